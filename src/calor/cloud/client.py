@@ -1,0 +1,113 @@
+"""Authenticated JSON requests to a cloud's services."""
+
+import asyncio
+import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.login import Login, Session
+from calor.cloud.transport import Received, Transport
+from calor.runtime import Runtime
+
+CALLS_PER_SERVICE = 12
+_ATTEMPTS = 6
+_RENEW_EARLY_S = 30
+# Catalogues may list these services with or without their version.
+_VERSION_PATHS = {"network": "v2.0", "image": "v2", "identity": "v3", "compute": "v2.1", "block-storage": "v3"}
+_MICROVERSION_NAMES = {"compute": "compute", "block-storage": "volume"}
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+class Cloud:
+    def __init__(self, login: Login, transport: Transport, runtime: Runtime) -> None:
+        self.login, self.transport, self.runtime = login, transport, runtime
+        self._session: Session | None = None
+        self._logging_in = asyncio.Lock()
+        self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_PER_SERVICE))
+        self._newest: dict[str, str] = {}
+
+    async def session(self, rejected: Session | None = None) -> Session:
+        async with self._logging_in:
+            current = self._session
+            if current is None or current is rejected or current.expires_at < self.runtime.now() + _RENEW_EARLY_S:
+                current = self._session = await self.login.open()
+            return current
+
+    async def call(
+        self,
+        service: str,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        version: str | None = None,
+    ) -> Any:
+        """The reply's JSON. Repeats only what is certainly safe to: reads, and requests that were turned away."""
+        headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "calor"}
+        if version:
+            headers["OpenStack-API-Version"] = f"{_MICROVERSION_NAMES[service]} {version}"
+        target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
+        payload = b"" if body is None else json.dumps(body).encode()
+        rejected, attempt = None, 0
+        while True:
+            attempt += 1
+            delay_s = 0.2 * 2**attempt
+            try:
+                session = await self.session(rejected)
+                url = self._endpoint(session, service) + target
+                async with self._slots[service]:
+                    reply = await self.transport.send(method, url, {**headers, "X-Auth-Token": session.token}, payload)
+                if reply.status < 400:
+                    return _decoded(reply)
+                if (asked := reply.headers.get("retry-after", "")).isdecimal():
+                    delay_s = min(int(asked), 60)
+                raise CloudError.from_reply(reply.status, reply.body, reply.headers.get("x-openstack-request-id", ""))
+            except CloudError as error:
+                harmless = error.status in (401, 429) or (method == "GET" and error.in_doubt)
+                if attempt == _ATTEMPTS or not harmless:
+                    raise
+                if error.status == 401:
+                    rejected, delay_s = self._session, 0
+            await asyncio.sleep(delay_s)
+
+    @staticmethod
+    def _endpoint(session: Session, service: str) -> str:
+        if service not in session.endpoints:
+            raise Unavailable(f"The cloud has no {service} service")
+        url = session.endpoints[service].rstrip("/")
+        if service in _VERSION_PATHS and not re.search(r"/v\d+(\.\d+)?(/|$)", url):
+            url += "/" + _VERSION_PATHS[service]
+        return url
+
+    async def supports(self, service: str, version: str) -> bool:
+        """Whether Nova or Cinder is new enough for a microversion."""
+        if service not in self._newest:
+            session = await self.session()
+            root = re.sub(r"(/v\d+(\.\d+)?)/.*", r"\1", self._endpoint(session, service))
+            reply = await self.transport.send("GET", f"{root}/", {"X-Auth-Token": session.token}, b"")
+            if reply.status >= 400:
+                raise CloudError.from_reply(reply.status, reply.body, "")
+            document = _decoded(reply)
+            described = document.get("versions") or [document["version"]]
+            self._newest[service] = max((each.get("version") or "0.0" for each in described), key=_numbers)
+        return _numbers(self._newest[service]) >= _numbers(version)
+
+    async def close(self) -> None:
+        await self.transport.close()
+
+
+def _decoded(reply: Received) -> Any:
+    if not reply.body.strip() or "json" not in reply.headers.get("content-type", "json"):
+        return None
+    try:
+        return json.loads(reply.body)
+    except ValueError:
+        raise CloudError(502, "The reply is not JSON") from None

@@ -1,0 +1,87 @@
+"""REST collections, in the style that OpenStack's services share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qs, quote, urlsplit
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import NotFound
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Collection:
+    service: str
+    path: str
+    singular: str | None  # the key that wraps one object; None where nothing does
+    plural: str
+    version: str | None = None
+    listing: str = ""  # what follows the path to list whole objects, such as "/detail"
+    id_key: str = "id"
+
+    def url(self, id: str) -> str:
+        return f"{self.path}/{quote(id, safe='')}"
+
+    def _wrap(self, fields: Document) -> Document:
+        return {self.singular: fields} if self.singular else fields
+
+    def _unwrap(self, reply: Any) -> Document:
+        found: Document = reply.get(self.singular, reply) if reply else {}
+        return found
+
+    async def create(self, cloud: Cloud, fields: Document, **beside: Any) -> Document:
+        body = self._wrap(fields) | beside
+        return self._unwrap(await cloud.call(self.service, "POST", self.path, body, version=self.version))
+
+    async def get(self, cloud: Cloud, id: str) -> Document | None:
+        try:
+            return self._unwrap(await cloud.call(self.service, "GET", self.url(id), version=self.version))
+        except NotFound:
+            return None
+
+    async def update(self, cloud: Cloud, id: str, fields: Document) -> Document:
+        return self._unwrap(
+            await cloud.call(self.service, "PUT", self.url(id), self._wrap(fields), version=self.version)
+        )
+
+    async def delete(self, cloud: Cloud, id: str) -> bool:
+        """Whether there was anything to delete."""
+        try:
+            await cloud.call(self.service, "DELETE", self.url(id), version=self.version)
+        except NotFound:
+            return False
+        return True
+
+    async def list(self, cloud: Cloud, query: Mapping[str, Any] | None = None) -> list[Document]:
+        found: list[Document] = []
+        query = dict(query or {})
+        while True:
+            page = await cloud.call(self.service, "GET", self.path + self.listing, query=query, version=self.version)
+            # Nova wraps each key pair of a list once more.
+            found += [item[self.singular] if set(item) == {self.singular} else item for item in page[self.plural]]
+            links = page.get(f"{self.plural}_links") or ()
+            following = page.get("next") or next((link["href"] for link in links if link["rel"] == "next"), "")
+            # Only the marker is taken: behind a proxy, the link's host is often wrong.
+            marker = parse_qs(urlsplit(following).query).get("marker")
+            if not marker or not page[self.plural] or marker[0] == query.get("marker"):
+                return found
+            query["marker"] = marker[0]
+
+
+def neutron(plural: str, path: str = "", singular: str = "") -> Collection:
+    return Collection("network", path or "/" + plural.replace("_", "-"), singular or plural[:-1], plural)
+
+
+NETWORKS = neutron("networks")
+SUBNETS = neutron("subnets")
+PORTS = neutron("ports")
+ROUTERS = neutron("routers")
+FLOATING_IPS = neutron("floatingips")
+SECURITY_GROUPS = neutron("security_groups")
+SERVERS = Collection("compute", "/servers", "server", "servers", "2.47", "/detail")
+FLAVORS = Collection("compute", "/flavors", "flavor", "flavors", listing="/detail")
+KEY_PAIRS = Collection("compute", "/os-keypairs", "keypair", "keypairs", "2.10", id_key="name")
+VOLUMES = Collection("block-storage", "/volumes", "volume", "volumes", listing="/detail")
+IMAGES = Collection("image", "/images", None, "images")

@@ -1,0 +1,50 @@
+"""What can go wrong between calor and a cloud."""
+
+import json
+import re
+
+
+class CloudError(Exception):
+    """A service answered with an error. `kind` is the service's own name for it, if it has one."""
+
+    def __init__(self, status: int, message: str, kind: str = "", request_id: str = "") -> None:
+        super().__init__(message)
+        self.status, self.message, self.kind, self.request_id = status, message, kind, request_id
+
+    def __str__(self) -> str:
+        details = ", ".join(filter(None, (self.status and f"HTTP {self.status}", self.request_id)))
+        return f"{self.message} ({details})" if details else self.message
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the request may have had its effect all the same."""
+        return self.status == 0 or self.status >= 500
+
+    @classmethod
+    def from_reply(cls, status: int, body: bytes, request_id: str) -> "CloudError":
+        message, kind = re.sub(r"\s*(<[^>]*>\s*)+|\s+", " ", body[:2000].decode(errors="replace")).strip(), ""
+        try:
+            details = json.loads(body)
+        except ValueError:
+            details = None
+        if isinstance(details, dict):
+            # Nova, Cinder, Neutron and Keystone wrap the details in one key of their choosing.
+            details = next((inner for inner in details.values() if isinstance(inner, dict)), details)
+            message = str(details.get("message") or details.get("faultstring") or message)
+            kind = str(details.get("type") or "")
+        return (NotFound if status == 404 else cls)(status, message or "No reason was given", kind, request_id)
+
+
+class NotFound(CloudError):
+    pass
+
+
+class NoReply(CloudError):
+    """The connection failed or timed out."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(0, message)
+
+
+class Unavailable(Exception):
+    """There is no cloud, no valid login, or no such service in it. Trying again will not help."""

@@ -1,0 +1,83 @@
+"""Getting a token and a catalogue."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.transport import Transport
+
+# Each service by its official type, with the other types that catalogues list it under.
+SERVICE_ALIASES = {
+    "compute": (),
+    "network": (),
+    "image": (),
+    "identity": (),
+    "block-storage": ("volumev3", "block-store", "volume"),
+    "orchestration": (),
+    "cloudformation": (),
+}
+
+
+@dataclass(frozen=True)
+class Session:
+    token: str = field(repr=False)
+    expires_at: float
+    project_id: str
+    user_id: str
+    user_name: str
+    region: str
+    endpoints: Mapping[str, str]
+
+    @classmethod
+    def from_token(cls, token: str, details: Mapping[str, Any], region: str = "", interface: str = "public") -> Session:
+        """From Keystone's description of a token."""
+        urls: dict[str, str] = {}
+        for service in details.get("catalog", ()):
+            for endpoint in service["endpoints"]:
+                if endpoint["interface"] == interface and region in ("", endpoint.get("region_id")):
+                    urls.setdefault(service["type"], endpoint["url"])
+                    region = endpoint.get("region_id") or region
+        for official, aliases in SERVICE_ALIASES.items():
+            if found := next((urls[name] for name in (official, *aliases) if name in urls), None):
+                urls[official] = found
+        expires_at = datetime.fromisoformat(details["expires_at"]).timestamp()
+        project, user = details.get("project", {}).get("id", ""), details["user"]
+        return cls(token, expires_at, project, user["id"], user["name"], region, urls)
+
+
+class Login(Protocol):
+    async def open(self) -> Session:
+        """Log in afresh."""
+
+
+@dataclass(frozen=True)
+class KeystoneRequest:
+    """Logs in with a ready-made `auth` document, over calor's own transport."""
+
+    transport: Transport
+    auth_url: str
+    auth: Mapping[str, Any] = field(repr=False)
+    region: str = ""
+    interface: str = "public"
+
+    async def open(self) -> Session:
+        body = json.dumps({"auth": self.auth}).encode()
+        reply = await self.transport.send(
+            "POST", f"{self.auth_url}/auth/tokens", {"Content-Type": "application/json"}, body
+        )
+        if reply.status >= 400:
+            error = CloudError.from_reply(reply.status, reply.body, "")
+            raise Unavailable(f"Could not log in: {error}") if reply.status in (401, 403, 404) else error
+        details = json.loads(reply.body)["token"]
+        return Session.from_token(reply.headers["x-subject-token"], details, self.region, self.interface)
+
+
+def password_auth(username: str, password: str, project_name: str, domain: str = "Default") -> dict[str, Any]:
+    user = {"name": username, "password": password, "domain": {"name": domain}}
+    scope = {"project": {"name": project_name, "domain": {"name": domain}}}
+    return {"identity": {"methods": ["password"], "password": {"user": user}}, "scope": scope}

@@ -1,0 +1,101 @@
+"""Finding the object that a name or an id means."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from calor.cloud import collection as apis
+from calor.cloud.client import Cloud
+from calor.cloud.collection import Collection, neutron
+from calor.cloud.errors import CloudError, NotFound, Unavailable
+
+_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+
+
+@dataclass(frozen=True)
+class Kind:
+    label: str
+    api: Collection
+    name_filter: Literal["exact", "regex", "none"] = "exact"
+    # Stored in place of the id, where the API that uses the object takes only names.
+    key: str = "id"
+
+
+def _cinder(label: str, plural: str, path: str, name_filter: Literal["exact", "none"] = "exact") -> Kind:
+    return Kind(label, Collection("block-storage", path, plural[:-1], plural), name_filter)
+
+
+def _keystone(singular: str) -> Kind:
+    return Kind(singular.title(), Collection("identity", f"/{singular}s", singular, f"{singular}s"))
+
+
+KINDS = {
+    "glance.image": Kind("Image", apis.IMAGES),
+    "nova.flavor": Kind("Flavor", apis.FLAVORS, "none"),
+    "nova.keypair": Kind("Key", apis.KEY_PAIRS, "none", key="name"),
+    "nova.server": Kind("Server", replace(apis.SERVERS, listing=""), "regex"),
+    "nova.network": Kind("Network", apis.NETWORKS),
+    "nova.host": Kind(
+        "Host", Collection("compute", "/os-hypervisors", "hypervisor", "hypervisors"), "none", "hypervisor_hostname"
+    ),
+    "neutron.network": Kind("Network", apis.NETWORKS),
+    "neutron.subnet": Kind("Subnet", apis.SUBNETS),
+    "neutron.port": Kind("Port", apis.PORTS),
+    "neutron.router": Kind("Router", apis.ROUTERS),
+    "neutron.security_group": Kind("Security group", apis.SECURITY_GROUPS),
+    "neutron.subnetpool": Kind("Subnet pool", neutron("subnetpools")),
+    "neutron.segment": Kind("Segment", neutron("segments")),
+    "neutron.address_scope": Kind("Address scope", neutron("address_scopes")),
+    "neutron.qos_policy": Kind("QoS policy", neutron("policies", "/qos/policies", "policy")),
+    "cinder.volume": _cinder("Volume", "volumes", "/volumes"),
+    "cinder.snapshot": _cinder("Volume snapshot", "snapshots", "/snapshots"),
+    "cinder.backup": _cinder("Volume backup", "backups", "/backups"),
+    "cinder.vtype": _cinder("Volume type", "volume_types", "/types", "none"),
+    "cinder.qos_specs": Kind("QoS specs", Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs"), "none"),
+    **{f"keystone.{kind}": _keystone(kind) for kind in ("domain", "group", "project", "role", "service", "user")},
+    "keystone.region": Kind("Region", Collection("identity", "/regions", "region", "regions"), "none"),
+}
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The ids that a name may mean, and, when there are none, the names that exist."""
+
+    ids: tuple[str, ...]
+    others: tuple[str, ...] = ()
+
+
+async def look_up(cloud: Cloud, kind_name: str, name: str) -> Lookup:
+    if kind_name not in KINDS:
+        raise Unavailable(f"calor cannot look up a {kind_name}")
+    kind = KINDS[kind_name]
+    session = await cloud.session()
+    if kind_name == "keystone.user" and name in (session.user_name, session.user_id):
+        return Lookup((session.user_id,))  # A member may not list users.
+    if _ID.fullmatch(name) and (found := await kind.api.get(cloud, name)):
+        return Lookup((str(found[kind.key]),))
+    filters = {"exact": {"name": name}, "regex": {"name": f"^{re.escape(name)}$"}, "none": {}}[kind.name_filter]
+    if kind.api is apis.IMAGES and ":" in name:
+        filters = {"name": f"eq:{name}"}  # Glance reads what precedes a colon as an operator.
+    try:
+        listed = await kind.api.list(cloud, filters)
+    except NotFound:  # The service lacks that extension.
+        return Lookup(())
+    matches = [item for item in listed if str(item.get(kind.key)) == name]
+    matches = matches or [item for item in listed if item.get("name") == name]
+    # An administrator sees every project's `default` security group, and means their own.
+    matches = [item for item in matches if item.get("project_id") == session.project_id] or matches
+    if matches:
+        return Lookup(tuple(str(item[kind.key]) for item in matches))
+    if filters:
+        try:
+            page = await cloud.call(kind.api.service, "GET", kind.api.path, query={"limit": 200})
+            listed = page[kind.api.plural]
+        except CloudError:
+            listed = []
+    return Lookup((), tuple(item["name"] for item in listed if item.get("name")))
+
+
+async def availability_zones(cloud: Cloud) -> list[str]:
+    reply = await cloud.call("compute", "GET", "/os-availability-zone")
+    return [zone["zoneName"] for zone in reply["availabilityZoneInfo"]]

@@ -1,0 +1,103 @@
+"""Carrying a request to a cloud and its reply back."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import ssl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import urlsplit
+
+from calor.cloud.errors import NoReply, Unavailable
+
+if TYPE_CHECKING:
+    import aiohttp
+
+
+class Reply(Protocol):
+    @property
+    def status(self) -> int: ...
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+    @property
+    def body(self) -> bytes: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    status: int
+    headers: Mapping[str, str]  # names in lower case
+    body: bytes
+
+
+class Transport(Protocol):
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received: ...
+    async def close(self) -> None: ...
+
+
+class HttpTransport:
+    def __init__(
+        self, verify: bool | str = True, cert: str | tuple[str, str] | None = None, timeout_s: float = 120
+    ) -> None:
+        self._verify, self._cert, self._timeout_s = verify, cert, timeout_s
+        self._session: aiohttp.ClientSession | None = None
+
+    def _tls(self) -> ssl.SSLContext:
+        import requests.certs
+
+        # The same authorities as the login, which keystoneauth makes through requests.
+        bundle = self._verify if isinstance(self._verify, str) else None
+        bundle = bundle or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+        bundle = bundle or requests.certs.where()  # type: ignore[attr-defined]
+        is_folder = os.path.isdir(bundle)
+        context = ssl.create_default_context(cafile=None if is_folder else bundle, capath=bundle if is_folder else None)
+        if self._verify is False:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if self._cert:
+            context.load_cert_chain(*([self._cert] if isinstance(self._cert, str) else self._cert))
+        return context
+
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
+        import aiohttp
+
+        if self._session is None:
+            # Servers drop idle connections after a few seconds, and a create sent down a dropped one is in doubt.
+            connector = aiohttp.TCPConnector(ssl=self._tls(), limit=0, keepalive_timeout=1)
+            timeout = aiohttp.ClientTimeout(total=self._timeout_s, sock_connect=15)
+            self._session = aiohttp.ClientSession(
+                connector=connector, timeout=timeout, trust_env=True, cookie_jar=aiohttp.DummyCookieJar()
+            )
+        host = urlsplit(url).netloc
+        try:
+            async with self._session.request(method, url, headers=headers, data=body or None) as reply:
+                return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, await reply.read())
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise Unavailable(f"The certificate of {host} is not trusted: {error.certificate_error}") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise NoReply(f"No reply from {host}: {error or 'timed out'}") from None
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+@dataclass(frozen=True)
+class DirectTransport:
+    """Calls a cloud that lives in this process. `silence` is what it raises to give no reply."""
+
+    handle: Callable[[str, str, Mapping[str, str], bytes], Reply]
+    silence: type[Exception]
+
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
+        await asyncio.sleep(0)
+        try:
+            reply = self.handle(method, url, headers, body)
+        except self.silence:
+            raise NoReply("No reply from the sandbox: timed out") from None
+        await asyncio.sleep(0)
+        return Received(reply.status, {name.lower(): value for name, value in reply.headers.items()}, reply.body)
+
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""The contract that resource types meet, and the built-in types."""

@@ -1,0 +1,210 @@
+"""What a resource type is. Built-in types and plug-ins meet the same contract.
+
+A type declares a schema and some verbs. It never sleeps, retries or writes to the store. The engine runs a verb
+from the top until it returns None: after each `Wait`, after a passing error, and after a crash. So a verb looks at
+what is there and does the next thing that is missing.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, TypeAlias
+
+from calor.cloud.client import Cloud
+from calor.resources.schema import Attr, Effect, Harm, Prop, Status
+from calor.resources.search import Creation
+from calor.runtime import Runtime
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value
+
+# Names a thing across resources, such as ("subnets of", network_id). Parts may be Unknown while planning.
+Key: TypeAlias = tuple[Value, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """Not done yet. The engine runs the verb again after `seconds`, or by its own back-off."""
+
+    why: str
+    seconds: float | None = None
+
+
+class Failure(Exception):
+    """The step cannot succeed. The message becomes the resource's status reason."""
+
+
+class Health(enum.Enum):
+    READY = "ready"
+    BUSY = "busy"
+    BROKEN = "broken"
+    GONE = "gone"
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """Something that two objects cannot have at once. The engine frees it before the next holder asks."""
+
+    key: Key
+    property: str
+    what: str  # for the plan: "address 10.0.0.5"
+    # The holder gives it up through `release` and lives on; otherwise the holder is deleted first.
+    # Whatever an update in place can drop must be lendable.
+    lendable: bool = True
+    # For a holder that is deleted first: whether the cloud refuses while other objects still use it.
+    must_be_unused: bool = False
+
+
+class Instance(Protocol):
+    """One object, as a verb sees it. Changes to `id` and `data` are stored when the verb returns or raises."""
+
+    id: str | None
+    data: Json  # the type's own notes, for the object's life
+    scratch: Json  # the same, for this action only
+
+    @property
+    def name(self) -> str:
+        """A unique physical name: stack-resource-suffix."""
+
+    @property
+    def logical_name(self) -> str: ...
+
+    @property
+    def props(self) -> Json:
+        """Checked, with defaults, in today's spelling, with ids for names. What is not given is absent."""
+
+    @property
+    def old(self) -> Json:
+        """In `update`: the properties of the last action that completed."""
+
+    @property
+    def changed(self) -> Collection[str]:
+        """In `update`: what may differ from `props`. That includes what an interrupted update touched or was lent."""
+
+    @property
+    def metadata(self) -> Json:
+        """The resource's own `metadata` section."""
+
+    @property
+    def spared(self) -> Collection[Key]:
+        """In `delete`: the claims that another object is about to take, which must survive."""
+
+    @property
+    def deletion_policy(self) -> str: ...
+
+    @property
+    def elapsed_s(self) -> float:
+        """Since this action began."""
+
+    @property
+    def cloud(self) -> Cloud: ...
+
+    @property
+    def runtime(self) -> Runtime: ...
+
+    @property
+    def made(self) -> Mapping[str, str]:
+        """The ids of what `make` has made, by key. Before `update` and `delete` run, nothing is in doubt."""
+
+    async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
+        """Make an object exactly once, and give its id. `creation` gets a token to put in the request.
+
+        This is the only way to create anything. The key SELF also sets `id`.
+        """
+
+    def forget(self, key: str) -> None:
+        """Note that what was made under a key is gone."""
+
+    async def software_config(self, id: str) -> Json | None:
+        """The software config of this project that has the id, if there is one."""
+
+
+SELF = "self"
+
+
+class ResourceType:
+    """The pure methods also run while planning, when any value, at any depth, may be an `Unknown`."""
+
+    name: ClassVar[str]
+    service: ClassVar[str | None] = None  # its catalogue type; None if the objects live in calor alone
+    status: ClassVar[Status] = "SUPPORTED"
+    properties: Mapping[str, Prop] = {}
+    attributes: Mapping[str, Attr] = {}
+    update_policy: Mapping[str, Prop] = {}
+    # The harm of deleting or replacing an object.
+    loss: ClassVar[Harm] = Harm.INTERRUPTION
+    # Takes any property and has any attribute.
+    schemaless: ClassVar[bool] = False
+    takes_snapshot_policy: ClassVar[bool] = False
+    # The attribute that `get_resource` gives, where that is not the id.
+    referenced_by: ClassVar[str | None] = None
+    # The kind of name that finds these objects, such as "neutron.network".
+    found_as: ClassVar[str | None] = None
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        """What is wrong across properties, before names are looked up."""
+        return ()
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        """What a changed property does; None for nothing; the worst case where that hangs on an unknown.
+
+        Raises Invalid for a change that is sure to fail.
+        """
+        return self.properties[name].change
+
+    def always_replaces(self, props: Json) -> bool:
+        return False
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        return ()
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        """With `awaits`, the order that templates leave unsaid: who awaits a key comes after all who offer it."""
+        return ()
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return ()
+
+    def predict(self, props: Json) -> Json:
+        """The attributes that are certain to have these values once the object has these properties."""
+        return {}
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id = obj.name
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        """Also runs for an object that was only partly made (`id` may be None), or that is already gone."""
+        return None
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        """Give up a lendable claim. If it is wanted back, `update` runs with its property in `changed`."""
+        raise NotImplementedError
+
+    async def suspend(self, obj: Instance) -> Wait | None:
+        return None
+
+    async def resume(self, obj: Instance) -> Wait | None:
+        return None
+
+    async def snapshot(self, obj: Instance) -> Wait | None:
+        """Save the object's data, through `make`, and leave what `restore` needs in `obj.scratch["snapshot"]`."""
+        return None
+
+    def restore(self, props: Json, snapshot: Json) -> Json:
+        """The properties of an object that starts from a snapshot."""
+        return props
+
+    async def delete_snapshot(self, cloud: Cloud, snapshot: Json) -> Wait | None:
+        return None
+
+    async def observe(self, obj: Instance) -> Health:
+        return Health.READY
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        """The current values of some attributes. One that is left out is null."""
+        return self.predict(obj.props)

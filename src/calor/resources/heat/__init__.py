@@ -1,0 +1,20 @@
+"""Types that live in calor itself."""
+
+from calor.resources.contract import ResourceType
+from calor.resources.heat.configs import CloudConfig, MultipartMime, SoftwareConfig
+from calor.resources.heat.groups import ResourceChain, ResourceGroup
+from calor.resources.heat.timed import Delay, TestResource
+from calor.resources.heat.values import NoneResource, RandomString, ValueResource
+
+TYPES: list[type[ResourceType]] = [
+    CloudConfig,
+    Delay,
+    MultipartMime,
+    NoneResource,
+    RandomString,
+    ResourceChain,
+    ResourceGroup,
+    SoftwareConfig,
+    TestResource,
+    ValueResource,
+]

@@ -1,0 +1,152 @@
+"""Groups of resources that are made from one definition."""
+
+import itertools
+from collections.abc import Sequence
+
+from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member, resource_path
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.template.constraints import AllowedValues, Length, Range
+from calor.template.diagnostics import Invalid, Place
+from calor.template.values import Json, Secret, Unknown, Value, first_unknown, map_leaves, reveal
+
+_REFS = Attr("list", "The members' ids, in order.")
+_ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")
+
+
+class Group(NestingType):
+    """An attribute that the group lacks is a list of that attribute of each member."""
+
+    def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
+        name, rest = path[0], path[1:]
+        if name.startswith("resource."):
+            return resource_path(nested, path, at)
+        if name == "refs":
+            return nested.select([nested.reference(each) for each in nested.names], rest, at)
+        if name == "refs_map" and name in self.attributes:
+            return nested.select({each: nested.reference(each) for each in nested.names}, rest, at)
+        if name == "removed_rsrc_list" and name in self.attributes:
+            return nested.select(data.get("removed", []), rest, at)
+        if name == "attributes":
+            if not rest:
+                raise Invalid("unknown-attribute", name, hint="follow it with the name of a member's attribute")
+            return {each: nested.attribute(each, rest, at) for each in nested.names}
+        return [nested.attribute(each, path, at) for each in nested.names]
+
+
+class ResourceGroup(Group):
+    """A number of like resources, named 0, 1, 2 and so on."""
+
+    name = "OS::Heat::ResourceGroup"
+    properties = {
+        "count": Prop("integer", "How many members.", default=1, change=IN_PLACE, constraints=[Range(min=0)]),
+        "index_var": Prop(
+            "string", "Stands for a member's name in its properties.", default="%index%", constraints=[Length(min=3)]
+        ),
+        "resource_def": Prop(
+            "map",
+            "What each member is.",
+            required=True,
+            change=IN_PLACE,
+            keys={
+                "type": Prop("string", "Its type.", required=True),
+                "properties": Prop("map", "Its properties."),
+                "metadata": Prop("map", "Its metadata."),
+            },
+        ),
+        "removal_policies": Prop(
+            "list",
+            "Members to take out. Their names are not used again.",
+            default=[],
+            change=IN_PLACE,
+            items=Prop("map", keys={"resource_list": Prop("list", "Their names or ids.", default=[])}),
+        ),
+        "removal_policies_mode": Prop(
+            "string",
+            "With `append`, names that were removed before stay removed; with `update`, only the list counts.",
+            default="append",
+            change=IN_PLACE,
+            constraints=[AllowedValues(["append", "update"])],
+        ),
+    }
+    attributes = {
+        "refs": _REFS,
+        "refs_map": Attr("map", "The members' ids, by name."),
+        "attributes": _ATTRIBUTES,
+        "removed_rsrc_list": Attr("list", "The names that are not used again."),
+        "show": SHOW,
+    }
+
+    def expand(self, request: Request) -> Expansion:
+        props, at = request.props, request.at / "resource_def"
+        definition = props["resource_def"]
+        kind = definition if isinstance(definition, Unknown) else reveal(definition["type"])
+        shape = {key: reveal(value) for key, value in props.items() if key != "resource_def"}
+        if isinstance(kind, Unknown):
+            return Expansion(generated([], at), data=request.data, waits_for=kind)
+        unknown = first_unknown(shape)
+        removed = request.data.get("removed", []) if unknown else _removed(shape, request)
+        count = 1 if unknown else shape["count"]
+        if count > request.size_limit:
+            raise Invalid("limit", f"A group may have at most {request.size_limit} members", "count")
+        skipped = set(removed)
+        names = itertools.islice((name for name in map(str, itertools.count()) if name not in skipped), count)
+        members = [
+            member(
+                name,
+                kind,
+                at,
+                _indexed(definition.get("properties"), shape["index_var"], name),
+                definition.get("metadata"),
+            )
+            for name in names
+        ]
+        return Expansion(generated(members, at), data={"removed": removed}, waits_for=unknown)
+
+
+def _removed(props: Json, request: Request) -> list[str]:
+    before = set(request.data.get("removed", ()))
+    named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
+    now = named if request.members is None else named & before
+    now |= {each.name for each in request.members or () if each.name in named or str(reveal(each.reference)) in named}
+    return sorted(now | before if props["removal_policies_mode"] == "append" else now)
+
+
+def _indexed(value: Value, placeholder: Value, name: str) -> Value:
+    def fill(leaf: Value) -> Value:
+        if isinstance(leaf, Secret):
+            return Secret(map_leaves(leaf.value, fill))
+        if not isinstance(leaf, str):
+            return leaf
+        return placeholder if isinstance(placeholder, Unknown) else leaf.replace(placeholder, name)
+
+    return map_leaves(value, fill)
+
+
+class ResourceChain(Group):
+    """Resources of listed types, with the same properties, made one after another."""
+
+    name = "OS::Heat::ResourceChain"
+    properties = {
+        "resources": Prop("list", "The members' types, in order.", required=True, change=IN_PLACE),
+        "concurrent": Prop("boolean", "Whether they are made all at once.", default=False),
+        "resource_properties": Prop("map", "The properties of every member."),
+    }
+    attributes = {"refs": _REFS, "attributes": _ATTRIBUTES, "show": SHOW}
+
+    def expand(self, request: Request) -> Expansion:
+        types, concurrent = reveal(request.props["resources"]), reveal(request.props["concurrent"])
+        if unknown := first_unknown([types, concurrent]):
+            return Expansion(generated([], request.at), waits_for=unknown)
+        if len(types) > request.size_limit:
+            raise Invalid("limit", f"A chain may have at most {request.size_limit} members", "resources")
+        members = [
+            member(
+                str(index),
+                str(kind),
+                request.at / "resources" / index,
+                request.props.get("resource_properties"),
+                after=[] if concurrent or not index else [str(index - 1)],
+            )
+            for index, kind in enumerate(types)
+        ]
+        return Expansion(generated(members, request.at))

@@ -1,0 +1,102 @@
+"""Types whose object is a nested stack. They have no verbs: they say what the stack holds, and the engine does it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from calor.resources.contract import ResourceType
+from calor.resources.schema import Harm
+from calor.template.diagnostics import Invalid, Place, Problems, one_of
+from calor.template.environment import Given
+from calor.template.expressions import Constant
+from calor.template.template import Definition, Template
+from calor.template.values import Json, Unknown, Value, masked
+from calor.template.versions import HOT, NEWEST
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A resource that the nested stack has now."""
+
+    name: str
+    reference: Value
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    """Properties keep their secret and unknown leaves, since they go on into the nested stack."""
+
+    props: Json
+    at: Place
+    data: Json  # what the last expansion asked to remember
+    members: Sequence[Member] | None  # None before the stack exists
+    problems: Problems
+    size_limit: int
+
+
+@dataclass(frozen=True)
+class Expansion:
+    template: Template
+    parameters: dict[str, Given] = field(default_factory=dict)
+    data: Json = field(default_factory=dict)
+    # Set where the shape hangs on an unknown. The template is then a sample, which is only checked.
+    waits_for: Unknown | None = None
+
+
+class Nested(Protocol):
+    """A nested stack, as the resource that holds it reads it."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def arn(self) -> Value: ...
+    @property
+    def stack_id(self) -> Value: ...
+
+    def reference(self, name: str) -> Value: ...
+    def attribute(self, name: str, path: Sequence[Value], at: Place) -> Value: ...
+    def output(self, name: str) -> Value: ...
+    def select(self, value: Value, path: Sequence[Value], at: Place) -> Value: ...
+
+
+class NestingType(ResourceType):
+    loss = Harm.NONE  # Each resource inside tells its own.
+
+    def expand(self, request: Request) -> Expansion:
+        raise NotImplementedError
+
+    def nested_reference(self, nested: Nested) -> Value:
+        return nested.stack_id
+
+    def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
+        raise NotImplementedError
+
+
+def resource_path(nested: Nested, path: Sequence[Value], at: Place) -> Value:
+    """`resource.NAME` is a nested resource's id, and `resource.NAME.ATTRIBUTE` one of its attributes."""
+    _, name, *attribute = path[0].split(".", 2)
+    if name not in nested.names:
+        raise Invalid("unknown-member", f"Member '{name}' not found", hint=one_of(name, nested.names))
+    rest = [*attribute, *path[1:]]
+    return nested.attribute(name, rest, at) if rest else nested.reference(name)
+
+
+def member(
+    name: str, type: str, at: Place, props: Value, metadata: Value = None, after: Sequence[str] = ()
+) -> Definition:
+    """A generated resource. Its values are final: nothing in them is a function."""
+    return Definition(name, type, at, Constant(props), Constant(metadata), depends_on=after)
+
+
+def generated(members: Sequence[Definition], at: Place) -> Template:
+    def written(each: Definition) -> Json:
+        sections = {"properties": each.properties, "metadata": each.metadata}
+        values = {key: masked(part.constant) for key, part in sections.items() if isinstance(part, Constant)}
+        entries = {"type": each.type, **values, "depends_on": list(each.depends_on)}
+        return {key: value for key, value in entries.items() if value}
+
+    data = {HOT: NEWEST.date, "resources": {each.name: written(each) for each in members}}
+    return Template(at, data, resources={each.name: each for each in members})

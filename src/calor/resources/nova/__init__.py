@@ -1,0 +1,5 @@
+"""Nova types."""
+
+from calor.resources.contract import ResourceType
+
+TYPES: list[type[ResourceType]] = []

@@ -1,0 +1,135 @@
+"""Everything that describes a stack: a template, its files, environments and parameter values."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+from urllib.parse import urljoin
+
+from calor.template.diagnostics import Invalid, Place, Problems, Source
+from calor.template.environment import Environment
+from calor.template.limits import Limits
+from calor.template.loading import check_size, load
+from calor.template.registry import TEMPLATE_SUFFIXES
+from calor.template.template import Template, parse_template
+from calor.template.values import Json, Value
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text, or a map that arrived already parsed."""
+
+    name: str
+    content: str | Json = field(repr=False)
+    # "values" is a flat map of parameters, as `--parameter` gives them.
+    kind: Literal["document", "values"] = "document"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What the user gave, as they gave it. Later layers win."""
+
+    template: Document
+    files: dict[str, str] = field(default_factory=dict, repr=False)
+    layers: tuple[Document, ...] = ()
+    # Parameters that an earlier update set and that no longer apply, by the index of the first layer they spare.
+    cleared: dict[str, int] = field(default_factory=dict)
+
+    def to_json(self) -> Json:
+        return {
+            "template": vars(self.template),
+            "files": self.files,
+            "layers": [asdict(layer) for layer in self.layers],
+            "cleared": self.cleared,
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> Bundle:
+        layers = tuple(Document(**layer) for layer in data["layers"])
+        return cls(Document(**data["template"]), data["files"], layers, data["cleared"])
+
+
+def locate(name: str, relative_to: str) -> str:
+    """The full name of a file that another file mentions."""
+    if "://" in name or "://" in relative_to:
+        return urljoin(relative_to, name)
+    return posixpath.normpath(posixpath.join(posixpath.dirname(relative_to), name))
+
+
+def mentioned_files(data: Value, at: Place) -> Iterator[tuple[str, Place, bool]]:
+    """Each file that a template names: the name, where, and whether it is used as a template."""
+    steps = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
+    for step, item in steps:
+        if isinstance(item, dict | list):
+            yield from mentioned_files(item, at / step)
+        elif isinstance(item, str) and step == "get_file":
+            yield item, at / step, False
+        elif isinstance(item, str) and item.endswith(TEMPLATE_SUFFIXES):
+            in_chain = at.path[-2:] == ("properties", "resources")
+            if step in ("type", "Type") or in_chain:
+                yield item, at / step, True
+
+
+class Program:
+    """A bundle, parsed. Nested templates are parsed once, when first used."""
+
+    def __init__(self, bundle: Bundle, limits: Limits) -> None:
+        self.bundle, self.limits = bundle, limits
+        self.problems = Problems()
+        self.templates: dict[str, Template | None] = {}
+        self.root = self._template(bundle.template)
+        self.environment = Environment()
+        declared = self.root.parameters if self.root else {}
+        for index, layer in enumerate(bundle.layers):
+            for name in (name for name, spared in bundle.cleared.items() if spared == index):
+                self.environment.parameters.pop(name, None)
+            data, at = self._read(layer, "environment")
+            if layer.kind == "values":
+                self.environment.override(data or {}, at)
+            else:
+                self.environment.add(data or {}, at, declared, self.problems)
+        if self.root:
+            self._hide_values_for(self.root)
+
+    def _read(self, document: Document, what: str) -> tuple[Json | None, Place]:
+        if isinstance(document.content, str):
+            source = Source(document.name, document.content)
+            return load(source, self.problems, self.limits, what), Place(source)
+        at = Place(Source(document.name))
+        try:
+            check_size(document.content, self.limits)
+        except Invalid as error:
+            self.problems.invalid(error, at)
+            return None, at
+        return document.content, at
+
+    def _template(self, document: Document) -> Template | None:
+        data, at = self._read(document, "template")
+        return None if data is None else parse_template(data, at, self.problems)
+
+    def _hide_values_for(self, template: Template) -> None:
+        for values in (self.environment.parameters, self.environment.parameter_defaults):
+            for name, given in values.items():
+                if name in template.parameters and template.parameters[name].hidden:
+                    given.at.source.hidden.append(tuple(map(str, given.at.path)))
+
+    def find(self, name: str, at: Place) -> str | None:
+        """The key in the bundle's files of one that is named at a place."""
+        return next((key for key in (name, locate(name, at.source.name)) if key in self.bundle.files), None)
+
+    def file(self, name: str, at: Place) -> str:
+        if (key := self.find(name, at)) is None:
+            raise Invalid("missing-file", f'No content found in the "files" section for get_file path: {name}')
+        return self.bundle.files[key]
+
+    def nested(self, name: str, at: Place) -> Template | None:
+        """A template that is used as a type; None if its errors have been reported."""
+        if (key := self.find(name, at)) is None:
+            raise Invalid("missing-file", f'Could not fetch remote template "{name}": it is not among the files')
+        if key not in self.templates:
+            self.templates[key] = template = self._template(Document(key, self.bundle.files[key]))
+            if template:
+                self._hide_values_for(template)
+        return self.templates[key]

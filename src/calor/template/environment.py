@@ -1,0 +1,106 @@
+"""Environments, merged in order. Each parameter value remembers where it was given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from calor.template.diagnostics import Invalid, Place, Problems, one_of
+from calor.template.loading import parse_json
+from calor.template.parameters import Parameter, to_number
+from calor.template.registry import Registry
+from calor.template.values import Json, Value
+
+_SECTIONS = {
+    "parameters": dict,
+    "parameter_defaults": dict,
+    "parameter_merge_strategies": dict,
+    "resource_registry": dict,
+    "encrypted_param_names": list,
+    "event_sinks": list,
+}
+_STRATEGIES = ("overwrite", "merge", "deep_merge")
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    value: Value
+    at: Place
+
+
+@dataclass
+class Environment:
+    parameters: dict[str, Given] = field(default_factory=dict)
+    parameter_defaults: dict[str, Given] = field(default_factory=dict)
+    registry: Registry = field(default_factory=Registry)
+    event_sinks: list[Given] = field(default_factory=list)
+    _strategies: dict[str, str] = field(default_factory=dict)
+
+    def add(self, data: Json, at: Place, declared: Mapping[str, Parameter], problems: Problems) -> None:
+        """Lay one more environment over these."""
+        sections: Json = {}
+        for name, section in data.items():
+            if name not in _SECTIONS:
+                message = f'environment has wrong section "{name}"'
+                problems.error("bad-environment", message, at.key(name), one_of(name, _SECTIONS))
+            elif isinstance(section, _SECTIONS[name]):
+                sections[name] = section
+            elif section is not None:
+                kind = "map" if _SECTIONS[name] is dict else "list"
+                problems.error("bad-environment", f'The environment section "{name}" must be a {kind}', at / name)
+        strategies = sections.get("parameter_merge_strategies", {})
+        for name, strategy in strategies.items():
+            if strategy not in _STRATEGIES:
+                place, hint = at / "parameter_merge_strategies" / name, one_of(strategy, _STRATEGIES)
+                problems.warn("unknown-strategy", f'The merge strategy "{strategy}" is ignored', place, hint)
+        strategies = {name: strategy for name, strategy in strategies.items() if strategy in _STRATEGIES}
+        for section, values in (("parameters", self.parameters), ("parameter_defaults", self.parameter_defaults)):
+            for name, value in sections.get(section, {}).items():
+                if value is None and name in values:
+                    continue
+                try:
+                    old = values.get(name)
+                    merged = self._merge(name, old.value if old else None, value, strategies, declared.get(name))
+                    values[name] = Given(merged, at / section / name)
+                except Invalid as error:
+                    problems.invalid(error, at / section / name)
+        self.registry = self.registry.merged(sections.get("resource_registry", {}), at / "resource_registry", problems)
+        self.event_sinks += [
+            Given(sink, at / "event_sinks" / i) for i, sink in enumerate(sections.get("event_sinks", ()))
+        ]
+
+    def _merge(self, name: str, old: Value, new: Value, strategies: Json, parameter: Parameter | None) -> Value:
+        if at_call := strategies.get(name):
+            if self._strategies.setdefault(name, at_call) != at_call:
+                raise Invalid("merge-conflict", f"Conflicting merge strategy '{at_call}' for parameter '{name}'")
+        elif "default" in strategies:
+            self._strategies.setdefault(name, strategies["default"])
+        strategy = self._strategies.get(name, "overwrite")
+        if strategy == "overwrite" or old is None:
+            return new
+        try:
+            match parameter.type if parameter else None:
+                case "json":
+                    old, new = (parse_json(v) if v and isinstance(v, str) else v for v in (old, new))
+                case "comma_delimited_list":
+                    old, new = (v.split(",") if v and isinstance(v, str) else v or [] for v in (old, new))
+                case "number":
+                    return to_number(old) + to_number(new)
+                case "string":
+                    return f"{old}{new}"
+                case "boolean":
+                    raise TypeError
+            return _merge_values(old, new, deep=strategy == "deep_merge")
+        except (TypeError, ValueError):
+            raise Invalid("merge-conflict", f"Invalid merge strategy '{strategy}' for parameter '{name}'.") from None
+
+    def override(self, values: Json, at: Place) -> None:
+        """Take values given beside the environments, which no merge strategy touches."""
+        self.parameters.update({name: Given(value, at / name) for name, value in values.items()})
+
+
+def _merge_values(old: Value, new: Value, deep: bool) -> Value:
+    if isinstance(old, dict) and isinstance(new, dict):
+        added = {key: value for key, value in new.items() if value is not None}
+        return old | {key: _merge_values(old.get(key), value, deep) if deep else value for key, value in added.items()}
+    return old + new if type(old) is type(new) and type(new) in (list, str) else new

@@ -1,0 +1,125 @@
+"""Declaring functions: the shape of their arguments, and what unknowns and secrets do to them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from calor.template.diagnostics import Invalid, Place, one_of
+from calor.template.expressions import Call, Context, Function
+from calor.template.values import Unknown, Value, conceal, first_unknown, has_secret, kind_of, reveal
+
+FUNCTIONS: dict[str, Function] = {}
+
+Kind: TypeAlias = tuple[type, ...]
+TEXT: Kind = (str,)
+LIST: Kind = (list,)
+MAP: Kind = (dict,)
+NULL: Kind = (type(None),)
+ANY: Kind = (object,)
+_WORDS = {str: "a string", list: "a list", dict: "a map", int: "an integer", bool: "a boolean", type(None): "null"}
+
+
+def misuse(call: Call, usage: str) -> Invalid:
+    return Invalid("bad-arguments", f'Incorrect arguments to "{call.name}"', hint=f"write {call.name}: {usage}")
+
+
+def expect(call: Call, value: Value, kind: Kind, *path: str | int) -> None:
+    if not isinstance(value, (*kind, Unknown)):
+        wanted = " or ".join(_WORDS[member] for member in kind if member is not type(None))
+        raise Invalid("wrong-type", f'"{call.name}" needs {wanted} here, not {kind_of(value)}', *path)
+
+
+@dataclass(frozen=True)
+class Positional:
+    required: Sequence[Kind]
+    optional: Sequence[Kind] = ()
+    rest: Kind | None = None
+
+    def check(self, call: Call, arguments: Value, usage: str) -> None:
+        kinds = [*self.required, *self.optional]
+        if not isinstance(arguments, list) or len(arguments) < len(self.required):
+            raise misuse(call, usage)
+        if self.rest is None and len(arguments) > len(kinds):
+            raise misuse(call, usage)
+        for index, argument in enumerate(arguments):
+            expect(call, argument, kinds[index] if index < len(kinds) else self.rest or ANY, index)
+
+
+@dataclass(frozen=True)
+class Named:
+    required: dict[str, Kind]
+    optional: dict[str, Kind]
+    others_allowed: bool = False
+
+    def check(self, call: Call, arguments: Value, usage: str) -> None:
+        if not isinstance(arguments, dict) or self.required.keys() - arguments.keys():
+            raise misuse(call, usage)
+        kinds = self.required | self.optional
+        for key, argument in arguments.items():
+            if key in kinds:
+                expect(call, argument, kinds[key], key)
+            elif not self.others_allowed:
+                raise Invalid("bad-arguments", f'"{call.name}" has no argument "{key}"', key, hint=one_of(key, kinds))
+
+
+@dataclass(frozen=True)
+class Single:
+    kind: Kind
+
+    def check(self, call: Call, arguments: Value, usage: str) -> None:
+        expect(call, arguments, self.kind)
+
+
+Body: TypeAlias = Callable[[Value, Call, Context], Value]
+Apply: TypeAlias = Callable[[Call, Context], Value]
+
+
+def special(
+    *names: str, reads: Callable[[Call, Context, dict[str, Place]], None] | None = None
+) -> Callable[[Apply], Apply]:
+    """Register a function that evaluates its own arguments."""
+
+    def register(apply: Apply) -> Apply:
+        FUNCTIONS.update(dict.fromkeys(names, Function(apply, apply.__doc__ or "", reads)))
+        return apply
+
+    return register
+
+
+def pure(
+    *names: str, takes: Positional | Named | Single, usage: str, sees_unknowns: bool = False
+) -> Callable[[Body], Body]:
+    """Register a function of plain values. Its result is unknown, or secret, if an argument is.
+
+    With `sees_unknowns` the body also runs on arguments that hold unknowns, and may return None to give up.
+    """
+
+    def register(body: Body) -> Body:
+        def apply(call: Call, context: Context) -> Value:
+            given = call.arguments.value(context)
+            if isinstance(given, Unknown):
+                return Unknown(given.source)
+            secret = has_secret(given)
+            arguments = reveal(given) if secret else given
+            takes.check(call, arguments, usage)
+            unknown = first_unknown(arguments)
+            try:
+                result = body(arguments, call, context) if sees_unknowns or not unknown else None
+            except Invalid as error:
+                if secret:
+                    hint = "the details are withheld, because an argument is hidden"
+                    raise Invalid(error.code, f'"{call.name}" cannot use its arguments', hint=hint) from None
+                raise
+            if unknown and result is None:
+                return Unknown(unknown.source)
+            return conceal(result) if secret else result
+
+        FUNCTIONS.update(dict.fromkeys(names, Function(apply, body.__doc__ or "")))
+        return body
+
+    return register
+
+
+def within_text_limit(size: int, call: Call, context: Context) -> None:
+    if size > context.limits.text_bytes:
+        raise Invalid("limit", f'"{call.name}" would build more than {context.limits.text_bytes} bytes of text')

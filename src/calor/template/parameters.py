@@ -1,0 +1,233 @@
+"""Parameter declarations, and the values given for them."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
+from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
+from calor.template.formats import FORMATS, OBJECT_KINDS
+from calor.template.loading import parse_json
+from calor.template.values import MASK, Json, Unknown, Value, conceal, first_unknown, has_secret, quoted, reveal
+from calor.template.versions import Version
+
+TYPES = ("string", "number", "comma_delimited_list", "json", "boolean")
+_HOT_KEYS = ("type", "description", "default", "schema", "constraints", "hidden", "label", "immutable")
+_CFN_KEYS = (
+    *("Type", "Default", "NoEcho", "Description", "Label", "ConstraintDescription"),
+    *("AllowedValues", "AllowedPattern", "MaxLength", "MinLength", "MaxValue", "MinValue"),
+)
+_SUITS = {
+    Range: ("number",),
+    Modulo: ("number",),
+    Length: ("string", "comma_delimited_list", "json"),
+    AllowedPattern: ("string",),
+    AllowedValues: ("string", "number", "boolean", "comma_delimited_list"),
+    Custom: TYPES,
+}
+_BOOLEANS = dict.fromkeys(("1", "t", "true", "on", "y", "yes"), True)
+_BOOLEANS |= dict.fromkeys(("0", "f", "false", "off", "n", "no"), False)
+
+
+def to_number(value: Value) -> int | float:
+    if isinstance(value, int | float):
+        return value
+    try:
+        return int(value)
+    except ValueError:
+        if not math.isfinite(number := float(value)):
+            raise
+        return number
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    type: str
+    at: Place
+    default: Value = None
+    constraints: Sequence[Constraint] = ()
+    hidden: bool = False
+    immutable: bool = False
+    description: str = ""
+    label: str = ""
+    tags: Sequence[str] = ()
+
+    def accept(self, given: Value) -> Value:
+        """A given value as this parameter's type, checked, and secret if the parameter is hidden."""
+        if self.hidden:
+            given = conceal(given)
+        if isinstance(given, Unknown):
+            return given
+        value = self._convert(given)
+        for constraint in self.constraints:
+            constraint.check(value)
+        return value
+
+    def _convert(self, given: Value) -> Value:
+        if self.type == "json" and isinstance(given, dict | list):
+            return given
+        if self.type == "comma_delimited_list" and isinstance(given, list):
+            return [item if isinstance(item, Unknown) else self._keep_secret(item, _text(item)) for item in given]
+        if unknown := first_unknown(given):
+            return Unknown(unknown.source)
+        value = reveal(given)
+        try:
+            match self.type:
+                case "number":
+                    value = to_number(value)
+                case "boolean":
+                    value = _BOOLEANS[str(value).strip().lower()]
+                case "json":
+                    value = parse_json(value) if value and isinstance(value, str) else value
+                case "comma_delimited_list" if isinstance(value, list):
+                    value = list(map(_text, value))
+                case "comma_delimited_list":
+                    value = value.split(",") if value != "" else []
+                case _:
+                    value = str(value)
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise Invalid("bad-value", f"Value {quoted(given)} is not a {self.type.replace('_', ' ')}") from None
+        return self._keep_secret(given, value)
+
+    @staticmethod
+    def _keep_secret(given: Value, value: Value) -> Value:
+        return conceal(value) if has_secret(given) else value
+
+    def as_text(self, value: Value) -> str:
+        """The value as Heat's API shows parameters."""
+        if has_secret(value):
+            return MASK
+        if self.type == "json":
+            return json.dumps(value)
+        return ",".join(value) if self.type == "comma_delimited_list" else str(value)
+
+
+def _text(item: Value) -> str:
+    return "" if item is None else str(reveal(item))
+
+
+def parse_parameter(name: str, data: Value, at: Place, version: Version, problems: Problems) -> Parameter:
+    """A declaration. One with errors becomes a lenient stand-in, so that its uses raise no more."""
+    if not isinstance(data, dict):
+        problems.error("bad-parameter", f"Invalid parameter ({name}), expected a mapping", at)
+        return Parameter(name, "json", at, default={})
+    keys = (*_HOT_KEYS, *(["tags"] if version.since("2018-03-02") else [])) if version.is_hot else _CFN_KEYS
+    for key in data:
+        if key not in keys:
+            problems.error("unknown-key", f"Invalid key '{key}' for parameter ({name})", at.key(key), one_of(key, keys))
+    spell = version.spell
+    hidden = bool(data.get("hidden")) if version.is_hot else str(data.get("NoEcho")).lower() == "true"
+    if hidden:
+        at.source.hidden.append((*map(str, at.path), spell("default")))
+    types, declared = {spell(each): each for each in TYPES}, data.get(spell("type"))
+    if not isinstance(declared, str) or declared not in types:
+        message = f"Invalid type ({declared})" if declared else f"Missing parameter type for parameter: {name}"
+        problems.error("bad-parameter", message, at / spell("type"), one_of(declared, types))
+        return Parameter(name, "json", at, default={})
+    if not isinstance(tags := data.get("tags", []), list):
+        problems.error("bad-parameter", f"Tags property should be a list for parameter: {name}", at / "tags")
+    constraints = []
+    for definition, place in _hot_constraints(data, at, problems) if version.is_hot else _cfn_constraints(data, at):
+        try:
+            constraints.append(_constraint(definition, types[declared], version))
+        except Invalid as error:
+            problems.invalid(error, place)
+    parameter = Parameter(
+        name,
+        types[declared],
+        at,
+        default=data.get(spell("default")),
+        constraints=constraints,
+        hidden=hidden,
+        immutable=bool(data.get("immutable")),
+        description=str(data.get(spell("description")) or ""),
+        label=str(data.get(spell("label")) or name),
+        tags=tags,
+    )
+    _check_default(parameter, at / spell("default"), problems)
+    return parameter
+
+
+def _check_default(parameter: Parameter, at: Place, problems: Problems) -> None:
+    # Heat holds a default to all but custom constraints, even when a value is given.
+    plain = [constraint for constraint in parameter.constraints if not isinstance(constraint, Custom)]
+    if parameter.default is not None and (plain or parameter.type == "comma_delimited_list"):
+        try:
+            Parameter("", parameter.type, at, constraints=plain, hidden=parameter.hidden).accept(parameter.default)
+        except Invalid as error:
+            message = f"Parameter '{parameter.name}' is invalid: Invalid default ({error.message})"
+            problems.error("bad-default", message, at, error.hint)
+
+
+def _hot_constraints(data: Json, at: Place, problems: Problems) -> Iterator[tuple[Value, Place]]:
+    listed = data.get("constraints")
+    if isinstance(listed, list):
+        yield from ((item, at / "constraints" / index) for index, item in enumerate(listed))
+    elif listed is not None:
+        problems.error("bad-constraint", "Invalid parameter constraints, expected a list", at / "constraints")
+
+
+def _cfn_constraints(data: Json, at: Place) -> Iterator[tuple[Value, Place]]:
+    common = {"description": data.get("ConstraintDescription")}
+    for kind, suffix in (("range", "Value"), ("length", "Length")):
+        if bounds := {end.lower(): data[end + suffix] for end in ("Min", "Max") if end + suffix in data}:
+            yield {kind: bounds, **common}, at
+    for kind, key in (("allowed_values", "AllowedValues"), ("allowed_pattern", "AllowedPattern")):
+        if key in data:
+            yield {kind: data[key], **common}, at / key
+
+
+def _numbers(given: Value, kind: str, *keys: str) -> list[Value]:
+    if not isinstance(given, dict) or given.keys() - keys:
+        raise Invalid("bad-constraint", f"Invalid {kind} constraint", kind, hint=f"it takes {' and '.join(keys)}")
+    try:
+        numbers = [None if given.get(key) is None else to_number(given[key]) for key in keys]
+    except (ValueError, TypeError):
+        raise Invalid("bad-constraint", f"A {kind} constraint takes numbers", kind) from None
+    if numbers == [None, None]:
+        raise Invalid("bad-constraint", f"A {kind} constraint needs {' or '.join(keys)}", kind)
+    return numbers
+
+
+def _constraint(data: Value, parameter_type: str, version: Version) -> Constraint:
+    kinds = ["range", "length", "allowed_values", "allowed_pattern", "custom_constraint"]
+    kinds = ["modulo", *kinds] if version.since("2017-02-24") else kinds
+    if not isinstance(data, dict):
+        raise Invalid("bad-constraint", "Invalid parameter constraints, expected a mapping")
+    for key in data:
+        if key not in (*kinds, "description"):
+            raise Invalid("bad-constraint", f"Invalid key '{key}' for parameter constraints", hint=one_of(key, kinds))
+    kind = next((kind for kind in kinds if kind in data), None)
+    if kind is None:
+        raise Invalid("bad-constraint", "No constraint expressed", hint=one_of("", kinds))
+    given, description = data[kind], str(data.get("description") or "") or None
+    constraint: Constraint
+    if kind in ("range", "length"):
+        constraint = (Range if kind == "range" else Length)(
+            *_numbers(given, kind, "min", "max"), description=description
+        )
+    elif kind == "modulo":
+        step, offset = _numbers(given, kind, "step", "offset")
+        if not (isinstance(step, int) and isinstance(offset, int) and abs(offset) < abs(step) and step * offset >= 0):
+            raise Invalid("bad-constraint", "modulo needs an integer step, and a smaller offset of the same sign", kind)
+        constraint = Modulo(step, offset, description=description)
+    elif kind == "allowed_values":
+        if not isinstance(given, list):
+            raise Invalid("bad-constraint", "AllowedValues must be a list", kind)
+        constraint = AllowedValues(given, description=description)
+    elif kind == "allowed_pattern":
+        try:
+            constraint = AllowedPattern(re.compile(given).pattern, description=description)
+        except (re.error, TypeError, OverflowError, RecursionError) as error:
+            raise Invalid("bad-constraint", f"The pattern is not a regular expression: {error}", kind) from None
+    elif isinstance(given, str) and (given in FORMATS or given in OBJECT_KINDS):
+        constraint = Custom(given, description=description)
+    else:
+        hint = did_you_mean(given, [*FORMATS, *OBJECT_KINDS])
+        raise Invalid("unknown-constraint", f'Custom constraint "{given}" not found', kind, hint=hint)
+    if parameter_type not in _SUITS[type(constraint)]:
+        raise Invalid("bad-constraint", f"{kind} constraint invalid for {parameter_type}", kind)
+    return constraint

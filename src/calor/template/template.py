@@ -1,0 +1,201 @@
+"""A parsed template. HOT and CloudFormation are two spellings of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from calor.template.diagnostics import Place, Problems, one_of
+from calor.template.expressions import NOTHING, Constant, Expression
+from calor.template.functions import parse
+from calor.template.parameters import Parameter, parse_parameter
+from calor.template.values import Json, Value, kind_of
+from calor.template.versions import HOT, NEWEST, VERSION_KEYS, VERSIONS, Version
+
+ALWAYS = Constant(True)
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A resource as its template declares it."""
+
+    name: str
+    type: str
+    at: Place
+    properties: Expression = NOTHING
+    metadata: Expression = NOTHING
+    update_policy: Expression = NOTHING
+    deletion_policy: Expression = NOTHING
+    external_id: Expression = NOTHING
+    condition: Expression = ALWAYS
+    depends_on: Sequence[str] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    name: str
+    value: Expression
+    at: Place
+    condition: Expression = ALWAYS
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class Template:
+    at: Place
+    data: Json
+    version: Version = NEWEST
+    description: str | None = None
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    conditions: dict[str, Expression] = field(default_factory=dict)
+    mappings: Json = field(default_factory=dict)
+    resources: dict[str, Definition] = field(default_factory=dict)
+    outputs: dict[str, Output] = field(default_factory=dict)
+
+
+def parse_template(data: Json, at: Place, problems: Problems) -> Template | None:
+    """The template, as far as it can be read; None when even its version is wrong."""
+    version = _version(data, at, problems)
+    return _Parser(data, at, version, problems).template() if version else None
+
+
+def _version(data: Json, at: Place, problems: Problems) -> Version | None:
+    keys = [key for key in VERSION_KEYS if key in data]
+    if not keys:
+        problems.error("no-version", "Template format version not found.", at, f"begin with `{HOT}: {NEWEST.date}`")
+    elif len(keys) > 1:
+        message = f"The template version is invalid: Ambiguous versions ({', '.join(keys)})"
+        problems.error("bad-version", message, at.key(keys[1]), "keep one of them")
+    elif version := VERSIONS.get((keys[0], str(data[keys[0]]))):
+        return version
+    else:
+        key, given = keys[0], data[keys[0]]
+        known = sorted(name for kind, name in VERSIONS if kind == key)
+        message = f'The template version is invalid: "{key}: {given}". "{key}" should be one of: {", ".join(known)}'
+        problems.error("bad-version", message, at / key)
+    return None
+
+
+@dataclass
+class _Parser:
+    data: Json
+    at: Place
+    version: Version
+    problems: Problems
+
+    def template(self) -> Template:
+        version = self.version
+        self.check_keys(self.data, version.sections, self.at, "The template section is invalid: {}")
+        parameters = {
+            name: parse_parameter(name, data, at, version, self.problems)
+            for name, data, at in self.section("parameters")
+        }
+        self.check_groups(parameters)
+        description = self.data.get(version.spell("description"))
+        template = Template(
+            self.at,
+            self.data,
+            version,
+            None if description is None else str(description),
+            parameters,
+            {name: self.expression(data, at, condition=True) for name, data, at in self.section("conditions")},
+            {name: data for name, data, _ in self.section("mappings")},
+            {name: self.definition(name, data, at) for name, data, at in self.section("resources")},
+            {name: self.output(name, data, at) for name, data, at in self.section("outputs")},
+        )
+        if not version.is_hot:
+            for name in template.resources.keys() & parameters.keys():
+                message = f'"{name}" names both a parameter and a resource'
+                self.problems.warn("ambiguous-name", message, parameters[name].at, "Ref gives the resource")
+        return template
+
+    def section(self, word: str) -> Iterator[tuple[str, Value, Place]]:
+        key = self.version.spell(word)
+        entries = (self.data.get(key) or {}) if key in self.version.sections else {}
+        if isinstance(entries, dict):
+            yield from ((name, data, self.at / key / name) for name, data in entries.items())
+        else:
+            self.problems.error("bad-section", f'"{key}" must be a map, not {kind_of(entries)}', self.at / key)
+
+    def check_keys(self, data: Json, allowed: frozenset[str], at: Place, message: str) -> None:
+        for key in data:
+            if key not in allowed:
+                newer = (
+                    self.version.is_hot and key in NEWEST.sections | NEWEST.resource_keys and key.startswith(("c", "e"))
+                )
+                hint = f"it needs {HOT} 2016-10-14 or later" if newer else one_of(key, allowed)
+                self.problems.error("unknown-key", message.format(key), at.key(key), hint)
+
+    def expression(self, data: Value, at: Place, condition: bool = False) -> Expression:
+        return parse(data, at, self.version, self.problems, condition=condition)
+
+    def field(self, data: Json, word: str, at: Place) -> Expression:
+        key, is_condition = self.version.spell(word), word == "condition"
+        if data.get(key) is None:
+            return ALWAYS if is_condition else NOTHING
+        return self.expression(data[key], at / key, is_condition)
+
+    def definition(self, name: str, data: Value, at: Place) -> Definition:
+        spell = self.version.spell
+        if not isinstance(data, dict):
+            self.problems.error("bad-resource", f"Resource {name} must be a map, not {kind_of(data)}", at)
+            return Definition(name, "", at)
+        if "/" in name or not name:
+            self.problems.error("bad-resource", 'Resource name may not be empty or contain "/"', at)
+        self.check_keys(
+            data, self.version.resource_keys, at, '"{}" is not a valid keyword inside a resource definition'
+        )
+        declared = data.get(spell("type"))
+        if not declared or not isinstance(declared, str):
+            message = (
+                f"Resource {name} {spell('type')} must be a string"
+                if declared
+                else f'Resource {name} is missing "{spell("type")}"'
+            )
+            self.problems.error("bad-resource", message, at / spell("type"))
+            declared = ""
+        depends_on = data.get(spell("depends_on")) or []
+        depends_on = [depends_on] if isinstance(depends_on, str) else depends_on
+        if not isinstance(depends_on, list) or not all(isinstance(each, str) for each in depends_on):
+            message = f"Resource {name} {spell('depends_on')} must be a list of strings"
+            self.problems.error("bad-resource", message, at / spell("depends_on"))
+            depends_on = []
+        words = ("properties", "metadata", "update_policy", "deletion_policy", "external_id", "condition")
+        fields = {word: self.field(data, word, at) for word in words}
+        description = str(data.get(spell("description")) or "")
+        return Definition(name, declared, at, depends_on=depends_on, description=description, **fields)
+
+    def output(self, name: str, data: Value, at: Place) -> Output:
+        spell = self.version.spell
+        if not isinstance(data, dict) or spell("value") not in data:
+            self.problems.error("bad-output", f'Each output definition must contain a "{spell("value")}" key.', at)
+            return Output(name, NOTHING, at)
+        if self.version.is_hot:
+            words = ["value", "description", *(["condition"] if self.version.condition_functions else [])]
+            self.check_keys(data, frozenset(words), at, '"{}" is not a valid keyword inside an output definition')
+        condition = self.field(data, "condition", at) if self.version.condition_functions else ALWAYS
+        description = data.get(spell("description"))
+        return Output(name, self.field(data, "value", at), at, condition, description and str(description))
+
+    def check_groups(self, parameters: dict[str, Parameter]) -> None:
+        groups, at = self.data.get("parameter_groups") or [], self.at / "parameter_groups"
+
+        def refuse(message: str, place: Place, hint: str = "") -> None:
+            self.problems.error("bad-parameter-group", f"Parameter Groups error: {message}", place, hint)
+
+        if not isinstance(groups, list):
+            return refuse("The parameter_groups should be a list.", at)
+        grouped = []
+        for position, group in enumerate(groups):
+            members = group.get("parameters") if isinstance(group, dict) else None
+            if not isinstance(members, list):
+                refuse("The parameters must be provided for each parameter group, as a list.", at / position)
+                continue
+            for index, name in enumerate(map(str, members)):
+                place = at / position / "parameters" / index
+                if name in grouped:
+                    refuse(f"The {name} parameter must be assigned to one parameter group only.", place)
+                elif name not in parameters:
+                    message = f"The grouped parameter {name} does not reference a valid parameter."
+                    refuse(message, place, one_of(name, parameters))
+                grouped.append(name)
+        return None

@@ -1,0 +1,142 @@
+"""Template values: JSON, whose leaves may also be not yet known, or secret."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Final, TypeAlias
+
+Value: TypeAlias = Any
+Json: TypeAlias = dict[str, Any]
+
+MASK: Final = "******"
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A value that will exist later. `source` completes "known once we have ..."."""
+
+    source: str
+    # The id of an object that is certain to be made, and so equal to no value that exists today.
+    is_new: bool = False
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secret:
+    """A plain value that came from a hidden parameter or a secret attribute."""
+
+    value: Value
+
+    def __repr__(self) -> str:
+        return MASK
+
+
+# Stands in for a value whose error has been reported, so that one mistake gives one message.
+BROKEN: Final = Unknown("a value that has an error")
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending.extend(reversed(item.values()))
+        elif isinstance(item, list):
+            pending.extend(reversed(item))
+        else:
+            yield item
+
+
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
+
+
+def first_unknown(value: Value) -> Unknown | None:
+    if isinstance(value, dict | list):
+        return next((leaf for leaf in leaves(value) if isinstance(leaf, Unknown)), None)
+    return value if isinstance(value, Unknown) else None
+
+
+def is_known(value: Value) -> bool:
+    return first_unknown(value) is None
+
+
+def has_secret(value: Value) -> bool:
+    if isinstance(value, dict | list):
+        return any(isinstance(leaf, Secret) for leaf in leaves(value))
+    return isinstance(value, Secret)
+
+
+def reveal(value: Value) -> Value:
+    return map_leaves(value, lambda leaf: leaf.value if isinstance(leaf, Secret) else leaf)
+
+
+def conceal(value: Value) -> Value:
+    """Make a value secret. Unknown parts stay visible as unknown, which tells nothing."""
+    if value is None or isinstance(value, Unknown):
+        return value
+    if is_known(value):
+        return Secret(reveal(value))
+    if isinstance(value, dict):
+        return {key: conceal(item) for key, item in value.items()}
+    return [conceal(item) for item in value]
+
+
+def opened(value: Value) -> Value:
+    """A secret list or map as a plain one of secret items; any other value as it is."""
+    if isinstance(value, Secret) and isinstance(value.value, dict):
+        return {key: conceal(item) for key, item in value.value.items()}
+    if isinstance(value, Secret) and isinstance(value.value, list):
+        return [conceal(item) for item in value.value]
+    return value
+
+
+def masked(value: Value) -> Value:
+    """The value as JSON that is safe to show."""
+
+    def shown(leaf: Value) -> Value:
+        if isinstance(leaf, Unknown):
+            return f"(known later: {leaf.source})"
+        return MASK if isinstance(leaf, Secret) else leaf
+
+    return map_leaves(value, shown)
+
+
+def secret_texts(value: Value) -> Iterator[str]:
+    """The texts to strike from messages that come from outside."""
+    for leaf in leaves(value):
+        if isinstance(leaf, Secret):
+            yield from (str(text) for text in leaves(leaf.value) if text is not None and not isinstance(text, bool))
+
+
+def quoted(value: Value) -> str:
+    """A short, safe spelling of a value for a message."""
+    text = str(masked(value))
+    return f'"{text[:200]}..."' if len(text) > 200 else f'"{text}"'
+
+
+def kind_of(value: Value) -> str:
+    kinds = {dict: "a map", list: "a list", str: "a string", bool: "a boolean", int: "a number", float: "a number"}
+    return kinds.get(type(value.value if isinstance(value, Secret) else value), "null")
+
+
+def same(old: Value, new: Value) -> bool | None:
+    """Whether two plain values are equal; None when that hangs on an unknown."""
+    if isinstance(new, Unknown):
+        return False if new.is_new else None
+    if isinstance(old, dict) and isinstance(new, dict):
+        # A map's unknown entry may turn out null, which is how an entry is left out.
+        if any(key not in new for key in old) or any(is_known(new[key]) for key in new if key not in old):
+            return False
+        verdicts = [same(old.get(key), item) for key, item in new.items()]
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            return False
+        verdicts = [same(before, after) for before, after in zip(old, new, strict=True)]
+    else:
+        return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
+    return False if False in verdicts else None if None in verdicts else True
