@@ -1,0 +1,7 @@
+"""An in-process imitation of Keystone, Nova, Neutron, Cinder and Glance. See docs/sandbox.md."""
+
+from calor.sandbox.accounts import ACCOUNTS, Account
+from calor.sandbox.cloud import Reply, Sandbox
+from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
+
+__all__ = ["ACCOUNTS", "FAULT_KINDS", "Account", "Faults", "NoReply", "Reply", "Sandbox"]

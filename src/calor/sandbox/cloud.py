@@ -1,0 +1,217 @@
+"""The sandbox's front door: one request in, one reply out."""
+
+import json
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from calor.sandbox import compute, identity, image, network, volume
+from calor.sandbox.accounts import PROJECT_IDS
+from calor.sandbox.faults import Faults, NoReply
+from calor.sandbox.seeds import plant
+from calor.sandbox.store import Json, Store
+from calor.sandbox.web import Answer, ApiError, Call
+from calor.sandbox.world import World, step
+
+LOG_LENGTH = 100_000
+LATE_BY_S = (2.0, 5.0)
+
+
+class Service(Protocol):
+    def serve(self, call: Call, segments: list[str]) -> Answer: ...
+    def error_body(self, error: ApiError) -> Json: ...
+    def inventory(self, call: Call) -> dict[str, list[Json]]: ...
+
+
+SERVICES: dict[str, Service] = {
+    "identity": identity,
+    "compute": compute,
+    "network": network,
+    "volume": volume,
+    "image": image,
+}
+QUOTA_KINDS = (*compute.QUOTAS, *network.QUOTAS, *volume.QUOTAS)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+class RequestLog(deque[tuple[str, str, int]]):
+    """The latest requests as (method, path, status), with status 0 for no reply. The counters cover them all."""
+
+    reads = 0
+    writes = 0
+    logins = 0  # Apart from writes, so that "it changed nothing" is `writes == 0`.
+
+    def record(self, method: str, path: str, status: int) -> None:
+        self.append((method, path, status))
+        if method in ("GET", "HEAD"):
+            self.reads += 1
+        elif (method, path) == ("POST", "/identity/v3/auth/tokens"):
+            self.logins += 1
+        else:
+            self.writes += 1
+
+    def clear(self) -> None:
+        super().clear()
+        self.reads = self.writes = self.logins = 0
+
+
+class Sandbox:
+    """An imitation cloud, in memory or in the file at `path`. Its time passes only as `now` says."""
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        *,
+        now: Callable[[], float] = time.time,
+        seed: int | None = None,
+        base_url: str = "http://sandbox.invalid",
+        pace: float = 1.0,
+    ) -> None:
+        self.base_url = base_url.rstrip("/")
+        self.faults = Faults(seed)
+        self.requests = RequestLog(maxlen=LOG_LENGTH)
+        self._now = now
+        self._prefix = urlsplit(self.base_url).path
+        self._lock = threading.RLock()
+        self._store = store = Store(path)
+        self._world = World(store, self.faults, self.base_url, pace)
+        with store.transaction():
+            openings = store.get("counters", "openings") or {"id": "openings", "count": 0}
+            if not openings["count"]:
+                self._world.time = now()
+                plant(self._world)
+            store.put("counters", {**openings, "count": openings["count"] + 1})
+        # Each opening has its own stream, or a reopened file would be dealt the same ids again.
+        stream = f"{seed}/{openings['count']}"
+        self._world.random = random.SystemRandom() if seed is None else random.Random(stream)
+        # Apart from the ids' stream, so that an extra poll changes no id.
+        self._incidental = random.Random(None if seed is None else f"incidental/{stream}")
+
+    def handle(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        """Answer one HTTP request, or raise `NoReply` if a fault says so."""
+        parts, method = urlsplit(url), method.upper()
+        path = parts.path.removeprefix(self._prefix)
+        request = _Request(method, path, parts.query, {k.lower(): v for k, v in headers.items()}, body.decode("latin1"))
+        with self._lock:
+            with self._present():
+                answer = self._suffer(self.faults.draw(method, path), request)
+            self.requests.record(method, path, answer.status if answer else 0)
+            request_id = "req-{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}".format(
+                *map(self._incidental.getrandbits, (32, 16, 12, 12, 48))
+            )
+        if answer is None:
+            raise NoReply(f"no reply to {method} {path}")
+        reply_headers = {"x-openstack-request-id": request_id, **answer.headers}
+        if answer.body is None or method == "HEAD":
+            return Reply(answer.status, reply_headers, b"")
+        return Reply(
+            answer.status, {"content-type": "application/json", **reply_headers}, json.dumps(answer.body).encode()
+        )
+
+    def advertise(self, service_type: str, name: str, url: str) -> None:
+        """Add a service to the catalogue that this object hands out. `url` may hold `%(project_id)s`."""
+        self._world.advertised[service_type] = (name, url)
+
+    def inventory(self) -> dict[str, list[Json]]:
+        """Every project's objects by kind, as the API shows them to an administrator."""
+        with self._lock, self._present():
+            call = Call.by_service(self._world, PROJECT_IDS["admin"])
+            return {kind: found for service in SERVICES.values() for kind, found in service.inventory(call).items()}
+
+    def set_quota(self, project_name: str, kind: str, limit: int) -> None:
+        """Limit a kind of `inventory`, or "cores", "ram" or "gigabytes". -1 lifts the limit."""
+        kind = "servers" if kind == "instances" else kind
+        if kind not in QUOTA_KINDS:
+            raise ValueError(f"{kind!r} is not one of {', '.join(QUOTA_KINDS)}")
+        with self._lock, self._present():
+            self._world.set_quota(PROJECT_IDS[project_name], kind, limit)
+
+    def close(self) -> None:
+        with self._lock:
+            self._store.close()
+
+    @contextmanager
+    def _present(self) -> Iterator[None]:
+        with self._store.transaction():
+            self._world.advance(self._now())
+            yield
+
+    def _suffer(self, fault: str | None, request: "_Request") -> Answer | None:
+        match fault:
+            case "conflict":
+                return request.refusal(ApiError(409, "The resource is busy; try again.", "Conflict"))
+            case "throttle":
+                return request.refusal(ApiError(429, "Too many requests."))._replace(headers={"retry-after": "1"})
+            case "error":
+                return request.refusal(ApiError(self._incidental.choice((500, 503)), "Injected failure."))
+            case "timeout":
+                return None
+            case "late":
+                self._world.later(land_late, vars(request), after_s=self._incidental.uniform(*LATE_BY_S))
+                return None
+            case "expire_tokens":
+                identity.expire_tokens(self._world)
+        answer = request.serve(self._world)
+        if fault == "error_after":
+            return request.refusal(ApiError(500, "Injected failure."))
+        return None if fault == "lost_reply" else answer
+
+
+@dataclass
+class _Request:
+    method: str
+    path: str
+    query: str
+    headers: dict[str, str]
+    body: str  # A character for each byte, so that a late request can be stored as JSON.
+
+    def serve(self, world: World) -> Answer:
+        name, *segments = [unquote(segment) for segment in self.path.split("/") if segment] or [""]
+        try:
+            if name not in SERVICES:
+                raise ApiError(404, "The resource could not be found.")
+            token = identity.valid_token(world, self.headers.get("x-auth-token"))
+            is_open = len(segments) <= 1 or (self.method, name, *segments) == identity.LOGIN
+            if not is_open and (token is None or (name != "identity" and not token["project_id"])):
+                raise identity.unauthorized()
+            query = parse_qs(self.query, keep_blank_values=True)
+            call = Call(world, token or identity.NOBODY, self.method, self.path, query, self.headers, self._json())
+            with world.store.transaction():
+                return SERVICES[name].serve(call, segments)
+        except ApiError as error:
+            return self.refusal(error)
+        except (TypeError, KeyError, AttributeError, ValueError) as error:
+            # Real services also answer 500 to a body that is misshapen in a way that they do not check.
+            return self.refusal(ApiError(500, f"Unexpected API Error: {error!r}"))
+
+    def refusal(self, error: ApiError) -> Answer:
+        # Every service leaves the checking of tokens to Keystone's middleware, which has Keystone's shape.
+        name = "identity" if error.status == 401 else self.path.strip("/").partition("/")[0]
+        return Answer(error.status, SERVICES.get(name, identity).error_body(error))
+
+    def _json(self) -> Json:
+        try:
+            body = json.loads(self.body.encode("latin1") or b"{}")
+        except ValueError:
+            body = None
+        if not isinstance(body, dict):
+            raise ApiError(400, "Malformed request body.", "MalformedRequestBody")
+        return body
+
+
+@step
+def land_late(world: World, request: Json) -> None:
+    _Request(**request).serve(world)

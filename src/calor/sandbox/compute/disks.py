@@ -1,0 +1,155 @@
+"""A server's volumes."""
+
+from itertools import product
+from string import ascii_lowercase
+
+from calor.sandbox.compute.common import get_server, require_state, require_unlocked, routes, save
+from calor.sandbox.store import Json
+from calor.sandbox.volume import volumes
+from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, check_fields, fields_at, invalid, is_uuid, pick, truth
+from calor.sandbox.world import World, step
+
+ROOT_DEVICE = "/dev/sda"
+_CHANGEABLE = ("active", "paused", "stopped", "resized")
+
+
+def boots_from_volume(server: Json) -> bool:
+    return any(disk["device"] == ROOT_DEVICE for disk in server["disks"])
+
+
+def _free_device(server: Json) -> str:
+    taken = {ROOT_DEVICE, *(disk["device"] for disk in server["disks"])}
+    names = (f"/dev/sd{first}{last}" for first, last in product(("", *ascii_lowercase), ascii_lowercase))
+    return next(name for name in names if name not in taken)
+
+
+def add_disk(world: World, server: Json, volume_id: str, details: Json, *, is_root: bool = False) -> Json:
+    """The device name that a request gives is only a wish, and the next free one is used instead."""
+    disk = {
+        "volume_id": volume_id,
+        "device": ROOT_DEVICE if is_root else _free_device(server),
+        "tag": details.get("tag"),
+        "delete_on_termination": truth(details.get("delete_on_termination", False), "delete_on_termination"),
+        "attachment_id": world.uuid(),
+        "bdm_uuid": world.uuid(),
+    }
+    server["disks"].append(disk)
+    return disk
+
+
+def reserve(call: Call, server: Json, volume: Json) -> None:
+    if any(disk["volume_id"] == volume["id"] for disk in server["disks"]):
+        raise volumes.invalid_volume(f"volume {volume['id']} already attached")
+    if volume["multiattach"] and call.version < 60:
+        raise ApiError(400, "Multiattach volumes are only supported starting with compute API version 2.60.")
+    volumes.require_status(volume, "available", *(["in-use", "reserved"] if volume["multiattach"] else []))
+    volumes.save(call.world, volume, status="reserved")
+
+
+def connect(world: World, server: Json, disk: Json) -> None:
+    if volume := world.store.get("volumes", disk["volume_id"]):
+        volumes.attach(world, volume, server["id"], disk["device"], disk["attachment_id"])
+
+
+def release_all(world: World, server: Json) -> None:
+    """Free a deleted server's volumes, and delete those that were to go with it."""
+    for disk in server["disks"]:
+        if volume := world.store.get("volumes", disk["volume_id"]):
+            volumes.detach(world, volume, server["id"])
+            is_needed = volume["attachments"] or world.store.first("snapshots", "volume_id", volume["id"])
+            if disk["delete_on_termination"] and not is_needed:
+                volumes.start_deleting(world, volume)
+
+
+def _view(call: Call, server: Json, disk: Json) -> Json:
+    shown = {"serverId": server["id"], "volumeId": disk["volume_id"], "id": disk["volume_id"]}
+    shown |= pick(disk, *sorted(fields_at(call.version, "device", {"tag": 70, "delete_on_termination": 79})))
+    if call.version >= 89 and call.method != "POST":
+        del shown["id"]
+        shown |= pick(disk, "attachment_id", "bdm_uuid")
+    return shown
+
+
+def _find(server: Json, volume_id: str) -> Json | None:
+    return next((disk for disk in server["disks"] if disk["volume_id"] == volume_id), None)
+
+
+def _get(server: Json, volume_id: str) -> Json:
+    if (disk := _find(server, volume_id)) is None:
+        raise ApiError(404, f"Instance {server['id']} is not attached to volume {volume_id}")
+    return disk
+
+
+@routes.on("GET", "/servers/*/os-volume_attachments")
+def list_attachments(call: Call, id_: str) -> Json:
+    server = get_server(call, id_)
+    return {"volumeAttachments": [_view(call, server, disk) for disk in server["disks"]]}
+
+
+@routes.on("GET", "/servers/*/os-volume_attachments/*")
+def show_attachment(call: Call, id_: str, volume_id: str) -> Json:
+    server = get_server(call, id_)
+    return {"volumeAttachment": _view(call, server, _get(server, volume_id))}
+
+
+@routes.on("POST", "/servers/*/os-volume_attachments")
+def attach_volume(call: Call, id_: str) -> Answer:
+    allowed = fields_at(call.version, "volumeId device", {"tag": 49, "delete_on_termination": 79})
+    body = check_fields("volumeAttachment", call.envelope("volumeAttachment"), allowed, ["volumeId"])
+    if not is_uuid(body["volumeId"]):
+        raise invalid("volumeId", body["volumeId"], "It is not a 'uuid'")
+    if body.get("device") is not None and not str(body["device"]).startswith("/dev/"):
+        raise invalid("device", body["device"], "It is not a device's path")
+    server = get_server(call, id_)
+    require_unlocked(call, server)
+    require_state(server, "attach_volume", *_CHANGEABLE)
+    reserve(call, server, volumes.get_volume(call, body["volumeId"]))
+    disk = add_disk(call.world, server, body["volumeId"], body)
+    save(call.world, server)
+    call.world.later(finish_attaching, id_, disk["volume_id"])
+    return ACCEPTED if call.version >= 101 else Answer(200, {"volumeAttachment": _view(call, server, disk)})
+
+
+@step
+def finish_attaching(world: World, server_id: str, volume_id: str) -> None:
+    if (server := world.store.get("servers", server_id)) and (disk := _find(server, volume_id)):
+        connect(world, server, disk)
+
+
+@routes.on("PUT", "/servers/*/os-volume_attachments/*")
+def update_attachment(call: Call, id_: str, volume_id: str) -> Answer:
+    later_fields = dict.fromkeys(("delete_on_termination", "device", "tag", "serverId", "id"), 85)
+    allowed = fields_at(call.version, "volumeId", later_fields)
+    body = check_fields("volumeAttachment", call.envelope("volumeAttachment"), allowed, ["volumeId"])
+    server = get_server(call, id_)
+    if call.version < 85 or body["volumeId"] != volume_id:
+        raise ApiError(403, "Policy doesn't allow os_compute_api:os-volumes-attachments:swap to be performed.")
+    disk = _get(server, volume_id)
+    if any(body.get(name, disk[name]) != disk[name] for name in ("device", "tag")):
+        raise ApiError(400, "Only delete_on_termination can be changed.")
+    if "delete_on_termination" in body:
+        disk["delete_on_termination"] = truth(body["delete_on_termination"], "delete_on_termination")
+    save(call.world, server)
+    return ACCEPTED
+
+
+@routes.on("DELETE", "/servers/*/os-volume_attachments/*")
+def detach_volume(call: Call, id_: str, volume_id: str) -> Answer:
+    server, volume = get_server(call, id_), volumes.get_volume(call, volume_id)
+    if _get(server, volume_id)["device"] == ROOT_DEVICE:
+        raise ApiError(400, "Cannot detach a root device volume")
+    require_unlocked(call, server)
+    require_state(server, "detach_volume", *_CHANGEABLE)
+    volumes.require_status(volume, "in-use")
+    volumes.save(call.world, volume, status="detaching")
+    call.world.later(finish_detaching, id_, volume_id)
+    return ACCEPTED
+
+
+@step
+def finish_detaching(world: World, server_id: str, volume_id: str) -> None:
+    if (server := world.store.get("servers", server_id)) and (disk := _find(server, volume_id)):
+        server["disks"].remove(disk)
+        save(world, server)
+        if volume := world.store.get("volumes", volume_id):
+            volumes.detach(world, volume, server_id)

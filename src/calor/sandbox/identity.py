@@ -1,0 +1,406 @@
+"""Keystone: logins, tokens, trusts, application credentials, and the fixed users and projects."""
+
+from http import HTTPStatus
+
+from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS, ROLE_IDS, USERS, with_implied
+from calor.sandbox.store import Json
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, matching, pick, public, text
+from calor.sandbox.world import DAY_S, World, forget, parse_time, timestamp
+
+LOGIN = ("POST", "identity", "v3", "auth", "tokens")
+NOBODY: Json = {"user_id": "", "project_id": None, "roles": []}
+REGION = "RegionOne"
+DOMAIN = {"id": "default", "name": "Default"}
+CATALOGUE = {  # type: name, path
+    "identity": ("keystone", "/identity/v3"),
+    "image": ("glance", "/image"),
+    "network": ("neutron", "/network"),
+    "block-storage": ("cinder", "/volume/v3/%(project_id)s"),
+    "compute": ("nova", "/compute/v2.1"),
+}
+_PROJECT_NAMES = {id_: name for name, id_ in PROJECT_IDS.items()}
+_MICROSECONDS = ".000000Z"
+
+routes = Routes()
+
+
+def serve(call: Call, segments: list[str]) -> Answer:
+    return routes.dispatch(call, segments)
+
+
+def error_body(error: ApiError) -> Json:
+    return {"error": {"code": error.status, "message": error.message, "title": HTTPStatus(error.status).phrase}}
+
+
+def inventory(call: Call) -> dict[str, list[Json]]:
+    return {kind: [public(each) for each in call.store.all(kind)] for kind in ("trusts", "application_credentials")}
+
+
+def unauthorized() -> ApiError:
+    return ApiError(401, "The request you have made requires authentication.")
+
+
+def _allow(call: Call, permitted: bool, action: str) -> None:
+    if not (permitted or call.is_admin):
+        raise ApiError(403, f"You are not authorized to perform the requested action: identity:{action}.")
+
+
+def _missing(noun: str, id_: object) -> ApiError:
+    return ApiError(404, f"Could not find {noun}: {id_}.")
+
+
+def _version(call: Call) -> Json:
+    links = [{"rel": "self", "href": f"{call.world.base_url}/identity/v3/"}]
+    media = [{"base": "application/json", "type": "application/vnd.openstack.identity-v3+json"}]
+    return {"id": "v3.14", "status": "stable", "updated": "2020-04-07T00:00:00Z", "links": links, "media-types": media}
+
+
+@routes.on("GET", "/")
+def list_versions(call: Call) -> Answer:
+    return Answer(300, {"versions": {"values": [_version(call)]}})
+
+
+@routes.on("GET", "/v3")
+def show_version(call: Call) -> Json:
+    return {"version": _version(call)}
+
+
+def _collection(call: Call, name: str, items: list[Json]) -> Json:
+    return {name: items, "links": {"self": call.world.base_url + call.path, "next": None, "previous": None}}
+
+
+# Tokens
+
+
+def _live(world: World, kind: str, id_: str | None) -> Json | None:
+    record = world.store.get(kind, id_)
+    return record if record and (record["_expires"] is None or world.time < record["_expires"]) else None
+
+
+def valid_token(world: World, id_: str | None) -> Json | None:
+    token = _live(world, "tokens", id_)
+    # A token dies with the trust or the credential that it came from.
+    return token if token and all(_live(world, *source) for source in token["sources"].items()) else None
+
+
+def expire_tokens(world: World) -> None:
+    for token in world.store.all("tokens"):
+        world.store.delete("tokens", token["id"])
+
+
+def _named(reference: Json, ids_by_name: dict[str, str]) -> str:
+    """The id of the user or project that a login gives by id, or by name and domain."""
+    if "id" in reference:
+        found = reference["id"] if reference["id"] in ids_by_name.values() else None
+    elif not (domain := reference.get("domain")):
+        raise ApiError(400, "Expecting to find domain beside the name.")
+    else:
+        is_default = str(domain.get("id") or domain.get("name")).lower() == "default"
+        found = ids_by_name.get(reference.get("name", "")) if is_default else None
+    if found is None:
+        raise unauthorized()
+    return str(found)
+
+
+def _user_id(reference: Json) -> str:
+    return _named(reference, {name: account.user_id for name, account in ACCOUNTS.items()})
+
+
+def _prove(call: Call, method: str, proof: Json) -> Json:
+    """What one login method establishes."""
+    if method == "password":
+        account = USERS[_user_id(proof.get("user", {}))]
+        if proof["user"].get("password") == account.password:
+            return {"user_id": account.user_id}
+    elif method == "token":
+        if (parent := valid_token(call.world, proof.get("id"))) is None:
+            raise ApiError(404, "Failed to validate token")
+        if parent["sources"]:
+            raise ApiError(403, "A token from a trust or an application credential cannot be exchanged.")
+        return {**pick(parent, "user_id", "_expires"), "methods": ["token", *parent["methods"][-1:]]}
+    elif method == "application_credential":
+        id_ = proof.get("id")
+        if id_ is None:
+            owned = call.store.find("application_credentials", "user_id", _user_id(proof.get("user", {})))
+            id_ = next((each["id"] for each in owned if each["name"] == proof.get("name")), None)
+        if call.store.get("application_credentials", id_) is None:
+            raise _missing("Application Credential", id_)
+        credential = _live(call.world, "application_credentials", id_)
+        if credential and credential["_secret"] == proof.get("secret"):
+            return {**pick(credential, "user_id"), **_delegated("application_credentials", credential)}
+    raise unauthorized()
+
+
+def _delegated(kind: str, grant: Json) -> Json:
+    roles = [role["name"] for role in grant["roles"]]
+    return {"project_id": grant["project_id"], "roles": roles, "sources": {kind: grant["id"]}}
+
+
+def _scope(call: Call, user_id: str, scope: Json) -> Json:
+    if "OS-TRUST:trust" in scope:
+        trust = _live(call.world, "trusts", scope["OS-TRUST:trust"].get("id"))
+        if trust is None:
+            raise _missing("trust", scope["OS-TRUST:trust"].get("id"))
+        if trust["trustee_user_id"] != user_id:
+            raise ApiError(403, "User is not a trustee.")
+        acting_as = trust["trustor_user_id"] if trust["impersonation"] else user_id
+        return {"user_id": acting_as, **_delegated("trusts", trust)}
+    account = USERS[user_id]
+    if "project" not in scope or _named(scope["project"], PROJECT_IDS) != account.project_id:
+        raise unauthorized()
+    return {"project_id": account.project_id, "roles": list(account.roles)}
+
+
+@routes.on("POST", "/v3/auth/tokens")
+def log_in(call: Call) -> Answer:
+    world, auth = call.world, call.envelope("auth")
+    methods = auth.get("identity", {}).get("methods")
+    if not methods or not isinstance(proof := auth["identity"].get(methods[0]), dict):
+        raise ApiError(400, "Expecting to find a method and its details in identity.")
+    token = {**NOBODY, "methods": methods[:1], "sources": {}, "issued": world.time, "_expires": world.time + DAY_S}
+    token |= _prove(call, methods[0], proof)
+    if isinstance(scope := auth.get("scope"), dict):
+        if token["sources"]:
+            raise ApiError(401, "Application credentials cannot request a scope.")
+        token |= _scope(call, token["user_id"], scope)
+    token |= {"id": f"sandbox-{world.hex_id()}", "audit_id": world.hex_id()[:22]}
+    call.store.put("tokens", token)
+    world.later(forget, "tokens", token["id"], after_s=DAY_S)
+    return Answer(201, _token_view(call, token), {"x-subject-token": token["id"]})
+
+
+def _catalogue(world: World, project_id: str) -> list[Json]:
+    services = {kind: (name, world.base_url + path) for kind, (name, path) in CATALOGUE.items()} | world.advertised
+    return [
+        {
+            "id": f"{number:032x}",
+            "type": kind,
+            "name": name,
+            "endpoints": [
+                {
+                    "id": f"{number:016x}{index:016x}",
+                    "interface": interface,
+                    "region": REGION,
+                    "region_id": REGION,
+                    "url": url.replace("%(project_id)s", project_id),
+                }
+                for index, interface in enumerate(("public", "internal", "admin"))
+            ],
+        }
+        for number, (kind, (name, url)) in enumerate(services.items(), 1)
+    ]
+
+
+def _roles(names: list[str]) -> list[Json]:
+    return [{"id": ROLE_IDS[name], "name": name} for name in names]
+
+
+def _token_view(call: Call, token: Json) -> Json:
+    name = USERS[token["user_id"]].username
+    view = {
+        "methods": token["methods"],
+        "user": {"id": token["user_id"], "name": name, "domain": DOMAIN, "password_expires_at": None},
+        "audit_ids": [token["audit_id"]],
+        "issued_at": timestamp(token["issued"], _MICROSECONDS),
+        "expires_at": timestamp(token["_expires"], _MICROSECONDS),
+    }
+    if project_id := token["project_id"]:
+        project = {"id": project_id, "name": _PROJECT_NAMES[project_id], "domain": DOMAIN}
+        view |= {"project": project, "is_domain": False, "roles": _roles(token["roles"])}
+        if "nocatalog" not in call.query:
+            view["catalog"] = _catalogue(call.world, project_id)
+    if trust := call.store.get("trusts", token["sources"].get("trusts")):
+        parties = {party: {"id": trust[f"{party}_id"]} for party in ("trustor_user", "trustee_user")}
+        view["OS-TRUST:trust"] = pick(trust, "id", "impersonation") | parties
+    if credential := call.store.get("application_credentials", token["sources"].get("application_credentials")):
+        view["application_credential"] = pick(credential, "id", "name") | {"restricted": not credential["unrestricted"]}
+    return {"token": view}
+
+
+def _subject(call: Call, action: str) -> Json:
+    token = valid_token(call.world, call.headers.get("x-subject-token"))
+    if token is None:
+        raise ApiError(404, "Failed to validate token")
+    _allow(call, token["user_id"] == call.user_id, action)
+    return token
+
+
+@routes.on("GET", "/v3/auth/tokens")
+def validate_token(call: Call) -> Answer:
+    token = _subject(call, "validate_token")
+    return Answer(200, _token_view(call, token), {"x-subject-token": token["id"]})
+
+
+@routes.on("DELETE", "/v3/auth/tokens")
+def revoke_token(call: Call) -> Answer:
+    call.store.delete("tokens", _subject(call, "revoke_token")["id"])
+    return NO_CONTENT
+
+
+@routes.on("GET", "/v3/auth/catalog")
+def show_catalogue(call: Call) -> Json:
+    return _collection(call, "catalog", _catalogue(call.world, call.project_id))
+
+
+# Trusts and application credentials
+
+
+def _grant(call: Call, body: Json, asked: list[Json], status: int) -> Json:
+    """What a trust and an application credential share: an id, roles that the caller holds, and an end."""
+    held = USERS[call.user_id].roles
+    names = []
+    for role in asked:
+        name = next((name for name, id_ in ROLE_IDS.items() if name == role.get("name") or id_ == role.get("id")), None)
+        if name is None or name not in held:
+            raise ApiError(status, f"Could not find role: {role.get('id') or role.get('name')}.")
+        names.append(name)
+    expires = parse_time(body["expires_at"]) if body.get("expires_at") else None
+    if expires is not None and expires <= call.world.time:
+        raise ApiError(400, "The 'expires_at' must not be before now.")
+    return {
+        "id": call.world.hex_id(),
+        "roles": _roles(with_implied(names)),
+        "expires_at": None if expires is None else timestamp(expires, _MICROSECONDS),
+        "_expires": expires,
+    }
+
+
+def _refuse_application_credentials(call: Call) -> None:
+    if "application_credentials" in call.token["sources"]:
+        raise ApiError(403, "Using method 'application_credential' is not allowed for managing trusts.")
+
+
+@routes.on("POST", "/v3/OS-TRUST/trusts")
+def create_trust(call: Call) -> Answer:
+    body = call.envelope("trust")
+    for name in ("trustor_user_id", "trustee_user_id", "impersonation"):
+        if name not in body:
+            raise ApiError(400, f"Invalid input for field/attribute trust. '{name}' is a required property")
+    _refuse_application_credentials(call)
+    if body["trustor_user_id"] != call.user_id or call.token["sources"]:
+        raise ApiError(403, "You are not authorized to perform the requested action: identity:create_trust.")
+    if body["trustee_user_id"] not in USERS:
+        raise _missing("user", body["trustee_user_id"])
+    if body.get("project_id") != call.project_id or not body.get("roles"):
+        raise ApiError(403, "A trust needs the trustor's project and at least one role.")
+    trust = pick(body, "trustor_user_id", "trustee_user_id", "impersonation", "project_id")
+    trust |= {"remaining_uses": None, "redelegation_count": 0, **_grant(call, body, body["roles"], 404)}
+    return Answer(201, {"trust": public(call.store.put("trusts", trust))})
+
+
+def _trust(call: Call, id_: str, action: str, *parties: str) -> Json:
+    if (trust := _live(call.world, "trusts", id_)) is None:
+        raise _missing("trust", id_)
+    _allow(call, any(trust[party] == call.user_id for party in parties), action)
+    return trust
+
+
+@routes.on("GET", "/v3/OS-TRUST/trusts")
+def list_trusts(call: Call) -> Json:
+    parties = ("trustor_user_id", "trustee_user_id")
+    _allow(call, call.user_id in map(call.param, parties), "list_trusts")
+    return _collection(call, "trusts", [public(each) for each in matching(call, call.store.all("trusts"), *parties)])
+
+
+@routes.on("GET", "/v3/OS-TRUST/trusts/*")
+def show_trust(call: Call, id_: str) -> Json:
+    return {"trust": public(_trust(call, id_, "get_trust", "trustor_user_id", "trustee_user_id"))}
+
+
+@routes.on("DELETE", "/v3/OS-TRUST/trusts/*")
+def delete_trust(call: Call, id_: str) -> Answer:
+    _refuse_application_credentials(call)
+    call.store.delete("trusts", _trust(call, id_, "delete_trust", "trustor_user_id")["id"])
+    return NO_CONTENT
+
+
+@routes.on("POST", "/v3/users/*/application_credentials")
+def create_application_credential(call: Call, user_id: str) -> Answer:
+    body = call.envelope("application_credential")
+    parent = call.store.get("application_credentials", call.token["sources"].get("application_credentials"))
+    is_delegated = "trusts" in call.token["sources"] or (parent and not parent["unrestricted"])
+    if user_id != call.user_id or is_delegated or not call.project_id:
+        raise ApiError(403, "This token cannot create an application credential for that user.")
+    name = text(body.get("name"), "name", shortest=1)
+    if any(each["name"] == name for each in call.store.find("application_credentials", "user_id", user_id)):
+        raise ApiError(409, f"Duplicate entry found with name {name}.")
+    credential = {
+        **_grant(call, body, body.get("roles") or _roles(call.token["roles"]), 400),
+        "name": name,
+        "description": body.get("description"),
+        "user_id": user_id,
+        "project_id": call.project_id,
+        "unrestricted": bool(body.get("unrestricted")),
+        "_secret": body.get("secret") or call.world.hex_id(),
+    }
+    call.store.put("application_credentials", credential)
+    return Answer(201, {"application_credential": public(credential) | {"secret": credential["_secret"]}})
+
+
+@routes.on("GET", "/v3/users/*/application_credentials")
+def list_application_credentials(call: Call, user_id: str) -> Json:
+    _allow(call, user_id == call.user_id, "list_application_credentials")
+    found = matching(call, call.store.find("application_credentials", "user_id", user_id), "name")
+    return _collection(call, "application_credentials", [public(each) for each in found])
+
+
+@routes.on("GET", "/v3/users/*/application_credentials/*")
+@routes.on("DELETE", "/v3/users/*/application_credentials/*")
+def show_or_delete_application_credential(call: Call, user_id: str, id_: str) -> Answer:
+    _allow(call, user_id == call.user_id, "get_application_credential")
+    credential = call.store.get("application_credentials", id_)
+    if credential is None or credential["user_id"] != user_id:
+        raise _missing("Application Credential", id_)
+    if call.method != "DELETE":
+        return Answer(200, {"application_credential": public(credential)})
+    call.store.delete("application_credentials", id_)
+    return NO_CONTENT
+
+
+# Users and projects
+
+
+def _user(id_: str) -> Json:
+    return {"id": id_, "name": USERS[id_].username, "domain_id": "default", "enabled": True, "options": {}}
+
+
+def _project(id_: str) -> Json:
+    place = {"domain_id": "default", "parent_id": "default", "is_domain": False}
+    return {"id": id_, "name": _PROJECT_NAMES[id_], "description": "", "enabled": True, "tags": [], **place}
+
+
+@routes.on("GET", "/v3/users")
+def list_users(call: Call) -> Json:
+    _allow(call, False, "list_users")
+    return _collection(call, "users", matching(call, [_user(id_) for id_ in USERS], "name", "domain_id"))
+
+
+@routes.on("GET", "/v3/users/*")
+def show_user(call: Call, id_: str) -> Json:
+    _allow(call, id_ == call.user_id, "get_user")
+    if id_ not in USERS:
+        raise _missing("user", id_)
+    return {"user": _user(id_)}
+
+
+@routes.on("GET", "/v3/projects")
+def list_projects(call: Call) -> Json:
+    _allow(call, False, "list_projects")
+    return _collection(call, "projects", matching(call, [_project(id_) for id_ in _PROJECT_NAMES], "name", "domain_id"))
+
+
+@routes.on("GET", "/v3/projects/*")
+def show_project(call: Call, id_: str) -> Json:
+    _allow(call, id_ == call.project_id, "get_project")
+    if id_ not in _PROJECT_NAMES:
+        raise _missing("project", id_)
+    return {"project": _project(id_)}
+
+
+@routes.on("GET", "/v3/auth/projects", "/v3/users/*/projects")
+def list_own_projects(call: Call, user_id: str = "") -> Json:
+    user_id = user_id or call.user_id
+    _allow(call, user_id == call.user_id, "list_user_projects")
+    if user_id not in USERS:
+        raise _missing("user", user_id)
+    return _collection(call, "projects", matching(call, [_project(USERS[user_id].project_id)], "name"))

@@ -1,0 +1,117 @@
+"""Neutron."""
+
+from http import HTTPStatus
+
+from calor.sandbox.network.collection import Collection, bad_request, denied, routes
+from calor.sandbox.network.floating_ips import FLOATING_IPS
+from calor.sandbox.network.networks import NETWORKS, QOS_POLICIES, SEGMENTS
+from calor.sandbox.network.ports import PORTS
+from calor.sandbox.network.routers import ROUTERS
+from calor.sandbox.network.security_groups import RULES, SECURITY_GROUPS
+from calor.sandbox.network.subnets import SUBNET_POOLS, SUBNETS
+from calor.sandbox.store import Json
+from calor.sandbox.web import Answer, ApiError, Call
+
+__all__ = ["NETWORKS", "PORTS", "QUOTAS", "ROUTERS", "SECURITY_GROUPS", "SUBNETS", "error_body", "inventory", "serve"]
+
+_LIMITED: tuple[Collection, ...] = (
+    NETWORKS,
+    SUBNETS,
+    SUBNET_POOLS,
+    PORTS,
+    ROUTERS,
+    FLOATING_IPS,
+    SECURITY_GROUPS,
+    RULES,
+)
+_ALL = (*_LIMITED, SEGMENTS, QOS_POLICIES)
+QUOTAS = tuple(collection.kind for collection in _LIMITED)
+EXTENSIONS = (
+    "agent allowed-address-pairs availability_zone binding default-subnetpools dhcp_agent_scheduler dns-domain-ports "
+    "dns-integration dvr empty-string-filtering ext-gw-mode external-net extra_dhcp_opt extraroute extraroute-atomic "
+    "filter-validation fip-port-details ip_allocation l2_adjacency l3-ha l3_agent_scheduler net-mtu net-mtu-writable "
+    "network_availability_zone pagination port-security project-id provider qos qos-fip quota_details quotas "
+    "revision-if-match router router_availability_zone security-group segment sorting standard-attr-description "
+    "standard-attr-revisions standard-attr-tag standard-attr-timestamp stateful-security-group subnet_allocation"
+)
+
+for _collection in _ALL:
+    _collection.add_routes()
+
+
+def serve(call: Call, segments: list[str]) -> Answer:
+    if not segments:
+        links = [{"rel": "self", "href": f"{call.world.base_url}/network/v2.0/"}]
+        return Answer(200, {"versions": [{"id": "v2.0", "status": "CURRENT", "links": links}]})
+    if segments[0] != "v2.0":
+        raise ApiError(404, "The resource could not be found.")
+    return routes.dispatch(call, [segment.removesuffix(".json") for segment in segments[1:]])
+
+
+def error_body(error: ApiError) -> Json:
+    kind = error.kind or "HTTP" + HTTPStatus(error.status).phrase.replace(" ", "")
+    return {"NeutronError": {"type": kind, "message": error.message, "detail": ""}}
+
+
+def inventory(call: Call) -> dict[str, list[Json]]:
+    return {each.kind: [each.view(call, record) for record in call.store.all(each.kind)] for each in _ALL}
+
+
+@routes.on("GET", "/")
+def list_resources(call: Call) -> Json:
+    return {"resources": [{"name": each.singular, "collection": each.plural, "links": []} for each in _ALL]}
+
+
+@routes.on("GET", "/extensions")
+def list_extensions(call: Call) -> Json:
+    return {"extensions": [show_extension(call, alias)["extension"] for alias in EXTENSIONS.split()]}
+
+
+@routes.on("GET", "/extensions/*")
+def show_extension(call: Call, alias: str) -> Json:
+    if alias not in EXTENSIONS.split():
+        raise ApiError(404, f"Extension with alias {alias} does not exist")
+    return {"extension": {"alias": alias, "name": alias, "description": "", "links": []}}
+
+
+@routes.on("GET", "/quotas/*", "/quotas/*/details")
+def show_quotas(call: Call, project_id: str) -> Json:
+    if not call.owns({"project_id": project_id}):
+        raise denied("get_quota")
+    quotas: Json = {}
+    for each in _LIMITED:
+        quotas[each.singular] = limit = call.world.quota(project_id, each.kind)
+        if "/details" in call.path:
+            used = len(call.store.find(each.kind, "project_id", project_id))
+            quotas[each.singular] = {"limit": limit, "used": used, "reserved": 0}
+    return {"quota": quotas}
+
+
+# There are no agents, so nothing can be scheduled on one.
+
+
+@routes.on("GET", "/agents")
+def list_agents(call: Call) -> Json:
+    return {"agents": []}
+
+
+@routes.on("GET", "/availability_zones")
+def list_zones(call: Call) -> Json:
+    return {"availability_zones": []}
+
+
+@routes.on("GET", "/networks/*/dhcp-agents", "/routers/*/l3-agents")
+def list_hosting_agents(call: Call, id_: str) -> Json:
+    if not call.is_admin:
+        raise denied(f"get_{call.path.rpartition('/')[2]}")
+    return {"agents": []}
+
+
+@routes.on("POST", "/agents/*/dhcp-networks", "/agents/*/l3-routers")
+@routes.on("DELETE", "/agents/*/dhcp-networks/*", "/agents/*/l3-routers/*")
+def schedule(call: Call, agent_id: str, id_: str = "") -> Json:
+    if not call.is_admin:
+        raise denied("create_dhcp-network" if "dhcp" in call.path else "create_l3-router")
+    if call.method == "POST" and not call.body:
+        raise bad_request("agent", "the body names nothing to schedule")
+    raise ApiError(404, f"Agent {agent_id} could not be found.", "AgentNotFound")

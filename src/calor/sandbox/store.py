@@ -1,0 +1,150 @@
+"""JSON records and timers in SQLite, in memory or in a file that several processes share."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+# The fields that `find` can search without a scan. A list is indexed by each of its items.
+_OWNED = ("project_id",)
+INDEXES: dict[str, tuple[str, ...]] = {
+    "networks": ("project_id", "_segment_key"),
+    "segments": ("network_id",),
+    "subnets": ("project_id", "network_id", "subnetpool_id"),
+    "subnetpools": _OWNED,
+    "ports": ("project_id", "network_id", "device_id", "security_groups", "_subnets", "_addresses", "_mac", "_routes"),
+    "routers": _OWNED,
+    "floatingips": ("project_id", "port_id", "router_id"),
+    "security_groups": ("project_id", "_name"),
+    "security_group_rules": ("project_id", "security_group_id", "remote_group_id", "_meaning"),
+    "servers": ("project_id", "group_id"),
+    "deleted_servers": _OWNED,
+    "keypairs": ("user_id",),
+    "server_groups": _OWNED,
+    "volumes": _OWNED,
+    "snapshots": ("project_id", "volume_id"),
+    "backups": _OWNED,
+    "application_credentials": ("user_id",),
+}
+
+_SCHEMA = (
+    "TABLE IF NOT EXISTS records (serial INTEGER PRIMARY KEY, kind TEXT, id TEXT, body TEXT, UNIQUE (kind, id))",
+    "TABLE IF NOT EXISTS keys (field TEXT, value TEXT, serial INT, PRIMARY KEY (field, value, serial)) WITHOUT ROWID",
+    "INDEX IF NOT EXISTS keys_by_record ON keys (serial)",
+    "TABLE IF NOT EXISTS timers (serial INTEGER PRIMARY KEY, due REAL, step TEXT, arguments TEXT)",
+    "INDEX IF NOT EXISTS timers_by_due ON timers (due)",
+)
+
+
+class Store:
+    def __init__(self, path: Path | None) -> None:
+        if path is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Opening an existing file would drop this process's SQLite locks on it at close.
+            if not path.exists():
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        self._db = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
+        if path is not None:
+            self._use_write_ahead_log()
+        with self.transaction():
+            for statement in _SCHEMA:
+                self._db.execute(f"CREATE {statement}")
+
+    def _use_write_ahead_log(self) -> None:
+        # Commits reach the kernel, which is enough to outlive the process, without waiting for the disk.
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        for attempts_left in reversed(range(100)):
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError:
+                if not attempts_left:
+                    raise
+                # The switch does not wait for another process's lock, but a transaction does.
+                with self.transaction():
+                    pass
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. An inner transaction that fails leaves the outer one intact."""
+        inner = self._db.in_transaction
+        self._db.execute("SAVEPOINT part" if inner else "BEGIN IMMEDIATE")
+        try:
+            yield
+        except BaseException:
+            for statement in ("ROLLBACK TO part", "RELEASE part") if inner else ("ROLLBACK",):
+                self._db.execute(statement)
+            raise
+        self._db.execute("RELEASE part" if inner else "COMMIT")
+
+    def get(self, kind: str, id_: str | None) -> Json | None:
+        row = self._db.execute("SELECT body FROM records WHERE kind = ? AND id = ?", (kind, id_)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def load(self, kind: str, id_: str) -> Json:
+        """A record that another record's reference guarantees."""
+        record = self.get(kind, id_)
+        assert record is not None, f"{kind} has no {id_}"
+        return record
+
+    def put(self, kind: str, record: Json) -> Json:
+        body = json.dumps(record)
+        row = self._db.execute("SELECT serial FROM records WHERE kind = ? AND id = ?", (kind, record["id"])).fetchone()
+        if row:
+            serial = row[0]
+            self._db.execute("UPDATE records SET body = ? WHERE serial = ?", (body, serial))
+            self._db.execute("DELETE FROM keys WHERE serial = ?", row)
+        else:
+            serial = self._db.execute(
+                "INSERT INTO records VALUES (NULL, ?, ?, ?)", (kind, record["id"], body)
+            ).lastrowid
+        keys = [
+            (f"{kind}.{field}", value, serial)
+            for field in INDEXES.get(kind, ())
+            if (values := record.get(field))
+            for value in (values if isinstance(values, list) else [values])
+        ]
+        self._db.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", keys)
+        return record
+
+    def delete(self, kind: str, id_: str) -> None:
+        row = self._db.execute("SELECT serial FROM records WHERE kind = ? AND id = ?", (kind, id_)).fetchone()
+        if row:
+            self._db.execute("DELETE FROM records WHERE serial = ?", row)
+            self._db.execute("DELETE FROM keys WHERE serial = ?", row)
+
+    def all(self, kind: str) -> list[Json]:
+        """Oldest first."""
+        rows = self._db.execute("SELECT body FROM records WHERE kind = ? ORDER BY serial", (kind,))
+        return [json.loads(body) for (body,) in rows]
+
+    def find(self, kind: str, field: str, value: str, limit: int = -1) -> list[Json]:
+        """The records whose indexed `field` is, or holds, `value`; oldest first."""
+        assert field in INDEXES[kind]
+        rows = self._db.execute(
+            "SELECT body FROM keys JOIN records USING (serial) WHERE field = ? AND value = ?"
+            " ORDER BY keys.serial LIMIT ?",
+            (f"{kind}.{field}", value, limit),
+        )
+        return [json.loads(body) for (body,) in rows]
+
+    def first(self, kind: str, field: str, value: str) -> Json | None:
+        return next(iter(self.find(kind, field, value, limit=1)), None)
+
+    def add_timer(self, due: float, step: str, arguments: tuple[Any, ...]) -> None:
+        self._db.execute("INSERT INTO timers VALUES (NULL, ?, ?, ?)", (due, step, json.dumps(arguments)))
+
+    def pop_timer(self, now: float) -> tuple[float, str, list[Any]] | None:
+        row = self._db.execute("SELECT * FROM timers WHERE due <= ? ORDER BY due, serial LIMIT 1", (now,)).fetchone()
+        if row is None:
+            return None
+        self._db.execute("DELETE FROM timers WHERE serial = ?", row[:1])
+        return row[1], row[2], json.loads(row[3])

@@ -1,0 +1,106 @@
+"""Cinder's routes, volume types, zones and quotas."""
+
+from calor.sandbox.store import Json
+from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, Routes, forbidden, string_map, text
+from calor.sandbox.world import UNLIMITED, ZONE, World
+
+QUOTAS = ("volumes", "snapshots", "gigabytes", "backups")
+MICROSECONDS = ".000000"
+
+routes = Routes()
+
+
+def add_type(world: World, name: str, description: str | None, extra_specs: dict[str, str]) -> Json:
+    access = {"is_public": True, "os-volume-type-access:is_public": True}
+    record = {"id": world.uuid(), "name": name, "description": description, "extra_specs": extra_specs, **access}
+    return world.store.put("volume_types", record)
+
+
+def find_type(call: Call, name_or_id: str) -> Json:
+    for record in call.store.all("volume_types"):
+        if name_or_id in (record["id"], record["name"]):
+            return record
+    raise ApiError(404, f"Volume type with name {name_or_id} could not be found.")
+
+
+@routes.on("GET", "/types")
+def list_types(call: Call) -> Json:
+    return {"volume_types": call.store.all("volume_types")}
+
+
+@routes.on("GET", "/types/*")
+def show_type(call: Call, id_: str) -> Json:
+    record = find_type(call, "__DEFAULT__") if id_ == "default" else call.store.get("volume_types", id_)
+    if record is None:
+        raise ApiError(404, f"Volume type {id_} could not be found.")
+    return {"volume_type": record}
+
+
+@routes.on("POST", "/types")
+def create_type(call: Call) -> Json:
+    call.require_admin("volume_extension:type_create")
+    body = call.envelope("volume_type")
+    name = text(body.get("name"), "name", shortest=1)
+    if any(record["name"] == name for record in call.store.all("volume_types")):
+        raise ApiError(409, f"Volume Type {name} already exists.")
+    extra_specs = string_map(body.get("extra_specs", {}), "extra_specs")
+    return {"volume_type": add_type(call.world, name, body.get("description"), extra_specs)}
+
+
+@routes.on("DELETE", "/types/*")
+def delete_type(call: Call, id_: str) -> Answer:
+    call.require_admin("volume_extension:type_delete")
+    name = show_type(call, id_)["volume_type"]["name"]
+    if name == "__DEFAULT__" or any(volume["volume_type"] == name for volume in call.store.all("volumes")):
+        raise ApiError(400, "Target volume type is still in use.")
+    call.store.delete("volume_types", id_)
+    return ACCEPTED
+
+
+@routes.on("GET", "/os-availability-zone")
+def list_zones(call: Call) -> Json:
+    return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}}]}
+
+
+def _used(world: World, project_id: str, kind: str) -> int:
+    if kind != "gigabytes":
+        return len(world.store.find(kind, "project_id", project_id))
+    stored = (world.store.find(each, "project_id", project_id) for each in ("volumes", "snapshots"))
+    return sum(record["size"] for records in stored for record in records)
+
+
+def check_quota(world: World, project_id: str, **wanted: int) -> None:
+    for kind, amount in wanted.items():
+        limit = world.quota(project_id, kind)
+        if limit == UNLIMITED or (used := _used(world, project_id, kind)) + amount <= limit:
+            continue
+        if kind == "gigabytes":
+            raise ApiError(
+                413,
+                "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota. "
+                f"Requested {amount}G, quota is {limit}G and {used}G has been consumed.",
+            )
+        name = f"{kind[:-1].title()}LimitExceeded"
+        raise ApiError(413, f"{name}: Maximum number of {kind} allowed ({limit}) exceeded for quota '{kind}'.")
+
+
+@routes.on("GET", "/limits")
+def show_limits(call: Call) -> Json:
+    absolute = {"maxTotalBackupGigabytes": UNLIMITED, "totalBackupGigabytesUsed": 0}
+    for kind in QUOTAS:
+        limit_name = "maxTotalVolumeGigabytes" if kind == "gigabytes" else f"maxTotal{kind.title()}"
+        absolute[limit_name] = call.world.quota(call.project_id, kind)
+        absolute[f"total{kind.title()}Used"] = _used(call.world, call.project_id, kind)
+    return {"limits": {"rate": [], "absolute": absolute}}
+
+
+@routes.on("GET", "/os-quota-sets/*")
+def show_quotas(call: Call, project_id: str) -> Json:
+    if not call.owns({"project_id": project_id}):
+        raise forbidden("volume_extension:quotas:show")
+    quotas: Json = {"id": project_id}
+    for kind in QUOTAS:
+        quotas[kind] = limit = call.world.quota(project_id, kind)
+        if call.flag("usage"):
+            quotas[kind] = {"limit": limit, "in_use": _used(call.world, project_id, kind), "reserved": 0}
+    return {"quota_set": quotas}
