@@ -11,7 +11,7 @@ LOGIN = ("POST", "identity", "v3", "auth", "tokens")
 NOBODY: Json = {"user_id": "", "project_id": None, "roles": []}
 REGION = "RegionOne"
 DOMAIN = {"id": "default", "name": "Default"}
-CATALOGUE = {  # type: name, path
+CATALOGUE = {  # For each service type, its name and path.
     "identity": ("keystone", "/identity/v3"),
     "image": ("glance", "/image"),
     "network": ("neutron", "/network"),

@@ -214,7 +214,7 @@ def remove_server(world: World, id_: str) -> None:
     disks.release_all(world, server)
     world.store.delete("servers", id_)
     # Lists with changes-since report it for a while.
-    trace = {"vm_state": "deleted", "task_state": None, "disks": [], "user_data": None, "updated": world.time}
+    trace: Json = {"vm_state": "deleted", "task_state": None, "disks": [], "user_data": None, "updated": world.time}
     world.store.put("deleted_servers", server | trace)
     world.later(forget, "deleted_servers", id_, after_s=DAY_S)
 

@@ -77,7 +77,8 @@ class Routers(Collection):
             ):
                 raise bad_request(
                     "router",
-                    f"Cidr {subnet['cidr']} of subnet {subnet['id']} overlaps with cidr {other['cidr']} of subnet {other['id']}",
+                    f"Cidr {subnet['cidr']} of subnet {subnet['id']} overlaps "
+                    f"with cidr {other['cidr']} of subnet {other['id']}",
                 )
 
     def _set_gateway(self, call: Call, router: Json, wanted: Json | None, verb: str) -> None:
