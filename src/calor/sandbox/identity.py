@@ -140,7 +140,7 @@ def _scope(call: Call, user_id: str, scope: Json) -> Json:
     if "OS-TRUST:trust" in scope:
         trust = _live(call.world, "trusts", scope["OS-TRUST:trust"].get("id"))
         if trust is None:
-            raise _missing("trust", scope["OS-TRUST:trust"].get("id"))
+            raise unauthorized()
         if trust["trustee_user_id"] != user_id:
             raise ApiError(403, "User is not a trustee.")
         acting_as = trust["trustor_user_id"] if trust["impersonation"] else user_id

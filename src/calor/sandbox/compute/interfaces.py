@@ -136,13 +136,6 @@ def _view(call: Call, server: Json, port: Json) -> Json:
     }
 
 
-def _attached(call: Call, server: Json, port_id: str) -> Json:
-    port = call.store.get("ports", port_id)
-    if port is None or port["device_id"] != server["id"]:
-        raise ApiError(404, f"Port {port_id} is not attached")
-    return port
-
-
 @routes.on("GET", "/servers/*/os-interface")
 def list_interfaces(call: Call, id_: str) -> Json:
     server = get_server(call, id_)
@@ -151,8 +144,10 @@ def list_interfaces(call: Call, id_: str) -> Json:
 
 @routes.on("GET", "/servers/*/os-interface/*")
 def show_interface(call: Call, id_: str, port_id: str) -> Json:
-    server = get_server(call, id_)
-    return {"interfaceAttachment": _view(call, server, _attached(call, server, port_id))}
+    server, port = get_server(call, id_), call.store.get("ports", port_id)
+    if port is None or port["device_id"] != id_:
+        raise ApiError(404, f"Port {port_id} is not attached")
+    return {"interfaceAttachment": _view(call, server, port)}
 
 
 @routes.on("POST", "/servers/*/os-interface")
@@ -181,7 +176,8 @@ def detach_interface(call: Call, id_: str, port_id: str) -> Answer:
     server = get_server(call, id_)
     require_unlocked(call, server)
     require_state(server, "detach_interface", *_CHANGEABLE)
-    call.world.later(finish_unplugging, id_, _attached(call, server, port_id)["id"])
+    # Nova accepts the request without looking at the port, so 202 does not mean that it was attached.
+    call.world.later(finish_unplugging, id_, port_id)
     return ACCEPTED
 
 

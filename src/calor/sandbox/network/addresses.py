@@ -53,9 +53,10 @@ def _is_free(call: Call, port: Json, entry: Json, chosen: list[Json]) -> bool:
 
 def _named_address(call: Call, port: Json, subnet: Json, address: str, chosen: list[Json]) -> Json:
     entry = {"subnet_id": subnet["id"], "ip_address": address}
-    if int(ip_address(address)) not in host_range(ip_network(subnet["cidr"])):
+    cidr, is_routers = ip_network(subnet["cidr"]), port["device_owner"].startswith("network:router")
+    is_anycast = is_routers and cidr.version == 6 and ip_address(address) == cidr.network_address
+    if int(ip_address(address)) not in host_range(cidr) and not is_anycast:
         raise ApiError(400, f"IP address {address} is not a valid IP for the specified subnet.", "InvalidIpForSubnet")
-    is_routers = port["device_owner"].startswith("network:router")
     if is_automatic(subnet) and not is_routers and entry not in port.get("fixed_ips", []):
         raise invalid_input(f"IPv6 address {address} cannot be directly assigned on a subnet with automatic addresses")
     if not _is_free(call, port, entry, chosen):

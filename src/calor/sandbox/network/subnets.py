@@ -121,7 +121,8 @@ class Subnets(Collection):
                     f"Requested subnet with cidr: {cidr} for network: {network['id']} overlaps with another subnet"
                 )
         hosts = host_range(cidr)
-        record.setdefault("gateway_ip", spell(cidr, hosts[0]))
+        # An IPv6 router answers on the prefix's own address.
+        record.setdefault("gateway_ip", spell(cidr, hosts[0]) if cidr.version == 4 else str(cidr.network_address))
         if not record.get("allocation_pools"):
             gateway = int(ip_address(record["gateway_ip"])) if record["gateway_ip"] else -1
             parts = [range(hosts.start, gateway), range(gateway + 1, hosts.stop)] if gateway in hosts else [hosts]

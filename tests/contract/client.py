@@ -1,0 +1,205 @@
+"""A bare HTTP client that works the same on the sandbox and on a real cloud."""
+
+import json
+import time
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
+
+from calor.sandbox import ACCOUNTS, Sandbox
+
+PREFIXES = {"identity": "", "compute": "", "network": "/v2.0", "block-storage": "", "image": "/v2"}
+NOWHERE = "00000000-0000-4000-8000-000000000000"
+
+
+class Imitation:
+    """The sandbox, on a clock that moves only when a test waits."""
+
+    def __init__(self, path=None, **options):
+        self.time = 1_800_000_000.0
+        self.sandbox = Sandbox(path, now=self.now, **options)
+
+    def now(self):
+        return self.time
+
+    def pause(self, seconds=0.3):
+        self.time += seconds
+
+    def credentials(self, name):
+        return {"auth_url": f"{self.sandbox.base_url}/identity/v3", **vars(ACCOUNTS[name])}
+
+    def send(self, method, url, headers, body):
+        reply = self.sandbox.handle(method, url, headers, body)
+        return reply.status, reply.headers, reply.body
+
+
+class RealCloud:
+    def __init__(self, name):
+        self.name = name
+        self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def now(self):
+        return time.time()
+
+    def pause(self, seconds=0.3):
+        time.sleep(seconds)
+
+    def credentials(self, name):
+        from openstack.config import OpenStackConfig
+
+        suffix = {"demo": "", "alt_demo": "-alt", "admin": "-admin"}[name]
+        return OpenStackConfig().get_one(self.name + suffix).config["auth"]
+
+    def send(self, method, url, headers, body):
+        request = urllib.request.Request(url, body or None, headers, method=method)
+        try:
+            response = self.opener.open(request, timeout=120)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return response.status, {name.lower(): value for name, value in response.headers.items()}, response.read()
+
+
+@dataclass
+class Response:
+    status: int
+    headers: dict
+    body: object
+
+    def __getitem__(self, name):
+        assert self.status < 400, self
+        return self.body[name]
+
+    @property
+    def error(self):
+        """The status, with the name that Neutron, Nova or Cinder gives the error."""
+        assert self.status >= 400, self
+        [(name, details)] = self.body.items()
+        return self.status, details["type"] if name == "NeutronError" else name
+
+    @property
+    def message(self):
+        return next(iter(self.body.values()))["message"]
+
+
+def send(cloud, method, url, body=None, headers=()):
+    headers = {"Content-Type": "application/json", "Accept": "application/json", **dict(headers)}
+    status, headers, content = cloud.send(method, url, headers, b"" if body is None else json.dumps(body).encode())
+    return Response(status, headers, json.loads(content) if content.startswith(b"{") else content)
+
+
+class Api:
+    def __init__(self, user, kind, url):
+        self.user, self.kind, self.url = user, kind, url
+
+    def request(self, method, path, body=None, version=None, headers=()):
+        headers = {"X-Auth-Token": self.user.token, **dict(headers)}
+        if version := version or {"compute": "2.79"}.get(self.kind):
+            headers["OpenStack-API-Version"] = f"{'compute' if self.kind == 'compute' else 'volume'} {version}"
+        return send(self.user.cloud, method, path if "://" in path else self.url + path, body, headers)
+
+    def get(self, path, **options):
+        return self.request("GET", path, **options)
+
+    def post(self, path, body, **options):
+        return self.request("POST", path, body, **options)
+
+    def put(self, path, body=None, **options):
+        return self.request("PUT", path, body, **options)
+
+    def delete(self, path, **options):
+        return self.request("DELETE", path, **options)
+
+    def attempt(self, kind, version=None, **fields):
+        """Ask for an object. If one is made, it is deleted when the test ends."""
+        path = {"keypair": "/os-keypairs", "server_group": "/os-server-groups"}.get(kind, f"/{kind.replace('_', '-')}s")
+        response = self.post(path, {kind: fields}, version=version)
+        if response.status < 300:
+            self.discard_later(f"{path}/{response[kind]['name' if kind == 'keypair' else 'id']}")
+        return response
+
+    def make(self, kind, **fields):
+        return self.attempt(kind, **fields)[kind]
+
+    def show(self, kind, item, **options):
+        return self.get(f"/{kind.replace('_', '-')}s/{item['id']}", **options)[kind]
+
+    def change(self, kind, item, **fields):
+        return self.put(f"/{kind.replace('_', '-')}s/{item['id']}", {kind: fields})
+
+    def settle(self, kind, item, status):
+        def arrived():
+            shown = self.show(kind, item)
+            assert shown["status"].lower() != "error" or status.lower() == "error", shown
+            return shown["status"] == status and not shown.get("OS-EXT-STS:task_state") and shown
+
+        return self.user.until(arrived)
+
+    def discard(self, path):
+        self.user.until(lambda: self.delete(path).status in (202, 204, 404))
+        if self.kind in ("compute", "block-storage"):
+            self.user.until(lambda: self.get(path).status == 404)
+
+    def discard_later(self, path):
+        self.user.cleanups.append(lambda: self.discard(path))
+
+
+class User:
+    def __init__(self, cloud, name):
+        self.cloud, self.cleanups, self.credentials = cloud, [], cloud.credentials(name)
+        project = {"name": self.credentials["project_name"], "domain": {"name": "Default"}}
+        response = self.log_in(self.password(), {"project": project})
+        self.token, self.details = response.headers["x-subject-token"], response["token"]
+        self.id, self.project_id = self.details["user"]["id"], self.details["project"]["id"]
+        self.endpoints = {
+            service["type"]: next(each["url"] for each in service["endpoints"] if each["interface"] == "public")
+            for service in self.details["catalog"]
+        }
+        self.keystone, self.nova, self.neutron, self.cinder, self.glance = (
+            Api(self, kind, self.endpoints[kind] + prefix) for kind, prefix in PREFIXES.items()
+        )
+
+    def password(self, **changes):
+        user = {"name": self.credentials["username"], "password": self.credentials["password"]}
+        return {"password": {"user": {**user, "domain": {"name": "Default"}, **changes}}}
+
+    def log_in(self, proof, scope=None):
+        auth = {"identity": {"methods": list(proof), **proof}, **({"scope": scope} if scope else {})}
+        return send(self.cloud, "POST", f"{self.credentials['auth_url']}/auth/tokens", {"auth": auth})
+
+    def until(self, condition, timeout_s=90):
+        deadline = self.cloud.now() + timeout_s
+        while not (result := condition()):
+            assert self.cloud.now() < deadline, "timed out"
+            self.cloud.pause()
+        return result
+
+    def image_id(self, name="cirros"):
+        return self.glance.get(f"/images?name={name}")["images"][0]["id"]
+
+    def public_id(self):
+        return self.neutron.get("/networks?name=public&router:external=true")["networks"][0]["id"]
+
+    def subnet(self, cidr="10.77.0.0/24", **fields):
+        """A subnet on a network of its own."""
+        network = self.neutron.make("network", name="contract")
+        version = 6 if ":" in cidr else 4
+        return self.neutron.make("subnet", network_id=network["id"], cidr=cidr, ip_version=version, **fields)
+
+    def join(self, router, **interface):
+        path = f"/routers/{router['id']}"
+        self.cleanups.append(lambda: self.neutron.put(f"{path}/remove_router_interface", interface))
+        return self.neutron.put(f"{path}/add_router_interface", interface)
+
+    def attempt_server(self, **fields):
+        defaults = {"name": "contract", "flavorRef": "1", "imageRef": self.image_id(), "networks": "none"}
+        return self.nova.attempt("server", **defaults | fields)
+
+    def server(self, **fields):
+        return self.nova.settle("server", self.attempt_server(**fields)["server"], "ACTIVE")
+
+    def act(self, server, action, body=None, **options):
+        return self.nova.post(f"/servers/{server['id']}/action", {action: body}, **options)
+
+    def volume(self, **fields):
+        return self.cinder.settle("volume", self.cinder.make("volume", **{"size": 1} | fields), "available")
