@@ -1,0 +1,45 @@
+"""Addresses, as templates write them and as Neutron does."""
+
+import re
+from collections.abc import Iterable
+from ipaddress import ip_address, ip_network
+
+from calor.resources.contract import Claim
+from calor.template.values import Json, Value
+
+
+def address_claim(address: Value, network: Value, property: str, *, lendable: bool = True) -> Claim:
+    spelt = str(ip_address(address)) if isinstance(address, str) else address
+    return Claim(("address", spelt, network), property, f"address {spelt}", lendable=lendable)
+
+
+def address_claims(entries: Value, network: Value, property: str) -> Iterable[Claim]:
+    for entry in entries if isinstance(entries, list) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("ip_address"), str):
+            yield address_claim(entry["ip_address"], network, property)
+
+
+def address_requests(entries: Iterable[Json]) -> list[Json]:
+    """A template's `{subnet, ip_address}` entries in Neutron's spelling. An empty one asks for nothing."""
+    return [{"subnet_id" if key == "subnet" else key: value for key, value in each.items()} for each in entries if each]
+
+
+def plain_mac(text: str) -> str:
+    groups = re.split("[:.-]", text.lower())
+    digits = "".join(group.zfill(12 // len(groups)) for group in groups)
+    return ":".join(digits[start : start + 2] for start in range(0, 12, 2))
+
+
+def first_host(cidr: str) -> str:
+    return str(ip_network(cidr).network_address + 1)
+
+
+def pools_around(cidr: str, gateway: str | None) -> list[Json]:
+    """The allocation pools that Neutron gives a new subnet: every host but the gateway."""
+    network = ip_network(cidr)
+    first, last = int(network.network_address) + 1, int(network.broadcast_address) - (network.version == 4)
+    spans = [(first, last)]
+    if gateway and first <= (middle := int(ip_address(gateway))) <= last:
+        spans = [(first, middle - 1), (middle + 1, last)]
+    spell = type(network.network_address)
+    return [{"start": str(spell(start)), "end": str(spell(end))} for start, end in spans if start <= end]

@@ -1,0 +1,181 @@
+"""What Neutron's objects have in common: `value_specs`, tags, and updates that send only what differs."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
+
+from calor.cloud.collection import Document
+from calor.resources.contract import SELF, Failure, Instance, Key, Wait
+from calor.resources.neutron.marks import set_tags
+from calor.resources.rest import RestType, described
+from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Prop
+from calor.resources.search import Creation
+from calor.template.constraints import Custom
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value, is_known, same
+
+# The engine stores an object's notes when a verb returns, so this commits them before the call that they guard.
+ONCE_NOTED = Wait("noting the next step", 0)
+# Offered by whatever joins a router to a network. A floating IP cannot be bound before its route exists.
+ROUTING: Key = ("routing",)
+
+NAME = Prop("string", "The name to show; a generated one by default.", change=IN_PLACE)
+TAGS = Prop("list", "Labels to search by.", items=Prop("string"), unordered=True, change=IN_PLACE, sent_as="")
+VALUE_SPECS = Prop("map", "Further fields for Neutron's request.", default={}, change=IN_PLACE, sent_as="")
+TENANT_ID = Prop("string", "The project that owns it; for administrators.")
+ADMIN_STATE_UP = Prop("boolean", "Whether it carries traffic.", default=True, change=INTERRUPTS)
+QOS_POLICY = Prop(
+    "string",
+    "The QoS policy that applies to it.",
+    constraints=[Custom("neutron.qos_policy")],
+    change=IN_PLACE,
+    sent_as="qos_policy_id",
+)
+
+NAME_ATTR = Attr("string", "Its name.")
+STATUS_ATTR = Attr("string", "Its status, as Neutron reports it.", changes_with=["admin_state_up"])
+TENANT_ID_ATTR = Attr("string", "The id of the project that owns it.")
+ADMIN_STATE_ATTR = Attr("string", "Whether it is switched on.")
+QOS_POLICY_ATTR = Attr("string", "The id of its QoS policy.", changes_with=["qos_policy", "value_specs"])
+
+# What to send for a field that is no longer stated. Any other field keeps its last value.
+_CLEARED: Json = {
+    "allowed_address_pairs": [],
+    "binding:host_id": "",
+    "binding:profile": {},
+    "description": "",
+    "dns_domain": "",
+    "dns_name": "",
+    "dns_publish_fixed_ip": False,
+    "extra_dhcp_opts": [],
+    "host_routes": [],
+    "is_default": False,
+    "mtu": 0,
+    "port_security_enabled": True,
+    "propagate_uplink_status": True,
+    "qos_policy_id": None,
+    "router:external": False,
+    "routes": [],
+    "service_types": [],
+    "stateful": True,
+}
+
+
+def subnets_of(network: Value) -> Key:
+    return ("subnets of", network)
+
+
+def old_spelling(name: str, kind: str) -> Prop:
+    return Prop(
+        "string", f"The old spelling of `{name}`.", constraints=[Custom(kind)], status="HIDDEN", renamed_to=name
+    )
+
+
+def is_set(props: Json, name: str) -> bool:
+    """Whether a property is certain to have a value that is not empty. An unknown may yet turn out null."""
+    return is_known(props.get(name)) and bool(props.get(name))
+
+
+def conflicts(props: Json, *pairs: tuple[str, str]) -> Iterable[Invalid]:
+    for one, other in pairs:
+        if is_set(props, one) and is_set(props, other):
+            message = f"Cannot define the following properties at the same time: {one}, {other}"
+            yield Invalid("conflicting-properties", message, other)
+
+
+def needs_one_of(props: Json, one: str, other: str) -> Iterable[Invalid]:
+    if one not in props and other not in props:
+        yield Invalid("missing-property", f"At least one of the following properties must be specified: {one}, {other}")
+    yield from conflicts(props, (one, other))
+
+
+def spec_problems(props: Json, schema: Mapping[str, Prop]) -> Iterable[Invalid]:
+    specs = props.get("value_specs")
+    for key in specs if isinstance(specs, dict) else ():
+        if key in schema or key in ("shared", "tenant_id"):
+            hint = f"set the property `{key}`" if key in schema else ""
+            yield Invalid("bad-value", f"{key} not allowed in value_specs", "value_specs", key, hint=hint)
+
+
+class NeutronType(RestType):
+    service = "network"
+    broken_statuses = ("ERROR", "DEGRADED")
+    # Properties that the schema lets change in place, but Neutron does not.
+    frozen: ClassVar[Names[str]] = ()
+
+    def refuse_frozen(self, name: str, old: Json, new: Json) -> None:
+        if name in self.frozen and same(old.get(name) or None, new.get(name) or None) is False:
+            hint = "rename the resource to have it made anew"
+            raise Invalid("cannot-change", f"Neutron cannot change {name} after creation", name, hint=hint)
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        return spec_problems(props, self.properties)
+
+    def request(self, obj: Instance) -> Document:
+        """The fields that create the object."""
+        current = [name for name, prop in self.properties.items() if not prop.renamed_to]
+        given = {field: value for field, value in self.fields(obj, current).items() if value is not None}
+        return {**given, **obj.props.get("value_specs", {})}
+
+    async def changes(self, obj: Instance, found: Document) -> Document:
+        """The fields that the changed properties ask for."""
+        wanted = self.fields(obj, [name for name in obj.changed if name not in self.frozen])
+        if "value_specs" in obj.changed:
+            before, specs = obj.old.get("value_specs", {}), obj.props["value_specs"]
+            # The note covers the keys of an update that failed half-way, which `old` never had.
+            obj.data["specs"] = sorted({*obj.data.get("specs", ()), *before, *specs})
+            wanted = dict.fromkeys(obj.data["specs"]) | wanted
+            for key, value in specs.items():
+                wanted[key] = value
+                if key not in found and before.get(key) == value:  # Neutron does not show it, so trust the record.
+                    del wanted[key]
+        stated = {field: value for field, value in wanted.items() if value is not None}
+        return {field: _CLEARED[field] for field in wanted if field in _CLEARED and field in found} | stated
+
+    async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
+        """Apply those of the named properties that take calls of their own."""
+        if "tags" in names:
+            await set_tags(obj.cloud, self.api, found, obj.props.get("tags", ()))
+        return None
+
+    async def existing(self, obj: Instance) -> Document:
+        found = await self.fetch(obj)
+        if found is None:
+            raise Failure(f"The {self.api.singular} {obj.id} no longer exists")
+        return found
+
+    async def send(self, obj: Instance, found: Document, wanted: Document) -> Document:
+        # Neutron applies its policy to every field that is sent, even one that stays as it is.
+        differing = {field: value for field, value in wanted.items() if field not in found or found[field] != value}
+        return await self.api.update(obj.cloud, found["id"], differing) if differing else found
+
+    def description(self, obj: Instance) -> str | None:
+        """The description that the user wants, in which the token must not stay."""
+        wanted: str | None = self.request(obj).get("description")
+        return wanted
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        return described(obj, self.api, self.request(obj), token)
+
+    def readiness(self, found: Document) -> Wait | None:
+        if found.get("status") in self.broken_statuses:
+            raise Failure(f"Went to status {found['status']}")
+        return Wait(found["status"]) if found.get("status") in self.busy_statuses else None
+
+    async def create(self, obj: Instance) -> Wait | None:
+        is_stored = obj.id is not None
+        await obj.make(SELF, lambda token: self.creation(obj, token))
+        description = self.description(obj)
+        if description is not None and not is_stored:
+            return ONCE_NOTED
+        found = await self.existing(obj)
+        if description is not None:
+            found = await self.send(obj, found, {"description": description})
+        return await self.complete(obj, found, obj.props) or self.readiness(found)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        found = await self.existing(obj)
+        if not obj.scratch.get("sent"):
+            found = await self.send(obj, found, await self.changes(obj, found))
+            obj.scratch["sent"] = True
+        return await self.complete(obj, found, obj.changed) or self.readiness(found)

@@ -1,0 +1,62 @@
+"""The binding of a floating IP to a port."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import FLOATING_IPS, PORTS, Document
+from calor.cloud.errors import NotFound
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.neutron.base import ONCE_NOTED
+from calor.template.values import Value
+
+_ROUTE_PATIENCE_S = 60
+
+
+def binding_claim(target: Value, property: str) -> Claim:
+    return Claim(("floating ip of", target), property, "the binding of a floating IP")
+
+
+def ipv4_addresses(port: Document) -> list[str]:
+    return [entry["ip_address"] for entry in port["fixed_ips"] if ":" not in entry["ip_address"]]
+
+
+async def bind(cloud: Cloud, floating_ip: str, port: str, address: str | None) -> None:
+    await FLOATING_IPS.update(cloud, floating_ip, {"port_id": port, "fixed_ip_address": address})
+
+
+async def unbind(cloud: Cloud, floating_ip: str, port: str) -> None:
+    """Does nothing if the floating IP has moved on to another port."""
+    found = await FLOATING_IPS.get(cloud, floating_ip)
+    if found and found["port_id"] == port:
+        with suppress(NotFound):
+            await FLOATING_IPS.update(cloud, floating_ip, {"port_id": None})
+
+
+async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
+    """Unbind floating IPs for a while: Neutron will not move an address or a route that one of them uses."""
+    bindings = {each["id"]: [each["port_id"], each["fixed_ip_address"]] for each in floating_ips}
+    if (parked := obj.data.get("parked", {}) | bindings) != obj.data.get("parked", {}):
+        obj.data["parked"] = parked
+        return ONCE_NOTED
+    for floating_ip, (port, _) in bindings.items():
+        await unbind(obj.cloud, floating_ip, port)
+    return None
+
+
+async def unpark(obj: Instance) -> Wait | None:
+    """Bind again what `park` unbound, unless it has found another use."""
+    for id, (port_id, address) in obj.data.get("parked", {}).items():
+        floating_ip, port = await FLOATING_IPS.get(obj.cloud, id), await PORTS.get(obj.cloud, port_id)
+        if floating_ip and not floating_ip["port_id"] and port and (addresses := ipv4_addresses(port)):
+            taken = {each["fixed_ip_address"] for each in await FLOATING_IPS.list(obj.cloud, {"port_id": port_id})}
+            free = [each for each in addresses if each not in taken]
+            try:
+                if free:
+                    await bind(obj.cloud, id, port_id, address if address in free else free[0])
+            except NotFound:
+                if obj.elapsed_s > _ROUTE_PATIENCE_S:
+                    raise
+                return Wait(f"a route for floating IP {floating_ip['floating_ip_address']}")
+    obj.data.pop("parked", None)
+    return None

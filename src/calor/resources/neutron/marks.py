@@ -1,0 +1,60 @@
+"""Tags: the user's, and the marks by which one resource passes something to another.
+
+Some things cannot be removed and made again without cutting traffic, and their two holders share no record.
+So one leaves a mark on the object in Neutron, and the other takes it off. No mark outlasts a finished update.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import Collection, Document
+from calor.cloud.errors import NotFound
+from calor.resources.contract import Instance, Wait
+
+_PREFIX = "calor:"
+
+
+async def set_tags(cloud: Cloud, api: Collection, found: Document, tags: Iterable[str]) -> None:
+    present = set(found.get("tags", ()))
+    wanted = {*tags, *(tag for tag in present if tag.startswith(_PREFIX))}
+    if wanted != present:
+        await cloud.call("network", "PUT", f"{api.url(found['id'])}/tags", {"tags": sorted(wanted)})
+
+
+@dataclass(frozen=True)
+class Mark:
+    api: Collection
+    meaning: str
+
+    @property
+    def tag(self) -> str:
+        return _PREFIX + self.meaning
+
+    def is_on(self, found: Document) -> bool:
+        return self.tag in found.get("tags", ())
+
+    async def put_on(self, cloud: Cloud, found: Document) -> None:
+        if not self.is_on(found):
+            await cloud.call("network", "PUT", self._url(found))
+
+    async def take_off(self, cloud: Cloud, found: Document) -> None:
+        if self.is_on(found):
+            with suppress(NotFound):
+                await cloud.call("network", "DELETE", self._url(found))
+
+    async def leave_to_successor(self, obj: Instance, found: Document) -> Wait | None:
+        """In `delete`, when `is_heeded`: take the mark off, having first noted that it was there."""
+        if not obj.data.get("succeeded"):
+            obj.data["succeeded"] = True
+            return Wait("leaving it to its successor", 0)
+        await self.take_off(obj.cloud, found)
+        return None
+
+    def is_heeded(self, obj: Instance, found: Document) -> bool:
+        return self.is_on(found) or bool(obj.data.get("succeeded"))
+
+    def _url(self, found: Document) -> str:
+        return f"{self.api.url(found['id'])}/tags/{quote(self.tag, safe=':')}"

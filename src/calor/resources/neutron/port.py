@@ -1,0 +1,198 @@
+"""Ports."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+
+from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
+from calor.cloud.errors import CloudError, NotFound
+from calor.resources.contract import Claim, Instance, Key, Wait
+from calor.resources.neutron.addresses import address_claims, address_requests, plain_mac
+from calor.resources.neutron.base import NeutronType, conflicts, subnets_of
+from calor.resources.neutron.bindings import park, unpark
+from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
+from calor.resources.schema import IN_PLACE, Effect
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+__all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
+
+# How long a server may refuse or ignore a detach before the port is taken from it in Neutron alone.
+_REFUSAL_PATIENCE_S = 45
+_DETACH_PATIENCE_S = 300
+
+
+def extra_fields(props: Json) -> Json:
+    """Neutron's request fields for those of EXTRA_PROPERTIES that are given."""
+    fields = {prop.sent_as or name: props.get(name) for name, prop in EXTRA_PROPERTIES.items() if prop.sent_as != ""}
+    if props.get("no_fixed_ips"):
+        fields["fixed_ips"] = []
+    fields |= props.get("value_specs") or {}
+    return {field: value for field, value in fields.items() if value is not None}
+
+
+def _is_automatic(subnet: Document) -> bool:
+    return bool({subnet.get("ipv6_address_mode"), subnet.get("ipv6_ra_mode")} & {"slaac", "dhcpv6-stateless"})
+
+
+def _keeping(requests: list[Json], held: list[Json]) -> list[Json]:
+    """Spell out the addresses that the port can keep, so that it is plain which ones it loses."""
+    named = {request.get("ip_address") for request in requests}
+    spare = [entry for entry in held if entry["ip_address"] not in named]
+    result = []
+    for request in requests:
+        kept = next((entry for entry in spare if request == {"subnet_id": entry["subnet_id"]}), None)
+        if kept:
+            spare.remove(kept)
+        result.append(kept or request)
+    return result
+
+
+class Port(NeutronType):
+    """A connection to a network, with its addresses and filters, that a server or a router can use."""
+
+    name = "OS::Neutron::Port"
+    api = PORTS
+    found_as = "neutron.port"
+    busy_statuses = ("BUILD",)
+    properties = PROPERTIES
+    attributes = ATTRIBUTES
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from super().problems(props)
+        yield from conflicts(props, ("fixed_ips", "no_fixed_ips"))
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        before, after = old.get(name), new.get(name)
+        if name == "mac_address" and isinstance(before, str) and isinstance(after, str):
+            return None if plain_mac(before) == plain_mac(after) else super().effect(name, old, new)
+        if name == "fixed_ips" and not before and after in (None, []):
+            return None
+        if name in ("security_groups", "fixed_ips") and before and isinstance(after, list):
+            return IN_PLACE if all(each in after for each in before) else super().effect(name, old, new)
+        return super().effect(name, old, new)
+
+    def always_replaces(self, props: Json) -> bool:
+        return bool(props.get("replacement_policy") == "REPLACE_ALWAYS")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        yield from address_claims(props.get("fixed_ips"), props["network"], "fixed_ips")
+        if isinstance(props.get("mac_address"), str):
+            mac = plain_mac(props["mac_address"])
+            # Only an administrator may change a port's MAC, so the port cannot lend it.
+            yield Claim(("mac", mac, props["network"]), "mac_address", f"MAC address {mac}", lendable=False)
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [subnets_of(props["network"])]
+
+    def predict(self, props: Json) -> Json:
+        certain = {"network_id": props["network"], **super().predict(props)}
+        stated = ("admin_state_up", "port_security_enabled")
+        return certain | {name: props[name] for name in stated if name in props and is_known(props[name])}
+
+    def request(self, obj: Instance) -> Document:
+        requests = address_requests(obj.props.get("fixed_ips", ()))
+        return super().request(obj) | ({"fixed_ips": requests} if requests else {}) | extra_fields(obj.props)
+
+    async def changes(self, obj: Instance, found: Document) -> Document:
+        wanted = await super().changes(obj, found)
+        if found["device_owner"].startswith(("compute:", "network:")):
+            for name in ("device_id", "device_owner"):
+                if wanted.get(name) == "" and found[name] != obj.old.get(name):  # Nova or a router set it.
+                    del wanted[name]
+        if "extra_dhcp_opts" in wanted:  # Neutron merges these, and drops one only when its value is null.
+            stated = {(each.get("opt_name"), int(each.get("ip_version", 4))) for each in wanted["extra_dhcp_opts"]}
+            held = found.get("extra_dhcp_opts", ())
+            dropped = [each for each in held if (each["opt_name"], each.get("ip_version", 4)) not in stated]
+            wanted["extra_dhcp_opts"] = [*wanted["extra_dhcp_opts"], *(each | {"opt_value": None} for each in dropped)]
+        if isinstance(wanted.get("binding:profile"), dict):  # Nova keeps entries of its own there.
+            ours = obj.old.get("value_specs", {}).get("binding:profile") or {}
+            theirs = {key: value for key, value in (found.get("binding:profile") or {}).items() if key not in ours}
+            merged = theirs | wanted["binding:profile"]
+            wanted["binding:profile"] = {key: value for key, value in merged.items() if value is not None}
+        return wanted | await self._security(obj, found)
+
+    async def _security(self, obj: Instance, found: Document) -> Document:
+        """What a new port would get for the security settings that are not stated."""
+        fields: Document = {}
+        was_secured = is_secured = found.get("port_security_enabled", True)
+        if "port_security_enabled" in obj.changed and "port_security_enabled" in found:
+            network = await NETWORKS.get(obj.cloud, found["network_id"]) or {}
+            is_secured = obj.props.get("port_security_enabled", network.get("port_security_enabled", True))
+            fields["port_security_enabled"] = is_secured
+        if "security_groups" not in obj.props and ("security_groups" in obj.changed or is_secured != was_secured):
+            query = {"name": "default", "project_id": found["project_id"]}
+            groups = await SECURITY_GROUPS.list(obj.cloud, query) if is_secured else []
+            fields["security_groups"] = [group["id"] for group in groups]
+        return fields
+
+    async def _wanted_addresses(self, obj: Instance, found: Document) -> list[Json]:
+        if obj.props["no_fixed_ips"]:
+            return []
+        if requests := address_requests(obj.props.get("fixed_ips", ())):
+            return _keeping(requests, found["fixed_ips"])
+        # As for a new port, one address of each version; but one that it has already is as good as any.
+        subnets = await SUBNETS.list(obj.cloud, {"network_id": found["network_id"]})
+        held = {entry["subnet_id"] for entry in found["fixed_ips"]}
+        chosen = [subnet for subnet in subnets if _is_automatic(subnet)]
+        for version in (4, 6):
+            candidates = [each for each in subnets if each["ip_version"] == version and not _is_automatic(each)]
+            chosen += sorted(candidates, key=lambda subnet: subnet["id"] not in held)[:1]
+        return _keeping([{"subnet_id": subnet["id"]} for subnet in chosen], found["fixed_ips"])
+
+    async def _readdress(self, obj: Instance, found: Document, requests: list[Json]) -> Wait | None:
+        kept = {request.get("ip_address") for request in requests}
+        bound = await FLOATING_IPS.list(obj.cloud, {"port_id": found["id"]})
+        if waiting := await park(obj, [each for each in bound if each["fixed_ip_address"] not in kept]):
+            return waiting
+        await self.send(obj, found, {"fixed_ips": requests})
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        if {"fixed_ips", "no_fixed_ips"} & set(obj.changed):
+            found = await self.existing(obj)
+            if waiting := await self._readdress(obj, found, await self._wanted_addresses(obj, found)):
+                return waiting
+        return await super().update(obj) or await unpark(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        found = await self.fetch(obj)
+        if found is None:
+            return None
+        others = [entry for entry in found["fixed_ips"] if entry["ip_address"] != claim.key[1]]
+        return await self._readdress(obj, found, others)
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        found = await self.fetch(obj)
+        if found is None:
+            return None
+        if found["device_owner"].startswith("compute:"):
+            if found["device_id"] and await self._is_detaching(obj, found):
+                return Wait(f"detaching from server {found['device_id']}")
+            await self.send(obj, found, {"device_id": "", "device_owner": ""})
+        return await super().delete(obj)
+
+    async def _is_detaching(self, obj: Instance, found: Document) -> bool:
+        """Ask Nova to let go, because a member may not delete a port that is on a server."""
+        if obj.scratch.get("detaching"):
+            return obj.elapsed_s < _DETACH_PATIENCE_S
+        try:
+            await obj.cloud.call("compute", "DELETE", f"{SERVERS.url(found['device_id'])}/os-interface/{found['id']}")
+        except NotFound:
+            return False
+        except CloudError as error:
+            if error.status != 409:
+                raise
+            return obj.elapsed_s < _REFUSAL_PATIENCE_S
+        obj.scratch["detaching"] = True
+        return True
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        found = await self.fetch(obj)
+        if found is None:
+            return {}
+        values = {**found, "show": found}
+        if "network" in names:
+            values["network"] = await NETWORKS.get(obj.cloud, found["network_id"])
+        if "subnets" in names:
+            values["subnets"] = [await SUBNETS.get(obj.cloud, entry["subnet_id"]) for entry in found["fixed_ips"]]
+        return {name: values.get(name) for name in names}
