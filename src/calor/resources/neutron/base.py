@@ -8,7 +8,7 @@ from calor.cloud.collection import Document
 from calor.resources.contract import SELF, Failure, Instance, Key, Wait
 from calor.resources.neutron.marks import set_tags
 from calor.resources.rest import RestType, described
-from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 from calor.resources.search import Creation
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
@@ -103,10 +103,13 @@ class NeutronType(RestType):
     # Properties that the schema lets change in place, but Neutron does not.
     frozen: ClassVar[Names[str]] = ()
 
-    def refuse_frozen(self, name: str, old: Json, new: Json) -> None:
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name in self.frozen and same(old.get(name) or None, new.get(name) or None) is False:
             hint = "rename the resource to have it made anew"
             raise Invalid("cannot-change", f"Neutron cannot change {name} after creation", name, hint=hint)
+        if name == "admin_state_up" and new.get(name) is True:
+            return IN_PLACE
+        return super().effect(name, old, new)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         return spec_problems(props, self.properties)

@@ -1,0 +1,105 @@
+"""Resources that bind a floating IP which they do not own."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS
+from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.neutron.base import ONCE_NOTED, ROUTING
+from calor.resources.neutron.bindings import bind, binding_claim, ipv4_addresses, unbind
+from calor.resources.schema import INTERRUPTS, SHOW, Prop
+from calor.template.constraints import Custom
+from calor.template.values import Json
+
+
+class _Association(ResourceType):
+    """`data["bound"]` holds the floating IP and the port from before they are bound until they are unbound.
+
+    Only that pair is ever unbound, so an association that has given way cannot undo its successor's work.
+    """
+
+    service = "network"
+    attributes = {"show": SHOW}
+    floating_ip_property: ClassVar[str]
+    target_property: ClassVar[str]
+
+    async def target(self, obj: Instance) -> tuple[str, str | None]:
+        """The port to bind to, and which of its addresses."""
+        raise NotImplementedError
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        yield Claim(("floating ip", props[self.floating_ip_property]), self.floating_ip_property, "the floating IP")
+        yield binding_claim(props[self.target_property], self.target_property)
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [ROUTING]
+
+    async def create(self, obj: Instance) -> Wait | None:
+        floating_ip, (port, address) = obj.props[self.floating_ip_property], await self.target(obj)
+        if obj.data.get("bound") != [floating_ip, port]:
+            await self.delete(obj)
+            obj.id = obj.id or obj.runtime.new_id()
+            obj.data["bound"] = [floating_ip, port]
+            return ONCE_NOTED
+        await bind(obj.cloud, floating_ip, port, address)
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.create(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        return await self.delete(obj)
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if "bound" in obj.data:
+            await unbind(obj.cloud, *obj.data["bound"])
+            del obj.data["bound"]
+        return None
+
+    async def observe(self, obj: Instance) -> Health:
+        found = await FLOATING_IPS.get(obj.cloud, obj.props[self.floating_ip_property])
+        return Health.READY if found and [found["id"], found["port_id"]] == obj.data.get("bound") else Health.GONE
+
+
+class FloatingIPAssociation(_Association):
+    """Binds an existing floating IP to a port."""
+
+    name = "OS::Neutron::FloatingIPAssociation"
+    floating_ip_property, target_property = "floatingip_id", "port_id"
+    properties = {
+        "floatingip_id": Prop("string", "The id of the floating IP.", required=True, change=INTERRUPTS),
+        "port_id": Prop(
+            "string", "The port it leads to.", required=True, constraints=[Custom("neutron.port")], change=INTERRUPTS
+        ),
+        "fixed_ip_address": Prop(
+            "string", "Which of the port's addresses it leads to.", constraints=[Custom("ip_addr")], change=INTERRUPTS
+        ),
+    }
+
+    async def target(self, obj: Instance) -> tuple[str, str | None]:
+        return obj.props["port_id"], obj.props.get("fixed_ip_address")
+
+
+class NovaFloatingIPAssociation(_Association):
+    """Binds an existing floating IP to a server's first IPv4 address."""
+
+    name = "OS::Nova::FloatingIPAssociation"
+    service = "compute"
+    status = "HIDDEN"
+    floating_ip_property, target_property = "floating_ip", "server_id"
+    properties = {
+        "floating_ip": Prop("string", "The id of the floating IP.", required=True, change=INTERRUPTS),
+        "server_id": Prop(
+            "string", "The server it leads to.", required=True, constraints=[Custom("nova.server")], change=INTERRUPTS
+        ),
+    }
+
+    async def target(self, obj: Instance) -> tuple[str, str | None]:
+        id = obj.props["server_id"]
+        server, ports = await SERVERS.get(obj.cloud, id), await PORTS.list(obj.cloud, {"device_id": id})
+        # Neutron lists ports in no useful order. Nova lists addresses in the order of the server's interfaces.
+        order = [each["addr"] for listed in (server or {}).get("addresses", {}).values() for each in listed]
+        choices = [(port["id"], address) for port in ports for address in ipv4_addresses(port)]
+        if not choices:
+            raise Failure(f"Server {id} has no IPv4 address for a floating IP to lead to")
+        return min(choices, key=lambda choice: order.index(choice[1]) if choice[1] in order else len(order))

@@ -1,0 +1,120 @@
+"""Floating IPs."""
+
+from collections.abc import Iterable
+
+from calor.cloud.collection import FLOATING_IPS, NETWORKS, Document
+from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.neutron import base
+from calor.resources.neutron.addresses import address_claim
+from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
+from calor.resources.neutron.bindings import bind, binding_claim, unbind
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.template.constraints import Custom
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+
+class FloatingIP(NeutronType):
+    """An address on an external network, which a router translates to that of a port."""
+
+    name = "OS::Neutron::FloatingIP"
+    api = FLOATING_IPS
+    frozen = ("dns_name", "dns_domain")
+    properties = {
+        "floating_network": Prop(
+            "string",
+            "The external network to take the address from.",
+            required=True,
+            constraints=[Custom("neutron.network")],
+            sent_as="floating_network_id",
+        ),
+        "floating_network_id": base.old_spelling("floating_network", "neutron.network"),
+        "floating_subnet": Prop(
+            "string", "The subnet to take it from.", constraints=[Custom("neutron.subnet")], sent_as="subnet_id"
+        ),
+        "floating_ip_address": Prop("string", "The address; any free one by default.", constraints=[Custom("ip_addr")]),
+        "port_id": Prop("string", "The port it leads to.", constraints=[Custom("neutron.port")], change=INTERRUPTS),
+        "fixed_ip_address": Prop(
+            "string", "Which of the port's addresses it leads to.", constraints=[Custom("ip_addr")], change=INTERRUPTS
+        ),
+        "dns_name": Prop("string", "Its host name in DNS.", constraints=[Custom("rel_dns_name")], change=IN_PLACE),
+        "dns_domain": Prop("string", "The domain of that name.", constraints=[Custom("dns_domain")], change=IN_PLACE),
+        "value_specs": Prop("map", base.VALUE_SPECS.description, default={}, sent_as=""),
+    }
+    attributes = {
+        "floating_ip_address": Attr("string", "The address."),
+        "floating_network_id": Attr("string", "The id of its external network."),
+        "port_id": Attr("string", "The id of the port it leads to.", live=True),
+        "fixed_ip_address": Attr("string", "The address it leads to.", live=True),
+        "router_id": Attr("string", "The id of the router that translates it.", live=True),
+        "tenant_id": base.TENANT_ID_ATTR,
+        "show": SHOW,
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from super().problems(props)
+        if is_set(props, "fixed_ip_address") and "port_id" not in props:
+            message = "fixed_ip_address cannot be specified without port_id"
+            yield Invalid("missing-property", message, "fixed_ip_address")
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name in ("port_id", "fixed_ip_address") and "port_id" not in old:
+            return IN_PLACE
+        return super().effect(name, old, new)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if "port_id" in props:
+            yield binding_claim(props["port_id"], "port_id")
+        if isinstance(address := props.get("floating_ip_address"), str):
+            yield address_claim(address, props["floating_network"], "floating_ip_address", lendable=False)
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [ROUTING, subnets_of(props["floating_network"])]
+
+    def predict(self, props: Json) -> Json:
+        certain = {"floating_network_id": props["floating_network"]}
+        if is_set(props, "floating_ip_address"):
+            certain["floating_ip_address"] = props["floating_ip_address"]
+        return certain
+
+    async def update(self, obj: Instance) -> Wait | None:
+        found = await self.existing(obj)
+        if {"port_id", "fixed_ip_address"} & set(obj.changed):
+            if "port_id" in obj.props:
+                await bind(obj.cloud, found["id"], obj.props["port_id"], obj.props.get("fixed_ip_address"))
+            elif found["port_id"]:
+                await unbind(obj.cloud, found["id"], found["port_id"])
+        return None
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        if obj.id:
+            await unbind(obj.cloud, obj.id, claim.key[1])
+        return None
+
+
+class NovaFloatingIP(NeutronType):
+    """A floating IP, from the days when Nova gave them out. OS::Neutron::FloatingIP has taken its place."""
+
+    name = "OS::Nova::FloatingIP"
+    api = FLOATING_IPS
+    status = "HIDDEN"
+    properties = {"pool": Prop("string", "The external network; the only one by default.", refers="neutron.network")}
+    attributes = {
+        "pool": Attr("string", "The id of its external network.", field="floating_network_id"),
+        "ip": Attr("string", "The address.", field="floating_ip_address"),
+        "show": SHOW,
+    }
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [ROUTING, *([subnets_of(props["pool"])] if "pool" in props else [])]
+
+    def request(self, obj: Instance) -> Document:
+        return {"floating_network_id": obj.props.get("pool") or obj.scratch["pool"]}
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if "pool" not in obj.props and "pool" not in obj.scratch:
+            networks = await NETWORKS.list(obj.cloud, {"router:external": True})
+            if len(networks) != 1:
+                raise Failure(f"The cloud has {len(networks)} external networks, so `pool` must name one")
+            obj.scratch["pool"] = networks[0]["id"]
+        return await super().create(obj)

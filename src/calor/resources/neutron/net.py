@@ -1,0 +1,150 @@
+"""Networks."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from dataclasses import replace
+
+from calor.cloud.collection import NETWORKS, Document, neutron
+from calor.cloud.errors import CloudError
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.neutron import base
+from calor.resources.neutron.agents import DHCP_AGENTS
+from calor.resources.neutron.base import NeutronType, is_set
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
+from calor.template.constraints import AllowedValues, Custom
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+_SEGMENTS = neutron("segments")
+_SHARED = Prop("boolean", "Whether every project may use it.", default=False, change=IN_PLACE)
+_ZONES = Prop("list", "The availability zones to prefer.", unordered=True)
+_PROPERTIES = {
+    "name": base.NAME,
+    "admin_state_up": base.ADMIN_STATE_UP,
+    "tenant_id": base.TENANT_ID,
+    "port_security_enabled": Prop("boolean", "Whether its new ports have port security.", change=IN_PLACE),
+    "dns_domain": Prop(
+        "string", "The domain of its ports' names.", constraints=[Custom("dns_domain")], change=IN_PLACE
+    ),
+    "tags": base.TAGS,
+}
+_ATTRIBUTES = {
+    "status": base.STATUS_ATTR,
+    "subnets": Attr("list", "The ids of its subnets.", live=True),
+    "segments": Attr("list", "Its segments, the one it was made with first.", live=True),
+    "show": SHOW,
+}
+
+
+class _Network(NeutronType):
+    api = NETWORKS
+    found_as = "neutron.network"
+    busy_statuses = ("BUILD",)
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        values = await super().read(obj, names)
+        if "segments" in values:
+            try:
+                segments = await _SEGMENTS.list(obj.cloud, {"network_id": obj.id})
+            except CloudError as error:
+                if error.status not in (403, 404):  # Not for members, or not in this cloud.
+                    raise
+                segments = []
+            values["segments"] = sorted(segments, key=lambda segment: segment.get("name") is not None)
+        return values
+
+
+class Net(_Network):
+    """An isolated layer-2 network."""
+
+    name = "OS::Neutron::Net"
+    properties = {
+        **_PROPERTIES,
+        "shared": _SHARED,
+        "value_specs": base.VALUE_SPECS,
+        "dhcp_agent_ids": Prop(
+            "list", "The DHCP agents that serve it; for administrators.", unordered=True, change=IN_PLACE, sent_as=""
+        ),
+        "qos_policy": base.QOS_POLICY,
+        "availability_zone_hints": _ZONES,
+    }
+    attributes = {
+        **_ATTRIBUTES,
+        "name": base.NAME_ATTR,
+        "admin_state_up": base.ADMIN_STATE_ATTR,
+        "tenant_id": base.TENANT_ID_ATTR,
+        "port_security_enabled": Attr("boolean", "Whether its new ports have port security."),
+        "mtu": Attr("integer", "Its largest packet, in bytes.", changes_with=["value_specs"]),
+        "qos_policy_id": base.QOS_POLICY_ATTR,
+        "l2_adjacency": Attr("boolean", "Whether all its ports reach each other at layer 2."),
+    }
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        specs = props.get("value_specs")
+        if isinstance(specs, dict):
+            yield from _segment_claims({key.removeprefix("provider:"): specs[key] for key in specs}, "value_specs")
+
+    async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
+        # Without the property, the agents that it is on are as good as any that Neutron would choose.
+        agents = obj.props.get("dhcp_agent_ids")
+        if "dhcp_agent_ids" in names and (agents or (agents == [] and obj.old.get("dhcp_agent_ids"))):
+            await DHCP_AGENTS.place(obj.cloud, found["id"], agents)
+        return await super().complete(obj, found, names)
+
+
+def _segment_claims(segment: Json, property: str) -> Iterable[Claim]:
+    kind, physical, number = (segment.get(key) for key in ("network_type", "physical_network", "segmentation_id"))
+    if kind == "flat" or number:
+        key = ("segment", kind, physical, str(number) if isinstance(number, int) else number)
+        yield Claim(key, property, "its provider segment", lendable=False, must_be_unused=True)
+
+
+class ProviderNet(_Network):
+    """A network that an administrator maps onto a physical one."""
+
+    name = "OS::Neutron::ProviderNet"
+    frozen = ("network_type", "physical_network", "availability_zone_hints")
+    properties = {
+        **_PROPERTIES,
+        "network_type": Prop(
+            "string",
+            "How its traffic is carried.",
+            required=True,
+            constraints=[AllowedValues(["local", "vlan", "vxlan", "gre", "geneve", "flat"])],
+            change=INTERRUPTS,
+            sent_as="provider:network_type",
+        ),
+        "physical_network": Prop(
+            "string", "The physical network under it.", change=INTERRUPTS, sent_as="provider:physical_network"
+        ),
+        "segmentation_id": Prop(
+            "string", "Its VLAN or tunnel number.", change=INTERRUPTS, sent_as="provider:segmentation_id"
+        ),
+        "shared": replace(_SHARED, default=True),
+        "router_external": Prop(
+            "boolean",
+            "Whether routers may use it as a gateway.",
+            default=False,
+            change=IN_PLACE,
+            sent_as="router:external",
+        ),
+        "availability_zone_hints": replace(_ZONES, change=IN_PLACE),
+    }
+    attributes = _ATTRIBUTES
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        kind = props["network_type"]
+        unsuited = {"segmentation_id": ("local", "flat"), "physical_network": ("vxlan", "gre", "geneve", "local")}
+        for name, kinds in unsuited.items():
+            if kind in kinds and is_set(props, name):
+                yield Invalid("conflicting-properties", f"{name} not allowed for network type {kind}", name)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        return _segment_claims(props, "segmentation_id")
+
+    def fields(self, obj: Instance, names: Names[str]) -> Document:
+        fields = super().fields(obj, names)
+        fields |= {field: None for field, value in fields.items() if value == ""}
+        if (number := fields.get("provider:segmentation_id")) and number.isdecimal():
+            fields["provider:segmentation_id"] = int(number)  # As Neutron shows it, so that it compares equal.
+        return fields

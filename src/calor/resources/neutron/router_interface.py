@@ -1,0 +1,153 @@
+"""A router's connections to subnets."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+
+from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
+from calor.cloud.errors import NotFound
+from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.neutron.base import ONCE_NOTED, ROUTING, needs_one_of, old_spelling
+from calor.resources.neutron.bindings import park, unpark
+from calor.resources.neutron.marks import Mark
+from calor.resources.neutron.router import gateway_of
+from calor.resources.schema import SHOW, Effect, Prop
+from calor.resources.search import Creation, Search
+from calor.template.constraints import Custom
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, same
+
+_PORT = "port"
+_CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it when it leaves the first"
+
+
+def _target(props: Json) -> tuple[str, str]:
+    """What is connected, as Neutron's field and its value."""
+    return ("subnet_id", props["subnet"]) if "subnet" in props else ("port_id", props["port"])
+
+
+def _offered(props: Json) -> Mark:
+    return Mark(PORTS, f"offered:{_target(props)[1]}")
+
+
+def _removal_path(router: str) -> str:
+    return f"{ROUTERS.url(router)}/remove_router_interface"
+
+
+class RouterInterface(ResourceType):
+    """Connects a router to a subnet, at the subnet's gateway address or through a given port."""
+
+    name = "OS::Neutron::RouterInterface"
+    service = "network"
+    properties = {
+        "router": Prop("string", "The router.", required=True, constraints=[Custom("neutron.router")]),
+        "router_id": old_spelling("router", "neutron.router"),
+        "subnet": Prop("string", "The subnet whose gateway it becomes.", constraints=[Custom("neutron.subnet")]),
+        "subnet_id": old_spelling("subnet", "neutron.subnet"),
+        "port": Prop("string", "A port to use, in place of a subnet.", constraints=[Custom("neutron.port")]),
+        "port_id": old_spelling("port", "neutron.port"),
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        return needs_one_of(props, "subnet", "port")
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        keeps_port = "port" in old and old["port"] == new.get("port")
+        if name == "router" and keeps_port and same(old["router"], new["router"]) is False:
+            raise Invalid("cannot-change", _CANNOT_MOVE, name, hint="rename the port's resource to have it made anew")
+        return super().effect(name, old, new)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        for name in ("subnet", "port"):
+            if name in props:
+                yield Claim(("router interface", props[name]), name, f"the {name}'s connection to a router")
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        return [ROUTING]
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        # Floating IPs that come over from another router need the gateway at once.
+        return [gateway_of(props["router"])]
+
+    def _creation(self, obj: Instance) -> Creation:
+        router, (field, value) = obj.props["router"], _target(obj.props)
+
+        async def send() -> str:
+            path = f"{ROUTERS.url(router)}/add_router_interface"
+            return str((await obj.cloud.call("network", "PUT", path, {field: value}))["port_id"])
+
+        match = {"id": value} if field == "port_id" else {"fixed_ips": [{"subnet_id": value}]}
+        undo = ("PUT", _removal_path(router), "port_id")
+        return Creation(send, Search(PORTS, {"device_id": router}, match, is_unique=False, undo=undo))
+
+    async def create(self, obj: Instance) -> Wait | None:
+        offer = _offered(obj.props)
+        if "inherited" not in obj.data and _PORT not in obj.made:
+            for port in await PORTS.list(obj.cloud, {"tags": offer.tag}):
+                if port["device_id"] == obj.props["router"]:
+                    obj.data["inherited"] = port["id"]
+                    return ONCE_NOTED
+                if waiting := await self._take_from_other_router(obj, port):
+                    return waiting
+            await obj.make(_PORT, lambda token: self._creation(obj))
+        if "inherited" in obj.data and (inherited := await self._port(obj)):
+            await offer.take_off(obj.cloud, inherited)
+        obj.id = "{}:{}={}".format(obj.props["router"], *_target(obj.props))
+        return await unpark(obj)
+
+    async def _take_from_other_router(self, obj: Instance, port: Document) -> Wait | None:
+        if "port" in obj.props:
+            raise Failure(_CANNOT_MOVE)
+        if subnet := await SUBNETS.get(obj.cloud, obj.props["subnet"]):
+            routed = await FLOATING_IPS.list(obj.cloud, {"router_id": port["device_id"]})
+            block = ip_network(subnet["cidr"])
+            inside = [each for each in routed if each["port_id"] and ip_address(each["fixed_ip_address"]) in block]
+            if waiting := await park(obj, inside):
+                return waiting
+        await self._disconnect(obj, port)
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        if obj.data.pop("lent", None):
+            if not await self._is_unclaimed(obj):
+                obj.data.pop("inherited", None)
+                obj.forget(_PORT)
+            elif _PORT in obj.made:
+                obj.data["inherited"] = obj.made[_PORT]
+            return ONCE_NOTED
+        return await self.create(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        # The connection stays up until the next holder decides: on the same router it need not be cut at all.
+        if not obj.data.get("lent") and (port := await self._port(obj)):
+            await _offered(obj.props).put_on(obj.cloud, port)
+        obj.data["lent"] = True
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        # What a failed move left unbound goes back to the router that has the subnet now, if one does.
+        with suppress(NotFound):
+            if obj.id is None and (waiting := await unpark(obj)):
+                return waiting
+        port = await self._port(obj)
+        if port and (not obj.data.get("lent") or _offered(obj.props).is_on(port)):
+            await self._disconnect(obj, port)
+        return None
+
+    async def _disconnect(self, obj: Instance, port: Document) -> None:
+        # By subnet where there is one, because the IPv6 subnets of a network share a port.
+        with suppress(NotFound):
+            await obj.cloud.call("network", "PUT", _removal_path(port["device_id"]), dict([_target(obj.props)]))
+
+    async def _port(self, obj: Instance) -> Document | None:
+        id = obj.data.get("inherited") or obj.made.get(_PORT)
+        port = await PORTS.get(obj.cloud, id) if id else None
+        return port if port and port["device_id"] == obj.props["router"] else None
+
+    async def _is_unclaimed(self, obj: Instance) -> bool:
+        port = await self._port(obj)
+        return bool(port and _offered(obj.props).is_on(port))
+
+    async def observe(self, obj: Instance) -> Health:
+        return Health.READY if await self._creation(obj).search.run(obj.cloud) else Health.GONE

@@ -1,0 +1,158 @@
+"""Security groups, with the rules written inside them."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from functools import partial
+
+from calor.cloud.collection import SECURITY_GROUPS, Document
+from calor.resources.contract import Instance, Wait
+from calor.resources.neutron import base
+from calor.resources.neutron.base import ONCE_NOTED, NeutronType
+from calor.resources.neutron.security_rule import (
+    REMOTE_GROUP,
+    RULE_PROPERTIES,
+    RULES,
+    keep_mark,
+    meaning,
+    rule_creation,
+    rule_fields,
+)
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
+from calor.resources.search import Creation
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+_OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) for version in ("IPv4", "IPv6")]
+
+
+def _wanted(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
+    """A group's rules by meaning. The cloud's own egress rules stay until the template states one."""
+    stated = [
+        rule_fields(rule, rule.get("remote_group_id", group) if rule["remote_mode"] == "remote_group_id" else None)
+        for rule in rules
+    ]
+    implied = [] if any(rule["direction"] == "egress" for rule in stated) else default_egress
+    return {meaning(rule): rule for rule in [*implied, *stated]}
+
+
+def _creation(obj: Instance, group: str, fields: Document, token: str) -> Creation:
+    return rule_creation(obj, group, fields)
+
+
+class _Rules:
+    """Brings one group's rules to what its template says, and leaves alone those that others made.
+
+    A rule is the group's own if it made it, or if `data["inherited"]` lists it: those that it was born with,
+    and those that it asked their maker to leave behind.
+    """
+
+    def __init__(self, obj: Instance, group: Document) -> None:
+        self.obj, self.group = obj, group
+        self.present = {meaning(rule): rule for rule in group["security_group_rules"]}
+
+    def _is_own(self, rule: Document) -> bool:
+        is_inherited = rule["id"] in self.obj.data["inherited"] and not keep_mark(rule["id"]).is_on(self.group)
+        return is_inherited or rule["id"] in self.obj.made.values()
+
+    async def apply(self) -> Wait | None:
+        obj = self.obj
+        if "inherited" not in obj.data:
+            egress = [rule for rule in self.present.values() if rule["direction"] == "egress"]
+            obj.data["inherited"] = [rule["id"] for rule in egress]
+            obj.data["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
+            return ONCE_NOTED
+        wanted = _wanted(obj.props["rules"], self.group["id"], obj.data["egress"])
+        # New rules come first, so that traffic which both the old and the new ones allow is never cut.
+        for key, fields in wanted.items():
+            await self._ensure(key, fields)
+        for key, rule in self.present.items():
+            if key not in wanted:
+                await self._drop(key, rule)
+        return None
+
+    async def _ensure(self, key: str, fields: Document) -> None:
+        obj, rule = self.obj, self.present.get(key)
+        if rule and self._is_own(rule):
+            if (rule.get("description") or "") == fields["description"]:
+                return
+            await RULES.delete(obj.cloud, rule["id"])  # Neutron cannot change a rule, nor hold its twin.
+        elif rule and obj.old:
+            if rule["id"] not in obj.data["inherited"]:
+                await keep_mark(rule["id"]).put_on(obj.cloud, self.group)
+                obj.data["inherited"] = [*obj.data["inherited"], rule["id"]]
+            return
+        if key in obj.made:
+            obj.forget(key)
+        await obj.make(key, partial(_creation, obj, self.group["id"], fields))
+
+    async def _drop(self, key: str, rule: Document) -> None:
+        if self._is_own(rule):
+            await RULES.delete(self.obj.cloud, rule["id"])
+            self.obj.forget(key)
+        else:
+            self.obj.data["inherited"] = [id for id in self.obj.data["inherited"] if id != rule["id"]]
+            await keep_mark(rule["id"]).take_off(self.obj.cloud, self.group)
+
+
+class SecurityGroup(NeutronType):
+    """A set of rules that let traffic through to the ports that have the group."""
+
+    name = "OS::Neutron::SecurityGroup"
+    api = SECURITY_GROUPS
+    found_as = "neutron.security_group"
+    properties = {
+        "name": base.NAME,
+        "description": Prop("string", "What the group is for.", change=IN_PLACE),
+        "rules": Prop(
+            "list",
+            "The traffic to let through. All outgoing traffic passes unless a rule here is for egress.",
+            default=[],
+            unordered=True,
+            change=INTERRUPTS,
+            sent_as="",
+            items=Prop(
+                "map",
+                keys={
+                    **RULE_PROPERTIES,
+                    "remote_mode": Prop(
+                        "string",
+                        "Which key names the other end. With `remote_group_id` and no id, it is this group.",
+                        default="remote_ip_prefix",
+                        constraints=[AllowedValues(["remote_ip_prefix", "remote_group_id"])],
+                    ),
+                    "remote_group_id": REMOTE_GROUP,
+                },
+            ),
+        ),
+        "stateful": Prop("boolean", "Whether replies pass without a rule of their own.", change=INTERRUPTS),
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if props.get("name") == "default":
+            yield Invalid("bad-value", 'A security group cannot be named "default"', "name")
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "stateful" and old.get(name, True) is new.get(name, True):
+            return None
+        if name != "rules" or not isinstance(new[name], list):
+            return super().effect(name, old, new)
+        known = [rule for rule in new[name] if is_known(rule)]
+        unsure = [rule for rule in new[name] if not is_known(rule)]
+        keeps_egress = all(isinstance(rule, dict) and rule["direction"] == "ingress" for rule in unsure)
+        before = _wanted(old[name], "itself", _OPEN_EGRESS)
+        after = _wanted(known, "itself", _OPEN_EGRESS if keeps_egress else [])
+        if before == after and not unsure:
+            return None
+        return IN_PLACE if all(after.get(key) == rule for key, rule in before.items()) else INTERRUPTS
+
+    def request(self, obj: Instance) -> Document:
+        # True is the default, and a cloud without stateless groups refuses the field.
+        return {field: value for field, value in super().request(obj).items() if (field, value) != ("stateful", True)}
+
+    def description(self, obj: Instance) -> str:
+        return str(obj.props.get("description", ""))
+
+    async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
+        return await _Rules(obj, found).apply() if "rules" in names else None

@@ -1,0 +1,132 @@
+"""Security rules: what one means, and the resource for a single rule."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from ipaddress import ip_interface, ip_network
+
+from calor.cloud.collection import SECURITY_GROUPS, Document, neutron
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.neutron.base import conflicts
+from calor.resources.neutron.marks import Mark
+from calor.resources.rest import RestType
+from calor.resources.schema import SHOW, Effect, Prop
+from calor.resources.search import Creation, Search
+from calor.template.constraints import AllowedValues, Custom, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+RULES = neutron("security_group_rules")
+
+_PROTOCOL_NUMBERS = {
+    "ah": 51, "dccp": 33, "egp": 8, "esp": 50, "gre": 47, "icmp": 1, "icmpv6": 58, "igmp": 2, "ipv6-encap": 41,
+    "ipv6-frag": 44, "ipv6-icmp": 58, "ipv6-nonxt": 59, "ipv6-opts": 60, "ipv6-route": 43, "ospf": 89, "pgm": 113,
+    "rsvp": 46, "sctp": 132, "tcp": 6, "udp": 17, "udplite": 136, "vrrp": 112,
+}  # fmt: skip
+_ICMP = ("1", "58")
+_PORT = [Range(0, 65535)]
+
+RULE_PROPERTIES = {
+    "direction": Prop(
+        "string", "Which way the traffic goes.", default="ingress", constraints=[AllowedValues(["ingress", "egress"])]
+    ),
+    "ethertype": Prop("string", "Its IP version.", default="IPv4", constraints=[AllowedValues(["IPv4", "IPv6"])]),
+    "protocol": Prop(
+        "string", "Its protocol, by name or number.", constraints=[AllowedValues([*range(256), *_PROTOCOL_NUMBERS])]
+    ),
+    "port_range_min": Prop("integer", "The lowest port, or the ICMP type.", constraints=_PORT),
+    "port_range_max": Prop("integer", "The highest port, or the ICMP code.", constraints=_PORT),
+    "remote_ip_prefix": Prop("string", "The addresses at the other end.", constraints=[Custom("net_cidr")]),
+    "description": Prop("string", "What the rule is for."),
+}
+REMOTE_GROUP = Prop("string", "The group at the other end.", constraints=[Custom("neutron.security_group")])
+
+
+def keep_mark(rule_id: str) -> Mark:
+    """On a group whose own rules now include one that something else made."""
+    return Mark(SECURITY_GROUPS, f"keep:{rule_id}")
+
+
+def _number(protocol: str | None) -> str | None:
+    return protocol and str(_PROTOCOL_NUMBERS.get(protocol, protocol))
+
+
+def rule_fields(rule: Json, remote_group: str | None) -> Document:
+    """A rule in the form that Neutron stores, so that a search can match it exactly."""
+    fields = {name: rule.get(name) for name in RULE_PROPERTIES}
+    fields |= {"remote_group_id": remote_group, "description": rule.get("description") or ""}
+    if fields["ethertype"] == "IPv6" and _number(fields["protocol"]) in _ICMP:
+        fields["protocol"] = "58" if fields["protocol"].isdecimal() else "ipv6-icmp"
+    if fields["protocol"] and (fields["port_range_min"], fields["port_range_max"]) == (1, 65535):
+        fields["port_range_min"] = fields["port_range_max"] = None
+    prefix = None if remote_group else fields["remote_ip_prefix"]
+    return fields | {"remote_ip_prefix": prefix and str(ip_interface(prefix))}
+
+
+def meaning(rule: Document) -> str:
+    """Equal for the rules that Neutron will not have side by side, such as `tcp` and `6`."""
+    fields = rule_fields(rule, rule.get("remote_group_id"))
+    prefix = fields["remote_ip_prefix"]
+    if prefix and ip_network(prefix, strict=False).prefixlen == 0:
+        prefix = None
+    remote = fields["remote_group_id"] or rule.get("remote_address_group_id") or prefix
+    ports = (fields["port_range_min"], fields["port_range_max"])
+    parts = (fields["direction"], fields["ethertype"], _number(fields["protocol"]), *ports, remote)
+    return " ".join("any" if part is None else str(part) for part in parts)
+
+
+def rule_creation(obj: Instance, group: str, fields: Document) -> Creation:
+    async def send() -> str:
+        given = {field: value for field, value in fields.items() if value not in (None, "")}
+        return str((await RULES.create(obj.cloud, {**given, "security_group_id": group}))["id"])
+
+    # A description cannot be changed later, so it cannot carry a token.
+    match = {field: value for field, value in fields.items() if field != "description"}
+    return Creation(send, Search(RULES, {"security_group_id": group}, match, is_unique=False))
+
+
+def _fields(props: Json) -> Document:
+    return rule_fields(props, props.get("remote_group"))
+
+
+class SecurityGroupRule(RestType):
+    """One rule of a security group, apart from the group's own, so that two groups can name each other."""
+
+    name = "OS::Neutron::SecurityGroupRule"
+    service = "network"
+    api = RULES
+    properties = {
+        "security_group": replace(REMOTE_GROUP, description="The group it belongs to.", required=True),
+        **RULE_PROPERTIES,
+        "protocol": replace(RULE_PROPERTIES["protocol"], default="tcp"),
+        "remote_group": REMOTE_GROUP,
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from conflicts(props, ("remote_group", "remote_ip_prefix"))
+        low, high, protocol = props.get("port_range_min"), props.get("port_range_max"), props["protocol"]
+        is_range = isinstance(protocol, str) and _number(protocol) not in _ICMP
+        if is_range and isinstance(low, int) and isinstance(high, int) and low > high:
+            yield Invalid("bad-value", "port_range_min must not be greater than port_range_max", "port_range_min")
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        is_respelt = is_known(new) and meaning(_fields(old)) == meaning(_fields(new))
+        return None if is_respelt and name not in ("security_group", "description") else super().effect(name, old, new)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if is_known({name: value for name, value in props.items() if name != "description"}):
+            key = ("security rule", props["security_group"], meaning(_fields(props)))
+            yield Claim(key, "security_group", "the same rule", lendable=False)
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        return rule_creation(obj, obj.props["security_group"], _fields(obj.props))
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if obj.id and (group := await SECURITY_GROUPS.get(obj.cloud, obj.props["security_group"])):
+            mark = keep_mark(obj.id)
+            if mark.is_heeded(obj, group):
+                return await mark.leave_to_successor(obj, group)
+        return await super().delete(obj)
