@@ -104,12 +104,19 @@ class NeutronType(RestType):
     frozen: ClassVar[Names[str]] = ()
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
-        if name in self.frozen and same(old.get(name) or None, new.get(name) or None) is False:
-            hint = "rename the resource to have it made anew"
-            raise Invalid("cannot-change", f"Neutron cannot change {name} after creation", name, hint=hint)
+        if name in self.frozen:
+            self.refuse_change(name, old, new)
         if name == "admin_state_up" and new.get(name) is True:
             return IN_PLACE
         return super().effect(name, old, new)
+
+    def refuse_change(self, name: str, old: Json, new: Json) -> None:
+        """Raise Invalid if the property is sure to change and the object sure to stay."""
+        replacing = (key for key, prop in self.properties.items() if prop.change.replaces)
+        stays = all(same(old.get(key), new.get(key)) for key in replacing)
+        if stays and same(old.get(name) or None, new.get(name) or None) is False:
+            hint = "rename the resource to have it made anew"
+            raise Invalid("refused-change", f"Neutron cannot change {name} once it is set", name, hint=hint)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         return spec_problems(props, self.properties)

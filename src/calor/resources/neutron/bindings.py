@@ -44,8 +44,8 @@ async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
     return None
 
 
-async def unpark(obj: Instance) -> Wait | None:
-    """Bind again what `park` unbound, unless it has found another use."""
+async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
+    """Bind again what `park` unbound, unless it has found another use or, with `if_routed`, has no route."""
     for id, (port_id, address) in obj.data.get("parked", {}).items():
         floating_ip, port = await FLOATING_IPS.get(obj.cloud, id), await PORTS.get(obj.cloud, port_id)
         if floating_ip and not floating_ip["port_id"] and port and (addresses := ipv4_addresses(port)):
@@ -55,6 +55,8 @@ async def unpark(obj: Instance) -> Wait | None:
                 if free:
                     await bind(obj.cloud, id, port_id, address if address in free else free[0])
             except NotFound:
+                if if_routed:
+                    continue
                 if obj.elapsed_s > _ROUTE_PATIENCE_S:
                     raise
                 return Wait(f"a route for floating IP {floating_ip['floating_ip_address']}")

@@ -26,12 +26,41 @@ def _target(props: Json) -> tuple[str, str]:
     return ("subnet_id", props["subnet"]) if "subnet" in props else ("port_id", props["port"])
 
 
-def _offered(props: Json) -> Mark:
-    return Mark(PORTS, f"offered:{_target(props)[1]}")
+def _offered(target: str) -> Mark:
+    """On a router's port: the resource that connected this subnet or port has let go of it."""
+    return Mark(PORTS, f"offered:{target}")
 
 
 def _removal_path(router: str) -> str:
     return f"{ROUTERS.url(router)}/remove_router_interface"
+
+
+async def _disconnect(obj: Instance, router: str, field: str, value: str) -> None:
+    with suppress(NotFound):
+        await obj.cloud.call("network", "PUT", _removal_path(router), {field: value})
+
+
+async def _evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
+    if subnet := await SUBNETS.get(obj.cloud, subnet_id):
+        routed = await FLOATING_IPS.list(obj.cloud, {"router_id": router})
+        block = ip_network(subnet["cidr"])
+        inside = [each for each in routed if each["port_id"] and ip_address(each["fixed_ip_address"]) in block]
+        if waiting := await park(obj, inside):
+            return waiting
+        await _disconnect(obj, router, "subnet_id", subnet_id)
+    return None
+
+
+async def _evict_overlapping(obj: Instance) -> Wait | None:
+    """A router cannot join one block twice, as it would while a network gives way to its copy."""
+    router = obj.props["router"]
+    for port in await PORTS.list(obj.cloud, {"device_id": router}):
+        for id in (entry["subnet_id"] for entry in port["fixed_ips"] if _offered(entry["subnet_id"]).is_on(port)):
+            theirs, ours = await SUBNETS.get(obj.cloud, id), await SUBNETS.get(obj.cloud, obj.props["subnet"])
+            overlaps = theirs and ours and ip_network(theirs["cidr"]).overlaps(ip_network(ours["cidr"]))
+            if overlaps and (waiting := await _evict(obj, router, id)):
+                return waiting
+    return None
 
 
 class RouterInterface(ResourceType):
@@ -55,13 +84,16 @@ class RouterInterface(ResourceType):
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         keeps_port = "port" in old and old["port"] == new.get("port")
         if name == "router" and keeps_port and same(old["router"], new["router"]) is False:
-            raise Invalid("cannot-change", _CANNOT_MOVE, name, hint="rename the port's resource to have it made anew")
+            raise Invalid("refused-change", _CANNOT_MOVE, name, hint="rename the port's resource to have it made anew")
         return super().effect(name, old, new)
 
     def claims(self, props: Json) -> Iterable[Claim]:
         for name in ("subnet", "port"):
             if name in props:
                 yield Claim(("router interface", props[name]), name, f"the {name}'s connection to a router")
+        if "subnet" in props:
+            # The subnet's block is what matters, but it is not known here. Releasing this cuts nothing by itself.
+            yield Claim(("place on", props["router"]), "subnet", "a place on the router")
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
@@ -82,31 +114,24 @@ class RouterInterface(ResourceType):
         return Creation(send, Search(PORTS, {"device_id": router}, match, is_unique=False, undo=undo))
 
     async def create(self, obj: Instance) -> Wait | None:
-        offer = _offered(obj.props)
+        offer = _offered(_target(obj.props)[1])
         if "inherited" not in obj.data and _PORT not in obj.made:
-            for port in await PORTS.list(obj.cloud, {"tags": offer.tag}):
+            for port in filter(offer.is_on, await PORTS.list(obj.cloud, {"tags": offer.tag})):
                 if port["device_id"] == obj.props["router"]:
                     obj.data["inherited"] = port["id"]
                     return ONCE_NOTED
-                if waiting := await self._take_from_other_router(obj, port):
+                if "port" in obj.props:
+                    raise Failure(_CANNOT_MOVE)
+                obj.data["moves_subnet"] = True
+                if waiting := await _evict(obj, port["device_id"], obj.props["subnet"]):
                     return waiting
+            if "subnet" in obj.props and (waiting := await _evict_overlapping(obj)):
+                return waiting
             await obj.make(_PORT, lambda token: self._creation(obj))
         if "inherited" in obj.data and (inherited := await self._port(obj)):
             await offer.take_off(obj.cloud, inherited)
         obj.id = "{}:{}={}".format(obj.props["router"], *_target(obj.props))
-        return await unpark(obj)
-
-    async def _take_from_other_router(self, obj: Instance, port: Document) -> Wait | None:
-        if "port" in obj.props:
-            raise Failure(_CANNOT_MOVE)
-        if subnet := await SUBNETS.get(obj.cloud, obj.props["subnet"]):
-            routed = await FLOATING_IPS.list(obj.cloud, {"router_id": port["device_id"]})
-            block = ip_network(subnet["cidr"])
-            inside = [each for each in routed if each["port_id"] and ip_address(each["fixed_ip_address"]) in block]
-            if waiting := await park(obj, inside):
-                return waiting
-        await self._disconnect(obj, port)
-        return None
+        return await unpark(obj) if obj.data.get("moves_subnet") else None
 
     async def update(self, obj: Instance) -> Wait | None:
         if obj.data.pop("lent", None):
@@ -121,24 +146,17 @@ class RouterInterface(ResourceType):
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         # The connection stays up until the next holder decides: on the same router it need not be cut at all.
         if not obj.data.get("lent") and (port := await self._port(obj)):
-            await _offered(obj.props).put_on(obj.cloud, port)
+            await _offered(_target(obj.props)[1]).put_on(obj.cloud, port)
         obj.data["lent"] = True
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        # What a failed move left unbound goes back to the router that has the subnet now, if one does.
-        with suppress(NotFound):
-            if obj.id is None and (waiting := await unpark(obj)):
-                return waiting
-        port = await self._port(obj)
-        if port and (not obj.data.get("lent") or _offered(obj.props).is_on(port)):
-            await self._disconnect(obj, port)
+        if obj.id is None or obj.data.get("lent"):
+            await unpark(obj, if_routed=True)  # After a rollback, those that it displaced have their route again.
+        if await (self._is_unclaimed(obj) if obj.data.get("lent") else self._port(obj)):
+            # By subnet where there is one, because the IPv6 subnets of a network share a port.
+            await _disconnect(obj, obj.props["router"], *_target(obj.props))
         return None
-
-    async def _disconnect(self, obj: Instance, port: Document) -> None:
-        # By subnet where there is one, because the IPv6 subnets of a network share a port.
-        with suppress(NotFound):
-            await obj.cloud.call("network", "PUT", _removal_path(port["device_id"]), dict([_target(obj.props)]))
 
     async def _port(self, obj: Instance) -> Document | None:
         id = obj.data.get("inherited") or obj.made.get(_PORT)
@@ -147,7 +165,7 @@ class RouterInterface(ResourceType):
 
     async def _is_unclaimed(self, obj: Instance) -> bool:
         port = await self._port(obj)
-        return bool(port and _offered(obj.props).is_on(port))
+        return bool(port and _offered(_target(obj.props)[1]).is_on(port))
 
     async def observe(self, obj: Instance) -> Health:
         return Health.READY if await self._creation(obj).search.run(obj.cloud) else Health.GONE

@@ -55,7 +55,7 @@ def rule_fields(rule: Json, remote_group: str | None) -> Document:
     fields = {name: rule.get(name) for name in RULE_PROPERTIES}
     fields |= {"remote_group_id": remote_group, "description": rule.get("description") or ""}
     if fields["ethertype"] == "IPv6" and _number(fields["protocol"]) in _ICMP:
-        fields["protocol"] = "58" if fields["protocol"].isdecimal() else "ipv6-icmp"
+        fields["protocol"] = "58" if str(fields["protocol"]).isdecimal() else "ipv6-icmp"
     if fields["protocol"] and (fields["port_range_min"], fields["port_range_max"]) == (1, 65535):
         fields["port_range_min"] = fields["port_range_max"] = None
     prefix = None if remote_group else fields["remote_ip_prefix"]

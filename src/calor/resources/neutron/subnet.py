@@ -13,7 +13,7 @@ from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Pro
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
-from calor.template.values import Json, is_known, same
+from calor.template.values import Json, is_known
 
 _NO_GATEWAY = ("", "~")
 _ADDRESS = [Custom("ip_addr")]
@@ -130,8 +130,8 @@ class Subnet(NeutronType):
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         before, after = old.get(name), new.get(name)
-        if name == "segment" and before and same(before, after) is False:
-            raise Invalid("cannot-change", "Neutron cannot take a subnet off its segment", name)
+        if name == "segment" and before:
+            self.refuse_change(name, old, new)
         if name == "cidr" and isinstance(before, str) and isinstance(after, str) and _plain(before) == _plain(after):
             return None
         if name == "enable_dhcp" and after is True:
