@@ -39,7 +39,7 @@ def configured_cloud(name: str | None, runtime: Runtime) -> Cloud:
         # A YAML error quotes the line, which may hold a password.
         cause = "clouds.yaml is not valid YAML" if isinstance(error, yaml.YAMLError) else error
         raise Unavailable(f"{cause}\n{NO_CLOUD}") from None
-    transport = HttpTransport(verify, cert, float(region.config.get("api_timeout") or 120))
+    transport = HttpTransport(True if verify is None else verify, cert, float(region.config.get("api_timeout") or 120))
     return Cloud(_ConfiguredLogin(region, runtime), transport, runtime)
 
 

@@ -12,7 +12,7 @@ class CloudError(Exception):
         self.status, self.message, self.kind, self.request_id = status, message, kind, request_id
 
     def __str__(self) -> str:
-        details = ", ".join(filter(None, (self.status and f"HTTP {self.status}", self.request_id)))
+        details = ", ".join(filter(None, (f"HTTP {self.status}" if self.status else "", self.request_id)))
         return f"{self.message} ({details})" if details else self.message
 
     @property

@@ -136,6 +136,7 @@ class ResourceType:
     loss: ClassVar[Harm] = Harm.INTERRUPTION
     # Takes any property and has any attribute.
     schemaless: ClassVar[bool] = False
+    metadata_replaces: ClassVar[bool] = False
     takes_snapshot_policy: ClassVar[bool] = False
     # The attribute that `get_resource` gives, where that is not the id.
     referenced_by: ClassVar[str | None] = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 from urllib.parse import urljoin
@@ -15,6 +15,7 @@ from calor.template.loading import check_size, load
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.template import Template, parse_template
 from calor.template.values import Json, Value
+from calor.template.versions import HOT, NEWEST
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,31 @@ class Bundle:
     template: Document
     files: dict[str, str] = field(default_factory=dict, repr=False)
     layers: tuple[Document, ...] = ()
-    # Parameters that an earlier update set and that no longer apply, by the index of the first layer they spare.
+    # Where the layers of each later request begin.
+    amendments: tuple[int, ...] = ()
+    # Parameters that go back to their defaults, each with the number of layers whose value for it is dropped.
     cleared: dict[str, int] = field(default_factory=dict)
+
+    def amended(self, update: Bundle, cleared: Iterable[str]) -> Bundle:
+        """This bundle with an update laid over it, as `--existing` asks."""
+        count = len(self.layers)
+        dropped = self.cleared | dict.fromkeys(cleared, count)
+        layers, amendments = self.layers + update.layers, tuple(sorted({*self.amendments, count}))
+        return Bundle(update.template, self.files | update.files, layers, amendments, dropped)
 
     def to_json(self) -> Json:
         return {
             "template": vars(self.template),
             "files": self.files,
             "layers": [asdict(layer) for layer in self.layers],
+            "amendments": list(self.amendments),
             "cleared": self.cleared,
         }
 
     @classmethod
     def from_json(cls, data: Json) -> Bundle:
         layers = tuple(Document(**layer) for layer in data["layers"])
-        return cls(Document(**data["template"]), data["files"], layers, data["cleared"])
+        return cls(Document(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"])
 
 
 def locate(name: str, relative_to: str) -> str:
@@ -83,13 +94,17 @@ class Program:
         self.environment = Environment()
         declared = self.root.parameters if self.root else {}
         for index, layer in enumerate(bundle.layers):
-            for name in (name for name, spared in bundle.cleared.items() if spared == index):
-                self.environment.parameters.pop(name, None)
             data, at = self._read(layer, "environment")
             if layer.kind == "values":
                 self.environment.override(data or {}, at)
             else:
                 self.environment.add(data or {}, at, declared, self.problems)
+            dropped = [name for name, count in bundle.cleared.items() if count == index + 1]
+            if index + 1 in bundle.amendments:
+                dropped += self.environment.parameters.keys() - declared.keys()
+                self.environment.begin_anew()
+            for name in dropped:
+                self.environment.parameters.pop(name, None)
         if self.root:
             self._hide_values_for(self.root)
 
@@ -115,6 +130,9 @@ class Program:
                 if name in template.parameters and template.parameters[name].hidden:
                     given.at.source.hidden.append(tuple(map(str, given.at.path)))
 
+    def reported(self, at: Place) -> bool:
+        return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)
+
     def find(self, name: str, at: Place) -> str | None:
         """The key in the bundle's files of one that is named at a place."""
         return next((key for key in (name, locate(name, at.source.name)) if key in self.bundle.files), None)
@@ -133,3 +151,6 @@ class Program:
             if template:
                 self._hide_values_for(template)
         return self.templates[key]
+
+
+EMPTY = Bundle(Document("", {HOT: NEWEST.date}))

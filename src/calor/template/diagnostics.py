@@ -175,9 +175,9 @@ class Problems:
             raise TemplateError(self)
 
 
-def did_you_mean(word: object, choices: Iterable[str], otherwise: str = "") -> str:
+def did_you_mean(word: object, choices: Iterable[str], otherwise: str = "", cutoff: float = 0.7) -> str:
     folded = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(str(word).lower(), folded, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(str(word).lower(), folded, n=1, cutoff=cutoff)
     return f"did you mean `{folded[close[0]]}`?" if close else otherwise
 
 

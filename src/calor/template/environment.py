@@ -35,6 +35,7 @@ class Environment:
     registry: Registry = field(default_factory=Registry)
     event_sinks: list[Given] = field(default_factory=list)
     _strategies: dict[str, str] = field(default_factory=dict)
+    _mergeable: set[tuple[str, str]] = field(default_factory=set)
 
     def add(self, data: Json, at: Place, declared: Mapping[str, Parameter], problems: Problems) -> None:
         """Lay one more environment over these."""
@@ -59,7 +60,8 @@ class Environment:
                 if value is None and name in values:
                     continue
                 try:
-                    old = values.get(name)
+                    old = values.get(name) if (section, name) in self._mergeable else None
+                    self._mergeable.add((section, name))
                     merged = self._merge(name, old.value if old else None, value, strategies, declared.get(name))
                     values[name] = Given(merged, at / section / name)
                 except Invalid as error:
@@ -93,6 +95,10 @@ class Environment:
             return _merge_values(old, new, deep=strategy == "deep_merge")
         except (TypeError, ValueError):
             raise Invalid("merge-conflict", f"Invalid merge strategy '{strategy}' for parameter '{name}'.") from None
+
+    def begin_anew(self) -> None:
+        """Let what is added from now on replace what is here, whatever its merge strategy."""
+        self._strategies, self._mergeable = {}, set()
 
     def override(self, values: Json, at: Place) -> None:
         """Take values given beside the environments, which no merge strategy touches."""

@@ -18,8 +18,10 @@ OMITTED: Final = object()
 class Context(Protocol):
     """What expressions read. Each method raises `Invalid` for a name that does not exist."""
 
-    problems: Problems
     limits: Limits
+
+    @property
+    def problems(self) -> Problems: ...
 
     def parameter(self, name: str) -> Value: ...
     def condition(self, name: str) -> Value: ...

@@ -84,11 +84,11 @@ class ResourceGroup(Group):
         if isinstance(kind, Unknown):
             return Expansion(generated([], at), data=request.data, waits_for=kind)
         unknown = first_unknown(shape)
-        removed = request.data.get("removed", []) if unknown else _removed(shape, request)
+        data = request.data if unknown else _removals(shape, request)
         count = 1 if unknown else shape["count"]
         if count > request.size_limit:
             raise Invalid("limit", f"A group may have at most {request.size_limit} members", "count")
-        skipped = set(removed)
+        skipped = set(data.get("removed", ()))
         names = itertools.islice((name for name in map(str, itertools.count()) if name not in skipped), count)
         members = [
             member(
@@ -100,15 +100,18 @@ class ResourceGroup(Group):
             )
             for name in names
         ]
-        return Expansion(generated(members, at), data={"removed": removed}, waits_for=unknown)
+        return Expansion(generated(members, at), data=data, waits_for=unknown)
 
 
-def _removed(props: Json, request: Request) -> list[str]:
-    before = set(request.data.get("removed", ()))
+def _removals(props: Json, request: Request) -> Json:
     named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
-    now = named if request.members is None else named & before
-    now |= {each.name for each in request.members or () if each.name in named or str(reveal(each.reference)) in named}
-    return sorted(now | before if props["removal_policies_mode"] == "append" else now)
+    # A member that is named by its id is gone by the next update, so which one it was is remembered.
+    ids = {str(reveal(each.reference)): each.name for each in request.members or ()} | request.data.get("by_id", {})
+    by_id = {id: name for id, name in ids.items() if id in named and not id.isdecimal()}
+    removed = {name for name in named if name.isdecimal()}.union(by_id.values())
+    if props["removal_policies_mode"] == "append":
+        removed.update(request.data.get("removed", ()))
+    return {"removed": sorted(removed), "by_id": by_id}
 
 
 def _indexed(value: Value, placeholder: Value, name: str) -> Value:

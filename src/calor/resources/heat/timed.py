@@ -43,7 +43,8 @@ class Delay(ResourceType):
         if action not in obj.props["actions"]:
             return None
         jitter = obj.props["max_jitter"] * obj.props["jitter_multiplier"] * obj.runtime.chance.random()
-        return wait_until(obj, obj.scratch.setdefault("seconds", obj.props["min_wait"] + jitter), "its delay")
+        obj.scratch.setdefault("seconds", obj.props["min_wait"] + jitter)
+        return wait_until(obj, obj.scratch["seconds"], "its delay")
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.name

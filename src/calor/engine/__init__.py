@@ -1,0 +1,1 @@
+"""Drives one root stack toward its target."""

@@ -1,0 +1,202 @@
+"""The step of a resource that is one object: keep, create, update or replace it."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+
+from calor.engine.observer import stored_attributes
+from calor.engine.removal import begin, remove
+from calor.engine.run import Run
+from calor.engine.schedule import run_graph
+from calor.engine.verbs import perform
+from calor.model import COMPLETE, Record, Stack
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import Desired
+from calor.plan.facts import AttributeOf
+from calor.plan.graph import acyclic
+from calor.plan.handover import Holdings, claims_of, users_of
+from calor.plan.outcomes import stale_attributes
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.nesting import NestingType
+
+_NAME_LIMIT = 255
+
+
+def new_record(run: Run, stack: Stack, name: str, declared_type: str, implementation: str) -> Record:
+    """A record that takes over as the resource's current one."""
+    suffix = base64.b32encode(run.runtime.chance.randbytes(8)).decode()[:12].lower()
+    physical_name = f"{stack.name}-{name}-{suffix}"
+    if len(physical_name) > _NAME_LIMIT:
+        physical_name = f"{physical_name[:2]}-{physical_name[3 - _NAME_LIMIT :]}"
+    now = run.runtime.now()
+    record = Record(
+        id=run.runtime.new_id(),
+        root_id=stack.root_id,
+        stack_id=stack.id,
+        name=name,
+        type=declared_type,
+        implementation=implementation,
+        physical_name=physical_name,
+        created_at=now,
+        updated_at=now,
+    )
+    run.state.add(record)
+    make_current(run, record)
+    return record
+
+
+def make_current(run: Run, record: Record) -> None:
+    for copy in run.state.copies(record.stack_id, record.name):
+        if copy.is_current != (copy is record):
+            copy.is_current = copy is record
+            run.journal.save(copy)
+
+
+def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
+    """Take what the template now says of a resource, where that takes no work."""
+    stated = {
+        "type": desired.declared_type,
+        "metadata": desired.metadata,
+        "update_policy": desired.update_policy,
+        "deletion_policy": desired.deletion_policy,
+        "description": desired.description,
+        "needs": list(needs),
+        "former_needs": [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs],
+        "is_nested": isinstance(desired.type, NestingType),
+    }
+    for name, value in stated.items():
+        if getattr(record, name) != value:
+            setattr(record, name, value)
+            run.journal.save(record)
+
+
+def take_properties(run: Run, record: Record, desired: Desired) -> None:
+    if (record.properties, record.names) != (desired.props, desired.names):
+        record.properties, record.names = desired.props, desired.names
+        run.journal.save(record)
+
+
+async def apply_object(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+    """`record` is a new one if the decision is to create or replace."""
+    if decision.action is Action.KEEP:
+        take_properties(run, record, desired)
+        with run.failing(record, "UPDATE"):
+            await _read(run, record, desired, record.stale)
+    elif record.is_made:
+        await _update(run, holdings, record, desired, decision)
+    else:
+        await _create(run, holdings, record, desired)
+    if record.physical_id:
+        run.setting.own_ids.add(record.physical_id)
+
+
+async def _create(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
+    take_properties(run, record, desired)
+    begin(run, record, "CREATE")
+    with run.failing(record, "CREATE"):
+        if isinstance(desired.external_id, str):
+            record.physical_id, record.is_external = desired.external_id, True
+        else:
+            await _free(run, holdings, record, desired)
+            async with run.locks[record.id]:
+                await perform(run, record, False, desired.type.create)
+        await _read(run, record, desired, stored_attributes(desired.type))
+    record.is_made = True
+    _complete(run, record, desired)
+
+
+async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+    with run.failing(record, "UPDATE"):
+        await _free(run, holdings, record, desired)
+        async with run.locks[record.id]:
+            changed, same_target = sorted(decision.changed.union(record.touched)), record.pending == desired.props
+            # From here on it may hold again what it lent, so the next to want that must ask anew.
+            record.pending, record.touched, record.lent = desired.props, changed, []
+            record.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.stale))
+            _warn_followers(run, record, changed)
+            begin(run, record, "UPDATE", same_target)
+            if changed or decision.changes_metadata or decision.reason:
+                await perform(run, record, bool(desired.type.service), desired.type.update)
+            await _read(run, record, desired, record.stale)
+            take_properties(run, record, desired)
+            record.pending, record.touched = None, []
+    _complete(run, record, desired)
+
+
+def _complete(run: Run, record: Record, desired: Desired) -> None:
+    record.scratch = {}
+    run.mark(record, record.action, COMPLETE)
+    if desired.type.service:
+        # What the plan saw of it, and of what it is tied to, is out of date.
+        for id in (record.id, *record.needs):
+            if (tied := run.state.records.get(id)) and (found := run.site.catalog.get(tied.implementation)):
+                for name in found.attributes:
+                    run.setting.facts.answers.pop(AttributeOf(id, name), None)
+
+
+def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
+    """Stored now, so that a crash before their own steps cannot leave them with old attributes."""
+    if run.site.catalog[record.implementation].service is None:
+        return
+    for sibling in run.state.within(record.stack_id):
+        found = run.site.catalog.get(sibling.implementation) if record.id in sibling.needs else None
+        if found and (stale := stale_attributes(found, (), changed)):
+            sibling.stale = sorted(stale.union(sibling.stale))
+            run.journal.save(sibling)
+
+
+async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]) -> None:
+    async def read(obj: Instance) -> Wait | None:
+        values = await desired.type.read(obj, wanted)
+        record.attributes = record.attributes | {name: values.get(name) for name in wanted}
+        return None
+
+    wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
+    if wanted:
+        await perform(run, record, False, read)
+    if record.stale:
+        record.stale = []
+        run.journal.save(record)
+
+
+async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
+    wanted = claims_of(desired.type, desired.props)
+    # A holder that has to go need not lend anything first.
+    for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
+        if claim.lendable:
+            await _borrow(run, holdings, holder, claim)
+        elif holder.id in run.state.records:
+            await _remove_early(run, holder, claim, wanted)
+
+
+async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim) -> None:
+    async with run.locks[holder.id]:
+        if not holdings.held(holder, claim.key):
+            return
+        found = run.type_of(holder)
+        # From here on the holder may lack it, so an update that still wants it takes it back.
+        holder.touched = sorted({*holder.touched, claim.property})
+        notes, holder.scratch = holder.scratch, {}
+        run.journal.save(holder)
+        try:
+            await perform(run, holder, True, lambda obj: found.release(obj, claim))
+        finally:
+            holder.scratch = notes
+        holder.lent = [*holder.lent, list(claim.key)]
+        run.journal.save(holder)
+
+
+async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+    going, users = {holder.id: holder}, dict[str, list[str]]()
+    pending = [holder]
+    while pending:
+        used = pending.pop()
+        found = (
+            [each for each in users_of(used, run.setting) if run.plan.will_remove(each)] if claim.must_be_unused else []
+        )
+        users[used.id] = [each.id for each in found]
+        pending += [each for each in found if each.id not in going]
+        going.update((each.id, each) for each in found)
+    spared = [each.key for each in wanted]
+    await run_graph(acyclic(users), lambda id: remove(run, going[id], spared=spared))

@@ -1,0 +1,135 @@
+"""Answering the planner's questions from the cloud. Nothing here changes anything."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import TypeVar
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.names import availability_zones, look_up
+from calor.engine.instance import RecordInstance
+from calor.model import Record, State
+from calor.plan.changes import Plan
+from calor.plan.facts import Answer, AttributeOf, External, HealthOf, Named, Question, Unanswerable
+from calor.plan.implied import name_given
+from calor.plan.setting import Setting
+from calor.resources.contract import Failure, Health, ResourceType
+from calor.runtime import Runtime
+from calor.store.store import Store
+from calor.template.diagnostics import Problems
+from calor.template.values import Value
+
+T = TypeVar("T")
+
+
+def stored_attributes(type: ResourceType) -> list[str]:
+    names = [name for name, attr in type.attributes.items() if not attr.live]
+    return [*names, type.referenced_by] if type.referenced_by and type.referenced_by not in names else names
+
+
+@dataclass
+class Observer:
+    setting: Setting
+    cloud: Cloud
+    runtime: Runtime
+    store: Store | None
+
+    @property
+    def state(self) -> State:
+        return self.setting.state
+
+    async def evaluate(self, work: Callable[[], T]) -> tuple[T, Problems]:
+        """Run pure work until it has no more questions."""
+        facts = self.setting.facts
+        while True:
+            with self.setting.capturing() as problems:
+                result = work()
+            if not facts.missing:
+                return result, problems
+            await self._answer_all()
+
+    async def plan(self, make: Callable[[], Plan]) -> Plan:
+        setting, named = self.setting, dict(self.setting.named)
+        while True:
+            setting.problems, setting.named = Problems(), dict(named)
+            plan = await self.runtime.blocking(make)
+            asked = setting.facts.answers.keys() | setting.facts.missing.keys()
+            local = {name for change in plan.changes.values() if (name := name_given(change.desired)) and name in asked}
+            local |= {
+                name
+                for change in plan.changes.values()
+                if change.desired
+                for key in change.desired.names
+                if (name := Named(*key.split(" ", 1))) in setting.named
+            }
+            if local <= setting.facts.local_names and not setting.facts.missing:
+                return plan
+            setting.facts.local_names |= local
+            await self._answer_all()
+
+    async def _answer_all(self) -> None:
+        facts = self.setting.facts
+        questions, facts.missing = list(facts.missing), {}
+        attributes: dict[str, list[str]] = defaultdict(list)
+        for question in questions:
+            if isinstance(question, AttributeOf):
+                attributes[question.record_id].append(question.name)
+
+        async def answer(question: Question) -> None:
+            facts.answers[question] = Answer(await _or_reason(self._observe(question)))
+
+        async def read(record_id: str, names: Collection[str]) -> None:
+            record = self.state.records[record_id]
+            values = await _or_reason(self._type(record).read(RecordInstance(record, self), names))
+            for name in names:
+                value = values if isinstance(values, Unanswerable) else values.get(name)
+                facts.answers[AttributeOf(record_id, name)] = Answer(value)
+
+        others = (question for question in questions if not isinstance(question, AttributeOf))
+        await asyncio.gather(*map(answer, others), *(read(*each) for each in attributes.items()))
+
+    def _type(self, record: Record) -> ResourceType:
+        if record.implementation not in self.setting.catalog:
+            raise Failure(f"The type {record.implementation} is no longer installed")
+        return self.setting.catalog[record.implementation]
+
+    async def _observe(self, question: Question) -> Value:
+        if isinstance(question, Named):
+            return await look_up(self.cloud, question.kind, question.name)
+        if isinstance(question, HealthOf):
+            record = self.state.records[question.record_id]
+            return await self._type(record).observe(RecordInstance(record, self))
+        if isinstance(question, External):
+            type = self.setting.catalog[question.implementation]
+            record = Record(
+                id="",
+                root_id="",
+                stack_id="",
+                name="",
+                type=type.name,
+                implementation=type.name,
+                physical_id=question.id,
+                is_external=True,
+                created_at=0,
+                updated_at=0,
+            )
+            if await type.observe(instance := RecordInstance(record, self)) is Health.GONE:
+                return None
+            return await type.read(instance, stored_attributes(type))
+        return await availability_zones(self.cloud)
+
+    def forget_attributes(self) -> None:
+        answers = self.setting.facts.answers
+        for question in [each for each in answers if isinstance(each, AttributeOf)]:
+            del answers[question]
+
+
+async def _or_reason(observation: Value) -> Value:
+    try:
+        return await observation
+    except (CloudError, Unavailable, Failure) as error:
+        return Unanswerable(str(error))

@@ -1,0 +1,31 @@
+"""Storing each stack's outputs when an operation ends."""
+
+from calor.engine.run import Run
+from calor.template.values import Json, is_known
+
+
+async def store_outputs(run: Run) -> None:
+    """Attributes are read afresh: a floating IP changes a server's addresses after the server's own step."""
+    scopes = {id: scope for id, scope in run.scopes.items() if scope.template.outputs or run.state.stacks[id].outputs}
+
+    def evaluate() -> dict[str, Json]:
+        for scope in run.scopes.values():
+            scope.outputs.clear()
+        return {id: {name: scope.output(name) for name in scope.template.outputs} for id, scope in scopes.items()}
+
+    run.setting.reads_afresh = run.setting.is_planning = True
+    run.observer.forget_attributes()
+    results, _ = await run.observer.evaluate(evaluate)
+    for id, scope in scopes.items():
+        stack, outputs = run.state.stacks[id], {}
+        for name, result in results[id].items():
+            # After a failure, what was not reached keeps its last value.
+            value = result.value if is_known(result.value) else stack.outputs.get(name, {}).get("value")
+            outputs[name] = {
+                "value": value,
+                "description": scope.template.outputs[name].description,
+                "error": result.error,
+            }
+        if outputs != stack.outputs:
+            stack.outputs = outputs
+            run.journal.save(stack)

@@ -1,0 +1,106 @@
+"""Deleting what the target has no place for, users before what they use."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from calor.engine.run import Run, StepFailed
+from calor.engine.schedule import run_graph
+from calor.engine.verbs import perform
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, spelled
+from calor.plan.graph import acyclic, reversed_graph
+from calor.resources.contract import Key
+
+
+def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
+    """Start an action, or pick up one that was cut short with its notes and its clock."""
+    cut_short = record.action == action and (record.status == IN_PROGRESS or record.was_interrupted)
+    if not (cut_short and same_target):
+        record.scratch, record.started_at = {}, run.runtime.now()
+    run.mark(record, action, IN_PROGRESS)
+
+
+async def clean_up(run: Run) -> None:
+    obsolete = [record for record in run.state.records.values() if record.id not in run.settled]
+    stack_ids = set()
+    for record in obsolete:
+        stack_id: str | None = record.stack_id
+        while stack_id and stack_id not in stack_ids:
+            stack_ids.add(stack_id)
+            stack_id = run.state.stacks[stack_id].parent_id
+    if obsolete:
+        await _clean_scope(run, run.state.root.id, stack_ids, retain=False)
+    for record in run.state.records.values():
+        if record.former_needs:
+            record.former_needs = []
+            run.journal.save(record)
+
+
+async def _clean_scope(run: Run, stack_id: str, with_work: Collection[str] | None, retain: bool) -> None:
+    """`with_work` names the stacks that hold something obsolete; None means that everything goes."""
+    records = {
+        record.id: record
+        for record in run.state.within(stack_id)
+        if with_work is None or record.id not in run.settled or (record.is_nested and record.physical_id in with_work)
+    }
+
+    async def clean(record_id: str) -> None:
+        record = records[record_id]
+        if record.id in run.settled and record.physical_id:
+            await _clean_scope(run, record.physical_id, with_work, retain)
+        else:
+            await remove(run, record, retain=retain)
+
+    needs = acyclic({id: [*record.needs, *record.former_needs] for id, record in records.items()})
+    await run_graph(reversed_graph(needs), clean)
+
+
+async def remove(run: Run, record: Record, *, retain: bool = False, spared: Collection[Key] = ()) -> None:
+    run.control.check()
+    async with run.locks[record.id]:
+        if record.id not in run.state.records:
+            return
+        if not run.plan.may_remove(record):
+            address = run.state.address(record)
+            raise StepFailed(
+                "DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done"
+            )
+        retain = retain or record.is_external or record.deletion_policy == "Retain"
+        begin(run, record, "DELETE")
+        with run.failing(record, "DELETE"):
+            if record.is_nested:
+                await _remove_nested(run, record, retain)
+            elif not retain and not run.operation.options.get("abandon"):
+                await _delete_object(run, record, spared)
+        run.mark(record, "DELETE", COMPLETE)
+        run.state.remove(record)
+        run.journal.remove(record)
+        for intent in [each for each in run.state.intents.values() if each.record_id == record.id]:
+            run.journal.remove(run.state.intents.pop(intent.id))
+
+
+async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
+    found = run.type_of(record)
+    if not record.properties and not record.physical_id:
+        return  # It failed before it had any values, so nothing was asked of the cloud.
+    await perform(run, record, bool(found.service), found.delete, spared)
+
+
+async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
+    stack = run.state.stacks.get(record.physical_id or "")
+    if stack is None:
+        return
+    run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
+    try:
+        await _clean_scope(run, stack.id, None, retain)
+    except StepFailed as failure:
+        fail_nested(run, record, "DELETE", failure)
+        raise
+    stack.deleted_at = run.runtime.now()
+    run.mark_stack(stack, "DELETE", COMPLETE, "Stack DELETE completed successfully")
+
+
+def fail_nested(run: Run, record: Record, action: str, failure: StepFailed) -> None:
+    stack = run.state.stacks[record.physical_id or ""]
+    run.mark_stack(stack, action, FAILED, failure.stack_reason(len(stack.path)))
+    run.mark(record, action, FAILED, failure.seen_from(len(stack.path) - 1))

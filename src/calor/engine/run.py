@@ -1,0 +1,151 @@
+"""One attempt at one operation: what its steps share, and how they report."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import traceback
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine.control import Control, Stopped
+from calor.engine.journal import Journal
+from calor.engine.observer import Observer
+from calor.engine.site import Site
+from calor.model import FAILED, Address, Event, Operation, Record, Stack, State, spelled
+from calor.plan.changes import Plan
+from calor.plan.desired import redact
+from calor.plan.scope import Scope
+from calor.plan.setting import Setting
+from calor.resources.contract import Failure, ResourceType
+from calor.runtime import Runtime
+from calor.store.sealing import StoreError
+from calor.store.store import Overtaken, Store
+from calor.template.diagnostics import Invalid, TemplateError
+from calor.template.values import Secret, secret_texts
+
+log = logging.getLogger("calor.engine")
+_REASON_LIMIT = 4000
+
+
+class StepFailed(Exception):
+    """A resource's failure, which has been recorded, on its way up through the nested stacks."""
+
+    def __init__(self, action: str, address: Address, cause: str) -> None:
+        super().__init__(cause)
+        self.action, self.address, self.cause = action, address, cause
+
+    def seen_from(self, depth: int) -> str:
+        return "".join(f"resources.{name}." for name in self.address[depth:]).rstrip(".") + f": {self.cause}"
+
+    def stack_reason(self, depth: int) -> str:
+        return f"Resource {self.action} failed: {self.seen_from(depth)}"
+
+
+def stack_event(stack: Stack, runtime: Runtime) -> Event:
+    return Event(
+        id=runtime.new_id(),
+        root_id=stack.root_id,
+        stack_id=stack.id,
+        address=spelled(tuple(stack.path)),
+        name=stack.name,
+        type="OS::Heat::Stack",
+        physical_id=stack.id,
+        action=stack.action,
+        status=stack.status,
+        reason=stack.reason,
+        time=runtime.now(),
+        is_of_stack=True,
+    )
+
+
+@dataclass
+class Run:
+    site: Site
+    cloud: Cloud
+    operation: Operation
+    setting: Setting
+    journal: Journal
+    control: Control
+    plan: Plan = field(default_factory=Plan)
+    # The records that the target has taken for its resources. The others are deleted at the end.
+    settled: set[str] = field(default_factory=set)
+    scopes: dict[str, Scope] = field(default_factory=dict)  # by stack id
+    # Held while a record's verbs run, since another step may want to take something from it.
+    locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+    def __post_init__(self) -> None:
+        self.runtime: Runtime = self.site.runtime
+        self.store: Store = self.site.store
+        self.state: State = self.setting.state
+        self.observer = Observer(self.setting, self.cloud, self.runtime, self.store)
+
+    def type_of(self, record: Record) -> ResourceType:
+        if record.implementation not in self.site.catalog:
+            raise Failure(f"The type {record.implementation} is no longer installed")
+        return self.site.catalog[record.implementation]
+
+    def mark(self, record: Record, action: str, status: str, reason: str = "state changed") -> None:
+        record.action, record.status, record.reason, record.was_interrupted = action, status, reason, False
+        record.updated_at = self.runtime.now()
+        self.journal.save(record)
+        self.announce(record, reason)
+
+    def announce(self, record: Record, reason: str) -> None:
+        self.emit(
+            Event(
+                id=self.runtime.new_id(),
+                root_id=record.root_id,
+                stack_id=record.stack_id,
+                address=spelled(self.state.address(record)),
+                name=record.name,
+                type=record.type,
+                physical_id=record.physical_id,
+                action=record.action,
+                status=record.status,
+                reason=reason,
+                time=self.runtime.now(),
+            )
+        )
+
+    def mark_stack(self, stack: Stack, action: str, status: str, reason: str) -> None:
+        stack.action, stack.status, stack.reason = action, status, reason
+        self.journal.save(stack)
+        self.emit(stack_event(stack, self.runtime))
+
+    def emit(self, event: Event) -> None:
+        self.journal.add_event(event)
+        self.control.event(event)
+
+    def explain(self, error: Exception) -> str:
+        """An error as a status reason. Clouds repeat what they were sent, so secrets are struck out."""
+        if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
+            return redact(str(error), self._secrets())[:_REASON_LIMIT]
+        text = redact("".join(traceback.format_exception(error)), self._secrets())
+        log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
+        return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
+
+    def _secrets(self) -> Iterator[str]:
+        for stack in self.state.stacks.values():
+            yield from secret_texts(stack.parameters)
+        for record in self.state.records.values():
+            yield from secret_texts([record.properties, record.pending, record.metadata])
+            if found := self.site.catalog.get(record.implementation):
+                hidden = [record.attributes.get(name) for name, attr in found.attributes.items() if attr.secret]
+                yield from secret_texts(Secret(hidden))
+
+    @contextmanager
+    def failing(self, record: Record, action: str) -> Iterator[None]:
+        """Turn whatever goes wrong inside into the record's failure."""
+        try:
+            yield
+        except (Stopped, StepFailed, StoreError, Overtaken):
+            raise
+        except Exception as error:
+            failure = StepFailed(action, self.state.address(record), self.explain(error))
+            self.mark(record, action, FAILED, failure.seen_from(len(failure.address) - 1))
+            raise failure from None

@@ -1,0 +1,231 @@
+"""What calor remembers. The planner reads these records, the engine changes them, and the store keeps them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Final, TypeAlias
+
+from calor.template.values import Json, Value
+
+# Resource names from the root stack down.
+Address: TypeAlias = tuple[str, ...]
+
+IN_PROGRESS: Final = "IN_PROGRESS"
+COMPLETE: Final = "COMPLETE"
+FAILED: Final = "FAILED"
+
+
+def spelled(address: Address) -> str:
+    return "/".join(address)
+
+
+@dataclass(slots=True, kw_only=True)
+class Stack:
+    """A root stack, or a scope nested in one."""
+
+    id: str
+    root_id: str
+    name: str
+    project_id: str
+    region: str = ""
+    cloud: str = ""  # how the user named the cloud
+    parent_id: str | None = None
+    action: str = "INIT"
+    status: str = COMPLETE
+    reason: str = ""
+    created_at: float
+    updated_at: float | None = None
+    deleted_at: float | None = None
+    user_name: str = ""
+    description: str | None = None
+    tags: list[str] = field(default_factory=list)
+    timeout_mins: int | None = None
+    rollback: bool = False
+    # Of a root: the operation that stands, and the revision that it aims at.
+    operation_id: str | None = None
+    revision_id: str | None = None
+
+    path: list[str] = field(default_factory=list)
+    # Of a root: the last revision that was reached, to which a rollback returns.
+    good_revision_id: str | None = None
+    # name: {"value", "text", "origin"}
+    parameters: Json = field(default_factory=dict)
+    # name: {"value", "description", "error"}
+    outputs: Json = field(default_factory=dict)
+    # The resources that its template has, made or not. name: {"type", "needs"}
+    declared: Json = field(default_factory=dict)
+    # Of a nested stack: the name of its template among the revision's files, or a generated template.
+    template: str | Json | None = None
+
+    @property
+    def state(self) -> str:
+        return f"{self.action}_{self.status}"
+
+    @property
+    def arn(self) -> str:
+        return stack_arn(self.project_id, self.name, self.id)
+
+
+def stack_arn(project_id: str, name: str, id: str) -> str:
+    return f"arn:openstack:heat::{project_id}:stacks/{name}/{id}"
+
+
+@dataclass(slots=True, kw_only=True)
+class Record:
+    """One physical object. A resource has several while old and new copies coexist."""
+
+    id: str
+    root_id: str
+    stack_id: str
+    name: str
+    type: str  # as the template spells it
+    implementation: str  # what that resolved to
+    physical_id: str | None = None
+    action: str = "INIT"
+    status: str = COMPLETE
+    reason: str = ""
+    created_at: float
+    updated_at: float
+    is_current: bool = True
+
+    physical_name: str = ""
+    is_made: bool = False  # its creation completed
+    is_external: bool = False
+    is_nested: bool = False
+    # Its action stopped because of something else, so it can carry on.
+    was_interrupted: bool = False
+    is_unhealthy: bool = False
+    properties: Json = field(default_factory=dict)
+    # The target of an unfinished update, and every property that such an update, or lending, may have disturbed.
+    pending: Json | None = None
+    touched: list[str] = field(default_factory=list)
+    lent: list[list[Value]] = field(default_factory=list)  # the keys of the claims that it has given up
+    # The id that each name first resolved to, by "kind name".
+    names: dict[str, str] = field(default_factory=dict)
+    metadata: Json = field(default_factory=dict)
+    update_policy: Json = field(default_factory=dict)
+    deletion_policy: str = "Delete"
+    description: str = ""
+    attributes: Json = field(default_factory=dict)
+    stale: list[str] = field(default_factory=list)  # attributes to read again
+    reference: Value = None
+    data: Json = field(default_factory=dict)
+    scratch: Json = field(default_factory=dict)
+    made: dict[str, str] = field(default_factory=dict)
+    started_at: float = 0
+    # Ids of the sibling records that it uses, and of those it used before the update in progress.
+    needs: list[str] = field(default_factory=list)
+    former_needs: list[str] = field(default_factory=list)
+
+    @property
+    def state(self) -> str:
+        return f"{self.action}_{self.status}"
+
+
+@dataclass(slots=True, kw_only=True)
+class Revision:
+    """What was asked for. It never changes."""
+
+    id: str
+    root_id: str
+    created_at: float
+    user_name: str = ""
+
+    bundle: Json
+    tags: list[str] = field(default_factory=list)
+    timeout_mins: int | None = None
+    rollback: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Operation:
+    id: str
+    root_id: str
+    action: str
+    revision_id: str | None  # None: the target is nothing at all
+    created_at: float
+    deadline: float
+    is_done: bool = False
+
+    options: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Intent:
+    """A request that creates, stored before it is sent and removed once its outcome is known."""
+
+    id: str  # the token
+    root_id: str
+    project_id: str
+    region: str
+    # None once its record has stopped waiting for it. What then arrives is swept away.
+    record_id: str | None
+    sent_at: float
+
+    key: str
+    search: Json
+    matched_before: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    id: str
+    root_id: str
+    stack_id: str
+    address: str  # of the resource; for an event of a stack itself, of the resource that holds it
+    name: str
+    type: str
+    physical_id: str | None
+    action: str
+    status: str
+    reason: str
+    time: float
+    is_of_stack: bool = False
+
+    @property
+    def state(self) -> str:
+        return f"{self.action}_{self.status}"
+
+
+class State:
+    """All that is stored of one root stack."""
+
+    def __init__(
+        self, root: Stack, stacks: Iterable[Stack] = (), records: Iterable[Record] = (), intents: Iterable[Intent] = ()
+    ) -> None:
+        self.root = root
+        self.stacks = {stack.id: stack for stack in (*stacks, root)}
+        self.records: dict[str, Record] = {}
+        self.intents = {intent.id: intent for intent in intents}
+        self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
+        for record in records:
+            self.add(record)
+
+    def add(self, record: Record) -> None:
+        self.records[record.id] = record
+        self._by_stack[record.stack_id].setdefault(record.name, []).append(record)
+
+    def remove(self, record: Record) -> None:
+        del self.records[record.id]
+        named = self._by_stack[record.stack_id]
+        named[record.name] = [other for other in named[record.name] if other is not record]
+
+    def copies(self, stack_id: str, name: str) -> list[Record]:
+        """A resource's records: the current one first, then the newest."""
+        found = self._by_stack[stack_id].get(name, [])
+        return sorted(found, key=lambda each: (not each.is_current, -each.created_at)) if len(found) > 1 else found
+
+    def within(self, stack_id: str) -> list[Record]:
+        return [record for copies in self._by_stack[stack_id].values() for record in copies]
+
+    def beneath(self, record: Record) -> Iterator[Record]:
+        """The records nested in one, at any depth."""
+        if record.is_nested and record.physical_id:
+            for inner in self.within(record.physical_id):
+                yield inner
+                yield from self.beneath(inner)
+
+    def address(self, record: Record) -> Address:
+        return (*self.stacks[record.stack_id].path, record.name)

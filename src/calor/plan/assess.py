@@ -1,0 +1,126 @@
+"""One resource's step, from its definition and its records. The planner and the engine both come through here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from calor.model import FAILED, Record, spelled
+from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
+from calor.plan.desired import Desired, resolved
+from calor.plan.facts import HealthOf, Unanswerable
+from calor.plan.outcomes import NestedOutcome
+from calor.plan.scope import Node, Scope
+from calor.plan.setting import Setting
+from calor.resources.contract import Health
+from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
+from calor.resources.schema import Harm
+from calor.template.diagnostics import Invalid
+from calor.template.values import BROKEN, Unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    desired: Desired
+    record: Record | None
+    decision: Decision
+
+
+def loss_of(record: Record, setting: Setting) -> Harm:
+    """The harm of deleting a record's object."""
+    if record.is_external or record.deletion_policy == "Retain":
+        return Harm.NONE
+    if record.is_nested:
+        inside = setting.state.within(record.physical_id or "")
+        return max((loss_of(inner, setting) for inner in inside), default=Harm.NONE)
+    if not record.is_made:
+        return Harm.NONE  # Nothing has used it.
+    found = setting.catalog.get(record.implementation)
+    loss = found.loss if found else Harm.DATA_LOSS
+    return min(loss, Harm.INTERRUPTION) if record.deletion_policy == "Snapshot" else loss
+
+
+def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Assessment:
+    """The least change that any of the resource's records needs, which is how a rollback finds the old object."""
+    best = Assessment(declared, None, Decision(Action.CREATE))
+    found = None
+    for record in copies:
+        with setting.capturing() as problems:
+            desired = resolved(declared, record.names, setting)
+            try:
+                decision = decide(desired, record, _health(record, setting), loss_of(record, setting))
+            except Invalid as error:
+                desired.report(error, setting)
+                decision = Decision(Action.REPLACE, Harm.DATA_LOSS)
+        if best.record is None or _cost(decision) < _cost(best.decision):
+            best, found = Assessment(desired, record, decision), problems
+    setting.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
+    if _makes_anew(best):
+        # A new object looks its names up afresh: the pinned image may be long gone.
+        return Assessment(resolved(declared, {}, setting), best.record, best.decision)
+    return best
+
+
+def _cost(decision: Decision) -> tuple[int, bool]:
+    # Among replacements the first copy, the current one, is the one to show as replaced.
+    return decision.reach[0], decision.action is Action.REPLACE and decision.is_certain
+
+
+def _makes_anew(assessment: Assessment) -> bool:
+    decision = assessment.decision
+    return assessment.record is None or (decision.action is Action.REPLACE and decision.is_certain)
+
+
+def _health(record: Record, setting: Setting) -> Health | None:
+    if not needs_health(record):
+        return None
+    answer = setting.facts.ask(HealthOf(record.id))
+    if answer and isinstance(answer.value, Unanswerable):
+        raise Invalid("cloud", f"Could not tell how `{record.name}` is doing: {answer.value.reason}")
+    return answer.value if answer else Health.READY
+
+
+def check_restrictions(scope: Scope, desired: Desired, decision: Decision) -> None:
+    """A restricted action that is only possible is refused when it turns out to be needed."""
+    if scope.registry.resources and decision is not KEEP and decision.is_certain:
+        restricted = scope.registry.marks(desired.address[-1], "restricted_actions")
+        if decision.action.value in restricted:
+            message = f"{decision.action.value} is restricted for resource {spelled(desired.address)}."
+            scope.problems.error("refused-change", message, desired.at, "see restricted_actions in the environment")
+
+
+def expand(scope: Scope, node: Node, desired: Desired, record: Record | None) -> Expansion:
+    """What a nested stack is to hold. `record` is None for a new one."""
+    assert isinstance(desired.type, NestingType)
+    setting, limits = scope.setting, scope.limits
+    members = None
+    if record and record.physical_id:
+        inside = setting.state.within(record.physical_id)
+        members = [Member(each.name, each.reference, each.status == FAILED) for each in inside if each.is_current]
+    data = record.data if record else {}
+    try:
+        if len(desired.address) > limits.nesting_depth:
+            hint = "does a template use itself as a type?"
+            raise Invalid("limit", f"Recursion depth exceeds {limits.nesting_depth}.", hint=hint)
+        request = Request(desired.props, desired.properties_at, data, members, setting.problems, limits.group_size)
+        return desired.type.expand(request)
+    except Invalid as error:
+        desired.report(error, setting)
+        return Expansion(generated([], desired.at), data=data, waits_for=BROKEN)
+
+
+def enter(scope: Scope, node: Node, desired: Desired, expansion: Expansion, record: Record | None) -> NestedOutcome:
+    """The nested scope, with nothing in it settled yet."""
+    assert isinstance(desired.type, NestingType)
+    where = spelled(desired.address)
+    child = Scope(
+        scope.setting,
+        desired.address,
+        expansion.template,
+        scope.registry.inside(node.definition.name, node.definition.type, node.target if node.target.is_file else None),
+        record.physical_id if record and record.physical_id else Unknown(f"the id of `{where}`", is_new=True),
+        record.physical_name if record else Unknown(f"the name of `{where}`", is_new=True),
+        expansion.parameters,
+        {key: getattr(desired, key) for key in ("metadata", "update_policy", "deletion_policy")},
+    )
+    return NestedOutcome(desired.address, desired.type, child, expansion.data, expansion.waits_for or child.waits_for)

@@ -1,0 +1,129 @@
+"""A plan: the change to each resource, as data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from calor.model import Address, Record, spelled
+from calor.plan.decide import Action, Cause, Decision
+from calor.plan.desired import Desired
+from calor.resources.schema import Harm
+from calor.template.diagnostics import Diagnostic
+from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
+
+
+@dataclass(slots=True)
+class Change:
+    address: Address
+    type: str
+    decision: Decision
+    record: Record | None  # what is kept, changed, replaced or deleted
+    desired: Desired | None = None
+    is_nested: bool = False
+    needs: list[str] = field(default_factory=list)  # the siblings that go first
+    # Of a nested stack whose shape is not known yet.
+    waits_for: Unknown | None = None
+    notes: list[str] = field(default_factory=list)
+    # The harm of what must be taken from others before this can happen.
+    harm_to_others: Harm = Harm.NONE
+
+    @property
+    def harm(self) -> Harm:
+        return max(self.decision.harm, self.harm_to_others)
+
+    def to_json(self) -> Json:
+        decision = self.decision
+        return {
+            "address": spelled(self.address),
+            "type": self.type,
+            "action": decision.action.value,
+            "harm": self.harm.label,
+            "certain": decision.is_certain,
+            "nested": self.is_nested,
+            "physical_id": self.record.physical_id if self.record else None,
+            "reason": decision.reason or None,
+            "properties": [_cause_json(cause) for cause in decision.causes],
+            "metadata": decision.changes_metadata,
+            "deferred": self.waits_for.source if self.waits_for else None,
+            "notes": self.notes,
+        }
+
+
+def _pair(old: Value, new: Value) -> Json:
+    # A value that has just stopped being hidden is still the old secret.
+    old, new = (conceal(old), new) if has_secret(new) else (old, conceal(new)) if has_secret(old) else (old, new)
+    return {"old": masked(old), "new": masked(new)}
+
+
+def _cause_json(cause: Cause) -> Json:
+    effect = cause.effect
+    details = {"replaces": effect.replaces, "how": effect.how or None, "certain": cause.is_certain}
+    return {"name": cause.property, **_pair(cause.old, cause.new), **details}
+
+
+@dataclass(frozen=True, slots=True)
+class ParameterChange:
+    stack: Address
+    name: str
+    old: Value
+    new: Value
+    origin: str | None  # None if the parameter is gone
+    old_origin: str | None
+
+    def to_json(self) -> Json:
+        origins = {"origin": self.origin, "old_origin": self.old_origin}
+        return {"stack": spelled(self.stack), "name": self.name, **_pair(self.old, self.new), **origins}
+
+
+@dataclass
+class Plan:
+    changes: dict[Address, Change] = field(default_factory=dict)
+    deletions: dict[str, Change] = field(default_factory=dict)  # by record id
+    # The records that a replacement may do away with, and whether that is certain.
+    replaced: dict[str, bool] = field(default_factory=dict)
+    parameters: list[ParameterChange] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Change]:
+        """Everything that is not kept as it is."""
+        yield from (change for change in self.changes.values() if change.decision.action is not Action.KEEP)
+        yield from self.deletions.values()
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]
+
+    @property
+    def harm(self) -> Harm:
+        return max((change.harm for change in self), default=Harm.NONE)
+
+    def absorb(self, other: Plan) -> None:
+        """Take in the plan of a nested scope, which overrules what was guessed about it."""
+        for change in other.changes.values():
+            if change.record:
+                self.deletions.pop(change.record.id, None)
+        self.changes.update(other.changes)
+        self.deletions.update(other.deletions)
+        self.replaced.update(other.replaced)
+        self.parameters += other.parameters
+
+    def may_remove(self, record: Record) -> bool:
+        return record.id in self.deletions or record.id in self.replaced
+
+    def will_remove(self, record: Record) -> bool:
+        deletion = self.deletions.get(record.id)
+        return deletion.decision.is_certain if deletion else self.replaced.get(record.id, False)
+
+    def to_json(self) -> Json:
+        changes = list(self)
+        counts = {action.value: 0 for action in Action}
+        for change in (*self.changes.values(), *self.deletions.values()):
+            counts[change.decision.action.value] += not change.is_nested
+        return {
+            "harm": self.harm.label,
+            "counts": counts,
+            "parameters": [parameter.to_json() for parameter in self.parameters],
+            "changes": [change.to_json() for change in changes],
+            "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
+        }

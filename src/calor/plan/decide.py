@@ -1,0 +1,155 @@
+"""The one function that decides a resource's change. Planning calls it with unknowns, applying with values."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+from calor.model import COMPLETE, FAILED, Record
+from calor.plan.desired import Desired
+from calor.resources.contract import Health
+from calor.resources.properties import comparable
+from calor.resources.schema import IN_PLACE, REPLACE, Effect, Harm
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Unknown, Value, reveal, same
+
+
+class Action(enum.StrEnum):
+    KEEP = "keep"
+    CREATE = "create"
+    UPDATE = "update"
+    REPLACE = "replace"
+    DELETE = "delete"
+
+
+_REACH = {Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 3, Action.DELETE: 3}
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    property: str
+    old: Value
+    new: Value
+    effect: Effect
+    is_certain: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    action: Action
+    harm: Harm = Harm.NONE
+    # False when the action hangs on an unknown, and is then the most that can happen.
+    is_certain: bool = True
+    causes: tuple[Cause, ...] = ()
+    reason: str = ""  # where no property is the cause
+    changes_metadata: bool = False
+
+    @property
+    def reach(self) -> tuple[int, Harm]:
+        return _REACH[self.action], self.harm
+
+    def exceeds(self, planned: Decision) -> bool:
+        return _REACH[self.action] > _REACH[planned.action] or self.harm > planned.harm
+
+    @property
+    def changed(self) -> set[str]:
+        return {cause.property for cause in self.causes}
+
+
+KEEP = Decision(Action.KEEP)
+
+
+def needs_health(record: Record) -> bool:
+    """Whether the decision hangs on how the object is doing."""
+    return record.status == FAILED and not (record.is_nested or record.was_interrupted or record.is_unhealthy)
+
+
+def decide(desired: Desired, record: Record | None, health: Health | None, loss: Harm) -> Decision:
+    """`loss` is the harm of giving the record's object up. Raises Invalid for a change that is sure to fail."""
+    if record is None:
+        return Decision(Action.CREATE)
+
+    def replacement(reason: str) -> Decision:
+        return Decision(Action.REPLACE, Harm.NONE if health is Health.GONE else loss, reason=reason)
+
+    if desired.external_id or record.is_external:
+        return _decide_external(desired, record)
+    if record.implementation != desired.type.name:
+        return replacement(f"its type was {record.type}")
+    if record.is_unhealthy:
+        return replacement("it is marked unhealthy" if record.is_made else "its create failed")
+    if health is Health.GONE and record.is_made:
+        return replacement("it no longer exists")
+    if record.action == "DELETE" and not record.is_nested and health is not Health.READY:
+        return replacement("its deletion had begun")
+    if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.is_made):
+        return replacement(f"its {record.action.lower()} failed")
+    if record.is_made and desired.type.always_replaces(reveal(desired.props)):
+        return replacement("its policy replaces it on every update")
+
+    causes = _causes(desired, record)
+    metadata_same = same(reveal(record.metadata), reveal(desired.metadata))
+    if metadata_same is not True and desired.type.metadata_replaces:
+        causes += (Cause("metadata", record.metadata, desired.metadata, REPLACE, metadata_same is False),)
+    replacing = [cause for cause in causes if cause.effect.replaces or not (record.is_made or record.is_nested)]
+    harm = max((cause.effect.harm for cause in causes if record.is_made), default=Harm.NONE)
+    if replacing:
+        return Decision(Action.REPLACE, max(loss, harm), any(cause.is_certain for cause in replacing), causes)
+    if not record.is_made:
+        return Decision(Action.CREATE, reason="carrying on")
+    unfinished = record.status != COMPLETE
+    if not causes and metadata_same and not unfinished:
+        return KEEP
+    certain = unfinished or metadata_same is False or any(cause.is_certain for cause in causes)
+    reason = f"its {record.action.lower()} did not complete" if unfinished else ""
+    return Decision(Action.UPDATE, harm, certain, causes, reason, changes_metadata=not metadata_same)
+
+
+def _decide_external(desired: Desired, record: Record) -> Decision:
+    if not record.is_external:
+        hint = "set `deletion_policy: Retain`, remove the resource, and add it again as external"
+        raise Invalid("refused-change", "A resource that the stack manages cannot become external", hint=hint)
+    if desired.external_id == record.physical_id and record.implementation == desired.type.name:
+        return KEEP if record.status == COMPLETE else Decision(Action.REPLACE, reason="its last action failed")
+    certain = not isinstance(desired.external_id, Unknown)
+    return Decision(Action.REPLACE, is_certain=certain, reason="its external_id changes; the old object stays")
+
+
+def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
+    type, old, new = desired.type, reveal(record.properties), reveal(desired.props)
+    causes: dict[str, Cause] = {}
+
+    def add(name: str, effect: Effect | None, certain: bool = True) -> None:
+        if effect and name not in causes:
+            causes[name] = Cause(name, record.properties.get(name), desired.props.get(name), effect, certain)
+
+    for name in (*new, *(name for name in old if name not in new)):
+        prop = type.properties.get(name)
+        verdict = same(comparable(old.get(name), prop), comparable(new.get(name), prop))
+        if verdict is True:
+            continue
+        effect = (
+            IN_PLACE if record.is_nested and (prop is None or type.name == "template") else type.effect(name, old, new)
+        )
+        # Nobody means to replace an object by writing out an empty value.
+        if not (effect and effect.replaces and _is_empty(old.get(name)) and _is_empty(new.get(name))):
+            add(name, effect, verdict is False)
+    for name in record.touched:
+        if record.pending is None:
+            add(name, Effect(how="takes back what it lent"))
+        else:
+            add(name, _effect_of_undoing(desired, name, reveal(record.pending), new))
+    return tuple(causes.values())
+
+
+def _is_empty(value: Value) -> bool:
+    return value is None or value in ("", [], {})
+
+
+def _effect_of_undoing(desired: Desired, name: str, pending: Json, new: Json) -> Effect | None:
+    """An unfinished update may have got anywhere, so the type looks and puts the property right, in place."""
+    try:
+        effect = desired.type.effect(name, pending, new)
+    except Invalid:
+        return IN_PLACE
+    return Effect(harm=desired.type.loss) if effect and effect.replaces else effect or IN_PLACE

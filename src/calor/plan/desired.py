@@ -1,0 +1,205 @@
+"""A resource's declared values: evaluated, checked, and with ids for names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from calor.cloud.names import KINDS, Lookup
+from calor.model import Address
+from calor.plan.facts import Named, Unanswerable
+from calor.plan.scope import Node, Scope
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.resources.nesting import NestingType
+from calor.resources.properties import Path, conform, map_names
+from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of
+from calor.template.expressions import Expression
+from calor.template.values import (
+    BROKEN,
+    MASK,
+    Json,
+    Secret,
+    Unknown,
+    Value,
+    conceal,
+    is_known,
+    kind_of,
+    opened,
+    reveal,
+    secret_texts,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    address: Address
+    declared_type: str
+    type: ResourceType
+    at: Place
+    properties_at: Place
+    props: Json
+    metadata: Json | Unknown
+    update_policy: Json
+    deletion_policy: str | Unknown = "Delete"
+    external_id: str | Unknown | None = None
+    description: str = ""
+    # The id that each name resolved to, by "kind name", and the names of objects that this stack makes.
+    names: dict[str, str] = field(default_factory=dict)
+    local_names: tuple[Named, ...] = ()
+
+    @property
+    def is_known(self) -> bool:
+        return is_known([self.props, self.metadata, self.update_policy, self.deletion_policy, self.external_id])
+
+    def report(self, error: Invalid, setting: Setting) -> None:
+        """Report a type's complaint, which was written with the secrets in plain view."""
+        secrets = list(secret_texts(self.props))
+        safe = Invalid(error.code, redact(error.message, secrets), *error.path, hint=redact(error.hint, secrets))
+        setting.problems.invalid(safe, self.properties_at)
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(set(secrets), key=len, reverse=True):
+        if len(secret) > 3:
+            text = text.replace(secret, MASK).replace(repr(secret)[1:-1], MASK)
+        elif secret.strip():  # So short a text is also part of innocent words.
+            text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
+    return text
+
+
+def declare(scope: Scope, node: Node) -> Desired | None:
+    """None if the resource's type is wrong, in which case its expressions are still checked."""
+    definition, found, problems = node.definition, node.type, scope.problems
+    spell = scope.template.version.spell
+
+    def a_map(expression: Expression, word: str) -> Value:
+        value = opened(expression.value(scope)) or {}
+        if isinstance(value, dict | Unknown):
+            return value
+        problems.error(
+            "wrong-type", f'"{spell(word)}" must be a map, not {kind_of(value)}', definition.at / spell(word)
+        )
+        return BROKEN
+
+    given, metadata = a_map(definition.properties, "properties"), a_map(definition.metadata, "metadata")
+    policy = a_map(definition.update_policy, "update_policy")
+    if found is None:
+        return None
+    at, external_id = definition.at / spell("properties"), _external_id(scope, node)
+    props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
+    if found.update_policy:
+        policy = conform(policy, found.update_policy, definition.at / spell("update_policy"), problems)
+    elif policy and found.name != "template" and not found.schemaless:
+        message = f"{definition.type} has no {spell('update_policy')} that calor can honour"
+        report = problems.error if isinstance(found, NestingType) else problems.warn
+        report("unused-policy", message, definition.at.key(spell("update_policy")))
+    desired = Desired(
+        (*scope.path, definition.name),
+        definition.type,
+        found,
+        definition.at,
+        at,
+        props,
+        metadata,
+        policy,
+        _deletion_policy(scope, node, found),
+        external_id,
+        definition.description,
+    )
+    if not external_id and found.__class__.problems is not ResourceType.problems:
+        for error in found.problems(reveal(props)):
+            desired.report(error, scope.setting)
+    return desired
+
+
+def _deletion_policy(scope: Scope, node: Node, found: ResourceType) -> str | Unknown:
+    policy = reveal(node.definition.deletion_policy.value(scope))
+    if policy is None or isinstance(policy, Unknown):
+        return policy or "Delete"
+    version = scope.template.version
+    at = node.definition.at / version.spell("deletion_policy")
+    if not isinstance(policy, str) or policy not in version.deletion_policies:
+        scope.problems.error("bad-policy", "Invalid deletion policy", at, one_of(policy, version.deletion_policies))
+        return BROKEN
+    if policy.title() == "Snapshot" and not found.takes_snapshot_policy:
+        scope.problems.error("bad-policy", f'"Snapshot" deletion policy not supported by {node.definition.type}', at)
+    return policy.title()
+
+
+def _external_id(scope: Scope, node: Node) -> str | Unknown | None:
+    id, at = reveal(node.definition.external_id.value(scope)), node.definition.at / "external_id"
+    if id is None or id == "":
+        return None
+    if not isinstance(id, str | Unknown):
+        scope.problems.error("wrong-type", f"external_id must be a string, not {kind_of(id)}", at)
+    elif isinstance(node.type, NestingType):
+        scope.problems.error("bad-external", "A nested stack or group cannot be external", at)
+    elif node.definition.depends_on:
+        scope.problems.error("bad-external", "An external resource cannot depend on others", at, "remove `depends_on`")
+    else:
+        return id
+    return BROKEN
+
+
+def resolved(desired: Desired, pinned: Mapping[str, str], setting: Setting) -> Desired:
+    """The same, with ids for names. A name keeps the id it is pinned to."""
+    if desired.type.service is None:
+        return desired
+    names: dict[str, str] = {}
+    local: list[Named] = []
+
+    def resolve(kind: str, given: Value, path: Path) -> Value:
+        question = Named(kind, str(reveal(given)))
+        at = Place(desired.at.source, (*desired.properties_at.path, *path))
+        pin = pinned.get(key := f"{kind} {question.name}")
+        if question.name in setting.own_ids:
+            return given
+        if question in setting.facts.local_names and (pin is None or pin in setting.own_ids or pin == question.name):
+            local.append(question)
+            id = setting.named.get(question) or pin or Unknown(f"the {_label(kind)} that this stack makes")
+        elif pin:
+            id = pin
+            _warn_if_moved(question, pin, given, at, setting)
+        else:
+            id = find(question, given, at, setting)
+        if isinstance(id, str):
+            names[key] = id
+        return conceal(id) if isinstance(given, Secret) else id
+
+    props = map_names(desired.props, desired.type.properties, resolve)
+    return replace(desired, props=props, names=names, local_names=tuple(local))
+
+
+def _label(kind: str) -> str:
+    return KINDS[kind].label if kind in KINDS else kind
+
+
+def find(question: Named, given: Value, at: Place, setting: Setting, prefix: str = "") -> str | Unknown:
+    """The id that the cloud has for a name."""
+    answer, label = setting.facts.ask(question), _label(question.kind)
+    shown = MASK if isinstance(given, Secret) else question.name
+    if answer is None:
+        return Unknown(f"the {label.lower()} named {shown}")
+    lookup, hint = answer.value, ""
+    if isinstance(lookup, Unanswerable):
+        cause = redact(lookup.reason, secret_texts(given))
+    elif len(lookup.ids) == 1:
+        return str(lookup.ids[0])
+    elif lookup.ids:
+        cause, hint = f"There are {len(lookup.ids)} of that name.", f"use an id: {', '.join(lookup.ids[:5])}"
+    else:
+        cause = f"The {label} ({shown}) could not be found."
+        hint = "" if shown == MASK else did_you_mean(shown, lookup.others) or one_of("", lookup.others)
+    setting.problems.error("unknown-name", f"{prefix}Error validating value '{shown}': {cause}", at, hint)
+    return BROKEN
+
+
+def _warn_if_moved(question: Named, pin: str, given: Value, at: Place, setting: Setting) -> None:
+    if question.kind != "glance.image" or question.name == pin or isinstance(given, Secret):
+        return
+    answer = setting.facts.ask(question)
+    if answer and isinstance(answer.value, Lookup) and answer.value.ids and pin not in answer.value.ids:
+        message = f'The name "{question.name}" now means another image; this resource keeps {pin}'
+        setting.problems.warn("moved-name", message, at, f"to use the new image, give its id: {answer.value.ids[0]}")

@@ -1,0 +1,112 @@
+"""What two objects cannot share, and who must give it up first."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from calor.model import Record, spelled
+from calor.plan.assess import loss_of
+from calor.plan.changes import Change, Plan
+from calor.plan.decide import Action
+from calor.plan.setting import Setting
+from calor.resources.contract import Claim, Key, ResourceType
+from calor.resources.schema import Harm
+from calor.template.values import Json, has_secret, is_known, leaves, reveal
+
+
+def spell_key(key: Key) -> str:
+    return json.dumps(list(key), sort_keys=True, default=repr)
+
+
+def claims_of(type: ResourceType | None, props: Json) -> list[Claim]:
+    if type is None or type.service is None or not props:
+        return []
+    return [claim for claim in type.claims(reveal(props)) if is_known(list(claim.key))]
+
+
+class Holdings:
+    """The claims that records hold."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._records: dict[str, dict[str, None]] = defaultdict(dict)
+        for record in setting.state.records.values():
+            for claim in self._held_by(record):
+                self._records[spell_key(claim.key)][record.id] = None
+
+    def _held_by(self, record: Record) -> list[Claim]:
+        type = self._setting.catalog.get(record.implementation)
+        # An unfinished update may hold what it had and what it wanted.
+        claims = claims_of(type, record.properties) + claims_of(type, record.pending or {})
+        return [claim for claim in claims if list(claim.key) not in record.lent]
+
+    def held(self, record: Record, key: Key) -> Claim | None:
+        if record.id not in self._setting.state.records:
+            return None
+        return next((claim for claim in self._held_by(record) if claim.key == key), None)
+
+    def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
+        """Who holds these claims without a future need for them. A rival that still wants one is left to the cloud."""
+        for claim in wanted:
+            for record_id in self._records.get(spell_key(claim.key), ()):
+                holder = self._setting.state.records.get(record_id)
+                held = self.held(holder, claim.key) if holder and holder is not keeper else None
+                if holder and held and self._lets_go(holder, held, keeper, plan):
+                    yield holder, held
+
+    def _lets_go(self, holder: Record, held: Claim, keeper: Record | None, plan: Plan) -> bool:
+        if not held.lendable and holder.deletion_policy == "Retain":
+            return False
+        is_predecessor = keeper is not None and (holder.stack_id, holder.name) == (keeper.stack_id, keeper.name)
+        if plan.will_remove(holder) or (plan.may_remove(holder) and (is_predecessor or not holder.is_current)):
+            return True
+        change = plan.changes.get(self._setting.state.address(holder))
+        if not (held.lendable and change and change.desired and change.record is holder):
+            return False
+        return all(claim.key != held.key for claim in claims_of(change.desired.type, change.desired.props))
+
+
+def users_of(holder: Record, setting: Setting) -> list[Record]:
+    """The objects that cannot outlive one: those that name its id."""
+    return [
+        record
+        for record in setting.state.records.values()
+        if record is not holder and not record.is_nested and not record.is_external
+        if (found := setting.catalog.get(record.implementation)) and found.service
+        if holder.physical_id and holder.physical_id in leaves(reveal(record.properties))
+    ]
+
+
+def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
+    """Say in the plan what is freed first, and refuse what cannot be."""
+    holdings = Holdings(setting)
+    for change in changes:
+        desired, action = change.desired, change.decision.action
+        if desired is None or action is Action.KEEP:
+            continue
+        keeper = None if action is Action.REPLACE else change.record
+        wanted = claims_of(desired.type, desired.props)
+        freed = list(holdings.to_free(wanted, keeper, plan))
+        if change.record and not keeper and not change.decision.is_certain:
+            freed += [(change.record, held) for claim in wanted if (held := holdings.held(change.record, claim.key))]
+        for holder, claim in freed:
+            _note(plan, change, holder, claim, setting)
+
+
+def _note(plan: Plan, change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
+    assert change.desired
+    address = setting.state.address(holder)
+    who = "the old one" if address == change.address else f"`{spelled(address)}`"
+    what = f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
+    change.notes.append(f"takes {what} from {who}" + ("" if claim.lendable else ", which is deleted first"))
+    change.harm_to_others = max(change.harm_to_others, min(loss_of(holder, setting), Harm.INTERRUPTION))
+    if claim.must_be_unused and change.decision.is_certain:
+        stuck = [
+            spelled(setting.state.address(user)) for user in users_of(holder, setting) if not plan.will_remove(user)
+        ]
+        if stuck:
+            message = f"`{spelled(change.address)}` needs {what}, so {who} must go first, but {', '.join(stuck)} use it"
+            hint = "do it in two updates: move or remove those first, or go by way of another value"
+            setting.problems.error("refused-change", message, change.desired.at, hint)

@@ -1,0 +1,184 @@
+"""What `get_resource` and `get_attr` give for a resource, whether it exists or is only planned."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from calor.model import Address, Record, spelled
+from calor.plan.facts import AttributeOf, Unanswerable
+from calor.plan.scope import Scope
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.resources.nesting import NestingType
+from calor.resources.schema import Attr
+from calor.template.diagnostics import Invalid, Place, Problems, one_of
+from calor.template.functions.references import select
+from calor.template.values import Json, Unknown, Value, conceal, has_secret, is_known, quoted, reveal
+
+
+def stale_attributes(type: ResourceType, changed: Collection[str], changed_in_needs: Collection[str]) -> set[str]:
+    """The attributes that an update of these properties may change."""
+    return {
+        name
+        for name, attr in type.attributes.items()
+        if name in changed
+        or any(prop in changed for prop in attr.changes_with)
+        or any(prop in changed_in_needs for prop in attr.follows)
+    }
+
+
+def _no_attribute(address: Address, name: str, hint: str) -> Invalid:
+    return Invalid("unknown-attribute", f"The Referenced Attribute ({address[-1]} {name}) is incorrect.", hint=hint)
+
+
+@dataclass(slots=True)
+class ObjectOutcome:
+    setting: Setting
+    address: Address
+    type: ResourceType
+    props: Json
+    record: Record | None  # None if a new object may take its place
+    is_certain: bool = True
+    stale: Collection[str] = ()
+    # Whether something it is tied to changes first, so that its live attributes cannot be told yet.
+    is_disturbed: bool = False
+    # Of an external object that has no record yet: its id, and its attributes if they are known.
+    external: tuple[Value, Json | None] | None = None
+
+    def reference(self) -> Value:
+        if self.external:
+            return self.external[0]
+        if self.type.referenced_by and not (self.record and self.record.is_external):
+            return self._value(self.type.referenced_by)
+        if self.record:
+            return self.record.physical_id
+        return Unknown(f"the id of `{spelled(self.address)}`", is_new=self.is_certain)
+
+    def attribute(self, path: Sequence[Value], at: Place) -> Value:
+        if self.type.schemaless:
+            return None if path else {}
+        if not path:
+            return {name: self._value(name) for name in self.type.attributes if name != "show"}
+        name, rest = path[0], path[1:]
+        if name not in self.type.attributes:
+            shown = (key for key, attr in self.type.attributes.items() if attr.status != "HIDDEN")
+            raise _no_attribute(self.address, name, one_of(name, shown))
+        value, problems = self._value(name), self.setting.problems
+        if not _fits(self.type.attributes[name].shape, rest, problems, at):
+            problems = Problems()
+        return select(value, rest, problems, at)
+
+    def _value(self, name: str) -> Value:
+        attr = self.type.attributes.get(name) or Attr("any")
+        value = self._plain_value(name, attr)
+        echoed: Iterable[str] = self.props if name == "show" else (name, *attr.echoes)
+        return conceal(value) if attr.secret or any(has_secret(self.props.get(each)) for each in echoed) else value
+
+    def _plain_value(self, name: str, attr: Attr) -> Value:
+        record = self.record
+        later = Unknown(f"the {name} of `{spelled(self.address)}`")
+        if self.external and not (record and attr.live):
+            return later if self.external[1] is None or attr.live else self.external[1].get(name)
+        if record is None or name in self.stale:
+            drawn = attr.secret and record is None and self.is_certain and name == self.type.referenced_by
+            return self.type.predict(reveal(self.props)).get(name, Unknown(later.source, is_new=drawn))
+        if attr.live and self.is_disturbed:
+            return later
+        if not attr.live and not (self.setting.reads_afresh and self.type.service and name in self.type.attributes):
+            return record.attributes.get(name)
+        answer = self.setting.facts.ask(AttributeOf(record.id, name))
+        if answer is None:
+            return later
+        if not isinstance(answer.value, Unanswerable):
+            return answer.value
+        if not attr.live:
+            return record.attributes.get(name)
+        raise Invalid("cloud", f"Could not read {later.source}: {answer.value.reason}")
+
+
+def _fits(shape: Value, path: Sequence[Value], problems: Problems, at: Place) -> bool:
+    """Warn of a path that the attribute's outline rules out. Heat gives null for one."""
+    for given in path:
+        step = reveal(given)
+        if shape is None or not is_known(step) or isinstance(step, dict | list):
+            return True
+        if isinstance(shape, list) and str(step).lstrip("-").isdecimal():
+            shape = shape[0] if shape else None
+        elif isinstance(shape, dict) and (step in shape or "*" in shape):
+            shape = shape.get(step, shape.get("*"))
+        else:
+            hint = one_of(step, shape) if isinstance(shape, dict) else "this is a list, so an index comes first"
+            problems.warn("unknown-path", f"There is no key {quoted(given)} here, so the value is empty", at, hint)
+            return False
+    return True
+
+
+@dataclass(slots=True)
+class NestedOutcome:
+    address: Address
+    type: NestingType
+    scope: Scope
+    data: Json
+    # Set where the scope is only a sample of what it will be.
+    waits_for: Unknown | None = None
+
+    def reference(self) -> Value:
+        reference = self.type.nested_reference(_View(self))
+        return self._later() if self.waits_for and reference not in (self.scope.stack_id, self.scope.arn) else reference
+
+    def _later(self) -> Unknown:
+        return Unknown(f"the resources of `{spelled(self.address)}`")
+
+    def attribute(self, path: Sequence[Value], at: Place) -> Value:
+        if not path:
+            names = [name for name in self.type.attributes if name not in ("show", "attributes")]
+            return {name: self.attribute([name], at) for name in names}
+        try:
+            value = self.type.nested_attribute(_View(self), self.data, path, at)
+        except Invalid as error:
+            if error.code == "unknown-attribute":
+                raise _no_attribute(self.address, path[0], error.hint) from None
+            if not (self.waits_for and error.code == "unknown-member"):
+                raise
+            value = None
+        return self._later() if self.waits_for else value
+
+
+@dataclass(frozen=True, slots=True)
+class _View:
+    outcome: NestedOutcome
+
+    @property
+    def names(self) -> Sequence[str]:
+        scope = self.outcome.scope
+        return [name for name in scope.template.resources if name in scope.nodes]
+
+    @property
+    def arn(self) -> Value:
+        return self.outcome.scope.arn
+
+    @property
+    def stack_id(self) -> Value:
+        return self.outcome.scope.stack_id
+
+    def reference(self, name: str) -> Value:
+        return self.outcome.scope.reference(name)
+
+    def attribute(self, name: str, path: Sequence[Value], at: Place) -> Value:
+        if not isinstance(path[0], str):
+            return (
+                Unknown(path[0].source)
+                if isinstance(path[0], Unknown)
+                else self.attribute(name, [str(reveal(path[0])), *path[1:]], at)
+            )
+        return self.outcome.scope.attribute(name, path, at)
+
+    def output(self, name: str) -> Value:
+        result = self.outcome.scope.output(name)
+        if result.error:
+            raise Invalid("output-error", f"Error in {self.outcome.address[-1]} output {name}: {result.error}")
+        return result.value
+
+    def select(self, value: Value, path: Sequence[Value], at: Place) -> Value:
+        return select(value, path, self.outcome.scope.problems, at)

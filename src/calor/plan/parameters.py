@@ -1,0 +1,100 @@
+"""A scope's parameters as they are stored, how they change, and the mistakes that only the whole can show."""
+
+from collections.abc import Iterator
+
+from calor.model import Stack
+from calor.plan.changes import ParameterChange
+from calor.plan.desired import find
+from calor.plan.facts import Named
+from calor.plan.scope import Binding, Scope
+from calor.template.bundle import Program
+from calor.template.constraints import Custom
+from calor.template.diagnostics import Problems, did_you_mean
+from calor.template.values import Json, Value, is_known, opened, reveal, same
+
+FROM_PARENT = "the parent stack"
+
+
+def origin(binding: Binding, is_nested: bool) -> str:
+    source = binding.at.source.name
+    if binding.origin == "given":
+        return FROM_PARENT if is_nested else source
+    return f"the default in {source}" if binding.origin == "default" else f"parameter_defaults in {source}"
+
+
+def stored_parameters(scope: Scope) -> Json:
+    stored = {
+        name: {"value": value, "text": value, "origin": None} for name, value in scope.pseudo_parameters().items()
+    }
+    for name, binding in scope.bindings.items():
+        text = scope.template.parameters[name].as_text(binding.value) if is_known(binding.value) else None
+        stored[name] = {"value": binding.value, "text": text, "origin": origin(binding, bool(scope.path))}
+    return stored
+
+
+def review_parameters(scope: Scope, stack: Stack | None) -> Iterator[ParameterChange]:
+    """Check the values that are new against the cloud and the stack's past, and give each change."""
+    before = {name: old for name, old in stack.parameters.items() if old["origin"]} if stack else {}
+    for name, binding in scope.bindings.items():
+        old, parameter = before.get(name), scope.template.parameters[name]
+        if not is_known(binding.value) or (old and same(reveal(old["value"]), reveal(binding.value))):
+            continue
+        if old and parameter.immutable:
+            message = f"The following parameters are immutable and may not be updated: {name}"
+            scope.problems.error("immutable-parameter", message, binding.at)
+        for constraint in parameter.constraints:
+            if isinstance(constraint, Custom) and constraint.names_object:
+                _check_names(scope, name, constraint, binding)
+        now = origin(binding, bool(scope.path))
+        if not scope.path or (old and (now, old["origin"]) != (FROM_PARENT, FROM_PARENT)):
+            yield ParameterChange(scope.path, name, old and old["value"], binding.value, now, old and old["origin"])
+    if not scope.path:
+        for name, old in before.items():
+            if name not in scope.bindings:
+                yield ParameterChange((), name, old["value"], None, None, old["origin"])
+
+
+def _check_names(scope: Scope, name: str, constraint: Custom, binding: Binding) -> None:
+    setting, values = scope.setting, opened(binding.value)
+    for given in values if isinstance(values, list) else [values]:
+        question = Named(constraint.name, str(reveal(given)))
+        if question.name and question.name not in setting.own_ids and question not in setting.facts.local_names:
+            prefix = f"Parameter '{name}' is invalid: " + (
+                f"{constraint.description} " if constraint.description else ""
+            )
+            find(question, given, binding.at, setting, prefix)
+
+
+def review_inputs(program: Program, problems: Problems) -> None:
+    """Values that nothing declares, and parameters that nothing reads."""
+    root, environment = program.root, program.environment
+    assert root
+    for name, given in environment.parameters.items():
+        if name not in root.parameters:
+            message = f"The Parameter ({name}) was not defined in template."
+            hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
+            problems.error("undeclared-parameter", message, given.at, hint)
+    declared = {name for template in (root, *program.templates.values()) if template for name in template.parameters}
+    # A template behind a false condition was never parsed, and may be the one that reads it.
+    unparsed = [text for key, text in program.bundle.files.items() if key not in program.templates]
+    for name, given in environment.parameter_defaults.items():
+        if name not in declared and not any(name in text for text in unparsed):
+            message = f'No template has a parameter "{name}", so this default is never read'
+            problems.warn("unused-default", message, given.at, did_you_mean(name, declared))
+    if root.parameters:
+        read = list(_names_read(root.data))
+        if all(isinstance(name, str) for name in read):
+            for name in sorted(root.parameters.keys() - set(read)):
+                problems.warn("unused-parameter", f'Nothing reads the parameter "{name}"', root.parameters[name].at)
+
+
+def _names_read(data: Value) -> Iterator[Value]:
+    pending = [data]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            for key in item.keys() & {"get_param", "Ref"}:
+                yield item[key][0] if isinstance(item[key], list) and item[key] else item[key]
+            pending.extend(item.values())
+        elif isinstance(item, list):
+            pending.extend(item)

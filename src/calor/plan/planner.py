@@ -1,0 +1,202 @@
+"""Walks a root stack and everything nested in it, and says what must change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from calor.model import Record, spelled
+from calor.plan.assess import Assessment, assess, check_restrictions, enter, expand, loss_of
+from calor.plan.changes import Change, Plan
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import Desired, declare
+from calor.plan.facts import External, Unanswerable
+from calor.plan.handover import note_handovers
+from calor.plan.implied import add_implied_needs, name_given
+from calor.plan.outcomes import NestedOutcome, ObjectOutcome, stale_attributes
+from calor.plan.parameters import review_inputs, review_parameters
+from calor.plan.scope import Node, Opaque, Outcome, Scope
+from calor.plan.setting import Setting
+from calor.resources.nesting import NestingType
+from calor.resources.schema import Harm
+from calor.template.diagnostics import NOWHERE
+from calor.template.values import Json, Unknown
+
+
+def root_scope(setting: Setting) -> Scope:
+    program, root = setting.program, setting.state.root
+    assert program.root
+    id = Unknown("the stack's id") if setting.is_check else root.id
+    name = Unknown("the stack's name") if setting.is_check else root.name
+    return Scope(setting, (), program.root, program.environment.registry, id, name, program.environment.parameters)
+
+
+def plan_stack(setting: Setting) -> Plan:
+    """The plan, given the facts so far. If it leaves questions in `setting.facts`, answer them and plan again."""
+    planner = Planner(setting)
+    if setting.program.root:
+        planner.walk(root_scope(setting))
+        review_inputs(setting.program, setting.problems)
+    plan = planner.finish()
+    plan.diagnostics = [*setting.program.problems, *plan.diagnostics]
+    return plan
+
+
+def plan_deletion(setting: Setting) -> Plan:
+    planner = Planner(setting)
+    planner.delete(setting.state.within(setting.state.root.id))
+    return planner.finish()
+
+
+class Planner:
+    def __init__(self, setting: Setting, known: Plan | None = None) -> None:
+        """`known` is the rest of the plan, when a deferred scope is planned late."""
+        self.setting, self.state = setting, setting.state
+        self.plan = Plan()
+        self._known = known
+        self._size = len(known.changes) if known else 0
+
+    def walk(self, scope: Scope) -> None:
+        stack_id = scope.stack_id if isinstance(scope.stack_id, str) else ""
+        self.plan.parameters += review_parameters(scope, self.state.stacks.get(stack_id))
+        self._size += len(scope.nodes)
+        if self._size > scope.limits.resources:
+            message = f"Maximum resources per stack exceeded: the limit is {scope.limits.resources}"
+            self.setting.problems.error("limit", message, NOWHERE)
+            return
+        used = set()
+        for name, node in scope.nodes.items():
+            declared = declare(scope, node)
+            if declared is None:
+                scope.outcomes[name] = Opaque()
+                continue
+            assessment = assess(self.setting, declared, self.state.copies(stack_id, name))
+            scope.outcomes[name] = self._step(scope, node, assessment)
+            used.add(assessment.record and assessment.record.id)
+        for name in scope.template.outputs:
+            scope.output(name)
+        self.delete(record for record in self.state.within(stack_id) if record.id not in used)
+
+    def _step(self, scope: Scope, node: Node, assessment: Assessment) -> Outcome:
+        desired, record, decision = assessment.desired, assessment.record, assessment.decision
+        change = Change(desired.address, desired.declared_type, decision, record, desired, needs=list(node.needs))
+        self.plan.changes[desired.address] = change
+        if record and decision.action is Action.REPLACE:
+            self.plan.replaced[record.id] = decision.is_certain
+            self.delete(
+                self.state.within(record.physical_id or "") if record.is_nested else (), decision.is_certain, record
+            )
+        kept = None if decision.action is Action.REPLACE else record
+        outcome: Outcome
+        if isinstance(desired.type, NestingType):
+            outcome = self._nested(scope, node, change, desired, kept)
+        else:
+            outcome = self._object(scope, change, desired, kept)
+        check_restrictions(scope, desired, change.decision)
+        if named := name_given(desired):
+            self.setting.named[named] = outcome.reference()
+        return outcome
+
+    def _object(self, scope: Scope, change: Change, desired: Desired, kept: Record | None) -> Outcome:
+        decision = change.decision
+        outcome = ObjectOutcome(self.setting, desired.address, desired.type, desired.props, None, decision.is_certain)
+        if desired.external_id:
+            outcome.external = desired.external_id, kept.attributes if kept else self._external(desired)
+        if kept and kept.is_made:
+            needs = [self.plan.changes.get((*scope.path, name)) for name in change.needs]
+            changing = [need for need in needs if need and need.decision.action is not Action.KEEP]
+            upstream = {name for need in changing for name in need.decision.changed}
+            outcome.record = kept
+            outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.stale)
+            outcome.is_disturbed = decision.action is not Action.KEEP or bool(changing)
+        elif kept:
+            outcome.is_certain = False  # Its creation carries on, and its id may be one that others hold already.
+        if decision.action is not Action.KEEP and desired.type.service:
+            for name in change.needs:
+                if isinstance(needed := scope.outcomes.get(name), ObjectOutcome):
+                    needed.is_disturbed = True
+        return outcome
+
+    def _external(self, desired: Desired) -> Json | None:
+        id = desired.external_id
+        answer = self.setting.facts.ask(External(desired.type.name, id)) if isinstance(id, str) else None
+        if answer and (answer.value is None or isinstance(answer.value, Unanswerable)):
+            cause = answer.value.reason if answer.value else "it does not exist"
+            self.setting.problems.error(
+                "unknown-name", f"Invalid external resource: {cause}", desired.at / "external_id"
+            )
+            return None
+        return answer.value if answer else None
+
+    def _nested(self, scope: Scope, node: Node, change: Change, desired: Desired, kept: Record | None) -> Outcome:
+        change.is_nested = True
+        outcome = enter(scope, node, desired, expand(scope, node, desired, kept), kept)
+        if change.decision.action is Action.REPLACE and not change.decision.is_certain:
+            outcome.waits_for = outcome.waits_for or Unknown(f"whether `{spelled(desired.address)}` is replaced")
+        if outcome.waits_for:
+            return self._defer(change, outcome, kept)
+        inner = self._walk_apart(outcome.scope)
+        self.plan.absorb(inner)
+        inside = list(inner)
+        if inside and change.decision.action in (Action.KEEP, Action.UPDATE):
+            own = change.decision.action is Action.UPDATE and change.decision.is_certain
+            certain = own or any(each.decision.is_certain for each in inside)
+            change.decision = replace(change.decision, action=Action.UPDATE, is_certain=certain)
+        return outcome
+
+    def _walk_apart(self, scope: Scope) -> Plan:
+        outer, self.plan = self.plan, Plan()
+        self.walk(scope)
+        inner, self.plan = self.plan, outer
+        return inner
+
+    def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
+        change.waits_for = outcome.waits_for
+        # The sample is walked for its errors alone, as if it were new.
+        sample, named = outcome.scope, dict(self.setting.named)
+        real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{spelled(change.address)}`")
+        self._walk_apart(sample)
+        sample.stack_id, self.setting.named = real_id, named
+        if kept:
+            self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
+            if change.decision.action is Action.KEEP:
+                change.decision = Decision(Action.UPDATE, is_certain=False)
+        return outcome
+
+    def delete(self, records: Iterable[Record], is_certain: bool = True, holder: Record | None = None) -> None:
+        retained = holder is not None and holder.deletion_policy == "Retain"
+        for record in records:
+            stays = retained or record.is_external or record.deletion_policy == "Retain"
+            harm = Harm.NONE if stays or record.is_nested else loss_of(record, self.setting)
+            reason = "only forgotten: the object stays" if stays else "" if record.is_current else "an old copy"
+            decision = Decision(Action.DELETE, harm, is_certain, reason=reason)
+            change = Change(self.state.address(record), record.type, decision, record, is_nested=record.is_nested)
+            self.plan.deletions[record.id] = change
+            if record.is_nested:
+                self.delete(self.state.within(record.physical_id or ""), is_certain, holder if retained else record)
+
+    def finish(self) -> Plan:
+        plan, setting = self.plan, self.setting
+        fresh = list(plan.changes.values())
+        add_implied_needs(plan.changes, fresh)
+        whole = plan
+        if self._known:
+            whole = Plan()
+            whole.absorb(self._known)
+            whole.absorb(plan)
+        if self.state.records:
+            note_handovers(whole, fresh, setting)
+            self._check_pins(fresh)
+        plan.diagnostics = list(setting.problems)
+        return plan
+
+    def _check_pins(self, changes: list[Change]) -> None:
+        """An object that is found by name must not vanish under those that keep its id."""
+        going = {each.physical_id: each for each in self.state.records.values() if self.plan.will_remove(each)}
+        for change in changes if going else ():
+            for key, id in change.desired.names.items() if change.desired else ():
+                if id in going and change.desired and not key.endswith(f" {id}"):
+                    other = spelled(self.state.address(going[id]))
+                    message = f"`{spelled(change.address)}` uses `{other}` by name, and this update removes that object"
+                    hint = "refer to it with get_resource, or name it in depends_on"
+                    self.setting.problems.error("refused-change", message, change.desired.at, hint)

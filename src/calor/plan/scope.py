@@ -1,0 +1,267 @@
+"""A template with its parameters bound: the root stack, or one that is nested in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from calor.model import Address, spelled, stack_arn
+from calor.plan.facts import Unanswerable, Zones
+from calor.plan.graph import ordered
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
+from calor.template.environment import Given
+from calor.template.expressions import Expression
+from calor.template.functions.logic import truth
+from calor.template.parameters import Parameter
+from calor.template.registry import Registry, Target
+from calor.template.template import Definition, Template
+from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown, reveal
+
+# An output with one of these errors is refused. Any other error only spoils that output, as in Heat.
+_STRUCTURAL = {
+    *("unknown-resource", "unknown-attribute", "unknown-condition", "circular-condition"),
+    *("removed-function", "bad-arguments", "bad-expression", "missing-file"),
+}
+
+
+class Outcome(Protocol):
+    """A resource as others read it, now or once its step is done."""
+
+    def reference(self) -> Value: ...
+    def attribute(self, path: Sequence[Value], at: Place) -> Value: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """A resource of which nothing can be told."""
+
+    unknown: Unknown = BROKEN
+
+    def reference(self) -> Value:
+        return self.unknown
+
+    def attribute(self, path: Sequence[Value], at: Place) -> Value:
+        return self.unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    value: Value
+    at: Place
+    origin: str  # "given", "parameter_defaults" or "default"
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    definition: Definition
+    type: ResourceType | None  # None once the reason has been reported
+    target: Target
+    needs: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class OutputValue:
+    value: Value
+    error: str | None = None
+
+
+@dataclass
+class Scope:
+    setting: Setting
+    path: Address
+    template: Template
+    registry: Registry
+    # Unknown while planning a nested stack that does not exist yet.
+    stack_id: str | Unknown
+    stack_name: str | Unknown
+    given: Mapping[str, Given]
+    holder: Json | None = None  # the metadata and policies of the resource that this scope implements
+
+    bindings: dict[str, Binding] = field(init=False)
+    nodes: dict[str, Node] = field(init=False)  # the resources that are switched on, each after what it needs
+    outcomes: dict[str, Outcome] = field(init=False, default_factory=dict)
+    # Set when which resources exist hangs on an unknown.
+    waits_for: Unknown | None = field(init=False, default=None)
+    outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
+    _conditions: dict[str, Value] = field(init=False, default_factory=dict)
+    _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.limits = self.setting.program.limits
+        self.bindings = {name: self._bind(parameter) for name, parameter in self.template.parameters.items()}
+        for name in self.template.conditions:
+            self.condition(name)
+        for name, definition in self.template.resources.items():
+            holds = self._holds(definition.condition, definition.at / self.template.version.spell("condition"))
+            if isinstance(holds, Unknown):
+                self.waits_for = self.waits_for or holds
+            if holds is not False:
+                self._enabled[name] = definition
+        self.nodes = self._order({name: self._node(definition) for name, definition in self._enabled.items()})
+
+    @property
+    def problems(self) -> Problems:
+        return self.setting.problems
+
+    def _bind(self, parameter: Parameter) -> Binding:
+        name = parameter.name
+        sources = {
+            "given": self.given.get(name),
+            "parameter_defaults": self.setting.program.environment.parameter_defaults.get(name),
+            "default": Given(parameter.default, parameter.at / self.template.version.spell("default")),
+        }
+        for origin, given in sources.items():
+            if given and given.value is not None:
+                try:
+                    return Binding(parameter.accept(given.value), given.at, origin)
+                except Invalid as error:
+                    # A default that breaks a plain constraint was reported when the template was read.
+                    if not (origin == "default" and self.setting.program.reported(given.at)):
+                        message = f"Parameter '{name}' is invalid: {error.message}"
+                        self.problems.error(error.code, message, given.at, error.hint)
+                    return Binding(BROKEN, given.at, origin)
+        if not self.setting.is_check:
+            hint = f"give it with --parameter {name}=VALUE or in an environment"
+            self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, hint)
+        return Binding(Unknown(f"the parameter `{name}`"), parameter.at, "given")
+
+    def _holds(self, condition: Expression, at: Place) -> bool | Unknown:
+        try:
+            return truth(condition.value(self), self)
+        except Invalid as error:
+            self.problems.invalid(error, at)
+            return BROKEN
+
+    def _node(self, definition: Definition) -> Node:
+        spell, at = self.template.version.spell, definition.at
+        needs: dict[str, Place] = {}
+        for part in (definition.properties, definition.metadata, definition.update_policy):
+            part.collect_needs(self, needs)
+        for name in definition.depends_on:
+            if name not in self.template.resources:
+                message = f'The specified reference "{name}" (in {definition.name}) is incorrect.'
+                self.problems.error("unknown-resource", message, at / spell("depends_on"), one_of(name, self._enabled))
+            needs.setdefault(name, at)
+        target, found = Target(definition.type, at / spell("type")), None
+        try:
+            if definition.type:
+                target = self.registry.resolve(target, definition.name, self.setting.catalog.__contains__)
+                found = self.setting.type_for(target)
+        except Invalid as error:
+            self.problems.invalid(error, target.at if target.at.source.name else at / spell("type"))
+        return Node(definition, found, target, [name for name in needs if name in self._enabled])
+
+    def _order(self, nodes: dict[str, Node]) -> dict[str, Node]:
+        # What can be found by name goes first, so that those who name it see what happens to it.
+        first = sorted(nodes.values(), key=lambda node: not (node.type and node.type.found_as))
+        order, cycles = ordered({node.definition.name: node.needs for node in first})
+        if cycles and (unknown := first_unknown(list(self._conditions.values()))):
+            self.waits_for = unknown  # The cycle may run through both branches of one `if`.
+        else:
+            for cycle in cycles:
+                message = f"Circular Dependency Found: {' -> '.join([*cycle, cycle[0]])}"
+                self.problems.error("circular-dependency", message, nodes[cycle[0]].definition.at)
+        return {name: nodes[name] for name in order}
+
+    # What expressions read
+
+    def pseudo_parameters(self) -> Json:
+        root = self.setting.state.root
+        if self.template.version.is_hot:
+            return {"OS::stack_id": self.stack_id, "OS::stack_name": self.stack_name, "OS::project_id": root.project_id}
+        # Heat gives this region whatever the cloud's is, and templates map on it.
+        return {"AWS::StackId": self.arn, "AWS::StackName": self.stack_name, "AWS::Region": "ap-southeast-1"}
+
+    @property
+    def arn(self) -> Value:
+        if isinstance(self.stack_id, str) and isinstance(self.stack_name, str):
+            return stack_arn(self.setting.state.root.project_id, self.stack_name, self.stack_id)
+        return self.stack_id
+
+    def parameter(self, name: str) -> Value:
+        if name in self.bindings:
+            return self.bindings[name].value
+        if name in (pseudo := self.pseudo_parameters()):
+            return pseudo[name]
+        hint = did_you_mean(name, [*self.bindings, *pseudo, *([] if self.template.version.is_hot else self._enabled)])
+        raise Invalid(
+            "unknown-parameter",
+            f"The Parameter ({name}) was not provided.",
+            hint=hint or "declare it under `parameters`",
+        )
+
+    def condition(self, name: str) -> Value:
+        if name not in self.template.conditions:
+            raise Invalid(
+                "unknown-condition", f'Invalid condition "{name}"', hint=one_of(name, self.template.conditions)
+            )
+        if name not in self._conditions:
+            self._conditions[name] = None
+            value = reveal(self.template.conditions[name].value(self))
+            if not isinstance(value, bool | Unknown):
+                at = self.template.at / self.template.version.spell("conditions") / name
+                self.problems.error("bad-condition", f'The definition of condition "{name}" is not true or false', at)
+                value = BROKEN
+            self._conditions[name] = value
+        if self._conditions[name] is None:
+            raise Invalid("circular-condition", f'Circular definition for condition "{name}"')
+        return self._conditions[name]
+
+    def mapping(self, name: str) -> Value:
+        if name not in self.template.mappings:
+            raise Invalid("unknown-key", f'There is no mapping "{name}"', 0, hint=one_of(name, self.template.mappings))
+        return self.template.mappings[name]
+
+    def file(self, name: str, at: Place) -> str:
+        return self.setting.program.file(name, at)
+
+    def facade(self, key: str) -> Value:
+        if self.holder is not None:
+            return self.holder[key]
+        if self.setting.is_check:
+            return Unknown("the resource that this template implements")
+        raise Invalid("no-facade", "resource_facade has a value only in a template that is used as a type")
+
+    def availability_zones(self) -> Value:
+        answer = self.setting.facts.ask(Zones())
+        if answer and isinstance(answer.value, Unanswerable):
+            raise Invalid("cloud", answer.value.reason)
+        return answer.value if answer else Unknown("the cloud's availability zones")
+
+    def has_resource(self, name: str) -> bool:
+        return name in self.template.resources
+
+    def _outcome(self, name: str) -> Outcome:
+        if name not in self._enabled:
+            hint = "its condition is false" if name in self.template.resources else one_of(name, self._enabled)
+            raise Invalid("unknown-resource", f'The specified reference "{name}" is incorrect.', hint=hint)
+        return self.outcomes.get(name) or Opaque(Unknown(f"`{spelled((*self.path, name))}`"))
+
+    def reference(self, name: str) -> Value:
+        return self._outcome(name).reference()
+
+    def attribute(self, name: str, path: Sequence[Value], at: Place) -> Value:
+        return self._outcome(name).attribute(path, at)
+
+    # Outputs
+
+    def output(self, name: str) -> OutputValue:
+        if name in self.outputs:
+            return self.outputs[name]
+        output = self.template.outputs[name]
+        with self.setting.capturing() as found:
+            holds = self._holds(output.condition, output.at)
+            value = None if holds is False else output.value.value(self)
+        result = OutputValue(Unknown(holds.source) if isinstance(holds, Unknown) else value)
+        for diagnostic in found:
+            if diagnostic.severity == "error" and diagnostic.code not in _STRUCTURAL:
+                result, diagnostic = OutputValue(None, result.error or diagnostic.message), diagnostic.as_warning()
+            elif diagnostic.severity == "error" and not result.error:
+                result = OutputValue(BROKEN)
+            self.problems.add(diagnostic)
+        if not self.setting.facts.missing or self.setting.is_planning:  # A plan is made anew once there are answers.
+            self.outputs[name] = result
+        return result

@@ -1,0 +1,1 @@
+"""The use cases. Front ends parse their input, call these, and render what comes back."""

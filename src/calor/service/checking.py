@@ -1,0 +1,29 @@
+"""Checking templates, which needs no state and no cloud."""
+
+from collections.abc import Mapping
+
+from calor.cloud.client import Cloud
+from calor.engine.observer import Observer
+from calor.model import Stack, State
+from calor.plan.changes import Plan
+from calor.plan.facts import Facts
+from calor.plan.planner import plan_stack
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.template.bundle import Program
+
+
+def _setting(program: Program, catalog: Mapping[str, ResourceType], project_id: str, facts: Facts) -> Setting:
+    nowhere = Stack(id="", root_id="", name="", project_id=project_id, created_at=0)
+    return Setting(program, catalog, State(nowhere), facts, is_check=True)
+
+
+def check_offline(program: Program, catalog: Mapping[str, ResourceType]) -> Plan:
+    return plan_stack(_setting(program, catalog, "project", Facts()))
+
+
+async def check_online(program: Program, catalog: Mapping[str, ResourceType], cloud: Cloud) -> Plan:
+    """Also checks the names of images, flavors, networks and the like."""
+    session = await cloud.session()
+    setting = _setting(program, catalog, session.project_id, Facts(frozenset(session.endpoints)))
+    return await Observer(setting, cloud, cloud.runtime, None).plan(lambda: plan_stack(setting))

@@ -1,0 +1,13 @@
+"""Why a request is turned down, where its templates are not the reason."""
+
+
+class Refused(Exception):
+    pass
+
+
+class NoSuchStack(Refused):
+    pass
+
+
+class Conflict(Refused):
+    """The stack is in a state that rules the request out, or its name is taken."""

@@ -1,0 +1,64 @@
+"""Stacks, resources and events as JSON that is safe to show."""
+
+from datetime import UTC, datetime
+
+from calor.model import Event, Stack, State, spelled
+from calor.template.values import Json, masked, reveal
+
+
+def timestamp(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def stack_summary(stack: Stack) -> Json:
+    return {
+        "name": stack.name,
+        "id": stack.id,
+        "cloud": stack.cloud,
+        "status": stack.state,
+        "reason": stack.reason,
+        "created": timestamp(stack.created_at),
+        "updated": timestamp(stack.updated_at),
+        "tags": stack.tags,
+    }
+
+
+def outputs(stack: Stack) -> Json:
+    """The one place where secrets are shown, since the template's author asked for them."""
+    return {name: {**output, "value": reveal(output["value"])} for name, output in stack.outputs.items()}
+
+
+def stack_details(state: State) -> Json:
+    root = state.root
+    resources = [
+        {
+            "address": spelled(state.address(record)),
+            "type": record.type,
+            "status": record.state,
+            "reason": record.reason,
+            "physical_id": record.physical_id,
+            "nested": record.is_nested,
+            "current": record.is_current,
+        }
+        for record in sorted(state.records.values(), key=state.address)
+    ]
+    parameters = {
+        name: {"value": masked(each["value"]), "origin": each["origin"]}
+        for name, each in root.parameters.items()
+        if each["origin"]
+    }
+    settings = {"description": root.description, "timeout_mins": root.timeout_mins, "rollback": root.rollback}
+    shown = {name: {**output, "value": masked(output["value"])} for name, output in root.outputs.items()}
+    return {**stack_summary(root), **settings, "parameters": parameters, "resources": resources, "outputs": shown}
+
+
+def event_summary(event: Event) -> Json:
+    return {
+        "time": timestamp(event.time),
+        "address": event.address,
+        "of_stack": event.is_of_stack,
+        "type": event.type,
+        "status": event.state,
+        "reason": event.reason,
+        "physical_id": event.physical_id,
+    }

@@ -1,0 +1,62 @@
+"""Opening the database, and bringing its schema up to date."""
+
+import os
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+
+from calor.store.sealing import StoreError
+from calor.store.tables import SCHEMA_REVISION
+
+
+def open_sqlite(path: Path) -> Engine:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, hide_parameters=True, max_overflow=-1
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.isolation_level = None  # Transactions begin below, so that they cover reads and schema changes too.
+        connection.execute("PRAGMA synchronous=FULL")  # An intent must outlive a power cut.
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A writer that began as a reader would be refused the lock instead of waiting for it.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+
+    if _revision(engine) != SCHEMA_REVISION:
+        with FileLock(f"{path}.lock", mode=0o600):
+            migrate(engine)
+            raw = engine.raw_connection()
+            raw.cursor().execute("PRAGMA journal_mode=WAL")
+            raw.close()
+    return engine
+
+
+def _revision(engine: Engine) -> str | None:
+    with engine.connect() as connection:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        return revision
+
+
+def migrate(engine: Engine) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.script import ScriptDirectory
+
+    config = Config()
+    config.set_main_option("script_location", "calor.store:migrations")
+    known = {None, *(script.revision for script in ScriptDirectory.from_config(config).walk_revisions())}
+    if _revision(engine) not in known:
+        raise StoreError("The state was written by a newer calor, and has been left as it is; upgrade calor to use it")
+    with engine.execution_options(writes=True).begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")

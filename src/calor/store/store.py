@@ -1,0 +1,237 @@
+"""Reading and writing the model. Every method is one transaction, and blocks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import MISSING, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import Connection, Engine, Executable, Select, Table, delete, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError, IntegrityError
+
+from calor.model import IN_PROGRESS, Event, Intent, Operation, Record, Revision, Stack, State
+from calor.store import tables
+from calor.store.database import open_sqlite
+from calor.store.sealing import Sealer, StoreError
+from calor.template.values import Json
+
+Model = TypeVar("Model", Stack, Record, Revision, Operation, Intent, Event)
+Row = dict[str, Any]
+
+# What a request sets on a root stack. Its owner must not undo that for an operation which has been overtaken.
+_TARGET_COLUMNS = (
+    *("action", "status", "reason", "updated_at", "deleted_at"),
+    *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
+)
+
+
+class NameTaken(Exception):
+    pass
+
+
+class Overtaken(Exception):
+    """The stack has another owner now, or another operation than the one that a request was made against."""
+
+
+class Mapper(Generic[Model]):
+    def __init__(self, model: type[Model], table: Table, sealer: Sealer) -> None:
+        self.model: type[Model] = model
+        self.table, self._sealer = table, sealer
+        self._columns = [each.name for each in fields(model) if each.name in table.c]
+        # A field at its default is left out, so a later release can add fields without a migration.
+        self._sealed = {
+            each.name: each.default if each.default_factory is MISSING else each.default_factory()
+            for each in fields(model)
+            if each.name not in table.c
+        }
+
+    def row(self, item: Model) -> Row:
+        row = {name: getattr(item, name) for name in self._columns}
+        if self._sealed:
+            body = {name: value for name, default in self._sealed.items() if (value := getattr(item, name)) != default}
+            row["body"] = self._sealer.seal(body)
+        return row
+
+    def read(self, connection: Connection, query: Select[Any]) -> list[Model]:
+        result = connection.execute(query)
+        names = list(result.keys())
+        wanted = [(name, names.index(name)) for name in self._columns]
+        body = names.index("body") if "body" in names else None
+        return [
+            self.model(**{name: row[i] for name, i in wanted}, **({} if body is None else self._sealer.open(row[body])))
+            for row in result
+        ]
+
+
+@dataclass
+class Batch:
+    """Rows that are committed together."""
+
+    root: Row | None = None
+    # The operation that the root's row speaks for.
+    operation_id: str | None = None
+    saved: dict[Table, list[Row]] = field(default_factory=dict)
+    removed: dict[Table, list[str]] = field(default_factory=dict)
+    events: list[Row] = field(default_factory=list)
+
+
+class Store:
+    def __init__(self, engine: Engine, sealer: Sealer) -> None:
+        self.engine, self._writer = engine, engine.execution_options(writes=True)
+        self.sealer = sealer
+        self.stacks = Mapper(Stack, tables.stacks, sealer)
+        self.records = Mapper(Record, tables.records, sealer)
+        self.revisions = Mapper(Revision, tables.revisions, sealer)
+        self.operations = Mapper(Operation, tables.operations, sealer)
+        self.intents = Mapper(Intent, tables.intents, sealer)
+        self.events = Mapper(Event, tables.events, sealer)
+        self._upserts: dict[Table, Executable] = {}
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Store:
+        path = folder / "state.db"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sealer = Sealer.from_file(folder / "state.key", may_create=not path.exists())
+            return cls(open_sqlite(path), sealer)
+        except (OSError, DBAPIError) as error:
+            raise StoreError(f"Cannot open the state in {folder}: {getattr(error, 'orig', error)}") from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def transaction(self, writes: bool = False) -> Iterator[Connection]:
+        try:
+            with (self._writer if writes else self.engine).begin() as connection:
+                yield connection
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            raise StoreError(f"The state could not be {'written' if writes else 'read'}: {error.orig}") from None
+
+    def find(self, mapper: Mapper[Model], query: Select[Any]) -> list[Model]:
+        with self.transaction() as connection:
+            return mapper.read(connection, query)
+
+    def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
+        return next(iter(self.find(mapper, select(mapper.table).where(mapper.table.c.id == id))), None)
+
+    def roots(self, **equal: str) -> list[Stack]:
+        """The root stacks that are not deleted, oldest first."""
+        c = tables.stacks.c
+        query = select(tables.stacks).where(c.parent_id.is_(None), c.deleted_at.is_(None)).filter_by(**equal)
+        return self.find(self.stacks, query.order_by(c.created_at))
+
+    def events_of(self, root_id: str) -> list[Event]:
+        query = select(tables.events).filter_by(root_id=root_id).order_by(tables.events.c.sequence)
+        return self.find(self.events, query)
+
+    def abandoned_intents(self, project_id: str, region: str) -> list[Intent]:
+        query = select(tables.intents).filter_by(project_id=project_id, region=region, record_id=None)
+        return self.find(self.intents, query.order_by(tables.intents.c.sent_at))
+
+    def forget_intent(self, id: str) -> None:
+        with self.transaction(writes=True) as connection:
+            connection.execute(delete(tables.intents).filter_by(id=id))
+
+    def record_of(self, project_id: str, physical_id: str) -> Record | None:
+        """The record of an object, in any of a project's stacks."""
+        owned = tables.records.join(tables.stacks, tables.stacks.c.id == tables.records.c.root_id)
+        query = select(tables.records).select_from(owned).where(tables.stacks.c.project_id == project_id)
+        return next(iter(self.find(self.records, query.where(tables.records.c.physical_id == physical_id))), None)
+
+    def load(self, root_id: str) -> State:
+        with self.transaction() as connection:
+            return self._load(connection, root_id)
+
+    def _load(self, connection: Connection, root_id: str) -> State:
+        c = tables.stacks.c
+        live = select(tables.stacks).where(c.root_id == root_id, c.deleted_at.is_(None) | (c.id == root_id))
+        stacks = self.stacks.read(connection, live)
+        order = tables.records.c.created_at, tables.records.c.id
+        records = self.records.read(connection, select(tables.records).filter_by(root_id=root_id).order_by(*order))
+        waiting = select(tables.intents).filter_by(root_id=root_id).where(tables.intents.c.record_id.is_not(None))
+        root = next(stack for stack in stacks if stack.id == root_id)
+        return State(root, stacks, records, self.intents.read(connection, waiting))
+
+    def take_over(self, root_id: str) -> tuple[State, int]:
+        """Become the stack's owner: its state, and the epoch that this owner's writes must carry."""
+        c = tables.stacks.c
+        with self.transaction(writes=True) as connection:
+            raised = update(tables.stacks).where(c.id == root_id).values(epoch=c.epoch + 1).returning(c.epoch)
+            epoch = connection.execute(raised).scalar_one()
+            return self._load(connection, root_id), epoch
+
+    def submit(
+        self, root: Stack, operation: Operation, revision: Revision | None, event: Event, replaces: Sequence[str] | None
+    ) -> None:
+        """Store a request. `replaces` has the operation it was checked against: empty for a new stack, None for any."""
+        row, c = self.stacks.row(root), tables.stacks.c
+        try:
+            with self.transaction(writes=True) as connection:
+                if replaces is not None and not replaces:
+                    connection.execute(insert(tables.stacks), row)
+                else:
+                    retarget = update(tables.stacks).where(c.id == root.id, c.deleted_at.is_(None))
+                    retarget = retarget.where(c.operation_id.in_(replaces)) if replaces else retarget
+                    if not connection.execute(retarget.values(_only(row, _TARGET_COLUMNS))).rowcount:
+                        raise Overtaken
+                    connection.execute(
+                        update(tables.operations).filter_by(root_id=root.id, is_done=False).values(is_done=True)
+                    )
+                if revision:
+                    connection.execute(insert(tables.revisions), self.revisions.row(revision))
+                connection.execute(insert(tables.operations), self.operations.row(operation))
+                connection.execute(insert(tables.events), self.events.row(event))
+        except IntegrityError:
+            raise NameTaken from None
+
+    def write(self, root_id: str, epoch: int, batch: Batch) -> bool:
+        """Commit an owner's changes. False if a newer operation has been asked for meanwhile."""
+        c = tables.stacks.c
+        with self.transaction(writes=True) as connection:
+            own = update(tables.stacks).where(c.id == root_id, c.epoch == epoch)
+            touched = own.values({"body": batch.root["body"]} if batch.root else {"epoch": epoch})
+            standing = connection.execute(touched.returning(c.operation_id)).first()
+            if standing is None:
+                raise Overtaken
+            stands = bool(standing[0] == batch.operation_id)
+            if batch.root and stands:
+                connection.execute(own.values(_only(batch.root, _TARGET_COLUMNS)))
+            for table, rows in batch.saved.items():
+                if stands or table is not tables.operations:
+                    connection.execute(self._upsert(table), rows)
+            for table, ids in batch.removed.items():
+                for chunk in _chunks(ids, 500):
+                    connection.execute(delete(table).where(table.c.id.in_(chunk)))
+            events = [row for row in batch.events if stands or not (row["is_of_stack"] and row["stack_id"] == root_id)]
+            if events:
+                connection.execute(insert(tables.events), events)
+            return stands
+
+    def _upsert(self, table: Table) -> Executable:
+        if table not in self._upserts:
+            statement = (sqlite if self.engine.name == "sqlite" else postgresql).insert(table)
+            columns = {
+                column.name: statement.excluded[column.name] for column in table.c if column.name not in ("id", "epoch")
+            }
+            self._upserts[table] = statement.on_conflict_do_update(index_elements=["id"], set_=columns)
+        return self._upserts[table]
+
+    def unfinished(self) -> list[Stack]:
+        return self.roots(status=IN_PROGRESS)
+
+
+def _only(row: Row, names: Iterable[str]) -> Json:
+    return {name: row[name] for name in names}
+
+
+def _chunks(items: Iterable[str], size: int) -> Iterator[list[str]]:
+    iterator = iter(items)
+    while chunk := list(itertools.islice(iterator, size)):
+        yield chunk

@@ -1,0 +1,129 @@
+"""The tables. A model's field with no column of its name is kept in the row's sealed `body`."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+METADATA = MetaData()
+# The newest migration, so that opening a current database need not load Alembic.
+SCHEMA_REVISION = "1"
+
+_LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
+
+stacks = Table(
+    "stacks",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("parent_id", Text),
+    Column("name", Text, nullable=False, index=True),
+    Column("project_id", Text, nullable=False),
+    Column("region", Text, nullable=False),
+    Column("cloud", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double),
+    Column("deleted_at", Double),
+    Column("user_name", Text, nullable=False),
+    Column("description", Text),
+    Column("tags", JSON, nullable=False),
+    Column("timeout_mins", Integer),
+    Column("rollback", Boolean, nullable=False),
+    Column("operation_id", Text),
+    Column("revision_id", Text),
+    # Raised by whoever takes the stack over. Every write of an owner checks it.
+    Column("epoch", Integer, nullable=False, server_default="0"),
+    Column("body", LargeBinary, nullable=False),
+    Index(
+        "live_names", "project_id", "region", "name", unique=True, sqlite_where=_LIVE_ROOT, postgresql_where=_LIVE_ROOT
+    ),
+    Index("live_by_age", "project_id", "created_at", sqlite_where=_LIVE_ROOT, postgresql_where=_LIVE_ROOT),
+)
+
+records = Table(
+    "records",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("stack_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("implementation", Text, nullable=False),
+    Column("physical_id", Text, index=True),
+    Column("action", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("is_current", Boolean, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("records_by_name", "stack_id", "name"),
+)
+
+revisions = Table(
+    "revisions",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("created_at", Double, nullable=False),
+    Column("user_name", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+operations = Table(
+    "operations",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("action", Text, nullable=False),
+    Column("revision_id", Text),
+    Column("created_at", Double, nullable=False),
+    Column("deadline", Double, nullable=False),
+    Column("is_done", Boolean, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+intents = Table(
+    "intents",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("project_id", Text, nullable=False),
+    Column("region", Text, nullable=False),
+    Column("record_id", Text),
+    Column("sent_at", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+events = Table(
+    "events",
+    METADATA,
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("root_id", Text, nullable=False),
+    Column("stack_id", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("physical_id", Text),
+    Column("action", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("is_of_stack", Boolean, nullable=False),
+    Index("events_of_root", "root_id", "sequence"),
+    Index("events_of_stack", "stack_id", "sequence"),
+)

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.world import REAL_CLOUD, World
+
+
+@pytest.fixture
+def world(tmp_path):
+    world = World(tmp_path / "state")
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def admin_world(tmp_path):
+    world = World(tmp_path / "admin-state", account="admin")
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def sandbox(world):
+    """The world's sandbox, for stories about faults, which a real cloud cannot be made to have."""
+    if REAL_CLOUD:
+        pytest.skip("needs the sandbox")
+    return world.sandbox

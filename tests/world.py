@@ -1,0 +1,170 @@
+"""A calor and a cloud to tell stories in: the sandbox on a virtual clock, or the cloud that CALOR_TEST_CLOUD names."""
+
+import asyncio
+import json
+import os
+import random
+import uuid
+
+from calor.cloud.configured import configured_cloud
+from calor.engine.control import Control
+from calor.engine.site import Site
+from calor.resources.catalog import installed
+from calor.runtime import Runtime
+from calor.sandbox import Sandbox
+from calor.service import views
+from calor.service.sandboxed import sandbox_cloud
+from calor.service.stacks import Request, Stacks
+from calor.store.store import Store
+from calor.template.bundle import Document
+from tests.virtual_time import VirtualLoop
+
+REAL_CLOUD = os.environ.get("CALOR_TEST_CLOUD")
+
+
+def hot(resources=None, **sections):
+    return {"heat_template_version": "2021-04-16", "resources": resources or {}, **sections}
+
+
+def resource(type, /, depends_on=None, **properties):
+    return {"type": type, "properties": properties, **({"depends_on": depends_on} if depends_on else {})}
+
+
+def ref(name):
+    return {"get_resource": name}
+
+
+def attr(*path):
+    return {"get_attr": list(path)}
+
+
+class World:
+    """`sandbox` is None on a real cloud."""
+
+    def __init__(self, folder, seed=0, account="demo"):
+        self.folder = folder
+        if REAL_CLOUD:
+            self.loop, self.sandbox, self.runtime = asyncio.new_event_loop(), None, Runtime()
+            self.cloud = configured_cloud(REAL_CLOUD + {"demo": "", "admin": "-admin"}[account], self.runtime)
+        else:
+            self.loop = VirtualLoop()
+            self.runtime = Runtime(self.loop.now, random.Random(seed), threads=False)
+            self.sandbox = Sandbox(now=self.loop.now, seed=seed)
+            self.cloud = sandbox_cloud(self.sandbox, self.runtime, account)
+            self._at_first = self._objects()
+        self.site = Site(Store.in_folder(folder), installed(), self.runtime)
+        self.service = Stacks(self.site, self.cloud, "test")
+        self._stacks = []
+
+    def run(self, coroutine):
+        return self.loop.run_until_complete(coroutine)
+
+    def stack(self, name=None):
+        """A stack that does not exist yet."""
+        name = name or (f"t{uuid.uuid4().hex[:8]}" if REAL_CLOUD else f"stack{len(self._stacks)}")
+        self._stacks.append(StackHandle(self, name))
+        return self._stacks[-1]
+
+    def up(self, template, parameters=None, **options):
+        """A new stack; see StackHandle.up."""
+        return self.stack().up(template, parameters, **options)
+
+    def call(self, service, method, path, body=None, version=None, **query):
+        return self.run(self.cloud.call(service, method, path, body, query=query, version=version))
+
+    def get(self, collection, id):
+        """An object of a `calor.cloud.collection.Collection`, or None."""
+        return self.run(collection.get(self.cloud, id))
+
+    def list(self, collection, **query):
+        return self.run(collection.list(self.cloud, query))
+
+    def sleep(self, seconds):
+        self.run(asyncio.sleep(seconds))
+
+    def _objects(self):
+        inventory = self.sandbox.inventory().items()
+        return {(kind, each.get("id") or each.get("name")) for kind, objects in inventory for each in objects}
+
+    def added_objects(self):
+        """The (kind, id) of all that the sandbox did not start with. Always empty on a real cloud."""
+        return sorted(self._objects() - self._at_first) if self.sandbox else []
+
+    def close(self):
+        try:
+            for stack in reversed(self._stacks if REAL_CLOUD else ()):
+                if stack.stored():
+                    stack.down()
+        finally:
+            self.run(self.cloud.close())
+            self.site.store.close()
+            self.loop.close()
+
+
+class StackHandle:
+    """Resources are named by address: "web", or "group/0/server"."""
+
+    def __init__(self, world, name):
+        self.world, self.name, self.id, self.last_plan = world, name, None, None
+
+    def stored(self):
+        return self.world.run(self.world.service.find(self.name))
+
+    def propose(self, template, parameters=None, *, files=None, environments=(), **options):
+        """Templates, files and environments are texts or maps. Options are those of `Request`."""
+        layers = [Document(f"env{index}.yaml", each) for index, each in enumerate(environments)]
+        layers.append(Document("--parameter", parameters or {}, "values"))
+        texts = {name: each if isinstance(each, str) else json.dumps(each) for name, each in (files or {}).items()}
+        request = Request(template and Document("main.yaml", template), texts, layers, **options)
+        return self.world.run(self.world.service.propose(self.name, request, self.stored()))
+
+    def plan(self, template, parameters=None, **options):
+        """{address: change as JSON} of all that is not kept; see `Change.to_json`."""
+        plan = self.propose(template, parameters, **options).plan
+        assert not plan.errors, [str(error) for error in plan.errors]
+        return {change["address"]: change for change in reversed(plan.to_json()["changes"])}
+
+    def actions(self, template, parameters=None, **options):
+        """{address: "create", "update", "replace" or "delete"}."""
+        return {address: change["action"] for address, change in self.plan(template, parameters, **options).items()}
+
+    def errors(self, template, parameters=None, **options):
+        """The errors of a plan, as texts."""
+        return [str(error) for error in self.propose(template, parameters, **options).plan.errors]
+
+    def up(self, template, parameters=None, *, expect=("CREATE_COMPLETE", "UPDATE_COMPLETE"), control=None, **options):
+        """Create or update, e.g. `up(template, rollback=True, expect="ROLLBACK_COMPLETE")`."""
+        return self._apply(self.propose(template, parameters, **options), expect, control)
+
+    def down(self, expect="DELETE_COMPLETE", control=None):
+        return self._apply(self.world.run(self.world.service.propose_deletion(self.stored())), expect, control)
+
+    def _apply(self, proposal, expect, control):
+        self.id, self.last_plan = proposal.stack.id, proposal.plan
+        stack = self.world.run(self.world.service.apply(proposal, control or Control()))
+        assert expect is None or stack.state in expect, f"{stack.state}: {stack.reason}"
+        return self
+
+    def show(self):
+        return views.stack_details(self.world.site.store.load(self.id))
+
+    @property
+    def status(self):
+        return self.show()["status"]
+
+    @property
+    def reason(self):
+        return self.show()["reason"]
+
+    def resources(self):
+        return {each["address"]: each for each in self.show()["resources"] if each["current"]}
+
+    def physical_id(self, address):
+        return self.resources()[address]["physical_id"]
+
+    def outputs(self):
+        return {name: each["value"] for name, each in views.outputs(self.world.site.store.load(self.id).root).items()}
+
+    def events(self):
+        """(address, status) of each resource's events, oldest first."""
+        return [(each.address, each.state) for each in self.world.site.store.events_of(self.id) if not each.is_of_stack]
