@@ -49,6 +49,9 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
             run.journal.save(record)
         if wait is None:
             return
+        if wait.seconds == 0:
+            await run.journal.commit()
+            continue
         run.control.waiting(run.state.address(record), wait.why)
         seconds = _poll_s(run.runtime.now() - began) if wait.seconds is None else max(wait.seconds, 0.001)
         await run.control.pause(seconds, record.id)

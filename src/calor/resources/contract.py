@@ -25,7 +25,10 @@ Key: TypeAlias = tuple[Value, ...]
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """Not done yet. The engine runs the verb again after `seconds`, or by its own back-off."""
+    """Not done yet. The engine runs the verb again after `seconds`, or by its own back-off.
+
+    With 0 seconds it commits `id` and `data` first, for a verb whose next call must not outrun its notes.
+    """
 
     why: str
     seconds: float | None = None
