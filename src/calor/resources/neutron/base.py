@@ -14,7 +14,7 @@ from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known, same
 
-# The engine stores an object's notes when a verb returns, so this commits them before the call that they guard.
+# Commits an object's id and notes before the call that they guard.
 ONCE_NOTED = Wait("noting the next step", 0)
 # Offered by whatever joins a router to a network. A floating IP cannot be bound before its route exists.
 ROUTING: Key = ("routing",)

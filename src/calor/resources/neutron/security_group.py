@@ -36,6 +36,10 @@ def _wanted(rules: list[Json], group: str, default_egress: list[Document]) -> di
     return {meaning(rule): rule for rule in [*implied, *stated]}
 
 
+def _outline(rules: list[Json], default_egress: list[Document]) -> set[tuple[str, str]]:
+    return {(key, rule["description"]) for key, rule in _wanted(rules, "itself", default_egress).items()}
+
+
 def _creation(obj: Instance, group: str, fields: Document, token: str) -> Creation:
     return rule_creation(obj, group, fields)
 
@@ -77,7 +81,7 @@ class _Rules:
             if (rule.get("description") or "") == fields["description"]:
                 return
             await RULES.delete(obj.cloud, rule["id"])  # Neutron cannot change a rule, nor hold its twin.
-        elif rule and obj.old:
+        elif rule and obj.changed:  # In a create, such a twin is our own request, whose reply was lost.
             if rule["id"] not in obj.data["inherited"]:
                 await keep_mark(rule["id"]).put_on(obj.cloud, self.group)
                 obj.data["inherited"] = [*obj.data["inherited"], rule["id"]]
@@ -141,11 +145,10 @@ class SecurityGroup(NeutronType):
         known = [rule for rule in new[name] if is_known(rule)]
         unsure = [rule for rule in new[name] if not is_known(rule)]
         keeps_egress = all(isinstance(rule, dict) and rule["direction"] == "ingress" for rule in unsure)
-        before = _wanted(old[name], "itself", _OPEN_EGRESS)
-        after = _wanted(known, "itself", _OPEN_EGRESS if keeps_egress else [])
+        before, after = _outline(old[name], _OPEN_EGRESS), _outline(known, _OPEN_EGRESS if keeps_egress else [])
         if before == after and not unsure:
             return None
-        return IN_PLACE if all(after.get(key) == rule for key, rule in before.items()) else INTERRUPTS
+        return IN_PLACE if before <= after else INTERRUPTS
 
     def request(self, obj: Instance) -> Document:
         # True is the default, and a cloud without stateless groups refuses the field.
