@@ -89,6 +89,7 @@ class Record:
     created_at: float
     updated_at: float
     is_current: bool = True
+    server_id: str | None = None  # of a deployment: the server whose metadata carries it
 
     physical_name: str = ""
     is_made: bool = False  # its creation completed
@@ -108,6 +109,7 @@ class Record:
     update_policy: Json = field(default_factory=dict)
     deletion_policy: str = "Delete"
     description: str = ""
+    hooks: list[str] = field(default_factory=list)
     attributes: Json = field(default_factory=dict)
     stale: list[str] = field(default_factory=list)  # attributes to read again
     reference: Value = None
@@ -187,6 +189,60 @@ class Event:
     @property
     def state(self) -> str:
         return f"{self.action}_{self.status}"
+
+
+@dataclass(slots=True, kw_only=True)
+class Message:
+    """A row in a root stack's inbox. Anyone may add one; the owner removes it in the commit that gives it effect."""
+
+    id: str
+    root_id: str
+    kind: str
+    created_at: float
+
+    stack_id: str = ""
+    name: str = ""
+    record_id: str | None = None
+    details: Value = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Snapshot:
+    id: str
+    root_id: str
+    name: str | None
+    action: str = "CREATE"
+    status: str = IN_PROGRESS
+    reason: str = ""
+    created_at: float
+
+    revision_id: str | None = None
+    # address: {"implementation", "saved"}, where the second is what the type needs to restore it.
+    resources: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Delegation:
+    """What lets a server go on working on a stack after its user's request. Its id is the root stack's."""
+
+    id: str
+
+    details: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Software:
+    """A software config or deployment that was made through the API. Those of templates are records."""
+
+    id: str
+    project_id: str
+    kind: str  # "config" or "deployment"
+    server_id: str | None = None
+    config_id: str | None = None
+    created_at: float
+    updated_at: float | None = None
+
+    document: Json = field(default_factory=dict)
 
 
 class State:

@@ -86,4 +86,11 @@ class RecordInstance:
         found = next((each for each in state.records.values() if each.physical_id == id), None)
         if found is None and store:
             found = await self.runtime.blocking(lambda: store.record_of(state.root.project_id, id))
+        if found is None and store:
+            alone = await self.runtime.blocking(lambda: store.get(store.software, id))
+            return (
+                alone.document
+                if alone and (alone.kind, alone.project_id) == ("config", state.root.project_id)
+                else None
+            )
         return found.data.get("config") if found else None

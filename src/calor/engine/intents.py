@@ -135,5 +135,5 @@ async def sweep(site: Site, cloud: Cloud) -> list[str]:
                 await search.remove(cloud, id)
             swept += found
             if found or asked_at > intent.sent_at + SWEEP_S:
-                await runtime.blocking(partial(site.store.forget_intent, intent.id))
+                await runtime.blocking(partial(site.store.drop, site.store.intents, intent.id))
     return swept

@@ -13,13 +13,26 @@ from sqlalchemy import Connection, Engine, Executable, Select, Table, delete, in
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from calor.model import IN_PROGRESS, Event, Intent, Operation, Record, Revision, Stack, State
+from calor.model import (
+    IN_PROGRESS,
+    Delegation,
+    Event,
+    Intent,
+    Message,
+    Operation,
+    Record,
+    Revision,
+    Snapshot,
+    Software,
+    Stack,
+    State,
+)
 from calor.store import tables
 from calor.store.database import open_sqlite
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json
 
-Model = TypeVar("Model", Stack, Record, Revision, Operation, Intent, Event)
+Model = TypeVar("Model", Stack, Record, Revision, Operation, Intent, Event, Message, Snapshot, Delegation, Software)
 Row = dict[str, Any]
 
 # What a request sets on a root stack. Its owner must not undo that for an operation which has been overtaken.
@@ -89,6 +102,10 @@ class Store:
         self.operations = Mapper(Operation, tables.operations, sealer)
         self.intents = Mapper(Intent, tables.intents, sealer)
         self.events = Mapper(Event, tables.events, sealer)
+        self.messages = Mapper(Message, tables.messages, sealer)
+        self.snapshots = Mapper(Snapshot, tables.snapshots, sealer)
+        self.delegations = Mapper(Delegation, tables.delegations, sealer)
+        self.software = Mapper(Software, tables.software, sealer)
         self._upserts: dict[Table, Executable] = {}
 
     @classmethod
@@ -121,6 +138,21 @@ class Store:
     def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
         return next(iter(self.find(mapper, select(mapper.table).where(mapper.table.c.id == id))), None)
 
+    def put(self, mapper: Mapper[Model], item: Model) -> None:
+        """Store something that is no part of a stack's owned state."""
+        with self.transaction(writes=True) as connection:
+            connection.execute(self._upsert(mapper.table), mapper.row(item))
+
+    def drop(self, mapper: Mapper[Model], id: str) -> None:
+        with self.transaction(writes=True) as connection:
+            connection.execute(delete(mapper.table).filter_by(id=id))
+
+    def where(self, mapper: Mapper[Model], **equal: str | None) -> list[Model]:
+        """Oldest first."""
+        c = mapper.table.c
+        order = c.sequence if "sequence" in c else c.created_at
+        return self.find(mapper, select(mapper.table).filter_by(**equal).order_by(order))
+
     def roots(self, **equal: str) -> list[Stack]:
         """The root stacks that are not deleted, oldest first."""
         c = tables.stacks.c
@@ -134,10 +166,6 @@ class Store:
     def abandoned_intents(self, project_id: str, region: str) -> list[Intent]:
         query = select(tables.intents).filter_by(project_id=project_id, region=region, record_id=None)
         return self.find(self.intents, query.order_by(tables.intents.c.sent_at))
-
-    def forget_intent(self, id: str) -> None:
-        with self.transaction(writes=True) as connection:
-            connection.execute(delete(tables.intents).filter_by(id=id))
 
     def record_of(self, project_id: str, physical_id: str) -> Record | None:
         """The record of an object, in any of a project's stacks."""
@@ -218,13 +246,19 @@ class Store:
         if table not in self._upserts:
             statement = (sqlite if self.engine.name == "sqlite" else postgresql).insert(table)
             columns = {
-                column.name: statement.excluded[column.name] for column in table.c if column.name not in ("id", "epoch")
+                column.name: statement.excluded[column.name]
+                for column in table.c
+                if column.name not in ("id", "epoch", "sequence")
             }
             self._upserts[table] = statement.on_conflict_do_update(index_elements=["id"], set_=columns)
         return self._upserts[table]
 
-    def unfinished(self) -> list[Stack]:
-        return self.roots(status=IN_PROGRESS)
+    def unfinished(self) -> list[str]:
+        """The ids of the root stacks that have work waiting."""
+        c = tables.stacks.c
+        busy = select(c.id).where(c.parent_id.is_(None), c.deleted_at.is_(None), c.status == IN_PROGRESS)
+        with self.transaction() as connection:
+            return list(connection.scalars(busy.union(select(tables.messages.c.root_id))))
 
 
 def _only(row: Row, names: Iterable[str]) -> Json:

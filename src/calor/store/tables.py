@@ -69,6 +69,7 @@ records = Table(
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Column("is_current", Boolean, nullable=False),
+    Column("server_id", Text, index=True),
     Column("body", LargeBinary, nullable=False),
     Index("records_by_name", "stack_id", "name"),
 )
@@ -126,4 +127,48 @@ events = Table(
     Column("is_of_stack", Boolean, nullable=False),
     Index("events_of_root", "root_id", "sequence"),
     Index("events_of_stack", "stack_id", "sequence"),
+)
+
+messages = Table(
+    "messages",
+    METADATA,
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+snapshots = Table(
+    "snapshots",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("name", Text),
+    Column("action", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+delegations = Table(
+    "delegations",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+software = Table(
+    "software",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("project_id", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("server_id", Text, index=True),
+    Column("config_id", Text),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double),
+    Column("body", LargeBinary, nullable=False),
 )
