@@ -165,12 +165,12 @@ async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) 
     # A holder that has to go need not lend anything first.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
         if claim.lendable:
-            await _borrow(run, holdings, holder, claim)
+            await _borrow(run, holdings, holder, claim, wanted)
         elif holder.id in run.state.records:
             await _remove_early(run, holder, claim, wanted)
 
 
-async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim) -> None:
+async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
     async with run.locks[holder.id]:
         if not holdings.held(holder, claim.key):
             return
@@ -179,8 +179,10 @@ async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim) ->
         holder.touched = sorted({*holder.touched, claim.property})
         notes, holder.scratch = holder.scratch, {}
         run.journal.save(holder)
+        is_leaving = holder.deletion_policy == "Delete" and run.plan.will_remove(holder)
+        spared = [each.key for each in wanted] if is_leaving else []
         try:
-            await perform(run, holder, True, lambda obj: found.release(obj, claim))
+            await perform(run, holder, True, lambda obj: found.release(obj, claim), spared)
         finally:
             holder.scratch = notes
         holder.lent = [*holder.lent, list(claim.key)]

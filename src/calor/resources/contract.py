@@ -91,7 +91,10 @@ class Instance(Protocol):
 
     @property
     def spared(self) -> Collection[Key]:
-        """In `delete`: the claims that another object is about to take, which must survive."""
+        """In `delete`: the claims that another object is about to take, which must survive.
+
+        In `release` it is the same if the plan deletes this object anyway, and otherwise empty.
+        """
 
     @property
     def deletion_policy(self) -> str: ...
