@@ -34,7 +34,7 @@ class Search:
     async def remove(self, cloud: Cloud, id: str) -> None:
         if self.undo:
             method, path, id_field = self.undo
-            await cloud.call(self.api.service, method, path, {id_field: id})
+            await cloud.call(self.api.service, method, path, {id_field: id}, version=self.api.version)
         else:
             await self.api.delete(cloud, id)
 
