@@ -1,0 +1,104 @@
+"""OS::Cinder::VolumeAttachment."""
+
+import json
+from collections.abc import Collection, Iterable
+
+from calor.cloud.collection import Document
+from calor.cloud.errors import CloudError
+from calor.resources.cinder import attaching
+from calor.resources.contract import Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.schema import SHOW, Effect, Harm, Prop
+from calor.resources.search import Creation, Search
+from calor.template.constraints import Custom
+from calor.template.values import Json
+
+_REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
+# How long a server may be too busy with another task to take a volume.
+_PATIENCE_S = 120
+
+
+def _key(props: Json) -> str:
+    """The key under which an attachment is made also says where it is, so an unfinished move loses nothing."""
+    return json.dumps([props["instance_uuid"], props["volume_id"], props.get("mountpoint") or None])
+
+
+class VolumeAttachment(ResourceType):
+    """A volume's presence on a server. Its id is the volume's, as in Nova."""
+
+    name = "OS::Cinder::VolumeAttachment"
+    service = "block-storage"
+    properties = {
+        "instance_uuid": Prop("string", "The id of the server.", required=True, change=_REATTACH),
+        "volume_id": Prop(
+            "string", "The volume.", required=True, change=_REATTACH, constraints=[Custom("cinder.volume")]
+        ),
+        "mountpoint": Prop("string", "The device to ask for, such as /dev/vdb; Nova may differ.", change=_REATTACH),
+    }
+    attributes = {"show": SHOW}
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        return [attaching.volume_claim(props.get("volume_id"), "volume_id")]
+
+    async def create(self, obj: Instance) -> Wait | None:
+        key = _key(obj.props)
+        if wait := await self._detach(obj, [other for other in obj.made if other != key]):
+            return wait
+        server_id, volume_id = obj.props["instance_uuid"], obj.props["volume_id"]
+        volume = await attaching.existing_volume(obj.cloud, volume_id)
+        if wait := attaching.transition(volume):
+            return wait
+        if key in obj.made:
+            if server_id in attaching.servers_of(volume):
+                obj.id = volume_id
+                return None
+            if await attaching.attachments_of(server_id).get(obj.cloud, volume_id):
+                return Wait("attaching")
+            obj.forget(key)
+            if obj.scratch.get("asked"):
+                raise Failure(f"Nova could not attach volume {volume_id} to server {server_id}")
+        return await self._attach(obj, volume)
+
+    async def _attach(self, obj: Instance, volume: Document) -> Wait:
+        server_id = obj.props["instance_uuid"]
+        attaching.refuse_if_taken(volume, server_id)
+
+        async def send() -> str:
+            await attaching.ask_to_attach(obj.cloud, server_id, volume, {"device": obj.props.get("mountpoint")})
+            return str(volume["id"])
+
+        search = Search(attaching.attachments_of(server_id), match={"volumeId": volume["id"]}, is_unique=False)
+        try:
+            obj.id = await obj.make(_key(obj.props), lambda _: Creation(send, search))
+        except CloudError as error:
+            if error.status != 409 or obj.elapsed_s > _PATIENCE_S:
+                raise
+            return Wait(error.message)
+        obj.scratch["asked"] = True
+        return Wait("attaching")
+
+    async def _detach(self, obj: Instance, keys: Iterable[str]) -> Wait | None:
+        for key in list(keys):
+            server_id, volume_id, _ = json.loads(key)
+            if wait := await attaching.detach(obj.cloud, server_id, volume_id):
+                return wait
+            obj.forget(key)
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.create(obj)
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        return await self._detach(obj, obj.made)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        return await self._detach(obj, [key for key in obj.made if json.loads(key)[1] == claim.key[1]])
+
+    async def _fetch(self, obj: Instance) -> Document | None:
+        server_id, volume_id = obj.props.get("instance_uuid"), obj.props.get("volume_id")
+        return await attaching.attachments_of(server_id).get(obj.cloud, volume_id) if server_id and volume_id else None
+
+    async def observe(self, obj: Instance) -> Health:
+        return Health.READY if await self._fetch(obj) else Health.GONE
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        return {"show": await self._fetch(obj)} if "show" in names else {}

@@ -1,0 +1,38 @@
+"""Backups, which are how a volume is saved: unlike a Cinder snapshot, one outlives its volume."""
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import Collection
+from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.search import Creation, Search
+
+BACKUPS = Collection("block-storage", "/backups", "backup", "backups", listing="/detail")
+_KEY = "backup"
+
+
+async def back_up(obj: Instance) -> Wait | None:
+    def creation(token: str) -> Creation:
+        async def send() -> str:
+            fields = {"volume_id": obj.id, "name": obj.name, "description": token, "force": True}
+            return str((await BACKUPS.create(obj.cloud, fields))["id"])
+
+        return Creation(send, Search(BACKUPS, {"volume_id": obj.id}, {"description": token}))
+
+    if "snapshot" not in obj.scratch:
+        obj.scratch["snapshot"] = {"backup_id": await obj.make(_KEY, creation)}
+        obj.forget(_KEY)  # It is no part of the volume, and the next backup needs the key.
+    backup = await BACKUPS.get(obj.cloud, obj.scratch["snapshot"]["backup_id"])
+    if backup is None or backup["status"] not in ("creating", "available"):
+        raise Failure(f"The backup failed: {(backup or {}).get('fail_reason') or 'Cinder gave no reason'}")
+    return Wait("backing up") if backup["status"] == "creating" else None
+
+
+async def delete_copy(cloud: Cloud, api: Collection, id: str) -> Wait | None:
+    """Delete a backup or a Cinder snapshot."""
+    copy = await api.get(cloud, id)
+    if copy is None:
+        return None
+    if copy["status"] == "error_deleting":
+        raise Failure(f"Cinder could not delete {api.singular} {id}")
+    if copy["status"] in ("available", "error"):
+        await api.delete(cloud, id)
+    return Wait(f"deleting {api.singular} {id}")

@@ -1,0 +1,227 @@
+"""OS::Cinder::Volume."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import VOLUMES, Document
+from calor.cloud.errors import CloudError
+from calor.resources.cinder import attaching, backups
+from calor.resources.cinder.fields import TOKEN_KEY, as_strings, filled, surely_given
+from calor.resources.cinder.volume_changes import converge, labels
+from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
+from calor.resources.search import Creation, Search
+from calor.template.constraints import Custom, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Unknown, is_known, same
+
+_SOURCES = ("image", "snapshot_id", "source_volid")
+_CREATE_FROM_BACKUP = "3.47"
+# How long a delete waits for a server that the stack does not know of to let the volume go.
+_PATIENCE_S = 30
+_ATTACHMENT = dict.fromkeys(("id", "attachment_id", "volume_id", "server_id", "host_name", "device", "attached_at"))
+_METADATA_CHANGES = ("metadata", "read_only", "backup_id")
+
+
+class Volume(ResourceType):
+    """A disk that lives apart from any server."""
+
+    name = "OS::Cinder::Volume"
+    service = "block-storage"
+    loss = Harm.DATA_LOSS
+    found_as = "cinder.volume"
+    takes_snapshot_policy = True
+    properties = {
+        "availability_zone": Prop("string", "The zone to make it in."),
+        "size": Prop("integer", "In GiB. It can only grow.", change=Effect(how="extend"), constraints=[Range(1)]),
+        "snapshot_id": Prop("string", "A snapshot to fill it from.", constraints=[Custom("cinder.snapshot")]),
+        "backup_id": Prop(
+            "string",
+            "A backup to fill it from. A new one overwrites the volume.",
+            change=Effect(harm=Harm.DATA_LOSS, how="restore"),
+            constraints=[Custom("cinder.backup")],
+        ),
+        "name": Prop("string", "Its display name.", change=IN_PLACE),
+        "description": Prop("string", "What it is for.", change=IN_PLACE),
+        "volume_type": Prop(
+            "string", "The kind of storage.", change=Effect(how="retype"), constraints=[Custom("cinder.vtype")]
+        ),
+        "metadata": Prop("map", "Keys and values to keep with it.", default={}, change=IN_PLACE),
+        "imageRef": Prop("string", "The old spelling of `image`.", status="HIDDEN", renamed_to="image"),
+        "image": Prop("string", "An image to fill it from.", constraints=[Custom("glance.image")]),
+        "source_volid": Prop("string", "A volume to copy.", constraints=[Custom("cinder.volume")]),
+        "scheduler_hints": Prop("map", "Hints on where to place it."),
+        "read_only": Prop(
+            "boolean",
+            "Whether servers may only read it. It is detached while this changes.",
+            change=Effect(harm=Harm.INTERRUPTION, how="reattach"),
+        ),
+        "multiattach": Prop("boolean", "Insists that its type lets servers share it.", default=False, status="HIDDEN"),
+    }
+    attributes = {
+        "availability_zone": Attr("string", "The zone that it is in."),
+        "size": Attr("string", "In GiB."),
+        "snapshot_id": Attr("string", "The snapshot that it was filled from."),
+        "display_name": Attr("string", "Its name.", changes_with=["name"], echoes=["name"]),
+        "display_description": Attr("string", "What it is for.", changes_with=["description"], echoes=["description"]),
+        "volume_type": Attr("string", "The name of its type."),
+        "metadata": Attr("string", "Its metadata, as JSON text.", changes_with=_METADATA_CHANGES),
+        "source_volid": Attr("string", "The volume that it is a copy of."),
+        "status": Attr("string", "Its status in Cinder.", live=True),
+        "created_at": Attr("string", "When it was made."),
+        "bootable": Attr("string", "Whether a server can boot from it.", changes_with=["backup_id"]),
+        "metadata_values": Attr("map", "Its metadata.", changes_with=_METADATA_CHANGES, echoes=["metadata"]),
+        "encrypted": Attr("string", "Whether it is encrypted.", changes_with=["volume_type"]),
+        "attachments": Attr("string", "Its attachments, as text.", live=True, status="DEPRECATED"),
+        "attachments_list": Attr("list", "Its attachments.", live=True, shape=[_ATTACHMENT]),
+        "multiattach": Attr("boolean", "Whether servers can share it.", changes_with=["volume_type"]),
+        "show": SHOW,
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if props["multiattach"] is True and "volume_type" not in props:
+            hint = "name a `volume_type` that allows it"
+            yield Invalid("unsupported", "Cinder no longer takes multiattach on its own", "multiattach", hint=hint)
+        if "backup_id" in props:
+            return
+        if len(sources := surely_given(props, _SOURCES)) > 1:
+            message = f"Cannot define the following properties at the same time: {', '.join(sources)}"
+            yield Invalid("conflicting-properties", message, sources[-1], hint="a volume is filled from one source")
+        if not props.keys() & {"size", "snapshot_id", "source_volid"}:
+            hint = "only a copy of a snapshot, a volume or a backup can leave it out"
+            yield Invalid("missing-property", "Property size not assigned", hint=hint)
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "size":
+            return self._effect_of_size(old, new)
+        if name == "backup_id" and name not in new:
+            return IN_PLACE  # What was restored stays.
+        if name == "read_only" and old.get(name, False) == new.get(name, False):
+            return None
+        return super().effect(name, old, new)
+
+    def _effect_of_size(self, old: Json, new: Json) -> Effect:
+        def may_change(name: str) -> bool:
+            return not same(old.get(name) or None, new.get(name) or None)
+
+        before, after = old.get("size"), new.get("size")
+        if before is None or after is None or (is_known(after) and after >= before):
+            return self.properties["size"].change
+        if "backup_id" in new and may_change("backup_id"):
+            return REPLACE  # The contents are overwritten anyway, so a smaller volume can take them.
+        is_replaced = any(may_change(name) for name, prop in self.properties.items() if prop.change.replaces)
+        if is_replaced or isinstance(after, Unknown):
+            return self.properties["size"].change
+        hint = f"keep it at {before} or more, or rename the resource to get a new, empty volume"
+        raise Invalid(
+            "refused-change", f"Shrinking volume is not supported: {before} to {after} GiB", "size", hint=hint
+        )
+
+    def predict(self, props: Json) -> Json:
+        known = {"display_description": props.get("description") or None}
+        return known | ({"display_name": props["name"]} if props.get("name") and is_known(props["name"]) else {})
+
+    def _creation(self, obj: Instance, token: str) -> Creation:
+        props, api = obj.props, VOLUMES
+        fields = labels(obj) | {name: props.get(name) for name in ("size", "availability_zone", "volume_type")}
+        fields["metadata"] = as_strings(props["metadata"]) | {TOKEN_KEY: token}
+        if "backup_id" in props:
+            fields["backup_id"], api = props["backup_id"], replace(VOLUMES, version=_CREATE_FROM_BACKUP)
+        else:
+            fields |= {"imageRef" if name == "image" else name: props.get(name) for name in _SOURCES}
+        hints = filled({"OS-SCH-HNT:scheduler_hints": props.get("scheduler_hints")})
+
+        async def send() -> str:
+            return str((await api.create(obj.cloud, filled(fields), **hints))["id"])
+
+        return Creation(send, Search(VOLUMES, {"name": fields["name"]}, {"metadata": {TOKEN_KEY: token}}))
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if not obj.id:
+            obj.data["backup_id"] = obj.props.get("backup_id")
+            await obj.make(SELF, lambda token: self._creation(obj, token))
+            return Wait("creating")
+        # Setting the metadata takes the token out.
+        return await self._converge(obj, {"metadata"} | obj.props.keys() & {"read_only", "backup_id"})
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self._converge(obj, obj.changed)
+
+    async def _converge(self, obj: Instance, names: Collection[str]) -> Wait | None:
+        volume = await attaching.existing_volume(obj.cloud, obj.id)
+        if volume["status"].startswith("error"):
+            raise Failure(f'Went to status {volume["status"]} due to "{await _last_complaint(obj)}"')
+        if wait := attaching.transition(volume) or await converge(obj, volume, names):
+            return wait
+        if obj.props["multiattach"] and not volume.get("multiattach"):
+            raise Failure(f"multiattach is set, but volume type {volume['volume_type']} does not allow it")
+        obj.data["was_usable"] = True
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        volume = await self._fetch(obj)
+        if volume is None:
+            return None
+        if volume["status"] == "error_deleting":
+            raise Failure(f'Went to status error_deleting due to "{await _last_complaint(obj)}"')
+        if wait := attaching.transition(volume):
+            return wait
+        if volume["attachments"]:
+            cause = f"Volume in use: it is attached to server {', '.join(attaching.servers_of(volume))}"
+            if obj.elapsed_s > _PATIENCE_S:
+                raise Failure(cause)
+            return Wait(cause)
+        worth_saving = obj.deletion_policy == "Snapshot" and obj.data.get("was_usable") and volume["status"] != "error"
+        if worth_saving and (wait := await backups.back_up(obj)):
+            return wait
+        return Wait("deleting") if await VOLUMES.delete(obj.cloud, volume["id"]) else None
+
+    async def snapshot(self, obj: Instance) -> Wait | None:
+        return await backups.back_up(obj)
+
+    def restore(self, props: Json, snapshot: Json) -> Json:
+        kept = {name: value for name, value in props.items() if name not in _SOURCES}
+        return kept | {"backup_id": snapshot["backup_id"]}
+
+    async def delete_snapshot(self, cloud: Cloud, snapshot: Json) -> Wait | None:
+        return await backups.delete_copy(cloud, backups.BACKUPS, snapshot["backup_id"])
+
+    async def _fetch(self, obj: Instance) -> Document | None:
+        return await VOLUMES.get(obj.cloud, obj.id) if obj.id else None
+
+    async def observe(self, obj: Instance) -> Health:
+        volume = await self._fetch(obj)
+        if volume is None or volume["status"] == "deleting":
+            return Health.GONE
+        if volume["status"] in ("error", "error_deleting"):
+            return Health.BROKEN
+        # After a failed extension, say, the data is still there, and a replacement would lose it.
+        return Health.READY if volume["status"] in ("available", "in-use") else Health.BUSY
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        volume = await self._fetch(obj)
+        if volume is None:
+            return {}
+        special = {
+            "display_name": volume["name"],
+            "display_description": volume["description"] or None,
+            "metadata": json.dumps(volume["metadata"]),
+            "metadata_values": volume["metadata"],
+            "attachments_list": volume["attachments"],
+            "multiattach": bool(volume.get("multiattach")),
+            "show": volume,
+        }
+        # Templates rely on the others being text, as Heat gives them: "1", "False", even "None".
+        return {name: special[name] if name in special else str(volume.get(name)) for name in names}
+
+
+async def _last_complaint(obj: Instance) -> str:
+    """A volume has no fault of its own; Cinder leaves its owner messages."""
+    try:
+        query = {"resource_uuid": obj.id}
+        messages = (await obj.cloud.call(VOLUMES.service, "GET", "/messages", query=query, version="3.5"))["messages"]
+    except CloudError:
+        messages = []
+    return str(max(messages, key=lambda each: each["created_at"])["user_message"]) if messages else "Unknown"

@@ -1,0 +1,112 @@
+"""Bringing an existing volume to its properties."""
+
+from collections.abc import Collection
+
+from calor.cloud.collection import VOLUMES, Document
+from calor.resources.cinder import attaching
+from calor.resources.cinder.backups import BACKUPS
+from calor.resources.cinder.fields import as_strings
+from calor.resources.contract import Failure, Instance, Wait
+from calor.template.values import Json
+
+_EXTEND_IN_USE = "3.42"
+# Cinder shows these among a volume's metadata, but keeps them apart.
+_CINDERS_OWN = ("readonly", "attached_mode")
+
+
+def labels(obj: Instance) -> Json:
+    return {"name": obj.props.get("name") or obj.name, "description": obj.props.get("description") or None}
+
+
+async def converge(obj: Instance, volume: Document, names: Collection[str]) -> Wait | None:
+    """Take the next step for the named properties of a volume that is at rest."""
+    if wait := await _change_while_detached(obj, volume, names):
+        return wait
+    if "volume_type" in names and (wait := await _retype(obj, volume)):
+        return wait
+    if "size" in names and (wait := await _extend(obj, volume)):
+        return wait
+    # A backup brings the labels and metadata of the volume that it was made from.
+    await _relabel(obj, volume, obj.props.keys() | {"name", "description"} if "backup_id" in names else names)
+    return None
+
+
+async def _act(obj: Instance, action: str, details: Json, version: str | None = None) -> None:
+    await obj.cloud.call(VOLUMES.service, "POST", f"/volumes/{obj.id}/action", {action: details}, version=version)
+
+
+async def _relabel(obj: Instance, volume: Document, names: Collection[str]) -> None:
+    stale = {name: text for name, text in labels(obj).items() if name in names and text != (volume[name] or None)}
+    if stale:
+        await VOLUMES.update(obj.cloud, volume["id"], stale)
+    wanted = as_strings(obj.props["metadata"])
+    present = {key: value for key, value in volume["metadata"].items() if key in wanted or key not in _CINDERS_OWN}
+    if "metadata" in names and present != wanted:
+        await obj.cloud.call(VOLUMES.service, "PUT", f"/volumes/{obj.id}/metadata", {"metadata": wanted})
+
+
+async def _extend(obj: Instance, volume: Document) -> Wait | None:
+    # It may be larger than asked: some back ends round up, and an extension cannot be undone.
+    size = obj.props.get("size", 0)
+    if volume["size"] >= size:
+        return None
+    if obj.scratch.get("extended"):
+        raise Failure(f"Cinder could not extend the volume to {size} GiB")
+    await _act(obj, "os-extend", {"new_size": size}, _EXTEND_IN_USE if volume["attachments"] else None)
+    obj.scratch["extended"] = True
+    return Wait("extending")
+
+
+async def _retype(obj: Instance, volume: Document) -> Wait | None:
+    if "volume_type" not in obj.scratch:
+        type_id = obj.props.get("volume_type") or "default"
+        found = (await obj.cloud.call(VOLUMES.service, "GET", f"/types/{type_id}"))["volume_type"]
+        obj.scratch["volume_type"] = [found["id"], found["name"]]
+    type_id, type_name = obj.scratch["volume_type"]
+    if volume["volume_type"] in (type_id, type_name):
+        return None
+    if obj.scratch.get("retyped"):
+        raise Failure(f"Cinder could not give the volume type {type_name} without moving it to another back end")
+    await _act(obj, "os-retype", {"new_type": type_id, "migration_policy": "never"})
+    obj.scratch["retyped"] = True
+    return Wait("retyping")
+
+
+async def _change_while_detached(obj: Instance, volume: Document, names: Collection[str]) -> Wait | None:
+    """Cinder restores a backup, and changes the access mode, only on a volume that no server has."""
+    backup_id, read_only = obj.props.get("backup_id"), obj.props.get("read_only", False)
+    restores = "backup_id" in names and backup_id and backup_id != obj.data.get("backup_id")
+    flips = "read_only" in names and read_only != (volume["metadata"].get("readonly") == "True")
+    if not (restores or flips):
+        return await _give_back(obj)
+    if wait := await _borrow(obj, volume):
+        return wait
+    if flips:
+        await _act(obj, "os-update_readonly_flag", {"readonly": read_only})
+        return Wait("changing the access mode", 0)
+    await obj.cloud.call(BACKUPS.service, "POST", f"/backups/{backup_id}/restore", {"restore": {"volume_id": obj.id}})
+    obj.data["backup_id"] = backup_id
+    return Wait("restoring the backup")
+
+
+async def _borrow(obj: Instance, volume: Document) -> Wait | None:
+    borrowed = obj.data.setdefault("borrowed_from", {})
+    if unnoted := [server_id for server_id in attaching.servers_of(volume) if server_id not in borrowed]:
+        for server_id in unnoted:
+            borrowed[server_id] = await attaching.describe_attachment(obj.cloud, server_id, volume["id"])
+        # Once it is detached, only this note says where the volume belongs, so it is stored first.
+        return Wait("detaching", 0)
+    for server_id in borrowed:
+        if wait := await attaching.detach(obj.cloud, server_id, volume["id"]):
+            return wait
+    return None
+
+
+async def _give_back(obj: Instance) -> Wait | None:
+    assert obj.id
+    borrowed = obj.data.get("borrowed_from", {})
+    for server_id, details in list(borrowed.items()):
+        if details and (wait := await attaching.reattach(obj.cloud, server_id, obj.id, details, obj.scratch)):
+            return wait
+        del borrowed[server_id]
+    return None

@@ -1,0 +1,171 @@
+"""A server's interfaces: given ports, ports of its own, and ports that Nova made for it.
+
+`data["interfaces"]` holds a note for each, oldest first: its port, and the wish that it serves. A note is stored before
+its port is attached, and removed only once the port has left. A port that has no note was attached by someone else,
+and is left alone.
+"""
+
+from functools import partial
+
+from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.neutron.bindings import bind, unbind
+from calor.resources.nova import ports, states, wishes
+from calor.resources.nova.wishes import EXTRAS
+from calor.template.values import Json
+
+_TAGS = "2.49"
+
+
+class Interfaces:
+    def __init__(self, obj: Instance) -> None:
+        self.obj, self.cloud = obj, obj.cloud
+        self.notes: list[Json] = obj.data.setdefault("interfaces", [])
+        self._api = Collection("compute", f"/servers/{obj.id}/os-interface", "interfaceAttachment", "", _TAGS)
+        self._ports: dict[str, Document] = {}
+
+    async def for_boot(self) -> list[Json] | str:
+        """Make what must exist before the server does, and give the request's `networks`."""
+        notes: list[Json] = []
+        for position, wish in enumerate(wishes.wanted(self.obj.props)):
+            port_id = wish.get("port")
+            if wishes.needs_own_port(wish):
+                port_id = await ports.make(self.obj, wish, position, key=f"at boot {position}")
+            notes.append({"port": port_id, "wish": wish})
+        self.notes[:] = notes
+        for note in notes:
+            await self._point_floating_ip(note["port"], note["wish"])
+        return wishes.allocation(self.obj.props) or [_boot_request(note) for note in notes if note["wish"]]
+
+    async def converge(self) -> Wait | None:
+        """For a server that is at rest."""
+        await self._survey()
+        wanted = await self._wanted()
+        served = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
+        # Attached in another way, a port that the template names by id is as good as attached by us.
+        named = [wish.get("port") for wish in wanted]
+        candidates = [port for id, port in self._ports.items() if id in served or id in named]
+        chosen = wishes.assign(wanted, candidates, served)
+        waiting = [wish["port"] for wish in wanted if "port" in wish and wish["port"] not in self._ports]
+        if wait := await self._drop([note for note in self.notes if note["port"] not in chosen + waiting]):
+            return wait
+        pairs, noted = [], len(self.notes)
+        for position, (wish, kept) in enumerate(zip(wanted, chosen, strict=True)):
+            port_id = kept or wish.get("port") or await ports.make(self.obj, wish, position)
+            if not any(note["port"] == port_id for note in self.notes):
+                self.notes.append({"port": port_id, "wish": wish})
+            pairs.append((next(note for note in self.notes if note["port"] == port_id), wish))
+        if len(self.notes) > noted:
+            return Wait("attaching interfaces", 0)
+        for note, wish in pairs:
+            if note["wish"].get("floating_ip") != wish.get("floating_ip"):
+                await self._free_floating_ip(note)
+        for note, wish in pairs:
+            await self._serve(note, wish)
+        return None
+
+    async def holds(self, claim: Claim) -> bool:
+        """Whether giving up a claim means detaching a port."""
+        await self._survey()
+        return claim.key[0] != "floating ip" and any(self._is_attached(note["port"]) for note in self._holding(claim))
+
+    async def release(self, claim: Claim) -> Wait | None:
+        """Call `holds` first."""
+        notes = self._holding(claim)
+        if claim.key[0] == "floating ip":
+            for note in notes:
+                await self._free_floating_ip(note)
+            return None
+        if claim.key[0] == "port" and (key := ports.own(self.obj).get(claim.key[1])):
+            self.obj.forget(key)  # Its next holder names it by id, so it must outlive this server.
+        return await self._drop(notes)
+
+    async def clean_up(self) -> None:
+        """For a server that is gone."""
+        for note in self.notes:
+            await self._free_floating_ip(note)
+        for port_id in ports.own(self.obj):
+            await ports.delete(self.obj, port_id)
+        self.notes.clear()
+
+    def _holding(self, claim: Claim) -> list[Json]:
+        def holds(note: Json) -> bool:
+            port = self._ports.get(note["port"])
+            if claim.key[0] == "address" and port and "port" not in note["wish"]:
+                places = (port["network_id"], *(each["subnet_id"] for each in port["fixed_ips"]))
+                return claim.key[2] in places and wishes.has_address(port, claim.key[1])
+            return any(each.key == claim.key for each in wishes.claims_of(note["wish"]))
+
+        return list(filter(holds, self.notes))
+
+    def _is_attached(self, port_id: str) -> bool:
+        return bool(self.obj.id) and self._ports.get(port_id, {}).get("device_id") == self.obj.id
+
+    async def _survey(self) -> None:
+        """Find the server's ports and its own loose ones, and see that the notes cover them."""
+        attached = await PORTS.list(self.cloud, {"device_id": self.obj.id}) if self.obj.id else []
+        self._ports = {port["id"]: port for port in in_order(self.obj, attached)}
+        for port_id, key in ports.own(self.obj).items():
+            if port := self._ports.get(port_id) or await PORTS.get(self.cloud, port_id):
+                self._ports[port_id] = port
+            else:
+                self.obj.forget(key)
+        noted = {note["port"] for note in self.notes}
+        self.notes += [{"port": id, "wish": {}} for id in ports.own(self.obj) if id not in noted]
+        novas = [note for note in self.notes if note["port"] is None]
+        unnoted = [port for id, port in self._ports.items() if id not in noted and id not in ports.own(self.obj)]
+        for note, found in zip(novas, wishes.assign([note["wish"] for note in novas], unnoted, {}), strict=True):
+            note["port"] = found
+        self.notes[:] = [note for note in self.notes if note["port"]]
+
+    async def _wanted(self) -> list[Json]:
+        wanted = wishes.wanted(self.obj.props)
+        if wanted != [{}] or any(not note["wish"] and note["port"] in self._ports for note in self.notes):
+            return wanted
+        network_id = await ports.default_network(self.obj)
+        return [{"network": network_id}] if network_id else []
+
+    async def _drop(self, notes: list[Json]) -> Wait | None:
+        # One at a time: Nova's cache of a server's interfaces loses changes that overlap.
+        for note in notes:
+            await self._free_floating_ip(note)
+            if self._is_attached(port_id := note["port"]):
+                detach = partial(self._api.delete, self.cloud, port_id)
+                return await states.ask(self.obj, f"detaching port {port_id}", detach)
+            await ports.delete(self.obj, port_id)
+            self.notes.remove(note)
+        return None
+
+    async def _serve(self, note: Json, wish: Json) -> None:
+        port_id, before = note["port"], note["wish"].get(EXTRAS, {})
+        if "port" not in wish and before != wish.get(EXTRAS, {}):
+            await ports.retune(self.obj, self._ports[port_id], before, wish.get(EXTRAS, {}))
+        note["wish"] = wish
+        if not self._is_attached(port_id):
+            await self._api.create(self.cloud, filled({"port_id": port_id, "tag": wish.get("tag")}))
+        await self._point_floating_ip(port_id, wish)
+
+    async def _point_floating_ip(self, port_id: str, wish: Json) -> None:
+        if "floating_ip" in wish:
+            found = await FLOATING_IPS.get(self.cloud, wish["floating_ip"])
+            if not found or found["port_id"] != port_id:
+                await bind(self.cloud, wish["floating_ip"], port_id, wish.get("fixed_ip"))
+
+    async def _free_floating_ip(self, note: Json) -> None:
+        if floating_ip := note["wish"].get("floating_ip"):
+            await unbind(self.cloud, floating_ip, note["port"])
+            note["wish"] = {name: value for name, value in note["wish"].items() if name != "floating_ip"}
+
+
+def _boot_request(note: Json) -> Json:
+    wish = note["wish"]
+    if note["port"]:
+        return filled({"port": note["port"], "tag": wish.get("tag")})
+    return filled({"uuid": wish["network"], "fixed_ip": wish.get("fixed_ip")})
+
+
+def in_order(obj: Instance, found: list[Document]) -> list[Document]:
+    """A server's ports, in the order in which it got them."""
+    order = {note["port"]: index for index, note in enumerate(obj.data.get("interfaces", ()))}
+    return sorted(found, key=lambda port: (order.get(port["id"], len(order)), port.get("created_at", ""), port["id"]))

@@ -1,0 +1,121 @@
+"""OS::Nova::KeyPair."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
+
+from calor.cloud.collection import KEY_PAIRS, Document
+from calor.cloud.errors import NotFound
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import SELF, Claim, Health, Instance, ResourceType, Wait
+from calor.resources.schema import SHOW, Attr, Prop
+from calor.resources.search import Creation, Search
+from calor.template.constraints import AllowedValues, Custom, Length
+from calor.template.values import Json, is_known
+
+_DOTS_IN_NAMES = "2.92"
+
+
+def _generate(kind: str, now: float) -> tuple[str, str]:
+    """A public and a private half. RSA, because old images and Windows' password encryption take nothing else."""
+    # Imported here because it is slow to load, and few stacks need it.
+    from cryptography import x509
+    from cryptography.hazmat.primitives.asymmetric import rsa
+    from cryptography.hazmat.primitives.hashes import SHA256
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    if kind == "x509":
+        name, start = x509.Name.from_rfc4514_string("CN=calor"), datetime.fromtimestamp(now, UTC)
+        serial, end = x509.random_serial_number(), start + timedelta(days=3650)
+        certificate = x509.CertificateBuilder(name, name, key.public_key(), serial, start, end).sign(key, SHA256())
+        public = certificate.public_bytes(Encoding.PEM)
+    else:
+        public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    return public.decode(), key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
+
+
+def _owner(obj: Instance) -> Json:
+    return filled({"user_id": obj.props.get("user")})
+
+
+def _url(obj: Instance, name: str) -> str:
+    return KEY_PAIRS.url(name) + (f"?{urlencode(owner)}" if (owner := _owner(obj)) else "")
+
+
+class KeyPair(ResourceType):
+    """A public key that Nova can put on servers. Without one given, calor makes a new pair."""
+
+    name = "OS::Nova::KeyPair"
+    service = "compute"
+    referenced_by = "name"
+    found_as = "nova.keypair"
+    properties = {
+        "name": Prop("string", "Its name, unique for its user.", required=True, constraints=[Length(1, 255)]),
+        "save_private_key": Prop("boolean", "Whether to keep the private half of a new pair.", default=False),
+        "public_key": Prop("string", "An existing public key to use."),
+        "type": Prop("string", "The kind of key; ssh if not given.", constraints=[AllowedValues(["ssh", "x509"])]),
+        "user": Prop("string", "Who owns it, for administrators.", constraints=[Custom("keystone.user")]),
+    }
+    attributes = {
+        "public_key": Attr("string", "The public half."),
+        "private_key": Attr("string", "The private half if it was kept, or else empty.", secret=True),
+        "show": SHOW,
+    }
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        name = props.get("name")
+        return [Claim(("key pair", name, props.get("user")), "name", f"the name {name}", lendable=False)]
+
+    def predict(self, props: Json) -> Json:
+        public_key = props.get("public_key")
+        known = {"name": props.get("name")}
+        return known | ({"public_key": public_key, "private_key": ""} if public_key and is_known(public_key) else {})
+
+    async def create(self, obj: Instance) -> Wait | None:
+        props, api = obj.props, KEY_PAIRS
+        if "public_key" not in obj.data and not props.get("public_key"):
+            now = obj.runtime.now()
+            public, private = await obj.runtime.blocking(lambda: _generate(props.get("type", "ssh"), now))
+            obj.data.update(public_key=public, private_key=private if props["save_private_key"] else "")
+        mark = {"name": props["name"], "public_key": obj.data.setdefault("public_key", props.get("public_key"))}
+        if re.search("[.@]", props["name"]) and await obj.cloud.supports("compute", _DOTS_IN_NAMES):
+            api = replace(api, version=_DOTS_IN_NAMES)
+
+        async def send() -> str:
+            return str((await api.create(obj.cloud, mark | _owner(obj) | filled({"type": props.get("type")})))["name"])
+
+        # A key that the user gave may already be in Nova under this name, and that pair is not ours.
+        is_unique = not props.get("public_key")
+        undo = ("DELETE", _url(obj, props["name"]), "name") if "user" in props else None
+        await obj.make(SELF, lambda _: Creation(send, Search(KEY_PAIRS, _owner(obj), mark, is_unique, undo)))
+        return None
+
+    async def _call(self, obj: Instance, method: str) -> Document | None:
+        if not obj.id:
+            return None
+        try:
+            reply = await obj.cloud.call("compute", method, _url(obj, obj.id), version=KEY_PAIRS.version)
+        except NotFound:
+            return None
+        return reply["keypair"] if reply else None
+
+    async def _fetch(self, obj: Instance) -> Document | None:
+        """Names are used again, so a pair of this name with another key is somebody else's."""
+        found, ours = await self._call(obj, "GET"), obj.data.get("public_key")
+        return found if found and (ours is None or found["public_key"].strip() == ours.strip()) else None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if await self._fetch(obj):
+            await self._call(obj, "DELETE")
+        return None
+
+    async def observe(self, obj: Instance) -> Health:
+        return Health.READY if await self._fetch(obj) else Health.GONE
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        found = await self._fetch(obj) if "show" in names or "public_key" not in obj.data else None
+        public_key = obj.data.get("public_key") or (found or {}).get("public_key")
+        return {"name": obj.id, "public_key": public_key, "private_key": obj.data.get("private_key", ""), "show": found}

@@ -1,0 +1,91 @@
+"""The ports that a server makes for itself."""
+
+import hashlib
+import json
+from itertools import count
+
+from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import Failure, Instance
+from calor.resources.neutron.port import extra_fields
+from calor.resources.nova.wishes import EXTRAS, allocation
+from calor.resources.rest import described
+from calor.template.values import Json
+
+_KEY_PREFIX = "port "
+_PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
+
+
+def own(obj: Instance) -> dict[str, str]:
+    """The key under which each was made, by id."""
+    return {id: key for key, id in obj.made.items() if key.startswith(_KEY_PREFIX)}
+
+
+async def make(obj: Instance, wish: Json, position: int, key: str | None = None) -> str:
+    if key is None:
+        # The same wish must give the same key until it is made, or a lost reply would leave a second port.
+        digest = hashlib.sha256(json.dumps(wish, sort_keys=True).encode()).hexdigest()[:12]
+        key = next(each for number in count() if _KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
+    if _KEY_PREFIX + key in obj.made:
+        return obj.made[_KEY_PREFIX + key]
+    address = filled({"subnet_id": wish.get("subnet"), "ip_address": wish.get("fixed_ip")})
+    extras = extra_fields(wish.get(EXTRAS, {}))
+    fields = {
+        "name": f"{obj.logical_name}-port-{position}",
+        "network_id": await _network_of(obj, wish),
+        "fixed_ips": [address] if address else None,
+        "security_groups": obj.props["security_groups"] if extras.get("port_security_enabled", True) else None,
+    }
+    return await obj.make(_KEY_PREFIX + key, lambda token: described(obj, PORTS, filled(fields) | extras, token))
+
+
+async def delete(obj: Instance, port_id: str) -> None:
+    if key := own(obj).get(port_id):
+        await PORTS.delete(obj.cloud, port_id)
+        obj.forget(key)
+
+
+async def _network_of(obj: Instance, wish: Json) -> str:
+    if "subnet" not in wish:
+        return str(wish["network"])
+    if (subnet := await SUBNETS.get(obj.cloud, wish["subnet"])) is None:
+        raise Failure(f"Subnet {wish['subnet']} no longer exists")
+    if wish.get("network") not in (None, subnet["network_id"]):
+        raise Failure(f"Subnet {wish['subnet']} does not belong to network {wish['network']}")
+    return str(subnet["network_id"])
+
+
+async def default_network(obj: Instance) -> str | None:
+    """The network that Nova would give a new server that names none."""
+    project_id = (await obj.cloud.session()).project_id
+    networks = await NETWORKS.list(obj.cloud, {"project_id": project_id, "shared": False, "admin_state_up": True})
+    networks += await NETWORKS.list(obj.cloud, {"shared": True})
+    if len(networks) > 1:
+        raise Failure("Multiple possible networks found; name one under `networks`")
+    if networks or allocation(obj.props) != "auto":
+        return networks[0]["id"] if networks else None
+    reply = await obj.cloud.call("network", "GET", f"/auto-allocated-topology/{project_id}")
+    return str(reply["auto_allocated_topology"]["id"])
+
+
+async def retune(obj: Instance, port: Document, before: Json, after: Json) -> None:
+    """Move a port from one set of extra properties to another. What is no longer stated is as on a new port."""
+    fields = _PLAIN | extra_fields(after)
+    fields.pop("mac_address", None)  # It is the same, or the port would not have been kept.
+    if "propagate_uplink_status" in before:
+        fields.setdefault("propagate_uplink_status", True)
+    if "port_security_enabled" in before and "port_security_enabled" not in fields:
+        network = await NETWORKS.get(obj.cloud, port["network_id"]) or {}
+        fields["port_security_enabled"] = network.get("port_security_enabled", True)
+    changes = {name: value for name, value in fields.items() if value != port.get(name) and (value or name in port)}
+    if "port_security_enabled" in changes:
+        changes.setdefault("security_groups", await _groups(obj, port) if changes["port_security_enabled"] else [])
+    if changes:
+        await PORTS.update(obj.cloud, port["id"], changes)
+
+
+async def _groups(obj: Instance, port: Document) -> list[str]:
+    if obj.props["security_groups"]:
+        return list(obj.props["security_groups"])
+    defaults = await SECURITY_GROUPS.list(obj.cloud, {"name": "default", "project_id": port["project_id"]})
+    return [group["id"] for group in defaults]

@@ -1,0 +1,165 @@
+"""OS::Nova::Server."""
+
+from collections.abc import Collection, Iterable
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import SERVERS
+from calor.resources.cinder import attaching
+from calor.resources.cinder.fields import surely_given
+from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.nova import block_devices, boot, images, server_attributes, server_changes, states, wishes
+from calor.resources.nova.interfaces import Interfaces
+from calor.resources.nova.server_schema import ATTRIBUTES, PROPERTIES
+from calor.resources.schema import REPLACE, Effect, Harm
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Unknown, is_known
+
+_DELETE_TRIES = 3
+
+
+class Server(ResourceType):
+    """A virtual machine, with its interfaces, its disks, and what it runs at first boot."""
+
+    name = "OS::Nova::Server"
+    service = "compute"
+    loss = Harm.DATA_LOSS
+    found_as = "nova.server"
+    takes_snapshot_policy = True
+    properties = PROPERTIES
+    attributes = ATTRIBUTES
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from block_devices.problems(props)
+        yield from wishes.problems(props)
+        transport = props["software_config_transport"]
+        if props["user_data_format"] == "SOFTWARE_CONFIG" and transport in ("POLL_TEMP_URL", "ZAQAR_MESSAGE"):
+            message, hint = f"calor has no {transport} transport", "use POLL_SERVER_CFN or POLL_SERVER_HEAT"
+            yield Invalid("unsupported", message, "software_config_transport", hint=hint)
+        if surely_given(props, ["deployment_swift_data"]):
+            yield Invalid("unsupported", "calor does not take deployment_swift_data", "deployment_swift_data")
+        if surely_given(props, ["reservation_id"]):
+            yield Invalid("unsupported", "Nova does not let a server choose its reservation_id", "reservation_id")
+        if surely_given(props, ["personality"]):
+            message = "No microversion of Nova takes both personality and {}"
+            hint = "write the files from the user data instead"
+            if block_devices.needs_volume_types(props):
+                yield Invalid("unsupported", message.format("a mapping's volume_type"), "personality", hint=hint)
+            if props["user_data_update_policy"] == "REBUILD":
+                yield Invalid("unsupported", message.format("new user data in a rebuild"), "personality", hint=hint)
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "networks":
+            return wishes.effect(old, new)
+        if name in ("flavor", "image", "user_data"):
+            policy = new[f"{name}_update_policy"]
+            if policy == "REPLACE" or isinstance(policy, Unknown):
+                return REPLACE
+            if policy == "IGNORE" or (name == "image" and block_devices.root(old)):  # The volume is what boots.
+                return None
+        if name == "config_drive" and old.get(name, False) == new.get(name, False):
+            return None
+        return super().effect(name, old, new)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        yield from block_devices.claims(props)
+        for wish in wishes.listed(props):
+            yield from wishes.claims_of(wish)
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return wishes.awaited(props)
+
+    def predict(self, props: Json) -> Json:
+        certain: Json = {"os_collect_config": {}}
+        if props.get("name") and is_known(props["name"]):
+            certain["name"] = props["name"]
+        if is_known(tags := props.get("tags", [])):
+            certain["tags"] = sorted(set(tags))
+        return certain
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if not obj.id:
+            server_changes.note_given(obj)
+            await boot.boot(obj)
+            return Wait("BUILD")
+        server = await states.existing(obj)
+        wait = states.unready(server) or await block_devices.converge(obj, server) or await Interfaces(obj).converge()
+        if not wait:
+            obj.data["was_usable"] = True
+        return wait
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await server_changes.converge(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        server, interfaces = await states.fetch(obj), Interfaces(obj)
+        if server and (wait := states.transition(server)):
+            return wait
+        is_volume = claim.key[0] == "volume"
+        is_held = claim.key[1] in block_devices.attached(server or {}) if is_volume else await interfaces.holds(claim)
+        if is_held and server and server["status"] == "ERROR":
+            # Nova detaches nothing from such a server. Deleting it is the only way, so that must be in the plan.
+            if obj.spared:
+                return await self.delete(obj)
+            raise Failure(f"Server {obj.id} cannot give up {claim.what} while it is in status ERROR")
+        if not is_volume:
+            return await interfaces.release(claim)
+        return await attaching.detach(obj.cloud, obj.id, claim.key[1]) if obj.id else None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        server = await states.fetch(obj)
+        if server is None:
+            await Interfaces(obj).clean_up()
+            return await block_devices.until_free(obj, obj.scratch.get("volumes", []))
+        if states.task_of(server) in ("deleting", "soft-deleting"):
+            return Wait("deleting")
+        if server["status"] == "SOFT_DELETED":  # It would hold its ports and volumes until the cloud reclaims it.
+            await states.act(obj, "forceDelete")
+            return Wait("deleting")
+        worth_saving = obj.deletion_policy == "Snapshot" and obj.data.get("was_usable") and server["status"] != "ERROR"
+        if worth_saving and (wait := await images.save(obj, server)):
+            return wait
+        if obj.scratch.get("deletes", 0) == _DELETE_TRIES:
+            raise Failure(f'Nova could not delete the server due to "{states.fault_of(server)}"')
+        if obj.spared:
+            await block_devices.spare(obj, server)
+        obj.scratch["volumes"] = list(block_devices.attached(server))
+        await SERVERS.delete(obj.cloud, server["id"])
+        obj.scratch["deletes"] = obj.scratch.get("deletes", 0) + 1
+        return Wait("deleting")
+
+    async def _switch(self, obj: Instance, action: str, from_status: str) -> Wait | None:
+        server = await states.existing(obj)
+        if (wait := states.unready(server)) or server["status"] != from_status:
+            return wait
+        if obj.scratch.get(action):
+            raise Failure(f"Nova could not {action} the server")
+        await states.act(obj, action)
+        obj.scratch[action] = True
+        return Wait(action)
+
+    async def suspend(self, obj: Instance) -> Wait | None:
+        return await self._switch(obj, "suspend", "ACTIVE")
+
+    async def resume(self, obj: Instance) -> Wait | None:
+        return await self._switch(obj, "resume", "SUSPENDED")
+
+    async def snapshot(self, obj: Instance) -> Wait | None:
+        return await images.save(obj, await states.existing(obj))
+
+    def restore(self, props: Json, snapshot: Json) -> Json:
+        return images.starting_from(props, snapshot)
+
+    async def delete_snapshot(self, cloud: Cloud, snapshot: Json) -> Wait | None:
+        return await images.delete(cloud, snapshot)
+
+    async def observe(self, obj: Instance) -> Health:
+        server = await states.fetch(obj)
+        if server is None or server["status"] == "SOFT_DELETED" or states.task_of(server) == "deleting":
+            return Health.GONE
+        if server["status"] == "ERROR":
+            return Health.BROKEN
+        # One that is stopped or suspended is not at work, but it has its data, so it is not to be replaced.
+        return Health.READY if server["status"] == "ACTIVE" else Health.BUSY
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        return await server_attributes.read(obj, names)

@@ -1,0 +1,76 @@
+"""OS::Nova::ServerGroup."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from dataclasses import replace
+
+from calor.cloud.collection import Collection, Document
+from calor.resources.contract import SELF, Health, Instance, ResourceType, Wait
+from calor.resources.schema import SHOW, Harm, Prop
+from calor.resources.search import Creation, Search
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+_GROUPS = Collection("compute", "/os-server-groups", "server_group", "server_groups", "2.15")
+_RULES = "2.64"
+_GROUPS_WITH_RULES = replace(_GROUPS, version=_RULES)
+
+
+class ServerGroup(ResourceType):
+    """Keeps servers together on one host, or apart. They join it through the scheduler hint `group`."""
+
+    name = "OS::Nova::ServerGroup"
+    service = "compute"
+    loss = Harm.NONE
+    properties = {
+        "name": Prop("string", "Its display name."),
+        "policies": Prop(
+            "list",
+            "How its servers are placed. Nova takes one policy, so only the first counts.",
+            default=["anti-affinity"],
+            items=Prop("string"),
+            constraints=[AllowedValues(["anti-affinity", "affinity", "soft-anti-affinity", "soft-affinity"])],
+        ),
+        "rules": Prop(
+            "map",
+            "Details of the anti-affinity policy.",
+            keys={"max_server_per_host": Prop("number", "How many of its servers may share a host.")},
+        ),
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        policies, rules = props["policies"], props.get("rules")
+        if policies == []:
+            yield Invalid("bad-value", "A server group needs a policy", "policies")
+        elif rules and is_known([policies, rules]) and policies[0] != "anti-affinity":
+            yield Invalid("bad-value", "Only the anti-affinity policy takes rules", "rules")
+
+    async def create(self, obj: Instance) -> Wait | None:
+        name, policy = obj.props.get("name") or obj.name, obj.props["policies"][0]
+        api, fields = _GROUPS, {"name": name, "policies": [policy]}
+        if rules := obj.props.get("rules"):
+            whole = {rule: int(limit) for rule, limit in rules.items()}
+            api, fields = _GROUPS_WITH_RULES, {"name": name, "policy": policy, "rules": whole}
+
+        async def send() -> str:
+            return str((await api.create(obj.cloud, fields))["id"])
+
+        await obj.make(SELF, lambda _: Creation(send, Search(api, match=fields, is_unique=False)))
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if obj.id:
+            await _GROUPS.delete(obj.cloud, obj.id)
+        return None
+
+    async def _fetch(self, obj: Instance) -> Document | None:
+        api = _GROUPS_WITH_RULES if await obj.cloud.supports("compute", _RULES) else _GROUPS
+        return await api.get(obj.cloud, obj.id) if obj.id else None
+
+    async def observe(self, obj: Instance) -> Health:
+        return Health.READY if await self._fetch(obj) else Health.GONE
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        return {"show": await self._fetch(obj)} if "show" in names else {}
