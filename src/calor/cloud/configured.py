@@ -43,6 +43,14 @@ def configured_cloud(name: str | None, runtime: Runtime) -> Cloud:
     return Cloud(_ConfiguredLogin(region, runtime), transport, runtime)
 
 
+def label_of(cloud: Cloud) -> str:
+    """What the user calls a configured cloud: its name in `clouds.yaml`, or else its auth URL."""
+    assert isinstance(cloud.login, _ConfiguredLogin)
+    region = cloud.login.region
+    is_named = region.name not in (None, "", "defaults", "envvars")
+    return str(region.name if is_named else region.config.get("auth", {}).get("auth_url", "OS_*"))
+
+
 @dataclass(frozen=True)
 class _ConfiguredLogin:
     region: Any

@@ -115,15 +115,25 @@ class Plan:
         deletion = self.deletions.get(record.id)
         return deletion.decision.is_certain if deletion else self.replaced.get(record.id, False)
 
+    @staticmethod
+    def _after(change: Change, users: dict[str, list[str]]) -> list[str]:
+        """The siblings that go first: what it needs or, for a deletion, what uses it."""
+        is_deletion = change.decision.action is Action.DELETE
+        return users.get(change.record.id, []) if is_deletion and change.record else change.needs
+
     def to_json(self) -> Json:
         changes = list(self)
         counts = {action.value: 0 for action in Action}
         for change in (*self.changes.values(), *self.deletions.values()):
             counts[change.decision.action.value] += not change.is_nested
+        users: dict[str, list[str]] = {}
+        for deletion in self.deletions.values():
+            for needed in deletion.record.needs if deletion.record else ():
+                users.setdefault(needed, []).append(deletion.address[-1])
         return {
             "harm": self.harm.label,
             "counts": counts,
             "parameters": [parameter.to_json() for parameter in self.parameters],
-            "changes": [change.to_json() for change in changes],
+            "changes": [{**change.to_json(), "after": self._after(change, users)} for change in changes],
             "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
         }

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from calor.cloud.client import Cloud
-from calor.engine.observer import Observer
 from calor.model import Stack, State
 from calor.plan.changes import Plan
 from calor.plan.facts import Facts
@@ -24,6 +23,8 @@ def check_offline(program: Program, catalog: Mapping[str, ResourceType]) -> Plan
 
 async def check_online(program: Program, catalog: Mapping[str, ResourceType], cloud: Cloud) -> Plan:
     """Also checks the names of images, flavors, networks and the like."""
+    from calor.engine.observer import Observer  # It brings in SQLAlchemy, which an offline check does without.
+
     session = await cloud.session()
     setting = _setting(program, catalog, session.project_id, Facts(frozenset(session.endpoints)))
     return await Observer(setting, cloud, cloud.runtime, None).plan(lambda: plan_stack(setting))

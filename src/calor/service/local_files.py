@@ -5,15 +5,16 @@ from __future__ import annotations
 import base64
 import json
 import os.path
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from calor.template.bundle import Document, locate, mentioned_files
-from calor.template.diagnostics import NOWHERE, Place, Problems, Source, did_you_mean
+from calor.template.diagnostics import ANYWHERE, NOWHERE, Place, Problems, Source, did_you_mean
 from calor.template.limits import Limits
 from calor.template.loading import load
 from calor.template.registry import Registry
+from calor.template.values import Json
 
 _FETCH_TIMEOUT_S = 30
 
@@ -25,6 +26,9 @@ class Gatherer:
         self.limits, self.problems = limits, Problems()
         self.files: dict[str, str] = {}
         self._followed: set[str] = set()
+        # Names as they were written: those that have been reported, and types that name no file, with a hint.
+        self._unreadable: set[str] = set()
+        self._absent: dict[str, str] = {}
 
     def template(self, path: str) -> Document | None:
         document = self._document(path)
@@ -48,6 +52,18 @@ class Gatherer:
         data = self._bytes(_full_name(path), NOWHERE)
         return None if data is None else _as_data(data)
 
+    def with_own_errors(self, diagnostics: Iterable[Json]) -> list[Json]:
+        """A plan's diagnostics and those from gathering. A file that both miss is reported once, with its cause."""
+        merged = [each.to_json() for each in self.problems]
+        for each in diagnostics:
+            if each["code"] == "missing-file":
+                if any(_is_about(each, name) for name in self._unreadable):
+                    continue
+                if name := next((name for name in self._absent if _is_about(each, name)), None):
+                    each = {**each, "message": f"Cannot read {name}: No such file", "hint": self._absent[name] or None}
+            merged.append(each)
+        return list({json.dumps(each): each for each in merged}.values())
+
     def _document(self, path: str) -> Document | None:
         name = _full_name(path)
         text = self._source(name, NOWHERE)
@@ -59,7 +75,7 @@ class Gatherer:
             return None if data is None else data.decode(json.detect_encoding(data))
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            place = Place(Source(name, error.object.decode(errors="replace")), position=(line, 1))
+            place = Place(Source(name, error.object.decode(errors="replace"), {ANYWHERE}), position=(line, 1))
             self.problems.error("encoding", "This file is not UTF-8 or UTF-16", place, "save it as UTF-8")
             return None
 
@@ -75,27 +91,30 @@ class Gatherer:
         if not is_template:
             if (data := self._bytes(name, at)) is not None:
                 self.files[name] = _as_data(data)
+            else:
+                self._unreadable |= {mentioned, name}
         elif "://" in name or os.path.exists(name) or at.path[:1] == ("resource_registry",):
             # A `type` that names no file may be mapped by an environment, or be no resource's type at all.
             self._followed.add(name)
             if (text := self._source(name, at)) is not None:
                 self.files[name] = text
                 self._follow_template(name, text)
+            else:
+                self._unreadable |= {mentioned, name}
+        else:
+            self._absent[mentioned] = _similar_file(name)
 
     def _bytes(self, name: str, at: Place) -> bytes | None:
         limit, hint = self.limits.template_bytes, ""
         try:
             if name.startswith(("http://", "https://")):
-                import urllib.request
-
-                with urllib.request.urlopen(name, timeout=_FETCH_TIMEOUT_S) as reply:
-                    data: bytes = reply.read(limit + 1)
+                data = _fetch(name, limit + 1)
             else:
                 with open(unquote(urlsplit(name).path) if name.startswith("file://") else name, "rb") as file:
                     data = file.read(limit + 1)
         except (OSError, ValueError) as error:
-            if isinstance(error, FileNotFoundError) and Path(name).parent.is_dir():
-                hint = did_you_mean(Path(name).name, os.listdir(Path(name).parent))
+            if isinstance(error, FileNotFoundError):
+                hint = _similar_file(name)
             cause = getattr(error, "strerror", None) or error
             self.problems.error("missing-file", f"Cannot read {name}: {cause}", at, hint)
             return None
@@ -103,6 +122,29 @@ class Gatherer:
             self.problems.error("limit", f"{name} is larger than the limit of {limit} bytes", at)
             return None
         return data
+
+
+def _fetch(url: str, most: int) -> bytes:
+    import http.client
+    import urllib.request
+
+    try:
+        with urllib.request.urlopen(url, timeout=_FETCH_TIMEOUT_S) as reply:
+            return bytes(reply.read(most))
+    except http.client.HTTPException as error:
+        raise OSError(f"the reply is not valid HTTP ({type(error).__name__})") from None
+
+
+def _similar_file(name: str) -> str:
+    try:
+        return did_you_mean(Path(name).name, os.listdir(Path(name).parent))
+    except (OSError, ValueError):
+        return ""
+
+
+def _is_about(diagnostic: Json, name: str) -> bool:
+    message: str = diagnostic["message"]
+    return message.endswith(f": {name}") or f'"{name}"' in message
 
 
 def _full_name(path: str) -> str:

@@ -1,0 +1,3 @@
+from calor.cli import main
+
+raise SystemExit(main())

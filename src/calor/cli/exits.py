@@ -1,0 +1,24 @@
+"""How a command ends."""
+
+import enum
+
+
+class Exit(enum.IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    INVALID = 3
+    REFUSED = 4
+    UNAVAILABLE = 5
+    STOPPED = 130
+
+
+class CommandError(Exception):
+    """`code` is the stable name that `--format json` gives it, and `details` go beside it in that document."""
+
+    def __init__(self, exit: Exit, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.exit, self.code, self.message, self.details = exit, code, message, details
+
+    def to_json(self) -> dict[str, object]:
+        return {"error": {"code": self.code, "message": self.message}, **self.details}

@@ -1,0 +1,83 @@
+"""From flags to the documents that describe a stack."""
+
+from __future__ import annotations
+
+import os.path
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from calor.cli.arguments import UsageError
+from calor.service.local_files import Gatherer
+from calor.template.bundle import Bundle, Document, locate
+from calor.template.limits import Limits
+from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.service.stacks import Request
+
+
+class Inputs:
+    """The files that the flags name, and all that those mention."""
+
+    def __init__(self, args: Namespace) -> None:
+        self._args, self.gatherer = args, Gatherer(Limits())
+        given = args.parameter[0].removesuffix(";").split(";") if len(args.parameter) == 1 else args.parameter
+        values, paths = _pairs(given, "--parameter", "VALUE"), _pairs(args.parameter_file, "--parameter-file", "FILE")
+        self.template = self.gatherer.template(args.template) if args.template else None
+        self.layers = self.gatherer.environments(args.environment)
+        read = [(key, self.gatherer.text(self._beside_template(path))) for key, path in paths]
+        # Without a file that a flag names, the other errors would be guesses.
+        self.is_whole = (
+            bool(self.template) == bool(args.template)
+            and len(self.layers) == len(args.environment)
+            and all(text is not None for _, text in read)
+        )
+        for flag, pairs in (("--parameter", values), ("--parameter-file", read)):
+            if pairs:
+                self.layers.append(Document(flag, _collected(pairs), "values"))
+
+    def _beside_template(self, path: str) -> str:
+        """Heat's client looks beside the template only; a path that the shell completed works here too."""
+        beside = locate(path, self.template.name) if self.template else path
+        return path if os.path.exists(path) and not os.path.exists(beside) else beside
+
+    def bundle(self) -> Bundle:
+        assert self.template
+        return Bundle(self.template, self.gatherer.files, tuple(self.layers))
+
+    def request(self) -> Request:
+        from calor.service.stacks import Request
+
+        args = self._args
+        return Request(
+            self.template,
+            self.gatherer.files,
+            self.layers,
+            existing=args.existing,
+            cleared=args.clear_parameter,
+            tags=None if args.tags is None else [tag.strip() for tag in args.tags.split(",") if tag.strip()],
+            timeout_mins=args.timeout,
+            rollback=args.rollback,
+        )
+
+
+def _pairs(items: Sequence[str], flag: str, what: str) -> list[tuple[str, str]]:
+    pairs: list[tuple[str, str]] = []
+    for item in items:
+        key, equals, value = item.partition("=")
+        if not (key.strip() and equals):
+            # The item itself may be part of a secret.
+            which = f"the one after `{pairs[-1][0]}`" if pairs else "the first one"
+            hint = "\nA lone --parameter is split at each `;`. Give it twice or more, or use --parameter-file."
+            raise UsageError(f"{flag} takes KEY={what}, and {which} is not" + hint * (what == "VALUE" and bool(pairs)))
+        pairs.append((key.strip(), value))
+    return pairs
+
+
+def _collected(pairs: Sequence[tuple[str, str | None]]) -> Json:
+    """As in Heat's client, a key that is given several times has the list of its values."""
+    found: dict[str, list[str | None]] = {}
+    for key, value in pairs:
+        found.setdefault(key, []).append(value)
+    return {key: values if len(values) > 1 else values[0] for key, values in found.items()}

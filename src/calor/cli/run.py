@@ -1,0 +1,68 @@
+"""Running one command, and turning whatever goes wrong into a message and an exit code."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from calor.cli.arguments import UsageError
+from calor.cli.exits import CommandError, Exit
+from calor.cli.signals import on_signal
+from calor.cli.terminal import Styled, Terminal, text_lines
+
+
+def run(args: Namespace) -> int:
+    terminal = Terminal(args.format == "json")
+    with on_signal(terminal, "Stopped."):
+        from calor.cli.commands import COMMANDS
+
+        try:
+            COMMANDS[args.command](args, terminal)
+        except Exception as error:
+            if (known := _explained(error)) is None:
+                raise
+            return report(known, terminal)
+    failure = terminal.out.failure
+    if failure and not isinstance(failure, BrokenPipeError):
+        terminal.err.line(Styled("error", "red"), f": Cannot write the output: {failure.strerror}")
+        return Exit.UNAVAILABLE
+    return Exit.DONE
+
+
+def report_usage(error: UsageError, as_json: bool) -> int:
+    return report(CommandError(Exit.USAGE, "usage", str(error)), Terminal(as_json))
+
+
+def report(error: CommandError, terminal: Terminal) -> int:
+    terminal.result(error.to_json())
+    if not terminal.as_json:
+        first, *rest = text_lines(error.message)
+        label = [] if error.exit is Exit.STOPPED else [Styled("error", "red"), ": "]
+        terminal.err.lines([[*label, first], *([line] for line in rest)])
+    return error.exit
+
+
+def _explained(error: Exception) -> CommandError | None:
+    """None for a fault in calor itself, which deserves its traceback."""
+    if isinstance(error, CommandError):
+        return error
+
+    from calor.cloud.errors import CloudError, Unavailable
+    from calor.service.errors import Conflict, NoSuchStack, Refused
+    from calor.service.local_locks import Held
+    from calor.store.sealing import StoreError
+
+    if isinstance(error, Held):
+        return CommandError(Exit.REFUSED, "held", str(error), holder=error.holder)
+    for kind, exit, code in (
+        (UsageError, Exit.USAGE, "usage"),
+        (NoSuchStack, Exit.REFUSED, "no-such-stack"),
+        (Conflict, Exit.REFUSED, "conflict"),
+        (Refused, Exit.REFUSED, "refused"),
+        (Unavailable, Exit.UNAVAILABLE, "cloud"),
+        (CloudError, Exit.UNAVAILABLE, "cloud"),
+        (StoreError, Exit.UNAVAILABLE, "state"),
+        (OSError, Exit.UNAVAILABLE, "system"),
+    ):
+        if isinstance(error, kind):
+            return CommandError(exit, code, str(error))
+    return None

@@ -1,0 +1,50 @@
+"""Ctrl-C and its kin. Dying is always safe, since the state is stored before anything is asked of the cloud."""
+
+import contextlib
+import json
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from types import FrameType
+
+from calor.cli.exits import CommandError, Exit
+from calor.cli.terminal import Terminal
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SHOW_CURSOR = "\x1b[?25h"
+
+
+def say_at_once(text: str, descriptor: int = 2) -> None:
+    """A signal may arrive in the middle of a buffered write, which cannot be entered twice."""
+    with contextlib.suppress(OSError):
+        os.write(descriptor, text.encode())
+
+
+@contextlib.contextmanager
+def on_signal(terminal: Terminal, farewell: str, first: Callable[[], None] | None = None) -> Iterator[None]:
+    """The first signal calls `first`, if there is one. Any other ends the process there and then."""
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        nonlocal first
+        if first:
+            action, first = first, None
+            action()
+            return
+        if terminal.as_json:
+            say_at_once(json.dumps(CommandError(Exit.STOPPED, "stopped", farewell).to_json()) + "\n", 1)
+        else:
+            say_at_once(_SHOW_CURSOR * terminal.out.can_redraw, 1)
+            say_at_once(f"\n{farewell}\n")
+        # Raising would wait for threads, and one may be in a login that never answers.
+        os._exit(Exit.STOPPED)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    # What `nohup` or a shell's `&` has told this process to ignore stays ignored.
+    wanted = [number for number in _SIGNALS if is_main and signal.getsignal(number) is not signal.SIG_IGN]
+    before = {number: signal.signal(number, handle) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,59 @@
+"""What the command line needs from whatever keeps its stacks. All that comes back is JSON."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol
+
+from calor.template.bundle import Bundle
+from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.service.stacks import Request
+
+
+class Progress(Protocol):
+    def event(self, event: Json) -> None:
+        """Takes a `views.event_summary`."""
+
+    def waiting(self, address: str, why: str) -> None:
+        """`why` completes "waits for ..."."""
+
+
+class PendingChange(Protocol):
+    @property
+    def plan(self) -> Json:
+        """As `Backend.plan` gives it."""
+
+    def apply(self, progress: Progress) -> Json:
+        """Do no more than the plan. Returns when the operation ends, well or not, with `views.stack_details`."""
+
+    def cancel(self) -> None:
+        """Ask `apply` to stop soon. It is called from a signal handler, so it must not block."""
+
+
+class Backend(Protocol):
+    """Methods block. They raise `Refused` and its kinds, `Unavailable`, `CloudError` or `StoreError`."""
+
+    def check(self, bundle: Bundle) -> list[Json]:
+        """The diagnostics, with the cloud's names checked."""
+
+    def plan(self, name: str, request: Request) -> Json:
+        """`Proposal.to_json()`, and the label of the `cloud`. Errors are among its diagnostics."""
+
+    def change(self, name: str, request: Request | None) -> AbstractContextManager[PendingChange]:
+        """Hold the stack and plan its change; without a request, its deletion."""
+
+    def stacks(self) -> list[Json]:
+        """Each `views.stack_summary`, with `interrupted` and `holder` where they are known."""
+
+    def show(self, name: str) -> Json:
+        """`views.stack_details`, with the same two additions."""
+
+    def outputs(self, name: str) -> Json:
+        """`views.outputs`, secrets included."""
+
+    def events(self, name: str) -> list[Json]:
+        """Each `views.event_summary`, oldest first."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,221 @@
+"""calor without a server: the state is in a folder of the user's, and the command itself does the work."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+
+from calor.cloud.client import Cloud
+from calor.cloud.configured import configured_cloud, label_of
+from calor.engine.control import Control, Halt
+from calor.engine.site import Site
+from calor.model import IN_PROGRESS, Address, Event, Stack, spelled
+from calor.resources.catalog import installed
+from calor.runtime import Runtime
+from calor.service import views
+from calor.service.backend import Progress
+from calor.service.checking import check_online
+from calor.service.errors import Conflict, NoSuchStack, Refused
+from calor.service.local_locks import Held, StackLock
+from calor.service.stacks import Proposal, Request, Stacks
+from calor.store.sealing import StoreError
+from calor.store.store import Overtaken, Store
+from calor.template.bundle import Bundle, Program
+from calor.template.diagnostics import Diagnostic, did_you_mean, one_of
+from calor.template.limits import Limits
+from calor.template.values import Json
+
+SANDBOX = "sandbox"
+
+
+def state_folder() -> Path:
+    home = os.environ.get("CALOR_HOME")
+    return Path(home).expanduser().absolute() if home else platformdirs.user_data_path("calor", appauthor=False)
+
+
+def _label(cloud_name: str) -> str:
+    """A real cloud must never pass for the sandbox."""
+    return f"{cloud_name} (clouds.yaml)" if cloud_name == SANDBOX else cloud_name
+
+
+class LocalBackend:
+    """A `Backend`. It opens the state, and logs in, only once a command needs it to."""
+
+    def __init__(self, folder: Path, cloud_name: str | None = None, sandbox: bool = False) -> None:
+        self._folder, self._cloud_name, self._is_sandbox = folder, cloud_name, sandbox
+        self._chosen = SANDBOX if sandbox else cloud_name and _label(cloud_name)
+        self._runtime, self._runner, self._opened = Runtime(), asyncio.Runner(), ExitStack()
+
+    def close(self) -> None:
+        with self._runner:
+            self._opened.close()
+
+    @cached_property
+    def _store(self) -> Store:
+        store = Store.in_folder(self._folder)
+        self._opened.callback(store.close)
+        return store
+
+    @cached_property
+    def _cloud(self) -> Cloud:
+        cloud = self._sandbox() if self._is_sandbox else configured_cloud(self._cloud_name, self._runtime)
+        self._opened.callback(lambda: self._runner.run(cloud.close()))
+        return cloud
+
+    def _sandbox(self) -> Cloud:
+        from calor.sandbox import Sandbox
+        from calor.service.sandboxed import sandbox_cloud
+
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sandbox = Sandbox(self._folder / "sandbox.db")
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(f"Cannot open the state in {self._folder}: {error}") from None
+        self._opened.callback(sandbox.close)
+        return sandbox_cloud(sandbox, self._runtime)
+
+    @cached_property
+    def _service(self) -> Stacks:
+        cloud = self._cloud
+        label = SANDBOX if self._is_sandbox else _label(label_of(cloud))
+        return Stacks(Site(self._store, installed(), self._runtime), cloud, label)
+
+    def check(self, bundle: Bundle) -> list[Json]:
+        plan = self._runner.run(check_online(Program(bundle, Limits()), installed(), self._cloud))
+        return [diagnostic.to_json() for diagnostic in plan.diagnostics]
+
+    def plan(self, name: str, request: Request) -> Json:
+        return self._propose(name, request, is_locked=False).plan
+
+    @contextmanager
+    def change(self, name: str, request: Request | None) -> Iterator[_LocalChange]:
+        session = self._runner.run(self._service.cloud.session())
+        lock = StackLock(self._folder / "locks", session.project_id, session.region, name)
+        with lock.holding("up" if request else "down"):
+            yield self._propose(name, request, is_locked=True)
+
+    def _propose(self, name: str, request: Request | None, is_locked: bool) -> _LocalChange:
+        service, run = self._service, self._runner.run
+        stack = run(service.find(name))
+        if stack and (stack.cloud == SANDBOX) != self._is_sandbox:
+            raise Conflict(f"Stack {name} belongs to {stack.cloud}, which has the same project id as {service.label}.")
+        if stack is None and (request is None or request.existing):
+            raise self._missing(name, service.label)
+        if request is None:
+            assert stack
+            return _LocalChange(service, self._runner, run(service.propose_deletion(stack)))
+        if stack and stack.state == "DELETE_IN_PROGRESS":
+            if not is_locked and (holder := self._lock_of(stack).holder()) is not None:
+                raise Held(name, holder)
+            raise Conflict(f"The deletion of stack {name} was interrupted. Run `calor down {name}` again to finish it.")
+        proposal = run(service.propose(name, request, stack))
+        _check_cleared(request, proposal)
+        if stack is None and (others := self._roots(name=name)):
+            message = f"There is a stack {name} in {_places(others)}; this is a new one, in {service.label}"
+            proposal.plan.diagnostics.append(Diagnostic("other-cloud", message, severity="warning"))
+        return _LocalChange(service, self._runner, proposal)
+
+    def stacks(self) -> list[Json]:
+        found = self._roots(cloud=self._chosen) if self._chosen else self._roots()
+        return [{**views.stack_summary(stack), **self._activity(stack)} for stack in found]
+
+    def show(self, name: str) -> Json:
+        state = self._store.load(self._named(name).id)
+        return {**views.stack_details(state), **self._activity(state.root)}
+
+    def outputs(self, name: str) -> Json:
+        return views.outputs(self._named(name))
+
+    def events(self, name: str) -> list[Json]:
+        stack = self._named(name)
+        return [views.event_summary(event) for event in self._store.events_of(stack.id)]
+
+    def _roots(self, **equal: str) -> list[Stack]:
+        # Only looking must not leave a state folder behind.
+        return self._store.roots(**equal) if (self._folder / "state.db").exists() else []
+
+    def _named(self, name: str) -> Stack:
+        """Without logging in. An id tells apart namesakes that their clouds' labels do not."""
+        found = self._roots(name=name) or self._roots(id=name)
+        if self._chosen:
+            found = [stack for stack in found if stack.cloud == self._chosen]
+        elif len(found) > 1:
+            ambient = _label(os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL") or "")
+            found = [stack for stack in found if stack.cloud == ambient] or found
+        if not found:
+            raise self._missing(name, self._chosen)
+        if len(found) > 1:
+            choices = ", ".join(f"{stack.id} in {stack.cloud}" for stack in found)
+            raise Refused(f"Several stacks are named {name}: {choices}. Add --os-cloud or --sandbox, or give the id.")
+        return found[0]
+
+    def _missing(self, name: str, label: str | None) -> NoSuchStack:
+        message = f"There is no stack {name}" + (f" in {label}" if label else "")
+        if others := self._roots(name=name):
+            return NoSuchStack(f"{message}, but there is one in {_places(others, label)}.")
+        return NoSuchStack(
+            f"{message}; " + did_you_mean(name, [each.name for each in self._roots()], "see `calor list`.")
+        )
+
+    def _lock_of(self, stack: Stack) -> StackLock:
+        return StackLock(self._folder / "locks", stack.project_id, stack.region, stack.name)
+
+    def _activity(self, stack: Stack) -> Json:
+        if stack.status != IN_PROGRESS:
+            return {"interrupted": False, "holder": None}
+        holder = self._lock_of(stack).holder()
+        # Its command may have finished, and let go, since the stack was read.
+        again = self._store.get(self._store.stacks, stack.id)
+        return {"interrupted": holder is None and again is not None and again.status == IN_PROGRESS, "holder": holder}
+
+
+def _places(stacks: list[Stack], here: str | None = None) -> str:
+    return " and ".join(
+        f"project {stack.project_id}, region {stack.region or 'unnamed'}" if stack.cloud == here else stack.cloud
+        for stack in stacks
+    )
+
+
+def _check_cleared(request: Request, proposal: Proposal) -> None:
+    if template := proposal.setting.program.root:
+        for name in request.cleared:
+            if name not in template.parameters and name not in proposal.stack.parameters:
+                message = f'--clear-parameter names "{name}", which is not a parameter'
+                hint = one_of(name, template.parameters)
+                proposal.plan.diagnostics.append(Diagnostic("undeclared-parameter", message, hint=hint))
+
+
+class _Relay(Control):
+    progress: Progress
+
+    def event(self, event: Event) -> None:
+        self.progress.event(views.event_summary(event))
+
+    def waiting(self, address: Address, why: str) -> None:
+        self.progress.waiting(spelled(address), why)
+
+
+class _LocalChange:
+    """A `PendingChange`."""
+
+    def __init__(self, service: Stacks, runner: asyncio.Runner, proposal: Proposal) -> None:
+        self._service, self._runner, self._proposal, self._control = service, runner, proposal, _Relay()
+        self.plan = {**proposal.to_json(), "cloud": service.label}
+
+    def apply(self, progress: Progress) -> Json:
+        self._control.progress = progress
+        try:
+            stack = self._runner.run(self._service.apply(self._proposal, self._control))
+        except Overtaken:
+            raise Conflict(f"Another process has taken stack {self._proposal.stack.name} over.") from None
+        return views.stack_details(self._service.site.store.load(stack.id))
+
+    def cancel(self) -> None:
+        self._runner.get_loop().call_soon_threadsafe(self._control.stop, Halt.CANCEL)
