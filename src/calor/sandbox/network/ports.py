@@ -2,7 +2,7 @@
 
 from calor.sandbox.network import addresses
 from calor.sandbox.network import fields as f
-from calor.sandbox.network.collection import Collection, denied
+from calor.sandbox.network.collection import Collection, bad_request, denied
 from calor.sandbox.network.fields import Field
 from calor.sandbox.network.networks import NETWORKS
 from calor.sandbox.network.security_groups import SECURITY_GROUPS
@@ -127,11 +127,24 @@ class Ports(Collection):
             if record["binding:host_id"] and changes.get(name, record[name]) != record[name]:
                 raise ApiError(409, f"Unable to change {name} of port {record['id']}, which is bound.", "PortBound")
         requests = changes.pop("fixed_ips", None)
+        if "extra_dhcp_opts" in changes:  # They are merged, and a null value removes one.
+            given = [*record["extra_dhcp_opts"], *changes["extra_dhcp_opts"]]
+            options = {(each.get("opt_name"), each.get("ip_version", 4)): each for each in given}
+            changes["extra_dhcp_opts"] = [each for each in options.values() if each.get("opt_value") is not None]
         record.update(changes)
         self._claim_mac(call, record)
         self._check_security(call, record, changes.get("security_groups", []))
         if requests is not None:
+            held = {entry["ip_address"] for entry in record["fixed_ips"]}
             addresses.assign(call, record, requests)
+            moved = held ^ {entry["ip_address"] for entry in record["fixed_ips"]}
+            is_routers = record["device_owner"] == INTERFACE and call.store.get("routers", record["device_id"])
+            if is_routers and any("." in address for address in moved):
+                raise bad_request("ports", f"IP updates for port {record['id']} are not allowed.")
+            if any(
+                each["fixed_ip_address"] in moved for each in call.store.find("floatingips", "port_id", record["id"])
+            ):
+                raise bad_request("port", f"An address of port {record['id']} is associated to a floating ip")
 
     def on_delete(self, call: Call, record: Json) -> None:
         owner = record["device_owner"]
