@@ -88,7 +88,17 @@ def test_a_routed_network_can_give_way_to_one_with_the_same_block(world):
     down(stack)
 
 
-def test_a_router_can_use_a_given_port_but_cannot_pass_it_to_another_router(world):
+def test_an_interface_that_once_changed_routers_can_still_be_rolled_back_to(world, sandbox):
+    moved = renamed(reachable(), "router", "edge")
+    stack = up(up(world.stack(), reachable()), moved)
+    before = binding(stack)
+
+    roll_back(stack, renamed(moved, "net", "lan"))
+
+    assert binding(stack) == before
+
+
+def test_a_router_can_use_a_given_port_but_neither_the_port_nor_its_address_can_move(world):
     resources = {
         **lan(),
         "leg": port("10.71.0.9"),
@@ -102,8 +112,9 @@ def test_a_router_can_use_a_given_port_but_cannot_pass_it_to_another_router(worl
     up(stack, renamed(resources, "uplink", "link"))
     assert interfaces(stack) == [(stack.physical_id("leg"), [])]
 
-    up(stack, renamed(resources, "leg", "nic"))
-    assert interfaces(stack) == [(stack.physical_id("nic"), [])]
+    before = interfaces(stack)
+    stack.up(hot(renamed(resources, "leg", "nic")), rollback=True, expect="ROLLBACK_COMPLETE")
+    assert interfaces(stack) == before
     down(stack)
 
 

@@ -21,7 +21,12 @@ def address_claims(entries: Value, network: Value, property: str) -> Iterable[Cl
 
 def address_requests(entries: Iterable[Json]) -> list[Json]:
     """A template's `{subnet, ip_address}` entries in Neutron's spelling. An empty one asks for nothing."""
-    return [{"subnet_id" if key == "subnet" else key: value for key, value in each.items()} for each in entries if each]
+    requests = [
+        {"subnet_id": each.get("subnet"), "ip_address": each.get("ip_address") and str(ip_address(each["ip_address"]))}
+        for each in entries
+        if each
+    ]
+    return [{field: value for field, value in request.items() if value} for request in requests]
 
 
 def plain_mac(text: str) -> str:

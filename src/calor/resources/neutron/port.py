@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
-from calor.resources.contract import Claim, Instance, Key, Wait
+from calor.resources.contract import Claim, Failure, Instance, Key, Wait
 from calor.resources.neutron.addresses import address_claims, address_requests, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, subnets_of
 from calor.resources.neutron.bindings import park, unpark
@@ -36,11 +36,10 @@ def _is_automatic(subnet: Document) -> bool:
 
 def _keeping(requests: list[Json], held: list[Json]) -> list[Json]:
     """Spell out the addresses that the port can keep, so that it is plain which ones it loses."""
-    named = {request.get("ip_address") for request in requests}
-    spare = [entry for entry in held if entry["ip_address"] not in named]
-    result = []
-    for request in requests:
-        kept = next((entry for entry in spare if request == {"subnet_id": entry["subnet_id"]}), None)
+    spare, result = list(held), []
+    # Named addresses go first, so that a free choice cannot take one of them.
+    for request in sorted(requests, key=lambda request: "ip_address" not in request):
+        kept = next((entry for entry in spare if request.items() <= entry.items()), None)
         if kept:
             spare.remove(kept)
         result.append(kept or request)
@@ -140,6 +139,11 @@ class Port(NeutronType):
         return _keeping([{"subnet_id": subnet["id"]} for subnet in chosen], found["fixed_ips"])
 
     async def _readdress(self, obj: Instance, found: Document, requests: list[Json]) -> Wait | None:
+        if len(requests) == len(found["fixed_ips"]) and all(entry in requests for entry in found["fixed_ips"]):
+            return None
+        if found["device_owner"] == "network:router_interface":
+            advice = "remove the port and its RouterInterface in one update, and add them again in the next"
+            raise Failure(f"Port {found['id']} is on a router, so Neutron will not take an address from it: {advice}")
         kept = {request.get("ip_address") for request in requests}
         bound = await FLOATING_IPS.list(obj.cloud, {"port_id": found["id"]})
         if waiting := await park(obj, [each for each in bound if each["fixed_ip_address"] not in kept]):

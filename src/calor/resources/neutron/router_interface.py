@@ -131,7 +131,10 @@ class RouterInterface(ResourceType):
         if "inherited" in obj.data and (inherited := await self._port(obj)):
             await offer.take_off(obj.cloud, inherited)
         obj.id = "{}:{}={}".format(obj.props["router"], *_target(obj.props))
-        return await unpark(obj) if obj.data.get("moves_subnet") else None
+        if obj.data.get("moves_subnet") and (waiting := await unpark(obj)):
+            return waiting
+        obj.data.pop("moves_subnet", None)
+        return None
 
     async def update(self, obj: Instance) -> Wait | None:
         if obj.data.pop("lent", None):

@@ -145,7 +145,7 @@ class SecurityGroup(NeutronType):
         known = [rule for rule in new[name] if is_known(rule)]
         unsure = [rule for rule in new[name] if not is_known(rule)]
         keeps_egress = all(isinstance(rule, dict) and rule["direction"] == "ingress" for rule in unsure)
-        before, after = _outline(old[name], _OPEN_EGRESS), _outline(known, _OPEN_EGRESS if keeps_egress else [])
+        before, after = _outline(old.get(name, []), _OPEN_EGRESS), _outline(known, _OPEN_EGRESS if keeps_egress else [])
         if before == after and not unsure:
             return None
         return IN_PLACE if before <= after else INTERRUPTS
