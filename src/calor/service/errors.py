@@ -11,3 +11,11 @@ class NoSuchStack(Refused):
 
 class Conflict(Refused):
     """The stack is in a state that rules the request out, or its name is taken."""
+
+
+class NoSuchResource(Refused):
+    pass
+
+
+class NoSuchThing(Refused):
+    """A resource, event, output, snapshot, type, config or deployment that is not there, or not the caller's."""

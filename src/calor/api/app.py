@@ -1,0 +1,156 @@
+"""The ASGI application: what happens to every request before and after its handler."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from calor.api import openapi
+from calor.api.access import authorize
+from calor.api.bodies import read_limited
+from calor.api.call import Call, Service, reply
+from calor.api.errors import Fault, fault_for
+from calor.api.routes import PREFIX, ROUTES, Route
+from calor.template.values import Value
+
+if TYPE_CHECKING:
+    from calor.api.fetching import Fetcher
+    from calor.api.identity import Identity
+    from calor.service.orchestrator import Orchestrator
+
+log = logging.getLogger("calor.api")
+REQUEST_ID = "X-OpenStack-Request-Id"
+_ACCEPTED = {"message": "The request is accepted for processing.", "code": "202 Accepted", "title": "Accepted"}
+
+
+@dataclass(frozen=True)
+class _RequestIds:
+    """Gives each request an id, in its reply's headers and in `scope["state"]["request_id"]`."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        id = scope.setdefault("state", {}).setdefault("request_id", f"req-{uuid.uuid4()}")
+
+        async def stamped(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).setdefault(REQUEST_ID, id)
+            await send(message)
+
+        return await self.app(scope, receive, stamped)
+
+
+def _response(route: Route, result: Value) -> Response:
+    if isinstance(result, Response):
+        return result
+    if route.status == 204:
+        return Response(status_code=204)
+    return reply(_ACCEPTED if route.status == 202 else result, route.status)
+
+
+@dataclass(frozen=True)
+class _Dispatcher:
+    service: Service
+    identity: Identity
+    public_url: str | None
+    max_body_bytes: int
+
+    def base_url(self, request: Request) -> str:
+        return (self.public_url or str(request.base_url)).rstrip("/")
+
+    async def serve(self, route: Route, request: Request) -> Response:
+        try:
+            return await self._serve(route, request)
+        except ClientDisconnect:
+            return self.failure(Fault(400, "The request ended before its body did"))
+        except Exception as error:
+            if (fault := fault_for(error)) is None:
+                id = request.state.request_id
+                log.exception("%s %s met an internal error (%s)", route.method, route.path, id)
+                fault = Fault(500, f"An internal error occurred. The server's log has it under {id}.")
+            return self.failure(fault)
+
+    async def _serve(self, route: Route, request: Request) -> Response:
+        token = request.headers.get("X-Auth-Token")
+        caller = await self.identity.caller(token) if token else None
+        if caller is None:
+            raise Fault(401, "The request you have made requires authentication.")
+        authorize(caller, route.role, request.path_params)
+        query = request.query_params
+        if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
+            raise Fault(400, "The URL holds a NUL character")
+        call = Call(self.service, caller, self.base_url(request), request.path_params, query)
+        if route.body:
+            raw = await read_limited(request, self.max_body_bytes)
+            call = replace(call, body=await call.blocking(partial(route.body.parse, raw)))
+        if inspect.iscoroutinefunction(route.handler):
+            return _response(route, await route.handler(call))
+        return await call.blocking(lambda: _response(route, route.handler(call)))
+
+    def failure(self, fault: Fault) -> Response:
+        challenge = {"WWW-Authenticate": self.identity.www_authenticate} if fault.status == 401 else None
+        return reply(fault.to_json(), fault.status, challenge)
+
+    async def unrouted(self, request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        fault = Fault(error.status_code, f"{error.detail}: the API has no such route. See /openapi.json.")
+        if error.status_code != 405:
+            return self.failure(fault)
+        matching = [each for each in request.app.routes if each.matches(request.scope)[0] is not routing.Match.NONE]
+        allowed = sorted({method for each in matching for method in getattr(each, "methods", None) or ()})
+        return reply(fault.to_json(), 405, {"Allow": ", ".join(allowed)})
+
+    async def versions(self, request: Request) -> Response:
+        links = [{"rel": "self", "href": f"{self.base_url(request)}/v1/"}]
+        return reply({"versions": [{"id": "v1.0", "status": "CURRENT", "links": links}]}, 300)
+
+    async def openapi(self, request: Request) -> Response:
+        return reply(openapi.document(self.base_url(request)))
+
+
+def create_app(
+    orchestrator: Orchestrator,
+    identity: Identity,
+    fetcher: Fetcher,
+    *,
+    public_url: str | None = None,
+    hidden_tags: Sequence[str] = ("hidden", "data-processing-cluster"),
+    max_body_bytes: int = 16 * 1024 * 1024,
+    extra_routes: Sequence[routing.BaseRoute] = (),
+) -> Starlette:
+    """`public_url` is the root that links begin with, without `/v1`; by default, the one that a request came to."""
+    service = Service(orchestrator, fetcher, hidden_tags, orchestrator.site.runtime.new_id())
+    dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
+
+    def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:
+        return partial(dispatcher.serve, route)
+
+    routes = [
+        *(
+            routing.Route(PREFIX + each.path, endpoint(each), methods=[each.method], name=each.summary)
+            for each in ROUTES
+        ),
+        *(routing.Route(path, dispatcher.versions) for path in ("/", "/versions", "/v1", "/v1/")),
+        routing.Route("/openapi.json", dispatcher.openapi),
+        *extra_routes,
+    ]
+    handlers = {HTTPException: dispatcher.unrouted}
+    app = Starlette(routes=routes, middleware=[Middleware(_RequestIds)], exception_handlers=handlers)
+    app.router.redirect_slashes = False
+    return app

@@ -1,0 +1,124 @@
+"""One authorized request, as a handler sees it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
+
+from starlette.datastructures import QueryParams
+from starlette.responses import Response
+
+from calor.api.access import visible_project
+from calor.api.errors import Fault
+from calor.engine.site import Site
+from calor.model import Stack
+from calor.service.errors import NoSuchStack
+from calor.service.stacks import Stacks
+from calor.store.queries import Page, stack_by_id
+from calor.store.store import Store
+from calor.template.values import Value
+
+if TYPE_CHECKING:
+    from calor.api.fetching import Fetcher
+    from calor.api.identity import Caller
+    from calor.service.orchestrator import Orchestrator
+
+T = TypeVar("T")
+_LARGEST_COUNT = 2**31 - 1
+_MOST_VALUES = 200
+
+
+def reply(body: Value, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(body), status, headers, "application/json")
+
+
+def to_flag(name: str, value: Value) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise Fault(400, f'Unrecognized value "{str(value)[:50]}" for "{name}", acceptable values are: true, false')
+    return str(value).lower() == "true"
+
+
+def to_count(name: str, value: Value, most: int = _LARGEST_COUNT) -> int:
+    try:
+        number = int(value)
+    except ValueError:
+        raise Fault(400, f"Only integer is acceptable by '{name}'.") from None
+    if not 0 <= number <= most:
+        raise Fault(400, f"The value of '{name}' is invalid: it must be from 0 to {most}.")
+    return number
+
+
+@dataclass(frozen=True)
+class Service:
+    """What all requests share."""
+
+    orchestrator: Orchestrator
+    fetcher: Fetcher
+    hidden_tags: Sequence[str]
+    id: str
+
+
+@dataclass(frozen=True)
+class Call:
+    service: Service
+    caller: Caller
+    base_url: str
+    path: dict[str, str]
+    query: QueryParams
+    body: Value = None
+
+    @property
+    def orchestrator(self) -> Orchestrator:
+        return self.service.orchestrator
+
+    @property
+    def site(self) -> Site:
+        return self.orchestrator.site
+
+    @property
+    def store(self) -> Store:
+        return self.site.store
+
+    @property
+    def stacks(self) -> Stacks:
+        return Stacks(self.site, self.caller.cloud)
+
+    async def blocking(self, work: Callable[[], T]) -> T:
+        return await self.site.runtime.blocking(work)
+
+    def stack(self, *, deleted: bool = False, whole: bool = True) -> Stack:
+        """The stack that the path names, if the caller may see it. This blocks."""
+        name = self.path["stack_name"]
+        found = stack_by_id(self.store, visible_project(self.caller), self.path["stack_id"], whole=whole)
+        if found is None or found.name != name or (found.deleted_at and not deleted):
+            raise NoSuchStack(f"The Stack ({name}) could not be found.")
+        return found
+
+    def url(self, stack: Stack, *steps: str) -> str:
+        parts = (stack.project_id, "stacks", stack.name, stack.id, *steps)
+        return f"{self.base_url}/v1/" + "/".join(quote(part, safe="") for part in parts)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return to_flag(name, self.query[name]) if self.query.get(name) else default
+
+    def count(self, name: str) -> int | None:
+        return to_count(name, self.query[name]) if self.query.get(name) else None
+
+    def values(self, *names: str, split: bool = False) -> list[str]:
+        """Every value that the query has under these names; with `split`, each is a list with commas."""
+        given = [value for name in names for value in self.query.getlist(name)]
+        found = [part for value in given for part in (value.split(",") if split else [value]) if part]
+        if len(found) > _MOST_VALUES:
+            raise Fault(400, f'"{names[0]}" has more than {_MOST_VALUES} values')
+        return found
+
+    def page(self, columns: Mapping[str, Sequence[str]], newest_first: bool) -> Page:
+        """`columns` has those behind each sort key. Other keys are ignored, as in Heat."""
+        order = [column for key in self.values("sort_keys") for column in columns.get(key, ())]
+        direction = self.query.get("sort_dir") or ("desc" if newest_first and not order else "asc")
+        if direction not in ("asc", "desc"):
+            raise Fault(400, "Unknown sort direction in \"sort_dir\", must be 'desc' or 'asc'")
+        return Page(self.count("limit"), self.query.get("marker"), order, direction == "desc")

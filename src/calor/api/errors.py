@@ -1,0 +1,91 @@
+"""Failures, in the shape and the words that Heat's clients expect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from http import HTTPStatus
+from itertools import takewhile
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.service.errors import Conflict, NoSuchStack, NoSuchThing, Refused
+from calor.store.sealing import StoreError
+from calor.template.diagnostics import Diagnostic, Invalid, TemplateError
+from calor.template.values import Json
+from calor.template.versions import VERSIONS
+
+_FUNCTIONS = frozenset(name for version in VERSIONS.values() for name in version.functions)
+_MOST_DIAGNOSTICS = 200
+
+# The name that Heat has for each of these diagnostics.
+_TYPES = {
+    "missing-parameter": "UserParameterMissing",
+    "undeclared-parameter": "UnknownUserParameter",
+    "immutable-parameter": "ImmutableParameterModified",
+    "bad-version": "InvalidTemplateVersion",
+    "unknown-resource": "InvalidTemplateReference",
+    "circular-dependency": "CircularDependencyException",
+    "missing-service": "ResourceTypeUnavailable",
+    "limit": "RequestLimitExceeded",
+}
+
+
+class Fault(Exception):
+    def __init__(self, status: int, message: str, kind: str = "", diagnostics: list[Json] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.message, self.diagnostics = status, message, diagnostics
+        self.kind = kind or "HTTP" + HTTPStatus(status).phrase.replace(" ", "")
+
+    def to_json(self) -> Json:
+        status = HTTPStatus(self.status)
+        error: Json = {"type": self.kind, "message": self.message, "traceback": None}
+        if self.diagnostics is not None:
+            error["diagnostics"] = self.diagnostics
+        # Heat explains the faults of its API layer, and some clients show only that.
+        explanation = self.message if self.kind.startswith("HTTP") else f"{status.description}."
+        return {"code": self.status, "title": status.phrase, "explanation": explanation, "error": error}
+
+
+def _worded(diagnostic: Diagnostic) -> str:
+    path = [str(step) for step in diagnostic.at.path]
+    if len(path) > 2 and path[0].lower() == "resources" and path[2].lower() == "properties":
+        inside = path[3:-1] if diagnostic.at.is_key else path[3:]
+        where = ".".join([*path[:3], *takewhile(lambda step: step not in _FUNCTIONS, inside)])
+        return f"Property error: : {where}: : {diagnostic}"
+    return str(diagnostic)
+
+
+def _lines(errors: list[Diagnostic]) -> Iterator[str]:
+    yield from map(_worded, errors[:_MOST_DIAGNOSTICS])
+    if len(errors) > _MOST_DIAGNOSTICS:
+        yield f"... and {len(errors) - _MOST_DIAGNOSTICS} more errors"
+
+
+def _refusal(error: Refused) -> Fault:
+    message = str(error)
+    if isinstance(error, NoSuchStack | NoSuchThing):
+        return Fault(404, message, "EntityNotFound" if "could not be found" in message else "NotFound")
+    if message.endswith("is not supported."):
+        return Fault(400, message, "NotSupported")
+    if isinstance(error, Conflict):
+        return Fault(409, message, "StackExists" if message.endswith("already exists.") else "ActionInProgress")
+    return Fault(400, message, "StackValidationFailed" if message.startswith("Invalid stack name") else "Invalid")
+
+
+def fault_for(error: Exception) -> Fault | None:
+    """None for an error that nothing foresaw."""
+    match error:
+        case Fault():
+            return error
+        case TemplateError():
+            kind = _TYPES.get(error.errors[0].code, "StackValidationFailed")
+            shown = sorted(error.diagnostics, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]
+            return Fault(400, "\n".join(_lines(error.errors)), kind, [each.to_json() for each in shown])
+        case Invalid():
+            return Fault(400, "; ".join(filter(None, (error.message, error.hint))), "StackValidationFailed")
+        case Refused():
+            return _refusal(error)
+        case CloudError(status=401 | 403):
+            return Fault(error.status, f"The cloud refused a call made for you: {error}")
+        case CloudError() | Unavailable() | StoreError():
+            return Fault(503, str(error))
+    return None

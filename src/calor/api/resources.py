@@ -1,0 +1,101 @@
+"""A stack's resources."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from calor.api import wire
+from calor.api.call import Call, to_flag
+from calor.api.errors import Fault
+from calor.model import Record
+from calor.service.queries import Resource, find_record, find_resource, list_resources, resource_name
+from calor.template.values import Json, reveal
+
+FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
+_READS_AT_ONCE = 16
+
+
+def _matching(call: Call) -> list[Resource]:
+    if invalid := sorted(call.query.keys() - {*FILTERS, "nested_depth", "with_detail"}):
+        raise Fault(400, f"Invalid filter parameters {invalid}")
+    wanted = {name: call.values(name) for name in FILTERS}
+    actions, wanted["status"] = wire.split_states(wanted["status"])
+    wanted["action"] += actions
+    types = wanted.pop("type")
+
+    def matches(resource: Resource) -> bool:
+        record = resource.record
+        facts = {
+            "name": resource.name,
+            "action": record.action if record else "INIT",
+            "status": record.status if record else "COMPLETE",
+            "id": record and record.id,
+            "physical_resource_id": record and record.physical_id,
+        }
+        is_of_type = not types or any(part in resource.type for part in types)
+        return is_of_type and all(facts[name] in values for name, values in wanted.items() if values)
+
+    depth = call.site.limits.nesting_depth if call.query.get("nested_depth") == "MAX" else call.count("nested_depth")
+    return list(filter(matches, list_resources(call.store, call.stack(deleted=True), depth or 0)))
+
+
+async def _details(call: Call, resource: Resource, also: Sequence[str] = ()) -> Json:
+    record, attributes = resource.record, dict.fromkeys(also)
+    if record:
+        found = call.site.catalog.get(record.implementation)
+
+        async def read(names: Sequence[str]) -> Json:
+            return await call.orchestrator.attributes(call.stacks, resource.stack, record, names) if names else {}
+
+        # An object in the cloud is shown as its service shows it; anything else by its attributes.
+        whole = (await read(["show"])).get("show") if found and found.service else None
+        if isinstance(whole, dict):
+            attributes |= await read([name for name in also if name not in whole]) | whole
+        else:
+            names = found.attributes if found else await call.blocking(lambda: _output_names(call, record))
+            asked = list(dict.fromkeys([*(name for name in names if name != "show"), *also]))
+            attributes |= dict.fromkeys(asked) | await read(asked)
+    description = record.description if record else ""
+    return wire.resource_summary(call, resource) | {"description": description, "attributes": attributes}
+
+
+def _output_names(call: Call, record: Record) -> list[str]:
+    nested = call.store.get(call.store.stacks, record.physical_id) if record.is_nested else None
+    return list(nested.outputs) if nested else []
+
+
+async def index(call: Call) -> Json:
+    if not call.flag("with_detail"):
+        return {"resources": await call.blocking(lambda: [wire.resource_summary(call, r) for r in _matching(call)])}
+    found, shown = await call.blocking(lambda: _matching(call)), []
+    for start in range(0, len(found), _READS_AT_ONCE):
+        shown += await asyncio.gather(*(_details(call, each) for each in found[start : start + _READS_AT_ONCE]))
+    return {"resources": shown}
+
+
+async def show(call: Call) -> Json:
+    resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
+    return {"resource": await _details(call, resource, call.values("with_attr"))}
+
+
+async def metadata(call: Call) -> Json:
+    def find() -> Record | None:
+        name = call.path["resource_name"]
+        record = find_record(call.store, call.stack(whole=False), name)
+        return record or find_resource(call.store, call.stack(), name).record
+
+    record = await call.blocking(find)
+    return {"metadata": reveal(await call.orchestrator.metadata(record)) if record else {}}
+
+
+async def signal(call: Call) -> None:
+    resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
+    await call.orchestrator.signal(resource.stack, resource.name, call.body, call.stacks)
+
+
+async def mark_health(call: Call) -> None:
+    stack = await call.blocking(call.stack)
+    name = await call.blocking(lambda: resource_name(call.store, stack, call.path["resource_name"]))
+    unhealthy = to_flag("mark_unhealthy", call.body["mark_unhealthy"])
+    await call.orchestrator.mark_health(stack, name, unhealthy, call.body.get("resource_status_reason") or "")

@@ -1,0 +1,121 @@
+"""The route table. Dispatch, authorization, the checking of bodies and the OpenAPI document all come from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+
+from calor.api import bodies, changes, events, resources, software, stacks
+from calor.api.access import Role
+from calor.api.bodies import Body
+from calor.api.call import Call
+from calor.template.values import Value
+
+READER, MEMBER, ADMIN = Role.READER, Role.MEMBER, Role.ADMIN
+PREFIX = "/v1/{tenant_id}"
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str  # after the prefix
+    # A plain function blocks, and runs off the event loop. It gives a response, or the body of one with `status`.
+    handler: Callable[[Call], Value]
+    role: Role
+    summary: str
+    body: Body | None = None
+    _: KW_ONLY
+    status: int = 200
+    query: Mapping[str, str] = field(default_factory=dict)  # name: JSON type
+
+
+def _typed(kind: str, *names: str) -> dict[str, str]:
+    return dict.fromkeys(names, kind)
+
+
+_PAGE = {"limit": "integer", "marker": "string"}
+_SORTED_PAGE = _PAGE | _typed("string", "sort_keys", "sort_dir")
+_STACK_LIST = {
+    **_SORTED_PAGE,
+    **_typed("string", *(names[0] for names in stacks.FILTERS.values())),
+    **_typed("string", "tags", "tags_any", "not_tags", "not_tags_any"),
+    **_typed("boolean", "show_deleted", "show_nested", "show_hidden", "with_count", "disable_rollback"),
+    "timeout_mins": "integer",
+}
+_EVENT_LIST = _SORTED_PAGE | _typed("string", *events.FILTERS.values()) | {"nested_depth": "integer"}
+_RESOURCE_LIST = _typed("string", *resources.FILTERS) | {"nested_depth": "integer", "with_detail": "boolean"}
+_NESTED = {"show_nested": "boolean"}
+
+NAMED = "/stacks/{stack_name}"
+STACK = NAMED + "/{stack_id}"
+RESOURCE = STACK + "/resources/{resource_name}"
+SNAPSHOT = STACK + "/snapshots/{snapshot_id}"
+CONFIG, DEPLOYMENT = "/software_configs/{config_id}", "/software_deployments/{deployment_id}"
+
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_FOUND_PARTS = [("GET", part) for part in ("resources", "events", "template", "environment", "files", "outputs")]
+_FOUND_PARTS += [("POST", "actions")]
+
+# The first match wins.
+# fmt: off
+ROUTES = (
+    Route("GET", "/stacks", stacks.index, READER, "List stacks", query=_STACK_LIST),
+    Route("POST", "/stacks", changes.create, MEMBER, "Create or adopt a stack", bodies.CREATE, status=201),
+    Route("POST", "/stacks/preview", changes.preview, READER, "Preview a new stack", bodies.CREATE),
+    Route("GET", "/stacks/detail", stacks.detail, READER, "List stacks with their details", query=_STACK_LIST),
+    *(Route(method, "/stacks/arn:{arn:path}", stacks.find_by_arn, READER, "Find a stack by its ARN", status=302)
+      for method in _METHODS),
+    *(Route(method, NAMED, stacks.find, READER, "Find a stack by name or id", status=302) for method in _METHODS),
+    *(Route(method, f"{NAMED}/{part}", partial(stacks.find, part=part), READER, f"Find a stack's {part}", status=302)
+      for method, part in _FOUND_PARTS),
+
+    Route("GET", STACK, stacks.show, READER, "Show a stack", query={"resolve_outputs": "boolean"}),
+    Route("PUT", STACK, changes.update, MEMBER, "Update a stack", bodies.UPDATE, status=202),
+    Route("PATCH", STACK, partial(changes.update, existing=True), MEMBER,
+          "Update a stack, keeping what is not given", bodies.UPDATE, status=202),
+    Route("DELETE", STACK, changes.delete, MEMBER, "Delete a stack", status=204),
+    Route("PUT", STACK + "/preview", changes.preview_update, MEMBER, "Preview an update", bodies.UPDATE, query=_NESTED),
+    Route("PATCH", STACK + "/preview", partial(changes.preview_update, existing=True), MEMBER,
+          "Preview an update that keeps what is not given", bodies.UPDATE, query=_NESTED),
+    Route("POST", STACK + "/actions", changes.act, READER,
+          "Check a stack or, as a member, suspend it, resume it or cancel its operation", bodies.ACTION),
+    Route("GET", STACK + "/template", stacks.template, READER, "Get a stack's template"),
+    Route("GET", STACK + "/environment", stacks.environment, READER, "Get a stack's environment"),
+    Route("GET", STACK + "/files", stacks.files, READER, "Get a stack's files"),
+    Route("GET", STACK + "/outputs", stacks.list_outputs, READER, "List a stack's outputs"),
+    Route("GET", STACK + "/outputs/{output_key:path}", stacks.show_output, READER, "Show an output"),
+    Route("GET", STACK + "/export", stacks.export, MEMBER, "Export a stack"),
+    Route("DELETE", STACK + "/abandon", changes.abandon, MEMBER, "Export a stack and forget it, keeping its objects"),
+
+    Route("GET", STACK + "/snapshots", changes.list_snapshots, READER, "List a stack's snapshots"),
+    Route("POST", STACK + "/snapshots", changes.take_snapshot, MEMBER, "Take a snapshot", bodies.SNAPSHOT),
+    Route("GET", SNAPSHOT, changes.show_snapshot, READER, "Show a snapshot"),
+    Route("DELETE", SNAPSHOT, changes.delete_snapshot, MEMBER, "Delete a snapshot", status=204),
+    Route("POST", SNAPSHOT + "/restore", changes.restore, MEMBER, "Restore a snapshot", status=202),
+
+    Route("GET", STACK + "/resources", resources.index, READER, "List a stack's resources", query=_RESOURCE_LIST),
+    Route("GET", RESOURCE, resources.show, READER, "Show a resource", query={"with_attr": "string"}),
+    Route("PATCH", RESOURCE, resources.mark_health, MEMBER, "Mark a resource unhealthy or healthy", bodies.HEALTH),
+    Route("GET", RESOURCE + "/metadata", resources.metadata, READER, "Show a resource's metadata"),
+    Route("POST", RESOURCE + "/signal", resources.signal, READER, "Signal a resource, or clear a hook", bodies.SIGNAL),
+
+    Route("GET", STACK + "/events", events.index, READER, "List a stack's events", query=_EVENT_LIST),
+    Route("GET", RESOURCE + "/events", events.index, READER, "List a resource's events", query=_EVENT_LIST),
+    Route("GET", RESOURCE + "/events/{event_id}", events.show, READER, "Show an event"),
+
+    Route("GET", "/software_configs", software.list_configs, READER, "List software configs", query=_PAGE),
+    Route("POST", "/software_configs", software.create_config, MEMBER, "Create a software config", bodies.CONFIG),
+    Route("GET", CONFIG, software.show_config, READER, "Show a software config"),
+    Route("DELETE", CONFIG, software.delete_config, MEMBER, "Delete a software config", status=204),
+    Route("GET", "/software_deployments", software.list_deployments, READER, "List deployments",
+          query={"server_id": "string"}),
+    Route("POST", "/software_deployments", software.create_deployment, MEMBER, "Create a deployment",
+          bodies.NEW_DEPLOYMENT),
+    Route("GET", "/software_deployments/metadata/{server_id}", software.server_metadata, READER,
+          "List the configs that are deployed to a server"),
+    Route("GET", DEPLOYMENT, software.show_deployment, READER, "Show a deployment"),
+    Route("PUT", DEPLOYMENT, software.update_deployment, MEMBER, "Update a deployment", bodies.CHANGED_DEPLOYMENT),
+    Route("DELETE", DEPLOYMENT, software.delete_deployment, MEMBER, "Delete a deployment", status=204),
+)
+# fmt: on

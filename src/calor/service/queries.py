@@ -1,0 +1,95 @@
+"""A stack's resources and outputs, as they are stored. Everything here blocks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from calor.model import Record, Stack
+from calor.service.errors import NoSuchThing
+from calor.store.queries import current_records, family
+from calor.store.store import Store
+from calor.template.values import Json, reveal
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    stack: Stack
+    name: str
+    type: str
+    record: Record | None  # None while it is only declared
+    required_by: list[str]
+    nested: Stack | None = None
+
+
+def _dependants(stack: Stack) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name, declared in stack.declared.items():
+        for needed in declared["needs"]:
+            found[needed].append(name)
+    return found
+
+
+def _is_awaited(stack: Stack, name: str) -> bool:
+    """Whether a resource without a record is yet to be made, rather than gone."""
+    return name in stack.declared and stack.action != "DELETE"
+
+
+def list_resources(store: Store, top: Stack, depth: int) -> list[Resource]:
+    stacks = family(store, top, depth, whole=True)
+    records: dict[str, dict[str, Record]] = defaultdict(dict)
+    for record in current_records(store, stacks):
+        records[record.stack_id][record.name] = record
+
+    def within(stack: Stack) -> Iterator[Resource]:
+        made, dependants = records[stack.id], _dependants(stack)
+        for name in dict.fromkeys([*stack.declared, *made]):
+            if record := made.get(name):
+                yield Resource(stack, name, record.type, record, dependants[name], nested_in(record, stack))
+                if record.is_nested and record.physical_id in stacks:
+                    yield from within(stacks[record.physical_id])
+            elif _is_awaited(stack, name):
+                yield Resource(stack, name, stack.declared[name]["type"], None, dependants[name])
+
+    return list(within(top))
+
+
+def nested_in(record: Record, parent: Stack) -> Stack | None:
+    """As much of a resource's nested stack as a link to it needs."""
+    if not (record.is_nested and record.physical_id):
+        return None
+    id, name = record.physical_id, record.physical_name
+    return Stack(id=id, root_id=record.root_id, name=name, project_id=parent.project_id, created_at=record.created_at)
+
+
+def find_record(store: Store, stack: Stack, name: str) -> Record | None:
+    return next(iter(current_records(store, [stack.id], name=name)), None)
+
+
+def find_resource(store: Store, stack: Stack, name: str) -> Resource:
+    if record := find_record(store, stack, name):
+        return Resource(stack, name, record.type, record, _dependants(stack)[name], nested_in(record, stack))
+    if _is_awaited(stack, name):
+        return Resource(stack, name, stack.declared[name]["type"], None, _dependants(stack)[name])
+    raise NoSuchThing(f"The Resource ({name}) could not be found in Stack {stack.name}.")
+
+
+def resource_name(store: Store, stack: Stack, given: str) -> str:
+    """The name of the resource that has a name, a physical id or a reference."""
+    if given not in stack.declared:
+        for record in current_records(store, [stack.id]):
+            if given in (record.name, record.physical_id, reveal(record.reference)):
+                return record.name
+    return find_resource(store, stack, given).name
+
+
+def outputs_of(store: Store, stack: Stack) -> Json:
+    """Secrets are shown, since the template's author asked for them."""
+    outputs = dict(stack.outputs)
+    # Cluster managers find a group's members through this output of the stack behind it.
+    if isinstance(stack.template, dict) and "refs_map" not in outputs:
+        members = [each for each in current_records(store, [stack.id]) if each.name in stack.declared]
+        references = {each.name: each.reference for each in members}
+        outputs["refs_map"] = {"value": references, "description": None, "error": None}
+    return {name: {**output, "value": reveal(output["value"])} for name, output in outputs.items()}

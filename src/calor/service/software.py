@@ -1,0 +1,154 @@
+"""Software configs and deployments: those made through the API, which are rows, and those of templates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from calor.engine.site import Site
+from calor.model import Record, Software
+from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
+from calor.resources.properties import conform
+from calor.service.errors import NoSuchThing, Refused
+from calor.service.views import timestamp
+from calor.store.queries import project_records, software_rows
+from calor.store.store import Store
+from calor.template.diagnostics import NOWHERE, Problems
+from calor.template.values import Json, reveal
+
+CONFIG, DEPLOYMENT = "config", "deployment"
+
+
+def _config(item: Software | Record) -> Json:
+    id, document = (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.data["config"])
+    return {**reveal(document), "id": id, "creation_time": timestamp(item.created_at)}
+
+
+def _deployment(item: Software | Record) -> Json:
+    if isinstance(item, Record):
+        document = {key: value for key, value in reveal(item.data["deployment"]).items() if key != "config"}
+        known = {"id": item.physical_id, "server_id": item.server_id, "creation_time": timestamp(item.created_at)}
+        return known | document
+    ids = {"id": item.id, "server_id": item.server_id, "config_id": item.config_id}
+    updated = {"updated_time": timestamp(item.updated_at)} if item.updated_at else {}
+    return {**item.document, **ids, "creation_time": timestamp(item.created_at), **updated}
+
+
+def _deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]:
+    return [each for each in project_records(store, project_id, deployed=True, **equal) if "deployment" in each.data]
+
+
+def find_config(store: Store, project_id: str | None, id: str) -> Json | None:
+    for row in software_rows(store, project_id, CONFIG, id=id):
+        return _config(row)
+    for record in project_records(store, project_id, physical_id=id):
+        if "config" in record.data:
+            return _config(record)
+    derived = (record.data["deployment"]["config"] for record in _deployed(store, project_id))
+    return next((reveal(config) for config in derived if config["id"] == id), None)
+
+
+def deployments_metadata(store: Store, project_id: str, server_id: str) -> list[Json]:
+    """The configs that are deployed to a server, in the order of their names, which is how its agent runs them."""
+    configs = [reveal(each.data["deployment"]["config"]) for each in _deployed(store, project_id, server_id=server_id)]
+    for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
+        if config := find_config(store, project_id, row.config_id or ""):
+            configs.append(config)
+    return sorted(configs, key=lambda config: config.get("name") or "")
+
+
+@dataclass(frozen=True)
+class Library:
+    """What a project has. Every method blocks."""
+
+    site: Site
+    project_id: str
+    sees_all: bool = False
+
+    @property
+    def _visible(self) -> str | None:
+        return None if self.sees_all else self.project_id
+
+    def configs(self, limit: int | None, marker: str | None) -> list[Json]:
+        """Newest first."""
+        store = self.site.store
+        types = [name for name, each in self.site.catalog.items() if isinstance(each, Config)]
+        records = [
+            each for each in project_records(store, self._visible, implementations=types) if "config" in each.data
+        ]
+        items: list[Software | Record] = [*software_rows(store, self._visible, CONFIG), *records]
+        dated = [(item, _config(item)) for item in items]
+        dated += [(each, reveal(each.data["deployment"]["config"])) for each in _deployed(store, self._visible)]
+        dated.sort(key=lambda pair: (pair[0].created_at, pair[1]["id"]), reverse=True)
+        start = next((index + 1 for index, (_, config) in enumerate(dated) if config["id"] == marker), 0)
+        return [self._summary(item, config) for item, config in dated[start:][:limit]]
+
+    def _summary(self, item: Software | Record, config: Json) -> Json:
+        summary = {key: config.get(key) for key in ("id", "name", "group", "creation_time")}
+        if self.sees_all:
+            store = self.site.store
+            owner = item if isinstance(item, Software) else store.get(store.stacks, item.root_id)
+            summary["project"] = owner and owner.project_id
+        return summary
+
+    def config(self, id: str) -> Json:
+        if (found := find_config(self.site.store, self._visible, id)) is None:
+            raise NoSuchThing(f"Software config with id {id} not found")
+        return found
+
+    def create_config(self, given: Json) -> Json:
+        problems = Problems()
+        lists = {"inputs": INPUTS, "outputs": OUTPUTS}
+        checked = conform({key: given.get(key) or [] for key in lists}, lists, NOWHERE, problems)
+        problems.raise_errors()
+        texts = {"name": given.get("name"), "group": given.get("group") or UNGROUPED, "config": given.get("config")}
+        return _config(self._add(CONFIG, {**texts, **checked, "options": given.get("options")}))
+
+    def _add(self, kind: str, document: Json, server_id: str | None = None, config_id: str | None = None) -> Software:
+        runtime = self.site.runtime
+        row = Software(id=runtime.new_id(), project_id=self.project_id, kind=kind, created_at=runtime.now())
+        row.document, row.server_id, row.config_id = document, server_id, config_id
+        self.site.store.put(self.site.store.software, row)
+        return row
+
+    def _row(self, kind: str, id: str) -> Software:
+        for row in software_rows(self.site.store, self._visible, kind, id=id):
+            return row
+        (self.config if kind == CONFIG else self.deployment)(id)
+        raise Refused(f"The software {kind} {id} belongs to a stack; change it by updating that stack")
+
+    def delete_config(self, id: str) -> None:
+        store, row = self.site.store, self._row(CONFIG, id)
+        if software_rows(store, row.project_id, DEPLOYMENT, config_id=id):
+            raise Refused(f"Software config with id {id} can not be deleted as it is referenced.")
+        store.drop(store.software, id)
+
+    def deployments(self, server_id: str | None) -> list[Json]:
+        store, equal = self.site.store, {"server_id": server_id} if server_id else {}
+        rows = software_rows(store, self._visible, DEPLOYMENT, **equal)
+        return [*map(_deployment, rows), *map(_deployment, _deployed(store, self._visible, **equal))]
+
+    def deployment(self, id: str) -> Json:
+        for row in software_rows(self.site.store, self._visible, DEPLOYMENT, id=id):
+            return _deployment(row)
+        for record in _deployed(self.site.store, self._visible, physical_id=id):
+            return _deployment(record)
+        raise NoSuchThing(f"Deployment with id {id} not found")
+
+    def create_deployment(self, given: Json) -> Json:
+        Library(self.site, self.project_id).config(given["config_id"])
+        document = {key: given.get(key) for key in ("input_values", "action", "status", "status_reason")}
+        row = self._add(DEPLOYMENT, {**document, "output_values": None}, given["server_id"], given["config_id"])
+        return _deployment(row)
+
+    def update_deployment(self, id: str, given: Json) -> Json:
+        row = self._row(DEPLOYMENT, id)
+        config_id = given.get("config_id") or row.config_id or ""
+        if config_id != row.config_id:
+            Library(self.site, row.project_id).config(config_id)
+        document = {key: old if given.get(key) is None else given[key] for key, old in row.document.items()}
+        row = replace(row, config_id=config_id, document=document, updated_at=self.site.runtime.now())
+        self.site.store.put(self.site.store.software, row)
+        return _deployment(row)
+
+    def delete_deployment(self, id: str) -> None:
+        self.site.store.drop(self.site.store.software, self._row(DEPLOYMENT, id).id)

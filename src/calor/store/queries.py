@@ -1,0 +1,162 @@
+"""Reads that fetch only the rows they need: lists, pages and look-ups. A `project_id` of None means any project."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, literal, select, tuple_
+
+from calor.model import Event, Record, Software, Stack
+from calor.store import tables
+from calor.store.store import Store
+
+_stacks, _records, _events = tables.stacks.c, tables.records.c, tables.events.c
+# A stack without its sealed body, whose size grows with the template's.
+_HEADER = select(*(column for column in _stacks if column.name != "body"))
+
+
+@dataclass(frozen=True)
+class Page:
+    limit: int | None = None
+    marker: str | None = None  # the id of the last item seen; one that is not known is ignored
+    order: Sequence[str] = ()  # column names
+    descending: bool = False
+
+
+@dataclass(frozen=True)
+class StackFilter:
+    project_id: str | None
+    among: Mapping[str, Collection[Any]] = field(default_factory=dict)  # column: the values that match
+    deleted: bool = False
+    nested: bool = False
+    all_tags: Collection[str] = ()
+    any_tag: Collection[str] = ()
+    not_all_tags: Collection[str] = ()
+    no_tag: Collection[str] = ()
+
+
+def _among(column: ColumnElement[Any], ids: Collection[str]) -> ColumnElement[bool]:
+    # Written into the statement, since a tree may have more stacks than a statement may have parameters.
+    return column.in_(bindparam(None, list(ids), type_=column.type, expanding=True, literal_execute=True))
+
+
+def _owned(project_id: str | None) -> list[ColumnElement[bool]]:
+    return [] if project_id is None else [_stacks.project_id == project_id]
+
+
+def _paged(
+    store: Store, query: Select[Any], page: Page, keys: Sequence[ColumnElement[Any]], *marked: ColumnElement[bool]
+) -> Select[Any]:
+    """`keys` give a total order, and `marked` finds the marker's row."""
+    if page.marker:
+        with store.transaction() as connection:
+            last = connection.execute(select(*keys).where(*marked)).first()
+        if last:
+            position, bound = tuple_(*keys), tuple_(*map(literal, last))
+            query = query.where(position < bound if page.descending else position > bound)
+    return query.order_by(*(key.desc() if page.descending else key for key in keys)).limit(page.limit)
+
+
+def stack_by_id(store: Store, project_id: str | None, id: str, *, whole: bool = True) -> Stack | None:
+    query = (select(tables.stacks) if whole else _HEADER).where(_stacks.id == id, *_owned(project_id))
+    return next(iter(store.find(store.stacks, query)), None)
+
+
+def stack_by_name(store: Store, project_id: str, name: str) -> Stack | None:
+    """The header of a live stack; a root before a nested one."""
+    query = _HEADER.where(_stacks.name == name, _stacks.deleted_at.is_(None))
+    # The concatenation keeps the database on the index of names, away from that of the project's many stacks.
+    found = store.find(store.stacks, query.where(_stacks.project_id.concat("") == project_id))
+    return min(found, key=lambda stack: stack.parent_id is not None, default=None)
+
+
+def _conditions(store: Store, wanted: StackFilter) -> list[ColumnElement[bool]]:
+    def tagged(tags: Collection[str]) -> ColumnElement[bool]:
+        each = func.json_each if store.engine.name == "sqlite" else func.json_array_elements_text
+        items = each(_stacks.tags).table_valued("value")
+        return exists(select(1).select_from(items).where(items.c.value.in_(tags)).correlate(tables.stacks))
+
+    def tagged_with_all(tags: Collection[str]) -> ColumnElement[bool]:
+        first, *others = (tagged([tag]) for tag in tags)
+        for other in others:
+            first &= other
+        return first
+
+    found = [*_owned(wanted.project_id), *(_stacks[name].in_(values) for name, values in wanted.among.items())]
+    found += [] if wanted.deleted else [_stacks.deleted_at.is_(None)]
+    found += [] if wanted.nested else [_stacks.parent_id.is_(None)]
+    found += [tagged_with_all(wanted.all_tags)] if wanted.all_tags else []
+    found += [tagged(wanted.any_tag)] if wanted.any_tag else []
+    found += [~tagged_with_all(wanted.not_all_tags)] if wanted.not_all_tags else []
+    return found + ([~tagged(wanted.no_tag)] if wanted.no_tag else [])
+
+
+def list_stacks(store: Store, wanted: StackFilter, page: Page, *, whole: bool = False) -> list[Stack]:
+    query = (select(tables.stacks) if whole else _HEADER).where(*_conditions(store, wanted))
+    names = dict.fromkeys([*page.order, "created_at", "id"])
+    keys = [func.coalesce(_stacks[name], 0.0) if _stacks[name].nullable else _stacks[name] for name in names]
+    return store.find(
+        store.stacks, _paged(store, query, page, keys, _stacks.id == page.marker, *_owned(wanted.project_id))
+    )
+
+
+def count_stacks(store: Store, wanted: StackFilter) -> int:
+    query = select(func.count()).select_from(tables.stacks).where(*_conditions(store, wanted))
+    with store.transaction() as connection:
+        return connection.execute(query).scalar_one()
+
+
+def family(store: Store, top: Stack, depth: int, *, whole: bool = False) -> dict[str, Stack]:
+    """A stack and those nested in it down to a depth, by id. Headers include the deleted ones."""
+    found, level = {top.id: top}, [top]
+    if not depth:
+        return found
+    query = select(tables.stacks).where(_stacks.deleted_at.is_(None)) if whole else _HEADER
+    children = defaultdict(list)
+    for stack in store.find(store.stacks, query.where(_stacks.root_id == top.root_id, _stacks.id != top.root_id)):
+        children[stack.parent_id].append(stack)
+    while depth and level:
+        depth, level = depth - 1, [child for stack in level for child in children[stack.id]]
+        found.update((stack.id, stack) for stack in level)
+    return found
+
+
+def current_records(store: Store, stack_ids: Collection[str], **equal: str) -> list[Record]:
+    query = select(tables.records).filter_by(is_current=True, **equal).where(_among(_records.stack_id, stack_ids))
+    return store.find(store.records, query.order_by(_records.created_at))
+
+
+def list_events(
+    store: Store, top: Stack, stack_ids: Collection[str], among: Mapping[str, Collection[str]], page: Page
+) -> list[Event]:
+    own = _events.stack_id == top.id
+    scope = own if len(stack_ids) == 1 else _events.root_id == top.root_id
+    query = select(tables.events).where(scope, *(_events[name].in_(values) for name, values in among.items()))
+    query = query if scope is own else query.where(_among(_events.stack_id.concat(""), stack_ids))
+    keys = [_events[name] for name in dict.fromkeys([*page.order, "sequence"])]
+    marked = _events.id == page.marker, _events.root_id == top.root_id
+    return store.find(store.events, _paged(store, query, page, keys, *marked))
+
+
+def project_records(
+    store: Store,
+    project_id: str | None,
+    *,
+    implementations: Collection[str] | None = None,
+    deployed: bool = False,
+    **equal: str,
+) -> list[Record]:
+    """Records in any of a project's stacks, oldest first. With `deployed`, only those of deployments."""
+    query = select(tables.records).filter_by(**equal).join(tables.stacks, _stacks.id == _records.root_id)
+    query = query.where(*_owned(project_id), _records.physical_id.is_not(None))
+    query = query.where(_records.server_id.is_not(None)) if deployed else query
+    query = query if implementations is None else query.where(_records.implementation.in_(implementations))
+    return store.find(store.records, query.order_by(_records.created_at))
+
+
+def software_rows(store: Store, project_id: str | None, kind: str, **equal: str) -> list[Software]:
+    owner = {} if project_id is None else {"project_id": project_id}
+    return store.where(store.software, kind=kind, **owner, **equal)
