@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
-from calor.template.values import Json, Value
+from calor.template.values import Json, Value, reveal
 
 # Resource names from the root stack down.
 Address: TypeAlias = tuple[str, ...]
@@ -256,6 +256,7 @@ class State:
         self.records: dict[str, Record] = {}
         self.intents = {intent.id: intent for intent in intents}
         self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
+        self._by_reference: dict[str, Record] = {}
         for record in records:
             self.add(record)
 
@@ -282,6 +283,18 @@ class State:
             for inner in self.within(record.physical_id):
                 yield inner
                 yield from self.beneath(inner)
+
+    def named_by(self, reference: str) -> Record | None:
+        """The object that has this id, or for which `get_resource` gives this."""
+        found = self._by_reference.get(reference)
+        if found is None or found.id not in self.records:
+            self._by_reference = {
+                key: record
+                for record in sorted(self.records.values(), key=lambda each: (not each.is_nested, each.is_current))
+                for key in (reveal(record.reference), record.physical_id)
+                if isinstance(key, str)
+            }
+        return self._by_reference.get(reference)
 
     def address(self, record: Record) -> Address:
         return (*self.stacks[record.stack_id].path, record.name)

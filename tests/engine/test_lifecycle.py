@@ -188,7 +188,7 @@ def test_an_operation_ends_at_its_timeout(world, sandbox):
         hot({"r": resource(TEST, action_wait_secs={"create": -1})}), timeout_mins=2, expect="CREATE_FAILED"
     )
 
-    assert stack.reason == "Create timed out"
+    assert stack.reason == "Create timed out: `r` waited for ever"
     stack.down()
 
 

@@ -5,6 +5,7 @@ import contextlib
 import enum
 
 from calor.model import Address, Event
+from calor.template.values import Json
 
 
 class Halt(enum.Enum):
@@ -23,7 +24,9 @@ class Control:
 
     def __init__(self) -> None:
         self.halt: Halt | None = None
-        self._sleepers: dict[asyncio.Future[None], str | None] = {}
+        self.mail = asyncio.Event()  # set it after adding to the stack's inbox
+        self.sinks: list[Json] = []  # the `event_sinks` of the revision in hand
+        self._sleepers: dict[asyncio.Future[None], bool] = {}
 
     def event(self, event: Event) -> None:
         pass
@@ -31,26 +34,29 @@ class Control:
     def waiting(self, address: Address, why: str) -> None:
         pass
 
+    def taken(self, message_ids: list[str]) -> None:
+        """These messages have had their effect, and it is stored."""
+
     def stop(self, halt: Halt) -> None:
         # A wish from outside outranks a failure, so that Ctrl-C is not followed by a rollback.
         if self.halt is None or halt.value > self.halt.value:
             self.halt = halt
         self.wake()
 
-    def wake(self, record_id: str | None = None) -> None:
-        """End the pause of one record's step, or of all."""
-        for sleeper, owner in self._sleepers.items():
-            if record_id in (None, owner) and not sleeper.done():
+    def wake(self, only_listeners: bool = False) -> None:
+        for sleeper, listens in self._sleepers.items():
+            if (listens or not only_listeners) and not sleeper.done():
                 sleeper.set_result(None)
 
     def check(self) -> None:
         if self.halt:
             raise Stopped
 
-    async def pause(self, seconds: float, record_id: str | None = None) -> None:
+    async def pause(self, seconds: float, listens: bool = False) -> None:
+        """One that `listens` also ends when a message has been taken."""
         self.check()
         sleeper = asyncio.get_running_loop().create_future()
-        self._sleepers[sleeper] = record_id
+        self._sleepers[sleeper] = listens
         try:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(sleeper, seconds)

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import replace
 
 from calor.engine.control import Halt
-from calor.engine.objects import apply_object, make_current, new_record, restate, take_properties
-from calor.engine.removal import begin, fail_nested
+from calor.engine.hooks import gate
+from calor.engine.objects import adopted, apply_object, first_action, make_current, new_record, restate, take_properties
+from calor.engine.removal import begin, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack, spelled
-from calor.plan.assess import Assessment, assess, check_restrictions, enter, expand
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack
+from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
 from calor.plan.handover import Holdings
-from calor.plan.implied import name_given
-from calor.plan.outcomes import NestedOutcome, ObjectOutcome
+from calor.plan.implied import implications, name_given
+from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none
 from calor.plan.parameters import stored_parameters
 from calor.plan.planner import Planner
 from calor.plan.scope import Node, Outcome, Scope
 from calor.resources.contract import Failure
-from calor.resources.nesting import NestingType
-from calor.template.diagnostics import Invalid, TemplateError
-from calor.template.values import Value, first_unknown, is_known
+from calor.resources.nesting import Expansion, NestingType
+from calor.template.diagnostics import TemplateError
+from calor.template.values import first_unknown, is_known
 
 
 def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
@@ -43,64 +44,84 @@ def _needs(scope: Scope, name: str, plan: Plan) -> list[str]:
     return [needed for needed in change.needs if needed in scope.nodes] if change else scope.nodes[name].needs
 
 
-def _reference_or_none(outcome: Outcome) -> Value:
-    try:
-        return outcome.reference()
-    except Invalid:  # A broken OS::stack_id output fails only those that read it.
-        return None
-
-
 class Convergence:
     def __init__(self, run: Run) -> None:
         self.run, self.holdings = run, Holdings(run.setting)
 
-    async def converge(self, scope: Scope, stack: Stack) -> None:
+    async def converge(self, scope: Scope, stack: Stack, expansion: Expansion | None = None) -> None:
         run, records = self.run, dict[str, Record]()
         run.scopes[stack.id] = scope
         if describe(stack, scope, run.plan):
             run.journal.save(stack)
+        needs = {name: each["needs"] for name, each in stack.declared.items()}
 
         async def step(name: str) -> None:
             run.control.check()
             try:
-                needs = [records[needed].id for needed in stack.declared[name]["needs"]]
-                records[name] = await self._step(scope, stack, scope.nodes[name], needs)
+                records[name] = await self._step(scope, stack, scope.nodes[name], [records[n].id for n in needs[name]])
             except StepFailed:
                 run.control.stop(Halt.FAILURE)
                 raise
 
-        await run_graph({name: each["needs"] for name, each in stack.declared.items()}, step)
+        if not (expansion and expansion.batches):
+            return await run_graph(needs, step)
+        batched = {name for batch in expansion.batches for name in batch}
+        needs = {name: [] for name in needs}  # Members of a group do not read each other.
+        await run_graph({name: [] for name in needs if name not in batched}, step)
+        for number, batch in enumerate(expansion.batches):
+            if number and expansion.pause_s:
+                run.control.waiting(scope.path, f"the pause before batch {number + 1} of {len(expansion.batches)}")
+                await run.control.pause(expansion.pause_s)
+            await run_graph({name: [] for name in batch}, step)
+            await clean_up(run, stack, batch)
+        return await self._dismiss(stack, [records[name] for name in expansion.transient])
+
+    async def _dismiss(self, stack: Stack, stand_ins: list[Record]) -> None:
+        run = self.run
+        for record in stand_ins:
+            for each in (record, *run.state.beneath(record)):
+                run.settled.discard(each.id)
+                run.plan.replaced[each.id] = True
+            stack.declared = {name: each for name, each in stack.declared.items() if name != record.name}
+            run.journal.save(stack)
+        await clean_up(run, stack, [record.name for record in stand_ins])
 
     async def _step(self, scope: Scope, stack: Stack, node: Node, needs: list[str]) -> Record:
         run, name = self.run, node.definition.name
         planned = run.plan.changes[*scope.path, name]
+        hooks = planned.desired.hooks if planned.desired else ()
+        kind = "update" if planned.record and planned.record.is_made else "create"
+        await gate(run, stack, name, f"pre-{kind}", hooks)
         try:
             assessment = await self._assess(scope, node, planned)
         except (TemplateError, Failure) as error:
             raise self._refuse(stack, node, planned, error) from None
         desired, record, decision = assessment.desired, assessment.record, assessment.decision
         if record is None or decision.action is Action.REPLACE:
-            record = new_record(run, stack, name, desired.declared_type, desired.type.name)
+            await gate(run, stack, name, "pre-create", hooks)
+            record, kind = new_record(run, stack, name, desired.declared_type, desired.type.name), "create"
         make_current(run, record)
         run.settled.add(record.id)
         outcome: Outcome
         if isinstance(desired.type, NestingType):
             restate(run, record, desired, needs)
-            outcome = await self._nested(scope, stack, node, record, desired, planned)
+            outcome = await self.nested(scope, stack, node, record, desired, planned)
         else:
             if decision.changes_metadata:
                 # Marked together with the new metadata, so that a crash cannot make the update look done.
-                record.status = IN_PROGRESS
+                record.action, record.status = "UPDATE", IN_PROGRESS
             restate(run, record, desired, needs)
             await apply_object(run, self.holdings, record, desired, decision)
             outcome = ObjectOutcome(run.setting, desired.address, desired.type, desired.props, record)
         scope.outcomes[name] = outcome
-        reference, _ = await run.observer.evaluate(lambda: _reference_or_none(outcome))
+        reference, _ = await run.observer.evaluate(lambda: reference_or_none(outcome))
         if record.reference != reference and is_known(reference):
             record.reference = reference
             run.journal.save(record)
+        introduce(run.setting, reference, desired, record)
         if named := name_given(desired):
             run.setting.named[named] = reference
+        await gate(run, stack, name, f"post-{kind}", hooks)
         return record
 
     async def _assess(self, scope: Scope, node: Node, planned: Change) -> Assessment:
@@ -117,7 +138,7 @@ class Convergence:
             declared = declare(scope, node)
             assert declared, "The plan has seen its type"
             found = assess(run.setting, declared, [record] if record and not must_replace else [])
-            check_restrictions(scope, found.desired, found.decision)
+            review(scope, found.desired, found.decision)
             return found
 
         assessment, problems = await run.observer.evaluate(evaluate)
@@ -145,31 +166,32 @@ class Convergence:
         record.was_interrupted = was_sound
         return failure
 
-    async def _nested(
+    async def nested(
         self, scope: Scope, parent: Stack, node: Node, record: Record, desired: Desired, planned: Change
     ) -> NestedOutcome:
         run = self.run
-        action = "UPDATE" if record.is_made else "CREATE"
+        action = "UPDATE" if record.is_made else first_action(run)
         acts = planned.decision.action is not Action.KEEP
         with run.failing(record, action):
-            expansion, problems = await run.observer.evaluate(
-                lambda: expand(scope, node, desired, record if record.physical_id else None)
-            )
             stack = self._stack_for(parent, record)
             if acts:
                 begin(run, record, action)
                 stack.updated_at = run.runtime.now() if record.is_made else None
                 run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
-            problems.raise_errors()
             if planned.waits_for:
-                await self._plan_late(lambda: enter(scope, node, desired, expansion, record))
-            outcome, problems = await run.observer.evaluate(lambda: enter(scope, node, desired, expansion, record))
+                planned = await self._plan_late(scope, node, record, desired, planned)
+
+            def open_scope() -> tuple[Expansion, NestedOutcome]:
+                expansion = expand(scope, desired, record, planned.changing)
+                return expansion, enter(scope, node, desired, expansion, record)
+
+            (expansion, outcome), problems = await run.observer.evaluate(open_scope)
             problems.raise_errors()
         if record.data != expansion.data:
             record.data = expansion.data
             run.journal.save(record)
         try:
-            await self.converge(outcome.scope, stack)
+            await self.converge(outcome.scope, stack, expansion)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise
@@ -184,6 +206,8 @@ class Convergence:
         run = self.run
         if record.physical_id is None:
             record.physical_id = run.runtime.new_id()
+            remembered = adopted(run, (*parent.path, record.name)).get("resource_data")
+            record.data = dict(remembered) if isinstance(remembered, dict) else {}
             stack = run.state.stacks[record.physical_id] = Stack(
                 id=record.physical_id,
                 root_id=parent.root_id,
@@ -199,17 +223,21 @@ class Convergence:
             run.journal.save(stack)
         return run.state.stacks[record.physical_id]
 
-    async def _plan_late(self, entered: Callable[[], NestedOutcome]) -> None:
+    async def _plan_late(self, scope: Scope, node: Node, record: Record, desired: Desired, guess: Change) -> Change:
         """Plan a scope whose shape has only now become known."""
         run = self.run
 
-        def plan() -> Plan:
-            outcome, planner = entered(), Planner(run.setting, run.plan)
-            if outcome.waits_for and not run.setting.facts.missing and not run.setting.problems.error_count:
-                raise Failure(f"`{spelled(outcome.address)}` needs {outcome.waits_for.source}, which comes later")
-            planner.walk(outcome.scope)
-            return planner.finish()
+        def plan() -> tuple[Change, Plan]:
+            change, planner = replace(guess, waits_for=None), Planner(run.setting, run.plan)
+            planner.plan_nested(scope, node, change, desired, record)
+            return change, planner.finish()
 
-        late, problems = await run.observer.evaluate(plan)
+        facts, implied = run.setting.facts, None
+        while implied != facts.implied:
+            (change, late), problems = await run.observer.evaluate(plan)
+            implied, facts.implied = facts.implied, facts.implied | implications(late.changes.values(), run.setting)
         problems.raise_errors()
+        if change.waits_for:
+            raise Failure(f"It needs {change.waits_for.source}, which comes later")
         run.plan.absorb(late)
+        return change

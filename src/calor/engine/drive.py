@@ -4,72 +4,79 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from calor.cloud.client import Cloud
 from calor.engine.control import Control, Halt, Stopped
 from calor.engine.converge import Convergence
+from calor.engine.inbox import Inbox, refresh_metadata
 from calor.engine.journal import Journal
 from calor.engine.operations import beyond, submit
 from calor.engine.outputs import store_outputs
-from calor.engine.removal import clean_up
+from calor.engine.removal import abort_the_rest, clean_up
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.site import Site
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Operation, Revision, Stack, State
+from calor.engine.tending import tend
+from calor.engine.visits import VISITS, delete_snapshot, end_snapshots, visit
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, plan_stack, root_scope
 from calor.plan.setting import Setting
+from calor.plan.survey import survey
 from calor.resources.contract import Failure
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
-from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.diagnostics import TemplateError
 
 
-@dataclass
+@dataclass(frozen=True)
 class Groundwork:
-    """What was parsed and observed for an operation when it was asked for. It saves work, and may be absent."""
+    """What was observed for an operation when it was asked for. It saves work, and may be absent."""
 
     operation_id: str
-    program: Program
-    facts: Facts = field(default_factory=Facts)
+    facts: Facts
 
 
 async def drive(
     site: Site, cloud: Cloud, root_id: str, control: Control, groundwork: Groundwork | None = None
 ) -> Stack:
-    """Carry out the stack's standing operation, and the rollback that follows a failed one."""
+    """Carry out the stack's standing operation, the rollback that follows a failed one, and its messages."""
     store, runtime = site.store, site.runtime
-
-    def take_over() -> tuple[State, int, Operation | None, Revision | None]:
-        state, epoch = store.take_over(root_id)
-        operation = store.get(store.operations, state.root.operation_id)
-        return state, epoch, operation, store.get(store.revisions, operation.revision_id) if operation else None
-
     while True:
-        state, epoch, operation, revision = await runtime.blocking(take_over)
-        if operation is None or operation.is_done:
+        control.mail.clear()
+        owned = await runtime.blocking(partial(store.take_over, root_id))
+        state, operation = owned.state, owned.operation
+        if operation.is_done and not owned.messages:
             return state.root
-        if not (groundwork and groundwork.operation_id == operation.id):
-            bundle = Bundle.from_json(revision.bundle) if revision else EMPTY
-            groundwork = Groundwork(operation.id, await runtime.blocking(partial(Program, bundle, site.limits)))
-        journal = Journal(store, runtime, state, epoch, operation.id, lost=lambda: control.stop(Halt.LEAVE))
-        setting = Setting(groundwork.program, site.catalog, state, groundwork.facts)
+        program = await site.program(state.root.revision_id)
+        control.sinks = [sink.value for sink in program.environment.event_sinks]
+        is_fresh = groundwork and groundwork.operation_id == operation.id and not operation.is_done
+        facts = groundwork.facts if groundwork and is_fresh else Facts(frozenset())
+        options = {} if operation.is_done else operation.options
+        setting = Setting(program, site.catalog, state, facts, reach=site.reach, options=options)
+        journal = Journal(store, runtime, state, owned.epoch, operation.id, lost=lambda: control.stop(Halt.LEAVE))
+        run = Run(site, cloud, operation, setting, journal, control, snapshots=owned.snapshots)
         try:
-            rolls_back = await _attempt(Run(site, cloud, operation, setting, journal, control))
+            if operation.is_done:
+                facts.services = frozenset(each.service for each in site.catalog.values() if each.service)
+                await tend(run, owned.messages)
+            else:
+                await _attempt(run, owned.messages)
         finally:
             journal.close()
-        if not rolls_back or control.halt in (Halt.CANCEL, Halt.LEAVE):
+        if control.halt in (Halt.CANCEL, Halt.LEAVE) or not await runtime.blocking(partial(store.has_work, root_id)):
             return state.root
         control.halt = None
 
 
-async def _attempt(run: Run) -> bool:
-    """Whether a rollback was started."""
-    control, root, action = run.control, run.state.root, run.operation.action
+async def _attempt(run: Run, messages: Sequence[Message]) -> None:
+    control, inbox = run.control, Inbox(run)
     left_s = run.operation.deadline - run.runtime.now()
     timer = asyncio.get_running_loop().call_later(max(left_s, 0), control.stop, Halt.TIMEOUT)
+    await inbox.take(messages, is_idle=False)
+    listener = asyncio.create_task(inbox.listen(()))
     reason = None
     try:
         await _reach_target(run)
@@ -78,59 +85,74 @@ async def _attempt(run: Run) -> bool:
     except StepFailed as failure:
         reason = failure.stack_reason(0)
     except Stopped:
-        reason = f"{action.title()} timed out" if control.halt is Halt.TIMEOUT else f"Stack {action} cancelled"
+        reason = _why_stopped(run)
     except Exception as error:
         reason = run.explain(error)
     finally:
         timer.cancel()
-    if control.halt is Halt.LEAVE and reason:
-        await run.journal.commit()
-        return False
-    if reason:
-        _abort_the_rest(run)
-    if run.scopes and control.halt is not Halt.CANCEL:
-        await store_outputs(run)
-    if reason and control.halt is not Halt.CANCEL and await _start_rollback(run, reason):
-        return True
-    if not reason:
-        root.good_revision_id = run.operation.revision_id
-        if run.operation.revision_id is None:
-            root.outputs, root.declared = {}, {}
-        if action == "DELETE":
-            root.deleted_at = run.runtime.now()
-    run.operation.is_done = True
-    run.journal.save(run.operation)
-    run.mark_stack(root, action, FAILED if reason else COMPLETE, reason or f"Stack {action} completed successfully")
+        listener.cancel()
+    if not (control.halt is Halt.LEAVE and reason):
+        if inbox.saw_signal:
+            await refresh_metadata(run, only_settled=bool(reason))
+        await _conclude(run, reason)
     await run.journal.commit()
-    return False
+
+
+def _why_stopped(run: Run) -> str:
+    action = run.operation.action
+    if run.control.halt is not Halt.TIMEOUT:
+        return f"Stack {action} cancelled"
+    busy = [each for each in run.state.records.values() if each.status == IN_PROGRESS and each.id in run.waits]
+    waits = "; ".join(f"`{spelled(run.state.address(each))}` waited for {run.waits[each.id]}" for each in busy[:3])
+    return f"{action.title()} timed out" + (f": {waits}" if waits else "")
+
+
+async def _conclude(run: Run, reason: str | None) -> None:
+    root, operation, is_cancelled = run.state.root, run.operation, run.control.halt is Halt.CANCEL
+    abort_the_rest(run)
+    end_snapshots(run, reason)
+    if run.scopes and not is_cancelled:
+        if reason:
+            run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
+        await store_outputs(run)
+    if reason and not is_cancelled and await _start_rollback(run, reason):
+        return
+    if not reason and operation.action not in VISITS:
+        root.good_revision_id = operation.revision_id
+        if operation.revision_id is None:
+            root.outputs, root.declared = {}, {}
+        if operation.action == "DELETE":
+            root.deleted_at = run.runtime.now()
+    operation.is_done = True
+    run.journal.save(operation)
+    left = "".join(f"\nLeft in the cloud: {each}" for each in operation.options.get("left", ()))
+    done = f"Stack {operation.action} completed successfully{left}"
+    run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
 
 
 async def _reach_target(run: Run) -> None:
-    setting, has_target = run.setting, run.operation.revision_id is not None
+    setting, operation, root = run.setting, run.operation, run.state.root
+    if operation.options.get("cancelled"):
+        run.control.stop(Halt.CANCEL)
+    run.control.check()
     setting.facts.services = frozenset((await run.cloud.session()).endpoints)
+    if operation.action in VISITS:
+        return await visit(run, root)
+    has_target = operation.revision_id is not None
     run.plan = await run.observer.plan(lambda: plan_stack(setting) if has_target else plan_deletion(setting))
     if run.plan.errors:
         raise TemplateError(run.plan.errors)
-    if (bound := run.operation.options.get("bound")) and (excess := beyond(run.plan, bound)):
+    if (bound := operation.options.get("bound")) and (excess := beyond(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
     setting.is_planning = False
     if has_target:
         scope, _ = await run.observer.evaluate(lambda: root_scope(setting))
-        await Convergence(run).converge(scope, run.state.root)
-    await clean_up(run)
-
-
-def _abort_the_rest(run: Run) -> None:
-    """Nothing is left looking busy once its operation is over."""
-    timed_out = run.control.halt is Halt.TIMEOUT
-    for record in run.state.records.values():
-        if record.status == IN_PROGRESS:
-            run.mark(record, record.action, FAILED, f"{record.action} aborted" + " (timed out)" * timed_out)
-            # What timed out is looked at before it is trusted again.
-            record.was_interrupted = not timed_out
-    for stack in run.state.stacks.values():
-        if stack.status == IN_PROGRESS and stack.parent_id:
-            run.mark_stack(stack, stack.action, FAILED, f"Stack {stack.action} cancelled")
+        await Convergence(run).converge(scope, root)
+    elif operation.action == "DELETE" and not operation.options.get("abandon"):
+        # A volume cannot go while it has snapshots.
+        for snapshot in list(run.snapshots):
+            await delete_snapshot(run, snapshot)
+    return await clean_up(run, root)
 
 
 async def _start_rollback(run: Run, reason: str) -> bool:
@@ -141,7 +163,7 @@ async def _start_rollback(run: Run, reason: str) -> bool:
     # The stack itself goes straight to ROLLBACK, so that no client takes the failure for the end.
     run.emit(stack_event(replace(root, status=FAILED, reason=reason), run.runtime))
     await run.journal.commit()
-    good = await run.runtime.blocking(lambda: store.get(store.revisions, root.good_revision_id))
+    good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
     with contextlib.suppress(Overtaken):
         await submit(run.site, root, "ROLLBACK", good, replaces=[run.operation.id])
         run.control.event(stack_event(root, run.runtime))

@@ -2,39 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
 from typing import Protocol
 
 from calor.cloud.client import Cloud
+from calor.engine.site import Site
 from calor.model import Record, State
-from calor.resources.contract import Key
+from calor.plan.survey import as_peer
+from calor.resources.contract import Key, Peer, Whereabouts
 from calor.resources.search import Creation
-from calor.runtime import Runtime
-from calor.store.store import Store
 from calor.template.values import Json, reveal
-
-Maker = Callable[[Record, str, Callable[[str], Creation]], Awaitable[str]]
 
 
 class Surroundings(Protocol):
     @property
     def cloud(self) -> Cloud: ...
     @property
-    def runtime(self) -> Runtime: ...
-    @property
     def state(self) -> State: ...
     @property
-    def store(self) -> Store | None: ...
+    def site(self) -> Site | None: ...
 
 
-class RecordInstance:
-    def __init__(
-        self, record: Record, around: Surroundings, maker: Maker | None = None, spared: Collection[Key] = ()
-    ) -> None:
-        """Without a `maker` it is only for looking."""
-        self._record, self._around, self._maker = record, around, maker
-        self.cloud, self.runtime, self.spared = around.cloud, around.runtime, spared
+async def find_foreign(around: Surroundings, id: str) -> Peer | None:
+    record, site = around.state.named_by(id), around.site
+    if record is None and site:
+        record = await site.runtime.blocking(partial(site.store.record_of, around.state.root.project_id, id))
+    return as_peer(record) if record else None
+
+
+class Onlooker:
+    """An instance that can only look."""
+
+    def __init__(self, record: Record, around: Surroundings, spared: Collection[Key] = ()) -> None:
+        self._record, self._around = record, around
+        self.cloud, self.runtime, self.spared = around.cloud, around.cloud.runtime, spared
         self.name, self.logical_name = record.physical_name, record.name
         self.data, self.scratch = record.data, record.scratch
         self.changed: Collection[str] = record.touched
@@ -47,6 +49,14 @@ class RecordInstance:
     @id.setter
     def id(self, value: str | None) -> None:
         self._record.physical_id = value
+
+    @property
+    def server_id(self) -> str | None:
+        return self._record.server_id
+
+    @server_id.setter
+    def server_id(self, value: str | None) -> None:
+        self._record.server_id = value
 
     @cached_property
     def props(self) -> Json:
@@ -72,25 +82,41 @@ class RecordInstance:
     def made(self) -> Mapping[str, str]:
         return self._record.made
 
-    async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
-        assert self._maker, "Only a verb that acts may make something"
-        return await self._maker(self._record, key, creation)
+    @property
+    def whereabouts(self) -> Whereabouts:
+        state, site = self._around.state, self._around.site
+        stack = state.stacks.get(self._record.stack_id, state.root)
+        base_url = site.guest_urls.base if site and site.guest_urls else None
+        is_unattended = bool(site and site.is_unattended)
+        return Whereabouts(
+            base_url, stack.project_id, stack.region, stack.id, stack.name, self._record.id, is_unattended
+        )
 
-    def forget(self, key: str) -> None:
-        self._record.made.pop(key, None)
+    def peer(self, reference: str) -> Peer | None:
+        record = self._around.state.named_by(reference)
+        return as_peer(record) if record else None
+
+    async def foreign(self, id: str) -> Peer | None:
+        return await find_foreign(self._around, id)
 
     async def software_config(self, id: str) -> Json | None:
         if len(id) != 36:
             return None
-        state, store = self._around.state, self._around.store
-        found = next((each for each in state.records.values() if each.physical_id == id), None)
-        if found is None and store:
-            found = await self.runtime.blocking(lambda: store.record_of(state.root.project_id, id))
-        if found is None and store:
-            alone = await self.runtime.blocking(lambda: store.get(store.software, id))
-            return (
-                alone.document
-                if alone and (alone.kind, alone.project_id) == ("config", state.root.project_id)
-                else None
-            )
-        return found.data.get("config") if found else None
+        site, found = self._around.site, await self.foreign(id)
+        if found or not site:
+            return found.data.get("config") if found else None
+        alone = await self.runtime.blocking(partial(site.store.get, site.store.software, id))
+        is_ours = alone and (alone.kind, alone.project_id) == ("config", self._around.state.root.project_id)
+        return alone.document if alone and is_ours else None
+
+    async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
+        raise RuntimeError("Only a verb that acts may make something")
+
+    def forget(self, key: str) -> None:
+        self._record.made.pop(key, None)
+
+    def note(self, text: str) -> None:
+        raise RuntimeError("Only a verb that acts may add an event")
+
+    def amend(self, group: Peer, data: Json) -> None:
+        raise RuntimeError("Only a signal may amend a group")

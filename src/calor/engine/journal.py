@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from calor.model import Event, Intent, Operation, Record, Stack, State
+from calor.model import Event, Intent, Message, Operation, Record, Snapshot, Stack, State
 from calor.runtime import Runtime
 from calor.store.store import Batch, Mapper, Store
 
@@ -29,6 +29,8 @@ class Journal:
             Record: store.records,
             Intent: store.intents,
             Operation: store.operations,
+            Message: store.messages,
+            Snapshot: store.snapshots,
         }
         self._saved: dict[tuple[type, str], Any] = {}
         self._removed: dict[tuple[type, str], None] = {}
@@ -37,11 +39,11 @@ class Journal:
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
 
-    def save(self, item: Stack | Record | Intent | Operation) -> None:
+    def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot) -> None:
         self._saved[type(item), item.id] = item
         self._schedule()
 
-    def remove(self, item: Record | Intent) -> None:
+    def remove(self, item: Record | Intent | Message | Snapshot) -> None:
         self._saved.pop((type(item), item.id), None)
         self._removed[type(item), item.id] = None
         self._schedule()

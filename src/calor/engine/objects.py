@@ -9,16 +9,17 @@ from calor.engine.observer import stored_attributes
 from calor.engine.removal import begin, remove
 from calor.engine.run import Run
 from calor.engine.schedule import run_graph
-from calor.engine.verbs import perform
-from calor.model import COMPLETE, Record, Stack
+from calor.engine.verbs import Actor, perform
+from calor.model import COMPLETE, Address, Record, Stack
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
 from calor.plan.graph import acyclic
 from calor.plan.handover import Holdings, claims_of, users_of
 from calor.plan.outcomes import stale_attributes
-from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Wait
 from calor.resources.nesting import NestingType
+from calor.template.values import Json
 
 _NAME_LIMIT = 255
 
@@ -61,6 +62,7 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
         "update_policy": desired.update_policy,
         "deletion_policy": desired.deletion_policy,
         "description": desired.description,
+        "hooks": list(desired.hooks),
         "needs": list(needs),
         "former_needs": [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs],
         "is_nested": isinstance(desired.type, NestingType),
@@ -93,10 +95,13 @@ async def apply_object(run: Run, holdings: Holdings, record: Record, desired: De
 
 async def _create(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
     take_properties(run, record, desired)
-    begin(run, record, "CREATE")
-    with run.failing(record, "CREATE"):
+    action = first_action(run)
+    begin(run, record, action)
+    with run.failing(record, action):
         if isinstance(desired.external_id, str):
             record.physical_id, record.is_external = desired.external_id, True
+        elif action == "ADOPT":
+            await _adopt(run, record, desired)
         else:
             await _free(run, holdings, record, desired)
             async with run.locks[record.id]:
@@ -104,6 +109,33 @@ async def _create(run: Run, holdings: Holdings, record: Record, desired: Desired
         await _read(run, record, desired, stored_attributes(desired.type))
     record.is_made = True
     _complete(run, record, desired)
+
+
+def first_action(run: Run) -> str:
+    return "ADOPT" if run.operation.action == "ADOPT" and not run.operation.is_done else "CREATE"
+
+
+def adopted(run: Run, address: Address) -> Json:
+    """What the data of an adoption says of a resource."""
+    found: Json = run.operation.options.get("adopt", {})
+    for name in address:
+        inside = found.get("resources")
+        found = inside[name] if isinstance(inside, dict) and isinstance(inside.get(name), dict) else {}
+    return found
+
+
+async def _adopt(run: Run, record: Record, desired: Desired) -> None:
+    given = adopted(run, desired.address)
+    id, data = given.get("resource_id"), given.get("resource_data")
+    if not (id and isinstance(id, str)):
+        raise Failure("Resource ID was not provided.")
+    record.data = dict(data) if isinstance(data, dict) else {}
+    made = record.data.pop("calor:made", None)
+    if not desired.type.service and not record.data:
+        await perform(run, record, False, desired.type.create)  # Such an object is no more than its properties.
+    record.physical_id, record.made = id, made if isinstance(made, dict) else {SELF: id}
+    if await desired.type.observe(Actor(record, run)) is Health.GONE:
+        raise Failure(f"{id} does not exist")
 
 
 async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:

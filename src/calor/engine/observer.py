@@ -11,15 +11,25 @@ from typing import TypeVar
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import availability_zones, look_up
-from calor.engine.instance import RecordInstance
+from calor.engine.instance import Onlooker, find_foreign
+from calor.engine.site import Site
 from calor.model import Record, State
 from calor.plan.changes import Plan
-from calor.plan.facts import Answer, AttributeOf, External, HealthOf, Named, Question, Unanswerable
-from calor.plan.implied import name_given
+from calor.plan.facts import (
+    Answer,
+    AttributeOf,
+    DriftOf,
+    External,
+    Fetched,
+    Foreign,
+    HealthOf,
+    Named,
+    Question,
+    Unanswerable,
+)
+from calor.plan.implied import implications, name_given
 from calor.plan.setting import Setting
 from calor.resources.contract import Failure, Health, ResourceType
-from calor.runtime import Runtime
-from calor.store.store import Store
 from calor.template.diagnostics import Problems
 from calor.template.values import Value
 
@@ -35,8 +45,7 @@ def stored_attributes(type: ResourceType) -> list[str]:
 class Observer:
     setting: Setting
     cloud: Cloud
-    runtime: Runtime
-    store: Store | None
+    site: Site | None
 
     @property
     def state(self) -> State:
@@ -55,8 +64,8 @@ class Observer:
     async def plan(self, make: Callable[[], Plan]) -> Plan:
         setting, named = self.setting, dict(self.setting.named)
         while True:
-            setting.problems, setting.named = Problems(), dict(named)
-            plan = await self.runtime.blocking(make)
+            setting.problems, setting.named, setting.peers = Problems(), dict(named), {}
+            plan = await self.cloud.runtime.blocking(make)
             asked = setting.facts.answers.keys() | setting.facts.missing.keys()
             local = {name for change in plan.changes.values() if (name := name_given(change.desired)) and name in asked}
             local |= {
@@ -66,8 +75,10 @@ class Observer:
                 for key in change.desired.names
                 if (name := Named(*key.split(" ", 1))) in setting.named
             }
-            if local <= setting.facts.local_names and not setting.facts.missing:
+            implied = setting.facts.implied | implications(plan.changes.values(), setting)
+            if local <= setting.facts.local_names and implied == setting.facts.implied and not setting.facts.missing:
                 return plan
+            setting.facts.implied = implied
             setting.facts.local_names |= local
             await self._answer_all()
 
@@ -84,7 +95,7 @@ class Observer:
 
         async def read(record_id: str, names: Collection[str]) -> None:
             record = self.state.records[record_id]
-            values = await _or_reason(self._type(record).read(RecordInstance(record, self), names))
+            values = await _or_reason(self._type(record).read(Onlooker(record, self), names))
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
@@ -102,7 +113,14 @@ class Observer:
             return await look_up(self.cloud, question.kind, question.name)
         if isinstance(question, HealthOf):
             record = self.state.records[question.record_id]
-            return await self._type(record).observe(RecordInstance(record, self))
+            return await self._type(record).observe(Onlooker(record, self))
+        if isinstance(question, DriftOf):
+            record = self.state.records[question.record_id]
+            return await self._type(record).drift(Onlooker(record, self))
+        if isinstance(question, Foreign):
+            return await find_foreign(self, question.id)
+        if isinstance(question, Fetched):
+            return await self._fetch(question.url)
         if isinstance(question, External):
             type = self.setting.catalog[question.implementation]
             record = Record(
@@ -117,10 +135,18 @@ class Observer:
                 created_at=0,
                 updated_at=0,
             )
-            if await type.observe(instance := RecordInstance(record, self)) is Health.GONE:
+            if await type.observe(instance := Onlooker(record, self)) is Health.GONE:
                 return None
             return await type.read(instance, stored_attributes(type))
         return await availability_zones(self.cloud)
+
+    async def _fetch(self, url: str) -> str:
+        if not (self.site and self.site.fetch):
+            raise Failure("templates are not fetched here")
+        try:
+            return await self.site.fetch(url)
+        except Exception as error:
+            raise Failure(str(error)) from None
 
     def forget_attributes(self) -> None:
         answers = self.setting.facts.answers

@@ -59,7 +59,7 @@ async def submit(
         deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
         options=options or {},
     )
-    if action in ("UPDATE", "ROLLBACK"):
+    if action in ("UPDATE", "ROLLBACK", "RESTORE"):
         root.updated_at = now
     root.action, root.status, root.reason = action, IN_PROGRESS, f"Stack {action} started"
     root.operation_id = operation.id

@@ -4,7 +4,7 @@ from calor.engine.run import Run
 from calor.template.values import Json, is_known
 
 
-async def store_outputs(run: Run) -> None:
+async def store_outputs(run: Run, afresh: bool = True) -> None:
     """Attributes are read afresh: a floating IP changes a server's addresses after the server's own step."""
     scopes = {id: scope for id, scope in run.scopes.items() if scope.template.outputs or run.state.stacks[id].outputs}
 
@@ -13,7 +13,7 @@ async def store_outputs(run: Run) -> None:
             scope.outputs.clear()
         return {id: {name: scope.output(name) for name in scope.template.outputs} for id, scope in scopes.items()}
 
-    run.setting.reads_afresh = run.setting.is_planning = True
+    run.setting.reads_afresh, run.setting.is_planning = afresh, True
     run.observer.forget_attributes()
     results, _ = await run.observer.evaluate(evaluate)
     for id, scope in scopes.items():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine.control import Halt
+from calor.engine.hooks import gate
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, spelled
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack, spelled
 from calor.plan.graph import acyclic, reversed_graph
-from calor.resources.contract import Key
+from calor.resources.contract import Failure, Key
 
 
 def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
@@ -20,34 +23,36 @@ def begin(run: Run, record: Record, action: str, same_target: bool = True) -> No
     run.mark(record, action, IN_PROGRESS)
 
 
-async def clean_up(run: Run) -> None:
-    obsolete = [record for record in run.state.records.values() if record.id not in run.settled]
-    stack_ids = set()
-    for record in obsolete:
-        stack_id: str | None = record.stack_id
-        while stack_id and stack_id not in stack_ids:
-            stack_ids.add(stack_id)
+async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None) -> None:
+    """Delete what is obsolete in a stack and beneath it, or only under some of its resources."""
+    top = [record for record in run.state.within(stack.id) if names is None or record.name in names]
+    everything = [*top, *(inner for record in top for inner in run.state.beneath(record))]
+    with_work: set[str] = set()
+    for record in everything:
+        stack_id: str | None = None if record.id in run.settled else record.stack_id
+        while stack_id and stack_id not in with_work:
+            with_work.add(stack_id)
             stack_id = run.state.stacks[stack_id].parent_id
-    if obsolete:
-        await _clean_scope(run, run.state.root.id, stack_ids, retain=False)
-    for record in run.state.records.values():
-        if record.former_needs:
+    if with_work:
+        await _clean_scope(run, top, with_work, retain=False)
+    for record in everything:
+        if record.former_needs and record.id in run.state.records and not stack.parent_id:
             record.former_needs = []
             run.journal.save(record)
 
 
-async def _clean_scope(run: Run, stack_id: str, with_work: Collection[str] | None, retain: bool) -> None:
+async def _clean_scope(run: Run, inside: list[Record], with_work: Collection[str] | None, retain: bool) -> None:
     """`with_work` names the stacks that hold something obsolete; None means that everything goes."""
     records = {
         record.id: record
-        for record in run.state.within(stack_id)
+        for record in inside
         if with_work is None or record.id not in run.settled or (record.is_nested and record.physical_id in with_work)
     }
 
     async def clean(record_id: str) -> None:
         record = records[record_id]
         if record.id in run.settled and record.physical_id:
-            await _clean_scope(run, record.physical_id, with_work, retain)
+            await _clean_scope(run, run.state.within(record.physical_id), with_work, retain)
         else:
             await remove(run, record, retain=retain)
 
@@ -66,6 +71,8 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
                 "DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done"
             )
         retain = retain or record.is_external or record.deletion_policy == "Retain"
+        stack = run.state.stacks[record.stack_id]
+        await gate(run, stack, record.name, "pre-delete", record.hooks)
         begin(run, record, "DELETE")
         with run.failing(record, "DELETE"):
             if record.is_nested:
@@ -73,6 +80,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
             elif not retain and not run.operation.options.get("abandon"):
                 await _delete_object(run, record, spared)
         run.mark(record, "DELETE", COMPLETE)
+        await gate(run, stack, record.name, "post-delete", record.hooks)
         run.state.remove(record)
         run.journal.remove(record)
         for intent in [each for each in run.state.intents.values() if each.record_id == record.id]:
@@ -80,10 +88,19 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
 
 
 async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
-    found = run.type_of(record)
     if not record.properties and not record.physical_id:
         return  # It failed before it had any values, so nothing was asked of the cloud.
-    await perform(run, record, bool(found.service), found.delete, spared)
+    try:
+        found = run.type_of(record)
+        await perform(run, record, bool(found.service), found.delete, spared)
+    except (Failure, CloudError, Unavailable) as error:
+        if not run.operation.options.get("force"):
+            raise
+        ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.made.values())))) or "no id"
+        left = f"{spelled(run.state.address(record))} ({record.type} {ids}): {run.explain(error)}"
+        run.operation.options.setdefault("left", []).append(left)
+        run.journal.save(run.operation)
+        run.announce(record, f"Left in the cloud: {left}")
 
 
 async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
@@ -92,12 +109,26 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
         return
     run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
     try:
-        await _clean_scope(run, stack.id, None, retain)
+        await _clean_scope(run, run.state.within(stack.id), None, retain)
     except StepFailed as failure:
         fail_nested(run, record, "DELETE", failure)
         raise
     stack.deleted_at = run.runtime.now()
     run.mark_stack(stack, "DELETE", COMPLETE, "Stack DELETE completed successfully")
+
+
+def abort_the_rest(run: Run) -> None:
+    """Nothing is left looking busy once its operation is over."""
+    timed_out = run.control.halt is Halt.TIMEOUT
+    for record in run.state.records.values():
+        if record.status == IN_PROGRESS:
+            waited = f" while waiting for {run.waits[record.id]}" if record.id in run.waits else ""
+            run.mark(record, record.action, FAILED, f"{record.action} aborted" + f" (timed out{waited})" * timed_out)
+            # What timed out is looked at before it is trusted again.
+            record.was_interrupted = not timed_out
+    for stack in run.state.stacks.values():
+        if stack.status == IN_PROGRESS and stack.parent_id:
+            run.mark_stack(stack, stack.action, FAILED, f"Stack {stack.action} cancelled")
 
 
 def fail_nested(run: Run, record: Record, action: str, failure: StepFailed) -> None:

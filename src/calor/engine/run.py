@@ -16,7 +16,7 @@ from calor.engine.control import Control, Stopped
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.site import Site
-from calor.model import FAILED, Address, Event, Operation, Record, Stack, State, spelled
+from calor.model import FAILED, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
 from calor.plan.desired import redact
 from calor.plan.scope import Scope
@@ -72,6 +72,8 @@ class Run:
     journal: Journal
     control: Control
     plan: Plan = field(default_factory=Plan)
+    waits: dict[str, str] = field(default_factory=dict)  # what each record's step last waited for
+    snapshots: list[Snapshot] = field(default_factory=list)
     # The records that the target has taken for its resources. The others are deleted at the end.
     settled: set[str] = field(default_factory=set)
     scopes: dict[str, Scope] = field(default_factory=dict)  # by stack id
@@ -82,7 +84,7 @@ class Run:
         self.runtime: Runtime = self.site.runtime
         self.store: Store = self.site.store
         self.state: State = self.setting.state
-        self.observer = Observer(self.setting, self.cloud, self.runtime, self.store)
+        self.observer = Observer(self.setting, self.cloud, self.site)
 
     def type_of(self, record: Record) -> ResourceType:
         if record.implementation not in self.site.catalog:
@@ -95,7 +97,7 @@ class Run:
         self.journal.save(record)
         self.announce(record, reason)
 
-    def announce(self, record: Record, reason: str) -> None:
+    def announce(self, record: Record, reason: str, action: str = "", status: str = "") -> None:
         self.emit(
             Event(
                 id=self.runtime.new_id(),
@@ -105,8 +107,8 @@ class Run:
                 name=record.name,
                 type=record.type,
                 physical_id=record.physical_id,
-                action=record.action,
-                status=record.status,
+                action=action or record.action,
+                status=status or record.status,
                 reason=reason,
                 time=self.runtime.now(),
             )
@@ -124,10 +126,13 @@ class Run:
     def explain(self, error: Exception) -> str:
         """An error as a status reason. Clouds repeat what they were sent, so secrets are struck out."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
-            return redact(str(error), self._secrets())[:_REASON_LIMIT]
+            return self.safe(str(error))
         text = redact("".join(traceback.format_exception(error)), self._secrets())
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
+
+    def safe(self, text: str) -> str:
+        return redact(text, self._secrets())[:_REASON_LIMIT]
 
     def _secrets(self) -> Iterator[str]:
         for stack in self.state.stacks.values():

@@ -1,12 +1,21 @@
 """One installation of calor."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from calor.resources.contract import ResourceType
+from calor.resources.contract import Reach, ResourceType
 from calor.runtime import Runtime
 from calor.store.store import Store
+from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.limits import Limits
+
+_PROGRAMS_KEPT = 16
+
+
+@dataclass(frozen=True)
+class GuestUrls:
+    base: str
+    outlasts_operations: bool = True
 
 
 @dataclass(frozen=True)
@@ -15,3 +24,31 @@ class Site:
     catalog: Mapping[str, ResourceType]
     runtime: Runtime = field(default_factory=Runtime)
     limits: Limits = field(default_factory=Limits)
+    guest_urls: GuestUrls | None = None
+    # There are no guests, so what waits for one is answered in its place.
+    is_unattended: bool = False
+    # Gives the text at a URL, or raises an exception whose message says why not.
+    fetch: Callable[[str], Awaitable[str]] | None = None
+    _programs: dict[str, Program] = field(default_factory=dict)
+
+    @property
+    def reach(self) -> Reach:
+        if self.guest_urls and self.guest_urls.outlasts_operations:
+            return Reach.ALWAYS
+        return Reach.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reach.NEVER
+
+    def remember(self, revision_id: str, program: Program) -> None:
+        self._programs[revision_id] = program
+        for old in list(self._programs)[:-_PROGRAMS_KEPT]:
+            del self._programs[old]
+
+    async def program(self, revision_id: str | None) -> Program:
+        """A revision, parsed."""
+
+        def parse() -> Program:
+            revision = self.store.get(self.store.revisions, revision_id) if revision_id else None
+            return Program(Bundle.from_json(revision.bundle) if revision else EMPTY, self.limits)
+
+        program = self._programs.pop(revision_id or "", None) or await self.runtime.blocking(parse)
+        self.remember(revision_id or "", program)
+        return program

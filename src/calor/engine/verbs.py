@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection
-from functools import partial
 
 from calor.cloud.errors import CloudError
-from calor.engine.instance import RecordInstance
+from calor.engine.instance import Onlooker
 from calor.engine.intents import InDoubt, make, settle_all
 from calor.engine.run import Run
-from calor.model import Record
-from calor.resources.contract import Instance, Key, Wait
+from calor.model import Message, Record
+from calor.resources.contract import Instance, Key, Peer, Wait
+from calor.resources.search import Creation
+from calor.template.values import Json
 
 Verb = Callable[[Instance], Awaitable[Wait | None]]
 
@@ -20,19 +21,39 @@ _CONFLICTS = {"CREATE": 3}
 _OTHER_CONFLICTS = 9
 
 
+class Actor(Onlooker):
+    def __init__(self, record: Record, run: Run, spared: Collection[Key] = ()) -> None:
+        super().__init__(record, run, spared)
+        self._run = run
+
+    async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
+        return await make(self._run, self._record, key, creation)
+
+    def note(self, text: str) -> None:
+        self._run.announce(self._record, self._run.safe(text))
+
+    def amend(self, group: Peer, data: Json) -> None:
+        run, record = self._run, self._run.state.records[group.record_id or ""]
+        record.data = record.data | data
+        run.journal.save(record)
+        due = Message(id=run.runtime.new_id(), root_id=record.root_id, kind="converge", created_at=run.runtime.now())
+        due.record_id = record.id
+        run.journal.save(due)
+
+
 def _poll_s(waited_s: float) -> float:
     """A tenth of the time waited so far, so that polling adds about 5% to any wait."""
     return min(max(0.25, waited_s / 10), 10)
 
 
 async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = ()) -> None:
-    instance = RecordInstance(record, run, partial(make, run), spared)
+    instance = Actor(record, run, spared)
     if type_has_cloud:
         await run.journal.commit()  # What is about to be changed is on record first.
     began, errors, conflicts = run.runtime.now(), 0, 0
     while True:
         try:
-            if run.state.intents and record.action != "CREATE":
+            if run.state.intents and record.action not in ("CREATE", "SNAPSHOT"):
                 await settle_all(run, record)
             wait = await verb(instance)
         except InDoubt:
@@ -52,6 +73,7 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
         if wait.seconds == 0:
             await run.journal.commit()
             continue
+        run.waits[record.id] = wait.why
         run.control.waiting(run.state.address(record), wait.why)
         seconds = _poll_s(run.runtime.now() - began) if wait.seconds is None else max(wait.seconds, 0.001)
-        await run.control.pause(seconds, record.id)
+        await run.control.pause(seconds, wait.for_signal)

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from calor.model import FAILED, Record, spelled
+from calor.model import COMPLETE, Record, spelled
 from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
-from calor.plan.desired import Desired, resolved
-from calor.plan.facts import HealthOf, Unanswerable
+from calor.plan.desired import Desired, resolved, with_sticky
+from calor.plan.facts import DriftOf, HealthOf, Unanswerable
 from calor.plan.outcomes import NestedOutcome
 from calor.plan.scope import Node, Scope
 from calor.plan.setting import Setting
-from calor.resources.contract import Health
+from calor.resources.contract import Health, Reach
 from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Invalid
-from calor.template.values import BROKEN, Unknown
+from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +46,11 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
     found = None
     for record in copies:
         with setting.capturing() as problems:
-            desired = resolved(declared, record.names, setting)
+            desired = resolved(with_sticky(declared, record, setting), record.names, setting)
             try:
-                decision = decide(desired, record, _health(record, setting), loss_of(record, setting))
+                decision = decide(
+                    desired, record, _health(record, setting), loss_of(record, setting), _drift(record, setting)
+                )
             except Invalid as error:
                 desired.report(error, setting)
                 decision = Decision(Action.REPLACE, Harm.DATA_LOSS)
@@ -57,7 +59,7 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
     setting.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
     if _makes_anew(best):
         # A new object looks its names up afresh: the pinned image may be long gone.
-        return Assessment(resolved(declared, {}, setting), best.record, best.decision)
+        return Assessment(resolved(with_sticky(declared, None, setting), {}, setting), best.record, best.decision)
     return best
 
 
@@ -71,8 +73,20 @@ def _makes_anew(assessment: Assessment) -> bool:
     return assessment.record is None or (decision.action is Action.REPLACE and decision.is_certain)
 
 
+def _is_compared(record: Record, setting: Setting) -> bool:
+    return bool(setting.options.get("converge")) and record.is_made and not (record.is_nested or record.is_external)
+
+
+def _drift(record: Record, setting: Setting) -> Json:
+    answer = setting.facts.ask(DriftOf(record.id)) if _is_compared(record, setting) else None
+    if answer and isinstance(answer.value, Unanswerable):
+        raise Invalid("cloud", f"Could not compare `{record.name}` with the cloud: {answer.value.reason}")
+    drifted: Json = answer.value if answer else {}
+    return drifted
+
+
 def _health(record: Record, setting: Setting) -> Health | None:
-    if not needs_health(record):
+    if not needs_health(record) and not _is_compared(record, setting):
         return None
     answer = setting.facts.ask(HealthOf(record.id))
     if answer and isinstance(answer.value, Unanswerable):
@@ -80,30 +94,64 @@ def _health(record: Record, setting: Setting) -> Health | None:
     return answer.value if answer else Health.READY
 
 
-def check_restrictions(scope: Scope, desired: Desired, decision: Decision) -> None:
-    """A restricted action that is only possible is refused when it turns out to be needed."""
+def review(scope: Scope, desired: Desired, decision: Decision) -> None:
+    """The checks that need a decision, or other resources."""
+    setting = scope.setting
+    # A restricted action that is only possible is refused when it turns out to be needed.
     if scope.registry.resources and decision is not KEEP and decision.is_certain:
         restricted = scope.registry.marks(desired.address[-1], "restricted_actions")
         if decision.action.value in restricted:
             message = f"{decision.action.value} is restricted for resource {spelled(desired.address)}."
             scope.problems.error("refused-change", message, desired.at, "see restricted_actions in the environment")
+    if desired.external_id or (decision is KEEP and not desired.hooks):
+        return
+    props = reveal(desired.props)
+    for error in desired.type.review(props, setting.find):
+        desired.report(error, setting)
+    needed = Reach.ALWAYS if desired.hooks else desired.type.reach(props)
+    if needed > setting.reach:
+        what = "has hooks, which are cleared through the API" if desired.hooks else "must be reached by guests"
+        when = " after this command ends" if needed is Reach.ALWAYS and not desired.hooks else ""
+        hint = "use a calor server" if needed is Reach.ALWAYS else "add --listen ADDRESS, or use a calor server"
+        scope.problems.error("needs-server", f"`{spelled(desired.address)}` {what}{when}", desired.at, hint)
 
 
-def expand(scope: Scope, node: Node, desired: Desired, record: Record | None) -> Expansion:
-    """What a nested stack is to hold. `record` is None for a new one."""
+def introduce(setting: Setting, reference: Value, desired: Desired, record: Record | None) -> None:
+    """Let the resources that come later find this one by its reference."""
+    key = reveal(reference)
+    if isinstance(key, str | Unknown) and not (isinstance(desired.type, NestingType) and key in setting.peers):
+        setting.peers[key] = desired.as_peer(record)
+
+
+def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequence[str] | None = None) -> Expansion:
+    """What a nested stack is to hold. `record` is None for a new one; with `changing`, it comes in batches."""
     assert isinstance(desired.type, NestingType)
     setting, limits = scope.setting, scope.limits
     members = None
     if record and record.physical_id:
-        inside = setting.state.within(record.physical_id)
-        members = [Member(each.name, each.reference, each.status == FAILED) for each in inside if each.is_current]
+        inside = (each for each in setting.state.within(record.physical_id) if each.is_current)
+        members = [Member(each.name, each.reference, each.status != COMPLETE, each.created_at) for each in inside]
     data = record.data if record else {}
     try:
         if len(desired.address) > limits.nesting_depth:
             hint = "does a template use itself as a type?"
             raise Invalid("limit", f"Recursion depth exceeds {limits.nesting_depth}.", hint=hint)
-        request = Request(desired.props, desired.properties_at, data, members, setting.problems, limits.group_size)
-        return desired.type.expand(request)
+        request = Request(
+            desired.props,
+            desired.properties_at,
+            data,
+            members,
+            setting.problems,
+            limits.group_size,
+            desired.address,
+            desired.update_policy,
+            desired.metadata,
+            setting.find,
+            setting.fetch,
+            setting.parse,
+        )
+        expansion = desired.type.expand(request)
+        return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)
     except Invalid as error:
         desired.report(error, setting)
         return Expansion(generated([], desired.at), data=data, waits_for=BROKEN)
@@ -123,4 +171,5 @@ def enter(scope: Scope, node: Node, desired: Desired, expansion: Expansion, reco
         expansion.parameters,
         {key: getattr(desired, key) for key in ("metadata", "update_policy", "deletion_policy")},
     )
-    return NestedOutcome(desired.address, desired.type, child, expansion.data, expansion.waits_for or child.waits_for)
+    waits_for = expansion.waits_for or child.waits_for
+    return NestedOutcome(desired.address, desired.type, child, expansion.data, waits_for, expansion.transient)

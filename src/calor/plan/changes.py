@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from calor.model import Address, Record, spelled
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
-from calor.resources.schema import Harm
+from calor.resources.properties import map_names
+from calor.resources.schema import Harm, Prop
 from calor.template.diagnostics import Diagnostic
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
 
@@ -24,6 +25,9 @@ class Change:
     needs: list[str] = field(default_factory=list)  # the siblings that go first
     # Of a nested stack whose shape is not known yet.
     waits_for: Unknown | None = None
+    # Of a nested stack: its existing members that change, and the batches that members go in.
+    changing: list[str] = field(default_factory=list)
+    batches: list[list[str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # The harm of what must be taken from others before this can happen.
     harm_to_others: Harm = Harm.NONE
@@ -31,6 +35,15 @@ class Change:
     @property
     def harm(self) -> Harm:
         return max(self.decision.harm, self.harm_to_others)
+
+    def _with_names(self, cause: Cause) -> Cause:
+        """The user wrote `m1.small`, and would not recognise its id. Ids stay where only they differ."""
+        if not (self.record and self.desired and cause.property in self.desired.type.properties):
+            return cause
+        schema = {cause.property: self.desired.type.properties[cause.property]}
+        old = _named({cause.property: cause.old}, schema, self.record.names).get(cause.property)
+        new = _named({cause.property: cause.new}, schema, self.desired.names).get(cause.property)
+        return cause if old == new else replace(cause, old=old, new=new)
 
     def to_json(self) -> Json:
         decision = self.decision
@@ -43,11 +56,20 @@ class Change:
             "nested": self.is_nested,
             "physical_id": self.record.physical_id if self.record else None,
             "reason": decision.reason or None,
-            "properties": [_cause_json(cause) for cause in decision.causes],
+            "properties": [_cause_json(self._with_names(cause)) for cause in decision.causes],
             "metadata": decision.changes_metadata,
             "deferred": self.waits_for.source if self.waits_for else None,
+            "batches": self.batches,
             "notes": self.notes,
         }
+
+
+def _named(props: Json, schema: Mapping[str, Prop], ids: Mapping[str, str]) -> Json:
+    def name_of(kind: str, id: Value, _: object) -> Value:
+        names = [key.split(" ", 1)[1] for key, known in ids.items() if known == id and key.startswith(f"{kind} ")]
+        return names[0] if len(names) == 1 else id
+
+    return map_names(props, schema, name_of)
 
 
 def _pair(old: Value, new: Value) -> Json:

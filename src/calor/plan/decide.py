@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calor.model import COMPLETE, FAILED, Record
 from calor.plan.desired import Desired
@@ -64,8 +64,11 @@ def needs_health(record: Record) -> bool:
     return record.status == FAILED and not (record.is_nested or record.was_interrupted or record.is_unhealthy)
 
 
-def decide(desired: Desired, record: Record | None, health: Health | None, loss: Harm) -> Decision:
-    """`loss` is the harm of giving the record's object up. Raises Invalid for a change that is sure to fail."""
+def decide(desired: Desired, record: Record | None, health: Health | None, loss: Harm, drifted: Json) -> Decision:
+    """`loss` is the harm of giving the record's object up, and `drifted` holds properties as they really are.
+
+    Raises Invalid for a change that is sure to fail.
+    """
     if record is None:
         return Decision(Action.CREATE)
 
@@ -87,7 +90,7 @@ def decide(desired: Desired, record: Record | None, health: Health | None, loss:
     if record.is_made and desired.type.always_replaces(reveal(desired.props)):
         return replacement("its policy replaces it on every update")
 
-    causes = _causes(desired, record)
+    causes = _causes(desired, replace(record, properties=record.properties | drifted) if drifted else record)
     metadata_same = same(reveal(record.metadata), reveal(desired.metadata))
     if metadata_same is not True and desired.type.metadata_replaces:
         causes += (Cause("metadata", record.metadata, desired.metadata, REPLACE, metadata_same is False),)

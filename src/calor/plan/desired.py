@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from calor.cloud.names import KINDS, Lookup
-from calor.model import Address
+from calor.model import Address, Record, spelled
 from calor.plan.facts import Named, Unanswerable
 from calor.plan.scope import Node, Scope
 from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
+from calor.resources.contract import Peer, ResourceType
 from calor.resources.nesting import NestingType
 from calor.resources.properties import Path, conform, map_names
 from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of
@@ -48,6 +48,12 @@ class Desired:
     # The id that each name resolved to, by "kind name", and the names of objects that this stack makes.
     names: dict[str, str] = field(default_factory=dict)
     local_names: tuple[Named, ...] = ()
+    unstated: tuple[str, ...] = ()  # its sticky properties that the template leaves out
+    hooks: tuple[str, ...] = ()
+
+    def as_peer(self, record: Record | None) -> Peer:
+        ids = (record.physical_id, record.id) if record else (None, None)
+        return Peer(self.type.name, self.address[-1], self.props, self.metadata, record.data if record else {}, *ids)
 
     @property
     def is_known(self) -> bool:
@@ -57,7 +63,11 @@ class Desired:
         """Report a type's complaint, which was written with the secrets in plain view."""
         secrets = list(secret_texts(self.props))
         safe = Invalid(error.code, redact(error.message, secrets), *error.path, hint=redact(error.hint, secrets))
-        setting.problems.invalid(safe, self.properties_at)
+        if error.code.startswith("warn-"):
+            at = Place(self.at.source, (*self.properties_at.path, *error.path))
+            setting.problems.warn(error.code.removeprefix("warn-"), safe.message, at, safe.hint)
+        else:
+            setting.problems.invalid(safe, self.properties_at)
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
@@ -87,7 +97,10 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     policy = a_map(definition.update_policy, "update_policy")
     if found is None:
         return None
-    at, external_id = definition.at / spell("properties"), _external_id(scope, node)
+    at, external_id = definition.properties_at or definition.at / spell("properties"), _external_id(scope, node)
+    described = found.properties.get("description")
+    if definition.description and described and not described.change.replaces and isinstance(given, dict):
+        given = {"description": definition.description, **given}  # As in Heat, the resource's own stands in.
     props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
     if found.update_policy:
         policy = conform(policy, found.update_policy, definition.at / spell("update_policy"), problems)
@@ -95,6 +108,9 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         message = f"{definition.type} has no {spell('update_policy')} that calor can honour"
         report = problems.error if isinstance(found, NestingType) else problems.warn
         report("unused-policy", message, definition.at.key(spell("update_policy")))
+    if saved := scope.setting.options.get("restore", {}).get(spelled((*scope.path, definition.name))):
+        props = _restored(props, found, saved)
+    stated = given if isinstance(given, dict) else props
     desired = Desired(
         (*scope.path, definition.name),
         definition.type,
@@ -107,11 +123,31 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         _deletion_policy(scope, node, found),
         external_id,
         definition.description,
+        unstated=tuple(name for name, prop in found.properties.items() if prop.sticky and stated.get(name) is None),
+        hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):
             desired.report(error, scope.setting)
     return desired
+
+
+def _restored(props: Json, found: ResourceType, saved: Json) -> Json:
+    if saved["implementation"] != found.name:
+        return props
+    plain = reveal(props)
+    restored = found.restore(reveal(props), saved["saved"])
+    return {name: props[name] if name in plain and plain[name] == value else value for name, value in restored.items()}
+
+
+def with_sticky(desired: Desired, record: Record | None, setting: Setting) -> Desired:
+    """The same, with what is unstated taken from an existing object, or else from what others imply."""
+    if not desired.unstated:
+        return desired
+    known = dict(record.properties) if record else {}
+    for depth in range(0 if record else len(desired.address)):
+        known |= setting.facts.implied.get(desired.address[: depth + 1], {})
+    return replace(desired, props=desired.props | {name: known[name] for name in desired.unstated if name in known})
 
 
 def _deletion_policy(scope: Scope, node: Node, found: ResourceType) -> str | Unknown:

@@ -36,11 +36,30 @@ class External:
 
 
 @dataclass(frozen=True, slots=True)
+class DriftOf:
+    record_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Foreign:
+    """Answered by the `Peer` with this id in another stack of the project, or None."""
+
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    """Answered by the text at a URL."""
+
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
 class Zones:
     pass
 
 
-Question: TypeAlias = Named | HealthOf | AttributeOf | External | Zones
+Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | Foreign | Fetched | Zones
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +80,8 @@ class Facts:
     missing: dict[Question, None] = field(default_factory=dict)
     # Names that the stack both gives to an object and uses to find one.
     local_names: set[Named] = field(default_factory=set)
+    # The values that other resources imply for new objects at, or beneath, an address.
+    implied: dict[tuple[str, ...], dict[str, Value]] = field(default_factory=dict)
 
     def lasting_answers(self) -> dict[Question, Answer]:
         """What names meant, which is part of a plan that someone approves."""

@@ -1,7 +1,7 @@
 """The order that templates leave unsaid: a port after its network's subnets, and so on."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from calor.model import Address
 from calor.plan.changes import Change
@@ -9,7 +9,9 @@ from calor.plan.desired import Desired
 from calor.plan.facts import Named
 from calor.plan.graph import reachable
 from calor.plan.handover import spell_key
-from calor.template.values import reveal
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.template.values import Json, Unknown, reveal
 
 
 def name_given(desired: Desired | None) -> Named | None:
@@ -17,6 +19,17 @@ def name_given(desired: Desired | None) -> Named | None:
     if desired and desired.type.found_as and isinstance(name := reveal(desired.props.get("name")), str):
         return Named(desired.type.found_as, name)
     return None
+
+
+def implications(changes: Iterable[Change], setting: Setting) -> dict[Address, Json]:
+    """What resources imply for objects that are yet to be made."""
+    found: dict[Address, Json] = defaultdict(dict)
+    for desired in (change.desired for change in changes if change.desired):
+        if type(desired.type).implies is not ResourceType.implies:
+            for target, name, value in desired.type.implies(reveal(desired.props)):
+                if isinstance(target, Unknown) and target.source in setting.origins:
+                    found[setting.origins[target.source]][name] = value
+    return found
 
 
 def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from calor.model import Address, Record, spelled
 from calor.plan.facts import AttributeOf, Unanswerable
-from calor.plan.scope import Scope
+from calor.plan.scope import Outcome, Scope
 from calor.plan.setting import Setting
 from calor.resources.contract import ResourceType
 from calor.resources.nesting import NestingType
@@ -26,6 +26,13 @@ def stale_attributes(type: ResourceType, changed: Collection[str], changed_in_ne
         or any(prop in changed for prop in attr.changes_with)
         or any(prop in changed_in_needs for prop in attr.follows)
     }
+
+
+def reference_or_none(outcome: Outcome) -> Value:
+    try:
+        return outcome.reference()
+    except Invalid:  # A broken OS::stack_id output fails only those that read it.
+        return None
 
 
 def _no_attribute(address: Address, name: str, hint: str) -> Invalid:
@@ -53,7 +60,7 @@ class ObjectOutcome:
             return self._value(self.type.referenced_by)
         if self.record:
             return self.record.physical_id
-        return Unknown(f"the id of `{spelled(self.address)}`", is_new=self.is_certain)
+        return self.setting.unknown("id", self.address, self.is_certain)
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if self.type.schemaless:
@@ -81,7 +88,7 @@ class ObjectOutcome:
         if self.external and not (record and attr.live):
             return later if self.external[1] is None or attr.live else self.external[1].get(name)
         if record is None or name in self.stale:
-            drawn = attr.secret and record is None and self.is_certain and name == self.type.referenced_by
+            drawn = record is None and self.is_certain and name == self.type.referenced_by
             return self.type.predict(reveal(self.props)).get(name, Unknown(later.source, is_new=drawn))
         if attr.live and self.is_disturbed:
             return later
@@ -122,13 +129,14 @@ class NestedOutcome:
     data: Json
     # Set where the scope is only a sample of what it will be.
     waits_for: Unknown | None = None
+    transient: Collection[str] = ()
 
     def reference(self) -> Value:
         reference = self.type.nested_reference(_View(self))
         return self._later() if self.waits_for and reference not in (self.scope.stack_id, self.scope.arn) else reference
 
     def _later(self) -> Unknown:
-        return Unknown(f"the resources of `{spelled(self.address)}`")
+        return self.scope.setting.unknown("resources", self.address)
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if not path:
@@ -152,7 +160,7 @@ class _View:
     @property
     def names(self) -> Sequence[str]:
         scope = self.outcome.scope
-        return [name for name in scope.template.resources if name in scope.nodes]
+        return [name for name in scope.template.resources if name in scope.nodes and name not in self.outcome.transient]
 
     @property
     def arn(self) -> Value:
@@ -179,6 +187,9 @@ class _View:
         if result.error:
             raise Invalid("output-error", f"Error in {self.outcome.address[-1]} output {name}: {result.error}")
         return result.value
+
+    def output_names(self) -> Sequence[str]:
+        return list(self.outcome.scope.template.outputs)
 
     def select(self, value: Value, path: Sequence[Value], at: Place) -> Value:
         return select(value, path, self.outcome.scope.problems, at)

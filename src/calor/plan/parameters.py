@@ -9,7 +9,8 @@ from calor.plan.facts import Named
 from calor.plan.scope import Binding, Scope
 from calor.template.bundle import Program
 from calor.template.constraints import Custom
-from calor.template.diagnostics import Problems, did_you_mean
+from calor.template.diagnostics import Place, Problems, did_you_mean
+from calor.template.environment import Given
 from calor.template.values import Json, Value, is_known, opened, reveal, same
 
 FROM_PARENT = "the parent stack"
@@ -73,19 +74,28 @@ def review_inputs(program: Program, problems: Problems) -> None:
         if name not in root.parameters:
             message = f"The Parameter ({name}) was not defined in template."
             hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
-            problems.error("undeclared-parameter", message, given.at, hint)
+            problems.error("undeclared-parameter", message, _stray(given, program), hint)
+    if None in program.templates.values():
+        return  # What a template that could not be read declares cannot be told.
     declared = {name for template in (root, *program.templates.values()) if template for name in template.parameters}
     # A template behind a false condition was never parsed, and may be the one that reads it.
     unparsed = [text for key, text in program.bundle.files.items() if key not in program.templates]
     for name, given in environment.parameter_defaults.items():
         if name not in declared and not any(name in text for text in unparsed):
             message = f'No template has a parameter "{name}", so this default is never read'
-            problems.warn("unused-default", message, given.at, did_you_mean(name, declared))
+            problems.warn("unused-default", message, _stray(given, program), did_you_mean(name, declared))
     if root.parameters:
         read = list(_names_read(root.data))
         if all(isinstance(name, str) for name in read):
             for name in sorted(root.parameters.keys() - set(read)):
                 problems.warn("unused-parameter", f'Nothing reads the parameter "{name}"', root.parameters[name].at)
+
+
+def _stray(given: Given, program: Program) -> Place:
+    """The place of a name that nothing declares. It may be a misspelling of a hidden parameter's."""
+    if program.has_hidden:
+        given.at.hide()
+    return given.at.as_key()
 
 
 def _names_read(data: Value) -> Iterator[Value]:

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.model import Record, spelled
-from calor.plan.assess import Assessment, assess, check_restrictions, enter, expand, loss_of
+from calor.plan.assess import Assessment, assess, enter, expand, introduce, loss_of, review
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
 from calor.plan.facts import External, Unanswerable
 from calor.plan.handover import note_handovers
 from calor.plan.implied import add_implied_needs, name_given
-from calor.plan.outcomes import NestedOutcome, ObjectOutcome, stale_attributes
+from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
 from calor.plan.scope import Node, Opaque, Outcome, Scope
 from calor.plan.setting import Setting
@@ -89,12 +89,14 @@ class Planner:
         kept = None if decision.action is Action.REPLACE else record
         outcome: Outcome
         if isinstance(desired.type, NestingType):
-            outcome = self._nested(scope, node, change, desired, kept)
+            outcome = self.plan_nested(scope, node, change, desired, kept)
         else:
             outcome = self._object(scope, change, desired, kept)
-        check_restrictions(scope, desired, change.decision)
+        review(scope, desired, change.decision)
+        reference = reference_or_none(outcome)
+        introduce(self.setting, reference, desired, kept)
         if named := name_given(desired):
-            self.setting.named[named] = outcome.reference()
+            self.setting.named[named] = reference
         return outcome
 
     def _object(self, scope: Scope, change: Change, desired: Desired, kept: Record | None) -> Outcome:
@@ -128,14 +130,29 @@ class Planner:
             return None
         return answer.value if answer else None
 
-    def _nested(self, scope: Scope, node: Node, change: Change, desired: Desired, kept: Record | None) -> Outcome:
+    def plan_nested(self, scope: Scope, node: Node, change: Change, desired: Desired, kept: Record | None) -> Outcome:
         change.is_nested = True
-        outcome = enter(scope, node, desired, expand(scope, node, desired, kept), kept)
+        expansion = expand(scope, desired, kept)
+        outcome = enter(scope, node, desired, expansion, kept)
         if change.decision.action is Action.REPLACE and not change.decision.is_certain:
             outcome.waits_for = outcome.waits_for or Unknown(f"whether `{spelled(desired.address)}` is replaced")
         if outcome.waits_for:
             return self._defer(change, outcome, kept)
+        size = self._size
         inner = self._walk_apart(outcome.scope)
+        if isinstance(desired.type, NestingType) and desired.type.rolls:
+            members = (inner.changes.get((*desired.address, name)) for name in outcome.scope.nodes)
+            change.changing = [
+                each.address[-1] for each in members if each and each.record and each.decision.action is not Action.KEEP
+            ]
+            rolled = expand(scope, desired, kept, change.changing)
+            if rolled.template.resources.keys() != expansion.template.resources.keys():
+                self._size, outcome = size, enter(scope, node, desired, rolled, kept)
+                inner = self._walk_apart(outcome.scope)
+            change.batches = [list(batch) for batch in rolled.batches]
+            for name in rolled.transient:
+                if stand_in := inner.changes.get((*desired.address, name)):
+                    stand_in.notes.append("stands in during the batches, and is deleted after the last")
         self.plan.absorb(inner)
         inside = list(inner)
         if inside and change.decision.action in (Action.KEEP, Action.UPDATE):

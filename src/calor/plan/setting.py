@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from calor.model import State
-from calor.plan.facts import Facts, Named
-from calor.resources.contract import ResourceType
+from calor.model import Address, State, spelled
+from calor.plan.facts import Facts, Fetched, Foreign, Named, Unanswerable
+from calor.resources.contract import Peer, Reach, ResourceType
 from calor.resources.template_type import TemplateType
 from calor.template.bundle import Program
-from calor.template.diagnostics import Invalid, Problems, did_you_mean
-from calor.template.registry import Target
-from calor.template.values import Value
+from calor.template.diagnostics import NOWHERE, Invalid, Problems, did_you_mean
+from calor.template.registry import SHIPPED_WITH_HEAT, Target
+from calor.template.template import Template
+from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
 
 
 @dataclass
@@ -31,6 +33,12 @@ class Setting:
     # The objects that the stack has settled so far, by name, and the ids that need no looking up.
     named: dict[Named, Value] = field(default_factory=dict)
     own_ids: set[str] = field(default_factory=set)
+    # What resources declare, by what `get_resource` gives for them, and where each unknown comes from.
+    peers: dict[Value, Peer] = field(default_factory=dict)
+    origins: dict[str, Address] = field(default_factory=dict)
+    reach: Reach = Reach.ALWAYS
+    # The operation's options: "converge" compares objects with their records, and "restore" holds a snapshot.
+    options: Json = field(default_factory=dict)
     _template_types: dict[int, TemplateType] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -44,6 +52,38 @@ class Setting:
             yield self.problems
         finally:
             self.problems = outer
+
+    def unknown(self, what: str, address: Address, is_new: bool = False) -> Unknown:
+        source = f"the {what} of `{spelled(address)}`"
+        self.origins[source] = address
+        return Unknown(source, is_new)
+
+    def find(self, given: Value) -> Peer | Unknown | None:
+        reference = reveal(given)
+        if isinstance(reference, Unknown):
+            return self.peers.get(reference, reference)
+        if not isinstance(reference, str):
+            return None
+        if reference in self.peers:
+            return self.peers[reference]
+        answer = self.facts.ask(Foreign(reference))
+        return answer.value if answer else Unknown(f"what {MASK if has_secret(given) else reference} is")
+
+    def fetch(self, url: str) -> Template | Unknown:
+        files = self.program.bundle.files
+        if url not in files:
+            answer = self.facts.ask(Fetched(url))
+            if answer is None:
+                return Unknown("the template at its URL")
+            if isinstance(answer.value, Unanswerable):
+                raise Invalid("missing-file", f"Could not fetch remote template: {answer.value.reason}")
+            files[url] = answer.value
+        return self.program.nested(url, NOWHERE) or BROKEN
+
+    def parse(self, text: str) -> Template | None:
+        name = f"inline-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.yaml"
+        self.program.bundle.files.setdefault(name, text)
+        return self.program.nested(name, NOWHERE)
 
     def type_for(self, target: Target) -> ResourceType | None:
         """None for a template whose errors have been reported."""
@@ -60,6 +100,8 @@ class Setting:
     def _built(self, name: str) -> ResourceType:
         if (found := self.catalog.get(name)) is None:
             otherwise = "calor has no such type; install a plug-in for it, or map it in a resource_registry"
+            if file := SHIPPED_WITH_HEAT.get(name):
+                otherwise = f"Heat implements it with its own {file}; map it to such a template in a resource_registry"
             hint = did_you_mean(name, self.catalog, otherwise, cutoff=0.9)
             raise Invalid("unknown-type", f"The Resource Type ({name}) could not be found.", hint=hint)
         if found.service and self.facts.services is not None and found.service not in self.facts.services:

@@ -17,7 +17,7 @@ from calor.resources.schema import Attr, Effect, Harm, Prop, Status
 from calor.resources.search import Creation
 from calor.runtime import Runtime
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, Value
+from calor.template.values import Json, Unknown, Value
 
 # Names a thing across resources, such as ("subnets of", network_id). Parts may be Unknown while planning.
 Key: TypeAlias = tuple[Value, ...]
@@ -32,6 +32,7 @@ class Wait:
 
     why: str
     seconds: float | None = None
+    for_signal: bool = False  # any signal to the stack ends the wait at once
 
 
 class Failure(Exception):
@@ -59,12 +60,48 @@ class Claim:
     must_be_unused: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Peer:
+    """Another resource, to look at. While planning, its values may be unknown and `data` is what it had so far."""
+
+    implementation: str
+    name: str
+    props: Json  # with its secrets still marked
+    metadata: Value
+    data: Json
+    id: str | None = None
+    record_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Whereabouts:
+    """Where a resource is, for making the URLs and credentials that guests use."""
+
+    base_url: str | None  # None where nothing listens for guests
+    project_id: str
+    region: str
+    stack_id: str
+    stack_name: str
+    record_id: str
+    # No guest will ever answer, as on the sandbox, so the type answers in its place and says so.
+    is_unattended: bool = False
+
+
+class Reach(enum.IntEnum):
+    """How long guests must be able to reach calor."""
+
+    NEVER = 0
+    DURING_OPERATIONS = 1
+    ALWAYS = 2
+
+
 class Instance(Protocol):
     """One object, as a verb sees it. Changes to `id` and `data` are stored when the verb returns or raises."""
 
     id: str | None
     data: Json  # the type's own notes, for the object's life
     scratch: Json  # the same, for this action only
+    server_id: str | None  # set by a deployment, whose `data["deployment"]` then shows in that server's metadata
 
     @property
     def name(self) -> str:
@@ -122,6 +159,21 @@ class Instance(Protocol):
     def forget(self, key: str) -> None:
         """Note that what was made under a key is gone."""
 
+    @property
+    def whereabouts(self) -> Whereabouts: ...
+
+    def note(self, text: str) -> None:
+        """Add an event."""
+
+    def peer(self, reference: str) -> Peer | None:
+        """The resource of this root stack that has this id, or for which `get_resource` gives this."""
+
+    async def foreign(self, id: str) -> Peer | None:
+        """Like `peer`, but in any stack of the project."""
+
+    def amend(self, group: Peer, data: Json) -> None:
+        """In `signal`: change what a nested stack's type remembers, and have that stack brought in line."""
+
     async def software_config(self, id: str) -> Json | None:
         """The software config of this project that has the id, if there is one."""
 
@@ -148,10 +200,27 @@ class ResourceType:
     referenced_by: ClassVar[str | None] = None
     # The kind of name that finds these objects, such as "neutron.network".
     found_as: ClassVar[str | None] = None
+    takes_signals: ClassVar[bool] = False
+    # Its signals change other resources, so they wait until no operation is running.
+    signals_wait: ClassVar[bool] = False
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         """What is wrong across properties, before names are looked up."""
         return ()
+
+    def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
+        """What is wrong, given other resources. `find` gives None for what calor has never seen.
+
+        An Invalid whose code begins with "warn-" is only a warning.
+        """
+        return ()
+
+    def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
+        """(another resource's reference, one of its `sticky` properties, the value that it gets unless stated)."""
+        return ()
+
+    def reach(self, props: Json) -> Reach:
+        return Reach.NEVER
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         """What a changed property does; None for nothing; the worst case where that hangs on an unknown.
@@ -208,6 +277,17 @@ class ResourceType:
 
     async def delete_snapshot(self, cloud: Cloud, snapshot: Json) -> Wait | None:
         return None
+
+    def check_signal(self, props: Json, details: Value) -> None:
+        """Raise Invalid for a signal that is malformed. This runs before the signal is acknowledged."""
+
+    def signal(self, obj: Instance, details: Value) -> str | None:
+        """Take a signal, exactly once, and give the reason for its event if it has one."""
+        return None
+
+    async def drift(self, obj: Instance) -> Json:
+        """The properties whose real values differ from `obj.props`, with those values."""
+        return {}
 
     async def observe(self, obj: Instance) -> Health:
         return Health.READY

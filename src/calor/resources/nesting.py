@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import ClassVar, Protocol
 
-from calor.resources.contract import ResourceType
+from calor.resources.contract import Peer, ResourceType
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
@@ -22,7 +22,8 @@ class Member:
 
     name: str
     reference: Value
-    failed: bool
+    failed: bool  # or unfinished
+    created_at: float = 0
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,15 @@ class Request:
     members: Sequence[Member] | None  # None before the stack exists
     problems: Problems
     size_limit: int
+    address: Sequence[str]
+    update_policy: Json
+    metadata: Value
+    # The resource that a reference stands for; an Unknown if that cannot be told yet.
+    find: Callable[[Value], Peer | Unknown | None]
+    # The template at a URL, which is stored with the revision; an Unknown until it has been fetched.
+    fetch: Callable[[str], Template | Unknown]
+    # A template given as text.
+    parse: Callable[[str], Template | None]
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,11 @@ class Expansion:
     data: Json = field(default_factory=dict)
     # Set where the shape hangs on an unknown. The template is then a sample, which is only checked.
     waits_for: Unknown | None = None
+    # Members that go in turns. A batch starts after the one before, the deletion of its old objects, and a pause.
+    batches: Sequence[Sequence[str]] = ()
+    pause_s: float = 0
+    # Members that only stand in during the batches, and go after the last.
+    transient: Collection[str] = ()
 
 
 class Nested(Protocol):
@@ -59,14 +74,20 @@ class Nested(Protocol):
     def reference(self, name: str) -> Value: ...
     def attribute(self, name: str, path: Sequence[Value], at: Place) -> Value: ...
     def output(self, name: str) -> Value: ...
+    def output_names(self) -> Sequence[str]: ...
     def select(self, value: Value, path: Sequence[Value], at: Place) -> Value: ...
 
 
 class NestingType(ResourceType):
     loss = Harm.NONE  # Each resource inside tells its own.
+    rolls: ClassVar[bool] = False
 
     def expand(self, request: Request) -> Expansion:
         raise NotImplementedError
+
+    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+        """The expansion again, in batches, now that it is known which existing members it would change."""
+        return expansion
 
     def nested_reference(self, nested: Nested) -> Value:
         return nested.stack_id

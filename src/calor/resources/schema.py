@@ -58,6 +58,8 @@ class Prop:
     # Null and "" mean "none" here and reach the type as "". Elsewhere null means "not given".
     keeps_empty: bool = False
     secret: bool = False
+    # When not stated, an existing object keeps its value, and a new one gets what other resources imply.
+    sticky: bool = False
     # For the generic REST type: the request field, if it has another name; "" if it is not sent.
     sent_as: str | None = None
 

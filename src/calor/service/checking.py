@@ -27,4 +27,4 @@ async def check_online(program: Program, catalog: Mapping[str, ResourceType], cl
 
     session = await cloud.session()
     setting = _setting(program, catalog, session.project_id, Facts(frozenset(session.endpoints)))
-    return await Observer(setting, cloud, cloud.runtime, None).plan(lambda: plan_stack(setting))
+    return await Observer(setting, cloud, None).plan(lambda: plan_stack(setting))

@@ -41,6 +41,8 @@ class Request:
     tags: Sequence[str] | None = None
     timeout_mins: int | None = None
     rollback: bool | None = None
+    converge: bool = False  # also put right what differs from the records
+    adopt: Json | None = None  # what abandoning a stack gave
 
 
 @dataclass
@@ -92,9 +94,13 @@ class Stacks:
             state.root.region, state.root.cloud, state.root.user_name = session.region, self.label, session.user_name
         revision = self._revision(request, state.root, previous, session.user_name)
         program = await runtime.blocking(partial(Program, Bundle.from_json(revision.bundle), self.site.limits))
-        setting = Setting(program, self.site.catalog, state, Facts(frozenset(session.endpoints)))
-        plan = await Observer(setting, self.cloud, runtime, store).plan(lambda: plan_stack(setting))
-        return Proposal("UPDATE" if stack else "CREATE", state.root, revision, plan, setting, is_new=not stack)
+        options = {key: value for key, value in (("converge", request.converge), ("adopt", request.adopt)) if value}
+        facts = Facts(frozenset(session.endpoints))
+        setting = Setting(program, self.site.catalog, state, facts, reach=self.site.reach, options=options)
+        plan = await Observer(setting, self.cloud, self.site).plan(lambda: plan_stack(setting))
+        revision.bundle = program.bundle.to_json()  # with whatever was fetched
+        action = "UPDATE" if stack else "CREATE" if request.adopt is None else "ADOPT"
+        return Proposal(action, state.root, revision, plan, setting, is_new=not stack)
 
     def _revision(self, request: Request, root: Stack, previous: Revision | None, user_name: str) -> Revision:
         base = previous if request.existing else None
@@ -102,7 +108,7 @@ class Stacks:
         template = request.template or (before and before.template)
         if not template:
             raise Refused("No template specified")
-        bundle = Bundle(template, request.files or {}, tuple(request.layers))
+        bundle = Bundle(template, dict(request.files or {}), tuple(request.layers))
         if before:
             bundle = before.amended(bundle, request.cleared)
         runtime = self.site.runtime
@@ -132,7 +138,7 @@ class Stacks:
             with setting.capturing():
                 describe(stack, root_scope(setting), proposal.plan)
         replaces = [] if proposal.is_new else [stack.operation_id or ""] if binding else None
-        options = {**(options or {}), **({"bound": bound_of(proposal.plan)} if binding else {})}
+        options = {**setting.options, **(options or {}), **({"bound": bound_of(proposal.plan)} if binding else {})}
         try:
             operation = await submit(
                 self.site,
@@ -149,7 +155,9 @@ class Stacks:
             raise Conflict(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
         # Whether an object is sound, and what it looks like, may change while the user reads the plan.
         facts = setting.facts
-        return Groundwork(operation.id, setting.program, replace(facts, answers=facts.lasting_answers()))
+        if proposal.revision:
+            self.site.remember(proposal.revision.id, setting.program)
+        return Groundwork(operation.id, replace(facts, answers=facts.lasting_answers()))
 
     async def apply(self, proposal: Proposal, control: Control, options: Json | None = None) -> Stack:
         """Carry a proposal out here and now."""

@@ -92,6 +92,15 @@ class Batch:
     events: list[Row] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Ownership:
+    epoch: int  # which this owner's writes must carry
+    state: State
+    operation: Operation
+    messages: list[Message]
+    snapshots: list[Snapshot]
+
+
 class Store:
     def __init__(self, engine: Engine, sealer: Sealer) -> None:
         self.engine, self._writer = engine, engine.execution_options(writes=True)
@@ -143,6 +152,10 @@ class Store:
         with self.transaction(writes=True) as connection:
             connection.execute(self._upsert(mapper.table), mapper.row(item))
 
+    def add_event(self, event: Event) -> None:
+        with self.transaction(writes=True) as connection:
+            connection.execute(insert(tables.events), self.events.row(event))
+
     def drop(self, mapper: Mapper[Model], id: str) -> None:
         with self.transaction(writes=True) as connection:
             connection.execute(delete(mapper.table).filter_by(id=id))
@@ -167,6 +180,13 @@ class Store:
         query = select(tables.intents).filter_by(project_id=project_id, region=region, record_id=None)
         return self.find(self.intents, query.order_by(tables.intents.c.sent_at))
 
+    def roots_to_sweep(self, root_id: str | None = None) -> list[Stack]:
+        """The stacks, deleted ones too, that have abandoned intents."""
+        abandoned = select(tables.intents.c.root_id).filter_by(
+            record_id=None, **({"root_id": root_id} if root_id else {})
+        )
+        return self.find(self.stacks, select(tables.stacks).where(tables.stacks.c.id.in_(abandoned)))
+
     def record_of(self, project_id: str, physical_id: str) -> Record | None:
         """The record of an object, in any of a project's stacks."""
         owned = tables.records.join(tables.stacks, tables.stacks.c.id == tables.records.c.root_id)
@@ -187,13 +207,31 @@ class Store:
         root = next(stack for stack in stacks if stack.id == root_id)
         return State(root, stacks, records, self.intents.read(connection, waiting))
 
-    def take_over(self, root_id: str) -> tuple[State, int]:
-        """Become the stack's owner: its state, and the epoch that this owner's writes must carry."""
+    def take_over(self, root_id: str) -> Ownership:
         c = tables.stacks.c
         with self.transaction(writes=True) as connection:
             raised = update(tables.stacks).where(c.id == root_id).values(epoch=c.epoch + 1).returning(c.epoch)
             epoch = connection.execute(raised).scalar_one()
-            return self._load(connection, root_id), epoch
+        # Reading apart keeps other stacks' writers from waiting; the epoch already shuts the old owner out.
+        with self.transaction() as connection:
+            state = self._load(connection, root_id)
+            standing = select(tables.operations).filter_by(id=state.root.operation_id)
+            inbox = select(tables.messages).filter_by(root_id=root_id).order_by(tables.messages.c.sequence)
+            return Ownership(
+                epoch,
+                state,
+                self.operations.read(connection, standing)[0],
+                self.messages.read(connection, inbox),
+                self.snapshots.read(connection, select(tables.snapshots).filter_by(root_id=root_id)),
+            )
+
+    def has_work(self, root_id: str) -> bool:
+        running = select(tables.operations.c.id).filter_by(root_id=root_id, is_done=False)
+        with self.transaction() as connection:
+            return (
+                connection.scalar(running.union_all(select(tables.messages.c.id).filter_by(root_id=root_id)))
+                is not None
+            )
 
     def submit(
         self, root: Stack, operation: Operation, revision: Revision | None, event: Event, replaces: Sequence[str] | None

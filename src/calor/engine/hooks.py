@@ -1,0 +1,56 @@
+"""Hooks: gates, stored with the operation, that hold a step until someone clears them."""
+
+from collections.abc import Collection
+
+from calor.engine.run import Run
+from calor.model import COMPLETE, Event, Operation, Stack, spelled
+from calor.resources.contract import Reach
+
+
+def _key(stack_id: str, name: str, hook: str) -> str:
+    return f"{stack_id} {hook} {name}"
+
+
+def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> bool:
+    return not operation.is_done and operation.options.get("gates", {}).get(_key(stack_id, name, hook)) is False
+
+
+async def gate(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
+    # Without an API nobody could clear it. A plan refuses that, but a deletion must always be possible.
+    if hook not in hooks or run.setting.reach is not Reach.ALWAYS:
+        return
+    gates, key = run.operation.options.setdefault("gates", {}), _key(stack.id, name, hook)
+    if key not in gates:
+        gates[key] = False
+        run.journal.save(run.operation)
+        _announce(run, stack, name, f"{hook.split('-')[1].upper()} paused until Hook {hook} is cleared")
+    while not gates[key]:
+        run.control.waiting((*stack.path, name), f"its {hook} hook to be cleared")
+        await run.control.pause(3600, listens=True)
+
+
+def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
+    if is_waiting(run.operation, stack.id, name, hook):
+        run.operation.options["gates"][_key(stack.id, name, hook)] = True
+        run.journal.save(run.operation)
+        _announce(run, stack, name, f"Hook {hook} is cleared")
+
+
+def _announce(run: Run, stack: Stack, name: str, reason: str) -> None:
+    for record in run.state.copies(stack.id, name)[:1]:
+        return run.announce(record, reason)
+    return run.emit(
+        Event(
+            id=run.runtime.new_id(),
+            root_id=stack.root_id,
+            stack_id=stack.id,
+            address=spelled((*stack.path, name)),
+            name=name,
+            type=stack.declared[name]["type"],
+            physical_id=None,
+            action="INIT",
+            status=COMPLETE,
+            reason=reason,
+            time=run.runtime.now(),
+        )
+    )

@@ -1,0 +1,117 @@
+"""Taking a stack's messages: signals, cleared hooks and health marks. Each has its effect exactly once."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from calor.engine import hooks
+from calor.engine.run import Run
+from calor.engine.verbs import Actor
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
+from calor.plan.survey import existing, survey
+from calor.template.expressions import Constant
+from calor.template.values import Json, is_known, opened
+
+
+class Inbox:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.saw_signal = False
+        self._taken: set[str] = set()
+
+    async def listen(self, waiting: Sequence[Message]) -> None:
+        """Take messages as they come, for as long as an operation runs."""
+        run = self.run
+        while True:
+            if await self.take(waiting, is_idle=False):
+                await refresh_metadata(run, only_settled=True)
+            await run.control.mail.wait()
+            run.control.mail.clear()
+            waiting = await run.runtime.blocking(
+                partial(run.store.where, run.store.messages, root_id=run.state.root.id)
+            )
+
+    async def take(self, messages: Sequence[Message], is_idle: bool) -> bool:
+        """Whether any was a signal. Those that must wait for the stack to be idle stay where they are."""
+        run = self.run
+        due = [each for each in messages if each.id not in self._taken and self._is_due(each, is_idle)]
+        for message in due:
+            self._apply(message)
+            self._taken.add(message.id)
+            run.journal.remove(message)
+        signalled = any(message.kind == "signal" for message in due)
+        if signalled:
+            self.saw_signal = True
+            run.observer.forget_attributes()
+        if due:
+            run.control.wake(only_listeners=True)
+            await asyncio.shield(run.journal.commit())
+            run.control.taken([message.id for message in due])
+        return signalled
+
+    def _is_due(self, message: Message, is_idle: bool) -> bool:
+        if message.kind in ("converge", "delete-snapshot"):
+            return False
+        record = self.run.state.records.get(message.record_id or "")
+        found = self.run.site.catalog.get(record.implementation) if record else None
+        return is_idle or not (message.kind == "signal" and found and found.signals_wait)
+
+    def _apply(self, message: Message) -> None:
+        run = self.run
+        if message.kind == "hook":
+            if stack := run.state.stacks.get(message.stack_id):
+                hooks.clear(run, stack, message.name, message.details)
+        elif record := run.state.records.get(message.record_id or ""):
+            if message.kind == "signal":
+                self._signal(record, message)
+            elif message.kind == "health":
+                self._mark_health(record, **message.details)
+            elif message.kind == "remember":
+                record.data.update(message.details)
+            run.journal.save(record)
+
+    def _signal(self, record: Record, message: Message) -> None:
+        run = self.run
+        try:
+            reason = run.type_of(record).signal(Actor(record, run), message.details)
+        except Exception as error:  # It was acknowledged, and must not block those behind it.
+            reason = f"A signal could not be used: {run.explain(error)}"
+        if reason:
+            run.announce(record, run.safe(reason), "SIGNAL", COMPLETE)
+
+    def _mark_health(self, record: Record, unhealthy: bool, reason: str) -> None:
+        if record.status == IN_PROGRESS:
+            return
+        if unhealthy and record.action != "DELETE":
+            self.run.mark(record, "CHECK", FAILED, reason)
+            record.is_unhealthy = True
+        elif not unhealthy and record.state == "CHECK_FAILED":
+            self.run.mark(record, "CHECK", COMPLETE, reason)
+            record.is_unhealthy = False
+
+
+async def refresh_metadata(run: Run, only_settled: bool) -> None:
+    """Evaluate existing resources' metadata again, since a signal may have changed anything that it reads.
+
+    During an update, a resource that has not been reached must not see the new template early.
+    """
+    if not any(record.metadata for record in run.state.records.values()):
+        return
+
+    def evaluate() -> list[tuple[Record, Json]]:
+        found = []
+        for scope in survey(run.setting).values():
+            for node, record in existing(scope):
+                is_fixed = isinstance(node.definition.metadata, Constant) and not scope.path
+                if not is_fixed and node.type and not node.type.metadata_replaces:
+                    found.append((record, opened(node.definition.metadata.value(scope)) or {}))
+        return found
+
+    values, _ = await run.observer.evaluate(evaluate)
+    for record, metadata in values:
+        is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
+        if is_ready and isinstance(metadata, dict) and is_known(metadata) and metadata != record.metadata:
+            record.metadata = metadata
+            run.journal.save(record)

@@ -1,0 +1,112 @@
+"""What a stack's owner does between operations: signals, the scaling that they ask for, and deleting snapshots."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from calor.engine.control import Halt, Stopped
+from calor.engine.converge import Convergence
+from calor.engine.inbox import Inbox, refresh_metadata
+from calor.engine.outputs import store_outputs
+from calor.engine.removal import abort_the_rest, clean_up
+from calor.engine.run import Run, StepFailed
+from calor.engine.visits import delete_snapshot
+from calor.model import FAILED, Message, Record
+from calor.plan.assess import Assessment, assess
+from calor.plan.changes import Change, Plan
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import declare
+from calor.plan.planner import plan_stack
+from calor.plan.survey import survey
+from calor.resources.contract import Failure
+from calor.store.sealing import StoreError
+from calor.store.store import Overtaken
+from calor.template.values import Unknown
+
+_TIMEOUT_S = 3600
+
+
+async def tend(run: Run, messages: Sequence[Message]) -> None:
+    inbox, control = Inbox(run), run.control
+    run.setting.is_planning = False
+    chores = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
+    if not chores:
+        await inbox.take(messages, is_idle=True)
+    # A member that is being made may itself wait for a signal.
+    listener = asyncio.create_task(inbox.listen(messages))
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, Halt.TIMEOUT)
+    try:
+        for chore in chores:
+            await _do(run, chore)
+            if control.halt in (Halt.LEAVE, Halt.CANCEL):
+                return await run.journal.commit()
+            control.halt = None
+            run.journal.remove(chore)
+    finally:
+        timer.cancel()
+        listener.cancel()
+    if (inbox.saw_signal or chores) and run.state.root.deleted_at is None and run.state.records:
+        run.observer.forget_attributes()
+        await refresh_metadata(run, only_settled=False)
+        run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
+        await store_outputs(run, afresh=bool(chores))
+    return await run.journal.commit()
+
+
+async def _do(run: Run, chore: Message) -> None:
+    record = run.state.records.get(chore.record_id or "")
+    snapshot = next((each for each in run.snapshots if each.id == chore.details), None)
+    try:
+        if snapshot:
+            await delete_snapshot(run, snapshot)
+        elif record and record.is_current and record.action != "SUSPEND":
+            await _converge_group(run, record)
+    except (StoreError, Overtaken):
+        raise
+    except Exception as error:
+        if run.control.halt is Halt.LEAVE:
+            return
+        reason = (
+            "It timed out"
+            if isinstance(error, Stopped)
+            else str(error)
+            if isinstance(error, StepFailed)
+            else run.explain(error)
+        )
+        if snapshot:
+            snapshot.status, snapshot.reason = FAILED, reason
+            run.journal.save(snapshot)
+        elif record and record.status != FAILED:
+            run.mark(record, "UPDATE", FAILED, reason)
+        abort_the_rest(run)
+
+
+async def _converge_group(run: Run, record: Record) -> None:
+    """Bring one nested stack in line, and touch nothing outside it."""
+    setting = run.setting
+    setting.facts.services = frozenset((await run.cloud.session()).endpoints)
+    # Only the whole plan sees what the rest of the stack implies for new members.
+    await run.observer.plan(lambda: plan_stack(setting))
+    setting.named, setting.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
+    scopes, _ = await run.observer.evaluate(lambda: survey(setting))
+    scope = scopes.get(record.stack_id)
+    if scope is None or record.name not in scope.nodes:
+        raise Failure("The group is no longer in the stack's template")
+    node = scope.nodes[record.name]
+
+    def evaluate() -> Assessment | None:
+        declared = declare(scope, node)
+        return assess(setting, declared, [record]) if declared else None
+
+    assessment, problems = await run.observer.evaluate(evaluate)
+    problems.raise_errors()
+    if assessment is None or assessment.decision.action is Action.REPLACE:
+        raise Failure("The group must be replaced, which takes a stack update")
+    # A signal changes the size alone, even where a live value that the group reads has moved on.
+    desired = replace(assessment.desired, props=record.properties if record.is_made else assessment.desired.props)
+    planned = Change(desired.address, record.type, Decision(Action.UPDATE), record, desired, is_nested=True)
+    planned.waits_for = Unknown("its new size")
+    await Convergence(run).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
+    await clean_up(run, run.state.stacks[record.physical_id or ""])

@@ -1,0 +1,151 @@
+"""Running `drive` in the background of one process, once per root stack."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine.control import Control, Halt
+from calor.engine.drive import Groundwork, drive
+from calor.engine.intents import sweep
+from calor.engine.site import Site
+from calor.model import Event, Stack
+from calor.store.store import Overtaken
+from calor.template.values import Json
+
+log = logging.getLogger("calor.drivers")
+OnEvent = Callable[[Event, list[Json], str], None]
+_LONGEST_RETRY_S = 10
+_SWEEP_EVERY_S = 30
+
+
+class Access(Protocol):
+    """Keeps the right to work on a stack after its user's request has been answered."""
+
+    async def grant(self, root: Stack, cloud: Cloud) -> str | None:
+        """Gives a note for the user if that right is limited."""
+
+    async def cloud_for(self, root: Stack) -> Cloud: ...
+    async def revoke(self, root: Stack) -> None: ...
+
+
+class _Reporter(Control):
+    def __init__(self, drivers: Drivers, project_id: str) -> None:
+        super().__init__()
+        self._drivers, self._project_id = drivers, project_id
+
+    def event(self, event: Event) -> None:
+        if self._drivers.on_event:
+            self._drivers.on_event(event, self.sinks, self._project_id)
+
+    def taken(self, message_ids: list[str]) -> None:
+        for id in message_ids:
+            if receipt := self._drivers.receipts.get(id):
+                receipt.set()
+
+
+@dataclass
+class _Driver:
+    is_due: bool = True
+    groundwork: Groundwork | None = None
+    control: Control | None = None
+    task: asyncio.Task[None] | None = None
+
+
+class Drivers:
+    def __init__(self, site: Site, access: Access, on_event: OnEvent | None = None) -> None:
+        self.site, self.access, self.on_event = site, access, on_event
+        self.receipts: dict[str, asyncio.Event] = {}
+        self._drivers: dict[str, _Driver] = {}
+        self._sweeper: asyncio.Task[None] | None = None
+        self._is_stopping = False
+
+    @property
+    def busy(self) -> int:
+        return len(self._drivers)
+
+    async def start(self) -> None:
+        for root_id in await self.site.runtime.blocking(self.site.store.unfinished):
+            self.wake(root_id)
+        self._sweeper = asyncio.create_task(self._sweep_for_ever())
+
+    async def stop(self, grace_s: float = 10) -> None:
+        """Steps end at their next wait, and whoever starts next carries on."""
+        self._is_stopping = True
+        tasks = [driver.task for driver in self._drivers.values() if driver.task]
+        for driver in self._drivers.values():
+            if driver.control:
+                driver.control.stop(Halt.LEAVE)
+        if tasks:
+            await asyncio.wait(tasks, timeout=grace_s)
+        for task in filter(None, [*tasks, self._sweeper]):
+            task.cancel()
+
+    def wake(self, root_id: str, *, overtakes: bool = False, groundwork: Groundwork | None = None) -> None:
+        """Something has been stored for a stack: a message, or an operation that `overtakes` the one in hand."""
+        if self._is_stopping:
+            return
+        driver = self._drivers.setdefault(root_id, _Driver())
+        driver.is_due, driver.groundwork = True, groundwork or driver.groundwork
+        if driver.control:
+            driver.control.stop(Halt.LEAVE) if overtakes else driver.control.mail.set()
+        driver.task = driver.task or asyncio.create_task(self._run(root_id, driver))
+
+    async def _run(self, root_id: str, driver: _Driver) -> None:
+        failures = 0
+        try:
+            while driver.is_due and not self._is_stopping:
+                driver.is_due = False
+                try:
+                    await self._drive(root_id, driver)
+                except Overtaken:
+                    log.info("Stack %s has another owner now", root_id)
+                except Exception:
+                    # The store is full or away. The work is stored, and goes on when it is back.
+                    log.exception("Work on stack %s stopped, and will be tried again", root_id)
+                    driver.is_due, failures = True, failures + 1
+                    await asyncio.sleep(min(0.5 * failures, _LONGEST_RETRY_S))
+        finally:
+            del self._drivers[root_id]
+
+    async def _drive(self, root_id: str, driver: _Driver) -> None:
+        site = self.site
+        root = await site.runtime.blocking(partial(site.store.get, site.store.stacks, root_id))
+        if root is None:
+            return
+        cloud = await self.access.cloud_for(root)
+        control = driver.control = _Reporter(self, root.project_id)
+        groundwork, driver.groundwork = driver.groundwork, None
+        try:
+            root = await drive(site, cloud, root_id, control, groundwork)
+        finally:
+            driver.control = None
+        driver.is_due |= control.halt is Halt.LEAVE
+        # The sweeper needs the delegation for as long as a late arrival is looked for.
+        if root.deleted_at and not await site.runtime.blocking(partial(site.store.roots_to_sweep, root_id)):
+            await self.access.revoke(root)
+
+    async def _sweep_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_EVERY_S)
+            try:
+                await self.sweep()
+            except Exception:
+                log.exception("The sweep failed, and will be tried again")
+
+    async def sweep(self) -> None:
+        runtime, store = self.site.runtime, self.site.store
+        for root in await runtime.blocking(store.roots_to_sweep):
+            try:
+                if swept := await sweep(self.site, await self.access.cloud_for(root)):
+                    log.info("Deleted what arrived late for stack %s: %s", root.id, ", ".join(swept))
+            except (CloudError, Unavailable) as error:
+                log.warning("Could not look for late arrivals of stack %s: %s", root.id, error)
+            if root.deleted_at and not await runtime.blocking(partial(store.roots_to_sweep, root.id)):
+                await self.access.revoke(root)
