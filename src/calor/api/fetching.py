@@ -79,7 +79,7 @@ class Fetcher:
             return body.decode("utf-8-sig")
         except (Refused, UnicodeDecodeError) as error:
             cause = error if isinstance(error, Refused) else "it is not UTF-8 text"
-            raise Refused(f"Could not retrieve template: Failed to retrieve {shown(url)}: {cause}") from None
+            raise Refused(f"Failed to retrieve template {shown(url)}: {cause}") from None
 
     async def post(self, url: str, document: Json) -> None:
         async with self._request("POST", url, json=document, allow_redirects=False):

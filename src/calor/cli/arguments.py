@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from calor import __version__
+from calor.cli.server_arguments import add_server_commands
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to the time of `--help`.
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
     outputs = command("outputs", "show a stack's outputs, secret ones too")
     outputs.add_argument("key", metavar="OUTPUT", nargs="?", help="print only this output's value")
     command("events", "show a stack's history")
+    add_server_commands(commands, _add_common)
     return parser
 
 

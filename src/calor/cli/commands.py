@@ -155,6 +155,12 @@ def events(args: Namespace, terminal: Terminal) -> None:
     terminal.result(found, stack_view.event_lines(found))
 
 
+def of_server(args: Namespace, terminal: Terminal) -> None:
+    from calor.cli.serving import run_command
+
+    run_command(args, terminal)
+
+
 COMMANDS: dict[str, Callable[[Namespace, Terminal], None]] = {
     "check": check,
     "plan": plan,
@@ -164,4 +170,6 @@ COMMANDS: dict[str, Callable[[Namespace, Terminal], None]] = {
     "show": show,
     "outputs": outputs,
     "events": events,
+    "serve": of_server,
+    "admin": of_server,
 }

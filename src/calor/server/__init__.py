@@ -1,0 +1,1 @@
+"""`calor serve`: the API and the engine put together as one process."""

@@ -1,0 +1,23 @@
+"""The server's own login to a real cloud."""
+
+from pathlib import Path
+
+from calor.cloud.login import KeystoneRequest, password_auth
+from calor.cloud.transport import HttpTransport
+from calor.server.config import Keystone
+from calor.service.errors import Refused
+
+
+def service_account(keystone: Keystone) -> KeystoneRequest:
+    """Its transport carries every request that the server makes to the cloud, for whichever user."""
+    try:
+        password = keystone.password or Path(keystone.password_file).read_text().rstrip("\r\n")
+    except (OSError, UnicodeDecodeError) as error:
+        cause = getattr(error, "strerror", "it is not text")
+        raise Refused(f"Cannot read keystone.password_file, {keystone.password_file}: {cause}") from None
+    if keystone.ca_file and not Path(keystone.ca_file).exists():
+        raise Refused(f"keystone.ca_file, {keystone.ca_file}, does not exist")
+    auth = password_auth(keystone.username, password, keystone.project_name, keystone.user_domain_name)
+    auth["scope"]["project"]["domain"] = {"name": keystone.project_domain_name}
+    url = keystone.auth_url if keystone.auth_url.endswith("/v3") else f"{keystone.auth_url}/v3"
+    return KeystoneRequest(HttpTransport(keystone.ca_file or True), url, auth, keystone.region, keystone.interface)

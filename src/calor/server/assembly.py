@@ -1,0 +1,137 @@
+"""Building the application from a configuration."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from ipaddress import ip_network
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from calor.api.app import create_app
+from calor.api.fetching import LOOPBACK, Fetcher
+from calor.api.identity import Identity
+from calor.engine.site import GuestUrls, Site
+from calor.model import Event
+from calor.resources.catalog import installed
+from calor.server.account import service_account
+from calor.server.config import Config
+from calor.server.front import Front
+from calor.server.metrics import Metrics
+from calor.server.sandboxing import ServedSandbox
+from calor.server.sinks import Sinks
+from calor.server.trusts import Trusts
+from calor.service.errors import Conflict
+from calor.service.local import state_folder
+from calor.service.orchestrator import Orchestrator
+from calor.service.purging import DAY_S, purge
+from calor.store.sealing import StoreError
+from calor.store.store import Store
+from calor.template.values import Json
+
+log = logging.getLogger("calor.server")
+_TIDY_EVERY_S = 3600
+_WEBHOOK_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Assembly:
+    app: Front
+    sandbox: ServedSandbox | None
+
+
+def state_dir(config: Config, sandbox: bool) -> Path:
+    """Apart from the command line's own state, whose stacks a server has no right to work on."""
+    chosen = config.server.state_dir
+    return Path(chosen).expanduser() if chosen else state_folder() / ("sandbox-server" if sandbox else "server")
+
+
+@asynccontextmanager
+async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterator[Assembly]:
+    """The running engine and the application that serves it. Leaving stops work where the next start resumes it."""
+    folder, served = state_dir(config, sandbox), None
+    async with AsyncExitStack() as opened:
+        account = None if sandbox else service_account(config.keystone)
+        opened.callback(_claim(folder, sandbox).release)
+        if account is None:
+            try:
+                served = ServedSandbox.open(folder, base_url)
+            except sqlite3.Error as error:
+                raise StoreError(f"Cannot open the sandbox in {folder}: {error}") from None
+            opened.callback(served.sandbox.close)
+            account = served.service_account()
+        opened.push_async_callback(account.transport.close)
+        store = Store.in_folder(folder)
+        opened.callback(store.close)
+
+        allowed = [*map(ip_network, config.fetch.allowed_networks), *(LOOPBACK if sandbox else ())]
+        fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)
+        site = Site(store, installed(), limits=config.limits, guest_urls=GuestUrls(base_url), fetch=fetcher.text)
+        identity = Identity(account, site.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url)
+        metrics = Metrics(lambda: orchestrator.busy)
+        trusts, sinks = Trusts(site, identity), Sinks(Fetcher(allowed, timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook)
+        opened.push_async_callback(trusts.close)
+        opened.push_async_callback(sinks.close)
+
+        def on_event(event: Event, targets: list[Json], project_id: str) -> None:
+            metrics.event(event)
+            sinks.offer(event, targets, project_id)
+            if event.is_of_stack and event.stack_id == event.root_id:
+                log.info("stack", extra={"stack_id": event.root_id, "project_id": project_id, "status": event.state})
+
+        orchestrator: Orchestrator = Orchestrator(site, trusts, on_event)
+        api = create_app(
+            orchestrator,
+            identity,
+            fetcher,
+            public_url=config.server.public_url or None,
+            hidden_tags=config.server.hidden_tags,
+            max_body_bytes=config.server.max_request_bytes,
+        )
+        await orchestrator.start()
+        opened.push_async_callback(orchestrator.stop)
+        opened.push_async_callback(_end, asyncio.create_task(_keep_house(site, trusts, config.server.purge_after_days)))
+        yield Assembly(Front(api, site, metrics, config.server.metrics, served), served)
+
+
+def _claim(folder: Path, sandbox: bool) -> FileLock:
+    lock = FileLock(folder / "server.lock", mode=0o600, thread_local=False)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (folder / "state.db").exists() and (folder / "sandbox.db").exists() != sandbox:
+            kind = "a real cloud's" if sandbox else "the sandbox's"
+            raise Conflict(f"{folder} holds {kind} stacks. Give this server its own --state-dir.")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise Conflict(
+            f"Another calor serve is using {folder}. Stop it, or give this one its own --state-dir."
+        ) from None
+    except OSError as error:
+        raise StoreError(f"Cannot open the state in {folder}: {error.strerror}") from None
+    return lock
+
+
+async def _keep_house(site: Site, trusts: Trusts, purge_after_days: float) -> None:
+    while True:
+        try:
+            await trusts.tidy()
+            await trusts.resume()
+            if purge_after_days:
+                before = site.runtime.now() - purge_after_days * DAY_S
+                if count := await site.runtime.blocking(partial(purge, site.store, before)):
+                    log.info("purged", extra={"stacks": count})
+        except Exception:  # The next round may fare better, and requests are not affected.
+            log.exception("housekeeping failed")
+        await asyncio.sleep(_TIDY_EVERY_S)
+
+
+async def _end(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task

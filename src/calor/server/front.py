@@ -1,0 +1,73 @@
+"""What stands before the API: health, metrics, the access log and, when there is one, the sandbox."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from calor.engine.site import Site
+from calor.server.metrics import Metrics
+from calor.store.sealing import StoreError
+
+log = logging.getLogger("calor.access")
+SANDBOX_PREFIX = "/sandbox"
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+
+
+@dataclass(frozen=True)
+class Front:
+    api: ASGIApp
+    site: Site
+    metrics: Metrics
+    shows_metrics: bool
+    sandbox: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
+        if self.sandbox and path.startswith(f"{SANDBOX_PREFIX}/"):
+            await self.sandbox(scope, receive, send)
+        elif path == "/healthz":
+            await (await self._health())(scope, receive, send)
+        elif path == "/metrics" and self.shows_metrics:
+            await Response(self.metrics.exposition(), media_type="text/plain; version=0.0.4")(scope, receive, send)
+        else:
+            await self._observed(scope, receive, send)
+
+    async def _health(self) -> Response:
+        store = self.site.store
+        try:
+            await self.site.runtime.blocking(partial(store.get, store.stacks, ""))
+        except StoreError:
+            return JSONResponse({"status": "the state cannot be read"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    async def _observed(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, start = time.monotonic(), {"status": 500, "headers": ()}
+
+        async def watch(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                start.update(message)
+            await send(message)
+
+        try:
+            await self.api(scope, receive, watch)
+        finally:
+            self._record(scope, start, time.monotonic() - began)
+
+    def _record(self, scope: Scope, start: Message, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        self.metrics.request(method, getattr(scope.get("route"), "path", "other"), start["status"], seconds)
+        fields = {
+            "method": method,
+            "path": scope["path"][:500],
+            "status": start["status"],
+            "ms": round(seconds * 1000, 1),
+            "client": (scope.get("client") or [None])[0],
+            "request_id": dict(start.get("headers", ())).get(b"x-openstack-request-id", b"").decode("latin1"),
+        }
+        log.info("request", extra=fields)

@@ -1,0 +1,32 @@
+"""What Prometheus can scrape. No label names a project or a stack."""
+
+from collections.abc import Callable
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from calor.model import IN_PROGRESS, Event
+
+
+class Metrics:
+    def __init__(self, busy: Callable[[], int]) -> None:
+        registry = self._registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        Gauge("calor_stacks_in_progress", "Stacks being worked on", registry=registry).set_function(busy)
+        self._requests = Counter("calor_requests", "Requests", ("method", "route", "status"), registry=registry)
+        self._seconds = Histogram("calor_request_seconds", "Time to answer", ("method", "route"), registry=registry)
+        self._operations = Counter("calor_operations", "Ended operations", ("action", "status"), registry=registry)
+        self._webhooks = Counter("calor_webhook_events", "Events for event sinks", ("outcome",), registry=registry)
+
+    def request(self, method: str, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(method, route, status).inc()
+        self._seconds.labels(method, route).observe(seconds)
+
+    def event(self, event: Event) -> None:
+        if event.is_of_stack and event.stack_id == event.root_id and event.status != IN_PROGRESS:
+            self._operations.labels(event.action, event.status).inc()
+
+    def webhook(self, outcome: str) -> None:
+        self._webhooks.labels(outcome).inc()
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)

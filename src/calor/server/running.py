@@ -1,0 +1,104 @@
+"""Listening, and stopping when told to."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import socket
+import ssl
+from collections.abc import Callable, Iterator
+
+import uvicorn
+import uvloop
+
+from calor.server import logs
+from calor.server.assembly import Assembly, assembled
+from calor.server.config import Config, Server
+from calor.service.errors import Refused
+
+log = logging.getLogger("calor.server")
+_FINISH_REQUESTS_S = 10
+
+
+def own_url(server: Server, port: int) -> str:
+    host = f"[{server.host}]" if ":" in server.host else server.host
+    return server.public_url or f"{'https' if server.tls_cert else 'http'}://{host}:{port}"
+
+
+def check_tls(server: Server) -> None:
+    if server.tls_cert:
+        try:
+            # The empty password makes an encrypted key an error, not a prompt.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(server.tls_cert, server.tls_key or None, lambda: "")
+        except OSError as error:
+            cause = (
+                "they are not a PEM certificate and its unencrypted key" if isinstance(error, ssl.SSLError) else None
+            )
+            raise Refused(f"Cannot use server.tls_cert and server.tls_key: {cause or error.strerror}") from None
+
+
+def serve(config: Config, sandbox: bool, on_ready: Callable[[str, Assembly], None]) -> None:
+    """Returns after SIGTERM or SIGINT, with every operation stopped where the next start resumes it."""
+    server = config.server
+    check_tls(server)
+    try:
+        family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+        listener = socket.create_server((server.host, server.port), family=family, backlog=2048)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise OSError(f"Cannot listen on {server.host} port {server.port}: {cause}") from None
+    logs.configure(server.log_level)
+    with listener:
+        uvloop.run(_run(config, sandbox, listener, on_ready))
+    log.info("stopped")
+
+
+class _Uvicorn(uvicorn.Server):
+    on_ready: Callable[[], None]
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.on_ready()
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # uvicorn's own raises the signal again afterwards, which would end the process before the engine has stopped.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self.handle_exit, number, None)
+        yield
+
+
+async def _run(
+    config: Config, sandbox: bool, listener: socket.socket, on_ready: Callable[[str, Assembly], None]
+) -> None:
+    server, url = config.server, own_url(config.server, listener.getsockname()[1])
+    async with assembled(config, url, sandbox) as assembly:
+        settings = uvicorn.Config(
+            assembly.app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=bool(server.trusted_proxies),
+            forwarded_allow_ips=list(server.trusted_proxies),
+            ssl_certfile=server.tls_cert or None,
+            ssl_keyfile=server.tls_key or None,
+            # Longer than proxies and clients keep theirs, so that no request goes down a connection that is closing.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_FINISH_REQUESTS_S,
+        )
+
+        def ready() -> None:
+            gc.freeze()  # What has been loaded stays, so collections need not walk it.
+            gc.set_threshold(20_000, 10, 10)
+            log.info("ready", extra={"url": url})
+            on_ready(url, assembly)
+
+        running = _Uvicorn(settings)
+        running.on_ready = ready
+        await running.serve([listener])

@@ -1,0 +1,80 @@
+"""Sending events to the webhooks that an environment's `event_sinks` name."""
+
+import asyncio
+import logging
+from collections import defaultdict, deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+from calor.api.fetching import Fetcher
+from calor.model import Event
+from calor.service.errors import Refused
+from calor.template.values import Json
+
+log = logging.getLogger(__name__)
+MOST_TARGETS = 50  # of one project, at one time
+MOST_WAITING = 10_000  # for one target
+
+
+def notification(event: Event) -> Json:
+    payload = {
+        "resource_name": event.name,
+        "physical_resource_id": event.physical_id,
+        "stack_id": event.stack_id,
+        "resource_action": event.action,
+        "resource_status": event.status,
+        "resource_status_reason": event.reason,
+        "resource_type": event.type,
+        "resource_properties": {},  # They may hold secrets, so events do not keep them.
+        "version": "0.1",
+    }
+    time = datetime.fromtimestamp(event.time, UTC).replace(tzinfo=None).isoformat()
+    return {"timestamp": time, "version": "0.1", "type": "os.heat.event", "id": event.id, "payload": payload}
+
+
+class Sinks:
+    """Each target gets its events in order, at most once. `count` is told "sent", "failed" or "dropped"."""
+
+    def __init__(self, fetcher: Fetcher, count: Callable[[str], None], most_waiting: int = MOST_WAITING) -> None:
+        self._fetcher, self._count, self._most_waiting = fetcher, count, most_waiting
+        self._queues: dict[str, dict[str, deque[Event]]] = defaultdict(dict)
+        self._senders: set[asyncio.Task[None]] = set()
+
+    def offer(self, event: Event, sinks: list[Json], project_id: str) -> None:
+        for target in dict.fromkeys(sink["target"] for sink in sinks):
+            queues = self._queues[project_id]
+            if target not in queues and len(queues) < MOST_TARGETS:
+                queues[target] = deque()
+                sender = asyncio.create_task(self._send(queues, target))
+                self._senders.add(sender)
+                sender.add_done_callback(self._senders.discard)
+            if target in queues and len(queues[target]) < self._most_waiting:
+                queues[target].append(event)
+            else:
+                self._count("dropped")
+
+    async def _send(self, queues: dict[str, deque[Event]], target: str) -> None:
+        has_failed = False
+        try:
+            while queues[target]:
+                event = queues[target].popleft()
+                try:
+                    await self._fetcher.post(target, notification(event))
+                    self._count("sent")
+                except Refused as error:
+                    self._count("failed")
+                    if not has_failed:
+                        # A webhook's path is often its secret.
+                        fields = {"stack_id": event.root_id, "host": urlsplit(target).hostname, "cause": str(error)}
+                        log.warning("event not delivered", extra=fields)
+                    has_failed = True
+        finally:
+            del queues[target]
+
+    async def close(self, patience_s: float = 2) -> None:
+        if self._senders:
+            _, late = await asyncio.wait(self._senders, timeout=patience_s)
+            for sender in late:
+                sender.cancel()
+            await asyncio.gather(*late, return_exceptions=True)

@@ -1,0 +1,277 @@
+"""Acting for a user after their request: with their token while it lasts, then through a Keystone trust."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from weakref import WeakValueDictionary
+
+from sqlalchemy import select
+
+from calor.api.identity import Identity, TokenLogin
+from calor.cloud.client import Cloud
+from calor.cloud.collection import Collection
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.login import Login, Session
+from calor.engine.site import Site
+from calor.model import Delegation, Stack
+from calor.service.purging import stray_delegations
+from calor.service.views import timestamp
+from calor.store import tables
+from calor.store.store import Store
+from calor.template.values import Json
+
+log = logging.getLogger(__name__)
+TRUSTS = Collection("identity", "/OS-TRUST/trusts", "trust", "trusts")
+# Keystone keeps a trust's extra fields, so this one finds a trust whose reply was lost.
+_MARK = "calor_stack_id"
+_NEAR_END_S = 300
+_RETRY_AFTER_S = (1, 5, 30, 120)
+
+
+class Trusts:
+    """A delegation's details hold:
+
+    session   the newest token of a member of the stack's project
+    roles     that token's roles
+    source    what kept that token from making a trust, if anything
+    trust     the id of the trust for that user and those roles
+    retired   trusts that are yet to be deleted
+    outsider  the token of an administrator from another project, used if nothing else works
+    problem   why the last attempt to make a trust failed
+    """
+
+    def __init__(self, site: Site, identity: Identity) -> None:
+        self._store, self._runtime, self._identity = site.store, site.runtime, identity
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._settling: dict[str, asyncio.Task[None]] = {}
+        self._retries: dict[str, asyncio.TimerHandle] = {}
+
+    async def grant(self, root: Stack, cloud: Cloud) -> str | None:
+        login = await self._token_login(cloud)
+        session, roles = login.session, sorted(login.roles)
+        async with self._editing(root.id) as details:
+            if session.project_id != root.project_id:
+                details["outsider"] = asdict(session)
+                return None
+            # A trust of someone else, or with other roles, would lend this request rights that it does not have.
+            if details.get("trust") and _grantor(details) != (session.user_id, roles):
+                details["retired"] = [*details.get("retired", ()), details.pop("trust")]
+            is_first = not details
+            details.pop("outsider", None)
+            details.update(session=asdict(session), roles=roles, source=login.source)
+        if _is_unsettled(details):
+            settling = self._settle_soon(root.id, is_first)
+            if session.expires_at < self._runtime.now() + _NEAR_END_S:
+                await asyncio.shield(settling)
+        if login.source and not details.get("trust"):
+            return (
+                f"Keystone does not let this login ({login.source}) make a trust. Work on this stack, scaling by "
+                f"signal included, can go on only until its token expires at {timestamp(session.expires_at)}. "
+                "Each later update brings a new token."
+            )
+        return None
+
+    async def cloud_for(self, root: Stack) -> Cloud:
+        return self._cloud(_DelegatedLogin(self, root.id))
+
+    async def revoke(self, root: Stack) -> None:
+        await self._revoke(root.id)
+
+    async def tidy(self) -> None:
+        """Finish what a crash or a silent Keystone left: trusts of stacks that are gone."""
+        for id in await self._runtime.blocking(partial(stray_delegations, self._store)):
+            details = await self._details(id)
+            # A stack's delegation is stored just before the stack itself.
+            is_stored = await self._runtime.blocking(partial(self._store.get, self._store.stacks, id))
+            if is_stored or details.get("since", 0) < self._runtime.now() - 600:
+                await self._revoke(id)
+
+    async def resume(self) -> None:
+        """Make the trusts that the last run of the server did not get to."""
+        for id in await self._runtime.blocking(partial(_unsettled, self._store)):
+            await asyncio.shield(self._settle_soon(id))
+
+    async def close(self) -> None:
+        if self._settling:
+            await asyncio.wait(self._settling.values(), timeout=5)
+        for pending in (*self._settling.values(), *self._retries.values()):
+            pending.cancel()
+
+    async def open_session(self, root_id: str, spent: set[str]) -> Session:
+        """A session for a stack's work, with none of the `spent` tokens if there is any other."""
+        details, now = await self._details(root_id), self._runtime.now()
+        own, outsider = (Session(**details[key]) if key in details else None for key in ("session", "outsider"))
+        if own and own.token not in spent and own.expires_at > now + _NEAR_END_S:
+            return own
+        if _is_unsettled(details):
+            await asyncio.shield(self._settle_soon(root_id))
+            details = await self._details(root_id)
+        cause = details.get("problem") or f"a login by {details.get('source') or 'this user'} cannot make a trust"
+        if trust := details.get("trust"):
+            try:
+                return await self._through(trust).open()
+            except Unavailable as error:
+                cause = f"Keystone no longer honours its trust ({error})"
+                async with self._editing(root_id) as current:  # so that the next request makes another
+                    if current.get("trust") == trust:
+                        current.update(retired=[*current.get("retired", ()), current.pop("trust")], problem=cause)
+        if outsider and outsider.expires_at > now:
+            return outsider
+        # In its last minutes a token is asked for again and again, without having been rejected.
+        if own and now < own.expires_at < now + _NEAR_END_S:
+            return own
+        raise Unavailable(f"The stack's token has expired or was revoked, and {cause}. Send the request again.")
+
+    async def _token_login(self, cloud: Cloud) -> TokenLogin:
+        if isinstance(cloud.login, TokenLogin):
+            return cloud.login
+        if caller := await self._identity.caller((await cloud.session()).token):
+            return await self._token_login(caller.cloud)
+        raise Unavailable("The token is not valid")
+
+    def _cloud(self, login: Login) -> Cloud:
+        return Cloud(login, self._identity.account.transport, self._runtime)
+
+    def _keystone_as(self, session: Session) -> Cloud:
+        # The catalogue's identity endpoint may be one that the server cannot reach.
+        endpoints = {"identity": self._identity.account.auth_url}
+        return self._cloud(TokenLogin(replace(session, endpoints=endpoints), ()))
+
+    def _through(self, trust_id: str) -> Login:
+        account = self._identity.account
+        return replace(account, auth={**account.auth, "scope": {"OS-TRUST:trust": {"id": trust_id}}})
+
+    async def _details(self, root_id: str) -> Json:
+        found = await self._runtime.blocking(partial(self._store.get, self._store.delegations, root_id))
+        return found.details if found else {}
+
+    @contextlib.asynccontextmanager
+    async def _editing(self, root_id: str) -> AsyncIterator[Json]:
+        async with self._locks.setdefault(root_id, asyncio.Lock()):
+            before = await self._details(root_id)
+            details = dict(before)
+            yield details
+            if details != before:
+                row = Delegation(id=root_id, details={"since": self._runtime.now(), **details})
+                await self._runtime.blocking(partial(self._store.put, self._store.delegations, row))
+
+    def _settle_soon(self, root_id: str, is_first: bool = False, failures: int = 0) -> asyncio.Task[None]:
+        if retry := self._retries.pop(root_id, None):
+            retry.cancel()
+        earlier = self._settling.get(root_id)
+        task = self._settling[root_id] = asyncio.create_task(self._settle(root_id, earlier, is_first, failures))
+        task.add_done_callback(lambda _: self._settling.get(root_id) is task and self._settling.pop(root_id))
+        return task
+
+    async def _settle(self, root_id: str, earlier: asyncio.Task[None] | None, is_first: bool, failures: int) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        details = await self._details(root_id)
+        try:
+            if _wants_trust(details) and details["session"]["expires_at"] > self._runtime.now():
+                trust = (not is_first and await self._lost_trust(root_id, details)) or await self._make(
+                    root_id, details
+                )
+                async with self._editing(root_id) as current:
+                    if _wants_trust(current) and _grantor(current) == _grantor(details):
+                        current.update(trust=trust, problem="")
+                    else:
+                        current["retired"] = [*current.get("retired", ()), trust]
+            for trust in details.get("retired", ()):
+                await self._delete(trust, details)
+                async with self._editing(root_id) as current:
+                    current["retired"] = [other for other in current.get("retired", ()) if other != trust]
+        except (CloudError, Unavailable) as error:
+            log.warning("trust not settled", extra={"stack_id": root_id, "cause": str(error)})
+            async with self._editing(root_id) as current:
+                if _wants_trust(current) and not current.get("problem"):
+                    current["problem"] = f"Keystone did not make a trust ({error})"
+            if isinstance(error, CloudError) and error.in_doubt and failures < len(_RETRY_AFTER_S):
+                again = partial(self._settle_soon, root_id, failures=failures + 1)
+                self._retries[root_id] = asyncio.get_running_loop().call_later(_RETRY_AFTER_S[failures], again)
+
+    async def _make(self, root_id: str, details: Json) -> str:
+        session, service = Session(**details["session"]), await self._identity.service.session()
+        trust = {
+            "trustor_user_id": session.user_id,
+            "trustee_user_id": service.user_id,
+            "project_id": session.project_id,
+            "impersonation": True,
+            "roles": [{"name": role} for role in details["roles"]],
+            _MARK: root_id,
+        }
+        return str((await TRUSTS.create(self._keystone_as(session), trust))["id"])
+
+    async def _lost_trust(self, root_id: str, details: Json) -> str | None:
+        session = Session(**details["session"])
+        listed = await TRUSTS.list(self._keystone_as(session), {"trustor_user_id": session.user_id})
+        marked = (each["id"] for each in listed if each.get(_MARK) == root_id)
+        return next((id for id in marked if id not in details.get("retired", ())), None)
+
+    async def _delete(self, trust_id: str, details: Json) -> None:
+        """Only the trustor or an administrator may, and clouds differ in which tokens count as the trustor's."""
+        logins: list[Login] = [self._through(trust_id), self._identity.account]
+        if "session" in details and not details["source"] and details["session"]["expires_at"] > self._runtime.now():
+            logins.insert(0, TokenLogin(Session(**details["session"]), ()))
+        for login in logins:
+            try:
+                await TRUSTS.delete(self._keystone_as(await login.open()), trust_id)
+                return
+            except (CloudError, Unavailable) as error:
+                if isinstance(error, CloudError) and error.status not in (400, 401, 403):
+                    raise
+        log.warning("Keystone would not delete a trust", extra={"trust_id": trust_id})
+
+    async def _revoke(self, root_id: str) -> None:
+        if retry := self._retries.pop(root_id, None):
+            retry.cancel()
+        while (settling := self._settling.get(root_id)) and not settling.done():
+            await asyncio.wait([settling])
+        details = await self._details(root_id)
+        try:
+            trust = details.get("trust")
+            if _wants_trust(details):
+                with contextlib.suppress(CloudError):
+                    trust = await self._lost_trust(root_id, details)
+            for each in filter(None, (trust, *details.get("retired", ()))):
+                await self._delete(each, details)
+        except CloudError as error:  # `tidy` tries again.
+            log.warning("trust not deleted yet", extra={"stack_id": root_id, "cause": str(error)})
+        else:
+            await self._runtime.blocking(partial(self._store.drop, self._store.delegations, root_id))
+
+
+def _grantor(details: Json) -> tuple[str, list[str]]:
+    return details["session"]["user_id"], details["roles"]
+
+
+def _wants_trust(details: Json) -> bool:
+    return "session" in details and not details["source"] and not details.get("trust")
+
+
+def _is_unsettled(details: Json) -> bool:
+    return _wants_trust(details) or bool(details.get("retired"))
+
+
+def _unsettled(store: Store) -> list[str]:
+    return [
+        each.id for each in store.find(store.delegations, select(tables.delegations)) if _is_unsettled(each.details)
+    ]
+
+
+@dataclass
+class _DelegatedLogin:
+    trusts: Trusts
+    root_id: str
+    given: set[str] = field(default_factory=set, repr=False)
+
+    async def open(self) -> Session:
+        # Being asked again means that the last token was rejected, or is about to expire.
+        session = await self.trusts.open_session(self.root_id, self.given)
+        self.given.add(session.token)
+        return session
