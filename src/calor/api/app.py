@@ -135,7 +135,8 @@ def create_app(
     extra_routes: Sequence[routing.BaseRoute] = (),
 ) -> Starlette:
     """`public_url` is the root that links begin with, without `/v1`; by default, the one that a request came to."""
-    service = Service(orchestrator, fetcher, hidden_tags, orchestrator.site.runtime.new_id())
+    runtime = orchestrator.site.runtime
+    service = Service(orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now())
     dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
 
     def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:

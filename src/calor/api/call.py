@@ -59,6 +59,7 @@ class Service:
     fetcher: Fetcher
     hidden_tags: Sequence[str]
     id: str
+    started_at: float
 
 
 @dataclass(frozen=True)

@@ -75,9 +75,6 @@ async def delete(call: Call) -> None:
 
 async def abandon(call: Call) -> Json:
     stack = await _root(call, "Abandoning")
-    if stack.status == "IN_PROGRESS":
-        # What is made between the export and the stop would be in no one's records.
-        raise Conflict(f"Stack {stack.name} already has an action ({stack.action}) in progress.")
     data = await call.blocking(lambda: export_stack(call.site, stack))
     await call.orchestrator.submit(call.stacks, await call.stacks.propose_deletion(stack), {"abandon": True})
     return data

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from itertools import takewhile
 
 from calor.cloud.errors import CloudError, Unavailable
-from calor.service.errors import Conflict, NoSuchStack, NoSuchThing, Refused
+from calor.service.errors import Conflict, NoSuchResource, NoSuchStack, NoSuchThing, Refused
 from calor.store.sealing import StoreError
 from calor.template.diagnostics import Diagnostic, Invalid, TemplateError
 from calor.template.values import Json
@@ -62,9 +62,9 @@ def _lines(errors: list[Diagnostic]) -> Iterator[str]:
 
 def _refusal(error: Refused) -> Fault:
     message = str(error)
-    if isinstance(error, NoSuchStack | NoSuchThing):
+    if isinstance(error, NoSuchStack | NoSuchResource | NoSuchThing):
         return Fault(404, message, "EntityNotFound" if "could not be found" in message else "NotFound")
-    if message.endswith("is not supported."):
+    if " is not supported" in message:
         return Fault(400, message, "NotSupported")
     if isinstance(error, Conflict):
         return Fault(409, message, "StackExists" if message.endswith("already exists.") else "ActionInProgress")

@@ -45,7 +45,7 @@ async def _details(call: Call, resource: Resource, also: Sequence[str] = ()) -> 
     if record:
         found = call.site.catalog.get(record.implementation)
 
-        async def read(names: Sequence[str]) -> Json:
+        async def read(names: list[str]) -> Json:
             return await call.orchestrator.attributes(call.stacks, resource.stack, record, names) if names else {}
 
         # An object in the cloud is shown as its service shows it; anything else by its attributes.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 
-from calor.api import bodies, changes, events, resources, software, stacks
+from calor.api import about, bodies, changes, events, resources, software, stacks
 from calor.api.access import Role
 from calor.api.bodies import Body
 from calor.api.call import Call
@@ -45,7 +45,7 @@ _STACK_LIST = {
 }
 _EVENT_LIST = _SORTED_PAGE | _typed("string", *events.FILTERS.values()) | {"nested_depth": "integer"}
 _RESOURCE_LIST = _typed("string", *resources.FILTERS) | {"nested_depth": "integer", "with_detail": "boolean"}
-_NESTED = {"show_nested": "boolean"}
+_NESTED, _DESCRIBED = {"show_nested": "boolean"}, {"with_description": "boolean"}
 
 NAMED = "/stacks/{stack_name}"
 STACK = NAMED + "/{stack_id}"
@@ -117,5 +117,18 @@ ROUTES = (
     Route("GET", DEPLOYMENT, software.show_deployment, READER, "Show a deployment"),
     Route("PUT", DEPLOYMENT, software.update_deployment, MEMBER, "Update a deployment", bodies.CHANGED_DEPLOYMENT),
     Route("DELETE", DEPLOYMENT, software.delete_deployment, MEMBER, "Delete a deployment", status=204),
+
+    Route("POST", "/validate", about.validate, MEMBER, "Validate a template", bodies.VALIDATE,
+          query=_NESTED | {"ignore_errors": "string"}),
+    Route("GET", "/resource_types", about.list_types, READER, "List resource types",
+          query=_typed("string", "name", "support_status") | _DESCRIBED),
+    Route("GET", "/resource_types/{type_name}", about.show_type, READER, "Show a type's schema", query=_DESCRIBED),
+    Route("GET", "/resource_types/{type_name}/template", about.type_template, MEMBER,
+          "Generate a template that wraps a type", query={"template_type": "string"}),
+    Route("GET", "/template_versions", about.template_versions, READER, "List template versions"),
+    Route("GET", "/template_versions/{template_version}/functions", about.template_functions, READER,
+          "List a template version's functions", query={"with_condition_func": "boolean"}),
+    Route("GET", "/build_info", about.build_info, READER, "Show the build"),
+    Route("GET", "/services", about.services, ADMIN, "List the engines"),
 )
 # fmt: on

@@ -18,4 +18,4 @@ class NoSuchResource(Refused):
 
 
 class NoSuchThing(Refused):
-    """A resource, event, output, snapshot, type, config or deployment that is not there, or not the caller's."""
+    """An event, output, snapshot, type, config or deployment that is not there, or not the caller's."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from calor.model import Record, Stack
-from calor.service.errors import NoSuchThing
+from calor.service.errors import NoSuchResource
 from calor.store.queries import current_records, family
 from calor.store.store import Store
 from calor.template.values import Json, reveal
@@ -72,7 +72,7 @@ def find_resource(store: Store, stack: Stack, name: str) -> Resource:
         return Resource(stack, name, record.type, record, _dependants(stack)[name], nested_in(record, stack))
     if _is_awaited(stack, name):
         return Resource(stack, name, stack.declared[name]["type"], None, _dependants(stack)[name])
-    raise NoSuchThing(f"The Resource ({name}) could not be found in Stack {stack.name}.")
+    raise NoSuchResource(f"The Resource ({name}) could not be found in Stack {stack.name}.")
 
 
 def resource_name(store: Store, stack: Stack, given: str) -> str:

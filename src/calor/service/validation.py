@@ -1,0 +1,134 @@
+"""Heat's `validate`: a template's parameters, after a check that is as lenient as Heat's. `calor check` does more."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from calor.engine.site import Site
+from calor.model import Address, Stack, State
+from calor.plan.changes import Change
+from calor.plan.facts import Facts
+from calor.plan.planner import plan_stack
+from calor.plan.setting import Setting
+from calor.resources.template_type import TemplateType
+from calor.service.exporting import Sources
+from calor.template.bundle import Bundle, Program
+from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
+from calor.template.diagnostics import Diagnostic, TemplateError
+from calor.template.parameters import Parameter
+from calor.template.template import Template
+from calor.template.values import MASK, Json, Value, is_known, masked
+
+CFN_TYPES = {
+    "string": "String",
+    "number": "Number",
+    "comma_delimited_list": "CommaDelimitedList",
+    "json": "Json",
+    "boolean": "Boolean",
+}
+# What is wrong with the root template whatever values it is given.
+_STRUCTURAL = {
+    *("unknown-type", "missing-service", "missing-file", "circular-registry", "undeclared-parameter", "limit"),
+    *("unknown-resource", "unknown-attribute", "circular-dependency", "bad-policy", "bad-external"),
+    *("unknown-condition", "circular-condition", "bad-condition", "removed-function", "bad-expression"),
+}
+
+
+def validate(site: Site, bundle: Bundle, services: frozenset[str], *, nested: bool, any_service: bool) -> Json:
+    """With `any_service`, a type whose service the cloud lacks passes unchecked. This blocks."""
+    program = Program(bundle, site.limits)
+    program.problems.raise_errors()
+    assert program.root
+    nowhere = Stack(id="", root_id="", name="", project_id="project", created_at=0)
+    plan = plan_stack(Setting(program, site.catalog, State(nowhere), Facts(services), is_check=True))
+    refused = [each for each in plan.errors if _refuses(each, program)]
+    if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:
+        raise TemplateError(refused)
+    given = {name: each.value for name, each in program.environment.parameters.items()}
+    result = _interface(program, program.root, given) | {"Description": program.root.description or "No description"}
+    if nested:
+        inside: dict[Address, list[Change]] = defaultdict(list)
+        for address, change in plan.changes.items():
+            inside[address[:-1]] += [change] if change.is_nested else []
+        result |= _nested(program, inside, ())
+    return result | {"Environment": Sources(program).environment()}
+
+
+def _refuses(error: Diagnostic, program: Program) -> bool:
+    assert program.root
+    source, path = error.at.source, error.at.path
+    if any(template and template.at.source is source for template in program.templates.values()):
+        # Of a nested template, only what makes it a type is read.
+        return not path or str(path[0]).lower() not in ("resources", "outputs", "conditions")
+    if source.name in program.templates:
+        return True
+    is_resource = bool(path) and str(path[0]).lower() == "resources"
+    if error.code == "unknown-property":
+        return len(path) == 4
+    is_of_a_member = is_resource and path[3:4] in (("resource_def",), ("resource",), ("resources",))
+    if is_of_a_member and error.code in ("unknown-type", "missing-service"):
+        return False
+    return error.code in _STRUCTURAL
+
+
+def _interface(program: Program, template: Template, given: Mapping[str, Value]) -> Json:
+    defaults = program.environment.parameter_defaults
+    parameters = {
+        name: _parameter(each, given.get(name), defaults[name].value if name in defaults else None)
+        for name, each in template.parameters.items()
+    }
+    groups = template.data.get("parameter_groups")
+    return {"Parameters": parameters, **({"ParameterGroups": groups} if groups else {})}
+
+
+def _nested(program: Program, inside: Mapping[Address, list[Change]], parent: Address) -> Json:
+    found = {}
+    for change in inside.get(parent, ()):
+        assert change.desired
+        entry: Json = {"Type": change.type, "Description": "No description", "Parameters": {}}
+        if isinstance(kind := change.desired.type, TemplateType):
+            entry |= _interface(program, kind.template, change.desired.props)
+            entry["Description"] = kind.template.description or "No description"
+        found[change.address[-1]] = entry | _nested(program, inside, change.address)
+    return {"NestedParameters": found} if found else {}
+
+
+def _parameter(parameter: Parameter, value: Value, default: Value) -> Json:
+    def shown(given: Value) -> Value:
+        return MASK if parameter.hidden else masked(given)
+
+    described: Json = {
+        "Type": CFN_TYPES[parameter.type],
+        "Description": parameter.description,
+        "NoEcho": str(parameter.hidden).lower(),
+        "Label": parameter.label,
+    }
+    if default is not None or parameter.default is not None:
+        described["Default"] = parameter.default if default is None else shown(default)
+    if value and is_known(value):
+        described["Value"] = shown(value)
+    if parameter.tags:
+        described["Tags"] = list(parameter.tags)
+    for constraint in parameter.constraints:
+        described |= cfn_constraint(constraint)
+    if descriptions := [each.description for each in parameter.constraints if each.description]:
+        described["ConstraintDescription"] = " ".join(descriptions)
+    return described
+
+
+def cfn_constraint(constraint: Constraint) -> Json:
+    """A constraint as keys of a CloudFormation parameter."""
+    match constraint:
+        case Range():
+            suffix = "Length" if isinstance(constraint, Length) else "Value"
+            return {end.title() + suffix: bound for end, bound in constraint.bounds().items()}
+        case Modulo():
+            return {"Step": constraint.step, "Offset": constraint.offset}
+        case AllowedValues():
+            return {"AllowedValues": list(constraint.allowed)}
+        case AllowedPattern():
+            return {"AllowedPattern": constraint.pattern}
+        case Custom():
+            return {"CustomConstraint": constraint.name}
+    return {}
