@@ -13,6 +13,8 @@ from calor.template.values import Json
 
 _VOLUME_SNAPSHOTS = Collection("block-storage", "/snapshots", "snapshot", "snapshots")
 _KEY = "image"
+# How long an image may stay empty once the server is no longer busy with it.
+_UPLOAD_PATIENCE_S = 60
 
 
 async def save(obj: Instance, server: Document) -> Wait | None:
@@ -33,6 +35,10 @@ async def save(obj: Instance, server: Document) -> Wait | None:
     image = await IMAGES.get(obj.cloud, snapshot["image"])
     if image is None or image["status"] in ("killed", "deleted", "pending_delete"):
         raise Failure("Nova could not save an image of the server")
+    idle_s = obj.runtime.now() - obj.scratch.setdefault("idle_since", obj.runtime.now())
+    if image["status"] == "queued" and idle_s > _UPLOAD_PATIENCE_S:
+        await IMAGES.delete(obj.cloud, snapshot["image"])
+        raise Failure("Nova finished saving the server, but uploaded no image")
     if image["status"] != "active":
         return Wait("saving an image")
     # The image of a server that boots from a volume is empty, and points to a Cinder snapshot of each volume.
