@@ -7,7 +7,7 @@ from argparse import Namespace
 from calor.cli.arguments import UsageError
 from calor.cli.exits import CommandError, Exit
 from calor.cli.signals import on_signal
-from calor.cli.terminal import Styled, Terminal, text_lines
+from calor.cli.terminal import Line, Styled, Terminal, text_lines
 
 
 def run(args: Namespace) -> int:
@@ -36,8 +36,9 @@ def report(error: CommandError, terminal: Terminal) -> int:
     terminal.result(error.to_json())
     if not terminal.as_json:
         first, *rest = text_lines(error.message)
-        label = [] if error.exit is Exit.STOPPED else [Styled("error", "red"), ": "]
-        terminal.err.lines([[*label, first], *([line] for line in rest)])
+        label: Line = [] if error.exit is Exit.STOPPED else [Styled("error", "red"), ": "]
+        terminal.err.line(*label, first)
+        terminal.err.lines([line] for line in rest)
     return error.exit
 
 

@@ -1,0 +1,80 @@
+"""Times the installed `calor` command on the sandbox, and fails if a figure misses its target."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+CALOR = str(Path(sys.executable).with_name("calor"))
+RESOURCES = 1000
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def template() -> str:
+    """Values in a tree: each reads a parameter and its parent, ten children to a parent."""
+    lines = ["heat_template_version: 2021-04-16", "parameters:", "  prefix: {type: string, default: v}", "resources:"]
+    for index in range(RESOURCES):
+        parent = f"{{get_attr: [value{(index - 1) // 10}, value]}}" if index else "root"
+        value = f"{{list_join: ['-', [{{get_param: prefix}}, {parent}]]}}"
+        lines += [f"  value{index}:", "    type: OS::Heat::Value", "    properties:", f"      value: {value}"]
+    return "\n".join([*lines, "outputs:", f"  last: {{value: {{get_attr: [value{RESOURCES - 1}, value]}}}}", ""])
+
+
+def measure(*command: str) -> Cost:
+    """One run, in a new state folder."""
+    with tempfile.TemporaryDirectory() as home:
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env={**os.environ, "CALOR_HOME": home})
+        _, status, usage = os.wait4(process.pid, 0)
+        wall_s = time.perf_counter() - began
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(wall_s, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+
+
+def medians(runs: int, *commands: tuple[str, ...]) -> list[Cost]:
+    """The commands take turns, so that a busy moment slows them alike. The first turn only warms the caches."""
+    turns = [[measure(*command) for command in commands] for _ in range(runs + 1)][1:]
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5, help="runs of each large command; --help gets six times as many")
+    runs = parser.parse_args().runs
+    bare, helped = medians(6 * runs, (sys.executable, "-c", "import json"), (CALOR, "--help"))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "values.yaml")
+        path.write_text(template())
+        check, up = medians(
+            runs, (CALOR, "check", "--offline", "-t", str(path)), (CALOR, "up", "big", "--sandbox", "-t", str(path))
+        )
+    for name, cost in (("import json", bare), ("--help", helped), ("check", check), ("up", up)):
+        times = f"{cost.wall_s:7.3f} s wall {cost.cpu_s:7.3f} s CPU {cost.peak_mb:5.0f} MB"
+        print(f"{name:12}{times} {cost.wall_s / bare.wall_s:6.1f} x import json")
+    figures = [
+        ("--help, in runs of `import json`", helped.wall_s / bare.wall_s, 3),
+        (f"check of {RESOURCES} resources, s", check.wall_s, 1),
+        (f"up of {RESOURCES} resources, s", up.wall_s, 3),
+        (f"up of {RESOURCES} resources, peak MB", up.peak_mb, 200),
+    ]
+    print()
+    for name, figure, target in figures:
+        print(f"{name:36}{figure:7.2f}  target {target:<4}{'met' if figure < target else 'MISSED'}")
+    return any(figure >= target for _, figure, target in figures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
