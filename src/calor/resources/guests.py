@@ -1,0 +1,164 @@
+"""Guests' credentials, in the shapes that their agents expect.
+
+A credential is a record's id plus a random secret in that record's `data`. So checking one takes one read, and it
+dies with the resource. Every key, password and token is derived from the secret, which itself is never handed out.
+"""
+
+import base64
+import hashlib
+import hmac
+from collections.abc import Iterable, Mapping
+from typing import Literal
+from urllib.parse import quote, unquote, urlsplit
+
+from calor.model import stack_arn
+from calor.resources.contract import Instance
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value
+
+CFN_PATH, IDENTITY_PATH = "/cfn/v1", "/identity"
+TOKEN_PREFIX = "calor-guest."
+DOMAIN = "calor-guests"
+VERBS = {"signal": "POST", "waitcondition": "PUT"}
+POLLED = "polled_at"  # in `data`: when a guest first asked for this resource's metadata
+# Where the type answers in the guest's place, URLs need only look right.
+_NOWHERE = "http://calor.invalid:8004"
+_LACKING = {"TEMP_URL_SIGNAL": "Swift", "POLL_TEMP_URL": "Swift", "ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}
+
+
+def mint(obj: Instance) -> bool:
+    """Give a resource its credential, and tell whether that is new. Only a verb that acts may call this."""
+    if "secret" in obj.data:
+        return False
+    obj.data["secret"] = obj.runtime.chance.randbytes(32).hex()
+    return True
+
+
+def _derived(data: Json, purpose: str) -> str:
+    return hmac.new(data["secret"].encode(), purpose.encode(), hashlib.sha256).hexdigest()[:40]
+
+
+def secret_key(data: Json) -> str:
+    """The secret access key. The access key is the record's id."""
+    return _derived(data, "key")
+
+
+def password(data: Json) -> str:
+    """The password of the user whose id is the record's."""
+    return _derived(data, "password")
+
+
+def token(record_id: str, data: Json, expires_at: int = 0) -> str:
+    """A token for the Heat API. With 0 it lasts as long as the resource."""
+    return f"{TOKEN_PREFIX}{record_id}.{expires_at}.{_derived(data, f'token {expires_at}')}"
+
+
+def canonical_query(params: Iterable[tuple[str, str]]) -> str:
+    return "&".join(f"{quote(name, safe='')}={quote(value, safe='')}" for name, value in sorted(params))
+
+
+def signature_v2(key: str, verb: str, host: str, path: str, params: Mapping[str, str]) -> str:
+    """AWS signature version 2."""
+    text = "\n".join([verb, host, path, canonical_query(params.items())])
+    digest = "sha1" if params.get("SignatureMethod") == "HmacSHA1" else "sha256"
+    return base64.b64encode(hmac.digest(key.encode(), text.encode(), digest)).decode()
+
+
+def base_url(obj: Instance) -> str | None:
+    """Where guests reach calor; None where nothing listens for them."""
+    where = obj.whereabouts
+    return where.base_url or (_NOWHERE if where.is_unattended else None)
+
+
+def resource_arn(project_id: str, stack_name: str, stack_id: str, name: str) -> str:
+    return f"{stack_arn(project_id, stack_name, stack_id)}/resources/{name}"
+
+
+def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"]) -> str | None:
+    """A URL that signals this resource for as long as it exists. None without a listener, or before `mint`."""
+    where, base = obj.whereabouts, base_url(obj)
+    if base is None or "secret" not in obj.data:
+        return None
+    arn = resource_arn(where.project_id, where.stack_name, where.stack_id, obj.logical_name)
+    url = f"{base}{CFN_PATH}/{kind}/{quote(arn)}"
+    params = {"AWSAccessKeyId": where.record_id, "SignatureMethod": "HmacSHA256", "SignatureVersion": "2"}
+    parts = urlsplit(url)
+    signature = signature_v2(secret_key(obj.data), VERBS[kind], parts.netloc.lower(), unquote(parts.path), params)
+    return f"{url}?{canonical_query([*params.items(), ('Signature', signature)])}"
+
+
+def stack_path(obj: Instance) -> str:
+    return f"{quote(obj.whereabouts.stack_name, safe='')}/{obj.whereabouts.stack_id}"
+
+
+def heat_signal_url(obj: Instance) -> str | None:
+    """The resource's signal route on the Heat API. It is no secret: a caller also needs a token."""
+    if (base := base_url(obj)) is None:
+        return None
+    name = quote(obj.logical_name, safe="")
+    return f"{base}/v1/{obj.whereabouts.project_id}/stacks/{stack_path(obj)}/resources/{name}/signal"
+
+
+def login(obj: Instance) -> Json:
+    """What a guest needs to get a token from calor, which answers as Keystone would."""
+    where = obj.whereabouts
+    return {
+        "auth_url": f"{base_url(obj)}{IDENTITY_PATH}/v3",
+        "username": obj.name,
+        "user_id": where.record_id,
+        "password": password(obj.data),
+        "project_id": where.project_id,
+        "domain_id": DOMAIN,
+        "region_name": where.region or None,
+    }
+
+
+def cfntools_url(obj: Instance) -> str | None:
+    """For `cfn-metadata-server`. heat-cfntools reads only a port from it, which must come last, and asks for /v1."""
+    if (base := base_url(obj)) is None:
+        return None
+    url = urlsplit(base)
+    return f"{url.scheme}://{url.netloc}" + ("" if url.port else ":443" if url.scheme == "https" else ":80")
+
+
+def agent_settings(obj: Instance, transport: str) -> Json:
+    """The `os-collect-config` section of a server's metadata; empty without a listener. Call `mint` first."""
+    where, base = obj.whereabouts, base_url(obj)
+    if base is None:
+        return {}
+    if transport == "POLL_SERVER_HEAT":
+        user = {key: value for key, value in login(obj).items() if key not in ("username", "domain_id")}
+        polled = {"stack_id": stack_path(obj), "resource_name": obj.logical_name}
+        return {"collectors": ["heat", "local"], "heat": user | polled}
+    settings = {
+        "metadata_url": f"{base}{CFN_PATH}/",
+        "access_key_id": where.record_id,
+        "secret_access_key": secret_key(obj.data),
+        "stack_name": where.stack_name,
+        "path": f"{obj.logical_name}.Metadata",
+    }
+    return {"collectors": ["cfn", "local"], "cfn": settings}
+
+
+def equip(obj: Instance, transport: str) -> None:
+    """Put an agent's settings, and a place for deployments, in the metadata that calor keeps for a server."""
+    mint(obj)
+    settings = agent_settings(obj, transport)
+    # An agent merges what it polls over what it booted with, so a former transport must be blanked, not left out.
+    former = obj.data.get("metadata", {}).get("os-collect-config", {})
+    blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat") if name in former}
+    agent = blanked | settings if settings else former
+    obj.data["metadata"] = {"deployments": [], **({"os-collect-config": agent} if agent else {})}
+
+
+def merged(declared: Value, kept: Value) -> Value:
+    """A resource's metadata from its two owners: the template, and calor."""
+    if not (isinstance(declared, dict) and isinstance(kept, dict)):
+        return kept
+    return declared | {key: merged(declared.get(key), value) for key, value in kept.items()}
+
+
+def transport_problems(props: Json, name: str, instead: str) -> Iterable[Invalid]:
+    if isinstance(transport := props.get(name), str) and transport in _LACKING:
+        message = f"calor has no {transport} transport, which needs {_LACKING[transport]}"
+        yield Invalid("unsupported", message, name, hint=f"use {instead}")
