@@ -92,8 +92,7 @@ class Scope:
     def __post_init__(self) -> None:
         self.limits = self.setting.program.limits
         self.bindings = {name: self._bind(parameter) for name, parameter in self.template.parameters.items()}
-        for name in self.template.conditions:
-            self.condition(name)
+        self._settle_conditions()
         for name, definition in self.template.resources.items():
             holds = self._holds(definition.condition, definition.at / self.template.version.spell("condition"))
             if isinstance(holds, Unknown):
@@ -127,6 +126,17 @@ class Scope:
             hint = f"give it with --parameter {name}=VALUE or in an environment"
             self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, hint)
         return Binding(Unknown(f"the parameter `{name}`"), parameter.at, "given")
+
+    def _settle_conditions(self) -> None:
+        unread = self.template.unread_conditions
+        for name in self.template.conditions:
+            if name not in unread:
+                self.condition(name)
+        # Heat never evaluates a condition that nothing reads, so a mistake in one is only a warning.
+        with self.setting.capturing() as found:
+            for name in sorted(unread):
+                self.condition(name)
+        self.problems.extend(diagnostic.as_warning() for diagnostic in found)
 
     def _holds(self, condition: Expression, at: Place) -> bool | Unknown:
         try:

@@ -22,6 +22,7 @@ from calor.template.values import (
 )
 
 Path = tuple[str | int, ...]
+_EMPTY: dict[str, Callable[[], Value]] = {"string": str, "list": list, "map": dict}
 
 
 def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Problems) -> Json:
@@ -39,6 +40,8 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
             hint = one_of(name, (key for key, each in schema.items() if each.status != "HIDDEN"))
             problems.error("unknown-property", f"Unknown Property {name}", at.key(name), hint)
             misspelt.add(hint)
+            if any(each.secret and f"did you mean `{key}`?" == hint for key, each in schema.items()):
+                (at / name).hide()
             continue
         value, key = _conform_value(value, prop, at / name, problems), prop.renamed_to or name
         if value is None:
@@ -53,7 +56,16 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
             continue
         if prop.default is not None:
             result[name] = prop.default
-        elif prop.required and not (prop.kind == "any" and name in given):
+        elif prop.required and name in given and prop.kind == "any":
+            continue
+        elif (
+            prop.required
+            and name in given
+            and prop.kind in _EMPTY
+            and not (prop.constraints or prop.refers or prop.keys)
+        ):
+            result[name] = _EMPTY[prop.kind]()  # As in Heat, null counts as given.
+        elif prop.required:
             if f"did you mean `{name}`?" not in misspelt:
                 problems.error("missing-property", f"Property {name} not assigned", at, prop.description)
             result[name] = BROKEN
@@ -63,7 +75,10 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
 def _conform_value(given: Value, prop: Prop, at: Place, problems: Problems) -> Value:
     if isinstance(given, Unknown):
         return given
-    if given is None or (prop.kind != "any" and reveal(given) == "" if not isinstance(given, dict | list) else False):
+    given = prop.if_null if given is None else given
+    if prop.secret and not isinstance(given, Secret):
+        at.hide()
+    if given is None or (prop.kind != "any" and given in ("", Secret(""))):
         # Templates pass "" for an optional name or address that is not wanted.
         if prop.keeps_empty:
             return ""

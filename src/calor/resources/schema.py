@@ -57,6 +57,7 @@ class Prop:
     unordered: bool = False
     # Null and "" mean "none" here and reach the type as "". Elsewhere null means "not given".
     keeps_empty: bool = False
+    if_null: Value = None  # what a null stands for, where that is neither "" nor "not given"
     secret: bool = False
     # When not stated, an existing object keeps its value, and a new one gets what other resources imply.
     sticky: bool = False

@@ -8,7 +8,7 @@ from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.parameters import Parameter
 from calor.template.template import Template
-from calor.template.values import BROKEN, Json, Unknown, Value, conceal, first_unknown, has_secret, kind_of, reveal
+from calor.template.values import BROKEN, Json, Unknown, Value, conceal, has_secret, kind_of, leaves, opened, reveal
 
 _EMPTY = {"string": "", "number": 0, "comma_delimited_list": [], "json": {}, "boolean": False}
 STACK_ID_OUTPUT = "OS::stack_id"
@@ -23,7 +23,13 @@ class TemplateType(NestingType):
         self.template, self.defaults = template, defaults
         # The parameters check the values, so any kind passes here.
         self.properties = {
-            name: Prop("any", each.description, required=self._default(each) is None, secret=each.hidden)
+            name: Prop(
+                "any",
+                each.description,
+                required=self._default(each) is None,
+                secret=each.hidden,
+                if_null=_EMPTY[each.type],  # As in Heat, a null hides the parameter's default.
+            )
             for name, each in template.parameters.items()
         }
         self.attributes = {name: Attr("any", each.description or "") for name, each in template.outputs.items()}
@@ -37,8 +43,6 @@ class TemplateType(NestingType):
         parameters = {}
         for name, parameter in self.template.parameters.items():
             value = request.props.get(name)
-            if value is None and self._default(parameter) is None:
-                value = _EMPTY[parameter.type]  # It was given as null.
             try:
                 if value is not None:
                     parameters[name] = Given(_passed(value, parameter), request.at / name)
@@ -65,11 +69,21 @@ def _passed(given: Value, parameter: Parameter) -> Value:
     value = reveal(given)
     if parameter.type == "string" and isinstance(value, dict | list):
         raise Invalid("wrong-type", f"Value must be a string; got {kind_of(value)}")
-    if parameter.type == "comma_delimited_list" and isinstance(value, list) and value and isinstance(value[0], dict):
-        if unknown := first_unknown(value):
-            return Unknown(unknown.source)
+    if parameter.type != "comma_delimited_list" or not isinstance(value, list):
+        return given
+    # Heat passes a list as one text, so an item that holds commas becomes several. The id of a new object holds none.
+    late = (leaf for leaf in leaves(value) if isinstance(leaf, Unknown) and not (leaf.is_new and leaf in value))
+    if unknown := next(late, None):
+        return Unknown(unknown.source)
+    if value and isinstance(value[0], dict):
         # The form that Fn::MemberListToMap reads.
         maps = [item for item in value if isinstance(item, dict)]
         flat = [f".member.{index}.{key}={entry}" for index, item in enumerate(maps) for key, entry in item.items()]
-        return conceal(flat) if has_secret(given) else flat
-    return given
+        given = conceal(flat) if has_secret(given) else flat
+    return [] if value in ([""], [None]) else [part for item in opened(given) for part in _split(item)]
+
+
+def _split(item: Value) -> list[Value]:
+    if not isinstance(text := reveal(item), str):
+        return [item]
+    return [conceal(part) if has_secret(item) else part for part in text.split(",")]

@@ -5,13 +5,15 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Literal
 from urllib.parse import urljoin
 
-from calor.template.diagnostics import Invalid, Place, Problems, Source
+from calor.template.diagnostics import ANYWHERE, Invalid, Place, Problems, Source, may_declare_hidden
 from calor.template.environment import Environment
 from calor.template.limits import Limits
 from calor.template.loading import check_size, load
+from calor.template.parameters import check_default
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.template import Template, parse_template
 from calor.template.values import Json, Value
@@ -65,7 +67,10 @@ class Bundle:
 def locate(name: str, relative_to: str) -> str:
     """The full name of a file that another file mentions."""
     if "://" in name or "://" in relative_to:
-        return urljoin(relative_to, name)
+        try:
+            return urljoin(relative_to, name)
+        except ValueError:
+            return name  # No file has such a name, and whoever looks for it says so.
     return posixpath.normpath(posixpath.join(posixpath.dirname(relative_to), name))
 
 
@@ -93,8 +98,12 @@ class Program:
         self.root = self._template(bundle.template)
         self.environment = Environment()
         declared = self.root.parameters if self.root else {}
+        self._layers: list[Place] = []
         for index, layer in enumerate(bundle.layers):
             data, at = self._read(layer, "environment")
+            self._layers.append(at)
+            if data is None and self.has_hidden:
+                at.source.hidden.add(ANYWHERE)
             if layer.kind == "values":
                 self.environment.override(data or {}, at)
             else:
@@ -106,7 +115,16 @@ class Program:
             for name in dropped:
                 self.environment.parameters.pop(name, None)
         if self.root:
-            self._hide_values_for(self.root)
+            self._review(self.root)
+        elif self.has_hidden:
+            for at in self._layers:
+                at.source.hidden.add(ANYWHERE)
+
+    @cached_property
+    def has_hidden(self) -> bool:
+        """Whether any template of the bundle, parsed yet or not, may have a hidden parameter."""
+        texts = (str(self.bundle.template.content), *self.bundle.files.values())
+        return any(map(may_declare_hidden, texts))
 
     def _read(self, document: Document, what: str) -> tuple[Json | None, Place]:
         if isinstance(document.content, str):
@@ -124,11 +142,16 @@ class Program:
         data, at = self._read(document, "template")
         return None if data is None else parse_template(data, at, self.problems)
 
-    def _hide_values_for(self, template: Template) -> None:
-        for values in (self.environment.parameters, self.environment.parameter_defaults):
-            for name, given in values.items():
-                if name in template.parameters and template.parameters[name].hidden:
-                    given.at.source.hidden.append(tuple(map(str, given.at.path)))
+    def _review(self, template: Template) -> None:
+        """What can be told of a template's parameters once the environments are known."""
+        for name, parameter in template.parameters.items():
+            for at in self._layers if parameter.hidden else ():
+                (at / "parameters" / name).hide()
+                (at / "parameter_defaults" / name).hide()
+            # A default that an environment replaces is never looked at, and some are placeholders.
+            replacement = self.environment.parameter_defaults.get(name)
+            if replacement is None or replacement.value is None:
+                check_default(parameter, parameter.at / template.version.spell("default"), self.problems)
 
     def reported(self, at: Place) -> bool:
         return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)
@@ -149,7 +172,7 @@ class Program:
         if key not in self.templates:
             self.templates[key] = template = self._template(Document(key, self.bundle.files[key]))
             if template:
-                self._hide_values_for(template)
+                self._review(template)
         return self.templates[key]
 
 

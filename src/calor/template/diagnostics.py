@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +11,27 @@ from typing import Literal
 
 import yaml
 
+from calor.template.limits import Limits
 from calor.template.values import MASK, Json
+
+# As a hidden path: the text could not be read, so any value in it may be a hidden one.
+ANYWHERE: tuple[str, ...] = ()
+_ANY_VALUE = re.compile(r"""^(\s*(?:["']?[\w.:-]+["']?\s*:(?:\s+|$))?)(.*)""")
+_DEFAULT_VALUE = re.compile(r"""([dD]efault["']?\s*:\s*)(.+)""")
+
+
+def nests_deeper(text: str, most: int) -> bool:
+    # libyaml's composer recurses in C, so a deep text would crash the process; its parser does not.
+    depth = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > most:
+            return True
+    return False
+
+
+def may_declare_hidden(text: str) -> bool:
+    return bool(re.search(r"""\b(hidden|NoEcho)["']?\s*:""", text))
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,20 +41,22 @@ class Source:
     name: str
     text: str | None = field(default=None, repr=False)
     # The paths of hidden values written in it, which a quoted line must not show.
-    hidden: list[tuple[str, ...]] = field(default_factory=list, repr=False)
+    hidden: set[tuple[str, ...]] = field(default_factory=set, repr=False)
 
     @cached_property
-    def _tree(self) -> yaml.Node | None:
+    def tree(self) -> yaml.Node | None:
         # Only a diagnostic needs positions, so a clean template never pays for them.
         try:
+            if nests_deeper(self.text or "", Limits().value_depth):
+                return None
             node: yaml.Node | None = yaml.compose(self.text or "", yaml.CSafeLoader)
-        except yaml.YAMLError:
+        except (yaml.YAMLError, ValueError):
             return None
         return node
 
     def node_at(self, path: Iterable[str | int], *, key: bool = False) -> yaml.Node | None:
         """The deepest node on the path."""
-        node = name = self._tree
+        node = name = self.tree
         for step in path:
             if isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == str(step)]):
                 name, node = pairs[-1]
@@ -43,24 +66,41 @@ class Source:
                 return name
         return name if key or isinstance(node, yaml.MappingNode) else node
 
+    def raw_line(self, number: int) -> str:
+        # YAML counts all of these as line breaks.
+        lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", self.text or "")
+        return lines[number - 1].lstrip("\ufeff") if number <= len(lines) else ""
+
     def line(self, number: int) -> str:
-        lines = (self.text or "").replace("\r\n", "\n").split("\n")
-        text = lines[number - 1].lstrip("\ufeff") if number <= len(lines) else ""
-        spans = [(node.start_mark, node.end_mark) for node in self._hidden_nodes()]
-        for start, end in sorted(spans, key=lambda span: -span[0].column):
-            if start.line < number <= end.line + 1:
+        """A line that is safe to show."""
+        text = self.raw_line(number)
+        if ANYWHERE in self.hidden:
+            return _ANY_VALUE.sub(lambda match: match[1] + (match[2] and MASK), text)
+        if self.tree is None:
+            return _DEFAULT_VALUE.sub(rf"\1{MASK}", text) if may_declare_hidden(self.text or "") else text
+        spans = [(node.start_mark, node.end_mark) for node in set(self._hidden_nodes())]
+        for start, end in sorted(spans, key=lambda span: -span[0].column if span[0].line == number - 1 else 0):
+            # A block ends where the next key begins, and has no part in that line.
+            if start.line == number - 1 or (start.line < number - 1 <= end.line and text[: end.column].strip()):
                 left = text[: start.column] if start.line == number - 1 else ""
                 text = left + MASK + (text[end.column :] if end.line == number - 1 else "")
+            elif start.line < number - 1 < end.line:
+                text = MASK
         return text
 
     def _hidden_nodes(self) -> Iterator[yaml.Node]:
-        for *path, last in set(self.hidden):
-            node = self._tree
-            for step in (*path, last):
-                pairs = node.value if isinstance(node, yaml.MappingNode) else []
-                node = next((value for name, value in reversed(pairs) if name.value == step), None)
-            if node is not None:
-                yield node
+        for path in self.hidden:
+            nodes = [self.tree] if self.tree else []
+            for step in path:
+                nodes = [child for node in nodes for name, child in _children(node) if name == step]
+            yield from nodes
+
+
+def _children(node: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+    if isinstance(node, yaml.SequenceNode):
+        yield from ((str(index), item) for index, item in enumerate(node.value))
+    elif isinstance(node, yaml.MappingNode):
+        yield from ((name.value, item) for name, item in node.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +114,15 @@ class Place:
         return Place(self.source, (*self.path, step))
 
     def key(self, name: str) -> Place:
-        return Place(self.source, (*self.path, name), is_key=True)
+        return (self / name).as_key()
+
+    def as_key(self) -> Place:
+        return Place(self.source, self.path, is_key=True)
+
+    def hide(self) -> None:
+        """Keep the value that is written here out of quoted lines."""
+        if self.path and self.source.text:
+            self.source.hidden.add(tuple(map(str, self.path)))
 
     @property
     def dotted(self) -> str:

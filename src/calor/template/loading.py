@@ -3,16 +3,16 @@
 import json
 import math
 import re
-from itertools import pairwise
 from typing import Any
 
 import yaml
 
-from calor.template.diagnostics import Invalid, Place, Problems, Source
+from calor.template.diagnostics import Invalid, Place, Problems, Source, nests_deeper
 from calor.template.limits import Limits
 from calor.template.values import Json, Value
 
 _CURLY_QUOTED = re.compile("[“”„‘’].*[“”‘’]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _YAML = "tag:yaml.org,2002:"
 
 
@@ -21,23 +21,23 @@ class _Loader(yaml.CSafeLoader):
         super().__init__(source.text or "")
         self.source, self.problems = source, problems
 
-    def place(self, node: yaml.Node) -> Place:
-        return Place(self.source, position=(node.start_mark.line + 1, node.start_mark.column + 1))
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Value:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError, TypeError):
+            # The library's own message would repeat the value, which may be hidden.
+            problem = f"this is not a valid {node.tag.removeprefix(_YAML)}"
+            raise yaml.constructor.ConstructorError(None, None, problem, node.start_mark) from None
 
     def construct_text(self, node: yaml.ScalarNode) -> str:
         text: str = node.value
         if not node.style and not text.isascii() and _CURLY_QUOTED.fullmatch(text):
             hint = "they become part of the value; use straight quotes, or none"
-            self.problems.warn("curly-quotes", "This value is wrapped in curly quotes", self.place(node), hint)
+            self.problems.warn("curly-quotes", "This value is wrapped in curly quotes", _place(self.source, node), hint)
         return text
 
     def construct_map(self, node: yaml.MappingNode) -> Json:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != _YAML + "merge":
-                if key.value in seen:
-                    _warn_of_duplicate(self.problems, key.value, self.place(key))
-                seen.add(key.value)
+        _warn_of_duplicates(node, self.source, self.problems)
         # Heat's clients send JSON, where every key is text.
         return {
             key if isinstance(key, str) else json.dumps(key): value
@@ -50,8 +50,18 @@ for _tag in ("str", "timestamp", "value", "binary"):
 _Loader.add_constructor(_YAML + "map", _Loader.construct_map)
 
 
-def _warn_of_duplicate(problems: Problems, key: str, at: Place) -> None:
-    problems.warn("duplicate-key", f'The key "{key}" is given twice', at, "only the last one counts")
+def _place(source: Source, node: yaml.Node) -> Place:
+    return Place(source, position=(node.start_mark.line + 1, node.start_mark.column + 1))
+
+
+def _warn_of_duplicates(node: yaml.MappingNode, source: Source, problems: Problems) -> None:
+    seen = set()
+    for key, _ in node.value:
+        if isinstance(key, yaml.ScalarNode) and key.tag != _YAML + "merge":
+            if key.value in seen:
+                message = f'The key "{key.value}" is given twice'
+                problems.warn("duplicate-key", message, _place(source, key), "only the last one counts")
+            seen.add(key.value)
 
 
 def load(source: Source, problems: Problems, limits: Limits, what: str = "template") -> Json | None:
@@ -67,6 +77,9 @@ def load(source: Source, problems: Problems, limits: Limits, what: str = "templa
         problems.invalid(error, at)
     except yaml.MarkedYAMLError as error:
         _report_syntax(source, error, problems, what)
+    except yaml.reader.ReaderError as error:
+        line = text.encode(errors="replace").count(b"\n", 0, error.position) + 1
+        problems.error("syntax", f"Error parsing {what}: {error.reason}", Place(source, position=(line, 1)))
     except (yaml.YAMLError, ValueError) as error:
         problems.error("syntax", f"Error parsing {what}: {str(error).splitlines()[0]}", at)
     else:
@@ -77,40 +90,34 @@ def load(source: Source, problems: Problems, limits: Limits, what: str = "templa
 
 
 def _parse(source: Source, problems: Problems, limits: Limits) -> Value:
+    has_duplicates = False
+
     def as_map(pairs: list[tuple[str, Any]]) -> Json:
+        nonlocal has_duplicates
         found = dict(pairs)
-        if len(found) < len(pairs):
-            keys = sorted(key for key, _ in pairs)
-            duplicates.update(key for key, following in pairwise(keys) if key == following)
+        has_duplicates |= len(found) < len(pairs)
         return found
 
-    duplicates: set[str] = set()
     try:
         data = json.loads(source.text or "", object_pairs_hook=as_map)
     except RecursionError:
         raise _too_deep(limits) from None
     except ValueError:
-        _check_depth(source.text or "", limits)
+        if nests_deeper(source.text or "", limits.value_depth):
+            raise _too_deep(limits) from None
         return _Loader(source, problems).get_single_data()
-    for key in sorted(duplicates):
-        _warn_of_duplicate(problems, key, Place(source))
+    pending = [source.tree] if has_duplicates else []
+    while pending:
+        if isinstance(node := pending.pop(), yaml.MappingNode):
+            _warn_of_duplicates(node, source, problems)
+            pending.extend(value for _, value in node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            pending.extend(node.value)
     return data
 
 
 def _too_deep(limits: Limits) -> Invalid:
     return Invalid("limit", f"Values are nested more than {limits.value_depth} deep")
-
-
-def _check_depth(text: str, limits: Limits) -> None:
-    # libyaml's composer recurses in C, so a deep text would crash the process; its parser does not.
-    depth = 0
-    for event in yaml.parse(text, yaml.CSafeLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
-            if depth > limits.value_depth:
-                raise _too_deep(limits)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
 
 
 def check_size(data: Value, limits: Limits) -> None:
@@ -123,9 +130,11 @@ def check_size(data: Value, limits: Limits) -> None:
                 count += len(item)
                 if count > limits.template_values:
                     raise Invalid("limit", f"There are more than {limits.template_values} values, counting aliases")
-                below.extend(item.values() if isinstance(item, dict) else item)
+                below.extend([*item, *item.values()] if isinstance(item, dict) else item)
             elif isinstance(item, set | tuple) or (isinstance(item, float) and not math.isfinite(item)):
                 raise Invalid("syntax", "YAML sets, pairs, infinities and NaN have no meaning in a template")
+            elif isinstance(item, str) and not item.isascii() and _SURROGATE.search(item):
+                raise Invalid("syntax", "A text holds half of a surrogate pair, which is not a character")
         if not (level := below):
             return
     raise _too_deep(limits)
@@ -134,7 +143,7 @@ def check_size(data: Value, limits: Limits) -> None:
 def _report_syntax(source: Source, error: yaml.MarkedYAMLError, problems: Problems, what: str) -> None:
     mark = error.problem_mark or error.context_mark
     line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
-    text = source.line(line)
+    text = source.raw_line(line)
     cause, hint = " ".join(filter(None, (error.problem, error.context))), ""
     if "\t" in text[: len(text) - len(text.lstrip())] or text[column - 1 : column] == "\t":
         cause, hint, column = "a tab is used for indentation", "YAML indents with spaces only", text.index("\t") + 1
@@ -152,10 +161,12 @@ def _report_syntax(source: Source, error: yaml.MarkedYAMLError, problems: Proble
 def parse_json(text: str) -> Value:
     """JSON typed into a parameter. The error never repeats the text, which may be hidden."""
     try:
-        return json.loads(text)
+        value = json.loads(text)
     except json.JSONDecodeError as error:
         trailing = text[: error.pos].rstrip().endswith(",") and text[error.pos : error.pos + 1] in ("]", "}")
         cause = "a trailing comma comes before the closing bracket" if trailing else error.msg
         raise Invalid("bad-value", f"Value must be valid JSON: {cause} (character {error.pos + 1})") from None
     except (RecursionError, ValueError):
         raise Invalid("bad-value", "Value must be valid JSON: it is nested too deeply or too large") from None
+    check_size(value, Limits())
+    return value

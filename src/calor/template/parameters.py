@@ -4,13 +4,13 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.formats import FORMATS, OBJECT_KINDS
 from calor.template.loading import parse_json
-from calor.template.values import MASK, Json, Unknown, Value, conceal, first_unknown, has_secret, quoted, reveal
+from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, has_secret, quoted, reveal
 from calor.template.versions import Version
 
 TYPES = ("string", "number", "comma_delimited_list", "json", "boolean")
@@ -57,6 +57,8 @@ class Parameter:
 
     def accept(self, given: Value) -> Value:
         """A given value as this parameter's type, checked, and secret if the parameter is hidden."""
+        if self.default is BROKEN:
+            return BROKEN
         if self.hidden:
             given = conceal(given)
         if isinstance(given, Unknown):
@@ -113,7 +115,7 @@ def parse_parameter(name: str, data: Value, at: Place, version: Version, problem
     """A declaration. One with errors becomes a lenient stand-in, so that its uses raise no more."""
     if not isinstance(data, dict):
         problems.error("bad-parameter", f"Invalid parameter ({name}), expected a mapping", at)
-        return Parameter(name, "json", at, default={})
+        return Parameter(name, "string", at, default=BROKEN)
     keys = (*_HOT_KEYS, *(["tags"] if version.since("2018-03-02") else [])) if version.is_hot else _CFN_KEYS
     for key in data:
         if key not in keys:
@@ -121,12 +123,12 @@ def parse_parameter(name: str, data: Value, at: Place, version: Version, problem
     spell = version.spell
     hidden = bool(data.get("hidden")) if version.is_hot else str(data.get("NoEcho")).lower() == "true"
     if hidden:
-        at.source.hidden.append((*map(str, at.path), spell("default")))
+        (at / spell("default")).hide()
     types, declared = {spell(each): each for each in TYPES}, data.get(spell("type"))
     if not isinstance(declared, str) or declared not in types:
         message = f"Invalid type ({declared})" if declared else f"Missing parameter type for parameter: {name}"
         problems.error("bad-parameter", message, at / spell("type"), one_of(declared, types))
-        return Parameter(name, "json", at, default={})
+        return Parameter(name, "string", at, default=BROKEN, hidden=hidden)
     if not isinstance(tags := data.get("tags", []), list):
         problems.error("bad-parameter", f"Tags property should be a list for parameter: {name}", at / "tags")
     constraints = []
@@ -135,7 +137,7 @@ def parse_parameter(name: str, data: Value, at: Place, version: Version, problem
             constraints.append(_constraint(definition, types[declared], version))
         except Invalid as error:
             problems.invalid(error, place)
-    parameter = Parameter(
+    return Parameter(
         name,
         types[declared],
         at,
@@ -147,16 +149,14 @@ def parse_parameter(name: str, data: Value, at: Place, version: Version, problem
         label=str(data.get(spell("label")) or name),
         tags=tags,
     )
-    _check_default(parameter, at / spell("default"), problems)
-    return parameter
 
 
-def _check_default(parameter: Parameter, at: Place, problems: Problems) -> None:
-    # Heat holds a default to all but custom constraints, even when a value is given.
+def check_default(parameter: Parameter, at: Place, problems: Problems) -> None:
+    """Heat holds a default to all but custom constraints, even when a value is given."""
     plain = [constraint for constraint in parameter.constraints if not isinstance(constraint, Custom)]
     if parameter.default is not None and (plain or parameter.type == "comma_delimited_list"):
         try:
-            Parameter("", parameter.type, at, constraints=plain, hidden=parameter.hidden).accept(parameter.default)
+            replace(parameter, constraints=plain).accept(parameter.default)
         except Invalid as error:
             message = f"Parameter '{parameter.name}' is invalid: Invalid default ({error.message})"
             problems.error("bad-default", message, at, error.hint)

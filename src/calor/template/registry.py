@@ -34,6 +34,11 @@ _DEFAULTS = {
     "OS::Metering::Alarm": Target("OS::Aodh::Alarm"),
     **{f"OS::Ceilometer::{kind}Alarm": Target(f"OS::Aodh::{kind}Alarm") for kind in _ALARMS},
 }
+# Heat's default environment maps these to templates that are installed with Heat.
+SHIPPED_WITH_HEAT = {
+    "AWS::CloudWatch::Alarm": "AWS_CloudWatch_Alarm.yaml",
+    "AWS::RDS::DBInstance": "AWS_RDS_DBInstance.yaml",
+}
 
 
 @dataclass(frozen=True)
@@ -98,9 +103,8 @@ class Registry:
 
     def inside(self, resource: str, declared: str, used: Target | None) -> Registry:
         """The registry of a nested stack. Its own mapping is dropped, so a template may wrap the type it replaces."""
-        types = self.types
-        if used is not None:
-            types = {name: target for name, target in types.items() if not (name == declared and target == used)}
+        # `declared` may be an alias of the name that is mapped, so the entry is known by its target.
+        types = self.types if used is None else {name: each for name, each in self.types.items() if each != used}
         below = {key: value for entry in self._entries(resource) for key, value in entry.items() if key not in MARKS}
         return Registry(types, below)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse
 from calor.template.parameters import Parameter, parse_parameter
-from calor.template.values import Json, Value, kind_of
+from calor.template.values import Json, Value, kind_of, leaves
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS, VERSIONS, Version
 
 ALWAYS = Constant(True)
@@ -28,6 +29,7 @@ class Definition:
     condition: Expression = ALWAYS
     depends_on: Sequence[str] = ()
     description: str = ""
+    properties_at: Place | None = None  # for a generated resource whose properties are written apart from it
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,12 @@ class Template:
     mappings: Json = field(default_factory=dict)
     resources: dict[str, Definition] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
+
+    @cached_property
+    def unread_conditions(self) -> frozenset[str]:
+        if not self.conditions:
+            return frozenset()
+        return frozenset(self.conditions.keys() - {leaf for leaf in leaves(self.data) if isinstance(leaf, str)})
 
 
 def parse_template(data: Json, at: Place, problems: Problems) -> Template | None:
@@ -130,7 +138,8 @@ class _Parser:
 
     def field(self, data: Json, word: str, at: Place) -> Expression:
         key, is_condition = self.version.spell(word), word == "condition"
-        if data.get(key) is None:
+        is_refused = word != "value" and key not in self.version.resource_keys
+        if data.get(key) is None or is_refused:
             return ALWAYS if is_condition else NOTHING
         return self.expression(data[key], at / key, is_condition)
 
@@ -162,7 +171,9 @@ class _Parser:
         words = ("properties", "metadata", "update_policy", "deletion_policy", "external_id", "condition")
         fields = {word: self.field(data, word, at) for word in words}
         description = str(data.get(spell("description")) or "")
-        return Definition(name, declared, at, depends_on=depends_on, description=description, **fields)
+        return Definition(
+            name, declared, at, depends_on=depends_on, description=description, properties_at=None, **fields
+        )
 
     def output(self, name: str, data: Value, at: Place) -> Output:
         spell = self.version.spell
@@ -172,7 +183,7 @@ class _Parser:
         if self.version.is_hot:
             words = ["value", "description", *(["condition"] if self.version.condition_functions else [])]
             self.check_keys(data, frozenset(words), at, '"{}" is not a valid keyword inside an output definition')
-        condition = self.field(data, "condition", at) if self.version.condition_functions else ALWAYS
+        condition = self.field(data, "condition", at)
         description = data.get(spell("description"))
         return Output(name, self.field(data, "value", at), at, condition, description and str(description))
 

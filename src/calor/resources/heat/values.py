@@ -8,7 +8,7 @@ from calor.resources.properties import conform
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Effect, Harm, Kind, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
-from calor.template.values import Json, Unknown, is_known
+from calor.template.values import Json, is_known
 
 _KINDS: dict[str, Kind] = {
     "string": "string",
@@ -28,23 +28,16 @@ class ValueResource(ResourceType):
         "value": Prop("any", "The value.", required=True, change=IN_PLACE),
         "type": Prop("string", "The type to hold it to.", change=IN_PLACE, constraints=[AllowedValues(list(_KINDS))]),
     }
-    attributes = {"value": Attr("any", "The value.", changes_with=["type"]), "show": SHOW}
-
-    def _typed(self, props: Json, problems: Problems) -> Json:
-        kind, value = props.get("type"), props.get("value")
-        if kind is None or isinstance(kind, Unknown):
-            return {"value": kind or value}
-        empty = {"string": "", "number": 0, "list": [], "map": {}, "boolean": False}[_KINDS[kind]]
-        return conform({"value": value}, {"value": Prop(_KINDS[kind], default=empty)}, NOWHERE, problems)
+    attributes = {"value": Attr("any", "The value."), "show": SHOW}
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        if "type" not in props:
+        if not isinstance(kind := props.get("type"), str):
             return ()
-        self._typed(props, found := Problems())
-        return [Invalid("wrong-type", f"The value is not of type {props['type']}", "value") for _ in found]
+        conform({"value": props.get("value")}, {"value": Prop(_KINDS[kind])}, NOWHERE, found := Problems())
+        return [Invalid("wrong-type", f"The value is not of type {kind}", "value") for _ in found]
 
     def predict(self, props: Json) -> Json:
-        return self._typed(props, Problems()) if "type" in props else {"value": props.get("value")}
+        return {"value": props.get("value")}  # As in Heat, `type` checks the value and does not convert it.
 
 
 class NoneResource(ResourceType):

@@ -9,8 +9,8 @@ from calor.template.values import Unknown, Value, first_unknown, is_known, quote
 
 
 def truth(given: Value, context: Context) -> bool | Unknown:
-    """A boolean, or the condition that a name stands for."""
-    value = reveal(given)
+    """A boolean, or the condition that a name stands for. Null is no condition at all, and so holds."""
+    value = True if given is None else reveal(given)
     if isinstance(value, str) and value is given:
         value = reveal(context.condition(value))
     if not isinstance(value, bool | Unknown):

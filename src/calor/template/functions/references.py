@@ -1,10 +1,11 @@
 """Functions that read the rest of the stack."""
 
 from collections.abc import Sequence
+from functools import wraps
 
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.expressions import Call, Context
-from calor.template.functions.signature import ANY, TEXT, Positional, Single, misuse, pure, special
+from calor.template.functions.signature import ANY, TEXT, Apply, Positional, Single, misuse, pure, special, withheld
 from calor.template.values import Secret, Unknown, Value, conceal, first_unknown, has_secret, opened, quoted, reveal
 
 
@@ -37,7 +38,21 @@ def _name(given: Value, call: Call, usage: str) -> str | Unknown:
     return name
 
 
+def _discreet(apply: Apply) -> Apply:
+    """For a function that looks a name up, and would repeat it in an error."""
+
+    @wraps(apply)
+    def guarded(call: Call, context: Context) -> Value:
+        try:
+            return apply(call, context)
+        except Invalid as error:
+            raise withheld(error, call) if has_secret(call.arguments.value(context)) else error from None
+
+    return guarded
+
+
 @special("get_param")
+@_discreet
 def get_param(call: Call, context: Context) -> Value:
     """The value of a parameter, or of a path inside it."""
     arguments = call.arguments.value(context)
@@ -59,6 +74,7 @@ def _reads_resource(call: Call, context: Context, needs: dict[str, Place]) -> No
 
 
 @special("get_resource", reads=_reads_resource)
+@_discreet
 def get_resource(call: Call, context: Context) -> Value:
     """The id of a resource of this template."""
     name = _name(call.arguments.value(context), call, "RESOURCE")
@@ -66,6 +82,7 @@ def get_resource(call: Call, context: Context) -> Value:
 
 
 @special("Ref", reads=_reads_resource)
+@_discreet
 def ref(call: Call, context: Context) -> Value:
     """The id of a resource, or the value of a parameter."""
     name = _name(call.arguments.value(context), call, "NAME")
@@ -81,6 +98,7 @@ def ref(call: Call, context: Context) -> Value:
 
 
 @special("get_attr", "Fn::GetAtt", reads=_reads_resource)
+@_discreet
 def get_attr(call: Call, context: Context) -> Value:
     """An attribute of a resource, or a path inside it."""
     usage = "[RESOURCE, ATTRIBUTE, KEY, ...]" if call.version.is_hot else "[RESOURCE, ATTRIBUTE]"

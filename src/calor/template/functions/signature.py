@@ -23,6 +23,11 @@ def misuse(call: Call, usage: str) -> Invalid:
     return Invalid("bad-arguments", f'Incorrect arguments to "{call.name}"', hint=f"write {call.name}: {usage}")
 
 
+def withheld(error: Invalid, call: Call) -> Invalid:
+    hint = "the details are withheld, because an argument is hidden"
+    return Invalid(error.code, f'"{call.name}" cannot use its arguments', hint=hint)
+
+
 def expect(call: Call, value: Value, kind: Kind, *path: str | int) -> None:
     if not isinstance(value, (*kind, Unknown)):
         wanted = " or ".join(_WORDS[member] for member in kind if member is not type(None))
@@ -106,10 +111,7 @@ def pure(
             try:
                 result = body(arguments, call, context) if sees_unknowns or not unknown else None
             except Invalid as error:
-                if secret:
-                    hint = "the details are withheld, because an argument is hidden"
-                    raise Invalid(error.code, f'"{call.name}" cannot use its arguments', hint=hint) from None
-                raise
+                raise withheld(error, call) if secret else error from None
             if unknown and result is None:
                 return Unknown(unknown.source)
             return conceal(result) if secret else result
