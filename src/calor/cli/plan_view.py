@@ -31,7 +31,7 @@ def plan_lines(plan: Json) -> Iterator[Line]:
         yield from ([], ["Parameters"])
         for address, parameter in _folded(plan["parameters"], "stack"):
             yield from _parameter_lines(address, parameter)
-    if rows := _folded(plan["changes"], "address"):
+    if rows := _folded(_with_inner_harm(plan["changes"]), "address"):
         yield from ([], ["Resources"])
         verbs, addresses, types = zip(*((_verb(each), address, each["type"]) for address, each in rows), strict=True)
         widths = [min(max(map(width, column)), 48) for column in (verbs, addresses, types)]
@@ -46,6 +46,16 @@ def plan_lines(plan: Json) -> Iterator[Line]:
             yield from _detail_lines(change)
     yield []
     yield from _summary(plan)
+
+
+def _with_inner_harm(changes: Sequence[Json]) -> list[Json]:
+    """Deleting a group of servers must not read as harmless, though the harm is its members'."""
+    labels, inside = list(_HARMS), Counter[str]()
+    for change in changes:
+        holder = change["address"]
+        while holder := holder.rpartition("/")[0]:
+            inside[holder] = max(inside[holder], labels.index(change["harm"]))
+    return [{**each, "harm": labels[max(labels.index(each["harm"]), inside[each["address"]])]} for each in changes]
 
 
 def _verb(change: Json) -> str:

@@ -21,8 +21,9 @@ class Phase(enum.IntEnum):
 
     FAILED = 0
     RUNNING = 1
-    WAITING = 2
-    DONE = 3
+    STOPPED = 2
+    WAITING = 3
+    DONE = 4
 
 
 @dataclass(eq=False)
@@ -75,6 +76,8 @@ class Tree:
             return
         node = self._node(event["address"])
         phase = {"in_progress": Phase.RUNNING, "failed": Phase.FAILED}.get(status, Phase.DONE)
+        if phase is Phase.FAILED and event["reason"] == f"{action.upper()} aborted":
+            phase = Phase.STOPPED  # Through no fault of its own, so it must not hide the one that failed.
         if node.change and node.change["action"] == "replace" and action != "update" and not self._is_rolling_back:
             action = "replace"
         if phase is Phase.RUNNING and node.own_phase is not Phase.RUNNING:
@@ -115,7 +118,8 @@ class Tree:
             yield lead + "└─ ", None, f"{len(others):,} more: {self._tally(Counter(each.phase for each in others))}"
 
     def _tally(self, phases: Counter[Phase]) -> str:
-        words = {Phase.DONE: "done", Phase.RUNNING: "running", Phase.FAILED: "failed", Phase.WAITING: self._idle()}
+        words = {phase: phase.name.lower() for phase in (Phase.DONE, Phase.RUNNING, Phase.FAILED, Phase.STOPPED)}
+        words[Phase.WAITING] = self._idle()
         return ", ".join(f"{phases[phase]:,} {word}" for phase, word in words.items() if phases[phase])
 
     def _idle(self) -> str:
@@ -127,12 +131,16 @@ class Tree:
             mark, text = Styled("·", "dim"), Styled(self._awaited(node), "dim")
         elif node.phase is Phase.DONE:
             mark, text = Styled("✓", "green"), Styled(f"{stem}ed in {_duration(node.ended - node.began)}", "")
+        elif node.phase is Phase.STOPPED:
+            mark, text = Styled("■", "yellow"), Styled(f"stopped while {stem}ing", "yellow")
         elif node.phase is Phase.FAILED:
             mark, text = Styled("✗", "red"), Styled("failed" if node.children else node.detail or "failed", "red")
         else:
             mark = Styled(_SPINNER[int(now * 8) % len(_SPINNER)], "cyan")
             doing = f"{stem}ing" + (f" for {_duration(now - node.began)}" if node.began else "")
-            text = Styled(doing + (f"; waits for {node.detail}" if node.detail else ""), "cyan")
+            text = Styled(
+                doing + (f"; waiting: {node.detail}" if node.detail not in ("", f"{stem}ing") else ""), "cyan"
+            )
         inside = f"  {node.leaves[Phase.DONE]:,}/{node.leaves.total():,}" if node.children else ""
         return [Styled(lead, "dim"), mark, f" {padded(node.name, indent - width(lead))}  ", text, Styled(inside, "dim")]
 

@@ -17,7 +17,7 @@ class Progress(Protocol):
         """Takes a `views.event_summary`."""
 
     def waiting(self, address: str, why: str) -> None:
-        """`why` completes "waits for ..."."""
+        """`why` is a status or a few words, such as "BUILD" or "resizing"."""
 
 
 class PendingChange(Protocol):
