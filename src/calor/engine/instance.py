@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from typing import Protocol
@@ -9,6 +10,7 @@ from typing import Protocol
 from calor.cloud.client import Cloud
 from calor.engine.site import Site
 from calor.model import Record, State
+from calor.plan.graph import reachable
 from calor.plan.survey import as_peer
 from calor.resources.contract import Key, Peer, Whereabouts
 from calor.resources.search import Creation
@@ -79,6 +81,10 @@ class Onlooker:
         return self.runtime.now() - self._record.started_at
 
     @property
+    def deadline(self) -> float | None:
+        return None
+
+    @property
     def made(self) -> Mapping[str, str]:
         return self._record.made
 
@@ -99,6 +105,15 @@ class Onlooker:
     async def foreign(self, id: str) -> Peer | None:
         return await find_foreign(self._around, id)
 
+    def readers(self, peer: Peer) -> list[Peer]:
+        state = self._around.state
+        used, users = state.records[peer.record_id or ""], defaultdict(list)
+        for record in state.within(used.stack_id):
+            for id in record.needs if record.is_current else ():
+                users[id].append(record.id)
+        found = (state.records[id] for id in sorted(reachable(users, used.id) - {used.id}))
+        return [as_peer(each) for record in found for each in (record, *state.beneath(record))]
+
     async def software_config(self, id: str) -> Json | None:
         if len(id) != 36:
             return None
@@ -117,6 +132,9 @@ class Onlooker:
 
     def note(self, text: str) -> None:
         raise RuntimeError("Only a verb that acts may add an event")
+
+    def tell(self, peer: Peer, data: Json) -> None:
+        raise RuntimeError("Only a verb that acts may change what another resource remembers")
 
     def amend(self, group: Peer, data: Json) -> None:
         raise RuntimeError("Only a signal may amend a group")

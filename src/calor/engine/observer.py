@@ -38,6 +38,7 @@ T = TypeVar("T")
 
 def stored_attributes(type: ResourceType) -> list[str]:
     names = [name for name, attr in type.attributes.items() if not attr.live]
+    names += ["*"] if type.more_attributes else []
     return [*names, type.referenced_by] if type.referenced_by and type.referenced_by not in names else names
 
 

@@ -60,7 +60,8 @@ async def submit(
         options=options or {},
     )
     if action in ("UPDATE", "ROLLBACK", "RESTORE"):
-        root.updated_at = now
+        # Clients tell one update from the next by this time, and see only whole seconds of it.
+        root.updated_at = max(now, int(root.updated_at or 0) + 1)
     root.action, root.status, root.reason = action, IN_PROGRESS, f"Stack {action} started"
     root.operation_id = operation.id
     event, stored = stack_event(root, runtime), revision if is_new_revision else None

@@ -138,9 +138,11 @@ class Run:
         for stack in self.state.stacks.values():
             yield from secret_texts(stack.parameters)
         for record in self.state.records.values():
-            yield from secret_texts([record.properties, record.pending, record.metadata])
+            yield from secret_texts([record.properties, record.pending, record.metadata, record.reference])
             if found := self.site.catalog.get(record.implementation):
-                hidden = [record.attributes.get(name) for name, attr in found.attributes.items() if attr.secret]
+                # A map also holds plain words, such as the stack's name, and no cloud is sent one unmarked.
+                names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
+                hidden = [record.attributes.get(name) for name in names]
                 yield from secret_texts(Secret(hidden))
 
     @contextmanager

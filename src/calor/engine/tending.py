@@ -38,8 +38,10 @@ async def tend(run: Run, messages: Sequence[Message]) -> None:
     listener = asyncio.create_task(inbox.listen(messages))
     timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, Halt.TIMEOUT)
     try:
-        for chore in chores:
-            await _do(run, chore)
+        for index, chore in enumerate(chores):
+            # Several signals may have resized one group, and one pass reaches the last size.
+            if not (chore.record_id and any(each.record_id == chore.record_id for each in chores[index + 1 :])):
+                await _do(run, chore)
             if control.halt in (Halt.LEAVE, Halt.CANCEL):
                 return await run.journal.commit()
             control.halt = None

@@ -32,6 +32,15 @@ class Actor(Onlooker):
     def note(self, text: str) -> None:
         self._run.announce(self._record, self._run.safe(text))
 
+    @property
+    def deadline(self) -> float | None:
+        return None if self._run.operation.is_done else self._run.operation.deadline
+
+    def tell(self, peer: Peer, data: Json) -> None:
+        record = self._run.state.records[peer.record_id or ""]
+        record.data.update(data)
+        self._run.journal.save(record)
+
     def amend(self, group: Peer, data: Json) -> None:
         run, record = self._run, self._run.state.records[group.record_id or ""]
         record.data = record.data | data

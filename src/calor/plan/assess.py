@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calor.model import COMPLETE, Record, spelled
 from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
@@ -15,7 +15,7 @@ from calor.plan.setting import Setting
 from calor.resources.contract import Health, Reach
 from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
 from calor.resources.schema import Harm
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Invalid, one_of
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 
 
@@ -54,6 +54,7 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
             except Invalid as error:
                 desired.report(error, setting)
                 decision = Decision(Action.REPLACE, Harm.DATA_LOSS)
+            decision = _unless_outgrown(decision, desired, record, setting)
         if best.record is None or _cost(decision) < _cost(best.decision):
             best, found = Assessment(desired, record, decision), problems
     setting.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
@@ -61,6 +62,16 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
         # A new object looks its names up afresh: the pinned image may be long gone.
         return Assessment(resolved(with_sticky(declared, None, setting), {}, setting), best.record, best.decision)
     return best
+
+
+def _unless_outgrown(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:
+    if decision.action is not Action.UPDATE or not decision.causes:
+        return decision
+    verdict = desired.type.outgrown(reveal(desired.props), record.data, setting.find)
+    if verdict is False:
+        return decision
+    harm = max(decision.harm, loss_of(record, setting))
+    return replace(decision, action=Action.REPLACE, harm=harm, is_certain=verdict is True)
 
 
 def _cost(decision: Decision) -> tuple[int, bool]:
@@ -108,6 +119,11 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
     props = reveal(desired.props)
     for error in desired.type.review(props, setting.find):
         desired.report(error, setting)
+    for key, name, kind in desired.type.siblings(props):
+        found = scope.nodes[name].type if name in scope.nodes else None
+        if name not in scope.template.resources or (kind and found and found.name != kind):
+            message = f"{name} is not {f'an {kind}' if kind else 'a resource'} in this template"
+            desired.report(Invalid("unknown-resource", message, key, hint=one_of(name, scope.nodes)), setting)
     needed = Reach.ALWAYS if desired.hooks else desired.type.reach(props)
     if needed > setting.reach:
         what = "has hooks, which are cleared through the API" if desired.hooks else "must be reached by guests"
@@ -141,6 +157,7 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             desired.properties_at,
             data,
             members,
+            not (record and record.is_made),
             setting.problems,
             limits.group_size,
             desired.address,

@@ -14,14 +14,15 @@ from calor.resources.nesting import NestingType
 from calor.resources.schema import Attr
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.functions.references import select
-from calor.template.values import Json, Unknown, Value, conceal, has_secret, is_known, quoted, reveal
+from calor.template.values import BROKEN, Json, Unknown, Value, conceal, has_secret, is_known, quoted, reveal
 
 
 def stale_attributes(type: ResourceType, changed: Collection[str], changed_in_needs: Collection[str]) -> set[str]:
     """The attributes that an update of these properties may change."""
+    more = {"*": type.more_attributes} if type.more_attributes else {}
     return {
         name
-        for name, attr in type.attributes.items()
+        for name, attr in {**type.attributes, **more}.items()
         if name in changed
         or any(prop in changed for prop in attr.changes_with)
         or any(prop in changed_in_needs for prop in attr.follows)
@@ -56,8 +57,11 @@ class ObjectOutcome:
     def reference(self) -> Value:
         if self.external:
             return self.external[0]
+        if self.type.referenced_by_name:
+            return self.address[-1]
         if self.type.referenced_by and not (self.record and self.record.is_external):
-            return self._value(self.type.referenced_by)
+            value = self._value(self.type.referenced_by)
+            return conceal(value) if self.type.secret_reference else value
         if self.record:
             return self.record.physical_id
         return self.setting.unknown("id", self.address, self.is_certain)
@@ -68,6 +72,13 @@ class ObjectOutcome:
         if not path:
             return {name: self._value(name) for name in self.type.attributes if name != "show"}
         name, rest = path[0], path[1:]
+        if name not in self.type.attributes and self.type.more_attributes:
+            more = self._plain_value("*", self.type.more_attributes) or {}
+            if isinstance(more, Unknown):
+                return Unknown(f"the {name} of `{spelled(self.address)}`")
+            if name not in more:
+                raise _no_attribute(self.address, name, one_of(name, {*more, *self.type.attributes}))
+            return select(more[name], rest, self.setting.problems, at)
         if name not in self.type.attributes:
             shown = (key for key, attr in self.type.attributes.items() if attr.status != "HIDDEN")
             raise _no_attribute(self.address, name, one_of(name, shown))
@@ -140,7 +151,7 @@ class NestedOutcome:
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if not path:
-            names = [name for name in self.type.attributes if name not in ("show", "attributes")]
+            names = [name for name in self.type.attributes if name not in ("show", "attributes", "outputs", "outputs_list")]
             return {name: self.attribute([name], at) for name in names}
         try:
             value = self.type.nested_attribute(_View(self), self.data, path, at)
@@ -183,6 +194,8 @@ class _View:
         return self.outcome.scope.attribute(name, path, at)
 
     def output(self, name: str) -> Value:
+        if name not in self.outcome.scope.template.outputs:
+            return BROKEN  # The stack could not be expanded, which has been reported.
         result = self.outcome.scope.output(name)
         if result.error:
             raise Invalid("output-error", f"Error in {self.outcome.address[-1]} output {name}: {result.error}")

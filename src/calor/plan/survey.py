@@ -55,4 +55,5 @@ def as_peer(record: Record) -> Peer:
         record.data,
         record.physical_id,
         record.id,
+        record.updated_at,
     )

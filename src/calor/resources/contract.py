@@ -71,6 +71,7 @@ class Peer:
     data: Json
     id: str | None = None
     record_id: str | None = None
+    updated_at: float = 0  # when its status last changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +142,10 @@ class Instance(Protocol):
         """Since this action began."""
 
     @property
+    def deadline(self) -> float | None:
+        """When the operation that this action belongs to times out."""
+
+    @property
     def cloud(self) -> Cloud: ...
 
     @property
@@ -171,6 +176,12 @@ class Instance(Protocol):
     async def foreign(self, id: str) -> Peer | None:
         """Like `peer`, but in any stack of the project."""
 
+    def readers(self, peer: Peer) -> list[Peer]:
+        """The existing resources that use another, however indirectly, and all that is nested in them."""
+
+    def tell(self, peer: Peer, data: Json) -> None:
+        """Change what another resource of this root stack remembers."""
+
     def amend(self, group: Peer, data: Json) -> None:
         """In `signal`: change what a nested stack's type remembers, and have that stack brought in line."""
 
@@ -198,6 +209,10 @@ class ResourceType:
     takes_snapshot_policy: ClassVar[bool] = False
     # The attribute that `get_resource` gives, where that is not the id.
     referenced_by: ClassVar[str | None] = None
+    secret_reference: ClassVar[bool] = False
+    referenced_by_name: ClassVar[bool] = False  # `get_resource` gives its name in the template
+    # Describes attributes that only the object can name. `read` gives them as a map, under the name "*".
+    more_attributes: ClassVar[Attr | None] = None
     # The kind of name that finds these objects, such as "neutron.network".
     found_as: ClassVar[str | None] = None
     takes_signals: ClassVar[bool] = False
@@ -218,6 +233,14 @@ class ResourceType:
     def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
         """(another resource's reference, one of its `sticky` properties, the value that it gets unless stated)."""
         return ()
+
+    def siblings(self, props: Json) -> Iterable[tuple[str, str, str | None]]:
+        """(a property, a resource of the same template that it names, the type that this must have)."""
+        return ()
+
+    def outgrown(self, props: Json, data: Json, find: Callable[[Value], Peer | Unknown | None]) -> bool | None:
+        """Whether an update must be a replacement, given other resources; None if that hangs on an unknown."""
+        return False
 
     def reach(self, props: Json) -> Reach:
         return Reach.NEVER

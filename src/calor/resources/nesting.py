@@ -34,6 +34,7 @@ class Request:
     at: Place
     data: Json  # what the last expansion asked to remember
     members: Sequence[Member] | None  # None before the stack exists
+    is_new: bool  # until its first creation has completed
     problems: Problems
     size_limit: int
     address: Sequence[str]

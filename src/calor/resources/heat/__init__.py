@@ -3,10 +3,13 @@
 from calor.resources.contract import ResourceType
 from calor.resources.heat.configs import CloudConfig, MultipartMime, SoftwareConfig
 from calor.resources.heat.groups import ResourceChain, ResourceGroup
+from calor.resources.heat.policies import ScalingPolicy
+from calor.resources.heat.scaling import AutoScalingGroup
 from calor.resources.heat.timed import Delay, TestResource
 from calor.resources.heat.values import NoneResource, RandomString, ValueResource
 
 TYPES: list[type[ResourceType]] = [
+    AutoScalingGroup,
     CloudConfig,
     Delay,
     MultipartMime,
@@ -14,6 +17,7 @@ TYPES: list[type[ResourceType]] = [
     RandomString,
     ResourceChain,
     ResourceGroup,
+    ScalingPolicy,
     SoftwareConfig,
     TestResource,
     ValueResource,

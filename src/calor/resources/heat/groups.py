@@ -1,12 +1,15 @@
 """Groups of resources that are made from one definition."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
 from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member, resource_path
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Length, Range
 from calor.template.diagnostics import Invalid, Place
+from calor.template.template import Definition
 from calor.template.values import Json, Secret, Unknown, Value, first_unknown, map_leaves, reveal
 
 _REFS = Attr("list", "The members' ids, in order.")
@@ -37,6 +40,19 @@ class ResourceGroup(Group):
     """A number of like resources, named 0, 1, 2 and so on."""
 
     name = "OS::Heat::ResourceGroup"
+    rolls = True
+    update_policy = {
+        "rolling_update": Prop(
+            "map",
+            "Change existing members in batches.",
+            keys={"min_in_service": MIN_IN_SERVICE, "max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME},
+        ),
+        "batch_create": Prop(
+            "map",
+            "Make the first members in batches.",
+            keys={"max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME},
+        ),
+    }
     properties = {
         "count": Prop("integer", "How many members.", default=1, change=IN_PLACE, constraints=[Range(min=0)]),
         "index_var": Prop(
@@ -88,19 +104,25 @@ class ResourceGroup(Group):
         count = 1 if unknown else shape["count"]
         if count > request.size_limit:
             raise Invalid("limit", f"A group may have at most {request.size_limit} members", "count")
-        skipped = set(data.get("removed", ()))
-        names = itertools.islice((name for name in map(str, itertools.count()) if name not in skipped), count)
-        members = [
-            member(
-                name,
-                kind,
-                at,
-                _indexed(definition.get("properties"), shape["index_var"], name),
-                definition.get("metadata"),
-            )
-            for name in names
-        ]
+        members = list(itertools.islice(_members(request, data), count))
         return Expansion(generated(members, at), data=data, waits_for=unknown)
+
+    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+        policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
+        if policy is None or not (changing or request.is_new):
+            return expansion
+        stand_ins = itertools.islice(_members(request, expansion.data), len(expansion.template.resources), None)
+        return in_batches(request, expansion, changing, policy, lambda: next(stand_ins))
+
+
+def _members(request: Request, data: Json) -> Iterator[Definition]:
+    """As many as are wanted, in order."""
+    definition, skipped = request.props["resource_def"], set(data.get("removed", ()))
+    kind, placeholder, at = reveal(definition["type"]), reveal(request.props["index_var"]), request.at / "resource_def"
+    for name in itertools.filterfalse(skipped.__contains__, map(str, itertools.count())):
+        yield member(
+            name, kind, at, _indexed(definition.get("properties"), placeholder, name), definition.get("metadata")
+        )
 
 
 def _removals(props: Json, request: Request) -> Json:
@@ -152,4 +174,5 @@ class ResourceChain(Group):
             )
             for index, kind in enumerate(types)
         ]
+        members = [replace(each, properties_at=request.at / "resource_properties") for each in members]
         return Expansion(generated(members, request.at))

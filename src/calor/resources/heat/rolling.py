@@ -1,0 +1,95 @@
+"""Changing a group's members a few at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from calor.resources.nesting import Expansion, Request, generated
+from calor.resources.schema import IN_PLACE, Prop
+from calor.template.constraints import Range
+from calor.template.template import Definition
+from calor.template.values import Json, is_known, reveal
+
+MAX_BATCH_SIZE = Prop("integer", "How many members go at once.", default=1, change=IN_PLACE, constraints=[Range(min=1)])
+PAUSE_TIME = Prop("number", "Seconds between batches.", default=0, change=IN_PLACE, constraints=[Range(min=0)])
+MIN_IN_SERVICE = Prop(
+    "integer", "How many members are left alone at any time.", default=0, change=IN_PLACE, constraints=[Range(min=0)]
+)
+
+
+@dataclass(frozen=True)
+class Policy:
+    max_batch_size: int = 1
+    min_in_service: int = 0
+    pause_s: float = 0
+
+    @classmethod
+    def of(cls, given: Json | None) -> Policy | None:
+        """From HOT's spelling. An unknown policy is taken as the most careful one until it is known."""
+        if given is None or not is_known(given):
+            return None if given is None else cls()
+        values = reveal(given)
+        return cls(values["max_batch_size"], values.get("min_in_service", 0), values["pause_time"])
+
+
+@dataclass
+class Roll:
+    batches: list[list[str]] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)  # to hold the minimum in service
+    retired: list[str] = field(default_factory=list)  # stale members whose place an added one takes
+
+
+def plan_roll(
+    down: Sequence[str], stale: Sequence[str], serving: int, policy: Policy, new_name: Callable[[], str], swaps: bool
+) -> Roll:
+    """`down` are new or failed, and cost nothing to work on. `stale` are among the `serving`, oldest first.
+
+    A stale member is out of service while it changes. Where too few can be spared, others are added first:
+    for good if the group `swaps` them for stale ones, and otherwise as stand-ins.
+    """
+    roll, down, stale = Roll(), list(down), list(stale)
+    while down or stale:
+        batch, down = down[: policy.max_batch_size], down[policy.max_batch_size :]
+        room, gained = min(policy.max_batch_size - len(batch), len(stale)), len(batch)
+        spare = min(room, max(serving - policy.min_in_service, 0))
+        added = [new_name() for _ in range(room - spare)] if not batch else []
+        retired = stale[: len(added)] if swaps else []
+        batch += stale[len(retired) : len(retired) + spare] + added
+        stale = stale[len(retired) + spare :]
+        serving += gained + len(added)
+        roll.batches.append(batch)
+        roll.added += added
+        roll.retired += retired
+    return roll
+
+
+def in_batches(
+    request: Request,
+    expansion: Expansion,
+    changing: Sequence[str],
+    policy: Policy,
+    new_member: Callable[[], Definition] | None = None,
+    swaps: bool = False,
+) -> Expansion:
+    """An expansion with its new and changing members in batches. A minimum in service needs `new_member`."""
+    members = dict(expansion.template.resources)
+    healthy = {each.name for each in request.members or () if not each.failed}
+    down = [name for name in members if name not in healthy]
+    down.sort(key=set(changing).__contains__, reverse=True)  # What a failed batch left comes first.
+    to_change = healthy.intersection(changing)
+    stale = [name for name in members if name in to_change]
+    policy = replace(policy, min_in_service=min(policy.min_in_service, len(members)) if new_member else 0)
+
+    def new_name() -> str:
+        assert new_member
+        definition = new_member()
+        members[definition.name] = definition
+        return definition.name
+
+    roll = plan_roll(down, stale, len(healthy), policy, new_name, swaps)
+    template = expansion.template
+    if roll.added:
+        template = generated([each for name, each in members.items() if name not in roll.retired], template.at)
+    transient = () if swaps else roll.added
+    return replace(expansion, template=template, batches=roll.batches, pause_s=policy.pause_s, transient=transient)

@@ -1,0 +1,188 @@
+"""Groups whose size is stored state."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
+from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member, resource_path
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.template.constraints import Range
+from calor.template.diagnostics import Invalid, Place, one_of
+from calor.template.expressions import Constant
+from calor.template.template import Definition
+from calor.template.values import Json, Unknown, Value, first_unknown, is_known, opened, reveal, same
+
+
+@dataclass(frozen=True)
+class Bounds:
+    least: Value
+    most: Value
+    desired: Value = None
+    cooldown_s: Value = None
+
+
+class ScalingGroup(NestingType):
+    """The one mechanism of every such group. `data` has its size, its members oldest first, and their definitions."""
+
+    rolls = True
+    # Whether members keep the definition that they were made from while there is no rolling policy.
+    keeps_definitions: ClassVar[bool] = False
+
+    def bounds(self, props: Json) -> Bounds:
+        raise NotImplementedError
+
+    def definition(self, request: Request) -> tuple[Json | Unknown, Place]:
+        """What a new member is, in HOT's spelling, and where that is written."""
+        raise NotImplementedError
+
+    def policy(self, request: Request) -> Policy | None:
+        raise NotImplementedError
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        bounds = self.bounds(props)
+        if not is_known([bounds.least, bounds.most]):
+            return
+        if bounds.least < 0:
+            yield Invalid("bad-value", "The size of AutoScalingGroup can not be less than zero")
+        elif bounds.least > bounds.most:
+            yield Invalid("bad-value", "MinSize can not be greater than MaxSize")
+        elif isinstance(bounds.desired, int) and not bounds.least <= bounds.desired <= bounds.most:
+            yield Invalid("bad-value", "DesiredCapacity must be between MinSize and MaxSize")
+
+    def expand(self, request: Request) -> Expansion:
+        (newest, at), bounds, before = self.definition(request), self.bounds(reveal(request.props)), request.data
+        if isinstance(newest, Unknown) or isinstance(newest["type"], Unknown):
+            return Expansion(generated([], at), data=before, waits_for=first_unknown(newest))
+        if unknown := first_unknown([bounds.least, bounds.most, bounds.desired]):
+            return Expansion(generated([_member("sample", newest, at)], at), data=before, waits_for=unknown)
+        # The size that policies have reached stands until the template asks for another.
+        asked = bounds.desired if bounds.desired != before.get("desired") else None
+        size = max(bounds.least, min(bounds.most, before.get("size", 0) if asked is None else asked))
+        if size > request.size_limit:
+            raise Invalid("limit", f"A group may have at most {request.size_limit} members")
+        data = {**before, "size": size, "desired": bounds.desired, "least": bounds.least, "most": bounds.most}
+        data |= {"own_cooldown_s": bounds.cooldown_s or 0, "count": before.get("count", 0)}
+
+        sound = {each.name for each in request.members or () if not each.failed}
+        definitions, made_from = self._definitions(request, newest, sound)
+        leaving = sorted(made_from, key=lambda name: (name in sound, made_from[name]))
+        for name in leaving[: max(len(made_from) - size, 0)]:
+            del made_from[name]
+        while len(made_from) < size:
+            made_from[_next_name(request, data)] = len(definitions) - 1
+        used = sorted({*made_from.values(), len(definitions) - 1})
+        data["members"] = {name: used.index(index) for name, index in made_from.items()}
+        data["definitions"] = [definitions[index] for index in used] if self.keeps_definitions else []
+        return Expansion(generated([_member(name, definitions[i], at) for name, i in made_from.items()], at), data=data)
+
+    def _definitions(self, request: Request, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
+        """The definitions, oldest first, and which of them each member is to have."""
+        made_from, stored = dict(request.data.get("members", {})), request.data.get("definitions", [])
+        if not (self.keeps_definitions and stored) or self.policy(request):
+            # Members that were behind still leave first.
+            return [newest], dict.fromkeys(sorted(made_from, key=made_from.__getitem__), 0)
+        definitions = stored if same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
+        # One that failed, or was never made, has nothing to keep.
+        return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
+
+    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+        policy = self.policy(request)
+        if policy is None or not changing or request.is_new:
+            return expansion
+        (newest, at), data = self.definition(request), dict(expansion.data)
+        assert isinstance(newest, dict)
+        rolled = in_batches(
+            request, expansion, changing, policy, lambda: _member(_next_name(request, data), newest, at), swaps=True
+        )
+        return replace(rolled, data=data | {"members": dict.fromkeys(rolled.template.resources, 0)})
+
+
+def _next_name(request: Request, data: Json) -> str:
+    """Random-looking, as in Heat, yet the same in the plan, in the update, and after a crash."""
+    data["count"] += 1
+    digest = hashlib.sha256(f"{'/'.join(request.address)} {data['count']}".encode()).digest()
+    return base64.b32encode(digest).decode()[:12].lower()
+
+
+def _member(name: str, written: Json, at: Place) -> Definition:
+    definition = member(name, str(reveal(written["type"])), at, written.get("properties"), written.get("metadata"))
+    deletion, update = (Constant(written.get(key)) for key in ("deletion_policy", "update_policy"))
+    return replace(definition, deletion_policy=deletion, update_policy=update)
+
+
+def _size(description: str) -> Prop:
+    return Prop("integer", description, required=True, change=IN_PLACE, constraints=[Range(min=0)])
+
+
+_MEMBER_KEYS = ("type", "properties", "metadata", "deletion_policy", "update_policy", "description", "depends_on")
+
+
+class AutoScalingGroup(ScalingGroup):
+    """Like resources whose number policies change. A changed definition reaches the members in batches."""
+
+    name = "OS::Heat::AutoScalingGroup"
+    properties = {
+        "resource": Prop("map", "What each member is: a resource definition.", required=True, change=IN_PLACE),
+        "max_size": _size("The most members it may have."),
+        "min_size": _size("The fewest members it may have."),
+        "cooldown": Prop("integer", "Seconds after a change in which signals are ignored.", change=IN_PLACE),
+        "desired_capacity": Prop("integer", "The size at first, and whenever this value changes.", change=IN_PLACE),
+        "rolling_updates": Prop(
+            "map",
+            "How a changed definition reaches the members.",
+            default={"min_in_service": 0, "max_batch_size": 1, "pause_time": 0},
+            change=IN_PLACE,
+            keys={"min_in_service": MIN_IN_SERVICE, "max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME},
+        ),
+    }
+    attributes = {
+        "outputs": Attr("map", "An attribute of every member, by the member's name."),
+        "outputs_list": Attr("list", "An attribute of every member."),
+        "current_size": Attr("integer", "How many members it has."),
+        "refs": Attr("list", "The members' ids, oldest first."),
+        "refs_map": Attr("map", "The members' ids, by name."),
+        "show": SHOW,
+    }
+
+    def bounds(self, props: Json) -> Bounds:
+        return Bounds(props["min_size"], props["max_size"], props.get("desired_capacity"), props.get("cooldown"))
+
+    def definition(self, request: Request) -> tuple[Json | Unknown, Place]:
+        written, at = opened(request.props["resource"]), request.at / "resource"
+        if isinstance(written, dict):
+            for key in written.keys() - _MEMBER_KEYS:
+                message = f'"{key}" is not a valid keyword inside a resource definition'
+                raise Invalid("unknown-key", message, "resource", key, hint=one_of(key, _MEMBER_KEYS))
+            if not isinstance(reveal(written.get("type")), str | Unknown):
+                raise Invalid("bad-resource", 'Resource member is missing "type"', "resource")
+            if written.get("depends_on"):
+                message = "This has no effect: members cannot see the resources beside their group"
+                request.problems.warn("unused-key", message, at / "depends_on", "put it on the group")
+        return written, at
+
+    def policy(self, request: Request) -> Policy | None:
+        return Policy.of(request.props["rolling_updates"])
+
+    def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
+        name, rest, names = path[0], path[1:], nested.names
+        if name.startswith("resource."):
+            _, index, *attribute = name.split(".", 2)
+            found = names[int(index)] if index.isdecimal() and int(index) < len(names) else index
+            return resource_path(nested, [".".join(["resource", found, *attribute]), *rest], at)
+        if name in ("outputs", "outputs_list") and rest:
+            values = {each: nested.attribute(each, rest, at) for each in names}
+            return values if name == "outputs" else list(values.values())
+        if name in ("refs", "refs_map"):
+            ids = {each: nested.reference(each) for each in names}
+            return nested.select(ids if name == "refs_map" else list(ids.values()), rest, at)
+        if name in ("current_size", "show"):
+            return len(names) if name == "current_size" else None
+        incomplete = "follow it with the name of a member's attribute"
+        raise Invalid(
+            "unknown-attribute", name, hint=incomplete if name in self.attributes else one_of(name, self.attributes)
+        )
