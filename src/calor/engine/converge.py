@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import replace
 
 from calor.engine.control import Halt
@@ -190,11 +191,19 @@ class Convergence:
         if record.data != expansion.data:
             record.data = expansion.data
             run.journal.save(record)
+        timer = None
+        if acts and expansion.timeout_mins:
+            stack.timeout_mins = expansion.timeout_mins
+            left_s = record.started_at + 60 * expansion.timeout_mins - run.runtime.now()
+            timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, Halt.TIMEOUT)
         try:
             await self.converge(outcome.scope, stack, expansion)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise
+        finally:
+            if timer:
+                timer.cancel()
         take_properties(run, record, desired)
         record.is_made = True
         if acts:

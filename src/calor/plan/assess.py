@@ -166,6 +166,7 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             setting.find,
             setting.fetch,
             setting.parse,
+            setting.state.root.region,
         )
         expansion = desired.type.expand(request)
         return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)

@@ -151,7 +151,7 @@ class NestedOutcome:
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if not path:
-            names = [name for name in self.type.attributes if name not in ("show", "attributes", "outputs", "outputs_list")]
+            names = [name for name in self.type.attributes if name not in self.type.need_a_path]
             return {name: self.attribute([name], at) for name in names}
         try:
             value = self.type.nested_attribute(_View(self), self.data, path, at)
@@ -200,6 +200,10 @@ class _View:
         if result.error:
             raise Invalid("output-error", f"Error in {self.outcome.address[-1]} output {name}: {result.error}")
         return result.value
+
+    @property
+    def stack_name(self) -> Value:
+        return self.outcome.scope.stack_name
 
     def output_names(self) -> Sequence[str]:
         return list(self.outcome.scope.template.outputs)

@@ -80,10 +80,17 @@ class Setting:
             files[url] = answer.value
         return self.program.nested(url, NOWHERE) or BROKEN
 
-    def parse(self, text: str) -> Template | None:
-        name = f"inline-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.yaml"
-        self.program.bundle.files.setdefault(name, text)
-        return self.program.nested(name, NOWHERE)
+    def parse(self, text: str) -> Template:
+        program = self.program
+        # A text that came from `get_file` keeps its name, for errors and for the files that it mentions.
+        name = next((key for key, content in program.bundle.files.items() if content == text), None)
+        name = name or f"inline-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.yaml"
+        program.bundle.files.setdefault(name, text)
+        template = program.nested(name, NOWHERE)
+        errors = [each for each in program.problems if each.severity == "error" and each.at.source.name == name]
+        if errors or template is None:
+            raise Invalid("bad-template", errors[0].message if errors else "It is not a template")
+        return template
 
     def type_for(self, target: Target) -> ResourceType | None:
         """None for a template whose errors have been reported."""

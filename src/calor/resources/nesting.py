@@ -44,8 +44,9 @@ class Request:
     find: Callable[[Value], Peer | Unknown | None]
     # The template at a URL, which is stored with the revision; an Unknown until it has been fetched.
     fetch: Callable[[str], Template | Unknown]
-    # A template given as text.
-    parse: Callable[[str], Template | None]
+    # A template given as text. Raises Invalid, with the first of its errors.
+    parse: Callable[[str], Template]
+    region: str  # empty without a cloud
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Expansion:
     pause_s: float = 0
     # Members that only stand in during the batches, and go after the last.
     transient: Collection[str] = ()
+    timeout_mins: int | None = None  # a limit of its own, within the root stack's
 
 
 class Nested(Protocol):
@@ -74,6 +76,8 @@ class Nested(Protocol):
 
     def reference(self, name: str) -> Value: ...
     def attribute(self, name: str, path: Sequence[Value], at: Place) -> Value: ...
+    @property
+    def stack_name(self) -> Value: ...
     def output(self, name: str) -> Value: ...
     def output_names(self) -> Sequence[str]: ...
     def select(self, value: Value, path: Sequence[Value], at: Place) -> Value: ...
@@ -82,6 +86,8 @@ class Nested(Protocol):
 class NestingType(ResourceType):
     loss = Harm.NONE  # Each resource inside tells its own.
     rolls: ClassVar[bool] = False
+    # The attributes that `get_attr` of the whole resource leaves out.
+    need_a_path: ClassVar[Collection[str]] = ("show", "attributes")
 
     def expand(self, request: Request) -> Expansion:
         raise NotImplementedError

@@ -5,6 +5,7 @@ from calor.resources.heat.configs import CloudConfig, MultipartMime, SoftwareCon
 from calor.resources.heat.groups import ResourceChain, ResourceGroup
 from calor.resources.heat.policies import ScalingPolicy
 from calor.resources.heat.scaling import AutoScalingGroup
+from calor.resources.heat.stack import InlineStack
 from calor.resources.heat.timed import Delay, TestResource
 from calor.resources.heat.values import NoneResource, RandomString, ValueResource
 
@@ -12,6 +13,7 @@ TYPES: list[type[ResourceType]] = [
     AutoScalingGroup,
     CloudConfig,
     Delay,
+    InlineStack,
     MultipartMime,
     NoneResource,
     RandomString,

@@ -126,6 +126,7 @@ class AutoScalingGroup(ScalingGroup):
     """Like resources whose number policies change. A changed definition reaches the members in batches."""
 
     name = "OS::Heat::AutoScalingGroup"
+    need_a_path = ("show", "outputs", "outputs_list")
     properties = {
         "resource": Prop("map", "What each member is: a resource definition.", required=True, change=IN_PLACE),
         "max_size": _size("The most members it may have."),
