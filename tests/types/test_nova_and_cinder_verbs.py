@@ -1,11 +1,18 @@
 """Suspending, resuming and saving, by running the types' verbs on the objects of a stack."""
 
 from calor.cloud.collection import IMAGES, SERVERS, VOLUMES
-from calor.engine.instance import RecordInstance
+from calor.engine.instance import Onlooker
 from calor.resources.contract import Health
 from tests.world import hot, resource
 
 NO_NETWORK = [{"allocate_network": "none"}]
+
+
+class Trusting(Onlooker):
+    """Makes things without storing an intent first."""
+
+    async def make(self, key, creation):
+        return await creation(self.runtime.new_id()).send()
 
 
 class Only:
@@ -16,12 +23,8 @@ class Only:
         [self.record] = self.world.site.store.load(stack.id).records.values()
         self.type = self.world.site.catalog[self.record.implementation]
 
-    async def _make(self, record, key, creation):
-        record.made[key] = await creation(self.world.runtime.new_id()).send()
-        return record.made[key]
-
     def instance(self):
-        return RecordInstance(self.record, self.world, self._make)
+        return Trusting(self.record, self.world)
 
     def finish(self, verb, *arguments):
         for _ in range(240):
