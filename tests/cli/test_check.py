@@ -65,6 +65,15 @@ def test_every_missing_file_on_the_command_line_is_named(calor):
     assert all(f"Cannot read {name}: No such file" in errors for name in ("a.yaml", "b.yaml", "c.txt"))
 
 
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [(f"```yaml\n{ACCENTED}```\n", "Markdown fence"), (ACCENTED.replace(": ", ":\xa0", 1), "line 1 has a no-break")],
+)
+def test_what_pasting_from_a_page_leaves_behind_is_named(calor, text, hint):
+    calor.write("t.yaml", text)
+    assert hint in calor("check -t t.yaml", expect=3).err
+
+
 def test_a_warning_does_not_fail_the_check(calor):
     calor.write("t.yaml", hot(parameters={"idle": {"type": "string", "default": ""}}))
     result = calor("check -t t.yaml")

@@ -153,6 +153,10 @@ def _report_syntax(source: Source, error: yaml.MarkedYAMLError, problems: Proble
         hint = "short forms such as `!Ref name` are not part of the language; write `{Ref: name}`"
     elif re.search("[“”‘’]", text):
         hint = "this line has curly quotes, which do not quote anything; use straight ones"
+    elif text.startswith("```"):
+        hint = "this is a Markdown fence; remove it, and the one at the end"
+    elif spaced := next((each for each in (line, line - 1) if each and "\xa0" in source.raw_line(each)), None):
+        hint = f"line {spaced} has a no-break space (U+00A0), which YAML does not take for a space"
     elif error.context_mark and error.context_mark.line + 1 != line:
         hint = f"the enclosing value begins on line {error.context_mark.line + 1}; check indentation and brackets"
     problems.error("syntax", f"Error parsing {what}: {cause}", Place(source, position=(line, column)), hint)
