@@ -54,6 +54,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="runs of each large command; --help gets six times as many")
     runs = parser.parse_args().runs
+    # An installed package has its bytecode. Without this, a checkout might be compiled afresh in every run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     bare, helped = medians(6 * runs, (sys.executable, "-c", "import json"), (CALOR, "--help"))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "values.yaml")

@@ -102,15 +102,15 @@ def test_a_forgotten_override_is_seen_in_the_plan(calor):
 
 
 def test_a_plan_says_what_forces_a_replacement_and_what_may_follow_from_it(calor):
-    def template(length):
-        reader = resource("OS::Heat::TestResource", update_replace_value={"get_attr": ["key", "value"]})
-        return hot({"key": resource("OS::Heat::RandomString", length=length), "reader": reader})
+    def template(zones):
+        reader = resource("OS::Heat::TestResource", update_replace_value={"get_attr": ["lan", "mtu"]})
+        return hot({"lan": resource("OS::Neutron::Net", availability_zone_hints=zones), "reader": reader})
 
-    calor.write("old.yaml", template(8))
-    calor.write("new.yaml", template(9))
+    calor.write("old.yaml", template([]))
+    calor.write("new.yaml", template(["nova"]))
     calor("up s --sandbox -t old.yaml")
     plan = calor("plan s --sandbox -t new.yaml").out
-    assert "length: 8 → 9  forces replacement" in plan
+    assert '→ ["nova"]  forces replacement' in plan
     assert "! may replace  reader" in plan
     assert "1 to replace, 1 perhaps to replace." in plan
 
