@@ -6,16 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from calor.resources.nesting import Expansion, Request, generated
-from calor.resources.schema import IN_PLACE, Prop
+from calor.resources.schema import Prop
 from calor.template.constraints import Range
 from calor.template.template import Definition
 from calor.template.values import Json, is_known, reveal
 
-MAX_BATCH_SIZE = Prop("integer", "How many members go at once.", default=1, change=IN_PLACE, constraints=[Range(min=1)])
-PAUSE_TIME = Prop("number", "Seconds between batches.", default=0, change=IN_PLACE, constraints=[Range(min=0)])
-MIN_IN_SERVICE = Prop(
-    "integer", "How many members are left alone at any time.", default=0, change=IN_PLACE, constraints=[Range(min=0)]
-)
+MAX_BATCH_SIZE = Prop("integer", "How many members go at once.", default=1, constraints=[Range(min=1)])
+PAUSE_TIME = Prop("number", "Seconds between batches.", default=0, constraints=[Range(min=0)])
+MIN_IN_SERVICE = Prop("integer", "How many members are left alone at any time.", default=0, constraints=[Range(min=0)])
 
 
 @dataclass(frozen=True)
