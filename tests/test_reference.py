@@ -1,6 +1,7 @@
 """calor's language and schemas against the facts recorded from Heat, where those files are at hand."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -72,5 +73,6 @@ def test_a_type_has_the_schema_that_heat_gives_it(name):
     for key, attr in expected["attributes"].items():
         theirs[f"attributes.{key}"] = attr.get("type", "any"), attr.get("status", "SUPPORTED")
 
-    facts = sorted(ours.keys() | theirs.keys())
+    # A policy is not a property, so whether it may be updated means nothing.
+    facts = sorted(fact for fact in ours | theirs if not re.fullmatch("update_policy.* update_allowed", fact))
     assert [(fact, ours.get(fact), theirs.get(fact)) for fact in facts if ours.get(fact) != theirs.get(fact)] == []

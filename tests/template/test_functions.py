@@ -70,6 +70,7 @@ def test_functions_give_the_values_that_heat_gives(world):
         ("map_merge: [a]", "wrong-type"),
         ("map_replace: [{a: 1, b: 2}, {keys: {a: b}}]", "key-collision"),
         ("repeat: {for_each: {A: [a], B: [p, q]}, template: A, permutations: false}", "length-mismatch"),
+        ("repeat: {for_each: {A: [{}]}, template: A}", "wrong-type"),
         ("digest: [md6, a]", "bad-value"),
         ("make_url: {port: 65536}", "bad-value"),
         ("make_url: {hots: h}", "bad-arguments"),

@@ -104,8 +104,12 @@ def test_a_list_with_a_late_item_is_split_once_the_item_is_known(world):
 
 @pytest.mark.parametrize(
     ("child", "code"),
-    [(None, "missing-file"), ("a: b", "no-version"), (hot({"again": resource("child.yaml")}), "limit")],
+    [
+        (None, "missing-file"),
+        ("a: b", "no-version"),
+        (giving({"again": resource("child.yaml")}, out=attr("again", "out")), "limit"),
+    ],
 )
 def test_a_template_that_cannot_be_used_gives_one_error(child, code):
-    template = giving({"it": resource("child.yaml")}, it=attr("it", "show"))
+    template = giving({"it": resource("child.yaml")}, it=ref("it"))
     assert codes(template, files={"child.yaml": child} if child else {}) == [code]

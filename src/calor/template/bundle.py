@@ -44,9 +44,16 @@ class Bundle:
 
     def amended(self, update: Bundle, cleared: Iterable[str]) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
-        count = len(self.layers)
+        count, added = len(self.layers), [layer for layer in update.layers if layer.content]
+        joined = [*self.layers[-1:], *added]
+        # An autoscaler sends one more value every few minutes, for years.
+        if count and not cleared and count not in self.cleared.values() and _are_like_values(joined):
+            values = {k: v for layer in joined if isinstance(layer.content, dict) for k, v in layer.content.items()}
+            layers = (*self.layers[:-1], Document(joined[0].name, values, "values"))
+        else:
+            layers = (*self.layers, *update.layers)
         dropped = self.cleared | dict.fromkeys(cleared, count)
-        layers, amendments = self.layers + update.layers, tuple(sorted({*self.amendments, count}))
+        amendments = tuple(sorted({*self.amendments, count}))
         return Bundle(update.template, self.files | update.files, layers, amendments, dropped)
 
     def to_json(self) -> Json:
@@ -62,6 +69,10 @@ class Bundle:
     def from_json(cls, data: Json) -> Bundle:
         layers = tuple(Document(**layer) for layer in data["layers"])
         return cls(Document(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"])
+
+
+def _are_like_values(layers: list[Document]) -> bool:
+    return all((layer.name, layer.kind) == (layers[0].name, "values") for layer in layers)
 
 
 def locate(name: str, relative_to: str) -> str:

@@ -20,6 +20,7 @@ _SECTIONS = {
     "event_sinks": list,
 }
 _STRATEGIES = ("overwrite", "merge", "deep_merge")
+_SINK_HINT = "write {type: webhook, target: URL}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +68,11 @@ class Environment:
                 except Invalid as error:
                     problems.invalid(error, at / section / name)
         self.registry = self.registry.merged(sections.get("resource_registry", {}), at / "resource_registry", problems)
-        self.event_sinks += [
-            Given(sink, at / "event_sinks" / i) for i, sink in enumerate(sections.get("event_sinks", ()))
-        ]
+        for index, sink in enumerate(sections.get("event_sinks", ())):
+            if complaint := _sink_complaint(sink):
+                problems.error("bad-environment", complaint, at / "event_sinks" / index, _SINK_HINT)
+            else:
+                self.event_sinks.append(Given(sink, at / "event_sinks" / index))
 
     def _merge(self, name: str, old: Value, new: Value, strategies: Json, parameter: Parameter | None) -> Value:
         if at_call := strategies.get(name):
@@ -103,6 +106,16 @@ class Environment:
     def override(self, values: Json, at: Place) -> None:
         """Take values given beside the environments, which no merge strategy touches."""
         self.parameters.update({name: Given(value, at / name) for name, value in values.items()})
+
+
+def _sink_complaint(sink: Value) -> str | None:
+    if not isinstance(sink, dict) or not isinstance(sink.get("type"), str):
+        return "An event sink must be a map with a type"
+    if sink["type"] != "webhook":
+        return f'The event sink type "{sink["type"]}" is not supported'
+    if not str(sink.get("target")).lower().startswith(("http://", "https://")):
+        return "A webhook's target must be an http or https URL"
+    return None
 
 
 def _merge_values(old: Value, new: Value, deep: bool) -> Value:

@@ -16,7 +16,7 @@ LIST: Kind = (list,)
 MAP: Kind = (dict,)
 NULL: Kind = (type(None),)
 ANY: Kind = (object,)
-_WORDS = {str: "a string", list: "a list", dict: "a map", int: "an integer", bool: "a boolean", type(None): "null"}
+_WORDS = {str: "a string", list: "a list", dict: "a map", int: "an integer", float: "a number", bool: "a boolean"}
 
 
 def misuse(call: Call, usage: str) -> Invalid:
