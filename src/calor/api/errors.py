@@ -79,7 +79,9 @@ def fault_for(error: Exception) -> Fault | None:
         case TemplateError():
             kind = _TYPES.get(error.errors[0].code, "StackValidationFailed")
             shown = sorted(error.diagnostics, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]
-            return Fault(400, "\n".join(_lines(error.errors)), kind, [each.to_json() for each in shown])
+            # Programs compare the whole of these messages, so their places are only among the diagnostics.
+            whole = next((each.message for each in error.errors if each.code == "remote-stack"), None)
+            return Fault(400, whole or "\n".join(_lines(error.errors)), kind, [each.to_json() for each in shown])
         case Invalid():
             return Fault(400, "; ".join(filter(None, (error.message, error.hint))), "StackValidationFailed")
         case Refused():

@@ -15,6 +15,7 @@ from calor.runtime import Runtime
 
 CALLS_PER_SERVICE = 12
 _ATTEMPTS = 6
+_LOGIN_ATTEMPTS = 3
 _RENEW_EARLY_S = 30
 # Catalogues may list these services with or without their version.
 _VERSION_PATHS = {"network": "v2.0", "image": "v2", "identity": "v3", "compute": "v2.1", "block-storage": "v3"}
@@ -37,8 +38,16 @@ class Cloud:
         async with self._logging_in:
             current = self._session
             if current is None or current is rejected or current.expires_at < self.runtime.now() + _RENEW_EARLY_S:
-                current = self._session = await self.login.open()
+                current = self._session = await self._log_in()
             return current
+
+    async def _log_in(self) -> Session:
+        for attempt in range(1, _LOGIN_ATTEMPTS):
+            try:
+                return await self.login.open()
+            except CloudError:
+                await asyncio.sleep(0.2 * 2**attempt)
+        return await self.login.open()
 
     async def call(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import replace
 
 from calor.engine.control import Halt
@@ -11,7 +12,7 @@ from calor.engine.objects import adopted, apply_object, first_action, make_curre
 from calor.engine.removal import begin, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
@@ -46,8 +47,9 @@ def _needs(scope: Scope, name: str, plan: Plan) -> list[str]:
 
 
 class Convergence:
-    def __init__(self, run: Run) -> None:
-        self.run, self.holdings = run, Holdings(run.setting)
+    def __init__(self, run: Run, held: Collection[Address] = ()) -> None:
+        """`held` are group members to leave exactly as they are."""
+        self.run, self.holdings, self._held = run, Holdings(run.setting), held
 
     async def converge(self, scope: Scope, stack: Stack, expansion: Expansion | None = None) -> None:
         run, records = self.run, dict[str, Record]()
@@ -58,6 +60,10 @@ class Convergence:
 
         async def step(name: str) -> None:
             run.control.check()
+            if (*scope.path, name) in self._held:
+                for copy in run.state.copies(stack.id, name):
+                    run.settled.update(each.id for each in (copy, *run.state.beneath(copy)))
+                return
             try:
                 records[name] = await self._step(scope, stack, scope.nodes[name], [records[n].id for n in needs[name]])
             except StepFailed:
@@ -183,7 +189,7 @@ class Convergence:
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
             def open_scope() -> tuple[Expansion, NestedOutcome]:
-                expansion = expand(scope, desired, record, planned.changing)
+                expansion = expand(scope, desired, record, None if self._held and record.is_made else planned.changing)
                 return expansion, enter(scope, node, desired, expansion, record)
 
             (expansion, outcome), problems = await run.observer.evaluate(open_scope)

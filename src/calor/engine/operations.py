@@ -59,7 +59,7 @@ async def submit(
         deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
         options=options or {},
     )
-    if action in ("UPDATE", "ROLLBACK", "RESTORE"):
+    if action not in ("CREATE", "ADOPT", "DELETE"):
         # Clients tell one update from the next by this time, and see only whole seconds of it.
         root.updated_at = max(now, int(root.updated_at or 0) + 1)
     root.action, root.status, root.reason = action, IN_PROGRESS, f"Stack {action} started"

@@ -13,7 +13,7 @@ from calor.engine.outputs import store_outputs
 from calor.engine.removal import abort_the_rest, clean_up
 from calor.engine.run import Run, StepFailed
 from calor.engine.visits import delete_snapshot
-from calor.model import FAILED, Message, Record
+from calor.model import COMPLETE, FAILED, Message, Record
 from calor.plan.assess import Assessment, assess
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
@@ -110,5 +110,8 @@ async def _converge_group(run: Run, record: Record) -> None:
     desired = replace(assessment.desired, props=record.properties if record.is_made else assessment.desired.props)
     planned = Change(desired.address, record.type, Decision(Action.UPDATE), record, desired, is_nested=True)
     planned.waits_for = Unknown("its new size")
-    await Convergence(run).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
+    # Nor does it change a member that is in service, as that would carry on with a roll that a failure stopped.
+    members = run.state.within(record.physical_id or "")
+    held = {run.state.address(each) for each in members if each.is_current and each.status == COMPLETE}
+    await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
     await clean_up(run, run.state.stacks[record.physical_id or ""])

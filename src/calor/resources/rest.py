@@ -81,6 +81,17 @@ class RestType(ResourceType):
             return Health.BROKEN
         return Health.BUSY if found.get("status") in self.busy_statuses else Health.READY
 
+    async def drift(self, obj: Instance) -> Json:
+        """Compares the single values that the template gives and that can be put right in place."""
+        found, drifted = await self.fetch(obj) or {}, {}
+        for name, wanted in obj.props.items():
+            prop = self.properties[name]
+            field = name if prop.sent_as is None else prop.sent_as
+            # An empty value leaves the field to the cloud, as a port's `device_id` does.
+            if field in found and not prop.change.replaces and isinstance(wanted, str | int) and wanted != "":
+                drifted[name] = found[field]
+        return {name: value for name, value in drifted.items() if value != obj.props[name]}
+
     def predict(self, props: Json) -> Json:
         name = props.get("name")
         return {"name": name} if "name" in self.attributes and name and not isinstance(name, Unknown) else {}

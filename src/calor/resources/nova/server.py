@@ -1,20 +1,28 @@
 """OS::Nova::Server."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
+from calor.resources import guests
 from calor.resources.cinder import attaching
 from calor.resources.cinder.fields import surely_given
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.resources.nova import block_devices, boot, images, server_attributes, server_changes, states, wishes
 from calor.resources.nova.interfaces import Interfaces
 from calor.resources.nova.server_schema import ATTRIBUTES, PROPERTIES
 from calor.resources.schema import REPLACE, Effect, Harm
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, Unknown, is_known
+from calor.template.values import Json, Unknown, Value, is_known
 
 _DELETE_TRIES = 3
+_TRANSPORT = "software_config_transport"
+
+
+def _equip(obj: Instance) -> None:
+    if obj.props["user_data_format"] == "SOFTWARE_CONFIG":
+        guests.equip(obj, obj.props[_TRANSPORT])
 
 
 class Server(ResourceType):
@@ -31,10 +39,6 @@ class Server(ResourceType):
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from block_devices.problems(props)
         yield from wishes.problems(props)
-        transport = props["software_config_transport"]
-        if props["user_data_format"] == "SOFTWARE_CONFIG" and transport in ("POLL_TEMP_URL", "ZAQAR_MESSAGE"):
-            message, hint = f"calor has no {transport} transport", "use POLL_SERVER_CFN or POLL_SERVER_HEAT"
-            yield Invalid("unsupported", message, "software_config_transport", hint=hint)
         if surely_given(props, ["deployment_swift_data"]):
             yield Invalid("unsupported", "calor does not take deployment_swift_data", "deployment_swift_data")
         if surely_given(props, ["reservation_id"]):
@@ -46,6 +50,11 @@ class Server(ResourceType):
                 yield Invalid("unsupported", message.format("a mapping's volume_type"), "personality", hint=hint)
             if props["user_data_update_policy"] == "REBUILD":
                 yield Invalid("unsupported", message.format("new user data in a rebuild"), "personality", hint=hint)
+
+    def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
+        # Only here is the format known, since a deployment may imply it.
+        if props.get("user_data_format") == "SOFTWARE_CONFIG":
+            yield from guests.transport_problems(props, _TRANSPORT, "POLL_SERVER_CFN or POLL_SERVER_HEAT")
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "networks":
@@ -69,7 +78,7 @@ class Server(ResourceType):
         return wishes.awaited(props)
 
     def predict(self, props: Json) -> Json:
-        certain: Json = {"os_collect_config": {}}
+        certain: Json = {}
         if props.get("name") and is_known(props["name"]):
             certain["name"] = props["name"]
         if is_known(tags := props.get("tags", [])):
@@ -79,6 +88,7 @@ class Server(ResourceType):
     async def create(self, obj: Instance) -> Wait | None:
         if not obj.id:
             server_changes.note_given(obj)
+            _equip(obj)
             await boot.boot(obj)
             return Wait("BUILD")
         server = await states.existing(obj)
@@ -88,6 +98,9 @@ class Server(ResourceType):
         return wait
 
     async def update(self, obj: Instance) -> Wait | None:
+        # An agent that booted without an address cannot be told one.
+        if _TRANSPORT in obj.changed and "os-collect-config" in obj.data.get("metadata", {}):
+            _equip(obj)
         return await server_changes.converge(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
@@ -160,6 +173,14 @@ class Server(ResourceType):
             return Health.BROKEN
         # One that is stopped or suspended is not at work, but it has its data, so it is not to be replaced.
         return Health.READY if server["status"] == "ACTIVE" else Health.BUSY
+
+    async def drift(self, obj: Instance) -> Json:
+        # Only the oldest microversions give the flavor's id.
+        server = await replace(SERVERS, version=None).get(obj.cloud, obj.id or "")
+        if server is None:
+            return {}
+        real = {"name": server["name"], "flavor": server["flavor"]["id"], "image": (server["image"] or {}).get("id")}
+        return {name: value for name, value in real.items() if value and obj.props.get(name) not in (None, "", value)}
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         return await server_attributes.read(obj, names)
