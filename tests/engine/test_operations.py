@@ -162,3 +162,28 @@ def test_values_that_are_sent_again_and_again_do_not_pile_up(world):
 
     assert stack.outputs() == {"n": 4}
     assert len(world.site.store.get(world.site.store.revisions, stack.stored().revision_id).bundle["layers"]) == 1
+
+
+def test_a_rollback_leaves_a_volume_that_has_grown_and_undoes_the_rest(world):
+    stack = world.up(hot({"disk": resource("OS::Cinder::Volume", size=1, name="before")}))
+    larger = {"disk": resource("OS::Cinder::Volume", size=2, name="after"), "bad": resource(TEST, "disk", fail=True)}
+
+    stack.up(hot(larger), rollback=True, expect="ROLLBACK_COMPLETE")
+
+    volume = world.get(VOLUMES, stack.physical_id("disk"))
+    assert (volume["size"], volume["name"]) == (2, "before")
+
+
+def test_a_subnet_is_widened_if_nothing_uses_it_and_otherwise_refused_before_any_write(world):
+    def template(cidr, **more):
+        subnet = resource("OS::Neutron::Subnet", network=ref("net"), cidr=cidr)
+        return hot({"net": resource("OS::Neutron::Net"), "subnet": subnet, **more})
+
+    stack = world.up(template("10.80.0.0/24"))
+    assert "deleted first" in stack.plan(template("10.80.0.0/23"))["subnet"]["notes"][0]
+    port = resource("OS::Neutron::Port", network=ref("net"), fixed_ips=[{"subnet": ref("subnet")}])
+    stack.up(template("10.80.0.0/23", port=port))
+
+    (error,) = stack.errors(template("10.80.0.0/22", port=port))
+
+    assert "must go first, but port use it" in error

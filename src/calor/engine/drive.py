@@ -54,7 +54,7 @@ async def drive(
         control.sinks = [sink.value for sink in program.environment.event_sinks]
         is_fresh = groundwork and groundwork.operation_id == operation.id and not operation.is_done
         facts = groundwork.facts if groundwork and is_fresh else Facts(frozenset())
-        options = {} if operation.is_done else operation.options
+        options = {} if operation.is_done else {**operation.options, "rolls back": operation.action == "ROLLBACK"}
         setting = Setting(program, site.catalog, state, facts, reach=site.reach, options=options)
         journal = Journal(store, runtime, state, owned.epoch, operation.id, lost=lambda: control.stop(Halt.LEAVE))
         run = Run(site, cloud, operation, setting, journal, control, snapshots=owned.snapshots)

@@ -204,7 +204,7 @@ async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) 
 
 async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
     async with run.locks[holder.id]:
-        if not holdings.held(holder, claim.key):
+        if not holdings.held(holder, claim):
             return
         found = run.type_of(holder)
         # From here on the holder may lack it, so an update that still wants it takes it back.

@@ -47,13 +47,7 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
     for record in copies:
         with setting.capturing() as problems:
             desired = resolved(with_sticky(declared, record, setting), record.names, setting)
-            try:
-                decision = decide(
-                    desired, record, _health(record, setting), loss_of(record, setting), _drift(record, setting)
-                )
-            except Invalid as error:
-                desired.report(error, setting)
-                decision = Decision(Action.REPLACE, Harm.DATA_LOSS)
+            desired, decision = _decide_or_refuse(desired, record, setting)
             decision = _unless_outgrown(decision, desired, record, setting)
         if best.record is None or _cost(decision) < _cost(best.decision):
             best, found = Assessment(desired, record, decision), problems
@@ -62,6 +56,24 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
         # A new object looks its names up afresh: the pinned image may be long gone.
         return Assessment(resolved(with_sticky(declared, None, setting), {}, setting), best.record, best.decision)
     return best
+
+
+def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tuple[Desired, Decision]:
+    try:
+        health, drifted = _health(record, setting), _drift(record, setting)
+        return desired, decide(desired, record, health, loss_of(record, setting), drifted)
+    except Invalid as error:
+        name = str(error.path[0]) if error.path else ""
+        if setting.options.get("rolls back") and desired.props.get(name) != record.properties.get(name):
+            # What cannot be undone, such as a volume's growth, must not keep the rest from being undone.
+            kept = {
+                key: value
+                for key, value in (desired.props | {name: record.properties.get(name)}).items()
+                if value is not None
+            }
+            return _decide_or_refuse(replace(desired, props=kept), record, setting)
+        desired.report(error, setting)
+        return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
 
 
 def _unless_outgrown(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:

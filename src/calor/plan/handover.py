@@ -42,17 +42,17 @@ class Holdings:
         claims = claims_of(type, record.properties) + claims_of(type, record.pending or {})
         return [claim for claim in claims if list(claim.key) not in record.lent]
 
-    def held(self, record: Record, key: Key) -> Claim | None:
+    def held(self, record: Record, wanted: Claim) -> Claim | None:
         if record.id not in self._setting.state.records:
             return None
-        return next((claim for claim in self._held_by(record) if claim.key == key), None)
+        return next((claim for claim in self._held_by(record) if claim.clashes(wanted)), None)
 
     def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
         """Who holds these claims without a future need for them. A rival that still wants one is left to the cloud."""
         for claim in wanted:
             for record_id in self._records.get(spell_key(claim.key), ()):
                 holder = self._setting.state.records.get(record_id)
-                held = self.held(holder, claim.key) if holder and holder is not keeper else None
+                held = self.held(holder, claim) if holder and holder is not keeper else None
                 if holder and held and self._lets_go(holder, held, keeper, plan):
                     yield holder, held
 
@@ -90,7 +90,7 @@ def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> N
         wanted = claims_of(desired.type, desired.props)
         freed = list(holdings.to_free(wanted, keeper, plan))
         if change.record and not keeper and not change.decision.is_certain:
-            freed += [(change.record, held) for claim in wanted if (held := holdings.held(change.record, claim.key))]
+            freed += [(change.record, held) for claim in wanted if (held := holdings.held(change.record, claim))]
         for holder, claim in freed:
             _note(plan, change, holder, claim, setting)
 

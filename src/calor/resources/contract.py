@@ -58,6 +58,13 @@ class Claim:
     lendable: bool = True
     # For a holder that is deleted first: whether the cloud refuses while other objects still use it.
     must_be_unused: bool = False
+    # For a range under the key, such as a network's addresses: its first and last number.
+    span: tuple[int, int] | None = None
+
+    def clashes(self, other: Claim) -> bool:
+        if self.span and other.span and (self.span[1] < other.span[0] or other.span[1] < self.span[0]):
+            return False
+        return self.key == other.key
 
 
 @dataclass(frozen=True, slots=True)

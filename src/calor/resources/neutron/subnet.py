@@ -1,5 +1,6 @@
 """Subnets."""
 
+import ipaddress
 from collections.abc import Collection as Names
 from collections.abc import Iterable
 from ipaddress import ip_network
@@ -140,8 +141,9 @@ class Subnet(NeutronType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if isinstance(props.get("cidr"), str):
-            cidr = _plain(props["cidr"])
-            yield Claim(("cidr", cidr, props["network"]), "cidr", f"block {cidr}", lendable=False, must_be_unused=True)
+            block = ipaddress.ip_network(props["cidr"], strict=False)
+            key, span = ("blocks", block.version, props["network"]), (int(block[0]), int(block[-1]))
+            yield Claim(key, "cidr", f"block {block}", lendable=False, must_be_unused=True, span=span)
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [subnets_of(props["network"])]

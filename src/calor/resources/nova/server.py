@@ -53,6 +53,10 @@ class Server(ResourceType):
 
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
         # Only here is the format known, since a deployment may imply it.
+        if props.get("admin_user") and props.get("user_data_format") == "RAW":
+            yield Invalid(
+                "warn-no-effect", "admin_user has no effect, since RAW user data is passed as it is", "admin_user"
+            )
         if props.get("user_data_format") == "SOFTWARE_CONFIG":
             yield from guests.transport_problems(props, _TRANSPORT, "POLL_SERVER_CFN or POLL_SERVER_HEAT")
 

@@ -46,6 +46,8 @@ class ServerGroup(ResourceType):
             yield Invalid("bad-value", "A server group needs a policy", "policies")
         elif rules and is_known([policies, rules]) and policies[0] != "anti-affinity":
             yield Invalid("bad-value", "Only the anti-affinity policy takes rules", "rules")
+        elif isinstance(policies, list) and len(policies) > 1:
+            yield Invalid("warn-no-effect", "Nova takes one policy, so only the first counts", "policies", 1)
 
     async def create(self, obj: Instance) -> Wait | None:
         name, policy = obj.props.get("name") or obj.name, obj.props["policies"][0]
