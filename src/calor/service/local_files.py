@@ -13,7 +13,7 @@ from calor.template.bundle import Document, locate, mentioned_files
 from calor.template.diagnostics import ANYWHERE, NOWHERE, Place, Problems, Source, did_you_mean
 from calor.template.limits import Limits
 from calor.template.loading import load
-from calor.template.registry import Registry
+from calor.template.registry import TEMPLATE_SUFFIXES, Registry
 from calor.template.values import Json
 
 _FETCH_TIMEOUT_S = 30
@@ -80,6 +80,9 @@ class Gatherer:
             return None
 
     def _follow_template(self, name: str, text: str) -> None:
+        # Parsing is a quarter of a large check. A backslash may be an escape that spells one of the others.
+        if not any(sign in text for sign in ("get_file", "\\", *TEMPLATE_SUFFIXES)):
+            return
         source = Source(name, text)
         for mentioned, at, is_template in mentioned_files(load(source, Problems(), self.limits), Place(source)):
             self._include(mentioned, at, is_template)
