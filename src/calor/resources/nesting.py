@@ -112,6 +112,12 @@ def resource_path(nested: Nested, path: Sequence[Value], at: Place) -> Value:
     return nested.attribute(name, rest, at) if rest else nested.reference(name)
 
 
+def incomplete(attribute: str) -> Invalid:
+    """The attribute exists, so as in Heat this spoils an output that reads it, and does not refuse the template."""
+    hint = "follow it with the name of a member's attribute"
+    return Invalid("incomplete-attribute", f"The attribute {attribute} has no value by itself", hint=hint)
+
+
 def member(
     name: str, type: str, at: Place, props: Value, metadata: Value = None, after: Sequence[str] = ()
 ) -> Definition:

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
-from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member, resource_path
+from calor.resources.nesting import (
+    Expansion,
+    Nested,
+    NestingType,
+    Request,
+    generated,
+    incomplete,
+    member,
+    resource_path,
+)
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Length, Range
 from calor.template.diagnostics import Invalid, Place
@@ -31,7 +40,7 @@ class Group(NestingType):
             return nested.select(data.get("removed", []), rest, at)
         if name == "attributes":
             if not rest:
-                raise Invalid("unknown-attribute", name, hint="follow it with the name of a member's attribute")
+                raise incomplete(name)
             return {each: nested.attribute(each, rest, at) for each in nested.names}
         return [nested.attribute(each, path, at) for each in nested.names]
 

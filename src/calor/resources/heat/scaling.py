@@ -9,7 +9,16 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
-from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member, resource_path
+from calor.resources.nesting import (
+    Expansion,
+    Nested,
+    NestingType,
+    Request,
+    generated,
+    incomplete,
+    member,
+    resource_path,
+)
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid, Place, one_of
@@ -183,7 +192,6 @@ class AutoScalingGroup(ScalingGroup):
             return nested.select(ids if name == "refs_map" else list(ids.values()), rest, at)
         if name in ("current_size", "show"):
             return len(names) if name == "current_size" else None
-        incomplete = "follow it with the name of a member's attribute"
-        raise Invalid(
-            "unknown-attribute", name, hint=incomplete if name in self.attributes else one_of(name, self.attributes)
-        )
+        if name in self.attributes:
+            raise incomplete(name)
+        raise Invalid("unknown-attribute", name, hint=one_of(name, self.attributes))
