@@ -46,8 +46,8 @@ class Body:
         try:
             self._validate(data)
         except fastjsonschema.JsonSchemaValueException as error:
-            name = error.name.removeprefix("data").lstrip(".")
-            complaint = error.message.removeprefix(error.name)
+            name = str(error.name).removeprefix("data").lstrip(".")
+            complaint = error.message.removeprefix(str(error.name))
             raise Fault(400, f'The field "{name}"{complaint}' if name else f"The body{complaint}") from None
         return data
 

@@ -13,7 +13,7 @@ from calor.api.inputs import read_creation, read_update
 from calor.model import Snapshot, Stack
 from calor.service.errors import Conflict, NoSuchThing
 from calor.service.exporting import export_stack, snapshot_data
-from calor.service.stacks import Proposal
+from calor.service.stacks import Proposal, Stacks
 from calor.service.views import timestamp
 from calor.store.queries import stack_by_name
 from calor.template.diagnostics import TemplateError
@@ -37,8 +37,11 @@ async def _creation(call: Call) -> Proposal:
 
 
 async def _update(call: Call, existing: bool) -> Proposal:
-    stack = await _root(call, "Updating")
-    return await call.stacks.propose(stack.name, await read_update(call, stack, existing), stack)
+    stack, stacks = await _root(call, "Updating"), call.stacks
+    if stack.project_id != call.caller.project_id:
+        # An admin sees every project's networks and images, but a name must mean what it does in the stack's.
+        stacks = Stacks(call.site, await call.orchestrator.access.cloud_for(stack))
+    return await stacks.propose(stack.name, await read_update(call, stack, existing), stack)
 
 
 def _sound(proposal: Proposal) -> Proposal:

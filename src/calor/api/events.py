@@ -18,7 +18,7 @@ def index(call: Call) -> Json:
     among["action"] += actions
     if name := call.path.get("resource_name"):
         among["name"] = [name]
-    stacks, page = family(call.store, top, depth), call.page(_SORT_KEYS, newest_first=False)
+    stacks, page = family(call.store, top, depth), call.page(_SORT_KEYS, newest_first=True)
     events = list_events(call.store, top, stacks, {key: values for key, values in among.items() if values}, page)
     if name and not events:
         raise NoSuchThing(f"No events found for resource {name}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from urllib.parse import quote
 
 from calor.api import wire
 from calor.api.call import Call
@@ -70,7 +69,7 @@ class _Preview:
             "resource_status_reason": record.reason if record else "",
             "creation_time": timestamp(record.created_at if record else None),
             "updated_time": timestamp(record.updated_at if record else None),
-            "resource_identity": {**stack, "path": f"/resources/{quote(name, safe='')}"},
+            "resource_identity": {**stack, "path": f"/resources/{name}"},
             "stack_identity": stack,
             "stack_name": stack["stack_name"],
             "required_by": self.required_by[change.address],

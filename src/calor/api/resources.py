@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
 
 from calor.api import wire
 from calor.api.call import Call, to_flag
 from calor.api.errors import Fault
-from calor.model import Record
+from calor.model import Record, State
 from calor.service.queries import Resource, find_record, find_resource, list_resources, resource_name
-from calor.template.values import Json, reveal
+from calor.template.values import Json, masked, reveal
 
 FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
 _READS_AT_ONCE = 16
@@ -40,43 +39,51 @@ def _matching(call: Call) -> list[Resource]:
     return list(filter(matches, list_resources(call.store, call.stack(deleted=True), depth or 0)))
 
 
-async def _details(call: Call, resource: Resource, also: Sequence[str] = ()) -> Json:
-    record, attributes = resource.record, dict.fromkeys(also)
-    if record:
-        found = call.site.catalog.get(record.implementation)
+async def _attributes(call: Call, resource: Resource, record: Record, also: list[str], state: State) -> Json:
+    async def read(names: list[str]) -> Json:
+        if not names:
+            return {}
+        return await call.orchestrator.attributes(call.stacks, resource.stack, record, names, state)
 
-        async def read(names: list[str]) -> Json:
-            return await call.orchestrator.attributes(call.stacks, resource.stack, record, names) if names else {}
-
-        # An object in the cloud is shown as its service shows it; anything else by its attributes.
-        whole = (await read(["show"])).get("show") if found and found.service else None
-        if isinstance(whole, dict):
-            attributes |= await read([name for name in also if name not in whole]) | whole
-        else:
-            names = found.attributes if found else await call.blocking(lambda: _output_names(call, record))
-            asked = list(dict.fromkeys([*(name for name in names if name != "show"), *also]))
-            attributes |= dict.fromkeys(asked) | await read(asked)
-    description = record.description if record else ""
-    return wire.resource_summary(call, resource) | {"description": description, "attributes": attributes}
+    if (found := call.site.catalog.get(record.implementation)) is None:
+        # A template's attributes are its stack's outputs.
+        nested = state.stacks.get(record.physical_id or "")
+        outputs = {name: masked(each["value"]) for name, each in nested.outputs.items()} if nested else {}
+        return outputs | await read([name for name in also if name not in outputs])
+    # An object in the cloud is shown as its service shows it; anything else by its attributes.
+    whole = (await read(["show"]))["show"] if found.service else None
+    if isinstance(whole, dict):
+        return whole | await read([name for name in also if name not in whole])
+    return await read([*(name for name in found.attributes if name != "show"), *also])
 
 
-def _output_names(call: Call, record: Record) -> list[str]:
-    nested = call.store.get(call.store.stacks, record.physical_id) if record.is_nested else None
-    return list(nested.outputs) if nested else []
+async def _detailed(call: Call, found: list[Resource], also: list[str]) -> list[Json]:
+    if not found:
+        return []
+    # An attribute may be computed from other resources, so this is the one read that needs the whole stack.
+    state = await call.blocking(lambda: call.store.load(found[0].stack.root_id))
+
+    async def details(resource: Resource) -> Json:
+        record = resource.record
+        attributes = await _attributes(call, resource, record, also, state) if record else dict.fromkeys(also)
+        description = record.description if record else ""
+        return wire.resource_summary(call, resource) | {"description": description, "attributes": attributes}
+
+    shown: list[Json] = []
+    for start in range(0, len(found), _READS_AT_ONCE):
+        shown += await asyncio.gather(*map(details, found[start : start + _READS_AT_ONCE]))
+    return shown
 
 
 async def index(call: Call) -> Json:
-    if not call.flag("with_detail"):
-        return {"resources": await call.blocking(lambda: [wire.resource_summary(call, r) for r in _matching(call)])}
-    found, shown = await call.blocking(lambda: _matching(call)), []
-    for start in range(0, len(found), _READS_AT_ONCE):
-        shown += await asyncio.gather(*(_details(call, each) for each in found[start : start + _READS_AT_ONCE]))
-    return {"resources": shown}
+    if call.flag("with_detail"):
+        return {"resources": await _detailed(call, await call.blocking(lambda: _matching(call)), [])}
+    return {"resources": await call.blocking(lambda: [wire.resource_summary(call, each) for each in _matching(call)])}
 
 
 async def show(call: Call) -> Json:
     resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
-    return {"resource": await _details(call, resource, call.values("with_attr"))}
+    return {"resource": (await _detailed(call, [resource], call.values("with_attr")))[0]}
 
 
 async def metadata(call: Call) -> Json:

@@ -135,7 +135,8 @@ def template(call: Call) -> Json:
 
 def environment(call: Call) -> Json:
     stack = call.stack(deleted=True)
-    return Sources.of(call.site, stack).environment(stack)
+    # Every value is encrypted, so none is singled out.
+    return Sources.of(call.site, stack).environment(stack) | {"encrypted_param_names": []}
 
 
 def files(call: Call) -> Json:

@@ -146,7 +146,7 @@ def export_stack(site: Site, top: Stack) -> Json:
 
     def of_stack(stack: Stack) -> Json:
         # The files are the root's, and a group of 1,000 members need not repeat them.
-        files = {} if stack is top else {"files": {}}
+        files: Json = {} if stack is top else {"files": {}}
         resources = {record.name: of_resource(record) for record in records[stack.id]}
         return sources.description(stack) | files | {"resources": resources}
 

@@ -20,7 +20,11 @@ CONFIG, DEPLOYMENT = "config", "deployment"
 
 def _config(item: Software | Record) -> Json:
     id, document = (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.data["config"])
-    return {**reveal(document), "id": id, "creation_time": timestamp(item.created_at)}
+    config: Json = reveal(document)
+    for each in config.get("inputs") or ():
+        if each.get("replace_on_change") is False:
+            del each["replace_on_change"]  # Heat shows it only where it is set.
+    return config | {"id": id, "creation_time": timestamp(item.created_at)}
 
 
 def _deployment(item: Software | Record) -> Json:
@@ -136,7 +140,8 @@ class Library:
 
     def create_deployment(self, given: Json) -> Json:
         Library(self.site, self.project_id).config(given["config_id"])
-        document = {key: given.get(key) for key in ("input_values", "action", "status", "status_reason")}
+        document = {key: given.get(key) for key in ("action", "status", "status_reason")}
+        document["input_values"] = given.get("input_values") or {}
         row = self._add(DEPLOYMENT, {**document, "output_values": None}, given["server_id"], given["config_id"])
         return _deployment(row)
 

@@ -60,7 +60,8 @@ def _refuses(error: Diagnostic, program: Program) -> bool:
     source, path = error.at.source, error.at.path
     if any(template and template.at.source is source for template in program.templates.values()):
         # Of a nested template, only what makes it a type is read.
-        return not path or str(path[0]).lower() not in ("resources", "outputs", "conditions")
+        is_inside = bool(path) and str(path[0]).lower() in ("resources", "outputs", "conditions")
+        return not is_inside and error.code != "bad-default"
     if source.name in program.templates:
         return True
     is_resource = bool(path) and str(path[0]).lower() == "resources"

@@ -53,7 +53,8 @@ def _paged(
     """`keys` give a total order, and `marked` finds the marker's row."""
     if page.marker:
         with store.transaction() as connection:
-            last = connection.execute(select(*keys).where(*marked)).first()
+            # Events have no index by id, but a client that polls gives one of the newest.
+            last = connection.execute(select(*keys).where(*marked).order_by(keys[-1].desc()).limit(1)).first()
         if last:
             position, bound = tuple_(*keys), tuple_(*map(literal, last))
             query = query.where(position < bound if page.descending else position > bound)
