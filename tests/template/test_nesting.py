@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from tests.template.support import codes, echo, giving, holding, param
+from calor.service.local_files import Gatherer
+from tests.template.support import LIMITS, codes, echo, giving, holding, param
 from tests.world import attr, hot, ref, resource
 
 LIST = "comma_delimited_list"
@@ -59,6 +62,17 @@ def test_parameter_defaults_reach_nested_templates_and_files_are_found_from_the_
     template = giving({"it": resource("lib/outer.yaml")}, it=attr("it", "both"))
     stack = world.up(template, files=files, environments=[{"parameter_defaults": {"p": "far"}}])
     assert stack.outputs() == {"it": ["far", "text\n"]}
+
+
+def test_a_template_that_get_file_names_brings_its_own_files(tmp_path):
+    (tmp_path / "main.yaml").write_text(json.dumps(giving(it={"get_file": "inner"})))
+    (tmp_path / "inner").write_text(json.dumps(giving(it={"get_file": "script"})))
+    (tmp_path / "script").write_text("# heat_template_version\nget_file: nothing")
+    gatherer = Gatherer(LIMITS)
+
+    gatherer.template(str(tmp_path / "main.yaml"))
+
+    assert (list(gatherer.files), list(gatherer.problems)) == ([f"{tmp_path}/inner", f"{tmp_path}/script"], [])
 
 
 def test_a_parent_reads_outputs_inner_resources_and_the_id_that_its_child_chooses(world):

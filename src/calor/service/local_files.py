@@ -15,6 +15,7 @@ from calor.template.limits import Limits
 from calor.template.loading import load
 from calor.template.registry import TEMPLATE_SUFFIXES, Registry
 from calor.template.values import Json
+from calor.template.versions import VERSION_KEYS
 
 _FETCH_TIMEOUT_S = 30
 
@@ -87,13 +88,20 @@ class Gatherer:
         for mentioned, at, is_template in mentioned_files(load(source, Problems(), self.limits), Place(source)):
             self._include(mentioned, at, is_template)
 
+    def _is_template(self, text: str) -> bool:
+        keys = [key for key in VERSION_KEYS if key in text]
+        return bool(keys and (load(Source("", text), Problems(), self.limits) or {}).keys() & keys)
+
     def _include(self, mentioned: str, at: Place, is_template: bool) -> None:
         name = locate(mentioned, at.source.name)
         if name in self._followed or (name in self.files and not is_template):
             return
         if not is_template:
             if (data := self._bytes(name, at)) is not None:
-                self.files[name] = _as_data(data)
+                self.files[name] = text = _as_data(data)
+                if self._is_template(text):  # Such as one for OS::Heat::Stack, which needs its own files too.
+                    self._followed.add(name)
+                    self._follow_template(name, text)
             else:
                 self._unreadable |= {mentioned, name}
         elif "://" in name or os.path.exists(name) or at.path[:1] == ("resource_registry",):
