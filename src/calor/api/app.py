@@ -23,8 +23,11 @@ from calor.api import openapi
 from calor.api.access import authorize
 from calor.api.bodies import read_limited
 from calor.api.call import Call, Service, reply
+from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
-from calor.api.routes import PREFIX, ROUTES, Route
+from calor.api.guests_gate import GuestGate
+from calor.api.routes import ALL_ROUTES, Route
+from calor.service.guests import Guests
 from calor.template.values import Value
 
 if TYPE_CHECKING:
@@ -144,14 +147,15 @@ def create_app(
 
     routes = [
         *(
-            routing.Route(PREFIX + each.path, endpoint(each), methods=[each.method], name=each.summary)
-            for each in ROUTES
+            routing.Route(each.prefix + each.path, endpoint(each), methods=[each.method], name=each.summary)
+            for each in ALL_ROUTES
         ),
         *(routing.Route(path, dispatcher.versions) for path in ("/", "/versions", "/v1", "/v1/")),
         routing.Route("/openapi.json", dispatcher.openapi),
         *extra_routes,
     ]
     handlers = {HTTPException: dispatcher.unrouted}
-    app = Starlette(routes=routes, middleware=[Middleware(_RequestIds)], exception_handlers=handlers)
+    gate = Middleware(GuestGate, Guests(orchestrator.site, orchestrator), Users(service, identity), max_body_bytes)
+    app = Starlette(routes=routes, middleware=[Middleware(_RequestIds), gate], exception_handlers=handlers)
     app.router.redirect_slashes = False
     return app

@@ -4,7 +4,7 @@ import re
 from http import HTTPStatus
 
 from calor import __version__
-from calor.api.routes import PREFIX, ROUTES, Route
+from calor.api.routes import ALL_ROUTES, Route
 from calor.template.values import Json
 
 _TEXT = {"type": "string"}
@@ -51,8 +51,8 @@ def _operation(route: Route, path: str) -> Json:
 
 def document(base_url: str) -> Json:
     paths: Json = {}
-    for route in ROUTES:
-        path = PREFIX + route.path.replace(":path}", "}")
+    for route in ALL_ROUTES:
+        path = route.prefix + route.path.replace(":path}", "}")
         paths.setdefault(path, {})[route.method.lower()] = _operation(route, path)
     return {
         "openapi": "3.1.0",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 
-from calor.api import about, bodies, changes, events, resources, software, stacks
+from calor.api import about, bodies, changes, events, native, resources, software, stacks
 from calor.api.access import Role
 from calor.api.bodies import Body
 from calor.api.call import Call
@@ -28,6 +28,7 @@ class Route:
     _: KW_ONLY
     status: int = 200
     query: Mapping[str, str] = field(default_factory=dict)  # name: JSON type
+    prefix: str = PREFIX
 
 
 def _typed(kind: str, *names: str) -> dict[str, str]:
@@ -54,7 +55,7 @@ SNAPSHOT = STACK + "/snapshots/{snapshot_id}"
 CONFIG, DEPLOYMENT = "/software_configs/{config_id}", "/software_deployments/{deployment_id}"
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_FOUND_PARTS = [("GET", part) for part in ("resources", "events", "template", "environment", "files", "outputs")]
+_FOUND_PARTS = [("GET", part) for part in ("resources", "events", "template", "environment", "files")]
 _FOUND_PARTS += [("POST", "actions")]
 
 # The first match wins.
@@ -131,4 +132,19 @@ ROUTES = (
     Route("GET", "/build_info", about.build_info, READER, "Show the build"),
     Route("GET", "/services", about.services, ADMIN, "List the engines"),
 )
+
+# calor's own, for its command line.
+_native = partial(Route, prefix="/calor" + PREFIX)
+NATIVE_ROUTES = (
+    _native("POST", "/check", native.check, MEMBER, "Check a template", native.CHECK),
+    _native("POST", "/plans", native.plan, MEMBER, "Plan a stack's creation, update or deletion", native.PLAN),
+    _native("POST", "/changes", native.change, MEMBER, "Begin a change, bound to its plan", native.CHANGE),
+    _native("GET", "/stacks", native.index, READER, "Summarize the project's stacks"),
+    _native("GET", NAMED, native.show, READER, "Show a stack with its resources"),
+    _native("GET", NAMED + "/outputs", native.outputs, READER, "Show a stack's outputs"),
+    _native("GET", NAMED + "/events", native.events, READER, "Show a stack's history"),
+    _native("GET", STACK + "/progress", native.progress, READER, "Follow a change",
+            query=_typed("string", "marker", "operation")),
+)
+ALL_ROUTES = (*ROUTES, *NATIVE_ROUTES)
 # fmt: on

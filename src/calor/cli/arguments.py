@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from calor import __version__
+from calor.cli.listening import add_listening, listening_mistake
 from calor.cli.server_arguments import add_server_commands
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to the time of `--help`.
@@ -87,6 +88,8 @@ def build_parser() -> argparse.ArgumentParser:
         _add_settings(each)
     for each in (up, command("down", "delete a stack and all that it made")):
         each.add_argument("-y", "--yes", action="store_true", help="do not ask before changes that are not harmless")
+        add_listening(each)
+    add_listening(plan)
     command("list", "list the stacks", of_stack=False)
     command("show", "show a stack's status, parameters and resources")
     outputs = command("outputs", "show a stack's outputs, secret ones too")
@@ -101,11 +104,22 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     add, unset = parser.add_argument, argparse.SUPPRESS
     add("--os-cloud", metavar="CLOUD", default=unset, help="a cloud in clouds.yaml (or set OS_CLOUD)")
     add("--sandbox", action="store_true", default=unset, help="use the built-in imitation cloud")
+    add("--remote", action="store_true", default=unset, help="use the calor server in the cloud's catalogue")
+    add("--server", metavar="URL", default=unset, help="use the calor server at this URL")
     add("-f", "--format", choices=("text", "json"), default=unset, help="json prints one document")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    args = build_parser().parse_args(argv, argparse.Namespace(os_cloud=None, sandbox=False, format="text"))
+    defaults = argparse.Namespace(os_cloud=None, sandbox=False, remote=False, server=None, format="text")
+    args = build_parser().parse_args(argv, defaults)
+    if args.server is not None and not args.server.startswith(("http://", "https://")):
+        raise UsageError("--server takes a URL that begins with http:// or https://")
+    if (args.server or args.remote) and args.command in ("serve", "admin"):
+        raise UsageError(f"`calor {args.command}` works on this machine; it takes neither --server nor --remote")
+    if (args.server or args.remote) and args.sandbox:
+        raise UsageError("--sandbox is local; reach a server's sandbox through the clouds.yaml that it wrote")
+    if mistake := listening_mistake(args):
+        raise UsageError(mistake)
     if args.sandbox and args.os_cloud:
         raise UsageError("--sandbox and --os-cloud name different clouds; give one of them")
     if args.os_cloud == "":

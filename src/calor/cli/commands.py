@@ -10,6 +10,7 @@ from calor.cli import stack_view
 from calor.cli.diagnostics_view import diagnostic_lines, in_order, tally
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
+from calor.cli.listening import fetch, listener_for
 from calor.cli.plan_view import plan_lines
 from calor.cli.progress import Quiet, watching
 from calor.cli.signals import on_signal
@@ -24,9 +25,13 @@ from calor.template.values import Json
 
 
 def open_backend(args: Namespace) -> closing[Backend]:
+    if args.server or args.remote:
+        from calor.service.remote import RemoteBackend
+
+        return closing(RemoteBackend(args.os_cloud, args.server))
     from calor.service.local import LocalBackend, state_folder
 
-    return closing(LocalBackend(state_folder(), args.os_cloud, args.sandbox))
+    return closing(LocalBackend(state_folder(), args.os_cloud, args.sandbox, listener_for(args), fetch))
 
 
 def _review(inputs: Inputs, found: Sequence[Json], terminal: Terminal) -> list[Json]:
@@ -48,7 +53,7 @@ def _inputs(args: Namespace, terminal: Terminal) -> Inputs:
 
 def check(args: Namespace, terminal: Terminal) -> None:
     inputs = _inputs(args, terminal)
-    is_online = not args.offline and (args.sandbox or is_configured(args.os_cloud))
+    is_online = not args.offline and bool(args.sandbox or args.server or args.remote or is_configured(args.os_cloud))
     if is_online:
         with open_backend(args) as backend:
             found = backend.check(inputs.bundle())

@@ -145,6 +145,8 @@ class Tree:
         return [Styled(lead, "dim"), mark, f" {padded(node.name, indent - width(lead))}  ", text, Styled(inside, "dim")]
 
     def _awaited(self, node: _Node) -> str:
+        if node.detail and not self.is_over:
+            return f"waits for {node.detail}"
         siblings = node.parent.children if node.parent else {}
         names = node.change["after"] if node.change and not self.is_over else ()
         unfinished = [name for name in dict.fromkeys(names) if name in siblings and siblings[name].phase < Phase.DONE]

@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+from calor.sandbox import ec2, registry
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS, ROLE_IDS, USERS, with_implied
 from calor.sandbox.store import Json
 from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, matching, pick, public, text
@@ -22,6 +23,7 @@ _PROJECT_NAMES = {id_: name for name, id_ in PROJECT_IDS.items()}
 _MICROSECONDS = ".000000Z"
 
 routes = Routes()
+registry.add_routes(routes)
 
 
 def serve(call: Call, segments: list[str]) -> Answer:
@@ -163,10 +165,19 @@ def log_in(call: Call) -> Answer:
         if token["sources"]:
             raise ApiError(401, "Application credentials cannot request a scope.")
         token |= _scope(call, token["user_id"], scope)
+    return _issue(call, token)
+
+
+def _issue(call: Call, fields: Json) -> Answer:
+    world = call.world
+    token = {"sources": {}, "issued": world.time, "_expires": world.time + DAY_S, **fields}
     token |= {"id": f"sandbox-{world.hex_id()}", "audit_id": world.hex_id()[:22]}
     call.store.put("tokens", token)
     world.later(forget, "tokens", token["id"], after_s=DAY_S)
     return Answer(201, _token_view(call, token), {"x-subject-token": token["id"]})
+
+
+ec2.add_routes(routes, _issue)
 
 
 def _catalogue(world: World, project_id: str) -> list[Json]:
@@ -283,7 +294,7 @@ def create_trust(call: Call) -> Answer:
         raise _missing("user", body["trustee_user_id"])
     if body.get("project_id") != call.project_id or not body.get("roles"):
         raise ApiError(403, "A trust needs the trustor's project and at least one role.")
-    trust = pick(body, "trustor_user_id", "trustee_user_id", "impersonation", "project_id")
+    trust = public(body)  # Keystone keeps fields that it does not know.
     trust |= {"remaining_uses": None, "redelegation_count": 0, **_grant(call, body, body["roles"], 404)}
     return Answer(201, {"trust": public(call.store.put("trusts", trust))})
 

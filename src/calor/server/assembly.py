@@ -72,7 +72,14 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
 
         allowed = [*map(ip_network, config.fetch.allowed_networks), *(LOOPBACK if sandbox else ())]
         fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)
-        site = Site(store, installed(), limits=config.limits, guest_urls=GuestUrls(base_url), fetch=fetcher.text)
+        site = Site(
+            store,
+            installed(),
+            limits=config.limits,
+            guest_urls=GuestUrls(base_url),
+            is_unattended=config.server.answer_for_guests,
+            fetch=fetcher.text,
+        )
         identity = Identity(account, site.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url)
         metrics = Metrics(lambda: orchestrator.busy)
         trusts, sinks = Trusts(site, identity), Sinks(Fetcher(allowed, timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook)

@@ -30,6 +30,7 @@ class Server:
     hidden_tags: tuple[str, ...] = ("hidden", "data-processing-cluster")
     purge_after_days: float = 0.0
     metrics: bool = True
+    answer_for_guests: bool = False
     log_level: str = "info"
 
 
@@ -166,6 +167,8 @@ def _missing(config: Config, sandbox: bool) -> Iterator[str]:
         yield "server.tls_key needs server.tls_cert"
     if server.host in ("", "0.0.0.0", "::") and not server.public_url:
         yield "server.public_url is needed when server.host is every address, since guests must be told one"
+    if config.server.answer_for_guests and not sandbox:
+        yield "--answer-for-guests needs --sandbox; on a real cloud, guests answer for themselves"
     if sandbox:
         if replace(keystone, token_cache_s=Keystone.token_cache_s) != Keystone():
             yield "--sandbox has its own Keystone; remove the keystone settings, or --sandbox"

@@ -5,7 +5,6 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import Callable
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
 
 from calor.api.fetching import Fetcher
 from calor.model import Event
@@ -65,9 +64,8 @@ class Sinks:
                 except Refused as error:
                     self._count("failed")
                     if not has_failed:
-                        # A webhook's path is often its secret.
-                        fields = {"stack_id": event.root_id, "host": urlsplit(target).hostname, "cause": str(error)}
-                        log.warning("event not delivered", extra=fields)
+                        # Not the target, since a webhook's URL is often its secret.
+                        log.warning("event not delivered", extra={"stack_id": event.root_id, "cause": str(error)})
                     has_failed = True
         finally:
             del queues[target]

@@ -15,7 +15,7 @@ from calor.engine.control import Control, Halt
 from calor.engine.drive import Groundwork, drive
 from calor.engine.intents import sweep
 from calor.engine.site import Site
-from calor.model import Event, Stack
+from calor.model import Address, Event, Stack
 from calor.store.store import Overtaken
 from calor.template.values import Json
 
@@ -39,8 +39,13 @@ class _Reporter(Control):
     def __init__(self, drivers: Drivers, project_id: str) -> None:
         super().__init__()
         self._drivers, self._project_id = drivers, project_id
+        self.waits: dict[Address, str] = {}
+
+    def waiting(self, address: Address, why: str) -> None:
+        self.waits[address] = why
 
     def event(self, event: Event) -> None:
+        self.waits.pop(tuple(event.address.split("/")), None)
         if self._drivers.on_event:
             self._drivers.on_event(event, self.sinks, self._project_id)
 
@@ -54,7 +59,7 @@ class _Reporter(Control):
 class _Driver:
     is_due: bool = True
     groundwork: Groundwork | None = None
-    control: Control | None = None
+    control: _Reporter | None = None
     task: asyncio.Task[None] | None = None
 
 
@@ -69,6 +74,12 @@ class Drivers:
     @property
     def busy(self) -> int:
         return len(self._drivers)
+
+    def waits(self, root_id: str) -> dict[Address, str]:
+        """What each of a stack's steps is waiting for. Any thread may ask."""
+        driver = self._drivers.get(root_id)
+        control = driver and driver.control
+        return control.waits.copy() if control else {}
 
     async def start(self) -> None:
         for root_id in await self.site.runtime.blocking(self.site.store.unfinished):

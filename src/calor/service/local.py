@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 import platformdirs
 
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
 from calor.engine.control import Control, Halt
-from calor.engine.site import Site
+from calor.engine.site import GuestUrls, Site
 from calor.model import IN_PROGRESS, Address, Event, Stack, spelled
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
@@ -23,6 +24,7 @@ from calor.service import views
 from calor.service.backend import Progress
 from calor.service.checking import check_online
 from calor.service.errors import Conflict, NoSuchStack, Refused
+from calor.service.guests import Guests, LocalInboxes
 from calor.service.local_locks import Held, StackLock
 from calor.service.stacks import Proposal, Request, Stacks
 from calor.store.sealing import StoreError
@@ -45,13 +47,32 @@ def _label(cloud_name: str) -> str:
     return f"{cloud_name} (clouds.yaml)" if cloud_name == SANDBOX else cloud_name
 
 
+class Listener(Protocol):
+    """Where guests reach a command."""
+
+    url: str
+
+    def serving(self, guests: Guests) -> AbstractAsyncContextManager[None]: ...
+    def close(self) -> None: ...
+
+
 class LocalBackend:
     """A `Backend`. It opens the state, and logs in, only once a command needs it to."""
 
-    def __init__(self, folder: Path, cloud_name: str | None = None, sandbox: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        cloud_name: str | None = None,
+        sandbox: bool = False,
+        listener: Listener | None = None,
+        fetch: Callable[[str], Awaitable[str]] | None = None,
+    ) -> None:
         self._folder, self._cloud_name, self._is_sandbox = folder, cloud_name, sandbox
         self._chosen = SANDBOX if sandbox else cloud_name and _label(cloud_name)
         self._runtime, self._runner, self._opened = Runtime(), asyncio.Runner(), ExitStack()
+        self._listener, self._fetch = listener, fetch
+        if listener:
+            self._opened.callback(listener.close)
 
     def close(self) -> None:
         with self._runner:
@@ -85,7 +106,13 @@ class LocalBackend:
     def _service(self) -> Stacks:
         cloud = self._cloud
         label = SANDBOX if self._is_sandbox else _label(label_of(cloud))
-        return Stacks(Site(self._store, installed(), self._runtime), cloud, label)
+        urls = GuestUrls(self._listener.url, outlasts_operations=False) if self._listener else None
+        # Whoever listens on the sandbox means to play the guests' part.
+        is_unattended = self._is_sandbox and urls is None
+        site = Site(
+            self._store, installed(), self._runtime, guest_urls=urls, is_unattended=is_unattended, fetch=self._fetch
+        )
+        return Stacks(site, cloud, label)
 
     def check(self, bundle: Bundle) -> list[Json]:
         plan = self._runner.run(check_online(Program(bundle, Limits()), installed(), self._cloud))
@@ -110,17 +137,17 @@ class LocalBackend:
             raise self._missing(name, service.label)
         if request is None:
             assert stack
-            return _LocalChange(service, self._runner, run(service.propose_deletion(stack)))
+            return _LocalChange(service, self._runner, run(service.propose_deletion(stack)), self._listener)
         if stack and stack.state == "DELETE_IN_PROGRESS":
             if not is_locked and (holder := self._lock_of(stack).holder()) is not None:
                 raise Held(name, holder)
             raise Conflict(f"The deletion of stack {name} was interrupted. Run `calor down {name}` again to finish it.")
         proposal = run(service.propose(name, request, stack))
-        _check_cleared(request, proposal)
+        check_cleared(request, proposal)
         if stack is None and (others := self._roots(name=name)):
             message = f"There is a stack {name} in {_places(others)}; this is a new one, in {service.label}"
             proposal.plan.diagnostics.append(Diagnostic("other-cloud", message, severity="warning"))
-        return _LocalChange(service, self._runner, proposal)
+        return _LocalChange(service, self._runner, proposal, self._listener)
 
     def stacks(self) -> list[Json]:
         found = self._roots(cloud=self._chosen) if self._chosen else self._roots()
@@ -183,7 +210,7 @@ def _places(stacks: list[Stack], here: str | None = None) -> str:
     )
 
 
-def _check_cleared(request: Request, proposal: Proposal) -> None:
+def check_cleared(request: Request, proposal: Proposal) -> None:
     if template := proposal.setting.program.root:
         for name in request.cleared:
             if name not in template.parameters and name not in proposal.stack.parameters:
@@ -205,17 +232,24 @@ class _Relay(Control):
 class _LocalChange:
     """A `PendingChange`."""
 
-    def __init__(self, service: Stacks, runner: asyncio.Runner, proposal: Proposal) -> None:
+    def __init__(self, service: Stacks, runner: asyncio.Runner, proposal: Proposal, listener: Listener | None) -> None:
+        self._listener = listener
         self._service, self._runner, self._proposal, self._control = service, runner, proposal, _Relay()
         self.plan = {**proposal.to_json(), "cloud": service.label}
 
     def apply(self, progress: Progress) -> Json:
         self._control.progress = progress
         try:
-            stack = self._runner.run(self._service.apply(self._proposal, self._control))
+            stack = self._runner.run(self._apply())
         except Overtaken:
             raise Conflict(f"Another process has taken stack {self._proposal.stack.name} over.") from None
         return views.stack_details(self._service.site.store.load(stack.id))
+
+    async def _apply(self) -> Stack:
+        site = self._service.site
+        guests = Guests(site, LocalInboxes(site, self._control.mail.set))
+        async with self._listener.serving(guests) if self._listener else nullcontext():
+            return await self._service.apply(self._proposal, self._control)
 
     def cancel(self) -> None:
         self._runner.get_loop().call_soon_threadsafe(self._control.stop, Halt.CANCEL)

@@ -1,0 +1,173 @@
+"""calor's own routes, which give its command line the JSON that it gets from a local state."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from calor.api.bodies import Body
+from calor.api.call import Call
+from calor.engine.operations import beyond, bound_of
+from calor.model import IN_PROGRESS, Event, Stack, spelled
+from calor.service import views
+from calor.service.checking import check_online
+from calor.service.errors import Conflict, NoSuchStack
+from calor.service.local import check_cleared
+from calor.service.stacks import Proposal, Request
+from calor.store import tables
+from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
+from calor.template.bundle import Bundle, Document, Program
+from calor.template.diagnostics import TemplateError, did_you_mean
+from calor.template.values import Json
+
+
+def _object(required: Json, **optional: Json) -> Json:
+    return {"type": "object", "required": list(required), "properties": required | optional}
+
+
+def _or_null(schema: Json) -> Json:
+    return {**schema, "type": [schema["type"], "null"]}
+
+
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_DOCUMENT = _object({"name": _TEXT, "content": {"type": ["string", "object"]}})
+_VALUES = {"if": _object({"kind": {"const": "values"}}), "then": _object({"content": {"type": "object"}})}
+_LAYER = _object(_DOCUMENT["properties"], kind={"enum": ["document", "values"]}) | _VALUES
+_SOURCES = {"files": {"type": "object", "additionalProperties": _TEXT}, "layers": {"type": "array", "items": _LAYER}}
+_REQUEST = _object(
+    {},
+    template=_or_null(_DOCUMENT),
+    files=_or_null(_SOURCES["files"]),
+    layers=_SOURCES["layers"],
+    existing={"type": "boolean"},
+    cleared=_TEXTS,
+    tags={"type": ["array", "null"], "items": {"type": "string", "pattern": "^[^,]{1,80}$"}},
+    timeout_mins={"type": ["integer", "null"], "minimum": 1, "maximum": 10**7},
+    rollback={"type": ["boolean", "null"]},
+)
+_REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
+_BOUND = _object({"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS})
+_WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
+
+CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
+PLAN = Body(_object(_WISH))
+CHANGE = Body(_object({**_WISH, "approval": _object({"after": _or_null(_TEXT), "bound": _BOUND})}))
+
+
+def _template(given: Json) -> Document:
+    return Document(given["name"], given["content"])
+
+
+def _layers(given: Json) -> tuple[Document, ...]:
+    return tuple(
+        Document(each["name"], each["content"], each.get("kind", "document")) for each in given.get("layers", ())
+    )
+
+
+def _request(given: Json) -> Request:
+    settings = {key: given[key] for key in ("existing", "cleared", "tags", "timeout_mins", "rollback") if key in given}
+    template = _template(given["template"]) if given.get("template") else None
+    return Request(template, given.get("files"), _layers(given), **settings)
+
+
+def _roots(call: Call) -> list[Stack]:
+    return list_stacks(call.store, StackFilter(call.caller.project_id), Page())
+
+
+def _missing(call: Call, name: str) -> NoSuchStack:
+    hint = did_you_mean(name, [each.name for each in _roots(call)], "see `calor list`.")
+    return NoSuchStack(f"There is no stack {name[:300]}; {hint}")
+
+
+def _named(call: Call) -> Stack:
+    name, project_id = call.path["stack_name"], call.caller.project_id
+    found = stack_by_name(call.store, project_id, name)
+    found = stack_by_id(call.store, project_id, found.id if found else name)
+    if found is None or found.parent_id or found.deleted_at:
+        raise _missing(call, name)
+    return found
+
+
+async def _propose(call: Call) -> Proposal:
+    name, given = call.body["name"], call.body["request"]
+    stack = await call.stacks.find(name)
+    if stack is None and (given is None or given.get("existing")):
+        raise await call.blocking(lambda: _missing(call, name))
+    if stack and given is None:
+        return await call.stacks.propose_deletion(stack)
+    request = _request(given)
+    proposal = await call.stacks.propose(name, request, stack)
+    check_cleared(request, proposal)
+    return proposal
+
+
+async def check(call: Call) -> Json:
+    bundle = Bundle(_template(call.body["template"]), call.body.get("files", {}), _layers(call.body))
+    program = await call.blocking(lambda: Program(bundle, call.site.limits))
+    found = await check_online(program, call.site.catalog, call.caller.cloud)
+    return {"diagnostics": [each.to_json() for each in found.diagnostics]}
+
+
+async def plan(call: Call) -> Json:
+    proposal = await _propose(call)
+    approval = {"after": proposal.stack.operation_id, "bound": bound_of(proposal.plan)}
+    return {"plan": await call.blocking(proposal.to_json), "approval": approval}
+
+
+async def change(call: Call) -> Json:
+    """Plans afresh, and goes ahead only within the plan that the user approved."""
+    proposal, approval = await _propose(call), call.body["approval"]
+    stack = proposal.stack
+    if proposal.plan.errors:
+        raise TemplateError(proposal.plan.diagnostics)
+    if stack.operation_id != approval["after"]:
+        raise Conflict(f"Stack {stack.name} was changed by someone else after the plan was made. Plan again.")
+    if excess := beyond(proposal.plan, approval["bound"]):
+        raise Conflict(f"Stack {stack.name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
+    c = tables.events.c
+    newest = select(tables.events).filter_by(root_id=stack.id).order_by(c.sequence.desc()).limit(1)
+    before = await call.blocking(lambda: call.store.find(call.store.events, newest))
+    await call.orchestrator.submit(call.stacks, proposal, {"bound": approval["bound"]})
+    return {"stack_id": stack.id, "operation_id": stack.operation_id, "marker": before[0].id if before else ""}
+
+
+def _events_after(call: Call, root_id: str, marker: str) -> list[Event]:
+    c, query = tables.events.c, select(tables.events).filter_by(root_id=root_id)
+    if marker:
+        seen = select(c.sequence).filter_by(root_id=root_id, id=marker).order_by(c.sequence.desc()).limit(1)
+        query = query.where(c.sequence > seen.correlate(None).scalar_subquery())
+    return call.store.find(call.store.events, query.order_by(c.sequence))
+
+
+def progress(call: Call) -> Json:
+    """`stack` is null until the work is over. It is read before the events, so that none of them is missed."""
+    store, root = call.store, call.stack(deleted=True, whole=False)
+    operation = store.get(store.operations, root.operation_id)
+    if root.parent_id or operation is None:
+        raise _missing(call, root.name)
+    marker, waits = call.query.get("marker", ""), call.orchestrator.drivers.waits(root.id)
+    events = _events_after(call, root.id, marker)
+    is_sequel = operation.action == "ROLLBACK" or operation.options.get("cancelled")
+    return {
+        "events": [views.event_summary(event) for event in events],
+        "marker": events[-1].id if events else marker,
+        "waiting": {spelled(address): why for address, why in waits.items()},
+        "overtaken": operation.id != call.query.get("operation", operation.id) and not is_sequel,
+        "stack": None if root.status == IN_PROGRESS else views.stack_details(store.load(root.id)),
+    }
+
+
+def index(call: Call) -> Json:
+    return {"stacks": [views.stack_summary(stack) for stack in _roots(call)]}
+
+
+def show(call: Call) -> Json:
+    return {"stack": views.stack_details(call.store.load(_named(call).id))}
+
+
+def outputs(call: Call) -> Json:
+    return {"outputs": views.outputs(_named(call))}
+
+
+def events(call: Call) -> Json:
+    return {"events": [views.event_summary(event) for event in call.store.events_of(_named(call).id)]}

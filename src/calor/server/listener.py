@@ -1,0 +1,59 @@
+"""`--listen`: serving guests for as long as one command runs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator, Iterator
+
+import uvicorn
+
+from calor.api.guests_gate import GuestGate
+from calor.service.guests import Guests
+
+_FINISH_REQUESTS_S = 2
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Ctrl-C is the command's own business.
+
+
+class HttpListener:
+    """It takes its port at once, so that a port in use is told before anything is made."""
+
+    def __init__(self, host: str, port: int, public_url: str | None) -> None:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family, backlog=2048)
+        except OSError as error:
+            raise OSError(f"Cannot listen on {host} port {port}: {str(error.strerror).partition(' (')[0]}") from None
+        spelled = f"[{host}]" if ":" in host else host
+        self.url = public_url.rstrip("/") if public_url else f"http://{spelled}:{self._socket.getsockname()[1]}"
+
+    def close(self) -> None:
+        self._socket.close()
+
+    @contextlib.asynccontextmanager
+    async def serving(self, guests: Guests) -> AsyncIterator[None]:
+        settings = uvicorn.Config(
+            GuestGate(None, guests),
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="critical",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_FINISH_REQUESTS_S,
+        )
+        server = _Uvicorn(settings)
+        task = asyncio.create_task(server.serve([self._socket]))
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            await task

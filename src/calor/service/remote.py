@@ -1,0 +1,151 @@
+"""calor with a server: the state and the work are the server's, and the command only watches."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from calor.cloud.client import Cloud
+from calor.cloud.configured import configured_cloud, label_of
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.login import Login, Session
+from calor.runtime import Runtime
+from calor.service.backend import Progress
+from calor.service.errors import Conflict, NoSuchStack, Refused
+from calor.template.bundle import Bundle
+from calor.template.values import Json
+
+if TYPE_CHECKING:
+    from calor.service.stacks import Request
+
+_POLL_S = (0.05, 0.5)
+
+
+@dataclass(frozen=True)
+class _WithServer:
+    """Adds the server's own routes to a login's endpoints, as the service `calor`."""
+
+    login: Login
+    url: str | None
+
+    async def open(self) -> Session:
+        session = await self.login.open()
+        url = self.url or session.endpoints.get("orchestration")
+        if not url:
+            raise Unavailable("The catalogue has no orchestration service; name a calor server with --server URL.")
+        root = re.sub(r"/v1(/[^/]+)?$", "", url.rstrip("/"))
+        endpoints = {"calor": f"{root}/calor/v1/{session.project_id}", "heat": f"{root}/v1/{session.project_id}"}
+        return replace(session, endpoints=endpoints)
+
+
+class RemoteBackend:
+    """A `Backend`. Without a `url`, the server is the catalogue's orchestration service."""
+
+    def __init__(self, cloud_name: str | None, url: str | None) -> None:
+        own = configured_cloud(cloud_name, Runtime())
+        self._cloud, self._runner = Cloud(_WithServer(own.login, url), own.transport, own.runtime), asyncio.Runner()
+        self.label = label_of(own)
+
+    def close(self) -> None:
+        with self._runner:
+            self._runner.run(self._cloud.close())
+
+    def ask(
+        self, path: str, body: Json | None = None, query: Mapping[str, str] | None = None, service: str = "calor"
+    ) -> Json:
+        try:
+            reply = self._runner.run(self._cloud.call(service, "POST" if body else "GET", path, body, query=query))
+        except CloudError as error:
+            if error.kind in ("NotFound", "EntityNotFound"):
+                raise NoSuchStack(error.message) from None
+            if error.status == 409:
+                raise Conflict(error.message) from None
+            if error.status in (400, 403):
+                raise Refused(error.message) from None
+            if error.status not in (300, 404, 405):
+                raise
+            reply = None
+        if service == "calor" and (not isinstance(reply, dict) or "versions" in reply):
+            url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
+            raise Unavailable(f"The service at {url} is not a calor server.")
+        return dict(reply or {})
+
+    def check(self, bundle: Bundle) -> list[Json]:
+        return list(self.ask("/check", bundle.to_json())["diagnostics"])
+
+    def plan(self, name: str, request: Request) -> Json:
+        return _RemoteChange(self, name, request).plan
+
+    @contextmanager
+    def change(self, name: str, request: Request | None) -> Iterator[_RemoteChange]:
+        yield _RemoteChange(self, name, request)
+
+    def stacks(self) -> list[Json]:
+        return [self._placed(stack) for stack in self.ask("/stacks")["stacks"]]
+
+    def show(self, name: str) -> Json:
+        return self._placed(self.ask(_path(name))["stack"])
+
+    def outputs(self, name: str) -> Json:
+        return dict(self.ask(f"{_path(name)}/outputs")["outputs"])
+
+    def events(self, name: str) -> list[Json]:
+        return list(self.ask(f"{_path(name)}/events")["events"])
+
+    def _placed(self, stack: Json) -> Json:
+        # A server resumes its own work, so nothing stays interrupted.
+        return {**stack, "cloud": self.label, "interrupted": False, "holder": None}
+
+
+def _path(name: str) -> str:
+    if not re.fullmatch(r"\w[^/]*", name):
+        raise NoSuchStack(f"There is no stack {name}; see `calor list`.")
+    return f"/stacks/{quote(name, safe='')}"
+
+
+class _RemoteChange:
+    """A `PendingChange`."""
+
+    def __init__(self, backend: RemoteBackend, name: str, request: Request | None) -> None:
+        self._backend, self._name, self._is_cancelled = backend, name, False
+        self._wish = {"name": name, "request": asdict(request) if request else None}
+        planned = backend.ask("/plans", self._wish)
+        self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
+
+    def apply(self, progress: Progress) -> Json:
+        begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval})
+        path = f"{_path(self._name)}/{begun['stack_id']}"
+        marker, began, waiting = begun["marker"], time.monotonic(), dict[str, str]()
+        # The first event only records the request.
+        to_skip = 1
+        while True:
+            news = self._backend.ask(f"{path}/progress", query={"marker": marker, "operation": begun["operation_id"]})
+            if news["overtaken"]:
+                raise Conflict(f"A newer request has taken stack {self._name} over.")
+            for event in news["events"][to_skip:]:
+                progress.event(event)
+            for address, why in news["waiting"].items() - waiting.items():
+                progress.waiting(address, why)
+            if news["stack"]:
+                return {**news["stack"], "cloud": self._backend.label}
+            marker, waiting, to_skip = news["marker"], news["waiting"], 0
+            if self._is_cancelled:
+                self._is_cancelled = False
+                self._stop(path)
+            time.sleep(min(_POLL_S[0] + 0.05 * (time.monotonic() - began), _POLL_S[1]))
+
+    def _stop(self, path: str) -> None:
+        try:
+            self._backend.ask(f"{path}/actions", {"cancel_without_rollback": None}, service="heat")
+        except Refused:
+            message = f"It cannot be stopped now, and goes on in the server. See `calor show {self._name}`."
+            raise Refused(message) from None
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
