@@ -41,8 +41,8 @@ def attr(*path):
 class World:
     """`sandbox` is None on a real cloud."""
 
-    def __init__(self, folder, seed=0, account="demo"):
-        self.folder = folder
+    def __init__(self, folder, seed=0, account="demo", store=None):
+        self.folder, self._owns_store = folder, store is None
         if REAL_CLOUD:
             self.loop, self.sandbox, self.runtime = asyncio.new_event_loop(), None, Runtime()
             self.cloud = configured_cloud(REAL_CLOUD + {"demo": "", "admin": "-admin"}[account], self.runtime)
@@ -52,9 +52,15 @@ class World:
             self.sandbox = Sandbox(now=self.loop.now, seed=seed)
             self.cloud = sandbox_cloud(self.sandbox, self.runtime, account)
             self._at_first = self._objects()
-        self.site = Site(Store.in_folder(folder), installed(), self.runtime)
+        self.site = Site(store or Store.in_folder(folder), installed(), self.runtime, fetch=self._fetch)
+        self.published = {}  # the text at each URL
         self.service = Stacks(self.site, self.cloud, "test")
         self._stacks = []
+
+    async def _fetch(self, url):
+        if url not in self.published:
+            raise LookupError(f"Nothing is at {url}")
+        return self.published[url]
 
     def run(self, coroutine):
         return self.loop.run_until_complete(coroutine)
@@ -97,7 +103,8 @@ class World:
                     stack.down()
         finally:
             self.run(self.cloud.close())
-            self.site.store.close()
+            if self._owns_store:
+                self.site.store.close()
             self.loop.close()
 
 

@@ -6,7 +6,7 @@ from importlib import import_module, metadata
 
 from calor.resources.contract import ResourceType
 
-_BUILT_IN = ("heat", "neutron", "nova", "cinder")
+_BUILT_IN = ("heat", "neutron", "nova", "cinder", "software", "aws")
 ENTRY_POINTS = "calor.resources"
 
 

@@ -73,6 +73,10 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
 
 
 def _conform_value(given: Value, prop: Prop, at: Place, problems: Problems) -> Value:
+    if not prop.implemented and given is not None:
+        name = next(step for step in reversed(at.path) if isinstance(step, str))
+        problems.error("unsupported", f"Property {name} not implemented yet", at, "remove it")
+        return BROKEN
     if isinstance(given, Unknown):
         return given
     given = prop.if_null if given is None else given

@@ -59,6 +59,7 @@ class Prop:
     keeps_empty: bool = False
     if_null: Value = None  # what a null stands for, where that is neither "" nor "not given"
     secret: bool = False
+    implemented: bool = True  # if not, it is known by name only so that it can be refused by name
     # When not stated, an existing object keeps its value, and a new one gets what other resources imply.
     sticky: bool = False
     # For the generic REST type: the request field, if it has another name; "" if it is not sent.

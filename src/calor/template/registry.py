@@ -31,6 +31,7 @@ class Target:
 _ALARMS = ("", "Combination", "GnocchiResources", "GnocchiAggregationByMetrics", "GnocchiAggregationByResources")
 _DEFAULTS = {
     "OS::Quantum*": Target("OS::Neutron*"),
+    "OS::Heat::ScaledResource": Target("AWS::EC2::Instance"),
     "OS::Metering::Alarm": Target("OS::Aodh::Alarm"),
     **{f"OS::Ceilometer::{kind}Alarm": Target(f"OS::Aodh::{kind}Alarm") for kind in _ALARMS},
 }

@@ -1,0 +1,48 @@
+"""CloudFormation templates, written as maps."""
+
+from calor.cloud.collection import NETWORKS, SERVERS
+
+
+def cfn(resources, parameters=(), **outputs):
+    return {
+        "HeatTemplateFormatVersion": "2012-12-12",
+        "Parameters": {name: {"Type": "String"} for name in parameters},
+        "Resources": resources,
+        "Outputs": {name: {"Value": value} for name, value in outputs.items()},
+    }
+
+
+def aws(type, /, Metadata=None, UpdatePolicy=None, DependsOn=None, **properties):
+    sections = {"Metadata": Metadata, "UpdatePolicy": UpdatePolicy, "DependsOn": DependsOn}
+    given = {name: value for name, value in sections.items() if value}
+    return {"Type": type if type.startswith("OS::") else f"AWS::{type}", "Properties": properties, **given}
+
+
+def instance(**properties):
+    return aws("EC2::Instance", **{"ImageId": "cirros", "InstanceType": "m1.tiny", **properties})
+
+
+def ref(name):
+    return {"Ref": name}
+
+
+def att(name, attribute):
+    return {"Fn::GetAtt": [name, attribute]}
+
+
+def tags(**values):
+    return [{"Key": key, "Value": value} for key, value in values.items()]
+
+
+def private_subnet(world):
+    return world.list(NETWORKS, name="private")[0]["subnets"][0]
+
+
+def server(stack, address):
+    return stack.world.get(SERVERS, stack.physical_id(address))
+
+
+def metadata(stack, address):
+    state = stack.world.site.store.load(stack.id)
+    current = (each for each in state.records.values() if each.is_current)
+    return next(each.metadata for each in current if "/".join(state.address(each)) == address)
