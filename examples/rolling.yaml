@@ -1,5 +1,5 @@
 heat_template_version: 2021-04-16
-description: Four servers that take a new flavor two at a time, with at least three in service.
+description: Four servers that take a new flavor two at a time, with at least two in service.
 
 parameters:
   flavor: {type: string, default: m1.tiny}
@@ -10,7 +10,7 @@ resources:
     properties:
       min_size: 4
       max_size: 8
-      rolling_updates: {min_in_service: 3, max_batch_size: 2, pause_time: 1}
+      rolling_updates: {min_in_service: 2, max_batch_size: 2, pause_time: 1}
       resource:
         type: OS::Nova::Server
         properties:

@@ -165,7 +165,7 @@ def test_each_scaling_signal_counts_once_during_an_update_and_across_a_crash(ser
 
     for _ in range(5):
         server.signal("policy")
-    server.fuse = fuse
+    server.die_after(fuse)
 
     assert size_of(server) == 6
 

@@ -34,12 +34,34 @@ CHOICES = {
 }
 
 
-def random_design(chance):
-    return {name: chance.choice(options) for name, options in CHOICES.items()}
+# Each part of a stack, with the choices that shape it.
+PARTS = {
+    "network": [
+        name for name in CHOICES if name.startswith(("net", "dns", "second", "open", "port", "floating", "old"))
+    ],
+    "server": [
+        "server",
+        "flavor",
+        "flavor policy",
+        "image",
+        "user data",
+        "extra interface",
+        "key",
+        "data disk",
+        "disk size",
+    ],
+    "nesting": [name for name in CHOICES if name.startswith(("child", "group", "scaling"))],
+    "signals": [],
+}
+
+
+def random_design(chance, parts=("network", "server", "nesting")):
+    return {name: chance.choice(options) for name, options in CHOICES.items()} | {"parts": list(parts)}
 
 
 def edited(design, chance):
-    names = chance.sample(sorted(CHOICES), chance.choice([1, 1, 2, 3, 6]))
+    relevant = ["word", "salt", *(name for part in design["parts"] for name in PARTS[part])]
+    names = chance.sample(relevant, min(chance.choice([1, 1, 2, 3, 6]), len(relevant)))
     changed = design | {name: chance.choice(CHOICES[name]) for name in names}
     return changed | {"disk size": max(design["disk size"], changed["disk size"])}
 
@@ -70,16 +92,25 @@ def render(design):
     resources = {
         "word": resource("OS::Heat::Value", value=_param("word")),
         "secret": resource("OS::Heat::RandomString", salt=design["salt"], length=20),
-        **_network(design),
-        **_server(design),
-        **_nesting(design),
     }
-    readable = [
-        name for name in (design["child"], "group") if name and (name != "group" or design["group member"] != "server")
-    ]
-    outputs = {name: {"value": attr(name, "value")} for name in ("word", *readable)}
+    for part in design["parts"]:
+        resources |= {"network": _network, "server": _server, "nesting": _nesting, "signals": _signals}[part](design)
+    readable = ["word", design["child"], design["group member"] != "server" and "group"]
+    outputs = {name: {"value": attr(name, "value")} for name in readable if name in resources}
     template = hot(resources, parameters={"word": {"type": "string"}}, outputs=outputs)
     return {"template": template, "parameters": {"word": design["word"]}, "files": {"child.yaml": CHILD}}
+
+
+def _signals(design):
+    return {
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "ready": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=3000),
+        "listener": resource("OS::Heat::None") | {"metadata": {"heard": attr("ready", "data"), "word": _param("word")}},
+    }
+
+
+def _net(design):
+    return ref(design["net"]) if "network" in design["parts"] else "private"
 
 
 def _network(design):
@@ -123,6 +154,7 @@ def _server(design):
     if design["image"] == "volume":
         found["root"] = resource("OS::Cinder::Volume", size=1, image="cirros")
         mappings.insert(0, {"volume_id": ref("root"), "boot_index": 0})
+    wired = "network" in design["parts"]
     extra = {None: [], "private": [{"network": "private"}], "subnet": [{"subnet": ref("subnet")}]}
     texts = {"fixed": "hello", "word": attr("word", "value"), "secret": ref("secret")}
     found[name] = resource(
@@ -134,7 +166,7 @@ def _server(design):
         ),
         flavor=design["flavor"],
         flavor_update_policy=design["flavor policy"],
-        networks=[{"port": ref(design["port"])}, *extra[design["extra interface"]]],
+        networks=[{"port": ref(design["port"])}, *extra[design["extra interface"]]] if wired else extra["private"],
         metadata={"word": attr("word", "value")},
         user_data_format="RAW",
         user_data=texts[design["user data"]],
@@ -145,12 +177,12 @@ def _server(design):
 
 
 def _nesting(design):
-    child = resource("child.yaml", word=attr("word", "value"), net=ref(design["net"]), wired=design["child has port"])
+    child = resource("child.yaml", word=attr("word", "value"), net=_net(design), wired=design["child has port"])
     members = {
         "value": resource("OS::Heat::Value", value={"list_join": ["-", [attr("word", "value"), "%index%"]]}),
         "child": child,
         "server": resource(
-            "OS::Nova::Server", image="cirros", flavor=design["flavor"], networks=[{"network": ref(design["net"])}]
+            "OS::Nova::Server", image="cirros", flavor=design["flavor"], networks=[{"network": _net(design)}]
         ),
     }
     member, count, found = members[design["group member"]], design["group size"], {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import dataclasses
 import json
 
@@ -28,30 +29,19 @@ class StandingAccess:
         pass
 
 
-class Server:
-    """`fuse` is how many more dealings the process lives for; `disk_is_full` refuses the owner's writes."""
+class Process:
+    """One life of the server. `fuse` is how many more dealings with the cloud or the store it survives."""
 
-    def __init__(self, world):
-        self.world, self.fuse, self.is_dead, self.disk_is_full, self.crashes = world, None, False, False, 0
-        self.store = world.site.store
-        self._handle, self._write = world.sandbox.handle, self.store.write
-        self.store.write = self._guarded(self._write_if_room)
-        self.start()
-
-    def _write_if_room(self, *arguments):
-        if self.disk_is_full:
-            raise StoreError("The state could not be written: database or disk is full")
-        return self._write(*arguments)
-
-    def _guarded(self, dealing):
-        def guarded(*arguments):
-            self._may_die()
-            try:
-                return dealing(*arguments)
-            finally:
-                self._may_die()
-
-        return guarded
+    def __init__(self, server):
+        world, self.server = server.world, server
+        self.fuse, self.is_dead, self.thawed = None, False, None
+        self.cloud = sandbox_cloud(world.sandbox, world.runtime)
+        self._transport, self.cloud.transport = self.cloud.transport, self
+        store = copy.copy(world.site.store)
+        store.write, store.take_over = self._write, self._take_over
+        guests = GuestUrls("http://calor.invalid")
+        self.site = dataclasses.replace(world.site, store=store, guest_urls=guests, _programs={})
+        self.orchestrator = Orchestrator(self.site, StandingAccess(self.cloud))
 
     def _may_die(self):
         if self.fuse is not None:
@@ -60,45 +50,92 @@ class Server:
         if self.is_dead:
             raise asyncio.CancelledError
 
+    async def send(self, method, url, headers, body):
+        if self.thawed and method != "GET":
+            await self.thawed.wait()
+            # Nothing can fence a cloud, so only what calor promises to sweep up is let through.
+            if method != "POST" or b"calor:" not in body:
+                raise asyncio.CancelledError
+        self._may_die()
+        try:
+            return await self._transport.send(method, url, headers, body)
+        finally:
+            self._may_die()
+
+    def _take_over(self, root_id):
+        self._may_die()
+        if self.thawed:
+            raise asyncio.CancelledError  # It is no longer handed any work.
+        self.server.owners[root_id] = self
+        return self.server.store.take_over(root_id)
+
+    def _write(self, root_id, epoch, batch):
+        self._may_die()
+        if self.server.disk_is_full:
+            raise StoreError("The state could not be written: database or disk is full")
+        stands = self.server.store.write(root_id, epoch, batch)
+        self.server.stale_writes += self.server.owners[root_id] is not self
+        self._may_die()
+        return stands
+
+
+class Server:
+    def __init__(self, world):
+        self.world, self.store, self.disk_is_full = world, world.site.store, False
+        self.owners, self.stale_writes = {}, 0
+        self.start()
+
     def start(self):
-        world = self.world
-        cloud = sandbox_cloud(world.sandbox, world.runtime)
-        cloud.transport = dataclasses.replace(cloud.transport, handle=self._guarded(self._handle))
-        site = dataclasses.replace(world.site, guest_urls=GuestUrls("http://calor.invalid"), _programs={})
+        self.process = Process(self)
         # Requests use a connection that outlives crashes, as a client would simply ask again.
-        self.stacks, self.orchestrator = Stacks(site, world.cloud), Orchestrator(site, StandingAccess(cloud))
-        world.run(self.orchestrator.start())
+        self.stacks, self.orchestrator = Stacks(self.process.site, self.world.cloud), self.process.orchestrator
+        self.world.run(self.orchestrator.start())
+
+    def die_after(self, dealings):
+        self.process.fuse = dealings
 
     def kill(self):
-        self.is_dead = True
+        self.process.is_dead = True
         while tasks := asyncio.all_tasks(self.world.loop):
             for task in tasks:
                 task.cancel()
             self.world.run(asyncio.wait(tasks))
-        self.is_dead, self.fuse = False, None
+
+    def freeze(self, seconds):
+        """Another process takes over from this one, which later wakes and goes on as if nothing had happened."""
+        frozen = self.process
+        frozen.fuse, frozen.thawed = None, asyncio.Event()
+        self.world.sleep(0.3)
+        self.start()
+        self.world.sleep(seconds)
+        frozen.thawed.set()
+        self.world.sleep(0.2)
+        frozen.is_dead = True
 
     def pass_time(self, seconds):
         self.world.sleep(seconds)
-        if self.is_dead:
-            self.crashes += 1
+        if self.process.is_dead:
             self.kill()
             self.start()
 
     def settle(self, within_s=4000):
         """Until nothing is left to do."""
         deadline = self.world.loop.time() + within_s
-        while self.is_dead or self.orchestrator.busy:
+        while self.process.is_dead or self.orchestrator.busy:
             assert self.world.loop.time() < deadline, "the work never ended"
             self.pass_time(0.5)
 
     def root(self, name="s"):
         return self.world.run(self.stacks.find(name))
 
-    def up(self, template, parameters=None, files=None, name="s", environment=None, **options):
+    def propose(self, template, parameters=None, files=None, name="s", environment=None, **options):
         layers = [Document("env", environment or {}), Document("parameters", parameters or {}, "values")]
         texts = {name: json.dumps(content) for name, content in (files or {}).items()}
         request = Request(Document("main.yaml", template), texts, layers, **options)
-        proposal = self.world.run(self.stacks.propose(name, request, self.root(name)))
+        return self.world.run(self.stacks.propose(name, request, self.root(name)))
+
+    def up(self, *arguments, **options):
+        proposal = self.propose(*arguments, **options)
         self.world.run(self.orchestrator.submit(self.stacks, proposal))
         return proposal
 

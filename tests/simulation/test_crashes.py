@@ -1,80 +1,66 @@
-"""The real engine and store on a virtual clock, under random updates, cancels, faults and crashes."""
+"""The real engine and store under everything at once. A failure's name has its seed; see `seeds`."""
 
-import random
+import logging
 
 import pytest
+from sqlalchemy import select
 
-from calor.engine.intents import LANDING_S
-from calor.template.diagnostics import TemplateError
-from tests.simulation.designs import edited, random_design, render
-from tests.simulation.harness import Server
-from tests.simulation.picture import picture
+from calor.engine import drive
+from calor.engine.journal import Journal
+from calor.model import Intent
+from calor.store import tables
+from calor.store.store import Store
 from tests.simulation.seeds import seeds
-from tests.world import World
-
-FAULTS = ("conflict", "throttle", "error", "error_after", "timeout", "lost_reply", "late", "expire_tokens")
+from tests.simulation.story import Story
 
 
-def disturb(server, chance, design):
-    """One request, and some time in which anything may happen to it."""
-    sandbox = server.world.sandbox
-    sandbox.faults.rates = {}
-    try:
-        server.up(**render(design), rollback=chance.random() < 0.3)
-    except TemplateError as error:
-        raise AssertionError(f"a sound template was refused: {error}") from None
-    sandbox.faults.rates = dict.fromkeys(chance.sample(FAULTS, chance.choice([0, 2, 4])), 0.02)
-    if chance.random() < 0.1:
-        sandbox.faults.break_next(chance.choice(["servers", "volumes"]))
-    for _ in range(chance.randrange(4)):
-        server.fuse = chance.randrange(120)
-        server.disk_is_full = chance.random() < 0.1
-        server.pass_time(chance.choice([0.01, 0.3, 1, 3]))
-        server.disk_is_full = False
-    if chance.random() < 0.2:
-        server.cancel(rollback=chance.random() < 0.5)
-    if chance.random() < 0.6:
-        server.settle()
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = Store.in_folder(tmp_path_factory.mktemp("simulation"))
+    yield store
+    store.close()
 
 
-def simulate(folder, seed):
-    chance, world = random.Random(seed), World(folder / "disturbed", seed)
-    server, design = Server(world), random_design(chance)
-    for _ in range(3):
-        disturb(server, chance, design := edited(design, chance))
-    root_id = server.root().id
-
-    if chance.random() < 0.7:
-        world.sandbox.faults.clear()
-        world.sandbox.faults.rates = {}
-        server.up(**render(design), rollback=False)
-        server.fuse = chance.randrange(200)
-        server.settle()
-        assert server.root().status == "COMPLETE", server.root().reason
-        server.pass_time(LANDING_S + 60)
-        fresh = World(folder / "fresh", seed)
-        assert picture(world, root_id) == picture(fresh, fresh.up(**render(design)).id)
-        fresh.close()
-
-    world.sandbox.faults.clear()
-    world.sandbox.faults.rates = {}
-    server.down()
-    server.fuse = chance.randrange(200)
-    server.settle()
-    assert server.root() is None, server.root().reason
-    server.fuse = None
-    server.pass_time(LANDING_S + 60)
-    assert world.added_objects() == []
-    events = [(event.address, event.state, event.time) for event in server.store.events_of(root_id)]
-    server.close()
-    world.close()
-    return events
+@pytest.fixture(autouse=True)
+def _expected_errors_are_not_logged(caplog):
+    caplog.set_level(logging.CRITICAL, "calor.drivers")
 
 
 @pytest.mark.parametrize("seed", seeds(20))
-def test_a_disturbed_stack_ends_where_an_undisturbed_one_would(tmp_path, seed):
-    assert simulate(tmp_path, seed), f"replay with CALOR_TEST_SEEDS={seed}"
+def test_a_disturbed_stack_ends_where_an_undisturbed_one_would(store, seed):
+    events = Story(store, seed).tell()
+
+    assert events[-1][1] == "DELETE_COMPLETE"
 
 
-def test_a_seed_replays_exactly(tmp_path):
-    assert simulate(tmp_path / "first", 1) == simulate(tmp_path / "second", 1)
+def test_a_seed_replays_exactly(store):
+    assert Story(store, 3).tell() == Story(store, 3).tell()
+
+
+def without_intents(monkeypatch):
+    save = Journal.save
+    monkeypatch.setattr(Journal, "save", lambda self, item: None if isinstance(item, Intent) else save(self, item))
+
+
+def without_the_epoch_check(monkeypatch):
+    write = Store.write
+
+    def as_the_newest_owner(self, root_id, epoch, batch):
+        with self.transaction() as connection:
+            epoch = connection.scalar(select(tables.stacks.c.epoch).filter_by(id=root_id))
+        return write(self, root_id, epoch, batch)
+
+    monkeypatch.setattr(Store, "write", as_the_newest_owner)
+
+
+def without_the_plan_check(monkeypatch):
+    monkeypatch.setattr(drive, "beyond", lambda plan, bound: [])
+
+
+@pytest.mark.parametrize("sabotage", [without_intents, without_the_epoch_check, without_the_plan_check])
+def test_the_simulation_notices_a_missing_safeguard(store, monkeypatch, sabotage):
+    sabotage(monkeypatch)
+
+    with pytest.raises(AssertionError):
+        for seed in range(100):
+            Story(store, seed).tell()

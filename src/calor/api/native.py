@@ -51,7 +51,7 @@ _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the
 
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
 PLAN = Body(_object(_WISH))
-CHANGE = Body(_object({**_WISH, "approval": _object({"after": _or_null(_TEXT), "bound": _BOUND})}))
+CHANGE = Body(_object({**_WISH, "approval": _object({"after": _or_null(_TEXT), "bound": _BOUND})}, force={"type": "boolean"}))
 
 
 def _template(given: Json) -> Document:
@@ -127,7 +127,8 @@ async def change(call: Call) -> Json:
     c = tables.events.c
     newest = select(tables.events).filter_by(root_id=stack.id).order_by(c.sequence.desc()).limit(1)
     before = await call.blocking(lambda: call.store.find(call.store.events, newest))
-    await call.orchestrator.submit(call.stacks, proposal, {"bound": approval["bound"]})
+    options = {"bound": approval["bound"], "force": proposal.action == "DELETE" and call.body.get("force", False)}
+    await call.orchestrator.submit(call.stacks, proposal, options)
     return {"stack_id": stack.id, "operation_id": stack.operation_id, "marker": before[0].id if before else ""}
 
 

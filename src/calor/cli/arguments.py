@@ -86,7 +86,9 @@ def build_parser() -> argparse.ArgumentParser:
     for each in (plan, up):
         _add_inputs(each, needs_template=False)
         _add_settings(each)
-    for each in (up, command("down", "delete a stack and all that it made")):
+    down = command("down", "delete a stack and all that it made")
+    down.add_argument("--force", action="store_true", help="end the stack even if objects stay, and list them")
+    for each in (up, down):
         each.add_argument("-y", "--yes", action="store_true", help="do not ask before changes that are not harmless")
         add_listening(each)
     add_listening(plan)

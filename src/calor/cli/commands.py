@@ -113,7 +113,7 @@ def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Ter
         progress.stopping()
 
     with on_signal(terminal, stopped, first=stop), progress:
-        stack = change.apply(progress)
+        stack = change.apply(progress, getattr(args, "force", False))
     if stack["status"] == f"{plan['action'].upper()}_COMPLETE":
         terminal.result({"plan": plan, "stack": stack}, stack_view.outcome_lines(stack))
     elif was_stopped:

@@ -112,6 +112,11 @@ def _detail_lines(change: Json) -> Iterator[Line]:
         yield [_DETAIL, "its metadata changes" if change["certain"] else "its metadata may change"]
     if change["deferred"]:
         yield [_DETAIL, f"what it holds is planned later, once we have {change['deferred']}"]
+    batches = change["batches"]
+    for number, batch in enumerate(batches[:_DIFF_LINES], 1):
+        yield [_DETAIL, Styled(f"batch {number} of {len(batches)}", "cyan"), f": {', '.join(batch)}"]
+    if left := len(batches[_DIFF_LINES:]):
+        yield [_DETAIL, Styled(f"... and {left} more; --format json has them all", "dim")]
     for note in change["notes"]:
         yield [_DETAIL, Styled("note", "cyan"), f": {note}"]
 

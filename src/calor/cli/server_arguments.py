@@ -34,6 +34,9 @@ def add_server_commands(
     add("--host", help="the address to listen on (at first, 127.0.0.1)")
     add("--port", type=int, help="the port to listen on (at first, 8004); 0 takes a free one")
     add("--write-clouds", metavar="FILE", help="with --sandbox: write a clouds.yaml there once ready")
+    add(
+        "--answer-for-guests", action="store_true", default=None, help="with --sandbox: complete what waits for a guest"
+    )
 
     admin = commands.add_parser("admin", help="look after a server: check, register, purge", allow_abbrev=False)
     tasks = admin.add_subparsers(dest="task", metavar="TASK", required=True)

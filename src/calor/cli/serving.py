@@ -31,7 +31,7 @@ def _config(args: Namespace) -> settings.Config:
     path = args.config or os.environ.get("CALOR_CONFIG")
     if not path and not args.sandbox and settings.DEFAULT_FILE.exists():
         path = settings.DEFAULT_FILE
-    flags = {key: getattr(args, key, None) for key in ("host", "port", "state_dir")}
+    flags = {key: getattr(args, key, None) for key in ("host", "port", "state_dir", "answer_for_guests")}
     try:
         return settings.load(Path(path) if path else None, os.environ, flags, sandbox=args.sandbox)
     except Refused as error:

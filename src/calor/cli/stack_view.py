@@ -100,6 +100,7 @@ def _output_section(stack: Json) -> Iterator[Line]:
 
 def outcome_lines(stack: Json) -> Iterator[Line]:
     yield [f"Stack {stack['name']}: ", status(stack["status"])]
+    yield from ([f"  {line}"] for line in stack["reason"].splitlines()[1:])  # what a forced deletion left
     yield from _output_section(stack)
 
 

@@ -86,7 +86,10 @@ class Tree:
         node.began, node.detail = node.began or node.ended, remark(event) if phase is Phase.FAILED else ""
 
     def waiting(self, address: str, why: str) -> None:
-        self._node(address).detail = why
+        node = self._node(address)
+        node.detail = why
+        if node.own_phase is Phase.DONE:  # A hook's event repeats the resource's last status.
+            node.own_phase = Phase.WAITING
 
     def lines(self, height: int, columns: int) -> list[Line]:
         """At most `height` lines, the last of which sums up."""

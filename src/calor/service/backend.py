@@ -25,8 +25,11 @@ class PendingChange(Protocol):
     def plan(self) -> Json:
         """As `Backend.plan` gives it."""
 
-    def apply(self, progress: Progress) -> Json:
-        """Do no more than the plan. Returns when the operation ends, well or not, with `views.stack_details`."""
+    def apply(self, progress: Progress, force: bool = False) -> Json:
+        """Do no more than the plan. Returns when the operation ends, well or not, with `views.stack_details`.
+
+        With `force`, a deletion gives up on what the cloud will not let go.
+        """
 
     def cancel(self) -> None:
         """Ask `apply` to stop soon. It is called from a signal handler, so it must not block."""

@@ -237,7 +237,7 @@ class _LocalChange:
         self._service, self._runner, self._proposal, self._control = service, runner, proposal, _Relay()
         self.plan = {**proposal.to_json(), "cloud": service.label}
 
-    def apply(self, progress: Progress) -> Json:
+    def apply(self, progress: Progress, force: bool = False) -> Json:
         self._control.progress = progress
         try:
             stack = self._runner.run(self._apply())
@@ -249,7 +249,7 @@ class _LocalChange:
         site = self._service.site
         guests = Guests(site, LocalInboxes(site, self._control.mail.set))
         async with self._listener.serving(guests) if self._listener else nullcontext():
-            return await self._service.apply(self._proposal, self._control)
+            return await self._service.apply(self._proposal, self._control, {"force": force})
 
     def cancel(self) -> None:
         self._runner.get_loop().call_soon_threadsafe(self._control.stop, Halt.CANCEL)

@@ -118,8 +118,8 @@ class _RemoteChange:
         planned = backend.ask("/plans", self._wish)
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
-    def apply(self, progress: Progress) -> Json:
-        begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval})
+    def apply(self, progress: Progress, force: bool = False) -> Json:
+        begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval, "force": force})
         path = f"{_path(self._name)}/{begun['stack_id']}"
         marker, began, waiting = begun["marker"], time.monotonic(), dict[str, str]()
         # The first event only records the request.
