@@ -98,10 +98,10 @@ class Gatherer:
             return
         if not is_template:
             if (data := self._bytes(name, at)) is not None:
-                self.files[name] = text = _as_data(data)
-                if self._is_template(text):  # Such as one for OS::Heat::Stack, which needs its own files too.
+                self.files[name] = content = _as_data(data)
+                if self._is_template(content):  # Such as one for OS::Heat::Stack, which needs its own files too.
                     self._followed.add(name)
-                    self._follow_template(name, text)
+                    self._follow_template(name, content)
             else:
                 self._unreadable |= {mentioned, name}
         elif "://" in name or os.path.exists(name) or at.path[:1] == ("resource_registry",):
