@@ -33,6 +33,8 @@ async def run_graph(needs: Mapping[Node, Sequence[Node]], work: Callable[[Node],
 
     def ended(task: asyncio.Task[None]) -> None:
         running.discard(task)
+        if task.cancelled():  # Passing for done would let the clean-up delete what the step never reached.
+            errors.append(Stopped())
         progressed.set()
 
     try:
