@@ -94,6 +94,7 @@ async def _attempt(run: Run, messages: Sequence[Message]) -> None:
     if not (control.halt is Halt.LEAVE and reason):
         if inbox.saw_signal:
             await refresh_metadata(run, only_settled=bool(reason))
+            inbox.refreshed()
         await _conclude(run, reason)
     await run.journal.commit()
 

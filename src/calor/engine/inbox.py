@@ -14,24 +14,54 @@ from calor.plan.survey import existing, survey
 from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened
 
+_REFRESH_AFTER_S = 0.1
+
 
 class Inbox:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.saw_signal = False
         self._taken: set[str] = set()
+        self._reminder: Message | None = None
+        self._is_stale = asyncio.Event()
 
     async def listen(self, waiting: Sequence[Message]) -> None:
         """Take messages as they come, for as long as an operation runs."""
+        run, refresher = self.run, asyncio.create_task(self._keep_fresh())
+        try:
+            while True:
+                if await self.take(waiting, is_idle=False):
+                    self._is_stale.set()
+                await run.control.mail.wait()
+                run.control.mail.clear()
+                waiting = await run.runtime.blocking(
+                    partial(run.store.where, run.store.messages, root_id=run.state.root.id)
+                )
+        finally:
+            refresher.cancel()
+
+    async def _keep_fresh(self) -> None:
+        """This walks the whole stack, so the steps that a signal releases go first, and a burst costs one walk."""
+        while await self._is_stale.wait():
+            await asyncio.sleep(_REFRESH_AFTER_S)
+            # The planner runs in another thread and shares the setting. Nothing is settled before it is done.
+            if not self.run.setting.is_planning:
+                self._is_stale.clear()
+                await refresh_metadata(self.run, only_settled=True)
+
+    def refreshed(self) -> None:
+        """Whatever reads the signals so far has been evaluated again."""
+        if self._reminder:
+            self.run.journal.remove(self._reminder)
+
+    def _remind(self) -> None:
+        """Stored with a signal's effect, so that the next owner refreshes what reads it if this one does not."""
         run = self.run
-        while True:
-            if await self.take(waiting, is_idle=False):
-                await refresh_metadata(run, only_settled=True)
-            await run.control.mail.wait()
-            run.control.mail.clear()
-            waiting = await run.runtime.blocking(
-                partial(run.store.where, run.store.messages, root_id=run.state.root.id)
-            )
+        if self._reminder is None:
+            id, root_id = run.runtime.new_id(), run.state.root.id
+            self._reminder = Message(id=id, root_id=root_id, kind="refresh", created_at=run.runtime.now())
+            self._taken.add(id)
+            run.journal.save(self._reminder)
 
     async def take(self, messages: Sequence[Message], is_idle: bool) -> bool:
         """Whether any was a signal. Those that must wait for the stack to be idle stay where they are."""
@@ -41,9 +71,10 @@ class Inbox:
             self._apply(message)
             self._taken.add(message.id)
             run.journal.remove(message)
-        signalled = any(message.kind == "signal" for message in due)
+        signalled = any(message.kind in ("signal", "refresh") for message in due)
         if signalled:
             self.saw_signal = True
+            self._remind()
             run.observer.forget_attributes()
         if due:
             run.control.wake(only_listeners=True)

@@ -54,6 +54,7 @@ async def tend(run: Run, messages: Sequence[Message]) -> None:
         await refresh_metadata(run, only_settled=False)
         run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
         await store_outputs(run, afresh=bool(chores))
+    inbox.refreshed()
     return await run.journal.commit()
 
 

@@ -8,7 +8,7 @@ from calor.engine.control import Halt
 from calor.engine.removal import begin, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
-from calor.engine.verbs import perform
+from calor.engine.verbs import Actor, perform
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Snapshot, Stack, spelled
 from calor.plan.graph import acyclic, reversed_graph
 from calor.resources.contract import Failure, Health, Instance, Wait
@@ -76,6 +76,9 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
             if snapshot and "snapshot" in record.scratch:
                 snapshot.resources[address] = {"implementation": found.name, "saved": record.scratch["snapshot"]}
                 run.journal.save(snapshot)
+    if found.more_attributes and action in ("SUSPEND", "RESUME"):  # Its guest may have reported anew.
+        values = await found.read(Actor(record, run), list(record.attributes))
+        record.attributes = {name: values.get(name) for name in record.attributes}
     # What a snapshot made belongs to the snapshot.
     record.made, record.scratch = {key: id for key, id in record.made.items() if key in own}, {}
     run.mark(record, action, COMPLETE)

@@ -45,7 +45,7 @@ def secret_key(data: Json) -> str:
 
 def password(data: Json) -> str:
     """The password of the user whose id is the record's."""
-    return _derived(data, "password")
+    return data.get("password") or _derived(data, "password")
 
 
 def token(record_id: str, data: Json, expires_at: int = 0) -> str:
@@ -149,6 +149,11 @@ def equip(obj: Instance, transport: str) -> None:
     blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat") if name in former}
     agent = blanked | settings if settings else former
     obj.data["metadata"] = {"deployments": [], **({"os-collect-config": agent} if agent else {})}
+
+
+def agent_metadata(obj: Instance) -> Value:
+    """The `os-collect-config` section that a server's agent sees."""
+    return merged(obj.metadata, obj.data.get("metadata", {})).get("os-collect-config", {})
 
 
 def merged(declared: Value, kept: Value) -> Value:

@@ -6,6 +6,7 @@ from calor.cloud.client import Cloud
 from calor.model import Stack, State
 from calor.plan.changes import Plan
 from calor.plan.facts import Facts
+from calor.plan.implied import implications
 from calor.plan.planner import plan_stack
 from calor.plan.setting import Setting
 from calor.resources.contract import ResourceType
@@ -18,7 +19,14 @@ def _setting(program: Program, catalog: Mapping[str, ResourceType], project_id: 
 
 
 def check_offline(program: Program, catalog: Mapping[str, ResourceType]) -> Plan:
-    return plan_stack(_setting(program, catalog, "project", Facts()))
+    facts = Facts()
+    while True:
+        setting = _setting(program, catalog, "project", facts)
+        plan = plan_stack(setting)
+        implied = facts.implied | implications(plan.changes.values(), setting)
+        if implied == facts.implied:
+            return plan
+        facts.implied = implied
 
 
 async def check_online(program: Program, catalog: Mapping[str, ResourceType], cloud: Cloud) -> Plan:

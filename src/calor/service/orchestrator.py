@@ -12,19 +12,20 @@ from calor.engine.observer import Observer
 from calor.engine.operations import submit
 from calor.engine.run import stack_event
 from calor.engine.site import Site
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, Revision, Snapshot, Stack
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, Revision, Snapshot, Stack, State
 from calor.plan.facts import Facts
 from calor.plan.outcomes import ObjectOutcome
 from calor.plan.setting import Setting
 from calor.plan.survey import survey
 from calor.service.drivers import Access, Drivers, OnEvent
 from calor.service.errors import Conflict, NoSuchResource, Refused
+from calor.service.guests import review_signal
 from calor.service.metadata import read_metadata
 from calor.service.stacks import Proposal, Stacks
 from calor.store.store import Overtaken
 from calor.template.diagnostics import NOWHERE, Invalid, TemplateError
 from calor.template.registry import MARKS
-from calor.template.values import Json, Value, is_known, masked, reveal
+from calor.template.values import Json, Value, is_known, masked
 
 __all__ = ["Access", "Orchestrator"]
 
@@ -173,15 +174,7 @@ class Orchestrator:
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
         """Returns once the signal is stored."""
-        found = self.site.catalog.get(record.implementation)
-        if found is None or not found.takes_signals:
-            raise Refused("signal is not supported for resource.")
-        if record.action == "SUSPEND" and found.signals_wait:
-            raise Refused("Signal resource during SUSPEND is not supported.")
-        try:
-            found.check_signal(reveal(record.properties), details)
-        except Invalid as error:
-            raise Refused(error.message) from None
+        review_signal(self.site, record, details)
         await self._post(stack, "signal", record, details=details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
@@ -214,10 +207,9 @@ class Orchestrator:
 
         return await self.site.runtime.blocking(read)
 
-    async def attributes(self, stacks: Stacks, stack: Stack, record: Record, names: list[str]) -> Json:
-        """Null for one that cannot be had."""
+    async def attributes(self, stacks: Stacks, stack: Stack, record: Record, names: list[str], state: State) -> Json:
+        """Null for one that cannot be had. `state` is the root's, which a listing loads once."""
         site, found = self.site, self.site.catalog.get(record.implementation)
-        state = await site.runtime.blocking(partial(site.store.load, stack.root_id))
         services = frozenset((await stacks.cloud.session()).endpoints)
         setting = Setting(await site.program(state.root.revision_id), site.catalog, state, Facts(services))
         setting.reads_afresh, own = not record.is_nested, state.records.get(record.id)

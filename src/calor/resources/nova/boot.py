@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 from calor.cloud.collection import SERVERS
+from calor.resources import guests
 from calor.resources.cinder.fields import as_strings, filled
 from calor.resources.contract import SELF, Failure, Instance
 from calor.resources.nova import block_devices, user_data
@@ -28,8 +29,11 @@ async def encoded_user_data(obj: Instance) -> str | None:
     text, format = obj.props["user_data"], obj.props["user_data_format"]
     if format != "HEAT_CFNTOOLS" and (config := await obj.software_config(text)):
         text = config["config"]
+    metadata, admin_user = guests.merged(obj.metadata, obj.data.get("metadata", {})), obj.props.get("admin_user")
     try:
-        composed = user_data.compose(text, format, metadata=obj.metadata, admin_user=obj.props.get("admin_user"))
+        composed = user_data.compose(
+            text, format, metadata=metadata, admin_user=admin_user, metadata_url=guests.cfntools_url(obj)
+        )
     except ValueError as error:
         raise Failure(str(error)) from None
     # Nova's own complaint would quote the data, secrets and all.

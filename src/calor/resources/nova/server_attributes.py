@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SERVERS, SUBNETS, Collection, Document
 from calor.cloud.errors import CloudError
 from calor.resources.contract import Instance
+from calor.resources.guests import agent_metadata
 from calor.resources.nova.interfaces import in_order
 from calor.resources.nova.server_schema import CONSOLES
 from calor.template.values import Json
@@ -17,7 +18,7 @@ _FIELDS = {"instance_name": "OS-EXT-SRV-ATTR:instance_name"}
 async def read(obj: Instance, names: Names[str]) -> Json:
     if not obj.id:
         return {}
-    values: Json = {"os_collect_config": {}}
+    values: Json = {"os_collect_config": agent_metadata(obj)}
     if "console_urls" in names:
         values["console_urls"] = {kind: await _console_url(obj, kind) for kind in CONSOLES}
     if _FROM_NEUTRON.intersection(names):

@@ -110,6 +110,7 @@ PROPERTIES = {
         "RAW passes the user data as it is; the others wrap it for heat-cfntools or for deployments.",
         default="HEAT_CFNTOOLS",
         constraints=[AllowedValues(FORMATS)],
+        sticky=True,
     ),
     "software_config_transport": _policy(
         "How its agent learns of deployments.", "POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"
@@ -160,6 +161,8 @@ ATTRIBUTES = {
     "accessIPv6": Attr("string", "The IPv6 address that someone noted for it in Nova.", status="DEPRECATED"),
     "console_urls": Attr("map", "The address of each type of console.", live=True, shape=dict.fromkeys(CONSOLES)),
     "tags": Attr("list", "Its tags."),
-    "os_collect_config": Attr("map", "The settings of its agent."),
+    "os_collect_config": Attr(
+        "map", "The settings of its agent.", secret=True, changes_with=["software_config_transport"]
+    ),
     "show": SHOW,
 }

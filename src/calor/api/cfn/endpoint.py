@@ -1,0 +1,114 @@
+"""The routes of the CloudFormation API: its actions, and the pre-signed URLs."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from calor.api.access import Role, authorize
+from calor.api.bodies import read_limited
+from calor.api.call import Call, reply
+from calor.api.cfn import actions
+from calor.api.cfn.replies import CfnError, error_for, render, result
+from calor.api.cfn.signatures import Received, Signed, parameters, read_signed
+from calor.api.cfn.users import Users
+from calor.api.guests import SIGNAL_BYTES, read_signal
+from calor.resources.guests import CFN_PATH, VERBS, secret_key
+from calor.service.guests import Denied, Guest, Guests, is_guest_id
+from calor.service.queries import Resource
+
+log = logging.getLogger("calor.api")
+_RESOURCE = re.compile(r"arn:openstack:heat::([^:/]+):stacks/([^/]+)/([^/]+)/resources/([^/]+)")
+_Handler: TypeAlias = Callable[[Request, Signed, Guest | Call], Awaitable[Response]]
+
+
+def _as_json(params: dict[str, str]) -> bool:
+    return params.get("ContentType") == "JSON"
+
+
+@dataclass(frozen=True)
+class CfnEndpoint:
+    guests: Guests
+    base_url: str
+    users: Users | None  # None where only guests are served
+    max_body_bytes: int = SIGNAL_BYTES
+
+    def routes(self) -> list[Route]:
+        # heat-cfntools has /v1 built in.
+        paths = (CFN_PATH, f"{CFN_PATH}/", "/v1", "/v1/")
+        act, signal = partial(self._serve, self._act, True), partial(self._serve, self._signal, False)
+        return [
+            *(Route(path, act, methods=["GET", "POST"]) for path in paths),
+            *(Route(f"{CFN_PATH}/{kind}/{{arn:path}}", signal, methods=[verb]) for kind, verb in VERBS.items()),
+            *(Route(path, self._versions) for path in ("/cfn", "/cfn/")),
+        ]
+
+    async def _versions(self, request: Request) -> Response:
+        links = [{"rel": "self", "href": f"{self.base_url}{CFN_PATH}/"}]
+        return reply({"versions": [{"id": "v1.0", "status": "CURRENT", "links": links}]}, 300)
+
+    async def _serve(self, handler: _Handler, takes_forms: bool, request: Request) -> Response:
+        params: dict[str, str] = {}
+        try:
+            received = await self._receive(request, takes_forms)
+            params = parameters(received)
+            signed = read_signed(received, params, self.guests.site.runtime.now())
+            return await handler(request, signed, await self._signer(signed))
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except Exception as error:
+            if (known := error_for(error)) is None:
+                log.exception("A request to the CloudFormation API met an internal error")
+                known = CfnError("InternalFailure")
+            return render(known.document(), _as_json(params), known.status)
+
+    async def _receive(self, request: Request, takes_forms: bool) -> Received:
+        """A signal's body is JSON whatever its type says, since curl calls everything a form."""
+        body = await read_limited(request, self.max_body_bytes if takes_forms else SIGNAL_BYTES)
+        is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+        path, query = (request.scope[key].decode("latin1") for key in ("raw_path", "query_string"))
+        return Received(request.method, path, query, dict(request.headers), body, takes_forms and is_form)
+
+    async def _signer(self, signed: Signed) -> Guest | Call:
+        if self.users and not is_guest_id(signed.access_key):
+            return await self.users.call(signed, self.base_url)
+        guest = await self.guests.claiming(signed.access_key)
+        if not signed.matches(secret_key(guest.record.data), self.base_url):
+            raise Denied
+        return guest
+
+    async def _act(self, request: Request, signed: Signed, signer: Guest | Call) -> Response:
+        params, action = signed.params, signed.params.get("Action", "")
+        if action not in actions.ACTIONS:
+            raise CfnError("InvalidAction" if action else "MissingAction", f"one of {', '.join(actions.ACTIONS)}")
+        if isinstance(signer, Call):
+            return render(result(action, await actions.perform(signer, action, params)), _as_json(params))
+        stack = signer.stack
+        if action != "DescribeStackResource" or params.get("StackName") not in (stack.name, stack.id, stack.arn):
+            raise Denied
+        record, metadata = await self.guests.metadata(signer, actions.required(params, "LogicalResourceId"))
+        detail = actions.resource_detail(Resource(stack, record.name, record.type, record, []), metadata)
+        return render(result(action, detail), _as_json(params))
+
+    async def _signal(self, request: Request, signed: Signed, signer: Guest | Call) -> Response:
+        if (parts := _RESOURCE.fullmatch(request.path_params["arn"])) is None or "\0" in parts[0]:
+            raise Denied
+        project_id, stack_name, stack_id, name = parts.groups()
+        details = partial(read_signal, signed.request.body)
+        if isinstance(signer, Call):
+            call = replace(signer, path={"tenant_id": project_id, "stack_name": stack_name, "stack_id": stack_id})
+            authorize(call.caller, Role.MEMBER, call.path)
+            await call.orchestrator.signal(await call.blocking(call.stack), name, details())
+        elif signer.is_in(project_id, stack_name, stack_id):
+            await self.guests.signal(signer, name, details)
+        else:
+            raise Denied
+        return render({"resource": name}, _as_json(signed.params)) if request.method == "PUT" else Response()

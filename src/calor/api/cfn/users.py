@@ -1,0 +1,43 @@
+"""Requests that are signed with a user's EC2 credential, which only Keystone can check."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from starlette.datastructures import QueryParams
+
+from calor.api.call import Call, Service
+from calor.api.cfn.replies import CfnError
+from calor.api.cfn.signatures import Signed
+from calor.cloud.errors import CloudError, Unavailable
+
+if TYPE_CHECKING:
+    from calor.api.identity import Identity
+
+
+@dataclass(frozen=True)
+class Users:
+    service: Service
+    identity: Identity
+
+    async def call(self, signed: Signed, base_url: str) -> Call:
+        token = await self._token(signed)
+        caller = await self.identity.caller(token) if token else None
+        if caller is None:
+            raise CfnError("AccessDenied")
+        return Call(self.service, caller, base_url, {"tenant_id": caller.project_id}, QueryParams())
+
+    async def _token(self, signed: Signed) -> str | None:
+        account, body = self.identity.account, json.dumps({"credentials": signed.for_keystone()}).encode()
+        own = await self.identity.service.session()
+        headers = {"X-Auth-Token": own.token, "Content-Type": "application/json", "Accept": "application/json"}
+        reply = await account.transport.send("POST", f"{account.auth_url}/ec2tokens", headers, body)
+        if reply.status >= 500 or reply.status == 403:
+            error = CloudError.from_reply(reply.status, reply.body, "")
+            raise Unavailable(f"Keystone did not check the EC2 credential: {error}")
+        if reply.status == 401:
+            # That may be about calor's own token. Validating one renews it, so the client's next try can work.
+            await self.identity.caller(own.token)
+        return reply.headers.get("x-subject-token") if reply.status < 300 else None

@@ -1,0 +1,70 @@
+"""The two routes of the Heat API that a guest's token opens."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from calor.api import bodies
+from calor.api.call import reply
+from calor.api.errors import Fault, fault_for
+from calor.service.guests import Denied, Guest, Guests
+from calor.template.values import Value
+
+log = logging.getLogger("calor.api")
+# heat-agents trims what it reports to fit this.
+SIGNAL_BYTES = 1024 * 1024
+_RESOURCE = "/v1/{tenant_id}/stacks/{stack_name}/{stack_id}/resources/{resource_name}"
+_ESCAPE = re.compile(rb"\\(?:\\|u0000)")
+
+
+def read_signal(raw: bytes) -> Value:
+    # A script may print a NUL, which cannot be stored; refusing its report would leave its deployment waiting.
+    return bodies.SIGNAL.parse(_ESCAPE.sub(lambda found: found[0].replace(b"0000", b"fffd"), raw))
+
+
+async def answered(handler: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
+    try:
+        return await handler(request)
+    except ClientDisconnect:
+        return Response(status_code=400)
+    except Exception as error:
+        fault = Fault(403, str(error), "Forbidden") if isinstance(error, Denied) else fault_for(error)
+        if fault is None:
+            log.exception("A guest's request met an internal error")
+            fault = Fault(500, "An internal error occurred.")
+        return reply(fault.to_json(), fault.status)
+
+
+@dataclass(frozen=True)
+class TokenRoutes:
+    guests: Guests
+
+    def routes(self) -> list[Route]:
+        return [
+            Route(f"{_RESOURCE}/metadata", partial(answered, self._metadata), methods=["GET"]),
+            Route(f"{_RESOURCE}/signal", partial(answered, self._signal), methods=["POST"]),
+        ]
+
+    async def _guest(self, request: Request) -> Guest:
+        guest, path = await self.guests.with_token(request.headers.get("x-auth-token", "")), request.path_params
+        if not guest.is_in(path["tenant_id"], path["stack_name"], path["stack_id"]):
+            raise Denied
+        return guest
+
+    async def _metadata(self, request: Request) -> Response:
+        _, metadata = await self.guests.metadata(await self._guest(request), request.path_params["resource_name"])
+        return reply({"metadata": metadata})
+
+    async def _signal(self, request: Request) -> Response:
+        guest = await self._guest(request)
+        raw = await bodies.read_limited(request, SIGNAL_BYTES)
+        await self.guests.signal(guest, request.path_params["resource_name"], partial(read_signal, raw))
+        return reply(None)

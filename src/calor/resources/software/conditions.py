@@ -1,0 +1,128 @@
+"""Wait conditions: steps that end when a handle has had enough signals."""
+
+import json
+from collections.abc import Callable, Collection, Iterable
+from typing import ClassVar
+
+from calor.resources.contract import Failure, Instance, Peer, ResourceType, Wait
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS
+from calor.resources.software.waiting import SERVERS, STAND_IN, named, wait_for
+from calor.template.constraints import Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Unknown, Value, reveal
+
+_HANDLE = Prop("string", "The handle whose signals it counts.", required=True)
+_COUNT = Prop("integer", "How many signals it needs.", default=1, change=IN_PLACE, constraints=[Range(min=1)])
+_DATA = Attr("string", "Each signal's data by its id, as JSON. Later signals are added.", live=True)
+_LIMITS = [Range(1, 43200)]
+_LOOK_EVERY_S = 10
+_MOST_STAND_INS = 10_000
+
+
+class WaitCondition(ResourceType):
+    """Holds up what depends on it until guests have reported."""
+
+    name = "OS::Heat::WaitCondition"
+    loss = Harm.NONE
+    spell: ClassVar[Callable[[str], str]] = str.lower
+    properties = {
+        "handle": _HANDLE,
+        "timeout": Prop("number", "How many seconds it waits.", required=True, constraints=_LIMITS),
+        "count": _COUNT,
+    }
+    attributes = {"data": _DATA, "show": SHOW}
+
+    def _key(self, name: str) -> str:
+        return type(self).spell(name)
+
+    def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
+        key = self._key("handle")
+        found = find(props[key]) if key in props else Unknown(key)
+        if found is None or (isinstance(found, Peer) and found.implementation not in HANDLES):
+            what = f"`{found.name}`" if found else "Its value"
+            hint = "refer to a wait condition handle of this stack"
+            yield Invalid("bad-handle", f"{what} is not a valid wait condition handle.", key, hint=hint)
+
+    def _handle(self, obj: Instance) -> Peer | None:
+        found = obj.peer(obj.props.get(self._key("handle"), ""))
+        return found if found and found.implementation in HANDLES else None
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id = obj.name
+        return self._wait(obj)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return self._wait(obj)
+
+    def _wait(self, obj: Instance) -> Wait | None:
+        if (handle := self._handle(obj)) is None:
+            raise Failure("Its handle is not a valid wait condition handle of this stack.")
+        count, timeout = obj.props[self._key("count")], obj.props[self._key("timeout")]
+        self._report_failures(obj, handle)
+        if (missing := count - len(_reasons(handle, SUCCESS))) <= 0:
+            return None
+        is_unsignalled = reveal(handle.props.get("signal_transport")) == "NO_SIGNAL"
+        if is_unsignalled or obj.whereabouts.is_unattended:
+            _answer(obj, handle, missing, is_unsignalled)
+            return None
+        if (left_s := timeout - obj.elapsed_s) <= 0:
+            reasons = ";".join(_reasons(handle, SUCCESS).values())
+            tally = f"{count - missing} of {count} received" + (f" - {reasons}" if reasons else "")
+            raise Failure(f"WaitConditionTimeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}")
+        # Finding the senders walks the stack, which is too much to do for every signal.
+        if obj.elapsed_s >= obj.scratch.get("look_at", 0):
+            obj.scratch.update(senders=_senders(obj, handle), look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
+        what = f"{missing} of {count} signals to `{handle.name}` from {obj.scratch['senders']}"
+        deadline = obj.scratch.setdefault("deadline", obj.runtime.now() + left_s)
+        return wait_for(obj, what, deadline, min(left_s, _LOOK_EVERY_S))
+
+    def _report_failures(self, obj: Instance, handle: Peer) -> None:
+        """A failure ends one attempt. The next waits for new signals, or a mended stack could never complete."""
+        now, reported = obj.runtime.now(), handle.data.get("reported", {})
+        began = now - obj.elapsed_s
+        fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}
+        if fresh:
+            obj.tell(handle, {"reported": reported | dict.fromkeys(fresh, now)})
+            raise Failure(f"WaitConditionFailure: {';'.join(fresh.values())}")
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        if (handle := self._handle(obj)) is None:
+            return {self._key("data"): ""}
+        field = HANDLES[handle.implementation].fields.data
+        data = {id: entry[field] for id, entry in handle.data.get("metadata", {}).items()}
+        return {self._key("data"): json.dumps(data)}
+
+
+def _reasons(handle: Peer, status: str) -> dict[str, str]:
+    fields, received = HANDLES[handle.implementation].fields, handle.data.get("metadata", {})
+    return {id: str(entry[fields.reason]) for id, entry in received.items() if entry[fields.status] == status}
+
+
+def _senders(obj: Instance, handle: Peer) -> str:
+    servers = [each for each in obj.readers(handle) if each.implementation in SERVERS]
+    return named(servers) if servers else "whoever has the handle's credential"
+
+
+def _answer(obj: Instance, handle: Peer, missing: int, is_unsignalled: bool) -> None:
+    if missing > _MOST_STAND_INS:
+        raise Failure(f"No guest will signal, and calor makes up at most {_MOST_STAND_INS} signals")
+    data = dict(handle.data)
+    for _ in range(missing):
+        HANDLES[handle.implementation].receive(data, {})
+    obj.tell(handle, data)
+    if not is_unsignalled:
+        obj.note(STAND_IN)
+
+
+class AwsWaitCondition(WaitCondition):
+    """Holds up what depends on it until guests have reported."""
+
+    name = "AWS::CloudFormation::WaitCondition"
+    spell = str.title
+    properties = {
+        "Handle": _HANDLE,
+        "Timeout": Prop("integer", "How many seconds it waits.", required=True, constraints=_LIMITS),
+        "Count": _COUNT,
+    }
+    attributes = {"Data": _DATA, "show": SHOW}

@@ -1,0 +1,55 @@
+"""OS::Heat::DeployedServer."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from calor.resources import guests
+from calor.resources.cinder.fields import surely_given
+from calor.resources.contract import Instance, Reach, ResourceType, Wait
+from calor.resources.nova import server_schema
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.resources.software.targets import DEPLOYED_SERVER
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+_TRANSPORT, _SWIFT = "software_config_transport", "deployment_swift_data"
+
+
+class DeployedServer(ResourceType):
+    """A machine that calor did not make. Give its agent `os_collect_config`, and it takes deployments."""
+
+    name = DEPLOYED_SERVER
+    properties = {
+        "name": Prop("string", "Its name; a generated one by default.", change=IN_PLACE),
+        "metadata": Prop("map", "Unused; give the resource a metadata section.", change=IN_PLACE, status="DEPRECATED"),
+        _TRANSPORT: server_schema.PROPERTIES[_TRANSPORT],
+        _SWIFT: server_schema.PROPERTIES[_SWIFT],
+    }
+    attributes = {
+        "name": Attr("string", "Its name."),
+        "os_collect_config": server_schema.ATTRIBUTES["os_collect_config"],
+        "show": replace(SHOW, secret=True),
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from guests.transport_problems(props, _TRANSPORT, "POLL_SERVER_CFN or POLL_SERVER_HEAT")
+        if surely_given(props, [_SWIFT]):
+            yield Invalid("unsupported", f"calor does not take {_SWIFT}", _SWIFT)
+        if surely_given(props, ["metadata"]):
+            hint = "move it to the resource's own metadata section"
+            yield Invalid("warn-unused", "As in Heat, this property has no effect", "metadata", hint=hint)
+
+    def reach(self, props: Json) -> Reach:
+        return Reach.DURING_OPERATIONS
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id = obj.id or obj.runtime.new_id()
+        return await self.update(obj)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        guests.equip(obj, obj.props[_TRANSPORT])
+        return None
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        values = {"name": obj.props.get("name") or obj.name, "os_collect_config": guests.agent_metadata(obj)}
+        return values | {"show": {"id": obj.id, **values}}

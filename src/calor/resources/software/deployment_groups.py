@@ -1,0 +1,85 @@
+"""One config, deployed to several servers."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from calor.resources.heat.rolling import MAX_BATCH_SIZE, PAUSE_TIME, Policy, in_batches
+from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.resources.software import targets
+from calor.resources.software.deployments import COMMON, STRUCTURED, SoftwareDeployment, StructuredDeployment
+from calor.template.diagnostics import Invalid, Place
+from calor.template.values import Json, Unknown, Value, leaves, opened
+
+_OF_EACH = {
+    "deploy_stdouts": "deploy_stdout",
+    "deploy_stderrs": "deploy_stderr",
+    "deploy_status_codes": "deploy_status_code",
+}
+_BATCHES = {"max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME}
+
+
+class SoftwareDeploymentGroup(NestingType):
+    """A deployment for each of some servers. An output of the config is a map, by the servers' names."""
+
+    name = "OS::Heat::SoftwareDeploymentGroup"
+    member_type: ClassVar[str] = SoftwareDeployment.name
+    rolls = True
+    properties = {"servers": Prop("map", "The servers' ids, by any names.", required=True, change=IN_PLACE), **COMMON}
+    attributes = {
+        **{name: Attr("map", f"Each server's {each}.") for name, each in _OF_EACH.items()},
+        "show": SHOW,
+    }
+    update_policy = {
+        "rolling_update": Prop("map", "Deploys a change in batches.", keys=_BATCHES),
+        "batch_create": Prop("map", "Deploys in batches the first time.", keys=_BATCHES),
+    }
+
+    def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
+        # The members say the same, but they are not planned while the map itself is unknown.
+        return ((server, targets.FORMAT, targets.SOFTWARE_CONFIG) for server in leaves(props.get("servers")))
+
+    def expand(self, request: Request) -> Expansion:
+        servers, at = opened(request.props.get("servers", {})), request.at
+        if isinstance(servers, Unknown):
+            return Expansion(generated([], at), waits_for=servers)
+        if len(servers) > request.size_limit:
+            raise Invalid("limit", f"A group may have at most {request.size_limit} members", "servers")
+        if any("/" in str(name) for name in servers):
+            raise Invalid("bad-name", 'Resource name may not contain "/"', "servers")
+        shared = {key: value for key, value in request.props.items() if key != "servers"}
+        members = [
+            member(str(name), self.member_type, at / "servers" / name, {**shared, "server": server})
+            for name, server in servers.items()
+        ]
+        return Expansion(generated(members, at))
+
+    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+        policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
+        return in_batches(request, expansion, changing, policy) if policy else expansion
+
+    def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
+        name = _OF_EACH.get(path[0], path[0])
+        return nested.select({each: nested.attribute(each, [name], at) for each in nested.names}, path[1:], at)
+
+
+class StructuredDeploymentGroup(SoftwareDeploymentGroup):
+    """A structured deployment for each of some servers."""
+
+    name = "OS::Heat::StructuredDeploymentGroup"
+    member_type = StructuredDeployment.name
+    properties = {**SoftwareDeploymentGroup.properties, **STRUCTURED}
+
+
+class SoftwareDeployments(SoftwareDeploymentGroup):
+    """The old name of OS::Heat::SoftwareDeploymentGroup."""
+
+    name = "OS::Heat::SoftwareDeployments"
+    status = "HIDDEN"
+
+
+class StructuredDeployments(StructuredDeploymentGroup):
+    """The old name of OS::Heat::StructuredDeploymentGroup."""
+
+    name = "OS::Heat::StructuredDeployments"
+    status = "HIDDEN"

@@ -1,0 +1,242 @@
+"""Deployments: a config put in a server's metadata, and the wait for what its agent reports."""
+
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime
+
+from calor.model import COMPLETE, FAILED, IN_PROGRESS
+from calor.resources import guests
+from calor.resources.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.resources.software import targets
+from calor.resources.software.derived import actions_of, derive, given_inputs
+from calor.resources.software.handles import TRANSPORTS
+from calor.resources.software.waiting import STAND_IN, named, wait_for
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Unknown, Value, is_known, reveal, same
+
+Find = Callable[[Value], Peer | Unknown | None]
+
+COMMON = {
+    "config": Prop("string", "The id of the config to deploy.", change=IN_PLACE),
+    "input_values": Prop("map", "Values for the config's inputs.", change=IN_PLACE),
+    "actions": Prop(
+        "list",
+        "The actions on which the config is run.",
+        default=["CREATE", "UPDATE"],
+        change=IN_PLACE,
+        constraints=[AllowedValues(["CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME"])],
+    ),
+    "name": Prop("string", "A server runs its deployments in the order of their names.", change=IN_PLACE),
+    "signal_transport": Prop(
+        "string",
+        "How the agent reports: at a signed URL, after a login, or not at all.",
+        default="CFN_SIGNAL",
+        constraints=[AllowedValues(TRANSPORTS)],
+    ),
+}
+STRUCTURED = {
+    "input_key": Prop("string", "The function that stands for an input in the config.", default="get_input"),
+    "input_values_validate": Prop(
+        "string",
+        "With STRICT, an input that the config reads must exist.",
+        default="LAX",
+        constraints=[AllowedValues(["LAX", "STRICT"])],
+    ),
+}
+_RESULTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
+_CODE = "deploy_status_code"
+_LOOK_EVERY_S = 10
+_STAND_INS = {"Number": "0", "Json": "{}", "Boolean": "false"}
+
+
+def _reported(description: str) -> Attr:
+    return Attr("string", description, changes_with=tuple(COMMON))
+
+
+class SoftwareDeployment(ResourceType):
+    """Runs a config on a server. Each of the config's outputs is also an attribute."""
+
+    name = "OS::Heat::SoftwareDeployment"
+    loss = Harm.NONE
+    takes_signals = True
+    properties = {**COMMON, "server": Prop("string", "The id of the server to run it on.", required=True)}
+    attributes = {
+        "deploy_stdout": _reported("What the config printed."),
+        "deploy_stderr": _reported("What it printed as errors."),
+        _CODE: _reported("Its exit status."),
+        "show": SHOW,
+    }
+    more_attributes = _reported("The config's outputs, by name.")
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        return guests.transport_problems(props, "signal_transport", "CFN_SIGNAL or HEAT_SIGNAL")
+
+    def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
+        yield props.get("server"), targets.FORMAT, targets.SOFTWARE_CONFIG
+
+    def review(self, props: Json, find: Find) -> Iterable[Invalid]:
+        return targets.objections(find(props["server"]), props["server"]) if "server" in props else ()
+
+    def reach(self, props: Json) -> Reach:
+        # Nothing waits for such a deployment, so its server polls for it after the operation has ended.
+        return Reach.ALWAYS if props.get("signal_transport") == "NO_SIGNAL" else Reach.DURING_OPERATIONS
+
+    def outgrown(self, props: Json, data: Json, find: Find) -> bool | None:
+        """An input that is marked `replace_on_change` has a new value."""
+        before = data.get("deployment", {}).get("config", {}).get("inputs", [])
+        config = find(props["config"]) if props.get("config") else None
+        declared = reveal(config.props.get("inputs", [])) if isinstance(config, Peer) else before
+        values, old = props.get("input_values", {}), {each["name"]: each["value"] for each in before}
+        if not (isinstance(declared, list) and all(isinstance(each, dict) for each in declared)):
+            return None
+        marked = [each for each in declared if each.get("replace_on_change")]
+        if marked and not (isinstance(values, dict) and is_known([each["name"] for each in marked])):
+            return None
+        inputs = given_inputs(marked, values)[: len(marked)] if marked else []
+        verdicts = [same(old[each["name"]], each["value"]) for each in inputs if each["name"] in old]
+        return True if False in verdicts else None if None in verdicts else False
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id = obj.id or obj.runtime.new_id()
+        return await _run(obj, "CREATE")
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await _run(obj, "UPDATE") if obj.changed else None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        return await _run(obj, "DELETE") if "source" in obj.data else None
+
+    async def suspend(self, obj: Instance) -> Wait | None:
+        return await _run(obj, "SUSPEND")
+
+    async def resume(self, obj: Instance) -> Wait | None:
+        return await _run(obj, "RESUME")
+
+    def check_signal(self, props: Json, details: Value) -> None:
+        if details is not None and not isinstance(details, dict):
+            raise Invalid("bad-signal", "A deployment's signal is a JSON object that holds its outputs")
+
+    def signal(self, obj: Instance, details: Value) -> str | None:
+        if obj.data.get("deployment", {}).get("status") != IN_PROGRESS:
+            return None
+        return _take(obj, details or {})
+
+    async def observe(self, obj: Instance) -> Health:
+        status = obj.data.get("deployment", {}).get("status")
+        return Health.BROKEN if status == FAILED else Health.BUSY if status == IN_PROGRESS else Health.READY
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        deployment = obj.data.get("deployment", {})
+        values = deployment.get("output_values") or {}
+        declared = obj.data.get("source", {}).get("outputs") or ()
+        shown = {key: value for key, value in deployment.items() if key != "config"}
+        return {
+            **{name: values.get(name) for name in _RESULTS},
+            "*": dict.fromkeys(each["name"] for each in declared) | values,
+            "show": {"id": obj.id, "server_id": obj.server_id, **shown} if shown else None,
+        }
+
+
+class StructuredDeployment(SoftwareDeployment):
+    """Runs a structured config on a server, with the inputs filled in where the config reads them."""
+
+    name = "OS::Heat::StructuredDeployment"
+    properties = {**SoftwareDeployment.properties, **STRUCTURED}
+
+
+def _now(obj: Instance) -> str:
+    return datetime.fromtimestamp(obj.runtime.now(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+async def _source(obj: Instance, action: str) -> Json:
+    """The config is remembered, since it may be gone by the time of a later action."""
+    if action in ("CREATE", "UPDATE") or "source" not in obj.data:
+        id = obj.props.get("config")
+        config = await obj.software_config(id) if id else {}
+        if config is None:
+            raise Failure(f"Software config with id {id} not found")
+        obj.data["source"] = config
+    source: Json = obj.data["source"]
+    return source
+
+
+async def _run(obj: Instance, action: str) -> Wait | None:
+    if "offered" not in obj.scratch:
+        config = await _source(obj, action)
+        if action not in actions_of(obj.props, config) or (action == "DELETE" and await _never_ran(obj)):
+            return None
+        _offer(obj, config, action)
+    deployment = obj.data["deployment"]
+    if deployment["status"] == FAILED:
+        raise Failure(f"Deployment to server failed: {deployment['status_reason']}")
+    return await _wait(obj, action) if deployment["status"] == IN_PROGRESS else None
+
+
+async def _never_ran(obj: Instance) -> bool:
+    """Its server has neither polled nor reported, so there is nothing to undo and nobody to ask."""
+    deployment = obj.data.get("deployment", {})
+    if deployment.get("status") != IN_PROGRESS or deployment["output_values"] is not None:
+        return False
+    server = await obj.foreign(obj.props["server"])
+    return server is not None and guests.POLLED not in server.data
+
+
+def _offer(obj: Instance, config: Json, action: str) -> None:
+    guests.mint(obj)
+    derived, former = derive(obj, config, action), obj.data.get("deployment", {})
+    waits = obj.props["signal_transport"] != "NO_SIGNAL"
+    obj.data["deployment"] = {
+        "config": derived | {"creation_time": _now(obj)},
+        "config_id": derived["id"],
+        "action": action,
+        "status": IN_PROGRESS if waits else COMPLETE,
+        "status_reason": "Deploy data available" if waits else "Not waiting for outputs signal",
+        "input_values": obj.props.get("input_values"),
+        "output_values": former.get("output_values"),
+        **({"updated_time": _now(obj)} if former else {}),
+    }
+    obj.server_id, obj.scratch["offered"] = obj.props["server"], True
+
+
+async def _wait(obj: Instance, action: str) -> Wait | None:
+    if obj.whereabouts.is_unattended:
+        outputs = [each for each in obj.data["deployment"]["config"]["outputs"] if not each.get("error_output")]
+        values = {each["name"]: _STAND_INS.get(each.get("type", ""), "") for each in outputs}
+        _take(obj, {"deploy_stdout": "", "deploy_stderr": "", _CODE: 0, **values})
+        obj.note(STAND_IN)
+        return None
+    # Every signal to the stack wakes this, and need not cost a call to the cloud.
+    if obj.elapsed_s >= obj.scratch.get("look_at", 0) or obj.whereabouts.base_url is None:
+        server = await obj.foreign(obj.props["server"])
+        # An id that calor has never seen need not be one of Nova's.
+        if (server or action == "DELETE") and await targets.is_gone(obj, server):
+            if action != "DELETE":
+                raise Failure(f"The server {obj.props['server']} no longer exists")
+            obj.note("Its server is gone, so its config was not run")
+            return None
+        who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
+        obj.scratch.update(who=who, look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
+        if obj.data["deployment"]["status"] != IN_PROGRESS:  # The signal came while the cloud was being asked.
+            return Wait("its outputs", 0)
+    if obj.whereabouts.base_url is None:
+        raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")
+    return wait_for(obj, f"the outputs of its {action} from {obj.scratch['who']}", None, _LOOK_EVERY_S)
+
+
+def _take(obj: Instance, details: Json) -> str:
+    deployment, code = obj.data["deployment"], details.get(_CODE)
+    given = [each for each in deployment["config"]["outputs"] if each["name"] in details]
+    exited = bool(code) and str(code) != "0"
+    faults = {_CODE: f"Deployment exited with non-zero status code: {code}"} if exited else {}
+    faults |= {each["name"]: details[each["name"]] for each in given if each.get("error_output")}
+    values = {name: details.get(name) for name in (*(each["name"] for each in given), *_RESULTS)}
+    reason = ", ".join(f"{name} : {fault}" for name, fault in faults.items())
+    deployment.update(
+        output_values=(deployment["output_values"] or {}) | values,
+        status=FAILED if faults else COMPLETE,
+        status_reason=reason or "Outputs received",
+        updated_time=_now(obj),
+    )
+    outcome = f"failed ({code})" if exited else "failed" if faults else "succeeded"
+    return f"Signal: deployment {obj.id} {outcome}"

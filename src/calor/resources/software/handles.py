@@ -1,0 +1,146 @@
+"""Handles: what a guest signals. One keeps its signals in its metadata, by id, whatever else exists."""
+
+import json
+import shlex
+from collections.abc import Collection, Iterable
+from typing import ClassVar, NamedTuple
+
+from calor.resources import guests
+from calor.resources.contract import Failure, Instance, Reach, ResourceType, Wait
+from calor.resources.schema import SHOW, Attr, Harm, Prop
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value
+
+SUCCESS, FAILURE = "SUCCESS", "FAILURE"
+TRANSPORTS = ("CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL")
+_SIGNAL_BYTES = 64 * 1024
+_HANDLE_BYTES = 4 * 1024 * 1024
+
+
+class Fields(NamedTuple):
+    id: str
+    status: str
+    reason: str
+    data: str
+
+
+class Handle(ResourceType):
+    loss = Harm.NONE
+    takes_signals = True
+    fields: ClassVar[Fields]
+    needs_every_field: ClassVar[bool] = False
+
+    def reach(self, props: Json) -> Reach:
+        return Reach.NEVER if props.get("signal_transport") == "NO_SIGNAL" else Reach.DURING_OPERATIONS
+
+    async def create(self, obj: Instance) -> Wait | None:
+        guests.mint(obj)
+        obj.id = obj.id or obj.runtime.new_id()
+        return None
+
+    def check_signal(self, props: Json, details: Value) -> None:
+        if details is None:
+            return
+        known, problem = ", ".join(self.fields), None
+        if not isinstance(details, dict):
+            problem = f"a signal is a JSON object with the keys {known}"
+        elif details.keys() - set(self.fields):
+            problem = f"a signal may have only the keys {known}"
+        elif self.needs_every_field and len(details) < len(self.fields):
+            problem = f"a signal needs all of the keys {known}"
+        elif details.get(self.fields.status, SUCCESS) not in (SUCCESS, FAILURE):
+            problem = f"{self.fields.status} must be {SUCCESS} or {FAILURE}"
+        elif isinstance(details.get(self.fields.id), dict | list):
+            problem = f"{self.fields.id} must be a text or a number"
+        elif len(json.dumps(details)) > _SIGNAL_BYTES:
+            problem = f"a signal may have at most {_SIGNAL_BYTES} bytes"
+        if problem:
+            raise Invalid("bad-signal", f"Metadata format invalid: {problem}")
+
+    def signal(self, obj: Instance, details: Value) -> str | None:
+        if details is None and self.needs_every_field:
+            return None
+        entry = self.receive(obj.data, details or {})
+        return f"Signal: status:{entry[self.fields.status]} reason:{entry[self.fields.reason]}"
+
+    def receive(self, data: Json, details: Json) -> Json:
+        """Add a signal to a handle's data. One with an id that was seen before takes that one's place."""
+        fields, received = self.fields, data.setdefault("metadata", {})
+        number = len(received) + 1
+        while str(number) in received:  # A guest may have chosen that id itself.
+            number += 1
+        id = str(number if details.get(fields.id) is None else details[fields.id])
+        defaults = {fields.status: SUCCESS, fields.reason: f"Signal {number} received", fields.data: None}
+        entry = {name: details.get(name, default) for name, default in defaults.items()}
+        size = data.get("bytes", 0) + len(json.dumps([id, entry]))
+        size -= len(json.dumps([id, received[id]])) if id in received else 0
+        if size > _HANDLE_BYTES:
+            raise Failure(f"a handle keeps at most {_HANDLE_BYTES} bytes of signals")
+        received[id], data["bytes"] = entry, size
+        data.get("reported", {}).pop(id, None)
+        return entry
+
+
+class WaitConditionHandle(Handle):
+    """An address that guests report to, and the credential for it."""
+
+    name = "OS::Heat::WaitConditionHandle"
+    fields = Fields("id", "status", "reason", "data")
+    properties = {
+        "signal_transport": Prop(
+            "string",
+            "How guests signal it: with a token, at a signed URL, after a login, or not at all.",
+            default="TOKEN_SIGNAL",
+            constraints=[AllowedValues([*TRANSPORTS, "TOKEN_SIGNAL"])],
+        )
+    }
+    attributes = {
+        "token": Attr("string", "With TOKEN_SIGNAL: the token to send.", secret=True),
+        "endpoint": Attr("string", "With TOKEN_SIGNAL: where to send it."),
+        "curl_cli": Attr("string", "With TOKEN_SIGNAL: a command that signals; add --data-binary.", secret=True),
+        "signal": Attr("string", "With other transports: the URL and the login, as JSON.", secret=True),
+        "show": SHOW,
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        return guests.transport_problems(props, "signal_transport", "TOKEN_SIGNAL, CFN_SIGNAL or HEAT_SIGNAL")
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        transport, endpoint = obj.props.get("signal_transport"), guests.heat_signal_url(obj)
+        if transport == "NO_SIGNAL" or endpoint is None or "secret" not in obj.data:
+            return {"signal": "{}"}
+        if transport == "CFN_SIGNAL":
+            return {"signal": json.dumps({"alarm_url": guests.signed_url(obj, "waitcondition")})}
+        if transport == "HEAT_SIGNAL":
+            return {"signal": json.dumps(guests.login(obj) | {"alarm_url": endpoint})}
+        token = guests.token(obj.whereabouts.record_id, obj.data)
+        headers = [f"X-Auth-Token: {token}", "Content-Type: application/json", "Accept: application/json"]
+        command = ["curl", "-i", "-X", "POST", *(word for each in headers for word in ("-H", each)), endpoint]
+        return {"token": token, "endpoint": endpoint, "curl_cli": shlex.join(command), "signal": "null"}
+
+
+class AwsHandle(Handle):
+    """A signed URL that guests report to."""
+
+    name = "AWS::CloudFormation::WaitConditionHandle"
+    fields = Fields("UniqueId", "Status", "Reason", "Data")
+    needs_every_field = True
+    attributes = {"show": SHOW}
+    referenced_by = "url"
+    secret_reference = True
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        return {"url": guests.signed_url(obj, "waitcondition")}
+
+
+class UpdateHandle(AwsHandle):
+    """A signed URL that is new after every update, so that its wait condition waits again."""
+
+    name = "OS::Heat::UpdateWaitConditionHandle"
+
+    def always_replaces(self, props: Json) -> bool:
+        return True
+
+
+HANDLES: dict[str, Handle] = {each.name: each for each in (WaitConditionHandle(), AwsHandle(), UpdateHandle())}

@@ -1,0 +1,42 @@
+"""Whether a server can take a deployment, and whether it is still there."""
+
+from collections.abc import Iterable
+
+from calor.cloud.collection import SERVERS
+from calor.resources.contract import Instance, Peer
+from calor.template.diagnostics import Invalid
+from calor.template.values import Unknown, Value, reveal
+
+FORMAT, SOFTWARE_CONFIG = "user_data_format", "SOFTWARE_CONFIG"
+DEPLOYED_SERVER = "OS::Heat::DeployedServer"
+
+
+def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]:
+    if isinstance(server, Unknown):
+        return
+    if server is None or (server.implementation == "OS::Nova::Server" and not server.props):  # That is external.
+        message = f"calor did not make the server {server.id or server.name if server else given}"
+        hint = "unless an agent there asks for its deployments with a user's login, this is never run"
+        yield Invalid("warn-unknown-server", message, "server", hint=hint)
+        return
+    format = SOFTWARE_CONFIG if server.implementation == DEPLOYED_SERVER else reveal(server.props.get(FORMAT))
+    if format is None:
+        kind = "a nested stack" if server.implementation == "template" else f"an {server.implementation}"
+        message = f"`{server.name}` is {kind}, which has no {FORMAT} of {SOFTWARE_CONFIG}, so it takes no deployments"
+        yield Invalid("cannot-deploy", message, "server", hint="give the id of an OS::Nova::Server")
+    elif format != SOFTWARE_CONFIG and not isinstance(format, Unknown):
+        message = f"The {FORMAT} of `{server.name}` is {format}, and deployments need {SOFTWARE_CONFIG}"
+        hint = f"set {FORMAT}: {SOFTWARE_CONFIG} on it" + (", which replaces it" if server.id else "")
+        yield Invalid("cannot-deploy", message, "server", hint=hint)
+    elif server.data.get("metadata") == {"deployments": []}:
+        message = f"`{server.name}` was made while nothing listened for guests, so its agent has no address to poll"
+        yield Invalid("cannot-deploy", message, "server", hint="replace it, with --listen or on a calor server")
+
+
+async def is_gone(obj: Instance, server: Peer | None) -> bool:
+    if server and server.implementation == DEPLOYED_SERVER:
+        return False
+    if "compute" not in (await obj.cloud.session()).endpoints:
+        return True
+    found = await SERVERS.get(obj.cloud, obj.props["server"])
+    return found is None or found["status"] in ("DELETED", "SOFT_DELETED")

@@ -1,0 +1,105 @@
+"""Users and keys that live in calor, for guests that read metadata with heat-cfntools."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from calor.resources import guests
+from calor.resources.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
+from calor.resources.schema import SHOW, Attr, Harm, Prop
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Unknown, Value, reveal
+
+
+def _names(given: Value) -> list[str]:
+    return [each for each in given if isinstance(each, str)] if isinstance(given, list) else []
+
+
+class AccessPolicy(ResourceType):
+    """The resources of its stack whose metadata a user may read."""
+
+    name = "OS::Heat::AccessPolicy"
+    loss = Harm.NONE
+    referenced_by_name = True
+    properties = {"AllowedResources": Prop("list", "Their names.", required=True)}
+    attributes = {"show": SHOW}
+
+    def siblings(self, props: Json) -> Iterable[tuple[str, str, str | None]]:
+        return (("AllowedResources", name, None) for name in _names(props.get("AllowedResources")))
+
+
+class User(ResourceType):
+    """Whom an access key belongs to. It may read what its policies list, and nothing else."""
+
+    name = "AWS::IAM::User"
+    referenced_by = "name"
+    properties = {
+        "Path": Prop("string", "Unused, as in Heat."),
+        "Groups": Prop("list", "Unused, as in Heat."),
+        "LoginProfile": Prop(
+            "map",
+            "Lets the user log in at calor's own identity endpoint, by its id.",
+            keys={"Password": Prop("string", "Its password.", secret=True)},
+        ),
+        "Policies": Prop("list", "The names of its access policies."),
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if props.get("Groups"):
+            yield Invalid("warn-unused", "As in Heat, groups grant nothing", "Groups")
+        if isinstance(policies := props.get("Policies"), list) and any(isinstance(each, dict) for each in policies):
+            hint = "name an OS::Heat::AccessPolicy instead"
+            yield Invalid("warn-unused", "As in Heat, a policy document grants nothing", "Policies", hint=hint)
+
+    def siblings(self, props: Json) -> Iterable[tuple[str, str, str | None]]:
+        return (("Policies", name, AccessPolicy.name) for name in _names(props.get("Policies")))
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id, obj.data["policies"] = obj.whereabouts.record_id, _names(obj.props.get("Policies"))
+        if password := obj.props.get("LoginProfile", {}).get("Password"):
+            guests.mint(obj)
+            obj.data["password"] = password
+        return None
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        return {"name": obj.name}
+
+
+class AccessKey(ResourceType):
+    """A key that signs requests to the CloudFormation API as a user."""
+
+    name = "AWS::IAM::AccessKey"
+    properties = {
+        "Serial": Prop("integer", "Change it to get a new key."),
+        "UserName": Prop("string", "Its user.", required=True),
+        "Status": Prop("string", "An inactive key opens nothing.", constraints=[AllowedValues(["Active", "Inactive"])]),
+    }
+    attributes = {
+        "UserName": Attr("string", "Its user."),
+        "SecretAccessKey": Attr("string", "The secret that signs.", secret=True),
+        "show": SHOW,
+    }
+
+    def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
+        user = find(props["UserName"]) if "UserName" in props else Unknown("UserName")
+        if user is None or (isinstance(user, Peer) and user.implementation != User.name):
+            yield Invalid("unknown-user", "could not find user", "UserName", hint=f"refer to an {User.name}")
+        elif isinstance(user, Peer) and not reveal(user.props.get("Policies")):
+            hint = "give the user an OS::Heat::AccessPolicy"
+            yield Invalid("warn-no-policy", f"`{user.name}` has no policy, so this key opens nothing", hint=hint)
+
+    def reach(self, props: Json) -> Reach:
+        return Reach.DURING_OPERATIONS
+
+    async def create(self, obj: Instance) -> Wait | None:
+        user = obj.peer(obj.props["UserName"])
+        if user is None or user.implementation != User.name:
+            raise Failure(f"could not find user {obj.props['UserName']}")
+        guests.mint(obj)
+        obj.id, obj.data["user"] = obj.whereabouts.record_id, user.record_id
+        obj.data["is_inactive"] = obj.props.get("Status") == "Inactive"
+        return None
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        secret = guests.secret_key(obj.data) if "secret" in obj.data else None
+        return {"UserName": obj.props.get("UserName"), "SecretAccessKey": secret}

@@ -1,0 +1,36 @@
+"""Saying whom a step waits for, and until when."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from calor.resources.contract import Instance, Peer, Wait
+from calor.resources.guests import POLLED
+
+SERVERS = ("OS::Nova::Server", "OS::Heat::DeployedServer", "AWS::EC2::Instance")
+STAND_IN = "No guest runs here, so calor answered in its place"
+_NAMED_AT_MOST = 3
+
+
+def moment(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def named(servers: Sequence[Peer]) -> str:
+    """Some servers, each with whether it has ever polled."""
+
+    def one(server: Peer) -> str:
+        polled = server.data.get(POLLED)
+        return f"`{server.name}` ({f'first polled at {moment(polled)}' if polled else 'has never polled'})"
+
+    more = len(servers) - _NAMED_AT_MOST
+    return ", ".join(map(one, servers[:_NAMED_AT_MOST])) + (f" and {more} more" if more > 0 else "")
+
+
+def wait_for(obj: Instance, what: str, deadline: float | None, seconds: float) -> Wait:
+    """Until a signal comes, or for `seconds`. The first wait of an action is also told in an event."""
+    ends = [each for each in (deadline, obj.deadline) if each is not None]
+    why = what + (f", until {moment(min(ends))}" if ends else "")
+    if not obj.scratch.get("told"):
+        obj.scratch["told"] = True
+        obj.note(f"Waiting for {why}")
+    return Wait(why, seconds, for_signal=True)

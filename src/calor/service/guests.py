@@ -1,0 +1,167 @@
+"""What a guest may do: read its own resource's metadata, or signal its own resource."""
+
+from __future__ import annotations
+
+import hmac
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+from calor.engine.site import Site
+from calor.model import Message, Record, Stack
+from calor.resources import guests
+from calor.service.errors import Refused
+from calor.service.metadata import read_metadata
+from calor.service.queries import find_record
+from calor.store.queries import stack_by_id
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value, reveal
+
+_ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})\.[0-9a-f]+")
+_LOGIN_LASTS_S = 3600
+_POLLS_REMEMBERED = 10_000
+
+
+class Denied(Refused):
+    """It never says which part was wrong, or whether something exists."""
+
+    def __init__(self) -> None:
+        super().__init__("This credential is not valid, or does not open that")
+
+
+class Inboxes(Protocol):
+    async def signal_record(self, stack: Stack, record: Record, details: Value) -> None: ...
+    async def remember(self, stack: Stack, record: Record, data: Json) -> None: ...
+
+
+def review_signal(site: Site, record: Record, details: Value) -> None:
+    """Raises `Refused` for a signal that must not be stored."""
+    found = site.catalog.get(record.implementation)
+    if found is None or not found.takes_signals:
+        raise Refused("signal is not supported for resource.")
+    if record.action == "SUSPEND" and found.signals_wait:
+        raise Refused("Signal resource during SUSPEND is not supported.")
+    try:
+        found.check_signal(reveal(record.properties), details)
+    except Invalid as error:
+        raise Refused(error.message) from None
+
+
+@dataclass(frozen=True)
+class LocalInboxes:
+    """For a command that drives a stack itself. A message for another stack waits for that stack's next command."""
+
+    site: Site
+    wake: Callable[[], None]
+
+    async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
+        review_signal(self.site, record, details)
+        await self._post("signal", record, details)
+
+    async def remember(self, stack: Stack, record: Record, data: Json) -> None:
+        await self._post("remember", record, data)
+
+    async def _post(self, kind: str, record: Record, details: Value) -> None:
+        runtime, store = self.site.runtime, self.site.store
+        message = Message(id=runtime.new_id(), root_id=record.root_id, kind=kind, created_at=runtime.now())
+        message.stack_id, message.record_id, message.details = record.stack_id, record.id, details
+        await runtime.blocking(partial(store.put, store.messages, message))
+        self.wake()
+
+
+@dataclass(frozen=True)
+class Guest:
+    """The holder of one record's credential."""
+
+    stack: Stack  # only its header
+    record: Record
+
+    def is_in(self, project_id: str, stack_name: str, stack_id: str) -> bool:
+        return (project_id, stack_name, stack_id) == (self.stack.project_id, self.stack.name, self.stack.id)
+
+
+def is_guest_id(text: str) -> bool:
+    """Keystone's own ids and keys have no hyphens."""
+    return re.fullmatch(_ID, text) is not None
+
+
+def same_secret(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
+
+
+@dataclass(frozen=True)
+class Guests:
+    """No request here costs more in a large stack than in a small one."""
+
+    site: Site
+    inboxes: Inboxes
+    _polled: dict[str, None] = field(default_factory=dict)  # first polls that may not be in their records yet
+
+    async def claiming(self, id: str) -> Guest:
+        """Who a request says that it is. The caller must still check its proof."""
+        store = self.site.store
+
+        def read() -> Guest:
+            record = store.get(store.records, id) if is_guest_id(id) else None
+            if record is None or "secret" not in record.data or record.data.get("is_inactive"):
+                raise Denied
+            if (stack := stack_by_id(store, None, record.stack_id, whole=False)) is None:
+                raise Denied
+            return Guest(stack, record)
+
+        return await self.site.runtime.blocking(read)
+
+    async def with_token(self, token: str) -> Guest:
+        if (parts := _TOKEN.fullmatch(token)) is None:
+            raise Denied
+        guest, expires_at = await self.claiming(parts[1]), int(parts[2])
+        is_genuine = same_secret(token, guests.token(guest.record.id, guest.record.data, expires_at))
+        if not is_genuine or 0 < expires_at <= self.site.runtime.now():
+            raise Denied
+        return guest
+
+    async def log_in(self, user_id: str, password: str) -> tuple[Guest, str, int]:
+        """The guest, a token, and when that expires."""
+        guest = await self.claiming(user_id)
+        if not same_secret(password, guests.password(guest.record.data)):
+            raise Denied
+        expires_at = int(self.site.runtime.now()) + _LOGIN_LASTS_S
+        return guest, guests.token(user_id, guest.record.data, expires_at), expires_at
+
+    def _takes_signals(self, record: Record) -> bool:
+        found = self.site.catalog.get(record.implementation)
+        return bool(found and found.takes_signals)
+
+    async def signal(self, guest: Guest, name: str, details: Callable[[], Value]) -> None:
+        """Returns once the signal is stored. `details` is only read for a guest that may send them."""
+        if name != guest.record.name or not self._takes_signals(guest.record):
+            raise Denied
+        await self.inboxes.signal_record(guest.stack, guest.record, details())
+
+    async def metadata(self, guest: Guest, name: str) -> tuple[Record, Json]:
+        def read() -> tuple[Record, Json]:
+            record = self._readable(guest, name)
+            return record, read_metadata(self.site.store, guest.stack.project_id, record)
+
+        record, metadata = await self.site.runtime.blocking(read)
+        if not (guests.POLLED in record.data or record.id in self._polled or record.is_nested):
+            if len(self._polled) >= _POLLS_REMEMBERED:
+                del self._polled[next(iter(self._polled))]
+            self._polled[record.id] = None
+            await self.inboxes.remember(guest.stack, record, {guests.POLLED: self.site.runtime.now()})
+        return record, metadata
+
+    def _readable(self, guest: Guest, name: str) -> Record:
+        store, own = self.site.store, guest.record
+        user = store.get(store.records, own.data["user"]) if "user" in own.data else own
+        if user and "policies" in user.data:
+            policies = (find_record(store, guest.stack, each) for each in user.data["policies"])
+            listed = (reveal(each.properties).get("AllowedResources", ()) for each in policies if each)
+            if any(name in names for names in listed) and (record := find_record(store, guest.stack, name)):
+                return record
+        elif user is own and name == own.name and not self._takes_signals(own):
+            return own
+        raise Denied
