@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.api.served import until
 from tests.world import hot, ref, resource
 
 
@@ -107,3 +108,16 @@ def test_a_templates_config_is_read_like_any_other_but_belongs_to_its_stack(api,
     assert [each["id"] for each in api.get("/software_configs", limit=1)["software_configs"]] == [id]
     assert id not in [each["id"] for each in api.get("/software_configs", marker=id)["software_configs"]]
     assert "belongs to a stack" in api.refusal("DELETE", f"/software_configs/{id}")[1]
+
+
+def test_a_templates_deployment_is_listed_with_its_config_and_fails_with_its_stack(api):
+    deployment = resource("OS::Heat::SoftwareDeployment", config=ref("config"), server="quiet")
+    path = api.start(hot({"config": resource("OS::Heat::SoftwareConfig", config="true"), "deployment": deployment}))
+    (listed,) = until(lambda: api.get("/software_deployments", server_id="quiet")["software_deployments"])
+    assert listed["status"] == "IN_PROGRESS"
+    assert api.get(f"/software_configs/{listed['config_id']}")["software_config"]["config"] == "true"
+
+    api.call("POST", f"{path}/actions", {"cancel_without_rollback": None})
+
+    api.wait(path, "CREATE_FAILED")
+    assert api.get(f"/software_deployments/{listed['id']}")["software_deployment"]["status"] == "FAILED"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from calor.engine.site import Site
-from calor.model import Record, Software
+from calor.model import FAILED, IN_PROGRESS, Record, Software
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.properties import conform
 from calor.service.errors import NoSuchThing, Refused
@@ -31,6 +31,9 @@ def _deployment(item: Software | Record) -> Json:
     if isinstance(item, Record):
         document = {key: value for key, value in reveal(item.data["deployment"]).items() if key != "config"}
         known = {"id": item.physical_id, "server_id": item.server_id, "creation_time": timestamp(item.created_at)}
+        # A step that times out or is cancelled runs no more of its verb, so only the record knows.
+        if item.status == FAILED and document.get("status") == IN_PROGRESS:
+            document |= {"status": FAILED, "status_reason": item.reason}
         return known | document
     ids = {"id": item.id, "server_id": item.server_id, "config_id": item.config_id}
     updated = {"updated_time": timestamp(item.updated_at)} if item.updated_at else {}
@@ -102,8 +105,14 @@ class Library:
     def create_config(self, given: Json) -> Json:
         problems = Problems()
         lists = {"inputs": INPUTS, "outputs": OUTPUTS}
-        checked = conform({key: given.get(key) or [] for key in lists}, lists, NOWHERE, problems)
+        # A client that deploys a config makes a copy of it first, whose inputs also have their values.
+        inputs = given.get("inputs") or []
+        declared = [{key: item for key, item in each.items() if key != "value"} for each in inputs]
+        checked = conform({"inputs": declared, "outputs": given.get("outputs") or []}, lists, NOWHERE, problems)
         problems.raise_errors()
+        for each, original in zip(checked.get("inputs") or (), inputs, strict=True):
+            if "value" in original:
+                each["value"] = original["value"]
         texts = {"name": given.get("name"), "group": given.get("group") or UNGROUPED, "config": given.get("config")}
         return _config(self._add(CONFIG, {**texts, **checked, "options": given.get("options")}))
 
