@@ -29,6 +29,9 @@ def test_a_playbook_creates_updates_and_deletes_a_stack(tmp_path):
     Path("play.yaml").write_text(PLAYBOOK)
     command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "localhost,", "-c", "local", "play.yaml"]
     settings = {"ANSIBLE_PYTHON_INTERPRETER": sys.executable, "ANSIBLE_HOME": str(tmp_path), "LC_ALL": "C.UTF-8"}
+    # The collection reads `openstack.version` without importing it, which today's openstacksdk no longer does for it.
+    Path("sitecustomize.py").write_text("import openstack.version\n")
+    settings["PYTHONPATH"] = str(tmp_path)
     done = subprocess.run(command, env=os.environ | settings, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "ok=6" in done.stdout

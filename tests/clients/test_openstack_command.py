@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -20,8 +22,12 @@ class Openstack:
         self._capsys = capsys
 
     def __call__(self, line, cloud="calor", fails=False):
-        code = OpenStackShell().run(["--os-cloud", cloud, *shlex.split(line)])
-        out, err = self._capsys.readouterr()
+        words = ["--os-cloud", cloud, *shlex.split(line)]
+        if cloud == "calor":
+            code, (out, err) = OpenStackShell().run(words), self._capsys.readouterr()
+        else:  # The command keeps its first login for as long as its process lasts.
+            done = subprocess.run([Path(sys.executable).with_name("openstack"), *words], capture_output=True, text=True)
+            code, out, err = done.returncode, done.stdout, done.stderr
         assert bool(code) == fails, (line, out, err)
         return out + err * fails
 
@@ -57,14 +63,14 @@ def test_a_stack_is_created_read_updated_and_deleted(openstack):
     assert openstack.json("stack show site")["parameters"]["word"] == "one"
     assert set(openstack.json("stack template show site")["resources"]) == {"note", "inner"}
     assert "Site::Inner" in openstack.json("stack environment show site")["resource_registry"]
-    assert "hello" in openstack.json("stack file list site").values()
+    assert "hello" in openstack.json("stack file list site")["files"].values()
     assert sorted(openstack.column("stack output list site", "output_key")) == ["note", "word"]
     assert openstack.json("stack output show site note")["output_value"] == "hello"
     assert sorted(openstack.column("stack resource list -n 2 site", "resource_name")) == ["inner", "net", "note"]
     assert openstack.json("stack resource show site note")["attributes"] == {"value": "hello"}
     assert openstack.json("stack resource metadata site note") == {"a": "b"}
     assert "[site.inner.net]: CREATE_COMPLETE" in openstack("stack event list --nested-depth 2 site")
-    event = openstack.column("stack event list --resource note site", "id")[-1]
+    (event,) = openstack.column("stack event list --resource note --filter resource_status=COMPLETE site", "id")
     assert openstack.json(f"stack event show site note {event}")["resource_status"] == "CREATE_COMPLETE"
 
     change = "--existing --parameter word=two site"
@@ -150,7 +156,8 @@ def test_software_is_configured_and_deployed(openstack, server):
     id = openstack.json(f"software deployment create {flags} hello")["id"]
     assert openstack.column("software deployment list --server machine", "id") == [id]
     assert openstack.json(f"software deployment show {id}")["server_id"] == "machine"
-    assert "echo hello" in openstack("software deployment metadata show machine")
+    (deployed,) = json.loads(openstack("software deployment metadata show machine"))
+    assert (deployed["config"], deployed["inputs"][0]["value"]) == ("echo hello", "me")
     answer = {"output_values": {"said": "hi there"}, "status": "COMPLETE"}
     assert server.user().call("PUT", f"/software_deployments/{id}", answer).ok
     assert "hi there" in openstack(f"software deployment output show {id} said")

@@ -37,7 +37,7 @@ def test_the_proxy_reads_and_acts(cloud):
     assert set(heat.get_stack_template(stack).resources) == {"inner", "note"}
     assert "Site::Inner" in heat.get_stack_environment(stack).resource_registry
     assert "hello" in heat.get_stack_files(stack).values()
-    assert [each.resource_status for each in heat.stack_events(stack, "note")][-1] == "CREATE_COMPLETE"
+    assert "CREATE_COMPLETE" in [each.resource_status for each in heat.stack_events(stack, "note")]
     assert heat.export_stack(stack)["name"] == "proxy"
     for act, status in ((heat.suspend_stack, "SUSPEND"), (heat.resume_stack, "RESUME"), (heat.check_stack, "CHECK")):
         act(stack)
