@@ -25,14 +25,14 @@ def cloud(calor, monkeypatch):
 
 
 def test_every_limit_can_be_set_from_the_environment():
-    variables = {f"CALOR_LIMITS_{each.name.upper()}": "7" for each in fields(Limits)}
+    variables = {f"CALOR_LIMITS_{each.name.upper()}": "7" for each in fields(Limits) if each.compare}
     assert load(None, variables, sandbox=True).limits == Limits(*[7] * len(variables))
 
 
-def test_the_sample_is_valid_and_the_guide_has_every_setting():
-    sample, guide = ROOT / "deploy/calor.toml", (ROOT / "docs/operating.md").read_text()
+def test_the_sample_is_valid_and_the_manual_has_every_setting():
+    sample, guide = ROOT / "deploy/calor.toml", "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert load(sample, {}).server.public_url == tomllib.loads(sample.read_text())["server"]["public_url"]
-    keys = [key.name for section in vars(Config()).values() for key in fields(section)]
+    keys = [key.name for section in vars(Config()).values() for key in fields(section) if key.compare]
     assert [key for key in keys if f"`{key}`" not in guide] == []
 
 

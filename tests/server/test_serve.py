@@ -40,7 +40,10 @@ def test_webhooks_get_each_event_in_order(server, web):
     user, web.pages["/hook"] = server.user(), (204, {}, b"")
     path = user.create("hooked", NET, environment={"event_sinks": [{"type": "webhook", "target": f"{web.url}/hook"}]})
     until(lambda: len(web.seen) == 4)
-    sent, stored = [json.loads(body) for _, body in web.seen], user.call("GET", f"{path}/events").json()["events"]
+    sent, stored = (
+        [json.loads(body) for _, body in web.seen],
+        user.call("GET", f"{path}/events?sort_dir=asc").json()["events"],
+    )
     assert [(each["payload"]["resource_name"], each["payload"]["resource_status"]) for each in sent] == [
         ("hooked", "IN_PROGRESS"),
         ("net", "IN_PROGRESS"),

@@ -17,7 +17,7 @@ MOST_WAITING = 10_000  # for one target
 
 
 def notification(event: Event) -> Json:
-    payload = {
+    payload: Json = {
         "resource_name": event.name,
         "physical_resource_id": event.physical_id,
         "stack_id": event.stack_id,
