@@ -63,7 +63,7 @@ class ObjectOutcome:
             value = self._value(self.type.referenced_by)
             return conceal(value) if self.type.secret_reference else value
         if self.record:
-            return self.record.physical_id
+            return conceal(self.record.physical_id) if self.record.hides_id else self.record.physical_id
         return self.setting.unknown("id", self.address, self.is_certain)
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
@@ -77,7 +77,9 @@ class ObjectOutcome:
             if isinstance(more, Unknown):
                 return Unknown(f"the {name} of `{spelled(self.address)}`")
             if name not in more:
-                raise _no_attribute(self.address, name, one_of(name, {*more, *self.type.attributes}))
+                # It could not be told before the object existed, so an output that reads it fails alone.
+                error = _no_attribute(self.address, name, one_of(name, sorted({*more, *self.type.attributes})))
+                raise Invalid("output-error", error.message, hint=error.hint)
             return select(more[name], rest, self.setting.problems, at)
         if name not in self.type.attributes:
             shown = (key for key, attr in self.type.attributes.items() if attr.status != "HIDDEN")
@@ -143,6 +145,8 @@ class NestedOutcome:
     transient: Collection[str] = ()
 
     def reference(self) -> Value:
+        if self.type.referenced_by_name:
+            return self.address[-1]
         reference = self.type.nested_reference(_View(self))
         return self._later() if self.waits_for and reference not in (self.scope.stack_id, self.scope.arn) else reference
 

@@ -1,0 +1,103 @@
+"""Times a signal and a metadata poll against `calor serve --sandbox`, and fails if a figure misses its target.
+
+Run it from the checkout's root: python -m benchmarks.guests
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import requests
+
+from calor.store.store import Store
+from tests.api.served import Api, until
+from tests.guests.served import Served
+from tests.guests.signing import Signer
+from tests.world import attr, hot, resource
+
+SIZES = (10, 1000)
+SIGNALS, POLLS = 20, 300
+RELEASE_TARGET_MS = 100
+POLL_RATIO_TARGET = 1.25
+
+
+def template(size: int, with_waits: bool) -> dict:
+    """A server with a deployment, some handles, and values that have metadata. Each wait is followed by a step."""
+    resources = {
+        "server": resource("OS::Heat::DeployedServer"),
+        "deployment": resource(
+            "OS::Heat::SoftwareDeployment", server={"get_resource": "server"}, signal_transport="NO_SIGNAL"
+        ),
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+    }
+    for index in range(size - len(resources)):
+        resources[f"value{index}"] = resource("OS::Heat::Value", value=index) | {
+            "metadata": {"stack": {"get_param": "OS::stack_id"}}
+        }
+    for number in range(1, SIGNALS + 1) if with_waits else ():
+        after = [f"step{number - 1}"] if number > 1 else None
+        counted = {"handle": {"get_resource": "handle"}, "count": number, "timeout": 600}
+        resources[f"wait{number}"] = resource("OS::Heat::WaitCondition", after, **counted)
+        resources[f"step{number}"] = resource("OS::Heat::Value", value=attr(f"wait{number}", "data"))
+    outputs = {
+        "cfn": attr("server", "os_collect_config", "cfn"),
+        **{key: attr("handle", key) for key in ("token", "endpoint")},
+    }
+    return hot(resources, outputs={name: {"value": value} for name, value in outputs.items()})
+
+
+def poll_ms(api: Api, stacks: list[str]) -> list[float]:
+    """The median for each stack. They take turns, so that the machine's other work falls on all alike."""
+    settings = [api.outputs(stack)["cfn"] for stack in stacks]
+    times: list[list[float]] = [[] for _ in stacks]
+    for _ in range(POLLS):
+        for cfn, taken in zip(settings, times, strict=True):
+            signer, began = (
+                Signer(cfn["metadata_url"], cfn["access_key_id"], cfn["secret_access_key"]),
+                time.monotonic(),
+            )
+            signer.v2(
+                Action="DescribeStackResource", StackName=cfn["stack_name"], LogicalResourceId="server"
+            ).raise_for_status()
+            taken.append((time.monotonic() - began) * 1000)
+    return [statistics.median(each) for each in times]
+
+
+def release_ms(served: Served, stack: str, size: int) -> list[float]:
+    """From just before a signal is sent to the first event of the resource that waited for it, by the store's times."""
+    api, handle, sent = served.api, served.api.outputs(stack), {}
+    api.call("PUT", stack, {"template": template(size, with_waits=True)})
+    for number in range(1, SIGNALS + 1):
+        until(lambda number=number: api.send("GET", f"{stack}/resources/wait{number}/events").ok)
+        time.sleep(0.5)
+        sent[f"step{number}"] = time.time()
+        requests.post(handle["endpoint"], headers={"X-Auth-Token": handle["token"]}).raise_for_status()
+        time.sleep(0.2)
+    api.wait(stack, "UPDATE_COMPLETE")
+    store = Store.in_folder(served.folder / "state")
+    began = {each.name: each.time for each in reversed(store.events_of(stack.rpartition("/")[2]))}
+    store.close()
+    return [(began[name] - at) * 1000 for name, at in sent.items()]
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder, Served(Path(folder)) as served:
+        stacks = [served.api.create(template(size, with_waits=False)) for size in SIZES]
+        polls = poll_ms(served.api, stacks)
+        releases = [release_ms(served, stack, size) for stack, size in zip(stacks, SIZES, strict=True)]
+    for size, poll, release in zip(SIZES, polls, releases, strict=True):
+        signal = f"{statistics.median(release):.1f} ms (slowest of {SIGNALS}: {max(release):.1f})"
+        print(f"{size:>5} resources: a poll takes {poll:.1f} ms; a signal releases its dependent in {signal}")
+    is_slow = max(map(statistics.median, releases)) > RELEASE_TARGET_MS or polls[1] > polls[0] * POLL_RATIO_TARGET
+    if is_slow:
+        print(
+            f"Missed: a release within {RELEASE_TARGET_MS} ms, and polls within {POLL_RATIO_TARGET} times",
+            file=sys.stderr,
+        )
+    return is_slow
+
+
+if __name__ == "__main__":
+    sys.exit(main())
