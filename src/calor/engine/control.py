@@ -26,6 +26,7 @@ class Control:
         self.halt: Halt | None = None
         self.mail = asyncio.Event()  # set it after adding to the stack's inbox
         self.sinks: list[Json] = []  # the `event_sinks` of the revision in hand
+        self.standing: tuple[int, str] | None = None  # the epoch and the operation in hand
         self._sleepers: dict[asyncio.Future[None], bool] = {}
 
     def event(self, event: Event) -> None:

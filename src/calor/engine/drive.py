@@ -46,10 +46,12 @@ async def drive(
     store, runtime = site.store, site.runtime
     while True:
         control.mail.clear()
+        control.standing = None
         owned = await runtime.blocking(partial(store.take_over, root_id))
         state, operation = owned.state, owned.operation
         if operation.is_done and not owned.messages:
             return state.root
+        control.standing = owned.epoch, operation.id
         program = await site.program(state.root.revision_id)
         control.sinks = [sink.value for sink in program.environment.event_sinks]
         is_fresh = groundwork and groundwork.operation_id == operation.id and not operation.is_done

@@ -1,9 +1,10 @@
-"""Running `drive` in the background of one process, once per root stack."""
+"""Running `drive` in the background, once per root stack."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -36,7 +37,7 @@ class Access(Protocol):
 
 
 class _Reporter(Control):
-    def __init__(self, drivers: Drivers, project_id: str) -> None:
+    def __init__(self, drivers: Dispatch, project_id: str) -> None:
         super().__init__()
         self._drivers, self._project_id = drivers, project_id
         self.waits: dict[Address, str] = {}
@@ -55,94 +56,65 @@ class _Reporter(Control):
                 receipt.set()
 
 
-@dataclass
-class _Driver:
-    is_due: bool = True
-    groundwork: Groundwork | None = None
-    control: _Reporter | None = None
-    task: asyncio.Task[None] | None = None
+class Dispatch(ABC):
+    """Gets stored work done. The kinds differ only in how they decide when, and where, to call `drive_once`."""
 
-
-class Drivers:
     def __init__(self, site: Site, access: Access, on_event: OnEvent | None = None) -> None:
         self.site, self.access, self.on_event = site, access, on_event
         self.receipts: dict[str, asyncio.Event] = {}
-        self._drivers: dict[str, _Driver] = {}
-        self._sweeper: asyncio.Task[None] | None = None
-        self._is_stopping = False
+        self.controls: dict[str, _Reporter] = {}  # of the stacks that this process is driving
+        self.is_stopping = False
 
     @property
+    @abstractmethod
     def busy(self) -> int:
-        return len(self._drivers)
+        """How many stacks this process has in hand."""
 
-    def waits(self, root_id: str) -> dict[Address, str]:
-        """What each of a stack's steps is waiting for. Any thread may ask."""
-        driver = self._drivers.get(root_id)
-        control = driver and driver.control
-        return control.waits.copy() if control else {}
+    @abstractmethod
+    async def start(self) -> None: ...
 
-    async def start(self) -> None:
-        for root_id in await self.site.runtime.blocking(self.site.store.unfinished):
-            self.wake(root_id)
-        self._sweeper = asyncio.create_task(self._sweep_for_ever())
-
+    @abstractmethod
     async def stop(self, grace_s: float = 10) -> None:
-        """Steps end at their next wait, and whoever starts next carries on."""
-        self._is_stopping = True
-        tasks = [driver.task for driver in self._drivers.values() if driver.task]
-        for driver in self._drivers.values():
-            if driver.control:
-                driver.control.stop(Halt.LEAVE)
-        if tasks:
-            await asyncio.wait(tasks, timeout=grace_s)
-        for task in filter(None, [*tasks, self._sweeper]):
-            task.cancel()
+        """Steps end at their next wait, and whoever comes next carries on."""
 
+    @abstractmethod
     def wake(self, root_id: str, *, overtakes: bool = False, groundwork: Groundwork | None = None) -> None:
         """Something has been stored for a stack: a message, or an operation that `overtakes` the one in hand."""
-        if self._is_stopping:
-            return
-        driver = self._drivers.setdefault(root_id, _Driver())
-        driver.is_due, driver.groundwork = True, groundwork or driver.groundwork
-        if driver.control:
-            driver.control.stop(Halt.LEAVE) if overtakes else driver.control.mail.set()
-        driver.task = driver.task or asyncio.create_task(self._run(root_id, driver))
 
-    async def _run(self, root_id: str, driver: _Driver) -> None:
-        failures = 0
-        try:
-            while driver.is_due and not self._is_stopping:
-                driver.is_due = False
-                try:
-                    await self._drive(root_id, driver)
-                except Overtaken:
-                    log.info("Stack %s has another owner now", root_id)
-                except Exception:
-                    # The store is full or away. The work is stored, and goes on when it is back.
-                    log.exception("Work on stack %s stopped, and will be tried again", root_id)
-                    driver.is_due, failures = True, failures + 1
-                    await asyncio.sleep(min(0.5 * failures, _LONGEST_RETRY_S))
-        finally:
-            del self._drivers[root_id]
+    async def effect_of(self, message_id: str) -> None:
+        """Return once a stored message, which has an entry in `receipts`, has had its effect."""
+        await self.receipts[message_id].wait()
 
-    async def _drive(self, root_id: str, driver: _Driver) -> None:
+    def waits(self, root_id: str) -> dict[Address, str]:
+        """What each of a stack's steps is waiting for, if this process drives it. Any thread may ask."""
+        control = self.controls.get(root_id)
+        return control.waits.copy() if control else {}
+
+    def leave_all(self) -> None:
+        self.is_stopping = True
+        for control in self.controls.values():
+            control.stop(Halt.LEAVE)
+
+    async def drive_once(self, root_id: str, groundwork: Groundwork | None = None) -> bool:
+        """Whether it left work behind."""
         site = self.site
         root = await site.runtime.blocking(partial(site.store.get, site.store.stacks, root_id))
         if root is None:
-            return
+            return False
         cloud = await self.access.cloud_for(root)
-        control = driver.control = _Reporter(self, root.project_id)
-        groundwork, driver.groundwork = driver.groundwork, None
+        if self.is_stopping:
+            return True
+        control = self.controls[root_id] = _Reporter(self, root.project_id)
         try:
             root = await drive(site, cloud, root_id, control, groundwork)
         finally:
-            driver.control = None
-        driver.is_due |= control.halt is Halt.LEAVE
+            del self.controls[root_id]
         # The sweeper needs the delegation for as long as a late arrival is looked for.
         if root.deleted_at and not await site.runtime.blocking(partial(site.store.roots_to_sweep, root_id)):
             await self.access.revoke(root)
+        return control.halt is Halt.LEAVE
 
-    async def _sweep_for_ever(self) -> None:
+    async def sweep_for_ever(self) -> None:
         while True:
             await asyncio.sleep(_SWEEP_EVERY_S)
             try:
@@ -160,3 +132,63 @@ class Drivers:
                 log.warning("Could not look for late arrivals of stack %s: %s", root.id, error)
             if root.deleted_at and not await runtime.blocking(partial(store.roots_to_sweep, root.id)):
                 await self.access.revoke(root)
+
+
+@dataclass
+class _Driver:
+    is_due: bool = True
+    groundwork: Groundwork | None = None
+    task: asyncio.Task[None] | None = None
+
+
+class Drivers(Dispatch):
+    """One process drives every stack."""
+
+    def __init__(self, site: Site, access: Access, on_event: OnEvent | None = None) -> None:
+        super().__init__(site, access, on_event)
+        self._drivers: dict[str, _Driver] = {}
+        self._sweeper: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> int:
+        return len(self._drivers)
+
+    async def start(self) -> None:
+        for root_id in await self.site.runtime.blocking(self.site.store.unfinished):
+            self.wake(root_id)
+        self._sweeper = asyncio.create_task(self.sweep_for_ever())
+
+    async def stop(self, grace_s: float = 10) -> None:
+        self.leave_all()
+        tasks = [driver.task for driver in self._drivers.values() if driver.task]
+        if tasks:
+            await asyncio.wait(tasks, timeout=grace_s)
+        for task in filter(None, [*tasks, self._sweeper]):
+            task.cancel()
+
+    def wake(self, root_id: str, *, overtakes: bool = False, groundwork: Groundwork | None = None) -> None:
+        if self.is_stopping:
+            return
+        driver = self._drivers.setdefault(root_id, _Driver())
+        driver.is_due, driver.groundwork = True, groundwork or driver.groundwork
+        if control := self.controls.get(root_id):
+            control.stop(Halt.LEAVE) if overtakes else control.mail.set()
+        driver.task = driver.task or asyncio.create_task(self._run(root_id, driver))
+
+    async def _run(self, root_id: str, driver: _Driver) -> None:
+        failures = 0
+        try:
+            while driver.is_due and not self.is_stopping:
+                groundwork, driver.groundwork, driver.is_due = driver.groundwork, None, False
+                try:
+                    if await self.drive_once(root_id, groundwork):
+                        driver.is_due = True
+                except Overtaken:
+                    log.info("Stack %s has another owner now", root_id)
+                except Exception:
+                    # The store is full or away. The work is stored, and goes on when it is back.
+                    log.exception("Work on stack %s stopped, and will be tried again", root_id)
+                    driver.is_due, failures = True, failures + 1
+                    await asyncio.sleep(min(0.5 * failures, _LONGEST_RETRY_S))
+        finally:
+            del self._drivers[root_id]

@@ -30,7 +30,7 @@ def open_sqlite(path: Path) -> Engine:
         # A writer that began as a reader would be refused the lock instead of waiting for it.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
 
-    if _revision(engine) != SCHEMA_REVISION:
+    if not _is_current(engine):
         with FileLock(f"{path}.lock", mode=0o600):
             migrate(engine)
             raw = engine.raw_connection()
@@ -39,12 +39,36 @@ def open_sqlite(path: Path) -> Engine:
     return engine
 
 
-def _revision(engine: Engine) -> str | None:
+def open_postgres(url: str) -> Engine:
+    from calor.store.postgres import connect
+
+    engine = connect(url)
+    try:
+        if not _is_current(engine):
+            migrate(engine)
+    except BaseException:
+        engine.dispose()
+        raise
+    return engine
+
+
+def for_writing(engine: Engine) -> Engine:
+    if engine.name == "sqlite":
+        return engine.execution_options(writes=True)
+    # A write that waited for a stack's row checks the epoch that it then finds, where a snapshot would fail it.
+    return engine.execution_options(isolation_level="READ COMMITTED")
+
+
+def _is_current(engine: Engine) -> bool:
     with engine.connect() as connection:
-        if not inspect(connection).has_table("alembic_version"):
-            return None
-        revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
-        return revision
+        return _revision(connection) == SCHEMA_REVISION
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision
 
 
 def migrate(engine: Engine) -> None:
@@ -55,8 +79,13 @@ def migrate(engine: Engine) -> None:
     config = Config()
     config.set_main_option("script_location", "calor.store:migrations")
     known = {None, *(script.revision for script in ScriptDirectory.from_config(config).walk_revisions())}
-    if _revision(engine) not in known:
-        raise StoreError("The state was written by a newer calor, and has been left as it is; upgrade calor to use it")
-    with engine.execution_options(writes=True).begin() as connection:
+    with for_writing(engine).begin() as connection:
+        if engine.name != "sqlite":
+            connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
+            connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('calor migrations'))"))
+        if _revision(connection) not in known:
+            raise StoreError(
+                "The state was written by a newer calor, and has been left as it is; upgrade calor to use it"
+            )
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

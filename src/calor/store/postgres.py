@@ -1,0 +1,84 @@
+"""Connecting to PostgreSQL. Only a cluster imports this, since it needs psycopg."""
+
+import json
+import re
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Dumper, Loader
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Engine, create_engine, event
+
+from calor.store.sealing import StoreError
+
+# A node that freezes inside a transaction holds its stack's row until PostgreSQL ends its session.
+IDLE_TRANSACTION_S = 8
+CONNECTIONS = 20
+# A database that has vanished must give an error, which is retried, and not hold a thread for ever.
+_DEFAULTS = {
+    "application_name": "calor",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+# PostgreSQL's text holds no NUL and no lone surrogate. Each is stored as U+FFFF, a non-character, and its number.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff\uffff]")
+_ESCAPED = re.compile("\uffff([0-9a-f]{4})")
+
+
+def _escape(text: str) -> str:
+    return _UNSTORABLE.sub(lambda found: f"\uffff{ord(found[0]):04x}", text)
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text) if "\uffff" in text else text
+
+
+class _TextDumper(Dumper):
+    def dump(self, obj: str) -> bytes:
+        return _escape(obj).encode()
+
+
+class _TextLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return _unescape(str(data, "utf-8"))
+
+
+def connect(url: str) -> Engine:
+    """`url` is whatever libpq takes. Every JSON column is a list of texts."""
+    try:
+        given = conninfo_to_dict(url)
+    except psycopg.Error:  # Its message quotes the URL, and so the password.
+        raise StoreError("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
+    engine = create_engine(
+        "postgresql+psycopg://",
+        connect_args={**_DEFAULTS, **given, "client_encoding": "utf8"},
+        isolation_level="REPEATABLE READ",  # All the statements of a read see one moment.
+        hide_parameters=True,
+        pool_size=CONNECTIONS,
+        max_overflow=0,
+        pool_timeout=None,
+        pool_pre_ping=True,
+        use_native_hstore=False,
+        json_serializer=lambda texts: json.dumps([_escape(each) for each in texts]),
+        json_deserializer=lambda stored: [_unescape(each) for each in json.loads(stored)],
+    )
+    # Many rows go in one statement. In psycopg's pipeline a frozen node would never count as idle.
+    engine.dialect.use_insertmanyvalues_wo_returning = True
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: psycopg.Connection[Any], _: Any) -> None:
+        connection.adapters.register_dumper(str, _TextDumper)
+        connection.adapters.register_loader("text", _TextLoader)
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_S}s'")
+        # An intent must outlive a crash of the database. Every other value of this setting sees to that.
+        connection.execute(
+            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        connection.commit()
+
+    return engine
