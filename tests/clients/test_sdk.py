@@ -43,7 +43,7 @@ def test_the_proxy_reads_and_acts(cloud):
         act(stack)
         heat.wait_for_status(heat.get_stack(stack.id), f"{status}_COMPLETE", [f"{status}_FAILED"], wait=60)
     heat.delete_stack(stack)
-    heat.wait_for_status(heat.get_stack(stack.id), "DELETE_COMPLETE", ["DELETE_FAILED"], wait=60)
+    heat.wait_for_delete(stack, wait=60)
     assert heat.find_stack("proxy") is None
 
 

@@ -32,7 +32,11 @@ def show(call: Call) -> Json:
     for event in list_events(call.store, stack, [stack.id], {"name": [name], "id": [id]}, Page(limit=1)):
         record = None if event.is_of_stack else find_record(call.store, stack, name)
         # An event keeps no properties, so an object that has been replaced since has none to show.
-        is_same = record and record.created_at <= event.time and event.physical_id in (None, record.physical_id)
+        is_same = (
+            record
+            and record.created_at <= event.time
+            and event.physical_id in (None, record.shown_id, record.physical_name)
+        )
         properties = masked(record.properties) if record and is_same else {}
         details = {"resource_type": event.type, "resource_properties": properties}
         return {"event": wire.event_summary(call, event, stack) | details}

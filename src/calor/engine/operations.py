@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from calor.engine.run import stack_event
 from calor.engine.site import Site
-from calor.model import IN_PROGRESS, Operation, Revision, Stack, spelled
+from calor.model import IN_PROGRESS, Event, Operation, Revision, Stack, spelled
 from calor.plan.changes import Plan
 from calor.plan.decide import Action
+from calor.runtime import Runtime
 from calor.template.values import Json
 
 DEFAULT_TIMEOUT_MINS = 60
@@ -33,6 +34,13 @@ def beyond(plan: Plan, bound: Json) -> list[str]:
         if not allowed:
             excess.append(f"{change.decision.action} {address}")
     return excess
+
+
+def opening_event(root: Stack, runtime: Runtime) -> Event:
+    """The event that the standing operation began with. It has the operation's id, so that every copy has one id."""
+    event = stack_event(root, runtime)
+    event.id = root.operation_id or event.id
+    return event
 
 
 async def submit(
@@ -64,6 +72,6 @@ async def submit(
         root.updated_at = max(now, int(root.updated_at or 0) + 1)
     root.action, root.status, root.reason = action, IN_PROGRESS, f"Stack {action} started"
     root.operation_id = operation.id
-    event, stored = stack_event(root, runtime), revision if is_new_revision else None
+    event, stored = opening_event(root, runtime), revision if is_new_revision else None
     await runtime.blocking(lambda: site.store.submit(root, operation, stored, event, replaces))
     return operation

@@ -16,7 +16,7 @@ from calor.engine.control import Control, Stopped
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.site import Site
-from calor.model import FAILED, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
+from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
 from calor.plan.desired import redact
 from calor.plan.scope import Scope
@@ -98,6 +98,8 @@ class Run:
         self.announce(record, reason)
 
     def announce(self, record: Record, reason: str, action: str = "", status: str = "") -> None:
+        # Heat's client learns from this name which resource a nested stack's events belong under.
+        opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
         self.emit(
             Event(
                 id=self.runtime.new_id(),
@@ -106,7 +108,7 @@ class Run:
                 address=spelled(self.state.address(record)),
                 name=record.name,
                 type=record.type,
-                physical_id=record.physical_id,
+                physical_id=record.physical_name if opens_stack else record.shown_id,
                 action=action or record.action,
                 status=status or record.status,
                 reason=reason,

@@ -99,8 +99,10 @@ class Trusts:
     async def close(self) -> None:
         if self._settling:
             await asyncio.wait(self._settling.values(), timeout=5)
-        for pending in (*self._settling.values(), *self._retries.values()):
-            pending.cancel()
+        for task in self._settling.values():
+            task.cancel()
+        for retry in self._retries.values():
+            retry.cancel()
 
     async def open_session(self, root_id: str, spent: set[str]) -> Session:
         """A session for a stack's work, with none of the `spent` tokens if there is any other."""

@@ -121,7 +121,7 @@ class _RemoteChange:
     def apply(self, progress: Progress, force: bool = False) -> Json:
         begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval, "force": force})
         path = f"{_path(self._name)}/{begun['stack_id']}"
-        marker, began, waiting = begun["marker"], time.monotonic(), dict[str, str]()
+        marker, began = begun["marker"], time.monotonic()
         # The first event only records the request.
         to_skip = 1
         while True:
@@ -130,11 +130,12 @@ class _RemoteChange:
                 raise Conflict(f"A newer request has taken stack {self._name} over.")
             for event in news["events"][to_skip:]:
                 progress.event(event)
-            for address, why in news["waiting"].items() - waiting.items():
+            # Each time, since a wait can be seen before the event that precedes it has been committed.
+            for address, why in news["waiting"].items():
                 progress.waiting(address, why)
             if news["stack"]:
                 return {**news["stack"], "cloud": self._backend.label}
-            marker, waiting, to_skip = news["marker"], news["waiting"], 0
+            marker, to_skip = news["marker"], 0
             if self._is_cancelled:
                 self._is_cancelled = False
                 self._stop(path)
