@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from calor.resources.contract import Failure, Instance, Peer, Reach, ResourceType
-from calor.resources.guests import heat_signal_url, signed_url
+from calor.resources.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
+from calor.resources.guests import heat_signal_url, mint, signed_url
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
@@ -50,6 +50,10 @@ class PolicyBase(ResourceType):
 
     def reach(self, props: Json) -> Reach:
         return Reach.ALWAYS
+
+    async def create(self, obj: Instance) -> Wait | None:
+        mint(obj)
+        return await super().create(obj)
 
     def check_signal(self, props: Json, details: Value) -> None:
         if not (details is None or isinstance(details, dict)):
