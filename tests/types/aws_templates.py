@@ -1,6 +1,7 @@
 """CloudFormation templates, written as maps."""
 
 from calor.cloud.collection import NETWORKS, SERVERS
+from calor.service.metadata import read_metadata
 
 
 def cfn(resources, parameters=(), **outputs):
@@ -43,6 +44,23 @@ def server(stack, address):
 
 
 def metadata(stack, address):
-    state = stack.world.site.store.load(stack.id)
+    """As a guest would get it."""
+    store = stack.world.site.store
+    state = store.load(stack.id)
     current = (each for each in state.records.values() if each.is_current)
-    return next(each.metadata for each in current if "/".join(state.address(each)) == address)
+    record = next(each for each in current if "/".join(state.address(each)) == address)
+    return read_metadata(store, state.root.project_id, record)
+
+
+def members(stack, group):
+    return [address for address in stack.resources() if address.rpartition("/")[0] == group]
+
+
+def launch_configuration(**properties):
+    return aws("AutoScaling::LaunchConfiguration", **{"ImageId": "cirros", "InstanceType": "m1.tiny", **properties})
+
+
+def scaling_group(size, **properties):
+    given = {"AvailabilityZones": ["nova"], "LaunchConfigurationName": ref("config"), "MinSize": 0, "MaxSize": 5}
+    merged = given | {"DesiredCapacity": size} | properties
+    return aws("AutoScaling::AutoScalingGroup", **{name: each for name, each in merged.items() if each is not None})

@@ -102,6 +102,13 @@ class Onlooker:
         record = self._around.state.named_by(reference)
         return as_peer(record) if record else None
 
+    def resource(self, *path: str) -> Peer | None:
+        stack_id, record = self._record.stack_id, None
+        for name in path:
+            record = next(iter(self._around.state.copies(stack_id, name)), None)
+            stack_id = (record and record.physical_id) or ""
+        return as_peer(record) if record else None
+
     async def foreign(self, id: str) -> Peer | None:
         return await find_foreign(self._around, id)
 

@@ -180,6 +180,9 @@ class Instance(Protocol):
     def peer(self, reference: str) -> Peer | None:
         """The resource of this root stack that has this id, or for which `get_resource` gives this."""
 
+    def resource(self, *path: str) -> Peer | None:
+        """A resource of the same stack by name; with more names, one that is nested in it."""
+
     async def foreign(self, id: str) -> Peer | None:
         """Like `peer`, but in any stack of the project."""
 

@@ -89,7 +89,8 @@ def type_description(kind: ResourceType) -> str:
 
 
 def _visible(properties: Mapping[str, Prop]) -> dict[str, Prop]:
-    return {name: each for name, each in properties.items() if each.status != "HIDDEN" and not each.renamed_to}
+    usable = {name: each for name, each in properties.items() if each.implemented}
+    return {name: each for name, each in usable.items() if each.status != "HIDDEN" and not each.renamed_to}
 
 
 def _attributes(kind: ResourceType) -> dict[str, Attr]:

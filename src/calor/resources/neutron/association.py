@@ -12,7 +12,18 @@ from calor.template.constraints import Custom
 from calor.template.values import Json
 
 
-class _Association(ResourceType):
+async def first_address(obj: Instance, id: str) -> tuple[str, str]:
+    """A server's first IPv4 address, after the id of its port."""
+    server, ports = await SERVERS.get(obj.cloud, id), await PORTS.list(obj.cloud, {"device_id": id})
+    # Neutron lists ports in no useful order. Nova lists addresses in the order of the server's interfaces.
+    order = [each["addr"] for listed in (server or {}).get("addresses", {}).values() for each in listed]
+    choices = [(port["id"], address) for port in ports for address in ipv4_addresses(port)]
+    if not choices:
+        raise Failure(f"Server {id} has no IPv4 address for a floating IP to lead to")
+    return min(choices, key=lambda choice: order.index(choice[1]) if choice[1] in order else len(order))
+
+
+class Association(ResourceType):
     """`data["bound"]` holds the floating IP and the port from before they are bound until they are unbound.
 
     Only that pair is ever unbound, so an association that has given way cannot undo its successor's work.
@@ -22,6 +33,9 @@ class _Association(ResourceType):
     attributes = {"show": SHOW}
     floating_ip_property: ClassVar[str]
     target_property: ClassVar[str]
+
+    async def floating_ip(self, obj: Instance) -> str:
+        return str(obj.props[self.floating_ip_property])
 
     async def target(self, obj: Instance) -> tuple[str, str | None]:
         """The port to bind to, and which of its addresses."""
@@ -35,7 +49,7 @@ class _Association(ResourceType):
         return [ROUTING]
 
     async def create(self, obj: Instance) -> Wait | None:
-        floating_ip, (port, address) = obj.props[self.floating_ip_property], await self.target(obj)
+        floating_ip, (port, address) = await self.floating_ip(obj), await self.target(obj)
         if obj.data.get("bound") != [floating_ip, port]:
             await self.delete(obj)
             obj.id = obj.id or obj.runtime.new_id()
@@ -57,11 +71,11 @@ class _Association(ResourceType):
         return None
 
     async def observe(self, obj: Instance) -> Health:
-        found = await FLOATING_IPS.get(obj.cloud, obj.props[self.floating_ip_property])
+        found = await FLOATING_IPS.get(obj.cloud, obj.data["bound"][0]) if "bound" in obj.data else None
         return Health.READY if found and [found["id"], found["port_id"]] == obj.data.get("bound") else Health.GONE
 
 
-class FloatingIPAssociation(_Association):
+class FloatingIPAssociation(Association):
     """Binds an existing floating IP to a port."""
 
     name = "OS::Neutron::FloatingIPAssociation"
@@ -80,7 +94,7 @@ class FloatingIPAssociation(_Association):
         return obj.props["port_id"], obj.props.get("fixed_ip_address")
 
 
-class NovaFloatingIPAssociation(_Association):
+class NovaFloatingIPAssociation(Association):
     """Binds an existing floating IP to a server's first IPv4 address."""
 
     name = "OS::Nova::FloatingIPAssociation"
@@ -95,11 +109,4 @@ class NovaFloatingIPAssociation(_Association):
     }
 
     async def target(self, obj: Instance) -> tuple[str, str | None]:
-        id = obj.props["server_id"]
-        server, ports = await SERVERS.get(obj.cloud, id), await PORTS.list(obj.cloud, {"device_id": id})
-        # Neutron lists ports in no useful order. Nova lists addresses in the order of the server's interfaces.
-        order = [each["addr"] for listed in (server or {}).get("addresses", {}).values() for each in listed]
-        choices = [(port["id"], address) for port in ports for address in ipv4_addresses(port)]
-        if not choices:
-            raise Failure(f"Server {id} has no IPv4 address for a floating IP to lead to")
-        return min(choices, key=lambda choice: order.index(choice[1]) if choice[1] in order else len(order))
+        return await first_address(obj, obj.props["server_id"])

@@ -35,19 +35,29 @@ def _removal_path(router: str) -> str:
     return f"{ROUTERS.url(router)}/remove_router_interface"
 
 
-async def _disconnect(obj: Instance, router: str, field: str, value: str) -> None:
+def connection(obj: Instance, router: str, field: str, value: str) -> Creation:
+    async def send() -> str:
+        path = f"{ROUTERS.url(router)}/add_router_interface"
+        return str((await obj.cloud.call("network", "PUT", path, {field: value}))["port_id"])
+
+    match = {"id": value} if field == "port_id" else {"fixed_ips": [{"subnet_id": value}]}
+    undo = ("PUT", _removal_path(router), "port_id")
+    return Creation(send, Search(PORTS, {"device_id": router}, match, is_unique=False, undo=undo))
+
+
+async def disconnect(obj: Instance, router: str, field: str, value: str) -> None:
     with suppress(NotFound):
         await obj.cloud.call("network", "PUT", _removal_path(router), {field: value})
 
 
-async def _evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
+async def evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
     if subnet := await SUBNETS.get(obj.cloud, subnet_id):
         routed = await FLOATING_IPS.list(obj.cloud, {"router_id": router})
         block = ip_network(subnet["cidr"])
         inside = [each for each in routed if each["port_id"] and ip_address(each["fixed_ip_address"]) in block]
         if waiting := await park(obj, inside):
             return waiting
-        await _disconnect(obj, router, "subnet_id", subnet_id)
+        await disconnect(obj, router, "subnet_id", subnet_id)
     return None
 
 
@@ -58,7 +68,7 @@ async def _evict_overlapping(obj: Instance) -> Wait | None:
         for id in (entry["subnet_id"] for entry in port["fixed_ips"] if _offered(entry["subnet_id"]).is_on(port)):
             theirs, ours = await SUBNETS.get(obj.cloud, id), await SUBNETS.get(obj.cloud, obj.props["subnet"])
             overlaps = theirs and ours and ip_network(theirs["cidr"]).overlaps(ip_network(ours["cidr"]))
-            if overlaps and (waiting := await _evict(obj, router, id)):
+            if overlaps and (waiting := await evict(obj, router, id)):
                 return waiting
     return None
 
@@ -103,15 +113,7 @@ class RouterInterface(ResourceType):
         return [gateway_of(props["router"])]
 
     def _creation(self, obj: Instance) -> Creation:
-        router, (field, value) = obj.props["router"], _target(obj.props)
-
-        async def send() -> str:
-            path = f"{ROUTERS.url(router)}/add_router_interface"
-            return str((await obj.cloud.call("network", "PUT", path, {field: value}))["port_id"])
-
-        match = {"id": value} if field == "port_id" else {"fixed_ips": [{"subnet_id": value}]}
-        undo = ("PUT", _removal_path(router), "port_id")
-        return Creation(send, Search(PORTS, {"device_id": router}, match, is_unique=False, undo=undo))
+        return connection(obj, obj.props["router"], *_target(obj.props))
 
     async def create(self, obj: Instance) -> Wait | None:
         offer = _offered(_target(obj.props)[1])
@@ -123,7 +125,7 @@ class RouterInterface(ResourceType):
                 if "port" in obj.props:
                     raise Failure(_CANNOT_MOVE)
                 obj.data["moves_subnet"] = True
-                if waiting := await _evict(obj, port["device_id"], obj.props["subnet"]):
+                if waiting := await evict(obj, port["device_id"], obj.props["subnet"]):
                     return waiting
             if "subnet" in obj.props and (waiting := await _evict_overlapping(obj)):
                 return waiting
@@ -158,7 +160,7 @@ class RouterInterface(ResourceType):
             await unpark(obj, if_routed=True)  # After a rollback, those that it displaced have their route again.
         if await (self._is_unclaimed(obj) if obj.data.get("lent") else self._port(obj)):
             # By subnet where there is one, because the IPv6 subnets of a network share a port.
-            await _disconnect(obj, obj.props["router"], *_target(obj.props))
+            await disconnect(obj, obj.props["router"], *_target(obj.props))
         return None
 
     async def _port(self, obj: Instance) -> Document | None:

@@ -1,0 +1,131 @@
+"""Elastic addresses, which are floating IPs."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from calor.cloud.collection import FLOATING_IPS, PORTS, Document
+from calor.resources.aws import vpc
+from calor.resources.aws.fields import naming
+from calor.resources.cinder.fields import filled, surely_given
+from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.neutron.association import Association, first_address
+from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType
+from calor.resources.neutron.bindings import bind, binding_claim, unbind
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+_INSTANCE, _INTERFACE = "InstanceId", "NetworkInterfaceId"
+_TO_INSTANCE = replace(naming("nova.server", "The instance to whose first address it leads."), change=INTERRUPTS)
+
+
+class EIP(NeutronType):
+    """An address on the cloud's external network. Its reference is that address."""
+
+    name = "AWS::EC2::EIP"
+    api = FLOATING_IPS
+    referenced_by = "address"
+    properties = {
+        "Domain": Prop("string", "Always vpc.", status="DEPRECATED", constraints=[AllowedValues(["vpc"])]),
+        _INSTANCE: _TO_INSTANCE,
+    }
+    attributes = {"AllocationId": Attr("string", "The floating IP's id."), "show": SHOW}
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "Domain":
+            return None  # It can only be stated or left out, and neither is worth the address.
+        return INTERRUPTS if _INSTANCE in old else IN_PLACE
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        return [binding_claim(props[_INSTANCE], _INSTANCE)] if _INSTANCE in props else []
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [ROUTING]
+
+    def request(self, obj: Instance) -> Document:
+        return {"floating_network_id": obj.scratch.get("network")}
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if not obj.id:
+            obj.scratch["network"] = await vpc.external_network(obj)
+        return await super().create(obj) or await self.update(obj)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        if _INSTANCE not in obj.props:
+            return await self._unbind(obj)
+        port_id, address = await first_address(obj, obj.props[_INSTANCE])
+        if obj.data.get("port") != port_id:
+            await self._unbind(obj)
+            obj.data["port"] = port_id
+            return ONCE_NOTED
+        await bind(obj.cloud, str(obj.id), port_id, address)
+        return None
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        return await self._unbind(obj)
+
+    async def _unbind(self, obj: Instance) -> Wait | None:
+        """Only from the port that it bound itself: an association may have taken over."""
+        if "port" in obj.data:
+            await unbind(obj.cloud, str(obj.id), obj.data["port"])
+            del obj.data["port"]
+        return None
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        found = await self.fetch(obj)
+        return {"address": found["floating_ip_address"], "AllocationId": obj.id, "show": found} if found else {}
+
+
+class EIPAssociation(Association):
+    """Binds an existing elastic address to an instance or an interface."""
+
+    name = "AWS::EC2::EIPAssociation"
+    properties = {
+        _INSTANCE: _TO_INSTANCE,
+        _INTERFACE: Prop("string", "The interface that it leads to, in place of the instance.", change=INTERRUPTS),
+        "EIP": replace(naming("ip_addr", "The address."), change=INTERRUPTS),
+        "AllocationId": Prop("string", "The address's id, in place of EIP.", change=INTERRUPTS),
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        given, sources = filled(props), ("EIP", "AllocationId")
+        if len(surely_given(props, sources)) > 1 or not given.keys() & set(sources):
+            yield Invalid("conflicting-properties", "Either 'EIP' or 'AllocationId' must be provided.")
+        if surely_given(props, ["EIP"]) and _INSTANCE not in given:
+            yield Invalid("missing-property", "Must specify 'InstanceId' if you specify 'EIP'.")
+        elif not given.keys() & {_INSTANCE, _INTERFACE}:
+            message = f"At least one of the following properties must be specified: {_INSTANCE}, {_INTERFACE}"
+            yield Invalid("missing-property", message)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        for name, value in filled(props).items():
+            if name in ("EIP", "AllocationId"):
+                yield Claim(("floating ip", value), name, "the elastic address")
+            elif name == _INTERFACE or not props.get(_INTERFACE):
+                yield binding_claim(value, name)
+
+    async def floating_ip(self, obj: Instance) -> str:
+        if obj.props.get("AllocationId"):
+            return str(obj.props["AllocationId"])
+        found = await FLOATING_IPS.list(obj.cloud, {"floating_ip_address": obj.props["EIP"]})
+        if len(found) != 1:
+            raise Failure(f"The project has {len(found)} floating IPs with the address {obj.props['EIP']}")
+        return str(found[0]["id"])
+
+    async def target(self, obj: Instance) -> tuple[str, str | None]:
+        if obj.props.get(_INTERFACE):
+            return obj.props[_INTERFACE], None
+        return await first_address(obj, obj.props[_INSTANCE])
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id = obj.name
+        if obj.props.get("AllocationId") and "bound" in obj.data:
+            await self._open_vpc(obj, *obj.data["bound"])
+        return await super().create(obj)
+
+    async def _open_vpc(self, obj: Instance, floating_ip_id: str, port_id: str) -> None:
+        """As in Heat, a VPC that has no gateway gets one, or Neutron would refuse the binding."""
+        address, port = await FLOATING_IPS.get(obj.cloud, floating_ip_id), await PORTS.get(obj.cloud, port_id)
+        if address and port and (router := await vpc.main_router(obj, port["network_id"])):
+            await vpc.open_gateway(obj, router, address["floating_network_id"])

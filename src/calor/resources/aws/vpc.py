@@ -1,0 +1,278 @@
+"""VPCs and their routing. A VPC is a network with a router of the same name, and a route table is a further router."""
+
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from ipaddress import IPv4Network
+
+from calor.cloud.collection import NETWORKS, PORTS, ROUTERS, SUBNETS, Document
+from calor.cloud.errors import NotFound
+from calor.resources.aws.fields import REFUSED_TAGS, naming, refused
+from calor.resources.aws.respelt import Respelt
+from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.neutron import subnet
+from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType
+from calor.resources.neutron.bindings import unpark
+from calor.resources.neutron.marks import set_tags
+from calor.resources.neutron.router_interface import connection, disconnect, evict
+from calor.resources.rest import described
+from calor.resources.schema import SHOW, Attr, Harm, Prop
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import BROKEN, Json, Unknown, Value, reveal
+
+GATEWAY = "external_gateway_info"
+_ROUTER, _CONNECTION = "router", "connection"
+_VPC_ID = Prop("string", "The VPC.", required=True, refers="neutron.network")
+
+
+async def external_network(obj: Instance) -> str:
+    networks = await NETWORKS.list(obj.cloud, {"router:external": True})
+    if len(networks) != 1:
+        raise Failure(f"Expected 1 external network, found {len(networks)}; the OS::Neutron types can name one")
+    return str(networks[0]["id"])
+
+
+async def main_router(obj: Instance, vpc_id: str) -> Document | None:
+    network = await NETWORKS.get(obj.cloud, vpc_id)
+    if not (network and network["name"]):
+        return None
+    routers = await ROUTERS.list(obj.cloud, {"name": network["name"], "project_id": network["project_id"]})
+    if len(routers) > 1:
+        raise Failure(f"Multiple routers found with name {network['name']}")
+    return routers[0] if routers else None
+
+
+def _table_tag(vpc_id: str) -> str:
+    return f"route-table-of:{vpc_id}"
+
+
+async def _routers(obj: Instance, vpc_id: str) -> list[Document]:
+    main = await main_router(obj, vpc_id)
+    return [*([main] if main else []), *await ROUTERS.list(obj.cloud, {"tags": _table_tag(vpc_id)})]
+
+
+async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> Wait | None:
+    """Put a subnet on a route table, or else on its VPC's own router, and take it off the VPC's others."""
+    if (found := await SUBNETS.get(obj.cloud, subnet_id)) is None:
+        if table_id:
+            raise Failure(f"Subnet {subnet_id} no longer exists")
+        return None
+    target = table_id or (await main_router(obj, found["network_id"]) or {}).get("id")
+    ports = await PORTS.list(obj.cloud, {"network_id": found["network_id"], "fixed_ips": f"subnet_id={subnet_id}"})
+    joined = {port["device_id"] for port in ports}
+    known = {obj.props.get("RouteTableId"), *(each["id"] for each in await _routers(obj, found["network_id"]))}
+    for router_id in sorted(joined & known - {target}):
+        if wait := await evict(obj, router_id, subnet_id):
+            return wait
+    # Once asked for, it goes through `make` even if it is there: the request may be ours, with its reply lost.
+    if target and (target not in joined or obj.scratch.get(_CONNECTION)):
+        if not obj.scratch.get(_CONNECTION):
+            obj.forget(_CONNECTION)
+            obj.scratch[_CONNECTION] = True
+        await obj.make(_CONNECTION, lambda _: connection(obj, target, "subnet_id", subnet_id))
+    return await unpark(obj, if_routed=True)
+
+
+def _block(text: Value) -> IPv4Network | None:
+    with suppress(ValueError):
+        return IPv4Network(text, strict=False) if isinstance(text, str) else None
+    return None
+
+
+class VPC(NeutronType):
+    """A network, with a router that joins its subnets."""
+
+    name = "AWS::EC2::VPC"
+    api = NETWORKS
+    busy_statuses = ("BUILD",)
+    properties = {
+        "CidrBlock": Prop("string", "The block that its subnets are expected in; one outside it is a warning."),
+        "InstanceTenancy": refused("string", [AllowedValues(["default", "dedicated"])], "default"),
+        "Tags": REFUSED_TAGS,
+    }
+    attributes = {"show": SHOW}
+
+    def request(self, obj: Instance) -> Document:
+        return {"name": obj.name}
+
+    async def complete(self, obj: Instance, found: Document, names: Collection[str]) -> Wait | None:
+        await obj.make(_ROUTER, lambda token: described(obj, ROUTERS, {"name": obj.name}, token))
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if _ROUTER in obj.made:
+            await ROUTERS.delete(obj.cloud, obj.made[_ROUTER])
+        return await super().delete(obj)
+
+
+class Subnet(Respelt):
+    """A block of addresses in a VPC, joined to the VPC's router."""
+
+    name = "AWS::EC2::Subnet"
+    service = "network"
+    native = subnet.Subnet()
+    sources = {"network": ["VpcId"], "cidr": ["CidrBlock"]}
+    properties = {
+        "AvailabilityZone": Prop("string", "A zone, which the attribute repeats: a subnet spans all zones."),
+        "CidrBlock": Prop("string", "Its block of IPv4 addresses.", required=True),
+        "VpcId": _VPC_ID,
+        "Tags": REFUSED_TAGS,
+    }
+    attributes = {"AvailabilityZone": Attr("string", "The property of that name."), "show": SHOW}
+
+    def translate(self, props: Json) -> Json:
+        return super().translate(props) | ({} if _block(props["CidrBlock"]) else {"cidr": BROKEN})
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if isinstance(props["CidrBlock"], str) and not _block(props["CidrBlock"]):
+            yield Invalid("bad-value", "CidrBlock is not a block of IPv4 addresses, such as 10.0.0.0/24", "CidrBlock")
+
+    def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
+        vpc = find(props["VpcId"])
+        whole = _block(reveal(vpc.props.get("CidrBlock"))) if isinstance(vpc, Peer) else None
+        if whole and (block := _block(props["CidrBlock"])) and not block.subnet_of(whole):
+            yield Invalid("warn-outside-vpc", "This block is outside its VPC's CidrBlock", "CidrBlock")
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        return [*super().offers(props), ROUTING]
+
+    def predict(self, props: Json) -> Json:
+        return {"AvailabilityZone": props.get("AvailabilityZone")}
+
+    async def create(self, obj: Instance) -> Wait | None:
+        return await super().create(obj) or await _route(obj, str(obj.id))
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if obj.id:
+            for router in await _routers(obj, obj.props["VpcId"]):
+                await disconnect(obj, router["id"], "subnet_id", obj.id)
+        return await super().delete(obj)
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        return await super().read(obj, names) | self.predict(obj.props)
+
+
+class RouteTable(NeutronType):
+    """A further router in a VPC, for the subnets that are associated with it."""
+
+    name = "AWS::EC2::RouteTable"
+    api = ROUTERS
+    busy_statuses = ("BUILD", "ALLOCATING")
+    properties = {"VpcId": _VPC_ID, "Tags": REFUSED_TAGS}
+    attributes = {"show": SHOW}
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        return [("route tables of", props["VpcId"])]
+
+    def request(self, obj: Instance) -> Document:
+        return {"name": obj.name}
+
+    async def complete(self, obj: Instance, found: Document, names: Collection[str]) -> Wait | None:
+        if "VpcId" in names:
+            await set_tags(obj.cloud, ROUTERS, found, [_table_tag(obj.props["VpcId"])])
+            if gateway := (await main_router(obj, obj.props["VpcId"]) or {}).get(GATEWAY):
+                await open_gateway(obj, found, gateway["network_id"])
+        return None
+
+
+async def open_gateway(obj: Instance, router: Document, network_id: str) -> None:
+    if not router[GATEWAY]:
+        await ROUTERS.update(obj.cloud, router["id"], {GATEWAY: {"network_id": network_id}})
+
+
+class _Link(ResourceType):
+    """A setting of other objects. Once lent, it is left as it is, for the next holder to change without a gap."""
+
+    service = "network"
+    attributes = {"show": SHOW}
+
+    async def link(self, obj: Instance) -> Wait | None:
+        raise NotImplementedError
+
+    async def unlink(self, obj: Instance) -> Wait | None:
+        raise NotImplementedError
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        return [ROUTING]
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if obj.id is None or obj.data.pop("lent", None):
+            obj.id = obj.name
+            return ONCE_NOTED
+        return await self.link(obj)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.create(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        obj.data["lent"] = True
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        return await self.unlink(obj) if obj.id and not obj.data.get("lent") else None
+
+
+class SubnetRouteTableAssociation(_Link):
+    """Moves a subnet from its VPC's router to a route table."""
+
+    name = "AWS::EC2::SubnetRouteTableAssociation"
+    properties = {
+        "RouteTableId": Prop("string", "The route table.", required=True, refers="neutron.router"),
+        "SubnetId": replace(naming("neutron.subnet", "The subnet."), required=True),
+    }
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        return [Claim(("route table of", props["SubnetId"]), "SubnetId", "the subnet's route")]
+
+    async def link(self, obj: Instance) -> Wait | None:
+        return await _route(obj, obj.props["SubnetId"], obj.props["RouteTableId"])
+
+    async def unlink(self, obj: Instance) -> Wait | None:
+        return await _route(obj, obj.props["SubnetId"])
+
+    async def observe(self, obj: Instance) -> Health:
+        search = connection(obj, obj.props["RouteTableId"], "subnet_id", obj.props["SubnetId"]).search
+        return Health.READY if await search.run(obj.cloud) else Health.GONE
+
+
+class InternetGateway(ResourceType):
+    """Stands for the cloud's external network. An attachment gives it its effect."""
+
+    name = "AWS::EC2::InternetGateway"
+    loss = Harm.NONE
+    properties = {"Tags": REFUSED_TAGS}
+    attributes = {"show": SHOW}
+
+
+class VPCGatewayAttachment(_Link):
+    """Gives a VPC's router and its route tables a gateway to the cloud's external network."""
+
+    name = "AWS::EC2::VPCGatewayAttachment"
+    properties = {
+        "VpcId": _VPC_ID,
+        "InternetGatewayId": Prop("string", "The internet gateway."),
+        "VpnGatewayId": refused("string"),
+    }
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        return [Claim(("internet gateway of", props["VpcId"]), "VpcId", "the VPC's gateway")]
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [("route tables of", props["VpcId"])]
+
+    async def link(self, obj: Instance) -> Wait | None:
+        network_id = await external_network(obj)
+        for router in await _routers(obj, obj.props["VpcId"]):
+            await open_gateway(obj, router, network_id)
+        return None
+
+    async def unlink(self, obj: Instance) -> Wait | None:
+        for router in await _routers(obj, obj.props["VpcId"]):
+            with suppress(NotFound):
+                await ROUTERS.update(obj.cloud, router["id"], {GATEWAY: None})
+        return None
+
+    async def observe(self, obj: Instance) -> Health:
+        routers = await _routers(obj, obj.props["VpcId"])
+        return Health.READY if all(router[GATEWAY] for router in routers) else Health.GONE
