@@ -3,6 +3,7 @@
 import argparse
 import http.client
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -37,6 +38,7 @@ def measure(state: str) -> tuple[float, float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed calor has its bytecode.
     turns = []
     for _ in range(parser.parse_args().runs + 1):
         with tempfile.TemporaryDirectory() as state:
