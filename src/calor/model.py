@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
-from calor.template.values import Json, Value, reveal
+from calor.template.values import MASK, Json, Value, reveal
 
 # Resource names from the root stack down.
 Address: TypeAlias = tuple[str, ...]
@@ -95,6 +95,7 @@ class Record:
     is_made: bool = False  # its creation completed
     is_external: bool = False
     is_nested: bool = False
+    hides_id: bool = False  # its physical id is a hidden value, such as a key pair's name
     # Its action stopped because of something else, so it can carry on.
     was_interrupted: bool = False
     is_unhealthy: bool = False
@@ -120,6 +121,10 @@ class Record:
     # Ids of the sibling records that it uses, and of those it used before the update in progress.
     needs: list[str] = field(default_factory=list)
     former_needs: list[str] = field(default_factory=list)
+
+    @property
+    def shown_id(self) -> str | None:
+        return MASK if self.hides_id and self.physical_id else self.physical_id
 
     @property
     def state(self) -> str:

@@ -5,10 +5,25 @@ import random
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Shares:
+    """How much of each kind of work one project may have under way, by kind. The rest waits its turn."""
+
+    sizes: dict[str, int] = field(default_factory=dict)
+    _turns: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = field(default_factory=WeakValueDictionary)
+
+    def turn(self, kind: str, project_id: str) -> AbstractAsyncContextManager[None]:
+        if kind not in self.sizes:
+            return nullcontext()
+        return self._turns.setdefault((kind, project_id), asyncio.Semaphore(self.sizes[kind]))
 
 
 @dataclass(frozen=True)
@@ -18,9 +33,15 @@ class Runtime:
     now: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.SystemRandom)
     threads: bool = True
+    shares: Shares = field(default_factory=Shares)
 
     def new_id(self) -> str:
         return str(uuid.UUID(int=self.chance.getrandbits(128), version=4))
 
     async def blocking(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work) if self.threads else work()
+
+    async def planning(self, project_id: str, work: Callable[[], T]) -> T:
+        """Blocking work that takes as long as a user's template makes it."""
+        async with self.shares.turn("planning", project_id):
+            return await self.blocking(work)

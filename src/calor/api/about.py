@@ -30,8 +30,9 @@ async def validate(call: Call) -> Json:
     request, services = await read_sources(call), await _services(call)
     assert request.template
     bundle = Bundle(request.template, request.files or {}, tuple(request.layers))
-    return await call.blocking(
-        lambda: validation.validate(call.site, bundle, services, nested=nested, any_service=bool(ignored))
+    return await call.site.runtime.planning(
+        call.caller.project_id,
+        lambda: validation.validate(call.site, bundle, services, nested=nested, any_service=bool(ignored)),
     )
 
 

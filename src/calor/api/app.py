@@ -27,6 +27,7 @@ from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
 from calor.api.guests_gate import GuestGate
 from calor.api.routes import ALL_ROUTES, Route
+from calor.api.throttle import Throttle
 from calor.service.guests import Guests
 from calor.template.values import Value
 
@@ -94,20 +95,21 @@ class _Dispatcher:
         caller = await self.identity.caller(token) if token else None
         if caller is None:
             raise Fault(401, "The request you have made requires authentication.")
+        self.service.throttle.admit(caller.project_id)
         authorize(caller, route.role, request.path_params)
         query = request.query_params
         if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
             raise Fault(400, "The URL holds a NUL character")
         call = Call(self.service, caller, self.base_url(request), request.path_params, query)
         if route.body:
-            raw = await read_limited(request, self.max_body_bytes)
+            raw = await read_limited(request, self.max_body_bytes, "max_request_bytes")
             call = replace(call, body=await call.blocking(partial(route.body.parse, raw)))
         if inspect.iscoroutinefunction(route.handler):
             return _response(route, await route.handler(call))
         return await call.blocking(lambda: _response(route, route.handler(call)))
 
     def failure(self, fault: Fault) -> Response:
-        challenge = {"WWW-Authenticate": self.identity.www_authenticate} if fault.status == 401 else None
+        challenge = {"WWW-Authenticate": self.identity.www_authenticate} if fault.status == 401 else fault.headers
         return reply(fault.to_json(), fault.status, challenge)
 
     async def unrouted(self, request: Request, error: Exception) -> Response:
@@ -139,7 +141,9 @@ def create_app(
 ) -> Starlette:
     """`public_url` is the root that links begin with, without `/v1`; by default, the one that a request came to."""
     runtime = orchestrator.site.runtime
-    service = Service(orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now())
+    service = Service(
+        orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), Throttle(orchestrator.site.limits)
+    )
     dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
 
     def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:

@@ -73,8 +73,9 @@ def _check_values(value: Value, path: tuple[str | int, ...]) -> None:
         raise Fault(400, f'The field "{name}" {complaint}' if name else f"The body {complaint}")
 
 
-async def read_limited(request: Request, most: int) -> bytes:
+async def read_limited(request: Request, most: int, name: str = "") -> bytes:
     message = f"Request limit exceeded: JSON body size exceeds maximum allowed size ({most} bytes)."
+    message += f" The limit is `{name}`." if name else ""
     announced = request.headers.get("content-length", "")
     if announced.isdecimal() and float(announced) > most:
         raise Fault(400, message, "RequestLimitExceeded")

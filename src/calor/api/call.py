@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from calor.api.access import visible_project
 from calor.api.errors import Fault
+from calor.api.throttle import Throttle
 from calor.engine.site import Site
 from calor.model import Stack
 from calor.service.errors import NoSuchStack
@@ -60,6 +61,7 @@ class Service:
     hidden_tags: Sequence[str]
     id: str
     started_at: float
+    throttle: Throttle
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ class Call:
         return Stacks(self.site, self.caller.cloud)
 
     async def blocking(self, work: Callable[[], T]) -> T:
-        return await self.site.runtime.blocking(work)
+        async with self.site.runtime.shares.turn("requests", self.caller.project_id):
+            return await self.site.runtime.blocking(work)
 
     def stack(self, *, deleted: bool = False, whole: bool = True) -> Stack:
         """The stack that the path names, if the caller may see it. This blocks."""

@@ -30,9 +30,12 @@ _TYPES = {
 
 
 class Fault(Exception):
-    def __init__(self, status: int, message: str, kind: str = "", diagnostics: list[Json] | None = None) -> None:
+    def __init__(
+        self, status: int, message: str, kind: str = "", diagnostics: list[Json] | None = None, retry_after_s: int = 0
+    ) -> None:
         super().__init__(message)
         self.status, self.message, self.diagnostics = status, message, diagnostics
+        self.headers = {"Retry-After": str(retry_after_s)} if retry_after_s else {}
         self.kind = kind or "HTTP" + HTTPStatus(status).phrase.replace(" ", "")
 
     def to_json(self) -> Json:

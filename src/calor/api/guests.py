@@ -16,11 +16,11 @@ from calor.api import bodies
 from calor.api.call import reply
 from calor.api.errors import Fault, fault_for
 from calor.service.guests import Denied, Guest, Guests
+from calor.template.limits import Limits
 from calor.template.values import Value
 
 log = logging.getLogger("calor.api")
-# heat-agents trims what it reports to fit this.
-SIGNAL_BYTES = 1024 * 1024
+SIGNAL_BYTES = Limits().signal_bytes
 _RESOURCE = "/v1/{tenant_id}/stacks/{stack_name}/{stack_id}/resources/{resource_name}"
 _ESCAPE = re.compile(rb"\\(?:\\|u0000)")
 
@@ -65,6 +65,6 @@ class TokenRoutes:
 
     async def _signal(self, request: Request) -> Response:
         guest = await self._guest(request)
-        raw = await bodies.read_limited(request, SIGNAL_BYTES)
+        raw = await bodies.read_limited(request, self.guests.site.limits.signal_bytes, "signal_bytes")
         await self.guests.signal(guest, request.path_params["resource_name"], partial(read_signal, raw))
         return reply(None)

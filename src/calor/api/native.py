@@ -51,7 +51,9 @@ _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the
 
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
 PLAN = Body(_object(_WISH))
-CHANGE = Body(_object({**_WISH, "approval": _object({"after": _or_null(_TEXT), "bound": _BOUND})}, force={"type": "boolean"}))
+CHANGE = Body(
+    _object({**_WISH, "approval": _object({"after": _or_null(_TEXT), "bound": _BOUND})}, force={"type": "boolean"})
+)
 
 
 def _template(given: Json) -> Document:

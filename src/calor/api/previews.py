@@ -63,7 +63,7 @@ class _Preview:
         return {
             "resource_name": name,
             "resource_type": change.type,
-            "physical_resource_id": (record and record.physical_id) or "",
+            "physical_resource_id": (record and record.shown_id) or "",
             "resource_action": record.action if record else "INIT",
             "resource_status": record.status if record else "COMPLETE",
             "resource_status_reason": record.reason if record else "",

@@ -62,7 +62,7 @@ def resource_summary(call: Call, resource: Resource) -> Json:
     return {
         "resource_name": resource.name,
         "logical_resource_id": resource.name,
-        "physical_resource_id": (record and record.physical_id) or "",
+        "physical_resource_id": (record and record.shown_id) or "",
         "resource_type": resource.type,
         "resource_status": record.state if record else "INIT_COMPLETE",
         "resource_status_reason": record.reason if record else "",

@@ -38,11 +38,19 @@ def add_server_commands(
         "--answer-for-guests", action="store_true", default=None, help="with --sandbox: complete what waits for a guest"
     )
 
-    admin = commands.add_parser("admin", help="look after a server: check, register, purge", allow_abbrev=False)
+    admin = commands.add_parser(
+        "admin", help="look after a server: check, register, purge, rotate-key, backup, move", allow_abbrev=False
+    )
     tasks = admin.add_subparsers(dest="task", metavar="TASK", required=True)
     add = command(tasks, "check", "check a server's settings, and its login to Keystone")
     add("--offline", action="store_true", help="do not log in")
     add = command(tasks, "register", "put a server in Keystone's catalogue")
     add("--replace", action="store_true", help="take over endpoints that point elsewhere, such as at Heat")
+    command(tasks, "move", "move a stopped server's state from SQLite into a cluster's PostgreSQL")
     add = command(tasks, "purge", "forget deleted stacks and their events")
     add("--days", type=_days, default=30, help="keep those deleted within this many days (at first, 30)")
+    add = command(tasks, "rotate-key", "encrypt the state with a new key, and retire the old ones")
+    add("--keep-old", action="store_true", help="leave the old keys in the key file")
+    command(tasks, "reseal", "encrypt the state with the first key of the key file")
+    add = command(tasks, "backup", "copy the state and its key into a new folder")
+    add("folder", metavar="FOLDER", help="the folder to make")

@@ -7,6 +7,7 @@ import os
 import shlex
 import time
 from argparse import Namespace
+from contextlib import closing
 from pathlib import Path
 
 from calor.api.identity import Identity
@@ -16,13 +17,16 @@ from calor.cli.terminal import Terminal
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud
 from calor.cloud.errors import CloudError, Unavailable
+from calor.cluster import joining
+from calor.cluster.settings import Cluster
 from calor.runtime import Runtime
 from calor.server import config as settings
 from calor.server import registration, running
 from calor.server.account import service_account
-from calor.server.assembly import Assembly, state_dir
+from calor.server.assembly import Assembly, claim, state_dir
 from calor.service import purging
 from calor.service.errors import Refused
+from calor.store import upkeep
 from calor.store.sealing import StoreError
 from calor.store.store import Store
 
@@ -70,7 +74,11 @@ def check(args: Namespace, terminal: Terminal) -> None:
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise StoreError(f"Cannot keep the state in {folder}: {nearest} is not a folder that this user can write to")
-    found = [f"The settings are valid. State is kept in {folder}."]
+    found = [f"The settings are valid. State is kept in {'PostgreSQL' if config.cluster.database else folder}."]
+    if config.cluster.database and not args.offline:
+        joining.shared_store(config.cluster, folder).close()
+        asyncio.run(joining.through_temporal(config.cluster))
+        found += ["PostgreSQL and Temporal answer."]
     if not args.sandbox:
         identity = Identity(service_account(config.keystone), Runtime())
         found += [] if args.offline else asyncio.run(_try_keystone(identity))
@@ -115,18 +123,77 @@ def register(args: Namespace, terminal: Terminal) -> None:
     terminal.result({"endpoints": done}, [[line] for line in done])
 
 
+def _state_of(args: Namespace) -> tuple[Path, Cluster | None]:
+    """With only `--state-dir`, the settings are not read, so that the command line's own state can be named."""
+    is_configured = args.config or any(name in os.environ for name in ("CALOR_CONFIG", "CALOR_CLUSTER_DATABASE"))
+    config = _config(args) if is_configured or not args.state_dir else None
+    folder = state_dir(config, args.sandbox) if config else Path(args.state_dir)
+    return (folder, config.cluster) if config and config.cluster.database else (_with_state(folder), None)
+
+
+def _opened(args: Namespace) -> closing[Store]:
+    folder, cluster = _state_of(args)
+    return closing(joining.shared_store(cluster, folder) if cluster else Store.in_folder(folder))
+
+
 def purge(args: Namespace, terminal: Terminal) -> None:
-    folder = Path(args.state_dir) if args.state_dir else state_dir(_config(args), args.sandbox)
-    if not (folder / "state.db").exists():
-        raise StoreError(f"There is no state in {folder}")
-    store = Store.in_folder(folder)
-    try:
+    with _opened(args) as store:
         count = purging.purge(store, time.time() - args.days * purging.DAY_S)
-    finally:
-        store.close()
     terminal.result({"purged": count}, [[f"Purged {count} deleted stack{'' if count == 1 else 's'}."]])
 
 
+def move(args: Namespace, terminal: Terminal) -> None:
+    config = _config(args)
+    if not config.cluster.database:
+        raise CommandError(Exit.USAGE, "bad-settings", "Set cluster.database, the PostgreSQL to move the state into")
+    folder = _with_state(state_dir(config, args.sandbox))
+    lock = claim(folder, args.sandbox)
+    try:
+        counts = joining.move_in(config.cluster, folder)
+    finally:
+        lock.release()
+    done = f"Moved {sum(counts.values())} rows into PostgreSQL. The old state is kept as {folder / 'moved.db'}."
+    terminal.result({"moved": counts}, [[done]])
+
+
+def _with_state(folder: Path) -> Path:
+    if not (folder / "state.db").exists():
+        raise StoreError(f"There is no state in {folder}")
+    return folder
+
+
+def rotate_key(args: Namespace, terminal: Terminal) -> None:
+    folder, cluster = _state_of(args)
+    if cluster:
+        raise UsageError("Each node has its own key file. Put a new key in all of them, then run `calor admin reseal`")
+    with closing(Store.in_folder(folder)) as store:
+        count = upkeep.rotate_key(store, folder / "state.key", keep_old=args.keep_old)
+    fate = "kept" if args.keep_old else "retired"
+    terminal.result({"rows": count}, [[f"Encrypted {count} rows with a new key. The old keys are {fate}."]])
+
+
+def reseal(args: Namespace, terminal: Terminal) -> None:
+    with _opened(args) as store:
+        count = upkeep.reseal(store)
+    terminal.result({"rows": count}, [[f"Encrypted {count} rows with the first key of the key file."]])
+
+
+def backup(args: Namespace, terminal: Terminal) -> None:
+    folder, cluster = _state_of(args)
+    if cluster:
+        raise UsageError("A cluster's state is in PostgreSQL. Back it up with pg_dump, and copy the key file")
+    upkeep.back_up(folder, Path(args.folder))
+    terminal.result({"folder": args.folder}, [[f"Backed up to {args.folder}. It holds the key, so keep it private."]])
+
+
 def run_command(args: Namespace, terminal: Terminal) -> None:
-    tasks = {"check": check, "register": register, "purge": purge}
+    tasks = {
+        "check": check,
+        "register": register,
+        "purge": purge,
+        "rotate-key": rotate_key,
+        "reseal": reseal,
+        "backup": backup,
+        "move": move,
+    }
     (serve if args.command == "serve" else tasks[args.task])(args, terminal)

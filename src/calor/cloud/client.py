@@ -4,7 +4,9 @@ import asyncio
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlencode
 
@@ -20,6 +22,7 @@ _RENEW_EARLY_S = 30
 # Catalogues may list these services with or without their version.
 _VERSION_PATHS = {"network": "v2.0", "image": "v2", "identity": "v3", "compute": "v2.1", "block-storage": "v3"}
 _MICROVERSION_NAMES = {"compute": "compute", "block-storage": "volume"}
+_guard: ContextVar[tuple["Cloud", Callable[[], Awaitable[None]]] | None] = ContextVar("guard", default=None)
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -49,6 +52,15 @@ class Cloud:
                 await asyncio.sleep(0.2 * 2**attempt)
         return await self.login.open()
 
+    @contextmanager
+    def guarded(self, check: Callable[[], Awaitable[None]]) -> Iterator[None]:
+        """Within it, this task awaits `check` just before each request that changes something, after any queueing."""
+        entered = _guard.set((self, check))
+        try:
+            yield
+        finally:
+            _guard.reset(entered)
+
     async def call(
         self,
         service: str,
@@ -72,7 +84,9 @@ class Cloud:
             try:
                 session = await self.session(rejected)
                 url = self._endpoint(session, service) + target
-                async with self._slots[service]:
+                async with self._slots[service], self.runtime.shares.turn("cloud", session.project_id):
+                    if method != "GET" and (guard := _guard.get()) and guard[0] is self:
+                        await guard[1]()
                     reply = await self.transport.send(method, url, {**headers, "X-Auth-Token": session.token}, payload)
                 if reply.status < 400:
                     return _decoded(reply)

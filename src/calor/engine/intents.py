@@ -14,10 +14,13 @@ from calor.engine.site import Site
 from calor.model import Intent, Record
 from calor.resources.contract import SELF, Failure
 from calor.resources.search import Creation, Search
+from calor.template.values import MASK
 
 # How long after a request was last known to be under way "not found" is distrusted.
 LANDING_S = 20
-# How long after that the sweeper keeps looking for it.
+# No request is sent on an older intent, which another owner may be about to give up on.
+FRESH_S = LANDING_S / 2
+# How long after it was under way the sweeper keeps looking for it.
 SWEEP_S = 3600
 
 
@@ -59,7 +62,8 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
     # If we die waiting for the reply, this is the only link between the stack and what the cloud made.
     await run.journal.commit()
     try:
-        id = await creation.send()
+        with run.cloud.guarded(partial(_keep_fresh, run, intent)):
+            id = await creation.send()
     except (CloudError, Unavailable) as error:
         if isinstance(error, CloudError) and error.in_doubt:
             intent.sent_at = run.runtime.now()
@@ -72,6 +76,14 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
         raise
     _adopt(run, record, intent, id)
     return id
+
+
+async def _keep_fresh(run: Run, intent: Intent) -> None:
+    """A request may have queued, or its process been frozen. Renewing fails for an owner that has been replaced."""
+    while run.runtime.now() > intent.sent_at + FRESH_S:
+        intent.sent_at = run.runtime.now()
+        run.journal.save(intent)
+        await run.journal.commit()
 
 
 async def settle_all(run: Run, record: Record) -> None:
@@ -133,7 +145,7 @@ async def sweep(site: Site, cloud: Cloud) -> list[str]:
             found = await search.run(cloud)
             for id in found:
                 await search.remove(cloud, id)
-            swept += found
+            swept += [MASK if id in search.match.values() else id for id in found]  # A name may be a hidden value.
             if found or asked_at > intent.sent_at + SWEEP_S:
                 await runtime.blocking(partial(site.store.drop, site.store.intents, intent.id))
     return swept

@@ -65,6 +65,7 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
         "hooks": list(desired.hooks),
         "needs": list(needs),
         "former_needs": [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs],
+        "hides_id": record.hides_id or desired.hides_id,
         "is_nested": isinstance(desired.type, NestingType),
     }
     for name, value in stated.items():
@@ -130,7 +131,9 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     if not (id and isinstance(id, str)):
         raise Failure("Resource ID was not provided.")
     record.data = dict(data) if isinstance(data, dict) else {}
-    made = record.data.pop("calor:made", None)
+    id, made = record.data.pop("calor:id", id), record.data.pop("calor:made", None)
+    if not isinstance(id, str):
+        raise Failure("Resource ID was not provided.")
     if not desired.type.service and not record.data:
         await perform(run, record, False, desired.type.create)  # Such an object is no more than its properties.
     record.physical_id, record.made = id, made if isinstance(made, dict) else {SELF: id}

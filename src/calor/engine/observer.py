@@ -6,6 +6,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from calor.cloud.client import Cloud
@@ -15,6 +16,7 @@ from calor.engine.instance import Onlooker, find_foreign
 from calor.engine.site import Site
 from calor.model import Record, State
 from calor.plan.changes import Plan
+from calor.plan.desired import redact
 from calor.plan.facts import (
     Answer,
     AttributeOf,
@@ -31,7 +33,8 @@ from calor.plan.implied import implications, name_given
 from calor.plan.setting import Setting
 from calor.resources.contract import Failure, Health, ResourceType
 from calor.template.diagnostics import Problems
-from calor.template.values import Value
+from calor.template.jobs import Job, perform
+from calor.template.values import Value, secret_texts
 
 T = TypeVar("T")
 
@@ -54,10 +57,15 @@ class Observer:
 
     async def evaluate(self, work: Callable[[], T]) -> tuple[T, Problems]:
         """Run pure work until it has no more questions."""
-        facts = self.setting.facts
+        setting, facts = self.setting, self.setting.facts
         while True:
-            with self.setting.capturing() as problems:
-                result = work()
+            setting.allowance.begin_pass()
+            setting.must_not_block = setting.program.limits.runner is not perform
+            try:
+                with setting.capturing() as problems:
+                    result = work()
+            finally:
+                setting.must_not_block = False
             if not facts.missing:
                 return result, problems
             await self._answer_all()
@@ -66,7 +74,8 @@ class Observer:
         setting, named = self.setting, dict(self.setting.named)
         while True:
             setting.problems, setting.named, setting.peers = Problems(), dict(named), {}
-            plan = await self.cloud.runtime.blocking(make)
+            setting.allowance.begin_pass()
+            plan = await self.cloud.runtime.planning(self.state.root.project_id, make)
             asked = setting.facts.answers.keys() | setting.facts.missing.keys()
             local = {name for change in plan.changes.values() if (name := name_given(change.desired)) and name in asked}
             local |= {
@@ -92,11 +101,16 @@ class Observer:
                 attributes[question.record_id].append(question.name)
 
         async def answer(question: Question) -> None:
-            facts.answers[question] = Answer(await _or_reason(self._observe(question)))
+            if isinstance(question, Job):
+                run = partial(self.setting.allowance.run, question)
+                await self.cloud.runtime.planning(self.state.root.project_id, run)
+            else:
+                about = self.state.records.get(question.record_id) if isinstance(question, HealthOf | DriftOf) else None
+                facts.answers[question] = Answer(await _or_reason(self._observe(question), about))
 
         async def read(record_id: str, names: Collection[str]) -> None:
             record = self.state.records[record_id]
-            values = await _or_reason(self._type(record).read(Onlooker(record, self), names))
+            values = await _or_reason(self._type(record).read(Onlooker(record, self), names), record)
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
@@ -155,8 +169,8 @@ class Observer:
             del answers[question]
 
 
-async def _or_reason(observation: Value) -> Value:
+async def _or_reason(observation: Value, about: Record | None) -> Value:
     try:
         return await observation
     except (CloudError, Unavailable, Failure) as error:
-        return Unanswerable(str(error))
+        return Unanswerable(redact(str(error), secret_texts(about.properties) if about else ()))

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Halt
 from calor.engine.hooks import gate
+from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
@@ -97,7 +98,8 @@ async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> N
         if not run.operation.options.get("force"):
             raise
         ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.made.values())))) or "no id"
-        left = f"{spelled(run.state.address(record))} ({record.type} {ids}): {run.explain(error)}"
+        shown = record.shown_id if record.hides_id else ids
+        left = f"{spelled(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
         run.operation.options.setdefault("left", []).append(left)
         run.journal.save(run.operation)
         run.announce(record, f"Left in the cloud: {left}")
@@ -108,6 +110,8 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
     if stack is None:
         return
     run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
+    if not retain and not run.operation.options.get("abandon"):
+        await publish(run, record, record.properties, lambda _: False)
     try:
         await _clean_scope(run, run.state.within(stack.id), None, retain)
     except StepFailed as failure:

@@ -15,7 +15,7 @@ from calor.plan.setting import Setting
 from calor.resources.contract import Health, Reach
 from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
 from calor.resources.schema import Harm
-from calor.template.diagnostics import Invalid, one_of
+from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 
 
@@ -151,6 +151,10 @@ def introduce(setting: Setting, reference: Value, desired: Desired, record: Reco
         setting.peers[key] = desired.as_peer(record)
 
 
+def _nested_id(desired: Desired, record: Record | None) -> str | Unknown:
+    return (record and record.physical_id) or Unknown(f"the id of `{spelled(desired.address)}`", is_new=True)
+
+
 def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequence[str] | None = None) -> Expansion:
     """What a nested stack is to hold. `record` is None for a new one; with `changing`, it comes in batches."""
     assert isinstance(desired.type, NestingType)
@@ -163,7 +167,7 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
     try:
         if len(desired.address) > limits.nesting_depth:
             hint = "does a template use itself as a type?"
-            raise Invalid("limit", f"Recursion depth exceeds {limits.nesting_depth}.", hint=hint)
+            raise past_limit("nesting_depth", f"Recursion depth exceeds {limits.nesting_depth}.", hint=hint)
         request = Request(
             desired.props,
             desired.properties_at,
@@ -179,6 +183,9 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             setting.fetch,
             setting.parse,
             setting.state.root.region,
+            _nested_id(desired, record),
+            {name: binding.value for name, binding in scope.bindings.items()},
+            setting.allowance.foresee,
         )
         expansion = desired.type.expand(request)
         return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)
@@ -196,7 +203,7 @@ def enter(scope: Scope, node: Node, desired: Desired, expansion: Expansion, reco
         desired.address,
         expansion.template,
         scope.registry.inside(node.definition.name, node.definition.type, node.target if node.target.is_file else None),
-        record.physical_id if record and record.physical_id else Unknown(f"the id of `{where}`", is_new=True),
+        _nested_id(desired, record),
         record.physical_name if record else Unknown(f"the name of `{where}`", is_new=True),
         expansion.parameters,
         {key: getattr(desired, key) for key in ("metadata", "update_policy", "deletion_policy")},

@@ -54,7 +54,7 @@ class Change:
             "harm": self.harm.label,
             "certain": decision.is_certain,
             "nested": self.is_nested,
-            "physical_id": self.record.physical_id if self.record else None,
+            "physical_id": self.record.shown_id if self.record else None,
             "reason": decision.reason or None,
             "properties": [_cause_json(self._with_names(cause)) for cause in decision.causes],
             "metadata": decision.changes_metadata,

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from urllib.parse import quote, quote_plus
 
 from calor.cloud.names import KINDS, Lookup
 from calor.model import Address, Record, spelled
@@ -24,6 +26,7 @@ from calor.template.values import (
     Unknown,
     Value,
     conceal,
+    has_secret,
     is_known,
     kind_of,
     opened,
@@ -50,6 +53,7 @@ class Desired:
     local_names: tuple[Named, ...] = ()
     unstated: tuple[str, ...] = ()  # its sticky properties that the template leaves out
     hooks: tuple[str, ...] = ()
+    hides_id: bool = False
 
     def as_peer(self, record: Record | None) -> Peer:
         ids = (record.physical_id, record.id) if record else (None, None)
@@ -71,12 +75,18 @@ class Desired:
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(set(secrets), key=len, reverse=True):
+    for secret in sorted({each for each in secrets if len(each) <= len(text)}, key=len, reverse=True):
         if len(secret) > 3:
-            text = text.replace(secret, MASK).replace(repr(secret)[1:-1], MASK)
+            # Clouds repeat a value as Python, JSON or a URL spells it.
+            for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
+                text = text.replace(spelling, MASK)
         elif secret.strip():  # So short a text is also part of innocent words.
             text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
     return text
+
+
+def _in_urls(text: str) -> list[str]:
+    return [quote(text, "/", errors="replace"), quote(text, "", errors="replace"), quote_plus(text, errors="replace")]
 
 
 def declare(scope: Scope, node: Node) -> Desired | None:
@@ -85,7 +95,9 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     spell = scope.template.version.spell
 
     def a_map(expression: Expression, word: str) -> Value:
-        value = opened(expression.value(scope)) or {}
+        if value := expression.value(scope):
+            value = scope.kept((word, definition.name), value, definition.at / spell(word))
+        value = opened(value) or {}
         if isinstance(value, dict | Unknown):
             return value
         problems.error(
@@ -95,6 +107,8 @@ def declare(scope: Scope, node: Node) -> Desired | None:
 
     given, metadata = a_map(definition.properties, "properties"), a_map(definition.metadata, "metadata")
     policy = a_map(definition.update_policy, "update_policy")
+    if definition.description:
+        scope.kept(("description", definition.name), definition.description, definition.at)
     if found is None:
         return None
     at, external_id = definition.properties_at or definition.at / spell("properties"), _external_id(scope, node)
@@ -111,6 +125,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     if saved := scope.setting.options.get("restore", {}).get(spelled((*scope.path, definition.name))):
         props = _restored(props, found, saved)
     stated = given if isinstance(given, dict) else props
+    name_as_id = props.get("name") if found.referenced_by == "name" else None
     desired = Desired(
         (*scope.path, definition.name),
         definition.type,
@@ -125,6 +140,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         definition.description,
         unstated=tuple(name for name, prop in found.properties.items() if prop.sticky and stated.get(name) is None),
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
+        hides_id=has_secret(definition.external_id.value(scope) if external_id else name_as_id),
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from calor.template.jobs import Job
 from calor.template.values import Value
 
 
@@ -59,7 +60,7 @@ class Zones:
     pass
 
 
-Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | Foreign | Fetched | Zones
+Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | Foreign | Fetched | Zones | Job
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from calor.model import Record, spelled
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, loss_of, review
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
-from calor.plan.desired import Desired, declare
+from calor.plan.desired import Desired, declare, redact
 from calor.plan.facts import External, Unanswerable
 from calor.plan.handover import note_handovers
 from calor.plan.implied import add_implied_needs, name_given
@@ -19,8 +19,10 @@ from calor.plan.scope import Node, Opaque, Outcome, Scope
 from calor.plan.setting import Setting
 from calor.resources.nesting import NestingType
 from calor.resources.schema import Harm
-from calor.template.diagnostics import NOWHERE
-from calor.template.values import Json, Unknown
+from calor.template.allowance import too_many_resources
+from calor.template.diagnostics import NOWHERE, Invalid
+from calor.template.expressions import Constant
+from calor.template.values import BROKEN, Json, Unknown, conceal
 
 
 def root_scope(setting: Setting) -> Scope:
@@ -48,34 +50,70 @@ def plan_deletion(setting: Setting) -> Plan:
     return planner.finish()
 
 
+def _count_like_first(scope: Scope) -> int:
+    first, *_ = nodes = scope.nodes.values()
+    given = first.definition.properties
+    if not (isinstance(first.type, NestingType) and isinstance(given, Constant)) or scope.registry.resources:
+        return 1
+    return sum(node.type is first.type and node.definition.properties == given for node in nodes)
+
+
 class Planner:
     def __init__(self, setting: Setting, known: Plan | None = None) -> None:
         """`known` is the rest of the plan, when a deferred scope is planned late."""
         self.setting, self.state = setting, setting.state
         self.plan = Plan()
         self._known = known
+        self._copies = 1  # of the scope in hand, counting those that are still to be walked
         self._size = len(known.changes) if known else 0
 
     def walk(self, scope: Scope) -> None:
         stack_id = scope.stack_id if isinstance(scope.stack_id, str) else ""
+        own = [
+            [each.value for each in scope.bindings.values()],
+            [*scope.bindings, *scope.nodes],
+            scope.template.description,
+        ]
+        if scope.kept(("stack",), own, scope.template.at) is BROKEN:
+            return
         self.plan.parameters += review_parameters(scope, self.state.stacks.get(stack_id))
         self._size += len(scope.nodes)
-        if self._size > scope.limits.resources:
-            message = f"Maximum resources per stack exceeded: the limit is {scope.limits.resources}"
-            self.setting.problems.error("limit", message, NOWHERE)
-            return
-        used = set()
-        for name, node in scope.nodes.items():
+        used, copies = set[str | None](), self._copies
+        self._refuse_past(self._size + len(scope.nodes) * (copies - 1))
+        for index, (name, node) in enumerate(scope.nodes.items()):
+            if self._must_stop():
+                return
             declared = declare(scope, node)
             if declared is None:
                 scope.outcomes[name] = Opaque()
                 continue
             assessment = assess(self.setting, declared, self.state.copies(stack_id, name))
+            # New members that are alike grow alike, so a group of huge groups is refused on entering the first.
+            self._copies = copies * (1 if index or stack_id else _count_like_first(scope))
             scope.outcomes[name] = self._step(scope, node, assessment)
-            used.add(assessment.record and assessment.record.id)
+            self._copies = copies
+            used.add(assessment.record.id if assessment.record else None)
         for name in scope.template.outputs:
             scope.output(name)
         self.delete(record for record in self.state.within(stack_id) if record.id not in used)
+
+    def _refuse_past(self, size: int) -> None:
+        if size > (most := self.setting.program.limits.resources):
+            self._size = size
+            self.setting.problems.invalid(too_many_resources(most), NOWHERE)
+
+    def _must_stop(self) -> bool:
+        """Past a limit on the whole stack, planning the rest would only take time."""
+        if self._size > self.setting.program.limits.resources:
+            self._refuse_past(self._size)
+            return True
+        try:
+            self.setting.allowance.check()
+        except Invalid as error:
+            if not any(each.code == "limit" and each.severity == "error" for each in self.setting.problems):
+                self.setting.problems.invalid(error, NOWHERE)
+            return True
+        return False
 
     def _step(self, scope: Scope, node: Node, assessment: Assessment) -> Outcome:
         desired, record, decision = assessment.desired, assessment.record, assessment.decision
@@ -103,7 +141,8 @@ class Planner:
         decision = change.decision
         outcome = ObjectOutcome(self.setting, desired.address, desired.type, desired.props, None, decision.is_certain)
         if desired.external_id:
-            outcome.external = desired.external_id, kept.attributes if kept else self._external(desired)
+            id = conceal(desired.external_id) if desired.hides_id else desired.external_id
+            outcome.external = id, kept.attributes if kept else self._external(desired)
         if kept and kept.is_made:
             needs = [self.plan.changes.get((*scope.path, name)) for name in change.needs]
             changing = [need for need in needs if need and need.decision.action is not Action.KEEP]
@@ -124,6 +163,7 @@ class Planner:
         answer = self.setting.facts.ask(External(desired.type.name, id)) if isinstance(id, str) else None
         if answer and (answer.value is None or isinstance(answer.value, Unanswerable)):
             cause = answer.value.reason if answer.value else "it does not exist"
+            cause = redact(cause, [id] if desired.hides_id and isinstance(id, str) else [])
             self.setting.problems.error(
                 "unknown-name", f"Invalid external resource: {cause}", desired.at / "external_id"
             )

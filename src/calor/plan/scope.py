@@ -15,6 +15,7 @@ from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, o
 from calor.template.environment import Given
 from calor.template.expressions import Expression
 from calor.template.functions.logic import truth
+from calor.template.jobs import Done, Job
 from calor.template.parameters import Parameter
 from calor.template.registry import Registry, Target
 from calor.template.template import Definition, Template
@@ -23,7 +24,7 @@ from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown, r
 # An output with one of these errors is refused. Any other error only spoils that output, as in Heat.
 _STRUCTURAL = {
     *("unknown-resource", "unknown-attribute", "unknown-condition", "circular-condition"),
-    *("removed-function", "bad-arguments", "bad-expression", "missing-file"),
+    *("removed-function", "bad-arguments", "bad-expression", "missing-file", "limit"),
 }
 
 
@@ -90,7 +91,7 @@ class Scope:
     _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.limits = self.setting.program.limits
+        self.limits, self.allowance = self.setting.program.limits, self.setting.allowance
         self.bindings = {name: self._bind(parameter) for name, parameter in self.template.parameters.items()}
         self._settle_conditions()
         for name, definition in self.template.resources.items():
@@ -115,7 +116,7 @@ class Scope:
         for origin, given in sources.items():
             if given and given.value is not None:
                 try:
-                    return Binding(parameter.accept(given.value), given.at, origin)
+                    return Binding(parameter.accept(given.value, self.compute, self.limits), given.at, origin)
                 except Invalid as error:
                     # A default that breaks a plain constraint was reported when the template was read.
                     if not (origin == "default" and self.setting.program.reported(given.at)):
@@ -176,7 +177,19 @@ class Scope:
                 self.problems.error("circular-dependency", message, nodes[cycle[0]].definition.at)
         return {name: nodes[name] for name in order}
 
+    def kept(self, place: tuple[str, ...], value: Value, at: Place) -> Value:
+        """A value that will be stored, or BROKEN if it is too large."""
+        try:
+            self.allowance.keep((self.path, place), value)
+        except Invalid as error:
+            self.problems.invalid(error, at)
+            return BROKEN
+        return value
+
     # What expressions read
+
+    def compute(self, job: Job) -> Done | None:
+        return self.setting.compute(job)
 
     def pseudo_parameters(self) -> Json:
         root = self.setting.state.root
@@ -265,12 +278,16 @@ class Scope:
         with self.setting.capturing() as found:
             holds = self._holds(output.condition, output.at)
             value = None if holds is False else output.value.value(self)
+            if self.kept(("outputs", name), [value, output.description], output.at) is BROKEN:
+                value = BROKEN
         result = OutputValue(Unknown(holds.source) if isinstance(holds, Unknown) else value)
         for diagnostic in found:
             if diagnostic.severity == "error" and diagnostic.code not in _STRUCTURAL:
                 result, diagnostic = OutputValue(None, result.error or diagnostic.message), diagnostic.as_warning()
             elif diagnostic.severity == "error" and not result.error:
-                result = OutputValue(BROKEN)
+                result = OutputValue(
+                    BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
+                )
             self.problems.add(diagnostic)
         if not self.setting.facts.missing or self.setting.is_planning:  # A plan is made anew once there are answers.
             self.outputs[name] = result

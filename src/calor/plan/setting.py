@@ -11,8 +11,10 @@ from calor.model import Address, State, spelled
 from calor.plan.facts import Facts, Fetched, Foreign, Named, Unanswerable
 from calor.resources.contract import Peer, Reach, ResourceType
 from calor.resources.template_type import TemplateType
+from calor.template.allowance import Allowance
 from calor.template.bundle import Program
 from calor.template.diagnostics import NOWHERE, Invalid, Problems, did_you_mean
+from calor.template.jobs import Done, Job
 from calor.template.registry import SHIPPED_WITH_HEAT, Target
 from calor.template.template import Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
@@ -39,9 +41,13 @@ class Setting:
     reach: Reach = Reach.ALWAYS
     # The operation's options: "converge" compares objects with their records, and "restore" holds a snapshot.
     options: Json = field(default_factory=dict)
+    # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
+    must_not_block: bool = False
+    allowance: Allowance = field(init=False)
     _template_types: dict[int, TemplateType] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.allowance = Allowance(self.program.limits)
         self.own_ids.update(each.physical_id for each in self.state.records.values() if each.physical_id)
 
     @contextmanager
@@ -52,6 +58,12 @@ class Setting:
             yield self.problems
         finally:
             self.problems = outer
+
+    def compute(self, job: Job) -> Done | None:
+        if self.must_not_block and job not in self.allowance.results:
+            self.facts.missing[job] = None
+            return None
+        return self.allowance.run(job)
 
     def unknown(self, what: str, address: Address, is_new: bool = False) -> Unknown:
         source = f"the {what} of `{spelled(address)}`"

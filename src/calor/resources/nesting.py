@@ -1,4 +1,4 @@
-"""Types whose object is a nested stack. They have no verbs: they say what the stack holds, and the engine does it."""
+"""Types whose object is a nested stack. They say what the stack holds, and the engine does it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
-from calor.resources.contract import Peer, ResourceType
+from calor.resources.contract import Instance, Peer, ResourceType, Wait
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
@@ -47,6 +47,10 @@ class Request:
     # A template given as text. Raises Invalid, with the first of its errors.
     parse: Callable[[str], Template]
     region: str  # empty without a cloud
+    stack_id: str | Unknown  # of the nested stack
+    outer_parameters: Json  # of the stack that holds it
+    # Raises Invalid unless there is room for so many copies of a value.
+    foresee: Callable[[Value, int], None]
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,14 @@ class NestingType(ResourceType):
     def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         """The expansion again, in batches, now that it is known which existing members it would change."""
         return expansion
+
+    async def prepare(self, obj: Instance, props: Json) -> Wait | None:
+        """Before the stack is expanded: put what that needs from the cloud in `obj.data`. A plan runs without it."""
+        return None
+
+    async def publish(self, obj: Instance, props: Json, serving: Sequence[str]) -> Wait | None:
+        """Tell others the references of the members in service: after some join, and before some change or leave."""
+        return None
 
     def nested_reference(self, nested: Nested) -> Value:
         return nested.stack_id

@@ -6,8 +6,9 @@ import asyncio
 import logging
 import sqlite3
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
@@ -17,27 +18,33 @@ from filelock import FileLock, Timeout
 from calor.api.app import create_app
 from calor.api.fetching import LOOPBACK, Fetcher
 from calor.api.identity import Identity
+from calor.cluster.joining import shared_store, through_temporal
 from calor.engine.site import GuestUrls, Site
 from calor.model import Event
 from calor.resources.catalog import installed
+from calor.runtime import Runtime, Shares
 from calor.server.account import service_account
 from calor.server.config import Config
+from calor.server.expressions import Workers
 from calor.server.front import Front
 from calor.server.metrics import Metrics
 from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
 from calor.server.trusts import Trusts
+from calor.service.drivers import Drivers
 from calor.service.errors import Conflict
 from calor.service.local import state_folder
 from calor.service.orchestrator import Orchestrator
 from calor.service.purging import DAY_S, purge
 from calor.store.sealing import StoreError
 from calor.store.store import Store
+from calor.template.limits import Limits
 from calor.template.values import Json
 
 log = logging.getLogger("calor.server")
 _TIDY_EVERY_S = 3600
 _WEBHOOK_TIMEOUT_S = 10
+_PROJECTS_AT_FULL_SHARE = 8
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,9 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
     folder, served = state_dir(config, sandbox), None
     async with AsyncExitStack() as opened:
         account = None if sandbox else service_account(config.keystone)
-        opened.callback(_claim(folder, sandbox).release)
+        is_node = bool(config.cluster.database)
+        if not is_node:
+            opened.callback(claim(folder, sandbox).release)
         if account is None:
             try:
                 served = ServedSandbox.open(folder, base_url)
@@ -67,15 +76,18 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             opened.callback(served.sandbox.close)
             account = served.service_account()
         opened.push_async_callback(account.transport.close)
-        store = Store.in_folder(folder)
+        store = shared_store(config.cluster, folder) if is_node else Store.in_folder(folder)
         opened.callback(store.close)
 
         allowed = [*map(ip_network, config.fetch.allowed_networks), *(LOOPBACK if sandbox else ())]
         fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)
+        workers = Workers(config.limits)
+        opened.callback(workers.close)
         site = Site(
             store,
             installed(),
-            limits=config.limits,
+            runtime=_shared_fairly(config.limits),
+            limits=replace(config.limits, runner=workers),
             guest_urls=GuestUrls(base_url),
             is_unattended=config.server.answer_for_guests,
             fetch=fetcher.text,
@@ -92,7 +104,8 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             if event.is_of_stack and event.stack_id == event.root_id:
                 log.info("stack", extra={"stack_id": event.root_id, "project_id": project_id, "status": event.state})
 
-        orchestrator: Orchestrator = Orchestrator(site, trusts, on_event)
+        dispatch = await through_temporal(config.cluster) if is_node else Drivers
+        orchestrator: Orchestrator = Orchestrator(site, trusts, on_event, dispatch)
         api = create_app(
             orchestrator,
             identity,
@@ -107,7 +120,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         yield Assembly(Front(api, site, metrics, config.server.metrics, served), served)
 
 
-def _claim(folder: Path, sandbox: bool) -> FileLock:
+def claim(folder: Path, sandbox: bool) -> FileLock:
     lock = FileLock(folder / "server.lock", mode=0o600, thread_local=False)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -142,3 +155,10 @@ async def _end(task: asyncio.Task[None]) -> None:
     task.cancel()
     with suppress(asyncio.CancelledError):
         await task
+
+
+def _shared_fairly(limits: Limits) -> Runtime:
+    threads = limits.project_threads
+    # Threads start as they are needed. The default pool is so small that one project's share would fill it.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * threads * _PROJECTS_AT_FULL_SHARE))
+    return Runtime(shares=Shares({"planning": threads, "requests": threads, "cloud": limits.project_cloud_calls}))

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from calor.api.fetching import url_problem
+from calor.cluster.settings import Cluster
 from calor.service.errors import Refused
 from calor.template.limits import Limits
 
@@ -62,6 +63,7 @@ class Config:
     keystone: Keystone = field(default_factory=Keystone)
     fetch: Fetch = field(default_factory=Fetch)
     limits: Limits = field(default_factory=Limits)
+    cluster: Cluster = field(default_factory=Cluster)
 
 
 _CHOICES = {"log_level": ("debug", "info", "warning", "error"), "interface": ("public", "internal", "admin")}
@@ -82,7 +84,7 @@ def load(
         if value is not None
     ]
     for section, key, value, place, is_text in settings:
-        known = {each.name: each.default for each in fields(getattr(defaults, section))}
+        known = {each.name: each.default for each in fields(getattr(defaults, section)) if each.compare}
         try:
             if key not in known:
                 raise ValueError(f"is not a setting{_suggestion(key, known)}")
@@ -163,6 +165,7 @@ def _checked(key: str, value: Any) -> Any:
 
 def _missing(config: Config, sandbox: bool) -> Iterator[str]:
     server, keystone = config.server, config.keystone
+    yield from config.cluster.problems()
     if server.tls_key and not server.tls_cert:
         yield "server.tls_key needs server.tls_cert"
     if server.host in ("", "0.0.0.0", "::") and not server.public_url:

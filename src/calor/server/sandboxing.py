@@ -63,7 +63,7 @@ class ServedSandbox:
             auth = {"auth_url": self.auth_url, **login, **domains}
             clouds[name] = {"auth": auth, "region_name": "RegionOne", "identity_api_version": "3"}
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as folder:
                 draft = Path(folder, "clouds")
                 draft.touch(0o600)

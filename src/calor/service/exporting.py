@@ -21,7 +21,7 @@ from calor.template.loading import load
 from calor.template.values import MASK, Json, Value, has_secret, leaves, masked, secret_texts
 from calor.template.versions import VERSION_KEYS
 
-MADE, SEALED = "calor:made", "calor:sealed"
+ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 _VALUE_SECTIONS = ("parameters", "parameter_defaults")
 
 
@@ -132,14 +132,17 @@ def export_stack(site: Site, top: Stack) -> Json:
     def of_resource(record: Record) -> Json:
         secrets = set(secret_texts([stacks[record.stack_id].parameters, record.properties, record.metadata]))
         data = {key: _sealed_if_secret(site, top.project_id, value, secrets) for key, value in record.data.items()}
+        ids: Json = {MADE: record.made} if record.made else {}
+        if record.hides_id and record.physical_id:
+            ids = {key: _sealed(site, top.project_id, value) for key, value in (ids | {ID: record.physical_id}).items()}
         own = {
             "name": record.name,
-            "resource_id": record.physical_id,
+            "resource_id": record.shown_id,
             "type": record.type,
             "action": record.action,
             "status": record.status,
             "metadata": masked(record.metadata),
-            "resource_data": data | ({MADE: record.made} if record.made else {}),
+            "resource_data": data | ids,
         }
         nested = stacks.get(record.physical_id or "") if record.is_nested else None
         return own | of_stack(nested) if nested else own
@@ -158,6 +161,10 @@ def _sealed_if_secret(site: Site, project_id: str, value: Value, secrets: set[st
     texts = (str(leaf) for leaf in leaves(value))
     if not has_secret(value) and not (secrets and any(redact(text, secrets) != text for text in texts)):
         return value
+    return _sealed(site, project_id, value)
+
+
+def _sealed(site: Site, project_id: str, value: Value) -> Json:
     return {SEALED: base64.b64encode(site.store.sealer.seal({SEALED: project_id, "value": value})).decode()}
 
 

@@ -47,6 +47,7 @@ class StackLock:
         try:
             # The rest of the command line may hold secrets.
             note = {"user": _user(), "host": socket.gethostname(), "pid": os.getpid(), "since": timestamp(time.time())}
+            self._note.touch(0o600)
             self._note.write_text(json.dumps({**note, "command": f"calor {verb} {self._name}"}))
             yield
         finally:

@@ -93,7 +93,9 @@ class Stacks:
             state = State(Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now()))
             state.root.region, state.root.cloud, state.root.user_name = session.region, self.label, session.user_name
         revision = self._revision(request, state.root, previous, session.user_name)
-        program = await runtime.blocking(partial(Program, Bundle.from_json(revision.bundle), self.site.limits))
+        program = await runtime.planning(
+            session.project_id, partial(Program, Bundle.from_json(revision.bundle), self.site.limits)
+        )
         options = {key: value for key, value in (("converge", request.converge), ("adopt", request.adopt)) if value}
         facts = Facts(frozenset(session.endpoints))
         setting = Setting(program, self.site.catalog, state, facts, reach=self.site.reach, options=options)

@@ -36,7 +36,7 @@ def stack_details(state: State) -> Json:
             "type": record.type,
             "status": record.state,
             "reason": record.reason,
-            "physical_id": record.physical_id,
+            "physical_id": record.shown_id,
             "nested": record.is_nested,
             "current": record.is_current,
         }

@@ -5,7 +5,8 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -13,7 +14,6 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from calor.template.values import Json, Secret, Value
 
-_SECRET = "\0secret"
 _FORMAT = b"\x01"
 
 
@@ -21,50 +21,119 @@ class StoreError(Exception):
     """The stored state cannot be used as it is."""
 
 
-def _encode(value: object) -> Json:
-    if isinstance(value, Secret):
-        return {_SECRET: value.value}
-    raise TypeError(f"{value!r} cannot be stored")
+def _to_text(document: Value) -> bytes:
+    # A secret is a map with one key. That key is random, so no user's map can pass for one.
+    mark = f"secret {os.urandom(8).hex()}"
+
+    def encode(value: object) -> Json:
+        if isinstance(value, Secret):
+            return {mark: value.value}
+        raise TypeError(f"{value!r} cannot be stored")
+
+    text = json.dumps(document, default=encode, separators=(",", ":"), check_circular=False)
+    return f"{mark if mark in text else ''}\n{text}".encode()
 
 
-def _decode(found: Json) -> Value:
-    return Secret(found[_SECRET]) if _SECRET in found else found
+def _from_text(text: bytes) -> Value:
+    mark, _, rest = text.decode().partition("\n")
+    if not mark:
+        return json.loads(rest)
+    return json.loads(rest, object_hook=lambda found: Secret(found[mark]) if mark in found else found)
 
 
-_ENCODER = json.JSONEncoder(default=_encode, separators=(",", ":"), check_circular=False)
+def read_keys(path: Path) -> list[bytes]:
+    try:
+        keys = [bytes.fromhex(line) for line in path.read_text().split()]
+    except FileNotFoundError:
+        raise StoreError(f"The key file {path} is missing, and the state cannot be read without it") from None
+    except ValueError:
+        keys = []
+    if not keys or any(len(key) != 32 for key in keys):
+        raise StoreError(f"{path} is not a key file: each line must be 64 hexadecimal digits")
+    return keys
+
+
+def write_keys(path: Path, keys: Sequence[bytes], *, overwrite: bool = True) -> None:
+    """Whole or not at all, and durably, since what is sealed next is lost without it."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, "key")
+        draft.touch(0o600)
+        with draft.open("w") as file:
+            file.writelines(f"{key.hex()}\n" for key in keys)
+            file.flush()
+            os.fsync(file.fileno())
+        if overwrite:
+            if path.exists() and (old := path.stat()).st_uid != draft.stat().st_uid:
+                os.chown(draft, old.st_uid, old.st_gid)  # Root rotates for a server that runs as another user.
+            os.replace(draft, path)
+        else:
+            with contextlib.suppress(FileExistsError):
+                os.link(draft, path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class Sealer:
     """A sealed document is: format byte, 4 bytes that name the key, 12 of nonce, and AES-256-GCM's output."""
 
-    def __init__(self, keys: Sequence[bytes]) -> None:
-        """The first key seals; any of them opens."""
-        self._ciphers = {hashlib.sha256(key).digest()[:4]: AESGCM(key) for key in keys}
-        self._newest = next(iter(self._ciphers))
+    def __init__(self, keys: Sequence[bytes], path: Path | None = None) -> None:
+        """The first key seals; any of them opens. The file at `path` is read again whenever it changes."""
+        self._ciphers: dict[bytes, AESGCM] = {}
+        self._path, self._seen, self._reading = path, (0, 0, 0), threading.Lock()
+        self._take(keys)
 
     @classmethod
     def from_file(cls, path: Path, may_create: bool) -> "Sealer":
         if may_create and not path.exists():
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-                draft.write(os.urandom(32).hex() + "\n")
-                draft.flush()
-                os.fsync(draft.fileno())
-                with contextlib.suppress(FileExistsError):
-                    os.link(draft.name, path)  # Whole or not at all, and never over another process's key.
-        try:
-            return cls([bytes.fromhex(line) for line in path.read_text().split()])
-        except FileNotFoundError:
-            raise StoreError(f"The key file {path} is missing, and the state cannot be read without it") from None
-        except (ValueError, StopIteration):
-            raise StoreError(f"{path} is not a key file: each line must be 64 hexadecimal digits") from None
+            write_keys(path, [os.urandom(32)], overwrite=False)
+        return cls(read_keys(path), path)
 
-    def seal(self, document: Value) -> bytes:
-        nonce, text = os.urandom(12), _ENCODER.encode(document).encode()
-        return _FORMAT + self._newest + nonce + self._ciphers[self._newest].encrypt(nonce, text, None)
+    def _take(self, keys: Sequence[bytes]) -> None:
+        # Retired keys stay, for what was sealed or read just before a rotation.
+        ciphers = {hashlib.sha256(key).digest()[:4]: AESGCM(key) for key in keys}
+        self._ciphers |= ciphers
+        self._newest = next(iter(ciphers))
 
-    def open(self, sealed: bytes) -> Value:
+    def _follow_file(self) -> None:
+        if self._path:
+            with self._reading, contextlib.suppress(OSError, StoreError):  # The keys in hand still serve.
+                found = self._path.stat()
+                if (version := (found.st_ino, found.st_mtime_ns, found.st_size)) != self._seen:
+                    self._take(read_keys(self._path))
+                    self._seen = version
+
+    def _encrypt(self, text: bytes) -> bytes:
+        nonce, name = os.urandom(12), self._newest
+        return _FORMAT + name + nonce + self._ciphers[name].encrypt(nonce, text, None)
+
+    def _decrypt(self, sealed: bytes) -> bytes:
+        if (name := bytes(sealed[1:5])) not in self._ciphers:
+            self._follow_file()
         try:
-            text = self._ciphers[bytes(sealed[1:5])].decrypt(sealed[5:17], sealed[17:], None)
+            return self._ciphers[name].decrypt(sealed[5:17], sealed[17:], None)
         except (KeyError, InvalidTag):
             raise StoreError("The state was sealed with a key that is not in the key file, or is damaged") from None
-        return json.loads(text, object_hook=_decode if b"\\u0000secret" in text else None)
+
+    def seal(self, document: Value) -> bytes:
+        return self._encrypt(_to_text(document))
+
+    def open(self, sealed: bytes) -> Value:
+        return _from_text(self._decrypt(sealed))
+
+    def renewed(self, sealed: bytes) -> bytes:
+        """Under the newest key; the very same object if it is already."""
+        return sealed if sealed[1:5] == self._newest else self._encrypt(self._decrypt(sealed))
+
+    def renew(self, rows: Iterable[Json] = ()) -> None:
+        """Turn to the file's newest key, for what is sealed from now on and for rows that were made ready before."""
+        self._follow_file()
+        for row in rows:
+            if "body" in row:
+                row["body"] = self.renewed(row["body"])

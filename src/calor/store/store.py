@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Connection, Engine, Executable, Select, Table, delete, insert, select, update
+from sqlalchemy import Connection, Engine, Executable, Select, Table, delete, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
@@ -28,7 +28,7 @@ from calor.model import (
     State,
 )
 from calor.store import tables
-from calor.store.database import open_sqlite
+from calor.store.database import for_writing, open_postgres, open_sqlite
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json
 
@@ -66,6 +66,8 @@ class Mapper(Generic[Model]):
         row = {name: getattr(item, name) for name in self._columns}
         if self._sealed:
             body = {name: value for name, default in self._sealed.items() if (value := getattr(item, name)) != default}
+            if isinstance(item, Record) and item.hides_id:
+                row["physical_id"], body["physical_id"] = item.shown_id, item.physical_id
             row["body"] = self._sealer.seal(body)
         return row
 
@@ -75,7 +77,7 @@ class Mapper(Generic[Model]):
         wanted = [(name, names.index(name)) for name in self._columns]
         body = names.index("body") if "body" in names else None
         return [
-            self.model(**{name: row[i] for name, i in wanted}, **({} if body is None else self._sealer.open(row[body])))
+            self.model(**{name: row[i] for name, i in wanted} | ({} if body is None else self._sealer.open(row[body])))
             for row in result
         ]
 
@@ -103,7 +105,7 @@ class Ownership:
 
 class Store:
     def __init__(self, engine: Engine, sealer: Sealer) -> None:
-        self.engine, self._writer = engine, engine.execution_options(writes=True)
+        self.engine, self._writer = engine, for_writing(engine)
         self.sealer = sealer
         self.stacks = Mapper(Stack, tables.stacks, sealer)
         self.records = Mapper(Record, tables.records, sealer)
@@ -122,10 +124,31 @@ class Store:
         path = folder / "state.db"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for file in (*folder.glob("state.db*"), *folder.glob("state.key"), *folder.glob("sandbox.db*")):
+                with suppress(FileNotFoundError):
+                    if file.stat().st_mode & 0o077:  # A copy or a restore may have opened it to others.
+                        file.chmod(0o600)
             sealer = Sealer.from_file(folder / "state.key", may_create=not path.exists())
             return cls(open_sqlite(path), sealer)
         except (OSError, DBAPIError) as error:
             raise StoreError(f"Cannot open the state in {folder}: {getattr(error, 'orig', error)}") from None
+
+    @classmethod
+    def in_postgres(cls, url: str, key_file: Path) -> Store:
+        """The key file is never made here, since each node would make its own."""
+        try:
+            sealer = Sealer.from_file(key_file, may_create=False)
+            store = cls(open_postgres(url), sealer)
+        except OSError as error:
+            raise StoreError(f"Cannot read the key file {key_file}: {error.strerror}") from None
+        except DBAPIError as error:
+            raise StoreError(f"Cannot open the state in PostgreSQL: {error.orig}") from None
+        try:
+            store.find(store.operations, select(tables.operations).limit(1))  # A wrong key fails now, not mid-stack.
+        except StoreError:
+            store.close()
+            raise
+        return store
 
     def close(self) -> None:
         self.engine.dispose()
@@ -134,6 +157,8 @@ class Store:
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
         try:
             with (self._writer if writes else self.engine).begin() as connection:
+                if writes:
+                    self.sealer.renew()  # With the lock held, so that a rotation cannot pass this write by.
                 yield connection
         except IntegrityError:
             raise
@@ -152,8 +177,22 @@ class Store:
         with self.transaction(writes=True) as connection:
             connection.execute(self._upsert(mapper.table), mapper.row(item))
 
+    def amend_delegation(self, id: str, amended: Callable[[Json], Json]) -> Json:
+        """Read, change and write its details, with no other node's change in between. Gives the new details."""
+        with self.transaction(writes=True) as connection:
+            if self.engine.name != "sqlite":  # There may be no row to lock yet.
+                connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(id))))
+            found = self.delegations.read(connection, select(tables.delegations).filter_by(id=id))
+            before = found[0].details if found else {}
+            if (details := amended(before)) != before:
+                row = self.delegations.row(Delegation(id=id, details=details))
+                connection.execute(self._upsert(tables.delegations), row)
+            return details
+
     def add_event(self, event: Event) -> None:
         with self.transaction(writes=True) as connection:
+            # Whoever adds events holds the root's row, so they are committed in order and paging skips none.
+            connection.execute(select(tables.stacks.c.id).filter_by(id=event.root_id).with_for_update())
             connection.execute(insert(tables.events), self.events.row(event))
 
     def drop(self, mapper: Mapper[Model], id: str) -> None:
@@ -240,6 +279,7 @@ class Store:
         row, c = self.stacks.row(root), tables.stacks.c
         try:
             with self.transaction(writes=True) as connection:
+                self.sealer.renew([row])
                 if replaces is not None and not replaces:
                     connection.execute(insert(tables.stacks), row)
                 else:
@@ -261,6 +301,7 @@ class Store:
         """Commit an owner's changes. False if a newer operation has been asked for meanwhile."""
         c = tables.stacks.c
         with self.transaction(writes=True) as connection:
+            self.sealer.renew(itertools.chain([batch.root or {}], *batch.saved.values()))
             own = update(tables.stacks).where(c.id == root_id, c.epoch == epoch)
             touched = own.values({"body": batch.root["body"]} if batch.root else {"epoch": epoch})
             standing = connection.execute(touched.returning(c.operation_id)).first()
@@ -288,7 +329,9 @@ class Store:
                 for column in table.c
                 if column.name not in ("id", "epoch", "sequence")
             }
-            self._upserts[table] = statement.on_conflict_do_update(index_elements=["id"], set_=columns)
+            upsert = statement.on_conflict_do_update(index_elements=["id"], set_=columns)
+            # Only with RETURNING does SQLAlchemy put an upsert's rows in one statement; see `postgres.connect`.
+            self._upserts[table] = upsert if self.engine.name == "sqlite" else upsert.returning(table.c.id)
         return self._upserts[table]
 
     def unfinished(self) -> list[str]:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import urljoin
 
+from calor.template.allowance import Allowance
 from calor.template.diagnostics import ANYWHERE, Invalid, Place, Problems, Source, may_declare_hidden
 from calor.template.environment import Environment
 from calor.template.limits import Limits
@@ -104,7 +105,7 @@ class Program:
 
     def __init__(self, bundle: Bundle, limits: Limits) -> None:
         self.bundle, self.limits = bundle, limits
-        self.problems = Problems()
+        self.problems, self._allowance = Problems(), Allowance(limits)
         self.templates: dict[str, Template | None] = {}
         self.root = self._template(bundle.template)
         self.environment = Environment()
@@ -151,7 +152,7 @@ class Program:
 
     def _template(self, document: Document) -> Template | None:
         data, at = self._read(document, "template")
-        return None if data is None else parse_template(data, at, self.problems)
+        return None if data is None else parse_template(data, at, self.problems, self._allowance)
 
     def _review(self, template: Template) -> None:
         """What can be told of a template's parameters once the environments are known."""
@@ -162,7 +163,9 @@ class Program:
             # A default that an environment replaces is never looked at, and some are placeholders.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:
-                check_default(parameter, parameter.at / template.version.spell("default"), self.problems)
+                check_default(
+                    parameter, parameter.at / template.version.spell("default"), self.problems, self._allowance
+                )
 
     def reported(self, at: Place) -> bool:
         return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)

@@ -1,11 +1,11 @@
 """Constraints on parameters and properties."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from calor.template.diagnostics import Invalid, did_you_mean
 from calor.template.formats import FORMATS, OBJECT_KINDS, has_format
+from calor.template.jobs import matches_whole
 from calor.template.values import MASK, Json, Value, has_secret, is_known, reveal
 
 
@@ -102,18 +102,13 @@ class AllowedValues(Constraint):
         return {"allowed_values": list(self.allowed)}
 
 
-def matches_whole(pattern: str, text: str) -> bool:
-    # As in Heat: the first match must span the text, which is stricter than re.fullmatch.
-    match = re.match(pattern, text)
-    return bool(match and match.end() == len(text))
-
-
 @dataclass(frozen=True)
 class AllowedPattern(Constraint):
     pattern: str
+    matches: Callable[[str, str], bool] = field(default=matches_whole, compare=False)
 
     def complaint(self, value: Value, shown: str) -> str | None:
-        return None if matches_whole(self.pattern, value) else f'"{shown}" does not match pattern "{self.pattern}"'
+        return None if self.matches(self.pattern, value) else f'"{shown}" does not match pattern "{self.pattern}"'
 
     def definition(self) -> Json:
         return {"allowed_pattern": self.pattern}

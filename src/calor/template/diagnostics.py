@@ -190,6 +190,11 @@ class Invalid(Exception):
         self.code, self.message, self.path, self.hint = code, message, path, hint
 
 
+def past_limit(limit: str, message: str, *path: str | int, hint: str = "") -> Invalid:
+    """`limit` is the name of the setting."""
+    return Invalid("limit", message, *path, hint="; ".join(filter(None, (hint, f"the limit is `{limit}`"))))
+
+
 class Problems:
     """Collects diagnostics, so that all are reported in one pass."""
 

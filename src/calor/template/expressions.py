@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Protocol
 
+from calor.template.allowance import Allowance
 from calor.template.diagnostics import Invalid, Place, Problems
+from calor.template.jobs import Done, Job
 from calor.template.limits import Limits
 from calor.template.values import BROKEN, Value
 from calor.template.versions import Version
@@ -19,10 +21,12 @@ class Context(Protocol):
     """What expressions read. Each method raises `Invalid` for a name that does not exist."""
 
     limits: Limits
+    allowance: Allowance
 
     @property
     def problems(self) -> Problems: ...
 
+    def compute(self, job: Job) -> Done | None: ...
     def parameter(self, name: str) -> Value: ...
     def condition(self, name: str) -> Value: ...
     def mapping(self, name: str) -> Value: ...
@@ -100,7 +104,10 @@ class Call(Expression):
 
     def evaluate(self, context: Context) -> Value:
         try:
-            return self.function.apply(self, context)
+            context.allowance.check()
+            value = self.function.apply(self, context)
+            context.allowance.build(value)
+            return value
         except Invalid as error:
             context.problems.invalid(error, self.at)
             return BROKEN

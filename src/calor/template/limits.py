@@ -1,6 +1,9 @@
-"""Bounds on what a template may ask for."""
+"""Bounds on what a template, or a project, may ask for."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from calor.template.jobs import Done, Job, perform
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,3 +18,20 @@ class Limits:
     text_bytes: int = 16 * 1024 * 1024  # of any one value that a function builds
     yaql_items: int = 10_000
     yaql_bytes: int = 10_000_000
+    value_items: int = 250_000  # in any one value that a function builds, or that a resource is given
+    built_bytes: int = 256 * 1024 * 1024  # by all functions, in one evaluation of a root stack
+    stack_bytes: int = 128 * 1024 * 1024  # of all properties, parameters and outputs of a root stack
+
+    # Only a server applies the rest.
+    expression_s: float = 1.0
+    all_expressions_s: float = 10.0
+    expression_memory_bytes: int = 256 * 1024 * 1024
+    expression_workers: int = 3
+    signal_bytes: int = 1024 * 1024  # heat-agents trims what it reports to fit this
+    requests_per_s: float = 500.0
+    request_burst: int = 10_000
+    project_threads: int = 2
+    project_cloud_calls: int = 48
+
+    # Runs yaql and patterns. A server gives one that can kill them.
+    runner: Callable[[Job], Done] = field(default=perform, compare=False, repr=False)

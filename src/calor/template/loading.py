@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from calor.template.diagnostics import Invalid, Place, Problems, Source, nests_deeper
+from calor.template.diagnostics import Invalid, Place, Problems, Source, nests_deeper, past_limit
 from calor.template.limits import Limits
 from calor.template.values import Json, Value
 
@@ -70,13 +70,16 @@ def load(source: Source, problems: Problems, limits: Limits, what: str = "templa
     try:
         if len(text) > limits.template_bytes:
             size = f"({len(text)} bytes) exceeds maximum allowed size ({limits.template_bytes} bytes)"
-            raise Invalid("limit", f"{what.capitalize()} size {size}")
+            raise past_limit("template_bytes", f"{what.capitalize()} size {size}")
         data = _parse(source, problems, limits)
         check_size(data, limits)
     except Invalid as error:
         problems.invalid(error, at)
     except yaml.MarkedYAMLError as error:
-        _report_syntax(source, error, problems, what)
+        if "maximum nesting depth" in str(error.problem):  # libyaml's own bound, which it meets while reading ahead
+            problems.invalid(_too_deep(limits), at)
+        else:
+            _report_syntax(source, error, problems, what)
     except yaml.reader.ReaderError as error:
         line = text.encode(errors="replace").count(b"\n", 0, error.position) + 1
         problems.error("syntax", f"Error parsing {what}: {error.reason}", Place(source, position=(line, 1)))
@@ -117,7 +120,7 @@ def _parse(source: Source, problems: Problems, limits: Limits) -> Value:
 
 
 def _too_deep(limits: Limits) -> Invalid:
-    return Invalid("limit", f"Values are nested more than {limits.value_depth} deep")
+    return past_limit("value_depth", f"Values are nested more than {limits.value_depth} deep")
 
 
 def check_size(data: Value, limits: Limits) -> None:
@@ -129,7 +132,9 @@ def check_size(data: Value, limits: Limits) -> None:
             if isinstance(item, dict | list):
                 count += len(item)
                 if count > limits.template_values:
-                    raise Invalid("limit", f"There are more than {limits.template_values} values, counting aliases")
+                    raise past_limit(
+                        "template_values", f"There are more than {limits.template_values} values, counting aliases"
+                    )
                 below.extend([*item, *item.values()] if isinstance(item, dict) else item)
             elif isinstance(item, set | tuple) or (isinstance(item, float) and not math.isfinite(item)):
                 raise Invalid("syntax", "YAML sets, pairs, infinities and NaN have no meaning in a template")

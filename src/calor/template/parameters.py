@@ -2,13 +2,15 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from calor.template.allowance import Allowance, Compute, refuse_overrun
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.formats import FORMATS, OBJECT_KINDS
+from calor.template.jobs import Job
+from calor.template.limits import Limits
 from calor.template.loading import parse_json
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, has_secret, quoted, reveal
 from calor.template.versions import Version
@@ -55,7 +57,7 @@ class Parameter:
     label: str = ""
     tags: Sequence[str] = ()
 
-    def accept(self, given: Value) -> Value:
+    def accept(self, given: Value, compute: Compute, limits: Limits) -> Value:
         """A given value as this parameter's type, checked, and secret if the parameter is hidden."""
         if self.default is BROKEN:
             return BROKEN
@@ -64,7 +66,16 @@ class Parameter:
         if isinstance(given, Unknown):
             return given
         value = self._convert(given)
+
+        def matches(pattern: str, text: str) -> bool:
+            if (done := compute(Job("pattern", pattern, text))) is None:
+                return True  # It is checked again once the answer has come.
+            refuse_overrun(done, limits, "Matching the pattern")
+            return bool(done.value)
+
         for constraint in self.constraints:
+            if isinstance(constraint, AllowedPattern):
+                constraint = replace(constraint, matches=matches)
             constraint.check(value)
         return value
 
@@ -111,7 +122,9 @@ def _text(item: Value) -> str:
     return "" if item is None else str(reveal(item))
 
 
-def parse_parameter(name: str, data: Value, at: Place, version: Version, problems: Problems) -> Parameter:
+def parse_parameter(
+    name: str, data: Value, at: Place, version: Version, problems: Problems, allowance: Allowance
+) -> Parameter:
     """A declaration. One with errors becomes a lenient stand-in, so that its uses raise no more."""
     if not isinstance(data, dict):
         problems.error("bad-parameter", f"Invalid parameter ({name}), expected a mapping", at)
@@ -134,7 +147,7 @@ def parse_parameter(name: str, data: Value, at: Place, version: Version, problem
     constraints = []
     for definition, place in _hot_constraints(data, at, problems) if version.is_hot else _cfn_constraints(data, at):
         try:
-            constraints.append(_constraint(definition, types[declared], version))
+            constraints.append(_constraint(definition, types[declared], version, allowance))
         except Invalid as error:
             problems.invalid(error, place)
     return Parameter(
@@ -151,15 +164,15 @@ def parse_parameter(name: str, data: Value, at: Place, version: Version, problem
     )
 
 
-def check_default(parameter: Parameter, at: Place, problems: Problems) -> None:
+def check_default(parameter: Parameter, at: Place, problems: Problems, allowance: Allowance) -> None:
     """Heat holds a default to all but custom constraints, even when a value is given."""
     plain = [constraint for constraint in parameter.constraints if not isinstance(constraint, Custom)]
     if parameter.default is not None and (plain or parameter.type == "comma_delimited_list"):
         try:
-            replace(parameter, constraints=plain).accept(parameter.default)
+            replace(parameter, constraints=plain).accept(parameter.default, allowance.run, allowance.limits)
         except Invalid as error:
             message = f"Parameter '{parameter.name}' is invalid: Invalid default ({error.message})"
-            problems.error("bad-default", message, at, error.hint)
+            problems.error("limit" if error.code == "limit" else "bad-default", message, at, error.hint)
 
 
 def _hot_constraints(data: Json, at: Place, problems: Problems) -> Iterator[tuple[Value, Place]]:
@@ -192,7 +205,7 @@ def _numbers(given: Value, kind: str, *keys: str) -> list[Value]:
     return numbers
 
 
-def _constraint(data: Value, parameter_type: str, version: Version) -> Constraint:
+def _constraint(data: Value, parameter_type: str, version: Version, allowance: Allowance) -> Constraint:
     kinds = ["range", "length", "allowed_values", "allowed_pattern", "custom_constraint"]
     kinds = ["modulo", *kinds] if version.since("2017-02-24") else kinds
     if not isinstance(data, dict):
@@ -219,10 +232,13 @@ def _constraint(data: Value, parameter_type: str, version: Version) -> Constrain
             raise Invalid("bad-constraint", "AllowedValues must be a list", kind)
         constraint = AllowedValues(given, description=description)
     elif kind == "allowed_pattern":
-        try:
-            constraint = AllowedPattern(re.compile(given).pattern, description=description)
-        except (re.error, TypeError, OverflowError, RecursionError) as error:
-            raise Invalid("bad-constraint", f"The pattern is not a regular expression: {error}", kind) from None
+        if not isinstance(given, str):
+            raise Invalid("bad-constraint", "The pattern is not a regular expression: it must be a string", kind)
+        done = allowance.run(Job("pattern", given, None))  # Compiling one can be slow too.
+        refuse_overrun(done, allowance.limits, "Compiling the pattern")
+        if done.problem:
+            raise Invalid("bad-constraint", f"The pattern is not a regular expression: {done.message}", kind)
+        constraint = AllowedPattern(given, description=description)
     elif isinstance(given, str) and (given in FORMATS or given in OBJECT_KINDS):
         constraint = Custom(given, description=description)
     else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from calor.template.allowance import Allowance, too_many_resources
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse
@@ -60,10 +61,14 @@ class Template:
         return frozenset(self.conditions.keys() - {leaf for leaf in leaves(self.data) if isinstance(leaf, str)})
 
 
-def parse_template(data: Json, at: Place, problems: Problems) -> Template | None:
+def parse_template(data: Json, at: Place, problems: Problems, allowance: Allowance) -> Template | None:
     """The template, as far as it can be read; None when even its version is wrong."""
     version = _version(data, at, problems)
-    return _Parser(data, at, version, problems).template() if version else None
+    resources = data.get(version.spell("resources")) if version else None
+    if isinstance(resources, dict) and len(resources) > allowance.limits.resources:
+        problems.invalid(too_many_resources(allowance.limits.resources), at)
+        return None
+    return _Parser(data, at, version, problems, allowance).template() if version else None
 
 
 def _version(data: Json, at: Place, problems: Problems) -> Version | None:
@@ -89,12 +94,13 @@ class _Parser:
     at: Place
     version: Version
     problems: Problems
+    allowance: Allowance
 
     def template(self) -> Template:
         version = self.version
         self.check_keys(self.data, version.sections, self.at, "The template section is invalid: {}")
         parameters = {
-            name: parse_parameter(name, data, at, version, self.problems)
+            name: parse_parameter(name, data, at, version, self.problems, self.allowance)
             for name, data, at in self.section("parameters")
         }
         self.check_groups(parameters)

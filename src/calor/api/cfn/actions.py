@@ -34,7 +34,7 @@ def _summary(name: str, type: str, stack: Stack, record: Record | None, time_key
     return {
         time_key: timestamp(record.updated_at if record else stack.created_at),
         "LogicalResourceId": name,
-        "PhysicalResourceId": (record and record.physical_id) or "",
+        "PhysicalResourceId": (record and record.shown_id) or "",
         "ResourceStatus": record.state if record else "INIT_COMPLETE",
         "ResourceStatusReason": record.reason if record else "",
         "ResourceType": type,

@@ -72,7 +72,8 @@ class CfnEndpoint:
 
     async def _receive(self, request: Request, takes_forms: bool) -> Received:
         """A signal's body is JSON whatever its type says, since curl calls everything a form."""
-        body = await read_limited(request, self.max_body_bytes if takes_forms else SIGNAL_BYTES)
+        most = self.max_body_bytes if takes_forms else self.guests.site.limits.signal_bytes
+        body = await read_limited(request, most, "max_request_bytes" if takes_forms else "signal_bytes")
         is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
         path, query = (request.scope[key].decode("latin1") for key in ("raw_path", "query_string"))
         return Received(request.method, path, query, dict(request.headers), body, takes_forms and is_form)

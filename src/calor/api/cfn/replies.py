@@ -28,6 +28,7 @@ _ERRORS = {
     "MissingParameter": (400, "A mandatory input parameter is missing"),
     "RequestExpired": (403, "Request expired or more than 15mins in the future"),
     "RequestLimitExceeded": (400, "Payload exceeds maximum allowed size"),
+    "Throttling": (400, "Request was denied due to request throttling"),
     "ServiceUnavailable": (503, "Service temporarily unavailable"),
 }
 _BY_KIND = {
@@ -59,6 +60,8 @@ def error_for(error: Exception) -> CfnError | None:
         return CfnError("AccessDenied")
     if (fault := fault_for(error)) is None:
         return None
+    if fault.status == 429:
+        return CfnError("Throttling", fault.message)
     return CfnError(_BY_KIND.get(fault.kind) or _BY_STATUS.get(fault.status, "InvalidParameterValue"), fault.message)
 
 

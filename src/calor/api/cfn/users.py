@@ -27,6 +27,7 @@ class Users:
         caller = await self.identity.caller(token) if token else None
         if caller is None:
             raise CfnError("AccessDenied")
+        self.service.throttle.admit(caller.project_id)
         return Call(self.service, caller, base_url, {"tenant_id": caller.project_id}, QueryParams())
 
     async def _token(self, signed: Signed) -> str | None:

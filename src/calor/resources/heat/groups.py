@@ -17,7 +17,7 @@ from calor.resources.nesting import (
 )
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Length, Range
-from calor.template.diagnostics import Invalid, Place
+from calor.template.diagnostics import Place, past_limit
 from calor.template.template import Definition
 from calor.template.values import Json, Secret, Unknown, Value, first_unknown, map_leaves, reveal
 
@@ -112,7 +112,8 @@ class ResourceGroup(Group):
         data = request.data if unknown else _removals(shape, request)
         count = 1 if unknown else shape["count"]
         if count > request.size_limit:
-            raise Invalid("limit", f"A group may have at most {request.size_limit} members", "count")
+            raise past_limit("group_size", f"A group may have at most {request.size_limit} members", "count")
+        request.foresee(definition, count)
         members = list(itertools.islice(_members(request, data), count))
         return Expansion(generated(members, at), data=data, waits_for=unknown)
 
@@ -172,7 +173,7 @@ class ResourceChain(Group):
         if unknown := first_unknown([types, concurrent]):
             return Expansion(generated([], request.at), waits_for=unknown)
         if len(types) > request.size_limit:
-            raise Invalid("limit", f"A chain may have at most {request.size_limit} members", "resources")
+            raise past_limit("group_size", f"A chain may have at most {request.size_limit} members", "resources")
         members = [
             member(
                 str(index),

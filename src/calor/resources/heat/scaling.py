@@ -21,7 +21,7 @@ from calor.resources.nesting import (
 )
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import Range
-from calor.template.diagnostics import Invalid, Place, one_of
+from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Constant
 from calor.template.template import Definition
 from calor.template.values import Json, Unknown, Value, first_unknown, is_known, opened, reveal, same
@@ -73,7 +73,7 @@ class ScalingGroup(NestingType):
         asked = bounds.desired if bounds.desired != before.get("desired") else None
         size = max(bounds.least, min(bounds.most, before.get("size", 0) if asked is None else asked))
         if size > request.size_limit:
-            raise Invalid("limit", f"A group may have at most {request.size_limit} members")
+            raise past_limit("group_size", f"A group may have at most {request.size_limit} members")
         data = {**before, "size": size, "desired": bounds.desired, "least": bounds.least, "most": bounds.most}
         data |= {"own_cooldown_s": bounds.cooldown_s or 0, "count": before.get("count", 0)}
 

@@ -8,7 +8,7 @@ from calor.resources.nesting import Expansion, Nested, NestingType, Request, gen
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.resources.software import targets
 from calor.resources.software.deployments import COMMON, STRUCTURED, SoftwareDeployment, StructuredDeployment
-from calor.template.diagnostics import Invalid, Place
+from calor.template.diagnostics import Invalid, Place, past_limit
 from calor.template.values import Json, Unknown, Value, leaves, opened
 
 _OF_EACH = {
@@ -44,7 +44,7 @@ class SoftwareDeploymentGroup(NestingType):
         if isinstance(servers, Unknown):
             return Expansion(generated([], at), waits_for=servers)
         if len(servers) > request.size_limit:
-            raise Invalid("limit", f"A group may have at most {request.size_limit} members", "servers")
+            raise past_limit("group_size", f"A group may have at most {request.size_limit} members", "servers")
         if any("/" in str(name) for name in servers):
             raise Invalid("bad-name", 'Resource name may not contain "/"', "servers")
         shared = {key: value for key, value in request.props.items() if key != "servers"}

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from calor.template.diagnostics import Invalid, one_of
+from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.expressions import Call, Context
 from calor.template.functions.signature import (
     ANY,
@@ -62,8 +62,8 @@ def list_concat(lists: list[Value], call: Call, context: Context) -> Value:
     """Lists joined into one."""
     if not _shapes_known(lists):
         return None
-    if sum(len(each or ()) for each in lists) > context.limits.template_values:
-        raise Invalid("limit", f'"{call.name}" would build more than {context.limits.template_values} items')
+    if sum(len(each or ()) for each in lists) > context.limits.value_items:
+        raise past_limit("value_items", f'"{call.name}" would build more than {context.limits.value_items} items')
     return [item for each in lists for item in each or ()]
 
 
@@ -101,7 +101,7 @@ def repeat(arguments: Json, call: Call, context: Context) -> Value:
     if not combine and len({len(items) for items in loops.values() if items is not None}) > 1:
         raise Invalid("length-mismatch", "Without permutations, the lists of repeat must be equally long", "for_each")
     if combine and math.prod(map(len, lists)) > context.limits.repeat_items:
-        raise Invalid("limit", f'"repeat" would make more than {context.limits.repeat_items} copies')
+        raise past_limit("repeat_items", f'"repeat" would make more than {context.limits.repeat_items} copies')
     size = 0
 
     def fill(template: Value, row: Sequence[Value]) -> Value:

@@ -1,36 +1,13 @@
 """The `yaql` function."""
 
 import json
-from functools import cache
-from typing import Any
 
+from calor.template.allowance import refuse_overrun
 from calor.template.diagnostics import Invalid
 from calor.template.expressions import Call, Context
 from calor.template.functions.signature import ANY, TEXT, Named, pure
-from calor.template.limits import Limits
-from calor.template.values import Json, Value, is_known
-
-
-@cache
-def _engine(limits: Limits) -> tuple[Any, Any]:
-    import yaql  # Building its parser takes a fifth of a second, and few templates need it.
-
-    options = {"yaql.limitIterators": limits.yaql_items, "yaql.memoryQuota": limits.yaql_bytes}
-    return yaql.YaqlFactory().create({**options, "yaql.convertSetsToLists": True}), yaql.create_context()
-
-
-def run_yaql(expression: str, data: Value, limits: Limits, only_parse: bool) -> Value:
-    parse, library = _engine(limits)
-    try:
-        statement = parse(expression)
-    except Exception as error:
-        raise Invalid("bad-expression", f"Bad expression {error}", "expression") from None
-    if only_parse:
-        return None
-    try:
-        return json.loads(json.dumps(statement.evaluate({"data": data}, library.create_child_context())))
-    except Exception as error:  # An expression can raise whatever Python can.
-        raise Invalid("yaql", f"yaql failed: {type(error).__name__}: {error}", "expression") from None
+from calor.template.jobs import Job
+from calor.template.values import Json, Unknown, Value, is_known
 
 
 @pure(
@@ -44,5 +21,16 @@ def query(arguments: Json, call: Call, context: Context) -> Value:
     expression, data = arguments["expression"], arguments.get("data", {})
     if not is_known(expression):
         return None
-    known = is_known(data)
-    return run_yaql(expression, data if known else None, context.limits, not known)
+    limits, text = context.limits, None
+    if is_known(data):
+        context.allowance.build(data)
+        text = json.dumps(data)
+    done = context.compute(Job("yaql", expression, text, limits.yaql_items, limits.yaql_bytes))
+    if done is None:
+        return None if text is None else Unknown("the result of a yaql expression")
+    refuse_overrun(done, limits, "The yaql expression")
+    if done.problem == "syntax":
+        raise Invalid("bad-expression", f"Bad expression {done.message}", "expression")
+    if done.problem:
+        raise Invalid("yaql", f"yaql failed: {done.message}", "expression")
+    return done.value

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from calor.template.diagnostics import Invalid, Place, one_of
+from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Call, Context, Function
 from calor.template.values import Unknown, Value, conceal, first_unknown, has_secret, kind_of, reveal
 
@@ -111,7 +111,7 @@ def pure(
             try:
                 result = body(arguments, call, context) if sees_unknowns or not unknown else None
             except Invalid as error:
-                raise withheld(error, call) if secret else error from None
+                raise withheld(error, call) if secret and error.code != "limit" else error from None
             if unknown and result is None:
                 return Unknown(unknown.source)
             return conceal(result) if secret else result
@@ -124,4 +124,4 @@ def pure(
 
 def within_text_limit(size: int, call: Call, context: Context) -> None:
     if size > context.limits.text_bytes:
-        raise Invalid("limit", f'"{call.name}" would build more than {context.limits.text_bytes} bytes of text')
+        raise past_limit("text_bytes", f'"{call.name}" would build more than {context.limits.text_bytes} bytes of text')

@@ -1,0 +1,92 @@
+"""Rotating the key and taking backups. Both are safe beside a running server, and if they are killed."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import Table, select, update
+
+from calor.store.sealing import StoreError, read_keys, sync_folder, write_keys
+from calor.store.store import Store
+from calor.store.tables import METADATA
+
+_ROWS_AT_ONCE = 100
+
+
+def _guard(key_file: Path) -> FileLock:
+    """Keeps a rotation from retiring a key that another rotation, or a backup, still needs."""
+    return FileLock(f"{key_file}.lock", mode=0o600)
+
+
+def rotate_key(store: Store, key_file: Path, *, keep_old: bool = False) -> int:
+    """Seal everything with a new key, and give the number of rows that took."""
+    try:
+        with _guard(key_file):
+            new = os.urandom(32)
+            write_keys(key_file, [new, *read_keys(key_file)])
+            count = reseal(store)
+            if not keep_old:
+                _erase_old_pages(store)
+                write_keys(key_file, [new])
+            return count
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"The rotation stopped, and can be run again: {error}") from None
+
+
+def reseal(store: Store) -> int:
+    """Put every row under the first key of the key file."""
+    return sum(_reseal(store, table) for table in METADATA.sorted_tables if "body" in table.c)
+
+
+def _reseal(store: Store, table: Table) -> int:
+    """Writers take the newest key inside their transactions, so no row behind this walk goes back to an old one."""
+    after, count = "", 0
+    while True:
+        with store.transaction(writes=True) as connection:
+            page = select(table.c.id, table.c.body).where(table.c.id > after).order_by(table.c.id).limit(_ROWS_AT_ONCE)
+            rows = connection.execute(page.with_for_update()).all()
+            for id, body in rows:
+                if (fresh := store.sealer.renewed(body)) is not body:
+                    connection.execute(update(table).filter_by(id=id).values(body=fresh))
+                    count += 1
+        if len(rows) < _ROWS_AT_ONCE:
+            return count
+        after = rows[-1].id
+
+
+def _erase_old_pages(store: Store) -> None:
+    """SQLite's free pages and its log still hold what the old key opens."""
+    with closing(store.engine.raw_connection()) as raw:
+        raw.cursor().execute("VACUUM")
+        raw.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def back_up(folder: Path, target: Path) -> None:
+    """Make `target` a state folder that holds one instant of `folder`. It appears whole or not at all."""
+    if target.exists():
+        raise StoreError(f"{target} exists already; a backup needs a new folder")
+    key_file = folder / "state.key"
+    try:
+        with _guard(key_file), tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as scratch:
+            draft = Path(scratch, "state")
+            draft.mkdir(mode=0o700)
+            write_keys(draft / key_file.name, read_keys(key_file))
+            # The sandbox comes second, so that it holds every object that the state names.
+            for name in ("state.db", "sandbox.db"):
+                if (folder / name).exists():
+                    (draft / name).touch(0o600)
+                    with closing(_connect(folder / name)) as source, closing(_connect(draft / name)) as copy:
+                        source.backup(copy)
+            sync_folder(draft)
+            shutil.move(draft, target)
+            sync_folder(target.parent)
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"Cannot back up to {target}: {getattr(error, 'strerror', error)}") from None
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=60)

@@ -1,0 +1,68 @@
+"""Running what users write in other languages, yaql and regular expressions, which may never end."""
+
+import json
+import re
+from functools import cache
+from typing import Any, NamedTuple
+
+
+class Job(NamedTuple):
+    language: str  # "yaql" or "pattern"
+    source: str
+    data: str | None  # yaql's data as JSON, or the text to match; None only checks the source
+    most_items: int = 0
+    most_bytes: int = 0
+
+
+class Done(NamedTuple):
+    value: Any = None
+    # "syntax", "failed", or the name of the limit that it passed.
+    problem: str = ""
+    message: str = ""
+    seconds: float = 0  # of processor time, where that is measured
+
+
+@cache
+def yaql_engine(most_items: int, most_bytes: int) -> tuple[Any, Any]:
+    import yaql  # Building its parser takes a fifth of a second, and few templates need it.
+
+    options = {"yaql.limitIterators": most_items, "yaql.memoryQuota": most_bytes, "yaql.convertSetsToLists": True}
+    return yaql.YaqlFactory().create(options), yaql.create_context()
+
+
+def _query(job: Job) -> Done:
+    from yaql.language.exceptions import CollectionTooLargeException, MemoryQuotaExceededException
+
+    parse, library = yaql_engine(job.most_items, job.most_bytes)
+    try:
+        statement = parse(job.source)
+    except Exception as error:
+        return Done(problem="syntax", message=str(error))
+    if job.data is None:
+        return Done()
+    try:
+        text = json.dumps(statement.evaluate({"data": json.loads(job.data)}, library.create_child_context()))
+    except CollectionTooLargeException:
+        return Done(problem="yaql_items")
+    except MemoryQuotaExceededException:
+        return Done(problem="yaql_bytes")
+    except MemoryError:
+        return Done(problem="expression_memory_bytes")
+    except Exception as error:  # An expression can raise whatever Python can.
+        return Done(problem="failed", message=f"{type(error).__name__}: {error}"[:2000])
+    return Done(json.loads(text)) if len(text) <= job.most_bytes else Done(problem="yaql_bytes")
+
+
+def matches_whole(pattern: str, text: str) -> bool:
+    # As in Heat: the first match must span the text, which is stricter than re.fullmatch.
+    match = re.match(pattern, text)
+    return bool(match and match.end() == len(text))
+
+
+def perform(job: Job) -> Done:
+    if job.language == "yaql":
+        return _query(job)
+    try:
+        return Done(matches_whole(job.source, job.data or ""))
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        return Done(problem="syntax", message=str(error))

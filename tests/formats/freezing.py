@@ -1,0 +1,98 @@
+"""Stores this release's format: `python -m tests.formats.freezing`. A released version's folder never changes."""
+
+import asyncio
+import json
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from calor import __version__
+from calor.engine.control import Control
+from calor.sandbox import Sandbox
+from calor.service.sandboxed import sandbox_cloud
+from calor.service.stacks import Stacks
+from tests.world import World, attr, hot, ref, resource
+
+HERE = Path(__file__).parent
+DATABASES = ("state", "sandbox")
+
+CHILD = hot(
+    {"kept": resource("OS::Heat::Value", value={"get_param": "word"}), "disk": resource("OS::Cinder::Volume", size=1)},
+    parameters={"word": {"type": "string"}},
+    outputs={"word": {"value": attr("kept", "value")}},
+)
+SETTLED = {
+    "template": hot(
+        {
+            "net": resource("OS::Neutron::Net"),
+            "subnet": resource("OS::Neutron::Subnet", network=ref("net"), cidr="10.9.0.0/24"),
+            "key": resource("OS::Nova::KeyPair", name={"get_param": "word"}),
+            "server": resource(
+                "OS::Nova::Server",
+                image="cirros",
+                flavor="m1.tiny",
+                key_name=ref("key"),
+                networks=[{"subnet": ref("subnet")}],
+            ),
+            "child": resource("child.yaml", word={"get_param": "word"}),
+            "group": resource(
+                "OS::Heat::ResourceGroup", count={"get_param": "count"}, resource_def={"type": "OS::Heat::RandomString"}
+            ),
+        },
+        parameters={"word": {"type": "string", "hidden": True}, "count": {"type": "number", "default": 2}},
+        outputs={"word": {"value": attr("child", "word")}, "first": {"value": attr("group", "resource.0.value")}},
+    ),
+    "parameters": {"word": "sesame"},
+    "files": {"child.yaml": CHILD},
+}
+UNFINISHED = hot({"net": resource("OS::Neutron::Net", name="in-doubt")})
+
+
+def world_in(folder, seed=0):
+    """A world whose sandbox is a file beside its state."""
+    world = World(folder, seed)
+    world.sandbox.close()
+    world.sandbox = Sandbox(folder / "sandbox.db", now=world.loop.now, seed=seed)
+    world.cloud = sandbox_cloud(world.sandbox, world.runtime)
+    world.service = Stacks(world.site, world.cloud, "test")
+    return world
+
+
+def thaw(stored, folder):
+    folder.mkdir()
+    shutil.copy(stored / "test-only.key", folder / "state.key")
+    for name in DATABASES:
+        with closing(sqlite3.connect(folder / f"{name}.db")) as database:
+            database.executescript((stored / f"{name}.sql").read_text())
+
+
+async def _die_after_a_lost_reply(world, proposal):
+    world.sandbox.faults.once("POST", "/networks", "lost_reply")
+    asyncio.create_task(world.service.apply(proposal, Control()))  # noqa: RUF006
+    while not world.sandbox.faults.injected:
+        await asyncio.sleep(0)
+    while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+def freeze(stored):
+    stored.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with closing(world_in(folder)) as world, closing(world.sandbox):
+            outputs = world.stack("settled").up(**SETTLED).outputs()
+            world.run(_die_after_a_lost_reply(world, world.stack("unfinished").propose(UNFINISHED)))
+            facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now()}
+        (stored / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
+        shutil.copy(folder / "state.key", stored / "test-only.key")
+        for name in DATABASES:
+            with closing(sqlite3.connect(folder / f"{name}.db")) as database:
+                (stored / f"{name}.sql").write_text("\n".join(database.iterdump()) + "\n")
+
+
+if __name__ == "__main__":
+    freeze(HERE / __version__)

@@ -1,0 +1,75 @@
+"""Every release opens the state of every earlier one, and leaves that of a later one alone."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from calor import __version__
+from calor.cloud.collection import NETWORKS
+from calor.engine.control import Control
+from calor.engine.drive import drive
+from tests.cli.conftest import calor
+from tests.formats.freezing import HERE, thaw, world_in
+from tests.world import REAL_CLOUD
+
+__all__ = ["calor"]
+
+pytestmark = pytest.mark.skipif(bool(REAL_CLOUD), reason="the stored stacks are on the sandbox")
+RELEASES = sorted(path.parent.name for path in HERE.glob("*/state.sql"))
+
+
+@pytest.fixture(params=RELEASES)
+def thawed(request, tmp_path):
+    facts = json.loads((HERE / request.param / "facts.json").read_text())
+    thaw(HERE / request.param, tmp_path / "thawed")
+    with closing(world_in(tmp_path / "thawed", seed=1)) as world, closing(world.sandbox):
+        world.sleep(facts["now"] - world.loop.now())
+        yield world, facts
+
+
+def test_this_release_has_a_stored_state():
+    assert __version__ in RELEASES
+
+
+def test_a_stored_stack_is_unchanged_and_can_be_updated_and_deleted(thawed):
+    world, facts = thawed
+    stack, request = world.stack("settled"), facts["request"]
+
+    assert stack.actions(**request) == {}
+    stack.up(**request | {"parameters": request["parameters"] | {"count": 3}})
+    assert "group/2" in stack.resources()
+    assert stack.outputs() == facts["outputs"]
+    stack.down()
+    inventory = world.sandbox.inventory()
+    assert [inventory[kind] for kind in ("servers", "volumes")] == [[], []]
+    assert "sesame" not in [each["name"] for each in inventory["keypairs"]]
+
+
+def test_a_stored_operation_carries_on_and_its_intent_finds_what_it_made(thawed):
+    world, _ = thawed
+    stack = world.stack("unfinished")
+    root, (made,) = stack.stored(), world.list(NETWORKS, name="in-doubt")
+    assert (root.state, len(world.site.store.load(root.id).intents)) == ("CREATE_IN_PROGRESS", 1)
+
+    assert world.run(drive(world.site, world.cloud, root.id, Control())).state == "CREATE_COMPLETE"
+
+    assert [each["id"] for each in world.list(NETWORKS, name="in-doubt")] == [made["id"]]
+    stack.down()
+    assert world.list(NETWORKS, name="in-doubt") == []
+
+
+@pytest.mark.parametrize("command", ["serve --sandbox --port 0", "admin purge", "admin rotate-key"])
+def test_the_state_of_a_newer_release_is_refused_and_untouched(calor, tmp_path, command):
+    folder = tmp_path / "newer"
+    thaw(HERE / __version__, folder)
+    with closing(sqlite3.connect(folder / "state.db")) as database:
+        database.executescript("PRAGMA journal_mode=WAL; UPDATE alembic_version SET version_num = 'later'")
+    before = [(folder / name).read_bytes() for name in ("state.db", "state.key")]
+
+    process = calor.start(f"{command} --state-dir {folder}")
+
+    assert process.finish() != 0
+    assert "written by a newer calor" in process.seen
+    assert [(folder / name).read_bytes() for name in ("state.db", "state.key")] == before
