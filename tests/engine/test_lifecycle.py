@@ -250,3 +250,11 @@ def test_a_change_that_the_author_forbade_is_refused(world, parameter, environme
     (error,) = stack.errors(template, {"x": "2"}, environments=[environment])
 
     assert expected in error
+
+
+def test_without_a_server_an_event_sink_is_said_to_have_no_effect(world):
+    sinks = {"event_sinks": [{"type": "webhook", "target": "http://hooks.invalid/"}]}
+
+    (warning,) = world.stack().propose(hot(), environments=[sinks]).plan.diagnostics
+
+    assert (warning.severity, warning.message) == ("warning", "Only a calor server sends events to sinks")

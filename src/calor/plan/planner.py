@@ -17,6 +17,7 @@ from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none,
 from calor.plan.parameters import review_inputs, review_parameters
 from calor.plan.scope import Node, Opaque, Outcome, Scope
 from calor.plan.setting import Setting
+from calor.resources.contract import Reach
 from calor.resources.nesting import NestingType
 from calor.resources.schema import Harm
 from calor.template.allowance import too_many_resources
@@ -39,6 +40,8 @@ def plan_stack(setting: Setting) -> Plan:
     if setting.program.root:
         planner.walk(root_scope(setting))
         review_inputs(setting.program, setting.problems)
+        for sink in setting.program.environment.event_sinks if setting.reach < Reach.ALWAYS else ():
+            setting.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
     plan = planner.finish()
     plan.diagnostics = [*setting.program.problems, *plan.diagnostics]
     return plan
