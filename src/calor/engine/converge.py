@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
 from calor.engine.control import Halt
 from calor.engine.hooks import gate
+from calor.engine.membership import prepare, publish
 from calor.engine.objects import adopted, apply_object, first_action, make_current, new_record, restate, take_properties
 from calor.engine.removal import begin, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
@@ -36,6 +37,9 @@ def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
     stack.declared = {
         name: {"type": node.definition.type, "needs": _needs(scope, name, plan)} for name, node in scope.nodes.items()
     }
+    # Clients list a stack's outputs before they have values.
+    for name, output in template.outputs.items():
+        stack.outputs.setdefault(name, {"value": None, "description": output.description, "error": None})
     if scope.path:
         stack.template = template.data if template.at.path else template.at.source.name
     return before != (stack.parameters, stack.declared, stack.description, stack.template)
@@ -51,7 +55,13 @@ class Convergence:
         """`held` are group members to leave exactly as they are."""
         self.run, self.holdings, self._held = run, Holdings(run.setting), held
 
-    async def converge(self, scope: Scope, stack: Stack, expansion: Expansion | None = None) -> None:
+    async def converge(
+        self,
+        scope: Scope,
+        stack: Stack,
+        expansion: Expansion | None = None,
+        serve_without: Callable[[Collection[str]], Awaitable[None]] | None = None,
+    ) -> None:
         run, records = self.run, dict[str, Record]()
         run.scopes[stack.id] = scope
         if describe(stack, scope, run.plan):
@@ -70,7 +80,7 @@ class Convergence:
                 run.control.stop(Halt.FAILURE)
                 raise
 
-        if not (expansion and expansion.batches):
+        if not (expansion and expansion.batches and serve_without):
             return await run_graph(needs, step)
         batched = {name for batch in expansion.batches for name in batch}
         needs = {name: [] for name in needs}  # Members of a group do not read each other.
@@ -79,7 +89,9 @@ class Convergence:
             if number and expansion.pause_s:
                 run.control.waiting(scope.path, f"the pause before batch {number + 1} of {len(expansion.batches)}")
                 await run.control.pause(expansion.pause_s)
+            await serve_without(batch)
             await run_graph({name: [] for name in batch}, step)
+            await serve_without(())
             await clean_up(run, stack, batch)
         return await self._dismiss(stack, [records[name] for name in expansion.transient])
 
@@ -185,6 +197,7 @@ class Convergence:
                 begin(run, record, action)
                 stack.updated_at = run.runtime.now() if record.is_made else None
                 run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
+            await prepare(run, record, desired.props)
             if planned.waits_for:
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
@@ -202,14 +215,20 @@ class Convergence:
             stack.timeout_mins = expansion.timeout_mins
             left_s = record.started_at + 60 * expansion.timeout_mins - run.runtime.now()
             timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, Halt.TIMEOUT)
+
+        async def serve_without(names: Collection[str]) -> None:
+            with run.failing(record, action):
+                await publish(run, record, desired.props, lambda name: name not in names)
+
         try:
-            await self.converge(outcome.scope, stack, expansion)
+            await self.converge(outcome.scope, stack, expansion, serve_without)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise
         finally:
             if timer:
                 timer.cancel()
+        await serve_without({each.name for each in run.state.within(stack.id)} - outcome.scope.nodes.keys())
         take_properties(run, record, desired)
         record.is_made = True
         if acts:
