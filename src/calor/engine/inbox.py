@@ -11,6 +11,7 @@ from calor.engine.run import Run
 from calor.engine.verbs import Actor
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
 from calor.plan.survey import existing, survey
+from calor.store.sealing import StoreError
 from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened
 
@@ -33,12 +34,19 @@ class Inbox:
                 if await self.take(waiting, is_idle=False):
                     self._is_stale.set()
                 await run.control.mail.wait()
-                run.control.mail.clear()
-                waiting = await run.runtime.blocking(
-                    partial(run.store.where, run.store.messages, root_id=run.state.root.id)
-                )
+                waiting = await self._read()
         finally:
             refresher.cancel()
+
+    async def _read(self) -> list[Message]:
+        """An outage of the store must not leave the rest of the operation deaf."""
+        run, store = self.run, self.run.store
+        while True:
+            run.control.mail.clear()
+            try:
+                return await run.runtime.blocking(partial(store.where, store.messages, root_id=run.state.root.id))
+            except StoreError:
+                await asyncio.sleep(1)
 
     async def _keep_fresh(self) -> None:
         """This walks the whole stack, so the steps that a signal releases go first, and a burst costs one walk."""

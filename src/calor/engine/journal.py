@@ -13,6 +13,8 @@ from calor.store.store import Batch, Mapper, Store
 
 # How long changes that nobody waits for are left to gather.
 _GATHER_S = 0.05
+# How long a commit counts as proof of owning the stack. A silent node is given longer before it is replaced.
+_PROOF_S = 5
 
 
 class Journal:
@@ -38,6 +40,7 @@ class Journal:
         self._writing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
+        self._owned_at = runtime.now()
 
     def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot) -> None:
         self._saved[type(item), item.id] = item
@@ -62,15 +65,23 @@ class Journal:
         with contextlib.suppress(Exception):  # The next commit that is waited for raises it.
             await self.commit()
 
-    async def commit(self) -> None:
+    async def prove_ownership(self) -> None:
+        """Raises `Overtaken` for an owner that was frozen and replaced, whose requests could undo the new one's."""
+        while self._is_unproven():
+            await self.commit(as_proof=True)
+
+    def _is_unproven(self) -> bool:
+        return self._runtime.now() > self._owned_at + _PROOF_S
+
+    async def commit(self, as_proof: bool = False) -> None:
         """Return once everything so far is durable."""
         async with self._writing:
             if self._error:
                 raise self._error
-            if not (self._saved or self._removed or self._events):
+            if not (self._saved or self._removed or self._events or (as_proof and self._is_unproven())):
                 return
             try:
-                batch = self._take_batch()
+                batch, began = self._take_batch(), self._runtime.now()
                 stands = await self._runtime.blocking(
                     lambda: self._store.write(self._state.root.id, self._epoch, batch)
                 )
@@ -78,6 +89,7 @@ class Journal:
                 self._error = error
                 self._lost()
                 raise
+            self._owned_at = began
             if not stands:
                 self._lost()
 

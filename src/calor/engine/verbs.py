@@ -64,7 +64,8 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
         try:
             if run.state.intents and record.action not in ("CREATE", "SNAPSHOT"):
                 await settle_all(run, record)
-            wait = await verb(instance)
+            with run.cloud.guarded(run.journal.prove_ownership):
+                wait = await verb(instance)
         except InDoubt:
             wait = Wait("a request whose reply was lost", 1)
         except CloudError as error:
