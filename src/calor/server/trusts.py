@@ -5,10 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from weakref import WeakValueDictionary
 
 from sqlalchemy import select
 
@@ -18,7 +17,7 @@ from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.engine.site import Site
-from calor.model import Delegation, Stack
+from calor.model import Stack
 from calor.service.purging import stray_delegations
 from calor.service.views import timestamp
 from calor.store import tables
@@ -47,23 +46,29 @@ class Trusts:
 
     def __init__(self, site: Site, identity: Identity) -> None:
         self._store, self._runtime, self._identity = site.store, site.runtime, identity
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._settling: dict[str, asyncio.Task[None]] = {}
         self._retries: dict[str, asyncio.TimerHandle] = {}
 
     async def grant(self, root: Stack, cloud: Cloud) -> str | None:
         login = await self._token_login(cloud)
         session, roles = login.session, sorted(login.roles)
-        async with self._editing(root.id) as details:
-            if session.project_id != root.project_id:
+        is_outsider, is_first = session.project_id != root.project_id, False
+
+        def note_login(details: Json) -> None:
+            nonlocal is_first
+            if is_outsider:
                 details["outsider"] = asdict(session)
-                return None
+                return
             # A trust of someone else, or with other roles, would lend this request rights that it does not have.
             if details.get("trust") and _grantor(details) != (session.user_id, roles):
-                details["retired"] = [*details.get("retired", ()), details.pop("trust")]
+                _retire(details, details.pop("trust"))
             is_first = not details
             details.pop("outsider", None)
             details.update(session=asdict(session), roles=roles, source=login.source)
+
+        details = await self._edit(root.id, note_login)
+        if is_outsider:
+            return None
         if _is_unsettled(details):
             settling = self._settle_soon(root.id, is_first)
             if session.expires_at < self._runtime.now() + _NEAR_END_S:
@@ -119,9 +124,7 @@ class Trusts:
                 return await self._through(trust).open()
             except Unavailable as error:
                 cause = f"Keystone no longer honours its trust ({error})"
-                async with self._editing(root_id) as current:  # so that the next request makes another
-                    if current.get("trust") == trust:
-                        current.update(retired=[*current.get("retired", ()), current.pop("trust")], problem=cause)
+                await self._edit(root_id, partial(_note_dishonoured, trust, cause))
         if outsider and outsider.expires_at > now:
             return outsider
         # In its last minutes a token is asked for again and again, without having been rejected.
@@ -152,15 +155,12 @@ class Trusts:
         found = await self._runtime.blocking(partial(self._store.get, self._store.delegations, root_id))
         return found.details if found else {}
 
-    @contextlib.asynccontextmanager
-    async def _editing(self, root_id: str) -> AsyncIterator[Json]:
-        async with self._locks.setdefault(root_id, asyncio.Lock()):
-            before = await self._details(root_id)
-            details = dict(before)
-            yield details
-            if details != before:
-                row = Delegation(id=root_id, details={"since": self._runtime.now(), **details})
-                await self._runtime.blocking(partial(self._store.put, self._store.delegations, row))
+    async def _edit(self, root_id: str, change: Callable[[Json], None]) -> Json:
+        def amended(before: Json) -> Json:
+            change(details := dict(before))
+            return details and {"since": self._runtime.now(), **details}
+
+        return await self._runtime.blocking(partial(self._store.amend_delegation, root_id, amended))
 
     def _settle_soon(self, root_id: str, is_first: bool = False, failures: int = 0) -> asyncio.Task[None]:
         if retry := self._retries.pop(root_id, None):
@@ -179,20 +179,13 @@ class Trusts:
                 trust = (not is_first and await self._lost_trust(root_id, details)) or await self._make(
                     root_id, details
                 )
-                async with self._editing(root_id) as current:
-                    if _wants_trust(current) and _grantor(current) == _grantor(details):
-                        current.update(trust=trust, problem="")
-                    else:
-                        current["retired"] = [*current.get("retired", ()), trust]
+                await self._edit(root_id, partial(_note_made, trust, _grantor(details)))
             for trust in details.get("retired", ()):
                 await self._delete(trust, details)
-                async with self._editing(root_id) as current:
-                    current["retired"] = [other for other in current.get("retired", ()) if other != trust]
+                await self._edit(root_id, partial(_note_deleted, trust))
         except (CloudError, Unavailable) as error:
             log.warning("trust not settled", extra={"stack_id": root_id, "cause": str(error)})
-            async with self._editing(root_id) as current:
-                if _wants_trust(current) and not current.get("problem"):
-                    current["problem"] = f"Keystone did not make a trust ({error})"
+            await self._edit(root_id, partial(_note_problem, f"Keystone did not make a trust ({error})"))
             if isinstance(error, CloudError) and error.in_doubt and failures < len(_RETRY_AFTER_S):
                 again = partial(self._settle_soon, root_id, failures=failures + 1)
                 self._retries[root_id] = asyncio.get_running_loop().call_later(_RETRY_AFTER_S[failures], again)
@@ -246,6 +239,33 @@ class Trusts:
             log.warning("trust not deleted yet", extra={"stack_id": root_id, "cause": str(error)})
         else:
             await self._runtime.blocking(partial(self._store.drop, self._store.delegations, root_id))
+
+
+def _retire(details: Json, trust: str) -> None:
+    details["retired"] = [*details.get("retired", ()), trust]
+
+
+def _note_made(trust: str, grantor: tuple[str, list[str]], details: Json) -> None:
+    if _wants_trust(details) and _grantor(details) == grantor:
+        details.update(trust=trust, problem="")
+    elif details.get("trust") != trust:  # Another node may have found this very trust, and be using it.
+        _retire(details, trust)
+
+
+def _note_dishonoured(trust: str, cause: str, details: Json) -> None:
+    """So that the next request makes another."""
+    if details.get("trust") == trust:
+        _retire(details, details.pop("trust"))
+        details["problem"] = cause
+
+
+def _note_deleted(trust: str, details: Json) -> None:
+    details["retired"] = [other for other in details.get("retired", ()) if other != trust]
+
+
+def _note_problem(problem: str, details: Json) -> None:
+    if _wants_trust(details) and not details.get("problem"):
+        details["problem"] = problem
 
 
 def _grantor(details: Json) -> tuple[str, list[str]]:
