@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from calor.engine import hooks
 from calor.engine.observer import Observer
-from calor.engine.operations import submit
+from calor.engine.operations import opening_event, submit
 from calor.engine.run import stack_event
 from calor.engine.site import Site
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, Revision, Snapshot, Stack, State
@@ -17,7 +18,7 @@ from calor.plan.facts import Facts
 from calor.plan.outcomes import ObjectOutcome
 from calor.plan.setting import Setting
 from calor.plan.survey import survey
-from calor.service.drivers import Access, Drivers, OnEvent
+from calor.service.drivers import Access, Dispatch, Drivers, OnEvent
 from calor.service.errors import Conflict, NoSuchResource, Refused
 from calor.service.guests import review_signal
 from calor.service.metadata import read_metadata
@@ -33,9 +34,15 @@ _RECEIPT_S = 10
 
 
 class Orchestrator:
-    def __init__(self, site: Site, access: Access, on_event: OnEvent | None = None) -> None:
+    def __init__(
+        self,
+        site: Site,
+        access: Access,
+        on_event: OnEvent | None = None,
+        dispatch: Callable[[Site, Access, OnEvent | None], Dispatch] = Drivers,
+    ) -> None:
         self.site, self.access = site, access
-        self.drivers = Drivers(site, access, on_event)
+        self.drivers = dispatch(site, access, on_event)
 
     @property
     def busy(self) -> int:
@@ -69,7 +76,8 @@ class Orchestrator:
 
     def _report(self, root: Stack, sinks: list[Value]) -> None:
         if self.drivers.on_event:
-            self.drivers.on_event(stack_event(root, self.site.runtime), [each.value for each in sinks], root.project_id)
+            event = opening_event(root, self.site.runtime)
+            self.drivers.on_event(event, [each.value for each in sinks], root.project_id)
 
     async def _begin(
         self, stacks: Stacks, root: Stack, action: str, revision: Revision | None = None, options: Json | None = None
@@ -148,13 +156,13 @@ class Orchestrator:
         message = Message(id=runtime.new_id(), root_id=stack.root_id, kind=kind, created_at=runtime.now())
         message.stack_id, message.name, message.details = stack.id, name, details
         message.record_id = record.id if record else None
-        receipt = self.drivers.receipts[message.id] = asyncio.Event()
+        self.drivers.receipts[message.id] = asyncio.Event()
         try:
             await runtime.blocking(partial(store.put, store.messages, message))
             self.drivers.wake(stack.root_id)
             if wait:
                 with contextlib.suppress(TimeoutError):  # It is stored, and will have its effect.
-                    await asyncio.wait_for(receipt.wait(), _RECEIPT_S)
+                    await asyncio.wait_for(self.drivers.effect_of(message.id), _RECEIPT_S)
         finally:
             del self.drivers.receipts[message.id]
 

@@ -1,0 +1,58 @@
+"""Empty databases, and small things to keep in them. CALOR_TEST_DATABASE names a PostgreSQL to make databases in."""
+
+import contextlib
+import os
+import uuid
+from urllib.parse import urlsplit
+
+from calor.model import IN_PROGRESS, Event, Message, Operation, Record, Stack
+
+POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
+
+
+@contextlib.contextmanager
+def new_database(server_url):
+    import psycopg
+
+    name = f"calor_test_{uuid.uuid4().hex}"
+    with psycopg.connect(server_url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    try:
+        yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
+    finally:
+        with psycopg.connect(server_url, autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def new_key(path):
+    path.write_text(os.urandom(32).hex())
+    return path
+
+
+def event(root, reason=""):
+    place = {"root_id": root.id, "stack_id": root.id, "address": "", "name": root.name, "physical_id": root.id}
+    return Event(id=str(uuid.uuid4()), type="T", action="CREATE", status=IN_PROGRESS, reason=reason, time=1, **place)
+
+
+def record(root, name):
+    place = {"root_id": root.id, "stack_id": root.id, "name": name}
+    return Record(id=str(uuid.uuid4()), type="T", implementation="T", created_at=1, updated_at=1, **place)
+
+
+def message(root, id):
+    return Message(id=id, root_id=root.id, kind="signal", created_at=1, details={"id": id})
+
+
+def request(store, root, action, replaces):
+    id = str(uuid.uuid4())
+    root.action, root.status, root.operation_id = action, IN_PROGRESS, id
+    operation = Operation(id=id, root_id=root.id, action=action, revision_id=None, created_at=1, deadline=2)
+    store.submit(root, operation, None, event(root, action), replaces)
+    return root
+
+
+def new_stack(store, name="s", project_id="p", **fields):
+    id = str(uuid.uuid4())
+    return request(
+        store, Stack(id=id, root_id=id, name=name, project_id=project_id, created_at=1, **fields), "CREATE", []
+    )

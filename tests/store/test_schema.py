@@ -1,0 +1,52 @@
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import inspect, text
+
+from calor.store import tables
+from calor.store.sealing import StoreError
+from tests.store.databases import new_stack
+
+VERSION = text("SELECT version_num FROM alembic_version")
+
+
+def test_the_migrations_make_the_tables_that_the_code_declares(store):
+    with store.transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.METADATA) == []
+        assert connection.scalar(VERSION) == tables.SCHEMA_REVISION
+
+
+def test_a_newer_schema_is_refused_and_left_as_it_is(store, opener):
+    root = new_stack(store)
+    with store.transaction(writes=True) as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = 'future'"))
+        connection.execute(text("DROP TABLE software"))
+    with pytest.raises(StoreError, match="newer calor"):
+        opener()
+    with store.transaction() as connection:
+        assert connection.scalar(VERSION) == "future"
+        assert not inspect(connection).has_table("software")
+    assert store.roots() == [root]
+
+
+def start(opener, barrier, name):
+    import alembic.command  # noqa: F401  So that the migrations themselves coincide.
+
+    barrier.wait()
+    store = opener()
+    new_stack(store, name)
+    store.close()
+
+
+def test_processes_that_start_at_once_share_one_migration(opener):
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(3, context) as pool:
+        barrier = manager.Barrier(3)
+        for started in [pool.submit(start, opener, barrier, name) for name in "abc"]:
+            started.result()
+    store = opener()
+    assert sorted(each.name for each in store.roots()) == ["a", "b", "c"]
+    store.close()
