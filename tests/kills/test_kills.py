@@ -93,8 +93,8 @@ def with_needs(name):
     found, everything = {}, resources()
     pending = [name]
     while pending:
-        found[pending[-1]] = definition = everything[pending.pop()]
-        text = json.dumps(definition)
+        name = pending.pop()
+        found[name], text = everything[name], json.dumps(everything[name])
         pending += [other for other in everything if f'": "{other}"' in text and other not in found]
     return found
 
