@@ -144,3 +144,8 @@ def test_an_output_that_cannot_be_computed_spoils_only_itself(world):
 )
 def test_what_a_template_builds_is_bounded(limit, text):
     assert codes(hot({"it": holding(read(text))}), limits=Limits(**limit)) == ["limit"]
+
+
+def test_a_misspelt_function_gets_a_warning():
+    assert codes(hot({"it": holding({"get_parm": "OS::stack_id"})})) == ["unknown-function"]
+    assert codes(hot({"it": holding({"get_started": "here"})})) == []

@@ -77,6 +77,9 @@ async def _attempt(run: Run, messages: Sequence[Message]) -> None:
     control, inbox = run.control, Inbox(run)
     left_s = run.operation.deadline - run.runtime.now()
     timer = asyncio.get_running_loop().call_later(max(left_s, 0), control.stop, Halt.TIMEOUT)
+    if run.operation.action == "UPDATE" and not run.state.records and not run.state.root.good_revision_id:
+        run.operation.options["from nothing"] = True  # as after a create that was rolled back
+        run.journal.save(run.operation)
     await inbox.take(messages, is_idle=False)
     listener = asyncio.create_task(inbox.listen(()))
     reason = None
@@ -161,7 +164,8 @@ async def _reach_target(run: Run) -> None:
 async def _start_rollback(run: Run, reason: str) -> bool:
     root, action, store = run.state.root, run.operation.action, run.store
     # An update of a stack that was never complete has nothing to return to, and must not empty it.
-    if not root.rollback or not (action == "CREATE" or (action == "UPDATE" and root.good_revision_id)):
+    can_return = root.good_revision_id or run.operation.options.get("from nothing")
+    if not root.rollback or not (action == "CREATE" or (action == "UPDATE" and can_return)):
         return False
     # The stack itself goes straight to ROLLBACK, so that no client takes the failure for the end.
     run.emit(stack_event(replace(root, status=FAILED, reason=reason), run.runtime))

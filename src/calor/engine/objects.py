@@ -214,7 +214,9 @@ async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wa
         holder.touched = sorted({*holder.touched, claim.property})
         notes, holder.scratch = holder.scratch, {}
         run.journal.save(holder)
-        is_leaving = holder.deletion_policy == "Delete" and run.plan.will_remove(holder)
+        is_leaving = (
+            holder.deletion_policy == "Delete" and run.plan.will_remove(holder) and not run.plan.retains(holder)
+        )
         spared = [each.key for each in wanted] if is_leaving else []
         try:
             await perform(run, holder, True, lambda obj: found.release(obj, claim), spared)

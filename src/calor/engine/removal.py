@@ -71,7 +71,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
             raise StepFailed(
                 "DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done"
             )
-        retain = retain or record.is_external or record.deletion_policy == "Retain"
+        retain = retain or run.plan.retains(record)
         stack = run.state.stacks[record.stack_id]
         await gate(run, stack, record.name, "pre-delete", record.hooks)
         begin(run, record, "DELETE")

@@ -26,17 +26,29 @@ class Assessment:
     decision: Decision
 
 
-def loss_of(record: Record, setting: Setting) -> Harm:
-    """The harm of deleting a record's object."""
-    if record.is_external or record.deletion_policy == "Retain":
-        return Harm.NONE
+def at_stake(record: Record, setting: Setting) -> Harm:
+    """The most harm that can come to a record's object, whatever its deletion policy."""
+    if record.is_external or record.is_nested or not record.is_made:
+        return Harm.NONE  # If it is not made, nothing has used it.
+    found = setting.catalog.get(record.implementation)
+    return found.loss if found else Harm.DATA_LOSS
+
+
+def is_only_a_record(record: Record, setting: Setting) -> bool:
+    """Whether it has nothing in the cloud to retain, as with a generated password."""
+    found = setting.catalog.get(record.implementation)
+    return bool(found and not found.service and not record.is_nested and not record.is_external)
+
+
+def loss_of(record: Record, setting: Setting, retained: bool = False) -> Harm:
+    """The harm of deleting a record's object. `retained` says that a stack around it is."""
+    retained = retained or record.deletion_policy == "Retain"
     if record.is_nested:
         inside = setting.state.within(record.physical_id or "")
-        return max((loss_of(inner, setting) for inner in inside), default=Harm.NONE)
-    if not record.is_made:
-        return Harm.NONE  # Nothing has used it.
-    found = setting.catalog.get(record.implementation)
-    loss = found.loss if found else Harm.DATA_LOSS
+        return max((loss_of(inner, setting, retained) for inner in inside), default=Harm.NONE)
+    if retained and not is_only_a_record(record, setting):
+        return Harm.NONE
+    loss = at_stake(record, setting)
     return min(loss, Harm.INTERRUPTION) if record.deletion_policy == "Snapshot" else loss
 
 

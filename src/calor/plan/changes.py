@@ -31,6 +31,8 @@ class Change:
     notes: list[str] = field(default_factory=list)
     # The harm of what must be taken from others before this can happen.
     harm_to_others: Harm = Harm.NONE
+    # Of a deletion: the record goes, and its object is left as it is.
+    only_forgets: bool = False
 
     @property
     def harm(self) -> Harm:
@@ -136,6 +138,11 @@ class Plan:
     def will_remove(self, record: Record) -> bool:
         deletion = self.deletions.get(record.id)
         return deletion.decision.is_certain if deletion else self.replaced.get(record.id, False)
+
+    def retains(self, record: Record) -> bool:
+        """Whether the object outlives its record, by its own policy or by that of a stack that goes with it."""
+        deletion = self.deletions.get(record.id)
+        return record.is_external or record.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
 
     @staticmethod
     def _after(change: Change, users: dict[str, list[str]]) -> list[str]:

@@ -6,8 +6,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from calor.model import Record, spelled
-from calor.plan.assess import loss_of
+from calor.model import COMPLETE, Record, spelled
+from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.setting import Setting
@@ -49,15 +49,17 @@ class Holdings:
 
     def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
         """Who holds these claims without a future need for them. A rival that still wants one is left to the cloud."""
+        return (pair for pair in self.rivals(wanted, keeper) if self._lets_go(*pair, keeper, plan))
+
+    def rivals(self, wanted: Iterable[Claim], keeper: Record | None) -> Iterator[tuple[Record, Claim]]:
         for claim in wanted:
             for record_id in self._records.get(spell_key(claim.key), ()):
                 holder = self._setting.state.records.get(record_id)
-                held = self.held(holder, claim) if holder and holder is not keeper else None
-                if holder and held and self._lets_go(holder, held, keeper, plan):
+                if holder and holder is not keeper and (held := self.held(holder, claim)):
                     yield holder, held
 
     def _lets_go(self, holder: Record, held: Claim, keeper: Record | None, plan: Plan) -> bool:
-        if not held.lendable and holder.deletion_policy == "Retain":
+        if not held.lendable and plan.retains(holder):
             return False
         is_predecessor = keeper is not None and (holder.stack_id, holder.name) == (keeper.stack_id, keeper.name)
         if plan.will_remove(holder) or (plan.may_remove(holder) and (is_predecessor or not holder.is_current)):
@@ -90,22 +92,63 @@ def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> N
         wanted = claims_of(desired.type, desired.props)
         freed = list(holdings.to_free(wanted, keeper, plan))
         if change.record and not keeper and not change.decision.is_certain:
-            freed += [(change.record, held) for claim in wanted if (held := holdings.held(change.record, claim))]
+            own = (held for claim in wanted if (held := holdings.held(change.record, claim)))
+            freed += [(change.record, held) for held in own if held.lendable or not plan.retains(change.record)]
         for holder, claim in freed:
             _note(plan, change, holder, claim, setting)
+        for holder, claim in holdings.rivals(wanted, keeper) if change.decision.is_certain else ():
+            if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
+                _refuse_retained(change, holder, claim, setting)
+
+
+def warn_of_tenants(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
+    """The cloud may have placed an object in one that goes, as it gives a port an address of some subnet.
+
+    It is only a warning, since the object may have been moved by hand since.
+    """
+    going = {
+        each.physical_id: each
+        for each in setting.state.records.values()
+        if plan.will_remove(each) and not plan.retains(each)
+        if any(claim.must_be_unused for claim in claims_of(setting.catalog.get(each.implementation), each.properties))
+    }
+    for change in changes if going else ():
+        desired, record = change.desired, change.record
+        if desired and record and desired.type.service and change.decision.action is Action.KEEP:
+            for id in dict.fromkeys(each for each in leaves(record.attributes) if isinstance(each, str)):
+                if id in going:
+                    other = spelled(setting.state.address(going[id]))
+                    message = f"`{spelled(change.address)}` is still on `{other}`, so the cloud will not delete that"
+                    hint = "name its subnet in `fixed_ips`, with get_resource, so that it moves"
+                    setting.problems.warn("still-in-use", message, desired.at, hint)
+
+
+def _words(change: Change, holder: Record, claim: Claim, setting: Setting) -> tuple[str, str]:
+    """Who holds, and what."""
+    address = setting.state.address(holder)
+    who = "the old one" if address == change.address else f"`{spelled(address)}`"
+    what = f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
+    return who, what
+
+
+def _refuse_retained(change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
+    assert change.desired
+    # An object that has failed, or is being compared with the cloud, may be gone. A rollback undoes what it can.
+    if holder.status == COMPLETE and not (setting.options.get("converge") or setting.options.get("rolls back")):
+        who, what = _words(change, holder, claim, setting)
+        message = f"`{spelled(change.address)}` needs {what}, but {who} is retained and keeps it"
+        hint = "take `deletion_policy: Retain` off in an update of its own first, or use another value"
+        setting.problems.error("refused-change", message, change.desired.at, hint)
 
 
 def _note(plan: Plan, change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
     assert change.desired
-    address = setting.state.address(holder)
-    who = "the old one" if address == change.address else f"`{spelled(address)}`"
-    what = f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
+    who, what = _words(change, holder, claim, setting)
     change.notes.append(f"takes {what} from {who}" + ("" if claim.lendable else ", which is deleted first"))
-    change.harm_to_others = max(change.harm_to_others, min(loss_of(holder, setting), Harm.INTERRUPTION))
+    change.harm_to_others = max(change.harm_to_others, min(at_stake(holder, setting), Harm.INTERRUPTION))
     if claim.must_be_unused and change.decision.is_certain:
-        stuck = [
-            spelled(setting.state.address(user)) for user in users_of(holder, setting) if not plan.will_remove(user)
-        ]
+        staying = (user for user in users_of(holder, setting) if not plan.will_remove(user) or plan.retains(user))
+        stuck = [spelled(setting.state.address(user)) for user in staying]
         if stuck:
             message = f"`{spelled(change.address)}` needs {what}, so {who} must go first, but {', '.join(stuck)} use it"
             hint = "do it in two updates: move or remove those first, or go by way of another value"

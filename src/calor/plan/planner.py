@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.model import Record, spelled
-from calor.plan.assess import Assessment, assess, enter, expand, introduce, loss_of, review
+from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, loss_of, review
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare, redact
 from calor.plan.facts import External, Unanswerable
-from calor.plan.handover import note_handovers
+from calor.plan.handover import note_handovers, warn_of_tenants
 from calor.plan.implied import add_implied_needs, name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
@@ -219,6 +219,12 @@ class Planner:
         sample.stack_id, self.setting.named = real_id, named
         if kept:
             self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
+            for record in self.state.beneath(kept):
+                # A deletion policy does not shield an object from a change in place, such as a rebuild.
+                guess, harm = self.plan.deletions[record.id], at_stake(record, self.setting)
+                if harm > guess.harm:
+                    reason = "its deletion policy protects it, but it may be changed in place instead"
+                    guess.decision = replace(guess.decision, harm=harm, reason=reason)
             if change.decision.action is Action.KEEP:
                 change.decision = Decision(Action.UPDATE, is_certain=False)
         return outcome
@@ -227,10 +233,13 @@ class Planner:
         retained = holder is not None and holder.deletion_policy == "Retain"
         for record in records:
             stays = retained or record.is_external or record.deletion_policy == "Retain"
-            harm = Harm.NONE if stays or record.is_nested else loss_of(record, self.setting)
-            reason = "only forgotten: the object stays" if stays else "" if record.is_current else "an old copy"
+            harm = Harm.NONE if record.is_nested else loss_of(record, self.setting, stays)
+            reason = "" if record.is_current else "an old copy"
+            if stays:
+                reason = "nothing of it is in the cloud to retain" if harm else "only forgotten: the object stays"
             decision = Decision(Action.DELETE, harm, is_certain, reason=reason)
             change = Change(self.state.address(record), record.type, decision, record, is_nested=record.is_nested)
+            change.only_forgets = stays
             self.plan.deletions[record.id] = change
             if record.is_nested:
                 self.delete(self.state.within(record.physical_id or ""), is_certain, holder if retained else record)
@@ -246,9 +255,24 @@ class Planner:
             whole.absorb(plan)
         if self.state.records:
             note_handovers(whole, fresh, setting)
+            warn_of_tenants(whole, fresh, setting)
             self._check_pins(fresh)
+            self._check_externals(whole)
         plan.diagnostics = list(setting.problems)
         return plan
+
+    def _check_externals(self, plan: Plan) -> None:
+        """An object that the template names as external must not be deleted under another name."""
+        records = self.state.records.values()
+        going = {each.physical_id: each for each in records if plan.will_remove(each) and not plan.retains(each)}
+        for change in plan.changes.values() if going else ():
+            desired = change.desired
+            doomed = going.get(desired.external_id) if desired and isinstance(desired.external_id, str) else None
+            if desired and doomed and doomed is not change.record:
+                other = spelled(self.state.address(doomed))
+                message = f"`{spelled(desired.address)}` is the object of `{other}`, which this update deletes"
+                hint = f"give `{other}` `deletion_policy: Retain` in an update of its own first"
+                self.setting.problems.error("refused-change", message, desired.at / "external_id", hint)
 
     def _check_pins(self, changes: list[Change]) -> None:
         """An object that is found by name must not vanish under those that keep its id."""

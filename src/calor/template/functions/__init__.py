@@ -1,6 +1,6 @@
 """The intrinsic functions, and the parser that finds calls to them."""
 
-from calor.template.diagnostics import Invalid, Place, Problems
+from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean
 from calor.template.expressions import Call, Constant, Context, Expression, Function, ListOf, MapOf
 from calor.template.functions import collections, logic, query, references, text
 from calor.template.functions.signature import FUNCTIONS
@@ -8,6 +8,9 @@ from calor.template.values import Value
 from calor.template.versions import Version, first_with
 
 __all__ = ["FUNCTIONS", "collections", "logic", "parse", "query", "references", "text"]
+
+# A lone key that begins like this may be a misspelt function. Comparing every lone key would be slow and noisy.
+_FUNCTION_STEMS = ("get", "str_", "list_", "map_", "Fn:")
 
 
 def _removed(call: Call, context: Context) -> Value:
@@ -33,6 +36,9 @@ def parse(data: Value, at: Place, version: Version, problems: Problems, *, condi
         if version.is_hot and name not in ("filter", "contains", "digest") and (newer := first_with(name)):
             message = f'"{name}" is not a function in version {version.date}, so this is a plain map'
             problems.warn("newer-function", message, at.key(name), f"it needs heat_template_version {newer.date}")
+        elif str(name).startswith(_FUNCTION_STEMS) and (hint := did_you_mean(name, version.functions, cutoff=0.85)):
+            message = f'"{name}" is not a function, so this is a plain map'
+            problems.warn("unknown-function", message, at.key(name), hint)
 
     def child(item: Value, step: str | int) -> Expression:
         is_leaf = not isinstance(item, dict | list)
