@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.api.served import Api, until
-from tests.guests.served import metadata
+from tests.guests.served import Served, metadata
 from tests.guests.signing import Signer, of_user
 from tests.world import hot, resource
 
@@ -122,6 +122,14 @@ def test_a_credential_has_its_users_project_and_role(served, user):
     assert reader.call("DescribeStacks", StackName=name)
     assert reader.refusal("DeleteStack", StackName=name) == (403, "AccessDenied")
     assert Signer(user.url, user.access, "guess").refusal("ListStacks") == (403, "AccessDenied")
+
+
+def test_a_projects_request_rate_is_bounded_here_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("CALOR_LIMITS_REQUESTS_PER_S", "1")
+    with Served(tmp_path) as served:
+        user = of_user(served.api)
+
+        assert any("RequestLimitExceeded" in user.v2(Action="ListStacks").text for _ in range(200))
 
 
 def test_a_user_may_sign_a_signal_to_its_own_projects_resource(served, api, user):

@@ -1,12 +1,14 @@
 import pytest
 
 from calor.cloud.collection import SERVERS
+from calor.engine.drive import drive
+from calor.engine.operations import submit
 from calor.engine.site import GuestUrls
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
 from calor.template.bundle import Bundle, Document, Program
 from calor.template.limits import Limits
-from tests.guests.playing import Playing, config, deployment, inputs_of, metadata_of, reporting, server
+from tests.guests.playing import Playing, config, deployment, inputs_of, metadata_of, record_at, reporting, server
 from tests.world import attr, hot, ref, resource
 
 QUIET = {"signal_transport": "NO_SIGNAL"}
@@ -216,6 +218,35 @@ def test_a_server_made_without_a_listener_is_known_to_be_deaf(world, reached):
 
     assert "nothing listened" in stack.errors(deployed(target=target))[0]
     assert "after this command ends" in world.stack().errors(deployed(**QUIET))[0]
+
+
+def test_a_wait_says_when_the_agent_was_given_another_address(home, reached):
+    stack = up(home, deployed())
+    reached(guest_urls=GuestUrls("http://moved.test"))
+    guest = reporting(stack)
+
+    stack.up(deployed(input_values={"a": 1}), control=guest)
+
+    assert "polls http://calor.test:8004/cfn/v1/ while calor is at http://moved.test" in guest.waits["deployment"]
+
+
+def test_an_aws_instance_is_refused_by_name(home):
+    instance = resource("AWS::EC2::Instance", ImageId="cirros", InstanceType="m1.tiny")
+
+    (error,) = home.stack().errors(deployed(target=instance))
+
+    assert "`server` is an AWS::EC2::Instance, which has no user_data_format" in error
+
+
+def test_suspend_and_resume_run_the_config_if_its_actions_say_so(home):
+    stack = up(home, deployed(actions=["SUSPEND", "RESUME"]))
+
+    for action in ("SUSPEND", "RESUME"):
+        home.run(submit(home.site, stack.stored(), action, None, replaces=None))
+        ended = home.run(drive(home.site, home.cloud, stack.id, reporting(stack, deploy_stdout=action)))
+
+        assert (ended.state, inputs_of(offered(stack))["deploy_action"]) == (f"{action}_COMPLETE", action)
+        assert record_at(stack, "deployment").attributes["deploy_stdout"] == action
 
 
 def test_a_new_transport_reaches_the_agent_in_place_and_keeps_all_else(home):

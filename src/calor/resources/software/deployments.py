@@ -216,6 +216,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
             obj.note("Its server is gone, so its config was not run")
             return None
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
+        who += targets.polls_elsewhere(obj, server)
         obj.scratch.update(who=who, look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
         if obj.data["deployment"]["status"] != IN_PROGRESS:  # The signal came while the cloud was being asked.
             return Wait("its outputs", 0)
