@@ -125,11 +125,12 @@ def test_a_credential_has_its_users_project_and_role(served, user):
 
 
 def test_a_projects_request_rate_is_bounded_here_too(tmp_path, monkeypatch):
-    monkeypatch.setenv("CALOR_LIMITS_REQUESTS_PER_S", "1")
+    monkeypatch.setenv("CALOR_LIMITS_REQUESTS_PER_S", "0.01")
+    monkeypatch.setenv("CALOR_LIMITS_REQUEST_BURST", "2")
     with Served(tmp_path) as served:
         user = of_user(served.api)
 
-        assert any("RequestLimitExceeded" in user.v2(Action="ListStacks").text for _ in range(200))
+        assert any("<Code>Throttling</Code>" in user.v2(Action="ListStacks").text for _ in range(3))
 
 
 def test_a_user_may_sign_a_signal_to_its_own_projects_resource(served, api, user):
