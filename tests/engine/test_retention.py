@@ -89,18 +89,32 @@ def test_a_second_attempt_after_a_rolled_back_create_is_rolled_back_too(world):
     assert world.added_objects() == []
 
 
-def test_a_plan_warns_of_a_port_that_would_keep_a_subnet_from_going(world):
-    def template(cidr, **port):
-        return hot(
-            {
-                "net": resource("OS::Neutron::Net"),
-                "subnet": resource("OS::Neutron::Subnet", network=ref("net"), cidr=cidr),
-                "port": resource("OS::Neutron::Port", network=ref("net"), **port),
-            }
+@pytest.mark.parametrize("kind", ["port", "server"])
+def test_an_update_is_refused_if_an_address_would_keep_a_subnet_from_going(world, kind):
+    def template(cidr, names_subnet=False):
+        where = {"subnet": ref("subnet")} if names_subnet else {}
+        port = resource("OS::Neutron::Port", network=ref("net"), fixed_ips=[where] if where else None)
+        server = resource(
+            "OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=[{"network": ref("net"), **where}]
         )
+        subnet = resource("OS::Neutron::Subnet", network=ref("net"), cidr=cidr)
+        return hot({"net": resource("OS::Neutron::Net"), "subnet": subnet, "user": port if kind == "port" else server})
 
     stack = world.up(template("10.5.0.0/24"))
-    (warning,) = stack.propose(template("10.6.0.0/24")).plan.diagnostics
-    assert (warning.code, warning.severity) == ("still-in-use", "warning")
+    (error,) = stack.errors(template("10.6.0.0/24"))
+    assert "`user` would keep its address in `subnet`" in error
 
-    assert stack.up(template("10.6.0.0/24", fixed_ips=[{"subnet": ref("subnet")}])).last_plan.diagnostics == []
+    assert stack.up(template("10.6.0.0/24", names_subnet=True)).last_plan.diagnostics == []
+
+
+def test_a_volume_that_stays_in_the_template_survives_its_server(world):
+    disk = {"disk": resource("OS::Cinder::Volume", size=1)}
+    mapping = [{"volume_id": ref("disk"), "boot_index": -1, "delete_on_termination": True}]
+    machine = {"image": "cirros", "flavor": "m1.tiny", "networks": [{"network": "private"}]}
+    stack = world.up(hot(disk | {"web": resource("OS::Nova::Server", block_device_mapping_v2=mapping, **machine)}))
+
+    stack.up(hot(disk))
+
+    assert (
+        world.call("block-storage", "GET", f"/volumes/{stack.physical_id('disk')}")["volume"]["status"] == "available"
+    )

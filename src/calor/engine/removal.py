@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Halt
@@ -13,6 +13,7 @@ from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack, spelled
 from calor.plan.graph import acyclic, reversed_graph
+from calor.plan.handover import claims_of
 from calor.resources.contract import Failure, Key
 
 
@@ -93,7 +94,7 @@ async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> N
         return  # It failed before it had any values, so nothing was asked of the cloud.
     try:
         found = run.type_of(record)
-        await perform(run, record, bool(found.service), found.delete, spared)
+        await perform(run, record, bool(found.service), found.delete, [*spared, *_outliving(run, record)])
     except (Failure, CloudError, Unavailable) as error:
         if not run.operation.options.get("force"):
             raise
@@ -103,6 +104,14 @@ async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> N
         run.operation.options.setdefault("left", []).append(left)
         run.journal.save(run.operation)
         run.announce(record, f"Left in the cloud: {left}")
+
+
+def _outliving(run: Run, record: Record) -> Iterator[Key]:
+    """Its claims on objects of the stack that the plan does not delete, and that must not go down with it."""
+    for claim in claims_of(run.type_of(record), record.properties):
+        other = run.state.named_by(claim.key[-1]) if claim.takes_along else None
+        if other and (not run.plan.may_remove(other) or other.id in run.settled or run.plan.retains(other)):
+            yield claim.key
 
 
 async def _remove_nested(run: Run, record: Record, retain: bool) -> None:

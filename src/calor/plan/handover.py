@@ -10,6 +10,8 @@ from calor.model import COMPLETE, Record, spelled
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
+from calor.plan.facts import AttributeOf, Unanswerable
+from calor.plan.outcomes import stale_attributes
 from calor.plan.setting import Setting
 from calor.resources.contract import Claim, Key, ResourceType
 from calor.resources.schema import Harm
@@ -101,26 +103,34 @@ def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> N
                 _refuse_retained(change, holder, claim, setting)
 
 
-def warn_of_tenants(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
-    """The cloud may have placed an object in one that goes, as it gives a port an address of some subnet.
-
-    It is only a warning, since the object may have been moved by hand since.
-    """
+def refuse_evictions(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
+    """A deletion is sure to fail while the cloud keeps something in the object, as a port in its subnet."""
     going = {
         each.physical_id: each
         for each in setting.state.records.values()
         if plan.will_remove(each) and not plan.retains(each)
         if any(claim.must_be_unused for claim in claims_of(setting.catalog.get(each.implementation), each.properties))
     }
-    for change in changes if going else ():
+    for change in changes if going and not setting.options.get("rolls back") else ():
         desired, record = change.desired, change.record
-        if desired and record and desired.type.service and change.decision.action is Action.KEEP:
-            for id in dict.fromkeys(each for each in leaves(record.attributes) if isinstance(each, str)):
-                if id in going:
-                    other = spelled(setting.state.address(going[id]))
-                    message = f"`{spelled(change.address)}` is still on `{other}`, so the cloud will not delete that"
-                    hint = "name its subnet in `fixed_ips`, with get_resource, so that it moves"
-                    setting.problems.warn("still-in-use", message, desired.at, hint)
+        if not (desired and record and record.is_made and (name := desired.type.placed_by)) or plan.may_remove(record):
+            continue
+        # What it is given, such as a port of the stack, is judged on its own.
+        given = (setting.state.named_by(each) for each in leaves(reveal(record.properties)) if isinstance(each, str))
+        others = [
+            each for each in given if each and getattr(setting.catalog.get(each.implementation), "placed_by", None)
+        ]
+        if others or record.pending or name in stale_attributes(desired.type, change.decision.changed, ()):
+            continue
+        answer = setting.facts.ask(AttributeOf(record.id, name))
+        placement = answer.value if answer and not isinstance(answer.value, Unanswerable) else None
+        for id in going.keys() & set(desired.type.places(placement) if placement else ()):
+            other = spelled(setting.state.address(going[id]))
+            message = (
+                f"`{spelled(change.address)}` would keep its address in `{other}`, so the cloud will not delete that"
+            )
+            hint = "name its subnet with get_resource, so that it moves, or remove it first"
+            setting.problems.error("refused-change", message, desired.at, hint)
 
 
 def _words(change: Change, holder: Record, claim: Claim, setting: Setting) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare, redact
 from calor.plan.facts import External, Unanswerable
-from calor.plan.handover import note_handovers, warn_of_tenants
+from calor.plan.handover import note_handovers, refuse_evictions
 from calor.plan.implied import add_implied_needs, name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
@@ -255,7 +255,7 @@ class Planner:
             whole.absorb(plan)
         if self.state.records:
             note_handovers(whole, fresh, setting)
-            warn_of_tenants(whole, fresh, setting)
+            refuse_evictions(whole, fresh, setting)
             self._check_pins(fresh)
             self._check_externals(whole)
         plan.diagnostics = list(setting.problems)

@@ -58,6 +58,8 @@ class Claim:
     lendable: bool = True
     # For a holder that is deleted first: whether the cloud refuses while other objects still use it.
     must_be_unused: bool = False
+    # Deleting the holder may delete the object whose id ends the key, unless the claim is among those `spared`.
+    takes_along: bool = False
     # For a range under the key, such as a network's addresses: its first and last number.
     span: tuple[int, int] | None = None
 
@@ -225,6 +227,8 @@ class ResourceType:
     more_attributes: ClassVar[Attr | None] = None
     # The kind of name that finds these objects, such as "neutron.network".
     found_as: ClassVar[str | None] = None
+    # The attribute that says what the cloud has put the object in, as it gives a port an address of some subnet.
+    placed_by: ClassVar[str | None] = None
     takes_signals: ClassVar[bool] = False
     # Its signals change other resources, so they wait until no operation is running.
     signals_wait: ClassVar[bool] = False
@@ -266,6 +270,10 @@ class ResourceType:
         return False
 
     def claims(self, props: Json) -> Iterable[Claim]:
+        return ()
+
+    def places(self, placement: Value) -> Iterable[str]:
+        """The ids in the `placed_by` attribute of what cannot be deleted from under the object."""
         return ()
 
     def offers(self, props: Json) -> Iterable[Key]:

@@ -12,7 +12,7 @@ from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
 from calor.resources.schema import IN_PLACE, Effect
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, is_known
+from calor.template.values import Json, Value, is_known
 
 __all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
 
@@ -72,6 +72,11 @@ class Port(NeutronType):
 
     def always_replaces(self, props: Json) -> bool:
         return bool(props.get("replacement_policy") == "REPLACE_ALWAYS")
+
+    placed_by = "fixed_ips"
+
+    def places(self, placement: Value) -> Iterable[str]:
+        return [entry["subnet_id"] for entry in placement]
 
     def claims(self, props: Json) -> Iterable[Claim]:
         yield from address_claims(props.get("fixed_ips"), props["network"], "fixed_ips")

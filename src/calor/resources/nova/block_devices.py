@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
@@ -72,7 +73,8 @@ def claims(props: Json) -> Iterator[Claim]:
     for name, _, entry in _entries(props):
         if "volume_id" in entry:
             # Nova never detaches the volume that a server boots from.
-            yield attaching.volume_claim(entry["volume_id"], name, lendable=_boot_index(name, entry) != 0)
+            claim = attaching.volume_claim(entry["volume_id"], name, lendable=_boot_index(name, entry) != 0)
+            yield replace(claim, takes_along=entry.get("delete_on_termination") is True)
 
 
 def given_volumes(props: Json) -> dict[str, Json]:

@@ -32,6 +32,7 @@ class Server(ResourceType):
     service = "compute"
     loss = Harm.DATA_LOSS
     found_as = "nova.server"
+    placed_by = "addresses"
     takes_snapshot_policy = True
     properties = PROPERTIES
     attributes = ATTRIBUTES
@@ -77,6 +78,10 @@ class Server(ResourceType):
         yield from block_devices.claims(props)
         for wish in wishes.listed(props):
             yield from wishes.claims_of(wish)
+
+    def places(self, placement: Value) -> Iterable[str]:
+        entries = (entry for listed in placement.values() for entry in listed)
+        return [subnet["id"] for entry in entries for subnet in entry.get("subnets", ()) if subnet]
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return wishes.awaited(props)
