@@ -90,6 +90,7 @@ def test_a_groups_stack_maps_its_members_to_their_references(api, stack):
     values = {name: api.get(f"{group}/resources/{name}")["resource"]["attributes"]["value"] for name in members}
     assert api.outputs(group)["refs_map"].keys() == values.keys() == {"0", "1"}
     assert all(api.outputs(group)["refs_map"].values())
+    assert "******" not in values.values()
 
 
 def test_updated_time_changes_with_every_update_however_quick(api):

@@ -178,9 +178,17 @@ def test_a_hidden_default_is_only_in_replies_that_give_back_the_templates_text(s
     assert quoting == {"/template", "/export", "/snapshots", "abandon", "validate"}
 
 
+def without_attributes(reply):
+    if isinstance(reply, dict):
+        return {key: without_attributes(value) for key, value in reply.items() if key != "attributes"}
+    return [without_attributes(each) for each in reply] if isinstance(reply, list) else reply
+
+
 def test_no_event_plan_or_error_holds_a_generated_secret(seen):
     # These have what adoption and restoring need, which includes what calor generated.
     told = [each for each in seen.replies if each[0] not in ("/export", "abandon", "/snapshots")]
+    # A member reads a resource's generated attributes, as in Heat.
+    told = [(name, without_attributes(reply)) for name, reply in told]
 
     assert [(name, leak) for name, reply in told for leak in found(json.dumps(reply), *seen.secrets.values())] == []
 

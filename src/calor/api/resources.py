@@ -40,10 +40,12 @@ def _matching(call: Call) -> list[Resource]:
 
 
 async def _attributes(call: Call, resource: Resource, record: Record, also: list[str], state: State) -> Json:
+    is_member = not call.caller.roles.isdisjoint(("member", "admin"))
+
     async def read(names: list[str]) -> Json:
         if not names:
             return {}
-        return await call.orchestrator.attributes(call.stacks, resource.stack, record, names, state)
+        return await call.orchestrator.attributes(call.stacks, resource.stack, record, names, state, is_member)
 
     if (found := call.site.catalog.get(record.implementation)) is None:
         # A template's attributes are its stack's outputs.

@@ -26,7 +26,7 @@ from calor.service.stacks import Proposal, Stacks
 from calor.store.store import Overtaken
 from calor.template.diagnostics import NOWHERE, Invalid, TemplateError
 from calor.template.registry import MARKS
-from calor.template.values import Json, Value, is_known, masked
+from calor.template.values import Json, Value, has_secret, is_known, masked
 
 __all__ = ["Access", "Orchestrator"]
 
@@ -215,12 +215,20 @@ class Orchestrator:
 
         return await self.site.runtime.blocking(read)
 
-    async def attributes(self, stacks: Stacks, stack: Stack, record: Record, names: list[str], state: State) -> Json:
-        """Null for one that cannot be had. `state` is the root's, which a listing loads once."""
+    async def attributes(
+        self, stacks: Stacks, stack: Stack, record: Record, names: list[str], state: State, shows_generated: bool
+    ) -> Json:
+        """Null for one that cannot be had. `state` is the root's, which a listing loads once.
+
+        `shows_generated` reveals what calor made up, such as a token; never what came from a hidden parameter.
+        """
         site, found = self.site, self.site.catalog.get(record.implementation)
         services = frozenset((await stacks.cloud.session()).endpoints)
         setting = Setting(await site.program(state.root.revision_id), site.catalog, state, Facts(services))
         setting.reads_afresh, own = not record.is_nested, state.records.get(record.id)
+
+        is_plain = own is not None and not own.is_nested and not has_secret([own.properties, own.metadata])
+        shown = reveal if shows_generated and is_plain else masked
 
         def evaluate() -> Json:
             if own is None or own.is_nested or found is None:
@@ -234,7 +242,7 @@ class Orchestrator:
             for name in names if outcome else ():
                 with contextlib.suppress(Invalid):
                     value = outcome.attribute([name], NOWHERE) if outcome else None
-                    values[name] = masked(value) if is_known(value) else None
+                    values[name] = shown(value) if is_known(value) else None
             return values
 
         return (await Observer(setting, stacks.cloud, site).evaluate(evaluate))[0]

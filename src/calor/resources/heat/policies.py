@@ -66,7 +66,8 @@ class PolicyBase(ResourceType):
             raise Failure(f'Alarm {obj.logical_name} could not find scaling group named "{adjustment.group}"')
         data = group.data
         # The cooldown runs from the end of the last change, as its members take time to come up.
-        quiet_until = max(group.updated_at, data.get("scaled_at", 0)) + data.get("cooldown_s", data["own_cooldown_s"])
+        last: Json = {"scaled_at": 0, "cooldown_s": data["own_cooldown_s"], **data}
+        quiet_until = max(group.updated_at, last["scaled_at"]) + last["cooldown_s"]
         size = max(data["least"], min(data["most"], adjustment.applied_to(data["size"])))
         if now < quiet_until:
             return f"Ignored: `{group.name}` is in its cooldown for {math.ceil(quiet_until - now)} s more"

@@ -35,8 +35,8 @@ class InlineStack(NestingType):
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         context = props.get("context")
-        for key in _OTHER_CLOUD if isinstance(context, dict) else ():
-            if context.get(key):
+        for key in _OTHER_CLOUD:
+            if isinstance(context, dict) and context.get(key):
                 yield Invalid(
                     "unsupported", f"calor does not make stacks in other clouds, so it refuses {key}", "context", key
                 )
