@@ -214,7 +214,10 @@ def temporary_cluster(*parts):
             cluster.up(*parts)
             yield cluster
         finally:
+            # The parts have sessions of their own, so they would outlive a stop that is interrupted.
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
             cluster.down()
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 def run(command):

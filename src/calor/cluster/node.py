@@ -33,8 +33,6 @@ _CALL = timedelta(seconds=5)
 _CALLS_AT_ONCE = 16
 # A stack that waits for a guest costs next to nothing, and must not keep others out.
 _MOST_STACKS = 10_000
-# Each open poll of a frozen node swallows one task until that times out, so there are few.
-_POLLERS = PollerBehaviorSimpleMaximum(2)
 
 
 class Node(Dispatch):
@@ -121,8 +119,9 @@ class Node(Dispatch):
             workflows=[StackWorkflow],
             activities=[self._drive],
             max_concurrent_activities=_MOST_STACKS,
-            activity_task_poller_behavior=_POLLERS,
-            workflow_task_poller_behavior=_POLLERS,
+            # Each open poll of a frozen node swallows one task until that times out, so there are as few as can be.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
             max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_S),
             graceful_shutdown_timeout=_CALL,

@@ -17,6 +17,7 @@ from calor.engine.drive import Groundwork, drive
 from calor.engine.intents import sweep
 from calor.engine.site import Site
 from calor.model import Address, Event, Stack
+from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Json
 
@@ -119,6 +120,8 @@ class Dispatch(ABC):
             await asyncio.sleep(_SWEEP_EVERY_S)
             try:
                 await self.sweep()
+            except StoreError as error:
+                log.warning("The sweep must wait for the store: %s", error)
             except Exception:
                 log.exception("The sweep failed, and will be tried again")
 
