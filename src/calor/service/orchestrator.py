@@ -26,7 +26,7 @@ from calor.service.stacks import Proposal, Stacks
 from calor.store.store import Overtaken
 from calor.template.diagnostics import NOWHERE, Invalid, TemplateError
 from calor.template.registry import MARKS
-from calor.template.values import Json, Value, has_secret, is_known, masked
+from calor.template.values import Json, Value, has_secret, is_known, masked, reveal
 
 __all__ = ["Access", "Orchestrator"]
 
