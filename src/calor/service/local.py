@@ -240,12 +240,12 @@ class _LocalChange:
     def apply(self, progress: Progress, force: bool = False) -> Json:
         self._control.progress = progress
         try:
-            stack = self._runner.run(self._apply())
+            stack = self._runner.run(self._apply(force))
         except Overtaken:
             raise Conflict(f"Another process has taken stack {self._proposal.stack.name} over.") from None
         return views.stack_details(self._service.site.store.load(stack.id))
 
-    async def _apply(self) -> Stack:
+    async def _apply(self, force: bool) -> Stack:
         site = self._service.site
         guests = Guests(site, LocalInboxes(site, self._control.mail.set))
         async with self._listener.serving(guests) if self._listener else nullcontext():
