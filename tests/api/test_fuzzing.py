@@ -7,6 +7,8 @@ from schemathesis import GenerationMode
 
 from calor.api.routes import ALL_ROUTES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def schema(api):

@@ -14,6 +14,8 @@ from tests.guests.playing import waiting
 from tests.guests.served import Served
 from tests.world import attr, hot, resource
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CALOR = [sys.executable, "-m", "calor", "--sandbox"]
 

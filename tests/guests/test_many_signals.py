@@ -3,12 +3,15 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import requests
 
 from tests.api.served import until
 from tests.guests.playing import waiting
 from tests.guests.served import Served, metadata, status
 from tests.world import attr, hot, resource
+
+pytestmark = pytest.mark.slow
 
 SIGNALS = 200
 

@@ -16,6 +16,8 @@ from tests.cli.conftest import calor
 from tests.server.conftest import start
 from tests.world import hot, resource
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["calor", "start"]
 
 RANDOMS = {"it": resource("OS::Heat::ResourceGroup", count=120, resource_def={"type": "OS::Heat::RandomString"})}

@@ -16,6 +16,8 @@ from tests.api.served import Api, until
 from tests.server.serving import Server
 from tests.world import attr, hot, ref, resource
 
+pytestmark = pytest.mark.slow
+
 # Every hidden value holds this, so no spelling of one, in JSON or a URL, escapes the search.
 PLANTED = "sesame"
 # But for a default, which is part of the template's text.

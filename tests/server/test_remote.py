@@ -14,6 +14,8 @@ from calor.service.stacks import Request
 from calor.template.bundle import Document
 from tests.server.serving import template, until
 
+pytestmark = pytest.mark.slow
+
 PARAMETERS = {"word": {"type": "string", "default": "one"}, "key": {"type": "string", "hidden": True, "default": "k3y"}}
 VALUE = {"type": "OS::Heat::Value", "properties": {"value": {"get_param": "word"}}}
 GATED = {"resource_registry": {"resources": {"value": {"hooks": "pre-create"}}}}

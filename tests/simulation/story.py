@@ -110,6 +110,10 @@ class Story:
         server.up(**render(self.design), rollback=False)
         server.die_after(self.chance.randrange(40 * len(self.design["parts"])))
         self.settle()
+        if "went to status error" in server.root().reason.lower():
+            # The cloud was already breaking it when the update took over. The next one replaces it.
+            server.up(**render(self.design), rollback=False)
+            self.settle()
         assert server.root().status == "COMPLETE", server.root().reason
         server.die_after(None)
         server.pass_time(LANDING_S + 40)

@@ -57,6 +57,7 @@ def without_the_plan_check(monkeypatch):
     monkeypatch.setattr(drive, "beyond", lambda plan, bound: [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sabotage", [without_intents, without_the_epoch_check, without_the_plan_check])
 def test_the_simulation_notices_a_missing_safeguard(store, monkeypatch, sabotage):
     sabotage(monkeypatch)
