@@ -119,3 +119,11 @@ def test_an_admins_update_makes_objects_in_the_stacks_project(api, others):
     others.admin.update(path, template=hot({"port": resource("OS::Neutron::Port", network="private")}))
 
     assert api.get(f"{path}/resources/port")["resource"]["attributes"]["project_id"] == api.project
+
+
+def test_a_generated_attribute_is_shown_to_a_member_and_masked_for_a_reader(api, others):
+    template = {"heat_template_version": "2021-04-16", "resources": {"key": {"type": "OS::Heat::RandomString"}}}
+    path = f"{api.create(template)}/resources/key"
+
+    assert len(api.get(path)["resource"]["attributes"]["value"]) == 32
+    assert others.reader.get(path)["resource"]["attributes"]["value"] == "******"
