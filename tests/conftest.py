@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 from tests.world import REAL_CLOUD, World
+
+# A run that was started with `&` ignores Ctrl-C, and so would the commands that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
