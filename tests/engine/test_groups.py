@@ -182,3 +182,50 @@ def test_a_stack_given_as_text_is_nested_and_follows_its_parameters(world):
 
     assert stack.up(template("two"), files=files).outputs() == {"x": "two"}
     assert 'region "Elsewhere"' in stack.errors(template("two", context={"region_name": "Elsewhere"}), files=files)[0]
+
+
+def members_of(server):
+    state = server.store.load(server.root().id)
+    return {each.name: each for each in state.records.values() if each.stack_id != state.root.id}
+
+
+def test_a_signal_does_not_carry_on_with_a_roll_that_failed(server):
+    def template(value, **more):
+        made = scaling(3, member=resource(TEST, value=value, **more) | {"metadata": {"version": value}})
+        made["resources"]["handle"] = resource("OS::Heat::WaitConditionHandle")
+        return made
+
+    for each in (template("good"), template("bad", fail=True)):
+        server.up(each)
+        server.settle()
+
+    server.signal("handle")
+    server.settle()
+
+    assert sorted(each.metadata["version"] for each in members_of(server).values()) == ["bad", "good", "good"]
+
+
+def test_scaling_reaches_metadata_after_an_update_that_failed_elsewhere(server):
+    template = with_policy(1)
+    template["resources"]["reader"]["depends_on"] = "first"
+    for fail in (False, True):
+        template["resources"]["first"] = resource(TEST, value=str(fail), fail=fail)
+        server.up(template)
+        server.settle()
+
+    server.signal("policy")
+
+    assert (size_of(server), server.root().state) == (2, "UPDATE_FAILED")
+
+
+def test_a_rollback_keeps_the_members_that_a_roll_meant_to_swap(server):
+    policy = {"min_in_service": 3, "max_batch_size": 2}
+    server.up(scaling(3, rolling_updates=policy))
+    server.settle()
+    before = {name: each.id for name, each in members_of(server).items()}
+
+    server.up(scaling(3, member=resource(TEST, value="two", fail=True), rolling_updates=policy), rollback=True)
+    server.settle()
+
+    assert server.root().state == "ROLLBACK_COMPLETE"
+    assert {name: each.id for name, each in members_of(server).items()} == before

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.simulation.harness import Server
 from tests.types.aws_templates import (
     att,
     aws,
@@ -64,6 +65,25 @@ def test_a_policy_rolls_the_members_in_the_batches_that_the_plan_shows(world, sa
     assert versions(stack) == ["two"] * 4
     assert not before & {stack.physical_id(each) for each in members(stack, "g")}
     assert 90 <= world.loop.time() - began < 180
+
+
+@pytest.mark.parametrize("rollback", [True, False])
+def test_members_that_a_cancelled_roll_never_reached_stay_once_the_policy_is_gone(world, sandbox, rollback):
+    calor, stack = Server(world), world.stack("s")
+    stack.id = calor.up(pool(3)).stack.id
+    calor.settle()
+    calor.up(pool(3, "two", {"PauseTime": "PT10M"}, UserData="new"))
+    calor.pass_time(200)
+    before = {stack.physical_id(each) for each in members(stack, "g")}
+
+    calor.cancel(rollback)
+    calor.settle()
+    calor.up(pool(3))
+    calor.settle()
+    calor.close()
+
+    assert versions(stack) == ["one", "one", "two"]
+    assert {stack.physical_id(each) for each in members(stack, "g")} == before
 
 
 def test_members_carry_the_groups_id_for_metering(world, sandbox):

@@ -61,6 +61,7 @@ class Convergence:
         stack: Stack,
         expansion: Expansion | None = None,
         serve_without: Callable[[Collection[str]], Awaitable[None]] | None = None,
+        done: Callable[[str], None] | None = None,
     ) -> None:
         run, records = self.run, dict[str, Record]()
         run.scopes[stack.id] = scope
@@ -79,6 +80,8 @@ class Convergence:
             except StepFailed:
                 run.control.stop(Halt.FAILURE)
                 raise
+            if done:
+                done(name)
 
         if not (expansion and expansion.batches and serve_without):
             return await run_graph(needs, step)
@@ -220,8 +223,12 @@ class Convergence:
             with run.failing(record, action):
                 await publish(run, record, desired.props, lambda name: name not in names)
 
+        def done(name: str) -> None:
+            if expansion.note_done and expansion.note_done(record.data, name):
+                run.journal.save(record)
+
         try:
-            await self.converge(outcome.scope, stack, expansion, serve_without)
+            await self.converge(outcome.scope, stack, expansion, serve_without, done)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise

@@ -11,7 +11,7 @@ from functools import partial
 from calor.cloud.client import Cloud
 from calor.engine.control import Control, Halt, Stopped
 from calor.engine.converge import Convergence
-from calor.engine.inbox import Inbox, refresh_metadata
+from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.journal import Journal
 from calor.engine.operations import beyond, submit
 from calor.engine.outputs import store_outputs
@@ -123,6 +123,8 @@ async def _conclude(run: Run, reason: str | None) -> None:
         await store_outputs(run)
     if reason and not is_cancelled and await _start_rollback(run, reason):
         return
+    if reason and operation.action in ("UPDATE", "ROLLBACK"):
+        await hold_back_metadata(run, may_look=bool(run.scopes) and not is_cancelled)
     if not reason and operation.action not in VISITS:
         root.good_revision_id = operation.revision_id
         if operation.revision_id is None:

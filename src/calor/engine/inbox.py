@@ -16,6 +16,7 @@ from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened
 
 _REFRESH_AFTER_S = 0.1
+_CURRENT = "current metadata"  # in an operation's options
 
 
 class Inbox:
@@ -134,10 +135,30 @@ class Inbox:
 async def refresh_metadata(run: Run, only_settled: bool) -> None:
     """Evaluate existing resources' metadata again, since a signal may have changed anything that it reads.
 
-    During an update, a resource that has not been reached must not see the new template early.
+    A resource that an update has not reached must not see the new template, while it runs or after it has failed.
     """
+    current = run.operation.options.get(_CURRENT)
+    allowed = run.state.records.keys() if current is None else set(current)
+    for record, metadata in await _evaluate_metadata(run):
+        is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
+        is_usable = isinstance(metadata, dict) and is_known(metadata)
+        if is_ready and record.id in allowed and is_usable and metadata != record.metadata:
+            record.metadata = metadata
+            run.journal.save(record)
+
+
+async def hold_back_metadata(run: Run, may_look: bool) -> None:
+    """Note in an update that stops whose metadata later signals may refresh. `may_look` allows calls to the cloud."""
+    unreached = {each.id for each in run.state.records.values() if each.is_made and each.id not in run.settled}
+    if unreached and may_look:
+        unreached &= {record.id for record, metadata in await _evaluate_metadata(run) if metadata != record.metadata}
+    if unreached:
+        run.operation.options[_CURRENT] = [id for id in run.state.records if id not in unreached]
+
+
+async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:
     if not any(record.metadata for record in run.state.records.values()):
-        return
+        return []
 
     def evaluate() -> list[tuple[Record, Json]]:
         found = []
@@ -149,8 +170,4 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
         return found
 
     values, _ = await run.observer.evaluate(evaluate)
-    for record, metadata in values:
-        is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
-        if is_ready and isinstance(metadata, dict) and is_known(metadata) and metadata != record.metadata:
-            record.metadata = metadata
-            run.journal.save(record)
+    return values

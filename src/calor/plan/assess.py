@@ -198,6 +198,7 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             _nested_id(desired, record),
             {name: binding.value for name, binding in scope.bindings.items()},
             setting.allowance.foresee,
+            bool(setting.options.get("rolls back")),
         )
         expansion = desired.type.expand(request)
         return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)

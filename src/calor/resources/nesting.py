@@ -51,6 +51,7 @@ class Request:
     outer_parameters: Json  # of the stack that holds it
     # Raises Invalid unless there is room for so many copies of a value.
     foresee: Callable[[Value, int], None]
+    rolls_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Expansion:
     # Members that only stand in during the batches, and go after the last.
     transient: Collection[str] = ()
     timeout_mins: int | None = None  # a limit of its own, within the root stack's
+    # Notes in `data` that a member is now as the template says, and tells whether that changed anything.
+    note_done: Callable[[Json, str], bool] | None = None
 
 
 class Nested(Protocol):

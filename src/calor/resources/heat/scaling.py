@@ -87,15 +87,22 @@ class ScalingGroup(NestingType):
         used = sorted({*made_from.values(), len(definitions) - 1})
         data["members"] = {name: used.index(index) for name, index in made_from.items()}
         data["definitions"] = [definitions[index] for index in used] if self.keeps_definitions else []
-        return Expansion(generated([_member(name, definitions[i], at) for name, i in made_from.items()], at), data=data)
+        data["swapped"] = {new: old for new, old in _swapped(request, sound).items() if old not in made_from}
+        if self.policy(request) is None:
+            members = [_member(name, definitions[index], at) for name, index in made_from.items()]
+            return Expansion(generated(members, at), data=data)
+        # A member is on record with its former definition until the roll reaches it, which may be never.
+        members = [_member(name, newest, at) for name in made_from]
+        return Expansion(generated(members, at), data=data, note_done=_note_rolled)
 
     def _definitions(self, request: Request, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
-        """The definitions, oldest first, and which of them each member is to have."""
+        """The definitions, oldest first, and which of them each member has."""
         made_from, stored = dict(request.data.get("members", {})), request.data.get("definitions", [])
-        if not (self.keeps_definitions and stored) or self.policy(request):
-            # Members that were behind still leave first.
-            return [newest], dict.fromkeys(sorted(made_from, key=made_from.__getitem__), 0)
-        definitions = stored if same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
+        definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
+        # A rollback keeps the members that a roll meant to delete, and drops those that were to take their place.
+        for new, old in reversed(_swapped(request, sound).items()) if request.rolls_back else ():
+            if made_from.pop(new, None) is not None:
+                made_from = {old: len(definitions) - 1, **made_from}
         # One that failed, or was never made, has nothing to keep.
         return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
 
@@ -108,7 +115,26 @@ class ScalingGroup(NestingType):
         rolled = in_batches(
             request, expansion, changing, policy, lambda: _member(_next_name(request, data), newest, at), swaps=True
         )
-        return replace(rolled, data=data | {"members": dict.fromkeys(rolled.template.resources, 0)})
+        before, after = data["members"], rolled.template.resources
+        added, retired = [name for name in after if name not in before], [name for name in before if name not in after]
+        data["members"] = {name: before.get(name, _newest(data)) for name in after}
+        data["swapped"] = data["swapped"] | dict(zip(added, retired, strict=True))
+        return replace(rolled, data=data)
+
+
+def _swapped(request: Request, sound: set[str]) -> dict[str, str]:
+    """The members that a roll has retired but not yet deleted, by the name of the one that takes each one's place."""
+    return {new: old for new, old in request.data.get("swapped", {}).items() if old in sound}
+
+
+def _newest(data: Json) -> int:
+    return max(len(data["definitions"]) - 1, 0)
+
+
+def _note_rolled(data: Json, name: str) -> bool:
+    was_behind: bool = data["members"][name] != _newest(data)
+    data["members"][name] = _newest(data)
+    return was_behind
 
 
 def _next_name(request: Request, data: Json) -> str:
