@@ -33,6 +33,17 @@ def test_a_disturbed_stack_ends_where_an_undisturbed_one_would(store, seed):
     assert events[-1][1] == "DELETE_COMPLETE"
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(2293, id="an address is held by a port whose creation is in doubt"),
+        pytest.param(2822, id="a boot volume is held by a frozen owner's late server"),
+    ],
+)
+def test_a_rare_story_ends_well(store, seed):
+    assert Story(store, seed).tell()[-1][1] == "DELETE_COMPLETE"
+
+
 def test_a_seed_replays_exactly(store):
     assert Story(store, 3).tell() == Story(store, 3).tell()
 

@@ -12,6 +12,7 @@ from calor.cloud.client import Cloud
 from calor.engine.control import Control, Halt, Stopped
 from calor.engine.converge import Convergence
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
+from calor.engine.intents import sweep
 from calor.engine.journal import Journal
 from calor.engine.operations import beyond, submit
 from calor.engine.outputs import store_outputs
@@ -146,6 +147,7 @@ async def _reach_target(run: Run) -> None:
     setting.facts.services = frozenset((await run.cloud.session()).endpoints)
     if operation.action in VISITS:
         return await visit(run, root)
+    await sweep(run.site, run.cloud, root.id)
     has_target = operation.revision_id is not None
     run.plan = await run.observer.plan(lambda: plan_stack(setting) if has_target else plan_deletion(setting))
     if run.plan.errors:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import json
 from collections.abc import Callable
@@ -22,6 +23,7 @@ LANDING_S = 20
 FRESH_S = LANDING_S / 2
 # How long after it was under way the sweeper keeps looking for it.
 SWEEP_S = 3600
+_GOING_S = 30
 
 
 class InDoubt(Exception):
@@ -136,15 +138,20 @@ def _close(run: Run, intent: Intent) -> None:
     run.journal.remove(intent)
 
 
-async def sweep(site: Site, cloud: Cloud) -> list[str]:
-    """Delete what a project's abandoned requests made after all, and give its ids."""
+async def sweep(site: Site, cloud: Cloud, root_id: str | None = None) -> list[str]:
+    """Delete what the abandoned requests of a project, or of one stack, made after all, and give its ids."""
     session, runtime, swept = await cloud.session(), site.runtime, []
     for intent in await runtime.blocking(lambda: site.store.abandoned_intents(session.project_id, session.region)):
+        if root_id not in (None, intent.root_id):
+            continue
         search, asked_at = Search.from_json(intent.search), runtime.now()
         with contextlib.suppress(CloudError, Unavailable):  # The intent stays, for the next sweep.
             found = await search.run(cloud)
             for id in found:
                 await search.remove(cloud, id)
+            # Until it has gone, it may hold a volume or an address that its successor needs.
+            while found and runtime.now() < asked_at + _GOING_S and await search.run(cloud):
+                await asyncio.sleep(1)
             swept += [MASK if id in search.match.values() else id for id in found]  # A name may be a hidden value.
             if found or asked_at > intent.sent_at + SWEEP_S:
                 await runtime.blocking(partial(site.store.drop, site.store.intents, intent.id))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Sequence
 
+from calor.engine.intents import settle_all
 from calor.engine.observer import stored_attributes
 from calor.engine.removal import begin, remove
 from calor.engine.run import Run
@@ -218,8 +219,13 @@ async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wa
             holder.deletion_policy == "Delete" and run.plan.will_remove(holder) and not run.plan.retains(holder)
         )
         spared = [each.key for each in wanted] if is_leaving else []
+
+        async def release(obj: Instance) -> Wait | None:
+            await settle_all(run, holder)  # A holder whose creation is in doubt may have it, though it has no id.
+            return await found.release(obj, claim)
+
         try:
-            await perform(run, holder, True, lambda obj: found.release(obj, claim), spared)
+            await perform(run, holder, True, release, spared)
         finally:
             holder.scratch = notes
         holder.lent = [*holder.lent, list(claim.key)]
