@@ -68,7 +68,8 @@ class Story:
             with contextlib.suppress(NoSuchResource):
                 id = f"guest{sum(map(len, self.signals.values()))}"
                 self.server.signal("handle", {"id": id})
-                self.signals.setdefault(self.record("handle").id, set()).add(id)
+                if handle := self.record("handle"):  # A rollback may just have deleted it.
+                    self.signals.setdefault(handle.id, set()).add(id)
 
     def settle(self):
         for _ in range(40 if "signals" in self.design["parts"] else 0):
