@@ -20,8 +20,7 @@ class Role(enum.IntEnum):
 
 
 def holds(caller: Caller, role: Role) -> bool:
-    names = {name.upper() for name in caller.roles}
-    return any(each.name in names for each in Role if each >= role)
+    return any(each.name.lower() in caller.roles for each in Role if each >= role)
 
 
 def require(caller: Caller, role: Role) -> None:

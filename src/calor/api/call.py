@@ -108,6 +108,11 @@ class Call:
     def flag(self, name: str, default: bool = False) -> bool:
         return to_flag(name, self.query[name]) if self.query.get(name) else default
 
+    def refuse_global_index(self) -> None:
+        if self.flag("global_tenant"):
+            message = "You are not authorized to use global_index. An admin's list has every project."
+            raise Fault(403, message, "Forbidden")
+
     def count(self, name: str) -> int | None:
         return to_count(name, self.query[name]) if self.query.get(name) else None
 

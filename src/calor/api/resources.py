@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from calor.api import wire
+from calor.api.access import Role, holds
 from calor.api.call import Call, to_flag
 from calor.api.errors import Fault
 from calor.model import Record, State
@@ -40,7 +41,7 @@ def _matching(call: Call) -> list[Resource]:
 
 
 async def _attributes(call: Call, resource: Resource, record: Record, also: list[str], state: State) -> Json:
-    is_member = not call.caller.roles.isdisjoint(("member", "admin"))
+    is_member = holds(call.caller, Role.MEMBER)
 
     async def read(names: list[str]) -> Json:
         if not names:
@@ -100,7 +101,7 @@ async def metadata(call: Call) -> Json:
 
 async def signal(call: Call) -> None:
     resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
-    await call.orchestrator.signal(resource.stack, resource.name, call.body, call.stacks)
+    await call.orchestrator.signal(resource.stack, resource.name, call.body)
 
 
 async def mark_health(call: Call) -> None:

@@ -2,7 +2,6 @@
 
 from calor.api.access import visible_project
 from calor.api.call import Call
-from calor.api.errors import Fault
 from calor.service.software import Library, deployments_metadata
 from calor.template.values import Json
 
@@ -12,8 +11,7 @@ def _library(call: Call) -> Library:
 
 
 def list_configs(call: Call) -> Json:
-    if call.flag("global_tenant"):
-        raise Fault(403, "You are not authorized to use global_index. An admin's list has every project.", "Forbidden")
+    call.refuse_global_index()
     return {"software_configs": _library(call).configs(call.count("limit"), call.query.get("marker"))}
 
 

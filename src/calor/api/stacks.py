@@ -10,7 +10,6 @@ from starlette.responses import Response
 from calor.api import wire
 from calor.api.access import visible_project
 from calor.api.call import Call, reply, to_count, to_flag
-from calor.api.errors import Fault
 from calor.model import Stack
 from calor.service.errors import NoSuchStack, NoSuchThing
 from calor.service.exporting import Sources, export_stack
@@ -40,8 +39,7 @@ FILTERS = {
 
 
 def _wanted(call: Call) -> queries.StackFilter:
-    if call.flag("global_tenant"):
-        raise Fault(403, "You are not authorized to use global_index. An admin's list has every project.", "Forbidden")
+    call.refuse_global_index()
     among: dict[str, list[Any]] = {column: call.values(*names) for column, names in FILTERS.items()}
     actions, among["status"] = wire.split_states(among["status"])
     among["action"] += actions

@@ -94,6 +94,11 @@ async def settle_all(run: Run, record: Record) -> None:
         await _settle(run, record, intent)
 
 
+def close_all(run: Run, record: Record) -> None:
+    for intent in _open(run, record):
+        _close(run, intent)
+
+
 async def _settle(run: Run, record: Record, intent: Intent) -> None:
     asked_at = run.runtime.now()
     if await _look(run, record, intent):

@@ -110,7 +110,7 @@ class Observer:
 
         async def read(record_id: str, names: Collection[str]) -> None:
             record = self.state.records[record_id]
-            values = await _or_reason(self._type(record).read(Onlooker(record, self), names), record)
+            values = await _or_reason(self.type_of(record).read(Onlooker(record, self), names), record)
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
@@ -118,7 +118,7 @@ class Observer:
         others = (question for question in questions if not isinstance(question, AttributeOf))
         await asyncio.gather(*map(answer, others), *(read(*each) for each in attributes.items()))
 
-    def _type(self, record: Record) -> ResourceType:
+    def type_of(self, record: Record) -> ResourceType:
         if record.implementation not in self.setting.catalog:
             raise Failure(f"The type {record.implementation} is no longer installed")
         return self.setting.catalog[record.implementation]
@@ -128,10 +128,10 @@ class Observer:
             return await look_up(self.cloud, question.kind, question.name)
         if isinstance(question, HealthOf):
             record = self.state.records[question.record_id]
-            return await self._type(record).observe(Onlooker(record, self))
+            return await self.type_of(record).observe(Onlooker(record, self))
         if isinstance(question, DriftOf):
             record = self.state.records[question.record_id]
-            return await self._type(record).drift(Onlooker(record, self))
+            return await self.type_of(record).drift(Onlooker(record, self))
         if isinstance(question, Foreign):
             return await find_foreign(self, question.id)
         if isinstance(question, Fetched):

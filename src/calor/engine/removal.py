@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Halt
 from calor.engine.hooks import gate
+from calor.engine.intents import close_all
 from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
@@ -85,8 +86,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
         await gate(run, stack, record.name, "post-delete", record.hooks)
         run.state.remove(record)
         run.journal.remove(record)
-        for intent in [each for each in run.state.intents.values() if each.record_id == record.id]:
-            run.journal.remove(run.state.intents.pop(intent.id))
+        close_all(run, record)
 
 
 async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:

@@ -87,9 +87,7 @@ class Run:
         self.observer = Observer(self.setting, self.cloud, self.site)
 
     def type_of(self, record: Record) -> ResourceType:
-        if record.implementation not in self.site.catalog:
-            raise Failure(f"The type {record.implementation} is no longer installed")
-        return self.site.catalog[record.implementation]
+        return self.observer.type_of(record)
 
     def mark(self, record: Record, action: str, status: str, reason: str = "state changed") -> None:
         record.action, record.status, record.reason, record.was_interrupted = action, status, reason, False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from calor.resources.schema import Prop
-from calor.template.diagnostics import Invalid, Place, Problems, one_of
+from calor.template.diagnostics import Invalid, Place, Problems, exclusive, one_of
 from calor.template.parameters import to_number
 from calor.template.values import (
     BROKEN,
@@ -48,8 +48,8 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
             continue
         if key in result and is_known([value, result[key]]):
             old = next(old for old, each in schema.items() if each.renamed_to == key and old in given)
-            message = f"Cannot define the following properties at the same time: {key}, {old}"
-            problems.error("conflicting-properties", message, at.key(old), f"`{old}` is the old spelling of `{key}`")
+            clash = exclusive([key, old])
+            problems.error(clash.code, clash.message, at.key(old), f"`{old}` is the old spelling of `{key}`")
         result[key] = value
     for name, prop in schema.items():
         if name in result or prop.renamed_to:

@@ -72,6 +72,15 @@ class Prop:
         return self.refers or next(custom, None)
 
 
+def naming(kind: str, description: str) -> Prop:
+    return Prop("string", description, constraints=[Custom(kind)])
+
+
+def old_spelling(name: str, kind: str) -> Prop:
+    description = f"The old spelling of `{name}`."
+    return Prop("string", description, constraints=[Custom(kind)], status="HIDDEN", renamed_to=name)
+
+
 @dataclass(frozen=True, slots=True)
 class Attr:
     """Values are stored when a step ends, and a plan trusts them unless something here says they change."""

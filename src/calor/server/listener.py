@@ -15,6 +15,14 @@ from calor.service.guests import Guests
 _FINISH_REQUESTS_S = 2
 
 
+def listen_on(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise OSError(f"Cannot listen on {host} port {port}: {str(error.strerror).partition(' (')[0]}") from None
+
+
 class _Uvicorn(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -25,11 +33,7 @@ class HttpListener:
     """It takes its port at once, so that a port in use is told before anything is made."""
 
     def __init__(self, host: str, port: int, public_url: str | None) -> None:
-        try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            self._socket = socket.create_server((host, port), family=family, backlog=2048)
-        except OSError as error:
-            raise OSError(f"Cannot listen on {host} port {port}: {str(error.strerror).partition(' (')[0]}") from None
+        self._socket = listen_on(host, port)
         spelled = f"[{host}]" if ":" in host else host
         self.url = public_url.rstrip("/") if public_url else f"http://{spelled}:{self._socket.getsockname()[1]}"
 

@@ -17,6 +17,7 @@ import uvloop
 from calor.server import logs
 from calor.server.assembly import Assembly, assembled
 from calor.server.config import Config, Server
+from calor.server.listener import listen_on
 from calor.service.errors import Refused
 
 log = logging.getLogger("calor.server")
@@ -44,12 +45,7 @@ def serve(config: Config, sandbox: bool, on_ready: Callable[[str, Assembly], Non
     """Returns after SIGTERM or SIGINT, with every operation stopped where the next start resumes it."""
     server = config.server
     check_tls(server)
-    try:
-        family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
-        listener = socket.create_server((server.host, server.port), family=family, backlog=2048)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise OSError(f"Cannot listen on {server.host} port {server.port}: {cause}") from None
+    listener = listen_on(server.host, server.port)
     logs.configure(server.log_level)
     with listener:
         uvloop.run(_run(config, sandbox, listener, on_ready))

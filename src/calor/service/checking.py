@@ -13,7 +13,7 @@ from calor.resources.contract import ResourceType
 from calor.template.bundle import Program
 
 
-def _setting(program: Program, catalog: Mapping[str, ResourceType], project_id: str, facts: Facts) -> Setting:
+def checking_setting(program: Program, catalog: Mapping[str, ResourceType], project_id: str, facts: Facts) -> Setting:
     nowhere = Stack(id="", root_id="", name="", project_id=project_id, created_at=0)
     return Setting(program, catalog, State(nowhere), facts, is_check=True)
 
@@ -21,7 +21,7 @@ def _setting(program: Program, catalog: Mapping[str, ResourceType], project_id: 
 def check_offline(program: Program, catalog: Mapping[str, ResourceType]) -> Plan:
     facts = Facts()
     while True:
-        setting = _setting(program, catalog, "project", facts)
+        setting = checking_setting(program, catalog, "project", facts)
         plan = plan_stack(setting)
         implied = facts.implied | implications(plan.changes.values(), setting)
         if implied == facts.implied:
@@ -34,5 +34,5 @@ async def check_online(program: Program, catalog: Mapping[str, ResourceType], cl
     from calor.engine.observer import Observer  # It brings in SQLAlchemy, which an offline check does without.
 
     session = await cloud.session()
-    setting = _setting(program, catalog, session.project_id, Facts(frozenset(session.endpoints)))
+    setting = checking_setting(program, catalog, session.project_id, Facts(frozenset(session.endpoints)))
     return await Observer(setting, cloud, None).plan(lambda: plan_stack(setting))

@@ -22,6 +22,7 @@ from calor.service.drivers import Access, Dispatch, Drivers, OnEvent
 from calor.service.errors import Conflict, NoSuchResource, Refused
 from calor.service.guests import review_signal
 from calor.service.metadata import read_metadata
+from calor.service.queries import find_record
 from calor.service.stacks import Proposal, Stacks
 from calor.store.store import Overtaken
 from calor.template.diagnostics import NOWHERE, Invalid, TemplateError
@@ -167,15 +168,13 @@ class Orchestrator:
             del self.drivers.receipts[message.id]
 
     async def _current(self, stack: Stack, name: str) -> Record:
-        store = self.site.store
-        copies = await self.site.runtime.blocking(partial(store.where, store.records, stack_id=stack.id, name=name))
-        if found := next((record for record in copies if record.is_current), None):
+        if found := await self.site.runtime.blocking(partial(find_record, self.site.store, stack, name)):
             return found
         if name in stack.declared:
             raise NoSuchResource(f"The Resource ({name}) is not available.")
         raise NoSuchResource(f"The Resource ({name}) could not be found in Stack {stack.name}.")
 
-    async def signal(self, stack: Stack, resource_name: str, details: Value, stacks: Stacks | None = None) -> None:
+    async def signal(self, stack: Stack, resource_name: str, details: Value) -> None:
         if isinstance(details, dict) and "unset_hook" in details:
             return await self._clear_hook(stack, resource_name, details["unset_hook"])
         return await self.signal_record(stack, await self._current(stack, resource_name), details)
@@ -206,12 +205,12 @@ class Orchestrator:
         details = {"unhealthy": unhealthy, "reason": reason or "state changed by resource_mark_unhealthy api"}
         await self._post(stack, "health", record, details=details, wait=True)
 
-    async def metadata(self, record: Record, project_id: str | None = None) -> Json:
+    async def metadata(self, record: Record) -> Json:
         store = self.site.store
 
         def read() -> Json:
-            owner = None if project_id else store.get(store.stacks, record.root_id)
-            return read_metadata(store, owner.project_id if owner else project_id or "", record)
+            owner = store.get(store.stacks, record.root_id)
+            return read_metadata(store, owner.project_id if owner else "", record)
 
         return await self.site.runtime.blocking(read)
 

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from calor.engine.site import Site
-from calor.model import Address, Stack, State
+from calor.model import Address
 from calor.plan.changes import Change
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack
-from calor.plan.setting import Setting
 from calor.resources.template_type import TemplateType
+from calor.service.checking import checking_setting
 from calor.service.exporting import Sources
 from calor.template.bundle import Bundle, Program
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
@@ -40,8 +40,7 @@ def validate(site: Site, bundle: Bundle, services: frozenset[str], *, nested: bo
     program = Program(bundle, site.limits)
     program.problems.raise_errors()
     assert program.root
-    nowhere = Stack(id="", root_id="", name="", project_id="project", created_at=0)
-    plan = plan_stack(Setting(program, site.catalog, State(nowhere), Facts(services), is_check=True))
+    plan = plan_stack(checking_setting(program, site.catalog, "project", Facts(services)))
     refused = [each for each in plan.errors if _refuses(each, program)]
     if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:
         raise TemplateError(refused)

@@ -195,6 +195,11 @@ def past_limit(limit: str, message: str, *path: str | int, hint: str = "") -> In
     return Invalid("limit", message, *path, hint="; ".join(filter(None, (hint, f"the limit is `{limit}`"))))
 
 
+def exclusive(names: Iterable[str], *path: str | int, hint: str = "") -> Invalid:
+    message = f"Cannot define the following properties at the same time: {', '.join(names)}"
+    return Invalid("conflicting-properties", message, *path, hint=hint)
+
+
 class Problems:
     """Collects diagnostics, so that all are reported in one pass."""
 

@@ -90,7 +90,6 @@ class Function:
     """`apply` gets the call with its arguments unevaluated."""
 
     apply: Callable[[Call, Context], Value]
-    description: str
     reads: Callable[[Call, Context, dict[str, Place]], None] | None = None
 
 

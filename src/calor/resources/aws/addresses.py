@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.aws import vpc
-from calor.resources.aws.fields import naming
 from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
 from calor.resources.neutron.association import Association, first_address
 from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType
 from calor.resources.neutron.bindings import bind, binding_claim, unbind
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from calor.resources.schema import Kind, Prop
-from calor.template.constraints import Constraint, Custom
+from calor.resources.schema import Kind, Prop, naming
+from calor.template.constraints import Constraint
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, first_unknown
 
@@ -12,10 +12,6 @@ from calor.template.values import Json, Unknown, Value, first_unknown
 def refused(kind: Kind, constraints: Sequence[Constraint] = (), default: Value = None) -> Prop:
     description = "Refused: OpenStack has nothing like it."
     return Prop(kind, description, constraints=constraints, default=default, implemented=False)
-
-
-def naming(kind: str, description: str) -> Prop:
-    return Prop("string", description, constraints=[Custom(kind)])
 
 
 _PAIR = Prop(

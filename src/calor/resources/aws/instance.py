@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from calor.resources.aws import fields
-from calor.resources.aws.fields import as_map, entries, joined, naming, refused, whole_number
+from calor.resources.aws.fields import as_map, entries, joined, refused, whole_number
 from calor.resources.aws.respelt import Respelt
 from calor.resources.cinder.fields import surely_given
 from calor.resources.contract import Failure, Instance, Wait
 from calor.resources.nova import ports
 from calor.resources.nova.server import Server
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming
 from calor.template.constraints import AllowedValues
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, Value, first_unknown, is_known
 
 _INTERFACES, _SUBNET = "NetworkInterfaces", "SubnetId"
@@ -139,8 +139,7 @@ class EC2Instance(Respelt):
                 message = "An interface is a port's id, or a map of NetworkInterfaceId and a whole DeviceIndex"
                 yield Invalid("bad-value", message, _INTERFACES, index)
         for name in surely_given(props, _GROUPS):
-            message = f"Cannot define the following properties at the same time: {'/'.join(_GROUPS)}, {_INTERFACES}"
-            yield Invalid("conflicting-properties", message, name, hint="set GroupSet on the interface")
+            yield exclusive(["/".join(_GROUPS), _INTERFACES], name, hint="set GroupSet on the interface")
         if surely_given(props, [_SUBNET]):
             yield Invalid("warn-unused-key", f"This has no effect, because {_INTERFACES} is given", _SUBNET)
 

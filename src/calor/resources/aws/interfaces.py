@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from calor.cloud.collection import SUBNETS
 from calor.resources.aws import fields
-from calor.resources.aws.fields import naming, refused, whole_number
+from calor.resources.aws.fields import refused, whole_number
 from calor.resources.aws.respelt import Respelt
 from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Failure, Instance, Wait
 from calor.resources.neutron import security_group
 from calor.resources.neutron.port import Port
 from calor.resources.neutron.security_rule import RULE_PROPERTIES
-from calor.resources.schema import INTERRUPTS, SHOW, Attr, Effect, Prop
-from calor.template.diagnostics import Invalid
+from calor.resources.schema import INTERRUPTS, SHOW, Attr, Effect, Prop, naming
+from calor.template.diagnostics import Invalid, exclusive
 from calor.template.formats import has_format
 from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown
 
@@ -109,8 +109,7 @@ def _rule_problems(rule: Json) -> Iterable[Invalid]:
     if _is_malformed("net_cidr", rule.get("CidrIp")):
         yield Invalid("bad-value", "CidrIp is not a block of addresses, such as 10.0.0.0/24", "CidrIp")
     if surely_given(rule, ["CidrIp"]) and (groups := surely_given(rule, _GROUPS)):
-        message = f"Cannot define the following properties at the same time: CidrIp, {groups[0]}"
-        yield Invalid("conflicting-properties", message, groups[0])
+        yield exclusive(["CidrIp", groups[0]], groups[0])
 
 
 def _native_rule(given: Value, direction: str) -> Value:

@@ -7,7 +7,7 @@ from ipaddress import IPv4Network
 
 from calor.cloud.collection import NETWORKS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.aws.fields import REFUSED_TAGS, naming, refused
+from calor.resources.aws.fields import REFUSED_TAGS, refused
 from calor.resources.aws.respelt import Respelt
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.resources.neutron import subnet
@@ -16,7 +16,7 @@ from calor.resources.neutron.bindings import unpark
 from calor.resources.neutron.marks import set_tags
 from calor.resources.neutron.router_interface import connection, disconnect, evict
 from calor.resources.rest import described
-from calor.resources.schema import SHOW, Attr, Harm, Prop
+from calor.resources.schema import SHOW, Attr, Harm, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal

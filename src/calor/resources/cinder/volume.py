@@ -14,7 +14,7 @@ from calor.resources.contract import SELF, Failure, Health, Instance, ResourceTy
 from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom, Range
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, is_known, same
 
 _SOURCES = ("image", "snapshot_id", "source_volid")
@@ -87,8 +87,7 @@ class Volume(ResourceType):
         if "backup_id" in props:
             return
         if len(sources := surely_given(props, _SOURCES)) > 1:
-            message = f"Cannot define the following properties at the same time: {', '.join(sources)}"
-            yield Invalid("conflicting-properties", message, sources[-1], hint="a volume is filled from one source")
+            yield exclusive(sources, sources[-1], hint="a volume is filled from one source")
         if not props.keys() & {"size", "snapshot_id", "source_volid"}:
             hint = "only a copy of a snapshot, a volume or a backup can leave it out"
             yield Invalid("missing-property", "Property size not assigned", hint=hint)

@@ -11,7 +11,7 @@ from calor.resources.rest import RestType, described
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 from calor.resources.search import Creation
 from calor.template.constraints import Custom
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, same
 
 # Commits an object's id and notes before the call that they guard.
@@ -65,12 +65,6 @@ def subnets_of(network: Value) -> Key:
     return ("subnets of", network)
 
 
-def old_spelling(name: str, kind: str) -> Prop:
-    return Prop(
-        "string", f"The old spelling of `{name}`.", constraints=[Custom(kind)], status="HIDDEN", renamed_to=name
-    )
-
-
 def is_set(props: Json, name: str) -> bool:
     """Whether a property is certain to have a value that is not empty. An unknown may yet turn out null."""
     return is_known(props.get(name)) and bool(props.get(name))
@@ -79,8 +73,7 @@ def is_set(props: Json, name: str) -> bool:
 def conflicts(props: Json, *pairs: tuple[str, str]) -> Iterable[Invalid]:
     for one, other in pairs:
         if is_set(props, one) and is_set(props, other):
-            message = f"Cannot define the following properties at the same time: {one}, {other}"
-            yield Invalid("conflicting-properties", message, other)
+            yield exclusive([one, other], other)
 
 
 def needs_one_of(props: Json, one: str, other: str) -> Iterable[Invalid]:

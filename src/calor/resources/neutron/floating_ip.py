@@ -8,7 +8,7 @@ from calor.resources.neutron import base
 from calor.resources.neutron.addresses import address_claim
 from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
 from calor.resources.neutron.bindings import bind, binding_claim, unbind
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
@@ -28,7 +28,7 @@ class FloatingIP(NeutronType):
             constraints=[Custom("neutron.network")],
             sent_as="floating_network_id",
         ),
-        "floating_network_id": base.old_spelling("floating_network", "neutron.network"),
+        "floating_network_id": old_spelling("floating_network", "neutron.network"),
         "floating_subnet": Prop(
             "string", "The subnet to take it from.", constraints=[Custom("neutron.subnet")], sent_as="subnet_id"
         ),

@@ -1,7 +1,7 @@
 """The properties and attributes of a port."""
 
 from calor.resources.neutron import base
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop, old_spelling
 from calor.template.constraints import AllowedValues, Custom
 
 _VNIC_TYPES = ["normal", "direct", "macvtap", "direct-physical", "baremetal", "virtio-forwarder", "smart-nic"]
@@ -46,7 +46,7 @@ PROPERTIES = {
     "network": Prop(
         "string", "The network it is on.", required=True, constraints=[Custom("neutron.network")], sent_as="network_id"
     ),
-    "network_id": base.old_spelling("network", "neutron.network"),
+    "network_id": old_spelling("network", "neutron.network"),
     "device_id": Prop("string", "The id of the device that uses it.", default="", change=INTERRUPTS),
     "device_owner": Prop("string", "The kind of device that uses it.", default="", change=INTERRUPTS),
     "fixed_ips": Prop(
@@ -59,7 +59,7 @@ PROPERTIES = {
             "map",
             keys={
                 "subnet": Prop("string", "The subnet to take it from.", constraints=[Custom("neutron.subnet")]),
-                "subnet_id": base.old_spelling("subnet", "neutron.subnet"),
+                "subnet_id": old_spelling("subnet", "neutron.subnet"),
                 "ip_address": Prop("string", "The address; any free one by default.", constraints=[Custom("ip_addr")]),
             },
         ),

@@ -12,7 +12,7 @@ from calor.resources.neutron.addresses import address_claims, address_requests
 from calor.resources.neutron.agents import L3_AGENTS
 from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType, conflicts, is_set, subnets_of
 from calor.resources.neutron.marks import Mark
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
@@ -175,7 +175,7 @@ class RouterGateway(ResourceType):
     properties = {
         "router_id": Prop("string", "The router.", required=True, constraints=[Custom("neutron.router")]),
         "network": Prop("string", "The external network.", constraints=[Custom("neutron.network")]),
-        "network_id": base.old_spelling("network", "neutron.network"),
+        "network_id": old_spelling("network", "neutron.network"),
     }
     attributes = {"show": SHOW}
 

@@ -10,7 +10,7 @@ from calor.resources.contract import Claim, Instance, Key, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import first_host, pools_around
 from calor.resources.neutron.base import NeutronType, conflicts, is_set, needs_one_of, subnets_of
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
@@ -40,7 +40,7 @@ class Subnet(NeutronType):
             constraints=[Custom("neutron.network")],
             sent_as="network_id",
         ),
-        "network_id": base.old_spelling("network", "neutron.network"),
+        "network_id": old_spelling("network", "neutron.network"),
         "cidr": Prop("string", "Its block of addresses.", constraints=[Custom("net_cidr")]),
         "subnetpool": Prop(
             "string",

@@ -1,14 +1,14 @@
 """A server's disks, in either of the two mappings."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
 from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Failure, Instance, Wait
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
@@ -38,12 +38,8 @@ def root(props: Json) -> tuple[str, int] | None:
 
 
 def problems(props: Json) -> Iterator[Invalid]:
-    def conflict(names: Iterable[str], *path: str | int) -> Invalid:
-        message = f"Cannot define the following properties at the same time: {', '.join(names)}"
-        return Invalid("conflicting-properties", message, *path)
-
     if len(both := surely_given(props, (OLD, NEW))) > 1:
-        yield conflict(both, NEW)
+        yield exclusive(both, NEW)
     roots: list[str] = []
     lists = [props.get(OLD, []), props.get(NEW, [])]
     may_boot = "image" in props or any(
@@ -52,7 +48,7 @@ def problems(props: Json) -> Iterator[Invalid]:
     for name, index, entry in _entries(props):
         sources = (*_VOLUME_SOURCES, "swap_size", "ephemeral_size" if "ephemeral_size" in entry else "ephemeral_format")
         if len(given := surely_given(entry, sources)) > 1:
-            yield conflict(given, name, index)
+            yield exclusive(given, name, index)
         elif not entry.keys() & set(sources):
             choice = (
                 "volume_id or snapshot_id" if name == OLD else "volume_id, snapshot_id, image or a local disk's size"

@@ -2,7 +2,7 @@
 
 from calor.resources.neutron.port import EXTRA_PROPERTIES
 from calor.resources.nova.user_data import FORMATS
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming, old_spelling
 from calor.template.constraints import AllowedValues, Custom, Length, Range
 
 REBUILD = Effect(harm=Harm.DATA_LOSS, how="rebuild")
@@ -27,18 +27,9 @@ def _policy(description: str, default: str, *others: str) -> Prop:
     )
 
 
-def _naming(kind: str, description: str) -> Prop:
-    return Prop("string", description, constraints=[Custom(kind)])
-
-
-def _old_spelling(name: str, kind: str) -> Prop:
-    description = f"The old spelling of `{name}`."
-    return Prop("string", description, status="HIDDEN", renamed_to=name, constraints=[Custom(kind)])
-
-
 _ANY_MAPPING = {
-    "volume_id": _naming("cinder.volume", "An existing volume."),
-    "snapshot_id": _naming("cinder.snapshot", "A snapshot to make a volume from."),
+    "volume_id": naming("cinder.volume", "An existing volume."),
+    "snapshot_id": naming("cinder.snapshot", "A snapshot to make a volume from."),
     "volume_size": Prop("integer", "The size of the volume to make, in GiB."),
     "delete_on_termination": Prop("boolean", "Whether the volume is deleted with the server."),
 }
@@ -46,19 +37,19 @@ _MAPPING = {"device_name": Prop("string", "The device; vda is the one to boot fr
 _MAPPING_V2 = {
     "device_name": Prop("string", "The device to ask for, such as vdb."),
     **_ANY_MAPPING,
-    "image_id": _old_spelling("image", "glance.image"),
-    "image": _naming("glance.image", "An image to make a volume from."),
+    "image_id": old_spelling("image", "glance.image"),
+    "image": naming("glance.image", "An image to make a volume from."),
     "swap_size": Prop("integer", "The size of a swap disk, in MiB."),
     "ephemeral_size": Prop("integer", "The size of a local scratch disk, in GiB.", constraints=[Range(1)]),
     "ephemeral_format": _choice("The scratch disk's file system.", "ext2", "ext3", "ext4", "xfs", "ntfs"),
     "device_type": _choice("What the guest sees it as.", "cdrom", "disk"),
     "disk_bus": _choice("The bus that it is on.", "ide", "lame_bus", "sata", "scsi", "usb", "virtio"),
     "boot_index": Prop("integer", "Its place in the boot order, or -1 for none. A volume's is 0 if not given."),
-    "volume_type": _naming("cinder.vtype", "The type of the volume to make."),
+    "volume_type": naming("cinder.vtype", "The type of the volume to make."),
 }
 _NETWORK = {
-    "uuid": _old_spelling("network", "neutron.network"),
-    "network": _naming("neutron.network", "A network to make a port on."),
+    "uuid": old_spelling("network", "neutron.network"),
+    "network": naming("neutron.network", "A network to make a port on."),
     "allocate_network": Prop(
         "string",
         "`none` for no interface; `auto` for the project's network, which is made if there is none.",
@@ -66,7 +57,7 @@ _NETWORK = {
         constraints=[AllowedValues(["none", "auto"])],
     ),
     "fixed_ip": Prop("string", "The address to ask for.", constraints=[Custom("ip_addr")]),
-    "port": _naming("neutron.port", "An existing port."),
+    "port": naming("neutron.port", "An existing port."),
     "port_extra_properties": Prop("map", "Settings of the port to make.", keys=EXTRA_PROPERTIES, change=INTERRUPTS),
     "subnet": Prop("string", "A subnet to make a port on.", refers="neutron.subnet"),
     "floating_ip": Prop("string", "The id of a floating IP to point at this interface."),
@@ -87,7 +78,7 @@ PROPERTIES = {
     ),
     "flavor_update_policy": _policy("What a new flavor does to it.", "RESIZE", "REPLACE"),
     "image_update_policy": _policy("What a new image does to it.", "REBUILD", "REPLACE", "REBUILD_PRESERVE_EPHEMERAL"),
-    "key_name": _naming("nova.keypair", "The key pair that may log in."),
+    "key_name": naming("nova.keypair", "The key pair that may log in."),
     "admin_user": Prop("string", "The user for cloud-init to make, unless the user data is RAW.", status="HIDDEN"),
     "availability_zone": Prop("string", "The zone to run it in."),
     "security_groups": Prop(

@@ -9,7 +9,7 @@ from calor.resources.contract import Claim, Key
 from calor.resources.neutron.addresses import address_claim, plain_mac
 from calor.resources.neutron.base import ROUTING, subnets_of
 from calor.resources.schema import IN_PLACE, Effect, Harm
-from calor.template.diagnostics import Invalid
+from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, is_known
 
 EXTRAS = "port_extra_properties"
@@ -47,8 +47,7 @@ def problems(props: Json) -> Iterator[Invalid]:
             yield Invalid("conflicting-properties", message, "networks", index, "allocate_network")
         if "port" in given:
             for name in surely_given(entry, ["fixed_ip", EXTRAS]) + surely_given(props, ["security_groups"]):
-                message = f"Cannot define the following properties at the same time: {name}, networks/port"
-                yield Invalid("conflicting-properties", message, "networks", index, "port", hint="set it on the port")
+                yield exclusive([name, "networks/port"], "networks", index, "port", hint="set it on the port")
 
 
 def effect(old: Json, new: Json) -> Effect:

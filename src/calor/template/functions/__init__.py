@@ -59,5 +59,5 @@ def _function(name: str, version: Version, condition: bool) -> Function | None:
     if name in (version.condition_functions if condition else version.functions):
         return FUNCTIONS[name]
     if name in version.removed_functions:
-        return Function(_removed, "")
-    return Function(_misplaced, "") if condition and name in version.functions else None
+        return Function(_removed)
+    return Function(_misplaced) if condition and name in version.functions else None

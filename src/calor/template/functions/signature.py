@@ -85,7 +85,7 @@ def special(
     """Register a function that evaluates its own arguments."""
 
     def register(apply: Apply) -> Apply:
-        FUNCTIONS.update(dict.fromkeys(names, Function(apply, apply.__doc__ or "", reads)))
+        FUNCTIONS.update(dict.fromkeys(names, Function(apply, reads)))
         return apply
 
     return register
@@ -116,7 +116,7 @@ def pure(
                 return Unknown(unknown.source)
             return conceal(result) if secret else result
 
-        FUNCTIONS.update(dict.fromkeys(names, Function(apply, body.__doc__ or "")))
+        FUNCTIONS.update(dict.fromkeys(names, Function(apply)))
         return body
 
     return register
