@@ -118,6 +118,7 @@ class Record:
     scratch: Json = field(default_factory=dict)
     made: dict[str, str] = field(default_factory=dict)
     started_at: float = 0
+    quiet_until: float = 0  # A change that got no reply may land until then, and would undo a later one.
     # Ids of the sibling records that it uses, and of those it used before the update in progress.
     needs: list[str] = field(default_factory=list)
     former_needs: list[str] = field(default_factory=list)

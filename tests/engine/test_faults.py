@@ -43,6 +43,25 @@ def test_objects_deleted_by_hand_never_block_an_update_or_a_delete(world, sandbo
     assert world.added_objects() == []
 
 
+@pytest.mark.parametrize("is_superseded", [False, True])
+def test_a_change_that_lands_late_does_not_undo_the_next(world, sandbox, is_superseded):
+    def named(name):
+        return hot({"net": resource("OS::Neutron::Net", name=name)})
+
+    server = Server(world)
+    server.up(named("first"))
+    server.settle()
+    sandbox.faults.once("PUT", "/networks/", "late")
+    server.up(named("second"))
+    server.pass_time(0.1) if is_superseded else server.settle()
+    server.up(named("third"))
+    server.settle()
+    server.pass_time(30)
+
+    assert [each["name"] for each in world.list(NETWORKS) if each["name"] in ("second", "third")] == ["third"]
+    server.close()
+
+
 def test_work_waits_for_a_full_disk_and_then_goes_on(world, sandbox, caplog):
     server = Server(world)
     server.up(machines())

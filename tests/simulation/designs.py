@@ -119,7 +119,13 @@ def _network(design):
     rules = [{"protocol": "tcp", "port_range_min": number, "port_range_max": number} for number in design["open ports"]]
     found = {
         design["net"]: resource("OS::Neutron::Net", name=design["net name"]),
-        "subnet": resource("OS::Neutron::Subnet", **on_net, cidr="10.70.0.0/24", dns_nameservers=design["dns"]),
+        "subnet": resource(
+            "OS::Neutron::Subnet",
+            **on_net,
+            cidr="10.70.0.0/24",
+            dns_nameservers=design["dns"],
+            allocation_pools=[{"start": "10.70.0.2", "end": "10.70.0.199"}],  # below the addresses that ports ask for
+        ),
         "guard": resource("OS::Neutron::SecurityGroup", rules=rules),
         port: resource(
             "OS::Neutron::Port",

@@ -94,6 +94,7 @@ class Cloud:
                     delay_s = min(int(asked), 60)
                 raise CloudError.from_reply(reply.status, reply.body, reply.headers.get("x-openstack-request-id", ""))
             except CloudError as error:
+                error.may_land = method != "GET" and error.status in (0, 504)
                 harmless = error.status in (401, 429) or (method == "GET" and error.in_doubt)
                 if attempt == _ATTEMPTS or not harmless:
                     raise

@@ -10,6 +10,7 @@ class CloudError(Exception):
     def __init__(self, status: int, message: str, kind: str = "", request_id: str = "") -> None:
         super().__init__(message)
         self.status, self.message, self.kind, self.request_id = status, message, kind, request_id
+        self.may_land = False  # It was a change, and may still be on its way.
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, (f"HTTP {self.status}" if self.status else "", self.request_id)))

@@ -68,7 +68,7 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
             id = await creation.send()
     except (CloudError, Unavailable) as error:
         if isinstance(error, CloudError) and error.in_doubt:
-            intent.sent_at = run.runtime.now()
+            intent.sent_at, error.may_land = run.runtime.now(), False  # From here on the intent watches for it.
             run.journal.save(intent)
             raise
         # The refusal may be because the earlier request has landed after all.

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
 from calor.engine.instance import Onlooker
-from calor.engine.intents import InDoubt, make, settle_all
+from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
 from calor.engine.run import Run
 from calor.model import Message, Record
 from calor.resources.contract import Instance, Key, Peer, Wait
@@ -62,6 +62,8 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
     began, errors, conflicts = run.runtime.now(), 0, 0
     while True:
         try:
+            if type_has_cloud and run.runtime.now() < record.quiet_until:
+                raise InDoubt
             if run.state.intents and record.action not in ("CREATE", "SNAPSHOT"):
                 await settle_all(run, record)
             with run.cloud.guarded(run.journal.prove_ownership):
@@ -69,6 +71,8 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
         except InDoubt:
             wait = Wait("a request whose reply was lost", 1)
         except CloudError as error:
+            if error.may_land:
+                record.quiet_until = run.runtime.now() + LANDING_S
             if error.status == 409 and "quota" not in f"{error.kind} {error.message}".lower():
                 tries, limit = (conflicts := conflicts + 1), _CONFLICTS.get(record.action, _OTHER_CONFLICTS)
             else:
