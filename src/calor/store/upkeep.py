@@ -4,11 +4,12 @@ import os
 import shutil
 import sqlite3
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import Table, select, update
+from sqlalchemy import Connection, Table, select, update
 
 from calor.store.sealing import StoreError, read_keys, sync_folder, write_keys
 from calor.store.store import Store
@@ -47,15 +48,32 @@ def _reseal(store: Store, table: Table) -> int:
     after, count = "", 0
     while True:
         with store.transaction(writes=True) as connection:
-            page = select(table.c.id, table.c.body).where(table.c.id > after).order_by(table.c.id).limit(_ROWS_AT_ONCE)
-            rows = connection.execute(page.with_for_update()).all()
-            for id, body in rows:
-                if (fresh := store.sealer.renewed(body)) is not body:
-                    connection.execute(update(table).filter_by(id=id).values(body=fresh))
-                    count += 1
-        if len(rows) < _ROWS_AT_ONCE:
+            page = select(table.c.id).where(table.c.id > after).order_by(table.c.id).limit(_ROWS_AT_ONCE)
+            ids = connection.scalars(page).all()
+            # An owner locks its rows in any order, so to wait for one while holding others could deadlock.
+            renewed = _renew(store, connection, table, ids, skip_locked=True)
+        for id in ids:
+            if id not in renewed:
+                with store.transaction(writes=True) as connection:
+                    renewed |= _renew(store, connection, table, [id], skip_locked=False)
+        count += sum(renewed.values())
+        if len(ids) < _ROWS_AT_ONCE:
             return count
-        after = rows[-1].id
+        after = ids[-1]
+
+
+def _renew(
+    store: Store, connection: Connection, table: Table, ids: Sequence[str], skip_locked: bool
+) -> dict[str, bool]:
+    """For each row that it could lock, whether that was under an older key."""
+    rows = select(table.c.id, table.c.body).where(table.c.id.in_(ids)).with_for_update(skip_locked=skip_locked)
+    renewed = {}
+    for id, body in connection.execute(rows).all():
+        fresh = store.sealer.renewed(body)
+        renewed[id] = fresh is not body
+        if renewed[id]:
+            connection.execute(update(table).filter_by(id=id).values(body=fresh))
+    return renewed
 
 
 def _erase_old_pages(store: Store) -> None:
