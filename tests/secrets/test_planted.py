@@ -238,3 +238,37 @@ def test_a_cloud_error_met_while_reading_an_output_is_struck_out_however_it_is_s
     error = stack.stored().outputs["it"]["error"]
     assert f"No {MASK} at" in error
     assert PLANTED not in error
+
+
+def test_the_key_of_a_hidden_map_is_masked_when_it_is_no_property(world):
+    hidden = {"type": "json", "hidden": True}
+    subnet = resource("OS::Neutron::Subnet", network="private", cidr="10.7.0.0/24", allocation_pools=[param("pool")])
+
+    told = str(world.stack().errors(hot({"it": subnet}, parameters={"pool": hidden}), {"pool": {PLANTED: 1}}))
+
+    assert f"Unknown Property {MASK}" in told
+    assert PLANTED not in told
+
+
+def test_an_inline_template_that_is_made_from_a_hidden_value_is_not_given_back(tmp_path):
+    inner = json.dumps(hot({"it": resource("OS::Heat::Value", value="WORD")}))
+    inline = resource(
+        "OS::Heat::Stack", template={"str_replace": {"template": inner, "params": {"WORD": param("word")}}}
+    )
+    plain = resource("OS::Heat::Stack", template=inner)
+    template, given = hot({"inline": inline, "plain": plain}, parameters={"word": HIDDEN}), {"word": PLANTED}
+    server = Server(tmp_path)
+    try:
+        api = Api("calor", server.clouds_file)
+        path = api.create(template, parameters=given)
+        replies = {part: api.get(path + part) for part in ("/files", "/export")}
+        replies["nested"] = api.get(api.nested(path, "inline") + "/template")
+        assert api.get(api.nested(path, "plain") + "/template") == json.loads(inner)
+        replies["abandon"] = api.call("DELETE", f"{path}/abandon")
+        api.wait(path, "DELETE_COMPLETE")
+        adopted = api.wait(api.start(None, parameters=given, adopt_stack_data=replies["abandon"]), "ADOPT_COMPLETE")
+        assert api.get(api.nested(adopted, "plain") + "/template") == json.loads(inner)
+    finally:
+        server.stop()
+
+    assert [name for name, reply in replies.items() if PLANTED in json.dumps(reply)] == []

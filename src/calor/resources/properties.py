@@ -9,6 +9,7 @@ from calor.template.diagnostics import Invalid, Place, Problems, exclusive, one_
 from calor.template.parameters import to_number
 from calor.template.values import (
     BROKEN,
+    MASK,
     Json,
     Secret,
     Unknown,
@@ -27,7 +28,7 @@ _EMPTY: dict[str, Callable[[], Value]] = {"string": str, "list": list, "map": di
 
 def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Problems) -> Json:
     """Values in their one canonical form: typed, with defaults, in today's spelling, and without nulls."""
-    given = opened(given) or {}
+    is_hidden, given = isinstance(given, Secret), opened(given) or {}
     if isinstance(given, Unknown):
         return {name: given for name, prop in schema.items() if not prop.renamed_to}
     if not isinstance(given, dict):
@@ -38,7 +39,8 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
     for name, value in given.items():
         if (prop := schema.get(name)) is None:
             hint = one_of(name, (key for key, each in schema.items() if each.status != "HIDDEN"))
-            problems.error("unknown-property", f"Unknown Property {name}", at.key(name), hint)
+            shown, place = (MASK, at) if is_hidden else (name, at.key(name))
+            problems.error("unknown-property", f"Unknown Property {shown}", place, hint)
             misspelt.add(hint)
             if any(each.secret and f"did you mean `{key}`?" == hint for key, each in schema.items()):
                 (at / name).hide()

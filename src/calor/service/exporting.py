@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from calor.plan.parameters import FROM_PARENT
 from calor.service.errors import Refused
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
+from calor.store.store import Store
 from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.diagnostics import Problems, Source
 from calor.template.environment import Given
@@ -23,18 +25,20 @@ from calor.template.versions import VERSION_KEYS
 
 ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 _VALUE_SECTIONS = ("parameters", "parameter_defaults")
+# What the planner calls a template that was given as a property. Its text may have been made from a hidden value.
+_INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
 
 
 class Sources:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, store: Store | None = None) -> None:
+        self.program, self._store = program, store
 
     @classmethod
     def of(cls, site: Site, stack: Stack, revision_id: str | None = None) -> Sources:
         store = site.store
         root = store.get(store.stacks, stack.root_id) if stack.parent_id else stack
         revision = store.get(store.revisions, revision_id or (root.revision_id if root else None))
-        return cls(Program(Bundle.from_json(revision.bundle) if revision else EMPTY, site.limits))
+        return cls(Program(Bundle.from_json(revision.bundle) if revision else EMPTY, site.limits), store)
 
     def _parsed(self, text: str) -> Json:
         return load(Source("", text), Problems(), self.program.limits) or {}
@@ -63,8 +67,14 @@ class Sources:
         if isinstance(stack.template, dict):
             return stack.template
         if stack.parent_id:
-            return self._parsed(self.program.bundle.files.get(stack.template or "", ""))
+            text = self.program.bundle.files.get(stack.template or "", "")
+            is_shown = not _INLINE.fullmatch(stack.template or "") or self._was_given_openly(stack, text)
+            return self._parsed(text) if is_shown else {"description": MASK}
         return self.program.root.data if self.program.root else {}
+
+    def _was_given_openly(self, stack: Stack, text: str) -> bool:
+        holder = self._store.record_of(stack.project_id, stack.id) if self._store else None
+        return bool(holder and text in (holder.properties.get("template"), (holder.pending or {}).get("template")))
 
     def environment(self, stack: Stack | None = None) -> Json:
         environment = self.program.environment
@@ -90,7 +100,8 @@ class Sources:
     @cached_property
     def files(self) -> Json:
         layers = {layer.name for layer in self.program.bundle.layers}
-        return {name: self._safe(text, name in layers) for name, text in self.program.bundle.files.items()}
+        given = {name: text for name, text in self.program.bundle.files.items() if not _INLINE.fullmatch(name)}
+        return {name: self._safe(text, name in layers) for name, text in given.items()}
 
     def _safe(self, text: str, is_layer: bool) -> str:
         """A file as it is, unless it is an environment with a hidden value."""
