@@ -1,6 +1,5 @@
-"""Times the installed `calor` command on the sandbox, and fails if a figure misses its target."""
+"""Times the installed `calor` command on the sandbox."""
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -9,6 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks.options import Options
+from benchmarks.report import Report
 
 CALOR = str(Path(sys.executable).with_name("calor"))
 RESOURCES = 1000
@@ -50,33 +52,16 @@ def medians(runs: int, *commands: tuple[str, ...]) -> list[Cost]:
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="runs of each large command; --help gets six times as many")
-    runs = parser.parse_args().runs
-    # An installed package has its bytecode. Without this, a checkout might be compiled afresh in every run.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    bare, helped = medians(6 * runs, (sys.executable, "-c", "import json"), (CALOR, "--help"))
+def run(options: Options, report: Report) -> None:
+    bare, helped = medians(6 * options.runs, (sys.executable, "-c", "import json"), (CALOR, "--help"))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "values.yaml")
         path.write_text(template())
-        check, up = medians(
-            runs, (CALOR, "check", "--offline", "-t", str(path)), (CALOR, "up", "big", "--sandbox", "-t", str(path))
-        )
+        commands = (CALOR, "check", "--offline", "-t", str(path)), (CALOR, "up", "big", "--sandbox", "-t", str(path))
+        check, up = medians(options.runs, *commands)
+    report.section("commands", f"check and up have {RESOURCES:,} resources")
     for name, cost in (("import json", bare), ("--help", helped), ("check", check), ("up", up)):
-        times = f"{cost.wall_s:7.3f} s wall {cost.cpu_s:7.3f} s CPU {cost.peak_mb:5.0f} MB"
-        print(f"{name:12}{times} {cost.wall_s / bare.wall_s:6.1f} x import json")
-    figures = [
-        ("--help, in runs of `import json`", helped.wall_s / bare.wall_s, 3),
-        (f"check of {RESOURCES} resources, s", check.wall_s, 1),
-        (f"up of {RESOURCES} resources, s", up.wall_s, 3),
-        (f"up of {RESOURCES} resources, peak MB", up.peak_mb, 200),
-    ]
-    print()
-    for name, figure, target in figures:
-        print(f"{name:36}{figure:7.2f}  target {target:<4}{'met' if figure < target else 'MISSED'}")
-    return any(figure >= target for _, figure, target in figures)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        report.add(f"{name}, wall", cost.wall_s, "s", at_most={"check": 1, "up": 3}.get(name))
+        report.add(f"{name}, CPU", cost.cpu_s, "s")
+        report.add(f"{name}, peak RSS", cost.peak_mb, "MB", at_most={"up": 200}.get(name))
+    report.add("--help over import json", helped.wall_s / bare.wall_s, "x", at_most=3)

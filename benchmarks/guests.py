@@ -1,16 +1,14 @@
-"""Times a signal and a metadata poll against `calor serve --sandbox`, and fails if a figure misses its target.
-
-Run it from the checkout's root: python -m benchmarks.guests
-"""
+"""Times a signal and a metadata poll against `calor serve --sandbox`."""
 
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import requests
 
+from benchmarks.options import Options
+from benchmarks.report import Report
 from calor.store.store import Store
 from tests.api.served import Api, until
 from tests.guests.served import Served
@@ -82,22 +80,14 @@ def release_ms(served: Served, stack: str, size: int) -> list[float]:
     return [(began[name] - at) * 1000 for name, at in sent.items()]
 
 
-def main() -> int:
+def run(options: Options, report: Report) -> None:
     with tempfile.TemporaryDirectory() as folder, Served(Path(folder)) as served:
         stacks = [served.api.create(template(size, with_waits=False)) for size in SIZES]
         polls = poll_ms(served.api, stacks)
         releases = [release_ms(served, stack, size) for stack, size in zip(stacks, SIZES, strict=True)]
+    report.section("guests", f"{POLLS} polls and {SIGNALS} signals")
     for size, poll, release in zip(SIZES, polls, releases, strict=True):
-        signal = f"{statistics.median(release):.1f} ms (slowest of {SIGNALS}: {max(release):.1f})"
-        print(f"{size:>5} resources: a poll takes {poll:.1f} ms; a signal releases its dependent in {signal}")
-    is_slow = max(map(statistics.median, releases)) > RELEASE_TARGET_MS or polls[1] > polls[0] * POLL_RATIO_TARGET
-    if is_slow:
-        print(
-            f"Missed: a release within {RELEASE_TARGET_MS} ms, and polls within {POLL_RATIO_TARGET} times",
-            file=sys.stderr,
-        )
-    return is_slow
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        report.add(f"{size} resources, median poll", poll, "ms")
+        report.add(f"{size} resources, median release", statistics.median(release), "ms", at_most=RELEASE_TARGET_MS)
+        report.add(f"{size} resources, slowest release", max(release), "ms")
+    report.add("poll, large over small", polls[1] / polls[0], "x", at_most=POLL_RATIO_TARGET)

@@ -1,9 +1,7 @@
-"""Times the start of `calor serve --sandbox` and weighs it at rest. Fails if a figure misses its target."""
+"""Times the start of `calor serve --sandbox` and weighs it at rest."""
 
-import argparse
 import http.client
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -12,6 +10,9 @@ import time
 from pathlib import Path
 
 import psutil
+
+from benchmarks.options import Options
+from benchmarks.report import Report
 
 CALOR = str(Path(sys.executable).with_name("calor"))
 
@@ -35,24 +36,15 @@ def measure(state: str) -> tuple[float, float, float]:
             server.terminate()
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5)
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed calor has its bytecode.
+def run(options: Options, report: Report) -> None:
     turns = []
-    for _ in range(parser.parse_args().runs + 1):
+    for _ in range(options.runs + 1):
         with tempfile.TemporaryDirectory() as state:
             turns.append((measure(state), measure(state)))
-    missed = False
+    report.section("server")
     # The first turn only warms the caches.
     for name, costs in zip(("first start", "restart"), zip(*turns[1:], strict=True), strict=True):
         ready_s, cpu_s, idle_mb = map(statistics.median, zip(*costs, strict=True))
-        met = ready_s < 2 and idle_mb < 150
-        missed |= not met
-        figures = f"ready in {ready_s:.2f} s ({cpu_s:.2f} s CPU), {idle_mb:.0f} MB idle"
-        print(f"serve, {name:12}{figures}  targets 2 s, 150 MB  {'met' if met else 'MISSED'}")
-    return missed
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        report.add(f"{name}, ready", ready_s, "s", at_most=2)
+        report.add(f"{name}, CPU", cpu_s, "s")
+        report.add(f"{name}, idle RSS", idle_mb, "MB", at_most=150)

@@ -1,0 +1,32 @@
+"""Runs the parts that were asked for, then draws every result so far."""
+
+import importlib
+import os
+import signal
+import sys
+import traceback
+
+from benchmarks.options import parse
+from benchmarks.report import Report
+
+
+def main() -> int:
+    options, has_failed = parse(), False
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that servers are stopped.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed calor has its bytecode.
+    report = Report(options.out / "results.json")
+    # Imports wait until they are needed: the peak memory of a command starts from that of this process.
+    for part in options.parts:
+        try:
+            importlib.import_module(f"benchmarks.{part}").run(options, report)
+        except Exception:
+            traceback.print_exc()
+            report.missed.append(f"{part}: did not finish")
+            has_failed = True
+    importlib.import_module("benchmarks.plots").draw(report.sections, options.out)
+    print(f"\nResults and plots are in {options.out}", *(f"MISSED {each}" for each in report.missed), sep="\n")
+    return 2 if has_failed else int(bool(report.missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

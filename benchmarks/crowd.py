@@ -1,0 +1,118 @@
+"""One server with 1,000 guests polling and 200 stacks in flight, and what one poll, resource and stack cost it."""
+
+import math
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+from benchmarks.life import create, create_many, show, until
+from benchmarks.load import paced
+from benchmarks.options import Options
+from benchmarks.processes import cpu_s, memory_mb, peak_mb
+from benchmarks.report import Report, percentile
+from benchmarks.serving import Calor, serving
+from benchmarks.templates import Body, turned, wide
+from tests.api.served import Api
+from tests.guests.signing import Signer
+from tests.world import attr, hot, ref, resource
+
+GUESTS_PER_STACK, PERIOD_S, STEP_S = 10, 30, 5
+Poll = Callable[[], None]
+
+
+def _poll(cfn: Body, name: str) -> None:
+    signer = Signer(cfn["metadata_url"], cfn["access_key_id"], cfn["secret_access_key"])
+    reply = signer.v2(Action="DescribeStackResource", StackName=cfn["stack_name"], LogicalResourceId=name)
+    if not reply.ok or f"echo {name}" not in reply.text:
+        raise RuntimeError(f"A poll did not get its deployment: {reply.status_code} {reply.text}")
+
+
+def _guests(api: Api, count: int) -> list[Poll]:
+    """Each has a deployment to fetch, and a credential of its own."""
+    names, resources = [f"guest{i}" for i in range(GUESTS_PER_STACK)], {}
+    for name in names:
+        ends = {"server": ref(name), "config": ref(f"{name}-config")}
+        resources[name] = resource("OS::Heat::DeployedServer")
+        resources[f"{name}-config"] = resource("OS::Heat::SoftwareConfig", group="script", config=f"echo {name}")
+        resources[f"{name}-deployment"] = resource("OS::Heat::SoftwareDeployment", signal_transport="NO_SIGNAL", **ends)
+    template = hot(resources, outputs={name: {"value": attr(name, "os_collect_config", "cfn")} for name in names})
+    stacks = create_many(api, {"template": template}, math.ceil(count / GUESTS_PER_STACK))
+    guests = [(cfn, name) for stack in stacks for name, cfn in api.outputs(stack).items()]
+    if len({cfn["access_key_id"] for cfn, _ in guests}) != len(guests):
+        raise RuntimeError("Guests share a credential")
+    return [partial(_poll, *guest) for guest in guests]
+
+
+def _slow_stack(seconds: float) -> Body:
+    """A chain of resources that each take a few seconds."""
+    return hot(
+        {
+            f"r{i}": resource("OS::Heat::TestResource", [f"r{i - 1}"] if i else None, wait_secs=STEP_S)
+            for i in range(math.ceil(seconds / STEP_S))
+        }
+    )
+
+
+def _database_bytes(calor: Calor) -> int:
+    """The pages in use, wherever they are between the file and its log."""
+    with closing(sqlite3.connect(f"{(calor.folder / 'state/state.db').as_uri()}?mode=ro", uri=True)) as database:
+        query = "SELECT (page_count - freelist_count) * page_size FROM {}, {}, {}"
+        return database.execute(
+            query.format("pragma_page_count", "pragma_freelist_count", "pragma_page_size")
+        ).fetchone()[0]
+
+
+def _cost(calor: Calor, work: Callable[[], object], count: int) -> tuple[float, float]:
+    """The server's CPU ms and the database's bytes, for each of `count` things that the work does."""
+    cpu, size = cpu_s(calor.pid), _database_bytes(calor)
+    work()
+    return (cpu_s(calor.pid) - cpu) * 1000 / count, (_database_bytes(calor) - size) / count
+
+
+def _hold(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
+    seconds, count = max(STEP_S, options.sized(2 * PERIOD_S)), options.sized(200)
+    report.section("crowd", f"a guest polls every {PERIOD_S} s; a stack in flight ends a resource every {STEP_S} s")
+    template = _slow_stack(seconds + STEP_S + count / 10)  # The first must outlast the starting of the rest.
+    stacks = [api.start(template) for _ in range(count)]
+    began, cpu = time.monotonic(), cpu_s(calor.pid)
+    samples = paced(polls, PERIOD_S, lambda: time.monotonic() > began + seconds)
+    held_s, used_s, memory = time.monotonic() - began, cpu_s(calor.pid) - cpu, memory_mb([calor.pid])
+    in_flight = len(api.get("/stacks", status="IN_PROGRESS", limit=count)["stacks"])
+    until(lambda: not api.get("/stacks", status="IN_PROGRESS", limit=1)["stacks"])
+    failed = sum(show(api, stack)["stack_status"] != "CREATE_COMPLETE" for stack in stacks)
+    report.add("guests", len(polls))
+    report.add("held for", held_s, "s")
+    report.add("stacks in flight throughout", in_flight, at_least=count)
+    report.add("stacks that failed", failed, at_most=0)
+    report.add("polls", len(samples))
+    report.add("polls that failed", sum(not each.is_ok for each in samples), at_most=0)
+    report.add("errors in the server's log", calor.errors_logged(), at_most=0)
+    for name, rank, limit in (("median", 50, None), ("p99", 99, 250), ("slowest", 100, None)):
+        report.add(f"poll, {name}", percentile((each.ms for each in samples), rank), "ms", at_most=limit)
+    report.add("share of one core", 100 * used_s / held_s, "%")
+    report.add("RSS", memory["RSS"], "MB")
+    report.add("peak RSS", peak_mb(calor.pid), "MB")
+
+
+def _costs(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
+    report.section("costs", "on an otherwise idle server; a resource is an OS::Heat::Value, created, with its events")
+    count, size = options.sized(200), 51
+    create(api, turned(wide(size)))  # Warms it up.
+    poll_ms, _ = _cost(calor, lambda: [poll() for poll in polls], len(polls))
+    small = _cost(calor, lambda: create_many(api, turned(wide(1)), count), count)
+    large = _cost(calor, lambda: create_many(api, turned(wide(size)), count), count)
+    report.add("CPU per poll", poll_ms, "ms")
+    for name, unit, of_small, of_large in zip(("CPU", "database"), ("ms", "bytes"), small, large, strict=True):
+        per_resource = (of_large - of_small) / (size - 1)
+        report.add(f"{name} per resource step" if name == "CPU" else f"{name} per resource", per_resource, unit)
+        report.add(f"{name} per stack, without its resources", of_small - per_resource, unit)
+
+
+def run(options: Options, report: Report) -> None:
+    with serving() as calor:
+        api = calor.api()
+        polls = _guests(api, options.sized(1000))
+        _hold(options, report, calor, api, polls)
+        _costs(options, report, calor, api, polls)
