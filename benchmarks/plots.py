@@ -97,12 +97,15 @@ def figures(sections: Sections) -> Iterator[tuple[str, Figure]]:
             continue
         columns = 2 if len(panels) == 4 else min(3, len(panels))
         rows = -(-len(panels) // columns)
-        figure = Figure((max(6.8 if note else 4.2, 2.9 * columns), 2.3 * rows + 0.3), layout="constrained")
+        figure = Figure(
+            (max(6.8 if note else 4.2, 2.9 * columns), (2.8 if rows > 1 else 2.2) * rows + 0.3), layout="constrained"
+        )
         legend = {}
         for number, panel in enumerate(panels, 1):
             _bars(axes := figure.add_subplot(rows, columns, number), panel)
             legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-        figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4, frameon=False)
+        if len(legend) > 1:
+            figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4, frameon=False)
         if note:
             figure.supxlabel(note, fontsize=7)
         yield name, figure

@@ -107,3 +107,7 @@ def _servers(options: Options, report: Report, calor: Calor, api: Api, heat: Api
     if logs and theirs:
         sent, heats = (sum(figures[f"{step}, logged requests"] for step in STEPS) for figures in (ours, theirs))
         report.add("all steps, logged requests, calor over Heat", sent / heats, "x", at_most=0.5)
+        # Taking the services to call each other as often for Heat as they did for calor.
+        own = sum(ours[f"{step}, own requests"] for step in STEPS)
+        report.add("all steps, own requests, calor", own)
+        report.add("all steps, own requests, Heat, estimated", heats - (sent - own))
