@@ -260,6 +260,7 @@ class State:
         self.root = root
         self.stacks = {stack.id: stack for stack in (*stacks, root)}
         self.records: dict[str, Record] = {}
+        self.fingerprint: bytes | None = None  # of the rows that it was read from
         self.intents = {intent.id: intent for intent in intents}
         self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
         self._by_reference: dict[str, Record] = {}

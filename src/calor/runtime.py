@@ -18,12 +18,18 @@ class Shares:
     """How much of each kind of work one project may have under way, by kind. The rest waits its turn."""
 
     sizes: dict[str, int] = field(default_factory=dict)
+    # The calls in flight to each service of the cloud, of all projects together. "" stands for any other service.
+    calls: dict[str, int] = field(default_factory=dict)
     _turns: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = field(default_factory=WeakValueDictionary)
 
     def turn(self, kind: str, project_id: str) -> AbstractAsyncContextManager[None]:
         if kind not in self.sizes:
             return nullcontext()
         return self._turns.setdefault((kind, project_id), asyncio.Semaphore(self.sizes[kind]))
+
+    def of_service(self, service: str) -> AbstractAsyncContextManager[None]:
+        most = self.calls.get(service) or self.calls.get("")
+        return self._turns.setdefault(("service", service), asyncio.Semaphore(most)) if most else nullcontext()
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Runtime:
     chance: random.Random = field(default_factory=random.SystemRandom)
     threads: bool = True
     shares: Shares = field(default_factory=Shares)
+    count_call: Callable[[str, str], None] = lambda service, method: None
 
     def new_id(self) -> str:
         return str(uuid.UUID(int=self.chance.getrandbits(128), version=4))

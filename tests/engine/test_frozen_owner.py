@@ -45,6 +45,9 @@ class Owner:
             await self._may_freeze()
         return result
 
+    async def planning(self, project_id, work):
+        return work()
+
     async def send(self, method, url, headers, body):
         if self._in_transit and method != "GET":
             await self._may_freeze()

@@ -62,12 +62,12 @@ class Process:
         finally:
             self._may_die()
 
-    def _take_over(self, root_id):
+    def _take_over(self, root_id, known):
         self._may_die()
         if self.thawed:
             raise asyncio.CancelledError  # It is no longer handed any work.
         self.server.owners[root_id] = self
-        return self.server.store.take_over(root_id)
+        return self.server.store.take_over(root_id, known)
 
     def _write(self, root_id, epoch, batch):
         self._may_die()

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 from urllib.parse import urlencode
 
+from calor.cloud.batches import Batches
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.cloud.transport import Received, Transport
@@ -32,6 +33,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 class Cloud:
     def __init__(self, login: Login, transport: Transport, runtime: Runtime) -> None:
         self.login, self.transport, self.runtime = login, transport, runtime
+        self.batches = Batches()
         self._session: Session | None = None
         self._logging_in = asyncio.Lock()
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_PER_SERVICE))
@@ -77,16 +79,18 @@ class Cloud:
             headers["OpenStack-API-Version"] = f"{_MICROVERSION_NAMES[service]} {version}"
         target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         payload = b"" if body is None else json.dumps(body).encode()
-        rejected, attempt = None, 0
+        rejected, attempt, shares = None, 0, self.runtime.shares
         while True:
             attempt += 1
             delay_s = 0.2 * 2**attempt
             try:
                 session = await self.session(rejected)
                 url = self._endpoint(session, service) + target
-                async with self._slots[service], self.runtime.shares.turn("cloud", session.project_id):
+                # One stack queues only a few calls for its project's share, and a project only a few for the service.
+                async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
                     if method != "GET" and (guard := _guard.get()) and guard[0] is self:
                         await guard[1]()
+                    self.runtime.count_call(service, method)
                     reply = await self.transport.send(method, url, {**headers, "X-Auth-Token": session.token}, payload)
                 if reply.status < 400:
                     return _decoded(reply)

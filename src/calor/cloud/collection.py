@@ -1,14 +1,31 @@
 """REST collections, in the style that OpenStack's services share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
 from calor.cloud.client import Cloud
-from calor.cloud.errors import NotFound
+from calor.cloud.errors import CloudError, NotFound
 
 Document = dict[str, Any]
+
+
+def _lately_changed(ids: Sequence[str], **order: str) -> Document:
+    """Members cannot ask Nova or Cinder for a list of ids, but what is waited for has usually just changed."""
+    return {"limit": 2 * len(ids) + 10, **order}
+
+
+# The collections whose lists show objects whole, each with the query for a page that is likely to hold some ids.
+_PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
+    ("compute", "/servers"): partial(_lately_changed, sort_key="updated_at", sort_dir="desc"),
+    ("block-storage", "/volumes"): partial(_lately_changed, sort="updated_at:desc"),
+    **{
+        ("network", f"/{path}"): lambda ids: {"id": ids}
+        for path in ("networks", "subnets", "ports", "routers", "floatingips", "security-groups")
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,26 @@ class Collection:
         return self._unwrap(await cloud.call(self.service, "POST", self.path, body, version=self.version))
 
     async def get(self, cloud: Cloud, id: str) -> Document | None:
+        """Reads that overlap share a request. Only a read of its own can say that an object does not exist."""
+        if (self.service, self.path) in _PAGE_WITH and (self.listing or self.service == "network"):
+            found = await cloud.batches.read(self, id, partial(self._get_many, cloud))
+            if id in found:
+                return found[id]
+        return await self._get_one(cloud, id)
+
+    async def _get_many(self, cloud: Cloud, ids: Sequence[str]) -> dict[str, Document | None]:
+        if len(ids) == 1:
+            return {ids[0]: await self._get_one(cloud, ids[0])}
+        query = _PAGE_WITH[self.service, self.path](ids)
+        try:
+            page = await cloud.call(self.service, "GET", self.path + self.listing, query=query, version=self.version)
+        except CloudError as error:
+            if error.in_doubt:
+                raise
+            return {}  # A policy may forbid the list, and a text that is no id may spoil the query.
+        return {item[self.id_key]: item for item in page[self.plural]}
+
+    async def _get_one(self, cloud: Cloud, id: str) -> Document | None:
         try:
             return self._unwrap(await cloud.call(self.service, "GET", self.url(id), version=self.version))
         except NotFound:

@@ -22,22 +22,33 @@ from calor.engine.site import Site
 from calor.engine.tending import tend
 from calor.engine.visits import VISITS, delete_snapshot, end_snapshots, visit
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
+from calor.plan.changes import Plan
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, plan_stack, root_scope
+from calor.plan.scope import Scope
 from calor.plan.setting import Setting
 from calor.plan.survey import survey
 from calor.resources.contract import Failure
+from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.diagnostics import TemplateError
 
 
 @dataclass(frozen=True)
+class Planned:
+    setting: Setting
+    plan: Plan
+    scope: Scope | None  # the root's, with nothing settled in it yet; None if the target is nothing at all
+
+
+@dataclass
 class Groundwork:
-    """What was observed for an operation when it was asked for. It saves work, and may be absent."""
+    """What was worked out for an operation when it was asked for. It saves work, and may be absent."""
 
     operation_id: str
     facts: Facts
+    planned: Planned | None = None  # It serves once, and only if nothing has been written since.
 
 
 async def drive(
@@ -48,7 +59,8 @@ async def drive(
     while True:
         control.mail.clear()
         control.standing = None
-        owned = await runtime.blocking(partial(store.take_over, root_id))
+        planned = groundwork.planned if groundwork else None
+        owned = await runtime.blocking(partial(store.take_over, root_id, planned.setting.state if planned else None))
         state, operation = owned.state, owned.operation
         if operation.is_done and not owned.messages:
             return state.root
@@ -57,16 +69,26 @@ async def drive(
         control.sinks = [sink.value for sink in program.environment.event_sinks]
         is_fresh = groundwork and groundwork.operation_id == operation.id and not operation.is_done
         facts = groundwork.facts if groundwork and is_fresh else Facts(frozenset())
-        options = {} if operation.is_done else {**operation.options, "rolls back": operation.action == "ROLLBACK"}
-        setting = Setting(program, site.catalog, state, facts, reach=site.reach, options=options)
         journal = Journal(store, runtime, state, owned.epoch, operation.id, lost=lambda: control.stop(Halt.LEAVE))
+        if groundwork:
+            groundwork.planned = None
+        if planned and planned.setting.state is state:
+            journal.save(state.root)  # The request described it, but stored only its target.
+        # A message, such as a health mark, may change what must be done.
+        if planned and (planned.setting.state is not state or owned.messages):
+            planned = None
+        setting = planned.setting if planned else Setting(program, site.catalog, state, facts, reach=site.reach)
+        if operation.revision_id is None:
+            setting.program = program  # A deletion is planned without it, but a signal has metadata evaluated again.
+        if not operation.is_done:
+            setting.options = operation.options | {"rolls back": operation.action == "ROLLBACK"}
         run = Run(site, cloud, operation, setting, journal, control, snapshots=owned.snapshots)
         try:
             if operation.is_done:
                 facts.services = frozenset(each.service for each in site.catalog.values() if each.service)
                 await tend(run, owned.messages)
             else:
-                await _attempt(run, owned.messages)
+                await _attempt(run, owned.messages, planned)
         finally:
             journal.close()
         if control.halt in (Halt.CANCEL, Halt.LEAVE) or not await runtime.blocking(partial(store.has_work, root_id)):
@@ -74,7 +96,7 @@ async def drive(
         control.halt = None
 
 
-async def _attempt(run: Run, messages: Sequence[Message]) -> None:
+async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | None) -> None:
     control, inbox = run.control, Inbox(run)
     left_s = run.operation.deadline - run.runtime.now()
     timer = asyncio.get_running_loop().call_later(max(left_s, 0), control.stop, Halt.TIMEOUT)
@@ -85,7 +107,7 @@ async def _attempt(run: Run, messages: Sequence[Message]) -> None:
     listener = asyncio.create_task(inbox.listen(()))
     reason = None
     try:
-        await _reach_target(run)
+        await _reach_target(run, planned)
     except (StoreError, Overtaken):
         raise
     except StepFailed as failure:
@@ -139,7 +161,7 @@ async def _conclude(run: Run, reason: str | None) -> None:
     run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
 
 
-async def _reach_target(run: Run) -> None:
+async def _reach_target(run: Run, planned: Planned | None) -> None:
     setting, operation, root = run.setting, run.operation, run.state.root
     if operation.options.get("cancelled"):
         run.control.stop(Halt.CANCEL)
@@ -148,21 +170,35 @@ async def _reach_target(run: Run) -> None:
     if operation.action in VISITS:
         return await visit(run, root)
     await sweep(run.site, run.cloud, root.id)
-    has_target = operation.revision_id is not None
-    run.plan = await run.observer.plan(lambda: plan_stack(setting) if has_target else plan_deletion(setting))
+    planned = planned or await _plan(run)
+    run.plan = planned.plan
     if run.plan.errors:
         raise TemplateError(run.plan.errors)
     if (bound := operation.options.get("bound")) and (excess := beyond(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
     setting.is_planning = False
-    if has_target:
-        scope, _ = await run.observer.evaluate(lambda: root_scope(setting))
-        await Convergence(run).converge(scope, root)
+    if planned.scope:
+        await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.get("abandon"):
         # A volume cannot go while it has snapshots.
         for snapshot in list(run.snapshots):
             await delete_snapshot(run, snapshot)
     return await clean_up(run, root)
+
+
+async def _plan(run: Run) -> Planned:
+    setting = run.setting
+    if run.operation.revision_id is None:
+        return Planned(setting, await run.observer.plan(lambda: plan_deletion(setting)), None)
+    plan = await run.observer.plan(lambda: plan_stack(setting))
+    return Planned(setting, plan, await opening_scope(run.runtime, setting, plan))
+
+
+async def opening_scope(runtime: Runtime, setting: Setting, plan: Plan) -> Scope | None:
+    """For a plan that can be carried out, which has therefore had all its questions answered."""
+    if plan.errors:
+        return None
+    return await runtime.planning(setting.state.root.project_id, partial(root_scope, setting))
 
 
 async def _start_rollback(run: Run, reason: str) -> bool:

@@ -10,6 +10,7 @@ from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.limits import Limits
 
 _PROGRAMS_KEPT = 16
+_RESOURCES_KEPT = 15_000  # in all of them; the newest stays whatever its size
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,11 @@ class Site:
 
     def remember(self, revision_id: str, program: Program) -> None:
         self._programs[revision_id] = program
-        for old in list(self._programs)[:-_PROGRAMS_KEPT]:
-            del self._programs[old]
+        size = 0
+        for age, (id, kept) in enumerate(reversed(list(self._programs.items()))):
+            size += len(kept.root.resources) if kept.root else 0
+            if age >= _PROGRAMS_KEPT or (age and size > _RESOURCES_KEPT):
+                del self._programs[id]
 
     async def program(self, revision_id: str | None) -> Program:
         """A revision, parsed."""

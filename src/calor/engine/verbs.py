@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
@@ -50,9 +51,13 @@ class Actor(Onlooker):
         run.journal.save(due)
 
 
-def _poll_s(waited_s: float) -> float:
-    """A tenth of the time waited so far, so that polling adds about 5% to any wait."""
-    return min(max(0.25, waited_s / 10), 10)
+def _poll_s(now: float, waited_s: float) -> float:
+    """About a tenth of the time waited so far, so that polling adds about 5% to any wait.
+
+    It ends on a tick that other steps share, so that their reads go in one request.
+    """
+    tick = 2.0 ** round(math.log2(min(max(0.25, waited_s / 10), 8)))
+    return tick / 2 + -(now + tick / 2) % tick
 
 
 async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = ()) -> None:
@@ -89,5 +94,6 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
             continue
         run.waits[record.id] = wait.why
         run.control.waiting(run.state.address(record), wait.why)
-        seconds = _poll_s(run.runtime.now() - began) if wait.seconds is None else max(wait.seconds, 0.001)
+        now = run.runtime.now()
+        seconds = _poll_s(now, now - began) if wait.seconds is None else max(wait.seconds, 0.001)
         await run.control.pause(seconds, wait.for_signal)

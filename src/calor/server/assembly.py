@@ -38,7 +38,6 @@ from calor.service.orchestrator import Orchestrator
 from calor.service.purging import DAY_S, purge
 from calor.store.sealing import StoreError
 from calor.store.store import Store
-from calor.template.limits import Limits
 from calor.template.values import Json
 
 log = logging.getLogger("calor.server")
@@ -83,17 +82,17 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)
         workers = Workers(config.limits)
         opened.callback(workers.close)
+        metrics = Metrics(lambda: orchestrator.busy)
         site = Site(
             store,
             installed(),
-            runtime=_shared_fairly(config.limits),
+            runtime=Runtime(shares=_fair_shares(config), count_call=metrics.call),
             limits=replace(config.limits, runner=workers),
             guest_urls=GuestUrls(base_url),
             is_unattended=config.server.answer_for_guests,
             fetch=fetcher.text,
         )
         identity = Identity(account, site.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url)
-        metrics = Metrics(lambda: orchestrator.busy)
         trusts, sinks = Trusts(site, identity), Sinks(Fetcher(allowed, timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook)
         opened.push_async_callback(trusts.close)
         opened.push_async_callback(sinks.close)
@@ -157,8 +156,9 @@ async def _end(task: asyncio.Task[None]) -> None:
         await task
 
 
-def _shared_fairly(limits: Limits) -> Runtime:
-    threads = limits.project_threads
+def _fair_shares(config: Config) -> Shares:
+    threads = config.limits.project_threads
     # Threads start as they are needed. The default pool is so small that one project's share would fill it.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * threads * _PROJECTS_AT_FULL_SHARE))
-    return Runtime(shares=Shares({"planning": threads, "requests": threads, "cloud": limits.project_cloud_calls}))
+    sizes = {"planning": threads, "requests": threads, "cloud": config.limits.project_cloud_calls}
+    return Shares(sizes, config.calls.by_service())

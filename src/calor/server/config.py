@@ -58,10 +58,31 @@ class Fetch:
 
 
 @dataclass(frozen=True)
+class Calls:
+    """How many calls one node may have in flight to each service."""
+
+    compute: int = 64
+    network: int = 64
+    block_storage: int = 64
+    image: int = 64
+    identity: int = 64
+    load_balancer: int = 64
+    dns: int = 64
+    key_manager: int = 64
+    alarming: int = 64
+    object_store: int = 64
+    others: int = 64
+
+    def by_service(self) -> dict[str, int]:
+        return {"" if name == "others" else name.replace("_", "-"): most for name, most in vars(self).items()}
+
+
+@dataclass(frozen=True)
 class Config:
     server: Server = field(default_factory=Server)
     keystone: Keystone = field(default_factory=Keystone)
     fetch: Fetch = field(default_factory=Fetch)
+    calls: Calls = field(default_factory=Calls)
     limits: Limits = field(default_factory=Limits)
     cluster: Cluster = field(default_factory=Cluster)
 

@@ -16,6 +16,10 @@ class Metrics:
         self._seconds = Histogram("calor_request_seconds", "Time to answer", ("method", "route"), registry=registry)
         self._operations = Counter("calor_operations", "Ended operations", ("action", "status"), registry=registry)
         self._webhooks = Counter("calor_webhook_events", "Events for event sinks", ("outcome",), registry=registry)
+        self._calls = Counter("calor_cloud_requests", "Calls to the cloud", ("service", "method"), registry=registry)
+
+    def call(self, service: str, method: str) -> None:
+        self._calls.labels(service, method).inc()
 
     def request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests.labels(method, route, status).inc()

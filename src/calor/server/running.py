@@ -9,6 +9,7 @@ import logging
 import signal
 import socket
 import ssl
+import sys
 from collections.abc import Callable, Iterator
 
 import uvicorn
@@ -92,6 +93,8 @@ async def _run(
         def ready() -> None:
             gc.freeze()  # What has been loaded stays, so collections need not walk it.
             gc.set_threshold(20_000, 10, 10)
+            # A request takes the interpreter back dozens of times, and each time waits this long for a planning thread.
+            sys.setswitchinterval(0.001)
             log.info("ready", extra={"url": url})
             on_ready(url, assembly)
 

@@ -10,7 +10,7 @@ from functools import partial
 from calor.cloud.client import Cloud
 from calor.engine.control import Control
 from calor.engine.converge import describe
-from calor.engine.drive import Groundwork, drive
+from calor.engine.drive import Groundwork, Planned, drive, opening_scope
 from calor.engine.intents import sweep
 from calor.engine.observer import Observer
 from calor.engine.operations import bound_of, submit
@@ -18,7 +18,7 @@ from calor.engine.site import Site
 from calor.model import Revision, Stack, State
 from calor.plan.changes import Plan
 from calor.plan.facts import Facts
-from calor.plan.planner import plan_deletion, plan_stack, root_scope
+from calor.plan.planner import plan_deletion, plan_stack
 from calor.plan.setting import Setting
 from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.store.store import NameTaken, Overtaken
@@ -78,7 +78,7 @@ class Stacks:
         runtime, store, session = self.site.runtime, self.site.store, await self.cloud.session()
         previous = None
         if stack:
-            state = await runtime.blocking(partial(store.load, stack.id))
+            state = await runtime.blocking(partial(store.load, stack.id, fingerprinted=True))
             previous = await runtime.blocking(partial(store.get, store.revisions, state.root.revision_id))
             if state.root.action == "SUSPEND" or state.root.state == "DELETE_IN_PROGRESS":
                 doing = "suspended" if state.root.action == "SUSPEND" else "deleting"
@@ -127,18 +127,20 @@ class Stacks:
         )
 
     async def propose_deletion(self, stack: Stack) -> Proposal:
-        state = await self.site.runtime.blocking(partial(self.site.store.load, stack.id))
-        setting = Setting(Program(EMPTY, self.site.limits), self.site.catalog, state, Facts())
-        return Proposal("DELETE", state.root, None, plan_deletion(setting), setting, is_new=False)
+        site = self.site
+        state = await site.runtime.blocking(partial(site.store.load, stack.id, fingerprinted=True))
+        setting = Setting(Program(EMPTY, site.limits), site.catalog, state, Facts(), reach=site.reach)
+        plan = await site.runtime.blocking(partial(plan_deletion, setting))
+        return Proposal("DELETE", state.root, None, plan, setting, is_new=False)
 
     async def accept(self, proposal: Proposal, *, binding: bool, options: Json | None = None) -> Groundwork:
         """Store a proposal as the stack's target. If `binding`, the operation may do no more than its plan."""
         if proposal.plan.errors and binding:
             raise TemplateError(proposal.plan.diagnostics)
         stack, setting = proposal.stack, proposal.setting
-        if proposal.revision and not proposal.plan.errors:
-            with setting.capturing():
-                describe(stack, root_scope(setting), proposal.plan)
+        scope = await opening_scope(self.site.runtime, setting, proposal.plan) if proposal.revision else None
+        if scope:
+            describe(stack, scope, proposal.plan)
         replaces = [] if proposal.is_new else [stack.operation_id or ""] if binding else None
         options = {**setting.options, **(options or {}), **({"bound": bound_of(proposal.plan)} if binding else {})}
         try:
@@ -159,7 +161,8 @@ class Stacks:
         facts = setting.facts
         if proposal.revision:
             self.site.remember(proposal.revision.id, setting.program)
-        return Groundwork(operation.id, replace(facts, answers=facts.lasting_answers()))
+        planned = None if binding else Planned(setting, proposal.plan, scope)
+        return Groundwork(operation.id, replace(facts, answers=facts.lasting_answers()), planned)
 
     async def apply(self, proposal: Proposal, control: Control, options: Json | None = None) -> Stack:
         """Carry a proposal out here and now."""

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from calor.template.values import Json, Secret, Value
 
 _FORMAT = b"\x01"
+HEAD_BYTES = 17  # the format, the key's name and the nonce
 
 
 class StoreError(Exception):
@@ -117,7 +118,7 @@ class Sealer:
         if (name := bytes(sealed[1:5])) not in self._ciphers:
             self._follow_file()
         try:
-            return self._ciphers[name].decrypt(sealed[5:17], sealed[17:], None)
+            return self._ciphers[name].decrypt(sealed[5:HEAD_BYTES], sealed[HEAD_BYTES:], None)
         except (KeyError, InvalidTag):
             raise StoreError("The state was sealed with a key that is not in the key file, or is damaged") from None
 

@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass, field, fields
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Connection, Engine, Executable, Select, Table, delete, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Engine,
+    Executable,
+    Select,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    union_all,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
@@ -29,7 +44,7 @@ from calor.model import (
 )
 from calor.store import tables
 from calor.store.database import for_writing, open_postgres, open_sqlite
-from calor.store.sealing import Sealer, StoreError
+from calor.store.sealing import HEAD_BYTES, Sealer, StoreError
 from calor.template.values import Json
 
 Model = TypeVar("Model", Stack, Record, Revision, Operation, Intent, Event, Message, Snapshot, Delegation, Software)
@@ -39,6 +54,13 @@ Row = dict[str, Any]
 _TARGET_COLUMNS = (
     *("action", "status", "reason", "updated_at", "deleted_at"),
     *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
+)
+_STANDING = select(tables.stacks.c.operation_id).where(tables.stacks.c.id == bindparam("root_id"))
+_NONCES = union_all(
+    *(
+        select(func.substr(table.c.body, 1, HEAD_BYTES)).where(table.c.root_id == bindparam("root_id"))
+        for table in (tables.stacks, tables.records, tables.intents)
+    )
 )
 
 
@@ -74,12 +96,13 @@ class Mapper(Generic[Model]):
     def read(self, connection: Connection, query: Select[Any]) -> list[Model]:
         result = connection.execute(query)
         names = list(result.keys())
-        wanted = [(name, names.index(name)) for name in self._columns]
-        body = names.index("body") if "body" in names else None
-        return [
-            self.model(**{name: row[i] for name, i in wanted} | ({} if body is None else self._sealer.open(row[body])))
-            for row in result
-        ]
+        columns, wanted = self._columns, itemgetter(*map(names.index, self._columns))
+        rows, model = result.fetchall(), self.model
+        heads = (dict(zip(columns, wanted(row) if len(columns) > 1 else [wanted(row)], strict=True)) for row in rows)
+        if "body" not in names:
+            return [model(**head) for head in heads]
+        body, opened = names.index("body"), self._sealer.open
+        return [model(**head | opened(row[body])) for head, row in zip(heads, rows, strict=True)]
 
 
 @dataclass
@@ -232,9 +255,11 @@ class Store:
         query = select(tables.records).select_from(owned).where(tables.stacks.c.project_id == project_id)
         return next(iter(self.find(self.records, query.where(tables.records.c.physical_id == physical_id))), None)
 
-    def load(self, root_id: str) -> State:
+    def load(self, root_id: str, *, fingerprinted: bool = False) -> State:
         with self.transaction() as connection:
-            return self._load(connection, root_id)
+            state = self._load(connection, root_id)
+            state.fingerprint = _fingerprint(connection, root_id) if fingerprinted else None
+            return state
 
     def _load(self, connection: Connection, root_id: str) -> State:
         c = tables.stacks.c
@@ -246,14 +271,20 @@ class Store:
         root = next(stack for stack in stacks if stack.id == root_id)
         return State(root, stacks, records, self.intents.read(connection, waiting))
 
-    def take_over(self, root_id: str) -> Ownership:
+    def take_over(self, root_id: str, known: State | None = None) -> Ownership:
+        """`known` is the state as a request left it. It is taken as it is, unless something has been written since."""
         c = tables.stacks.c
         with self.transaction(writes=True) as connection:
             raised = update(tables.stacks).where(c.id == root_id).values(epoch=c.epoch + 1).returning(c.epoch)
             epoch = connection.execute(raised).scalar_one()
         # Reading apart keeps other stacks' writers from waiting; the epoch already shuts the old owner out.
         with self.transaction() as connection:
-            state = self._load(connection, root_id)
+            is_current = (
+                known is not None
+                and known.root.operation_id == connection.scalar(_STANDING, {"root_id": root_id})
+                and (epoch == 1 or known.fingerprint == _fingerprint(connection, root_id))
+            )
+            state = known if known and is_current else self._load(connection, root_id)
             standing = select(tables.operations).filter_by(id=state.root.operation_id)
             inbox = select(tables.messages).filter_by(root_id=root_id).order_by(tables.messages.c.sequence)
             return Ownership(
@@ -340,6 +371,11 @@ class Store:
         busy = select(c.id).where(c.parent_id.is_(None), c.deleted_at.is_(None), c.status == IN_PROGRESS)
         with self.transaction() as connection:
             return list(connection.scalars(busy.union(select(tables.messages.c.root_id))))
+
+
+def _fingerprint(connection: Connection, root_id: str) -> bytes:
+    """It changes whenever an owner writes, since each row that is written is sealed with a new nonce."""
+    return hashlib.sha256(b"".join(sorted(connection.scalars(_NONCES, {"root_id": root_id})))).digest()
 
 
 def _only(row: Row, names: Iterable[str]) -> Json:

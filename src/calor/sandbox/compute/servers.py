@@ -162,6 +162,8 @@ def list_servers(call: Call) -> Json:
     found = call.listed("servers")
     if "changes-since" in call.query:
         found = sorted(found + call.listed("deleted_servers"), key=lambda server: -server["created"])
+    if call.param("sort_key") == "updated_at":
+        found.sort(key=lambda server: server["updated"], reverse=call.param("sort_dir") != "asc")
     try:
         found = [
             each for each in found if all(_passes(call, each, name, given[-1]) for name, given in call.query.items())

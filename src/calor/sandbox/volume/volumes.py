@@ -174,6 +174,8 @@ def list_volumes(call: Call) -> Json:
         except (ValueError, AttributeError):
             raise ApiError(400, "The metadata filter must be a map.") from None
         found = [volume for volume in found if pairs <= volume["metadata"].items()]
+    if call.param("sort") == "updated_at:desc":
+        found.sort(key=lambda volume: volume["updated_at"] or "", reverse=True)
     if "bootable" in call.query:
         found = [volume for volume in found if truth(volume["bootable"]) == call.flag("bootable")]
 

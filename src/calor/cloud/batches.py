@@ -1,0 +1,50 @@
+"""Reading many objects of one collection with one request."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+Document = dict[str, Any]
+# Gives those of the objects that it could get, by id; None for one that is known not to exist.
+Fetch = Callable[[list[str]], Awaitable[dict[str, Document | None]]]
+
+# Their ids must fit in a URL.
+_MOST_IDS = 100
+
+
+@dataclass
+class _Batch:
+    ids: dict[str, None] = field(default_factory=dict)
+    is_open: bool = True
+    task: asyncio.Task[dict[str, Document | None]] = field(init=False)
+
+
+class Batches:
+    """Reads gather while the last request is under way. None joins a request that has left, so none is stale."""
+
+    def __init__(self) -> None:
+        self._newest: dict[Hashable, _Batch] = {}
+
+    async def read(self, collection: Hashable, id: str, fetch: Fetch) -> dict[str, Document | None]:
+        """What `fetch` gave for this id, if anything."""
+        batch = earlier = self._newest.get(collection)
+        if batch is None or not batch.is_open or len(batch.ids) >= _MOST_IDS:
+            batch = self._newest[collection] = _Batch()
+            batch.task = asyncio.create_task(_send(batch, None if earlier and earlier.is_open else earlier, fetch))
+            # Everyone who waited may have been cancelled, and an error that nobody takes is logged.
+            batch.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        batch.ids[id] = None
+        found = await asyncio.shield(batch.task)
+        return {id: copy.deepcopy(found[id])} if id in found else {}
+
+
+async def _send(batch: _Batch, earlier: _Batch | None, fetch: Fetch) -> dict[str, Document | None]:
+    try:
+        await (asyncio.wait([earlier.task]) if earlier and not earlier.task.done() else asyncio.sleep(0))
+    finally:
+        batch.is_open = False
+    return await fetch(list(batch.ids))
