@@ -48,6 +48,7 @@ def with_file(resources):
 
 
 BIG = {"get_file": "big"}
+SIZED = hot({"it": group({"get_param": "size"}, NOTHING)}, parameters={"size": {"type": "number"}})
 SELF = hot({"again": resource("self.yaml")})
 
 # what it is: (the limit, a function that gives the request's fields)
@@ -63,6 +64,17 @@ OVER = {
     ),
     "a large group": ("group_size", lambda: {"template": hot({"it": group(10**9, NOTHING)})}),
     "a group of groups": ("resources", lambda: {"template": hot({"it": group(10_000, group(10_000, NOTHING))})}),
+    "a group of groups that differ": (
+        "resources",
+        lambda: {"template": hot({"it": group(10_000, group("%index%", NOTHING))})},
+    ),
+    "a group of templates that differ": (
+        "resources",
+        lambda: {
+            "template": hot({"it": group(10_000, resource("sized.yaml", size="%index%"))}),
+            "files": {"sized.yaml": json.dumps(SIZED)},
+        },
+    ),
     "many resources": (
         "resources",
         lambda: {"template": hot({f"r{n}": {"type": "OS::Heat::None"} for n in range(50_001)})},
@@ -86,6 +98,7 @@ OVER = {
     "an endless yaql list": ("yaql_items", lambda: holding(yaql("range(1000000000).toList()"))),
     "a huge yaql text": ("yaql_bytes", lambda: holding(yaql("'x' * 1000000000"))),
     "slow yaql": ("expression_s", lambda: holding([looping(9000, salt) for salt in range(100)])),
+    "thousands of legal expressions": ("all_expressions_s", lambda: holding([looping(20, n) for n in range(5000)])),
     "slow yaql in an output": ("expression_s", lambda: {"template": hot(outputs={"it": {"value": looping(9000)}})}),
     "a yaql regex": ("expression_s", lambda: holding(yaql("$.data[1].matches($.data[0])", RUNAWAY))),
     "a yaql power": ("expression_s", lambda: holding(yaql("pow(9, pow(9, 9)) > 0"))),

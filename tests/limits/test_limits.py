@@ -11,7 +11,7 @@ from calor.runtime import Runtime, Shares
 from calor.service.stacks import Stacks
 from calor.template.jobs import Done, perform
 from calor.template.limits import Limits
-from tests.limits.inputs import NOTHING, RUNAWAY, chained, group, looping, patterned, value, yaql
+from tests.limits.inputs import NOTHING, RUNAWAY, SIZED, chained, group, looping, patterned, value, yaql
 from tests.server.serving import Server
 from tests.world import attr, hot, resource
 
@@ -85,6 +85,60 @@ def test_expressions_share_one_budget_and_each_runs_once(world):
     assert len(jobs) == 1 + 3
 
 
+def timed(world, seconds):
+    """Expressions are numbers, and each takes the time that `seconds` gives for it. The list has those that ran."""
+    ran = []
+
+    def runner(job):
+        ran.append(job)
+        return Done(int(job.source), seconds=seconds(int(job.source)))
+
+    limit(world, runner=runner)
+    return ran
+
+
+MANY = [yaql(f"{n}") for n in range(2000)]
+
+
+def test_expressions_that_are_sure_to_pass_their_budget_are_refused_after_a_sample(world):
+    ran = timed(world, lambda n: 0.05)
+
+    assert "`all_expressions_s`" in world.stack().errors(hot({"it": value(MANY)}))[0]
+    assert len(ran) < 30
+
+
+@pytest.mark.parametrize("seconds", [lambda n: 0.0049, lambda n: 0.5 * (n < 18), lambda n: 0.9 * (n % 200 == 0)])
+def test_expressions_within_their_budget_all_run_once_however_the_time_is_spread(world, seconds):
+    ran = timed(world, seconds)
+
+    plan = world.stack().propose(hot({"it": value(MANY)})).plan
+
+    assert not plan.errors
+    assert plan.changes["it",].desired.props["value"] == list(range(2000))
+    assert len(ran) == 2000
+
+
+def test_expressions_behind_a_false_condition_are_not_counted(world):
+    timed(world, lambda n: 0.9)
+    conditions = {"first": {"equals": [yaql("-1"), 0]}, "second": {"equals": [yaql("-2"), 0]}}
+    resources = {"it": value({"if": ["second", MANY, 0]}), "off": value(MANY) | {"condition": "second"}}
+
+    assert world.stack().errors(hot(resources, conditions=conditions)) == []
+
+
+@pytest.mark.parametrize("member", [group("%index%", NOTHING), resource("sized.yaml", size="%index%")])
+def test_groups_whose_members_differ_are_counted_exactly_before_they_are_planned(world, member):
+    template, files = hot({"it": group(20, member)}), {"sized.yaml": SIZED}
+    size = len(world.stack().plan(template, files=files))
+
+    limit(world, resources=size)
+    assert world.stack().errors(template, files=files) == []
+    limit(world, resources=size - 1)
+    plan = world.stack().propose(template, files=files).plan
+    assert "`resources`" in str(plan.errors[0])
+    assert not plan.changes
+
+
 def test_work_past_a_projects_share_waits_and_other_projects_do_not():
     async def story():
         shares, entered = Runtime(shares=Shares({"cloud": 2})).shares, []
@@ -136,6 +190,17 @@ def test_an_expression_that_goes_wrong_while_applying_fails_its_resource(server,
 
     assert user.outcome(path) == "CREATE_FAILED"
     assert cause in user.call("GET", path).json()["stack"]["stack_status_reason"]
+
+
+def test_a_members_signal_is_bounded_as_a_guests_is(server):
+    user = server.user()
+    path = user.create("signalled", {"it": resource("OS::Heat::WaitConditionHandle")})
+    assert user.outcome(path) == "CREATE_COMPLETE"
+
+    reply = user.call("POST", f"{path}/resources/it/signal", {"data": "x" * Limits().signal_bytes})
+
+    assert reply.status_code == 400
+    assert "`signal_bytes`" in reply.json()["error"]["message"]
 
 
 def test_a_project_past_its_rate_is_told_when_to_retry_and_others_are_served(tmp_path):

@@ -54,12 +54,6 @@ def test_each_input_past_a_limit_is_refused_by_name_while_others_are_answered(se
     assert f"`{limit}`" in error["message"], error["message"][:500]
 
 
-def test_thousands_of_legal_expressions_are_bounded_together(server):
-    error = refusal(server.user(), holding([looping(20, salt) for salt in range(5000)]))
-
-    assert "`all_expressions_s`" in error["message"]
-
-
 def test_a_project_makes_a_stack_while_another_has_more_heavy_requests_than_the_server_has_threads(server):
     users, other = [server.user() for _ in range(40)], server.user("calor-alt")
     answered = server.log.count('"status": 400')

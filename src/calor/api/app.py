@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from calor.api import openapi
 from calor.api.access import authorize
-from calor.api.bodies import read_limited
+from calor.api.bodies import SIGNAL, read_limited
 from calor.api.call import Call, Service, reply
 from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
@@ -102,7 +102,10 @@ class _Dispatcher:
             raise Fault(400, "The URL holds a NUL character")
         call = Call(self.service, caller, self.base_url(request), request.path_params, query)
         if route.body:
-            raw = await read_limited(request, self.max_body_bytes, "max_request_bytes")
+            most, limit = self.max_body_bytes, "max_request_bytes"
+            if route.body is SIGNAL and call.site.limits.signal_bytes < most:
+                most, limit = call.site.limits.signal_bytes, "signal_bytes"
+            raw = await read_limited(request, most, limit)
             call = replace(call, body=await call.blocking(partial(route.body.parse, raw)))
         if inspect.iscoroutinefunction(route.handler):
             return _response(route, await route.handler(call))

@@ -35,7 +35,8 @@ def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
     template, before = scope.template, (stack.parameters, stack.declared, stack.description, stack.template)
     stack.parameters, stack.description = stored_parameters(scope), template.description
     stack.declared = {
-        name: {"type": node.definition.type, "needs": _needs(scope, name, plan)} for name, node in scope.nodes.items()
+        name: {"type": node.definition.shown_type, "needs": _needs(scope, name, plan)}
+        for name, node in scope.nodes.items()
     }
     # Clients list a stack's outputs before they have values.
     for name, output in template.outputs.items():
@@ -178,7 +179,7 @@ class Convergence:
         run, record = self.run, planned.record
         if record is None or record.id not in run.state.records:
             implementation = node.type.name if node.type else ""
-            record = new_record(run, stack, node.definition.name, node.definition.type, implementation)
+            record = new_record(run, stack, node.definition.name, node.definition.shown_type, implementation)
             record.is_nested = planned.is_nested
             # Nothing can carry on from here, so the next attempt starts afresh.
             record.is_unhealthy = True

@@ -14,7 +14,25 @@ from calor.plan.graph import reachable
 from calor.plan.survey import as_peer
 from calor.resources.contract import Key, Peer, Whereabouts
 from calor.resources.search import Creation
-from calor.template.values import Json, reveal
+from calor.template.values import MASK, Json, has_secret, reveal
+from calor.template.words import derived_name
+
+
+def server_digest(server_id: str) -> str:
+    """What a deployment is found by, if its server's id is hidden."""
+    return derived_name(server_id, 64)
+
+
+def _hides_server(record: Record) -> bool:
+    return has_secret((record.properties if record.pending is None else record.pending).get("server"))
+
+
+def shown_server(record: Record) -> str | None:
+    given = reveal(record.properties.get("server"))
+    if record.server_id and _hides_server(record):
+        return MASK
+    # It may have been hidden when it was deployed.
+    return given if isinstance(given, str) and record.server_id == server_digest(given) else record.server_id
 
 
 class Surroundings(Protocol):
@@ -54,11 +72,11 @@ class Onlooker:
 
     @property
     def server_id(self) -> str | None:
-        return self._record.server_id
+        return shown_server(self._record)
 
     @server_id.setter
     def server_id(self, value: str | None) -> None:
-        self._record.server_id = value
+        self._record.server_id = server_digest(value) if value and _hides_server(self._record) else value
 
     @cached_property
     def props(self) -> Json:

@@ -17,6 +17,7 @@ from calor.resources.nesting import Expansion, Member, NestingType, Request, gen
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
+from calor.template.words import words_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +146,7 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
         desired.report(error, setting)
     for key, name, kind in desired.type.siblings(props):
         found = scope.nodes[name].type if name in scope.nodes else None
-        if name not in scope.template.resources or (kind and found and found.name != kind):
+        if not scope.has_resource(name) or (kind and found and found.name != kind):
             message = f"{name} is not {f'an {kind}' if kind else 'a resource'} in this template"
             desired.report(Invalid("unknown-resource", message, key, hint=one_of(name, scope.nodes)), setting)
     needed = Reach.ALWAYS if desired.hooks else desired.type.reach(props)
@@ -175,7 +176,7 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
     if record and record.physical_id:
         inside = (each for each in setting.state.within(record.physical_id) if each.is_current)
         members = [Member(each.name, each.reference, each.status != COMPLETE, each.created_at) for each in inside]
-    data = record.data if record else {}
+    data, existing = record.data if record else {}, {each.name for each in members or ()}
     try:
         if len(desired.address) > limits.nesting_depth:
             hint = "does a template use itself as a type?"
@@ -198,6 +199,8 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             _nested_id(desired, record),
             {name: binding.value for name, binding in scope.bindings.items()},
             setting.allowance.foresee,
+            lambda key, is_hidden: setting.member_name(desired.address, key, is_hidden, existing),
+            lambda text: words_in(text) <= setting.program.authored,
             bool(setting.options.get("rolls back")),
         )
         expansion = desired.type.expand(request)

@@ -29,6 +29,7 @@ from calor.template.values import (
     has_secret,
     is_known,
     kind_of,
+    masked,
     opened,
     reveal,
     secret_texts,
@@ -97,7 +98,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     def a_map(expression: Expression, word: str) -> Value:
         if value := expression.value(scope):
             value = scope.kept((word, definition.name), value, definition.at / spell(word))
-        value = opened(value) or {}
+        value = opened(scope.as_given(value) if value else value) or {}
         if isinstance(value, dict | Unknown):
             return value
         problems.error(
@@ -114,12 +115,12 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     at, external_id = definition.properties_at or definition.at / spell("properties"), _external_id(scope, node)
     described = found.properties.get("description")
     if definition.description and described and not described.change.replaces and isinstance(given, dict):
-        given = {"description": definition.description, **given}  # As in Heat, the resource's own stands in.
+        given = {"description": scope.as_given(definition.description), **given}  # As in Heat, its own stands in.
     props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
     if found.update_policy:
         policy = conform(policy, found.update_policy, definition.at / spell("update_policy"), problems)
     elif policy and found.name != "template" and not found.schemaless:
-        message = f"{definition.type} has no {spell('update_policy')} that calor can honour"
+        message = f"{definition.shown_type} has no {spell('update_policy')} that calor can honour"
         report = problems.error if isinstance(found, NestingType) else problems.warn
         report("unused-policy", message, definition.at.key(spell("update_policy")))
     if saved := scope.setting.options.get("restore", {}).get(spelled((*scope.path, definition.name))):
@@ -128,7 +129,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     name_as_id = props.get("name") if found.referenced_by == "name" else None
     desired = Desired(
         (*scope.path, definition.name),
-        definition.type,
+        definition.shown_type,
         found,
         definition.at,
         at,
@@ -137,10 +138,10 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         policy,
         _deletion_policy(scope, node, found),
         external_id,
-        definition.description,
+        definition.description and masked(scope.as_given(definition.description)),
         unstated=tuple(name for name, prop in found.properties.items() if prop.sticky and stated.get(name) is None),
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
-        hides_id=has_secret(definition.external_id.value(scope) if external_id else name_as_id),
+        hides_id=has_secret(scope.as_given(definition.external_id.value(scope)) if external_id else name_as_id),
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):
@@ -176,7 +177,8 @@ def _deletion_policy(scope: Scope, node: Node, found: ResourceType) -> str | Unk
         scope.problems.error("bad-policy", "Invalid deletion policy", at, one_of(policy, version.deletion_policies))
         return BROKEN
     if policy.title() == "Snapshot" and not found.takes_snapshot_policy:
-        scope.problems.error("bad-policy", f'"Snapshot" deletion policy not supported by {node.definition.type}', at)
+        kind = node.definition.shown_type
+        scope.problems.error("bad-policy", f'"Snapshot" deletion policy not supported by {kind}', at)
     return policy.title()
 
 

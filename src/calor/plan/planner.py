@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from calor.model import Record, spelled
 from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, loss_of, review
+from calor.plan.census import least_beneath
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare, redact
@@ -21,7 +22,7 @@ from calor.resources.contract import Reach
 from calor.resources.nesting import NestingType
 from calor.resources.schema import Harm
 from calor.template.allowance import too_many_resources
-from calor.template.diagnostics import NOWHERE, Invalid
+from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.expressions import Constant
 from calor.template.values import BROKEN, Json, Unknown, conceal
 
@@ -36,7 +37,23 @@ def root_scope(setting: Setting) -> Scope:
 
 def plan_stack(setting: Setting) -> Plan:
     """The plan, given the facts so far. If it leaves questions in `setting.facts`, answer them and plan again."""
-    planner = Planner(setting)
+    problems, named, peers = list(setting.problems), dict(setting.named), dict(setting.peers)
+    missing = dict(setting.facts.missing)
+    setting.allowance.begin_count()
+    try:
+        plan = _plan_once(setting)
+    finally:
+        is_partial = setting.allowance.end_count()
+    if not is_partial:
+        return plan
+    setting.problems, setting.named, setting.peers, setting.facts.missing = Problems(), named, peers, missing
+    setting.problems.extend(problems)
+    setting.allowance.begin_pass()
+    return _plan_once(setting)
+
+
+def _plan_once(setting: Setting) -> Plan:
+    planner, setting.member_names = Planner(setting), {}
     if setting.program.root:
         planner.walk(root_scope(setting))
         review_inputs(setting.program, setting.problems)
@@ -83,6 +100,7 @@ class Planner:
         self._size += len(scope.nodes)
         used, copies = set[str | None](), self._copies
         self._refuse_past(self._size + len(scope.nodes) * (copies - 1))
+        self._refuse_past(self._size + least_beneath(scope, self.setting.program.limits.resources - self._size))
         for index, (name, node) in enumerate(scope.nodes.items()):
             if self._must_stop():
                 return
@@ -212,6 +230,7 @@ class Planner:
 
     def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
         change.waits_for = outcome.waits_for
+        self.setting.allowance.note_guess()
         # The sample is walked for its errors alone, as if it were new.
         sample, named = outcome.scope, dict(self.setting.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{spelled(change.address)}`")

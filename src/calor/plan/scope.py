@@ -19,7 +19,8 @@ from calor.template.jobs import Done, Job
 from calor.template.parameters import Parameter
 from calor.template.registry import Registry, Target
 from calor.template.template import Definition, Template
-from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown, reveal
+from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, reveal
+from calor.template.words import without
 
 # An output with one of these errors is refused. Any other error only spoils that output, as in Heat.
 _STRUCTURAL = {
@@ -120,8 +121,9 @@ class Scope:
                 except Invalid as error:
                     # A default that breaks a plain constraint was reported when the template was read.
                     if not (origin == "default" and self.setting.program.reported(given.at)):
-                        message = f"Parameter '{name}' is invalid: {error.message}"
-                        self.problems.error(error.code, message, given.at, error.hint)
+                        hidden = self.template.at.source.hidden_words
+                        message = without(hidden, f"Parameter '{name}' is invalid: {error.message}")
+                        self.problems.error(error.code, message, given.at, without(hidden, error.hint))
                     return Binding(BROKEN, given.at, origin)
         if not self.setting.is_check:
             hint = f"give it with --parameter {name}=VALUE or in an environment"
@@ -141,10 +143,13 @@ class Scope:
 
     def _holds(self, condition: Expression, at: Place) -> bool | Unknown:
         try:
-            return truth(condition.value(self), self)
+            holds = truth(condition.value(self), self)
         except Invalid as error:
             self.problems.invalid(error, at)
             return BROKEN
+        if isinstance(holds, Unknown):
+            self.allowance.note_guess()
+        return holds
 
     def _node(self, definition: Definition) -> Node:
         spell, at = self.template.version.spell, definition.at
@@ -152,7 +157,7 @@ class Scope:
         for part in (definition.properties, definition.metadata, definition.update_policy):
             part.collect_needs(self, needs)
         for name in definition.depends_on:
-            if name not in self.template.resources:
+            if not self.has_resource(name):
                 message = f'The specified reference "{name}" (in {definition.name}) is incorrect.'
                 self.problems.error("unknown-resource", message, at / spell("depends_on"), one_of(name, self._enabled))
             needs.setdefault(name, at)
@@ -162,7 +167,11 @@ class Scope:
                 target = self.registry.resolve(target, definition.name, self.setting.catalog.__contains__)
                 found = self.setting.type_for(target)
         except Invalid as error:
+            if definition.hides_type and error.code != "limit":
+                error = Invalid(error.code, f"The Resource Type ({MASK}) could not be found.")
             self.problems.invalid(error, target.at if target.at.source.name else at / spell("type"))
+        if renamed := self.template.renamed:
+            needs = {renamed.get(name, name): place for name, place in needs.items()}
         return Node(definition, found, target, [name for name in needs if name in self._enabled])
 
     def _order(self, nodes: dict[str, Node]) -> dict[str, Node]:
@@ -176,6 +185,10 @@ class Scope:
                 message = f"Circular Dependency Found: {' -> '.join([*cycle, cycle[0]])}"
                 self.problems.error("circular-dependency", message, nodes[cycle[0]].definition.at)
         return {name: nodes[name] for name in order}
+
+    def as_given(self, value: Value) -> Value:
+        """What one of the template's expressions gave, hidden if the template is."""
+        return conceal(value) if self.template.is_hidden else value
 
     def kept(self, place: tuple[str, ...], value: Value, at: Place) -> Value:
         """A value that will be stored, or BROKEN if it is too large."""
@@ -255,9 +268,10 @@ class Scope:
         return answer.value if answer else Unknown("the cloud's availability zones")
 
     def has_resource(self, name: str) -> bool:
-        return name in self.template.resources
+        return name in self.template.resources or name in self.template.renamed
 
     def _outcome(self, name: str) -> Outcome:
+        name = self.template.renamed.get(name, name)
         if name not in self._enabled:
             hint = "its condition is false" if name in self.template.resources else one_of(name, self._enabled)
             raise Invalid("unknown-resource", f'The specified reference "{name}" is incorrect.', hint=hint)
@@ -277,7 +291,7 @@ class Scope:
         output = self.template.outputs[name]
         with self.setting.capturing() as found:
             holds = self._holds(output.condition, output.at)
-            value = None if holds is False else output.value.value(self)
+            value = None if holds is False else self.as_given(output.value.value(self))
             if self.kept(("outputs", name), [value, output.description], output.at) is BROKEN:
                 value = BROKEN
         result = OutputValue(Unknown(holds.source) if isinstance(holds, Unknown) else value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -18,6 +18,7 @@ from calor.template.jobs import Done, Job
 from calor.template.registry import SHIPPED_WITH_HEAT, Target
 from calor.template.template import Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
+from calor.template.words import derived_name
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Setting:
     options: Json = field(default_factory=dict)
     # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
     must_not_block: bool = False
+    # By a nested stack's address and a key. Whether a key is hidden may show only while applying.
+    member_names: dict[tuple[Address, str], str] = field(default_factory=dict)
     allowance: Allowance = field(init=False)
     _template_types: dict[int, TemplateType] = field(default_factory=dict)
 
@@ -63,7 +66,18 @@ class Setting:
         if self.must_not_block and job not in self.allowance.results:
             self.facts.missing[job] = None
             return None
-        return self.allowance.run(job)
+        return None if self.allowance.puts_off(job) else self.allowance.run(job)
+
+    def member_name(self, address: Address, key: str, is_hidden: bool, existing: Collection[str]) -> str:
+        """The name of a resource in the stack at `address`. One that exists, is adopted or is planned keeps its own."""
+        if (address, key) not in self.member_names:
+            adopted = self.options.get("adopt", {})
+            for step in address:
+                adopted = (adopted.get("resources") or {}).get(step) or {}
+            names = (derived_name(key), key) if is_hidden else (key, derived_name(key))
+            taken = (name for name in names if name in existing or name in (adopted.get("resources") or ()))
+            self.member_names[address, key] = next(taken, names[0])
+        return self.member_names[address, key]
 
     def unknown(self, what: str, address: Address, is_new: bool = False) -> Unknown:
         source = f"the {what} of `{spelled(address)}`"
@@ -92,13 +106,13 @@ class Setting:
             files[url] = answer.value
         return self.program.nested(url, NOWHERE) or BROKEN
 
-    def parse(self, text: str) -> Template:
+    def parse(self, text: str, is_hidden: bool) -> Template:
         program = self.program
         # A text that came from `get_file` keeps its name, for errors and for the files that it mentions.
         name = next((key for key, content in program.bundle.files.items() if content == text), None)
         name = name or f"inline-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.yaml"
         program.bundle.files.setdefault(name, text)
-        template = program.nested(name, NOWHERE)
+        template = program.nested(name, NOWHERE, is_hidden)
         errors = [each for each in program.problems if each.severity == "error" and each.at.source.name == name]
         if errors or template is None:
             raise Invalid("bad-template", errors[0].message if errors else "It is not a template")

@@ -12,7 +12,7 @@ from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
 from calor.template.expressions import Constant
 from calor.template.template import Definition, Template
-from calor.template.values import Json, Unknown, Value, masked
+from calor.template.values import Json, Unknown, Value, has_secret, masked, reveal
 from calor.template.versions import HOT, NEWEST
 
 
@@ -44,13 +44,17 @@ class Request:
     find: Callable[[Value], Peer | Unknown | None]
     # The template at a URL, which is stored with the revision; an Unknown until it has been fetched.
     fetch: Callable[[str], Template | Unknown]
-    # A template given as text. Raises Invalid, with the first of its errors.
-    parse: Callable[[str], Template]
+    # A template given as text, and whether that is hidden. Raises Invalid, with the first of its errors.
+    parse: Callable[[str, bool], Template]
     region: str  # empty without a cloud
     stack_id: str | Unknown  # of the nested stack
     outer_parameters: Json  # of the stack that holds it
     # Raises Invalid unless there is room for so many copies of a value.
     foresee: Callable[[Value, int], None]
+    # The name of the member for a key, given whether that is hidden. A member is never renamed.
+    name_for: Callable[[str, bool], str]
+    # Whether every word of a text is in the templates as they were sent.
+    is_authored: Callable[[str], bool]
     rolls_back: bool = False
 
 
@@ -69,6 +73,15 @@ class Expansion:
     timeout_mins: int | None = None  # a limit of its own, within the root stack's
     # Notes in `data` that a member is now as the template says, and tells whether that changed anything.
     note_done: Callable[[Json, str], bool] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Alike:
+    """Members of one type, with the properties of each by its index."""
+
+    count: int
+    type: str
+    properties: Callable[[int], Value]
 
 
 class Nested(Protocol):
@@ -98,6 +111,10 @@ class NestingType(ResourceType):
 
     def expand(self, request: Request) -> Expansion:
         raise NotImplementedError
+
+    def foresee(self, written: Json) -> Alike | None:
+        """The members that properties are sure to give. These are as written: unchecked, and without defaults."""
+        return None
 
     def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         """The expansion again, in batches, now that it is known which existing members it would change."""
@@ -134,17 +151,18 @@ def incomplete(attribute: str) -> Invalid:
 
 
 def member(
-    name: str, type: str, at: Place, props: Value, metadata: Value = None, after: Sequence[str] = ()
+    name: str, type: Value, at: Place, props: Value, metadata: Value = None, after: Sequence[str] = ()
 ) -> Definition:
     """A generated resource. Its values are final: nothing in them is a function."""
-    return Definition(name, type, at, Constant(props), Constant(metadata), depends_on=after)
+    kind, is_hidden = str(reveal(type)), has_secret(type)
+    return Definition(name, kind, at, Constant(props), Constant(metadata), depends_on=after, hides_type=is_hidden)
 
 
 def generated(members: Sequence[Definition], at: Place) -> Template:
     def written(each: Definition) -> Json:
         sections = {"properties": each.properties, "metadata": each.metadata}
         values = {key: masked(part.constant) for key, part in sections.items() if isinstance(part, Constant)}
-        entries = {"type": each.type, **values, "depends_on": list(each.depends_on)}
+        entries = {"type": each.shown_type, **values, "depends_on": list(each.depends_on)}
         return {key: value for key, value in entries.items() if value}
 
     data = {HOT: NEWEST.date, "resources": {each.name: written(each) for each in members}}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -16,7 +15,7 @@ from calor.service.errors import Refused
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
 from calor.store.store import Store
-from calor.template.bundle import EMPTY, Bundle, Program
+from calor.template.bundle import EMPTY, INLINE, Bundle, Program
 from calor.template.diagnostics import Problems, Source
 from calor.template.environment import Given
 from calor.template.loading import load
@@ -25,8 +24,6 @@ from calor.template.versions import VERSION_KEYS
 
 ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 _VALUE_SECTIONS = ("parameters", "parameter_defaults")
-# What the planner calls a template that was given as a property. Its text may have been made from a hidden value.
-_INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
 
 
 class Sources:
@@ -68,7 +65,7 @@ class Sources:
             return stack.template
         if stack.parent_id:
             text = self.program.bundle.files.get(stack.template or "", "")
-            is_shown = not _INLINE.fullmatch(stack.template or "") or self._was_given_openly(stack, text)
+            is_shown = not INLINE.fullmatch(stack.template or "") or self._was_given_openly(stack, text)
             return self._parsed(text) if is_shown else {"description": MASK}
         return self.program.root.data if self.program.root else {}
 
@@ -100,7 +97,7 @@ class Sources:
     @cached_property
     def files(self) -> Json:
         layers = {layer.name for layer in self.program.bundle.layers}
-        given = {name: text for name, text in self.program.bundle.files.items() if not _INLINE.fullmatch(name)}
+        given = {name: text for name, text in self.program.bundle.files.items() if not INLINE.fullmatch(name)}
         return {name: self._safe(text, name in layers) for name, text in given.items()}
 
     def _safe(self, text: str, is_layer: bool) -> str:

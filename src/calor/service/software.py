@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from calor.engine.instance import server_digest, shown_server
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Record, Software
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
@@ -30,7 +31,7 @@ def _config(item: Software | Record) -> Json:
 def _deployment(item: Software | Record) -> Json:
     if isinstance(item, Record):
         document = {key: value for key, value in reveal(item.data["deployment"]).items() if key != "config"}
-        known = {"id": item.physical_id, "server_id": item.server_id, "creation_time": timestamp(item.created_at)}
+        known = {"id": item.physical_id, "server_id": shown_server(item), "creation_time": timestamp(item.created_at)}
         # A step that times out or is cancelled runs no more of its verb, so only the record knows.
         if item.status == FAILED and document.get("status") == IN_PROGRESS:
             document |= {"status": FAILED, "status_reason": item.reason}
@@ -41,7 +42,13 @@ def _deployment(item: Software | Record) -> Json:
 
 
 def _deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]:
-    return [each for each in project_records(store, project_id, deployed=True, **equal) if "deployment" in each.data]
+    def find(**also: str) -> list[Record]:
+        return project_records(store, project_id, implementations=None, deployed=True, **equal | also)
+
+    found = find()
+    if "server_id" in equal and (hidden := find(server_id=server_digest(equal["server_id"]))):
+        found = sorted([*found, *hidden], key=lambda each: each.created_at)
+    return [each for each in found if "deployment" in each.data]
 
 
 def find_config(store: Store, project_id: str | None, id: str) -> Json | None:

@@ -1,5 +1,6 @@
 """What one request or operation has used of the limits that count across a whole stack."""
 
+import random
 from collections.abc import Callable, Hashable
 from typing import TypeAlias
 
@@ -12,6 +13,8 @@ from calor.template.values import Secret, Value
 Compute: TypeAlias = Callable[[Job], Done | None]
 
 _BYTES_PER_VALUE = 64  # about what one takes in memory, beside its text
+_FORECAST_AFTER_S = 0.2
+_SAMPLE, _CERTAIN, _UNLIKELY = 200, 1e9, 1e-3
 
 
 class Allowance:
@@ -23,6 +26,50 @@ class Allowance:
         self._refusal: Invalid | None = None
         self._built = self._kept = 0
         self._sizes: dict[Hashable, int] = {}
+        # The jobs that a pass has put off, each with whether it is sure to be needed; None unless one is counting.
+        self._put_off: dict[Job, bool] | None = None
+        self._is_sure = self._may_forecast = True
+        self._foreseen: Invalid | None = None
+
+    def begin_count(self) -> None:
+        """Once jobs have taken a while, the rest are only counted, until `end_count`."""
+        self._put_off, self._is_sure = {} if self._may_forecast else None, True
+
+    def puts_off(self, job: Job) -> bool:
+        if self._put_off is None or self._seconds < _FORECAST_AFTER_S or self._overrun or job in self.results:
+            return False
+        # One without data may lack it only because another was put off.
+        self._put_off.setdefault(job, self._is_sure and job.data is not None)
+        return True
+
+    def note_guess(self) -> None:
+        """What is evaluated from here on may turn out unneeded once the jobs that were put off have run."""
+        if self._put_off:
+            self._is_sure = False
+
+    def end_count(self) -> bool:
+        """Whether any job was put off, so that the pass must be made again."""
+        put_off, self._put_off = self._put_off, None
+        if put_off:
+            self._may_forecast = False
+            self._forecast([job for job, is_sure in put_off.items() if is_sure])
+        return bool(put_off)
+
+    def _forecast(self, jobs: list[Job]) -> None:
+        """Run a random sample, and refuse the rest if it shows that they cannot fit.
+
+        If they do fit, each factor of `odds` averages at most 1, however unevenly the time is spread. The chance that
+        `odds` ever reaches some number is then at most one in that number (Ville's inequality).
+        """
+        most, odds = self.limits.all_expressions_s, 1.0
+        for job in random.Random(len(jobs)).choices(jobs, k=_SAMPLE) if jobs and most > 0 else ():
+            odds *= 0.1 + 0.9 * self.run(job).seconds * len(jobs) / most
+            if self._overrun or odds < _UNLIKELY:
+                return
+            if odds > _CERTAIN:
+                message = f"The stack's expressions and patterns would take more than {most} s in all"
+                self._foreseen = past_limit("all_expressions_s", message)
+                return
 
     def run(self, job: Job) -> Done:
         """This blocks, unless the job is among `results`."""
@@ -38,7 +85,7 @@ class Allowance:
 
     def begin_pass(self) -> None:
         """What an earlier evaluation of the same stack built is garbage by now."""
-        self._built, self._refusal = 0, None
+        self._built, self._refusal = 0, self._foreseen
 
     def check(self) -> None:
         """Past one limit nothing more is evaluated, since each refusal takes time."""

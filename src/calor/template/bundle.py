@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -18,7 +19,11 @@ from calor.template.parameters import check_default
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.template import Template, parse_template
 from calor.template.values import Json, Value
-from calor.template.versions import HOT, NEWEST
+from calor.template.versions import HOT, NEWEST, VERSION_KEYS
+from calor.template.words import words_in
+
+# What the planner calls a template that was given as a property. Its text may have been made from a hidden value.
+INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
 
 
 @dataclass(frozen=True)
@@ -138,10 +143,23 @@ class Program:
         texts = (str(self.bundle.template.content), *self.bundle.files.values())
         return any(map(may_declare_hidden, texts))
 
-    def _read(self, document: Document, what: str) -> tuple[Json | None, Place]:
+    @cached_property
+    def authored(self) -> set[str]:
+        """The words of the templates as they were sent, which are no secret."""
+        files = (text for name, text in self.bundle.files.items() if not INLINE.fullmatch(name))
+        templates = [text for text in files if any(key in text for key in VERSION_KEYS)]
+        defaults = [each.default for each in self.root.parameters.values() if each.hidden] if self.root else []
+        return words_in([self.root and self.root.data, templates]) - words_in(defaults)
+
+    def _read(self, document: Document, what: str, is_hidden: bool = False) -> tuple[Json | None, Place]:
         if isinstance(document.content, str):
             source = Source(document.name, document.content)
-            return load(source, self.problems, self.limits, what), Place(source)
+            if is_hidden:
+                source.hidden_words.update(words_in(document.content) - self.authored)
+            data = load(source, self.problems, self.limits, what)
+            if is_hidden:  # Escapes make other words.
+                source.hidden_words.update(words_in(data) - self.authored)
+            return data, Place(source)
         at = Place(Source(document.name))
         try:
             check_size(document.content, self.limits)
@@ -150,8 +168,8 @@ class Program:
             return None, at
         return document.content, at
 
-    def _template(self, document: Document) -> Template | None:
-        data, at = self._read(document, "template")
+    def _template(self, document: Document, is_hidden: bool = False) -> Template | None:
+        data, at = self._read(document, "template", is_hidden)
         return None if data is None else parse_template(data, at, self.problems, self._allowance)
 
     def _review(self, template: Template) -> None:
@@ -179,12 +197,12 @@ class Program:
             raise Invalid("missing-file", f'No content found in the "files" section for get_file path: {name}')
         return self.bundle.files[key]
 
-    def nested(self, name: str, at: Place) -> Template | None:
+    def nested(self, name: str, at: Place, is_hidden: bool = False) -> Template | None:
         """A template that is used as a type; None if its errors have been reported."""
         if (key := self.find(name, at)) is None:
             raise Invalid("missing-file", f'Could not fetch remote template "{name}": it is not among the files')
         if key not in self.templates:
-            self.templates[key] = template = self._template(Document(key, self.bundle.files[key]))
+            self.templates[key] = template = self._template(Document(key, self.bundle.files[key]), is_hidden)
             if template:
                 self._review(template)
         return self.templates[key]

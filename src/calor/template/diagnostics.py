@@ -13,6 +13,7 @@ import yaml
 
 from calor.template.limits import Limits
 from calor.template.values import MASK, Json
+from calor.template.words import without
 
 # As a hidden path: the text could not be read, so any value in it may be a hidden one.
 ANYWHERE: tuple[str, ...] = ()
@@ -42,6 +43,8 @@ class Source:
     text: str | None = field(default=None, repr=False)
     # The paths of hidden values written in it, which a quoted line must not show.
     hidden: set[tuple[str, ...]] = field(default_factory=set, repr=False)
+    # Of a text that was made from a hidden value: the words that no author wrote, which no diagnostic shows.
+    hidden_words: set[str] = field(default_factory=set, repr=False)
 
     @cached_property
     def tree(self) -> yaml.Node | None:
@@ -73,6 +76,8 @@ class Source:
 
     def line(self, number: int) -> str:
         """A line that is safe to show."""
+        if self.hidden_words:
+            return MASK
         text = self.raw_line(number)
         if ANYWHERE in self.hidden:
             return _ANY_VALUE.sub(lambda match: match[1] + (match[2] and MASK), text)
@@ -209,6 +214,10 @@ class Problems:
         self.error_count = 0
 
     def add(self, diagnostic: Diagnostic) -> None:
+        if words := diagnostic.at.source.hidden_words:
+            path = tuple(without(words, step) if isinstance(step, str) else step for step in diagnostic.at.path)
+            message, hint = without(words, diagnostic.message), without(words, diagnostic.hint)
+            diagnostic = replace(diagnostic, message=message, hint=hint, at=replace(diagnostic.at, path=path))
         self._found[diagnostic] = None
         self.error_count += diagnostic.severity == "error"
 

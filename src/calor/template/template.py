@@ -1,7 +1,7 @@
 """A parsed template. HOT and CloudFormation are two spellings of it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from calor.template.allowance import Allowance, too_many_resources
@@ -9,8 +9,9 @@ from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse
 from calor.template.parameters import Parameter, parse_parameter
-from calor.template.values import Json, Value, kind_of, leaves
+from calor.template.values import MASK, Json, Value, conceal, kind_of, leaves
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS, VERSIONS, Version
+from calor.template.words import without
 
 ALWAYS = Constant(True)
 
@@ -31,6 +32,11 @@ class Definition:
     depends_on: Sequence[str] = ()
     description: str = ""
     properties_at: Place | None = None  # for a generated resource whose properties are written apart from it
+    hides_type: bool = False
+
+    @property
+    def shown_type(self) -> str:
+        return MASK if self.hides_type else self.type
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +59,47 @@ class Template:
     mappings: Json = field(default_factory=dict)
     resources: dict[str, Definition] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
+    # Its text was made from a hidden value, so the values that it gives are hidden too.
+    is_hidden: bool = False
+    # The name in `resources` of each resource whose written name is hidden.
+    renamed: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def unread_conditions(self) -> frozenset[str]:
         if not self.conditions:
             return frozenset()
         return frozenset(self.conditions.keys() - {leaf for leaf in leaves(self.data) if isinstance(leaf, str)})
+
+
+def guarded(template: Template, is_hidden: bool, name_for: Callable[[str, bool], str]) -> Template:
+    """A template that was given as a value, with nothing hidden in what is stored or shown as plain text."""
+    words = template.at.source.hidden_words if is_hidden else ()
+
+    def hides(text: str) -> bool:
+        return without(words, text) != text
+
+    names = {name: name_for(name, hides(name)) for name in template.resources}
+    renamed = {name: new for name, new in names.items() if new != name}
+    if not (is_hidden or renamed):
+        return template
+    return replace(
+        template,
+        description=template.description and (MASK if is_hidden else template.description),
+        parameters={
+            name: replace(each, default=conceal(each.default)) if is_hidden else each
+            for name, each in template.parameters.items()
+        },
+        resources={
+            names[name]: replace(each, name=names[name], hides_type=hides(each.type))
+            for name, each in template.resources.items()
+        },
+        outputs={
+            name: replace(each, description=MASK) if is_hidden and each.description else each
+            for name, each in template.outputs.items()
+        },
+        is_hidden=is_hidden,
+        renamed=renamed,
+    )
 
 
 def parse_template(data: Json, at: Place, problems: Problems, allowance: Allowance) -> Template | None:
@@ -178,7 +219,14 @@ class _Parser:
         fields = {word: self.field(data, word, at) for word in words}
         description = str(data.get(spell("description")) or "")
         return Definition(
-            name, declared, at, depends_on=depends_on, description=description, properties_at=None, **fields
+            name,
+            declared,
+            at,
+            depends_on=depends_on,
+            description=description,
+            properties_at=None,
+            hides_type=False,
+            **fields,
         )
 
     def output(self, name: str, data: Value, at: Place) -> Output:

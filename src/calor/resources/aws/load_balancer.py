@@ -159,7 +159,7 @@ class LoadBalancer(NestingType):
         settings = [props["Listeners"], props.get("HealthCheck")]
         text = first_unknown(settings) or _configuration(reveal(props), [])
         values["LbConfiguration"] = conceal(text) if has_secret(settings) else text
-        template = request.parse(files(__package__).joinpath("load_balancer.yaml").read_text())
+        template = request.parse(files(__package__).joinpath("load_balancer.yaml").read_text(), False)
         return Expansion(template, {name: Given(value, request.at) for name, value in values.items()})
 
     async def publish(self, obj: Instance, props: Json, serving: Sequence[str]) -> Wait | None:

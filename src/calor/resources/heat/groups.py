@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
 from calor.resources.nesting import (
+    Alike,
     Expansion,
     Nested,
     NestingType,
@@ -19,7 +20,7 @@ from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Length, Range
 from calor.template.diagnostics import Place, past_limit
 from calor.template.template import Definition
-from calor.template.values import Json, Secret, Unknown, Value, first_unknown, map_leaves, reveal
+from calor.template.values import BROKEN, Json, Secret, Unknown, Value, first_unknown, map_leaves, opened, reveal
 
 _REFS = Attr("list", "The members' ids, in order.")
 _ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")
@@ -117,6 +118,17 @@ class ResourceGroup(Group):
         members = list(itertools.islice(_members(request, data), count))
         return Expansion(generated(members, at), data=data, waits_for=unknown)
 
+    def foresee(self, written: Json) -> Alike | None:
+        definition, count = written.get("resource_def"), str(written.get("count"))
+        kind = definition.get("type") if isinstance(definition, dict) else None
+        placeholder = written.get("index_var", self.properties["index_var"].default)
+        if not (isinstance(kind, str) and isinstance(placeholder, str) and count.isdecimal() and len(count) < 10):
+            return None
+        props = written["resource_def"].get("properties") or {}
+        if written.get("removal_policies"):  # Which indexes the members have is then not plain.
+            placeholder = BROKEN
+        return Alike(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
+
     def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         if policy is None or not (changing or request.is_new):
@@ -128,7 +140,7 @@ class ResourceGroup(Group):
 def _members(request: Request, data: Json) -> Iterator[Definition]:
     """As many as are wanted, in order."""
     definition, skipped = request.props["resource_def"], set(data.get("removed", ()))
-    kind, placeholder, at = reveal(definition["type"]), reveal(request.props["index_var"]), request.at / "resource_def"
+    kind, placeholder, at = definition["type"], reveal(request.props["index_var"]), request.at / "resource_def"
     for name in itertools.filterfalse(skipped.__contains__, map(str, itertools.count())):
         yield member(
             name, kind, at, _indexed(definition.get("properties"), placeholder, name), definition.get("metadata")
@@ -177,12 +189,12 @@ class ResourceChain(Group):
         members = [
             member(
                 str(index),
-                str(kind),
+                kind,
                 request.at / "resources" / index,
                 request.props.get("resource_properties"),
                 after=[] if concurrent or not index else [str(index - 1)],
             )
-            for index, kind in enumerate(types)
+            for index, kind in enumerate(opened(request.props["resources"]))
         ]
         members = [replace(each, properties_at=request.at / "resource_properties") for each in members]
         return Expansion(generated(members, request.at))

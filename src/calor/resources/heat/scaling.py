@@ -145,7 +145,7 @@ def _next_name(request: Request, data: Json) -> str:
 
 
 def _member(name: str, written: Json, at: Place) -> Definition:
-    definition = member(name, str(reveal(written["type"])), at, written.get("properties"), written.get("metadata"))
+    definition = member(name, written["type"], at, written.get("properties"), written.get("metadata"))
     deletion, update = (Constant(written.get(key)) for key in ("deletion_policy", "update_policy"))
     return replace(definition, deletion_policy=deletion, update_policy=update)
 

@@ -6,7 +6,8 @@ from calor.resources.nesting import Expansion, Nested, NestingType, Request, gen
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
-from calor.template.values import Json, Unknown, Value, first_unknown, opened, reveal
+from calor.template.template import guarded
+from calor.template.values import Json, Unknown, Value, first_unknown, has_secret, opened, reveal
 
 _OTHER_CLOUD = ("credential_secret_id", "ca_cert", "insecure")
 
@@ -53,8 +54,9 @@ class InlineStack(NestingType):
             cause = f"public endpoint for orchestration service in {asked} region not found"
             message = f'Cannot establish connection to Heat endpoint at region "{asked}" due to "{cause}"'
             raise Invalid("remote-stack", message, "context", "region_name", hint=f"calor works in {region} alone")
+        is_hidden = has_secret(props["template"])
         try:
-            template = request.parse(text)
+            template = guarded(request.parse(text, is_hidden), is_hidden, request.name_for)
         except Invalid as error:
             message = (
                 f'Failed validating stack template using Heat endpoint at region "{region}" due to "ERROR: {error}"'
@@ -62,6 +64,7 @@ class InlineStack(NestingType):
             raise Invalid("remote-stack", message, "template") from None
         for name in given.keys() - template.parameters.keys():
             message, hint = f"The Parameter ({name}) was not defined in template.", one_of(name, template.parameters)
+            hint = "" if is_hidden else hint
             raise Invalid("undeclared-parameter", message, "parameters", name, hint=hint)
         parameters = {name: Given(value, request.at / "parameters" / name) for name, value in given.items()}
         return Expansion(template, parameters, timeout_mins=reveal(props.get("timeout")))

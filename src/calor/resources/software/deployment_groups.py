@@ -9,7 +9,19 @@ from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.resources.software import targets
 from calor.resources.software.deployments import COMMON, STRUCTURED, SoftwareDeployment, StructuredDeployment
 from calor.template.diagnostics import Invalid, Place, past_limit
-from calor.template.values import Json, Unknown, Value, leaves, opened
+from calor.template.values import (
+    Json,
+    Secret,
+    Unknown,
+    Value,
+    conceal,
+    first_unknown,
+    has_secret,
+    is_known,
+    leaves,
+    opened,
+    reveal,
+)
 
 _OF_EACH = {
     "deploy_stdouts": "deploy_stdout",
@@ -48,19 +60,27 @@ class SoftwareDeploymentGroup(NestingType):
         if any("/" in str(name) for name in servers):
             raise Invalid("bad-name", 'Resource name may not contain "/"', "servers")
         shared = {key: value for key, value in request.props.items() if key != "servers"}
-        members = [
-            member(str(name), self.member_type, at / "servers" / name, {**shared, "server": server})
-            for name, server in servers.items()
-        ]
-        return Expansion(generated(members, at))
+        is_hidden = isinstance(request.props.get("servers"), Secret)
+        # A map is hidden as a whole only once all of it is known.
+        may_be_hidden = has_secret(servers) and not is_known(servers)
+        members, keys = [], {}
+        for key, server in ((str(key), server) for key, server in servers.items()):
+            name = request.name_for(key, is_hidden or (may_be_hidden and not request.is_authored(key)))
+            members.append(member(name, self.member_type, at / "servers" / name, {**shared, "server": server}))
+            if name != key:
+                keys[name] = key
+        return Expansion(generated(members, at), data={"keys": Secret(keys)} if keys else {})
 
     def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         return in_batches(request, expansion, changing, policy) if policy else expansion
 
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
-        name = _OF_EACH.get(path[0], path[0])
-        return nested.select({each: nested.attribute(each, [name], at) for each in nested.names}, path[1:], at)
+        name, keys = _OF_EACH.get(path[0], path[0]), reveal(data.get("keys", {}))
+        results = {keys.get(each, each): nested.attribute(each, [name], at) for each in nested.names}
+        if keys and not path[1:] and (unknown := first_unknown(results)):
+            return Unknown(unknown.source)
+        return nested.select(conceal(results) if keys else results, path[1:], at)
 
 
 class StructuredDeploymentGroup(SoftwareDeploymentGroup):

@@ -25,6 +25,8 @@ def _branches(call: Call, context: Context) -> tuple[bool | Unknown, Sequence[Ex
     if len(arguments) != 3:
         raise misuse(call, "[CONDITION, VALUE_IF_TRUE, VALUE_IF_FALSE]")
     holds = truth(arguments[0].value(context), context)
+    if isinstance(holds, Unknown):
+        context.allowance.note_guess()
     return holds, arguments[1:] if isinstance(holds, Unknown) else [arguments[1 if holds else 2]]
 
 
