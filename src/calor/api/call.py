@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
@@ -34,6 +35,11 @@ _MOST_VALUES = 200
 
 def reply(body: Value, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(json.dumps(body), status, headers, "application/json")
+
+
+@lru_cache(64)
+def _stack_path(project_id: str, name: str, id: str) -> str:
+    return "/".join(quote(part, safe="") for part in (project_id, "stacks", name, id))
 
 
 def to_flag(name: str, value: Value) -> bool:
@@ -102,8 +108,8 @@ class Call:
         return found
 
     def url(self, stack: Stack, *steps: str) -> str:
-        parts = (stack.project_id, "stacks", stack.name, stack.id, *steps)
-        return f"{self.base_url}/v1/" + "/".join(quote(part, safe="") for part in parts)
+        url = f"{self.base_url}/v1/{_stack_path(stack.project_id, stack.name, stack.id)}"
+        return "/".join([url, *(quote(step, safe="") for step in steps)]) if steps else url
 
     def flag(self, name: str, default: bool = False) -> bool:
         return to_flag(name, self.query[name]) if self.query.get(name) else default

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 
+from starlette.responses import Response
+
 from calor.api import wire
 from calor.api.access import Role, holds
-from calor.api.call import Call, to_flag
+from calor.api.call import Call, reply, to_flag
 from calor.api.errors import Fault
 from calor.model import Record, State
 from calor.service.queries import Resource, find_record, find_resource, list_resources, resource_name
@@ -78,10 +80,10 @@ async def _detailed(call: Call, found: list[Resource], also: list[str]) -> list[
     return shown
 
 
-async def index(call: Call) -> Json:
+async def index(call: Call) -> Json | Response:
     if call.flag("with_detail"):
         return {"resources": await _detailed(call, await call.blocking(lambda: _matching(call)), [])}
-    return {"resources": await call.blocking(lambda: [wire.resource_summary(call, each) for each in _matching(call)])}
+    return await call.blocking(lambda: reply({"resources": [wire.resource_summary(call, r) for r in _matching(call)]}))
 
 
 async def show(call: Call) -> Json:

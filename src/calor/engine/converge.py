@@ -85,16 +85,16 @@ class Convergence:
                 done(name)
 
         if not (expansion and expansion.batches and serve_without):
-            return await run_graph(needs, step)
+            return await run_graph(needs, step, run.journal)
         batched = {name for batch in expansion.batches for name in batch}
         needs = {name: [] for name in needs}  # Members of a group do not read each other.
-        await run_graph({name: [] for name in needs if name not in batched}, step)
+        await run_graph({name: [] for name in needs if name not in batched}, step, run.journal)
         for number, batch in enumerate(expansion.batches):
             if number and expansion.pause_s:
                 run.control.waiting(scope.path, f"the pause before batch {number + 1} of {len(expansion.batches)}")
                 await run.control.pause(expansion.pause_s)
             await serve_without(batch)
-            await run_graph({name: [] for name in batch}, step)
+            await run_graph({name: [] for name in batch}, step, run.journal)
             await serve_without(())
             await clean_up(run, stack, batch)
         return await self._dismiss(stack, [records[name] for name in expansion.transient])

@@ -15,6 +15,8 @@ from calor.store.store import Batch, Mapper, Store
 _GATHER_S = 0.05
 # How long a commit counts as proof of owning the stack. A silent node is given longer before it is replaced.
 _PROOF_S = 5
+# Other stacks wait for the database while a commit lasts.
+_ROWS_AT_ONCE = 400
 
 
 class Journal:
@@ -65,6 +67,12 @@ class Journal:
         with contextlib.suppress(Exception):  # The next commit that is waited for raises it.
             await self.commit()
 
+    async def keep_up(self) -> None:
+        """Hold a step back while much is waiting to be written."""
+        with contextlib.suppress(Exception):  # The next commit that is waited for raises it.
+            while len(self._saved) + len(self._removed) + len(self._events) > _ROWS_AT_ONCE:
+                await self.commit()
+
     async def prove_ownership(self) -> None:
         """Raises `Overtaken` for an owner that was frozen and replaced, whose requests could undo the new one's."""
         while self._is_unproven():
@@ -109,4 +117,5 @@ class Journal:
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
+            self._timer = None  # Its traceback leads back here, and would keep every record until a full collection.
         self._error = self._error or RuntimeError("The journal is closed")

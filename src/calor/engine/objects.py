@@ -244,4 +244,4 @@ async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence
         pending += [each for each in found if each.id not in going]
         going.update((each.id, each) for each in found)
     spared = [each.key for each in wanted]
-    await run_graph(acyclic(users), lambda id: remove(run, going[id], spared=spared))
+    await run_graph(acyclic(users), lambda id: remove(run, going[id], spared=spared), run.journal)

@@ -60,7 +60,7 @@ async def _clean_scope(run: Run, inside: list[Record], with_work: Collection[str
             await remove(run, record, retain=retain)
 
     needs = acyclic({id: [*record.needs, *record.former_needs] for id, record in records.items()})
-    await run_graph(reversed_graph(needs), clean)
+    await run_graph(reversed_graph(needs), clean, run.journal)
 
 
 async def remove(run: Run, record: Record, *, retain: bool = False, spared: Collection[Key] = ()) -> None:

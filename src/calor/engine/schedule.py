@@ -3,15 +3,21 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
 
 from calor.engine.control import Stopped
+from calor.engine.journal import Journal
 from calor.plan.graph import Node, reversed_graph
 
-# Steps started between two turns of the loop, so that a wide stack does not starve everything else.
-_BURST = 32
+# Steps started in one turn of the loop, so that a wide stack does not starve everything else.
+_BURST = 8
+# Graphs that run within a graph's steps share its starts.
+_starts: ContextVar[asyncio.Semaphore | None] = ContextVar("starts", default=None)
 
 
-async def run_graph(needs: Mapping[Node, Sequence[Node]], work: Callable[[Node], Awaitable[None]]) -> None:
+async def run_graph(
+    needs: Mapping[Node, Sequence[Node]], work: Callable[[Node], Awaitable[None]], journal: Journal
+) -> None:
     """What follows a step that raised is skipped. The first real error is raised once all the rest have ended."""
     users = reversed_graph(needs)
     unmet = {node: len(needed) for node, needed in needs.items()}
@@ -20,7 +26,10 @@ async def run_graph(needs: Mapping[Node, Sequence[Node]], work: Callable[[Node],
     errors: list[Exception] = []
     progressed = asyncio.Event()
 
+    starts, loop = _starts.get() or asyncio.Semaphore(_BURST), asyncio.get_running_loop()
+
     async def run(node: Node) -> None:
+        _starts.set(starts)
         try:
             await work(node)
         except Exception as error:
@@ -40,11 +49,16 @@ async def run_graph(needs: Mapping[Node, Sequence[Node]], work: Callable[[Node],
     try:
         while ready or running:
             progressed.clear()
-            for _ in range(min(len(ready), _BURST)):
+            while ready:
+                await starts.acquire()
+                try:
+                    await journal.keep_up()
+                finally:
+                    loop.call_soon(starts.release)
                 task = asyncio.create_task(run(ready.popleft()))
                 running.add(task)
                 task.add_done_callback(ended)
-            await (asyncio.sleep(0) if ready else progressed.wait())
+            await progressed.wait()
     finally:
         for task in running:
             task.cancel()

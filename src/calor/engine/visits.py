@@ -37,7 +37,7 @@ async def visit(run: Run, stack: Stack) -> None:
                 run.control.stop(Halt.FAILURE)
             raise
 
-    await run_graph(reversed_graph(needs) if action == "SUSPEND" else needs, step)
+    await run_graph(reversed_graph(needs) if action == "SUSPEND" else needs, step, run.journal)
 
 
 async def _visit_nested(run: Run, record: Record, action: str) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import logging
 import signal
 import socket
@@ -17,6 +16,7 @@ import uvloop
 
 from calor.server import logs
 from calor.server.assembly import Assembly, assembled
+from calor.server.collector import collect_when_quiet
 from calor.server.config import Config, Server
 from calor.server.listener import listen_on
 from calor.service.errors import Refused
@@ -91,13 +91,15 @@ async def _run(
         )
 
         def ready() -> None:
-            gc.freeze()  # What has been loaded stays, so collections need not walk it.
-            gc.set_threshold(20_000, 10, 10)
             # A request takes the interpreter back dozens of times, and each time waits this long for a planning thread.
-            sys.setswitchinterval(0.001)
+            sys.setswitchinterval(0.0002)
             log.info("ready", extra={"url": url})
             on_ready(url, assembly)
 
         running = _Uvicorn(settings)
         running.on_ready = ready
-        await running.serve([listener])
+        collector = asyncio.create_task(collect_when_quiet())
+        try:
+            await running.serve([listener])
+        finally:
+            collector.cancel()

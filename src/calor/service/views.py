@@ -1,13 +1,13 @@
 """Stacks, resources and events as JSON that is safe to show."""
 
-from datetime import UTC, datetime
+import time
 
 from calor.model import Event, Stack, State, spelled
 from calor.template.values import Json, masked, reveal
 
 
 def timestamp(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def stack_summary(stack: Stack) -> Json:

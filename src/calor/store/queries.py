@@ -16,6 +16,10 @@ from calor.store.store import Store
 _stacks, _records, _events = tables.stacks.c, tables.records.c, tables.events.c
 # A stack without its sealed body, whose size grows with the template's.
 _HEADER = select(*(column for column in _stacks if column.name != "body"))
+# Built once, since nearly every request begins with one.
+_BY_ID = {
+    whole: query.where(_stacks.id == bindparam("id")) for whole, query in enumerate((_HEADER, select(tables.stacks)))
+}
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,9 @@ def _paged(
 
 
 def stack_by_id(store: Store, project_id: str | None, id: str, *, whole: bool = True) -> Stack | None:
-    query = (select(tables.stacks) if whole else _HEADER).where(_stacks.id == id, *_owned(project_id))
-    return next(iter(store.find(store.stacks, query)), None)
+    with store.transaction() as connection:
+        found = store.stacks.read(connection, _BY_ID[whole], {"id": id}, to_show=True)
+    return next((each for each in found if project_id in (None, each.project_id)), None)
 
 
 def stack_by_name(store: Store, project_id: str, name: str) -> Stack | None:

@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from calor.template.values import Json, Secret, Value
 
 _FORMAT = b"\x01"
+_LARGE_BYTES, _LARGE_KEPT = range(20_000, 4_000_000), 4
 HEAD_BYTES = 17  # the format, the key's name and the nonce
 
 
@@ -88,6 +90,7 @@ class Sealer:
         """The first key seals; any of them opens. The file at `path` is read again whenever it changes."""
         self._ciphers: dict[bytes, AESGCM] = {}
         self._path, self._seen, self._reading = path, (0, 0, 0), threading.Lock()
+        self._open_large = lru_cache(_LARGE_KEPT)(self.open)
         self._take(keys)
 
     @classmethod
@@ -127,6 +130,10 @@ class Sealer:
 
     def open(self, sealed: bytes) -> Value:
         return _from_text(self._decrypt(sealed))
+
+    def open_shared(self, sealed: bytes) -> Value:
+        """Clients poll a large stack many times between two of its writes."""
+        return self._open_large(sealed) if len(sealed) in _LARGE_BYTES else self.open(sealed)
 
     def renewed(self, sealed: bytes) -> bytes:
         """Under the newest key; the very same object if it is already."""

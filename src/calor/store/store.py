@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import MISSING, dataclass, field, fields
 from operator import itemgetter
 from pathlib import Path
@@ -14,7 +15,6 @@ from typing import Any, Generic, TypeVar
 from sqlalchemy import (
     Connection,
     Engine,
-    Executable,
     Select,
     Table,
     bindparam,
@@ -25,7 +25,6 @@ from sqlalchemy import (
     union_all,
     update,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from calor.model import (
@@ -43,6 +42,7 @@ from calor.model import (
     State,
 )
 from calor.store import tables
+from calor.store.bulk import write_rows
 from calor.store.database import for_writing, open_postgres, open_sqlite
 from calor.store.sealing import HEAD_BYTES, Sealer, StoreError
 from calor.template.values import Json
@@ -76,6 +76,7 @@ class Mapper(Generic[Model]):
     def __init__(self, model: type[Model], table: Table, sealer: Sealer) -> None:
         self.model: type[Model] = model
         self.table, self._sealer = table, sealer
+        self.by_id = select(table).where(table.c.id == bindparam("id"))
         self._columns = [each.name for each in fields(model) if each.name in table.c]
         # A field at its default is left out, so a later release can add fields without a migration.
         self._sealed = {
@@ -93,15 +94,18 @@ class Mapper(Generic[Model]):
             row["body"] = self._sealer.seal(body)
         return row
 
-    def read(self, connection: Connection, query: Select[Any]) -> list[Model]:
-        result = connection.execute(query)
+    def read(
+        self, connection: Connection, query: Select[Any], given: Row | None = None, *, to_show: bool = False
+    ) -> list[Model]:
+        """What is read `to_show` may share its lists and maps with other readers, and must not be changed."""
+        result = connection.execute(query, given)
         names = list(result.keys())
         columns, wanted = self._columns, itemgetter(*map(names.index, self._columns))
         rows, model = result.fetchall(), self.model
         heads = (dict(zip(columns, wanted(row) if len(columns) > 1 else [wanted(row)], strict=True)) for row in rows)
         if "body" not in names:
             return [model(**head) for head in heads]
-        body, opened = names.index("body"), self._sealer.open
+        body, opened = names.index("body"), self._sealer.open_shared if to_show else self._sealer.open
         return [model(**head | opened(row[body])) for head, row in zip(heads, rows, strict=True)]
 
 
@@ -140,7 +144,8 @@ class Store:
         self.snapshots = Mapper(Snapshot, tables.snapshots, sealer)
         self.delegations = Mapper(Delegation, tables.delegations, sealer)
         self.software = Mapper(Software, tables.software, sealer)
-        self._upserts: dict[Table, Executable] = {}
+        # SQLite's own wait is a sleep between tries, which a stack that commits without pause would always win.
+        self._write_turn = threading.Lock() if engine.name == "sqlite" else nullcontext()
 
     @classmethod
     def in_folder(cls, folder: Path) -> Store:
@@ -179,7 +184,8 @@ class Store:
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
         try:
-            with (self._writer if writes else self.engine).begin() as connection:
+            turn, engine = (self._write_turn, self._writer) if writes else (nullcontext(), self.engine)
+            with turn, engine.begin() as connection:
                 if writes:
                     self.sealer.renew()  # With the lock held, so that a rotation cannot pass this write by.
                 yield connection
@@ -188,17 +194,17 @@ class Store:
         except DBAPIError as error:
             raise StoreError(f"The state could not be {'written' if writes else 'read'}: {error.orig}") from None
 
-    def find(self, mapper: Mapper[Model], query: Select[Any]) -> list[Model]:
+    def find(self, mapper: Mapper[Model], query: Select[Any], given: Row | None = None) -> list[Model]:
         with self.transaction() as connection:
-            return mapper.read(connection, query)
+            return mapper.read(connection, query, given)
 
     def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
-        return next(iter(self.find(mapper, select(mapper.table).where(mapper.table.c.id == id))), None)
+        return next(iter(self.find(mapper, mapper.by_id, {"id": id})), None)
 
     def put(self, mapper: Mapper[Model], item: Model) -> None:
         """Store something that is no part of a stack's owned state."""
         with self.transaction(writes=True) as connection:
-            connection.execute(self._upsert(mapper.table), mapper.row(item))
+            write_rows(connection, mapper.table, [mapper.row(item)], overwrite=True)
 
     def amend_delegation(self, id: str, amended: Callable[[Json], Json]) -> Json:
         """Read, change and write its details, with no other node's change in between. Gives the new details."""
@@ -209,7 +215,7 @@ class Store:
             before = found[0].details if found else {}
             if (details := amended(before)) != before:
                 row = self.delegations.row(Delegation(id=id, details=details))
-                connection.execute(self._upsert(tables.delegations), row)
+                write_rows(connection, tables.delegations, [row], overwrite=True)
             return details
 
     def add_event(self, event: Event) -> None:
@@ -343,27 +349,14 @@ class Store:
                 connection.execute(own.values(_only(batch.root, _TARGET_COLUMNS)))
             for table, rows in batch.saved.items():
                 if stands or table is not tables.operations:
-                    connection.execute(self._upsert(table), rows)
+                    write_rows(connection, table, rows, overwrite=True)
             for table, ids in batch.removed.items():
                 for chunk in _chunks(ids, 500):
                     connection.execute(delete(table).where(table.c.id.in_(chunk)))
             events = [row for row in batch.events if stands or not (row["is_of_stack"] and row["stack_id"] == root_id)]
             if events:
-                connection.execute(insert(tables.events), events)
+                write_rows(connection, tables.events, events, overwrite=False)
             return stands
-
-    def _upsert(self, table: Table) -> Executable:
-        if table not in self._upserts:
-            statement = (sqlite if self.engine.name == "sqlite" else postgresql).insert(table)
-            columns = {
-                column.name: statement.excluded[column.name]
-                for column in table.c
-                if column.name not in ("id", "epoch", "sequence")
-            }
-            upsert = statement.on_conflict_do_update(index_elements=["id"], set_=columns)
-            # Only with RETURNING does SQLAlchemy put an upsert's rows in one statement; see `postgres.connect`.
-            self._upserts[table] = upsert if self.engine.name == "sqlite" else upsert.returning(table.c.id)
-        return self._upserts[table]
 
     def unfinished(self) -> list[str]:
         """The ids of the root stacks that have work waiting."""

@@ -96,8 +96,5 @@ async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
     if wait := transition(volume):
         return wait
     # Nova forgets an attachment after Cinder does, and refuses to attach the volume again until then.
-    if await api.get(cloud, volume_id) is None:
-        return None
-    if server_id in servers_of(volume):
-        await api.delete(cloud, volume_id)
-    return Wait(f"detaching volume {volume_id}")
+    is_known_to_nova = await (api.delete if server_id in servers_of(volume) else api.get)(cloud, volume_id)
+    return Wait(f"detaching volume {volume_id}") if is_known_to_nova else None

@@ -1,0 +1,22 @@
+"""Full garbage collections, which stop every thread for as long as the heap is large, are left for quiet moments."""
+
+import asyncio
+import gc
+import time
+
+_LOOK_EVERY_S = 1
+_QUIET_SHARE = 0.25  # of one processor
+_YOUNG, _MIDDLE, _NEVER = 20_000, 2, 2**30
+# In collections of the middle generation, each of which stands for about 60,000 new objects.
+_DUE, _OVERDUE = 5, 100
+
+
+async def collect_when_quiet() -> None:
+    gc.freeze()  # What has been loaded stays, so collections need not walk it.
+    gc.set_threshold(_YOUNG, _MIDDLE, _NEVER)
+    while True:
+        before_s = time.process_time()
+        await asyncio.sleep(_LOOK_EVERY_S)
+        is_quiet = time.process_time() - before_s < _QUIET_SHARE * _LOOK_EVERY_S
+        if gc.get_count()[2] >= (_DUE if is_quiet else _OVERDUE):
+            gc.collect()
