@@ -6,6 +6,8 @@ import os
 import random
 import uuid
 
+import pytest
+
 from calor.cloud.configured import configured_cloud
 from calor.engine.control import Control
 from calor.engine.site import Site
@@ -64,6 +66,12 @@ class World:
 
     def run(self, coroutine):
         return self.loop.run_until_complete(coroutine)
+
+    def needs(self, *services):
+        """Skip the test unless the cloud has these. CALOR_TEST_SERVICES lists those whose absence is a failure."""
+        for service in set(services) - self.run(self.cloud.session()).endpoints.keys():
+            assert service not in os.environ.get("CALOR_TEST_SERVICES", "").split(), f"the cloud has no {service}"
+            pytest.skip(f"needs a cloud with the {service} service")
 
     def stack(self, name=None):
         """A stack that does not exist yet."""

@@ -21,7 +21,17 @@ _ATTEMPTS = 6
 _LOGIN_ATTEMPTS = 3
 _RENEW_EARLY_S = 30
 # Catalogues may list these services with or without their version.
-_VERSION_PATHS = {"network": "v2.0", "image": "v2", "identity": "v3", "compute": "v2.1", "block-storage": "v3"}
+_VERSION_PATHS = {
+    "network": "v2.0",
+    "image": "v2",
+    "identity": "v3",
+    "compute": "v2.1",
+    "block-storage": "v3",
+    "load-balancer": "v2",
+    "dns": "v2",
+    "key-manager": "v1",
+    "alarming": "v2",
+}
 _MICROVERSION_NAMES = {"compute": "compute", "block-storage": "volume"}
 _guard: ContextVar[tuple["Cloud", Callable[[], Awaitable[None]]] | None] = ContextVar("guard", default=None)
 
@@ -72,13 +82,28 @@ class Cloud:
         *,
         query: Mapping[str, Any] | None = None,
         version: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Any:
-        """The reply's JSON. Repeats only what is certainly safe to: reads, and requests that were turned away."""
-        headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "calor"}
+        """The reply's JSON."""
+        sent = {"Accept": "application/json", "Content-Type": "application/json", **(headers or {})}
         if version:
-            headers["OpenStack-API-Version"] = f"{_MICROVERSION_NAMES[service]} {version}"
-        target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
+            sent["OpenStack-API-Version"] = f"{_MICROVERSION_NAMES[service]} {version}"
         payload = b"" if body is None else json.dumps(body).encode()
+        return _decoded(await self.exchange(service, method, path, payload, query=query, headers=sent))
+
+    async def exchange(
+        self,
+        service: str,
+        method: str,
+        path: str,
+        payload: bytes = b"",
+        *,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Received:
+        """Repeats only what is certainly safe to: reads, and requests that were turned away."""
+        headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
+        target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         rejected, attempt, shares = None, 0, self.runtime.shares
         while True:
             attempt += 1
@@ -88,18 +113,18 @@ class Cloud:
                 url = self._endpoint(session, service) + target
                 # One stack queues only a few calls for its project's share, and a project only a few for the service.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
-                    if method != "GET" and (guard := _guard.get()) and guard[0] is self:
+                    if not is_read and (guard := _guard.get()) and guard[0] is self:
                         await guard[1]()
                     self.runtime.count_call(service, method)
                     reply = await self.transport.send(method, url, {**headers, "X-Auth-Token": session.token}, payload)
                 if reply.status < 400:
-                    return _decoded(reply)
+                    return reply
                 if (asked := reply.headers.get("retry-after", "")).isdecimal():
                     delay_s = min(int(asked), 60)
                 raise CloudError.from_reply(reply.status, reply.body, reply.headers.get("x-openstack-request-id", ""))
             except CloudError as error:
-                error.may_land = method != "GET" and error.status in (0, 504)
-                harmless = error.status in (401, 429) or (method == "GET" and error.in_doubt)
+                error.may_land = not is_read and error.status in (0, 504)
+                harmless = error.status in (401, 429) or (is_read and error.in_doubt)
                 if attempt == _ATTEMPTS or not harmless:
                     raise
                 if error.status == 401:

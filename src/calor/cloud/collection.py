@@ -33,13 +33,15 @@ class Collection:
     service: str
     path: str
     singular: str | None  # the key that wraps one object; None where nothing does
-    plural: str
+    plural: str  # the key that wraps a list; empty where nothing does
     version: str | None = None
     listing: str = ""  # what follows the path to list whole objects, such as "/detail"
     id_key: str = "id"
+    update_method: str = "PUT"
 
     def url(self, id: str) -> str:
-        return f"{self.path}/{quote(id, safe='')}"
+        # Barbican's ids are URLs. Only the last part is taken, so that no id can send a token elsewhere.
+        return f"{self.path}/{quote(id.rpartition('/')[2] if self.id_key.endswith('_ref') else id, safe='')}"
 
     def _wrap(self, fields: Document) -> Document:
         return {self.singular: fields} if self.singular else fields
@@ -80,7 +82,7 @@ class Collection:
 
     async def update(self, cloud: Cloud, id: str, fields: Document) -> Document:
         return self._unwrap(
-            await cloud.call(self.service, "PUT", self.url(id), self._wrap(fields), version=self.version)
+            await cloud.call(self.service, self.update_method, self.url(id), self._wrap(fields), version=self.version)
         )
 
     async def delete(self, cloud: Cloud, id: str) -> bool:
@@ -96,19 +98,34 @@ class Collection:
         query = dict(query or {})
         while True:
             page = await cloud.call(self.service, "GET", self.path + self.listing, query=query, version=self.version)
+            if not self.plural:
+                return list(page or ())
             # Nova wraps each key pair of a list once more.
             found += [item[self.singular] if set(item) == {self.singular} else item for item in page[self.plural]]
-            links = page.get(f"{self.plural}_links") or ()
-            following = page.get("next") or next((link["href"] for link in links if link["rel"] == "next"), "")
-            # Only the marker is taken: behind a proxy, the link's host is often wrong.
-            marker = parse_qs(urlsplit(following).query).get("marker")
-            if not marker or not page[self.plural] or marker[0] == query.get("marker"):
+            # Only the position is taken: behind a proxy, the link's host is often wrong.
+            following = parse_qs(urlsplit(self._next_link(page)).query)
+            position = {key: following[key][0] for key in ("marker", "offset") if key in following}
+            if not page[self.plural] or position.items() <= query.items():
                 return found
-            query["marker"] = marker[0]
+            query |= position
+
+    def _next_link(self, page: Document) -> str:
+        listed = (link["href"] for link in page.get(f"{self.plural}_links") or () if link["rel"] == "next")
+        beside = page["links"] if isinstance(page.get("links"), dict) else page
+        return str(beside.get("next") or next(listed, ""))
 
 
 def neutron(plural: str, path: str = "", singular: str = "") -> Collection:
     return Collection("network", path or "/" + plural.replace("_", "-"), singular or plural[:-1], plural)
+
+
+def keystone(singular: str) -> Collection:
+    return Collection("identity", f"/{singular}s", singular, f"{singular}s", update_method="PATCH")
+
+
+def octavia(singular: str, plural: str = "") -> Collection:
+    plural = plural or f"{singular}s"
+    return Collection("load-balancer", f"/lbaas/{plural.replace('_', '')}", singular, plural)
 
 
 NETWORKS = neutron("networks")
@@ -122,3 +139,6 @@ FLAVORS = Collection("compute", "/flavors", "flavor", "flavors", listing="/detai
 KEY_PAIRS = Collection("compute", "/os-keypairs", "keypair", "keypairs", "2.10", id_key="name")
 VOLUMES = Collection("block-storage", "/volumes", "volume", "volumes", listing="/detail")
 IMAGES = Collection("image", "/images", None, "images")
+ZONES = Collection("dns", "/zones", None, "zones", update_method="PATCH")
+SECRETS = Collection("key-manager", "/secrets", None, "secrets", id_key="secret_ref")
+SECRET_CONTAINERS = Collection("key-manager", "/containers", None, "containers", id_key="container_ref")

@@ -31,7 +31,7 @@ class CloudError(Exception):
         if isinstance(details, dict):
             # Nova, Cinder, Neutron and Keystone wrap the details in one key of their choosing.
             details = next((inner for inner in details.values() if isinstance(inner, dict)), details)
-            message = str(details.get("message") or details.get("faultstring") or message)
+            message = str(details.get("message") or details.get("faultstring") or details.get("description") or message)
             kind = str(details.get("type") or "")
         return (NotFound if status == 404 else cls)(status, message or "No reason was given", kind, request_id)
 

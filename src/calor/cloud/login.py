@@ -18,6 +18,11 @@ SERVICE_ALIASES = {
     "image": (),
     "identity": (),
     "block-storage": ("volumev3", "block-store", "volume"),
+    "load-balancer": (),
+    "dns": (),
+    "key-manager": (),
+    "alarming": ("alarm",),
+    "object-store": (),
     "orchestration": (),
     "cloudformation": (),
 }

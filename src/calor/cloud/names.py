@@ -6,7 +6,7 @@ from typing import Literal
 
 from calor.cloud import collection as apis
 from calor.cloud.client import Cloud
-from calor.cloud.collection import Collection, neutron
+from calor.cloud.collection import Collection, keystone, neutron, octavia
 from calor.cloud.errors import CloudError, NotFound, Unavailable
 
 _ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
@@ -23,10 +23,6 @@ class Kind:
 
 def _cinder(label: str, plural: str, path: str, name_filter: Literal["exact", "none"] = "exact") -> Kind:
     return Kind(label, Collection("block-storage", path, plural[:-1], plural), name_filter)
-
-
-def _keystone(singular: str) -> Kind:
-    return Kind(singular.title(), Collection("identity", f"/{singular}s", singular, f"{singular}s"))
 
 
 KINDS = {
@@ -52,8 +48,24 @@ KINDS = {
     "cinder.backup": _cinder("Volume backup", "backups", "/backups"),
     "cinder.vtype": _cinder("Volume type", "volume_types", "/types", "none"),
     "cinder.qos_specs": Kind("QoS specs", Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs"), "none"),
-    **{f"keystone.{kind}": _keystone(kind) for kind in ("domain", "group", "project", "role", "service", "user")},
-    "keystone.region": Kind("Region", Collection("identity", "/regions", "region", "regions"), "none"),
+    **{
+        f"keystone.{kind}": Kind(kind.title(), keystone(kind))
+        for kind in ("domain", "group", "project", "role", "service", "user")
+    },
+    "keystone.region": Kind("Region", keystone("region"), "none"),
+    "octavia.loadbalancer": Kind("Load balancer", octavia("loadbalancer")),
+    "octavia.listener": Kind("Listener", octavia("listener")),
+    "octavia.pool": Kind("Pool", octavia("pool")),
+    "octavia.l7policy": Kind("L7 policy", octavia("l7policy", "l7policies")),
+    "octavia.flavor": Kind("Flavor", octavia("flavor")),
+    "octavia.flavorprofile": Kind("Flavor profile", octavia("flavorprofile")),
+    "octavia.availabilityzone": Kind(
+        "Availability zone", replace(octavia("availability_zone"), id_key="name"), key="name"
+    ),
+    "octavia.availabilityzoneprofile": Kind("Availability zone profile", octavia("availability_zone_profile")),
+    "designate.zone": Kind("Zone", apis.ZONES),
+    "barbican.secret": Kind("Secret", apis.SECRETS, key="secret_ref"),
+    "barbican.container": Kind("Container", apis.SECRET_CONTAINERS, key="container_ref"),
 }
 
 
@@ -72,7 +84,7 @@ async def look_up(cloud: Cloud, kind_name: str, name: str) -> Lookup:
     session = await cloud.session()
     if kind_name == "keystone.user" and name in (session.user_name, session.user_id):
         return Lookup((session.user_id,))  # A member may not list users.
-    if _ID.fullmatch(name) and (found := await kind.api.get(cloud, name)):
+    if _ID.fullmatch(kind.api.url(name).rpartition("/")[2]) and (found := await kind.api.get(cloud, name)):
         return Lookup((str(found[kind.key]),))
     filters = {"exact": {"name": name}, "regex": {"name": f"^{re.escape(name)}$"}, "none": {}}[kind.name_filter]
     if kind.api is apis.IMAGES and ":" in name:

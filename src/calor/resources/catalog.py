@@ -6,7 +6,10 @@ from importlib import import_module, metadata
 
 from calor.resources.contract import ResourceType
 
-_BUILT_IN = ("heat", "neutron", "nova", "cinder", "software", "aws")
+_BUILT_IN = (
+    *("heat", "neutron", "nova", "cinder", "software", "aws"),
+    *("keystone", "glance", "octavia", "designate", "barbican", "aodh", "swift"),
+)
 ENTRY_POINTS = "calor.resources"
 
 

@@ -9,26 +9,49 @@ from calor.resources.search import Creation, Search
 from calor.template.values import Json, Unknown
 
 DESCRIPTION_LIMIT = 255
+# Commits an object's id and notes before the call that they guard.
+ONCE_NOTED = Wait("noting the next step", 0)
 
 
-def described(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
-    """A creation whose token travels in `description`, which Neutron can filter on."""
-    wanted = str(fields.get("description") or "")
-    description = f"{wanted[: DESCRIPTION_LIMIT - len(token) - 1]} {token}".lstrip()
-
+def _creation(obj: Instance, api: Collection, fields: Document, search: Search) -> Creation:
     async def send() -> str:
-        return str((await api.create(obj.cloud, {**fields, "description": description}))[api.id_key])
+        return str((await api.create(obj.cloud, fields))[api.id_key])
 
-    return Creation(send, Search(api, {"description": description}, {"description": description}))
+    return Creation(send, search)
+
+
+def described(obj: Instance, api: Collection, fields: Document, token: str, limit: int = DESCRIPTION_LIMIT) -> Creation:
+    """A creation whose token travels in `description`. A service that cannot filter on that must ignore the filter."""
+    wanted = str(fields.get("description") or "")
+    marked = {"description": f"{wanted[: limit - len(token) - 1]} {token}".lstrip()}
+    return _creation(obj, api, fields | marked, Search(api, marked, marked))
+
+
+def matched(obj: Instance, api: Collection, fields: Document, by: Names[str], filters: Names[str] = ()) -> Creation:
+    """A creation with nowhere to carry a token. Its object is the one new match of the fields `by`."""
+    match = {name: fields[name] for name in by if name in fields}
+    query = {name: fields[name] for name in filters if name in fields}
+    return _creation(obj, api, fields, Search(api, query, match, is_unique=False))
 
 
 class RestType(ResourceType):
     """An object in a collection, whose properties are its fields and whose attributes are too."""
 
     api: ClassVar[Collection]
+    status_field: ClassVar[str] = "status"
     busy_statuses: ClassVar[Names[str]] = ()
     broken_statuses: ClassVar[Names[str]] = ("ERROR",)
     deletes_at_once: ClassVar[bool] = True
+    # For objects that have no description: the fields that tell a new one, and those of them that a list filters on.
+    found_by: ClassVar[Names[str]] = ()
+    filters: ClassVar[Names[str]] = ()
+    description_limit: ClassVar[int] = DESCRIPTION_LIMIT
+    # What an update sends for a field that is no longer stated, where that is not null.
+    cleared: ClassVar[Json] = {}
+
+    def collection(self, obj: Instance) -> Collection:
+        """For objects whose URL has a parent's id in it."""
+        return self.api
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
         """The request fields for some properties. One that is not given is None."""
@@ -36,13 +59,18 @@ class RestType(ResourceType):
         sent = {name: self.properties[name].sent_as for name in names}
         return {field or name: values.get(name) for name, field in sent.items() if field != ""}
 
-    def creation(self, obj: Instance, token: str) -> Creation:
+    def request(self, obj: Instance) -> Document:
+        """The fields that create the object."""
         current = [name for name, prop in self.properties.items() if not prop.renamed_to]
-        given = {field: value for field, value in self.fields(obj, current).items() if value is not None}
-        return described(obj, self.api, given, token)
+        return {field: value for field, value in self.fields(obj, current).items() if value is not None}
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        if self.found_by:
+            return matched(obj, self.collection(obj), self.request(obj), self.found_by, self.filters)
+        return described(obj, self.collection(obj), self.request(obj), token, self.description_limit)
 
     async def fetch(self, obj: Instance) -> Document | None:
-        return await self.api.get(obj.cloud, obj.id) if obj.id else None
+        return await self.collection(obj).get(obj.cloud, obj.id) if obj.id else None
 
     async def settled(self, obj: Instance) -> Wait | None:
         if not self.busy_statuses:
@@ -50,25 +78,36 @@ class RestType(ResourceType):
         found = await self.fetch(obj)
         if found is None:
             raise Failure(f"{obj.id} no longer exists")
-        if found["status"] in self.broken_statuses:
-            raise Failure(f"Went to status {found['status']}")
-        return Wait(found["status"]) if found["status"] in self.busy_statuses else None
+        if (status := found[self.status_field]) in self.broken_statuses:
+            raise Failure(f"Went to status {status}")
+        return Wait(status) if status in self.busy_statuses else None
 
-    async def create(self, obj: Instance) -> Wait | None:
-        await obj.make(SELF, lambda token: self.creation(obj, token))
-        return await self.settled(obj)
-
-    async def update(self, obj: Instance) -> Wait | None:
-        if obj.id and not obj.scratch.get("sent") and (fields := self.fields(obj, obj.changed)):
-            await self.api.update(obj.cloud, obj.id, fields)
+    async def send_once(self, obj: Instance, fields: Document) -> Wait | None:
+        """Change the object, once in this action, and wait until it is at rest."""
+        if obj.id and fields and not obj.scratch.get("sent"):
+            given = {field: self.cleared.get(field) if value is None else value for field, value in fields.items()}
+            await self.collection(obj).update(obj.cloud, obj.id, given)
             obj.scratch["sent"] = True
         return await self.settled(obj)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        is_stored = obj.id is not None
+        await obj.make(SELF, lambda token: self.creation(obj, token))
+        if self.found_by or "description" not in self.properties:
+            return await self.settled(obj)
+        # The user's description takes the token's place, but only once the id is stored.
+        if not is_stored:
+            return ONCE_NOTED
+        return await self.settled(obj) or await self.send_once(obj, {"description": obj.props.get("description", "")})
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.send_once(obj, self.fields(obj, obj.changed))
 
     async def delete(self, obj: Instance) -> Wait | None:
         if not obj.id:
             return None
         if not obj.scratch.get("sent"):
-            if not await self.api.delete(obj.cloud, obj.id) or self.deletes_at_once:
+            if not await self.collection(obj).delete(obj.cloud, obj.id) or self.deletes_at_once:
                 return None
             obj.scratch["sent"] = True
         return Wait("deleting") if await self.fetch(obj) else None
@@ -77,9 +116,9 @@ class RestType(ResourceType):
         found = await self.fetch(obj)
         if found is None:
             return Health.GONE
-        if found.get("status") in self.broken_statuses:
+        if found.get(self.status_field) in self.broken_statuses:
             return Health.BROKEN
-        return Health.BUSY if found.get("status") in self.busy_statuses else Health.READY
+        return Health.BUSY if found.get(self.status_field) in self.busy_statuses else Health.READY
 
     async def drift(self, obj: Instance) -> Json:
         """Compares the single values that the template gives and that can be put right in place."""

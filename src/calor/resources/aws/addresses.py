@@ -8,8 +8,9 @@ from calor.resources.aws import vpc
 from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
 from calor.resources.neutron.association import Association, first_address
-from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType
+from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import bind, binding_claim, unbind
+from calor.resources.rest import ONCE_NOTED
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid

@@ -11,11 +11,11 @@ from calor.resources.aws.fields import REFUSED_TAGS, refused
 from calor.resources.aws.respelt import Respelt
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.resources.neutron import subnet
-from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType
+from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import unpark
 from calor.resources.neutron.marks import set_tags
 from calor.resources.neutron.router_interface import connection, disconnect, evict
-from calor.resources.rest import described
+from calor.resources.rest import ONCE_NOTED, described
 from calor.resources.schema import SHOW, Attr, Harm, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid

@@ -7,15 +7,12 @@ from typing import ClassVar
 from calor.cloud.collection import Document
 from calor.resources.contract import SELF, Failure, Instance, Key, Wait
 from calor.resources.neutron.marks import set_tags
-from calor.resources.rest import RestType, described
+from calor.resources.rest import ONCE_NOTED, RestType
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
-from calor.resources.search import Creation
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, same
 
-# Commits an object's id and notes before the call that they guard.
-ONCE_NOTED = Wait("noting the next step", 0)
 # Offered by whatever joins a router to a network. A floating IP cannot be bound before its route exists.
 ROUTING: Key = ("routing",)
 
@@ -115,10 +112,7 @@ class NeutronType(RestType):
         return spec_problems(props, self.properties)
 
     def request(self, obj: Instance) -> Document:
-        """The fields that create the object."""
-        current = [name for name, prop in self.properties.items() if not prop.renamed_to]
-        given = {field: value for field, value in self.fields(obj, current).items() if value is not None}
-        return {**given, **obj.props.get("value_specs", {})}
+        return {**super().request(obj), **obj.props.get("value_specs", {})}
 
     async def changes(self, obj: Instance, found: Document) -> Document:
         """The fields that the changed properties ask for."""
@@ -156,9 +150,6 @@ class NeutronType(RestType):
         """The description that the user wants, in which the token must not stay."""
         wanted: str | None = self.request(obj).get("description")
         return wanted
-
-    def creation(self, obj: Instance, token: str) -> Creation:
-        return described(obj, self.api, self.request(obj), token)
 
     def readiness(self, found: Document) -> Wait | None:
         if found.get("status") in self.broken_statuses:

@@ -7,7 +7,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Instance, Wait
-from calor.resources.neutron.base import ONCE_NOTED
+from calor.resources.rest import ONCE_NOTED
 from calor.template.values import Value
 
 _ROUTE_PATIENCE_S = 60

@@ -10,8 +10,9 @@ from calor.resources.contract import Claim, Failure, Health, Instance, Key, Reso
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import address_claims, address_requests
 from calor.resources.neutron.agents import L3_AGENTS
-from calor.resources.neutron.base import ONCE_NOTED, ROUTING, NeutronType, conflicts, is_set, subnets_of
+from calor.resources.neutron.base import ROUTING, NeutronType, conflicts, is_set, subnets_of
 from calor.resources.neutron.marks import Mark
+from calor.resources.rest import ONCE_NOTED
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid

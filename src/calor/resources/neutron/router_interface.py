@@ -7,10 +7,11 @@ from ipaddress import ip_address, ip_network
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
-from calor.resources.neutron.base import ONCE_NOTED, ROUTING, needs_one_of
+from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.marks import Mark
 from calor.resources.neutron.router import gateway_of
+from calor.resources.rest import ONCE_NOTED
 from calor.resources.schema import SHOW, Effect, Prop, old_spelling
 from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom

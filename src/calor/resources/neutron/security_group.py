@@ -7,7 +7,7 @@ from functools import partial
 from calor.cloud.collection import SECURITY_GROUPS, Document
 from calor.resources.contract import Instance, Wait
 from calor.resources.neutron import base
-from calor.resources.neutron.base import ONCE_NOTED, NeutronType
+from calor.resources.neutron.base import NeutronType
 from calor.resources.neutron.security_rule import (
     REMOTE_GROUP,
     RULE_PROPERTIES,
@@ -17,6 +17,7 @@ from calor.resources.neutron.security_rule import (
     rule_creation,
     rule_fields,
 )
+from calor.resources.rest import ONCE_NOTED
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.resources.search import Creation
 from calor.template.constraints import AllowedValues

@@ -94,6 +94,7 @@ class SecurityGroupRule(RestType):
     name = "OS::Neutron::SecurityGroupRule"
     service = "network"
     api = RULES
+    found_by = ("security_group_id",)  # with the rest of the rule; see `rule_creation`
     properties = {
         "security_group": replace(REMOTE_GROUP, description="The group it belongs to.", required=True),
         **RULE_PROPERTIES,

@@ -1,0 +1,5 @@
+"""Glance's types."""
+
+from calor.resources.contract import ResourceType
+
+TYPES: list[type[ResourceType]] = []

@@ -1,0 +1,5 @@
+"""Keystone's types."""
+
+from calor.resources.contract import ResourceType
+
+TYPES: list[type[ResourceType]] = []

@@ -1,0 +1,5 @@
+"""Swift's types."""
+
+from calor.resources.contract import ResourceType
+
+TYPES: list[type[ResourceType]] = []
