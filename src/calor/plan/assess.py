@@ -201,6 +201,8 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             setting.allowance.foresee,
             lambda key, is_hidden: setting.member_name(desired.address, key, is_hidden, existing),
             lambda text: words_in(text) <= setting.program.authored,
+            setting.program,
+            setting.facts.services,
             bool(setting.options.get("rolls back")),
         )
         expansion = desired.type.expand(request)

@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 
 from calor.resources.contract import Instance, Peer, ResourceType, Wait
 from calor.resources.schema import Harm
+from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
 from calor.template.expressions import Constant
@@ -55,6 +56,8 @@ class Request:
     name_for: Callable[[str, bool], str]
     # Whether every word of a text is in the templates as they were sent.
     is_authored: Callable[[str], bool]
+    program: Program
+    services: frozenset[str] | None  # None without a cloud
     rolls_back: bool = False
 
 
