@@ -1,0 +1,84 @@
+"""The base of each service's quota type: limits that are set on a project, and reset when the resource is deleted."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+from urllib.parse import quote
+
+from calor.cloud.collection import Collection, Document
+from calor.cloud.errors import CloudError
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.rest import ONCE_NOTED, RestType
+from calor.resources.schema import IN_PLACE, SHOW, Harm, Prop, Status, naming
+from calor.template.constraints import Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+PROJECT = replace(naming("keystone.project", "The project whose limits these are."), required=True, sent_as="")
+
+
+def limit(what: str, sent_as: str | None = None, status: Status = "SUPPORTED") -> Prop:
+    """`what` completes "The most ...", as in "ports that it may have"."""
+    description = f"The most {what}; -1 for no limit."
+    return Prop("integer", description, change=IN_PLACE, constraints=[Range(-1)], sent_as=sent_as, status=status)
+
+
+class QuotaType(RestType):
+    """Its properties are `{"project": PROJECT}` and some of `limit`. Its collection has an object for each project.
+
+    A limit that an update no longer states goes back to the service's default.
+    """
+
+    api: ClassVar[Collection]
+    # Where the service shows its defaults, wrapped as a quota is, such as "/quotas/{project}/default".
+    defaults_path: ClassVar[str]
+    loss = Harm.NONE
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if not props.keys() - {"project"}:
+            limits = ", ".join(sorted(self.properties.keys() - {"project"}))
+            yield Invalid("missing-property", f"At least one of the following properties must be specified: {limits}.")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        # Deleted afterwards, a predecessor would reset what its successor has set.
+        key = ("quota", self.service, props.get("project"))
+        return [Claim(key, "project", "the project's limits", lendable=False)]
+
+    async def fetch(self, obj: Instance) -> Document | None:
+        # An external one has no properties, so its id is the project's.
+        return await self.api.get(obj.cloud, obj.props.get("project") or obj.id) if obj.id else None
+
+    async def set_limits(self, obj: Instance, limits: Document) -> None:
+        await self.api.update(obj.cloud, obj.props["project"], limits)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if obj.id is None:
+            obj.id = obj.name
+            return ONCE_NOTED
+        try:
+            await self.set_limits(obj, self.request(obj))
+        except CloudError as error:
+            if not error.in_doubt:
+                obj.id = None  # Nothing was set, so deleting it must not reset what the project had.
+            raise
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        limits = self.fields(obj, obj.changed)
+        if dropped := [field for field, value in limits.items() if value is None]:
+            limits |= await self._defaults(obj, dropped)
+        if limits := {field: value for field, value in limits.items() if value is not None}:
+            await self.set_limits(obj, limits)
+        return None
+
+    async def _defaults(self, obj: Instance, fields: Names[str]) -> Document:
+        path = self.defaults_path.format(project=quote(obj.props["project"], safe=""))
+        reply = await obj.cloud.call(self.api.service, "GET", path, version=self.api.version)
+        return {field: reply[self.api.singular].get(field) for field in fields}
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if obj.id:
+            await self.api.delete(obj.cloud, obj.props["project"])
+        return None
