@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from tests import recording
 from tests.world import REAL_CLOUD, World
 
 # A run that was started with `&` ignores Ctrl-C, and so would the commands that tests send it to.
@@ -28,3 +29,13 @@ def sandbox(world):
     if REAL_CLOUD:
         pytest.skip("needs the sandbox")
     return world.sandbox
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        seen = recording.watch(monkeypatch) if recording.RECORD else None
+        result = yield  # It raises unless the test passed.
+    if seen:
+        recording.write(seen, "real" if REAL_CLOUD else "sandbox")
+    return result

@@ -6,6 +6,7 @@ import dataclasses
 import re
 from unittest import mock
 
+from calor.cloud import client
 from calor.cloud.client import Cloud
 from calor.engine import intents
 from calor.engine.control import Control
@@ -18,7 +19,8 @@ _TOKEN = re.compile(rb"calor:[0-9a-f-]{36}")
 class _Life:
     """One process. It sends its changes one at a time, so nothing is on its way when it dies."""
 
-    def __init__(self, world, is_fatal):
+    def __init__(self, world, is_fatal, crashes_after_each_reply):
+        self.crashes_after_each_reply = crashes_after_each_reply
         self.world, self._is_fatal, self._turn, self.died = world, is_fatal, asyncio.Lock(), asyncio.Event()
         store = copy.copy(world.site.store)
         store.write = self._write
@@ -53,10 +55,11 @@ class _Life:
         return None if self.died.is_set() else work.result()
 
 
-def _apply(stack, proposal, is_fatal):
+def _apply(stack, proposal, is_fatal, each_reply=False):
     stack.id = proposal.stack.id
-    with mock.patch.object(intents, "LANDING_S", 0.5):
-        ended = stack.world.run(_Life(stack.world, is_fatal).apply(proposal))
+    life = _Life(stack.world, is_fatal, each_reply)
+    with mock.patch.object(intents, "LANDING_S", 0.5), mock.patch.object(client, "WaryTransport", lambda *_: life):
+        ended = stack.world.run(life.apply(proposal))
     assert ended is None or ended.status == "COMPLETE", ended.reason
     return ended
 
@@ -71,7 +74,7 @@ def _through_crashes(stack, propose):
     def is_new(*request):
         return request not in seen and not seen.add(request)
 
-    while _apply(stack, propose(), is_new) is None:
+    while _apply(stack, propose(), is_new, each_reply=True) is None:
         crashes += 1
         assert crashes < 200, "it never gets to the end"
     assert crashes, "nothing was asked of the cloud"

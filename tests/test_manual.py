@@ -1,19 +1,21 @@
 import re
 from pathlib import Path
 
-from calor.resources.catalog import installed
+from scripts.type_pages import FOLDER, pages
 
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_manual_lists_exactly_the_types_that_exist():
-    rows = re.findall(r"^\| `([\w:]+::)` \| (.*) \|$", (ROOT / "docs/types.md").read_text(), re.MULTILINE)
+def test_the_reference_is_what_the_schemas_give():
+    written, expected = {page.name: page.read_text() for page in FOLDER.glob("*.md")}, pages()
 
-    assert {prefix + name for prefix, names in rows for name in names.split(", ")} == set(installed())
+    assert [name for name in written | expected if written.get(name) != expected.get(name)] == [], (
+        "run scripts/reference"
+    )
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
         for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             other = page.parent / target if target else page
             assert other.exists(), f"{page.name} links to {target}"

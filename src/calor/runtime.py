@@ -40,6 +40,8 @@ class Runtime:
     chance: random.Random = field(default_factory=random.SystemRandom)
     threads: bool = True
     shares: Shares = field(default_factory=Shares)
+    # Whether a connection may be made to a numeric address that a user named.
+    may_reach: Callable[[str], bool] = lambda address: True
     count_call: Callable[[str, str], None] = lambda service, method: None
 
     def new_id(self) -> str:

@@ -8,12 +8,13 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
+from calor.cloud.abroad import OtherCloud, SecretLogin
 from calor.cloud.batches import Batches
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
-from calor.cloud.transport import Received, Transport
+from calor.cloud.transport import Received, Transport, WaryTransport
 from calor.runtime import Runtime
 
 CALLS_PER_SERVICE = 12
@@ -48,6 +49,8 @@ class Cloud:
         self._logging_in = asyncio.Lock()
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_PER_SERVICE))
         self._newest: dict[str, str] = {}
+        self._others: dict[OtherCloud, Cloud] = {}
+        self._home = self  # whose guards hold for this cloud's requests
 
     async def session(self, rejected: Session | None = None) -> Session:
         async with self._logging_in:
@@ -102,6 +105,9 @@ class Cloud:
         headers: Mapping[str, str] | None = None,
     ) -> Received:
         """Repeats only what is certainly safe to: reads, and requests that were turned away."""
+        if other := OtherCloud.named_by(service):
+            abroad = self._others.get(other) or self._others.setdefault(other, self._log_in_to(other))
+            return await abroad.exchange("orchestration", method, path, payload, query=query, headers=headers)
         headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
         target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         rejected, attempt, shares = None, 0, self.runtime.shares
@@ -113,7 +119,7 @@ class Cloud:
                 url = self._endpoint(session, service) + target
                 # One stack queues only a few calls for its project's share, and a project only a few for the service.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
-                    if not is_read and (guard := _guard.get()) and guard[0] is self:
+                    if not is_read and (guard := _guard.get()) and guard[0] is self._home:
                         await guard[1]()
                     self.runtime.count_call(service, method)
                     reply = await self.transport.send(method, url, {**headers, "X-Auth-Token": session.token}, payload)
@@ -130,6 +136,22 @@ class Cloud:
                 if error.status == 401:
                     rejected, delay_s = self._session, 0
             await asyncio.sleep(delay_s)
+
+    def _log_in_to(self, other: OtherCloud) -> "Cloud":
+        async def read_secret() -> bytes:
+            path = f"/secrets/{quote(other.secret.rpartition('/')[2], safe='')}/payload"
+            try:
+                return (await self.exchange("key-manager", "GET", path, headers={"Accept": "*/*"})).body
+            except CloudError as error:
+                if error.in_doubt:
+                    raise
+                # As "not found" it would pass for the other cloud's answer, and a stack there be taken for gone.
+                raise Unavailable(f"The credential's secret could not be read: {error}") from None
+
+        transport = WaryTransport(self.runtime.may_reach, other.ca_cert, other.insecure)
+        cloud = Cloud(SecretLogin(read_secret, transport, other.region), transport, self.runtime)
+        cloud._home = self
+        return cloud
 
     @staticmethod
     def _endpoint(session: Session, service: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NoReply, Unavailable
-from calor.cloud.login import SERVICE_ALIASES, Session
+from calor.cloud.login import SERVICE_ALIASES, Session, every_orchestration
 from calor.cloud.transport import HttpTransport
 from calor.runtime import Runtime
 
@@ -70,6 +70,9 @@ class _ConfiguredLogin:
             if not access.project_id:
                 raise Unavailable("The login names no project; set project_name or OS_PROJECT_NAME.")
             endpoints = {service: url for service in SERVICE_ALIASES if (url := self._endpoint(service, access))}
+            endpoints |= every_orchestration(
+                access.service_catalog.catalog or (), self.region.get_interface() or "public"
+            )
         except exceptions.SSLError as error:
             raise Unavailable(f"Could not log in: {error}") from None
         except (exceptions.ConnectionError, exceptions.HttpServerError, exceptions.DiscoveryFailure) as error:

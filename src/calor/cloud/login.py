@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
@@ -28,6 +28,18 @@ SERVICE_ALIASES = {
 }
 
 
+def orchestration_in(region: str) -> str:
+    """The name of a region's orchestration service among a session's endpoints."""
+    return f"orchestration in {region}"
+
+
+def every_orchestration(catalog: Iterable[Mapping[str, Any]], interface: str) -> dict[str, str]:
+    endpoints = (each for service in catalog if service["type"] == "orchestration" for each in service["endpoints"])
+    return {
+        orchestration_in(each.get("region_id")): each["url"] for each in endpoints if each["interface"] == interface
+    }
+
+
 @dataclass(frozen=True)
 class Session:
     token: str = field(repr=False)
@@ -41,7 +53,7 @@ class Session:
     @classmethod
     def from_token(cls, token: str, details: Mapping[str, Any], region: str = "", interface: str = "public") -> Session:
         """From Keystone's description of a token."""
-        urls: dict[str, str] = {}
+        urls = every_orchestration(details.get("catalog", ()), interface)
         for service in details.get("catalog", ()):
             for endpoint in service["endpoints"]:
                 if endpoint["interface"] == interface and region in ("", endpoint.get("region_id")):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import socket
 import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from calor.cloud.errors import NoReply, Unavailable
 
 if TYPE_CHECKING:
     import aiohttp
+
+_LARGEST_REPLY = 32 * 1024 * 1024
 
 
 class Reply(Protocol):
@@ -81,6 +84,57 @@ class HttpTransport:
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+
+
+@dataclass(frozen=True)
+class WaryTransport:
+    """For a cloud that a user named. Each connection's address is checked, and each reply's size."""
+
+    may_reach: Callable[[str], bool]
+    ca_cert: str = ""
+    insecure: bool = False
+
+    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
+        import aiohttp
+
+        barred = []
+
+        def open_socket(target: aiohttp.AddrInfoType) -> socket.socket:
+            if not self.may_reach(str(target[4][0])):
+                barred.append(target)
+                raise OSError("not a public address")
+            return socket.socket(*target[:3])
+
+        try:
+            tls = False if self.insecure else ssl.create_default_context(cadata=self.ca_cert or None)
+        except (ssl.SSLError, TypeError):
+            raise Unavailable("ca_cert is not a PEM certificate") from None
+        connector, timeout = aiohttp.TCPConnector(ssl=tls, socket_factory=open_socket), aiohttp.ClientTimeout(120)
+        try:
+            async with (
+                aiohttp.ClientSession(connector=connector, timeout=timeout) as session,
+                session.request(method, url, headers=headers, data=body or None) as reply,
+            ):
+                content = bytearray()
+                async for chunk in reply.content.iter_any():
+                    content += chunk
+                    if len(content) > _LARGEST_REPLY:
+                        raise Unavailable(f"The other cloud's reply is larger than {_LARGEST_REPLY} bytes")
+                return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, bytes(content))
+        except aiohttp.ClientConnectorCertificateError:
+            raise Unavailable("The other cloud's certificate is not trusted; see ca_cert") from None
+        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
+            raise Unavailable("The other cloud's URL is not an HTTP(S) URL") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            if barred:
+                raise Unavailable(
+                    "The other cloud's address is not public, and the operator has not allowed it"
+                ) from None
+            # The URL came from a secret, and the error's message quotes it.
+            raise NoReply(f"No reply from the other cloud ({type(error).__name__})") from None
+
+    async def close(self) -> None:
+        pass
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module, metadata
 
+from calor.cloud.errors import Unavailable
 from calor.resources.contract import ResourceType
 
 _BUILT_IN = (
-    *("heat", "neutron", "nova", "cinder", "software", "aws"),
+    *("heat", "neutron", "cinder", "nova", "software", "aws"),
     *("keystone", "glance", "octavia", "designate", "barbican", "aodh", "swift"),
 )
 ENTRY_POINTS = "calor.resources"
@@ -27,9 +28,19 @@ class Catalog(Mapping[str, ResourceType]):
         return len(self._types)
 
 
+def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType]]:
+    try:
+        types = list(entry.load())
+        if not all(isinstance(each, type) and issubclass(each, ResourceType) and each.name for each in types):
+            raise TypeError("it must be a list of subclasses of ResourceType")
+    except Exception as error:
+        raise Unavailable(f"The plug-in {entry.name} ({entry.value}) could not be loaded: {error}") from None
+    return types
+
+
 @cache
 def installed() -> Catalog:
     """Each package or entry point gives a list of types; a later one replaces an earlier one of its name."""
     lists = [import_module(f"calor.resources.{name}").TYPES for name in _BUILT_IN]
-    lists += [entry.load() for entry in metadata.entry_points(group=ENTRY_POINTS)]
+    lists += [_plugged_in(entry) for entry in metadata.entry_points(group=ENTRY_POINTS)]
     return Catalog(each for types in lists for each in types)

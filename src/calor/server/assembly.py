@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from calor.api.app import create_app
-from calor.api.fetching import LOOPBACK, Fetcher
+from calor.api.fetching import LOOPBACK, Fetcher, is_permitted
 from calor.api.identity import Identity
 from calor.cluster.joining import shared_store, through_temporal
 from calor.engine.site import GuestUrls, Site
@@ -86,7 +86,9 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         site = Site(
             store,
             installed(),
-            runtime=Runtime(shares=_fair_shares(config), count_call=metrics.call),
+            runtime=Runtime(
+                shares=_fair_shares(config), may_reach=partial(is_permitted, allowed=allowed), count_call=metrics.call
+            ),
             limits=replace(config.limits, runner=workers),
             guest_urls=GuestUrls(base_url),
             is_unattended=config.server.answer_for_guests,

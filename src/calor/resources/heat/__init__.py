@@ -4,6 +4,7 @@ from calor.resources.contract import ResourceType
 from calor.resources.heat.configs import CloudConfig, MultipartMime, SoftwareConfig
 from calor.resources.heat.groups import ResourceChain, ResourceGroup
 from calor.resources.heat.policies import ScalingPolicy
+from calor.resources.heat.remote_stack import RemoteStack
 from calor.resources.heat.scaling import AutoScalingGroup
 from calor.resources.heat.stack import InlineStack
 from calor.resources.heat.timed import Delay, TestResource
@@ -17,6 +18,7 @@ TYPES: list[type[ResourceType]] = [
     MultipartMime,
     NoneResource,
     RandomString,
+    RemoteStack,
     ResourceChain,
     ResourceGroup,
     ScalingPolicy,

@@ -1,31 +1,49 @@
 """A stack whose template is a property."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated
+from calor.cloud.login import orchestration_in
+from calor.resources.heat.remote_stack import RemoteStack
+from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.template import guarded
-from calor.template.values import Json, Unknown, Value, first_unknown, has_secret, opened, reveal
+from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, opened, reveal
 
-_OTHER_CLOUD = ("credential_secret_id", "ca_cert", "insecure")
+_REMOTE = "calor:remote"
 
 
 class InlineStack(NestingType):
-    """A nested stack in the same cloud and region, whose template is given as text."""
+    """A stack whose template is given as text, here or in another region or cloud.
+
+    In the same cloud and region it is a nested stack, planned with the rest. Elsewhere, the orchestration service
+    there keeps it, and this resource holds one member, `calor:remote`, that stands for it. A plan cannot see inside,
+    so it counts any change as destroying data. Unlike in Heat, nothing is sent if nothing changed, only the files and
+    `parameter_defaults` that the template mentions go with it, and a snapshot fails.
+
+    A server reaches another cloud only at a public address, or within `allowed_networks`.
+    """
 
     name = "OS::Heat::Stack"
     properties = {
         "context": Prop(
             "map",
-            "Where it is. Only the stack's own region is supported.",
+            "Where it is; by default, in the same cloud and region.",
             change=IN_PLACE,
             keys={
                 "region_name": Prop("string", "The region."),
-                "credential_secret_id": Prop("string", "For another cloud; refused.", change=IN_PLACE),
-                "ca_cert": Prop("string", "For another cloud; refused.", change=IN_PLACE),
-                "insecure": Prop("boolean", "For another cloud; refused.", default=False, change=IN_PLACE),
+                "credential_secret_id": Prop(
+                    "string",
+                    "A Barbican secret with a login to another cloud, as JSON: `auth_type` (v3applicationcredential, "
+                    "password or token), and `auth` as in clouds.yaml.",
+                    change=IN_PLACE,
+                ),
+                "ca_cert": Prop("string", "The other cloud's certificate authority, as PEM text.", change=IN_PLACE),
+                "insecure": Prop(
+                    "boolean", "Whether the other cloud's certificates go unchecked.", default=False, change=IN_PLACE
+                ),
             },
         ),
         "template": Prop("string", "The template's text.", required=True, change=IN_PLACE),
@@ -34,14 +52,6 @@ class InlineStack(NestingType):
     }
     attributes = {"stack_name": Attr("string", "Its name."), "outputs": Attr("map", "Its outputs."), "show": SHOW}
 
-    def problems(self, props: Json) -> Iterable[Invalid]:
-        context = props.get("context")
-        for key in _OTHER_CLOUD:
-            if isinstance(context, dict) and context.get(key):
-                yield Invalid(
-                    "unsupported", f"calor does not make stacks in other clouds, so it refuses {key}", "context", key
-                )
-
     def expand(self, request: Request) -> Expansion:
         props, region = request.props, request.region
         text, given, context = reveal(props["template"]), opened(props["parameters"]), reveal(props.get("context", {}))
@@ -49,11 +59,16 @@ class InlineStack(NestingType):
             given if isinstance(given, Unknown) else None
         ):
             return Expansion(generated([], request.at), waits_for=unknown)
+        asked, is_abroad = context.get("region_name") or region, bool(context.get("credential_secret_id"))
+        is_remote = is_abroad or bool(region and asked != region)
+        for key in ("ca_cert", "insecure") if is_remote and not is_abroad else ():
+            if context.get(key):
+                raise Invalid("unsupported", f"{key} is only for another cloud, with a credential", "context", key)
         # Heat's clients match on the whole of these two messages.
-        if region and (asked := context.get("region_name") or region) != region:
+        if is_remote and not is_abroad and orchestration_in(asked) not in (request.services or ()):
             cause = f"public endpoint for orchestration service in {asked} region not found"
             message = f'Cannot establish connection to Heat endpoint at region "{asked}" due to "{cause}"'
-            raise Invalid("remote-stack", message, "context", "region_name", hint=f"calor works in {region} alone")
+            raise Invalid("remote-stack", message, "context", "region_name")
         is_hidden = has_secret(props["template"])
         try:
             template = guarded(request.parse(text, is_hidden), is_hidden, request.name_for)
@@ -66,14 +81,40 @@ class InlineStack(NestingType):
             message, hint = f"The Parameter ({name}) was not defined in template.", one_of(name, template.parameters)
             hint = "" if is_hidden else hint
             raise Invalid("undeclared-parameter", message, "parameters", name, hint=hint)
+        if is_remote:
+            where = opened(props["context"]) | {"region_name": asked}
+            stated = {name: props[name] for name in ("template", "parameters", "timeout") if name in props}
+            remote = member(_REMOTE, RemoteStack.name, request.at, where | stated | _belongings(text, request.program))
+            return Expansion(generated([remote], request.at), data={"is remote": True})
         parameters = {name: Given(value, request.at / "parameters" / name) for name, value in given.items()}
         return Expansion(template, parameters, timeout_mins=reveal(props.get("timeout")))
 
+    def nested_reference(self, nested: Nested) -> Value:
+        is_remote = list(nested.names) == [_REMOTE]
+        return nested.reference(_REMOTE) if is_remote else nested.stack_id
+
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
         name, rest = path[0], path[1:]
+        if data.get("is remote") and name in RemoteStack.attributes:
+            return nested.attribute(_REMOTE, path, at)
         if name == "outputs":
             wanted = [each for each in nested.output_names() if not rest or each == rest[0]] or nested.output_names()
             return nested.select({each: nested.output(each) for each in wanted}, rest, at)
         if name in self.attributes:
             return nested.stack_name if name == "stack_name" else None
         raise Invalid("unknown-attribute", name, hint=one_of(name, self.attributes))
+
+
+def _belongings(template: str, program: Program) -> Json:
+    """The files and the environment that a template mentions, however indirectly."""
+    environment, files = program.environment, dict[str, str]()
+    registry = {name: target.name for name, target in environment.registry.types.items()}
+    texts = [template, *registry.values()]
+    for text in texts:
+        mentioned = {name: each for name, each in program.bundle.files.items() if name not in files and name in text}
+        files |= mentioned
+        texts += mentioned.values()
+    # Whether one is hidden is known only over there.
+    given = environment.parameter_defaults.items()
+    defaults = {name: conceal(each.value) for name, each in given if any(name in text for text in texts)}
+    return {"files": files, "environment": {"resource_registry": registry, "parameter_defaults": defaults}}

@@ -1,0 +1,146 @@
+"""A stack that another orchestration service keeps."""
+
+import re
+from collections.abc import Collection as Names
+
+from calor.cloud.abroad import OtherCloud
+from calor.cloud.collection import Collection, Document
+from calor.cloud.errors import NotFound
+from calor.cloud.login import orchestration_in
+from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.schema import IN_PLACE, Attr, Effect, Harm, Prop
+from calor.resources.search import Creation, Search
+from calor.template.values import Json
+
+# A plan cannot see inside, so it shows the worst.
+_UPDATED_THERE = Effect(harm=Harm.DATA_LOSS, how="the other service decides")
+_SOURCES = ("template", "parameters", "files", "environment")
+
+
+class RemoteStack(ResourceType):
+    """What an `OS::Heat::Stack` holds when it is in another region or cloud."""
+
+    name = "Calor::RemoteStack"
+    status = "HIDDEN"
+    service = "identity"
+    loss = Harm.DATA_LOSS
+    properties = {
+        "region_name": Prop("string", default=""),
+        "credential_secret_id": Prop("string", default="", change=IN_PLACE),
+        "ca_cert": Prop("string", default="", change=IN_PLACE),
+        "insecure": Prop("boolean", default=False, change=IN_PLACE),
+        "timeout": Prop("integer", change=IN_PLACE),
+        "template": Prop("string", required=True, change=_UPDATED_THERE),
+        **{name: Prop("map", default={}, change=_UPDATED_THERE) for name in _SOURCES[1:]},
+    }
+    attributes = {"stack_name": Attr("string"), "outputs": Attr("map", changes_with=_SOURCES, echoes=_SOURCES)}
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "credential_secret_id" and not (old[name] and new[name]):
+            return Effect(replaces=True)
+        return super().effect(name, old, new)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        api = _stacks(obj)
+
+        def creation(token: str) -> Creation:
+            async def send() -> str:
+                body = _body(obj) | {"stack_name": _name(obj), "tags": token}
+                return str((await obj.cloud.call(api.service, "POST", api.path, body))["stack"]["id"])
+
+            return Creation(send, Search(api, {"name": _name(obj)}, {"tags": [token]}))
+
+        await obj.make(SELF, creation)
+        return _outcome(await _existing(obj), "CREATE")
+
+    async def update(self, obj: Instance) -> Wait | None:
+        # The last update's status may linger, so the new one is told by a tag.
+        if "tag" not in obj.scratch:
+            tag = f"calor:{obj.runtime.new_id()}"
+            await obj.cloud.call(_stacks(obj).service, "PUT", _path(obj), _body(obj) | {"tags": tag})
+            obj.scratch["tag"] = tag
+        found = await _existing(obj)
+        return _outcome(found, "UPDATE") if obj.scratch["tag"] in (found["tags"] or ()) else Wait("the update to begin")
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if (found := await _fetch(obj)) is None:
+            return None
+        if not obj.scratch.get("sent") and found["stack_status"] != "DELETE_IN_PROGRESS":
+            await obj.cloud.call(_stacks(obj).service, "DELETE", _path(obj))
+            obj.scratch["sent"] = True
+            return Wait("deleting")
+        return _outcome(found, "DELETE")
+
+    async def suspend(self, obj: Instance) -> Wait | None:
+        return await _act(obj, "SUSPEND")
+
+    async def resume(self, obj: Instance) -> Wait | None:
+        return await _act(obj, "RESUME")
+
+    async def snapshot(self, obj: Instance) -> Wait | None:
+        raise Failure("calor takes no snapshot of a stack in another region or cloud")
+
+    async def observe(self, obj: Instance) -> Health:
+        if (found := await _fetch(obj)) is None:
+            return Health.GONE
+        # After any other failure it may hold data, and an update can put it right.
+        return Health.BROKEN if found["stack_status"] in ("CREATE_FAILED", "DELETE_FAILED") else Health.READY
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        outputs = (await _existing(obj, with_outputs=True)).get("outputs") or ()
+        return {"stack_name": _name(obj), "outputs": {each["output_key"]: each["output_value"] for each in outputs}}
+
+
+def _name(obj: Instance) -> str:
+    return re.sub(r"[^a-zA-Z0-9_.-]", "_", obj.name)
+
+
+def _stacks(obj: Instance) -> Collection:
+    region, secret = obj.props["region_name"], obj.props["credential_secret_id"]
+    other = OtherCloud(secret, region, obj.props["ca_cert"], obj.props["insecure"])
+    return Collection(other.service if secret else orchestration_in(region), "/stacks", "stack", "stacks")
+
+
+def _path(obj: Instance) -> str:
+    api = _stacks(obj)
+    return api.url(_name(obj)) + api.url(obj.id or "").removeprefix(api.path)
+
+
+def _body(obj: Instance) -> Json:
+    timeout = {"timeout_mins": obj.props["timeout"]} if obj.props.get("timeout") else {}
+    return {name: obj.props[name] for name in _SOURCES} | timeout | {"disable_rollback": True}
+
+
+async def _fetch(obj: Instance, with_outputs: bool = False) -> Document | None:
+    if not obj.id:
+        return None
+    try:
+        reply = await obj.cloud.call(_stacks(obj).service, "GET", _path(obj), query={"resolve_outputs": with_outputs})
+    except NotFound:
+        return None
+    found: Document = reply["stack"]
+    return None if found["stack_status"] == "DELETE_COMPLETE" else found
+
+
+async def _existing(obj: Instance, with_outputs: bool = False) -> Document:
+    if (found := await _fetch(obj, with_outputs)) is None:
+        raise Failure(f"The stack {obj.id} no longer exists")
+    return found
+
+
+def _outcome(found: Document, action: str) -> Wait | None:
+    status = found["stack_status"]
+    if status == f"{action}_FAILED":
+        raise Failure(f'Went to status {status} due to "{found["stack_status_reason"]}"')
+    return None if status == f"{action}_COMPLETE" else Wait(status)
+
+
+async def _act(obj: Instance, action: str) -> Wait | None:
+    found = await _existing(obj)
+    if not obj.scratch.get("sent") and found["stack_status"] not in (f"{action}_IN_PROGRESS", f"{action}_COMPLETE"):
+        if action == "RESUME" and not found["stack_status"].startswith(("SUSPEND", "RESUME")):
+            return None  # The suspension never reached it.
+        await obj.cloud.call(_stacks(obj).service, "POST", f"{_path(obj)}/actions", {action.lower(): None})
+        obj.scratch["sent"] = True
+        return Wait(action.lower())
+    return _outcome(found, action)
