@@ -2,6 +2,25 @@
 
 import json
 import re
+from typing import Any
+
+
+def _unwrapped(body: dict[str, Any]) -> dict[str, Any]:
+    """Nova, Cinder, Neutron, Keystone and Aodh wrap the details in one key of their choosing."""
+    return next((inner for key, inner in body.items() if isinstance(inner, dict) and key != "errors"), body)
+
+
+def _explained(body: dict[str, Any]) -> str:
+    details = _unwrapped(body)
+    # Octavia and Aodh say `faultstring`, and Barbican `description`. Aodh passes other texts on as `error_message`.
+    for key in ("message", "faultstring", "description", "error_message"):
+        if details.get(key):
+            return str(details[key])
+    # Designate lists what is wrong with each field, or gives only the kind of error.
+    listed = details["errors"].get("errors") if isinstance(details.get("errors"), dict) else None
+    listed = listed if isinstance(listed, list) else []
+    faults = [str(each["message"]) for each in listed if isinstance(each, dict) and each.get("message")]
+    return "; ".join(faults) or str(details.get("type") or "").replace("_", " ")
 
 
 class CloudError(Exception):
@@ -29,10 +48,7 @@ class CloudError(Exception):
         except ValueError:
             details = None
         if isinstance(details, dict):
-            # Nova, Cinder, Neutron and Keystone wrap the details in one key of their choosing.
-            details = next((inner for inner in details.values() if isinstance(inner, dict)), details)
-            message = str(details.get("message") or details.get("faultstring") or details.get("description") or message)
-            kind = str(details.get("type") or "")
+            message, kind = _explained(details) or message, str(_unwrapped(details).get("type") or "")
         return (NotFound if status == 404 else cls)(status, message or "No reason was given", kind, request_id)
 
 
