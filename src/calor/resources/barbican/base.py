@@ -1,0 +1,55 @@
+"""What Barbican's types share. Their ids are URLs, of which `Collection.url` takes only the last part."""
+
+import base64
+import re
+from dataclasses import replace
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import SECRETS, Document
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import Instance
+from calor.resources.rest import RestType, matched
+from calor.resources.schema import Attr, Prop
+from calor.resources.search import Creation
+from calor.template.constraints import Custom
+
+NAME = Prop("string", "Its name, which need not be unique.")
+EXPIRATION = Prop("string", "When the secret stops being available, in ISO 8601.", constraints=[Custom("expiration")])
+STATUS = Attr("string", "Its status in Barbican.")
+LONG_PAGES = {"limit": 100}  # Barbican's own are of ten.
+
+
+async def payload_of(cloud: Cloud, ref: str) -> bytes | None:
+    """None for a secret that is gone, or has no payload yet."""
+    secret = await SECRETS.get(cloud, ref) or {}
+    if not (content_type := (secret.get("content_types") or {}).get("default")):
+        return None
+    reply = await cloud.exchange(
+        SECRETS.service, "GET", f"{SECRETS.url(ref)}/payload", headers={"Accept": content_type}
+    )
+    return reply.body
+
+
+async def payload_text(cloud: Cloud, ref: str | None) -> str | None:
+    payload = await payload_of(cloud, ref) if ref else None
+    try:
+        return None if payload is None else payload.decode()
+    except UnicodeDecodeError:
+        return base64.b64encode(payload or b"").decode()
+
+
+class BarbicanType(RestType):
+    """Nothing in Barbican changes in place, so a token could never be taken out of a name again."""
+
+    service = "key-manager"
+
+    def request(self, obj: Instance) -> Document:
+        fields = filled(super().request(obj))
+        return fields | {"name": fields["name"].strip()}  # as Barbican stores it
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        fields = self.request(obj)
+        # The filter is a pattern, and is unquoted twice.
+        filters = ["name"] if re.fullmatch(r"[\w .-]+", fields["name"]) else []
+        creation = matched(obj, self.api, fields, self.found_by, filters)
+        return replace(creation, search=replace(creation.search, query=creation.search.query | LONG_PAGES))

@@ -1,0 +1,125 @@
+"""OS::Barbican::Secret."""
+
+import base64
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from dataclasses import replace
+
+from calor.cloud.collection import SECRETS, Document
+from calor.cloud.errors import CloudError
+from calor.resources.barbican.base import EXPIRATION, NAME, STATUS, BarbicanType, payload_of, payload_text
+from calor.resources.contract import SELF, Instance, Wait
+from calor.resources.schema import SHOW, Attr, Harm, Prop
+from calor.resources.search import Creation
+from calor.template.constraints import AllowedValues, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+_TEXT, _BINARY = "text/plain", "application/octet-stream"
+_UNANSWERED = "unanswered"  # in `data`: its id, if it has one, came from a search and not from a reply
+
+
+def _stored_payload(props: Json) -> bytes | None:
+    """What Barbican keeps of the payload. Raises ValueError if that is not in its encoding."""
+    if not (text := props.get("payload")):
+        return None
+    return base64.b64decode(text) if props.get("payload_content_encoding") else str(text).strip().encode()
+
+
+class Secret(BarbicanType):
+    """A key, a certificate or another secret, kept in Barbican.
+
+    Its id is its URL. Without a `name` it gets a physical name, where Heat leaves it with none. A payload that is not
+    UTF-8 comes back from `decrypted_payload` in base64.
+    """
+
+    name = "OS::Barbican::Secret"
+    api = SECRETS
+    found_as = "barbican.secret"
+    found_by = ("name", "secret_type", "algorithm", "bit_length", "mode")
+    loss = Harm.DATA_LOSS
+    properties = {
+        "name": NAME,
+        "payload": Prop("string", "The secret itself. Barbican drops white space around it.", secret=True),
+        "payload_content_type": Prop(
+            "string", "The payload's media type; text, unless given.", constraints=[AllowedValues([_TEXT, _BINARY])]
+        ),
+        "payload_content_encoding": Prop(
+            "string", "How a binary payload is written here.", constraints=[AllowedValues(["base64"])]
+        ),
+        "secret_type": Prop(
+            "string",
+            "What kind of secret it is.",
+            default="opaque",
+            constraints=[AllowedValues(["symmetric", "public", "private", "certificate", "passphrase", "opaque"])],
+        ),
+        "expiration": EXPIRATION,
+        "algorithm": Prop("string", "A note of the algorithm that it is for."),
+        "bit_length": Prop("integer", "A note of its length in bits.", constraints=[Range(min=0)]),
+        "mode": Prop("string", "A note of the cipher mode that it is for."),
+    }
+    attributes = {
+        "status": STATUS,
+        "decrypted_payload": Attr("string", "The secret itself, read from Barbican.", live=True, secret=True),
+        "show": SHOW,
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        content_type, encoding = props.get("payload_content_type"), props.get("payload_content_encoding")
+        if not is_known([content_type, encoding]):
+            return
+        if content_type and not props.get("payload"):
+            yield Invalid("missing-property", "payload_content_type needs a payload", "payload_content_type")
+        elif content_type == _BINARY and not encoding:
+            yield Invalid("missing-property", f"{_BINARY} needs a payload_content_encoding", "payload_content_type")
+        elif encoding and content_type != _BINARY:
+            yield Invalid("bad-value", f"Only a payload of {_BINARY} has an encoding", "payload_content_encoding")
+        elif encoding and is_known(props["payload"]):
+            try:
+                _stored_payload(props)
+            except ValueError:
+                yield Invalid("bad-value", "The payload is not base64", "payload")
+
+    def request(self, obj: Instance) -> Document:
+        return ({"payload_content_type": _TEXT} if obj.props.get("payload") else {}) | super().request(obj)
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        creation = super().creation(obj, token)
+        obj.data[_UNANSWERED] = True
+
+        async def send() -> str:
+            ref = await creation.send()
+            del obj.data[_UNANSWERED]
+            return ref
+
+        return replace(creation, send=send)
+
+    async def _disown_lookalike(self, obj: Instance) -> None:
+        """A search cannot see payloads, so after a lost reply it may have found another secret of the same name."""
+        if not (obj.id and obj.data.get(_UNANSWERED)):
+            return
+        try:
+            is_ours = await payload_of(obj.cloud, obj.id) == _stored_payload(obj.props)
+        except CloudError as error:
+            if error.status != 403:
+                raise
+            is_ours = False
+        del obj.data[_UNANSWERED]
+        if not is_ours:
+            obj.forget(SELF)
+            obj.id = None
+
+    async def create(self, obj: Instance) -> Wait | None:
+        await super().create(obj)
+        await self._disown_lookalike(obj)
+        return None if obj.id else Wait("asking again", 0)
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        await self._disown_lookalike(obj)
+        return await super().delete(obj)
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        found = await super().read(obj, names)
+        if "decrypted_payload" in names:
+            found["decrypted_payload"] = await payload_text(obj.cloud, obj.id)
+        return found
