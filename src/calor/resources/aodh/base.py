@@ -1,0 +1,138 @@
+"""What every alarm has: actions, a schedule, and a rule that each type spells in its own way."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+
+from calor.cloud.collection import Collection, Document
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import SELF, Failure, Instance, Wait
+from calor.resources.rest import ONCE_NOTED, RestType, described
+from calor.resources.schema import IN_PLACE, SHOW, Effect, Prop
+from calor.resources.search import Creation
+from calor.template.constraints import AllowedValues, Custom, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value
+
+ALARMS = Collection("alarming", "/alarms", None, "", id_key="alarm_id")
+
+_STATES = {"alarm": "it goes off", "ok": "all is well", "insufficient_data": "there is too little data to tell"}
+_ACTIONS = [f"{state}_actions" for state in _STATES]
+_FLAGS = ("enabled", "repeat_actions")
+_QUEUE = Prop("string", constraints=[Custom("zaqar.queue")], implemented=False)
+_PERIOD = {
+    "name": Prop("string", "A name that no other period of the alarm has.", required=True),
+    "start": Prop(
+        "string", "When it starts, as cron writes it.", required=True, constraints=[Custom("cron_expression")]
+    ),
+    "duration": Prop("integer", "How many seconds it lasts.", required=True, constraints=[Range(min=0)]),
+    "timezone": Prop("string", "The time zone of `start`, such as Europe/Paris.", constraints=[Custom("timezone")]),
+    "description": Prop("string", "What the period is for."),
+}
+COMMON = {
+    "description": Prop("string", "What the alarm is for.", change=IN_PLACE),
+    "enabled": Prop("boolean", "Whether it is evaluated.", default="true", change=IN_PLACE),
+    "repeat_actions": Prop(
+        "boolean", "Whether it acts at each evaluation, or only as its state changes.", default="true", change=IN_PLACE
+    ),
+    "severity": Prop(
+        "string",
+        "How much it matters.",
+        default="low",
+        change=IN_PLACE,
+        constraints=[AllowedValues(["low", "moderate", "critical"])],
+    ),
+    "time_constraints": Prop(
+        "list", "The periods in which it is evaluated; always, if none.", default=[], items=Prop("map", keys=_PERIOD)
+    ),
+    **{
+        f"{state}_actions": Prop("list", f"URLs to call when {when}.", change=IN_PLACE, unordered=True)
+        for state, when in _STATES.items()
+    },
+    **{
+        f"{state}_queues": Prop("list", "Must be empty: queues need Zaqar.", default=[], change=IN_PLACE, items=_QUEUE)
+        for state in _STATES
+    },
+}
+
+
+def _is_on(flag: Value) -> bool:
+    """Heat's schema has the flags' default as text."""
+    return flag in (True, "true")
+
+
+class AlarmType(RestType):
+    """The properties that are not in COMMON make up the rule."""
+
+    service = "alarming"
+    api = ALARMS
+    kind: ClassVar[str]
+    rewritten: ClassVar[tuple[str, ...]] = ()  # the rule's fields that Aodh does not keep as they were sent
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        for name in _ACTIONS:
+            for index, action in enumerate(props[name] if isinstance(props.get(name), list) else ()):
+                if isinstance(action, str) and action and ":" not in action:
+                    hint = "for a scaling policy, use {get_attr: [POLICY, alarm_url]}"
+                    yield Invalid("bad-value", "An action must be a URL", name, index, hint=hint)
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        is_respelt = name in _FLAGS and _is_on(old.get(name)) and _is_on(new.get(name))
+        return None if is_respelt else super().effect(name, old, new)
+
+    def rule(self, obj: Instance) -> Document:
+        return filled(self.fields(obj, [name for name in self.properties if name not in COMMON]))
+
+    def request(self, obj: Instance) -> Document:
+        return {
+            **filled(self.fields(obj, ["description", "severity", "time_constraints"])),
+            **{name: _is_on(obj.props[name]) for name in _FLAGS},
+            **{name: [action for action in obj.props.get(name, ()) if action] for name in _ACTIONS},
+            "name": obj.name,
+            "type": self.kind,
+            f"{self.kind}_rule": self.rule(obj),
+        }
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        # Off until its id is stored, so that a copy which a lost request makes can never act.
+        creation = described(obj, ALARMS, self.request(obj) | {"enabled": False}, token)
+        by_name = {"q.field": "name", "q.op": "eq", "q.type": "string", "q.value": obj.name}
+        return replace(creation, search=replace(creation.search, query=by_name))
+
+    async def _put(self, obj: Instance, **instead: bool) -> None:
+        """Aodh takes only whole alarms, and resets the state of one that comes without it."""
+        if (found := await self.fetch(obj)) is None:
+            raise Failure(f"{obj.id} no longer exists")
+        kept = {field: found[field] for field in ("name", "state")}
+        await ALARMS.update(obj.cloud, found["alarm_id"], self.request(obj) | kept | instead)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if obj.id is None:
+            await obj.make(SELF, lambda token: self.creation(obj, token))
+            return ONCE_NOTED
+        return await self.update(obj)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        await self._put(obj)
+        return None
+
+    async def suspend(self, obj: Instance) -> Wait | None:
+        await self._put(obj, enabled=False)
+        return None
+
+    async def resume(self, obj: Instance) -> Wait | None:
+        return await self.update(obj)
+
+    async def drift(self, obj: Instance) -> Json:
+        if (found := await self.fetch(obj)) is None:
+            return {}
+        real, wanted = found | (found.get(f"{self.kind}_rule") or {}), self.request(obj)
+        drifted = {name: real[name] for name in _ACTIONS if set(real[name] or ()) != set(wanted[name])}
+        for name, value in (filled(obj.props) | {flag: wanted[flag] for flag in _FLAGS}).items():
+            prop = self.properties[name]
+            field = prop.sent_as or name
+            is_compared = prop.kind not in ("list", "map") and not prop.change.replaces and field not in self.rewritten
+            if is_compared and real.get(field, value) != value:
+                drifted[name] = real[field]
+        return drifted
