@@ -101,10 +101,10 @@ class AlarmType(RestType):
         return replace(creation, search=replace(creation.search, query=by_name))
 
     async def _put(self, obj: Instance, **instead: bool) -> None:
-        """Aodh takes only whole alarms, and resets the state of one that comes without it."""
+        """Aodh takes only whole alarms. One that is sent without `evaluate_timestamp` is never evaluated again."""
         if (found := await self.fetch(obj)) is None:
             raise Failure(f"{obj.id} no longer exists")
-        kept = {field: found[field] for field in ("name", "state")}
+        kept = {field: found[field] for field in ("name", "state", "evaluate_timestamp") if found.get(field)}
         await ALARMS.update(obj.cloud, found["alarm_id"], self.request(obj) | kept | instead)
 
     async def create(self, obj: Instance) -> Wait | None:
