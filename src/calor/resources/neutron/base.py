@@ -20,6 +20,8 @@ NAME = Prop("string", "The name to show; a generated one by default.", change=IN
 TAGS = Prop("list", "Labels to search by.", items=Prop("string"), unordered=True, change=IN_PLACE, sent_as="")
 VALUE_SPECS = Prop("map", "Further fields for Neutron's request.", default={}, change=IN_PLACE, sent_as="")
 TENANT_ID = Prop("string", "The project that owns it; for administrators.")
+DESCRIPTION = Prop("string", "What it is for.", change=IN_PLACE)
+SHARED = Prop("boolean", "Whether every project may use it.", default=False, change=IN_PLACE)
 ADMIN_STATE_UP = Prop("boolean", "Whether it carries traffic.", default=True, change=INTERRUPTS)
 QOS_POLICY = Prop(
     "string",
@@ -58,8 +60,23 @@ _CLEARED: Json = {
 }
 
 
+def required_name(kind: str, description: str, sent_as: str = "") -> Prop:
+    """The name or id of an object that this one cannot be without."""
+    return Prop("string", description, required=True, constraints=[Custom(kind)], sent_as=sent_as)
+
+
 def subnets_of(network: Value) -> Key:
     return ("subnets of", network)
+
+
+def rules_of(qos_policy: Value) -> Key:
+    """Offered by a policy's rules. Neutron will not add a guarantee to a policy whose ports are bound."""
+    return ("rules of", qos_policy)
+
+
+def only_adds(before: Value, after: Value) -> bool:
+    """Whether a list is certain to keep all its items."""
+    return not before or (isinstance(after, list) and all(each in after for each in before))
 
 
 def is_set(props: Json, name: str) -> bool:
@@ -90,6 +107,7 @@ def spec_problems(props: Json, schema: Mapping[str, Prop]) -> Iterable[Invalid]:
 class NeutronType(RestType):
     service = "network"
     broken_statuses = ("ERROR", "DEGRADED")
+    cleared = _CLEARED
     # Properties that the schema lets change in place, but Neutron does not.
     frozen: ClassVar[Names[str]] = ()
 
@@ -100,11 +118,13 @@ class NeutronType(RestType):
             return IN_PLACE
         return super().effect(name, old, new)
 
+    def stays(self, old: Json, new: Json) -> bool:
+        """Whether the object is sure not to be replaced."""
+        return all(same(old.get(key), new.get(key)) for key, prop in self.properties.items() if prop.change.replaces)
+
     def refuse_change(self, name: str, old: Json, new: Json) -> None:
         """Raise Invalid if the property is sure to change and the object sure to stay."""
-        replacing = (key for key, prop in self.properties.items() if prop.change.replaces)
-        stays = all(same(old.get(key), new.get(key)) for key in replacing)
-        if stays and same(old.get(name) or None, new.get(name) or None) is False:
+        if self.stays(old, new) and same(old.get(name) or None, new.get(name) or None) is False:
             hint = "rename the resource to have it made anew"
             raise Invalid("refused-change", f"Neutron cannot change {name} once it is set", name, hint=hint)
 
@@ -127,7 +147,7 @@ class NeutronType(RestType):
                 if key not in found and before.get(key) == value:  # Neutron does not show it, so trust the record.
                     del wanted[key]
         stated = {field: value for field, value in wanted.items() if value is not None}
-        return {field: _CLEARED[field] for field in wanted if field in _CLEARED and field in found} | stated
+        return {field: self.cleared[field] for field in wanted if field in self.cleared and field in found} | stated
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         """Apply those of the named properties that take calls of their own."""
@@ -148,7 +168,7 @@ class NeutronType(RestType):
 
     def description(self, obj: Instance) -> str | None:
         """The description that the user wants, in which the token must not stay."""
-        wanted: str | None = self.request(obj).get("description")
+        wanted: str | None = self.request(obj).get("description", "" if "description" in self.properties else None)
         return wanted
 
     def readiness(self, found: Document) -> Wait | None:

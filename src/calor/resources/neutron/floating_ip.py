@@ -15,7 +15,10 @@ from calor.template.values import Json
 
 
 class FloatingIP(NeutronType):
-    """An address on an external network, which a router translates to that of a port."""
+    """An address on an external network, which a router translates to that of a port.
+
+    Neutron cannot change its DNS name or domain, so those changes are refused in the plan.
+    """
 
     name = "OS::Neutron::FloatingIP"
     api = FLOATING_IPS

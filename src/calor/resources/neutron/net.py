@@ -4,19 +4,18 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable
 from dataclasses import replace
 
-from calor.cloud.collection import NETWORKS, Document, neutron
+from calor.cloud.collection import NETWORKS, Document
 from calor.cloud.errors import CloudError
-from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.contract import Claim, Instance, Key, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.agents import DHCP_AGENTS
-from calor.resources.neutron.base import NeutronType, is_set
+from calor.resources.neutron.base import NeutronType, rules_of
+from calor.resources.neutron.segment import NETWORK_TYPE, SEGMENTS, segment_claims, unsuited_properties
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
-from calor.template.constraints import AllowedValues, Custom
+from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 
-_SEGMENTS = neutron("segments")
-_SHARED = Prop("boolean", "Whether every project may use it.", default=False, change=IN_PLACE)
 _ZONES = Prop("list", "The availability zones to prefer.", unordered=True)
 _PROPERTIES = {
     "name": base.NAME,
@@ -45,7 +44,7 @@ class _Network(NeutronType):
         values = await super().read(obj, names)
         if "segments" in values:
             try:
-                segments = await _SEGMENTS.list(obj.cloud, {"network_id": obj.id})
+                segments = await SEGMENTS.list(obj.cloud, {"network_id": obj.id})
             except CloudError as error:
                 if error.status not in (403, 404):  # Not for members, or not in this cloud.
                     raise
@@ -55,12 +54,15 @@ class _Network(NeutronType):
 
 
 class Net(_Network):
-    """An isolated layer-2 network."""
+    """An isolated layer-2 network.
+
+    Removing `dhcp_agent_ids` leaves it on the agents that it is on.
+    """
 
     name = "OS::Neutron::Net"
     properties = {
         **_PROPERTIES,
-        "shared": _SHARED,
+        "shared": base.SHARED,
         "value_specs": base.VALUE_SPECS,
         "dhcp_agent_ids": Prop(
             "list", "The DHCP agents that serve it; for administrators.", unordered=True, change=IN_PLACE, sent_as=""
@@ -82,7 +84,10 @@ class Net(_Network):
     def claims(self, props: Json) -> Iterable[Claim]:
         specs = props.get("value_specs")
         if isinstance(specs, dict):
-            yield from _segment_claims({key.removeprefix("provider:"): specs[key] for key in specs}, "value_specs")
+            yield from segment_claims({key.removeprefix("provider:"): specs[key] for key in specs}, "value_specs")
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [rules_of(props.get("qos_policy"))]
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         # Without the property, the agents that it is on are as good as any that Neutron would choose.
@@ -92,35 +97,24 @@ class Net(_Network):
         return await super().complete(obj, found, names)
 
 
-def _segment_claims(segment: Json, property: str) -> Iterable[Claim]:
-    kind, physical, number = (segment.get(key) for key in ("network_type", "physical_network", "segmentation_id"))
-    if kind == "flat" or number:
-        key = ("segment", kind, physical, str(number) if isinstance(number, int) else number)
-        yield Claim(key, property, "its provider segment", lendable=False, must_be_unused=True)
-
-
 class ProviderNet(_Network):
-    """A network that an administrator maps onto a physical one."""
+    """A network that an administrator maps onto a physical one.
+
+    Neutron cannot change its type, physical network or zone hints, so those changes are refused in the plan.
+    """
 
     name = "OS::Neutron::ProviderNet"
     frozen = ("network_type", "physical_network", "availability_zone_hints")
     properties = {
         **_PROPERTIES,
-        "network_type": Prop(
-            "string",
-            "How its traffic is carried.",
-            required=True,
-            constraints=[AllowedValues(["local", "vlan", "vxlan", "gre", "geneve", "flat"])],
-            change=INTERRUPTS,
-            sent_as="provider:network_type",
-        ),
+        "network_type": replace(NETWORK_TYPE, change=INTERRUPTS, sent_as="provider:network_type"),
         "physical_network": Prop(
             "string", "The physical network under it.", change=INTERRUPTS, sent_as="provider:physical_network"
         ),
         "segmentation_id": Prop(
             "string", "Its VLAN or tunnel number.", change=INTERRUPTS, sent_as="provider:segmentation_id"
         ),
-        "shared": replace(_SHARED, default=True),
+        "shared": replace(base.SHARED, default=True),
         "router_external": Prop(
             "boolean",
             "Whether routers may use it as a gateway.",
@@ -133,14 +127,10 @@ class ProviderNet(_Network):
     attributes = _ATTRIBUTES
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        kind = props["network_type"]
-        unsuited = {"segmentation_id": ("local", "flat"), "physical_network": ("vxlan", "gre", "geneve", "local")}
-        for name, kinds in unsuited.items():
-            if kind in kinds and is_set(props, name):
-                yield Invalid("conflicting-properties", f"{name} not allowed for network type {kind}", name)
+        return unsuited_properties(props)
 
     def claims(self, props: Json) -> Iterable[Claim]:
-        return _segment_claims(props, "segmentation_id")
+        return segment_claims(props, "segmentation_id")
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
         fields = super().fields(obj, names)

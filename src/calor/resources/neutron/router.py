@@ -38,7 +38,11 @@ def _agents(props: Json) -> Value:
 
 
 class Router(NeutronType):
-    """Forwards traffic between subnets, and through a gateway to an external network."""
+    """Forwards traffic between subnets, and through a gateway to an external network.
+
+    Neutron cannot change its zone hints, so that is refused in the plan. Removing `l3_agent_ids` leaves it on the
+    agents that it is on.
+    """
 
     name = "OS::Neutron::Router"
     api = ROUTERS

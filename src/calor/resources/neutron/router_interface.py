@@ -75,7 +75,10 @@ async def _evict_overlapping(obj: Instance) -> Wait | None:
 
 
 class RouterInterface(ResourceType):
-    """Connects a router to a subnet, at the subnet's gateway address or through a given port."""
+    """Connects a router to a subnet, at the subnet's gateway address or through a given port.
+
+    A port that is on a router cannot move to another or give up its address, and Neutron deletes it with the interface.
+    """
 
     name = "OS::Neutron::RouterInterface"
     service = "network"

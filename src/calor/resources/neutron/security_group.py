@@ -155,8 +155,5 @@ class SecurityGroup(NeutronType):
         # True is the default, and a cloud without stateless groups refuses the field.
         return {field: value for field, value in super().request(obj).items() if (field, value) != ("stateful", True)}
 
-    def description(self, obj: Instance) -> str:
-        return str(obj.props.get("description", ""))
-
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         return await _Rules(obj, found).apply() if "rules" in names else None

@@ -26,7 +26,11 @@ def _plain(cidr: str) -> str:
 
 
 class Subnet(NeutronType):
-    """A block of addresses on a network, with the settings that DHCP hands out."""
+    """A block of addresses on a network, with the settings that DHCP hands out.
+
+    Removing `gateway_ip` or `allocation_pools` leaves none, unless Neutron chose them when the subnet was made.
+    Neutron cannot move a subnet off its `segment`, so that change is refused in the plan.
+    """
 
     name = "OS::Neutron::Subnet"
     api = SUBNETS

@@ -1,0 +1,32 @@
+"""Objects that Neutron keeps beneath another, such as a QoS policy's rules."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from calor.cloud.collection import Collection, Document
+from calor.resources.contract import Instance, Wait
+from calor.resources.rest import RestType
+from calor.resources.schema import SHOW
+
+
+class ChildType(RestType):
+    """The path of `api` is what follows the parent's URL."""
+
+    service = "network"
+    attributes = {"show": SHOW}
+    parent_api: ClassVar[Collection]
+    parent_property: ClassVar[str]
+
+    def parent_id(self, obj: Instance) -> str:
+        return str(obj.props[self.parent_property])
+
+    def collection(self, obj: Instance) -> Collection:
+        return replace(self.api, path=self.parent_api.url(self.parent_id(obj)) + self.api.path)
+
+    async def fetch(self, obj: Instance) -> Document | None:
+        # An external one has no properties, and so no parent to look under.
+        return await super().fetch(obj) if self.parent_property in obj.props else None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        # Neutron checks a change against the fields that come with it, and guesses at those that are left out.
+        return await self.send_once(obj, self.request(obj))

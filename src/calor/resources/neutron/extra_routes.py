@@ -1,0 +1,189 @@
+"""Static routes on a router. Each resource adds and removes only its own, so several can share a router."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from ipaddress import ip_address, ip_network
+from typing import ClassVar, cast
+
+from calor.cloud.collection import ROUTERS, Document
+from calor.cloud.errors import NotFound
+from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.neutron import base
+from calor.resources.neutron.base import ROUTING, only_adds
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop, Status
+from calor.resources.search import Creation, Search
+from calor.template.constraints import Custom
+from calor.template.diagnostics import Invalid
+from calor.template.formats import has_format
+from calor.template.values import Json, Value
+
+_ROUTER = base.required_name("neutron.router", "The router.")
+_DESTINATION = "The block of addresses that it leads to."
+_NEXTHOP = "The address to send their traffic to, in a subnet that the router is on."
+_FORMATS = {"destination": "net_cidr", "nexthop": "ip_addr"}
+
+
+def _spelt(route: Json) -> str:
+    """Equal for two spellings of one route. It is also the key under which the route is made."""
+    return f"{ip_network(route['destination'], strict=False)} via {ip_address(route['nexthop'])}"
+
+
+def _is_whole(route: Value) -> bool:
+    return isinstance(route, dict) and all(
+        isinstance(route[name], str) and has_format(format, route[name]) for name, format in _FORMATS.items()
+    )
+
+
+async def _change(obj: Instance, router: str, action: str, routes: list[Document]) -> str:
+    await obj.cloud.call("network", "PUT", f"{ROUTERS.url(router)}/{action}", {"router": {"routes": routes}})
+    return router
+
+
+def _creation(obj: Instance, router: str, key: str, present: Names[str], token: str) -> Creation:
+    # This runs only once a lost reply is ruled out, so a route that is there is someone else's.
+    if key in present:
+        raise Failure(f"The route to {key} duplicates an existing route")
+    routes = [dict(zip(_FORMATS, key.split(" via "), strict=True))]
+    search = Search(ROUTERS, {"id": router}, {"routes": routes}, is_unique=False)
+    return Creation(partial(_change, obj, router, "add_extraroutes", routes), search)
+
+
+class _Routes(ResourceType):
+    service = "network"
+    attributes = {"show": SHOW}
+    router_property: ClassVar[str]
+    lends: ClassVar[bool]
+
+    def routes(self, props: Json) -> Value:
+        raise NotImplementedError
+
+    def identity(self, props: Json) -> str:
+        """The id that Heat gives it, which begins with the router's."""
+        raise NotImplementedError
+
+    def _keys(self, props: Json) -> list[str]:
+        routes = self.routes(props)
+        return list(dict.fromkeys(map(_spelt, filter(_is_whole, routes)))) if isinstance(routes, list) else []
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        property = "routes" if self.lends else "destination"
+        for key in self._keys(props):
+            what = f"the route to {key}" if self.lends else "the same route"
+            yield Claim(("route", key, props[self.router_property]), property, what, lendable=self.lends)
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [ROUTING]
+
+    def _own(self, obj: Instance) -> set[str]:
+        """An adopted resource made nothing, and owns the routes that it came with."""
+        return {*obj.made, *(self._keys(obj.old) if SELF in obj.made else obj.data.get("adopted", ()))} - {SELF}
+
+    async def _present(self, obj: Instance) -> dict[str, Document] | None:
+        router = await ROUTERS.get(obj.cloud, obj.id.partition(":")[0]) if obj.id else None
+        return None if router is None else {_spelt(route): route for route in router.get("routes", ())}
+
+    async def _drop(self, obj: Instance, keys: set[str], present: dict[str, Document] | None) -> None:
+        own = self._own(obj)
+        if routes := [route for key, route in (present or {}).items() if key in keys & own]:
+            with suppress(NotFound):
+                await _change(obj, obj.props[self.router_property], "remove_extraroutes", routes)
+        for key in (SELF, *keys):
+            obj.forget(key)
+        obj.data["adopted"] = sorted(own - keys - obj.made.keys())
+
+    async def create(self, obj: Instance) -> Wait | None:
+        obj.id = obj.id or self.identity(obj.props)
+        router, wanted, present = obj.props[self.router_property], self._keys(obj.props), await self._present(obj)
+        if present is None:
+            raise Failure(f"Router {router} no longer exists")
+        kept = self._own(obj) & set(wanted) & present.keys()
+        # Removing comes first, because a router may have only so many routes.
+        await self._drop(obj, self._own(obj) - kept, present)
+        for key in wanted:
+            if key not in kept:
+                await obj.make(key, partial(_creation, obj, router, key, present))
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.create(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        await self._drop(obj, {claim.key[1]}, await self._present(obj))
+        return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        await self._drop(obj, self._own(obj), await self._present(obj))
+        return None
+
+    async def observe(self, obj: Instance) -> Health:
+        own, present = self._own(obj), await self._present(obj)
+        if present is None or (own and own.isdisjoint(present)):
+            return Health.GONE
+        return Health.READY if own <= present.keys() else Health.BROKEN
+
+
+class ExtraRouteSet(_Routes):
+    """Static routes on a router.
+
+    A route that the router already has is refused. Neutron will not take a subnet off a router while a route goes
+    through it, so remove such routes in an update of their own before moving the subnet to another router.
+    """
+
+    name = "OS::Neutron::ExtraRouteSet"
+    router_property, lends = "router", True
+    properties = {
+        "router": _ROUTER,
+        "routes": Prop(
+            "list",
+            "The routes.",
+            default=[],
+            unordered=True,
+            change=INTERRUPTS,
+            items=Prop(
+                "map",
+                keys={
+                    "destination": Prop("string", _DESTINATION, required=True, constraints=[Custom("net_cidr")]),
+                    "nexthop": Prop("string", _NEXTHOP, required=True, constraints=[Custom("ip_addr")]),
+                },
+            ),
+        ),
+    }
+
+    def routes(self, props: Json) -> Value:
+        return props.get("routes")
+
+    def identity(self, props: Json) -> str:
+        return str(props["router"])
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        return IN_PLACE if name == "routes" and only_adds(old[name], new[name]) else super().effect(name, old, new)
+
+
+class ExtraRoute(_Routes):
+    """One static route on a router. OS::Neutron::ExtraRouteSet has taken its place.
+
+    Unlike in Heat, several can be made at once without losing one another's routes. For that it needs Neutron's
+    `extraroute-atomic` extension, as a set does.
+    """
+
+    name = "OS::Neutron::ExtraRoute"
+    status = cast("Status", "UNSUPPORTED")
+    router_property, lends = "router_id", False
+    properties = {
+        "router_id": _ROUTER,
+        "destination": Prop("string", _DESTINATION, required=True),
+        "nexthop": Prop("string", _NEXTHOP, required=True),
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        for name, what in (("destination", "a network in CIDR notation"), ("nexthop", "an IP address")):
+            if isinstance(props[name], str) and not has_format(_FORMATS[name], props[name]):
+                yield Invalid("bad-value", f"{name} is not {what}", name)
+
+    def routes(self, props: Json) -> Value:
+        return [props] if props else []
+
+    def identity(self, props: Json) -> str:
+        return "{router_id}:{destination}:{nexthop}".format_map(props)

@@ -1,0 +1,71 @@
+"""Sharing Neutron's objects with other projects."""
+
+from collections.abc import Iterable
+
+from calor.cloud.collection import Document, neutron
+from calor.cloud.names import look_up
+from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.neutron import base
+from calor.resources.neutron.base import subnets_of
+from calor.resources.rest import RestType
+from calor.resources.schema import INTERRUPTS, SHOW, Prop
+from calor.template.constraints import AllowedValues
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+RBAC_POLICIES = neutron("rbac_policies", singular="rbac_policy")
+
+_EXTERNAL = "access_as_external"
+_KINDS = ["network", "qos_policy", "security_group", "address_scope", "subnetpool"]
+
+
+class RBACPolicy(RestType):
+    """Lets another project use a network, QoS policy, security group, address scope or subnet pool.
+
+    A name in `object_id` is looked up when the policy is made, and not in the plan.
+    """
+
+    name = "OS::Neutron::RBACPolicy"
+    service = "network"
+    api = RBAC_POLICIES
+    found_by = ("object_type", "object_id", "action", "target_tenant")
+    filters = ("object_type", "object_id")
+    properties = {
+        "object_type": Prop("string", "The kind of object.", required=True, constraints=[AllowedValues(_KINDS)]),
+        "object_id": Prop("string", "The object's name or id.", required=True),
+        "action": Prop(
+            "string",
+            "What the project may do: use the object, or use a network as an external one.",
+            required=True,
+            constraints=[AllowedValues(["access_as_shared", _EXTERNAL])],
+        ),
+        "target_tenant": Prop("string", "The id of the project, or `*` for all.", required=True, change=INTERRUPTS),
+        "tenant_id": base.TENANT_ID,
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        kind = props["object_type"]
+        if props["action"] == _EXTERNAL and isinstance(kind, str) and kind != "network":
+            message = f'Invalid action "{_EXTERNAL}" for object type {kind}'
+            yield Invalid("bad-value", message, "action", hint="only a network can be external")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        key = ("rbac", *(props[name] for name in self.found_by))
+        return [Claim(key, "target_tenant", "the same grant", lendable=False)]
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        # Gateways and floating IPs wait for a network's subnets, and need it to be external too.
+        return [subnets_of(props["object_id"])] if props["action"] == _EXTERNAL else []
+
+    def request(self, obj: Instance) -> Document:
+        return super().request(obj) | {"object_id": obj.data["object_id"]}
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if "object_id" not in obj.data:
+            kind, given = obj.props["object_type"], obj.props["object_id"]
+            ids = (await look_up(obj.cloud, f"neutron.{kind}", given)).ids
+            if len(ids) != 1:
+                raise Failure(f"The {kind} ({given}) " + ("is ambiguous: use an id" if ids else "could not be found"))
+            obj.data["object_id"] = ids[0]
+        return await super().create(obj)

@@ -1,0 +1,134 @@
+"""Trunks: several networks on one port, told apart by VLAN tags."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+
+from calor.cloud.collection import Document, neutron
+from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.neutron import base
+from calor.resources.neutron.base import NeutronType, only_adds
+from calor.resources.rest import ONCE_NOTED
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
+from calor.template.constraints import AllowedValues, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+TRUNKS = neutron("trunks")
+
+_UNLOCKED = "admin_state_up"
+_TAG = ("segmentation_type", "segmentation_id")
+
+
+def _entries(props: Json) -> list[Json]:
+    listed = props.get("sub_ports")
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
+def _sub_ports(props: Json) -> list[Document]:
+    return [{"port_id": each["port"], **{key: each[key] for key in _TAG}} for each in _entries(props)]
+
+
+class Trunk(NeutronType):
+    """Carries the traffic of further ports over a parent port, each under a VLAN tag.
+
+    Give a server `{get_attr: [trunk, port_id]}` as its port: most clouds cannot add a trunk to a port that is in use.
+
+    A new `port` replaces the trunk, and its sub-ports move over. Heat refuses that change. Sub-ports that something
+    else added are left alone. Where the template locks the trunk, calor unlocks it to change its sub-ports or delete
+    it, where Heat fails.
+    """
+
+    name = "OS::Neutron::Trunk"
+    api = TRUNKS
+    busy_statuses = ("BUILD",)
+    cleared = {"description": "", _UNLOCKED: True}
+    properties = {
+        "name": base.NAME,
+        "description": base.DESCRIPTION,
+        "port": base.required_name("neutron.port", "The parent port, whose own traffic has no tag.", sent_as="port_id"),
+        "sub_ports": Prop(
+            "list",
+            "The ports that it carries.",
+            unordered=True,
+            change=INTERRUPTS,
+            sent_as="",
+            items=Prop(
+                "map",
+                keys={
+                    "port": base.required_name("neutron.port", "The port."),
+                    "segmentation_type": Prop(
+                        "string", "The kind of tag.", required=True, constraints=[AllowedValues(["vlan"])]
+                    ),
+                    "segmentation_id": Prop(
+                        "integer", "The tag, as the server sees it.", required=True, constraints=[Range(1, 4094)]
+                    ),
+                },
+            ),
+        ),
+        _UNLOCKED: Prop("boolean", "False locks it against changes to its sub-ports and deletion.", change=IN_PLACE),
+    }
+    attributes = {"port_id": Attr("string", "The id of its parent port."), "show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        for key, others in (("port", [props["port"]]), ("segmentation_id", [])):
+            values = [each for each in [*others, *(entry[key] for entry in _entries(props))] if is_known(each)]
+            if len(set(values)) < len(values):
+                yield Invalid("bad-value", f"A trunk cannot have the same {key} twice", "sub_ports")
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "sub_ports" and only_adds(old.get(name), new.get(name)):
+            return IN_PLACE
+        return super().effect(name, old, new)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        yield Claim(("trunked port", props["port"]), "port", "the parent port", lendable=False)
+        for entry in _entries(props):
+            yield Claim(("trunked port", entry["port"]), "sub_ports", "a sub-port")
+
+    def predict(self, props: Json) -> Json:
+        return {"port_id": props["port"]}
+
+    def request(self, obj: Instance) -> Document:
+        return super().request(obj) | {"sub_ports": _sub_ports(obj.props)}
+
+    async def update(self, obj: Instance) -> Wait | None:
+        if "sub_ports" in obj.changed and not obj.scratch.get("sent"):
+            wanted = _sub_ports(obj.props)
+            # The note covers the ports of an update that failed half-way, which `old` never had.
+            own = {*obj.data.get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
+            if obj.data.get("sub_ports") != sorted(own):
+                obj.data["sub_ports"] = sorted(own)
+                return ONCE_NOTED
+            await self._carry(obj, await self.existing(obj), wanted, own)
+            obj.data["sub_ports"] = sorted(each["port_id"] for each in wanted)
+        return await super().update(obj)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        if found := await self.fetch(obj):
+            await self._carry(obj, found, [], [claim.key[1]])
+        return None
+
+    async def _carry(self, obj: Instance, found: Document, wanted: list[Document], own: Names[str]) -> None:
+        """Of the ports in `own`, leave just the wanted ones on the trunk."""
+        held = [{key: each[key] for key in ("port_id", *_TAG)} for each in found["sub_ports"]]
+        # Removing comes first, because a port that changes its tag cannot be on the trunk twice.
+        moves = {
+            "remove_subports": [each for each in held if each["port_id"] in own and each not in wanted],
+            "add_subports": [each for each in wanted if each not in held],
+        }
+        for action, entries in moves.items():
+            if entries:
+                found = await self._unlock(obj, found)
+                await obj.cloud.call("network", "PUT", f"{TRUNKS.url(found['id'])}/{action}", {"sub_ports": entries})
+        if obj.props.get(_UNLOCKED) is False:
+            await self.send(obj, found, {_UNLOCKED: False})
+
+    async def _unlock(self, obj: Instance, found: Document) -> Document:
+        """A lock that someone else set stays, and Neutron refuses what follows."""
+        is_own = obj.props.get(_UNLOCKED) is False or _UNLOCKED in obj.changed
+        return await self.send(obj, found, {_UNLOCKED: True}) if is_own else found
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if found := await self.fetch(obj):
+            await self._unlock(obj, found)
+        return await super().delete(obj)
