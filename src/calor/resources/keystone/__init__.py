@@ -1,5 +1,12 @@
 """Keystone's types."""
 
 from calor.resources.contract import ResourceType
+from calor.resources.keystone.catalogue import Endpoint, Region, Service
+from calor.resources.keystone.grants import GroupRoleAssignment, UserRoleAssignment
+from calor.resources.keystone.identities import Group, Role, User
+from calor.resources.keystone.tenancy import Domain, Project
 
-TYPES: list[type[ResourceType]] = []
+TYPES: list[type[ResourceType]] = [
+    *(Domain, Project, User, Group, Role, UserRoleAssignment, GroupRoleAssignment),
+    *(Region, Service, Endpoint),
+]

@@ -1,0 +1,226 @@
+"""OS::Glance::WebImage."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+from urllib.parse import quote
+
+from calor.cloud.collection import IMAGES, Document
+from calor.cloud.errors import CloudError
+from calor.resources.cinder.fields import as_strings, filled
+from calor.resources.contract import SELF, Failure, Health, Instance, Wait
+from calor.resources.linked import LinkedType, Links, call_on
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
+from calor.resources.search import Creation
+from calor.template.constraints import AllowedPattern, AllowedValues, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+_AMAZON = ["ami", "ari", "aki"]
+_UUID = AllowedPattern("^" + "-".join(f"([0-9a-fA-F]){{{digits}}}" for digits in (8, 4, 4, 4, 12)) + "$")
+_IMPORTED = ("active", "deactivated")
+_FIXED = ("name", "min_disk", "min_ram", "disk_format", "container_format")
+_ALWAYS_THERE = ("protected", "tags", "owner", "visibility")
+_OPTIONAL = ("architecture", "kernel_id", "os_distro", "os_version", "ramdisk_id")
+
+
+async def _patch(obj: Instance, op: str, fields: Json) -> None:
+    changes = [
+        {"op": op, "path": "/" + name.replace("~", "~0").replace("/", "~1")} | ({"value": value} if op == "add" else {})
+        for name, value in fields.items()
+    ]
+    if changes:
+        headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
+        await obj.cloud.call("image", "PATCH", IMAGES.url(obj.id or ""), changes, headers=headers)
+
+
+class _Properties(Links):
+    """The fields that an image may lack."""
+
+    follows = _OPTIONAL
+
+    def wanted(self, obj: Instance, props: Json) -> Json:
+        entries: Json = filled({name: props.get(name) for name in _OPTIONAL}) | as_strings(props[self.property])
+        if "os_hidden" in entries:  # Glance has this flag, and the schema does not.
+            entries["os_hidden"] = entries["os_hidden"].lower() == "true"
+        return entries
+
+    async def present(self, obj: Instance) -> Json:
+        return await IMAGES.get(obj.cloud, obj.id or "") or {}
+
+    async def add(self, obj: Instance, entries: Json) -> None:
+        await _patch(obj, "add", entries)
+
+    async def remove(self, obj: Instance, key: str) -> None:
+        if key == "os_hidden":
+            await self.add(obj, {key: False})
+        elif key in await self.present(obj):  # Removing what is not there is a conflict.
+            await _patch(obj, "remove", {key: None})
+
+
+class _Members(Links):
+    async def present(self, obj: Instance) -> Json:
+        return dict.fromkeys(each["member_id"] for each in (await call_on(obj, IMAGES, "GET", "members"))["members"])
+
+    async def add(self, obj: Instance, entries: Json) -> None:
+        for member in entries:
+            await call_on(obj, IMAGES, "POST", "members", {"member": member})
+
+    async def remove(self, obj: Instance, key: str) -> None:
+        # Only a shared image has members that count, or that can be changed.
+        if (await IMAGES.get(obj.cloud, obj.id or "") or {}).get("visibility") == "shared":
+            await call_on(obj, IMAGES, "DELETE", f"members/{quote(key, safe='')}")
+
+
+_MEMBERS = _Members("members")
+
+
+def _has_failed(image: Document) -> bool:
+    """A failed import leaves the image queued, with a note."""
+    is_dead = image["status"] in ("killed", "deleted", "pending_delete")
+    return is_dead or (image["status"] == "queued" and bool(image.get("os_glance_failed_import")))
+
+
+class WebImage(LinkedType):
+    """An image that Glance downloads from a URL. The cloud must allow the `web-download` import method.
+
+    Unlike in Heat, a failed download fails the resource at once, and `protected` is set only after the download. Glance
+    does not delete a protected image, and never takes an id twice, so a replacement that keeps `id` is refused.
+    """
+
+    name = "OS::Glance::WebImage"
+    service = "image"
+    api = IMAGES
+    found_as = "glance.image"
+    found_by = filters = ("id",)
+    loss = Harm.DATA_LOSS  # Its URL may no longer serve the same bytes.
+    links: ClassVar = (_Properties("extra_properties"), _MEMBERS)
+    properties = {
+        "name": Prop("string", "Its display name."),
+        "id": Prop("string", "Its id, a UUID that no image has had; a generated one if not given."),
+        "min_disk": Prop("integer", "The smallest disk that boots it, in GiB.", default=0, constraints=[Range(0)]),
+        "min_ram": Prop("integer", "The least memory that boots it, in MiB.", default=0, constraints=[Range(0)]),
+        "protected": Prop("boolean", "Whether Glance refuses to delete it.", default=False, change=IN_PLACE),
+        "disk_format": Prop(
+            "string",
+            "The format of the disk.",
+            required=True,
+            constraints=[AllowedValues([*_AMAZON, "vhd", "vhdx", "vmdk", "raw", "qcow2", "vdi", "iso", "ploop"])],
+        ),
+        "container_format": Prop(
+            "string",
+            "What the disk is wrapped in; `bare` for nothing.",
+            required=True,
+            constraints=[AllowedValues([*_AMAZON, "bare", "ovf", "ova", "docker"])],
+        ),
+        "location": Prop("string", "The URL that Glance downloads.", required=True),
+        "tags": Prop("list", "Labels to search by.", change=IN_PLACE, unordered=True),
+        "architecture": Prop("string", "The kind of processor that it needs.", change=IN_PLACE),
+        "kernel_id": Prop("string", "For an AMI, the image of its kernel.", change=IN_PLACE, constraints=[_UUID]),
+        "os_distro": Prop("string", "The operating system in it.", change=IN_PLACE),
+        "os_version": Prop("string", "That system's version.", change=IN_PLACE),
+        "owner": Prop("string", "The id of the project that owns it, for administrators.", change=IN_PLACE),
+        "extra_properties": Prop("map", "Further properties, such as `hw_disk_bus`.", default={}, change=IN_PLACE),
+        "visibility": Prop(
+            "string",
+            "Who may see and use it.",
+            default="private",
+            change=IN_PLACE,
+            constraints=[AllowedValues(["public", "private", "community", "shared"])],
+        ),
+        "ramdisk_id": Prop("string", "For an AMI, the image of its ramdisk.", change=IN_PLACE, constraints=[_UUID]),
+        "active": Prop("boolean", "Whether it can be downloaded and booted.", default=True, change=INTERRUPTS),
+        "members": Prop(
+            "list",
+            "The ids of the projects that a `shared` image is offered to.",
+            change=IN_PLACE,
+            items=Prop("string"),
+            unordered=True,
+        ),
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        disk, container, members = props["disk_format"], props["container_format"], props.get("members")
+        if container in _AMAZON and is_known(disk) and disk != container:
+            message = f"Invalid mix of disk and container formats: an {container} container needs an {container} disk"
+            yield Invalid("conflicting-properties", message, "disk_format")
+        if isinstance(members, list) and members and is_known(props["visibility"]) and props["visibility"] != "shared":
+            yield Invalid("conflicting-properties", "Only an image whose visibility is shared has members", "members")
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        effect = self.properties[name].change
+        if effect.replaces and old.get("id") and old["id"] == new.get("id") and is_known(new.get(name)):
+            message = f"A change of {name} needs a new image, and Glance never takes an id twice"
+            raise Invalid("refused-change", message, name, hint="change or remove `id` too")
+        return IN_PLACE if name == "active" and new[name] is True else effect
+
+    def fields(self, obj: Instance, names: Names[str]) -> Document:
+        tags = list(dict.fromkeys(map(str, obj.props.get("tags") or ())))
+        values = obj.props | {"tags": tags, "owner": obj.props.get("owner") or obj.whereabouts.project_id}
+        return {name: values[name] for name in _ALWAYS_THERE if name in names}
+
+    def request(self, obj: Instance) -> Document:
+        # An id of our own choosing finds the image again. Left unprotected, one that fails can be deleted.
+        id = obj.props.get("id") or obj.data.setdefault("id", obj.runtime.new_id())
+        given = filled({name: obj.props.get(name) for name in (*_FIXED, "owner")})
+        return given | self.fields(obj, ("tags", "visibility")) | {"id": id.lower()}
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        creation = super().creation(obj, token)
+        return replace(creation, search=replace(creation.search, query=creation.search.query | {"visibility": "all"}))
+
+    async def create(self, obj: Instance) -> Wait | None:
+        await obj.make(SELF, lambda token: self.creation(obj, token))
+        image = await self._existing(obj)
+        if image["status"] not in _IMPORTED:
+            return await self._import(obj, image)
+        if image["protected"] != obj.props["protected"]:
+            await _patch(obj, "add", self.fields(obj, ["protected"]))
+        return await self.link(obj, self.links) or await self._activate(obj)
+
+    async def _existing(self, obj: Instance) -> Document:
+        if image := await self.fetch(obj):
+            return image
+        raise Failure(f"{obj.id} no longer exists")
+
+    async def _import(self, obj: Instance, image: Document) -> Wait:
+        is_idle = image["status"] == "queued" and not image.get("os_glance_import_task")
+        if _has_failed(image) or (is_idle and obj.scratch.get("sent")):
+            raise Failure(f"Glance could not import the image: {await self._reason(obj)}")
+        if is_idle:
+            method = {"name": "web-download", "uri": obj.props["location"]}
+            await call_on(obj, IMAGES, "POST", "import", {"method": method})
+            obj.scratch["sent"] = True
+        return Wait("the download")
+
+    async def _reason(self, obj: Instance) -> str:
+        try:
+            tasks = (await call_on(obj, IMAGES, "GET", "tasks"))["tasks"]
+        except CloudError:  # An older Glance, or its policy, does not show them.
+            tasks = []
+        messages = (task["message"] for task in tasks if task["status"] == "failure" and task.get("message"))
+        return str(next(messages, "see its log"))
+
+    async def _activate(self, obj: Instance) -> Wait | None:
+        if ((await self._existing(obj))["status"] == "active") != obj.props["active"]:
+            await call_on(obj, IMAGES, "POST", "actions/reactivate" if obj.props["active"] else "actions/deactivate")
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        await _MEMBERS.prune(obj)  # While it is still shared.
+        await _patch(obj, "add", self.fields(obj, obj.changed))
+        wait = await self.link(obj, (each for each in self.links if each.is_changed(obj)))
+        return wait or (await self._activate(obj) if "active" in obj.changed else None)
+
+    async def observe(self, obj: Instance) -> Health:
+        image = await self.fetch(obj)
+        if image is None:
+            return Health.GONE
+        return Health.READY if image["status"] in _IMPORTED else Health.BROKEN if _has_failed(image) else Health.BUSY
+
+    async def drift(self, obj: Instance) -> Json:
+        drifted, image = await super().drift(obj), await self.fetch(obj)
+        is_active = image["status"] == "active" if image else obj.props["active"]
+        return drifted if is_active == obj.props["active"] else drifted | {"active": is_active}

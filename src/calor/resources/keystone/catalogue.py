@@ -1,0 +1,82 @@
+"""Regions, services and endpoints."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from calor.cloud.collection import Document, keystone
+from calor.resources.contract import Claim, Instance
+from calor.resources.keystone.base import DESCRIPTION, ENABLED, NAME, KeystoneType
+from calor.resources.schema import IN_PLACE, INTERRUPTS, Prop, naming
+from calor.template.constraints import AllowedValues
+from calor.template.values import Json
+
+
+class Region(KeystoneType):
+    """A region of the service catalogue.
+
+    Keystone deletes the regions beneath it with it. Unlike in Heat, `id` is used as it is written, without URL quoting.
+    """
+
+    name = "OS::Keystone::Region"
+    api = keystone("region")
+    properties = {
+        "id": Prop("string", "Its id, which is also its name; a generated one if not given."),
+        "parent_region": replace(
+            naming("keystone.region", "The region that it is part of."), change=IN_PLACE, sent_as="parent_region_id"
+        ),
+        "description": DESCRIPTION,
+        "enabled": Prop("boolean", "A flag that Keystone stores and does not act on.", default=True, change=IN_PLACE),
+    }
+
+    def request(self, obj: Instance) -> Document:
+        return {field: value for field, value in super().request(obj).items() if value != ""}
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if id := props.get("id"):
+            yield Claim(("region", id), "id", f"the id {id}", lendable=False, must_be_unused=True)
+
+
+class Service(KeystoneType):
+    """A service of the catalogue.
+
+    Keystone deletes its endpoints with it.
+    """
+
+    name = "OS::Keystone::Service"
+    api = keystone("service")
+    found_as = "keystone.service"
+    filters = ("type",)
+    properties = {
+        "name": NAME,
+        "description": DESCRIPTION,
+        "type": Prop("string", "What clients look it up by, such as `compute`.", required=True, change=INTERRUPTS),
+        "enabled": ENABLED,
+    }
+
+
+class Endpoint(KeystoneType):
+    """An address of a service in the catalogue."""
+
+    name = "OS::Keystone::Endpoint"
+    api = keystone("endpoint")
+    found_by = ("name", "service_id", "region_id", "interface", "url")
+    filters = ("service_id", "interface")
+    properties = {
+        "name": NAME,
+        "region": replace(naming("keystone.region", "The region it serves."), change=INTERRUPTS, sent_as="region_id"),
+        "service": replace(
+            naming("keystone.service", "The service it belongs to."),
+            required=True,
+            change=INTERRUPTS,
+            sent_as="service_id",
+        ),
+        "interface": Prop(
+            "string",
+            "Which clients it is meant for.",
+            required=True,
+            change=INTERRUPTS,
+            constraints=[AllowedValues(["public", "internal", "admin"])],
+        ),
+        "url": Prop("string", "Where the service answers.", required=True, change=IN_PLACE),
+        "enabled": ENABLED,
+    }

@@ -1,0 +1,89 @@
+"""Domains and projects."""
+
+from collections.abc import Collection as Names
+from dataclasses import replace
+
+from calor.cloud.collection import SECURITY_GROUPS, Document, keystone
+from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
+from calor.resources.renamable import RenamableType
+from calor.resources.rest import ONCE_NOTED
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
+
+
+class Domain(KeystoneType, RenamableType):
+    """A Keystone domain, which holds projects, users and groups.
+
+    Keystone deletes only a disabled domain, and all that is in it. Unlike Heat, calor disables one that is empty. One
+    that is enabled and still holds something is not deleted.
+    """
+
+    name = "OS::Keystone::Domain"
+    api = keystone("domain")
+    found_as = "keystone.domain"
+    loss = Harm.DATA_LOSS
+    filters = ("name",)
+    name_limit = 64
+    properties = {"name": NAME, "description": DESCRIPTION, "enabled": ENABLED}
+
+    def request(self, obj: Instance) -> Document:
+        return super().request(obj) | {"enabled": False}  # Otherwise a late arrival could not be swept away.
+
+    async def create(self, obj: Instance) -> Wait | None:
+        wait = await super().create(obj)
+        if obj.id and obj.props["enabled"] and not wait:
+            await self.api.update(obj.cloud, obj.id, {"enabled": True})
+        return wait
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if (found := await self.fetch(obj)) and found["enabled"]:
+            for kind in ("project", "user", "group", "role"):
+                if await keystone(kind).list(obj.cloud, {"domain_id": obj.id}):
+                    raise Failure(f"The domain still has a {kind}. Disable the domain to delete it with all it holds")
+            await self.api.update(obj.cloud, found["id"], {"enabled": False})
+        return await super().delete(obj)
+
+
+class Project(InDomain):
+    """A Keystone project.
+
+    Its `default` security group is deleted with it. Whatever else it owns in other services stays there. A change of
+    `domain` is refused in the plan. Unlike in Heat, an empty `tags` removes the tags.
+    """
+
+    name = "OS::Keystone::Project"
+    api = keystone("project")
+    found_as = "keystone.project"
+    loss = Harm.DATA_LOSS
+    name_limit = 64
+    properties = {
+        "name": NAME,
+        "domain": DOMAIN,
+        "description": replace(DESCRIPTION, default=""),
+        "enabled": ENABLED,
+        "parent": replace(naming("keystone.project", "The project that it is beneath."), sent_as="parent_id"),
+        "tags": Prop("list", "Labels to search by.", default=[], change=IN_PLACE, unordered=True),
+    }
+    attributes = {
+        "name": Attr("string", "Its name."),
+        "parent_id": Attr("string", "The id of the project above it, or else of its domain."),
+        "domain_id": Attr("string", "The id of its domain."),
+        "enabled": Attr("boolean", "Whether it can be used."),
+        "is_domain": Attr("boolean", "Whether it acts as a domain."),
+        "show": SHOW,
+    }
+
+    def fields(self, obj: Instance, names: Names[str]) -> Document:
+        fields = super().fields(obj, names)
+        return fields | {"tags": list(dict.fromkeys(map(str, fields["tags"])))} if "tags" in fields else fields
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if obj.id and "network" in (await obj.cloud.session()).endpoints:
+            # Asked only once, because Neutron makes the group anew for whoever asks.
+            if "groups" not in obj.scratch:
+                groups = await SECURITY_GROUPS.list(obj.cloud, {"project_id": obj.id, "name": "default"})
+                obj.scratch["groups"] = [each["id"] for each in groups if each["project_id"] == obj.id]
+                return ONCE_NOTED
+            for id in obj.scratch["groups"]:
+                await SECURITY_GROUPS.delete(obj.cloud, id)
+        return await super().delete(obj)

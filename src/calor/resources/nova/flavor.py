@@ -1,0 +1,103 @@
+"""OS::Nova::Flavor."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+
+from calor.cloud.collection import FLAVORS, Document
+from calor.cloud.errors import NotFound
+from calor.resources.contract import Claim, Instance
+from calor.resources.linked import ByAction, ExtraSpecs, LinkedType, call_on
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
+from calor.resources.search import Creation
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, Value
+
+_IS_PUBLIC = "os-flavor-access:is_public"
+_SPECS = ExtraSpecs("extra_specs", FLAVORS, "os-extra_specs")
+
+
+async def _projects(obj: Instance) -> list[str]:
+    return [each["tenant_id"] for each in (await call_on(obj, FLAVORS, "GET", "os-flavor-access"))["flavor_access"]]
+
+
+class _Access(ByAction):
+    def wanted(self, obj: Instance, props: Json) -> Json:
+        return {} if props["is_public"] else dict.fromkeys(props["tenants"] or [obj.whereabouts.project_id])
+
+
+def _given_id(props: Json) -> Value:
+    return None if props.get("flavorid") in ("", "auto") else props.get("flavorid")
+
+
+class Flavor(LinkedType):
+    """A size of server.
+
+    A replacement that keeps `name` or `flavorid` deletes the old flavor first, which running servers survive. Unlike in
+    Heat, an update leaves the extra specs and projects that were added from outside the stack, and emptying `tenants`
+    gives a private flavor to the stack's own project, as creating it does.
+    """
+
+    name = "OS::Nova::Flavor"
+    service = "compute"
+    api = FLAVORS
+    found_as = "nova.flavor"
+    found_by = ("id", "name")
+    loss = Harm.NONE
+    links: ClassVar = (
+        _SPECS,
+        _Access("tenants", FLAVORS, "addTenantAccess", "removeTenantAccess", "tenant", _projects),
+    )
+    properties = {
+        "tenants": Prop(
+            "list",
+            "The projects that may use it if it is private; the stack's own if there are none.",
+            default=[],
+            change=IN_PLACE,
+            items=naming("keystone.project", "A project."),
+            unordered=True,
+            sent_as="",
+        ),
+        "flavorid": Prop("string", "Its id; a generated one if not given, or `auto`.", sent_as=""),
+        "name": Prop("string", "Its name, unique in the cloud; a generated one if not given."),
+        "ram": Prop("integer", "Memory, in MiB.", required=True),
+        "vcpus": Prop("integer", "How many virtual processors.", required=True),
+        "disk": Prop("integer", "The root disk, in GiB; 0 for the size of the image.", default=0),
+        "swap": Prop("integer", "The swap disk, in MiB.", default=0),
+        "ephemeral": Prop("integer", "A further disk, in GiB.", default=0, sent_as="OS-FLV-EXT-DATA:ephemeral"),
+        "rxtx_factor": Prop("number", "A multiplier of network bandwidth, which few drivers use.", default=1.0),
+        "extra_specs": Prop("map", "Settings for the scheduler and the hypervisor.", change=IN_PLACE, sent_as=""),
+        "is_public": Prop("boolean", "Whether every project may use it.", default=True, sent_as=_IS_PUBLIC),
+    }
+    attributes = {
+        "is_public": Attr("boolean", "Whether every project may use it.", field=_IS_PUBLIC),
+        "extra_specs": Attr("map", "Its extra specs, as Nova has them."),
+        "show": SHOW,
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if props["is_public"] is True and isinstance(props["tenants"], list) and props["tenants"]:
+            yield Invalid("warn-no-effect", "Every project may use a public flavor", "tenants", hint="set is_public")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if isinstance(name := props.get("name"), str) and name:
+            yield Claim(("flavor name", name.lower()), "name", f"the name {name}", lendable=False)
+        if id := _given_id(props):
+            yield Claim(("flavor id", id), "flavorid", f"the id {id}", lendable=False)
+
+    def request(self, obj: Instance) -> Document:
+        # An id of our own choosing tells this flavor from any other of its name.
+        id = _given_id(obj.props) or obj.data.setdefault("id", obj.runtime.new_id())
+        return super().request(obj) | {"id": id}
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        creation = super().creation(obj, token)
+        return replace(creation, search=replace(creation.search, query={"is_public": "None"}))
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        values = await super().read(obj, names)
+        try:
+            return values | {"extra_specs": await _SPECS.present(obj)} if "extra_specs" in values else values
+        except NotFound:
+            return {}
