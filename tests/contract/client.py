@@ -1,10 +1,13 @@
 """A bare HTTP client that works the same on the sandbox and on a real cloud."""
 
 import json
+import os
 import time
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
+
+import pytest
 
 from calor.sandbox import ACCOUNTS, Sandbox
 
@@ -85,7 +88,7 @@ class Response:
 def send(cloud, method, url, body=None, headers=()):
     headers = {"Content-Type": "application/json", "Accept": "application/json", **dict(headers)}
     status, headers, content = cloud.send(method, url, headers, b"" if body is None else json.dumps(body).encode())
-    return Response(status, headers, json.loads(content) if content.startswith(b"{") else content)
+    return Response(status, headers, json.loads(content) if content[:1] in (b"{", b"[", b'"') else content)
 
 
 class Api:
@@ -152,12 +155,21 @@ class User:
         self.token, self.details = response.headers["x-subject-token"], response["token"]
         self.id, self.project_id = self.details["user"]["id"], self.details["project"]["id"]
         self.endpoints = {
-            service["type"]: next(each["url"] for each in service["endpoints"] if each["interface"] == "public")
+            service["type"]: each["url"]
             for service in self.details["catalog"]
+            for each in service["endpoints"]
+            if each["interface"] == "public"
         }
         self.keystone, self.nova, self.neutron, self.cinder, self.glance = (
             Api(self, kind, self.endpoints[kind] + prefix) for kind, prefix in PREFIXES.items()
         )
+
+    def service(self, kind, prefix):
+        """One that a cloud may lack. CALOR_TEST_SERVICES lists those whose absence is a failure."""
+        if kind not in self.endpoints:
+            assert kind not in os.environ.get("CALOR_TEST_SERVICES", "").split(), f"the cloud has no {kind}"
+            pytest.skip(f"needs a cloud with the {kind} service")
+        return Api(self, kind, self.endpoints[kind] + prefix)
 
     def password(self, **changes):
         user = {"name": self.credentials["username"], "password": self.credentials["password"]}

@@ -1,7 +1,8 @@
-"""An in-process imitation of Keystone, Nova, Neutron, Cinder and Glance. See docs/sandbox.md."""
+"""An in-process imitation of Keystone, Nova, Neutron, Cinder, Glance, Octavia and Aodh. See docs/sandbox.md."""
 
 from calor.sandbox.accounts import ACCOUNTS, Account
 from calor.sandbox.cloud import Reply, Sandbox
 from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
+from calor.sandbox.world import Notification
 
-__all__ = ["ACCOUNTS", "FAULT_KINDS", "Account", "Faults", "NoReply", "Reply", "Sandbox"]
+__all__ = ["ACCOUNTS", "FAULT_KINDS", "Account", "Faults", "NoReply", "Notification", "Reply", "Sandbox"]

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from calor.sandbox import compute, identity, image, network, volume
+from calor.sandbox import alarming, balancing, compute, identity, image, network, volume
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
 from calor.sandbox.seeds import plant
 from calor.sandbox.store import Json, Store
 from calor.sandbox.web import Answer, ApiError, Call
-from calor.sandbox.world import World, step
+from calor.sandbox.world import Notification, World, step
 
 LOG_LENGTH = 100_000
 LATE_BY_S = (2.0, 5.0)
@@ -36,6 +36,8 @@ SERVICES: dict[str, Service] = {
     "network": network,
     "volume": volume,
     "image": image,
+    "load-balancer": balancing,
+    "alarming": alarming,
 }
 QUOTA_KINDS = (*compute.QUOTAS, *network.QUOTAS, *volume.QUOTAS)
 
@@ -125,6 +127,13 @@ class Sandbox:
         """Add a service to the catalogue that this object hands out. `url` may hold `%(project_id)s`."""
         self._world.advertised[service_type] = (name, url)
 
+    def take_notifications(self) -> list[Notification]:
+        """What alarms have asked to be sent since the last call. Whether to send it is up to the caller."""
+        with self._lock:
+            taken = list(self._world.notifications)
+            self._world.notifications.clear()
+            return taken
+
     def inventory(self) -> dict[str, list[Json]]:
         """Every project's objects by kind, as the API shows them to an administrator."""
         with self._lock, self._present():
@@ -188,7 +197,8 @@ class _Request:
             if not is_open and (token is None or (name != "identity" and not token["project_id"])):
                 raise identity.unauthorized()
             query = parse_qs(self.query, keep_blank_values=True)
-            call = Call(world, token or identity.NOBODY, self.method, self.path, query, self.headers, self._json())
+            call = Call(world, token or identity.NOBODY, self.method, self.path, query, self.headers)
+            self._read_body(call, takes_text=name == "alarming")
             with world.store.transaction():
                 return SERVICES[name].serve(call, segments)
         except ApiError as error:
@@ -202,14 +212,17 @@ class _Request:
         name = "identity" if error.status == 401 else self.path.strip("/").partition("/")[0]
         return Answer(error.status, SERVICES.get(name, identity).error_body(error))
 
-    def _json(self) -> Json:
+    def _read_body(self, call: Call, takes_text: bool) -> None:
         try:
             body = json.loads(self.body.encode("latin1") or b"{}")
         except ValueError:
             body = None
-        if not isinstance(body, dict):
+        if isinstance(body, dict):
+            call.body = body
+        elif isinstance(body, str) and takes_text:
+            call.bare_text = body
+        else:
             raise ApiError(400, "Malformed request body.", "MalformedRequestBody")
-        return body
 
 
 @step

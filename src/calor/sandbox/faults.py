@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 FAULT_KINDS = ("conflict", "throttle", "error", "error_after", "timeout", "lost_reply", "late", "expire_tokens")
-_BREAKABLE = ("servers", "volumes", "snapshots")
+_BREAKABLE = ("servers", "volumes", "snapshots", "loadbalancers")
 
 
 class NoReply(Exception):
@@ -27,7 +27,10 @@ class Faults:
         self._rules.append((method.upper(), re.compile(path_regex), _known(kind, FAULT_KINDS)))
 
     def break_next(self, kind: str) -> None:
-        """Make the next one of "servers", "volumes" or "snapshots" that is created end in its error state."""
+        """Make the next one of "servers", "volumes" or "snapshots" that is created end in its error state.
+
+        With "loadbalancers", it is the next change to any load balancer or part of one, and both end in error.
+        """
         self._to_break[_known(kind, _BREAKABLE)] += 1
 
     def clear(self) -> None:

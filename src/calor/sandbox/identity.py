@@ -18,6 +18,8 @@ CATALOGUE = {  # For each service type, its name and path.
     "network": ("neutron", "/network"),
     "block-storage": ("cinder", "/volume/v3/%(project_id)s"),
     "compute": ("nova", "/compute/v2.1"),
+    "load-balancer": ("octavia", "/load-balancer"),
+    "alarming": ("aodh", "/alarming"),
 }
 _PROJECT_NAMES = {id_: name for name, id_ in PROJECT_IDS.items()}
 _MICROSECONDS = ".000000Z"
@@ -165,10 +167,10 @@ def log_in(call: Call) -> Answer:
         if token["sources"]:
             raise ApiError(401, "Application credentials cannot request a scope.")
         token |= _scope(call, token["user_id"], scope)
-    return _issue(call, token)
+    return issue(call, token)
 
 
-def _issue(call: Call, fields: Json) -> Answer:
+def issue(call: Call, fields: Json) -> Answer:
     world = call.world
     token = {"sources": {}, "issued": world.time, "_expires": world.time + DAY_S, **fields}
     token |= {"id": f"sandbox-{world.hex_id()}", "audit_id": world.hex_id()[:22]}
@@ -177,7 +179,7 @@ def _issue(call: Call, fields: Json) -> Answer:
     return Answer(201, _token_view(call, token), {"x-subject-token": token["id"]})
 
 
-ec2.add_routes(routes, _issue)
+ec2.add_routes(routes, issue)
 
 
 def _catalogue(world: World, project_id: str) -> list[Json]:

@@ -12,6 +12,7 @@ Json = dict[str, Any]
 
 # The fields that `find` can search without a scan. A list is indexed by each of its items.
 _OWNED = ("project_id",)
+_PART = ("project_id", "_parent")
 INDEXES: dict[str, tuple[str, ...]] = {
     "networks": ("project_id", "_segment_key"),
     "segments": ("network_id",),
@@ -30,6 +31,14 @@ INDEXES: dict[str, tuple[str, ...]] = {
     "snapshots": ("project_id", "volume_id"),
     "backups": _OWNED,
     "application_credentials": ("user_id",),
+    "loadbalancers": _OWNED,
+    "listeners": (*_PART, "default_pool_id"),
+    "pools": _PART,
+    "members": _PART,
+    "healthmonitors": _PART,
+    "l7policies": (*_PART, "redirect_pool_id"),
+    "l7rules": _PART,
+    "alarms": _OWNED,
 }
 
 _SCHEMA = (

@@ -22,7 +22,7 @@ class ApiError(Exception):
 
 class Answer(NamedTuple):
     status: int
-    body: Json | None = None
+    body: Json | list[Json] | str | None = None
     headers: Mapping[str, str] = {}
 
 
@@ -42,6 +42,7 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Json = field(default_factory=dict)
     version: int = 0  # The microversion's minor number.
+    bare_text: str | None = None  # A body that is only a JSON string.
 
     @classmethod
     def by_service(cls, world: World, project_id: str, user_id: str = "", version: int = 0) -> "Call":

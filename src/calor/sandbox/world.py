@@ -2,8 +2,9 @@
 
 import random
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from calor.sandbox.faults import Faults
 from calor.sandbox.store import Store
@@ -15,6 +16,14 @@ ZONE = "nova"
 HOST = "sandbox"
 UNLIMITED = -1
 DAY_S = 86400
+
+
+class Notification(NamedTuple):
+    """A POST that an alarm asks for. The sandbox itself sends nothing."""
+
+    url: str
+    headers: dict[str, str]
+    body: bytes
 
 
 def step(function: Step) -> Step:
@@ -44,6 +53,7 @@ class World:
         self.time = 0.0
         self.random = random.Random(0)
         self.advertised: dict[str, tuple[str, str]] = {}
+        self.notifications: deque[Notification] = deque(maxlen=100)
 
     def hex_id(self) -> str:
         return self.uuid().replace("-", "")

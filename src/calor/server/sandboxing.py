@@ -1,9 +1,14 @@
 """The sandbox as a cloud that clients reach over HTTP, on the server's own port."""
 
+import asyncio
+import logging
 import os
+import ssl
 import tempfile
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 from starlette.requests import ClientDisconnect, Request
@@ -12,13 +17,15 @@ from starlette.types import Receive, Scope, Send
 
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import DirectTransport
-from calor.sandbox import ACCOUNTS, NoReply, Sandbox
+from calor.sandbox import ACCOUNTS, NoReply, Notification, Sandbox
 from calor.server.front import SANDBOX_PREFIX
 from calor.server.registration import catalogue_entries
 from calor.service.errors import Refused
 
+log = logging.getLogger("calor.sandbox")
 CLOUDS = {"calor": "demo", "calor-alt": "alt_demo", "calor-admin": "admin", "calor-reader": "reader"}
 _MOST_BYTES = 1024 * 1024
+_NOTIFY_TIMEOUT_S = 30
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,31 @@ class ServedSandbox:
         path = scope["raw_path"].decode("latin1").removeprefix(SANDBOX_PREFIX)
         url = f"{self.sandbox.base_url}{path}?{scope['query_string'].decode('latin1')}"
         reply = self.sandbox.handle(request.method, url, request.headers, body)
+        for notification in self.sandbox.take_notifications():
+            await asyncio.to_thread(self._notify, notification, scope)
         return await Response(reply.body, reply.status, reply.headers)(scope, receive, send)
+
+    def _notify(self, notification: Notification, scope: Scope) -> None:
+        """Only this server is ever called: the action gives the path, and the socket is the one that was just asked."""
+        own_url = self.sandbox.base_url.removesuffix(SANDBOX_PREFIX)
+        if not notification.url.startswith(f"{own_url}/"):
+            log.warning("an alarm's action was not sent, because its URL is not this server's")
+            return
+        host, port = scope["server"]
+        connection = HTTPConnection(host, port, _NOTIFY_TIMEOUT_S)
+        if scope["scheme"] == "https":
+            own = ssl.create_default_context()
+            own.check_hostname, own.verify_mode = False, ssl.CERT_NONE  # The certificate is for a name, and is our own.
+            connection = HTTPSConnection(host, port, timeout=_NOTIFY_TIMEOUT_S, context=own)
+        headers = {**notification.headers, "Host": urlsplit(own_url).netloc}
+        try:
+            connection.request("POST", notification.url.removeprefix(own_url), notification.body, headers)
+            if (status := connection.getresponse().status) >= 300:
+                log.warning("an alarm's action was refused", extra={"status": status})
+        except (OSError, HTTPException, ValueError) as error:  # Its message may quote the signed URL.
+            log.warning("an alarm's action failed", extra={"error": type(error).__name__})
+        finally:
+            connection.close()
 
     def write_clouds(self, path: Path) -> None:
         """All at once, since scripts take the file's existence to mean that the server is ready."""
