@@ -1,0 +1,124 @@
+"""What a load balancer and its parts share: Octavia takes one change to a load balancer at a time."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from calor.cloud.collection import Collection, octavia
+from calor.cloud.errors import CloudError
+from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.rest import RestType
+from calor.resources.schema import IN_PLACE, INTERRUPTS, Effect, Prop
+from calor.template.constraints import AllowedValues, Custom, Range
+from calor.template.values import Json
+
+SERVICE = "load-balancer"
+LOAD_BALANCERS = octavia("loadbalancer")
+LISTENERS = octavia("listener")
+POOLS = octavia("pool")
+L7_POLICIES = octavia("l7policy", "l7policies")
+
+NAME = Prop("string", "The name to show; a generated one by default.", change=IN_PLACE)
+DESCRIPTION = Prop("string", "What it is for.", default="", change=IN_PLACE)
+ADMIN_STATE_UP = Prop("boolean", "Whether it is switched on.", default=True, change=INTERRUPTS)
+OWNER = Prop("string", "The project that owns it. Octavia always uses the load balancer's.", sent_as="project_id")
+PORT_NUMBER = [Range(1, 65535)]
+PROTOCOL = [AllowedValues(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP"])]
+# In a load balancer's data: parts of it could not be deleted, and go when it does.
+CASCADES = "cascades"
+
+_PENDING = ("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE")
+_HOLDERS = {"load balancer": LOAD_BALANCERS, "pool": POOLS, "l7policy": L7_POLICIES}
+# Octavia's conflicts differ only in their words. These two name the object that takes no change just now.
+_IMMUTABLE = re.compile(r"(load balancer|pool|l7policy) (\S+) is immutable|of loadbalancer resource ([\w-]+)", re.I)
+
+
+def reference(kind: str, description: str, sent_as: str, *, required: bool = False) -> Prop:
+    return Prop("string", description, required=required, constraints=[Custom(kind)], sent_as=sent_as)
+
+
+def inside(parents: Collection, id: str, api: Collection) -> Collection:
+    return replace(api, path=f"{parents.url(id)}/{api.plural}")
+
+
+class Stuck(Failure):
+    """What holds the object is in ERROR, and takes no change until it is repaired."""
+
+    def __init__(self, kind: str, id: str) -> None:
+        super().__init__(f"The {kind} {id} is in status ERROR, so Octavia takes no change to it")
+        self.id = id
+
+
+def _queueing(obj: Instance) -> Wait:
+    # At random: parts that all woke on one tick would get one change through for each tick.
+    seconds = obj.runtime.chance.uniform(0.1, min(0.6 + obj.elapsed_s / 5, 10))
+    return Wait("its turn at the load balancer", seconds)
+
+
+async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | None]]) -> Wait | None:
+    """Run a step, unless the load balancer is busy with another change, whoever asked for that."""
+    broken = None
+    if behind := obj.scratch.get("behind"):
+        kind, id = behind
+        status = (await _HOLDERS[kind].get(obj.cloud, id) or {}).get("provisioning_status")
+        if status in _PENDING:
+            return _queueing(obj)
+        del obj.scratch["behind"]
+        # A load balancer in ERROR can still be deleted, so only a refusal in that state is final.
+        broken = id if status == "ERROR" else None
+    try:
+        return await step(obj)
+    except CloudError as error:
+        if error.status != 409 or not (named := _IMMUTABLE.search(error.message)):
+            raise
+        kind, id = (named[1] or "load balancer").lower(), named[2] or named[3]
+        if id == broken:
+            raise Stuck(kind, id) from None
+        obj.scratch["behind"] = [kind, id]
+        return _queueing(obj)
+
+
+class BalancerPart(RestType):
+    """A load balancer, or something in one."""
+
+    service = SERVICE
+    status_field = "provisioning_status"
+    busy_statuses = _PENDING
+    deletes_at_once = False
+
+    def effect(self, name: str, old: Json, new: Json) -> Effect | None:
+        if name == "admin_state_up" and new.get(name) is True:
+            return IN_PLACE
+        return super().effect(name, old, new)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        return await in_turn(obj, super().create)
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await in_turn(obj, super().update)
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        try:
+            return await in_turn(obj, self._delete)
+        except Stuck as stuck:
+            # Otherwise a stack with a broken load balancer could never be deleted.
+            if stuck.id == obj.id or (holder := obj.peer(stuck.id)) is None:
+                raise
+            obj.tell(holder, {CASCADES: True})
+            obj.note(f"{stuck}. This stays in it until `{holder.name}` is deleted")
+            return None
+
+    async def _delete(self, obj: Instance) -> Wait | None:
+        if not obj.id:
+            return None
+        if not obj.scratch.get("sent"):
+            if not await self.ask_to_delete(obj, obj.id):
+                return None
+            obj.scratch["sent"] = True
+        status = (await self.fetch(obj) or {}).get(self.status_field, "DELETED")
+        if status == "ERROR":
+            raise Failure("Went to status ERROR")
+        return None if status == "DELETED" else Wait("deleting")
+
+    async def ask_to_delete(self, obj: Instance, id: str) -> bool:
+        return await self.collection(obj).delete(obj.cloud, id)

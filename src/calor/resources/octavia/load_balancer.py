@@ -1,0 +1,116 @@
+"""Load balancers, and the listeners on their ports."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from ipaddress import ip_address
+
+from calor.cloud.errors import NotFound
+from calor.resources.contract import Claim, Instance
+from calor.resources.octavia import base
+from calor.resources.octavia.base import BalancerPart, reference
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
+from calor.template.constraints import Custom, Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json, is_known
+
+
+class LoadBalancer(BalancerPart):
+    """An address whose traffic Octavia spreads over pools of members.
+
+    It takes one change at a time, so its listeners, pools and members wait their turn, for as long as the stack's
+    timeout allows. While it is in ERROR they fail at once, where Heat waits. Deleting one of them then leaves it in
+    place, with an event, and it goes when the load balancer does, as does whatever else is in that.
+
+    A replacement that keeps `vip_address` deletes the old load balancer and its parts first.
+    """
+
+    name = "OS::Octavia::LoadBalancer"
+    api = base.LOAD_BALANCERS
+    found_as = "octavia.loadbalancer"
+    properties = {
+        "name": base.NAME,
+        "description": base.DESCRIPTION,
+        "vip_subnet": reference("neutron.subnet", "The subnet of its address.", "vip_subnet_id", required=True),
+        "vip_address": Prop("string", "Its address; any free one by default.", constraints=[Custom("ip_addr")]),
+        "provider": Prop("string", "The Octavia driver that runs it."),
+        "flavor": reference("octavia.flavor", "The Octavia flavor that sizes it.", "flavor_id"),
+        "availability_zone": reference("octavia.availabilityzone", "The Octavia zone to run in.", "availability_zone"),
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "tenant_id": reference("keystone.project", "The project that owns it; for administrators.", "project_id"),
+    }
+    attributes = {
+        "vip_address": Attr("string", "Its address."),
+        "vip_port_id": Attr("string", "The id of the port that has its address, to bind a floating IP to."),
+        "vip_subnet_id": Attr("string", "The id of its subnet."),
+        "flavor_id": Attr("string", "The id of its flavor."),
+        "pools": Attr("list", "Its pools, each as a map with an `id`.", live=True, shape=[{"id": None}]),
+        "show": SHOW,
+    }
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if isinstance(props.get("vip_address"), str):
+            address = str(ip_address(props["vip_address"]))
+            key = ("vip", address, props["vip_subnet"])
+            yield Claim(key, "vip_address", f"address {address}", lendable=False, must_be_unused=True)
+
+    async def ask_to_delete(self, obj: Instance, id: str) -> bool:
+        query = {"cascade": "true"} if obj.data.get(base.CASCADES) else None
+        try:
+            await obj.cloud.call(base.SERVICE, "DELETE", self.api.url(id), query=query)
+        except NotFound:
+            return False
+        return True
+
+
+class Listener(BalancerPart):
+    """A port on which a load balancer takes connections.
+
+    A replacement on the same port deletes the old listener first, where Heat waits until the stack times out.
+    """
+
+    name = "OS::Octavia::Listener"
+    api = base.LISTENERS
+    found_as = "octavia.listener"
+    cleared = {"sni_container_refs": [], "allowed_cidrs": []}
+    properties = {
+        "name": base.NAME,
+        "description": base.DESCRIPTION,
+        "loadbalancer": reference("octavia.loadbalancer", "Its load balancer.", "loadbalancer_id", required=True),
+        "protocol": Prop("string", "What clients speak.", required=True, constraints=base.PROTOCOL),
+        "protocol_port": Prop("integer", "The port that clients use.", required=True, constraints=base.PORT_NUMBER),
+        "default_pool": replace(
+            reference("octavia.pool", "The pool for requests that no L7 policy takes.", "default_pool_id"),
+            change=INTERRUPTS,
+        ),
+        "connection_limit": Prop(
+            "integer", "The most connections at once; -1 for any.", default=-1, constraints=[Range(-1)], change=IN_PLACE
+        ),
+        "allowed_cidrs": Prop(
+            "list",
+            "The blocks that clients may come from; any by default.",
+            items=Prop("string", constraints=[Custom("net_cidr")]),
+            unordered=True,
+            change=IN_PLACE,
+        ),
+        "default_tls_container_ref": Prop("string", "The Barbican reference of its certificate.", change=IN_PLACE),
+        "sni_container_refs": Prop(
+            "list", "The Barbican references of further certificates, chosen by host name.", change=IN_PLACE
+        ),
+        "admin_state_up": base.ADMIN_STATE_UP,
+        "tenant_id": base.OWNER,
+    }
+    attributes = {
+        "loadbalancers": Attr("list", "Its load balancer, as a map with an `id`.", shape=[{"id": None}]),
+        "default_pool_id": Attr("string", "The id of its default pool.", live=True),
+        "show": SHOW,
+    }
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if props["protocol"] == "TERMINATED_HTTPS" and "default_tls_container_ref" not in props:
+            yield Invalid("missing-property", "A TERMINATED_HTTPS listener needs default_tls_container_ref", "protocol")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if is_known(props["protocol"]):
+            transport, port = "UDP" if props["protocol"] == "UDP" else "TCP", props["protocol_port"]
+            key = ("listener", transport, port, props["loadbalancer"])
+            yield Claim(key, "protocol_port", f"{transport} port {port}", lendable=False)
