@@ -130,9 +130,8 @@ def test_what_is_not_a_handle_is_refused_before_anything_is_made(home):
     assert "`handle` is not a valid wait condition handle" in error
 
 
-@pytest.mark.parametrize("transport", ["TEMP_URL_SIGNAL", "ZAQAR_SIGNAL"])
-def test_a_transport_that_calor_lacks_is_refused_by_name(home, transport):
-    assert transport in home.stack().errors(hot(waiting(signal_transport=transport)))[0]
+def test_a_transport_that_calor_lacks_is_refused_by_name(home):
+    assert "ZAQAR_SIGNAL" in home.stack().errors(hot(waiting(signal_transport="ZAQAR_SIGNAL")))[0]
 
 
 def test_a_template_that_needs_a_listener_is_told_so(world, reached):

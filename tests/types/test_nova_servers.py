@@ -153,7 +153,7 @@ def test_the_snapshot_policy_leaves_an_image_of_a_deleted_server(world, sandbox)
         ({"block_device_mapping_v2": [{"image": "a", "volume_size": 1}]}, "Multiple bootable sources"),
         ({"block_device_mapping_v2": [{"swap_size": 1, "ephemeral_size": 1}]}, "swap_size, ephemeral_size"),
         ({"user_data_format": "SOFTWARE_CONFIG", "software_config_transport": "ZAQAR_MESSAGE"}, "ZAQAR_MESSAGE"),
-        ({"deployment_swift_data": {"container": "box"}}, "deployment_swift_data"),
+        ({"deployment_swift_data": {"container": "a/b"}}, "container's name"),
         ({"reservation_id": "r-1"}, "reservation_id"),
         ({"personality": {"/a": "b"}, "user_data_update_policy": "REBUILD"}, "personality"),
     ],

@@ -102,6 +102,7 @@ _SOURCES = {
     "template": _DOCUMENT,
     "template_url": _TEXT,
     "files": _maybe("object", additionalProperties={"type": ["string", "object"]}),
+    "files_container": _maybe("string", maxLength=256),
     "environment": _DOCUMENT,
     "environment_files": _TEXTS,
     "parameters": _MAP,

@@ -10,6 +10,7 @@ from functools import partial
 from calor.api.bodies import ABANDONED
 from calor.api.call import Call, to_count, to_flag
 from calor.api.errors import Fault
+from calor.api.files_container import MOST_BYTES, read_files
 from calor.model import Stack
 from calor.service.errors import Refused
 from calor.service.exporting import Sources, unsealed
@@ -63,13 +64,13 @@ def _flag(body: Json, name: str) -> bool | None:
 async def read_sources(call: Call, stack: Stack | None = None) -> Request:
     """The template and what goes with it. `stack` is one whose own will be kept where nothing else is given."""
     body, template = call.body, None
-    if body.get("files_container"):
-        raise Fault(400, 'The field "files_container" is not supported: send the files in "files"', "NotSupported")
     if body.get("template") is not None:
         template = _document(body["template"], "template")
     elif url := body.get("template_url"):
         template = Document(url, await _fetch(call, url, "Could not retrieve template"))
     files = _files(body.get("files"))
+    if container := body.get("files_container"):
+        files |= await read_files(call.caller.cloud, container, files, call.site.limits.template_bytes, MOST_BYTES)
     request = Request(template, files, list(_layers(body, files)))
     if stack is None and body.get("adopt_stack_data") and "stack_name" in body:
         request = await call.blocking(lambda: _adopting(call, request))

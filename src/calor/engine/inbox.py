@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from calor.engine import hooks
+from calor.engine.mirroring import catch_up, fall_behind
 from calor.engine.run import Run
 from calor.engine.verbs import Actor
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
@@ -110,6 +111,8 @@ class Inbox:
                 self._mark_health(record, **message.details)
             elif message.kind == "remember":
                 record.data.update(message.details)
+            elif message.kind == "refresh":  # A deployment was made or changed through the API.
+                fall_behind(run, record)
             run.journal.save(record)
 
     def _signal(self, record: Record, message: Message) -> None:
@@ -144,7 +147,9 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
         is_usable = isinstance(metadata, dict) and is_known(metadata)
         if is_ready and record.id in allowed and is_usable and metadata != record.metadata:
             record.metadata = metadata
+            fall_behind(run, record)
             run.journal.save(record)
+    await catch_up(run)
 
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:

@@ -113,7 +113,14 @@ class Onlooker:
         base_url = site.guest_urls.base if site and site.guest_urls else None
         is_unattended = bool(site and site.is_unattended)
         return Whereabouts(
-            base_url, stack.project_id, stack.region, stack.id, stack.name, self._record.id, is_unattended
+            base_url,
+            stack.project_id,
+            stack.region,
+            stack.id,
+            stack.name,
+            self._record.id,
+            is_unattended,
+            stack.root_id,
         )
 
     def peer(self, reference: str) -> Peer | None:
@@ -151,6 +158,9 @@ class Onlooker:
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
         raise RuntimeError("Only a verb that acts may make something")
+
+    async def mirror(self, record_id: str) -> None:
+        raise RuntimeError("Only a verb that acts may write a server's metadata")
 
     def forget(self, key: str) -> None:
         self._record.made.pop(key, None)

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Collection
 from calor.cloud.errors import CloudError
 from calor.engine.instance import Onlooker
 from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
+from calor.engine.mirroring import mirror
 from calor.engine.run import Run
 from calor.model import Message, Record
 from calor.resources.contract import Instance, Key, Peer, Wait
@@ -29,6 +30,10 @@ class Actor(Onlooker):
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
         return await make(self._run, self._record, key, creation)
+
+    async def mirror(self, record_id: str) -> None:
+        self._run.journal.save(self._record)
+        await mirror(self._run, record_id)
 
     def note(self, text: str) -> None:
         self._run.announce(self._record, self._run.safe(text))

@@ -95,6 +95,7 @@ class Whereabouts:
     record_id: str
     # No guest will ever answer, as on the sandbox, so the type answers in its place and says so.
     is_unattended: bool = False
+    root_id: str = ""
 
 
 class Reach(enum.IntEnum):
@@ -197,6 +198,9 @@ class Instance(Protocol):
     def amend(self, group: Peer, data: Json) -> None:
         """In `signal`: change what a nested stack's type remembers, and have that stack brought in line."""
 
+    async def mirror(self, record_id: str) -> None:
+        """Store all changes so far, and bring the objects in Swift that a server's agent polls up to date."""
+
     async def software_config(self, id: str) -> Json | None:
         """The software config of this project that has the id, if there is one."""
 
@@ -255,6 +259,10 @@ class ResourceType:
     def outgrown(self, props: Json, data: Json, find: Callable[[Value], Peer | Unknown | None]) -> bool | None:
         """Whether an update must be a replacement, given other resources; None if that hangs on an unknown."""
         return False
+
+    def also_needs(self, props: Json) -> Iterable[str]:
+        """The services, besides `service`, that an object with these properties uses."""
+        return ()
 
     def reach(self, props: Json) -> Reach:
         return Reach.NEVER

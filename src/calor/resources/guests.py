@@ -23,7 +23,7 @@ VERBS = {"signal": "POST", "waitcondition": "PUT"}
 POLLED = "polled_at"  # in `data`: when a guest first asked for this resource's metadata
 # Where the type answers in the guest's place, URLs need only look right.
 _NOWHERE = "http://calor.invalid:8004"
-_LACKING = {"TEMP_URL_SIGNAL": "Swift", "POLL_TEMP_URL": "Swift", "ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}
+_LACKING = {"ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}
 
 
 def mint(obj: Instance) -> bool:
@@ -41,6 +41,11 @@ def _derived(data: Json, purpose: str) -> str:
 def secret_key(data: Json) -> str:
     """The secret access key. The access key is the record's id."""
     return _derived(data, "key")
+
+
+def temp_url_key(data: Json) -> str:
+    """The key of the resource's own container in Swift."""
+    return _derived(data, "temp url")
 
 
 def password(data: Json) -> str:
@@ -140,13 +145,14 @@ def agent_settings(obj: Instance, transport: str) -> Json:
     return {"collectors": ["cfn", "local"], "cfn": settings}
 
 
-def equip(obj: Instance, transport: str) -> None:
+def equip(obj: Instance, transport: str, temp_url: str | None = None) -> None:
     """Put an agent's settings, and a place for deployments, in the metadata that calor keeps for a server."""
     mint(obj)
-    settings = agent_settings(obj, transport)
+    polls_swift = {"collectors": ["request", "local"], "request": {"metadata_url": temp_url}}
+    settings = polls_swift if temp_url else agent_settings(obj, transport)
     # An agent merges what it polls over what it booted with, so a former transport must be blanked, not left out.
     former = obj.data.get("metadata", {}).get("os-collect-config", {})
-    blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat") if name in former}
+    blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat", "request") if name in former}
     agent = blanked | settings if settings else former
     obj.data["metadata"] = {"deployments": [], **({"os-collect-config": agent} if agent else {})}
 

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from calor.engine.instance import server_digest, shown_server
+from calor.engine.instance import shown_server
+from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, deployments_metadata, find_config, shown_config
 from calor.engine.site import Site
-from calor.model import FAILED, IN_PROGRESS, Record, Software
+from calor.model import FAILED, IN_PROGRESS, Message, Record, Software
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.properties import conform
+from calor.resources.swift import mirrors
 from calor.service.errors import NoSuchThing, Refused
 from calor.service.views import timestamp
 from calor.store.queries import project_records, software_rows
-from calor.store.store import Store
+from calor.store.together import change_software
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Json, reveal
 
-CONFIG, DEPLOYMENT = "config", "deployment"
-
-
-def _config(item: Software | Record) -> Json:
-    id, document = (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.data["config"])
-    config: Json = reveal(document)
-    for each in config.get("inputs") or ():
-        if each.get("replace_on_change") is False:
-            del each["replace_on_change"]  # Heat shows it only where it is set.
-    return config | {"id": id, "creation_time": timestamp(item.created_at)}
+__all__ = ["Library", "deployments_metadata"]
 
 
 def _deployment(item: Software | Record) -> Json:
@@ -41,35 +35,6 @@ def _deployment(item: Software | Record) -> Json:
     return {**item.document, **ids, "creation_time": timestamp(item.created_at), **updated}
 
 
-def _deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]:
-    def find(**also: str) -> list[Record]:
-        return project_records(store, project_id, implementations=None, deployed=True, **equal | also)
-
-    found = find()
-    if "server_id" in equal and (hidden := find(server_id=server_digest(equal["server_id"]))):
-        found = sorted([*found, *hidden], key=lambda each: each.created_at)
-    return [each for each in found if "deployment" in each.data]
-
-
-def find_config(store: Store, project_id: str | None, id: str) -> Json | None:
-    for row in software_rows(store, project_id, CONFIG, id=id):
-        return _config(row)
-    for record in project_records(store, project_id, physical_id=id):
-        if "config" in record.data:
-            return _config(record)
-    derived = (record.data["deployment"]["config"] for record in _deployed(store, project_id))
-    return next((reveal(config) for config in derived if config["id"] == id), None)
-
-
-def deployments_metadata(store: Store, project_id: str, server_id: str) -> list[Json]:
-    """The configs that are deployed to a server, in the order of their names, which is how its agent runs them."""
-    configs = [reveal(each.data["deployment"]["config"]) for each in _deployed(store, project_id, server_id=server_id)]
-    for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
-        if config := find_config(store, project_id, row.config_id or ""):
-            configs.append(config)
-    return sorted(configs, key=lambda config: config.get("name") or "")
-
-
 @dataclass(frozen=True)
 class Library:
     """What a project has. Every method blocks."""
@@ -77,6 +42,7 @@ class Library:
     site: Site
     project_id: str
     sees_all: bool = False
+    wake: Callable[[str], None] | None = None  # has a root stack's inbox read
 
     @property
     def _visible(self) -> str | None:
@@ -90,8 +56,8 @@ class Library:
             each for each in project_records(store, self._visible, implementations=types) if "config" in each.data
         ]
         items: list[Software | Record] = [*software_rows(store, self._visible, CONFIG), *records]
-        dated = [(item, _config(item)) for item in items]
-        dated += [(each, reveal(each.data["deployment"]["config"])) for each in _deployed(store, self._visible)]
+        dated = [(item, shown_config(item)) for item in items]
+        dated += [(each, reveal(each.data["deployment"]["config"])) for each in deployed(store, self._visible)]
         dated.sort(key=lambda pair: (pair[0].created_at, pair[1]["id"]), reverse=True)
         start = next((index + 1 for index, (_, config) in enumerate(dated) if config["id"] == marker), 0)
         return [self._summary(item, config) for item, config in dated[start:][:limit]]
@@ -121,14 +87,27 @@ class Library:
             if "value" in original:
                 each["value"] = original["value"]
         texts = {"name": given.get("name"), "group": given.get("group") or UNGROUPED, "config": given.get("config")}
-        return _config(self._add(CONFIG, {**texts, **checked, "options": given.get("options")}))
+        return shown_config(self._add(CONFIG, {**texts, **checked, "options": given.get("options")}))
 
     def _add(self, kind: str, document: Json, server_id: str | None = None, config_id: str | None = None) -> Software:
         runtime = self.site.runtime
         row = Software(id=runtime.new_id(), project_id=self.project_id, kind=kind, created_at=runtime.now())
         row.document, row.server_id, row.config_id = document, server_id, config_id
-        self.site.store.put(self.site.store.software, row)
+        self._write(row)
         return row
+
+    def _write(self, row: Software, drops: bool = False) -> None:
+        """If a deployment's server polls Swift, its stack is told in the same commit, and writes the object."""
+        store, runtime = self.site.store, self.site.runtime
+        server = store.record_of(row.project_id, row.server_id) if row.server_id else None
+        if not (server and mirrors.held(server.data)):
+            return store.drop(store.software, row.id) if drops else store.put(store.software, row)
+        if not (self.wake or drops):
+            raise Refused("Deploying from outside a stack to a server with POLL_TEMP_URL is not supported")
+        message = Message(id=runtime.new_id(), root_id=server.root_id, kind="refresh", created_at=runtime.now())
+        message.record_id = server.id
+        change_software(store, row, message, drops=drops)
+        return self.wake(server.root_id) if self.wake else None
 
     def _row(self, kind: str, id: str) -> Software:
         for row in software_rows(self.site.store, self._visible, kind, id=id):
@@ -145,12 +124,12 @@ class Library:
     def deployments(self, server_id: str | None) -> list[Json]:
         store, equal = self.site.store, {"server_id": server_id} if server_id else {}
         rows = software_rows(store, self._visible, DEPLOYMENT, **equal)
-        return [*map(_deployment, rows), *map(_deployment, _deployed(store, self._visible, **equal))]
+        return [*map(_deployment, rows), *map(_deployment, deployed(store, self._visible, **equal))]
 
     def deployment(self, id: str) -> Json:
         for row in software_rows(self.site.store, self._visible, DEPLOYMENT, id=id):
             return _deployment(row)
-        for record in _deployed(self.site.store, self._visible, physical_id=id):
+        for record in deployed(self.site.store, self._visible, physical_id=id):
             return _deployment(record)
         raise NoSuchThing(f"Deployment with id {id} not found")
 
@@ -168,8 +147,8 @@ class Library:
             Library(self.site, row.project_id).config(config_id)
         document = {key: old if given.get(key) is None else given[key] for key, old in row.document.items()}
         row = replace(row, config_id=config_id, document=document, updated_at=self.site.runtime.now())
-        self.site.store.put(self.site.store.software, row)
+        self._write(row)
         return _deployment(row)
 
     def delete_deployment(self, id: str) -> None:
-        self.site.store.drop(self.site.store.software, self._row(DEPLOYMENT, id).id)
+        self._write(self._row(DEPLOYMENT, id), drops=True)

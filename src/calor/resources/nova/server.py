@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
-from calor.resources import guests
 from calor.resources.cinder import attaching
 from calor.resources.cinder.fields import surely_given
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
@@ -13,16 +12,15 @@ from calor.resources.nova import block_devices, boot, images, server_attributes,
 from calor.resources.nova.interfaces import Interfaces
 from calor.resources.nova.server_schema import ATTRIBUTES, PROPERTIES
 from calor.resources.schema import REPLACE, Effect, Harm
+from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known
 
 _DELETE_TRIES = 3
-_TRANSPORT = "software_config_transport"
 
 
-def _equip(obj: Instance) -> None:
-    if obj.props["user_data_format"] == "SOFTWARE_CONFIG":
-        guests.equip(obj, obj.props[_TRANSPORT])
+def _has_agent(props: Json) -> bool:
+    return bool(props.get("user_data_format") == "SOFTWARE_CONFIG")
 
 
 class Server(ResourceType):
@@ -40,8 +38,6 @@ class Server(ResourceType):
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from block_devices.problems(props)
         yield from wishes.problems(props)
-        if surely_given(props, ["deployment_swift_data"]):
-            yield Invalid("unsupported", "calor does not take deployment_swift_data", "deployment_swift_data")
         if surely_given(props, ["reservation_id"]):
             yield Invalid("unsupported", "Nova does not let a server choose its reservation_id", "reservation_id")
         if surely_given(props, ["personality"]):
@@ -58,8 +54,11 @@ class Server(ResourceType):
             yield Invalid(
                 "warn-no-effect", "admin_user has no effect, since RAW user data is passed as it is", "admin_user"
             )
-        if props.get("user_data_format") == "SOFTWARE_CONFIG":
-            yield from guests.transport_problems(props, _TRANSPORT, "POLL_SERVER_CFN or POLL_SERVER_HEAT")
+        if is_known(props.get("user_data_format")):
+            yield from mirrors.problems(props, _has_agent(props))
+
+    def also_needs(self, props: Json) -> Iterable[str]:
+        return [storage.SERVICE] if _has_agent(props) and mirrors.is_wanted(props) else []
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "networks":
@@ -97,19 +96,24 @@ class Server(ResourceType):
     async def create(self, obj: Instance) -> Wait | None:
         if not obj.id:
             server_changes.note_given(obj)
-            _equip(obj)
+            if _has_agent(obj.props):
+                await mirrors.equip(obj)
+                await mirrors.publish(obj)
             await boot.boot(obj)
             return Wait("BUILD")
         server = await states.existing(obj)
         wait = states.unready(server) or await block_devices.converge(obj, server) or await Interfaces(obj).converge()
         if not wait:
+            await mirrors.publish(obj)  # A create that was carried on may have other metadata.
             obj.data["was_usable"] = True
         return wait
 
     async def update(self, obj: Instance) -> Wait | None:
         # An agent that booted without an address cannot be told one.
-        if _TRANSPORT in obj.changed and "os-collect-config" in obj.data.get("metadata", {}):
-            _equip(obj)
+        if "os-collect-config" in obj.data.get("metadata", {}):
+            if mirrors.TRANSPORT in obj.changed or mirrors.PLACE in obj.changed or mirrors.MIRRORS in obj.data:
+                await mirrors.equip(obj)
+            await mirrors.publish(obj)
         return await server_changes.converge(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
@@ -131,7 +135,7 @@ class Server(ResourceType):
         server = await states.fetch(obj)
         if server is None:
             await Interfaces(obj).clean_up()
-            return await block_devices.until_free(obj, obj.scratch.get("volumes", []))
+            return await mirrors.close(obj) or await block_devices.until_free(obj, obj.scratch.get("volumes", []))
         if states.task_of(server) in ("deleting", "soft-deleting"):
             return Wait("deleting")
         if server["status"] == "SOFT_DELETED":  # It would hold its ports and volumes until the cloud reclaims it.

@@ -116,7 +116,7 @@ PROPERTIES = {
     "tags": Prop("list", "Labels to search by.", change=IN_PLACE, items=Prop("string"), unordered=True),
     "deployment_swift_data": Prop(
         "map",
-        "Refused: where in Swift its deployments are kept.",
+        "With POLL_TEMP_URL: where in Swift its metadata is kept.",
         default={},
         change=IN_PLACE,
         keys={
@@ -153,7 +153,10 @@ ATTRIBUTES = {
     "console_urls": Attr("map", "The address of each type of console.", live=True, shape=dict.fromkeys(CONSOLES)),
     "tags": Attr("list", "Its tags."),
     "os_collect_config": Attr(
-        "map", "The settings of its agent.", secret=True, changes_with=["software_config_transport"]
+        "map",
+        "The settings of its agent.",
+        secret=True,
+        changes_with=["software_config_transport", "deployment_swift_data"],
     ),
     "show": SHOW,
 }

@@ -13,6 +13,7 @@ from calor.resources.software import (
 
 TYPES: list[type[ResourceType]] = [
     conditions.AwsWaitCondition,
+    conditions.SwiftSignal,
     conditions.WaitCondition,
     configs.SoftwareComponent,
     configs.StructuredConfig,
@@ -24,6 +25,7 @@ TYPES: list[type[ResourceType]] = [
     deployments.SoftwareDeployment,
     deployments.StructuredDeployment,
     handles.AwsHandle,
+    handles.SwiftSignalHandle,
     handles.UpdateHandle,
     handles.WaitConditionHandle,
     users.AccessKey,

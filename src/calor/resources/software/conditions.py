@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from calor.resources.contract import Failure, Instance, Peer, ResourceType, Wait
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
-from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS
+from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, SwiftSignalHandle
 from calor.resources.software.waiting import SERVERS, STAND_IN, named, wait_for
+from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
@@ -26,6 +27,9 @@ class WaitCondition(ResourceType):
     name = "OS::Heat::WaitCondition"
     loss = Harm.NONE
     spell: ClassVar[Callable[[str], str]] = str.lower
+    handles: ClassVar[Collection[str]] = HANDLES.keys() - {SwiftSignalHandle.name}
+    handle_kind: ClassVar[str] = "wait condition handle"
+    label: ClassVar[str] = "WaitCondition"  # begins the reason for a failure
     properties = {
         "handle": _HANDLE,
         "timeout": Prop("number", "How many seconds it waits.", required=True, constraints=_LIMITS),
@@ -39,25 +43,26 @@ class WaitCondition(ResourceType):
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
         key = self._key("handle")
         found = find(props[key]) if key in props else Unknown(key)
-        if found is None or (isinstance(found, Peer) and found.implementation not in HANDLES):
+        if found is None or (isinstance(found, Peer) and found.implementation not in self.handles):
             what = f"`{found.name}`" if found else "Its value"
-            hint = "refer to a wait condition handle of this stack"
-            yield Invalid("bad-handle", f"{what} is not a valid wait condition handle.", key, hint=hint)
+            hint = f"refer to a {self.handle_kind} of this stack"
+            yield Invalid("bad-handle", f"{what} is not a valid {self.handle_kind}.", key, hint=hint)
 
     def _handle(self, obj: Instance) -> Peer | None:
         found = obj.peer(obj.props.get(self._key("handle"), ""))
-        return found if found and found.implementation in HANDLES else None
+        return found if found and found.implementation in self.handles else None
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.name
-        return self._wait(obj)
+        return await self._wait(obj)
 
     async def update(self, obj: Instance) -> Wait | None:
-        return self._wait(obj)
+        return await self._wait(obj)
 
-    def _wait(self, obj: Instance) -> Wait | None:
+    async def _wait(self, obj: Instance) -> Wait | None:
         if (handle := self._handle(obj)) is None:
-            raise Failure("Its handle is not a valid wait condition handle of this stack.")
+            raise Failure(f"Its handle is not a valid {self.handle_kind} of this stack.")
+        await HANDLES[handle.implementation].collect(obj, handle)
         count, timeout = obj.props[self._key("count")], obj.props[self._key("timeout")]
         self._report_failures(obj, handle)
         if (missing := count - len(_reasons(handle, SUCCESS))) <= 0:
@@ -69,13 +74,14 @@ class WaitCondition(ResourceType):
         if (left_s := timeout - obj.elapsed_s) <= 0:
             reasons = ";".join(_reasons(handle, SUCCESS).values())
             tally = f"{count - missing} of {count} received" + (f" - {reasons}" if reasons else "")
-            raise Failure(f"WaitConditionTimeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}")
+            raise Failure(f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}")
         # Finding the senders walks the stack, which is too much to do for every signal.
         if obj.elapsed_s >= obj.scratch.get("look_at", 0):
             obj.scratch.update(senders=_senders(obj, handle), look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
         what = f"{missing} of {count} signals to `{handle.name}` from {obj.scratch['senders']}"
         deadline = obj.scratch.setdefault("deadline", obj.runtime.now() + left_s)
-        return wait_for(obj, what, deadline, min(left_s, _LOOK_EVERY_S))
+        seconds = signals.look_again_s(obj.elapsed_s) if temp_urls.own_container(handle.data) else _LOOK_EVERY_S
+        return wait_for(obj, what, deadline, min(left_s, seconds))
 
     def _report_failures(self, obj: Instance, handle: Peer) -> None:
         """A failure ends one attempt. The next waits for new signals, or a mended stack could never complete."""
@@ -84,7 +90,7 @@ class WaitCondition(ResourceType):
         fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}
         if fresh:
             obj.tell(handle, {"reported": reported | dict.fromkeys(fresh, now)})
-            raise Failure(f"WaitConditionFailure: {';'.join(fresh.values())}")
+            raise Failure(f"{self.label}Failure: {';'.join(fresh.values())}")
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         if (handle := self._handle(obj)) is None:
@@ -126,3 +132,21 @@ class AwsWaitCondition(WaitCondition):
         "Count": _COUNT,
     }
     attributes = {"Data": _DATA, "show": SHOW}
+
+
+class SwiftSignal(WaitCondition):
+    """Holds up what depends on it until guests have reported to a SwiftSignalHandle.
+
+    Signals are read only while it waits. After a failure, the next update waits for new signals.
+    """
+
+    name = "OS::Heat::SwiftSignal"
+    service = storage.SERVICE
+    handles = (SwiftSignalHandle.name,)
+    handle_kind = "SwiftSignalHandle"
+    label = "SwiftSignal"
+    properties = {
+        **WaitCondition.properties,
+        "count": Prop("integer", "How many signals it needs.", default=1, constraints=[Range(1, 1000)]),
+    }
+    attributes = {"data": Attr("string", "Each signal's data by its id, as JSON."), "show": SHOW}

@@ -9,10 +9,9 @@ from calor.resources.contract import Instance, Reach, ResourceType, Wait
 from calor.resources.nova import server_schema
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.resources.software.targets import DEPLOYED_SERVER
+from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
-
-_TRANSPORT, _SWIFT = "software_config_transport", "deployment_swift_data"
 
 
 class DeployedServer(ResourceType):
@@ -22,8 +21,7 @@ class DeployedServer(ResourceType):
     properties = {
         "name": Prop("string", "Its name; a generated one by default.", change=IN_PLACE),
         "metadata": Prop("map", "Unused; give the resource a metadata section.", change=IN_PLACE, status="DEPRECATED"),
-        _TRANSPORT: server_schema.PROPERTIES[_TRANSPORT],
-        _SWIFT: server_schema.PROPERTIES[_SWIFT],
+        **{name: server_schema.PROPERTIES[name] for name in (mirrors.TRANSPORT, mirrors.PLACE)},
     }
     attributes = {
         "name": Attr("string", "Its name."),
@@ -32,23 +30,28 @@ class DeployedServer(ResourceType):
     }
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        yield from guests.transport_problems(props, _TRANSPORT, "POLL_SERVER_CFN or POLL_SERVER_HEAT")
-        if surely_given(props, [_SWIFT]):
-            yield Invalid("unsupported", f"calor does not take {_SWIFT}", _SWIFT)
+        yield from mirrors.problems(props)
         if surely_given(props, ["metadata"]):
             hint = "move it to the resource's own metadata section"
             yield Invalid("warn-unused", "As in Heat, this property has no effect", "metadata", hint=hint)
 
+    def also_needs(self, props: Json) -> Iterable[str]:
+        return [storage.SERVICE] if mirrors.is_wanted(props) else []
+
     def reach(self, props: Json) -> Reach:
-        return Reach.DURING_OPERATIONS
+        return Reach.NEVER if mirrors.is_wanted(props) else Reach.DURING_OPERATIONS
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.id or obj.runtime.new_id()
         return await self.update(obj)
 
     async def update(self, obj: Instance) -> Wait | None:
-        guests.equip(obj, obj.props[_TRANSPORT])
+        await mirrors.equip(obj)
+        await mirrors.publish(obj)
         return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        return await mirrors.close(obj)
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         values = {"name": obj.props.get("name") or obj.name, "os_collect_config": guests.agent_metadata(obj)}

@@ -11,6 +11,7 @@ from calor.resources.software import targets
 from calor.resources.software.derived import actions_of, derive, given_inputs
 from calor.resources.software.handles import TRANSPORTS
 from calor.resources.software.waiting import STAND_IN, named, wait_for
+from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known, reveal, same
@@ -30,7 +31,7 @@ COMMON = {
     "name": Prop("string", "A server runs its deployments in the order of their names.", change=IN_PLACE),
     "signal_transport": Prop(
         "string",
-        "How the agent reports: at a signed URL, after a login, or not at all.",
+        "How the agent reports: at a signed URL, in Swift, after a login, or not at all.",
         default="CFN_SIGNAL",
         constraints=[AllowedValues(TRANSPORTS)],
     ),
@@ -47,6 +48,7 @@ STRUCTURED = {
 _RESULTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _CODE = "deploy_status_code"
 _LOOK_EVERY_S = 10
+_REPORT_BYTES = 1024 * 1024  # heat-agents trims what it reports to fit this
 _STAND_INS = {"Number": "0", "Json": "{}", "Boolean": "false"}
 
 
@@ -70,7 +72,10 @@ class SoftwareDeployment(ResourceType):
     more_attributes = _reported("The config's outputs, by name.")
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        return guests.transport_problems(props, "signal_transport", "CFN_SIGNAL or HEAT_SIGNAL")
+        return guests.transport_problems(props, "signal_transport", "CFN_SIGNAL, HEAT_SIGNAL or TEMP_URL_SIGNAL")
+
+    def also_needs(self, props: Json) -> Iterable[str]:
+        return [storage.SERVICE] if signals.is_wanted(props) else []
 
     def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
         yield props.get("server"), targets.FORMAT, targets.SOFTWARE_CONFIG
@@ -79,6 +84,8 @@ class SoftwareDeployment(ResourceType):
         return targets.objections(find(props["server"]), props["server"]) if "server" in props else ()
 
     def reach(self, props: Json) -> Reach:
+        if signals.is_wanted(props):
+            return Reach.NEVER
         # Nothing waits for such a deployment, so its server polls for it after the operation has ended.
         return Reach.ALWAYS if props.get("signal_transport") == "NO_SIGNAL" else Reach.DURING_OPERATIONS
 
@@ -105,7 +112,12 @@ class SoftwareDeployment(ResourceType):
         return await _run(obj, "UPDATE") if obj.changed else None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        return await _run(obj, "DELETE") if "source" in obj.data else None
+        if "source" in obj.data and not obj.scratch.get("withdrawn") and (wait := await _run(obj, "DELETE")):
+            return wait
+        if "deployment" in obj.data and (server := await _mirrored_server(obj)):
+            obj.server_id, obj.scratch["withdrawn"] = None, True
+            await obj.mirror(server)
+        return await temp_urls.close_own(obj)
 
     async def suspend(self, obj: Instance) -> Wait | None:
         return await _run(obj, "SUSPEND")
@@ -123,6 +135,8 @@ class SoftwareDeployment(ResourceType):
         return _take(obj, details or {})
 
     async def observe(self, obj: Instance) -> Health:
+        if obj.scratch.get("withdrawn"):
+            return Health.GONE
         status = obj.data.get("deployment", {}).get("status")
         return Health.BROKEN if status == FAILED else Health.BUSY if status == IN_PROGRESS else Health.READY
 
@@ -166,11 +180,38 @@ async def _run(obj: Instance, action: str) -> Wait | None:
         config = await _source(obj, action)
         if action not in actions_of(obj.props, config) or (action == "DELETE" and await _never_ran(obj)):
             return None
+        if signals.is_wanted(obj.props):
+            await temp_urls.open_own(obj)
         _offer(obj, config, action)
+    if "mirrored" not in obj.scratch:
+        if server := await _mirrored_server(obj):
+            await obj.mirror(server)
+        obj.scratch["mirrored"] = True
+    if signals.is_wanted(obj.props):
+        await _collect(obj)
     deployment = obj.data["deployment"]
     if deployment["status"] == FAILED:
         raise Failure(f"Deployment to server failed: {deployment['status_reason']}")
     return await _wait(obj, action) if deployment["status"] == IN_PROGRESS else None
+
+
+async def _mirrored_server(obj: Instance) -> str | None:
+    """The record of its server, if that polls Swift."""
+    server = await obj.foreign(obj.props["server"])
+    return server.record_id if server and mirrors.held(server.data) else None
+
+
+async def _collect(obj: Instance) -> None:
+    """Take the report that the agent has left in Swift, if it has."""
+    deployment, container = obj.data["deployment"], temp_urls.own_container(obj.data)
+    if not container or deployment["status"] != IN_PROGRESS:
+        return
+    report = await storage.get(obj.cloud, container, deployment["config_id"], _REPORT_BYTES)
+    if report and deployment["status"] == IN_PROGRESS:  # A user may have signalled meanwhile.
+        try:
+            obj.note(_take(obj, signals.parse(report.body, _REPORT_BYTES)))
+        except Invalid as error:
+            deployment.update(status=FAILED, status_reason=f"Its signal could not be used: {error.message}")
 
 
 async def _never_ran(obj: Instance) -> bool:
@@ -206,8 +247,10 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         _take(obj, {"deploy_stdout": "", "deploy_stderr": "", _CODE: 0, **values})
         obj.note(STAND_IN)
         return None
+    uses_swift = signals.is_wanted(obj.props)
+    is_deaf = obj.whereabouts.base_url is None and not uses_swift
     # Every signal to the stack wakes this, and need not cost a call to the cloud.
-    if obj.elapsed_s >= obj.scratch.get("look_at", 0) or obj.whereabouts.base_url is None:
+    if obj.elapsed_s >= obj.scratch.get("look_at", 0) or is_deaf:
         server = await obj.foreign(obj.props["server"])
         # An id that calor has never seen need not be one of Nova's.
         if (server or action == "DELETE") and await targets.is_gone(obj, server):
@@ -215,14 +258,17 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
                 raise Failure(f"The server {obj.props['server']} no longer exists")
             obj.note("Its server is gone, so its config was not run")
             return None
+        if uses_swift and obj.whereabouts.base_url is None and targets.polled_url(server):
+            raise Failure(f"It runs on {action}, and nothing listens for its server's polls; add --listen ADDRESS")
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
         who += targets.polls_elsewhere(obj, server)
         obj.scratch.update(who=who, look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
         if obj.data["deployment"]["status"] != IN_PROGRESS:  # The signal came while the cloud was being asked.
             return Wait("its outputs", 0)
-    if obj.whereabouts.base_url is None:
+    if is_deaf:
         raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")
-    return wait_for(obj, f"the outputs of its {action} from {obj.scratch['who']}", None, _LOOK_EVERY_S)
+    seconds = signals.look_again_s(obj.elapsed_s) if uses_swift else _LOOK_EVERY_S
+    return wait_for(obj, f"the outputs of its {action} from {obj.scratch['who']}", None, seconds)
 
 
 def _take(obj: Instance, details: Json) -> str:

@@ -4,6 +4,8 @@ from calor.resources import guests
 from calor.resources.contract import Failure, Instance
 from calor.resources.heat.configs import UNGROUPED
 from calor.resources.software.configs import COMPONENT
+from calor.resources.swift import temp_urls
+from calor.resources.swift.signals import TEMP_URL_SIGNAL
 from calor.template.values import Json, Value
 
 _LOGIN = {
@@ -35,7 +37,7 @@ def given_inputs(declared: list[Json], values: Json) -> list[Json]:
     return inputs + [{"name": name, "type": "String", "value": values[name]} for name in values if name not in names]
 
 
-def _own_inputs(obj: Instance, action: str) -> list[Json]:
+def _own_inputs(obj: Instance, action: str, id: str) -> list[Json]:
     transport = obj.props["signal_transport"]
     inputs = {
         "server_id": (obj.props["server"], "The server that this is deployed to."),
@@ -47,6 +49,10 @@ def _own_inputs(obj: Instance, action: str) -> list[Json]:
     if transport == "CFN_SIGNAL":
         inputs["signal_id"] = guests.signed_url(obj, "signal"), "The URL to report the outputs to."
         inputs["signal_verb"] = guests.VERBS["signal"], "The HTTP method for that URL."
+    elif transport == TEMP_URL_SIGNAL:
+        # Each run has an object of its own, so a late report cannot pass for the next one's.
+        inputs["signal_id"] = temp_urls.own_url(obj.data, "PUT", id), "The URL to report the outputs to."
+        inputs["signal_verb"] = "PUT", "The HTTP method for that URL."
     elif transport == "HEAT_SIGNAL":
         login = guests.login(obj)
         inputs |= {name: (login[name], description) for name, description in _LOGIN.items() if login[name]}
@@ -70,13 +76,13 @@ def _filled(content: Value, inputs: Json, key: str, is_strict: bool) -> Value:
 
 def derive(obj: Instance, config: Json, action: str) -> Json:
     """It has a new id each time, which is how an agent knows to run it again."""
-    props, content = obj.props, config.get("config")
-    inputs = given_inputs(config.get("inputs") or [], props.get("input_values", {})) + _own_inputs(obj, action)
+    props, content, id = obj.props, config.get("config"), obj.runtime.new_id()
+    inputs = given_inputs(config.get("inputs") or [], props.get("input_values", {})) + _own_inputs(obj, action, id)
     if "input_key" in props:
         values = {each["name"]: each["value"] for each in inputs}
         content = _filled(content, values, props["input_key"], props["input_values_validate"] == "STRICT") or {}
     return {
-        "id": obj.runtime.new_id(),
+        "id": id,
         "name": props.get("name") or config.get("name") or obj.name,
         "group": config.get("group") or UNGROUPED,
         "config": content or "",

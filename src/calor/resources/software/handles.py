@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from typing import ClassVar, NamedTuple
 
 from calor.resources import guests
-from calor.resources.contract import Failure, Instance, Reach, ResourceType, Wait
+from calor.resources.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
 from calor.resources.schema import SHOW, Attr, Harm, Prop
+from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
@@ -31,13 +32,50 @@ class Handle(ResourceType):
     fields: ClassVar[Fields]
     needs_every_field: ClassVar[bool] = False
 
+    def uses_swift(self, props: Json) -> bool:
+        return signals.is_wanted(props)
+
+    def also_needs(self, props: Json) -> Iterable[str]:
+        return [storage.SERVICE] if self.uses_swift(props) else []
+
     def reach(self, props: Json) -> Reach:
-        return Reach.NEVER if props.get("signal_transport") == "NO_SIGNAL" else Reach.DURING_OPERATIONS
+        is_apart = props.get("signal_transport") == "NO_SIGNAL" or self.uses_swift(props)
+        return Reach.NEVER if is_apart else Reach.DURING_OPERATIONS
 
     async def create(self, obj: Instance) -> Wait | None:
         guests.mint(obj)
         obj.id = obj.id or obj.runtime.new_id()
+        if self.uses_swift(obj.props):
+            await temp_urls.open_own(obj, keeps_versions=True)
         return None
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        return await temp_urls.close_own(obj)
+
+    async def observe(self, obj: Instance) -> Health:
+        container = temp_urls.own_container(obj.data)
+        return Health.GONE if container and not await storage.head(obj.cloud, container) else Health.READY
+
+    async def collect(self, obj: Instance, handle: Peer) -> None:
+        """For a condition: take the signals that guests have left in Swift, each once."""
+        if not (container := temp_urls.own_container(handle.data)):
+            return
+        found = await signals.unseen(obj.cloud, container, set(handle.data.get("seen", ())), _SIGNAL_BYTES)
+        # Another condition may have taken some meanwhile.
+        for time in [each for each in found if each not in handle.data.get("seen", ())]:
+            try:
+                given = signals.parse(found[time].body, _SIGNAL_BYTES)
+                self.check_signal({}, details := {name: given[name] for name in self.fields if name in given})
+            except Invalid as error:  # Its sender was not told, and will not try again.
+                reason = f"A signal could not be used: {error.message}"
+                details = {self.fields.status: FAILURE, self.fields.reason: reason}
+            data = dict(handle.data)
+            entry = self.receive(data, details)
+            obj.tell(handle, data | {"seen": [*data.get("seen", ()), time]})
+            obj.note(self._news(entry))
+
+    def _news(self, entry: Json) -> str:
+        return f"Signal: status:{entry[self.fields.status]} reason:{entry[self.fields.reason]}"
 
     def check_signal(self, props: Json, details: Value) -> None:
         if details is None:
@@ -61,8 +99,7 @@ class Handle(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         if details is None and self.needs_every_field:
             return None
-        entry = self.receive(obj.data, details or {})
-        return f"Signal: status:{entry[self.fields.status]} reason:{entry[self.fields.reason]}"
+        return self._news(self.receive(obj.data, details or {}))
 
     def receive(self, data: Json, details: Json) -> Json:
         """Add a signal to a handle's data. One with an id that was seen before takes that one's place."""
@@ -90,7 +127,7 @@ class WaitConditionHandle(Handle):
     properties = {
         "signal_transport": Prop(
             "string",
-            "How guests signal it: with a token, at a signed URL, after a login, or not at all.",
+            "How guests signal it: with a token, at a signed URL, in Swift, after a login, or not at all.",
             default="TOKEN_SIGNAL",
             constraints=[AllowedValues([*TRANSPORTS, "TOKEN_SIGNAL"])],
         )
@@ -104,10 +141,12 @@ class WaitConditionHandle(Handle):
     }
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        return guests.transport_problems(props, "signal_transport", "TOKEN_SIGNAL, CFN_SIGNAL or HEAT_SIGNAL")
+        return guests.transport_problems(props, "signal_transport", "TOKEN_SIGNAL, CFN_SIGNAL or TEMP_URL_SIGNAL")
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         transport, endpoint = obj.props.get("signal_transport"), guests.heat_signal_url(obj)
+        if url := temp_urls.own_url(obj.data, "PUT", signals.OBJECT):
+            return {"signal": json.dumps({"alarm_url": url})}
         if transport == "NO_SIGNAL" or endpoint is None or "secret" not in obj.data:
             return {"signal": "{}"}
         if transport == "CFN_SIGNAL":
@@ -143,4 +182,34 @@ class UpdateHandle(AwsHandle):
         return True
 
 
-HANDLES: dict[str, Handle] = {each.name: each for each in (WaitConditionHandle(), AwsHandle(), UpdateHandle())}
+class SwiftSignalHandle(Handle):
+    """A temporary URL in Swift that guests report to, so that they need not reach calor.
+
+    It has a container and a key of its own, where Heat shares the stack's container and the account's key. More than
+    one signal needs Swift's versioned writes, which may lose one of two that arrive at the same instant.
+    """
+
+    name = "OS::Heat::SwiftSignalHandle"
+    service = storage.SERVICE
+    takes_signals = False
+    fields = WaitConditionHandle.fields
+    attributes = {
+        "token": Attr("string", "Always empty, since the URL needs none."),
+        "endpoint": Attr("string", "The URL to PUT a signal to.", secret=True),
+        "curl_cli": Attr("string", "A command that signals; add --data-binary.", secret=True),
+        "show": SHOW,
+    }
+    referenced_by = "endpoint"
+    secret_reference = True
+
+    def uses_swift(self, props: Json) -> bool:
+        return True
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        url = temp_urls.own_url(obj.data, "PUT", signals.OBJECT) or obj.data.get("endpoint")  # Heat's, if adopted.
+        return {"token": "", "endpoint": url, "curl_cli": url and f"curl -i -X PUT {shlex.quote(url)}"}
+
+
+HANDLES: dict[str, Handle] = {
+    each.name: each for each in (WaitConditionHandle(), AwsHandle(), UpdateHandle(), SwiftSignalHandle())
+}

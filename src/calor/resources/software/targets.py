@@ -33,11 +33,15 @@ def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]
         yield Invalid("cannot-deploy", message, "server", hint="replace it, with --listen or on a calor server")
 
 
+def polled_url(server: Peer | None) -> str | None:
+    """Where its agent asks calor for metadata, if it does."""
+    agent = server.data.get("metadata", {}).get("os-collect-config", {}) if server else {}
+    return agent.get("cfn", {}).get("metadata_url") or agent.get("heat", {}).get("auth_url") or None
+
+
 def polls_elsewhere(obj: Instance, server: Peer | None) -> str:
     """A remark, if its agent was given another address than the one at which calor listens now."""
-    agent = server.data.get("metadata", {}).get("os-collect-config", {}) if server else {}
-    url = agent.get("cfn", {}).get("metadata_url") or agent.get("heat", {}).get("auth_url")
-    base = obj.whereabouts.base_url
+    url, base = polled_url(server), obj.whereabouts.base_url
     return f", whose agent polls {url} while calor is at {base}" if url and not url.startswith(f"{base}/") else ""
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from calor.resources.contract import Instance, Peer, Wait
 from calor.resources.guests import POLLED
+from calor.resources.swift.mirrors import is_wanted
 
 SERVERS = ("OS::Nova::Server", "OS::Heat::DeployedServer", "AWS::EC2::Instance")
 STAND_IN = "No guest runs here, so calor answered in its place"
@@ -19,6 +20,8 @@ def named(servers: Sequence[Peer]) -> str:
     """Some servers, each with whether it has ever polled."""
 
     def one(server: Peer) -> str:
+        if is_wanted(server.props):
+            return f"`{server.name}` (polls Swift, where calor cannot see it)"
         polled = server.data.get(POLLED)
         return f"`{server.name}` ({f'first polled at {moment(polled)}' if polled else 'has never polled'})"
 

@@ -1,0 +1,58 @@
+"""A resource's metadata has two owners, stored apart and merged here. Everything here blocks."""
+
+import time
+
+from calor.engine.instance import server_digest
+from calor.model import Record, Software
+from calor.resources.guests import merged
+from calor.store.queries import project_records, software_rows
+from calor.store.store import Store
+from calor.template.values import Json, reveal
+
+CONFIG, DEPLOYMENT = "config", "deployment"
+
+
+def shown_config(item: Software | Record) -> Json:
+    id, document = (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.data["config"])
+    config: Json = reveal(document)
+    for each in config.get("inputs") or ():
+        if each.get("replace_on_change") is False:
+            del each["replace_on_change"]  # Heat shows it only where it is set.
+    return config | {"id": id, "creation_time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(item.created_at))}
+
+
+def deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]:
+    def find(**also: str) -> list[Record]:
+        return project_records(store, project_id, implementations=None, deployed=True, **equal | also)
+
+    found = find()
+    if "server_id" in equal and (hidden := find(server_id=server_digest(equal["server_id"]))):
+        found = sorted([*found, *hidden], key=lambda each: each.created_at)
+    return [each for each in found if "deployment" in each.data]
+
+
+def find_config(store: Store, project_id: str | None, id: str) -> Json | None:
+    for row in software_rows(store, project_id, CONFIG, id=id):
+        return shown_config(row)
+    for record in project_records(store, project_id, physical_id=id):
+        if "config" in record.data:
+            return shown_config(record)
+    derived = (record.data["deployment"]["config"] for record in deployed(store, project_id))
+    return next((reveal(config) for config in derived if config["id"] == id), None)
+
+
+def deployments_metadata(store: Store, project_id: str, server_id: str) -> list[Json]:
+    """The configs that are deployed to a server, in the order of their names, which is how its agent runs them."""
+    configs = [reveal(each.data["deployment"]["config"]) for each in deployed(store, project_id, server_id=server_id)]
+    for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
+        if config := find_config(store, project_id, row.config_id or ""):
+            configs.append(config)
+    return sorted(configs, key=lambda config: config.get("name") or "")
+
+
+def read_metadata(store: Store, project_id: str, record: Record) -> Json:
+    """What the template declares, with what calor keeps in `data["metadata"]` and the server's deployments."""
+    metadata: Json = merged(reveal(record.metadata), record.data.get("metadata", {}))
+    if record.data.get("metadata", {}).get("deployments") == [] and record.physical_id:
+        metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id)
+    return metadata

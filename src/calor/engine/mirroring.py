@@ -1,0 +1,60 @@
+"""Keeping the objects in Swift that agents poll equal to their servers' stored metadata.
+
+A change is committed first, together with the duty to write it: a step that has not ended, or a mark on the server's
+record. So a crash in between only repeats the write.
+"""
+
+import asyncio
+from functools import partial
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine.metadata import read_metadata
+from calor.engine.run import Run
+from calor.model import Record
+from calor.resources.contract import Failure
+from calor.resources.swift import mirrors
+from calor.template.values import Json
+
+_PAUSES_S = (1, 4, 16)
+
+
+async def mirror(run: Run, record_id: str) -> None:
+    """The server may be another stack's, so all is read from the store."""
+    store = run.store
+
+    def read() -> Json | None:
+        record = store.get(store.records, record_id)
+        return read_metadata(store, run.state.root.project_id, record) if record and mirrors.held(record.data) else None
+
+    await asyncio.shield(run.journal.commit())
+    record = await run.runtime.blocking(partial(store.get, store.records, record_id))
+    # The newest is first, so that it exists before an older one sends the agent there.
+    for age, each in enumerate(reversed(mirrors.held(record.data) if record else [])):
+        await mirrors.write(run.cloud, each, not age, partial(run.runtime.blocking, read))
+
+
+def fall_behind(run: Run, record: Record) -> None:
+    if mirrors.held(record.data):
+        record.data[mirrors.BEHIND] = run.runtime.new_id()
+
+
+async def catch_up(run: Run) -> None:
+    await asyncio.gather(*(_catch_up(run, each) for each in run.state.records.values() if mirrors.BEHIND in each.data))
+
+
+async def _catch_up(run: Run, record: Record) -> None:
+    """There is no step to fail. If Swift stays away, an event says so, and the mark is left for the next refresh."""
+    mark = record.data.get(mirrors.BEHIND)
+    for pause_s in (*_PAUSES_S, None):
+        try:
+            with run.cloud.guarded(run.journal.prove_ownership):
+                await mirror(run, record.id)
+            break
+        except (CloudError, Unavailable, Failure) as error:
+            if pause_s is None or not (isinstance(error, CloudError) and error.in_doubt):
+                return run.announce(record, f"Its metadata in Swift is out of date: {run.explain(error)}")
+            await asyncio.sleep(pause_s)
+    if record.id in run.state.records and mark and record.data.get(mirrors.BEHIND) == mark:
+        del record.data[mirrors.BEHIND]
+        run.journal.save(record)
+    return None

@@ -1,0 +1,143 @@
+"""A mirror is the object in Swift that a server's agent polls for its metadata.
+
+`data["mirrors"]` has every one that the agent was ever told of. All are kept current until the server goes, because
+the old one is where an agent learns of a move. Each object bears its server's mark, and only that server's metadata is
+written to it.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Iterable
+from email.utils import parsedate_to_datetime
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import NotFound
+from calor.resources import guests
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.swift import storage, temp_urls
+from calor.resources.swift.containers import name_problems
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+MIRRORS = "mirrors"
+BEHIND = "mirrors_behind"  # in `data`, from a change that is no step of any resource until the mirrors have it
+TRANSPORT, PLACE, POLL_TEMP_URL = "software_config_transport", "deployment_swift_data", "POLL_TEMP_URL"
+_CLOSING = "mirrors_closing"
+_MARK, _SHARED = "x-object-meta-calor-owner", "x-container-meta-calor-mirrors"
+
+
+def problems(props: Json, has_agent: bool = True) -> Iterable[Invalid]:
+    if has_agent:
+        yield from guests.transport_problems(props, TRANSPORT, "POLL_SERVER_CFN, POLL_SERVER_HEAT or POLL_TEMP_URL")
+    if isinstance(place := props.get(PLACE), dict) and filled(place):
+        yield from name_problems(place.get("container"), PLACE, "container")
+        if not has_agent or (isinstance(props[TRANSPORT], str) and props[TRANSPORT] != POLL_TEMP_URL):
+            yield Invalid("warn-no-effect", f"{PLACE} has an effect only for an agent with {POLL_TEMP_URL}", PLACE)
+
+
+def is_wanted(props: Json) -> bool:
+    return bool(props.get(TRANSPORT) == POLL_TEMP_URL)
+
+
+async def equip(obj: Instance) -> None:
+    """Give a server's agent its settings, and a mirror if it polls one. `publish` then fills that."""
+    obj.data.pop(_CLOSING, None)
+    guests.equip(obj, obj.props[TRANSPORT], await _open(obj) if is_wanted(obj.props) else None)
+
+
+async def publish(obj: Instance) -> None:
+    if obj.data.get(MIRRORS):
+        await obj.mirror(obj.whereabouts.record_id)
+
+
+async def _open(obj: Instance) -> str | None:
+    given, where = obj.props.get(PLACE, {}), obj.whereabouts
+    if container := given.get("container"):
+        name = given.get("object") or obj.name
+        await _open_shared(obj, container)
+        key = await temp_urls.account_key(obj)
+        url: str | None = temp_urls.signed(await storage.account_url(obj.cloud), key, "GET", container, name)
+    else:
+        container, name = await temp_urls.open_own(obj), given.get("object") or "metadata"
+        url = temp_urls.own_url(obj.data, "GET", name)
+    mirrors = obj.data.get(MIRRORS, [])
+    mirror = next((each for each in mirrors if (each["container"], each["name"]) == (container, name)), None)
+    mirror = mirror or {"container": container, "name": name, "mark": f"{where.root_id} {where.record_id}"}
+    if (found := await storage.head(obj.cloud, container, name)) and found.get(_MARK) != mirror["mark"]:
+        root_id, _, record_id = found.get(_MARK, "").partition(" ")
+        if root_id != where.root_id:
+            raise Failure(f"The object {name} in the container {container} already exists, and is not this stack's")
+        mirror["taken_from"] = record_id  # the server that this one replaces
+    obj.data[MIRRORS] = [*(each for each in mirrors if each is not mirror), mirror]
+    return url
+
+
+async def _open_shared(obj: Instance, container: str) -> None:
+    """Many servers may name one container. If calor had to make it, the last of them deletes it."""
+    key = f"container {container}"
+    async with temp_urls.turn(obj.whereabouts.project_id):
+        if not await storage.head(obj.cloud, container):
+            obj.forget(key)
+            await obj.make(key, lambda _: storage.creation(obj.cloud, container, {_SHARED: "true"}))
+
+
+async def close(obj: Instance) -> Wait | None:
+    """Delete a server's mirrors."""
+    if MIRRORS in obj.data and not obj.data.get(_CLOSING):
+        obj.data[_CLOSING] = True  # Stored first, so that no deployment of another stack writes them again.
+        return Wait("deleting its metadata", 0)
+    for mirror in obj.data.get(MIRRORS, ()):
+        found = await storage.head(obj.cloud, mirror["container"], mirror["name"])
+        if found and found.get(_MARK) == mirror["mark"]:
+            await storage.delete(obj.cloud, mirror["container"], mirror["name"])
+        if "taken_from" in mirror:  # After a rollback, that server is still there.
+            await obj.mirror(mirror["taken_from"])
+    named = [each["container"] for each in obj.data.get(MIRRORS, ())]
+    made = [name for key, name in obj.made.items() if key.startswith("container ")]
+    for container in dict.fromkeys([*named, *made]):
+        if _SHARED in (await storage.head(obj.cloud, container) or {}):
+            await storage.delete(obj.cloud, container)  # Swift refuses while it holds anything.
+    return await temp_urls.close_own(obj)
+
+
+def held(data: Json) -> list[Json]:
+    """The mirrors that must follow a server's metadata."""
+    return [] if data.get(_CLOSING) else list(data.get(MIRRORS, ()))
+
+
+async def write(cloud: Cloud, mirror: Json, is_polled: bool, read: Callable[[], Awaitable[Json | None]]) -> None:
+    """Make an object equal to what `read` gives, which is None once the server has gone.
+
+    Other processes may be writing too. Each reads again after it has written, so the last write is never a stale one.
+    """
+    names, written = (mirror["container"], mirror["name"]), None
+    async with temp_urls.turn(*names):
+        while (metadata := await read()) is not None and (body := json.dumps(metadata).encode()) != written:
+            found = await storage.head(cloud, *names)
+            if found and found.get(_MARK) != mirror["mark"]:
+                if not _may_take(mirror, found, is_polled):
+                    return
+            elif found and found.get("etag", "").strip('"') == hashlib.md5(body, usedforsecurity=False).hexdigest():
+                return
+            await asyncio.sleep(_until_next_second(found or {}))
+            headers = {"Content-Type": "application/json", _MARK: mirror["mark"]}
+            try:
+                await storage.put(cloud, *names, headers=headers, body=(written := body))
+            except NotFound:
+                if is_polled:
+                    raise Failure(f"The container {names[0]}, which holds the server's metadata, is gone") from None
+                return
+
+
+def _may_take(mirror: Json, found: storage.Headers, is_polled: bool) -> bool:
+    return is_polled and found.get(_MARK, "").partition(" ")[2] == mirror.get("taken_from")
+
+
+def _until_next_second(found: storage.Headers) -> float:
+    """os-collect-config fetches only if Last-Modified has moved on, so it would miss a second write in one second."""
+    if "last-modified" not in found or "date" not in found:
+        return 0
+    ahead = parsedate_to_datetime(found["last-modified"]) - parsedate_to_datetime(found["date"])
+    return min(max(ahead.total_seconds(), 0), 2)

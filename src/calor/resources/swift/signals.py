@@ -1,0 +1,71 @@
+"""Signals that guests leave in Swift, where calor must look for them."""
+
+import json
+import re
+from collections.abc import Collection
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import NotFound
+from calor.cloud.transport import Received
+from calor.resources.contract import Failure
+from calor.resources.swift import storage
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+TEMP_URL_SIGNAL = "TEMP_URL_SIGNAL"
+OBJECT = "signal"
+# Before a write, Swift copies what it overwrites to this, followed by the time at which that was written.
+_EARLIER = f"{len(OBJECT):03x}{OBJECT}/"
+_TIME = re.compile(r"\d+\.\d{5}")
+_MOST_VERSIONS = 20_000
+_DEEPEST = 100
+
+
+def is_wanted(props: Json) -> bool:
+    return bool(props.get("signal_transport") == TEMP_URL_SIGNAL)
+
+
+def look_again_s(waited_s: float) -> float:
+    return min(max(0.5, waited_s / 10), 10)
+
+
+def _time(text: str) -> str:
+    found = _TIME.match(text)
+    return found[0] if found else text
+
+
+async def unseen(cloud: Cloud, container: str, seen: Collection[str], most: int) -> dict[str, Received]:
+    """The new versions of a handle's object, oldest first, by the time at which each was written."""
+    # The newest is read first: whatever came before it is then already among the copies.
+    newest = await storage.get(cloud, container, OBJECT, most)
+    found = {_time(newest.headers.get("x-timestamp", "")): newest} if newest else {}
+    try:
+        copies = await storage.listing(cloud, container, _MOST_VERSIONS, _EARLIER)
+    except NotFound:
+        raise Failure(f"The container {container}, which takes its signals, is gone") from None
+    for name in (each["name"] for each in copies):
+        time = _time(name.removeprefix(_EARLIER))
+        if time not in seen and time not in found and (copy := await storage.get(cloud, container, name, most)):
+            found[time] = copy
+    return {time: found[time] for time in sorted(found) if time not in seen}
+
+
+def parse(body: bytes, most: int) -> Json:
+    """Swift takes any bytes, so this checks what the API checks of a signal. No message repeats the signal."""
+    if len(body) > most:
+        raise Invalid("bad-signal", f"a signal may have at most {most} bytes")
+    try:
+        details = json.loads(body) if body.strip() else {}
+        json.dumps(details, allow_nan=False, ensure_ascii=False).encode()  # Neither NaN nor half a character.
+    except (ValueError, RecursionError):
+        raise Invalid("bad-signal", "it is not valid JSON") from None
+    if not isinstance(details, dict):
+        raise Invalid("bad-signal", "it is not a JSON object")
+    level: list[object] = [details]
+    for _ in range(_DEEPEST):
+        if any(isinstance(each, str) and "\0" in each for each in level):
+            raise Invalid("bad-signal", "it holds a NUL character")
+        inside = ([*each, *each.values()] if isinstance(each, dict) else each for each in level)
+        if not (level := [item for each in inside if isinstance(each, list) for item in each]):
+            return details
+    raise Invalid("bad-signal", f"it is nested more than {_DEEPEST} deep")

@@ -1,0 +1,110 @@
+"""Swift's API, which speaks in headers and raw bodies."""
+
+import asyncio
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import Collection, Document
+from calor.cloud.errors import CloudError, NotFound
+from calor.cloud.transport import Received
+from calor.resources.contract import Wait
+from calor.resources.search import Creation, Search
+
+SERVICE = "object-store"
+_CONTAINERS = Collection(SERVICE, "", None, "", id_key="name")
+# Without it, any one replica may answer, with what it had before the last write.
+_NEWEST = {"X-Newest": "true"}
+_DELETED_AT_ONCE = 200
+
+Headers = Mapping[str, str]
+
+
+def path(*names: str) -> str:
+    """Of the account, a container, or an object in one."""
+    joined = "/".join(names)
+    # An HTTP client resolves `..` between slashes, and would reach something else.
+    safe = ":" if {".", ".."} & set(joined.split("/")) else ":/"
+    return f"/{quote(joined, safe=safe)}" if names else ""
+
+
+async def account_url(cloud: Cloud) -> str:
+    return (await cloud.session()).endpoints.get(SERVICE, "").rstrip("/")
+
+
+async def head(cloud: Cloud, *names: str) -> Headers | None:
+    try:
+        return (await cloud.exchange(SERVICE, "HEAD", path(*names), headers=_NEWEST)).headers
+    except NotFound:
+        return None
+
+
+async def get(cloud: Cloud, container: str, name: str, most: int) -> Received | None:
+    """An object, cut off one byte past `most`. A listing's size cannot be trusted: a link's or a manifest's is 0."""
+    try:
+        headers = {**_NEWEST, "Range": f"bytes=0-{most}"}
+        return await cloud.exchange(SERVICE, "GET", path(container, name), headers=headers)
+    except NotFound:
+        return None
+    except CloudError as error:
+        if error.status != 416:
+            raise
+    # An empty object has no first byte. One that has been written again since is left for the next look.
+    found = await head(cloud, container, name)
+    return Received(200, found, b"") if found and found.get("content-length") == "0" else None
+
+
+async def put(cloud: Cloud, *names: str, headers: Headers, body: bytes = b"") -> None:
+    await cloud.exchange(SERVICE, "PUT", path(*names), body, headers=headers)
+
+
+async def describe_account(cloud: Cloud, headers: Headers) -> None:
+    await cloud.exchange(SERVICE, "POST", "", headers=headers)
+
+
+async def delete(cloud: Cloud, *names: str) -> bool:
+    """False for a container that is not empty."""
+    try:
+        await cloud.exchange(SERVICE, "DELETE", path(*names))
+    except CloudError as error:
+        if error.status not in (404, 409):
+            raise
+        return error.status == 404
+    return True
+
+
+async def listing(cloud: Cloud, container: str, most: int, prefix: str = "") -> list[Document]:
+    """Its first objects, by name. Raises NotFound."""
+    found: list[Document] = []
+    while len(found) < most:
+        query = {"format": "json", "prefix": prefix, "limit": min(most - len(found), 1000)}
+        query["marker"] = found[-1]["name"] if found else ""
+        if not (page := await cloud.call(SERVICE, "GET", path(container), query=query)):
+            break
+        found += page
+    return found
+
+
+def creation(cloud: Cloud, name: str, headers: Headers, is_unique: bool = False) -> Creation:
+    """Swift takes the same request as a change to a container that exists, so the caller must have looked."""
+
+    async def send() -> str:
+        await put(cloud, name, headers=headers)
+        return name
+
+    query = {"format": "json", "prefix": name, "limit": 1}
+    return Creation(send, Search(_CONTAINERS, query, {"name": name}, is_unique))
+
+
+async def purge(cloud: Cloud, container: str) -> Wait | None:
+    """Delete a container with all that it holds."""
+    try:
+        names = [each["name"] for each in await listing(cloud, container, _DELETED_AT_ONCE)]
+    except NotFound:
+        return None
+    for outcome in await asyncio.gather(*(delete(cloud, container, name) for name in names), return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+    if len(names) == _DELETED_AT_ONCE:
+        return Wait("deleting its objects", 0.01)
+    return None if await delete(cloud, container) else Wait("deleting its objects")

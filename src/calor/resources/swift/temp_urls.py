@@ -1,0 +1,81 @@
+"""Temporary URLs, and the container that a resource keeps for them.
+
+That container has a key of its own, derived from the resource's secret. So its URLs end with the resource, and
+outlive a change of the account's key.
+"""
+
+import asyncio
+import hmac
+from urllib.parse import quote, unquote, urlsplit
+from weakref import WeakValueDictionary
+
+from calor.resources import guests
+from calor.resources.contract import Instance, Wait
+from calor.resources.search import Creation
+from calor.resources.swift import storage
+from calor.template.values import Json
+
+_EXPIRES = 2**31 - 1
+_ACCOUNT_KEY = "x-account-meta-temp-url-key"
+_MADE, _OWN = "own container", "own_container"  # in `made`, and in `data`
+_turns: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
+
+
+def turn(*subject: str) -> asyncio.Lock:
+    """Swift cannot write only if nothing has changed, so at least this process's writers go one at a time."""
+    return _turns.setdefault((asyncio.get_running_loop(), *subject), asyncio.Lock())
+
+
+def signed(account_url: str, key: str, method: str, container: str, name: str) -> str:
+    # Swift does not see what a web server in front of it has before the version.
+    _, version, account = unquote(urlsplit(account_url).path).rpartition("/v1")
+    text = f"{method}\n{_EXPIRES}\n{version}{account}/{container}/{name}"
+    signature = hmac.digest(key.encode(), text.encode(), "sha256").hex()
+    return f"{account_url}{storage.path(container, name)}?temp_url_sig={signature}&temp_url_expires={_EXPIRES}"
+
+
+async def account_key(obj: Instance) -> str:
+    """It is set if there is none, and never changed, since other URLs hang on it."""
+    async with turn(obj.whereabouts.project_id):
+        if key := (await storage.head(obj.cloud) or {}).get(_ACCOUNT_KEY):
+            return key
+        key = obj.runtime.chance.randbytes(32).hex()
+        await storage.describe_account(obj.cloud, {_ACCOUNT_KEY: key})
+        return key
+
+
+async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
+    """The name of the resource's own container, which is made if need be."""
+    guests.mint(obj)
+
+    def creation(token: str) -> Creation:
+        headers = {
+            "X-Container-Meta-Temp-URL-Key": guests.temp_url_key(obj.data),
+            "X-Container-Meta-Calor-Resource": quote(obj.name)[:255],
+            **({"X-Versions-Location": token} if keeps_versions else {}),
+        }
+        return storage.creation(obj.cloud, token, headers, is_unique=True)
+
+    name = await obj.make(_MADE, creation)
+    obj.data[_OWN] = {"name": name, "account_url": await storage.account_url(obj.cloud)}
+    return name
+
+
+def own_container(data: Json) -> str | None:
+    return str(data[_OWN]["name"]) if _OWN in data else None
+
+
+def own_url(data: Json, method: str, name: str) -> str | None:
+    """None before `open_own`."""
+    own = data.get(_OWN)
+    return signed(own["account_url"], guests.temp_url_key(data), method, own["name"], name) if own else None
+
+
+async def close_own(obj: Instance) -> Wait | None:
+    if _MADE not in obj.made:
+        return None
+    if wait := await storage.purge(obj.cloud, obj.made[_MADE]):
+        return wait
+    obj.forget(_MADE)
+    obj.data.pop(_OWN, None)
+    return None
