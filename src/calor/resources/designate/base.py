@@ -1,0 +1,27 @@
+"""What zones and record sets share."""
+
+from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.rest import RestType
+from calor.resources.schema import IN_PLACE, Prop
+from calor.template.constraints import Length, Range
+
+DESCRIPTION = Prop("string", "What it is for.", change=IN_PLACE, constraints=[Length(max=160)])
+
+
+def ttl(description: str) -> Prop:
+    return Prop("integer", description, change=IN_PLACE, constraints=[Range(min=1, max=2**31 - 1)])
+
+
+class DesignateType(RestType):
+    service = "dns"
+    busy_statuses = ("PENDING",)
+    deletes_at_once = False
+    # Names are unique, so there can be no second copy. Taking a token out would cost another round of the name servers.
+    found_by = ("name", "type", "description")
+    filters = ("name", "type")
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        waiting = await super().delete(obj)
+        if waiting and (await self.fetch(obj) or {}).get("status") == "ERROR":
+            raise Failure("Went to status ERROR")
+        return waiting

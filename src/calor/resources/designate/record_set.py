@@ -1,0 +1,70 @@
+"""OS::Designate::RecordSet."""
+
+from collections.abc import Iterable
+
+from calor.cloud.collection import ZONES, Collection, Document
+from calor.resources.cinder.fields import filled
+from calor.resources.contract import Claim, Failure, Instance, Wait
+from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
+from calor.resources.schema import IN_PLACE, SHOW, Prop
+from calor.template.constraints import AllowedValues, Custom, Length
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+_TYPES = ["A", "AAAA", "CNAME", "MX", "SRV", "TXT", "SPF", "NS", "PTR", "SSHFP", "SOA", "CAA", "CERT", "NAPTR"]
+_LABEL_LIMIT = 63
+
+
+class RecordSet(DesignateType):
+    """The DNS records of one name and type.
+
+    A replacement that cannot stand beside the old set, as a CNAME cannot, deletes that first. This takes the name to be
+    written in the same way, relative or whole, in both. Removing `ttl` or `description` clears it; Heat leaves it.
+    """
+
+    name = "OS::Designate::RecordSet"
+    properties = {
+        "zone": Prop("string", "Its zone.", required=True, constraints=[Custom("designate.zone")], sent_as=""),
+        "name": Prop("string", "Its name. Without a final dot, the zone's is added.", constraints=[Length(max=255)]),
+        "type": Prop("string", "The type of its records.", required=True, constraints=[AllowedValues(_TYPES)]),
+        "records": Prop("list", "Each record's data.", required=True, change=IN_PLACE, unordered=True),
+        "ttl": ttl("Seconds for which they may be cached; the zone's, unless given."),
+        "description": DESCRIPTION,
+    }
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if props["type"] == "SOA":
+            yield Invalid("bad-value", "Designate makes a zone's SOA record itself, and takes no other", "type")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if isinstance(name := props.get("name"), str) and name and props["type"] in _TYPES:
+            # Types stand side by side under a name, but a CNAME takes the room of them all.
+            index = _TYPES.index(props["type"])
+            span = (0, len(_TYPES)) if props["type"] == "CNAME" else (index, index)
+            yield Claim(("records", props["zone"], name.lower()), "name", f"the name {name}", lendable=False, span=span)
+
+    def collection(self, obj: Instance) -> Collection:
+        return Collection("dns", f"{ZONES.url(obj.props['zone'])}/recordsets", None, "recordsets")
+
+    def request(self, obj: Instance) -> Document:
+        return filled(super().request(obj)) | {"name": obj.scratch["name"], "records": obj.props["records"]}
+
+    async def _whole_name(self, obj: Instance) -> str:
+        name: str = obj.props.get("name") or obj.name[-_LABEL_LIMIT:].lstrip("-.")
+        if name.endswith("."):
+            return name
+        if (zone := await ZONES.get(obj.cloud, obj.props["zone"])) is None:
+            raise Failure(f"The zone {obj.props['zone']} no longer exists")
+        return f"{name}.{zone['name']}"
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if "name" not in obj.scratch:
+            obj.scratch["name"] = await self._whole_name(obj)
+        return await super().create(obj)
+
+    async def drift(self, obj: Instance) -> Json:
+        drifted, found = await super().drift(obj), await self.fetch(obj)
+        if found and set(found["records"]) != set(map(str, obj.props["records"])):
+            drifted["records"] = found["records"]
+        return drifted

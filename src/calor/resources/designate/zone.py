@@ -1,0 +1,89 @@
+"""OS::Designate::Zone."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterable
+
+from calor.cloud.collection import ZONES, Document
+from calor.resources.cinder.fields import filled, surely_given
+from calor.resources.contract import Claim, Instance, Key, Wait
+from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
+from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.template.constraints import AllowedValues, Length
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+
+_NEEDED = {"PRIMARY": "email", "SECONDARY": "primaries"}
+_UNUSED = {"PRIMARY": ("primaries",), "SECONDARY": ("email", "ttl")}
+
+
+def _labels(props: Json) -> list[str]:
+    return props["name"].lower().rstrip(".").split(".") if isinstance(props["name"], str) else []
+
+
+class Zone(DesignateType):
+    """A DNS zone.
+
+    A replacement of the same name deletes the old zone first, with all its records. Removing `ttl` sets it to 3600 and
+    removing `description` clears it, where Heat leaves both. An update of a secondary zone does not wait for the next
+    transfer. A zone is made after any zone of the stack that it lies in, and deleted before it.
+    """
+
+    name = "OS::Designate::Zone"
+    api = ZONES
+    found_as = "designate.zone"
+    loss = Harm.DATA_LOSS
+    cleared = {"ttl": 3600}  # Designate's own default; a zone cannot be without one.
+    properties = {
+        "name": Prop("string", "Its domain, with the final dot.", required=True, constraints=[Length(max=255)]),
+        "type": Prop(
+            "string",
+            "Whether its records are kept here, or copied from other servers.",
+            default="PRIMARY",
+            constraints=[AllowedValues(list(_NEEDED))],
+        ),
+        "email": Prop("string", "Who answers for a primary zone.", change=IN_PLACE),
+        "ttl": ttl("Seconds for which a primary zone's records may be cached."),
+        "description": DESCRIPTION,
+        "primaries": Prop("list", "The servers that a secondary zone copies.", change=IN_PLACE, sent_as="masters"),
+        "masters": Prop(
+            "list", "The old spelling of `primaries`.", change=IN_PLACE, status="DEPRECATED", renamed_to="primaries"
+        ),
+        "attributes": Prop("map", "Hints by which Designate chooses a pool of name servers."),
+    }
+    attributes = {"serial": Attr("string", "Its serial number, which each change raises.", live=True), "show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if (kind := props["type"]) not in _NEEDED:
+            return
+        if not props.get(_NEEDED[kind]):
+            yield Invalid("missing-property", f"Property {_NEEDED[kind]} is required for a {kind} zone")
+        for name in surely_given(props, _UNUSED[kind]):
+            yield Invalid("warn-no-effect", f"A {kind} zone has no use for {name}", name)
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        if name := ".".join(_labels(props)):
+            # Designate would delete it with its record sets, but those that stay in the stack would be lost unseen.
+            yield Claim(("zone", name), "name", f"the name {props['name']}", lendable=False, must_be_unused=True)
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        yield "zone", *_labels(props)
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        """Designate keeps a zone for as long as another lies in it."""
+        labels = _labels(props)
+        return [("zone", *labels[start:]) for start in range(1, len(labels))]
+
+    def fields(self, obj: Instance, names: Names[str]) -> Document:
+        return super().fields(obj, [name for name in names if name not in _UNUSED[obj.props["type"]]])
+
+    def request(self, obj: Instance) -> Document:
+        return filled(super().request(obj))
+
+    async def update(self, obj: Instance) -> Wait | None:
+        waiting = await super().update(obj)
+        # A secondary zone stays PENDING until its next transfer, which may be an hour away.
+        return waiting if obj.props["type"] == "PRIMARY" else None
+
+    async def drift(self, obj: Instance) -> Json:
+        drifted = await super().drift(obj)
+        return {name: value for name, value in drifted.items() if name not in _UNUSED[obj.props["type"]]}
