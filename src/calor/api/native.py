@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from sqlalchemy import select
 
 from calor.api.bodies import Body
@@ -34,6 +36,13 @@ _DOCUMENT = _object({"name": _TEXT, "content": {"type": ["string", "object"]}})
 _VALUES = {"if": _object({"kind": {"const": "values"}}), "then": _object({"content": {"type": "object"}})}
 _LAYER = _object(_DOCUMENT["properties"], kind={"enum": ["document", "values"]}) | _VALUES
 _SOURCES = {"files": {"type": "object", "additionalProperties": _TEXT}, "layers": {"type": "array", "items": _LAYER}}
+_ID = {"type": "string", "pattern": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", "maxLength": 36}
+_ENTRIES = {"type": "object", "additionalProperties": {"$ref": "#/$defs/adopted"}}
+_NESTED = _object({"resource_id": _ID, "stack_name": {"type": "string", "minLength": 1, "maxLength": 255}})
+_ADOPTED = _object({"resource_id": _or_null(_TEXT)}, facts={"type": "object"}, resources=_ENTRIES)
+_DEFINITIONS = {"$defs": {"adopted": _ADOPTED | {"if": {"required": ["resources"]}, "then": _NESTED}}}
+# Apart from the request's own schema, since the OpenAPI document could not follow its reference.
+_TAKEOVER = Body(_object({"stack_id": _ID, "resources": _ENTRIES}) | _DEFINITIONS)
 _REQUEST = _object(
     {},
     template=_or_null(_DOCUMENT),
@@ -44,16 +53,17 @@ _REQUEST = _object(
     tags={"type": ["array", "null"], "items": {"type": "string", "pattern": "^[^,]{1,80}$"}},
     timeout_mins={"type": ["integer", "null"], "minimum": 1, "maximum": 10**7},
     rollback={"type": ["boolean", "null"]},
+    adopt={"type": ["object", "null"]},
 )
 _REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
 _BOUND = _object({"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS})
 _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
 
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
-PLAN = Body(_object(_WISH))
-CHANGE = Body(
-    _object({**_WISH, "approval": _object({"after": _or_null(_TEXT), "bound": _BOUND})}, force={"type": "boolean"})
-)
+_FLAG = {"type": "boolean"}
+_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND})
+PLAN = Body(_object(_WISH, abandon=_FLAG))
+CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG))
 
 
 def _template(given: Json) -> Document:
@@ -68,8 +78,9 @@ def _layers(given: Json) -> tuple[Document, ...]:
 
 def _request(given: Json) -> Request:
     settings = {key: given[key] for key in ("existing", "cleared", "tags", "timeout_mins", "rollback") if key in given}
+    adopt = None if given.get("adopt") is None else _TAKEOVER.parse(json.dumps(given["adopt"]).encode())
     template = _template(given["template"]) if given.get("template") else None
-    return Request(template, given.get("files"), _layers(given), **settings)
+    return Request(template, given.get("files"), _layers(given), adopt=adopt, **settings)
 
 
 def _roots(call: Call) -> list[Stack]:
@@ -96,8 +107,8 @@ async def _propose(call: Call) -> Proposal:
     if stack is None and (given is None or given.get("existing")):
         raise await call.blocking(lambda: _missing(call, name))
     if stack and given is None:
-        return await call.stacks.propose_deletion(stack)
-    request = _request(given)
+        return await call.stacks.propose_deletion(stack, call.body.get("abandon", False))
+    request = await call.blocking(lambda: _request(given))
     proposal = await call.stacks.propose(name, request, stack)
     check_cleared(request, proposal)
     return proposal
@@ -113,7 +124,8 @@ async def check(call: Call) -> Json:
 async def plan(call: Call) -> Json:
     proposal = await _propose(call)
     approval = {"after": proposal.stack.operation_id, "bound": bound_of(proposal.plan)}
-    return {"plan": await call.blocking(proposal.to_json), "approval": approval}
+    abandons = proposal.action == "DELETE" and proposal.setting.options.get("abandon", False)
+    return {"plan": await call.blocking(proposal.to_json), "approval": approval, "abandons": abandons}
 
 
 async def change(call: Call) -> Json:
@@ -126,6 +138,7 @@ async def change(call: Call) -> Json:
         raise Conflict(f"Stack {stack.name} was changed by someone else after the plan was made. Plan again.")
     if excess := beyond(proposal.plan, approval["bound"]):
         raise Conflict(f"Stack {stack.name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
+    await call.stacks.claim_ids(proposal)
     c = tables.events.c
     newest = select(tables.events).filter_by(root_id=stack.id).order_by(c.sequence.desc()).limit(1)
     before = await call.blocking(lambda: call.store.find(call.store.events, newest))

@@ -42,6 +42,11 @@ def _minutes(text: str) -> int:
 def _add_inputs(command: argparse.ArgumentParser, needs_template: bool) -> None:
     add = command.add_argument
     add("-t", "--template", metavar="FILE", required=needs_template, help="the template: a path or a URL")
+    _add_values(command)
+
+
+def _add_values(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     add("-e", "--environment", metavar="FILE", action="append", default=[], help="an environment; later ones win")
     add("--parameter", metavar="KEY=VALUE", action="append", default=[], help="repeat it, or give one as 'a=1;b=2'")
     add("--parameter-file", metavar="KEY=FILE", action="append", default=[], help="take a value from a file")
@@ -56,6 +61,18 @@ def _add_settings(command: argparse.ArgumentParser) -> None:
     add = command.add_mutually_exclusive_group().add_argument
     add("--enable-rollback", dest="rollback", action="store_const", const=True, help="undo an operation that fails")
     add("--disable-rollback", dest="rollback", action="store_const", const=False, help="leave it as it failed")
+
+
+def _add_adoption(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--from", dest="source", metavar="URL", help="Heat's address, if the catalogue no longer has it")
+    _add_values(command)
+    add("-y", "--yes", action="store_true", help="do not ask about guests that go on calling Heat")
+    add_listening(command)
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--dry-run", action="store_true", help="only report what would be adopted, and what cannot be carried")
+    add("--write-retaining", metavar="FILE", help="only write the template with which Heat can let go")
+    command.set_defaults(template=None)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -88,10 +105,12 @@ def build_parser() -> argparse.ArgumentParser:
         _add_settings(each)
     down = command("down", "delete a stack and all that it made")
     down.add_argument("--force", action="store_true", help="end the stack even if objects stay, and list them")
+    down.add_argument("--abandon", action="store_true", help="only forget the stack, and leave its objects as they are")
     for each in (up, down):
         each.add_argument("-y", "--yes", action="store_true", help="do not ask before changes that are not harmless")
         add_listening(each)
     add_listening(plan)
+    _add_adoption(command("adopt", "take a live stack over from Heat, changing nothing in the cloud"))
     command("list", "list the stacks", of_stack=False)
     command("show", "show a stack's status, parameters and resources")
     outputs = command("outputs", "show a stack's outputs, secret ones too")
@@ -126,12 +145,23 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise UsageError("--sandbox and --os-cloud name different clouds; give one of them")
     if args.os_cloud == "":
         raise UsageError("--os-cloud is empty; give the name of a cloud in clouds.yaml")
+    if args.command == "adopt":
+        _check_source(args)
     if args.command in ("plan", "up") and not args.existing:
         if not args.template:
             raise UsageError(f"{args.command} needs a template (-t FILE), or --existing to keep the stack's own")
         if args.clear_parameter:
             raise UsageError("--clear-parameter needs --existing; without that, what is not given is cleared anyway")
     return args
+
+
+def _check_source(args: argparse.Namespace) -> None:
+    if args.sandbox:
+        raise UsageError("The sandbox has no Heat to adopt a stack from")
+    if args.source is not None and not args.source.startswith(("http://", "https://")):
+        raise UsageError("--from takes a URL that begins with http:// or https://")
+    if args.remote and not args.server and not args.source:
+        raise UsageError("With --remote, the catalogue leads to calor; give Heat's address with --from URL")
 
 
 def asks_for_json(argv: list[str]) -> bool:

@@ -34,25 +34,25 @@ def open_backend(args: Namespace) -> closing[Backend]:
     return closing(LocalBackend(state_folder(), args.os_cloud, args.sandbox, listener_for(args), fetch))
 
 
-def _review(inputs: Inputs, found: Sequence[Json], terminal: Terminal) -> list[Json]:
+def review(inputs: Inputs, found: Sequence[Json], terminal: Terminal, **details: Json) -> list[Json]:
     """Show every diagnostic, and end the command if any is an error."""
     diagnostics = in_order(inputs.gatherer.with_own_errors(found))
     if not terminal.as_json:
         terminal.err.lines(diagnostic_lines(diagnostics))
     if any(each["severity"] == "error" for each in diagnostics):
-        raise CommandError(Exit.INVALID, "invalid", f"Found {tally(diagnostics)}.", diagnostics=diagnostics)
+        raise CommandError(Exit.INVALID, "invalid", f"Found {tally(diagnostics)}.", diagnostics=diagnostics, **details)
     return diagnostics
 
 
-def _inputs(args: Namespace, terminal: Terminal) -> Inputs:
+def read_inputs(args: Namespace, terminal: Terminal) -> Inputs:
     inputs = Inputs(args)
     if not inputs.is_whole:
-        _review(inputs, [], terminal)
+        review(inputs, [], terminal)
     return inputs
 
 
 def check(args: Namespace, terminal: Terminal) -> None:
-    inputs = _inputs(args, terminal)
+    inputs = read_inputs(args, terminal)
     is_online = not args.offline and bool(args.sandbox or args.server or args.remote or is_configured(args.os_cloud))
     if is_online:
         with open_backend(args) as backend:
@@ -60,29 +60,29 @@ def check(args: Namespace, terminal: Terminal) -> None:
     else:
         plan = check_offline(Program(inputs.bundle(), inputs.gatherer.limits), installed())
         found = [each.to_json() for each in plan.diagnostics]
-    diagnostics = _review(inputs, found, terminal)
+    diagnostics = review(inputs, found, terminal)
     verdict = f"{args.template} is valid" + (f", with {tally(diagnostics)}." if diagnostics else ".")
     caveat = [] if is_online else [Styled(" Names of images, flavors and networks were not checked.", "dim")]
     terminal.result({"names_checked": is_online, "diagnostics": diagnostics}, [[verdict, *caveat]])
 
 
 def plan(args: Namespace, terminal: Terminal) -> None:
-    inputs = _inputs(args, terminal)
+    inputs = read_inputs(args, terminal)
     with open_backend(args) as backend:
         found = backend.plan(args.name, inputs.request())
-    found = {**found, "diagnostics": _review(inputs, found["diagnostics"], terminal)}
+    found = {**found, "diagnostics": review(inputs, found["diagnostics"], terminal)}
     terminal.result(found, plan_lines(found))
 
 
 def up(args: Namespace, terminal: Terminal) -> None:
-    inputs = _inputs(args, terminal)
+    inputs = read_inputs(args, terminal)
     with open_backend(args) as backend, backend.change(args.name, inputs.request()) as change:
-        plan = {**change.plan, "diagnostics": _review(inputs, change.plan["diagnostics"], terminal)}
+        plan = {**change.plan, "diagnostics": review(inputs, change.plan["diagnostics"], terminal)}
         _carry_out(change, plan, args, terminal)
 
 
 def down(args: Namespace, terminal: Terminal) -> None:
-    with open_backend(args) as backend, backend.change(args.name, None) as change:
+    with open_backend(args) as backend, backend.change(args.name, None, args.abandon) as change:
         _carry_out(change, change.plan, args, terminal)
 
 
@@ -103,8 +103,16 @@ def _approve(plan: Json, args: Namespace, terminal: Terminal) -> None:
 
 def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Terminal) -> None:
     _approve(plan, args, terminal)
-    stopped = f"Stopped. Run the same `calor {args.command}` again to carry on."
-    progress, was_stopped = Quiet() if terminal.as_json or not plan["changes"] else watching(plan, terminal.out), False
+    progress = Quiet() if terminal.as_json or not plan["changes"] else watching(plan, terminal.out)
+    stack = run_change(change, progress, plan["action"].upper(), args, terminal, plan=plan)
+    terminal.result({"plan": plan, "stack": stack}, stack_view.outcome_lines(stack))
+
+
+def run_change(
+    change: PendingChange, progress: Quiet, action: str, args: Namespace, terminal: Terminal, **details: Json
+) -> Json:
+    """The stack once its action is complete. `details` go into the error if it is not."""
+    stopped, was_stopped = f"Stopped. Run the same `calor {args.command}` again to carry on.", False
 
     def stop() -> None:
         nonlocal was_stopped
@@ -114,13 +122,18 @@ def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Ter
 
     with on_signal(terminal, stopped, first=stop), progress:
         stack = change.apply(progress, getattr(args, "force", False))
-    if stack["status"] == f"{plan['action'].upper()}_COMPLETE":
-        terminal.result({"plan": plan, "stack": stack}, stack_view.outcome_lines(stack))
-    elif was_stopped:
-        raise CommandError(Exit.STOPPED, "stopped", stopped, plan=plan, stack=stack)
-    else:
-        message = stack_view.failure_text(stack, progress.first_failure, args.command)
-        raise CommandError(Exit.FAILED, "failed", message, plan=plan, stack=stack)
+    if stack["status"] == f"{action}_COMPLETE":
+        return stack
+    if was_stopped:
+        raise CommandError(Exit.STOPPED, "stopped", stopped, **details, stack=stack)
+    message = stack_view.failure_text(stack, progress.first_failure, args.command)
+    raise CommandError(Exit.FAILED, "failed", message, **details, stack=stack)
+
+
+def adopt(args: Namespace, terminal: Terminal) -> None:
+    from calor.cli import adoption
+
+    adoption.adopt(args, terminal)
 
 
 def list_stacks(args: Namespace, terminal: Terminal) -> None:
@@ -171,6 +184,7 @@ COMMANDS: dict[str, Callable[[Namespace, Terminal], None]] = {
     "plan": plan,
     "up": up,
     "down": down,
+    "adopt": adopt,
     "list": list_stacks,
     "show": show,
     "outputs": outputs,

@@ -45,7 +45,7 @@ def list_lines(stacks: Sequence[Json]) -> Iterator[Line]:
 
 
 def detail_lines(stack: Json) -> Iterator[Line]:
-    again = "down" if stack["status"].startswith("DELETE") else "up"
+    again = {"DELETE": "down", "ADOPT": "adopt"}.get(stack["status"].partition("_")[0], "up")
     holder = stack.get("holder")
     facts = {
         "Name": stack["name"],

@@ -6,10 +6,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
+from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
+from calor.engine.adoption.groups import group_notes
 from calor.engine.control import Halt
 from calor.engine.hooks import gate
 from calor.engine.membership import prepare, publish
-from calor.engine.objects import adopted, apply_object, first_action, make_current, new_record, restate, take_properties
+from calor.engine.objects import apply_object, first_action, make_current, new_record, restate, take_properties
 from calor.engine.removal import begin, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
@@ -27,7 +29,7 @@ from calor.plan.scope import Node, Outcome, Scope
 from calor.resources.contract import Failure
 from calor.resources.nesting import Expansion, NestingType
 from calor.template.diagnostics import TemplateError
-from calor.template.values import first_unknown, is_known
+from calor.template.values import first_unknown, is_known, reveal
 
 
 def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
@@ -66,6 +68,8 @@ class Convergence:
     ) -> None:
         run, records = self.run, dict[str, Record]()
         run.scopes[stack.id] = scope
+        if is_root_of_takeover := is_takeover(run) and not scope.path:
+            require_same_resources(run, (), scope.nodes)
         if describe(stack, scope, run.plan):
             run.journal.save(stack)
         needs = {name: each["needs"] for name, each in stack.declared.items()}
@@ -85,7 +89,8 @@ class Convergence:
                 done(name)
 
         if not (expansion and expansion.batches and serve_without):
-            return await run_graph(needs, step, run.journal)
+            await run_graph(needs, step, run.journal)
+            return disown_the_rest(run) if is_root_of_takeover else None
         batched = {name for batch in expansion.batches for name in batch}
         needs = {name: [] for name in needs}  # Members of a group do not read each other.
         await run_graph({name: [] for name in needs if name not in batched}, step, run.journal)
@@ -112,7 +117,7 @@ class Convergence:
     async def _step(self, scope: Scope, stack: Stack, node: Node, needs: list[str]) -> Record:
         run, name = self.run, node.definition.name
         planned = run.plan.changes[*scope.path, name]
-        hooks = planned.desired.hooks if planned.desired else ()
+        hooks = planned.desired.hooks if planned.desired and not is_takeover(run) else ()
         kind = "update" if planned.record and planned.record.is_made else "create"
         await gate(run, stack, name, f"pre-{kind}", hooks)
         try:
@@ -149,6 +154,8 @@ class Convergence:
 
     async def _assess(self, scope: Scope, node: Node, planned: Change) -> Assessment:
         run = self.run
+        if is_takeover(run):
+            return await self._assess_anew(scope, node)
         # Another step may have had to delete it first.
         record = planned.record if planned.record and planned.record.id in run.state.records else None
         if planned.desired and planned.decision.is_certain and not planned.is_nested and planned.desired.is_known:
@@ -174,6 +181,24 @@ class Convergence:
             raise Failure(f"The plan was to {planned.decision.action} it, but it now needs: {more}. Plan again")
         return assessment
 
+    async def _assess_anew(self, scope: Scope, node: Node) -> Assessment:
+        """A takeover changes nothing, so it has no plan to keep to. An earlier attempt's record is filled in again."""
+
+        def evaluate() -> Assessment:
+            declared = declare(scope, node)
+            assert declared, "The plan has seen its type"
+            return assess(self.run.setting, declared, [])
+
+        found, problems = await self.run.observer.evaluate(evaluate)
+        problems.raise_errors()
+        if unknown := first_unknown([found.desired.props, found.desired.metadata, found.desired.external_id]):
+            raise Failure(f"It needs {unknown.source}, which comes later; add a depends_on")
+        copies = self.run.state.copies(str(scope.stack_id), node.definition.name)
+        record = next((each for each in copies if each.implementation == found.desired.type.name), None)
+        if record:
+            record.is_unhealthy = False
+        return replace(found, record=record)
+
     def _refuse(self, stack: Stack, node: Node, planned: Change, error: Exception) -> StepFailed:
         """Fail a step that has not touched anything."""
         run, record = self.run, planned.record
@@ -193,24 +218,32 @@ class Convergence:
         self, scope: Scope, parent: Stack, node: Node, record: Record, desired: Desired, planned: Change
     ) -> NestedOutcome:
         run = self.run
-        action = "UPDATE" if record.is_made else first_action(run)
+        takes_over = is_takeover(run)
+        action = "UPDATE" if record.is_made and not takes_over else first_action(run)
         acts = planned.decision.action is not Action.KEEP
         with run.failing(record, action):
             stack = self._stack_for(parent, record)
+            if takes_over:
+                given = adopted(run, desired.address)
+                record.data = group_notes(desired.type, reveal(desired.props), given, run.runtime.now())
             if acts:
                 begin(run, record, action)
                 stack.updated_at = run.runtime.now() if record.is_made else None
                 run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
             await prepare(run, record, desired.props)
-            if planned.waits_for:
+            # Which members an adopted group has shows only in its notes, which the first plan did not have.
+            if planned.waits_for or (action == "ADOPT" and record.data):
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
             def open_scope() -> tuple[Expansion, NestedOutcome]:
-                expansion = expand(scope, desired, record, None if self._held and record.is_made else planned.changing)
+                at_once = takes_over or (self._held and record.is_made)
+                expansion = expand(scope, desired, record, None if at_once else planned.changing)
                 return expansion, enter(scope, node, desired, expansion, record)
 
             (expansion, outcome), problems = await run.observer.evaluate(open_scope)
             problems.raise_errors()
+            if takes_over:
+                require_same_resources(run, desired.address, outcome.scope.nodes)
         if record.data != expansion.data:
             record.data = expansion.data
             run.journal.save(record)
@@ -247,8 +280,11 @@ class Convergence:
     def _stack_for(self, parent: Stack, record: Record) -> Stack:
         run = self.run
         if record.physical_id is None:
-            record.physical_id = run.runtime.new_id()
-            remembered = adopted(run, (*parent.path, record.name)).get("resource_data")
+            given = adopted(run, (*parent.path, record.name))
+            if is_takeover(run) and "resources" in given:
+                record.physical_id, record.physical_name = given["resource_id"], given["stack_name"]
+            record.physical_id = record.physical_id or run.runtime.new_id()
+            remembered = given.get("resource_data")
             record.data = dict(remembered) if isinstance(remembered, dict) else {}
             stack = run.state.stacks[record.physical_id] = Stack(
                 id=record.physical_id,

@@ -5,13 +5,14 @@ from __future__ import annotations
 import base64
 from collections.abc import Sequence
 
+from calor.engine.adoption.data import adopted, is_takeover
 from calor.engine.intents import settle_all
 from calor.engine.observer import stored_attributes
 from calor.engine.removal import begin, remove
 from calor.engine.run import Run
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import Actor, perform
-from calor.model import COMPLETE, Address, Record, Stack
+from calor.model import COMPLETE, Record, Stack
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
@@ -20,7 +21,6 @@ from calor.plan.handover import Holdings, claims_of, users_of
 from calor.plan.outcomes import stale_attributes
 from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Wait
 from calor.resources.nesting import NestingType
-from calor.template.values import Json
 
 _NAME_LIMIT = 255
 
@@ -87,7 +87,7 @@ async def apply_object(run: Run, holdings: Holdings, record: Record, desired: De
         take_properties(run, record, desired)
         with run.failing(record, "UPDATE"):
             await _read(run, record, desired, record.stale)
-    elif record.is_made:
+    elif record.is_made and not is_takeover(run):
         await _update(run, holdings, record, desired, decision)
     else:
         await _create(run, holdings, record, desired)
@@ -117,18 +117,13 @@ def first_action(run: Run) -> str:
     return "ADOPT" if run.operation.action == "ADOPT" and not run.operation.is_done else "CREATE"
 
 
-def adopted(run: Run, address: Address) -> Json:
-    """What the data of an adoption says of a resource."""
-    found: Json = run.operation.options.get("adopt", {})
-    for name in address:
-        inside = found.get("resources")
-        found = inside[name] if isinstance(inside, dict) and isinstance(inside.get(name), dict) else {}
-    return found
-
-
 async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     given = adopted(run, desired.address)
     id, data = given.get("resource_id"), given.get("resource_data")
+    if is_takeover(run):
+        from calor.engine.adoption.objects import take_over  # It loads every type that keeps notes.
+
+        return await take_over(run, record, desired.type, id, given.get("facts", {}))
     if not (id and isinstance(id, str)):
         raise Failure("Resource ID was not provided.")
     record.data = dict(data) if isinstance(data, dict) else {}
@@ -140,6 +135,7 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     record.physical_id, record.made = id, made if isinstance(made, dict) else {SELF: id}
     if await desired.type.observe(Actor(record, run)) is Health.GONE:
         raise Failure(f"{id} does not exist")
+    return None
 
 
 async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:

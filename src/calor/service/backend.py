@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from calor.service.stacks import Request
 
 
+def was_adopted(event: Json) -> bool:
+    """Whether a `views.event_summary` is the end of a root stack's adoption."""
+    return not event["address"] and event["status"] == "ADOPT_COMPLETE"
+
+
 class Progress(Protocol):
     def event(self, event: Json) -> None:
         """Takes a `views.event_summary`."""
@@ -44,8 +49,13 @@ class Backend(Protocol):
     def plan(self, name: str, request: Request) -> Json:
         """`Proposal.to_json()`, and the label of the `cloud`. Errors are among its diagnostics."""
 
-    def change(self, name: str, request: Request | None) -> AbstractContextManager[PendingChange]:
-        """Hold the stack and plan its change; without a request, its deletion."""
+    def change(
+        self, name: str, request: Request | None, abandon: bool = False
+    ) -> AbstractContextManager[PendingChange]:
+        """Hold the stack and plan its change; without a request, its deletion, which `abandon` makes spare all."""
+
+    def adopted(self, name: str) -> Json | None:
+        """As `show`, if the login's project has a stack of this name or id whose adoption has completed."""
 
     def stacks(self) -> list[Json]:
         """Each `views.stack_summary`, with `interrupted` and `holder` where they are known."""

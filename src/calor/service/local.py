@@ -21,7 +21,7 @@ from calor.model import IN_PROGRESS, Address, Event, Stack, spelled
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.service import views
-from calor.service.backend import Progress
+from calor.service.backend import Progress, was_adopted
 from calor.service.checking import check_online
 from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.service.guests import Guests, LocalInboxes
@@ -122,13 +122,23 @@ class LocalBackend:
         return self._propose(name, request, is_locked=False).plan
 
     @contextmanager
-    def change(self, name: str, request: Request | None) -> Iterator[_LocalChange]:
+    def change(self, name: str, request: Request | None, abandon: bool = False) -> Iterator[_LocalChange]:
         session = self._runner.run(self._service.cloud.session())
         lock = StackLock(self._folder / "locks", session.project_id, session.region, name)
-        with lock.holding("up" if request else "down"):
-            yield self._propose(name, request, is_locked=True)
+        with lock.holding("down" if request is None else "adopt" if request.heat_id else "up"):
+            yield self._propose(name, request, is_locked=True, abandon=abandon)
 
-    def _propose(self, name: str, request: Request | None, is_locked: bool) -> _LocalChange:
+    def adopted(self, name: str) -> Json | None:
+        if not (found := self._roots(name=name) or self._roots(id=name)):
+            return None
+        session = self._runner.run(self._cloud.session())
+        for stack in found:
+            is_here = (stack.project_id, stack.region) == (session.project_id, session.region)
+            if is_here and any(was_adopted(views.event_summary(each)) for each in self._store.events_of(stack.id)):
+                return {**views.stack_details(self._store.load(stack.id)), **self._activity(stack)}
+        return None
+
+    def _propose(self, name: str, request: Request | None, is_locked: bool, abandon: bool = False) -> _LocalChange:
         service, run = self._service, self._runner.run
         stack = run(service.find(name))
         if stack and (stack.cloud == SANDBOX) != self._is_sandbox:
@@ -137,7 +147,7 @@ class LocalBackend:
             raise self._missing(name, service.label)
         if request is None:
             assert stack
-            return _LocalChange(service, self._runner, run(service.propose_deletion(stack)), self._listener)
+            return _LocalChange(service, self._runner, run(service.propose_deletion(stack, abandon)), self._listener)
         if stack and stack.state == "DELETE_IN_PROGRESS":
             if not is_locked and (holder := self._lock_of(stack).holder()) is not None:
                 raise Held(name, holder)

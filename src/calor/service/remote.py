@@ -16,7 +16,7 @@ from calor.cloud.configured import configured_cloud, label_of
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.runtime import Runtime
-from calor.service.backend import Progress
+from calor.service.backend import Progress, was_adopted
 from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.template.bundle import Bundle
 from calor.template.values import Json
@@ -83,8 +83,14 @@ class RemoteBackend:
         return _RemoteChange(self, name, request).plan
 
     @contextmanager
-    def change(self, name: str, request: Request | None) -> Iterator[_RemoteChange]:
-        yield _RemoteChange(self, name, request)
+    def change(self, name: str, request: Request | None, abandon: bool = False) -> Iterator[_RemoteChange]:
+        yield _RemoteChange(self, name, request, abandon)
+
+    def adopted(self, name: str) -> Json | None:
+        try:
+            return self.show(name) if any(map(was_adopted, self.events(name))) else None
+        except NoSuchStack:
+            return None
 
     def stacks(self) -> list[Json]:
         return [self._placed(stack) for stack in self.ask("/stacks")["stacks"]]
@@ -112,10 +118,12 @@ def _path(name: str) -> str:
 class _RemoteChange:
     """A `PendingChange`."""
 
-    def __init__(self, backend: RemoteBackend, name: str, request: Request | None) -> None:
+    def __init__(self, backend: RemoteBackend, name: str, request: Request | None, abandon: bool = False) -> None:
         self._backend, self._name, self._is_cancelled = backend, name, False
-        self._wish = {"name": name, "request": asdict(request) if request else None}
+        self._wish = {"name": name, "request": asdict(request) if request else None, "abandon": abandon}
         planned = backend.ask("/plans", self._wish)
+        if abandon and not planned.get("abandons"):  # An older server would delete the objects.
+            raise Refused("This server is too old for --abandon; use `openstack stack abandon`.")
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
     def apply(self, progress: Progress, force: bool = False) -> Json:

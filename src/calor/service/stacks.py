@@ -16,17 +16,21 @@ from calor.engine.observer import Observer
 from calor.engine.operations import bound_of, submit
 from calor.engine.site import Site
 from calor.model import Revision, Stack, State
+from calor.plan.assess import loss_of
 from calor.plan.changes import Plan
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, plan_stack
 from calor.plan.setting import Setting
+from calor.resources.schema import Harm
 from calor.service.errors import Conflict, NoSuchStack, Refused
-from calor.store.store import NameTaken, Overtaken
+from calor.service.takeover import bygones, identities
+from calor.store.store import NameTaken, Overtaken, Store
 from calor.template.bundle import EMPTY, Bundle, Document, Program
 from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
 
 _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
+_TAKEOVER = "takeover"  # marks the bundle of a revision that was read from Heat
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,12 @@ class Request:
     timeout_mins: int | None = None
     rollback: bool | None = None
     converge: bool = False  # also put right what differs from the records
-    adopt: Json | None = None  # what abandoning a stack gave
+    adopt: Json | None = None  # what abandoning a stack gave, or what was read from Heat
+
+    @property
+    def heat_id(self) -> str | None:
+        """The id of the stack that it takes over, if it does."""
+        return (self.adopt or {}).get("stack_id")
 
 
 @dataclass
@@ -56,8 +65,18 @@ class Proposal:
     setting: Setting
     is_new: bool
 
+    @property
+    def takes_over(self) -> bool:
+        return "stack_id" in self.setting.options.get("adopt", ())
+
     def to_json(self) -> Json:
         return {"stack": self.stack.name, "action": self.action.lower(), **self.plan.to_json()}
+
+
+def is_half_adopted(store: Store, root: Stack) -> bool:
+    """Such a stack is still Heat's. An update would make its other objects again, and a deletion must spare all."""
+    revision = None if root.good_revision_id else store.get(store.revisions, root.revision_id)
+    return bool(revision and revision.bundle.get(_TAKEOVER))
 
 
 @dataclass(frozen=True)
@@ -83,13 +102,14 @@ class Stacks:
             if state.root.action == "SUSPEND" or state.root.state == "DELETE_IN_PROGRESS":
                 doing = "suspended" if state.root.action == "SUSPEND" else "deleting"
                 raise Conflict(f"Updating a stack when it is {doing} is not supported.")
+            await runtime.blocking(partial(self._require_fitting, request, state.root))
         elif request.existing:
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         elif not _STACK_NAME.fullmatch(name):
             rule = "must start with a letter, hold only letters, digits and _.-, and be at most 255 characters long"
             raise Refused(f'Invalid stack name "{name[:300]}": it {rule}')
         else:
-            id = runtime.new_id()
+            id = request.heat_id or runtime.new_id()
             state = State(Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now()))
             state.root.region, state.root.cloud, state.root.user_name = session.region, self.label, session.user_name
         revision = self._revision(request, state.root, previous, session.user_name)
@@ -97,12 +117,28 @@ class Stacks:
             session.project_id, partial(Program, Bundle.from_json(revision.bundle), self.site.limits)
         )
         options = {key: value for key, value in (("converge", request.converge), ("adopt", request.adopt)) if value}
+        if request.adopt and request.heat_id:
+            await runtime.blocking(partial(identities.require_free, store, state.root, request.adopt, not stack))
         facts = Facts(frozenset(session.endpoints))
         setting = Setting(program, self.site.catalog, state, facts, reach=self.site.reach, options=options)
-        plan = await Observer(setting, self.cloud, self.site).plan(lambda: plan_stack(setting))
+        make_plan = partial(Observer(setting, self.cloud, self.site).plan, lambda: plan_stack(setting))
+        plan = await make_plan()
+        if request.heat_id and (warnings := bygones.excuse(facts)):
+            plan = await make_plan()
+            plan.diagnostics += warnings
         revision.bundle = program.bundle.to_json()  # with whatever was fetched
-        action = "UPDATE" if stack else "CREATE" if request.adopt is None else "ADOPT"
+        if request.heat_id:
+            revision.bundle[_TAKEOVER] = True
+        action = "UPDATE" if stack and not request.heat_id else "CREATE" if request.adopt is None else "ADOPT"
         return Proposal(action, state.root, revision, plan, setting, is_new=not stack)
+
+    def _require_fitting(self, request: Request, root: Stack) -> None:
+        is_half = is_half_adopted(self.site.store, root)
+        if request.heat_id and not (is_half and root.id == request.heat_id):
+            raise Conflict(f"calor has a stack {root.name} already, with the id {root.id}.")
+        if is_half and not request.heat_id:
+            ways = "Run `calor adopt` again to finish it, or `calor down` to forget it and leave the objects to Heat."
+            raise Conflict(f"The adoption of stack {root.name} is not complete. {ways}")
 
     def _revision(self, request: Request, root: Stack, previous: Revision | None, user_name: str) -> Revision:
         base = previous if request.existing else None
@@ -126,12 +162,27 @@ class Stacks:
             rollback=root.rollback if request.rollback is None else request.rollback,
         )
 
-    async def propose_deletion(self, stack: Stack) -> Proposal:
+    async def propose_deletion(self, stack: Stack, abandon: bool = False) -> Proposal:
+        """With `abandon`, the stack is only forgotten."""
         site = self.site
         state = await site.runtime.blocking(partial(site.store.load, stack.id, fingerprinted=True))
         setting = Setting(Program(EMPTY, site.limits), site.catalog, state, Facts(), reach=site.reach)
         plan = await site.runtime.blocking(partial(plan_deletion, setting))
+        is_half = await site.runtime.blocking(partial(is_half_adopted, site.store, state.root))
+        if abandon or is_half:
+            setting.options["abandon"] = True
+            for change in plan.deletions.values():
+                assert change.record
+                harm = Harm.NONE if is_half or change.is_nested else loss_of(change.record, setting, retained=True)
+                reason = "nothing of it is in the cloud to leave" if harm else "only forgotten: the object stays"
+                change.decision, change.only_forgets = replace(change.decision, harm=harm, reason=reason), True
         return Proposal("DELETE", state.root, None, plan, setting, is_new=False)
+
+    async def claim_ids(self, proposal: Proposal) -> None:
+        """Before a takeover is accepted, or anything else is stored under its id."""
+        if proposal.takes_over:
+            given = self.site.store, proposal.stack, proposal.setting.options["adopt"], proposal.is_new
+            await self.site.runtime.blocking(partial(identities.claim, *given))
 
     async def accept(self, proposal: Proposal, *, binding: bool, options: Json | None = None) -> Groundwork:
         """Store a proposal as the stack's target. If `binding`, the operation may do no more than its plan."""
@@ -143,6 +194,8 @@ class Stacks:
             describe(stack, scope, proposal.plan)
         replaces = [] if proposal.is_new else [stack.operation_id or ""] if binding else None
         options = {**setting.options, **(options or {}), **({"bound": bound_of(proposal.plan)} if binding else {})}
+        if proposal.takes_over:  # It only reads, and its first plan does not know the members of groups.
+            options.pop("bound", None)
         try:
             operation = await submit(
                 self.site,
@@ -166,8 +219,9 @@ class Stacks:
 
     async def apply(self, proposal: Proposal, control: Control, options: Json | None = None) -> Stack:
         """Carry a proposal out here and now."""
+        await self.claim_ids(proposal)
         groundwork = await self.accept(proposal, binding=True, options=options)
         stack = await drive(self.site, self.cloud, proposal.stack.id, control, groundwork)
-        if control.halt is None:
+        if control.halt is None and not proposal.takes_over:
             await sweep(self.site, self.cloud)
         return stack

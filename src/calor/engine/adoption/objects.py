@@ -1,0 +1,71 @@
+"""Making the record of one object that Heat made."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from calor.engine.adoption import compute, kept, network
+from calor.engine.adoption.taken import Taken
+from calor.engine.run import Run
+from calor.engine.verbs import perform
+from calor.model import Record
+from calor.resources.aws.respelt import Respelt
+from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType
+from calor.template.values import Json, conceal, has_secret, leaves, reveal
+
+_RECOVERIES = compute.RECOVERIES | network.RECOVERIES | kept.RECOVERIES
+_GENERATED_NAME = re.compile(r".+-[a-z0-9]{12}")
+
+
+async def _refuse_to_write() -> None:
+    raise Failure("Adopting it would have changed something in the cloud")
+
+
+async def take_over(run: Run, record: Record, found: ResourceType, id: str | None, facts: Json) -> None:
+    """Heat has no id for a resource that only sets something, and lets its name stand in."""
+    record.physical_id, record.data = id or record.name, {}
+    record.made = {SELF: id} if id and found.service else {}
+    if id and _GENERATED_NAME.fullmatch(id) and f"-{record.name}-" in id:
+        record.physical_name = id
+
+    async def look(obj: Instance) -> None:
+        with run.cloud.guarded(_refuse_to_write):
+            await _recover(Taken(obj, found, record.made, facts), record)
+            if not isinstance(found, network.UNOBSERVED) and await found.observe(obj) is Health.GONE:
+                raise Failure(f"Heat has it on record, but {record.shown_id} is gone from the cloud")
+            if found.service and "show" in found.attributes:
+                _keep_name(record, (await found.read(obj, ["show"])).get("show"))
+
+    await perform(run, record, False, look)
+
+
+async def _recover(taken: Taken, record: Record) -> None:
+    outer = taken.type
+    if isinstance(outer, Respelt):
+        taken = replace(taken, obj=outer.view(taken.obj), type=outer.native)
+    listed = (_RECOVERIES[each] for each in type(taken.type).__mro__ if each in _RECOVERIES)
+    if recovery := next(listed, None if outer.service else kept.as_if_new):
+        await recovery(taken)
+    for name, value in taken.actual.items():
+        _pin(record, outer.sources[name][0] if isinstance(outer, Respelt) else name, value)
+    # These are URLs of Heat's. With them on record, the next plan shows that they must change.
+    record.properties = record.properties | {
+        name: conceal(value)
+        for name, value in taken.facts.get("stale", {}).items()
+        if name in record.properties and value != reveal(record.properties[name])
+    }
+
+
+def _pin(record: Record, name: str, id: str) -> None:
+    """Have the name in a property mean the object that it meant to Heat."""
+    stated = record.properties[name]
+    record.names = {key: id if known == reveal(stated) else known for key, known in record.names.items()}
+    record.properties = record.properties | {name: conceal(id) if has_secret(stated) else id}
+
+
+def _keep_name(record: Record, shown: object) -> None:
+    """So that the object gets no other generated name when its own is next sent."""
+    name = shown.get("name") if isinstance(shown, dict) else None
+    if isinstance(name, str) and _GENERATED_NAME.fullmatch(name) and name not in leaves(reveal(record.properties)):
+        record.physical_name = name

@@ -1,0 +1,1 @@
+"""Taking a live stack over from a running Heat. `engine/adoption` then makes the records."""
