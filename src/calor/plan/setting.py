@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from calor.model import Address, State, spelled
 from calor.plan.facts import Facts, Fetched, Foreign, Named, Unanswerable
 from calor.resources.contract import Peer, Reach, ResourceType
+from calor.resources.refused import missing_service, no_such_type
 from calor.resources.template_type import TemplateType
 from calor.template.allowance import Allowance
 from calor.template.bundle import Program
-from calor.template.diagnostics import NOWHERE, Invalid, Problems, did_you_mean
+from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.jobs import Done, Job
-from calor.template.registry import SHIPPED_WITH_HEAT, Target
+from calor.template.registry import Target
 from calor.template.template import Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
 from calor.template.words import derived_name
@@ -132,13 +133,7 @@ class Setting:
 
     def _built(self, name: str) -> ResourceType:
         if (found := self.catalog.get(name)) is None:
-            otherwise = "calor has no such type; install a plug-in for it, or map it in a resource_registry"
-            if file := SHIPPED_WITH_HEAT.get(name):
-                otherwise = f"Heat implements it with its own {file}; map it to such a template in a resource_registry"
-            hint = did_you_mean(name, self.catalog, otherwise, cutoff=0.9)
-            raise Invalid("unknown-type", f"The Resource Type ({name}) could not be found.", hint=hint)
+            raise no_such_type(name, self.catalog, self.facts.services)
         if found.service and self.facts.services is not None and found.service not in self.facts.services:
-            raise Invalid(
-                "missing-service", f"{name} needs the {found.service} service, which this cloud does not have"
-            )
+            raise missing_service(name, found.service)
         return found

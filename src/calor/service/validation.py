@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from calor.engine.site import Site
 from calor.model import Address
@@ -41,7 +42,8 @@ def validate(site: Site, bundle: Bundle, services: frozenset[str], *, nested: bo
     program.problems.raise_errors()
     assert program.root
     plan = plan_stack(checking_setting(program, site.catalog, "project", Facts(services)))
-    refused = [each for each in plan.errors if _refuses(each, program)]
+    errors = (each for each in plan.diagnostics if each.severity == "error" or _spoils_a_path(each))
+    refused = [replace(each, severity="error") for each in errors if _refuses(each, program)]
     if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:
         raise TemplateError(refused)
     given = {name: each.value for name, each in program.environment.parameters.items()}
@@ -52,6 +54,11 @@ def validate(site: Site, bundle: Bundle, services: frozenset[str], *, nested: bo
             inside[address[:-1]] += [change] if change.is_nested else []
         result |= _nested(program, inside, ())
     return result | {"Environment": Sources(program).environment()}
+
+
+def _spoils_a_path(found: Diagnostic) -> bool:
+    """Heat reads the arguments of every `get_attr` beforehand, even in an output."""
+    return found.code == "unknown-parameter" and "get_attr" in found.at.path[3:]
 
 
 def _refuses(error: Diagnostic, program: Program) -> bool:
@@ -69,7 +76,7 @@ def _refuses(error: Diagnostic, program: Program) -> bool:
     is_of_a_member = is_resource and path[3:4] in (("resource_def",), ("resource",), ("resources",))
     if is_of_a_member and error.code in ("unknown-type", "missing-service"):
         return False
-    return error.code in _STRUCTURAL
+    return error.code in _STRUCTURAL or _spoils_a_path(error)
 
 
 def _interface(program: Program, template: Template, given: Mapping[str, Value]) -> Json:

@@ -35,11 +35,6 @@ _DEFAULTS = {
     "OS::Metering::Alarm": Target("OS::Aodh::Alarm"),
     **{f"OS::Ceilometer::{kind}Alarm": Target(f"OS::Aodh::{kind}Alarm") for kind in _ALARMS},
 }
-# Heat's default environment maps these to templates that are installed with Heat.
-SHIPPED_WITH_HEAT = {
-    "AWS::CloudWatch::Alarm": "AWS_CloudWatch_Alarm.yaml",
-    "AWS::RDS::DBInstance": "AWS_RDS_DBInstance.yaml",
-}
 
 
 @dataclass(frozen=True)
