@@ -53,6 +53,21 @@ def test_a_mistake_is_refused_in_the_plan(world, mistake, complaint):
     assert complaint in error
 
 
+def test_the_plan_has_the_order_that_neutron_needs_and_templates_leave_unsaid(world):
+    resources = routed(
+        policy=neutron("QoSPolicy"),
+        floor=neutron("QoSMinimumBandwidthRule", policy=ref("policy"), min_kbps=100),
+        port=port(qos_policy=ref("policy")),
+        segment=segment("vxlan"),
+        routes=neutron("ExtraRouteSet", router=ref("router")),
+    )
+
+    changes = world.stack().propose(hot(resources)).plan.changes
+
+    assert {"floor", "segment"} <= set(changes["port",].needs)
+    assert "uplink" in changes["routes",].needs
+
+
 def test_a_pool_may_be_split_and_grow_but_shrinks_only_by_being_replaced():
     old = {"prefixes": ["10.0.0.0/23"], "shared": False}
 

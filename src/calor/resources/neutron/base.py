@@ -69,9 +69,9 @@ def subnets_of(network: Value) -> Key:
     return ("subnets of", network)
 
 
-def rules_of(qos_policy: Value) -> Key:
-    """Offered by a policy's rules. Neutron will not add a guarantee to a policy whose ports are bound."""
-    return ("rules of", qos_policy)
+def guarantees_of(qos_policy: Value) -> Key:
+    """Offered by the rules that Neutron will not add to a policy whose ports are on servers."""
+    return ("guarantees of", qos_policy)
 
 
 def only_adds(before: Value, after: Value) -> bool:

@@ -9,7 +9,7 @@ from calor.cloud.errors import CloudError
 from calor.resources.contract import Claim, Instance, Key, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.agents import DHCP_AGENTS
-from calor.resources.neutron.base import NeutronType, rules_of
+from calor.resources.neutron.base import NeutronType, guarantees_of
 from calor.resources.neutron.segment import NETWORK_TYPE, SEGMENTS, segment_claims, unsuited_properties
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 from calor.template.constraints import Custom
@@ -87,7 +87,7 @@ class Net(_Network):
             yield from segment_claims({key.removeprefix("provider:"): specs[key] for key in specs}, "value_specs")
 
     def awaits(self, props: Json) -> Iterable[Key]:
-        return [rules_of(props.get("qos_policy"))]
+        return [guarantees_of(props.get("qos_policy"))]
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         # Without the property, the agents that it is on are as good as any that Neutron would choose.

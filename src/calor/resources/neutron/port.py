@@ -7,7 +7,7 @@ from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUP
 from calor.cloud.errors import CloudError, NotFound
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
 from calor.resources.neutron.addresses import address_claims, address_requests, plain_mac
-from calor.resources.neutron.base import NeutronType, conflicts, only_adds, rules_of, subnets_of
+from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
 from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
 from calor.resources.schema import IN_PLACE, Effect
@@ -86,7 +86,7 @@ class Port(NeutronType):
             yield Claim(("mac", mac, props["network"]), "mac_address", f"MAC address {mac}", lendable=False)
 
     def awaits(self, props: Json) -> Iterable[Key]:
-        return [subnets_of(props["network"]), rules_of(props.get("qos_policy"))]
+        return [subnets_of(props["network"]), guarantees_of(props.get("qos_policy"))]
 
     def predict(self, props: Json) -> Json:
         certain = {"network_id": props["network"], **super().predict(props)}

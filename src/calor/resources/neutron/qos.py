@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from calor.cloud.collection import neutron
 from calor.resources.contract import Claim, Key
 from calor.resources.neutron import base
-from calor.resources.neutron.base import NeutronType, is_set, rules_of
+from calor.resources.neutron.base import NeutronType, guarantees_of, is_set
 from calor.resources.neutron.children import ChildType
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Range
@@ -35,7 +35,8 @@ def _amount(description: str, default: int | None = None) -> Prop:
 class QoSPolicy(NeutronType):
     """A set of rules that shape the traffic of the ports and networks that have it.
 
-    A port or network of the stack that has the policy is made after the policy's rules.
+    A port or network of the stack that has the policy is made after the policy's minimum rules, because Neutron
+    will not add those once a server has the port.
     """
 
     name = "OS::Neutron::QoSPolicy"
@@ -68,8 +69,10 @@ class _Rule(ChildType):
             key = ("qos rule", self.api.singular, direction, props["policy"])
             yield Claim(key, "policy", "the policy's place for such a rule", lendable=False)
 
+
+class _Guarantee(_Rule):
     def offers(self, props: Json) -> Iterable[Key]:
-        return [rules_of(props["policy"])]
+        return [guarantees_of(props["policy"])]
 
 
 class QoSBandwidthLimitRule(_Rule):
@@ -102,7 +105,7 @@ class QoSDscpMarkingRule(_Rule):
     }
 
 
-class QoSMinimumBandwidthRule(_Rule):
+class QoSMinimumBandwidthRule(_Guarantee):
     """Guarantees some bandwidth to each port that has the policy."""
 
     name = "OS::Neutron::QoSMinimumBandwidthRule"
@@ -114,7 +117,7 @@ class QoSMinimumBandwidthRule(_Rule):
     }
 
 
-class QoSMinimumPacketRateRule(_Rule):
+class QoSMinimumPacketRateRule(_Guarantee):
     """Guarantees a packet rate to each port that has the policy."""
 
     name = "OS::Neutron::QoSMinimumPacketRateRule"
