@@ -30,7 +30,8 @@ _FILTERS = {
     "staticweb": "",
     "copy": "",
     "dlo": "",
-    "versioned_writes": "allow_versioned_writes = true",
+    "versioned_writes": "allow_versioned_writes = true\nallow_object_versioning = true",
+    "symlink": "",
 }
 
 

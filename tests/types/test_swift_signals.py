@@ -1,10 +1,11 @@
 """Handles whose signals go to real Swift. Nothing listens for guests here."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from calor.resources.swift import signals
+from calor.resources.swift import signals, storage
 from calor.template.diagnostics import Invalid
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.types.swift_guests import Signaller, at, meanwhile, swift  # noqa: F401
@@ -24,8 +25,12 @@ def waiting(kind="SwiftSignal", count=1, timeout=60, handle=None):
 
 
 @real
-@pytest.mark.parametrize("kind", KINDS)
-def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handle(world, swift, kind):
+@pytest.mark.parametrize(("kind", "is_old"), [("SwiftSignal", False), ("WaitCondition", False), ("SwiftSignal", True)])
+def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handle(
+    world, swift, monkeypatch, kind, is_old
+):
+    if is_old:
+        monkeypatch.setattr(storage, "VERSIONED", "x-unknown-to-this-swift")
     stack = world.stack()
     guest = Signaller(stack, {"id": "a", "data": "old"}, {"id": "a", "data": "new", "extra": 1}, b"", {"data": [3]})
 
@@ -34,6 +39,7 @@ def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handl
     assert json.loads(stack.outputs()["data"]) == {"a": "new", "2": None, "3": [3]}
     [url], [container] = guest.urls, swift.containers(stack)
     assert at("GET", url).status_code == 401
+    assert ("x-versions-location" in swift.head(container)) == is_old
 
     at("PUT", url, json={"id": "late"})
     assert stack.actions(waiting(kind, count=4)) == {"wait": "replace" if kind == "SwiftSignal" else "update"}
@@ -46,6 +52,17 @@ def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handl
 
     crash_then_down(stack := world.stack(), waiting(kind), "PUT ")
     assert swift.containers(stack) == []
+
+
+@real
+def test_signals_that_arrive_together_are_all_kept(world, swift):
+    stack = world.up(hot({"handle": KINDS["SwiftSignal"]}, outputs={"url": {"value": ref("handle")}}))
+    url = stack.outputs()["url"]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(lambda id: at("PUT", url, json={"id": id}).ok, "abcdefgh"))
+
+    assert sorted(json.loads(stack.up(waiting(count=8, timeout=10)).outputs()["data"])) == list("abcdefgh")
 
 
 @real

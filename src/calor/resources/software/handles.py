@@ -185,8 +185,9 @@ class UpdateHandle(AwsHandle):
 class SwiftSignalHandle(Handle):
     """A temporary URL in Swift that guests report to, so that they need not reach calor.
 
-    It has a container and a key of its own, where Heat shares the stack's container and the account's key. More than
-    one signal needs Swift's versioned writes, which may lose one of two that arrive at the same instant.
+    It has a container and a key of its own, where Heat shares the stack's container and the account's key. It uses
+    Swift's object versioning. Without that it uses the older versioned writes, as Heat does, and these lose signals
+    that arrive at the same instant.
     """
 
     name = "OS::Heat::SwiftSignalHandle"

@@ -137,7 +137,7 @@ class Container(_Base):
     async def create(self, obj: Instance) -> Wait | None:
         await super().create(obj)
         if headers := _prefixed(_ACCOUNT_META, obj.props[_ACCOUNT_META]):
-            await storage.describe_account(obj.cloud, headers)
+            await storage.describe(obj.cloud, headers=headers)
         return None
 
 

@@ -14,7 +14,7 @@ from calor.template.values import Json
 
 TEMP_URL_SIGNAL = "TEMP_URL_SIGNAL"
 OBJECT = "signal"
-# Before a write, Swift copies what it overwrites to this, followed by the time at which that was written.
+# The older versioning copies what it overwrites to this, followed by the time at which that was written.
 _EARLIER = f"{len(OBJECT):03x}{OBJECT}/"
 _TIME = re.compile(r"\d+\.\d{5}")
 _MOST_VERSIONS = 20_000
@@ -36,18 +36,33 @@ def _time(text: str) -> str:
 
 async def unseen(cloud: Cloud, container: str, seen: Collection[str], most: int) -> dict[str, Received]:
     """The new versions of a handle's object, oldest first, by the time at which each was written."""
+    try:
+        has_ids = storage.VERSIONED in (await storage.head(cloud, container) or {})
+        found = await (_by_id if has_ids else _by_copy)(cloud, container, seen, most)
+    except NotFound:
+        raise Failure(f"The container {container}, which takes its signals, is gone") from None
+    return {time: found[time] for time in sorted(found) if time not in seen}
+
+
+async def _by_id(cloud: Cloud, container: str, seen: Collection[str], most: int) -> dict[str, Received]:
+    found = {}
+    for each in await storage.listing(cloud, container, _MOST_VERSIONS, OBJECT, versions=True):
+        if (id := each["version_id"]) not in seen and (
+            version := await storage.get(cloud, container, OBJECT, most, id)
+        ):
+            found[id] = version
+    return found
+
+
+async def _by_copy(cloud: Cloud, container: str, seen: Collection[str], most: int) -> dict[str, Received]:
     # The newest is read first: whatever came before it is then already among the copies.
     newest = await storage.get(cloud, container, OBJECT, most)
     found = {_time(newest.headers.get("x-timestamp", "")): newest} if newest else {}
-    try:
-        copies = await storage.listing(cloud, container, _MOST_VERSIONS, _EARLIER)
-    except NotFound:
-        raise Failure(f"The container {container}, which takes its signals, is gone") from None
-    for name in (each["name"] for each in copies):
+    for name in (each["name"] for each in await storage.listing(cloud, container, _MOST_VERSIONS, _EARLIER)):
         time = _time(name.removeprefix(_EARLIER))
         if time not in seen and time not in found and (copy := await storage.get(cloud, container, name, most)):
             found[time] = copy
-    return {time: found[time] for time in sorted(found) if time not in seen}
+    return found
 
 
 def parse(body: bytes, most: int) -> Json:

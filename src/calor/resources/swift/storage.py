@@ -12,6 +12,7 @@ from calor.resources.contract import Wait
 from calor.resources.search import Creation, Search
 
 SERVICE = "object-store"
+VERSIONED = "x-versions-enabled"  # A Swift without object versioning ignores it.
 _CONTAINERS = Collection(SERVICE, "", None, "", id_key="name")
 # Without it, any one replica may answer, with what it had before the last write.
 _NEWEST = {"X-Newest": "true"}
@@ -32,25 +33,29 @@ async def account_url(cloud: Cloud) -> str:
     return (await cloud.session()).endpoints.get(SERVICE, "").rstrip("/")
 
 
-async def head(cloud: Cloud, *names: str) -> Headers | None:
+def _of(version: str | None) -> dict[str, str]:
+    return {"version-id": version} if version else {}
+
+
+async def head(cloud: Cloud, *names: str, version: str | None = None) -> Headers | None:
     try:
-        return (await cloud.exchange(SERVICE, "HEAD", path(*names), headers=_NEWEST)).headers
+        return (await cloud.exchange(SERVICE, "HEAD", path(*names), query=_of(version), headers=_NEWEST)).headers
     except NotFound:
         return None
 
 
-async def get(cloud: Cloud, container: str, name: str, most: int) -> Received | None:
+async def get(cloud: Cloud, container: str, name: str, most: int, version: str | None = None) -> Received | None:
     """An object, cut off one byte past `most`. A listing's size cannot be trusted: a link's or a manifest's is 0."""
     try:
         headers = {**_NEWEST, "Range": f"bytes=0-{most}"}
-        return await cloud.exchange(SERVICE, "GET", path(container, name), headers=headers)
+        return await cloud.exchange(SERVICE, "GET", path(container, name), query=_of(version), headers=headers)
     except NotFound:
         return None
     except CloudError as error:
         if error.status != 416:
             raise
     # An empty object has no first byte. One that has been written again since is left for the next look.
-    found = await head(cloud, container, name)
+    found = await head(cloud, container, name, version=version)
     return Received(200, found, b"") if found and found.get("content-length") == "0" else None
 
 
@@ -58,14 +63,15 @@ async def put(cloud: Cloud, *names: str, headers: Headers, body: bytes = b"") ->
     await cloud.exchange(SERVICE, "PUT", path(*names), body, headers=headers)
 
 
-async def describe_account(cloud: Cloud, headers: Headers) -> None:
-    await cloud.exchange(SERVICE, "POST", "", headers=headers)
+async def describe(cloud: Cloud, *names: str, headers: Headers) -> None:
+    """Add to the metadata of the account or a container."""
+    await cloud.exchange(SERVICE, "POST", path(*names), headers=headers)
 
 
-async def delete(cloud: Cloud, *names: str) -> bool:
+async def delete(cloud: Cloud, *names: str, version: str | None = None) -> bool:
     """False for a container that is not empty."""
     try:
-        await cloud.exchange(SERVICE, "DELETE", path(*names))
+        await cloud.exchange(SERVICE, "DELETE", path(*names), query=_of(version))
     except CloudError as error:
         if error.status not in (404, 409):
             raise
@@ -73,12 +79,15 @@ async def delete(cloud: Cloud, *names: str) -> bool:
     return True
 
 
-async def listing(cloud: Cloud, container: str, most: int, prefix: str = "") -> list[Document]:
-    """Its first objects, by name. Raises NotFound."""
+async def listing(cloud: Cloud, container: str, most: int, prefix: str = "", versions: bool = False) -> list[Document]:
+    """Its first objects, by name, or each version of them. Raises NotFound."""
     found: list[Document] = []
     while len(found) < most:
         query = {"format": "json", "prefix": prefix, "limit": min(most - len(found), 1000)}
-        query["marker"] = found[-1]["name"] if found else ""
+        if versions:
+            query["versions"] = ""
+        if found:
+            query |= {"marker": found[-1]["name"]} | ({"version_marker": found[-1]["version_id"]} if versions else {})
         if not (page := await cloud.call(SERVICE, "GET", path(container), query=query)):
             break
         found += page
@@ -99,12 +108,14 @@ def creation(cloud: Cloud, name: str, headers: Headers, is_unique: bool = False)
 async def purge(cloud: Cloud, container: str) -> Wait | None:
     """Delete a container with all that it holds."""
     try:
-        names = [each["name"] for each in await listing(cloud, container, _DELETED_AT_ONCE)]
+        versions = VERSIONED in (await head(cloud, container) or {})
+        listed = await listing(cloud, container, _DELETED_AT_ONCE, versions=versions)
     except NotFound:
         return None
-    for outcome in await asyncio.gather(*(delete(cloud, container, name) for name in names), return_exceptions=True):
+    deletions = (delete(cloud, container, each["name"], version=each.get("version_id")) for each in listed)
+    for outcome in await asyncio.gather(*deletions, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
-    if len(names) == _DELETED_AT_ONCE:
+    if len(listed) == _DELETED_AT_ONCE:
         return Wait("deleting its objects", 0.01)
     return None if await delete(cloud, container) else Wait("deleting its objects")

@@ -40,7 +40,7 @@ async def account_key(obj: Instance) -> str:
         if key := (await storage.head(obj.cloud) or {}).get(_ACCOUNT_KEY):
             return key
         key = obj.runtime.chance.randbytes(32).hex()
-        await storage.describe_account(obj.cloud, {_ACCOUNT_KEY: key})
+        await storage.describe(obj.cloud, headers={_ACCOUNT_KEY: key})
         return key
 
 
@@ -52,11 +52,14 @@ async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
         headers = {
             "X-Container-Meta-Temp-URL-Key": guests.temp_url_key(obj.data),
             "X-Container-Meta-Calor-Resource": quote(obj.name)[:255],
-            **({"X-Versions-Location": token} if keeps_versions else {}),
+            **({storage.VERSIONED: "true"} if keeps_versions else {}),
         }
         return storage.creation(obj.cloud, token, headers, is_unique=True)
 
     name = await obj.make(_MADE, creation)
+    if keeps_versions and storage.VERSIONED not in (await storage.head(obj.cloud, name) or {}):
+        # The older kind copies what it is about to overwrite, and so loses writes that overlap.
+        await storage.describe(obj.cloud, name, headers={"X-Versions-Location": name})
     obj.data[_OWN] = {"name": name, "account_url": await storage.account_url(obj.cloud)}
     return name
 
