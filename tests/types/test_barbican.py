@@ -85,8 +85,13 @@ def test_containers_follow_a_secret_that_is_replaced(world, vault):
     made = ids(stack)
     key = {"private_key": made["text"], "private_key_passphrase": made["empty"]}
     assert stack.outputs() == {
-        "ref": made["text"], "text": "s3cr3t-one", "binary": "/wA=", "empty": None,
-        "status": "ACTIVE", "container_ref": made["rsa"], "consumers": [],
+        "ref": made["text"],
+        "text": "s3cr3t-one",
+        "binary": "/wA=",
+        "empty": None,
+        "status": "ACTIVE",
+        "container_ref": made["rsa"],
+        "consumers": [],
         "secret_refs": {"public_key": made["binary"], **key},
     }
     binary = world.get(SECRETS, made["binary"])

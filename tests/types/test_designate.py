@@ -95,7 +95,7 @@ def test_zones_and_records_are_made_and_deleted_once_through_crashes(world, doma
     assert sorted(each["id"] for each in found) == sorted(each["physical_id"] for each in stack.resources().values())
     down_through_crashes(stack)
     assert zones(world, domain) == []
-    crash_then_down(stack, site(domain), "POST .*/zones$")
+    crash_then_down(stack, site(f"Mixed.{domain}"), "POST .*/zones$")
     assert zones(world, domain) == []
 
 
@@ -111,7 +111,7 @@ def test_what_another_stack_made_is_neither_taken_over_nor_left_with_an_orphan(w
         rival = world.up(template, expect="CREATE_FAILED")
         assert said in rival.reason
         rival.down()
-    crash_then_down(world.stack(), records("mail"), "POST .*/recordsets$")
+    crash_then_down(world.stack(), records("Mail"), "POST .*/recordsets$")
 
     assert [each["id"] for each in record_sets(world, zone)] == [owner.physical_id("www")]
 
