@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.contract.client import NOWHERE
@@ -75,7 +77,8 @@ def test_a_load_balancer_that_is_changing_names_what_is_in_the_way(lb):
 
     def refusal(path, kind):
         lb.settle()
-        replies = (lb.api.put(path, {kind: {"name": str(number)}}) for number in range(50))
+        with ThreadPoolExecutor() as threads:
+            replies = list(threads.map(lambda name: lb.api.put(path, {kind: {"name": name}}), "abcd"))
         return fault(next(reply for reply in replies if reply.status != 200))
 
     assert refusal(lb.path, "loadbalancer") == (409, f"Invalid state PENDING_UPDATE of loadbalancer resource {lb.id}")

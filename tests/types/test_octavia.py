@@ -436,3 +436,10 @@ def test_a_broken_load_balancer_is_replaced_and_its_floating_ip_follows(world, s
 def test_what_octavia_would_refuse_is_refused_in_the_plan(world, changes, words):
     [error] = world.stack().errors(balanced(**changes))
     assert words in error
+
+
+def test_a_member_cannot_be_external_because_its_pool_is_not_known(world):
+    [error] = world.stack().errors(
+        hot({"member": {"type": "OS::Octavia::PoolMember", "external_id": str(uuid.uuid4())}})
+    )
+    assert "only through its pool" in error

@@ -37,7 +37,9 @@ def reference(kind: str, description: str, sent_as: str, *, required: bool = Fal
     return Prop("string", description, required=required, constraints=[Custom(kind)], sent_as=sent_as)
 
 
-def inside(parents: Collection, id: str, api: Collection) -> Collection:
+def inside(parents: Collection, id: str | None, api: Collection) -> Collection:
+    if id is None:  # An external resource has no properties.
+        raise Failure(f"Octavia finds a {api.singular} only through its {parents.singular}, so it cannot be external")
     return replace(api, path=f"{parents.url(id)}/{api.plural}")
 
 

@@ -77,7 +77,10 @@ class L7Policy(BalancerPart):
 
 
 class L7Rule(BalancerPart):
-    """A test that a request must pass for an L7 policy to take it."""
+    """A test that a request must pass for an L7 policy to take it.
+
+    It cannot have an `external_id`.
+    """
 
     name = "OS::Octavia::L7Rule"
     api = octavia("rule")
@@ -106,7 +109,7 @@ class L7Rule(BalancerPart):
     attributes = {"show": SHOW}
 
     def collection(self, obj: Instance) -> Collection:
-        return inside(L7_POLICIES, obj.props["l7policy"], self.api)
+        return inside(L7_POLICIES, obj.props.get("l7policy"), self.api)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props["type"] in ("HEADER", "COOKIE") and "key" not in props:

@@ -118,4 +118,4 @@ class AvailabilityZone(_Offering):
     def claims(self, props: Json) -> Iterable[Claim]:
         if props.get("name"):
             key = ("octavia zone", props["name"])
-            yield Claim(key, "name", f"the name {props['name']}", lendable=False, must_be_unused=True)
+            yield Claim(key, "name", f"the name {props['name']}", lendable=False)

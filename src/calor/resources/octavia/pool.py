@@ -108,7 +108,7 @@ class PoolMember(BalancerPart):
     Put it in the template of a group's members, and each joins the pool when it is made and leaves before its server
     is deleted. It is complete once Octavia has configured it, which may be before a health monitor has found it well.
 
-    A replacement with the same address and port deletes the old member first.
+    A replacement with the same address and port deletes the old member first. It cannot have an `external_id`.
     """
 
     name = "OS::Octavia::PoolMember"
@@ -137,7 +137,7 @@ class PoolMember(BalancerPart):
     attributes = {"show": SHOW}
 
     def collection(self, obj: Instance) -> Collection:
-        return inside(POOLS, obj.props["pool"], self.api)
+        return inside(POOLS, obj.props.get("pool"), self.api)
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if isinstance(props["address"], str):
