@@ -3,6 +3,7 @@
 The API and the worker share this process, because the messaging driver that needs no broker works only within one.
 """
 
+import functools
 import sys
 import threading
 import time
@@ -72,8 +73,16 @@ def make_database() -> None:
 def use_real_vip_ports() -> None:
     """The no-op driver invents ports, which take no floating IP and keep no subnet from being deleted."""
     neutron = allowed_address_pairs.AllowedAddressPairsDriver()
-    for name in ("allocate_vip", "deallocate_vip", "get_subnet", "get_network"):
-        setattr(no_network.NoopNetworkDriver, name, staticmethod(getattr(neutron, name)))
+    known_subnet = functools.lru_cache(neutron.get_subnet)
+    real = {
+        "allocate_vip": neutron.allocate_vip,
+        "deallocate_vip": lambda vip: neutron.delete_port(vip.port_id),
+        "get_network": neutron.get_network,
+        # With a context it asks as the user, whose rights are being checked.
+        "get_subnet": lambda id, context=None: neutron.get_subnet(id, context) if context else known_subnet(id),
+    }
+    for name, function in real.items():
+        setattr(no_network.NoopNetworkDriver, name, staticmethod(function))
 
 
 def keep_drivers_state_here() -> None:
