@@ -1,4 +1,8 @@
+import dataclasses
+
 from calor.cloud.collection import NETWORKS, SUBNETS
+from calor.resources.catalog import Catalog
+from calor.resources.rest import RestType
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.world import hot, ref, resource
 
@@ -26,3 +30,14 @@ def test_an_object_that_was_never_recorded_goes_with_its_stack(world):
     crash_then_down(stack, lan(stack.name), "POST .*/subnets$")
 
     assert named(world, stack.name) == [0, 0]
+
+
+def test_an_object_without_properties_that_was_never_recorded_goes_with_its_stack(world, sandbox):
+    class Bare(RestType):
+        name, service, api = "Test::Bare", "network", NETWORKS
+
+    site = dataclasses.replace(world.site, catalog=Catalog([Bare]))
+    world.site, world.service = site, dataclasses.replace(world.service, site=site)
+    crash_then_down(world.stack(), hot({"it": resource("Test::Bare")}), "POST .*/networks$")
+
+    assert world.added_objects() == []

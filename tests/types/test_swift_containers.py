@@ -155,3 +155,12 @@ def test_what_cannot_be_sent_to_swift_is_a_problem_of_the_template(box, complain
 
 def test_a_cloud_without_swift_says_so(world, sandbox):
     assert "needs the object-store service" in world.stack().errors(hot({"box": container()}))[0]
+
+
+def test_a_transport_that_needs_swift_is_refused_in_the_plan_on_a_cloud_without_it(world, sandbox):
+    handle = resource("OS::Heat::WaitConditionHandle", signal_transport="TEMP_URL_SIGNAL")
+    server = resource("OS::Heat::DeployedServer", software_config_transport="POLL_TEMP_URL")
+
+    errors = world.stack().errors(hot({"handle": handle, "server": server}))
+
+    assert ["needs the object-store service" in error for error in errors] == [True, True]

@@ -12,8 +12,8 @@ import requests
 
 from calor.api.errors import Fault
 from calor.api.files_container import read_files
-from tests.api.served import Api
-from tests.types.swift_guests import swift  # noqa: F401
+from tests.api.served import Api, until
+from tests.types.swift_guests import at, swift  # noqa: F401
 from tests.world import attr, hot, resource
 
 # ruff: noqa: F811
@@ -86,3 +86,18 @@ def test_files_that_are_too_large_or_not_text_are_refused_whatever_the_listing_s
 
     swift.put(name, "picture", body=b"\xff\xd8")
     assert "picture is not UTF-8 text" in refusal(100, 1000, "whole")
+
+
+def test_a_deployment_made_through_the_api_reaches_a_server_that_polls_swift(api):
+    server = resource("OS::Heat::DeployedServer", software_config_transport="POLL_TEMP_URL")
+    url = attr("server", "os_collect_config", "request", "metadata_url")
+    stack = api.create(hot({"server": server}, outputs={"url": {"value": url}}))
+    url, id = api.outputs(stack)["url"], api.resources(stack)["server"]["physical_resource_id"]
+    config = api.call("POST", "/software_configs", {"name": "loose"})["software_config"]["id"]
+
+    made = api.call("POST", "/software_deployments", {"config_id": config, "server_id": id})["software_deployment"]
+    assert until(lambda: at("GET", url).json()["deployments"])[0]["id"] == config
+    api.call("DELETE", f"/software_deployments/{made['id']}")
+    until(lambda: not at("GET", url).json()["deployments"])
+
+    api.delete(stack)

@@ -144,9 +144,8 @@ def create_app(
 ) -> Starlette:
     """`public_url` is the root that links begin with, without `/v1`; by default, the one that a request came to."""
     runtime = orchestrator.site.runtime
-    service = Service(
-        orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), Throttle(orchestrator.site.limits)
-    )
+    throttle = Throttle(orchestrator.site.limits)
+    service = Service(orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), throttle, max_body_bytes)
     dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
 
     def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:

@@ -68,6 +68,7 @@ class Service:
     id: str
     started_at: float
     throttle: Throttle
+    max_body_bytes: int
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from calor.cloud.errors import CloudError, NotFound
 from calor.resources.swift import storage
 from calor.resources.swift.containers import name_problems
 
-MOST_BYTES = 16 * 1024 * 1024
 _MOST_FILES = 10_000
 _AT_ONCE = 8
 
@@ -43,7 +42,7 @@ async def _read(cloud: Cloud, container: str, sent: Collection[str], most_each: 
         if name := next((name for name, size in sizes.items() if size > most_each), None):
             raise _too_much(f"{name} has more than {most_each} bytes. The limit is `template_bytes`")
         if sum(sizes.values()) > most:
-            raise _too_much(f"the files have more than {most} bytes in all")
+            raise _too_much(f"the files have more than {most} bytes in all. The limit is `max_request_bytes`")
 
     listed = await storage.listing(cloud, container, _MOST_FILES + 1)
     if len(listed) > _MOST_FILES:

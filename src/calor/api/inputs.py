@@ -10,7 +10,7 @@ from functools import partial
 from calor.api.bodies import ABANDONED
 from calor.api.call import Call, to_count, to_flag
 from calor.api.errors import Fault
-from calor.api.files_container import MOST_BYTES, read_files
+from calor.api.files_container import read_files
 from calor.model import Stack
 from calor.service.errors import Refused
 from calor.service.exporting import Sources, unsealed
@@ -70,7 +70,8 @@ async def read_sources(call: Call, stack: Stack | None = None) -> Request:
         template = Document(url, await _fetch(call, url, "Could not retrieve template"))
     files = _files(body.get("files"))
     if container := body.get("files_container"):
-        files |= await read_files(call.caller.cloud, container, files, call.site.limits.template_bytes, MOST_BYTES)
+        limits = call.site.limits.template_bytes, call.service.max_body_bytes
+        files |= await read_files(call.caller.cloud, container, files, *limits)
     request = Request(template, files, list(_layers(body, files)))
     if stack is None and body.get("adopt_stack_data") and "stack_name" in body:
         request = await call.blocking(lambda: _adopting(call, request))

@@ -1,13 +1,28 @@
 """Software configs and deployments."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
 from calor.api.access import visible_project
 from calor.api.call import Call
 from calor.service.software import Library, deployments_metadata
 from calor.template.values import Json
 
+T = TypeVar("T")
+
 
 def _library(call: Call) -> Library:
     return Library(call.site, call.caller.project_id, sees_all=visible_project(call.caller) is None)
+
+
+async def _deploying(call: Call, change: Callable[[Library], T]) -> T:
+    """A server that polls Swift has its object written by its stack's owner, which must be woken."""
+    roots: list[str] = []
+    result = await call.blocking(lambda: change(replace(_library(call), wake=roots.append)))
+    for root_id in roots:
+        call.orchestrator.drivers.wake(root_id)
+    return result
 
 
 def list_configs(call: Call) -> Json:
@@ -31,20 +46,21 @@ def list_deployments(call: Call) -> Json:
     return {"software_deployments": _library(call).deployments(call.query.get("server_id"))}
 
 
-def create_deployment(call: Call) -> Json:
-    return {"software_deployment": _library(call).create_deployment(call.body)}
+async def create_deployment(call: Call) -> Json:
+    return {"software_deployment": await _deploying(call, lambda library: library.create_deployment(call.body))}
 
 
 def show_deployment(call: Call) -> Json:
     return {"software_deployment": _library(call).deployment(call.path["deployment_id"])}
 
 
-def update_deployment(call: Call) -> Json:
-    return {"software_deployment": _library(call).update_deployment(call.path["deployment_id"], call.body)}
+async def update_deployment(call: Call) -> Json:
+    id = call.path["deployment_id"]
+    return {"software_deployment": await _deploying(call, lambda library: library.update_deployment(id, call.body))}
 
 
-def delete_deployment(call: Call) -> None:
-    _library(call).delete_deployment(call.path["deployment_id"])
+async def delete_deployment(call: Call) -> None:
+    await _deploying(call, lambda library: library.delete_deployment(call.path["deployment_id"]))
 
 
 def server_metadata(call: Call) -> Json:

@@ -40,6 +40,20 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
+def _staying_at(url: str) -> aiohttp.ClientMiddlewareType:
+    """A redirect is followed with the token and the body, so it must not lead to another host."""
+    from yarl import URL
+
+    async def check(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        asked, led_to = URL(url), request.url
+        is_upgrade = (asked.scheme, led_to.scheme) == ("http", "https")
+        if led_to.host != asked.host or not (is_upgrade or (led_to.scheme, led_to.port) == (asked.scheme, asked.port)):
+            raise Unavailable("The cloud redirects to another address, to which calor sends no credentials")
+        return await send(request)
+
+    return check
+
+
 class HttpTransport:
     def __init__(
         self, verify: bool | str = True, cert: str | tuple[str, str] | None = None, timeout_s: float = 120
@@ -74,7 +88,9 @@ class HttpTransport:
             )
         host = urlsplit(url).netloc
         try:
-            async with self._session.request(method, url, headers=headers, data=body or None) as reply:
+            async with self._session.request(
+                method, url, headers=headers, data=body or None, middlewares=[_staying_at(url)]
+            ) as reply:
                 return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, await reply.read())
         except aiohttp.ClientConnectorCertificateError as error:
             raise Unavailable(f"The certificate of {host} is not trusted: {error.certificate_error}") from None
@@ -113,7 +129,9 @@ class WaryTransport:
         try:
             async with (
                 aiohttp.ClientSession(connector=connector, timeout=timeout) as session,
-                session.request(method, url, headers=headers, data=body or None) as reply,
+                session.request(
+                    method, url, headers=headers, data=body or None, middlewares=[_staying_at(url)]
+                ) as reply,
             ):
                 content = bytearray()
                 async for chunk in reply.content.iter_any():

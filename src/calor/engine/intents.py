@@ -30,12 +30,12 @@ class InDoubt(Exception):
     """A lost request may still land. The verb runs again shortly."""
 
 
-def _open(run: Run, record: Record, key: str | None = None) -> list[Intent]:
+def open_intents(run: Run, record: Record, key: str | None = None) -> list[Intent]:
     return [each for each in run.state.intents.values() if each.record_id == record.id and key in (None, each.key)]
 
 
 async def make(run: Run, record: Record, key: str, describe: Callable[[str], Creation]) -> str:
-    earlier = next(iter(_open(run, record, key)), None)
+    earlier = next(iter(open_intents(run, record, key)), None)
     if earlier:
         await _settle(run, record, earlier)
     if key in record.made:
@@ -90,12 +90,12 @@ async def _keep_fresh(run: Run, intent: Intent) -> None:
 
 async def settle_all(run: Run, record: Record) -> None:
     """Find out what became of a record's lost requests, before it is changed or deleted."""
-    for intent in _open(run, record):
+    for intent in open_intents(run, record):
         await _settle(run, record, intent)
 
 
 def close_all(run: Run, record: Record) -> None:
-    for intent in _open(run, record):
+    for intent in open_intents(run, record):
         _close(run, intent)
 
 

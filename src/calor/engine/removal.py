@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Halt
 from calor.engine.hooks import gate
-from calor.engine.intents import close_all
+from calor.engine.intents import close_all, open_intents
 from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
@@ -90,7 +90,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
 
 
 async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
-    if not record.properties and not record.physical_id:
+    if not (record.properties or record.physical_id or record.made or open_intents(run, record)):
         return  # It failed before it had any values, so nothing was asked of the cloud.
     try:
         found = run.type_of(record)

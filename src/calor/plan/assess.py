@@ -144,6 +144,10 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
     props = reveal(desired.props)
     for error in desired.type.review(props, setting.find):
         desired.report(error, setting)
+    for service in desired.type.also_needs(props):
+        if setting.facts.services is not None and service not in setting.facts.services:
+            message = f"`{spelled(desired.address)}` needs the {service} service, which this cloud does not have"
+            scope.problems.error("missing-service", message, desired.at)
     for key, name, kind in desired.type.siblings(props):
         found = scope.nodes[name].type if name in scope.nodes else None
         if not scope.has_resource(name) or (kind and found and found.name != kind):

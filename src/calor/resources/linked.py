@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
-from calor.resources.cinder.fields import as_strings
 from calor.resources.contract import Claim, Instance, ResourceType, Wait
+from calor.resources.fields import as_strings
 from calor.resources.rest import ONCE_NOTED, RestType
 from calor.resources.schema import SHOW
 from calor.template.values import Json

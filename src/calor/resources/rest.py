@@ -72,15 +72,19 @@ class RestType(ResourceType):
     async def fetch(self, obj: Instance) -> Document | None:
         return await self.collection(obj).get(obj.cloud, obj.id) if obj.id else None
 
-    async def settled(self, obj: Instance) -> Wait | None:
-        if not self.busy_statuses:
-            return None
+    async def existing(self, obj: Instance) -> Document:
         found = await self.fetch(obj)
         if found is None:
-            raise Failure(f"{obj.id} no longer exists")
-        if (status := found[self.status_field]) in self.broken_statuses:
+            raise Failure(f"The {self.api.singular or 'object'} {obj.id} no longer exists")
+        return found
+
+    def readiness(self, found: Document) -> Wait | None:
+        if (status := found.get(self.status_field, "")) in self.broken_statuses:
             raise Failure(f"Went to status {status}")
         return Wait(status) if status in self.busy_statuses else None
+
+    async def settled(self, obj: Instance) -> Wait | None:
+        return self.readiness(await self.existing(obj)) if self.busy_statuses else None
 
     async def send_once(self, obj: Instance, fields: Document) -> Wait | None:
         """Change the object, once in this action, and wait until it is at rest."""

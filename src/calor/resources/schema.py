@@ -11,7 +11,7 @@ from calor.template.constraints import Constraint, Custom
 from calor.template.values import Value
 
 Kind: TypeAlias = Literal["string", "integer", "number", "boolean", "map", "list", "any"]
-Status: TypeAlias = Literal["SUPPORTED", "DEPRECATED", "HIDDEN"]
+Status: TypeAlias = Literal["SUPPORTED", "DEPRECATED", "UNSUPPORTED", "HIDDEN"]
 
 
 class Harm(enum.IntEnum):

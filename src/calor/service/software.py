@@ -102,8 +102,6 @@ class Library:
         server = store.record_of(row.project_id, row.server_id) if row.server_id else None
         if not (server and mirrors.held(server.data)):
             return store.drop(store.software, row.id) if drops else store.put(store.software, row)
-        if not (self.wake or drops):
-            raise Refused("Deploying from outside a stack to a server with POLL_TEMP_URL is not supported")
         message = Message(id=runtime.new_id(), root_id=server.root_id, kind="refresh", created_at=runtime.now())
         message.record_id = server.id
         change_software(store, row, message, drops=drops)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import SELF, Failure, Instance, Wait
+from calor.resources.fields import filled
 from calor.resources.rest import ONCE_NOTED, RestType, described
 from calor.resources.schema import IN_PLACE, SHOW, Effect, Prop
 from calor.resources.search import Creation

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.aws import vpc
-from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.fields import filled, surely_given
 from calor.resources.neutron.association import Association, first_address
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import bind, binding_claim, unbind

@@ -10,8 +10,8 @@ from calor.cloud.names import look_up
 from calor.resources import guests
 from calor.resources.aws import fields, load_balancer
 from calor.resources.aws.fields import entries, joined, refused
-from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Failure, Instance, Key, ResourceType, Wait
+from calor.resources.fields import filled, surely_given
 from calor.resources.heat import policies
 from calor.resources.heat.rolling import Policy
 from calor.resources.heat.scaling import Bounds, ScalingGroup

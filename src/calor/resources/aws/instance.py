@@ -6,8 +6,8 @@ from dataclasses import replace
 from calor.resources.aws import fields
 from calor.resources.aws.fields import as_map, entries, joined, refused, whole_number
 from calor.resources.aws.respelt import Respelt
-from calor.resources.cinder.fields import surely_given
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import surely_given
 from calor.resources.nova import ports
 from calor.resources.nova.server import Server
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming

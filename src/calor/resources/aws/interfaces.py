@@ -7,8 +7,8 @@ from calor.cloud.collection import SUBNETS
 from calor.resources.aws import fields
 from calor.resources.aws.fields import refused, whole_number
 from calor.resources.aws.respelt import Respelt
-from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import filled, surely_given
 from calor.resources.neutron import security_group
 from calor.resources.neutron.port import Port
 from calor.resources.neutron.security_rule import RULE_PROPERTIES

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRETS, Document
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Instance
+from calor.resources.fields import filled
 from calor.resources.rest import RestType, matched
 from calor.resources.schema import Attr, Prop
 from calor.resources.search import Creation

@@ -7,8 +7,8 @@ from dataclasses import replace
 from calor.cloud.collection import SECRET_CONTAINERS, Collection
 from calor.resources.barbican.base import EXPIRATION, LONG_PAGES, STATUS, BarbicanType, payload_text
 from calor.resources.barbican.containers import secrets_in
-from calor.resources.cinder.fields import TOKEN_KEY
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import TOKEN_KEY
 from calor.resources.rest import matched
 from calor.resources.schema import SHOW, Attr, Prop
 from calor.resources.search import Creation, Search

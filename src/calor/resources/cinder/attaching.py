@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import VOLUMES, Collection, Document
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Claim, Failure, Wait
+from calor.resources.fields import filled
 from calor.template.values import Json, Value
 
 IN_TRANSITION = frozenset(

@@ -8,9 +8,10 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching, backups
-from calor.resources.cinder.fields import TOKEN_KEY, as_strings, filled, surely_given
 from calor.resources.cinder.volume_changes import converge, labels
-from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.cinder.volume_type import settings_of
+from calor.resources.contract import SELF, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.fields import TOKEN_KEY, as_strings, filled, surely_given
 from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom, Range
@@ -117,6 +118,9 @@ class Volume(ResourceType):
         raise Invalid(
             "refused-change", f"Shrinking volume is not supported: {before} to {after} GiB", "size", hint=hint
         )
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return [settings_of(props["volume_type"])] if "volume_type" in props else []
 
     def predict(self, props: Json) -> Json:
         known = {"display_description": props.get("description") or None}

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
 from calor.resources.cinder.backups import BACKUPS
-from calor.resources.cinder.fields import as_strings
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import as_strings
 from calor.template.values import Json
 
 _EXTEND_IN_USE = "3.42"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from calor.cloud.collection import ZONES, Collection, Document
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Claim, Failure, Instance, Wait
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
+from calor.resources.fields import filled
 from calor.resources.schema import IN_PLACE, SHOW, Prop
 from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.diagnostics import Invalid

@@ -4,9 +4,9 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable
 
 from calor.cloud.collection import ZONES, Document
-from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Instance, Key, Wait
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
+from calor.resources.fields import filled, surely_given
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Length
 from calor.template.diagnostics import Invalid

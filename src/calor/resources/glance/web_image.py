@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from calor.cloud.collection import IMAGES, Document
 from calor.cloud.errors import CloudError
-from calor.resources.cinder.fields import as_strings, filled
 from calor.resources.contract import SELF, Failure, Health, Instance, Wait
+from calor.resources.fields import as_strings, filled
 from calor.resources.linked import LinkedType, Links, call_on
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
 from calor.resources.search import Creation

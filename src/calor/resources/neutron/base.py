@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from calor.cloud.collection import Document
-from calor.resources.contract import SELF, Failure, Instance, Key, Wait
+from calor.resources.contract import SELF, Instance, Key, Wait
 from calor.resources.neutron.marks import set_tags
 from calor.resources.rest import ONCE_NOTED, RestType
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
@@ -155,12 +155,6 @@ class NeutronType(RestType):
             await set_tags(obj.cloud, self.api, found, obj.props.get("tags", ()))
         return None
 
-    async def existing(self, obj: Instance) -> Document:
-        found = await self.fetch(obj)
-        if found is None:
-            raise Failure(f"The {self.api.singular} {obj.id} no longer exists")
-        return found
-
     async def send(self, obj: Instance, found: Document, wanted: Document) -> Document:
         # Neutron applies its policy to every field that is sent, even one that stays as it is.
         differing = {field: value for field, value in wanted.items() if field not in found or found[field] != value}
@@ -170,11 +164,6 @@ class NeutronType(RestType):
         """The description that the user wants, in which the token must not stay."""
         wanted: str | None = self.request(obj).get("description", "" if "description" in self.properties else None)
         return wanted
-
-    def readiness(self, found: Document) -> Wait | None:
-        if found.get("status") in self.broken_statuses:
-            raise Failure(f"Went to status {found['status']}")
-        return Wait(found["status"]) if found.get("status") in self.busy_statuses else None
 
     async def create(self, obj: Instance) -> Wait | None:
         is_stored = obj.id is not None

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address, ip_network
-from typing import ClassVar, cast
+from typing import ClassVar
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.base import ROUTING, only_adds
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop, Status
+from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
@@ -169,7 +169,7 @@ class ExtraRoute(_Routes):
     """
 
     name = "OS::Neutron::ExtraRoute"
-    status = cast("Status", "UNSUPPORTED")
+    status = "UNSUPPORTED"
     router_property, lends = "router_id", False
     properties = {
         "router_id": _ROUTER,

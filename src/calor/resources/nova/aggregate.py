@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.fields import filled
 from calor.resources.linked import ByAction, LinkedType, Links, call_on
 from calor.resources.renamable import RenamableType
 from calor.resources.schema import IN_PLACE, SHOW, Effect, Prop, naming

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
-from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Failure, Instance, Wait
+from calor.resources.fields import filled, surely_given
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from calor.cloud.collection import SERVERS
 from calor.resources import guests
-from calor.resources.cinder.fields import as_strings, filled
 from calor.resources.contract import SELF, Failure, Instance
+from calor.resources.fields import as_strings, filled
 from calor.resources.nova import block_devices, user_data
 from calor.resources.nova.interfaces import Interfaces
 from calor.resources.search import Creation, Search

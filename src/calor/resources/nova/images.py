@@ -5,8 +5,8 @@ import json
 from calor.cloud.client import Cloud
 from calor.cloud.collection import IMAGES, Collection, Document
 from calor.resources.cinder.backups import delete_copy
-from calor.resources.cinder.fields import TOKEN_KEY
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import TOKEN_KEY
 from calor.resources.nova import block_devices, states
 from calor.resources.search import Creation, Search
 from calor.template.values import Json

@@ -8,8 +8,8 @@ and is left alone.
 from functools import partial
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.fields import filled
 from calor.resources.neutron.bindings import bind, unbind
 from calor.resources.nova import ports, states, wishes
 from calor.resources.nova.wishes import EXTRAS

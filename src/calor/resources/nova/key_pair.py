@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 from calor.cloud.collection import KEY_PAIRS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import SELF, Claim, Health, Instance, ResourceType, Wait
+from calor.resources.fields import filled
 from calor.resources.schema import SHOW, Attr, Prop
 from calor.resources.search import Creation, Search
 from calor.template.constraints import AllowedValues, Custom, Length

@@ -5,8 +5,8 @@ import json
 from itertools import count
 
 from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Failure, Instance
+from calor.resources.fields import filled
 from calor.resources.neutron.port import extra_fields
 from calor.resources.nova.wishes import EXTRAS, allocation
 from calor.resources.rest import described

@@ -6,8 +6,8 @@ from dataclasses import replace
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
 from calor.resources.cinder import attaching
-from calor.resources.cinder.fields import surely_given
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.fields import surely_given
 from calor.resources.nova import block_devices, boot, images, server_attributes, server_changes, states, wishes
 from calor.resources.nova.interfaces import Interfaces
 from calor.resources.nova.server_schema import ATTRIBUTES, PROPERTIES

@@ -6,8 +6,8 @@ from functools import partial
 from calor.cloud.collection import SERVERS, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching
-from calor.resources.cinder.fields import as_strings, filled
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import as_strings, filled
 from calor.resources.nova import block_devices, boot, states
 from calor.resources.nova.interfaces import Interfaces
 from calor.template.values import Json

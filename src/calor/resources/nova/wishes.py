@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ipaddress import ip_address
 
 from calor.cloud.collection import Document
-from calor.resources.cinder.fields import filled, surely_given
 from calor.resources.contract import Claim, Key
+from calor.resources.fields import filled, surely_given
 from calor.resources.neutron.addresses import address_claim, plain_mac
 from calor.resources.neutron.base import ROUTING, subnets_of
 from calor.resources.schema import IN_PLACE, Effect, Harm

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from calor.resources import guests
-from calor.resources.cinder.fields import surely_given
 from calor.resources.contract import Instance, Reach, ResourceType, Wait
+from calor.resources.fields import surely_given
 from calor.resources.nova import server_schema
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.resources.software.targets import DEPLOYED_SERVER

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import urlsplit
 
-from calor.resources.cinder.fields import as_strings, filled
 from calor.resources.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.fields import as_strings, filled
 from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.resources.swift import storage
 from calor.template.constraints import AllowedValues

@@ -14,8 +14,8 @@ from email.utils import parsedate_to_datetime
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NotFound
 from calor.resources import guests
-from calor.resources.cinder.fields import filled
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.fields import filled
 from calor.resources.swift import storage, temp_urls
 from calor.resources.swift.containers import name_problems
 from calor.template.diagnostics import Invalid

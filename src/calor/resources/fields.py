@@ -1,4 +1,4 @@
-"""Reading optional properties, and spelling them as Cinder and Nova want."""
+"""Reading optional properties, and spelling them as services want."""
 
 import json
 from collections.abc import Iterable
