@@ -14,6 +14,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -30,6 +31,8 @@ HOME = Path(os.environ.get("CALOR_SERVICES_DIR") or platformdirs.user_cache_dir(
 FIRST_PORT = int(os.environ.get("CALOR_SERVICES_PORT", "28200"))
 NAMES = sorted(each.stem for each in HERE.glob("*.in"))
 UV, _START_S = HOME / "uv/bin/uv", 240
+# Keystone has been seen to refuse an administrator, now and then, while it served other requests.
+_KEYSTONE = threading.Lock()
 
 
 def run(*command: object) -> None:
@@ -88,18 +91,21 @@ def start(service: ModuleType, place: Place) -> None:
 
 
 def up(admin: Connection, name: str) -> None:
-    down(admin, name)
+    with _KEYSTONE:
+        down(admin, name)
     service, venv, folder = importlib.import_module(f"{__package__}.{name}"), install(name), HOME / name / "state"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700)
     # They inherit nothing, so no proxy and no credentials.
     environment = {"PATH": f"{venv}/bin:{os.defpath}", "HOME": str(folder), "LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1"}
-    place = Place(name, venv, folder, FIRST_PORT + service.PORT, admin, account(admin, name), environment)
+    with _KEYSTONE:
+        place = Place(name, venv, folder, FIRST_PORT + service.PORT, admin, account(admin, name), environment)
     start(service, place)
-    entry, region = admin.identity.create_service(name=f"calor-{name}", type=service.TYPE), place.account["region_name"]
-    for interface in ("public", "internal"):
-        url = place.url + service.PATH
-        admin.identity.create_endpoint(service_id=entry.id, interface=interface, url=url, region_id=region)
+    with _KEYSTONE:
+        entry = admin.identity.create_service(name=f"calor-{name}", type=service.TYPE)
+        where = {"service_id": entry.id, "url": place.url + service.PATH, "region_id": place.account["region_name"]}
+        for interface in ("public", "internal"):
+            admin.identity.create_endpoint(interface=interface, **where)
     print(f"{name} is at {place.url}")
 
 
