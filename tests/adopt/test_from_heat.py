@@ -10,7 +10,7 @@ import openstack
 import pytest
 
 from calor.sandbox.seeds import PUBLIC_KEY
-from tests.adopt.story import HIDDEN, inventory, live_on, name_of, open_shop, record_requests, values
+from tests.adopt.story import HIDDEN, inventory, live_on, name_of, open_shop, policy, record_requests, values
 from tests.api.served import Api, until
 from tests.types.aws_templates import aws, cfn
 from tests.types.aws_templates import ref as cfn_ref
@@ -21,12 +21,16 @@ pytestmark = pytest.mark.skipif(not HEAT, reason="needs a cloud with Heat, named
 
 
 class Heat(Api):
+    def live(self, **query):
+        """A deleted stack stays in the list for a moment."""
+        return [each for each in self.get("/stacks", **query)["stacks"] if each["stack_status"] != "DELETE_COMPLETE"]
+
     def wait(self, path, status):
         """By listing, and slowly: to show a stack, Heat loads all of it and reads its outputs from the cloud."""
 
         def ended():
             time.sleep(0.5)
-            (found,) = self.get("/stacks", id=path.split("/")[3], show_deleted=True)["stacks"]
+            (found,) = self.get("/stacks", id=path.split("/")[3], show_deleted=True, show_nested=True)["stacks"]
             state = found["stack_status"]
             return state.startswith(status.split("_")[0]) and not state.endswith("PROGRESS") and found
 
@@ -65,9 +69,12 @@ def heat(account, calor, monkeypatch):
     inventory(heat)  # Neutron makes the default security group when it is first asked for one.
     at_first = inventory(heat)
     yield heat
-    for left in heat.get("/stacks")["stacks"]:
-        heat.delete(f"/stacks/{left['stack_name']}/{left['id']}")
-    assert inventory(heat) == at_first
+    at_last = inventory(heat)
+    # A failed test leaves a root stack, and Heat keeps the nested stacks of one that it has let go.
+    for query in ({}, {"show_nested": True}):
+        for left in heat.live(**query):
+            heat.delete(f"/stacks/{left['stack_name']}/{left['id']}")
+    assert at_last == at_first
 
 
 def abandon(heat, path):
@@ -128,7 +135,7 @@ def test_deployments_and_signals_move_to_a_server_and_heat_abandons_them(heat, c
     assert caveats == {"guests": ["handle", "machine"], "deployments": ["run"]}
     objects, (_, second) = inventory(heat), done["report"]["letting_go"]["abandon"]
     abandon(heat, path)
-    (apart,) = heat.get("/stacks")["stacks"]
+    (apart,) = heat.live()
     assert second == f"openstack stack abandon {apart['stack_name']}"
     abandon(heat, f"/stacks/{apart['stack_name']}/{apart['id']}")
     assert inventory(heat) == objects
@@ -162,3 +169,26 @@ def test_a_cloudformation_stack_is_adopted_with_the_router_and_the_port_that_hea
     abandon(heat, path)
     assert calor(f"plan {name} --existing -f json").json["changes"] == []
     calor(f"down {name} --yes")
+
+
+def test_an_alarm_that_signals_heat_is_pointed_at_calor_by_the_next_update(heat, calor, serve, account):
+    if not heat.sdk.config.get_endpoint_from_catalog("alarming"):
+        pytest.skip("needs a cloud with the alarming service")
+    resources = {
+        "fleet": resource("OS::Heat::AutoScalingGroup", min_size=0, max_size=1, resource={"type": "OS::Heat::None"}),
+        "policy": policy(1),
+        "alarm": resource("OS::Aodh::EventAlarm", alarm_actions=[attr("policy", "alarm_url")]),
+    }
+    path = heat.create(hot(resources))
+    name, alarm_id = name_of(path), heat.resources(path)["alarm"]["physical_resource_id"]
+    url = serve(account[1]["auth_url"], "heat", account[1]["password"]).url
+
+    report = calor(f"adopt {name} --yes -f json --server {url}").json["report"]
+    abandon(heat, path)
+    plan = calor(f"up {name} --existing -f json --server {url}").json["plan"]
+
+    assert [each["code"] for each in report["caveats"]] == ["guests", "alarms"]
+    assert [(each["address"], each["action"]) for each in plan["changes"]] == [("alarm", "update")]
+    alarm = heat.sdk.session.get(f"/v2/alarms/{alarm_id}", endpoint_filter={"service_type": "alarming"}).json()
+    assert [each.startswith(url) for each in alarm["alarm_actions"]] == [True]
+    calor(f"down {name} --yes --server {url}")

@@ -38,12 +38,14 @@ def report_lines(report: Json) -> Iterator[Line]:
             yield ["  ", Styled(caveat["code"], "yellow"), ": " * bool(caveat["addresses"]), _some(caveat["addresses"])]
             yield ["    ", caveat["message"]]
     count = sum(not each["nested"] for each in report["resources"])
-    yield from ([], [f"{counted(count, 'resource')} to adopt. No object changes, in the cloud or in Heat."])
+    yield []
+    yield [f"{counted(count, 'resource')} to adopt. No object changes, in the cloud or in Heat."]
 
 
 def verdict_lines(differing: Sequence[str], count: int) -> Iterator[Line]:
     if differing:
-        yield from ([], [Styled("warning", "yellow"), f": These outputs differ from Heat's: {_some(differing)}."])
+        yield []
+        yield [Styled("warning", "yellow"), f": These outputs differ from Heat's: {_some(differing)}."]
         yield ["  That is expected of one that holds an address or a credential of Heat's. Otherwise, check any"]
         yield ["  hidden value that it is made from; `calor down --abandon` undoes the adoption."]
     elif count:
@@ -61,3 +63,4 @@ def letting_go_lines(report: Json) -> Iterator[Line]:
     yield from ([f"    {command}"] for command in ways["retain"])
     if groups := ways["resized_by_retain"]:
         yield ["    ", Styled("warning", "yellow"), f": That update resets {_some(groups)} to any desired capacity."]
+    yield ["  Either way, do not delete any of its nested stacks that Heat goes on listing."]

@@ -107,8 +107,9 @@ class Heat:
             listed = await self.get("/stacks", "stacks", show_hidden=True, show_nested=True, **equal)
         except NotFound:
             raise Unavailable(f"The service at {url} does not answer as Heat does.") from None
-        # An admin is shown every project's.
-        return next((each for each in listed if each.get("project", project_id) == project_id), None)
+        # An admin is shown every project's, and a deleted one stays in the list for a moment.
+        own = (each for each in listed if each.get("project", project_id) == project_id)
+        return next((each for each in own if each["stack_status"] != "DELETE_COMPLETE"), None)
 
     async def read(self, name: str) -> Original | None:
         """The stack that has a name or an id, with all that is nested in it, but without the resources' facts."""
