@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from calor.engine.adoption.data import is_failed_takeover
 from calor.engine.control import Halt, Stopped
 from calor.engine.converge import Convergence
 from calor.engine.inbox import Inbox, refresh_metadata
@@ -64,6 +65,8 @@ async def _do(run: Run, chore: Message) -> None:
     try:
         if snapshot:
             await delete_snapshot(run, snapshot)
+        elif record and is_failed_takeover(run):
+            run.announce(record, "It was not resized: until the adoption is complete, its members are Heat's")
         elif record and record.is_current and record.action != "SUSPEND":
             await _converge_group(run, record)
     except (StoreError, Overtaken):

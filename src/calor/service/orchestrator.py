@@ -23,7 +23,7 @@ from calor.service.errors import Conflict, NoSuchResource, Refused
 from calor.service.guests import review_signal
 from calor.service.metadata import read_metadata
 from calor.service.queries import find_record
-from calor.service.stacks import Proposal, Stacks
+from calor.service.stacks import Proposal, Stacks, is_half_adopted
 from calor.store.store import Overtaken
 from calor.template.diagnostics import NOWHERE, Invalid, TemplateError
 from calor.template.registry import MARKS
@@ -83,6 +83,8 @@ class Orchestrator:
     async def _begin(
         self, stacks: Stacks, root: Stack, action: str, revision: Revision | None = None, options: Json | None = None
     ) -> None:
+        if await self.site.runtime.blocking(partial(is_half_adopted, self.site.store, root)):
+            raise Conflict(f"The adoption of stack {root.name} is not complete. Run `calor adopt` again to finish it.")
         await self.access.grant(root, stacks.cloud)
         try:
             await submit(self.site, root, action, revision, replaces=[root.operation_id or ""], options=options)

@@ -124,6 +124,8 @@ class _RemoteChange:
         planned = backend.ask("/plans", self._wish)
         if abandon and not planned.get("abandons"):  # An older server would delete the objects.
             raise Refused("This server is too old for --abandon; use `openstack stack abandon`.")
+        # An adoption may be complete by the time that this is approved, and a deletion would then be a real one.
+        self._wish["abandon"] = bool(planned.get("abandons"))
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
     def apply(self, progress: Progress, force: bool = False) -> Json:

@@ -14,6 +14,13 @@ def is_takeover(run: Run) -> bool:
     return not run.operation.is_done and "stack_id" in run.operation.options.get("adopt", ())
 
 
+def is_failed_takeover(run: Run) -> bool:
+    operation = run.operation
+    return (
+        operation.is_done and "stack_id" in operation.options.get("adopt", ()) and not run.state.root.good_revision_id
+    )
+
+
 def adopted(run: Run, address: Address) -> Json:
     """What the data of an adoption says of a resource."""
     found: Json = run.operation.options.get("adopt", {})
