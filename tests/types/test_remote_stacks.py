@@ -97,13 +97,16 @@ def test_a_stack_in_another_region_is_kept_by_the_heat_there(admin_world, reques
     life(admin_world, Api(os.environ["CALOR_TEST_HEAT"] + "-admin"), region_name="Far")
 
 
-def test_a_plan_cannot_see_into_another_cloud_and_says_so(world):
-    plan = world.stack().plan(template("x", credential_secret_id="a-secret"), files=FILES)
+def test_only_what_its_template_mentions_is_sent_to_another_cloud(world):
+    files = FILES | {"db.yaml": hot(parameters={"db_password": {"type": "string", "hidden": True}})}
+    environment = {"resource_registry": {"My::Db": "db.yaml"}, "parameter_defaults": {"db_password": "sesame"}}
+    given = template("x", credential_secret_id="a-secret")
 
-    assert {address: change["type"] for address, change in plan.items()} == {
-        "there": "OS::Heat::Stack",
-        "there/calor:remote": "Calor::RemoteStack",
-    }
+    plan = world.stack().propose(given, files=files, environments=[environment]).plan
+
+    sent = plan.changes["there", "calor:remote"].desired.props
+    assert sent["files"] == {"word.txt": "over"}
+    assert sent["environment"] == {"resource_registry": {}, "parameter_defaults": {}}
 
 
 def test_settings_for_another_cloud_are_refused_for_another_region(world):

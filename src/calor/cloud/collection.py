@@ -104,7 +104,7 @@ class Collection:
             found += [item[self.singular] if set(item) == {self.singular} else item for item in page[self.plural]]
             # Only the position is taken: behind a proxy, the link's host is often wrong.
             following = parse_qs(urlsplit(self._next_link(page)).query)
-            position = {key: following[key][0] for key in ("marker", "offset") if key in following}
+            position: Document = {key: following[key][0] for key in ("marker", "offset") if key in following}
             if not page[self.plural] or position.items() <= query.items():
                 return found
             query |= position

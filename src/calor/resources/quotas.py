@@ -33,7 +33,7 @@ class QuotaType(RestType):
     api: ClassVar[Collection]
     # Where the service shows its defaults, wrapped as a quota is, such as "/quotas/{project}/default".
     defaults_path: ClassVar[str]
-    loss = Harm.NONE
+    loss = Harm.INTERRUPTION  # Deleting it resets every limit of the project.
     attributes = {"show": SHOW}
 
     def problems(self, props: Json) -> Iterable[Invalid]:

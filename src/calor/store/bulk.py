@@ -44,7 +44,7 @@ def _for_postgres(table: Table, overwrite: bool) -> Executable:
 
 @cache
 def _for_sqlite(table: Table, names: tuple[str, ...], rows: int, overwrite: bool) -> str:
-    quote, row = sqlite.dialect().identifier_preparer.quote, f"({', '.join('?' * len(names))})"  # type: ignore[no-untyped-call]
+    quote, row = sqlite.dialect().identifier_preparer.quote, f"({', '.join('?' * len(names))})"
     statement = f"INSERT INTO {table.name} ({', '.join(map(quote, names))}) VALUES {', '.join([row] * rows)}"
     updates = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in names if name not in _NOT_UPDATED)
     return f"{statement} ON CONFLICT (id) DO UPDATE SET {updates}" if overwrite else statement

@@ -45,7 +45,7 @@ def _interfaces(taken: Taken, attached: list[Document]) -> None:
             notes.append({"port": id, "wish": wish})
             # That of an AWS instance has no name, but Nova never makes a port for a subnet.
             if "port" not in wish and (id in places or ("subnet" in wish and not names[id])):
-                taken.made[f"{ports._KEY_PREFIX}adopted {id}"] = id
+                taken.made[f"{ports.KEY_PREFIX}adopted {id}"] = id
     obj.data["interfaces"] = notes
 
 
@@ -66,7 +66,7 @@ async def _volume(taken: Taken) -> None:
 async def _attachment(taken: Taken) -> None:
     taken.obj.id = taken.obj.props["volume_id"]
     taken.made.clear()
-    taken.made[attachment._key(taken.obj.props)] = taken.obj.props["volume_id"]
+    taken.made[attachment.place_key(taken.obj.props)] = taken.obj.props["volume_id"]
 
 
 RECOVERIES: dict[type, Recovery] = {

@@ -19,9 +19,9 @@ async def _subnet(taken: Taken) -> None:
 
 async def _interface(taken: Taken) -> None:
     obj = taken.obj
-    creation = router_interface.connection(obj, obj.props["router"], *router_interface._target(obj.props))
+    creation = router_interface.connection(obj, obj.props["router"], *router_interface.target_of(obj.props))
     for port_id in await creation.search.run(obj.cloud):
-        taken.made[router_interface._PORT] = port_id
+        taken.made[router_interface.PORT_KEY] = port_id
 
 
 async def _security_group(taken: Taken) -> None:
@@ -31,8 +31,8 @@ async def _security_group(taken: Taken) -> None:
         return
     present = {meaning(rule): rule["id"] for rule in group["security_group_rules"]}
     states_egress = any(rule["direction"] == "egress" for rule in obj.props["rules"])
-    egress = [rule for rule in security_group._OPEN_EGRESS if states_egress or meaning(rule) in present]
-    wanted = security_group._wanted(obj.props["rules"], group["id"], egress)
+    egress = [rule for rule in security_group.OPEN_EGRESS if states_egress or meaning(rule) in present]
+    wanted = security_group.wanted_rules(obj.props["rules"], group["id"], egress)
     obj.data.update(egress=egress, inherited=[id for key, id in present.items() if key in wanted])
 
 
@@ -54,7 +54,7 @@ async def _elastic_address(taken: Taken) -> None:
 
 async def _vpc(taken: Taken) -> None:
     if router := await vpc.main_router(taken.obj, taken.obj.id or ""):
-        taken.made[vpc._ROUTER] = router["id"]
+        taken.made[vpc.ROUTER_KEY] = router["id"]
 
 
 RECOVERIES: dict[type, Recovery] = {

@@ -22,7 +22,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 
 GATEWAY = "external_gateway_info"
-_ROUTER, _CONNECTION = "router", "connection"
+ROUTER_KEY, _CONNECTION = "router", "connection"
 _VPC_ID = Prop("string", "The VPC.", required=True, refers="neutron.network")
 
 
@@ -97,12 +97,12 @@ class VPC(NeutronType):
         return {"name": obj.name}
 
     async def complete(self, obj: Instance, found: Document, names: Collection[str]) -> Wait | None:
-        await obj.make(_ROUTER, lambda token: described(obj, ROUTERS, {"name": obj.name}, token))
+        await obj.make(ROUTER_KEY, lambda token: described(obj, ROUTERS, {"name": obj.name}, token))
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if _ROUTER in obj.made:
-            await ROUTERS.delete(obj.cloud, obj.made[_ROUTER])
+        if ROUTER_KEY in obj.made:
+            await ROUTERS.delete(obj.cloud, obj.made[ROUTER_KEY])
         return await super().delete(obj)
 
 

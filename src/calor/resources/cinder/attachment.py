@@ -17,7 +17,7 @@ _REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
 _PATIENCE_S = 120
 
 
-def _key(props: Json) -> str:
+def place_key(props: Json) -> str:
     """The key under which an attachment is made also says where it is, so an unfinished move loses nothing."""
     return json.dumps([props["instance_uuid"], props["volume_id"], props.get("mountpoint") or None])
 
@@ -40,7 +40,7 @@ class VolumeAttachment(ResourceType):
         return [attaching.volume_claim(props.get("volume_id"), "volume_id")]
 
     async def create(self, obj: Instance) -> Wait | None:
-        key = _key(obj.props)
+        key = place_key(obj.props)
         if wait := await self._detach(obj, [other for other in obj.made if other != key]):
             return wait
         server_id, volume_id = obj.props["instance_uuid"], obj.props["volume_id"]
@@ -68,7 +68,7 @@ class VolumeAttachment(ResourceType):
 
         search = Search(attaching.attachments_of(server_id), match={"volumeId": volume["id"]}, is_unique=False)
         try:
-            obj.id = await obj.make(_key(obj.props), lambda _: Creation(send, search))
+            obj.id = await obj.make(place_key(obj.props), lambda _: Creation(send, search))
         except CloudError as error:
             if error.status != 409 or obj.elapsed_s > _PATIENCE_S:
                 raise

@@ -54,6 +54,14 @@ class RemoteStack(ResourceType):
         return _outcome(await _existing(obj), "CREATE")
 
     async def update(self, obj: Instance) -> Wait | None:
+        obj.scratch["is updating"] = True
+        try:
+            return await self._update(obj)
+        except Exception:
+            del obj.scratch["is updating"]
+            raise
+
+    async def _update(self, obj: Instance) -> Wait | None:
         # The last update's status may linger, so the new one is told by a tag.
         if "tag" not in obj.scratch:
             tag = f"calor:{obj.runtime.new_id()}"
@@ -96,8 +104,10 @@ def _name(obj: Instance) -> str:
 
 
 def _stacks(obj: Instance) -> Collection:
-    region, secret = obj.props["region_name"], obj.props["credential_secret_id"]
-    other = OtherCloud(secret, region, obj.props["ca_cert"], obj.props["insecure"])
+    # A failed update may have brought a credential that cannot see the stack, which would then pass for gone.
+    props = obj.props if obj.scratch.get("is updating") else obj.old
+    region, secret = props["region_name"], props["credential_secret_id"]
+    other = OtherCloud(secret, region, props["ca_cert"], props["insecure"])
     return Collection(other.service if secret else orchestration_in(region), "/stacks", "stack", "stacks")
 
 

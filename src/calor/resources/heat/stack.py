@@ -20,8 +20,9 @@ class InlineStack(NestingType):
 
     In the same cloud and region it is a nested stack, planned with the rest. Elsewhere, the orchestration service
     there keeps it, and this resource holds one member, `calor:remote`, that stands for it. A plan cannot see inside,
-    so it counts any change as destroying data. Unlike in Heat, nothing is sent if nothing changed, only the files and
-    `parameter_defaults` that the template mentions go with it, and a snapshot fails.
+    so it counts any change as destroying data. Unlike in Heat, nothing is sent if nothing changed, and a snapshot
+    fails. Only the files, type mappings and `parameter_defaults` that its template mentions go with it; the registry's
+    entries for single resources, such as hooks, do not.
 
     A server reaches another cloud only at a public address, or within `allowed_networks`.
     """
@@ -60,6 +61,13 @@ class InlineStack(NestingType):
         ):
             return Expansion(generated([], request.at), waits_for=unknown)
         asked, is_abroad = context.get("region_name") or region, bool(context.get("credential_secret_id"))
+        regions = [each for each in request.services or () if each.startswith(orchestration_in(""))]
+        if asked and not region and not is_abroad and len(regions) > 1:
+            message, hint = (
+                f"The login names no region, so calor cannot tell whether it is {asked}",
+                "set OS_REGION_NAME",
+            )
+            raise Invalid("remote-stack", message, "context", "region_name", hint=hint)
         is_remote = is_abroad or bool(region and asked != region)
         for key in ("ca_cert", "insecure") if is_remote and not is_abroad else ():
             if context.get(key):
@@ -108,9 +116,12 @@ class InlineStack(NestingType):
 def _belongings(template: str, program: Program) -> Json:
     """The files and the environment that a template mentions, however indirectly."""
     environment, files = program.environment, dict[str, str]()
-    registry = {name: target.name for name, target in environment.registry.types.items()}
-    texts = [template, *registry.values()]
+    types, registry = {name: target.name for name, target in environment.registry.types.items()}, dict[str, str]()
+    texts = [template]
     for text in texts:
+        mapped = {name: each for name, each in types.items() if name not in registry and name.rstrip("*") in text}
+        registry |= mapped
+        texts += mapped.values()
         mentioned = {name: each for name, each in program.bundle.files.items() if name not in files and name in text}
         files |= mentioned
         texts += mentioned.values()

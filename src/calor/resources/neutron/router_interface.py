@@ -18,11 +18,11 @@ from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, same
 
-_PORT = "port"
+PORT_KEY = "port"
 _CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it when it leaves the first"
 
 
-def _target(props: Json) -> tuple[str, str]:
+def target_of(props: Json) -> tuple[str, str]:
     """What is connected, as Neutron's field and its value."""
     return ("subnet_id", props["subnet"]) if "subnet" in props else ("port_id", props["port"])
 
@@ -117,11 +117,11 @@ class RouterInterface(ResourceType):
         return [gateway_of(props["router"])]
 
     def _creation(self, obj: Instance) -> Creation:
-        return connection(obj, obj.props["router"], *_target(obj.props))
+        return connection(obj, obj.props["router"], *target_of(obj.props))
 
     async def create(self, obj: Instance) -> Wait | None:
-        offer = _offered(_target(obj.props)[1])
-        if "inherited" not in obj.data and _PORT not in obj.made:
+        offer = _offered(target_of(obj.props)[1])
+        if "inherited" not in obj.data and PORT_KEY not in obj.made:
             for port in filter(offer.is_on, await PORTS.list(obj.cloud, {"tags": offer.tag})):
                 if port["device_id"] == obj.props["router"]:
                     obj.data["inherited"] = port["id"]
@@ -133,10 +133,10 @@ class RouterInterface(ResourceType):
                     return waiting
             if "subnet" in obj.props and (waiting := await _evict_overlapping(obj)):
                 return waiting
-            await obj.make(_PORT, lambda token: self._creation(obj))
+            await obj.make(PORT_KEY, lambda token: self._creation(obj))
         if "inherited" in obj.data and (inherited := await self._port(obj)):
             await offer.take_off(obj.cloud, inherited)
-        obj.id = "{}:{}={}".format(obj.props["router"], *_target(obj.props))
+        obj.id = "{}:{}={}".format(obj.props["router"], *target_of(obj.props))
         if obj.data.get("moves_subnet") and (waiting := await unpark(obj)):
             return waiting
         obj.data.pop("moves_subnet", None)
@@ -146,16 +146,16 @@ class RouterInterface(ResourceType):
         if obj.data.pop("lent", None):
             if not await self._is_unclaimed(obj):
                 obj.data.pop("inherited", None)
-                obj.forget(_PORT)
-            elif _PORT in obj.made:
-                obj.data["inherited"] = obj.made[_PORT]
+                obj.forget(PORT_KEY)
+            elif PORT_KEY in obj.made:
+                obj.data["inherited"] = obj.made[PORT_KEY]
             return ONCE_NOTED
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         # The connection stays up until the next holder decides: on the same router it need not be cut at all.
         if not obj.data.get("lent") and (port := await self._port(obj)):
-            await _offered(_target(obj.props)[1]).put_on(obj.cloud, port)
+            await _offered(target_of(obj.props)[1]).put_on(obj.cloud, port)
         obj.data["lent"] = True
         return None
 
@@ -164,17 +164,17 @@ class RouterInterface(ResourceType):
             await unpark(obj, if_routed=True)  # After a rollback, those that it displaced have their route again.
         if await (self._is_unclaimed(obj) if obj.data.get("lent") else self._port(obj)):
             # By subnet where there is one, because the IPv6 subnets of a network share a port.
-            await disconnect(obj, obj.props["router"], *_target(obj.props))
+            await disconnect(obj, obj.props["router"], *target_of(obj.props))
         return None
 
     async def _port(self, obj: Instance) -> Document | None:
-        id = obj.data.get("inherited") or obj.made.get(_PORT)
+        id = obj.data.get("inherited") or obj.made.get(PORT_KEY)
         port = await PORTS.get(obj.cloud, id) if id else None
         return port if port and port["device_id"] == obj.props["router"] else None
 
     async def _is_unclaimed(self, obj: Instance) -> bool:
         port = await self._port(obj)
-        return bool(port and _offered(_target(obj.props)[1]).is_on(port))
+        return bool(port and _offered(target_of(obj.props)[1]).is_on(port))
 
     async def observe(self, obj: Instance) -> Health:
         return Health.READY if await self._creation(obj).search.run(obj.cloud) else Health.GONE

@@ -24,10 +24,10 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 
-_OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) for version in ("IPv4", "IPv6")]
+OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) for version in ("IPv4", "IPv6")]
 
 
-def _wanted(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
+def wanted_rules(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
     """A group's rules by meaning. The cloud's own egress rules stay until the template states one."""
     stated = [
         rule_fields(rule, rule.get("remote_group_id", group) if rule["remote_mode"] == "remote_group_id" else None)
@@ -38,7 +38,7 @@ def _wanted(rules: list[Json], group: str, default_egress: list[Document]) -> di
 
 
 def _outline(rules: list[Json], default_egress: list[Document]) -> set[tuple[str, str]]:
-    return {(key, rule["description"]) for key, rule in _wanted(rules, "itself", default_egress).items()}
+    return {(key, rule["description"]) for key, rule in wanted_rules(rules, "itself", default_egress).items()}
 
 
 def _creation(obj: Instance, group: str, fields: Document, token: str) -> Creation:
@@ -67,7 +67,7 @@ class _Rules:
             obj.data["inherited"] = [rule["id"] for rule in egress]
             obj.data["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
             return ONCE_NOTED
-        wanted = _wanted(obj.props["rules"], self.group["id"], obj.data["egress"])
+        wanted = wanted_rules(obj.props["rules"], self.group["id"], obj.data["egress"])
         # New rules come first, so that traffic which both the old and the new ones allow is never cut.
         for key, fields in wanted.items():
             await self._ensure(key, fields)
@@ -146,7 +146,7 @@ class SecurityGroup(NeutronType):
         known = [rule for rule in new[name] if is_known(rule)]
         unsure = [rule for rule in new[name] if not is_known(rule)]
         keeps_egress = all(isinstance(rule, dict) and rule["direction"] == "ingress" for rule in unsure)
-        before, after = _outline(old.get(name, []), _OPEN_EGRESS), _outline(known, _OPEN_EGRESS if keeps_egress else [])
+        before, after = _outline(old.get(name, []), OPEN_EGRESS), _outline(known, OPEN_EGRESS if keeps_egress else [])
         if before == after and not unsure:
             return None
         return IN_PLACE if before <= after else INTERRUPTS

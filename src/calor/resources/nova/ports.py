@@ -12,22 +12,22 @@ from calor.resources.nova.wishes import EXTRAS, allocation
 from calor.resources.rest import described
 from calor.template.values import Json
 
-_KEY_PREFIX = "port "
+KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
 
 
 def own(obj: Instance) -> dict[str, str]:
     """The key under which each was made, by id."""
-    return {id: key for key, id in obj.made.items() if key.startswith(_KEY_PREFIX)}
+    return {id: key for key, id in obj.made.items() if key.startswith(KEY_PREFIX)}
 
 
 async def make(obj: Instance, wish: Json, position: int, key: str | None = None) -> str:
     if key is None:
         # The same wish must give the same key until it is made, or a lost reply would leave a second port.
         digest = hashlib.sha256(json.dumps(wish, sort_keys=True).encode()).hexdigest()[:12]
-        key = next(each for number in count() if _KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
-    if _KEY_PREFIX + key in obj.made:
-        return obj.made[_KEY_PREFIX + key]
+        key = next(each for number in count() if KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
+    if KEY_PREFIX + key in obj.made:
+        return obj.made[KEY_PREFIX + key]
     address = filled({"subnet_id": wish.get("subnet"), "ip_address": wish.get("fixed_ip")})
     extras = extra_fields(wish.get(EXTRAS, {}))
     fields = {
@@ -36,7 +36,7 @@ async def make(obj: Instance, wish: Json, position: int, key: str | None = None)
         "fixed_ips": [address] if address else None,
         "security_groups": obj.props["security_groups"] if extras.get("port_security_enabled", True) else None,
     }
-    return await obj.make(_KEY_PREFIX + key, lambda token: described(obj, PORTS, filled(fields) | extras, token))
+    return await obj.make(KEY_PREFIX + key, lambda token: described(obj, PORTS, filled(fields) | extras, token))
 
 
 async def delete(obj: Instance, port_id: str) -> None:
