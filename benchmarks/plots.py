@@ -48,7 +48,7 @@ def _plots(sections: Sections) -> Iterator[tuple[str, str, list[Panel]]]:
                 times = _series(sections, section, "{row}, {key}", who, STEPS)
                 panels.append(Panel(f"{shape} ({figures['size']['value']:,})", "seconds, log scale", times, True))
         sent = _series(sections, f"servers {setting}", "{row}, logged requests, {key}", who, STEPS)
-        panels.append(Panel("servers: requests to the cloud", "requests logged", sent))
+        panels.append(Panel("servers: requests", "requests logged", sent))
         yield f"shapes-{file}", PAUSES if file == "heat" else "", panels
         memory = _series(sections, f"memory {setting}", "{row}, {key}, PSS", who, ("idle", "after"))
         if "Heat" in memory:

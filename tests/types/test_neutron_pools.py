@@ -132,3 +132,17 @@ def test_a_segment_made_just_before_a_crash_leaves_the_network_that_outlives_it(
     crash_then_down(stack, hot({"it": neutron("Segment", network=network, network_type="vxlan")}), "POST .*/segments$")
 
     assert [each["name"] for each in admin_world.list(SEGMENTS, network_id=network)] == [None]
+
+
+def test_a_segment_with_no_subnet_is_replaced_for_a_new_number(admin_world):
+    stack, number = admin_world.stack(), random.randrange(72000, 79000)
+
+    def numbered(number):
+        segment = neutron("Segment", network=ref("net"), network_type="vxlan", segmentation_id=number)
+        return {"net": neutron("Net"), "segment": segment}
+
+    first = up(stack, numbered(number)).physical_id("segment")
+    survive(stack, numbered(number + 1))
+
+    assert the_only(stack, SEGMENTS, "segment")["segmentation_id"] == number + 1
+    assert stack.physical_id("segment") != first
