@@ -38,6 +38,7 @@ def test_a_disturbed_stack_ends_where_an_undisturbed_one_would(store, seed):
     [
         pytest.param(2293, id="an address is held by a port whose creation is in doubt"),
         pytest.param(2822, id="a boot volume is held by a frozen owner's late server"),
+        pytest.param(4624, id="a change that a creation sent lands late"),
     ],
 )
 def test_a_rare_story_ends_well(store, seed):

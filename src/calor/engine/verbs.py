@@ -72,7 +72,7 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
     began, errors, conflicts = run.runtime.now(), 0, 0
     while True:
         try:
-            if type_has_cloud and run.runtime.now() < record.quiet_until:
+            if run.runtime.now() < record.quiet_until:
                 raise InDoubt
             if run.state.intents and record.action not in ("CREATE", "SNAPSHOT"):
                 await settle_all(run, record)
