@@ -43,14 +43,8 @@ class Place:
 
     def script(self, name: str, *arguments: object) -> list[str]:
         """The command that runs one of the service's programs."""
-        return self._launch("script", self.venv / "bin" / name, *arguments)
-
-    def wsgi(self, module: str, *arguments: object) -> list[str]:
-        """The command that serves a module's `application` on the first port. It needs waitress among the pins."""
-        return self._launch("wsgi", module, self.port, *arguments)
-
-    def _launch(self, *words: object) -> list[str]:
-        return [str(word) for word in (self.venv / "bin/python", "-P", HERE / "launch.py", *words)]
+        launch = self.venv / "bin/python", "-P", HERE / "launch.py"
+        return [str(word) for word in (*launch, self.venv / "bin" / name, *arguments)]
 
     def run(self, command: list[str]) -> None:
         done = subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, text=True)

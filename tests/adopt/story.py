@@ -123,6 +123,11 @@ def open_shop(heat, calor, **key):
     return heat.update(path, "PATCH", template=shop(url, removed=["0"], **key))
 
 
+def abandon(heat, path):
+    heat.call("DELETE", f"{path}/abandon")
+    heat.wait(path, "DELETE_COMPLETE")
+
+
 def name_of(path):
     return path.split("/")[2]
 

@@ -14,6 +14,7 @@ from calor.service.stacks import Request
 from calor.template.bundle import Document
 from tests.adopt.story import (
     HIDDEN,
+    abandon,
     inventory,
     live_on,
     name_of,
@@ -47,11 +48,6 @@ def heat(clouds, calor, monkeypatch):
 def start_target(clouds, serve):
     auth_url = yaml.safe_load(clouds.read_text())["clouds"]["calor"]["auth"]["auth_url"]
     return lambda: serve(auth_url, "service", ACCOUNTS["service"].password)
-
-
-def abandon(heat, path):
-    heat.call("DELETE", f"{path}/abandon")
-    heat.wait(path, "DELETE_COMPLETE")
 
 
 def id_of(heat, path, name):

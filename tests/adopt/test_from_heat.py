@@ -10,7 +10,7 @@ import openstack
 import pytest
 
 from calor.sandbox.seeds import PUBLIC_KEY
-from tests.adopt.story import HIDDEN, inventory, live_on, name_of, open_shop, policy, record_requests, values
+from tests.adopt.story import HIDDEN, abandon, inventory, live_on, name_of, open_shop, policy, record_requests, values
 from tests.api.served import Api, until
 from tests.types.aws_templates import aws, cfn
 from tests.types.aws_templates import ref as cfn_ref
@@ -75,11 +75,6 @@ def heat(account, calor, monkeypatch):
         for left in heat.live(**query):
             heat.delete(f"/stacks/{left['stack_name']}/{left['id']}")
     assert at_last == at_first
-
-
-def abandon(heat, path):
-    heat.call("DELETE", f"{path}/abandon")
-    heat.wait(path, "DELETE_COMPLETE")
 
 
 def test_a_stack_moves_to_local_state_by_reads_alone_and_heat_lets_go_without_abandon(heat, calor, monkeypatch):

@@ -3,9 +3,9 @@
 import pytest
 from sqlalchemy import event, insert
 
+from calor.engine.metadata import deployments_metadata
 from calor.model import Event, Record, Stack
 from calor.service.queries import find_record, list_resources
-from calor.service.software import deployments_metadata
 from calor.store import queries
 from calor.store.store import Store
 

@@ -3,8 +3,8 @@
 import asyncio
 
 from calor.engine.control import Control
+from calor.engine.metadata import read_metadata
 from calor.service.guests import Guest, Guests, LocalInboxes
-from calor.service.metadata import read_metadata
 from tests.world import ref, resource
 
 

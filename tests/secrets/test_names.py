@@ -7,10 +7,11 @@ from contextlib import closing
 import pytest
 
 from calor.cloud.collection import NETWORKS
+from calor.engine.metadata import deployments_metadata
 from calor.engine.site import Site
 from calor.resources.contract import Reach
 from calor.service.exporting import export_stack, unsealed
-from calor.service.software import Library, deployments_metadata
+from calor.service.software import Library
 from calor.template.values import MASK, masked
 from tests.world import attr, hot, ref, resource
 

@@ -1,7 +1,7 @@
 """CloudFormation templates, written as maps."""
 
 from calor.cloud.collection import NETWORKS, SERVERS
-from calor.service.metadata import read_metadata
+from calor.engine.metadata import read_metadata
 
 
 def cfn(resources, parameters=(), **outputs):

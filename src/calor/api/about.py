@@ -9,8 +9,8 @@ from calor import __version__
 from calor.api.call import Call
 from calor.api.errors import Fault
 from calor.api.inputs import read_sources
+from calor.model import timestamp
 from calor.service import schemas, validation
-from calor.service.views import timestamp
 from calor.template.bundle import Bundle
 from calor.template.values import Json, Value
 

@@ -8,12 +8,11 @@ from dataclasses import replace
 from calor.api import wire
 from calor.api.call import Call
 from calor.engine.converge import describe
-from calor.model import Address
+from calor.model import Address, timestamp
 from calor.plan.changes import Change
 from calor.plan.decide import Action
 from calor.plan.planner import root_scope
 from calor.service.stacks import Proposal
-from calor.service.views import timestamp
 from calor.template.values import Json, Unknown, Value, map_leaves, masked
 
 # What Heat's previews have for the id of a stack that does not exist.

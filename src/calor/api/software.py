@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from calor.api.access import visible_project
 from calor.api.call import Call
-from calor.service.software import Library, deployments_metadata
+from calor.engine.metadata import deployments_metadata
+from calor.service.software import Library
 from calor.template.values import Json
 
 T = TypeVar("T")

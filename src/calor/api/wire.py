@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from calor.api.call import Call
-from calor.model import Event, Stack
+from calor.model import Event, Stack, timestamp
 from calor.service.queries import Resource
-from calor.service.views import timestamp
 from calor.template.values import Json
 
 NO_DESCRIPTION = "No description"

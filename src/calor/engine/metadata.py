@@ -1,9 +1,7 @@
 """A resource's metadata has two owners, stored apart and merged here. Everything here blocks."""
 
-import time
-
 from calor.engine.instance import server_digest
-from calor.model import Record, Software
+from calor.model import Record, Software, timestamp
 from calor.resources.guests import merged
 from calor.store.queries import project_records, software_rows
 from calor.store.store import Store
@@ -18,7 +16,7 @@ def shown_config(item: Software | Record) -> Json:
     for each in config.get("inputs") or ():
         if each.get("replace_on_change") is False:
             del each["replace_on_change"]  # Heat shows it only where it is set.
-    return config | {"id": id, "creation_time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(item.created_at))}
+    return config | {"id": id, "creation_time": timestamp(item.created_at)}
 
 
 def deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]:

@@ -14,6 +14,7 @@ from calor.plan.scope import Node, Scope
 from calor.plan.setting import Setting
 from calor.resources.contract import Health, Reach
 from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
+from calor.resources.refused import missing_service
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
@@ -146,8 +147,8 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
         desired.report(error, setting)
     for service in desired.type.also_needs(props):
         if setting.facts.services is not None and service not in setting.facts.services:
-            message = f"`{spelled(desired.address)}` needs the {service} service, which this cloud does not have"
-            scope.problems.error("missing-service", message, desired.at)
+            lack = missing_service(f"`{spelled(desired.address)}`", service)
+            scope.problems.error(lack.code, lack.message, desired.at)
     for key, name, kind in desired.type.siblings(props):
         found = scope.nodes[name].type if name in scope.nodes else None
         if not scope.has_resource(name) or (kind and found and found.name != kind):

@@ -20,10 +20,10 @@ def _creation(obj: Instance, api: Collection, fields: Document, search: Search) 
     return Creation(send, search)
 
 
-def described(obj: Instance, api: Collection, fields: Document, token: str, limit: int = DESCRIPTION_LIMIT) -> Creation:
+def described(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
     """A creation whose token travels in `description`. A service that cannot filter on that must ignore the filter."""
     wanted = str(fields.get("description") or "")
-    marked = {"description": f"{wanted[: limit - len(token) - 1]} {token}".lstrip()}
+    marked = {"description": f"{wanted[: DESCRIPTION_LIMIT - len(token) - 1]} {token}".lstrip()}
     return _creation(obj, api, fields | marked, Search(api, marked, marked))
 
 
@@ -45,7 +45,6 @@ class RestType(ResourceType):
     # For objects that have no description: the fields that tell a new one, and those of them that a list filters on.
     found_by: ClassVar[Names[str]] = ()
     filters: ClassVar[Names[str]] = ()
-    description_limit: ClassVar[int] = DESCRIPTION_LIMIT
     # What an update sends for a field that is no longer stated, where that is not null.
     cleared: ClassVar[Json] = {}
 
@@ -67,7 +66,7 @@ class RestType(ResourceType):
     def creation(self, obj: Instance, token: str) -> Creation:
         if self.found_by:
             return matched(obj, self.collection(obj), self.request(obj), self.found_by, self.filters)
-        return described(obj, self.collection(obj), self.request(obj), token, self.description_limit)
+        return described(obj, self.collection(obj), self.request(obj), token)
 
     async def fetch(self, obj: Instance) -> Document | None:
         return await self.collection(obj).get(obj.cloud, obj.id) if obj.id else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
@@ -60,3 +60,7 @@ class Creation:
 
     send: Callable[[], Awaitable[str]]
     search: Search
+
+    def listed_by(self, query: Json) -> Creation:
+        """The same, for a service that needs other filters to list the object. What must match is kept."""
+        return replace(self, search=replace(self.search, query=query))

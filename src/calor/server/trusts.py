@@ -17,9 +17,8 @@ from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.engine.site import Site
-from calor.model import Stack
+from calor.model import Stack, timestamp
 from calor.service.purging import stray_delegations
-from calor.service.views import timestamp
 from calor.store import tables
 from calor.store.store import Store
 from calor.template.values import Json

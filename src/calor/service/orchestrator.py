@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from calor.engine import hooks
+from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
 from calor.engine.operations import opening_event, submit
 from calor.engine.run import stack_event
@@ -21,7 +22,6 @@ from calor.plan.survey import survey
 from calor.service.drivers import Access, Dispatch, Drivers, OnEvent
 from calor.service.errors import Conflict, NoSuchResource, Refused
 from calor.service.guests import review_signal
-from calor.service.metadata import read_metadata
 from calor.service.queries import find_record
 from calor.service.stacks import Proposal, Stacks, is_half_adopted
 from calor.store.store import Overtaken

@@ -6,20 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from calor.engine.instance import shown_server
-from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, deployments_metadata, find_config, shown_config
+from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, find_config, shown_config
 from calor.engine.site import Site
-from calor.model import FAILED, IN_PROGRESS, Message, Record, Software
+from calor.model import FAILED, IN_PROGRESS, Message, Record, Software, timestamp
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.properties import conform
 from calor.resources.swift import mirrors
 from calor.service.errors import NoSuchThing, Refused
-from calor.service.views import timestamp
 from calor.store.queries import project_records, software_rows
 from calor.store.together import change_software
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Json, reveal
-
-__all__ = ["Library", "deployments_metadata"]
 
 
 def _deployment(item: Software | Record) -> Json:

@@ -1,13 +1,7 @@
 """Stacks, resources and events as JSON that is safe to show."""
 
-import time
-
-from calor.model import Event, Stack, State, spelled
+from calor.model import Event, Stack, State, spelled, timestamp
 from calor.template.values import Json, masked, reveal
-
-
-def timestamp(seconds: float | None) -> str | None:
-    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def stack_summary(stack: Stack) -> Json:

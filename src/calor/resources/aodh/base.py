@@ -1,7 +1,6 @@
 """What every alarm has: actions, a schedule, and a rule that each type spells in its own way."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
@@ -98,7 +97,7 @@ class AlarmType(RestType):
         # Off until its id is stored, so that a copy which a lost request makes can never act.
         creation = described(obj, ALARMS, self.request(obj) | {"enabled": False}, token)
         by_name = {"q.field": "name", "q.op": "eq", "q.type": "string", "q.value": obj.name}
-        return replace(creation, search=replace(creation.search, query=by_name))
+        return creation.listed_by(by_name)
 
     async def _put(self, obj: Instance, **instead: bool) -> None:
         """Aodh takes only whole alarms. One that is sent without `evaluate_timestamp` is never evaluated again."""

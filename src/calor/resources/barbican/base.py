@@ -2,7 +2,6 @@
 
 import base64
 import re
-from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRETS, Document
@@ -52,4 +51,4 @@ class BarbicanType(RestType):
         # The filter is a pattern, and is unquoted twice.
         filters = ["name"] if re.fullmatch(r"[\w .-]+", fields["name"]) else []
         creation = matched(obj, self.api, fields, self.found_by, filters)
-        return replace(creation, search=replace(creation.search, query=creation.search.query | LONG_PAGES))
+        return creation.listed_by(creation.search.query | LONG_PAGES)

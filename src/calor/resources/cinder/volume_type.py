@@ -74,8 +74,7 @@ class VolumeType(RenamableType, LinkedType):
         return fields
 
     def creation(self, obj: Instance, token: str) -> Creation:
-        creation = super().creation(obj, token)
-        return replace(creation, search=replace(creation.search, query={"is_public": "None"}))
+        return super().creation(obj, token).listed_by({"is_public": "None"})
 
     async def update(self, obj: Instance) -> Wait | None:
         await _ACCESS.prune(obj)  # The projects of a public type cannot be changed, so they go first.

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import quote
 
@@ -169,7 +168,7 @@ class WebImage(LinkedType):
 
     def creation(self, obj: Instance, token: str) -> Creation:
         creation = super().creation(obj, token)
-        return replace(creation, search=replace(creation.search, query=creation.search.query | {"visibility": "all"}))
+        return creation.listed_by(creation.search.query | {"visibility": "all"})
 
     async def create(self, obj: Instance) -> Wait | None:
         await obj.make(SELF, lambda token: self.creation(obj, token))

@@ -30,9 +30,7 @@ class KeystoneType(RestType):
     def creation(self, obj: Instance, token: str) -> Creation:
         # Keystone cannot filter on a description, and for some kinds refuses to be asked to.
         creation, fields = super().creation(obj, token), self.request(obj)
-        return replace(
-            creation, search=replace(creation.search, query={k: fields[k] for k in self.filters if k in fields})
-        )
+        return creation.listed_by({k: fields[k] for k in self.filters if k in fields})
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         return IN_PLACE if name == "enabled" and new.get(name) is True else super().effect(name, old, new)

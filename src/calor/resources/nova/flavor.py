@@ -2,7 +2,6 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import ClassVar
 
 from calor.cloud.collection import FLAVORS, Document
@@ -92,8 +91,7 @@ class Flavor(LinkedType):
         return super().request(obj) | {"id": id}
 
     def creation(self, obj: Instance, token: str) -> Creation:
-        creation = super().creation(obj, token)
-        return replace(creation, search=replace(creation.search, query={"is_public": "None"}))
+        return super().creation(obj, token).listed_by({"is_public": "None"})
 
     async def read(self, obj: Instance, names: Names[str]) -> Json:
         values = await super().read(obj, names)

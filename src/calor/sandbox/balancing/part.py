@@ -94,10 +94,10 @@ class Part:
 
     def _begin(self, call: Call, record: Json, status: str) -> None:
         """Mark it, and what holds it, as changing, unless they already are."""
-        holders = [(BY_KIND["loadbalancers"], record["_balancer"])]
+        holders = [(BY_KIND["loadbalancers"], record["_balancer"])] if self.parent else []
         if self.parent and self.parent.guards_children:
             holders.insert(0, (self.parent, record["_parent"]))
-        for part, id_ in holders if self.parent else ():
+        for part, id_ in holders:
             if (holder := call.store.load(part.kind, id_))["provisioning_status"] != "ACTIVE":
                 raise ApiError(409, f"{part.title} {id_} is immutable and cannot be updated.")
             call.store.put(part.kind, holder | {"provisioning_status": "PENDING_UPDATE"})
@@ -106,7 +106,7 @@ class Part:
             if state != "ACTIVE" and (state, status) != ("ERROR", "PENDING_DELETE"):
                 raise ApiError(409, f"Invalid state {state} of loadbalancer resource {record['id']}")
         record["provisioning_status"] = status
-        changing = [(self.kind, record["id"]), *((part.kind, id_) for part, id_ in holders if self.parent)]
+        changing = [(self.kind, record["id"]), *((part.kind, id_) for part, id_ in holders)]
         call.world.later(finish_balancer_change, changing, call.world.faults.breaks("loadbalancers"))
 
     def _checked(self, call: Call, is_new: bool) -> Json:
