@@ -219,6 +219,7 @@ class ResourceType:
     update_policy: Mapping[str, Prop] = {}
     # The harm of deleting or replacing an object.
     loss: ClassVar[Harm] = Harm.INTERRUPTION
+    holds: ClassVar[str] = "the data that it holds"  # what a plan says is lost, where a change destroys data
     # Takes any property and has any attribute.
     schemaless: ClassVar[bool] = False
     metadata_replaces: ClassVar[bool] = False

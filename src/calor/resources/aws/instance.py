@@ -76,6 +76,7 @@ class EC2Instance(Respelt):
     name = "AWS::EC2::Instance"
     service = "compute"
     loss = Harm.DATA_LOSS
+    holds = "what is on the instance's own disks"
     native = Server()
     sources = {
         "image": ["ImageId"],

@@ -18,6 +18,7 @@ class Volume(Respelt):
     name = "AWS::EC2::Volume"
     service = "block-storage"
     loss = Harm.DATA_LOSS
+    holds = "what is on the volume"
     takes_snapshot_policy = True
     native = volume.Volume()
     sources = {

@@ -38,6 +38,7 @@ class Secret(BarbicanType):
     found_as = "barbican.secret"
     found_by = ("name", "secret_type", "algorithm", "bit_length", "mode")
     loss = Harm.DATA_LOSS
+    holds = "the secret's payload"
     properties = {
         "name": NAME,
         "payload": Prop("string", "The secret itself. Barbican drops white space around it.", secret=True),

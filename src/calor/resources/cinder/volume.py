@@ -32,6 +32,7 @@ class Volume(ResourceType):
     name = "OS::Cinder::Volume"
     service = "block-storage"
     loss = Harm.DATA_LOSS
+    holds = "what is on the volume"
     found_as = "cinder.volume"
     takes_snapshot_policy = True
     properties = {

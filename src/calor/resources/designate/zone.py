@@ -32,6 +32,7 @@ class Zone(DesignateType):
     api = ZONES
     found_as = "designate.zone"
     loss = Harm.DATA_LOSS
+    holds = "its DNS records"
     cleared = {"ttl": 3600}  # Designate's own default; a zone cannot be without one.
     properties = {
         "name": Prop("string", "Its domain, with the final dot.", required=True, constraints=[Length(max=255)]),

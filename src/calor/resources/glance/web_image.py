@@ -94,6 +94,7 @@ class WebImage(LinkedType):
     found_as = "glance.image"
     found_by = filters = ("id",)
     loss = Harm.DATA_LOSS  # Its URL may no longer serve the same bytes.
+    holds = "the image's bytes"
     links: ClassVar = (_Properties("extra_properties"), _MEMBERS)
     properties = {
         "name": Prop("string", "Its display name."),

@@ -24,6 +24,7 @@ class RemoteStack(ResourceType):
     status = "HIDDEN"
     service = "identity"
     loss = Harm.DATA_LOSS
+    holds = "whatever the remote stack holds"
     properties = {
         "region_name": Prop("string", default=""),
         "credential_secret_id": Prop("string", default="", change=IN_PLACE),

@@ -71,6 +71,7 @@ class RandomString(ResourceType):
 
     name = "OS::Heat::RandomString"
     loss = Harm.DATA_LOSS  # The old text cannot be had again, and it may be the only key to something.
+    holds = "the generated text"
     referenced_by = "value"
     properties = {
         "length": Prop("integer", "How many characters it has.", default=32, constraints=[Range(1, 512)]),

@@ -52,6 +52,7 @@ class User(_RoleHolder):
     api = _USERS
     found_as = "keystone.user"
     loss = Harm.DATA_LOSS  # Its credentials and trusts go with it.
+    holds = "the user's credentials and trusts"
     links: ClassVar = (_Memberships("groups"), Grants("roles", "user"))
     properties = {
         "name": NAME,

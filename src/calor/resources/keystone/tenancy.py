@@ -22,6 +22,7 @@ class Domain(KeystoneType, RenamableType):
     api = keystone("domain")
     found_as = "keystone.domain"
     loss = Harm.DATA_LOSS
+    holds = "the domain's users and projects"
     filters = ("name",)
     name_limit = 64
     properties = {"name": NAME, "description": DESCRIPTION, "enabled": ENABLED}
@@ -55,6 +56,7 @@ class Project(InDomain):
     api = keystone("project")
     found_as = "keystone.project"
     loss = Harm.DATA_LOSS
+    holds = "the project's hold on all that is in it"
     name_limit = 64
     properties = {
         "name": NAME,

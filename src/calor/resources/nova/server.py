@@ -29,6 +29,7 @@ class Server(ResourceType):
     name = "OS::Nova::Server"
     service = "compute"
     loss = Harm.DATA_LOSS
+    holds = "what is on the server's own disks"
     found_as = "nova.server"
     placed_by = "addresses"
     takes_snapshot_policy = True

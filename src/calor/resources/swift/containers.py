@@ -46,6 +46,7 @@ def _name(obj: Instance) -> str:
 class _Base(ResourceType):
     service = storage.SERVICE
     loss = Harm.DATA_LOSS
+    holds = "the container's objects"
     referenced_by = "name"
 
     async def headers(self, obj: Instance) -> dict[str, str]:
