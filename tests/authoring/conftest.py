@@ -1,0 +1,3 @@
+from tests.cli.conftest import calor
+
+__all__ = ["calor"]
