@@ -1,0 +1,104 @@
+"""The pre-commit hook: `python -m calor.cli.hook [-e ENVIRONMENT]... FILE...` checks the files that are templates."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from calor.cli.diagnostics_view import diagnostic_lines, in_order, tally
+from calor.cli.exits import CommandError, Exit
+from calor.cli.run import report
+from calor.cli.signals import on_signal
+from calor.cli.terminal import Terminal, counted
+from calor.cloud.errors import Unavailable
+from calor.resources.catalog import installed
+from calor.service.checking import check_offline
+from calor.service.local_files import Gatherer
+from calor.template.bundle import Bundle, Program, locate
+from calor.template.diagnostics import Place, Problems, Source
+from calor.template.limits import Limits
+from calor.template.loading import load
+from calor.template.registry import Registry
+from calor.template.values import Json
+from calor.template.versions import VERSION_KEYS
+
+_KEYS = "|".join(VERSION_KEYS)
+_TOP_LEVEL_VERSION = re.compile(rf"""^["']?({_KEYS})["']?\s*:|\A\s*\{{.*"({_KEYS})"\s*:""", re.MULTILINE | re.DOTALL)
+
+
+class _LocalGatherer(Gatherer):
+    """A commit must not hang on the network, nor tell a server what is being written."""
+
+    def _bytes(self, name: str, at: Place) -> bytes | None:
+        if "://" not in name or name.startswith("file://"):
+            return super()._bytes(name, at)
+        self.problems.warn(
+            "not-fetched", f"{name} is not fetched, so it is not checked", at, "`calor check` fetches it"
+        )
+        return None
+
+
+def _is_template(path: str) -> bool:
+    limits = Limits()
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.template_bytes + 1)
+    except OSError:
+        return True  # The check says why it cannot be read.
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if not any(key in text for key in VERSION_KEYS):
+        return False
+    found = load(Source(path, text), Problems(), limits)
+    # A template with a syntax error is the one that most needs checking.
+    return bool(_TOP_LEVEL_VERSION.search(text) if found is None else found.keys() & VERSION_KEYS)
+
+
+def _check(path: str, environments: Sequence[str]) -> list[Json]:
+    gatherer = _LocalGatherer(Limits())
+    template, layers = gatherer.template(path), gatherer.environments(environments)
+    if template is None or len(layers) < len(environments):
+        return gatherer.with_own_errors([])
+    program = Program(Bundle(template, gatherer.files, tuple(layers)), gatherer.limits)
+    _fit_environment(program)
+    found = gatherer.with_own_errors(each.to_json() for each in check_offline(program, installed()).diagnostics)
+    return [each for each in found if each["code"] != "unused-default"]  # Another template may read it.
+
+
+def _fit_environment(program: Program) -> None:
+    """The environments are written for a root template, and this may be one that is nested in it."""
+    environment, name = program.environment, program.bundle.template.name
+    if program.root and environment.parameters.keys() - program.root.parameters.keys():
+        environment.parameters.clear()
+    # A template may wrap the type that it replaces.
+    registry = environment.registry
+    others = {key: each for key, each in registry.types.items() if locate(each.name, each.at.source.name) != name}
+    environment.registry = Registry(others, registry.resources)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m calor.cli.hook", description="Check the files that are templates, offline.", allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("-e", "--environment", metavar="FILE", action="append", default=[], help="an environment; later ones win")
+    add("files", metavar="FILE", nargs="*", help="those that are not templates are skipped")
+    args, terminal = parser.parse_intermixed_args(), Terminal(as_json=False)
+    if any("://" in each for each in args.environment):
+        parser.error("an environment must be a path, since the hook fetches nothing")
+    with on_signal(terminal, "Stopped."):
+        paths = [path for path in dict.fromkeys(map(os.path.abspath, args.files)) if _is_template(path)]
+        try:
+            # A nested template's mistakes are also found through each of its parents.
+            found = {json.dumps(each): each for path in paths for each in _check(path, args.environment)}
+        except Unavailable as error:
+            return report(CommandError(Exit.UNAVAILABLE, "cloud", str(error)), terminal)
+    diagnostics = in_order(found.values())
+    terminal.err.lines(diagnostic_lines(diagnostics))
+    terminal.err.line(f"Checked {counted(len(paths), 'template')}, and found {tally(diagnostics) or 'no mistakes'}.")
+    return Exit.INVALID if any(each["severity"] == "error" for each in diagnostics) else Exit.DONE
+
+
+if __name__ == "__main__":
+    sys.exit(main())
