@@ -39,7 +39,6 @@ SERVICES: dict[str, Service] = {
     "load-balancer": balancing,
     "alarming": alarming,
 }
-QUOTA_KINDS = (*compute.QUOTAS, *network.QUOTAS, *volume.QUOTAS)
 
 
 @dataclass(frozen=True)
@@ -141,11 +140,11 @@ class Sandbox:
             return {kind: found for service in SERVICES.values() for kind, found in service.inventory(call).items()}
 
     def set_quota(self, project_name: str, kind: str, limit: int) -> None:
-        """Limit a kind of `inventory`, or "cores", "ram" or "gigabytes". -1 lifts the limit."""
+        """Limit a kind of `inventory`, or another of Nova's or Cinder's quotas, such as "ram". -1 lifts it."""
         kind = "servers" if kind == "instances" else kind
-        if kind not in QUOTA_KINDS:
-            raise ValueError(f"{kind!r} is not one of {', '.join(QUOTA_KINDS)}")
         with self._lock, self._present():
+            if kind not in (kinds := (*compute.QUOTAS, *network.QUOTAS, *volume.quota_kinds(self._world))):
+                raise ValueError(f"{kind!r} is not one of {', '.join(kinds)}")
             self._world.set_quota(PROJECT_IDS[project_name], kind, limit)
 
     def close(self) -> None:

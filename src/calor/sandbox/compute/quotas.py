@@ -54,5 +54,7 @@ def show_quotas(call: Call, project_id: str) -> Json:
     for kind, (name, _, _) in QUOTAS.items():
         quotas[name] = limit = call.world.quota(project_id, kind)
         if call.path.endswith("detail"):
-            quotas[name] = {"limit": limit, "in_use": _used(call, project_id, kind), "reserved": 0}
+            # Key pairs count for each user, and Nova reports none as used.
+            used = 0 if kind == "keypairs" else _used(call, project_id, kind)
+            quotas[name] = {"limit": limit, "in_use": used, "reserved": 0}
     return {"quota_set": quotas}

@@ -83,7 +83,7 @@ class Collection:
         shown = public(record) | self.derived(call, record) | {"tenant_id": record["project_id"]}
         return shown if call.is_admin else {name: shown[name] for name in shown if name not in self.admin_eyes}
 
-    def create(self, call: Call, body: Json) -> Json:
+    def create(self, call: Call, body: Json, *, asks_quota: bool = True) -> Json:
         body = dict(body)
         owners = [body.pop(name) for name in ("project_id", "tenant_id") if name in body]
         if not call.is_admin and any(owner != call.project_id for owner in owners):
@@ -98,7 +98,7 @@ class Collection:
         record = {"id": call.world.uuid(), "description": "", **defaults, **given}
         record |= {"project_id": owners[0] if owners else call.project_id, "tags": []}
         record |= {"created_at": call.world.stamp(), "revision_number": 0}
-        limit = call.world.quota(record["project_id"], self.kind)
+        limit = call.world.quota(record["project_id"], self.kind) if asks_quota else UNLIMITED
         if limit != UNLIMITED and len(call.store.find(self.kind, "project_id", record["project_id"], limit)) >= limit:
             raise ApiError(409, f"Quota exceeded for resources: ['{self.singular}'].", "OverQuota")
         self.on_create(call, record)

@@ -158,9 +158,11 @@ class Ports(Collection):
             call.store.put("floatingips", floating_ip | UNASSOCIATED)
 
     def create_for_device(self, call: Call, project_id: str, owner: str, device_id: str, **body: object) -> Json:
-        """A port that Neutron makes for a router or a floating IP."""
+        """A port that Neutron makes for a router or a floating IP. It counts, but the quota never refuses it."""
         details = {"device_owner": owner, "device_id": device_id, **body}
-        return self.create(Call.by_service(call.world, project_id), details)
+        return self.create(
+            Call.by_service(call.world, project_id), details, asks_quota=not owner.startswith("network:")
+        )
 
 
 PORTS = Ports()

@@ -3,10 +3,10 @@
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.store import Json
 from calor.sandbox.volume import copies, volumes
-from calor.sandbox.volume.common import QUOTAS, add_type, routes
+from calor.sandbox.volume.common import add_type, quota_kinds, routes
 from calor.sandbox.web import Answer, ApiError, Call, fault_body, forbidden, microversion, public
 
-__all__ = ["QUOTAS", "add_type", "error_body", "inventory", "serve"]
+__all__ = ["add_type", "error_body", "inventory", "quota_kinds", "serve"]
 
 LATEST = 71
 error_body = fault_body

@@ -4,7 +4,8 @@ from calor.sandbox.store import Json
 from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, Routes, forbidden, string_map, text
 from calor.sandbox.world import UNLIMITED, ZONE, World
 
-QUOTAS = ("volumes", "snapshots", "gigabytes", "backups")
+QUOTAS = ("volumes", "snapshots", "gigabytes", "backups", "backup_gigabytes")
+_BY_TYPE = QUOTAS[:3]
 MICROSECONDS = ".000000"
 
 routes = Routes()
@@ -62,35 +63,53 @@ def list_zones(call: Call) -> Json:
     return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}}]}
 
 
-def _used(world: World, project_id: str, kind: str) -> int:
-    if kind != "gigabytes":
-        return len(world.store.find(kind, "project_id", project_id))
-    stored = (world.store.find(each, "project_id", project_id) for each in ("volumes", "snapshots"))
-    return sum(record["size"] for records in stored for record in records)
+def quota_kinds(world: World) -> list[str]:
+    """Three of the limits can also be set for each volume type."""
+    names = [each["name"] for each in world.store.all("volume_types")]
+    return [*QUOTAS, *(f"{kind}_{name}" for name in names for kind in _BY_TYPE)]
 
 
-def check_quota(world: World, project_id: str, **wanted: int) -> None:
-    for kind, amount in wanted.items():
-        limit = world.quota(project_id, kind)
-        if limit == UNLIMITED or (used := _used(world, project_id, kind)) + amount <= limit:
+def _used(world: World, project_id: str, quota: str) -> int:
+    if quota == "backup_gigabytes":
+        return sum(each["size"] for each in world.store.find("backups", "project_id", project_id))
+    kind, _, type_name = quota.partition("_")
+    kinds = ("volumes", "snapshots") if kind == "gigabytes" else (kind,)
+    records = [record for each in kinds for record in world.store.find(each, "project_id", project_id)]
+    if type_name:
+        volumes = [world.store.load("volumes", each["volume_id"]) if "volume_id" in each else each for each in records]
+        records = [each for each, volume in zip(records, volumes, strict=True) if volume["volume_type"] == type_name]
+    return sum(each["size"] for each in records) if kind == "gigabytes" else len(records)
+
+
+def of_type(type_name: str, **wanted: int) -> dict[str, int]:
+    return {f"{kind}_{type_name}": amount for kind, amount in wanted.items()}
+
+
+def check_quota(world: World, project_id: str, type_name: str | None, wanted: dict[str, int]) -> None:
+    for quota, amount in (wanted | (of_type(type_name, **wanted) if type_name else {})).items():
+        limit = world.quota(project_id, quota)
+        if limit == UNLIMITED or (used := _used(world, project_id, quota)) + amount <= limit:
             continue
-        if kind == "gigabytes":
+        kind = quota.partition("_")[0]
+        if kind in ("gigabytes", "backup"):
+            name = "VolumeSize" if kind == "gigabytes" else "VolumeBackupSize"
             raise ApiError(
                 413,
-                "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota. "
+                f"{name}ExceedsAvailableQuota: Requested volume or snapshot exceeds allowed {quota} quota. "
                 f"Requested {amount}G, quota is {limit}G and {used}G has been consumed.",
             )
         name = f"{kind[:-1].title()}LimitExceeded"
-        raise ApiError(413, f"{name}: Maximum number of {kind} allowed ({limit}) exceeded for quota '{kind}'.")
+        raise ApiError(413, f"{name}: Maximum number of {kind} allowed ({limit}) exceeded for quota '{quota}'.")
 
 
 @routes.on("GET", "/limits")
 def show_limits(call: Call) -> Json:
-    absolute = {"maxTotalBackupGigabytes": UNLIMITED, "totalBackupGigabytesUsed": 0}
+    absolute = {}
     for kind in QUOTAS:
-        limit_name = "maxTotalVolumeGigabytes" if kind == "gigabytes" else f"maxTotal{kind.title()}"
+        title = kind.title().replace("_", "")
+        limit_name = "maxTotalVolumeGigabytes" if kind == "gigabytes" else f"maxTotal{title}"
         absolute[limit_name] = call.world.quota(call.project_id, kind)
-        absolute[f"total{kind.title()}Used"] = _used(call.world, call.project_id, kind)
+        absolute[f"total{title}Used"] = _used(call.world, call.project_id, kind)
     return {"limits": {"rate": [], "absolute": absolute}}
 
 
@@ -99,7 +118,7 @@ def show_quotas(call: Call, project_id: str) -> Json:
     if not call.owns({"project_id": project_id}):
         raise forbidden("volume_extension:quotas:show")
     quotas: Json = {"id": project_id}
-    for kind in QUOTAS:
+    for kind in quota_kinds(call.world):
         quotas[kind] = limit = call.world.quota(project_id, kind)
         if call.flag("usage"):
             quotas[kind] = {"limit": limit, "in_use": _used(call.world, project_id, kind), "reserved": 0}

@@ -29,7 +29,10 @@ def _start_copy(call: Call, kind: str, body: Json, *, in_use_is_fine: bool) -> J
     world, volume = call.world, volumes.get_volume(call, body["volume_id"])
     is_forced = in_use_is_fine or truth(body.get("force") or False, "force")
     volumes.require_status(volume, "available", *(["in-use"] if is_forced else []))
-    check_quota(world, call.project_id, **{kind: 1}, gigabytes=volume["size"] if kind == "snapshots" else 0)
+    if kind == "snapshots":
+        check_quota(world, call.project_id, volume["volume_type"], {kind: 1, "gigabytes": volume["size"]})
+    else:
+        check_quota(world, call.project_id, None, {kind: 1, "backup_gigabytes": volume["size"]})
     copy = {
         "id": world.uuid(),
         "name": None,

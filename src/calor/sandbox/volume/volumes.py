@@ -4,7 +4,7 @@ import json
 
 from calor.sandbox.image import find_image, visible_images
 from calor.sandbox.store import Json
-from calor.sandbox.volume.common import MICROSECONDS, check_quota, find_type, routes
+from calor.sandbox.volume.common import MICROSECONDS, check_quota, find_type, of_type, routes
 from calor.sandbox.web import (
     ACCEPTED,
     Answer,
@@ -111,7 +111,7 @@ def add_volume(call: Call, body: Json, *, at_once: bool = False) -> Json:
     if body.get("availability_zone") not in (None, "", ZONE):
         raise ApiError(400, f"Availability zone '{body['availability_zone']}' is invalid.")
     volume_type = find_type(call, body.get("volume_type") or source.get("volume_type") or "__DEFAULT__")
-    check_quota(world, call.project_id, volumes=1, gigabytes=size)
+    check_quota(world, call.project_id, volume_type["name"], {"volumes": 1, "gigabytes": size})
     volume = {
         "id": world.uuid(),
         "name": None,
@@ -256,7 +256,7 @@ def act_on_volume(call: Call, id_: str) -> Answer:
             require_status(volume, "available", *(["in-use"] if call.version >= 42 else []))
             if size <= volume["size"]:
                 raise ApiError(400, "Invalid input received: New size for extend must be greater than current size.")
-            check_quota(world, volume["project_id"], gigabytes=size - volume["size"])
+            check_quota(world, volume["project_id"], volume["volume_type"], {"gigabytes": size - volume["size"]})
             save(world, volume, status="extending")
             world.later(settle_volume, id_, "extending", {"size": size})
         case "os-retype":
@@ -266,6 +266,7 @@ def act_on_volume(call: Call, id_: str) -> Answer:
             new = find_type(call, body["new_type"])
             if new["name"] == volume["volume_type"]:
                 raise ApiError(400, "Invalid input received: New volume type is the same as the current one.")
+            check_quota(world, volume["project_id"], None, of_type(new["name"], volumes=1, gigabytes=volume["size"]))
             save(world, volume, status="retyping")
             world.later(
                 settle_volume, id_, "retyping", {"volume_type": new["name"], "multiattach": _is_multiattach(new)}

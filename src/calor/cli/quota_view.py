@@ -1,0 +1,39 @@
+"""What a plan needs of the project's quota, and what its groups remember."""
+
+from collections.abc import Iterator
+
+from calor.cli.terminal import Line, Styled, table
+from calor.template.values import Json
+
+_NAMED = 5
+
+
+def quota_lines(plan: Json) -> Iterator[Line]:
+    """A section of its own, or nothing where the plan needs nothing that has a limit."""
+    rows = [_row(each) for each in plan.get("quota", ()) if each["limit"] != -1]
+    if not rows:
+        return
+    yield from ([], ["Quota at the peak"], *table(rows, "  "))
+    if later := plan.get("quota_uncounted"):
+        more = f" and {len(later) - _NAMED:,} more" if len(later) > _NAMED else ""
+        yield ["  ", Styled(f"Not all can be counted yet of {', '.join(later[:_NAMED])}{more}.", "yellow")]
+
+
+def _row(entry: Json) -> Line:
+    name = entry["name"] + (f" of project {entry['project']}" if entry["project"] else "")
+    least, most = entry["least"], entry["needed"]
+    needs = f"needs {most:,}" if least == most else f"needs {least:,} to {most:,}" if least else f"may need {most:,}"
+    if entry["fits"] is None:
+        return [entry["service"], name, needs, "", Styled("the quota could not be read", "yellow")]
+    misfit = Styled("does not fit", "red") if entry["certain"] else Styled("may not fit", "yellow")
+    free = f"{entry['free']:,} of {entry['limit']:,} free"
+    return [entry["service"], name, needs, free, Styled("fits", "green") if entry["fits"] else misfit]
+
+
+def remembered_lines(plan: Json) -> Iterator[Line]:
+    groups = plan.get("removed_members", ())
+    if groups:
+        yield from ([], ["Members that groups remember as removed"])
+        yield from table([[Styled(each["address"], "bold"), ", ".join(each["indexes"])] for each in groups], "  ")
+        how = "To use them again, set `removal_policies_mode: update` and take them out of `removal_policies`."
+        yield ["  ", Styled(how, "dim")]

@@ -1,0 +1,87 @@
+"""How many members of a group go down together, and which indexes it remembers as removed."""
+
+from __future__ import annotations
+
+from calor.model import COMPLETE, Address, Record, spelled
+from calor.plan.changes import Change, Plan
+from calor.plan.decide import Action
+from calor.plan.setting import Setting
+from calor.resources.heat.groups import ResourceGroup
+from calor.resources.nesting import NestingType
+from calor.resources.schema import Harm
+from calor.template.values import is_known, reveal
+
+
+def is_stand_in(change: Change) -> bool:
+    return any(note.startswith("stands in ") for note in change.notes)
+
+
+def review(plan: Plan, setting: Setting) -> None:
+    plan.findings["removed_members"] = []
+    harmed = None
+    for change in plan.changes.values():
+        type = change.desired.type if change.is_nested and change.desired else None
+        if not (isinstance(type, NestingType) and type.rolls):
+            continue
+        members = setting.state.within(change.record.physical_id or "") if change.record else []
+        if members and change.decision.action is not Action.KEEP and not change.waits_for:
+            harmed = _harmed(plan) if harmed is None else harmed
+            serving = {each.name for each in members if each.is_current and each.status == COMPLETE}
+            change.notes += filter(None, [_downtime(change, serving, harmed, plan)])
+        if isinstance(type, ResourceGroup) and (removed := _removed(change, members)):
+            plan.findings["removed_members"].append({"address": spelled(change.address), "indexes": removed})
+
+
+def _harmed(plan: Plan) -> dict[Address, bool]:
+    """Each resource in or beneath which something stops, and whether that is certain."""
+    found: dict[Address, bool] = {}
+    for change in plan:
+        if change.harm > Harm.NONE and change.record and change.record.is_current:
+            for depth in range(1, len(change.address) + 1):
+                found[change.address[:depth]] = found.get(change.address[:depth]) or change.decision.is_certain
+    return found
+
+
+def _downtime(group: Change, serving: set[str], harmed: dict[Address, bool], plan: Plan) -> str | None:
+    is_replaced = group.decision.action is Action.REPLACE
+    hit = {name for name in (serving if is_replaced else group.changing) if (*group.address, name) in harmed} & serving
+    if not hit:
+        return None
+    is_certain = all(harmed[*group.address, name] for name in hit)
+
+    def go_down(count: int) -> str:
+        verb = ("goes" if count == 1 else "go") if is_certain else "may go"
+        members = f"{len(serving):,} member{'s' * (len(serving) != 1)}"
+        return f"{count:,} of its {members} {verb} down" + (" at a time" if count == 1 else " together")
+
+    if is_replaced:
+        return f"{go_down(len(hit))}, since the group is replaced as a whole"
+    if not group.batches:
+        return f"{go_down(len(hit))}, since it has no rolling update policy".replace(" at a time", "")
+    in_service, largest, fewest = set(serving), 0, len(serving)
+    for batch in group.batches:
+        down = len(hit.intersection(batch))
+        largest, fewest = max(largest, down), min(fewest, len(in_service) - down)
+        in_service.update(batch)
+    # A scaling group makes new members for those that it cannot spare.
+    swapped = sum((*group.address, name) not in plan.changes for name in hit)
+    parts = [go_down(largest)] if largest else []
+    if swapped:
+        how = "is swapped for a new one" if swapped == 1 else "are swapped for new ones"
+        parts.append(f"{swapped:,} of its members {how}")
+    fewest = min(fewest, len(in_service) - swapped)
+    return f"{', and '.join(parts)}; at least {fewest:,} {'stays' if fewest == 1 else 'stay'} in service"
+
+
+def _removed(group: Change, members: list[Record]) -> list[str]:
+    """The indexes that it will skip once the plan is carried out."""
+    assert group.desired
+    is_kept = group.record is not None and group.decision.action is not Action.REPLACE
+    data = group.record.data if group.record and is_kept else {}
+    policies, mode = (reveal(group.desired.props.get(key)) for key in ("removal_policies", "removal_policies_mode"))
+    named = {str(each) for policy in policies or () for each in policy["resource_list"]} if is_known(policies) else None
+    removed = set(data.get("removed", ()) if mode != "update" or named is None else ())
+    if named:
+        ids = {str(reveal(each.reference)): each.name for each in members if is_kept} | data.get("by_id", {})
+        removed |= {each if each.isdecimal() else ids[each] for each in named if each.isdecimal() or each in ids}
+    return sorted(removed, key=lambda name: (len(name), name))

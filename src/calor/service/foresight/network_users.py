@@ -1,0 +1,222 @@
+"""Who uses each kind of Neutron object."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from ipaddress import ip_address, ip_network
+
+from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SUBNETS, Document
+from calor.cloud.names import KINDS
+from calor.model import Record
+from calor.resources.aws.vpc import ROUTER_KEY
+from calor.resources.neutron.security_group import OPEN_EGRESS, wanted_rules
+from calor.resources.neutron.security_rule import RULES, meaning
+from calor.resources.neutron.trunk import TRUNKS
+from calor.service.foresight.lookout import Effect, Lookout, Records, Use
+
+_INTERFACES = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+# Neutron deletes these with their network, or with the router or load balancer that has another port to be known by.
+_SERVING = (
+    "network:dhcp",
+    "network:distributed",
+    "network:floatingip_agent_gateway",
+    "network:router_centralized_snat",
+    "network:router_ha_interface",
+    "ovn-lb-hm:distributed",
+)
+_AUTOMATIC = ("slaac", "dhcpv6-stateless")
+
+
+def _port_use(look: Lookout, record: Record, port: Document, effect: Effect = Effect.BLOCKS) -> Iterator[Use]:
+    """A port is known to people by the device that has it."""
+    own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
+    if id in own.ids or owner in _SERVING:
+        return
+    if owner.startswith("network:router") or owner in _INTERFACES:
+        yield from _router_use(look, record, port, effect)
+    elif device.startswith("lb-"):
+        if device[3:] not in own.ids:
+            yield Use(record, effect, "load balancer", device[3:])
+    elif device in own.ids:
+        if owner.startswith("compute:"):
+            yield Use(record, effect, "port", id, port["name"], is_presumed_own=id not in own.given_ports)
+    elif owner == "network:floatingip":
+        yield Use(record, effect, "floating IP", device, next((each["ip_address"] for each in port["fixed_ips"]), None))
+    elif own.has_balancers and port["name"].startswith("octavia-lb-"):
+        return  # An amphora's, which Octavia unplugs.
+    elif own.has_balancers and port["project_id"] != look.project_id:
+        yield Use(record, Effect.MAY_BLOCK, "port", id, port["name"])
+    elif owner.startswith("compute:") and device:
+        yield Use(record, effect, "server", device, known_as=(id,))
+    else:
+        yield Use(record, effect, "port", id, port["name"])
+
+
+def _router_use(look: Lookout, record: Record, port: Document, effect: Effect) -> Iterator[Use]:
+    own, router = look.own, port["device_id"]
+    subnets = [each["subnet_id"] for each in port["fixed_ips"]]
+    if port["device_owner"] not in _INTERFACES:
+        if router not in own.ids and (router, port["network_id"]) not in own.ties:
+            yield Use(record, effect, "gateway of router", router)
+    elif not any((router, id) in own.ties or id in own.routed_subnets for id in (port["id"], *subnets)):
+        known_as = (f"{router}:port_id={port['id']}", *(f"{router}:subnet_id={id}" for id in subnets))
+        yield Use(record, effect, "router interface", port["id"], port["name"], known_as)
+
+
+async def of_networks(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, port in await look.referring(PORTS, "network_id", records):
+        for use in _port_use(look, record, port):
+            yield use
+    for record, subnet in await look.referring(SUBNETS, "network_id", records):
+        if subnet["id"] not in look.own.ids:
+            yield Use(record, Effect.DESTROYED, "subnet", subnet["id"], subnet["name"])
+
+
+async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    props = {id: look.own.props(record) for id, record in records.items()}
+    for port in await look.listed(PORTS, "network_id", {each["network"] for each in props.values() if each}):
+        for id in records.keys() & {each["subnet_id"] for each in port["fixed_ips"]}:
+            # Neutron takes an automatic address back by itself, unless a router has it.
+            modes = (props[id].get("ipv6_address_mode"), props[id].get("ipv6_ra_mode"))
+            lets_go = any(mode in _AUTOMATIC for mode in modes) and port["device_owner"] not in _INTERFACES
+            for use in _port_use(look, records[id], port, Effect.DETACHED if lets_go else Effect.BLOCKS):
+                yield use
+
+
+def _floating(record: Record, effect: Effect, floating_ip: Document) -> Use:
+    return Use(record, effect, "floating IP", floating_ip["id"], floating_ip["floating_ip_address"])
+
+
+def _is_foreign(look: Lookout, floating_ip: Document) -> bool:
+    return floating_ip["id"] not in look.own.ids and (floating_ip["id"], floating_ip["port_id"]) not in look.own.ties
+
+
+async def _routed(look: Lookout, routers: set[str]) -> list[tuple[Document, Effect]]:
+    """Others' floating IPs through some routers. One whose port goes too may be unbound in time."""
+    found = []
+    for each in await look.listed(FLOATING_IPS, "router_id", routers):
+        if each["router_id"] in routers and each["port_id"] and _is_foreign(look, each):
+            holders = {each["port_id"], (each.get("port_details") or {}).get("device_id")}
+            is_unsure = holders & look.own.going or "port_details" not in each
+            found.append((each, Effect.MAY_BLOCK if is_unsure else Effect.BLOCKS))
+    return found
+
+
+async def of_routers(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, port in await look.referring(PORTS, "device_id", records):
+        if port["device_owner"] in _INTERFACES:
+            for use in _port_use(look, record, port):
+                yield use
+
+
+async def of_vpcs(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    async for use in of_networks(look, records):
+        yield use
+    async for use in of_routers(
+        look, {each.made[ROUTER_KEY]: each for each in records.values() if ROUTER_KEY in each.made}
+    ):
+        yield use
+
+
+async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    # A successor that takes the connection over carries its floating IPs across.
+    cut = [each for each in records.values() if "router interface" not in look.own.handed_over[each.id]]
+    props = [(record, given) for record in cut if (given := look.own.props(record))]
+    if not (routed := await _routed(look, {given["router"] for _, given in props})):
+        return
+    ports = await look.listed(PORTS, "id", {given["port"] for _, given in props if "port" in given})
+    through = {port["id"]: [each["subnet_id"] for each in port["fixed_ips"]] for port in ports}
+    subnets = {record.id: through.get(given.get("port")) or [given.get("subnet")] for record, given in props}
+    listed = await look.listed(SUBNETS, "id", {id for ids in subnets.values() for id in ids if id})
+    blocks = {each["id"]: ip_network(each["cidr"]) for each in listed}
+    for record, given in props:
+        for floating_ip, effect in routed:
+            address = ip_address(floating_ip["fixed_ip_address"])
+            if floating_ip["router_id"] == given["router"] and any(
+                address in blocks.get(id, ()) for id in subnets[record.id]
+            ):
+                yield _floating(record, Effect.MAY_BLOCK if look.own.handed_over[record.id] else effect, floating_ip)
+
+
+async def of_gateways(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    cut = [each for each in records.values() if each.properties and not look.own.handed_over[each.id]]
+    routers = {look.own.props(each)["router_id"]: each for each in cut}
+    # The router may be about to state the gateway itself, and so keep it.
+    for floating_ip, _ in await _routed(look, set(routers)):
+        yield _floating(routers[floating_ip["router_id"]], Effect.MAY_BLOCK, floating_ip)
+
+
+async def bound_to(look: Lookout, ports: Records) -> AsyncIterator[Use]:
+    for record, floating_ip in await look.referring(FLOATING_IPS, "port_id", ports):
+        if _is_foreign(look, floating_ip):
+            yield _floating(record, Effect.DETACHED, floating_ip)
+
+
+async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    own, has_trunks = look.own, False
+    for record, port in await look.referring(PORTS, "id", records):
+        owner, device = port["device_owner"], port["device_id"]
+        has_trunks = has_trunks or bool(port.get("trunk_details")) or owner == "trunk:subport"
+        if device == own.props(record).get("device_id"):
+            continue
+        if owner in _INTERFACES:
+            for use in _router_use(look, record, port, Effect.BLOCKS):
+                yield use
+        elif owner.startswith("compute:") and device and device not in own.ids:
+            yield Use(record, Effect.DETACHED, "server", device)
+    for trunk in await look.listed(TRUNKS) if has_trunks else ():
+        for id in records.keys() & {trunk["port_id"], *(each["port_id"] for each in trunk["sub_ports"])}:
+            if trunk["id"] not in own.ids:
+                yield Use(records[id], Effect.BLOCKS, "trunk", trunk["id"], trunk["name"])
+    async for use in bound_to(look, records):
+        yield use
+
+
+async def of_floating_ips(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, each in await look.referring(FLOATING_IPS, "id", records):
+        port_id, device = each["port_id"], (each.get("port_details") or {}).get("device_id") or ""
+        is_own = {port_id, device.removeprefix("lb-")} & look.own.ids or (each["id"], port_id) in look.own.ties
+        if port_id and not is_own:
+            yield Use(record, Effect.DETACHED, "port", port_id, known_as=(device,))
+
+
+async def of_security_groups(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    own = look.own
+    for record, port in await look.referring(PORTS, "security_groups", records):
+        for use in _port_use(look, record, port):
+            yield use
+    for record, rule in await look.referring(RULES, "remote_group_id", records):
+        if not {rule["id"], rule["security_group_id"]} & own.ids:
+            name = f"of security group {rule['security_group_id']}"
+            yield Use(record, Effect.DESTROYED, "security rule", rule["id"], name, (rule["security_group_id"],))
+    declared: dict[str, dict[str, Document]] = {}
+    for record, rule in await look.referring(RULES, "security_group_id", records):
+        if rule["id"] not in own.ids and rule["id"] not in record.data.get("inherited", ()):
+            if (id := rule["security_group_id"]) not in declared:
+                declared[id] = wanted_rules(own.props(record).get("rules", []), id, OPEN_EGRESS)
+            if meaning(rule) not in declared[id]:
+                yield Use(record, Effect.DROPPED, "security rule", rule["id"], meaning(rule))
+
+
+async def of_subnet_pools(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, subnet in await look.referring(SUBNETS, "subnetpool_id", records):
+        if subnet["id"] not in look.own.ids:
+            yield Use(record, Effect.BLOCKS, "subnet", subnet["id"], subnet["name"])
+
+
+async def of_address_scopes(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, pool in await look.referring(KINDS["neutron.subnetpool"].api, "address_scope_id", records):
+        if pool["id"] not in look.own.ids:
+            yield Use(record, Effect.BLOCKS, "subnet pool", pool["id"], pool["name"])
+
+
+async def of_qos_policies(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    # Neutron cannot filter all of these by their policy.
+    for api, kind in ((NETWORKS, "network"), (PORTS, "port"), (FLOATING_IPS, "floating IP")):
+        for each in await look.listed(api):
+            if each.get("qos_policy_id") in records and not {each["id"], each.get("device_id")} & look.own.ids:
+                yield Use(records[each["qos_policy_id"]], Effect.BLOCKS, kind, each["id"], each.get("name"))
