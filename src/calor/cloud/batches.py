@@ -12,8 +12,7 @@ Document = dict[str, Any]
 # Gives those of the objects that it could get, by id; None for one that is known not to exist.
 Fetch = Callable[[list[str]], Awaitable[dict[str, Document | None]]]
 
-# Their ids must fit in a URL.
-_MOST_IDS = 100
+IDS_IN_A_URL = 100
 
 
 @dataclass
@@ -29,10 +28,12 @@ class Batches:
     def __init__(self) -> None:
         self._newest: dict[Hashable, _Batch] = {}
 
-    async def read(self, collection: Hashable, id: str, fetch: Fetch) -> dict[str, Document | None]:
-        """What `fetch` gave for this id, if anything."""
+    async def read(
+        self, collection: Hashable, id: str, fetch: Fetch, most: int | None = IDS_IN_A_URL
+    ) -> dict[str, Document | None]:
+        """What `fetch` gave for this id, if anything. It gets at most `most` ids at a time."""
         batch = earlier = self._newest.get(collection)
-        if batch is None or not batch.is_open or len(batch.ids) >= _MOST_IDS:
+        if batch is None or not batch.is_open or (id not in batch.ids and len(batch.ids) == most):
             batch = self._newest[collection] = _Batch()
             batch.task = asyncio.create_task(_send(batch, None if earlier and earlier.is_open else earlier, fetch))
             # Everyone who waited may have been cancelled, and an error that nobody takes is logged.

@@ -1,15 +1,20 @@
 """REST collections, in the style that OpenStack's services share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
+from calor.cloud.batches import IDS_IN_A_URL
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, NotFound
 
 Document = dict[str, Any]
+# A further page of Nova's or Cinder's is taken to cost as much as this many single reads.
+_READS_PER_PAGE = 20
+_FULL_PAGE = 1000
 
 
 def _lately_changed(ids: Sequence[str], **order: str) -> Document:
@@ -23,7 +28,15 @@ _PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
     ("block-storage", "/volumes"): partial(_lately_changed, sort="updated_at:desc"),
     **{
         ("network", f"/{path}"): lambda ids: {"id": ids}
-        for path in ("networks", "subnets", "ports", "routers", "floatingips", "security-groups")
+        for path in (
+            "networks",
+            "subnets",
+            "ports",
+            "routers",
+            "floatingips",
+            "security-groups",
+            "security-group-rules",
+        )
     },
 }
 
@@ -57,7 +70,8 @@ class Collection:
     async def get(self, cloud: Cloud, id: str) -> Document | None:
         """Reads that overlap share a request. Only a read of its own can say that an object does not exist."""
         if (self.service, self.path) in _PAGE_WITH and (self.listing or self.service == "network"):
-            found = await cloud.batches.read(self, id, partial(self._get_many, cloud))
+            most = IDS_IN_A_URL if self.service == "network" else None
+            found = await cloud.batches.read(self, id, partial(self._get_many, cloud), most)
             if id in found:
                 return found[id]
         return await self._get_one(cloud, id)
@@ -65,14 +79,33 @@ class Collection:
     async def _get_many(self, cloud: Cloud, ids: Sequence[str]) -> dict[str, Document | None]:
         if len(ids) == 1:
             return {ids[0]: await self._get_one(cloud, ids[0])}
-        query = _PAGE_WITH[self.service, self.path](ids)
+        found: dict[str, Document | None] = {}
         try:
-            page = await cloud.call(self.service, "GET", self.path + self.listing, query=query, version=self.version)
+            async with aclosing(self._pages(cloud, _PAGE_WITH[self.service, self.path](ids), _FULL_PAGE)) as pages:
+                count = 0
+                async for page in pages:
+                    found |= {item[self.id_key]: item for item in page}
+                    count += 1
+                    if sum(id not in found for id in ids) < count * _READS_PER_PAGE:
+                        break
         except CloudError as error:
+            # A policy may forbid the list, a text that is no id may spoil the query, and a marker may be gone.
             if error.in_doubt:
                 raise
-            return {}  # A policy may forbid the list, and a text that is no id may spoil the query.
-        return {item[self.id_key]: item for item in page[self.plural]}
+        return found
+
+    async def having(self, cloud: Cloud, field: str, value: str, *, is_filter: bool = True) -> Sequence[Document]:
+        """The objects whose field has a value. Reads that overlap share a list, filtered if the service can."""
+
+        async def fetch(values: Sequence[str]) -> dict[str, Document | None]:
+            groups: dict[str, Any] = {each: {"items": []} for each in values}
+            for item in await self.list(cloud, {field: values} if is_filter else {}):
+                if item[field] in groups:
+                    groups[item[field]]["items"].append(item)
+            return groups
+
+        group = (await cloud.batches.read((self, field), value, fetch))[value]
+        return group["items"] if group else ()
 
     async def _get_one(self, cloud: Cloud, id: str) -> Document | None:
         try:
@@ -93,21 +126,25 @@ class Collection:
             return False
         return True
 
-    async def list(self, cloud: Cloud, query: Mapping[str, Any] | None = None) -> list[Document]:
-        found: list[Document] = []
-        query = dict(query or {})
+    async def _pages(
+        self, cloud: Cloud, query: Document, later_limit: int = 0
+    ) -> AsyncGenerator[Sequence[Document], None]:
         while True:
             page = await cloud.call(self.service, "GET", self.path + self.listing, query=query, version=self.version)
             if not self.plural:
-                return list(page or ())
+                yield page or ()
+                return
             # Nova wraps each key pair of a list once more.
-            found += [item[self.singular] if set(item) == {self.singular} else item for item in page[self.plural]]
+            yield [item[self.singular] if set(item) == {self.singular} else item for item in page[self.plural]]
             # Only the position is taken: behind a proxy, the link's host is often wrong.
             following = parse_qs(urlsplit(self._next_link(page)).query)
             position: Document = {key: following[key][0] for key in ("marker", "offset") if key in following}
             if not page[self.plural] or position.items() <= query.items():
-                return found
-            query |= position
+                return
+            query = query | position | ({"limit": later_limit} if later_limit else {})
+
+    async def list(self, cloud: Cloud, query: Mapping[str, Any] | None = None) -> list[Document]:
+        return [item async for page in self._pages(cloud, dict(query or {})) for item in page]
 
     def _next_link(self, page: Document) -> str:
         listed = (link["href"] for link in page.get(f"{self.plural}_links") or () if link["rel"] == "next")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol, TypeAlias
 
 from calor.cloud.client import Cloud
-from calor.resources.schema import Attr, Effect, Harm, Prop, Status
+from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, Status
 from calor.resources.search import Creation
 from calor.runtime import Runtime
 from calor.template.diagnostics import Invalid
@@ -206,6 +206,8 @@ class Instance(Protocol):
 
 
 SELF = "self"
+# Ends the keys of `drift` that hold entries, not a value; see `differences.entries`.
+BY_HAND = " by hand"
 
 
 class ResourceType:
@@ -237,6 +239,8 @@ class ResourceType:
     takes_signals: ClassVar[bool] = False
     # Its signals change other resources, so they wait until no operation is running.
     signals_wait: ClassVar[bool] = False
+    # The properties to which others may add entries, which only a refresh takes away.
+    keeps_added: ClassVar[Collection[str]] = ()
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         """What is wrong across properties, before names are looked up."""
@@ -273,7 +277,13 @@ class ResourceType:
 
         Raises Invalid for a change that is sure to fail.
         """
+        if name.endswith(BY_HAND):
+            return INTERRUPTS if "added" in old.get(name, ()) else IN_PLACE
         return self.properties[name].change
+
+    def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
+        """The properties that an update of some of them sets, whatever their real values."""
+        return changed
 
     def always_replaces(self, props: Json) -> bool:
         return False
@@ -336,7 +346,14 @@ class ResourceType:
         return None
 
     async def drift(self, obj: Instance) -> Json:
-        """The properties whose real values differ from `obj.props`, with those values."""
+        """The properties whose real values differ from `obj.props`, and that `update` can put back, with those values.
+
+        None stands for no value at all. It must change nothing, not even `obj.data`.
+        """
+        return {}
+
+    async def mismatches(self, obj: Instance) -> Json:
+        """Like `drift`, for the stated properties that no update in place can put back."""
         return {}
 
     async def observe(self, obj: Instance) -> Health:

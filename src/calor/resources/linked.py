@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Collection as Names
 from dataclasses import dataclass
 from typing import ClassVar
 from urllib.parse import quote
 
-from calor.cloud.collection import Collection
+from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Instance, ResourceType, Wait
+from calor.resources.differences import discreet, entries, is_due
 from calor.resources.fields import as_strings
 from calor.resources.rest import ONCE_NOTED, RestType
 from calor.resources.schema import SHOW
@@ -46,7 +48,21 @@ class Links:
         return keys
 
     def is_changed(self, obj: Instance) -> bool:
-        return any(name in obj.changed for name in (self.property, *self.follows))
+        return any(is_due(obj, name) for name in (self.property, *self.follows))
+
+    async def drift(self, obj: Instance) -> Json:
+        """Only of its own entries: there is no telling who added the others."""
+
+        def spelt(values: Json, keys: Iterable[str]) -> list[str]:
+            return [key if values[key] is None else f"{key}={values[key]}" for key in keys if key in values]
+
+        wanted = self.wanted(obj, obj.props)
+        try:
+            present = await self.present(obj) if wanted else {}
+        except NotFound:  # What they join is gone.
+            present = {}
+        keys = [key for key, value in wanted.items() if key not in present or present[key] != value]
+        return entries(self.property, spelt(present, keys), spelt(wanted, keys))
 
     async def complete(self, obj: Instance, spare_existing: bool = False) -> Wait | None:
         """Add what is missing. With `spare_existing`, an entry that is already there stays somebody else's."""
@@ -134,6 +150,15 @@ class LinkedType(RestType):
     async def update(self, obj: Instance) -> Wait | None:
         return await super().update(obj) or await self.link(obj, (each for each in self.links if each.is_changed(obj)))
 
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        return [*changed, *(each.property for each in self.links if any(name in changed for name in each.follows))]
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        for each in self.links:
+            drifted |= await each.drift(obj)
+        return drifted
+
 
 class LinksOnlyType(ResourceType):
     """Links between objects that it does not own. A link that was there before it is still there after it.
@@ -154,6 +179,12 @@ class LinksOnlyType(ResourceType):
         if not wait:
             await self.links.prune(obj)
         return wait
+
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        return [self.links.property]
+
+    async def drift(self, obj: Instance) -> Json:
+        return discreet(obj, await self.links.drift(obj))
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         if obj.id:

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
 from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.differences import differ, discreet, is_renamed
 from calor.resources.search import Creation, Search
-from calor.template.values import Json, Unknown
+from calor.template.values import Json, Unknown, Value
 
 DESCRIPTION_LIMIT = 255
 # Commits an object's id and notes before the call that they guard.
@@ -18,6 +19,13 @@ def _creation(obj: Instance, api: Collection, fields: Document, search: Search) 
         return str((await api.create(obj.cloud, fields))[api.id_key])
 
     return Creation(send, search)
+
+
+def _is_plain(value: Value) -> bool:
+    """An empty text is not: it leaves the field to the cloud, as a port's `device_id` does."""
+    if isinstance(value, list):
+        return all(isinstance(item, str | int) for item in value)
+    return isinstance(value, str | int) and value != ""
 
 
 def described(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
@@ -47,6 +55,10 @@ class RestType(ResourceType):
     filters: ClassVar[Names[str]] = ()
     # What an update sends for a field that is no longer stated, where that is not null.
     cleared: ClassVar[Json] = {}
+    # Properties that the schema lets change in place, but the service does not.
+    frozen: ClassVar[Names[str]] = ()
+    # Properties that the service rewrites or does not show as given, so that they cannot be compared with their fields.
+    uncompared: ClassVar[Names[str]] = ()
 
     def collection(self, obj: Instance) -> Collection:
         """For objects whose URL has a parent's id in it."""
@@ -55,7 +67,7 @@ class RestType(ResourceType):
     def fields(self, obj: Instance, names: Names[str]) -> Document:
         """The request fields for some properties. One that is not given is None."""
         values = {**obj.props, "name": obj.props.get("name") or obj.name}
-        sent = {name: self.properties[name].sent_as for name in names}
+        sent = {name: self.properties[name].sent_as for name in names if name in self.properties}
         return {field or name: values.get(name) for name, field in sent.items() if field != ""}
 
     def request(self, obj: Instance) -> Document:
@@ -123,16 +135,44 @@ class RestType(ResourceType):
             return Health.BROKEN
         return Health.BUSY if found.get(self.status_field) in self.busy_statuses else Health.READY
 
+    def _shown(self, found: Document, *, in_place: bool) -> Json:
+        """The real values of the properties that can change in place, or of those that cannot."""
+        return {
+            name: found[field]
+            for name, prop in self.properties.items()
+            if (field := name if prop.sent_as is None else prop.sent_as) in found
+            and not (prop.renamed_to or prop.secret or name in self.uncompared)
+            and in_place != (prop.change.replaces or name in self.frozen)
+        }
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        """`drift`, of an object that exists: single values, lists of them, and the labels that are not stated."""
+        drifted, specs = {}, obj.props.get("value_specs", {})
+        for name, real in self._shown(found, in_place=True).items():
+            wanted = obj.props.get(name)
+            if name == "name":
+                wanted = next(iter(self.fields(obj, [name]).values()), None)
+                differs = bool(wanted) and is_renamed(obj, real, wanted)
+            elif name in ("description", "tags") and not wanted:
+                differs = bool(real) and name not in specs
+            else:
+                differs = _is_plain(wanted) and differ(wanted, real or [] if isinstance(wanted, list) else real)
+            if differs:
+                drifted[name] = real
+        return drifted
+
     async def drift(self, obj: Instance) -> Json:
-        """Compares the single values that the template gives and that can be put right in place."""
-        found, drifted = await self.fetch(obj) or {}, {}
-        for name, wanted in obj.props.items():
-            prop = self.properties[name]
-            field = name if prop.sent_as is None else prop.sent_as
-            # An empty value leaves the field to the cloud, as a port's `device_id` does.
-            if field in found and not prop.change.replaces and isinstance(wanted, str | int) and wanted != "":
-                drifted[name] = found[field]
-        return {name: value for name, value in drifted.items() if value != obj.props[name]}
+        found = await self.fetch(obj)
+        return discreet(obj, await self.compare(obj, found)) if found else {}
+
+    async def mismatches(self, obj: Instance) -> Json:
+        def folded(value: Value) -> Value:
+            return value.lower() if isinstance(value, str) else value
+
+        shown = self._shown(await self.fetch(obj) or {}, in_place=False)
+        # A field that is empty may be one that the service takes but does not keep.
+        given = {name: real for name, real in shown.items() if _is_plain(obj.props.get(name)) and _is_plain(real)}
+        return {name: real for name, real in given.items() if differ(folded(obj.props[name]), folded(real))}
 
     def predict(self, props: Json) -> Json:
         name = props.get("name")

@@ -104,4 +104,5 @@ class Attr:
     field: str | None = None
 
 
+ITS_ADDRESS: Final = "calor:address"  # in `changes_with`: the resource is renamed, or moved to another stack
 SHOW: Final = Attr("map", "The whole object, as its service shows it.", live=True)

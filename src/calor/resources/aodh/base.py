@@ -1,5 +1,6 @@
 """What every alarm has: actions, a schedule, and a rule that each type spells in its own way."""
 
+from collections.abc import Collection as Names
 from collections.abc import Iterable
 from typing import ClassVar
 
@@ -123,9 +124,10 @@ class AlarmType(RestType):
     async def resume(self, obj: Instance) -> Wait | None:
         return await self.update(obj)
 
-    async def drift(self, obj: Instance) -> Json:
-        if (found := await self.fetch(obj)) is None:
-            return {}
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        return self.properties
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
         real, wanted = found | (found.get(f"{self.kind}_rule") or {}), self.request(obj)
         drifted = {name: real[name] for name in _ACTIONS if set(real[name] or ()) != set(wanted[name])}
         for name, value in (filled(obj.props) | {flag: wanted[flag] for flag in _FLAGS}).items():

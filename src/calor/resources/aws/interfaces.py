@@ -30,6 +30,7 @@ class NetworkInterface(Respelt):
     name = "AWS::EC2::NetworkInterface"
     service = "network"
     native = Port()
+    uncompared = ("network", "fixed_ips", "value_specs")
     sources = {
         # Only the cloud knows the subnet's network, so until the port is made the subnet stands for it.
         "network": ["SubnetId"],
@@ -137,6 +138,7 @@ class SecurityGroup(Respelt):
     name = "AWS::EC2::SecurityGroup"
     service = "network"
     native = security_group.SecurityGroup()
+    keeps_added = native.keeps_added
     sources = {"description": ["GroupDescription"], "rules": list(_DIRECTIONS)}
     properties = {
         "GroupDescription": Prop("string", "What the group is for.", required=True),

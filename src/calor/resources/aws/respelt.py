@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, cast
 
-from calor.resources.contract import Claim, Health, Instance, Key, ResourceType, Wait
-from calor.template.values import Json
+from calor.resources.contract import BY_HAND, Claim, Health, Instance, Key, ResourceType, Wait
+from calor.resources.differences import discreet
+from calor.template.values import Json, reveal
 
 
 class _View:
@@ -25,6 +26,8 @@ class Respelt(ResourceType):
     native: ClassVar[ResourceType]
     # The properties that each native one is made from. A claim is blamed on the first.
     sources: ClassVar[Mapping[str, Sequence[str]]]
+    # The native properties whose real values say nothing of their first source.
+    uncompared: ClassVar[Collection[str]] = ()
 
     def translate(self, props: Json) -> Json:
         """The native properties. Unless this is overridden, each has the value of its first source."""
@@ -39,6 +42,7 @@ class Respelt(ResourceType):
 
     def view(self, obj: Instance, **further: Any) -> Instance:
         changed = [name for name, sources in self.sources.items() if any(each in obj.changed for each in sources)]
+        changed += [name for name in obj.changed if name.endswith(BY_HAND)]
         return cast(Instance, _View(obj, self.native_props(obj.props) | further, self.native_props(obj.old), changed))
 
     def claims(self, props: Json) -> Iterable[Claim]:
@@ -72,10 +76,27 @@ class Respelt(ResourceType):
     async def observe(self, obj: Instance) -> Health:
         return await self.native.observe(self.view(obj))
 
+    def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
+        """With the native names, which entries keep."""
+        return [*changed, *(name for name, sources in self.sources.items() if any(each in changed for each in sources))]
+
+    def _own(self, native: Json) -> Json:
+        """Real values under this type's names."""
+        own = {self.sources[name][0]: value for name, value in native.items() if name in self.sources}
+        if isinstance(tags := reveal(own.get("Tags")), dict):
+            own["Tags"] = [{"Key": key, "Value": value} for key, value in tags.items()]
+        return own
+
     async def drift(self, obj: Instance) -> Json:
         drifted = await self.native.drift(self.view(obj))
-        own = {self.sources[name][0]: value for name, value in drifted.items() if name in self.sources}
-        return {name: value for name, value in own.items() if not self.properties[name].change.replaces}
+        own = {name: value for name, value in self._own(drifted).items() if not self.properties[name].change.replaces}
+        return discreet(obj, own | {name: value for name, value in drifted.items() if name.endswith(BY_HAND)})
+
+    async def mismatches(self, obj: Instance) -> Json:
+        view = self.view(obj)
+        native = await self.native.drift(view) | await self.native.mismatches(view)
+        own = self._own({name: value for name, value in native.items() if name not in self.uncompared})
+        return {name: real for name, real in own.items() if name in obj.props and self.properties[name].change.replaces}
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         return await self.native.read(self.view(obj), ["show"]) if "show" in names else {}

@@ -34,6 +34,7 @@ class Secret(BarbicanType):
     """
 
     name = "OS::Barbican::Secret"
+    uncompared = ("expiration",)  # Barbican shows it in UTC.
     api = SECRETS
     found_as = "barbican.secret"
     found_by = ("name", "secret_type", "algorithm", "bit_length", "mode")

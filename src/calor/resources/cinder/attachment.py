@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterable
 
-from calor.cloud.collection import Document
+from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching
 from calor.resources.contract import Claim, Failure, Health, Instance, ResourceType, Wait
@@ -98,6 +98,10 @@ class VolumeAttachment(ResourceType):
         return await attaching.attachments_of(server_id).get(obj.cloud, volume_id) if server_id and volume_id else None
 
     async def observe(self, obj: Instance) -> Health:
+        # Reads of volumes share a request, and those of Nova's attachments do not.
+        volume = await VOLUMES.get(obj.cloud, obj.props["volume_id"]) if "volume_id" in obj.props else None
+        if volume and volume["status"] == "in-use" and obj.props["instance_uuid"] in attaching.servers_of(volume):
+            return Health.READY
         return Health.READY if await self._fetch(obj) else Health.GONE
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:

@@ -8,9 +8,10 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching, backups
-from calor.resources.cinder.volume_changes import converge, labels
+from calor.resources.cinder.volume_changes import converge, drift, labels
 from calor.resources.cinder.volume_type import settings_of
 from calor.resources.contract import SELF, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.differences import discreet
 from calor.resources.fields import TOKEN_KEY, as_strings, filled, surely_given
 from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.resources.search import Creation, Search
@@ -161,6 +162,9 @@ class Volume(ResourceType):
             return wait
         if obj.props["multiattach"] and not volume.get("multiattach"):
             raise Failure(f"multiattach is set, but volume type {volume['volume_type']} does not allow it")
+        was_sized = not obj.data.get("was_usable") or obj.scratch.get("extended") or "backup_id" in names
+        if was_sized and volume["size"] > obj.props.get("size", volume["size"]):
+            obj.data["rounded_to"] = volume["size"]  # by the back end, which is not drift
         obj.data["was_usable"] = True
         return None
 
@@ -203,6 +207,24 @@ class Volume(ResourceType):
             return Health.BROKEN
         # After a failed extension, say, the data is still there, and a replacement would lose it.
         return Health.READY if volume["status"] in ("available", "in-use") else Health.BUSY
+
+    def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
+        return [*changed, "name", "description", "metadata"] if "backup_id" in changed else changed
+
+    async def drift(self, obj: Instance) -> Json:
+        volume = await self._fetch(obj)
+        return discreet(obj, await drift(obj, volume)) if volume else {}
+
+    async def mismatches(self, obj: Instance) -> Json:
+        volume, props = await self._fetch(obj), obj.props
+        if volume is None:
+            return {}
+        stated = (name for name in ("availability_zone", "snapshot_id", "source_volid") if props.get(name))
+        # Filled from a backup, it has no other source.
+        names = [name for name in stated if name == "availability_zone" or "backup_id" not in props]
+        found = {name: volume[name] for name in names if volume.get(name) not in (None, props[name])}
+        is_grown = "size" in props and volume["size"] > max(props["size"], obj.data.get("rounded_to", 0))
+        return found | ({"size": volume["size"]} if is_grown else {})
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         volume = await self._fetch(obj)

@@ -1,14 +1,16 @@
 """Bringing an existing volume to its properties."""
 
-from collections.abc import Collection
+from collections.abc import Collection as Names
 
-from calor.cloud.collection import VOLUMES, Document
+from calor.cloud.collection import VOLUMES, Collection, Document
 from calor.resources.cinder import attaching
 from calor.resources.cinder.backups import BACKUPS
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.differences import is_renamed, metadata_drift
 from calor.resources.fields import as_strings
 from calor.template.values import Json
 
+_TYPES = Collection(VOLUMES.service, "/types", "volume_type", "volume_types")
 _EXTEND_IN_USE = "3.42"
 # Cinder shows these among a volume's metadata, but keeps them apart.
 _CINDERS_OWN = ("readonly", "attached_mode")
@@ -18,7 +20,7 @@ def labels(obj: Instance) -> Json:
     return {"name": obj.props.get("name") or obj.name, "description": obj.props.get("description") or None}
 
 
-async def converge(obj: Instance, volume: Document, names: Collection[str]) -> Wait | None:
+async def converge(obj: Instance, volume: Document, names: Names[str]) -> Wait | None:
     """Take the next step for the named properties of a volume that is at rest."""
     if wait := await _change_while_detached(obj, volume, names):
         return wait
@@ -35,13 +37,37 @@ async def _act(obj: Instance, action: str, details: Json, version: str | None = 
     await obj.cloud.call(VOLUMES.service, "POST", f"/volumes/{obj.id}/action", {action: details}, version=version)
 
 
-async def _relabel(obj: Instance, volume: Document, names: Collection[str]) -> None:
+def _users_metadata(obj: Instance, volume: Document) -> dict[str, str]:
+    stated = obj.props["metadata"]
+    return {key: value for key, value in volume["metadata"].items() if key in stated or key not in _CINDERS_OWN}
+
+
+async def drift(obj: Instance, volume: Document) -> Json:
+    props, wanted = obj.props, labels(obj)
+    drifted = metadata_drift(props["metadata"], _users_metadata(obj, volume))
+    if is_renamed(obj, volume["name"], wanted["name"]):
+        drifted["name"] = volume["name"] or ""
+    if (volume["description"] or None) != wanted["description"]:
+        drifted["description"] = volume["description"]
+    if volume["size"] < props.get("size", 0):
+        drifted["size"] = volume["size"]
+    is_read_only = volume["metadata"].get("readonly") == "True"
+    if is_read_only != props.get("read_only", False) and "readonly" not in props["metadata"]:
+        drifted["read_only"] = is_read_only
+    if props.get("volume_type") not in (None, volume["volume_type"]):
+        # A volume shows its type's name. A type that the project may no longer use is not listed.
+        ids = [each["id"] for each in await _TYPES.having(obj.cloud, "name", volume["volume_type"], is_filter=False)]
+        if ids and props["volume_type"] not in ids:
+            drifted["volume_type"] = ids[0]
+    return drifted
+
+
+async def _relabel(obj: Instance, volume: Document, names: Names[str]) -> None:
     stale = {name: text for name, text in labels(obj).items() if name in names and text != (volume[name] or None)}
     if stale:
         await VOLUMES.update(obj.cloud, volume["id"], stale)
     wanted = as_strings(obj.props["metadata"])
-    present = {key: value for key, value in volume["metadata"].items() if key in wanted or key not in _CINDERS_OWN}
-    if "metadata" in names and present != wanted:
+    if "metadata" in names and _users_metadata(obj, volume) != wanted:
         await obj.cloud.call(VOLUMES.service, "PUT", f"/volumes/{obj.id}/metadata", {"metadata": wanted})
 
 
@@ -72,7 +98,7 @@ async def _retype(obj: Instance, volume: Document) -> Wait | None:
     return Wait("retyping")
 
 
-async def _change_while_detached(obj: Instance, volume: Document, names: Collection[str]) -> Wait | None:
+async def _change_while_detached(obj: Instance, volume: Document, names: Names[str]) -> Wait | None:
     """Cinder restores a backup, and changes the access mode, only on a volume that no server has."""
     backup_id, read_only = obj.props.get("backup_id"), obj.props.get("read_only", False)
     restores = "backup_id" in names and backup_id and backup_id != obj.data.get("backup_id")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from calor.cloud.collection import ZONES, Collection, Document
 from calor.resources.contract import Claim, Failure, Instance, Wait
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
+from calor.resources.differences import differ
 from calor.resources.fields import filled
 from calor.resources.schema import IN_PLACE, SHOW, Prop
 from calor.template.constraints import AllowedValues, Custom, Length
@@ -23,6 +24,7 @@ class RecordSet(DesignateType):
     """
 
     name = "OS::Designate::RecordSet"
+    uncompared = ("name", "records")  # A name may be relative to the zone.
     properties = {
         "zone": Prop("string", "Its zone.", required=True, constraints=[Custom("designate.zone")], sent_as=""),
         "name": Prop("string", "Its name. Without a final dot, the zone's is added.", constraints=[Length(max=255)]),
@@ -63,8 +65,8 @@ class RecordSet(DesignateType):
             obj.scratch["name"] = await self._whole_name(obj)
         return await super().create(obj)
 
-    async def drift(self, obj: Instance) -> Json:
-        drifted, found = await super().drift(obj), await self.fetch(obj)
-        if found and set(found["records"]) != set(map(str, obj.props["records"])):
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        if differ(found["records"], list(map(str, obj.props["records"]))):
             drifted["records"] = found["records"]
         return drifted

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from calor.cloud.collection import ZONES, Document
 from calor.resources.contract import Claim, Instance, Key, Wait
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
+from calor.resources.differences import differ
 from calor.resources.fields import filled, surely_given
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Length
@@ -18,6 +19,10 @@ _UNUSED = {"PRIMARY": ("primaries",), "SECONDARY": ("email", "ttl")}
 
 def _labels(props: Json) -> list[str]:
     return props["name"].lower().rstrip(".").split(".") if isinstance(props["name"], str) else []
+
+
+def _with_ports(primaries: list[str] | None) -> list[str]:
+    return [each if ":" in each else f"{each}:53" for each in map(str, primaries or ())]
 
 
 class Zone(DesignateType):
@@ -85,6 +90,8 @@ class Zone(DesignateType):
         # A secondary zone stays PENDING until its next transfer, which may be an hour away.
         return waiting if obj.props["type"] == "PRIMARY" else None
 
-    async def drift(self, obj: Instance) -> Json:
-        drifted = await super().drift(obj)
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        if "primaries" in drifted and not differ(*map(_with_ports, (drifted["primaries"], obj.props["primaries"]))):
+            del drifted["primaries"]
         return {name: value for name, value in drifted.items() if name not in _UNUSED[obj.props["type"]]}

@@ -89,6 +89,8 @@ class WebImage(LinkedType):
     """
 
     name = "OS::Glance::WebImage"
+    # An import may convert the image, and the links cover the optional fields.
+    uncompared = ("disk_format", "container_format", "min_disk", *_OPTIONAL)
     service = "image"
     api = IMAGES
     found_as = "glance.image"
@@ -220,7 +222,7 @@ class WebImage(LinkedType):
             return Health.GONE
         return Health.READY if image["status"] in _IMPORTED else Health.BROKEN if _has_failed(image) else Health.BUSY
 
-    async def drift(self, obj: Instance) -> Json:
-        drifted, image = await super().drift(obj), await self.fetch(obj)
-        is_active = image["status"] == "active" if image else obj.props["active"]
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        is_active = found["status"] == "active"
         return drifted if is_active == obj.props["active"] else drifted | {"active": is_active}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from calor.resources.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
 from calor.resources.guests import heat_signal_url, mint, signed_url
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.resources.schema import IN_PLACE, ITS_ADDRESS, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
@@ -104,7 +104,7 @@ class ScalingPolicy(PolicyBase):
     }
     attributes = {
         "alarm_url": Attr("string", "A signed URL that signals it, and never expires.", secret=True),
-        "signal_url": Attr("string", "The URL that signals it with a Keystone token."),
+        "signal_url": Attr("string", "The URL that signals it with a Keystone token.", changes_with=[ITS_ADDRESS]),
         "show": SHOW,
     }
 

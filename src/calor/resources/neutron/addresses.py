@@ -29,6 +29,28 @@ def address_requests(entries: Iterable[Json]) -> list[Json]:
     return [{field: value for field, value in request.items() if value} for request in requests]
 
 
+def as_stated(held: Iterable[Json]) -> list[Json]:
+    """Neutron's addresses in a template's spelling."""
+    return [{"subnet": each["subnet_id"], "ip_address": each["ip_address"]} for each in held]
+
+
+def keeping(requests: list[Json], held: list[Json]) -> list[Json]:
+    """Spell out the addresses that a port can keep, so that it is plain which ones it loses."""
+    spare, result = list(held), []
+    # Named addresses go first, so that a free choice cannot take one of them.
+    for request in sorted(requests, key=lambda request: "ip_address" not in request):
+        kept = next((entry for entry in spare if request.items() <= entry.items()), None)
+        if kept:
+            spare.remove(kept)
+        result.append(kept or request)
+    return result
+
+
+def is_automatic(subnet: Json) -> bool:
+    """Whether Neutron gives every port of its network an address in it."""
+    return bool({subnet.get("ipv6_address_mode"), subnet.get("ipv6_ra_mode")} & {"slaac", "dhcpv6-stateless"})
+
+
 def plain_mac(text: str) -> str:
     groups = re.split("[:.-]", text.lower())
     digits = "".join(group.zfill(12 // len(groups)) for group in groups)

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable, Mapping
-from typing import ClassVar
 
 from calor.cloud.collection import Document
 from calor.resources.contract import SELF, Instance, Key, Wait
-from calor.resources.neutron.marks import set_tags
+from calor.resources.differences import differ
+from calor.resources.neutron.marks import set_tags, users_tags
 from calor.resources.rest import ONCE_NOTED, RestType
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 from calor.template.constraints import Custom
@@ -108,8 +108,6 @@ class NeutronType(RestType):
     service = "network"
     broken_statuses = ("ERROR", "DEGRADED")
     cleared = _CLEARED
-    # Properties that the schema lets change in place, but Neutron does not.
-    frozen: ClassVar[Names[str]] = ()
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name in self.frozen:
@@ -182,3 +180,15 @@ class NeutronType(RestType):
             found = await self.send(obj, found, await self.changes(obj, found))
             obj.scratch["sent"] = True
         return await self.complete(obj, found, obj.changed) or self.readiness(found)
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        if "tags" in self.properties and "tags" in found and differ(users_tags(found), obj.props.get("tags", [])):
+            drifted["tags"] = users_tags(found)
+        specs = obj.props.get("value_specs")
+        if specs and not self.properties["value_specs"].change.replaces:
+            # An empty one, such as an `mtu` of 0, leaves the choice to Neutron.
+            stated = (key for key, value in specs.items() if value is False or (value and isinstance(value, str | int)))
+            if real := {key: found[key] for key in stated if key in found and differ(found[key], specs[key])}:
+                drifted["value_specs"] = specs | real
+        return drifted

@@ -1,5 +1,6 @@
 """Objects that Neutron keeps beneath another, such as a QoS policy's rules."""
 
+from collections.abc import Collection as Names
 from dataclasses import replace
 from typing import ClassVar
 
@@ -7,6 +8,7 @@ from calor.cloud.collection import Collection, Document
 from calor.resources.contract import Instance, Wait
 from calor.resources.rest import RestType
 from calor.resources.schema import SHOW
+from calor.template.values import Json
 
 
 class ChildType(RestType):
@@ -26,6 +28,9 @@ class ChildType(RestType):
     async def fetch(self, obj: Instance) -> Document | None:
         # An external one has no properties, and so no parent to look under.
         return await super().fetch(obj) if self.parent_property in obj.props else None
+
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        return props
 
     async def update(self, obj: Instance) -> Wait | None:
         # Neutron checks a change against the fields that come with it, and guesses at those that are left out.

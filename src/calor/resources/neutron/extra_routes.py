@@ -10,6 +10,7 @@ from typing import ClassVar
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.differences import discreet, entries
 from calor.resources.neutron import base
 from calor.resources.neutron.base import ROUTING, only_adds
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
@@ -76,6 +77,9 @@ class _Routes(ResourceType):
     def awaits(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
 
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        return ["routes"]
+
     def _own(self, obj: Instance) -> set[str]:
         """An adopted resource made nothing, and owns the routes that it came with."""
         return {*obj.made, *(self._keys(obj.old) if SELF in obj.made else obj.data.get("adopted", ()))} - {SELF}
@@ -121,7 +125,12 @@ class _Routes(ResourceType):
         own, present = self._own(obj), await self._present(obj)
         if present is None or (own and own.isdisjoint(present)):
             return Health.GONE
-        return Health.READY if own <= present.keys() else Health.BROKEN
+        return Health.READY
+
+    async def drift(self, obj: Instance) -> Json:
+        present = await self._present(obj)
+        missing = [key for key in self._keys(obj.props) if present is not None and key not in present]
+        return discreet(obj, entries("routes", removed=missing))
 
 
 class ExtraRouteSet(_Routes):

@@ -17,6 +17,10 @@ from calor.resources.contract import Instance, Wait
 _PREFIX = "calor:"
 
 
+def users_tags(found: Document) -> list[str]:
+    return sorted(tag for tag in found.get("tags", ()) if not tag.startswith(_PREFIX))
+
+
 async def set_tags(cloud: Cloud, api: Collection, found: Document, tags: Iterable[str]) -> None:
     present = set(found.get("tags", ()))
     wanted = {*tags, *(tag for tag in present if tag.startswith(_PREFIX))}

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
-from calor.resources.neutron.addresses import address_claims, address_requests, plain_mac
+from calor.resources.differences import is_due
+from calor.resources.neutron import port_drift
+from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, keeping, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
 from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
@@ -19,6 +21,8 @@ __all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
 # How long a server may refuse or ignore a detach before the port is taken from it in Neutron alone.
 _REFUSAL_PATIENCE_S = 45
 _DETACH_PATIENCE_S = 300
+_ADDRESSING = {"fixed_ips", "no_fixed_ips"}
+_SET_BY_DEVICE = ("device_id", "device_owner", "dns_name")
 
 
 def extra_fields(props: Json) -> Json:
@@ -30,20 +34,8 @@ def extra_fields(props: Json) -> Json:
     return {field: value for field, value in fields.items() if value is not None}
 
 
-def _is_automatic(subnet: Document) -> bool:
-    return bool({subnet.get("ipv6_address_mode"), subnet.get("ipv6_ra_mode")} & {"slaac", "dhcpv6-stateless"})
-
-
-def _keeping(requests: list[Json], held: list[Json]) -> list[Json]:
-    """Spell out the addresses that the port can keep, so that it is plain which ones it loses."""
-    spare, result = list(held), []
-    # Named addresses go first, so that a free choice cannot take one of them.
-    for request in sorted(requests, key=lambda request: "ip_address" not in request):
-        kept = next((entry for entry in spare if request.items() <= entry.items()), None)
-        if kept:
-            spare.remove(kept)
-        result.append(kept or request)
-    return result
+def _readdresses(obj: Instance) -> bool:
+    return is_due(obj, "fixed_ips") or "no_fixed_ips" in obj.changed
 
 
 class Port(NeutronType):
@@ -53,6 +45,7 @@ class Port(NeutronType):
     api = PORTS
     found_as = "neutron.port"
     busy_statuses = ("BUILD",)
+    uncompared = ("allowed_address_pairs",)  # but see `port_drift`
     properties = PROPERTIES
     attributes = ATTRIBUTES
 
@@ -132,16 +125,20 @@ class Port(NeutronType):
     async def _wanted_addresses(self, obj: Instance, found: Document) -> list[Json]:
         if obj.props["no_fixed_ips"]:
             return []
+        if not _ADDRESSING & set(obj.changed) and (former := await port_drift.former_addresses(obj)):
+            return former
+        # Of two that would do, its own stays, and not the one that somebody added.
+        own_first = sorted(found["fixed_ips"], key=lambda entry: entry not in obj.data.get("addresses", ()))
         if requests := address_requests(obj.props.get("fixed_ips", ())):
-            return _keeping(requests, found["fixed_ips"])
+            return keeping(requests, own_first)
         # As for a new port, one address of each version; but one that it has already is as good as any.
         subnets = await SUBNETS.list(obj.cloud, {"network_id": found["network_id"]})
         held = {entry["subnet_id"] for entry in found["fixed_ips"]}
-        chosen = [subnet for subnet in subnets if _is_automatic(subnet)]
+        chosen = [subnet for subnet in subnets if is_automatic(subnet)]
         for version in (4, 6):
-            candidates = [each for each in subnets if each["ip_version"] == version and not _is_automatic(each)]
+            candidates = [each for each in subnets if each["ip_version"] == version and not is_automatic(each)]
             chosen += sorted(candidates, key=lambda subnet: subnet["id"] not in held)[:1]
-        return _keeping([{"subnet_id": subnet["id"]} for subnet in chosen], found["fixed_ips"])
+        return keeping([{"subnet_id": subnet["id"]} for subnet in chosen], own_first)
 
     async def _readdress(self, obj: Instance, found: Document, requests: list[Json]) -> Wait | None:
         if len(requests) == len(found["fixed_ips"]) and all(entry in requests for entry in found["fixed_ips"]):
@@ -156,8 +153,34 @@ class Port(NeutronType):
         await self.send(obj, found, {"fixed_ips": requests})
         return None
 
+    async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
+        is_new = not obj.changed and not obj.scratch.get("sent")
+        if is_new or _readdresses(obj):
+            obj.data["addresses"] = found["fixed_ips"]
+        if is_new or "port_security_enabled" in names:
+            obj.data.pop("unsecured", None)
+            if found.get("port_security_enabled") is False:
+                obj.data["unsecured"] = True
+        return await super().complete(obj, found, names)
+
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        return [*changed, "fixed_ips"] if "no_fixed_ips" in changed else changed
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        if found["device_owner"].startswith(("compute:", "network:")):  # Nova or a router has set these.
+            drifted = {name: real for name, real in drifted.items() if name not in _SET_BY_DEVICE}
+        drifted |= port_drift.pairs(obj.props, found) | await port_drift.security(obj, found)
+        return drifted | await port_drift.addresses(obj, found)
+
+    async def mismatches(self, obj: Instance) -> Json:
+        found = await super().mismatches(obj)
+        if "mac_address" in found and found["mac_address"] == plain_mac(obj.props["mac_address"]):
+            del found["mac_address"]
+        return found
+
     async def update(self, obj: Instance) -> Wait | None:
-        if {"fixed_ips", "no_fixed_ips"} & set(obj.changed):
+        if _readdresses(obj):
             found = await self.existing(obj)
             if waiting := await self._readdress(obj, found, await self._wanted_addresses(obj, found)):
                 return waiting

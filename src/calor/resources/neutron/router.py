@@ -8,7 +8,7 @@ from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.resources.neutron import base
-from calor.resources.neutron.addresses import address_claims, address_requests
+from calor.resources.neutron.addresses import address_claims, address_requests, as_stated, keeping
 from calor.resources.neutron.agents import L3_AGENTS
 from calor.resources.neutron.base import ROUTING, NeutronType, conflicts, is_set, subnets_of
 from calor.resources.neutron.marks import Mark
@@ -113,7 +113,7 @@ class Router(NeutronType):
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name in ("l3_agent_id", "l3_agent_ids") and _agents(old) == _agents(new):
             return None
-        if name == _GATEWAY and _GATEWAY not in old:
+        if name == _GATEWAY and not old.get(_GATEWAY):
             return IN_PLACE
         return super().effect(name, old, new)
 
@@ -159,6 +159,20 @@ class Router(NeutronType):
         if {"l3_agent_id", "l3_agent_ids"} & set(names) and (agents := _agents(obj.props)):
             await L3_AGENTS.place(obj.cloud, found["id"], agents)
         return await super().complete(obj, found, names)
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted, wanted, real = await super().compare(obj, found), obj.props.get(_GATEWAY), found[_GATEWAY]
+        if not real:
+            return drifted | ({_GATEWAY: None} if wanted else {})
+        actual = {"network": real["network_id"]}
+        if not wanted:  # A RouterGateway, of any stack, has this for its id.
+            is_set_by_other = await obj.foreign(f"{obj.id}:{real['network_id']}")
+            return drifted | ({} if is_set_by_other else {_GATEWAY: actual})
+        actual = wanted | actual | {name: real[name] for name in ["enable_snat"] if name in wanted and name in real}
+        held = real["external_fixed_ips"]
+        if not all(each in held for each in keeping(address_requests(wanted.get("external_fixed_ips", ())), held)):
+            actual["external_fixed_ips"] = as_stated(held)
+        return drifted | ({} if actual == wanted else {_GATEWAY: actual})
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         found = await self.fetch(obj)

@@ -177,4 +177,8 @@ class RouterInterface(ResourceType):
         return bool(port and _offered(target_of(obj.props)[1]).is_on(port))
 
     async def observe(self, obj: Instance) -> Health:
+        # Reads of ports share a request, and searches do not.
+        port = await self._port(obj)
+        if port and target_of(obj.props)[1] in (port["id"], *(each["subnet_id"] for each in port["fixed_ips"])):
+            return Health.READY
         return Health.READY if await self._creation(obj).search.run(obj.cloud) else Health.GONE

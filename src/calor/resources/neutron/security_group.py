@@ -6,12 +6,14 @@ from functools import partial
 
 from calor.cloud.collection import SECURITY_GROUPS, Document
 from calor.resources.contract import Instance, Wait
+from calor.resources.differences import by_hand, entries, is_due
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType
 from calor.resources.neutron.security_rule import (
     REMOTE_GROUP,
     RULE_PROPERTIES,
     RULES,
+    in_words,
     keep_mark,
     meaning,
     rule_creation,
@@ -66,15 +68,34 @@ class _Rules:
             egress = [rule for rule in self.present.values() if rule["direction"] == "egress"]
             obj.data["inherited"] = [rule["id"] for rule in egress]
             obj.data["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
+            if not obj.changed and (born := [rule["id"] for rule in self.present.values() if rule not in egress]):
+                obj.data["born_with"] = born  # An operator can give every new group rules for ingress too.
             return ONCE_NOTED
-        wanted = wanted_rules(obj.props["rules"], self.group["id"], obj.data["egress"])
+        wanted, strays = self._wanted(), await self._strays() if by_hand("rules") in obj.changed else []
         # New rules come first, so that traffic which both the old and the new ones allow is never cut.
         for key, fields in wanted.items():
             await self._ensure(key, fields)
         for key, rule in self.present.items():
             if key not in wanted:
                 await self._drop(key, rule)
+        for rule in strays:
+            await RULES.delete(obj.cloud, rule["id"])
         return None
+
+    def _wanted(self) -> dict[str, Document]:
+        egress = self.obj.data.get("egress", [rule for rule in OPEN_EGRESS if meaning(rule) in self.present])
+        return wanted_rules(self.obj.props["rules"], self.group["id"], egress)
+
+    async def _strays(self) -> list[Document]:
+        """The rules that neither the group nor a resource of any stack accounts for."""
+        data, wanted = self.obj.data, self._wanted()
+        known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
+        others = (rule for key, rule in self.present.items() if key not in wanted and rule["id"] not in known)
+        return [rule for rule in others if not await self.obj.foreign(rule["id"])]
+
+    async def drift(self) -> Json:
+        missing = (rule for key, rule in self._wanted().items() if key not in self.present)
+        return entries("rules", sorted(map(in_words, await self._strays())), sorted(map(in_words, missing)))
 
     async def _ensure(self, key: str, fields: Document) -> None:
         obj, rule = self.obj, self.present.get(key)
@@ -106,6 +127,7 @@ class SecurityGroup(NeutronType):
     name = "OS::Neutron::SecurityGroup"
     api = SECURITY_GROUPS
     found_as = "neutron.security_group"
+    keeps_added = ("rules",)
     properties = {
         "name": base.NAME,
         "description": Prop("string", "What the group is for.", change=IN_PLACE),
@@ -156,4 +178,7 @@ class SecurityGroup(NeutronType):
         return {field: value for field, value in super().request(obj).items() if (field, value) != ("stateful", True)}
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        return await _Rules(obj, found).apply() if "rules" in names else None
+        return await _Rules(obj, found).apply() if "rules" in names or is_due(obj, "rules") else None
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        return await super().compare(obj, found) | await _Rules(obj, found).drift()

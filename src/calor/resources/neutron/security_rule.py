@@ -74,6 +74,17 @@ def meaning(rule: Document) -> str:
     return " ".join("any" if part is None else str(part) for part in parts)
 
 
+def in_words(rule: Document) -> str:
+    """Such as "ingress IPv4 tcp 22 from 10.0.0.0/8"."""
+    low, high = rule.get("port_range_min"), rule.get("port_range_max")
+    ports = "" if low is None else str(low) if high in (low, None) else f"{low}-{high}"
+    group = rule.get("remote_group_id") or rule.get("remote_address_group_id")
+    remote = f"group {group}" if group else rule.get("remote_ip_prefix") or "anywhere"
+    way = "from" if rule["direction"] == "ingress" else "to"
+    parts = rule["direction"], rule["ethertype"], rule.get("protocol") or "any", ports, way, remote
+    return " ".join(filter(None, map(str, parts)))
+
+
 def rule_creation(obj: Instance, group: str, fields: Document) -> Creation:
     async def send() -> str:
         given = {field: value for field, value in fields.items() if value not in (None, "")}
@@ -121,6 +132,19 @@ class SecurityGroupRule(RestType):
 
     def creation(self, obj: Instance, token: str) -> Creation:
         return rule_creation(obj, obj.props["security_group"], _fields(obj.props))
+
+    async def mismatches(self, obj: Instance) -> Json:
+        if (found := await self.fetch(obj)) is None:
+            return {}
+        wanted, real = _fields(obj.props), rule_fields(found, found["remote_group_id"])
+        differing = {
+            "remote_group" if field == "remote_group_id" else field: value
+            for field, value in real.items()
+            if meaning(wanted | {field: value}) != meaning(wanted)
+        }
+        if found["security_group_id"] != obj.props["security_group"]:
+            differing["security_group"] = found["security_group_id"]
+        return differing
 
     async def update(self, obj: Instance) -> Wait | None:
         return None

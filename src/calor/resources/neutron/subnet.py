@@ -7,6 +7,7 @@ from ipaddress import ip_network
 
 from calor.cloud.collection import SUBNETS, Document
 from calor.resources.contract import Claim, Instance, Key, Wait
+from calor.resources.differences import canonical, differ
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import first_host, pools_around
 from calor.resources.neutron.base import NeutronType, conflicts, is_set, needs_one_of, subnets_of
@@ -23,6 +24,14 @@ _IPV6_MODES = [AllowedValues(["dhcpv6-stateful", "dhcpv6-stateless", "slaac"])]
 
 def _plain(cidr: str) -> str:
     return str(ip_network(cidr, strict=False))
+
+
+def _gateway(obj: Instance, found: Document) -> str | None:
+    chosen = obj.data.get("chosen", {}).get("gateway_ip")
+    gateway: str | None = obj.props.get("gateway_ip", chosen)
+    if gateway == "auto":
+        return chosen or first_host(found["cidr"])
+    return None if gateway in _NO_GATEWAY else gateway
 
 
 class Subnet(NeutronType):
@@ -178,10 +187,32 @@ class Subnet(NeutronType):
         wanted, chosen = await super().changes(obj, found), obj.data.get("chosen", {})
         gateway = found["gateway_ip"]
         if "gateway_ip" in obj.changed:
-            gateway = obj.props.get("gateway_ip", chosen.get("gateway_ip"))
-            if gateway == "auto":
-                gateway = chosen.get("gateway_ip") or first_host(found["cidr"])
-            wanted["gateway_ip"] = gateway = None if gateway in _NO_GATEWAY else gateway
+            wanted["gateway_ip"] = gateway = _gateway(obj, found)
         if "allocation_pools" not in obj.props and {"allocation_pools", "gateway_ip"} & set(obj.changed):
             wanted["allocation_pools"] = pools_around(found["cidr"], gateway) if "allocation_pools" in chosen else []
         return wanted
+
+    def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
+        moves_pools = "gateway_ip" in changed and "allocation_pools" not in props
+        return [*changed, "allocation_pools"] if moves_pools else changed
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted, props, chosen = await super().compare(obj, found), obj.props, obj.data.get("chosen")
+        if list(map(canonical, found["dns_nameservers"])) != list(map(canonical, props["dns_nameservers"])):
+            drifted["dns_nameservers"] = found["dns_nameservers"]
+        if differ(found["host_routes"], props.get("host_routes", [])):
+            drifted["host_routes"] = found["host_routes"]
+        if found.get("subnetpool_id") == "prefix_delegation":  # Its addresses come later, from a router upstream.
+            return drifted
+        gateway, pools = _gateway(obj, found), found["allocation_pools"]
+        if (chosen is not None or props.get("gateway_ip", "auto") != "auto") and differ(found["gateway_ip"], gateway):
+            drifted["gateway_ip"] = found["gateway_ip"] or ""
+        if props.get("allocation_pools"):
+            fitting = [props["allocation_pools"]]
+        elif chosen is None or "allocation_pools" in props:
+            fitting = [pools]
+        elif "allocation_pools" in chosen:
+            fitting = [chosen["allocation_pools"], pools_around(found["cidr"], gateway)]
+        else:
+            fitting = [[]]
+        return drifted | ({"allocation_pools": pools} if all(differ(pools, each) for each in fitting) else {})

@@ -74,6 +74,7 @@ class SubnetPool(NeutronType):
     """
 
     name = "OS::Neutron::SubnetPool"
+    uncompared = ("prefixes",)  # Neutron merges them, and never takes one away.
     api = SUBNET_POOLS
     found_as = "neutron.subnetpool"
     cleared = {"address_scope_id": None, "default_quota": 0}
@@ -142,7 +143,6 @@ class SubnetPool(NeutronType):
             wanted |= {name: obj.props.get(name, length) for name, length in usual}
         return wanted
 
-    async def drift(self, obj: Instance) -> Json:
-        drifted = await super().drift(obj)
-        drifted |= {name: int(drifted[name]) for name in _LENGTHS if name in drifted}  # Neutron shows them as text.
-        return {name: value for name, value in drifted.items() if value != obj.props[name]}
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted = await super().compare(obj, found)
+        return drifted | {name: int(drifted[name]) for name in _LENGTHS if name in drifted}  # It shows them as text.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import Document, neutron
 from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.differences import entries, is_due
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, only_adds
 from calor.resources.rest import ONCE_NOTED
@@ -92,7 +93,7 @@ class Trunk(NeutronType):
         return super().request(obj) | {"sub_ports": _sub_ports(obj.props)}
 
     async def update(self, obj: Instance) -> Wait | None:
-        if "sub_ports" in obj.changed and not obj.scratch.get("sent"):
+        if is_due(obj, "sub_ports") and not obj.scratch.get("sent"):
             wanted = _sub_ports(obj.props)
             # The note covers the ports of an update that failed half-way, which `old` never had.
             own = {*obj.data.get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
@@ -102,6 +103,12 @@ class Trunk(NeutronType):
             await self._carry(obj, await self.existing(obj), wanted, own)
             obj.data["sub_ports"] = sorted(each["port_id"] for each in wanted)
         return await super().update(obj)
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        # Others' sub-ports are not drift: Kuryr, for one, adds its own.
+        held = [{key: each[key] for key in ("port_id", *_TAG)} for each in found["sub_ports"]]
+        missing = [each for each in _sub_ports(obj.props) if each not in held]
+        return await super().compare(obj, found) | entries("sub_ports", removed=missing)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         if found := await self.fetch(obj):
@@ -116,10 +123,10 @@ class Trunk(NeutronType):
             "remove_subports": [each for each in held if each["port_id"] in own and each not in wanted],
             "add_subports": [each for each in wanted if each not in held],
         }
-        for action, entries in moves.items():
-            if entries:
+        for action, listed in moves.items():
+            if listed:
                 found = await self._unlock(obj, found)
-                await obj.cloud.call("network", "PUT", f"{TRUNKS.url(found['id'])}/{action}", {"sub_ports": entries})
+                await obj.cloud.call("network", "PUT", f"{TRUNKS.url(found['id'])}/{action}", {"sub_ports": listed})
         if obj.props.get(_UNLOCKED) is False:
             await self.send(obj, found, {_UNLOCKED: False})
 

@@ -113,6 +113,11 @@ async def for_boot(obj: Instance) -> Json:
     return {"imageRef": image} | ({NEW: [local | {"boot_index": 0}, *mappings]} if mappings else {})
 
 
+def name_of(props: Json) -> str:
+    """The property that lists its disks."""
+    return OLD if props.get(OLD) else NEW
+
+
 def attached(server: Document) -> dict[str, bool]:
     """Whether each of a server's volumes is deleted with it."""
     listed = server.get("os-extended-volumes:volumes_attached", ())

@@ -2,13 +2,15 @@
 
 `data["interfaces"]` holds a note for each, oldest first: its port, and the wish that it serves. A note is stored before
 its port is attached, and removed only once the port has left. A port that has no note was attached by someone else,
-and is left alone.
+and only a refresh detaches it.
 """
 
+from collections.abc import Iterable
 from functools import partial
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
 from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.differences import by_hand
 from calor.resources.fields import filled
 from calor.resources.neutron.bindings import bind, unbind
 from calor.resources.nova import ports, states, wishes
@@ -42,6 +44,9 @@ class Interfaces:
         """For a server that is at rest."""
         await self._survey()
         wanted = await self._wanted()
+        if by_hand("networks") in self.obj.changed:
+            for port_id in strays(self.obj, filter(lambda port: self._is_attached(port["id"]), self._ports.values())):
+                return await self._detach(port_id)
         served = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
         # Attached in another way, a port that the template names by id is as good as attached by us.
         named = [wish.get("port") for wish in wanted]
@@ -64,6 +69,13 @@ class Interfaces:
         for note, wish in pairs:
             await self._serve(note, wish)
         return None
+
+    async def regroup(self) -> None:
+        """Give the ports that were made for the server its security groups again."""
+        await self._survey()
+        for note in self.notes:
+            if note["port"] in self._ports:
+                await ports.regroup(self.obj, note["wish"], self._ports[note["port"]])
 
     async def holds(self, claim: Claim) -> bool:
         """Whether giving up a claim means detaching a port."""
@@ -131,11 +143,13 @@ class Interfaces:
         for note in notes:
             await self._free_floating_ip(note)
             if self._is_attached(port_id := note["port"]):
-                detach = partial(self._api.delete, self.cloud, port_id)
-                return await states.ask(self.obj, f"detaching port {port_id}", detach)
+                return await self._detach(port_id)
             await ports.delete(self.obj, port_id)
             self.notes.remove(note)
         return None
+
+    async def _detach(self, port_id: str) -> Wait:
+        return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
 
     async def _serve(self, note: Json, wish: Json) -> None:
         port_id, before = note["port"], note["wish"].get(EXTRAS, {})
@@ -163,6 +177,15 @@ def _boot_request(note: Json) -> Json:
     if note["port"]:
         return filled({"port": note["port"], "tag": wish.get("tag")})
     return filled({"uuid": wish["network"], "fixed_ip": wish.get("fixed_ip")})
+
+
+def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
+    """The ports that somebody attached, apart from those whose own resource names the server as its device."""
+    known = {note["port"] for note in obj.data["interfaces"]} | {wish.get("port") for wish in wishes.wanted(obj.props)}
+    others = (
+        port["id"] for port in attached if port["id"] not in known and port["device_owner"].startswith("compute:")
+    )
+    return sorted(id for id in others if not ((peer := obj.peer(id)) and peer.props.get("device_id")))
 
 
 def in_order(obj: Instance, found: list[Document]) -> list[Document]:

@@ -89,3 +89,18 @@ async def _groups(obj: Instance, port: Document) -> list[str]:
         return list(obj.props["security_groups"])
     defaults = await SECURITY_GROUPS.list(obj.cloud, {"name": "default", "project_id": port["project_id"]})
     return [group["id"] for group in defaults]
+
+
+def takes_groups(obj: Instance, wish: Json, port: Document) -> bool:
+    """Whether the server's `security_groups` decide those of one of its ports."""
+    extras = extra_fields(wish.get(EXTRAS, {}))
+    if "port" in wish or "security_groups" in extras or "security_groups" not in port:
+        return False
+    is_secured = port.get("port_security_enabled", True)
+    return bool(is_secured or (obj.props["security_groups"] and extras.get("port_security_enabled", True)))
+
+
+async def regroup(obj: Instance, wish: Json, port: Document) -> None:
+    if takes_groups(obj, wish, port) and set(groups := await _groups(obj, port)) != set(port["security_groups"]):
+        secured = {} if port.get("port_security_enabled", True) else {"port_security_enabled": True}
+        await PORTS.update(obj.cloud, port["id"], {"security_groups": groups, **secured})

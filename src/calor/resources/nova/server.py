@@ -1,14 +1,23 @@
 """OS::Nova::Server."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
 from calor.resources.cinder import attaching
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.differences import discreet
 from calor.resources.fields import surely_given
-from calor.resources.nova import block_devices, boot, images, server_attributes, server_changes, states, wishes
+from calor.resources.nova import (
+    block_devices,
+    boot,
+    images,
+    server_attributes,
+    server_changes,
+    server_drift,
+    states,
+    wishes,
+)
 from calor.resources.nova.interfaces import Interfaces
 from calor.resources.nova.server_schema import ATTRIBUTES, PROPERTIES
 from calor.resources.schema import REPLACE, Effect, Harm
@@ -33,6 +42,7 @@ class Server(ResourceType):
     found_as = "nova.server"
     placed_by = "addresses"
     takes_snapshot_policy = True
+    keeps_added = ("networks",)
     properties = PROPERTIES
     attributes = ATTRIBUTES
 
@@ -189,12 +199,12 @@ class Server(ResourceType):
         return Health.READY if server["status"] == "ACTIVE" else Health.BUSY
 
     async def drift(self, obj: Instance) -> Json:
-        # Only the oldest microversions give the flavor's id.
-        server = await replace(SERVERS, version=None).get(obj.cloud, obj.id or "")
-        if server is None:
-            return {}
-        real = {"name": server["name"], "flavor": server["flavor"]["id"], "image": (server["image"] or {}).get("id")}
-        return {name: value for name, value in real.items() if value and obj.props.get(name) not in (None, "", value)}
+        server = await states.fetch(obj)
+        return discreet(obj, await server_drift.drift(obj, server)) if server else {}
+
+    async def mismatches(self, obj: Instance) -> Json:
+        server = await states.fetch(obj)
+        return server_drift.mismatches(obj, server) if server else {}
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         return await server_attributes.read(obj, names)

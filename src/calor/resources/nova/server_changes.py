@@ -7,6 +7,7 @@ from calor.cloud.collection import SERVERS, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.differences import is_due
 from calor.resources.fields import as_strings, filled
 from calor.resources.nova import block_devices, boot, states
 from calor.resources.nova.interfaces import Interfaces
@@ -38,11 +39,14 @@ async def converge(obj: Instance) -> Wait | None:
         what = f"confirming the resize to flavor {server['flavor']['id']}"
         return await states.ask(obj, what, partial(_confirm_resize, obj))
     await _relabel(obj, server)
-    if "networks" in obj.changed and not obj.scratch.get("plugged"):
+    if is_due(obj, "networks") and not obj.scratch.get("plugged"):
         if wait := await Interfaces(obj).converge():
             return wait
         obj.scratch["plugged"] = True
-    lent_volumes = block_devices.OLD in obj.changed or block_devices.NEW in obj.changed
+    if is_due(obj, "security_groups") and not obj.scratch.get("regrouped"):
+        await Interfaces(obj).regroup()
+        obj.scratch["regrouped"] = True
+    lent_volumes = is_due(obj, block_devices.OLD) or is_due(obj, block_devices.NEW)
     if lent_volumes and (wait := await block_devices.converge(obj, server)):
         return wait
     # The flavor comes first, because a new image may need the room.

@@ -25,6 +25,7 @@ class L7Policy(BalancerPart):
     """
 
     name = "OS::Octavia::L7Policy"
+    uncompared = ("position",)  # Other policies move it.
     api = L7_POLICIES
     found_as = "octavia.l7policy"
     cleared = {"description": "", "position": _LAST}
@@ -70,10 +71,6 @@ class L7Policy(BalancerPart):
         if fields.get("position"):
             fields["position"] = int(min(fields["position"], _LAST))
         return fields
-
-    async def drift(self, obj: Instance) -> Json:
-        """Other policies move its position."""
-        return {name: value for name, value in (await super().drift(obj)).items() if name != "position"}
 
 
 class L7Rule(BalancerPart):

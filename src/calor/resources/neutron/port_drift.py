@@ -1,0 +1,76 @@
+"""How a port differs from its properties.
+
+`data["addresses"]` has those that it had when its own were last set, since a template seldom says which they are.
+`data["unsecured"]` says that it had no port security then, whatever its network's default has become.
+"""
+
+from collections.abc import Sequence
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import NETWORKS, SECURITY_GROUPS, SUBNETS, Document
+from calor.resources.contract import Instance
+from calor.resources.differences import differ, entries
+from calor.resources.neutron.addresses import address_requests, as_stated, is_automatic, keeping, plain_mac
+from calor.template.values import Json
+
+_SECURED = "port_security_enabled"
+
+
+async def differing_groups(cloud: Cloud, port: Document, wanted: Sequence[str] | None) -> tuple[list[str], list[str]]:
+    """The security groups that were added, and those that were removed. None wants the project's default."""
+    held = port.get("security_groups") or []
+    if wanted is None:
+        defaults = [id for id in held if (await SECURITY_GROUPS.get(cloud, id) or {}).get("name") == "default"]
+        wanted = defaults or ["default"]
+    return sorted(set(held) - set(wanted)), sorted(set(wanted) - set(held))
+
+
+def pairs(props: Json, port: Document) -> Json:
+    def spelt(listed: list[Json]) -> list[Json]:
+        return [each | {"mac_address": plain_mac(each.get("mac_address") or port["mac_address"])} for each in listed]
+
+    name = "allowed_address_pairs"
+    if name not in port or name in props.get("value_specs", {}):
+        return {}
+    real = [{key: each[key] for key in ("ip_address", "mac_address")} for each in port[name] or ()]
+    return {name: real} if differ(spelt(real), spelt(props.get(name, []))) else {}
+
+
+async def security(obj: Instance, port: Document) -> Json:
+    """What the port's properties leave unsaid about it."""
+    props = obj.props | obj.props["value_specs"]
+    # Other services, such as Octavia, filter their ports as they see fit.
+    if _SECURED not in port or not (port["device_owner"] or "compute:").startswith("compute:"):
+        return {}
+    if not port[_SECURED]:
+        if _SECURED in props or obj.data.get("unsecured"):
+            return {}
+        return {_SECURED: False} if (await NETWORKS.get(obj.cloud, port["network_id"]) or {}).get(_SECURED) else {}
+    if "security_groups" in props or "security_groups" not in port:
+        return {}
+    is_different = any(await differing_groups(obj.cloud, port, None))
+    return {"security_groups": port["security_groups"]} if is_different else {}
+
+
+async def _chosen(cloud: Cloud, addresses: list[Json]) -> list[Json]:
+    """Without those that come and go with their subnets."""
+    subnets = [await SUBNETS.get(cloud, each["subnet_id"]) for each in addresses]
+    return [each for each, subnet in zip(addresses, subnets, strict=True) if subnet and not is_automatic(subnet)]
+
+
+async def former_addresses(obj: Instance) -> list[Json]:
+    return await _chosen(obj.cloud, obj.data.get("addresses", []))
+
+
+async def addresses(obj: Instance, port: Document) -> Json:
+    held, requests = port["fixed_ips"], address_requests(obj.props.get("fixed_ips", ()))
+    if port["device_owner"].startswith("network:") or "fixed_ips" in obj.props["value_specs"]:
+        return {}  # A router gives its port the further IPv6 subnets that it joins.
+    stated = keeping(requests, held)
+    if not all(each in held for each in stated):
+        return {"fixed_ips": as_stated(held)}
+    # On a routed network, a port gets its addresses only with its server.
+    former = obj.data.get("addresses") or (stated if requests or obj.props["no_fixed_ips"] else held)
+    added = await _chosen(obj.cloud, [each for each in held if each not in former])
+    removed = await _chosen(obj.cloud, [each for each in former if each not in held])
+    return entries("fixed_ips", *([each["ip_address"] for each in listed] for listed in (added, removed)))
