@@ -15,6 +15,8 @@ from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import Sandbox
 from calor.service import views
+from calor.service.reports import REPORTS
+from calor.service.reports.subject import Subject
 from calor.service.sandboxed import sandbox_cloud
 from calor.service.stacks import Request, Stacks
 from calor.store.store import Store
@@ -22,6 +24,8 @@ from calor.template.bundle import Document
 from tests.virtual_time import VirtualLoop
 
 REAL_CLOUD = os.environ.get("CALOR_TEST_CLOUD")
+# Asks that a stack which `up` has just made shows no drift. With "updates", any `up` must leave none.
+CHECKS_DRIFT = os.environ.get("CALOR_TEST_DRIFT")
 
 
 def hot(resources=None, **sections):
@@ -158,7 +162,18 @@ class StackHandle:
         self.id, self.last_plan = proposal.stack.id, proposal.plan
         stack = self.world.run(self.world.service.apply(proposal, control or Control()))
         assert expect is None or stack.state in expect, f"{stack.state}: {stack.reason}"
+        is_updated = stack.state == "UPDATE_COMPLETE" and CHECKS_DRIFT == "updates"
+        if CHECKS_DRIFT and (stack.state == "CREATE_COMPLETE" or is_updated):
+            assert (found := self.drift()["resources"]) == [], f"DRIFT after {stack.state}: {json.dumps(found)}"
         return self
+
+    def drift(self):
+        """The report of `calor drift`."""
+
+        async def login():
+            return self.world.cloud
+
+        return self.world.run(REPORTS["drift"](Subject(self.world.site, self.stored(), login)))
 
     def show(self):
         return views.stack_details(self.world.site.store.load(self.id))

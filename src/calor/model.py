@@ -104,6 +104,10 @@ class Record:
     # Its action stopped because of something else, so it can carry on.
     was_interrupted: bool = False
     is_unhealthy: bool = False
+    is_protected: bool = False
+    was_imported: bool = False  # so no rollback deletes it
+    # Where it has moved from, which is where running guests look for it. {"address", "stack_id", "stack_name"}
+    former_places: list[Json] = field(default_factory=list)
     properties: Json = field(default_factory=dict)
     # The target of an unfinished update, and every property that such an update, or lending, may have disturbed.
     pending: Json | None = None
@@ -150,6 +154,7 @@ class Revision:
     tags: list[str] = field(default_factory=list)
     timeout_mins: int | None = None
     rollback: bool = False
+    returns_to: int | None = None  # the number of the revision that it repeats
 
 
 @dataclass(slots=True, kw_only=True)

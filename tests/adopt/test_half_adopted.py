@@ -7,6 +7,7 @@ import pytest
 from calor.cloud.collection import NETWORKS
 from calor.service.errors import Conflict
 from calor.service.remote import _RemoteChange
+from calor.service.requests import Deletion
 from tests.simulation.harness import Server
 from tests.world import REAL_CLOUD, hot, ref, resource
 
@@ -71,4 +72,4 @@ def test_a_deletion_that_was_shown_as_only_forgetting_is_asked_for_as_that():
             raise Conflict(f"abandon is {body['abandon']}")
 
     with pytest.raises(Conflict, match="abandon is True"):
-        _RemoteChange(Backend(), "s", None).apply(None)
+        _RemoteChange(Backend(), "s", Deletion()).apply(None)

@@ -50,7 +50,8 @@ def test_a_plan_stores_nothing(calor):
 
 def test_an_up_with_nothing_to_do_says_so_and_still_stores_its_settings(calor):
     calor(f"up s --sandbox {HELLO}")
-    assert "No changes." in calor(f"up s --sandbox {HELLO} --tags a,b --timeout 5 --enable-rollback").out
+    assert "No changes." in calor(f"up s --sandbox {HELLO}").out
+    assert 'tags: [] → ["a", "b"]' in calor(f"up s --sandbox {HELLO} --tags a,b --timeout 5 --enable-rollback").out
     shown = calor("show s -f json").json
     assert (shown["tags"], shown["timeout_mins"], shown["rollback"]) == (["a", "b"], 5, True)
     calor("up s --sandbox --existing --disable-rollback")

@@ -49,6 +49,8 @@ SETTLED = {
 }
 UNFINISHED = hot({"net": resource("OS::Neutron::Net", name="in-doubt")})
 
+NET = resource("OS::Neutron::Net") | {"metadata": {"calor:protect": True}}
+
 
 def world_in(folder, seed=0):
     """A world whose sandbox is a file beside its state."""
@@ -79,14 +81,22 @@ async def _die_after_a_lost_reply(world, proposal):
         await asyncio.wait(tasks)
 
 
+def _refactored(world):
+    """A stack whose one resource is protected, was imported as `net`, and has moved."""
+    id = world.call("network", "POST", "/networks", {"network": {}})["network"]["id"]
+    stack = world.stack("refactored").up(hot({"net": NET}), imports={"net": id})
+    return stack.up(hot({"lan": NET | {"metadata": {"calor:protect": True, "calor:moved_from": "net"}}}))
+
+
 def freeze(stored):
     stored.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with closing(world_in(folder)) as world, closing(world.sandbox):
             outputs = world.stack("settled").up(**SETTLED).outputs()
+            saved = world.service.save(_refactored(world).propose(hot({"net": NET})))
             world.run(_die_after_a_lost_reply(world, world.stack("unfinished").propose(UNFINISHED)))
-            facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now()}
+            facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now(), "saved plan": saved}
         (stored / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
         shutil.copy(folder / "state.key", stored / "test-only.key")
         for name in DATABASES:

@@ -12,7 +12,7 @@ from calor.engine.control import Control
 from calor.engine.drive import drive
 from tests.cli.conftest import calor
 from tests.formats.freezing import HERE, thaw, world_in
-from tests.world import REAL_CLOUD
+from tests.world import REAL_CLOUD, hot
 
 __all__ = ["calor"]
 
@@ -58,6 +58,17 @@ def test_a_stored_operation_carries_on_and_its_intent_finds_what_it_made(thawed)
     assert [each["id"] for each in world.list(NETWORKS, name="in-doubt")] == [made["id"]]
     stack.down()
     assert world.list(NETWORKS, name="in-doubt") == []
+
+
+@pytest.mark.parametrize("thawed", [each for each in RELEASES if each not in ("0.1.0", "0.2.0")], indirect=True)
+def test_a_stored_plan_is_carried_out_and_protection_still_binds(thawed):
+    world, facts = thawed
+    stack = world.stack("refactored")
+
+    stack.up(None, saved=facts["saved plan"])
+
+    assert [(move.old, move.new) for move in stack.last_plan.moves] == [(("lan",), ("net",))]
+    assert "is protected" in stack.errors(hot())[0]
 
 
 @pytest.mark.parametrize("command", ["serve --sandbox --port 0", "admin purge", "admin rotate-key"])

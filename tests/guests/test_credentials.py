@@ -221,3 +221,17 @@ def test_no_credential_is_in_the_log_the_events_or_a_listing(served, api, it):
     assert [
         each for each in (signature, it.token, it.server.secret, it.heat["password"], it.key[1]) if each in shown
     ] == []
+
+
+def test_a_running_guest_is_still_heard_at_its_old_address_after_its_resource_has_moved(api):
+    it = furnished(api)
+    moved = {
+        f"new_{name}": TEMPLATE["resources"][name] | {"metadata": {"calor:moved_from": f"/{name}", "at": "new"}}
+        for name in ("aws", "handle", "server")
+    }
+
+    api.update(it.path, template=hot({"inner": {"type": "in.yaml"}}), files={"in.yaml": json.dumps(hot(moved))})
+
+    assert requests.put(it.url, json=GOOD).status_code == 200
+    assert requests.post(it.endpoint, json={}, headers={"X-Auth-Token": it.token}).status_code == 200
+    assert '"at": "new"' in it.server.v2(**it.describe).text

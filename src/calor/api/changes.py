@@ -13,6 +13,7 @@ from calor.api.inputs import read_creation, read_update
 from calor.model import Snapshot, Stack, timestamp
 from calor.service.errors import Conflict, NoSuchThing
 from calor.service.exporting import export_stack, snapshot_data
+from calor.service.requests import Deletion
 from calor.service.stacks import Proposal, Stacks
 from calor.store.queries import stack_by_name
 from calor.template.diagnostics import TemplateError
@@ -78,7 +79,8 @@ async def delete(call: Call) -> None:
 async def abandon(call: Call) -> Json:
     stack = await _root(call, "Abandoning")
     data = await call.blocking(lambda: export_stack(call.site, stack))
-    await call.orchestrator.submit(call.stacks, await call.stacks.propose_deletion(stack), {"abandon": True})
+    proposal = await call.stacks.propose_deletion(stack, Deletion(abandon=True))
+    await call.orchestrator.submit(call.stacks, proposal, {"abandon": True})
     return data
 
 

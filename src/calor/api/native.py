@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 
 from sqlalchemy import select
 
@@ -14,7 +15,8 @@ from calor.service import views
 from calor.service.checking import check_online
 from calor.service.errors import Conflict, NoSuchStack
 from calor.service.local import check_cleared
-from calor.service.stacks import Proposal, Request
+from calor.service.requests import Deletion, Request, Waivers
+from calor.service.stacks import Proposal
 from calor.store import tables
 from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
 from calor.template.bundle import Bundle, Document, Program
@@ -53,6 +55,11 @@ _REQUEST = _object(
     tags={"type": ["array", "null"], "items": {"type": "string", "pattern": "^[^,]{1,80}$"}},
     timeout_mins={"type": ["integer", "null"], "minimum": 1, "maximum": 10**7},
     rollback={"type": ["boolean", "null"]},
+    converge={"type": "boolean"},
+    revision={"type": ["integer", "null"], "minimum": 0, "maximum": 10**9},
+    imports={"type": "object", "additionalProperties": {"type": "string", "pattern": "^[^\\x00]{1,1024}$"}},
+    forgets=_TEXTS,
+    saved={"type": ["object", "null"]},
     adopt={"type": ["object", "null"]},
 )
 _REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
@@ -62,8 +69,9 @@ _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
 _FLAG = {"type": "boolean"}
 _APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND})
-PLAN = Body(_object(_WISH, abandon=_FLAG))
-CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG))
+_WAIVERS: Json = {"ignore": {"type": "array", "items": {"enum": ["over-quota", "in-use"]}}, "unprotect": _TEXTS}
+PLAN = Body(_object(_WISH, abandon=_FLAG, save=_FLAG, **_WAIVERS))
+CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG, **_WAIVERS))
 
 
 def _template(given: Json) -> Document:
@@ -76,11 +84,21 @@ def _layers(given: Json) -> tuple[Document, ...]:
     )
 
 
-def _request(given: Json) -> Request:
-    settings = {key: given[key] for key in ("existing", "cleared", "tags", "timeout_mins", "rollback") if key in given}
+def _request(given: Json, waivers: Waivers) -> Request:
+    plain = ("existing", "cleared", "tags", "timeout_mins", "rollback", "converge", "imports", "forgets", "saved")
+    settings = {key: given[key] for key in plain if key in given}
     adopt = None if given.get("adopt") is None else _TAKEOVER.parse(json.dumps(given["adopt"]).encode())
+    number = given.get("revision")
     template = _template(given["template"]) if given.get("template") else None
-    return Request(template, given.get("files"), _layers(given), adopt=adopt, **settings)
+    return Request(
+        template,
+        given.get("files"),
+        _layers(given),
+        adopt=adopt,
+        waivers=waivers,
+        revision=None if number is None else int(number),
+        **settings,
+    )
 
 
 def _roots(call: Call) -> list[Stack]:
@@ -92,7 +110,7 @@ def _missing(call: Call, name: str) -> NoSuchStack:
     return NoSuchStack(f"There is no stack {name[:300]}; {hint}")
 
 
-def _named(call: Call) -> Stack:
+def named(call: Call) -> Stack:
     name, project_id = call.path["stack_name"], call.caller.project_id
     found = stack_by_name(call.store, project_id, name)
     found = stack_by_id(call.store, project_id, found.id if found else name)
@@ -106,11 +124,15 @@ async def _propose(call: Call) -> Proposal:
     stack = await call.stacks.find(name)
     if stack is None and (given is None or given.get("existing")):
         raise await call.blocking(lambda: _missing(call, name))
+    forced = ["in-use"] if given is None and call.body.get("force") else []
+    waivers = Waivers([*call.body.get("ignore", ()), *forced], call.body.get("unprotect", ()))
     if stack and given is None:
-        return await call.stacks.propose_deletion(stack, call.body.get("abandon", False))
-    request = await call.blocking(lambda: _request(given))
-    proposal = await call.stacks.propose(name, request, stack)
-    check_cleared(request, proposal)
+        proposal = await call.stacks.propose_deletion(stack, Deletion(call.body.get("abandon", False), waivers))
+    else:
+        request = await call.blocking(lambda: _request(given, waivers))
+        proposal = await call.stacks.propose(name, request, stack)
+        check_cleared(request, proposal)
+    await call.stacks.look_ahead(proposal)
     return proposal
 
 
@@ -125,7 +147,8 @@ async def plan(call: Call) -> Json:
     proposal = await _propose(call)
     approval = {"after": proposal.stack.operation_id, "bound": bound_of(proposal.plan)}
     abandons = proposal.action == "DELETE" and proposal.setting.options.get("abandon", False)
-    return {"plan": await call.blocking(proposal.to_json), "approval": approval, "abandons": abandons}
+    shown = await call.blocking(partial(call.stacks.save, proposal) if call.body.get("save") else proposal.to_json)
+    return {"plan": shown, "approval": approval, "abandons": abandons}
 
 
 async def change(call: Call) -> Json:
@@ -178,12 +201,12 @@ def index(call: Call) -> Json:
 
 
 def show(call: Call) -> Json:
-    return {"stack": views.stack_details(call.store.load(_named(call).id))}
+    return {"stack": views.stack_details(call.store.load(named(call).id))}
 
 
 def outputs(call: Call) -> Json:
-    return {"outputs": views.outputs(_named(call))}
+    return {"outputs": views.outputs(named(call))}
 
 
 def events(call: Call) -> Json:
-    return {"events": [views.event_summary(event) for event in call.store.events_of(_named(call).id)]}
+    return {"events": [views.event_summary(event) for event in call.store.events_of(named(call).id)]}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 
-from calor.api import about, bodies, changes, events, native, resources, software, stacks
+from calor.api import about, bodies, changes, events, native, reports, resources, software, stacks
 from calor.api.access import Role
 from calor.api.bodies import Body
 from calor.api.call import Call
@@ -135,6 +135,12 @@ ROUTES = (
 
 # calor's own, for its command line.
 _native = partial(Route, prefix="/calor" + PREFIX)
+
+
+def _report(kind: str, summary: str, query: Mapping[str, str] | None = None) -> Route:
+    return _native("GET", f"{NAMED}/{kind}", partial(reports.report, kind=kind), READER, summary, query=query or {})
+
+
 NATIVE_ROUTES = (
     _native("POST", "/check", native.check, MEMBER, "Check a template", native.CHECK),
     _native("POST", "/plans", native.plan, MEMBER, "Plan a stack's creation, update or deletion", native.PLAN),
@@ -143,6 +149,11 @@ NATIVE_ROUTES = (
     _native("GET", NAMED, native.show, READER, "Show a stack with its resources"),
     _native("GET", NAMED + "/outputs", native.outputs, READER, "Show a stack's outputs"),
     _native("GET", NAMED + "/events", native.events, READER, "Show a stack's history"),
+    _report("graph", "Show a stack's resources and what each needs"),
+    _report("history", "List a stack's revisions"),
+    _report("drift", "Compare a stack's objects with their records"),
+    _report("why", "Find why a stack failed or waits"),
+    _report("timeline", "Time the steps of an operation", query={"operation": "string"}),
     _native("GET", STACK + "/progress", native.progress, READER, "Follow a change",
             query=_typed("string", "marker", "operation")),
 )

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 
 from calor.cli import stack_view
 from calor.cli.adoption_view import letting_go_lines, report_lines, verdict_lines
-from calor.cli.commands import open_backend, read_inputs, review, run_change
+from calor.cli.changing import run_change
+from calor.cli.commands import open_backend, read_inputs, review
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.progress import Quiet

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from calor import __version__
+from calor.cli.change_arguments import add_change_commands, add_exit_code, add_inputs, add_values, change_mistake
 from calor.cli.listening import add_listening, listening_mistake
 from calor.cli.server_arguments import add_server_commands
 
@@ -19,6 +20,7 @@ _EXIT_CODES = """exit codes:
   3    the template, an environment or a parameter is wrong; nothing was changed
   4    refused: no such stack, another command holds it, or the plan was not approved
   5    the cloud, the login or the state folder cannot be used
+  6    with --exit-code: something would change, or has drifted
   130  stopped by Ctrl-C or a signal
 
 State is kept in the user's data folder, or in CALOR_HOME."""
@@ -33,40 +35,10 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}\nSee `{self.prog} --help`.")
 
 
-def _minutes(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 10**7:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes from 1 to 9999999")
-    return int(text)
-
-
-def _add_inputs(command: argparse.ArgumentParser, needs_template: bool) -> None:
-    add = command.add_argument
-    add("-t", "--template", metavar="FILE", required=needs_template, help="the template: a path or a URL")
-    _add_values(command)
-
-
-def _add_values(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("-e", "--environment", metavar="FILE", action="append", default=[], help="an environment; later ones win")
-    add("--parameter", metavar="KEY=VALUE", action="append", default=[], help="repeat it, or give one as 'a=1;b=2'")
-    add("--parameter-file", metavar="KEY=FILE", action="append", default=[], help="take a value from a file")
-
-
-def _add_settings(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--existing", action="store_true", help="keep the stack's template, environments, parameters and tags")
-    add("--clear-parameter", metavar="KEY", action="append", default=[], help="with --existing: back to its default")
-    add("--tags", metavar="A,B", help="the stack's tags")
-    add("--timeout", metavar="MINUTES", type=_minutes, help="the limit on each operation from now on (at first, 60)")
-    add = command.add_mutually_exclusive_group().add_argument
-    add("--enable-rollback", dest="rollback", action="store_const", const=True, help="undo an operation that fails")
-    add("--disable-rollback", dest="rollback", action="store_const", const=False, help="leave it as it failed")
-
-
 def _add_adoption(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--from", dest="source", metavar="URL", help="Heat's address, if the catalogue no longer has it")
-    _add_values(command)
+    add_values(command)
     add("-y", "--yes", action="store_true", help="do not ask about guests that go on calling Heat")
     add_listening(command)
     add = command.add_mutually_exclusive_group().add_argument
@@ -87,47 +59,49 @@ def build_parser() -> argparse.ArgumentParser:
     _add_common(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, prog="calor")
 
-    def command(name: str, summary: str, of_stack: bool = True) -> argparse.ArgumentParser:
+    def command(
+        name: str, summary: str, of_stack: bool = True, formats: tuple[str, ...] = ()
+    ) -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         added = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if of_stack:
             added.add_argument("name", metavar="NAME", help="the stack's name")
-        _add_common(added)
+        _add_common(added, formats)
         return added
 
-    check = command("check", "find a template's mistakes; needs no cloud", of_stack=False)
-    _add_inputs(check, needs_template=True)
+    check = command("check", "find a template's mistakes; needs no cloud", of_stack=False, formats=("sarif",))
+    add_inputs(check, needs_template=True)
     check.add_argument("--offline", action="store_true", help="do not check names, even if a cloud is configured")
-    plan = command("plan", "show what `up` would do, and change nothing")
-    up = command("up", "create a stack, or update it to match its template")
-    for each in (plan, up):
-        _add_inputs(each, needs_template=False)
-        _add_settings(each)
-    down = command("down", "delete a stack and all that it made")
-    down.add_argument("--force", action="store_true", help="end the stack even if objects stay, and list them")
-    down.add_argument("--abandon", action="store_true", help="only forget the stack, and leave its objects as they are")
-    for each in (up, down):
-        each.add_argument("-y", "--yes", action="store_true", help="do not ask before changes that are not harmless")
-        add_listening(each)
-    add_listening(plan)
+    add_change_commands(command)
     _add_adoption(command("adopt", "take a live stack over from Heat, changing nothing in the cloud"))
     command("list", "list the stacks", of_stack=False)
     command("show", "show a stack's status, parameters and resources")
     outputs = command("outputs", "show a stack's outputs, secret ones too")
     outputs.add_argument("key", metavar="OUTPUT", nargs="?", help="print only this output's value")
-    command("events", "show a stack's history")
+    command("events", "show a stack's events")
+    command("history", "list a stack's revisions: who, when and what changed")
+    add_exit_code(command("drift", "compare a stack's objects with their records, and change nothing"), "differs")
+    command("why", "find the first cause of a stack's failure, or what it waits for")
+    graph = command(
+        "graph", "draw a stack or a template, as Mermaid or DOT", of_stack=False, formats=("mermaid", "dot")
+    )
+    graph.add_argument("name", metavar="NAME", nargs="?", help="the stack's name; or give a template")
+    add_inputs(graph, needs_template=False)
+    command("schema", "print a JSON Schema of templates, for editors", of_stack=False)
+    completion = command("completion", "print a shell's completion script", of_stack=False)
+    completion.add_argument("shell", choices=("bash", "zsh"))
     add_server_commands(commands, _add_common)
     return parser
 
 
-def _add_common(parser: argparse.ArgumentParser) -> None:
+def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) -> None:
     # These may come before or after the command, so no parser has defaults to put over them.
     add, unset = parser.add_argument, argparse.SUPPRESS
     add("--os-cloud", metavar="CLOUD", default=unset, help="a cloud in clouds.yaml (or set OS_CLOUD)")
     add("--sandbox", action="store_true", default=unset, help="use the built-in imitation cloud")
     add("--remote", action="store_true", default=unset, help="use the calor server in the cloud's catalogue")
     add("--server", metavar="URL", default=unset, help="use the calor server at this URL")
-    add("-f", "--format", choices=("text", "json"), default=unset, help="json prints one document")
+    add("-f", "--format", choices=("text", "json", *formats), default=unset, help="json prints one document")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -145,13 +119,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise UsageError("--sandbox and --os-cloud name different clouds; give one of them")
     if args.os_cloud == "":
         raise UsageError("--os-cloud is empty; give the name of a cloud in clouds.yaml")
+    if args.command == "graph" and bool(args.name) == bool(args.template):
+        raise UsageError("graph takes either a stack's name or a template (-t FILE)")
     if args.command == "adopt":
         _check_source(args)
-    if args.command in ("plan", "up") and not args.existing:
-        if not args.template:
-            raise UsageError(f"{args.command} needs a template (-t FILE), or --existing to keep the stack's own")
-        if args.clear_parameter:
-            raise UsageError("--clear-parameter needs --existing; without that, what is not given is cleared anyway")
+    if mistake := change_mistake(args):
+        raise UsageError(mistake)
     return args
 
 

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import json
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from importlib import import_module
 
 from calor.cli import stack_view
 from calor.cli.diagnostics_view import diagnostic_lines, in_order, tally
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.listening import fetch, listener_for
-from calor.cli.plan_view import plan_lines
-from calor.cli.progress import Quiet, watching
-from calor.cli.signals import on_signal
+from calor.cli.sarif import sarif
 from calor.cli.terminal import Styled, Terminal, text_lines
 from calor.cloud.configured import is_configured
 from calor.resources.catalog import installed
-from calor.service.backend import Backend, PendingChange
+from calor.service.backend import Backend
 from calor.service.checking import check_offline
 from calor.template.bundle import Program
 from calor.template.diagnostics import one_of
@@ -34,9 +34,9 @@ def open_backend(args: Namespace) -> closing[Backend]:
     return closing(LocalBackend(state_folder(), args.os_cloud, args.sandbox, listener_for(args), fetch))
 
 
-def review(inputs: Inputs, found: Sequence[Json], terminal: Terminal, **details: Json) -> list[Json]:
+def review(inputs: Inputs | None, found: Sequence[Json], terminal: Terminal, **details: Json) -> list[Json]:
     """Show every diagnostic, and end the command if any is an error."""
-    diagnostics = in_order(inputs.gatherer.with_own_errors(found))
+    diagnostics = in_order(inputs.gatherer.with_own_errors(found) if inputs else found)
     if not terminal.as_json:
         terminal.err.lines(diagnostic_lines(diagnostics))
     if any(each["severity"] == "error" for each in diagnostics):
@@ -51,8 +51,16 @@ def read_inputs(args: Namespace, terminal: Terminal) -> Inputs:
     return inputs
 
 
+def _report_sarif(args: Namespace, inputs: Inputs, found: Sequence[Json], terminal: Terminal) -> None:
+    diagnostics = in_order(inputs.gatherer.with_own_errors(found))
+    terminal.out.write(json.dumps(sarif(diagnostics, args.template), indent=2) + "\n")
+    terminal.exit_code = Exit.INVALID if any(each["severity"] == "error" for each in diagnostics) else Exit.DONE
+
+
 def check(args: Namespace, terminal: Terminal) -> None:
-    inputs = read_inputs(args, terminal)
+    inputs = Inputs(args) if args.format == "sarif" else read_inputs(args, terminal)
+    if not inputs.is_whole:
+        return _report_sarif(args, inputs, [], terminal)
     is_online = not args.offline and bool(args.sandbox or args.server or args.remote or is_configured(args.os_cloud))
     if is_online:
         with open_backend(args) as backend:
@@ -60,80 +68,13 @@ def check(args: Namespace, terminal: Terminal) -> None:
     else:
         plan = check_offline(Program(inputs.bundle(), inputs.gatherer.limits), installed())
         found = [each.to_json() for each in plan.diagnostics]
+    if args.format == "sarif":
+        return _report_sarif(args, inputs, found, terminal)
     diagnostics = review(inputs, found, terminal)
     verdict = f"{args.template} is valid" + (f", with {tally(diagnostics)}." if diagnostics else ".")
     caveat = [] if is_online else [Styled(" Names of images, flavors and networks were not checked.", "dim")]
     terminal.result({"names_checked": is_online, "diagnostics": diagnostics}, [[verdict, *caveat]])
-
-
-def plan(args: Namespace, terminal: Terminal) -> None:
-    inputs = read_inputs(args, terminal)
-    with open_backend(args) as backend:
-        found = backend.plan(args.name, inputs.request())
-    found = {**found, "diagnostics": review(inputs, found["diagnostics"], terminal)}
-    terminal.result(found, plan_lines(found))
-
-
-def up(args: Namespace, terminal: Terminal) -> None:
-    inputs = read_inputs(args, terminal)
-    with open_backend(args) as backend, backend.change(args.name, inputs.request()) as change:
-        plan = {**change.plan, "diagnostics": review(inputs, change.plan["diagnostics"], terminal)}
-        _carry_out(change, plan, args, terminal)
-
-
-def down(args: Namespace, terminal: Terminal) -> None:
-    with open_backend(args) as backend, backend.change(args.name, None, args.abandon) as change:
-        _carry_out(change, change.plan, args, terminal)
-
-
-def _approve(plan: Json, args: Namespace, terminal: Terminal) -> None:
-    if not terminal.as_json:
-        terminal.out.lines([*plan_lines(plan), []])
-    if args.yes or plan["harm"] == "harmless":
-        return
-    harm = "destroy data" if plan["harm"] == "destroys data" else "interrupt service"
-    if not terminal.can_ask:
-        message = f"This plan can {harm}, and there is no terminal to ask on. Add --yes to go ahead."
-        raise CommandError(Exit.REFUSED, "not-approved", message, plan=plan)
-    if terminal.as_json or not terminal.out.is_terminal:
-        terminal.err.lines([*plan_lines(plan), []])  # Nobody should be asked about a plan that they cannot see.
-    if not terminal.agrees(f"This can {harm} in {plan['cloud']}. Go ahead?"):
-        raise CommandError(Exit.REFUSED, "not-approved", "Not approved; nothing was changed.", plan=plan)
-
-
-def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Terminal) -> None:
-    _approve(plan, args, terminal)
-    progress = Quiet() if terminal.as_json or not plan["changes"] else watching(plan, terminal.out)
-    stack = run_change(change, progress, plan["action"].upper(), args, terminal, plan=plan)
-    terminal.result({"plan": plan, "stack": stack}, stack_view.outcome_lines(stack))
-
-
-def run_change(
-    change: PendingChange, progress: Quiet, action: str, args: Namespace, terminal: Terminal, **details: Json
-) -> Json:
-    """The stack once its action is complete. `details` go into the error if it is not."""
-    stopped, was_stopped = f"Stopped. Run the same `calor {args.command}` again to carry on.", False
-
-    def stop() -> None:
-        nonlocal was_stopped
-        was_stopped = True
-        change.cancel()
-        progress.stopping()
-
-    with on_signal(terminal, stopped, first=stop), progress:
-        stack = change.apply(progress, getattr(args, "force", False))
-    if stack["status"] == f"{action}_COMPLETE":
-        return stack
-    if was_stopped:
-        raise CommandError(Exit.STOPPED, "stopped", stopped, **details, stack=stack)
-    message = stack_view.failure_text(stack, progress.first_failure, args.command)
-    raise CommandError(Exit.FAILED, "failed", message, **details, stack=stack)
-
-
-def adopt(args: Namespace, terminal: Terminal) -> None:
-    from calor.cli import adoption
-
-    adoption.adopt(args, terminal)
+    return None
 
 
 def list_stacks(args: Namespace, terminal: Terminal) -> None:
@@ -173,22 +114,21 @@ def events(args: Namespace, terminal: Terminal) -> None:
     terminal.result(found, stack_view.event_lines(found))
 
 
-def of_server(args: Namespace, terminal: Terminal) -> None:
-    from calor.cli.serving import run_command
-
-    run_command(args, terminal)
+def _elsewhere(module: str, name: str = "run") -> Callable[[Namespace, Terminal], None]:
+    """A command in another module, which the others need not load."""
+    return lambda args, terminal: getattr(import_module(f"calor.cli.{module}"), name)(args, terminal)
 
 
 COMMANDS: dict[str, Callable[[Namespace, Terminal], None]] = {
     "check": check,
-    "plan": plan,
-    "up": up,
-    "down": down,
-    "adopt": adopt,
+    "plan": _elsewhere("changing", "plan"),
+    **dict.fromkeys(("up", "rollback", "import", "forget"), _elsewhere("changing", "up")),
+    "down": _elsewhere("changing", "down"),
+    "adopt": _elsewhere("adoption", "adopt"),
     "list": list_stacks,
     "show": show,
     "outputs": outputs,
     "events": events,
-    "serve": of_server,
-    "admin": of_server,
+    **{name: _elsewhere(name) for name in ("history", "drift", "why", "graph", "schema", "completion")},
+    **dict.fromkeys(("serve", "admin"), _elsewhere("serving", "run_command")),
 }

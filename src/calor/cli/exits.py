@@ -10,6 +10,7 @@ class Exit(enum.IntEnum):
     INVALID = 3
     REFUSED = 4
     UNAVAILABLE = 5
+    DIFFERS = 6
     STOPPED = 130
 
 

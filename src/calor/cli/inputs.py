@@ -5,16 +5,13 @@ from __future__ import annotations
 import os.path
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from calor.cli.arguments import UsageError
 from calor.service.local_files import Gatherer
+from calor.service.requests import Request, Waivers
 from calor.template.bundle import Bundle, Document, locate
 from calor.template.limits import Limits
 from calor.template.values import Json
-
-if TYPE_CHECKING:
-    from calor.service.stacks import Request
 
 
 class Inputs:
@@ -47,18 +44,21 @@ class Inputs:
         return Bundle(self.template, self.gatherer.files, tuple(self.layers))
 
     def request(self) -> Request:
-        from calor.service.stacks import Request
-
         args = self._args
         return Request(
             self.template,
             self.gatherer.files,
             self.layers,
-            existing=args.existing,
+            existing=args.existing or args.revision is not None,
             cleared=args.clear_parameter,
             tags=None if args.tags is None else [tag.strip() for tag in args.tags.split(",") if tag.strip()],
             timeout_mins=args.timeout,
             rollback=args.rollback,
+            converge=args.refresh,
+            revision=args.revision,
+            imports=dict(args.imports),
+            forgets=[address.strip("/ ") for address in args.forgets],
+            waivers=Waivers(args.ignore, args.unprotect),
         )
 
 

@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from calor.cli.diagnostics_view import nearby
-from calor.cli.terminal import Line, Styled, counted, padded, width
+from calor.cli.quota_view import quota_lines, remembered_lines
+from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.template.values import MASK, Json, Value
 
 _ACTIONS = {"create": ("+", "green"), "update": ("~", "cyan"), "replace": ("!", "yellow"), "delete": ("-", "red")}
@@ -27,10 +28,21 @@ _NUMBERED = re.compile(rf"(.*/){_NUMBER}(/.*|)"), re.compile(rf"(.*[^0-9]){_NUMB
 
 def plan_lines(plan: Json) -> Iterator[Line]:
     yield [Styled(f"Plan to {plan['action']} stack {plan['stack']} in {plan['cloud']}", "bold")]
+    yield from body_lines(plan)
+    yield []
+    yield from summary_lines(plan)
+
+
+def body_lines(plan: Json) -> Iterator[Line]:
+    """An older server's plan lacks some of these parts."""
     if plan["parameters"]:
         yield from ([], ["Parameters"])
         for address, parameter in _folded(plan["parameters"], "stack"):
             yield from _parameter_lines(address, parameter)
+    if others := list(_other_lines(plan)):
+        yield from ([], ["Stack"], *others)
+    if kept := list(_kept_lines(plan)):
+        yield from ([], ["Objects that are kept"], *kept)
     if rows := _folded(_with_inner_harm(plan["changes"]), "address"):
         yield from ([], ["Resources"])
         verbs, addresses, types = zip(*((_verb(each), address, each["type"]) for address, each in rows), strict=True)
@@ -44,8 +56,26 @@ def plan_lines(plan: Json) -> Iterator[Line]:
                 Styled(change["harm"], _HARMS[change["harm"]]),
             ]
             yield from _detail_lines(change)
-    yield []
-    yield from _summary(plan)
+    yield from remembered_lines(plan)
+    yield from quota_lines(plan)
+
+
+def _other_lines(plan: Json) -> Iterator[Line]:
+    for each in plan.get("settings", ()):
+        yield from _difference("  ", each["name"], each["old"], each["new"], Styled("", ""))
+    if plan.get("outputs"):
+        yield ["  outputs that are added, removed or rewritten: ", ", ".join(plan["outputs"])]
+    for key, label, colour in (("added", "becomes protected", "green"), ("lifted", "loses its protection", "yellow")):
+        marked = [{"address": address} for address in plan.get("protection", {}).get(key, ())]
+        for address, _ in _folded(marked, "address"):
+            yield ["  ", Styled(f"{address or 'the stack'} {label}", colour)]
+
+
+def _kept_lines(plan: Json) -> Iterator[Line]:
+    moves = [("move", f"{each['from']} → {each['to']}", each["type"], "") for each in plan.get("moves", ())]
+    imports = [("import", each["address"], each["type"], each["physical_id"]) for each in plan.get("imports", ())]
+    rows = [[Styled(f"> {verb}", "cyan"), Styled(what, "bold"), *rest] for verb, what, *rest in (*moves, *imports)]
+    return table(rows, "  ")
 
 
 def _with_inner_harm(changes: Sequence[Json]) -> list[Json]:
@@ -108,6 +138,8 @@ def _detail_lines(change: Json) -> Iterator[Line]:
         forces = cause["replaces"] and ("forces replacement" if cause["certain"] else "may force replacement")
         remark = Styled("; ".join(filter(None, (forces, cause["how"]))), "yellow" if forces else "dim")
         yield from _difference(_DETAIL, cause["name"], cause["old"], cause["new"], remark)
+    if change.get("loses"):
+        yield [_DETAIL, Styled(f"{'loses' if change['certain'] else 'may lose'} {change['loses']}", "red")]
     if change["metadata"]:
         yield [_DETAIL, "its metadata changes" if change["certain"] else "its metadata may change"]
     if change["deferred"]:
@@ -166,10 +198,14 @@ def _diff(old: list[str], new: list[str]) -> list[str]:
     return ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
 
 
-def _summary(plan: Json) -> Iterator[Line]:
+def summary_lines(plan: Json) -> Iterator[Line]:
     changes, kept = plan["changes"], plan["counts"]["keep"]
+    edits = [f"{len(plan[key]):,} to {key[:-1]}" for key in ("moves", "imports") if plan.get(key)]
     if not changes:
-        yield ["No resource changes." if plan["parameters"] or plan["action"] != "update" else "No changes."]
+        is_same = plan["action"] == "update" and not plan.get("has_changes", plan["parameters"])
+        yield [
+            f"{', '.join(edits)}. No object changes." if edits else "No changes." if is_same else "No resource changes."
+        ]
         return
     # A nested stack counts only where nothing is known to change inside it.
     holders = {change["address"].rpartition("/")[0] for change in changes}
@@ -181,7 +217,7 @@ def _summary(plan: Json) -> Iterator[Line]:
         for certain in (True, False)
         if actions[action, certain]
     ]
-    line: list[str | Styled] = [", ".join(parts + [f"{kept:,} unchanged"] * bool(kept)) + ". "]
+    line: list[str | Styled] = [", ".join(edits + parts + [f"{kept:,} unchanged"] * bool(kept)) + ". "]
     harms = Counter(change["harm"] for change in leaves)
     if plan["harm"] == "harmless":
         line.append(Styled("All harmless.", "green"))

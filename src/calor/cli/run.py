@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     if failure and not isinstance(failure, BrokenPipeError):
         terminal.err.line(Styled("error", "red"), f": Cannot write the output: {failure.strerror}")
         return Exit.UNAVAILABLE
-    return Exit.DONE
+    return terminal.exit_code
 
 
 def report_usage(error: UsageError, as_json: bool) -> int:

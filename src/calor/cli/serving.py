@@ -19,7 +19,9 @@ from calor.cloud.configured import configured_cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cluster import joining
 from calor.cluster.settings import Cluster
+from calor.console.app import PREFIX as CONSOLE_PREFIX
 from calor.runtime import Runtime
+from calor.sandbox import ACCOUNTS
 from calor.server import config as settings
 from calor.server import registration, running
 from calor.server.account import service_account
@@ -50,8 +52,10 @@ def serve(args: Namespace, terminal: Terminal) -> None:
     config = _config(args)
 
     def announce(url: str, assembly: Assembly) -> None:
+        found = {"url": url, "console": f"{url}{CONSOLE_PREFIX}/" if config.server.console else None}
+        console = [f"The console is at {found['console']}"] if found["console"] else []
         if not assembly.sandbox:
-            terminal.result({"url": url}, [[f"calor is serving at {url}"]])
+            terminal.result(found, [[line] for line in (f"calor is serving at {url}", *console)])
             return
         clouds = Path(args.write_clouds or state_dir(config, True) / "clouds.yaml").absolute()
         assembly.sandbox.write_clouds(clouds)
@@ -62,7 +66,10 @@ def serve(args: Namespace, terminal: Terminal) -> None:
             "  openstack stack create --wait -t TEMPLATE NAME",
             "",
         ]
-        terminal.result({"url": url, "clouds": str(clouds)}, [[line] for line in lines])
+        if console:
+            demo = ACCOUNTS["demo"]
+            lines += [*console, f"Log in as {demo.username}, with the password {demo.password}", ""]
+        terminal.result({**found, "clouds": str(clouds)}, [[line] for line in lines])
 
     running.serve(config, args.sandbox, announce)
 

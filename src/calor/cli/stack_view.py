@@ -112,6 +112,7 @@ def failure_text(stack: Json, first_failure: str, command: str) -> str:
         lines.append("The changes were undone.")
     else:
         lines += [stack["reason"], f"Fix the cause and run `calor {command}` again; what is done stays done."]
+    lines.append(f"`calor why {stack['name']}` leads to the first cause and its line in the template.")
     return "\n".join(filter(None, lines))
 
 

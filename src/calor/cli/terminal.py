@@ -97,6 +97,7 @@ class Terminal:
 
     def __init__(self, as_json: bool) -> None:
         self.as_json, self.out, self.err = as_json, Stream(sys.stdout), Stream(sys.stderr)
+        self.exit_code = 0  # for a command that ends well
 
     def result(self, document: object, lines: Iterable[Line] = ()) -> None:
         if self.as_json:

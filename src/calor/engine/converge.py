@@ -9,6 +9,7 @@ from dataclasses import replace
 from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
 from calor.engine.adoption.groups import group_notes
 from calor.engine.control import Halt
+from calor.engine.fresh import fresh_stack
 from calor.engine.hooks import gate
 from calor.engine.membership import prepare, publish
 from calor.engine.objects import apply_object, first_action, make_current, new_record, restate, take_properties
@@ -286,18 +287,7 @@ class Convergence:
             record.physical_id = record.physical_id or run.runtime.new_id()
             remembered = given.get("resource_data")
             record.data = dict(remembered) if isinstance(remembered, dict) else {}
-            stack = run.state.stacks[record.physical_id] = Stack(
-                id=record.physical_id,
-                root_id=parent.root_id,
-                parent_id=parent.id,
-                name=record.physical_name,
-                project_id=parent.project_id,
-                region=parent.region,
-                user_name=parent.user_name,
-                timeout_mins=parent.timeout_mins,
-                created_at=run.runtime.now(),
-                path=[*parent.path, record.name],
-            )
+            stack = run.state.stacks[record.physical_id] = fresh_stack(run.runtime, parent, record)
             run.journal.save(stack)
         return run.state.stacks[record.physical_id]
 

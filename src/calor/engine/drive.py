@@ -16,6 +16,7 @@ from calor.engine.intents import sweep
 from calor.engine.journal import Journal
 from calor.engine.operations import beyond, submit
 from calor.engine.outputs import store_outputs
+from calor.engine.refactoring import plan_update
 from calor.engine.removal import abort_the_rest, clean_up
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.site import Site
@@ -24,7 +25,7 @@ from calor.engine.visits import VISITS, delete_snapshot, end_snapshots, visit
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
 from calor.plan.changes import Plan
 from calor.plan.facts import Facts
-from calor.plan.planner import plan_deletion, plan_stack, root_scope
+from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
 from calor.plan.setting import Setting
 from calor.plan.survey import survey
@@ -190,7 +191,9 @@ async def _plan(run: Run) -> Planned:
     setting = run.setting
     if run.operation.revision_id is None:
         return Planned(setting, await run.observer.plan(lambda: plan_deletion(setting)), None)
-    plan = await run.observer.plan(lambda: plan_stack(setting))
+    plan = await plan_update(
+        run.observer, run.journal.save, partial(run.announce, action="UPDATE", status=COMPLETE), may_repeat=True
+    )
     return Planned(setting, plan, await opening_scope(run.runtime, setting, plan))
 
 
@@ -212,6 +215,7 @@ async def _start_rollback(run: Run, reason: str) -> bool:
     await run.journal.commit()
     good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
     with contextlib.suppress(Overtaken):
-        await submit(run.site, root, "ROLLBACK", good, replaces=[run.operation.id])
+        waived = {key: value for key, value in run.operation.options.items() if key == "unprotect"}
+        await submit(run.site, root, "ROLLBACK", good, replaces=[run.operation.id], options=waived)
         run.control.event(stack_event(root, run.runtime))
     return True

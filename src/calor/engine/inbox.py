@@ -11,6 +11,7 @@ from calor.engine.mirroring import catch_up, fall_behind
 from calor.engine.run import Run
 from calor.engine.verbs import Actor
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
+from calor.plan.marks import unmarked
 from calor.plan.survey import existing, survey
 from calor.store.sealing import StoreError
 from calor.template.expressions import Constant
@@ -171,7 +172,7 @@ async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:
             for node, record in existing(scope):
                 is_fixed = isinstance(node.definition.metadata, Constant) and not scope.path
                 if not is_fixed and node.type and not node.type.metadata_replaces:
-                    found.append((record, opened(node.definition.metadata.value(scope)) or {}))
+                    found.append((record, unmarked(opened(node.definition.metadata.value(scope)) or {})))
         return found
 
     values, _ = await run.observer.evaluate(evaluate)

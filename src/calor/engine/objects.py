@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Sequence
 
 from calor.engine.adoption.data import adopted, is_takeover
+from calor.engine.fresh import fresh_record
 from calor.engine.intents import settle_all
 from calor.engine.observer import stored_attributes
 from calor.engine.removal import begin, remove
@@ -22,27 +22,10 @@ from calor.plan.outcomes import stale_attributes
 from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Wait
 from calor.resources.nesting import NestingType
 
-_NAME_LIMIT = 255
-
 
 def new_record(run: Run, stack: Stack, name: str, declared_type: str, implementation: str) -> Record:
     """A record that takes over as the resource's current one."""
-    suffix = base64.b32encode(run.runtime.chance.randbytes(8)).decode()[:12].lower()
-    physical_name = f"{stack.name}-{name}-{suffix}"
-    if len(physical_name) > _NAME_LIMIT:
-        physical_name = f"{physical_name[:2]}-{physical_name[3 - _NAME_LIMIT :]}"
-    now = run.runtime.now()
-    record = Record(
-        id=run.runtime.new_id(),
-        root_id=stack.root_id,
-        stack_id=stack.id,
-        name=name,
-        type=declared_type,
-        implementation=implementation,
-        physical_name=physical_name,
-        created_at=now,
-        updated_at=now,
-    )
+    record = fresh_record(run.runtime, stack, name, declared_type, implementation)
     run.state.add(record)
     make_current(run, record)
     return record
@@ -67,6 +50,7 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
         "needs": list(needs),
         "former_needs": [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs],
         "hides_id": record.hides_id or desired.hides_id,
+        "is_protected": bool(desired.marks.is_protected),
         "is_nested": isinstance(desired.type, NestingType),
     }
     for name, value in stated.items():

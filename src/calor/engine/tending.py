@@ -92,6 +92,7 @@ async def _do(run: Run, chore: Message) -> None:
 async def _converge_group(run: Run, record: Record) -> None:
     """Bring one nested stack in line, and touch nothing outside it."""
     setting = run.setting
+    setting.options["scales"] = True
     setting.facts.services = frozenset((await run.cloud.session()).endpoints)
     # Only the whole plan sees what the rest of the stack implies for new members.
     await run.observer.plan(lambda: plan_stack(setting))

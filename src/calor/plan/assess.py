@@ -111,7 +111,12 @@ def _makes_anew(assessment: Assessment) -> bool:
 
 
 def _is_compared(record: Record, setting: Setting) -> bool:
-    return bool(setting.options.get("converge")) and record.is_made and not (record.is_nested or record.is_external)
+    is_arriving = record.was_imported and spelled(setting.state.address(record)) in setting.options.get("import", ())
+    return (
+        bool(setting.options.get("converge") or is_arriving)
+        and record.is_made
+        and not (record.is_nested or record.is_external)
+    )
 
 
 def _drift(record: Record, setting: Setting) -> Json:

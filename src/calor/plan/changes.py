@@ -10,7 +10,7 @@ from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
 from calor.resources.properties import map_names
 from calor.resources.schema import Harm, Prop
-from calor.template.diagnostics import Diagnostic
+from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
 
 
@@ -33,6 +33,7 @@ class Change:
     harm_to_others: Harm = Harm.NONE
     # Of a deletion: the record goes, and its object is left as it is.
     only_forgets: bool = False
+    loses: str | None = None  # the data that it destroys
 
     @property
     def harm(self) -> Harm:
@@ -54,6 +55,7 @@ class Change:
             "type": self.type,
             "action": decision.action.value,
             "harm": self.harm.label,
+            "loses": self.loses,
             "certain": decision.is_certain,
             "nested": self.is_nested,
             "physical_id": self.record.shown_id if self.record else None,
@@ -100,6 +102,22 @@ class ParameterChange:
         return {"stack": spelled(self.stack), "name": self.name, **_pair(self.old, self.new), **origins}
 
 
+@dataclass(frozen=True, slots=True)
+class Move:
+    record_id: str
+    old: Address
+    new: Address
+    type: str
+    at: Place
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    address: Address
+    type: str
+    shown_id: str
+
+
 @dataclass
 class Plan:
     changes: dict[Address, Change] = field(default_factory=dict)
@@ -108,6 +126,13 @@ class Plan:
     replaced: dict[str, bool] = field(default_factory=dict)
     parameters: list[ParameterChange] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    # These come first, and the changes are what is left to do after them.
+    moves: list[Move] = field(default_factory=list)
+    imports: list[Import] = field(default_factory=list)
+    edits_records: bool = False  # The records that it was made from are not yet the stored ones.
+    deferred_moves: list[Desired] = field(default_factory=list)  # declared in stacks that are planned later
+    # What was learnt of the cloud after planning, as further parts of the plan's JSON.
+    findings: Json = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Change]:
         """Everything that is not kept as it is."""
@@ -131,6 +156,7 @@ class Plan:
         self.deletions.update(other.deletions)
         self.replaced.update(other.replaced)
         self.parameters += other.parameters
+        self.deferred_moves += other.deferred_moves
 
     def may_remove(self, record: Record) -> bool:
         return record.id in self.deletions or record.id in self.replaced
@@ -164,5 +190,11 @@ class Plan:
             "counts": counts,
             "parameters": [parameter.to_json() for parameter in self.parameters],
             "changes": [{**change.to_json(), "after": self._after(change, users)} for change in changes],
+            "moves": [{"from": spelled(each.old), "to": spelled(each.new), "type": each.type} for each in self.moves],
+            "imports": [
+                {"address": spelled(each.address), "type": each.type, "physical_id": each.shown_id}
+                for each in self.imports
+            ],
+            **self.findings,
             "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
         }

@@ -57,6 +57,7 @@ class Decision:
 
 
 KEEP = Decision(Action.KEEP)
+GONE = "it no longer exists"
 
 
 def needs_health(record: Record) -> bool:
@@ -82,7 +83,7 @@ def decide(desired: Desired, record: Record | None, health: Health | None, loss:
     if record.is_unhealthy:
         return replacement("it is marked unhealthy" if record.is_made else "its create failed")
     if health is Health.GONE and record.is_made:
-        return replacement("it no longer exists")
+        return replacement(GONE)
     if record.action == "DELETE" and not record.is_nested and health is not Health.READY:
         return replacement("its deletion had begun")
     if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.is_made):

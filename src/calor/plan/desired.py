@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus
 from calor.cloud.names import KINDS, Lookup
 from calor.model import Address, Record, spelled
 from calor.plan.facts import Named, Unanswerable
+from calor.plan.marks import UNMARKED, Marks, read_marks, unmarked
 from calor.plan.scope import Node, Scope
 from calor.plan.setting import Setting
 from calor.resources.contract import Peer, ResourceType
@@ -55,6 +56,7 @@ class Desired:
     unstated: tuple[str, ...] = ()  # its sticky properties that the template leaves out
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
+    marks: Marks = UNMARKED
 
     def as_peer(self, record: Record | None) -> Peer:
         ids = (record.physical_id, record.id) if record else (None, None)
@@ -134,7 +136,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         definition.at,
         at,
         props,
-        metadata,
+        unmarked(metadata),
         policy,
         _deletion_policy(scope, node, found),
         external_id,
@@ -142,6 +144,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         unstated=tuple(name for name, prop in found.properties.items() if prop.sticky and stated.get(name) is None),
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
         hides_id=has_secret(scope.as_given(definition.external_id.value(scope)) if external_id else name_as_id),
+        marks=read_marks(metadata, scope, definition.at / spell("metadata")) if metadata else UNMARKED,
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):

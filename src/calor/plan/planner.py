@@ -14,8 +14,10 @@ from calor.plan.desired import Desired, declare, redact
 from calor.plan.facts import External, Unanswerable
 from calor.plan.handover import note_handovers, refuse_evictions
 from calor.plan.implied import add_implied_needs, name_given
+from calor.plan.losses import name_losses
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
+from calor.plan.protection import refuse_harm, refuse_stack_deletion
 from calor.plan.scope import Node, Opaque, Outcome, Scope
 from calor.plan.setting import Setting
 from calor.resources.contract import Reach
@@ -66,7 +68,8 @@ def _plan_once(setting: Setting) -> Plan:
 
 def plan_deletion(setting: Setting) -> Plan:
     planner = Planner(setting)
-    planner.delete(setting.state.within(setting.state.root.id))
+    planner.delete(setting.state.within(setting.state.root.id), retained=bool(setting.options.get("abandon")))
+    refuse_stack_deletion(setting)
     return planner.finish()
 
 
@@ -142,9 +145,8 @@ class Planner:
         self.plan.changes[desired.address] = change
         if record and decision.action is Action.REPLACE:
             self.plan.replaced[record.id] = decision.is_certain
-            self.delete(
-                self.state.within(record.physical_id or "") if record.is_nested else (), decision.is_certain, record
-            )
+            inside = self.state.within(record.physical_id or "") if record.is_nested else ()
+            self.delete(inside, decision.is_certain, record.deletion_policy == "Retain")
         kept = None if decision.action is Action.REPLACE else record
         outcome: Outcome
         if isinstance(desired.type, NestingType):
@@ -234,24 +236,28 @@ class Planner:
         # The sample is walked for its errors alone, as if it were new.
         sample, named = outcome.scope, dict(self.setting.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{spelled(change.address)}`")
-        self._walk_apart(sample)
+        guess = self._walk_apart(sample)
+        declared = (each.desired for each in guess.changes.values() if each.desired and each.desired.marks.moved_from)
+        self.plan.deferred_moves += [*declared, *guess.deferred_moves]
         sample.stack_id, self.setting.named = real_id, named
         if kept:
             self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
             for record in self.state.beneath(kept):
                 # A deletion policy does not shield an object from a change in place, such as a rebuild.
-                guess, harm = self.plan.deletions[record.id], at_stake(record, self.setting)
-                if harm > guess.harm:
+                deletion, harm = self.plan.deletions[record.id], at_stake(record, self.setting)
+                if harm > deletion.harm:
                     reason = "its deletion policy protects it, but it may be changed in place instead"
-                    guess.decision = replace(guess.decision, harm=harm, reason=reason)
+                    deletion.decision = replace(deletion.decision, harm=harm, reason=reason)
             if change.decision.action is Action.KEEP:
                 change.decision = Decision(Action.UPDATE, is_certain=False)
         return outcome
 
-    def delete(self, records: Iterable[Record], is_certain: bool = True, holder: Record | None = None) -> None:
-        retained = holder is not None and holder.deletion_policy == "Retain"
+    def delete(self, records: Iterable[Record], is_certain: bool = True, retained: bool = False) -> None:
+        """`retained` says that a stack around them is."""
+        options = self.setting.options
         for record in records:
-            stays = retained or record.is_external or record.deletion_policy == "Retain"
+            is_given_back = record.was_imported and bool(options.get("rolls back") or options.get("returns"))
+            stays = retained or is_given_back or record.is_external or record.deletion_policy == "Retain"
             harm = Harm.NONE if record.is_nested else loss_of(record, self.setting, stays)
             reason = "" if record.is_current else "an old copy"
             if stays:
@@ -261,7 +267,7 @@ class Planner:
             change.only_forgets = stays
             self.plan.deletions[record.id] = change
             if record.is_nested:
-                self.delete(self.state.within(record.physical_id or ""), is_certain, holder if retained else record)
+                self.delete(self.state.within(record.physical_id or ""), is_certain, stays)
 
     def finish(self) -> Plan:
         plan, setting = self.plan, self.setting
@@ -277,6 +283,9 @@ class Planner:
             refuse_evictions(whole, fresh, setting)
             self._check_pins(fresh)
             self._check_externals(whole)
+            if not any(each.code == "protected" for each in setting.problems):
+                refuse_harm(whole, plan, setting)
+            name_losses(plan, setting)
         plan.diagnostics = list(setting.problems)
         return plan
 

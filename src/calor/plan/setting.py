@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -43,6 +43,7 @@ class Setting:
     reach: Reach = Reach.ALWAYS
     # The operation's options: "converge" compares objects with their records, and "restore" holds a snapshot.
     options: Json = field(default_factory=dict)
+    tags: Sequence[str] = ()  # those that a proposal would give the stack
     # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
     must_not_block: bool = False
     # By a nested stack's address and a key. Whether a key is hidden may show only while applying.

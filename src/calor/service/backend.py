@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from calor.service.requests import Deletion, Request
 from calor.template.bundle import Bundle
 from calor.template.values import Json
-
-if TYPE_CHECKING:
-    from calor.service.stacks import Request
 
 
 def was_adopted(event: Json) -> bool:
@@ -46,13 +44,11 @@ class Backend(Protocol):
     def check(self, bundle: Bundle) -> list[Json]:
         """The diagnostics, with the cloud's names checked."""
 
-    def plan(self, name: str, request: Request) -> Json:
-        """`Proposal.to_json()`, and the label of the `cloud`. Errors are among its diagnostics."""
+    def plan(self, name: str, request: Request, save: bool = False) -> Json:
+        """`Proposal.to_json()`, or `Stacks.save`, and the label of the `cloud`. Errors are among its diagnostics."""
 
-    def change(
-        self, name: str, request: Request | None, abandon: bool = False
-    ) -> AbstractContextManager[PendingChange]:
-        """Hold the stack and plan its change; without a request, its deletion, which `abandon` makes spare all."""
+    def change(self, name: str, request: Request | Deletion) -> AbstractContextManager[PendingChange]:
+        """Hold the stack and plan its change."""
 
     def adopted(self, name: str) -> Json | None:
         """As `show`, if the login's project has a stack of this name or id whose adoption has completed."""
@@ -68,5 +64,8 @@ class Backend(Protocol):
 
     def events(self, name: str) -> list[Json]:
         """Each `views.event_summary`, oldest first."""
+
+    def report(self, name: str, kind: str) -> Json:
+        """One of `REPORTS`."""
 
     def close(self) -> None: ...

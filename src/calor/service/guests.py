@@ -11,7 +11,7 @@ from typing import Protocol
 
 from calor.engine.metadata import read_metadata
 from calor.engine.site import Site
-from calor.model import Message, Record, Stack
+from calor.model import Message, Record, Stack, stack_arn
 from calor.resources import guests
 from calor.service.errors import Refused
 from calor.service.queries import find_record
@@ -80,7 +80,19 @@ class Guest:
     record: Record
 
     def is_in(self, project_id: str, stack_name: str, stack_id: str) -> bool:
-        return (project_id, stack_name, stack_id) == (self.stack.project_id, self.stack.name, self.stack.id)
+        return project_id == self.stack.project_id and (stack_name, stack_id) in self._stacks
+
+    def calls_its_stack(self, given: str | None) -> bool:
+        return any(given in (name, id, stack_arn(self.stack.project_id, name, id)) for name, id in self._stacks)
+
+    def is_called(self, name: str) -> bool:
+        return name == self.record.name or any(name == place["address"][-1] for place in self.record.former_places)
+
+    @property
+    def _stacks(self) -> list[tuple[str, str]]:
+        """A running guest goes on using the address that its resource had when it booted."""
+        former = ((place["stack_name"], place["stack_id"]) for place in self.record.former_places)
+        return [(self.stack.name, self.stack.id), *former]
 
 
 def is_guest_id(text: str) -> bool:
@@ -137,7 +149,7 @@ class Guests:
 
     async def signal(self, guest: Guest, name: str, details: Callable[[], Value]) -> None:
         """Returns once the signal is stored. `details` is only read for a guest that may send them."""
-        if name != guest.record.name or not self._takes_signals(guest.record):
+        if not guest.is_called(name) or not self._takes_signals(guest.record):
             raise Denied
         await self.inboxes.signal_record(guest.stack, guest.record, details())
 
@@ -162,6 +174,6 @@ class Guests:
             listed = (reveal(each.properties).get("AllowedResources", ()) for each in policies if each)
             if any(name in names for names in listed) and (record := find_record(store, guest.stack, name)):
                 return record
-        elif user is own and name == own.name and not self._takes_signals(own):
+        elif user is own and guest.is_called(name) and not self._takes_signals(own):
             return own
         raise Denied

@@ -26,7 +26,8 @@ from calor.service.checking import check_online
 from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.service.guests import Guests, LocalInboxes
 from calor.service.local_locks import Held, StackLock
-from calor.service.stacks import Proposal, Request, Stacks
+from calor.service.requests import Deletion, Request
+from calor.service.stacks import Proposal, Stacks
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.bundle import Bundle, Program
@@ -118,15 +119,17 @@ class LocalBackend:
         plan = self._runner.run(check_online(Program(bundle, Limits()), installed(), self._cloud))
         return [diagnostic.to_json() for diagnostic in plan.diagnostics]
 
-    def plan(self, name: str, request: Request) -> Json:
-        return self._propose(name, request, is_locked=False).plan
+    def plan(self, name: str, request: Request, save: bool = False) -> Json:
+        proposal = self._propose(name, request, is_locked=False)
+        return {**(self._service.save(proposal) if save else proposal.to_json()), "cloud": self._service.label}
 
     @contextmanager
-    def change(self, name: str, request: Request | None, abandon: bool = False) -> Iterator[_LocalChange]:
+    def change(self, name: str, request: Request | Deletion) -> Iterator[_LocalChange]:
         session = self._runner.run(self._service.cloud.session())
         lock = StackLock(self._folder / "locks", session.project_id, session.region, name)
-        with lock.holding("down" if request is None else "adopt" if request.heat_id else "up"):
-            yield self._propose(name, request, is_locked=True, abandon=abandon)
+        with lock.holding("down" if isinstance(request, Deletion) else "adopt" if request.heat_id else "up"):
+            proposal = self._propose(name, request, is_locked=True)
+            yield _LocalChange(self._service, self._runner, proposal, self._listener)
 
     def adopted(self, name: str) -> Json | None:
         if not (found := self._roots(name=name) or self._roots(id=name)):
@@ -138,26 +141,29 @@ class LocalBackend:
                 return {**views.stack_details(self._store.load(stack.id)), **self._activity(stack)}
         return None
 
-    def _propose(self, name: str, request: Request | None, is_locked: bool, abandon: bool = False) -> _LocalChange:
+    def _propose(self, name: str, request: Request | Deletion, is_locked: bool) -> Proposal:
         service, run = self._service, self._runner.run
         stack = run(service.find(name))
         if stack and (stack.cloud == SANDBOX) != self._is_sandbox:
             raise Conflict(f"Stack {name} belongs to {stack.cloud}, which has the same project id as {service.label}.")
-        if stack is None and (request is None or request.existing):
+        if stack is None and (isinstance(request, Deletion) or request.existing):
             raise self._missing(name, service.label)
-        if request is None:
+        if isinstance(request, Deletion):
             assert stack
-            return _LocalChange(service, self._runner, run(service.propose_deletion(stack, abandon)), self._listener)
+            proposal = run(service.propose_deletion(stack, request))
+            run(service.look_ahead(proposal))
+            return proposal
         if stack and stack.state == "DELETE_IN_PROGRESS":
             if not is_locked and (holder := self._lock_of(stack).holder()) is not None:
                 raise Held(name, holder)
             raise Conflict(f"The deletion of stack {name} was interrupted. Run `calor down {name}` again to finish it.")
         proposal = run(service.propose(name, request, stack))
         check_cleared(request, proposal)
+        run(service.look_ahead(proposal))
         if stack is None and (others := self._roots(name=name)):
             message = f"There is a stack {name} in {_places(others)}; this is a new one, in {service.label}"
             proposal.plan.diagnostics.append(Diagnostic("other-cloud", message, severity="warning"))
-        return _LocalChange(service, self._runner, proposal, self._listener)
+        return proposal
 
     def stacks(self) -> list[Json]:
         found = self._roots(cloud=self._chosen) if self._chosen else self._roots()
@@ -173,6 +179,23 @@ class LocalBackend:
     def events(self, name: str) -> list[Json]:
         stack = self._named(name)
         return [views.event_summary(event) for event in self._store.events_of(stack.id)]
+
+    def report(self, name: str, kind: str) -> Json:
+        from calor.service.reports import REPORTS
+        from calor.service.reports.subject import Subject
+
+        root = self._named(name)
+
+        async def login() -> Cloud:
+            session = await self._cloud.session()
+            if (session.project_id, session.region) != (root.project_id, root.region):
+                raise NoSuchStack(
+                    f"Stack {name} is in {root.cloud}, and this login is not. Add --os-cloud or --sandbox."
+                )
+            return self._cloud
+
+        subject = Subject(Site(self._store, installed(), self._runtime), root, login)
+        return self._runner.run(REPORTS[kind](subject))
 
     def _roots(self, **equal: str) -> list[Stack]:
         # Only looking must not leave a state folder behind.

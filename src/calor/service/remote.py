@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from calor.cloud.client import Cloud
@@ -18,11 +17,9 @@ from calor.cloud.login import Login, Session
 from calor.runtime import Runtime
 from calor.service.backend import Progress, was_adopted
 from calor.service.errors import Conflict, NoSuchStack, Refused
+from calor.service.requests import Deletion, Request
 from calor.template.bundle import Bundle
 from calor.template.values import Json
-
-if TYPE_CHECKING:
-    from calor.service.stacks import Request
 
 _POLL_S = (0.05, 0.5)
 
@@ -79,12 +76,12 @@ class RemoteBackend:
     def check(self, bundle: Bundle) -> list[Json]:
         return list(self.ask("/check", bundle.to_json())["diagnostics"])
 
-    def plan(self, name: str, request: Request) -> Json:
-        return _RemoteChange(self, name, request).plan
+    def plan(self, name: str, request: Request, save: bool = False) -> Json:
+        return _RemoteChange(self, name, request, save).plan
 
     @contextmanager
-    def change(self, name: str, request: Request | None, abandon: bool = False) -> Iterator[_RemoteChange]:
-        yield _RemoteChange(self, name, request, abandon)
+    def change(self, name: str, request: Request | Deletion) -> Iterator[_RemoteChange]:
+        yield _RemoteChange(self, name, request)
 
     def adopted(self, name: str) -> Json | None:
         try:
@@ -104,6 +101,9 @@ class RemoteBackend:
     def events(self, name: str) -> list[Json]:
         return list(self.ask(f"{_path(name)}/events")["events"])
 
+    def report(self, name: str, kind: str) -> Json:
+        return self.ask(f"{_path(name)}/{kind}")
+
     def _placed(self, stack: Json) -> Json:
         # A server resumes its own work, so nothing stays interrupted.
         return {**stack, "cloud": self.label, "interrupted": False, "holder": None}
@@ -118,10 +118,16 @@ def _path(name: str) -> str:
 class _RemoteChange:
     """A `PendingChange`."""
 
-    def __init__(self, backend: RemoteBackend, name: str, request: Request | None, abandon: bool = False) -> None:
+    def __init__(self, backend: RemoteBackend, name: str, request: Request | Deletion, save: bool = False) -> None:
         self._backend, self._name, self._is_cancelled = backend, name, False
-        self._wish = {"name": name, "request": asdict(request) if request else None, "abandon": abandon}
-        planned = backend.ask("/plans", self._wish)
+        given = asdict(request)
+        abandon, waivers = given.pop("abandon", False), given.pop("waivers")
+        self._wish = {"name": name, "request": given or None, "abandon": abandon, **waivers}
+        planned = backend.ask("/plans", self._wish | {"save": save})
+        # An older server ignores what it does not know, and would delete what is to be forgotten.
+        is_newer = save or given.get("revision") is not None or any(map(given.get, ("converge", "imports", "forgets")))
+        if is_newer and "has_changes" not in planned["plan"]:
+            raise Refused("This server is too old for that; it needs calor 0.3 or newer.")
         if abandon and not planned.get("abandons"):  # An older server would delete the objects.
             raise Refused("This server is too old for --abandon; use `openstack stack abandon`.")
         # An adoption may be complete by the time that this is approved, and a deletion would then be a real one.

@@ -14,44 +14,33 @@ from calor.engine.drive import Groundwork, Planned, drive, opening_scope
 from calor.engine.intents import sweep
 from calor.engine.observer import Observer
 from calor.engine.operations import bound_of, submit
+from calor.engine.refactoring import plan_update
 from calor.engine.site import Site
-from calor.model import Revision, Stack, State
-from calor.plan.assess import loss_of
+from calor.model import COMPLETE, Revision, Stack, State
 from calor.plan.changes import Plan
 from calor.plan.facts import Facts
-from calor.plan.planner import plan_deletion, plan_stack
+from calor.plan.moves import suggest_moves
+from calor.plan.planner import plan_deletion
+from calor.plan.protection import WHOLE_STACK
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
+from calor.service import foresight, saved_plans
+from calor.service.differences import differences
 from calor.service.errors import Conflict, NoSuchStack, Refused
+from calor.service.requests import Deletion, Request
+from calor.service.revisions import next_moment, revision_for
+from calor.service.saved_plans import SavedPlan
 from calor.service.takeover import bygones, identities
 from calor.store.store import NameTaken, Overtaken, Store
-from calor.template.bundle import EMPTY, Bundle, Document, Program
+from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
 
+__all__ = ["Proposal", "Request", "Stacks", "is_half_adopted"]
+
 _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
+_PLAIN = Deletion()
 _TAKEOVER = "takeover"  # marks the bundle of a revision that was read from Heat
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a stack should be. With `existing`, whatever is not given here stays as it is."""
-
-    template: Document | None = None
-    files: dict[str, str] | None = None
-    layers: Sequence[Document] = ()
-    existing: bool = False
-    cleared: Sequence[str] = ()  # parameters that go back to their defaults
-    tags: Sequence[str] | None = None
-    timeout_mins: int | None = None
-    rollback: bool | None = None
-    converge: bool = False  # also put right what differs from the records
-    adopt: Json | None = None  # what abandoning a stack gave, or what was read from Heat
-
-    @property
-    def heat_id(self) -> str | None:
-        """The id of the stack that it takes over, if it does."""
-        return (self.adopt or {}).get("stack_id")
 
 
 @dataclass
@@ -64,13 +53,19 @@ class Proposal:
     plan: Plan
     setting: Setting
     is_new: bool
+    condition: str | None = None  # of the stack that it was made for; see `saved_plans.condition`
+    ignored: Sequence[str] = ()
 
     @property
     def takes_over(self) -> bool:
         return "stack_id" in self.setting.options.get("adopt", ())
 
     def to_json(self) -> Json:
-        return {"stack": self.stack.name, "action": self.action.lower(), **self.plan.to_json()}
+        unsaid = {"protection": {"added": [], "lifted": []}, "outputs": [], "settings": []}
+        shown: Json = {"stack": self.stack.name, "action": self.action.lower(), **unsaid, **self.plan.to_json()}
+        parts = [shown[key] for key in ("changes", "parameters", "moves", "imports", "outputs", "settings")]
+        is_settled = self.action == "UPDATE" and self.stack.status == COMPLETE and not self.plan.edits_records
+        return shown | {"has_changes": not is_settled or any([*parts, *shown["protection"].values()])}
 
 
 def is_half_adopted(store: Store, root: Stack) -> bool:
@@ -94,43 +89,85 @@ class Stacks:
 
     async def propose(self, name: str, request: Request, stack: Stack | None) -> Proposal:
         """The plan that creates a stack, or updates the one given. Its errors are in `plan.errors`."""
-        runtime, store, session = self.site.runtime, self.site.store, await self.cloud.session()
-        previous = None
+        if request.saved is not None:
+            return await self._reopen(name, request.saved, stack)
+        runtime, session = self.site.runtime, await self.cloud.session()
+        state = await self._state(name, request, stack, request.heat_id)
+        revision = await runtime.blocking(partial(revision_for, self.site, request, state.root, session.user_name))
+        if request.adopt and request.heat_id:
+            given = self.site.store, state.root, request.adopt, not stack
+            await runtime.blocking(partial(identities.require_free, *given))
+        proposal = await self._plan(state, revision, request.options, is_new=not stack)
+        proposal.ignored = request.waivers.ignore
+        if request.heat_id:
+            if warnings := bygones.excuse(proposal.setting.facts):
+                proposal.plan = await plan_update(Observer(proposal.setting, self.cloud, self.site))
+                proposal.plan.diagnostics += warnings
+            revision.bundle[_TAKEOVER] = True
+        if request.heat_id or (request.adopt is not None and not stack):
+            proposal.action = "ADOPT"
+        return proposal
+
+    async def _state(self, name: str, request: Request, stack: Stack | None, new_id: str | None) -> State:
+        runtime, session = self.site.runtime, await self.cloud.session()
         if stack:
-            state = await runtime.blocking(partial(store.load, stack.id, fingerprinted=True))
-            previous = await runtime.blocking(partial(store.get, store.revisions, state.root.revision_id))
+            state = await runtime.blocking(partial(self.site.store.load, stack.id, fingerprinted=True))
             if state.root.action == "SUSPEND" or state.root.state == "DELETE_IN_PROGRESS":
                 doing = "suspended" if state.root.action == "SUSPEND" else "deleting"
                 raise Conflict(f"Updating a stack when it is {doing} is not supported.")
             await runtime.blocking(partial(self._require_fitting, request, state.root))
-        elif request.existing:
+            return state
+        if request.existing or request.revision is not None:
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
-        elif not _STACK_NAME.fullmatch(name):
+        if not _STACK_NAME.fullmatch(name):
             rule = "must start with a letter, hold only letters, digits and _.-, and be at most 255 characters long"
             raise Refused(f'Invalid stack name "{name[:300]}": it {rule}')
-        else:
-            id = request.heat_id or runtime.new_id()
-            state = State(Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now()))
-            state.root.region, state.root.cloud, state.root.user_name = session.region, self.label, session.user_name
-        revision = self._revision(request, state.root, previous, session.user_name)
-        program = await runtime.planning(
-            session.project_id, partial(Program, Bundle.from_json(revision.bundle), self.site.limits)
-        )
-        options = {key: value for key, value in (("converge", request.converge), ("adopt", request.adopt)) if value}
-        if request.adopt and request.heat_id:
-            await runtime.blocking(partial(identities.require_free, store, state.root, request.adopt, not stack))
-        facts = Facts(frozenset(session.endpoints))
-        setting = Setting(program, self.site.catalog, state, facts, reach=self.site.reach, options=options)
-        make_plan = partial(Observer(setting, self.cloud, self.site).plan, lambda: plan_stack(setting))
-        plan = await make_plan()
-        if request.heat_id and (warnings := bygones.excuse(facts)):
-            plan = await make_plan()
-            plan.diagnostics += warnings
+        id = new_id or runtime.new_id()
+        root = Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now())
+        root.region, root.cloud, root.user_name = session.region, self.label, session.user_name
+        return State(root)
+
+    async def _plan(
+        self, state: State, revision: Revision, options: Json, *, is_new: bool, may_repeat: bool = False
+    ) -> Proposal:
+        site, session = self.site, await self.cloud.session()
+        parse = partial(Program, Bundle.from_json(revision.bundle), site.limits)
+        program, facts = await site.runtime.planning(session.project_id, parse), Facts(frozenset(session.endpoints))
+        setting = Setting(program, site.catalog, state, facts, reach=site.reach, options=options, tags=revision.tags)
+        before = None if is_new else await site.runtime.blocking(partial(saved_plans.condition, state))
+        plan = await plan_update(Observer(setting, self.cloud, site), may_repeat=may_repeat)
         revision.bundle = program.bundle.to_json()  # with whatever was fetched
-        if request.heat_id:
-            revision.bundle[_TAKEOVER] = True
-        action = "UPDATE" if stack and not request.heat_id else "CREATE" if request.adopt is None else "ADOPT"
-        return Proposal(action, state.root, revision, plan, setting, is_new=not stack)
+        return Proposal("CREATE" if is_new else "UPDATE", state.root, revision, plan, setting, is_new, before)
+
+    def save(self, proposal: Proposal) -> Json:
+        """The proposal's JSON, with what `Request.saved` needs to carry it out. This blocks."""
+        if proposal.plan.errors:
+            return proposal.to_json()
+        if proposal.revision is None or proposal.action == "ADOPT":
+            raise Refused("Only a plan to create or update a stack can be saved.")
+        setting = proposal.setting
+        given = setting.state, proposal.condition, proposal.revision, setting.options, list(proposal.ignored)
+        return SavedPlan.of(proposal.plan, *given).as_file(proposal.to_json(), self.site.store.sealer)
+
+    async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Proposal:
+        """Plans afresh from what was saved, and refuses whatever the saved plan did not show."""
+        runtime, store, session = self.site.runtime, self.site.store, await self.cloud.session()
+        saved = await runtime.blocking(partial(SavedPlan.from_file, file, store.sealer))
+        saved.require_place(name, session.project_id, session.region)
+        planned_for = await runtime.blocking(partial(store.get, store.stacks, saved.stack_id))
+        if planned_for and planned_for.deleted_at:
+            raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
+        state = await self._state(name, Request(), stack, saved.stack_id)
+        standing = await runtime.blocking(partial(store.get, store.operations, state.root.operation_id))
+        carries_on = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, standing))
+        moment = await runtime.blocking(partial(next_moment, self.site, state.root.id))
+        revision = Revision(id=runtime.new_id(), root_id=state.root.id, created_at=moment, **saved.revision)
+        revision.user_name, options = session.user_name, saved.options | {saved_plans.OPTION: saved.id}
+        proposal = await self._plan(state, revision, options, is_new=not stack, may_repeat=carries_on)
+        proposal.ignored = saved.ignore
+        if not proposal.plan.errors:
+            await runtime.blocking(partial(saved.require_within, proposal.plan, carries_on))
+        return proposal
 
     def _require_fitting(self, request: Request, root: Stack) -> None:
         is_half = is_half_adopted(self.site.store, root)
@@ -140,43 +177,31 @@ class Stacks:
             ways = "Run `calor adopt` again to finish it, or `calor down` to forget it and leave the objects to Heat."
             raise Conflict(f"The adoption of stack {root.name} is not complete. {ways}")
 
-    def _revision(self, request: Request, root: Stack, previous: Revision | None, user_name: str) -> Revision:
-        base = previous if request.existing else None
-        before = Bundle.from_json(base.bundle) if base else None
-        template = request.template or (before and before.template)
-        if not template:
-            raise Refused("No template specified")
-        bundle = Bundle(template, dict(request.files or {}), tuple(request.layers))
-        if before:
-            bundle = before.amended(bundle, request.cleared)
-        runtime = self.site.runtime
-        return Revision(
-            id=runtime.new_id(),
-            root_id=root.id,
-            created_at=runtime.now(),
-            user_name=user_name,
-            bundle=bundle.to_json(),
-            tags=list(request.tags if request.tags is not None else base.tags if base else ()),
-            # As in Heat, these two outlast any update that does not name them.
-            timeout_mins=request.timeout_mins or root.timeout_mins,
-            rollback=root.rollback if request.rollback is None else request.rollback,
-        )
-
-    async def propose_deletion(self, stack: Stack, abandon: bool = False) -> Proposal:
-        """With `abandon`, the stack is only forgotten."""
+    async def propose_deletion(self, stack: Stack, deletion: Deletion = _PLAIN) -> Proposal:
         site = self.site
         state = await site.runtime.blocking(partial(site.store.load, stack.id, fingerprinted=True))
-        setting = Setting(Program(EMPTY, site.limits), site.catalog, state, Facts(), reach=site.reach)
-        plan = await site.runtime.blocking(partial(plan_deletion, setting))
         is_half = await site.runtime.blocking(partial(is_half_adopted, site.store, state.root))
-        if abandon or is_half:
-            setting.options["abandon"] = True
-            for change in plan.deletions.values():
-                assert change.record
-                harm = Harm.NONE if is_half or change.is_nested else loss_of(change.record, setting, retained=True)
-                reason = "nothing of it is in the cloud to leave" if harm else "only forgotten: the object stays"
-                change.decision, change.only_forgets = replace(change.decision, harm=harm, reason=reason), True
-        return Proposal("DELETE", state.root, None, plan, setting, is_new=False)
+        unprotect = [WHOLE_STACK] if is_half else list(deletion.waivers.unprotect)
+        options = {"abandon": deletion.abandon or is_half, "unprotect": unprotect}
+        setting = Setting(Program(EMPTY, site.limits), site.catalog, state, Facts(), reach=site.reach)
+        setting.options = {key: value for key, value in options.items() if value}
+        plan = await site.runtime.blocking(partial(plan_deletion, setting))
+        for change in plan.deletions.values() if is_half else ():
+            reason = "only forgotten: the object stays"
+            change.decision, change.loses = replace(change.decision, harm=Harm.NONE, reason=reason), None
+        return Proposal("DELETE", state.root, None, plan, setting, is_new=False, ignored=deletion.waivers.ignore)
+
+    async def look_ahead(self, proposal: Proposal) -> None:
+        """Add what a person wants to know besides the changes. Heat's API has no place for it."""
+        plan, setting, runtime = proposal.plan, proposal.setting, self.site.runtime
+        if proposal.takes_over or plan.errors:
+            return
+        if proposal.revision:
+            await runtime.planning(proposal.stack.project_id, partial(suggest_moves, plan, setting))
+            plan.findings |= await runtime.planning(
+                proposal.stack.project_id, partial(differences, self.site, proposal.revision, plan, setting)
+            )
+        await foresight.look_ahead(plan, Observer(setting, self.cloud, self.site), proposal.ignored)
 
     async def claim_ids(self, proposal: Proposal) -> None:
         """Before a takeover is accepted, or anything else is stored under its id."""
@@ -214,7 +239,7 @@ class Stacks:
         facts = setting.facts
         if proposal.revision:
             self.site.remember(proposal.revision.id, setting.program)
-        planned = None if binding else Planned(setting, proposal.plan, scope)
+        planned = None if binding or proposal.plan.edits_records else Planned(setting, proposal.plan, scope)
         return Groundwork(operation.id, replace(facts, answers=facts.lasting_answers()), planned)
 
     async def apply(self, proposal: Proposal, control: Control, options: Json | None = None) -> Stack:

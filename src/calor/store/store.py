@@ -256,10 +256,13 @@ class Store:
         return self.find(self.stacks, select(tables.stacks).where(tables.stacks.c.id.in_(abandoned)))
 
     def record_of(self, project_id: str, physical_id: str) -> Record | None:
-        """The record of an object, in any of a project's stacks."""
+        return next(iter(self.records_of(project_id, physical_id)), None)
+
+    def records_of(self, project_id: str, physical_id: str) -> list[Record]:
+        """The records of an object, in any of a project's stacks."""
         owned = tables.records.join(tables.stacks, tables.stacks.c.id == tables.records.c.root_id)
         query = select(tables.records).select_from(owned).where(tables.stacks.c.project_id == project_id)
-        return next(iter(self.find(self.records, query.where(tables.records.c.physical_id == physical_id))), None)
+        return self.find(self.records, query.where(tables.records.c.physical_id == physical_id))
 
     def load(self, root_id: str, *, fingerprinted: bool = False) -> State:
         with self.transaction() as connection:

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 METADATA = MetaData()
 # The newest migration, so that opening a current database need not load Alembic.
-SCHEMA_REVISION = "2"
+SCHEMA_REVISION = "3"
 
 _LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
 

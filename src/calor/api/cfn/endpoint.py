@@ -93,7 +93,7 @@ class CfnEndpoint:
         if isinstance(signer, Call):
             return render(result(action, await actions.perform(signer, action, params)), _as_json(params))
         stack = signer.stack
-        if action != "DescribeStackResource" or params.get("StackName") not in (stack.name, stack.id, stack.arn):
+        if action != "DescribeStackResource" or not signer.calls_its_stack(params.get("StackName")):
             raise Denied
         record, metadata = await self.guests.metadata(signer, actions.required(params, "LogicalResourceId"))
         detail = actions.resource_detail(Resource(stack, record.name, record.type, record, []), metadata)

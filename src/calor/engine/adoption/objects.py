@@ -1,18 +1,20 @@
-"""Making the record of one object that Heat made."""
+"""Making the record of one object that calor did not make."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from calor.engine.adoption import compute, kept, network
 from calor.engine.adoption.taken import Taken
 from calor.engine.run import Run
-from calor.engine.verbs import perform
+from calor.engine.verbs import Actor, perform
 from calor.model import Record
 from calor.resources.aws.respelt import Respelt
 from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType
-from calor.template.values import Json, conceal, has_secret, leaves, reveal
+from calor.template.values import MASK, Json, conceal, has_secret, leaves, reveal
 
 _RECOVERIES = compute.RECOVERIES | network.RECOVERIES | kept.RECOVERIES
 _GENERATED_NAME = re.compile(r".+-[a-z0-9]{12}")
@@ -23,21 +25,28 @@ async def _refuse_to_write() -> None:
 
 
 async def take_over(run: Run, record: Record, found: ResourceType, id: str | None, facts: Json) -> None:
+    async def look(_: Instance) -> None:
+        gone = f"Heat has it on record, but {MASK if record.hides_id else id or record.name} is gone from the cloud"
+        await fill_in(record, found, id, facts, partial(Actor, record, run), gone)
+
+    await perform(run, record, False, look)
+
+
+async def fill_in(
+    record: Record, found: ResourceType, id: str | None, facts: Json, view: Callable[[], Instance], if_gone: str
+) -> None:
     """Heat has no id for a resource that only sets something, and lets its name stand in."""
     record.physical_id, record.data = id or record.name, {}
     record.made = {SELF: id} if id and found.service else {}
     if id and _GENERATED_NAME.fullmatch(id) and f"-{record.name}-" in id:
         record.physical_name = id
-
-    async def look(obj: Instance) -> None:
-        with run.cloud.guarded(_refuse_to_write):
-            await _recover(Taken(obj, found, record.made, facts), record)
-            if not isinstance(found, network.UNOBSERVED) and await found.observe(obj) is Health.GONE:
-                raise Failure(f"Heat has it on record, but {record.shown_id} is gone from the cloud")
-            if found.service and "show" in found.attributes:
-                _keep_name(record, (await found.read(obj, ["show"])).get("show"))
-
-    await perform(run, record, False, look)
+    obj = view()
+    with obj.cloud.guarded(_refuse_to_write):
+        await _recover(Taken(obj, found, record.made, facts), record)
+        if not isinstance(found, network.UNOBSERVED) and await found.observe(obj) is Health.GONE:
+            raise Failure(if_gone)
+        if found.service and "show" in found.attributes:
+            _keep_name(record, (await found.read(obj, ["show"])).get("show"))
 
 
 async def _recover(taken: Taken, record: Record) -> None:

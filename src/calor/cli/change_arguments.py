@@ -1,0 +1,125 @@
+"""The grammar of the commands that change a stack, and of the inputs that others share with them."""
+
+from __future__ import annotations
+
+import argparse
+
+from calor.cli.listening import add_listening
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_CHECKS = ("over-quota", "in-use")
+# What each of these commands has, whether or not it offers the flag.
+_UNSAID: dict[str, object] = {
+    **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
+    **{name: [] for name in ("environment", "parameter", "parameter_file", "clear_parameter", "imports", "forgets")},
+    **dict.fromkeys(("existing", "refresh"), False),
+}
+
+
+def _minutes(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 10**7:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes from 1 to 9999999")
+    return int(text)
+
+
+def _revision(text: str) -> int:
+    if text != "previous" and not (text.isdecimal() and 0 < int(text) < 10**9):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number from `calor history` nor `previous`")
+    return 0 if text == "previous" else int(text)
+
+
+def _object(text: str) -> tuple[str, str]:
+    address, _, id = text.partition("=")
+    if not (address.strip("/ ") and id.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not ADDRESS=ID")
+    return address.strip("/ "), id.strip()
+
+
+def add_inputs(command: argparse.ArgumentParser, needs_template: bool) -> None:
+    add = command.add_argument
+    add("-t", "--template", metavar="FILE", required=needs_template, help="the template: a path or a URL")
+    add_values(command)
+
+
+def add_values(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("-e", "--environment", metavar="FILE", action="append", default=[], help="an environment; later ones win")
+    add("--parameter", metavar="KEY=VALUE", action="append", default=[], help="repeat it, or give one as 'a=1;b=2'")
+    add("--parameter-file", metavar="KEY=FILE", action="append", default=[], help="take a value from a file")
+
+
+def add_exit_code(command: argparse.ArgumentParser, when: str) -> None:
+    command.add_argument("--exit-code", action="store_true", help=f"exit with 6 if anything {when}")
+
+
+def _add_settings(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--existing", action="store_true", help="keep the stack's template, environments, parameters and tags")
+    add("--clear-parameter", metavar="KEY", action="append", default=[], help="with --existing: back to its default")
+    add("--refresh", action="store_true", help="also repair what has drifted")
+    add("--tags", metavar="A,B", help="the stack's tags")
+    add("--timeout", metavar="MINUTES", type=_minutes, help="the limit on each operation from now on (at first, 60)")
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--enable-rollback", dest="rollback", action="store_const", const=True, help="undo an operation that fails")
+    add("--disable-rollback", dest="rollback", action="store_const", const=False, help="leave it as it failed")
+
+
+def _add_waivers(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--ignore", choices=_CHECKS, action="append", default=[], help="go ahead in spite of this check")
+    add("--unprotect", metavar="ADDRESS", action="append", default=[], help="lift protection once; / is the stack")
+
+
+def add_change_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
+    plan = command("plan", "show what `up` would do, and change nothing", formats=("markdown",))
+    up = command("up", "create a stack, or update it to match its template")
+    down = command("down", "delete a stack and all that it made")
+    rollback = command("rollback", "return a stack to an earlier revision")
+    importing = command("import", "bring existing objects under resources of the template")
+    forget = command("forget", "release objects from a stack, and leave them in the cloud")
+    importing.add_argument("imports", metavar="ADDRESS=ID", type=_object, nargs="+", help="a resource, and its object")
+    forget.add_argument("forgets", metavar="ADDRESS", nargs="+", help="a resource that the template no longer manages")
+    said = "a number from `calor history`; by default, the last completed one before this"
+    rollback.add_argument("revision", metavar="REVISION", type=_revision, nargs="?", default=0, help=said)
+    for each in (plan, up, importing, forget):
+        add_inputs(each, needs_template=False)
+        _add_settings(each)
+    add = plan.add_argument
+    add("--import", dest="imports", metavar="ADDRESS=ID", type=_object, action="append", help="as `calor import`")
+    add("--forget", dest="forgets", metavar="ADDRESS", action="append", help="as `calor forget`")
+    add("--revision", metavar="REVISION", type=_revision, help="as `calor rollback`: a number, or `previous`")
+    add("--out", metavar="FILE", help="save the plan, for `up --plan`")
+    add_exit_code(plan, "would change")
+    up.add_argument("--plan", metavar="FILE", help="do what this saved plan shows, or less, without asking")
+    down.add_argument("--force", action="store_true", help="end the stack even if objects stay, and list them")
+    down.add_argument("--abandon", action="store_true", help="only forget the stack, and leave its objects as they are")
+    for each in (up, down, rollback, importing, forget):
+        each.add_argument("-y", "--yes", action="store_true", help="do not ask before changes that are not harmless")
+    for each in (plan, up, down, rollback, importing, forget):
+        _add_waivers(each)
+        add_listening(each)
+        each.set_defaults(**{name: value for name, value in _UNSAID.items() if each.get_default(name) is None})
+
+
+def change_mistake(args: argparse.Namespace) -> str | None:
+    if args.command not in ("plan", "up", "import", "forget"):
+        return None
+    if "" in (args.plan, getattr(args, "out", None)):
+        return "The plan's file name is empty"
+    if args.plan:
+        is_given = (vars(args)[name] != unsaid for name, unsaid in _UNSAID.items() if name != "plan")
+        if any(is_given) or args.ignore or args.unprotect:
+            return "A saved plan has all of its inputs and settings; give them to `calor plan` instead"
+    elif len(dict(args.imports)) < len(args.imports):
+        return "One address is given two objects to import"
+    elif args.revision is not None and args.template:
+        return "--revision brings its own template; leave -t out"
+    elif not args.existing and args.revision is None:
+        if not args.template:
+            return f"{args.command} needs a template (-t FILE), or --existing to keep the stack's own"
+        if args.clear_parameter:
+            return "--clear-parameter needs --existing; without that, what is not given is cleared anyway"
+    return None

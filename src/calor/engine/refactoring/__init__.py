@@ -1,0 +1,44 @@
+"""Moving, importing and forgetting. Each changes records and no object, so it is done first and the plan made anew.
+
+A proposal does this to its own copy of the records. An operation does it again and stores the result in one commit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from calor.engine.observer import Observer
+from calor.engine.refactoring.editor import Editor
+from calor.engine.refactoring.forgetting import forget
+from calor.engine.refactoring.importing import Importer
+from calor.engine.refactoring.moving import move
+from calor.model import Record, Stack
+from calor.plan.changes import Move, Plan
+from calor.plan.moves import find_moves, review_moves
+from calor.plan.planner import plan_stack
+
+
+async def plan_update(
+    observer: Observer,
+    save: Callable[[Record | Stack], None] = lambda _: None,
+    announce: Callable[[Record, str], None] = lambda *_: None,
+    may_repeat: bool = False,
+) -> Plan:
+    """With `may_repeat`, what is to be forgotten may be gone already."""
+    setting, editor = observer.setting, Editor(observer, save, announce)
+    make = partial(observer.plan, partial(plan_stack, setting))
+    plan, moves = await make(), list[Move]()
+    while found := find_moves(plan, setting, {each.record_id for each in moves}):
+        origins = [setting.state.address(record) for record, _ in found]
+        moves += [move(editor, plan, record, old, new) for (record, new), old in zip(found, origins, strict=True)]
+        plan = await make()
+    problems = list(forget(editor, plan, may_repeat))
+    if setting.options.get("forget"):
+        plan = await make()
+    importer = Importer(editor)
+    while await importer.take_what_is_ready(plan):
+        plan = await make()
+    plan.moves, plan.imports, plan.edits_records = moves, importer.taken, editor.has_edited
+    plan.diagnostics += [*review_moves(plan, setting), *problems, *importer.problems(plan)]
+    return plan

@@ -1,0 +1,59 @@
+"""Changing records outside any step."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from calor.engine.fresh import fresh_record, fresh_stack
+from calor.engine.observer import Observer
+from calor.model import Address, Record, Stack, State
+from calor.plan.changes import Plan
+from calor.runtime import Runtime
+from calor.template.values import is_known
+
+
+@dataclass
+class Editor:
+    observer: Observer
+    _save: Callable[[Record | Stack], None]
+    announce: Callable[[Record, str], None]
+    has_edited: bool = False
+
+    @property
+    def state(self) -> State:
+        return self.observer.state
+
+    def save(self, item: Record | Stack) -> None:
+        self.has_edited = True
+        self._save(item)
+
+    def seeded(self, seed: str) -> Runtime:
+        """The names and ids that it gives are the same in the plan as in the operation."""
+        return replace(self.observer.cloud.runtime, chance=random.Random(seed))
+
+    def stack_at(self, path: Address, plan: Plan, runtime: Runtime) -> Stack:
+        """One that the plan has yet to create is begun, as if its creation had been interrupted."""
+        state, stack = self.state, self.state.root
+        for depth, name in enumerate(path, 1):
+            record = next((each for each in state.copies(stack.id, name) if each.is_nested and each.physical_id), None)
+            if record is None:
+                desired = plan.changes[path[:depth]].desired
+                assert desired
+                record = fresh_record(runtime, stack, name, desired.declared_type, desired.type.name)
+                record.is_nested, record.physical_id = True, runtime.new_id()
+                record.properties = {key: value for key, value in desired.props.items() if is_known(value)}
+                self.add(record)
+                state.stacks[record.physical_id] = fresh_stack(runtime, stack, record)
+                self.save(state.stacks[record.physical_id])
+            stack = state.stacks[record.physical_id or ""]
+        return stack
+
+    def add(self, record: Record) -> None:
+        """It becomes its resource's current record."""
+        for copy in self.state.copies(record.stack_id, record.name):
+            copy.is_current = False
+            self.save(copy)
+        self.state.add(record)
+        self.save(record)

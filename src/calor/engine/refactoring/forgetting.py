@@ -1,0 +1,34 @@
+"""Releasing an object from its stack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from calor.engine.refactoring.editor import Editor
+from calor.model import spelled
+from calor.plan.changes import Plan
+from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
+
+
+def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]:
+    """From here on its record says that the object stays, whichever operation comes to remove that."""
+    state, wanted = editor.state, editor.observer.setting.options.get("forget", ())
+    records = {spelled(state.address(each)): each for each in state.records.values() if wanted and each.is_current}
+    for address in wanted:
+        if (record := records.get(address)) is None:
+            if not may_repeat:
+                yield Diagnostic("bad-forget", f"The stack has no resource `{address}`", hint=one_of(address, records))
+            continue
+        change, deletion = plan.changes.get(state.address(record)), plan.deletions.get(record.id)
+        if change and change.desired and change.desired.external_id == record.physical_id and not record.is_nested:
+            record.is_external = True
+        elif change is None and deletion and deletion.decision.is_certain:
+            record.deletion_policy = "Retain"
+        else:
+            message = f"`{address}` is still in the template, so it would be made again"
+            hint = "give a template without it"
+            if not record.is_nested:
+                hint += f", or one that goes on reading it with `external_id: {record.shown_id}`"
+            yield Diagnostic("bad-forget", message, change.desired.at if change and change.desired else NOWHERE, hint)
+            continue
+        editor.save(record)

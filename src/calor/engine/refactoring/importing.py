@@ -1,0 +1,148 @@
+"""Bringing an existing object under a resource of the template."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.names import KINDS, look_up
+from calor.engine.fresh import fresh_record
+from calor.engine.instance import Onlooker
+from calor.engine.observer import stored_attributes
+from calor.engine.refactoring.editor import Editor
+from calor.model import FAILED, Record, spelled
+from calor.plan.changes import Change, Import, Plan
+from calor.plan.decide import Action
+from calor.plan.desired import Desired, redact
+from calor.resources.contract import Failure, Health
+from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
+from calor.template.values import MASK, first_unknown, has_secret, is_known, reveal, secret_texts
+
+
+class Importer:
+    """A resource is ready once its properties are known, which may take the import of another."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor, self._observer = editor, editor.observer
+        self._waiting: dict[str, str] = dict(editor.observer.setting.options.get("import", {}))
+        self._refusals: dict[str, str] = {}
+        self.taken: list[Import] = []
+
+    async def take_what_is_ready(self, plan: Plan) -> bool:
+        ready = [
+            (change, change.desired, self._waiting.pop(spelled(address)))
+            for address, change in (plan.changes.items() if self._waiting else ())
+            if spelled(address) in self._waiting and change.desired and is_known(change.desired.props)
+        ]
+        before = len(self.taken)
+        records = await asyncio.gather(*(self._examine(*each) for each in ready))
+        for record, (_, desired, _) in zip(records, ready, strict=True):
+            if record:
+                self._take(record, desired, plan)
+        return len(self.taken) > before
+
+    async def _examine(self, change: Change, desired: Desired, given: str) -> Record | None:
+        try:
+            if change.is_nested or desired.external_id or not desired.type.service:
+                raise Failure("only a resource that manages one object of the cloud can be imported")
+            id = await self._id_of(desired, given)
+            if change.record and change.record.physical_id == id:
+                return None
+            if change.record and (change.record.physical_id or change.record.status != FAILED):
+                raise Failure("it has an object already; forget or remove that first")
+            record = await self._record_for(desired, id)
+            await self._require_unowned(record)
+            return record
+        except (Failure, CloudError, Unavailable) as error:
+            self._refusals[spelled(desired.address)] = redact(str(error), secret_texts(desired.props))
+            return None
+
+    async def _id_of(self, desired: Desired, given: str) -> str:
+        if desired.type.found_as not in KINDS:
+            return given
+        ids = (await look_up(self._observer.cloud, desired.type.found_as, given)).ids
+        if len(ids) > 1:
+            raise Failure(f"{len(ids)} objects are named {given}; give an id: {', '.join(ids[:5])}")
+        return ids[0] if ids else given
+
+    async def _record_for(self, desired: Desired, id: str) -> Record:
+        from calor.engine.adoption.objects import fill_in  # It loads every type that keeps notes.
+
+        found, observer = desired.type, self._observer
+        record = fresh_record(
+            observer.cloud.runtime, observer.state.root, desired.address[-1], desired.declared_type, found.name
+        )
+        record.action, record.reason, record.is_made, record.was_imported = "ADOPT", "state changed", True, True
+        record.properties, record.names, record.hides_id = desired.props, desired.names, desired.hides_id
+        record.metadata = desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
+        await fill_in(record, found, id, {}, partial(Onlooker, record, observer), "the cloud has no such object")
+        obj = Onlooker(record, observer)
+        if await found.observe(obj) in (Health.BROKEN, Health.BUSY):
+            raise Failure("the object is broken, or in the middle of a change")
+        names = stored_attributes(found)
+        values = await found.read(obj, [*names, *({"show"} & found.attributes.keys())])
+        record.attributes = {name: values.get(name) for name in names}
+        shown = values.get("show") or {}
+        owner = shown.get("project_id") or shown.get("tenant_id") or shown.get("owner")
+        if owner and owner not in (observer.state.root.project_id, *obj.props.values()):
+            raise Failure("the object belongs to another project")
+        if "name" in found.properties and not obj.props.get("name") and isinstance(shown.get("name"), str):
+            record.physical_name = shown["name"] or record.physical_name  # It keeps the name that it has.
+        if odd := await found.mismatches(obj):
+            listed = "; ".join(_mismatch(name, desired.props[name], actual) for name, actual in odd.items())
+            raise Failure(f"the object differs in what cannot be changed in place ({listed})")
+        return record
+
+    async def _require_unowned(self, record: Record) -> None:
+        site, state = self._observer.site, self._observer.state
+        assert site
+        owners = partial(site.store.records_of, state.root.project_id, record.physical_id or "")
+        for other in await site.runtime.blocking(owners):
+            if (
+                other.root_id != state.root.id
+                and other.implementation == record.implementation
+                and not other.is_external
+            ):
+                root = await site.runtime.blocking(partial(site.store.get, site.store.stacks, other.root_id))
+                raise Failure(
+                    f"stack {root and root.name} manages that object, as `{other.name}`; forget it there first"
+                )
+
+    def _take(self, record: Record, desired: Desired, plan: Plan) -> None:
+        editor, state, address = self._editor, self._editor.state, desired.address
+        for other in state.records.values():
+            is_same = (other.physical_id, other.implementation) == (record.physical_id, record.implementation)
+            if is_same and not other.is_external:
+                self._refusals[spelled(address)] = f"`{spelled(state.address(other))}` has that object; move it instead"
+                return
+        # Nothing else tells one import from a later one, after the object was forgotten in between.
+        seed = f"{state.root.id} {state.root.good_revision_id} {spelled(address)} {record.physical_id}"
+        record.stack_id = editor.stack_at(address[:-1], plan, editor.seeded(seed)).id
+        editor.add(record)
+        editor.announce(record, f"Imported {record.shown_id}")
+        self._observer.setting.own_ids.add(record.physical_id or "")
+        self.taken.append(Import(address, desired.declared_type, record.shown_id or ""))
+
+    def problems(self, plan: Plan) -> Iterator[Diagnostic]:
+        wanted = self._observer.setting.options.get("import", {})
+        changes = {spelled(address): change for address, change in plan.changes.items()} if wanted else {}
+        for address in wanted:
+            change, why, hint = changes.get(address), self._refusals.get(address), ""
+            if change is None or change.desired is None:
+                why, hint = "the template has no such resource", one_of(address, changes)
+            elif address in self._waiting:
+                unknown = first_unknown(change.desired.props)
+                why, hint = f"it needs {unknown and unknown.source}", "import that too, or create it first"
+            elif not why and change.decision.action is Action.REPLACE:
+                why = f"it would be replaced: {change.decision.reason or ', '.join(sorted(change.decision.changed))}"
+            if why:
+                at = change.desired.at if change and change.desired else NOWHERE
+                yield Diagnostic("bad-import", f"`{address}` cannot be imported: {why}", at, hint)
+
+
+def _mismatch(name: str, stated: object, actual: object) -> str:
+    stated, actual = (MASK, MASK) if has_secret(stated) else (json.dumps(reveal(stated)), json.dumps(actual))
+    return f"{name} is {actual}, not {stated}"

@@ -1,0 +1,14 @@
+"""Saying what data a plan destroys."""
+
+from calor.plan.changes import Plan
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.resources.schema import Harm
+
+
+def name_losses(plan: Plan, setting: Setting) -> None:
+    """A nested stack's loss is named on what is in it."""
+    for change in plan:
+        if (record := change.record) and not record.is_nested and change.decision.harm is Harm.DATA_LOSS:
+            found = setting.catalog.get(record.implementation)
+            change.loses = (found or ResourceType).holds

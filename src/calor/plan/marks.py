@@ -1,0 +1,65 @@
+"""What a resource's metadata says to calor alone. Heat ignores these keys, and calor passes them to nobody."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from calor.model import Address
+from calor.plan.scope import Scope
+from calor.template.diagnostics import Place, one_of
+from calor.template.values import BROKEN, Unknown, Value, has_secret, reveal
+
+PROTECT, MOVED_FROM = "calor:protect", "calor:moved_from"
+_FLAGS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    is_protected: bool | None = False  # None while the whole of the metadata is unknown
+    moved_from: Address | None = None
+
+
+UNMARKED = Marks()
+
+
+def unmarked(metadata: Value) -> Value:
+    if isinstance(metadata, dict) and (PROTECT in metadata or MOVED_FROM in metadata):
+        return {key: value for key, value in metadata.items() if key not in (PROTECT, MOVED_FROM)}
+    return metadata
+
+
+def read_marks(metadata: Value, scope: Scope, at: Place) -> Marks:
+    if not isinstance(metadata, dict):
+        return Marks(None)
+    given = {key: value for key, value in metadata.items() if isinstance(key, str) and key.startswith("calor:")}
+    if not given:
+        return UNMARKED
+    for key, value in list(given.items()):
+        if key not in (PROTECT, MOVED_FROM):
+            hint = one_of(key, (PROTECT, MOVED_FROM))
+            scope.problems.warn("unused-key", f"calor does nothing with `{key}`", at.key(key), hint)
+        elif isinstance(reveal(value), Unknown):
+            del given[key]
+            if not (scope.setting.is_check or value is BROKEN):
+                scope.problems.error("bad-mark", f"`{key}` must be known before anything is made", at / key)
+    flag = _FLAGS.get(str(reveal(given.get(PROTECT, False))).lower())
+    if flag is None:
+        scope.problems.error("bad-mark", f"`{PROTECT}` must be true or false", at / PROTECT)
+    source = given.get(MOVED_FROM)
+    return Marks(bool(flag), None if source in (None, "") else _address(source, scope, at / MOVED_FROM))
+
+
+def _address(given: Value, scope: Scope, at: Place) -> Address | None:
+    """It is read as a path is: from the resource's own stack, or from the root if it begins with a slash."""
+    if has_secret(given) or not isinstance(given, str | int) or isinstance(given, bool):
+        scope.problems.error("bad-mark", f"`{MOVED_FROM}` must be an address that is not hidden", at, "as in web/port")
+        return None
+    steps = [] if str(given).startswith("/") else list(scope.path)
+    for step in filter(None, str(given).split("/")):
+        if step != "..":
+            steps.append(step)
+        elif steps:
+            steps.pop()
+        else:
+            return None  # A template that is usually nested is being used as a root.
+    return tuple(steps) or None

@@ -1,0 +1,148 @@
+"""Which records a plan would delete, though their resources have only changed address."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from calor.model import Address, Record, spelled
+from calor.plan.changes import Change, Plan
+from calor.plan.decide import Action, decide
+from calor.plan.desired import Desired
+from calor.plan.marks import MOVED_FROM
+from calor.plan.setting import Setting
+from calor.resources.schema import Harm
+from calor.template.diagnostics import Diagnostic, Invalid
+from calor.template.values import is_known
+
+_MOST_COMPARISONS = 20_000
+
+
+def _arrivals(plan: Plan) -> Iterator[Desired]:
+    return (each.desired for each in plan.changes.values() if each.desired and each.record is None)
+
+
+def _leavers(plan: Plan) -> dict[Address, Record]:
+    """By address, the records of resources that the template no longer has."""
+    going = (each for each in plan.deletions.values() if each.decision.is_certain and each.address not in plan.changes)
+    return {each.address: each.record for each in going if each.record and each.record.is_current}
+
+
+def find_moves(plan: Plan, setting: Setting, moved: Collection[str]) -> list[tuple[Record, Address]]:
+    """Outer ones first. `moved` has the ids of the records that have made their move."""
+    leavers = {address: each for address, each in _leavers(plan).items() if each.id not in moved}
+    # A resource that comes back to where it once was, as in a rollback, takes its object along.
+    returning: dict[object, Record] = {}
+    for record in leavers.values():
+        for place in record.former_places:
+            returning[tuple(place["address"])] = returning[place["stack_id"], place["address"][-1]] = record
+    found: dict[str, tuple[Record, Address]] = {}
+    arrivals = sorted(_arrivals(plan), key=lambda each: each.marks.moved_from is None) if leavers else []
+    for desired in arrivals:
+        address, holder = desired.address, plan.changes.get(desired.address[:-1])
+        stack_id = (holder.record and holder.record.physical_id) if holder else setting.state.root.id
+        named = leavers.get(desired.marks.moved_from or ())
+        source = named or returning.get(address) or returning.get((stack_id, address[-1]))
+        if source and source.implementation == desired.type.name and not _is_within(address, source, setting):
+            found.setdefault(source.id, (source, address))
+    return sorted(found.values(), key=lambda move: len(move[1]))
+
+
+def _is_within(address: Address, record: Record, setting: Setting) -> bool:
+    outer = setting.state.address(record)
+    return address[: len(outer)] == outer
+
+
+def review_moves(plan: Plan, setting: Setting) -> Iterator[Diagnostic]:
+    """Once the moves are made: each that was asked for and cannot be, since its object would be lost instead."""
+    going = {each.address: each for each in plan.deletions.values() if each.record and each.record.is_current}
+    claimed = {move.old: move for move in plan.moves}
+    for desired in (*_arrivals(plan), *plan.deferred_moves):
+        source, here = desired.marks.moved_from, f"`{spelled(desired.address)}`"
+        if source is None or source == desired.address:
+            continue
+        there, staying = f"`{spelled(source)}`", plan.changes.get(source)
+        if (deletion := going.get(source)) and deletion.record:
+            if deletion.record.implementation != desired.type.name:
+                why = f"it has another type, {deletion.type}"
+            else:
+                why = "one of them is in a stack whose contents are known only later; move it in an update of its own"
+            yield Diagnostic("bad-move", f"{here} cannot take the place of {there}: {why}", desired.at)
+        elif source in claimed and claimed[source].at != desired.at:
+            message = f"{here} and `{spelled(claimed[source].new)}` both say that they were {there}"
+            yield Diagnostic("bad-move", message, desired.at)
+        elif staying and staying.record:
+            message = f"{here} is made anew, since {there} is still in the template and keeps its object"
+            hint = "to reuse a name, move in one update and add the new resource in the next"
+            yield Diagnostic("not-moved", message, desired.at, hint, "warning")
+    for move in plan.moves:
+        if move.record_id in plan.deletions:
+            message = f"`{spelled(move.old)}` cannot move to `{spelled(move.new)}`, whose stack may be replaced"
+            yield Diagnostic("bad-move", message, move.at, "make the move in an update of its own")
+
+
+def suggest_moves(plan: Plan, setting: Setting) -> None:
+    """Note the new resources that look like ones which are deleted."""
+    leavers: dict[str, list[Record]] = defaultdict(list)
+    for record in _leavers(plan).values():
+        is_worth_keeping = record.is_nested or plan.deletions[record.id].harm > Harm.NONE or _is_real(record, setting)
+        if record.is_made and is_worth_keeping and not record.is_external and not _is_member(record, setting):
+            leavers[record.implementation].append(record)
+    budget, taken = itertools.count(), dict[Address, Address]()
+    for desired in _arrivals(plan) if leavers else ():
+        address = desired.address
+        if desired.marks.moved_from or _beneath(address, taken) or _is_new_member(address, plan):
+            continue
+        candidates = leavers[desired.type.name]
+        within_budget = itertools.takewhile(lambda _: next(budget) < _MOST_COMPARISONS, candidates)
+        likenesses = [(_unlikeness(desired, each), each.name != address[-1], each) for each in within_budget]
+        alike = [each for each in likenesses if each[0] is not None]
+        if alike:
+            record = min(alike, key=lambda each: each[:2])[2]
+            candidates.remove(record)
+            taken[address] = setting.state.address(record)
+            _suggest(plan.changes[address], taken[address])
+
+
+def _is_real(record: Record, setting: Setting) -> bool:
+    return bool((found := setting.catalog.get(record.implementation)) and found.service)
+
+
+def _beneath(address: Address, outer: Collection[Address]) -> bool:
+    return any(address[:depth] in outer for depth in range(1, len(address)))
+
+
+def _is_member(record: Record, setting: Setting) -> bool:
+    """Whether it is anywhere in a group, whose members come and go alike."""
+    stack = setting.state.stacks[record.stack_id]
+    while stack.parent_id and not isinstance(stack.template, dict):
+        stack = setting.state.stacks[stack.parent_id]
+    return bool(stack.parent_id)
+
+
+def _is_new_member(address: Address, plan: Plan) -> bool:
+    holders = (plan.changes[address[:depth]].desired for depth in range(1, len(address)))
+    return any(each and each.type.name != "template" for each in holders)
+
+
+def _unlikeness(desired: Desired, record: Record) -> int | None:
+    """How many properties would surely change; None if the object could not serve at all."""
+    if record.is_nested:
+        return 0 if record.type == desired.declared_type else None
+    try:
+        decision = decide(desired, record, None, Harm.NONE, {})
+    except Invalid:
+        return None
+    # What it reads may be moving too.
+    sure = [cause for cause in decision.causes if cause.is_certain and is_known(cause.new)]
+    is_unfit = any(cause.effect.replaces or cause.effect.harm for cause in sure) or bool(decision.reason)
+    return None if is_unfit and decision.action is not Action.KEEP else len(sure)
+
+
+def _suggest(change: Change, old: Address) -> None:
+    scope = change.address[:-1]
+    written = spelled(old[len(scope) :]) if old[: len(scope)] == scope else f"/{spelled(old)}"
+    change.notes.append(
+        f'looks like `{spelled(old)}`, which is deleted; to keep that, add `metadata: {{"{MOVED_FROM}": "{written}"}}`'
+    )

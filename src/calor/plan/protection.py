@@ -1,0 +1,99 @@
+"""Refusing to delete, replace or rebuild what is protected.
+
+What is on record binds as well as what is asked for, so lifting protection takes an update of its own.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from calor.model import Address, Record, spelled
+from calor.plan.assess import at_stake
+from calor.plan.changes import Change, Plan
+from calor.plan.decide import GONE, Action
+from calor.plan.marks import PROTECT
+from calor.plan.setting import Setting
+from calor.resources.schema import Harm
+from calor.template.diagnostics import NOWHERE
+from calor.template.values import Json
+
+WHOLE_STACK = "/"
+_NAMED = 5
+
+
+def refuse_stack_deletion(setting: Setting) -> None:
+    root = setting.state.root
+    if PROTECT in root.tags and not setting.options.get("rolls back") and not _is_waived((), setting):
+        hint = f"take the tag {PROTECT} off in an update first, or add `--unprotect {WHOLE_STACK}`"
+        setting.problems.error("protected", f"Stack {root.name} is protected from deletion", NOWHERE, hint)
+
+
+def refuse_harm(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
+    state, guarded = setting.state, _guarded(plan, setting)
+    refused: dict[Address, list[tuple[str, Change]]] = defaultdict(list)
+    for change in changes if guarded else ():
+        if not (change.record and (verb := _harmful_verb(change, change.record, setting))):
+            continue
+        address = state.address(change.record)
+        # A whole stack's protection is for what could be missed, and leaves a group free to answer its signals.
+        inherits = at_stake(change.record, setting) > Harm.NONE and not setting.options.get("scales")
+        around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))
+        guard = next((each for each in around if each in guarded), None)
+        if guard is not None and not _is_waived(address, setting):
+            refused[guard].append((verb, change))
+    for guard, found in refused.items():
+        _report(guard, found, plan, setting)
+
+
+def _guarded(plan: Plan, setting: Setting) -> set[Address]:
+    state = setting.state
+    guarded = {state.address(record) for record in state.records.values() if record.is_protected}
+    guarded |= {address for address, each in plan.changes.items() if each.desired and each.desired.marks.is_protected}
+    return guarded | {()} if PROTECT in (*state.root.tags, *setting.tags) else guarded
+
+
+def _harmful_verb(change: Change, record: Record, setting: Setting) -> str | None:
+    decision = change.decision
+    if record.is_external or not record.is_made:
+        return None
+    if decision.action is Action.DELETE:
+        # A rollback deletes only what the failed operation added.
+        is_spared = change.only_forgets and decision.harm is Harm.NONE
+        return None if is_spared or setting.options.get("rolls back") else "delete"
+    if decision.action is Action.REPLACE:
+        return None if decision.reason == GONE else "replace"
+    return "rebuild" if decision.action is Action.UPDATE and decision.harm is Harm.DATA_LOSS else None
+
+
+def _is_waived(address: Address, setting: Setting) -> bool:
+    waived = {each.strip("/") for each in setting.options.get("unprotect", ())}
+    return any(spelled(address[:depth]) in waived for depth in range(len(address) + 1))
+
+
+def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, setting: Setting) -> None:
+    deeds = [
+        f"{'would' if change.decision.is_certain else 'may'} {verb} "
+        + ("it" if change.address == guard else f"`{spelled(change.address)}`")
+        for verb, change in found[:_NAMED]
+    ]
+    more = f", and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
+    who = f"`{spelled(guard)}`" if guard else f"Stack {setting.state.root.name}"
+    declared = (each.desired.at for each in (found[0][1], plan.changes.get(guard)) if each and each.desired)
+    waiver = spelled(found[0][1].address) if len(found) == 1 else spelled(guard) or WHOLE_STACK
+    hint = f"take {PROTECT} off in an update of its own first, or add `--unprotect {waiver}` for this change alone"
+    message = f"{who} is protected, and this plan {', '.join(deeds)}{more}"
+    setting.problems.error("protected", message, next(declared, NOWHERE), hint)
+
+
+def protection_changes(plan: Plan, setting: Setting) -> Json:
+    """The addresses that gain and lose protection. That of the stack is empty."""
+    pairs = [("", PROTECT in setting.state.root.tags, PROTECT in setting.tags)] + [
+        (spelled(address), bool(each.record and each.record.is_protected), each.desired.marks.is_protected)
+        for address, each in plan.changes.items()
+        if each.desired and each.desired.marks.is_protected is not None
+    ]
+    return {
+        "added": [address for address, old, new in pairs if new and not old],
+        "lifted": [address for address, old, new in pairs if old and not new],
+    }

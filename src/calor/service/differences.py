@@ -1,0 +1,54 @@
+"""What an update changes besides resources and parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from calor.engine.site import Site
+from calor.model import Revision, Stack, spelled
+from calor.plan.changes import Plan
+from calor.plan.marks import PROTECT
+from calor.plan.protection import protection_changes
+from calor.plan.setting import Setting
+from calor.template.bundle import Bundle, Program
+from calor.template.template import Template
+from calor.template.values import Json, Unknown, Value, masked
+
+
+def differences(site: Site, revision: Revision, plan: Plan, setting: Setting) -> Json:
+    """Parts of the plan's JSON. This blocks."""
+    root, program, found = setting.state.root, setting.program, {"protection": protection_changes(plan, setting)}
+    if not (program.root and (previous := site.store.get(site.store.revisions, root.revision_id))):
+        return found
+    is_same = all(previous.bundle[part] == revision.bundle[part] for part in ("template", "files"))
+    outputs = [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), site.limits), program)
+    return found | {"outputs": outputs, "settings": _changed_settings(root, revision, plan, program.root.description)}
+
+
+def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: str | None) -> list[Json]:
+    def pairs() -> Iterator[tuple[str, Value, Value]]:
+        yield "description", root.description, description
+        yield "tags", sorted({*root.tags} - {PROTECT}), sorted({*revision.tags} - {PROTECT})
+        yield "timeout_mins", root.timeout_mins, revision.timeout_mins
+        yield "rollback", root.rollback, revision.rollback
+        for address, change in plan.changes.items():
+            record, desired = change.record, change.desired
+            for name in ("deletion_policy", "update_policy") if record and desired and record.is_made else ():
+                if (old := getattr(record, name)) != (new := getattr(desired, name)) and not isinstance(new, Unknown):
+                    yield f"{name} of {spelled(address)}", masked(old), masked(new)
+
+    return [{"name": name, "old": old, "new": new} for name, old, new in pairs() if old != new]
+
+
+def _changed_outputs(old: Program, new: Program) -> list[str]:
+    """The outputs that are added, removed or rewritten. One of a nested template has its file's name first."""
+    names = list(_rewritten(old.root, new.root))
+    for key, template in new.templates.items():
+        if old.bundle.files.get(key, new.bundle.files[key]) != new.bundle.files[key] and template:
+            names += [f"{key}: {name}" for name in _rewritten(old.nested(key, template.at), template)]
+    return names
+
+
+def _rewritten(old: Template | None, new: Template | None) -> Iterator[str]:
+    before, after = (each.data.get(each.version.spell("outputs")) or {} if each else {} for each in (old, new))
+    return (str(name) for name in {**before, **after} if before.get(name) != after.get(name))

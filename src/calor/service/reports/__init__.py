@@ -1,0 +1,15 @@
+"""Questions about one root stack. Answering them changes nothing."""
+
+from collections.abc import Callable, Coroutine
+
+from calor.service.reports import drift, graph, history, timeline, why
+from calor.service.reports.subject import Subject
+from calor.template.values import Json
+
+REPORTS: dict[str, Callable[[Subject], Coroutine[None, None, Json]]] = {
+    "drift": drift.report,
+    "graph": graph.report,
+    "history": history.report,
+    "timeline": timeline.report,
+    "why": why.report,
+}

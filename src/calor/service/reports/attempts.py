@@ -1,0 +1,86 @@
+"""A stack's operations, and the events that belong to each. Everything here blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, func, select
+
+from calor.model import COMPLETE, IN_PROGRESS, Event
+from calor.store import tables
+from calor.store.store import Store
+
+# Of an operation or a step that never ended, because a later operation took its place.
+INTERRUPTED = "INTERRUPTED"
+
+_events, _operations = tables.events.c, tables.operations.c
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    """How an operation began. Its first event has its id."""
+
+    sequence: int
+    id: str
+    root_id: str
+    action: str
+    revision_id: str | None
+    began: float
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    opening: Opening
+    status: str
+    reason: str
+    ended: float | None
+    last: int  # the sequence number of its last event
+
+    @property
+    def state(self) -> str:
+        return f"{self.opening.action}_{self.status}"
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status == COMPLETE
+
+
+def openings(
+    store: Store, root_id: str, *conditions: ColumnElement[bool], limit: int | None = None, newest_first: bool = True
+) -> list[Opening]:
+    query = (
+        select(_events.sequence, _events.id, _events.root_id, _operations.action, _operations.revision_id, _events.time)
+        .join_from(tables.events, tables.operations, _operations.id == _events.id)
+        .where(_events.stack_id == root_id, _events.is_of_stack, *conditions)
+        .order_by(_events.sequence.desc() if newest_first else _events.sequence)
+    )
+    with store.transaction() as connection:
+        return [Opening(*row) for row in connection.execute(query.limit(limit))]
+
+
+def attempt(store: Store, opening: Opening) -> Attempt:
+    """An operation lasts until the root stack's next change of status. Later events are of signals and scaling."""
+    of_root = _events.root_id == opening.root_id
+    is_opening = _events.reason == "Stack " + _events.action + " started"
+    following = (
+        select(_events.sequence, _events.status, _events.reason, _events.time)
+        .where(_events.stack_id == opening.root_id, _events.is_of_stack, _events.sequence > opening.sequence)
+        .where((_events.status != IN_PROGRESS) | is_opening)
+        .order_by(_events.sequence)
+    )
+    with store.transaction() as connection:
+        # Read first, so that an operation which is reported as running has no event from after its end.
+        newest = connection.scalar(select(func.max(_events.sequence)).where(of_root)) or opening.sequence
+        end = connection.execute(following.limit(1)).first()
+        if end is None:
+            return Attempt(opening, IN_PROGRESS, "", None, newest)
+        if end.status != IN_PROGRESS:
+            return Attempt(opening, end.status, end.reason, end.time, end.sequence)
+        before = select(_events.sequence, _events.time).where(of_root, _events.sequence < end.sequence)
+        last = connection.execute(before.order_by(_events.sequence.desc()).limit(1)).one()
+        return Attempt(opening, INTERRUPTED, "", last.time, last.sequence)
+
+
+def events_of(store: Store, found: Attempt, *conditions: ColumnElement[bool]) -> list[Event]:
+    during = _events.root_id == found.opening.root_id, _events.sequence.between(found.opening.sequence, found.last)
+    return store.find(store.events, select(tables.events).where(*during, *conditions).order_by(_events.sequence))

@@ -1,0 +1,77 @@
+"""How a stack's objects differ from their records."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+
+from calor.cloud.client import Cloud
+from calor.engine.site import Site
+from calor.model import IN_PROGRESS, Record, State, spelled
+from calor.resources.contract import Health, ResourceType
+from calor.service.hand_made import Comparison, compare, difference, is_settled
+from calor.service.reports.subject import Subject
+from calor.template.values import Json
+
+_ABSENT = {Health.GONE: ("gone", "it no longer exists"), Health.BROKEN: ("broken", "the cloud says that it has failed")}
+
+
+@dataclass(frozen=True)
+class _Surroundings:
+    cloud: Cloud
+    state: State
+    site: Site
+
+
+def _has(type: ResourceType, method: str) -> bool:
+    return getattr(type.__class__, method) is not getattr(ResourceType, method)
+
+
+def _is_compared(record: Record, type: ResourceType | None) -> bool:
+    if type is None or record.is_external or record.status == IN_PROGRESS or not is_settled(record):
+        return False
+    is_suspended = record.action in ("SUSPEND", "RESUME") and record.state != "RESUME_COMPLETE"
+    return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or _has(type, "drift"))
+
+
+def _finding(record: Record, found: Comparison) -> Json | None:
+    properties = [
+        difference(record, key, real) | {"repairable": key in found.drifted}
+        for key, real in sorted((found.drifted | found.beyond_repair).items())
+    ]
+    if found.health is None:
+        state, reason = "unknown", found.reason
+    elif found.health in _ABSENT:
+        state, reason = _ABSENT[found.health]
+    elif properties:
+        state, reason = "changed", ""
+    else:
+        return None
+    about = {"type": record.type, "physical_id": record.shown_id}
+    return {**about, "state": state, "reason": reason or None, "properties": properties}
+
+
+async def report(subject: Subject) -> Json:
+    site, cloud = subject.site, await subject.login()
+    state = await site.runtime.blocking(partial(site.store.load, subject.root.id))
+    compared, not_compared = dict[str, tuple[Record, ResourceType]](), []
+    for record in sorted(state.records.values(), key=state.address):
+        type, address = site.catalog.get(record.implementation), spelled(state.address(record))
+        if not record.is_current or record.is_nested or (type and not type.service):
+            continue  # It has no object of its own in the cloud.
+        if type and _is_compared(record, type):
+            compared[address] = record, type
+        else:
+            not_compared.append(address)
+    around = _Surroundings(cloud, state, site)
+    results = await asyncio.gather(*(compare(record, type, around) for record, type in compared.values()))
+    return {
+        "stack": state.root.name,
+        "checked": sum(found.health is not None for found in results),
+        "resources": [
+            {"address": address, **finding}
+            for (address, (record, _)), found in zip(compared.items(), results, strict=True)
+            if (finding := _finding(record, found))
+        ],
+        "not_compared": not_compared,
+        "existence_only": [address for address, (_, type) in compared.items() if not _has(type, "drift")],
+    }

@@ -1,0 +1,95 @@
+"""A stack's resources, or a template's, each with what holds it and what it needs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from sqlalchemy import select
+
+from calor.engine.site import Site
+from calor.model import Record, Stack, spelled
+from calor.plan.changes import Plan
+from calor.resources.contract import ResourceType
+from calor.resources.heat.groups import Group
+from calor.resources.heat.scaling import ScalingGroup
+from calor.resources.nesting import NestingType
+from calor.resources.software.deployment_groups import SoftwareDeploymentGroup
+from calor.service.reports.subject import Subject
+from calor.store import tables
+from calor.template.registry import TEMPLATE_SUFFIXES
+from calor.template.values import Json
+
+_NOT_MADE = {"status": "INIT_COMPLETE", "reason": "", "physical_id": None}
+# The console polls this, so no record's sealed body is opened. A hidden id is masked in its column.
+_HEADERS = select(*(column for column in tables.records.c if column.name != "body"))
+
+
+async def report(subject: Subject) -> Json:
+    return await subject.site.runtime.blocking(partial(_of_stack, subject.site, subject.root))
+
+
+def _is_group(found: ResourceType | None) -> bool:
+    return isinstance(found, Group | ScalingGroup | SoftwareDeploymentGroup)
+
+
+def _of_stack(site: Site, root: Stack) -> Json:
+    store, records = site.store, defaultdict[str, dict[str, Record]](dict)
+    with store.transaction() as connection:
+        live = select(tables.stacks).filter_by(root_id=root.id, deleted_at=None)
+        stacks = {each.id: each for each in store.stacks.read(connection, live, to_show=True)}
+        for record in store.records.read(connection, _HEADERS.filter_by(root_id=root.id, is_current=True)):
+            records[record.stack_id][record.name] = record
+    root = stacks.pop(root.id, root)
+
+    def within(stack: Stack, parent: str) -> Iterator[Json]:
+        made = records[stack.id]
+        # While a stack is deleted, what has no record is gone rather than yet to come.
+        awaited = () if "DELETE" in (root.action, stack.action) else stack.declared
+        names, prefix = dict.fromkeys([*awaited, *sorted(made)]), f"{parent}/" if parent else ""
+        for name in names:
+            record, declared = made.get(name), stack.declared.get(name, {})
+            kind = record.type if record else declared["type"]
+            implementation = record.implementation if record else kind
+            found = site.catalog.get(implementation)
+            is_template = implementation == "template" or kind.endswith(TEMPLATE_SUFFIXES)
+            is_nested = isinstance(found, NestingType) if found else is_template
+            yield {
+                "address": prefix + name,
+                "name": name,
+                "parent": parent,
+                "type": kind,
+                **(_state_of(record) if record else _NOT_MADE),
+                "nested": is_nested,
+                "group": _is_group(found),
+                "needs": [prefix + each for each in declared.get("needs", ()) if each in names],
+            }
+            if record and is_nested and (inner := stacks.get(record.physical_id or "")):
+                yield from within(inner, prefix + name)
+
+    heading = {"name": root.name, "id": root.id, "status": root.state, "reason": root.reason}
+    return {"stack": heading, "nodes": list(within(root, ""))}
+
+
+def _state_of(record: Record) -> Json:
+    return {"status": record.state, "reason": record.reason, "physical_id": record.physical_id}
+
+
+def of_plan(plan: Plan) -> Json:
+    """The same document, for a template that has been checked. `deferred` says why a nested stack is empty."""
+    nodes = [
+        {
+            "address": spelled(address),
+            "name": address[-1],
+            "parent": spelled(address[:-1]),
+            "type": change.type,
+            **_NOT_MADE,
+            "nested": change.is_nested,
+            "group": _is_group(change.desired.type if change.desired else None),
+            "needs": [spelled(needed) for name in change.needs if (needed := (*address[:-1], name)) in plan.changes],
+            "deferred": change.waits_for.source if change.waits_for else None,
+        }
+        for address, change in plan.changes.items()
+    ]
+    return {"stack": None, "nodes": nodes}

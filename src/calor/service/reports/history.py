@@ -1,0 +1,86 @@
+"""A stack's revisions: who asked for each and when, how it ended, and what it changed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from sqlalchemy import select
+
+from calor.engine.site import Site
+from calor.model import Stack, timestamp
+from calor.service.errors import Refused
+from calor.service.reports.attempts import Attempt, attempt, openings
+from calor.service.reports.deeds import deeds
+from calor.service.reports.revisions import Masking, Reader, differences
+from calor.service.reports.subject import Subject
+from calor.store import tables
+from calor.store.queries import family
+from calor.store.store import Store
+from calor.template.values import Json, secret_texts
+
+_USUAL, _MOST = 20, 100
+
+
+async def report(subject: Subject) -> Json:
+    limit, before = _number(subject.query, "limit", _MOST) or _USUAL, _number(subject.query, "before", 10**9)
+    work = partial(_history, subject.site, subject.root, limit, before)
+    return await subject.site.runtime.planning(subject.root.project_id, work)
+
+
+def _number(query: Mapping[str, str], name: str, most: int) -> int | None:
+    if not (text := query.get(name)):
+        return None
+    if not (text.isascii() and text.isdecimal() and len(text) <= 10 and 1 <= int(text) <= most):
+        raise Refused(f"`{name}` must be a whole number from 1 to {most}")
+    return int(text)
+
+
+def _history(site: Site, root: Stack, limit: int, before: int | None) -> Json:
+    store, c = site.store, tables.revisions.c
+    with store.transaction() as connection:
+        ids = list(connection.scalars(select(c.id).filter_by(root_id=root.id).order_by(c.created_at, c.id)))
+    stop = len(ids) if before is None else min(before - 1, len(ids))
+    start = max(stop - limit, 0)
+    # The first of the page is compared with the one before it, and what the current one hides is hidden in all.
+    compared, reader = ids[max(start - 1, 0) : stop], Reader(site.limits)
+    revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
+    asked = {revision.id: reader.read(revision) for revision in revisions if revision}
+    stacks = family(store, root, site.limits.nesting_depth, whole=True).values()
+    masking = Masking(asked.values(), secret_texts([stack.parameters for stack in stacks]))
+    attempts, listed = _first_attempts(store, root, compared), []
+    for index in range(start, stop):
+        new, old = asked[ids[index]], asked[ids[index - 1]] if index else None
+        revision, found = new.revision, attempts[ids[index]]
+        follows_failure = bool(old and not attempts[old.revision.id].is_complete)
+        listed.append(
+            {
+                "number": index + 1,
+                "id": revision.id,
+                "user": revision.user_name,
+                "time": timestamp(revision.created_at),
+                "operation": found.opening.id,
+                "action": found.opening.action,
+                "status": found.state,
+                "reason": found.reason,
+                "rollback": _rollback_after(store, found),
+                "returns_to": revision.returns_to,
+                "current": revision.id == root.revision_id,
+                **differences(old, new, masking),
+                "resources": deeds(store, found, follows_failure),
+            }
+        )
+    return {"stack": root.name, "total": len(ids), "revisions": listed}
+
+
+def _first_attempts(store: Store, root: Stack, ids: Sequence[str]) -> dict[str | None, Attempt]:
+    """Of the operation that each revision was stored with. Rollbacks and restores aim at it again later."""
+    oldest = {each.revision_id: each for each in openings(store, root.id, tables.operations.c.revision_id.in_(ids))}
+    return {id: attempt(store, opening) for id, opening in oldest.items()}
+
+
+def _rollback_after(store: Store, found: Attempt) -> str | None:
+    if found.is_complete:
+        return None
+    later = openings(store, found.opening.root_id, tables.events.c.sequence > found.last, limit=1, newest_first=False)
+    return next((attempt(store, each).state for each in later if each.action == "ROLLBACK"), None)

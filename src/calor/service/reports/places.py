@@ -1,0 +1,148 @@
+"""Where in a revision's templates a resource is written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from calor.model import Address, Stack, State, spelled
+from calor.plan.assess import enter, expand
+from calor.plan.changes import Plan
+from calor.plan.desired import Desired, declare
+from calor.plan.facts import Facts
+from calor.plan.planner import plan_stack, root_scope
+from calor.plan.scope import Scope
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+from calor.resources.nesting import NestingType
+from calor.template.bundle import Program
+from calor.template.diagnostics import Diagnostic, Place, Problems, Source
+from calor.template.values import Json, Value, leaves, reveal, secret_texts
+
+NO_PLACE: Json = dict.fromkeys(("file", "line", "column", "path", "text"))
+_ONLY_A_KEY = re.compile(r"\s*[^\s{\[]+:\s*")
+
+
+@dataclass(frozen=True)
+class Found:
+    """The resources on the way to an address, outermost first, as far as the templates lead."""
+
+    chain: list[Desired]
+    is_whole: bool
+
+
+@dataclass
+class Templates:
+    """A revision, evaluated without records or a cloud, since a rollback may have left none of either."""
+
+    program: Program
+    catalog: Mapping[str, ResourceType]
+    root: Stack
+    secrets: set[str] = field(default_factory=set)  # all that has been met so far
+    _scopes: dict[Address, Scope] = field(default_factory=dict)
+
+    def _setting(self) -> Setting:
+        return Setting(self.program, self.catalog, State(self.root), Facts())
+
+    def find(self, address: Address) -> Found:
+        chain: list[Desired] = []
+        if self.program.root and () not in self._scopes:
+            self._scopes[()] = root_scope(self._setting())
+        for depth, name in enumerate(address):
+            if (scope := self._scopes.get(address[:depth])) is None:
+                break
+            self.secrets.update(secret_texts([each.value for each in scope.bindings.values()]))
+            # A group's members share one definition, and their number and names may come only from its record.
+            is_generated = bool(scope.template.at.path)
+            node = scope.nodes.get(name) or next(iter(scope.nodes.values() if is_generated else ()), None)
+            if not (node and (desired := declare(scope, node))):
+                break
+            chain.append(desired)
+            self.secrets.update(secret_texts(desired.props))
+            if isinstance(desired.type, NestingType) and address[: depth + 1] not in self._scopes:
+                self._scopes[address[: depth + 1]] = enter(
+                    scope, node, desired, expand(scope, desired, None), None
+                ).scope
+        return Found(chain, len(chain) == len(address))
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return plan_stack(self._setting())
+
+    def place_of(self, file: str, path: str, position: tuple[int, int] | None) -> Place | None:
+        """The place that a stored error names."""
+        program, _ = self.program, self._plan  # Nested templates are parsed when first used.
+        sources = [each.at.source for each in (program.root, *program.templates.values()) if each]
+        sources += [each.at.source for each in program.environment.parameters.values()]
+        source = next((each for each in sources if each.name == file), None)
+        return Place(source, tuple(path.split(".")) if path else (), position=position) if source else None
+
+    def written_at(self, place: Place) -> Address:
+        """The first and innermost resource whose definition holds a place."""
+        found: Address = ()
+        for address, change in self._plan.changes.items():
+            at = change.desired.at if change.desired else None
+            is_around = at and at.source is place.source and f"{place.dotted}.".startswith(f"{at.dotted}.")
+            if is_around and address[: len(found)] == found:
+                found = address
+        return found
+
+    def quoted(self, place: Place) -> Json:
+        """A place as diagnostics show it."""
+        if (shown := _shown(place))["text"] and not _ONLY_A_KEY.fullmatch(shown["text"]):
+            # Which values in a line are hidden shows only once every resource has been evaluated.
+            self.secrets.update(
+                secret_texts([each.desired.props for each in self._plan.changes.values() if each.desired])
+            )
+            shown = _shown(place)
+        return shown
+
+
+def _shown(place: Place) -> Json:
+    problems = Problems()
+    problems.add(Diagnostic("", "", place))
+    found = next(iter(problems)).to_json()
+    return {key: found[key] for key in NO_PLACE} | (
+        dict.fromkeys(("line", "column", "text")) if _is_reserialised(place.source) else {}
+    )
+
+
+def _is_reserialised(source: Source) -> bool:
+    """Heat's client sends each template as one line of JSON, which nobody wrote."""
+    text = (source.text or "").strip()
+    return text.startswith('{"') and "\n" not in text
+
+
+def via(found: Found, address: Address) -> Iterator[Json]:
+    for depth in range(len(address) - 1):
+        shown = _shown(found.chain[depth].at.as_key()) if depth < len(found.chain) else NO_PLACE
+        yield {"address": spelled(address[: depth + 1]), **{key: shown[key] for key in ("file", "line", "path")}}
+
+
+def blamed(desired: Desired, message: str, is_from_cloud: bool) -> Place:
+    """The property that a message names, by its name or its value; otherwise the resource."""
+    schema = desired.type.properties
+
+    def evidence(name: str) -> tuple[int, int]:
+        spellings = "|".join(map(re.escape, {name, schema[name].sent_as or name}))
+        word = rf"(?<![\w-])({spellings})(?![\w-])"
+        named = re.search(word, message, re.IGNORECASE)
+        # `name` or `server` is also a plain word, above all in calor's own messages.
+        is_marked = named and ("_" in name or re.search(rf"(['\"`]|attribute |field |input for ){word}", message))
+        by_name = 2 if is_marked else 1 if named and is_from_cloud and name not in ("name", "description") else 0
+        by_value = 2 * (is_from_cloud and name != "name" and _is_repeated(desired.props[name], message))
+        return by_name + by_value, -named.start() if named else -len(message)
+
+    written = [name for name, value in desired.props.items() if name in schema and value != schema[name].default]
+    best = max(written, key=evidence, default=None)
+    return desired.properties_at.key(best) if best and evidence(best)[0] else desired.at.as_key()
+
+
+def _is_repeated(value: Value, message: str) -> bool:
+    texts = (str(leaf) for leaf in leaves(reveal(value)) if isinstance(leaf, str | int) and not isinstance(leaf, bool))
+    return any(
+        len(text) > 3 and text in message and re.search(rf"(?<![\w.-]){re.escape(text)}(?![\w-])", message)
+        for text in texts
+    )

@@ -1,0 +1,195 @@
+"""What was asked for in a revision, and how that differs from another. Nothing here evaluates a resource."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from calor.model import Revision
+from calor.template.bundle import INLINE, Bundle, Document, Program
+from calor.template.diagnostics import Invalid, Problems, Source, may_declare_hidden
+from calor.template.limits import Limits
+from calor.template.loading import load
+from calor.template.parameters import Parameter
+from calor.template.values import MASK, Json, Secret, Value, leaves, same, secret_texts
+from calor.template.versions import HOT, NEWEST, VERSION_KEYS
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What a template says about parameters."""
+
+    # A template with only the parameters' types and defaults. It is quick to parse, and runs no pattern.
+    bare: Json
+    declared: set[str]
+    hidden: set[str]
+    # For each key that is written anywhere among the resources, the parameters that its values are made from.
+    sources: dict[str, set[str]]
+
+
+@dataclass(frozen=True)
+class Asked:
+    revision: Revision
+    template: Document
+    files: dict[str, str | Json]  # environments too
+    # By name, and whether it is a default for nested templates.
+    values: dict[tuple[str, bool], Value]
+    hidden: set[str]
+
+
+@dataclass
+class Reader:
+    """Most revisions repeat the texts of the one before, so each text is parsed and kept once."""
+
+    limits: Limits
+    _outlines: dict[str, _Outline] = field(default_factory=dict)
+
+    def read(self, revision: Revision) -> Asked:
+        bundle = Bundle.from_json(revision.bundle)
+        root = self._outline(bundle.template.content)
+        texts = (text for text in bundle.files.values() if any(key in text for key in VERSION_KEYS))
+        outlines = [root, *map(self._outline, texts)]
+        bare = Bundle(Document("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
+        values = dict(_values(Program(bare, self.limits)))
+        hidden = _hidden(outlines)
+        # A name that nothing declares may be a misspelling of a hidden one.
+        hidden |= {name for name, _ in values if hidden and not any(name in each.declared for each in outlines)}
+        # A parameter may hold a whole template, with hidden defaults of its own.
+        hidden |= {name for (name, _), value in values.items() if may_declare_hidden(str(value))}
+        files: dict[str, str | Json] = {name: text for name, text in bundle.files.items() if not INLINE.fullmatch(name)}
+        files |= {layer.name: layer.content for layer in bundle.layers if layer.kind == "document" and layer.content}
+        return Asked(revision, bundle.template, files, values, hidden)
+
+    def _outline(self, content: str | Json) -> _Outline:
+        if not isinstance(content, str):
+            return _outline(content)
+        if content not in self._outlines:
+            self._outlines[content] = _outline(load(Source("", content), Problems(), self.limits) or {})
+        return self._outlines[content]
+
+
+def _section(data: Value, word: str) -> Json:
+    """In HOT's spelling or CloudFormation's."""
+    found = data.get(word) or data.get(word.title()) if isinstance(data, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def _outline(data: Json) -> _Outline:
+    parameters = {name: each for name, each in _section(data, "parameters").items() if isinstance(each, dict)}
+    hidden = {
+        name for name, each in parameters.items() if each.get("hidden") or str(each.get("NoEcho")).lower() == "true"
+    }
+    bare = {key: data[key] for key in VERSION_KEYS if key in data} or {HOT: NEWEST.date}
+    bare["parameters" if HOT in bare else "Parameters"] = {
+        name: {key: value for key, value in each.items() if key.lower() in ("type", "default")}
+        for name, each in parameters.items()
+    }
+    resources, sources = _section(data, "resources"), dict[str, set[str]]()
+    held = {
+        name for name, each in resources.items() if isinstance(each, dict) and each.get("type") == "OS::Heat::Value"
+    }
+
+    def read(value: Value) -> set[str]:
+        found: set[str] = set()
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            first = item[0] if isinstance(item, list) and item else item
+            if isinstance(first, str) and (key in ("get_param", "Ref") or (key == "get_attr" and first in held)):
+                found.add(first)  # A value resource is itself a key, whose own sources are then followed.
+            if isinstance(item, dict | list) and (inner := read(item)):
+                found |= inner
+                sources.setdefault(str(key), set()).update(inner)
+        return found
+
+    for name, resource in resources.items():
+        if isinstance(resource, dict) and (inner := read(resource)) and name in held:
+            sources.setdefault(name, set()).update(inner)
+    return _Outline(bare, set(parameters), hidden, sources)
+
+
+def _hidden(outlines: Collection[_Outline]) -> set[str]:
+    """The hidden parameters of any template, and those that are passed on under such a name."""
+    hidden = {name for each in outlines for name in each.hidden}
+    pending = list(hidden)
+    while pending:
+        name = pending.pop()
+        fresh = {source for each in outlines for source in each.sources.get(name, ())} - hidden
+        hidden |= fresh
+        pending += fresh
+    return hidden
+
+
+def _values(program: Program) -> Iterator[tuple[tuple[str, bool], Value]]:
+    given = {name: each.value for name, each in program.environment.parameters.items()}
+    defaults = {name: each.value for name, each in program.environment.parameter_defaults.items()}
+    for name, parameter in program.root.parameters.items() if program.root else ():
+        value = given.get(name)
+        value = defaults.pop(name, None) if value is None else value
+        value = parameter.default if value is None else value
+        yield (name, False), _typed(parameter, value, program.limits)
+    yield from (((name, True), value) for name, value in defaults.items())
+
+
+def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
+    """So that "3" from a flag and 3 from a file are one value."""
+    try:
+        return None if value is None else parameter.accept(value, lambda _: None, limits)
+    except Invalid:
+        return value
+
+
+class Masking:
+    """What any of some revisions hides is masked in all, since a value often outlives a change of its marking."""
+
+    def __init__(self, asked: Collection[Asked], stored: Iterable[str]) -> None:
+        self._names = {name for each in asked for name in each.hidden}
+        given = [Secret(value) for each in asked for (name, _), value in each.values.items() if name in self._names]
+        # A shorter text is also many an innocent count.
+        self._texts = {text for text in (*stored, *secret_texts(given)) if len(text) > 3}
+
+    def shown(self, value: Value, name: str = "") -> Value:
+        if name in self._names and value is not None:
+            return MASK
+        if isinstance(value, dict):  # It may be the properties of a nested stack.
+            return {key: self.shown(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.shown(item) for item in value]
+        return MASK if any(text in str(leaf) for leaf in leaves(value) for text in self._texts) else value
+
+
+def differences(old: Asked | None, new: Asked, masking: Masking) -> Json:
+    before, tags = old.values if old else {}, old.revision.tags if old else []
+    parameters = [
+        {"name": name, "old": masking.shown(was, name), "new": masking.shown(now, name), "nested": is_nested}
+        for name, is_nested in {**new.values, **before}
+        if not same(was := before.get((name, is_nested)), now := new.values.get((name, is_nested)))
+    ]
+    return {
+        "parameters": parameters,
+        "files": [masking.shown(name) for name in _changed_files(old, new)],
+        "tags": {
+            "added": [tag for tag in new.revision.tags if tag not in tags],
+            "removed": [tag for tag in tags if tag not in new.revision.tags],
+        },
+        "settings": [
+            {"name": name, "old": was, "new": now}
+            for name in ("timeout_mins", "rollback")
+            if old and (was := getattr(old.revision, name)) != (now := getattr(new.revision, name))
+        ],
+    }
+
+
+def _changed_files(old: Asked | None, new: Asked) -> list[str]:
+    before, after = dict(old.files) if old else {}, dict(new.files)
+    # A checkout in another folder has the same files under other names.
+    left: dict[str, list[str]] = {}
+    for name in sorted(before.keys() - after.keys()):
+        left.setdefault(posixpath.basename(name), []).append(name)
+    for name in sorted(after.keys() - before.keys()):
+        if namesakes := left.get(posixpath.basename(name)):
+            twin = max(namesakes, key=lambda each: len(posixpath.commonprefix([each[::-1], name[::-1]])))
+            namesakes.remove(twin)
+            before[name] = before.pop(twin)
+    changed = [name for name in sorted({*before, *after}) if before.get(name) != after.get(name)]
+    is_same = old and old.template.content == new.template.content
+    return list(dict.fromkeys(changed if is_same else [new.template.name, *changed]))

@@ -1,0 +1,102 @@
+"""The steps of an operation, put together from its events."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Event
+
+HOOK = "HOOK"  # the action of a step that is a pause at a hook
+TRANSITION = "state changed"  # the reason of an event that begins or completes an action
+_PAUSED = re.compile(r"\w+ paused until Hook (\S+) is cleared")
+_CLEARED = re.compile(r"Hook \S+ is cleared")
+_ABORTED = re.compile(r"[A-Z]+ aborted( \(timed out.*\))?", re.DOTALL)
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    address: Address
+    type: str
+    action: str
+    began: float
+    # Clocks tie, and differ between nodes, so order is told by the places of its first and last event.
+    first: int = 0
+    last: int | None = None
+    ended: float | None = None
+    status: str = IN_PROGRESS
+    reason: str = ""  # why it failed, or what it last said that it waits for
+    physical_id: str | None = None
+    is_nested: bool = False
+    holder: Step | None = None  # the step of a nested stack, during which this one ran
+    inside: list[Step] = field(default_factory=list)
+
+    @property
+    def was_aborted(self) -> bool:
+        return self.status == FAILED and bool(_ABORTED.fullmatch(self.reason))
+
+    @property
+    def has_failed(self) -> bool:
+        """By itself, or through something in it; not because the operation stopped."""
+        return self.status == FAILED and not self.was_aborted
+
+
+def steps_of(events: Iterable[Event]) -> list[Step]:
+    """In the order in which they began."""
+    reader = _Reader()
+    for place, event in enumerate(events):
+        if event.address:
+            reader.take(place, event, tuple(event.address.split("/")))
+    return reader.steps
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._open: dict[Address, list[Step]] = defaultdict(list)
+
+    def take(self, place: int, event: Event, address: Address) -> None:
+        if event.is_of_stack:
+            for step in self._open[address]:
+                step.is_nested |= step.action == event.action
+        elif paused := _PAUSED.fullmatch(event.reason):
+            self._begin(place, event, address, HOOK).reason = f"Waiting for its {paused[1]} hook to be cleared"
+        elif _CLEARED.fullmatch(event.reason):
+            if held := self._running(event, address, HOOK):
+                self._end(held, place, event, COMPLETE)
+        elif event.status == IN_PROGRESS:
+            self._progress(place, event, address)
+        elif running := self._running(event, address, event.action):
+            self._end(running, place, event, event.status)
+        elif event.status == FAILED:  # It was refused before it began.
+            self._end(self._begin(place, event, address, event.action), place, event, FAILED)
+
+    def _progress(self, place: int, event: Event, address: Address) -> None:
+        step = self._running(event, address, event.action)
+        if event.reason == TRANSITION:
+            # After a crash a step begins again. Only deletions, of old copies, run side by side under one address.
+            if step is None or (event.action == "DELETE" and step.physical_id not in (None, event.physical_id)):
+                self._begin(place, event, address, event.action)
+        elif step and event.reason.startswith("Waiting for "):
+            step.reason = event.reason
+
+    def _running(self, event: Event, address: Address, action: str) -> Step | None:
+        found = [step for step in self._open[address] if step.action == action]
+        return min(found, key=lambda step: step.physical_id != event.physical_id, default=None)
+
+    def _begin(self, place: int, event: Event, address: Address, action: str) -> Step:
+        step = Step(address, event.type, action, event.time, place, physical_id=event.physical_id)
+        around = (each for depth in range(len(address) - 1, 0, -1) for each in self._open[address[:depth]])
+        if holder := next((each for each in around if each.is_nested), None):
+            step.holder = holder
+            holder.inside.append(step)
+        self._open[address].append(step)
+        self.steps.append(step)
+        return step
+
+    def _end(self, step: Step, place: int, event: Event, status: str) -> None:
+        step.last, step.ended, step.status = place, max(event.time, step.began), status
+        step.reason = event.reason if status == FAILED else ""
+        self._open[step.address].remove(step)

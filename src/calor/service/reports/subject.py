@@ -1,0 +1,21 @@
+"""What a report is about."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+
+from calor.cloud.client import Cloud
+from calor.engine.site import Site
+from calor.model import Address, Stack
+
+
+@dataclass(frozen=True)
+class Subject:
+    site: Site
+    root: Stack
+    # Logs in to the stack's project. Most reports do without.
+    login: Callable[[], Awaitable[Cloud]]
+    query: Mapping[str, str] = field(default_factory=dict)
+    # What each step is waiting for, where this process runs the operation.
+    waits: Mapping[Address, str] = field(default_factory=dict)

@@ -1,0 +1,155 @@
+"""From a stack that failed or waits to the first cause, and the line of the template behind it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from calor.engine.site import Site
+from calor.model import FAILED, IN_PROGRESS, State, spelled, timestamp
+from calor.plan.desired import redact
+from calor.resources.software.deployments import SoftwareDeployment
+from calor.service.reports.attempts import openings
+from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
+from calor.service.reports.steps import Step
+from calor.service.reports.subject import Subject
+from calor.service.reports.suspects import Suspect, suspects
+from calor.store import tables
+from calor.template.bundle import Bundle, Program
+from calor.template.diagnostics import Place
+from calor.template.values import Json, Secret, reveal, secret_texts
+
+_CAUSES_SHOWN = 10
+_STDERR_CHARACTERS = 8000
+_CREDENTIALS = ("deploy_signal_id", "deploy_password")
+# How a `CloudError` and a `Diagnostic` spell themselves in a status reason.
+_FROM_CLOUD = re.compile(r" \(HTTP (?P<status>\d{3})(?:, (?P<request>[^\s()]+))?\)")
+_PLACED = re.compile(r" \((?P<file>[^()\n]+?)(?::(?P<line>\d+):(?P<column>\d+))?, in (?P<path>[^\n]+?)\)(?=; |$)", re.M)
+_EXITED = re.compile(r"Deployment exited with non-zero status code: (-?\d{1,9})\b")
+
+
+async def report(subject: Subject) -> Json:
+    site = subject.site
+
+    def work() -> Json:
+        state = site.store.load(subject.root.id)
+        root, found = state.root, suspects(site.store, state, subject.waits)
+        inquiry = _Inquiry(site, state)
+        return {
+            "stack": root.name,
+            "status": root.state,
+            "causes": [inquiry.cause(each) for each in found[:_CAUSES_SHOWN]],
+            "more": max(len(found) - _CAUSES_SHOWN, 0),
+        }
+
+    return await site.runtime.planning(subject.root.project_id, work)
+
+
+@dataclass
+class _Inquiry:
+    site: Site
+    state: State
+    _templates: dict[str, Templates] = field(default_factory=dict)
+
+    def cause(self, suspect: Suspect) -> Json:
+        step, is_waiting = suspect.step, suspect.step.status == IN_PROGRESS
+        cloud, exited = _FROM_CLOUD.search(step.reason), _EXITED.search(step.reason)
+        message = _FROM_CLOUD.sub("", step.reason, count=1)
+        templates, found = self._definition(suspect)
+        address, kind, place = step.address, step.type, None
+        if templates and (placed := _PLACED.search(message)) and (place := _named_place(templates, placed)):
+            message = message[: placed.start()] + message[placed.end() :]
+            if not address:  # It failed in planning, so only the error says where.
+                found = templates.find(address := templates.written_at(place))
+                kind = found.chain[-1].declared_type if found.chain else kind
+        elif found.chain:
+            may_name = found.is_whole and not is_waiting and step.action in ("CREATE", "UPDATE") and not exited
+            place = blamed(found.chain[-1], message, bool(cloud)) if may_name else found.chain[-1].at.as_key()
+        shown = templates.quoted(place) if templates and place else NO_PLACE
+        until = self.site.runtime.now() if step.ended is None else step.ended
+        return {
+            "address": spelled(address),
+            "type": kind,
+            "status": f"{step.action}_{step.status}",
+            "waiting": is_waiting,
+            "since": timestamp(step.began),
+            "elapsed_s": round(max(until - step.began, 0), 1),
+            "during": suspect.during.opening.action if suspect.during else None,
+            "message": message,
+            "http_status": int(cloud["status"]) if cloud else None,
+            "request_id": cloud["request"] if cloud else None,
+            **shown,
+            "text": shown["text"] and redact(shown["text"], self._secrets()),
+            "exit_code": int(exited[1]) if exited else None,
+            "stderr": self._stderr(step),
+            "via": list(via(found, address)),
+        }
+
+    def _definition(self, suspect: Suspect) -> tuple[Templates | None, Found]:
+        """In the operation's revision, or else in an earlier one: what is being deleted may have left the template."""
+        root = self.state.root
+        tried: list[tuple[Templates | None, Found]] = []
+        if suspect.during:
+            earlier = tables.events.c.sequence <= suspect.during.opening.sequence
+            aimed = openings(self.site.store, root.id, earlier, tables.operations.c.revision_id.is_not(None), limit=3)
+            ids = [*(each.revision_id for each in aimed), root.good_revision_id]
+        else:
+            ids = [root.revision_id]
+        for id in dict.fromkeys(ids if suspect.step.action == "DELETE" else ids[:1]):
+            if templates := self._read(id):
+                tried.append((templates, found := templates.find(suspect.step.address)))
+                if found.is_whole:
+                    break
+        return max(tried, key=lambda each: len(each[1].chain), default=(None, Found([], False)))
+
+    def _read(self, revision_id: str | None) -> Templates | None:
+        site = self.site
+        if revision_id not in self._templates and (revision := site.store.get(site.store.revisions, revision_id)):
+            # Not the site's copy, which the engine may be using in another thread.
+            program = Program(Bundle.from_json(revision.bundle), site.limits)
+            self._templates[revision.id] = Templates(program, site.catalog, self.state.root)
+        return self._templates.get(revision_id or "")
+
+    def _deployment(self, step: Step) -> Json:
+        """What a failed deployment's record remembers, unless a rollback has removed it or run it again."""
+        for record in self.state.records.values():
+            is_deployment = isinstance(self.site.catalog.get(record.implementation), SoftwareDeployment)
+            has_failed = record.status == FAILED and record.reason.endswith(step.reason)
+            if is_deployment and has_failed and record.is_current and self.state.address(record) == step.address:
+                return dict(reveal(record.data.get("deployment", {})))
+        return {}
+
+    def _stderr(self, step: Step) -> str | None:
+        deployment = self._deployment(step)
+        if deployment.get("status") != FAILED or not (text := (deployment["output_values"] or {}).get("deploy_stderr")):
+            return None
+        # A traced script prints its inputs, and calor's own let anyone answer in the server's place.
+        own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in _CREDENTIALS]
+        text = redact(str(text), _with_lines([*self._secrets(), *secret_texts(Secret(own))]))
+        return text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]
+
+    def _secrets(self) -> Iterator[str]:
+        for templates in self._templates.values():
+            yield from templates.secrets
+        yield from secret_texts([stack.parameters for stack in self.state.stacks.values()])
+        for record in self.state.records.values():
+            yield from secret_texts([record.properties, record.pending, record.metadata, record.reference])
+            found = self.site.catalog.get(record.implementation)
+            # A map also holds plain words, such as the stack's name.
+            names = (
+                [name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map"] if found else []
+            )
+            yield from secret_texts(Secret([record.attributes.get(name) for name in names]))
+
+
+def _with_lines(secrets: Iterable[str]) -> Iterator[str]:
+    """A script may print a key line by line."""
+    for secret in secrets:
+        yield secret
+        yield from (line.strip() for line in secret.splitlines() if len(line.strip()) > 7)
+
+
+def _named_place(templates: Templates, placed: re.Match[str]) -> Place | None:
+    position = (int(placed["line"]), int(placed["column"])) if placed["line"] else None
+    return templates.place_of(placed["file"], placed["path"], position)

@@ -1,0 +1,58 @@
+"""What a user asks of a stack."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from calor.template.bundle import Document
+from calor.template.values import Json
+
+PREVIOUS = 0  # as a revision's number
+
+
+@dataclass(frozen=True)
+class Waivers:
+    """What may not stop this one change."""
+
+    ignore: Sequence[str] = ()  # the codes of the checks against the cloud
+    unprotect: Sequence[str] = ()  # addresses
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a stack should be. With `existing`, whatever is not given here stays as it is."""
+
+    template: Document | None = None
+    files: dict[str, str] | None = None
+    layers: Sequence[Document] = ()
+    existing: bool = False
+    cleared: Sequence[str] = ()  # parameters that go back to their defaults
+    tags: Sequence[str] | None = None
+    timeout_mins: int | None = None
+    rollback: bool | None = None
+    converge: bool = False  # also put right what differs from the records
+    adopt: Json | None = None  # what abandoning a stack gave, or what was read from Heat
+    revision: int | None = None  # the number of the revision that `existing` keeps, if not the present one
+    imports: Mapping[str, str] = field(default_factory=dict)  # the id or name of an object, by address
+    forgets: Sequence[str] = ()
+    waivers: Waivers = Waivers()
+    saved: Json | None = None  # a saved plan, which stands for all the rest
+
+    @property
+    def heat_id(self) -> str | None:
+        """The id of the stack that it takes over, if it does."""
+        return (self.adopt or {}).get("stack_id")
+
+    @property
+    def options(self) -> Json:
+        """Those of the operation."""
+        options: Json = {"converge": self.converge, "adopt": self.adopt, "returns": self.revision is not None}
+        options |= {"import": dict(self.imports), "forget": list(self.forgets)}
+        return {key: value for key, value in (options | {"unprotect": list(self.waivers.unprotect)}).items() if value}
+
+
+@dataclass(frozen=True)
+class Deletion:
+    abandon: bool = False  # the stack is only forgotten
+    waivers: Waivers = Waivers()

@@ -1,0 +1,123 @@
+"""A plan as a file. Anyone can read its changes; its inputs, hidden ones too, are sealed with the state's key."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from dataclasses import dataclass
+
+from calor.engine.operations import beyond, bound_of
+from calor.model import COMPLETE, Operation, Revision, State, spelled
+from calor.plan.changes import Plan
+from calor.service.errors import Conflict, Refused
+from calor.store.sealing import Sealer, StoreError
+from calor.template.values import Json, Value, reveal
+
+FORMAT = 1
+_KIND = "saved plan"  # No row of the state has this, so none can pass for one.
+OPTION = "saved plan"  # in the options of the operation that carries one out
+# The command line adds these.
+_UNSEALED = ("cloud", "diagnostics", "sealed")
+
+
+def _digest(value: Value) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()
+
+
+def _shown_digest(document: Json) -> str:
+    # Through JSON first, so that keys are the texts that they will be when the file is read.
+    return _digest(json.loads(json.dumps({key: value for key, value in document.items() if key not in _UNSEALED})))
+
+
+def condition(state: State) -> str:
+    """It changes with any operation, and with scaling and health marks, which are none."""
+    records = sorted((each.id, each.physical_id or "", each.state, each.is_current) for each in state.records.values())
+    return _digest([state.root.operation_id, state.root.state, records])
+
+
+def _targets(plan: Plan) -> Json:
+    """For each resource that changes: a digest of what it is to be, and the properties that differ."""
+    return {
+        spelled(each.address): [
+            _digest(repr(reveal([each.desired.props, each.desired.metadata]))),
+            sorted(each.decision.changed),
+        ]
+        for each in plan
+        if each.desired
+    }
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    id: str
+    stack_id: str
+    stack_name: str
+    project_id: str
+    region: str
+    condition: str | None  # None for a stack that does not exist yet
+    revision: Json
+    options: Json
+    ignore: list[str]
+    bound: Json
+    targets: Json
+
+    @classmethod
+    def of(
+        cls, plan: Plan, state: State, before: str | None, revision: Revision, options: Json, ignore: list[str]
+    ) -> SavedPlan:
+        root = state.root
+        kept = {name: getattr(revision, name) for name in ("bundle", "tags", "timeout_mins", "rollback", "returns_to")}
+        where = root.id, root.name, root.project_id, root.region
+        return cls(revision.id, *where, before, kept, options, ignore, bound_of(plan), _targets(plan))
+
+    def as_file(self, shown: Json, sealer: Sealer) -> Json:
+        document = {"format": FORMAT, **shown}
+        sealed = sealer.seal({"kind": _KIND, "shown": _shown_digest(document), "plan": vars(self)})
+        return document | {"sealed": base64.b64encode(sealed).decode()}
+
+    @classmethod
+    def from_file(cls, document: Json, sealer: Sealer) -> SavedPlan:
+        if not isinstance(document.get("sealed"), str):
+            raise Refused("This is not a saved plan. Make one with `calor plan --out FILE`.")
+        if document.get("format") != FORMAT:
+            raise Refused("This plan was saved by another release of calor. Plan again.")
+        try:
+            inside = sealer.open(base64.b64decode(document["sealed"]))
+        except (ValueError, StoreError):
+            inside = None
+        if not (isinstance(inside, dict) and inside.get("kind") == _KIND):
+            raise Refused("This plan is damaged, or was saved with another state's key or a retired one. Plan again.")
+        if inside["shown"] != _shown_digest(document):
+            raise Refused(
+                "This plan was edited after it was saved, so it no longer shows what it would do. Plan again."
+            )
+        return cls(**inside["plan"])
+
+    def require_place(self, name: str, project_id: str, region: str) -> None:
+        if (project_id, region) != (self.project_id, self.region):
+            raise Refused("This plan was made for another project or region.")
+        if name != self.stack_name:
+            raise Refused(f"This plan is for stack {self.stack_name}, not {name[:300]}.")
+
+    def require_unchanged(self, state: State | None, standing: Operation | None) -> bool:
+        """Whether it carries on: the one change since is an unfinished attempt at this very plan."""
+        if state and standing and standing.options.get(OPTION) == self.id:
+            if state.root.status == COMPLETE:
+                raise Conflict(f"This plan has been applied to stack {self.stack_name} already.")
+            return True
+        if (state and condition(state)) != self.condition:
+            raise Conflict(f"Stack {self.stack_name} has changed since this plan was made. Plan again.")
+        return False
+
+    def require_within(self, plan: Plan, carries_on: bool) -> None:
+        """The cloud may have changed too: an image's name, a live attribute, an object's health."""
+        excess = beyond(plan, self.bound)
+        for address, (target, changed) in () if carries_on or excess else _targets(plan).items():
+            saved_target, saved_changed = self.targets[address]
+            if target != saved_target or not set(changed) <= set(saved_changed):
+                excess.append(f"give {address} other values")
+        if excess:
+            raise Conflict(
+                f"Things have changed since this plan was made. It would now also {', '.join(excess[:10])}. Plan again."
+            )

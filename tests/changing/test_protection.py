@@ -1,0 +1,150 @@
+import pytest
+
+from calor.service.requests import Waivers
+from tests.server.serving import template
+from tests.simulation.harness import Server
+from tests.world import attr, hot, ref, resource
+
+PROTECT = {"metadata": {"calor:protect": True}}
+DISK = resource("OS::Cinder::Volume", size=1)
+OTHER_DISK = resource("OS::Cinder::Volume", size=1, image="cirros")
+
+
+def server_with(**more):
+    given = {"image": "cirros", "flavor": "m1.tiny", "networks": [{"network": "private"}]}
+    return resource("OS::Nova::Server", **given | more)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "deed"),
+    [
+        (DISK, None, "would delete it"),
+        (DISK, OTHER_DISK, "would replace it"),
+        (server_with(), server_with(user_data="new", user_data_update_policy="REBUILD"), "would rebuild it"),
+    ],
+)
+def test_a_plan_that_would_harm_a_protected_resource_is_refused_before_it_starts(calor, before, after, deed):
+    calor.write("t.yaml", hot({"data": before | PROTECT}))
+    calor("up NAME -t t.yaml")
+    events = calor("events NAME").out
+    # The mark is gone from the new template, and binds all the same.
+    calor.write("t.yaml", hot({"extra": resource("OS::Heat::None"), **({"data": after} if after else {})}))
+
+    refusal = calor("up NAME -t t.yaml --yes", expect=3).err
+
+    assert f"error[protected]: `data` is protected, and this plan {deed}" in refusal
+    assert "`data` is protected" in calor("down NAME --yes --force", expect=3).err
+    assert calor("events NAME").out == events
+    calor("up NAME -t t.yaml --yes --unprotect data")
+
+
+def test_protection_comes_and_goes_without_touching_the_object(calor):
+    for marks, said in (({}, "1 to create"), (PROTECT, "data becomes protected"), ({}, "data loses its protection")):
+        calor.write("t.yaml", hot({"data": DISK | marks}))
+        assert said in calor("up NAME -t t.yaml").out
+
+    assert "UPDATE" not in " ".join(e["status"] for e in calor("events NAME -f json").json if e["address"])
+    calor("down NAME --yes")
+
+
+def test_a_stacks_tag_outlasts_an_update_that_forgets_it(calor):
+    calor.write("t.yaml", hot({"data": DISK}))
+    calor("up NAME -t t.yaml --tags calor:protect,prod")
+
+    calor("up NAME -t t.yaml")
+
+    assert calor("show NAME -f json").json["tags"] == ["calor:protect"]
+    for flags in ("", "--abandon"):
+        assert "is protected from deletion" in calor(f"down NAME --yes {flags}", expect=3).err
+    calor.write("other.yaml", hot({"data": OTHER_DISK}))
+    assert "would replace `data`" in calor("up NAME -t other.yaml --tags prod --yes", expect=3).err
+    assert "the stack loses its protection" in calor("up NAME --existing --tags prod").out
+    calor("down NAME --yes")
+
+
+def test_a_mark_that_is_misspelt_or_has_a_wrong_value_is_pointed_out(shell):
+    marks = {"calor:protected": True, "calor:protect": "perhaps", "calor:moved_from": ["a"]}
+    shell.write("t.yaml", hot({"data": DISK | {"metadata": marks}}))
+
+    found = shell("check -t t.yaml -f json", expect=3).json["diagnostics"]
+
+    assert [(each["code"], each["path"].rpartition(".")[2]) for each in found] == [
+        ("unused-key", "calor:protected"),
+        ("bad-mark", "calor:protect"),
+        ("bad-mark", "calor:moved_from"),
+    ]
+
+
+@pytest.mark.slow
+def test_protection_binds_heats_own_update_and_delete(server):
+    user = server.user("calor-alt")
+    marked, tagged = user.create("marked", {"data": DISK | PROTECT}), user.create("tagged", {}, tags="calor:protect")
+    assert [user.outcome(marked), user.outcome(tagged)] == ["CREATE_COMPLETE"] * 2
+
+    replies = [
+        user.call("PUT", marked, {"template": template({"data": OTHER_DISK})}),
+        user.call("DELETE", marked),
+        user.call("DELETE", tagged),
+    ]
+
+    assert [(each.status_code, "is protected" in each.text) for each in replies] == [(400, True)] * 3
+    assert [user.outcome(marked), user.outcome(tagged)] == ["CREATE_COMPLETE"] * 2
+    assert user.call("GET", f"{marked}/resources/data/metadata").json() == {"metadata": {}}
+
+
+def test_a_nested_stacks_protection_covers_what_could_be_missed_in_it(world):
+    def files(script, disk):
+        return {"in.yaml": hot({"config": resource("OS::Heat::SoftwareConfig", config=script), "disk": disk})}
+
+    outer = hot({"inner": {"type": "in.yaml"} | PROTECT})
+    stack = world.up(outer, files=files("a", DISK))
+
+    stack.up(outer, files=files("b", DISK))
+    [error] = stack.errors(outer, files=files("b", OTHER_DISK))
+    assert "`inner` is protected, and this plan would replace `inner/disk`" in error
+    stack.up(outer, files=files("b", OTHER_DISK), waivers=Waivers(unprotect=["inner"]))
+
+
+def test_a_replacement_that_is_only_possible_is_refused_too(world):
+    def chained(word):
+        reader = resource("OS::Heat::RandomString", salt=attr("net", "name"))
+        return hot({"net": resource("OS::Neutron::Net", name=word), "key": reader | PROTECT})
+
+    [error] = world.up(chained("a")).errors(chained("b"))
+
+    assert "may replace it" in error
+
+
+def test_a_failed_operation_is_rolled_back_though_what_it_added_is_protected(world, sandbox):
+    failing = resource("OS::Heat::TestResource", depends_on="data", fail=True)
+    stack = world.stack()
+
+    stack.up(
+        hot({"data": DISK | PROTECT, "x": failing}), tags=["calor:protect"], rollback=True, expect="ROLLBACK_COMPLETE"
+    )
+
+    assert world.added_objects() == []
+
+
+def test_a_protected_object_that_is_gone_is_made_again(world):
+    network = hot({"net": resource("OS::Neutron::Net") | PROTECT})
+    stack = world.up(network)
+    world.call("network", "DELETE", f"/networks/{stack.physical_id('net')}")
+
+    assert stack.actions(network, converge=True) == {"net": "replace"}
+
+
+@pytest.mark.parametrize(("marks", "left"), [({}, 1), (PROTECT, 2)])
+def test_a_protected_stacks_group_still_shrinks_on_a_signal_unless_its_members_are_marked(world, sandbox, marks, left):
+    group = resource("OS::Heat::AutoScalingGroup", min_size=1, max_size=2, desired_capacity=2, resource=DISK | marks)
+    policy = {"adjustment_type": "change_in_capacity", "scaling_adjustment": -1}
+    less = resource("OS::Heat::ScalingPolicy", auto_scaling_group_id=ref("group"), **policy)
+    server = Server(world)
+    server.up(hot({"group": group, "less": less}), tags=["calor:protect"])
+    server.settle()
+
+    server.signal("less")
+    server.settle()
+
+    assert len(world.added_objects()) == left
+    server.close()

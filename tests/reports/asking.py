@@ -1,0 +1,28 @@
+"""Asking for a report as a front end does, and resources to ask about."""
+
+from calor.service.reports import REPORTS
+from calor.service.reports.subject import Subject
+from tests.world import resource
+
+
+def ask(stack, kind, **query):
+    """About a stack of a `World`."""
+    return stack.world.run(REPORTS[kind](Subject(stack.world.site, stack.stored(), None, query)))
+
+
+def ask_server(served, kind, with_waits=True):
+    root = served.root()
+    waits = served.orchestrator.drivers.waits(root.id) if with_waits else {}
+    return served.world.run(REPORTS[kind](Subject(served.world.site, root, None, {}, waits)))
+
+
+def route(user, stack, kind, **query):
+    return user.http.get(f"{user.url}/calor/v1/{user.project_id}/stacks/{stack}/{kind}", params=query)
+
+
+def work(seconds=0, after=None, **properties):
+    return resource("OS::Heat::TestResource", after, wait_secs=seconds, **properties)
+
+
+def group(count, member, **more):
+    return resource("OS::Heat::ResourceGroup", count=count, resource_def=member) | more
