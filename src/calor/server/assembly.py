@@ -14,11 +14,13 @@ from ipaddress import ip_network
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from starlette.types import ASGIApp
 
 from calor.api.app import create_app
 from calor.api.fetching import LOOPBACK, Fetcher, is_permitted
 from calor.api.identity import Identity
 from calor.cluster.joining import shared_store, through_temporal
+from calor.console.app import Console
 from calor.engine.site import GuestUrls, Site
 from calor.model import Event
 from calor.resources.catalog import installed
@@ -107,7 +109,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
 
         dispatch = await through_temporal(config.cluster) if is_node else Drivers
         orchestrator: Orchestrator = Orchestrator(site, trusts, on_event, dispatch)
-        api = create_app(
+        api: ASGIApp = create_app(
             orchestrator,
             identity,
             fetcher,
@@ -115,6 +117,8 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             hidden_tags=config.server.hidden_tags,
             max_body_bytes=config.server.max_request_bytes,
         )
+        if config.server.console:
+            api = Console(api, identity, store.sealer, base_url)
         await orchestrator.start()
         opened.push_async_callback(orchestrator.stop)
         opened.push_async_callback(_end, asyncio.create_task(_keep_house(site, trusts, config.server.purge_after_days)))

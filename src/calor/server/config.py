@@ -31,6 +31,7 @@ class Server:
     hidden_tags: tuple[str, ...] = ("hidden", "data-processing-cluster")
     purge_after_days: float = 0.0
     metrics: bool = True
+    console: bool = True
     answer_for_guests: bool = False
     log_level: str = "info"
 

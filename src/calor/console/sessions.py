@@ -1,0 +1,60 @@
+"""A session is a sealed cookie, so every node of a cluster can read it, before and after a restart."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from calor.store.sealing import Sealer, StoreError
+
+COOKIE = "calor_session"
+# The sealer has other uses, and some of what it seals is given to users. None of that has this key at its top.
+_PURPOSE = "console session"
+
+
+@dataclass(frozen=True)
+class Session:
+    unscoped_token: str = field(repr=False)
+    token: str = field(default="", repr=False)
+    user: str = ""
+    project_id: str = ""
+    project: str = ""
+    expires_at: float = 0
+
+
+class Sessions:
+    def __init__(self, sealer: Sealer, now: Callable[[], float], is_https: bool) -> None:
+        """`is_https` is whether users come by HTTPS, though a proxy may pass their requests on without it."""
+        self._sealer, self._now, self._is_https = sealer, now, is_https
+        # The API trusts a revoked token while it is in its cache. These are refused at once.
+        self._ended: dict[str, float] = {}
+
+    def of(self, request: Request) -> Session | None:
+        try:
+            session = Session(**self._sealer.open(base64.urlsafe_b64decode(request.cookies[COOKIE] + "=="))[_PURPOSE])
+        except (KeyError, TypeError, ValueError, StoreError):
+            return None
+        return session if self._now() < session.expires_at and session.token not in self._ended else None
+
+    def end(self, session: Session) -> None:
+        now = self._now()
+        self._ended = {token: until for token, until in self._ended.items() if until > now}
+        self._ended[session.token] = session.expires_at
+
+    def keep(self, request: Request, response: Response, session: Session | None) -> None:
+        """Sets the cookie or, without a session, removes it."""
+        sealed = self._sealer.seal({_PURPOSE: asdict(session)}) if session else b""
+        response.set_cookie(
+            COOKIE,
+            base64.urlsafe_b64encode(sealed).decode().rstrip("="),
+            max_age=None if session else 0,
+            # A browser then keeps it to the console's own folder, whatever prefix a proxy puts before that.
+            path=None,
+            secure=self._is_https or request.url.scheme == "https",
+            httponly=True,
+            samesite="strict",
+        )

@@ -1,0 +1,56 @@
+// Asking the server. The token is in a cookie that scripts cannot read.
+
+export const session = { user: "", project: null, projects: [], may_change: false };
+
+export class Refusal extends Error {
+  constructor(status, message, diagnostics = []) {
+    super(message);
+    Object.assign(this, { status, diagnostics });
+  }
+}
+
+export async function send(method, path, { body, signal } = {}) {
+  const headers = { "X-Calor-Console": "1", "Content-Type": "application/json" };
+  let reply, answer;
+  try {
+    reply = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) });
+    answer = await reply.json();
+  } catch {
+    signal?.throwIfAborted();
+    throw new Refusal(0, reply ? `The server's answer (HTTP ${reply.status}) cannot be read.` : "The server does not answer.");
+  }
+  if (reply.ok) return answer;
+  throw new Refusal(reply.status, answer.error?.message ?? `HTTP ${reply.status}`, answer.error?.diagnostics);
+}
+
+async function ask(method, steps, query, options) {
+  const path = [session.project.id, ...steps].map(encodeURIComponent).join("/");
+  try {
+    return await send(method, `api/${path}${query ? `?${new URLSearchParams(query)}` : ""}`, options);
+  } catch (error) {
+    if (error.status === 401) dispatchEvent(new Event("session-ended"));
+    throw error;
+  }
+}
+
+export const get = (steps, signal, query) => ask("GET", steps, query, { signal });
+export const post = (step, body, signal) => ask("POST", [step], null, { body, signal });
+
+/** Runs `work` until `signal` aborts. It says whether something is going on, which shortens the next pause. */
+export async function poll(signal, work, onError) {
+  while (!signal.aborted) {
+    const began = performance.now();
+    let isBusy = false;
+    try {
+      isBusy = await work();
+      onError(null);
+    } catch (error) {
+      if (signal.aborted) return;
+      onError(error);
+    }
+    // The slower the answers, the rarer the questions.
+    const pause = Math.max(isBusy ? 400 : 2500, Math.min(3 * (performance.now() - began), 10_000));
+    do await new Promise((resolve) => setTimeout(resolve, pause));
+    while (document.hidden && !signal.aborted);
+  }
+}

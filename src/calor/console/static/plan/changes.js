@@ -1,0 +1,69 @@
+// What a plan does to each resource.
+
+import { h } from "../dom.js";
+import { badge, listing } from "../widgets.js";
+import { comparison } from "./values.js";
+
+export const ACTIONS = { create: "good", update: "busy", replace: "warned", delete: "failed" };
+export const HARMS = { harmless: "idle", interrupting: "warned", "destroys data": "failed" };
+const FOLD_FROM = 4;
+const severity = (change) => Object.keys(HARMS).indexOf(change.harm);
+
+/** Deleting a group of servers must not read as harmless, though the harm is its members'. */
+function withInnerHarm(changes) {
+  const worst = new Map();
+  for (const change of changes) {
+    const steps = change.address.split("/");
+    while (steps.pop() !== undefined) worst.set(steps.join("/"), Math.max(worst.get(steps.join("/")) ?? 0, severity(change)));
+  }
+  return changes.map((each) => ({ ...each, harm: Object.keys(HARMS)[Math.max(severity(each), worst.get(each.address) ?? 0)] }));
+}
+
+/** Numbered resources that change in just the same way share a card. The worst harm comes first. */
+function folded(changes) {
+  const pattern = (address) => address.replace(/\d+/g, "*");
+  const likeness = ({ address, physical_id, after, ...rest }) => {
+    const own = address.slice(0, address.lastIndexOf("/") + 1);
+    return pattern(address) + (own ? JSON.stringify(rest).replaceAll(`\`${own}`, "`") : JSON.stringify(rest));
+  };
+  const groups = [...Map.groupBy(changes, likeness).values()];
+  const shared = (alike) => ({ ...alike[0], address: pattern(alike[0].address), members: alike.map((each) => each.address) });
+  return groups.flatMap((alike) => (alike.length >= FOLD_FROM ? shared(alike) : alike)).sort((a, b) => severity(b) - severity(a));
+}
+
+function propertyRow(property) {
+  const forces = property.replaces && badge("warned", property.certain ? "forces replacement" : "may force replacement");
+  return { ...property, remark: [forces, property.how && h("small", property.how)] };
+}
+
+const more = (title, lines) => h("details", h("summary", title), lines.map((line) => h("p.muted", line)));
+
+function card(change) {
+  const head = h(
+    "header",
+    badge(`${ACTIONS[change.action] ?? "idle"}.verb`, `${change.certain ? "" : "may "}${change.action}`),
+    h("h3", change.address),
+    change.members && badge("idle", `× ${change.members.length.toLocaleString("en")}`),
+    h("span.muted", change.type),
+    h("span.spacer"),
+    change.harm !== "harmless" && badge(HARMS[change.harm], change.harm),
+  );
+  return h(
+    "article.card.entry.change",
+    head,
+    change.reason && h("p", change.reason),
+    change.loses && h("p.loss", h("strong", "Loses "), change.loses),
+    comparison(change.properties.map(propertyRow), ["Property", "Now", "Planned"]),
+    change.metadata && h("p", change.certain ? "Its metadata changes." : "Its metadata may change."),
+    change.deferred && h("p", `What it holds is planned later, once we have ${change.deferred}.`),
+    change.notes.map((note) => h("p.note", note)),
+    change.batches.length > 0 && more(`Batches: ${change.batches.length}`, change.batches.map((batch, index) => `${index + 1}: ${batch.join(", ")}`)),
+    change.members && more("Which ones", [change.members.join(", ")]),
+  );
+}
+
+export function changeList(changes) {
+  const list = listing({ noun: "change", draw: card, text: JSON.stringify });
+  list.show(folded(withInnerHarm(changes)));
+  return list.element;
+}

@@ -1,0 +1,206 @@
+"""Making, changing and deleting stacks."""
+
+import json
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.server.serving import template
+from tests.world import attr, ref, resource
+
+SHOP = Path(__file__).parents[3] / "examples/shop"
+SIZE = {"size": {"type": "number", "default": 1}}
+PROTECTED, MOVED = {"metadata": {"calor:protect": True}}, {"metadata": {"calor:moved_from": "old"}}
+
+
+def made(user, name, resources, **sections):
+    path = user.create(name, {}, template=template(resources, **sections))
+    assert user.outcome(path) == "CREATE_COMPLETE"
+    return path
+
+
+def upload(console, name, files):
+    console.follow("New stack")
+    console.page.get_by_role("textbox", name="Name").first.fill(name)
+    chosen = [{"name": path, "mimeType": "text/plain", "buffer": text.encode()} for path, text in files.items()]
+    console.page.get_by_label("Choose files").set_input_files(chosen)
+    console.shows("Main template")
+
+
+def change(console, address):
+    return console.page.get_by_role("article").filter(has=console.page.get_by_role("heading", name=address, exact=True))
+
+
+def test_a_folder_with_a_nested_template_and_an_environment_is_planned_applied_and_deleted(console, user):
+    page = console.page
+    console.follow("New stack")
+    page.get_by_role("textbox", name="Name").fill("shop")
+    page.get_by_label("Choose a folder").set_input_files(SHOP)
+    expect(page.get_by_label("shop/shop.yaml")).to_be_checked()
+    page.get_by_label("shop/large.env.yaml").check()
+    console.press("Review the plan")
+
+    console.shows("26 to create", "web/*/server", "× 6", "Quota")
+    assert user.call("GET", "/stacks/shop").status_code == 404
+    console.press("Apply")
+    console.reaches("Create complete")
+    console.shows("26 complete")
+    console.follow("Outputs")
+    console.shows("http://")
+
+    console.follow("Delete")
+    expect(change(console, "data")).to_contain_text("destroys data")
+    expect(change(console, "data")).to_contain_text("Loses")
+    console.press("Delete the stack")
+    expect(page.get_by_label("I accept that data will be destroyed")).to_be_focused()
+    page.keyboard.press("Space")
+    console.press("Delete the stack")
+    console.shows("has been deleted")
+    assert user.call("GET", "/stacks/shop").status_code == 404
+
+
+def test_a_stack_is_watched_as_it_goes_up(console, user):
+    resources = {
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "ready": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=600),
+        "after": resource("OS::Heat::Value", value=attr("ready", "data")),
+    }
+    path = user.create("rising", resources)
+    console.follow("rising")
+
+    console.reaches("Create in progress")
+    expect(console.node("handle")).to_have_accessible_name("handle, OS::Heat::WaitConditionHandle, Create complete")
+    expect(console.node("ready")).to_have_accessible_name("ready, OS::Heat::WaitCondition, Create in progress")
+    console.shows("1 complete", "1 in progress", "1 not active")
+    user.call("POST", f"{path}/resources/handle/signal", {"status": "SUCCESS"})
+    console.reaches("Create complete")
+    console.shows("3 complete")
+
+    console.follow("Timeline")
+    console.page.get_by_label("Only the critical path").check()
+    expect(console.page.locator("tbody a")).to_have_text(["handle", "ready", "after"])
+    console.follow("Events")
+    console.page.get_by_label("Filter events").fill("after create")
+    expect(console.page.locator("tbody .status")).to_have_text(["Create complete", "Create in progress"])
+
+
+def test_a_changed_parameter_is_reviewed_applied_and_rolled_back(console, user):
+    disk = resource("OS::Neutron::Net", name={"get_param": "label"})
+    text = resource("OS::Heat::RandomString", length={"get_param": "size"})
+    parameters = {"label": {"type": "string", "default": "before"}, **SIZE}
+    path = made(user, "tuned", {"net": disk, "text": text}, parameters=parameters)
+    console.visit("stacks", "tuned")
+
+    console.follow("Change")
+    console.page.get_by_label("Value of label").fill("after")
+    console.page.get_by_label("Value of size").fill("8")
+    console.press("Review the plan")
+    expect(change(console, "net").locator("del, ins")).to_have_text(["before", "after"])
+    expect(change(console, "text")).to_contain_text("forces replacement")
+    for box in console.page.get_by_label("I accept").all():
+        box.check()
+    console.press("Apply")
+    console.reaches("Update complete")
+    assert user.call("GET", path).json()["stack"]["parameters"]["label"] == "after"
+
+    console.follow("History")
+    expect(console.page.get_by_role("article").first).to_contain_text("Revision 2")
+    console.follow("Roll back to revision 1")
+    expect(change(console, "net").locator("del, ins")).to_have_text(["after", "before"])
+    for box in console.page.get_by_label("I accept").all():
+        box.check()
+    console.press("Apply")
+    console.reaches("Update complete")
+    assert user.call("GET", path).json()["stack"]["parameters"]["label"] == "before"
+
+
+def test_a_plan_is_refused_once_someone_else_has_changed_the_stack(console, user):
+    path = made(user, "contested", {"value": resource("OS::Heat::Value", value={"get_param": "size"})}, parameters=SIZE)
+    console.visit("stacks", "contested", "change")
+    console.page.get_by_label("Value of size").fill("2")
+    console.press("Review the plan")
+    console.shows("to update")
+
+    user.call("PATCH", path, {"parameters": {"size": 3}})
+    user.outcome(path)
+    console.press("Apply")
+
+    expect(console.page.get_by_role("alert")).to_contain_text("changed by someone else")
+    assert user.call("GET", path).json()["stack"]["parameters"]["size"] == "3"
+
+
+def test_a_plan_with_errors_shows_their_lines_and_asks_for_the_missing_parameter(console):
+    text = "heat_template_version: 2021-04-16\nparameters:\n  colour: {type: string}\n"
+    upload(console, "lacking", {"main.yaml": text})
+    console.press("Review the plan")
+
+    console.shows("The Parameter (colour) was not provided.", "main.yaml:3:", "colour: {type: string}")
+    expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
+    console.press("Back")
+    console.page.get_by_label("Value of colour").fill("red")
+    console.press("Review the plan")
+    console.press("Apply")
+    console.reaches("Create complete")
+
+
+def test_only_the_files_that_a_template_asks_for_leave_the_browser(console, user):
+    main = template({"inner": resource("inner.yaml")})
+    inner = template({"script": resource("OS::Heat::Value", value={"get_file": "run.sh"})}, description="See id_rsa")
+    files = {"inner.yaml": json.dumps(inner), "main.yaml": json.dumps(main), "run.sh": "cat id_rsa", "id_rsa": "key"}
+    upload(console, "frugal", files)
+    console.press("Review the plan")
+    console.press("Apply")
+    console.reaches("Create complete")
+
+    assert sorted(user.call("GET", "/stacks/frugal/files").json()) == ["inner.yaml", "run.sh"]
+
+
+def test_a_new_stack_does_not_take_the_place_of_one_with_its_name(console, user):
+    made(user, "taken", {})
+    upload(console, "taken", {"main.yaml": json.dumps(template({}))})
+    console.press("Review the plan")
+
+    expect(console.page.get_by_role("alert")).to_contain_text("There is a stack taken already")
+
+
+def test_drift_is_shown_and_repaired_through_a_plan(console, user):
+    path = made(user, "drifter", {"net": resource("OS::Neutron::Net", name="declared")})
+    id = user.call("GET", f"{path}/resources/net").json()["resource"]["physical_resource_id"]
+    network = f"{user.url}/sandbox/network/v2.0/networks/{id}"
+    user.http.put(network, json={"network": {"name": "by-hand"}})
+
+    console.visit("stacks", "drifter", "drift")
+    expect(change(console, "net").locator("del, ins")).to_have_text(["declared", "by-hand"])
+    console.follow("Plan a repair")
+    console.press("Apply")
+    console.reaches("Update complete")
+    console.follow("Drift")
+
+    console.shows("No drift")
+    assert user.http.get(network).json()["network"]["name"] == "declared"
+
+
+def test_a_plan_shows_a_move_and_is_stopped_by_protection_and_by_quota(console, user):
+    made(user, "guarded", {"old": resource("OS::Neutron::Net"), "kept": resource("OS::Neutron::Net") | PROTECTED})
+    moved = resource("OS::Neutron::Net") | MOVED
+
+    def plan(resources):
+        console.visit("stacks", "guarded")
+        console.follow("Change")
+        text = json.dumps(template(resources)).encode()
+        console.page.get_by_label("Choose files").set_input_files({"name": "a.yaml", "mimeType": "", "buffer": text})
+        console.shows("Main template")
+        console.press("Review the plan")
+
+    plan({"new": moved})
+    expect(console.page.get_by_role("alert")).to_contain_text("protected")
+    expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
+
+    huge = resource("OS::Cinder::Volume", size=100_000)
+    plan({"new": moved, "kept": resource("OS::Neutron::Net") | PROTECTED, "huge": huge})
+    expect(console.page.get_by_role("row", name="old new OS::Neutron::Net")).to_be_visible()
+    expect(console.page.get_by_role("row").filter(has_text="does not fit").first).to_contain_text("100,000")
+    expect(console.page.get_by_role("button", name="Apply")).to_be_disabled()
+    console.press("Plan it despite the quota")
+    console.press("Apply")
+    console.reaches("Update failed")

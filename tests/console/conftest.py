@@ -1,0 +1,3 @@
+from tests.server.conftest import server, start, web
+
+__all__ = ["server", "start", "web"]
