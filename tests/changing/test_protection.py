@@ -107,8 +107,8 @@ def test_a_nested_stacks_protection_covers_what_could_be_missed_in_it(world):
 
 def test_a_replacement_that_is_only_possible_is_refused_too(world):
     def chained(word):
-        reader = resource("OS::Heat::RandomString", salt=attr("net", "name"))
-        return hot({"net": resource("OS::Neutron::Net", name=word), "key": reader | PROTECT})
+        reader = resource("OS::Heat::RandomString", salt={"str_split": ["a", attr("first", "value"), 0]})
+        return hot({"first": resource("OS::Heat::RandomString", salt=word), "key": reader | PROTECT})
 
     [error] = world.up(chained("a")).errors(chained("b"))
 

@@ -89,8 +89,8 @@ class Importer:
         owner = shown.get("project_id") or shown.get("tenant_id") or shown.get("owner")
         if owner and owner not in (observer.state.root.project_id, *obj.props.values()):
             raise Failure("the object belongs to another project")
-        if "name" in found.properties and not obj.props.get("name") and isinstance(shown.get("name"), str):
-            record.physical_name = shown["name"] or record.physical_name  # It keeps the name that it has.
+        if "name" in found.properties and not obj.props.get("name") and "name" in shown:
+            record.physical_name = shown["name"] or ""  # It keeps the name that it has, or stays without one.
         if odd := await found.mismatches(obj):
             listed = "; ".join(_mismatch(name, desired.props[name], actual) for name, actual in odd.items())
             raise Failure(f"the object differs in what cannot be changed in place ({listed})")
