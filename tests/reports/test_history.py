@@ -55,7 +55,7 @@ def test_each_revision_tells_who_asked_for_it_and_what_it_changed(calor, request
     shown = [" ".join(line.split()) for line in calor(f"history told {place}").out.split("\n\n")[1].splitlines()]
     assert shown[0] == f"2 {second['time']} demo UPDATE_COMPLETE (current)"
     assert set(shown[1:]) == {
-        *('parameter word: "ash" -> "elm"', "files t.yaml, inner.yaml", "tags +c -a", "setting timeout_mins: 5"),
+        *('parameter word: "ash" → "elm"', "files t.yaml, inner.yaml", "tags +c -a", "setting timeout_mins: 5"),
         *("updated changed", "replaced renewed", "created inner/b", "deleted dropped"),
     }
 
@@ -165,6 +165,19 @@ def test_a_long_history_comes_in_pages(world):
         {"word": ("2", "3")},
     ]
     assert revisions(stack, before="1") == []
+
+
+@pytest.mark.parametrize("place", ["--sandbox", pytest.param("--remote", marks=pytest.mark.slow)])
+def test_the_command_reaches_back_to_any_revision(calor, request, place):
+    calor = request.getfixturevalue("remote") if place == "--remote" else calor
+    calor.write("t.yaml", hot())
+    for tag in "abc":
+        calor(f"up paging -t t.yaml --tags {tag} {place}")
+
+    assert "Not shown: 2 earlier revisions; add --before 3." in calor(f"history paging --limit 1 {place}").out
+    page = calor(f"history paging --before 3 -f json {place}").json
+    assert [each["number"] for each in page["revisions"]] == [1, 2]
+    assert "from 1 to 100" in calor(f"history paging --limit 0 {place}", expect=4).err
 
 
 @pytest.mark.slow

@@ -150,7 +150,7 @@ NATIVE_ROUTES = (
     _native("GET", NAMED + "/outputs", native.outputs, READER, "Show a stack's outputs"),
     _native("GET", NAMED + "/events", native.events, READER, "Show a stack's history"),
     _report("graph", "Show a stack's resources and what each needs"),
-    _report("history", "List a stack's revisions"),
+    _report("history", "List a stack's revisions", query=_typed("integer", "limit", "before")),
     _report("drift", "Compare a stack's objects with their records"),
     _report("why", "Find why a stack failed or waits"),
     _report("timeline", "Time the steps of an operation", query={"operation": "string"}),

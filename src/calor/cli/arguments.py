@@ -79,7 +79,9 @@ def build_parser() -> argparse.ArgumentParser:
     outputs = command("outputs", "show a stack's outputs, secret ones too")
     outputs.add_argument("key", metavar="OUTPUT", nargs="?", help="print only this output's value")
     command("events", "show a stack's events")
-    command("history", "list a stack's revisions: who, when and what changed")
+    history = command("history", "list a stack's revisions: who, when and what changed")
+    history.add_argument("--limit", metavar="N", type=int, help="show the newest N: 20 unless given, and 100 at most")
+    history.add_argument("--before", metavar="REVISION", type=int, help="show only revisions before this one")
     add_exit_code(command("drift", "compare a stack's objects with their records, and change nothing"), "differs")
     command("why", "find the first cause of a stack's failure, or what it waits for")
     graph = command(

@@ -21,7 +21,8 @@ _DONE |= {"import": "imported", "adopt": "adopted"}
 
 def run(args: Namespace, terminal: Terminal) -> None:
     with open_backend(args) as backend:
-        history = backend.report(args.name, "history")
+        page = {name: str(value) for name in ("limit", "before") if (value := getattr(args, name)) is not None}
+        history = backend.report(args.name, "history", **page)
     terminal.result(history, _lines(history))
 
 
@@ -30,7 +31,10 @@ def _lines(history: Json) -> Iterator[Line]:
     if not revisions:
         yield [f"Stack {history['stack']} has no such revisions; it has {history['total']:,}."]
     elif earlier := revisions[0]["number"] - 1:
-        yield from ([Styled(f"Not shown: {counted(earlier, 'earlier revision')}.", "dim")], [])
+        yield from (
+            [Styled(f"Not shown: {counted(earlier, 'earlier revision')}; add --before {earlier + 1}.", "dim")],
+            [],
+        )
     for index, revision in enumerate(revisions):
         yield from [[]] if index else []
         yield _heading(revision)
@@ -62,14 +66,14 @@ def _changes(revision: Json) -> Iterator[tuple[str, str]]:
         yield "setting", f"{each['name']}: {_change(each)}"
     done: dict[str, list[str]] = defaultdict(list)
     for each in revision["resources"]:
-        origin, copy = f"{each['from']} -> " if "from" in each else "", " (old copy)" * each.get("old_copy", False)
+        origin, copy = f"{each['from']} → " if "from" in each else "", " (old copy)" * each.get("old_copy", False)
         done[_DONE.get(each["action"], each["action"])].append(origin + each["address"] + copy)
     yield from ((word, _some(addresses)) for word, addresses in done.items())
 
 
 def _change(item: Json) -> str:
     old, new = item["old"], item["new"]
-    return _value(new) if old is None else f"{_value(old)} -> {'(gone)' if new is None else _value(new)}"
+    return _value(new) if old is None else f"{_value(old)} → {'(gone)' if new is None else _value(new)}"
 
 
 def _value(value: Value) -> str:

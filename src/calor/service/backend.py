@@ -65,7 +65,7 @@ class Backend(Protocol):
     def events(self, name: str) -> list[Json]:
         """Each `views.event_summary`, oldest first."""
 
-    def report(self, name: str, kind: str) -> Json:
+    def report(self, name: str, kind: str, **query: str) -> Json:
         """One of `REPORTS`."""
 
     def close(self) -> None: ...

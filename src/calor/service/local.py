@@ -180,7 +180,7 @@ class LocalBackend:
         stack = self._named(name)
         return [views.event_summary(event) for event in self._store.events_of(stack.id)]
 
-    def report(self, name: str, kind: str) -> Json:
+    def report(self, name: str, kind: str, **query: str) -> Json:
         from calor.service.reports import REPORTS
         from calor.service.reports.subject import Subject
 
@@ -194,7 +194,7 @@ class LocalBackend:
                 )
             return self._cloud
 
-        subject = Subject(Site(self._store, installed(), self._runtime), root, login)
+        subject = Subject(Site(self._store, installed(), self._runtime), root, login, query)
         return self._runner.run(REPORTS[kind](subject))
 
     def _roots(self, **equal: str) -> list[Stack]:

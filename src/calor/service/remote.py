@@ -101,8 +101,8 @@ class RemoteBackend:
     def events(self, name: str) -> list[Json]:
         return list(self.ask(f"{_path(name)}/events")["events"])
 
-    def report(self, name: str, kind: str) -> Json:
-        return self.ask(f"{_path(name)}/{kind}")
+    def report(self, name: str, kind: str, **query: str) -> Json:
+        return self.ask(f"{_path(name)}/{kind}", query=query)
 
     def _placed(self, stack: Json) -> Json:
         # A server resumes its own work, so nothing stays interrupted.
