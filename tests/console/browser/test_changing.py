@@ -1,10 +1,12 @@
 """Making, changing and deleting stacks."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 from playwright.sync_api import expect
 
+from calor.sandbox import Sandbox
 from tests.server.serving import template
 from tests.world import attr, ref, resource
 
@@ -180,7 +182,11 @@ def test_drift_is_shown_and_repaired_through_a_plan(console, user):
     assert user.http.get(network).json()["network"]["name"] == "declared"
 
 
-def test_a_plan_shows_a_move_and_is_stopped_by_protection_and_by_quota(console, user):
+def test_a_plan_shows_a_move_and_is_stopped_by_protection_and_by_quota(open_console, start, tmp_path):
+    server = start()
+    console, user = open_console(server.url).log_in(), server.user()
+    with closing(Sandbox(tmp_path / "state" / "sandbox.db")) as cloud:
+        cloud.set_quota("demo", "gigabytes", 1000)
     made(user, "guarded", {"old": resource("OS::Neutron::Net"), "kept": resource("OS::Neutron::Net") | PROTECTED})
     moved = resource("OS::Neutron::Net") | MOVED
 
@@ -204,3 +210,16 @@ def test_a_plan_shows_a_move_and_is_stopped_by_protection_and_by_quota(console, 
     console.press("Plan it despite the quota")
     console.press("Apply")
     console.reaches("Update failed")
+
+
+def test_a_plan_names_the_indexes_that_a_group_remembers_as_removed(console, user):
+    removal = [{"resource_list": ["1"]}]
+    group = resource(
+        "OS::Heat::ResourceGroup", count=2, removal_policies=removal, resource_def=resource("OS::Heat::None")
+    )
+    made(user, "gapped", {"web": group})
+
+    console.visit("stacks", "gapped", "change")
+    console.press("Review the plan")
+
+    console.shows("Indexes that web remembers as removed\n1")

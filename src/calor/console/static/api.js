@@ -1,6 +1,8 @@
 // Asking the server. The token is in a cookie that scripts cannot read.
 
 export const session = { user: "", project: null, projects: [], may_change: false };
+// The names of stacks whose deletion this window asked for. One may be gone before its page has first seen it.
+export const deletedHere = new Set();
 
 export class Refusal extends Error {
   constructor(status, message, diagnostics = []) {

@@ -1,6 +1,6 @@
 // The session, the bar along the top, and which page an address leads to.
 
-import { send, session } from "./api.js";
+import { deletedHere, send, session } from "./api.js";
 import { fill, h, link } from "./dom.js";
 import { loginPage } from "./pages/login.js";
 import { stackPage } from "./pages/stack.js";
@@ -71,6 +71,7 @@ function projectMenu() {
 
 function enter(found) {
   Object.assign(session, found);
+  deletedHere.clear();
   const logOut = () =>
     changeSession("DELETE", undefined, ({ revoked }) => {
       history.replaceState(null, "", link());

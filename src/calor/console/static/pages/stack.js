@@ -1,6 +1,6 @@
 // One stack: its heading and tabs, and the watch that keeps the open tab current.
 
-import { get, poll, session } from "../api.js";
+import { deletedHere, get, poll, session } from "../api.js";
 import { fill, h, link } from "../dom.js";
 import { isBusy, toneOf } from "../format.js";
 import { graphTab } from "../graph/tab.js";
@@ -42,7 +42,7 @@ export function stackPage(name, part, detail, signal) {
     const hasFailed = stack && toneOf(stack.status) === "failed" && part !== "why";
     fill(state, stack && [status(stack.status), stack.tags.map((tag) => badge("idle", tag))]);
     fill(failure, hasFailed && notice("failed", h(".line", h("span", stack.reason), h("a", { href: to("why") }, "Find the cause"))));
-    const absence = described ? `Stack ${name} has been deleted` : `There is no stack ${name}`;
+    const absence = described || deletedHere.has(name) ? `Stack ${name} has been deleted` : `There is no stack ${name}`;
     if (!stack) fill(content, empty(absence, h("a", { href: link() }, "See the stacks")));
     actions.hidden = tabs.hidden = !stack;
   }

@@ -1,6 +1,6 @@
 // A plan, for a person to approve.
 
-import { post } from "../api.js";
+import { deletedHere, post } from "../api.js";
 import { fill, h, link } from "../dom.js";
 import { sentence } from "../format.js";
 import { badge, diagnostic, empty, facts, refusal, section, table } from "../widgets.js";
@@ -37,14 +37,18 @@ const compared = (title, noun, rows = []) => rows.length > 0 && section(title, h
 const tabled = (title, columns, rows = []) => rows.length > 0 && section(title, table(columns, rows));
 
 function quotaRow(each) {
+  const kind = [each.name, " ", h("span.muted", each.service)];
+  if (each.fits == null) return [kind, each.needed.toLocaleString("en"), "", "", badge("warned", "not read")];
   const verdict = each.fits ? badge("good", "fits") : each.certain ? badge("failed", "does not fit") : badge("warned", "may not fit");
   const amount = (number) => (number == null || number < 0 ? "no limit" : number.toLocaleString("en"));
-  return [[each.name, " ", h("span.muted", each.service)], `${each.certain ? "" : "up to "}${amount(each.needed)}`, amount(each.free), amount(each.limit), verdict];
+  return [kind, `${each.certain ? "" : "up to "}${amount(each.needed)}`, amount(each.free), amount(each.limit), verdict];
 }
 
-function others({ protection, outputs }) {
+function others({ protection, outputs, removed_members = [], quota_uncounted }) {
   const chips = (names = []) => names.map((name) => h("code.chip", name || "the stack"));
   const pairs = [["Protection added", chips(protection?.added)], ["Protection lifted", chips(protection?.lifted)], ["Outputs that change", chips(outputs)]];
+  pairs.push(...removed_members.map((each) => [`Indexes that ${each.address} remembers as removed`, chips(each.indexes.map(String))]));
+  pairs.push(["Not counted against the quota", chips(quota_uncounted)]);
   return pairs.some(([, shown]) => shown.length) && section("Also", h(".card.padded", facts(pairs)));
 }
 
@@ -60,6 +64,7 @@ function decision(wish, { plan, approval, abandons }, back) {
     try {
       // The approval binds the server to this plan, and is refused if the stack has changed since.
       await post("changes", { ...wish, abandon: abandons, approval });
+      if (plan.action === "delete") deletedHere.add(wish.name);
       if (button.isConnected) location.hash = link("stacks", wish.name);
     } catch (error) {
       fill(said, refusal(error));
