@@ -148,7 +148,7 @@ NATIVE_ROUTES = (
     _native("GET", "/stacks", native.index, READER, "Summarize the project's stacks"),
     _native("GET", NAMED, native.show, READER, "Show a stack with its resources"),
     _native("GET", NAMED + "/outputs", native.outputs, READER, "Show a stack's outputs"),
-    _native("GET", NAMED + "/events", native.events, READER, "Show a stack's history"),
+    _native("GET", NAMED + "/events", native.events, READER, "Show a stack's events"),
     _report("graph", "Show a stack's resources and what each needs"),
     _report("history", "List a stack's revisions", query=_typed("integer", "limit", "before")),
     _report("drift", "Compare a stack's objects with their records"),
