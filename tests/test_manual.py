@@ -1,17 +1,37 @@
 import re
 from pathlib import Path
 
+from calor.cli import main
+from scripts import command_page
 from scripts.type_pages import FOLDER, pages
 
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_reference_is_what_the_schemas_give():
-    written, expected = {page.name: page.read_text() for page in FOLDER.glob("*.md")}, pages()
+def test_the_reference_is_what_the_schemas_and_the_parser_give():
+    written = {page.name: page.read_text() for page in FOLDER.glob("*.md")}
+    expected = pages() | {command_page.PAGE.name: command_page.page()}
 
     assert [name for name in written | expected if written.get(name) != expected.get(name)] == [], (
         "run scripts/reference"
     )
+
+
+def test_the_reference_has_every_flag_that_a_commands_help_shows(capsys):
+    common, *sections = command_page.PAGE.read_text().split("\n## calor ")
+
+    assert len(sections) > 20
+    for section in sections:
+        main([*section.splitlines()[0].split(), "--help"])
+        flags = re.findall(r"(?m)^  (?:-\w.*, )?(--[\w-]+)", capsys.readouterr().out)
+        assert flags
+        assert [flag for flag in flags if not re.search(f"{flag}[ `]", common + section)] == [], section
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text())
+
+    assert {page.name for page in (ROOT / "docs").glob("*.md")} - set(linked) == {"index.md"}
 
 
 def test_links_between_pages_lead_somewhere():
