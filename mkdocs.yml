@@ -1,0 +1,67 @@
+site_name: calor
+site_description: Runs OpenStack Heat templates, and shows exactly what an update will do.
+use_directory_urls: false # So that links also work when site/ is opened as files.
+hooks: [scripts/manual_links.py]
+
+theme:
+  name: material
+  font: false # Web fonts would come from another host.
+  icon: {logo: material/fire}
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: deep orange
+      accent: deep orange
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: deep orange
+      accent: deep orange
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+exclude_docs: reference/tested.json
+# The table of types leads to these.
+not_in_nav: reference/*.*.*.md
+
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - Guides:
+      - Changing a stack safely: changing.md
+      - Looking ahead: looking-ahead.md
+      - Refactoring: refactoring.md
+      - Inspecting: inspecting.md
+      - Drift: drift.md
+      - The console: console.md
+      - Editors, hooks and shells: editors.md
+      - Groups: groups.md
+      - Guests: guests.md
+      - Moving from Heat: moving-from-heat.md
+      - Operating a server: operating.md
+      - Running a cluster: cluster.md
+      - Storage: storage.md
+      - Plug-ins: plugins.md
+  - References:
+      - The command line: commands.md
+      - Commands and flags: reference/commands.md
+      - Templates: templates.md
+      - What holds across types: types.md
+      - Resource types: reference/README.md
+      - API: api.md
+      - Limits: limits.md
+      - The sandbox: sandbox.md
+  - Architecture:
+      - How the parts fit: architecture.md
+      - Guarantees: guarantees.md
+      - Performance: performance.md
+      - Developing: developing.md
