@@ -29,7 +29,8 @@ def open_backend(args: Namespace) -> closing[Backend]:
         from calor.service.remote import RemoteBackend
 
         return closing(RemoteBackend(args.os_cloud, args.server))
-    from calor.service.local import LocalBackend, state_folder
+    from calor.service.home import state_folder
+    from calor.service.local import LocalBackend
 
     return closing(LocalBackend(state_folder(), args.os_cloud, args.sandbox, listener_for(args), fetch))
 

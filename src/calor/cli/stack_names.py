@@ -1,21 +1,17 @@
 """Prints the local stacks' names for a shell's completion. It goes around the store, which is too slow to import."""
 
-import os
 import re
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
-import platformdirs
+from calor.service.home import state_folder
 
 _LIVE_ROOTS = "SELECT DISTINCT name FROM stacks WHERE parent_id IS NULL AND deleted_at IS NULL ORDER BY name"
 
 
 def stack_names() -> list[str]:
-    home = os.environ.get("CALOR_HOME")
-    folder = Path(home).expanduser().absolute() if home else platformdirs.user_data_path("calor", appauthor=False)
     # `rw` makes no database where there is none, and unlike `ro` it leaves no write-ahead log behind.
-    address = f"{(folder / 'state.db').as_uri()}?mode=rw"
+    address = f"{(state_folder() / 'state.db').as_uri()}?mode=rw"
     try:
         with closing(sqlite3.connect(address, uri=True, timeout=0.2)) as database:
             names = [name for (name,) in database.execute(_LIVE_ROOTS)]

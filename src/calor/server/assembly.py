@@ -35,7 +35,7 @@ from calor.server.sinks import Sinks
 from calor.server.trusts import Trusts
 from calor.service.drivers import Drivers
 from calor.service.errors import Conflict
-from calor.service.local import state_folder
+from calor.service.home import state_folder
 from calor.service.orchestrator import Orchestrator
 from calor.service.purging import DAY_S, purge
 from calor.store.sealing import StoreError

@@ -11,8 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-import platformdirs
-
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
 from calor.engine.control import Control, Halt
@@ -36,11 +34,6 @@ from calor.template.limits import Limits
 from calor.template.values import Json
 
 SANDBOX = "sandbox"
-
-
-def state_folder() -> Path:
-    home = os.environ.get("CALOR_HOME")
-    return Path(home).expanduser().absolute() if home else platformdirs.user_data_path("calor", appauthor=False)
 
 
 def _label(cloud_name: str) -> str:

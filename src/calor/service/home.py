@@ -1,0 +1,11 @@
+"""Where local state is kept. A shell's completion imports this, so it must stay light."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def state_folder() -> Path:
+    home = os.environ.get("CALOR_HOME")
+    return Path(home).expanduser().absolute() if home else platformdirs.user_data_path("calor", appauthor=False)
