@@ -1,7 +1,7 @@
 site_name: calor
 site_description: Runs OpenStack Heat templates, and shows exactly what an update will do.
 use_directory_urls: false # So that links also work when site/ is opened as files.
-hooks: [scripts/manual_links.py]
+hooks: [scripts/manual_hooks.py]
 
 theme:
   name: material

@@ -41,3 +41,9 @@ def test_a_link_that_leaves_the_manual_becomes_the_files_path(tmp_path):
 
     assert done.returncode == 0, done.stderr
     assert "See the start (<code>README.md</code> in the repository)." in (tmp_path / "site/index.html").read_text()
+
+
+def test_a_bar_in_a_tables_code_is_shown_as_a_git_viewer_shows_it(tmp_path):
+    build(tmp_path, "| Flag |\n| --- |\n| `text\\|json` |\n")
+
+    assert "<code>text|json</code>" in (tmp_path / "site/index.html").read_text()
