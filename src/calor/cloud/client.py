@@ -42,6 +42,8 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 class Cloud:
+    prefers_lists = False  # even those that cannot be narrowed to the objects that are wanted
+
     def __init__(self, login: Login, transport: Transport, runtime: Runtime) -> None:
         self.login, self.transport, self.runtime = login, transport, runtime
         self.batches = Batches()

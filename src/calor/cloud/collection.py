@@ -1,5 +1,6 @@
 """REST collections, in the style that OpenStack's services share."""
 
+import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -39,6 +40,12 @@ _PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
         )
     },
 }
+# Those whose lists show objects whole, but cannot be narrowed. A list is too dear for a poll, or for a few objects.
+_LISTED_WHOLE = re.compile(
+    r"compute /os-server-groups|alarming /alarms|dns /zones(/[^/]+/recordsets)?"
+    r"|load-balancer /lbaas/(loadbalancers|listeners|healthmonitors|pools(/[^/]+/members)?|l7policies(/[^/]+/rules)?)"
+)
+_WORTH_A_LIST = 5
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,8 @@ class Collection:
 
     async def get(self, cloud: Cloud, id: str) -> Document | None:
         """Reads that overlap share a request. Only a read of its own can say that an object does not exist."""
-        if (self.service, self.path) in _PAGE_WITH and (self.listing or self.service == "network"):
+        is_paged = (self.service, self.path) in _PAGE_WITH and (self.listing or self.service == "network")
+        if is_paged or (cloud.prefers_lists and _LISTED_WHOLE.fullmatch(f"{self.service} {self.path}")):
             most = IDS_IN_A_URL if self.service == "network" else None
             found = await cloud.batches.read(self, id, partial(self._get_many, cloud), most)
             if id in found:
@@ -80,8 +88,12 @@ class Collection:
         if len(ids) == 1:
             return {ids[0]: await self._get_one(cloud, ids[0])}
         found: dict[str, Document | None] = {}
+        page_with = _PAGE_WITH.get((self.service, self.path))
+        if not page_with and len(ids) < _WORTH_A_LIST:
+            return found
         try:
-            async with aclosing(self._pages(cloud, _PAGE_WITH[self.service, self.path](ids), _FULL_PAGE)) as pages:
+            query = page_with(ids) if page_with else {"limit": _FULL_PAGE}
+            async with aclosing(self._pages(cloud, query, _FULL_PAGE)) as pages:
                 count = 0
                 async for page in pages:
                     found |= {item[self.id_key]: item for item in page}

@@ -7,7 +7,7 @@ from ipaddress import ip_interface
 
 from calor.resources.contract import BY_HAND, Instance
 from calor.resources.fields import as_strings
-from calor.template.values import Json, Value, conceal, has_secret
+from calor.template.values import Json, Value, conceal, has_secret, map_leaves, secret_texts
 
 
 def by_hand(name: str) -> str:
@@ -45,6 +45,18 @@ def differ(one: Value, other: Value) -> bool:
     return bool(one != other and canonical(one) != canonical(other))
 
 
+def departs(real: Value, stated: Value) -> bool:
+    """Like `differ`, where the service fills maps up with defaults. Lists keep their order."""
+    if isinstance(stated, dict) and isinstance(real, dict):
+        return any(departs(real.get(key), item) for key, item in stated.items() if item is not None)
+    if isinstance(stated, list) and isinstance(real, list):
+        return len(real) != len(stated) or any(map(departs, real, stated))
+    with suppress(TypeError, ValueError):
+        if float(real) == float(stated):
+            return False
+    return differ(real, stated)
+
+
 def is_renamed(obj: Instance, real: Value, wanted: Value) -> bool:
     """An adopted object keeps the name that its first stack generated for it."""
     is_generated = re.fullmatch(rf".+-{re.escape(obj.logical_name)}-[a-z0-9]{{12}}", real or "")
@@ -59,12 +71,17 @@ def metadata_drift(stated: Json, real: dict[str, str]) -> Json:
 
 
 def as_secret_as(recorded: Json, found: Json) -> Json:
-    """Real values, hidden wherever their recorded ones are."""
+    """Real values, hidden wherever their recorded ones are, and wherever a hand has copied one of those to."""
+    # A shorter text is also part of innocent words.
+    secrets = {text for text in secret_texts(recorded) if len(text) > 3} if found else set()
+
+    def unless_copied(leaf: Value) -> Value:
+        return conceal(leaf) if isinstance(leaf, str | int) and any(text in str(leaf) for text in secrets) else leaf
 
     def hidden(like: Value, value: Value) -> Value:
         if isinstance(like, dict) and isinstance(value, dict):
             return {key: hidden(like.get(key), item) for key, item in value.items()}
-        return conceal(value) if has_secret(like) else value
+        return conceal(value) if has_secret(like) else map_leaves(value, unless_copied)
 
     # Entries may come from properties of another name.
     return {

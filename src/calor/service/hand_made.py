@@ -6,9 +6,12 @@ import asyncio
 import copy
 from dataclasses import dataclass, field, replace
 
+from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
-from calor.engine.instance import Onlooker, Surroundings
-from calor.model import Record
+from calor.cloud.survey import Survey
+from calor.engine.instance import Onlooker
+from calor.engine.site import Site
+from calor.model import Record, State
 from calor.plan.desired import redact
 from calor.resources.contract import BY_HAND, Failure, Health, ResourceType
 from calor.resources.differences import as_secret_as
@@ -29,17 +32,18 @@ def is_settled(record: Record) -> bool:
     return record.is_made and record.pending is None and not record.touched and record.action != "DELETE"
 
 
-async def _refuse_to_write() -> None:
-    raise Failure("Comparing it would have changed something in the cloud")
+class Viewpoint:
+    """What the comparisons of one report or plan share, so that nothing is read twice."""
+
+    def __init__(self, cloud: Cloud, state: State, site: Site | None) -> None:
+        self.cloud, self.state, self.site = Survey(cloud), state, site
 
 
-async def compare(record: Record, type: ResourceType, around: Surroundings) -> Comparison:
+async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
     obj = Onlooker(replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around)
-    with around.cloud.guarded(_refuse_to_write):
-        # Asked together, the three share their reads.
-        answers: list[Value] = list(
-            await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)
-        )
+    answers: list[Value] = list(
+        await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)
+    )
     if answers[0] is Health.GONE:
         return Comparison(Health.GONE)
     for error in answers:

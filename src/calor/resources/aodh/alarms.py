@@ -6,10 +6,11 @@ from dataclasses import replace
 from calor.cloud.collection import Document
 from calor.resources.aodh.base import COMMON, AlarmType
 from calor.resources.contract import Instance
+from calor.resources.differences import departs
 from calor.resources.schema import IN_PLACE, Kind, Prop
 from calor.template.constraints import AllowedValues, Length
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json
+from calor.template.values import Json, Value
 
 
 def _needed(kind: Kind, description: str) -> Prop:
@@ -104,11 +105,19 @@ class EventAlarm(AlarmType):
         return {"event_type": "*"} | super().rule(obj)  # Aodh takes an empty rule for none.
 
 
+def _without_searches(rule: Value) -> Value:
+    """Aodh narrows them to the project."""
+    if isinstance(rule, dict):
+        return {key: _without_searches(item) for key, item in rule.items() if key != "query"}
+    return list(map(_without_searches, rule)) if isinstance(rule, list) else rule
+
+
 class CompositeAlarm(AlarmType):
     """An alarm on several threshold rules, joined by `and` or `or`."""
 
     name = "OS::Aodh::CompositeAlarm"
     kind = "composite"
+    rewritten = ("composite_rule",)
     properties = {
         "composite_rule": replace(
             _needed("map", "The rules, and how they are joined."),
@@ -130,6 +139,12 @@ class CompositeAlarm(AlarmType):
     def rule(self, obj: Instance) -> Document:
         given = obj.props["composite_rule"]
         return {given["operator"]: given["rules"]}
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted, real = await super().compare(obj, found), found.get("composite_rule") or {}
+        if departs(real, _without_searches(self.rule(obj))):
+            drifted["composite_rule"] = next(({"operator": key, "rules": real[key]} for key in real), None)
+        return drifted
 
 
 class LBMemberHealthAlarm(AlarmType):

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
 from calor.resources.contract import SELF, Failure, Instance, Wait
+from calor.resources.differences import departs
 from calor.resources.fields import filled
 from calor.resources.rest import ONCE_NOTED, RestType, described
 from calor.resources.schema import IN_PLACE, SHOW, Effect, Prop
@@ -133,7 +134,7 @@ class AlarmType(RestType):
         for name, value in (filled(obj.props) | {flag: wanted[flag] for flag in _FLAGS}).items():
             prop = self.properties[name]
             field = prop.sent_as or name
-            is_compared = prop.kind not in ("list", "map") and not prop.change.replaces and field not in self.rewritten
-            if is_compared and real.get(field, value) != value:
+            is_compared = not (prop.change.replaces or name in _ACTIONS or field in self.rewritten)
+            if is_compared and departs(real.get(field, value), value):
                 drifted[name] = real[field]
         return drifted

@@ -62,6 +62,13 @@ class EIP(NeutronType):
         await bind(obj.cloud, str(obj.id), port_id, address)
         return None
 
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        if _INSTANCE not in obj.props:  # An association may bind it.
+            return {}
+        port = await PORTS.get(obj.cloud, found["port_id"]) if found["port_id"] else None
+        real = (port and port["device_id"]) or None
+        return {} if real == obj.props[_INSTANCE] else {_INSTANCE: real}
+
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         return await self._unbind(obj)
 

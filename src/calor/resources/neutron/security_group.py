@@ -117,6 +117,10 @@ class _Rules:
             await RULES.delete(self.obj.cloud, rule["id"])
             self.obj.forget(key)
         else:
+            # A hand made it, but the template has stated it since, and now means to close it.
+            stated = wanted_rules(self.obj.old.get("rules", []), self.group["id"], [])
+            if key in stated and not await self.obj.foreign(rule["id"]):
+                await RULES.delete(self.obj.cloud, rule["id"])
             self.obj.data["inherited"] = [id for id in self.obj.data["inherited"] if id != rule["id"]]
             await keep_mark(rule["id"]).take_off(self.obj.cloud, self.group)
 

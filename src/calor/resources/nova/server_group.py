@@ -74,5 +74,10 @@ class ServerGroup(ResourceType):
     async def observe(self, obj: Instance) -> Health:
         return Health.READY if await self._fetch(obj) else Health.GONE
 
+    async def mismatches(self, obj: Instance) -> Json:
+        found = await self._fetch(obj)
+        policies = found and (found.get("policies") or [found["policy"]])
+        return {"policies": policies} if policies and policies[0] != obj.props["policies"][0] else {}
+
     async def read(self, obj: Instance, names: Names[str]) -> Json:
         return {"show": await self._fetch(obj)} if "show" in names else {}

@@ -7,6 +7,8 @@ from ipaddress import ip_address
 
 from calor.cloud.collection import Collection, Document, octavia
 from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.differences import departs
+from calor.resources.fields import filled
 from calor.resources.octavia import base
 from calor.resources.octavia.base import LISTENERS, POOLS, BalancerPart, in_turn, inside, reference
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Harm, Prop
@@ -88,6 +90,11 @@ class Pool(BalancerPart):
         if "listener" in obj.changed and (waiting := await self._point_listener(obj, obj.id)):
             return waiting
         return await super().update(obj)
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        drifted, real = await super().compare(obj, found), filled(found.get("session_persistence") or {}) or None
+        is_different = departs(real, obj.props.get("session_persistence") or None)
+        return drifted | ({"session_persistence": real} if is_different else {})
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         return await self._point_listener(obj, None)

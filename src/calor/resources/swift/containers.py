@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import urlsplit
 
 from calor.resources.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.resources.differences import discreet, entries, is_due
 from calor.resources.fields import as_strings, filled
 from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.resources.swift import storage
@@ -16,6 +17,7 @@ _MARK = "x-container-meta-calor-owner"
 _READ, _WRITE, _META, _ACCOUNT_META = "X-Container-Read", "X-Container-Write", "X-Container-Meta", "X-Account-Meta"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_REFERRER = re.compile(r"^\.r(?:ef|eferer|eferrer)?\s*:\s*(-?)\s*(?:\*(?=\.))?")
 _COUNTS = {"ObjectCount": "x-container-object-count", "BytesUsed": "x-container-bytes-used"}
 _SITE = {
     "DomainName": Attr("string", "The host that serves it."),
@@ -41,6 +43,15 @@ def _prefixed(prefix: str, values: Json) -> dict[str, str]:
 
 def _name(obj: Instance) -> str:
     return str(obj.id or obj.props.get("name") or obj.name)
+
+
+def _shown(header: str, value: str) -> str:
+    return MASK if "temp-url-key" in header.lower() or "sync-key" in header.lower() else value
+
+
+def _grants(acl: str) -> list[str]:
+    """In the spelling that Swift keeps."""
+    return sorted(_REFERRER.sub(r".r:\1", each.strip()) for each in acl.split(",") if each.strip())
 
 
 class _Base(ResourceType):
@@ -83,12 +94,38 @@ class _Base(ResourceType):
     async def observe(self, obj: Instance) -> Health:
         return Health.READY if await self._fetch(obj) else Health.GONE
 
+    async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:
+        return _grants(real) == _grants(wanted)
+
+    async def _differing(self, obj: Instance, found: storage.Headers) -> dict[str, tuple[str, str]]:
+        """The real and the wanted value of ACLs, and of its own metadata: programs that use it add theirs."""
+        differing = {}
+        for name, wanted in ({_READ: "", _WRITE: ""} | await self.headers(obj)).items():
+            if "_" in name and name.lower() not in found:
+                continue  # Many web servers drop such a header, or respell it.
+            real, is_acl = found.get(name.lower(), ""), name in (_READ, _WRITE)
+            if not (await self.grants_the_same(obj, real, wanted) if is_acl else real == wanted.strip()):
+                differing[name] = real, wanted
+        return differing
+
+    async def drift(self, obj: Instance) -> Json:
+        found = await self._fetch(obj)
+        differing = (await self._differing(obj, found) if found else {}).items()
+        sides = ([f"{name}: {_shown(name, pair[side])}" for name, pair in differing if pair[side]] for side in (0, 1))
+        return discreet(obj, entries("headers", *sides))
+
+    async def update(self, obj: Instance) -> Wait | None:
+        if is_due(obj, "headers") and (found := await self._fetch(obj)):
+            wanted = {name: value for name, (_, value) in (await self._differing(obj, found)).items()}
+            await storage.describe(obj.cloud, _name(obj), headers=wanted)
+        return None
+
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         root = await storage.account_url(obj.cloud)
         url = root + storage.path(_name(obj))
         values: Json = {"name": obj.id, "DomainName": urlsplit(root).hostname, "RootURL": root, "WebsiteURL": url}
         if set(names) - values.keys() and (found := await self._fetch(obj)):
-            shown = {name: MASK if "temp-url-key" in name or "sync-key" in name else found[name] for name in found}
+            shown = {name: _shown(name, found[name]) for name in found}
             values |= {name: int(found[header]) for name, header in _COUNTS.items() if header in found}
             values |= {"HeadContainer": shown, "show": shown}
         return values
@@ -186,6 +223,13 @@ class Bucket(_Base):
                 yield from _unsendable(tag.get("Key"), tag.get("Value"), "Tags", index)
         for key, page in site.items() if isinstance(site, dict) else ():
             yield from _unsendable(key, page, "WebsiteConfiguration", key)
+
+    async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:
+        """The owner is whichever user made it. If that was through Heat, the ACLs hold names."""
+        project = (await obj.cloud.session()).project_id if "mark" in obj.data else "[^,.*:][^:]*"
+        owner = re.compile(rf"{project}:[^*]+")
+        one, other = ([owner.sub("owner", each) for each in _grants(acl)] for acl in (real, wanted))
+        return one == other
 
     async def headers(self, obj: Instance) -> dict[str, str]:
         session, access = await obj.cloud.session(), obj.props.get("AccessControl", "")

@@ -12,20 +12,21 @@ from calor.plan.decide import Action
 from calor.plan.desired import Desired
 from calor.resources.contract import BY_HAND, Health, ResourceType
 from calor.resources.differences import differ
-from calor.service.hand_made import compare, difference, is_settled
+from calor.service.hand_made import Viewpoint, compare, difference, is_settled
 from calor.template.diagnostics import Problems
 from calor.template.values import MASK, Json, Value, has_secret, is_known, masked, reveal
 
 
 async def review(plan: Plan, observer: Observer) -> None:
     refreshes, problems, reviews = bool(observer.setting.options.get("converge")), Problems(), []
+    around = Viewpoint(observer.cloud, observer.state, observer.site)
     for change in plan.changes.values():
         record, desired = change.record, change.desired
         if not (record and desired and is_settled(record)) or record.is_nested or record.is_external:
             continue
         type = observer.setting.catalog.get(record.implementation)
         if type and type.service and (refreshes or change.decision.action is not Action.KEEP):
-            reviews.append(_Review(change, record, desired, type, observer).run(problems if refreshes else None))
+            reviews.append(_Review(change, record, desired, type, around).run(problems if refreshes else None))
     await asyncio.gather(*reviews)
     plan.diagnostics += sorted(problems, key=lambda each: each.message)
 
@@ -58,7 +59,7 @@ def _undone(name: str, recorded: Value, real: Value, wanted: Value) -> Iterator[
 
 
 class _Review:
-    def __init__(self, change: Change, record: Record, desired: Desired, type: ResourceType, around: Observer) -> None:
+    def __init__(self, change: Change, record: Record, desired: Desired, type: ResourceType, around: Viewpoint) -> None:
         self.change, self.record, self.desired, self.type, self.around = change, record, desired, type, around
         self.replaces = change.decision.action is Action.REPLACE
 
@@ -100,7 +101,11 @@ class _Review:
                 left = reveal(ahead.drifted.get(key, {}))
                 entries = {way: [e for e in listed if e in left.get(way, ())] for way, listed in entries.items()}
         is_hidden = has_secret(real) or has_secret(self.desired.props.get(name))
-        return [f"{name} {way} {MASK if is_hidden else _text(e)}" for way, listed in entries.items() for e in listed]
+        return [
+            f"{name} {way} {MASK if is_hidden else entry if isinstance(entry, str) else _text(entry)}"
+            for way, listed in entries.items()
+            for entry in listed
+        ]
 
     def _warn(self, beyond_repair: Json, problems: Problems) -> None:
         for name, real in beyond_repair.items():

@@ -1,36 +1,30 @@
 """How a stack's objects differ from their records."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 
-from calor.cloud.client import Cloud
-from calor.engine.site import Site
-from calor.model import IN_PROGRESS, Record, State, spelled
+from calor.model import IN_PROGRESS, Record, spelled
 from calor.resources.contract import Health, ResourceType
-from calor.service.hand_made import Comparison, compare, difference, is_settled
+from calor.service.hand_made import Comparison, Viewpoint, compare, difference, is_settled
 from calor.service.reports.subject import Subject
 from calor.template.values import Json
 
 _ABSENT = {Health.GONE: ("gone", "it no longer exists"), Health.BROKEN: ("broken", "the cloud says that it has failed")}
 
 
-@dataclass(frozen=True)
-class _Surroundings:
-    cloud: Cloud
-    state: State
-    site: Site
-
-
 def _has(type: ResourceType, method: str) -> bool:
     return getattr(type.__class__, method) is not getattr(ResourceType, method)
+
+
+def _has_properties_compared(type: ResourceType) -> bool:
+    return _has(type, "drift") or _has(type, "mismatches")
 
 
 def _is_compared(record: Record, type: ResourceType | None) -> bool:
     if type is None or record.is_external or record.status == IN_PROGRESS or not is_settled(record):
         return False
     is_suspended = record.action in ("SUSPEND", "RESUME") and record.state != "RESUME_COMPLETE"
-    return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or _has(type, "drift"))
+    return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or _has_properties_compared(type))
 
 
 def _finding(record: Record, found: Comparison) -> Json | None:
@@ -62,7 +56,7 @@ async def report(subject: Subject) -> Json:
             compared[address] = record, type
         else:
             not_compared.append(address)
-    around = _Surroundings(cloud, state, site)
+    around = Viewpoint(cloud, state, site)
     results = await asyncio.gather(*(compare(record, type, around) for record, type in compared.values()))
     return {
         "stack": state.root.name,
@@ -73,5 +67,5 @@ async def report(subject: Subject) -> Json:
             if (finding := _finding(record, found))
         ],
         "not_compared": not_compared,
-        "existence_only": [address for address, (_, type) in compared.items() if not _has(type, "drift")],
+        "existence_only": [address for address, (_, type) in compared.items() if not _has_properties_compared(type)],
     }

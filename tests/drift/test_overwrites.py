@@ -1,0 +1,90 @@
+import pytest
+
+from tests.drift.hands import SSH, TELNET, Hand, found, site
+from tests.foresight.looking import Look
+
+TLS = {"protocol": "tcp", "port_range_min": 443, "port_range_max": 443}
+OVERWRITES, LOSES = "overwrites a change made by hand: ", "loses a change made by hand: "
+
+
+def by_hand(look, address):
+    return [note for note in look.notes(address) if "by hand" in note]
+
+
+@pytest.mark.real_service
+def test_a_plan_names_the_rules_that_it_would_undo_and_no_others(world):
+    stack = world.up(site("group"))
+    hand = Hand(stack)
+    hand.add_rule("group", **TELNET)
+    hand.remove_rule("group", **SSH)
+
+    assert by_hand(Look(stack, site("group", group={"description": "new"})), "group") == []
+    more = site("group", group={"rules": [SSH, TLS]})
+    update = Look(stack, more)
+    assert by_hand(update, "group") == [OVERWRITES + "rules removed ingress IPv4 tcp 22 from anywhere"]
+    update.apply()
+    assert hand.open_ports("group") == {22, 23, 443}
+
+    refresh = Look(stack, more, converge=True)
+    assert by_hand(refresh, "group") == [OVERWRITES + "rules added ingress IPv4 tcp 23 from anywhere"]
+    refresh.apply()
+    assert hand.open_ports("group") == {22, 443}
+
+
+def test_a_replacement_names_all_that_is_lost_with_the_old_object(world):
+    stack = world.up(site("net", "subnet"))
+    Hand(stack).set("subnet", enable_dhcp=False)
+
+    look = Look(stack, site("net", "subnet", subnet={"cidr": "10.82.0.0/24"}))
+
+    assert by_hand(look, "subnet") == [LOSES + "enable_dhcp set to false"]
+
+
+def test_an_update_names_the_entries_of_the_map_that_it_rewrites_and_leaves_other_properties(world):
+    stack = world.up(site("disk"))
+    hand = Hand(stack)
+    hand.set("disk", name="scratch")
+    hand.call("disk", "PUT", "metadata", {"metadata": {"backup": "daily", "owner": "ann"}})
+
+    look = Look(stack, site("disk", disk={"metadata": {"backup": "weekly"}}))
+
+    assert by_hand(look, "disk") == [OVERWRITES + 'metadata.owner set to "ann"']
+    look.apply()
+    assert found(stack) == {"disk": {"name": ("data", "scratch")}}
+
+
+@pytest.mark.parametrize("converge", [False, True])
+def test_a_template_that_catches_up_with_a_hand_overwrites_nothing(world, converge):
+    stack = world.up(site("net", "group"))
+    hand = Hand(stack)
+    hand.set("net", name="wan")
+    hand.add_rule("group", **TELNET)
+
+    look = Look(stack, site("net", "group", net={"name": "wan"}, group={"rules": [SSH, TELNET]}), converge=converge)
+
+    assert [note for each in look.json["changes"] for note in each["notes"]] == []
+    look.apply()
+    assert found(stack) == {} and hand.open_ports("group") == {22, 23}
+
+
+def test_a_rule_that_a_hand_made_and_the_template_took_over_goes_when_the_template_drops_it(world):
+    stack = world.up(site("group"))
+    hand = Hand(stack)
+    hand.remove_rule("group", **SSH)
+    for rule in (SSH, TELNET, TLS):
+        hand.add_rule("group", **rule)
+    stack.up(site("group", group={"rules": [SSH, TELNET]}))
+
+    stack.up(site("group", group={"rules": []}))
+
+    assert hand.open_ports("group") == {443}
+
+
+def test_a_plan_says_so_when_it_could_not_look(world, sandbox):
+    stack = world.up(site("net"))
+    for _ in range(6):  # as often as a read is tried
+        sandbox.faults.once("GET", "/networks", "error")
+
+    [note] = Look(stack, site("net", net={"name": "wan"})).notes("net")
+
+    assert note.startswith("could not be checked for changes made by hand")
