@@ -106,6 +106,7 @@ class Record:
     is_unhealthy: bool = False
     is_protected: bool = False
     was_imported: bool = False  # so no rollback deletes it
+    was_released: bool = False  # It is external since it was forgotten, so a rollback takes it back.
     # Where it has moved from, which is where running guests look for it. {"address", "stack_id", "stack_name"}
     former_places: list[Json] = field(default_factory=list)
     properties: Json = field(default_factory=dict)

@@ -1,6 +1,7 @@
 import pytest
 
 from calor.cloud.collection import NETWORKS, SERVERS, VOLUMES
+from tests.foresight.looking import NET, Look, server
 from tests.world import attr, hot, ref, resource
 
 DISK = resource("OS::Cinder::Volume", size=1)
@@ -48,8 +49,8 @@ def made_by_hand(world, name):
     ids["port"] = neutron("port", network_id=ids["net"], security_groups=[ids["group"]])
     ids["disk"] = world.call("block-storage", "POST", "/volumes", {"volume": {"size": 1}})["volume"]["id"]
     [image] = world.call("image", "GET", "/images", name="cirros")["images"]
-    server = {"name": name, "flavorRef": "1", "imageRef": image["id"], "networks": [{"port": ids["port"]}]}
-    ids["server"] = world.call("compute", "POST", "/servers", {"server": server})["server"]["id"]
+    wish = {"name": name, "flavorRef": "1", "imageRef": image["id"], "networks": [{"port": ids["port"]}]}
+    ids["server"] = world.call("compute", "POST", "/servers", {"server": wish})["server"]["id"]
     while (world.get(SERVERS, ids["server"])["status"], world.get(VOLUMES, ids["disk"])["status"]) != (
         "ACTIVE",
         "available",
@@ -122,3 +123,74 @@ def test_an_import_that_makes_no_sense_is_refused_with_the_reason(world, sandbox
     [error] = stack.errors(hot(resources | {"new": resource("OS::Neutron::Net")}), imports=imports)
 
     assert complaint in error
+
+
+def external(id):
+    return {"type": "OS::Cinder::Volume", "external_id": id}
+
+
+@pytest.mark.parametrize("is_automatic", [True, False])
+def test_a_rollback_takes_back_an_object_that_was_left_as_an_external_one(world, is_automatic):
+    reader = resource("OS::Heat::RandomString", salt=ref("data"))
+    template = hot({"data": DISK, "reader": reader})
+    stack = world.up(template)
+    ids = {address: each["physical_id"] for address, each in stack.resources().items()}
+    last = resource("OS::Heat::TestResource", depends_on="reader", fail=is_automatic)
+
+    released = hot({"data": external(ids["data"]), "reader": reader, "last": last})
+    stack.up(released, forgets=["data"], rollback=True, expect=("ROLLBACK_COMPLETE", "UPDATE_COMPLETE"))
+    if not is_automatic:
+        stack.up(None, revision=1)
+
+    assert {address: each["physical_id"] for address, each in stack.resources().items()} == ids
+    assert stack.actions(template) == {}
+    stack.down()
+    assert world.added_objects() == []
+
+
+def test_an_external_resource_becomes_a_managed_one_by_import(world):
+    giver = world.up(hot({"data": DISK}))
+    id = giver.physical_id("data")
+    giver.up(hot(), forgets=["data"])
+    stack = world.up(hot({"data": external(id)}))
+
+    stack.up(hot({"data": DISK}), imports={"data": id})
+
+    assert stack.physical_id("data") == id and stack.actions(hot({"data": DISK})) == {}
+    stack.down()
+    assert world.added_objects() == []
+
+
+def test_forgetting_after_a_failed_replacement_keeps_the_original_too(world):
+    stack = world.up(hot({"data": DISK}))
+    id, failing = stack.physical_id("data"), resource("OS::Heat::TestResource", depends_on="data", fail=True)
+    stack.up(
+        hot({"data": resource("OS::Cinder::Volume", size=1, image="cirros"), "x": failing}), expect="UPDATE_FAILED"
+    )
+
+    stack.up(hot(), forgets=["data"])
+
+    assert world.get(VOLUMES, id)
+
+
+def test_an_object_that_is_to_stay_stops_the_deletion_of_what_it_lives_in(world):
+    stack = world.up(hot(NET | {"web": server(networks=[{"subnet": ref("subnet")}])}))
+
+    assert ("net", "subnet", "destroyed", "subnet") in Look(stack, hot(), forgets=["subnet"]).users
+    assert ("subnet", "server", "blocks", "web") in Look(stack, hot(), forgets=["web"]).users
+    assert Look(stack, hot(), forgets=["net", "subnet", "web"]).verdicts == []
+
+
+def test_a_boot_volume_that_has_passed_to_another_stack_stops_the_deletion_of_its_server(world):
+    def booting_from(volume):
+        return server(image=None, block_device_mapping_v2=[{"volume_id": volume, "delete_on_termination": True}])
+
+    disk = resource("OS::Cinder::Volume", size=1, image="cirros")
+    stack = world.up(hot({"disk": disk, "web": booting_from(ref("disk"))}))
+    id = stack.physical_id("disk")
+    stack.up(hot({"web": booting_from(id)}), forgets=["disk"])
+    assert Look(stack).verdicts == []
+
+    world.up(hot({"kept": disk}), imports={"kept": id})
+
+    assert Look(stack).users == {("web", "volume", "destroyed", "kept")}

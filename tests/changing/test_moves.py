@@ -1,10 +1,12 @@
 import pytest
 
 from calor.cloud.collection import SERVERS
+from calor.engine.control import Control, Halt
 from tests.simulation.harness import Server
 from tests.world import attr, hot, ref, resource
 
 DISK = resource("OS::Cinder::Volume", size=1)
+OTHER_DISK = resource("OS::Cinder::Volume", size=1, image="cirros")
 FAILING = resource("OS::Heat::TestResource", fail=True, wait_secs=1)
 
 
@@ -169,3 +171,114 @@ def test_a_move_that_cannot_be_made_is_refused_rather_than_becoming_a_deletion(w
         assert complaint in error
     [warning] = stack.propose(hot({"old": DISK, "new": was("old", DISK)})).plan.diagnostics
     assert warning.code == "not-moved"
+
+
+def test_a_name_that_has_an_object_takes_no_other_and_says_so(world):
+    stack = world.up(hot({"a": DISK, "b": OTHER_DISK}))
+
+    [error] = stack.errors(hot({"b": was("a", DISK), "c": was("b", OTHER_DISK)}))
+    assert "`b` cannot take the place of `a`: it has an object already" in error
+    swapped = stack.propose(hot({"b": was("a", DISK), "a": was("b", OTHER_DISK)})).plan
+    assert [each.code for each in swapped.diagnostics] == ["not-moved"] * 2
+
+
+def test_a_mark_that_has_done_its_work_lets_the_old_name_come_and_go(world):
+    stack = world.up(hot({"old": DISK})).up(hot({"new": was("old", DISK)}))
+    replaced = {"new": was("old", OTHER_DISK)}
+
+    stack.up(hot(replaced)).up(hot(replaced | {"old": DISK}))
+
+    assert stack.actions(hot(replaced)) == {"old": "delete"}
+
+
+def test_a_mark_that_is_added_after_stopping_the_rename_still_keeps_the_object(world, sandbox):
+    class Impatient(Control):
+        def waiting(self, address, why):
+            self.stop(Halt.CANCEL)
+
+    stack = world.up(hot({"old": DISK}))
+    id, before = stack.physical_id("old"), world.added_objects()
+    stack.up(hot({"new": DISK}), control=Impatient(), expect="UPDATE_FAILED")
+
+    stack.up(hot({"new": was("old", DISK)}))
+
+    assert stack.physical_id("new") == id and world.added_objects() == before
+
+
+@pytest.mark.parametrize("is_automatic", [True, False])
+def test_rolling_back_a_move_with_a_replacement_returns_to_the_original(world, is_automatic):
+    stack = world.up(hot({"old": DISK}))
+    id, before = stack.physical_id("old"), world.added_objects()
+
+    failing = hot({"new": was("old", OTHER_DISK), "x": FAILING | {"depends_on": "new"}})
+    stack.up(failing, rollback=is_automatic, expect=("ROLLBACK_COMPLETE", "UPDATE_FAILED"))
+    if not is_automatic:
+        stack.up(None, revision=1)
+
+    assert stack.physical_id("old") == id and world.added_objects() == before
+
+
+def test_a_rollback_stops_rather_than_delete_what_cannot_move_back(world):
+    stack = world.up(hot({"group": resource("OS::Heat::ResourceGroup", count=2, resource_def=DISK)}))
+    id = stack.physical_id("group/1")
+    less = resource("OS::Heat::ResourceGroup", count=1, resource_def=DISK, removal_policies=[{"resource_list": ["1"]}])
+    resources = {"group": less, "kept": was("group/1", DISK), "x": FAILING | {"depends_on": ["kept", "group"]}}
+
+    stack.up(hot(resources), rollback=True, expect="ROLLBACK_FAILED")
+
+    assert "`kept` cannot move back to `group/1`" in stack.reason and stack.physical_id("kept") == id
+
+
+def scattered(places, before=None):
+    """A server with all that it needs, where `places` names the nested stack of each part; "" is the root."""
+    root, files = {}, {}
+
+    def reference(name, reader):
+        home = places[name]
+        if home == reader:
+            return ref(name)
+        if home:
+            files[f"{home}.yaml"]["outputs"][name] = {"value": ref(name)}
+        value = attr(home, name) if home else ref(name)
+        if reader:
+            files[f"{reader}.yaml"]["parameters"][name], root[reader]["properties"][name] = {"type": "string"}, value
+        return {"get_param": name} if reader else value
+
+    for name, (type, plain, references) in PARTS.items():
+        if home := places[name]:
+            files.setdefault(f"{home}.yaml", hot({}, parameters={}, outputs={}))
+            root.setdefault(home, {"type": f"{home}.yaml", "properties": {}})
+        part = resource(type, **plain, **references(lambda other, home=home: reference(other, home)))
+        inside = files[f"{home}.yaml"]["resources"] if home else root
+        inside[name] = was(f"/{before[name]}/{name}", part) if before else part
+    return root, files
+
+
+PARTS = {
+    "net": ("OS::Neutron::Net", {}, lambda of: {}),
+    "subnet": ("OS::Neutron::Subnet", {"cidr": "10.77.0.0/24"}, lambda of: {"network": of("net")}),
+    "port": ("OS::Neutron::Port", {}, lambda of: {"network": of("net"), "fixed_ips": [{"subnet": of("subnet")}]}),
+    "disk": ("OS::Cinder::Volume", {"size": 1}, lambda of: {}),
+    "server": (
+        "OS::Nova::Server",
+        {"image": "cirros", "flavor": "m1.tiny"},
+        lambda of: {"networks": [{"port": of("port")}]},
+    ),
+    "link": ("OS::Cinder::VolumeAttachment", {}, lambda of: {"instance_uuid": of("server"), "volume_id": of("disk")}),
+}
+
+
+@pytest.mark.parametrize(
+    "layouts", [("..abbc", "abcd.."), ("abcd..", "..abbc"), ("aabbcc", "ccbbaa"), ("a.b.c.", "cccaab")]
+)
+def test_a_stack_is_deleted_in_order_after_a_failed_update_has_reshuffled_its_nested_stacks(world, sandbox, layouts):
+    old, new = ({name: home.strip(".") for name, home in zip(PARTS, each, strict=True)} for each in layouts)
+    resources, files = scattered(old)
+    stack = world.up(hot(resources), files=files)
+    before, (resources, files) = world.added_objects(), scattered(new, old)
+
+    stack.up(hot(resources | {"x": FAILING | {"properties": {"fail": True}}}), files=files, expect="UPDATE_FAILED")
+
+    assert world.added_objects() == before
+    stack.down()
+    assert world.added_objects() == []

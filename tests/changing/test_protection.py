@@ -1,6 +1,7 @@
 import pytest
 
 from calor.service.requests import Waivers
+from tests.foresight.looking import Look
 from tests.server.serving import template
 from tests.simulation.harness import Server
 from tests.world import attr, hot, ref, resource
@@ -148,3 +149,86 @@ def test_a_protected_stacks_group_still_shrinks_on_a_signal_unless_its_members_a
 
     assert len(world.added_objects()) == left
     server.close()
+
+
+@pytest.fixture
+def served(world, sandbox):
+    served = Server(world)
+    yield served
+    served.close()
+
+
+@pytest.mark.parametrize("how", ["fails", "is cancelled"])
+@pytest.mark.parametrize(("marks", "tags"), [(PROTECT, []), ({}, ["calor:protect"])])
+def test_a_rollback_stops_at_what_an_earlier_failed_update_made_and_protected(world, served, how, marks, tags):
+    def ending_with(**properties):
+        return hot({"data": DISK | marks, "x": resource("OS::Heat::TestResource", depends_on="data", **properties)})
+
+    for version in (hot(), ending_with(fail=True)):
+        served.up(version, tags=tags if version["resources"] else [])
+        served.settle()
+    before = world.added_objects()
+
+    served.up(ending_with(fail=True, wait_secs=60), rollback=True)
+    if how == "is cancelled":
+        served.pass_time(5)
+        served.cancel(True)
+    served.settle()
+
+    assert (served.root().state, served.root().tags) == ("ROLLBACK_FAILED", tags)
+    assert "is protected" in served.root().reason and world.added_objects() == before != []
+
+
+def test_restoring_a_snapshot_from_before_the_tag_neither_lifts_it_nor_deletes(world, served):
+    served.up(hot())
+    served.settle()
+    taken = world.run(served.orchestrator.snapshot(served.stacks, served.root(), "bare"))
+    served.settle()
+    served.up(hot({"data": DISK}), tags=["calor:protect"])
+    served.settle()
+
+    snapshot = served.store.get(served.store.snapshots, taken.id)
+    world.run(served.orchestrator.restore(served.stacks, served.root(), snapshot))
+    served.settle()
+
+    assert (served.root().state, served.root().tags) == ("RESTORE_FAILED", ["calor:protect"])
+    assert len(world.added_objects()) == 1
+
+
+def test_a_signal_to_grow_does_not_replace_a_protected_groups_unhealthy_member(world, served):
+    group = resource("OS::Heat::AutoScalingGroup", min_size=1, max_size=3, resource=DISK) | PROTECT
+    policy = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+    more = resource("OS::Heat::ScalingPolicy", auto_scaling_group_id=ref("group"), **policy)
+    served.up(hot({"group": group, "more": more}))
+    served.settle()
+    before, state = world.added_objects(), served.store.load(served.root().id)
+    [member] = (each for each in state.records.values() if each.type == DISK["type"])
+    world.run(served.orchestrator.mark_health(state.stacks[member.stack_id], member.name, True, ""))
+
+    served.signal("more")
+    served.settle()
+
+    assert world.added_objects() == before
+
+
+def test_leaving_a_protected_nested_stack_takes_an_update_of_its_own(world):
+    def outside(disk):
+        return hot({"inner": inner, "data": disk | {"metadata": {"calor:moved_from": "inner/data"}}})
+
+    inner, emptied = {"type": "in.yaml"} | PROTECT, {"in.yaml": hot()}
+    stack = world.up(hot({"inner": inner}), files={"in.yaml": hot({"data": DISK})})
+
+    [error] = stack.errors(outside(OTHER_DISK), files=emptied)
+    assert "`data` is protected, and this plan would replace it" in error
+    assert Look(stack, outside(DISK), files=emptied).json["protection"]["lifted"] == ["data"]
+    stack.up(outside(DISK), files=emptied).up(outside(OTHER_DISK), files=emptied)
+
+
+def test_a_mark_binds_though_its_update_failed_before_reaching_the_resource(calor):
+    calor.write("t.yaml", hot({"data": DISK}))
+    calor("up NAME -t t.yaml")
+    failing = resource("OS::Heat::TestResource", fail=True)
+    calor.write("t.yaml", hot({"x": failing, "data": DISK | PROTECT | {"depends_on": "x"}}))
+    calor("up NAME -t t.yaml", expect=1)
+
+    assert "`data` is protected" in calor("down NAME --yes", expect=3).err

@@ -150,32 +150,59 @@ def test_markdown_of_a_huge_plan_fits_in_a_comment(shell):
     assert len(text) < 65_536 and "more lines" in text and "1,500 to create" in text
 
 
-def save(stack, template):
-    return json.loads(json.dumps(stack.world.service.save(stack.propose(template))))
+def test_a_plan_that_was_reformatted_is_still_the_same_plan(calor):
+    calor("up NAME -t t.yaml")
+    calor("plan NAME -t t.yaml --parameter size=2.0 --out p.json")
+    text = (calor.folder / "p.json").read_text()
+    plain = json.dumps(json.loads(text, parse_float=lambda each: int(float(each))), sort_keys=True, indent="\t")
+    assert ": 2.0" in text and ": 2.0" not in plain
+    (calor.folder / "p.json").write_text(plain, encoding="utf-8-sig", newline="\r\n")
+
+    calor("up NAME --plan p.json")
+
+
+class Impatient(Control):
+    def waiting(self, address, why):
+        self.stop(Halt.CANCEL)
+
+
+def save(stack, template, **options):
+    return json.loads(json.dumps(stack.world.service.save(stack.propose(template, **options))))
 
 
 def reopen(stack, saved):
     return stack.world.run(stack.world.service.propose(stack.name, Request(saved=saved), stack.stored()))
 
 
-def test_a_plan_is_refused_if_a_name_in_it_has_come_to_mean_another_object(world):
-    def network():
-        return world.call("network", "POST", "/networks", {"network": {"name": "lan"}})["network"]["id"]
+def name_another_network(world, before=None):
+    if before:
+        world.call("network", "PUT", f"/networks/{before}", {"network": {"name": "old"}})
+    return world.call("network", "POST", "/networks", {"network": {"name": "lan"}})["network"]["id"]
 
-    first, stack = network(), world.stack()
-    saved = save(stack, hot({"port": resource("OS::Neutron::Port", network="lan")}))
-    world.call("network", "DELETE", f"/networks/{first}")
-    network()
+
+@pytest.mark.parametrize("was_begun", [False, True])
+def test_a_plan_is_refused_if_a_name_in_it_has_come_to_mean_another_object(world, sandbox, was_begun):
+    first, stack = name_another_network(world), world.stack()
+    port = resource("OS::Neutron::Port", depends_on="disk", network="lan")
+    saved = save(stack, hot({"disk": resource("OS::Cinder::Volume", size=1), "port": port}))
+    if was_begun:
+        world.run(world.service.apply(reopen(stack, saved), Impatient()))
+    name_another_network(world, first)
 
     with pytest.raises(Conflict, match="give port other values"):
         reopen(stack, saved)
 
 
-def test_a_plan_that_was_stopped_carries_on_but_never_beyond_itself(world, sandbox):
-    class Impatient(Control):
-        def waiting(self, address, why):
-            self.stop(Halt.CANCEL)
+def test_a_plan_imports_no_other_object_than_it_shows(world, sandbox):
+    first, stack = name_another_network(world), world.stack()
+    saved = save(stack, hot({"net": resource("OS::Neutron::Net")}), imports={"net": "lan"})
+    second = name_another_network(world, first)
 
+    with pytest.raises(Conflict, match=f"import {second} as net"):
+        reopen(stack, saved)
+
+
+def test_a_plan_that_was_stopped_carries_on(world, sandbox):
     stack = world.stack()
     saved = save(stack, hot({"disk": resource("OS::Cinder::Volume", size=1)}))
     assert world.run(world.service.apply(reopen(stack, saved), Impatient())).state == "CREATE_FAILED"
@@ -183,9 +210,21 @@ def test_a_plan_that_was_stopped_carries_on_but_never_beyond_itself(world, sandb
     assert world.run(world.service.apply(reopen(stack, saved), Control())).state == "UPDATE_COMPLETE"
     assert len(world.added_objects()) == 1
 
-    failing = hot({"step": resource("OS::Heat::TestResource", fail=True)})
-    other = world.stack()
-    saved = save(other, failing)
-    world.run(world.service.apply(reopen(other, saved), Control()))
+
+def test_a_plan_whose_creation_failed_is_tried_again(world, sandbox):
+    stack = world.stack()
+    saved = save(stack, hot({"net": resource("OS::Neutron::Net")}))
+    sandbox.set_quota("demo", "networks", 0)
+    assert world.run(world.service.apply(reopen(stack, saved), Control())).state == "CREATE_FAILED"
+    sandbox.set_quota("demo", "networks", 10)
+
+    assert world.run(world.service.apply(reopen(stack, saved), Control())).state == "UPDATE_COMPLETE"
+
+
+def test_a_second_try_does_not_replace_what_the_plan_only_updates(world, sandbox):
+    stack = world.up(hot({"step": resource("OS::Heat::TestResource", value="a")}))
+    saved = save(stack, hot({"step": resource("OS::Heat::TestResource", value="b", fail=True)}))
+    world.run(world.service.apply(reopen(stack, saved), Control()))
+
     with pytest.raises(Conflict, match="would now also replace step"):
-        reopen(other, saved)
+        reopen(stack, saved)

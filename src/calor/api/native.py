@@ -63,7 +63,9 @@ _REQUEST = _object(
     adopt={"type": ["object", "null"]},
 )
 _REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
-_BOUND = _object({"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS})
+_BOUND = _object(
+    {"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS}, refactorings=_TEXTS
+)
 _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
 
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))

@@ -14,7 +14,8 @@ from calor.engine.converge import Convergence
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.intents import sweep
 from calor.engine.journal import Journal
-from calor.engine.operations import beyond, submit
+from calor.engine.objects import note_protection
+from calor.engine.operations import beyond, submit, undoing
 from calor.engine.outputs import store_outputs
 from calor.engine.refactoring import plan_update
 from calor.engine.removal import abort_the_rest, clean_up
@@ -178,6 +179,7 @@ async def _reach_target(run: Run, planned: Planned | None) -> None:
     if (bound := operation.options.get("bound")) and (excess := beyond(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
     setting.is_planning = False
+    note_protection(run)
     if planned.scope:
         await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.get("abandon"):
@@ -215,7 +217,6 @@ async def _start_rollback(run: Run, reason: str) -> bool:
     await run.journal.commit()
     good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
     with contextlib.suppress(Overtaken):
-        waived = {key: value for key, value in run.operation.options.items() if key == "unprotect"}
-        await submit(run.site, root, "ROLLBACK", good, replaces=[run.operation.id], options=waived)
+        await submit(run.site, root, "ROLLBACK", good, replaces=[run.operation.id], options=undoing(run.operation))
         run.control.event(stack_event(root, run.runtime))
     return True

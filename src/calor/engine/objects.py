@@ -26,6 +26,7 @@ from calor.resources.nesting import NestingType
 def new_record(run: Run, stack: Stack, name: str, declared_type: str, implementation: str) -> Record:
     """A record that takes over as the resource's current one."""
     record = fresh_record(run.runtime, stack, name, declared_type, implementation)
+    record.former_places = next((list(each.former_places) for each in run.state.copies(stack.id, name)), [])
     run.state.add(record)
     make_current(run, record)
     return record
@@ -56,6 +57,15 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
     for name, value in stated.items():
         if getattr(record, name) != value:
             setattr(record, name, value)
+            run.journal.save(record)
+
+
+def note_protection(run: Run) -> None:
+    """A mark binds from the start, though the operation may fail before it comes to that resource."""
+    for change in run.plan.changes.values():
+        record, desired = change.record, change.desired
+        if record and desired and desired.marks.is_protected and not record.is_protected:
+            record.is_protected = True
             run.journal.save(record)
 
 

@@ -13,7 +13,7 @@ from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack, spelled
-from calor.plan.graph import acyclic, reversed_graph
+from calor.plan.graph import acyclic_with, reversed_graph
 from calor.plan.handover import claims_of
 from calor.resources.contract import Failure, Key
 
@@ -59,7 +59,9 @@ async def _clean_scope(run: Run, inside: list[Record], with_work: Collection[str
         else:
             await remove(run, record, retain=retain)
 
-    needs = acyclic({id: [*record.needs, *record.former_needs] for id, record in records.items()})
+    needs = acyclic_with(
+        {id: each.needs for id, each in records.items()}, {id: each.former_needs for id, each in records.items()}
+    )
     await run_graph(reversed_graph(needs), clean, run.journal)
 
 

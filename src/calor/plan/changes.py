@@ -104,7 +104,7 @@ class ParameterChange:
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    record_id: str
+    record_ids: tuple[str, ...]  # the resource's copies
     old: Address
     new: Address
     type: str

@@ -39,6 +39,22 @@ def acyclic(needs: Mapping[Node, Iterable[Node]]) -> dict[Node, list[Node]]:
     }
 
 
+def acyclic_with(firm: Mapping[Node, Iterable[Node]], soft: Mapping[Node, Iterable[Node]]) -> dict[Node, list[Node]]:
+    """Both graphs in one, where cycles are cut at an edge that only `soft` has."""
+    is_soft = {node: dict.fromkeys(firm[node], False) for node in firm}
+    for node, edges in is_soft.items():
+        edges.update({needed: True for needed in soft[node] if needed not in edges})
+    has_cut = True
+    while has_cut:
+        has_cut = False
+        for cycle in ordered(is_soft)[1]:
+            pairs = list(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
+            if all(needed in is_soft[node] for node, needed in pairs):
+                for node, needed in [pair for pair in pairs if is_soft[pair[0]][pair[1]]][-1:]:
+                    has_cut = is_soft[node].pop(needed)
+    return acyclic(is_soft)
+
+
 def reversed_graph(needs: Mapping[Node, Iterable[Node]]) -> dict[Node, list[Node]]:
     users: dict[Node, list[Node]] = {node: [] for node in needs}
     for node, needed in needs.items():

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import Address, Record, spelled
+from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, decide
 from calor.plan.desired import Desired
 from calor.plan.marks import MOVED_FROM
+from calor.plan.protection import is_being_undone
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Diagnostic, Invalid
@@ -20,7 +22,12 @@ _MOST_COMPARISONS = 20_000
 
 
 def _arrivals(plan: Plan) -> Iterator[Desired]:
-    return (each.desired for each in plan.changes.values() if each.desired and each.record is None)
+    """The resources that have no object yet. A creation that was cut short counts for none."""
+    return (each.desired for each in plan.changes.values() if each.desired and not _has_object(each))
+
+
+def _has_object(change: Change) -> bool:
+    return change.record is not None and (change.record.is_made or change.record.is_nested)
 
 
 def _leavers(plan: Plan) -> dict[Address, Record]:
@@ -76,10 +83,48 @@ def review_moves(plan: Plan, setting: Setting) -> Iterator[Diagnostic]:
             message = f"{here} is made anew, since {there} is still in the template and keeps its object"
             hint = "to reuse a name, move in one update and add the new resource in the next"
             yield Diagnostic("not-moved", message, desired.at, hint, "warning")
+    yield from _review_the_occupied(plan, going)
+    if setting.options.get("rolls back"):
+        yield from _review_the_stranded(going.values(), setting)
     for move in plan.moves:
-        if move.record_id in plan.deletions:
+        if all(id in plan.deletions for id in move.record_ids):
             message = f"`{spelled(move.old)}` cannot move to `{spelled(move.new)}`, whose stack may be replaced"
             yield Diagnostic("bad-move", message, move.at, "make the move in an update of its own")
+
+
+def _review_the_occupied(plan: Plan, going: Mapping[Address, Change]) -> Iterator[Diagnostic]:
+    """Resources that have an object of their own, and name as their source a resource that has one too."""
+    marked = [
+        (change, change.desired, change.desired.marks.moved_from)
+        for change in plan.changes.values()
+        if change.desired and change.desired.marks.moved_from and _has_object(change)
+    ]
+    places = (place for change, _, _ in marked if change.record for place in change.record.former_places)
+    done = {tuple(place["address"]) for place in places}
+    for change, desired, source in marked:
+        here, there, staying = f"`{spelled(desired.address)}`", f"`{spelled(source)}`", plan.changes.get(source)
+        if source in done or source == desired.address:
+            continue
+        if source in going and going[source].decision.is_certain:
+            message = f"{here} cannot take the place of {there}: it has an object already, so {there} would be deleted"
+            hint = f"free the name in an update of its own first, or take {MOVED_FROM} off to let {there} go"
+            yield Diagnostic("bad-move", message, desired.at, hint)
+        elif staying and staying.record and change.decision.action is not Action.KEEP:
+            message = f"{here} keeps its own object, since {there} is still in the template"
+            hint = "to swap names, go through a third, one update at a time"
+            yield Diagnostic("not-moved", message, desired.at, hint, "warning")
+
+
+def _review_the_stranded(going: Iterable[Change], setting: Setting) -> Iterator[Diagnostic]:
+    """Nobody reviews an automatic rollback, so it stops rather than lose what it cannot move back."""
+    for change in going:
+        record = change.record
+        if record and record.former_places and not change.only_forgets and change.decision.is_certain:
+            older = (each for each in (record, *setting.state.beneath(record)) if not is_being_undone(each, setting))
+            if any(at_stake(each, setting) > Harm.NONE for each in older):
+                origin = spelled(record.former_places[-1]["address"])
+                message = f"`{spelled(change.address)}` cannot move back to `{origin}`, and would be deleted"
+                yield Diagnostic("bad-move", message, hint="nothing was rolled back; update the stack instead")
 
 
 def suggest_moves(plan: Plan, setting: Setting) -> None:

@@ -36,8 +36,9 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], setting: Setting) -> None
         if not (change.record and (verb := _harmful_verb(change, change.record, setting))):
             continue
         address = state.address(change.record)
-        # A whole stack's protection is for what could be missed, and leaves a group free to answer its signals.
-        inherits = at_stake(change.record, setting) > Harm.NONE and not setting.options.get("scales")
+        # A whole stack's protection is for what could be missed, and leaves a group free to shrink on a signal.
+        shrinks = verb == "delete" and setting.options.get("scales")
+        inherits = at_stake(change.record, setting) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))
         guard = next((each for each in around if each in guarded), None)
         if guard is not None and not _is_waived(address, setting):
@@ -53,14 +54,17 @@ def _guarded(plan: Plan, setting: Setting) -> set[Address]:
     return guarded | {()} if PROTECT in (*state.root.tags, *setting.tags) else guarded
 
 
+def is_being_undone(record: Record, setting: Setting) -> bool:
+    """Whether this is the automatic rollback of the very operation that made the record."""
+    return bool(setting.options.get("rolls back")) and record.created_at >= setting.options.get("undoes since", 0)
+
+
 def _harmful_verb(change: Change, record: Record, setting: Setting) -> str | None:
     decision = change.decision
-    if record.is_external or not record.is_made:
+    if record.is_external or not record.is_made or is_being_undone(record, setting):
         return None
     if decision.action is Action.DELETE:
-        # A rollback deletes only what the failed operation added.
-        is_spared = change.only_forgets and decision.harm is Harm.NONE
-        return None if is_spared or setting.options.get("rolls back") else "delete"
+        return None if change.only_forgets and decision.harm is Harm.NONE else "delete"
     if decision.action is Action.REPLACE:
         return None if decision.reason == GONE else "replace"
     return "rebuild" if decision.action is Action.UPDATE and decision.harm is Harm.DATA_LOSS else None

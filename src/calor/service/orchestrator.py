@@ -11,7 +11,7 @@ from functools import partial
 from calor.engine import hooks
 from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
-from calor.engine.operations import opening_event, submit
+from calor.engine.operations import opening_event, submit, undoing
 from calor.engine.run import stack_event
 from calor.engine.site import Site
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, Revision, Snapshot, Stack, State
@@ -112,7 +112,8 @@ class Orchestrator:
         store = self.site.store
         if rollback and root.good_revision_id:
             good = await self.site.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
-            await self._begin(stacks, root, "ROLLBACK", good)
+            standing = await self.site.runtime.blocking(partial(store.get, store.operations, root.operation_id))
+            await self._begin(stacks, root, "ROLLBACK", good, undoing(standing) if standing else None)
         else:
             await self._begin(stacks, root, root.action, options={"cancelled": True})
 

@@ -70,7 +70,7 @@ class RemoteBackend:
             reply = None
         if service == "calor" and (not isinstance(reply, dict) or "versions" in reply):
             url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
-            raise Unavailable(f"The service at {url} is not a calor server.")
+            raise Unavailable(f"The service at {url} is not a calor server, or is too old for this command.")
         return dict(reply or {})
 
     def check(self, bundle: Bundle) -> list[Json]:

@@ -12,7 +12,7 @@ from calor.model import COMPLETE, Operation, Revision, State, spelled
 from calor.plan.changes import Plan
 from calor.service.errors import Conflict, Refused
 from calor.store.sealing import Sealer, StoreError
-from calor.template.values import Json, Value, reveal
+from calor.template.values import Json, Value, is_known, reveal
 
 FORMAT = 1
 _KIND = "saved plan"  # No row of the state has this, so none can pass for one.
@@ -27,7 +27,8 @@ def _digest(value: Value) -> str:
 
 def _shown_digest(document: Json) -> str:
     # Through JSON first, so that keys are the texts that they will be when the file is read.
-    return _digest(json.loads(json.dumps({key: value for key, value in document.items() if key not in _UNSEALED})))
+    text = json.dumps({key: value for key, value in document.items() if key not in _UNSEALED})
+    return _digest(json.loads(text, parse_int=float))  # Formatters such as jq write 2.0 as 2.
 
 
 def condition(state: State) -> str:
@@ -37,11 +38,12 @@ def condition(state: State) -> str:
 
 
 def _targets(plan: Plan) -> Json:
-    """For each resource that changes: a digest of what it is to be, and the properties that differ."""
+    """For each resource that changes: a digest of what it is to be, what differs, and a digest of each known value."""
     return {
         spelled(each.address): [
             _digest(repr(reveal([each.desired.props, each.desired.metadata]))),
             sorted(each.decision.changed),
+            {name: _digest(reveal(value)) for name, value in each.desired.props.items() if is_known(value)},
         ]
         for each in plan
         if each.desired
@@ -112,10 +114,14 @@ class SavedPlan:
 
     def require_within(self, plan: Plan, carries_on: bool) -> None:
         """The cloud may have changed too: an image's name, a live attribute, an object's health."""
-        excess = beyond(plan, self.bound)
-        for address, (target, changed) in () if carries_on or excess else _targets(plan).items():
-            saved_target, saved_changed = self.targets[address]
-            if target != saved_target or not set(changed) <= set(saved_changed):
+        excess = beyond(plan, self.bound, retries=carries_on)
+        for address, (target, changed, known) in () if excess else _targets(plan).items():
+            saved_target, saved_changed, saved_known = self.targets[address]
+            if carries_on:  # More is known by now.
+                differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())
+            else:
+                differs = target != saved_target or not set(changed) <= set(saved_changed)
+            if differs:
                 excess.append(f"give {address} other values")
         if excess:
             raise Conflict(

@@ -10,9 +10,9 @@ from functools import partial
 
 from calor.engine.observer import Observer
 from calor.engine.refactoring.editor import Editor
-from calor.engine.refactoring.forgetting import forget
+from calor.engine.refactoring.forgetting import forget, take_back
 from calor.engine.refactoring.importing import Importer
-from calor.engine.refactoring.moving import move
+from calor.engine.refactoring.moving import move, reorder
 from calor.model import Record, Stack
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
@@ -29,13 +29,16 @@ async def plan_update(
     setting, editor = observer.setting, Editor(observer, save, announce)
     make = partial(observer.plan, partial(plan_stack, setting))
     plan, moves = await make(), list[Move]()
-    while found := find_moves(plan, setting, {each.record_id for each in moves}):
+    while found := find_moves(plan, setting, {id for each in moves for id in each.record_ids}):
         origins = [setting.state.address(record) for record, _ in found]
         moves += [move(editor, plan, record, old, new) for (record, new), old in zip(found, origins, strict=True)]
         plan = await make()
+    if any(each.old[:-1] != each.new[:-1] for each in moves):
+        reorder(editor, plan)
     problems = list(forget(editor, plan, may_repeat))
     if setting.options.get("forget"):
         plan = await make()
+    take_back(setting, plan)
     importer = Importer(editor)
     while await importer.take_what_is_ready(plan):
         plan = await make()

@@ -55,5 +55,6 @@ class Editor:
         for copy in self.state.copies(record.stack_id, record.name):
             copy.is_current = False
             self.save(copy)
+        record.is_current = True
         self.state.add(record)
         self.save(record)

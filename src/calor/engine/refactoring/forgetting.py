@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from calor.engine.refactoring.editor import Editor
 from calor.model import spelled
 from calor.plan.changes import Plan
+from calor.plan.setting import Setting
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 
 
@@ -21,9 +22,13 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             continue
         change, deletion = plan.changes.get(state.address(record)), plan.deletions.get(record.id)
         if change and change.desired and change.desired.external_id == record.physical_id and not record.is_nested:
-            record.is_external = True
+            record.is_external, record.was_released = True, record.was_released or not record.is_external
         elif change is None and deletion and deletion.decision.is_certain:
-            record.deletion_policy = "Retain"
+            # After a failed replacement, the old copy may be the one that was meant.
+            for copy in state.copies(record.stack_id, record.name):
+                if copy is record or copy.is_made:
+                    copy.deletion_policy = "Retain"
+                    editor.save(copy)
         else:
             message = f"`{address}` is still in the template, so it would be made again"
             hint = "give a template without it"
@@ -32,3 +37,15 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             yield Diagnostic("bad-forget", message, change.desired.at if change and change.desired else NOWHERE, hint)
             continue
         editor.save(record)
+
+
+def take_back(setting: Setting, plan: Plan) -> None:
+    """Have a rollback import the forgotten objects that the stack still reads, and that it managed back then."""
+    is_return = setting.options.get("rolls back") or setting.options.get("returns")
+    released = {
+        spelled(change.address): change.record.physical_id
+        for change in (plan.changes.values() if is_return else ())
+        if change.record and change.record.was_released and change.desired and not change.desired.external_id
+    }
+    if released:
+        setting.options = setting.options | {"import": released | setting.options.get("import", {})}

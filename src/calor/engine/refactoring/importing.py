@@ -49,9 +49,10 @@ class Importer:
             if change.is_nested or desired.external_id or not desired.type.service:
                 raise Failure("only a resource that manages one object of the cloud can be imported")
             id = await self._id_of(desired, given)
-            if change.record and change.record.physical_id == id:
+            held = None if change.record and change.record.is_external else change.record
+            if held and held.physical_id == id:
                 return None
-            if change.record and (change.record.physical_id or change.record.status != FAILED):
+            if held and (held.physical_id or held.status != FAILED):
                 raise Failure("it has an object already; forget or remove that first")
             record = await self._record_for(desired, id)
             await self._require_unowned(record)

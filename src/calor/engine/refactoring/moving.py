@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from calor.engine.refactoring.editor import Editor
 from calor.model import Address, Record, State, spelled
+from calor.plan.assess import at_stake
 from calor.plan.changes import Move, Plan
 from calor.plan.outcomes import stale_attributes
-from calor.resources.schema import ITS_ADDRESS
+from calor.resources.schema import ITS_ADDRESS, Harm
 
 
 def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address) -> Move:
@@ -16,18 +17,38 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
     former = state.stacks[record.stack_id]
     ties = _ties(state, record) if stack is not former else []
     place = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
-    state.remove(record)
-    record.stack_id, record.name, record.former_places = stack.id, new[-1], [*record.former_places, place]
-    record.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(record.stale))
-    editor.add(record)
-    for each in (record, *state.beneath(record)):
-        if inner := state.stacks.get(each.physical_id or "") if each.is_nested else None:
-            inner.parent_id, inner.path = each.stack_id, list(state.address(each))
-            editor.save(inner)
+    was_sheltered, copies = _is_sheltered(state, record), list(state.copies(former.id, record.name))
+    for copy in reversed(copies):  # Old copies come too, for a rollback to find. The current one is last.
+        state.remove(copy)
+        copy.stack_id, copy.name, copy.former_places = stack.id, new[-1], [*copy.former_places, place]
+        copy.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(copy.stale))
+        editor.add(copy)
+        for each in (copy, *state.beneath(copy)):
+            if inner := state.stacks.get(each.physical_id or "") if each.is_nested else None:
+                inner.parent_id, inner.path = each.stack_id, list(state.address(each))
+                editor.save(inner)
+        # Leaving a protected stack lifts protection, which takes an update of its own.
+        is_missed = copy.is_nested or at_stake(copy, editor.observer.setting) > Harm.NONE
+        copy.is_protected |= is_missed and was_sheltered and not _is_sheltered(state, copy)
     for user, used in ties:
         _keep_order(editor, user, used)
     editor.announce(record, f"Moved from {spelled(old)}")
-    return Move(record.id, old, new, desired.declared_type, desired.at)
+    return Move(tuple(each.id for each in copies), old, new, desired.declared_type, desired.at)
+
+
+def reorder(editor: Editor, plan: Plan) -> None:
+    """Once resources have changed stacks, the old order among those stacks may be the reverse of the true one."""
+    for address, change in plan.changes.items():
+        siblings = (plan.changes.get((*address[:-1], name)) for name in change.needs)
+        needs, record = [each.record.id for each in siblings if each and each.record], change.record
+        if record and set(needs) != set(record.needs):
+            record.former_needs = [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs]
+            record.needs = needs
+            editor.save(record)
+
+
+def _is_sheltered(state: State, record: Record) -> bool:
+    return any(holder.is_protected for holder in _lineage(state, record)[:-1])
 
 
 def _lineage(state: State, record: Record) -> list[Record]:

@@ -36,7 +36,7 @@ _CONSEQUENCES = {
 
 @dataclass(frozen=True)
 class _Keeper:
-    """The resource of another stack whose object a user is."""
+    """The resource whose object a user is: one of another stack, or one that this stack leaves behind."""
 
     stack: str
     address: str
@@ -60,7 +60,7 @@ async def review(plan: Plan, observer: Observer) -> None:
         return
     keepers: list[_Keeper | None] = [None] * len(uses)
     if site := observer.site:
-        keepers = await site.runtime.blocking(partial(_keepers, site.store, setting.state, uses))
+        keepers = await site.runtime.blocking(partial(_keepers, site.store, setting.state, uses, own.released))
     names = await _server_names(look, uses)
     by_record: dict[str, list[Json]] = defaultdict(list)
     for use, keeper in zip(uses, keepers, strict=True):
@@ -96,13 +96,13 @@ async def _search(finder: Finder, look: Lookout, records: Records, state: State)
     return uses, None
 
 
-def _keepers(store: Store, state: State, uses: Iterable[Use]) -> list[_Keeper | None]:
+def _keepers(store: Store, state: State, uses: Iterable[Use], released: set[str]) -> list[_Keeper | None]:
     known: dict[str, _Keeper | None] = {"": None}
 
     def keeper_of(id: str) -> _Keeper | None:
         if id not in known:
             known[id], record = None, store.record_of(state.root.project_id, id)
-            if record and record.root_id != state.root.id and not record.is_external:
+            if record and (record.root_id != state.root.id or record.id in released) and not record.is_external:
                 root, stack = (store.get(store.stacks, each) for each in (record.root_id, record.stack_id))
                 if root and stack:
                     address = spelled((*stack.path, record.name))

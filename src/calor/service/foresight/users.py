@@ -24,7 +24,8 @@ async def _of_servers(look: Lookout, records: Records) -> AsyncIterator[Use]:
         (records[id], volume_id, deletes)
         for id, server in servers.items()
         for volume_id, deletes in block_devices.attached(server).items()
-        if volume_id not in own.ids and (id, volume_id) not in own.ties
+        # One that it was given goes with it, unless the stack has it on record.
+        if volume_id not in own.ids and ((id, volume_id) not in own.ties or (deletes and volume_id not in own.recorded))
     ]
     volumes = await read_many(look.cloud, VOLUMES, {id for _, id, _ in strange})
     for record, id, deletes in strange:
@@ -32,7 +33,8 @@ async def _of_servers(look: Lookout, records: Records) -> AsyncIterator[Use]:
             # Nova gives no name to a volume that it makes, from an image or a snapshot, as the server boots.
             is_novas = not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
             effect = Effect.DESTROYED if deletes else Effect.DETACHED
-            yield Use(record, effect, "volume", id, volume["name"], is_presumed_own=is_novas)
+            is_own = is_novas or (record.physical_id, id) in own.ties
+            yield Use(record, effect, "volume", id, volume["name"], is_presumed_own=is_own)
     ports = await look.referring(PORTS, "device_id", records)
     # A port that it was given outlives it, and keeps its floating IP.
     doomed = {port["id"]: record for record, port in ports if port["id"] not in own.given_ports}
