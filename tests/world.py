@@ -62,6 +62,7 @@ class World:
         self.published = {}  # the text at each URL
         self.service = Stacks(self.site, self.cloud, "test")
         self._stacks = []
+        self.is_meddled_with = False  # Set by a story whose stack is meant to drift; see CHECKS_DRIFT.
 
     async def _fetch(self, url):
         if url not in self.published:
@@ -163,7 +164,7 @@ class StackHandle:
         stack = self.world.run(self.world.service.apply(proposal, control or Control()))
         assert expect is None or stack.state in expect, f"{stack.state}: {stack.reason}"
         is_updated = stack.state == "UPDATE_COMPLETE" and CHECKS_DRIFT == "updates"
-        if CHECKS_DRIFT and (stack.state == "CREATE_COMPLETE" or is_updated):
+        if CHECKS_DRIFT and not self.world.is_meddled_with and (stack.state == "CREATE_COMPLETE" or is_updated):
             assert (found := self.drift()["resources"]) == [], f"DRIFT after {stack.state}: {json.dumps(found)}"
         return self
 

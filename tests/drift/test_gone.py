@@ -1,8 +1,8 @@
 import pytest
 
-from calor.cloud.collection import KEY_PAIRS, PORTS
+from calor.cloud.collection import KEY_PAIRS, PORTS, ROUTERS
 from tests.drift.hands import SITE, Hand, found, repair, site
-from tests.world import hot, resource
+from tests.world import hot, ref, resource
 
 
 def assert_is_whole(stack):
@@ -97,3 +97,22 @@ def test_what_has_no_record_to_go_by_is_named_as_not_compared(world, sandbox):
     report = stack.drift()
 
     assert (report["checked"], report["resources"], report["not_compared"]) == (1, [], ["disk", "theirs"])
+
+
+def test_a_vpcs_own_router_must_have_a_gateway_only_if_calor_gave_it_one(world):
+    vpc, attached = resource("AWS::EC2::VPC", CidrBlock="10.83.0.0/16"), "AWS::EC2::VPCGatewayAttachment"
+    stack = world.up(hot({"vpc": vpc, "attached": resource(attached, VpcId=ref("vpc"))}))
+    hand = Hand(stack)
+    [router] = world.list(ROUTERS, name=hand.get("vpc")["name"])
+
+    world.run(ROUTERS.update(world.cloud, router["id"], {"external_gateway_info": None}))
+    assert found(stack) == {"attached": "gone"}
+
+    # As Heat makes it.
+    theirs = hot({"attached": resource(attached, VpcId=hand.ids["vpc"])})
+    entry = {"name": "attached", "type": attached, "resource_id": "heats", "action": "CREATE", "status": "COMPLETE"}
+    adopted = world.up(theirs, adopt={"resources": {"attached": entry}}, expect="ADOPT_COMPLETE")
+    assert found(adopted) == {}
+
+    repair(stack)
+    assert world.get(ROUTERS, router["id"])["external_gateway_info"]

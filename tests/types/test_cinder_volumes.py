@@ -147,6 +147,7 @@ def test_two_attachments_swap_their_volumes(world):
 
 
 def test_an_attachment_whose_server_is_gone_moves_to_another(world):
+    world.is_meddled_with = True
     stack = world.up(attached(db=server()))
     world.run(SERVERS.delete(world.cloud, stack.physical_id("web")))
     while world.get(SERVERS, stack.physical_id("web")):

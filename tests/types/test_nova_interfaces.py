@@ -141,6 +141,7 @@ def test_a_servers_addresses_follow_those_of_its_port(world):
 
 
 def test_a_port_that_someone_else_attached_is_left_alone(world):
+    world.is_meddled_with = True
     stack = world.up(site([NET]))
     port = stack.physical_id("port")
     attachment = {"interfaceAttachment": {"port_id": port}}

@@ -353,7 +353,7 @@ class ResourceType:
         return {}
 
     async def mismatches(self, obj: Instance) -> Json:
-        """Like `drift`, for the stated properties that no update in place can put back."""
+        """Like `drift`, for the properties that no update in place can put back."""
         return {}
 
     async def observe(self, obj: Instance) -> Health:

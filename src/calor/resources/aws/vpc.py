@@ -262,7 +262,7 @@ class VPCGatewayAttachment(_Link):
         return [("route tables of", props["VpcId"])]
 
     async def link(self, obj: Instance) -> Wait | None:
-        network_id = await external_network(obj)
+        network_id, obj.data["opens_main"] = await external_network(obj), True
         for router in await _routers(obj, obj.props["VpcId"]):
             await open_gateway(obj, router, network_id)
         return None
@@ -275,4 +275,6 @@ class VPCGatewayAttachment(_Link):
 
     async def observe(self, obj: Instance) -> Health:
         routers = await _routers(obj, obj.props["VpcId"])
+        if not obj.data.get("opens_main"):  # One that was adopted from Heat has left out the VPC's own router.
+            routers = [router for router in routers if _table_tag(obj.props["VpcId"]) in router["tags"]]
         return Health.READY if all(router[GATEWAY] for router in routers) else Health.GONE
