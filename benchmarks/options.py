@@ -4,7 +4,7 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
-PARTS = ("commands", "server", "guests", "shapes", "scale", "stored", "busy", "crowd", "console")
+PARTS = ("commands", "server", "guests", "shapes", "scale", "stored", "busy", "crowd", "drift", "console")
 SHAPES = ("one", "wide", "chain", "nested", "servers")
 ABOUT = """Measures calor, prints each figure beside its target, and draws plots.
 Exits with 1 if a target is missed, and with 2 if a part fails. Needs Linux.
@@ -19,6 +19,7 @@ parts (all by default):
   stored    reads with 10 and with 10,000 stacks stored
   busy      other requests during work on 10,000 resources
   crowd     1,000 guests and 200 stacks in flight, and the costs of one of each
+  drift     comparing 1,000 resources with the cloud, beside one read of each
   console   drawing 1,000 resources in Chromium"""
 
 
