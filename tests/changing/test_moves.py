@@ -98,6 +98,7 @@ def test_a_move_and_a_change_go_in_one_update_and_protection_comes_along(world):
 
     [error] = stack.errors(hot({"new": was("old", resource("OS::Cinder::Volume", size=1, image="cirros"))}))
     assert "`new` is protected" in error
+    assert "if it is only renamed, add calor:moved_from" in stack.errors(hot({"new": DISK}))[0]
     stack.up(hot({"new": was("old", resource("OS::Cinder::Volume", size=2))}))
 
     assert stack.physical_id("new") == id and ("new", "UPDATE_COMPLETE") in stack.events()

@@ -161,6 +161,14 @@ def test_a_plan_that_was_reformatted_is_still_the_same_plan(calor):
     calor("up NAME --plan p.json")
 
 
+def test_the_command_that_a_saved_plan_suggests_works_as_it_is_printed(calor, shell):
+    printed = calor("plan NAME -t t.yaml --out 'my plan.json'").out
+
+    shell(printed.rpartition("To carry it out: calor ")[2])
+
+    assert calor.is_settled()
+
+
 class Impatient(Control):
     def waiting(self, address, why):
         self.stop(Halt.CANCEL)

@@ -103,7 +103,7 @@ def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) 
     add("--sandbox", action="store_true", default=unset, help="use the built-in imitation cloud")
     add("--remote", action="store_true", default=unset, help="use the calor server in the cloud's catalogue")
     add("--server", metavar="URL", default=unset, help="use the calor server at this URL")
-    add("-f", "--format", choices=("text", "json", *formats), default=unset, help="json prints one document")
+    add("-f", "--format", choices=("text", "json", *formats), default=unset, help="how to print the result")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:

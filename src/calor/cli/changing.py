@@ -10,6 +10,7 @@ from calor.cli import stack_view
 from calor.cli.arguments import UsageError
 from calor.cli.commands import open_backend, read_inputs, review
 from calor.cli.exits import CommandError, Exit
+from calor.cli.next_command import next_command
 from calor.cli.plan_markdown import plan_markdown
 from calor.cli.plan_view import plan_lines
 from calor.cli.progress import Quiet, watching
@@ -37,7 +38,7 @@ def plan(args: Namespace, terminal: Terminal) -> None:
     if args.format == "markdown":
         terminal.out.write(plan_markdown(found))
     else:
-        how = [[], [f"Saved. To carry it out: calor up {args.name} --plan {args.out}"]] if args.out else []
+        how = [[], [f"Saved. To carry it out: {next_command(args, 'up', '--plan', args.out)}"]] if args.out else []
         terminal.result(found, [*plan_lines(found), *how])
     if args.exit_code and found.get("has_changes", bool(found["changes"] or found["parameters"])):
         terminal.exit_code = Exit.DIFFERS
@@ -111,5 +112,5 @@ def run_change(
         return stack
     if was_stopped:
         raise CommandError(Exit.STOPPED, "stopped", stopped, **details, stack=stack)
-    message = stack_view.failure_text(stack, progress.first_failure, args.command)
+    message = stack_view.failure_text(stack, progress.first_failure, args.command, next_command(args, "why"))
     raise CommandError(Exit.FAILED, "failed", message, **details, stack=stack)

@@ -39,7 +39,7 @@ def add_server_commands(
     )
 
     admin = commands.add_parser(
-        "admin", help="look after a server: check, register, purge, rotate-key, backup, move", allow_abbrev=False
+        "admin", help="look after a server: its settings, endpoints, state and keys", allow_abbrev=False
     )
     tasks = admin.add_subparsers(dest="task", metavar="TASK", required=True)
     add = command(tasks, "check", "check a server's settings, and its login to Keystone")

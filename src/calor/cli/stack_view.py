@@ -104,7 +104,7 @@ def outcome_lines(stack: Json) -> Iterator[Line]:
     yield from _output_section(stack)
 
 
-def failure_text(stack: Json, first_failure: str, command: str) -> str:
+def failure_text(stack: Json, first_failure: str, command: str, why: str) -> str:
     lines = [f"Stack {stack['name']}: {stack['status']}"]
     if stack["status"].startswith("ROLLBACK"):
         lines.append(first_failure)  # The stack's own reason now speaks of the rollback.
@@ -112,7 +112,7 @@ def failure_text(stack: Json, first_failure: str, command: str) -> str:
         lines.append("The changes were undone.")
     else:
         lines += [stack["reason"], f"Fix the cause and run `calor {command}` again; what is done stays done."]
-    lines.append(f"`calor why {stack['name']}` leads to the first cause and its line in the template.")
+    lines.append(f"`{why}` leads to the first cause and its line in the template.")
     return "\n".join(filter(None, lines))
 
 

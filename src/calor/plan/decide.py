@@ -142,7 +142,8 @@ def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
         if record.pending is None:
             add(name, Effect(how="takes back what it lent"))
         else:
-            add(name, _effect_of_undoing(desired, name, reveal(record.pending), new))
+            effect = _effect_of_undoing(desired, name, reveal(record.pending), new)
+            add(name, replace(effect, how=effect.how or "an unfinished update may have changed it"))
     return tuple(causes.values())
 
 
@@ -150,7 +151,7 @@ def _is_empty(value: Value) -> bool:
     return value is None or value in ("", [], {})
 
 
-def _effect_of_undoing(desired: Desired, name: str, pending: Json, new: Json) -> Effect | None:
+def _effect_of_undoing(desired: Desired, name: str, pending: Json, new: Json) -> Effect:
     """An unfinished update may have got anywhere, so the type looks and puts the property right, in place."""
     try:
         effect = desired.type.effect(name, pending, new)

@@ -12,7 +12,7 @@ from calor.model import Address, Record, spelled
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import GONE, Action
-from calor.plan.marks import PROTECT
+from calor.plan.marks import MOVED_FROM, PROTECT
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
 from calor.template.diagnostics import NOWHERE
@@ -86,8 +86,14 @@ def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, setting
     declared = (each.desired.at for each in (found[0][1], plan.changes.get(guard)) if each and each.desired)
     waiver = spelled(found[0][1].address) if len(found) == 1 else spelled(guard) or WHOLE_STACK
     hint = f"take {PROTECT} off in an update of its own first, or add `--unprotect {waiver}` for this change alone"
+    if found[0][0] == "delete" and any(_could_be_renamed(found[0][1], each) for each in plan.changes.values()):
+        hint = f"if it is only renamed, add {MOVED_FROM} to the new resource's metadata; otherwise {hint}"
     message = f"{who} is protected, and this plan {', '.join(deeds)}{more}"
     setting.problems.error("protected", message, next(declared, NOWHERE), hint)
+
+
+def _could_be_renamed(deletion: Change, other: Change) -> bool:
+    return other.decision.action is Action.CREATE and other.type == deletion.type
 
 
 def protection_changes(plan: Plan, setting: Setting) -> Json:

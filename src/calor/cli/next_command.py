@@ -1,0 +1,12 @@
+"""Suggesting a command that can be pasted."""
+
+import shlex
+from argparse import Namespace
+
+
+def next_command(args: Namespace, command: str, *rest: str) -> str:
+    """For the same stack, in the same cloud and on the same server."""
+    where = ["--sandbox"] * args.sandbox + ["--remote"] * args.remote
+    for flag, value in (("--os-cloud", args.os_cloud), ("--server", args.server)):
+        where += [flag, value] if value else []
+    return shlex.join(["calor", command, args.name, *where, *rest])
