@@ -46,6 +46,7 @@ def test_a_zone_and_its_records_are_put_back(world):
     hand = Hand(stack)
 
     hand.set("zone", ttl=90)
+    hand.until(lambda: hand.get("zone")["status"] == "ACTIVE")  # Designate may fail a change that meets another.
     hand.call("zone", "PUT", f"recordsets/{hand.ids['www']}", {"records": ["192.0.2.66"]})
 
     assert found(stack) == {"zone": {"ttl": (60, 90)}, "www": {"records": (["192.0.2.1"], ["192.0.2.66"])}}
