@@ -194,3 +194,16 @@ def test_a_boot_volume_that_has_passed_to_another_stack_stops_the_deletion_of_it
     world.up(hot({"kept": disk}), imports={"kept": id})
 
     assert Look(stack).users == {("web", "volume", "destroyed", "kept")}
+
+
+def test_an_import_is_refused_for_a_difference_that_the_template_leaves_unstated(world):
+    group = world.up(hot({"group": resource("OS::Neutron::SecurityGroup")})).physical_id("group")
+    rule = {"security_group_id": group, "direction": "ingress", **SSH}
+    id = world.call("network", "POST", "/security-group-rules", {"security_group_rule": rule})["security_group_rule"][
+        "id"
+    ]
+    any_port = resource("OS::Neutron::SecurityGroupRule", security_group=group, protocol="tcp")
+
+    [error] = world.stack().errors(hot({"rule": any_port}), imports={"rule": id})
+
+    assert "port_range_min is 22, not null" in error

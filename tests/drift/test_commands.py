@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import json
+import re
 
 import pytest
 
@@ -61,7 +62,9 @@ def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
     assert [calor(f"{command} NAME -f json").json for command in ("show", "events", "history")] == before
     assert calor.is_settled()
 
-    assert f"To repair it: calor up {calor.name} --existing --refresh" in text
+    assert re.search(
+        f"To repair it: calor up {calor.name} (--sandbox|--remote --os-cloud calor) --existing --refresh", text
+    )
     repaired = calor("up NAME --existing --refresh --yes").out
 
     assert "overwrites a change made by hand: rules added ingress IPv4 tcp 23 from anywhere" in repaired

@@ -51,9 +51,20 @@ EVERYTHING = {
     "disk": volume(),
 }
 ALL_NEEDS = {
-    "network": 1, "subnet": 1, "router": 1, "floatingip": 1, "port": 3,
-    "security_group": 1, "security_group_rule": 5, "key_pairs": 1, "server_groups": 1,
-    "instances": 2, "cores": 2, "ram": 1024, "volumes": 2, "gigabytes": 3,
+    "network": 1,
+    "subnet": 1,
+    "router": 1,
+    "floatingip": 1,
+    "port": 3,
+    "security_group": 1,
+    "security_group_rule": 5,
+    "key_pairs": 1,
+    "server_groups": 1,
+    "instances": 2,
+    "cores": 2,
+    "ram": 1024,
+    "volumes": 2,
+    "gigabytes": 3,
 }
 AWS = {
     "vpc": resource("AWS::EC2::VPC"),
@@ -65,8 +76,17 @@ AWS = {
     "disk": resource("AWS::EC2::Volume", AvailabilityZone="nova", Size=4),
 }
 AWS_NEEDS = {
-    "network": 1, "router": 2, "floatingip": 1, "security_group": 1, "security_group_rule": 3, "port": 2,
-    "instances": 1, "cores": 1, "ram": 512, "volumes": 1, "gigabytes": 4,
+    "network": 1,
+    "router": 2,
+    "floatingip": 1,
+    "security_group": 1,
+    "security_group_rule": 3,
+    "port": 2,
+    "instances": 1,
+    "cores": 1,
+    "ram": 512,
+    "volumes": 1,
+    "gigabytes": 4,
 }
 PINNED = [{"network": ref("net"), "fixed_ip": "10.8.0.9"}]
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from calor.cli.commands import open_backend
 from calor.cli.exits import Exit
+from calor.cli.next_command import next_command
 from calor.cli.terminal import Line, Styled, Terminal, counted, table
 from calor.template.values import MASK, Json, Value
 
@@ -37,7 +38,7 @@ def _named(label: str, addresses: list[str]) -> Iterator[Line]:
         yield [Styled(f"{label}: {', '.join(addresses[:_MOST_NAMED])}{more}.", "dim")]
 
 
-def drift_lines(report: Json) -> Iterator[Line]:
+def drift_lines(report: Json, repair: str) -> Iterator[Line]:
     found, checked = report["resources"], counted(report["checked"], "resource")
     if found:
         yield [Styled(f"Drift of stack {report['stack']}", "bold"), " (recorded → actual)"]
@@ -54,7 +55,7 @@ def drift_lines(report: Json) -> Iterator[Line]:
         tally = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
         yield from ([], [f"{checked} compared: {tally}."])
         if states["gone"] or states["broken"] or any(one["repairable"] for each in found for one in each["properties"]):
-            yield [f"To repair it: calor up {report['stack']} --existing --refresh"]
+            yield [f"To repair it: {repair}"]
     else:
         yield [Styled("No drift", "green"), f" in stack {report['stack']}: {checked} compared."]
     yield from _named("Only checked to exist", report["existence_only"])
@@ -64,7 +65,7 @@ def drift_lines(report: Json) -> Iterator[Line]:
 def run(args: Namespace, terminal: Terminal) -> None:
     with open_backend(args) as backend:
         report = backend.report(args.name, "drift")
-    terminal.result(report, drift_lines(report))
+    terminal.result(report, drift_lines(report, next_command(args, "up", "--existing", "--refresh")))
     states = {each["state"] for each in report["resources"]}
     if args.exit_code and states:
         # What could not be read must not pass for sound.

@@ -87,7 +87,8 @@ def decide(desired: Desired, record: Record | None, health: Health | None, loss:
     if record.action == "DELETE" and not record.is_nested and health is not Health.READY:
         return replacement("its deletion had begun")
     if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.is_made):
-        return replacement(f"its {record.action.lower()} failed")
+        was_sound = record.status == COMPLETE
+        return replacement("the cloud says that it has failed" if was_sound else f"its {record.action.lower()} failed")
     if record.is_made and desired.type.always_replaces(reveal(desired.props)):
         return replacement("its policy replaces it on every update")
 

@@ -93,7 +93,7 @@ class Importer:
         if "name" in found.properties and not obj.props.get("name") and "name" in shown:
             record.physical_name = shown["name"] or ""  # It keeps the name that it has, or stays without one.
         if odd := await found.mismatches(obj):
-            listed = "; ".join(_mismatch(name, desired.props[name], actual) for name, actual in odd.items())
+            listed = "; ".join(_mismatch(name, desired.props.get(name), actual) for name, actual in odd.items())
             raise Failure(f"the object differs in what cannot be changed in place ({listed})")
         return record
 
