@@ -236,3 +236,25 @@ def test_a_second_try_does_not_replace_what_the_plan_only_updates(world, sandbox
 
     with pytest.raises(Conflict, match="would now also replace step"):
         reopen(stack, saved)
+
+
+def test_a_saved_repair_removes_no_rule_that_it_did_not_show(world):
+    def allow(port):
+        rule = {"security_group_id": stack.physical_id("group"), "direction": "ingress", "protocol": "tcp"}
+        ports = {"port_range_min": port, "port_range_max": port}
+        world.call("network", "POST", "/security-group-rules", {"security_group_rule": rule | ports})
+
+    def looked_at(proposal):
+        world.run(world.service.look_ahead(proposal))
+        return proposal
+
+    template = hot({"group": resource("OS::Neutron::SecurityGroup")})
+    stack = world.up(template)
+    allow(23)
+    saved = json.loads(json.dumps(world.service.save(looked_at(stack.propose(template, converge=True)))))
+    assert not looked_at(reopen(stack, saved)).plan.errors
+
+    allow(24)
+
+    with pytest.raises(Conflict, match="rules added ingress IPv4 tcp 24"):
+        looked_at(reopen(stack, saved))

@@ -6,6 +6,7 @@ import pytest
 from calor.engine.control import Control, Halt
 from tests.guests.playing import config, deployment, inputs_of, server
 from tests.reports.asking import ask, ask_server, group, route, work
+from tests.server.serving import until
 from tests.world import attr, hot, ref, resource
 
 ROOT = """\
@@ -60,7 +61,7 @@ def test_a_failure_is_followed_through_nesting_to_the_property_and_the_request(
     overlapping, request, place, flag, status
 ):
     calor, name = request.getfixturevalue("remote") if place == "--remote" else overlapping, f"why-{len(flag)}"
-    assert f"`calor why {name}`" in calor(f"up {name} -t root.yaml {flag} {place}", expect=1).err
+    assert f"`calor why {name} {place}`" in calor(f"up {name} -t root.yaml {flag} {place}", expect=1).err
 
     found = calor(f"why {name} -f json {place}").json
 
@@ -219,7 +220,7 @@ def test_many_waits_are_counted_rather_than_listed(served):
 def test_a_command_that_died_is_not_taken_for_a_wait(calor):
     calor.write("t.yaml", hot({"net": resource("OS::Neutron::Net"), "slow": work(600)}))
     process = calor.start("up s -t t.yaml --sandbox").until("CREATE_COMPLETE")
-    assert "Waiting: slow" in calor("why s").out
+    until(lambda: "Waiting: slow" in calor("why s").out)  # An event is printed before it is stored.
     assert "died" not in calor("why s").out
 
     process.child.kill()

@@ -12,6 +12,7 @@ from calor.api.call import Call
 from calor.engine.operations import beyond, bound_of
 from calor.model import IN_PROGRESS, Event, Stack, spelled
 from calor.service import views
+from calor.service.approvals import require_seen, seen_in
 from calor.service.checking import check_online
 from calor.service.errors import Conflict, NoSuchStack
 from calor.service.local import check_cleared
@@ -70,7 +71,7 @@ _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the
 
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
 _FLAG = {"type": "boolean"}
-_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND})
+_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND}, seen=_TEXTS)
 _WAIVERS: Json = {"ignore": {"type": "array", "items": {"enum": ["over-quota", "in-use"]}}, "unprotect": _TEXTS}
 PLAN = Body(_object(_WISH, abandon=_FLAG, save=_FLAG, **_WAIVERS))
 CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG, **_WAIVERS))
@@ -147,7 +148,8 @@ async def check(call: Call) -> Json:
 
 async def plan(call: Call) -> Json:
     proposal = await _propose(call)
-    approval = {"after": proposal.stack.operation_id, "bound": bound_of(proposal.plan)}
+    seen = await call.blocking(partial(seen_in, proposal.plan))
+    approval = {"after": proposal.stack.operation_id, "bound": bound_of(proposal.plan), "seen": seen}
     abandons = proposal.action == "DELETE" and proposal.setting.options.get("abandon", False)
     shown = await call.blocking(partial(call.stacks.save, proposal) if call.body.get("save") else proposal.to_json)
     return {"plan": shown, "approval": approval, "abandons": abandons}
@@ -163,6 +165,8 @@ async def change(call: Call) -> Json:
         raise Conflict(f"Stack {stack.name} was changed by someone else after the plan was made. Plan again.")
     if excess := beyond(proposal.plan, approval["bound"]):
         raise Conflict(f"Stack {stack.name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
+    if "seen" in approval:
+        await call.blocking(partial(require_seen, proposal.plan, approval["seen"]))
     await call.stacks.claim_ids(proposal)
     c = tables.events.c
     newest = select(tables.events).filter_by(root_id=stack.id).order_by(c.sequence.desc()).limit(1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from calor.engine.operations import beyond, bound_of
 from calor.model import COMPLETE, Operation, Revision, State, spelled
 from calor.plan.changes import Plan
+from calor.service.approvals import seen_in
 from calor.service.errors import Conflict, Refused
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
@@ -63,6 +64,7 @@ class SavedPlan:
     ignore: list[str]
     bound: Json
     targets: Json
+    seen: list[str]
 
     @classmethod
     def of(
@@ -71,7 +73,7 @@ class SavedPlan:
         root = state.root
         kept = {name: getattr(revision, name) for name in ("bundle", "tags", "timeout_mins", "rollback", "returns_to")}
         where = root.id, root.name, root.project_id, root.region
-        return cls(revision.id, *where, before, kept, options, ignore, bound_of(plan), _targets(plan))
+        return cls(revision.id, *where, before, kept, options, ignore, bound_of(plan), _targets(plan), seen_in(plan))
 
     def as_file(self, shown: Json, sealer: Sealer) -> Json:
         document = {"format": FORMAT, **shown}

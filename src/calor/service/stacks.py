@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -25,6 +25,7 @@ from calor.plan.protection import WHOLE_STACK
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
 from calor.service import foresight, saved_plans
+from calor.service.approvals import require_seen
 from calor.service.differences import differences
 from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.service.requests import Deletion, Request
@@ -55,6 +56,7 @@ class Proposal:
     is_new: bool
     condition: str | None = None  # of the stack that it was made for; see `saved_plans.condition`
     ignored: Sequence[str] = ()
+    require_seen: Callable[[Plan], None] | None = None  # of a saved plan, for when more has been learnt
 
     @property
     def takes_over(self) -> bool:
@@ -165,6 +167,7 @@ class Stacks:
         revision.user_name, options = session.user_name, saved.options | {saved_plans.OPTION: saved.id}
         proposal = await self._plan(state, revision, options, is_new=not stack, may_repeat=carries_on)
         proposal.ignored = saved.ignore
+        proposal.require_seen = partial(require_seen, seen=saved.seen, retries=carries_on)
         if not proposal.plan.errors:
             await runtime.blocking(partial(saved.require_within, proposal.plan, carries_on))
         return proposal
@@ -202,6 +205,8 @@ class Stacks:
                 proposal.stack.project_id, partial(differences, self.site, proposal.revision, plan, setting)
             )
         await foresight.look_ahead(plan, Observer(setting, self.cloud, self.site), proposal.ignored)
+        if proposal.require_seen:
+            await runtime.blocking(partial(proposal.require_seen, plan))
 
     async def claim_ids(self, proposal: Proposal) -> None:
         """Before a takeover is accepted, or anything else is stored under its id."""

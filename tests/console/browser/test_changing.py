@@ -21,10 +21,14 @@ def made(user, name, resources, **sections):
     return path
 
 
+def as_bytes(content):
+    return content if isinstance(content, bytes) else content.encode()
+
+
 def upload(console, name, files):
     console.follow("New stack")
     console.page.get_by_role("textbox", name="Name").first.fill(name)
-    chosen = [{"name": path, "mimeType": "text/plain", "buffer": text.encode()} for path, text in files.items()]
+    chosen = [{"name": path, "mimeType": "text/plain", "buffer": as_bytes(text)} for path, text in files.items()]
     console.page.get_by_label("Choose files").set_input_files(chosen)
     console.shows("Main template")
 

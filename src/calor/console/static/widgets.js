@@ -73,13 +73,16 @@ export function place({ file, line, column, path, text }) {
   return where && h(".place", h("p", where), text && h("pre", h("span.muted", `${line}  `), text, h("b", caret)));
 }
 
+// The server's hints for these name flags of the command line.
+const hintOf = ({ code, hint }) =>
+  code === "missing-parameter" ? "go back and give it, or choose an environment" : hint.replace(/`--ignore [\w-]+`/, "the button below");
+
 export const diagnostic = (found) =>
   notice(
     found.severity === "error" ? "failed" : "warned",
     h("p", h("strong", found.message), " ", h("code.muted", found.code)),
     place(found),
-    // The server's hint for this one names a flag of the command line.
-    found.hint && h("p", `Hint: ${found.code === "missing-parameter" ? "go back and give it, or choose an environment" : found.hint}`),
+    found.hint && h("p", `Hint: ${hintOf(found)}`),
   );
 
 export const refusal = (error) => (error.diagnostics?.length ? error.diagnostics.map(diagnostic) : notice("failed", error.message));

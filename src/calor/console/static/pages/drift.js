@@ -10,7 +10,7 @@ const STATES = { changed: ["warned", "changed"], gone: ["failed", "gone"], broke
 
 function card(each, to) {
   const name = h("h2", h("a.name", { href: to("graph", each.address) }, each.address));
-  const rows = each.properties.map((property) => ({ name: property.name, old: property.recorded, new: property.actual }));
+  const rows = each.properties.map((property) => ({ name: property.name, old: property.recorded, new: property.actual, remark: !property.repairable && badge("warned", "cannot be put back in place") }));
   return h(
     "article.card.entry",
     h("header", badge(...(STATES[each.state] ?? ["idle", each.state])), name, h("span.muted", each.type), h("span.spacer"), h("code.muted", each.physical_id)),
@@ -37,10 +37,12 @@ export function driftTab({ report, to }) {
     const drifted = found.resources.filter((each) => each.state !== "unknown").length;
     const compared = `${counted(found.checked, "resource")} compared`;
     fill(summary, drifted > 0 && [h("strong", `${counted(drifted, "resource")} drifted`), ", "], h("span.muted", compared));
-    repair.hidden = !drifted || !session.may_change;
+    const isRepairable = (each) => ["gone", "broken"].includes(each.state) || each.properties.some((property) => property.repairable);
+    repair.hidden = !found.resources.some(isRepairable) || !session.may_change;
     list.show(found.resources);
-    const skipped = h("details", h("summary", `${counted(found.not_compared.length, "resource")} cannot be compared`), h("p.muted", found.not_compared.join(", ")));
-    fill(results, found.resources.length ? list.element : empty("No drift", "The cloud is as the records say."), found.not_compared.length > 0 && skipped);
+    const aside = (addresses, words) => addresses.length > 0 && h("details", h("summary", `${counted(addresses.length, "resource")} ${words}`), h("p.muted", addresses.join(", ")));
+    const skipped = [aside(found.existence_only, "only checked to exist"), aside(found.not_compared, "cannot be compared")];
+    fill(results, found.resources.length ? list.element : empty("No drift", "The cloud is as the records say."), skipped);
   }
 
   function refresh(stack) {

@@ -2,23 +2,11 @@
 
 import { fill, h } from "../dom.js";
 import { byName } from "../format.js";
+import { MOST_BYTES, asData, asDocument, bytesOf, mentioned } from "./reading.js";
 
-const MOST_BYTES = 16 * 1024 * 1024;
 const MAY_BE_DOCUMENT = /\.(ya?ml|json|template|env|hot)$/i;
 const TEMPLATE = /^[\s{]*["']?(heat_template_version|AWSTemplateFormatVersion|HeatTemplateFormatVersion)\b|"heat_template_version"/m;
 const ENVIRONMENT = /^[\s{]*["']?(parameters|parameter_defaults|resource_registry|event_sinks)["']?\s*:/m;
-const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
-
-/** As Heat's client sends a file: as it is if it is UTF-8, and otherwise in base64. */
-async function read(path, file) {
-  if (file.size > MOST_BYTES) throw new Error(`${path} is larger than ${MOST_BYTES / 2 ** 20} MB.`);
-  const bytes = new Uint8Array(await file.arrayBuffer().catch(() => Promise.reject(new Error(`${path} cannot be read. If it has changed, choose it again.`))));
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-  }
-}
 
 export class Files {
   #files = new Map(); // path: File
@@ -43,14 +31,14 @@ export class Files {
       if (path.includes("/.git/")) continue;
       this.#files.set(path, file);
       if (file.webkitRelativePath && (!MAY_BE_DOCUMENT.test(path) || file.size > MOST_BYTES)) continue;
-      const text = await read(path, file);
+      const text = asDocument(path, await bytesOf(path, file), false);
       if (TEMPLATE.test(text)) this.#templates.set(path, text);
       else if (ENVIRONMENT.test(text)) this.#environments.add(path);
       // A folder may hold one environment for each place that the stack runs in.
       if (this.#environments.has(path) && !file.webkitRelativePath) this.#applied.add(path);
     }
-    const others = (path) => [...this.#templates].filter(([other]) => other !== path);
-    const isNested = (path) => others(path).some(([, text]) => text.includes(baseName(path)));
+    const used = new Set([...this.#templates].flatMap(([path, text]) => [...mentioned(path, text)].map(([other]) => other !== path && other)));
+    const isNested = (path) => used.has(path);
     const paths = [...this.#templates.keys()].sort((a, b) => a.split("/").length - b.split("/").length || byName(a, b));
     if (!this.#main || isNested(this.#main)) this.#main = paths.find((path) => !isNested(path)) ?? paths[0] ?? "";
     this.#show(paths);
@@ -69,29 +57,23 @@ export class Files {
     );
   }
 
-  /** The `template`, `layers` and `files` of a request. */
+  /** The `template`, `layers` and `files` of a request, and the files that were chosen one by one but are `unused`. */
   async gathered() {
-    const document = async (name) => ({ name, content: await read(name, this.#files.get(name)) });
+    const bytes = (path) => bytesOf(path, this.#files.get(path));
+    const document = async (name) => ({ name, content: asDocument(name, await bytes(name)) });
     const template = this.#main ? await document(this.#main) : null;
     const layers = await Promise.all([...this.#applied].map(document));
-    const files = new Map();
-    const texts = [template, ...layers].filter(Boolean).map((each) => each.content);
-    for (const text of texts) {
-      for (const [path, file] of this.#files) {
-        if (files.has(path) || !mentions(text, baseName(path))) continue;
-        files.set(path, await read(path, file));
+    const [files, documents] = [new Map(), [template, ...layers].filter(Boolean)];
+    for (const { name, content } of documents) {
+      for (const [path, isData] of mentioned(name, content)) {
+        if (files.has(path) || !this.#files.has(path)) continue;
+        files.set(path, isData ? asData(await bytes(path)) : asDocument(path, await bytes(path)));
         // A script that names a file, such as a private key, does not ask for it.
-        if (TEMPLATE.test(files.get(path))) texts.push(files.get(path));
+        if (TEMPLATE.test(files.get(path))) documents.push({ name: path, content: files.get(path) });
       }
     }
-    return { template, layers, files: Object.fromEntries(files) };
+    const isUnused = (path) => !files.has(path) && path !== this.#main && !this.#environments.has(path);
+    const unused = [...this.#files].filter(([path, file]) => isUnused(path) && !(template && file.webkitRelativePath));
+    return { template, layers, files: Object.fromEntries(files), unused: unused.map(([path]) => path) };
   }
-}
-
-/** Whether a file's name stands as a whole value after `get_file`, or has a template's ending. */
-function mentions(text, name) {
-  if (!text.includes(name)) return false;
-  const literal = name.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-  const before = /\.(ya?ml|template)$/.test(name) ? `[\\s"'/[,]` : `get_file["']?\\s*:\\s*["']?(?:[^\\n"']*/)?`;
-  return new RegExp(`${before}${literal}(?=["']|\\s*(?:[,}\\]#]|$))`, "m").test(text);
 }

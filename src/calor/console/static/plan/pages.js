@@ -2,7 +2,7 @@
 
 import { get, post } from "../api.js";
 import { fill, h, link } from "../dom.js";
-import { field, refusal, section, working } from "../widgets.js";
+import { field, notice, refusal, section, working } from "../widgets.js";
 import { Files } from "./files.js";
 import { Parameters } from "./parameters.js";
 import { review } from "./review.js";
@@ -24,14 +24,22 @@ function requestForm(stack, signal) {
   const rollback = h("input", { type: "checkbox", checked: stack?.rollback });
   const keep = h("input", { type: "checkbox", checked: true, onchange: () => parameters.keepPresent(keep.checked) });
   const button = h("button.primary", "Review the plan");
+  let leftOut;
 
   async function wished() {
-    const [{ template, layers, files: texts }, { values, cleared }] = [await files.gathered(), parameters.gathered()];
+    const [{ template, layers, files: texts, unused }, { values, cleared }] = [await files.gathered(), parameters.gathered()];
     const existing = Boolean(stack) && keep.checked;
-    if (!template && !existing) throw new Error("Choose a template: a file with heat_template_version in it.");
+    const idle = unused.length > 0 && `Nothing uses ${unused.slice(0, 5).join(", ")}${unused.length > 5 ? " and others" : ""}.`;
+    if (!template && (idle || !existing)) throw new Error([idle, "Choose a template: a file with heat_template_version in it."].filter(Boolean).join(" "));
+    leftOut = idle && notice("warned", idle);
     if (Object.keys(values).length) layers.push({ name: "the console", content: values, kind: "values" });
     const listed = tags.value.split(",").map((tag) => tag.trim()).filter(Boolean);
-    const settings = { tags: tags.value === tags.defaultValue && stack ? stack.tags : listed, timeout_mins: timeout.valueAsNumber || null, rollback: rollback.checked };
+    // What is not edited is not sent, since someone else may have changed it while the form was open.
+    const settings = {
+      tags: tags.value !== tags.defaultValue || !stack ? listed : existing ? null : stack.tags,
+      timeout_mins: (timeout.value !== timeout.defaultValue && timeout.valueAsNumber) || null,
+      rollback: rollback.checked !== rollback.defaultChecked ? rollback.checked : null,
+    };
     return { name: name.value.trim(), request: { template, files: texts, layers, existing, cleared, ...settings } };
   }
 
@@ -50,7 +58,7 @@ function requestForm(stack, signal) {
       const planned = await post("plans", wish, signal);
       if (!stack && planned.plan.action !== "create") throw new Error(`There is a stack ${wish.name} already. Choose another name, or change that stack.`);
       parameters.askFor(planned.plan.diagnostics);
-      fill(shown, review(wish, planned, h("button", { type: "button", onclick: edit }, "Back")));
+      fill(shown, leftOut, review(wish, planned, h("button", { type: "button", onclick: edit }, "Back")));
       fill(said);
       form.hidden = true;
       shown.focus({ preventScroll: true });

@@ -3,6 +3,23 @@
 import { h } from "../dom.js";
 import { MASK } from "../format.js";
 
+/** Shift and Enter begin a second line. */
+function submitOnEnter(event) {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.target.value.includes("\n")) return;
+  event.preventDefault();
+  event.target.form.requestSubmit();
+}
+
+/** A list is shown as JSON, which as text would be split at its commas. */
+function typed({ name, value, isList }) {
+  if (!isList || !value.value.trim().startsWith("[")) return value.value;
+  try {
+    return JSON.parse(value.value);
+  } catch {
+    throw new Error(`The list in ${name.value} is not valid JSON. Write it as ["a", "b"].`);
+  }
+}
+
 export class Parameters {
   #rows = [];
   #list = h(".parameters");
@@ -16,8 +33,9 @@ export class Parameters {
     const row = { name: h("input", { value: name, readonly: Boolean(name), tabindex: name ? -1 : null, placeholder: "Name", "aria-label": "Parameter name" }) };
     const attributes = { "aria-label": name ? `Value of ${name}` : "Parameter value", autocomplete: "off", spellcheck: "false" };
     // An <input> would drop the line breaks of a key or a script.
-    row.value = isSecret ? h("input", { ...attributes, type: "password", placeholder: "Unchanged" }) : h("textarea", { ...attributes, rows: 1 });
+    row.value = isSecret ? h("input", { ...attributes, type: "password", placeholder: "Unchanged" }) : h("textarea", { ...attributes, rows: 1, onkeydown: submitOnEnter });
     row.value.value = isSecret ? "" : text;
+    row.isList = Array.isArray(current?.value);
     row.before = current ? row.value.value : null;
     row.reset = h("input", { type: "checkbox", "aria-label": `Use the default of ${name}`, onchange: () => (row.value.disabled = row.reset.checked) });
     const remove = () => {
@@ -53,7 +71,7 @@ export class Parameters {
     const named = this.#shown.filter((row) => row.name.value.trim());
     const changed = named.filter((row) => !row.reset.checked && row.value.value !== row.before);
     return {
-      values: Object.fromEntries(changed.map((row) => [row.name.value.trim(), row.value.value])),
+      values: Object.fromEntries(changed.map((row) => [row.name.value.trim(), typed(row)])),
       cleared: named.filter((row) => row.reset.checked).map((row) => row.name.value),
     };
   }
