@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
@@ -132,6 +132,10 @@ class Record:
     # Ids of the sibling records that it uses, and of those it used before the update in progress.
     needs: list[str] = field(default_factory=list)
     former_needs: list[str] = field(default_factory=list)
+
+    def needs_other_than(self, needs: Collection[str]) -> list[str]:
+        """Its `former_needs`, once it needs these."""
+        return [id for id in dict.fromkeys([*self.needs, *self.former_needs]) if id not in needs]
 
     @property
     def shown_id(self) -> str | None:

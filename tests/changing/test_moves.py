@@ -1,7 +1,7 @@
 import pytest
 
 from calor.cloud.collection import SERVERS
-from calor.engine.control import Control, Halt
+from tests.changing.test_saved_plans import Impatient
 from tests.simulation.harness import Server
 from tests.world import attr, hot, ref, resource
 
@@ -193,10 +193,6 @@ def test_a_mark_that_has_done_its_work_lets_the_old_name_come_and_go(world):
 
 
 def test_a_mark_that_is_added_after_stopping_the_rename_still_keeps_the_object(world, sandbox):
-    class Impatient(Control):
-        def waiting(self, address, why):
-            self.stop(Halt.CANCEL)
-
     stack = world.up(hot({"old": DISK}))
     id, before = stack.physical_id("old"), world.added_objects()
     stack.up(hot({"new": DISK}), control=Impatient(), expect="UPDATE_FAILED")

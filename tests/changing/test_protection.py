@@ -2,10 +2,12 @@ import pytest
 
 from calor.service.requests import Waivers
 from tests.foresight.looking import Look
+from tests.reports.conftest import served
 from tests.server.serving import template
 from tests.simulation.harness import Server
 from tests.world import attr, hot, ref, resource
 
+__all__ = ["served"]
 PROTECT = {"metadata": {"calor:protect": True}}
 DISK = resource("OS::Cinder::Volume", size=1)
 OTHER_DISK = resource("OS::Cinder::Volume", size=1, image="cirros")
@@ -149,13 +151,6 @@ def test_a_protected_stacks_group_still_shrinks_on_a_signal_unless_its_members_a
 
     assert len(world.added_objects()) == left
     server.close()
-
-
-@pytest.fixture
-def served(world, sandbox):
-    served = Server(world)
-    yield served
-    served.close()
 
 
 @pytest.mark.parametrize("how", ["fails", "is cancelled"])

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from calor.cli.terminal import Line, Styled, counted, table
+from calor.cli.terminal import Line, Styled, counted, some, table
 from calor.template.values import Json
 
-_NAMES_SHOWN = 12
-
-
-def _some(names: Sequence[str]) -> str:
-    left = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + f" and {left:,} more" * (left > 0)
+_some = partial(some, most=12)
 
 
 def report_lines(report: Json) -> Iterator[Line]:

@@ -13,7 +13,6 @@ from calor.cli.diagnostics_view import diagnostic_lines, in_order, tally
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.listening import fetch, listener_for
-from calor.cli.sarif import sarif
 from calor.cli.terminal import Styled, Terminal, text_lines
 from calor.cloud.configured import is_configured
 from calor.resources.catalog import installed
@@ -53,6 +52,8 @@ def read_inputs(args: Namespace, terminal: Terminal) -> Inputs:
 
 
 def _report_sarif(args: Namespace, inputs: Inputs, found: Sequence[Json], terminal: Terminal) -> None:
+    from calor.cli.sarif import sarif
+
     diagnostics = in_order(inputs.gatherer.with_own_errors(found))
     terminal.out.write(json.dumps(sarif(diagnostics, args.template), indent=2) + "\n")
     terminal.exit_code = Exit.INVALID if any(each["severity"] == "error" for each in diagnostics) else Exit.DONE

@@ -1,6 +1,5 @@
 """`calor drift`."""
 
-import json
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
@@ -8,16 +7,13 @@ from collections.abc import Iterator
 from calor.cli.commands import open_backend
 from calor.cli.exits import Exit
 from calor.cli.next_command import next_command
+from calor.cli.stack_view import as_written
 from calor.cli.terminal import Line, Styled, Terminal, counted, table
-from calor.template.values import MASK, Json, Value
+from calor.template.values import Json
 
 _STATES = {"changed": ("~", "cyan"), "gone": ("-", "red"), "broken": ("!", "red"), "unknown": ("?", "yellow")}
 _DETAIL = " " * 6
 _MOST_NAMED = 8
-
-
-def _spelled(value: Value) -> str:
-    return "(not set)" if value is None else MASK if value == MASK else json.dumps(value, ensure_ascii=False)
 
 
 def _property_lines(found: Json) -> Iterator[Line]:
@@ -26,10 +22,10 @@ def _property_lines(found: Json) -> Iterator[Line]:
         yield [_DETAIL, f"{name}:"]
         for sign, colour, listed in (("-", "red", recorded), ("+", "green", actual)):
             for entry in listed if isinstance(listed, list) else [listed]:
-                yield [_DETAIL, Styled(f"  {sign} {entry if isinstance(entry, str) else _spelled(entry)}", colour)]
+                yield [_DETAIL, Styled(f"  {sign} {entry if isinstance(entry, str) else as_written(entry)}", colour)]
         return
     remark = [] if found["repairable"] else [Styled("  cannot be put back in place", "yellow")]
-    yield [_DETAIL, f"{name}: {_spelled(recorded)} → {_spelled(actual)}", *remark]
+    yield [_DETAIL, f"{name}: {as_written(recorded)} → {as_written(actual)}", *remark]
 
 
 def _named(label: str, addresses: list[str]) -> Iterator[Line]:

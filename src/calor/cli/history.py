@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from calor.cli.commands import open_backend
 from calor.cli.diagnostics_view import nearby
 from calor.cli.stack_view import status
-from calor.cli.terminal import Line, Styled, Terminal, counted, table
+from calor.cli.terminal import Line, Styled, Terminal, counted, some, table
 from calor.template.values import MASK, Json, Value
 
 _NAMES_SHOWN = 8
@@ -58,7 +58,7 @@ def _changes(revision: Json) -> Iterator[tuple[str, str]]:
     for each in revision["parameters"]:
         yield "default" if each["nested"] else "parameter", f"{each['name']}: {_change(each)}"
     if revision["files"]:
-        yield "files", _some([nearby(name) for name in revision["files"]])
+        yield "files", some([nearby(name) for name in revision["files"]], _NAMES_SHOWN)
     tags = [f"{sign}{tag}" for sign, key in (("+", "added"), ("-", "removed")) for tag in revision["tags"][key]]
     if tags:
         yield "tags", " ".join(tags)
@@ -68,7 +68,7 @@ def _changes(revision: Json) -> Iterator[tuple[str, str]]:
     for each in revision["resources"]:
         origin, copy = f"{each['from']} → " if "from" in each else "", " (old copy)" * each.get("old_copy", False)
         done[_DONE.get(each["action"], each["action"])].append(origin + each["address"] + copy)
-    yield from ((word, _some(addresses)) for word, addresses in done.items())
+    yield from ((word, some(addresses, _NAMES_SHOWN)) for word, addresses in done.items())
 
 
 def _change(item: Json) -> str:
@@ -79,8 +79,3 @@ def _change(item: Json) -> str:
 def _value(value: Value) -> str:
     text = MASK if value == MASK else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _COLUMNS else text[: _COLUMNS - 3] + "..."
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

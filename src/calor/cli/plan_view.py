@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from calor.cli.diagnostics_view import nearby
 from calor.cli.quota_view import quota_lines, remembered_lines
+from calor.cli.stack_view import as_written
 from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.template.values import MASK, Json, Value
 
@@ -158,9 +159,7 @@ def _is_unknown(value: Value) -> bool:
 
 
 def _spelled(value: Value) -> str:
-    if value is None:
-        return "(not set)"
-    return str(value) if value == MASK or _is_unknown(value) else json.dumps(value, ensure_ascii=False)
+    return str(value) if _is_unknown(value) else as_written(value)
 
 
 def _short(value: Value) -> str:

@@ -10,6 +10,11 @@ from calor.template.values import MASK, Json, Value
 _ROUTINE = ("state changed", " started", " completed successfully")
 
 
+def as_written(value: Value) -> str:
+    """A value in a comparison, where a text needs its quotes."""
+    return "(not set)" if value is None else MASK if value == MASK else json.dumps(value, ensure_ascii=False)
+
+
 def as_text(value: Value) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 

@@ -43,6 +43,11 @@ def text_lines(text: str) -> list[str]:
     return [line.expandtabs(4) for line in text.replace("\r\n", "\n").rstrip("\n").split("\n")]
 
 
+def some(names: Sequence[str], most: int) -> str:
+    left = len(names) - most
+    return ", ".join(names[:most]) + f" and {left:,} more" * (left > 0)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

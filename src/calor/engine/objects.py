@@ -49,7 +49,7 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
         "description": desired.description,
         "hooks": list(desired.hooks),
         "needs": list(needs),
-        "former_needs": [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs],
+        "former_needs": record.needs_other_than(needs),
         "hides_id": record.hides_id or desired.hides_id,
         "is_protected": bool(desired.marks.is_protected),
         "is_nested": isinstance(desired.type, NestingType),

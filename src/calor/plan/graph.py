@@ -44,14 +44,16 @@ def acyclic_with(firm: Mapping[Node, Iterable[Node]], soft: Mapping[Node, Iterab
     is_soft = {node: dict.fromkeys(firm[node], False) for node in firm}
     for node, edges in is_soft.items():
         edges.update({needed: True for needed in soft[node] if needed not in edges})
-    has_cut = True
-    while has_cut:
-        has_cut = False
+    may_cut = any(soft.values())
+    while may_cut:
+        may_cut = False
         for cycle in ordered(is_soft)[1]:
             pairs = list(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
-            if all(needed in is_soft[node] for node, needed in pairs):
-                for node, needed in [pair for pair in pairs if is_soft[pair[0]][pair[1]]][-1:]:
-                    has_cut = is_soft[node].pop(needed)
+            cuttable = [(node, needed) for node, needed in pairs if is_soft[node].get(needed)]
+            if cuttable and all(needed in is_soft[node] for node, needed in pairs):
+                node, needed = cuttable[-1]
+                del is_soft[node][needed]
+                may_cut = True
     return acyclic(is_soft)
 
 

@@ -54,14 +54,19 @@ def next_moment(site: Site, root_id: str) -> float:
     return max(site.runtime.now(), float(last or 0) + _TICK)
 
 
-def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
-    """A revision's number and id. The previous one is the last that was reached, other than the present one."""
+def revision_ids(store: Store, root: Stack) -> list[str]:
+    """In the order of their numbers, which begin at 1."""
     c = tables.revisions.c
     with store.transaction() as connection:
-        ids = list(connection.scalars(select(c.id).filter_by(root_id=root.id).order_by(c.created_at, c.id)))
+        return list(connection.scalars(select(c.id).filter_by(root_id=root.id).order_by(c.created_at, c.id)))
+
+
+def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
+    """A revision's number and id. The previous one is the last that was reached, other than the present one."""
+    ids = revision_ids(store, root)
     if number == PREVIOUS:
         reached = _reached(store, root)
-        earlier = ids[: ids.index(root.revision_id)]
+        earlier = ids[: ids.index(root.revision_id or "")]
         number = max((index for index, id in enumerate(earlier, 1) if id in reached), default=0)
         if not number:
             raise Refused(f"Stack {root.name} has no earlier revision that was completed; see `calor history`.")

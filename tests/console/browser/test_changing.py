@@ -21,6 +21,15 @@ def made(user, name, resources, **sections):
     return path
 
 
+def renamed_by_hand(user, name):
+    """Makes a stack whose network has drifted, and gives the network's URL."""
+    path = made(user, name, {"net": resource("OS::Neutron::Net", name="declared")})
+    id = user.call("GET", f"{path}/resources/net").json()["resource"]["physical_resource_id"]
+    network = f"{user.url}/sandbox/network/v2.0/networks/{id}"
+    user.http.put(network, json={"network": {"name": "by-hand"}})
+    return network
+
+
 def as_bytes(content):
     return content if isinstance(content, bytes) else content.encode()
 
@@ -170,10 +179,7 @@ def test_a_new_stack_does_not_take_the_place_of_one_with_its_name(console, user)
 
 
 def test_drift_is_shown_and_repaired_through_a_plan(console, user):
-    path = made(user, "drifter", {"net": resource("OS::Neutron::Net", name="declared")})
-    id = user.call("GET", f"{path}/resources/net").json()["resource"]["physical_resource_id"]
-    network = f"{user.url}/sandbox/network/v2.0/networks/{id}"
-    user.http.put(network, json={"network": {"name": "by-hand"}})
+    network = renamed_by_hand(user, "drifter")
 
     console.visit("stacks", "drifter", "drift")
     expect(change(console, "net").locator("del, ins")).to_have_text(["declared", "by-hand"])

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cli.conftest import calor
-from tests.console.browser.test_changing import made, upload
+from tests.console.browser.test_changing import made, renamed_by_hand, upload
 from tests.server.serving import template
 from tests.world import resource
 
@@ -109,10 +109,7 @@ def test_an_open_form_does_not_undo_settings_that_someone_else_has_changed(conso
 
 
 def test_a_repair_is_refused_once_it_would_overwrite_more_than_it_showed(console, user):
-    path = made(user, "twice", {"net": resource("OS::Neutron::Net", name="declared")})
-    id = user.call("GET", f"{path}/resources/net").json()["resource"]["physical_resource_id"]
-    network = f"{user.url}/sandbox/network/v2.0/networks/{id}"
-    user.http.put(network, json={"network": {"name": "by-hand"}})
+    network = renamed_by_hand(user, "twice")
     console.visit("stacks", "twice", "repair")
     console.shows("by-hand")
     user.http.put(network, json={"network": {"admin_state_up": False}})

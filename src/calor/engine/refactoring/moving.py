@@ -42,7 +42,7 @@ def reorder(editor: Editor, plan: Plan) -> None:
         siblings = (plan.changes.get((*address[:-1], name)) for name in change.needs)
         needs, record = [each.record.id for each in siblings if each and each.record], change.record
         if record and set(needs) != set(record.needs):
-            record.former_needs = [id for id in dict.fromkeys([*record.needs, *record.former_needs]) if id not in needs]
+            record.former_needs = record.needs_other_than(needs)
             record.needs = needs
             editor.save(record)
 

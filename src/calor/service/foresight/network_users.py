@@ -9,6 +9,7 @@ from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SUBNETS, Docum
 from calor.cloud.names import KINDS
 from calor.model import Record
 from calor.resources.aws.vpc import ROUTER_KEY
+from calor.resources.neutron.addresses import is_automatic
 from calor.resources.neutron.security_group import OPEN_EGRESS, wanted_rules
 from calor.resources.neutron.security_rule import RULES, meaning
 from calor.resources.neutron.trunk import TRUNKS
@@ -28,7 +29,6 @@ _SERVING = (
     "network:router_ha_interface",
     "ovn-lb-hm:distributed",
 )
-_AUTOMATIC = ("slaac", "dhcpv6-stateless")
 
 
 def _port_use(look: Lookout, record: Record, port: Document, effect: Effect = Effect.BLOCKS) -> Iterator[Use]:
@@ -81,8 +81,7 @@ async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for port in await look.listed(PORTS, "network_id", {each["network"] for each in props.values() if each}):
         for id in records.keys() & {each["subnet_id"] for each in port["fixed_ips"]}:
             # Neutron takes an automatic address back by itself, unless a router has it.
-            modes = (props[id].get("ipv6_address_mode"), props[id].get("ipv6_ra_mode"))
-            lets_go = any(mode in _AUTOMATIC for mode in modes) and port["device_owner"] not in _INTERFACES
+            lets_go = is_automatic(props[id]) and port["device_owner"] not in _INTERFACES
             for use in _port_use(look, records[id], port, Effect.DETACHED if lets_go else Effect.BLOCKS):
                 yield use
 

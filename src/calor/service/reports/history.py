@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from sqlalchemy import select
-
 from calor.engine.site import Site
 from calor.model import Stack, timestamp
 from calor.service.errors import Refused
@@ -14,6 +12,7 @@ from calor.service.reports.attempts import Attempt, attempt, openings
 from calor.service.reports.deeds import deeds
 from calor.service.reports.revisions import Masking, Reader, differences
 from calor.service.reports.subject import Subject
+from calor.service.revisions import revision_ids
 from calor.store import tables
 from calor.store.queries import family
 from calor.store.store import Store
@@ -37,9 +36,7 @@ def _number(query: Mapping[str, str], name: str, most: int) -> int | None:
 
 
 def _history(site: Site, root: Stack, limit: int, before: int | None) -> Json:
-    store, c = site.store, tables.revisions.c
-    with store.transaction() as connection:
-        ids = list(connection.scalars(select(c.id).filter_by(root_id=root.id).order_by(c.created_at, c.id)))
+    store, ids = site.store, revision_ids(site.store, root)
     stop = len(ids) if before is None else min(before - 1, len(ids))
     start = max(stop - limit, 0)
     # The first of the page is compared with the one before it, and what the current one hides is hidden in all.
