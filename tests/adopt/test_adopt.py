@@ -7,8 +7,8 @@ import uuid
 import pytest
 import yaml
 
+from calor.changes.errors import Conflict, Refused
 from calor.sandbox import ACCOUNTS
-from calor.service.errors import Conflict, Refused
 from calor.service.remote import RemoteBackend
 from calor.service.stacks import Request
 from calor.template.bundle import Document

@@ -4,10 +4,10 @@ import uuid
 
 import pytest
 
+from calor.changes.errors import Conflict
+from calor.changes.request import Deletion
 from calor.cloud.collection import NETWORKS
-from calor.service.errors import Conflict
 from calor.service.remote import _RemoteChange
-from calor.service.requests import Deletion
 from tests.simulation.harness import Server
 from tests.world import REAL_CLOUD, hot, ref, resource
 

@@ -1,6 +1,6 @@
 import pytest
 
-from calor.service.requests import Waivers
+from calor.changes.request import Waivers
 from tests.foresight.looking import Look
 from tests.reports.conftest import served
 from tests.server.serving import template

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from calor.changes.errors import Conflict
+from calor.changes.request import Request
 from calor.engine.control import Control, Halt
-from calor.service.errors import Conflict
-from calor.service.requests import Request
 from tests.world import hot, resource
 
 PARAMETERS = {"size": {"type": "number", "default": 1}, "key": {"type": "string", "hidden": True, "default": "k"}}

@@ -1,7 +1,7 @@
 import pytest
 
+from calor.changes.errors import Conflict
 from calor.cloud.collection import NETWORKS, SERVERS, VOLUMES
-from calor.service.errors import Conflict
 from tests.simulation.harness import Server
 from tests.world import hot, ref, resource
 

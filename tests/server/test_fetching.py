@@ -11,9 +11,9 @@ import pytest
 from aiohttp.abc import AbstractResolver
 
 from calor.api.fetching import LOOPBACK, Fetcher, is_permitted
+from calor.changes.errors import Refused
 from calor.model import Event
 from calor.server.sinks import Sinks
-from calor.service.errors import Refused
 from tests.server.serving import Web
 
 FIRST_ONLY = [ip_network("127.0.0.1")]

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from calor.api.routes import NATIVE_ROUTES, READER
-from calor.service.errors import Conflict
+from calor.changes.errors import Conflict
 from calor.service.remote import RemoteBackend
 from calor.service.stacks import Request
 from calor.template.bundle import Document

@@ -6,8 +6,8 @@ import copy
 import dataclasses
 import json
 
+from calor.changes.errors import Refused
 from calor.engine.site import GuestUrls
-from calor.service.errors import Refused
 from calor.service.orchestrator import Orchestrator
 from calor.service.sandboxed import sandbox_cloud
 from calor.service.stacks import Request, Stacks

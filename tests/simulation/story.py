@@ -7,9 +7,9 @@ import random
 
 from sqlalchemy import delete
 
+from calor.changes.errors import NoSuchResource
 from calor.engine.intents import LANDING_S
 from calor.engine.operations import bound_of
-from calor.service.errors import NoSuchResource
 from calor.service.stacks import Stacks
 from calor.store.tables import METADATA
 from calor.template.values import reveal

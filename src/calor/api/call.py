@@ -15,9 +15,9 @@ from starlette.responses import Response
 from calor.api.access import visible_project
 from calor.api.errors import Fault
 from calor.api.throttle import Throttle
+from calor.changes.errors import NoSuchStack
 from calor.engine.site import Site
 from calor.model import Stack
-from calor.service.errors import NoSuchStack
 from calor.service.stacks import Stacks
 from calor.store.queries import Page, stack_by_id
 from calor.store.store import Store

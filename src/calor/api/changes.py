@@ -10,10 +10,10 @@ from calor.api.bodies import ACTIONS
 from calor.api.call import Call, reply
 from calor.api.errors import Fault
 from calor.api.inputs import read_creation, read_update
+from calor.changes.errors import Conflict, NoSuchThing
+from calor.changes.request import Deletion
 from calor.model import Snapshot, Stack, timestamp
-from calor.service.errors import Conflict, NoSuchThing
 from calor.service.exporting import export_stack, snapshot_data
-from calor.service.requests import Deletion
 from calor.service.stacks import Proposal, Stacks
 from calor.store.queries import stack_by_name
 from calor.template.diagnostics import TemplateError

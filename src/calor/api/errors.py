@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from itertools import takewhile
 
+from calor.changes.errors import Conflict, NoSuchResource, NoSuchStack, NoSuchThing, Refused
 from calor.cloud.errors import CloudError, Unavailable
-from calor.service.errors import Conflict, NoSuchResource, NoSuchStack, NoSuchThing, Refused
 from calor.store.sealing import StoreError
 from calor.template.diagnostics import Diagnostic, Invalid, TemplateError
 from calor.template.values import Json

@@ -2,7 +2,7 @@
 
 from calor.api import wire
 from calor.api.call import Call
-from calor.service.errors import NoSuchThing
+from calor.changes.errors import NoSuchThing
 from calor.service.queries import find_record
 from calor.store.queries import Page, family, list_events
 from calor.template.values import Json, masked

@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from calor.service.errors import Refused
+from calor.changes.errors import Refused
 from calor.template.values import Json
 
 if TYPE_CHECKING:

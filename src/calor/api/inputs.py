@@ -11,8 +11,8 @@ from calor.api.bodies import ABANDONED
 from calor.api.call import Call, to_count, to_flag
 from calor.api.errors import Fault
 from calor.api.files_container import read_files
+from calor.changes.errors import Refused
 from calor.model import Stack
-from calor.service.errors import Refused
 from calor.service.exporting import Sources, unsealed
 from calor.service.stacks import Request
 from calor.template.bundle import EMPTY, Bundle, Document, Program, locate, mentioned_files

@@ -9,14 +9,14 @@ from sqlalchemy import select
 
 from calor.api.bodies import Body
 from calor.api.call import Call
+from calor.changes.approval import require_seen, seen_in
+from calor.changes.errors import Conflict, NoSuchStack
+from calor.changes.request import Deletion, Request, Waivers
 from calor.engine.operations import beyond, bound_of
 from calor.model import IN_PROGRESS, Event, Stack, spelled
 from calor.service import views
-from calor.service.approvals import require_seen, seen_in
 from calor.service.checking import check_online
-from calor.service.errors import Conflict, NoSuchStack
 from calor.service.local import check_cleared
-from calor.service.requests import Deletion, Request, Waivers
 from calor.service.stacks import Proposal
 from calor.store import tables
 from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name

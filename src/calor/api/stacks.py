@@ -10,8 +10,8 @@ from starlette.responses import Response
 from calor.api import wire
 from calor.api.access import visible_project
 from calor.api.call import Call, reply, to_count, to_flag
+from calor.changes.errors import NoSuchStack, NoSuchThing
 from calor.model import Stack
-from calor.service.errors import NoSuchStack, NoSuchThing
 from calor.service.exporting import Sources, export_stack
 from calor.service.queries import outputs_of
 from calor.store import queries

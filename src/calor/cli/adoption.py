@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.cli import stack_view
 from calor.cli.adoption_view import letting_go_lines, report_lines, verdict_lines
 from calor.cli.changing import run_change
@@ -22,7 +23,6 @@ from calor.cloud.configured import configured_cloud
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.service.backend import Backend
-from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.service.takeover import report as reports
 from calor.service.takeover.facts import gather_facts
 from calor.service.takeover.request import Carried, require_settled

@@ -6,6 +6,8 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
+from calor.changes.errors import Refused
+from calor.changes.request import Deletion, Request, Waivers
 from calor.cli import stack_view
 from calor.cli.arguments import UsageError
 from calor.cli.commands import open_backend, read_inputs, review
@@ -17,8 +19,6 @@ from calor.cli.progress import Quiet, watching
 from calor.cli.signals import on_signal
 from calor.cli.terminal import Terminal
 from calor.service.backend import PendingChange
-from calor.service.errors import Refused
-from calor.service.requests import Deletion, Request, Waivers
 from calor.template.values import Json
 
 

@@ -6,9 +6,9 @@ import os.path
 from argparse import Namespace
 from collections.abc import Sequence
 
+from calor.changes.request import Request, Waivers
 from calor.cli.arguments import UsageError
 from calor.service.local_files import Gatherer
-from calor.service.requests import Request, Waivers
 from calor.template.bundle import Bundle, Document, locate
 from calor.template.limits import Limits
 from calor.template.values import Json

@@ -47,8 +47,8 @@ def _explained(error: Exception) -> CommandError | None:
     if isinstance(error, CommandError):
         return error
 
+    from calor.changes.errors import Conflict, NoSuchStack, Refused
     from calor.cloud.errors import CloudError, Unavailable
-    from calor.service.errors import Conflict, NoSuchStack, Refused
     from calor.service.local_locks import Held
     from calor.store.sealing import StoreError
 

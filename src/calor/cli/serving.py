@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from calor.api.identity import Identity
+from calor.changes.errors import Refused
 from calor.cli.arguments import UsageError
 from calor.cli.exits import CommandError, Exit
 from calor.cli.terminal import Terminal
@@ -27,7 +28,6 @@ from calor.server import registration, running
 from calor.server.account import service_account
 from calor.server.assembly import Assembly, claim, state_dir
 from calor.service import purging
-from calor.service.errors import Refused
 from calor.store import upkeep
 from calor.store.sealing import StoreError
 from calor.store.store import Store

@@ -5,10 +5,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from calor.changes.errors import Conflict
 from calor.cluster.settings import Cluster
 from calor.engine.site import Site
 from calor.service.drivers import Access, Dispatch, OnEvent
-from calor.service.errors import Conflict
 from calor.store.copying import copy_state
 from calor.store.sealing import StoreError
 from calor.store.store import Store

@@ -10,9 +10,9 @@ from temporalio.client import Client
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, TLSConfig
 
+from calor.changes.errors import Refused
 from calor.cloud.errors import Unavailable
 from calor.cluster.settings import Cluster
-from calor.service.errors import Refused
 
 _PATIENCE_S = 20
 

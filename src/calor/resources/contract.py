@@ -39,6 +39,17 @@ class Failure(Exception):
     """The step cannot succeed. The message becomes the resource's status reason."""
 
 
+class BlockedBy(Failure):
+    """The step cannot go on while another object exists, as a volume cannot leave a server that is in ERROR.
+
+    If the operation deletes that object anyway, the engine does so now and runs the verb again. Otherwise it fails.
+    """
+
+    def __init__(self, id: str, message: str) -> None:
+        super().__init__(message)
+        self.id = id
+
+
 class Health(enum.Enum):
     READY = "ready"
     BUSY = "busy"

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from calor.changes.errors import Refused
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import HttpTransport
 from calor.server.config import Keystone
-from calor.service.errors import Refused
 
 
 def service_account(keystone: Keystone) -> KeystoneRequest:

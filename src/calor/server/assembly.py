@@ -19,6 +19,7 @@ from starlette.types import ASGIApp
 from calor.api.app import create_app
 from calor.api.fetching import LOOPBACK, Fetcher, is_permitted
 from calor.api.identity import Identity
+from calor.changes.errors import Conflict
 from calor.cluster.joining import shared_store, through_temporal
 from calor.console.app import Console
 from calor.engine.site import GuestUrls, Site
@@ -34,7 +35,6 @@ from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
 from calor.server.trusts import Trusts
 from calor.service.drivers import Drivers
-from calor.service.errors import Conflict
 from calor.service.home import state_folder
 from calor.service.orchestrator import Orchestrator
 from calor.service.purging import DAY_S, purge

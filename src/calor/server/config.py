@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from calor.api.fetching import url_problem
+from calor.changes.errors import Refused
 from calor.cluster.settings import Cluster
-from calor.service.errors import Refused
 from calor.template.limits import Limits
 
 DEFAULT_FILE = Path("/etc/calor/calor.toml")

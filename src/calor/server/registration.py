@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from calor.changes.errors import Refused
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
-from calor.service.errors import Refused
 
 SERVICES = Collection("identity", "/services", "service", "services")
 ENDPOINTS = Collection("identity", "/endpoints", "endpoint", "endpoints")

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterator
 import uvicorn
 import uvloop
 
+from calor.changes.errors import Refused
 from calor.server import logs
 from calor.server.assembly import Assembly, assembled
 from calor.server.collector import collect_when_quiet
 from calor.server.config import Config, Server
 from calor.server.listener import listen_on
-from calor.service.errors import Refused
 
 log = logging.getLogger("calor.server")
 _FINISH_REQUESTS_S = 10

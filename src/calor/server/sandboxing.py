@@ -15,12 +15,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from calor.changes.errors import Refused
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import DirectTransport
 from calor.sandbox import ACCOUNTS, NoReply, Notification, Sandbox
 from calor.server.front import SANDBOX_PREFIX
 from calor.server.registration import catalogue_entries
-from calor.service.errors import Refused
 
 log = logging.getLogger("calor.sandbox")
 CLOUDS = {"calor": "demo", "calor-alt": "alt_demo", "calor-admin": "admin", "calor-reader": "reader"}

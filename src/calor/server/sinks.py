@@ -7,8 +7,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from calor.api.fetching import Fetcher
+from calor.changes.errors import Refused
 from calor.model import Event
-from calor.service.errors import Refused
 from calor.template.values import Json
 
 log = logging.getLogger(__name__)

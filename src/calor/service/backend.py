@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from calor.service.requests import Deletion, Request
+from calor.changes.request import Deletion, Request
 from calor.template.bundle import Bundle
 from calor.template.values import Json
 

@@ -7,11 +7,11 @@ import json
 from collections import defaultdict
 from functools import cached_property
 
+from calor.changes.errors import Refused
 from calor.engine.site import Site
 from calor.model import Record, Snapshot, Stack
 from calor.plan.desired import redact
 from calor.plan.parameters import FROM_PARENT
-from calor.service.errors import Refused
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
 from calor.store.store import Store

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
+from calor.changes.errors import Refused
 from calor.engine.metadata import read_metadata
 from calor.engine.site import Site
 from calor.model import Message, Record, Stack, stack_arn
 from calor.resources import guests
-from calor.service.errors import Refused
 from calor.service.queries import find_record
 from calor.store.queries import stack_by_id
 from calor.template.diagnostics import Invalid

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.changes.request import Deletion, Request
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
 from calor.engine.control import Control, Halt
@@ -21,10 +23,8 @@ from calor.runtime import Runtime
 from calor.service import views
 from calor.service.backend import Progress, was_adopted
 from calor.service.checking import check_online
-from calor.service.errors import Conflict, NoSuchStack, Refused
 from calor.service.guests import Guests, LocalInboxes
 from calor.service.local_locks import Held, StackLock
-from calor.service.requests import Deletion, Request
 from calor.service.stacks import Proposal, Stacks
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store

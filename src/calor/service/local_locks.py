@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from calor.changes.errors import Conflict
 from calor.model import timestamp
-from calor.service.errors import Conflict
 from calor.template.values import Json
 
 # Long enough to outlast a `list` that is only looking at the lock.

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from calor.changes.errors import Conflict, NoSuchResource, Refused
 from calor.engine import hooks
 from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
@@ -20,7 +21,6 @@ from calor.plan.outcomes import ObjectOutcome
 from calor.plan.setting import Setting
 from calor.plan.survey import survey
 from calor.service.drivers import Access, Dispatch, Drivers, OnEvent
-from calor.service.errors import Conflict, NoSuchResource, Refused
 from calor.service.guests import review_signal
 from calor.service.queries import find_record
 from calor.service.stacks import Proposal, Stacks, is_half_adopted

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from calor.changes.errors import NoSuchResource
 from calor.model import Record, Stack
-from calor.service.errors import NoSuchResource
 from calor.store.queries import current_records, family
 from calor.store.store import Store
 from calor.template.values import Json, reveal

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from urllib.parse import quote
 
+from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.changes.request import Deletion, Request
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.runtime import Runtime
 from calor.service.backend import Progress, was_adopted
-from calor.service.errors import Conflict, NoSuchStack, Refused
-from calor.service.requests import Deletion, Request
 from calor.template.bundle import Bundle
 from calor.template.values import Json
 

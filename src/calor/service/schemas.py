@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping
 
+from calor.changes.errors import NoSuchThing, Refused
 from calor.resources.contract import ResourceType
 from calor.resources.schema import Attr, Prop
-from calor.service.errors import NoSuchThing, Refused
 from calor.service.validation import CFN_TYPES, cfn_constraint
 from calor.template.constraints import Custom, Modulo
 from calor.template.values import Json

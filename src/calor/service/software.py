@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from calor.changes.errors import NoSuchThing, Refused
 from calor.engine.instance import shown_server
 from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, find_config, shown_config
 from calor.engine.site import Site
@@ -12,7 +13,6 @@ from calor.model import FAILED, IN_PROGRESS, Message, Record, Software, timestam
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.properties import conform
 from calor.resources.swift import mirrors
-from calor.service.errors import NoSuchThing, Refused
 from calor.store.queries import project_records, software_rows
 from calor.store.together import change_software
 from calor.template.diagnostics import NOWHERE, Problems

@@ -7,6 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from calor import preflight
+from calor.changes import missing_references, saved_plans, stack_ids
+from calor.changes.approval import require_seen
+from calor.changes.differences import differences
+from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.changes.request import Deletion, Request
+from calor.changes.revisions import next_moment, revision_for
+from calor.changes.saved_plans import SavedPlan
 from calor.cloud.client import Cloud
 from calor.engine.control import Control
 from calor.engine.converge import describe
@@ -24,14 +32,6 @@ from calor.plan.planner import plan_deletion
 from calor.plan.protection import WHOLE_STACK
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
-from calor.service import foresight, saved_plans
-from calor.service.approvals import require_seen
-from calor.service.differences import differences
-from calor.service.errors import Conflict, NoSuchStack, Refused
-from calor.service.requests import Deletion, Request
-from calor.service.revisions import next_moment, revision_for
-from calor.service.saved_plans import SavedPlan
-from calor.service.takeover import bygones, identities
 from calor.store.store import NameTaken, Overtaken, Store
 from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.diagnostics import TemplateError
@@ -98,11 +98,11 @@ class Stacks:
         revision = await runtime.blocking(partial(revision_for, self.site, request, state.root, session.user_name))
         if request.adopt and request.heat_id:
             given = self.site.store, state.root, request.adopt, not stack
-            await runtime.blocking(partial(identities.require_free, *given))
+            await runtime.blocking(partial(stack_ids.require_free, *given))
         proposal = await self._plan(state, revision, request.options, is_new=not stack)
         proposal.ignored = request.waivers.ignore
         if request.heat_id:
-            if warnings := bygones.excuse(proposal.setting.facts):
+            if warnings := missing_references.excuse(proposal.setting.facts):
                 proposal.plan = await plan_update(Observer(proposal.setting, self.cloud, self.site))
                 proposal.plan.diagnostics += warnings
             revision.bundle[_TAKEOVER] = True
@@ -204,7 +204,7 @@ class Stacks:
             plan.findings |= await runtime.planning(
                 proposal.stack.project_id, partial(differences, self.site, proposal.revision, plan, setting)
             )
-        await foresight.look_ahead(plan, Observer(setting, self.cloud, self.site), proposal.ignored)
+        await preflight.look_ahead(plan, Observer(setting, self.cloud, self.site), proposal.ignored)
         if proposal.require_seen:
             await runtime.blocking(partial(proposal.require_seen, plan))
 
@@ -212,7 +212,7 @@ class Stacks:
         """Before a takeover is accepted, or anything else is stored under its id."""
         if proposal.takes_over:
             given = self.site.store, proposal.stack, proposal.setting.options["adopt"], proposal.is_new
-            await self.site.runtime.blocking(partial(identities.claim, *given))
+            await self.site.runtime.blocking(partial(stack_ids.claim, *given))
 
     async def accept(self, proposal: Proposal, *, binding: bool, options: Json | None = None) -> Groundwork:
         """Store a proposal as the stack's target. If `binding`, the operation may do no more than its plan."""

@@ -11,8 +11,8 @@ from calor.api import about, changes, stacks, wire
 from calor.api.access import Role, require, visible_project
 from calor.api.call import Call
 from calor.api.cfn.replies import CfnError
+from calor.changes.errors import NoSuchStack, NoSuchThing
 from calor.model import Event, Record, Stack, stack_arn, timestamp
-from calor.service.errors import NoSuchStack, NoSuchThing
 from calor.service.queries import Resource, find_resource, list_resources, outputs_of
 from calor.store import queries
 from calor.template.values import Json, Value

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from calor.changes.errors import Refused
+from calor.changes.revisions import revision_ids
 from calor.engine.site import Site
 from calor.model import Stack, timestamp
-from calor.service.errors import Refused
 from calor.service.reports.attempts import Attempt, attempt, openings
 from calor.service.reports.deeds import deeds
 from calor.service.reports.revisions import Masking, Reader, differences
 from calor.service.reports.subject import Subject
-from calor.service.revisions import revision_ids
 from calor.store import tables
 from calor.store.queries import family
 from calor.store.store import Store

@@ -6,11 +6,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from calor.changes.errors import NoSuchThing
 from calor.engine.site import Site
 from calor.model import IN_PROGRESS, Address, Stack, spelled, timestamp
 from calor.plan.graph import reversed_graph
 from calor.service.checking import check_offline
-from calor.service.errors import NoSuchThing
 from calor.service.reports.attempts import INTERRUPTED, Attempt, Opening, attempt, events_of, openings
 from calor.service.reports.critical_path import Order, critical_path
 from calor.service.reports.steps import Step, steps_of

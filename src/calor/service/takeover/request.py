@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from calor.changes.errors import Conflict, Refused
 from calor.model import spelled
-from calor.service.errors import Conflict, Refused
 from calor.service.stacks import Request
 from calor.service.takeover.source import INLINE_STACK, Holder, Original
 from calor.template.bundle import Bundle, Document, Program

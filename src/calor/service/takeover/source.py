@@ -13,11 +13,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
+from calor.changes.errors import Refused
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NotFound, Unavailable
 from calor.cloud.login import Login, Session
 from calor.model import Address, spelled
-from calor.service.errors import Refused
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.limits import Limits
 from calor.template.registry import Registry, Target

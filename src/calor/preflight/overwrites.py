@@ -10,9 +10,9 @@ from calor.model import Record, spelled
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
+from calor.preflight.hand_made import Viewpoint, compare, difference, is_settled
 from calor.resources.contract import BY_HAND, Health, ResourceType
 from calor.resources.differences import differ
-from calor.service.hand_made import Viewpoint, compare, difference, is_settled
 from calor.template.diagnostics import Problems
 from calor.template.values import MASK, Json, Value, has_secret, is_known, masked, reveal
 

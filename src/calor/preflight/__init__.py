@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from calor.engine.observer import Observer
 from calor.plan.changes import Plan
-from calor.service.foresight import groups, outsiders, overwrites, quota
+from calor.preflight import groups, outsiders, overwrites, quota
 
 
 async def look_ahead(plan: Plan, observer: Observer, ignored: Collection[str]) -> None:

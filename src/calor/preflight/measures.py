@@ -11,9 +11,9 @@ from typing import TypeVar
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document, neutron
 from calor.cloud.errors import CloudError
+from calor.preflight.limits import STORAGE, Limit, read_limits
+from calor.preflight.reading import UNREADABLE, read_many, reason_of
 from calor.resources.neutron.security_group import OPEN_EGRESS
-from calor.service.foresight.limits import STORAGE, Limit, read_limits
-from calor.service.foresight.reading import UNREADABLE, read_many, reason_of
 from calor.template.values import Value
 
 T = TypeVar("T")

@@ -11,12 +11,12 @@ from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.handover import Holdings, claims_of, users_of
 from calor.plan.setting import Setting
+from calor.preflight import footprints
+from calor.preflight.demand import Demand, either, in_turn, perhaps, together, undone
+from calor.preflight.footprints import Item
+from calor.preflight.groups import is_stand_in
+from calor.preflight.measures import Measures
 from calor.resources.contract import Claim
-from calor.service.foresight import footprints
-from calor.service.foresight.demand import Demand, either, in_turn, perhaps, together, undone
-from calor.service.foresight.footprints import Item
-from calor.service.foresight.groups import is_stand_in
-from calor.service.foresight.measures import Measures
 
 
 def handed_over(change: Change, plan: Plan, holdings: Holdings) -> list[tuple[Record, Claim]]:

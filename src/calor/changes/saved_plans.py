@@ -7,11 +7,11 @@ import hashlib
 import json
 from dataclasses import dataclass
 
+from calor.changes.approval import seen_in
+from calor.changes.errors import Conflict, Refused
 from calor.engine.operations import beyond, bound_of
 from calor.model import COMPLETE, Operation, Revision, State, spelled
 from calor.plan.changes import Plan
-from calor.service.approvals import seen_in
-from calor.service.errors import Conflict, Refused
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
 

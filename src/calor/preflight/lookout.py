@@ -12,7 +12,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
 from calor.model import Record
-from calor.service.foresight.belongings import Belongings
+from calor.preflight.belongings import Belongings
 
 # More ids than this would make too long an address, so the whole collection is listed once instead.
 _IDS_PER_QUERY = 50

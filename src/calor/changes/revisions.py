@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from sqlalchemy import func, select
 
+from calor.changes.errors import Refused
+from calor.changes.request import PREVIOUS, Request
 from calor.engine.site import Site
 from calor.model import COMPLETE, Revision, Stack
 from calor.plan.marks import PROTECT
-from calor.service.errors import Refused
-from calor.service.requests import PREVIOUS, Request
 from calor.store import tables
 from calor.store.store import Store
 from calor.template.bundle import Bundle

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES, ZONES, Collection
 from calor.cloud.names import KINDS
+from calor.preflight import network_users as neutron
+from calor.preflight.lookout import Effect, Lookout, Records, Use
+from calor.preflight.reading import read_many
 from calor.resources.nova import block_devices
 from calor.resources.octavia.base import L7_POLICIES, LISTENERS, LOAD_BALANCERS, POOLS
-from calor.service.foresight import network_users as neutron
-from calor.service.foresight.lookout import Effect, Lookout, Records, Use
-from calor.service.foresight.reading import read_many
 
 Finder = Callable[[Lookout, Records], AsyncIterator[Use]]
 _SNAPSHOTS = replace(KINDS["cinder.snapshot"].api, listing="/detail")

@@ -9,15 +9,15 @@ from calor.cloud.collection import FLAVORS, IMAGES, SECURITY_GROUPS, SERVERS, VO
 from calor.cloud.names import KINDS
 from calor.model import COMPLETE, Address, Record
 from calor.plan.setting import Setting
+from calor.preflight.demand import Demand, Meter, in_turn, perhaps, step, together, undone
+from calor.preflight.limits import COMPUTE, NETWORK, STORAGE
+from calor.preflight.measures import Measures
+from calor.preflight.natives import native_name, native_props
 from calor.resources.contract import Claim, ResourceType
 from calor.resources.fields import filled
 from calor.resources.neutron.security_group import OPEN_EGRESS, wanted_rules
 from calor.resources.neutron.security_rule import meaning, rule_fields
 from calor.resources.nova import block_devices, wishes
-from calor.service.foresight.demand import Demand, Meter, in_turn, perhaps, step, together, undone
-from calor.service.foresight.limits import COMPUTE, NETWORK, STORAGE
-from calor.service.foresight.measures import Measures
-from calor.service.foresight.natives import native_name, native_props
 from calor.template.values import Json, Unknown, Value, has_secret, is_known, leaves, reveal, secret_texts
 
 _SNAPSHOTS, _BACKUPS, _VOLUME_TYPES = (KINDS[f"cinder.{kind}"].api for kind in ("snapshot", "backup", "vtype"))

@@ -11,12 +11,12 @@ from calor.engine.observer import Observer
 from calor.model import Address, spelled
 from calor.plan.changes import Plan
 from calor.plan.desired import redact
+from calor.preflight.demand import Course, Demand, Meter, in_turn
+from calor.preflight.footprints import GROUPS, RULES
+from calor.preflight.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
+from calor.preflight.measures import Measures
+from calor.preflight.peak import Peak
 from calor.resources.quotas import QuotaType
-from calor.service.foresight.demand import Course, Demand, Meter, in_turn
-from calor.service.foresight.footprints import GROUPS, RULES
-from calor.service.foresight.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
-from calor.service.foresight.measures import Measures
-from calor.service.foresight.peak import Peak
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.values import Json, Unknown, reveal, secret_texts
 

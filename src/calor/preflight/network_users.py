@@ -8,12 +8,12 @@ from ipaddress import ip_address, ip_network
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SUBNETS, Document
 from calor.cloud.names import KINDS
 from calor.model import Record
+from calor.preflight.lookout import Effect, Lookout, Records, Use
 from calor.resources.aws.vpc import ROUTER_KEY
 from calor.resources.neutron.addresses import is_automatic
 from calor.resources.neutron.security_group import OPEN_EGRESS, wanted_rules
 from calor.resources.neutron.security_rule import RULES, meaning
 from calor.resources.neutron.trunk import TRUNKS
-from calor.service.foresight.lookout import Effect, Lookout, Records, Use
 
 _INTERFACES = (
     "network:router_interface",

@@ -4,10 +4,10 @@ import hashlib
 import json
 from collections.abc import Collection, Iterator
 
+from calor.changes.errors import Conflict
 from calor.model import spelled
 from calor.plan.changes import Plan
-from calor.service.errors import Conflict
-from calor.service.foresight.overwrites import MADE_BY_HAND
+from calor.preflight.overwrites import MADE_BY_HAND
 
 
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:

@@ -15,11 +15,11 @@ from calor.model import Record, State, spelled
 from calor.plan.changes import Plan
 from calor.plan.desired import redact
 from calor.plan.setting import Setting
-from calor.service.foresight.belongings import Belongings
-from calor.service.foresight.lookout import Effect, Lookout, Records, Use
-from calor.service.foresight.natives import native_name
-from calor.service.foresight.reading import UNREADABLE, read_many, reason_of
-from calor.service.foresight.users import FINDERS, Finder
+from calor.preflight.belongings import Belongings
+from calor.preflight.lookout import Effect, Lookout, Records, Use
+from calor.preflight.natives import native_name
+from calor.preflight.reading import UNREADABLE, read_many, reason_of
+from calor.preflight.users import FINDERS, Finder
 from calor.store.store import Store
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.values import Json, secret_texts

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from sqlalchemy import Connection, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from calor.changes.errors import Conflict, Refused
 from calor.model import Stack
-from calor.service.errors import Conflict, Refused
 from calor.store import tables
 from calor.store.store import Store
 from calor.template.values import Json

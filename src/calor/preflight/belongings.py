@@ -12,11 +12,11 @@ from calor.model import Record
 from calor.plan.changes import Plan
 from calor.plan.handover import Holdings
 from calor.plan.setting import Setting
+from calor.preflight.natives import native_name, native_props
+from calor.preflight.peak import handed_over
+from calor.preflight.reading import UNREADABLE
 from calor.resources.nova import block_devices, wishes
 from calor.resources.search import Search
-from calor.service.foresight.natives import native_name, native_props
-from calor.service.foresight.peak import handed_over
-from calor.service.foresight.reading import UNREADABLE
 from calor.template.values import Json, leaves, reveal
 
 
