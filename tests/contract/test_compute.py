@@ -54,6 +54,7 @@ def test_a_malformed_server_is_refused_at_once(demo):
         {"version": "2.36"},
         {"block_device_mapping_v2": [blank | {"volume_type": "__DEFAULT__"}], "version": "2.66"},
         {"block_device_mapping_v2": [blank | {"boot_index": 2}]},
+        {"block_device_mapping_v2": [blank | {"boot_index": -1}]},
         {"block_device_mapping_v2": [blank | {"destination_type": "local", "guest_format": "swap", "boot_index": -1}]},
     ):
         assert demo.attempt_server(**fields).error == BAD, fields

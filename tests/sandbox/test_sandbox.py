@@ -21,18 +21,6 @@ os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
-@pytest.fixture
-def cloud():
-    cloud = Imitation(seed=1)
-    yield cloud
-    cloud.sandbox.close()
-
-
-@pytest.fixture
-def demo(cloud):
-    return User(cloud, "demo")
-
-
 def named(cloud, kind, name):
     return [each for each in cloud.sandbox.inventory()[kind] if each["name"] == name]
 

@@ -3,6 +3,18 @@
 from calor.sandbox.accounts import ACCOUNTS, Account
 from calor.sandbox.cloud import Reply, Sandbox
 from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
+from calor.sandbox.losses import Cause, Loss
 from calor.sandbox.world import Notification
 
-__all__ = ["ACCOUNTS", "FAULT_KINDS", "Account", "Faults", "NoReply", "Notification", "Reply", "Sandbox"]
+__all__ = [
+    "ACCOUNTS",
+    "FAULT_KINDS",
+    "Account",
+    "Cause",
+    "Faults",
+    "Loss",
+    "NoReply",
+    "Notification",
+    "Reply",
+    "Sandbox",
+]

@@ -15,6 +15,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from calor.sandbox import alarming, balancing, compute, identity, image, network, volume
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
+from calor.sandbox.losses import Cause, Loss
 from calor.sandbox.seeds import plant
 from calor.sandbox.store import Json, Store
 from calor.sandbox.web import Answer, ApiError, Call
@@ -107,12 +108,13 @@ class Sandbox:
         path = parts.path.removeprefix(self._prefix)
         request = _Request(method, path, parts.query, {k.lower(): v for k, v in headers.items()}, body.decode("latin1"))
         with self._lock:
-            with self._present():
-                answer = self._suffer(self.faults.draw(method, path), request)
-            self.requests.record(method, path, answer.status if answer else 0)
             request_id = "req-{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}".format(
                 *map(self._incidental.getrandbits, (32, 16, 12, 12, 48))
             )
+            with self._present():
+                self._world.cause = Cause(request_id, self._world.time, method, path, "")
+                answer = self._suffer(self.faults.draw(method, path), request)
+            self.requests.record(method, path, answer.status if answer else 0)
         if answer is None:
             raise NoReply(f"no reply to {method} {path}")
         reply_headers = {"x-openstack-request-id": request_id, **answer.headers}
@@ -138,6 +140,30 @@ class Sandbox:
         with self._lock, self._present():
             call = Call.by_service(self._world, PROJECT_IDS["admin"])
             return {kind: found for service in SERVICES.values() for kind, found in service.inventory(call).items()}
+
+    def losses(self, after: int = 0) -> list[Loss]:
+        """What was destroyed or interrupted, oldest first. `after` is the `number` of the last entry already seen."""
+        with self._lock, self._present():
+            return self._world.losses(after)
+
+    def set_hosts(self, count: int) -> None:
+        """How many compute hosts take new servers. A new sandbox has one. With none, no server can start."""
+        if count < 0:
+            raise ValueError("The number of hosts cannot be negative")
+        with self._lock, self._present():
+            self._world.configure("hosts", count)
+
+    def set_offloading(self, at_once: bool) -> None:
+        """Whether a shelved server leaves its host at once, as by Nova's default, or waits for an administrator."""
+        with self._lock, self._present():
+            self._world.configure("offloads_at_once", at_once)
+
+    def fail_server(self, id_: str, message: str = "The hypervisor lost the guest.") -> None:
+        """Put a server in ERROR, as a failure on its host does. It keeps its ports and volumes."""
+        with self._lock, self._present():
+            if (server := self._store.get("servers", id_)) is None:
+                raise LookupError(f"There is no server {id_}")
+            compute.fail(self._world, server, message)
 
     def set_quota(self, project_name: str, kind: str, limit: int) -> None:
         """Limit a kind of `inventory`, or another of Nova's or Cinder's quotas, such as "ram". -1 lifts it."""
@@ -197,6 +223,7 @@ class _Request:
                 raise identity.unauthorized()
             query = parse_qs(self.query, keep_blank_values=True)
             call = Call(world, token or identity.NOBODY, self.method, self.path, query, self.headers)
+            world.cause = world.cause and world.cause._replace(user_id=call.user_id)
             self._read_body(call, takes_text=name == "alarming")
             with world.store.transaction():
                 return SERVICES[name].serve(call, segments)

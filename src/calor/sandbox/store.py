@@ -1,14 +1,16 @@
-"""JSON records and timers in SQLite, in memory or in a file that several processes share."""
+"""JSON records, timers and a log in SQLite, in memory or in a file that several processes share."""
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+
+LOG_LENGTH = 100_000
 
 # The fields that `find` can search without a scan. A list is indexed by each of its items.
 _OWNED = ("project_id",)
@@ -47,11 +49,15 @@ _SCHEMA = (
     "INDEX IF NOT EXISTS keys_by_record ON keys (serial)",
     "TABLE IF NOT EXISTS timers (serial INTEGER PRIMARY KEY, due REAL, step TEXT, arguments TEXT)",
     "INDEX IF NOT EXISTS timers_by_due ON timers (due)",
+    "TABLE IF NOT EXISTS log (serial INTEGER PRIMARY KEY, body TEXT)",
 )
 
 
 class Store:
     def __init__(self, path: Path | None) -> None:
+        # These see every deletion, and every change to a record of some kinds as (before, after).
+        self.on_delete: Callable[[str, Json], None] = lambda kind, record: None
+        self.on_change: Mapping[str, Callable[[Json, Json], None]] = {}
         if path is not None:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Opening an existing file would drop this process's SQLite locks on it at close.
@@ -63,6 +69,8 @@ class Store:
         with self.transaction():
             for statement in _SCHEMA:
                 self._db.execute(f"CREATE {statement}")
+            if not self._db.execute("SELECT 1 FROM pragma_table_info('timers') WHERE name = 'origin'").fetchone():
+                self._db.execute("ALTER TABLE timers ADD COLUMN origin TEXT DEFAULT '[null, null]'")
 
     def _use_write_ahead_log(self) -> None:
         # Commits reach the kernel, which is enough to outlive the process, without waiting for the disk.
@@ -106,11 +114,12 @@ class Store:
 
     def put(self, kind: str, record: Json) -> Json:
         body = json.dumps(record)
-        row = self._db.execute("SELECT serial FROM records WHERE kind = ? AND id = ?", (kind, record["id"])).fetchone()
-        if row:
-            serial = row[0]
+        if row := self._row(kind, record["id"]):
+            serial: int | None = row[0]
+            if kind in self.on_change:
+                self.on_change[kind](json.loads(row[1]), record)
             self._db.execute("UPDATE records SET body = ? WHERE serial = ?", (body, serial))
-            self._db.execute("DELETE FROM keys WHERE serial = ?", row)
+            self._db.execute("DELETE FROM keys WHERE serial = ?", (serial,))
         else:
             serial = self._db.execute(
                 "INSERT INTO records VALUES (NULL, ?, ?, ?)", (kind, record["id"], body)
@@ -125,10 +134,15 @@ class Store:
         return record
 
     def delete(self, kind: str, id_: str) -> None:
-        row = self._db.execute("SELECT serial FROM records WHERE kind = ? AND id = ?", (kind, id_)).fetchone()
-        if row:
-            self._db.execute("DELETE FROM records WHERE serial = ?", row)
-            self._db.execute("DELETE FROM keys WHERE serial = ?", row)
+        if row := self._row(kind, id_):
+            self.on_delete(kind, json.loads(row[1]))
+            self._db.execute("DELETE FROM records WHERE serial = ?", row[:1])
+            self._db.execute("DELETE FROM keys WHERE serial = ?", row[:1])
+
+    def _row(self, kind: str, id_: str) -> tuple[int, str] | None:
+        found = self._db.execute("SELECT serial, body FROM records WHERE kind = ? AND id = ?", (kind, id_))
+        row: tuple[int, str] | None = found.fetchone()
+        return row
 
     def all(self, kind: str) -> list[Json]:
         """Oldest first."""
@@ -148,12 +162,23 @@ class Store:
     def first(self, kind: str, field: str, value: str) -> Json | None:
         return next(iter(self.find(kind, field, value, limit=1)), None)
 
-    def add_timer(self, due: float, step: str, arguments: tuple[Any, ...]) -> None:
-        self._db.execute("INSERT INTO timers VALUES (NULL, ?, ?, ?)", (due, step, json.dumps(arguments)))
+    def add_timer(self, due: float, step: str, arguments: tuple[Any, ...], origin: tuple[Any, ...]) -> None:
+        values = (due, step, json.dumps(arguments), json.dumps(origin))
+        self._db.execute("INSERT INTO timers VALUES (NULL, ?, ?, ?, ?)", values)
 
-    def pop_timer(self, now: float) -> tuple[float, str, list[Any]] | None:
+    def pop_timer(self, now: float) -> tuple[float, str, list[Any], list[Any]] | None:
         row = self._db.execute("SELECT * FROM timers WHERE due <= ? ORDER BY due, serial LIMIT 1", (now,)).fetchone()
         if row is None:
             return None
         self._db.execute("DELETE FROM timers WHERE serial = ?", row[:1])
-        return row[1], row[2], json.loads(row[3])
+        return row[1], row[2], json.loads(row[3]), json.loads(row[4])
+
+    def add_to_log(self, entry: tuple[Any, ...]) -> None:
+        """The oldest entry makes way once the log is full."""
+        serial = self._db.execute("INSERT INTO log VALUES (NULL, ?)", (json.dumps(entry),)).lastrowid or 0
+        if serial > LOG_LENGTH:
+            self._db.execute("DELETE FROM log WHERE serial <= ?", (serial - LOG_LENGTH,))
+
+    def read_log(self, after: int) -> list[tuple[int, list[Any]]]:
+        rows = self._db.execute("SELECT serial, body FROM log WHERE serial > ? ORDER BY serial", (after,))
+        return [(serial, json.loads(body)) for serial, body in rows]

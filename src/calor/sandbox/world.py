@@ -1,15 +1,20 @@
-"""What all the services share: records, the time, randomness, quotas and work that finishes later."""
+"""What all the services share: records, the time, randomness, quotas, losses, and work that finishes later."""
 
 import random
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from calor.sandbox import losses
 from calor.sandbox.faults import Faults
-from calor.sandbox.store import Store
+from calor.sandbox.losses import Cause, Harm, Loss
+from calor.sandbox.store import Json, Store
 
 Step = TypeVar("Step", bound=Callable[..., None])
+Setting = TypeVar("Setting", int, bool)
 _STEPS: dict[str, Callable[..., None]] = {}
 
 ZONE = "nova"
@@ -54,6 +59,33 @@ class World:
         self.random = random.Random(0)
         self.advertised: dict[str, tuple[str, str]] = {}
         self.notifications: deque[Notification] = deque(maxlen=100)
+        # Why the work in hand is being done. Timers carry both, so the log can name them however late the work ends.
+        self.cause: Cause | None = None
+        self._going_with: str | None = None
+        store.on_delete = lambda kind, record: self._log(losses.deletion(kind, record))
+        store.on_change = {kind: partial(self._log_change, kind) for kind in losses.CHANGES}
+
+    def _log_change(self, kind: str, old: Json, new: Json) -> None:
+        self._log(losses.CHANGES[kind](old, new))
+
+    def _log(self, harms: Iterable[Harm]) -> None:
+        for harm in harms:
+            self.store.add_to_log((self.time, *harm, self._going_with, self.cause))
+
+    def losses(self, after: int) -> list[Loss]:
+        return [
+            Loss._make((number, *fields, cause and Cause(*cause)))
+            for number, (*fields, cause) in self.store.read_log(after)
+        ]
+
+    @contextmanager
+    def along_with(self, id_: str | None) -> Iterator[None]:
+        """What is lost in this block, or in work that it starts, goes along with that object."""
+        outer, self._going_with = self._going_with, id_
+        try:
+            yield
+        finally:
+            self._going_with = outer
 
     def hex_id(self) -> str:
         return self.uuid().replace("-", "")
@@ -68,14 +100,24 @@ class World:
     def later(self, function: Callable[..., None], *arguments: Any, after_s: float | None = None) -> None:
         """Call `function(world, *arguments)` once the time has come; by default, after a moment's work."""
         delay = self.random.uniform(0.2, 0.6) * self.pace if after_s is None else after_s
-        self.store.add_timer(self.time + delay, function.__name__, arguments)
+        self.store.add_timer(self.time + delay, function.__name__, arguments, (self.cause, self._going_with))
 
     def advance(self, now: float) -> None:
         # Each step runs at its own time, so a chain of steps ends the same however rarely anyone looks.
         while timer := self.store.pop_timer(now):
-            self.time, name, arguments = timer
-            _STEPS[name](self, *arguments)
-        self.time = now
+            self.time, name, arguments, (cause, going_with) = timer
+            self.cause = cause and Cause(*cause)
+            with self.along_with(going_with):
+                _STEPS[name](self, *arguments)
+        self.time, self.cause = now, None
+
+    def setting(self, name: str, default: Setting) -> Setting:
+        record = self.store.get("settings", name)
+        value: Setting = record["value"] if record else default
+        return value
+
+    def configure(self, name: str, value: int | bool) -> None:
+        self.store.put("settings", {"id": name, "value": value})
 
     def quota(self, project_id: str, kind: str) -> int:
         record = self.store.get("quotas", f"{project_id}/{kind}")

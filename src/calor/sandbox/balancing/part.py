@@ -86,11 +86,12 @@ class Part:
         return public(record) | added | self.derived(call, record)
 
     def remove(self, world: World, record: Json) -> None:
-        for part in BY_KIND.values():
-            for child in part.within(world, record["id"]) if part.parent is self else ():
-                part.remove(world, child)
+        with world.along_with(record["id"]):
+            for part in BY_KIND.values():
+                for child in part.within(world, record["id"]) if part.parent is self else ():
+                    part.remove(world, child)
+            self.on_gone(world, record)
         world.store.delete(self.kind, record["id"])
-        self.on_gone(world, record)
 
     def _begin(self, call: Call, record: Json, status: str) -> None:
         """Mark it, and what holds it, as changing, unless they already are."""

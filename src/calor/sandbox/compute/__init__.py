@@ -2,13 +2,13 @@
 
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.compute import actions, boot, flavors, groups, keypairs, servers
-from calor.sandbox.compute.common import routes
+from calor.sandbox.compute.common import fail, routes
 from calor.sandbox.compute.quotas import QUOTAS
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, Call, fault_body, forbidden, microversion
 
 # Importing `actions` and `boot` adds their routes.
-__all__ = ["QUOTAS", "actions", "boot", "error_body", "inventory", "serve"]
+__all__ = ["QUOTAS", "actions", "boot", "error_body", "fail", "inventory", "serve"]
 
 LATEST = 104
 error_body = fault_body

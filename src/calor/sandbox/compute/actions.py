@@ -1,9 +1,10 @@
 """What can be done to a server."""
 
-from calor.sandbox.compute import disks, interfaces
+from calor.sandbox.compute import disks, interfaces, shelving
 from calor.sandbox.compute.boot import check_key_name, get_image
 from calor.sandbox.compute.common import begin, get_server, require_state, require_unlocked, routes, save, since
 from calor.sandbox.compute.flavors import get_flavor
+from calor.sandbox.compute.hosts import host_of
 from calor.sandbox.compute.quotas import check_quota
 from calor.sandbox.compute.servers import settings, view
 from calor.sandbox.image import add_image, finish_upload
@@ -49,14 +50,8 @@ def act_on_server(call: Call, id_: str) -> Answer:
 def _reboot(call: Call, server: Json) -> Answer:
     is_hard = one_of(str(call.envelope("reboot").get("type")).upper(), "type", "HARD", "SOFT") == "HARD"
     require_state(server, "reboot", "active", *(["stopped", "paused", "suspended", "error"] if is_hard else []))
-    _require_launched(server, "reboot")
     begin(call.world, server, "rebooting_hard" if is_hard else "rebooting", vm_state="active")
     return ACCEPTED
-
-
-def _require_launched(server: Json, action: str) -> None:
-    if server["launched"] is None:
-        raise ApiError(409, f"Cannot '{action}' instance {server['id']} while it is in launched_at None")
 
 
 def _resize(call: Call, server: Json) -> Answer:
@@ -93,7 +88,6 @@ def _rebuild(call: Call, server: Json) -> Answer:
     body = check_fields("rebuild", call.body["rebuild"], allowed, ["imageRef"])
     changes = settings(body)
     require_state(server, "rebuild", "active", "stopped", "error")
-    _require_launched(server, "rebuild")
     image = get_image(call, body["imageRef"], server["flavor"])
     check_key_name(call, body.get("key_name"))
     if not disks.boots_from_volume(server):
@@ -103,9 +97,10 @@ def _rebuild(call: Call, server: Json) -> Answer:
         volume = call.store.load("volumes", root["volume_id"])
         if call.version < 93 and volume.get("volume_image_metadata", {}).get("image_id") != image["id"]:
             raise ApiError(400, "Unable to rebuild with a different image for a volume-backed server.")
-        call.store.put(
-            "volumes", volume | {"volume_image_metadata": {"image_id": image["id"], "image_name": image["name"]}}
-        )
+        if call.version >= 93:
+            volume["volume_image_metadata"] = {"image_id": image["id"], "image_name": image["name"]}
+            with call.world.along_with(server["id"]):
+                call.store.put("volumes", volume | {"_times_reimaged": volume.get("_times_reimaged", 0) + 1})
     server |= changes
     begin(call.world, server, "rebuilding", vm_state="stopped" if server["vm_state"] == "stopped" else "active")
     return Answer(202, {"server": view(call, server) | {"adminPass": body.get("adminPass", call.world.hex_id()[:12])}})
@@ -161,6 +156,9 @@ _ACTIONS = {
     "confirmResize": _confirm_resize,
     "revertResize": _revert_resize,
     "rebuild": _rebuild,
+    "shelve": shelving.shelve,
+    "shelveOffload": shelving.offload,
+    "unshelve": shelving.unshelve,
     "changePassword": _change_password,
     "createImage": _create_image,
     "addSecurityGroup": _change_security_group,
@@ -171,7 +169,7 @@ _ACTIONS = {
 
 
 def _console_url(call: Call, server: Json, protocol: object, kind: object) -> str:
-    if server["launched"] is None:
+    if host_of(server) is None:
         raise ApiError(409, f"Instance {server['id']} is not ready")
     if (protocol, kind) != ("vnc", "novnc"):
         raise ApiError(400, f"Unavailable console type {kind}.")

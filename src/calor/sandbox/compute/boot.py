@@ -3,9 +3,10 @@
 import re
 
 from calor.sandbox.compute import disks, interfaces
-from calor.sandbox.compute.common import links, routes, save
+from calor.sandbox.compute.common import fail, links, routes, save
 from calor.sandbox.compute.flavors import get_flavor
 from calor.sandbox.compute.groups import get_group
+from calor.sandbox.compute.hosts import NO_VALID_HOST, choose_host
 from calor.sandbox.compute.keypairs import find_keypair
 from calor.sandbox.compute.quotas import check_quota
 from calor.sandbox.compute.servers import checked_tags, settings
@@ -112,7 +113,8 @@ def _plan_disks(call: Call, server: Json, mappings: list[Json]) -> list[Json]:
     indexes = sorted(index for index in map(_boot_index, mappings) if index >= 0)
     if not server["image_id"] and not mappings:
         raise ApiError(400, "Missing imageRef attribute")
-    if server["image_id"] and 0 not in indexes:
+    # Beside mappings in the newer form, the image needs one of its own.
+    if server["image_id"] and 0 not in indexes and not call.envelope("server").get("block_device_mapping_v2"):
         indexes.insert(0, 0)
     if indexes != list(range(len(indexes) or 1)):
         raise _bad_mapping("Boot sequence for the instance and image/block device mapping combination is not valid.")
@@ -250,22 +252,24 @@ def build_server(world: World, id_: str, token: Json, order: Json) -> None:
     server = world.store.get("servers", id_)
     if server is None or server["task_state"] == "deleting":
         return
+    host = None if order["fails"] else choose_host(world, server)
+    if host is None:
+        # No host ever saw the server, so none cleans up. Its volumes stay reserved until it is deleted.
+        fail(world, server, NO_VALID_HOST)
+        return
     try:
         with world.store.transaction():
-            _build(Call(world, token), server, order)
+            _build(Call(world, token), server | {"host": host}, order)
     except ApiError as error:
         server = world.store.load("servers", id_)
         for disk in server["disks"]:
             if volume := world.store.get("volumes", disk["volume_id"]):
                 volumes.detach(world, volume, id_)
-        fault = {"code": 500, "message": error.message, "created": world.stamp()}
-        save(world, server, vm_state="error", task_state=None, fault=fault)
+        fail(world, server, error.message)
 
 
 def _build(call: Call, server: Json, order: Json) -> None:
     world = call.world
-    if order["fails"]:
-        raise ApiError(500, "No valid host was found. There are not enough hosts available.")
     for request in order["networks"]:
         interfaces.plug(call, server, request, order["groups"])
     for mapping in order["volumes"]:
@@ -273,6 +277,5 @@ def _build(call: Call, server: Json, order: Json) -> None:
         if volume["status"] == "error":
             raise ApiError(500, f"Build of instance {server['id']} aborted: a volume did not finish being created.")
         disks.add_disk(world, server, volume["id"], mapping, is_root=mapping["is_root"])
-    for disk in server["disks"]:
-        disks.connect(world, server, disk)
+    disks.connect_all(world, server)
     save(world, server, vm_state="active", task_state=None, launched=world.time)

@@ -41,12 +41,26 @@ def save(world: World, server: Json, **changes: object) -> Json:
     return world.store.put("servers", server)
 
 
+def fail(world: World, server: Json, message: str) -> None:
+    """Put the server in ERROR. That ends any task but a delete."""
+    task = "deleting" if server["task_state"] == "deleting" else None
+    save(
+        world,
+        server,
+        vm_state="error",
+        task_state=task,
+        fault={"code": 500, "message": message, "created": world.stamp()},
+    )
+
+
 def require_state(server: Json, action: str, *states: str) -> None:
-    """Refuse unless the server is idle, in one of these states."""
+    """Refuse unless the server is idle, in one of these states, and has started at least once."""
     if server["vm_state"] not in states:
         obstacle = f"vm_state {server['vm_state']}"
     elif server["task_state"]:
         obstacle = f"task_state {server['task_state']}"
+    elif server["launched"] is None:
+        obstacle = "launched_at None"
     else:
         return
     raise ApiError(409, f"Cannot '{action}' instance {server['id']} while it is in {obstacle}")

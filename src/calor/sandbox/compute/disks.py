@@ -11,6 +11,7 @@ from calor.sandbox.world import World, step
 
 ROOT_DEVICE = "/dev/sda"
 _CHANGEABLE = ("active", "paused", "stopped", "resized")
+_SHELVED = ("shelved", "shelved_offloaded")
 
 
 def boots_from_volume(server: Json) -> bool:
@@ -43,7 +44,7 @@ def reserve(call: Call, server: Json, volume: Json) -> None:
     if volume["multiattach"] and call.version < 60:
         raise ApiError(400, "Multiattach volumes are only supported starting with compute API version 2.60.")
     volumes.require_status(volume, "available", *(["in-use", "reserved"] if volume["multiattach"] else []))
-    volumes.save(call.world, volume, status="reserved")
+    volumes.reserve(call.world, volume, server["id"])
 
 
 def connect(world: World, server: Json, disk: Json) -> None:
@@ -51,14 +52,35 @@ def connect(world: World, server: Json, disk: Json) -> None:
         volumes.attach(world, volume, server["id"], disk["device"], disk["attachment_id"])
 
 
+def connect_all(world: World, server: Json) -> None:
+    for disk in server["disks"]:
+        disk["device"] = disk["device"] or _free_device(server)
+        connect(world, server, disk)
+
+
+def _release(world: World, server: Json, disk: Json) -> bool:
+    """Free a volume, and delete it if it was to go with the server. Says whether it goes."""
+    if (volume := world.store.get("volumes", disk["volume_id"])) is None:
+        return False
+    volumes.detach(world, volume, server["id"])
+    is_needed = volumes.resting_status(volume) != "available" or world.store.first(
+        "snapshots", "volume_id", volume["id"]
+    )
+    if is_needed or not disk["delete_on_termination"]:
+        return False
+    volumes.start_deleting(world, volume)
+    return True
+
+
 def release_all(world: World, server: Json) -> None:
     """Free a deleted server's volumes, and delete those that were to go with it."""
-    for disk in server["disks"]:
-        if volume := world.store.get("volumes", disk["volume_id"]):
-            volumes.detach(world, volume, server["id"])
-            is_needed = volume["attachments"] or world.store.first("snapshots", "volume_id", volume["id"])
-            if disk["delete_on_termination"] and not is_needed:
-                volumes.start_deleting(world, volume)
+    # The volumes that go stay in the record, so that the log has them as deleted and not also as detached.
+    save(world, server, disks=[disk for disk in server["disks"] if _release(world, server, disk)])
+
+
+def _require_changeable(call: Call, server: Json, action: str) -> None:
+    require_unlocked(call, server)
+    require_state(server, action, *_CHANGEABLE, *(_SHELVED if call.version >= 20 else ()))
 
 
 def _view(call: Call, server: Json, disk: Json) -> Json:
@@ -101,12 +123,21 @@ def attach_volume(call: Call, id_: str) -> Answer:
     if body.get("device") is not None and not str(body["device"]).startswith("/dev/"):
         raise invalid("device", body["device"], "It is not a device's path")
     server = get_server(call, id_)
-    require_unlocked(call, server)
-    require_state(server, "attach_volume", *_CHANGEABLE)
-    reserve(call, server, volumes.get_volume(call, body["volumeId"]))
+    _require_changeable(call, server, "attach_volume")
+    volume, is_offloaded = volumes.get_volume(call, body["volumeId"]), server["vm_state"] == "shelved_offloaded"
+    if is_offloaded and body.get("tag"):
+        raise ApiError(400, "A volume cannot be attached with a tag to a shelved-offloaded instance.")
+    if is_offloaded and volume["multiattach"]:
+        raise ApiError(400, "A multiattach volume cannot be attached to a shelved-offloaded instance.")
+    reserve(call, server, volume)
     disk = add_disk(call.world, server, body["volumeId"], body)
+    if is_offloaded:
+        # With no host to ask, Nova's API does the work itself, and the device is named when the server comes back.
+        disk["device"] = None
+        connect(call.world, server, disk)
+    else:
+        call.world.later(finish_attaching, id_, disk["volume_id"])
     save(call.world, server)
-    call.world.later(finish_attaching, id_, disk["volume_id"])
     return ACCEPTED if call.version >= 101 else Answer(200, {"volumeAttachment": _view(call, server, disk)})
 
 
@@ -136,10 +167,15 @@ def update_attachment(call: Call, id_: str, volume_id: str) -> Answer:
 @routes.on("DELETE", "/servers/*/os-volume_attachments/*")
 def detach_volume(call: Call, id_: str, volume_id: str) -> Answer:
     server, volume = get_server(call, id_), volumes.get_volume(call, volume_id)
-    if _get(server, volume_id)["device"] == ROOT_DEVICE:
+    if (disk := _get(server, volume_id))["device"] == ROOT_DEVICE:
         raise ApiError(400, "Cannot detach a root device volume")
-    require_unlocked(call, server)
-    require_state(server, "detach_volume", *_CHANGEABLE)
+    _require_changeable(call, server, "detach_volume")
+    if server["vm_state"] == "shelved_offloaded":
+        # Nova uses its clean-up for deleted servers here, so a mere detach honours delete_on_termination.
+        server["disks"].remove(disk)
+        save(call.world, server)
+        _release(call.world, server, disk)
+        return ACCEPTED
     volumes.require_status(volume, "in-use")
     volumes.save(call.world, volume, status="detaching")
     call.world.later(finish_detaching, id_, volume_id)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from calor.sandbox.compute.common import get_server, require_state, require_unlocked, routes, save
+from calor.sandbox.compute.hosts import host_of
 from calor.sandbox.network import NETWORKS, PORTS, SECURITY_GROUPS
 from calor.sandbox.store import Json
 from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, array, check_fields, fields_at, invalid, is_uuid
-from calor.sandbox.world import HOST, ZONE, World, step
+from calor.sandbox.world import ZONE, World, step
 
 _CHANGEABLE = ("active", "paused", "stopped")
 
@@ -91,7 +92,7 @@ def plug(call: Call, server: Json, request: Json, group_ids: list[str]) -> Json:
         "tag": request.get("tag"),
         "keeps_dns_name": bool(port["dns_name"]),
     }
-    binding = {"device_id": server["id"], "device_owner": f"compute:{ZONE}", "binding:host_id": HOST}
+    binding = {"device_id": server["id"], "device_owner": f"compute:{ZONE}", "binding:host_id": host_of(server)}
     return PORTS.save(call, port | binding | {"dns_name": port["dns_name"] or server["hostname"]})
 
 
@@ -103,6 +104,13 @@ def unplug(world: World, server: Json, port: Json) -> None:
     else:
         dns_name = port["dns_name"] if interface.get("keeps_dns_name") else ""
         PORTS.save(nova, port | {"device_id": "", "device_owner": "", "binding:host_id": "", "dns_name": dns_name})
+
+
+def bind_all(world: World, server: Json, host: str | None) -> None:
+    """Move a server's ports to a host, or to none. They stay the server's."""
+    nova = Call.by_service(world, server["project_id"])
+    for port in ports_of(nova, server):
+        PORTS.save(nova, port | {"binding:host_id": host or ""})
 
 
 def addresses(call: Call, ports: list[Json]) -> dict[str, list[Json]]:
@@ -130,7 +138,7 @@ def _view(call: Call, server: Json, port: Json) -> Json:
         "net_id": port["network_id"],
         "port_id": port["id"],
         "mac_addr": port["mac_address"],
-        "port_state": "ACTIVE",
+        "port_state": "ACTIVE" if port["binding:host_id"] else "DOWN",
         "fixed_ips": port["fixed_ips"],
         **({"tag": server["interfaces"].get(port["id"], {}).get("tag")} if call.version >= 70 else {}),
     }

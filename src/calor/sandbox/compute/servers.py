@@ -5,8 +5,9 @@ import hashlib
 import ipaddress
 import re
 
-from calor.sandbox.compute import disks, interfaces
+from calor.sandbox.compute import disks, interfaces, shelving
 from calor.sandbox.compute.common import get_server, links, require_state, require_unlocked, routes, save, since, status
+from calor.sandbox.compute.hosts import host_of
 from calor.sandbox.compute.quotas import MAX_METADATA_ITEMS
 from calor.sandbox.store import Json
 from calor.sandbox.web import (
@@ -24,9 +25,17 @@ from calor.sandbox.web import (
     string_map,
     text,
 )
-from calor.sandbox.world import DAY_S, HOST, ZONE, World, forget, parse_time, step, timestamp
+from calor.sandbox.world import DAY_S, ZONE, World, forget, parse_time, step, timestamp
 
-_POWER_STATES = {"active": 1, "resized": 1, "paused": 3, "stopped": 4, "suspended": 4}
+_POWER_STATES = {
+    "active": 1,
+    "resized": 1,
+    "paused": 3,
+    "stopped": 4,
+    "suspended": 4,
+    "shelved": 4,
+    "shelved_offloaded": 4,
+}
 _SETTLED = ("active", "paused", "suspended", "stopped")
 
 
@@ -82,12 +91,13 @@ def _flavor_view(call: Call, flavor: Json) -> Json:
 
 def view(call: Call, server: Json) -> Json:
     ports, launched, image_id = interfaces.ports_of(call, server), server["launched"], server["image_id"]
+    host = host_of(server)
     shown = {
         **pick(server, "id", "name", "user_id", "metadata", "key_name", "config_drive"),
         **pick(server, "accessIPv4", "accessIPv6", "OS-DCF:diskConfig"),
         "status": status(server),
         "tenant_id": server["project_id"],
-        "hostId": hashlib.sha224((server["project_id"] + HOST).encode()).hexdigest() if launched is not None else "",
+        "hostId": hashlib.sha224((server["project_id"] + host).encode()).hexdigest() if host else "",
         "image": {"id": image_id, "links": links(call, f"images/{image_id}")[1:]} if image_id else "",
         "flavor": _flavor_view(call, server["flavor"]),
         "addresses": interfaces.addresses(call, ports),
@@ -125,7 +135,7 @@ def view(call: Call, server: Json) -> Json:
         if call.version >= first:
             shown[name] = value
     if call.is_admin:
-        hidden = {"host": HOST, "hypervisor_hostname": HOST, "instance_name": f"instance-{server['id'][:8]}"}
+        hidden = {"host": host, "hypervisor_hostname": host, "instance_name": f"instance-{server['id'][:8]}"}
         if call.version >= 3:
             hidden |= pick(server, "user_data", "reservation_id") | {"root_device_name": disks.ROOT_DEVICE}
         shown |= {f"OS-EXT-SRV-ATTR:{name}": value for name, value in hidden.items()}
@@ -211,9 +221,11 @@ def delete_server(call: Call, id_: str) -> Answer:
 @step
 def remove_server(world: World, id_: str) -> None:
     server = world.store.load("servers", id_)
-    for port in world.store.find("ports", "device_id", id_):
-        interfaces.unplug(world, server, port)
-    disks.release_all(world, server)
+    with world.along_with(id_):
+        for port in world.store.find("ports", "device_id", id_):
+            interfaces.unplug(world, server, port)
+        disks.release_all(world, server)
+    shelving.drop_image(world, server)
     world.store.delete("servers", id_)
     # Lists with changes-since report it for a while.
     trace: Json = {"vm_state": "deleted", "task_state": None, "disks": [], "user_data": None, "updated": world.time}

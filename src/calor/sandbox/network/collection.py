@@ -109,7 +109,8 @@ class Collection:
         return self.save(call, record)
 
     def delete(self, call: Call, record: Json) -> None:
-        self.on_delete(call, record)
+        with call.world.along_with(record["id"]):
+            self.on_delete(call, record)
         call.store.delete(self.kind, record["id"])
 
     def save(self, call: Call, record: Json) -> Json:

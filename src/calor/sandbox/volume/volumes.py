@@ -153,7 +153,9 @@ def settle_volume(world: World, id_: str, during: str, changes: Json) -> None:
 
 
 def resting_status(volume: Json) -> str:
-    return "in-use" if volume["attachments"] else "available"
+    if volume["attachments"]:
+        return "in-use"
+    return "reserved" if volume.get("_reserved_for") else "available"
 
 
 @routes.on("POST", "/volumes")
@@ -219,8 +221,9 @@ def start_deleting(world: World, volume: Json) -> None:
 
 @step
 def remove_volume(world: World, id_: str) -> None:
-    for snapshot in world.store.find("snapshots", "volume_id", id_):
-        world.store.delete("snapshots", snapshot["id"])
+    with world.along_with(id_):
+        for snapshot in world.store.find("snapshots", "volume_id", id_):
+            world.store.delete("snapshots", snapshot["id"])
     world.store.delete("volumes", id_)
 
 
@@ -286,7 +289,17 @@ def act_on_volume(call: Call, id_: str) -> Answer:
     return ACCEPTED
 
 
-def attach(world: World, volume: Json, server_id: str, device: str, attachment_id: str) -> None:
+def reserve(world: World, volume: Json, server_id: str) -> None:
+    """Hold the volume for a server. Cinder does not show for which."""
+    save(world, volume, status="reserved", _reserved_for=[*volume.get("_reserved_for", []), server_id])
+
+
+def _let_go(volume: Json, server_id: str) -> None:
+    volume["attachments"] = [each for each in volume["attachments"] if each["server_id"] != server_id]
+    volume["_reserved_for"] = [each for each in volume.get("_reserved_for", []) if each != server_id]
+
+
+def attach(world: World, volume: Json, server_id: str, device: str | None, attachment_id: str) -> None:
     attachment = {
         "id": volume["id"],
         "volume_id": volume["id"],
@@ -296,10 +309,13 @@ def attach(world: World, volume: Json, server_id: str, device: str, attachment_i
         "device": device,
         "attached_at": world.stamp(MICROSECONDS),
     }
+    _let_go(volume, server_id)
     save(world, volume, status="in-use", attachments=[*volume["attachments"], attachment])
 
 
-def detach(world: World, volume: Json, server_id: str) -> None:
-    volume["attachments"] = [each for each in volume["attachments"] if each["server_id"] != server_id]
+def detach(world: World, volume: Json, server_id: str, *, stays_reserved: bool = False) -> None:
+    _let_go(volume, server_id)
+    if stays_reserved:
+        volume["_reserved_for"].append(server_id)
     is_held = volume["status"] in ("reserved", "attaching", "in-use", "detaching")
     save(world, volume, status=resting_status(volume) if is_held else volume["status"])
