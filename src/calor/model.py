@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
+from calor.template.hidden import NONE_HIDDEN
 from calor.template.values import MASK, Json, Value, reveal
 
 # Resource names from the root stack down.
@@ -277,6 +278,7 @@ class State:
         self.records: dict[str, Record] = {}
         self.fingerprint: bytes | None = None  # of the rows that it was read from
         self.intents = {intent.id: intent for intent in intents}
+        self.hidden = NONE_HIDDEN  # what its revisions have hidden
         self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
         self._by_reference: dict[str, Record] = {}
         for record in records:

@@ -82,6 +82,15 @@ def test_a_copy_holds_everything_and_new_rows_follow_the_old(world, shared):
     assert [each.id for each in shared.take_over(root.id).messages] == ["old", "new"]
 
 
+def test_a_copy_and_each_of_its_nodes_derive_the_same_digests(world, shared, postgres_url, tmp_path):
+    before = world.site.store.digests.of_name("p", "sesame")
+
+    copy_state(world.site.store, shared)
+
+    with closing(Store.in_postgres(postgres_url, tmp_path / "key")) as other:
+        assert [each.digests.of_name("p", "sesame") for each in (shared, other)] == [before] * 2
+
+
 def test_nothing_is_copied_into_a_database_that_is_in_use(world, shared):
     world.up(hot())
     root = new_stack(shared)

@@ -9,9 +9,11 @@ from sqlalchemy import select, text, update
 
 from calor.model import Delegation, Intent, Revision, Snapshot, Software
 from calor.store import tables
+from calor.store.hidden import add_hidden
 from calor.store.sealing import Sealer, StoreError, read_keys, write_keys
 from calor.store.store import Batch, Store
 from calor.store.upkeep import reseal
+from calor.template.hidden import HiddenValues
 from tests.server.serving import until
 from tests.store.databases import message, new_key, new_stack, record
 
@@ -44,6 +46,9 @@ def fill(store):
     store.put(store.intents, Intent(**owned, **of_project, region="", record_id=None, sent_at=1, key="k", search={}))
     store.put(store.software, Software(id="it", **of_project, kind="config", created_at=1))
     store.put(store.delegations, Delegation(id=root.id, details={"trust": "sesame"}))
+    store.digests.of_server("sesame")
+    with store.transaction(writes=True) as connection:
+        add_hidden(connection, store.sealer, root.id, HiddenValues({"password": frozenset(["sesame"])}))
     return root
 
 

@@ -15,12 +15,7 @@ from calor.plan.survey import as_peer
 from calor.resources.contract import Key, Peer, Whereabouts
 from calor.resources.search import Creation
 from calor.template.values import MASK, Json, has_secret, reveal
-from calor.template.words import derived_name
-
-
-def server_digest(server_id: str) -> str:
-    """What a deployment is found by, if its server's id is hidden."""
-    return derived_name(server_id, 64)
+from calor.template.words import DERIVED
 
 
 def _hides_server(record: Record) -> bool:
@@ -28,11 +23,10 @@ def _hides_server(record: Record) -> bool:
 
 
 def shown_server(record: Record) -> str | None:
-    given = reveal(record.properties.get("server"))
-    if record.server_id and _hides_server(record):
-        return MASK
-    # It may have been hidden when it was deployed.
-    return given if isinstance(given, str) and record.server_id == server_digest(given) else record.server_id
+    stored = record.server_id
+    # A digest that differs from the property means that the id was hidden when it was deployed.
+    is_digest = stored and stored.startswith(DERIVED) and stored != record.properties.get("server")
+    return MASK if is_digest or (stored and _hides_server(record)) else stored
 
 
 class Surroundings(Protocol):
@@ -76,7 +70,10 @@ class Onlooker:
 
     @server_id.setter
     def server_id(self, value: str | None) -> None:
-        self._record.server_id = server_digest(value) if value and _hides_server(self._record) else value
+        if value and _hides_server(self._record):
+            assert self._around.site, "Only a verb that acts deploys, and it has a site"
+            value = self._around.site.store.digests.of_server(value)
+        self._record.server_id = value
 
     @cached_property
     def props(self) -> Json:

@@ -1,6 +1,5 @@
 """A resource's metadata has two owners, stored apart and merged here. Everything here blocks."""
 
-from calor.engine.instance import server_digest
 from calor.model import Record, Software, timestamp
 from calor.resources.guests import merged
 from calor.store.queries import project_records, software_rows
@@ -24,7 +23,8 @@ def deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]
         return project_records(store, project_id, implementations=None, deployed=True, **equal | also)
 
     found = find()
-    if "server_id" in equal and (hidden := find(server_id=server_digest(equal["server_id"]))):
+    may_be_hidden = "server_id" in equal and store.digests.are_in_use()
+    if may_be_hidden and (hidden := find(server_id=store.digests.of_server(equal["server_id"]))):
         found = sorted([*found, *hidden], key=lambda each: each.created_at)
     return [each for each in found if "deployment" in each.data]
 

@@ -16,7 +16,6 @@ from calor.engine.instance import Onlooker, find_foreign
 from calor.engine.site import Site
 from calor.model import Record, State
 from calor.plan.changes import Plan
-from calor.plan.desired import redact
 from calor.plan.facts import (
     Answer,
     AttributeOf,
@@ -35,6 +34,7 @@ from calor.resources.contract import Failure, Health, ResourceType
 from calor.template.diagnostics import Problems
 from calor.template.jobs import Job, perform
 from calor.template.values import Value, secret_texts
+from calor.template.words import redact
 
 T = TypeVar("T")
 
@@ -50,6 +50,10 @@ class Observer:
     setting: Setting
     cloud: Cloud
     site: Site | None
+
+    def __post_init__(self) -> None:
+        if self.site:
+            self.setting.digest = self.site.digest(self.state.root.project_id)
 
     @property
     def state(self) -> State:

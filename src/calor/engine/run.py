@@ -18,7 +18,6 @@ from calor.engine.observer import Observer
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
-from calor.plan.desired import redact
 from calor.plan.scope import Scope
 from calor.plan.setting import Setting
 from calor.resources.contract import Failure, ResourceType
@@ -27,6 +26,7 @@ from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.diagnostics import Invalid, TemplateError
 from calor.template.values import Secret, secret_texts
+from calor.template.words import redact
 
 log = logging.getLogger("calor.engine")
 _REASON_LIMIT = 4000

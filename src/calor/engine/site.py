@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from calor.resources.contract import Reach, ResourceType
 from calor.runtime import Runtime
@@ -30,6 +31,8 @@ class Site:
     is_unattended: bool = False
     # Gives the text at a URL, or raises an exception whose message says why not.
     fetch: Callable[[str], Awaitable[str]] | None = None
+    # Sets the names that this site derives from hidden values apart from those that are stored.
+    digest_scope: str = ""
     _programs: dict[str, Program] = field(default_factory=dict)
 
     @property
@@ -37,6 +40,10 @@ class Site:
         if self.guest_urls and self.guest_urls.outlasts_operations:
             return Reach.ALWAYS
         return Reach.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reach.NEVER
+
+    def digest(self, project_id: str) -> Callable[[str], str]:
+        """For `Setting.digest`."""
+        return partial(self.store.digests.of_name, project_id + self.digest_scope)
 
     def remember(self, revision_id: str, program: Program) -> None:
         self._programs[revision_id] = program

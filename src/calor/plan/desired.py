@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from urllib.parse import quote, quote_plus
 
 from calor.cloud.names import KINDS, Lookup
 from calor.model import Address, Record, spelled
@@ -35,6 +32,7 @@ from calor.template.values import (
     reveal,
     secret_texts,
 )
+from calor.template.words import redact
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,21 +73,6 @@ class Desired:
             setting.problems.warn(error.code.removeprefix("warn-"), safe.message, at, safe.hint)
         else:
             setting.problems.invalid(safe, self.properties_at)
-
-
-def redact(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted({each for each in secrets if len(each) <= len(text)}, key=len, reverse=True):
-        if len(secret) > 3:
-            # Clouds repeat a value as Python, JSON or a URL spells it.
-            for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
-                text = text.replace(spelling, MASK)
-        elif secret.strip():  # So short a text is also part of innocent words.
-            text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
-    return text
-
-
-def _in_urls(text: str) -> list[str]:
-    return [quote(text, "/", errors="replace"), quote(text, "", errors="replace"), quote_plus(text, errors="replace")]
 
 
 def declare(scope: Scope, node: Node) -> Desired | None:

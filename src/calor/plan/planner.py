@@ -10,7 +10,7 @@ from calor.plan.assess import Assessment, assess, at_stake, enter, expand, intro
 from calor.plan.census import least_beneath
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
-from calor.plan.desired import Desired, declare, redact
+from calor.plan.desired import Desired, declare
 from calor.plan.facts import External, Unanswerable
 from calor.plan.handover import note_handovers, refuse_evictions
 from calor.plan.implied import add_implied_needs, name_given
@@ -27,6 +27,7 @@ from calor.template.allowance import too_many_resources
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.expressions import Constant
 from calor.template.values import BROKEN, Json, Unknown, conceal
+from calor.template.words import redact
 
 
 def root_scope(setting: Setting) -> Scope:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from calor.model import Address, spelled, stack_arn
@@ -116,6 +116,9 @@ class Scope:
         }
         for origin, given in sources.items():
             if given and given.value is not None:
+                if not parameter.hidden and self.setting.state.hidden.covers(name, given.value):
+                    given.at.hide()
+                    parameter = replace(parameter, hidden=True)
                 try:
                     return Binding(parameter.accept(given.value, self.compute, self.limits), given.at, origin)
                 except Invalid as error:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -19,7 +18,7 @@ from calor.template.jobs import Done, Job
 from calor.template.registry import Target
 from calor.template.template import Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
-from calor.template.words import derived_name
+from calor.template.words import DERIVED, unkeyed_name
 
 
 @dataclass
@@ -48,6 +47,8 @@ class Setting:
     must_not_block: bool = False
     # By a nested stack's address and a key. Whether a key is hidden may show only while applying.
     member_names: dict[tuple[Address, str], str] = field(default_factory=dict)
+    # Gives the keyed digest of a hidden text. A check has no key, and numbers such texts instead.
+    digest: Callable[[str], str] | None = None
     allowance: Allowance = field(init=False)
     _template_types: dict[int, TemplateType] = field(default_factory=dict)
 
@@ -76,10 +77,14 @@ class Setting:
             adopted = self.options.get("adopt", {})
             for step in address:
                 adopted = (adopted.get("resources") or {}).get(step) or {}
-            names = (derived_name(key), key) if is_hidden else (key, derived_name(key))
+            derived = DERIVED + self._stand_in(key, len(self.member_names))
+            names = (derived, unkeyed_name(key), key) if is_hidden else (key, derived, unkeyed_name(key))
             taken = (name for name in names if name in existing or name in (adopted.get("resources") or ()))
             self.member_names[address, key] = next(taken, names[0])
         return self.member_names[address, key]
+
+    def _stand_in(self, text: str, number: int) -> str:
+        return self.digest(text)[:16] if self.digest else f"{number:016x}"
 
     def unknown(self, what: str, address: Address, is_new: bool = False) -> Unknown:
         source = f"the {what} of `{spelled(address)}`"
@@ -112,7 +117,7 @@ class Setting:
         program = self.program
         # A text that came from `get_file` keeps its name, for errors and for the files that it mentions.
         name = next((key for key, content in program.bundle.files.items() if content == text), None)
-        name = name or f"inline-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.yaml"
+        name = name or f"inline-{self._stand_in(text, len(program.bundle.files))}.yaml"
         program.bundle.files.setdefault(name, text)
         template = program.nested(name, NOWHERE, is_hidden)
         errors = [each for each in program.problems if each.severity == "error" and each.at.source.name == name]

@@ -12,10 +12,10 @@ from calor.cloud.survey import Survey
 from calor.engine.instance import Onlooker
 from calor.engine.site import Site
 from calor.model import Record, State
-from calor.plan.desired import redact
 from calor.resources.contract import BY_HAND, Failure, Health, ResourceType
 from calor.resources.differences import as_secret_as
 from calor.template.values import Json, Value, masked, opened, secret_texts
+from calor.template.words import redact
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from calor.cloud.collection import SERVERS
 from calor.engine.observer import Observer
 from calor.model import Record, State, spelled
 from calor.plan.changes import Plan
-from calor.plan.desired import redact
 from calor.plan.setting import Setting
 from calor.preflight.belongings import Belongings
 from calor.preflight.lookout import Effect, Lookout, Records, Use
@@ -23,6 +22,7 @@ from calor.preflight.users import FINDERS, Finder
 from calor.store.store import Store
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.values import Json, secret_texts
+from calor.template.words import redact
 
 _NAMED = 5
 _CONSEQUENCES = {

@@ -10,7 +10,6 @@ from functools import partial
 from calor.engine.observer import Observer
 from calor.model import Address, spelled
 from calor.plan.changes import Plan
-from calor.plan.desired import redact
 from calor.preflight.demand import Course, Demand, Meter, in_turn
 from calor.preflight.footprints import GROUPS, RULES
 from calor.preflight.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
@@ -19,6 +18,7 @@ from calor.preflight.peak import Peak
 from calor.resources.quotas import QuotaType
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.values import Json, Unknown, reveal, secret_texts
+from calor.template.words import redact
 
 _SERVICES = {COMPUTE: "Nova", NETWORK: "Neutron", STORAGE: "Cinder"}
 # Neutron makes a project's `default` group, with its rules, when the project first makes anything.

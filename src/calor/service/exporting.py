@@ -10,7 +10,6 @@ from functools import cached_property
 from calor.changes.errors import Refused
 from calor.engine.site import Site
 from calor.model import Record, Snapshot, Stack
-from calor.plan.desired import redact
 from calor.plan.parameters import FROM_PARENT
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
@@ -21,6 +20,7 @@ from calor.template.environment import Given
 from calor.template.loading import load
 from calor.template.values import MASK, Json, Value, has_secret, leaves, masked, secret_texts
 from calor.template.versions import VERSION_KEYS
+from calor.template.words import redact
 
 ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 _VALUE_SECTIONS = ("parameters", "parameter_defaults")

@@ -8,11 +8,11 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
 
-from calor.store.sealing import StoreError
+from calor.store.sealing import Sealer, StoreError
 from calor.store.tables import SCHEMA_REVISION
 
 
-def open_sqlite(path: Path) -> Engine:
+def open_sqlite(path: Path, sealer: Sealer) -> Engine:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
@@ -32,20 +32,20 @@ def open_sqlite(path: Path) -> Engine:
 
     if not _is_current(engine):
         with FileLock(f"{path}.lock", mode=0o600):
-            migrate(engine)
+            migrate(engine, sealer)
             raw = engine.raw_connection()
             raw.cursor().execute("PRAGMA journal_mode=WAL")
             raw.close()
     return engine
 
 
-def open_postgres(url: str) -> Engine:
+def open_postgres(url: str, sealer: Sealer) -> Engine:
     from calor.store.postgres import connect
 
     engine = connect(url)
     try:
         if not _is_current(engine):
-            migrate(engine)
+            migrate(engine, sealer)
     except BaseException:
         engine.dispose()
         raise
@@ -71,7 +71,7 @@ def _revision(connection: Connection) -> str | None:
     return revision
 
 
-def migrate(engine: Engine) -> None:
+def migrate(engine: Engine, sealer: Sealer) -> None:
     from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
@@ -87,5 +87,5 @@ def migrate(engine: Engine) -> None:
             raise StoreError(
                 "The state was written by a newer calor, and has been left as it is; upgrade calor to use it"
             )
-        config.attributes["connection"] = connection
+        config.attributes.update(connection=connection, sealer=sealer)
         command.upgrade(config, "head")

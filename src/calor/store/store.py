@@ -44,7 +44,11 @@ from calor.model import (
 from calor.store import tables
 from calor.store.bulk import write_rows
 from calor.store.database import for_writing, open_postgres, open_sqlite
+from calor.store.digests import Digests
+from calor.store.hidden import add_hidden, read_hidden
 from calor.store.sealing import HEAD_BYTES, Sealer, StoreError
+from calor.template.bundle import Bundle
+from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
 
 Model = TypeVar("Model", Stack, Record, Revision, Operation, Intent, Event, Message, Snapshot, Delegation, Software)
@@ -133,7 +137,7 @@ class Ownership:
 class Store:
     def __init__(self, engine: Engine, sealer: Sealer) -> None:
         self.engine, self._writer = engine, for_writing(engine)
-        self.sealer = sealer
+        self.sealer, self.digests = sealer, Digests(self)
         self.stacks = Mapper(Stack, tables.stacks, sealer)
         self.records = Mapper(Record, tables.records, sealer)
         self.revisions = Mapper(Revision, tables.revisions, sealer)
@@ -157,7 +161,7 @@ class Store:
                     if file.stat().st_mode & 0o077:  # A copy or a restore may have opened it to others.
                         file.chmod(0o600)
             sealer = Sealer.from_file(folder / "state.key", may_create=not path.exists())
-            return cls(open_sqlite(path), sealer)
+            return cls(open_sqlite(path, sealer), sealer)
         except (OSError, DBAPIError) as error:
             raise StoreError(f"Cannot open the state in {folder}: {getattr(error, 'orig', error)}") from None
 
@@ -166,7 +170,7 @@ class Store:
         """The key file is never made here, since each node would make its own."""
         try:
             sealer = Sealer.from_file(key_file, may_create=False)
-            store = cls(open_postgres(url), sealer)
+            store = cls(open_postgres(url, sealer), sealer)
         except OSError as error:
             raise StoreError(f"Cannot read the key file {key_file}: {error.strerror}") from None
         except DBAPIError as error:
@@ -278,7 +282,13 @@ class Store:
         records = self.records.read(connection, select(tables.records).filter_by(root_id=root_id).order_by(*order))
         waiting = select(tables.intents).filter_by(root_id=root_id).where(tables.intents.c.record_id.is_not(None))
         root = next(stack for stack in stacks if stack.id == root_id)
-        return State(root, stacks, records, self.intents.read(connection, waiting))
+        state = State(root, stacks, records, self.intents.read(connection, waiting))
+        state.hidden = read_hidden(connection, self.sealer, root_id)
+        return state
+
+    def hidden_values(self, root_id: str) -> HiddenValues:
+        with self.transaction() as connection:
+            return read_hidden(connection, self.sealer, root_id)
 
     def take_over(self, root_id: str, known: State | None = None) -> Ownership:
         """`known` is the state as a request left it. It is taken as it is, unless something has been written since."""
@@ -317,6 +327,7 @@ class Store:
     ) -> None:
         """Store a request. `replaces` has the operation it was checked against: empty for a new stack, None for any."""
         row, c = self.stacks.row(root), tables.stacks.c
+        hidden = hidden_in(Bundle.from_json(revision.bundle)) if revision else NONE_HIDDEN
         try:
             with self.transaction(writes=True) as connection:
                 self.sealer.renew([row])
@@ -334,6 +345,7 @@ class Store:
                     connection.execute(insert(tables.revisions), self.revisions.row(revision))
                 connection.execute(insert(tables.operations), self.operations.row(operation))
                 connection.execute(insert(tables.events), self.events.row(event))
+                add_hidden(connection, self.sealer, root.id, hidden)
         except IntegrityError:
             raise NameTaken from None
 

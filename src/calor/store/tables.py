@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 METADATA = MetaData()
 # The newest migration, so that opening a current database need not load Alembic.
-SCHEMA_REVISION = "3"
+SCHEMA_REVISION = "4"
 
 _LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
 
@@ -170,5 +170,20 @@ software = Table(
     Column("config_id", Text),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double),
+    Column("body", LargeBinary, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+hidden_values = Table(
+    "hidden_values",
+    METADATA,
+    Column("id", Text, primary_key=True),  # the root stack's
+    Column("root_id", Text, nullable=False, index=True),
     Column("body", LargeBinary, nullable=False),
 )

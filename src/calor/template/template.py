@@ -1,6 +1,6 @@
 """A parsed template. HOT and CloudFormation are two spellings of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -71,14 +71,13 @@ class Template:
         return frozenset(self.conditions.keys() - {leaf for leaf in leaves(self.data) if isinstance(leaf, str)})
 
 
-def guarded(template: Template, is_hidden: bool, name_for: Callable[[str, bool], str]) -> Template:
+def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Template:
     """A template that was given as a value, with nothing hidden in what is stored or shown as plain text."""
     words = template.at.source.hidden_words if is_hidden else ()
 
     def hides(text: str) -> bool:
         return without(words, text) != text
 
-    names = {name: name_for(name, hides(name)) for name in template.resources}
     renamed = {name: new for name, new in names.items() if new != name}
     if not (is_hidden or renamed):
         return template

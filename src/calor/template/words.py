@@ -1,11 +1,14 @@
 """Telling what an author wrote from what a hidden value put into a text, word by word."""
 
 import hashlib
+import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from urllib.parse import quote, quote_plus
 
 from calor.template.values import MASK, Value
 
+DERIVED = "hidden-"  # begins a name or a digest that stands for a hidden value
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 
 
@@ -27,6 +30,21 @@ def without(words: Collection[str], text: str) -> str:
     return _WORD.sub(lambda match: MASK if match[0] in words else match[0], text) if words else text
 
 
-def derived_name(hidden: str, length: int = 16) -> str:
-    """Stands for a hidden value in a name. It is the same in every stack, so that adoption finds it."""
-    return "hidden-" + hashlib.sha256(hidden.encode(errors="replace")).hexdigest()[:length]
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted({each for each in secrets if len(each) <= len(text)}, key=len, reverse=True):
+        if len(secret) > 3:
+            # Clouds repeat a value as Python, JSON or a URL spells it.
+            for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
+                text = text.replace(spelling, MASK)
+        elif secret.strip():  # So short a text is also part of innocent words.
+            text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
+    return text
+
+
+def _in_urls(text: str) -> list[str]:
+    return [quote(text, "/", errors="replace"), quote(text, "", errors="replace"), quote_plus(text, errors="replace")]
+
+
+def unkeyed_name(hidden: str) -> str:
+    """The name that release 0.3.0 derived from a hidden value. Resources that have such a name keep it."""
+    return DERIVED + hashlib.sha256(hidden.encode(errors="replace")).hexdigest()[:16]

@@ -16,10 +16,11 @@ from calor.engine.refactoring.editor import Editor
 from calor.model import FAILED, Record, spelled
 from calor.plan.changes import Change, Import, Plan
 from calor.plan.decide import Action
-from calor.plan.desired import Desired, redact
+from calor.plan.desired import Desired
 from calor.resources.contract import Failure, Health
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 from calor.template.values import MASK, first_unknown, has_secret, is_known, reveal, secret_texts
+from calor.template.words import redact
 
 
 class Importer:

@@ -9,8 +9,9 @@ from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
-from calor.template.template import guarded
+from calor.template.template import Template, guarded
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, opened, reveal
+from calor.template.words import without
 
 _REMOTE = "calor:remote"
 
@@ -79,7 +80,9 @@ class InlineStack(NestingType):
             raise Invalid("remote-stack", message, "context", "region_name")
         is_hidden = has_secret(props["template"])
         try:
-            template = guarded(request.parse(text, is_hidden), is_hidden, request.name_for)
+            written = request.parse(text, is_hidden)
+            names, data = _names(written, is_hidden, request)
+            template = guarded(written, is_hidden, names)
         except Invalid as error:
             message = (
                 f'Failed validating stack template using Heat endpoint at region "{region}" due to "ERROR: {error}"'
@@ -95,7 +98,7 @@ class InlineStack(NestingType):
             remote = member(_REMOTE, RemoteStack.name, request.at, where | stated | _belongings(text, request.program))
             return Expansion(generated([remote], request.at), data={"is remote": True})
         parameters = {name: Given(value, request.at / "parameters" / name) for name, value in given.items()}
-        return Expansion(template, parameters, timeout_mins=reveal(props.get("timeout")))
+        return Expansion(template, parameters, data, timeout_mins=reveal(props.get("timeout")))
 
     def nested_reference(self, nested: Nested) -> Value:
         is_remote = list(nested.names) == [_REMOTE]
@@ -111,6 +114,21 @@ class InlineStack(NestingType):
         if name in self.attributes:
             return nested.stack_name if name == "stack_name" else None
         raise Invalid("unknown-attribute", name, hint=one_of(name, self.attributes))
+
+
+def _names(template: Template, is_hidden: bool, request: Request) -> tuple[dict[str, str], Json]:
+    """Each resource's name by its written one, and the notes that let an adopted stack keep its derived names.
+
+    Another installation or project derives other names. It pairs them with the exported ones by their order.
+    """
+    words = template.at.source.hidden_words if is_hidden else ()
+    names = {name: request.name_for(name, without(words, name) != name) for name in template.resources}
+    derived = [name for written, name in sorted(names.items()) if name != written]
+    before, aliases = request.data.get("derived", ()), request.data.get("aliases", {})
+    if not request.members and len(before) == len(derived):
+        aliases = {own: old for own, old in zip(derived, before, strict=True) if own != old}
+    notes = {"derived": [aliases.get(each, each) for each in derived], "aliases": aliases}
+    return {written: aliases.get(name, name) for written, name in names.items()}, {k: v for k, v in notes.items() if v}
 
 
 def _belongings(template: str, program: Program) -> Json:

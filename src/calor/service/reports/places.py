@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from calor.model import Address, Stack, State, spelled
+from calor.engine.site import Site
+from calor.model import Address, State, spelled
 from calor.plan.assess import enter, expand
 from calor.plan.changes import Plan
 from calor.plan.desired import Desired, declare
@@ -15,7 +16,6 @@ from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack, root_scope
 from calor.plan.scope import Scope
 from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
 from calor.resources.nesting import NestingType
 from calor.template.bundle import Program
 from calor.template.diagnostics import Diagnostic, Place, Problems, Source
@@ -38,13 +38,15 @@ class Templates:
     """A revision, evaluated without records or a cloud, since a rollback may have left none of either."""
 
     program: Program
-    catalog: Mapping[str, ResourceType]
-    root: Stack
+    site: Site
+    state: State  # of which only the root and what it has hidden count
     secrets: set[str] = field(default_factory=set)  # all that has been met so far
     _scopes: dict[Address, Scope] = field(default_factory=dict)
 
     def _setting(self) -> Setting:
-        return Setting(self.program, self.catalog, State(self.root), Facts())
+        empty, site = State(self.state.root), self.site
+        empty.hidden = self.state.hidden
+        return Setting(self.program, site.catalog, empty, Facts(), digest=site.digest(empty.root.project_id))
 
     def find(self, address: Address) -> Found:
         chain: list[Desired] = []

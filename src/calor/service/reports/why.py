@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, State, spelled, timestamp
-from calor.plan.desired import redact
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.reports.attempts import openings
 from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
@@ -19,6 +18,7 @@ from calor.store import tables
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Place
 from calor.template.values import Json, Secret, reveal, secret_texts
+from calor.template.words import redact
 
 _CAUSES_SHOWN = 10
 _STDERR_CHARACTERS = 8000
@@ -108,7 +108,7 @@ class _Inquiry:
         if revision_id not in self._templates and (revision := site.store.get(site.store.revisions, revision_id)):
             # Not the site's copy, which the engine may be using in another thread.
             program = Program(Bundle.from_json(revision.bundle), site.limits)
-            self._templates[revision.id] = Templates(program, site.catalog, self.state.root)
+            self._templates[revision.id] = Templates(program, site, self.state)
         return self._templates.get(revision_id or "")
 
     def _deployment(self, step: Step) -> Json:

@@ -1,0 +1,68 @@
+"""Keyed digests. They stand for hidden values in names and columns, and cannot be used to confirm a guess."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import os
+from typing import TYPE_CHECKING
+
+from sqlalchemy import insert, select
+from sqlalchemy.exc import IntegrityError
+
+from calor.store import tables
+from calor.template.words import DERIVED
+
+if TYPE_CHECKING:
+    from calor.store.store import Store
+
+KEY_ID = "digests"
+_STORED = select(tables.keys.c.body).filter_by(id=KEY_ID)
+
+
+def keyed(key: bytes, purpose: str, sha256: str) -> str:
+    """The input is a value's SHA-256, so that a stored plain digest can be keyed without knowing the value."""
+    return hmac.digest(key, f"{purpose}\n{sha256}".encode(), "sha256").hex()
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+class Digests:
+    """The key is a sealed row, so every node has the same one, and it outlasts a rotation, a backup and a move.
+
+    It is made when it is first needed. Only the first use in a process reads the database.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._key: bytes | None = None
+
+    def of_name(self, scope: str, text: str) -> str:
+        """Each scope has other digests, so that nobody can test a guess by making a stack in a project of their own."""
+        return keyed(self._stored_key() or self._new_key(), f"name in {scope}", _sha256(text))
+
+    def of_server(self, server_id: str) -> str:
+        """What a deployment is found by, if its server's id is hidden."""
+        return DERIVED + keyed(self._stored_key() or self._new_key(), "server", _sha256(server_id))
+
+    def are_in_use(self) -> bool:
+        return self._stored_key() is not None
+
+    def _stored_key(self) -> bytes | None:
+        if self._key is None:
+            with self._store.transaction() as connection:
+                if body := connection.scalar(_STORED):
+                    self._key = bytes.fromhex(self._store.sealer.open(body)["key"])
+        return self._key
+
+    def _new_key(self) -> bytes:
+        store, key = self._store, os.urandom(32)
+        try:
+            with store.transaction(writes=True) as connection:
+                connection.execute(insert(tables.keys).values(id=KEY_ID, body=store.sealer.seal({"key": key.hex()})))
+        except IntegrityError:  # Another process or thread was first, and its key counts.
+            return self._stored_key() or self._new_key()
+        self._key = key
+        return key

@@ -1,0 +1,22 @@
+"""The values that a root stack's revisions have hidden. One row has them all, so no request reads old revisions."""
+
+from sqlalchemy import Connection, bindparam, select
+
+from calor.store import tables
+from calor.store.bulk import write_rows
+from calor.store.sealing import Sealer
+from calor.template.hidden import NONE_HIDDEN, HiddenValues
+
+_STORED = select(tables.hidden_values.c.body).where(tables.hidden_values.c.id == bindparam("id"))
+
+
+def read_hidden(connection: Connection, sealer: Sealer, root_id: str) -> HiddenValues:
+    body = connection.scalar(_STORED, {"id": root_id})
+    return HiddenValues.from_json(sealer.open(body)) if body else NONE_HIDDEN
+
+
+def add_hidden(connection: Connection, sealer: Sealer, root_id: str, added: HiddenValues) -> None:
+    """Call this in the transaction that stores the revision, which holds the lock on the root's row."""
+    if added and (after := (before := read_hidden(connection, sealer, root_id)) | added) != before:
+        row = {"id": root_id, "root_id": root_id, "body": sealer.seal(after.to_json())}
+        write_rows(connection, tables.hidden_values, [row], overwrite=True)

@@ -1,0 +1,44 @@
+"""What a template says about its parameters, read without checking or evaluating anything."""
+
+from dataclasses import replace
+
+from calor.template.diagnostics import Problems, Source
+from calor.template.limits import Limits
+from calor.template.loading import load
+from calor.template.values import Json, Value
+from calor.template.versions import HOT, NEWEST, VERSION_KEYS
+
+
+def limits_for(*contents: str | Json) -> Limits:
+    """Limits that let in stored texts, which may have been accepted under higher ones than the usual."""
+    usual, size = Limits(), max((len(str(each)) for each in contents), default=0)
+    return replace(usual, template_bytes=size, template_values=max(size, usual.template_values))
+
+
+def parsed(content: str | Json) -> Json:
+    """The map that a text holds; an empty one if it holds none."""
+    return load(Source("", content), Problems(), limits_for(content)) or {} if isinstance(content, str) else content
+
+
+def section(data: Value, word: str) -> Json:
+    """In HOT's spelling or CloudFormation's."""
+    found = data.get(word) or data.get(word.title()) if isinstance(data, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def declarations(template: Json) -> dict[str, Json]:
+    return {name: each for name, each in section(template, "parameters").items() if isinstance(each, dict)}
+
+
+def is_hidden(declaration: Json) -> bool:
+    return bool(declaration.get("hidden")) or str(declaration.get("NoEcho")).lower() == "true"
+
+
+def bare(template: Json) -> Json:
+    """A template with only the parameters' types and defaults. It is quick to parse, and runs no pattern."""
+    found = {key: template[key] for key in VERSION_KEYS if key in template} or {HOT: NEWEST.date}
+    found["parameters" if HOT in found else "Parameters"] = {
+        name: {key: value for key, value in each.items() if key.lower() in ("type", "default")}
+        for name, each in declarations(template).items()
+    }
+    return found
