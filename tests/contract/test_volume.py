@@ -35,6 +35,13 @@ def test_a_volume_is_found_by_its_metadata_which_can_be_changed(demo, unique):
     assert demo.cinder.show("volume", volume)["metadata"] == {"b": "2", "readonly": "True"}
 
 
+def test_a_url_cannot_name_a_metadata_key_with_a_slash_or_the_ending_of_a_format(demo):
+    path = f"/volumes/{demo.volume(metadata=dict.fromkeys(('a', 'a.json', 'a/b'), '1'))['id']}/metadata"
+    assert demo.cinder.delete(f"{path}/a%2Fb").status == 404
+    assert demo.cinder.delete(f"{path}/a.json").status == 200
+    assert demo.cinder.get(path)["metadata"].keys() == {"a.json", "a/b"}
+
+
 def test_a_volume_grows_but_never_shrinks(demo):
     volume = demo.volume(size=2)
     action = f"/volumes/{volume['id']}/action"

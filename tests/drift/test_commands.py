@@ -88,7 +88,7 @@ def test_no_report_plan_or_event_shows_a_secret_or_what_a_hand_made_of_it(calor,
     hidden = {"get_param": "word"}
     resources = {
         "net": resource("OS::Neutron::Net", name=hidden, tags=["plain", hidden]),
-        "disk": resource("OS::Cinder::Volume", size=1, metadata={"key": hidden, "tier": "a"}),
+        "disk": resource("OS::Cinder::Volume", size=1, metadata={"key": hidden, "copy": "none", "tier": "a"}),
         "group": resource("OS::Neutron::SecurityGroup", rules=[SSH | {"remote_ip_prefix": {"get_param": "office"}}]),
     }
     parameters = {name: {"type": "string", "hidden": True} for name in ("word", "office")}

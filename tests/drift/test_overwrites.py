@@ -44,11 +44,11 @@ def test_an_update_names_the_entries_of_the_map_that_it_rewrites_and_leaves_othe
     stack = world.up(site("disk"))
     hand = Hand(stack)
     hand.set("disk", name="scratch")
-    hand.call("disk", "PUT", "metadata", {"metadata": {"backup": "daily", "owner": "ann"}})
+    hand.call("disk", "PUT", "metadata", {"metadata": {"backup": "never", "owner": "ann"}})
 
     look = Look(stack, site("disk", disk={"metadata": {"backup": "weekly"}}))
 
-    assert by_hand(look, "disk") == [OVERWRITES + 'metadata.owner set to "ann"']
+    assert by_hand(look, "disk") == [OVERWRITES + 'metadata.backup set to "never"']
     look.apply()
     assert found(stack) == {"disk": {"name": ("data", "scratch")}}
 

@@ -1,5 +1,8 @@
 """Volumes and their attachments."""
 
+import dataclasses
+import json
+
 import pytest
 
 from calor.cloud.collection import SERVERS, VOLUMES
@@ -68,6 +71,53 @@ def test_a_volume_changes_in_place_and_removing_a_property_restores_its_default(
         None,
         {},
     )
+
+
+def add_by_hand(world, id, **metadata):
+    world.call("block-storage", "POST", f"/volumes/{id}/metadata", {"metadata": metadata})
+
+
+def test_what_a_driver_writes_on_a_new_volume_survives_the_removal_of_the_token(world, sandbox):
+    send = sandbox.handle
+
+    def with_a_driver(method, url, headers, body):
+        reply = send(method, url, headers, body)
+        if method == "POST" and url.endswith("/volumes"):
+            id = json.loads(reply.body)["volume"]["id"]
+            send("POST", f"{url}/{id}/metadata", headers, b'{"metadata": {"LUNIndex": "7"}}')
+        return reply
+
+    world.cloud.transport = dataclasses.replace(world.cloud.transport, handle=with_a_driver)
+
+    stack = world.up(alone(metadata={"tier": "gold"}))
+
+    assert shown(world, stack)["metadata"] == {"tier": "gold", "LUNIndex": "7"}
+
+
+@pytest.mark.parametrize("dropped", ["owner", "cost centre", "team/owner", "lun.json"])
+def test_updates_and_refreshes_touch_only_the_keys_that_the_template_states_or_stated(world, dropped):
+    world.is_meddled_with = True
+    stack = world.up(alone(metadata={"tier": "gold", dropped: "x"}))
+    add_by_hand(world, stack.physical_id("disk"), lun="7")
+    assert stack.drift()["resources"] == []
+
+    stack.up(alone(metadata={"tier": "silver", "new": 1}))
+    assert shown(world, stack)["metadata"] == {"tier": "silver", "new": "1", "lun": "7"}
+
+    add_by_hand(world, stack.physical_id("disk"), **{"tier": "tin", dropped: "theirs now"})
+    stack.up(alone(metadata={"tier": "silver", "new": 1}), converge=True)
+    assert shown(world, stack)["metadata"] == {"tier": "silver", "new": "1", "lun": "7", dropped: "theirs now"}
+
+
+def test_a_key_that_a_failed_update_wrote_goes_once_the_template_drops_it(world, sandbox):
+    stack = world.up(alone(metadata={"kept": "1"}))
+    for _ in range(100):
+        sandbox.faults.once("DELETE", "/metadata/", "error")
+    stack.up(alone(metadata={"tried": "1"}), expect="UPDATE_FAILED")
+    assert shown(world, stack)["metadata"] == {"kept": "1", "tried": "1"}
+    sandbox.faults.clear()
+
+    assert shown(world, stack.up(alone(metadata={"kept": "1"})))["metadata"] == {"kept": "1"}
 
 
 def test_shrinking_is_refused_in_the_plan_unless_the_volume_is_replaced_anyway(world):

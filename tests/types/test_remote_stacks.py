@@ -73,6 +73,21 @@ def test_a_stack_in_another_cloud_is_made_changed_brought_home_and_deleted(world
 
 
 @pytest.mark.real_service
+def test_an_update_keeps_the_tags_that_were_put_on_the_stack_in_the_other_cloud(world, other_cloud):
+    api, secret = other_cloud
+    stack = world.up(template("one", credential_secret_id=secret), files=FILES)
+    path = "/stacks/{name}/{id}".format(**stack.outputs())
+    api.update(path, "PATCH", tags="audited")
+
+    for x in ("two", "three"):
+        stack.up(template(x, credential_secret_id=secret), files=FILES)
+
+    tags = api.get(path)["stack"]["tags"]
+    assert "audited" in tags and len(tags) == 2
+    stack.down()
+
+
+@pytest.mark.real_service
 def test_a_server_does_not_reach_another_cloud_at_a_private_address(world, other_cloud):
     world.cloud.runtime = dataclasses.replace(world.runtime, may_reach=partial(is_permitted, allowed=()))
 

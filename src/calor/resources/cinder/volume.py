@@ -148,7 +148,7 @@ class Volume(ResourceType):
             obj.data["backup_id"] = obj.props.get("backup_id")
             await obj.make(SELF, lambda token: self._creation(obj, token))
             return Wait("creating")
-        # Setting the metadata takes the token out.
+        # Converging the metadata takes the token out.
         return await self._converge(obj, {"metadata"} | obj.props.keys() & {"read_only", "backup_id"})
 
     async def update(self, obj: Instance) -> Wait | None:

@@ -3,17 +3,14 @@
 from collections.abc import Collection as Names
 
 from calor.cloud.collection import VOLUMES, Collection, Document
-from calor.resources.cinder import attaching
+from calor.resources.cinder import attaching, metadata
 from calor.resources.cinder.backups import BACKUPS
 from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.differences import is_renamed, metadata_drift
-from calor.resources.fields import as_strings
+from calor.resources.differences import is_renamed
 from calor.template.values import Json
 
 _TYPES = Collection(VOLUMES.service, "/types", "volume_type", "volume_types")
 _EXTEND_IN_USE = "3.42"
-# Cinder shows these among a volume's metadata, but keeps them apart.
-_CINDERS_OWN = ("readonly", "attached_mode")
 
 
 def labels(obj: Instance) -> Json:
@@ -29,22 +26,18 @@ async def converge(obj: Instance, volume: Document, names: Names[str]) -> Wait |
     if "size" in names and (wait := await _extend(obj, volume)):
         return wait
     # A backup brings the labels and metadata of the volume that it was made from.
-    await _relabel(obj, volume, obj.props.keys() | {"name", "description"} if "backup_id" in names else names)
-    return None
+    is_restored = "backup_id" in names
+    await _relabel(obj, volume, ("name", "description") if is_restored else names)
+    return await metadata.converge(obj, volume) if is_restored or "metadata" in names else None
 
 
 async def _act(obj: Instance, action: str, details: Json, version: str | None = None) -> None:
     await obj.cloud.call(VOLUMES.service, "POST", f"/volumes/{obj.id}/action", {action: details}, version=version)
 
 
-def _users_metadata(obj: Instance, volume: Document) -> dict[str, str]:
-    stated = obj.props["metadata"]
-    return {key: value for key, value in volume["metadata"].items() if key in stated or key not in _CINDERS_OWN}
-
-
 async def drift(obj: Instance, volume: Document) -> Json:
     props, wanted = obj.props, labels(obj)
-    drifted = metadata_drift(props["metadata"], _users_metadata(obj, volume))
+    drifted = metadata.drift(obj, volume)
     if is_renamed(obj, volume["name"], wanted["name"]):
         drifted["name"] = volume["name"] or ""
     if (volume["description"] or None) != wanted["description"]:
@@ -66,9 +59,6 @@ async def _relabel(obj: Instance, volume: Document, names: Names[str]) -> None:
     stale = {name: text for name, text in labels(obj).items() if name in names and text != (volume[name] or None)}
     if stale:
         await VOLUMES.update(obj.cloud, volume["id"], stale)
-    wanted = as_strings(obj.props["metadata"])
-    if "metadata" in names and _users_metadata(obj, volume) != wanted:
-        await obj.cloud.call(VOLUMES.service, "PUT", f"/volumes/{obj.id}/metadata", {"metadata": wanted})
 
 
 async def _extend(obj: Instance, volume: Document) -> Wait | None:

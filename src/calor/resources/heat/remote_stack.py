@@ -13,6 +13,7 @@ from calor.resources.search import Creation, Search
 from calor.template.values import Json
 
 # A plan cannot see inside, so it shows the worst.
+_TOKEN = re.compile(r"calor:[0-9a-f-]{36}")
 _UPDATED_THERE = Effect(harm=Harm.DATA_LOSS, how="the other service decides")
 _SOURCES = ("template", "parameters", "files", "environment")
 
@@ -66,7 +67,11 @@ class RemoteStack(ResourceType):
         # The last update's status may linger, so the new one is told by a tag.
         if "tag" not in obj.scratch:
             tag = f"calor:{obj.runtime.new_id()}"
-            await obj.cloud.call(_stacks(obj).service, "PUT", _path(obj), _body(obj) | {"tags": tag})
+            # An update replaces all tags, so those that others put on the stack are sent again.
+            others = [each for each in (await _existing(obj))["tags"] or () if not _TOKEN.fullmatch(each)]
+            await obj.cloud.call(
+                _stacks(obj).service, "PUT", _path(obj), _body(obj) | {"tags": ",".join([*others, tag])}
+            )
             obj.scratch["tag"] = tag
         found = await _existing(obj)
         return _outcome(found, "UPDATE") if obj.scratch["tag"] in (found["tags"] or ()) else Wait("the update to begin")

@@ -242,7 +242,10 @@ def set_metadata(call: Call, id_: str) -> Json:
 
 @routes.on("DELETE", "/volumes/*/metadata/*")
 def delete_metadata(call: Call, id_: str, key: str) -> Answer:
-    volume = get_volume(call, id_)
+    if "/" in key:
+        raise ApiError(404, "The resource could not be found.")
+    # Cinder's router takes this ending for the format of the reply.
+    volume, key = get_volume(call, id_), key.removesuffix(".json")
     if volume["metadata"].pop(key, None) is None:
         raise ApiError(404, f"Volume {id_} has no metadata with key {key}.")
     save(call.world, volume)
