@@ -6,11 +6,10 @@ import dataclasses
 import re
 from unittest import mock
 
+from calor.changes.pipeline import Pipeline
 from calor.cloud import client
 from calor.cloud.client import Cloud
 from calor.engine import intents
-from calor.engine.control import Control
-from calor.service.stacks import Stacks
 from calor.store.sealing import StoreError
 
 _TOKEN = re.compile(rb"calor:[0-9a-f-]{36}")
@@ -26,7 +25,7 @@ class _Life:
         store.write = self._write
         cloud = Cloud(world.cloud.login, self, world.runtime)
         cloud.session = world.cloud.session  # A login for each life would be most of a test's time.
-        self.service = Stacks(dataclasses.replace(world.site, store=store), cloud, "test")
+        self.pipeline = Pipeline(dataclasses.replace(world.site, store=store), cloud, "test")
 
     def _write(self, *arguments):
         if self.died.is_set():
@@ -46,7 +45,7 @@ class _Life:
     async def apply(self, proposal):
         """The stack as it ended, or None if the process died first."""
         before = asyncio.all_tasks()
-        work = asyncio.create_task(self.service.apply(proposal, Control()))
+        work = asyncio.create_task(self.world.apply(proposal, pipeline=self.pipeline))
         await asyncio.wait([work, asyncio.create_task(self.died.wait())], return_when=asyncio.FIRST_COMPLETED)
         while left := asyncio.all_tasks() - before:
             for task in left:
@@ -62,10 +61,6 @@ def _apply(stack, proposal, is_fatal, each_reply=False):
         ended = stack.world.run(life.apply(proposal))
     assert ended is None or ended.status == "COMPLETE", ended.reason
     return ended
-
-
-def _deletion(stack):
-    return stack.world.run(stack.world.service.propose_deletion(stack.stored()))
 
 
 def _through_crashes(stack, propose):
@@ -87,11 +82,11 @@ def up_through_crashes(stack, template, parameters=None, **options):
 
 
 def down_through_crashes(stack):
-    return _through_crashes(stack, lambda: _deletion(stack))
+    return _through_crashes(stack, stack.propose_deletion)
 
 
 def crash_then_down(stack, template, request, parameters=None, **options):
     """Die after the first accepted request that matches a pattern such as "POST .*/zones$", then delete the stack."""
     proposal = stack.propose(template, parameters, **options)
     assert _apply(stack, proposal, lambda sent, _: re.search(request, sent)) is None, f"{request} was never sent"
-    _apply(stack, _deletion(stack), lambda *_: False)
+    _apply(stack, stack.propose_deletion(), lambda *_: False)

@@ -8,6 +8,10 @@ import uuid
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
+from calor.changes.policy import LOCAL
+from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
+from calor.changes.running import carry_out
 from calor.cloud.configured import configured_cloud
 from calor.engine.control import Control
 from calor.engine.site import Site
@@ -18,7 +22,6 @@ from calor.service import views
 from calor.service.reports import REPORTS
 from calor.service.reports.subject import Subject
 from calor.service.sandboxed import sandbox_cloud
-from calor.service.stacks import Request, Stacks
 from calor.store.store import Store
 from calor.template.bundle import Document
 from tests.virtual_time import VirtualLoop
@@ -60,7 +63,7 @@ class World:
             self._at_first = self._objects()
         self.site = Site(store or Store.in_folder(folder), installed(), self.runtime, fetch=self._fetch)
         self.published = {}  # the text at each URL
-        self.service = Stacks(self.site, self.cloud, "test")
+        self.pipeline = Pipeline(self.site, self.cloud, "test")
         self._stacks = []
         self.is_meddled_with = False  # Set by a story whose stack is meant to drift; see CHECKS_DRIFT.
 
@@ -71,6 +74,18 @@ class World:
 
     def run(self, coroutine):
         return self.loop.run_until_complete(coroutine)
+
+    def preview(self, name, change):
+        request = ChangeRequest(name, change)
+        preview = self.run(self.pipeline.preview(request, LOCAL))
+        preview.request = request  # for `apply`
+        return preview
+
+    async def apply(self, preview, control=None, pipeline=None):
+        """As `calor up --yes` does once it has shown the plan. Gives the stack as it ended."""
+        pipeline = pipeline or self.pipeline
+        accepted = await pipeline.submit(preview.request, LOCAL, preview)
+        return await carry_out(pipeline.site, pipeline.cloud, accepted, control or Control())
 
     def needs(self, *services):
         """Skip the test unless the cloud has these. CALOR_TEST_SERVICES lists those whose absence is a failure."""
@@ -128,15 +143,20 @@ class StackHandle:
         self.world, self.name, self.id, self.last_plan = world, name, None, None
 
     def stored(self):
-        return self.world.run(self.world.service.find(self.name))
+        return self.world.run(self.world.pipeline.find(self.name))
 
-    def propose(self, template, parameters=None, *, files=None, environments=(), **options):
+    def propose(self, template, parameters=None, *, files=None, environments=(), ignore=(), **options):
         """Templates, files and environments are texts or maps. Options are those of `Request`."""
         layers = [Document(f"env{index}.yaml", each) for index, each in enumerate(environments)]
         layers.append(Document("--parameter", parameters or {}, "values"))
         texts = {name: each if isinstance(each, str) else json.dumps(each) for name, each in (files or {}).items()}
-        request = Request(template and Document("main.yaml", template), texts, layers, **options)
-        return self.world.run(self.world.service.propose(self.name, request, self.stored()))
+        options.setdefault("waivers", Waivers(ignore))
+        return self.world.preview(
+            self.name, Request(template and Document("main.yaml", template), texts, layers, **options)
+        )
+
+    def propose_deletion(self, ignore=(), unprotect=(), **options):
+        return self.world.preview(self.name, Deletion(waivers=Waivers(ignore, unprotect), **options))
 
     def plan(self, template, parameters=None, **options):
         """{address: change as JSON} of all that is not kept; see `Change.to_json`."""
@@ -156,12 +176,12 @@ class StackHandle:
         """Create or update, e.g. `up(template, rollback=True, expect="ROLLBACK_COMPLETE")`."""
         return self._apply(self.propose(template, parameters, **options), expect, control)
 
-    def down(self, expect="DELETE_COMPLETE", control=None):
-        return self._apply(self.world.run(self.world.service.propose_deletion(self.stored())), expect, control)
+    def down(self, expect="DELETE_COMPLETE", control=None, **options):
+        return self._apply(self.propose_deletion(**options), expect, control)
 
     def _apply(self, proposal, expect, control):
         self.id, self.last_plan = proposal.stack.id, proposal.plan
-        stack = self.world.run(self.world.service.apply(proposal, control or Control()))
+        stack = self.world.run(self.world.apply(proposal, control))
         assert expect is None or stack.state in expect, f"{stack.state}: {stack.reason}"
         is_updated = stack.state == "UPDATE_COMPLETE" and CHECKS_DRIFT == "updates"
         if CHECKS_DRIFT and not self.world.is_meddled_with and (stack.state == "CREATE_COMPLETE" or is_updated):

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from calor.changes.errors import Conflict, Refused
+from calor.changes.request import Request
 from calor.sandbox import ACCOUNTS
 from calor.service.remote import RemoteBackend
-from calor.service.stacks import Request
 from calor.template.bundle import Document
 from tests.adopt.story import (
     HIDDEN,

@@ -52,12 +52,10 @@ def test_a_signal_deletes_no_member_of_a_half_adopted_group(world, half_adopted)
 
 
 def test_a_half_adopted_stack_takes_no_snapshot_and_no_action(world, half_adopted):
-    orchestrator, given = half_adopted.orchestrator, (half_adopted.stacks, half_adopted.root())
-
     with pytest.raises(Conflict, match="adoption of stack s is not complete"):
-        world.run(orchestrator.snapshot(*given, "before"))
+        half_adopted.snapshot("before")
     with pytest.raises(Conflict, match="adoption of stack s is not complete"):
-        world.run(orchestrator.act(*given, "CHECK"))
+        half_adopted.act("CHECK")
 
     assert half_adopted.root().state == "ADOPT_FAILED"
 

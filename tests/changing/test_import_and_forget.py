@@ -181,7 +181,7 @@ def test_an_object_that_is_to_stay_stops_the_deletion_of_what_it_lives_in(world)
     assert Look(stack, hot(), forgets=["net", "subnet", "web"]).verdicts == []
 
 
-def test_a_boot_volume_that_has_passed_to_another_stack_stops_the_deletion_of_its_server(world):
+def test_a_boot_volume_that_has_passed_to_another_stack_outlives_its_server(world):
     def booting_from(volume):
         return server(image=None, block_device_mapping_v2=[{"volume_id": volume, "delete_on_termination": True}])
 
@@ -189,11 +189,13 @@ def test_a_boot_volume_that_has_passed_to_another_stack_stops_the_deletion_of_it
     stack = world.up(hot({"disk": disk, "web": booting_from(ref("disk"))}))
     id = stack.physical_id("disk")
     stack.up(hot({"web": booting_from(id)}), forgets=["disk"])
-    assert Look(stack).verdicts == []
+    assert Look(stack).users == {("web", "volume", "detached", "disk")}
 
     world.up(hot({"kept": disk}), imports={"kept": id})
 
-    assert Look(stack).users == {("web", "volume", "destroyed", "kept")}
+    assert Look(stack).users == {("web", "volume", "detached", "kept")}
+    stack.down()
+    assert world.get(VOLUMES, id)["status"] == "available"
 
 
 def test_an_import_is_refused_for_a_difference_that_the_template_leaves_unstated(world):

@@ -1,6 +1,7 @@
 import pytest
 
 from calor.changes.request import Waivers
+from calor.template.diagnostics import TemplateError
 from tests.foresight.looking import Look
 from tests.reports.conftest import served
 from tests.server.serving import template
@@ -44,7 +45,7 @@ def test_a_plan_that_would_harm_a_protected_resource_is_refused_before_it_starts
 def test_protection_comes_and_goes_without_touching_the_object(calor):
     for marks, said in (({}, "1 to create"), (PROTECT, "data becomes protected"), ({}, "data loses its protection")):
         calor.write("t.yaml", hot({"data": DISK | marks}))
-        assert said in calor("up NAME -t t.yaml").out
+        assert said in calor("up NAME -t t.yaml --yes").out
 
     assert "UPDATE" not in " ".join(e["status"] for e in calor("events NAME -f json").json if e["address"])
     calor("down NAME --yes")
@@ -61,7 +62,7 @@ def test_a_stacks_tag_outlasts_an_update_that_forgets_it(calor):
         assert "is protected from deletion" in calor(f"down NAME --yes {flags}", expect=3).err
     calor.write("other.yaml", hot({"data": OTHER_DISK}))
     assert "would replace `data`" in calor("up NAME -t other.yaml --tags prod --yes", expect=3).err
-    assert "the stack loses its protection" in calor("up NAME --existing --tags prod").out
+    assert "the stack loses its protection" in calor("up NAME --existing --tags prod --yes").out
     calor("down NAME --yes")
 
 
@@ -155,7 +156,7 @@ def test_a_protected_stacks_group_still_shrinks_on_a_signal_unless_its_members_a
 
 @pytest.mark.parametrize("how", ["fails", "is cancelled"])
 @pytest.mark.parametrize(("marks", "tags"), [(PROTECT, []), ({}, ["calor:protect"])])
-def test_a_rollback_stops_at_what_an_earlier_failed_update_made_and_protected(world, served, how, marks, tags):
+def test_a_rollback_keeps_what_an_earlier_failed_update_made_and_protected(world, served, how, marks, tags):
     def ending_with(**properties):
         return hot({"data": DISK | marks, "x": resource("OS::Heat::TestResource", depends_on="data", **properties)})
 
@@ -170,23 +171,23 @@ def test_a_rollback_stops_at_what_an_earlier_failed_update_made_and_protected(wo
         served.cancel(True)
     served.settle()
 
-    assert (served.root().state, served.root().tags) == ("ROLLBACK_FAILED", tags)
-    assert "is protected" in served.root().reason and world.added_objects() == before != []
+    assert (served.root().state, served.root().tags) == ("ROLLBACK_COMPLETE", tags)
+    assert "an earlier update made them: `data`" in served.root().reason and world.added_objects() == before != []
 
 
 def test_restoring_a_snapshot_from_before_the_tag_neither_lifts_it_nor_deletes(world, served):
     served.up(hot())
     served.settle()
-    taken = world.run(served.orchestrator.snapshot(served.stacks, served.root(), "bare"))
+    taken = served.snapshot("bare")
     served.settle()
     served.up(hot({"data": DISK}), tags=["calor:protect"])
     served.settle()
 
-    snapshot = served.store.get(served.store.snapshots, taken.id)
-    world.run(served.orchestrator.restore(served.stacks, served.root(), snapshot))
+    with pytest.raises(TemplateError, match="is protected"):
+        served.restore(taken)
     served.settle()
 
-    assert (served.root().state, served.root().tags) == ("RESTORE_FAILED", ["calor:protect"])
+    assert (served.root().state, served.root().tags) == ("UPDATE_COMPLETE", ["calor:protect"])
     assert len(world.added_objects()) == 1
 
 

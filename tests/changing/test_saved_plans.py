@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from calor.changes import saved_plans
 from calor.changes.errors import Conflict
 from calor.changes.request import Request
 from calor.engine.control import Control, Halt
@@ -175,11 +176,11 @@ class Impatient(Control):
 
 
 def save(stack, template, **options):
-    return json.loads(json.dumps(stack.world.service.save(stack.propose(template, **options))))
+    return json.loads(json.dumps(saved_plans.save(stack.propose(template, **options), stack.world.site.store.sealer)))
 
 
 def reopen(stack, saved):
-    return stack.world.run(stack.world.service.propose(stack.name, Request(saved=saved), stack.stored()))
+    return stack.world.preview(stack.name, Request(saved=saved))
 
 
 def name_another_network(world, before=None):
@@ -194,7 +195,7 @@ def test_a_plan_is_refused_if_a_name_in_it_has_come_to_mean_another_object(world
     port = resource("OS::Neutron::Port", depends_on="disk", network="lan")
     saved = save(stack, hot({"disk": resource("OS::Cinder::Volume", size=1), "port": port}))
     if was_begun:
-        world.run(world.service.apply(reopen(stack, saved), Impatient()))
+        world.run(world.apply(reopen(stack, saved), Impatient()))
     name_another_network(world, first)
 
     with pytest.raises(Conflict, match="give port other values"):
@@ -213,26 +214,27 @@ def test_a_plan_imports_no_other_object_than_it_shows(world, sandbox):
 def test_a_plan_that_was_stopped_carries_on(world, sandbox):
     stack = world.stack()
     saved = save(stack, hot({"disk": resource("OS::Cinder::Volume", size=1)}))
-    assert world.run(world.service.apply(reopen(stack, saved), Impatient())).state == "CREATE_FAILED"
+    assert world.run(world.apply(reopen(stack, saved), Impatient())).state == "CREATE_FAILED"
 
-    assert world.run(world.service.apply(reopen(stack, saved), Control())).state == "UPDATE_COMPLETE"
+    assert world.run(world.apply(reopen(stack, saved))).state == "UPDATE_COMPLETE"
     assert len(world.added_objects()) == 1
 
 
 def test_a_plan_whose_creation_failed_is_tried_again(world, sandbox):
     stack = world.stack()
     saved = save(stack, hot({"net": resource("OS::Neutron::Net")}))
+    approved = reopen(stack, saved)
     sandbox.set_quota("demo", "networks", 0)
-    assert world.run(world.service.apply(reopen(stack, saved), Control())).state == "CREATE_FAILED"
+    assert world.run(world.apply(approved)).state == "CREATE_FAILED"
     sandbox.set_quota("demo", "networks", 10)
 
-    assert world.run(world.service.apply(reopen(stack, saved), Control())).state == "UPDATE_COMPLETE"
+    assert world.run(world.apply(reopen(stack, saved))).state == "UPDATE_COMPLETE"
 
 
 def test_a_second_try_does_not_replace_what_the_plan_only_updates(world, sandbox):
     stack = world.up(hot({"step": resource("OS::Heat::TestResource", value="a")}))
     saved = save(stack, hot({"step": resource("OS::Heat::TestResource", value="b", fail=True)}))
-    world.run(world.service.apply(reopen(stack, saved), Control()))
+    world.run(world.apply(reopen(stack, saved)))
 
     with pytest.raises(Conflict, match="would now also replace step"):
         reopen(stack, saved)
@@ -244,17 +246,13 @@ def test_a_saved_repair_removes_no_rule_that_it_did_not_show(world):
         ports = {"port_range_min": port, "port_range_max": port}
         world.call("network", "POST", "/security-group-rules", {"security_group_rule": rule | ports})
 
-    def looked_at(proposal):
-        world.run(world.service.look_ahead(proposal))
-        return proposal
-
     template = hot({"group": resource("OS::Neutron::SecurityGroup")})
     stack = world.up(template)
     allow(23)
-    saved = json.loads(json.dumps(world.service.save(looked_at(stack.propose(template, converge=True)))))
-    assert not looked_at(reopen(stack, saved)).plan.errors
+    saved = save(stack, template, converge=True)
+    assert not reopen(stack, saved).plan.errors
 
     allow(24)
 
     with pytest.raises(Conflict, match="rules added ingress IPv4 tcp 24"):
-        looked_at(reopen(stack, saved))
+        reopen(stack, saved)

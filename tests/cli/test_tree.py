@@ -6,7 +6,7 @@ from calor.cli.tree import Tree
 def tree_of(members):
     addresses = ["web", *(f"web/{index}{part}" for index in range(members) for part in ("", "/port", "/server"))]
     changes = [{"address": each, "action": "create", "after": ["port"] * each.endswith("server")} for each in addresses]
-    return Tree({"stack": "s", "changes": changes})
+    return Tree({"stack": "s", "changes": [each | {"forgets": False} for each in changes]})
 
 
 def tell(tree, status, *addresses):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import NETWORKS
 from calor.plugin import IN_PLACE, SELF, Collection, Creation, Health, Prop, ResourceType, RestType, Search
 from calor.resources.catalog import Catalog
-from calor.service.stacks import Stacks
 from tests.drift.hands import found, repair
 from tests.foresight.looking import Look
 from tests.world import hot, resource
@@ -68,7 +68,7 @@ def renamed(world):
 
     def renamed(*types):
         world.site = replace(world.site, catalog=Catalog(types))
-        world.service = Stacks(world.site, world.cloud, "test")
+        world.pipeline = Pipeline(world.site, world.cloud, "test")
         stack = world.up(hot({each.__name__: resource(each.name, label="lan") for each in types}))
         for each in types:
             world.run(NETWORKS.update(world.cloud, stack.physical_id(each.__name__), {"name": "odd"}))

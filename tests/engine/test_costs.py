@@ -98,7 +98,7 @@ def test_a_server_plans_again_only_if_the_stack_changed_after_the_request(world,
     proposal = server.propose(template)
     world.run(server.orchestrator.mark_health(server.root(), "it", True, ""))
     server.settle()
-    world.run(server.orchestrator.submit(server.stacks, proposal))
+    server.submit(server.request(template), approval=proposal)
     server.settle()
     assert len(plans) == 3
     assert before not in server.store.load(server.root().id).records

@@ -17,7 +17,7 @@ def machines(flavor="m1.tiny", name="lan"):
 @pytest.mark.parametrize("kind", ["networks", "servers", "volumes"])
 def test_a_quota_that_runs_out_is_named_and_the_next_update_carries_on(world, sandbox, kind):
     sandbox.set_quota("demo", kind, 0)
-    stack = world.up(machines(), expect="CREATE_FAILED")
+    stack = world.up(machines(), ignore=["over-quota"], expect="CREATE_FAILED")
     assert "quota" in stack.reason.lower() or "exceeded" in stack.reason.lower()
 
     sandbox.set_quota("demo", kind, 10)

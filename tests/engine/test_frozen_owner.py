@@ -5,9 +5,11 @@ import dataclasses
 
 import pytest
 
+from calor.changes.policy import HEAT
+from calor.changes.running import run_stack
 from calor.engine.control import Control
-from calor.engine.drive import drive
-from calor.engine.intents import FRESH_S, SWEEP_S, sweep
+from calor.engine.intents import FRESH_S
+from calor.engine.sweeper import SWEEP_S, sweep
 from calor.service.sandboxed import sandbox_cloud
 from calor.store.store import Overtaken
 from tests.world import hot, resource
@@ -26,11 +28,11 @@ class Owner:
         self.threads, self._frozen, self._thawed = False, asyncio.Event(), asyncio.Event()
         proposal = stack.propose(template)
         stack.id = proposal.stack.id
-        world.run(world.service.accept(proposal, binding=False))
+        world.run(world.pipeline.submit(proposal.request, HEAT, proposal))
         cloud = sandbox_cloud(world.sandbox, world.runtime)
         self._transport, cloud.transport = cloud.transport, self
         site = dataclasses.replace(world.site, runtime=self)
-        self._task = world.loop.create_task(drive(site, cloud, stack.id, Control()))
+        self._task = world.loop.create_task(run_stack(site, cloud, stack.id, Control()))
         world.run(asyncio.wait_for(self._frozen.wait(), 60))
 
     async def _may_freeze(self):

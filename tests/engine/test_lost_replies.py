@@ -37,7 +37,7 @@ def test_an_object_without_properties_that_was_never_recorded_goes_with_its_stac
         name, service, api = "Test::Bare", "network", NETWORKS
 
     site = dataclasses.replace(world.site, catalog=Catalog([Bare]))
-    world.site, world.service = site, dataclasses.replace(world.service, site=site)
+    world.site, world.pipeline = site, dataclasses.replace(world.pipeline, site=site)
     crash_then_down(world.stack(), hot({"it": resource("Test::Bare")}), "POST .*/networks$")
 
     assert world.added_objects() == []

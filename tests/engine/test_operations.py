@@ -26,7 +26,7 @@ def ids(server):
 
 
 def act(server, action):
-    server.world.run(server.orchestrator.act(server.stacks, server.root(), action))
+    server.act(action)
     return settled(server)
 
 
@@ -47,13 +47,13 @@ def test_suspend_and_resume_reach_servers_in_nested_stacks(server, world):
 def test_a_snapshot_is_restored_and_goes_with_its_stack(server, world):
     server.up(hot({"disk": resource("OS::Cinder::Volume", size=1), "vm": resource("OS::Nova::Server", **MACHINE)}))
     server.settle()
-    taken = world.run(server.orchestrator.snapshot(server.stacks, server.root(), "before"))
+    taken = server.snapshot("before")
     assert settled(server) == "SNAPSHOT_COMPLETE"
     snapshot = server.store.get(server.store.snapshots, taken.id)
     assert (snapshot.status, sorted(snapshot.resources)) == ("COMPLETE", ["disk", "vm"])
     image = world.get(SERVERS, ids(server)["vm"])["image"]["id"]
 
-    world.run(server.orchestrator.restore(server.stacks, server.root(), snapshot))
+    server.restore(snapshot)
 
     assert settled(server) == "RESTORE_COMPLETE"
     assert world.get(SERVERS, ids(server)["vm"])["image"]["id"] != image

@@ -1,19 +1,19 @@
 from dataclasses import replace
 
+from calor.changes.pipeline import Pipeline
 from calor.engine.control import Control
 from calor.engine.site import GuestUrls
 from calor.model import Message
-from calor.service.stacks import Stacks
 from calor.store.sealing import StoreError
 from tests.world import hot, resource
 
 
 def test_an_operation_still_hears_messages_after_a_read_of_its_inbox_failed(world, sandbox, monkeypatch):
-    world.service = Stacks(replace(world.site, guest_urls=GuestUrls("http://calor.invalid")), world.cloud)
+    world.pipeline = Pipeline(replace(world.site, guest_urls=GuestUrls("http://calor.invalid")), world.cloud)
     store, control, stack = world.site.store, Control(), world.stack()
     hooks = {"resource_registry": {"resources": {"it": {"hooks": "pre-create"}}}}
     proposal = stack.propose(hot({"it": resource("OS::Heat::None")}), environments=[hooks])
-    applying = world.loop.create_task(world.service.apply(proposal, control))
+    applying = world.loop.create_task(world.apply(proposal, control))
     world.sleep(1)
 
     def away(*_, **__):

@@ -1,6 +1,6 @@
 """Plans as calor's own commands make them, for stories in a `World`."""
 
-from calor.engine.control import Control
+from calor.preflight import CODES
 from tests.world import attr, ref, resource
 
 NET = {
@@ -29,14 +29,14 @@ class Look:
     """The plan to bring a stack to a template, or with None to delete it."""
 
     def __init__(self, stack, template=None, parameters=None, *, ignore=(), **options):
-        self._stack, world = stack, stack.world
+        self._stack = stack
         if template is None:
-            self._proposal = world.run(world.service.propose_deletion(stack.stored()))
+            self._proposal = stack.propose_deletion(ignore)
         else:
-            self._proposal = stack.propose(template, parameters, **options)
-        assert not self._proposal.plan.errors, list(map(str, self._proposal.plan.errors))
-        self._proposal.ignored = ignore
-        world.run(world.service.look_ahead(self._proposal))
+            self._proposal = stack.propose(template, parameters, ignore=ignore, **options)
+        assert {each.code for each in self._proposal.plan.errors} <= set(CODES), list(
+            map(str, self._proposal.plan.errors)
+        )
         self.json = self._proposal.to_json()
 
     def messages(self, severity, code):
@@ -69,4 +69,4 @@ class Look:
 
     def apply(self):
         world, self._stack.id = self._stack.world, self._proposal.stack.id
-        return world.run(world.service.apply(self._proposal, Control()))
+        return world.run(world.apply(self._proposal))

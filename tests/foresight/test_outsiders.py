@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import PORTS, SERVERS
+from calor.cloud.collection import PORTS, SERVERS, VOLUMES
 from calor.cloud.names import KINDS
 from calor.resources.neutron.security_rule import RULES
 from tests.foresight.looking import NET, WORD, Look, group, known_later, server
@@ -152,7 +152,9 @@ def test_an_outside_user_is_named_with_its_stack_and_the_deletion_goes_as_foreto
     assert look.users == users
     assert {each["stack"] for each in look.json["outside_users"]} == {other.name}
     assert set(look.verdicts) == {("warning" if effects == {"detached"} else "error", "in-use")}
-    assert Look(owner, ignore=["in-use"]).apply().status == ("FAILED" if "blocks" in effects else "COMPLETE")
+    assert Look(owner, ignore=["in-use"]).apply().status == (
+        "FAILED" if effects & {"blocks", "destroyed"} else "COMPLETE"
+    )
 
 
 def test_nothing_that_a_stack_made_or_joined_itself_is_an_outsider(world):
@@ -236,13 +238,15 @@ def test_a_rule_that_was_added_by_hand_is_named_but_stops_nothing(world):
     assert (look.users, look.verdicts) == ({("rules", "security rule", "dropped", None)}, [("warning", "in-use")])
 
 
-def test_a_volume_that_would_be_deleted_with_a_server_is_an_error(world):
+def test_another_stacks_volume_outlives_a_server_that_would_take_it_along(world):
     stack, other = world.up(hot({"web": server()})), world.up(hot({"disk": VOLUME}))
     body = {"volumeAttachment": {"volumeId": other.physical_id("disk"), "delete_on_termination": True}}
     world.call("compute", "POST", f"{SERVERS.url(stack.physical_id('web'))}/os-volume_attachments", body, "2.79")
     world.sleep(3)
     look = Look(stack)
-    assert (look.users, look.verdicts) == ({("web", "volume", "destroyed", "disk")}, [("error", "in-use")])
+    assert (look.users, look.verdicts) == ({("web", "volume", "detached", "disk")}, [("warning", "in-use")])
+    assert look.apply().state == "DELETE_COMPLETE"
+    assert world.get(VOLUMES, other.physical_id("disk"))["status"] == "available"
 
 
 def test_a_record_set_of_another_stack_holds_a_zone(world):
@@ -293,4 +297,4 @@ def test_the_users_of_many_objects_are_found_by_a_few_lists(world, sandbox):
     other = world.up(hot({"port": resource("OS::Neutron::Port", network=stack.physical_id("nets/59"))}))
     before = sandbox.requests.reads
     assert [each["stack"] for each in Look(stack).json["outside_users"]] == [other.name]
-    assert sandbox.requests.reads - before <= 8
+    assert sandbox.requests.reads - before <= 12

@@ -276,7 +276,7 @@ def test_a_server_that_was_resized_by_hand_is_counted_as_it_is(world, sandbox):
 def test_a_failed_create_needs_only_what_is_still_missing(limited):
     limited.leave(volumes=2)
     template = hot({"a": volume(), "b": volume() | {"depends_on": "a"}, "c": volume() | {"depends_on": "b"}})
-    stack = limited.up(template, expect="CREATE_FAILED")
+    stack = limited.up(template, ignore=["over-quota"], expect="CREATE_FAILED")
     limited.leave(volumes=1)
     look = Look(stack, template)
     assert (look.needs["volumes"], look.verdicts) == (1, [])

@@ -9,10 +9,10 @@ from contextlib import closing
 from pathlib import Path
 
 from calor import __version__
-from calor.engine.control import Control
+from calor.changes import saved_plans
+from calor.changes.pipeline import Pipeline
 from calor.sandbox import Sandbox
 from calor.service.sandboxed import sandbox_cloud
-from calor.service.stacks import Stacks
 from tests.world import World, attr, hot, ref, resource
 
 HERE = Path(__file__).parent
@@ -58,7 +58,7 @@ def world_in(folder, seed=0):
     world.sandbox.close()
     world.sandbox = Sandbox(folder / "sandbox.db", now=world.loop.now, seed=seed)
     world.cloud = sandbox_cloud(world.sandbox, world.runtime)
-    world.service = Stacks(world.site, world.cloud, "test")
+    world.pipeline = Pipeline(world.site, world.cloud, "test")
     return world
 
 
@@ -72,7 +72,7 @@ def thaw(stored, folder):
 
 async def _die_after_a_lost_reply(world, proposal):
     world.sandbox.faults.once("POST", "/networks", "lost_reply")
-    asyncio.create_task(world.service.apply(proposal, Control()))  # noqa: RUF006
+    asyncio.create_task(world.apply(proposal))  # noqa: RUF006
     while not world.sandbox.faults.injected:
         await asyncio.sleep(0)
     while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
@@ -94,7 +94,7 @@ def freeze(stored):
         folder = Path(scratch)
         with closing(world_in(folder)) as world, closing(world.sandbox):
             outputs = world.stack("settled").up(**SETTLED).outputs()
-            saved = world.service.save(_refactored(world).propose(hot({"net": NET})))
+            saved = saved_plans.save(_refactored(world).propose(hot({"net": NET})), world.site.store.sealer)
             world.run(_die_after_a_lost_reply(world, world.stack("unfinished").propose(UNFINISHED)))
             facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now(), "saved plan": saved}
         (stored / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")

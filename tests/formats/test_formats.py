@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from calor import __version__
+from calor.changes.running import run_stack
 from calor.cloud.collection import NETWORKS
 from calor.engine.control import Control
-from calor.engine.drive import drive
 from tests.cli.conftest import calor
 from tests.formats.freezing import HERE, thaw, world_in
 from tests.world import REAL_CLOUD, hot
@@ -53,7 +53,7 @@ def test_a_stored_operation_carries_on_and_its_intent_finds_what_it_made(thawed)
     root, (made,) = stack.stored(), world.list(NETWORKS, name="in-doubt")
     assert (root.state, len(world.site.store.load(root.id).intents)) == ("CREATE_IN_PROGRESS", 1)
 
-    assert world.run(drive(world.site, world.cloud, root.id, Control())).state == "CREATE_COMPLETE"
+    assert world.run(run_stack(world.site, world.cloud, root.id, Control())).state == "CREATE_COMPLETE"
 
     assert [each["id"] for each in world.list(NETWORKS, name="in-doubt")] == [made["id"]]
     stack.down()

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
 from calor.engine.site import GuestUrls
-from calor.service.stacks import Stacks
 from tests.guests.served import Served
 
 
@@ -13,7 +13,7 @@ def reached(world):
 
     def change(**fields):
         world.site = replace(world.site, **fields)
-        world.service = Stacks(world.site, world.cloud, "test")
+        world.pipeline = Pipeline(world.site, world.cloud, "test")
         return world
 
     return change

@@ -1,6 +1,7 @@
 """Templates, and guests to play against a world."""
 
 import asyncio
+import contextvars
 
 from calor.engine.control import Control
 from calor.engine.metadata import read_metadata
@@ -51,7 +52,8 @@ class Playing(Control):
         address = "/".join(address)
         if "until" in why:
             if address not in self.waits and self._act:
-                self._tasks.append(asyncio.create_task(self._later(address)))
+                # A guest is no part of the step that waits for it, so it must not inherit that step's gate.
+                self._tasks.append(asyncio.create_task(self._later(address), context=contextvars.Context()))
             self.waits[address] = why
 
     async def _later(self, address):

@@ -1,8 +1,9 @@
 import pytest
 
+from calor.changes.policy import HEAT
+from calor.changes.request import Action, ChangeRequest
+from calor.changes.running import run_stack
 from calor.cloud.collection import SERVERS
-from calor.engine.drive import drive
-from calor.engine.operations import submit
 from calor.engine.site import GuestUrls
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
@@ -242,8 +243,8 @@ def test_suspend_and_resume_run_the_config_if_its_actions_say_so(home):
     stack = up(home, deployed(actions=["SUSPEND", "RESUME"]))
 
     for action in ("SUSPEND", "RESUME"):
-        home.run(submit(home.site, stack.stored(), action, None, replaces=None))
-        ended = home.run(drive(home.site, home.cloud, stack.id, reporting(stack, deploy_stdout=action)))
+        home.run(home.pipeline.submit(ChangeRequest(stack.name, Action(action)), HEAT))
+        ended = home.run(run_stack(home.site, home.cloud, stack.id, reporting(stack, deploy_stdout=action)))
 
         assert (ended.state, inputs_of(offered(stack))["deploy_action"]) == (f"{action}_COMPLETE", action)
         assert record_at(stack, "deployment").attributes["deploy_stdout"] == action

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from calor.changes.running import run_stack
 from calor.engine.control import Control, Halt
-from calor.engine.drive import drive
 from calor.engine.site import GuestUrls
 from tests.guests.playing import Playing, metadata_of, server, signalling, waiting
 from tests.world import attr, hot, ref, resource
@@ -80,9 +80,9 @@ def test_a_late_signal_reaches_metadata_even_if_its_owner_stops_just_after_takin
             raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        home.run(drive(home.site, home.cloud, stack.id, Dying()))
+        home.run(run_stack(home.site, home.cloud, stack.id, Dying()))
     assert "late" in metadata_of(stack, "handle")
-    home.run(drive(home.site, home.cloud, stack.id, Control()))
+    home.run(run_stack(home.site, home.cloud, stack.id, Control()))
 
     assert "late" in metadata_of(stack, "reader")["heard"]
     assert "late" in stack.outputs()["data"]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
 from calor.runtime import Runtime, Shares
-from calor.service.stacks import Stacks
 from calor.template.jobs import Done, perform
 from calor.template.limits import Limits
 from tests.limits.inputs import NOTHING, RUNAWAY, SIZED, chained, group, looping, patterned, value, yaql
@@ -20,7 +20,7 @@ RANDOM = resource("OS::Heat::RandomString", length=500)
 
 def limit(world, **limits):
     world.site = replace(world.site, limits=Limits(**limits))
-    world.service = Stacks(world.site, world.cloud)
+    world.pipeline = Pipeline(world.site, world.cloud)
 
 
 def test_the_manual_states_every_limit():

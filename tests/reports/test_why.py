@@ -1,5 +1,6 @@
 import json
 import re
+from functools import partial
 
 import pytest
 
@@ -148,8 +149,8 @@ def test_what_could_not_be_deleted_is_found_in_the_revision_that_had_it(world, s
     world.call("network", "POST", "/ports", {"port": {"network_id": stack.physical_id("net")}})
     world.sleep(1)
 
-    for fail in (lambda: stack.up(hot(), expect="UPDATE_FAILED"), lambda: stack.down("DELETE_FAILED")):
-        fail()
+    for fail in (partial(stack.up, hot(), expect="UPDATE_FAILED"), partial(stack.down, "DELETE_FAILED")):
+        fail(ignore=["in-use"])
         (cause,) = causes(stack)
         assert (cause["status"], cause["text"], cause["http_status"]) == ("DELETE_FAILED", "  net:", 409)
 

@@ -9,8 +9,8 @@ import pytest
 
 from calor.api.routes import NATIVE_ROUTES, READER
 from calor.changes.errors import Conflict
+from calor.changes.request import Request
 from calor.service.remote import RemoteBackend
-from calor.service.stacks import Request
 from calor.template.bundle import Document
 from tests.server.serving import template, until
 

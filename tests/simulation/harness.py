@@ -7,10 +7,11 @@ import dataclasses
 import json
 
 from calor.changes.errors import Refused
+from calor.changes.policy import HEAT, NATIVE
+from calor.changes.request import Action, Cancel, ChangeRequest, Deletion, Request, Restore, TakeSnapshot
 from calor.engine.site import GuestUrls
 from calor.service.orchestrator import Orchestrator
 from calor.service.sandboxed import sandbox_cloud
-from calor.service.stacks import Request, Stacks
 from calor.store.sealing import StoreError
 from calor.template.bundle import Document
 
@@ -88,7 +89,8 @@ class Server:
     def start(self):
         self.process = Process(self)
         # Requests use a connection that outlives crashes, as a client would simply ask again.
-        self.stacks, self.orchestrator = Stacks(self.process.site, self.world.cloud), self.process.orchestrator
+        self.orchestrator = self.process.orchestrator
+        self.pipeline = self.orchestrator.pipeline(self.world.cloud)
         self.world.run(self.orchestrator.start())
 
     def die_after(self, dealings):
@@ -126,26 +128,44 @@ class Server:
             self.pass_time(0.5)
 
     def root(self, name="s"):
-        return self.world.run(self.stacks.find(name))
+        return self.world.run(self.pipeline.find(name))
 
-    def propose(self, template, parameters=None, files=None, name="s", environment=None, **options):
+    def request(self, template, parameters=None, files=None, name="s", environment=None, **options):
         layers = [Document("env", environment or {}), Document("parameters", parameters or {}, "values")]
         texts = {name: json.dumps(content) for name, content in (files or {}).items()}
-        request = Request(Document("main.yaml", template), texts, layers, **options)
-        return self.world.run(self.stacks.propose(name, request, self.root(name)))
+        return ChangeRequest(name, Request(template and Document("main.yaml", template), texts, layers, **options))
+
+    def preview(self, request, policy=NATIVE):
+        return self.world.run(self.pipeline.preview(request, policy))
+
+    def submit(self, request, policy=HEAT, approval=None):
+        return self.world.run(self.orchestrator.submit(self.world.cloud, request, policy, approval))
+
+    def ask(self, change, name="s"):
+        """As through Heat's API."""
+        return self.submit(ChangeRequest(name, change))
+
+    def propose(self, *arguments, **options):
+        return self.preview(self.request(*arguments, **options), HEAT)
 
     def up(self, *arguments, **options):
-        proposal = self.propose(*arguments, **options)
-        self.world.run(self.orchestrator.submit(self.stacks, proposal))
-        return proposal
+        return self.submit(self.request(*arguments, **options)).preview
 
     def down(self, name="s", **options):
-        proposal = self.world.run(self.stacks.propose_deletion(self.root(name)))
-        self.world.run(self.orchestrator.submit(self.stacks, proposal, options))
+        self.ask(Deletion(**options), name)
+
+    def act(self, action):
+        self.ask(Action(action))
+
+    def snapshot(self, name=None):
+        return self.ask(TakeSnapshot(name)).snapshot
+
+    def restore(self, snapshot):
+        self.ask(Restore(snapshot.id))
 
     def cancel(self, rollback):
         with contextlib.suppress(Refused):
-            self.world.run(self.orchestrator.cancel(self.stacks, self.root(), rollback))
+            self.ask(Cancel(rollback))
 
     def signal(self, name, details=None):
         self.world.run(self.orchestrator.signal(self.root(), name, details))

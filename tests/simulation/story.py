@@ -8,9 +8,9 @@ import random
 from sqlalchemy import delete
 
 from calor.changes.errors import NoSuchResource
+from calor.changes.pipeline import Pipeline
+from calor.changes.policy import NATIVE
 from calor.engine.intents import LANDING_S
-from calor.engine.operations import bound_of
-from calor.service.stacks import Stacks
 from calor.store.tables import METADATA
 from calor.template.values import reveal
 from tests.simulation.designs import edited, random_design, render
@@ -127,7 +127,7 @@ class Story:
 
     def undisturbed(self):
         fresh = World(None, self.seed + 1_000_000, store=self.world.site.store)
-        fresh.service = Stacks(dataclasses.replace(fresh.site, is_unattended=True), fresh.cloud)
+        fresh.pipeline = Pipeline(dataclasses.replace(fresh.site, is_unattended=True), fresh.cloud)
         try:
             stack = fresh.stack("fresh").up(**render(self.design))
             return picture(fresh, stack.id)
@@ -136,9 +136,10 @@ class Story:
 
     def overtake_an_approved_plan(self):
         server, run = self.server, self.world.run
-        approved, before = server.propose(**render(self.design)), self.record("secret").physical_id
+        request, before = server.request(**render(self.design)), self.record("secret").physical_id
+        approved = server.preview(request)
         run(server.orchestrator.mark_health(server.root(), "secret", True, ""))
-        run(server.orchestrator.submit(server.stacks, approved, {"bound": bound_of(approved.plan)}))
+        server.submit(request, NATIVE, approved)
         server.settle()
         assert self.record("secret").physical_id == before, "more was done than the plan showed"
 

@@ -6,6 +6,7 @@ import uuid
 from urllib.parse import urlsplit
 
 from calor.model import IN_PROGRESS, Event, Message, Operation, Record, Stack
+from calor.store.store import Base
 
 POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
 
@@ -43,16 +44,14 @@ def message(root, id):
     return Message(id=id, root_id=root.id, kind="signal", created_at=1, details={"id": id})
 
 
-def request(store, root, action, replaces):
-    id = str(uuid.uuid4())
+def request(store, root, action):
+    id, base = str(uuid.uuid4()), Base(root.operation_id) if root.operation_id else None
     root.action, root.status, root.operation_id = action, IN_PROGRESS, id
     operation = Operation(id=id, root_id=root.id, action=action, revision_id=None, created_at=1, deadline=2)
-    store.submit(root, operation, None, event(root, action), replaces)
+    store.submit(root, operation, event(root, action), base)
     return root
 
 
 def new_stack(store, name="s", project_id="p", **fields):
     id = str(uuid.uuid4())
-    return request(
-        store, Stack(id=id, root_id=id, name=name, project_id=project_id, created_at=1, **fields), "CREATE", []
-    )
+    return request(store, Stack(id=id, root_id=id, name=name, project_id=project_id, created_at=1, **fields), "CREATE")

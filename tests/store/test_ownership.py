@@ -49,7 +49,7 @@ def test_owners_that_take_over_at_once_get_an_epoch_each(store):
 def test_an_overtaken_operation_keeps_its_records_but_cannot_end_the_stack(store):
     root = new_stack(store)
     owner = store.take_over(root.id)
-    request(store, replace(root), "DELETE", None)
+    request(store, replace(root), "DELETE")
     assert not store.write(root.id, owner.epoch, finishing(store, root, record(root, "made")))
     later = store.take_over(root.id)
     assert (later.state.root.state, later.operation.action) == ("DELETE_IN_PROGRESS", "DELETE")
@@ -59,7 +59,7 @@ def test_an_overtaken_operation_keeps_its_records_but_cannot_end_the_stack(store
 
 def test_one_of_several_requests_against_the_same_operation_wins(store):
     root = new_stack(store)
-    outcomes = at_once(lambda: request(store, replace(root), "UPDATE", [root.operation_id]))
+    outcomes = at_once(lambda: request(store, replace(root), "UPDATE"))
     assert sum(isinstance(each, Overtaken) for each in outcomes) == 5
     assert len(store.where(store.operations, root_id=root.id)) == 2
 

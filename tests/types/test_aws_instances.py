@@ -7,10 +7,10 @@ import json
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES
 from calor.engine.site import GuestUrls
 from calor.service.sandboxed import sandbox_cloud
-from calor.service.stacks import Stacks
 from tests.types.aws_templates import att, aws, cfn, instance, metadata, private_subnet, ref, server, tags
 
 
@@ -32,7 +32,7 @@ def test_a_changed_parameter_updates_metadata_and_tags_in_place(world):
 
 def test_cfn_init_finds_its_data_and_its_server_in_the_user_data(world, sandbox):
     site = dataclasses.replace(world.site, guest_urls=GuestUrls("http://127.0.0.1:8004"))
-    world.service = Stacks(site, world.cloud, "test")
+    world.pipeline = Pipeline(site, world.cloud, "test")
     declared = {"AWS::CloudFormation::Init": {"config": {}}}
 
     stack = world.up(cfn({"api": instance(Metadata=declared, UserData="#!/bin/sh\ntrue\n")}))

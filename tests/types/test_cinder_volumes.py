@@ -213,7 +213,7 @@ def test_a_volume_that_another_stack_has_attached_names_the_server_when_it_canno
     borrowed = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref("web"), volume_id=stack.physical_id("disk"))
     other = world.up(hot({"web": server(), "attachment": borrowed}))
 
-    stack.down(expect="DELETE_FAILED")
+    stack.down(ignore=["in-use"], expect="DELETE_FAILED")
 
     assert f"attached to server {other.physical_id('web')}" in stack.reason
 

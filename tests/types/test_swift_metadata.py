@@ -8,14 +8,14 @@ from unittest import mock
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
+from calor.changes.running import run_stack
 from calor.cloud.collection import SERVERS
 from calor.engine.control import Control
-from calor.engine.drive import drive
 from calor.engine.site import GuestUrls
 from calor.resources.swift import mirrors
 from calor.service.guests import LocalInboxes
 from calor.service.software import Library
-from calor.service.stacks import Stacks
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.guests.playing import config, deployment, metadata_of, record_at
 from tests.types.swift_guests import Agent, at, meanwhile, polled_urls, swift  # noqa: F401
@@ -45,7 +45,7 @@ def polled(stack):
 
 def listening(world):
     world.site = replace(world.site, guest_urls=GuestUrls("http://127.0.0.1:1"))
-    world.service = Stacks(world.site, world.cloud, "test")
+    world.pipeline = Pipeline(world.site, world.cloud, "test")
 
 
 def test_the_object_follows_metadata_and_deployments_through_crashes_with_nothing_listening(world, swift):
@@ -96,10 +96,10 @@ def test_deployments_of_another_stack_and_of_the_api_reach_the_object(world, swi
     woken = []
     library = Library(world.site, home.stored().project_id, wake=woken.append)
     made = library.create_deployment({"config_id": library.create_config({"name": "loose"})["id"], "server_id": id})
-    world.run(drive(world.site, world.cloud, woken.pop(), Control()))
+    world.run(run_stack(world.site, world.cloud, woken.pop(), Control()))
     assert [each["name"] for each in polled(home)["deployments"]] == ["loose"]
     library.delete_deployment(made["id"])
-    world.run(drive(world.site, world.cloud, woken.pop(), Control()))
+    world.run(run_stack(world.site, world.cloud, woken.pop(), Control()))
     assert polled(home)["deployments"] == []
 
 
@@ -121,9 +121,9 @@ def test_metadata_that_a_signal_changes_is_written_by_the_next_owner_after_a_cra
     world.run(inboxes.signal_record(stack.stored(), record_at(stack, "handle"), {"id": "news"}))
 
     with mock.patch.object(mirrors, "write", side_effect=RuntimeError("dead")), pytest.raises(RuntimeError):
-        world.run(drive(world.site, world.cloud, stack.id, Control()))
+        world.run(run_stack(world.site, world.cloud, stack.id, Control()))
     assert "news" in metadata_of(stack, "server")["all"]
-    world.run(drive(world.site, world.cloud, stack.id, Control()))
+    world.run(run_stack(world.site, world.cloud, stack.id, Control()))
 
     assert "news" in polled(stack)["all"]
     assert not world.site.store.has_work(stack.id)

@@ -16,9 +16,9 @@ from calor.api.access import visible_project
 from calor.api.errors import Fault
 from calor.api.throttle import Throttle
 from calor.changes.errors import NoSuchStack
+from calor.changes.pipeline import Pipeline
 from calor.engine.site import Site
 from calor.model import Stack
-from calor.service.stacks import Stacks
 from calor.store.queries import Page, stack_by_id
 from calor.store.store import Store
 from calor.template.values import Value
@@ -93,8 +93,8 @@ class Call:
         return self.site.store
 
     @property
-    def stacks(self) -> Stacks:
-        return Stacks(self.site, self.caller.cloud)
+    def pipeline(self) -> Pipeline:
+        return self.orchestrator.pipeline(self.caller.cloud)
 
     async def blocking(self, work: Callable[[], T]) -> T:
         async with self.site.runtime.shares.turn("requests", self.caller.project_id):

@@ -10,12 +10,13 @@ from calor.api.bodies import ACTIONS
 from calor.api.call import Call, reply
 from calor.api.errors import Fault
 from calor.api.inputs import read_creation, read_update
-from calor.changes.errors import Conflict, NoSuchThing
-from calor.changes.request import Deletion
+from calor.changes.errors import NoSuchThing
+from calor.changes.pipeline import Accepted
+from calor.changes.policy import HEAT
+from calor.changes.preview import Preview
+from calor.changes.request import Action, Cancel, ChangeRequest, Deletion, Restore, TakeSnapshot
 from calor.model import Snapshot, Stack, timestamp
 from calor.service.exporting import export_stack, snapshot_data
-from calor.service.stacks import Proposal, Stacks
-from calor.store.queries import stack_by_name
 from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
 
@@ -28,59 +29,61 @@ async def _root(call: Call, doing: str) -> Stack:
     return stack
 
 
-async def _creation(call: Call) -> Proposal:
-    name, request = await read_creation(call)
-    taken = await call.blocking(lambda: stack_by_name(call.store, call.caller.project_id, name))
-    if taken and not taken.parent_id:
-        raise Conflict(f"The Stack ({name}) already exists.")
-    return await call.stacks.propose(name, request, None)
+async def _creation(call: Call) -> ChangeRequest:
+    return ChangeRequest(*await read_creation(call), must_be_new=True)
 
 
-async def _update(call: Call, existing: bool) -> Proposal:
-    stack, stacks = await _root(call, "Updating"), call.stacks
-    if stack.project_id != call.caller.project_id:
-        # An admin sees every project's networks and images, but a name must mean what it does in the stack's.
-        stacks = Stacks(call.site, await call.orchestrator.access.cloud_for(stack))
-    return await stacks.propose(stack.name, await read_update(call, stack, existing), stack)
+async def _update(call: Call, existing: bool) -> ChangeRequest:
+    stack = await _root(call, "Updating")
+    return ChangeRequest(stack.name, await read_update(call, stack, existing), stack.id)
 
 
-def _sound(proposal: Proposal) -> Proposal:
-    if proposal.plan.errors:
-        raise TemplateError(proposal.plan.diagnostics)
-    return proposal
+async def _submit(call: Call, request: ChangeRequest, preview: Preview | None = None) -> Accepted:
+    return await call.orchestrator.submit(call.caller.cloud, request, HEAT, preview)
+
+
+async def _ask(call: Call, doing: str, change: Deletion | Restore | Action | TakeSnapshot | Cancel) -> Accepted:
+    stack = await _root(call, doing)
+    return await _submit(call, ChangeRequest(stack.name, change, stack.id))
+
+
+async def _sound_preview(call: Call, request: ChangeRequest) -> Preview:
+    preview = await call.pipeline.preview(request, HEAT)
+    if preview.plan.errors:
+        raise TemplateError(preview.plan.diagnostics)
+    return preview
 
 
 async def create(call: Call) -> Response:
-    proposal = await _creation(call)
-    await call.orchestrator.submit(call.stacks, proposal)
-    url = call.url(proposal.stack)
-    return reply({"stack": {"id": proposal.stack.id, "links": [wire.link(url)]}}, 201, {"Location": url})
+    stack = (await _submit(call, await _creation(call))).stack
+    return reply({"stack": {"id": stack.id, "links": [wire.link(call.url(stack))]}}, 201, {"Location": call.url(stack)})
 
 
 async def preview(call: Call) -> Json:
-    proposal = _sound(await _creation(call))
-    return {"stack": await call.blocking(lambda: previews.of_creation(call, proposal))}
+    found = await _sound_preview(call, await _creation(call))
+    return {"stack": await call.blocking(lambda: previews.of_creation(call, found))}
 
 
 async def update(call: Call, existing: bool = False) -> None:
-    await call.orchestrator.submit(call.stacks, await _update(call, existing))
+    await _submit(call, await _update(call, existing))
 
 
 async def preview_update(call: Call, existing: bool = False) -> Json:
-    nested, proposal = call.flag("show_nested"), _sound(await _update(call, existing))
-    return {"resource_changes": await call.blocking(lambda: previews.of_update(proposal, nested))}
+    nested, found = call.flag("show_nested"), await _sound_preview(call, await _update(call, existing))
+    return {"resource_changes": await call.blocking(lambda: previews.of_update(found, nested))}
 
 
 async def delete(call: Call) -> None:
-    stack = await _root(call, "Deleting")
-    await call.orchestrator.submit(call.stacks, await call.stacks.propose_deletion(stack))
+    await _ask(call, "Deleting", Deletion())
 
 
 async def abandon(call: Call) -> Json:
     stack = await _root(call, "Abandoning")
-    data = await call.blocking(lambda: export_stack(call.site, stack))
-    proposal = await call.stacks.propose_deletion(stack, Deletion(abandon=True))
-    await call.orchestrator.submit(call.stacks, proposal, {"abandon": True})
+    request = ChangeRequest(stack.name, Deletion(abandon=True), stack.id)
+    # The export comes between the two, so it is refused unless it shows the stack that is given up.
+    found = await call.pipeline.preview(request, HEAT)
+    data = await call.blocking(lambda: export_stack(call.site, found.stack))
+    await _submit(call, request, found)
     return data
 
 
@@ -92,11 +95,8 @@ async def act(call: Call) -> None:
         raise Fault(400, f"Invalid action {action[:100]} specified; choose from: {', '.join(ACTIONS)}")
     if action != "check":
         require(call.caller, Role.MEMBER)
-    stack = await _root(call, f"The action {action} on")
-    if action.startswith("cancel"):
-        await call.orchestrator.cancel(call.stacks, stack, action == "cancel_update")
-    else:
-        await call.orchestrator.act(call.stacks, stack, action.upper())
+    change = Cancel(rollback=action == "cancel_update") if action.startswith("cancel") else Action(action.upper())
+    await _ask(call, f"The action {action} on", change)
 
 
 def _snapshot_view(snapshot: Snapshot, data: Json | None = None) -> Json:
@@ -119,8 +119,9 @@ def _snapshot(call: Call, stack: Stack) -> Snapshot:
 
 
 async def take_snapshot(call: Call) -> Json:
-    stack = await _root(call, "A snapshot of")
-    return _snapshot_view(await call.orchestrator.snapshot(call.stacks, stack, (call.body or {}).get("name")))
+    accepted = await _ask(call, "A snapshot of", TakeSnapshot((call.body or {}).get("name")))
+    assert accepted.snapshot
+    return _snapshot_view(accepted.snapshot)
 
 
 def list_snapshots(call: Call) -> Json:
@@ -137,9 +138,10 @@ def show_snapshot(call: Call) -> Json:
 
 async def delete_snapshot(call: Call) -> None:
     stack = await call.blocking(call.stack)
-    await call.orchestrator.delete_snapshot(call.stacks, stack, await call.blocking(lambda: _snapshot(call, stack)))
+    await call.orchestrator.delete_snapshot(
+        call.caller.cloud, stack, await call.blocking(lambda: _snapshot(call, stack))
+    )
 
 
 async def restore(call: Call) -> None:
-    stack = await _root(call, "Restoring")
-    await call.orchestrator.restore(call.stacks, stack, await call.blocking(lambda: _snapshot(call, stack)))
+    await _ask(call, "Restoring", Restore(call.path["snapshot_id"]))

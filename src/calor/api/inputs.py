@@ -12,9 +12,9 @@ from calor.api.call import Call, to_count, to_flag
 from calor.api.errors import Fault
 from calor.api.files_container import read_files
 from calor.changes.errors import Refused
+from calor.changes.request import Request
 from calor.model import Stack
 from calor.service.exporting import Sources, unsealed
-from calor.service.stacks import Request
 from calor.template.bundle import EMPTY, Bundle, Document, Program, locate, mentioned_files
 from calor.template.diagnostics import Place, Problems, Source
 from calor.template.limits import Limits

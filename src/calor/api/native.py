@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import json
-from functools import partial
 
+import msgspec
 from sqlalchemy import select
 
 from calor.api.bodies import Body
 from calor.api.call import Call
-from calor.changes.approval import require_seen, seen_in
-from calor.changes.errors import Conflict, NoSuchStack
-from calor.changes.request import Deletion, Request, Waivers
-from calor.engine.operations import beyond, bound_of
+from calor.changes import saved_plans
+from calor.changes.approval import Approval
+from calor.changes.errors import NoSuchStack
+from calor.changes.policy import NATIVE
+from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
 from calor.model import IN_PROGRESS, Event, Stack, spelled
 from calor.service import views
 from calor.service.checking import check_online
-from calor.service.local import check_cleared
-from calor.service.stacks import Proposal
 from calor.store import tables
 from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
 from calor.template.bundle import Bundle, Document, Program
-from calor.template.diagnostics import TemplateError, did_you_mean
+from calor.template.diagnostics import did_you_mean
 from calor.template.values import Json
 
 
@@ -65,15 +64,15 @@ _REQUEST = _object(
 )
 _REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
 _BOUND = _object(
-    {"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS}, refactorings=_TEXTS
+    {"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS, "refactorings": _TEXTS}
 )
 _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
 
 CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
 _FLAG = {"type": "boolean"}
-_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND}, seen=_TEXTS)
+_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND, "seen": _TEXTS, "users": _TEXTS})
 _WAIVERS: Json = {"ignore": {"type": "array", "items": {"enum": ["over-quota", "in-use"]}}, "unprotect": _TEXTS}
-PLAN = Body(_object(_WISH, abandon=_FLAG, save=_FLAG, **_WAIVERS))
+PLAN = Body(_object(_WISH, abandon=_FLAG, force=_FLAG, save=_FLAG, **_WAIVERS))
 CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG, **_WAIVERS))
 
 
@@ -122,21 +121,14 @@ def named(call: Call) -> Stack:
     return found
 
 
-async def _propose(call: Call) -> Proposal:
-    name, given = call.body["name"], call.body["request"]
-    stack = await call.stacks.find(name)
-    if stack is None and (given is None or given.get("existing")):
+async def _change_request(call: Call) -> ChangeRequest:
+    body, name, given = call.body, call.body["name"], call.body["request"]
+    if (given is None or given.get("existing")) and await call.pipeline.find(name) is None:
         raise await call.blocking(lambda: _missing(call, name))
-    forced = ["in-use"] if given is None and call.body.get("force") else []
-    waivers = Waivers([*call.body.get("ignore", ()), *forced], call.body.get("unprotect", ()))
-    if stack and given is None:
-        proposal = await call.stacks.propose_deletion(stack, Deletion(call.body.get("abandon", False), waivers))
-    else:
-        request = await call.blocking(lambda: _request(given, waivers))
-        proposal = await call.stacks.propose(name, request, stack)
-        check_cleared(request, proposal)
-    await call.stacks.look_ahead(proposal)
-    return proposal
+    waivers = Waivers(body.get("ignore", ()), body.get("unprotect", ()))
+    if given is None:
+        return ChangeRequest(name, Deletion(body.get("abandon", False), waivers, body.get("force", False)))
+    return ChangeRequest(name, await call.blocking(lambda: _request(given, waivers)))
 
 
 async def check(call: Call) -> Json:
@@ -147,33 +139,25 @@ async def check(call: Call) -> Json:
 
 
 async def plan(call: Call) -> Json:
-    proposal = await _propose(call)
-    seen = await call.blocking(partial(seen_in, proposal.plan))
-    approval = {"after": proposal.stack.operation_id, "bound": bound_of(proposal.plan), "seen": seen}
-    abandons = proposal.action == "DELETE" and proposal.setting.options.get("abandon", False)
-    shown = await call.blocking(partial(call.stacks.save, proposal) if call.body.get("save") else proposal.to_json)
-    return {"plan": shown, "approval": approval, "abandons": abandons}
+    preview = await call.pipeline.preview(await _change_request(call), NATIVE)
+
+    def shown() -> Json:
+        plan = saved_plans.save(preview, call.store.sealer) if call.body.get("save") else preview.to_json()
+        return {
+            "plan": plan,
+            "approval": msgspec.to_builtins(preview.approval),
+            "abandons": preview.setting.options.abandon,
+        }
+
+    return await call.blocking(shown)
 
 
 async def change(call: Call) -> Json:
     """Plans afresh, and goes ahead only within the plan that the user approved."""
-    proposal, approval = await _propose(call), call.body["approval"]
-    stack = proposal.stack
-    if proposal.plan.errors:
-        raise TemplateError(proposal.plan.diagnostics)
-    if stack.operation_id != approval["after"]:
-        raise Conflict(f"Stack {stack.name} was changed by someone else after the plan was made. Plan again.")
-    if excess := beyond(proposal.plan, approval["bound"]):
-        raise Conflict(f"Stack {stack.name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
-    if "seen" in approval:
-        await call.blocking(partial(require_seen, proposal.plan, approval["seen"]))
-    await call.stacks.claim_ids(proposal)
-    c = tables.events.c
-    newest = select(tables.events).filter_by(root_id=stack.id).order_by(c.sequence.desc()).limit(1)
-    before = await call.blocking(lambda: call.store.find(call.store.events, newest))
-    options = {"bound": approval["bound"], "force": proposal.action == "DELETE" and call.body.get("force", False)}
-    await call.orchestrator.submit(call.stacks, proposal, options)
-    return {"stack_id": stack.id, "operation_id": stack.operation_id, "marker": before[0].id if before else ""}
+    approval = msgspec.convert(call.body["approval"], Approval, strict=False)
+    accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
+    # The event that an operation begins with has the operation's id.
+    return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}
 
 
 def _events_after(call: Call, root_id: str, marker: str) -> list[Event]:
@@ -192,7 +176,7 @@ def progress(call: Call) -> Json:
         raise _missing(call, root.name)
     marker, waits = call.query.get("marker", ""), call.orchestrator.drivers.waits(root.id)
     events = _events_after(call, root.id, marker)
-    is_sequel = operation.action == "ROLLBACK" or operation.options.get("cancelled")
+    is_sequel = operation.action == "ROLLBACK" or operation.options.cancelled
     return {
         "events": [views.event_summary(event) for event in events],
         "marker": events[-1].id if events else marker,

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from calor.api import wire
 from calor.api.call import Call
+from calor.changes.preview import Preview
 from calor.engine.converge import describe
 from calor.model import Address, timestamp
 from calor.plan.changes import Change
 from calor.plan.decide import Action
 from calor.plan.planner import root_scope
-from calor.service.stacks import Proposal
 from calor.template.values import Json, Unknown, Value, map_leaves, masked
 
 # What Heat's previews have for the id of a stack that does not exist.
@@ -26,8 +26,8 @@ _HEADINGS = {
 }
 
 
-class _Preview:
-    def __init__(self, proposal: Proposal) -> None:
+class _Shown:
+    def __init__(self, proposal: Preview) -> None:
         self.proposal, self.plan, self.root = proposal, proposal.plan, proposal.stack
         self.inside: dict[Address, list[Change]] = defaultdict(list)
         self.required_by: dict[Address, list[str]] = defaultdict(list)
@@ -91,8 +91,8 @@ class _Preview:
         return self.resource(change) | {"properties": properties}
 
 
-def of_creation(call: Call, proposal: Proposal) -> Json:
-    preview, revision = _Preview(proposal), proposal.revision
+def of_creation(call: Call, proposal: Preview) -> Json:
+    preview, revision = _Shown(proposal), proposal.revision
     assert revision
     stack = replace(proposal.stack, id=NO_ID, tags=revision.tags, timeout_mins=revision.timeout_mins)
     stack.rollback = revision.rollback
@@ -108,8 +108,8 @@ def of_creation(call: Call, proposal: Proposal) -> Json:
     }
 
 
-def of_update(proposal: Proposal, nested: bool) -> Json:
-    preview, plan = _Preview(proposal), proposal.plan
+def of_update(proposal: Preview, nested: bool) -> Json:
+    preview, plan = _Shown(proposal), proposal.plan
     changes: Json = {heading: [] for heading in _HEADINGS.values()}
     # An old copy that a failed update left behind is no resource of the stack's.
     removed = [change for change in plan.deletions.values() if change.record and change.record.is_current]

@@ -48,7 +48,7 @@ async def _attributes(call: Call, resource: Resource, record: Record, also: list
     async def read(names: list[str]) -> Json:
         if not names:
             return {}
-        return await call.orchestrator.attributes(call.stacks, resource.stack, record, names, state, is_member)
+        return await call.orchestrator.attributes(call.caller.cloud, resource.stack, record, names, state, is_member)
 
     if (found := call.site.catalog.get(record.implementation)) is None:
         # A template's attributes are its stack's outputs.

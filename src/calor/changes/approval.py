@@ -1,20 +1,44 @@
-"""Holding a plan that is made afresh to the values that a person saw in an earlier one."""
+"""Holding a plan that is made afresh to what a person saw in an earlier one."""
+
+from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 
 from calor.changes.errors import Conflict
-from calor.model import spelled
+from calor.model import Bound, spelled
+from calor.plan.bound import beyond, bound_of
 from calor.plan.changes import Plan
-from calor.preflight.overwrites import MADE_BY_HAND
+from calor.template.values import Json
+
+
+@dataclass(frozen=True)
+class Approval:
+    after: str | None  # the id of the stack's last operation; None for a new stack
+    bound: Bound
+    seen: list[str]  # digests of the values that were shown
+    users: list[str]  # the outside users that were shown
+
+    @classmethod
+    def of(cls, plan: Plan, after: str | None) -> Approval:
+        return cls(after, bound_of(plan), seen_in(plan), users_in(plan.findings.get("outside_users", ())))
+
+    def require_covers(self, plan: Plan, name: str, after: str | None) -> None:
+        """Raises Conflict for whatever the approved plan did not show. This blocks."""
+        if after != self.after:
+            raise Conflict(f"Stack {name} was changed by someone else after the plan was made. Plan again.")
+        if excess := beyond(plan, self.bound):
+            raise Conflict(f"Stack {name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
+        require_seen(plan, self.seen, self.users)
 
 
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
     """A digest of each, and its words. They are taken from what is shown, so they say nothing of a secret."""
     for change in (each for each in plan if each.desired and each.record):
         address = spelled(change.address)
-        found = [(note, f"`{address}` {note}") for note in change.notes if MADE_BY_HAND in note]
+        found = [(note, f"`{address}` {note}") for note in change.overwrites]
         for each in change.to_json()["properties"] if with_values else ():
             values = json.dumps([each["name"], each["old"], each["new"]], sort_keys=True, default=repr)
             found.append((values, f"`{address}` has another change of {each['name']}"))
@@ -25,8 +49,19 @@ def seen_in(plan: Plan) -> list[str]:
     return [digest for digest, _ in _details(plan, with_values=True)]
 
 
-def require_seen(plan: Plan, seen: Collection[str], retries: bool = False) -> None:
+def users_in(outside_users: Iterable[Json]) -> list[str]:
+    return [f"{each['address']} {each['id']} {each['effect']}" for each in outside_users]
+
+
+def require_seen(plan: Plan, seen: Collection[str], users: Collection[str], retries: bool = False) -> None:
     """A plan that `retries` starts from other values than were seen."""
-    known = set(seen)
-    if unseen := [words for digest, words in _details(plan, with_values=not retries) if digest not in known]:
+    known, known_users = set(seen), set(users)
+    unseen = [words for digest, words in _details(plan, with_values=not retries) if digest not in known]
+    harmed = [each for each in plan.findings.get("outside_users", ()) if each["effect"] not in ("blocks", "may block")]
+    unseen += [
+        f"{each['kind']} {each['id']} would be {each['effect']} by what happens to `{each['address']}`"
+        for each, key in zip(harmed, users_in(harmed), strict=True)
+        if key not in known_users
+    ]
+    if unseen:
         raise Conflict(f"Things have changed since this plan was made: {'; '.join(unseen[:10])}. Plan again.")

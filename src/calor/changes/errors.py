@@ -13,6 +13,10 @@ class Conflict(Refused):
     """The stack is in a state that rules the request out, or its name is taken."""
 
 
+class TooSoon(Conflict):
+    """Another request got in first, and this one may succeed if it is planned again."""
+
+
 class NoSuchResource(Refused):
     pass
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from calor.model import Options
 from calor.template.bundle import Document
 from calor.template.values import Json
 
@@ -45,14 +46,48 @@ class Request:
         return (self.adopt or {}).get("stack_id")
 
     @property
-    def options(self) -> Json:
-        """Those of the operation."""
-        options: Json = {"converge": self.converge, "adopt": self.adopt, "returns": self.revision is not None}
-        options |= {"import": dict(self.imports), "forget": list(self.forgets)}
-        return {key: value for key, value in (options | {"unprotect": list(self.waivers.unprotect)}).items() if value}
+    def options(self) -> Options:
+        return Options(
+            converge=self.converge,
+            adopt=self.adopt,
+            returns=self.revision is not None,
+            imports=dict(self.imports),
+            forgets=list(self.forgets),
+            unprotect=list(self.waivers.unprotect),
+            ignore=list(self.waivers.ignore),
+        )
 
 
 @dataclass(frozen=True)
 class Deletion:
     abandon: bool = False  # the stack is only forgotten
     waivers: Waivers = Waivers()
+    force: bool = False  # give up on what the cloud will not let go
+
+
+@dataclass(frozen=True)
+class Restore:
+    snapshot_id: str
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str  # SUSPEND, RESUME or CHECK
+
+
+@dataclass(frozen=True)
+class TakeSnapshot:
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Cancel:
+    rollback: bool
+
+
+@dataclass(frozen=True)
+class ChangeRequest:
+    name: str
+    change: Request | Deletion | Restore | Action | TakeSnapshot | Cancel
+    stack_id: str | None = None  # Without it, the stack is the one of that name in the user's project.
+    must_be_new: bool = False

@@ -5,19 +5,27 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from calor.changes.approval import seen_in
+from calor.changes.approval import seen_in, users_in
 from calor.changes.errors import Conflict, Refused
-from calor.engine.operations import beyond, bound_of
-from calor.model import COMPLETE, Operation, Revision, State, spelled
+from calor.changes.preview import Preview
+from calor.model import COMPLETE, Bound, Operation, Options, Revision, State, spelled
+from calor.plan.bound import beyond, bound_of
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
 
 FORMAT = 1
 _KIND = "saved plan"  # No row of the state has this, so none can pass for one.
-OPTION = "saved plan"  # in the options of the operation that carries one out
+# The options that a plan can be saved with, by their names in the file.
+_OPTIONS = {
+    "converge": "converge",
+    "returns": "returns",
+    "import": "imports",
+    "forget": "forgets",
+    "unprotect": "unprotect",
+}
 # The command line adds these.
 _UNSEALED = ("cloud", "diagnostics", "sealed")
 
@@ -67,13 +75,18 @@ class SavedPlan:
     seen: list[str]
 
     @classmethod
-    def of(
-        cls, plan: Plan, state: State, before: str | None, revision: Revision, options: Json, ignore: list[str]
-    ) -> SavedPlan:
-        root = state.root
+    def of(cls, preview: Preview, revision: Revision) -> SavedPlan:
+        root, plan, given = preview.stack, preview.plan, preview.setting.options
         kept = {name: getattr(revision, name) for name in ("bundle", "tags", "timeout_mins", "rollback", "returns_to")}
-        where = root.id, root.name, root.project_id, root.region
-        return cls(revision.id, *where, before, kept, options, ignore, bound_of(plan), _targets(plan), seen_in(plan))
+        options = {key: getattr(given, name) for key, name in _OPTIONS.items() if getattr(given, name)}
+        where, bound = (root.id, root.name, root.project_id, root.region), asdict(bound_of(plan))
+        return cls(
+            revision.id, *where, preview.condition, kept, options, given.ignore, bound, _targets(plan), seen_in(plan)
+        )
+
+    def as_options(self) -> Options:
+        given = {_OPTIONS[key]: value for key, value in self.options.items()}
+        return Options(**given, ignore=self.ignore, saved_plan_id=self.id)
 
     def as_file(self, shown: Json, sealer: Sealer) -> Json:
         document = {"format": FORMAT, **shown}
@@ -106,7 +119,7 @@ class SavedPlan:
 
     def require_unchanged(self, state: State | None, standing: Operation | None) -> bool:
         """Whether it carries on: the one change since is an unfinished attempt at this very plan."""
-        if state and standing and standing.options.get(OPTION) == self.id:
+        if state and standing and standing.options.saved_plan_id == self.id:
             if state.root.status == COMPLETE:
                 raise Conflict(f"This plan has been applied to stack {self.stack_name} already.")
             return True
@@ -116,7 +129,7 @@ class SavedPlan:
 
     def require_within(self, plan: Plan, carries_on: bool) -> None:
         """The cloud may have changed too: an image's name, a live attribute, an object's health."""
-        excess = beyond(plan, self.bound, retries=carries_on)
+        excess = beyond(plan, Bound(**self.bound), retries=carries_on)
         for address, (target, changed, known) in () if excess else _targets(plan).items():
             saved_target, saved_changed, saved_known = self.targets[address]
             if carries_on:  # More is known by now.
@@ -129,3 +142,17 @@ class SavedPlan:
             raise Conflict(
                 f"Things have changed since this plan was made. It would now also {', '.join(excess[:10])}. Plan again."
             )
+
+
+def save(preview: Preview, sealer: Sealer) -> Json:
+    """The preview's JSON, with what `Request.saved` needs to carry it out. This blocks."""
+    if preview.plan.errors:
+        return preview.to_json()
+    if preview.revision is None or preview.action == "ADOPT":
+        raise Refused("Only a plan to create or update a stack can be saved.")
+    return SavedPlan.of(preview, preview.revision).as_file(preview.to_json(), sealer)
+
+
+def users_shown(document: Json) -> list[str]:
+    """In a file that `SavedPlan.from_file` has found to be unedited."""
+    return users_in(document.get("outside_users", ()))

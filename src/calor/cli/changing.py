@@ -21,6 +21,12 @@ from calor.cli.terminal import Terminal
 from calor.service.backend import PendingChange
 from calor.template.values import Json
 
+_QUESTIONS = {
+    "destroys data": "destroy data",
+    "interrupting": "interrupt service",
+    "overriding": "overwrite changes made by hand",
+}
+
 
 def plan(args: Namespace, terminal: Terminal) -> None:
     inputs = read_inputs(args, terminal)
@@ -66,15 +72,16 @@ def _read_plan(path: str) -> Json:
 
 
 def down(args: Namespace, terminal: Terminal) -> None:
-    ignored = [*args.ignore, "in-use"] if args.force else args.ignore
-    deletion = Deletion(args.abandon, Waivers(ignored, args.unprotect))
+    deletion = Deletion(args.abandon, Waivers(args.ignore, args.unprotect), args.force)
     with open_backend(args) as backend, backend.change(args.name, deletion) as change:
         review(None, change.plan["diagnostics"], terminal)
         _carry_out(change, change.plan, args, terminal, is_approved=args.yes)
 
 
 def _approve(plan: Json, terminal: Terminal) -> None:
-    harm = "destroy data" if plan["harm"] == "destroys data" else "interrupt service"
+    harm = _QUESTIONS[plan["harm"]]
+    if plan["harm"] == "overriding" and plan["protection"]["lifted"]:
+        harm = "lift protection"
     if not terminal.can_ask:
         message = f"This plan can {harm}, and there is no terminal to ask on. Add --yes to go ahead."
         raise CommandError(Exit.REFUSED, "not-approved", message, plan=plan)
@@ -87,15 +94,22 @@ def _approve(plan: Json, terminal: Terminal) -> None:
 def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Terminal, is_approved: bool) -> None:
     if not terminal.as_json:
         terminal.out.lines([*plan_lines(plan), []])
-    if not is_approved and plan["harm"] != "harmless":
+    if asks := not is_approved and plan["harm"] != "harmless":
         _approve(plan, terminal)
     progress = Quiet() if terminal.as_json or not plan["changes"] else watching(plan, terminal.out)
-    stack = run_change(change, progress, plan["action"].upper(), args, terminal, plan=plan)
+    stack = run_change(change, progress, plan["action"].upper(), args, terminal, at_once=not asks, plan=plan)
     terminal.result({"plan": plan, "stack": stack}, stack_view.outcome_lines(stack))
 
 
 def run_change(
-    change: PendingChange, progress: Quiet, action: str, args: Namespace, terminal: Terminal, **details: Json
+    change: PendingChange,
+    progress: Quiet,
+    action: str,
+    args: Namespace,
+    terminal: Terminal,
+    *,
+    at_once: bool = True,
+    **details: Json,
 ) -> Json:
     """The stack once its action is complete. `details` go into the error if it is not."""
     stopped, was_stopped = f"Stopped. Run the same `calor {args.command}` again to carry on.", False
@@ -107,7 +121,7 @@ def run_change(
         progress.stopping()
 
     with on_signal(terminal, stopped, first=stop), progress:
-        stack = change.apply(progress, getattr(args, "force", False))
+        stack = change.apply(progress, at_once)
     if stack["status"] == f"{action}_COMPLETE":
         return stack
     if was_stopped:

@@ -15,8 +15,14 @@ from calor.cli.stack_view import as_written
 from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.template.values import MASK, Json, Value
 
-_ACTIONS = {"create": ("+", "green"), "update": ("~", "cyan"), "replace": ("!", "yellow"), "delete": ("-", "red")}
-_HARMS = {"harmless": "dim", "interrupting": "yellow", "destroys data": "red"}
+_ACTIONS = {
+    "create": ("+", "green"),
+    "update": ("~", "cyan"),
+    "replace": ("!", "yellow"),
+    "delete": ("-", "red"),
+    "forget": ("<", "cyan"),
+}
+_HARMS = {"harmless": "dim", "overriding": "yellow", "interrupting": "yellow", "destroys data": "red"}
 _INLINE_COLUMNS = 90
 _DIFF_LINES = 24
 _DIFF_COLUMNS = 110
@@ -49,7 +55,7 @@ def body_lines(plan: Json) -> Iterator[Line]:
         verbs, addresses, types = zip(*((_verb(each), address, each["type"]) for address, each in rows), strict=True)
         widths = [min(max(map(width, column)), 48) for column in (verbs, addresses, types)]
         for address, change in rows:
-            sign, colour = _ACTIONS[change["action"]]
+            sign, colour = _ACTIONS[shown_action(change)]
             yield [
                 Styled(f"  {sign} {padded(_verb(change), widths[0])}  ", colour),
                 Styled(f"{padded(address, widths[1])}  ", "bold"),
@@ -89,8 +95,12 @@ def _with_inner_harm(changes: Sequence[Json]) -> list[Json]:
     return [{**each, "harm": labels[max(labels.index(each["harm"]), inside[each["address"]])]} for each in changes]
 
 
+def shown_action(change: Json) -> str:
+    return "forget" if change["forgets"] else str(change["action"])
+
+
 def _verb(change: Json) -> str:
-    return ("" if change["certain"] else "may ") + str(change["action"])
+    return ("" if change["certain"] else "may ") + shown_action(change)
 
 
 def _folded(items: Sequence[Json], field: str) -> list[tuple[str, Json]]:
@@ -209,7 +219,7 @@ def summary_lines(plan: Json) -> Iterator[Line]:
     # A nested stack counts only where nothing is known to change inside it.
     holders = {change["address"].rpartition("/")[0] for change in changes}
     leaves = [change for change in changes if not (change["nested"] and change["address"] in holders)]
-    actions = Counter((change["action"], change["certain"]) for change in leaves)
+    actions = Counter((shown_action(change), change["certain"]) for change in leaves)
     parts = [
         f"{actions[action, certain]:,} {'to' if certain else 'perhaps to'} {action}"
         for action in _ACTIONS
@@ -221,6 +231,6 @@ def summary_lines(plan: Json) -> Iterator[Line]:
     if plan["harm"] == "harmless":
         line.append(Styled("All harmless.", "green"))
     else:
-        found = [f"{harms[harm]:,} {harm}" for harm in ("destroys data", "interrupting") if harms[harm]]
+        found = [f"{harms[harm]:,} {harm}" for harm in ("destroys data", "interrupting", "overriding") if harms[harm]]
         line.append(Styled(f"Harm: {', '.join(found) or plan['harm']}.", _HARMS[plan["harm"]]))
     yield line

@@ -40,13 +40,17 @@ class EventLines(Quiet):
 
     def __init__(self, plan: Json, stream: Stream) -> None:
         self._stream = stream
+        self._forgotten = {change["address"] for change in plan["changes"] if change["forgets"]}
         self._columns = min(max(width(change["address"]) for change in plan["changes"]), 48)
 
     def event(self, event: Json) -> None:
         super().event(event)
         if is_shown(event) and (event["address"] or not event["status"].endswith("_COMPLETE")):
             address, reason = padded(event["address"] or "(stack)", self._columns), remark(event)
-            self._stream.line(f"{event['time']}  {address}  ", status(event["status"]), reason and f"  {reason}")
+            state = (
+                event["status"].replace("DELETE", "FORGET") if event["address"] in self._forgotten else event["status"]
+            )
+            self._stream.line(f"{event['time']}  {address}  ", status(state), reason and f"  {reason}")
 
 
 def watching(plan: Json, stream: Stream) -> Quiet:

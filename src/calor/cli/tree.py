@@ -80,6 +80,8 @@ class Tree:
             phase = Phase.STOPPED  # Through no fault of its own, so it must not hide the one that failed.
         if node.change and node.change["action"] == "replace" and action != "update" and not self._is_rolling_back:
             action = "replace"
+        if node.change and node.change["forgets"] and action == "delete":
+            action = "forget"
         if phase is Phase.RUNNING and node.own_phase is not Phase.RUNNING:
             node.began = time.monotonic() - (node.ended - node.began)
         node.own_phase, node.action, node.ended = phase, action, time.monotonic()
@@ -130,20 +132,19 @@ class Tree:
 
     def _line(self, lead: str, node: _Node, indent: int) -> Line:
         now, stem = time.monotonic(), (node.action or "update").removesuffix("e")
+        done, doing = ("forgotten", "forgetting") if node.action == "forget" else (f"{stem}ed", f"{stem}ing")
         if node.phase is Phase.WAITING:
             mark, text = Styled("·", "dim"), Styled(self._awaited(node), "dim")
         elif node.phase is Phase.DONE:
-            mark, text = Styled("✓", "green"), Styled(f"{stem}ed in {_duration(node.ended - node.began)}", "")
+            mark, text = Styled("✓", "green"), Styled(f"{done} in {_duration(node.ended - node.began)}", "")
         elif node.phase is Phase.STOPPED:
-            mark, text = Styled("■", "yellow"), Styled(f"stopped while {stem}ing", "yellow")
+            mark, text = Styled("■", "yellow"), Styled(f"stopped while {doing}", "yellow")
         elif node.phase is Phase.FAILED:
             mark, text = Styled("✗", "red"), Styled("failed" if node.children else node.detail or "failed", "red")
         else:
             mark = Styled(_SPINNER[int(now * 8) % len(_SPINNER)], "cyan")
-            doing = f"{stem}ing" + (f" for {_duration(now - node.began)}" if node.began else "")
-            text = Styled(
-                doing + (f"; waiting: {node.detail}" if node.detail not in ("", f"{stem}ing") else ""), "cyan"
-            )
+            doing = f"{doing}" + (f" for {_duration(now - node.began)}" if node.began else "")
+            text = Styled(doing + (f"; waiting: {node.detail}" if node.detail not in ("", f"{doing}") else ""), "cyan")
         inside = f"  {node.leaves[Phase.DONE]:,}/{node.leaves.total():,}" if node.children else ""
         return [Styled(lead, "dim"), mark, f" {padded(node.name, indent - width(lead))}  ", text, Styled(inside, "dim")]
 

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 
 from calor.cloud.abroad import OtherCloud, SecretLogin
 from calor.cloud.batches import Batches
+from calor.cloud.destructive import DestructiveCall, classify
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.cloud.transport import Received, Transport, WaryTransport
@@ -35,6 +36,10 @@ _VERSION_PATHS = {
 }
 _MICROVERSION_NAMES = {"compute": "compute", "block-storage": "volume"}
 _guard: ContextVar[tuple["Cloud", Callable[[], Awaitable[None]]] | None] = ContextVar("guard", default=None)
+
+
+Gate = Callable[[DestructiveCall], Awaitable[None]]
+_gate: ContextVar[tuple["Cloud", Gate] | None] = ContextVar("gate", default=None)
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -78,6 +83,15 @@ class Cloud:
         finally:
             _guard.reset(entered)
 
+    @contextmanager
+    def gated(self, gate: Gate) -> Iterator[None]:
+        """Within it, this task and those that it starts send a destructive request only once `gate` has returned."""
+        entered = _gate.set((self, gate))
+        try:
+            yield
+        finally:
+            _gate.reset(entered)
+
     async def call(
         self,
         service: str,
@@ -113,7 +127,11 @@ class Cloud:
         headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
         target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         rejected, attempt, shares = None, 0, self.runtime.shares
+        gate = _gate.get()
+        destructive = classify(service, method, path, payload) if gate and not is_read else None
         while True:
+            if destructive and gate and gate[0] is self._home:
+                await gate[1](destructive)  # It reads from the cloud, so it cannot wait until this call has its turn.
             attempt += 1
             delay_s = 0.2 * 2**attempt
             try:

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from calor.changes.errors import Conflict
+from calor.changes.pipeline import Access
 from calor.cluster.settings import Cluster
 from calor.engine.site import Site
-from calor.service.drivers import Access, Dispatch, OnEvent
+from calor.service.drivers import Dispatch, OnEvent
 from calor.store.copying import copy_state
 from calor.store.sealing import StoreError
 from calor.store.store import Store

@@ -16,12 +16,13 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
+from calor.changes.pipeline import Access
 from calor.cluster.watching import Watcher
 from calor.cluster.workflow import DRIVE, WAKE, StackWorkflow
 from calor.engine.control import Halt
 from calor.engine.drive import Groundwork
 from calor.engine.site import Site
-from calor.service.drivers import Access, Dispatch, OnEvent
+from calor.service.drivers import Dispatch, OnEvent
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 

@@ -6,19 +6,30 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
+from calor.engine import gate
 from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
 from calor.engine.adoption.groups import group_notes
 from calor.engine.control import Halt
 from calor.engine.fresh import fresh_stack
-from calor.engine.hooks import gate
+from calor.engine.hooks import pause_at_hook
 from calor.engine.membership import prepare, publish
-from calor.engine.objects import apply_object, first_action, make_current, new_record, restate, take_properties
+from calor.engine.objects import (
+    apply_object,
+    first_action,
+    make_current,
+    new_record,
+    restate,
+    store_safeguards,
+    take_properties,
+)
+from calor.engine.pacing import paced
 from calor.engine.removal import begin, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
 from calor.plan.changes import Change, Plan
+from calor.plan.consent import needed_for
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
 from calor.plan.handover import Holdings
@@ -26,6 +37,7 @@ from calor.plan.implied import implications, name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none
 from calor.plan.parameters import stored_parameters
 from calor.plan.planner import Planner
+from calor.plan.safeguards import safeguard_for
 from calor.plan.scope import Node, Outcome, Scope
 from calor.resources.contract import Failure
 from calor.resources.nesting import Expansion, NestingType
@@ -66,6 +78,7 @@ class Convergence:
         expansion: Expansion | None = None,
         serve_without: Callable[[Collection[str]], Awaitable[None]] | None = None,
         done: Callable[[str], None] | None = None,
+        group: Record | None = None,
     ) -> None:
         run, records = self.run, dict[str, Record]()
         run.scopes[stack.id] = scope
@@ -89,16 +102,13 @@ class Convergence:
             if done:
                 done(name)
 
-        if not (expansion and expansion.batches and serve_without):
+        if not (expansion and expansion.batches and serve_without and group):
             await run_graph(needs, step, run.journal)
             return disown_the_rest(run) if is_root_of_takeover else None
         batched = {name for batch in expansion.batches for name in batch}
         needs = {name: [] for name in needs}  # Members of a group do not read each other.
         await run_graph({name: [] for name in needs if name not in batched}, step, run.journal)
-        for number, batch in enumerate(expansion.batches):
-            if number and expansion.pause_s:
-                run.control.waiting(scope.path, f"the pause before batch {number + 1} of {len(expansion.batches)}")
-                await run.control.pause(expansion.pause_s)
+        async for batch in paced(run, group, expansion.batches, expansion.pause_s):
             await serve_without(batch)
             await run_graph({name: [] for name in batch}, step, run.journal)
             await serve_without(())
@@ -120,14 +130,15 @@ class Convergence:
         planned = run.plan.changes[*scope.path, name]
         hooks = planned.desired.hooks if planned.desired and not is_takeover(run) else ()
         kind = "update" if planned.record and planned.record.is_made else "create"
-        await gate(run, stack, name, f"pre-{kind}", hooks)
+        await pause_at_hook(run, stack, name, f"pre-{kind}", hooks)
         try:
             assessment = await self._assess(scope, node, planned)
+            self._admit(stack, assessment)
         except (TemplateError, Failure) as error:
             raise self._refuse(stack, node, planned, error) from None
         desired, record, decision = assessment.desired, assessment.record, assessment.decision
         if record is None or decision.action is Action.REPLACE:
-            await gate(run, stack, name, "pre-create", hooks)
+            await pause_at_hook(run, stack, name, "pre-create", hooks)
             record, kind = new_record(run, stack, name, desired.declared_type, desired.type.name), "create"
         make_current(run, record)
         run.settled.add(record.id)
@@ -150,8 +161,22 @@ class Convergence:
         introduce(run.setting, reference, desired, record)
         if named := name_given(desired):
             run.setting.named[named] = reference
-        await gate(run, stack, name, f"post-{kind}", hooks)
+        await pause_at_hook(run, stack, name, f"post-{kind}", hooks)
         return record
+
+    def _admit(self, stack: Stack, assessment: Assessment) -> None:
+        """A step must not begin what the gate would not let it finish."""
+        run, desired, record, decision = self.run, assessment.desired, assessment.record, assessment.decision
+        if record is None or is_takeover(run):
+            return
+        # What was unknown to the plan may turn out to be a safeguard.
+        for copy in run.state.copies(stack.id, record.name):
+            if safeguard := safeguard_for(copy, desired, run.site.catalog):
+                store_safeguards(run, {copy.id: safeguard})
+        if decision.is_gone:
+            run.known_gone.add(record.id)
+        elif not (record.is_nested or (decision.action is Action.REPLACE and run.plan.retains(record))):
+            gate.require(run, record, needed_for(decision))
 
     async def _assess(self, scope: Scope, node: Node, planned: Change) -> Assessment:
         run = self.run
@@ -263,7 +288,7 @@ class Convergence:
                 run.journal.save(record)
 
         try:
-            await self.converge(outcome.scope, stack, expansion, serve_without, done)
+            await self.converge(outcome.scope, stack, expansion, serve_without, done, record)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from calor.cloud.client import Cloud
+from calor.engine import gate
 from calor.engine.control import Control, Halt, Stopped
 from calor.engine.converge import Convergence
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
-from calor.engine.intents import sweep
 from calor.engine.journal import Journal
-from calor.engine.objects import note_protection
-from calor.engine.operations import beyond, submit, undoing
+from calor.engine.objects import store_safeguards
+from calor.engine.operations import rollback_of, store_operation
 from calor.engine.outputs import store_outputs
+from calor.engine.recovery import restore_service
 from calor.engine.refactoring import plan_update
 from calor.engine.removal import abort_the_rest, clean_up
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.site import Site
+from calor.engine.sweeper import sweep
 from calor.engine.tending import tend
 from calor.engine.visits import VISITS, delete_snapshot, end_snapshots, visit
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
+from calor.plan.bound import beyond
 from calor.plan.changes import Plan
+from calor.plan.consent import beyond_consent
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
@@ -33,7 +37,7 @@ from calor.plan.survey import survey
 from calor.resources.contract import Failure
 from calor.runtime import Runtime
 from calor.store.sealing import StoreError
-from calor.store.store import Overtaken
+from calor.store.store import Base, Overtaken
 from calor.template.diagnostics import TemplateError
 
 
@@ -53,8 +57,12 @@ class Groundwork:
     planned: Planned | None = None  # It serves once, and only if nothing has been written since.
 
 
+# Raises TemplateError for a plan that is sure to fail. It may wait first, and changes nothing in the cloud.
+Preflight = Callable[[Run], Awaitable[None]]
+
+
 async def drive(
-    site: Site, cloud: Cloud, root_id: str, control: Control, groundwork: Groundwork | None = None
+    site: Site, cloud: Cloud, root_id: str, control: Control, preflight: Preflight, groundwork: Groundwork | None = None
 ) -> Stack:
     """Carry out the stack's standing operation, the rollback that follows a failed one, and its messages."""
     store, runtime = site.store, site.runtime
@@ -83,14 +91,15 @@ async def drive(
         if operation.revision_id is None:
             setting.program = program  # A deletion is planned without it, but a signal has metadata evaluated again.
         if not operation.is_done:
-            setting.options = operation.options | {"rolls back": operation.action == "ROLLBACK"}
+            setting.options, setting.consent = operation.options, operation.consent
         run = Run(site, cloud, operation, setting, journal, control, snapshots=owned.snapshots)
         try:
-            if operation.is_done:
-                facts.services = frozenset(each.service for each in site.catalog.values() if each.service)
-                await tend(run, owned.messages)
-            else:
-                await _attempt(run, owned.messages, planned)
+            with cloud.gated(gate.closed):
+                if operation.is_done:
+                    facts.services = frozenset(each.service for each in site.catalog.values() if each.service)
+                    await tend(run, owned.messages)
+                else:
+                    await _attempt(run, owned.messages, planned, preflight)
         finally:
             journal.close()
         if control.halt in (Halt.CANCEL, Halt.LEAVE) or not await runtime.blocking(partial(store.has_work, root_id)):
@@ -98,18 +107,19 @@ async def drive(
         control.halt = None
 
 
-async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | None) -> None:
+async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | None, preflight: Preflight) -> None:
     control, inbox = run.control, Inbox(run)
     left_s = run.operation.deadline - run.runtime.now()
     timer = asyncio.get_running_loop().call_later(max(left_s, 0), control.stop, Halt.TIMEOUT)
     if run.operation.action == "UPDATE" and not run.state.records and not run.state.root.good_revision_id:
-        run.operation.options["from nothing"] = True  # as after a create that was rolled back
+        run.operation.progress.from_nothing = True
         run.journal.save(run.operation)
+    store_safeguards(run, run.operation.safeguards)
     await inbox.take(messages, is_idle=False)
     listener = asyncio.create_task(inbox.listen(()))
     reason = None
     try:
-        await _reach_target(run, planned)
+        await _reach_target(run, planned, preflight)
     except (StoreError, Overtaken):
         raise
     except StepFailed as failure:
@@ -142,11 +152,17 @@ async def _conclude(run: Run, reason: str | None) -> None:
     root, operation, is_cancelled = run.state.root, run.operation, run.control.halt is Halt.CANCEL
     abort_the_rest(run)
     end_snapshots(run, reason)
+    rolls_back = not is_cancelled and _can_roll_back(run)
+    if reason and not rolls_back and operation.action not in ("DELETE", *VISITS):
+        reason = "\n".join([reason, *await restore_service(run)])
+        if run.control.halt is Halt.LEAVE:
+            return
     if run.scopes and not is_cancelled:
         if reason:
             run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
         await store_outputs(run)
-    if reason and not is_cancelled and await _start_rollback(run, reason):
+    if reason and rolls_back:
+        await _start_rollback(run, reason)
         return
     if reason and operation.action in ("UPDATE", "ROLLBACK"):
         await hold_back_metadata(run, may_look=bool(run.scopes) and not is_cancelled)
@@ -158,14 +174,16 @@ async def _conclude(run: Run, reason: str | None) -> None:
             root.deleted_at = run.runtime.now()
     operation.is_done = True
     run.journal.save(operation)
-    left = "".join(f"\nLeft in the cloud: {each}" for each in operation.options.get("left", ()))
+    left = "".join(f"\nLeft in the cloud: {each}" for each in operation.progress.left)
+    if kept := sorted({f"`{spelled(each.address)}`" for each in run.plan.kept.values() if not each.is_nested}):
+        left += f"\nKept, since an earlier update made them: {', '.join(kept[:20])}" + ", and more" * (len(kept) > 20)
     done = f"Stack {operation.action} completed successfully{left}"
     run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
 
 
-async def _reach_target(run: Run, planned: Planned | None) -> None:
+async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight) -> None:
     setting, operation, root = run.setting, run.operation, run.state.root
-    if operation.options.get("cancelled"):
+    if operation.options.cancelled:
         run.control.stop(Halt.CANCEL)
     run.control.check()
     setting.facts.services = frozenset((await run.cloud.session()).endpoints)
@@ -174,19 +192,34 @@ async def _reach_target(run: Run, planned: Planned | None) -> None:
     await sweep(run.site, run.cloud, root.id)
     planned = planned or await _plan(run)
     run.plan = planned.plan
+    if operation.progress.has_unstored_edits:
+        operation.progress.has_unstored_edits = False
+        run.journal.save(operation)
     if run.plan.errors:
         raise TemplateError(run.plan.errors)
-    if (bound := operation.options.get("bound")) and (excess := beyond(run.plan, bound)):
-        raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
+    _require_consent(run)
+    if operation.progress.needs_preflight:
+        await preflight(run)
+        operation.progress.needs_preflight, operation.progress.waits_for = False, []
+        run.journal.save(operation)
     setting.is_planning = False
-    note_protection(run)
     if planned.scope:
         await Convergence(run).converge(planned.scope, root)
-    elif operation.action == "DELETE" and not operation.options.get("abandon"):
+    elif operation.action == "DELETE" and not operation.options.abandon:
         # A volume cannot go while it has snapshots.
         for snapshot in list(run.snapshots):
             await delete_snapshot(run, snapshot)
+    run.is_cleaning = True
     return await clean_up(run, root)
+
+
+def _require_consent(run: Run) -> None:
+    """An operation that the gate is sure to stop had better not begin."""
+    bound = run.operation.bound
+    if bound and (excess := beyond(run.plan, bound)):
+        raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
+    if not run.operation.options.is_takeover and (excess := list(beyond_consent(run.plan, run.setting))):
+        raise Failure(f"It would have to {', '.join(excess[:10])}, {gate.why_not(run)}")
 
 
 async def _plan(run: Run) -> Planned:
@@ -206,17 +239,20 @@ async def opening_scope(runtime: Runtime, setting: Setting, plan: Plan) -> Scope
     return await runtime.planning(setting.state.root.project_id, partial(root_scope, setting))
 
 
-async def _start_rollback(run: Run, reason: str) -> bool:
-    root, action, store = run.state.root, run.operation.action, run.store
+def _can_roll_back(run: Run) -> bool:
+    root, action = run.state.root, run.operation.action
     # An update of a stack that was never complete has nothing to return to, and must not empty it.
-    can_return = root.good_revision_id or run.operation.options.get("from nothing")
-    if not root.rollback or not (action == "CREATE" or (action == "UPDATE" and can_return)):
-        return False
+    can_return = bool(root.good_revision_id) or run.operation.progress.from_nothing
+    return root.rollback and (action == "CREATE" or (action == "UPDATE" and can_return))
+
+
+async def _start_rollback(run: Run, reason: str) -> None:
+    root, store = run.state.root, run.store
     # The stack itself goes straight to ROLLBACK, so that no client takes the failure for the end.
     run.emit(stack_event(replace(root, status=FAILED, reason=reason), run.runtime))
     await run.journal.commit()
     good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
+    rollback = rollback_of(run.runtime, root, run.operation)
     with contextlib.suppress(Overtaken):
-        await submit(run.site, root, "ROLLBACK", good, replaces=[run.operation.id], options=undoing(run.operation))
+        await store_operation(run.site, root, rollback, good, Base(run.operation.id))
         run.control.event(stack_event(root, run.runtime))
-    return True

@@ -1,4 +1,4 @@
-"""Hooks: gates, stored with the operation, that hold a step until someone clears them."""
+"""Hooks hold a step until someone clears them. They are stored with the operation."""
 
 from collections.abc import Collection
 
@@ -12,26 +12,26 @@ def _key(stack_id: str, name: str, hook: str) -> str:
 
 
 def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> bool:
-    return not operation.is_done and operation.options.get("gates", {}).get(_key(stack_id, name, hook)) is False
+    return not operation.is_done and operation.progress.hooks.get(_key(stack_id, name, hook)) is False
 
 
-async def gate(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
+async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
     # Without an API nobody could clear it. A plan refuses that, but a deletion must always be possible.
     if hook not in hooks or run.setting.reach is not Reach.ALWAYS:
         return
-    gates, key = run.operation.options.setdefault("gates", {}), _key(stack.id, name, hook)
-    if key not in gates:
-        gates[key] = False
+    cleared, key = run.operation.progress.hooks, _key(stack.id, name, hook)
+    if key not in cleared:
+        cleared[key] = False
         run.journal.save(run.operation)
         _announce(run, stack, name, f"{hook.split('-')[1].upper()} paused until Hook {hook} is cleared")
-    while not gates[key]:
+    while not cleared[key]:
         run.control.waiting((*stack.path, name), f"its {hook} hook to be cleared")
         await run.control.pause(3600, listens=True)
 
 
 def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
     if is_waiting(run.operation, stack.id, name, hook):
-        run.operation.options["gates"][_key(stack.id, name, hook)] = True
+        run.operation.progress.hooks[_key(stack.id, name, hook)] = True
         run.journal.save(run.operation)
         _announce(run, stack, name, f"Hook {hook} is cleared")
 

@@ -18,7 +18,6 @@ from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened
 
 _REFRESH_AFTER_S = 0.1
-_CURRENT = "current metadata"  # in an operation's options
 
 
 class Inbox:
@@ -141,7 +140,7 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
 
     A resource that an update has not reached must not see the new template, while it runs or after it has failed.
     """
-    current = run.operation.options.get(_CURRENT)
+    current = run.operation.progress.refreshable
     allowed = run.state.records.keys() if current is None else set(current)
     for record, metadata in await _evaluate_metadata(run):
         is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
@@ -159,7 +158,7 @@ async def hold_back_metadata(run: Run, may_look: bool) -> None:
     if unreached and may_look:
         unreached &= {record.id for record, metadata in await _evaluate_metadata(run) if metadata != record.metadata}
     if unreached:
-        run.operation.options[_CURRENT] = [id for id in run.state.records if id not in unreached]
+        run.operation.progress.refreshable = [id for id in run.state.records if id not in unreached]
 
 
 async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
 import json
 from collections.abc import Callable
 from functools import partial
 
-from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.run import Run
-from calor.engine.site import Site
 from calor.model import Intent, Record
 from calor.resources.contract import SELF, Failure
 from calor.resources.search import Creation, Search
-from calor.template.values import MASK
 
 # How long after a request was last known to be under way "not found" is distrusted.
 LANDING_S = 20
 # No request is sent on an older intent, which another owner may be about to give up on.
 FRESH_S = LANDING_S / 2
-# How long after it was under way the sweeper keeps looking for it.
-SWEEP_S = 3600
-_GOING_S = 30
 
 
 class InDoubt(Exception):
@@ -57,6 +49,7 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
         key=key,
         search=creation.search.to_json(),
         matched_before=before,
+        implementation=record.implementation if key == SELF else None,
     )
     run.state.intents[token] = intent
     run.journal.save(intent)
@@ -141,23 +134,3 @@ def _adopt(run: Run, record: Record, intent: Intent, id: str) -> None:
 def _close(run: Run, intent: Intent) -> None:
     del run.state.intents[intent.id]
     run.journal.remove(intent)
-
-
-async def sweep(site: Site, cloud: Cloud, root_id: str | None = None) -> list[str]:
-    """Delete what the abandoned requests of a project, or of one stack, made after all, and give its ids."""
-    session, runtime, swept = await cloud.session(), site.runtime, []
-    for intent in await runtime.blocking(lambda: site.store.abandoned_intents(session.project_id, session.region)):
-        if root_id not in (None, intent.root_id):
-            continue
-        search, asked_at = Search.from_json(intent.search), runtime.now()
-        with contextlib.suppress(CloudError, Unavailable):  # The intent stays, for the next sweep.
-            found = await search.run(cloud)
-            for id in found:
-                await search.remove(cloud, id)
-            # Until it has gone, it may hold a volume or an address that its successor needs.
-            while found and runtime.now() < asked_at + _GOING_S and await search.run(cloud):
-                await asyncio.sleep(1)
-            swept += [MASK if id in search.match.values() else id for id in found]  # A name may be a hidden value.
-            if found or asked_at > intent.sent_at + SWEEP_S:
-                await runtime.blocking(partial(site.store.drop, site.store.intents, intent.id))
-    return swept

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from calor.model import Event, Intent, Message, Operation, Record, Snapshot, Stack, State
+from calor.model import Event, Intent, Message, Operation, Record, Retained, Snapshot, Stack, State
 from calor.runtime import Runtime
 from calor.store.store import Batch, Mapper, Store
 
@@ -35,6 +35,7 @@ class Journal:
             Operation: store.operations,
             Message: store.messages,
             Snapshot: store.snapshots,
+            Retained: store.retained,
         }
         self._saved: dict[tuple[type, str], Any] = {}
         self._removed: dict[tuple[type, str], None] = {}
@@ -44,7 +45,7 @@ class Journal:
         self._error: Exception | None = None
         self._owned_at = runtime.now()
 
-    def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot) -> None:
+    def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot | Retained) -> None:
         self._saved[type(item), item.id] = item
         self._schedule()
 

@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
 
 from calor.engine.adoption.data import adopted, is_takeover
 from calor.engine.fresh import fresh_record
 from calor.engine.intents import settle_all
 from calor.engine.observer import stored_attributes
-from calor.engine.removal import begin, remove
+from calor.engine.removal import begin, remove_early, unblocked
 from calor.engine.run import Run
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import Actor, perform
-from calor.model import COMPLETE, Record, Stack
+from calor.model import COMPLETE, Record, Safeguard, Stack
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
 from calor.plan.graph import acyclic
-from calor.plan.handover import Holdings, claims_of, users_of
+from calor.plan.handover import Holdings, claims_of, described, users_of
 from calor.plan.outcomes import stale_attributes
-from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Wait
+from calor.plan.safeguards import apply_safeguards, strongest
+from calor.resources.contract import SELF, BlockedBy, Claim, Failure, Health, Instance, Wait
 from calor.resources.nesting import NestingType
 
 
 def new_record(run: Run, stack: Stack, name: str, declared_type: str, implementation: str) -> Record:
     """A record that takes over as the resource's current one."""
     record = fresh_record(run.runtime, stack, name, declared_type, implementation)
-    record.former_places = next((list(each.former_places) for each in run.state.copies(stack.id, name)), [])
-    run.state.add(record)
+    copies = run.state.copies(stack.id, name)
+    record.former_places = next((list(each.former_places) for each in copies), [])
+    record.displaced_for = next((each.displaced_for for each in copies if each.is_current and not each.is_made), "")
+    run.state.add_new(record)
     make_current(run, record)
     return record
 
@@ -41,17 +46,26 @@ def make_current(run: Run, record: Record) -> None:
 
 def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
     """Take what the template now says of a resource, where that takes no work."""
+    policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
+    copies = run.state.copies(record.stack_id, record.name)
+    if run.setting.rolls_back or run.setting.scales or run.operation.options.restore:
+        # Nobody has asked for the older template's weaker safeguards.
+        served = [each for each in copies if each.has_served or each is record]
+        policy = strongest(
+            [policy, *(each.deletion_policy for each in served if each.implementation == record.implementation)]
+        )
+        is_protected = is_protected or any(each.is_protected for each in served)
     stated = {
         "type": desired.declared_type,
         "metadata": desired.metadata,
         "update_policy": desired.update_policy,
-        "deletion_policy": desired.deletion_policy,
+        "deletion_policy": policy,
         "description": desired.description,
         "hooks": list(desired.hooks),
         "needs": list(needs),
         "former_needs": record.needs_other_than(needs),
         "hides_id": record.hides_id or desired.hides_id,
-        "is_protected": bool(desired.marks.is_protected),
+        "is_protected": is_protected,
         "is_nested": isinstance(desired.type, NestingType),
     }
     for name, value in stated.items():
@@ -60,18 +74,16 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
             run.journal.save(record)
 
 
-def note_protection(run: Run) -> None:
-    """A mark binds from the start, though the operation may fail before it comes to that resource."""
-    for change in run.plan.changes.values():
-        record, desired = change.record, change.desired
-        if record and desired and desired.marks.is_protected and not record.is_protected:
-            record.is_protected = True
-            run.journal.save(record)
+def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
+    for record in apply_safeguards(safeguards, run.state):
+        run.journal.save(record)
 
 
 def take_properties(run: Run, record: Record, desired: Desired) -> None:
-    if (record.properties, record.names) != (desired.props, desired.names):
-        record.properties, record.names = desired.props, desired.names
+    restoration_id = desired.restoration_id or (record.restoration_id if desired.overrides else None)
+    taken = desired.props, desired.names, desired.overrides, restoration_id
+    if (record.properties, record.names, record.overrides, record.restoration_id) != taken:
+        record.properties, record.names, record.overrides, record.restoration_id = taken
         run.journal.save(record)
 
 
@@ -97,18 +109,27 @@ async def _create(run: Run, holdings: Holdings, record: Record, desired: Desired
         if isinstance(desired.external_id, str):
             record.physical_id, record.is_external = desired.external_id, True
         elif action == "ADOPT":
-            await _adopt(run, record, desired)
+            await _adopt_if_unowned(run, record, desired)
         else:
             await _free(run, holdings, record, desired)
             async with run.locks[record.id]:
-                await perform(run, record, False, desired.type.create)
+                await unblocked(run, record, partial(perform, run, record, False, desired.type.create))
         await _read(run, record, desired, stored_attributes(desired.type))
-    record.is_made = True
+    record.is_made, record.displaced_for = True, ""
     _complete(run, record, desired)
 
 
 def first_action(run: Run) -> str:
     return "ADOPT" if run.operation.action == "ADOPT" and not run.operation.is_done else "CREATE"
+
+
+async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
+    """The record takes the object only once that is known to be nobody's, since a deletion may follow at any time."""
+    draft = replace(record, made={}, data={}, scratch={})
+    await _adopt(run, draft, desired)
+    await run.owners.require_unowned(draft)
+    for each in fields(record):
+        setattr(record, each.name, getattr(draft, each.name))
 
 
 async def _adopt(run: Run, record: Record, desired: Desired) -> None:
@@ -143,7 +164,9 @@ async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired
             _warn_followers(run, record, changed)
             begin(run, record, "UPDATE", same_target)
             if changed or decision.changes_metadata or decision.reason:
-                await perform(run, record, bool(desired.type.service), desired.type.update)
+                await unblocked(
+                    run, record, partial(perform, run, record, bool(desired.type.service), desired.type.update)
+                )
             await _read(run, record, desired, record.stale)
             take_properties(run, record, desired)
             record.pending, record.touched = None, []
@@ -191,23 +214,22 @@ async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) 
     # A holder that has to go need not lend anything first.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
         if claim.lendable:
-            await _borrow(run, holdings, holder, claim, wanted)
+            await borrow(run, holdings, holder, claim, wanted)
         elif holder.id in run.state.records:
             await _remove_early(run, holder, claim, wanted)
 
 
-async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+async def borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
     async with run.locks[holder.id]:
         if not holdings.held(holder, claim):
-            return
+            return None
         found = run.type_of(holder)
         # From here on the holder may lack it, so an update that still wants it takes it back.
         holder.touched = sorted({*holder.touched, claim.property})
         notes, holder.scratch = holder.scratch, {}
         run.journal.save(holder)
-        is_leaving = (
-            holder.deletion_policy == "Delete" and run.plan.will_remove(holder) and not run.plan.retains(holder)
-        )
+        is_going = run.plan.will_remove(holder) or (run.plan.may_remove(holder) and not holder.is_current)
+        is_leaving = is_going and not run.plan.retains(holder)
         spared = [each.key for each in wanted] if is_leaving else []
 
         async def release(obj: Instance) -> Wait | None:
@@ -215,11 +237,17 @@ async def _borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wa
             return await found.release(obj, claim)
 
         try:
-            await perform(run, holder, True, release, spared)
+            await unblocked(run, holder, partial(perform, run, holder, True, release, spared))
+        except BlockedBy as blocked:
+            if not (is_leaving and blocked.id == holder.physical_id):
+                raise
+        else:
+            holder.lent = [*holder.lent, list(claim.key)]
+            return run.journal.save(holder)
         finally:
             holder.scratch = notes
-        holder.lent = [*holder.lent, list(claim.key)]
-        run.journal.save(holder)
+    # It can give nothing up in its present state, except by being deleted.
+    return await remove_early(run, holder, described(holder, claim), spared)
 
 
 async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
@@ -234,4 +262,6 @@ async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence
         pending += [each for each in found if each.id not in going]
         going.update((each.id, each) for each in found)
     spared = [each.key for each in wanted]
-    await run_graph(acyclic(users), lambda id: remove(run, going[id], spared=spared), run.journal)
+    await run_graph(
+        acyclic(users), lambda id: remove_early(run, going[id], described(holder, claim), spared), run.journal
+    )

@@ -142,18 +142,7 @@ class Observer:
             return await self._fetch(question.url)
         if isinstance(question, External):
             type = self.setting.catalog[question.implementation]
-            record = Record(
-                id="",
-                root_id="",
-                stack_id="",
-                name="",
-                type=type.name,
-                implementation=type.name,
-                physical_id=question.id,
-                is_external=True,
-                created_at=0,
-                updated_at=0,
-            )
+            record = Record.standing_for(type.name, question.id)
             if await type.observe(instance := Onlooker(record, self)) is Health.GONE:
                 return None
             return await type.read(instance, stored_attributes(type))

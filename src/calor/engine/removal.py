@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
+from calor.engine import gate
 from calor.engine.control import Halt
-from calor.engine.hooks import gate
+from calor.engine.hooks import pause_at_hook
 from calor.engine.intents import close_all, open_intents
 from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Stack, spelled
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Permission, Record, Retained, Stack, spelled
 from calor.plan.graph import acyclic_with, reversed_graph
-from calor.plan.handover import claims_of
-from calor.resources.contract import Failure, Key
+from calor.resources.contract import SELF, BlockedBy, Failure, Key
 
 
 def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
@@ -28,6 +29,7 @@ def begin(run: Run, record: Record, action: str, same_target: bool = True) -> No
 
 async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None) -> None:
     """Delete what is obsolete in a stack and beneath it, or only under some of its resources."""
+    run.settled.update(run.plan.kept)
     top = [record for record in run.state.within(stack.id) if names is None or record.name in names]
     everything = [*top, *(inner for record in top for inner in run.state.beneath(record))]
     with_work: set[str] = set()
@@ -70,50 +72,91 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
     async with run.locks[record.id]:
         if record.id not in run.state.records:
             return
-        if not run.plan.may_remove(record):
-            address = run.state.address(record)
-            raise StepFailed(
-                "DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done"
-            )
-        retain = retain or run.plan.retains(record)
+        retain = retain or run.plan.retains(record) or run.operation.options.abandon
+        _require_consent(run, record, retain)
         stack = run.state.stacks[record.stack_id]
-        await gate(run, stack, record.name, "pre-delete", record.hooks)
+        await pause_at_hook(run, stack, record.name, "pre-delete", record.hooks)
+        reason = "state changed"
         begin(run, record, "DELETE")
         with run.failing(record, "DELETE"):
             if record.is_nested:
                 await _remove_nested(run, record, retain)
-            elif not retain and not run.operation.options.get("abandon"):
-                await _delete_object(run, record, spared)
-        run.mark(record, "DELETE", COMPLETE)
-        await gate(run, stack, record.name, "post-delete", record.hooks)
+            elif retain:
+                reason = _retain(run, record)
+            elif owner := await gate.other_owner(run, record):
+                reason = f"Forgotten: the object is also {owner}"
+            else:
+                await _delete_or_leave(run, record, spared)
+        run.mark(record, "DELETE", COMPLETE, reason)
+        await pause_at_hook(run, stack, record.name, "post-delete", record.hooks)
         run.state.remove(record)
         run.journal.remove(record)
         close_all(run, record)
 
 
-async def _delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
+def _require_consent(run: Run, record: Record, retain: bool) -> None:
+    """A refusal leaves the record as it is, so that nothing takes its deletion for begun."""
+    address = run.state.address(record)
+    if not run.plan.may_remove(record):
+        raise StepFailed("DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done")
+    try:
+        gate.require(run, record, Permission.NONE if retain or record.is_nested else Permission.DESTROY)
+    except Failure as refusal:
+        raise StepFailed("DELETE", address, str(refusal)) from None
+
+
+def _retain(run: Run, record: Record) -> str:
+    """Gives the reason for its event."""
+    found, root = run.site.catalog.get(record.implementation), run.state.root
+    if not (found and found.service):
+        return "state changed"
+    if SELF in record.made and record.physical_id and not record.hides_id:
+        where = {"root_id": root.id, "project_id": root.project_id, "address": spelled(run.state.address(record))}
+        run.journal.save(Retained(id=record.id, physical_id=record.physical_id, **where))
+    return "Forgotten: the object stays"
+
+
+async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
+    """Run a verb. What blocks it is deleted first, if the plan deletes that anyway."""
+    while True:
+        try:
+            return await attempt()
+        except BlockedBy as blocked:
+            other, plan = run.state.named_by(blocked.id), run.plan
+            is_going = other and (plan.will_remove(other) or (plan.may_remove(other) and not other.is_current))
+            if not other or other is record or not is_going or plan.retains(other):
+                raise
+            await remove_early(run, other, "the way for what it blocked")
+
+
+async def remove_early(run: Run, record: Record, freeing: str, spared: Collection[Key] = ()) -> None:
+    """Delete an object before the clean-up. If its successor then fails, nothing serves, and the user must be told."""
+    for successor in run.state.copies(record.stack_id, record.name):
+        if successor is not record and not successor.is_made and record.has_served:
+            successor.displaced_for = freeing
+            run.journal.save(successor)
+    await remove(run, record, spared=spared)
+
+
+async def delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
     if not (record.properties or record.physical_id or record.made or open_intents(run, record)):
         return  # It failed before it had any values, so nothing was asked of the cloud.
+    found = run.type_of(record)
+    await unblocked(run, record, partial(perform, run, record, bool(found.service), found.delete, spared, deletes=True))
+
+
+async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) -> None:
     try:
-        found = run.type_of(record)
-        await perform(run, record, bool(found.service), found.delete, [*spared, *_outliving(run, record)])
+        await delete_object(run, record, spared)
     except (Failure, CloudError, Unavailable) as error:
-        if not run.operation.options.get("force"):
+        if not run.operation.options.force:
             raise
         ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.made.values())))) or "no id"
         shown = record.shown_id if record.hides_id else ids
         left = f"{spelled(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
-        run.operation.options.setdefault("left", []).append(left)
+        run.operation.progress.left.append(left)
         run.journal.save(run.operation)
         run.announce(record, f"Left in the cloud: {left}")
-
-
-def _outliving(run: Run, record: Record) -> Iterator[Key]:
-    """Its claims on objects of the stack that the plan does not delete, and that must not go down with it."""
-    for claim in claims_of(run.type_of(record), record.properties):
-        other = run.state.named_by(claim.key[-1]) if claim.takes_along else None
-        if other and (not run.plan.may_remove(other) or other.id in run.settled or run.plan.retains(other)):
-            yield claim.key
 
 
 async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
@@ -121,7 +164,7 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
     if stack is None:
         return
     run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
-    if not retain and not run.operation.options.get("abandon"):
+    if not retain:
         await publish(run, record, record.properties, lambda _: False)
     try:
         await _clean_scope(run, run.state.within(stack.id), None, retain)

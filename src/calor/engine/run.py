@@ -15,6 +15,7 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, Stopped
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
+from calor.engine.ownership import Owners
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
@@ -76,6 +77,8 @@ class Run:
     snapshots: list[Snapshot] = field(default_factory=list)
     # The records that the target has taken for its resources. The others are deleted at the end.
     settled: set[str] = field(default_factory=set)
+    known_gone: set[str] = field(default_factory=set)  # the records that are replaced because their objects are gone
+    is_cleaning: bool = False  # Every step is done, so what has not been settled is sure to go.
     scopes: dict[str, Scope] = field(default_factory=dict)  # by stack id
     # Held while a record's verbs run, since another step may want to take something from it.
     locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
@@ -85,6 +88,7 @@ class Run:
         self.store: Store = self.site.store
         self.state: State = self.setting.state
         self.observer = Observer(self.setting, self.cloud, self.site)
+        self.owners = Owners(self.site, self.state)
 
     def type_of(self, record: Record) -> ResourceType:
         return self.observer.type_of(record)

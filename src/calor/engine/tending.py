@@ -11,11 +11,12 @@ from calor.engine.control import Halt, Stopped
 from calor.engine.converge import Convergence
 from calor.engine.inbox import Inbox, refresh_metadata
 from calor.engine.outputs import store_outputs
+from calor.engine.recovery import restore_service
 from calor.engine.removal import abort_the_rest, clean_up
 from calor.engine.run import Run, StepFailed
 from calor.engine.visits import delete_snapshot
-from calor.model import COMPLETE, FAILED, Message, Record
-from calor.plan.assess import Assessment, assess
+from calor.model import COMPLETE, FAILED, Consent, Grantor, Message, Permission, Record
+from calor.plan.assess import Assessment, assess, expand
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import declare
@@ -42,7 +43,7 @@ async def tend(run: Run, messages: Sequence[Message]) -> None:
         for index, chore in enumerate(chores):
             # Several signals may have resized one group, and one pass reaches the last size.
             if not (chore.record_id and any(each.record_id == chore.record_id for each in chores[index + 1 :])):
-                await _do(run, chore)
+                await _do(run, chore, chores)
             if control.halt in (Halt.LEAVE, Halt.CANCEL):
                 return await run.journal.commit()
             control.halt = None
@@ -59,7 +60,7 @@ async def tend(run: Run, messages: Sequence[Message]) -> None:
     return await run.journal.commit()
 
 
-async def _do(run: Run, chore: Message) -> None:
+async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
     record = run.state.records.get(chore.record_id or "")
     snapshot = next((each for each in run.snapshots if each.id == chore.details), None)
     try:
@@ -68,7 +69,7 @@ async def _do(run: Run, chore: Message) -> None:
         elif record and is_failed_takeover(run):
             run.announce(record, "It was not resized: until the adoption is complete, its members are Heat's")
         elif record and record.is_current and record.action != "SUSPEND":
-            await _converge_group(run, record)
+            await _converge_group(run, record, chore, chores)
     except (StoreError, Overtaken):
         raise
     except Exception as error:
@@ -87,12 +88,14 @@ async def _do(run: Run, chore: Message) -> None:
         elif record and record.status != FAILED:
             run.mark(record, "UPDATE", FAILED, reason)
         abort_the_rest(run)
+        if record and (lines := await restore_service(run)):
+            run.mark(record, record.action, FAILED, "\n".join([record.reason, *lines]))
 
 
-async def _converge_group(run: Run, record: Record) -> None:
+async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequence[Message]) -> None:
     """Bring one nested stack in line, and touch nothing outside it."""
     setting = run.setting
-    setting.options["scales"] = True
+    setting.consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
     setting.facts.services = frozenset((await run.cloud.session()).endpoints)
     # Only the whole plan sees what the rest of the stack implies for new members.
     await run.observer.plan(lambda: plan_stack(setting))
@@ -115,8 +118,24 @@ async def _converge_group(run: Run, record: Record) -> None:
     desired = replace(assessment.desired, props=record.properties if record.is_made else assessment.desired.props)
     planned = Change(desired.address, record.type, Decision(Action.UPDATE), record, desired, is_nested=True)
     planned.waits_for = Unknown("its new size")
-    # Nor does it change a member that is in service, as that would carry on with a roll that a failure stopped.
+    expansion, problems = await run.observer.evaluate(lambda: expand(scope, desired, record))
+    problems.raise_errors()
     members = run.state.within(record.physical_id or "")
-    held = {run.state.address(each) for each in members if each.is_current and each.status == COMPLETE}
+    broken = {each.name for each in members if each.is_current and _is_broken(each)}
+    broken &= {*expansion.template.resources}
+    given_up = [each for each in members if (each.name in broken and each.is_current) or each.name in expansion.leaving]
+    # Stored, since after a crash the group no longer shows which members it was dropping.
+    earlier = (id for each in chores if each.record_id == record.id for id in each.details or ())
+    chore.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
+    run.journal.save(chore)
+    setting.consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
+    # It changes no other member, as that would carry on with a roll that was stopped.
+    held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
     await clean_up(run, run.state.stacks[record.physical_id or ""])
+
+
+def _is_broken(member: Record) -> bool:
+    """A nested one whose update was stopped is not: to repair it would finish that update, with its new template."""
+    is_half_updated = member.is_nested and member.is_made and member.action == "UPDATE" and not member.is_unhealthy
+    return member.status != COMPLETE and not is_half_updated

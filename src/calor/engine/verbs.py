@@ -6,10 +6,12 @@ import math
 from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
+from calor.engine.gate import NotYet, StepGate, WouldDestroy
 from calor.engine.instance import Onlooker
 from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
 from calor.engine.mirroring import mirror
 from calor.engine.run import Run
+from calor.engine.sweeper import sweep
 from calor.model import Message, Record
 from calor.resources.contract import Instance, Key, Peer, Wait
 from calor.resources.search import Creation
@@ -65,8 +67,10 @@ def _poll_s(now: float, waited_s: float) -> float:
     return tick / 2 + -(now + tick / 2) % tick
 
 
-async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = ()) -> None:
-    instance = Actor(record, run, spared)
+async def perform(
+    run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = (), *, deletes: bool = False
+) -> None:
+    instance, gate = Actor(record, run, spared), StepGate(run, record, deletes)
     if type_has_cloud:
         await run.journal.commit()  # What is about to be changed is on record first.
     began, errors, conflicts = run.runtime.now(), 0, 0
@@ -74,12 +78,18 @@ async def perform(run: Run, record: Record, type_has_cloud: bool, verb: Verb, sp
         try:
             if run.runtime.now() < record.quiet_until:
                 raise InDoubt
-            if run.state.intents and record.action not in ("CREATE", "SNAPSHOT"):
+            if run.state.intents and (deletes or record.action not in ("CREATE", "SNAPSHOT")):
                 await settle_all(run, record)
-            with run.cloud.guarded(run.journal.prove_ownership):
+            with run.cloud.guarded(run.journal.prove_ownership), run.cloud.gated(gate):
                 wait = await verb(instance)
         except InDoubt:
             wait = Wait("a request whose reply was lost", 1)
+        except WouldDestroy:
+            if not await sweep(run.site, run.cloud, run.state.root.id):  # It may be what a lost request made.
+                raise
+            wait = Wait("the deletion of a late arrival", 0)
+        except NotYet:
+            wait = Wait("another stack to delete what it has in this object")
         except CloudError as error:
             if error.may_land:
                 record.quiet_until = run.runtime.now() + LANDING_S

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
+from calor.engine import gate
 from calor.engine.control import Halt
 from calor.engine.removal import begin, fail_nested
 from calor.engine.run import Run, StepFailed
@@ -12,6 +13,7 @@ from calor.engine.verbs import Actor, perform
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Snapshot, Stack, spelled
 from calor.plan.graph import acyclic, reversed_graph
 from calor.resources.contract import Failure, Health, Instance, Wait
+from calor.template.values import leaves
 
 VISITS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
 
@@ -54,7 +56,7 @@ async def _visit_nested(run: Run, record: Record, action: str) -> None:
 
 
 async def _visit_object(run: Run, record: Record, action: str) -> None:
-    snapshot = next((each for each in run.snapshots if each.id == run.operation.options.get("snapshot")), None)
+    snapshot = next((each for each in run.snapshots if each.id == run.operation.options.snapshot_id), None)
     address = spelled(run.state.address(record))
     if snapshot and address in snapshot.resources and record.state == "SNAPSHOT_COMPLETE":
         return
@@ -88,7 +90,7 @@ def end_snapshots(run: Run, reason: str | None) -> None:
     """The operation's own snapshot ends as it does. One whose operation was overtaken has failed."""
     for snapshot in run.snapshots:
         if (snapshot.action, snapshot.status) == ("CREATE", IN_PROGRESS):
-            why = reason if snapshot.id == run.operation.options.get("snapshot") else "Stack SNAPSHOT cancelled"
+            why = reason if snapshot.id == run.operation.options.snapshot_id else "Stack SNAPSHOT cancelled"
             snapshot.status, snapshot.reason = (
                 (FAILED, why) if why else (COMPLETE, "Stack SNAPSHOT completed successfully")
             )
@@ -97,8 +99,9 @@ def end_snapshots(run: Run, reason: str | None) -> None:
 
 async def delete_snapshot(run: Run, snapshot: Snapshot) -> None:
     async def delete(implementation: str, saved: dict[str, object]) -> None:
-        while wait := await run.site.catalog[implementation].delete_snapshot(run.cloud, saved):
-            await run.control.pause(wait.seconds or 1)
+        with run.cloud.gated(gate.only(set(leaves(saved)))):
+            while wait := await run.site.catalog[implementation].delete_snapshot(run.cloud, saved):
+                await run.control.pause(wait.seconds or 1)
 
     await asyncio.gather(*(delete(**each) for each in snapshot.resources.values()))
     run.snapshots.remove(snapshot)

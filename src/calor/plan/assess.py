@@ -10,9 +10,10 @@ from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
 from calor.plan.facts import DriftOf, HealthOf, Unanswerable
 from calor.plan.outcomes import NestedOutcome
+from calor.plan.overrides import overridden, restored
 from calor.plan.scope import Node, Scope
 from calor.plan.setting import Setting
-from calor.resources.contract import Health, Reach
+from calor.resources.contract import BY_HAND, Health, Reach
 from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
 from calor.resources.refused import missing_service
 from calor.resources.schema import Harm
@@ -30,8 +31,8 @@ class Assessment:
 
 def at_stake(record: Record, setting: Setting) -> Harm:
     """The most harm that can come to a record's object, whatever its deletion policy."""
-    if record.is_external or record.is_nested or not record.is_made:
-        return Harm.NONE  # If it is not made, nothing has used it.
+    if record.is_external or record.is_nested or not record.has_served:
+        return Harm.NONE
     found = setting.catalog.get(record.implementation)
     return found.loss if found else Harm.DATA_LOSS
 
@@ -42,9 +43,14 @@ def is_only_a_record(record: Record, setting: Setting) -> bool:
     return bool(found and not found.service and not record.is_nested and not record.is_external)
 
 
+def is_given_back(record: Record, setting: Setting) -> bool:
+    """Whether its object was imported, and the operation is one that nobody reviews, so it is never deleted."""
+    return record.was_imported and (setting.rolls_back or setting.options.restore is not None)
+
+
 def loss_of(record: Record, setting: Setting, retained: bool = False) -> Harm:
     """The harm of deleting a record's object. `retained` says that a stack around it is."""
-    retained = retained or record.deletion_policy == "Retain"
+    retained = retained or record.deletion_policy == "Retain" or is_given_back(record, setting)
     if record.is_nested:
         inside = setting.state.within(record.physical_id or "")
         return max((loss_of(inner, setting, retained) for inner in inside), default=Harm.NONE)
@@ -56,13 +62,15 @@ def loss_of(record: Record, setting: Setting, retained: bool = False) -> Harm:
 
 def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Assessment:
     """The least change that any of the resource's records needs, which is how a rollback finds the old object."""
+    declared = restored(declared, copies, setting)
     best = Assessment(declared, None, Decision(Action.CREATE))
     found = None
     for record in copies:
         with setting.capturing() as problems:
-            desired = resolved(with_sticky(declared, record, setting), record.names, setting)
+            desired = resolved(overridden(with_sticky(declared, record, setting), record), record.names, setting)
             desired, decision = _decide_or_refuse(desired, record, setting)
             decision = _unless_outgrown(decision, desired, record, setting)
+            decision = _for_restore(decision, desired, record, setting)
         if best.record is None or _cost(decision) < _cost(best.decision):
             best, found = Assessment(desired, record, decision), problems
     setting.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
@@ -74,11 +82,11 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
 
 def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tuple[Desired, Decision]:
     try:
-        health, drifted = _health(record, setting), _drift(record, setting)
-        return desired, decide(desired, record, health, loss_of(record, setting), drifted)
+        health, drifted = _health(record, setting), _drift(desired, record, setting)
+        return desired, decide(desired, record, health, loss_of(record, setting), drifted, not setting.rolls_back)
     except Invalid as error:
         name = str(error.path[0]) if error.path else ""
-        if setting.options.get("rolls back") and desired.props.get(name) != record.properties.get(name):
+        if setting.rolls_back and desired.props.get(name) != record.properties.get(name):
             # What cannot be undone, such as a volume's growth, must not keep the rest from being undone.
             kept = {
                 key: value
@@ -100,6 +108,19 @@ def _unless_outgrown(decision: Decision, desired: Desired, record: Record, setti
     return replace(decision, action=Action.REPLACE, harm=harm, is_certain=verdict is True)
 
 
+def _for_restore(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:
+    restoration = setting.options.restore
+    if restoration is None or decision.action not in (Action.KEEP, Action.UPDATE):
+        return decision
+    if record.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
+        return Decision(Action.REPLACE, reason="it was imported after the snapshot, so it is not overwritten")
+    # Its properties already name the snapshot, but its data has moved on since.
+    is_stale = desired.restoration_id not in (None, record.restoration_id) and record.restoration_id is not None
+    if is_stale and decision.harm is not Harm.DATA_LOSS:
+        return Decision(Action.REPLACE, loss_of(record, setting), reason="it is restored again")
+    return decision
+
+
 def _cost(decision: Decision) -> tuple[int, bool]:
     # Among replacements the first copy, the current one, is the one to show as replaced.
     return decision.reach[0], decision.action is Action.REPLACE and decision.is_certain
@@ -111,20 +132,21 @@ def _makes_anew(assessment: Assessment) -> bool:
 
 
 def _is_compared(record: Record, setting: Setting) -> bool:
-    is_arriving = record.was_imported and spelled(setting.state.address(record)) in setting.options.get("import", ())
-    return (
-        bool(setting.options.get("converge") or is_arriving)
-        and record.is_made
-        and not (record.is_nested or record.is_external)
-    )
+    is_arriving = record.was_imported and spelled(setting.state.address(record)) in setting.options.imports
+    return (setting.options.converge or is_arriving) and record.is_made and not (record.is_nested or record.is_external)
 
 
-def _drift(record: Record, setting: Setting) -> Json:
+def _drift(desired: Desired, record: Record, setting: Setting) -> Json:
     answer = setting.facts.ask(DriftOf(record.id)) if _is_compared(record, setting) else None
     if answer and isinstance(answer.value, Unanswerable):
         raise Invalid("cloud", f"Could not compare `{record.name}` with the cloud: {answer.value.reason}")
     drifted: Json = answer.value if answer else {}
-    return drifted
+    if setting.options.converge:
+        return drifted
+    # An import leaves alone the entries, such as rules, of a property that the template does not state.
+    return {
+        k: real for k, real in drifted.items() if not k.endswith(BY_HAND) or k.removesuffix(BY_HAND) in desired.stated
+    }
 
 
 def _health(record: Record, setting: Setting) -> Health | None:
@@ -178,7 +200,14 @@ def _nested_id(desired: Desired, record: Record | None) -> str | Unknown:
     return (record and record.physical_id) or Unknown(f"the id of `{spelled(desired.address)}`", is_new=True)
 
 
-def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequence[str] | None = None) -> Expansion:
+def expand(
+    scope: Scope,
+    desired: Desired,
+    record: Record | None,
+    changing: Sequence[str] | None = None,
+    *,
+    may_roll: bool = True,
+) -> Expansion:
     """What a nested stack is to hold. `record` is None for a new one; with `changing`, it comes in batches."""
     assert isinstance(desired.type, NestingType)
     setting, limits = scope.setting, scope.limits
@@ -213,7 +242,7 @@ def expand(scope: Scope, desired: Desired, record: Record | None, changing: Sequ
             lambda text: words_in(text) <= setting.program.authored,
             setting.program,
             setting.facts.services,
-            bool(setting.options.get("rolls back")),
+            may_roll and not setting.scales,
         )
         expansion = desired.type.expand(request)
         return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)

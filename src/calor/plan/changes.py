@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from calor.model import Address, Record, spelled
+from calor.model import Address, Record, Safeguard, spelled
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
 from calor.resources.properties import map_names
@@ -34,6 +34,8 @@ class Change:
     # Of a deletion: the record goes, and its object is left as it is.
     only_forgets: bool = False
     loses: str | None = None  # the data that it destroys
+    overwrites: list[str] = field(default_factory=list)  # the changes made by hand that it undoes, in words
+    is_stand_in: bool = False  # Of a group member: it serves only while the others are updated.
 
     @property
     def harm(self) -> Harm:
@@ -54,7 +56,8 @@ class Change:
             "address": spelled(self.address),
             "type": self.type,
             "action": decision.action.value,
-            "harm": self.harm.label,
+            "harm": _harm_label(self.harm, bool(self.overwrites)),
+            "forgets": self.only_forgets and self.harm is Harm.NONE,
             "loses": self.loses,
             "certain": decision.is_certain,
             "nested": self.is_nested,
@@ -64,8 +67,13 @@ class Change:
             "metadata": decision.changes_metadata,
             "deferred": self.waits_for.source if self.waits_for else None,
             "batches": self.batches,
-            "notes": self.notes,
+            "notes": [*self.notes, *self.overwrites],
         }
+
+
+def _harm_label(harm: Harm, overrides: bool) -> str:
+    """To undo what a person did on purpose is not harmless, though nothing stops and no data is lost."""
+    return "overriding" if overrides and harm is Harm.NONE else harm.label
 
 
 def _named(props: Json, schema: Mapping[str, Prop], ids: Mapping[str, str]) -> Json:
@@ -116,6 +124,7 @@ class Import:
     address: Address
     type: str
     shown_id: str
+    physical_id: str
 
 
 @dataclass
@@ -124,15 +133,23 @@ class Plan:
     deletions: dict[str, Change] = field(default_factory=dict)  # by record id
     # The records that a replacement may do away with, and whether that is certain.
     replaced: dict[str, bool] = field(default_factory=dict)
+    given_back: set[str] = field(default_factory=set)  # Of those, the imported ones whose objects stay.
+    lenders: set[str] = field(default_factory=set)  # the records that give something up to another object
+    # The deletions that a rollback or a signal has no consent for, and so leaves undone.
+    kept: dict[str, Change] = field(default_factory=dict)
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
     parameters: list[ParameterChange] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # These come first, and the changes are what is left to do after them.
     moves: list[Move] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
     edits_records: bool = False  # The records that it was made from are not yet the stored ones.
-    deferred_moves: list[Desired] = field(default_factory=list)  # declared in stacks that are planned later
+    guessed: list[Desired] = field(default_factory=list)  # what the stacks that are planned later seem to declare
     # What was learnt of the cloud after planning, as further parts of the plan's JSON.
     findings: Json = field(default_factory=dict)
+    dependents: list[str] = field(default_factory=list)  # the ids of what no stack holds, and would go along
+    # The root stacks that are deleting an outside user. "" stands for the cloud, deleting one that no stack holds.
+    waits_for: set[str] = field(default_factory=set)
 
     def __iter__(self) -> Iterator[Change]:
         """Everything that is not kept as it is."""
@@ -152,11 +169,17 @@ class Plan:
         for change in other.changes.values():
             if change.record:
                 self.deletions.pop(change.record.id, None)
+                self.kept.pop(change.record.id, None)
+        for id in other.kept:
+            self.deletions.pop(id, None)
         self.changes.update(other.changes)
         self.deletions.update(other.deletions)
         self.replaced.update(other.replaced)
         self.parameters += other.parameters
-        self.deferred_moves += other.deferred_moves
+        self.guessed += other.guessed
+        self.given_back |= other.given_back
+        self.lenders |= other.lenders
+        self.kept.update(other.kept)
 
     def may_remove(self, record: Record) -> bool:
         return record.id in self.deletions or record.id in self.replaced
@@ -168,7 +191,8 @@ class Plan:
     def retains(self, record: Record) -> bool:
         """Whether the object outlives its record, by its own policy or by that of a stack that goes with it."""
         deletion = self.deletions.get(record.id)
-        return record.is_external or record.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
+        is_kept_by_policy = record.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
+        return record.is_external or is_kept_by_policy or record.id in self.given_back
 
     @staticmethod
     def _after(change: Change, users: dict[str, list[str]]) -> list[str]:
@@ -185,8 +209,9 @@ class Plan:
         for deletion in self.deletions.values():
             for needed in deletion.record.needs if deletion.record else ():
                 users.setdefault(needed, []).append(deletion.address[-1])
+        lifts_protection = bool(self.findings.get("protection", {}).get("lifted"))
         return {
-            "harm": self.harm.label,
+            "harm": _harm_label(self.harm, lifts_protection or any(change.overwrites for change in changes)),
             "counts": counts,
             "parameters": [parameter.to_json() for parameter in self.parameters],
             "changes": [{**change.to_json(), "after": self._after(change, users)} for change in changes],

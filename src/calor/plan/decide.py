@@ -43,6 +43,7 @@ class Decision:
     causes: tuple[Cause, ...] = ()
     reason: str = ""  # where no property is the cause
     changes_metadata: bool = False
+    is_gone: bool = False  # It is replaced because its object no longer exists.
 
     @property
     def reach(self) -> tuple[int, Harm]:
@@ -57,24 +58,27 @@ class Decision:
 
 
 KEEP = Decision(Action.KEEP)
-GONE = "it no longer exists"
 
 
 def needs_health(record: Record) -> bool:
     """Whether the decision hangs on how the object is doing."""
-    return record.status == FAILED and not (record.is_nested or record.was_interrupted or record.is_unhealthy)
+    is_in_doubt = record.action == "DELETE" or (record.status == FAILED and not record.was_interrupted)
+    return is_in_doubt and not (record.is_nested or record.is_unhealthy)
 
 
-def decide(desired: Desired, record: Record | None, health: Health | None, loss: Harm, drifted: Json) -> Decision:
+def decide(
+    desired: Desired, record: Record | None, health: Health | None, loss: Harm, drifted: Json, renews: bool = True
+) -> Decision:
     """`loss` is the harm of giving the record's object up, and `drifted` holds properties as they really are.
 
-    Raises Invalid for a change that is sure to fail.
+    `renews` honours a policy that replaces it on every update. Raises Invalid for a change that is sure to fail.
     """
     if record is None:
         return Decision(Action.CREATE)
 
     def replacement(reason: str) -> Decision:
-        return Decision(Action.REPLACE, Harm.NONE if health is Health.GONE else loss, reason=reason)
+        is_gone = health is Health.GONE
+        return Decision(Action.REPLACE, Harm.NONE if is_gone else loss, reason=reason, is_gone=is_gone)
 
     if desired.external_id or record.is_external:
         return _decide_external(desired, record)
@@ -83,13 +87,15 @@ def decide(desired: Desired, record: Record | None, health: Health | None, loss:
     if record.is_unhealthy:
         return replacement("it is marked unhealthy" if record.is_made else "its create failed")
     if health is Health.GONE and record.is_made:
-        return replacement(GONE)
-    if record.action == "DELETE" and not record.is_nested and health is not Health.READY:
+        return replacement("it no longer exists")
+    # One that is only stopped, or being backed up, still has its data.
+    is_intact = health is Health.READY or (health is Health.BUSY and desired.type.loss is Harm.DATA_LOSS)
+    if record.action == "DELETE" and not record.is_nested and not (is_intact and record.is_made):
         return replacement("its deletion had begun")
     if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.is_made):
         was_sound = record.status == COMPLETE
         return replacement("the cloud says that it has failed" if was_sound else f"its {record.action.lower()} failed")
-    if record.is_made and desired.type.always_replaces(reveal(desired.props)):
+    if renews and record.is_made and desired.type.always_replaces(reveal(desired.props)):
         return replacement("its policy replaces it on every update")
 
     causes = _causes(desired, replace(record, properties=record.properties | drifted) if drifted else record)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from calor.cloud.names import KINDS, Lookup
-from calor.model import Address, Record, spelled
+from calor.model import Address, Override, Record
 from calor.plan.facts import Named, Unanswerable
 from calor.plan.marks import UNMARKED, Marks, read_marks, unmarked
 from calor.plan.scope import Node, Scope
@@ -55,6 +55,9 @@ class Desired:
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
     marks: Marks = UNMARKED
+    stated: frozenset[str] = frozenset()  # the properties that the template gives a value, for a type in the cloud
+    overrides: dict[str, Override] = field(default_factory=dict)  # the properties that are not the template's
+    restoration_id: str | None = None  # set if it is to start from a snapshot
 
     def as_peer(self, record: Record | None) -> Peer:
         ids = (record.physical_id, record.id) if record else (None, None)
@@ -62,7 +65,8 @@ class Desired:
 
     @property
     def is_known(self) -> bool:
-        return is_known([self.props, self.metadata, self.update_policy, self.deletion_policy, self.external_id])
+        parts = [self.props, self.metadata, self.update_policy, self.deletion_policy, self.external_id]
+        return is_known([*parts, *(each.stated for each in self.overrides.values())])
 
     def report(self, error: Invalid, setting: Setting) -> None:
         """Report a type's complaint, which was written with the secrets in plain view."""
@@ -108,8 +112,6 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         message = f"{definition.shown_type} has no {spell('update_policy')} that calor can honour"
         report = problems.error if isinstance(found, NestingType) else problems.warn
         report("unused-policy", message, definition.at.key(spell("update_policy")))
-    if saved := scope.setting.options.get("restore", {}).get(spelled((*scope.path, definition.name))):
-        props = _restored(props, found, saved)
     stated = given if isinstance(given, dict) else props
     name_as_id = props.get("name") if found.referenced_by == "name" else None
     desired = Desired(
@@ -128,6 +130,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
         hides_id=has_secret(scope.as_given(definition.external_id.value(scope)) if external_id else name_as_id),
         marks=read_marks(metadata, scope, definition.at / spell("metadata")) if metadata else UNMARKED,
+        stated=_stated(stated, found) if found.service else frozenset(),
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):
@@ -135,12 +138,9 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     return desired
 
 
-def _restored(props: Json, found: ResourceType, saved: Json) -> Json:
-    if saved["implementation"] != found.name:
-        return props
-    plain = reveal(props)
-    restored = found.restore(reveal(props), saved["saved"])
-    return {name: props[name] if name in plain and plain[name] == value else value for name, value in restored.items()}
+def _stated(given: Json, found: ResourceType) -> frozenset[str]:
+    names = (name for name, value in given.items() if value is not None and name in found.properties)
+    return frozenset(found.properties[name].renamed_to or name for name in names)
 
 
 def with_sticky(desired: Desired, record: Record | None, setting: Setting) -> Desired:

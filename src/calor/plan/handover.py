@@ -83,9 +83,9 @@ def users_of(holder: Record, setting: Setting) -> list[Record]:
     ]
 
 
-def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
-    """Say in the plan what is freed first, and refuse what cannot be."""
-    holdings = Holdings(setting)
+def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> set[str]:
+    """Say in the plan what is freed first, and refuse what cannot be. Gives the ids of the records that lend."""
+    holdings, lenders = Holdings(setting), set()
     for change in changes:
         desired, action = change.desired, change.decision.action
         if desired is None or action is Action.KEEP:
@@ -98,9 +98,11 @@ def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> N
             freed += [(change.record, held) for held in own if held.lendable or not plan.retains(change.record)]
         for holder, claim in freed:
             _note(plan, change, holder, claim, setting)
+            lenders.add(holder.id)
         for holder, claim in holdings.rivals(wanted, keeper) if change.decision.is_certain else ():
             if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
                 _refuse_retained(change, holder, claim, setting)
+    return lenders
 
 
 def refuse_evictions(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
@@ -111,7 +113,7 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], setting: Setting) ->
         if plan.will_remove(each) and not plan.retains(each)
         if any(claim.must_be_unused for claim in claims_of(setting.catalog.get(each.implementation), each.properties))
     }
-    for change in changes if going and not setting.options.get("rolls back") else ():
+    for change in changes if going and not setting.rolls_back else ():
         desired, record = change.desired, change.record
         if not (desired and record and record.is_made and (name := desired.type.placed_by)) or plan.may_remove(record):
             continue
@@ -137,14 +139,17 @@ def _words(change: Change, holder: Record, claim: Claim, setting: Setting) -> tu
     """Who holds, and what."""
     address = setting.state.address(holder)
     who = "the old one" if address == change.address else f"`{spelled(address)}`"
-    what = f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
-    return who, what
+    return who, described(holder, claim)
+
+
+def described(holder: Record, claim: Claim) -> str:
+    return f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
 
 
 def _refuse_retained(change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
     assert change.desired
     # An object that has failed, or is being compared with the cloud, may be gone. A rollback undoes what it can.
-    if holder.status == COMPLETE and not (setting.options.get("converge") or setting.options.get("rolls back")):
+    if holder.status == COMPLETE and not (setting.options.converge or setting.rolls_back):
         who, what = _words(change, holder, claim, setting)
         message = f"`{spelled(change.address)}` needs {what}, but {who} is retained and keeps it"
         hint = "take `deletion_policy: Retain` off in an update of its own first, or use another value"

@@ -12,7 +12,6 @@ from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, decide
 from calor.plan.desired import Desired
 from calor.plan.marks import MOVED_FROM
-from calor.plan.protection import is_being_undone
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
 from calor.template.diagnostics import Diagnostic, Invalid
@@ -32,7 +31,8 @@ def _has_object(change: Change) -> bool:
 
 def _leavers(plan: Plan) -> dict[Address, Record]:
     """By address, the records of resources that the template no longer has."""
-    going = (each for each in plan.deletions.values() if each.decision.is_certain and each.address not in plan.changes)
+    unplaced = (*plan.deletions.values(), *plan.kept.values())
+    going = (each for each in unplaced if each.decision.is_certain and each.address not in plan.changes)
     return {each.address: each.record for each in going if each.record and each.record.is_current}
 
 
@@ -65,7 +65,7 @@ def review_moves(plan: Plan, setting: Setting) -> Iterator[Diagnostic]:
     """Once the moves are made: each that was asked for and cannot be, since its object would be lost instead."""
     going = {each.address: each for each in plan.deletions.values() if each.record and each.record.is_current}
     claimed = {move.old: move for move in plan.moves}
-    for desired in (*_arrivals(plan), *plan.deferred_moves):
+    for desired in (*_arrivals(plan), *plan.guessed):
         source, here = desired.marks.moved_from, f"`{spelled(desired.address)}`"
         if source is None or source == desired.address:
             continue
@@ -84,8 +84,8 @@ def review_moves(plan: Plan, setting: Setting) -> Iterator[Diagnostic]:
             hint = "to reuse a name, move in one update and add the new resource in the next"
             yield Diagnostic("not-moved", message, desired.at, hint, "warning")
     yield from _review_the_occupied(plan, going)
-    if setting.options.get("rolls back"):
-        yield from _review_the_stranded(going.values(), setting)
+    if setting.rolls_back:
+        yield from _review_the_stranded(plan.kept.values(), setting)
     for move in plan.moves:
         if all(id in plan.deletions for id in move.record_ids):
             message = f"`{spelled(move.old)}` cannot move to `{spelled(move.new)}`, whose stack may be replaced"
@@ -119,8 +119,14 @@ def _review_the_stranded(going: Iterable[Change], setting: Setting) -> Iterator[
     """Nobody reviews an automatic rollback, so it stops rather than lose what it cannot move back."""
     for change in going:
         record = change.record
-        if record and record.former_places and not change.only_forgets and change.decision.is_certain:
-            older = (each for each in (record, *setting.state.beneath(record)) if not is_being_undone(each, setting))
+        if (
+            record
+            and record.is_current
+            and record.former_places
+            and not change.only_forgets
+            and change.decision.is_certain
+        ):
+            older = (each for each in (record, *setting.state.beneath(record)) if not setting.is_new(each))
             if any(at_stake(each, setting) > Harm.NONE for each in older):
                 origin = spelled(record.former_places[-1]["address"])
                 message = f"`{spelled(change.address)}` cannot move back to `{origin}`, and would be deleted"

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.model import Record, spelled
-from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, loss_of, review
+from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, is_given_back, loss_of, review
 from calor.plan.census import least_beneath
 from calor.plan.changes import Change, Plan
+from calor.plan.consent import keep_the_rest
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
 from calor.plan.facts import External, Unanswerable
@@ -69,7 +70,7 @@ def _plan_once(setting: Setting) -> Plan:
 
 def plan_deletion(setting: Setting) -> Plan:
     planner = Planner(setting)
-    planner.delete(setting.state.within(setting.state.root.id), retained=bool(setting.options.get("abandon")))
+    planner.delete(setting.state.within(setting.state.root.id), retained=setting.options.abandon)
     refuse_stack_deletion(setting)
     return planner.finish()
 
@@ -146,6 +147,8 @@ class Planner:
         self.plan.changes[desired.address] = change
         if record and decision.action is Action.REPLACE:
             self.plan.replaced[record.id] = decision.is_certain
+            if is_given_back(record, self.setting):
+                self.plan.given_back.add(record.id)
             inside = self.state.within(record.physical_id or "") if record.is_nested else ()
             self.delete(inside, decision.is_certain, record.deletion_policy == "Retain")
         kept = None if decision.action is Action.REPLACE else record
@@ -216,6 +219,7 @@ class Planner:
             change.batches = [list(batch) for batch in rolled.batches]
             for name in rolled.transient:
                 if stand_in := inner.changes.get((*desired.address, name)):
+                    stand_in.is_stand_in = True
                     stand_in.notes.append("stands in during the batches, and is deleted after the last")
         self.plan.absorb(inner)
         inside = list(inner)
@@ -238,8 +242,7 @@ class Planner:
         sample, named = outcome.scope, dict(self.setting.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{spelled(change.address)}`")
         guess = self._walk_apart(sample)
-        declared = (each.desired for each in guess.changes.values() if each.desired and each.desired.marks.moved_from)
-        self.plan.deferred_moves += [*declared, *guess.deferred_moves]
+        self.plan.guessed += [*(each.desired for each in guess.changes.values() if each.desired), *guess.guessed]
         sample.stack_id, self.setting.named = real_id, named
         if kept:
             self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
@@ -255,10 +258,11 @@ class Planner:
 
     def delete(self, records: Iterable[Record], is_certain: bool = True, retained: bool = False) -> None:
         """`retained` says that a stack around them is."""
-        options = self.setting.options
         for record in records:
-            is_given_back = record.was_imported and bool(options.get("rolls back") or options.get("returns"))
-            stays = retained or is_given_back or record.is_external or record.deletion_policy == "Retain"
+            is_unimported = is_given_back(record, self.setting) or (
+                record.was_imported and self.setting.options.returns
+            )
+            stays = retained or is_unimported or record.is_external or record.deletion_policy == "Retain"
             harm = Harm.NONE if record.is_nested else loss_of(record, self.setting, stays)
             reason = "" if record.is_current else "an old copy"
             if stays:
@@ -274,13 +278,15 @@ class Planner:
         plan, setting = self.plan, self.setting
         fresh = list(plan.changes.values())
         add_implied_needs(plan.changes, fresh)
+        if setting.rolls_back or setting.scales:
+            keep_the_rest(plan, setting)
         whole = plan
         if self._known:
             whole = Plan()
             whole.absorb(self._known)
             whole.absorb(plan)
         if self.state.records:
-            note_handovers(whole, fresh, setting)
+            plan.lenders |= note_handovers(whole, fresh, setting)
             refuse_evictions(whole, fresh, setting)
             self._check_pins(fresh)
             self._check_externals(whole)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from calor.model import Address, Record, spelled
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
-from calor.plan.decide import GONE, Action
+from calor.plan.decide import Action
 from calor.plan.marks import MOVED_FROM, PROTECT
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
@@ -24,7 +24,7 @@ _NAMED = 5
 
 def refuse_stack_deletion(setting: Setting) -> None:
     root = setting.state.root
-    if PROTECT in root.tags and not setting.options.get("rolls back") and not _is_waived((), setting):
+    if PROTECT in root.tags and not setting.rolls_back and not _is_waived((), setting):
         hint = f"take the tag {PROTECT} off in an update first, or add `--unprotect {WHOLE_STACK}`"
         setting.problems.error("protected", f"Stack {root.name} is protected from deletion", NOWHERE, hint)
 
@@ -37,7 +37,7 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], setting: Setting) -> None
             continue
         address = state.address(change.record)
         # A whole stack's protection is for what could be missed, and leaves a group free to shrink on a signal.
-        shrinks = verb == "delete" and setting.options.get("scales")
+        shrinks = verb == "delete" and setting.scales
         inherits = at_stake(change.record, setting) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))
         guard = next((each for each in around if each in guarded), None)
@@ -54,24 +54,28 @@ def _guarded(plan: Plan, setting: Setting) -> set[Address]:
     return guarded | {()} if PROTECT in (*state.root.tags, *setting.tags) else guarded
 
 
-def is_being_undone(record: Record, setting: Setting) -> bool:
-    """Whether this is the automatic rollback of the very operation that made the record."""
-    return bool(setting.options.get("rolls back")) and record.created_at >= setting.options.get("undoes since", 0)
+def is_protected(record: Record, setting: Setting) -> bool:
+    """Whether the running operation must leave an object whole, by what is on record."""
+    if not record.has_served or setting.is_new(record) or _is_waived(setting.state.address(record), setting):
+        return False
+    if record.is_protected or setting.scales or at_stake(record, setting) is Harm.NONE:
+        return record.is_protected
+    return PROTECT in setting.state.root.tags or any(each.is_protected for each in setting.state.lineage(record))
 
 
 def _harmful_verb(change: Change, record: Record, setting: Setting) -> str | None:
     decision = change.decision
-    if record.is_external or not record.is_made or is_being_undone(record, setting):
+    if record.is_external or not record.has_served or (setting.rolls_back and setting.is_new(record)):
         return None
     if decision.action is Action.DELETE:
         return None if change.only_forgets and decision.harm is Harm.NONE else "delete"
     if decision.action is Action.REPLACE:
-        return None if decision.reason == GONE else "replace"
+        return None if decision.is_gone else "replace"
     return "rebuild" if decision.action is Action.UPDATE and decision.harm is Harm.DATA_LOSS else None
 
 
 def _is_waived(address: Address, setting: Setting) -> bool:
-    waived = {each.strip("/") for each in setting.options.get("unprotect", ())}
+    waived = {each.strip("/") for each in setting.options.unprotect}
     return any(spelled(address[:depth]) in waived for depth in range(len(address) + 1))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from calor.model import Address, State, spelled
+from calor.model import Address, Consent, Grantor, Options, Record, State, spelled
 from calor.plan.facts import Facts, Fetched, Foreign, Named, Unanswerable
 from calor.resources.contract import Peer, Reach, ResourceType
 from calor.resources.refused import missing_service, no_such_type
@@ -17,7 +17,7 @@ from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.jobs import Done, Job
 from calor.template.registry import Target
 from calor.template.template import Template
-from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
+from calor.template.values import BROKEN, MASK, Unknown, Value, has_secret, reveal
 from calor.template.words import DERIVED, unkeyed_name
 
 
@@ -40,8 +40,8 @@ class Setting:
     peers: dict[Value, Peer] = field(default_factory=dict)
     origins: dict[str, Address] = field(default_factory=dict)
     reach: Reach = Reach.ALWAYS
-    # The operation's options: "converge" compares objects with their records, and "restore" holds a snapshot.
-    options: Json = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
+    consent: Consent | None = None  # of the operation that is running
     tags: Sequence[str] = ()  # those that a proposal would give the stack
     # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
     must_not_block: bool = False
@@ -55,6 +55,20 @@ class Setting:
     def __post_init__(self) -> None:
         self.allowance = Allowance(self.program.limits)
         self.own_ids.update(each.physical_id for each in self.state.records.values() if each.physical_id)
+
+    @property
+    def rolls_back(self) -> bool:
+        """Whether this is the automatic rollback of a failed or cancelled operation."""
+        return self.consent is not None and self.consent.grantor is Grantor.ROLLBACK
+
+    @property
+    def scales(self) -> bool:
+        return self.consent is not None and self.consent.grantor is Grantor.SIGNAL
+
+    def is_new(self, record: Record) -> bool:
+        """Whether the running operation made a record; for a rollback, whether the failed one did."""
+        last = self.consent.last_serial if self.consent else None
+        return last is not None and record.serial > last
 
     @contextmanager
     def capturing(self) -> Iterator[Problems]:
@@ -74,7 +88,7 @@ class Setting:
     def member_name(self, address: Address, key: str, is_hidden: bool, existing: Collection[str]) -> str:
         """The name of a resource in the stack at `address`. One that exists, is adopted or is planned keeps its own."""
         if (address, key) not in self.member_names:
-            adopted = self.options.get("adopt", {})
+            adopted = self.options.adopt or {}
             for step in address:
                 adopted = (adopted.get("resources") or {}).get(step) or {}
             derived = DERIVED + self._stand_in(key, len(self.member_names))

@@ -40,7 +40,8 @@ def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
             if isinstance(reference := reveal(record.reference), str):
                 setting.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
-            outcome = scope.outcomes[record.name] = enter(scope, node, desired, expand(scope, desired, record), record)
+            expansion = expand(scope, desired, record, may_roll=False)
+            outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
             if not outcome.waits_for:
                 _visit(outcome.scope, scopes)
             introduce(setting, record.reference, desired, record)

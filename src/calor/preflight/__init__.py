@@ -1,20 +1,29 @@
-"""What a plan cannot tell from the records alone. calor's own commands and routes ask; Heat's API does not."""
+"""What a plan cannot tell from the records alone: quota, outside users, and changes made by hand."""
 
 import asyncio
-from collections.abc import Collection
 from dataclasses import replace
 
 from calor.engine.observer import Observer
 from calor.plan.changes import Plan
 from calor.preflight import groups, outsiders, overwrites, quota
+from calor.preflight.outsiders import IN_USE
+from calor.preflight.quota import OVER_QUOTA
+
+__all__ = ["CODES", "IN_USE", "OVER_QUOTA", "find_obstacles", "look_ahead"]
+
+CODES = [OVER_QUOTA, IN_USE]  # of the errors that a user may choose to ignore
 
 
-async def look_ahead(plan: Plan, observer: Observer, ignored: Collection[str]) -> None:
-    """Add to a sound plan's findings, notes and diagnostics. Errors with the `ignored` codes become warnings."""
-    if plan.errors:
-        return
+async def look_ahead(plan: Plan, observer: Observer) -> None:
+    """Add to a sound plan's findings, notes and diagnostics, for a person to read."""
     groups.review(plan, observer.setting)
-    await asyncio.gather(*(each.review(plan, observer) for each in (quota, outsiders, overwrites)))
+    await asyncio.gather(find_obstacles(plan, observer), overwrites.review(plan, observer))
+
+
+async def find_obstacles(plan: Plan, observer: Observer) -> None:
+    """Only the checks that can show a plan sure to fail. The errors that the request ignores become warnings."""
+    await asyncio.gather(quota.review(plan, observer), outsiders.review(plan, observer))
+    ignored = observer.setting.options.ignore
     plan.diagnostics = [
         replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics
     ]

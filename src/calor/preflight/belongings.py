@@ -32,13 +32,12 @@ class Belongings:
         self.has_balancers = False
         # The kinds of claim that each record gives up to a successor.
         self.handed_over: dict[str, set[str]] = defaultdict(set)
-        self.recorded = {record.physical_id for record in setting.state.records.values()}
-        self.released: set[str] = set()  # the records whose objects stay behind, and so count as outsiders
+        self.released: dict[str, Record] = {}  # by id, the objects that stay behind, and so count as outsiders
         for record in setting.state.records.values():
             if record.is_external or record.is_nested:
                 continue
             if plan.will_remove(record) and plan.retains(record):
-                self.released.add(record.id)
+                self.released[record.physical_id or ""] = record
             else:
                 self._note(record, plan)
         if takers := [each for each in plan.changes.values() if each.notes and each.desired and not each.is_nested]:

@@ -12,10 +12,6 @@ from calor.resources.schema import Harm
 from calor.template.values import is_known, reveal
 
 
-def is_stand_in(change: Change) -> bool:
-    return any(note.startswith("stands in ") for note in change.notes)
-
-
 def review(plan: Plan, setting: Setting) -> None:
     plan.findings["removed_members"] = []
     harmed = None

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
+from calor.engine.ownership import Holder
 from calor.model import Record
 from calor.preflight.belongings import Belongings
 
@@ -40,6 +41,8 @@ class Use:
     known_as: tuple[str, ...] = ()
     # It belongs to a server of the stack, unless another stack keeps it.
     is_presumed_own: bool = False
+    holder: Holder | None = None
+    is_going: bool = False  # The cloud is deleting it.
 
 
 class Lookout:

@@ -11,8 +11,6 @@ from calor.model import Record
 from calor.preflight.lookout import Effect, Lookout, Records, Use
 from calor.resources.aws.vpc import ROUTER_KEY
 from calor.resources.neutron.addresses import is_automatic
-from calor.resources.neutron.security_group import OPEN_EGRESS, wanted_rules
-from calor.resources.neutron.security_rule import RULES, meaning
 from calor.resources.neutron.trunk import TRUNKS
 
 _INTERFACES = (
@@ -71,9 +69,6 @@ async def of_networks(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, port in await look.referring(PORTS, "network_id", records):
         for use in _port_use(look, record, port):
             yield use
-    for record, subnet in await look.referring(SUBNETS, "network_id", records):
-        if subnet["id"] not in look.own.ids:
-            yield Use(record, Effect.DESTROYED, "subnet", subnet["id"], subnet["name"])
 
 
 async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -184,21 +179,9 @@ async def of_floating_ips(look: Lookout, records: Records) -> AsyncIterator[Use]
 
 
 async def of_security_groups(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    own = look.own
     for record, port in await look.referring(PORTS, "security_groups", records):
         for use in _port_use(look, record, port):
             yield use
-    for record, rule in await look.referring(RULES, "remote_group_id", records):
-        if not {rule["id"], rule["security_group_id"]} & own.ids:
-            name = f"of security group {rule['security_group_id']}"
-            yield Use(record, Effect.DESTROYED, "security rule", rule["id"], name, (rule["security_group_id"],))
-    declared: dict[str, dict[str, Document]] = {}
-    for record, rule in await look.referring(RULES, "security_group_id", records):
-        if rule["id"] not in own.ids and rule["id"] not in record.data.get("inherited", ()):
-            if (id := rule["security_group_id"]) not in declared:
-                declared[id] = wanted_rules(own.props(record).get("rules", []), id, OPEN_EGRESS)
-            if meaning(rule) not in declared[id]:
-                yield Use(record, Effect.DROPPED, "security rule", rule["id"], meaning(rule))
 
 
 async def of_subnet_pools(look: Lookout, records: Records) -> AsyncIterator[Use]:

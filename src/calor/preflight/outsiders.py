@@ -5,26 +5,34 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
-from calor.cloud.collection import SERVERS
+from calor.cloud.collection import SERVERS, Document
+from calor.engine.dependents import Casualties
+from calor.engine.instance import Onlooker
 from calor.engine.observer import Observer
+from calor.engine.ownership import Holder, Owners
 from calor.model import Record, State, spelled
 from calor.plan.changes import Plan
+from calor.plan.decide import Action
 from calor.plan.setting import Setting
 from calor.preflight.belongings import Belongings
+from calor.preflight.hand_made import Viewpoint
 from calor.preflight.lookout import Effect, Lookout, Records, Use
 from calor.preflight.natives import native_name
 from calor.preflight.reading import UNREADABLE, read_many, reason_of
 from calor.preflight.users import FINDERS, Finder
-from calor.store.store import Store
+from calor.resources.dependents import Standing
+from calor.resources.octavia.base import LOAD_BALANCERS
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.values import Json, secret_texts
 from calor.template.words import redact
 
+IN_USE = "in-use"
 _NAMED = 5
+_STOPPING = (Effect.BLOCKS, Effect.MAY_BLOCK, Effect.DESTROYED)
 _CONSEQUENCES = {
     Effect.BLOCKS: "the cloud will not let it go while it is used by",
     Effect.DESTROYED: "that would also destroy",
@@ -34,53 +42,83 @@ _CONSEQUENCES = {
 }
 
 
-@dataclass(frozen=True)
-class _Keeper:
-    """The resource whose object a user is: one of another stack, or one that this stack leaves behind."""
-
-    stack: str
-    address: str
-    secrets: list[str]
-
-
 async def review(plan: Plan, observer: Observer) -> None:
     plan.findings["outside_users"] = []
-    setting, cloud = observer.setting, observer.cloud
+    setting, cloud, state = observer.setting, observer.cloud, observer.state
     if not (going := _going(plan, setting)):
         return
-    project_id = setting.state.root.project_id
-    own = await cloud.runtime.planning(project_id, partial(Belongings, plan, setting))
+    own = await cloud.runtime.planning(state.root.project_id, partial(Belongings, plan, setting))
     await own.add_unrecorded(observer)
-    look = Lookout(cloud, own, project_id)
-    found = await asyncio.gather(*(_search(finder, look, records, setting.state) for finder, records in going.items()))
+    look, owners = Lookout(cloud, own, state.root.project_id), Owners(observer.site, state) if observer.site else None
+    along = _TakenAlong(plan, observer, owners)
+    searches = [*_by_finder(going, setting).items(), (along.find, {each.id: each for each in going})]
+    found = await asyncio.gather(*(_search(finder, look, records, state) for finder, records in searches))
     plan.diagnostics += [problem for _, problem in found if problem]
     # A server may be on a network through several ports.
     uses = list({(use.record.id, use.id): use for uses, _ in found for use in uses}.values())
-    if not uses:
-        return
-    keepers: list[_Keeper | None] = [None] * len(uses)
-    if site := observer.site:
-        keepers = await site.runtime.blocking(partial(_keepers, site.store, setting.state, uses, own.released))
-    names = await _server_names(look, uses)
-    by_record: dict[str, list[Json]] = defaultdict(list)
-    for use, keeper in zip(uses, keepers, strict=True):
-        if keeper or not use.is_presumed_own:
-            entry = _entry(replace(use, name=use.name or names.get(use.id)), keeper, plan, setting.state)
-            by_record[use.record.id].append(entry)
-    for id, entries in sorted(by_record.items(), key=lambda pair: pair[1][0]["address"]):
-        entries.sort(key=lambda each: (each["kind"], each["name"] or "", each["id"]))
+    uses = await _with_details(look, await asyncio.gather(*(_with_holder(use, own, owners, state) for use in uses)))
+    by_record: dict[str, list[Use]] = defaultdict(list)
+    for use in sorted(uses, key=lambda each: (state.address(each.record), each.kind, each.name or "", each.id)):
+        leaves_in = use.holder and use.holder.leaves_in
+        if (leaves_in or use.is_going) and use.effect in _STOPPING:
+            plan.waits_for.add(leaves_in.root_id if leaves_in else "")
+        elif use.holder or not use.is_presumed_own:
+            by_record[use.record.id].append(use)
+            plan.dependents += [use.id] if use.effect in (Effect.DESTROYED, Effect.DROPPED) and not use.holder else []
+    for id, users in by_record.items():
+        entries = [_entry(use, plan, state) for use in users]
         plan.findings["outside_users"] += entries
-        plan.diagnostics.append(_diagnostic(setting.state.records[id], entries, plan, setting.state))
+        plan.diagnostics.append(_diagnostic(state.records[id], entries, plan, state))
 
 
-def _going(plan: Plan, setting: Setting) -> dict[Finder, Records]:
-    going: dict[Finder, Records] = defaultdict(dict)
-    for id in plan.deletions | plan.replaced:
-        record = setting.state.records.get(id)
-        finder = record and FINDERS.get(native_name(setting.catalog.get(record.implementation)))
-        if record and finder and record.physical_id and not plan.retains(record):
-            going[finder][record.physical_id] = record
-    return going
+def _going(plan: Plan, setting: Setting) -> list[Record]:
+    records = (setting.state.records.get(id) for id in plan.deletions | plan.replaced)
+    real = (each for each in records if each and getattr(setting.catalog.get(each.implementation), "service", None))
+    return [each for each in real if each.physical_id and not plan.retains(each)]
+
+
+def _by_finder(going: Iterable[Record], setting: Setting) -> dict[Finder, Records]:
+    found: dict[Finder, Records] = defaultdict(dict)
+    for record in going:
+        if finder := FINDERS.get(native_name(setting.catalog[record.implementation])):
+            found[finder][record.physical_id or ""] = record
+    return found
+
+
+class _TakenAlong:
+    """Finds what the cloud would delete together with the plan's objects, as the gate will."""
+
+    def __init__(self, plan: Plan, observer: Observer, owners: Owners | None) -> None:
+        self._plan, self._catalog = plan, observer.setting.catalog
+        self._around = Viewpoint(observer.cloud, observer.state, observer.site)
+        self._casualties = Casualties(observer.state, owners, self._goes)
+
+    def _goes(self, record: Record, in_part: bool) -> bool:
+        if self._plan.may_remove(record):
+            return not self._plan.retains(record)
+        change = self._plan.changes.get(self._around.state.address(record))
+        return in_part and change is not None and change.decision.action is Action.UPDATE
+
+    async def find(self, look: Lookout, records: Records) -> AsyncIterator[Use]:
+        for uses in await asyncio.gather(*(self._of(look, each) for each in records.values())):
+            for use in uses:
+                yield use
+
+    async def _of(self, look: Lookout, record: Record) -> list[Use]:
+        dependents = await self._catalog[record.implementation].takes_along(Onlooker(record, self._around))
+        uses = []
+        for casualty in await self._casualties.among(dependents, record) if dependents else ():
+            dependent, holder = casualty.dependent, casualty.holder
+            is_own = bool(holder and holder.record and holder.record.root_id == record.root_id)
+            if holder is None and (dependent.standing is Standing.PART or dependent.id in look.own.going):
+                continue
+            if holder and dependent.spare:
+                effect = Effect.DETACHED
+            else:
+                effect = Effect.DROPPED if dependent.standing is Standing.ADDITION and not holder else Effect.DESTROYED
+            if not (is_own and dependent.spare):
+                uses.append(Use(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
+        return uses
 
 
 async def _search(finder: Finder, look: Lookout, records: Records, state: State) -> tuple[list[Use], Diagnostic | None]:
@@ -96,38 +134,44 @@ async def _search(finder: Finder, look: Lookout, records: Records, state: State)
     return uses, None
 
 
-def _keepers(store: Store, state: State, uses: Iterable[Use], released: set[str]) -> list[_Keeper | None]:
-    known: dict[str, _Keeper | None] = {"": None}
-
-    def keeper_of(id: str) -> _Keeper | None:
-        if id not in known:
-            known[id], record = None, store.record_of(state.root.project_id, id)
-            if record and (record.root_id != state.root.id or record.id in released) and not record.is_external:
-                root, stack = (store.get(store.stacks, each) for each in (record.root_id, record.stack_id))
-                if root and stack:
-                    address = spelled((*stack.path, record.name))
-                    known[id] = _Keeper(root.name, address, list(secret_texts(record.properties)))
-        return known[id]
-
-    return [next(filter(None, map(keeper_of, (use.id, *use.known_as))), None) for use in uses]
+async def _with_holder(use: Use, own: Belongings, owners: Owners | None, state: State) -> Use:
+    """A user may be another stack's, or one that this stack leaves behind."""
+    if use.holder or use.effect in (Effect.DESTROYED, Effect.DROPPED):
+        return use
+    ids = (use.id, *use.known_as)
+    for record in filter(None, map(own.released.get, ids)):
+        return replace(use, holder=Holder(state.root.name, spelled(state.address(record)), record))
+    return replace(use, holder=await owners.holder_of(ids, or_link=True)) if owners else use
 
 
-async def _server_names(look: Lookout, uses: Iterable[Use]) -> dict[str, str]:
-    with contextlib.suppress(*UNREADABLE):  # Their ids will do.
-        servers = await read_many(look.cloud, SERVERS, {use.id for use in uses if use.kind == "server"})
-        return {id: each["name"] for id, each in servers.items()}
-    return {}
+async def _with_details(look: Lookout, uses: Sequence[Use]) -> list[Use]:
+    """The names of servers, and which users take long to go and are on their way."""
+    found: dict[str, Document] = {}
+    for kind, api in (("server", SERVERS), ("load balancer", LOAD_BALANCERS)):
+        with contextlib.suppress(*UNREADABLE):  # Their ids will do.
+            found |= await read_many(look.cloud, api, {use.id for use in uses if use.kind == kind})
+
+    def detailed(use: Use, shown: Document) -> Use:
+        is_going = (
+            shown.get("OS-EXT-STS:task_state") == "deleting" or shown.get("provisioning_status") == "PENDING_DELETE"
+        )
+        return replace(use, name=use.name or shown.get("name") if use.kind == "server" else use.name, is_going=is_going)
+
+    return [detailed(use, found.get(use.id, {})) for use in uses]
 
 
-def _entry(use: Use, keeper: _Keeper | None, plan: Plan, state: State) -> Json:
+def _entry(use: Use, plan: Plan, state: State) -> Json:
+    holder = use.holder
+    secrets = secret_texts(holder.record.properties) if holder and holder.record else ()
     return {
         "address": spelled(state.address(use.record)),
         "kind": use.kind,
         "id": use.id,
-        "name": redact(use.name or "", keeper.secrets if keeper else ()) or None,
-        "stack": keeper and keeper.stack,
-        "resource": keeper and keeper.address,
-        "effect": (Effect.DESTROYED if keeper and use.effect is Effect.DROPPED else use.effect).value,
+        # Nothing tells any more whether the name of a retained object was a hidden value.
+        "name": None if holder and not holder.record else redact(use.name or "", secrets) or None,
+        "stack": holder and holder.stack_name,
+        "resource": holder and holder.address,
+        "effect": use.effect.value,
         "certain": plan.will_remove(use.record),
     }
 
@@ -153,6 +197,8 @@ def _diagnostic(record: Record, users: list[Json], plan: Plan, state: State) -> 
     message = f"`{spelled(address)}` {fate}, but {'; and '.join(parts)}"
     at = change.desired.at if change and change.desired else NOWHERE
     if not (is_certain and any(each["effect"] in (Effect.BLOCKS, Effect.DESTROYED) for each in users)):
-        return Diagnostic("in-use", message, at, severity="warning")
+        return Diagnostic(IN_USE, message, at, severity="warning")
     hint = "move or delete those first, or retain it; `--ignore in-use` goes ahead all the same"
-    return Diagnostic("in-use", message, at, hint)
+    if any(each["effect"] == Effect.DESTROYED and each["stack"] for each in users):
+        hint = "move or delete those first, or retain it; calor never destroys what a stack holds or has retained"
+    return Diagnostic(IN_USE, message, at, hint)

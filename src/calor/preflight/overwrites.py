@@ -16,11 +16,9 @@ from calor.resources.differences import differ
 from calor.template.diagnostics import Problems
 from calor.template.values import MASK, Json, Value, has_secret, is_known, masked, reveal
 
-MADE_BY_HAND = "a change made by hand"
-
 
 async def review(plan: Plan, observer: Observer) -> None:
-    refreshes, problems, reviews = bool(observer.setting.options.get("converge")), Problems(), []
+    refreshes, problems, reviews = observer.setting.options.converge, Problems(), []
     around = Viewpoint(observer.cloud, observer.state, observer.site)
     for change in plan.changes.values():
         record, desired = change.record, change.desired
@@ -90,7 +88,7 @@ class _Review:
             else:
                 lost += await self._entries(key, real, spares_added=not self.replaces and key not in changed)
         verb = ("loses", "may lose") if self.replaces else ("overwrites", "may overwrite")
-        change.notes += [f"{verb[not change.decision.is_certain]} {MADE_BY_HAND}: {each}" for each in lost]
+        change.overwrites = [f"{verb[not change.decision.is_certain]} a change made by hand: {each}" for each in lost]
 
     async def _entries(self, key: str, real: Value, spares_added: bool) -> list[str]:
         name, entries = key.removesuffix(BY_HAND), dict(reveal(real))

@@ -14,7 +14,6 @@ from calor.plan.setting import Setting
 from calor.preflight import footprints
 from calor.preflight.demand import Demand, either, in_turn, perhaps, together, undone
 from calor.preflight.footprints import Item
-from calor.preflight.groups import is_stand_in
 from calor.preflight.measures import Measures
 from calor.resources.contract import Claim
 
@@ -150,7 +149,7 @@ class Peak:
             turns.append(together(self._of(members[name]) for name in batch if name in members))
             old = (each for name in batch for each in self._obsolete_under.get((*change.address, name), ()))
             turns.append(self._delete(old))
-        stand_ins = [each for each in members.values() if is_stand_in(each)] if batched else []
+        stand_ins = [each for each in members.values() if each.is_stand_in] if batched else []
         turns.append(together(footprints.freed(self._planned(each)) for each in self._objects(stand_ins)))
         return in_turn(turns)
 

@@ -20,6 +20,7 @@ from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.values import Json, Unknown, reveal, secret_texts
 from calor.template.words import redact
 
+OVER_QUOTA = "over-quota"
 _SERVICES = {COMPUTE: "Nova", NETWORK: "Neutron", STORAGE: "Cinder"}
 # Neutron makes a project's `default` group, with its rules, when the project first makes anything.
 _DEFAULT_GROUP = {GROUPS.name: 1, RULES.name: 4}
@@ -161,8 +162,8 @@ def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, me
     change = plan.changes.get(max(shares, key=shares.__getitem__, default=()))
     at = change.desired.at if change and change.desired else NOWHERE
     if not verdict.must_fail:
-        return Diagnostic("over-quota", message, at, advice, "warning")
-    return Diagnostic("over-quota", message, at, f"{advice}; `--ignore over-quota` goes ahead all the same")
+        return Diagnostic(OVER_QUOTA, message, at, advice, "warning")
+    return Diagnostic(OVER_QUOTA, message, at, f"{advice}; `--ignore over-quota` goes ahead all the same")
 
 
 def _behind(shares: dict[Address, int]) -> str:

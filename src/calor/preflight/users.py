@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 
-from calor.cloud.collection import PORTS, SERVERS, VOLUMES, ZONES, Collection
+from calor.cloud.collection import PORTS, SERVERS, VOLUMES, Collection
 from calor.cloud.names import KINDS
 from calor.preflight import network_users as neutron
 from calor.preflight.lookout import Effect, Lookout, Records, Use
 from calor.preflight.reading import read_many
 from calor.resources.nova import block_devices
-from calor.resources.octavia.base import L7_POLICIES, LISTENERS, LOAD_BALANCERS, POOLS
+from calor.resources.octavia.base import L7_POLICIES, LISTENERS, LOAD_BALANCERS
 
 Finder = Callable[[Lookout, Records], AsyncIterator[Use]]
 _SNAPSHOTS = replace(KINDS["cinder.snapshot"].api, listing="/detail")
@@ -21,20 +21,22 @@ _SERVER_GROUPS = Collection("compute", "/os-server-groups", "server_group", "ser
 async def _of_servers(look: Lookout, records: Records) -> AsyncIterator[Use]:
     own, servers = look.own, await read_many(look.cloud, SERVERS, records)
     strange = [
-        (records[id], volume_id, deletes)
+        (records[id], volume_id)
         for id, server in servers.items()
         for volume_id, deletes in block_devices.attached(server).items()
-        # One that it was given goes with it, unless the stack has it on record.
-        if volume_id not in own.ids and ((id, volume_id) not in own.ties or (deletes and volume_id not in own.recorded))
+        if not deletes and volume_id not in own.ids and (id, volume_id) not in own.ties
     ]
-    volumes = await read_many(look.cloud, VOLUMES, {id for _, id, _ in strange})
-    for record, id, deletes in strange:
+    volumes = await read_many(look.cloud, VOLUMES, {id for _, id in strange})
+    for record, id in strange:
         if volume := volumes.get(id):
-            # Nova gives no name to a volume that it makes, from an image or a snapshot, as the server boots.
-            is_novas = not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
-            effect = Effect.DESTROYED if deletes else Effect.DETACHED
-            is_own = is_novas or (record.physical_id, id) in own.ties
-            yield Use(record, effect, "volume", id, volume["name"], is_presumed_own=is_own)
+            yield Use(
+                record,
+                Effect.DETACHED,
+                "volume",
+                id,
+                volume["name"],
+                is_presumed_own=block_devices.is_made_by_nova(volume),
+            )
     ports = await look.referring(PORTS, "device_id", records)
     # A port that it was given outlives it, and keeps its floating IP.
     doomed = {port["id"]: record for record, port in ports if port["id"] not in own.given_ports}
@@ -85,25 +87,12 @@ def _parts(api: Collection, **fields: tuple[str, Effect]) -> Finder:
 
 
 async def _of_pools(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    inside = _parts(
-        POOLS, members=("pool member", Effect.DESTROYED), healthmonitor_id=("health monitor", Effect.DESTROYED)
-    )
-    async for use in inside(look, records):
-        yield use
     for record, policy in await look.referring(L7_POLICIES, "redirect_pool_id", records):
         if policy["id"] not in look.own.ids:
             yield Use(record, Effect.BLOCKS, "L7 policy", policy["id"], policy["name"])
     for record, listener in await look.referring(LISTENERS, "default_pool_id", records):
         if listener["id"] not in look.own.ids and listener["id"] != look.own.props(record).get("listener"):
             yield Use(record, Effect.DETACHED, "listener", listener["id"], listener["name"])
-
-
-async def _of_zones(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    for id, record in records.items():
-        for each in await look.listed(Collection(ZONES.service, f"{ZONES.url(id)}/recordsets", None, "recordsets")):
-            is_designates = each["type"] in ("SOA", "NS") and each["name"] == each["zone_name"]
-            if each["id"] not in look.own.ids and not is_designates and each["action"] != "DELETE":
-                yield Use(record, Effect.DROPPED, "record set", each["id"], f"{each['type']} {each['name']}")
 
 
 FINDERS: dict[str, Finder] = {
@@ -127,10 +116,7 @@ FINDERS: dict[str, Finder] = {
     "OS::Octavia::LoadBalancer": _parts(
         LOAD_BALANCERS, listeners=("listener", Effect.BLOCKS), pools=("pool", Effect.BLOCKS)
     ),
-    "OS::Octavia::Listener": _parts(LISTENERS, l7policies=("L7 policy", Effect.DESTROYED)),
     "OS::Octavia::Pool": _of_pools,
-    "OS::Octavia::L7Policy": _parts(L7_POLICIES, rules=("L7 rule", Effect.DESTROYED)),
-    "OS::Designate::Zone": _of_zones,
     "AWS::EC2::VPC": neutron.of_vpcs,
     "AWS::EC2::RouteTable": neutron.of_routers,
     "AWS::EC2::EIP": neutron.of_floating_ips,

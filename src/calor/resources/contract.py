@@ -8,11 +8,12 @@ what is there and does the next thing that is missing.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, TypeAlias
 
 from calor.cloud.client import Cloud
+from calor.resources.dependents import Dependent
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, Status
 from calor.resources.search import Creation
 from calor.runtime import Runtime
@@ -69,8 +70,6 @@ class Claim:
     lendable: bool = True
     # For a holder that is deleted first: whether the cloud refuses while other objects still use it.
     must_be_unused: bool = False
-    # Deleting the holder may delete the object whose id ends the key, unless the claim is among those `spared`.
-    takes_along: bool = False
     # For a range under the key, such as a network's addresses: its first and last number.
     span: tuple[int, int] | None = None
 
@@ -302,6 +301,10 @@ class ResourceType:
     def claims(self, props: Json) -> Iterable[Claim]:
         return ()
 
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        """The ids of the further objects that belong to one, such as a server's own ports. No stack may import them."""
+        return ()
+
     def places(self, placement: Value) -> Iterable[str]:
         """The ids in the `placed_by` attribute of what cannot be deleted from under the object."""
         return ()
@@ -327,6 +330,10 @@ class ResourceType:
     async def delete(self, obj: Instance) -> Wait | None:
         """Also runs for an object that was only partly made (`id` may be None), or that is already gone."""
         return None
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        """What the cloud would delete together with the object. It only reads, and `obj.props` may be empty."""
+        return ()
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         """Give up a lendable claim. If it is wanted back, `update` runs with its property in `changed`."""

@@ -58,7 +58,7 @@ class Request:
     is_authored: Callable[[str], bool]
     program: Program
     services: frozenset[str] | None  # None without a cloud
-    rolls_back: bool = False
+    may_roll: bool = True  # False where the members are only looked at, or scaled
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Expansion:
     pause_s: float = 0
     # Members that only stand in during the batches, and go after the last.
     transient: Collection[str] = ()
+    leaving: Collection[str] = ()  # the members that a scaling group drops to come down to its size
     timeout_mins: int | None = None  # a limit of its own, within the root stack's
     # Notes in `data` that a member is now as the template says, and tells whether that changed anything.
     note_done: Callable[[Json, str], bool] | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, field, replace
+from urllib.parse import unquote
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
@@ -30,6 +31,11 @@ class Search:
         except NotFound:  # Its parent is gone, and it with it.
             return []
         return [str(item[self.api.id_key]) for item in listed if _matches(item, self.match)]
+
+    @property
+    def undo_ids(self) -> list[str]:
+        """The steps of the path that `undo` is sent to, such as a router's id."""
+        return [unquote(step) for step in self.undo[1].partition("?")[0].split("/")] if self.undo else []
 
     async def remove(self, cloud: Cloud, id: str) -> None:
         if self.undo:

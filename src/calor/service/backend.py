@@ -28,10 +28,10 @@ class PendingChange(Protocol):
     def plan(self) -> Json:
         """As `Backend.plan` gives it."""
 
-    def apply(self, progress: Progress, force: bool = False) -> Json:
+    def apply(self, progress: Progress, at_once: bool = False) -> Json:
         """Do no more than the plan. Returns when the operation ends, well or not, with `views.stack_details`.
 
-        With `force`, a deletion gives up on what the cloud will not let go.
+        The plan is made and checked again first, unless it is applied `at_once`, with no wait for a person.
         """
 
     def cancel(self) -> None:
@@ -45,7 +45,7 @@ class Backend(Protocol):
         """The diagnostics, with the cloud's names checked."""
 
     def plan(self, name: str, request: Request, save: bool = False) -> Json:
-        """`Proposal.to_json()`, or `Stacks.save`, and the label of the `cloud`. Errors are among its diagnostics."""
+        """`Preview.to_json()` or `saved_plans.save`, with the `cloud`'s label. Errors are among its diagnostics."""
 
     def change(self, name: str, request: Request | Deletion) -> AbstractContextManager[PendingChange]:
         """Hold the stack and plan its change."""

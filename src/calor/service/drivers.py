@@ -8,15 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
-from calor.cloud.client import Cloud
+from calor.changes.pipeline import Access
+from calor.changes.running import run_stack
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, Halt
-from calor.engine.drive import Groundwork, drive
-from calor.engine.intents import sweep
+from calor.engine.drive import Groundwork
 from calor.engine.site import Site
-from calor.model import Address, Event, Stack
+from calor.engine.sweeper import sweep
+from calor.model import Address, Event
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Json
@@ -25,16 +25,6 @@ log = logging.getLogger("calor.drivers")
 OnEvent = Callable[[Event, list[Json], str], None]
 _LONGEST_RETRY_S = 10
 _SWEEP_EVERY_S = 30
-
-
-class Access(Protocol):
-    """Keeps the right to work on a stack after its user's request has been answered."""
-
-    async def grant(self, root: Stack, cloud: Cloud) -> str | None:
-        """Gives a note for the user if that right is limited."""
-
-    async def cloud_for(self, root: Stack) -> Cloud: ...
-    async def revoke(self, root: Stack) -> None: ...
 
 
 class _Reporter(Control):
@@ -107,7 +97,7 @@ class Dispatch(ABC):
             return True
         control = self.controls[root_id] = _Reporter(self, root.project_id)
         try:
-            root = await drive(site, cloud, root_id, control, groundwork)
+            root = await run_stack(site, cloud, root_id, control, groundwork)
         finally:
             del self.controls[root_id]
         # The sweeper needs the delegation for as long as a late arrival is looked for.

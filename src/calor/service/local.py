@@ -11,8 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from calor.changes import saved_plans
+from calor.changes.approval import Approval
 from calor.changes.errors import Conflict, NoSuchStack, Refused
-from calor.changes.request import Deletion, Request
+from calor.changes.pipeline import Pipeline
+from calor.changes.policy import LOCAL
+from calor.changes.preview import Preview
+from calor.changes.request import ChangeRequest, Deletion, Request
+from calor.changes.running import carry_out
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
 from calor.engine.control import Control, Halt
@@ -25,11 +31,10 @@ from calor.service.backend import Progress, was_adopted
 from calor.service.checking import check_online
 from calor.service.guests import Guests, LocalInboxes
 from calor.service.local_locks import Held, StackLock
-from calor.service.stacks import Proposal, Stacks
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.bundle import Bundle, Program
-from calor.template.diagnostics import Diagnostic, did_you_mean, one_of
+from calor.template.diagnostics import Diagnostic, did_you_mean
 from calor.template.limits import Limits
 from calor.template.values import Json
 
@@ -97,7 +102,7 @@ class LocalBackend:
         return sandbox_cloud(sandbox, self._runtime)
 
     @cached_property
-    def _service(self) -> Stacks:
+    def _pipeline(self) -> Pipeline:
         cloud = self._cloud
         label = SANDBOX if self._is_sandbox else _label(label_of(cloud))
         urls = GuestUrls(self._listener.url, outlasts_operations=False) if self._listener else None
@@ -106,23 +111,26 @@ class LocalBackend:
         site = Site(
             self._store, installed(), self._runtime, guest_urls=urls, is_unattended=is_unattended, fetch=self._fetch
         )
-        return Stacks(site, cloud, label)
+        return Pipeline(site, cloud, label)
 
     def check(self, bundle: Bundle) -> list[Json]:
         plan = self._runner.run(check_online(Program(bundle, Limits()), installed(), self._cloud))
         return [diagnostic.to_json() for diagnostic in plan.diagnostics]
 
     def plan(self, name: str, request: Request, save: bool = False) -> Json:
-        proposal = self._propose(name, request, is_locked=False)
-        return {**(self._service.save(proposal) if save else proposal.to_json()), "cloud": self._service.label}
+        preview = self._preview(ChangeRequest(name, request), is_locked=False)
+        shown = saved_plans.save(preview, self._store.sealer) if save else preview.to_json()
+        return {**shown, "cloud": self._pipeline.label}
 
     @contextmanager
     def change(self, name: str, request: Request | Deletion) -> Iterator[_LocalChange]:
-        session = self._runner.run(self._service.cloud.session())
+        session = self._runner.run(self._pipeline.cloud.session())
         lock = StackLock(self._folder / "locks", session.project_id, session.region, name)
         with lock.holding("down" if isinstance(request, Deletion) else "adopt" if request.heat_id else "up"):
-            proposal = self._propose(name, request, is_locked=True)
-            yield _LocalChange(self._service, self._runner, proposal, self._listener)
+            asked = ChangeRequest(name, request)
+            yield _LocalChange(
+                self._pipeline, self._runner, asked, self._preview(asked, is_locked=True), self._listener
+            )
 
     def adopted(self, name: str) -> Json | None:
         if not (found := self._roots(name=name) or self._roots(id=name)):
@@ -134,29 +142,23 @@ class LocalBackend:
                 return {**views.stack_details(self._store.load(stack.id)), **self._activity(stack)}
         return None
 
-    def _propose(self, name: str, request: Request | Deletion, is_locked: bool) -> Proposal:
-        service, run = self._service, self._runner.run
-        stack = run(service.find(name))
+    def _preview(self, request: ChangeRequest, is_locked: bool) -> Preview:
+        """The pipeline's, with the messages that only a state which spans clouds needs."""
+        name, change, pipeline, run = request.name, request.change, self._pipeline, self._runner.run
+        stack = run(pipeline.find(name))
         if stack and (stack.cloud == SANDBOX) != self._is_sandbox:
-            raise Conflict(f"Stack {name} belongs to {stack.cloud}, which has the same project id as {service.label}.")
-        if stack is None and (isinstance(request, Deletion) or request.existing):
-            raise self._missing(name, service.label)
-        if isinstance(request, Deletion):
-            assert stack
-            proposal = run(service.propose_deletion(stack, request))
-            run(service.look_ahead(proposal))
-            return proposal
-        if stack and stack.state == "DELETE_IN_PROGRESS":
+            raise Conflict(f"Stack {name} belongs to {stack.cloud}, which has the same project id as {pipeline.label}.")
+        if stack is None and (not isinstance(change, Request) or change.existing):
+            raise self._missing(name, pipeline.label)
+        if stack and stack.state == "DELETE_IN_PROGRESS" and isinstance(change, Request):
             if not is_locked and (holder := self._lock_of(stack).holder()) is not None:
                 raise Held(name, holder)
             raise Conflict(f"The deletion of stack {name} was interrupted. Run `calor down {name}` again to finish it.")
-        proposal = run(service.propose(name, request, stack))
-        check_cleared(request, proposal)
-        run(service.look_ahead(proposal))
+        preview = run(pipeline.preview(request, LOCAL))
         if stack is None and (others := self._roots(name=name)):
-            message = f"There is a stack {name} in {_places(others)}; this is a new one, in {service.label}"
-            proposal.plan.diagnostics.append(Diagnostic("other-cloud", message, severity="warning"))
-        return proposal
+            message = f"There is a stack {name} in {_places(others)}; this is a new one, in {pipeline.label}"
+            preview.plan.diagnostics.append(Diagnostic("other-cloud", message, severity="warning"))
+        return preview
 
     def stacks(self) -> list[Json]:
         found = self._roots(cloud=self._chosen) if self._chosen else self._roots()
@@ -236,15 +238,6 @@ def _places(stacks: list[Stack], here: str | None = None) -> str:
     )
 
 
-def check_cleared(request: Request, proposal: Proposal) -> None:
-    if template := proposal.setting.program.root:
-        for name in request.cleared:
-            if name not in template.parameters and name not in proposal.stack.parameters:
-                message = f'--clear-parameter names "{name}", which is not a parameter'
-                hint = one_of(name, template.parameters)
-                proposal.plan.diagnostics.append(Diagnostic("undeclared-parameter", message, hint=hint))
-
-
 class _Relay(Control):
     progress: Progress
 
@@ -258,24 +251,32 @@ class _Relay(Control):
 class _LocalChange:
     """A `PendingChange`."""
 
-    def __init__(self, service: Stacks, runner: asyncio.Runner, proposal: Proposal, listener: Listener | None) -> None:
-        self._listener = listener
-        self._service, self._runner, self._proposal, self._control = service, runner, proposal, _Relay()
-        self.plan = {**proposal.to_json(), "cloud": service.label}
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        runner: asyncio.Runner,
+        request: ChangeRequest,
+        preview: Preview,
+        listener: Listener | None,
+    ) -> None:
+        self._pipeline, self._runner, self._listener, self._control = pipeline, runner, listener, _Relay()
+        self._request, self._preview = request, preview
+        self.plan = {**preview.to_json(), "cloud": pipeline.label}
 
-    def apply(self, progress: Progress, force: bool = False) -> Json:
+    def apply(self, progress: Progress, at_once: bool = False) -> Json:
         self._control.progress = progress
         try:
-            stack = self._runner.run(self._apply(force))
+            stack = self._runner.run(self._apply(self._preview if at_once else self._preview.approval))
         except Overtaken:
-            raise Conflict(f"Another process has taken stack {self._proposal.stack.name} over.") from None
-        return views.stack_details(self._service.site.store.load(stack.id))
+            raise Conflict(f"Another process has taken stack {self._request.name} over.") from None
+        return views.stack_details(self._pipeline.site.store.load(stack.id))
 
-    async def _apply(self, force: bool) -> Stack:
-        site = self._service.site
+    async def _apply(self, approval: Approval | Preview) -> Stack:
+        site = self._pipeline.site
         guests = Guests(site, LocalInboxes(site, self._control.mail.set))
         async with self._listener.serving(guests) if self._listener else nullcontext():
-            return await self._service.apply(self._proposal, self._control, {"force": force})
+            accepted = await self._pipeline.submit(self._request, LOCAL, approval)
+            return await carry_out(site, self._pipeline.cloud, accepted, self._control)
 
     def cancel(self) -> None:
         self._runner.get_loop().call_soon_threadsafe(self._control.stop, Halt.CANCEL)

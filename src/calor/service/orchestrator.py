@@ -8,28 +8,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from calor.changes.errors import Conflict, NoSuchResource, Refused
+from calor.changes.approval import Approval
+from calor.changes.errors import NoSuchResource, Refused
+from calor.changes.pipeline import Accepted, Access, Pipeline
+from calor.changes.policy import Policy
+from calor.changes.preview import Preview
+from calor.changes.request import ChangeRequest
+from calor.changes.rules import busy
+from calor.cloud.client import Cloud
 from calor.engine import hooks
 from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
-from calor.engine.operations import opening_event, submit, undoing
+from calor.engine.operations import opening_event
 from calor.engine.run import stack_event
 from calor.engine.site import Site
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, Revision, Snapshot, Stack, State
+from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State
 from calor.plan.facts import Facts
 from calor.plan.outcomes import ObjectOutcome
 from calor.plan.setting import Setting
 from calor.plan.survey import survey
-from calor.service.drivers import Access, Dispatch, Drivers, OnEvent
+from calor.service.drivers import Dispatch, Drivers, OnEvent
 from calor.service.guests import review_signal
 from calor.service.queries import find_record
-from calor.service.stacks import Proposal, Stacks, is_half_adopted
-from calor.store.store import Overtaken
-from calor.template.diagnostics import NOWHERE, Invalid, TemplateError
+from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.registry import MARKS
 from calor.template.values import Json, Value, has_secret, is_known, masked, reveal
-
-__all__ = ["Access", "Orchestrator"]
 
 _RECEIPT_S = 10
 
@@ -55,96 +58,35 @@ class Orchestrator:
     async def stop(self) -> None:
         await self.drivers.stop()
 
-    async def submit(self, stacks: Stacks, proposal: Proposal, options: Json | None = None) -> None:
-        # Heat's clients expect a change that is forbidden to fail the stack, not the request.
-        if any(error.code != "refused-change" for error in proposal.plan.errors):
-            raise TemplateError(proposal.plan.diagnostics)
-        root = _root(proposal.stack, proposal.action)
-        if options and options.get("abandon") and root.status == IN_PROGRESS:
-            raise _busy(root)
-        note = await self.access.grant(root, stacks.cloud)
+    def pipeline(self, cloud: Cloud) -> Pipeline:
+        """For the user that `cloud` is logged in as."""
+        return Pipeline(self.site, cloud, access=self.access)
+
+    async def submit(
+        self, cloud: Cloud, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
+    ) -> Accepted:
+        """Put a request through the pipeline, and have it carried out in the background."""
+        accepted = await self.pipeline(cloud).submit(request, policy, approval)
+        root, runtime = accepted.stack, self.site.runtime
         try:
-            groundwork = await stacks.accept(proposal, binding=False, options=options)
-        except Conflict:
-            if proposal.is_new:
-                await self.access.revoke(root)
-            raise
-        self._report(root, proposal.setting.program.environment.event_sinks)
-        if note and proposal.action != "DELETE":
-            event = stack_event(replace(root, reason=note), self.site.runtime)
-            await self.site.runtime.blocking(partial(self.site.store.add_event, event))
-        self.drivers.wake(root.id, overtakes=True, groundwork=groundwork)
+            if self.drivers.on_event:
+                program = (
+                    accepted.preview.setting.program if accepted.preview else await self.site.program(root.revision_id)
+                )
+                sinks = [each.value for each in program.environment.event_sinks]
+                self.drivers.on_event(opening_event(root, runtime), sinks, root.project_id)
+            if accepted.note and accepted.preview and root.action != "DELETE":
+                event = stack_event(replace(root, reason=accepted.note), runtime)
+                await runtime.blocking(partial(self.site.store.add_event, event))
+        finally:
+            self.drivers.wake(root.id, overtakes=True, groundwork=accepted.groundwork)
+        return accepted
 
-    def _report(self, root: Stack, sinks: list[Value]) -> None:
-        if self.drivers.on_event:
-            event = opening_event(root, self.site.runtime)
-            self.drivers.on_event(event, [each.value for each in sinks], root.project_id)
-
-    async def _begin(
-        self, stacks: Stacks, root: Stack, action: str, revision: Revision | None = None, options: Json | None = None
-    ) -> None:
-        if await self.site.runtime.blocking(partial(is_half_adopted, self.site.store, root)):
-            raise Conflict(f"The adoption of stack {root.name} is not complete. Run `calor adopt` again to finish it.")
-        await self.access.grant(root, stacks.cloud)
-        try:
-            await submit(self.site, root, action, revision, replaces=[root.operation_id or ""], options=options)
-        except Overtaken:
-            raise _busy(root) from None
-        self._report(root, (await self.site.program(root.revision_id)).environment.event_sinks)
-        self.drivers.wake(root.id, overtakes=True)
-
-    async def act(self, stacks: Stacks, root: Stack, action: str) -> None:
-        _idle(root, action)
-        halfway = root.action in ("SUSPEND", "RESUME") and root.status == FAILED
-        allowed = {
-            "SUSPEND": root.status == COMPLETE or halfway,
-            "RESUME": root.action == "SUSPEND" or halfway or root.state == "RESUME_COMPLETE",
-            "CHECK": root.action != "SUSPEND",
-        }
-        if not allowed[action]:
-            raise Refused(f"State {root.state} invalid for {action.lower()}")
-        await self._begin(stacks, root, action)
-
-    async def cancel(self, stacks: Stacks, root: Stack, rollback: bool) -> None:
-        _root(root, "cancel")
-        if root.status != IN_PROGRESS or root.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
-            raise Refused(f"Cancelling update when stack is {root.state} is not supported.")
-        store = self.site.store
-        if rollback and root.good_revision_id:
-            good = await self.site.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
-            standing = await self.site.runtime.blocking(partial(store.get, store.operations, root.operation_id))
-            await self._begin(stacks, root, "ROLLBACK", good, undoing(standing) if standing else None)
-        else:
-            await self._begin(stacks, root, root.action, options={"cancelled": True})
-
-    async def snapshot(self, stacks: Stacks, root: Stack, name: str | None) -> Snapshot:
-        _idle(root, "snapshot")
-        if root.action == "SUSPEND":
-            raise Refused("Taking a snapshot of a stack when it is suspended is not supported.")
-        runtime, store = self.site.runtime, self.site.store
-        snapshot = Snapshot(id=runtime.new_id(), root_id=root.id, name=name, created_at=runtime.now())
-        snapshot.revision_id = root.revision_id
-        await runtime.blocking(partial(store.put, store.snapshots, snapshot))
-        try:
-            await self._begin(stacks, root, "SNAPSHOT", options={"snapshot": snapshot.id})
-        except Conflict:
-            await runtime.blocking(partial(store.drop, store.snapshots, snapshot.id))
-            raise
-        return snapshot
-
-    async def delete_snapshot(self, stacks: Stacks, root: Stack, snapshot: Snapshot) -> None:
+    async def delete_snapshot(self, cloud: Cloud, root: Stack, snapshot: Snapshot) -> None:
         if snapshot.status == IN_PROGRESS:
             raise Refused("Deleting in-progress snapshot is not supported.")
-        await self.access.grant(root, stacks.cloud)
+        await self.access.grant(root, cloud)
         await self._post(root, "delete-snapshot", details=snapshot.id)
-
-    async def restore(self, stacks: Stacks, root: Stack, snapshot: Snapshot) -> None:
-        _idle(root, "restore")
-        if snapshot.status != COMPLETE or root.action == "SUSPEND":
-            raise Refused("Only a complete snapshot can be restored, and not to a suspended stack")
-        store = self.site.store
-        revision = await self.site.runtime.blocking(partial(store.get, store.revisions, snapshot.revision_id))
-        await self._begin(stacks, root, "RESTORE", revision, {"restore": snapshot.resources})
 
     async def _post(
         self,
@@ -204,7 +146,7 @@ class Orchestrator:
     async def mark_health(self, stack: Stack, resource_name: str, unhealthy: bool, reason: str) -> None:
         record = await self._current(stack, resource_name)
         if record.status == IN_PROGRESS:
-            raise _busy(stack)
+            raise busy(stack)
         details = {"unhealthy": unhealthy, "reason": reason or "state changed by resource_mark_unhealthy api"}
         await self._post(stack, "health", record, details=details, wait=True)
 
@@ -218,14 +160,14 @@ class Orchestrator:
         return await self.site.runtime.blocking(read)
 
     async def attributes(
-        self, stacks: Stacks, stack: Stack, record: Record, names: list[str], state: State, shows_generated: bool
+        self, cloud: Cloud, stack: Stack, record: Record, names: list[str], state: State, shows_generated: bool
     ) -> Json:
         """Null for one that cannot be had. `state` is the root's, which a listing loads once.
 
         `shows_generated` reveals what calor made up, such as a token; never what came from a hidden parameter.
         """
         site, found = self.site, self.site.catalog.get(record.implementation)
-        services = frozenset((await stacks.cloud.session()).endpoints)
+        services = frozenset((await cloud.session()).endpoints)
         setting = Setting(await site.program(state.root.revision_id), site.catalog, state, Facts(services))
         setting.reads_afresh, own = not record.is_nested, state.records.get(record.id)
 
@@ -247,19 +189,4 @@ class Orchestrator:
                     values[name] = shown(value) if is_known(value) else None
             return values
 
-        return (await Observer(setting, stacks.cloud, site).evaluate(evaluate))[0]
-
-
-def _root(stack: Stack, action: str) -> Stack:
-    if stack.parent_id:
-        raise Refused(f"To {action.lower()} a nested stack is not supported; do it through its root stack.")
-    return stack
-
-
-def _busy(stack: Stack) -> Conflict:
-    return Conflict(f"Stack {stack.name} already has an action ({stack.action}) in progress.")
-
-
-def _idle(stack: Stack, action: str) -> None:
-    if _root(stack, action).status == IN_PROGRESS:
-        raise _busy(stack)
+        return (await Observer(setting, cloud, site).evaluate(evaluate))[0]

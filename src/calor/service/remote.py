@@ -121,8 +121,8 @@ class _RemoteChange:
     def __init__(self, backend: RemoteBackend, name: str, request: Request | Deletion, save: bool = False) -> None:
         self._backend, self._name, self._is_cancelled = backend, name, False
         given = asdict(request)
-        abandon, waivers = given.pop("abandon", False), given.pop("waivers")
-        self._wish = {"name": name, "request": given or None, "abandon": abandon, **waivers}
+        abandon, force, waivers = given.pop("abandon", False), given.pop("force", False), given.pop("waivers")
+        self._wish = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
         planned = backend.ask("/plans", self._wish | {"save": save})
         # An older server ignores what it does not know, and would delete what is to be forgotten.
         is_newer = save or given.get("revision") is not None or any(map(given.get, ("converge", "imports", "forgets")))
@@ -134,24 +134,22 @@ class _RemoteChange:
         self._wish["abandon"] = bool(planned.get("abandons"))
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
-    def apply(self, progress: Progress, force: bool = False) -> Json:
-        begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval, "force": force})
+    def apply(self, progress: Progress, at_once: bool = False) -> Json:
+        begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval})
         path = f"{_path(self._name)}/{begun['stack_id']}"
         marker, began = begun["marker"], time.monotonic()
-        # The first event only records the request.
-        to_skip = 1
         while True:
             news = self._backend.ask(f"{path}/progress", query={"marker": marker, "operation": begun["operation_id"]})
             if news["overtaken"]:
                 raise Conflict(f"A newer request has taken stack {self._name} over.")
-            for event in news["events"][to_skip:]:
+            for event in news["events"]:
                 progress.event(event)
             # Each time, since a wait can be seen before the event that precedes it has been committed.
             for address, why in news["waiting"].items():
                 progress.waiting(address, why)
             if news["stack"]:
                 return {**news["stack"], "cloud": self._backend.label}
-            marker, to_skip = news["marker"], 0
+            marker = news["marker"]
             if self._is_cancelled:
                 self._is_cancelled = False
                 self._stop(path)

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, literal, select, tuple_
 
-from calor.model import Event, Record, Software, Stack
+from calor.model import Event, Record, Retained, Software, Stack
 from calor.store import tables
 from calor.store.store import Store
 
@@ -166,3 +166,26 @@ def project_records(
 def software_rows(store: Store, project_id: str | None, kind: str, **equal: str) -> list[Software]:
     owner = {} if project_id is None else {"project_id": project_id}
     return store.where(store.software, kind=kind, **owner, **equal)
+
+
+def records_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -> list[Record]:
+    """The records of some objects, in the other stacks of a stack's project and region."""
+    query = _beside(root).where(_among(_records.physical_id, physical_ids))
+    return store.find(store.records, query)
+
+
+def records_of_types(store: Store, root: Stack, implementations: Collection[str]) -> list[Record]:
+    """The same, by type."""
+    return store.find(store.records, _beside(root).where(_records.implementation.in_(implementations)))
+
+
+def _beside(root: Stack) -> Select[Any]:
+    query = select(tables.records).join(tables.stacks, _stacks.id == _records.root_id)
+    # The concatenations keep the database on the index of records, away from that of the project's many stacks.
+    same_place = _stacks.project_id.concat("") == root.project_id, _stacks.region.concat("") == root.region
+    return query.where(*same_place, _records.root_id != root.id)
+
+
+def retained_with_ids(store: Store, project_id: str, physical_ids: Collection[str]) -> list[Retained]:
+    query = select(tables.retained).filter_by(project_id=project_id)
+    return store.find(store.retained, query.where(_among(tables.retained.c.physical_id, physical_ids)))

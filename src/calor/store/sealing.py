@@ -7,13 +7,14 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
+from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from calor.template.values import Json, Secret, Value
+from calor.template.values import Json, Secret, Unknown, Value
 
 _FORMAT = b"\x01"
 _LARGE_BYTES, _LARGE_KEPT = range(20_000, 4_000_000), 4
@@ -31,6 +32,8 @@ def _to_text(document: Value) -> bytes:
     def encode(value: object) -> Json:
         if isinstance(value, Secret):
             return {mark: value.value}
+        if is_dataclass(value) and not isinstance(value, Unknown):
+            return {each.name: getattr(value, each.name) for each in fields(value)}
         raise TypeError(f"{value!r} cannot be stored")
 
     text = json.dumps(document, default=encode, separators=(",", ":"), check_circular=False)

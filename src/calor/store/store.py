@@ -7,11 +7,12 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
+import msgspec
 from sqlalchemy import (
     Connection,
     Engine,
@@ -35,6 +36,7 @@ from calor.model import (
     Message,
     Operation,
     Record,
+    Retained,
     Revision,
     Snapshot,
     Software,
@@ -51,7 +53,9 @@ from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
 
-Model = TypeVar("Model", Stack, Record, Revision, Operation, Intent, Event, Message, Snapshot, Delegation, Software)
+Model = TypeVar(
+    "Model", Stack, Record, Revision, Operation, Intent, Event, Message, Snapshot, Delegation, Software, Retained
+)
 Row = dict[str, Any]
 
 # What a request sets on a root stack. Its owner must not undo that for an operation which has been overtaken.
@@ -72,8 +76,16 @@ class NameTaken(Exception):
     pass
 
 
+class AlreadyOwned(Exception):
+    """Another stack is taking one of the same objects over."""
+
+
 class Overtaken(Exception):
     """The stack has another owner now, or another operation than the one that a request was made against."""
+
+
+def _holds_dataclass(annotation: object) -> bool:
+    return is_dataclass(annotation) or any(map(_holds_dataclass, get_args(annotation)))
 
 
 class Mapper(Generic[Model]):
@@ -88,6 +100,13 @@ class Mapper(Generic[Model]):
             for each in fields(model)
             if each.name not in table.c
         }
+
+        self._typed = {name: hint for name, hint in get_type_hints(model).items() if _holds_dataclass(hint)}
+
+    def _with_types(self, body: Json) -> Json:
+        if self._typed.keys().isdisjoint(body):
+            return body
+        return body | {name: msgspec.convert(body[name], hint) for name, hint in self._typed.items() if name in body}
 
     def row(self, item: Model) -> Row:
         row = {name: getattr(item, name) for name in self._columns}
@@ -110,7 +129,7 @@ class Mapper(Generic[Model]):
         if "body" not in names:
             return [model(**head) for head in heads]
         body, opened = names.index("body"), self._sealer.open_shared if to_show else self._sealer.open
-        return [model(**head | opened(row[body])) for head, row in zip(heads, rows, strict=True)]
+        return [model(**head | self._with_types(opened(row[body]))) for head, row in zip(heads, rows, strict=True)]
 
 
 @dataclass
@@ -123,6 +142,14 @@ class Batch:
     saved: dict[Table, list[Row]] = field(default_factory=dict)
     removed: dict[Table, list[str]] = field(default_factory=dict)
     events: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Base:
+    """The stack as a request found it."""
+
+    operation_id: str | None
+    is_running: bool = False  # The request also needs that operation not to have ended.
 
 
 @dataclass(frozen=True)
@@ -146,6 +173,7 @@ class Store:
         self.events = Mapper(Event, tables.events, sealer)
         self.messages = Mapper(Message, tables.messages, sealer)
         self.snapshots = Mapper(Snapshot, tables.snapshots, sealer)
+        self.retained = Mapper(Retained, tables.retained, sealer)
         self.delegations = Mapper(Delegation, tables.delegations, sealer)
         self.software = Mapper(Software, tables.software, sealer)
         # SQLite's own wait is a sleep between tries, which a stack that commits without pause would always win.
@@ -304,6 +332,7 @@ class Store:
                 and (epoch == 1 or known.fingerprint == _fingerprint(connection, root_id))
             )
             state = known if known and is_current else self._load(connection, root_id)
+            state.begin_epoch(epoch)
             standing = select(tables.operations).filter_by(id=state.root.operation_id)
             inbox = select(tables.messages).filter_by(root_id=root_id).order_by(tables.messages.c.sequence)
             return Ownership(
@@ -323,31 +352,60 @@ class Store:
             )
 
     def submit(
-        self, root: Stack, operation: Operation, revision: Revision | None, event: Event, replaces: Sequence[str] | None
+        self,
+        root: Stack,
+        operation: Operation,
+        event: Event,
+        base: Base | None,
+        beside: Sequence[Revision | Snapshot] = (),
     ) -> None:
-        """Store a request. `replaces` has the operation it was checked against: empty for a new stack, None for any."""
+        """Store a request, unless the stack is no longer as `base` says. A new stack has no base."""
         row, c = self.stacks.row(root), tables.stacks.c
+        revision = next((each for each in beside if isinstance(each, Revision)), None)
         hidden = hidden_in(Bundle.from_json(revision.bundle)) if revision else NONE_HIDDEN
         try:
             with self.transaction(writes=True) as connection:
                 self.sealer.renew([row])
-                if replaces is not None and not replaces:
+                if operation.takes_over:
+                    self._require_no_rival(connection, root, operation)
+                if base is None:
                     connection.execute(insert(tables.stacks), row)
                 else:
-                    retarget = update(tables.stacks).where(c.id == root.id, c.deleted_at.is_(None))
-                    retarget = retarget.where(c.operation_id.in_(replaces)) if replaces else retarget
+                    unchanged = [c.operation_id == base.operation_id, c.deleted_at.is_(None)]
+                    unchanged += [c.status == IN_PROGRESS] if base.is_running else []
+                    retarget = update(tables.stacks).where(c.id == root.id, *unchanged)
                     if not connection.execute(retarget.values(_only(row, _TARGET_COLUMNS))).rowcount:
                         raise Overtaken
                     connection.execute(
                         update(tables.operations).filter_by(root_id=root.id, is_done=False).values(is_done=True)
                     )
-                if revision:
-                    connection.execute(insert(tables.revisions), self.revisions.row(revision))
+                for item in beside:
+                    mapper: Mapper[Any] = self.revisions if isinstance(item, Revision) else self.snapshots
+                    connection.execute(insert(mapper.table), mapper.row(item))
                 connection.execute(insert(tables.operations), self.operations.row(operation))
                 connection.execute(insert(tables.events), self.events.row(event))
                 add_hidden(connection, self.sealer, root.id, hidden)
         except IntegrityError:
             raise NameTaken from None
+
+    def _require_no_rival(self, connection: Connection, root: Stack, operation: Operation) -> None:
+        """An object that is being imported has no record yet, so only the running operations can tell."""
+        if self.engine.name != "sqlite":
+            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"owners of {root.project_id}"))))
+        for other in self._running(connection, root):
+            if not set(other.takes_over).isdisjoint(operation.takes_over):
+                raise AlreadyOwned
+
+    def running_beside(self, root: Stack) -> list[Operation]:
+        """The operations in progress on the other stacks of its project and region."""
+        with self.transaction() as connection:
+            return self._running(connection, root)
+
+    def _running(self, connection: Connection, root: Stack) -> list[Operation]:
+        c = tables.stacks.c
+        busy = select(c.operation_id).filter_by(project_id=root.project_id, region=root.region, status=IN_PROGRESS)
+        busy = busy.where(c.parent_id.is_(None), c.deleted_at.is_(None), c.id != root.id)
+        return self.operations.read(connection, select(tables.operations).where(tables.operations.c.id.in_(busy)))
 
     def write(self, root_id: str, epoch: int, batch: Batch) -> bool:
         """Commit an owner's changes. False if a newer operation has been asked for meanwhile."""

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 METADATA = MetaData()
 # The newest migration, so that opening a current database need not load Alembic.
-SCHEMA_REVISION = "4"
+SCHEMA_REVISION = "5"
 
 _LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
 
@@ -151,6 +151,16 @@ snapshots = Table(
     Column("reason", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("body", LargeBinary, nullable=False),
+)
+
+retained = Table(
+    "retained",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("root_id", Text, nullable=False, index=True),
+    Column("project_id", Text, nullable=False),
+    Column("physical_id", Text, nullable=False, index=True),
+    Column("address", Text, nullable=False),
 )
 
 delegations = Table(

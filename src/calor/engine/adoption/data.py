@@ -11,19 +11,17 @@ from calor.template.values import Json
 
 
 def is_takeover(run: Run) -> bool:
-    return not run.operation.is_done and "stack_id" in run.operation.options.get("adopt", ())
+    return not run.operation.is_done and run.operation.options.is_takeover
 
 
 def is_failed_takeover(run: Run) -> bool:
     operation = run.operation
-    return (
-        operation.is_done and "stack_id" in operation.options.get("adopt", ()) and not run.state.root.good_revision_id
-    )
+    return operation.is_done and operation.options.is_takeover and not run.state.root.good_revision_id
 
 
 def adopted(run: Run, address: Address) -> Json:
     """What the data of an adoption says of a resource."""
-    found: Json = run.operation.options.get("adopt", {})
+    found: Json = run.operation.options.adopt or {}
     for name in address:
         inside = found.get("resources")
         found = inside[name] if isinstance(inside, dict) and isinstance(inside.get(name), dict) else {}

@@ -6,6 +6,7 @@ A proposal does this to its own copy of the records. An operation does it again 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from calor.engine.observer import Observer
@@ -13,10 +14,12 @@ from calor.engine.refactoring.editor import Editor
 from calor.engine.refactoring.forgetting import forget, take_back
 from calor.engine.refactoring.importing import Importer
 from calor.engine.refactoring.moving import move, reorder
-from calor.model import Record, Stack
+from calor.model import Record, Safeguard, Stack
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
 from calor.plan.planner import plan_stack
+from calor.plan.safeguards import apply_safeguards, merged, stated_safeguards
+from calor.plan.setting import Setting
 
 
 async def plan_update(
@@ -36,12 +39,27 @@ async def plan_update(
     if any(each.old[:-1] != each.new[:-1] for each in moves):
         reorder(editor, plan)
     problems = list(forget(editor, plan, may_repeat))
-    if setting.options.get("forget"):
+    if setting.options.forgets:
         plan = await make()
     take_back(setting, plan)
     importer = Importer(editor)
     while await importer.take_what_is_ready(plan):
         plan = await make()
+    safeguards = stated_safeguards(
+        [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed], setting
+    )
+    # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
+    if policies := {
+        id: replace(each, is_protected=False) for id, each in safeguards.items() if _goes(id, each, plan, setting)
+    }:
+        for record in apply_safeguards(policies, setting.state):
+            save(record)
+        plan = await make()
+    plan.safeguards = merged(editor.safeguards, safeguards)
     plan.moves, plan.imports, plan.edits_records = moves, importer.taken, editor.has_edited
     plan.diagnostics += [*review_moves(plan, setting), *problems, *importer.problems(plan)]
     return plan
+
+
+def _goes(id: str, safeguard: Safeguard, plan: Plan, setting: Setting) -> bool:
+    return safeguard.deletion_policy != "Delete" and plan.may_remove(setting.state.records[id])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from calor.engine.fresh import fresh_record, fresh_stack
 from calor.engine.observer import Observer
-from calor.model import Address, Record, Stack, State
+from calor.model import Address, Record, Safeguard, Stack, State
 from calor.plan.changes import Plan
 from calor.runtime import Runtime
 from calor.template.values import is_known
@@ -20,6 +20,7 @@ class Editor:
     _save: Callable[[Record | Stack], None]
     announce: Callable[[Record, str], None]
     has_edited: bool = False
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # of the records that it has set to be forgotten
 
     @property
     def state(self) -> State:
@@ -50,11 +51,11 @@ class Editor:
             stack = state.stacks[record.physical_id or ""]
         return stack
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, *, is_moved: bool = False) -> None:
         """It becomes its resource's current record."""
         for copy in self.state.copies(record.stack_id, record.name):
             copy.is_current = False
             self.save(copy)
         record.is_current = True
-        self.state.add(record)
+        (self.state.add if is_moved else self.state.add_new)(record)
         self.save(record)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from calor.engine.refactoring.editor import Editor
-from calor.model import spelled
+from calor.model import Safeguard, spelled
 from calor.plan.changes import Plan
 from calor.plan.setting import Setting
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
@@ -13,7 +14,7 @@ from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 
 def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]:
     """From here on its record says that the object stays, whichever operation comes to remove that."""
-    state, wanted = editor.state, editor.observer.setting.options.get("forget", ())
+    state, wanted = editor.state, editor.observer.setting.options.forgets
     records = {spelled(state.address(each)): each for each in state.records.values() if wanted and each.is_current}
     for address in wanted:
         if (record := records.get(address)) is None:
@@ -28,6 +29,7 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             for copy in state.copies(record.stack_id, record.name):
                 if copy is record or copy.is_made:
                     copy.deletion_policy = "Retain"
+                    editor.safeguards[copy.id] = Safeguard(deletion_policy="Retain")
                     editor.save(copy)
         else:
             message = f"`{address}` is still in the template, so it would be made again"
@@ -41,11 +43,11 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
 
 def take_back(setting: Setting, plan: Plan) -> None:
     """Have a rollback import the forgotten objects that the stack still reads, and that it managed back then."""
-    is_return = setting.options.get("rolls back") or setting.options.get("returns")
+    is_return = setting.rolls_back or setting.options.returns
     released = {
-        spelled(change.address): change.record.physical_id
+        spelled(change.address): change.record.physical_id or ""
         for change in (plan.changes.values() if is_return else ())
         if change.record and change.record.was_released and change.desired and not change.desired.external_id
     }
     if released:
-        setting.options = setting.options | {"import": released | setting.options.get("import", {})}
+        setting.options = replace(setting.options, imports=released | setting.options.imports)

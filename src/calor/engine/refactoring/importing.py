@@ -12,11 +12,13 @@ from calor.cloud.names import KINDS, look_up
 from calor.engine.fresh import fresh_record
 from calor.engine.instance import Onlooker
 from calor.engine.observer import stored_attributes
+from calor.engine.ownership import Owners
 from calor.engine.refactoring.editor import Editor
 from calor.model import FAILED, Record, spelled
 from calor.plan.changes import Change, Import, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
+from calor.plan.overrides import as_found
 from calor.resources.contract import Failure, Health
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 from calor.template.values import MASK, first_unknown, has_secret, is_known, reveal, secret_texts
@@ -28,7 +30,8 @@ class Importer:
 
     def __init__(self, editor: Editor) -> None:
         self._editor, self._observer = editor, editor.observer
-        self._waiting: dict[str, str] = dict(editor.observer.setting.options.get("import", {}))
+        self._waiting: dict[str, str] = dict(editor.observer.setting.options.imports)
+        self._owners = editor.observer.site and Owners(editor.observer.site, editor.state)
         self._refusals: dict[str, str] = {}
         self.taken: list[Import] = []
 
@@ -56,7 +59,8 @@ class Importer:
             if held and (held.physical_id or held.status != FAILED):
                 raise Failure("it has an object already; forget or remove that first")
             record = await self._record_for(desired, id)
-            await self._require_unowned(record)
+            assert self._owners
+            await self._owners.require_unowned(record)
             return record
         except (Failure, CloudError, Unavailable) as error:
             self._refusals[spelled(desired.address)] = redact(str(error), secret_texts(desired.props))
@@ -93,43 +97,27 @@ class Importer:
             raise Failure("the object belongs to another project")
         if "name" in found.properties and not obj.props.get("name") and "name" in shown:
             record.physical_name = shown["name"] or ""  # It keeps the name that it has, or stays without one.
+        kept = as_found(desired, await found.drift(obj))
+        record.properties, record.overrides = kept.props, kept.overrides
         if odd := await found.mismatches(obj):
             listed = "; ".join(_mismatch(name, desired.props.get(name), actual) for name, actual in odd.items())
             raise Failure(f"the object differs in what cannot be changed in place ({listed})")
         return record
 
-    async def _require_unowned(self, record: Record) -> None:
-        site, state = self._observer.site, self._observer.state
-        assert site
-        owners = partial(site.store.records_of, state.root.project_id, record.physical_id or "")
-        for other in await site.runtime.blocking(owners):
-            if (
-                other.root_id != state.root.id
-                and other.implementation == record.implementation
-                and not other.is_external
-            ):
-                root = await site.runtime.blocking(partial(site.store.get, site.store.stacks, other.root_id))
-                raise Failure(
-                    f"stack {root and root.name} manages that object, as `{other.name}`; forget it there first"
-                )
-
     def _take(self, record: Record, desired: Desired, plan: Plan) -> None:
         editor, state, address = self._editor, self._editor.state, desired.address
-        for other in state.records.values():
-            is_same = (other.physical_id, other.implementation) == (record.physical_id, record.implementation)
-            if is_same and not other.is_external:
-                self._refusals[spelled(address)] = f"`{spelled(state.address(other))}` has that object; move it instead"
-                return
         # Nothing else tells one import from a later one, after the object was forgotten in between.
         seed = f"{state.root.id} {state.root.good_revision_id} {spelled(address)} {record.physical_id}"
         record.stack_id = editor.stack_at(address[:-1], plan, editor.seeded(seed)).id
+        # An approval names records by id.
+        record.id = editor.seeded(f"{seed} {len(state.copies(record.stack_id, record.name))} record").new_id()
         editor.add(record)
         editor.announce(record, f"Imported {record.shown_id}")
         self._observer.setting.own_ids.add(record.physical_id or "")
-        self.taken.append(Import(address, desired.declared_type, record.shown_id or ""))
+        self.taken.append(Import(address, desired.declared_type, record.shown_id or "", record.physical_id or ""))
 
     def problems(self, plan: Plan) -> Iterator[Diagnostic]:
-        wanted = self._observer.setting.options.get("import", {})
+        wanted = self._observer.setting.options.imports
         changes = {spelled(address): change for address, change in plan.changes.items()} if wanted else {}
         for address in wanted:
             change, why, hint = changes.get(address), self._refusals.get(address), ""

@@ -22,7 +22,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
         state.remove(copy)
         copy.stack_id, copy.name, copy.former_places = stack.id, new[-1], [*copy.former_places, place]
         copy.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(copy.stale))
-        editor.add(copy)
+        editor.add(copy, is_moved=True)
         for each in (copy, *state.beneath(copy)):
             if inner := state.stacks.get(each.physical_id or "") if each.is_nested else None:
                 inner.parent_id, inner.path = each.stack_id, list(state.address(each))
@@ -48,22 +48,13 @@ def reorder(editor: Editor, plan: Plan) -> None:
 
 
 def _is_sheltered(state: State, record: Record) -> bool:
-    return any(holder.is_protected for holder in _lineage(state, record)[:-1])
-
-
-def _lineage(state: State, record: Record) -> list[Record]:
-    """The nested stacks that hold a record, outermost first, and then the record."""
-    stack = state.stacks[record.stack_id]
-    if stack.parent_id is None:
-        return [record]
-    holder = next(each for each in state.copies(stack.parent_id, stack.path[-1]) if each.physical_id == stack.id)
-    return [*_lineage(state, holder), record]
+    return any(holder.is_protected for holder in state.lineage(record)[:-1])
 
 
 def _ties(state: State, record: Record) -> list[tuple[Record, Record]]:
     """Each (user, used) that the record is part of, itself or through a stack that holds it."""
     ties = []
-    for each in _lineage(state, record):
+    for each in state.lineage(record):
         ties += [(record, state.records[id]) for id in (*each.needs, *each.former_needs) if id in state.records]
         siblings = state.within(each.stack_id)
         ties += [(other, record) for other in siblings if each.id in other.needs or each.id in other.former_needs]
@@ -72,7 +63,7 @@ def _ties(state: State, record: Record) -> list[tuple[Record, Record]]:
 
 def _keep_order(editor: Editor, user: Record, used: Record) -> None:
     """Order is kept among siblings, and the stack may be deleted before the update has worked it out anew."""
-    for later, first in zip(_lineage(editor.state, user), _lineage(editor.state, used), strict=False):
+    for later, first in zip(editor.state.lineage(user), editor.state.lineage(used), strict=False):
         if later is not first:
             if first.id not in (*later.needs, *later.former_needs):
                 later.former_needs = [*later.former_needs, first.id]

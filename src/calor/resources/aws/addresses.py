@@ -1,15 +1,16 @@
 """Elastic addresses, which are floating IPs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.aws import vpc
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.dependents import Dependent
 from calor.resources.fields import filled, surely_given
 from calor.resources.neutron.association import Association, first_address
 from calor.resources.neutron.base import ROUTING, NeutronType
-from calor.resources.neutron.bindings import bind, binding_claim, unbind
+from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
 from calor.resources.rest import ONCE_NOTED
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 from calor.template.constraints import AllowedValues
@@ -82,6 +83,9 @@ class EIP(NeutronType):
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         found = await self.fetch(obj)
         return {"address": found["floating_ip_address"], "AllocationId": obj.id, "show": found} if found else {}
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await forwardings(obj)
 
 
 class EIPAssociation(Association):

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, cast
 
-from calor.resources.contract import BY_HAND, Claim, Health, Instance, Key, ResourceType, Wait
+from calor.resources.contract import BY_HAND, Claim, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.dependents import Dependent
 from calor.resources.differences import discreet
 from calor.template.values import Json, reveal
 
@@ -63,6 +64,12 @@ class Respelt(ResourceType):
 
     async def delete(self, obj: Instance) -> Wait | None:
         return await self.native.delete(self.view(obj))
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await self.native.takes_along(self.view(obj))
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return self.native.parts(peer, made)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         return await self.native.release(self.view(obj), claim)

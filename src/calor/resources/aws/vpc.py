@@ -1,6 +1,6 @@
 """VPCs and their routing. A VPC is a network with a router of the same name, and a route table is a further router."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Network
@@ -10,10 +10,12 @@ from calor.cloud.errors import NotFound
 from calor.resources.aws.fields import REFUSED_TAGS, refused
 from calor.resources.aws.respelt import Respelt
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.dependents import Dependent
 from calor.resources.neutron import subnet
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import unpark
 from calor.resources.neutron.marks import set_tags
+from calor.resources.neutron.net import inside_network
 from calor.resources.neutron.router_interface import connection, disconnect, evict
 from calor.resources.rest import ONCE_NOTED, described
 from calor.resources.schema import SHOW, Attr, Harm, Prop, naming
@@ -104,6 +106,12 @@ class VPC(NeutronType):
         if ROUTER_KEY in obj.made:
             await ROUTERS.delete(obj.cloud, obj.made[ROUTER_KEY])
         return await super().delete(obj)
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await inside_network(obj)
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return [made[ROUTER_KEY]] if ROUTER_KEY in made else []
 
 
 class Subnet(Respelt):

@@ -1,10 +1,12 @@
 """OS::Designate::Zone."""
 
 from collections.abc import Collection as Names
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from calor.cloud.collection import ZONES, Document
+from calor.cloud.collection import ZONES, Collection, Document
+from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Instance, Key, Wait
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
 from calor.resources.differences import differ
 from calor.resources.fields import filled, surely_given
@@ -95,3 +97,16 @@ class Zone(DesignateType):
         if "primaries" in drifted and not differ(*map(_with_ports, (drifted["primaries"], obj.props["primaries"]))):
             del drifted["primaries"]
         return {name: value for name, value in drifted.items() if name not in _UNUSED[obj.props["type"]]}
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        api = Collection(ZONES.service, f"{ZONES.url(str(obj.id))}/recordsets", None, "recordsets")
+        try:
+            listed = await api.list(obj.cloud)
+        except NotFound:
+            return []
+        return [
+            Dependent("record set", each["id"], f"{each['type']} {each['name']}", Standing.ADDITION)
+            for each in listed
+            # Designate makes the SOA and NS records of the zone itself.
+            if each["action"] != "DELETE" and not (each["type"] in ("SOA", "NS") and each["name"] == each["zone_name"])
+        ]

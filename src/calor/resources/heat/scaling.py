@@ -80,29 +80,31 @@ class ScalingGroup(NestingType):
         sound = {each.name for each in request.members or () if not each.failed}
         definitions, made_from = self._definitions(request, newest, sound)
         leaving = sorted(made_from, key=lambda name: (name in sound, made_from[name]))
-        for name in leaving[: max(len(made_from) - size, 0)]:
+        leaving = leaving[: max(len(made_from) - size, 0)]
+        for name in leaving:
             del made_from[name]
         while len(made_from) < size:
             made_from[_next_name(request, data)] = len(definitions) - 1
         used = sorted({*made_from.values(), len(definitions) - 1})
         data["members"] = {name: used.index(index) for name, index in made_from.items()}
         data["definitions"] = [definitions[index] for index in used] if self.keeps_definitions else []
-        data["swapped"] = {new: old for new, old in _swapped(request, sound).items() if old not in made_from}
+        data["swapped"] = {new: old for new, old in _swapped(request, sound).items() if new in made_from}
+        data["retired"] = {}
         if self.policy(request) is None:
             members = [_member(name, definitions[index], at) for name, index in made_from.items()]
-            return Expansion(generated(members, at), data=data)
+            return Expansion(generated(members, at), data=data, leaving=leaving)
         # A member is on record with its former definition until the roll reaches it, which may be never.
         members = [_member(name, newest, at) for name in made_from]
-        return Expansion(generated(members, at), data=data, note_done=_note_rolled)
+        return Expansion(generated(members, at), data=data, leaving=leaving, note_done=_note_rolled)
 
     def _definitions(self, request: Request, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
         """The definitions, oldest first, and which of them each member has."""
         made_from, stored = dict(request.data.get("members", {})), request.data.get("definitions", [])
         definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
-        # A rollback keeps the members that a roll meant to delete, and drops those that were to take their place.
-        for new, old in reversed(_swapped(request, sound).items()) if request.rolls_back else ():
-            if made_from.pop(new, None) is not None:
-                made_from = {old: len(definitions) - 1, **made_from}
+        # A member that a roll meant to swap is one until it is deleted. Only `roll` takes the swap up again.
+        for new, old in reversed(_swapped(request, sound).items()):
+            if (request.may_roll or new not in sound) and made_from.pop(new, None) is not None:
+                made_from = {old: request.data.get("retired", {}).get(old, len(definitions) - 1), **made_from}
         # One that failed, or was never made, has nothing to keep.
         return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
 
@@ -112,13 +114,20 @@ class ScalingGroup(NestingType):
             return expansion
         (newest, at), data = self.definition(request), dict(expansion.data)
         assert isinstance(newest, dict)
+        sound = {each.name for each in request.members or () if not each.failed}
+        # The swaps that an earlier attempt began go on, for the members that are still out of date.
+        begun = {new: old for new, old in _swapped(request, sound).items() if old in changing}
+        members = [each for name, each in expansion.template.resources.items() if name not in begun.values()]
+        members += [_member(name, newest, at) for name in begun]
+        resumed = replace(expansion, template=generated(members, at))
         rolled = in_batches(
-            request, expansion, changing, policy, lambda: _member(_next_name(request, data), newest, at), swaps=True
+            request, resumed, changing, policy, lambda: _member(_next_name(request, data), newest, at), swaps=True
         )
-        before, after = data["members"], rolled.template.resources
+        before, after = resumed.template.resources, rolled.template.resources
         added, retired = [name for name in after if name not in before], [name for name in before if name not in after]
-        data["members"] = {name: before.get(name, _newest(data)) for name in after}
-        data["swapped"] = data["swapped"] | dict(zip(added, retired, strict=True))
+        data["swapped"] = begun | dict(zip(added, retired, strict=True))
+        data["retired"] = {old: data["members"][old] for old in data["swapped"].values()}
+        data["members"] = {name: data["members"].get(name, _newest(data)) for name in after}
         return replace(rolled, data=data)
 
 

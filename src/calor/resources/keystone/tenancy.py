@@ -1,10 +1,13 @@
 """Domains and projects."""
 
+import asyncio
 from collections.abc import Collection as Names
+from collections.abc import Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import SECURITY_GROUPS, Document, keystone
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
 from calor.resources.renamable import RenamableType
 from calor.resources.rest import ONCE_NOTED
@@ -43,6 +46,16 @@ class Domain(KeystoneType, RenamableType):
                     raise Failure(f"The domain still has a {kind}. Disable the domain to delete it with all it holds")
             await self.api.update(obj.cloud, found["id"], {"enabled": False})
         return await super().delete(obj)
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        kinds = ("project", "user", "group", "role")
+        listed = await asyncio.gather(*(keystone(kind).list(obj.cloud, {"domain_id": obj.id}) for kind in kinds))
+        # A domain that is enabled is not deleted while it holds any, and to disable one is to give them up.
+        return [
+            Dependent(kind, each["id"], each["name"], Standing.ADDITION)
+            for kind, found in zip(kinds, listed, strict=True)
+            for each in found
+        ]
 
 
 class Project(InDomain):

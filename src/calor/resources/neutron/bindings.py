@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from calor.cloud.client import Cloud
-from calor.cloud.collection import FLOATING_IPS, PORTS, Document
+from calor.cloud.collection import FLOATING_IPS, PORTS, Document, neutron
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.rest import ONCE_NOTED
 from calor.template.values import Value
 
@@ -62,3 +63,11 @@ async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
                 return Wait(f"a route for floating IP {floating_ip['floating_ip_address']}")
     obj.data.pop("parked", None)
     return None
+
+
+async def forwardings(obj: Instance) -> list[Dependent]:
+    """The port forwardings of a floating IP, which go with it."""
+    if not (await FLOATING_IPS.get(obj.cloud, str(obj.id)) or {}).get("port_forwardings"):
+        return []
+    listed = await neutron("port_forwardings", f"{FLOATING_IPS.url(str(obj.id))}/port_forwardings").list(obj.cloud)
+    return [Dependent("port forwarding", each["id"], standing=Standing.ADDITION) for each in listed]

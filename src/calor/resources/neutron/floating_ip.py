@@ -1,13 +1,14 @@
 """Floating IPs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, Document
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.dependents import Dependent
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import address_claim
 from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
-from calor.resources.neutron.bindings import bind, binding_claim, unbind
+from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
@@ -94,6 +95,9 @@ class FloatingIP(NeutronType):
             await unbind(obj.cloud, obj.id, claim.key[1])
         return None
 
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await forwardings(obj)
+
 
 class NovaFloatingIP(NeutronType):
     """A floating IP, from the days when Nova gave them out. OS::Neutron::FloatingIP has taken its place."""
@@ -121,3 +125,6 @@ class NovaFloatingIP(NeutronType):
                 raise Failure(f"The cloud has {len(networks)} external networks, so `pool` must name one")
             obj.scratch["pool"] = networks[0]["id"]
         return await super().create(obj)
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await forwardings(obj)

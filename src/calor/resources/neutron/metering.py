@@ -1,12 +1,13 @@
 """Counting the traffic that passes a project's routers."""
 
 from collections.abc import Collection as Names
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from ipaddress import ip_interface, ip_network
 
 from calor.cloud.collection import Document, neutron
 from calor.resources.contract import Claim, Instance
+from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
 from calor.resources.rest import RestType
 from calor.resources.schema import REPLACE, SHOW, Attr, Effect, Harm, Prop
@@ -40,6 +41,11 @@ class MeteringLabel(RestType):
         "shared": Attr("string", "Whether it counts for every project."),
         "show": SHOW,
     }
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await referring(
+            obj.cloud, METERING_RULES, "metering_label_id", str(obj.id), "metering rule", Standing.PART
+        )
 
 
 def _is_excluded(props: Json) -> Value:

@@ -1,15 +1,18 @@
 """Networks."""
 
+import asyncio
 from collections.abc import Collection as Names
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from calor.cloud.collection import NETWORKS, Document
+from calor.cloud.collection import NETWORKS, SUBNETS, Document
 from calor.cloud.errors import CloudError
 from calor.resources.contract import Claim, Instance, Key, Wait
+from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
 from calor.resources.neutron.agents import DHCP_AGENTS
 from calor.resources.neutron.base import NeutronType, guarantees_of
+from calor.resources.neutron.rbac import RBAC_POLICIES
 from calor.resources.neutron.segment import NETWORK_TYPE, SEGMENTS, segment_claims, unsuited_properties
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 from calor.template.constraints import Custom
@@ -35,6 +38,16 @@ _ATTRIBUTES = {
 }
 
 
+async def inside_network(obj: Instance) -> list[Dependent]:
+    id = str(obj.id)
+    found = await asyncio.gather(
+        referring(obj.cloud, SUBNETS, "network_id", id, "subnet"),
+        referring(obj.cloud, SEGMENTS, "network_id", id, "segment", Standing.PART),
+        referring(obj.cloud, RBAC_POLICIES, "object_id", id, "RBAC policy", Standing.PART),
+    )
+    return [each for listed in found for each in listed]
+
+
 class _Network(NeutronType):
     api = NETWORKS
     found_as = "neutron.network"
@@ -51,6 +64,9 @@ class _Network(NeutronType):
                 segments = []
             values["segments"] = sorted(segments, key=lambda segment: segment.get("name") is not None)
         return values
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await inside_network(obj)
 
 
 class Net(_Network):

@@ -1,12 +1,14 @@
 """QoS policies and their rules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import neutron
-from calor.resources.contract import Claim, Key
+from calor.resources.contract import Claim, Instance, Key
+from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, guarantees_of, is_set
 from calor.resources.neutron.children import ChildType
+from calor.resources.neutron.rbac import RBAC_POLICIES
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
@@ -50,6 +52,11 @@ class QoSPolicy(NeutronType):
         "tenant_id": base.TENANT_ID,
     }
     attributes = {"rules": Attr("list", "Its rules, of every kind.", live=True), "show": SHOW}
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        rules = (await self.fetch(obj) or {}).get("rules", ())
+        shares = await referring(obj.cloud, RBAC_POLICIES, "object_id", str(obj.id), "RBAC policy", Standing.PART)
+        return [*(Dependent("QoS rule", each["id"], standing=Standing.PART) for each in rules), *shares]
 
 
 class _Rule(ChildType):

@@ -1,14 +1,17 @@
 """Security groups, with the rules written inside them."""
 
+import asyncio
 from collections.abc import Collection as Names
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from calor.cloud.collection import SECURITY_GROUPS, Document
-from calor.resources.contract import Instance, Wait
+from calor.resources.contract import SELF, Instance, Peer, Wait
+from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.differences import by_hand, entries, is_due
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType
+from calor.resources.neutron.rbac import RBAC_POLICIES
 from calor.resources.neutron.security_rule import (
     REMOTE_GROUP,
     RULE_PROPERTIES,
@@ -186,3 +189,27 @@ class SecurityGroup(NeutronType):
 
     async def compare(self, obj: Instance, found: Document) -> Json:
         return await super().compare(obj, found) | await _Rules(obj, found).drift()
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return [*(id for key, id in made.items() if key != SELF), *peer.data.get("inherited", ())]
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        id = str(obj.id)
+        group, naming, shares = await asyncio.gather(
+            self.fetch(obj),
+            RULES.having(obj.cloud, "remote_group_id", id),
+            referring(obj.cloud, RBAC_POLICIES, "object_id", id, "RBAC policy", Standing.PART),
+        )
+        declared = wanted_rules(obj.props.get("rules", []), id, OPEN_EGRESS)
+        own = {*obj.made.values(), *obj.data.get("inherited", ()), *obj.data.get("born_with", ())}
+
+        def inside(rule: Document) -> Dependent:
+            is_own = rule["id"] in own or meaning(rule) in declared or not obj.props
+            return Dependent("security rule", rule["id"], meaning(rule), Standing.PART if is_own else Standing.ADDITION)
+
+        def outside(rule: Document) -> Dependent:
+            other = rule["security_group_id"]
+            return Dependent("security rule", rule["id"], f"of security group {other}", known_as=(other,))
+
+        rules = group["security_group_rules"] if group else ()
+        return [*map(inside, rules), *(outside(each) for each in naming if each["security_group_id"] != id), *shares]

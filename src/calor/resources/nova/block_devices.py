@@ -1,12 +1,14 @@
 """A server's disks, in either of the two mappings."""
 
+import asyncio
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
 from calor.resources.contract import Claim, Failure, Instance, Wait
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.fields import filled, surely_given
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown
@@ -69,8 +71,7 @@ def claims(props: Json) -> Iterator[Claim]:
     for name, _, entry in _entries(props):
         if "volume_id" in entry:
             # Nova never detaches the volume that a server boots from.
-            claim = attaching.volume_claim(entry["volume_id"], name, lendable=_boot_index(name, entry) != 0)
-            yield replace(claim, takes_along=entry.get("delete_on_termination") is True)
+            yield attaching.volume_claim(entry["volume_id"], name, lendable=_boot_index(name, entry) != 0)
 
 
 def given_volumes(props: Json) -> dict[str, Json]:
@@ -151,6 +152,25 @@ async def spare(obj: Instance, server: Document) -> None:
     for volume_id, deletes in attached(server).items():
         if deletes and volume_id in given_volumes(obj.props):
             await _set_termination(obj, volume_id, False)
+
+
+async def doomed(obj: Instance, server: Document) -> list[Dependent]:
+    """The volumes that Nova would delete with a server."""
+
+    async def describe(id: str) -> Dependent | None:
+        if (volume := await VOLUMES.get(obj.cloud, id)) is None:
+            return None
+        is_its_own = id in given_volumes(obj.props) or is_made_by_nova(volume)
+        standing = Standing.PART if is_its_own else Standing.OBJECT
+        return Dependent("volume", id, volume["name"], standing, spare=partial(_set_termination, obj, id, False))
+
+    found = await asyncio.gather(*(describe(id) for id, deletes in attached(server).items() if deletes))
+    return [each for each in found if each]
+
+
+def is_made_by_nova(volume: Document) -> bool:
+    """Nova gives no name to a volume that it makes, from an image or a snapshot, as a server boots."""
+    return not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
 
 
 async def until_free(obj: Instance, volume_ids: list[str]) -> Wait | None:

@@ -1,11 +1,12 @@
 """OS::Nova::Server."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
 from calor.resources.cinder import attaching
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.contract import BlockedBy, Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.resources.dependents import Dependent
 from calor.resources.differences import discreet
 from calor.resources.fields import surely_given
 from calor.resources.nova import (
@@ -89,6 +90,10 @@ class Server(ResourceType):
         for wish in wishes.listed(props):
             yield from wishes.claims_of(wish)
 
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        notes = peer.data.get("interfaces", ())
+        return [note["port"] for note in notes if note["port"] and "port" not in note["wish"]]
+
     def places(self, placement: Value) -> Iterable[str]:
         entries = (entry for listed in placement.values() for entry in listed)
         return [subnet["id"] for entry in entries for subnet in entry.get("subnets", ()) if subnet]
@@ -134,10 +139,8 @@ class Server(ResourceType):
         is_volume = claim.key[0] == "volume"
         is_held = claim.key[1] in block_devices.attached(server or {}) if is_volume else await interfaces.holds(claim)
         if is_held and server and server["status"] == "ERROR":
-            # Nova detaches nothing from such a server. Deleting it is the only way, so that must be in the plan.
-            if obj.spared:
-                return await self.delete(obj)
-            raise Failure(f"Server {obj.id} cannot give up {claim.what} while it is in status ERROR")
+            # Nova detaches nothing from such a server.
+            raise BlockedBy(server["id"], f"Server {obj.id} cannot give up {claim.what} while it is in status ERROR")
         if not is_volume:
             return await interfaces.release(claim)
         return await attaching.detach(obj.cloud, obj.id, claim.key[1]) if obj.id else None
@@ -163,6 +166,10 @@ class Server(ResourceType):
         await SERVERS.delete(obj.cloud, server["id"])
         obj.scratch["deletes"] = obj.scratch.get("deletes", 0) + 1
         return Wait("deleting")
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        server = await states.fetch(obj)
+        return await block_devices.doomed(obj, server) if server else []
 
     async def _switch(self, obj: Instance, action: str, from_status: str) -> Wait | None:
         server = await states.existing(obj)

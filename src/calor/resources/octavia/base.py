@@ -1,12 +1,14 @@
 """What a load balancer and its parts share: Octavia takes one change to a load balancer at a time."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
-from calor.cloud.collection import Collection, octavia
+from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.errors import CloudError
 from calor.resources.contract import Failure, Instance, Wait
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.rest import RestType
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Effect, Prop
 from calor.template.constraints import AllowedValues, Custom, Range
@@ -26,6 +28,8 @@ PORT_NUMBER = [Range(1, 65535)]
 PROTOCOL = [AllowedValues(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP"])]
 # In a load balancer's data: parts of it could not be deleted, and go when it does.
 CASCADES = "cascades"
+# The ids of the stack's objects that could not be deleted by themselves, and are to go with the one that has this note.
+_LEFT_INSIDE = "left inside"
 
 _PENDING = ("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE")
 _HOLDERS = {"load balancer": LOAD_BALANCERS, "pool": POOLS, "l7policy": L7_POLICIES}
@@ -80,6 +84,20 @@ async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | Non
         return _queueing(obj)
 
 
+POOL_CONTENTS = {"members": "pool member", "healthmonitor_id": "health monitor"}
+LISTENER_CONTENTS = {"l7policies": "L7 policy"}
+
+
+def dependents_in(found: Document | None, contents: Mapping[str, str], obj: Instance) -> list[Dependent]:
+    dependents = []
+    for field, kind in contents.items():
+        given = (found or {}).get(field) or []
+        for id in [each["id"] for each in given] if isinstance(given, list) else [given]:
+            standing = Standing.PART if id in obj.data.get(_LEFT_INSIDE, ()) else Standing.OBJECT
+            dependents.append(Dependent(kind, id, standing=standing))
+    return dependents
+
+
 class BalancerPart(RestType):
     """A load balancer, or something in one."""
 
@@ -87,6 +105,8 @@ class BalancerPart(RestType):
     status_field = "provisioning_status"
     busy_statuses = _PENDING
     deletes_at_once = False
+    # What Octavia deletes with it: the fields that hold their ids, and what each is called.
+    contents: ClassVar[Mapping[str, str]] = {}
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "admin_state_up" and new.get(name) is True:
@@ -107,8 +127,15 @@ class BalancerPart(RestType):
             if stuck.id == obj.id or (holder := obj.peer(stuck.id)) is None:
                 raise
             obj.tell(holder, {CASCADES: True})
+            parents = (obj.peer(str(obj.props.get(name))) for name in ("pool", "l7policy", "listener", "loadbalancer"))
+            for parent in (holder, *filter(None, parents)):
+                left = {*parent.data.get(_LEFT_INSIDE, ()), *obj.data.get(_LEFT_INSIDE, ()), obj.id}
+                obj.tell(parent, {_LEFT_INSIDE: sorted(left)})
             obj.note(f"{stuck}. This stays in it until `{holder.name}` is deleted")
             return None
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return dependents_in(await self.fetch(obj) if self.contents else None, self.contents, obj)
 
     async def _delete(self, obj: Instance) -> Wait | None:
         if not obj.id:

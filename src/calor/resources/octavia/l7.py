@@ -27,6 +27,7 @@ class L7Policy(BalancerPart):
     name = "OS::Octavia::L7Policy"
     uncompared = ("position",)  # Other policies move it.
     api = L7_POLICIES
+    contents = {"rules": "L7 rule"}
     found_as = "octavia.l7policy"
     cleared = {"description": "", "position": _LAST}
     properties = {

@@ -1,11 +1,12 @@
 """Load balancers, and the listeners on their ports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from ipaddress import ip_address
 
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Instance
+from calor.resources.dependents import Dependent
 from calor.resources.octavia import base
 from calor.resources.octavia.base import BalancerPart, reference
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
@@ -61,6 +62,16 @@ class LoadBalancer(BalancerPart):
             return False
         return True
 
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        if not obj.data.get(base.CASCADES):  # Octavia then refuses while anything is in it.
+            return []
+        found = base.dependents_in(await self.fetch(obj), {"listeners": "listener", "pools": "pool"}, obj)
+        inner = {"listener": (base.LISTENERS, base.LISTENER_CONTENTS), "pool": (base.POOLS, base.POOL_CONTENTS)}
+        for each in list(found):
+            api, contents = inner[each.kind]
+            found += base.dependents_in(await api.get(obj.cloud, each.id), contents, obj)
+        return found
+
 
 class Listener(BalancerPart):
     """A port on which a load balancer takes connections.
@@ -70,6 +81,7 @@ class Listener(BalancerPart):
 
     name = "OS::Octavia::Listener"
     api = base.LISTENERS
+    contents = base.LISTENER_CONTENTS
     found_as = "octavia.listener"
     cleared = {"sni_container_refs": [], "allowed_cidrs": []}
     properties = {

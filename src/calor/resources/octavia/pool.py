@@ -28,6 +28,7 @@ class Pool(BalancerPart):
 
     name = "OS::Octavia::Pool"
     api = POOLS
+    contents = base.POOL_CONTENTS
     found_as = "octavia.pool"
     properties = {
         "name": base.NAME,

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from calor.changes.errors import Conflict, Refused
+from calor.changes.request import Request
 from calor.model import spelled
-from calor.service.stacks import Request
 from calor.service.takeover.source import INLINE_STACK, Holder, Original
 from calor.template.bundle import Bundle, Document, Program
 from calor.template.diagnostics import Diagnostic

@@ -4,8 +4,9 @@ import { h } from "../dom.js";
 import { badge, listing } from "../widgets.js";
 import { comparison } from "./values.js";
 
-export const ACTIONS = { create: "good", update: "busy", replace: "warned", delete: "failed" };
-export const HARMS = { harmless: "idle", interrupting: "warned", "destroys data": "failed" };
+export const ACTIONS = { create: "good", update: "busy", replace: "warned", delete: "failed", forget: "busy" };
+export const shownAction = (change) => (change.forgets ? "forget" : change.action);
+export const HARMS = { harmless: "idle", overriding: "warned", interrupting: "warned", "destroys data": "failed" };
 const FOLD_FROM = 4;
 const severity = (change) => Object.keys(HARMS).indexOf(change.harm);
 
@@ -41,7 +42,7 @@ const more = (title, lines) => h("details", h("summary", title), lines.map((line
 function card(change) {
   const head = h(
     "header",
-    badge(`${ACTIONS[change.action] ?? "idle"}.verb`, `${change.certain ? "" : "may "}${change.action}`),
+    badge(`${ACTIONS[shownAction(change)] ?? "idle"}.verb`, `${change.certain ? "" : "may "}${shownAction(change)}`),
     h("h3", change.address),
     change.members && badge("idle", `× ${change.members.length.toLocaleString("en")}`),
     h("span.muted", change.type),

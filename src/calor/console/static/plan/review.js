@@ -4,7 +4,7 @@ import { deletedHere, post } from "../api.js";
 import { fill, h, link } from "../dom.js";
 import { sentence } from "../format.js";
 import { badge, diagnostic, empty, facts, refusal, section, table } from "../widgets.js";
-import { ACTIONS, HARMS, changeList } from "./changes.js";
+import { ACTIONS, HARMS, changeList, shownAction } from "./changes.js";
 import { comparison } from "./values.js";
 
 // The errors that a user may overrule, and the words for doing so.
@@ -15,8 +15,8 @@ function totals(plan) {
   const holders = new Set(plan.changes.map((change) => change.address.slice(0, Math.max(0, change.address.lastIndexOf("/")))));
   const leaves = plan.changes.filter((change) => !(change.nested && holders.has(change.address)));
   const tile = (tone, count, label) => h(`.card.tile.${count ? tone : "idle"}`, h("strong", count.toLocaleString("en")), " ", h("span", label));
-  const tiles = Object.entries(ACTIONS).map(([action, tone]) => {
-    const found = leaves.filter((change) => change.action === action);
+  const tiles = Object.entries(ACTIONS).filter(([action]) => action !== "forget" || leaves.some((change) => change.forgets)).map(([action, tone]) => {
+    const found = leaves.filter((change) => shownAction(change) === action);
     const perhaps = found.filter((change) => !change.certain).length;
     return tile(tone, found.length, `to ${action}${perhaps ? ` (${perhaps} perhaps)` : ""}`);
   });

@@ -1,4 +1,4 @@
-"""What calor remembers. The planner reads these records, the engine changes them, and the store keeps them."""
+"""Stacks, their records, and what is stored beside them."""
 
 from __future__ import annotations
 
@@ -79,6 +79,19 @@ def stack_arn(project_id: str, name: str, id: str) -> str:
 
 
 @dataclass(slots=True, kw_only=True)
+class Override:
+    """A property that a restore or an import gave another value than the template's.
+
+    The object keeps that value until the template says something new about the property.
+    """
+
+    # What the template said then, with names and with ids; empty if it said nothing. None where that was not
+    # recorded, and what the template says next stands in for it.
+    stated: list[Value] | None
+    actual: Value  # None for no value
+
+
+@dataclass(slots=True, kw_only=True)
 class Record:
     """One physical object. A resource has several while old and new copies coexist."""
 
@@ -95,6 +108,7 @@ class Record:
     created_at: float
     updated_at: float
     is_current: bool = True
+    serial: int = 0  # Higher for each new record of a root stack. Clocks cannot tell that: nodes' clocks differ.
     server_id: str | None = None  # of a deployment: the server whose metadata carries it
 
     physical_name: str = ""
@@ -111,6 +125,10 @@ class Record:
     # Where it has moved from, which is where running guests look for it. {"address", "stack_id", "stack_name"}
     former_places: list[Json] = field(default_factory=list)
     properties: Json = field(default_factory=dict)
+    overrides: dict[str, Override] = field(default_factory=dict)  # by property
+    restoration_id: str | None = None  # of the last restore that gave it its data
+    # Set on a replacement whose predecessor had to be deleted first: what that one held, such as its boot volume.
+    displaced_for: str = ""
     # The target of an unfinished update, and every property that such an update, or lending, may have disturbed.
     pending: Json | None = None
     touched: list[str] = field(default_factory=list)
@@ -134,9 +152,30 @@ class Record:
     needs: list[str] = field(default_factory=list)
     former_needs: list[str] = field(default_factory=list)
 
+    @classmethod
+    def standing_for(cls, implementation: str, physical_id: str) -> Record:
+        """One that is never stored, through which a type can look at an object that no stack holds."""
+        return cls(
+            id="",
+            root_id="",
+            stack_id="",
+            name="",
+            type=implementation,
+            implementation=implementation,
+            physical_id=physical_id,
+            is_external=True,
+            created_at=0,
+            updated_at=0,
+        )
+
     def needs_other_than(self, needs: Collection[str]) -> list[str]:
         """Its `former_needs`, once it needs these."""
         return [id for id in dict.fromkeys([*self.needs, *self.former_needs]) if id not in needs]
+
+    @property
+    def has_served(self) -> bool:
+        """Whether its object may hold something of value. One whose creation never completed does not."""
+        return self.is_made or (self.action == "ADOPT" and self.physical_id is not None)
 
     @property
     def shown_id(self) -> str | None:
@@ -164,19 +203,6 @@ class Revision:
 
 
 @dataclass(slots=True, kw_only=True)
-class Operation:
-    id: str
-    root_id: str
-    action: str
-    revision_id: str | None  # None: the target is nothing at all
-    created_at: float
-    deadline: float
-    is_done: bool = False
-
-    options: Json = field(default_factory=dict)
-
-
-@dataclass(slots=True, kw_only=True)
 class Intent:
     """A request that creates, stored before it is sent and removed once its outcome is known."""
 
@@ -191,6 +217,7 @@ class Intent:
     key: str
     search: Json
     matched_before: list[str] = field(default_factory=list)
+    implementation: str | None = None  # the type of what it makes, where that is a resource's own object
 
 
 @dataclass(slots=True, kw_only=True)
@@ -267,6 +294,17 @@ class Software:
     document: Json = field(default_factory=dict)
 
 
+@dataclass(slots=True, kw_only=True)
+class Retained:
+    """An object that a stack has left in the cloud on purpose. No stack may destroy it along with something else."""
+
+    id: str  # of the record that it had
+    root_id: str
+    project_id: str
+    physical_id: str
+    address: str
+
+
 class State:
     """All that is stored of one root stack."""
 
@@ -276,6 +314,7 @@ class State:
         self.root = root
         self.stacks = {stack.id: stack for stack in (*stacks, root)}
         self.records: dict[str, Record] = {}
+        self.last_serial = 0
         self.fingerprint: bytes | None = None  # of the rows that it was read from
         self.intents = {intent.id: intent for intent in intents}
         self.hidden = NONE_HIDDEN  # what its revisions have hidden
@@ -286,7 +325,16 @@ class State:
 
     def add(self, record: Record) -> None:
         self.records[record.id] = record
+        self.last_serial = max(self.last_serial, record.serial)
         self._by_stack[record.stack_id].setdefault(record.name, []).append(record)
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Each owner numbers its records above those of all earlier owners, even the ones that have been deleted."""
+        self.last_serial = max(self.last_serial, epoch << 32)
+
+    def add_new(self, record: Record) -> None:
+        record.serial = self.last_serial + 1
+        self.add(record)
 
     def remove(self, record: Record) -> None:
         del self.records[record.id]
@@ -307,6 +355,14 @@ class State:
             for inner in self.within(record.physical_id):
                 yield inner
                 yield from self.beneath(inner)
+
+    def lineage(self, record: Record) -> list[Record]:
+        """The nested stacks that hold a record, outermost first, and then the record."""
+        stack = self.stacks[record.stack_id]
+        if stack.parent_id is None:
+            return [record]
+        holder = next(each for each in self.copies(stack.parent_id, stack.path[-1]) if each.physical_id == stack.id)
+        return [*self.lineage(holder), record]
 
     def named_by(self, reference: str) -> Record | None:
         """The object that has this id, or for which `get_resource` gives this."""

@@ -1,0 +1,88 @@
+"""Turning a request into the operation that is stored, with its consent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from calor.changes import rules
+from calor.changes.errors import Refused
+from calor.changes.policy import Policy
+from calor.changes.preview import Draft, Preview
+from calor.changes.request import Action, Cancel, TakeSnapshot
+from calor.engine.operations import new_operation, rollback_of
+from calor.engine.site import Site
+from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack
+from calor.plan import safeguards
+from calor.plan.bound import bound_of
+from calor.plan.changes import Plan
+from calor.plan.consent import carry_over, consent_to
+from calor.store.store import Base
+from calor.template.values import Json
+
+
+def from_preview(site: Site, preview: Preview, policy: Policy) -> Draft:
+    """This blocks."""
+    plan, options, standing, revision = preview.plan, preview.setting.options, preview.standing, preview.revision
+    operation = new_operation(site.runtime, preview.stack, preview.action, options)
+    operation.consent = consent_to(plan, Grantor.PLAN if policy.shows_plan else Grantor.REQUEST, preview.last_serial)
+    operation.safeguards = plan.safeguards
+    if standing and not standing.is_done:
+        carry_over(standing.consent, operation.consent)
+        operation.safeguards = safeguards.merged(standing.safeguards, plan.safeguards)
+    # A takeover only reads, and its first plan does not know the members of groups.
+    if policy.shows_plan and not options.is_takeover:
+        operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents
+    operation.takes_over = [*(each.physical_id for each in plan.imports), *_adopted(options.adopt or {}, (), plan)]
+    operation.progress.has_unstored_edits = plan.edits_records
+    operation.progress.needs_preflight = preview.action != "ADOPT" and (not policy.shows_plan or bool(plan.waits_for))
+    new_rows = [revision] if revision and not options.restore else []
+    return Draft(preview.stack, operation, Base(standing.id) if standing else None, revision, list(new_rows))
+
+
+def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
+    """The ids of the objects in the cloud that the data of an adoption names."""
+    resources = data.get("resources")
+    for name, entry in resources.items() if isinstance(resources, dict) else ():
+        if isinstance(entry, dict):
+            change, id = plan.changes.get((*path, name)), entry.get("resource_id")
+            is_held = not (change and change.desired) or (
+                change.desired.type.service and not change.desired.external_id
+            )
+            if id and isinstance(id, str) and is_held:
+                yield id
+            yield from _adopted(entry, (*path, name), plan)
+
+
+def without_plan(site: Site, root: Stack, request: Action | TakeSnapshot | Cancel) -> Draft:
+    """For the requests that leave the stack's template as it is. This blocks."""
+    runtime, base = site.runtime, Base(root.operation_id)
+    rules.require_adopted(site.store, root)
+    if isinstance(request, Cancel):
+        return _cancellation(site, root, request.rollback)
+    if isinstance(request, Action):
+        rules.require_state_for(root, request.name)
+        return Draft(root, new_operation(runtime, root, request.name, Options()), base)
+    rules.require_idle(root)
+    if root.action == "SUSPEND":
+        raise Refused("Taking a snapshot of a stack when it is suspended is not supported.")
+    snapshot = Snapshot(id=runtime.new_id(), root_id=root.id, name=request.name, created_at=runtime.now())
+    snapshot.revision_id = root.revision_id
+    operation = new_operation(runtime, root, "SNAPSHOT", Options(snapshot_id=snapshot.id))
+    return Draft(root, operation, base, new_rows=[snapshot])
+
+
+def _cancellation(site: Site, root: Stack, rollback: bool) -> Draft:
+    store, base = site.store, Base(root.operation_id, is_running=True)
+    if root.status != IN_PROGRESS or root.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
+        raise Refused(f"Cancelling update when stack is {root.state} is not supported.")
+    standing = store.get(store.operations, root.operation_id)
+    assert standing
+    if rollback and root.good_revision_id:
+        good = store.get(store.revisions, root.good_revision_id)
+        return Draft(root, rollback_of(site.runtime, root, standing), base, good)
+    operation = new_operation(
+        site.runtime, root, root.action, Options(cancelled=True, unprotect=standing.options.unprotect)
+    )
+    operation.consent, operation.safeguards = replace(standing.consent), standing.safeguards
+    return Draft(root, operation, base)

@@ -1,0 +1,162 @@
+"""The one way in. Every request that changes a stack goes through `preview` and `submit`, whatever its front door."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+from calor.changes import drafting, rules, stack_ids
+from calor.changes.approval import Approval
+from calor.changes.errors import Conflict, NoSuchStack, Refused, TooSoon
+from calor.changes.planning import Planning
+from calor.changes.policy import Policy
+from calor.changes.preview import Draft, Preview
+from calor.changes.request import ChangeRequest, Deletion, Request, Restore
+from calor.cloud.client import Cloud
+from calor.engine import gate
+from calor.engine.converge import describe
+from calor.engine.drive import Groundwork, Planned, opening_scope
+from calor.engine.operations import store_operation
+from calor.engine.site import Site
+from calor.model import Operation, Snapshot, Stack
+from calor.store.queries import stack_by_name
+from calor.store.store import AlreadyOwned, NameTaken, Overtaken
+from calor.template.diagnostics import TemplateError
+
+_PAUSE_S = 0.1
+
+
+class Access(Protocol):
+    """Keeps the right to work on a stack after its user's request has been answered."""
+
+    async def grant(self, root: Stack, cloud: Cloud) -> str | None:
+        """Gives a note for the user if that right is limited."""
+
+    async def cloud_for(self, root: Stack) -> Cloud: ...
+    async def revoke(self, root: Stack) -> None: ...
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """A request that has been stored. Whoever drives its stack takes it up."""
+
+    stack: Stack
+    operation: Operation
+    preview: Preview | None = None
+    groundwork: Groundwork | None = None
+    snapshot: Snapshot | None = None  # the one that it takes
+    note: str | None = None  # from `Access.grant`
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """For the user that `cloud` is logged in as."""
+
+    site: Site
+    cloud: Cloud
+    label: str = ""  # how the user named the cloud
+    access: Access | None = None  # of a server
+
+    async def find(self, name: str) -> Stack | None:
+        session = await self.cloud.session()
+        roots = partial(self.site.store.roots, project_id=session.project_id, region=session.region, name=name)
+        return next(iter(await self.site.runtime.blocking(roots)), None)
+
+    async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
+        """Validate, load, plan and run the preflight checks. It stores nothing, and changes nothing."""
+        stack, change = await self._stack(request), request.change
+        cloud = self.cloud
+        if stack and self.access and not isinstance(change, Deletion):
+            # An admin sees every project's networks and images, but a name must mean what it does in the stack's.
+            is_foreign = stack.project_id != (await cloud.session()).project_id
+            cloud = await self.access.cloud_for(stack) if is_foreign else cloud
+        planning = Planning(self.site, cloud, self.label, policy)
+        with cloud.gated(gate.closed):
+            if isinstance(change, Request):
+                return await planning.update(request.name, change, stack)
+            assert stack
+            if isinstance(change, Restore):
+                return await planning.restore(stack, change)
+            assert isinstance(change, Deletion), "Other requests have no plan"
+            return await planning.deletion(stack, change)
+
+    async def submit(
+        self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
+    ) -> Accepted:
+        """Check again, compare with the approval, and store the operation only if the stack is as it was planned on.
+
+        A preview that was made this moment stands for its own approval, and is not made again.
+        """
+        for attempt in range(1, 1 if approval else policy.attempts):
+            try:
+                return await self._attempt(request, policy, approval)
+            except TooSoon:
+                await asyncio.sleep(_PAUSE_S * attempt * self.site.runtime.chance.random())
+        return await self._attempt(request, policy, approval)
+
+    async def _stack(self, request: ChangeRequest) -> Stack | None:
+        store, blocking, name = self.site.store, self.site.runtime.blocking, request.name
+        if request.must_be_new:
+            project_id = (await self.cloud.session()).project_id
+            if (taken := await blocking(partial(stack_by_name, store, project_id, name))) and not taken.parent_id:
+                raise Conflict(f"The Stack ({name}) already exists.")
+            return None
+        stack = await (
+            blocking(partial(store.get, store.stacks, request.stack_id)) if request.stack_id else self.find(name)
+        )
+        if stack and stack.parent_id:
+            raise Refused(f"To change a nested stack is not supported; do it through its root stack, {stack.root_id}.")
+        if stack.deleted_at if stack else request.stack_id or not isinstance(request.change, Request):
+            raise NoSuchStack(f"The Stack ({name}) could not be found.")
+        return stack
+
+    async def _attempt(self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None) -> Accepted:
+        site, change = self.site, request.change
+        if not isinstance(change, Request | Deletion | Restore):
+            root = await self._stack(request)
+            assert root
+            return await self._store(await site.runtime.blocking(partial(drafting.without_plan, site, root, change)))
+        preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
+        stack, plan, setting, standing = preview.stack, preview.plan, preview.setting, preview.standing
+        # Heat's clients expect a change that a type forbids to fail the stack, not the request.
+        if any(policy.shows_plan or error.code != "refused-change" for error in plan.errors):
+            raise TemplateError(plan.diagnostics)
+        if isinstance(approval, Approval):
+            await site.runtime.blocking(
+                partial(approval.require_covers, plan, stack.name, standing.id if standing else None)
+            )
+        if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
+            rules.require_idle(stack)  # The export that goes with it would lack what is being made.
+        scope = await opening_scope(site.runtime, setting, plan) if preview.revision else None
+        if scope:
+            describe(stack, scope, plan)
+        draft = await site.runtime.blocking(partial(drafting.from_preview, site, preview, policy))
+        if setting.options.adopt and setting.options.is_takeover:  # before anything else is stored under its id
+            await site.runtime.blocking(
+                partial(stack_ids.claim, site.store, stack, setting.options.adopt, preview.is_new)
+            )
+        accepted = await self._store(draft)
+        if preview.revision:
+            site.remember(preview.revision.id, setting.program)
+        # If the plan cannot be used as it is, the next one looks at the objects again, but names keep their meaning.
+        facts = replace(setting.facts, answers=setting.facts.lasting_answers())
+        planned = None if plan.edits_records else Planned(setting, plan, scope)
+        return replace(accepted, preview=preview, groundwork=Groundwork(draft.operation.id, facts, planned))
+
+    async def _store(self, draft: Draft) -> Accepted:
+        stack = draft.stack
+        note = await self.access.grant(stack, self.cloud) if self.access else None
+        try:
+            await store_operation(self.site, stack, draft.operation, draft.revision, draft.base, draft.new_rows)
+        except Overtaken:
+            raise TooSoon(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
+        except (NameTaken, AlreadyOwned) as error:
+            if self.access and draft.base is None:
+                await self.access.revoke(stack)
+            if isinstance(error, NameTaken):
+                raise Conflict(f"The Stack ({stack.name}) already exists.") from None
+            raise Conflict("Another stack is importing or adopting one of the same objects at this moment.") from None
+        snapshot = next((each for each in draft.new_rows if isinstance(each, Snapshot)), None)
+        return Accepted(stack, draft.operation, snapshot=snapshot, note=note)

@@ -1,0 +1,195 @@
+"""Planning the requests that change what a stack holds: create, update, adopt, restore and delete."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+from calor import preflight
+from calor.changes import missing_references, saved_plans, stack_ids
+from calor.changes.approval import require_seen
+from calor.changes.differences import differences
+from calor.changes.errors import Conflict, NoSuchStack, Refused
+from calor.changes.policy import Policy
+from calor.changes.preview import Preview
+from calor.changes.request import Deletion, Request, Restore
+from calor.changes.revisions import next_moment, revision_for
+from calor.changes.rules import TAKEOVER, is_half_adopted, require_restorable, require_updatable
+from calor.changes.saved_plans import SavedPlan
+from calor.cloud.client import Cloud
+from calor.engine.observer import Observer
+from calor.engine.refactoring import plan_update
+from calor.engine.site import Site
+from calor.model import FAILED, Operation, Options, Restoration, Revision, Stack, State
+from calor.plan.facts import Facts
+from calor.plan.moves import suggest_moves
+from calor.plan.planner import plan_deletion
+from calor.plan.protection import WHOLE_STACK
+from calor.plan.safeguards import apply_safeguards
+from calor.plan.setting import Setting
+from calor.resources.schema import Harm
+from calor.template.bundle import EMPTY, Bundle, Program
+from calor.template.diagnostics import Diagnostic, one_of
+from calor.template.values import Json
+
+_STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
+
+
+@dataclass(frozen=True)
+class Planning:
+    site: Site
+    cloud: Cloud
+    label: str  # how the user named the cloud
+    policy: Policy
+
+    async def update(self, name: str, request: Request, stack: Stack | None) -> Preview:
+        """Creates the stack if none is given."""
+        if request.saved is not None:
+            return await self._reopen(name, request.saved, stack)
+        runtime, session = self.site.runtime, await self.cloud.session()
+        state, standing = await self._to_update(name, request, stack, request.heat_id)
+        revision = await runtime.blocking(partial(revision_for, self.site, request, state.root, session.user_name))
+        if request.adopt and request.heat_id:
+            await runtime.blocking(
+                partial(stack_ids.require_free, self.site.store, state.root, request.adopt, not stack)
+            )
+        preview = await self._plan(state, standing, revision, request.options)
+        if request.heat_id:
+            if warnings := missing_references.excuse(preview.setting.facts):
+                preview.plan = await plan_update(Observer(preview.setting, self.cloud, self.site))
+                preview.plan.diagnostics += warnings
+            revision.bundle[TAKEOVER] = True
+        if request.heat_id or (request.adopt is not None and not stack):
+            preview.action = "ADOPT"
+        if self.policy.shows_plan:
+            _check_cleared(request, preview)
+        await self._look_ahead(preview)
+        return preview
+
+    async def _load(self, stack: Stack) -> tuple[State, Operation]:
+        store = self.site.store
+
+        def load() -> tuple[State, Operation]:
+            state = store.load(stack.id, fingerprinted=True)
+            standing = store.get(store.operations, state.root.operation_id)
+            if state.root.deleted_at or standing is None:
+                raise NoSuchStack(f"The Stack ({stack.name}) could not be found.")
+            if not standing.is_done:  # Its owner may not have got to them yet.
+                apply_safeguards(standing.safeguards, state)
+            return state, standing
+
+        return await self.site.runtime.blocking(load)
+
+    async def _to_update(
+        self, name: str, request: Request, stack: Stack | None, new_id: str | None
+    ) -> tuple[State, Operation | None]:
+        runtime, session = self.site.runtime, await self.cloud.session()
+        if stack:
+            state, standing = await self._load(stack)
+            await runtime.blocking(
+                partial(require_updatable, self.site.store, state.root, standing, request, self.policy)
+            )
+            return state, standing
+        if request.existing or request.revision is not None:
+            raise NoSuchStack(f"The Stack ({name}) could not be found.")
+        if not _STACK_NAME.fullmatch(name):
+            rule = "must start with a letter, hold only letters, digits and _.-, and be at most 255 characters long"
+            raise Refused(f'Invalid stack name "{name[:300]}": it {rule}')
+        id = new_id or runtime.new_id()
+        root = Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now())
+        root.region, root.cloud, root.user_name = session.region, self.label, session.user_name
+        return State(root), None
+
+    async def _plan(
+        self, state: State, standing: Operation | None, revision: Revision, options: Options, may_repeat: bool = False
+    ) -> Preview:
+        site, session, last_serial = self.site, await self.cloud.session(), state.last_serial
+        parse = partial(Program, Bundle.from_json(revision.bundle), site.limits)
+        program, facts = await site.runtime.planning(session.project_id, parse), Facts(frozenset(session.endpoints))
+        setting = Setting(program, site.catalog, state, facts, reach=site.reach, options=options, tags=revision.tags)
+        before = await site.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
+        plan = await plan_update(Observer(setting, self.cloud, site), may_repeat=may_repeat)
+        revision.bundle = revision.bundle | program.bundle.to_json()  # with whatever was fetched
+        action = "UPDATE" if standing else "CREATE"
+        return Preview(action, state.root, revision, plan, setting, self.cloud, standing, last_serial, before)
+
+    async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Preview:
+        """Plans afresh from what was saved, and refuses whatever the saved plan did not show."""
+        runtime, store, session = self.site.runtime, self.site.store, await self.cloud.session()
+        saved = await runtime.blocking(partial(SavedPlan.from_file, file, store.sealer))
+        saved.require_place(name, session.project_id, session.region)
+        planned_for = await runtime.blocking(partial(store.get, store.stacks, saved.stack_id))
+        if planned_for and planned_for.deleted_at:
+            raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
+        state, standing = await self._to_update(name, Request(), stack, saved.stack_id)
+        carries_on = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, standing))
+        moment = await runtime.blocking(partial(next_moment, self.site, state.root.id))
+        revision = Revision(id=runtime.new_id(), root_id=state.root.id, created_at=moment, **saved.revision)
+        revision.user_name = session.user_name
+        preview = await self._plan(state, standing, revision, saved.as_options(), may_repeat=carries_on)
+        if not preview.plan.errors:
+            await runtime.blocking(partial(saved.require_within, preview.plan, carries_on))
+            await self._look_ahead(preview)
+        if not preview.plan.errors:
+            users = saved_plans.users_shown(file)
+            await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, carries_on))
+        return preview
+
+    async def restore(self, stack: Stack, request: Restore) -> Preview:
+        runtime, store = self.site.runtime, self.site.store
+        state, standing = await self._load(stack)
+        snapshot = await runtime.blocking(partial(require_restorable, store, state.root, request.snapshot_id))
+        revision = await runtime.blocking(partial(store.get, store.revisions, snapshot.revision_id))
+        assert revision
+        restoration = Restoration(id=runtime.new_id(), taken_at=snapshot.created_at, resources=snapshot.resources)
+        preview = await self._plan(state, standing, revision, Options(restore=restoration))
+        preview.action = "RESTORE"
+        return preview
+
+    async def deletion(self, stack: Stack, deletion: Deletion) -> Preview:
+        site, (state, standing) = self.site, await self._load(stack)
+        is_half = await site.runtime.blocking(partial(is_half_adopted, site.store, state.root))
+        options = self._deletion_options(deletion, state.root, standing, is_half)
+        setting = Setting(Program(EMPTY, site.limits), site.catalog, state, Facts(), reach=site.reach, options=options)
+        plan = await site.runtime.blocking(partial(plan_deletion, setting))
+        for change in plan.deletions.values() if is_half else ():
+            reason = "only forgotten: the object stays"
+            change.decision, change.loses = replace(change.decision, harm=Harm.NONE, reason=reason), None
+        preview = Preview("DELETE", state.root, None, plan, setting, self.cloud, standing, state.last_serial)
+        await self._look_ahead(preview)
+        return preview
+
+    def _deletion_options(self, deletion: Deletion, root: Stack, standing: Operation, is_half: bool) -> Options:
+        waivers, is_repeated = deletion.waivers, standing.action == "DELETE"
+        options = Options(ignore=list(waivers.ignore), unprotect=[WHOLE_STACK] if is_half else list(waivers.unprotect))
+        # Once a stack has been abandoned, even in part, its objects may be someone else's.
+        options.abandon = deletion.abandon or is_half or standing.options.abandon
+        options.force = deletion.force or (standing.options.force and not (standing.is_done or self.policy.holds_lock))
+        if options.force:
+            options.ignore.append(preflight.IN_USE)
+        # Heat's clients have no other way to ask for whatever can be deleted to be deleted.
+        if is_repeated and not self.policy.shows_plan:
+            options.ignore += preflight.CODES if root.status == FAILED else standing.options.ignore
+        return options
+
+    async def _look_ahead(self, preview: Preview) -> None:
+        """Add what a person wants to know besides the changes."""
+        plan, setting, planning = preview.plan, preview.setting, self.site.runtime.planning
+        if not self.policy.shows_plan or preview.action == "ADOPT" or plan.errors:
+            return
+        if revision := preview.revision:
+            await planning(preview.stack.project_id, partial(suggest_moves, plan, setting))
+            plan.findings |= await planning(
+                preview.stack.project_id, partial(differences, self.site, revision, plan, setting)
+            )
+        await preflight.look_ahead(plan, Observer(setting, self.cloud, self.site))
+
+
+def _check_cleared(request: Request, preview: Preview) -> None:
+    if template := preview.setting.program.root:
+        for name in request.cleared:
+            if name not in template.parameters and name not in preview.stack.parameters:
+                message = f'--clear-parameter names "{name}", which is not a parameter'
+                hint = one_of(name, template.parameters)
+                preview.plan.diagnostics.append(Diagnostic("undeclared-parameter", message, hint=hint))

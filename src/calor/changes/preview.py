@@ -1,0 +1,55 @@
+"""A request that has been checked against its stack, and planned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from calor.changes.approval import Approval
+from calor.cloud.client import Cloud
+from calor.model import COMPLETE, Operation, Revision, Snapshot, Stack
+from calor.plan.changes import Plan
+from calor.plan.setting import Setting
+from calor.store.store import Base
+from calor.template.values import Json
+
+
+@dataclass
+class Draft:
+    """An operation that is ready to be stored."""
+
+    stack: Stack
+    operation: Operation
+    base: Base | None  # None for a stack that does not exist yet
+    revision: Revision | None = None
+    new_rows: list[Revision | Snapshot] = field(default_factory=list)
+
+
+@dataclass
+class Preview:
+    """Nothing has been stored or changed. The errors that would refuse it are in `plan.errors`."""
+
+    action: str
+    stack: Stack
+    revision: Revision | None
+    plan: Plan
+    setting: Setting
+    cloud: Cloud  # the login that it was planned with
+    standing: Operation | None  # the stack's last operation; None for a new stack
+    last_serial: int  # of the stack's records, before the plan added any
+    condition: str | None = None  # of the stack that it was made for; see `saved_plans.condition`
+
+    @property
+    def is_new(self) -> bool:
+        return self.standing is None
+
+    @property
+    def approval(self) -> Approval:
+        """What a person agrees to by approving it. This blocks."""
+        return Approval.of(self.plan, self.standing.id if self.standing else None)
+
+    def to_json(self) -> Json:
+        unsaid = {"protection": {"added": [], "lifted": []}, "outputs": [], "settings": []}
+        shown: Json = {"stack": self.stack.name, "action": self.action.lower(), **unsaid, **self.plan.to_json()}
+        parts = [shown[key] for key in ("changes", "parameters", "moves", "imports", "outputs", "settings")]
+        is_settled = self.action == "UPDATE" and self.stack.status == COMPLETE and not self.plan.edits_records
+        return shown | {"has_changes": not is_settled or any([*parts, *shown["protection"].values()])}

@@ -1,0 +1,76 @@
+"""Which requests a stack takes in which state. Everything here may block."""
+
+from __future__ import annotations
+
+from calor.changes.errors import Conflict, NoSuchThing, Refused, TooSoon
+from calor.changes.policy import Policy
+from calor.changes.request import Request
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Operation, Snapshot, Stack
+from calor.store.store import Store
+
+TAKEOVER = "takeover"  # marks the bundle of a revision that was read from Heat
+# An update finishes the work of a create or an update that it overtakes. It would drop the work of these.
+_NOT_OVERTAKEN = ("RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
+
+
+def is_half_adopted(store: Store, root: Stack) -> bool:
+    """Such a stack is still Heat's. An update would make its other objects again, and a deletion must spare all."""
+    revision = None if root.good_revision_id else store.get(store.revisions, root.revision_id)
+    return bool(revision and revision.bundle.get(TAKEOVER))
+
+
+def busy(stack: Stack, kind: type[Conflict] = Conflict) -> Conflict:
+    return kind(f"Stack {stack.name} already has an action ({stack.action}) in progress.")
+
+
+def require_idle(root: Stack) -> None:
+    if root.status == IN_PROGRESS:
+        raise busy(root)
+
+
+def require_adopted(store: Store, root: Stack) -> None:
+    if is_half_adopted(store, root):
+        raise Conflict(f"The adoption of stack {root.name} is not complete. Run `calor adopt` again to finish it.")
+
+
+def require_updatable(store: Store, root: Stack, standing: Operation, request: Request, policy: Policy) -> None:
+    if root.action == "SUSPEND" or root.state == "DELETE_IN_PROGRESS":
+        doing = "suspended" if root.action == "SUSPEND" else "deleting"
+        raise Conflict(f"Updating a stack when it is {doing} is not supported.")
+    is_half = is_half_adopted(store, root)
+    if request.heat_id and not (is_half and root.id == request.heat_id):
+        raise Conflict(f"calor has a stack {root.name} already, with the id {root.id}.")
+    if is_half and not request.heat_id:
+        ways = "Run `calor adopt` again to finish it, or `calor down` to forget it and leave the objects to Heat."
+        raise Conflict(f"The adoption of stack {root.name} is not complete. {ways}")
+    if not (standing.is_done or policy.holds_lock):
+        if standing.action in _NOT_OVERTAKEN or (standing.options.converge and not request.converge):
+            raise busy(root)
+        if standing.progress.has_unstored_edits:
+            raise busy(root, TooSoon)
+
+
+def require_state_for(root: Stack, action: str) -> None:
+    """For suspend, resume and check."""
+    require_idle(root)
+    is_halfway = root.action in ("SUSPEND", "RESUME") and root.status == FAILED
+    allowed = {
+        "SUSPEND": root.status == COMPLETE or is_halfway,
+        # A deletion that failed may have left a stack suspended.
+        "RESUME": root.action == "SUSPEND" or is_halfway or root.state in ("RESUME_COMPLETE", "DELETE_FAILED"),
+        "CHECK": root.action != "SUSPEND",
+    }
+    if not allowed[action]:
+        raise Refused(f"State {root.state} invalid for {action.lower()}")
+
+
+def require_restorable(store: Store, root: Stack, snapshot_id: str) -> Snapshot:
+    require_adopted(store, root)
+    require_idle(root)
+    snapshot = next(iter(store.where(store.snapshots, root_id=root.id, id=snapshot_id)), None)
+    deleting = [each.details for each in store.where(store.messages, root_id=root.id, kind="delete-snapshot")]
+    if snapshot is None or snapshot.id in deleting:
+        raise NoSuchThing(f"The Snapshot ({snapshot_id}) for Stack ({root.name}) could not be found.")
+    if snapshot.status != COMPLETE or root.action == "SUSPEND":
+        raise Refused("Only a complete snapshot can be restored, and not to a suspended stack")
+    return snapshot

@@ -1,0 +1,54 @@
+"""Telling from a request alone whether it destroys or interrupts something."""
+
+import enum
+import json
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+
+class Act(enum.Enum):
+    DELETE = "delete"
+    OVERWRITE = "overwrite"
+    INTERRUPT = "interrupt"
+
+
+@dataclass(frozen=True, slots=True)
+class DestructiveCall:
+    act: Act
+    id: str  # the last id in the path
+    # Whether the path names only that object. If not, it may be a link between two, such as a user's role.
+    is_top_level: bool = True
+
+
+_DETACHING = re.compile(r"/servers/[^/]+/(os-interface|os-volume_attachments)/[^/]+")
+_TOP_LEVEL = re.compile(r"(/lbaas|/qos|/metering)?/[^/]+/[^/]+")
+_ACTIONS = {
+    "forceDelete": Act.DELETE,
+    "os-force_delete": Act.DELETE,
+    "rebuild": Act.OVERWRITE,
+    "os-reimage": Act.OVERWRITE,
+    "revert": Act.OVERWRITE,
+    "resize": Act.INTERRUPT,
+    "os-detach": Act.INTERRUPT,
+}
+
+
+def classify(service: str, method: str, path: str, payload: bytes) -> DestructiveCall | None:
+    steps = [unquote(step) for step in path.partition("?")[0].strip("/").split("/")]
+    if method == "DELETE":
+        if service == "compute" and _DETACHING.fullmatch(path):
+            return DestructiveCall(Act.INTERRUPT, steps[-1])
+        return DestructiveCall(Act.DELETE, steps[-1], service != "object-store" and bool(_TOP_LEVEL.fullmatch(path)))
+    if service in ("compute", "block-storage") and steps[2:] == ["action"]:
+        acts = (_ACTIONS[name] for name in json.loads(payload or b"{}") if name in _ACTIONS)
+        return next((DestructiveCall(act, steps[1]) for act in acts), None)
+    if service == "block-storage" and steps[::2] == ["backups", "restore"]:
+        volume_id = json.loads(payload)["restore"].get("volume_id")
+        return DestructiveCall(Act.OVERWRITE, volume_id) if volume_id else None
+    if service == "network" and steps[2:] == ["remove_router_interface"]:
+        return DestructiveCall(Act.INTERRUPT, steps[1])
+    if service == "network" and method == "PUT" and len(steps) == 2 and steps[0] == "floatingips":
+        is_unbinding = json.loads(payload)["floatingip"].get("port_id", "") is None
+        return DestructiveCall(Act.INTERRUPT, steps[1]) if is_unbinding else None
+    return None

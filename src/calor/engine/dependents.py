@@ -1,0 +1,53 @@
+"""What becomes of the objects that a deletion would take along. The preflight checks and the gate both ask here."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from calor.engine.ownership import Holder, Owners, is_object
+from calor.model import Record, State, spelled
+from calor.resources.dependents import Dependent
+
+
+@dataclass(frozen=True, slots=True)
+class Casualty:
+    """A dependent that is not among the objects that the operation deletes anyway."""
+
+    dependent: Dependent
+    holder: Holder | None
+
+    def __str__(self) -> str:
+        return f"{self.dependent.kind} {self.dependent.id}" + (f", which is {self.holder}" if self.holder else "")
+
+
+class Casualties:
+    def __init__(self, state: State, owners: Owners | None, goes: Callable[[Record, bool], bool]) -> None:
+        """`goes` tells whether a record of the stack is given up, or with True, whether some part of it may be."""
+        self._state, self._owners, self._goes = state, owners, goes
+
+    @cached_property
+    def _own(self) -> dict[str, list[Record]]:
+        found: dict[str, list[Record]] = {}
+        for record in self._state.records.values():
+            if record.physical_id and (is_object(record) or record.is_external):
+                found.setdefault(record.physical_id, []).append(record)
+        return found
+
+    async def among(self, dependents: Sequence[Dependent], of: Record | None = None) -> list[Casualty]:
+        found = await asyncio.gather(*(self._judge(each, of) for each in dependents))
+        return [each for each in found if each]
+
+    async def _judge(self, dependent: Dependent, of: Record | None) -> Casualty | None:
+        ids = (dependent.id, *dependent.known_as)
+        for id in ids:
+            for record in self._own.get(id, ()):
+                # The template only reads an external object, but never means it to go with a server.
+                if record.is_external and not (record.was_released or dependent.spare):
+                    continue
+                if record is of or self._goes(record, id != dependent.id):
+                    return None
+                return Casualty(dependent, Holder(self._state.root.name, spelled(self._state.address(record)), record))
+        return Casualty(dependent, await self._owners.holder_of(ids) if self._owners else None)

@@ -1,0 +1,168 @@
+"""The one way out: every call that deletes, overwrites or detaches is judged here, just before it is sent.
+
+Checks on a plan cannot see what a rollback, a signal or the cloud itself destroys, nor what appeared since the plan
+was made. The cloud client hands each such call to the gate that is in force, so no type can go round it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from calor.cloud.client import Gate
+from calor.cloud.destructive import Act, DestructiveCall
+from calor.engine.control import Halt, Stopped
+from calor.engine.dependents import Casualties, Casualty
+from calor.engine.instance import Onlooker
+from calor.engine.ownership import Holder, is_object
+from calor.model import Grantor, Permission, Record
+from calor.plan.consent import permission_for
+from calor.plan.protection import is_protected
+from calor.resources.contract import Failure
+from calor.resources.dependents import Standing
+
+if TYPE_CHECKING:
+    from calor.engine.run import Run
+
+_VERBS = {Permission.INTERRUPT: "interrupt", Permission.OVERWRITE: "overwrite", Permission.DESTROY: "delete"}
+_NAMED = 5
+
+
+class NotYet(Exception):
+    """Another stack is deleting something that the call would take along. The verb runs again shortly."""
+
+
+class WouldDestroy(Failure):
+    """The call would take something along that the user has not given up."""
+
+
+async def closed(call: DestructiveCall) -> None:
+    """The gate for code that has no business destroying anything."""
+    raise Failure(f"A request to {call.act.value} an object was made outside any step, so it was not sent")
+
+
+def only(ids: Collection[object]) -> Gate:
+    """The gate for deleting what is no resource: a snapshot's copies, or what a lost request made."""
+
+    async def judge(call: DestructiveCall) -> None:
+        if call.id not in ids:
+            await closed(call)
+
+    return judge
+
+
+def require(run: Run, record: Record, needed: Permission) -> None:
+    """Raises Failure unless the operation's consent and the record's protection allow this much."""
+    if needed is Permission.NONE or record.id in run.known_gone:
+        return
+    if needed > permission_for(record, run.setting):
+        raise Failure(f"It would have to {_VERBS[needed]} the object, {why_not(run)}")
+    if needed >= Permission.OVERWRITE and is_protected(record, run.setting):
+        raise Failure(f"It would have to {_VERBS[needed]} the object, which is protected")
+
+
+def why_not(run: Run) -> str:
+    assert run.setting.consent
+    return {
+        Grantor.PLAN: "which the plan did not show. Plan again",
+        Grantor.REQUEST: "which the request did not need when it was accepted. Send it again to agree",
+        Grantor.ROLLBACK: "which is more than undoing the operation that failed. Update the stack instead",
+        Grantor.SIGNAL: "which a scaling signal may not do. Update the stack first",
+    }[run.setting.consent.grantor]
+
+
+async def other_owner(run: Run, record: Record) -> Holder | None:
+    """The stack that also holds a record's object. A name can be used again, so it proves nothing."""
+    found = run.site.catalog.get(record.implementation)
+    if not (found and is_object(record) and record.physical_id) or found.referenced_by == "name":
+        return None
+    holder = await run.owners.holder_of([record.physical_id])
+    return holder if holder and holder.record else None
+
+
+@dataclass
+class StepGate:
+    """Judges the calls of one verb on one record."""
+
+    run: Run
+    record: Record
+    is_deleting: bool
+    _has_looked: bool = False
+
+    async def __call__(self, call: DestructiveCall) -> None:
+        run, record = self.run, self.record
+        is_own = call.id == (record.physical_id or "").rpartition("/")[2]
+        if call.act is Act.DELETE and ((is_own and call.is_top_level) or self.is_deleting):
+            await self._destroying(is_own)
+        elif call.act is not Act.DELETE:
+            require(run, record, Permission.OVERWRITE if call.act is Act.OVERWRITE else Permission.INTERRUPT)
+        if not is_own and call.is_top_level and call.act is not Act.INTERRUPT:
+            await self._require_no_holder(call)
+        # A newer request may have protected or retained the object.
+        if run.control.halt is Halt.LEAVE:
+            raise Stopped
+
+    async def _destroying(self, is_own: bool) -> None:
+        run, record = self.run, self.record
+        require(run, record, Permission.DESTROY)
+        if run.plan.retains(record) or run.operation.options.abandon:
+            raise Failure("It would have to delete the object, which is retained")
+        if is_own and record.has_served and record.deletion_policy == "Snapshot" and "snapshot" not in record.scratch:
+            raise Failure(
+                "Its deletion policy is Snapshot, but no copy of it can be made in its present state. "
+                "Repair it, or delete it by hand to give up its data"
+            )
+        # A type may take an object apart before it deletes it, and must not begin what it cannot finish.
+        if is_own or not self._has_looked:
+            await self._clear_dependents()
+            self._has_looked = True
+
+    async def _clear_dependents(self) -> None:
+        run, record = self.run, self.record
+        dependents = await run.type_of(record).takes_along(Onlooker(record, run)) if record.physical_id else []
+        if not dependents:
+            return
+        casualties = await Casualties(run.state, run.owners, self._is_given_up).among(dependents, record)
+        barred = [each for each in casualties if not self._may_go(each)]
+        if stuck := [each for each in barred if not each.dependent.spare]:
+            if all(each.holder and each.holder.leaves_in for each in stuck):
+                raise NotYet
+            raise WouldDestroy(_would_destroy(stuck))
+        for each in barred:
+            assert each.dependent.spare
+            await each.dependent.spare()
+
+    def _is_given_up(self, other: Record, in_part: bool = False) -> bool:
+        run = self.run
+        is_going = run.plan.may_remove(other) and other.id not in run.settled and not run.plan.retains(other)
+        # One that is due a snapshot takes it in its own step.
+        is_due_a_snapshot = other.deletion_policy == "Snapshot" and other.has_served
+        is_allowed = permission_for(other, run.setting) is Permission.DESTROY and not is_protected(other, run.setting)
+        return is_going and is_allowed and not is_due_a_snapshot and (run.plan.will_remove(other) or run.is_cleaning)
+
+    def _may_go(self, casualty: Casualty) -> bool:
+        dependent, holder, consent = casualty.dependent, casualty.holder, self.run.setting.consent
+        assert consent
+        if holder:
+            # Two groups whose rules name each other could otherwise never be deleted.
+            return bool(holder.leaves_in and holder.record and holder.record.action == "DELETE" and not dependent.spare)
+        if dependent.standing is Standing.PART or dependent.id in consent.dependents:
+            return True
+        return dependent.standing is Standing.ADDITION and consent.grantor is not Grantor.PLAN
+
+    async def _require_no_holder(self, call: DestructiveCall) -> None:
+        """The call is aimed at some other object than the record's own, such as a rule in its group."""
+        run, record = self.run, self.record
+        own = run.state.named_by(call.id) if call.id not in record.made.values() else None
+        holder = await run.owners.holder_of([call.id])
+        if own and own is not record and is_object(own) and not self._is_given_up(own):
+            holder = Holder(run.state.root.name, own.name, own)
+        if holder:
+            raise Failure(f"It would have to {call.act.value} {call.id}, which is {holder}")
+
+
+def _would_destroy(casualties: Sequence[Casualty]) -> str:
+    named = "; ".join(map(str, casualties[:_NAMED]))
+    more = f"; and {len(casualties) - _NAMED:,} more" if len(casualties) > _NAMED else ""
+    return f"Deleting it would also destroy {named}{more}. Move or delete that first"

@@ -1,0 +1,120 @@
+"""Which stack holds an object. No object may have two owners, and none may be destroyed by another than its own."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from calor.cloud.batches import Batches
+from calor.engine.site import Site
+from calor.model import Operation, Permission, Record, Stack, State, spelled
+from calor.plan.survey import as_peer
+from calor.resources.contract import SELF, Failure, ResourceType
+from calor.store.queries import records_of_types, records_with_ids, retained_with_ids
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """The resource that holds an object, or that has left it in the cloud on purpose."""
+
+    stack_name: str
+    address: str
+    record: Record | None = None  # None once it has been retained
+    # The operation that is deleting it, if it is another stack's.
+    leaves_in: Operation | None = None
+
+    def __str__(self) -> str:
+        return f"`{self.address}` of stack {self.stack_name}" + ("" if self.record else ", and was retained")
+
+
+def is_object(record: Record) -> bool:
+    """Whether its id is that of an object of its own. An attachment's id, for one, is that of its volume."""
+    return SELF in record.made and not record.is_external
+
+
+def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tuple[str, str]]:
+    """What it owns. A link between objects is only ever the same as another link of its type."""
+    found = catalog.get(record.implementation)
+    if record.is_external or not (found and found.service and record.physical_id):
+        return set()
+    parts = {("", id) for id in found.parts(as_peer(record), record.made)}
+    if found.referenced_by == "name":  # A key pair and a container may have the same name.
+        return parts | {(found.service, record.physical_id)}
+    links = (f"{found.name} {key}" for key in record.made or [""])
+    return parts | {(kind, record.physical_id) for kind in ([""] if is_object(record) else links)}
+
+
+class Owners:
+    """The other stacks' hold on objects, as the store has it at the moment of asking."""
+
+    def __init__(self, site: Site, state: State) -> None:
+        self._site, self._state, self._batches = site, state, Batches()
+        self._index: asyncio.Future[dict[tuple[str, str], Record]] | None = None
+
+    async def holder_of(self, ids: Iterable[str], or_link: bool = False) -> Holder | None:
+        """Of the first of these objects that another stack holds, or that any has retained.
+
+        With `or_link`, a resource that only joins objects counts too, such as a router interface.
+        """
+
+        async def fetch(asked: list[str]) -> dict[str, Any]:
+            return await self._site.runtime.blocking(partial(self._read, asked))
+
+        for id in ids:
+            if found := (await self._batches.read("holders", id, fetch)).get(id):
+                holder: Holder = found["holder"]
+                if or_link or holder.record is None or is_object(holder.record):
+                    return holder
+        return None
+
+    def _read(self, ids: Collection[str]) -> dict[str, Any]:
+        store, root = self._site.store, self._state.root
+        holders = {
+            each.physical_id: Holder(self._stack(each.root_id).name, each.address)
+            for each in retained_with_ids(store, root.project_id, ids)
+        }
+        records = [each for each in records_with_ids(store, root, ids) if not each.is_external]
+        records = [
+            each for each in sorted(records, key=is_object) if is_object(each) or each.physical_id not in holders
+        ]
+        running = {each.root_id: each for each in store.running_beside(root)} if records else {}
+        holders |= {each.physical_id or "": self._holder(each, running.get(each.root_id)) for each in records}
+        return {id: {"holder": holder} for id, holder in holders.items()}
+
+    def _stack(self, id: str) -> Stack:
+        store = self._site.store
+        return store.get(store.stacks, id) or Stack(id=id, root_id=id, name=id, project_id="", created_at=0)
+
+    def _holder(self, record: Record, running: Operation | None = None) -> Holder:
+        address = spelled((*self._stack(record.stack_id).path, record.name))
+        is_doomed = running and running.consent.records.get(record.id) is Permission.DESTROY
+        is_leaving = running and is_doomed and record.deletion_policy != "Retain" and not running.options.abandon
+        return Holder(self._stack(record.root_id).name, address, record, running if is_leaving else None)
+
+    async def require_unowned(self, record: Record) -> None:
+        """Before a record takes an existing object over, by import or adoption. Raises Failure."""
+        site = self._site
+        self._index = self._index or asyncio.ensure_future(site.runtime.blocking(self._everything))
+        index = await self._index
+        for identity in sorted(_identities(record, site.catalog)):
+            other = index.get(identity)
+            if other is None or other.id == record.id:
+                index[identity] = record
+            elif other.root_id == record.root_id:
+                raise Failure(f"`{other.name}` has that object; move it instead")
+            else:
+                holder = await site.runtime.blocking(partial(self._holder, other))
+                what = "that object" if identity[1] == record.physical_id else f"its part {identity[1]}"
+                raise Failure(f"stack {holder.stack_name} manages {what}, as `{holder.address}`; forget it there first")
+
+    def _everything(self) -> dict[tuple[str, str], Record]:
+        """Objects' parts, and ids that are hidden values, are sealed, so every record must be opened."""
+        store, catalog, root = self._site.store, self._site.catalog, self._state.root
+        # A stack that is being abandoned has handed its objects over already.
+        abandoned = {each.root_id for each in store.running_beside(root) if each.options.abandon}
+        others = records_of_types(store, root, [name for name, found in catalog.items() if found.service])
+        records = [*(each for each in others if each.root_id not in abandoned), *list(self._state.records.values())]
+        return {identity: record for record in records for identity in _identities(record, catalog)}

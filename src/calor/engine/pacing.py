@@ -1,0 +1,33 @@
+"""The pause between the batches of a rolling update, which holds across a restart."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Sequence
+
+from calor.engine.run import Run
+from calor.model import Record
+
+# In the group's notes for this action: the members of the batch that was last begun, and when its pause ends.
+_BATCH, _PAUSE_ENDS = "batch", "pause ends"
+
+
+async def paced(
+    run: Run, group: Record, batches: Sequence[Sequence[str]], pause_s: float
+) -> AsyncIterator[Sequence[str]]:
+    """Each batch, once it is due."""
+    notes, begun = group.scratch, set(group.scratch.get(_BATCH, ()))
+    if pause_s and begun and _PAUSE_ENDS not in notes:
+        # A roll that resumes is planned afresh, which may put the rest of a batch together with the next one.
+        parts = [[name for name in batches[0] if (name in begun) is was_begun] for was_begun in (True, False)]
+        batches = [*filter(None, parts), *batches[1:]]
+    for number, batch in enumerate(batches, 1):
+        if pause_s and _BATCH in notes and (_PAUSE_ENDS in notes or begun.isdisjoint(batch)):
+            notes.setdefault(_PAUSE_ENDS, run.runtime.now() + pause_s)
+            run.journal.save(group)
+            run.control.waiting(run.state.address(group), f"the pause before batch {number} of {len(batches)}")
+            await run.control.pause(max(notes[_PAUSE_ENDS] - run.runtime.now(), 0))
+        begun, notes[_BATCH] = set(), list(batch)
+        notes.pop(_PAUSE_ENDS, None)
+        run.journal.save(group)
+        yield batch
+    notes.pop(_BATCH, None)

@@ -1,0 +1,75 @@
+"""Deleting what an abandoned request made after all."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from functools import partial
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine import gate
+from calor.engine.dependents import Casualties
+from calor.engine.instance import Onlooker
+from calor.engine.ownership import Owners
+from calor.engine.site import Site
+from calor.model import Intent, Record, Stack, State
+from calor.resources.contract import Failure
+from calor.resources.dependents import Standing
+from calor.resources.search import Search
+from calor.template.values import MASK
+
+# How long after a request was under way the sweeper keeps looking for what it made.
+SWEEP_S = 3600
+_GOING_S = 30
+
+
+async def sweep(site: Site, cloud: Cloud, root_id: str | None = None) -> list[str]:
+    """For the abandoned requests of a project, or of one stack. Gives the ids of what it deleted."""
+    session, runtime, swept = await cloud.session(), site.runtime, []
+    for intent in await runtime.blocking(lambda: site.store.abandoned_intents(session.project_id, session.region)):
+        if root_id not in (None, intent.root_id):
+            continue
+        search, asked_at = Search.from_json(intent.search), runtime.now()
+        with contextlib.suppress(CloudError, Unavailable, Failure):  # The intent stays, for the next sweep.
+            found = await search.run(cloud)
+            strays = [id for id in found if await _Arrival(site, cloud, intent).is_unused(id)]
+            for id in strays:
+                with cloud.gated(gate.only({id.rpartition("/")[2], *search.undo_ids})):
+                    await search.remove(cloud, id)
+            # Until it has gone, it may hold a volume or an address that its successor needs.
+            while strays and runtime.now() < asked_at + _GOING_S and set(strays) & set(await search.run(cloud)):
+                await asyncio.sleep(1)
+            swept += [MASK if id in search.match.values() else id for id in strays]  # A name may be a hidden value.
+            if found or asked_at > intent.sent_at + SWEEP_S:
+                await runtime.blocking(partial(site.store.drop, site.store.intents, intent.id))
+    return swept
+
+
+class _Arrival:
+    """What a lost request made. It has been in the cloud for a while, so someone may have put it to use."""
+
+    def __init__(self, site: Site, cloud: Cloud, intent: Intent) -> None:
+        self.site, self.cloud, self._intent = site, cloud, intent
+        # It belongs to no stack, so that the one which sent the request counts like any other.
+        nobody = Stack(id="", root_id="", name="", project_id=intent.project_id, region=intent.region, created_at=0)
+        self.state = State(nobody)
+
+    async def is_unused(self, id: str) -> bool:
+        found, owners = self.site.catalog.get(self._intent.implementation or ""), Owners(self.site, self.state)
+        has_unique_id = found is None or found.referenced_by != "name"
+        if has_unique_id and await owners.holder_of([id]):
+            return False
+        if found is None:
+            return True
+        record = Record.standing_for(found.name, id)
+        casualties = await Casualties(self.state, owners, lambda *_: False).among(
+            await found.takes_along(Onlooker(record, self))
+        )
+        barred = [each.dependent for each in casualties if each.holder or each.dependent.standing is Standing.OBJECT]
+        if any(each.spare is None for each in barred):
+            return False
+        for each in barred:
+            assert each.spare
+            await each.spare()
+        return True

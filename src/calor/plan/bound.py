@@ -1,0 +1,36 @@
+"""Holding a plan that is made afresh to an earlier one that a person approved."""
+
+from __future__ import annotations
+
+from calor.model import Bound, spelled
+from calor.plan.changes import Plan
+from calor.plan.decide import Action, Decision
+
+
+def bound_of(plan: Plan) -> Bound:
+    changes = {spelled(change.address): change.decision.reach for change in plan if change.desired}
+    return Bound(changes=dict(changes), removals=[*plan.deletions, *plan.replaced], refactorings=_refactorings(plan))
+
+
+def _refactorings(plan: Plan) -> list[str]:
+    moves = [f"move {spelled(each.old)} to {spelled(each.new)}" for each in plan.moves]
+    return [*moves, *(f"import {each.shown_id} as {spelled(each.address)}" for each in plan.imports)]
+
+
+def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
+    """What a plan would do that a bound does not allow. One that `retries` may redo the creations that failed."""
+    removals, approved = set(bound.removals), set(bound.refactorings)
+    excess = [each for each in _refactorings(plan) if each not in approved]
+    for change in plan:
+        address = spelled(change.address)
+        reach, harm = bound.changes.get(address, (0, 0))
+        is_redone = retries and change.record is not None and not (change.record.is_made or change.record.is_nested)
+        if change.decision.action is Action.DELETE:
+            allowed = is_redone or (change.record is not None and change.record.id in removals)
+        elif is_redone:
+            allowed = Decision(Action.CREATE).reach[0] <= reach
+        else:
+            allowed = change.decision.reach[0] <= reach and change.decision.harm <= harm
+        if not allowed:
+            excess.append(f"{change.decision.action} {address}")
+    return excess

@@ -1,0 +1,90 @@
+"""What an operation may destroy or interrupt. The engine's gate holds every call to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from calor.model import COMPLETE, Consent, Grantor, Permission, Record, spelled
+from calor.plan.assess import at_stake, is_only_a_record
+from calor.plan.changes import Plan
+from calor.plan.decide import Action, Decision
+from calor.plan.setting import Setting
+from calor.resources.schema import Harm
+
+_FOR_HARM = {Harm.NONE: Permission.NONE, Harm.INTERRUPTION: Permission.INTERRUPT, Harm.DATA_LOSS: Permission.OVERWRITE}
+
+
+def needed_for(decision: Decision) -> Permission:
+    return Permission.DESTROY if decision.action in (Action.REPLACE, Action.DELETE) else _FOR_HARM[decision.harm]
+
+
+def consent_to(plan: Plan, grantor: Grantor, last_serial: int) -> Consent:
+    """All that a plan says may happen, its possible changes included."""
+    records = dict.fromkeys(plan.lenders, Permission.INTERRUPT)
+    for change in plan:
+        if change.record:
+            records[change.record.id] = max(needed_for(change.decision), records.get(change.record.id, Permission.NONE))
+    return Consent(grantor=grantor, records=records, last_serial=last_serial)
+
+
+def carry_over(earlier: Consent, consent: Consent) -> None:
+    """An operation that overtakes another may have to finish, or undo, what that one has begun since it was planned."""
+    for id, permission in earlier.records.items():
+        consent.records[id] = max(permission, Permission.INTERRUPT, consent.records.get(id, Permission.NONE))
+
+
+def for_rollback(failed: Consent) -> Consent:
+    """To undo a harmless change may interrupt, as taking a new rule away again does."""
+    records = {id: max(permission, Permission.INTERRUPT) for id, permission in failed.records.items()}
+    return Consent(grantor=Grantor.ROLLBACK, records=records, last_serial=failed.last_serial)
+
+
+def permission_for(record: Record, setting: Setting) -> Permission:
+    consent = setting.consent
+    assert consent, "Only an operation has a consent"
+    if not record.has_served or (setting.is_new(record) and not record.was_imported):
+        return Permission.DESTROY
+    granted = consent.records.get(record.id, Permission.NONE)
+    if consent.grantor is Grantor.ROLLBACK:
+        return _in_rollback(record, granted, setting)
+    # To mark a resource unhealthy is to ask for a new one, even if the mark arrives just after the update.
+    if consent.grantor is Grantor.REQUEST and record.is_unhealthy:
+        return Permission.DESTROY
+    return Permission.DESTROY if consent.grantor is Grantor.SIGNAL and record.action == "DELETE" else granted
+
+
+def _in_rollback(record: Record, granted: Permission, setting: Setting) -> Permission:
+    """A rollback may undo what the failed operation did to an older object, but not finish deleting it instead."""
+    is_harmless = record.is_nested or record.is_external
+    if is_harmless or (is_only_a_record(record, setting) and at_stake(record, setting) is Harm.NONE):
+        return Permission.DESTROY
+    is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.pending is not None)
+    if is_spoiled and granted >= Permission.OVERWRITE:
+        return Permission.DESTROY
+    if is_spoiled and granted is Permission.INTERRUPT and at_stake(record, setting) < Harm.DATA_LOSS:
+        return Permission.DESTROY
+    return min(granted, Permission.OVERWRITE)
+
+
+def keep_the_rest(plan: Plan, setting: Setting) -> None:
+    """Take the deletions that it has no consent for out of a rollback's or a signal's plan. Nobody reviews those."""
+    going = [each.record for each in plan.deletions.values() if each.record]
+    staying = [each for each in going if permission_for(each, setting) < Permission.DESTROY]
+    staying = [each for each in staying if not setting.is_new(each)]
+    while staying:
+        record = staying.pop()
+        if deletion := plan.deletions.pop(record.id, None):
+            plan.kept[record.id] = deletion
+            used = (setting.state.records.get(id) for id in record.needs)
+            staying += [*setting.state.lineage(record)[:-1], *(e for e in used if e and not setting.is_new(e))]
+
+
+def beyond_consent(plan: Plan, setting: Setting) -> Iterator[str]:
+    """The certain changes that the gate would refuse. A possible one is judged when its step is reached."""
+    for change in plan:
+        record, decision = change.record, change.decision
+        if record is None or not decision.is_certain or decision.is_gone:
+            continue
+        is_only_forgotten = decision.action is not Action.UPDATE and plan.retains(record)
+        if not is_only_forgotten and needed_for(decision) > permission_for(record, setting):
+            yield f"{decision.action} `{spelled(change.address)}`"

@@ -1,0 +1,71 @@
+"""An object that was restored or imported is what its template now means, until the template says something new."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from calor.model import Override, Record, spelled
+from calor.plan.desired import Desired
+from calor.plan.setting import Setting
+from calor.resources.contract import BY_HAND
+from calor.resources.properties import map_names
+from calor.template.values import Json, Value, reveal, same
+
+
+def _applied(desired: Desired, overrides: Mapping[str, Override]) -> Desired:
+    props = desired.props | {name: each.actual for name, each in overrides.items()}
+    dropped = [name for name, each in overrides.items() if each.actual is None]
+    props = {name: value for name, value in props.items() if name not in dropped}
+    return replace(desired, props=props, overrides={**desired.overrides, **overrides})
+
+
+def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Value]:
+    """A stated value as it is written, and with ids for its names, since the two say the same."""
+    if name not in desired.stated:
+        return []
+    ids = {key: id for record in reversed(copies) for key, id in record.names.items()}
+    written = {name: reveal(desired.props.get(name))}
+    with_ids = map_names(written, desired.type.properties, lambda kind, given, _: ids.get(f"{kind} {given}", given))
+    return [written[name], with_ids[name]]
+
+
+def restored(desired: Desired, copies: Sequence[Record], setting: Setting) -> Desired:
+    """During a restore: the same, but starting from what the snapshot saved of the resource."""
+    restoration = setting.options.restore
+    saved = restoration and restoration.resources.get(spelled(desired.address))
+    if not (restoration and saved and saved["implementation"] == desired.type.name):
+        return desired
+    plain = reveal(desired.props)
+    after = desired.type.restore(reveal(desired.props), saved["saved"])
+    differing = [name for name in {**plain, **after} if plain.get(name) != after.get(name)]
+    overrides = {name: Override(stated=_spellings(desired, name, copies), actual=after.get(name)) for name in differing}
+    return replace(_applied(desired, overrides), restoration_id=restoration.id) if overrides else desired
+
+
+def overridden(desired: Desired, record: Record) -> Desired:
+    """The same, with the record's own values for the properties about which the template says nothing new."""
+    if not record.overrides or record.implementation != desired.type.name:
+        return desired
+    holding = {}
+    for name, override in record.overrides.items():
+        if override.stated is None:
+            override = replace(override, stated=_spellings(desired, name, [record]))
+        if name in desired.stated:
+            holds = any(same(each, reveal(desired.props.get(name))) is True for each in override.stated or ())
+        else:
+            holds = not override.stated
+        if holds and name not in desired.overrides:
+            holding[name] = override
+    return _applied(desired, holding)
+
+
+def as_found(desired: Desired, drifted: Json) -> Desired:
+    """For an import: the same, with the object's real values for the properties that the template does not state."""
+    overrides = {
+        name: Override(stated=[], actual=real)
+        for name, real in drifted.items()
+        if name not in desired.stated and not name.endswith(BY_HAND)
+        if real is not None or desired.type.properties[name].default is None
+    }
+    return _applied(desired, overrides)

@@ -1,0 +1,59 @@
+"""`Retain`, `Snapshot` and protection count from the request that states them, whatever becomes of that request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from calor.model import Record, Safeguard, State
+from calor.plan.desired import Desired
+from calor.plan.setting import Setting
+from calor.resources.contract import ResourceType
+
+_POLICIES = ("Delete", "Snapshot", "Retain")  # from the weakest to the strongest
+
+
+def strongest(policies: Iterable[str]) -> str:
+    return max(policies, key=_POLICIES.index)
+
+
+def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, ResourceType]) -> Safeguard | None:
+    """What a resource's definition adds to the safeguards of one of its objects, if anything."""
+    policy, found = desired.deletion_policy, catalog.get(record.implementation)
+    if not isinstance(policy, str) or (policy == "Snapshot" and not (found and found.takes_snapshot_policy)):
+        policy = "Delete"
+    is_stronger = policy != record.deletion_policy == min(policy, record.deletion_policy, key=_POLICIES.index)
+    protects = bool(desired.marks.is_protected)
+    if (record.has_served or record.is_nested) and (is_stronger or (protects and not record.is_protected)):
+        return Safeguard(deletion_policy=policy, is_protected=protects)
+    return None
+
+
+def stated_safeguards(definitions: Iterable[Desired], setting: Setting) -> dict[str, Safeguard]:
+    """By record id. They cover every object at the resource's address, such as one that is about to be replaced."""
+    stated = {each.address: each for each in definitions if each.deletion_policy != "Delete" or each.marks.is_protected}
+    found = {}
+    for record in setting.state.records.values() if stated else ():
+        desired = stated.get(setting.state.address(record))
+        if desired and (safeguard := safeguard_for(record, desired, setting.catalog)):
+            found[record.id] = safeguard
+    return found
+
+
+def merged(earlier: Mapping[str, Safeguard], later: Mapping[str, Safeguard]) -> dict[str, Safeguard]:
+    both = {
+        id: Safeguard(
+            deletion_policy=strongest([earlier[id].deletion_policy, later[id].deletion_policy]),
+            is_protected=earlier[id].is_protected or later[id].is_protected,
+        )
+        for id in earlier.keys() & later.keys()
+    }
+    return {**earlier, **later, **both}
+
+
+def apply_safeguards(safeguards: Mapping[str, Safeguard], state: State) -> list[Record]:
+    """Gives the records that they cover."""
+    records = [state.records[id] for id in safeguards if id in state.records]
+    for record in records:
+        record.deletion_policy = strongest([record.deletion_policy, safeguards[record.id].deletion_policy])
+        record.is_protected |= safeguards[record.id].is_protected
+    return records

@@ -1,0 +1,58 @@
+"""The preflight checks of an operation that has been accepted, made before its first write."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from calor.engine.run import Run
+from calor.model import Operation, Permission
+from calor.plan.graph import reachable
+from calor.preflight import IN_USE, OVER_QUOTA, find_obstacles
+from calor.template.diagnostics import TemplateError
+
+# A client that deletes several stacks may ask for the one that is used first, and for its user a moment later.
+_GRACE_S = 5
+
+
+async def until_clear(run: Run) -> None:
+    """Raises TemplateError for a plan that is sure to fail. It first waits for the deletions that may change that."""
+    names = {each.record.implementation for each in run.plan if each.record}
+    kinds = [*map(run.site.catalog.get, names), *(each.desired.type for each in run.plan if each.desired)]
+    if not any(found and found.service for found in kinds):
+        return
+    began = last_waited = run.runtime.now()
+    while True:
+        plan = replace(run.plan, diagnostics=[], findings={}, dependents=[], waits_for=set())
+        await find_obstacles(plan, run.observer)
+        codes, awaited = {error.code for error in plan.errors}, plan.waits_for
+        if not (codes or awaited):
+            return
+        others = await run.runtime.blocking(partial(run.store.running_beside, run.state.root))
+        if OVER_QUOTA in codes:
+            awaited |= {each.root_id for each in others if _frees_something(each)}
+        awaited -= _waiting_for(run.state.root.id, awaited, others)
+        if (stacks := sorted(awaited - {""})) != run.operation.progress.waits_for:
+            run.operation.progress.waits_for = stacks
+            run.journal.save(run.operation)
+        now = run.runtime.now()
+        if awaited:
+            last_waited = now
+        elif not codes:
+            return
+        elif IN_USE not in codes or now >= last_waited + _GRACE_S:
+            raise TemplateError(plan.errors)
+        run.control.waiting((), "the deletion of what is in its way")
+        await run.control.pause(min(max(1, (now - began) / 10), 10))
+
+
+def _frees_something(operation: Operation) -> bool:
+    deletes = Permission.DESTROY in operation.consent.records.values() and not operation.options.abandon
+    return deletes and operation.action in ("DELETE", "ROLLBACK")
+
+
+def _waiting_for(root_id: str, stacks: Collection[str], running: Sequence[Operation]) -> set[str]:
+    """Those of some stacks that are themselves waiting for one, however indirectly."""
+    waits = {each.root_id: each.progress.waits_for for each in running}
+    return {id for id in stacks if root_id in reachable(waits, id)}
