@@ -49,11 +49,24 @@ class CloudError(Exception):
             details = None
         if isinstance(details, dict):
             message, kind = _explained(details) or message, str(_unwrapped(details).get("type") or "")
-        return (NotFound if status == 404 else cls)(status, message or "No reason was given", kind, request_id)
+        return cls(status, message or "No reason was given", kind, request_id)
 
 
 class NotFound(CloudError):
-    pass
+    """The service itself says that the object does not exist. No other 404 is one of these."""
+
+
+class UnknownUrl(CloudError):
+    """The service answers, but has no such URL, as when it lacks an extension. This says nothing about an object."""
+
+
+class Misrouted(CloudError):
+    """Something else answered in the service's place, such as a gateway that has lost its route."""
+
+    @property
+    def in_doubt(self) -> bool:
+        # It is as likely to pass as a 503, and a gateway may have replaced the reply to a request that it did pass on.
+        return True
 
 
 class NoReply(CloudError):

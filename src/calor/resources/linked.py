@@ -8,7 +8,7 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from calor.cloud.collection import Collection, Document
-from calor.cloud.errors import NotFound
+from calor.cloud.errors import NotFound, UnknownUrl
 from calor.resources.contract import Claim, Instance, ResourceType, Wait
 from calor.resources.differences import discreet, entries, is_due
 from calor.resources.fields import as_strings
@@ -78,7 +78,7 @@ class Links:
     async def drop(self, obj: Instance, keys: Iterable[str]) -> None:
         own = self.own(obj)
         for key in [key for key in keys if key in own]:
-            with contextlib.suppress(NotFound):
+            with contextlib.suppress(NotFound, UnknownUrl):  # A cloud that lacks the extension has no such entry.
                 await self.remove(obj, key)
             own.remove(key)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import NETWORKS, SUBNETS, Document
-from calor.cloud.errors import CloudError
+from calor.cloud.errors import CloudError, UnknownUrl
 from calor.resources.contract import Claim, Instance, Key, Wait
 from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
@@ -59,7 +59,8 @@ class _Network(NeutronType):
             try:
                 segments = await SEGMENTS.list(obj.cloud, {"network_id": obj.id})
             except CloudError as error:
-                if error.status not in (403, 404):  # Not for members, or not in this cloud.
+                # Segments are not for members, and not in every cloud.
+                if error.status != 403 and not isinstance(error, UnknownUrl):
                     raise
                 segments = []
             values["segments"] = sorted(segments, key=lambda segment: segment.get("name") is not None)

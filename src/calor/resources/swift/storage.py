@@ -72,10 +72,12 @@ async def delete(cloud: Cloud, *names: str, version: str | None = None) -> bool:
     """False for a container that is not empty."""
     try:
         await cloud.exchange(SERVICE, "DELETE", path(*names), query=_of(version))
+    except NotFound:
+        return True
     except CloudError as error:
-        if error.status not in (404, 409):
+        if error.status != 409:
             raise
-        return error.status == 404
+        return False
     return True
 
 
