@@ -121,3 +121,12 @@ def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, 
     elsewhere = ask(other, other.project_id)
     assert elsewhere.status_code == (200 if route.path in ("/stacks", "/check") else 404)
     assert id not in json.dumps(elsewhere.json())
+
+
+def test_a_gateways_404_is_not_taken_for_a_missing_stack(calor, server, web):
+    project_id = server.user("calor-alt").project_id
+    body = b'{"type": "NotFound", "message": "No route"}'
+    web.pages[f"/calor/v1/{project_id}/stacks/shop"] = (404, {"Content-Type": "application/json"}, body)
+
+    assert "a gateway has lost it" in calor("show shop --server", web.url, expect=5).err
+    assert web.seen

@@ -5,7 +5,7 @@ import json
 import pytest
 import requests
 
-from calor.sandbox import ACCOUNTS
+from calor.sandbox import ACCOUNTS, Reply
 from tests.cli.served import ServedSandbox, write_certificate
 from tests.server.serving import User, template, until
 
@@ -135,6 +135,9 @@ def test_on_a_real_cloud_the_settings_take_effect(start, tmp_path, web):
     proxied = user.http.get(server.url, headers={"X-Forwarded-Proto": "http", "Host": "calor.test"})
     assert proxied.json()["versions"][0]["links"][0]["href"] == "http://calor.test/v1/"
 
+    assert user.call("GET", "/stacks", headers={"X-Auth-Token": "forged"}).status_code == 401
+    cloud.sandbox.handle = lambda *request: Reply(404, {}, b"default backend - 404")
+    assert user.call("GET", "/stacks", headers={"X-Auth-Token": "unseen"}).status_code == 503
     cloud.close()
     unknown = user.call("GET", "/stacks", headers={"X-Auth-Token": "new"})
     assert unknown.status_code == requests.codes.service_unavailable

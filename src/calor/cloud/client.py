@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from calor.cloud import absence
 from calor.cloud.abroad import OtherCloud, SecretLogin
 from calor.cloud.batches import Batches
 from calor.cloud.destructive import DestructiveCall, classify
@@ -136,18 +138,19 @@ class Cloud:
             delay_s = 0.2 * 2**attempt
             try:
                 session = await self.session(rejected)
-                url = self._endpoint(session, service) + target
+                endpoint, sent = self._endpoint(session, service), {**headers, "X-Auth-Token": session.token}
                 # One stack queues only a few calls for its project's share, and a project only a few for the service.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
                     if not is_read and (guard := _guard.get()) and guard[0] is self._home:
                         await guard[1]()
                     self.runtime.count_call(service, method)
-                    reply = await self.transport.send(method, url, {**headers, "X-Auth-Token": session.token}, payload)
-                if reply.status < 400:
+                    reply = await self.transport.send(method, endpoint + target, sent, payload)
+                if not absence.is_failure(service, reply):
                     return reply
                 if (asked := reply.headers.get("retry-after", "")).isdecimal():
                     delay_s = min(int(asked), 60)
-                raise CloudError.from_reply(reply.status, reply.body, reply.headers.get("x-openstack-request-id", ""))
+                get = partial(self.transport.send, "GET", headers=sent, body=b"")
+                raise await absence.error_for(service, endpoint, path, reply, get)
             except CloudError as error:
                 error.may_land = not is_read and error.status in (0, 504)
                 harmless = error.status in (401, 429) or (is_read and error.in_doubt)

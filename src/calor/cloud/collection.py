@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 from calor.cloud.batches import IDS_IN_A_URL
 from calor.cloud.client import Cloud
-from calor.cloud.errors import CloudError, NotFound
+from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 
 Document = dict[str, Any]
 # A further page of Nova's or Cinder's is taken to cost as much as this many single reads.
@@ -124,6 +124,11 @@ class Collection:
             return self._unwrap(await cloud.call(self.service, "GET", self.url(id), version=self.version))
         except NotFound:
             return None
+        except UnknownUrl:
+            # Neutron and Glance answer the same for an object that their policy hides. Its collection then has a list.
+            if self.service not in ("network", "image"):
+                raise
+            return next((each for each in await self.list(cloud, {"id": id}) if each[self.id_key] == id), None)
 
     async def update(self, cloud: Cloud, id: str, fields: Document) -> Document:
         return self._unwrap(

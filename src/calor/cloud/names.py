@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from calor.cloud import collection as apis
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document, keystone, neutron, octavia
-from calor.cloud.errors import CloudError, NotFound, Unavailable
+from calor.cloud.errors import CloudError, NotFound, Unavailable, UnknownUrl
 
 _ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 # The first domain is `default`, and users from a directory have longer ids.
@@ -100,14 +101,15 @@ async def look_up(cloud: Cloud, kind_name: str, name: str) -> Lookup:
         if not domains:
             return Lookup(())
         within = {"domain_id": domains[0]}
-    if (found := await _by_id(cloud, kind, name)) and within.items() <= found.items():
-        return Lookup((str(found[kind.key]),))
+    with suppress(UnknownUrl):  # No URL can hold that text, or the service lacks the extension.
+        if (found := await _by_id(cloud, kind, name)) and within.items() <= found.items():
+            return Lookup((str(found[kind.key]),))
     filters = {"exact": {"name": name}, "regex": {"name": f"^{re.escape(name)}$"}, "none": {}}[kind.name_filter]
     if kind.api is apis.IMAGES and ":" in name:
         filters = {"name": f"eq:{name}"}  # Glance reads what precedes a colon as an operator.
     try:
         listed = await kind.api.list(cloud, {**kind.query, **filters, **within})
-    except NotFound:  # The service lacks that extension.
+    except (NotFound, UnknownUrl):  # The service lacks that extension.
         return Lookup(())
     except CloudError as error:
         if kind_name != "keystone.project" or error.status != 403:

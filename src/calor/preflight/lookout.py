@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
-from calor.cloud.errors import NotFound
+from calor.cloud.errors import NotFound, UnknownUrl
 from calor.engine.ownership import Holder
 from calor.model import Record
 from calor.preflight.belongings import Belongings
@@ -62,7 +62,7 @@ class Lookout:
     async def _list(self, api: Collection, query: Document) -> list[Document]:
         try:
             return await api.list(self.cloud, query)
-        except NotFound:  # The cloud lacks that extension, or the parent is gone.
+        except (NotFound, UnknownUrl):  # The cloud lacks that extension, or the parent is gone.
             return []
 
     async def referring(self, api: Collection, field: str, records: Records) -> Iterator[tuple[Record, Document]]:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document, neutron
-from calor.cloud.errors import CloudError
+from calor.cloud.errors import CloudError, UnknownUrl
 from calor.preflight.limits import STORAGE, Limit, read_limits
 from calor.preflight.reading import UNREADABLE, read_many, reason_of
 from calor.resources.neutron.security_group import OPEN_EGRESS
@@ -86,5 +86,5 @@ class Measures:
             listed = await _FIRST_RULES.list(self.cloud)
             self._first_rules = [each for each in listed if each["used_in_non_default_sg"]]
         except UNREADABLE as error:
-            if not (isinstance(error, CloudError) and error.status in (403, 404)):
+            if not (isinstance(error, UnknownUrl) or (isinstance(error, CloudError) and error.status == 403)):
                 self.failures[_FIRST_RULES.service] = reason_of(error)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
-from calor.cloud.errors import CloudError, NotFound
+from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 
 
 class Standing(enum.Enum):
@@ -39,7 +39,7 @@ async def referring(
         found = await api.having(cloud, field, id)
     except CloudError as error:
         # The cloud lacks that extension, or keeps it for administrators, so no stack of this user has such parts.
-        if isinstance(error, NotFound) or (error.status == 403 and standing is Standing.PART):
+        if isinstance(error, NotFound | UnknownUrl) or (error.status == 403 and standing is Standing.PART):
             return []
         raise
     return [Dependent(kind, each[api.id_key], each.get("name"), standing) for each in found]

@@ -14,7 +14,7 @@ from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.request import Deletion, Request
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
-from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.errors import CloudError, Misrouted, NotFound, Unavailable
 from calor.cloud.login import Login, Session
 from calor.runtime import Runtime
 from calor.service.backend import Progress, was_adopted
@@ -59,13 +59,16 @@ class RemoteBackend:
         try:
             reply = self._runner.run(self._cloud.call(service, "POST" if body else "GET", path, body, query=query))
         except CloudError as error:
-            if error.kind in ("NotFound", "EntityNotFound"):
+            if isinstance(error, NotFound):
                 raise NoSuchStack(error.message) from None
             if error.status == 409:
                 raise Conflict(error.message) from None
             if error.status in (400, 403):
                 raise Refused(error.message) from None
-            if error.status not in (300, 404, 405):
+            if isinstance(error, Misrouted):
+                url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
+                raise Unavailable(f"The service at {url} is not a calor server, or a gateway has lost it.") from None
+            if service != "calor" or error.status not in (300, 404, 405):
                 raise
             reply = None
         if service == "calor" and (not isinstance(reply, dict) or "versions" in reply):

@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 
 from calor.changes.errors import Refused
 from calor.cloud.client import Cloud
-from calor.cloud.errors import NotFound, Unavailable
+from calor.cloud.errors import Misrouted, NotFound, Unavailable, UnknownUrl
 from calor.cloud.login import Login, Session
 from calor.model import Address, spelled
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
@@ -105,7 +105,7 @@ class Heat:
         url, project_id = await self.url(), (await self._cloud.session()).project_id
         try:
             listed = await self.get("/stacks", "stacks", show_hidden=True, show_nested=True, **equal)
-        except NotFound:
+        except (NotFound, UnknownUrl, Misrouted):
             raise Unavailable(f"The service at {url} does not answer as Heat does.") from None
         # An admin is shown every project's, and a deleted one stays in the list for a moment.
         own = (each for each in listed if each.get("project", project_id) == project_id)
