@@ -39,7 +39,7 @@ def test_a_server_is_logged_when_it_goes_with_the_request_and_all_that_it_took_o
     ]
     request = (reply.headers["x-openstack-request-id"], asked_at, "DELETE", f"/compute/v2.1/servers/{server}", demo.id)
     for each in cloud.sandbox.losses():
-        assert (each.request, each.project_id) == (request, demo.project_id)
+        assert (each.request, each.project_id) == ((*request, ""), demo.project_id)
         assert asked_at < each.time < asked_at + 2
 
 
@@ -174,3 +174,19 @@ def test_a_full_log_drops_its_oldest_entries_and_the_numbers_show_it(cloud, demo
         demo.neutron.delete(f"/routers/{demo.neutron.make('router')['id']}")
     assert [each.number for each in cloud.sandbox.losses()] == [3, 4, 5]
     assert [each.number for each in cloud.sandbox.losses(after=4)] == [5]
+
+
+def test_a_client_can_tell_what_its_own_requests_made_and_destroyed(cloud, demo):
+    arrivals = []
+    cloud.sandbox.watch_arrivals(arrivals.append)
+    made = demo.neutron.post("/networks", {"network": {}}, headers={"X-OpenStack-Request-Id": "first"})["network"]
+    demo.neutron.put(f"/networks/{made['id']}", {"network": {"name": "lan"}})
+    demo.neutron.delete(f"/networks/{made['id']}", headers={"X-OpenStack-Request-Id": "second"})
+
+    assert sorted((each.kind, each.request.global_id) for each in arrivals) == [
+        ("networks", "first"),
+        ("segments", "first"),
+    ]
+    assert {(each.id, each.request.global_id) for each in cloud.sandbox.losses()} == {
+        (each.record["id"], "second") for each in arrivals
+    }

@@ -3,13 +3,14 @@
 from calor.sandbox.accounts import ACCOUNTS, Account
 from calor.sandbox.cloud import Reply, Sandbox
 from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
-from calor.sandbox.losses import Cause, Loss
+from calor.sandbox.losses import Arrival, Cause, Loss
 from calor.sandbox.world import Notification
 
 __all__ = [
     "ACCOUNTS",
     "FAULT_KINDS",
     "Account",
+    "Arrival",
     "Cause",
     "Faults",
     "Loss",

@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from calor.sandbox import alarming, balancing, compute, identity, image, network, volume
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
-from calor.sandbox.losses import Cause, Loss
+from calor.sandbox.losses import Arrival, Cause, Loss
 from calor.sandbox.seeds import plant
 from calor.sandbox.store import Json, Store
 from calor.sandbox.web import Answer, ApiError, Call
@@ -112,7 +112,8 @@ class Sandbox:
                 *map(self._incidental.getrandbits, (32, 16, 12, 12, 48))
             )
             with self._present():
-                self._world.cause = Cause(request_id, self._world.time, method, path, "")
+                global_id = request.headers.get("x-openstack-request-id", "")
+                self._world.cause = Cause(request_id, self._world.time, method, path, "", global_id)
                 answer = self._suffer(self.faults.draw(method, path), request)
             self.requests.record(method, path, answer.status if answer else 0)
         if answer is None:
@@ -145,6 +146,11 @@ class Sandbox:
         """What was destroyed or interrupted, oldest first. `after` is the `number` of the last entry already seen."""
         with self._lock, self._present():
             return self._world.losses(after)
+
+    def watch_arrivals(self, watcher: Callable[[Arrival], None]) -> None:
+        """Have `watcher` called for each record that this object stores anew, even if its request then fails."""
+        world = self._world
+        self._store.on_insert = lambda kind, record: watcher(Arrival(world.time, kind, dict(record), world.cause))
 
     def set_hosts(self, count: int) -> None:
         """How many compute hosts take new servers. A new sandbox has one. With none, no server can start."""

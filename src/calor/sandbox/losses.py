@@ -24,6 +24,16 @@ class Cause(NamedTuple):
     method: str
     path: str
     user_id: str
+    global_id: str = ""  # The X-OpenStack-Request-Id that the client sent, by which it knows its own requests.
+
+
+class Arrival(NamedTuple):
+    """An object that has just been made, with its fields as they are stored."""
+
+    time: float
+    kind: str
+    record: Json
+    request: Cause | None
 
 
 class Loss(NamedTuple):

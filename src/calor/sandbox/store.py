@@ -58,6 +58,7 @@ class Store:
         # These see every deletion, and every change to a record of some kinds as (before, after).
         self.on_delete: Callable[[str, Json], None] = lambda kind, record: None
         self.on_change: Mapping[str, Callable[[Json, Json], None]] = {}
+        self.on_insert: Callable[[str, Json], None] = lambda kind, record: None
         if path is not None:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Opening an existing file would drop this process's SQLite locks on it at close.
@@ -121,6 +122,7 @@ class Store:
             self._db.execute("UPDATE records SET body = ? WHERE serial = ?", (body, serial))
             self._db.execute("DELETE FROM keys WHERE serial = ?", (serial,))
         else:
+            self.on_insert(kind, record)
             serial = self._db.execute(
                 "INSERT INTO records VALUES (NULL, ?, ?, ?)", (kind, record["id"], body)
             ).lastrowid
