@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select, text, update
 
-from calor.model import Delegation, Intent, Revision, Snapshot, Software
+from calor.model import Delegation, Intent, KnownCloud, Revision, Snapshot, Software
 from calor.store import tables
 from calor.store.hidden import add_hidden
 from calor.store.sealing import Sealer, StoreError, read_keys, write_keys
@@ -46,6 +46,7 @@ def fill(store):
     store.put(store.intents, Intent(**owned, **of_project, region="", record_id=None, sent_at=1, key="k", search={}))
     store.put(store.software, Software(id="it", **of_project, kind="config", created_at=1))
     store.put(store.delegations, Delegation(id=root.id, details={"trust": "sesame"}))
+    store.put(store.clouds, KnownCloud(id="it", label="work"))
     store.digests.of_server("sesame")
     with store.transaction(writes=True) as connection:
         add_hidden(connection, store.sealer, root.id, HiddenValues({"password": frozenset(["sesame"])}))

@@ -1,5 +1,6 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -30,6 +31,30 @@ def test_a_newer_schema_is_refused_and_left_as_it_is(store, opener):
         assert connection.scalar(VERSION) == "future"
         assert not inspect(connection).has_table("software")
     assert store.roots() == [root]
+
+
+def test_stacks_that_have_only_a_label_get_a_cloud_for_each_label(store, opener):
+    labels = {"a": "work", "b": "work", "c": "home", "d": "sandbox", "served": ""}
+    for name in labels:
+        new_stack(store, name)
+    with store.transaction(writes=True) as connection:
+        for statement in (
+            "DROP TABLE clouds",
+            "DROP INDEX live_names",
+            "ALTER TABLE stacks DROP COLUMN cloud_id",
+            "CREATE INDEX live_names ON stacks (name)",
+            "UPDATE alembic_version SET version_num = '5'",
+        ):
+            connection.execute(text(statement))
+        for name, label in labels.items():
+            connection.execute(
+                text("UPDATE stacks SET cloud = :label WHERE name = :name"), {"label": label, "name": name}
+            )
+
+    with closing(opener()) as upgraded:
+        ids = {each.name: each.cloud_id for each in upgraded.roots()}
+        assert [upgraded.get(upgraded.clouds, ids[name]).label for name in "abc"] == ["work", "work", "home"]
+    assert (ids["a"], ids["d"], ids["served"]) == (ids["b"], "sandbox", "")
 
 
 def start(opener, barrier, name):

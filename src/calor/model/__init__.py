@@ -1,5 +1,6 @@
 """What calor remembers. The planner reads these records, the engine changes them, and the store keeps them."""
 
+from calor.model.clouds import KnownCloud
 from calor.model.operations import (
     Bound,
     Consent,
@@ -44,6 +45,7 @@ __all__ = [
     "Event",
     "Grantor",
     "Intent",
+    "KnownCloud",
     "Message",
     "Operation",
     "Options",

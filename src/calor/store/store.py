@@ -33,6 +33,7 @@ from calor.model import (
     Delegation,
     Event,
     Intent,
+    KnownCloud,
     Message,
     Operation,
     Record,
@@ -54,7 +55,19 @@ from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
 
 Model = TypeVar(
-    "Model", Stack, Record, Revision, Operation, Intent, Event, Message, Snapshot, Delegation, Software, Retained
+    "Model",
+    Stack,
+    Record,
+    Revision,
+    Operation,
+    Intent,
+    Event,
+    Message,
+    Snapshot,
+    Delegation,
+    Software,
+    Retained,
+    KnownCloud,
 )
 Row = dict[str, Any]
 
@@ -175,6 +188,7 @@ class Store:
         self.snapshots = Mapper(Snapshot, tables.snapshots, sealer)
         self.retained = Mapper(Retained, tables.retained, sealer)
         self.delegations = Mapper(Delegation, tables.delegations, sealer)
+        self.clouds = Mapper(KnownCloud, tables.clouds, sealer)
         self.software = Mapper(Software, tables.software, sealer)
         # SQLite's own wait is a sleep between tries, which a stack that commits without pause would always win.
         self._write_turn = threading.Lock() if engine.name == "sqlite" else nullcontext()

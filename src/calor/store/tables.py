@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 METADATA = MetaData()
 # The newest migration, so that opening a current database need not load Alembic.
-SCHEMA_REVISION = "5"
+SCHEMA_REVISION = "6"
 
 _LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
 
@@ -31,6 +31,7 @@ stacks = Table(
     Column("project_id", Text, nullable=False),
     Column("region", Text, nullable=False),
     Column("cloud", Text, nullable=False),
+    Column("cloud_id", Text, nullable=False, server_default=""),
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("reason", Text, nullable=False),
@@ -48,9 +49,20 @@ stacks = Table(
     Column("epoch", Integer, nullable=False, server_default="0"),
     Column("body", LargeBinary, nullable=False),
     Index(
-        "live_names", "project_id", "region", "name", unique=True, sqlite_where=_LIVE_ROOT, postgresql_where=_LIVE_ROOT
+        "live_names",
+        *("project_id", "name", "cloud_id", "region"),
+        unique=True,
+        sqlite_where=_LIVE_ROOT,
+        postgresql_where=_LIVE_ROOT,
     ),
     Index("live_by_age", "project_id", "created_at", sqlite_where=_LIVE_ROOT, postgresql_where=_LIVE_ROOT),
+)
+
+clouds = Table(
+    "clouds",
+    METADATA,
+    Column("id", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
 )
 
 records = Table(
