@@ -16,6 +16,7 @@ from calor.engine.control import Control, Stopped
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
+from calor.engine.secrets import stored_secrets, without_credentials
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
@@ -26,7 +27,6 @@ from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.diagnostics import Invalid, TemplateError
-from calor.template.values import Secret, secret_texts
 from calor.template.words import redact
 
 log = logging.getLogger("calor.engine")
@@ -131,23 +131,15 @@ class Run:
         """An error as a status reason. Clouds repeat what they were sent, so secrets are struck out."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
             return self.safe(str(error))
-        text = redact("".join(traceback.format_exception(error)), self._secrets())
+        text = self._struck("".join(traceback.format_exception(error)))
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
 
     def safe(self, text: str) -> str:
-        return redact(text, self._secrets())[:_REASON_LIMIT]
+        return self._struck(text)[:_REASON_LIMIT]
 
-    def _secrets(self) -> Iterator[str]:
-        for stack in self.state.stacks.values():
-            yield from secret_texts(stack.parameters)
-        for record in self.state.records.values():
-            yield from secret_texts([record.properties, record.pending, record.metadata, record.reference])
-            if found := self.site.catalog.get(record.implementation):
-                # A map also holds plain words, such as the stack's name, and no cloud is sent one unmarked.
-                names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
-                hidden = [record.attributes.get(name) for name in names]
-                yield from secret_texts(Secret(hidden))
+    def _struck(self, text: str) -> str:
+        return without_credentials(redact(text, stored_secrets(self.state, self.site.catalog)), self.state)
 
     @contextmanager
     def failing(self, record: Record, action: str) -> Iterator[None]:

@@ -1,0 +1,56 @@
+"""The secrets of a root stack, as texts to strike from what clouds and guests say."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from calor.model import State
+from calor.resources import guests
+from calor.resources.contract import ResourceType
+from calor.template.values import MASK, Secret, secret_texts
+
+_KEY = re.compile(r"[0-9a-f]{40}")
+# Signed URLs, Swift's temporary URLs, Nova's console URLs, passwords in URLs, and guests' tokens.
+_BY_SHAPE = re.compile(
+    r"(?P<kept>(?:[?&;]|%3F|%26)(?:X-Amz-)?(?:Signature|temp_url_sig|token)(?:=|%3D))[\w%+/=:.-]+"
+    r"""|(?P<user>://[^/\s:@"\\]+:)[^/\s@"\\]+(?=@)"""
+    rf"|{re.escape(guests.TOKEN_PREFIX)}[\w.-]+"
+)
+
+
+def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> Iterator[str]:
+    yield from state.hidden.anywhere
+    for stack in state.stacks.values():
+        yield from secret_texts(stack.parameters)
+    for record in state.records.values():
+        yield from secret_texts([record.properties, record.pending, record.metadata, record.reference])
+        if found := catalog.get(record.implementation):
+            # A map also holds plain words, such as the stack's name, and no cloud is sent one unmarked.
+            names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
+            yield from secret_texts(Secret([record.attributes.get(name) for name in names]))
+
+
+def with_lines(secrets: Iterable[str]) -> Iterator[str]:
+    """A script may print a key line by line."""
+    for secret in secrets:
+        yield secret
+        yield from (line.strip() for line in secret.splitlines() if len(line.strip()) > 7)
+
+
+def guest_keys(state: State) -> set[str]:
+    """The keys and passwords that calor derives for guests."""
+    notes = (record.data for record in state.records.values() if "secret" in record.data)
+    return {derive(data) for data in notes for derive in (guests.secret_key, guests.password, guests.temp_url_key)}
+
+
+def without_keys(text: str, keys: Collection[str]) -> str:
+    return _KEY.sub(lambda found: MASK if found[0] in keys else found[0], text)
+
+
+def without_signatures(text: str) -> str:
+    """Strikes the credentials that their shape gives away, whoever issued them. A JSON text stays valid."""
+    return _BY_SHAPE.sub(lambda found: (found["kept"] or found["user"] or "") + MASK, text)
+
+
+def without_credentials(text: str, state: State) -> str:
+    text = without_signatures(text)
+    return without_keys(text, guest_keys(state)) if _KEY.search(text) else text
