@@ -12,9 +12,10 @@ import yaml
 from calor.resources.contract import Instance, ResourceType, Wait
 from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues
-from calor.template.values import Json, is_known
+from calor.template.values import Json, conceal, has_secret, is_known, reveal
 
 UNGROUPED = "Heat::Ungrouped"
+_ID_LENGTH = 36
 GROUP = Prop("string", "Which hook on the server handles it.", default=UNGROUPED)
 _COMMON = {
     "name": Prop("string", "Its name.", required=True),
@@ -69,7 +70,24 @@ class Config(ResourceType):
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         document = obj.data.get("config") or await obj.software_config(obj.id or "") or {}
-        return {"config": document.get("config"), "show": {**document, "id": obj.id}}
+        values = {"config": document.get("config"), "show": {**document, "id": obj.id}}
+        # A message's parts and an external config are other resources' texts, so its own properties cannot tell.
+        others = _part_ids(obj.props) if "config" in obj.data else [obj.id or ""]
+        is_secret = await _any_holds_a_secret(obj, others)
+        return {name: conceal(value) for name, value in values.items()} if is_secret else values
+
+
+def _part_ids(props: Json) -> list[str]:
+    return [part["config"] for part in reveal(props.get("parts") or []) if len(part["config"]) == _ID_LENGTH]
+
+
+async def _any_holds_a_secret(obj: Instance, config_ids: list[str]) -> bool:
+    for id in config_ids:
+        if config := await obj.foreign(id):
+            if has_secret(config.props):
+                return True
+            config_ids += [each for each in _part_ids(config.props) if each not in config_ids]
+    return False
 
 
 class SoftwareConfig(Config):
