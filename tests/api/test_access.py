@@ -4,13 +4,14 @@ import pytest
 import requests
 
 from calor.api.access import Role
+from calor.api.bodies import ACTIONS
 from calor.api.routes import ALL_ROUTES, ROUTES
 from tests.world import hot, resource
 
 every_route = pytest.mark.parametrize("route", ALL_ROUTES, ids=lambda each: f"{each.method} {each.prefix}{each.path}")
 every_heat_route = pytest.mark.parametrize("route", ROUTES, ids=lambda each: f"{each.method} {each.path}")
-# Heat's default policy: what a reader may do besides GET and look-ups, and the GETs that need more.
-READERS_MAY = ("/stacks/preview", "/signal", "/actions")
+# What a reader may do besides GET and look-ups, and the GETs that need more.
+READERS_MAY = ("/stacks/preview",)
 READERS_MAY_NOT = ("/export", "/resource_types/{type_name}/template", "/services")
 OWNED = ("stack_name", "arn", "config_id", "deployment_id")
 
@@ -47,21 +48,18 @@ def test_no_one_gets_a_401_with_a_challenge_and_a_request_id(api, names, route, 
 
 
 @every_heat_route
-def test_a_reader_may_do_what_heats_default_policy_allows(api, others, names, route):
+def test_a_reader_may_only_read(api, others, names, route):
     is_read = route.method == "GET" or route.status == 302 or route.path.endswith(READERS_MAY)
     is_allowed = is_read and not route.path.endswith(READERS_MAY_NOT)
 
     reply = others.reader.send(route.method, path_of(route, names), body_of(route, names))
 
     assert (route.role is Role.READER) == is_allowed
-    if route.path.endswith("/signal"):
-        assert reply.json()["error"]["message"] == "signal is not supported for resource."
-    else:
-        assert reply.status_code == (route.status if is_allowed else 403), reply.text
+    assert reply.status_code == (route.status if is_allowed else 403), reply.text
 
 
-@pytest.mark.parametrize("action", ["suspend", "resume", "cancel_update", "cancel_without_rollback"])
-def test_the_only_action_for_a_reader_is_check(others, names, action):
+@pytest.mark.parametrize("action", ACTIONS)
+def test_a_reader_may_ask_for_no_action(others, names, action):
     path = "/stacks/{stack_name}/{stack_id}/actions".format(**names)
 
     assert others.reader.refusal("POST", path, {action: None})[0] == 403

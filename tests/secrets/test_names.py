@@ -45,7 +45,7 @@ def visible(stack, database=True):
         tables = [name for (name,) in db.execute("select name from sqlite_master where type = 'table'")]
         rows = [db.execute(f"select * from {name}").fetchall() for name in tables if database]
     planned = [(masked(each.desired.props), each.desired.description) for each in stack.last_plan.changes.values()]
-    listed = Library(site, stack.stored().project_id).deployments(None)
+    listed = [each.for_members() for each in Library(site, stack.stored().project_id).deployments(None)]
     exported = export_stack(site, stack.stored())
     return str([rows, planned, stack.last_plan.to_json(), stack.resources(), listed, exported])
 
@@ -95,7 +95,7 @@ def test_a_deployment_reaches_a_server_whose_id_is_hidden(world):
 
     assert PLANTED not in visible(stack)
     assert len(deployments_metadata(world.site.store, project, PLANTED)) == 1
-    assert [each["server_id"] for each in Library(world.site, project).deployments(PLANTED)] == [MASK]
+    assert [each.for_members()["server_id"] for each in Library(world.site, project).deployments(PLANTED)] == [MASK]
 
 
 GROUP = deployed("SoftwareDeploymentGroup", servers=WORD)

@@ -95,7 +95,8 @@ def test_deployments_of_another_stack_and_of_the_api_reach_the_object(world, swi
 
     woken = []
     library = Library(world.site, home.stored().project_id, wake=woken.append)
-    made = library.create_deployment({"config_id": library.create_config({"name": "loose"})["id"], "server_id": id})
+    config = library.create_config({"name": "loose"}).for_members()
+    made = library.create_deployment({"config_id": config["id"], "server_id": id}).for_members()
     world.run(run_stack(world.site, world.cloud, woken.pop(), Control()))
     assert [each["name"] for each in polled(home)["deployments"]] == ["loose"]
     library.delete_deployment(made["id"])

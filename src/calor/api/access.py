@@ -1,11 +1,17 @@
-"""Who may do what. Every decision about a caller is made here."""
+"""Who may do and see what. Every decision about a caller is made here."""
 
 from __future__ import annotations
 
 import enum
+import json
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from calor.api.errors import Fault
+from calor.engine.secrets import without_signatures
+from calor.engine.site import Site
+from calor.service.disclosure import ReadersView, Sensitive
+from calor.template.values import Value
 
 if TYPE_CHECKING:
     from calor.api.identity import Caller
@@ -39,3 +45,26 @@ def authorize(caller: Caller, role: Role, path: dict[str, str]) -> None:
 def visible_project(caller: Caller) -> str | None:
     """The project whose things a caller can find; None for all of them."""
     return None if holds(caller, Role.ADMIN) else caller.project_id
+
+
+def sees_secrets(caller: Caller) -> bool:
+    return holds(caller, Role.MEMBER)
+
+
+def planning_site(caller: Caller, site: Site) -> Site:
+    """A template can spell out any value that it can read, so a reader's may read nothing that is stored."""
+    return site if sees_secrets(caller) else replace(site, is_for_reader=True)
+
+
+def visible_json(caller: Caller, site: Site, body: Value) -> str:
+    """The body of a reply, as this caller may see it. Unless the caller `sees_secrets`, this blocks."""
+    view = None if sees_secrets(caller) else ReadersView(site)
+
+    def chosen(part: object) -> Value:
+        if not isinstance(part, Sensitive):
+            raise TypeError(f"A reply cannot hold a {type(part).__name__}")
+        return part.for_readers(view) if view else part.for_members()
+
+    text = json.dumps(body, default=chosen)
+    # A member may have passed another stack's signed URL in as an ordinary value.
+    return without_signatures(text) if view else text

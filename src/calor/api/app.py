@@ -60,12 +60,25 @@ class _RequestIds:
         return await self.app(scope, receive, stamped)
 
 
-def _response(route: Route, result: Value) -> Response:
+def _fixed_response(route: Route, result: Value) -> Response | None:
+    """None where the result is a body, of which the caller may see only part."""
     if isinstance(result, Response):
         return result
     if route.status == 204:
         return Response(status_code=204)
-    return reply(_ACCEPTED if route.status == 202 else result, route.status)
+    return reply(_ACCEPTED, 202) if route.status == 202 else None
+
+
+async def _answer(route: Route, call: Call) -> Response:
+    def at_once() -> Response:
+        result = route.handler(call)
+        return _fixed_response(route, result) or call.reply(result, route.status)
+
+    if not inspect.iscoroutinefunction(route.handler):
+        return await call.blocking(at_once)
+    result = await route.handler(call)
+    fixed = _fixed_response(route, result)
+    return fixed or Response(await call.visible(result), route.status, media_type="application/json")
 
 
 @dataclass(frozen=True)
@@ -107,9 +120,7 @@ class _Dispatcher:
                 most, limit = call.site.limits.signal_bytes, "signal_bytes"
             raw = await read_limited(request, most, limit)
             call = replace(call, body=await call.blocking(partial(route.body.parse, raw)))
-        if inspect.iscoroutinefunction(route.handler):
-            return _response(route, await route.handler(call))
-        return await call.blocking(lambda: _response(route, route.handler(call)))
+        return await _answer(route, call)
 
     def failure(self, fault: Fault) -> Response:
         challenge = {"WWW-Authenticate": self.identity.www_authenticate} if fault.status == 401 else fault.headers

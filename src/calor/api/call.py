@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
-from calor.api.access import visible_project
+from calor.api.access import planning_site, sees_secrets, visible_json, visible_project
 from calor.api.errors import Fault
 from calor.api.throttle import Throttle
 from calor.changes.errors import NoSuchStack
@@ -94,11 +94,20 @@ class Call:
 
     @property
     def pipeline(self) -> Pipeline:
-        return self.orchestrator.pipeline(self.caller.cloud)
+        return replace(self.orchestrator.pipeline(self.caller.cloud), site=planning_site(self.caller, self.site))
 
     async def blocking(self, work: Callable[[], T]) -> T:
         async with self.site.runtime.shares.turn("requests", self.caller.project_id):
             return await self.site.runtime.blocking(work)
+
+    def reply(self, body: Value, status: int = 200) -> Response:
+        """With as much of the body as the caller may see. This blocks."""
+        return Response(visible_json(self.caller, self.site, body), status, media_type="application/json")
+
+    async def visible(self, body: Value) -> str:
+        """As much of a body as the caller may see, as JSON."""
+        work = partial(visible_json, self.caller, self.site, body)
+        return work() if sees_secrets(self.caller) else await self.blocking(work)
 
     def stack(self, *, deleted: bool = False, whole: bool = True) -> Stack:
         """The stack that the path names, if the caller may see it. This blocks."""

@@ -14,7 +14,8 @@ from calor.api.files_container import read_files
 from calor.changes.errors import Refused
 from calor.changes.request import Request
 from calor.model import Stack
-from calor.service.exporting import Sources, unsealed
+from calor.service.exporting import unsealed
+from calor.service.sources import Sources
 from calor.template.bundle import EMPTY, Bundle, Document, Program, locate, mentioned_files
 from calor.template.diagnostics import Place, Problems, Source
 from calor.template.limits import Limits

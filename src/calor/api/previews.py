@@ -102,7 +102,7 @@ def of_creation(call: Call, proposal: Preview) -> Json:
     outputs = proposal.setting.program.root.outputs if proposal.setting.program.root else {}
     unset = {"value": None, "error": None}
     return shown | {
-        "parameters": preview.shown(shown["parameters"]),
+        "parameters": preview.shown({name: each["text"] for name, each in stack.parameters.items()}),
         "outputs": [wire.output_details(name, {**unset, "description": o.description}) for name, o in outputs.items()],
         "resources": preview.tree(()),
     }

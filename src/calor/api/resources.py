@@ -7,12 +7,12 @@ import asyncio
 from starlette.responses import Response
 
 from calor.api import wire
-from calor.api.access import Role, holds
-from calor.api.call import Call, reply, to_flag
+from calor.api.call import Call, to_flag
 from calor.api.errors import Fault
 from calor.model import Record, State
+from calor.service.disclosure import Sensitive, of_stack
 from calor.service.queries import Resource, find_record, find_resource, list_resources, resource_name
-from calor.template.values import Json, masked, reveal
+from calor.template.values import Json, masked, opened, reveal
 
 FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
 _READS_AT_ONCE = 16
@@ -43,12 +43,10 @@ def _matching(call: Call) -> list[Resource]:
 
 
 async def _attributes(call: Call, resource: Resource, record: Record, also: list[str], state: State) -> Json:
-    is_member = holds(call.caller, Role.MEMBER)
-
     async def read(names: list[str]) -> Json:
         if not names:
             return {}
-        return await call.orchestrator.attributes(call.caller.cloud, resource.stack, record, names, state, is_member)
+        return await call.orchestrator.attributes(call.caller.cloud, resource.stack, record, names, state)
 
     if (found := call.site.catalog.get(record.implementation)) is None:
         # A template's attributes are its stack's outputs.
@@ -57,7 +55,7 @@ async def _attributes(call: Call, resource: Resource, record: Record, also: list
         return outputs | await read([name for name in also if name not in outputs])
     # An object in the cloud is shown as its service shows it; anything else by its attributes.
     whole = (await read(["show"]))["show"] if found.service else None
-    if isinstance(whole, dict):
+    if isinstance(whole := opened(whole), dict):
         return whole | await read([name for name in also if name not in whole])
     return await read([*(name for name in found.attributes if name != "show"), *also])
 
@@ -71,19 +69,23 @@ async def _detailed(call: Call, found: list[Resource], also: list[str]) -> list[
     async def details(resource: Resource) -> Json:
         record = resource.record
         attributes = await _attributes(call, resource, record, also, state) if record else dict.fromkeys(also)
-        description = record.description if record else ""
-        return wire.resource_summary(call, resource) | {"description": description, "attributes": attributes}
+        description, shown = record.description if record else "", of_stack(state.root.id, attributes)
+        return wire.resource_summary(call, resource) | {"description": description, "attributes": shown}
 
-    shown: list[Json] = []
+    listed: list[Json] = []
     for start in range(0, len(found), _READS_AT_ONCE):
-        shown += await asyncio.gather(*map(details, found[start : start + _READS_AT_ONCE]))
-    return shown
+        listed += await asyncio.gather(*map(details, found[start : start + _READS_AT_ONCE]))
+    return listed
 
 
 async def index(call: Call) -> Json | Response:
     if call.flag("with_detail"):
         return {"resources": await _detailed(call, await call.blocking(lambda: _matching(call)), [])}
-    return await call.blocking(lambda: reply({"resources": [wire.resource_summary(call, r) for r in _matching(call)]}))
+
+    def listed() -> Response:
+        return call.reply({"resources": [wire.resource_summary(call, each) for each in _matching(call)]})
+
+    return await call.blocking(listed)
 
 
 async def show(call: Call) -> Json:
@@ -97,8 +99,14 @@ async def metadata(call: Call) -> Json:
         record = find_record(call.store, call.stack(whole=False), name)
         return record or find_resource(call.store, call.stack(), name).record
 
-    record = await call.blocking(find)
-    return {"metadata": reveal(await call.orchestrator.metadata(record)) if record else {}}
+    return {"metadata": await metadata_of(call, await call.blocking(find))}
+
+
+async def metadata_of(call: Call, record: Record | None) -> Sensitive | Json:
+    if record is None:
+        return {}
+    whole = await call.orchestrator.metadata(record)
+    return Sensitive(lambda: reveal(whole), lambda view: view.metadata(record))
 
 
 async def signal(call: Call) -> None:

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from calor.api.access import visible_project
 from calor.api.call import Call
-from calor.engine.metadata import deployments_metadata
 from calor.service.software import Library
 from calor.template.values import Json
 
@@ -65,4 +64,4 @@ async def delete_deployment(call: Call) -> None:
 
 
 def server_metadata(call: Call) -> Json:
-    return {"metadata": deployments_metadata(call.store, call.caller.project_id, call.path["server_id"])}
+    return {"metadata": _library(call).server_metadata(call.path["server_id"])}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -12,8 +13,10 @@ from calor.api.access import visible_project
 from calor.api.call import Call, reply, to_count, to_flag
 from calor.changes.errors import NoSuchStack, NoSuchThing
 from calor.model import Stack
-from calor.service.exporting import Sources, export_stack
+from calor.service.disclosure import Sensitive, of_sources
+from calor.service.exporting import export_stack
 from calor.service.queries import outputs_of
+from calor.service.sources import Sources
 from calor.store import queries
 from calor.template.values import Json
 
@@ -126,19 +129,23 @@ def show_output(call: Call) -> Json:
     return {"output": wire.output_details(name, outputs[name])}
 
 
-def template(call: Call) -> Json:
+def _from_sources(call: Call, stack: Stack, part: Callable[[Sources], Json]) -> Sensitive:
+    return of_sources(stack.root_id, Sources.of(call.site, stack), part)
+
+
+def template(call: Call) -> Sensitive:
     stack = call.stack(deleted=True)
-    return Sources.of(call.site, stack).template(stack)
+    return _from_sources(call, stack, lambda sources: sources.template(stack))
 
 
-def environment(call: Call) -> Json:
+def environment(call: Call) -> Sensitive:
     stack = call.stack(deleted=True)
     # Every value is encrypted, so none is singled out.
-    return Sources.of(call.site, stack).environment(stack) | {"encrypted_param_names": []}
+    return _from_sources(call, stack, lambda sources: sources.environment(stack) | {"encrypted_param_names": []})
 
 
-def files(call: Call) -> Json:
-    return Sources.of(call.site, call.stack(deleted=True, whole=False)).files
+def files(call: Call) -> Sensitive:
+    return _from_sources(call, call.stack(deleted=True, whole=False), lambda sources: sources.files)
 
 
 def export(call: Call) -> Json:

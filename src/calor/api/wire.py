@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from calor.api.call import Call
-from calor.model import Event, Stack, timestamp
+from calor.model import Event, Stack, State, timestamp
+from calor.service import views
+from calor.service.disclosure import of_stack
 from calor.service.queries import Resource
-from calor.template.values import Json
+from calor.template.values import Json, Value
 
 NO_DESCRIPTION = "No description"
 
@@ -37,13 +39,24 @@ def stack_details(call: Call, stack: Stack) -> Json:
     return stack_summary(call, stack) | {
         "description": description,
         "template_description": description,
-        "parameters": {name: each["text"] for name, each in stack.parameters.items()},
+        "parameters": {name: _parameter(stack, each) for name, each in stack.parameters.items()},
         "notification_topics": [],
         "capabilities": [],
         "disable_rollback": not stack.rollback,
         "timeout_mins": stack.timeout_mins,
         "tags": stack.tags,
     }
+
+
+def native_details(state: State) -> Json:
+    """For calor's own routes."""
+    details = views.stack_details(state)
+    return details | {part: of_stack(state.root.id, details[part]) for part in ("parameters", "outputs")}
+
+
+def _parameter(stack: Stack, stored: Json) -> Value:
+    """Pseudo parameters have no origin, and hold no secret."""
+    return of_stack(stack.root_id, stored["text"]) if stored["origin"] else stored["text"]
 
 
 def output_summary(name: str, output: Json) -> Json:

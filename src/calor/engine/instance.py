@@ -40,7 +40,7 @@ class Surroundings(Protocol):
 
 async def find_foreign(around: Surroundings, id: str) -> Peer | None:
     record, site = around.state.named_by(id), around.site
-    if record is None and site:
+    if record is None and site and not site.is_for_reader:
         record = await site.runtime.blocking(partial(site.store.record_of, around.state.root.project_id, id))
     return as_peer(record) if record else None
 
@@ -147,7 +147,7 @@ class Onlooker:
         if len(id) != 36:
             return None
         site, found = self._around.site, await self.foreign(id)
-        if found or not site:
+        if found or not site or site.is_for_reader:
             return found.data.get("config") if found else None
         alone = await self.runtime.blocking(partial(site.store.get, site.store.software, id))
         is_ours = alone and (alone.kind, alone.project_id) == ("config", self._around.state.root.project_id)

@@ -29,28 +29,40 @@ def deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]
     return [each for each in found if "deployment" in each.data]
 
 
-def find_config(store: Store, project_id: str | None, id: str) -> Json | None:
+def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software | Record, Json] | None:
+    """A config, and what holds it. A deployment's record holds the config that was derived for it."""
     for row in software_rows(store, project_id, CONFIG, id=id):
-        return shown_config(row)
+        return row, shown_config(row)
     for record in project_records(store, project_id, physical_id=id):
         if "config" in record.data:
-            return shown_config(record)
-    derived = (record.data["deployment"]["config"] for record in deployed(store, project_id))
-    return next((reveal(config) for config in derived if config["id"] == id), None)
+            return record, shown_config(record)
+    derived = ((record, record.data["deployment"]["config"]) for record in deployed(store, project_id))
+    return next(((record, reveal(config)) for record, config in derived if config["id"] == id), None)
+
+
+def deployed_configs(store: Store, project_id: str, server_id: str) -> list[tuple[Software | Record, Json]]:
+    """Those of a server and what holds each, in the order of their names, which is how its agent runs them."""
+    records = deployed(store, project_id, server_id=server_id)
+    found: list[tuple[Software | Record, Json]] = [
+        (each, reveal(each.data["deployment"]["config"])) for each in records
+    ]
+    for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
+        if config := find_config(store, project_id, row.config_id or ""):
+            found.append(config)
+    return sorted(found, key=lambda pair: pair[1].get("name") or "")
 
 
 def deployments_metadata(store: Store, project_id: str, server_id: str) -> list[Json]:
-    """The configs that are deployed to a server, in the order of their names, which is how its agent runs them."""
-    configs = [reveal(each.data["deployment"]["config"]) for each in deployed(store, project_id, server_id=server_id)]
-    for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
-        if config := find_config(store, project_id, row.config_id or ""):
-            configs.append(config)
-    return sorted(configs, key=lambda config: config.get("name") or "")
+    return [config for _, config in deployed_configs(store, project_id, server_id)]
+
+
+def takes_deployments(record: Record) -> bool:
+    return bool(record.data.get("metadata", {}).get("deployments") == [])
 
 
 def read_metadata(store: Store, project_id: str, record: Record) -> Json:
     """What the template declares, with what calor keeps in `data["metadata"]` and the server's deployments."""
     metadata: Json = merged(reveal(record.metadata), record.data.get("metadata", {}))
-    if record.data.get("metadata", {}).get("deployments") == [] and record.physical_id:
+    if record.physical_id and takes_deployments(record):
         metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id)
     return metadata

@@ -31,8 +31,8 @@ class Site:
     is_unattended: bool = False
     # Gives the text at a URL, or raises an exception whose message says why not.
     fetch: Callable[[str], Awaitable[str]] | None = None
-    # Sets the names that this site derives from hidden values apart from those that are stored.
-    digest_scope: str = ""
+    # A reader's preview must not find other stacks' records, nor derive the names that hidden values have in them.
+    is_for_reader: bool = False
     _programs: dict[str, Program] = field(default_factory=dict)
 
     @property
@@ -43,7 +43,7 @@ class Site:
 
     def digest(self, project_id: str) -> Callable[[str], str]:
         """For `Setting.digest`."""
-        return partial(self.store.digests.of_name, project_id + self.digest_scope)
+        return partial(self.store.digests.of_name, f"previews of {project_id}" if self.is_for_reader else project_id)
 
     def remember(self, revision_id: str, program: Program) -> None:
         self._programs[revision_id] = program

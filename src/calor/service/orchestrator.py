@@ -32,7 +32,7 @@ from calor.service.guests import review_signal
 from calor.service.queries import find_record
 from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.registry import MARKS
-from calor.template.values import Json, Value, has_secret, is_known, masked, reveal
+from calor.template.values import Json, Value, has_secret, is_known, masked
 
 _RECEIPT_S = 10
 
@@ -159,12 +159,10 @@ class Orchestrator:
 
         return await self.site.runtime.blocking(read)
 
-    async def attributes(
-        self, cloud: Cloud, stack: Stack, record: Record, names: list[str], state: State, shows_generated: bool
-    ) -> Json:
+    async def attributes(self, cloud: Cloud, stack: Stack, record: Record, names: list[str], state: State) -> Json:
         """Null for one that cannot be had. `state` is the root's, which a listing loads once.
 
-        `shows_generated` reveals what calor made up, such as a token; never what came from a hidden parameter.
+        What calor made up, such as a token, is a `Secret`. What may come from a hidden parameter is masked.
         """
         site, found = self.site, self.site.catalog.get(record.implementation)
         services = frozenset((await cloud.session()).endpoints)
@@ -172,7 +170,6 @@ class Orchestrator:
         setting.reads_afresh, own = not record.is_nested, state.records.get(record.id)
 
         is_plain = own is not None and not own.is_nested and not has_secret([own.properties, own.metadata])
-        shown = reveal if shows_generated and is_plain else masked
 
         def evaluate() -> Json:
             if own is None or own.is_nested or found is None:
@@ -186,7 +183,7 @@ class Orchestrator:
             for name in names if outcome else ():
                 with contextlib.suppress(Invalid):
                     value = outcome.attribute([name], NOWHERE) if outcome else None
-                    values[name] = shown(value) if is_known(value) else None
+                    values[name] = (value if is_plain else masked(value)) if is_known(value) else None
             return values
 
         return (await Observer(setting, cloud, site).evaluate(evaluate))[0]

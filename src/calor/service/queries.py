@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from calor.changes.errors import NoSuchResource
 from calor.model import Record, Stack
+from calor.service.disclosure import of_stack
 from calor.store.queries import current_records, family
 from calor.store.store import Store
 from calor.template.values import Json, reveal
@@ -85,11 +86,10 @@ def resource_name(store: Store, stack: Stack, given: str) -> str:
 
 
 def outputs_of(store: Store, stack: Stack) -> Json:
-    """Secrets are shown, since the template's author asked for them."""
     outputs = dict(stack.outputs)
     # Cluster managers find a group's members through this output of the stack behind it.
     if isinstance(stack.template, dict) and "refs_map" not in outputs:
         members = [each for each in current_records(store, [stack.id]) if each.name in stack.declared]
         references = {each.name: each.reference for each in members}
         outputs["refs_map"] = {"value": references, "description": None, "error": None}
-    return {name: {**output, "value": reveal(output["value"])} for name, output in outputs.items()}
+    return {name: {**output, "value": of_stack(stack.root_id, output["value"])} for name, output in outputs.items()}

@@ -7,19 +7,29 @@ from dataclasses import dataclass, replace
 
 from calor.changes.errors import NoSuchThing, Refused
 from calor.engine.instance import shown_server
-from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, find_config, shown_config
+from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, deployed_configs, find_config, shown_config
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Message, Record, Software, timestamp
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.properties import conform
 from calor.resources.swift import mirrors
+from calor.service.disclosure import Sensitive
 from calor.store.queries import project_records, software_rows
 from calor.store.together import change_software
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Json, reveal
 
 
-def _deployment(item: Software | Record) -> Json:
+def _config(item: Software | Record, whole: Json) -> Sensitive:
+    return Sensitive(lambda: whole, lambda view: view.config(item))
+
+
+def _deployment(item: Software | Record) -> Sensitive:
+    whole = _whole_deployment(item)
+    return Sensitive(lambda: whole, lambda view: view.deployment(item, whole))
+
+
+def _whole_deployment(item: Software | Record) -> Json:
     if isinstance(item, Record):
         document = {key: value for key, value in reveal(item.data["deployment"]).items() if key != "config"}
         known = {"id": item.physical_id, "server_id": shown_server(item), "creation_time": timestamp(item.created_at)}
@@ -45,7 +55,7 @@ class Library:
     def _visible(self) -> str | None:
         return None if self.sees_all else self.project_id
 
-    def configs(self, limit: int | None, marker: str | None) -> list[Json]:
+    def configs(self, limit: int | None, marker: str | None) -> list[Sensitive]:
         """Newest first."""
         store = self.site.store
         types = [name for name, each in self.site.catalog.items() if isinstance(each, Config)]
@@ -59,20 +69,27 @@ class Library:
         start = next((index + 1 for index, (_, config) in enumerate(dated) if config["id"] == marker), 0)
         return [self._summary(item, config) for item, config in dated[start:][:limit]]
 
-    def _summary(self, item: Software | Record, config: Json) -> Json:
-        summary = {key: config.get(key) for key in ("id", "name", "group", "creation_time")}
+    def _summary(self, item: Software | Record, config: Json) -> Sensitive:
+        project = {}
         if self.sees_all:
             store = self.site.store
             owner = item if isinstance(item, Software) else store.get(store.stacks, item.root_id)
-            summary["project"] = owner and owner.project_id
-        return summary
+            project["project"] = owner and owner.project_id
 
-    def config(self, id: str) -> Json:
+        def summary(document: Json) -> Json:
+            return {key: document.get(key) for key in ("id", "name", "group", "creation_time")} | project
+
+        return Sensitive(lambda: summary(config), lambda view: summary(view.config(item)))
+
+    def config(self, id: str) -> Sensitive:
         if (found := find_config(self.site.store, self._visible, id)) is None:
             raise NoSuchThing(f"Software config with id {id} not found")
-        return found
+        return _config(*found)
 
-    def create_config(self, given: Json) -> Json:
+    def server_metadata(self, server_id: str) -> list[Sensitive]:
+        return [_config(*each) for each in deployed_configs(self.site.store, self.project_id, server_id)]
+
+    def create_config(self, given: Json) -> Sensitive:
         problems = Problems()
         lists = {"inputs": INPUTS, "outputs": OUTPUTS}
         # A client that deploys a config makes a copy of it first, whose inputs also have their values.
@@ -84,7 +101,8 @@ class Library:
             if "value" in original:
                 each["value"] = original["value"]
         texts = {"name": given.get("name"), "group": given.get("group") or UNGROUPED, "config": given.get("config")}
-        return shown_config(self._add(CONFIG, {**texts, **checked, "options": given.get("options")}))
+        row = self._add(CONFIG, {**texts, **checked, "options": given.get("options")})
+        return _config(row, shown_config(row))
 
     def _add(self, kind: str, document: Json, server_id: str | None = None, config_id: str | None = None) -> Software:
         runtime = self.site.runtime
@@ -116,26 +134,26 @@ class Library:
             raise Refused(f"Software config with id {id} can not be deleted as it is referenced.")
         store.drop(store.software, id)
 
-    def deployments(self, server_id: str | None) -> list[Json]:
+    def deployments(self, server_id: str | None) -> list[Sensitive]:
         store, equal = self.site.store, {"server_id": server_id} if server_id else {}
         rows = software_rows(store, self._visible, DEPLOYMENT, **equal)
         return [*map(_deployment, rows), *map(_deployment, deployed(store, self._visible, **equal))]
 
-    def deployment(self, id: str) -> Json:
+    def deployment(self, id: str) -> Sensitive:
         for row in software_rows(self.site.store, self._visible, DEPLOYMENT, id=id):
             return _deployment(row)
         for record in deployed(self.site.store, self._visible, physical_id=id):
             return _deployment(record)
         raise NoSuchThing(f"Deployment with id {id} not found")
 
-    def create_deployment(self, given: Json) -> Json:
+    def create_deployment(self, given: Json) -> Sensitive:
         Library(self.site, self.project_id).config(given["config_id"])
         document = {key: given.get(key) for key in ("action", "status", "status_reason")}
         document["input_values"] = given.get("input_values") or {}
         row = self._add(DEPLOYMENT, {**document, "output_values": None}, given["server_id"], given["config_id"])
         return _deployment(row)
 
-    def update_deployment(self, id: str, given: Json) -> Json:
+    def update_deployment(self, id: str, given: Json) -> Sensitive:
         row = self._row(DEPLOYMENT, id)
         config_id = given.get("config_id") or row.config_id or ""
         if config_id != row.config_id:

@@ -13,7 +13,7 @@ from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack
 from calor.resources.template_type import TemplateType
 from calor.service.checking import checking_setting
-from calor.service.exporting import Sources
+from calor.service.sources import Sources
 from calor.template.bundle import Bundle, Program
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
 from calor.template.diagnostics import Diagnostic, TemplateError

@@ -18,7 +18,7 @@ def stack_summary(stack: Stack) -> Json:
 
 
 def outputs(stack: Stack) -> Json:
-    """The one place where secrets are shown, since the template's author asked for them."""
+    """With their secrets, for the owner of a local state."""
     return {name: {**output, "value": reveal(output["value"])} for name, output in stack.outputs.items()}
 
 

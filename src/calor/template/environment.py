@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -9,7 +10,9 @@ from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.loading import parse_json
 from calor.template.parameters import Parameter, to_number
 from calor.template.registry import Registry
-from calor.template.values import Json, Value
+from calor.template.values import MASK, Json, Value
+
+_NAME = re.compile(r"[\w.-]+(::[\w.*-]+)*")
 
 _SECTIONS = {
     "parameters": dict,
@@ -106,6 +109,15 @@ class Environment:
     def override(self, values: Json, at: Place) -> None:
         """Take values given beside the environments, which no merge strategy touches."""
         self.parameters.update({name: Given(value, at / name) for name, value in values.items()})
+
+
+def shown_name(name: str, value: Value) -> str:
+    """A name that nothing declares, as a message may repeat it.
+
+    A slip turns a secret into a name: `{pw:abc}` has no space, `{pw: ab,c}` has a comma, and `Zm9v==` has no key.
+    """
+    has_value = value is not None and bool(str(value).strip("="))
+    return name if has_value and _NAME.fullmatch(name) else MASK
 
 
 def _sink_complaint(sink: Value) -> str | None:

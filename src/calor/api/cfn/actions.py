@@ -7,7 +7,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from calor.api import about, changes, stacks, wire
+from calor.api import about, changes, resources, stacks, wire
 from calor.api.access import Role, require, visible_project
 from calor.api.call import Call
 from calor.api.cfn.replies import CfnError
@@ -46,7 +46,7 @@ def _described(resource: Resource, time_key: str) -> Json:
     return _summary(resource.name, resource.type, stack, record, time_key) | whose
 
 
-def resource_detail(resource: Resource, metadata: Json) -> Json:
+def resource_detail(resource: Resource, metadata: Value) -> Json:
     return {"StackResourceDetail": _described(resource, "LastUpdatedTimestamp") | {"Metadata": metadata}}
 
 
@@ -194,7 +194,7 @@ class Actions:
     async def describe_stack_resource(self) -> Json:
         call, name = self.call, required(self.params, "LogicalResourceId")
         found = await call.blocking(lambda: find_resource(call.store, self._stack(), name))
-        return resource_detail(found, await call.orchestrator.metadata(found.record) if found.record else {})
+        return resource_detail(found, await resources.metadata_of(call, found.record))
 
     async def describe_stack_resources(self) -> Json:
         call, id, name = self.call, self.params.get("PhysicalResourceId"), self.params.get("LogicalResourceId")
@@ -237,4 +237,4 @@ ACTIONS: dict[str, tuple[Role, Callable[[Actions], Awaitable[Value]]]] = {
 async def perform(call: Call, action: str, params: dict[str, str]) -> Value:
     role, handler = ACTIONS[action]
     require(call.caller, role)
-    return await handler(Actions(call, params))
+    return json.loads(await call.visible(await handler(Actions(call, params))))

@@ -14,7 +14,8 @@ from calor.resources.nova.interfaces import Interfaces
 from calor.template.values import Json
 
 _USER_DATA_AT_REBUILD = "2.57"
-# Nova shows neither, so a digest of what the server was last given is kept in `data["given"]`.
+# Nova shows neither, so a digest of what the server was last given is kept in `data[GIVEN]`.
+GIVEN = "given"
 _UNSEEN = ("user_data", "admin_pass")
 
 
@@ -23,11 +24,11 @@ def _digest(obj: Instance, props: Json, name: str) -> str:
 
 
 def note_given(obj: Instance, *names: str) -> None:
-    obj.data.setdefault("given", {}).update({name: _digest(obj, obj.props, name) for name in names or _UNSEEN})
+    obj.data.setdefault(GIVEN, {}).update({name: _digest(obj, obj.props, name) for name in names or _UNSEEN})
 
 
 def _differs(obj: Instance, name: str) -> bool:
-    given = obj.data.get("given", {}).get(name, _digest(obj, obj.old, name))
+    given = obj.data.get(GIVEN, {}).get(name, _digest(obj, obj.old, name))
     return name in obj.changed and given != _digest(obj, obj.props, name)
 
 
@@ -107,8 +108,8 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
         details["preserve_ephemeral"] = True
     if new_data:
         details["user_data"] = await boot.encoded_user_data(obj)
-        if obj.data.setdefault("given", {}).get("user_data") != "":
-            obj.data["given"]["user_data"] = ""  # Stored first: if the reply is lost, it could have either.
+        if obj.data.setdefault(GIVEN, {}).get("user_data") != "":
+            obj.data[GIVEN]["user_data"] = ""  # Stored first: if the reply is lost, it could have either.
             return Wait("rebuilding", 0)
     await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)
     obj.scratch["rebuilt"] = True

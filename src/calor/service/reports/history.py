@@ -44,7 +44,9 @@ def _history(site: Site, root: Stack, limit: int, before: int | None) -> Json:
     revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
     asked = {revision.id: reader.read(revision) for revision in revisions if revision}
     stacks = family(store, root, site.limits.nesting_depth, whole=True).values()
-    masking = Masking(asked.values(), secret_texts([stack.parameters for stack in stacks]))
+    masking = Masking(
+        asked.values(), secret_texts([stack.parameters for stack in stacks]), store.hidden_values(root.id)
+    )
     attempts, listed = _first_attempts(store, root, compared), []
     for index in range(start, stop):
         new, old = asked[ids[index]], asked[ids[index - 1]] if index else None

@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 from calor.model import Revision
 from calor.template.bundle import INLINE, Bundle, Document, Program
 from calor.template.diagnostics import Invalid, Problems, Source, may_declare_hidden
+from calor.template.hidden import HiddenValues
 from calor.template.limits import Limits
 from calor.template.loading import load
+from calor.template.outline import bare, declarations, is_hidden, section
 from calor.template.parameters import Parameter
 from calor.template.values import MASK, Json, Secret, Value, leaves, same, secret_texts
-from calor.template.versions import HOT, NEWEST, VERSION_KEYS
+from calor.template.versions import VERSION_KEYS
 
 
 @dataclass(frozen=True)
 class _Outline:
     """What a template says about parameters."""
 
-    # A template with only the parameters' types and defaults. It is quick to parse, and runs no pattern.
     bare: Json
     declared: set[str]
     hidden: set[str]
@@ -50,8 +51,8 @@ class Reader:
         root = self._outline(bundle.template.content)
         texts = (text for text in bundle.files.values() if any(key in text for key in VERSION_KEYS))
         outlines = [root, *map(self._outline, texts)]
-        bare = Bundle(Document("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
-        values = dict(_values(Program(bare, self.limits)))
+        outlined = Bundle(Document("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
+        values = dict(_values(Program(outlined, self.limits)))
         hidden = _hidden(outlines)
         # A name that nothing declares may be a misspelling of a hidden one.
         hidden |= {name for name, _ in values if hidden and not any(name in each.declared for each in outlines)}
@@ -69,23 +70,10 @@ class Reader:
         return self._outlines[content]
 
 
-def _section(data: Value, word: str) -> Json:
-    """In HOT's spelling or CloudFormation's."""
-    found = data.get(word) or data.get(word.title()) if isinstance(data, dict) else None
-    return found if isinstance(found, dict) else {}
-
-
 def _outline(data: Json) -> _Outline:
-    parameters = {name: each for name, each in _section(data, "parameters").items() if isinstance(each, dict)}
-    hidden = {
-        name for name, each in parameters.items() if each.get("hidden") or str(each.get("NoEcho")).lower() == "true"
-    }
-    bare = {key: data[key] for key in VERSION_KEYS if key in data} or {HOT: NEWEST.date}
-    bare["parameters" if HOT in bare else "Parameters"] = {
-        name: {key: value for key, value in each.items() if key.lower() in ("type", "default")}
-        for name, each in parameters.items()
-    }
-    resources, sources = _section(data, "resources"), dict[str, set[str]]()
+    parameters = declarations(data)
+    hidden = {name for name, each in parameters.items() if is_hidden(each)}
+    resources, sources = section(data, "resources"), dict[str, set[str]]()
     held = {
         name for name, each in resources.items() if isinstance(each, dict) and each.get("type") == "OS::Heat::Value"
     }
@@ -104,7 +92,7 @@ def _outline(data: Json) -> _Outline:
     for name, resource in resources.items():
         if isinstance(resource, dict) and (inner := read(resource)) and name in held:
             sources.setdefault(name, set()).update(inner)
-    return _Outline(bare, set(parameters), hidden, sources)
+    return _Outline(bare(data), set(parameters), hidden, sources)
 
 
 def _hidden(outlines: Collection[_Outline]) -> set[str]:
@@ -141,14 +129,15 @@ def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
 class Masking:
     """What any of some revisions hides is masked in all, since a value often outlives a change of its marking."""
 
-    def __init__(self, asked: Collection[Asked], stored: Iterable[str]) -> None:
+    def __init__(self, asked: Collection[Asked], stored: Iterable[str], ever_hidden: HiddenValues) -> None:
+        self._ever_hidden = ever_hidden
         self._names = {name for each in asked for name in each.hidden}
         given = [Secret(value) for each in asked for (name, _), value in each.values.items() if name in self._names]
         # A shorter text is also many an innocent count.
         self._texts = {text for text in (*stored, *secret_texts(given)) if len(text) > 3}
 
     def shown(self, value: Value, name: str = "") -> Value:
-        if name in self._names and value is not None:
+        if (name in self._names and value is not None) or self._ever_hidden.covers(name, value):
             return MASK
         if isinstance(value, dict):  # It may be the properties of a nested stack.
             return {key: self.shown(item, key) for key, item in value.items()}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from calor.cloud.client import Cloud
 from calor.engine.site import Site
 from calor.model import Address, Stack
+from calor.template.values import Value
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,5 @@ class Subject:
     query: Mapping[str, str] = field(default_factory=dict)
     # What each step is waiting for, where this process runs the operation.
     waits: Mapping[Address, str] = field(default_factory=dict)
+    # Marks a text that readers may not see, where there are readers.
+    for_members: Callable[[str], Value] = str

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from calor.engine.secrets import stored_secrets, with_lines
 from calor.engine.site import Site
-from calor.model import FAILED, IN_PROGRESS, State, spelled, timestamp
+from calor.model import FAILED, IN_PROGRESS, Record, State, spelled, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
+from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
 from calor.service.reports.attempts import openings
 from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
 from calor.service.reports.steps import Step
@@ -17,12 +19,11 @@ from calor.service.reports.suspects import Suspect, suspects
 from calor.store import tables
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Place
-from calor.template.values import Json, Secret, reveal, secret_texts
+from calor.template.values import Json, Secret, Value, reveal, secret_texts
 from calor.template.words import redact
 
 _CAUSES_SHOWN = 10
 _STDERR_CHARACTERS = 8000
-_CREDENTIALS = ("deploy_signal_id", "deploy_password")
 # How a `CloudError` and a `Diagnostic` spell themselves in a status reason.
 _FROM_CLOUD = re.compile(r" \(HTTP (?P<status>\d{3})(?:, (?P<request>[^\s()]+))?\)")
 _PLACED = re.compile(r" \((?P<file>[^()\n]+?)(?::(?P<line>\d+):(?P<column>\d+))?, in (?P<path>[^\n]+?)\)(?=; |$)", re.M)
@@ -35,7 +36,7 @@ async def report(subject: Subject) -> Json:
     def work() -> Json:
         state = site.store.load(subject.root.id)
         root, found = state.root, suspects(site.store, state, subject.waits)
-        inquiry = _Inquiry(site, state)
+        inquiry = _Inquiry(site, state, subject.for_members)
         return {
             "stack": root.name,
             "status": root.state,
@@ -50,6 +51,7 @@ async def report(subject: Subject) -> Json:
 class _Inquiry:
     site: Site
     state: State
+    for_members: Callable[[str], Value]
     _templates: dict[str, Templates] = field(default_factory=dict)
 
     def cause(self, suspect: Suspect) -> Json:
@@ -111,43 +113,31 @@ class _Inquiry:
             self._templates[revision.id] = Templates(program, site, self.state)
         return self._templates.get(revision_id or "")
 
-    def _deployment(self, step: Step) -> Json:
-        """What a failed deployment's record remembers, unless a rollback has removed it or run it again."""
+    def _deployment(self, step: Step) -> Record | None:
+        """A failed deployment's record, unless a rollback has removed it or run it again."""
         for record in self.state.records.values():
             is_deployment = isinstance(self.site.catalog.get(record.implementation), SoftwareDeployment)
             has_failed = record.status == FAILED and record.reason.endswith(step.reason)
             if is_deployment and has_failed and record.is_current and self.state.address(record) == step.address:
-                return dict(reveal(record.data.get("deployment", {})))
-        return {}
+                return record
+        return None
 
-    def _stderr(self, step: Step) -> str | None:
-        deployment = self._deployment(step)
+    def _stderr(self, step: Step) -> Value:
+        if (record := self._deployment(step)) is None:
+            return None
+        deployment = reveal(record.data.get("deployment", {}))
         if deployment.get("status") != FAILED or not (text := (deployment["output_values"] or {}).get("deploy_stderr")):
             return None
         # A traced script prints its inputs, and calor's own let anyone answer in the server's place.
-        own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in _CREDENTIALS]
-        text = redact(str(text), _with_lines([*self._secrets(), *secret_texts(Secret(own))]))
-        return text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]
+        own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in CREDENTIALS]
+        text = redact(str(text), with_lines([*self._secrets(), *secret_texts(Secret(own))]))
+        text = text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]
+        return self.for_members(text) if SoftwareMarks(self.site.store, self.state).was_given_secrets(record) else text
 
     def _secrets(self) -> Iterator[str]:
         for templates in self._templates.values():
             yield from templates.secrets
-        yield from secret_texts([stack.parameters for stack in self.state.stacks.values()])
-        for record in self.state.records.values():
-            yield from secret_texts([record.properties, record.pending, record.metadata, record.reference])
-            found = self.site.catalog.get(record.implementation)
-            # A map also holds plain words, such as the stack's name.
-            names = (
-                [name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map"] if found else []
-            )
-            yield from secret_texts(Secret([record.attributes.get(name) for name in names]))
-
-
-def _with_lines(secrets: Iterable[str]) -> Iterator[str]:
-    """A script may print a key line by line."""
-    for secret in secrets:
-        yield secret
-        yield from (line.strip() for line in secret.splitlines() if len(line.strip()) > 7)
+        yield from stored_secrets(self.state, self.site.catalog)
 
 
 def _named_place(templates: Templates, placed: re.Match[str]) -> Place | None:

@@ -1,5 +1,6 @@
 // A stack's outputs. A secret one is not sent to the browser until it is asked for.
 
+import { session } from "../api.js";
 import { fill, h } from "../dom.js";
 import { MASK, spelled } from "../format.js";
 import { empty, notice, table, value } from "../widgets.js";
@@ -7,6 +8,7 @@ import { empty, notice, table, value } from "../widgets.js";
 function outputRow(name, output, report) {
   const cell = h("div", output.error ? notice("warned", output.error) : value(output.value));
   const isSecret = spelled(output.value).includes(MASK);
+  const mayRead = !isSecret || session.may_change; // A reader would only be sent the mask again.
   const revealed = async () => (isSecret ? (await report("outputs")).outputs[name] : output).value;
   const button = (label, work) => {
     const onclick = (event) => work(event.target).catch((error) => fill(cell, notice("failed", error.message)));
@@ -23,7 +25,7 @@ function outputRow(name, output, report) {
     setTimeout(() => (self.textContent = "Copy"), 1500);
   });
   // Browsers lend the clipboard only to pages that came by HTTPS or from this machine.
-  return [[h("strong", name), h("p.muted", output.description)], cell, h(".actions", isSecret && reveal, navigator.clipboard && copy)];
+  return [[h("strong", name), h("p.muted", output.description)], cell, h(".actions", isSecret && mayRead && reveal, navigator.clipboard && mayRead && copy)];
 }
 
 export function outputsTab({ report }) {

@@ -1,0 +1,101 @@
+"""What a stack was made from, as readers see it. Everything here blocks."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from calor.model import Stack
+from calor.resources.contract import ResourceType
+from calor.resources.schema import Prop
+from calor.service.disclosure.stack_secrets import StackSecrets
+from calor.service.sources import Sources
+from calor.template.diagnostics import may_declare_hidden
+from calor.template.hidden import VALUE_SECTIONS
+from calor.template.outline import declarations, is_hidden
+from calor.template.values import MASK, Json, Value
+from calor.template.versions import VERSION_KEYS
+
+
+def _secret_names(properties: Mapping[str, Prop]) -> Iterator[str]:
+    for name, prop in properties.items():
+        yield from [name] if prop.secret else _secret_names(prop.keys or {})
+
+
+def _is_template_text(value: Value) -> bool:
+    return isinstance(value, str) and any(key in value for key in VERSION_KEYS)
+
+
+class PublicSources(Sources):
+    """Also without hidden defaults, secrets that are written out in resources, and the addresses of webhooks."""
+
+    def __init__(self, whole: Sources, secrets: StackSecrets, catalog: Mapping[str, ResourceType]) -> None:
+        super().__init__(whole.program, whole.store, whole.ever_hidden)
+        self._whole, self._secrets, self._catalog = whole, secrets, catalog
+
+    @cached_property
+    def _secret_keys(self) -> set[str]:
+        return self._whole.hidden.union(*(_secret_names(each.properties) for each in self._catalog.values()))
+
+    def template(self, stack: Stack) -> Json:
+        data = self._template(self._whole.template(stack))
+        is_generated = isinstance(stack.template, dict)
+        shown: Json = (self._secrets.struck if is_generated else self._secrets.struck_as_written)(data)
+        return shown
+
+    def _template(self, data: Json) -> Json:
+        declared = {name: self._declaration(name, each) for name, each in declarations(data).items()}
+        return {
+            key: value | declared if key.lower() == "parameters" and declared else self._inside(value, key)
+            for key, value in data.items()
+        }
+
+    def _declaration(self, name: str, declaration: Json) -> Json:
+        def shown(default: Value) -> Value:
+            if default is not None and (is_hidden(declaration) or self.ever_hidden.covers(name, default)):
+                return MASK
+            return self._inside(default)
+
+        return declaration | {key: shown(declaration[key]) for key in ("default", "Default") if key in declaration}
+
+    def _inside(self, value: Value, key: str = "") -> Value:
+        if isinstance(value, dict):
+            return {name: self._inside(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._inside(item) for item in value]
+        if key in self._secret_keys and value is not None:
+            return MASK
+        return self._template_text(value) if _is_template_text(value) else value
+
+    def _template_text(self, text: str) -> str:
+        if not (data := self.parsed(text)):
+            return MASK if may_declare_hidden(text) else text  # Where its defaults are cannot be told.
+        return text if (safe := self._template(data)) == data else json.dumps(safe, indent=2)
+
+    def environment(self, stack: Stack | None = None) -> Json:
+        strike = self._secrets.struck if stack and stack.parent_id else self._secrets.struck_as_written
+        shown: Json = strike(self._environment(self._whole.environment(stack)))
+        return shown
+
+    def _environment(self, data: Json) -> Json:
+        shown = {
+            key: {name: self._inside(value) for name, value in data[key].items()}
+            for key in VALUE_SECTIONS
+            if isinstance(data.get(key), dict)
+        }
+        # Whoever has a webhook's address can post to it.
+        sinks = data.get("event_sinks")
+        if sinks and isinstance(sinks, list):
+            return data | shown | {"event_sinks": [{"type": "webhook", "target": MASK} for _ in sinks]}
+        return data | shown
+
+    @cached_property
+    def files(self) -> Json:
+        return {name: self._file(text) for name, text in self._whole.files.items()}
+
+    def _file(self, text: str) -> str:
+        strike = self._secrets.struck_as_written
+        data = self.parsed(text) if any(key in text for key in (*VERSION_KEYS, "parameter", "event_sinks")) else {}
+        if not data:
+            return str(strike(self._template_text(text) if _is_template_text(text) else text))
+        safe = strike(self._template(data) if data.keys() & VERSION_KEYS else self._environment(data))
+        return str(strike(text)) if safe == data else json.dumps(safe, indent=2)

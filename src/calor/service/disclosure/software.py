@@ -1,0 +1,144 @@
+"""Which parts of configs and deployments are secret.
+
+Their documents are stored as guests get them, without marks, so the marks are taken from the properties that they were
+made from. Where those cannot be found, as for whatever was made through the API, all content counts as secret.
+"""
+
+from calor.engine.instance import shown_server
+from calor.engine.metadata import shown_config
+from calor.model import Record, Software, State
+from calor.store.store import Store
+from calor.template.values import Json, Secret, Value, conceal, has_secret, masked, reveal
+
+STATUS_CODE = "deploy_status_code"
+CREDENTIALS = ("deploy_signal_id", "deploy_password")
+# The fields of a config that repeat the property of their name. All other properties go into its content.
+_FIELDS = ("name", "group", "inputs", "outputs", "options")
+_ID_LENGTH = 36
+
+
+def _concealed(values: Value) -> Value:
+    """A map keeps its keys."""
+    if not isinstance(values, dict):
+        return conceal(values)
+    return {name: value if name == STATUS_CODE else conceal(value) for name, value in values.items()}
+
+
+def _closed(config: Json) -> Json:
+    inputs = [
+        each | {key: conceal(each[key]) for key in ("value", "default") if key in each}
+        for each in config.get("inputs") or ()
+    ]
+    content = {key: conceal(config[key]) for key in ("config", "options") if config.get(key)}
+    return config | content | ({"inputs": inputs} if inputs else {})
+
+
+def closed_config(row: Software) -> Json:
+    shown: Json = masked(_closed(shown_config(row)))
+    return shown
+
+
+def closed_deployment(whole: Json) -> Json:
+    values = {key: _concealed(whole[key]) for key in ("input_values", "output_values")}
+    # Agents put a failed script's error output in the reason.
+    reason = {"status_reason": conceal(whole["status_reason"])} if whole["status"] == "FAILED" else {}
+    shown: Json = masked(whole | values | reason)
+    return shown
+
+
+class SoftwareMarks:
+    """Gives the documents of a root stack's records, with `Secret` around what is secret. Everything here blocks."""
+
+    def __init__(self, store: Store, state: State) -> None:
+        self._store, self._state = store, state
+        self._sources: dict[str, Json | None] = {}
+
+    def config(self, record: Record) -> Json:
+        document, props = shown_config(record), record.properties
+        marked = document | {key: props[key] for key in (*_FIELDS, "config") if has_secret(props.get(key))}
+        content = [value for key, value in props.items() if key not in (*_FIELDS, "config")]
+        parts = [each["config"] for each in reveal(props.get("parts") or [])]
+        if has_secret(content) or not all(self._is_open_part(each, document["config"]) for each in parts):
+            marked["config"] = conceal(document["config"])
+        return marked
+
+    def _is_open_part(self, part: str, text: str) -> bool:
+        is_literal = len(part) != _ID_LENGTH or part in text
+        return is_literal or ((source := self._source(part)) is not None and not has_secret(source))
+
+    def _source(self, id: str) -> Json | None:
+        """The marked config of any of the project's stacks that has this id."""
+        if id not in self._sources:
+            self._sources[id] = None  # so that a config which names itself ends the search
+            found = self._store.records_of(self._state.root.project_id, id)
+            self._sources[id] = next((self.config(each) for each in found if "config" in each.data), None)
+        return self._sources[id]
+
+    def _deployed_source(self, record: Record) -> Json:
+        """The config that was last run, which may no longer be the one that the properties name."""
+        ran: Json = record.data.get("source") or record.data["deployment"]["config"]
+        id = reveal(self._props(record).get("config"))
+        if not id and not record.data.get("source"):
+            return {}
+        source = self._source(id) if id else None
+        is_same = source is not None and all(_same(reveal(source.get(key)), ran[key], key) for key in ran)
+        return source if source is not None and is_same else _closed(ran)
+
+    @staticmethod
+    def _props(record: Record) -> Json:
+        return record.properties if record.pending is None else record.pending
+
+    def _input_values(self, record: Record) -> Value:
+        ran, stated = record.data["deployment"].get("input_values"), self._props(record).get("input_values")
+        return stated if reveal(stated) == ran else _concealed(ran)
+
+    def was_given_secrets(self, record: Record) -> bool:
+        """What such a deployment reports is secret too, since its script may print them in any form."""
+        return has_secret([self._deployed_source(record), self._input_values(record)])
+
+    def deployment(self, record: Record, whole: Json) -> Json:
+        marked = whole | {"input_values": self._input_values(record)}
+        if self.was_given_secrets(record):
+            marked["output_values"] = _concealed(whole["output_values"])
+        return marked
+
+    def derived_config(self, record: Record) -> Json:
+        derived, props = reveal(record.data["deployment"]["config"]), self._props(record)
+        source, given = self._deployed_source(record), self._input_values(record)
+        marked: Json = derived | {key: source[key] for key in (*_FIELDS, "config") if has_secret(source.get(key))}
+        marked["inputs"] = [_input(each, source.get("inputs"), given, record) for each in derived.get("inputs") or ()]
+        if has_secret(props.get("name")):
+            marked["name"] = props["name"]
+        is_filled_in = "input_key" in props
+        if is_filled_in and has_secret([given, source.get("inputs")]):
+            marked["config"] = conceal(derived["config"])
+        return marked
+
+
+def _same(shown: Value, stored: Value, key: str) -> bool:
+    """A config is shown without the inputs' `replace_on_change` where that is false."""
+    if key != "inputs":
+        return bool(shown == stored)
+    pairs = [[(each["name"], each.get("default")) for each in inputs or ()] for inputs in (shown, stored)]
+    return pairs[0] == pairs[1]
+
+
+def _input(entry: Json, declared: Value, given: Value, record: Record) -> Value:
+    name = entry["name"]
+    if name in CREDENTIALS:
+        return entry | {"value": conceal(entry["value"])}
+    if name == "deploy_server_id":
+        return entry | {"value": shown_server(record)}
+    declaration = next((each for each in reveal(declared) or () if each["name"] == name), None)
+    if declaration and has_secret(declared):
+        # The whole list may be one hidden value, or only a default in it.
+        own = declared if isinstance(declared, Secret) else declared[reveal(declared).index(declaration)]
+        if isinstance(own, Secret):
+            return Secret(entry)
+        entry = entry | {key: value for key, value in own.items() if has_secret(value)}
+        entry["value"] = conceal(entry["value"]) if has_secret(own) else entry["value"]
+    if name not in (reveal(given) or {}):
+        return entry
+    if isinstance(given, Secret):  # Its keys are hidden too, but for those that the config declares.
+        return entry | {"value": conceal(entry["value"])} if declaration else Secret(entry)
+    return entry | {"value": given[name]}

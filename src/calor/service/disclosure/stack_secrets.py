@@ -1,0 +1,123 @@
+"""The secrets that a root stack holds without a mark, because a guest repeated them or an author wrote them out.
+
+Only texts that are known to have gone such a way are struck. Striking every secret from everything would give weak ones
+away: a reader who sees a gap in `/wordpress/index.php` has learnt the password.
+"""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+
+from calor.engine.secrets import guest_keys, stored_secrets, with_lines, without_keys
+from calor.engine.site import Site
+from calor.model import Record, State
+from calor.plan.parameters import FROM_PARENT
+from calor.resources.heat.configs import Config
+from calor.resources.software.handles import HANDLES
+from calor.service.disclosure.software import STATUS_CODE, SoftwareMarks
+from calor.template.hidden import LONG
+from calor.template.values import MASK, Secret, Value, has_secret, leaves, reveal, secret_texts
+from calor.template.words import redact
+
+_SHORTEST = 4  # A shorter text is also many an innocent count.
+_LONGEST_WORD = 15
+
+
+def _texts(value: Value) -> Iterator[str]:
+    """Those of keys too."""
+    if isinstance(value, dict):
+        yield from value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def _said_by_guests(record: Record) -> Iterator[str]:
+    reports = [record.data.get("deployment", {}).get("output_values") or {}]
+    if record.implementation in HANDLES:
+        reports += record.data.get("metadata", {}).values()
+    return _texts([list(each.values()) for each in reports])
+
+
+def _is_distinctive(text: str) -> bool:
+    """Whether a text is unlikely to appear anywhere by chance."""
+    return len(text) >= LONG and (len(text) > _LONGEST_WORD or not text.isalpha())
+
+
+class StackSecrets:
+    """Everything here blocks."""
+
+    def __init__(self, site: Site, state: State) -> None:
+        self.state, self._catalog = state, site.catalog
+        self.software = SoftwareMarks(site.store, state)
+
+    def struck(self, value: Value) -> Value:
+        """A value that the stack has worked out."""
+        return _struck(value, self._written_out | self._reported[0], self._in_any_text | self._reported[1], self._keys)
+
+    def struck_as_written(self, value: Value) -> Value:
+        """Part of a template, an environment or a file."""
+        return _struck(value, self._written_out, self._in_any_text, self._keys)
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return guest_keys(self.state)
+
+    @cached_property
+    def _in_any_text(self) -> set[str]:
+        hidden = self.state.hidden
+        return {text for text in (*hidden.anywhere, *self._written_out) if _is_distinctive(text)}
+
+    @cached_property
+    def _written_out(self) -> set[str]:
+        """Values that were written openly, and then given to a secret property or a nested stack's hidden parameter."""
+        parameters = [each for stack in self.state.stacks.values() for each in stack.parameters.values()]
+        passed = [each["value"] for each in parameters if each["origin"] == FROM_PARENT]
+        for record in self.state.records.values():
+            schema = found.properties if (found := self._catalog.get(record.implementation)) else {}
+            for props in (record.properties, record.pending or {}):
+                passed += [value for name, value in props.items() if name in schema and schema[name].secret]
+        hidden = secret_texts([each["value"] for each in parameters if each["origin"] != FROM_PARENT])
+        scalars = [leaf for leaf in leaves(passed) if isinstance(leaf, Secret) and isinstance(leaf.value, str | int)]
+        return {text for text in secret_texts(scalars) if len(text) >= _SHORTEST} - set(hidden)
+
+    @cached_property
+    def _reported(self) -> tuple[set[str], set[str]]:
+        """What guests have said and configs hold that is secret: texts to match whole, and texts to find anywhere."""
+        records = self.state.records.values()
+        closed = {text for record in records for text in self._closed_texts(record)}
+        said = {text for record in records for text in _said_by_guests(record)}
+        secrets = {*with_lines(stored_secrets(self.state, self._catalog)), *self.state.hidden.texts} if said else ()
+        everything = "\n".join(said)
+        echoed = {each for each in secrets if len(each) >= _SHORTEST and redact(everything, [each]) != everything}
+        # A text that repeats a secret goes whole, since it may be escaped once more on its way into an attribute.
+        closed.update(text for text in said if redact(text, echoed) != text)
+        closed = {each for text in closed for each in (text, text.strip()) if len(each) >= _SHORTEST}
+        # A wait condition's data is one JSON text, in which a short signal stands between quotes.
+        parts = {text if len(text) >= LONG else json.dumps(text) for text in closed}
+        return closed, parts.union(filter(_is_distinctive, echoed))
+
+    def _closed_texts(self, record: Record) -> Iterator[str]:
+        if "deployment" in record.data:
+            reported = dict(record.data["deployment"].get("output_values") or {})
+            reported.pop(STATUS_CODE, None)
+            if reported and self.software.was_given_secrets(record):
+                yield from secret_texts(Secret(list(reported.values())))
+        elif isinstance(self._catalog.get(record.implementation), Config):
+            is_own = "config" in record.data
+            if not is_own or (has_secret(self.software.config(record)["config"]) and "parts" in record.properties):
+                yield from secret_texts(Secret(reveal(record.attributes.get("config"))))
+
+
+def _struck(value: Value, whole: set[str], parts: set[str], keys: set[str]) -> Value:
+    if isinstance(value, dict):
+        return {redact(key, parts): _struck(item, whole, parts, keys) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_struck(item, whole, parts, keys) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    if (text := str(value)) in whole:
+        return MASK
+    return value if (safe := without_keys(redact(text, parts), keys)) == text else safe

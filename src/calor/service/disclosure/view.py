@@ -1,0 +1,55 @@
+"""What one request of a reader is shown. Everything here blocks."""
+
+from calor.engine.metadata import deployed_configs, takes_deployments
+from calor.engine.site import Site
+from calor.model import Record, Software
+from calor.resources.guests import merged
+from calor.service.disclosure import software
+from calor.service.disclosure.public_sources import PublicSources
+from calor.service.disclosure.stack_secrets import StackSecrets
+from calor.service.sources import Sources
+from calor.template.values import Json, Value, masked
+
+
+class ReadersView:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._secrets: dict[str, StackSecrets] = {}
+
+    def _of(self, root_id: str) -> StackSecrets:
+        if root_id not in self._secrets:
+            self._secrets[root_id] = StackSecrets(self._site, self._site.store.load(root_id))
+        return self._secrets[root_id]
+
+    def value(self, root_id: str, value: Value) -> Value:
+        return self._of(root_id).struck(masked(value))
+
+    def sources(self, root_id: str, sources: Sources) -> Sources:
+        return PublicSources(sources, self._of(root_id), self._site.catalog)
+
+    def config(self, item: Software | Record) -> Json:
+        """A config, or for a deployment's record the config that its server is given."""
+        if isinstance(item, Software):
+            return software.closed_config(item)
+        marks = self._of(item.root_id).software
+        return self._inside(item, marks.config(item) if "config" in item.data else marks.derived_config(item))
+
+    def deployment(self, item: Software | Record, whole: Json) -> Json:
+        if isinstance(item, Software):
+            return software.closed_deployment(whole)
+        return self._inside(item, self._of(item.root_id).software.deployment(item, whole))
+
+    def _inside(self, record: Record, document: Json) -> Json:
+        """Ids and states stay as they are, even if a guest has printed one."""
+        kept = {key: document[key] for key in ("id", "config_id", "server_id", "action", "status") if key in document}
+        shown: Json = self.value(record.root_id, document)
+        return shown | kept
+
+    def metadata(self, record: Record) -> Json:
+        """As `engine.metadata.read_metadata`."""
+        metadata: Json = self.value(record.root_id, merged(masked(record.metadata), record.data.get("metadata", {})))
+        if record.physical_id and takes_deployments(record):
+            project_id = self._of(record.root_id).state.root.project_id
+            configs = deployed_configs(self._site.store, project_id, record.physical_id)
+            metadata["deployments"] = [self.config(item) for item, _ in configs]
+        return metadata

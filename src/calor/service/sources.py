@@ -1,0 +1,144 @@
+"""What a stack was made from, without the values that are given for hidden parameters. Everything here blocks."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+
+from calor.engine.site import Site
+from calor.model import Stack
+from calor.plan.parameters import FROM_PARENT
+from calor.store.store import Store
+from calor.template.bundle import EMPTY, INLINE, Bundle, Program
+from calor.template.diagnostics import Problems, Source, may_declare_hidden
+from calor.template.environment import Given, shown_name
+from calor.template.hidden import NONE_HIDDEN, VALUE_SECTIONS, HiddenValues
+from calor.template.loading import load
+from calor.template.outline import declarations, is_hidden
+from calor.template.values import MASK, Json, Value, masked
+from calor.template.versions import VERSION_KEYS
+from calor.template.words import redact
+
+
+class Sources:
+    """Templates are given back as they were written, with the defaults of their hidden parameters."""
+
+    def __init__(self, program: Program, store: Store | None = None, ever_hidden: HiddenValues = NONE_HIDDEN) -> None:
+        self.program, self.store, self.ever_hidden = program, store, ever_hidden
+
+    @classmethod
+    def of(cls, site: Site, stack: Stack, revision_id: str | None = None) -> Sources:
+        store = site.store
+        root = store.get(store.stacks, stack.root_id) if stack.parent_id else stack
+        revision = store.get(store.revisions, revision_id or (root.revision_id if root else None))
+        program = Program(Bundle.from_json(revision.bundle) if revision else EMPTY, site.limits)
+        return cls(program, store, store.hidden_values(stack.root_id))
+
+    def parsed(self, text: str) -> Json:
+        return load(Source("", text), Problems(), self.program.limits) or {}
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The parameters that the template, or any among its files, hides."""
+        root, files = self.program.root, self.program.bundle.files.values()
+        templates = [root.data if root else {}, *(self.parsed(text) for text in files if may_declare_hidden(text))]
+        return {name for template in templates for name, each in declarations(template).items() if is_hidden(each)}
+
+    def _hides(self, section: str, name: str, value: Value) -> bool:
+        declared = self.program.root.parameters if self.program.root else {}
+        if self.ever_hidden.covers(name, value):
+            return True
+        if section == "parameter_defaults":
+            return name in self.hidden
+        # A value that no template declares any more may have been hidden when it was given.
+        return name not in declared or declared[name].hidden
+
+    def template(self, stack: Stack) -> Json:
+        if isinstance(stack.template, dict):
+            return stack.template
+        if stack.parent_id:
+            text = self.program.bundle.files.get(stack.template or "", "")
+            is_shown = not INLINE.fullmatch(stack.template or "") or self._was_given_openly(stack, text)
+            return self.parsed(text) if is_shown else {"description": MASK}
+        return self.program.root.data if self.program.root else {}
+
+    def _was_given_openly(self, stack: Stack, text: str) -> bool:
+        holder = self.store.record_of(stack.project_id, stack.id) if self.store else None
+        return bool(holder and text in (holder.properties.get("template"), (holder.pending or {}).get("template")))
+
+    def environment(self, stack: Stack | None = None) -> Json:
+        environment = self.program.environment
+
+        def shown(section: str, values: dict[str, Given]) -> Json:
+            return {
+                self._name(name, given.value): MASK if self._hides(section, name, given.value) else given.value
+                for name, given in values.items()
+            }
+
+        parameters = shown("parameters", environment.parameters)
+        if stack and stack.parent_id:
+            passed = {name: each["value"] for name, each in stack.parameters.items() if each["origin"] == FROM_PARENT}
+            parameters = masked(passed)
+        registry = environment.registry.to_json()
+        for definition in self.program.root.resources.values() if self.program.root else ():
+            if definition.type in self.program.bundle.files:
+                registry.setdefault(definition.type, definition.type)
+        return {
+            "parameters": parameters,
+            "parameter_defaults": shown("parameter_defaults", environment.parameter_defaults),
+            "resource_registry": registry,
+            "event_sinks": [sink.value for sink in environment.event_sinks],
+        }
+
+    def _name(self, name: str, value: Value) -> str:
+        """A slip in an environment can turn a secret into a name, which no template then mentions."""
+        if (shown := shown_name(name, value)) == name:
+            return name
+        bundle = self.program.bundle
+        templates = (text for text in bundle.files.values() if any(key in text for key in VERSION_KEYS))
+        return name if any(name in text for text in (str(bundle.template.content), *templates)) else shown
+
+    @cached_property
+    def files(self) -> Json:
+        layers = {layer.name for layer in self.program.bundle.layers}
+        given = {name: text for name, text in self.program.bundle.files.items() if not INLINE.fullmatch(name)}
+        return {name: self._safe(text, name in layers) for name, text in given.items()}
+
+    def _safe(self, text: str, is_layer: bool) -> str:
+        """A file as it is, unless it is an environment with a hidden value."""
+        may_hold_one = is_layer or any(name in text for name in (*self.hidden, *self.ever_hidden.by_name))
+        data = self.parsed(text) if may_hold_one else {}
+        if any(key in data for key in VERSION_KEYS):
+            return text
+
+        def hides(section: str, name: str, value: Value) -> bool:
+            return name in self.hidden or (
+                self._hides(section, name, value) if is_layer else self.ever_hidden.covers(name, value)
+            )
+
+        safe = {
+            section: {
+                self._name(name, value): MASK if hides(section, name, value) else value
+                for name, value in data[section].items()
+            }
+            for section in VALUE_SECTIONS
+            if isinstance(data.get(section), dict)
+        }
+        # A comment may still hold an earlier password.
+        is_clean = data | safe == data and not (is_layer and redact(text, self.ever_hidden.anywhere) != text)
+        return text if is_clean else json.dumps(data | safe, indent=2)
+
+    def description(self, stack: Stack) -> Json:
+        """Heat's abandon data, less the resources."""
+        return {
+            "name": stack.name,
+            "id": stack.id,
+            "action": stack.action,
+            "status": stack.status,
+            "template": self.template(stack),
+            "environment": self.environment(stack),
+            "files": self.files,
+            "project_id": stack.project_id,
+            "stack_user_project_id": stack.project_id,
+            "tags": stack.tags,
+        }
