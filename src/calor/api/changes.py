@@ -5,7 +5,6 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from calor.api import previews, wire
-from calor.api.access import Role, require
 from calor.api.bodies import ACTIONS
 from calor.api.call import Call, reply
 from calor.api.errors import Fault
@@ -93,8 +92,6 @@ async def act(call: Call) -> None:
         raise Fault(400, "Multiple actions specified" if asked else "No action specified")
     if (action := asked[0]) not in ACTIONS:
         raise Fault(400, f"Invalid action {action[:100]} specified; choose from: {', '.join(ACTIONS)}")
-    if action != "check":
-        require(call.caller, Role.MEMBER)
     change = Cancel(rollback=action == "cancel_update") if action.startswith("cancel") else Action(action.upper())
     await _ask(call, f"The action {action} on", change)
 

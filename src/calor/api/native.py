@@ -7,6 +7,7 @@ import json
 import msgspec
 from sqlalchemy import select
 
+from calor.api import wire
 from calor.api.bodies import Body
 from calor.api.call import Call
 from calor.changes import saved_plans
@@ -17,6 +18,7 @@ from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
 from calor.model import IN_PROGRESS, Event, Stack, spelled
 from calor.service import views
 from calor.service.checking import check_online
+from calor.service.queries import outputs_of
 from calor.store import tables
 from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
 from calor.template.bundle import Bundle, Document, Program
@@ -182,7 +184,7 @@ def progress(call: Call) -> Json:
         "marker": events[-1].id if events else marker,
         "waiting": {spelled(address): why for address, why in waits.items()},
         "overtaken": operation.id != call.query.get("operation", operation.id) and not is_sequel,
-        "stack": None if root.status == IN_PROGRESS else views.stack_details(store.load(root.id)),
+        "stack": None if root.status == IN_PROGRESS else wire.native_details(store.load(root.id)),
     }
 
 
@@ -191,11 +193,11 @@ def index(call: Call) -> Json:
 
 
 def show(call: Call) -> Json:
-    return {"stack": views.stack_details(call.store.load(named(call).id))}
+    return {"stack": wire.native_details(call.store.load(named(call).id))}
 
 
 def outputs(call: Call) -> Json:
-    return {"outputs": views.outputs(named(call))}
+    return {"outputs": outputs_of(call.store, named(call))}
 
 
 def events(call: Call) -> Json:
