@@ -85,6 +85,7 @@ def test_a_plan_says_so_when_it_could_not_look(world, sandbox):
     for _ in range(6):  # as often as a read is tried
         sandbox.faults.once("GET", "/networks", "error")
 
-    [note] = Look(stack, site("net", net={"name": "wan"})).notes("net")
+    look = Look(stack, site("net", net={"name": "wan"}))
 
-    assert note.startswith("could not be checked for changes made by hand")
+    assert look.notes("net")[0].startswith("could not be checked for changes made by hand")
+    assert look.json["harm"] == "overriding"

@@ -156,6 +156,11 @@ class Planning:
         for change in plan.deletions.values() if is_half else ():
             reason = "only forgotten: the object stays"
             change.decision, change.loses = replace(change.decision, harm=Harm.NONE, reason=reason), None
+        snapshots = await site.runtime.blocking(partial(site.store.where, site.store.snapshots, root_id=stack.id))
+        plan.snapshots = [each.name or each.id for each in snapshots if each.resources and not options.abandon]
+        if plan.snapshots:
+            message = f"The stack's snapshots are deleted with it: {', '.join(plan.snapshots)}"
+            plan.diagnostics.append(Diagnostic("deletes-snapshots", message, severity="warning"))
         preview = Preview("DELETE", state.root, None, plan, setting, self.cloud, standing, state.last_serial)
         await self._look_ahead(preview)
         return preview

@@ -93,8 +93,8 @@ class StepGate:
     async def __call__(self, call: DestructiveCall) -> None:
         run, record = self.run, self.record
         is_own = call.id == (record.physical_id or "").rpartition("/")[2]
-        if call.act is Act.DELETE and ((is_own and call.is_top_level) or self.is_deleting):
-            await self._destroying(is_own)
+        if self.is_deleting or (call.act is Act.DELETE and is_own and call.is_top_level):
+            await self._destroying(is_own and call.act is Act.DELETE)
         elif call.act is not Act.DELETE:
             require(run, record, Permission.OVERWRITE if call.act is Act.OVERWRITE else Permission.INTERRUPT)
         if not is_own and call.is_top_level and call.act is not Act.INTERRUPT:

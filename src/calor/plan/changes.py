@@ -147,6 +147,7 @@ class Plan:
     guessed: list[Desired] = field(default_factory=list)  # what the stacks that are planned later seem to declare
     # What was learnt of the cloud after planning, as further parts of the plan's JSON.
     findings: Json = field(default_factory=dict)
+    snapshots: list[str] = field(default_factory=list)  # the names of the snapshots whose data goes with the stack
     dependents: list[str] = field(default_factory=list)  # the ids of what no stack holds, and would go along
     # The root stacks that are deleting an outside user. "" stands for the cloud, deleting one that no stack holds.
     waits_for: set[str] = field(default_factory=set)
@@ -162,7 +163,7 @@ class Plan:
 
     @property
     def harm(self) -> Harm:
-        return max((change.harm for change in self), default=Harm.NONE)
+        return Harm.DATA_LOSS if self.snapshots else max((change.harm for change in self), default=Harm.NONE)
 
     def absorb(self, other: Plan) -> None:
         """Take in the plan of a nested scope, which overrules what was guessed about it."""

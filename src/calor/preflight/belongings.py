@@ -17,7 +17,7 @@ from calor.preflight.peak import handed_over
 from calor.preflight.reading import UNREADABLE
 from calor.resources.nova import block_devices, wishes
 from calor.resources.search import Search
-from calor.template.values import Json, leaves, reveal
+from calor.template.values import Json, Value, leaves, reveal
 
 
 class Belongings:
@@ -32,6 +32,7 @@ class Belongings:
         self.has_balancers = False
         # The kinds of claim that each record gives up to a successor.
         self.handed_over: dict[str, set[str]] = defaultdict(set)
+        self.passed_on: set[tuple[str, Value]] = set()  # each such record's id, with that of what it gives up
         self.released: dict[str, Record] = {}  # by id, the objects that stay behind, and so count as outsiders
         for record in setting.state.records.values():
             if record.is_external or record.is_nested:
@@ -44,6 +45,7 @@ class Belongings:
             holdings = Holdings(setting)
             for holder, claim in (pair for change in takers for pair in handed_over(change, plan, holdings)):
                 self.handed_over[holder.id].add(claim.key[0])
+                self.passed_on.add((holder.id, claim.key[-1]))
 
     def props(self, record: Record) -> Json:
         return native_props(self._catalog.get(record.implementation), reveal(record.properties))

@@ -106,6 +106,7 @@ class _TakenAlong:
 
     async def _of(self, look: Lookout, record: Record) -> list[Use]:
         dependents = await self._catalog[record.implementation].takes_along(Onlooker(record, self._around))
+        dependents = [each for each in dependents if (record.id, each.id) not in look.own.passed_on]
         uses = []
         for casualty in await self._casualties.among(dependents, record) if dependents else ():
             dependent, holder = casualty.dependent, casualty.holder

@@ -72,6 +72,7 @@ class _Review:
             return
         if found.health is None:
             change.notes.append(f"could not be checked for changes made by hand: {found.reason}")
+            change.overwrites = ["may overwrite changes made by hand"]
             return
         props, changed = reveal(self.desired.props), change.decision.changed
         rewritten = {*changed, *self.type.rewrites(changed, props)} if changed or change.decision.reason else set()

@@ -1,12 +1,13 @@
 """A router's connections to subnets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.marks import Mark
@@ -166,6 +167,11 @@ class RouterInterface(ResourceType):
             # By subnet where there is one, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))
         return None
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        """Neutron deletes a port when it leaves its router, even one that it did not make."""
+        port = await self._port(obj) if "port" in obj.props else None
+        return [Dependent("port", port["id"], port["name"], Standing.PART)] if port else []
 
     async def _port(self, obj: Instance) -> Document | None:
         id = obj.data.get("inherited") or obj.made.get(PORT_KEY)

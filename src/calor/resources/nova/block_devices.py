@@ -157,10 +157,12 @@ async def spare(obj: Instance, server: Document) -> None:
 async def doomed(obj: Instance, server: Document) -> list[Dependent]:
     """The volumes that Nova would delete with a server."""
 
+    has_made_some = not obj.props or any(each.keys() & {"image", "snapshot_id"} for _, _, each in _entries(obj.props))
+
     async def describe(id: str) -> Dependent | None:
         if (volume := await VOLUMES.get(obj.cloud, id)) is None:
             return None
-        is_its_own = id in given_volumes(obj.props) or is_made_by_nova(volume)
+        is_its_own = id in given_volumes(obj.props) or (has_made_some and is_made_by_nova(volume))
         standing = Standing.PART if is_its_own else Standing.OBJECT
         return Dependent("volume", id, volume["name"], standing, spare=partial(_set_termination, obj, id, False))
 
