@@ -250,6 +250,42 @@ def test_suspend_and_resume_run_the_config_if_its_actions_say_so(home):
         assert record_at(stack, "deployment").attributes["deploy_stdout"] == action
 
 
+def test_a_suspended_stack_is_deleted_though_its_server_cannot_run_a_delete_action(home):
+    stack = up(home, deployed(actions=["CREATE", "DELETE"]))
+    home.run(home.pipeline.submit(ChangeRequest(stack.name, Action("SUSPEND")), HEAT))
+    assert home.run(run_stack(home.site, home.cloud, stack.id, reporting(stack))).state == "SUSPEND_COMPLETE"
+
+    stack.down()
+
+    assert home.added_objects() == []
+    assert "Its server is gone, so its config was not run" in [
+        each.reason for each in home.site.store.events_of(stack.id)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("action", "advice"), [("os-stop", "Start it"), ("shelve", "Unshelve it"), (None, "Repair it")]
+)
+def test_a_delete_action_on_a_halted_server_that_stays_fails_with_advice(home, sandbox, action, advice):
+    stack = up(home, deployed(actions=["CREATE", "DELETE"]))
+    id = stack.physical_id("server")
+    home.call("compute", "POST", f"/servers/{id}/action", {action: None}) if action else sandbox.fail_server(id)
+
+    stack.up(hot({"server": server()}), expect="UPDATE_FAILED")
+
+    assert f"Server {id} cannot run the deployment's DELETE action" in stack.reason and advice in stack.reason
+    stack.down()
+
+
+def test_a_guest_that_outlives_an_error_on_its_host_still_runs_a_delete_action(home, sandbox):
+    stack = up(home, deployed(actions=["CREATE", "DELETE"]))
+    sandbox.fail_server(stack.physical_id("server"))
+
+    stack.down(control=reporting(stack))
+
+    assert sum(each.reason.endswith("succeeded") for each in home.site.store.events_of(stack.id)) == 2
+
+
 def test_a_new_transport_reaches_the_agent_in_place_and_keeps_all_else(home):
     def template(transport, colour):
         target = server(software_config_transport=transport) | {"metadata": {"os-collect-config": {"colour": colour}}}

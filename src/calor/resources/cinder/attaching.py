@@ -1,10 +1,16 @@
-"""Attaching and detaching volumes. Nova does both, and Cinder shows how far it has got."""
+"""Attaching and detaching volumes. Nova does both, and Cinder shows how far it has got.
 
+Cinder cannot tell all. It shows a volume as `reserved`, with no attachment, for a moment while it is being attached,
+but also for as long as its server is offloaded, or is in ERROR because it found no host.
+"""
+
+import asyncio
 from dataclasses import replace
 
 from calor.cloud.client import Cloud
-from calor.cloud.collection import VOLUMES, Collection, Document
-from calor.resources.contract import Claim, Failure, Wait
+from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
+from calor.resources import halted
+from calor.resources.contract import BlockedBy, Claim, Failure, Wait
 from calor.resources.fields import filled
 from calor.template.values import Json, Value
 
@@ -24,7 +30,8 @@ IN_TRANSITION = frozenset(
         "deleting",
     }
 )
-_MULTIATTACH, _DELETE_ON_TERMINATION = "2.60", "2.79"
+_RESERVED = "reserved"
+_SHELVED, _MULTIATTACH, _DELETE_ON_TERMINATION, SET_TERMINATION = "2.20", "2.60", "2.79", "2.85"
 
 
 def volume_claim(volume_id: Value, property: str, *, lendable: bool = True) -> Claim:
@@ -42,6 +49,40 @@ def servers_of(volume: Document) -> list[str]:
 
 def transition(volume: Document) -> Wait | None:
     return Wait(f"volume {volume['id']} is {volume['status']}") if volume["status"] in IN_TRANSITION else None
+
+
+def _volumes_of(server: Document) -> dict[str, bool]:
+    listed = server.get("os-extended-volumes:volumes_attached", ())
+    return {each["id"]: bool(each.get("delete_on_termination")) for each in listed}
+
+
+async def reserved_for(cloud: Cloud, volume: Document) -> Document | None:
+    """The server that will keep a volume reserved until someone acts, if there is one."""
+    if volume["status"] != _RESERVED:
+        return None
+    statuses = (halted.OFFLOADED, "ERROR")
+    groups = await asyncio.gather(*(SERVERS.having(cloud, "status", each) for each in statuses))
+    holders = (server for group in groups for server in group if volume["id"] in _volumes_of(server))
+    return next((server for server in holders if halted.is_in(server, statuses)), None)
+
+
+async def until_at_rest(cloud: Cloud, volume: Document, server_id: str | None = None) -> Wait | None:
+    """Like `transition`, but it never waits in vain. The volume may stay reserved only for the given server."""
+    if (holder := await reserved_for(cloud, volume)) is None:
+        return transition(volume)
+    if holder["id"] != server_id:
+        raise BlockedBy(holder["id"], _held_by(holder, volume))
+    return None
+
+
+def _held_by(server: Document, volume: Document) -> str:
+    remedy = "Detach it, or unshelve the server" if server["status"] == halted.OFFLOADED else "Delete the server"
+    return f"Volume {volume['id']} is reserved for server {server['id']}, which is {server['status']}. {remedy}"
+
+
+def is_attached(volume: Document, server_id: str) -> bool:
+    """For a volume that `until_at_rest` has let pass for this server."""
+    return volume["status"] == _RESERVED or server_id in servers_of(volume)
 
 
 async def existing_volume(cloud: Cloud, volume_id: str | None) -> Document:
@@ -66,21 +107,27 @@ async def ask_to_attach(cloud: Cloud, server_id: str, volume: Document, details:
     fields = filled({name: value or None for name, value in details.items()})
     if "device" in fields and not fields["device"].startswith("/dev/"):
         fields["device"] = f"/dev/{fields['device']}"
-    version = _MULTIATTACH if volume.get("multiattach") or "tag" in fields else None
+    version = _MULTIATTACH if volume.get("multiattach") or "tag" in fields else _SHELVED
     if "delete_on_termination" in fields:
         version = _DELETE_ON_TERMINATION
     await replace(attachments_of(server_id), version=version).create(cloud, {"volumeId": volume["id"], **fields})
 
 
+async def require_attachable(cloud: Cloud, server_id: str, volume_id: str) -> None:
+    if (server := await SERVERS.get(cloud, server_id)) and halted.is_in(server, halted.FOR_VOLUMES):
+        raise Failure(halted.explained(server, f"take volume {volume_id}"))
+
+
 async def reattach(cloud: Cloud, server_id: str, volume_id: str, details: Json, asked: Json) -> Wait | None:
     """Put back an attachment that was there before. `asked` must last from one call to the next."""
     volume, key = await existing_volume(cloud, volume_id), f"attach {volume_id} to {server_id}"
-    if wait := transition(volume):
+    if wait := await until_at_rest(cloud, volume, server_id):
         return wait
-    if server_id in servers_of(volume):
+    if is_attached(volume, server_id):
         return None
     if key not in asked:
         refuse_if_taken(volume, server_id)
+        await require_attachable(cloud, server_id, volume_id)
         await ask_to_attach(cloud, server_id, volume, details)
         asked[key] = True
     elif await attachments_of(server_id).get(cloud, volume_id) is None:
@@ -88,13 +135,38 @@ async def reattach(cloud: Cloud, server_id: str, volume_id: str, details: Json, 
     return Wait(f"attaching volume {volume_id}")
 
 
+async def set_termination(cloud: Cloud, server_id: str, volume_id: str, deletes: bool) -> None:
+    """Set whether Nova deletes a volume with its server."""
+    if not await cloud.supports("compute", SET_TERMINATION):
+        raise Failure(f"Volume {volume_id} has delete_on_termination, and this cloud's Nova cannot change that")
+    body = {"volumeAttachment": {"volumeId": volume_id, "delete_on_termination": deletes}}
+    await cloud.call("compute", "PUT", attachments_of(server_id).url(volume_id), body, version=SET_TERMINATION)
+
+
 async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
     """Done when the server, the volume or the attachment is gone."""
-    volume, api = await VOLUMES.get(cloud, volume_id), attachments_of(server_id)
+    volume, api = await VOLUMES.get(cloud, volume_id), replace(attachments_of(server_id), version=_SHELVED)
     if volume is None:
         return None
-    if wait := transition(volume):
+    is_reserved, is_known_to_cinder = volume["status"] == _RESERVED, server_id in servers_of(volume)
+    if not is_reserved and (wait := transition(volume)):
         return wait
     # Nova forgets an attachment after Cinder does, and refuses to attach the volume again until then.
-    is_known_to_nova = await (api.delete if server_id in servers_of(volume) else api.get)(cloud, volume_id)
-    return Wait(f"detaching volume {volume_id}") if is_known_to_nova else None
+    if not is_known_to_cinder and await api.get(cloud, volume_id) is None:
+        return None
+    server = await SERVERS.get(cloud, server_id)
+    if server is None or server["status"] == "DELETED":
+        return None
+    if task := server.get("OS-EXT-STS:task_state"):
+        return Wait(f"server {server_id} is {task}")
+    if server["status"] in halted.FOR_VOLUMES:
+        if not (is_known_to_cinder or is_reserved):
+            return None  # Nova still lists the volumes of a server that failed to start, but has let them go.
+        raise halted.blocked(server, f"give up volume {volume_id}")
+    if server["status"] == halted.OFFLOADED:
+        # Nova detaches from such a server as if it were being deleted, and would delete the volume too.
+        if _volumes_of(server).get(volume_id):
+            await set_termination(cloud, server_id, volume_id, False)
+    elif is_reserved or not is_known_to_cinder:
+        return Wait(f"Nova is still attaching or detaching volume {volume_id}")
+    return Wait(f"detaching volume {volume_id}") if await api.delete(cloud, volume_id) else None

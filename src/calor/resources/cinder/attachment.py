@@ -15,6 +15,8 @@ from calor.template.values import Json
 _REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
 # How long a server may be too busy with another task to take a volume.
 _PATIENCE_S = 120
+# How long an attachment usually takes, at most.
+_USUAL_S = 60
 
 
 def place_key(props: Json) -> str:
@@ -45,10 +47,16 @@ class VolumeAttachment(ResourceType):
             return wait
         server_id, volume_id = obj.props["instance_uuid"], obj.props["volume_id"]
         volume = await attaching.existing_volume(obj.cloud, volume_id)
-        if wait := attaching.transition(volume):
+        # A volume that was only just asked for is reserved for that very request, so Nova need not be asked why.
+        is_expected = obj.scratch.get("asked") and obj.elapsed_s < _USUAL_S
+        if (
+            wait := attaching.transition(volume)
+            if is_expected
+            else await attaching.until_at_rest(obj.cloud, volume, server_id)
+        ):
             return wait
         if key in obj.made:
-            if server_id in attaching.servers_of(volume):
+            if attaching.is_attached(volume, server_id):
                 obj.id = volume_id
                 return None
             if await attaching.attachments_of(server_id).get(obj.cloud, volume_id):
@@ -72,6 +80,7 @@ class VolumeAttachment(ResourceType):
         except CloudError as error:
             if error.status != 409 or obj.elapsed_s > _PATIENCE_S:
                 raise
+            await attaching.require_attachable(obj.cloud, server_id, volume["id"])
             return Wait(error.message)
         obj.scratch["asked"] = True
         return Wait("attaching")

@@ -158,7 +158,9 @@ class Volume(ResourceType):
         volume = await attaching.existing_volume(obj.cloud, obj.id)
         if volume["status"].startswith("error"):
             raise Failure(f'Went to status {volume["status"]} due to "{await _last_complaint(obj)}"')
-        if wait := attaching.transition(volume) or await converge(obj, volume, names):
+        # Cinder relabels a volume that a shelved server keeps reserved. Each other change asks for itself.
+        is_held = await attaching.reserved_for(obj.cloud, volume)
+        if wait := (None if is_held else attaching.transition(volume)) or await converge(obj, volume, names):
             return wait
         if obj.props["multiattach"] and not volume.get("multiattach"):
             raise Failure(f"multiattach is set, but volume type {volume['volume_type']} does not allow it")
@@ -174,7 +176,7 @@ class Volume(ResourceType):
             return None
         if volume["status"] == "error_deleting":
             raise Failure(f'Went to status error_deleting due to "{await _last_complaint(obj)}"')
-        if wait := attaching.transition(volume):
+        if wait := await attaching.until_at_rest(obj.cloud, volume):
             return wait
         if volume["attachments"]:
             cause = f"Volume in use: it is attached to server {', '.join(attaching.servers_of(volume))}"

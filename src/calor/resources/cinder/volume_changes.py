@@ -2,7 +2,7 @@
 
 from collections.abc import Collection as Names
 
-from calor.cloud.collection import VOLUMES, Collection, Document
+from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
 from calor.resources.cinder import attaching, metadata
 from calor.resources.cinder.backups import BACKUPS
 from calor.resources.contract import Failure, Instance, Wait
@@ -68,6 +68,8 @@ async def _extend(obj: Instance, volume: Document) -> Wait | None:
         return None
     if obj.scratch.get("extended"):
         raise Failure(f"Cinder could not extend the volume to {size} GiB")
+    if wait := await attaching.until_at_rest(obj.cloud, volume):
+        return wait
     await _act(obj, "os-extend", {"new_size": size}, _EXTEND_IN_USE if volume["attachments"] else None)
     obj.scratch["extended"] = True
     return Wait("extending")
@@ -83,6 +85,8 @@ async def _retype(obj: Instance, volume: Document) -> Wait | None:
         return None
     if obj.scratch.get("retyped"):
         raise Failure(f"Cinder could not give the volume type {type_name} without moving it to another back end")
+    if wait := await attaching.until_at_rest(obj.cloud, volume):
+        return wait
     await _act(obj, "os-retype", {"new_type": type_id, "migration_policy": "never"})
     obj.scratch["retyped"] = True
     return Wait("retyping")
@@ -95,7 +99,7 @@ async def _change_while_detached(obj: Instance, volume: Document, names: Names[s
     flips = "read_only" in names and read_only != (volume["metadata"].get("readonly") == "True")
     if not (restores or flips):
         return await _give_back(obj)
-    if wait := await _borrow(obj, volume):
+    if wait := await attaching.until_at_rest(obj.cloud, volume) or await _borrow(obj, volume):
         return wait
     if flips:
         await _act(obj, "os-update_readonly_flag", {"readonly": read_only})
@@ -122,7 +126,8 @@ async def _give_back(obj: Instance) -> Wait | None:
     assert obj.id
     borrowed = obj.data.get("borrowed_from", {})
     for server_id, details in list(borrowed.items()):
-        if details and (wait := await attaching.reattach(obj.cloud, server_id, obj.id, details, obj.scratch)):
+        is_wanted = details and await SERVERS.get(obj.cloud, server_id)  # The server may have been deleted meanwhile.
+        if is_wanted and (wait := await attaching.reattach(obj.cloud, server_id, obj.id, details, obj.scratch)):
             return wait
         del borrowed[server_id]
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
+from calor.resources import halted
 from calor.resources.contract import Claim, Failure, Instance, Key, Wait
 from calor.resources.differences import is_due
 from calor.resources.neutron import port_drift
@@ -214,6 +215,11 @@ class Port(NeutronType):
         except CloudError as error:
             if error.status != 409:
                 raise
+            server = await SERVERS.get(obj.cloud, found["device_id"])
+            if server and halted.is_in(server, (halted.OFFLOADED,)):
+                return False  # No guest is running, so the port can be taken away in Neutron alone.
+            if server and halted.is_in(server, halted.FOR_PORTS):
+                raise halted.blocked(server, f"give up port {found['id']}") from None
             return obj.elapsed_s < _REFUSAL_PATIENCE_S
         obj.scratch["detaching"] = True
         return True

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from functools import partial
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
-from calor.resources.contract import Claim, Instance, Wait
+from calor.resources import halted
+from calor.resources.contract import Claim, Failure, Instance, Wait
 from calor.resources.differences import by_hand
 from calor.resources.fields import filled
 from calor.resources.neutron.bindings import bind, unbind
@@ -149,6 +150,8 @@ class Interfaces:
         return None
 
     async def _detach(self, port_id: str) -> Wait:
+        if halted.is_in(server := await states.existing(self.obj), halted.FOR_PORTS):
+            raise halted.blocked(server, f"give up port {port_id}")
         return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
 
     async def _serve(self, note: Json, wish: Json) -> None:
@@ -157,6 +160,8 @@ class Interfaces:
             await ports.retune(self.obj, self._ports[port_id], before, wish.get(EXTRAS, {}))
         note["wish"] = wish
         if not self._is_attached(port_id):
+            if halted.is_in(server := await states.existing(self.obj), halted.FOR_PORTS):
+                raise Failure(halted.explained(server, f"take port {port_id}"))
             await self._api.create(self.cloud, filled({"port_id": port_id, "tag": wish.get("tag")}))
         await self._point_floating_ip(port_id, wish)
 

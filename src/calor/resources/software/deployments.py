@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 
 from calor.model import COMPLETE, FAILED, IN_PROGRESS
-from calor.resources import guests
+from calor.resources import guests, halted
 from calor.resources.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.resources.software import targets
@@ -253,15 +253,19 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
     if obj.elapsed_s >= obj.scratch.get("look_at", 0) or is_deaf:
         server = await obj.foreign(obj.props["server"])
         # An id that calor has never seen need not be one of Nova's.
-        if (server or action == "DELETE") and await targets.is_gone(obj, server):
+        machine = await targets.machine(obj, server) if server or action == "DELETE" else {}
+        if machine is None:
             if action != "DELETE":
                 raise Failure(f"The server {obj.props['server']} no longer exists")
             obj.note("Its server is gone, so its config was not run")
             return None
+        is_silent = targets.is_silent(machine, obj.elapsed_s)
+        if is_silent and action == "DELETE" and obj.data["deployment"]["status"] == IN_PROGRESS:
+            raise halted.blocked(machine, "run the deployment's DELETE action")
         if uses_swift and obj.whereabouts.base_url is None and targets.polled_url(server):
             raise Failure(f"It runs on {action}, and nothing listens for its server's polls; add --listen ADDRESS")
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
-        who += targets.polls_elsewhere(obj, server)
+        who += f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
         obj.scratch.update(who=who, look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
         if obj.data["deployment"]["status"] != IN_PROGRESS:  # The signal came while the cloud was being asked.
             return Wait("its outputs", 0)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 
-from calor.cloud.collection import SERVERS
+from calor.cloud.collection import SERVERS, Document
+from calor.resources import halted
 from calor.resources.contract import Instance, Peer
 from calor.template.diagnostics import Invalid
 from calor.template.values import Unknown, Value, reveal
 
 FORMAT, SOFTWARE_CONFIG = "user_data_format", "SOFTWARE_CONFIG"
 DEPLOYED_SERVER = "OS::Heat::DeployedServer"
+_NOT_RUNNING = ("SUSPENDED", "PAUSED", "SHUTOFF", "SHELVED", halted.OFFLOADED)
+_ERROR_PATIENCE_S = 120
 
 
 def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]:
@@ -45,10 +48,18 @@ def polls_elsewhere(obj: Instance, server: Peer | None) -> str:
     return f", whose agent polls {url} while calor is at {base}" if url and not url.startswith(f"{base}/") else ""
 
 
-async def is_gone(obj: Instance, server: Peer | None) -> bool:
+async def machine(obj: Instance, server: Peer | None) -> Document | None:
+    """The deployment's server as Nova shows it. None if it is gone, and empty if it is not one of Nova's."""
     if server and server.implementation == DEPLOYED_SERVER:
-        return False
+        return {}
     if "compute" not in (await obj.cloud.session()).endpoints:
-        return True
+        return None
     found = await SERVERS.get(obj.cloud, obj.props["server"])
-    return found is None or found["status"] in ("DELETED", "SOFT_DELETED")
+    return None if found is None or found["status"] in ("DELETED", "SOFT_DELETED") else found
+
+
+def is_silent(found: Document, waited_s: float) -> bool:
+    """Whether no agent is running on a server. A guest can outlive an error on its host, so it is given some time."""
+    return bool(found) and halted.is_in(
+        found, (*_NOT_RUNNING, "ERROR") if waited_s > _ERROR_PATIENCE_S else _NOT_RUNNING
+    )
