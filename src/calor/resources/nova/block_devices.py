@@ -7,7 +7,7 @@ from functools import partial
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
-from calor.resources.contract import Claim, Failure, Instance, Wait
+from calor.resources.contract import Claim, Instance, Wait
 from calor.resources.dependents import Dependent, Standing
 from calor.resources.fields import filled, surely_given
 from calor.template.diagnostics import Invalid, exclusive
@@ -16,7 +16,6 @@ from calor.template.values import Json, Unknown
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
 _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
-_SET_TERMINATION = "2.85"
 
 
 def _entries(props: Json) -> Iterator[tuple[str, int, Json]]:
@@ -105,7 +104,7 @@ async def for_boot(obj: Instance) -> Json:
             del mapping["volume_size"]
         # A failed build would take the volume and its data with it, so `converge` sets this once the server is up.
         doomed = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
-        if doomed and await obj.cloud.supports("compute", _SET_TERMINATION):
+        if doomed and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
             mapping["delete_on_termination"] = False
     if root(obj.props):
         return {"imageRef": "", NEW: mappings}
@@ -126,11 +125,7 @@ def attached(server: Document) -> dict[str, bool]:
 
 
 async def _set_termination(obj: Instance, volume_id: str, deletes: bool) -> None:
-    if not await obj.cloud.supports("compute", _SET_TERMINATION):
-        raise Failure(f"Volume {volume_id} has delete_on_termination, and this cloud's Nova cannot change that")
-    body = {"volumeAttachment": {"volumeId": volume_id, "delete_on_termination": deletes}}
-    url = attaching.attachments_of(str(obj.id)).url(volume_id)
-    await obj.cloud.call("compute", "PUT", url, body, version=_SET_TERMINATION)
+    await attaching.set_termination(obj.cloud, str(obj.id), volume_id, deletes)
 
 
 async def converge(obj: Instance, server: Document) -> Wait | None:
