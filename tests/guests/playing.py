@@ -62,7 +62,8 @@ class Playing(Control):
 
     def _guest(self, address):
         record = record_at(self.stack, address)
-        return Guest(self.stack.world.site.store.load(self.stack.id).stacks[record.stack_id], record)
+        config_id = record.data.get("deployment", {}).get("config_id", "")
+        return Guest(self.stack.world.site.store.load(self.stack.id).stacks[record.stack_id], record, config_id)
 
     async def signal(self, address, details=None):
         guest = self._guest(address)

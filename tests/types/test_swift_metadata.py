@@ -104,6 +104,23 @@ def test_deployments_of_another_stack_and_of_the_api_reach_the_object(world, swi
     assert polled(home)["deployments"] == []
 
 
+def test_a_late_report_on_an_earlier_config_does_not_complete_a_newer_one(world, swift):
+    stack = world.stack()
+    with meanwhile(agent := Agent(stack)):
+        stack.up(hot({"server": machine(), **deployed("ash")}))
+    [earlier] = agent.ran.values()
+
+    def repeat():
+        at("PUT", earlier["deploy_signal_id"], data='{"deploy_status_code": 0}').raise_for_status()
+
+    with meanwhile(repeat):
+        stack.up(hot({"server": machine(), **deployed("elm")}), timeout_mins=0.1, expect="UPDATE_FAILED")
+
+    assert "timed out" in stack.reason
+    with meanwhile(agent):
+        stack.down()
+
+
 @pytest.mark.parametrize(("report", "reason"), [('{"deploy_status_code": 7}', "code: 7"), ("oops", "not valid JSON")])
 def test_a_bad_report_fails_the_deployment(world, swift, report, reason):
     stack, resources = world.stack(), deployed("ash")

@@ -2,6 +2,9 @@
 
 A credential is a record's id plus a random secret in that record's `data`. So checking one takes one read, and it
 dies with the resource. Every key, password and token is derived from the secret, which itself is never handed out.
+
+A deployment runs many configs in its life. The URL or password that comes with each also names that config, so calor
+can tell which one a report is about.
 """
 
 import base64
@@ -21,6 +24,8 @@ TOKEN_PREFIX = "calor-guest."
 DOMAIN = "calor-guests"
 VERBS = {"signal": "POST", "waitcondition": "PUT"}
 POLLED = "polled_at"  # in `data`: when a guest first asked for this resource's metadata
+CONFIG_PARAMETER = "ConfigId"  # in a signed URL
+REPORTS_ON = "calor:config_id"  # in a guest's signal to a deployment: the config that its credential names
 # Where the type answers in the guest's place, URLs need only look right.
 _NOWHERE = "http://calor.invalid:8004"
 _LACKING = {"ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}
@@ -48,14 +53,17 @@ def temp_url_key(data: Json) -> str:
     return _derived(data, "temp url")
 
 
-def password(data: Json) -> str:
+def password(data: Json, config_id: str = "") -> str:
     """The password of the user whose id is the record's."""
+    if config_id:
+        return f"{config_id}.{_derived(data, f'password for {config_id}')}"
     return data.get("password") or _derived(data, "password")
 
 
-def token(record_id: str, data: Json, expires_at: int = 0) -> str:
+def token(record_id: str, data: Json, expires_at: int = 0, config_id: str = "") -> str:
     """A token for the Heat API. With 0 it lasts as long as the resource."""
-    return f"{TOKEN_PREFIX}{record_id}.{expires_at}.{_derived(data, f'token {expires_at}')}"
+    claims = f"{expires_at}.{config_id}" if config_id else str(expires_at)
+    return f"{TOKEN_PREFIX}{record_id}.{claims}.{_derived(data, f'token {claims}')}"
 
 
 def canonical_query(params: Iterable[tuple[str, str]]) -> str:
@@ -79,7 +87,7 @@ def resource_arn(project_id: str, stack_name: str, stack_id: str, name: str) -> 
     return f"{stack_arn(project_id, stack_name, stack_id)}/resources/{name}"
 
 
-def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"]) -> str | None:
+def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"], config_id: str = "") -> str | None:
     """A URL that signals this resource for as long as it exists. None without a listener, or before `mint`."""
     where, base = obj.whereabouts, base_url(obj)
     if base is None or "secret" not in obj.data:
@@ -87,6 +95,8 @@ def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"]) -> str |
     arn = resource_arn(where.project_id, where.stack_name, where.stack_id, obj.logical_name)
     url = f"{base}{CFN_PATH}/{kind}/{quote(arn)}"
     params = {"AWSAccessKeyId": where.record_id, "SignatureMethod": "HmacSHA256", "SignatureVersion": "2"}
+    if config_id:
+        params[CONFIG_PARAMETER] = config_id
     parts = urlsplit(url)
     signature = signature_v2(secret_key(obj.data), VERBS[kind], parts.netloc.lower(), unquote(parts.path), params)
     return f"{url}?{canonical_query([*params.items(), ('Signature', signature)])}"
@@ -104,14 +114,14 @@ def heat_signal_url(obj: Instance) -> str | None:
     return f"{base}/v1/{obj.whereabouts.project_id}/stacks/{stack_path(obj)}/resources/{name}/signal"
 
 
-def login(obj: Instance) -> Json:
+def login(obj: Instance, config_id: str = "") -> Json:
     """What a guest needs to get a token from calor, which answers as Keystone would."""
     where = obj.whereabouts
     return {
         "auth_url": f"{base_url(obj)}{IDENTITY_PATH}/v3",
         "username": obj.name,
         "user_id": where.record_id,
-        "password": password(obj.data),
+        "password": password(obj.data, config_id),
         "project_id": where.project_id,
         "domain_id": DOMAIN,
         "region_name": where.region or None,

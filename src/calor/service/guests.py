@@ -5,7 +5,7 @@ from __future__ import annotations
 import hmac
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
@@ -20,7 +20,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, reveal
 
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})\.[0-9a-f]+")
+_TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})(?:\.({_ID}))?\.[0-9a-f]+")
+_PASSWORD = re.compile(rf"({_ID})\.[0-9a-f]+")
 _LOGIN_LASTS_S = 3600
 _POLLS_REMEMBERED = 10_000
 
@@ -78,6 +79,7 @@ class Guest:
 
     stack: Stack  # only its header
     record: Record
+    config_id: str = ""  # the run of a deployment that the credential was made for
 
     def is_in(self, project_id: str, stack_name: str, stack_id: str) -> bool:
         return project_id == self.stack.project_id and (stack_name, stack_id) in self._stacks
@@ -130,7 +132,8 @@ class Guests:
         if (parts := _TOKEN.fullmatch(token)) is None:
             raise Denied
         guest, expires_at = await self.claiming(parts[1]), int(parts[2])
-        is_genuine = same_secret(token, guests.token(guest.record.id, guest.record.data, expires_at))
+        guest = replace(guest, config_id=parts[3] or "")
+        is_genuine = same_secret(token, guests.token(guest.record.id, guest.record.data, expires_at, guest.config_id))
         if not is_genuine or 0 < expires_at <= self.site.runtime.now():
             raise Denied
         return guest
@@ -138,10 +141,12 @@ class Guests:
     async def log_in(self, user_id: str, password: str) -> tuple[Guest, str, int]:
         """The guest, a token, and when that expires."""
         guest = await self.claiming(user_id)
-        if not same_secret(password, guests.password(guest.record.data)):
+        if "deployment" in guest.record.data and (parts := _PASSWORD.fullmatch(password)):
+            guest = replace(guest, config_id=parts[1])
+        if not same_secret(password, guests.password(guest.record.data, guest.config_id)):
             raise Denied
         expires_at = int(self.site.runtime.now()) + _LOGIN_LASTS_S
-        return guest, guests.token(user_id, guest.record.data, expires_at), expires_at
+        return guest, guests.token(user_id, guest.record.data, expires_at, guest.config_id), expires_at
 
     def _takes_signals(self, record: Record) -> bool:
         found = self.site.catalog.get(record.implementation)
@@ -151,7 +156,11 @@ class Guests:
         """Returns once the signal is stored. `details` is only read for a guest that may send them."""
         if not guest.is_called(name) or not self._takes_signals(guest.record):
             raise Denied
-        await self.inboxes.signal_record(guest.stack, guest.record, details())
+        given = details()
+        if "deployment" in guest.record.data and isinstance(given, dict | None):
+            # The deployment compares it when the signal takes effect, since a newer config may be offered before then.
+            given = (given or {}) | {guests.REPORTS_ON: guest.config_id}
+        await self.inboxes.signal_record(guest.stack, guest.record, given)
 
     async def metadata(self, guest: Guest, name: str) -> tuple[Record, Json]:
         def read() -> tuple[Record, Json]:

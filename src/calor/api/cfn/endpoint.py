@@ -21,7 +21,7 @@ from calor.api.cfn.replies import CfnError, error_for, render, result
 from calor.api.cfn.signatures import Received, Signed, parameters, read_signed
 from calor.api.cfn.users import Users
 from calor.api.guests import SIGNAL_BYTES, read_signal
-from calor.resources.guests import CFN_PATH, VERBS, secret_key
+from calor.resources.guests import CFN_PATH, CONFIG_PARAMETER, VERBS, secret_key
 from calor.service.guests import Denied, Guest, Guests, is_guest_id
 from calor.service.queries import Resource
 
@@ -109,7 +109,8 @@ class CfnEndpoint:
             authorize(call.caller, Role.MEMBER, call.path)
             await call.orchestrator.signal(await call.blocking(call.stack), name, details())
         elif signer.is_in(project_id, stack_name, stack_id):
-            await self.guests.signal(signer, name, details)
+            guest = replace(signer, config_id=signed.params.get(CONFIG_PARAMETER, ""))
+            await self.guests.signal(guest, name, details)
         else:
             raise Denied
         return render({"resource": name}, _as_json(signed.params)) if request.method == "PUT" else Response()

@@ -47,6 +47,8 @@ STRUCTURED = {
 }
 _RESULTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _CODE = "deploy_status_code"
+# In `data`: the config that a guest's credential must name. If absent, the credential names none either.
+_AWAITED = "awaited_config"
 _LOOK_EVERY_S = 10
 _REPORT_BYTES = 1024 * 1024  # heat-agents trims what it reports to fit this
 _STAND_INS = {"Number": "0", "Json": "{}", "Boolean": "false"}
@@ -132,6 +134,10 @@ class SoftwareDeployment(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         if obj.data.get("deployment", {}).get("status") != IN_PROGRESS:
             return None
+        # A signal from a user names no config, and is about the one that is awaited.
+        awaited = obj.data.get(_AWAITED, "")
+        if (details or {}).get(guests.REPORTS_ON, awaited) != awaited:
+            return f"Signal: deployment {obj.id} ignored a report on an earlier config"
         return _take(obj, details or {})
 
     async def observe(self, obj: Instance) -> Health:
@@ -237,6 +243,7 @@ def _offer(obj: Instance, config: Json, action: str) -> None:
         "output_values": former.get("output_values"),
         **({"updated_time": _now(obj)} if former else {}),
     }
+    obj.data[_AWAITED] = derived["id"]
     obj.server_id, obj.scratch["offered"] = obj.props["server"], True
 
 

@@ -46,15 +46,15 @@ def _own_inputs(obj: Instance, action: str, id: str) -> list[Json]:
         "resource_name": (obj.logical_name, "The deployment's name in its stack."),
         "signal_transport": (transport, "How the outputs are reported."),
     }
+    # Each run has a URL or a password of its own, so a late report cannot pass for the next one's.
     if transport == "CFN_SIGNAL":
-        inputs["signal_id"] = guests.signed_url(obj, "signal"), "The URL to report the outputs to."
+        inputs["signal_id"] = guests.signed_url(obj, "signal", id), "The URL to report the outputs to."
         inputs["signal_verb"] = guests.VERBS["signal"], "The HTTP method for that URL."
     elif transport == TEMP_URL_SIGNAL:
-        # Each run has an object of its own, so a late report cannot pass for the next one's.
         inputs["signal_id"] = temp_urls.own_url(obj.data, "PUT", id), "The URL to report the outputs to."
         inputs["signal_verb"] = "PUT", "The HTTP method for that URL."
     elif transport == "HEAT_SIGNAL":
-        login = guests.login(obj)
+        login = guests.login(obj, id)
         inputs |= {name: (login[name], description) for name, description in _LOGIN.items() if login[name]}
     return [
         {"name": f"deploy_{name}", "type": "String", "value": value, "description": description}
