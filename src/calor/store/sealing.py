@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from calor.store.private_files import remove_drafts, write_private
 from calor.template.values import Json, Secret, Unknown, Value
 
 _FORMAT = b"\x01"
@@ -61,29 +61,7 @@ def read_keys(path: Path) -> list[bytes]:
 
 def write_keys(path: Path, keys: Sequence[bytes], *, overwrite: bool = True) -> None:
     """Whole or not at all, and durably, since what is sealed next is lost without it."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "key")
-        draft.touch(0o600)
-        with draft.open("w") as file:
-            file.writelines(f"{key.hex()}\n" for key in keys)
-            file.flush()
-            os.fsync(file.fileno())
-        if overwrite:
-            if path.exists() and (old := path.stat()).st_uid != draft.stat().st_uid:
-                os.chown(draft, old.st_uid, old.st_gid)  # Root rotates for a server that runs as another user.
-            os.replace(draft, path)
-        else:
-            with contextlib.suppress(FileExistsError):
-                os.link(draft, path)
-    sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    write_private(path, "".join(f"{key.hex()}\n" for key in keys).encode(), overwrite=overwrite)
 
 
 class Sealer:
@@ -98,6 +76,7 @@ class Sealer:
 
     @classmethod
     def from_file(cls, path: Path, may_create: bool) -> "Sealer":
+        remove_drafts(path)
         if may_create and not path.exists():
             write_keys(path, [os.urandom(32)], overwrite=False)
         return cls(read_keys(path), path)

@@ -5,17 +5,21 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import Connection, Table, select, update
 
-from calor.store.sealing import StoreError, read_keys, sync_folder, write_keys
+from calor.store.private_files import locked, sync_folder
+from calor.store.sealing import StoreError, read_keys, write_keys
 from calor.store.store import Store
 from calor.store.tables import METADATA
 
 _ROWS_AT_ONCE = 100
+_DRAFT = ".backup-"
+# The sandbox comes second, so that its copy holds every object that the state names.
+_DATABASES = ("state.db", "sandbox.db")
 
 
 def _guard(key_file: Path) -> FileLock:
@@ -84,26 +88,50 @@ def _erase_old_pages(store: Store) -> None:
 
 
 def back_up(folder: Path, target: Path) -> None:
-    """Make `target` a state folder that holds one instant of `folder`. It appears whole or not at all."""
+    """Make `target` a state folder that holds one instant of `folder`.
+
+    The key comes last, so a backup that is killed leaves no copy of it, and one that has its key is whole.
+    """
     if target.exists():
         raise StoreError(f"{target} exists already; a backup needs a new folder")
     key_file = folder / "state.key"
     try:
-        with _guard(key_file), tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as scratch:
-            draft = Path(scratch, "state")
+        _remove_dead_drafts(target.parent)
+        with (
+            _guard(key_file),
+            tempfile.TemporaryDirectory(prefix=_DRAFT, dir=target.parent) as scratch,
+            locked(Path(scratch)),
+        ):
+            keys, draft = read_keys(key_file), Path(scratch, "state")
             draft.mkdir(mode=0o700)
-            write_keys(draft / key_file.name, read_keys(key_file))
-            # The sandbox comes second, so that it holds every object that the state names.
-            for name in ("state.db", "sandbox.db"):
+            for name in _DATABASES:
                 if (folder / name).exists():
                     (draft / name).touch(0o600)
                     with closing(_connect(folder / name)) as source, closing(_connect(draft / name)) as copy:
                         source.backup(copy)
             sync_folder(draft)
-            shutil.move(draft, target)
+            draft.rename(target)
+            try:
+                write_keys(target / key_file.name, keys, overwrite=False)
+            except BaseException:
+                shutil.rmtree(target, ignore_errors=True)
+                raise
             sync_folder(target.parent)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(f"Cannot back up to {target}: {getattr(error, 'strerror', error)}") from None
+
+
+def _remove_dead_drafts(folder: Path) -> None:
+    """Those of backups that were killed. A running backup locks its own before it puts anything in it."""
+    for scratch in folder.glob(f"{_DRAFT}{'?' * 8}"):
+        with suppress(OSError):  # It is in use, or is another user's.
+            if os.listdir(scratch) == ["state"] and _holds_only_state(scratch / "state"):
+                with locked(scratch, wait=False):
+                    shutil.rmtree(scratch)
+
+
+def _holds_only_state(draft: Path) -> bool:
+    return all(name.startswith((*_DATABASES, "state.key", "tmp")) for name in os.listdir(draft))
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -1,0 +1,88 @@
+"""Writing a key file so that a process which is killed leaves no second copy of it."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[int]:
+    """Gives the folder's descriptor. The lock ends with its process, however that ends."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError:
+            if not wait:  # NFS cannot lock a folder. Its drafts are then never known to be dead, and stay.
+                raise
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.draft")
+
+
+def write_private(path: Path, content: bytes, *, overwrite: bool) -> None:
+    """Whole or not at all, and durably.
+
+    The file has no name while it is written. Replacing a file takes a second name for an instant, and some file systems
+    need one throughout; `remove_drafts` removes that after a kill.
+    """
+    draft = _draft_of(path)
+    with locked(path.parent) as folder:
+        if path.exists() and not overwrite:
+            return
+        draft.unlink(missing_ok=True)
+        try:
+            descriptor, is_named = _open_draft(draft)
+            with open(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                if path.exists() and (old := path.stat()).st_uid != os.fstat(descriptor).st_uid:
+                    os.fchown(
+                        descriptor, old.st_uid, old.st_gid
+                    )  # Root rotates for a server that runs as another user.
+                os.fsync(descriptor)
+                source = str(draft.absolute()) if is_named else f"/proc/self/fd/{descriptor}"
+                if not overwrite:
+                    with contextlib.suppress(FileExistsError):
+                        os.link(source, path.name, dst_dir_fd=folder)
+                else:
+                    if not is_named:
+                        os.link(source, draft.name, dst_dir_fd=folder)
+                    os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+        os.fsync(folder)
+
+
+def _open_draft(draft: Path) -> tuple[int, bool]:
+    """A descriptor, and whether its file has the draft's name."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            return os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), False
+    return os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), True
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what killed writers of a file have left. Release 0.3.0 drafted it as `key`, in a temporary folder."""
+    with contextlib.suppress(OSError):  # A writer is at work, or the folder is not ours to change.
+        old = [each for each in path.parent.glob(f"tmp{'?' * 8}/key") if os.listdir(each.parent) == ["key"]]
+        if _draft_of(path).exists() or old:
+            with locked(path.parent, wait=False):
+                _draft_of(path).unlink(missing_ok=True)
+                for each in old if path.name == "state.key" else ():
+                    each.unlink()
+                    each.parent.rmdir()
