@@ -13,7 +13,7 @@ from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
 from calor.template.expressions import Constant
 from calor.template.template import Definition, Template
-from calor.template.values import Json, Unknown, Value, has_secret, masked, reveal
+from calor.template.values import Json, Unknown, Value, has_secret, kind_of, masked, reveal
 from calor.template.versions import HOT, NEWEST
 
 
@@ -152,6 +152,14 @@ def incomplete(attribute: str) -> Invalid:
     """The attribute exists, so as in Heat this spoils an output that reads it, and does not refuse the template."""
     hint = "follow it with the name of a member's attribute"
     return Invalid("incomplete-attribute", f"The attribute {attribute} has no value by itself", hint=hint)
+
+
+def require_type(given: Value, *path: str | int) -> None:
+    """Refuse a members' type that is not a name at all. `path` leads to it from the properties."""
+    kind = reveal(given)
+    if not (isinstance(kind, Unknown) or (isinstance(kind, str) and kind.strip())):
+        fault = "is empty" if kind is None or isinstance(kind, str) else f"must be a string, not {kind_of(kind)}"
+        raise Invalid("bad-resource", f"The members' type {fault}", *path, hint="name a type, or a template file")
 
 
 def member(

@@ -85,6 +85,10 @@ def missing_service(name: str, service: str, hint: str = "") -> Invalid:
 
 def no_such_type(name: str, known: Iterable[str], services: Collection[str] | None) -> Invalid:
     """The error for a name that is not among the `known` types. `services` is None when there is no cloud."""
+    if not name.strip():
+        return Invalid(
+            "unknown-type", "The type is empty", hint="name a type or a template file; OS::Heat::None makes nothing"
+        )
     if (family := LEFT_OUT.get(name)) is None:
         hint = did_you_mean(name, known, f"calor has no such type; {_OTHERWISE}", cutoff=0.9)
     elif family.services and services is not None and not any(each in services for each in family.services):

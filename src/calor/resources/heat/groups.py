@@ -14,6 +14,7 @@ from calor.resources.nesting import (
     generated,
     incomplete,
     member,
+    require_type,
     resource_path,
 )
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
@@ -114,6 +115,8 @@ class ResourceGroup(Group):
         count = 1 if unknown else shape["count"]
         if count > request.size_limit:
             raise past_limit("group_size", f"A group may have at most {request.size_limit} members", "count")
+        if count:  # As in Heat, a group that is switched off need not have a type.
+            require_type(kind, "resource_def", "type")
         request.foresee(definition, count)
         members = list(itertools.islice(_members(request, data), count))
         return Expansion(generated(members, at), data=data, waits_for=unknown)
@@ -186,6 +189,8 @@ class ResourceChain(Group):
             return Expansion(generated([], request.at), waits_for=unknown)
         if len(types) > request.size_limit:
             raise past_limit("group_size", f"A chain may have at most {request.size_limit} members", "resources")
+        for index, kind in enumerate(types):
+            require_type(kind, "resources", index)
         members = [
             member(
                 str(index),

@@ -17,6 +17,7 @@ from calor.resources.nesting import (
     generated,
     incomplete,
     member,
+    require_type,
     resource_path,
 )
 from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
@@ -203,8 +204,9 @@ class AutoScalingGroup(ScalingGroup):
             for key in written.keys() - _MEMBER_KEYS:
                 message = f'"{key}" is not a valid keyword inside a resource definition'
                 raise Invalid("unknown-key", message, "resource", key, hint=one_of(key, _MEMBER_KEYS))
-            if not isinstance(reveal(written.get("type")), str | Unknown):
+            if "type" not in written:
                 raise Invalid("bad-resource", 'Resource member is missing "type"', "resource")
+            require_type(written["type"], "resource", "type")
             if written.get("depends_on"):
                 message = "This has no effect: members cannot see the resources beside their group"
                 request.problems.warn("unused-key", message, at / "depends_on", "put it on the group")
