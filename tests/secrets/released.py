@@ -10,6 +10,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from calor.sandbox import Sandbox
 from tests.world import attr, hot, ref, resource
 
 STORED = Path(__file__).with_name("stored")
@@ -75,4 +76,5 @@ def thaw(folder):
     shutil.copy(STORED / "test-only.key", folder / "state.key")
     with closing(sqlite3.connect(folder / "state.db")) as database:
         database.executescript((STORED / "state.sql").read_text())
+    Sandbox(folder / "sandbox.db").close()  # The stacks were made on a sandbox, and have no object in it.
     return folder
