@@ -161,7 +161,15 @@ def test_values_that_are_sent_again_and_again_do_not_pile_up(world):
         stack.up(None, {"n": number}, existing=True)
 
     assert stack.outputs() == {"n": 4}
-    assert len(world.site.store.get(world.site.store.revisions, stack.stored().revision_id).bundle["layers"]) == 1
+    assert len(world.site.store.get(world.site.store.revisions, stack.stored().revision_id).bundle["layers"]) == 2
+
+
+def test_a_misspelt_name_among_such_values_is_refused(world):
+    stack = world.up(hot(parameters={"size": {"type": "number"}}), {"size": 0})
+
+    for number in range(3):
+        assert "(szie) was not defined" in stack.errors(None, {"szie": number}, existing=True)[0]
+        stack.up(None, {"size": number}, existing=True)
 
 
 def test_a_rollback_leaves_a_volume_that_has_grown_and_undoes_the_rest(world):

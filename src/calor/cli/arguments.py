@@ -108,7 +108,9 @@ def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) 
 
 def parse(argv: list[str]) -> argparse.Namespace:
     defaults = argparse.Namespace(os_cloud=None, sandbox=False, remote=False, server=None, format="text")
-    args = build_parser().parse_args(argv, defaults)
+    args, unknown = build_parser().parse_known_args(argv, defaults)
+    if unknown:
+        raise UsageError(f"unrecognized arguments: {_without_values(unknown, argv)}\nSee `calor --help`.")
     if args.server is not None and not args.server.startswith(("http://", "https://")):
         raise UsageError("--server takes a URL that begins with http:// or https://")
     if (args.server or args.remote) and args.command in ("serve", "admin"):
@@ -128,6 +130,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if mistake := change_mistake(args):
         raise UsageError(mistake)
     return args
+
+
+def _without_values(unknown: list[str], argv: list[str]) -> str:
+    """A misspelt flag leaves its KEY=VALUE over, and an unquoted space the rest of a value. Either may be secret."""
+    if not any("=" in each for each in argv):
+        return " ".join(unknown)
+    flags = (each.partition("=")[0] for each in unknown)
+    return " ".join(each if each.startswith("--") and each.replace("-", "").isalpha() else "******" for each in flags)
 
 
 def _check_source(args: argparse.Namespace) -> None:

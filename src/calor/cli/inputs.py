@@ -11,7 +11,15 @@ from calor.cli.arguments import UsageError
 from calor.service.local_files import Gatherer
 from calor.template.bundle import Bundle, Document, locate
 from calor.template.limits import Limits
+from calor.template.outline import declarations, parsed
+from calor.template.quoting import is_name
 from calor.template.values import Json
+
+_AMBIGUOUS = (
+    "A lone --parameter has a `;` that may be part of a value or may begin the next parameter. What follows it is not "
+    "a parameter of the template with its value.\n"
+    "To keep the `;`, use --parameter-file or an environment, or give another --parameter too: several are never split."
+)
 
 
 class Inputs:
@@ -19,9 +27,9 @@ class Inputs:
 
     def __init__(self, args: Namespace) -> None:
         self._args, self.gatherer = args, Gatherer(Limits())
-        given = args.parameter[0].removesuffix(";").split(";") if len(args.parameter) == 1 else args.parameter
-        values, paths = _pairs(given, "--parameter", "VALUE"), _pairs(args.parameter_file, "--parameter-file", "FILE")
         self.template = self.gatherer.template(args.template) if args.template else None
+        given = _split(args.parameter[0], self.template) if len(args.parameter) == 1 else args.parameter
+        values, paths = _pairs(given, "--parameter", "VALUE"), _pairs(args.parameter_file, "--parameter-file", "FILE")
         self.layers = self.gatherer.environments(args.environment)
         read = [(key, self.gatherer.text(self._beside_template(path))) for key, path in paths]
         # Without a file that a flag names, the other errors would be guesses.
@@ -62,15 +70,36 @@ class Inputs:
         )
 
 
+def _split(item: str, template: Document | None) -> list[str]:
+    """A lone `--parameter`. As in Heat's client it may be a list, `a=1;b=2`, but a value may also hold a `;`."""
+    first, *others = item.split(";")
+    if not others:
+        return [item]
+    declared = declarations(parsed(template.content)) if template else {}
+
+    def is_pair(piece: str) -> bool:
+        key, equals, value = piece.partition("=")
+        if not (equals and is_name(key.strip())):
+            return bool(equals) and key.strip() in declared
+        # Without a template, only base64's padding tells. The plan refuses any other name that is not declared.
+        return key.strip() in declared if declared else not value.startswith("=")
+
+    listed = others if others[-1].strip() else others[:-1]  # A list may end with a `;`.
+    if listed and all(map(is_pair, listed)):
+        return [first, *listed]
+    if others[-1].strip() and not any("=" in each or each.strip() in declared for each in others):
+        return [item]
+    raise UsageError(_AMBIGUOUS)
+
+
 def _pairs(items: Sequence[str], flag: str, what: str) -> list[tuple[str, str]]:
     pairs: list[tuple[str, str]] = []
     for item in items:
         key, equals, value = item.partition("=")
         if not (key.strip() and equals):
             # The item itself may be part of a secret.
-            which = f"the one after `{pairs[-1][0]}`" if pairs else "the first one"
-            hint = "\nA lone --parameter is split at each `;`. Give it twice or more, or use --parameter-file."
-            raise UsageError(f"{flag} takes KEY={what}, and {which} is not" + hint * (what == "VALUE" and bool(pairs)))
+            which = f"number {len(pairs) + 1}"
+            raise UsageError(f"{flag} takes KEY={what}, and {which} is not")
         pairs.append((key.strip(), value))
     return pairs
 

@@ -9,11 +9,15 @@ from calor.plan.facts import Named
 from calor.plan.scope import Binding, Scope
 from calor.template.bundle import Program
 from calor.template.constraints import Custom
-from calor.template.diagnostics import Place, Problems, did_you_mean
-from calor.template.environment import Given
+from calor.template.diagnostics import Problems, did_you_mean
 from calor.template.values import Json, Value, is_known, opened, reveal, same
 
 FROM_PARENT = "the parent stack"
+# By whether the name is in a file.
+_CUT_HINTS = {
+    True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
+    False: "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",
+}
 
 
 def origin(binding: Binding, is_nested: bool) -> str:
@@ -70,11 +74,17 @@ def review_inputs(program: Program, problems: Problems) -> None:
     """Values that nothing declares, and parameters that nothing reads."""
     root, environment = program.root, program.environment
     assert root
+    follows_hidden = None  # the place of the last declared parameter, if that is hidden
     for name, given in environment.parameters.items():
-        if name not in root.parameters:
-            message = f"The Parameter ({name}) was not defined in template."
-            hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
-            problems.error("undeclared-parameter", message, _stray(given, program), hint)
+        if name in root.parameters:
+            follows_hidden = given.at if root.parameters[name].hidden else None
+            continue
+        # Clients split a lone --parameter at each `;`, so this name may be the rest of a hidden value.
+        is_cut = bool(follows_hidden and follows_hidden.source is given.at.source and not given.at.source.text)
+        shown, place = given.at.stray(given.value, root.parameters, is_suspect=is_cut)
+        hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
+        hint = hint if shown == name else _CUT_HINTS[bool(given.at.source.text)]
+        problems.error("undeclared-parameter", f"The Parameter ({shown}) was not defined in template.", place, hint)
     if None in program.templates.values():
         return  # What a template that could not be read declares cannot be told.
     declared = {name for template in (root, *program.templates.values()) if template for name in template.parameters}
@@ -82,20 +92,14 @@ def review_inputs(program: Program, problems: Problems) -> None:
     unparsed = [text for key, text in program.bundle.files.items() if key not in program.templates]
     for name, given in environment.parameter_defaults.items():
         if name not in declared and not any(name in text for text in unparsed):
-            message = f'No template has a parameter "{name}", so this default is never read'
-            problems.warn("unused-default", message, _stray(given, program), did_you_mean(name, declared))
+            shown, place = given.at.stray(given.value, declared)
+            message = f'No template has a parameter "{shown}", so this default is never read'
+            problems.warn("unused-default", message, place, did_you_mean(name, declared))
     if root.parameters:
         read = list(_names_read(root.data))
         if all(isinstance(name, str) for name in read):
             for name in sorted(root.parameters.keys() - set(read)):
                 problems.warn("unused-parameter", f'Nothing reads the parameter "{name}"', root.parameters[name].at)
-
-
-def _stray(given: Given, program: Program) -> Place:
-    """The place of a name that nothing declares. It may be a misspelling of a hidden parameter's."""
-    if program.has_hidden:
-        given.at.hide()
-    return given.at.as_key()
 
 
 def _names_read(data: Value) -> Iterator[Value]:

@@ -40,7 +40,7 @@ class Gatherer:
     def environments(self, paths: Sequence[str]) -> list[Document]:
         documents = [document for path in paths if (document := self._document(path))]
         for document in documents:
-            source = Source(document.name, str(document.content))
+            source = Source(document.name, str(document.content), is_environment=True)
             # Mistakes in it are reported when it is parsed for use.
             section = (load(source, Problems(), self.limits) or {}).get("resource_registry")
             if isinstance(section, dict):

@@ -10,11 +10,12 @@ from calor.model import Stack
 from calor.plan.parameters import FROM_PARENT
 from calor.store.store import Store
 from calor.template.bundle import EMPTY, INLINE, Bundle, Program
-from calor.template.diagnostics import Problems, Source, may_declare_hidden
-from calor.template.environment import Given, shown_name
+from calor.template.diagnostics import Problems, Source
+from calor.template.environment import Given
 from calor.template.hidden import NONE_HIDDEN, VALUE_SECTIONS, HiddenValues
 from calor.template.loading import load
 from calor.template.outline import declarations, is_hidden
+from calor.template.quoting import may_declare_hidden, shown_name
 from calor.template.values import MASK, Json, Value, masked
 from calor.template.versions import VERSION_KEYS
 from calor.template.words import redact

@@ -11,7 +11,7 @@ from typing import Literal
 from urllib.parse import urljoin
 
 from calor.template.allowance import Allowance
-from calor.template.diagnostics import ANYWHERE, Invalid, Place, Problems, Source, may_declare_hidden
+from calor.template.diagnostics import Invalid, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.limits import Limits
 from calor.template.loading import check_size, load
@@ -50,17 +50,20 @@ class Bundle:
 
     def amended(self, update: Bundle, cleared: Iterable[str]) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
-        count, added = len(self.layers), [layer for layer in update.layers if layer.content]
-        joined = [*self.layers[-1:], *added]
-        # An autoscaler sends one more value every few minutes, for years.
-        if count and not cleared and count not in self.cleared.values() and _are_like_values(joined):
-            values = {k: v for layer in joined if isinstance(layer.content, dict) for k, v in layer.content.items()}
-            layers = (*self.layers[:-1], Document(joined[0].name, values, "values"))
-        else:
-            layers = (*self.layers, *update.layers)
-        dropped = self.cleared | dict.fromkeys(cleared, count)
-        amendments = tuple(sorted({*self.amendments, count}))
-        return Bundle(update.template, self.files | update.files, layers, amendments, dropped)
+        layers, amendments = self.layers, self.amendments
+        # An autoscaler sends one more value every few minutes, for years. The update's own values stay apart, since a
+        # name that the template does not declare is an error there, and is dropped from earlier layers.
+        last = len(layers) - 1
+        if last > 0 and _are_like_values(layers[-2:]) and all(count < last for count in self.cleared.values()):
+            values = {
+                k: v for layer in layers[-2:] if isinstance(layer.content, dict) for k, v in layer.content.items()
+            }
+            layers = (*layers[:-2], Document(layers[-1].name, values, "values"))
+            amendments = tuple(count for count in amendments if count < last)
+        added = (layer for layer in update.layers if layer.content or layer.kind != "values")
+        dropped = self.cleared | dict.fromkeys(cleared, len(layers))
+        amendments = tuple(sorted({*amendments, len(layers)}))
+        return Bundle(update.template, self.files | update.files, (*layers, *added), amendments, dropped)
 
     def to_json(self) -> Json:
         return {
@@ -77,7 +80,7 @@ class Bundle:
         return cls(Document(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"])
 
 
-def _are_like_values(layers: list[Document]) -> bool:
+def _are_like_values(layers: tuple[Document, ...]) -> bool:
     return all((layer.name, layer.kind) == (layers[0].name, "values") for layer in layers)
 
 
@@ -115,12 +118,8 @@ class Program:
         self.root = self._template(bundle.template)
         self.environment = Environment()
         declared = self.root.parameters if self.root else {}
-        self._layers: list[Place] = []
         for index, layer in enumerate(bundle.layers):
             data, at = self._read(layer, "environment")
-            self._layers.append(at)
-            if data is None and self.has_hidden:
-                at.source.hidden.add(ANYWHERE)
             if layer.kind == "values":
                 self.environment.override(data or {}, at)
             else:
@@ -133,15 +132,6 @@ class Program:
                 self.environment.parameters.pop(name, None)
         if self.root:
             self._review(self.root)
-        elif self.has_hidden:
-            for at in self._layers:
-                at.source.hidden.add(ANYWHERE)
-
-    @cached_property
-    def has_hidden(self) -> bool:
-        """Whether any template of the bundle, parsed yet or not, may have a hidden parameter."""
-        texts = (str(self.bundle.template.content), *self.bundle.files.values())
-        return any(map(may_declare_hidden, texts))
 
     @cached_property
     def authored(self) -> set[str]:
@@ -153,7 +143,7 @@ class Program:
 
     def _read(self, document: Document, what: str, is_hidden: bool = False) -> tuple[Json | None, Place]:
         if isinstance(document.content, str):
-            source = Source(document.name, document.content)
+            source = Source(document.name, document.content, is_environment=what == "environment")
             if is_hidden:
                 source.hidden_words.update(words_in(document.content) - self.authored)
             data = load(source, self.problems, self.limits, what)
@@ -175,9 +165,6 @@ class Program:
     def _review(self, template: Template) -> None:
         """What can be told of a template's parameters once the environments are known."""
         for name, parameter in template.parameters.items():
-            for at in self._layers if parameter.hidden else ():
-                (at / "parameters" / name).hide()
-                (at / "parameter_defaults" / name).hide()
             # A default that an environment replaces is never looked at, and some are placeholders.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:

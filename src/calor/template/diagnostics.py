@@ -11,14 +11,13 @@ from typing import Literal
 
 import yaml
 
+from calor.template import quoting
 from calor.template.limits import Limits
-from calor.template.values import MASK, Json
+from calor.template.values import MASK, Json, Value
 from calor.template.words import without
 
 # As a hidden path: the text could not be read, so any value in it may be a hidden one.
 ANYWHERE: tuple[str, ...] = ()
-_ANY_VALUE = re.compile(r"""^(\s*(?:["']?[\w.:-]+["']?\s*:(?:\s+|$))?)(.*)""")
-_DEFAULT_VALUE = re.compile(r"""([dD]efault["']?\s*:\s*)(.+)""")
 
 
 def nests_deeper(text: str, most: int) -> bool:
@@ -31,10 +30,6 @@ def nests_deeper(text: str, most: int) -> bool:
     return False
 
 
-def may_declare_hidden(text: str) -> bool:
-    return bool(re.search(r"""\b(hidden|NoEcho)["']?\s*:""", text))
-
-
 @dataclass(frozen=True, eq=False)
 class Source:
     """A named text. Without `text` it arrived already parsed, and places in it are only paths."""
@@ -45,6 +40,7 @@ class Source:
     hidden: set[tuple[str, ...]] = field(default_factory=set, repr=False)
     # Of a text that was made from a hidden value: the words that no author wrote, which no diagnostic shows.
     hidden_words: set[str] = field(default_factory=set, repr=False)
+    is_environment: bool = False
 
     @cached_property
     def tree(self) -> yaml.Node | None:
@@ -69,29 +65,27 @@ class Source:
                 return name
         return name if key or isinstance(node, yaml.MappingNode) else node
 
-    def raw_line(self, number: int) -> str:
+    def _lines(self) -> list[str]:
         # YAML counts all of these as line breaks.
-        lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", self.text or "")
-        return lines[number - 1].lstrip("\ufeff") if number <= len(lines) else ""
+        return re.split("\r\n|[\r\n\x85\u2028\u2029]", (self.text or "").lstrip("\ufeff"))
+
+    def raw_line(self, number: int) -> str:
+        lines = self._lines()
+        return lines[number - 1] if number <= len(lines) else ""
 
     def line(self, number: int) -> str:
         """A line that is safe to show."""
         if self.hidden_words:
             return MASK
-        text = self.raw_line(number)
-        if ANYWHERE in self.hidden:
-            return _ANY_VALUE.sub(lambda match: match[1] + (match[2] and MASK), text)
-        if self.tree is None:
-            return _DEFAULT_VALUE.sub(rf"\1{MASK}", text) if may_declare_hidden(self.text or "") else text
-        spans = [(node.start_mark, node.end_mark) for node in set(self._hidden_nodes())]
-        for start, end in sorted(spans, key=lambda span: -span[0].column if span[0].line == number - 1 else 0):
-            # A block ends where the next key begins, and has no part in that line.
-            if start.line == number - 1 or (start.line < number - 1 <= end.line and text[: end.column].strip()):
-                left = text[: start.column] if start.line == number - 1 else ""
-                text = left + MASK + (text[end.column :] if end.line == number - 1 else "")
-            elif start.line < number - 1 < end.line:
-                text = MASK
-        return text
+        text, tree = self.raw_line(number), self.tree
+        if ANYWHERE in self.hidden or (self.is_environment and tree is None):
+            return quoting.only_key(text)
+        if tree is None:
+            is_guarded = text and quoting.may_declare_hidden(self.text or "")
+            return quoting.unparsed_template_line(self._lines()[:number]) if is_guarded else text
+        if self.is_environment:
+            return quoting.environment_line(text, number - 1, tree)
+        return quoting.without_nodes(text, number - 1, [*self._hidden_nodes(), *quoting.hidden_defaults(tree)])
 
     def _hidden_nodes(self) -> Iterator[yaml.Node]:
         for path in self.hidden:
@@ -123,6 +117,14 @@ class Place:
 
     def as_key(self) -> Place:
         return Place(self.source, self.path, is_key=True)
+
+    def stray(self, value: Value, choices: Iterable[str] = (), *, is_suspect: bool = False) -> tuple[str, Place]:
+        """The unknown key that is written here and its place, both masked if the key may be part of a secret."""
+        name = str(self.path[-1])
+        is_misspelt = quoting.is_name(name) and did_you_mean(name, choices, cutoff=0.8)
+        if is_misspelt or (not is_suspect and quoting.shown_name(name, value) == name):
+            return name, self.as_key()
+        return MASK, Place(self.source, (*self.path[:-1], MASK), is_key=True, position=self.as_key().locate())
 
     def hide(self) -> None:
         """Keep the value that is written here out of quoted lines."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,9 +9,7 @@ from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.loading import parse_json
 from calor.template.parameters import Parameter, to_number
 from calor.template.registry import Registry
-from calor.template.values import MASK, Json, Value
-
-_NAME = re.compile(r"[\w.-]+(::[\w.*-]+)*")
+from calor.template.values import Json, Value
 
 _SECTIONS = {
     "parameters": dict,
@@ -46,18 +43,23 @@ class Environment:
         sections: Json = {}
         for name, section in data.items():
             if name not in _SECTIONS:
-                message = f'environment has wrong section "{name}"'
-                problems.error("bad-environment", message, at.key(name), one_of(name, _SECTIONS))
+                shown, place = (at / name).stray(section, _SECTIONS)
+                message = f'environment has wrong section "{shown}"'
+                problems.error("bad-environment", message, place, one_of(name, _SECTIONS))
             elif isinstance(section, _SECTIONS[name]):
                 sections[name] = section
             elif section is not None:
                 kind = "map" if _SECTIONS[name] is dict else "list"
-                problems.error("bad-environment", f'The environment section "{name}" must be a {kind}', at / name)
+                message = f'The environment section "{name}" must be a {kind}'
+                hint = "a space must follow each colon" if isinstance(section, str) and ":" in section else ""
+                problems.error("bad-environment", message, at / name, hint)
         strategies = sections.get("parameter_merge_strategies", {})
         for name, strategy in strategies.items():
             if strategy not in _STRATEGIES:
-                place, hint = at / "parameter_merge_strategies" / name, one_of(strategy, _STRATEGIES)
-                problems.warn("unknown-strategy", f'The merge strategy "{strategy}" is ignored', place, hint)
+                # It may be a parameter's value that is indented under the wrong section.
+                shown, place = (at / "parameter_merge_strategies" / name).stray(strategy)
+                message = f'The merge strategy of "{shown}" is unknown, and is ignored'
+                problems.warn("unknown-strategy", message, place, one_of(strategy, _STRATEGIES))
         strategies = {name: strategy for name, strategy in strategies.items() if strategy in _STRATEGIES}
         for section, values in (("parameters", self.parameters), ("parameter_defaults", self.parameter_defaults)):
             for name, value in sections.get(section, {}).items():
@@ -109,15 +111,6 @@ class Environment:
     def override(self, values: Json, at: Place) -> None:
         """Take values given beside the environments, which no merge strategy touches."""
         self.parameters.update({name: Given(value, at / name) for name, value in values.items()})
-
-
-def shown_name(name: str, value: Value) -> str:
-    """A name that nothing declares, as a message may repeat it.
-
-    A slip turns a secret into a name: `{pw:abc}` has no space, `{pw: ab,c}` has a comma, and `Zm9v==` has no key.
-    """
-    has_value = value is not None and bool(str(value).strip("="))
-    return name if has_value and _NAME.fullmatch(name) else MASK
 
 
 def _sink_complaint(sink: Value) -> str | None:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from calor.template.bundle import Bundle, Document, Program
-from calor.template.diagnostics import may_declare_hidden
 from calor.template.outline import bare, declarations, is_hidden, limits_for, parsed
+from calor.template.quoting import may_declare_hidden
 from calor.template.values import Json, Value, is_known, leaves, reveal
 from calor.template.versions import VERSION_KEYS
 

@@ -59,7 +59,8 @@ def _warn_of_duplicates(node: yaml.MappingNode, source: Source, problems: Proble
     for key, _ in node.value:
         if isinstance(key, yaml.ScalarNode) and key.tag != _YAML + "merge":
             if key.value in seen:
-                message = f'The key "{key.value}" is given twice'
+                # A key in an environment may be inside a hidden value. The quoted line shows those that are not.
+                message = ("This key" if source.is_environment else f'The key "{key.value}"') + " is given twice"
                 problems.warn("duplicate-key", message, _place(source, key), "only the last one counts")
             seen.add(key.value)
 
@@ -155,7 +156,11 @@ def _report_syntax(source: Source, error: yaml.MarkedYAMLError, problems: Proble
     elif text[column - 1 :].split("#")[0].strip() == ",":
         cause, hint = "a trailing comma follows the value", "remove the comma"
     elif "constructor for the tag" in cause:
-        hint = "short forms such as `!Ref name` are not part of the language; write `{Ref: name}`"
+        # The library's message repeats the tag, which may be an unquoted password.
+        cause = "a value begins with `!`, which YAML takes for a tag"
+        hint = "put quotes around a text that begins with `!`"
+        if not source.is_environment:
+            hint += "; short forms such as `!Ref name` are not part of the language, so write `{Ref: name}`"
     elif re.search("[“”‘’]", text):
         hint = "this line has curly quotes, which do not quote anything; use straight ones"
     elif text.startswith("```"):

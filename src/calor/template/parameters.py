@@ -130,11 +130,12 @@ def parse_parameter(
         problems.error("bad-parameter", f"Invalid parameter ({name}), expected a mapping", at)
         return Parameter(name, "string", at, default=BROKEN)
     keys = (*_HOT_KEYS, *(["tags"] if version.since("2018-03-02") else [])) if version.is_hot else _CFN_KEYS
-    for key in data:
-        if key not in keys:
-            problems.error("unknown-key", f"Invalid key '{key}' for parameter ({name})", at.key(key), one_of(key, keys))
     spell = version.spell
     hidden = bool(data.get("hidden")) if version.is_hot else str(data.get("NoEcho")).lower() == "true"
+    for key in data:
+        if key not in keys:
+            shown, place = (at / key).stray(data[key], keys) if hidden else (key, at.key(key))
+            problems.error("unknown-key", f"Invalid key '{shown}' for parameter ({name})", place, one_of(key, keys))
     if hidden:
         (at / spell("default")).hide()
     types, declared = {spell(each): each for each in TYPES}, data.get(spell("type"))

@@ -9,9 +9,9 @@ from calor.resources.contract import ResourceType
 from calor.resources.schema import Prop
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
-from calor.template.diagnostics import may_declare_hidden
 from calor.template.hidden import VALUE_SECTIONS
 from calor.template.outline import declarations, is_hidden
+from calor.template.quoting import may_declare_hidden
 from calor.template.values import MASK, Json, Value
 from calor.template.versions import VERSION_KEYS
 

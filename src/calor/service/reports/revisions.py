@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 
 from calor.model import Revision
 from calor.template.bundle import INLINE, Bundle, Document, Program
-from calor.template.diagnostics import Invalid, Problems, Source, may_declare_hidden
+from calor.template.diagnostics import Invalid, Problems, Source
 from calor.template.hidden import HiddenValues
 from calor.template.limits import Limits
 from calor.template.loading import load
 from calor.template.outline import bare, declarations, is_hidden, section
 from calor.template.parameters import Parameter
+from calor.template.quoting import may_declare_hidden
 from calor.template.values import MASK, Json, Secret, Value, leaves, same, secret_texts
 from calor.template.versions import VERSION_KEYS
 

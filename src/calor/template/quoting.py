@@ -1,0 +1,136 @@
+"""Quoting a line of a template or an environment without the secrets that may be in it."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import yaml
+
+from calor.template.values import MASK, Value
+
+_NAME = re.compile(r"[\w.-]+(::[\w.*-]+)*")
+_PUNCTUATION = re.compile(r"[\s:{}\[\],-]*")
+_KEY = re.compile(r"""\s*(["']?(parameter\w*|resource_registry)["']?\s*:\s*$|["']?[\w.-]+["']?\s*:\s+(?=\S))?""")
+_DEFAULT_VALUE = re.compile(r"""([dD]efault["']?\s*:\s*)(.+)""")
+_SECTION = re.compile(r"""(?:^["']?|["'])(parameters|resources|outputs|conditions|mappings)["']?\s*:""", re.IGNORECASE)
+_HARMLESS = re.compile(
+    r"type|description|label|hidden|noecho|immutable|tags|constraints?(description)?|allowed\w+|m(in|ax)(length|value)",
+    re.IGNORECASE,
+)
+_NULL = "tag:yaml.org,2002:null"
+
+
+def may_declare_hidden(text: str) -> bool:
+    return bool(re.search(r"""\b(hidden|NoEcho)["']?\s*:""", text))
+
+
+def is_name(text: str) -> bool:
+    return bool(_NAME.fullmatch(text))
+
+
+def shown_name(name: str, value: Value) -> str:
+    """A name that nothing declares, as a message may repeat it.
+
+    A slip turns a secret into a name: `{pw:abc}` has no space, `{pw: ab,c}` has a comma, and `Zm9v==` has no key.
+    """
+    has_value = value is not None and bool(str(value).strip("="))
+    return name if has_value and is_name(name) else MASK
+
+
+def only_key(line: str) -> str:
+    """For a text that cannot be parsed, in which any value may be a secret."""
+    found = _KEY.match(line)
+    assert found
+    return found[0] + (MASK if found.end() < len(line) else "")
+
+
+def unparsed_template_line(lines: list[str]) -> str:
+    """The last of the lines that begin a template with a syntax error and a hidden parameter."""
+    sections = (found[1].lower() for line in reversed(lines) for found in reversed(list(_SECTION.finditer(line))))
+    if next(sections, "parameters") == "parameters":
+        return only_key(lines[-1])
+    return _DEFAULT_VALUE.sub(rf"\1{MASK}", lines[-1])
+
+
+def _pairs(node: yaml.Node | None) -> list[tuple[yaml.Node, yaml.Node]]:
+    return list(node.value) if isinstance(node, yaml.MappingNode) else []
+
+
+def _is_plain_key(key: yaml.Node, value: yaml.Node) -> bool:
+    return isinstance(key, yaml.ScalarNode) and is_name(key.value) and value.tag != _NULL
+
+
+def hidden_defaults(template: yaml.Node) -> Iterator[yaml.Node]:
+    """The defaults of hidden parameters, and whatever a slip may have made of one."""
+    for section, parameters in _pairs(template):
+        for name, declaration in _pairs(parameters) if str(section.value).lower() == "parameters" else ():
+            if str(name.value).lower().startswith("default") and not _pairs(declaration):
+                yield declaration
+            flags = [value.value for key, value in _pairs(declaration) if key.value in ("hidden", "NoEcho")]
+            for key, value in _pairs(declaration) if any(str(each).lower() != "false" for each in flags) else ():
+                if not _HARMLESS.fullmatch(str(key.value)):
+                    yield from [value] if _is_plain_key(key, value) else [key, value]
+
+
+def _of_environment(tree: yaml.Node) -> Iterator[tuple[yaml.Node, bool]]:
+    """Nodes that cover an environment between them, each with whether it may be shown."""
+    for key, section in _pairs(tree):
+        yield key, _is_plain_key(key, section)
+        if key.value == "resource_registry":
+            yield from _of_registry(section, set())
+        elif _pairs(section):
+            for name, value in _pairs(section):
+                yield from ((name, _is_plain_key(name, value)), (value, False))
+        else:
+            yield section, False
+
+
+def _of_registry(node: yaml.Node, seen: set[int]) -> Iterator[tuple[yaml.Node, bool]]:
+    if isinstance(node, yaml.ScalarNode):
+        yield node, node.tag == "tag:yaml.org,2002:str"
+    elif id(node) not in seen:  # An alias may repeat a node any number of times.
+        seen.add(id(node))
+        for item in node.value:
+            if isinstance(item, tuple):
+                yield item[0], item[1].tag != _NULL
+            yield from _of_registry(item[1] if isinstance(item, tuple) else item, seen)
+
+
+def _span(node: yaml.Node, line: str, index: int) -> tuple[int, int] | None:
+    """The columns that a node takes up in the line at an index."""
+    start, end = node.start_mark, node.end_mark
+    if not start.line <= index <= end.line:
+        return None
+    first, last = start.column if start.line == index else 0, end.column if end.line == index else len(line)
+    # A block ends where the next key begins, and has no part in that line.
+    return (first, last) if line[first:last].strip() else None
+
+
+def _masked(line: str, columns: set[int]) -> str:
+    marked = "".join("\0" if index in columns else character for index, character in enumerate(line))
+    return re.sub("\0+", MASK, marked)
+
+
+def _columns(nodes: Iterable[yaml.Node], line: str, index: int) -> set[int]:
+    return {column for node in nodes if (span := _span(node, line, index)) for column in range(*span)}
+
+
+def without_nodes(line: str, index: int, nodes: Iterable[yaml.Node]) -> str:
+    """A comment after a hidden value goes too, since a ` #` in an unquoted password begins one."""
+    if not (nodes := [node for node in nodes if node.start_mark.line <= index <= node.end_mark.line]):
+        return line
+    columns, rest = _columns(nodes, line, index), max(node.end_mark.column for node in nodes)
+    comment = line.find("#", rest) if line[rest:].lstrip().startswith("#") else len(line)
+    return _masked(line, columns.union(range(comment, len(line))))
+
+
+def environment_line(line: str, index: int, tree: yaml.Node) -> str:
+    """With names and the registry, but no value: a template that is not at hand may hide any of them."""
+    parts = list(_of_environment(tree))
+    closed = _columns((node for node, is_shown in parts if not is_shown), line, index)
+    known = closed | _columns((node for node, is_shown in parts if is_shown), line, index)
+    between = "".join("\0" if column in known else character for column, character in enumerate(line))
+    for gap in re.finditer("[^\0]+", between):  # punctuation, or else a comment or an alias
+        punctuation = _PUNCTUATION.match(gap[0])
+        assert punctuation
+        closed.update(range(gap.start() + punctuation.end(), gap.end()))
+    return _masked(line, closed)
