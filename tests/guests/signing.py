@@ -21,12 +21,18 @@ class Signer:
     def __init__(self, url, access, secret):
         self.url, self.access, self.secret = url, access, secret
 
-    def v2(self, verb="GET", url=None, data=None, **params):
-        parts = urlsplit(url or self.url)
+    def signed_v2(self, verb, url, **params):
+        parts = urlsplit(url)
         params |= {"AWSAccessKeyId": self.access, "SignatureVersion": "2", "SignatureMethod": "HmacSHA256"}
         text = "\n".join([verb, parts.netloc, parts.path, _query(params)])
-        params["Signature"] = base64.b64encode(hmac.digest(self.secret.encode(), text.encode(), "sha256")).decode()
-        return requests.request(verb, url or self.url, params=params, data=data)
+        return params | {
+            "Signature": base64.b64encode(hmac.digest(self.secret.encode(), text.encode(), "sha256")).decode()
+        }
+
+    def v2(self, verb="GET", url=None, data=None, **params):
+        return requests.request(
+            verb, url or self.url, params=self.signed_v2(verb, url or self.url, **params), data=data
+        )
 
     def v4(self, minutes_ago=0, tamper=str, **params):
         """A POST of a form."""

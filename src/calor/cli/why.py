@@ -32,6 +32,7 @@ def _lines(found: Json) -> Iterator[Line]:
     yield heading
     if found["interrupted"]:
         yield ["Its command died, so nothing is running. The same command carries on."]
+    yield from ([Styled(line, "yellow")] for line in found["service"])
     told = set()
     for index, cause in enumerate(found["causes"]):
         label = "Waiting" if cause["waiting"] else "In the rollback" if cause["during"] == "ROLLBACK" else None

@@ -139,7 +139,7 @@ class Convergence:
         desired, record, decision = assessment.desired, assessment.record, assessment.decision
         if record is None or decision.action is Action.REPLACE:
             await pause_at_hook(run, stack, name, "pre-create", hooks)
-            record, kind = new_record(run, stack, name, desired.declared_type, desired.type.name), "create"
+            record, kind = new_record(run, stack, name, desired.declared_type, desired.type), "create"
         make_current(run, record)
         run.settled.add(record.id)
         outcome: Outcome
@@ -229,8 +229,7 @@ class Convergence:
         """Fail a step that has not touched anything."""
         run, record = self.run, planned.record
         if record is None or record.id not in run.state.records:
-            implementation = node.type.name if node.type else ""
-            record = new_record(run, stack, node.definition.name, node.definition.shown_type, implementation)
+            record = new_record(run, stack, node.definition.name, node.definition.shown_type, node.type)
             record.is_nested = planned.is_nested
             # Nothing can carry on from here, so the next attempt starts afresh.
             record.is_unhealthy = True

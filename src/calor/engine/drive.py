@@ -154,7 +154,8 @@ async def _conclude(run: Run, reason: str | None) -> None:
     end_snapshots(run, reason)
     rolls_back = not is_cancelled and _can_roll_back(run)
     if reason and not rolls_back and operation.action not in ("DELETE", *VISITS):
-        reason = "\n".join([reason, *await restore_service(run)])
+        operation.progress.service = await restore_service(run)
+        reason = "\n".join([reason, *operation.progress.service])
         if run.control.halt is Halt.LEAVE:
             return
     if run.scopes and not is_cancelled:

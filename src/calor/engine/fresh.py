@@ -3,16 +3,15 @@
 import base64
 
 from calor.model import Record, Stack
+from calor.resources.contract import ResourceType
 from calor.runtime import Runtime
 
-_NAME_LIMIT = 255
 
-
-def fresh_record(runtime: Runtime, stack: Stack, name: str, declared_type: str, implementation: str) -> Record:
+def fresh_record(runtime: Runtime, stack: Stack, name: str, declared_type: str, found: ResourceType | None) -> Record:
     suffix = base64.b32encode(runtime.chance.randbytes(8)).decode()[:12].lower()
     physical_name = f"{stack.name}-{name}-{suffix}"
-    if len(physical_name) > _NAME_LIMIT:
-        physical_name = f"{physical_name[:2]}-{physical_name[3 - _NAME_LIMIT :]}"
+    if len(physical_name) > (limit := (found or ResourceType).generated_name_limit):
+        physical_name = f"{physical_name[:2]}-{physical_name[3 - limit :]}"
     now = runtime.now()
     return Record(
         id=runtime.new_id(),
@@ -20,7 +19,7 @@ def fresh_record(runtime: Runtime, stack: Stack, name: str, declared_type: str, 
         stack_id=stack.id,
         name=name,
         type=declared_type,
-        implementation=implementation,
+        implementation=found.name if found else "",
         physical_name=physical_name,
         created_at=now,
         updated_at=now,

@@ -22,13 +22,13 @@ from calor.plan.graph import acyclic
 from calor.plan.handover import Holdings, claims_of, described, users_of
 from calor.plan.outcomes import stale_attributes
 from calor.plan.safeguards import apply_safeguards, strongest
-from calor.resources.contract import SELF, BlockedBy, Claim, Failure, Health, Instance, Wait
+from calor.resources.contract import SELF, BlockedBy, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.resources.nesting import NestingType
 
 
-def new_record(run: Run, stack: Stack, name: str, declared_type: str, implementation: str) -> Record:
+def new_record(run: Run, stack: Stack, name: str, declared_type: str, found: ResourceType | None) -> Record:
     """A record that takes over as the resource's current one."""
-    record = fresh_record(run.runtime, stack, name, declared_type, implementation)
+    record = fresh_record(run.runtime, stack, name, declared_type, found)
     copies = run.state.copies(stack.id, name)
     record.former_places = next((list(each.former_places) for each in copies), [])
     record.displaced_for = next((each.displaced_for for each in copies if each.is_current and not each.is_made), "")

@@ -94,6 +94,7 @@ class Progress:
     has_unstored_edits: bool = False  # Its moves, imports and forgetting are not in the records yet.
     hooks: dict[str, bool] = field(default_factory=dict)  # whether each hook that was reached has been cleared
     left: list[str] = field(default_factory=list)  # what a forced deletion left in the cloud
+    service: list[str] = field(default_factory=list)  # After a failure: what serves again, and what is down.
     from_nothing: bool = False  # It updates a stack that has no objects, as after a create that was rolled back.
     # After a failed update: the ids of the records whose metadata a signal may still refresh. None means all.
     refreshable: list[str] | None = None

@@ -232,6 +232,7 @@ class ResourceType:
     # The harm of deleting or replacing an object.
     loss: ClassVar[Harm] = Harm.INTERRUPTION
     holds: ClassVar[str] = "the data that it holds"  # what a plan says is lost, where a change destroys data
+    generated_name_limit: ClassVar[int] = 255  # A longer name loses its middle, since its end makes it unique.
     # Takes any property and has any attribute.
     schemaless: ClassVar[bool] = False
     metadata_replaces: ClassVar[bool] = False

@@ -42,7 +42,7 @@ class Editor:
             if record is None:
                 desired = plan.changes[path[:depth]].desired
                 assert desired
-                record = fresh_record(runtime, stack, name, desired.declared_type, desired.type.name)
+                record = fresh_record(runtime, stack, name, desired.declared_type, desired.type)
                 record.is_nested, record.physical_id = True, runtime.new_id()
                 record.properties = {key: value for key, value in desired.props.items() if is_known(value)}
                 self.add(record)

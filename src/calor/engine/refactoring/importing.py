@@ -79,7 +79,7 @@ class Importer:
 
         found, observer = desired.type, self._observer
         record = fresh_record(
-            observer.cloud.runtime, observer.state.root, desired.address[-1], desired.declared_type, found.name
+            observer.cloud.runtime, observer.state.root, desired.address[-1], desired.declared_type, found
         )
         record.action, record.reason, record.is_made, record.was_imported = "ADOPT", "state changed", True, True
         record.properties, record.names, record.hides_id = desired.props, desired.names, desired.hides_id

@@ -78,6 +78,7 @@ class EC2Instance(Respelt):
     loss = Harm.DATA_LOSS
     holds = "what is on the instance's own disks"
     native = Server()
+    generated_name_limit = Server.generated_name_limit
     keeps_added = native.keeps_added
     sources = {
         "image": ["ImageId"],

@@ -40,6 +40,8 @@ class Server(ResourceType):
     service = "compute"
     loss = Harm.DATA_LOSS
     holds = "what is on the server's own disks"
+    # Nova makes the hostname from the first 63 characters, and cloud-init needs room for ".novalocal".
+    generated_name_limit = 53
     found_as = "nova.server"
     placed_by = "addresses"
     takes_snapshot_policy = True

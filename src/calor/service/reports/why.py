@@ -37,11 +37,13 @@ async def report(subject: Subject) -> Json:
         state = site.store.load(subject.root.id)
         root, found = state.root, suspects(site.store, state, subject.waits)
         inquiry = _Inquiry(site, state, subject.for_members)
+        operation = site.store.get(site.store.operations, root.operation_id)
         return {
             "stack": root.name,
             "status": root.state,
             "causes": [inquiry.cause(each) for each in found[:_CAUSES_SHOWN]],
             "more": max(len(found) - _CAUSES_SHOWN, 0),
+            "service": operation.progress.service if operation else [],
         }
 
     return await site.runtime.planning(subject.root.project_id, work)

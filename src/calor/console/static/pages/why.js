@@ -27,11 +27,11 @@ export function whyTab({ report, to }) {
   let seen;
 
   async function refresh(stack) {
-    const { causes, more } = await report("why");
+    const { causes, more, service } = await report("why");
     if (seen === (seen = JSON.stringify([causes.map(({ elapsed_s, ...rest }) => rest), more, stack.reason]))) return;
     const hasFailed = toneOf(stack.status) === "failed";
     const none = hasFailed ? empty("No resource failed", stack.reason) : empty("Nothing is wrong", "No resource has failed, and none is waiting.");
-    fill(element, causes.length ? causes.map((cause) => card(cause, to)) : none, more > 0 && h("p.muted", `And ${more} more.`));
+    fill(element, service.map((line) => h("p.card.entry", line)), causes.length ? causes.map((cause) => card(cause, to)) : none, more > 0 && h("p.muted", `And ${more} more.`));
   }
 
   return { element, refresh };

@@ -1,0 +1,174 @@
+"""A rollback, a restore and a scaling signal stay within their consent."""
+
+import json
+
+import pytest
+
+from calor.cloud.collection import SERVERS, VOLUMES
+from tests.safety.doors import NativeDoor
+from tests.safety.pieces import BOOT_DISK, DISK, VALUE, failing, server, through
+from tests.world import hot, ref, resource
+
+served = through("heat", "cloudformation", "native")
+
+
+def test_a_rollback_keeps_what_an_earlier_update_made(calor, door):
+    door.up(hot({"v": VALUE}))
+    door.up(hot({"v": VALUE, "data": DISK, "x": failing("data")}))
+    id = calor.ids()["data"]
+
+    outcome = door.up(hot({"v": VALUE, "data": DISK, "more": DISK, "x": failing("data", "more")}), rollback=True)
+
+    assert outcome.state == "ROLLBACK_COMPLETE" and "`data`" in outcome.why
+    assert calor.ids().keys() == {"v", "data"} and not calor.lost(id)
+    assert door.up(hot({"data": DISK})).is_done and calor.ids() == {"data": id}
+
+
+def test_a_rollback_does_not_rebuild_what_an_earlier_update_changed(calor, door, sandbox):
+    def template(text, **more):
+        return hot({"vm": server(user_data=text, user_data_update_policy="REBUILD"), **more})
+
+    door.up(template("one"))
+    door.up(template("two", x=failing("vm")))
+    before = sandbox.losses()
+
+    outcome = door.up(template("two", x=failing("vm")), rollback=True)
+
+    assert outcome.state == "ROLLBACK_FAILED" and "more than undoing" in outcome.why
+    assert sandbox.losses() == before
+
+
+def restored(calor, name="s"):
+    snapshot = calor.heat("POST", name, "/snapshots", {})[1]["id"]
+    calor.settle()
+    return lambda: (calor.heat("POST", name, f"/snapshots/{snapshot}/restore"), calor.outcome())[1]
+
+
+@pytest.mark.parametrize("disk", [DISK, BOOT_DISK])
+def test_the_update_after_a_restore_keeps_the_restored_data(calor, door, sandbox, disk):
+    resources = {"vm": server(), "data": disk}
+    door.up(hot(resources))
+    assert restored(calor)().is_done
+    before = sandbox.losses()
+
+    for more in ({"v": VALUE}, {}):
+        assert door.up(hot(resources | more)).is_done
+
+    assert sandbox.losses() == before
+
+
+def test_a_restored_server_follows_its_template_once_that_names_another_image(calor, door, sandbox):
+    door.up(hot({"vm": server(), "other": server()}))
+    first = calor.world.get(SERVERS, calor.ids()["vm"])["image"]["id"]
+    restored(calor)()
+    images = {name: calor.world.get(SERVERS, id)["image"]["id"] for name, id in calor.ids().items()}
+
+    door.up(hot({"vm": server(image=images["other"]), "other": server(image=first)}))
+
+    assert {calor.world.get(SERVERS, id)["image"]["id"] for id in calor.ids().values()} == {images["other"]}
+
+
+def test_restoring_a_snapshot_again_brings_its_data_back_again(calor, heat):
+    heat.up(hot({"data": DISK}))
+    restore = restored(calor)
+    restore()
+    first = calor.ids()["data"]
+
+    assert restore().is_done
+    assert calor.ids()["data"] != first
+
+
+@pytest.mark.parametrize("address", ["data", "added"])
+def test_a_restore_never_destroys_an_imported_object(calor, address):
+    door = NativeDoor(calor)
+    door.up(hot({"data": DISK}))
+    restore = restored(calor)
+    id = door.run(VOLUMES.create(calor.world.cloud, {"size": 1}))["id"]
+    door.up(hot({"made": DISK}))
+    assert door.up(hot({"made": DISK, address: DISK}), imports={address: id}).is_done
+
+    assert restore().is_done
+    assert calor.ids().keys() == {"data"} and not calor.lost(id)
+
+
+def scaling(member, **rolling):
+    sizes = {"min_size": 2, "max_size": 9, "desired_capacity": 3}
+    group = resource("OS::Heat::AutoScalingGroup", **sizes, resource=member, rolling_updates=rolling)
+    policy = {"auto_scaling_group_id": ref("g"), "adjustment_type": "change_in_capacity"}
+    moves = {
+        name: resource("OS::Heat::ScalingPolicy", **policy, scaling_adjustment=by)
+        for name, by in (("up", 1), ("down", -1))
+    }
+    return hot({"g": group, **moves})
+
+
+def members(calor):
+    return [each["physical_id"] for each in calor.resources() if each["address"].startswith("g/")]
+
+
+@pytest.mark.parametrize("stop", ["fails", "is cancelled"])
+@pytest.mark.parametrize("then", ["a signal", "the old definition"])
+@served
+def test_a_roll_that_stopped_deletes_nothing_more(calor, door, sandbox, stop, then):
+    door.up(scaling(DISK, min_in_service=3))
+    old = members(calor)
+    if stop == "fails":
+        sandbox.faults.break_next("volumes")
+    door.run(door.send_up(scaling(BOOT_DISK, min_in_service=3)))
+    if stop == "is cancelled":
+        calor.pass_time(0.1)
+        calor.cancel(rollback=False)
+    assert calor.outcome().state == "UPDATE_FAILED"
+
+    if then == "a signal":
+        calor.signal("up")
+        calor.settle()
+    else:
+        assert door.up(scaling(DISK, min_in_service=3)).is_done
+
+    assert not calor.lost(*old) and len(members(calor)) == 3 + (then == "a signal")
+
+
+def test_a_signal_deletes_only_the_members_beyond_its_own_size(calor, heat):
+    heat.up(scaling(DISK))
+    old, smaller = members(calor), scaling(DISK)
+    smaller["resources"]["g"]["properties"]["desired_capacity"] = 2
+    smaller["resources"]["x"] = failing("g")
+    heat.up(smaller)
+
+    calor.signal("up")
+    calor.settle()
+    assert not calor.lost(*old)
+
+    calor.signal("down")
+    calor.settle()
+    assert len(calor.lost(*old)) == 1
+
+
+def test_a_signal_that_was_cut_short_by_a_crash_still_deletes_its_member(calor, heat):
+    for dealings in range(1, 8):
+        heat.up(scaling(DISK))
+        calor.die_after(dealings)
+        calor.signal("down")
+        calor.settle()
+        calor.die_after(None)
+
+        assert len(members(calor)) == 2
+        heat.down()
+
+
+def test_a_signal_does_not_finish_the_update_of_a_nested_member(calor, heat):
+    def send(disk, **more):
+        member = json.dumps(hot({"disk": disk, **more}))
+        calor.heat("PUT", "s", "", {"template": scaling({"type": "m.yaml"}), "files": {"m.yaml": member}})
+        return calor.outcome()
+
+    heat.up(hot())
+    send(DISK)
+    old = [id for address, id in calor.ids().items() if address.endswith("/disk")]
+    assert not send(BOOT_DISK | {"depends_on": "x"}, x=resource("OS::Heat::TestResource", fail=True)).is_done
+
+    calor.signal("up")
+    calor.settle()
+
+    assert len(old) == 3 and not calor.lost(*old)

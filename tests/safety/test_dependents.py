@@ -1,0 +1,149 @@
+"""What goes along with a deleted object counts as destroyed."""
+
+import pytest
+
+from calor.cloud.collection import PORTS, SERVERS, SUBNETS, VOLUMES
+from tests.safety.pieces import (
+    BOOT_DISK,
+    DISK,
+    NET,
+    PROTECT,
+    RETAIN,
+    SNAPSHOT,
+    booting_from,
+    server,
+    subnet,
+    with_a_plan,
+    without_a_plan,
+)
+from tests.world import hot, ref, resource
+
+GROUP = resource("OS::Neutron::SecurityGroup")
+
+
+def add_subnet(calor):
+    return SUBNETS.create(calor.world.cloud, {"network_id": calor.ids()["net"], "cidr": "10.9.0.0/24", "ip_version": 4})
+
+
+def kept_subnet(calor, door, how):
+    if how == "retained":
+        door.up(hot({"net": NET, "subnet": subnet() | RETAIN}))
+        return calor.ids()["subnet"]
+    door.up(hot({"net": NET}))
+    door.up(hot({"subnet": subnet(calor.ids()["net"]) | (RETAIN if how == "left by another stack" else {})}), "other")
+    id = calor.ids("other")["subnet"]
+    if how == "left by another stack":
+        assert door.down("other").is_done
+    return id
+
+
+@pytest.mark.parametrize("how", ["retained", "another stack's", "left by another stack"])
+def test_what_a_stack_keeps_is_not_destroyed_with_its_network(calor, door, how):
+    id = kept_subnet(calor, door, how)
+
+    for outcome in (door.down(), door.insist_on_down(), door.insist_on_down()):
+        assert not outcome.is_done and id in outcome.why
+
+    assert not calor.lost(id)
+    door.run(SUBNETS.delete(calor.world.cloud, id))
+    assert door.down().is_done
+
+
+@pytest.mark.parametrize("mark", [{}, PROTECT])
+def test_a_subnet_that_stays_in_the_template_stops_the_deletion_of_its_network(calor, door, mark):
+    door.up(hot({"net": NET, "subnet": subnet() | mark}))
+    ids = calor.ids()
+
+    assert "would also destroy" in door.up(hot({"subnet": subnet(ids["net"]) | mark})).why
+    assert not calor.lost(*ids.values())
+
+
+@with_a_plan
+def test_a_subnet_that_appears_while_the_prompt_waits_is_not_destroyed(calor, door):
+    door.up(hot({"net": NET}))
+    network = calor.ids()["net"]
+    fields = {"network_id": network, "cidr": "10.9.0.0/24", "ip_version": 4}
+    door.meanwhile = lambda: SUBNETS.create(calor.world.cloud, fields)
+
+    assert "Plan again" in door.insist_on_down().why
+    assert not calor.lost(network)
+
+
+def test_a_subnet_that_appears_once_the_deletion_has_begun_is_not_destroyed(calor, door):
+    slow = resource("OS::Heat::TestResource", depends_on="net", action_wait_secs={"delete": 30})
+    door.up(hot({"net": NET, "slow": slow}))
+    network, adding = calor.ids()["net"], add_subnet(calor)
+    calor.world.loop.call_later(15, calor.world.loop.create_task, adding)
+
+    assert "would also destroy subnet" in door.down().why
+    assert not calor.lost(network)
+
+
+@with_a_plan
+def test_a_hand_made_subnet_goes_once_a_plan_has_shown_it(calor, door):
+    door.up(hot({"net": NET}))
+    id = door.run(add_subnet(calor))["id"]
+
+    assert door.insist_on_down().is_done
+    assert [(each["id"], each["effect"]) for each in door.plan["outside_users"]] == [(id, "destroyed")]
+
+
+@without_a_plan
+def test_repeating_a_deletion_does_not_give_up_a_hand_made_subnet(calor, door):
+    door.up(hot({"net": NET, "data": DISK}))
+    data, id = calor.ids()["data"], door.run(add_subnet(calor))["id"]
+
+    assert id in door.insist_on_down().why
+    assert calor.lost(data, id) == [data]
+
+
+def test_a_rule_that_was_added_by_hand_goes_with_its_group_but_a_retained_one_does_not(calor, door):
+    rule = resource("OS::Neutron::SecurityGroupRule", security_group=ref("group"), port_range_min=22, port_range_max=22)
+    door.up(hot({"group": GROUP}))
+    by_hand = {"security_group_id": calor.ids()["group"], "direction": "ingress", "protocol": "udp"}
+    calor.world.call("network", "POST", "/security-group-rules", {"security_group_rule": by_hand})
+    assert door.down().is_done
+
+    door.up(hot({"group": GROUP, "rule": rule | RETAIN}))
+    id = calor.ids()["rule"]
+
+    assert not door.insist_on_down().is_done and not calor.lost(id)
+
+
+def test_a_port_that_stays_is_not_destroyed_with_its_router_interface(calor, door):
+    kept = {"net": NET, "subnet": subnet(), "router": resource("OS::Neutron::Router")}
+    kept["port"] = resource("OS::Neutron::Port", network=ref("net"), depends_on="subnet")
+    door.up(hot(kept | {"link": resource("OS::Neutron::RouterInterface", router=ref("router"), port=ref("port"))}))
+
+    assert "would also destroy port" in door.up(hot(kept)).why
+    assert calor.world.get(PORTS, calor.ids()["port"])
+    assert door.down().is_done
+
+
+def test_a_volume_with_the_snapshot_policy_is_backed_up_though_its_server_would_take_it_along(calor, door, sandbox):
+    door.up(hot({"disk": BOOT_DISK | SNAPSHOT, "vm": booting_from(ref("disk"))}))
+    id = calor.ids()["disk"]
+
+    assert door.down().is_done
+    assert [each["volume_id"] for each in sandbox.inventory()["backups"]] == calor.lost(id) == [id]
+
+
+def test_another_stacks_volume_outlives_the_server_that_boots_from_it(calor, door):
+    door.up(hot({"disk": BOOT_DISK}), "other")
+    id = calor.ids("other")["disk"]
+    door.up(hot({"vm": booting_from(id)}))
+
+    assert door.down().is_done
+    assert calor.world.get(VOLUMES, id)["status"] == "available"
+
+
+@without_a_plan
+def test_a_volume_that_was_attached_by_hand_outlives_its_server(calor, door):
+    door.up(hot({"vm": server()}))
+    id = door.run(VOLUMES.create(calor.world.cloud, {"size": 1, "name": "mine"}))["id"]
+    calor.pass_time(5)
+    body = {"volumeAttachment": {"volumeId": id, "delete_on_termination": True}}
+    calor.world.call("compute", "POST", f"{SERVERS.url(calor.ids()['vm'])}/os-volume_attachments", body, "2.79")
+    calor.pass_time(5)
+
+    assert door.insist_on_down().is_done and not calor.lost(id)

@@ -1,0 +1,58 @@
+"""`Retain`, `Snapshot` and protection count from the request that states them."""
+
+import pytest
+
+from tests.safety.pieces import BOOT_DISK, DISK, PROTECT, RETAIN, SNAPSHOT, failing, server
+from tests.world import hot, resource
+
+
+@pytest.mark.parametrize("successor", [BOOT_DISK, resource("OS::Heat::None")])
+def test_retain_counts_in_the_update_that_replaces_the_resource(calor, door, successor):
+    door.up(hot({"data": DISK}))
+    old = calor.ids()["data"]
+
+    assert door.up(hot({"data": successor | RETAIN})).is_done
+    assert calor.ids()["data"] != old and not calor.lost(old)
+
+
+def test_snapshot_counts_in_the_update_that_replaces_the_resource(calor, door, sandbox):
+    door.up(hot({"data": DISK}))
+    old = calor.ids()["data"]
+
+    assert door.up(hot({"data": BOOT_DISK | SNAPSHOT})).is_done
+    assert [each["volume_id"] for each in sandbox.inventory()["backups"]] == [old]
+
+
+@pytest.mark.parametrize("rollback", [False, True])
+@pytest.mark.parametrize("safeguard", [RETAIN, PROTECT])
+def test_a_safeguard_counts_though_its_update_fails_before_reaching_it(calor, door, safeguard, rollback):
+    door.up(hot({"data": DISK}))
+    id = calor.ids()["data"]
+
+    template = hot({"x": failing(), "data": DISK | safeguard | {"depends_on": "x"}})
+    assert not door.up(template, rollback=rollback).is_done
+    door.down()
+
+    assert not calor.lost(id)
+
+
+def test_an_object_that_cannot_be_copied_is_not_deleted_under_the_snapshot_policy(calor, door, sandbox):
+    door.up(hot({"vm": server() | SNAPSHOT}))
+    id = calor.ids()["vm"]
+    sandbox.fail_server(id)
+
+    assert "no copy of it can be made" in door.insist_on_down().why
+    assert not calor.lost(id)
+
+
+def test_a_deletion_that_was_cancelled_before_its_call_leaves_the_object_to_the_rollback(calor, heat, sandbox):
+    heat.up(hot({"data": DISK | SNAPSHOT}))
+    id = calor.ids()["data"]
+    heat.run(heat.send_up(hot()))
+    while not sandbox.inventory()["backups"]:
+        calor.pass_time(0.01)
+
+    calor.cancel(rollback=True)
+
+    assert calor.outcome().state == "ROLLBACK_COMPLETE"
+    assert calor.ids() == {"data": id} and not calor.lost(id)

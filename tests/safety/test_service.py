@@ -1,0 +1,134 @@
+"""A failure leaves as much in service as it can, and says what it could not."""
+
+import itertools
+
+import pytest
+
+from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS, VOLUMES
+from tests.reports.asking import ask_server
+from tests.safety.pieces import BOOT_DISK, DISK, booting_from, server, through
+from tests.world import hot, ref, resource
+
+SPREAD = resource("OS::Nova::ServerGroup", policies=["anti-affinity"])
+
+
+def crowded(text, name="db"):
+    """The sandbox has one host, so Nova accepts a second server and cannot place it."""
+    disks = [{"volume_id": ref("data"), "boot_index": -1}]
+    vm = server(user_data=text, scheduler_hints={"group": ref("spread")}, block_device_mapping_v2=disks)
+    vm["properties"]["networks"] = [{"port": ref("port"), "floating_ip": ref("ip")}]
+    port, ip = (
+        resource("OS::Neutron::Port", network="private"),
+        resource("OS::Neutron::FloatingIP", floating_network="public"),
+    )
+    return hot({"spread": SPREAD, "port": port, "ip": ip, "data": DISK, name: vm})
+
+
+def is_serving(calor, ids):
+    get = calor.world.get
+    holders = {
+        get(PORTS, ids["port"])["device_id"],
+        *(each["server_id"] for each in get(VOLUMES, ids["data"])["attachments"]),
+    }
+    is_reachable = get(FLOATING_IPS, ids["ip"])["port_id"] == ids["port"]
+    return holders == {ids["db"]} and get(VOLUMES, ids["data"])["status"] == "in-use" and is_reachable
+
+
+@pytest.mark.parametrize("rollback", [False, True])
+@pytest.mark.parametrize("name", ["db", "renamed"])
+def test_a_server_gets_back_what_it_lent_to_a_successor_that_cannot_start(calor, door, sandbox, rollback, name):
+    door.up(crowded("one"))
+    ids = calor.ids()
+
+    outcome = door.up(crowded("two", name), rollback=rollback)
+
+    assert outcome.state == ("ROLLBACK_COMPLETE" if rollback else "UPDATE_FAILED")
+    assert is_serving(calor, ids) and (rollback or "serves again" in outcome.why)
+    sandbox.set_hosts(2)
+    assert door.up(crowded("two", name)).is_done and is_serving(calor, ids | {"db": calor.ids()[name]})
+    assert door.down().is_done
+
+
+def test_it_gets_them_back_wherever_the_update_is_killed_or_cancelled(calor, heat):
+    heat.up(crowded("one"))
+    ids = calor.ids()
+
+    for dealings, cancels in itertools.product(range(5, 120, 12), (False, True)):
+        calor.die_after(dealings)
+        heat.run(heat.send_up(crowded("two")))
+        if cancels:
+            calor.pass_time(dealings / 20)
+            calor.cancel(rollback=False)
+        calor.settle()
+
+        assert is_serving(calor, ids), (dealings, calor.root().reason)
+
+
+def test_a_server_that_had_to_go_first_is_reported_as_down(calor, door, sandbox):
+    def template(text):
+        return hot({"disk": BOOT_DISK, "db": booting_from(ref("disk"), user_data=text)})
+
+    door.up(template("one"))
+    for _ in range(2):
+        sandbox.faults.break_next("servers")
+        why = door.up(template("two")).why
+        assert "`db` is down" in why and "calor rollback" in why
+
+    assert "`db` is down" in str(ask_server(calor, "why"))
+    assert door.up(template("one")).is_done and not calor.lost(calor.ids()["disk"])
+
+
+def attached(text="one"):
+    plug = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref("vm"), volume_id=ref("data"))
+    return hot({"vm": server(user_data=text), "data": DISK, "plug": plug})
+
+
+def test_a_suspended_stack_can_be_deleted(calor, door):
+    door.up(attached())
+    calor.act("SUSPEND")
+    calor.settle()
+
+    assert door.down().is_done
+    assert [each for each in calor.world.added_objects() if each[0] in ("servers", "volumes", "ports")] == []
+
+
+@pytest.mark.parametrize("state", ["ERROR", "suspend", "shelve"])
+@pytest.mark.parametrize("change", ["delete", "replace"])
+def test_a_server_that_is_not_running_can_go_though_it_has_a_volume(calor, door, sandbox, state, change):
+    door.up(attached())
+    ids = calor.ids()
+    if state == "ERROR":
+        sandbox.fail_server(ids["vm"])
+    else:
+        calor.world.call("compute", "POST", f"{SERVERS.url(ids['vm'])}/action", {state: None})
+    calor.pass_time(10)
+
+    assert (door.down() if change == "delete" else door.up(attached("two"))).is_done
+    assert calor.lost(ids["vm"], ids["data"]) == [ids["vm"], *[ids["data"]] * (change == "delete")]
+
+
+@through("heat", "native")
+@pytest.mark.parametrize("moment", [0.5, 3, 30, 62, 100])
+def test_a_roll_that_resumes_keeps_its_pause(calor, door, moment):
+    def template(value):
+        member = resource("OS::Heat::TestResource", value=value, action_wait_secs={"update": 2})
+        policy = {"rolling_update": {"max_batch_size": 2, "pause_time": 60}}
+        return hot({"g": resource("OS::Heat::ResourceGroup", count=6, resource_def=member) | {"update_policy": policy}})
+
+    door.up(template("one"))
+    door.run(door.send_up(template("two")))
+    calor.pass_time(moment)
+    calor.kill()
+    calor.start()
+    assert calor.outcome().is_done
+
+    events = calor.store.events_of(calor.root().id)
+    ends = sorted(each.time for each in events if each.address.startswith("g/") and each.state == "UPDATE_COMPLETE")
+    assert [60 <= later - earlier < 70 for earlier, later in itertools.pairwise(ends)] == [False, True] * 2 + [False]
+
+
+@pytest.mark.parametrize("member", [server(), resource("AWS::EC2::Instance", ImageId="cirros", InstanceType="m1.tiny")])
+def test_unnamed_servers_in_a_stack_with_a_long_name_get_distinct_hostnames(world, sandbox, member):
+    world.stack("s" * 70).up(hot({"g": resource("OS::Heat::ResourceGroup", count=2, resource_def=member)}))
+
+    assert len({each["name"][:63] for each in sandbox.inventory()["servers"]}) == 2
