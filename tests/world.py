@@ -63,7 +63,9 @@ class World:
             self._at_first = self._objects()
         self.site = Site(store or Store.in_folder(folder), installed(), self.runtime, fetch=self._fetch)
         self.published = {}  # the text at each URL
-        self.pipeline = Pipeline(self.site, self.cloud, "test")
+        # A stored state of an earlier release has a cloud for the label "test".
+        cloud_id = "" if store else next((each.cloud_id for each in self.site.store.roots()), "")
+        self.pipeline = Pipeline(self.site, self.cloud, "test", cloud_id=cloud_id)
         self._stacks = []
         self.is_meddled_with = False  # Set by a story whose stack is meant to drift; see CHECKS_DRIFT.
 

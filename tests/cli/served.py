@@ -1,8 +1,10 @@
 """The sandbox behind a real HTTP or HTTPS server on loopback."""
 
 import ipaddress
+import sqlite3
 import ssl
 import threading
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,18 +33,25 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ServedSandbox(ThreadingHTTPServer):
-    """`certificate` is a file with a key and its certificate, for HTTPS."""
+    """`certificate` is a file with a key and its certificate, for HTTPS. `path` keeps the sandbox in a file."""
 
-    def __init__(self, certificate=None):
+    def __init__(self, certificate=None, path=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
-        self.sandbox = Sandbox(base_url=self.url, pace=0)
+        self.sandbox = Sandbox(path, base_url=self.url, pace=0)
+        self.path = path
         self.rewrite = lambda path, body: body
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def copy_to(self, path):
+        """A sandbox that is served from the copy is a clone: only its addresses differ."""
+        with closing(sqlite3.connect(self.path)) as source, closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
+        return path
 
     def networks(self):
         return [network["name"] for network in self.sandbox.inventory()["networks"]]

@@ -123,6 +123,17 @@ def test_a_wrong_password_and_a_dead_cloud_are_plain_errors(calor, serve):
             assert "hunter2" not in error
 
 
+def test_settings_that_cannot_log_in_are_plain_errors_for_a_command_that_only_looks(calor, serve):
+    server = serve()
+    login, bare = auth(server.url), {key: value for key, value in auth(server.url, "demo").items() if key != "password"}
+    configure(
+        calor, work={"auth": login}, bare={"auth": bare}, none={"auth_type": "none", "auth": {"endpoint": server.url}}
+    )
+    calor(f"{UP} --os-cloud work")
+    assert "password" in calor("outputs s --os-cloud bare", expect=5).err
+    assert "auth_type" in calor("outputs s --os-cloud none", expect=5).err
+
+
 def test_down_never_reaches_a_namesake_in_another_cloud(calor, serve, monkeypatch):
     server = serve()
     configure(calor, work={"auth": auth(server.url)})
@@ -144,7 +155,7 @@ def test_down_never_reaches_a_namesake_in_another_cloud(calor, serve, monkeypatc
 def test_a_cloud_with_the_sandboxs_name_and_project_id_is_still_not_the_sandbox(calor, serve):
     configure(calor, sandbox={"auth": auth(serve().url, "demo"), "region_name": "RegionOne"})
     calor(f"{UP} --os-cloud sandbox")
-    assert "belongs to sandbox (clouds.yaml)" in calor("down s --sandbox --yes", expect=4).err
+    assert "there is one in sandbox (clouds.yaml)" in calor("down s --sandbox --yes", expect=4).err
 
 
 def test_a_second_signal_does_not_wait_for_a_cloud_that_hangs(calor, serve):

@@ -58,7 +58,7 @@ def world_in(folder, seed=0):
     world.sandbox.close()
     world.sandbox = Sandbox(folder / "sandbox.db", now=world.loop.now, seed=seed)
     world.cloud = sandbox_cloud(world.sandbox, world.runtime)
-    world.pipeline = Pipeline(world.site, world.cloud, "test")
+    world.pipeline = Pipeline(world.site, world.cloud, "test", cloud_id=world.pipeline.cloud_id)
     return world
 
 

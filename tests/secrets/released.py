@@ -70,11 +70,13 @@ SWITCHED_OFF = [
 ]
 
 
-def thaw(folder):
-    """Make `folder` a state folder that holds these stacks."""
+def thaw(folder, label="test"):
+    """Make `folder` a state folder that holds these stacks. A server's stacks have an empty label."""
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(STORED / "test-only.key", folder / "state.key")
     with closing(sqlite3.connect(folder / "state.db")) as database:
         database.executescript((STORED / "state.sql").read_text())
+        with database:
+            database.execute("UPDATE stacks SET cloud = ? WHERE parent_id IS NULL", [label])
     Sandbox(folder / "sandbox.db").close()  # The stacks were made on a sandbox, and have no object in it.
     return folder

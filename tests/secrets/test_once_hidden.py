@@ -25,7 +25,7 @@ PLANTED = "sesame"
 def server(tmp_path_factory):
     """It starts on the state of an earlier release."""
     folder = tmp_path_factory.mktemp("once-hidden")
-    thaw(folder / "state")
+    thaw(folder / "state", label="")
     server = Server(folder)
     yield server
     server.stop()

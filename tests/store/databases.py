@@ -9,6 +9,14 @@ from calor.model import IN_PROGRESS, Event, Message, Operation, Record, Stack
 from calor.store.store import Base
 
 POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
+# These take a state back to the schema in which a stack's cloud was only a label.
+WITHOUT_CLOUDS = (
+    "DROP TABLE clouds",
+    "DROP INDEX live_names",
+    "ALTER TABLE stacks DROP COLUMN cloud_id",
+    "CREATE INDEX live_names ON stacks (name)",
+    "UPDATE alembic_version SET version_num = '5'",
+)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from sqlalchemy import inspect, text
 
 from calor.store import tables
 from calor.store.sealing import StoreError
-from tests.store.databases import new_stack
+from tests.store.databases import WITHOUT_CLOUDS, new_stack
 
 VERSION = text("SELECT version_num FROM alembic_version")
 
@@ -38,13 +38,7 @@ def test_stacks_that_have_only_a_label_get_a_cloud_for_each_label(store, opener)
     for name in labels:
         new_stack(store, name)
     with store.transaction(writes=True) as connection:
-        for statement in (
-            "DROP TABLE clouds",
-            "DROP INDEX live_names",
-            "ALTER TABLE stacks DROP COLUMN cloud_id",
-            "CREATE INDEX live_names ON stacks (name)",
-            "UPDATE alembic_version SET version_num = '5'",
-        ):
+        for statement in WITHOUT_CLOUDS:
             connection.execute(text(statement))
         for name, label in labels.items():
             connection.execute(
@@ -54,7 +48,7 @@ def test_stacks_that_have_only_a_label_get_a_cloud_for_each_label(store, opener)
     with closing(opener()) as upgraded:
         ids = {each.name: each.cloud_id for each in upgraded.roots()}
         assert [upgraded.get(upgraded.clouds, ids[name]).label for name in "abc"] == ["work", "work", "home"]
-    assert (ids["a"], ids["d"], ids["served"]) == (ids["b"], "sandbox", "")
+    assert (ids["a"], ids["d"], ids["served"]) == (ids["b"], "", "")
 
 
 def start(opener, barrier, name):

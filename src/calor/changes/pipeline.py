@@ -58,11 +58,14 @@ class Pipeline:
     cloud: Cloud
     label: str = ""  # how the user named the cloud
     access: Access | None = None  # of a server
+    cloud_id: str = ""  # which `KnownCloud` it is, in a state that has several
 
     async def find(self, name: str) -> Stack | None:
         session = await self.cloud.session()
-        roots = partial(self.site.store.roots, project_id=session.project_id, region=session.region, name=name)
-        return next(iter(await self.site.runtime.blocking(roots)), None)
+        roots = partial(self.site.store.roots, project_id=session.project_id, cloud_id=self.cloud_id, name=name)
+        # Stored state may have two: one that was made with the region named, and one that was made without.
+        region = session.region if session.names_region else ""
+        return min(await self.site.runtime.blocking(roots), key=lambda each: each.region != region, default=None)
 
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
         """Validate, load, plan and run the preflight checks. It stores nothing, and changes nothing."""
@@ -72,7 +75,7 @@ class Pipeline:
             # An admin sees every project's networks and images, but a name must mean what it does in the stack's.
             is_foreign = stack.project_id != (await cloud.session()).project_id
             cloud = await self.access.cloud_for(stack) if is_foreign else cloud
-        planning = Planning(self.site, cloud, self.label, policy)
+        planning = Planning(self.site, cloud, self.label, policy, self.cloud_id)
         with cloud.gated(gate.closed):
             if isinstance(change, Request):
                 return await planning.update(request.name, change, stack)

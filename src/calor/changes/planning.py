@@ -42,6 +42,7 @@ class Planning:
     cloud: Cloud
     label: str  # how the user named the cloud
     policy: Policy
+    cloud_id: str
 
     async def update(self, name: str, request: Request, stack: Stack | None) -> Preview:
         """Creates the stack if none is given."""
@@ -99,6 +100,7 @@ class Planning:
         id = new_id or runtime.new_id()
         root = Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now())
         root.region, root.cloud, root.user_name = session.region, self.label, session.user_name
+        root.cloud_id = self.cloud_id
         return State(root), None
 
     async def _plan(
@@ -118,8 +120,8 @@ class Planning:
         """Plans afresh from what was saved, and refuses whatever the saved plan did not show."""
         runtime, store, session = self.site.runtime, self.site.store, await self.cloud.session()
         saved = await runtime.blocking(partial(SavedPlan.from_file, file, store.sealer))
-        saved.require_place(name, session.project_id, session.region)
         planned_for = await runtime.blocking(partial(store.get, store.stacks, saved.stack_id))
+        saved.require_place(name, session.project_id, self._is_cloud_of(saved, file, planned_for, session.region))
         if planned_for and planned_for.deleted_at:
             raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
         state, standing = await self._to_update(name, Request(), stack, saved.stack_id)
@@ -135,6 +137,13 @@ class Planning:
             users = saved_plans.users_shown(file)
             await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, carries_on))
         return preview
+
+    def _is_cloud_of(self, saved: SavedPlan, file: Json, planned_for: Stack | None, region: str) -> bool:
+        if planned_for:
+            return planned_for.cloud_id == self.cloud_id
+        if saved.cloud_id is None:  # The file has only the cloud's label to go by.
+            return saved.region in ("", region) and (not self.label or file.get("cloud") == self.label)
+        return (saved.cloud_id, saved.region) == (self.cloud_id, region)
 
     async def restore(self, stack: Stack, request: Restore) -> Preview:
         runtime, store = self.site.runtime, self.site.store

@@ -23,5 +23,5 @@ async def carry_out(site: Site, cloud: Cloud, accepted: Accepted, control: Contr
     """Here and now, for a process that has no workers in the background."""
     stack = await run_stack(site, cloud, accepted.stack.id, control, accepted.groundwork)
     if control.halt is None and not accepted.operation.options.is_takeover:
-        await sweep(site, cloud)
+        await sweep(site, cloud, cloud_id=stack.cloud_id)
     return stack

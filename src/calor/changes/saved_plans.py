@@ -73,6 +73,7 @@ class SavedPlan:
     bound: Json
     targets: Json
     seen: list[str]
+    cloud_id: str | None = None
 
     @classmethod
     def of(cls, preview: Preview, revision: Revision) -> SavedPlan:
@@ -80,9 +81,8 @@ class SavedPlan:
         kept = {name: getattr(revision, name) for name in ("bundle", "tags", "timeout_mins", "rollback", "returns_to")}
         options = {key: getattr(given, name) for key, name in _OPTIONS.items() if getattr(given, name)}
         where, bound = (root.id, root.name, root.project_id, root.region), asdict(bound_of(plan))
-        return cls(
-            revision.id, *where, preview.condition, kept, options, given.ignore, bound, _targets(plan), seen_in(plan)
-        )
+        shown = bound, _targets(plan), seen_in(plan)
+        return cls(revision.id, *where, preview.condition, kept, options, given.ignore, *shown, root.cloud_id)
 
     def as_options(self) -> Options:
         given = {_OPTIONS[key]: value for key, value in self.options.items()}
@@ -111,9 +111,9 @@ class SavedPlan:
             )
         return cls(**inside["plan"])
 
-    def require_place(self, name: str, project_id: str, region: str) -> None:
-        if (project_id, region) != (self.project_id, self.region):
-            raise Refused("This plan was made for another project or region.")
+    def require_place(self, name: str, project_id: str, is_its_cloud: bool) -> None:
+        if project_id != self.project_id or not is_its_cloud:
+            raise Refused("This plan was made for another project, region or cloud.")
         if name != self.stack_name:
             raise Refused(f"This plan is for stack {self.stack_name}, not {name[:300]}.")
 

@@ -40,8 +40,12 @@ def _claims(data: Json) -> list[str]:
 def _own_rows(connection: Connection, root: Stack, ids: list[str], is_new: bool) -> set[str]:
     c, own = tables.stacks.c, set()
     for start in range(0, len(ids), _AT_ONCE):
-        query = select(c.id, c.root_id, c.project_id, c.deleted_at).where(c.id.in_(ids[start : start + _AT_ONCE]))
-        for id, root_id, project_id, deleted_at in connection.execute(query):
+        query = select(c.id, c.root_id, c.project_id, c.cloud_id, c.deleted_at)
+        for id, root_id, project_id, cloud_id, deleted_at in connection.execute(
+            query.where(c.id.in_(ids[start : start + _AT_ONCE]))
+        ):
+            if id == root.id and cloud_id != root.cloud_id:
+                raise Conflict("A stack of another cloud has this stack's id. Give this cloud its own CALOR_HOME.")
             if (root_id, project_id) != (root.id, root.project_id) or (is_new and deleted_at is None):
                 raise Conflict(_TAKEN)
             own.add(id)

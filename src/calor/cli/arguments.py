@@ -47,6 +47,13 @@ def _add_adoption(command: argparse.ArgumentParser) -> None:
     command.set_defaults(template=None)
 
 
+def _add_verdict(command: argparse.ArgumentParser) -> None:
+    add = command.add_mutually_exclusive_group(required=True).add_argument
+    add("--same", action="store_true", help="it is the same cloud, at other addresses")
+    add("--different", action="store_true", help="it is another cloud, such as a clone")
+    command.add_argument("--force", action="store_true", help="with --same: even if none of the objects is found")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="calor",
@@ -74,6 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("--offline", action="store_true", help="do not check names, even if a cloud is configured")
     add_change_commands(command)
     _add_adoption(command("adopt", "take a live stack over from Heat, changing nothing in the cloud"))
+    _add_verdict(command("cloud", "say whether a stack's cloud is the one that this login leads to"))
     command("list", "list the stacks", of_stack=False)
     command("show", "show a stack's status, parameters and resources")
     outputs = command("outputs", "show a stack's outputs, secret ones too")
@@ -125,6 +133,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise UsageError("--os-cloud is empty; give the name of a cloud in clouds.yaml")
     if args.command == "graph" and bool(args.name) == bool(args.template):
         raise UsageError("graph takes either a stack's name or a template (-t FILE)")
+    if args.command == "cloud" and (args.server or args.remote or args.sandbox):
+        raise UsageError("`calor cloud` is for a real cloud's local stacks; a server has `calor admin same-cloud`")
+    if args.command == "cloud" and args.force and not args.same:
+        raise UsageError("--force goes with --same")
     if args.command == "adopt":
         _check_source(args)
     if mistake := change_mistake(args):

@@ -79,6 +79,17 @@ def check(args: Namespace, terminal: Terminal) -> None:
     return None
 
 
+def cloud(args: Namespace, terminal: Terminal) -> None:
+    from calor.service.home import state_folder
+    from calor.service.local import LocalBackend
+
+    with closing(LocalBackend(state_folder(), args.os_cloud)) as backend:
+        found = backend.same_cloud(args.name, args.force) if args.same else backend.different_cloud(args.name)
+    stacks = f"stack{'s' if found['stacks'][1:] else ''} {', '.join(found['stacks'])}"
+    verdict = "is the cloud of" if args.same else "is kept apart from the cloud of"
+    terminal.result({**found, "same": args.same}, [[f"{found['cloud']} {verdict} {stacks}."]])
+
+
 def list_stacks(args: Namespace, terminal: Terminal) -> None:
     with open_backend(args) as backend:
         stacks = backend.stacks()
@@ -127,6 +138,7 @@ COMMANDS: dict[str, Callable[[Namespace, Terminal], None]] = {
     **dict.fromkeys(("up", "rollback", "import", "forget"), _elsewhere("changing", "up")),
     "down": _elsewhere("changing", "down"),
     "adopt": _elsewhere("adoption", "adopt"),
+    "cloud": cloud,
     "list": list_stacks,
     "show": show,
     "outputs": outputs,

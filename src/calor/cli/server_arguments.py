@@ -46,6 +46,7 @@ def add_server_commands(
     add("--offline", action="store_true", help="do not log in")
     add = command(tasks, "register", "put a server in Keystone's catalogue")
     add("--replace", action="store_true", help="take over endpoints that point elsewhere, such as at Heat")
+    command(tasks, "same-cloud", "say that the keystone settings lead to the state's cloud, at a new address")
     command(tasks, "move", "move a stopped server's state from SQLite into a cluster's PostgreSQL")
     add = command(tasks, "purge", "forget deleted stacks and their events")
     add("--days", type=_days, default=30, help="keep those deleted within this many days (at first, 30)")

@@ -27,6 +27,7 @@ from calor.server import config as settings
 from calor.server import registration, running
 from calor.server.account import service_account
 from calor.server.assembly import Assembly, claim, state_dir
+from calor.server.own_cloud import OwnCloud
 from calor.service import purging
 from calor.store import upkeep
 from calor.store.sealing import StoreError
@@ -149,6 +150,24 @@ def purge(args: Namespace, terminal: Terminal) -> None:
     terminal.result({"purged": count}, [[f"Purged {count} deleted stack{'' if count == 1 else 's'}."]])
 
 
+def same_cloud(args: Namespace, terminal: Terminal) -> None:
+    if args.sandbox or args.os_cloud:
+        raise UsageError("`calor admin same-cloud` takes its cloud from the keystone section of the settings")
+    config = _config(args)
+    account, folder, is_node = service_account(config.keystone), state_dir(config, False), bool(config.cluster.database)
+
+    async def work(store: Store) -> str:
+        try:
+            return await OwnCloud(store, Runtime(), is_node).declare_same(account)
+        finally:
+            await account.transport.close()
+
+    store = joining.shared_store(config.cluster, folder) if is_node else Store.in_folder(_with_state(folder))
+    with closing(store):
+        address = asyncio.run(work(store))
+    terminal.result({"keystone": address}, [[f"The state now belongs to the cloud whose Keystone is at {address}."]])
+
+
 def move(args: Namespace, terminal: Terminal) -> None:
     config = _config(args)
     if not config.cluster.database:
@@ -197,6 +216,7 @@ def run_command(args: Namespace, terminal: Terminal) -> None:
     tasks = {
         "check": check,
         "register": register,
+        "same-cloud": same_cloud,
         "purge": purge,
         "rotate-key": rotate_key,
         "reseal": reseal,

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import platformdirs
+
+from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NoReply, Unavailable
-from calor.cloud.login import SERVICE_ALIASES, Session, every_orchestration
+from calor.cloud.login import SERVICE_ALIASES, Session, addresses_in, every_orchestration, regions_in
 from calor.cloud.transport import HttpTransport
 from calor.runtime import Runtime
 
@@ -17,74 +25,158 @@ NO_CLOUD = (
     "No cloud is configured. Name one from clouds.yaml with --os-cloud or OS_CLOUD, "
     "or source your project's openrc file; to try calor without a cloud, add --sandbox."
 )
+# These prove who the user is, and have no say in where a login leads.
+_PROOFS = ("password", "passcode", "secret")
+
+
+def chosen_label(name: str | None) -> str:
+    """Of the cloud that a flag or a variable names; empty if none does."""
+    return name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL") or ""
 
 
 def is_configured(name: str | None) -> bool:
-    return bool(name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL"))
+    return bool(chosen_label(name))
 
 
 def configured_cloud(name: str | None, runtime: Runtime) -> Cloud:
-    import yaml
-    from keystoneauth1.exceptions import ClientException
-    from openstack.config import OpenStackConfig
-    from openstack.exceptions import SDKException
-
-    try:
-        loader = OpenStackConfig()
-        if not is_configured(name) and set(loader.get_cloud_names()) <= {"defaults", "envvars"}:
-            raise Unavailable(NO_CLOUD)
-        region = loader.get_one(cloud=name or None)
-        verify, cert = region.get_requests_verify_args()
-    except (SDKException, ClientException, yaml.YAMLError) as error:
-        # A YAML error quotes the line, which may hold a password.
-        cause = "clouds.yaml is not valid YAML" if isinstance(error, yaml.YAMLError) else error
-        raise Unavailable(f"{cause}\n{NO_CLOUD}") from None
-    transport = HttpTransport(True if verify is None else verify, cert, float(region.config.get("api_timeout") or 120))
-    return Cloud(_ConfiguredLogin(region, runtime), transport, runtime)
+    return ConfiguredLogin(name, runtime).cloud()
 
 
 def label_of(cloud: Cloud) -> str:
-    """What the user calls a configured cloud: its name in `clouds.yaml`, or else its auth URL."""
-    assert isinstance(cloud.login, _ConfiguredLogin)
-    region = cloud.login.region
-    is_named = region.name not in (None, "", "defaults", "envvars")
-    return str(region.name if is_named else region.config.get("auth", {}).get("auth_url", "OS_*"))
+    assert isinstance(cloud.login, ConfiguredLogin)
+    return cloud.login.label
 
 
-@dataclass(frozen=True)
-class _ConfiguredLogin:
-    region: Any
-    runtime: Runtime
+def settings_files() -> list[Path]:
+    """Every file that openstacksdk may read."""
+    dirs, snap_home = platformdirs.PlatformDirs("openstack", "OpenStack", multipath=True), os.getenv("SNAP_REAL_HOME")
+    home = os.path.join(snap_home or os.path.expanduser("~"), ".config", "openstack")
+    folders = os.getcwd(), dirs.user_config_dir, home, dirs.site_config_dir, "/etc/openstack"
+    names = [f"{stem}.{suffix}" for stem in ("clouds", "secure", "clouds-public") for suffix in ("yaml", "yml", "json")]
+    named = filter(None, map(os.getenv, ("OS_CLIENT_CONFIG_FILE", "OS_CLIENT_SECURE_FILE")))
+    return [*map(Path, named), *(Path(folder, name) for folder in folders for name in names)]
+
+
+def quick_digest(name: str | None) -> str:
+    """It changes with anything that openstacksdk reads, and takes none of the half second that importing that does."""
+    variables = _without_proofs({key: value for key, value in os.environ.items() if key.startswith("OS_")})
+    files = []
+    for index, path in enumerate(settings_files()):
+        with suppress(OSError):
+            files.append([index, hashlib.sha256(path.read_bytes()).hexdigest()])
+    return _digest([name, variables, files])
+
+
+def _without_proofs(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        str(key): _without_proofs(value) if isinstance(value, Mapping) else value
+        for key, value in settings.items()
+        if not str(key).lower().endswith(_PROOFS)
+    }
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+class ConfiguredLogin:
+    """Making one only reads the settings. `addresses` and `regions` are known once it has been opened."""
+
+    addresses: Addresses
+    regions: list[str]
+
+    def __init__(self, name: str | None, runtime: Runtime) -> None:
+        quick = quick_digest(name)  # Before the files are read, so that it is never newer than what they said.
+        self._name, self._runtime = name or None, runtime
+        self._first: Session | None = None
+        self._loader: Any = None
+        self._config = stated = self._read(self._name, validate=False)
+        # The second digest is of this cloud's settings alone, so it outlasts changes to other entries and variables.
+        self.digests = quick, _digest(_without_proofs(stated.config))
+        self.names_region = bool(stated.get_region_name())
+        is_named = stated.name not in (None, "", "defaults", "envvars")
+        # What the user calls the cloud: its name in `clouds.yaml`, or else its auth URL.
+        self.label = str(stated.name if is_named else _auth_url(stated) or "OS_*")
+
+    def _read(self, name: str | None, validate: bool) -> Any:
+        import yaml
+        from keystoneauth1.exceptions import ClientException
+        from openstack.config import OpenStackConfig
+        from openstack.exceptions import SDKException
+
+        try:
+            self._loader = self._loader or OpenStackConfig()
+            if not is_configured(name) and set(self._loader.get_cloud_names()) <= {"defaults", "envvars"}:
+                raise Unavailable(NO_CLOUD)
+            return self._loader.get_one(cloud=name, validate=validate)
+        except (SDKException, ClientException, yaml.YAMLError) as error:
+            # A YAML error quotes the line, which may hold a password.
+            cause = "clouds.yaml is not valid YAML" if isinstance(error, yaml.YAMLError) else error
+            raise Unavailable(f"{cause}\n{NO_CLOUD}") from None
+
+    def cloud(self) -> Cloud:
+        self._config = config = self._read(self._name, validate=True)
+        if str(config.config.get("auth_type")).endswith("password") and not config.config["auth"].get("password"):
+            raise Unavailable(
+                "The login has no password. Add it to clouds.yaml or secure.yaml; with OS_* variables, set OS_PASSWORD."
+            )
+        verify, cert = config.get_requests_verify_args()
+        timeout_s = float(config.config.get("api_timeout") or 120)
+        return Cloud(self, HttpTransport(True if verify is None else verify, cert, timeout_s), self._runtime)
+
+    def auth_address_of(self, label: str) -> str | None:
+        """Of the Keystone that a label leads to today."""
+        if "://" in label:
+            return address_of(label)
+        try:
+            return address_of(_auth_url(self._read(label, validate=False)))
+        except Unavailable:
+            return None
 
     async def open(self) -> Session:
-        return await self.runtime.blocking(self._open)
+        return await self._runtime.blocking(self._open)
 
     def _open(self) -> Session:
         from keystoneauth1 import exceptions
         from openstack.exceptions import SDKException
 
         try:
-            session = self.region.get_session()
+            session = self._config.get_session()
+            if not hasattr(session.auth, "get_access"):
+                raise Unavailable("calor needs a login to Keystone, which this auth_type does not make.")
             session.invalidate()
             access = session.auth.get_access(session)
             if not access.project_id:
                 raise Unavailable("The login names no project; set project_name or OS_PROJECT_NAME.")
-            endpoints = {service: url for service in SERVICE_ALIASES if (url := self._endpoint(service, access))}
-            endpoints |= every_orchestration(
-                access.service_catalog.catalog or (), self.region.get_interface() or "public"
-            )
+            expires_at = access.expires.timestamp() if access.expires else math.inf
+            # A command stays with the addresses that it has identified, whatever a later catalogue says.
+            self._first = self._first or self._session(access)
         except exceptions.SSLError as error:
             raise Unavailable(f"Could not log in: {error}") from None
         except (exceptions.ConnectionError, exceptions.HttpServerError, exceptions.DiscoveryFailure) as error:
             raise NoReply(f"Could not log in: {error}") from None
         except (exceptions.ClientException, SDKException, OSError) as error:
             raise Unavailable(f"Could not log in: {error}") from None
-        expires_at = access.expires.timestamp() if access.expires else math.inf
-        region = self.region.get_region_name() or ""
-        return Session(
-            access.auth_token, expires_at, access.project_id, access.user_id, access.username, region, endpoints
-        )
+        return replace(self._first, token=access.auth_token, expires_at=expires_at)
 
-    def _endpoint(self, service: str, access: Any) -> str | None:
-        url = self.region.get_endpoint(service) or self.region.get_endpoint_from_catalog(service)
+    def _session(self, access: Any) -> Session:
+        catalog, config = access.service_catalog.catalog or (), self._config
+        self.regions = regions_in(catalog)
+        region = config.get_region_name() or next(iter(self.regions), "")
+        endpoints = {service: url for service in SERVICE_ALIASES if (url := self._endpoint(service, region, access))}
+        self.addresses = addresses_in(catalog, region, _auth_url(config), endpoints)
+        endpoints |= every_orchestration(catalog, config.get_interface() or "public")
+        who = access.project_id, access.user_id, access.username
+        return Session(access.auth_token, 0, *who, region, endpoints, self.names_region)
+
+    def _endpoint(self, service: str, region: str, access: Any) -> str | None:
+        config = self._config
+        url = config.get_endpoint(service)
+        url = url or config.get_endpoint_from_catalog(service, region_name=config.get_region_name(service) or region)
+        # A login that names no region may use a service that only another region has.
+        url = url or config.get_endpoint_from_catalog(service)
         return str(url).replace("%(project_id)s", access.project_id) if url else None
+
+
+def _auth_url(config: Any) -> str:
+    return str(config.config.get("auth", {}).get("auth_url") or config.config.get("auth_url") or "")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
+from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.transport import Transport
 
@@ -40,6 +41,41 @@ def every_orchestration(catalog: Iterable[Mapping[str, Any]], interface: str) ->
     }
 
 
+def _endpoints_of(catalog: Iterable[Mapping[str, Any]], service: str) -> list[Mapping[str, Any]]:
+    types = (service, *SERVICE_ALIASES[service])
+    return [endpoint for each in catalog if each["type"] in types for endpoint in each["endpoints"]]
+
+
+def _region_of(endpoint: Mapping[str, Any]) -> str:
+    return str(endpoint.get("region_id") or endpoint.get("region") or "")
+
+
+def regions_in(catalog: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The first is that of the first Nova, which is where a login that names no region works."""
+    found = (_region_of(endpoint) for service in SERVICE_ALIASES for endpoint in _endpoints_of(catalog, service))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def addresses_in(
+    catalog: Sequence[Mapping[str, Any]], region: str, auth_url: str, in_use: Mapping[str, str]
+) -> Addresses:
+    """Of a login whose calls go to the endpoints `in_use`."""
+    primary, listed = {}, {}
+    # The orchestration endpoints change when calor takes Heat's place, and the cloud stays the same.
+    for service in (each for each in SERVICE_ALIASES if each not in ("orchestration", "cloudformation")):
+        everywhere = _endpoints_of(catalog, service)
+        is_shared = service == "identity"  # One Keystone serves all regions, and may be listed in only one.
+        own = [each for each in everywhere if _region_of(each) == region] or (everywhere if is_shared else [])
+        used = [address_of(in_use[service])] if service in in_use else []
+        public = [address_of(each["url"]) for each in own if each["interface"] == "public"]
+        known = [address_of(each["url"]) for each in (everywhere if is_shared else own)]
+        if known or used:
+            stand_ins = [each for each in used if each not in known or not public]
+            primary[service] = list(dict.fromkeys([*public, *stand_ins]))
+            listed[service] = list(dict.fromkeys([*public, *used, *known]))
+    return Addresses([address_of(auth_url)], primary, listed)
+
+
 @dataclass(frozen=True)
 class Session:
     token: str = field(repr=False)
@@ -49,6 +85,7 @@ class Session:
     user_name: str
     region: str
     endpoints: Mapping[str, str]
+    names_region: bool = True  # False if the user's settings left the region to the catalogue
 
     @classmethod
     def from_token(cls, token: str, details: Mapping[str, Any], region: str = "", interface: str = "public") -> Session:
@@ -81,6 +118,8 @@ class KeystoneRequest:
     auth: Mapping[str, Any] = field(repr=False)
     region: str = ""
     interface: str = "public"
+    # Sees each login before it is used, and raises if it leads to the wrong cloud.
+    verify: Callable[[Session, Addresses], Awaitable[None]] | None = None
 
     async def open(self) -> Session:
         body = json.dumps({"auth": self.auth}).encode()
@@ -91,7 +130,11 @@ class KeystoneRequest:
             error = CloudError.from_reply(reply.status, reply.body, "")
             raise Unavailable(f"Could not log in: {error}") if reply.status in (401, 403, 404) else error
         details = json.loads(reply.body)["token"]
-        return Session.from_token(reply.headers["x-subject-token"], details, self.region, self.interface)
+        session = Session.from_token(reply.headers["x-subject-token"], details, self.region, self.interface)
+        if self.verify:
+            catalog = details.get("catalog", ())
+            await self.verify(session, addresses_in(catalog, session.region, self.auth_url, session.endpoints))
+        return session
 
 
 def password_auth(username: str, password: str, project_name: str, domain: str = "Default") -> dict[str, Any]:

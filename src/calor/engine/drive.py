@@ -190,7 +190,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
     setting.facts.services = frozenset((await run.cloud.session()).endpoints)
     if operation.action in VISITS:
         return await visit(run, root)
-    await sweep(run.site, run.cloud, root.id)
+    await sweep(run.site, run.cloud, root.id, root.cloud_id)
     planned = planned or await _plan(run)
     run.plan = planned.plan
     if operation.progress.has_unstored_edits:

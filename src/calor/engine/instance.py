@@ -41,7 +41,8 @@ class Surroundings(Protocol):
 async def find_foreign(around: Surroundings, id: str) -> Peer | None:
     record, site = around.state.named_by(id), around.site
     if record is None and site and not site.is_for_reader:
-        record = await site.runtime.blocking(partial(site.store.record_of, around.state.root.project_id, id))
+        root = around.state.root
+        record = await site.runtime.blocking(partial(site.store.record_of, root.project_id, id, root.cloud_id))
     return as_peer(record) if record else None
 
 

@@ -18,9 +18,9 @@ def shown_config(item: Software | Record) -> Json:
     return config | {"id": id, "creation_time": timestamp(item.created_at)}
 
 
-def deployed(store: Store, project_id: str | None, **equal: str) -> list[Record]:
+def deployed(store: Store, project_id: str | None, beside: str | None = None, **equal: str) -> list[Record]:
     def find(**also: str) -> list[Record]:
-        return project_records(store, project_id, implementations=None, deployed=True, **equal | also)
+        return project_records(store, project_id, implementations=None, deployed=True, beside=beside, **equal | also)
 
     found = find()
     may_be_hidden = "server_id" in equal and store.digests.are_in_use()
@@ -40,9 +40,14 @@ def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software
     return next(((record, reveal(config)) for record, config in derived if config["id"] == id), None)
 
 
-def deployed_configs(store: Store, project_id: str, server_id: str) -> list[tuple[Software | Record, Json]]:
-    """Those of a server and what holds each, in the order of their names, which is how its agent runs them."""
-    records = deployed(store, project_id, server_id=server_id)
+def deployed_configs(
+    store: Store, project_id: str, server_id: str, root_id: str | None = None
+) -> list[tuple[Software | Record, Json]]:
+    """Those of a server and what holds each, in the order of their names, which is how its agent runs them.
+
+    `root_id` is that of the server's stack, since a clone may have a server of the same id.
+    """
+    records = deployed(store, project_id, root_id, server_id=server_id)
     found: list[tuple[Software | Record, Json]] = [
         (each, reveal(each.data["deployment"]["config"])) for each in records
     ]
@@ -52,8 +57,8 @@ def deployed_configs(store: Store, project_id: str, server_id: str) -> list[tupl
     return sorted(found, key=lambda pair: pair[1].get("name") or "")
 
 
-def deployments_metadata(store: Store, project_id: str, server_id: str) -> list[Json]:
-    return [config for _, config in deployed_configs(store, project_id, server_id)]
+def deployments_metadata(store: Store, project_id: str, server_id: str, root_id: str | None = None) -> list[Json]:
+    return [config for _, config in deployed_configs(store, project_id, server_id, root_id)]
 
 
 def takes_deployments(record: Record) -> bool:
@@ -64,5 +69,5 @@ def read_metadata(store: Store, project_id: str, record: Record) -> Json:
     """What the template declares, with what calor keeps in `data["metadata"]` and the server's deployments."""
     metadata: Json = merged(reveal(record.metadata), record.data.get("metadata", {}))
     if record.physical_id and takes_deployments(record):
-        metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id)
+        metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id, record.root_id)
     return metadata

@@ -74,7 +74,7 @@ class Owners:
         store, root = self._site.store, self._state.root
         holders = {
             each.physical_id: Holder(self._stack(each.root_id).name, each.address)
-            for each in retained_with_ids(store, root.project_id, ids)
+            for each in retained_with_ids(store, root, ids)
         }
         records = [each for each in records_with_ids(store, root, ids) if not each.is_external]
         records = [

@@ -24,16 +24,19 @@ SWEEP_S = 3600
 _GOING_S = 30
 
 
-async def sweep(site: Site, cloud: Cloud, root_id: str | None = None) -> list[str]:
-    """For the abandoned requests of a project, or of one stack. Gives the ids of what it deleted."""
+async def sweep(site: Site, cloud: Cloud, root_id: str | None = None, cloud_id: str = "") -> list[str]:
+    """For the abandoned requests of a project, or of one stack. Gives the ids of what it deleted.
+
+    `cloud_id` is that of the stacks which `cloud` holds, since a search in a clone would find the wrong objects.
+    """
     session, runtime, swept = await cloud.session(), site.runtime, []
-    for intent in await runtime.blocking(lambda: site.store.abandoned_intents(session.project_id, session.region)):
+    for intent in await runtime.blocking(lambda: site.store.abandoned_intents(session.project_id, cloud_id)):
         if root_id not in (None, intent.root_id):
             continue
         search, asked_at = Search.from_json(intent.search), runtime.now()
         with contextlib.suppress(CloudError, Unavailable, Failure):  # The intent stays, for the next sweep.
             found = await search.run(cloud)
-            strays = [id for id in found if await _Arrival(site, cloud, intent).is_unused(id)]
+            strays = [id for id in found if await _Arrival(site, cloud, intent, cloud_id).is_unused(id)]
             for id in strays:
                 with cloud.gated(gate.only({id.rpartition("/")[2], *search.undo_ids})):
                     await search.remove(cloud, id)
@@ -49,10 +52,11 @@ async def sweep(site: Site, cloud: Cloud, root_id: str | None = None) -> list[st
 class _Arrival:
     """What a lost request made. It has been in the cloud for a while, so someone may have put it to use."""
 
-    def __init__(self, site: Site, cloud: Cloud, intent: Intent) -> None:
+    def __init__(self, site: Site, cloud: Cloud, intent: Intent, cloud_id: str) -> None:
         self.site, self.cloud, self._intent = site, cloud, intent
         # It belongs to no stack, so that the one which sent the request counts like any other.
         nobody = Stack(id="", root_id="", name="", project_id=intent.project_id, region=intent.region, created_at=0)
+        nobody.cloud_id = cloud_id
         self.state = State(nobody)
 
     async def is_unused(self, id: str) -> bool:

@@ -85,7 +85,8 @@ async def perform(
         except InDoubt:
             wait = Wait("a request whose reply was lost", 1)
         except WouldDestroy:
-            if not await sweep(run.site, run.cloud, run.state.root.id):  # It may be what a lost request made.
+            root = run.state.root
+            if not await sweep(run.site, run.cloud, root.id, root.cloud_id):  # It may be what a lost request made.
                 raise
             wait = Wait("the deletion of a late arrival", 0)
         except NotYet:

@@ -37,7 +37,7 @@ class Stack:
     project_id: str
     region: str = ""
     cloud: str = ""  # how the user named the cloud
-    cloud_id: str = ""  # Of a root: its `KnownCloud`. Empty on a server, whose stacks are all in one cloud.
+    cloud_id: str = ""  # Of a root: its `KnownCloud`. Empty for the state's own: a server's cloud, or the sandbox.
     parent_id: str | None = None
     action: str = "INIT"
     status: str = COMPLETE

@@ -91,7 +91,7 @@ class Belongings:
             store, blocking = site.store, site.runtime.blocking
             snapshots = await blocking(partial(store.where, store.snapshots, root_id=root.id))
             self.ids.update(id for each in snapshots for id in leaves(each.resources) if isinstance(id, str))
-            abandoned = await blocking(partial(store.abandoned_intents, root.project_id, root.region))
+            abandoned = await blocking(partial(store.abandoned_intents, root.project_id, root.cloud_id))
             intents += [each for each in abandoned if each.root_id == root.id]
 
         async def search(given: Json, before: list[str]) -> None:

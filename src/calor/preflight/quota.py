@@ -97,7 +97,7 @@ async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
                 loose.add(change.desired.type.service)
     if site := observer.site:
         root = observer.state.root
-        intents = await site.runtime.blocking(partial(site.store.abandoned_intents, root.project_id, root.region))
+        intents = await site.runtime.blocking(partial(site.store.abandoned_intents, root.project_id, root.cloud_id))
         # A server takes its ports and volumes along.
         services = {each.search["api"]["service"] for each in intents}
         loose |= set(_SERVICES) if COMPUTE in services else services

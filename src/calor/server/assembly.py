@@ -31,6 +31,7 @@ from calor.server.config import Config
 from calor.server.expressions import Workers
 from calor.server.front import Front
 from calor.server.metrics import Metrics
+from calor.server.own_cloud import OwnCloud, require_own_stacks
 from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
 from calor.server.trusts import Trusts
@@ -79,6 +80,9 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         opened.push_async_callback(account.transport.close)
         store = shared_store(config.cluster, folder) if is_node else Store.in_folder(folder)
         opened.callback(store.close)
+        require_own_stacks(store)
+        if not sandbox:  # A sandbox is kept beside its state, so the two cannot part.
+            account = await OwnCloud(store, Runtime(), is_node).guard(account)
 
         allowed = [*map(ip_network, config.fetch.allowed_networks), *(LOOPBACK if sandbox else ())]
         fetcher = Fetcher(allowed, config.limits.template_bytes, config.fetch.timeout_s)

@@ -32,8 +32,8 @@ class Held(Conflict):
 class StackLock:
     """It goes by the stack's name, so that it also covers a stack that is about to be made."""
 
-    def __init__(self, folder: Path, project_id: str, region: str, name: str) -> None:
-        key = hashlib.sha256(json.dumps([project_id, region, name]).encode()).hexdigest()[:32]
+    def __init__(self, folder: Path, cloud_id: str, project_id: str, name: str) -> None:
+        key = hashlib.sha256(json.dumps([cloud_id, project_id, name]).encode()).hexdigest()[:32]
         folder.mkdir(mode=0o700, exist_ok=True)
         self._name, self._note = name, folder / f"{key}.json"
         self._lock = FileLock(folder / f"{key}.lock", mode=0o600)

@@ -153,11 +153,18 @@ def project_records(
     *,
     implementations: Collection[str] | None = None,
     deployed: bool = False,
+    beside: str | None = None,
     **equal: str,
 ) -> list[Record]:
-    """Records in any of a project's stacks, oldest first. With `deployed`, only those of deployments."""
+    """Records in any of a project's stacks, oldest first. With `deployed`, only those of deployments.
+
+    `beside` is the id of a root stack, and keeps to that stack's cloud.
+    """
     query = select(tables.records).filter_by(**equal).join(tables.stacks, _stacks.id == _records.root_id)
     query = query.where(*_owned(project_id), _records.physical_id.is_not(None))
+    if beside:
+        other = tables.stacks.alias()
+        query = query.where(_stacks.cloud_id == select(other.c.cloud_id).where(other.c.id == beside).scalar_subquery())
     query = query.where(_records.server_id.is_not(None)) if deployed else query
     query = query if implementations is None else query.where(_records.implementation.in_(implementations))
     return store.find(store.records, query.order_by(_records.created_at))
@@ -169,7 +176,7 @@ def software_rows(store: Store, project_id: str | None, kind: str, **equal: str)
 
 
 def records_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -> list[Record]:
-    """The records of some objects, in the other stacks of a stack's project and region."""
+    """The records of some objects, in the other stacks of a stack's project and cloud."""
     query = _beside(root).where(_among(_records.physical_id, physical_ids))
     return store.find(store.records, query)
 
@@ -182,10 +189,12 @@ def records_of_types(store: Store, root: Stack, implementations: Collection[str]
 def _beside(root: Stack) -> Select[Any]:
     query = select(tables.records).join(tables.stacks, _stacks.id == _records.root_id)
     # The concatenations keep the database on the index of records, away from that of the project's many stacks.
-    same_place = _stacks.project_id.concat("") == root.project_id, _stacks.region.concat("") == root.region
+    same_place = _stacks.project_id.concat("") == root.project_id, _stacks.cloud_id.concat("") == root.cloud_id
     return query.where(*same_place, _records.root_id != root.id)
 
 
-def retained_with_ids(store: Store, project_id: str, physical_ids: Collection[str]) -> list[Retained]:
-    query = select(tables.retained).filter_by(project_id=project_id)
+def retained_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -> list[Retained]:
+    """What any stack of a stack's project and cloud has retained, among some objects."""
+    query = select(tables.retained).filter_by(project_id=root.project_id)
+    query = query.join(tables.stacks, _stacks.id == tables.retained.c.root_id).filter_by(cloud_id=root.cloud_id)
     return store.find(store.retained, query.where(_among(tables.retained.c.physical_id, physical_ids)))

@@ -290,8 +290,9 @@ class Store:
         query = select(tables.events).filter_by(root_id=root_id).order_by(tables.events.c.sequence)
         return self.find(self.events, query)
 
-    def abandoned_intents(self, project_id: str, region: str) -> list[Intent]:
-        query = select(tables.intents).filter_by(project_id=project_id, region=region, record_id=None)
+    def abandoned_intents(self, project_id: str, cloud_id: str) -> list[Intent]:
+        query = select(tables.intents).filter_by(project_id=project_id, record_id=None)
+        query = query.join(tables.stacks, tables.stacks.c.id == tables.intents.c.root_id).filter_by(cloud_id=cloud_id)
         return self.find(self.intents, query.order_by(tables.intents.c.sent_at))
 
     def roots_to_sweep(self, root_id: str | None = None) -> list[Stack]:
@@ -301,13 +302,14 @@ class Store:
         )
         return self.find(self.stacks, select(tables.stacks).where(tables.stacks.c.id.in_(abandoned)))
 
-    def record_of(self, project_id: str, physical_id: str) -> Record | None:
-        return next(iter(self.records_of(project_id, physical_id)), None)
+    def record_of(self, project_id: str, physical_id: str, cloud_id: str | None = None) -> Record | None:
+        return next(iter(self.records_of(project_id, physical_id, cloud_id)), None)
 
-    def records_of(self, project_id: str, physical_id: str) -> list[Record]:
+    def records_of(self, project_id: str, physical_id: str, cloud_id: str | None = None) -> list[Record]:
         """The records of an object, in any of a project's stacks."""
         owned = tables.records.join(tables.stacks, tables.stacks.c.id == tables.records.c.root_id)
         query = select(tables.records).select_from(owned).where(tables.stacks.c.project_id == project_id)
+        query = query if cloud_id is None else query.where(tables.stacks.c.cloud_id == cloud_id)
         return self.find(self.records, query.where(tables.records.c.physical_id == physical_id))
 
     def load(self, root_id: str, *, fingerprinted: bool = False) -> State:
@@ -411,13 +413,13 @@ class Store:
                 raise AlreadyOwned
 
     def running_beside(self, root: Stack) -> list[Operation]:
-        """The operations in progress on the other stacks of its project and region."""
+        """The operations in progress on the other stacks of its project and cloud."""
         with self.transaction() as connection:
             return self._running(connection, root)
 
     def _running(self, connection: Connection, root: Stack) -> list[Operation]:
         c = tables.stacks.c
-        busy = select(c.operation_id).filter_by(project_id=root.project_id, region=root.region, status=IN_PROGRESS)
+        busy = select(c.operation_id).filter_by(project_id=root.project_id, cloud_id=root.cloud_id, status=IN_PROGRESS)
         busy = busy.where(c.parent_id.is_(None), c.deleted_at.is_(None), c.id != root.id)
         return self.operations.read(connection, select(tables.operations).where(tables.operations.c.id.in_(busy)))
 

@@ -23,11 +23,9 @@ def upgrade() -> None:
 
     # Only the command line labelled its stacks. Each label gets a cloud whose addresses a later login supplies.
     connection, c = op.get_bind(), _stacks.c
-    labelled = sa.select(c.cloud, c.project_id, c.region).where(c.parent_id.is_(None), c.cloud != "").distinct()
-    for label, project_id, region in connection.execute(labelled).all():
-        id = "sandbox" if label == "sandbox" else str(uuid.uuid4())
-        if id != "sandbox":
-            body = {"label": label, "project_id": project_id, "region": region}
-            connection.execute(sa.insert(clouds).values(id=id, body=context.config.attributes["sealer"].seal(body)))
+    places = sa.select(c.cloud, c.project_id, c.region).where(c.parent_id.is_(None), c.cloud.not_in(["", "sandbox"]))
+    for label, project_id, region in connection.execute(places.distinct()).all():
+        id, body = str(uuid.uuid4()), {"label": label, "project_id": project_id, "region": region}
+        connection.execute(sa.insert(clouds).values(id=id, body=context.config.attributes["sealer"].seal(body)))
         its_roots = c.parent_id.is_(None), c.cloud == label, c.project_id == project_id, c.region == region
         connection.execute(sa.update(_stacks).where(*its_roots).values(cloud_id=id))

@@ -1,0 +1,125 @@
+"""A server's state belongs to one cloud. A clone honours the same account and trusts, so each login is checked."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy import select
+
+from calor.changes.errors import Conflict
+from calor.cloud.addresses import Addresses, address_of
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.login import KeystoneRequest, Session
+from calor.model import KnownCloud
+from calor.runtime import Runtime
+from calor.store import tables
+from calor.store.clouds import editing, places_in_use
+from calor.store.store import Store
+
+log = logging.getLogger("calor.server")
+_ID = "server"
+_FIRST_LOGIN_S = 10
+# Its own Keystone is believed about where the other services are, so an operator can move those freely.
+_IDENTIFYING = ("identity",)
+
+
+class WrongCloud(CloudError):
+    """As a `CloudError` it counts as an outage, so no trust is given up over it. Only the log has the addresses."""
+
+    def __init__(self, explanation: str) -> None:
+        super().__init__(503, "The server's settings lead to another cloud than the one that holds its stacks")
+        self.explanation = explanation
+
+
+def require_own_stacks(store: Store) -> None:
+    """The command line's state can span clouds, and a server would take them all for its own."""
+    if any(cloud_id for cloud_id, _ in places_in_use(store)):
+        raise Conflict(
+            "This state holds stacks that the command line made. Give the server its own --state-dir, or hand them "
+            "over with `calor admin same-cloud` if they are in the server's cloud."
+        )
+
+
+@dataclass(frozen=True)
+class OwnCloud:
+    store: Store
+    runtime: Runtime
+    # Other nodes may be about to make stacks, so a shared state keeps its cloud even while it has none.
+    is_shared: bool
+
+    async def guard(self, account: KeystoneRequest) -> KeystoneRequest:
+        """The account, with each login checked. If Keystone cannot be asked now, the server starts all the same."""
+        guarded = replace(account, verify=self._verify)
+        with contextlib.suppress(CloudError, Unavailable, TimeoutError):
+            try:
+                await asyncio.wait_for(guarded.open(), _FIRST_LOGIN_S)
+            except WrongCloud as error:
+                raise Conflict(error.explanation) from None
+        return guarded
+
+    async def _verify(self, session: Session, addresses: Addresses) -> None:
+        await self.runtime.blocking(partial(self._compare, session.region, addresses))
+
+    def _compare(self, region: str, addresses: Addresses) -> None:
+        known = self.store.get(self.store.clouds, _ID)
+        moves = _moves(known, region, addresses) if known else self._moves_since_last_request(region, addresses)
+        if moves and (self.is_shared or places_in_use(self.store)):
+            log.error("the settings lead to another cloud", extra={"differences": moves})
+            raise WrongCloud(
+                "\n".join(
+                    [
+                        "The keystone settings do not lead to the cloud that this state belongs to:",
+                        *(f"  {each}" for each in moves),
+                        "If that cloud has moved, run `calor admin same-cloud`. Another cloud needs its own state.",
+                    ]
+                )
+            )
+        old = known.addresses if known and not moves else None
+        current = KnownCloud(id=_ID, region=region, addresses=old.joined(addresses) if old else addresses)
+        if current != known:
+            self.store.put(self.store.clouds, current)
+
+    def _moves_since_last_request(self, region: str, addresses: Addresses) -> list[str]:
+        """For a state that has no cloud stored. Each stack's delegation has the endpoints of its latest request."""
+        regions = {each for _, each in places_in_use(self.store)} - {"", region}
+        moves = [f"region: {each} in the state, {region} now" for each in sorted(regions)]
+        delegations = self.store.find(self.store.delegations, select(tables.delegations))
+        sessions = [each.details["session"] for each in delegations if "session" in each.details]
+        endpoints = max(sessions, key=lambda each: each["expires_at"])["endpoints"] if sessions else {}
+        for service in ("identity", "compute", "network"):
+            listed = addresses.listed.get(service)
+            if listed and service in endpoints and (old := address_of(endpoints[service])) not in listed:
+                moves.append(f"{service}: {old} in the state, {listed[0]} now")
+        return moves
+
+    async def declare_same(self, account: KeystoneRequest) -> str:
+        """The operator says that the settings lead to the state's cloud. Gives its Keystone's address."""
+        seen: list[Addresses] = []
+
+        async def note(_: Session, addresses: Addresses) -> None:
+            seen.append(addresses)
+
+        session = await replace(account, verify=note).open()
+        cloud_ids = {cloud_id for cloud_id, _ in places_in_use(self.store)}
+        if len(cloud_ids) > 1:
+            raise Conflict("This state holds the command line's stacks of several clouds or projects.")
+        with editing(self.store) as editor:
+            for cloud_id in filter(None, cloud_ids):
+                editor.move_stacks(cloud_id, "")
+            old = editor.clouds[_ID].addresses if _ID in editor.clouds else None
+            addresses = seen[0].replacing(old) if old else seen[0]
+            editor.clouds[_ID] = KnownCloud(id=_ID, region=session.region, addresses=addresses)
+        return seen[0].auth[0]
+
+
+def _moves(known: KnownCloud, region: str, addresses: Addresses) -> list[str]:
+    assert known.addresses
+    moves = [f"region: {known.region} in the state, {region} now"] if known.region != region else []
+    if not addresses.lead_to(known.addresses, _IDENTIFYING):
+        differences = addresses.differences(known.addresses)
+        moves += [f"{service}: {old} in the state, {new} now" for service, old, new in differences]
+    return moves

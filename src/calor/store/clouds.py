@@ -1,0 +1,70 @@
+"""The clouds that a state knows. Everything here blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+
+from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy.exc import IntegrityError
+
+from calor.model import KnownCloud
+from calor.store import tables
+from calor.store.bulk import write_rows
+from calor.store.store import NameTaken, Store
+
+_stacks = tables.stacks.c
+
+
+def known_clouds(store: Store) -> dict[str, KnownCloud]:
+    return {each.id: each for each in store.find(store.clouds, select(tables.clouds).order_by(tables.clouds.c.id))}
+
+
+class Editor:
+    """Whatever is changed in `clouds` is stored when the transaction ends."""
+
+    def __init__(self, store: Store, connection: Connection) -> None:
+        self._connection = connection
+        found = store.clouds.read(connection, select(tables.clouds).order_by(tables.clouds.c.id))
+        self.clouds = {each.id: each for each in found}
+
+    def move_stacks(self, old_id: str, new_id: str, project_id: str | None = None, label: str | None = None) -> None:
+        """Raises `NameTaken` if both clouds have a stack of one name."""
+        roots = update(tables.stacks).filter_by(cloud_id=old_id, parent_id=None)
+        roots = roots if project_id is None else roots.filter_by(project_id=project_id)
+        try:
+            self._connection.execute(roots.values(cloud_id=new_id, **({} if label is None else {"cloud": label})))
+        except IntegrityError:
+            raise NameTaken from None
+
+    def merge(self, old_id: str, into: KnownCloud, label: str | None = None) -> None:
+        """Two clouds have turned out to be one."""
+        self.move_stacks(old_id, into.id, into.project_id, label)
+        if old := self.clouds.pop(old_id, None):
+            into.differs_from = sorted({*into.differs_from, *old.differs_from} - {old_id, into.id})
+        for each in self.clouds.values():
+            if old_id in each.differs_from:
+                each.differs_from = sorted({*each.differs_from, into.id} - {old_id, each.id})
+
+
+@contextmanager
+def editing(store: Store) -> Iterator[Editor]:
+    with store.transaction(writes=True) as connection:
+        if store.engine.name != "sqlite":  # There may be no row to lock yet.
+            connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("calor clouds"))))
+        editor = Editor(store, connection)
+        before = deepcopy(editor.clouds)
+        yield editor
+        if gone := before.keys() - editor.clouds.keys():
+            connection.execute(delete(tables.clouds).where(tables.clouds.c.id.in_(gone)))
+        if changed := [store.clouds.row(each) for id, each in editor.clouds.items() if each != before.get(id)]:
+            write_rows(connection, tables.clouds, changed, overwrite=True)
+
+
+def places_in_use(store: Store) -> set[tuple[str, str]]:
+    """The cloud ids and regions of the stacks that are live, or that have a lost request to sweep up after."""
+    is_in_use = _stacks.deleted_at.is_(None) | _stacks.id.in_(select(tables.intents.c.root_id))
+    query = select(_stacks.cloud_id, _stacks.region).where(_stacks.parent_id.is_(None), is_in_use).distinct()
+    with store.transaction() as connection:
+        return {(cloud_id, region) for cloud_id, region in connection.execute(query)}
