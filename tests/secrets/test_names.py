@@ -172,3 +172,30 @@ def test_a_hidden_type_of_members_is_masked(world, group):
     assert f"The Resource Type ({MASK}) could not be found" in world.stack().errors(template, {"word": PLANTED})[0]
     stack = world.up(template, {"word": PLANTED}, environments=[registry])
     assert [each["type"] for address, each in stack.resources().items() if address != "it"] == [MASK]
+
+
+def test_the_keys_of_a_hidden_map_stay_hidden_beside_a_value_that_is_not_known_yet(world):
+    servers = {"map_merge": [WORD, {"new": ref("id")}]}
+    resources = {"id": resource("OS::Heat::DeployedServer"), **deployed("SoftwareDeploymentGroup", servers=servers)}
+    keyed = {"repeat": {"for_each": {"KEY": [{"get_param": ["word", PLANTED]}]}, "template": {"KEY": ref("id")}}}
+    resources["keyed"] = resource("OS::Heat::Value", value=keyed)
+
+    stack = world.up(hiding(resources, "json"), {"word": {PLANTED: f"{PLANTED}-server"}})
+
+    assert PLANTED not in visible(stack)
+    assert len([address for address in stack.resources() if address.startswith("it/")]) == 2
+
+
+def test_a_hidden_value_in_the_name_of_a_parameter_or_an_output_is_not_shown(world):
+    inner = hot(
+        parameters={"WORD": {"type": "string", "default": "a"}}, outputs={"WORD": {"value": 1}, "it": {"value": 2}}
+    )
+    template = inline(inner, outputs={"it": {"value": attr("it", "outputs")}})
+
+    stack = world.up(template, {"word": PLANTED})
+
+    nested = world.site.store.load(stack.id).stacks[stack.physical_id("it")]
+    assert PLANTED not in str([*nested.parameters, *nested.outputs])
+    assert "it" in nested.outputs
+    assert stack.outputs() == {"it": {PLANTED: 1, "it": 2}}
+    assert stack.propose(template, {"word": PLANTED}).to_json()["has_changes"] is False

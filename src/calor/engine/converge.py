@@ -55,7 +55,9 @@ def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
     }
     # Clients list a stack's outputs before they have values.
     for name, output in template.outputs.items():
-        stack.outputs.setdefault(name, {"value": None, "description": output.description, "error": None})
+        stack.outputs.setdefault(
+            scope.stored_name(name), {"value": None, "description": output.description, "error": None}
+        )
     if scope.path:
         stack.template = template.data if template.at.path else template.at.source.name
     return before != (stack.parameters, stack.declared, stack.description, stack.template)

@@ -20,8 +20,9 @@ async def store_outputs(run: Run, afresh: bool = True) -> None:
         stack, outputs = run.state.stacks[id], {}
         for name, result in results[id].items():
             # After a failure, what was not reached keeps its last value.
-            value = result.value if is_known(result.value) else stack.outputs.get(name, {}).get("value")
-            outputs[name] = {
+            shown = scope.stored_name(name)
+            value = result.value if is_known(result.value) else stack.outputs.get(shown, {}).get("value")
+            outputs[shown] = {
                 "value": value,
                 "description": scope.template.outputs[name].description,
                 "error": result.error,

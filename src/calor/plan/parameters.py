@@ -33,7 +33,11 @@ def stored_parameters(scope: Scope) -> Json:
     }
     for name, binding in scope.bindings.items():
         text = scope.template.parameters[name].as_text(binding.value) if is_known(binding.value) else None
-        stored[name] = {"value": binding.value, "text": text, "origin": origin(binding, bool(scope.path))}
+        stored[scope.stored_name(name)] = {
+            "value": binding.value,
+            "text": text,
+            "origin": origin(binding, bool(scope.path)),
+        }
     return stored
 
 
@@ -41,18 +45,18 @@ def review_parameters(scope: Scope, stack: Stack | None) -> Iterator[ParameterCh
     """Check the values that are new against the cloud and the stack's past, and give each change."""
     before = {name: old for name, old in stack.parameters.items() if old["origin"]} if stack else {}
     for name, binding in scope.bindings.items():
-        old, parameter = before.get(name), scope.template.parameters[name]
+        old, parameter = before.get(shown := scope.stored_name(name)), scope.template.parameters[name]
         if not is_known(binding.value) or (old and same(reveal(old["value"]), reveal(binding.value))):
             continue
         if old and parameter.immutable:
-            message = f"The following parameters are immutable and may not be updated: {name}"
+            message = f"The following parameters are immutable and may not be updated: {shown}"
             scope.problems.error("immutable-parameter", message, binding.at)
         for constraint in parameter.constraints:
             if isinstance(constraint, Custom) and constraint.names_object:
                 _check_names(scope, name, constraint, binding)
         now = origin(binding, bool(scope.path))
         if not scope.path or (old and (now, old["origin"]) != (FROM_PARENT, FROM_PARENT)):
-            yield ParameterChange(scope.path, name, old and old["value"], binding.value, now, old and old["origin"])
+            yield ParameterChange(scope.path, shown, old and old["value"], binding.value, now, old and old["origin"])
     if not scope.path:
         for name, old in before.items():
             if name not in scope.bindings:

@@ -193,6 +193,12 @@ class Scope:
         """What one of the template's expressions gave, hidden if the template is."""
         return conceal(value) if self.template.is_hidden else value
 
+    def stored_name(self, name: str) -> str:
+        """What a parameter or an output is stored and shown as. In a hidden template, its name may be a secret."""
+        if not self.template.is_hidden or without(self.template.at.source.hidden_words, name) == name:
+            return name
+        return self.setting.member_name((*self.path, ""), name, True, ())
+
     def kept(self, place: tuple[str, ...], value: Value, at: Place) -> Value:
         """A value that will be stored, or BROKEN if it is too large."""
         try:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Call, Context, Function
-from calor.template.values import Unknown, Value, conceal, first_unknown, has_secret, kind_of, reveal
+from calor.template.values import Unknown, Value, conceal, first_unknown, has_secret, is_known, kind_of, reveal
 
 FUNCTIONS: dict[str, Function] = {}
 
@@ -114,12 +114,22 @@ def pure(
                 raise withheld(error, call) if secret and error.code != "limit" else error from None
             if unknown and result is None:
                 return Unknown(unknown.source)
+            # A map with an unknown in it cannot be hidden as a whole, so keys that came from a secret would show.
+            if secret and unknown and not is_known(result) and not _keys(result) <= _keys(given):
+                return Unknown(unknown.source)
             return conceal(result) if secret else result
 
         FUNCTIONS.update(dict.fromkeys(names, Function(apply)))
         return body
 
     return register
+
+
+def _keys(value: Value) -> set[str]:
+    """The keys at any depth, but for those inside a secret."""
+    if isinstance(value, dict):
+        return set(value).union(*map(_keys, value.values()))
+    return set[str]().union(*map(_keys, value)) if isinstance(value, list) else set()
 
 
 def within_text_limit(size: int, call: Call, context: Context) -> None:
