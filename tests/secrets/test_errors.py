@@ -1,12 +1,15 @@
 """Mistakes in how a secret is written, through every door. No error may repeat the secret."""
 
+import base64
 import json
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from calor.cloud.transport import Received
 from tests.api.served import Api
 from tests.cli.conftest import calor
 from tests.console.test_sessions import Visitor
@@ -229,3 +232,22 @@ def test_a_slip_on_the_command_line_gets_no_value_quoted(calor, flags, code, wor
 
     assert words in told
     assert PLANTED not in told
+
+
+SECRET = f"{PLANTED}-first-line-of-a-key\n{PLANTED}-second-line"
+ENCODED = base64.b64encode(f"#!/bin/sh\nlogin {SECRET}\nexit".encode()).decode()
+
+
+@pytest.mark.parametrize("echo", [SECRET.splitlines()[1], SECRET[:14] + "...", ENCODED, ENCODED[:-5] + "..."])
+def test_a_cloud_error_that_repeats_part_of_a_secret_or_encodes_it_is_struck(world, sandbox, echo):
+    send = world.cloud.transport.send
+
+    async def refusing(method, url, headers, body):
+        if method == "POST" and url.endswith("/networks"):
+            return Received(400, {}, json.dumps({"badRequest": {"message": f"Invalid description '{echo}'."}}).encode())
+        return await send(method, url, headers, body)
+
+    world.cloud.transport = SimpleNamespace(send=refusing, close=world.cloud.transport.close)
+    template = hot({"it": resource("OS::Neutron::Net", name={"get_param": "pw"})}, parameters={"pw": HIDDEN})
+
+    assert "Invalid description '******" in world.up(template, {"pw": SECRET}, expect="CREATE_FAILED").reason

@@ -16,7 +16,7 @@ from calor.engine.control import Control, Stopped
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
-from calor.engine.secrets import stored_secrets, without_credentials
+from calor.engine.secrets import without_secrets
 from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
@@ -27,7 +27,6 @@ from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.diagnostics import Invalid, TemplateError
-from calor.template.words import redact
 
 log = logging.getLogger("calor.engine")
 _REASON_LIMIT = 4000
@@ -139,7 +138,7 @@ class Run:
         return self._struck(text)[:_REASON_LIMIT]
 
     def _struck(self, text: str) -> str:
-        return without_credentials(redact(text, stored_secrets(self.state, self.site.catalog)), self.state)
+        return without_secrets(text, self.state, self.site.catalog)
 
     @contextmanager
     def failing(self, record: Record, action: str) -> Iterator[None]:

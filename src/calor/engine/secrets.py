@@ -1,14 +1,20 @@
 """The secrets of a root stack, as texts to strike from what clouds and guests say."""
 
+import base64
+import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import State
 from calor.resources import guests
 from calor.resources.contract import ResourceType
+from calor.template.hidden import LONG
 from calor.template.values import MASK, Secret, secret_texts
+from calor.template.words import redact
 
 _KEY = re.compile(r"[0-9a-f]{40}")
+_LONG_WORD = re.compile(rf"""[^\s'"`]{{{LONG},}}""")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}")
 # Signed URLs, Swift's temporary URLs, Nova's console URLs, passwords in URLs, and guests' tokens.
 _BY_SHAPE = re.compile(
     r"(?P<kept>(?:[?&;]|%3F|%26)(?:X-Amz-)?(?:Signature|temp_url_sig|token)(?:=|%3D))[\w%+/=:.-]+"
@@ -51,6 +57,26 @@ def without_signatures(text: str) -> str:
     return _BY_SHAPE.sub(lambda found: (found["kept"] or found["user"] or "") + MASK, text)
 
 
-def without_credentials(text: str, state: State) -> str:
-    text = without_signatures(text)
-    return without_keys(text, guest_keys(state)) if _KEY.search(text) else text
+def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType]) -> str:
+    """A message from a cloud or a guest, which may repeat a secret whole, in part or in base64."""
+    secrets = set(stored_secrets(state, catalog))
+    text = without_signatures(redact(text, secrets))
+    text = without_keys(text, guest_keys(state)) if _KEY.search(text) else text
+    # A property that is made from a secret also holds ids and plain words, so only parameters count in part.
+    given = [each for each in secret_texts(state.root.parameters) if len(each) > LONG]
+
+    def shown(found: re.Match[str]) -> str:
+        word = found[0].rstrip(".,:;)")
+        is_part = len(word) >= LONG and not word.isalpha() and any(word in each for each in given)
+        is_encoded = any(redact(decoded, secrets) != decoded for decoded in _decoded(word))
+        return MASK + found[0][len(word) :] if is_part or is_encoded else found[0]
+
+    return _LONG_WORD.sub(shown, text)
+
+
+def _decoded(word: str) -> Iterator[str]:
+    """The text that a word holds in base64, even if its end is cut off."""
+    if _BASE64.fullmatch(word):
+        digits = word.rstrip("=")
+        with contextlib.suppress(ValueError):
+            yield base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==").decode()
