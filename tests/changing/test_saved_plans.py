@@ -46,7 +46,7 @@ def test_the_file_shows_the_changes_and_no_secret(calor):
     text = (calor.folder / "p.json").read_text()
     saved = json.loads(text)
     assert "hunter22" not in text and b"hunter22" not in base64.b64decode(saved.pop("sealed"))
-    assert saved == {"format": 1, **shown}
+    assert saved == {"format": 2, **shown}
     [size] = saved["changes"][0]["properties"]
     assert (size["name"], size["old"], size["new"]) == ("size", 1, 2)
 
@@ -68,7 +68,7 @@ def test_a_plan_that_was_edited_or_is_for_another_stack_is_refused(calor):
     cases = {
         "was edited": json.dumps(saved | {"changes": []}),
         "is damaged": json.dumps(saved | {"sealed": saved["sealed"][:-40]}),
-        "another release": json.dumps(saved | {"format": 2}),
+        "another release": json.dumps(saved | {"format": 3}),
         "not a saved plan": "Plan to create stack",
     }
 

@@ -11,8 +11,15 @@ from pathlib import Path
 from calor import __version__
 from calor.changes import saved_plans
 from calor.changes.pipeline import Pipeline
+from calor.changes.policy import HEAT
+from calor.changes.request import ChangeRequest, Restore, TakeSnapshot
+from calor.changes.running import carry_out
+from calor.cloud.addresses import Addresses, address_of
+from calor.engine.control import Control
+from calor.model import KnownCloud
 from calor.sandbox import Sandbox
 from calor.service.sandboxed import sandbox_cloud
+from calor.store.clouds import editing
 from tests.world import World, attr, hot, ref, resource
 
 HERE = Path(__file__).parent
@@ -50,6 +57,13 @@ SETTLED = {
 UNFINISHED = hot({"net": resource("OS::Neutron::Net", name="in-doubt")})
 
 NET = resource("OS::Neutron::Net") | {"metadata": {"calor:protect": True}}
+RESTORED = hot(
+    {
+        "disk": resource("OS::Cinder::Volume", size=1, image="cirros"),
+        "server": resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=[{"network": "private"}]),
+    }
+)
+SUBNET = resource("OS::Neutron::Subnet", network=ref("net"), cidr="10.8.0.0/24")
 
 
 def world_in(folder, seed=0):
@@ -88,15 +102,64 @@ def _refactored(world):
     return stack.up(hot({"lan": NET | {"metadata": {"calor:protect": True, "calor:moved_from": "net"}}}))
 
 
+def _learn_cloud(world):
+    session = world.run(world.cloud.session())
+    services = {service: [address_of(url)] for service, url in session.endpoints.items()}
+    known = KnownCloud(id="known", project_id=session.project_id, region=session.region, label="test")
+    known.addresses = Addresses(services["identity"], services, services)
+    with editing(world.site.store) as editor:
+        editor.clouds[known.id] = known
+    world.pipeline = Pipeline(world.site, world.cloud, "test", cloud_id=known.id)
+
+
+def _restored(world):
+    def ask(change):
+        accepted = world.run(world.pipeline.submit(ChangeRequest("restored", change), HEAT))
+        assert world.run(carry_out(world.site, world.cloud, accepted, Control())).status == "COMPLETE"
+        return accepted
+
+    world.stack("restored").up(RESTORED)
+    ask(Restore(ask(TakeSnapshot()).snapshot.id))
+
+
+def _retaining(world):
+    """A stack that has left a subnet on its network."""
+    net = resource("OS::Neutron::Net", name="retaining")
+    stack = world.stack("retaining").up(hot({"net": net, "subnet": SUBNET | {"deletion_policy": "Retain"}}))
+    stack.up(hot({"net": net}))
+
+
+def _importing(world):
+    """A stack whose imported subnet has a name server that the template does not state. Gives that template."""
+    network = world.call("network", "POST", "/networks", {"network": {}})["network"]["id"]
+    body = {"network_id": network, "cidr": "10.7.0.0/24", "ip_version": 4, "dns_nameservers": ["10.7.0.53"]}
+    id = world.call("network", "POST", "/subnets", {"subnet": body})["subnet"]["id"]
+    template = hot({"subnet": resource("OS::Neutron::Subnet", network=network, cidr=body["cidr"])})
+    world.stack("importing").up(template, imports={"subnet": id})
+    return template
+
+
+def _once_hidden(world):
+    stack = world.stack("once-hidden")
+    for is_hidden in (True, False):
+        stack.up(hot(parameters={"word": {"type": "string", "hidden": is_hidden}}), {"word": "open-sesame"})
+
+
 def freeze(stored):
     stored.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with closing(world_in(folder)) as world, closing(world.sandbox):
+            _learn_cloud(world)
+            _restored(world)
+            _retaining(world)
+            _once_hidden(world)
+            importing = _importing(world)
             outputs = world.stack("settled").up(**SETTLED).outputs()
             saved = saved_plans.save(_refactored(world).propose(hot({"net": NET})), world.site.store.sealer)
             world.run(_die_after_a_lost_reply(world, world.stack("unfinished").propose(UNFINISHED)))
             facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now(), "saved plan": saved}
+            facts["importing"] = importing
         (stored / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
         shutil.copy(folder / "state.key", stored / "test-only.key")
         for name in DATABASES:

@@ -10,14 +10,19 @@ from calor import __version__
 from calor.changes.running import run_stack
 from calor.cloud.collection import NETWORKS
 from calor.engine.control import Control
+from calor.store.clouds import known_clouds
 from tests.cli.conftest import calor
-from tests.formats.freezing import HERE, thaw, world_in
+from tests.formats.freezing import HERE, RESTORED, thaw, world_in
 from tests.world import REAL_CLOUD, hot
 
 __all__ = ["calor"]
 
 pytestmark = pytest.mark.skipif(bool(REAL_CLOUD), reason="the stored stacks are on the sandbox")
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/state.sql"))
+
+
+def since(release):
+    return pytest.mark.parametrize("thawed", RELEASES[RELEASES.index(release) :], indirect=True)
 
 
 @pytest.fixture(params=RELEASES)
@@ -41,9 +46,10 @@ def test_a_stored_stack_is_unchanged_and_can_be_updated_and_deleted(thawed):
     stack.up(**request | {"parameters": request["parameters"] | {"count": 3}})
     assert "group/2" in stack.resources()
     assert stack.outputs() == facts["outputs"]
+    ids = {stack.physical_id("server"), stack.physical_id("child/disk")}
     stack.down()
     inventory = world.sandbox.inventory()
-    assert [inventory[kind] for kind in ("servers", "volumes")] == [[], []]
+    assert ids.isdisjoint(each["id"] for kind in ("servers", "volumes") for each in inventory[kind])
     assert "sesame" not in [each["name"] for each in inventory["keypairs"]]
 
 
@@ -60,7 +66,7 @@ def test_a_stored_operation_carries_on_and_its_intent_finds_what_it_made(thawed)
     assert world.list(NETWORKS, name="in-doubt") == []
 
 
-@pytest.mark.parametrize("thawed", [each for each in RELEASES if each not in ("0.1.0", "0.2.0")], indirect=True)
+@since("0.3.0")
 def test_a_stored_plan_is_carried_out_and_protection_still_binds(thawed):
     world, facts = thawed
     stack = world.stack("refactored")
@@ -69,6 +75,42 @@ def test_a_stored_plan_is_carried_out_and_protection_still_binds(thawed):
 
     assert [(move.old, move.new) for move in stack.last_plan.moves] == [(("lan",), ("net",))]
     assert "is protected" in stack.errors(hot())[0]
+
+
+@since("0.4.0")
+def test_what_was_restored_or_imported_stays_as_it_is(thawed):
+    world, facts = thawed
+
+    assert world.stack("restored").actions(RESTORED) == {}
+    assert world.stack("importing").actions(facts["importing"], converge=True) == {}
+
+
+@since("0.4.0")
+def test_a_retained_object_is_still_spared(thawed):
+    world, _ = thawed
+
+    stack = world.stack("retaining").down(ignore=["in-use"], expect="DELETE_FAILED")
+
+    assert "`subnet` of stack retaining, and was retained" in stack.reason
+
+
+@since("0.4.0")
+def test_a_value_that_was_hidden_stays_hidden(thawed):
+    world, _ = thawed
+    template = hot(parameters={"other": {"type": "string"}})
+
+    stack = world.stack("once-hidden").up(template, {"other": "open-sesame"})
+
+    assert stack.show()["parameters"]["other"]["value"] == "******"
+
+
+@since("0.4.0")
+def test_a_stacks_cloud_is_still_known_by_its_addresses(thawed):
+    world, _ = thawed
+
+    known = known_clouds(world.site.store)[world.stack("settled").stored().cloud_id]
+
+    assert known.addresses.auth == [f"{world.sandbox.base_url}/identity"]
 
 
 @pytest.mark.parametrize("command", ["serve --sandbox --port 0", "admin purge", "admin rotate-key"])

@@ -16,7 +16,8 @@ from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = (1, FORMAT)  # Format 1 has no `cloud_id`.
 _KIND = "saved plan"  # No row of the state has this, so none can pass for one.
 # The options that a plan can be saved with, by their names in the file.
 _OPTIONS = {
@@ -97,7 +98,7 @@ class SavedPlan:
     def from_file(cls, document: Json, sealer: Sealer) -> SavedPlan:
         if not isinstance(document.get("sealed"), str):
             raise Refused("This is not a saved plan. Make one with `calor plan --out FILE`.")
-        if document.get("format") != FORMAT:
+        if document.get("format") not in _READABLE:
             raise Refused("This plan was saved by another release of calor. Plan again.")
         try:
             inside = sealer.open(base64.b64decode(document["sealed"]))
