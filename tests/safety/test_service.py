@@ -6,7 +6,7 @@ import pytest
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS, VOLUMES
 from tests.reports.asking import ask_server
-from tests.safety.pieces import BOOT_DISK, DISK, booting_from, server, through
+from tests.safety.pieces import BOOT_DISK, DISK, RETAIN, booting_from, server, through
 from tests.world import hot, ref, resource
 
 SPREAD = resource("OS::Nova::ServerGroup", policies=["anti-affinity"])
@@ -47,6 +47,31 @@ def test_a_server_gets_back_what_it_lent_to_a_successor_that_cannot_start(calor,
     sandbox.set_hosts(2)
     assert door.up(crowded("two", name)).is_done and is_serving(calor, ids | {"db": calor.ids()[name]})
     assert door.down().is_done
+
+
+def retained(template):
+    return template | {"resources": template["resources"] | {"db": template["resources"]["db"] | RETAIN}}
+
+
+@pytest.mark.parametrize("rollback", [False, True])
+def test_retain_does_not_keep_a_successor_that_never_started_and_can_give_nothing_back(calor, door, rollback):
+    door.up(retained(crowded("one")))
+    ids = calor.ids()
+
+    outcome = door.up(retained(crowded("two")), rollback=rollback)
+
+    assert outcome.state == ("ROLLBACK_COMPLETE" if rollback else "UPDATE_FAILED")
+    assert is_serving(calor, ids)
+    assert door.up(retained(crowded("one"))).is_done and calor.ids() == ids and calor.lost(*ids.values()) == []
+
+
+def test_a_retained_server_that_never_started_does_not_stop_the_next_try(calor, door, sandbox):
+    door.up(hot({"spread": SPREAD, "other": (other := server(scheduler_hints={"group": ref("spread")}))}))
+    template = hot(retained(crowded("one"))["resources"] | {"other": other})
+    assert not door.up(template).is_done
+    sandbox.set_hosts(2)
+
+    assert door.up(template).is_done and is_serving(calor, calor.ids())
 
 
 def test_it_gets_them_back_wherever_the_update_is_killed_or_cancelled(calor, heat):

@@ -239,8 +239,9 @@ async def borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wan
         try:
             await unblocked(run, holder, partial(perform, run, holder, True, release, spared))
         except BlockedBy as blocked:
-            if not (is_leaving and blocked.id == holder.physical_id):
+            if not (is_going and blocked.id == holder.physical_id and (is_leaving or give_up(run, holder))):
                 raise
+            spared = [each.key for each in wanted]
         else:
             holder.lent = [*holder.lent, list(claim.key)]
             return run.journal.save(holder)
@@ -248,6 +249,16 @@ async def borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wan
             holder.scratch = notes
     # It can give nothing up in its present state, except by being deleted.
     return await remove_early(run, holder, described(holder, claim), spared)
+
+
+def give_up(run: Run, holder: Record) -> bool:
+    """Lets a retained object go if it never started. It holds no data, and would keep what it took for ever."""
+    if holder.has_served or holder.is_external:
+        return False
+    holder.deletion_policy = "Delete"
+    run.plan.stuck.add(holder.id)
+    run.journal.save(holder)
+    return True
 
 
 async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:

@@ -6,13 +6,13 @@ import asyncio
 from collections.abc import Sequence
 
 from calor.engine.control import Halt, Stopped
-from calor.engine.objects import borrow
+from calor.engine.objects import borrow, give_up
 from calor.engine.removal import delete_object
 from calor.engine.run import Run
 from calor.engine.verbs import perform
 from calor.model import Record, spelled
 from calor.plan.handover import Holdings, claims_of, described
-from calor.resources.contract import Claim, Health, Instance, Wait
+from calor.resources.contract import BlockedBy, Claim, Health, Instance, Wait
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 
@@ -99,7 +99,11 @@ async def _comes_up(run: Run, taker: Record) -> bool:
 async def _take_from(run: Run, holdings: Holdings, taker: Record, claim: Claim) -> None:
     """Deleting is the one way that works in every state, such as a build that is stuck."""
     if taker.deletion_policy == "Retain":
-        return await borrow(run, holdings, taker, claim, [claim])
+        try:
+            return await borrow(run, holdings, taker, claim, claims_of(run.type_of(taker), taker.properties))
+        except BlockedBy as blocked:
+            if not (blocked.id == taker.physical_id and give_up(run, taker)):
+                raise
     async with run.locks[taker.id]:
         if holdings.held(taker, claim):
             held = claims_of(run.type_of(taker), taker.properties)

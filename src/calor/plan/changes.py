@@ -134,6 +134,8 @@ class Plan:
     # The records that a replacement may do away with, and whether that is certain.
     replaced: dict[str, bool] = field(default_factory=dict)
     given_back: set[str] = field(default_factory=set)  # Of those, the imported ones whose objects stay.
+    # Those that never started, and turn out to be stuck with what another object needs. `Retain` does not keep them.
+    stuck: set[str] = field(default_factory=set)
     lenders: set[str] = field(default_factory=set)  # the records that give something up to another object
     # The deletions that a rollback or a signal has no consent for, and so leaves undone.
     kept: dict[str, Change] = field(default_factory=dict)
@@ -193,6 +195,7 @@ class Plan:
         """Whether the object outlives its record, by its own policy or by that of a stack that goes with it."""
         deletion = self.deletions.get(record.id)
         is_kept_by_policy = record.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
+        is_kept_by_policy &= record.id not in self.stuck
         return record.is_external or is_kept_by_policy or record.id in self.given_back
 
     @staticmethod
