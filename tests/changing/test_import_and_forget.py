@@ -209,3 +209,34 @@ def test_an_import_is_refused_for_a_difference_that_the_template_leaves_unstated
     [error] = world.stack().errors(hot({"rule": any_port}), imports={"rule": id})
 
     assert "port_range_min is 22, not null" in error
+
+
+NIGHTS = [{"name": "nights", "start": "0 22 * * *", "duration": 3600}]
+MEASURE = {"metric": "cpu", "resource_id": "x", "resource_type": "instance", "aggregation_method": "mean"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "stated", "unstated"),
+    [
+        ("EventAlarm", {}, {"query": [{"field": "traits.a", "op": "eq", "value": "1", "type": "string"}]}),
+        ("GnocchiResourcesAlarm", MEASURE | {"threshold": 1}, {"granularity": 600, "comparison_operator": "gt"}),
+    ],
+)
+def test_an_alarm_keeps_what_is_not_stated_though_it_is_sent_whole(world, sandbox, kind, stated, unstated):
+    def template(**more):
+        return hot({"it": resource(f"OS::Aodh::{kind}", **stated, **more)})
+
+    def alarm():
+        [found] = sandbox.inventory()["alarms"]
+        return found | found[f"{found['type']}_rule"]
+
+    giver = world.up(template(description="mine", time_constraints=NIGHTS, **unstated))
+    id, kept = giver.physical_id("it"), {name: alarm()[name] for name in ("description", "time_constraints", *unstated)}
+    giver.down(abandon=True)
+    stack = world.stack().up(template(), imports={"it": id})
+
+    stack.up(template(severity="critical"))
+
+    assert alarm().items() >= (kept | {"severity": "critical"}).items()
+    stack.up(template(**unstated)).up(template())
+    assert all(alarm().get(name) != value for name, value in unstated.items())

@@ -101,18 +101,32 @@ class AlarmType(RestType):
         by_name = {"q.field": "name", "q.op": "eq", "q.type": "string", "q.value": obj.name}
         return creation.listed_by(by_name)
 
-    async def _put(self, obj: Instance, **instead: bool) -> None:
+    def _with_unstated(self, obj: Instance, found: Document) -> Document:
+        """The request, with the real values of what the template neither states nor has just dropped."""
+        rule, sent = f"{self.kind}_rule", self.request(obj)
+        real = found | (found.get(rule) or {})
+        for name, prop in self.properties.items():
+            field = prop.sent_as or name
+            holder = sent if name in COMMON else sent[rule]
+            is_left = holder.get(field) in (None, []) and name not in obj.changed and name not in _ACTIONS
+            if is_left and field not in self.rewritten and real.get(field) not in (None, []):
+                holder[field] = real[field]
+        return sent
+
+    async def _put(self, obj: Instance, is_new: bool = False, **instead: bool) -> None:
         """Aodh takes only whole alarms. One that is sent without `evaluate_timestamp` is never evaluated again."""
         if (found := await self.fetch(obj)) is None:
             raise Failure(f"{obj.id} no longer exists")
         kept = {field: found[field] for field in ("name", "state", "evaluate_timestamp") if found.get(field)}
-        await ALARMS.update(obj.cloud, found["alarm_id"], self.request(obj) | kept | instead)
+        whole = self.request(obj) if is_new else self._with_unstated(obj, found)
+        await ALARMS.update(obj.cloud, found["alarm_id"], whole | kept | instead)
 
     async def create(self, obj: Instance) -> Wait | None:
         if obj.id is None:
             await obj.make(SELF, lambda token: self.creation(obj, token))
             return ONCE_NOTED
-        return await self.update(obj)
+        await self._put(obj, is_new=True)
+        return None
 
     async def update(self, obj: Instance) -> Wait | None:
         await self._put(obj)
