@@ -1,7 +1,10 @@
 import pytest
 
-from tests.drift.hands import SSH, TELNET, Hand, found, site
+from calor.changes.errors import Conflict
+from calor.changes.policy import LOCAL
+from tests.drift.hands import BOOT, SSH, TELNET, Hand, found, site
 from tests.foresight.looking import Look
+from tests.world import hot, ref, resource
 
 TLS = {"protocol": "tcp", "port_range_min": 443, "port_range_max": 443}
 OVERWRITES, LOSES = "overwrites a change made by hand: ", "loses a change made by hand: "
@@ -89,3 +92,27 @@ def test_a_plan_says_so_when_it_could_not_look(world, sandbox):
 
     assert look.notes("net")[0].startswith("could not be checked for changes made by hand")
     assert look.json["harm"] == "overriding"
+
+
+PORT = resource("OS::Neutron::Port", network="private")
+BINDERS = {
+    "association": lambda ip: resource("OS::Neutron::FloatingIPAssociation", floatingip_id=ip, port_id=ref("port")),
+    "server": lambda ip: resource("OS::Nova::Server", **BOOT, networks=[{"port": ref("port"), "floating_ip": ip}]),
+    "aws": lambda ip: resource("AWS::EC2::EIPAssociation", AllocationId=ip, NetworkInterfaceId=ref("port")),
+}
+
+
+@pytest.mark.parametrize("binder", BINDERS.values(), ids=BINDERS)
+def test_taking_a_floating_ip_from_where_it_leads_is_not_harmless(world, sandbox, binder):
+    hand = Hand(world.up(hot({"port": PORT, "ip": resource("OS::Neutron::FloatingIP", floating_network="public")})))
+    stack, template = world.stack(), hot({"port": PORT, "it": binder(hand.ids["ip"])})
+    earlier = stack.propose(template)
+    assert earlier.to_json()["harm"] == "harmless"
+
+    hand.set("ip", port_id=hand.ids["port"])
+
+    change = stack.plan(template)["it"]
+    assert change["harm"] == "overriding" and f"from port {hand.ids['port']}" in change["notes"][0]
+    with pytest.raises(Conflict, match="takes floating IP"):
+        world.run(world.pipeline.submit(earlier.request, LOCAL, earlier.approval))
+    assert stack.up(template).actions(template) == {}

@@ -36,10 +36,10 @@ class Approval:
 
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
     """A digest of each, and its words. They are taken from what is shown, so they say nothing of a secret."""
-    for change in (each for each in plan if each.desired and each.record):
+    for change in (each for each in plan if each.desired and (each.record or each.overwrites)):
         address = spelled(change.address)
         found = [(note, f"`{address}` {note}") for note in change.overwrites]
-        for each in change.to_json()["properties"] if with_values else ():
+        for each in change.to_json()["properties"] if with_values and change.record else ():
             values = json.dumps([each["name"], each["old"], each["new"]], sort_keys=True, default=repr)
             found.append((values, f"`{address}` has another change of {each['name']}"))
         yield from ((hashlib.sha256(f"{address}\n{text}".encode()).hexdigest()[:24], words) for text, words in found)

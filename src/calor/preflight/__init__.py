@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from calor.engine.observer import Observer
 from calor.plan.changes import Plan
-from calor.preflight import groups, outsiders, overwrites, quota
+from calor.preflight import groups, outsiders, overwrites, quota, takings
 from calor.preflight.outsiders import IN_USE
 from calor.preflight.quota import OVER_QUOTA
 
@@ -18,6 +18,7 @@ async def look_ahead(plan: Plan, observer: Observer) -> None:
     """Add to a sound plan's findings, notes and diagnostics, for a person to read."""
     groups.review(plan, observer.setting)
     await asyncio.gather(find_obstacles(plan, observer), overwrites.review(plan, observer))
+    await takings.review(plan, observer)
 
 
 async def find_obstacles(plan: Plan, observer: Observer) -> None:
