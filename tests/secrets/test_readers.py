@@ -463,6 +463,28 @@ def test_what_a_reader_is_not_shown_gives_no_weak_password_away(planted):
     assert planted.reader.show(path)["parameters"]["password"] == MASK
 
 
+def test_a_password_that_no_resource_holds_now_is_not_shown_either(planted):
+    api, files = planted.api, {"c.yaml": json.dumps(hot(parameters={"word": HIDDEN}))}
+    member = resource("c.yaml", word=f"{PLANTED}-unused")
+
+    def template(default):
+        resources = {
+            "it": machine(admin_pass=param("root")),
+            "child": resource("c.yaml", word=param("other")),
+            "empty": resource("OS::Heat::ResourceGroup", count=0, resource_def=member),
+        }
+        return hot(resources, parameters={"root": PLAIN, "other": PLAIN | {"default": default}})
+
+    path = api.create(template(f"{PLANTED}-1"), files=files, parameters={"root": f"{PLANTED}-2"})
+    api.call("POST", f"{path}/snapshots", {})
+    api.wait(path, "SNAPSHOT_COMPLETE")
+    api.update(path, template=template(f"{PLANTED}-3"), files=files, parameters={"root": f"{PLANTED}-4"})
+
+    others = [each for each in planted.names if "output_key" in each][:1]
+    here = SimpleNamespace(names=[*names_for_routes(api, [path]), *others])
+    assert leaks(planted, read_all(here, as_user(planted.reader))) == []
+
+
 def test_a_reader_changes_nothing(planted):
     def stored():
         with closing(sqlite3.connect(planted.server.state / "state.db")) as database:

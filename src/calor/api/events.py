@@ -3,10 +3,10 @@
 from calor.api import wire
 from calor.api.call import Call
 from calor.changes.errors import NoSuchThing
-from calor.service.disclosure import of_stack
+from calor.service.disclosure import of_properties
 from calor.service.queries import find_record
 from calor.store.queries import Page, family, list_events
-from calor.template.values import Json, Value, masked
+from calor.template.values import Json
 
 _SORT_KEYS = {"event_time": ["sequence"], "resource_type": ["type"]}
 FILTERS = {"name": "resource_name", "type": "resource_type", "action": "resource_action", "status": "resource_status"}
@@ -38,7 +38,7 @@ def show(call: Call) -> Json:
             and record.created_at <= event.time
             and event.physical_id in (None, record.shown_id, record.physical_name)
         )
-        properties: Value = of_stack(stack.root_id, masked(record.properties)) if record and is_same else {}
+        properties = of_properties(stack, record.properties if record and is_same else {})
         details = {"resource_type": event.type, "resource_properties": properties}
         return {"event": wire.event_summary(call, event, stack) | details}
     raise NoSuchThing(f"No event {id} found")

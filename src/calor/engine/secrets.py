@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from calor.model import State
 from calor.resources import guests
 from calor.resources.contract import ResourceType
+from calor.resources.schema import Prop
 from calor.template.hidden import LONG
 from calor.template.values import MASK, Secret, secret_texts
 from calor.template.words import redact
@@ -33,6 +34,16 @@ def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> Iterato
             # A map also holds plain words, such as the stack's name, and no cloud is sent one unmarked.
             names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
             yield from secret_texts(Secret([record.attributes.get(name) for name in names]))
+
+
+def secret_keys(catalog: Mapping[str, ResourceType]) -> set[str]:
+    """The names of the properties, and of the keys inside them, that any type keeps secret."""
+
+    def among(properties: Mapping[str, Prop]) -> Iterator[str]:
+        for name, prop in properties.items():
+            yield from [name] if prop.secret else among(prop.keys or {})
+
+    return {name for each in catalog.values() for name in among(each.properties)}
 
 
 def with_lines(secrets: Iterable[str]) -> Iterator[str]:

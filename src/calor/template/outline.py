@@ -1,5 +1,6 @@
 """What a template says about its parameters, read without checking or evaluating anything."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from calor.template.diagnostics import Problems, Source
@@ -41,4 +42,39 @@ def bare(template: Json) -> Json:
         name: {key: value for key, value in each.items() if key.lower() in ("type", "default")}
         for name, each in declarations(template).items()
     }
+    return found
+
+
+def sources_by_key(data: Json) -> dict[str, set[str]]:
+    """For each key that is written anywhere among the resources, the parameters that its values are made from."""
+    resources, sources = section(data, "resources"), dict[str, set[str]]()
+    held = {
+        name for name, each in resources.items() if isinstance(each, dict) and each.get("type") == "OS::Heat::Value"
+    }
+
+    def read(value: Value) -> set[str]:
+        found: set[str] = set()
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            first = item[0] if isinstance(item, list) and item else item
+            if isinstance(first, str) and (key in ("get_param", "Ref") or (key == "get_attr" and first in held)):
+                found.add(first)  # A value resource is itself a key, whose own sources are then followed.
+            if isinstance(item, dict | list) and (inner := read(item)):
+                found |= inner
+                sources.setdefault(str(key), set()).update(inner)
+        return found
+
+    for name, resource in resources.items():
+        if isinstance(resource, dict) and (inner := read(resource)) and name in held:
+            sources.setdefault(name, set()).update(inner)
+    return sources
+
+
+def passed_on(templates: Collection[dict[str, set[str]]], keys: Iterable[str]) -> set[str]:
+    """The parameters whose values reach one of some keys, however indirectly. It takes `sources_by_key` of each."""
+    found, pending = set[str](), list(keys)
+    while pending:
+        key = pending.pop()
+        fresh = {source for each in templates for source in each.get(key, ())} - found
+        found |= fresh
+        pending += fresh
     return found

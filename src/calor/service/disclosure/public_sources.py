@@ -1,24 +1,19 @@
 """What a stack was made from, as readers see it. Everything here blocks."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
+from calor.engine.secrets import secret_keys
 from calor.model import Stack
 from calor.resources.contract import ResourceType
-from calor.resources.schema import Prop
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
 from calor.template.hidden import VALUE_SECTIONS
-from calor.template.outline import declarations, is_hidden
+from calor.template.outline import declarations, is_hidden, passed_on, sources_by_key
 from calor.template.quoting import may_declare_hidden
 from calor.template.values import MASK, Json, Value
 from calor.template.versions import VERSION_KEYS
-
-
-def _secret_names(properties: Mapping[str, Prop]) -> Iterator[str]:
-    for name, prop in properties.items():
-        yield from [name] if prop.secret else _secret_names(prop.keys or {})
 
 
 def _is_template_text(value: Value) -> bool:
@@ -34,7 +29,18 @@ class PublicSources(Sources):
 
     @cached_property
     def _secret_keys(self) -> set[str]:
-        return self._whole.hidden.union(*(_secret_names(each.properties) for each in self._catalog.values()))
+        return self._whole.hidden | secret_keys(self._catalog)
+
+    @cached_property
+    def _passed_on(self) -> set[str]:
+        """The open parameters that are given to a secret key. The resource that had an earlier value may be gone."""
+        root, texts = self.program.root, filter(_is_template_text, self.program.bundle.files.values())
+        templates = [root.data if root else {}, *map(self.parsed, texts)]
+        return passed_on([sources_by_key(each) for each in templates], self._secret_keys)
+
+    def properties(self, given: Json) -> Value:
+        """A resource's, which may hold the definitions of others, such as the members of a group that is empty."""
+        return self._secrets.struck(self._inside(given))
 
     def template(self, stack: Stack) -> Json:
         data = self._template(self._whole.template(stack))
@@ -51,7 +57,8 @@ class PublicSources(Sources):
 
     def _declaration(self, name: str, declaration: Json) -> Json:
         def shown(default: Value) -> Value:
-            if default is not None and (is_hidden(declaration) or self.ever_hidden.covers(name, default)):
+            is_secret = is_hidden(declaration) or name in self._passed_on
+            if default is not None and (is_secret or self.ever_hidden.covers(name, default)):
                 return MASK
             return self._inside(default)
 
@@ -78,7 +85,7 @@ class PublicSources(Sources):
 
     def _environment(self, data: Json) -> Json:
         shown = {
-            key: {name: self._inside(value) for name, value in data[key].items()}
+            key: {name: MASK if name in self._passed_on else self._inside(value) for name, value in data[key].items()}
             for key in VALUE_SECTIONS
             if isinstance(data.get(key), dict)
         }

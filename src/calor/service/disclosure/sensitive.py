@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from calor.model import Stack
 from calor.service.disclosure.view import ReadersView
 from calor.service.sources import Sources
-from calor.template.values import Value, reveal
+from calor.template.values import Json, Value, masked, reveal
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -19,6 +20,10 @@ class Sensitive:
 def of_stack(root_id: str, value: Value) -> Sensitive:
     """A value from a stack. Members get the secrets in it, so mask first what they may not see either."""
     return Sensitive(lambda: reveal(value), lambda view: view.value(root_id, value))
+
+
+def of_properties(stack: Stack, properties: Json) -> Sensitive:
+    return Sensitive(lambda: masked(properties), lambda view: view.properties(stack, properties))
 
 
 def of_sources(root_id: str, sources: Sources, part: Callable[[Sources], Value]) -> Sensitive:

@@ -2,7 +2,7 @@
 
 from calor.engine.metadata import deployed_configs, takes_deployments
 from calor.engine.site import Site
-from calor.model import Record, Software
+from calor.model import Record, Software, Stack
 from calor.resources.guests import merged
 from calor.service.disclosure import software
 from calor.service.disclosure.public_sources import PublicSources
@@ -24,8 +24,11 @@ class ReadersView:
     def value(self, root_id: str, value: Value) -> Value:
         return self._of(root_id).struck(masked(value))
 
-    def sources(self, root_id: str, sources: Sources) -> Sources:
+    def sources(self, root_id: str, sources: Sources) -> PublicSources:
         return PublicSources(sources, self._of(root_id), self._site.catalog)
+
+    def properties(self, stack: Stack, given: Json) -> Value:
+        return self.sources(stack.root_id, Sources.of(self._site, stack)).properties(masked(given))
 
     def config(self, item: Software | Record) -> Json:
         """A config, or for a deployment's record the config that its server is given."""

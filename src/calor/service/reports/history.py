@@ -7,6 +7,7 @@ from functools import partial
 
 from calor.changes.errors import Refused
 from calor.changes.revisions import revision_ids
+from calor.engine.secrets import secret_keys
 from calor.engine.site import Site
 from calor.model import Stack, timestamp
 from calor.service.reports.attempts import Attempt, attempt, openings
@@ -40,7 +41,7 @@ def _history(site: Site, root: Stack, limit: int, before: int | None) -> Json:
     stop = len(ids) if before is None else min(before - 1, len(ids))
     start = max(stop - limit, 0)
     # The first of the page is compared with the one before it, and what the current one hides is hidden in all.
-    compared, reader = ids[max(start - 1, 0) : stop], Reader(site.limits)
+    compared, reader = ids[max(start - 1, 0) : stop], Reader(site.limits, secret_keys(site.catalog))
     revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
     asked = {revision.id: reader.read(revision) for revision in revisions if revision}
     stacks = family(store, root, site.limits.nesting_depth, whole=True).values()

@@ -12,7 +12,7 @@ from calor.template.diagnostics import Invalid, Problems, Source
 from calor.template.hidden import HiddenValues
 from calor.template.limits import Limits
 from calor.template.loading import load
-from calor.template.outline import bare, declarations, is_hidden, section
+from calor.template.outline import bare, declarations, is_hidden, passed_on, sources_by_key
 from calor.template.parameters import Parameter
 from calor.template.quoting import may_declare_hidden
 from calor.template.values import MASK, Json, Secret, Value, leaves, same, secret_texts
@@ -26,7 +26,6 @@ class _Outline:
     bare: Json
     declared: set[str]
     hidden: set[str]
-    # For each key that is written anywhere among the resources, the parameters that its values are made from.
     sources: dict[str, set[str]]
 
 
@@ -45,6 +44,7 @@ class Reader:
     """Most revisions repeat the texts of the one before, so each text is parsed and kept once."""
 
     limits: Limits
+    secret_keys: set[str]  # the names of the properties that types keep secret
     _outlines: dict[str, _Outline] = field(default_factory=dict)
 
     def read(self, revision: Revision) -> Asked:
@@ -54,7 +54,8 @@ class Reader:
         outlines = [root, *map(self._outline, texts)]
         outlined = Bundle(Document("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
         values = dict(_values(Program(outlined, self.limits)))
-        hidden = _hidden(outlines)
+        hidden = {name for each in outlines for name in each.hidden}
+        hidden |= passed_on([each.sources for each in outlines], hidden | self.secret_keys)
         # A name that nothing declares may be a misspelling of a hidden one.
         hidden |= {name for name, _ in values if hidden and not any(name in each.declared for each in outlines)}
         # A parameter may hold a whole template, with hidden defaults of its own.
@@ -74,38 +75,7 @@ class Reader:
 def _outline(data: Json) -> _Outline:
     parameters = declarations(data)
     hidden = {name for name, each in parameters.items() if is_hidden(each)}
-    resources, sources = section(data, "resources"), dict[str, set[str]]()
-    held = {
-        name for name, each in resources.items() if isinstance(each, dict) and each.get("type") == "OS::Heat::Value"
-    }
-
-    def read(value: Value) -> set[str]:
-        found: set[str] = set()
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            first = item[0] if isinstance(item, list) and item else item
-            if isinstance(first, str) and (key in ("get_param", "Ref") or (key == "get_attr" and first in held)):
-                found.add(first)  # A value resource is itself a key, whose own sources are then followed.
-            if isinstance(item, dict | list) and (inner := read(item)):
-                found |= inner
-                sources.setdefault(str(key), set()).update(inner)
-        return found
-
-    for name, resource in resources.items():
-        if isinstance(resource, dict) and (inner := read(resource)) and name in held:
-            sources.setdefault(name, set()).update(inner)
-    return _Outline(bare(data), set(parameters), hidden, sources)
-
-
-def _hidden(outlines: Collection[_Outline]) -> set[str]:
-    """The hidden parameters of any template, and those that are passed on under such a name."""
-    hidden = {name for each in outlines for name in each.hidden}
-    pending = list(hidden)
-    while pending:
-        name = pending.pop()
-        fresh = {source for each in outlines for source in each.sources.get(name, ())} - hidden
-        hidden |= fresh
-        pending += fresh
-    return hidden
+    return _Outline(bare(data), set(parameters), hidden, sources_by_key(data))
 
 
 def _values(program: Program) -> Iterator[tuple[tuple[str, bool], Value]]:
