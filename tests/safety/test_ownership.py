@@ -7,8 +7,10 @@ import pytest
 
 from calor.cloud.collection import NETWORKS, PORTS, VOLUMES
 from tests.safety.doors import NativeDoor, Outcome
-from tests.safety.pieces import DISK, NET, server, with_a_plan
-from tests.world import hot, resource
+from tests.safety.pieces import DISK, NET, server, subnet, with_a_plan
+from tests.world import hot, ref, resource
+
+PORT = resource("OS::Neutron::Port", network="private")
 
 
 async def adopt(calor, name, data):
@@ -44,9 +46,7 @@ def test_a_part_of_another_stacks_object_cannot_be_imported(calor, door):
     door.up(hot({"vm": server()}))
     [port] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
 
-    outcome = door.up(
-        hot({"port": resource("OS::Neutron::Port", network="private")}), "twin", imports={"port": port["id"]}
-    )
+    outcome = door.up(hot({"port": PORT}), "twin", imports={"port": port["id"]})
 
     assert "stack s manages that object, as `vm`" in outcome.why
 
@@ -81,3 +81,42 @@ def test_an_abandoned_stack_can_be_adopted_at_once_and_only_once(calor, heat):
     assert heat.run(both()) == [201, 409]
     assert calor.outcome("a").is_done and calor.ids("a") == {"data": id}
     assert heat.down("a").is_done and calor.world.get(VOLUMES, id) is None
+
+
+@with_a_plan
+def test_the_port_of_a_server_that_never_started_cannot_be_imported(calor, door):
+    door.up(hot({"vm": server(networks=[{"subnet": "private-subnet"}], availability_zone="nowhere")}))
+    [port] = calor.world.list(PORTS, name="vm-port-0")
+
+    outcome = door.up(hot({"port": PORT}), "twin", imports={"port": port["id"]})
+
+    assert calor.ids()["vm"] is None and "stack s manages that object, as `vm`" in outcome.why
+
+
+@with_a_plan
+@pytest.mark.parametrize(
+    "resources",
+    [
+        {
+            "net": resource("AWS::EC2::VPC"),
+            "it": resource("AWS::EC2::Subnet", VpcId=ref("net"), CidrBlock="10.9.0.0/24"),
+        },
+        {
+            "net": NET,
+            "subnet": subnet(),
+            "router": resource("OS::Neutron::Router"),
+            "it": resource("OS::Neutron::RouterInterface", router=ref("router"), subnet=ref("subnet")),
+        },
+    ],
+    ids=["AWS", "Neutron"],
+)
+def test_the_port_that_joins_a_subnet_to_its_router_cannot_be_imported(calor, door, resources):
+    door.up(hot(resources))
+    network = calor.ids()["net"]
+    [port] = calor.world.list(PORTS, network_id=network, device_owner="network:router_interface")
+
+    outcome = door.up(
+        hot({"port": resource("OS::Neutron::Port", network=network)}), "twin", imports={"port": port["id"]}
+    )
+
+    assert "stack s manages that object, as `it`" in outcome.why

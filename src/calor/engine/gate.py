@@ -37,6 +37,14 @@ class WouldDestroy(Failure):
     """The call would take something along that the user has not given up."""
 
 
+class HeldElsewhere(Failure):
+    """The call is aimed at an object that some other resource holds, or has retained."""
+
+    def __init__(self, id: str, message: str) -> None:
+        super().__init__(message)
+        self.id = id
+
+
 async def closed(call: DestructiveCall) -> None:
     """The gate for code that has no business destroying anything."""
     raise Failure(f"A request to {call.act.value} an object was made outside any step, so it was not sent")
@@ -159,7 +167,7 @@ class StepGate:
         if own and own is not record and is_object(own) and not self._is_given_up(own):
             holder = Holder(run.state.root.name, own.name, own)
         if holder:
-            raise Failure(f"It would have to {call.act.value} {call.id}, which is {holder}")
+            raise HeldElsewhere(call.id, f"It would have to {call.act.value} {call.id}, which is {holder}")
 
 
 def _would_destroy(casualties: Sequence[Casualty]) -> str:

@@ -38,9 +38,11 @@ def is_object(record: Record) -> bool:
 def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tuple[str, str]]:
     """What it owns. A link between objects is only ever the same as another link of its type."""
     found = catalog.get(record.implementation)
-    if record.is_external or not (found and found.service and record.physical_id):
+    if record.is_external or not (found and found.service):
         return set()
     parts = {("", id) for id in found.parts(as_peer(record), record.made)}
+    if not record.physical_id:  # A server's ports are made before it is.
+        return parts
     if found.referenced_by == "name":  # A key pair and a container may have the same name.
         return parts | {(found.service, record.physical_id)}
     links = (f"{found.name} {key}" for key in record.made or [""])

@@ -6,7 +6,7 @@ import math
 from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
-from calor.engine.gate import NotYet, StepGate, WouldDestroy
+from calor.engine.gate import HeldElsewhere, NotYet, StepGate, WouldDestroy
 from calor.engine.instance import Onlooker
 from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
 from calor.engine.mirroring import mirror
@@ -89,6 +89,13 @@ async def perform(
             if not await sweep(run.site, run.cloud, root.id, root.cloud_id):  # It may be what a lost request made.
                 raise
             wait = Wait("the deletion of a late arrival", 0)
+        except HeldElsewhere as held:
+            parts = [key for key, id in record.made.items() if id == held.id]
+            if not (deletes and parts):
+                raise
+            for key in parts:  # It made that part, but no longer has the say over it.
+                instance.forget(key)
+            wait = Wait("its other parts", 0)
         except NotYet:
             wait = Wait("another stack to delete what it has in this object")
         except CloudError as error:

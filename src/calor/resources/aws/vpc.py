@@ -148,6 +148,9 @@ class Subnet(Respelt):
     def predict(self, props: Json) -> Json:
         return {"AvailabilityZone": props.get("AvailabilityZone")}
 
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return [made[_CONNECTION]] if _CONNECTION in made else []
+
     async def create(self, obj: Instance) -> Wait | None:
         return await super().create(obj) or await _route(obj, str(obj.id))
 
@@ -242,6 +245,9 @@ class SubnetRouteTableAssociation(_Link):
     async def observe(self, obj: Instance) -> Health:
         search = connection(obj, obj.props["RouteTableId"], "subnet_id", obj.props["SubnetId"]).search
         return Health.READY if await search.run(obj.cloud) else Health.GONE
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return [made[_CONNECTION]] if _CONNECTION in made else []
 
 
 class InternetGateway(ResourceType):

@@ -1,12 +1,12 @@
 """A router's connections to subnets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.resources.dependents import Dependent, Standing
 from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import park, unpark
@@ -116,6 +116,10 @@ class RouterInterface(ResourceType):
     def awaits(self, props: Json) -> Iterable[Key]:
         # Floating IPs that come over from another router need the gateway at once.
         return [gateway_of(props["router"])]
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        port = peer.data.get("inherited") or made.get(PORT_KEY)
+        return [port] if port and "subnet" in peer.props else []
 
     def _creation(self, obj: Instance) -> Creation:
         return connection(obj, obj.props["router"], *target_of(obj.props))
