@@ -147,3 +147,54 @@ def test_a_volume_that_was_attached_by_hand_outlives_its_server(calor, door):
     calor.pass_time(5)
 
     assert door.insist_on_down().is_done and not calor.lost(id)
+
+
+def rule(group, **more):
+    return resource("OS::Neutron::SecurityGroupRule", security_group=ref(group), protocol="udp", **more)
+
+
+GROUP = resource("OS::Neutron::SecurityGroup")
+
+
+def test_a_retained_rule_does_not_go_with_the_group_that_it_names(calor, door):
+    door.up(hot({"a": GROUP, "b": GROUP, "rule": rule("a", remote_group=ref("b")) | RETAIN}))
+    id = calor.ids()["rule"]
+
+    assert not door.insist_on_down().is_done
+    assert not calor.lost(id)
+
+
+@with_a_plan
+def test_a_refresh_leaves_a_retained_rule_in_its_group(calor, door):
+    door.up(hot({"a": GROUP, "rule": rule("a") | RETAIN}))
+    id = calor.ids()["rule"]
+    door.up(hot({"a": GROUP}))
+
+    assert door.up(hot({"a": GROUP}), converge=True).is_done
+    assert not calor.lost(id)
+
+
+def test_a_volume_that_a_retained_attachment_leaves_on_its_server_can_be_deleted(calor, door):
+    attachment = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref("vm"), volume_id=ref("data"))
+    door.up(hot({"vm": server(), "data": DISK | {"depends_on": "vm"}, "link": attachment | RETAIN}))
+
+    assert door.down().is_done
+    assert not calor.world.added_objects()
+
+
+def test_a_volume_that_nova_made_for_another_server_does_not_go_with_this_one(calor, door):
+    def with_a_disk(deletes):
+        disk = {"image": "cirros", "volume_size": 1, "delete_on_termination": deletes}
+        return hot({"vm": server(image=None, block_device_mapping_v2=[disk])})
+
+    door.up(with_a_disk(False))
+    door.down()
+    [left] = calor.world.list(VOLUMES)
+    door.up(with_a_disk(True))
+    body = {"volumeAttachment": {"volumeId": left["id"], "delete_on_termination": True}}
+    calor.world.call("compute", "POST", f"/servers/{calor.ids()['vm']}/os-volume_attachments", body, "2.79")
+    calor.world.sleep(5)
+
+    door.down()
+
+    assert not calor.lost(left["id"])

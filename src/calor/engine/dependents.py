@@ -41,8 +41,8 @@ class Casualties:
         return [each for each in found if each]
 
     async def _judge(self, dependent: Dependent, of: Record | None) -> Casualty | None:
-        ids = (dependent.id, *dependent.known_as)
-        for id in ids:
+        # Whoever holds the object itself has the say, before whoever holds what it is part of.
+        for id in (dependent.id, *dependent.known_as):
             for record in self._own.get(id, ()):
                 # The template only reads an external object, but never means it to go with a server.
                 if record.is_external and not (record.was_released or dependent.spare):
@@ -50,4 +50,6 @@ class Casualties:
                 if record is of or self._goes(record, id != dependent.id):
                     return None
                 return Casualty(dependent, Holder(self._state.root.name, spelled(self._state.address(record)), record))
-        return Casualty(dependent, await self._owners.holder_of(ids) if self._owners else None)
+            if self._owners and (holder := await self._owners.holder_of([id])):
+                return Casualty(dependent, holder)
+        return Casualty(dependent, None)

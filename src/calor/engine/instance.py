@@ -14,6 +14,7 @@ from calor.plan.graph import reachable
 from calor.plan.survey import as_peer
 from calor.resources.contract import Key, Peer, Whereabouts
 from calor.resources.search import Creation
+from calor.store.queries import retained_with_ids
 from calor.template.values import MASK, Json, has_secret, reveal
 from calor.template.words import DERIVED
 
@@ -134,6 +135,12 @@ class Onlooker:
 
     async def foreign(self, id: str) -> Peer | None:
         return await find_foreign(self._around, id)
+
+    async def is_held(self, id: str) -> bool:
+        site, root = self._around.site, self._around.state.root
+        if await self.foreign(id):
+            return True
+        return bool(site and await site.runtime.blocking(partial(retained_with_ids, site.store, root, [id])))
 
     def readers(self, peer: Peer) -> list[Peer]:
         state = self._around.state

@@ -199,6 +199,9 @@ class Instance(Protocol):
     async def foreign(self, id: str) -> Peer | None:
         """Like `peer`, but in any stack of the project."""
 
+    async def is_held(self, id: str) -> bool:
+        """Whether any stack of the project has an object, or has retained it."""
+
     def readers(self, peer: Peer) -> list[Peer]:
         """The existing resources that use another, however indirectly, and all that is nested in them."""
 

@@ -10,7 +10,7 @@ from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching, backups
 from calor.resources.cinder.volume_changes import converge, drift, labels
 from calor.resources.cinder.volume_type import settings_of
-from calor.resources.contract import SELF, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.resources.contract import SELF, BlockedBy, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.resources.differences import discreet
 from calor.resources.fields import TOKEN_KEY, as_strings, filled, surely_given
 from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
@@ -179,9 +179,10 @@ class Volume(ResourceType):
         if wait := await attaching.until_at_rest(obj.cloud, volume):
             return wait
         if volume["attachments"]:
-            cause = f"Volume in use: it is attached to server {', '.join(attaching.servers_of(volume))}"
+            servers = attaching.servers_of(volume)
+            cause = f"Volume in use: it is attached to server {', '.join(servers)}"
             if obj.elapsed_s > _PATIENCE_S:
-                raise Failure(cause)
+                raise BlockedBy(servers[0], cause) if servers else Failure(cause)
             return Wait(cause)
         worth_saving = obj.deletion_policy == "Snapshot" and obj.data.get("was_usable") and volume["status"] != "error"
         if worth_saving and (wait := await backups.back_up(obj)):

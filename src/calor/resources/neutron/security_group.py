@@ -94,7 +94,7 @@ class _Rules:
         data, wanted = self.obj.data, self._wanted()
         known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
         others = (rule for key, rule in self.present.items() if key not in wanted and rule["id"] not in known)
-        return [rule for rule in others if not await self.obj.foreign(rule["id"])]
+        return [rule for rule in others if not await self.obj.is_held(rule["id"])]
 
     async def drift(self) -> Json:
         missing = (rule for key, rule in self._wanted().items() if key not in self.present)
@@ -122,7 +122,7 @@ class _Rules:
         else:
             # A hand made it, but the template has stated it since, and now means to close it.
             stated = wanted_rules(self.obj.old.get("rules", []), self.group["id"], [])
-            if key in stated and not await self.obj.foreign(rule["id"]):
+            if key in stated and not await self.obj.is_held(rule["id"]):
                 await RULES.delete(self.obj.cloud, rule["id"])
             self.obj.data["inherited"] = [id for id in self.obj.data["inherited"] if id != rule["id"]]
             await keep_mark(rule["id"]).take_off(self.obj.cloud, self.group)

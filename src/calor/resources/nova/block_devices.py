@@ -15,6 +15,7 @@ from calor.template.values import Json, Unknown
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
+_BOOTED_WITH = "booted_with"
 _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
 
 
@@ -149,6 +150,12 @@ async def spare(obj: Instance, server: Document) -> None:
             await _set_termination(obj, volume_id, False)
 
 
+def note_booted(obj: Instance, server: Document) -> None:
+    """Nothing else tells its own volumes from one that Nova made for another server, and that is attached later."""
+    if own := attached(server).keys() - given_volumes(obj.props).keys():
+        obj.data[_BOOTED_WITH] = sorted(own)
+
+
 async def doomed(obj: Instance, server: Document) -> list[Dependent]:
     """The volumes that Nova would delete with a server."""
 
@@ -157,7 +164,9 @@ async def doomed(obj: Instance, server: Document) -> list[Dependent]:
     async def describe(id: str) -> Dependent | None:
         if (volume := await VOLUMES.get(obj.cloud, id)) is None:
             return None
-        is_its_own = id in given_volumes(obj.props) or (has_made_some and is_made_by_nova(volume))
+        # A server that was imported, or is still starting, has no note of the volumes that it booted with.
+        was_made_for_it = has_made_some and is_made_by_nova(volume) and id in obj.data.get(_BOOTED_WITH, [id])
+        is_its_own = id in given_volumes(obj.props) or was_made_for_it
         standing = Standing.PART if is_its_own else Standing.OBJECT
         return Dependent("volume", id, volume["name"], standing, spare=partial(_set_termination, obj, id, False))
 

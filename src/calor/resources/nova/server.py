@@ -13,6 +13,7 @@ from calor.resources.nova import (
     block_devices,
     boot,
     images,
+    ports,
     server_attributes,
     server_changes,
     server_drift,
@@ -94,7 +95,8 @@ class Server(ResourceType):
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         notes = peer.data.get("interfaces", ())
-        return [note["port"] for note in notes if note["port"] and "port" not in note["wish"]]
+        in_use = [note["port"] for note in notes if note["port"] and "port" not in note["wish"]]
+        return [*in_use, *(id for key, id in made.items() if key.startswith(ports.KEY_PREFIX))]
 
     def places(self, placement: Value) -> Iterable[str]:
         entries = (entry for listed in placement.values() for entry in listed)
@@ -124,6 +126,7 @@ class Server(ResourceType):
         if not wait:
             await mirrors.publish(obj)  # A create that was carried on may have other metadata.
             obj.data["was_usable"] = True
+            block_devices.note_booted(obj, server)
         return wait
 
     async def update(self, obj: Instance) -> Wait | None:
