@@ -38,6 +38,42 @@ def test_a_rollback_does_not_rebuild_what_an_earlier_update_changed(calor, door,
     assert sandbox.losses() == before
 
 
+def test_a_rollback_does_not_replace_a_server_that_an_earlier_update_failed_on(calor, door, sandbox):
+    door.up(hot({"vm": server()}))
+    id = calor.ids()["vm"]
+    sandbox.fail_server(id)
+    door.up(hot({"vm": server(networks=[{"subnet": "private-subnet"}])}))
+
+    outcome = door.up(hot({"x": failing(), "vm": server() | {"depends_on": "x"}}), rollback=True)
+
+    assert outcome.state.startswith("ROLLBACK") and not calor.lost(id)
+
+
+@served
+@pytest.mark.parametrize("it", [DISK, resource("OS::Heat::ResourceGroup", count=1, resource_def=DISK)])
+def test_a_rollback_leaves_what_is_marked_unhealthy_to_the_next_update(calor, door, it):
+    door.up(hot({"it": it}))
+    before = calor.ids()
+    calor.heat("PATCH", "s", "/resources/it", {"mark_unhealthy": True})
+    calor.settle()
+
+    outcome = door.up(hot({"x": failing(), "it": it | {"depends_on": "x"}}), rollback=True)
+
+    assert outcome.state == "ROLLBACK_COMPLETE"
+    assert calor.ids() == before and not calor.lost(*before.values())
+    assert door.up(hot({"it": it})).is_done and calor.ids()["it"] != before["it"]
+
+
+def test_heats_preview_lists_the_old_copy_that_an_update_deletes(calor, heat):
+    heat.up(hot({"data": DISK}))
+    old = calor.ids()["data"]
+    heat.up(hot({"data": BOOT_DISK, "x": failing("data")}))
+
+    _, preview = calor.heat("PUT", "s", "/preview", {"template": hot({"data": BOOT_DISK})})
+
+    assert old in [each["physical_resource_id"] for each in preview["resource_changes"]["deleted"]]
+
+
 def restored(calor, name="s"):
     snapshot = calor.heat("POST", name, "/snapshots", {})[1]["id"]
     calor.settle()
@@ -55,6 +91,32 @@ def test_the_update_after_a_restore_keeps_the_restored_data(calor, door, sandbox
         assert door.up(hot(resources | more)).is_done
 
     assert sandbox.losses() == before
+
+
+def test_a_snapshot_saves_what_is_marked_unhealthy(calor, heat):
+    heat.up(hot({"data": DISK, "port": resource("OS::Neutron::Port", network="private")}))
+    port, data = calor.ids()["port"], calor.ids()["data"]
+    for name in ("data", "port"):
+        calor.heat("PATCH", "s", f"/resources/{name}", {"mark_unhealthy": True})
+    calor.settle()
+
+    restore = restored(calor)
+
+    assert {each["status"] for each in calor.resources()} == {"CHECK_FAILED"}
+    assert restore().is_done and calor.ids()["port"] == port
+    [backup] = calor.world.call("block-storage", "GET", "/backups/detail")["backups"]
+    assert backup["volume_id"] == data
+
+
+def test_suspend_and_resume_reach_a_server_that_is_marked_unhealthy(calor, heat):
+    heat.up(hot({"vm": server()}))
+    calor.heat("PATCH", "s", "/resources/vm", {"mark_unhealthy": True})
+
+    for action, status in (("suspend", "SUSPENDED"), ("resume", "ACTIVE")):
+        calor.settle()
+        calor.heat("POST", "s", "/actions", {action: None})
+
+        assert calor.outcome().is_done and calor.world.get(SERVERS, calor.ids()["vm"])["status"] == status
 
 
 def test_a_restored_server_follows_its_template_once_that_names_another_image(calor, door, sandbox):

@@ -111,8 +111,9 @@ def of_creation(call: Call, proposal: Preview) -> Json:
 def of_update(proposal: Preview, nested: bool) -> Json:
     preview, plan = _Shown(proposal), proposal.plan
     changes: Json = {heading: [] for heading in _HEADINGS.values()}
-    # An old copy that a failed update left behind is no resource of the stack's.
-    removed = [change for change in plan.deletions.values() if change.record and change.record.is_current]
+    # An old copy is no resource of the stack's, but it is listed if it may hold something of value.
+    deletions = plan.deletions.values()
+    removed = [each for each in deletions if each.record and (each.record.is_current or each.record.has_served)]
     for change in (*plan.changes.values(), *removed):
         if nested or len(change.address) == 1:
             entry = preview.resource(change) | {"certain": change.decision.is_certain}

@@ -29,9 +29,8 @@ async def visit(run: Run, stack: Stack) -> None:
         try:
             if record.is_nested and record.physical_id:
                 await _visit_nested(run, record, action)
-            elif not record.is_made or record.is_unhealthy:
-                if action == "CHECK" or not record.is_made:
-                    raise StepFailed(action, run.state.address(record), f"It is {record.state}: {record.reason}")
+            elif not record.is_made or (record.is_unhealthy and action == "CHECK"):
+                raise StepFailed(action, run.state.address(record), f"It is {record.state}: {record.reason}")
             elif not record.is_external or action == "CHECK":
                 await _visit_object(run, record, action)
         except StepFailed:
@@ -52,14 +51,24 @@ async def _visit_nested(run: Run, record: Record, action: str) -> None:
         fail_nested(run, record, action, failure)
         raise
     run.mark_stack(stack, action, COMPLETE, f"Stack {action} completed successfully")
+    _complete(run, record, action)
+
+
+def _complete(run: Run, record: Record, action: str) -> None:
     run.mark(record, action, COMPLETE)
+    if record.is_unhealthy:
+        run.mark(record, "CHECK", FAILED, "It is still marked unhealthy")
 
 
 async def _visit_object(run: Run, record: Record, action: str) -> None:
     snapshot = next((each for each in run.snapshots if each.id == run.operation.options.snapshot_id), None)
     address = spelled(run.state.address(record))
-    if snapshot and address in snapshot.resources and record.state == "SNAPSHOT_COMPLETE":
+    if snapshot and address in snapshot.resources and record.state in ("SNAPSHOT_COMPLETE", "CHECK_FAILED"):
         return
+    if record.is_unhealthy and action != "SNAPSHOT":
+        with run.failing(record, action):
+            if await run.type_of(record).observe(Actor(record, run)) in (Health.GONE, Health.BROKEN):
+                return  # Its user knows, and there is nothing to stop or start.
 
     async def check(obj: Instance) -> Wait | None:
         health = await found.observe(obj)
@@ -83,7 +92,7 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
         record.attributes = {name: values.get(name) for name in record.attributes}
     # What a snapshot made belongs to the snapshot.
     record.made, record.scratch = {key: id for key, id in record.made.items() if key in own}, {}
-    run.mark(record, action, COMPLETE)
+    _complete(run, record, action)
 
 
 def end_snapshots(run: Run, reason: str | None) -> None:

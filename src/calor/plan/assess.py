@@ -81,6 +81,8 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
 
 
 def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tuple[Desired, Decision]:
+    if record.is_unhealthy and record.is_made and _leaves_marks(desired, record, setting):
+        record = replace(record, is_unhealthy=False, status=COMPLETE if record.action == "CHECK" else record.status)
     try:
         health, drifted = _health(record, setting), _drift(desired, record, setting)
         return desired, decide(desired, record, health, loss_of(record, setting), drifted, not setting.rolls_back)
@@ -96,6 +98,13 @@ def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tup
             return _decide_or_refuse(replace(desired, props=kept), record, setting)
         desired.report(error, setting)
         return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
+
+
+def _leaves_marks(desired: Desired, record: Record, setting: Setting) -> bool:
+    """A health mark asks the next update for a new object. A rollback only undoes, and a restore only restores."""
+    if setting.options.restore:
+        return desired.restoration_id is None
+    return setting.rolls_back and not setting.is_new(record)
 
 
 def _unless_outgrown(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from calor.model import COMPLETE, Consent, Grantor, Permission, Record, spelled
 from calor.plan.assess import at_stake, is_only_a_record
-from calor.plan.changes import Plan
+from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.setting import Setting
 from calor.resources.schema import Harm
@@ -59,9 +59,10 @@ def _in_rollback(record: Record, granted: Permission, setting: Setting) -> Permi
     if is_harmless or (is_only_a_record(record, setting) and at_stake(record, setting) is Harm.NONE):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.pending is not None)
-    if is_spoiled and granted >= Permission.OVERWRITE:
+    # An operation that was to replace it has changed nothing in place, so that damage is an earlier one's.
+    if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
-    if is_spoiled and granted is Permission.INTERRUPT and at_stake(record, setting) < Harm.DATA_LOSS:
+    if is_spoiled and granted >= Permission.INTERRUPT and at_stake(record, setting) < Harm.DATA_LOSS:
         return Permission.DESTROY
     return min(granted, Permission.OVERWRITE)
 
@@ -73,7 +74,12 @@ def keep_the_rest(plan: Plan, setting: Setting) -> None:
     staying = [each for each in staying if not setting.is_new(each)]
     while staying:
         record = staying.pop()
-        if deletion := plan.deletions.pop(record.id, None):
+        deletion = plan.deletions.pop(record.id, None)
+        if record.is_nested and plan.replaced.pop(record.id, None) is not None:
+            deletion = Change(
+                setting.state.address(record), record.type, Decision(Action.DELETE), record, is_nested=True
+            )
+        if deletion:
             plan.kept[record.id] = deletion
             used = (setting.state.records.get(id) for id in record.needs)
             staying += [*setting.state.lineage(record)[:-1], *(e for e in used if e and not setting.is_new(e))]
