@@ -2,6 +2,7 @@
 
 import pytest
 
+from calor.cloud.collection import VOLUMES
 from tests.safety.pieces import BOOT_DISK, DISK, PROTECT, RETAIN, SNAPSHOT, failing, server
 from tests.world import hot, resource
 
@@ -56,3 +57,16 @@ def test_a_deletion_that_was_cancelled_before_its_call_leaves_the_object_to_the_
 
     assert calor.outcome().state == "ROLLBACK_COMPLETE"
     assert calor.ids() == {"data": id} and not calor.lost(id)
+
+
+def test_a_retained_object_whose_creation_was_in_doubt_is_named_when_it_is_forgotten(calor, heat, sandbox):
+    sandbox.faults.once("POST", "/volumes$", "lost_reply")
+    heat.up(hot({"data": DISK | RETAIN, "x": failing()}))
+    [volume] = calor.world.list(VOLUMES)
+    id = calor.root("s").id
+    assert calor.ids()["data"] is None
+
+    assert heat.down().is_done
+
+    forgotten = [each for each in calor.store.events_of(id) if each.reason.startswith("Forgotten")]
+    assert [each.physical_id for each in forgotten] == [volume["id"]]

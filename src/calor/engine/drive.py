@@ -193,6 +193,8 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
     await sweep(run.site, run.cloud, root.id, root.cloud_id)
     planned = planned or await _plan(run)
     run.plan = planned.plan
+    # The operation that this one overtook may have made more objects since the request was accepted.
+    store_safeguards(run, run.plan.safeguards)
     if operation.progress.has_unstored_edits:
         operation.progress.has_unstored_edits = False
         run.journal.save(operation)

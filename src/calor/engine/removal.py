@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine import gate
 from calor.engine.control import Halt
 from calor.engine.hooks import pause_at_hook
-from calor.engine.intents import close_all, open_intents
+from calor.engine.intents import close_all, open_intents, settle_all
 from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Permission, Record, Retained, Stack, spelled
 from calor.plan.graph import acyclic_with, reversed_graph
-from calor.resources.contract import SELF, BlockedBy, Failure, Key
+from calor.resources.contract import SELF, BlockedBy, Failure, Instance, Key
 
 
 def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
@@ -82,6 +83,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
             if record.is_nested:
                 await _remove_nested(run, record, retain)
             elif retain:
+                await _learn_id(run, record)
                 reason = _retain(run, record)
             elif owner := await gate.other_owner(run, record):
                 reason = f"Forgotten: the object is also {owner}"
@@ -103,6 +105,17 @@ def _require_consent(run: Run, record: Record, retain: bool) -> None:
         gate.require(run, record, Permission.NONE if retain or record.is_nested else Permission.DESTROY)
     except Failure as refusal:
         raise StepFailed("DELETE", address, str(refusal)) from None
+
+
+async def _learn_id(run: Run, record: Record) -> None:
+    """Of an object whose creation is in doubt. Otherwise it would stay in the cloud with nobody told of it."""
+
+    async def settle(_: Instance) -> None:
+        await settle_all(run, record)
+
+    if open_intents(run, record):
+        with suppress(Failure, CloudError, Unavailable) if run.operation.options.force else nullcontext():
+            await perform(run, record, False, settle)
 
 
 def _retain(run: Run, record: Record) -> str:
