@@ -28,7 +28,11 @@ def callers(calls, *endings, under=""):
 def test_only_the_pipeline_and_an_automatic_rollback_store_an_operation(calls):
     assert callers(calls, "store_operation") == {"src/calor/changes/pipeline.py", "src/calor/engine/drive.py"}
     # The second tests the store itself.
-    assert callers(calls, "store.submit") == {"src/calor/engine/operations.py", "tests/store/databases.py"}
+    assert callers(calls, "store.submit") == {
+        "src/calor/engine/operations.py",
+        "tests/store/databases.py",
+        "tests/simulation/project/installation.py",  # It passes the engine's call on, and notes the time.
+    }
 
 
 def test_only_the_engine_and_the_pipeline_set_a_gate(calls):

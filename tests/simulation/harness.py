@@ -6,6 +6,8 @@ import copy
 import dataclasses
 import json
 
+from sqlalchemy import delete
+
 from calor.changes.errors import Refused
 from calor.changes.policy import HEAT, NATIVE
 from calor.changes.request import Action, Cancel, ChangeRequest, Deletion, Request, Restore, TakeSnapshot
@@ -13,6 +15,7 @@ from calor.engine.site import GuestUrls
 from calor.service.orchestrator import Orchestrator
 from calor.service.sandboxed import sandbox_cloud
 from calor.store.sealing import StoreError
+from calor.store.tables import METADATA
 from calor.template.bundle import Document
 
 
@@ -30,12 +33,33 @@ class StandingAccess:
         pass
 
 
-class Process:
-    """One life of the server. `fuse` is how many more dealings with the cloud or the store it survives."""
+def empty(store):
+    """Stories share a store, since making one takes longer than most stories."""
+    with store.transaction(writes=True) as connection:
+        for table in METADATA.tables.values():
+            connection.execute(delete(table))
+
+
+class Mortal:
+    """A process of calor. `fuse` is how many more dealings with the cloud or the store it survives."""
+
+    def __init__(self):
+        self.fuse, self.is_dead = None, False
+
+    def may_die(self):
+        if self.fuse is not None:
+            self.fuse -= 1
+            self.is_dead |= self.fuse < 0
+        if self.is_dead:
+            raise asyncio.CancelledError
+
+
+class Process(Mortal):
+    """One life of the server."""
 
     def __init__(self, server):
-        world, self.server = server.world, server
-        self.fuse, self.is_dead, self.thawed = None, False, None
+        super().__init__()
+        world, self.server, self.thawed = server.world, server, None
         self.cloud = sandbox_cloud(world.sandbox, world.runtime)
         self._transport, self.cloud.transport = self.cloud.transport, self
         store = copy.copy(world.site.store)
@@ -44,39 +68,32 @@ class Process:
         self.site = dataclasses.replace(world.site, store=store, guest_urls=guests, _programs={})
         self.orchestrator = Orchestrator(self.site, StandingAccess(self.cloud))
 
-    def _may_die(self):
-        if self.fuse is not None:
-            self.fuse -= 1
-            self.is_dead |= self.fuse < 0
-        if self.is_dead:
-            raise asyncio.CancelledError
-
     async def send(self, method, url, headers, body):
         if self.thawed and method != "GET":
             await self.thawed.wait()
             # Nothing can fence a cloud, so only what calor promises to sweep up is let through.
             if method != "POST" or b"calor:" not in body:
                 raise asyncio.CancelledError
-        self._may_die()
+        self.may_die()
         try:
             return await self._transport.send(method, url, headers, body)
         finally:
-            self._may_die()
+            self.may_die()
 
     def _take_over(self, root_id, known):
-        self._may_die()
+        self.may_die()
         if self.thawed:
             raise asyncio.CancelledError  # It is no longer handed any work.
         self.server.owners[root_id] = self
         return self.server.store.take_over(root_id, known)
 
     def _write(self, root_id, epoch, batch):
-        self._may_die()
+        self.may_die()
         if self.server.disk_is_full:
             raise StoreError("The state could not be written: database or disk is full")
         stands = self.server.store.write(root_id, epoch, batch)
         self.server.stale_writes += self.server.owners[root_id] is not self
-        self._may_die()
+        self.may_die()
         return stands
 
 

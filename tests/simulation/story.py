@@ -5,16 +5,13 @@ import dataclasses
 import json
 import random
 
-from sqlalchemy import delete
-
 from calor.changes.errors import NoSuchResource
 from calor.changes.pipeline import Pipeline
 from calor.changes.policy import NATIVE
 from calor.engine.intents import LANDING_S
-from calor.store.tables import METADATA
 from calor.template.values import reveal
 from tests.simulation.designs import edited, random_design, render
-from tests.simulation.harness import Server
+from tests.simulation.harness import Server, empty
 from tests.simulation.picture import picture
 from tests.world import World
 
@@ -33,9 +30,7 @@ SHAPES = {
 
 class Story:
     def __init__(self, store, seed):
-        with store.transaction(writes=True) as connection:
-            for table in METADATA.tables.values():
-                connection.execute(delete(table))
+        empty(store)
         self.chance, self.seed = random.Random(seed), seed
         self.world = World(None, seed, store=store)
         self.server, self.faults = Server(self.world), self.world.sandbox.faults

@@ -1,0 +1,174 @@
+"""A person who uses the cloud's own API, beside calor."""
+
+import asyncio
+import json
+
+from calor.cloud.login import password_auth
+from tests.simulation.project.transcript import HAND
+
+_NOVA_VERSION = {"OpenStack-API-Version": "compute 2.79"}
+_NEUTRON = ("floatingips", "ports", "security_group_rules", "subnets", "segments", "routers", "networks")
+_OCTAVIA = ("healthmonitors", "l7policies", "pools", "listeners", "loadbalancers")
+
+
+class Hand:
+    def __init__(self, installation, chance):
+        self.installation, self.sandbox, self.chance = installation, installation.sandbox, chance
+        self._project, self._token = installation.account.project_id, None
+        cinder = f"/volume/v3/{self._project}"
+        # Where each kind of object is deleted, users before what they use.
+        self.paths = {
+            "servers": "/compute/v2.1/servers",
+            **{kind: f"/load-balancer/v2/lbaas/{kind}" for kind in _OCTAVIA},
+            **{kind: f"{cinder}/{kind}" for kind in ("snapshots", "volumes", "backups")},
+            **{kind: f"/network/v2.0/{kind.replace('_', '-')}" for kind in (*_NEUTRON, "security_groups")},
+            "server_groups": "/compute/v2.1/os-server-groups",
+        }
+
+    def _send(self, method, path, body, headers):
+        """A person tries again until the cloud answers, so no faults are drawn."""
+        faults = self.sandbox.faults
+        rates, faults.rates = faults.rates, {}
+        payload = b"" if body is None else json.dumps(body).encode()
+        try:
+            return self.sandbox.handle(
+                method, self.sandbox.base_url + path, {"X-OpenStack-Request-Id": HAND, **headers}, payload
+            )
+        finally:
+            faults.rates = rates
+
+    def token(self, renew=False):
+        if renew or not self._token:
+            user = self.installation.account
+            body = {"auth": password_auth(user.username, user.password, user.project_name)}
+            headers = self._send("POST", "/identity/v3/auth/tokens", body, {}).headers
+            self._token = next(value for name, value in headers.items() if name.lower() == "x-subject-token")
+        return self._token
+
+    def call(self, method, path, body=None):
+        """The reply, or None if the cloud refused."""
+        for is_renewed in (False, True):
+            reply = self._send(method, path, body, {"X-Auth-Token": self.token(is_renewed), **_NOVA_VERSION})
+            if reply.status != 401:
+                break
+        return json.loads(reply.body or "{}") if reply.status < 400 else None
+
+    def ec2_credential(self):
+        path = f"/identity/v3/users/{self.installation.account.user_id}/credentials/OS-EC2"
+        return self.call("POST", path, {"tenant_id": self._project})["credential"]
+
+    def _make(self, kind, **fields):
+        reply = self.call("POST", self.paths[kind], {kind[:-1]: fields})
+        return reply and reply[kind[:-1]]["id"]
+
+    def _act(self, server, action):
+        return self.call("POST", f"{self.paths['servers']}/{server}/action", {action: None}) is not None
+
+    def delete(self, kind, id):
+        query = "?cascade=true" if kind in ("loadbalancers", "volumes") else ""
+        return kind in self.paths and self.call("DELETE", f"{self.paths[kind]}/{id}{query}") is not None
+
+    async def meddle(self, kind, id):
+        """Do something to an object, or near it. Gives its words, or None if the cloud refused."""
+        ways = {
+            "networks": [self._add_subnet, self._add_subnet, self._add_port],
+            "security_groups": [self._add_rule, self._add_rule, self._name_in_rule],
+            "servers": [self._attach_volume, self._attach_volume, self._attach_port, self._break, self._stop],
+            "volumes": [self._attach_to_own_server, self._take_snapshot],
+            "pools": [self._add_member],
+        }.get(kind, [])
+        way = self.chance.choice([*ways, *ways, *[self._shelve] * (2 * (kind == "servers")), None])
+        if way is None:
+            return self.delete(kind, id) and "delete"
+        return await way(id) and way.__name__.strip("_").replace("_", " ")
+
+    async def _add_subnet(self, network):
+        return self._make("subnets", network_id=network, ip_version=4, cidr=f"10.40.{self.chance.randrange(250)}.0/24")
+
+    async def _add_port(self, network):
+        return self._make("ports", network_id=network)
+
+    async def _add_rule(self, group, **fields):
+        port = self.chance.randrange(500, 1000)
+        fields |= {"direction": "ingress", "protocol": "tcp", "port_range_min": port, "port_range_max": port}
+        return self._make("security_group_rules", security_group_id=group, **fields)
+
+    async def _name_in_rule(self, group):
+        return await self._add_rule(self._make("security_groups", name="by hand"), remote_group_id=group)
+
+    async def _add_member(self, pool):
+        return self.call("POST", f"{self.paths['pools']}/{pool}/members", {"member": _MEMBER})
+
+    async def _attach(self, server, volume):
+        await asyncio.sleep(1.5)
+        body = {"volumeAttachment": {"volumeId": volume, "delete_on_termination": self.chance.random() < 0.7}}
+        return self.call("POST", f"{self.paths['servers']}/{server}/os-volume_attachments", body)
+
+    async def _attach_volume(self, server):
+        """A new one, or one that a stack has."""
+        free = [each["id"] for each in self.sandbox.inventory()["volumes"] if each["status"] == "available"]
+        if free and self.chance.random() < 0.6:
+            return await self._attach(server, self.chance.choice(free))
+        return await self._attach(server, self._make("volumes", size=1, name="by hand"))
+
+    async def _attach_port(self, server):
+        private = self.call("GET", f"{self.paths['networks']}?name=private")["networks"][0]["id"]
+        body = {"interfaceAttachment": {"port_id": self._make("ports", network_id=private)}}
+        return self.call("POST", f"{self.paths['servers']}/{server}/os-interface", body)
+
+    def _boot(self):
+        image = self.call("GET", "/image/v2/images?name=cirros")["images"][0]["id"]
+        return self._make("servers", name="by hand", imageRef=image, flavorRef="1", networks="none")
+
+    async def _attach_to_own_server(self, volume):
+        return await self._attach(self._boot(), volume)
+
+    async def _take_snapshot(self, volume):
+        return self._make("snapshots", volume_id=volume, force=True)
+
+    async def _break(self, server):
+        if self.call("GET", f"{self.paths['servers']}/{server}"):
+            self.sandbox.fail_server(server)
+            return True
+        return False
+
+    async def _stop(self, server):
+        return self._act(server, "os-stop")
+
+    async def _shelve(self, server):
+        return self._act(server, "shelve")
+
+    async def make_something(self):
+        """For a stack to import. Gives its kind and its id."""
+        kind = self.chance.choice(["volumes", "volumes", "networks", "security_groups", "servers"])
+        fields = {"size": 1} if kind == "volumes" else {}
+        id = self._boot() if kind == "servers" else self._make(kind, name="by hand", **fields)
+        if kind == "networks":
+            await self._add_subnet(id)
+        await asyncio.sleep(1.5)
+        return kind, id
+
+    async def clear_away(self, is_mine):
+        """Delete what no stack keeps, and undo what holds it, so that it is in no stack's way."""
+        for _ in range(3):
+            inventory, has_acted = self.sandbox.inventory(), False
+            for router in inventory["routers"]:
+                self.call("PUT", f"{self.paths['routers']}/{router['id']}", {"router": {"routes": []}})
+            for member in (each for each in inventory["members"] if is_mine(each["id"])):
+                for pool in inventory["pools"]:
+                    self.call("DELETE", f"{self.paths['pools']}/{pool['id']}/members/{member['id']}")
+            for kind in self.paths:
+                for found in (each for each in inventory[kind] if is_mine(each["id"])):
+                    has_acted |= self._free(kind, found) or self.delete(kind, found["id"])
+            if not has_acted:
+                return
+            await asyncio.sleep(2)
+
+    def _free(self, kind, found):
+        if kind == "ports" and found["device_owner"] == "network:router_interface":
+            path = f"{self.paths['routers']}/{found['device_id']}/remove_router_interface"
+            return self.call("PUT", path, {"port_id": found["id"]}) is not None
+        return False
+
+
+_MEMBER = {"address": "10.0.0.99", "protocol_port": 99}

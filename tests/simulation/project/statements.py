@@ -1,0 +1,35 @@
+"""What the templates that a story sent say of a resource. They are read here without calor's help."""
+
+PROTECT, RETAIN, SNAPSHOT = "calor:protect", "Retain", "Snapshot"
+
+
+def _member(definition, name, files, or_stand_in):
+    """The definition of a resource in a nested stack or a group, if that has one of this name."""
+    type, props = definition["type"], definition.get("properties", {})
+    if type == "OS::Heat::ResourceGroup":
+        return props["resource_def"] if or_stand_in or int(name) < props["count"] else None
+    if type == "OS::Heat::AutoScalingGroup":
+        return props["resource"]
+    if type == "OS::Heat::ResourceChain":
+        return {"type": props["resources"][0]}
+    file = props.get("TemplateURL") or props.get("template", {}).get("get_file") or type
+    return files[file]["resources"].get(name) if file in files else None
+
+
+def definition_at(request, address, or_stand_in=False):
+    """A stand-in is a member beyond a group's count, which serves during a roll."""
+    definition = request.template["resources"].get(address[0])
+    for name in address[1:]:
+        definition = definition and _member(definition, name, request.files, or_stand_in)
+    return definition
+
+
+def safeguards_in(definition):
+    policy = {definition.get("deletion_policy")} & {RETAIN, SNAPSHOT}
+    return policy | ({PROTECT} if definition.get("metadata", {}).get(PROTECT) else set())
+
+
+def shrinks(definition):
+    """Whether it is a scaling policy that takes a member away."""
+    props = definition["properties"] if definition else {}
+    return props.get("scaling_adjustment", props.get("ScalingAdjustment", 0)) < 0

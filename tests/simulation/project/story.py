@@ -1,0 +1,440 @@
+"""One seed's story: some users of one project, their stacks, their hands, and all that goes wrong meanwhile."""
+
+import asyncio
+import random
+from collections import Counter
+from dataclasses import replace
+
+from calor.sandbox import FAULT_KINDS
+from tests.simulation.project.design import NOTES, Impossible
+from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE, Command, LocalDoors, ServerDoors
+from tests.simulation.project.drawing import PROTECT, Drawer
+from tests.simulation.project.hand import Hand
+from tests.simulation.project.installation import Installation
+from tests.simulation.project.judge import Judge
+from tests.simulation.project.ledger import id_of, is_link
+from tests.simulation.project.statements import SNAPSHOT
+from tests.simulation.project.themes import THEMES
+from tests.simulation.project.transcript import Look, Request
+
+_MOST_STACKS = 3
+_LONGEST_WORK_S = 8000
+# How each kind of object is written in a template that imports it.
+_IMPORTS = {
+    "volumes": lambda found: ("OS::Cinder::Volume", {"size": found["size"]}),
+    "networks": lambda found: ("OS::Neutron::Net", {}),
+    "subnets": lambda found: ("OS::Neutron::Subnet", {"network": found["network_id"], "cidr": found["cidr"]}),
+    "ports": lambda found: ("OS::Neutron::Port", {"network": found["network_id"]}),
+    "security_groups": lambda found: ("OS::Neutron::SecurityGroup", {}),
+    "servers": lambda found: (
+        "OS::Nova::Server",
+        {"image": "cirros", "flavor": "m1.tiny", "networks": [{"allocate_network": "none"}]},
+    ),
+}
+
+
+class Story:
+    def __init__(self, store, folder, seed):
+        chance = self.chance = random.Random(seed)
+        self.has_server, is_admin = chance.random() < 0.78, chance.random() < 0.08
+        self.installation = installation = Installation(store, folder, seed, "admin" if is_admin else "demo")
+        self.transcript, self.sandbox = installation.transcript, installation.sandbox
+        self.theme = chance.choice(list(THEMES.values()))
+        self.hand, self.drawer = Hand(installation, chance), Drawer(chance, is_admin, self.has_server, self.theme.types)
+        self.doors = ServerDoors(installation, self.hand) if self.has_server else LocalDoors(installation)
+        self.shown, self.designs = {}, {}  # each stack as it was last seen, and each template's design, by name
+        self.names, self.exports, self.saved, self.faults, self.tally = [], [], [], [], Counter()
+        self._users, self._prompts = {}, []  # the requests under way, and the prompts at which some of them wait
+        self._unseen = {}  # the stacks that have changed since they were last seen at rest
+
+    def tell(self):
+        """Leaves what went wrong in `faults`, and how often each thing happened in `tally`."""
+        try:
+            self.installation.loop.run_until_complete(self._tell())
+        except AssertionError as error:
+            self.installation.catch_up()
+            self.faults = [str(error)]
+        finally:
+            self.installation.close()
+        for request in self.transcript.requests:
+            self.tally["asked", request.label] += 1
+            if request.event_id or request.outcome == "acknowledged":
+                self.tally.update([("accepted", request.label), ("door", request.door)])
+        return self
+
+    async def _tell(self):
+        chance = self.chance
+        await self.doors.keep_up()
+        self._send(self._create())
+        await self._settle()
+        for _ in range(chance.randrange(4, 11)):
+            self._weather()
+            await self._step()
+            if chance.random() < 0.62:
+                await self._settle()
+            else:
+                await asyncio.sleep(chance.choice([0.02, 0.3, 0.7, 1.2, 2]))
+                await self._look()
+            if self._prompts and chance.random() < 0.6:
+                self._prompts.pop(0).set()
+                await (self._settle() if chance.random() < 0.7 else asyncio.sleep(0.3))
+        await self._end()
+
+    def _note(self, kind, text):
+        self.tally["happened", kind] += 1
+        self.installation.remark(text)
+
+    def _weather(self):
+        chance, faults = self.chance, self.sandbox.faults
+        faults.rates = dict.fromkeys(chance.sample(FAULT_KINDS, 3), 0.03) if chance.random() < 0.15 else {}
+        if faults.rates:
+            self._note("cloud faults", f"the cloud has faults: {', '.join(faults.rates)}")
+        if chance.random() < self.theme.failed_builds:
+            faults.break_next(kind := chance.choice(["servers", "servers", "volumes", "snapshots"]))
+            self._note("failed builds", f"the next of the {kind} will fail")
+        if chance.random() < 0.05:
+            self.sandbox.set_hosts(count := chance.choice([0, 1, 1, 3]))
+            self._note("hosts changed", f"the cloud has {count} hosts")
+
+    async def _step(self):
+        chance = self.chance
+        if chance.random() < (0.4 if self._prompts else self.theme.meddling):
+            return await self._meddle()
+        if (request := await self._draw()) is None:
+            return None
+        self._send(request)
+        if chance.random() < self.theme.races and (rival := await self._draw(request.stack)):
+            self._note("races", "the next request races with the last")
+            self._send(rival, delay_s=chance.choice([0, 0, 0.01, 0.1]))
+        if chance.random() < self.theme.interruptions:
+            await asyncio.sleep(chance.choice([0.001, 0.1, 0.3, 0.6, 1]))
+            self._interrupt(request)
+        return None
+
+    def _interrupt(self, request):
+        chance, processes, name = self.chance, self.installation.processes, request.stack
+        way = chance.choice(["crash", "crash", "kill", *["cancel"] * (4 * (request.verb == "up"))])
+        process = chance.choice(processes) if processes else None
+        if way == "cancel" and self.has_server:
+            door = chance.choice([HEAT, HEAT, CFN])
+            self._send(Request(name, "cancel", "cancel", door, rollback=door == CFN or chance.random() < 0.4))
+        elif way == "cancel" and isinstance(process, Command) and process.change:
+            self._note("Ctrl-C", f"{process} gets Ctrl-C")
+            process.change.cancel()
+        elif way == "kill" and process:
+            self.tally["happened", "kills"] += 1
+            process.die("is killed")
+        elif process:
+            self.tally["happened", "crashes"] += 1
+            process.fuse = chance.randrange(60)
+
+    def _send(self, request, delay_s=0):
+        """In the background. The user may wait at the prompt while the story goes on."""
+        answered = asyncio.Event()
+
+        async def prompt():
+            self._note("waits at the prompt", f"the {request.label} of {request.stack} waits at the prompt")
+            self._prompts.append(answered)
+            await answered.wait()
+
+        async def ask():
+            await asyncio.sleep(delay_s)
+            began = self.installation.now()
+            was_busy = self.doors.is_busy
+
+            def is_contested():
+                others = (each for each in self.transcript.requests if each is not request)
+                return was_busy or any(
+                    each.stack == request.stack and (each.sent_at or 0) > began - 1 for each in others
+                )
+
+            await self.doors.ask(request, prompt if waits else None, is_contested)
+
+        waits = request.door in (NATIVE, LOCAL) and not request.saved and self.chance.random() < 0.22
+        waits = waits and request.label not in ("create", "last delete")
+        request.asked_at = self.installation.now()
+        self.transcript.requests.append(request)
+        self._users[asyncio.create_task(ask())] = answered
+
+    async def _settle(self):
+        """Until all is at rest, but for the users who wait at a prompt."""
+        deadline, pause_s = self.installation.loop.time() + _LONGEST_WORK_S, 0.25
+        while True:
+            await asyncio.sleep(pause_s)
+            await self.doors.keep_up()
+            for task in [each for each in self._users if each.done()]:
+                del self._users[task]
+                task.result()
+            if not self.doors.is_busy and all(each in self._prompts for each in self._users.values()):
+                return await self._look(is_at_rest=True)
+            pause_s *= 1.2
+            assert self.installation.loop.time() < deadline, "the work never ended"
+
+    async def _look(self, is_at_rest=False):
+        now, changed = self.installation.now, self.installation.catch_up()
+        self._unseen |= dict.fromkeys(changed)
+        was_detached = any(each.how == "detached" for each in self.transcript.losses)
+        for name in list(self._unseen):
+            began = now()
+            shown = await self.doors.show(name)
+            devices = None
+            if is_at_rest and not self.doors.is_busy:
+                ports = self.sandbox.inventory()["ports"] if was_detached else ()
+                devices = {port["id"]: port["device_id"] for port in ports}
+                del self._unseen[name]
+            self.transcript.looks.append(Look(began, now(), name, shown, devices))
+            if shown:
+                self.shown[name] = shown
+            else:
+                self.shown.pop(name, None)
+
+    def _objects(self, kinds=None):
+        """The (kind, id) of what the story has made, and not lost, so far."""
+        lost = {each.id for each in self.transcript.losses if each.how == "deleted"}
+        found = ((each.kind, each.record) for each in self.transcript.arrivals if each.kind in (kinds or _MEDDLED))
+        return [(kind, id_of(kind, record)) for kind, record in found if id_of(kind, record) not in lost]
+
+    def _held(self, *names):
+        return {each["physical_id"] for name in names if name in self.shown for each in self.shown[name]["resources"]}
+
+    def _others(self, name):
+        """For a stack's templates: the objects that other stacks hold."""
+        held = self._held(*self.shown.keys() - {name})
+        return lambda kind: [id for _, id in self._objects([kind]) if id in held]
+
+    async def _meddle(self):
+        held = self._held(*self.shown)
+        if found := [(kind, id) for kind, id in self._objects() if id in held]:
+            [(kind, id)] = self.chance.choices(found, [_MEDDLED[kind] for kind, _ in found])
+            if words := await self.hand.meddle(kind, id):
+                self._note(f"by hand: {words}", f"by hand: {words} ({kind[:-1]} {id})")
+
+    async def _draw(self, name=None):
+        """A request that makes some sense for the stacks as they were last seen."""
+        chance = self.chance
+        for _ in range(10):
+            stack = self.shown.get(name) or (chance.choice(list(self.shown.values())) if self.shown else None)
+            ways = self._ways(stack, is_rival=name is not None) if stack else {self._new: 1, self._adopt: 2}
+            [way] = chance.choices(list(ways), ways.values())
+            try:
+                if request := await way(stack):
+                    return request
+            except Impossible:
+                continue
+        return None
+
+    def _ways(self, stack, is_rival):
+        state, types = stack["status"], [each["type"] for each in stack["resources"]]
+        ways = {self._update: 24, self._existing: 16 if is_rival else 4, self._refresh: 4, self._move: 3}
+        ways |= {self._import: 4, self._forget: 3, self._roll_back: 3, self._delete: 5, self._save: 4}
+        ways |= {self._new: 12 * (len(self.shown) < _MOST_STACKS), self._apply_saved: 25 * bool(self.saved)}
+        if self.has_server:
+            has_snapshot = any(each.verb == "snapshot" and each.stack == stack["name"] for each in self._begun())
+            ways |= {self._snapshot: 6, self._restore: 25 * has_snapshot, self._act: 5, self._mark: 3}
+            ways |= {self._signal: 22 * any(type.endswith("ScalingPolicy") for type in types)}
+            ways |= {self._adopt: 20 if self.exports else 2}
+        if state.startswith("SUSPEND"):
+            ways[self._act] = 80
+        if state == "RESTORE_COMPLETE":
+            ways[self._existing] = 40
+        factors = self.theme.steps
+        return {way: n * factors.get(way.__name__[1:].replace("_", " "), 1) for way, n in ways.items()}
+
+    def _begun(self):
+        return [each for each in self.transcript.requests if each.event_id]
+
+    def _door(self, *doors):
+        return self.chance.choice(doors) if self.has_server else LOCAL
+
+    def _design_of(self, stack):
+        return self.designs[stack["description"]]
+
+    def _stating(self, name, label, design, doors=(HEAT, HEAT, NATIVE, NATIVE, CFN), **details):
+        """A request with a template."""
+        chance, revision = self.chance, f"revision {len(self.designs)}"
+        if (
+            label in ("create", "update", "move", "import", "forget")
+            and chance.random() < (0.22, 0.1)[label == "create"]
+        ):
+            design = self.drawer.doomed(design)
+        self.designs[revision] = design
+        template, files = design.render(revision)
+        request = Request(name, "up", label, self._door(*doors), template, files, self._some_notes(), **details)
+        request.rollback = chance.choice([None, True, True, False])
+        if request.door == CFN and files:
+            request.door = HEAT
+        if request.door != CFN and chance.random() < 0.1:
+            request.tags = chance.choice([[PROTECT], [PROTECT], []])
+        return self._waiving(request)
+
+    def _waiving(self, request):
+        chance = self.chance
+        if request.door in (NATIVE, LOCAL):
+            names = [each["address"] for each in self.shown.get(request.stack, {}).get("resources", ())]
+            request.unprotect = [chance.choice(["/", *names])] if chance.random() < 0.2 else []
+            request.ignore = ["in-use"] if chance.random() < 0.3 else []
+        return request
+
+    def _some_notes(self):
+        return {self.chance.choice(NOTES): f"request {len(self.transcript.requests)}"}
+
+    def _new_name(self):
+        self.names.append(f"stack{len(self.names)}")
+        return self.names[-1]
+
+    def _create(self):
+        name = self._new_name()
+        return self._stating(name, "create", self.drawer.fresh(self._others(name)))
+
+    async def _new(self, stack):
+        return self._create()
+
+    async def _update(self, stack, **details):
+        design = self.drawer.edited(self._design_of(stack), self._others(stack["name"]))
+        return self._stating(stack["name"], "update", design, **details)
+
+    async def _move(self, stack):
+        return self._stating(stack["name"], "move", self.drawer.moved(self._design_of(stack), lambda kind: []))
+
+    def _amending(self, stack, label, doors=(HEAT, NATIVE), **details):
+        return self._waiving(Request(stack["name"], "up", label, self._door(*doors), existing=True, **details))
+
+    async def _existing(self, stack):
+        tags = self.chance.choice([None, None, None, [PROTECT], []])
+        return self._amending(stack, "--existing", notes=self._some_notes(), tags=tags)
+
+    async def _refresh(self, stack):
+        return self._amending(stack, "refresh", converge=True)
+
+    async def _roll_back(self, stack):
+        return self._amending(stack, "manual rollback", [NATIVE], revision=self.chance.choice([0, 0, 1, 2]))
+
+    async def _import(self, stack):
+        """Mostly what no stack holds, and sometimes what another does."""
+        held = self._held(*self.shown) if self.chance.random() < 0.75 else set()
+        found = [(kind, id) for kind, id in self._objects(_IMPORTS) if id not in held]
+        kind, id = (
+            self.chance.choice(found) if found and self.chance.random() < 0.6 else await self.hand.make_something()
+        )
+        for record in (each for each in self.sandbox.inventory()[kind] if each["id"] == id):
+            design, name = self.drawer.with_part(self._design_of(stack), *_IMPORTS[kind](record))
+            return self._stating(stack["name"], "import", design, [NATIVE], imports={name: id})
+        return None
+
+    async def _forget(self, stack):
+        design = self.drawer.sound(self._design_of(stack))
+        parts = [each for each in design.parts.values() if not (design.is_in_group(each.home) or is_link(each.type))]
+        if not parts:
+            return None
+        part = self.chance.choice(parts)
+        address = design.address(part)
+        design.remove(part)
+        return self._stating(stack["name"], "forget", design, [NATIVE], forgets=[address])
+
+    async def _save(self, stack):
+        request = await self._update(stack, doors=[NATIVE])
+        if plan := await self.doors.save_plan(request):
+            now = self.installation.now()
+            self.saved.append(replace(request, label="saved plan", saved=plan, plan=plan, planned_at=now))
+        return await self._apply_saved(stack) if plan and self.chance.random() < 0.5 else None
+
+    async def _apply_saved(self, stack):
+        """The same file may be applied again later."""
+        return replace(self.saved.pop() if self.chance.random() < 0.7 else self.saved[-1])
+
+    async def _delete(self, stack):
+        [label] = self.chance.choices(["delete", "forced delete", "abandon"], [5, 2, 3])
+        doors = {"delete": [HEAT, CFN, NATIVE], "forced delete": [NATIVE], "abandon": [HEAT, HEAT, NATIVE]}[label]
+        request = Request(stack["name"], "down", label, self._door(*doors))
+        request.force, request.abandon = label == "forced delete", label == "abandon"
+        if request.abandon and request.door == HEAT:
+            self.exports.append(request)
+        return self._waiving(request)
+
+    async def _adopt(self, stack):
+        """What an abandoned stack gave, or the export of one that still holds its objects."""
+        if self.exports and self.exports[-1].reply:
+            data = (self.exports.pop() if self.chance.random() < 0.8 else self.exports[-1]).reply
+        elif not (stack and self.has_server and (data := await self._read(stack, "/export"))):
+            return None
+        template = data["template"]
+        files = self.designs[template["description"]].render("")[1]
+        request = Request(self._new_name(), "up", "adopt", HEAT, template, files, adopt=data)
+        request.rollback = self.chance.random() < 0.5
+        return request
+
+    async def _read(self, stack, path):
+        return await self.doors.read(Request(stack["name"], "", ""), path)
+
+    async def _snapshot(self, stack):
+        return Request(stack["name"], "snapshot", "snapshot", HEAT)
+
+    async def _restore(self, stack):
+        if not (snapshots := (await self._read(stack, "/snapshots") or {}).get("snapshots")):
+            return None
+        verb = "restore" if self.chance.random() < 0.9 else "drop snapshot"
+        return Request(stack["name"], verb, verb, HEAT, snapshot=self.chance.choice(snapshots))
+
+    async def _act(self, stack):
+        verb = "resume" if stack["status"].startswith("SUSPEND") else self.chance.choice(["suspend", "check"])
+        return Request(stack["name"], verb, verb, HEAT)
+
+    def _message(self, stack, verb, label, ending=""):
+        names = [each["address"] for each in stack["resources"] if each["type"].endswith(ending)]
+        names = [name for name in names if "/" not in name]
+        return Request(stack["name"], verb, label, HEAT, resource=self.chance.choice(names)) if names else None
+
+    async def _signal(self, stack):
+        return self._message(stack, "signal", "signal", "ScalingPolicy")
+
+    async def _mark(self, stack):
+        return self._message(stack, "mark", "health mark")
+
+    async def _end(self):
+        """The cloud calms down, and the users delete every stack by the means that they have."""
+        self.sandbox.faults.clear()
+        self.sandbox.set_hosts(3)
+        await self._settle()
+        while self._prompts:
+            self._prompts.pop().set()
+            await self._settle()
+        for process in self.installation.processes:
+            process.fuse = None
+        for attempt in range(6):
+            if attempt >= 2 and self.shown:
+                await self._clear_the_way(attempt)
+            for name in reversed(list(self.shown)):
+                door = self._door(HEAT, CFN, NATIVE) if attempt == 0 else self._door(NATIVE)
+                request = Request(name, "down", "last delete", door)
+                if door in (NATIVE, LOCAL):
+                    request.unprotect = ["/"] if attempt or self.chance.random() < 0.7 else []
+                    request.ignore = ["in-use"] if attempt > 2 else []
+                self._send(request)
+                await self._settle()
+        # What a lost request made is looked for a while longer.
+        await asyncio.sleep(65 if self.sandbox.faults.injected else 2)
+        self.installation.catch_up()
+        judge = Judge(self.transcript)
+        self.faults, self.tally = judge.faults, self.tally + judge.tally
+        if self.shown:
+            self.faults += [f"cannot be deleted: {name}: {shown['reason']}" for name, shown in self.shown.items()]
+        else:
+            self.faults += judge.leftovers(self.sandbox.inventory())
+
+    async def _clear_the_way(self, attempt):
+        self._note("clearing by hand", "by hand: all that no stack keeps is deleted")
+        judge, inventory = Judge(self.transcript), self.sandbox.inventory()
+        judge.note_devices(inventory)
+        # What is retained may be in the way of what is not, as a subnet is of its network.
+        await self.hand.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
+        # A server that cannot be copied stays as long as its policy is Snapshot, unless its user gives it up by hand.
+        for server in inventory["servers"] if attempt > 2 else ():
+            is_due_a_copy = SNAPSHOT in judge.ledger.things[server["id"]].guards
+            if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
+                self.hand.delete("servers", server["id"])
+        await asyncio.sleep(2)
+        self.installation.catch_up()
+
+
+# The kinds of object that people change by hand, and how fond they are of each.
+_MEDDLED = {"servers": 5, "networks": 5, "security_groups": 5, "volumes": 2, "pools": 2, "ports": 1, "subnets": 0.5}
