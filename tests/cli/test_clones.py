@@ -277,6 +277,18 @@ def test_a_cloud_that_has_moved_gets_no_second_copy_and_keeps_its_stacks_when_to
     assert made(moved) == 0
 
 
+@pytest.mark.parametrize("service", ["alarming", "load-balancer", "network"])
+def test_a_service_that_moves_is_asked_about_only_if_it_may_hold_an_object(calor, clouds, prod, service):
+    calor.write("alarm.yaml", hot({"it": resource("OS::Aodh::EventAlarm")}))
+    calor("up alarm -t alarm.yaml --os-cloud prod")
+
+    rewrite_catalogue(prod, lambda each: [each | {"url": by_name(each["url"])} if service in each["url"] else each])
+
+    for line in (UP, "outputs s", "down alarm -y"):
+        calor(f"{line} --os-cloud prod", expect=0 if service == "load-balancer" else 4)
+    assert made(prod) == 1
+
+
 def test_a_second_name_for_keystone_is_asked_about_once_and_both_then_work(calor, clouds, prod):
     clouds.name("alias", by_name(prod.url))
     calor(f"{UP} --os-cloud alias", expect=4)

@@ -21,6 +21,8 @@ from calor.store.store import NameTaken, Store
 
 SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
 _SANDBOX_NAMESAKE = f"{SANDBOX} (clouds.yaml)"
+# Types of other services keep objects in these too, as a server does its ports, volumes, images and metadata.
+_BASIC = ("identity", "compute", "network", "block-storage", "image", "object-store")
 _SETTINGS_KEPT = 100
 _DIFFERENCES_SHOWN = 3
 
@@ -69,13 +71,16 @@ class CurrentCloud:
         """Logs in, and stores the cloud if it is new."""
         session = await cloud.session()
         addresses, where = login.addresses, (session.project_id, session.region)
+        alike = (each for each in known_clouds(site.store).values() if (each.project_id, each.region) == where)
+        same_in_effect = {each.id for each in alike if _only_unused_services_moved(site, each, addresses)}
         with editing(site.store) as editor:
             matches = [
-                (addresses.auth[0] not in each.addresses.auth, each.id)
+                (not is_exact, addresses.auth[0] not in each.addresses.auth, each.id)
                 for each in editor.clouds.values()
-                if (each.project_id, each.region) == where and each.addresses and addresses.lead_to(each.addresses)
+                if (each.project_id, each.region) == where and each.addresses
+                if (is_exact := addresses.lead_to(each.addresses)) or each.id in same_in_effect
             ]
-            id = min(matches)[1] if matches else site.runtime.new_id()
+            id = min(matches)[-1] if matches else site.runtime.new_id()
             new = KnownCloud(id=id, project_id=session.project_id, region=session.region, label=label_for(login.label))
             known = editor.clouds.setdefault(id, new)
             known.addresses = known.addresses.joined(addresses) if known.addresses else addresses
@@ -249,6 +254,20 @@ class CurrentCloud:
         lines += [f"  and {len(moves) - _DIFFERENCES_SHOWN} more services"] if moves[_DIFFERENCES_SHOWN:] else []
         lines += [f"  region: {known.region} there, {self.region} here"] if known.region != self.region else []
         return "\n".join([f"The project id is the same as in {other.stacks[0].cloud}, but this differs:", *lines])
+
+
+def _only_unused_services_moved(site: Site, known: KnownCloud, addresses: Addresses) -> bool:
+    """Whether the same Keystone now lists other addresses, but only for services that hold nothing of any stack."""
+    old = known.addresses
+    if not (old and set(addresses.auth) <= set(old.auth)):
+        return False
+    moved = addresses.moved_since(old)
+    # A login that still sees the old address has an override, which may lead to another installation of the service.
+    if not moved or any(each in _BASIC or set(addresses.primary[each]) & set(old.listed[each]) for each in moved):
+        return False
+    states = (site.store.load(each.id) for each in site.store.roots(cloud_id=known.id))
+    types = (site.catalog.get(record.implementation) for state in states for record in state.records.values())
+    return all(found and found.service not in moved for found in types)
 
 
 def how_to_join(store: Store, stack: Stack, flags: str) -> str:
