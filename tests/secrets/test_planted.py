@@ -250,6 +250,17 @@ def test_the_key_of_a_hidden_map_is_masked_when_it_is_no_property(world):
     assert PLANTED not in told
 
 
+def test_the_key_of_a_hidden_map_is_masked_when_a_type_or_the_cloud_refuses_it(world):
+    declared, given = {"map": {"type": "json", "hidden": True}}, {"map": {f"{PLANTED}_key": "x"}}
+    inline = resource("OS::Heat::Stack", template=json.dumps(hot()), parameters=param("map"))
+    net = resource("OS::Neutron::Net", value_specs=param("map"))
+
+    told = str(world.stack().errors(hot({"it": inline}, parameters=declared), given))
+    reason = world.up(hot({"it": net}, parameters=declared), given, expect="CREATE_FAILED").reason
+
+    assert MASK in told and MASK in reason and PLANTED not in told + reason
+
+
 def test_an_inline_template_that_is_made_from_a_hidden_value_is_not_given_back(tmp_path):
     inner = json.dumps(hot({"it": resource("OS::Heat::Value", value="WORD")}))
     inline = resource(

@@ -10,7 +10,7 @@ from calor.resources import guests
 from calor.resources.contract import ResourceType
 from calor.resources.schema import Prop
 from calor.template.hidden import LONG
-from calor.template.values import MASK, Secret, secret_texts
+from calor.template.values import MASK, Secret, hidden_keys, secret_texts
 from calor.template.words import redact
 
 _KEY = re.compile(r"[0-9a-f]{40}")
@@ -71,7 +71,9 @@ def without_signatures(text: str) -> str:
 def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType]) -> str:
     """A message from a cloud or a guest, which may repeat a secret whole, in part or in base64."""
     secrets = set(stored_secrets(state, catalog))
-    text = without_signatures(redact(text, secrets))
+    # Most keys of a hidden map are plain words, such as `password`.
+    keys = (each for each in hidden_keys(state.root.parameters) if len(each) >= LONG and not each.isalpha())
+    text = without_signatures(redact(text, [*secrets, *keys]))
     text = without_keys(text, guest_keys(state)) if _KEY.search(text) else text
     # A property that is made from a secret also holds ids and plain words, so only parameters count in part.
     given = [each for each in secret_texts(state.root.parameters) if len(each) > LONG]

@@ -25,6 +25,7 @@ from calor.template.values import (
     Value,
     conceal,
     has_secret,
+    hidden_keys,
     is_known,
     kind_of,
     masked,
@@ -70,10 +71,11 @@ class Desired:
 
     def report(self, error: Invalid, setting: Setting) -> None:
         """Report a type's complaint, which was written with the secrets in plain view."""
-        secrets = list(secret_texts(self.props))
-        safe = Invalid(error.code, redact(error.message, secrets), *error.path, hint=redact(error.hint, secrets))
+        keys = set(error.path[1:]).intersection(hidden_keys(self.props))
+        secrets, path = [*secret_texts(self.props), *map(str, keys)], error.path[:1] if keys else error.path
+        safe = Invalid(error.code, redact(error.message, secrets), *path, hint=redact(error.hint, secrets))
         if error.code.startswith("warn-"):
-            at = Place(self.at.source, (*self.properties_at.path, *error.path))
+            at = Place(self.at.source, (*self.properties_at.path, *path))
             setting.problems.warn(error.code.removeprefix("warn-"), safe.message, at, safe.hint)
         else:
             setting.problems.invalid(safe, self.properties_at)

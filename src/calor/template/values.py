@@ -113,6 +113,17 @@ def secret_texts(value: Value) -> Iterator[str]:
             yield from (str(text) for text in leaves(leaf.value) if text is not None and not isinstance(text, bool))
 
 
+def hidden_keys(value: Value) -> Iterator[str]:
+    """The keys of the maps that are secret as a whole."""
+    pending = [leaf.value for leaf in leaves(value) if isinstance(leaf, Secret)]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            yield from map(str, item)
+        if isinstance(item, dict | list):
+            pending.extend(item.values() if isinstance(item, dict) else item)
+
+
 def quoted(value: Value) -> str:
     """A short, safe spelling of a value for a message."""
     text = str(masked(value))
