@@ -108,6 +108,22 @@ def attached(text="one"):
     return hot({"vm": server(user_data=text), "data": DISK, "plug": plug})
 
 
+def test_a_volume_that_is_left_between_two_servers_is_reported(calor, door):
+    def template(holder):
+        plug = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref(holder), volume_id=ref("data"))
+        return hot({"vm": server(), "locked": server(), "data": DISK, "plug": plug})
+
+    door.up(template("vm"))
+    ids = calor.ids()
+    calor.world.call("compute", "POST", f"{SERVERS.url(ids['locked'])}/action", {"lock": None})
+
+    why = door.up(template("locked")).why
+
+    assert calor.world.get(VOLUMES, ids["data"])["status"] == "available"
+    assert "`plug` may be down" in why and "`plug` may be down" in str(ask_server(calor, "why"))
+    assert door.up(template("vm")).is_done and calor.world.get(VOLUMES, ids["data"])["status"] == "in-use"
+
+
 def test_a_suspended_stack_can_be_deleted(calor, door):
     door.up(attached())
     calor.act("SUSPEND")

@@ -13,8 +13,10 @@ from calor.engine.verbs import perform
 from calor.model import Record, spelled
 from calor.plan.handover import Holdings, claims_of, described
 from calor.resources.contract import BlockedBy, Claim, Health, Instance, Wait
+from calor.resources.schema import Harm
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
+from calor.template.values import reveal
 
 _TIMEOUT_S = 600
 # How long a successor that was only interrupted is given to come up.
@@ -33,7 +35,20 @@ async def restore_service(run: Run) -> list[str]:
             lines.append(
                 f"`{address}` is down: the old one was deleted first, to free {record.displaced_for}. {_ADVICE}"
             )
+        if names := ", ".join(_half_moved(run, record)):
+            address = spelled(run.state.address(record))
+            lines.append(f"`{address}` may be down: the change of its {names} did not finish. {_ADVICE}")
     return lines
+
+
+def _half_moved(run: Run, record: Record) -> list[str]:
+    """The properties that an unfinished update was changing of a link, which lets go before it takes hold again."""
+    found = run.site.catalog.get(record.implementation)
+    if not (found and record.pending and record.is_current and claims_of(found, record.properties)):
+        return []
+    old, new = reveal(record.properties), reveal(record.pending)
+    changed = (name for name in record.touched if name in found.properties and old.get(name) != new.get(name))
+    return [name for name in changed if found.loss < Harm.DATA_LOSS and found.properties[name].change.harm]
 
 
 async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
