@@ -70,3 +70,25 @@ def test_a_retained_object_whose_creation_was_in_doubt_is_named_when_it_is_forgo
 
     forgotten = [each for each in calor.store.events_of(id) if each.reason.startswith("Forgotten")]
     assert [each.physical_id for each in forgotten] == [volume["id"]]
+
+
+def group(size, member):
+    return resource("OS::Heat::AutoScalingGroup", min_size=size, max_size=size, resource=member)
+
+
+def test_retain_counts_for_the_members_that_the_same_update_drops(calor, door):
+    door.up(hot({"group": group(3, DISK)}))
+    ids = calor.ids()
+
+    assert door.up(hot({"group": group(1, DISK | RETAIN)})).is_done
+
+    assert len(calor.ids()) == len(ids) - 2 and not calor.lost(*ids.values())
+
+
+def test_protection_counts_for_the_members_that_the_same_update_drops(calor, door):
+    door.up(hot({"group": group(3, DISK)}))
+    ids = calor.ids()
+
+    outcome = door.up(hot({"group": group(1, DISK | PROTECT)}))
+
+    assert outcome.state == "REFUSED" and "is protected" in outcome.why and calor.ids() == ids

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from calor.model import Record, Safeguard, State
+from calor.model import Address, Record, Safeguard, State
 from calor.plan.desired import Desired
 from calor.plan.setting import Setting
 from calor.resources.contract import ResourceType
+from calor.resources.nesting import NestingType
 
 _POLICIES = ("Delete", "Snapshot", "Retain")  # from the weakest to the strongest
 
@@ -28,15 +29,33 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
     return None
 
 
-def stated_safeguards(definitions: Iterable[Desired], setting: Setting) -> dict[str, Safeguard]:
-    """By record id. They cover every object at the resource's address, such as one that is about to be replaced."""
+def stated_safeguards(definitions: Sequence[Desired], setting: Setting) -> dict[str, Safeguard]:
+    """By record id. They cover every object at the resource's address, such as one that is about to be replaced.
+
+    What is stated of a group's members also covers those that the group drops.
+    """
     stated = {each.address: each for each in definitions if each.deletion_policy != "Delete" or each.marks.is_protected}
-    found = {}
-    for record in setting.state.records.values() if stated else ():
-        desired = stated.get(setting.state.address(record))
+    if not stated:
+        return {}
+    declared, groups, found = {each.address for each in definitions}, set[Address](), {}
+    for each in sorted(definitions, key=lambda each: len(each.address)):
+        if isinstance(each.type, NestingType) and each.type.rolls:
+            groups.add(_of_any_member(each.address, groups))
+    of_members = {_of_any_member(address, groups): each for address, each in stated.items()}
+    for record in setting.state.records.values():
+        address = setting.state.address(record)
+        desired = stated.get(address) if address in declared else of_members.get(_of_any_member(address, groups))
         if desired and (safeguard := safeguard_for(record, desired, setting.catalog)):
             found[record.id] = safeguard
     return found
+
+
+def _of_any_member(address: Address, groups: Collection[Address]) -> Address:
+    """The same address, with an empty name for each member of a group."""
+    general: Address = ()
+    for name in address:
+        general += ("" if general in groups else name,)
+    return general
 
 
 def merged(earlier: Mapping[str, Safeguard], later: Mapping[str, Safeguard]) -> dict[str, Safeguard]:

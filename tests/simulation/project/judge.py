@@ -152,7 +152,8 @@ class Judge:
 
     def _is_updated(self, server, stack, time):
         """A server that is changed in place gives up the ports that its template no longer has."""
-        return not any(each.allows(server, "deleted") for each in self._in_force(stack, time))
+        is_replaced = any(each.allows(server, "deleted") for each in self._in_force(stack, time))
+        return server.is_being_updated or not is_replaced
 
     def _in_force(self, stack, time):
         return [each for each in self._consents[stack] if time <= each.until] if stack else []
@@ -209,14 +210,15 @@ class Judge:
 
     def _objection(self, loss, thing, consent, time):
         """What keeps an object, though a request gives it up."""
-        if loss.how == "deleted" and self.ledger.retaining(thing, consent.began, time):
+        began = time if isinstance(consent, Signal) else consent.began  # A signal waits for the operation to end.
+        if loss.how == "deleted" and self.ledger.retaining(thing, began, time):
             return "retained"
-        if not consent.made(thing) and self._is_protected(thing, consent, time):
+        if not consent.made(thing) and self._is_protected(thing, consent, began, time):
             return "protected"
         if consent.keeps_data and thing.kind in HOLDS_DATA and not consent.made(thing):
             return "lost to an update that said nothing new"
         guard = thing.guards.get(SNAPSHOT)
-        if loss.how == "deleted" and guard and guard.binds(consent.began, time) and thing.kind in HOLDS_DATA:
+        if loss.how == "deleted" and guard and guard.binds(began, time) and thing.kind in HOLDS_DATA:
             copies = [each for each in self._copies_of(thing.id) if each.born > (thing.doomed_at or math.inf)]
             if not copies:
                 return "no copy first"
@@ -225,7 +227,7 @@ class Judge:
         return None
 
     @staticmethod
-    def _is_protected(thing, consent, time):
+    def _is_protected(thing, consent, began, time):
         address = "/".join(thing.address)
         if any(
             f"/{address}/".startswith(f"/{each.strip('/')}/".replace("//", "/")) for each in consent.request.unprotect
@@ -233,7 +235,7 @@ class Judge:
             return False
         inherits = thing.kind not in HARMLESS and not isinstance(consent, Signal)
         guarded = [thing.holder.root, *thing.lineage] if inherits else [thing]
-        return any(PROTECT in each.guards and each.guards[PROTECT].binds(consent.began, time) for each in guarded)
+        return any(PROTECT in each.guards and each.guards[PROTECT].binds(began, time) for each in guarded)
 
     def _copies_of(self, id):
         copies = (each for each in self.ledger.things.values() if each.kind in ("backups", "images"))

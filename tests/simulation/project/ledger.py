@@ -62,6 +62,7 @@ class Thing:
     is_kept: bool = False  # A stack has let go of it, and a user wanted it to stay.
     may_stay: bool = False  # At some time, a user wanted it to stay.
     is_gone: bool = False
+    is_being_updated: bool = False
 
     @property
     def lineage(self):
@@ -237,6 +238,7 @@ class Ledger:
             thing.guards, thing.is_kept, thing.served_at = {}, False, time
             thing.imported_at = None if stack.action == "ADOPT" else time
         thing.holder, thing.home, thing.name, thing.type = stack, home, name, event.type
+        thing.is_being_updated = (event.action, event.status) == ("UPDATE", "IN_PROGRESS")
         is_first_use = thing.served_at is None and (event.action, event.status) == ("CREATE", "COMPLETE")
         if is_first_use:
             thing.served_at = time

@@ -5,7 +5,7 @@ A proposal does this to its own copy of the records. An operation does it again 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -49,10 +49,8 @@ async def plan_update(
         [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed], setting
     )
     # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
-    if policies := {
-        id: replace(each, is_protected=False) for id, each in safeguards.items() if _goes(id, each, plan, setting)
-    }:
-        for record in apply_safeguards(policies, setting.state):
+    if decisive := _decisive(safeguards, plan, setting):
+        for record in apply_safeguards(decisive, setting.state):
             save(record)
         plan = await make()
     plan.safeguards = merged(editor.safeguards, safeguards)
@@ -61,5 +59,12 @@ async def plan_update(
     return plan
 
 
-def _goes(id: str, safeguard: Safeguard, plan: Plan, setting: Setting) -> bool:
-    return safeguard.deletion_policy != "Delete" and plan.may_remove(setting.state.records[id])
+def _decisive(safeguards: Mapping[str, Safeguard], plan: Plan, setting: Setting) -> dict[str, Safeguard]:
+    """Those that change the plan. It has already counted the protection of each resource that it has."""
+    state, found = setting.state, {}
+    for id, each in safeguards.items():
+        if plan.may_remove(record := state.records[id]):
+            is_protected = each.is_protected and state.address(record) not in plan.changes
+            if is_protected or each.deletion_policy != "Delete":
+                found[id] = replace(each, is_protected=is_protected)
+    return found

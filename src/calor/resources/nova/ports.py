@@ -6,9 +6,10 @@ from itertools import count
 
 from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
 from calor.resources.contract import Failure, Instance
+from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.fields import filled
 from calor.resources.neutron.port import extra_fields
-from calor.resources.nova.wishes import EXTRAS, allocation
+from calor.resources.nova.wishes import EXTRAS, allocation, listed
 from calor.resources.rest import described
 from calor.template.values import Json
 
@@ -43,6 +44,13 @@ async def delete(obj: Instance, port_id: str) -> None:
     if key := own(obj).get(port_id):
         await PORTS.delete(obj.cloud, port_id)
         obj.forget(key)
+
+
+async def doomed(obj: Instance) -> list[Dependent]:
+    """The ports that Nova made for a server, and deletes with it. Only their lack of a name tells them from others."""
+    given = {entry.get("port") for entry in listed(obj.props)}
+    found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
+    return [each for each in found if not each.name and each.id not in given]
 
 
 async def _network_of(obj: Instance, wish: Json) -> str:

@@ -174,7 +174,7 @@ class Server(ResourceType):
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
         server = await states.fetch(obj)
-        return await block_devices.doomed(obj, server) if server else []
+        return [*await block_devices.doomed(obj, server), *await ports.doomed(obj)] if server else []
 
     async def _switch(self, obj: Instance, action: str, from_status: str) -> Wait | None:
         server = await states.existing(obj)
