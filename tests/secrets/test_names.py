@@ -3,12 +3,14 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import NETWORKS
 from calor.engine.metadata import deployments_metadata
-from calor.engine.site import Site
+from calor.engine.site import GuestUrls, Site
 from calor.resources.contract import Reach
 from calor.service.exporting import export_stack, unsealed
 from calor.service.software import Library
@@ -175,9 +177,11 @@ def test_a_hidden_type_of_members_is_masked(world, group):
 
 
 def test_the_keys_of_a_hidden_map_stay_hidden_beside_a_value_that_is_not_known_yet(world):
+    world.site = replace(world.site, guest_urls=GuestUrls("http://calor.test:8004"))  # For the server's agent to poll.
+    world.pipeline = Pipeline(world.site, world.cloud, "test")
     servers = {"map_merge": [WORD, {"new": ref("id")}]}
     resources = {"id": resource("OS::Heat::DeployedServer"), **deployed("SoftwareDeploymentGroup", servers=servers)}
-    keyed = {"repeat": {"for_each": {"KEY": [{"get_param": ["word", PLANTED]}]}, "template": {"KEY": ref("id")}}}
+    keyed = {"repeat": {"for_each": {"KEY": WORD}, "template": {"KEY": ref("id")}}}
     resources["keyed"] = resource("OS::Heat::Value", value=keyed)
 
     stack = world.up(hiding(resources, "json"), {"word": {PLANTED: f"{PLANTED}-server"}})
