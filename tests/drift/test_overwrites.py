@@ -116,3 +116,36 @@ def test_taking_a_floating_ip_from_where_it_leads_is_not_harmless(world, sandbox
     with pytest.raises(Conflict, match="takes floating IP"):
         world.run(world.pipeline.submit(earlier.request, LOCAL, earlier.approval))
     assert stack.up(template).actions(template) == {}
+
+
+@pytest.mark.parametrize("gets_there", [False, True])
+def test_after_a_failed_update_a_plan_tells_a_hands_work_from_its_own(world, sandbox, gets_there):
+    def lan(*servers):
+        return site("net", "subnet", subnet={"dns_nameservers": list(servers), "tags": list(servers)})
+
+    stack = world.up(lan("10.0.0.1"))
+    for _ in range(20):
+        sandbox.faults.once("PUT", "/tags$" if gets_there else "/subnets/", "error")
+    stack.up(lan("10.0.0.2"), expect="UPDATE_FAILED")
+    sandbox.faults.clear()
+    assert Hand(stack).get("subnet")["dns_nameservers"] == ["10.0.0.2" if gets_there else "10.0.0.1"]
+    assert stack.plan(lan("10.0.0.3"))["subnet"]["harm"] == "harmless"
+
+    Hand(stack).set("subnet", dns_nameservers=["10.0.0.9"])
+
+    change = stack.plan(lan("10.0.0.3"))["subnet"]
+    assert change["harm"] == "overriding" and OVERWRITES + 'dns_nameservers added "10.0.0.9"' in change["notes"]
+
+
+def test_stating_a_list_that_a_hand_has_filled_is_not_harmless(world, sandbox):
+    def balancer(**more):
+        listener = resource("OS::Octavia::Listener", loadbalancer=ref("lb"), protocol="TCP", protocol_port=22, **more)
+        return hot({"lb": resource("OS::Octavia::LoadBalancer", vip_subnet="private-subnet"), "it": listener})
+
+    stack, opened = world.up(balancer()), balancer(allowed_cidrs=["0.0.0.0/0"])
+    assert stack.plan(opened)["it"]["harm"] == "harmless"
+
+    Hand(stack).set("it", allowed_cidrs=["10.0.0.0/8"])
+
+    assert stack.plan(opened)["it"]["notes"] == [OVERWRITES + 'allowed_cidrs added "10.0.0.0/8"']
+    assert stack.plan(balancer(allowed_cidrs=["10.0.0.0/8"]))["it"]["harm"] == "harmless"
