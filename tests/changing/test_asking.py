@@ -56,6 +56,19 @@ def test_lifting_protection_asks(calor):
     assert "lift protection" in calor("up NAME -t t.yaml", expect=4).err
 
 
+def test_the_history_says_what_was_forgotten(calor):
+    calor.write("in.yaml", hot(NET))
+    calor.write("t.yaml", hot({"in": {"type": "in.yaml"}, "data": resource("OS::Cinder::Volume", size=1)}))
+    calor("up NAME -t t.yaml")
+    calor.write("t.yaml", hot())
+    calor("forget NAME in data -t t.yaml")
+
+    done = calor("history NAME -f json").json["revisions"][-1]["resources"]
+
+    assert {each["address"]: each["action"] for each in done} == dict.fromkeys(("in", "in/net", "data"), "forget")
+    assert "forgotten" in calor("history NAME").out
+
+
 def test_forget_never_speaks_of_deleting(calor):
     calor.write("t.yaml", hot(NET | {"data": resource("OS::Cinder::Volume", size=1)}))
     calor("up NAME -t t.yaml")

@@ -16,7 +16,7 @@ from calor.template.values import MASK, Json, Value
 _NAMES_SHOWN = 8
 _COLUMNS = 60
 _DONE = {"create": "created", "update": "updated", "replace": "replaced", "delete": "deleted", "move": "moved"}
-_DONE |= {"import": "imported", "adopt": "adopted"}
+_DONE |= {"import": "imported", "adopt": "adopted", "forget": "forgotten"}
 
 
 def run(args: Namespace, terminal: Terminal) -> None:

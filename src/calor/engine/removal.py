@@ -82,6 +82,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
         with run.failing(record, "DELETE"):
             if record.is_nested:
                 await _remove_nested(run, record, retain)
+                reason = "Forgotten: its objects stay" if retain else reason
             elif retain:
                 await _learn_id(run, record)
                 reason = _retain(run, record)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
 
 from calor.model import COMPLETE, Event
 from calor.service.reports.attempts import Attempt, events_of
@@ -15,9 +15,9 @@ from calor.store.store import Store
 from calor.template.values import MASK, Json
 
 _events = tables.events.c
-_MOVED, _IMPORTED = "Moved from ", "Imported "
+_MOVED, _IMPORTED, _FORGOTTEN = "Moved from ", "Imported ", "Forgotten: "
 _IS_DONE = (_events.status == COMPLETE) & (_events.reason == TRANSITION)
-_IS_REFACTORING = _events.reason.startswith(_MOVED) | _events.reason.startswith(_IMPORTED)
+_IS_REFACTORING = or_(*map(_events.reason.startswith, (_MOVED, _IMPORTED, _FORGOTTEN)))
 _ADDRESSES_AT_ONCE = 500
 
 
@@ -50,6 +50,8 @@ def _summary(events: Sequence[Event], had_one: bool, keeps_one: bool) -> Iterato
             yield {"action": "move", "from": event.reason.removeprefix(_MOVED).strip("`")}
         elif event.reason.startswith(_IMPORTED):
             yield {"action": "import"}
+        elif event.reason.startswith(_FORGOTTEN):
+            yield {"action": "forget"}
         else:
             ids[event.action.lower()].append(event.physical_id)
     made, deleted = ids.get("create"), ids.get("delete")
