@@ -240,3 +240,20 @@ def test_an_alarm_keeps_what_is_not_stated_though_it_is_sent_whole(world, sandbo
     assert alarm().items() >= (kept | {"severity": "critical"}).items()
     stack.up(template(**unstated)).up(template())
     assert all(alarm().get(name) != value for name, value in unstated.items())
+
+
+def test_a_refresh_leaves_the_rules_groups_and_ports_that_an_import_did_not_state(world, sandbox):
+    def template(rules=None, **vm):
+        group = resource("OS::Neutron::SecurityGroup", **({} if rules is None else {"rules": rules}))
+        return hot({"group": group, "vm": resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", **vm)})
+
+    giver = world.up(template([SSH], security_groups=[ref("group")], networks=[{"network": "private"}] * 2))
+    ids = {address: each["physical_id"] for address, each in giver.resources().items()}
+    giver.down(abandon=True)
+    assert world.stack().plan(template([]), imports=ids)["group"]["harm"] != "harmless"
+
+    stack = world.stack().up(template(), imports=ids)
+
+    assert stack.drift()["resources"] == [] and stack.actions(template(), converge=True) == {}
+    stack.up(template([SSH | {"protocol": "udp"}]))
+    assert [each["address"] for each in stack.drift()["resources"]] == ["group"]

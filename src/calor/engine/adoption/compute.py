@@ -47,6 +47,10 @@ def _interfaces(taken: Taken, attached: list[Document]) -> None:
             if "port" not in wish and (id in places or ("subnet" in wish and not names[id])):
                 taken.made[f"{ports.KEY_PREFIX}adopted {id}"] = id
     obj.data["interfaces"] = notes
+    if taken.keeps("security_groups"):
+        obj.data[ports.FOUND_GROUPS] = {port["id"]: port.get("security_groups") or [] for port in attached}
+    if taken.keeps("networks"):
+        obj.data[ports.FOUND_PORTS] = [port["id"] for port in attached]
 
 
 async def _key_pair(taken: Taken) -> None:

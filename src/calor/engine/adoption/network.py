@@ -34,6 +34,8 @@ async def _security_group(taken: Taken) -> None:
     egress = [rule for rule in security_group.OPEN_EGRESS if states_egress or meaning(rule) in present]
     wanted = security_group.wanted_rules(obj.props["rules"], group["id"], egress)
     obj.data.update(egress=egress, inherited=[id for key, id in present.items() if key in wanted])
+    if taken.keeps("rules"):
+        obj.data["found_with"] = [id for key, id in present.items() if key not in wanted]
 
 
 async def _association(taken: Taken) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
@@ -33,7 +33,13 @@ async def take_over(run: Run, record: Record, found: ResourceType, id: str | Non
 
 
 async def fill_in(
-    record: Record, found: ResourceType, id: str | None, facts: Json, view: Callable[[], Instance], if_gone: str
+    record: Record,
+    found: ResourceType,
+    id: str | None,
+    facts: Json,
+    view: Callable[[], Instance],
+    if_gone: str,
+    stated: Collection[str] | None = None,
 ) -> None:
     """Heat has no id for a resource that only sets something, and lets its name stand in."""
     record.physical_id, record.data = id or record.name, {}
@@ -42,7 +48,7 @@ async def fill_in(
         record.physical_name = id
     obj = view()
     with obj.cloud.guarded(_refuse_to_write):
-        await _recover(Taken(obj, found, record.made, facts), record)
+        await _recover(Taken(obj, found, record.made, facts, stated=stated), record)
         if not isinstance(found, network.UNOBSERVED) and await found.observe(obj) is Health.GONE:
             raise Failure(if_gone)
         if found.service and "show" in found.attributes:

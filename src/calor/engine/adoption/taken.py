@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -18,6 +18,11 @@ class Taken:
     facts: Json  # what only Heat knew
     # The properties that the object really has, where the template now says otherwise.
     actual: Json = field(default_factory=dict)
+    stated: Collection[str] | None = None  # of an import: the properties that its template states
+
+    def keeps(self, name: str) -> bool:
+        """Whether what the object has for a property is to stay, since an import says nothing about that."""
+        return self.stated is not None and name not in self.stated and not self.obj.props.get(name)
 
 
 # Fills in the notes. It may only read from the cloud, and may run again after a passing error.

@@ -84,7 +84,8 @@ class Importer:
         record.action, record.reason, record.is_made, record.was_imported = "ADOPT", "state changed", True, True
         record.properties, record.names, record.hides_id = desired.props, desired.names, desired.hides_id
         record.metadata = desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
-        await fill_in(record, found, id, {}, partial(Onlooker, record, observer), "the cloud has no such object")
+        view = partial(Onlooker, record, observer)
+        await fill_in(record, found, id, {}, view, "the cloud has no such object", desired.stated)
         obj = Onlooker(record, observer)
         if await found.observe(obj) in (Health.BROKEN, Health.BUSY):
             raise Failure("the object is broken, or in the middle of a change")

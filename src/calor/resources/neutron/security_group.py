@@ -93,6 +93,8 @@ class _Rules:
         """The rules that neither the group nor a resource of any stack accounts for."""
         data, wanted = self.obj.data, self._wanted()
         known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
+        if not self.obj.props["rules"]:  # An imported group keeps its rules until the template states some.
+            known.update(data.get("found_with", ()))
         others = (rule for key, rule in self.present.items() if key not in wanted and rule["id"] not in known)
         return [rule for rule in others if not await self.obj.is_held(rule["id"])]
 

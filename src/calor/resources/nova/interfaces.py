@@ -187,6 +187,8 @@ def _boot_request(note: Json) -> Json:
 def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
     """The ports that somebody attached, apart from those whose own resource names the server as its device."""
     known = {note["port"] for note in obj.data["interfaces"]} | {wish.get("port") for wish in wishes.wanted(obj.props)}
+    if not obj.props.get("networks"):
+        known.update(obj.data.get(ports.FOUND_PORTS, ()))
     others = (
         port["id"] for port in attached if port["id"] not in known and port["device_owner"].startswith("compute:")
     )

@@ -13,6 +13,8 @@ from calor.resources.nova.wishes import EXTRAS, allocation, listed
 from calor.resources.rest import described
 from calor.template.values import Json
 
+# In the notes of an imported server: what it keeps while its template states no security groups, or no networks.
+FOUND_GROUPS, FOUND_PORTS = "found_groups", "found_ports"
 KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
 
@@ -92,9 +94,15 @@ async def retune(obj: Instance, port: Document, before: Json, after: Json) -> No
         await PORTS.update(obj.cloud, port["id"], changes)
 
 
+def wanted_groups(obj: Instance, port: Document) -> list[str] | None:
+    """None stands for the project's default."""
+    groups: list[str] | None = obj.props["security_groups"] or obj.data.get(FOUND_GROUPS, {}).get(port["id"])
+    return groups
+
+
 async def _groups(obj: Instance, port: Document) -> list[str]:
-    if obj.props["security_groups"]:
-        return list(obj.props["security_groups"])
+    if (wanted := wanted_groups(obj, port)) is not None:
+        return list(wanted)
     defaults = await SECURITY_GROUPS.list(obj.cloud, {"name": "default", "project_id": port["project_id"]})
     return [group["id"] for group in defaults]
 

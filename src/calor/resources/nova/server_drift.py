@@ -52,7 +52,7 @@ async def _interfaces(obj: Instance) -> Json:
         ):
             lost.append(f"floating_ip {wish['floating_ip']}")
         if ports.takes_groups(obj, wish, attached[id]):
-            added, removed = await differing_groups(obj.cloud, attached[id], obj.props["security_groups"] or None)
+            added, removed = await differing_groups(obj.cloud, attached[id], ports.wanted_groups(obj, attached[id]))
             more_groups.update(added)
             lost_groups.update(removed)
     more = [f"port {id}" for id in strays(obj, attached.values())]
