@@ -6,7 +6,7 @@ import pytest
 
 from calor.cloud.collection import SERVERS, VOLUMES
 from tests.safety.doors import NativeDoor
-from tests.safety.pieces import BOOT_DISK, DISK, VALUE, failing, server, through
+from tests.safety.pieces import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
 from tests.world import hot, ref, resource
 
 served = through("heat", "cloudformation", "native")
@@ -117,6 +117,18 @@ def test_suspend_and_resume_reach_a_server_that_is_marked_unhealthy(calor, heat)
         calor.heat("POST", "s", "/actions", {action: None})
 
         assert calor.outcome().is_done and calor.world.get(SERVERS, calor.ids()["vm"])["status"] == status
+
+
+def test_a_server_is_restored_with_the_volume_that_it_boots_from(calor, heat, sandbox):
+    resources = {"disk": BOOT_DISK, "vm": booting_from(ref("disk"))}
+    heat.up(hot(resources))
+    assert restored(calor)().is_done
+    before, ids = sandbox.losses(), calor.ids()
+
+    assert heat.up(hot(resources | {"v": VALUE})).is_done
+
+    assert sandbox.losses() == before
+    assert [each["server_id"] for each in calor.world.get(VOLUMES, ids["disk"])["attachments"]] == [ids["vm"]]
 
 
 def test_a_restored_server_follows_its_template_once_that_names_another_image(calor, door, sandbox):

@@ -46,6 +46,8 @@ def _start_copy(call: Call, kind: str, body: Json, *, in_use_is_fine: bool) -> J
         "created_at": world.stamp(MICROSECONDS),
         "updated_at": None,
     }
+    if kind == "backups":
+        copy["_contents"] = pick(volume, "bootable", "volume_image_metadata")
     world.later(finish_copy, kind, copy["id"], "error" if world.faults.breaks(kind) else "available")
     return call.store.put(kind, copy)
 
@@ -118,7 +120,7 @@ def list_backups(call: Call) -> Json:
 
 @routes.on("GET", "/backups/*")
 def show_backup(call: Call, id_: str) -> Json:
-    return {"backup": _get(call, "backups", id_)}
+    return {"backup": public(_get(call, "backups", id_))}
 
 
 @routes.on("DELETE", "/backups/*")
@@ -133,7 +135,7 @@ def restore_backup(call: Call, id_: str) -> Answer:
         volume = volumes.get_volume(call, body["volume_id"])
         volumes.require_status(volume, "available")
         volumes.save(call.world, volume, status="restoring-backup")
-        call.world.later(volumes.settle_volume, volume["id"], "restoring-backup", {})
+        call.world.later(volumes.settle_volume, volume["id"], "restoring-backup", backup.get("_contents", {}))
     else:
         volume = volumes.add_volume(
             call, {"backup_id": backup["id"], "name": body.get("name") or f"restore_backup_{id_}"}

@@ -87,7 +87,7 @@ def _source(call: Call, body: Json) -> Json:
         backup = call.owned("backups", id_, f"Backup {id_} could not be found.")
         if backup["status"] != "available":
             raise ApiError(400, "Invalid backup: Backup status must be available")
-        return pick(backup, "size")
+        return pick(backup, "size") | dict(backup.get("_contents", {}))
     if not image_ref:
         return {}
     image = find_image(call, image_ref) or next((i for i in visible_images(call) if i["name"] == image_ref), None)
