@@ -250,6 +250,21 @@ def test_an_object_whose_reply_was_lost_goes_with_its_stack(admin_world, kind):
     assert named_after(stack, api) == {}
 
 
+@pytest.mark.parametrize("kind", ["Service", "Region"])
+def test_what_another_stack_has_in_the_catalogue_is_not_deleted_along_with_its_parent(admin_world, kind):
+    outer, inner = admin_world.stack(), admin_world.stack()
+    outer.up(hot({"it": of(kind, **{"type": outer.name} if kind == "Service" else {})}))
+    parent = outer.physical_id("it")
+    endpoint = of("Endpoint", service=parent, interface="public", url="http://127.0.0.1:9/")
+    inner.up(hot({"child": endpoint if kind == "Service" else of("Region", parent_region=parent)}))
+
+    assert [each.code for each in outer.propose_deletion().plan.errors] == ["in-use"]
+    assert f"`child` of stack {inner.name}" in outer.down(ignore=["in-use"], expect="DELETE_FAILED").reason
+    assert admin_world.get(ENDPOINTS if kind == "Service" else REGIONS, inner.physical_id("child"))
+    inner.down()
+    outer.down()
+
+
 def test_a_member_finds_their_own_project_by_name(world):
     own = (world.run(world.cloud.session()).project_id,)
 

@@ -1,9 +1,11 @@
-"""Keystone's services and endpoints. They are only stored: the catalogue in tokens comes from `advertise`."""
+"""Keystone's regions, services and endpoints. They are only stored: the catalogue in tokens comes from `advertise`."""
 
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, Call, Routes, matching
 
-_REQUIRED = {"service": ("type",), "endpoint": ("service_id", "interface", "url")}
+_REQUIRED = {"region": (), "service": ("type",), "endpoint": ("service_id", "interface", "url")}
+# What is deleted with each, and the field that leads back to it.
+_CHILDREN = {"region": ("region", "parent_region_id"), "service": ("endpoint", "service_id")}
 
 
 def add_routes(routes: Routes) -> None:
@@ -11,8 +13,33 @@ def add_routes(routes: Routes) -> None:
         _add(routes, noun)
 
 
+def _delete(call: Call, noun: str, id_: str) -> None:
+    call.store.delete(f"identity_{noun}s", id_)
+    if noun in _CHILDREN:
+        child, field = _CHILDREN[noun]
+        for each in call.store.all(f"identity_{child}s"):
+            if each.get(field) == id_:
+                _delete(call, child, each["id"])
+
+
 def _add(routes: Routes, noun: str) -> None:
     plural, kind = f"{noun}s", f"identity_{noun}s"
+
+    def existing(call: Call, id_: str) -> Json:
+        if (found := call.store.get(kind, id_)) is None:
+            raise ApiError(404, f"Could not find {noun}: {id_}.")
+        return found
+
+    @routes.on("GET", f"/v3/{plural}/*")
+    def show(call: Call, id_: str) -> Json:
+        call.require_admin(f"identity:get_{noun}")
+        return {noun: existing(call, id_)}
+
+    @routes.on("DELETE", f"/v3/{plural}/*")
+    def delete(call: Call, id_: str) -> Answer:
+        call.require_admin(f"identity:delete_{noun}")
+        _delete(call, noun, existing(call, id_)["id"])
+        return Answer(204)
 
     @routes.on("GET", f"/v3/{plural}")
     def index(call: Call) -> Json:
@@ -25,11 +52,10 @@ def _add(routes: Routes, noun: str) -> None:
         body = call.envelope(noun)
         if missing := [name for name in _REQUIRED[noun] if not body.get(name)]:
             raise ApiError(400, f"Invalid input for field/attribute {noun}. '{missing[0]}' is a required property")
-        return Answer(201, {noun: call.store.put(kind, {"enabled": True, **body, "id": call.world.hex_id()})})
+        id_ = (noun == "region" and body.get("id")) or call.world.hex_id()
+        return Answer(201, {noun: call.store.put(kind, {"enabled": True, **body, "id": id_})})
 
     @routes.on("PATCH", f"/v3/{plural}/*")
     def update(call: Call, id_: str) -> Json:
         call.require_admin(f"identity:update_{noun}")
-        if (found := call.store.get(kind, id_)) is None:
-            raise ApiError(404, f"Could not find {noun}: {id_}.")
-        return {noun: call.store.put(kind, {**found, **call.envelope(noun), "id": id_})}
+        return {noun: call.store.put(kind, {**existing(call, id_), **call.envelope(noun), "id": id_})}

@@ -1,10 +1,11 @@
 """Regions, services and endpoints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import Document, keystone
 from calor.resources.contract import Claim, Instance
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.keystone.base import DESCRIPTION, ENABLED, NAME, KeystoneType
 from calor.resources.schema import IN_PLACE, INTERRUPTS, Prop, naming
 from calor.template.constraints import AllowedValues
@@ -14,7 +15,8 @@ from calor.template.values import Json
 class Region(KeystoneType):
     """A region of the service catalogue.
 
-    Keystone deletes the regions beneath it with it. Unlike in Heat, `id` is used as it is written, without URL quoting.
+    The regions beneath it count among what its deletion destroys. Unlike in Heat, `id` is used as it is written,
+    without URL quoting.
     """
 
     name = "OS::Keystone::Region"
@@ -35,11 +37,17 @@ class Region(KeystoneType):
         if id := props.get("id"):
             yield Claim(("region", id), "id", f"the id {id}", lendable=False, must_be_unused=True)
 
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        regions, beneath, level = await self.api.list(obj.cloud, {}), list[str](), {obj.id}
+        while level := {each["id"] for each in regions if each.get("parent_region_id") in level} - {*beneath}:
+            beneath += sorted(map(str, level))
+        return [Dependent("region", id) for id in beneath]
+
 
 class Service(KeystoneType):
     """A service of the catalogue.
 
-    Keystone deletes its endpoints with it.
+    Its endpoints count among what its deletion destroys.
     """
 
     name = "OS::Keystone::Service"
@@ -52,6 +60,10 @@ class Service(KeystoneType):
         "type": Prop("string", "What clients look it up by, such as `compute`.", required=True, change=INTERRUPTS),
         "enabled": ENABLED,
     }
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        endpoints = await Endpoint.api.list(obj.cloud, {"service_id": obj.id})
+        return [Dependent("endpoint", each["id"], each.get("name"), Standing.ADDITION) for each in endpoints]
 
 
 class Endpoint(KeystoneType):
