@@ -409,10 +409,11 @@ def test_a_label_that_is_gone_is_asked_about(calor, clouds, prod):
     assert made(prod) == 1
 
 
-def test_a_stack_with_only_a_label_can_be_looked_at_while_no_login_works(calor, clouds, prod):
+def test_a_stack_with_only_a_label_is_not_taken_for_a_clouds_while_its_login_fails(calor, clouds, prod):
     keep_only_labels(calor.folder)
     clouds.name("prod", prod.url, "alt_demo")
-    calor("outputs s id --os-cloud prod")
+    assert "give no --os-cloud" in calor("outputs s id --os-cloud prod", expect=5).err
+    calor("outputs s id")
 
 
 def point_server_at(calor, cloud):

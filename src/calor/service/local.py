@@ -284,9 +284,6 @@ class LocalBackend:
             except (CloudError, Unavailable) as error:
                 if known:
                     return []
-                # The label is all that was ever known of these, and their outputs may be needed while a cloud is down.
-                if labelled := [each for each in unclaimed if each.cloud == self._chosen]:
-                    return labelled
                 raise Unavailable(f"{error}\n{_NEEDS_LOGIN}") from None
         assert self._current
         return [each for each in read() if each.cloud_id == self._current.id]
