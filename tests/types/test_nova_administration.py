@@ -141,6 +141,32 @@ def test_limits_on_novas_own_networking_do_not_fail_a_stack(admin_world, project
     stack.down()
 
 
+def test_deleting_a_quota_leaves_the_limits_that_it_does_not_state(admin_world):
+    world = admin_world
+    project = world.run(world.cloud.session()).project_id
+    path, template = (
+        f"/os-quota-sets/{project}",
+        hot({"limits": resource("OS::Nova::Quota", project=project, cores=77)}),
+    )
+
+    def limits():
+        found = world.call("compute", "GET", path)["quota_set"]
+        return found["cores"], found["instances"]
+
+    usual = limits()
+    world.up(template).down()
+    assert limits() == usual
+
+    stack = world.up(template)
+    world.call("compute", "PUT", path, {"quota_set": {"instances": 55}})
+    try:
+        assert limits() == (77, 55)
+        stack.down()
+        assert limits() == (usual[0], 55)
+    finally:
+        world.call("compute", "DELETE", path)
+
+
 def test_a_quota_needs_a_limit(admin_world):
     [error] = admin_world.stack().errors(hot({"limits": resource("OS::Cinder::Quota", project="demo")}))
 

@@ -1,6 +1,5 @@
 """The base of each service's quota type: limits that are set on a project, and reset when the resource is deleted."""
 
-from collections.abc import Collection as Names
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar
@@ -27,13 +26,13 @@ def limit(what: str, sent_as: str | None = None, status: Status = "SUPPORTED") -
 class QuotaType(RestType):
     """Its properties are `{"project": PROJECT}` and some of `limit`. Its collection has an object for each project.
 
-    A limit that an update no longer states goes back to the service's default.
+    A limit that an update no longer states goes back to the service's default, as do all that it states when it goes.
     """
 
     api: ClassVar[Collection]
     # Where the service shows its defaults, wrapped as a quota is, such as "/quotas/{project}/default".
     defaults_path: ClassVar[str]
-    loss = Harm.INTERRUPTION  # Deleting it resets every limit of the project.
+    loss = Harm.INTERRUPTION  # Deleting it resets its limits.
     attributes = {"show": SHOW}
 
     def problems(self, props: Json) -> Iterable[Invalid]:
@@ -66,19 +65,39 @@ class QuotaType(RestType):
         return None
 
     async def update(self, obj: Instance) -> Wait | None:
-        limits = self.fields(obj, obj.changed)
-        if dropped := [field for field, value in limits.items() if value is None]:
-            limits |= await self._defaults(obj, dropped)
-        if limits := {field: value for field, value in limits.items() if value is not None}:
-            await self.set_limits(obj, limits)
+        await self._set_or_reset(obj, self.fields(obj, obj.changed))
         return None
 
-    async def _defaults(self, obj: Instance, fields: Names[str]) -> Document:
+    async def _set_or_reset(self, obj: Instance, limits: Document) -> None:
+        if dropped := [field for field, value in limits.items() if value is None]:
+            defaults = await self._defaults(obj)
+            limits = limits | {field: defaults.get(field) for field in dropped}
+        if limits := {field: value for field, value in limits.items() if value is not None}:
+            await self.set_limits(obj, limits)
+
+    async def _defaults(self, obj: Instance) -> Document:
         path = self.defaults_path.format(project=quote(obj.props["project"], safe=""))
         reply = await obj.cloud.call(self.api.service, "GET", path, version=self.api.version)
-        return {field: reply[self.api.singular].get(field) for field in fields}
+        return dict(reply[self.api.singular])
+
+    async def _has_other_limits(self, obj: Instance) -> bool:
+        """Whether someone has set a limit of the project that this resource does not state."""
+        try:
+            found, defaults = await self.fetch(obj) or {}, await self._defaults(obj)
+        except CloudError as error:
+            if error.status in (400, 404):  # The project is gone.
+                return False
+            raise
+        # Octavia shows some limits twice, as `loadbalancer` and `load_balancer`.
+        stated = {field.replace("_", "") for field in self.request(obj)}
+        return any(
+            isinstance(value, int) and value != defaults.get(field, value) and field.replace("_", "") not in stated
+            for field, value in found.items()
+        )
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if obj.id:
+        if obj.id and await self._has_other_limits(obj):  # The service can only reset all of them.
+            await self._set_or_reset(obj, dict.fromkeys(self.request(obj)))
+        elif obj.id:
             await self.api.delete(obj.cloud, obj.props["project"])
         return None

@@ -20,8 +20,8 @@ _COUNTED = {
 class Quota(QuotaType):
     """A project's limits in Neutron; for administrators.
 
-    Deleting it resets all the project's limits in Neutron, as in Heat. Unlike in Heat, a limit that an update no longer
-    states goes back to the default.
+    Deleting it resets the limits that it states, where Heat resets all. Unlike in Heat, a limit that an update no
+    longer states goes back to the default.
     """
 
     name = "OS::Neutron::Quota"

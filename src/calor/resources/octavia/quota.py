@@ -8,7 +8,7 @@ from calor.resources.quotas import PROJECT, QuotaType, limit
 class Quota(QuotaType):
     """How many load balancers, and parts of them, a project may have; for administrators.
 
-    Deleting it resets all of the project's limits in Octavia. A limit that an update no longer states goes back to the
+    Deleting it resets the limits that it states. A limit that an update no longer states goes back to the
     default, where Heat leaves it.
     """
 

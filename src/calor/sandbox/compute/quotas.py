@@ -2,7 +2,7 @@
 
 from calor.sandbox.compute.common import routes
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call, forbidden
+from calor.sandbox.web import Answer, ApiError, Call, forbidden
 from calor.sandbox.world import UNLIMITED
 
 MAX_METADATA_ITEMS = 128
@@ -58,3 +58,26 @@ def show_quotas(call: Call, project_id: str) -> Json:
             used = 0 if kind == "keypairs" else _used(call, project_id, kind)
             quotas[name] = {"limit": limit, "in_use": used, "reserved": 0}
     return {"quota_set": quotas}
+
+
+@routes.on("GET", "/os-quota-sets/*/defaults")
+def show_defaults(call: Call, project_id: str) -> Json:
+    return {"quota_set": {"id": project_id} | {name: UNLIMITED for name, _, _ in QUOTAS.values()}}
+
+
+@routes.on("PUT", "/os-quota-sets/*")
+def set_quotas(call: Call, project_id: str) -> Json:
+    call.require_admin("os_compute_api:os-quota-sets:update")
+    limits = call.envelope("quota_set")
+    for kind, (name, _, _) in QUOTAS.items():
+        if name in limits:
+            call.world.set_quota(project_id, kind, limits[name])
+    return show_quotas(call, project_id)
+
+
+@routes.on("DELETE", "/os-quota-sets/*")
+def reset_quotas(call: Call, project_id: str) -> Answer:
+    call.require_admin("os_compute_api:os-quota-sets:delete")
+    for kind in QUOTAS:
+        call.world.set_quota(project_id, kind, UNLIMITED)
+    return Answer(202)
