@@ -153,6 +153,7 @@ def holding(**declarations):
         ("number", 7, "7"),
         ("boolean", "true", True),
         ("comma_delimited_list", "a,b", ["a", "b"]),
+        ("comma_delimited_list", "sesame-inside,one", "sesame-inside,two"),
         ("json", '{"a": 1, "b": 2}', {"b": 2, "a": 1}),
         ("json", {"password": "sesame-inside", "port": 1}, {"password": "sesame-inside", "port": 2}),
     ],

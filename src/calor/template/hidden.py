@@ -25,6 +25,8 @@ def _spellings(value: Value) -> list[str]:
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):
             value = json.loads(value)
+    if isinstance(value, str) and "," in value:  # It may be a list.
+        return [value, *(item for each in value.split(",") if len(item := each.strip()) >= LONG)]
     if not isinstance(value, dict | list):
         return [str(value).lower() if str(value) in ("True", "False") else str(value)]
     is_flat = isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
