@@ -485,6 +485,22 @@ def test_a_password_that_no_resource_holds_now_is_not_shown_either(planted):
     assert leaks(planted, read_all(here, as_user(planted.reader))) == []
 
 
+def test_a_password_is_not_shown_before_its_resource_exists(planted):
+    api, files = planted.api, {"c.yaml": json.dumps(hot(parameters={"login": {"type": "json", "hidden": True}}))}
+    resources = {
+        "first": resource("OS::Heat::TestResource", fail=True),
+        "given": machine(depends_on="first", admin_pass=param("root")),
+        "joined": machine(depends_on="first", admin_pass=joined(f"{PLANTED}-1", param("root"))),
+        "child": resource("c.yaml", depends_on="first", login={"word": f"{PLANTED}-2"}),
+    }
+    template = hot(resources, parameters={"root": PLAIN})
+    path = api.wait(api.start(template, files=files, parameters={"root": f"{PLANTED}-3"}), "CREATE_FAILED")
+
+    replies = {part: planted.reader.send("GET", path + part).text for part in ("", "/template", "/environment")}
+
+    assert leaks(planted, replies) == [] and "cirros" in replies["/template"]
+
+
 def test_a_reader_changes_nothing(planted):
     def stored():
         with closing(sqlite3.connect(planted.server.state / "state.db")) as database:

@@ -14,7 +14,7 @@ from calor.template.diagnostics import Problems, Source
 from calor.template.environment import Given
 from calor.template.hidden import NONE_HIDDEN, VALUE_SECTIONS, HiddenValues
 from calor.template.loading import load
-from calor.template.outline import declarations, is_hidden
+from calor.template.outline import declarations, is_hidden, passed_on, sources_by_key
 from calor.template.quoting import may_declare_hidden, shown_name
 from calor.template.values import MASK, Json, Value, masked
 from calor.template.versions import VERSION_KEYS
@@ -44,6 +44,12 @@ class Sources:
         root, files = self.program.root, self.program.bundle.files.values()
         templates = [root.data if root else {}, *(self.parsed(text) for text in files if may_declare_hidden(text))]
         return {name for template in templates for name, each in declarations(template).items() if is_hidden(each)}
+
+    def passed_to(self, keys: set[str]) -> set[str]:
+        """The parameters that any of the templates gives to a property of one of these names."""
+        root, files = self.program.root, self.program.bundle.files.values()
+        nested = (self.parsed(text) for text in files if any(key in text for key in VERSION_KEYS))
+        return passed_on([sources_by_key(each) for each in (root.data if root else {}, *nested)], keys)
 
     def _hides(self, section: str, name: str, value: Value) -> bool:
         declared = self.program.root.parameters if self.program.root else {}

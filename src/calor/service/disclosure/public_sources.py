@@ -10,10 +10,23 @@ from calor.resources.contract import ResourceType
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
 from calor.template.hidden import VALUE_SECTIONS
-from calor.template.outline import declarations, is_hidden, passed_on, sources_by_key
+from calor.template.outline import declarations, is_hidden
 from calor.template.quoting import may_declare_hidden
 from calor.template.values import MASK, Json, Value
 from calor.template.versions import VERSION_KEYS
+
+_GIVING = ("properties", "Properties", "resource_properties", "LoginProfile")  # the maps that give values by name
+_REFERENCES = {"get_param", "get_attr", "get_resource", "get_file", "Ref", "Fn::GetAtt"}
+
+
+def _only_references(value: Value) -> Value:
+    """An expression without what is written out in it."""
+    if isinstance(value, dict):
+        is_reference = len(value) == 1 and value.keys() <= _REFERENCES
+        return value if is_reference else {key: _only_references(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_only_references, value))
+    return None if value is None else MASK
 
 
 def _is_template_text(value: Value) -> bool:
@@ -34,13 +47,11 @@ class PublicSources(Sources):
     @cached_property
     def _passed_on(self) -> set[str]:
         """The open parameters that are given to a secret key. The resource that had an earlier value may be gone."""
-        root, texts = self.program.root, filter(_is_template_text, self.program.bundle.files.values())
-        templates = [root.data if root else {}, *map(self.parsed, texts)]
-        return passed_on([sources_by_key(each) for each in templates], self._secret_keys)
+        return self._whole.passed_to(self._secret_keys)
 
     def properties(self, given: Json) -> Value:
         """A resource's, which may hold the definitions of others, such as the members of a group that is empty."""
-        return self._secrets.struck(self._inside(given))
+        return self._secrets.struck(self._inside(given, "properties"))
 
     def template(self, stack: Stack) -> Json:
         data = self._template(self._whole.template(stack))
@@ -66,7 +77,12 @@ class PublicSources(Sources):
 
     def _inside(self, value: Value, key: str = "") -> Value:
         if isinstance(value, dict):
-            return {name: self._inside(item, name) for name, item in value.items()}
+            return {
+                name: _only_references(item)
+                if key in _GIVING and name in self._secret_keys
+                else self._inside(item, name)
+                for name, item in value.items()
+            }
         if isinstance(value, list):
             return [self._inside(item) for item in value]
         if key in self._secret_keys and value is not None:

@@ -8,15 +8,16 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 
-from calor.engine.secrets import guest_keys, stored_secrets, with_lines, without_keys
+from calor.engine.secrets import guest_keys, secret_keys, stored_secrets, with_lines, without_keys
 from calor.engine.site import Site
 from calor.model import Record, State
 from calor.plan.parameters import FROM_PARENT
 from calor.resources.heat.configs import Config
 from calor.resources.software.handles import HANDLES
 from calor.service.disclosure.software import STATUS_CODE, SoftwareMarks
+from calor.service.sources import Sources
 from calor.template.hidden import LONG
-from calor.template.values import MASK, Secret, Value, has_secret, leaves, reveal, secret_texts
+from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
 from calor.template.words import redact
 
 _SHORTEST = 4  # A shorter text is also many an innocent count.
@@ -50,7 +51,7 @@ class StackSecrets:
     """Everything here blocks."""
 
     def __init__(self, site: Site, state: State) -> None:
-        self.state, self._catalog = state, site.catalog
+        self.state, self._site, self._catalog = state, site, site.catalog
         self.software = SoftwareMarks(site.store, state)
 
     def struck(self, value: Value) -> Value:
@@ -79,6 +80,10 @@ class StackSecrets:
             schema = found.properties if (found := self._catalog.get(record.implementation)) else {}
             for props in (record.properties, record.pending or {}):
                 passed += [value for name, value in props.items() if name in schema and schema[name].secret]
+        if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):  # Some may not exist yet.
+            sources = Sources.of(self._site, root)
+            names = sources.passed_to(sources.hidden | secret_keys(self._catalog)) & root.parameters.keys()
+            passed += [conceal(root.parameters[name]["value"]) for name in names]
         hidden = secret_texts([each["value"] for each in parameters if each["origin"] != FROM_PARENT])
         scalars = [leaf for leaf in leaves(passed) if isinstance(leaf, Secret) and isinstance(leaf.value, str | int)]
         return {text for text in secret_texts(scalars) if len(text) >= _SHORTEST} - set(hidden)
