@@ -64,6 +64,18 @@ def test_a_rollback_leaves_what_is_marked_unhealthy_to_the_next_update(calor, do
     assert door.up(hot({"it": it})).is_done and calor.ids()["it"] != before["it"]
 
 
+def test_a_rollback_takes_back_the_members_that_a_failed_update_was_to_drop(calor, door):
+    def group(size):
+        return resource("OS::Heat::AutoScalingGroup", min_size=0, max_size=3, desired_capacity=size, resource=DISK)
+
+    door.up(hot({"group": group(3)}))
+    before = calor.ids()
+
+    outcome = door.up(hot({"group": group(1), "x": failing("group")}), rollback=True)
+
+    assert outcome.state == "ROLLBACK_COMPLETE" and "Kept" not in outcome.why and calor.ids() == before
+
+
 def test_heats_preview_lists_the_old_copy_that_an_update_deletes(calor, heat):
     heat.up(hot({"data": DISK}))
     old = calor.ids()["data"]

@@ -173,3 +173,15 @@ def test_unnamed_servers_in_a_stack_with_a_long_name_get_distinct_hostnames(worl
     world.stack("s" * 70).up(hot({"g": resource("OS::Heat::ResourceGroup", count=2, resource_def=member)}))
 
     assert len({each["name"][:63] for each in sandbox.inventory()["servers"]}) == 2
+
+
+@pytest.mark.parametrize("rollback", [True, False])
+def test_a_server_gets_back_a_port_that_nova_was_still_detaching_when_the_update_failed(calor, door, rollback):
+    port, vm = resource("OS::Neutron::Port", network="private"), server(networks=[{"port": ref("port")}])
+    door.up(hot({"port": port, "vm": vm}))
+    before, fails_soon = calor.ids(), resource("OS::Heat::TestResource", fail=True, wait_secs=0.05)
+
+    door.up(hot({"port": port, "renamed": vm, "x": fails_soon}), rollback=rollback)
+    calor.world.sleep(30)
+
+    assert calor.world.get(PORTS, before["port"])["device_id"] == before["vm"]

@@ -242,7 +242,7 @@ class Judge:
         return [each for each in copies if not each.is_gone and id == source_of(each)]
 
     def _may_lose_copy(self, copy, stack, time):
-        if copy.made_in == "SNAPSHOT":
+        if copy.may_be_of_snapshot:
             is_deleted = any(each.request.verb == "down" for each in self._in_force(stack, time))
             if stack and stack.name == copy.maker and (is_deleted or stack in self._drops_snapshots):
                 return True
@@ -277,7 +277,7 @@ class Judge:
         makers = [each for each in self.ledger.all_stacks if each.name == thing.maker]
         if thing.kind in COPIES:
             is_left = any(each.is_abandoned or each.request.force for each in makers)
-            return thing.made_in != "SNAPSHOT" or is_left
+            return not thing.is_of_snapshot or is_left
         if thing.kind == "volumes" and thing.is_side_effect:
             return True  # Nova keeps a volume that it made, unless it has delete_on_termination.
         if "router_interface" in thing.fields.get("device_owner", "") and any(each.left_links for each in makers):

@@ -47,7 +47,8 @@ class Thing:
     fields: dict = field(default_factory=dict)
     is_side_effect: bool = False  # It came with another object, as a server's own port does.
     hosts: set = field(default_factory=set)  # the ids of the objects that it would be a part of
-    made_in: str | None = None  # the action that its maker was carrying out
+    is_of_snapshot: bool = False  # It was made while its maker took a snapshot.
+    may_be_of_snapshot: bool = False  # Or just after a deletion cut that short.
 
     holder: "Stack | None" = None
     home: "Thing | None" = None
@@ -93,6 +94,7 @@ class Stack:
     action: str = ""
     is_busy: bool = False
     began: float = 0
+    snapshot_cut_at: float = 0
     request: object = None  # the last that began an operation
     target: object = None  # the request whose template new objects are made from, where that is known
     sent: list = field(default_factory=list)  # the requests that gave it a template
@@ -119,7 +121,9 @@ class Ledger:
         id = id_of(arrival.kind, record)
         thing = self.things[id] = Thing(id, arrival.kind, arrival.time, request.global_id, record)
         thing.is_side_effect = thing.kind in _SIDE_EFFECTS and not request.path.endswith(thing.kind.replace("_", "-"))
-        thing.made_in = self.stacks[thing.maker].action if thing.maker in self.stacks else None
+        if maker := self.stacks.get(thing.maker):
+            thing.is_of_snapshot = maker.is_busy and maker.action == "SNAPSHOT"
+            thing.may_be_of_snapshot = thing.is_of_snapshot or thing.born < maker.snapshot_cut_at + IN_FLIGHT_S
         thing.hosts = {record.get("security_group_id")} - {None}
         if thing.kind in ("backups", "images") and (source := self.things.get(source_of(thing))):
             source.copied_at = thing.born
@@ -143,6 +147,8 @@ class Ledger:
             stack = self.stacks[event.stack] = Stack(event.stack, Thing(event.stack_id))
             self.things[event.stack_id] = stack.root
             self.all_stacks.append(stack)
+        if stack.is_busy and stack.action == "SNAPSHOT":
+            stack.snapshot_cut_at = time
         stack.action, stack.is_busy, stack.began = event.action, True, time
         stack.request = request or stack.request
         if event.action in ("ROLLBACK", "RESTORE"):

@@ -82,12 +82,16 @@ class ScalingGroup(NestingType):
         definitions, made_from = self._definitions(request, newest, sound)
         leaving = sorted(made_from, key=lambda name: (name in sound, made_from[name]))
         leaving = leaving[: max(len(made_from) - size, 0)]
-        for name in leaving:
-            del made_from[name]
+        # A member that an unfinished update has dropped, but not deleted, comes back before a new one is made.
+        dropped = {name: index for name, index in before.get("dropped", {}).items() if name in sound}
+        dropped |= {name: made_from.pop(name) for name in leaving}
+        while dropped and len(made_from) < size:
+            made_from = dict([dropped.popitem()]) | made_from
         while len(made_from) < size:
             made_from[_next_name(request, data)] = len(definitions) - 1
-        used = sorted({*made_from.values(), len(definitions) - 1})
+        used = sorted({*made_from.values(), *dropped.values(), len(definitions) - 1})
         data["members"] = {name: used.index(index) for name, index in made_from.items()}
+        data["dropped"] = {name: used.index(index) for name, index in dropped.items()}
         data["definitions"] = [definitions[index] for index in used] if self.keeps_definitions else []
         data["swapped"] = {new: old for new, old in _swapped(request, sound).items() if new in made_from}
         data["retired"] = {}

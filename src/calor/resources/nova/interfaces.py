@@ -19,6 +19,8 @@ from calor.resources.nova.wishes import EXTRAS
 from calor.template.values import Json
 
 _TAGS = "2.49"
+# Nothing in the cloud shows that Nova is detaching a port, so `data["detaching"]` has when it was asked to.
+_DETACHING, _DETACHING_S = "detaching", 60
 
 
 class Interfaces:
@@ -53,6 +55,8 @@ class Interfaces:
         named = [wish.get("port") for wish in wanted]
         candidates = [port for id, port in self._ports.items() if id in served or id in named]
         chosen = wishes.assign(wanted, candidates, served)
+        if leaving := [id for id in self.obj.data.get(_DETACHING, ()) if id in chosen]:
+            return Wait(f"an earlier request to detach port {leaving[0]}")
         waiting = [wish["port"] for wish in wanted if "port" in wish and wish["port"] not in self._ports]
         if wait := await self._drop([note for note in self.notes if note["port"] not in chosen + waiting]):
             return wait
@@ -131,6 +135,9 @@ class Interfaces:
         for note, found in zip(novas, wishes.assign([note["wish"] for note in novas], unnoted, {}), strict=True):
             note["port"] = found
         self.notes[:] = [note for note in self.notes if note["port"]]
+        asked, since = self.obj.data.pop(_DETACHING, {}), self.obj.runtime.now() - _DETACHING_S
+        if asked := {id: at for id, at in asked.items() if at > since and self._is_attached(id)}:
+            self.obj.data[_DETACHING] = asked
 
     async def _wanted(self) -> list[Json]:
         wanted = wishes.wanted(self.obj.props)
@@ -152,6 +159,9 @@ class Interfaces:
     async def _detach(self, port_id: str) -> Wait:
         if halted.is_in(server := await states.existing(self.obj), halted.FOR_PORTS):
             raise halted.blocked(server, f"give up port {port_id}")
+        if port_id not in (asked := self.obj.data.setdefault(_DETACHING, {})):
+            asked[port_id] = self.obj.runtime.now()
+            return Wait(f"detaching port {port_id}", 0)
         return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
 
     async def _serve(self, note: Json, wish: Json) -> None:
