@@ -9,6 +9,8 @@ from tests.simulation.project.transcript import HAND
 _NOVA_VERSION = {"OpenStack-API-Version": "compute 2.79"}
 _NEUTRON = ("floatingips", "ports", "security_group_rules", "subnets", "segments", "routers", "networks")
 _OCTAVIA = ("healthmonitors", "l7policies", "pools", "listeners", "loadbalancers")
+# The kinds that are deleted through their parents, and the word for them in a URL.
+_INNER = (("members", "pools", "members"), ("l7rules", "l7policies", "rules"))
 
 
 class Hand:
@@ -154,9 +156,10 @@ class Hand:
             inventory, has_acted = self.sandbox.inventory(), False
             for router in inventory["routers"]:
                 self.call("PUT", f"{self.paths['routers']}/{router['id']}", {"router": {"routes": []}})
-            for member in (each for each in inventory["members"] if is_mine(each["id"])):
-                for pool in inventory["pools"]:
-                    self.call("DELETE", f"{self.paths['pools']}/{pool['id']}/members/{member['id']}")
+            for kind, parents, segment in _INNER:
+                for found in (each for each in inventory[kind] if is_mine(each["id"])):
+                    for parent in inventory[parents]:
+                        self.call("DELETE", f"{self.paths[parents]}/{parent['id']}/{segment}/{found['id']}")
             for kind in self.paths:
                 for found in (each for each in inventory[kind] if is_mine(each["id"])):
                     has_acted |= self._free(kind, found) or self.delete(kind, found["id"])

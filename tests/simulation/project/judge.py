@@ -285,8 +285,10 @@ class Judge:
         return self.ledger.is_part(thing) and any(map(self.is_the_users, thing.hosts - {id}))
 
     def is_to_stay(self, id):
-        """Whether a stack still holds an object, or its host, that it will not delete."""
+        """Whether a stack still holds an object, or its host, that it will not or cannot delete."""
         thing = self.ledger.things.get(id)
+        if thing and thing.imported_at and "router_interface" in thing.fields.get("device_owner", ""):
+            return True
         if thing and self.ledger.is_part(thing):
             return any(map(self.is_to_stay, thing.hosts - {id}))
         return bool(thing and thing.holder and any(RETAIN in each.guards for each in thing.lineage))
