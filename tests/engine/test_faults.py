@@ -62,6 +62,36 @@ def test_a_change_that_lands_late_does_not_undo_the_next(world, sandbox, is_supe
     server.close()
 
 
+@pytest.mark.parametrize("is_resumed_first", [False, True])
+def test_a_change_whose_sender_died_does_not_undo_the_next(world, sandbox, is_resumed_first):
+    def named(name):
+        return hot({"net": resource("OS::Neutron::Net", name=name)})
+
+    server = Server(world)
+    server.up(named("first"))
+    server.settle()
+    sandbox.faults.once("PUT", "/networks/", "late")
+    send = server.process.send
+
+    async def die_waiting(method, *request):
+        server.process.fuse = 1 if method == "PUT" else None
+        return await send(method, *request)
+
+    server.process.send = die_waiting
+    dead = server.process
+    server.up(named("second"))
+    server.pass_time(0.1)
+    assert dead.is_dead and sandbox.faults.injected
+    if is_resumed_first:
+        server.settle()
+    server.up(named("third"))
+    server.settle()
+    server.pass_time(30)
+
+    assert [each["name"] for each in world.list(NETWORKS) if each["name"] in ("second", "third")] == ["third"]
+    server.close()
+
+
 def test_work_waits_for_a_full_disk_and_then_goes_on(world, sandbox, caplog):
     server = Server(world)
     server.up(machines())

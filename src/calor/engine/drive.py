@@ -24,6 +24,7 @@ from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.site import Site
 from calor.engine.sweeper import sweep
 from calor.engine.tending import tend
+from calor.engine.verbs import doubt_unanswered
 from calor.engine.visits import VISITS, delete_snapshot, end_snapshots, visit
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
 from calor.plan.bound import beyond
@@ -93,6 +94,7 @@ async def drive(
         if not operation.is_done:
             setting.options, setting.consent = operation.options, operation.consent
         run = Run(site, cloud, operation, setting, journal, control, snapshots=owned.snapshots)
+        doubt_unanswered(run)
         try:
             with cloud.gated(gate.closed):
                 if operation.is_done:

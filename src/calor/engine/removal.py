@@ -25,6 +25,8 @@ def begin(run: Run, record: Record, action: str, same_target: bool = True) -> No
     cut_short = record.action == action and (record.status == IN_PROGRESS or record.was_interrupted)
     if not (cut_short and same_target):
         record.scratch, record.started_at = {}, run.runtime.now()
+        if action not in ("DELETE", "CHECK"):
+            record.quiet_until = max(record.quiet_until, record.in_doubt_until)
     run.mark(record, action, IN_PROGRESS)
 
 

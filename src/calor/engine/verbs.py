@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 from collections.abc import Awaitable, Callable, Collection
 
@@ -70,9 +71,31 @@ def _poll_s(now: float, waited_s: float) -> float:
 async def perform(
     run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = (), *, deletes: bool = False
 ) -> None:
-    instance, gate = Actor(record, run, spared), StepGate(run, record, deletes)
-    if type_has_cloud:
+    if not type_has_cloud:
+        return await _repeat(run, record, verb, spared, deletes)
+    record.is_changing = True
+    run.journal.save(record)
+    try:
         await run.journal.commit()  # What is about to be changed is on record first.
+        return await _repeat(run, record, verb, spared, deletes)
+    except asyncio.CancelledError:  # Nobody waits for the reply.
+        record.in_doubt_until = run.runtime.now() + LANDING_S
+        raise
+    finally:
+        record.is_changing = False
+        run.journal.save(record)
+
+
+def doubt_unanswered(run: Run) -> None:
+    """For an owner that has just taken a stack over."""
+    for record in run.state.records.values():
+        if record.is_changing:
+            record.is_changing, record.in_doubt_until = False, run.runtime.now() + LANDING_S
+            run.journal.save(record)
+
+
+async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
+    instance, gate = Actor(record, run, spared), StepGate(run, record, deletes)
     began, errors, conflicts = run.runtime.now(), 0, 0
     while True:
         try:

@@ -149,6 +149,9 @@ class Record:
     made: dict[str, str] = field(default_factory=dict)
     started_at: float = 0
     quiet_until: float = 0  # A change that got no reply may land until then, and would undo a later one.
+    is_changing: bool = False  # A change may be on its way. Only an owner that died leaves this set.
+    # What a dead owner sent may land until then. The same change can go on at once, but another must wait.
+    in_doubt_until: float = 0
     # Ids of the sibling records that it uses, and of those it used before the update in progress.
     needs: list[str] = field(default_factory=list)
     former_needs: list[str] = field(default_factory=list)
