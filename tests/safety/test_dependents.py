@@ -201,6 +201,18 @@ def test_a_volume_that_nova_made_for_another_server_does_not_go_with_this_one(ca
     assert not calor.lost(left["id"])
 
 
+def test_a_port_that_nova_made_still_counts_as_going_along_once_it_is_named_by_id(calor, door):
+    door.up(hot({"vm": server()}))
+    [port] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
+    assert door.up(hot({"vm": server(networks=[{"port": port["id"]}])})).is_done
+    template = hot({"p": resource("OS::Neutron::Port", network="private")})
+    assert NativeDoor(calor).up(template, "b", imports={"p": port["id"]}).is_done
+
+    outcome = door.insist_on_down()
+
+    assert "`p` of stack b" in outcome.why and not calor.lost(port["id"])
+
+
 def test_a_port_that_nova_made_does_not_go_with_its_server_while_another_stack_has_it(calor, door):
     door.up(hot({"vm": server(), "x": resource("OS::Heat::TestResource", fail=True, wait_secs=0.1)}))
     calor.world.sleep(5)

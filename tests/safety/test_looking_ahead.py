@@ -2,9 +2,9 @@
 
 import pytest
 
-from calor.cloud.collection import SERVERS
+from calor.cloud.collection import PORTS, SERVERS
 from tests.safety.pieces import DISK, NET, server, subnet, through, without_a_plan
-from tests.world import hot, resource
+from tests.world import hot, ref, resource
 
 BASE = hot({"net": NET, "subnet": subnet(), "data": DISK})
 SLOW = resource("OS::Heat::TestResource", depends_on="it", action_wait_secs={"delete": 120})
@@ -25,6 +25,17 @@ def test_an_outside_user_stops_a_change_before_its_first_write(calor, door, sand
     assert not outcome.is_done and "`it` of stack user" in outcome.why
     assert sandbox.losses() == [] and sandbox.requests.writes - before <= 4  # A signed request is checked by a POST.
     assert len(sandbox.inventory()["volumes"]) == 1
+
+
+def test_a_port_that_nova_made_is_no_outside_user_once_it_is_named_by_id(calor, door):
+    def template(wish):
+        return hot({"net": NET, "subnet": subnet(), "vm": server(networks=[wish], depends_on="subnet")})
+
+    door.up(template({"network": ref("net")}))
+    [port] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
+    assert door.up(template({"port": port["id"]})).is_done
+
+    assert door.down().is_done and calor.lost(port["id"])
 
 
 def test_a_quota_stops_a_change_before_its_first_write(calor, door, sandbox):

@@ -15,7 +15,7 @@ from calor.plan.setting import Setting
 from calor.preflight.natives import native_name, native_props
 from calor.preflight.peak import handed_over
 from calor.preflight.reading import UNREADABLE
-from calor.resources.nova import block_devices, wishes
+from calor.resources.nova import block_devices, ports
 from calor.resources.search import Search
 from calor.template.values import Json, Value, leaves, reveal
 
@@ -79,7 +79,7 @@ class Belongings:
     def _note_server(self, record: Record) -> None:
         props, id = self.props(record), record.physical_id or ""
         self.ties.update((id, volume_id) for volume_id in block_devices.given_volumes(props))
-        self.given_ports.update(wish["port"] for wish in wishes.listed(props) if "port" in wish)
+        self.given_ports |= ports.given(props, record.data)
         for note in reveal(record.data.get("interfaces", [])):
             if "floating_ip" in note["wish"]:
                 self.ties.add((note["wish"]["floating_ip"], note["port"]))

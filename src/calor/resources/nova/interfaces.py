@@ -168,6 +168,8 @@ class Interfaces:
         port_id, before = note["port"], note["wish"].get(EXTRAS, {})
         if "port" not in wish and before != wish.get(EXTRAS, {}):
             await ports.retune(self.obj, self._ports[port_id], before, wish.get(EXTRAS, {}))
+        if "port" in wish and "port" not in note["wish"] and port_id not in ports.own(self.obj):
+            note[ports.MADE_BY_NOVA] = True
         note["wish"] = wish
         if not self._is_attached(port_id):
             if halted.is_in(server := await states.existing(self.obj), halted.FOR_PORTS):

@@ -11,10 +11,11 @@ from calor.resources.fields import filled
 from calor.resources.neutron.port import extra_fields
 from calor.resources.nova.wishes import EXTRAS, allocation, listed
 from calor.resources.rest import described
-from calor.template.values import Json
+from calor.template.values import Json, reveal
 
 # In the notes of an imported server: what it keeps while its template states no security groups, or no networks.
 FOUND_GROUPS, FOUND_PORTS = "found_groups", "found_ports"
+MADE_BY_NOVA = "made_by_nova"  # in the note of an interface whose wish no longer tells
 KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
 
@@ -48,11 +49,17 @@ async def delete(obj: Instance, port_id: str) -> None:
         obj.forget(key)
 
 
+def given(props: Json, data: Json) -> set[str]:
+    """The ports that outlive a server. One that Nova made does not, even once the template names it by id."""
+    novas = {note["port"] for note in reveal(data.get("interfaces", [])) if note.get(MADE_BY_NOVA)}
+    return {wish["port"] for wish in listed(props) if "port" in wish} - novas
+
+
 async def doomed(obj: Instance) -> list[Dependent]:
     """The ports that Nova made for a server, and deletes with it. Only their lack of a name tells them from others."""
-    given = {entry.get("port") for entry in listed(obj.props)}
+    staying = given(obj.props, obj.data)
     found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
-    return [each for each in found if not each.name and each.id not in given]
+    return [each for each in found if not each.name and each.id not in staying]
 
 
 async def _network_of(obj: Instance, wish: Json) -> str:
