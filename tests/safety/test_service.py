@@ -108,6 +108,21 @@ def attached(text="one"):
     return hot({"vm": server(user_data=text), "data": DISK, "plug": plug})
 
 
+@pytest.mark.parametrize("has_floating_ip", [False, True])
+def test_a_port_that_is_refused_an_address_is_reported_only_if_it_lost_its_floating_ip(calor, door, has_floating_ip):
+    def template(address):
+        port = resource("OS::Neutron::Port", network="private", fixed_ips=[{"ip_address": address}])
+        ip = resource("OS::Neutron::FloatingIP", floating_network="public", port_id=ref("port"))
+        return hot({"port": port, **({"ip": ip} if has_floating_ip else {})})
+
+    door.up(template("10.0.0.10"))
+
+    outcome = door.up(template("10.9.9.9"))
+
+    unbound = [each for each in calor.world.list(FLOATING_IPS) if not each["port_id"]]
+    assert not outcome.is_done and ("`port` may be down" in outcome.why) == bool(unbound) == has_floating_ip
+
+
 def test_a_volume_that_is_left_between_two_servers_is_reported(calor, door):
     def template(holder):
         plug = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref(holder), volume_id=ref("data"))

@@ -12,6 +12,7 @@ from calor.engine.run import Run
 from calor.engine.verbs import perform
 from calor.model import Record, spelled
 from calor.plan.handover import Holdings, claims_of, described
+from calor.plan.survey import as_peer
 from calor.resources.contract import BlockedBy, Claim, Health, Instance, Wait
 from calor.resources.schema import Harm
 from calor.store.sealing import StoreError
@@ -45,6 +46,8 @@ def _half_moved(run: Run, record: Record) -> list[str]:
     """The properties that an unfinished update was changing of a link, which lets go before it takes hold again."""
     found = run.site.catalog.get(record.implementation)
     if not (found and record.pending and record.is_current and claims_of(found, record.properties)):
+        return []
+    if not found.may_have_let_go(as_peer(record)):
         return []
     old, new = reveal(record.properties), reveal(record.pending)
     changed = (name for name in record.touched if name in found.properties and old.get(name) != new.get(name))

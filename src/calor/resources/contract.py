@@ -309,6 +309,10 @@ class ResourceType:
         """The ids of the further objects that belong to one, such as a server's own ports. No stack may import them."""
         return ()
 
+    def may_have_let_go(self, peer: Peer) -> bool:
+        """Whether an update that did not finish may have let go of one thing without taking hold of the next."""
+        return True
+
     def places(self, placement: Value) -> Iterable[str]:
         """The ids in the `placed_by` attribute of what cannot be deleted from under the object."""
         return ()

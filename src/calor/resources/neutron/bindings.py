@@ -6,7 +6,7 @@ from contextlib import suppress
 from calor.cloud.client import Cloud
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document, neutron
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance, Wait
+from calor.resources.contract import Claim, Instance, Peer, Wait
 from calor.resources.dependents import Dependent, Standing
 from calor.resources.rest import ONCE_NOTED
 from calor.template.values import Value
@@ -43,6 +43,10 @@ async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
     for floating_ip, (port, _) in bindings.items():
         await unbind(obj.cloud, floating_ip, port)
     return None
+
+
+def has_parked(peer: Peer) -> bool:
+    return bool(peer.data.get("parked"))
 
 
 async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
 from calor.resources import halted
-from calor.resources.contract import Claim, Failure, Instance, Key, Wait
+from calor.resources.contract import Claim, Failure, Instance, Key, Peer, Wait
 from calor.resources.differences import is_due
 from calor.resources.neutron import port_drift
 from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, keeping, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
-from calor.resources.neutron.bindings import park, unpark
+from calor.resources.neutron.bindings import has_parked, park, unpark
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
 from calor.resources.schema import IN_PLACE, Effect
 from calor.template.diagnostics import Invalid
@@ -78,6 +78,9 @@ class Port(NeutronType):
             mac = plain_mac(props["mac_address"])
             # Only an administrator may change a port's MAC, so the port cannot lend it.
             yield Claim(("mac", mac, props["network"]), "mac_address", f"MAC address {mac}", lendable=False)
+
+    def may_have_let_go(self, peer: Peer) -> bool:
+        return has_parked(peer)  # Neutron changes the port itself wholly or not at all.
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [subnets_of(props["network"]), guarantees_of(props.get("qos_policy"))]
