@@ -76,6 +76,25 @@ def test_a_rollback_takes_back_the_members_that_a_failed_update_was_to_drop(calo
     assert outcome.state == "ROLLBACK_COMPLETE" and "Kept" not in outcome.why and calor.ids() == before
 
 
+def rolling(count, **member):
+    group = resource(
+        "OS::Heat::ResourceGroup", count=count, resource_def=resource("OS::Cinder::Volume", size=1, **member)
+    )
+    return hot({"group": group | {"update_policy": {"rolling_update": {"min_in_service": count}}}})
+
+
+def test_a_surplus_member_that_stands_in_during_a_roll_is_planned_as_a_deletion(calor, door):
+    door.up(rolling(3))
+    surplus = calor.ids()["group/2"]
+
+    assert door.up(rolling(2, name="new")).is_done
+
+    assert calor.ids().keys() == {"group", "group/0", "group/1"} and calor.lost(surplus)
+    if plan := getattr(door, "plan", None):
+        [deletion] = [each for each in plan["changes"] if each["action"] == "delete"]
+        assert (deletion["physical_id"], deletion["harm"]) == (surplus, "destroys data")
+
+
 def test_heats_preview_lists_the_old_copy_that_an_update_deletes(calor, heat):
     heat.up(hot({"data": DISK}))
     old = calor.ids()["data"]

@@ -223,3 +223,22 @@ def test_a_port_that_nova_made_does_not_go_with_its_server_while_another_stack_h
     outcome = door.insist_on_down()
 
     assert "`p` of stack b" in outcome.why and not calor.lost(port["id"])
+
+
+def test_a_subnet_leaves_a_route_table_of_another_vpc_for_its_successor(calor, heat):
+    def template(table_vpc):
+        return hot(
+            {
+                **dict.fromkeys("abc", resource("AWS::EC2::VPC")),
+                "subnet": resource("AWS::EC2::Subnet", VpcId=ref("a"), CidrBlock="10.9.0.0/24"),
+                "table": resource("AWS::EC2::RouteTable", VpcId=ref(table_vpc)),
+                "link": resource(
+                    "AWS::EC2::SubnetRouteTableAssociation", RouteTableId=ref("table"), SubnetId=ref("subnet")
+                ),
+            }
+        )
+
+    heat.up(template("b"))
+
+    assert heat.up(template("c")).is_done
+    assert heat.down().is_done and not calor.world.added_objects()

@@ -32,7 +32,8 @@ def begin(run: Run, record: Record, action: str, same_target: bool = True) -> No
 
 async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None) -> None:
     """Delete what is obsolete in a stack and beneath it, or only under some of its resources."""
-    run.settled.update(run.plan.kept)
+    kept = (run.state.records[id] for id in run.plan.kept if id in run.state.records)
+    run.settled.update(each.id for record in kept for each in run.state.lineage(record))
     top = [record for record in run.state.within(stack.id) if names is None or record.name in names]
     everything = [*top, *(inner for record in top for inner in run.state.beneath(record))]
     with_work: set[str] = set()

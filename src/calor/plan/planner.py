@@ -222,12 +222,21 @@ class Planner:
                     stand_in.is_stand_in = True
                     stand_in.notes.append("stands in during the batches, and is deleted after the last")
         self.plan.absorb(inner)
+        self._dismiss(each.record for each in inner.changes.values() if each.is_stand_in and each.record)
         inside = list(inner)
         if inside and change.decision.action in (Action.KEEP, Action.UPDATE):
             own = change.decision.action is Action.UPDATE and change.decision.is_certain
             certain = own or any(each.decision.is_certain for each in inside)
             change.decision = replace(change.decision, action=Action.UPDATE, is_certain=certain)
         return outcome
+
+    def _dismiss(self, stand_ins: Iterable[Record]) -> None:
+        """A stand-in may be a member that the group no longer needs, with data of its own."""
+        for record in stand_ins:
+            if not self.setting.is_new(record):
+                self.delete([record])
+                for inner in filter(self.setting.is_new, self.state.beneath(record)):
+                    del self.plan.deletions[inner.id]
 
     def _walk_apart(self, scope: Scope) -> Plan:
         outer, self.plan = self.plan, Plan()

@@ -64,6 +64,10 @@ async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> 
     ports = await PORTS.list(obj.cloud, {"network_id": found["network_id"], "fixed_ips": f"subnet_id={subnet_id}"})
     joined = {port["device_id"] for port in ports}
     known = {obj.props.get("RouteTableId"), *(each["id"] for each in await _routers(obj, found["network_id"]))}
+    # A route table may be another VPC's, as after that VPC was replaced.
+    for id in {port["device_id"] for port in ports if "router" in port["device_owner"]} - known:
+        tags = (await ROUTERS.get(obj.cloud, id) or {}).get("tags", ())
+        known |= {id} if any(tag.startswith(_table_tag("")) for tag in tags) else set()
     for router_id in sorted(joined & known - {target}):
         if wait := await evict(obj, router_id, subnet_id):
             return wait
