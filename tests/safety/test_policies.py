@@ -1,9 +1,11 @@
 """`Retain`, `Snapshot` and protection count from the request that states them."""
 
+import asyncio
+
 import pytest
 
 from calor.cloud.collection import VOLUMES
-from tests.safety.pieces import BOOT_DISK, DISK, PROTECT, RETAIN, SNAPSHOT, failing, server
+from tests.safety.pieces import BOOT_DISK, DISK, PROTECT, RETAIN, SNAPSHOT, failing, server, through
 from tests.world import hot, resource
 
 
@@ -92,3 +94,29 @@ def test_protection_counts_for_the_members_that_the_same_update_drops(calor, doo
     outcome = door.up(hot({"group": group(1, DISK | PROTECT)}))
 
     assert outcome.state == "REFUSED" and "is protected" in outcome.why and calor.ids() == ids
+
+
+@through("native")
+@pytest.mark.parametrize("policy", [RETAIN, SNAPSHOT], ids=["Retain", "Snapshot"])
+def test_an_approval_does_not_hold_once_a_running_update_has_lifted_a_policy_that_it_showed(calor, door, heat, policy):
+    door.up(hot({"data": DISK | policy}))
+    id, slow = calor.ids()["data"], resource("OS::Heat::TestResource", wait_secs=5)
+    door.run(heat.send_up(hot({"slow": slow, "data": DISK | {"depends_on": "slow"}})))
+    door.meanwhile = lambda: asyncio.sleep(10)
+
+    outcome = door.up(hot())
+
+    assert outcome.state == "REFUSED" and "more than the plan showed: delete data" in outcome.why
+    assert not calor.lost(id)
+
+
+@through("native")
+def test_an_approval_does_not_cover_a_volume_that_was_finished_while_the_prompt_waited(calor, door, heat):
+    door.run(heat.send_up(hot({"data": DISK})))
+    calor.world.sleep(0.1)
+    door.meanwhile = lambda: asyncio.sleep(60)
+
+    outcome = door.down()
+
+    assert door.plan["harm"] == "harmless"
+    assert outcome.state == "REFUSED" and "more than the plan showed: delete data" in outcome.why

@@ -108,7 +108,8 @@ def test_each_route_needs_a_token_and_its_role_and_hides_other_projects(server, 
     owner, reader, other = (server.user(name) for name in ("calor", "calor-reader", "calor-alt"))
     name = f"owned{NATIVE_ROUTES.index(route)}"
     id = owner.create(name, {}).rpartition("/")[2]
-    approval = {"after": None, "bound": {"changes": {}, "removals": [], "refactorings": []}, "seen": [], "users": []}
+    bound = {"changes": {}, "removals": [], "refactorings": [], "policies": {}, "unfinished": []}
+    approval = {"after": None, "bound": bound, "seen": [], "users": []}
     body = {"name": name, "request": None, "approval": approval, "template": {"name": "t", "content": template({})}}
 
     def ask(user, project_id, **options):

@@ -66,7 +66,13 @@ _REQUEST = _object(
 )
 _REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
 _BOUND = _object(
-    {"changes": {"type": "object", "additionalProperties": _REACH}, "removals": _TEXTS, "refactorings": _TEXTS}
+    {
+        "changes": {"type": "object", "additionalProperties": _REACH},
+        "removals": _TEXTS,
+        "refactorings": _TEXTS,
+        "policies": {"type": "object", "additionalProperties": {"enum": ["Retain", "Snapshot"]}},
+        "unfinished": _TEXTS,
+    }
 )
 _WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
 

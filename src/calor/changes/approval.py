@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from calor.changes.errors import Conflict
 from calor.model import Bound, spelled
-from calor.plan.bound import beyond, bound_of
+from calor.plan.bound import beyond, bound_of, finished_since
 from calor.plan.changes import Plan
 from calor.template.values import Json
 
@@ -29,7 +29,7 @@ class Approval:
         """Raises Conflict for whatever the approved plan did not show. This blocks."""
         if after != self.after:
             raise Conflict(f"Stack {name} was changed by someone else after the plan was made. Plan again.")
-        if excess := beyond(plan, self.bound):
+        if excess := beyond(plan, self.bound) or finished_since(plan, self.bound):
             raise Conflict(f"Stack {name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
         require_seen(plan, self.seen, self.users)
 

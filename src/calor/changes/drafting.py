@@ -30,6 +30,9 @@ def from_preview(site: Site, preview: Preview, policy: Policy) -> Draft:
     if standing and not standing.is_done:
         carry_over(standing.consent, operation.consent)
         operation.safeguards = safeguards.merged(standing.safeguards, plan.safeguards)
+        operation.safeguards = safeguards.merged(safeguards.as_shown(plan), operation.safeguards)
+    if standing and standing.action == operation.action == "DELETE":
+        operation.progress.left = list(standing.progress.left)  # Their records are gone, and the user must be told.
     # A takeover only reads, and its first plan does not know the members of groups.
     if policy.shows_plan and not options.is_takeover:
         operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents

@@ -11,7 +11,7 @@ from calor.changes.approval import seen_in, users_in
 from calor.changes.errors import Conflict, Refused
 from calor.changes.preview import Preview
 from calor.model import COMPLETE, Bound, Operation, Options, Revision, State, spelled
-from calor.plan.bound import beyond, bound_of
+from calor.plan.bound import beyond, bound_of, finished_since
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
@@ -130,7 +130,8 @@ class SavedPlan:
 
     def require_within(self, plan: Plan, carries_on: bool) -> None:
         """The cloud may have changed too: an image's name, a live attribute, an object's health."""
-        excess = beyond(plan, Bound(**self.bound), retries=carries_on)
+        bound = Bound(**self.bound)
+        excess = beyond(plan, bound, retries=carries_on) or finished_since(plan, bound)
         for address, (target, changed, known) in () if excess else _targets(plan).items():
             saved_target, saved_changed, saved_known = self.targets[address]
             if carries_on:  # More is known by now.

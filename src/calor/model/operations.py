@@ -45,6 +45,9 @@ class Bound:
     changes: dict[str, tuple[int, int]]  # by address: how far the action reaches, and its harm
     removals: list[str]  # record ids
     refactorings: list[str] = field(default_factory=list)
+    # Of those removals, the ones that were shown to keep or copy the object: their deletion policy, by record id.
+    policies: dict[str, str] = field(default_factory=dict)
+    unfinished: list[str] = field(default_factory=list)  # those shown as harmless since their creation had not ended
 
 
 @dataclass(slots=True, kw_only=True)

@@ -5,11 +5,27 @@ from __future__ import annotations
 from calor.model import Bound, spelled
 from calor.plan.changes import Plan
 from calor.plan.decide import Action, Decision
+from calor.plan.safeguards import policies_of_removals, strongest
+from calor.resources.schema import Harm
 
 
 def bound_of(plan: Plan) -> Bound:
     changes = {spelled(change.address): change.decision.reach for change in plan if change.desired}
-    return Bound(changes=dict(changes), removals=[*plan.deletions, *plan.replaced], refactorings=_refactorings(plan))
+    removals, policies = [*plan.deletions, *plan.replaced], policies_of_removals(plan)
+    unfinished = [id for id, each in plan.deletions.items() if each.record and not each.record.has_served]
+    return Bound(
+        changes=dict(changes),
+        removals=removals,
+        refactorings=_refactorings(plan),
+        policies=policies,
+        unfinished=unfinished,
+    )
+
+
+def finished_since(plan: Plan, bound: Bound) -> list[str]:
+    """The deletions that have become harmful while the plan waited for its approval."""
+    deletions = filter(None, map(plan.deletions.get, bound.unfinished))
+    return [f"delete {spelled(each.address)}" for each in deletions if each.harm > Harm.NONE]
 
 
 def _refactorings(plan: Plan) -> list[str]:
@@ -21,6 +37,7 @@ def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
     """What a plan would do that a bound does not allow. One that `retries` may redo the creations that failed."""
     removals, approved = set(bound.removals), set(bound.refactorings)
     excess = [each for each in _refactorings(plan) if each not in approved]
+    policies = policies_of_removals(plan) if bound.policies else {}
     for change in plan:
         address = spelled(change.address)
         reach, harm = bound.changes.get(address, (0, 0))
@@ -31,6 +48,9 @@ def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
             allowed = Decision(Action.CREATE).reach[0] <= reach
         else:
             allowed = change.decision.reach[0] <= reach and change.decision.harm <= harm
+        if change.record and plan.may_remove(change.record) and (shown := bound.policies.get(change.record.id)):
+            policy = policies.get(change.record.id, "Delete")
+            allowed = allowed and strongest([shown, policy]) == policy
         if not allowed:
             excess.append(f"{change.decision.action} {address}")
     return excess

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from calor.model import Address, Record, Safeguard, State
+from calor.plan.changes import Plan
 from calor.plan.desired import Desired
 from calor.plan.setting import Setting
 from calor.resources.contract import ResourceType
@@ -56,6 +57,21 @@ def _of_any_member(address: Address, groups: Collection[Address]) -> Address:
     for name in address:
         general += ("" if general in groups else name,)
     return general
+
+
+def policies_of_removals(plan: Plan) -> dict[str, str]:
+    """By record id, for the objects that a plan gives up but keeps or copies."""
+    going = (each.record for each in plan if each.record and plan.may_remove(each.record))
+    policies = {each.id: "Retain" if plan.retains(each) else each.deletion_policy for each in going}
+    return {id: policy for id, policy in policies.items() if policy != "Delete"}
+
+
+def as_shown(plan: Plan) -> dict[str, Safeguard]:
+    """The policies that a plan counts on. The operation that it overtakes may still lift them."""
+    going = (each.record for each in plan if each.record and plan.may_remove(each.record))
+    return {
+        each.id: Safeguard(deletion_policy=each.deletion_policy) for each in going if each.deletion_policy != "Delete"
+    }
 
 
 def merged(earlier: Mapping[str, Safeguard], later: Mapping[str, Safeguard]) -> dict[str, Safeguard]:

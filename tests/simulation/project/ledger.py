@@ -252,7 +252,8 @@ class Ledger:
         for each in moved:
             if (has_moved or is_first_use) and stack.is_busy and event.action != "DELETE":
                 self._restate(each, time)
-            each.may_stay |= each.imported_at is not None or self._was_ever_retained(stack, each.address)
+            each.may_stay |= stack.is_abandoned or each.imported_at is not None
+            each.may_stay |= self._was_ever_retained(stack, each.address)
         if event.action == "DELETE":
             thing.doomed_at = thing.doomed_at or time
             if event.status == "COMPLETE" and thing.kind:
