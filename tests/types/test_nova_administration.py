@@ -4,6 +4,7 @@ import pytest
 
 from calor.cloud.collection import FLAVORS, Collection
 from calor.cloud.names import look_up
+from calor.sandbox.compute.quotas import DEFAULTS
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.types.administering import named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import attr, hot, ref, resource
@@ -165,6 +166,22 @@ def test_deleting_a_quota_leaves_the_limits_that_it_does_not_state(admin_world):
         assert limits() == (usual[0], 55)
     finally:
         world.call("compute", "DELETE", path)
+
+
+def test_a_quota_is_deleted_though_the_project_uses_more_than_the_default(admin_world, sandbox, monkeypatch):
+    world = admin_world
+    monkeypatch.setitem(DEFAULTS, "servers", 1)
+    project = world.run(world.cloud.session()).project_id
+    path = f"/os-quota-sets/{project}"
+    stack = world.up(hot({"limits": resource("OS::Nova::Quota", project=project, instances=5)}))
+    world.call("compute", "PUT", path, {"quota_set": {"cores": 55}})
+    server = resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=[{"allocate_network": "none"}])
+    world.up(hot({"a": server, "b": server}))
+
+    down_through_crashes(stack)
+
+    found = world.call("compute", "GET", path)["quota_set"]
+    assert (found["instances"], found["cores"]) == (1, 55)
 
 
 def test_a_quota_needs_a_limit(admin_world):

@@ -14,6 +14,7 @@ from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 
+_OTHERS = "other_limits"  # in `data`: those to set again after a reset
 PROJECT = replace(naming("keystone.project", "The project whose limits these are."), required=True, sent_as="")
 
 
@@ -80,24 +81,37 @@ class QuotaType(RestType):
         reply = await obj.cloud.call(self.api.service, "GET", path, version=self.api.version)
         return dict(reply[self.api.singular])
 
-    async def _has_other_limits(self, obj: Instance) -> bool:
-        """Whether someone has set a limit of the project that this resource does not state."""
+    async def _other_limits(self, obj: Instance) -> Document:
+        """The limits of the project that someone has set, and that this resource does not state."""
         try:
             found, defaults = await self.fetch(obj) or {}, await self._defaults(obj)
         except CloudError as error:
             if error.status in (400, 404):  # The project is gone.
-                return False
+                return {}
             raise
         # Octavia shows some limits twice, as `loadbalancer` and `load_balancer`.
         stated = {field.replace("_", "") for field in self.request(obj)}
-        return any(
-            isinstance(value, int) and value != defaults.get(field, value) and field.replace("_", "") not in stated
+        return {
+            field: value
             for field, value in found.items()
-        )
+            if isinstance(value, int) and value != defaults.get(field, value) and field.replace("_", "") not in stated
+        }
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if obj.id and await self._has_other_limits(obj):  # The service can only reset all of them.
-            await self._set_or_reset(obj, dict.fromkeys(self.request(obj)))
-        elif obj.id:
-            await self.api.delete(obj.cloud, obj.props["project"])
+        if not obj.id:
+            return None
+        if _OTHERS not in obj.data and (others := await self._other_limits(obj)):
+            try:
+                await self._set_or_reset(obj, dict.fromkeys(self.request(obj)))
+                return None
+            except CloudError as error:
+                if error.status != 400:
+                    raise
+            # A default below what the project uses cannot be set. It takes a reset, and that is of all limits.
+            obj.data[_OTHERS] = others
+            return ONCE_NOTED
+        await self.api.delete(obj.cloud, obj.props["project"])
+        if _OTHERS in obj.data:
+            await self.set_limits(obj, obj.data[_OTHERS])
+            del obj.data[_OTHERS]
         return None

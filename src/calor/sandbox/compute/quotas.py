@@ -13,6 +13,7 @@ QUOTAS = {  # kind: its name in quota sets, of its limit, and of its use
     "keypairs": ("key_pairs", "maxTotalKeypairs", None),
     "server_groups": ("server_groups", "maxServerGroups", "totalServerGroupsUsed"),
 }
+DEFAULTS = dict.fromkeys(QUOTAS, UNLIMITED)
 
 
 def _used(call: Call, project_id: str, kind: str) -> int:
@@ -62,22 +63,25 @@ def show_quotas(call: Call, project_id: str) -> Json:
 
 @routes.on("GET", "/os-quota-sets/*/defaults")
 def show_defaults(call: Call, project_id: str) -> Json:
-    return {"quota_set": {"id": project_id} | {name: UNLIMITED for name, _, _ in QUOTAS.values()}}
+    return {"quota_set": {"id": project_id} | {QUOTAS[kind][0]: limit for kind, limit in DEFAULTS.items()}}
 
 
 @routes.on("PUT", "/os-quota-sets/*")
 def set_quotas(call: Call, project_id: str) -> Json:
     call.require_admin("os_compute_api:os-quota-sets:update")
     limits = call.envelope("quota_set")
-    for kind, (name, _, _) in QUOTAS.items():
-        if name in limits:
-            call.world.set_quota(project_id, kind, limits[name])
+    given = {kind: limits[name] for kind, (name, _, _) in QUOTAS.items() if name in limits}
+    for kind, limit in given.items():
+        if kind != "keypairs" and limit != UNLIMITED and limit < (used := _used(call, project_id, kind)):
+            raise ApiError(400, f"Quota limit {limit} for {QUOTAS[kind][0]} is below the {used} already used.")
+    for kind, limit in given.items():
+        call.world.set_quota(project_id, kind, limit)
     return show_quotas(call, project_id)
 
 
 @routes.on("DELETE", "/os-quota-sets/*")
 def reset_quotas(call: Call, project_id: str) -> Answer:
     call.require_admin("os_compute_api:os-quota-sets:delete")
-    for kind in QUOTAS:
-        call.world.set_quota(project_id, kind, UNLIMITED)
+    for kind, limit in DEFAULTS.items():
+        call.world.set_quota(project_id, kind, limit)
     return Answer(202)
