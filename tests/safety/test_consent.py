@@ -24,6 +24,23 @@ def test_a_rollback_keeps_what_an_earlier_update_made(calor, door):
     assert door.up(hot({"data": DISK})).is_done and calor.ids() == {"data": id}
 
 
+def test_a_rollback_names_the_old_copies_that_it_leaves_to_the_next_update(calor, heat):
+    def template(name, **more):
+        balancer = resource("OS::Octavia::LoadBalancer", vip_subnet="private-subnet")
+        listener = resource("OS::Octavia::Listener", loadbalancer=ref("lb"), protocol="TCP", protocol_port=22)
+        pool = resource("OS::Octavia::Pool", listener=ref(name), protocol="TCP", lb_algorithm="ROUND_ROBIN")
+        return hot({"lb": balancer, name: listener, "pool": pool, **more})
+
+    heat.up(template("ssh"))
+    old = calor.ids()["pool"]
+
+    outcome = heat.up(template("renamed", x=failing("pool")), rollback=True)
+
+    assert outcome.why.splitlines()[1:] == ["Kept, as old copies until the next update: `pool`"]
+    assert not calor.lost(old)
+    assert heat.up(template("ssh")).is_done and calor.lost(old)
+
+
 def test_a_rollback_does_not_rebuild_what_an_earlier_update_changed(calor, door, sandbox):
     def template(text, **more):
         return hot({"vm": server(user_data=text, user_data_update_policy="REBUILD"), **more})

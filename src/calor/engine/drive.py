@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -178,10 +178,21 @@ async def _conclude(run: Run, reason: str | None) -> None:
     operation.is_done = True
     run.journal.save(operation)
     left = "".join(f"\nLeft in the cloud: {each}" for each in operation.progress.left)
-    if kept := sorted({f"`{spelled(each.address)}`" for each in run.plan.kept.values() if not each.is_nested}):
-        left += f"\nKept, since an earlier update made them: {', '.join(kept[:20])}" + ", and more" * (len(kept) > 20)
+    left += "".join(f"\n{line}" for line in _kept(run))
     done = f"Stack {operation.action} completed successfully{left}"
     run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
+
+
+def _kept(run: Run) -> Iterator[str]:
+    """What a rollback or a signal had no consent to delete."""
+    kept = [each for each in run.plan.kept.values() if not each.is_nested]
+    for is_old_copy, why in (
+        (False, "since an earlier update made them"),
+        (True, "as old copies until the next update"),
+    ):
+        found = (each for each in kept if (each.address in run.plan.changes) == is_old_copy)
+        if names := sorted({f"`{spelled(each.address)}`" for each in found}):
+            yield f"Kept, {why}: {', '.join(names[:20])}" + ", and more" * (len(names) > 20)
 
 
 async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight) -> None:
