@@ -123,6 +123,22 @@ def test_a_port_that_is_refused_an_address_is_reported_only_if_it_lost_its_float
     assert not outcome.is_done and ("`port` may be down" in outcome.why) == bool(unbound) == has_floating_ip
 
 
+def test_a_server_keeps_a_port_that_would_not_survive_the_move_to_its_successor(calor, door):
+    door.up(hot({"vm": server()}))
+    [port] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
+    door.up(hot({"vm": server(networks=[{"port": port["id"]}])}))
+
+    outcome = door.up(hot({"vm": server(networks=[{"port": port["id"]}], user_data="new")}))
+
+    assert "Nova made that port" in outcome.why and "is down" not in outcome.why
+    assert calor.world.get(PORTS, port["id"])["device_id"] == port["device_id"]
+    by_address = [{"network": "private", "fixed_ip": port["fixed_ips"][0]["ip_address"]}]
+    assert door.up(hot({"vm": server(networks=by_address)})).is_done
+    assert door.up(hot({"vm": server(networks=by_address, user_data="new")})).is_done
+    [successor] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
+    assert successor["fixed_ips"] == port["fixed_ips"] and successor["device_id"] != port["device_id"]
+
+
 def test_a_volume_that_is_left_between_two_servers_is_reported(calor, door):
     def template(holder):
         plug = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref(holder), volume_id=ref("data"))

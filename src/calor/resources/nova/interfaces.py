@@ -94,6 +94,9 @@ class Interfaces:
             for note in notes:
                 await self._free_floating_ip(note)
             return None
+        if claim.key[0] == "port" and any(note.get(ports.MADE_BY_NOVA) for note in notes):
+            advice = "name its network and its fixed_ip instead, in an update of its own first"
+            raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
         if claim.key[0] == "port" and (key := ports.own(self.obj).get(claim.key[1])):
             self.obj.forget(key)  # Its next holder names it by id, so it must outlive this server.
         return await self._drop(notes)
