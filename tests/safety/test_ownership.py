@@ -120,3 +120,13 @@ def test_the_port_that_joins_a_subnet_to_its_router_cannot_be_imported(calor, do
     )
 
     assert "stack s manages that object, as `it`" in outcome.why
+
+
+@with_a_plan
+def test_a_load_balancers_port_cannot_be_imported(calor, door):
+    door.up(hot({"it": resource("OS::Octavia::LoadBalancer", vip_subnet="private-subnet")}))
+    [port] = calor.world.list(PORTS, device_id=f"lb-{calor.ids()['it']}")
+
+    outcome = door.up(hot({"port": PORT}), "twin", imports={"port": port["id"]})
+
+    assert "stack s manages that object, as `it`" in outcome.why

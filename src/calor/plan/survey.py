@@ -57,4 +57,5 @@ def as_peer(record: Record) -> Peer:
         record.physical_id,
         record.id,
         record.updated_at,
+        record.attributes,
     )

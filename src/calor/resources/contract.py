@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, TypeAlias
 
 from calor.cloud.client import Cloud
@@ -91,6 +91,7 @@ class Peer:
     id: str | None = None
     record_id: str | None = None
     updated_at: float = 0  # when its status last changed
+    attributes: Json = field(default_factory=dict)  # those that were stored, of a resource that exists
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,7 +131,7 @@ class Judge:
                 continue
             if device is server:
                 self.tally["given back", "ports"] += 1
-            elif not (device and (device.served_at or device.maker == HAND)):
+            elif not (device and (device.served_at or device.maker == HAND or device.id in look.running)):
                 self.faults.append(f"down unsaid: {server} lacks port {port}, and the status reason does not say so")
 
     def _loss(self, loss):

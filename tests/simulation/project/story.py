@@ -177,12 +177,13 @@ class Story:
         for name in list(self._unseen):
             began = now()
             shown = await self.doors.show(name)
-            devices = None
+            devices, running = None, frozenset()
             if is_at_rest and not self.doors.is_busy:
-                ports = self.sandbox.inventory()["ports"] if was_detached else ()
-                devices = {port["id"]: port["device_id"] for port in ports}
+                inventory = self.sandbox.inventory() if was_detached else {"ports": (), "servers": ()}
+                devices = {port["id"]: port["device_id"] for port in inventory["ports"]}
+                running = frozenset(each["id"] for each in inventory["servers"] if each["status"] == "ACTIVE")
                 del self._unseen[name]
-            self.transcript.looks.append(Look(began, now(), name, shown, devices))
+            self.transcript.looks.append(Look(began, now(), name, shown, devices, running))
             if shown:
                 self.shown[name] = shown
             else:

@@ -76,6 +76,7 @@ class Look:
     shown: dict | None
     # The device of each port, if the whole story was at rest.
     devices: dict | None = None
+    running: frozenset = frozenset()  # the ids of the servers that are active
 
 
 @dataclass

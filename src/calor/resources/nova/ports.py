@@ -56,10 +56,13 @@ def given(props: Json, data: Json) -> set[str]:
 
 
 async def doomed(obj: Instance) -> list[Dependent]:
-    """The ports that Nova made for a server, and deletes with it. Only their lack of a name tells them from others."""
+    """The ports that Nova made for a server, and deletes with it."""
     staying = given(obj.props, obj.data)
-    found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
-    return [each for each in found if not each.name and each.id not in staying]
+    notes = (note for note in obj.data.get("interfaces", ()) if note.get(MADE_BY_NOVA) or "port" not in note["wish"])
+    ids = {note["port"] for note in notes} - own(obj).keys()
+    found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART) if ids else []
+    # If its creation did not end, only their lack of a name tells them from other ports.
+    return [each for each in found if each.id in ids or (None in ids and not each.name and each.id not in staying)]
 
 
 async def _network_of(obj: Instance, wish: Json) -> str:

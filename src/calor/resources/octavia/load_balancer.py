@@ -1,12 +1,12 @@
 """Load balancers, and the listeners on their ports."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from ipaddress import ip_address
 
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance
-from calor.resources.dependents import Dependent
+from calor.resources.contract import Claim, Instance, Peer
+from calor.resources.dependents import Dependent, Standing
 from calor.resources.octavia import base
 from calor.resources.octavia.base import BalancerPart, reference
 from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
@@ -63,14 +63,20 @@ class LoadBalancer(BalancerPart):
         return True
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        balancer = await self.fetch(obj)
+        port = balancer and balancer.get("vip_port_id")
+        ports = [Dependent("port", port, standing=Standing.PART)] if isinstance(port, str) else []
         if not obj.data.get(base.CASCADES):  # Octavia then refuses while anything is in it.
-            return []
-        found = base.dependents_in(await self.fetch(obj), {"listeners": "listener", "pools": "pool"}, obj)
+            return ports
+        found = base.dependents_in(balancer, {"listeners": "listener", "pools": "pool"}, obj)
         inner = {"listener": (base.LISTENERS, base.LISTENER_CONTENTS), "pool": (base.POOLS, base.POOL_CONTENTS)}
         for each in list(found):
             api, contents = inner[each.kind]
             found += base.dependents_in(await api.get(obj.cloud, each.id), contents, obj)
-        return found
+        return [*ports, *found]
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return [port] if (port := peer.attributes.get("vip_port_id")) else []
 
 
 class Listener(BalancerPart):
