@@ -102,13 +102,13 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
 
 def _require_consent(run: Run, record: Record, retain: bool) -> None:
     """A refusal leaves the record as it is, so that nothing takes its deletion for begun."""
-    address = run.state.address(record)
     if not run.plan.may_remove(record):
+        address = run.state.address(record)
         raise StepFailed("DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done")
     try:
         gate.require(run, record, Permission.NONE if retain or record.is_nested else Permission.DESTROY)
     except Failure as refusal:
-        raise StepFailed("DELETE", address, str(refusal)) from None
+        raise StepFailed("DELETE", run.state.address(record), str(refusal)) from None
 
 
 async def _learn_id(run: Run, record: Record) -> None:

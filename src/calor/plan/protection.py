@@ -56,11 +56,14 @@ def _guarded(plan: Plan, setting: Setting) -> set[Address]:
 
 def is_protected(record: Record, setting: Setting) -> bool:
     """Whether the running operation must leave an object whole, by what is on record."""
-    if not record.has_served or setting.is_new(record) or _is_waived(setting.state.address(record), setting):
-        return False
-    if record.is_protected or setting.scales or at_stake(record, setting) is Harm.NONE:
-        return record.is_protected
-    return PROTECT in setting.state.root.tags or any(each.is_protected for each in setting.state.lineage(record))
+    state = setting.state
+    inherits = not setting.scales and at_stake(record, setting) > Harm.NONE
+    is_guarded = record.is_protected or (
+        inherits and (PROTECT in state.root.tags or any(each.is_protected for each in state.lineage(record)))
+    )
+    return (
+        is_guarded and record.has_served and not (setting.is_new(record) or _is_waived(state.address(record), setting))
+    )
 
 
 def _harmful_verb(change: Change, record: Record, setting: Setting) -> str | None:

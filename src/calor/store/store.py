@@ -23,8 +23,6 @@ from sqlalchemy import (
     func,
     insert,
     select,
-    union_all,
-    update,
 )
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
@@ -44,12 +42,12 @@ from calor.model import (
     Stack,
     State,
 )
-from calor.store import tables
+from calor.store import statements, tables
 from calor.store.bulk import write_rows
 from calor.store.database import for_writing, open_postgres, open_sqlite
 from calor.store.digests import Digests
 from calor.store.hidden import add_hidden, read_hidden
-from calor.store.sealing import HEAD_BYTES, Sealer, StoreError
+from calor.store.sealing import Sealer, StoreError
 from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
@@ -75,13 +73,6 @@ Row = dict[str, Any]
 _TARGET_COLUMNS = (
     *("action", "status", "reason", "updated_at", "deleted_at"),
     *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
-)
-_STANDING = select(tables.stacks.c.operation_id).where(tables.stacks.c.id == bindparam("root_id"))
-_NONCES = union_all(
-    *(
-        select(func.substr(table.c.body, 1, HEAD_BYTES)).where(table.c.root_id == bindparam("root_id"))
-        for table in (tables.stacks, tables.records, tables.intents)
-    )
 )
 
 
@@ -291,9 +282,7 @@ class Store:
         return self.find(self.events, query)
 
     def abandoned_intents(self, project_id: str, cloud_id: str) -> list[Intent]:
-        query = select(tables.intents).filter_by(project_id=project_id, record_id=None)
-        query = query.join(tables.stacks, tables.stacks.c.id == tables.intents.c.root_id).filter_by(cloud_id=cloud_id)
-        return self.find(self.intents, query.order_by(tables.intents.c.sent_at))
+        return self.find(self.intents, statements.ABANDONED_INTENTS, {"project_id": project_id, "cloud_id": cloud_id})
 
     def roots_to_sweep(self, root_id: str | None = None) -> list[Stack]:
         """The stacks, deleted ones too, that have abandoned intents."""
@@ -319,14 +308,11 @@ class Store:
             return state
 
     def _load(self, connection: Connection, root_id: str) -> State:
-        c = tables.stacks.c
-        live = select(tables.stacks).where(c.root_id == root_id, c.deleted_at.is_(None) | (c.id == root_id))
-        stacks = self.stacks.read(connection, live)
-        order = tables.records.c.created_at, tables.records.c.id
-        records = self.records.read(connection, select(tables.records).filter_by(root_id=root_id).order_by(*order))
-        waiting = select(tables.intents).filter_by(root_id=root_id).where(tables.intents.c.record_id.is_not(None))
+        given = {"root": root_id}
+        stacks = self.stacks.read(connection, statements.LIVE_STACKS, given)
+        records = self.records.read(connection, statements.RECORDS, given)
         root = next(stack for stack in stacks if stack.id == root_id)
-        state = State(root, stacks, records, self.intents.read(connection, waiting))
+        state = State(root, stacks, records, self.intents.read(connection, statements.WAITING_INTENTS, given))
         state.hidden = read_hidden(connection, self.sealer, root_id)
         return state
 
@@ -336,36 +322,29 @@ class Store:
 
     def take_over(self, root_id: str, known: State | None = None) -> Ownership:
         """`known` is the state as a request left it. It is taken as it is, unless something has been written since."""
-        c = tables.stacks.c
+        given = {"root": root_id}
         with self.transaction(writes=True) as connection:
-            raised = update(tables.stacks).where(c.id == root_id).values(epoch=c.epoch + 1).returning(c.epoch)
-            epoch = connection.execute(raised).scalar_one()
+            epoch = connection.execute(statements.RAISE_EPOCH, given).scalar_one()
         # Reading apart keeps other stacks' writers from waiting; the epoch already shuts the old owner out.
         with self.transaction() as connection:
             is_current = (
                 known is not None
-                and known.root.operation_id == connection.scalar(_STANDING, {"root_id": root_id})
+                and known.root.operation_id == connection.scalar(statements.STANDING, given)
                 and (epoch == 1 or known.fingerprint == _fingerprint(connection, root_id))
             )
             state = known if known and is_current else self._load(connection, root_id)
             state.begin_epoch(epoch)
-            standing = select(tables.operations).filter_by(id=state.root.operation_id)
-            inbox = select(tables.messages).filter_by(root_id=root_id).order_by(tables.messages.c.sequence)
             return Ownership(
                 epoch,
                 state,
-                self.operations.read(connection, standing)[0],
-                self.messages.read(connection, inbox),
-                self.snapshots.read(connection, select(tables.snapshots).filter_by(root_id=root_id)),
+                self.operations.read(connection, self.operations.by_id, {"id": state.root.operation_id})[0],
+                self.messages.read(connection, statements.INBOX, given),
+                self.snapshots.read(connection, statements.SNAPSHOTS, given),
             )
 
     def has_work(self, root_id: str) -> bool:
-        running = select(tables.operations.c.id).filter_by(root_id=root_id, is_done=False)
         with self.transaction() as connection:
-            return (
-                connection.scalar(running.union_all(select(tables.messages.c.id).filter_by(root_id=root_id)))
-                is not None
-            )
+            return connection.scalar(statements.WORK, {"root": root_id}) is not None
 
     def submit(
         self,
@@ -387,14 +366,12 @@ class Store:
                 if base is None:
                     connection.execute(insert(tables.stacks), row)
                 else:
-                    unchanged = [c.operation_id == base.operation_id, c.deleted_at.is_(None)]
-                    unchanged += [c.status == IN_PROGRESS] if base.is_running else []
-                    retarget = update(tables.stacks).where(c.id == root.id, *unchanged)
-                    if not connection.execute(retarget.values(_only(row, _TARGET_COLUMNS))).rowcount:
+                    retarget = statements.RETARGET
+                    retarget = retarget.where(c.status == IN_PROGRESS) if base.is_running else retarget
+                    given = {"root": root.id, "base": base.operation_id, **_only(row, _TARGET_COLUMNS)}
+                    if not connection.execute(retarget, given).rowcount:
                         raise Overtaken
-                    connection.execute(
-                        update(tables.operations).filter_by(root_id=root.id, is_done=False).values(is_done=True)
-                    )
+                    connection.execute(statements.END_OPERATIONS, {"root": root.id})
                 for item in beside:
                     mapper: Mapper[Any] = self.revisions if isinstance(item, Revision) else self.snapshots
                     connection.execute(insert(mapper.table), mapper.row(item))
@@ -425,17 +402,16 @@ class Store:
 
     def write(self, root_id: str, epoch: int, batch: Batch) -> bool:
         """Commit an owner's changes. False if a newer operation has been asked for meanwhile."""
-        c = tables.stacks.c
+        own = {"root": root_id, "owner": epoch}
         with self.transaction(writes=True) as connection:
             self.sealer.renew(itertools.chain([batch.root or {}], *batch.saved.values()))
-            own = update(tables.stacks).where(c.id == root_id, c.epoch == epoch)
-            touched = own.values({"body": batch.root["body"]} if batch.root else {"epoch": epoch})
-            standing = connection.execute(touched.returning(c.operation_id)).first()
+            touched = {"body": batch.root["body"]} if batch.root else {"epoch": epoch}
+            standing = connection.execute(statements.AS_OWNER, own | touched).first()
             if standing is None:
                 raise Overtaken
             stands = bool(standing[0] == batch.operation_id)
             if batch.root and stands:
-                connection.execute(own.values(_only(batch.root, _TARGET_COLUMNS)))
+                connection.execute(statements.AS_OWNER, own | _only(batch.root, _TARGET_COLUMNS)).close()
             for table, rows in batch.saved.items():
                 if stands or table is not tables.operations:
                     write_rows(connection, table, rows, overwrite=True)
@@ -457,7 +433,7 @@ class Store:
 
 def _fingerprint(connection: Connection, root_id: str) -> bytes:
     """It changes whenever an owner writes, since each row that is written is sealed with a new nonce."""
-    return hashlib.sha256(b"".join(sorted(connection.scalars(_NONCES, {"root_id": root_id})))).digest()
+    return hashlib.sha256(b"".join(sorted(connection.scalars(statements.NONCES, {"root": root_id})))).digest()
 
 
 def _only(row: Row, names: Iterable[str]) -> Json:

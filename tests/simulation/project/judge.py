@@ -184,7 +184,10 @@ class Judge:
         if thing.kind != "security_group_rules":
             return False
         [group] = thing.hosts
-        goes_with_group = loss.along_with == group and any(not isinstance(each, Approved) for each in consents)
+        host, unplanned = self.ledger.things.get(group), [each for each in consents if not isinstance(each, Approved)]
+        # If it names another group that goes too, it goes with whichever is first.
+        is_given_up = host and host.holder and any(each.allows(host, "deleted") for each in unplanned)
+        goes_with_group = unplanned and (loss.along_with == group or (loss.along_with and is_given_up))
         return goes_with_group or any(each.request.converge and each.changes(group) for each in consents)
 
     def _wrong_with_held(self, loss, thing, stack, time):
