@@ -262,13 +262,15 @@ class Ledger:
                 thing.holder = None
 
     @staticmethod
-    def _was_ever_retained(stack, address):
+    def was_ever_stated(safeguard, stack, address):
         depths = range(1, len(address) + 1)
         stated = (definition_at(each, address[:depth], or_stand_in=True) for each in stack.sent for depth in depths)
-        is_forgotten = any(
-            f"{'/'.join(address)}/".startswith(f"{name}/") for each in stack.sent for name in each.forgets
-        )
-        return is_forgotten or any(RETAIN in safeguards_in(each) for each in stated if each)
+        return any(safeguard in safeguards_in(each) for each in stated if each)
+
+    def _was_ever_retained(self, stack, address):
+        forgotten = (name for each in stack.sent for name in each.forgets)
+        is_forgotten = any(f"{'/'.join(address)}/".startswith(f"{name}/") for name in forgotten)
+        return is_forgotten or self.was_ever_stated(RETAIN, stack, address)
 
     def retaining(self, thing, began, time):
         """What retains it: itself, or a nested stack that goes as a whole."""

@@ -430,7 +430,9 @@ class Story:
         await self.hand.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
         # A server that cannot be copied stays as long as its policy is Snapshot, unless its user gives it up by hand.
         for server in inventory["servers"] if attempt > 2 else ():
-            is_due_a_copy = SNAPSHOT in judge.ledger.things[server["id"]].guards
+            thing = judge.ledger.things[server["id"]]
+            is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
+            is_due_a_copy = is_stated or SNAPSHOT in thing.guards
             if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
                 self.hand.delete("servers", server["id"])
         await asyncio.sleep(2)
