@@ -5,9 +5,9 @@ import logging
 import pytest
 from sqlalchemy import select
 
-from calor.engine import drive
+from calor.engine import drive, gate
 from calor.engine.journal import Journal
-from calor.model import Intent
+from calor.model import Intent, Permission
 from calor.store import tables
 from calor.store.store import Store
 from tests.simulation.seeds import seeds
@@ -66,7 +66,9 @@ def without_the_epoch_check(monkeypatch):
 
 
 def without_the_plan_check(monkeypatch):
-    monkeypatch.setattr(drive, "beyond", lambda plan, bound: [])
+    """The gate holds an operation to its plan too."""
+    monkeypatch.setattr(drive, "_require_consent", lambda run: None)
+    monkeypatch.setattr(gate, "permission_for", lambda record, setting: Permission.DESTROY)
 
 
 @pytest.mark.slow
