@@ -12,7 +12,7 @@ from calor.api.fetching import is_permitted
 from calor.cloud.collection import SECRETS, keystone
 from tests.api.served import Api, serving
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
-from tests.world import attr, hot, ref, resource
+from tests.world import World, attr, hot, ref, resource
 
 INNER = hot(
     {"text": resource("OS::Heat::Value", value={"list_join": [" ", [{"get_file": "word.txt"}, {"get_param": "x"}]]})},
@@ -98,7 +98,7 @@ def test_a_server_does_not_reach_another_cloud_at_a_private_address(world, other
 
 
 @pytest.mark.skipif(not os.environ.get("CALOR_TEST_HEAT"), reason="needs a cloud with Heat, named by CALOR_TEST_HEAT")
-def test_a_stack_in_another_region_is_kept_by_the_heat_there(admin_world, request):
+def test_a_stack_in_another_region_is_kept_by_the_heat_there(admin_world, request, tmp_path_factory):
     def add(kind, **fields):
         made = admin_world.run(keystone(kind).create(admin_world.cloud, fields))
         request.addfinalizer(lambda: admin_world.run(keystone(kind).delete(admin_world.cloud, made["id"])))
@@ -107,9 +107,11 @@ def test_a_stack_in_another_region_is_kept_by_the_heat_there(admin_world, reques
     [heat] = admin_world.list(keystone("service"), type="orchestration")
     [home] = admin_world.list(keystone("endpoint"), service_id=heat["id"], interface="public")
     add("endpoint", service_id=heat["id"], interface="public", url=home["url"], region_id=add("region", id="Far"))
-    admin_world.run(admin_world.cloud.session(rejected=admin_world.run(admin_world.cloud.session())))
+    # A command keeps the catalogue of its first login.
+    later = World(tmp_path_factory.mktemp("later"), account="admin")
+    request.addfinalizer(later.close)
 
-    life(admin_world, Api(os.environ["CALOR_TEST_HEAT"] + "-admin"), region_name="Far")
+    life(later, Api(os.environ["CALOR_TEST_HEAT"] + "-admin"), region_name="Far")
 
 
 def test_only_what_its_template_mentions_is_sent_to_another_cloud(world):
