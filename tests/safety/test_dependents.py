@@ -242,3 +242,19 @@ def test_a_subnet_leaves_a_route_table_of_another_vpc_for_its_successor(calor, h
 
     assert heat.up(template("c")).is_done
     assert heat.down().is_done and not calor.world.added_objects()
+
+
+@with_a_plan
+def test_each_port_that_nova_made_for_an_imported_server_counts_as_going_along(calor, door):
+    two = server(networks=[{"network": "private"}] * 2)
+    door.up(hot({"vm": two | {"deletion_policy": "Retain"}}), "first")
+    id = calor.ids("first")["vm"]
+    assert door.down("first").is_done
+    assert door.up(hot({"vm": server(networks=None)}), imports={"vm": id}).is_done
+    template = hot({"p": resource("OS::Neutron::Port", network="private")})
+    ports = [each["id"] for each in calor.world.list(PORTS, device_id=id)]
+    [port] = [each for each in ports if door.up(template, "b", imports={"p": each}).is_done]
+
+    outcome = door.insist_on_down()
+
+    assert "`p` of stack b" in outcome.why and not calor.lost(port)

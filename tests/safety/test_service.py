@@ -216,3 +216,26 @@ def test_a_server_gets_back_a_port_that_nova_was_still_detaching_when_the_update
     calor.world.sleep(30)
 
     assert calor.world.get(PORTS, before["port"])["device_id"] == before["vm"]
+
+
+@pytest.mark.parametrize("is_named_first", [False, True])
+def test_a_port_that_nova_made_is_not_detached_to_change_its_tag(calor, door, is_named_first):
+    door.up(hot({"vm": server()}))
+    [port] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
+    if is_named_first:
+        assert door.up(hot({"vm": server(networks=[{"port": port["id"]}])})).is_done
+
+    outcome = door.up(hot({"vm": server(networks=[{"port": port["id"], "tag": "front"}])}))
+
+    assert not calor.lost(port["id"]) and "Nova made that port" in outcome.why
+    assert calor.world.get(PORTS, port["id"])["device_id"] == port["device_id"]
+
+
+def test_a_port_that_a_server_made_for_itself_survives_a_change_of_its_tag(calor, door):
+    door.up(hot({"vm": server(networks=[{"subnet": "private-subnet"}])}))
+    [port] = calor.world.list(PORTS, device_id=calor.ids()["vm"])
+
+    assert door.up(hot({"vm": server(networks=[{"port": port["id"], "tag": "front"}])})).is_done
+
+    assert calor.world.get(PORTS, port["id"])["device_id"] == port["device_id"]
+    assert door.down().is_done and calor.lost(port["id"])

@@ -5,7 +5,7 @@ its port is attached, and removed only once the port has left. A port that has n
 and only a refresh detaches it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
@@ -58,7 +58,9 @@ class Interfaces:
         if leaving := [id for id in self.obj.data.get(_DETACHING, ()) if id in chosen]:
             return Wait(f"an earlier request to detach port {leaving[0]}")
         waiting = [wish["port"] for wish in wanted if "port" in wish and wish["port"] not in self._ports]
-        if wait := await self._drop([note for note in self.notes if note["port"] not in chosen + waiting]):
+        dropped = [note for note in self.notes if note["port"] not in chosen + waiting]
+        self._require_survival(note for note in dropped if note["port"] in named)
+        if wait := await self._drop(dropped, named):
             return wait
         pairs, noted = [], len(self.notes)
         for position, (wish, kept) in enumerate(zip(wanted, chosen, strict=True)):
@@ -94,9 +96,8 @@ class Interfaces:
             for note in notes:
                 await self._free_floating_ip(note)
             return None
-        if claim.key[0] == "port" and any(note.get(ports.MADE_BY_NOVA) for note in notes):
-            advice = "name its network and its fixed_ip instead, in an update of its own first"
-            raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
+        if claim.key[0] == "port":
+            self._require_survival(notes)
         if claim.key[0] == "port" and (key := ports.own(self.obj).get(claim.key[1])):
             self.obj.forget(key)  # Its next holder names it by id, so it must outlive this server.
         return await self._drop(notes)
@@ -108,6 +109,12 @@ class Interfaces:
         for port_id in ports.own(self.obj):
             await ports.delete(self.obj, port_id)
         self.notes.clear()
+
+    def _require_survival(self, notes: Iterable[Json]) -> None:
+        """For ports that are to be detached and then attached again."""
+        if any(ports.is_novas(self.obj, note) for note in notes):
+            advice = "name its network and its fixed_ip instead, in an update of its own first"
+            raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
 
     def _holding(self, claim: Claim) -> list[Json]:
         def holds(note: Json) -> bool:
@@ -149,13 +156,14 @@ class Interfaces:
         network_id = await ports.default_network(self.obj)
         return [{"network": network_id}] if network_id else []
 
-    async def _drop(self, notes: list[Json]) -> Wait | None:
+    async def _drop(self, notes: list[Json], returning: Container[str | None] = ()) -> Wait | None:
         # One at a time: Nova's cache of a server's interfaces loses changes that overlap.
         for note in notes:
             await self._free_floating_ip(note)
             if self._is_attached(port_id := note["port"]):
                 return await self._detach(port_id)
-            await ports.delete(self.obj, port_id)
+            if port_id not in returning:
+                await ports.delete(self.obj, port_id)
             self.notes.remove(note)
         return None
 
@@ -171,7 +179,7 @@ class Interfaces:
         port_id, before = note["port"], note["wish"].get(EXTRAS, {})
         if "port" not in wish and before != wish.get(EXTRAS, {}):
             await ports.retune(self.obj, self._ports[port_id], before, wish.get(EXTRAS, {}))
-        if "port" in wish and "port" not in note["wish"] and port_id not in ports.own(self.obj):
+        if "port" in wish and ports.is_novas(self.obj, note):
             note[ports.MADE_BY_NOVA] = True
         note["wish"] = wish
         if not self._is_attached(port_id):

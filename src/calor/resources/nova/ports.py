@@ -49,6 +49,11 @@ async def delete(obj: Instance, port_id: str) -> None:
         obj.forget(key)
 
 
+def is_novas(obj: Instance, note: Json) -> bool:
+    """Whether Nova made an interface's port, and so deletes it once it is detached."""
+    return bool(note.get(MADE_BY_NOVA) or "port" not in note["wish"]) and note["port"] not in own(obj)
+
+
 def given(props: Json, data: Json) -> set[str]:
     """The ports that outlive a server. One that Nova made does not, even once the template names it by id."""
     novas = {note["port"] for note in reveal(data.get("interfaces", [])) if note.get(MADE_BY_NOVA)}
@@ -58,11 +63,15 @@ def given(props: Json, data: Json) -> set[str]:
 async def doomed(obj: Instance) -> list[Dependent]:
     """The ports that Nova made for a server, and deletes with it."""
     staying = given(obj.props, obj.data)
-    notes = (note for note in obj.data.get("interfaces", ()) if note.get(MADE_BY_NOVA) or "port" not in note["wish"])
-    ids = {note["port"] for note in notes} - own(obj).keys()
-    found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART) if ids else []
-    # If its creation did not end, only their lack of a name tells them from other ports.
-    return [each for each in found if each.id in ids or (None in ids and not each.name and each.id not in staying)]
+    ids = {note["port"] for note in obj.data.get("interfaces", ()) if is_novas(obj, note)}
+    # Where the notes do not tell, only their lack of a name tells them from other ports.
+    is_untold = None in ids or "interfaces" not in obj.data  # Its creation did not end, or it was adopted without them.
+    imported = obj.data.get(FOUND_PORTS, ())
+    if not (ids or is_untold or imported):
+        return []
+    found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
+    unnamed = {each.id for each in found if not each.name and (is_untold or each.id in imported)} - staying
+    return [each for each in found if each.id in ids or each.id in unnamed]
 
 
 async def _network_of(obj: Instance, wish: Json) -> str:
