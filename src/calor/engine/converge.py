@@ -37,7 +37,7 @@ from calor.plan.implied import implications, name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none
 from calor.plan.parameters import stored_parameters
 from calor.plan.planner import Planner
-from calor.plan.safeguards import safeguard_for
+from calor.plan.safeguards import decisive, safeguard_for, stated_safeguards
 from calor.plan.scope import Node, Outcome, Scope
 from calor.resources.contract import Failure
 from calor.resources.nesting import Expansion, NestingType
@@ -330,6 +330,10 @@ class Convergence:
         while implied != facts.implied:
             (change, late), problems = await run.observer.evaluate(plan)
             implied, facts.implied = facts.implied, facts.implied | implications(late.changes.values(), run.setting)
+        # Only now may it show what is stated for the members that a group drops.
+        if needed := decisive(stated_safeguards(late, run.setting), late, run.setting):
+            store_safeguards(run, needed)
+            (change, late), problems = await run.observer.evaluate(plan)
         problems.raise_errors()
         if change.waits_for:
             raise Failure(f"It needs {change.waits_for.source}, which comes later")

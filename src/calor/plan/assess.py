@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from calor.model import COMPLETE, Record, spelled
@@ -216,8 +216,12 @@ def expand(
     changing: Sequence[str] | None = None,
     *,
     may_roll: bool = True,
+    named: Mapping[str, str] | None = None,
 ) -> Expansion:
-    """What a nested stack is to hold. `record` is None for a new one; with `changing`, it comes in batches."""
+    """What a nested stack is to hold. `record` is None for a new one; with `changing`, it comes in batches.
+
+    With `named`, a group holds just those members.
+    """
     assert isinstance(desired.type, NestingType)
     setting, limits = scope.setting, scope.limits
     members = None
@@ -253,6 +257,8 @@ def expand(
             setting.facts.services,
             may_roll and not setting.scales,
         )
+        if named:
+            return Expansion(generated(desired.type.members_named(request, named), desired.properties_at))
         expansion = desired.type.expand(request)
         return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)
     except Invalid as error:

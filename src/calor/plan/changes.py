@@ -147,6 +147,7 @@ class Plan:
     imports: list[Import] = field(default_factory=list)
     edits_records: bool = False  # The records that it was made from are not yet the stored ones.
     guessed: list[Desired] = field(default_factory=list)  # what the stacks that are planned later seem to declare
+    dropped: list[Desired] = field(default_factory=list)  # what is stated for the members that groups drop
     # What was learnt of the cloud after planning, as further parts of the plan's JSON.
     findings: Json = field(default_factory=dict)
     snapshots: list[str] = field(default_factory=list)  # the names of the snapshots whose data goes with the stack

@@ -12,6 +12,7 @@ from calor.plan.changes import Change, Plan
 from calor.plan.consent import keep_the_rest
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
+from calor.plan.dropped import dropped_definitions
 from calor.plan.facts import External, Unanswerable
 from calor.plan.handover import note_handovers, refuse_evictions
 from calor.plan.implied import add_implied_needs, name_given
@@ -91,6 +92,7 @@ class Planner:
         self._known = known
         self._copies = 1  # of the scope in hand, counting those that are still to be walked
         self._size = len(known.changes) if known else 0
+        self._groups: list[tuple[Scope, Node, Desired]] = []
 
     def walk(self, scope: Scope) -> None:
         stack_id = scope.stack_id if isinstance(scope.stack_id, str) else ""
@@ -199,6 +201,8 @@ class Planner:
 
     def plan_nested(self, scope: Scope, node: Node, change: Change, desired: Desired, kept: Record | None) -> Outcome:
         change.is_nested = True
+        if isinstance(desired.type, NestingType) and desired.type.has_members:
+            self._groups.append((scope, node, desired))
         expansion = expand(scope, desired, kept)
         outcome = enter(scope, node, desired, expansion, kept)
         if change.decision.action is Action.REPLACE and not change.decision.is_certain:
@@ -287,6 +291,8 @@ class Planner:
         plan, setting = self.plan, self.setting
         fresh = list(plan.changes.values())
         add_implied_needs(plan.changes, fresh)
+        if self._groups and not setting.scales:  # A signal states nothing.
+            plan.dropped = dropped_definitions(self._groups, plan, setting)
         if setting.rolls_back or setting.scales:
             keep_the_rest(plan, setting)
         whole = plan

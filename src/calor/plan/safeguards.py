@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from calor.model import Address, Record, Safeguard, State
 from calor.plan.changes import Plan
@@ -10,6 +11,7 @@ from calor.plan.desired import Desired
 from calor.plan.setting import Setting
 from calor.resources.contract import ResourceType
 from calor.resources.nesting import NestingType
+from calor.template.values import is_known
 
 _POLICIES = ("Delete", "Snapshot", "Retain")  # from the weakest to the strongest
 
@@ -30,24 +32,40 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
     return None
 
 
-def stated_safeguards(definitions: Sequence[Desired], setting: Setting) -> dict[str, Safeguard]:
+def stated_safeguards(plan: Plan, setting: Setting) -> dict[str, Safeguard]:
     """By record id. They cover every object at the resource's address, such as one that is about to be replaced.
 
-    What is stated of a group's members also covers those that the group drops.
+    A member that a group drops has what is stated for it or, if that cannot be told, what is stated for another.
     """
+    staying = [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed]
+    definitions = [*plan.dropped, *staying]
     stated = {each.address: each for each in definitions if each.deletion_policy != "Delete" or each.marks.is_protected}
     if not stated:
         return {}
-    declared, groups, found = {each.address for each in definitions}, set[Address](), {}
+    told = (each for each in plan.dropped if is_known(each.deletion_policy) and each.marks.is_protected is not None)
+    declared = {each.address for each in (*staying, *told)}
+    groups, found = set[Address](), {}
     for each in sorted(definitions, key=lambda each: len(each.address)):
         if isinstance(each.type, NestingType) and each.type.rolls:
             groups.add(_of_any_member(each.address, groups))
     of_members = {_of_any_member(address, groups): each for address, each in stated.items()}
     for record in setting.state.records.values():
-        address = setting.state.address(record)
-        desired = stated.get(address) if address in declared else of_members.get(_of_any_member(address, groups))
+        desired = stated.get(address := setting.state.address(record))
+        if desired is None and address not in declared:
+            desired = of_members.get(_of_any_member(address, groups))
         if desired and (safeguard := safeguard_for(record, desired, setting.catalog)):
             found[record.id] = safeguard
+    return found
+
+
+def decisive(safeguards: Mapping[str, Safeguard], plan: Plan, setting: Setting) -> dict[str, Safeguard]:
+    """Those that change the plan. It has already counted the protection of each resource that it has."""
+    state, found = setting.state, {}
+    for id, each in safeguards.items():
+        if plan.may_remove(record := state.records[id]):
+            is_protected = each.is_protected and state.address(record) not in plan.changes
+            if is_protected or each.deletion_policy != "Delete":
+                found[id] = replace(each, is_protected=is_protected)
     return found
 
 
@@ -67,7 +85,10 @@ def policies_of_removals(plan: Plan) -> dict[str, str]:
 
 
 def as_shown(plan: Plan) -> dict[str, Safeguard]:
-    """The policies that a plan counts on. The operation that it overtakes may still lift them."""
+    """The policies that a plan counts on. The operation that it overtakes may still lift them.
+
+    These are written to the records, so they leave out what is kept only by a stack around it.
+    """
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     return {
         each.id: Safeguard(deletion_policy=each.deletion_policy) for each in going if each.deletion_policy != "Delete"

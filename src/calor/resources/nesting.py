@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
@@ -110,10 +110,15 @@ class Nested(Protocol):
 class NestingType(ResourceType):
     loss = Harm.NONE  # Each resource inside tells its own.
     rolls: ClassVar[bool] = False
+    has_members: ClassVar[bool] = False  # whether it has `members_named`
     # The attributes that `get_attr` of the whole resource leaves out.
     need_a_path: ClassVar[Collection[str]] = ("show", "attributes")
 
     def expand(self, request: Request) -> Expansion:
+        raise NotImplementedError
+
+    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+        """What some members would be, whatever the size. `types` has the type that each has now, by its name."""
         raise NotImplementedError
 
     def foresee(self, written: Json) -> Alike | None:

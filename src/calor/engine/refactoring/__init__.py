@@ -5,8 +5,7 @@ A proposal does this to its own copy of the records. An operation does it again 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 
 from calor.engine.observer import Observer
@@ -14,12 +13,11 @@ from calor.engine.refactoring.editor import Editor
 from calor.engine.refactoring.forgetting import forget, take_back
 from calor.engine.refactoring.importing import Importer
 from calor.engine.refactoring.moving import move, reorder
-from calor.model import Record, Safeguard, Stack
+from calor.model import Record, Stack
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
 from calor.plan.planner import plan_stack
-from calor.plan.safeguards import apply_safeguards, merged, stated_safeguards
-from calor.plan.setting import Setting
+from calor.plan.safeguards import apply_safeguards, decisive, merged, stated_safeguards
 
 
 async def plan_update(
@@ -45,26 +43,13 @@ async def plan_update(
     importer = Importer(editor)
     while await importer.take_what_is_ready(plan):
         plan = await make()
-    safeguards = stated_safeguards(
-        [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed], setting
-    )
+    safeguards = stated_safeguards(plan, setting)
     # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
-    if decisive := _decisive(safeguards, plan, setting):
-        for record in apply_safeguards(decisive, setting.state):
+    if needed := decisive(safeguards, plan, setting):
+        for record in apply_safeguards(needed, setting.state):
             save(record)
         plan = await make()
     plan.safeguards = merged(editor.safeguards, safeguards)
     plan.moves, plan.imports, plan.edits_records = moves, importer.taken, editor.has_edited
     plan.diagnostics += [*review_moves(plan, setting), *problems, *importer.problems(plan)]
     return plan
-
-
-def _decisive(safeguards: Mapping[str, Safeguard], plan: Plan, setting: Setting) -> dict[str, Safeguard]:
-    """Those that change the plan. It has already counted the protection of each resource that it has."""
-    state, found = setting.state, {}
-    for id, each in safeguards.items():
-        if plan.may_remove(record := state.records[id]):
-            is_protected = each.is_protected and state.address(record) not in plan.changes
-            if is_protected or each.deletion_policy != "Delete":
-                found[id] = replace(each, is_protected=is_protected)
-    return found

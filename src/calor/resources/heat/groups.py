@@ -1,7 +1,7 @@
 """Groups of resources that are made from one definition."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
@@ -29,6 +29,8 @@ _ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")
 
 class Group(NestingType):
     """An attribute that the group lacks is a list of that attribute of each member."""
+
+    has_members = True
 
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
         name, rest = path[0], path[1:]
@@ -121,6 +123,13 @@ class ResourceGroup(Group):
         members = list(itertools.islice(_members(request, data), count))
         return Expansion(generated(members, at), data=data, waits_for=unknown)
 
+    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+        definition = request.props["resource_def"]
+        if isinstance(definition, Unknown) or not isinstance(reveal(definition["type"]), str):
+            return []
+        request.foresee(definition, len(types))
+        return [_member(request, name) for name in types]
+
     def foresee(self, written: Json) -> Alike | None:
         definition, count = written.get("resource_def"), str(written.get("count"))
         kind = definition.get("type") if isinstance(definition, dict) else None
@@ -142,12 +151,14 @@ class ResourceGroup(Group):
 
 def _members(request: Request, data: Json) -> Iterator[Definition]:
     """As many as are wanted, in order."""
-    definition, skipped = request.props["resource_def"], set(data.get("removed", ()))
+    skipped = set(data.get("removed", ()))
+    return (_member(request, name) for name in map(str, itertools.count()) if name not in skipped)
+
+
+def _member(request: Request, name: str) -> Definition:
+    definition = request.props["resource_def"]
     kind, placeholder, at = definition["type"], reveal(request.props["index_var"]), request.at / "resource_def"
-    for name in itertools.filterfalse(skipped.__contains__, map(str, itertools.count())):
-        yield member(
-            name, kind, at, _indexed(definition.get("properties"), placeholder, name), definition.get("metadata")
-        )
+    return member(name, kind, at, _indexed(definition.get("properties"), placeholder, name), definition.get("metadata"))
 
 
 def _removals(props: Json, request: Request) -> Json:
@@ -203,3 +214,7 @@ class ResourceChain(Group):
         ]
         members = [replace(each, properties_at=request.at / "resource_properties") for each in members]
         return Expansion(generated(members, request.at))
+
+    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+        props = request.props.get("resource_properties")
+        return [member(name, kind, request.at / "resources", props) for name, kind in types.items()]

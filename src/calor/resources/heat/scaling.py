@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -39,7 +39,7 @@ class Bounds:
 class ScalingGroup(NestingType):
     """The one mechanism of every such group. `data` has its size, its members oldest first, and their definitions."""
 
-    rolls = True
+    rolls = has_members = True
     # Whether members keep the definition that they were made from while there is no rolling policy.
     keeps_definitions: ClassVar[bool] = False
 
@@ -101,6 +101,12 @@ class ScalingGroup(NestingType):
         # A member is on record with its former definition until the roll reaches it, which may be never.
         members = [_member(name, newest, at) for name in made_from]
         return Expansion(generated(members, at), data=data, leaving=leaving, note_done=_note_rolled)
+
+    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+        newest, at = self.definition(request)
+        if isinstance(newest, Unknown) or isinstance(newest["type"], Unknown):
+            return []
+        return [_member(name, newest, at) for name in types]
 
     def _definitions(self, request: Request, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
         """The definitions, oldest first, and which of them each member has."""

@@ -1,6 +1,6 @@
 """One config, deployed to several servers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, PAUSE_TIME, Policy, in_batches
@@ -9,6 +9,7 @@ from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.resources.software import targets
 from calor.resources.software.deployments import COMMON, STRUCTURED, SoftwareDeployment, StructuredDeployment
 from calor.template.diagnostics import Invalid, Place, past_limit
+from calor.template.template import Definition
 from calor.template.values import (
     Json,
     Secret,
@@ -36,7 +37,7 @@ class SoftwareDeploymentGroup(NestingType):
 
     name = "OS::Heat::SoftwareDeploymentGroup"
     member_type: ClassVar[str] = SoftwareDeployment.name
-    rolls = True
+    rolls = has_members = True
     properties = {"servers": Prop("map", "The servers' ids, by any names.", required=True, change=IN_PLACE), **COMMON}
     attributes = {
         **{name: Attr("map", f"Each server's {each}.") for name, each in _OF_EACH.items()},
@@ -70,6 +71,11 @@ class SoftwareDeploymentGroup(NestingType):
             if name != key:
                 keys[name] = key
         return Expansion(generated(members, at), data={"keys": Secret(keys)} if keys else {})
+
+    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+        shared = {key: value for key, value in request.props.items() if key != "servers"}
+        props = {**shared, "server": Unknown("a server that is no longer listed")}
+        return [member(name, self.member_type, request.at / "servers", props) for name in types]
 
     def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
