@@ -12,7 +12,7 @@ from calor.changes.preview import Draft, Preview
 from calor.changes.request import Action, Cancel, TakeSnapshot
 from calor.engine.operations import new_operation, rollback_of
 from calor.engine.site import Site
-from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack
+from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack, spelled
 from calor.plan import safeguards
 from calor.plan.bound import bound_of
 from calor.plan.changes import Plan
@@ -36,6 +36,7 @@ def from_preview(site: Site, preview: Preview, policy: Policy) -> Draft:
     # A takeover only reads, and its first plan does not know the members of groups.
     if policy.shows_plan and not options.is_takeover:
         operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents
+        operation.overwrites = {spelled(each.address): each.undone for each in plan.changes.values() if each.record}
     operation.takes_over = [*(each.physical_id for each in plan.imports), *_adopted(options.adopt or {}, (), plan)]
     operation.progress.has_unstored_edits = plan.edits_records
     operation.progress.needs_preflight = preview.action != "ADOPT" and (not policy.shows_plan or bool(plan.waits_for))

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -42,6 +42,9 @@ _guard: ContextVar[tuple["Cloud", Callable[[], Awaitable[None]]] | None] = Conte
 
 Gate = Callable[[DestructiveCall], Awaitable[None]]
 _gate: ContextVar[tuple["Cloud", Gate] | None] = ContextVar("gate", default=None)
+# Objects as they were read, by collection and id.
+Documents = dict[Hashable, dict[str, Any]]
+_at_hand: ContextVar[Documents | None] = ContextVar("at_hand", default=None)
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -94,6 +97,21 @@ class Cloud:
         finally:
             _gate.reset(entered)
 
+    @contextmanager
+    def reusing(self, documents: Documents) -> Iterator[None]:
+        """Within it, and until this task changes something, each of these answers one read. They are used up."""
+        entered = _at_hand.set(documents)
+        try:
+            yield
+        finally:
+            documents.clear()
+            _at_hand.reset(entered)
+
+    async def document(
+        self, key: Hashable, read: Callable[[], Awaitable[dict[str, Any] | None]]
+    ) -> dict[str, Any] | None:
+        return (_at_hand.get() or {}).pop(key, None) or await read()
+
     async def call(
         self,
         service: str,
@@ -129,6 +147,8 @@ class Cloud:
         headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
         target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         rejected, attempt, shares = None, 0, self.runtime.shares
+        if not is_read and (at_hand := _at_hand.get()):
+            at_hand.clear()
         gate = _gate.get()
         destructive = classify(service, method, path, payload) if gate and not is_read else None
         while True:

@@ -76,6 +76,9 @@ class Collection:
 
     async def get(self, cloud: Cloud, id: str) -> Document | None:
         """Reads that overlap share a request. Only a read of its own can say that an object does not exist."""
+        return await cloud.document((self, id), partial(self._get, cloud, id))
+
+    async def _get(self, cloud: Cloud, id: str) -> Document | None:
         is_paged = (self.service, self.path) in _PAGE_WITH and (self.listing or self.service == "network")
         if is_paged or (cloud.prefers_lists and _LISTED_WHOLE.fullmatch(f"{self.service} {self.path}")):
             most = IDS_IN_A_URL if self.service == "network" else None

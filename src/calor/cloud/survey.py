@@ -1,11 +1,11 @@
 """One look at a cloud, shared by many who ask about it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from calor.cloud.client import Cloud
+from calor.cloud.client import Cloud, Documents
 from calor.cloud.errors import Unavailable
 from calor.cloud.login import Session
 from calor.cloud.transport import Received
@@ -21,6 +21,15 @@ class Survey(Cloud):
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud.login, cloud.transport, cloud.runtime)
         self._cloud, self._asked = cloud, dict[Hashable, asyncio.Task[Any]]()
+        self.documents: Documents = {}
+
+    async def document(
+        self, key: Hashable, read: Callable[[], Awaitable[dict[str, Any] | None]]
+    ) -> dict[str, Any] | None:
+        found = self.documents.get(key) or await read()
+        if found:
+            self.documents[key] = found
+        return found
 
     async def _once(self, key: Hashable, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if key not in self._asked:

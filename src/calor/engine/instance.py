@@ -56,6 +56,7 @@ class Onlooker:
         self.name, self.logical_name = record.physical_name, record.name
         self.data, self.scratch = record.data, record.scratch
         self.changed: Collection[str] = record.touched
+        self.asked: Collection[str] | None = None  # the properties whose drift matters; None for all
         self.deletion_policy = record.deletion_policy
 
     @property
@@ -121,6 +122,9 @@ class Onlooker:
             is_unattended,
             stack.root_id,
         )
+
+    def asks_about(self, *names: str) -> bool:
+        return self.asked is None or any(name in self.asked for name in names)
 
     def peer(self, reference: str) -> Peer | None:
         record = self._around.state.named_by(reference)

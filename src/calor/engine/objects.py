@@ -6,15 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 
+from calor.cloud.client import Documents
 from calor.engine.adoption.data import adopted, is_takeover
 from calor.engine.fresh import fresh_record
 from calor.engine.intents import settle_all
 from calor.engine.observer import stored_attributes
 from calor.engine.removal import begin, remove_early, unblocked
-from calor.engine.run import Run
+from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
+from calor.engine.second_look import require_nothing_unseen
+from calor.engine.unstated import note_unstated
 from calor.engine.verbs import Actor, perform
-from calor.model import COMPLETE, Record, Safeguard, Stack
+from calor.model import COMPLETE, FAILED, Record, Safeguard, Stack
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
@@ -154,9 +157,14 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
 
 
 async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+    async def update(obj: Instance) -> Wait | None:
+        with run.cloud.reusing(just_read):
+            return await desired.type.update(obj)
+
     with run.failing(record, "UPDATE"):
         await _free(run, holdings, record, desired)
         async with run.locks[record.id]:
+            just_read = await _look_again(run, record, desired, decision)
             changed, same_target = sorted(decision.changed.union(record.touched)), record.pending == desired.props
             # From here on it may hold again what it lent, so the next to want that must ask anew.
             record.pending, record.touched, record.lent = desired.props, changed, []
@@ -164,13 +172,23 @@ async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired
             _warn_followers(run, record, changed)
             begin(run, record, "UPDATE", same_target)
             if changed or decision.changes_metadata or decision.reason:
-                await unblocked(
-                    run, record, partial(perform, run, record, bool(desired.type.service), desired.type.update)
-                )
+                await unblocked(run, record, partial(perform, run, record, bool(desired.type.service), update))
             await _read(run, record, desired, record.stale)
             take_properties(run, record, desired)
             record.pending, record.touched = None, []
     _complete(run, record, desired)
+
+
+async def _look_again(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
+    was_sound = record.status != FAILED or record.was_interrupted
+    try:
+        with run.failing(record, "UPDATE"):
+            just_read = await require_nothing_unseen(run, record, desired, decision)
+    except StepFailed:
+        record.was_interrupted = was_sound  # Nothing was written, so its health is not in doubt.
+        raise
+    must_wait = max(record.quiet_until, record.in_doubt_until) > run.runtime.now()
+    return {} if must_wait else just_read
 
 
 def _complete(run: Run, record: Record, desired: Desired) -> None:
@@ -197,11 +215,16 @@ def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
 
 async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]) -> None:
     async def read(obj: Instance) -> Wait | None:
-        values = await desired.type.read(obj, wanted)
+        values = await desired.type.read(obj, list(dict.fromkeys([*wanted, "show"])) if takes_note else wanted)
+        if takes_note:
+            note_unstated(record, desired.type, desired.props, values.get("show"))
         record.attributes = record.attributes | {name: values.get(name) for name in wanted}
         return None
 
     wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
+    # Only calor's own write shows what the cloud chooses. An adopted object may have been changed long before.
+    has_written = record.pending is not None or (record.action == "CREATE" and not record.is_made)
+    takes_note = has_written and desired.type.service and "show" in desired.type.attributes and not record.is_external
     if wanted:
         await perform(run, record, False, read)
     if record.stale:

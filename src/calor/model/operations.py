@@ -115,6 +115,8 @@ class Operation:
     options: Options = field(default_factory=Options)
     consent: Consent = field(default_factory=Consent)
     bound: Bound | None = None
+    # Of an approved plan: by address, digests of the changes made by hand that it showed. None: no check.
+    overwrites: dict[str, list[str] | None] | None = None
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
     takes_over: list[str] = field(default_factory=list)  # the ids of the existing objects that it imports or adopts
     progress: Progress = field(default_factory=Progress)

@@ -142,6 +142,8 @@ class Record:
     description: str = ""
     hooks: list[str] = field(default_factory=list)
     attributes: Json = field(default_factory=dict)
+    # What the cloud chose for single values that the template left unstated, by path. None if that was never seen.
+    unstated: Json | None = None
     stale: list[str] = field(default_factory=list)  # attributes to read again
     reference: Value = None
     data: Json = field(default_factory=dict)

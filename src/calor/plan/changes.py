@@ -35,6 +35,7 @@ class Change:
     only_forgets: bool = False
     loses: str | None = None  # the data that it destroys
     overwrites: list[str] = field(default_factory=list)  # the changes made by hand that it undoes, in words
+    undone: list[str] | None = None  # their digests; None if the object was not compared
     is_stand_in: bool = False  # Of a group member: it serves only while the others are updated.
 
     @property

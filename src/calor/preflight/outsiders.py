@@ -11,6 +11,7 @@ from functools import partial
 
 from calor.cloud.collection import SERVERS, Document
 from calor.engine.dependents import Casualties
+from calor.engine.hand_made import Viewpoint
 from calor.engine.instance import Onlooker
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
@@ -19,7 +20,6 @@ from calor.plan.changes import Plan
 from calor.plan.decide import Action
 from calor.plan.setting import Setting
 from calor.preflight.belongings import Belongings
-from calor.preflight.hand_made import Viewpoint
 from calor.preflight.lookout import Effect, Lookout, Records, Use
 from calor.preflight.natives import native_name
 from calor.preflight.reading import UNREADABLE, read_many, reason_of

@@ -182,6 +182,9 @@ class Instance(Protocol):
         This is the only way to create anything. The key SELF also sets `id`.
         """
 
+    def asks_about(self, *names: str) -> bool:
+        """In `drift`: whether any of these properties matters to the caller. If not, a read for them can be saved."""
+
     def forget(self, key: str) -> None:
         """Note that what was made under a key is gone."""
 

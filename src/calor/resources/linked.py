@@ -156,7 +156,8 @@ class LinkedType(RestType):
     async def compare(self, obj: Instance, found: Document) -> Json:
         drifted = await super().compare(obj, found)
         for each in self.links:
-            drifted |= await each.drift(obj)
+            if obj.asks_about(each.property):
+                drifted |= await each.drift(obj)
         return drifted
 
 

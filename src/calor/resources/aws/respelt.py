@@ -16,6 +16,9 @@ class _View:
     def __init__(self, obj: Instance, props: Json, old: Json, changed: Collection[str]) -> None:
         vars(self).update(_obj=obj, props=props, old=old, changed=changed)
 
+    def asks_about(self, *names: str) -> bool:
+        return True  # The caller knows the properties by other names.
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._obj, name)
 

@@ -38,6 +38,8 @@ def pairs(props: Json, port: Document) -> Json:
 
 async def security(obj: Instance, port: Document) -> Json:
     """What the port's properties leave unsaid about it."""
+    if not obj.asks_about(_SECURED, "security_groups"):
+        return {}
     props = obj.props | obj.props["value_specs"]
     # Other services, such as Octavia, filter their ports as they see fit.
     if _SECURED not in port or not (port["device_owner"] or "compute:").startswith("compute:"):

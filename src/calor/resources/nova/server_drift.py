@@ -35,6 +35,8 @@ async def drift(obj: Instance, server: Document) -> Json:
 async def _interfaces(obj: Instance) -> Json:
     if "interfaces" not in obj.data:  # It was adopted without its notes, so nobody knows which ports are its own.
         return {}
+    if not obj.asks_about("networks", "security_groups"):
+        return {}
     attached = {port["id"]: port for port in await PORTS.having(obj.cloud, "device_id", obj.id or "")}
     wanted, served = wishes.wanted(obj.props), {note["port"]: note["wish"] for note in obj.data["interfaces"]}
     if wanted == [{}] and not served:  # The project had no network to give it.

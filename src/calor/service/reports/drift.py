@@ -3,8 +3,8 @@
 import asyncio
 from functools import partial
 
+from calor.engine.hand_made import Comparison, Viewpoint, compare, difference, is_settled
 from calor.model import IN_PROGRESS, Record, spelled
-from calor.preflight.hand_made import Comparison, Viewpoint, compare, difference, is_settled
 from calor.resources.contract import Health, ResourceType
 from calor.service.reports.subject import Subject
 from calor.template.values import Json

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from calor.cloud.client import Cloud
@@ -35,12 +36,14 @@ def is_settled(record: Record) -> bool:
 class Viewpoint:
     """What the comparisons of one report or plan share, so that nothing is read twice."""
 
-    def __init__(self, cloud: Cloud, state: State, site: Site | None) -> None:
-        self.cloud, self.state, self.site = Survey(cloud), state, site
+    def __init__(self, cloud: Cloud, state: State, site: Site | None, asked: Collection[str] | None = None) -> None:
+        """With `asked`, comparisons may leave out all other properties."""
+        self.cloud, self.state, self.site, self.asked = Survey(cloud), state, site, asked
 
 
 async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
     obj = Onlooker(replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around)
+    obj.asked = around.asked
     answers: list[Value] = list(
         await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)
     )
