@@ -15,6 +15,7 @@ from calor.changes.running import carry_out
 from calor.engine.control import Control
 from calor.server.sandboxing import ServedSandbox
 from calor.service import views
+from calor.service.sandboxed import sandbox_cloud
 from calor.template.bundle import Document
 from calor.template.diagnostics import TemplateError
 from tests.guests.signing import Signer
@@ -41,9 +42,10 @@ class Installation(Server):
         self._app = create_app(self.orchestrator, identity, Fetcher([]))
         self.project_id = world.run(world.cloud.session()).project_id
 
-    async def http(self, method, path, body=None, **query):
+    async def http(self, method, path, body=None, account=None, **query):
         """The reply's status and JSON."""
-        sent, token = [], (await self.world.cloud.session()).token
+        cloud = sandbox_cloud(self.world.sandbox, self.world.runtime, account) if account else self.world.cloud
+        sent, token = [], (await cloud.session()).token
         headers = [(b"host", HOST.encode()), *[(b"x-auth-token", token.encode())] * ("Signature" not in query)]
         scope = {"type": "http", "method": method, "path": path, "raw_path": path.encode(), "headers": headers}
 

@@ -14,14 +14,12 @@ from calor.model import Record, State
 from calor.plan.parameters import FROM_PARENT
 from calor.resources.heat.configs import Config
 from calor.resources.software.handles import HANDLES
+from calor.service.disclosure.copies import SHORTEST, CloudCopies, is_distinctive
 from calor.service.disclosure.software import STATUS_CODE, SoftwareMarks
 from calor.service.sources import Sources
 from calor.template.hidden import LONG
 from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
 from calor.template.words import redact
-
-_SHORTEST = 4  # A shorter text is also many an innocent count.
-_LONGEST_WORD = 15
 
 
 def _texts(value: Value) -> Iterator[str]:
@@ -42,21 +40,18 @@ def _said_by_guests(record: Record) -> Iterator[str]:
     return _texts([list(each.values()) for each in reports])
 
 
-def _is_distinctive(text: str) -> bool:
-    """Whether a text is unlikely to appear anywhere by chance."""
-    return len(text) >= LONG and (len(text) > _LONGEST_WORD or not text.isalpha())
-
-
 class StackSecrets:
     """Everything here blocks."""
 
     def __init__(self, site: Site, state: State) -> None:
         self.state, self._site, self._catalog = state, site, site.catalog
         self.software = SoftwareMarks(site.store, state)
+        self._copies = CloudCopies(site, state)
 
     def struck(self, value: Value) -> Value:
         """A value that the stack has worked out."""
-        return _struck(value, self._written_out | self._reported[0], self._in_any_text | self._reported[1], self._keys)
+        whole, parts = self._written_out | self._reported[0], self._in_any_text | self._reported[1]
+        return self._copies.struck(_struck(value, whole, parts, self._keys))
 
     def struck_as_written(self, value: Value) -> Value:
         """Part of a template, an environment or a file."""
@@ -69,7 +64,7 @@ class StackSecrets:
     @cached_property
     def _in_any_text(self) -> set[str]:
         hidden = self.state.hidden
-        return {text for text in (*hidden.anywhere, *self._written_out) if _is_distinctive(text)}
+        return {text for text in (*hidden.anywhere, *self._written_out) if is_distinctive(text)}
 
     @cached_property
     def _written_out(self) -> set[str]:
@@ -86,7 +81,7 @@ class StackSecrets:
             passed += [conceal(root.parameters[name]["value"]) for name in names]
         hidden = secret_texts([each["value"] for each in parameters if each["origin"] != FROM_PARENT])
         scalars = [leaf for leaf in leaves(passed) if isinstance(leaf, Secret) and isinstance(leaf.value, str | int)]
-        return {text for text in secret_texts(scalars) if len(text) >= _SHORTEST} - set(hidden)
+        return {text for text in secret_texts(scalars) if len(text) >= SHORTEST} - set(hidden)
 
     @cached_property
     def _reported(self) -> tuple[set[str], set[str]]:
@@ -96,13 +91,13 @@ class StackSecrets:
         said = {text for record in records for text in _said_by_guests(record)}
         secrets = {*with_lines(stored_secrets(self.state, self._catalog)), *self.state.hidden.texts} if said else ()
         everything = "\n".join(said)
-        echoed = {each for each in secrets if len(each) >= _SHORTEST and redact(everything, [each]) != everything}
+        echoed = {each for each in secrets if len(each) >= SHORTEST and redact(everything, [each]) != everything}
         # A text that repeats a secret goes whole, since it may be escaped once more on its way into an attribute.
         closed.update(text for text in said if redact(text, echoed) != text)
-        closed = {each for text in closed for each in (text, text.strip()) if len(each) >= _SHORTEST}
+        closed = {each for text in closed for each in (text, text.strip()) if len(each) >= SHORTEST}
         # A wait condition's data is one JSON text, in which a short signal stands between quotes.
         parts = {text if len(text) >= LONG else json.dumps(text) for text in closed}
-        return closed, parts.union(filter(_is_distinctive, echoed))
+        return closed, parts.union(filter(is_distinctive, echoed))
 
     def _closed_texts(self, record: Record) -> Iterator[str]:
         if "deployment" in record.data:

@@ -1,0 +1,148 @@
+"""Secrets that went to the cloud in one resource's properties, and come back without a mark in another's attributes.
+
+A server's `addresses`, for one, holds its networks and subnets as Neutron shows them, with their names and tags.
+"""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from calor.engine.site import Site
+from calor.model import Record, State
+from calor.service.sources import Sources
+from calor.store.queries import records_with_ids
+from calor.template.hidden import LONG
+from calor.template.values import MASK, Json, Value, has_secret, hidden_keys, leaves, secret_texts
+from calor.template.versions import VERSION_KEYS
+from calor.template.words import redact, without, words_in
+
+SHORTEST = 4  # A shorter text is also many an innocent count.
+_LONGEST_WORD = 15
+_ID = re.compile(r"[0-9a-f-]{32,36}")
+
+
+def is_distinctive(text: str) -> bool:
+    """Whether a text is unlikely to appear anywhere by chance."""
+    return len(text) >= LONG and (len(text) > _LONGEST_WORD or not text.isalpha())
+
+
+def _scalars(value: Value) -> set[str]:
+    return {str(leaf) for leaf in leaves(value) if isinstance(leaf, str | int | float) and not isinstance(leaf, bool)}
+
+
+def _items(spelling: str) -> set[str]:
+    """Of a hidden value that is remembered as one text, and may have been a list or a map."""
+    if spelling.startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return _scalars(json.loads(spelling))
+    return {spelling, *map(str.strip, spelling.split(","))}
+
+
+class CloudCopies:
+    """Everything here blocks."""
+
+    def __init__(self, site: Site, state: State) -> None:
+        self._site, self._state = site, state
+
+    def struck(self, value: Value, of_object: frozenset[str] = frozenset()) -> Value:
+        """`of_object` has the secrets of the object whose document the value is part of."""
+        if isinstance(value, dict):
+            fields: set[str] = set()
+            if isinstance(id := value.get("id"), str) and id in self._objects:
+                fields, of_object = self._objects[id]
+            return {
+                self._key(key): MASK if key in fields and item else self.struck(item, of_object)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self.struck(item, of_object) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        whole, anywhere, words = self._texts
+        if (text := str(value)) in whole or text in of_object:
+            return MASK
+        return value if (safe := without(words, redact(text, anywhere))) == text else safe
+
+    def _key(self, key: str) -> str:
+        whole, anywhere, _ = self._texts
+        return MASK if key in whole and key in self._read_keys else redact(key, anywhere)
+
+    def _is_in_cloud(self, record: Record) -> bool:
+        return bool(getattr(self._site.catalog.get(record.implementation), "service", None))
+
+    @cached_property
+    def _own(self) -> list[Record]:
+        return list(filter(self._is_in_cloud, self._state.records.values()))
+
+    @cached_property
+    def _read(self) -> set[str]:
+        """What the stack has read from the cloud and kept."""
+        return _scalars([each.attributes for each in self._own]) | self._read_keys
+
+    @cached_property
+    def _read_keys(self) -> set[str]:
+        """Those that may be objects' names. Deeper ones are the names of fields."""
+        return {
+            key for each in self._own for value in each.attributes.values() if isinstance(value, dict) for key in value
+        }
+
+    @cached_property
+    def _senders(self) -> list[tuple[Record, Json]]:
+        """With their secret properties that a cloud shows: the stack's objects, and other stacks' that it uses."""
+        mentioned = self._read | _scalars([each.properties for each in self._own])
+        ids = set(filter(_ID.fullmatch, mentioned)) - {each.physical_id for each in self._own}
+        others = records_with_ids(self._site.store, self._state.root, sorted(ids)) if ids else []
+        records = filter(self._is_in_cloud, [*self._own, *others])
+        return [(record, sent) for record in records if (sent := dict(self._sent_by(record)))]
+
+    def _sent_by(self, record: Record) -> Iterator[tuple[str, Value]]:
+        schema = self._site.catalog[record.implementation].properties
+        for name, prop in schema.items():
+            values = [record.properties.get(name), (record.pending or {}).get(name)]
+            if not prop.secret and has_secret(values):
+                yield name, values
+
+    @cached_property
+    def _objects(self) -> dict[str, tuple[set[str], frozenset[str]]]:
+        """The secret fields and texts of each. A field goes whole, since the cloud may have respelt it."""
+        found = {}
+        for record, sent in self._senders:
+            schema = self._site.catalog[record.implementation].properties
+            fields = {schema[name].sent_as or name for name in sent}
+            found[record.physical_id or ""] = fields, frozenset(secret_texts(sent))
+        return found
+
+    @cached_property
+    def _texts(self) -> tuple[set[str], set[str], set[str]]:
+        """To match whole, to find anywhere, and to find as words. Outputs take values out of their documents."""
+        sent = [props for _, props in self._senders]
+        texts = {each for text in secret_texts(sent) for each in (text, text.lower())}
+        texts.update(filter(is_distinctive, hidden_keys(sent)))
+        # An attribute may be older than the value that the property has now.
+        kept = self._read & texts.union(*map(_items, self._state.hidden.texts))
+        texts = {each for each in texts | kept if len(each) >= SHORTEST or (each in kept and each[:1].isalpha())}
+        if not texts:
+            return set(), set(), set()
+        # A gap in what the reader can read elsewhere would tell what the secret is.
+        public = self._public()
+        texts -= _scalars(public)
+        spelt = "\n".join(_scalars(public))
+        anywhere = {each for each in texts if is_distinctive(each) and each not in spelt}
+        return texts, anywhere, (texts & kept) - words_in(public)
+
+    def _public(self) -> list[Value]:
+        root = self._state.root
+        sources = Sources.of(self._site, root)
+        nested = (sources.parsed(text) for text in sources.files.values() if any(key in text for key in VERSION_KEYS))
+        return [
+            [
+                part
+                for each in (sources.template(root), *nested)
+                for key, part in each.items()
+                if key.lower() != "parameters"
+            ],
+            [each["value"] for each in root.parameters.values() if not has_secret(each["value"])],
+            [[each.name, each.shown_id] for each in self._state.records.values()],
+        ]
