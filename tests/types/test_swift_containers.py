@@ -164,3 +164,19 @@ def test_a_transport_that_needs_swift_is_refused_in_the_plan_on_a_cloud_without_
     errors = world.stack().errors(hot({"handle": handle, "server": server}))
 
     assert ["needs the object-store service" in error for error in errors] == [True, True]
+
+
+@real
+def test_an_imported_container_that_another_stack_made_again_stays(world, swift):
+    name = swift.name()
+    template = hot({"box": container(name=name, PurgeOnDelete=True)})
+    swift.put(name)
+    old = world.up(template, imports={"box": name})
+    swift.purge(name)
+    new = world.up(template)
+    swift.put(name, "page", body=b"hello")
+
+    old.down()
+    assert swift.objects(name) == ["page"]
+    new.down()
+    assert not swift.head(name)

@@ -81,10 +81,12 @@ def why_not(run: Run) -> str:
 
 
 async def other_owner(run: Run, record: Record) -> Holder | None:
-    """The stack that also holds a record's object. A name can be used again, so it proves nothing."""
+    """The stack that also holds a record's object."""
     found = run.site.catalog.get(record.implementation)
-    if not (found and is_object(record) and record.physical_id) or found.referenced_by == "name":
+    if not (found and is_object(record) and record.physical_id):
         return None
+    if found.referenced_by == "name":
+        return await run.owners.holder_of_name(found, record.physical_id, run)
     holder = await run.owners.holder_of([record.physical_id])
     return holder if holder and holder.record else None
 

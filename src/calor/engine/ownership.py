@@ -9,11 +9,13 @@ from functools import partial
 from typing import Any
 
 from calor.cloud.batches import Batches
+from calor.engine.instance import Onlooker, Surroundings
 from calor.engine.site import Site
 from calor.model import Operation, Permission, Record, Stack, State, spelled
 from calor.plan.survey import as_peer
-from calor.resources.contract import SELF, Failure, ResourceType
+from calor.resources.contract import SELF, Failure, Health, ResourceType
 from calor.store.queries import records_of_types, records_with_ids, retained_with_ids
+from calor.template.values import MASK, reveal
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,38 @@ class Owners:
                 if or_link or holder.record is None or is_object(holder.record):
                     return holder
         return None
+
+    async def holder_of_name(self, found: ResourceType, name: str, around: Surroundings) -> Holder | None:
+        """A name can be used again, so it counts only if the other stack knows the present object for its own."""
+        site = self._site
+        # A hidden name is sealed.
+        for other in await site.runtime.blocking(partial(records_with_ids, site.store, self._state.root, [name, MASK])):
+            type = site.catalog.get(other.implementation)
+            if not (type and type.service == found.service and other.physical_id == name and is_object(other)):
+                continue
+            if await self._is_another_users(other, type, around):
+                continue
+            if await type.observe(Onlooker(other, around)) is not Health.GONE:
+                return await self.as_holder(other)
+        return None
+
+    async def _is_another_users(self, record: Record, type: ResourceType, around: Surroundings) -> bool:
+        """Each user has key pairs of their own, and two may give the same name to the same key."""
+        if "user" not in type.properties or reveal(record.properties.get("user")):
+            return False
+        maker = (await self._site.runtime.blocking(partial(self._stack, record.root_id))).user_name
+        return bool(maker and maker != (await around.cloud.session()).user_name)
+
+    async def records_of(self, implementations: Collection[str]) -> list[Record]:
+        site = self._site
+        return await site.runtime.blocking(partial(records_of_types, site.store, self._state.root, implementations))
+
+    async def as_holder(self, record: Record) -> Holder:
+        def read() -> Holder:
+            running = self._site.store.running_beside(self._state.root)
+            return self._holder(record, next((each for each in running if each.root_id == record.root_id), None))
+
+        return await self._site.runtime.blocking(read)
 
     def _read(self, ids: Collection[str]) -> dict[str, Any]:
         store, root = self._site.store, self._state.root

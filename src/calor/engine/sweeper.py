@@ -61,8 +61,10 @@ class _Arrival:
 
     async def is_unused(self, id: str) -> bool:
         found, owners = self.site.catalog.get(self._intent.implementation or ""), Owners(self.site, self.state)
-        has_unique_id = found is None or found.referenced_by != "name"
-        if has_unique_id and await owners.holder_of([id]):
+        if found and found.referenced_by == "name":
+            if await owners.holder_of_name(found, id, self):
+                return False
+        elif await owners.holder_of([id]):
             return False
         if found is None:
             return True
