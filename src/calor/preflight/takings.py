@@ -7,6 +7,7 @@ from calor.engine.observer import Observer
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.handover import Holdings, claims_of
+from calor.preflight import holdings
 from calor.preflight.reading import UNREADABLE
 from calor.resources.contract import Claim
 from calor.template.values import has_secret, leaves, reveal
@@ -41,10 +42,13 @@ async def review(plan: Plan, observer: Observer) -> None:
         if claim.key[0] in _LOOKS
     ]
     if wanted:
-        holdings = Holdings(observer.setting)
+        own = Holdings(observer.setting)
         await asyncio.gather(
-            *(_look(change, claim, observer) for change, claim in wanted if not any(holdings.rivals([claim], None)))
+            *(_look(change, claim, observer) for change, claim in wanted if not any(own.rivals([claim], None)))
         )
+    for taking in await holdings.find(plan, observer):
+        if not taking.holder.leaves_in:
+            taking.change.overwrites.append(f"takes {taking}")
 
 
 async def _look(change: Change, claim: Claim, observer: Observer) -> None:
