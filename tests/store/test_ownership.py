@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 from sqlalchemy import func, insert, select, update
 
 from calor.model import COMPLETE
@@ -119,7 +120,7 @@ def test_a_large_batch_keeps_the_order_of_its_events_and_updates_its_records(sto
     root = new_stack(store)
     epoch, records = store.take_over(root.id).epoch, [record(root, str(number)) for number in range(2500)]
     store.write(root.id, epoch, finishing(store, root, *records))
-    batch = finishing(store, root, *(replace(each, reason=each.name) for each in records))
+    batch = finishing(store, root, *(structs.replace(each, reason=each.name) for each in records))
     batch.events = [store.events.row(event(root, each.name)) for each in records]
     store.write(root.id, epoch, batch)
     assert [each.reason for each in store.events_of(root.id)[2:]] == [each.name for each in records]

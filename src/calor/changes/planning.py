@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+
+from msgspec import structs
 
 from calor import preflight
 from calor.changes import missing_references, saved_plans, stack_ids
@@ -164,7 +166,7 @@ class Planning:
         plan = await site.runtime.blocking(partial(plan_deletion, setting))
         for change in plan.deletions.values() if is_half else ():
             reason = "only forgotten: the object stays"
-            change.decision, change.loses = replace(change.decision, harm=Harm.NONE, reason=reason), None
+            change.decision, change.loses = structs.replace(change.decision, harm=Harm.NONE, reason=reason), None
         snapshots = await site.runtime.blocking(partial(site.store.where, site.store.snapshots, root_id=stack.id))
         plan.snapshots = [each.name or each.id for each in snapshots if each.resources and not options.abandon]
         if plan.snapshots:

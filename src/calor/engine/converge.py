@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.engine import gate
 from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
@@ -225,7 +226,7 @@ class Convergence:
         record = next((each for each in copies if each.implementation == found.desired.type.name), None)
         if record:
             record.is_unhealthy = False
-        return replace(found, record=record)
+        return structs.replace(found, record=record)
 
     def _refuse(self, stack: Stack, node: Node, planned: Change, error: Exception) -> StepFailed:
         """Fail a step that has not touched anything."""
@@ -322,7 +323,7 @@ class Convergence:
         run = self.run
 
         def plan() -> tuple[Change, Plan]:
-            change, planner = replace(guess, waits_for=None), Planner(run.setting, run.plan)
+            change, planner = structs.replace(guess, waits_for=None), Planner(run.setting, run.plan)
             planner.plan_nested(scope, node, change, desired, record)
             return change, planner.finish()
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import copy
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import structs
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
@@ -42,7 +44,7 @@ class Viewpoint:
 
 
 async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
-    obj = Onlooker(replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around)
+    obj = Onlooker(structs.replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around)
     obj.asked = around.asked
     answers: list[Value] = list(
         await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
 from functools import partial
+
+from msgspec import structs
 
 from calor.cloud.client import Documents
 from calor.engine.adoption.data import adopted, is_takeover
@@ -128,11 +129,11 @@ def first_action(run: Run) -> str:
 
 async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
     """The record takes the object only once that is known to be nobody's, since a deletion may follow at any time."""
-    draft = replace(record, made={}, data={}, scratch={})
+    draft = structs.replace(record, made={}, data={}, scratch={})
     await _adopt(run, draft, desired)
     await run.owners.require_unowned(draft)
-    for each in fields(record):
-        setattr(record, each.name, getattr(draft, each.name))
+    for name, value in structs.asdict(draft).items():
+        setattr(record, name, value)
 
 
 async def _adopt(run: Run, record: Record, desired: Desired) -> None:

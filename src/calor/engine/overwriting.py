@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.hand_made import Comparison, Viewpoint, compare
 from calor.engine.instance import Onlooker
@@ -104,10 +106,12 @@ class Overwriting:
     async def look(self) -> Comparison:
         """After an unfinished update, a hand has made only what neither that nor the record accounts for."""
         record = self.record
-        found = await compare(replace(record, pending=None), self.type, self.around)
+        found = await compare(structs.replace(record, pending=None), self.type, self.around)
         drifted = found.drifted
         if record.pending is not None:
-            further = await compare(replace(record, properties=record.pending, pending=None), self.type, self.around)
+            further = await compare(
+                structs.replace(record, properties=record.pending, pending=None), self.type, self.around
+            )
             drifted = _in_both(drifted, further.drifted)
         # Entries are taken away before others are put in their place, and some may have been lent.
         for key in (key for key in drifted if key.endswith(BY_HAND) and record.touched):
@@ -137,7 +141,7 @@ class Overwriting:
 
     async def _as_if_stated(self, stated: Json) -> Json:
         """Drift leaves out most of what is not stated."""
-        record = replace(self.record, properties=self.record.properties | stated, pending=None)
+        record = structs.replace(self.record, properties=self.record.properties | stated, pending=None)
         return (await compare(record, self.type, self.around)).drifted
 
     async def _new_lists(self, found: Comparison) -> list[str]:
@@ -239,7 +243,7 @@ class Overwriting:
             entries.pop("added", None)
         if entries and is_known(self.desired.props) and self.desired.type is self.type:
             # The template may have caught up with some of them.
-            caught_up = replace(self.record, properties=self.desired.props, pending=None)
+            caught_up = structs.replace(self.record, properties=self.desired.props, pending=None)
             ahead = await compare(caught_up, self.type, self.around)
             if ahead.health is not None and name not in ahead.drifted:
                 left = reveal(ahead.drifted.get(key, {}))

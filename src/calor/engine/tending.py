@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.engine.adoption.data import is_failed_takeover
 from calor.engine.control import Halt, Stopped
@@ -115,7 +116,9 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
     if assessment is None or assessment.decision.action is Action.REPLACE:
         raise Failure("The group must be replaced, which takes a stack update")
     # A signal changes the size alone, even where a live value that the group reads has moved on.
-    desired = replace(assessment.desired, props=record.properties if record.is_made else assessment.desired.props)
+    desired = structs.replace(
+        assessment.desired, props=record.properties if record.is_made else assessment.desired.props
+    )
     planned = Change(desired.address, record.type, Decision(Action.UPDATE), record, desired, is_nested=True)
     planned.waits_for = Unknown("its new size")
     expansion, problems = await run.observer.evaluate(lambda: expand(scope, desired, record))

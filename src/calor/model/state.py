@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
+from msgspec import Struct
+
 from calor.template.hidden import NONE_HIDDEN
 from calor.template.values import MASK, Json, Value, reveal
 
@@ -92,8 +94,7 @@ class Override:
     actual: Value  # None for no value
 
 
-@dataclass(slots=True, kw_only=True)
-class Record:
+class Record(Struct, kw_only=True):
     """One physical object. A resource has several while old and new copies coexist."""
 
     id: str
@@ -124,39 +125,39 @@ class Record:
     was_imported: bool = False  # so no rollback deletes it
     was_released: bool = False  # It is external since it was forgotten, so a rollback takes it back.
     # Where it has moved from, which is where running guests look for it. {"address", "stack_id", "stack_name"}
-    former_places: list[Json] = field(default_factory=list)
-    properties: Json = field(default_factory=dict)
-    overrides: dict[str, Override] = field(default_factory=dict)  # by property
+    former_places: list[Json] = []
+    properties: Json = {}
+    overrides: dict[str, Override] = {}  # by property
     restoration_id: str | None = None  # of the last restore that gave it its data
     # Set on a replacement whose predecessor had to be deleted first: what that one held, such as its boot volume.
     displaced_for: str = ""
     # The target of an unfinished update, and every property that such an update, or lending, may have disturbed.
     pending: Json | None = None
-    touched: list[str] = field(default_factory=list)
-    lent: list[list[Value]] = field(default_factory=list)  # the keys of the claims that it has given up
+    touched: list[str] = []
+    lent: list[list[Value]] = []  # the keys of the claims that it has given up
     # The id that each name first resolved to, by "kind name".
-    names: dict[str, str] = field(default_factory=dict)
-    metadata: Json = field(default_factory=dict)
-    update_policy: Json = field(default_factory=dict)
+    names: dict[str, str] = {}
+    metadata: Json = {}
+    update_policy: Json = {}
     deletion_policy: str = "Delete"
     description: str = ""
-    hooks: list[str] = field(default_factory=list)
-    attributes: Json = field(default_factory=dict)
+    hooks: list[str] = []
+    attributes: Json = {}
     # What the cloud chose for single values that the template left unstated, by path. None if that was never seen.
     unstated: Json | None = None
-    stale: list[str] = field(default_factory=list)  # attributes to read again
+    stale: list[str] = []  # attributes to read again
     reference: Value = None
-    data: Json = field(default_factory=dict)
-    scratch: Json = field(default_factory=dict)
-    made: dict[str, str] = field(default_factory=dict)
+    data: Json = {}
+    scratch: Json = {}
+    made: dict[str, str] = {}
     started_at: float = 0
     quiet_until: float = 0  # A change that got no reply may land until then, and would undo a later one.
     is_changing: bool = False  # A change may be on its way. Only an owner that died leaves this set.
     # What a dead owner sent may land until then. The same change can go on at once, but another must wait.
     in_doubt_until: float = 0
     # Ids of the sibling records that it uses, and of those it used before the update in progress.
-    needs: list[str] = field(default_factory=list)
-    former_needs: list[str] = field(default_factory=list)
+    needs: list[str] = []
+    former_needs: list[str] = []
 
     @classmethod
     def standing_for(cls, implementation: str, physical_id: str) -> Record:
@@ -226,8 +227,7 @@ class Intent:
     implementation: str | None = None  # the type of what it makes, where that is a resource's own object
 
 
-@dataclass(slots=True, kw_only=True)
-class Event:
+class Event(Struct, kw_only=True):
     id: str
     root_id: str
     stack_id: str

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct, structs
 
 from calor.model import COMPLETE, Record, spelled
 from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
@@ -22,8 +23,7 @@ from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 from calor.template.words import words_in
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(Struct, frozen=True):
     desired: Desired
     record: Record | None
     decision: Decision
@@ -82,7 +82,9 @@ def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Ass
 
 def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tuple[Desired, Decision]:
     if record.is_unhealthy and record.is_made and _leaves_marks(desired, record, setting):
-        record = replace(record, is_unhealthy=False, status=COMPLETE if record.action == "CHECK" else record.status)
+        record = structs.replace(
+            record, is_unhealthy=False, status=COMPLETE if record.action == "CHECK" else record.status
+        )
     try:
         health, drifted = _health(record, setting), _drift(desired, record, setting)
         return desired, decide(desired, record, health, loss_of(record, setting), drifted, not setting.rolls_back)
@@ -95,7 +97,7 @@ def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tup
                 for key, value in (desired.props | {name: record.properties.get(name)}).items()
                 if value is not None
             }
-            return _decide_or_refuse(replace(desired, props=kept), record, setting)
+            return _decide_or_refuse(structs.replace(desired, props=kept), record, setting)
         desired.report(error, setting)
         return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
 
@@ -114,7 +116,7 @@ def _unless_outgrown(decision: Decision, desired: Desired, record: Record, setti
     if verdict is False:
         return decision
     harm = max(decision.harm, loss_of(record, setting))
-    return replace(decision, action=Action.REPLACE, harm=harm, is_certain=verdict is True)
+    return structs.replace(decision, action=Action.REPLACE, harm=harm, is_certain=verdict is True)
 
 
 def _for_restore(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct, structs
 
 from calor.model import Address, Record, Safeguard, spelled
 from calor.plan.decide import Action, Cause, Decision
@@ -14,27 +16,26 @@ from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
 
 
-@dataclass(slots=True)
-class Change:
+class Change(Struct):
     address: Address
     type: str
     decision: Decision
     record: Record | None  # what is kept, changed, replaced or deleted
     desired: Desired | None = None
     is_nested: bool = False
-    needs: list[str] = field(default_factory=list)  # the siblings that go first
+    needs: list[str] = []  # the siblings that go first
     # Of a nested stack whose shape is not known yet.
     waits_for: Unknown | None = None
     # Of a nested stack: its existing members that change, and the batches that members go in.
-    changing: list[str] = field(default_factory=list)
-    batches: list[list[str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    changing: list[str] = []
+    batches: list[list[str]] = []
+    notes: list[str] = []
     # The harm of what must be taken from others before this can happen.
     harm_to_others: Harm = Harm.NONE
     # Of a deletion: the record goes, and its object is left as it is.
     only_forgets: bool = False
     loses: str | None = None  # the data that it destroys
-    overwrites: list[str] = field(default_factory=list)  # the changes made by hand that it undoes, in words
+    overwrites: list[str] = []  # the changes made by hand that it undoes, in words
     undone: list[str] | None = None  # their digests; None if the object was not compared
     is_stand_in: bool = False  # Of a group member: it serves only while the others are updated.
 
@@ -49,7 +50,7 @@ class Change:
         schema = {cause.property: self.desired.type.properties[cause.property]}
         old = _named({cause.property: cause.old}, schema, self.record.names).get(cause.property)
         new = _named({cause.property: cause.new}, schema, self.desired.names).get(cause.property)
-        return cause if old == new else replace(cause, old=old, new=new)
+        return cause if old == new else structs.replace(cause, old=old, new=new)
 
     def to_json(self) -> Json:
         decision = self.decision

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct, structs
 
 from calor.model import COMPLETE, FAILED, Record
 from calor.plan.desired import Desired
@@ -25,8 +27,7 @@ class Action(enum.StrEnum):
 _REACH = {Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 3, Action.DELETE: 3}
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Struct, frozen=True):
     property: str
     old: Value
     new: Value
@@ -34,8 +35,7 @@ class Cause:
     is_certain: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     action: Action
     harm: Harm = Harm.NONE
     # False when the action hangs on an unknown, and is then the most that can happen.
@@ -98,7 +98,7 @@ def decide(
     if renews and record.is_made and desired.type.always_replaces(reveal(desired.props)):
         return replacement("its policy replaces it on every update")
 
-    causes = _causes(desired, replace(record, properties=record.properties | drifted) if drifted else record)
+    causes = _causes(desired, structs.replace(record, properties=record.properties | drifted) if drifted else record)
     metadata_same = same(reveal(record.metadata), reveal(desired.metadata))
     if metadata_same is not True and desired.type.metadata_replaces:
         causes += (Cause("metadata", record.metadata, desired.metadata, REPLACE, metadata_same is False),)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, structs
 
 from calor.cloud.names import KINDS, Lookup
 from calor.model import Address, Override, Record
@@ -36,8 +37,7 @@ from calor.template.values import (
 from calor.template.words import redact
 
 
-@dataclass(frozen=True, slots=True)
-class Desired:
+class Desired(Struct, frozen=True):
     address: Address
     declared_type: str
     type: ResourceType
@@ -50,14 +50,14 @@ class Desired:
     external_id: str | Unknown | None = None
     description: str = ""
     # The id that each name resolved to, by "kind name", and the names of objects that this stack makes.
-    names: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = {}
     local_names: tuple[Named, ...] = ()
     unstated: tuple[str, ...] = ()  # its sticky properties that the template leaves out
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
     marks: Marks = UNMARKED
     stated: frozenset[str] = frozenset()  # the properties that the template gives a value, for a type in the cloud
-    overrides: dict[str, Override] = field(default_factory=dict)  # the properties that are not the template's
+    overrides: dict[str, Override] = {}  # the properties that are not the template's
     restoration_id: str | None = None  # set if it is to start from a snapshot
 
     def as_peer(self, record: Record | None) -> Peer:
@@ -152,7 +152,9 @@ def with_sticky(desired: Desired, record: Record | None, setting: Setting) -> De
     known = dict(record.properties) if record else {}
     for depth in range(0 if record else len(desired.address)):
         known |= setting.facts.implied.get(desired.address[: depth + 1], {})
-    return replace(desired, props=desired.props | {name: known[name] for name in desired.unstated if name in known})
+    return structs.replace(
+        desired, props=desired.props | {name: known[name] for name in desired.unstated if name in known}
+    )
 
 
 def _deletion_policy(scope: Scope, node: Node, found: ResourceType) -> str | Unknown:
@@ -211,7 +213,7 @@ def resolved(desired: Desired, pinned: Mapping[str, str], setting: Setting) -> D
         return conceal(id) if isinstance(given, Secret) else id
 
     props = map_names(desired.props, desired.type.properties, resolve)
-    return replace(desired, props=props, names=names, local_names=tuple(local))
+    return structs.replace(desired, props=props, names=names, local_names=tuple(local))
 
 
 def _label(kind: str) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import TypeAlias
+
+from msgspec import structs
 
 from calor.model import Address
 from calor.plan.assess import enter, expand, introduce
@@ -47,7 +48,7 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
     for name, each in inner.nodes.items():
         is_nested = isinstance(each.type, NestingType)
         if plain and not is_nested:  # Members that hold nothing all have the same safeguards.
-            yield replace(plain, address=(*holder.address, name))
+            yield structs.replace(plain, address=(*holder.address, name))
             continue
         if (desired := declare(inner, each)) is None:
             continue

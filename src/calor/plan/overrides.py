@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from calor.model import Override, Record, spelled
 from calor.plan.desired import Desired
 from calor.plan.setting import Setting
@@ -17,7 +19,7 @@ def _applied(desired: Desired, overrides: Mapping[str, Override]) -> Desired:
     props = desired.props | {name: each.actual for name, each in overrides.items()}
     dropped = [name for name, each in overrides.items() if each.actual is None]
     props = {name: value for name, value in props.items() if name not in dropped}
-    return replace(desired, props=props, overrides={**desired.overrides, **overrides})
+    return structs.replace(desired, props=props, overrides={**desired.overrides, **overrides})
 
 
 def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Value]:
@@ -40,7 +42,7 @@ def restored(desired: Desired, copies: Sequence[Record], setting: Setting) -> De
     after = desired.type.restore(reveal(desired.props), saved["saved"])
     differing = [name for name in {**plain, **after} if plain.get(name) != after.get(name)]
     overrides = {name: Override(stated=_spellings(desired, name, copies), actual=after.get(name)) for name in differing}
-    return replace(_applied(desired, overrides), restoration_id=restoration.id) if overrides else desired
+    return structs.replace(_applied(desired, overrides), restoration_id=restoration.id) if overrides else desired
 
 
 def overridden(desired: Desired, record: Record) -> Desired:

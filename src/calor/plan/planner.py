@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.model import Record, spelled
 from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, is_given_back, loss_of, review
@@ -231,7 +232,7 @@ class Planner:
         if inside and change.decision.action in (Action.KEEP, Action.UPDATE):
             own = change.decision.action is Action.UPDATE and change.decision.is_certain
             certain = own or any(each.decision.is_certain for each in inside)
-            change.decision = replace(change.decision, action=Action.UPDATE, is_certain=certain)
+            change.decision = structs.replace(change.decision, action=Action.UPDATE, is_certain=certain)
         return outcome
 
     def _dismiss(self, stand_ins: Iterable[Record]) -> None:
@@ -264,7 +265,7 @@ class Planner:
                 deletion, harm = self.plan.deletions[record.id], at_stake(record, self.setting)
                 if harm > deletion.harm:
                     reason = "its deletion policy protects it, but it may be changed in place instead"
-                    deletion.decision = replace(deletion.decision, harm=harm, reason=reason)
+                    deletion.decision = structs.replace(deletion.decision, harm=harm, reason=reason)
             if change.decision.action is Action.KEEP:
                 change.decision = Decision(Action.UPDATE, is_certain=False)
         return outcome

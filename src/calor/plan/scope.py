@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from msgspec import Struct
+
 from calor.model import Address, spelled, stack_arn
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
@@ -49,15 +51,13 @@ class Opaque:
         return self.unknown
 
 
-@dataclass(frozen=True, slots=True)
-class Binding:
+class Binding(Struct, frozen=True):
     value: Value
     at: Place
     origin: str  # "given", "parameter_defaults" or "default"
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     definition: Definition
     type: ResourceType | None  # None once the reason has been reported
     target: Target

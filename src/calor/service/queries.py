@@ -42,18 +42,18 @@ def list_resources(store: Store, top: Stack, depth: int) -> list[Resource]:
     records: dict[str, dict[str, Record]] = defaultdict(dict)
     for record in current_records(store, stacks):
         records[record.stack_id][record.name] = record
+    return list(_within(top, stacks, records))
 
-    def within(stack: Stack) -> Iterator[Resource]:
-        made, dependants = records[stack.id], _dependants(stack)
-        for name in dict.fromkeys([*stack.declared, *made]):
-            if record := made.get(name):
-                yield Resource(stack, name, record.type, record, dependants[name], nested_in(record, stack))
-                if record.is_nested and record.physical_id in stacks:
-                    yield from within(stacks[record.physical_id])
-            elif _is_awaited(stack, name):
-                yield Resource(stack, name, stack.declared[name]["type"], None, dependants[name])
 
-    return list(within(top))
+def _within(stack: Stack, stacks: dict[str, Stack], records: dict[str, dict[str, Record]]) -> Iterator[Resource]:
+    made, dependants = records[stack.id], _dependants(stack)
+    for name in dict.fromkeys([*stack.declared, *made]):
+        if record := made.get(name):
+            yield Resource(stack, name, record.type, record, dependants[name], nested_in(record, stack))
+            if record.is_nested and record.physical_id in stacks:
+                yield from _within(stacks[record.physical_id], stacks, records)
+        elif _is_awaited(stack, name):
+            yield Resource(stack, name, stack.declared[name]["type"], None, dependants[name])
 
 
 def nested_in(record: Record, parent: Stack) -> Stack | None:

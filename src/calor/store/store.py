@@ -7,7 +7,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
@@ -92,19 +92,20 @@ def _holds_dataclass(annotation: object) -> bool:
     return is_dataclass(annotation) or any(map(_holds_dataclass, get_args(annotation)))
 
 
+def _defaults(model: Any) -> dict[str, object]:
+    found: Sequence[Any] = fields(model) if is_dataclass(model) else msgspec.structs.fields(model)
+    return {each.name: each.default_factory() if callable(each.default_factory) else each.default for each in found}
+
+
 class Mapper(Generic[Model]):
     def __init__(self, model: type[Model], table: Table, sealer: Sealer) -> None:
         self.model: type[Model] = model
         self.table, self._sealer = table, sealer
         self.by_id = select(table).where(table.c.id == bindparam("id"))
-        self._columns = [each.name for each in fields(model) if each.name in table.c]
+        defaults = _defaults(model)
+        self._columns = [name for name in defaults if name in table.c]
         # A field at its default is left out, so a later release can add fields without a migration.
-        self._sealed = {
-            each.name: each.default if each.default_factory is MISSING else each.default_factory()
-            for each in fields(model)
-            if each.name not in table.c
-        }
-
+        self._sealed = {name: default for name, default in defaults.items() if name not in table.c}
         self._typed = {name: hint for name, hint in get_type_hints(model).items() if _holds_dataclass(hint)}
 
     def _with_types(self, body: Json) -> Json:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 import yaml
+from msgspec import Struct, structs
 
 from calor.template import quoting
 from calor.template.limits import Limits
@@ -102,8 +103,7 @@ def _children(node: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
         yield from ((name.value, item) for name, item in node.value)
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     source: Source
     path: tuple[str | int, ...] = ()
     is_key: bool = False
@@ -219,7 +219,7 @@ class Problems:
         if words := diagnostic.at.source.hidden_words:
             path = tuple(without(words, step) if isinstance(step, str) else step for step in diagnostic.at.path)
             message, hint = without(words, diagnostic.message), without(words, diagnostic.hint)
-            diagnostic = replace(diagnostic, message=message, hint=hint, at=replace(diagnostic.at, path=path))
+            diagnostic = replace(diagnostic, message=message, hint=hint, at=structs.replace(diagnostic.at, path=path))
         self._found[diagnostic] = None
         self.error_count += diagnostic.severity == "error"
 

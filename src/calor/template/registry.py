@@ -61,7 +61,8 @@ class Registry:
 
     def resolve(self, declared: Target, resource: str, exists: Callable[[str], bool]) -> Target:
         """What a resource's type stands for in the end: a file, or a type name that may not exist."""
-        own = {name: target for entry in self._entries(resource) for name, target in entry.items()}
+        entries = self._entries(resource) if self.resources else ()
+        own = {name: target for entry in entries for name, target in entry.items()}
         target, seen = declared, set()
         while target.name not in seen:
             seen.add(target.name)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from msgspec import Struct, structs
+
 from calor.template.allowance import Allowance, too_many_resources
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
@@ -16,8 +18,7 @@ from calor.template.words import without
 ALWAYS = Constant(True)
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(Struct, frozen=True):
     """A resource as its template declares it."""
 
     name: str
@@ -89,7 +90,7 @@ def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Te
             for name, each in template.parameters.items()
         },
         resources={
-            names[name]: replace(each, name=names[name], hides_type=hides(each.type))
+            names[name]: structs.replace(each, name=names[name], hides_type=hides(each.type))
             for name, each in template.resources.items()
         },
         outputs={

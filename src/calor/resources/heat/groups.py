@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
 from calor.resources.nesting import (
@@ -212,7 +213,7 @@ class ResourceChain(Group):
             )
             for index, kind in enumerate(opened(request.props["resources"]))
         ]
-        members = [replace(each, properties_at=request.at / "resource_properties") for each in members]
+        members = [structs.replace(each, properties_at=request.at / "resource_properties") for each in members]
         return Expansion(generated(members, request.at))
 
     def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from msgspec import structs
+
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
 from calor.resources.nesting import (
     Expansion,
@@ -167,7 +169,7 @@ def _next_name(request: Request, data: Json) -> str:
 def _member(name: str, written: Json, at: Place) -> Definition:
     definition = member(name, written["type"], at, written.get("properties"), written.get("metadata"))
     deletion, update = (Constant(written.get(key)) for key in ("deletion_policy", "update_policy"))
-    return replace(definition, deletion_policy=deletion, update_policy=update)
+    return structs.replace(definition, deletion_policy=deletion, update_policy=update)
 
 
 def _size(description: str) -> Prop:
