@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -45,7 +44,9 @@ class Runtime:
     count_call: Callable[[str, str], None] = lambda service, method: None
 
     def new_id(self) -> str:
-        return str(uuid.UUID(int=self.chance.getrandbits(128), version=4))
+        """A version 4 UUID. Every event has one, and `uuid.UUID` would take twice as long."""
+        text = f"{self.chance.getrandbits(128):032x}"
+        return f"{text[:8]}-{text[8:12]}-4{text[13:16]}-{'89ab'[int(text[16], 16) & 3]}{text[17:20]}-{text[20:]}"
 
     async def blocking(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work) if self.threads else work()

@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -47,6 +47,19 @@ Documents = dict[Hashable, dict[str, Any]]
 _at_hand: ContextVar[Documents | None] = ContextVar("at_hand", default=None)
 
 
+class _Assigned:
+    """Gives a context variable a value within a block. Every step enters two, and `contextmanager` is far slower."""
+
+    def __init__(self, variable: ContextVar[Any], value: object) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *_: object) -> None:
+        self._variable.reset(self._token)
+
+
 def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
@@ -79,23 +92,13 @@ class Cloud:
                 await asyncio.sleep(0.2 * 2**attempt)
         return await self.login.open()
 
-    @contextmanager
-    def guarded(self, check: Callable[[], Awaitable[None]]) -> Iterator[None]:
+    def guarded(self, check: Callable[[], Awaitable[None]]) -> AbstractContextManager[None]:
         """Within it, this task awaits `check` just before each request that changes something, after any queueing."""
-        entered = _guard.set((self, check))
-        try:
-            yield
-        finally:
-            _guard.reset(entered)
+        return _Assigned(_guard, (self, check))
 
-    @contextmanager
-    def gated(self, gate: Gate) -> Iterator[None]:
+    def gated(self, gate: Gate) -> AbstractContextManager[None]:
         """Within it, this task and those that it starts send a destructive request only once `gate` has returned."""
-        entered = _gate.set((self, gate))
-        try:
-            yield
-        finally:
-            _gate.reset(entered)
+        return _Assigned(_gate, (self, gate))
 
     @contextmanager
     def reusing(self, documents: Documents) -> Iterator[None]:

@@ -43,6 +43,7 @@ class Journal:
         self._writing = asyncio.Lock()
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
+        self._is_closed = False
         self._owned_at = runtime.now()
 
     def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot | Retained) -> None:
@@ -87,6 +88,9 @@ class Journal:
         async with self._writing:
             if self._error:
                 raise self._error
+            if self._is_closed:
+                # A stored error's traceback would lead back here, and keep every record until a full collection.
+                raise RuntimeError("The journal is closed")
             if not (self._saved or self._removed or self._events or (as_proof and self._is_unproven())):
                 return
             try:
@@ -119,4 +123,4 @@ class Journal:
         if self._timer:
             self._timer.cancel()
             self._timer = None  # Its traceback leads back here, and would keep every record until a full collection.
-        self._error = self._error or RuntimeError("The journal is closed")
+        self._is_closed = True

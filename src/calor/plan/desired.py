@@ -36,6 +36,8 @@ from calor.template.values import (
 )
 from calor.template.words import redact
 
+_NO_NAMES: frozenset[str] = frozenset()  # Shared, since each empty set takes 216 bytes.
+
 
 class Desired(Struct, frozen=True):
     address: Address
@@ -56,7 +58,7 @@ class Desired(Struct, frozen=True):
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
     marks: Marks = UNMARKED
-    stated: frozenset[str] = frozenset()  # the properties that the template gives a value, for a type in the cloud
+    stated: frozenset[str] = _NO_NAMES  # the properties that the template gives a value, for a type in the cloud
     overrides: dict[str, Override] = {}  # the properties that are not the template's
     restoration_id: str | None = None  # set if it is to start from a snapshot
 
@@ -132,7 +134,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
         hides_id=has_secret(scope.as_given(definition.external_id.value(scope)) if external_id else name_as_id),
         marks=read_marks(metadata, scope, definition.at / spell("metadata")) if metadata else UNMARKED,
-        stated=_stated(stated, found) if found.service else frozenset(),
+        stated=_stated(stated, found) if found.service else _NO_NAMES,
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):

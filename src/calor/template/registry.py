@@ -35,6 +35,7 @@ _DEFAULTS = {
     "OS::Metering::Alarm": Target("OS::Aodh::Alarm"),
     **{f"OS::Ceilometer::{kind}Alarm": Target(f"OS::Aodh::{kind}Alarm") for kind in _ALARMS},
 }
+_PREFIXES = tuple(name[:-1] for name in _DEFAULTS if name.endswith("*"))
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,9 @@ class Registry:
 
     def resolve(self, declared: Target, resource: str, exists: Callable[[str], bool]) -> Target:
         """What a resource's type stands for in the end: a file, or a type name that may not exist."""
-        entries = self._entries(resource) if self.resources else ()
-        own = {name: target for entry in entries for name, target in entry.items()}
+        if not (self.types or self.resources or declared.name in _DEFAULTS or declared.name.startswith(_PREFIXES)):
+            return declared
+        own = {name: target for entry in self._entries(resource) for name, target in entry.items()}
         target, seen = declared, set()
         while target.name not in seen:
             seen.add(target.name)
