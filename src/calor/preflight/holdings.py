@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from calor.cloud.collection import FLOATING_IPS, ROUTERS
+from calor.engine.hand_made import Viewpoint
 from calor.engine.instance import Onlooker
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
@@ -11,7 +12,6 @@ from calor.model import Record, spelled
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.handover import claims_of
-from calor.preflight.hand_made import Viewpoint
 from calor.preflight.outsiders import IN_USE
 from calor.preflight.reading import UNREADABLE
 from calor.resources.contract import Claim, Health, ResourceType
