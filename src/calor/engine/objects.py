@@ -16,7 +16,7 @@ from calor.engine.removal import begin, remove_early, unblocked
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.second_look import require_nothing_unseen
-from calor.engine.unstated import note_unstated
+from calor.engine.unstated import is_worth_noting, note_unstated
 from calor.engine.verbs import Actor, perform
 from calor.model import COMPLETE, FAILED, Record, Safeguard, Stack
 from calor.plan.decide import Action, Decision
@@ -225,7 +225,7 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
     wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
     # Only calor's own write shows what the cloud chooses. An adopted object may have been changed long before.
     has_written = record.pending is not None or (record.action == "CREATE" and not record.is_made)
-    takes_note = has_written and desired.type.service and "show" in desired.type.attributes and not record.is_external
+    takes_note = has_written and is_worth_noting(desired.type) and not record.is_external
     if wanted:
         await perform(run, record, False, read)
     if record.stale:

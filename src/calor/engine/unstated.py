@@ -42,6 +42,11 @@ def shown_values(type: ResourceType, shown: Value) -> Json:
     return {path_of(name, key): value for name, key, value in single_values(settable) if value != ""}
 
 
+def is_worth_noting(type: ResourceType) -> bool:
+    can_change = any(not (prop.change.replaces or prop.renamed_to) for prop in type.properties.values())
+    return bool(type.service) and can_change and "show" in type.attributes
+
+
 def note_unstated(record: Record, type: ResourceType, props: Json, shown: Value) -> None:
     """At the end of a step. An update notes only what it stopped stating: a hand may have been at the rest."""
     stated, found = _paths(props), shown_values(type, shown)
