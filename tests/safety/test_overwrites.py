@@ -142,6 +142,18 @@ def test_what_another_resource_has_set_is_not_a_hands_work(calor, door):
 
 
 @with_a_plan
+def test_the_fixed_address_that_came_with_a_floating_ips_port_is_not_a_hands_work(calor, door):
+    def template(to, **more):
+        it = resource("OS::Neutron::FloatingIP", floating_network="public", port_id=ref(to), **more)
+        return hot({"a": port(), "b": port(), "it": it})
+
+    assert door.up(template("a")).is_done and door.up(template("b")).is_done
+    address = calor.world.get(PORTS, calor.ids()["a"])["fixed_ips"][0]["ip_address"]
+
+    assert door.up(template("a", fixed_ip_address=address)).is_done and notes(door) == []
+
+
+@with_a_plan
 @each_value
 @pytest.mark.parametrize("rollback", [False, True])
 def test_a_step_does_not_overwrite_what_a_hand_set_after_the_approval(

@@ -189,6 +189,8 @@ class Overwriting:
         """A single value that is stated for the first time, and is no longer what the cloud chose."""
         record = self.record
         compared = {"name", *found.drifted}  # Drift knows the name that an object had without one.
+        # These change whether they are stated or not, and a hand shows in the property that they follow.
+        compared.update(name for name, leader in self.type.chosen_with.items() if leader in self.decision.changed)
         values = [each for each in self._first_stated() if each[1] is not None or each[0] not in compared]
         if not values:
             return []

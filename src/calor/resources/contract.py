@@ -259,6 +259,8 @@ class ResourceType:
     signals_wait: ClassVar[bool] = False
     # The properties to which others may add entries, which only a refresh takes away.
     keeps_added: ClassVar[Collection[str]] = ()
+    # Unstated values that the cloud chooses anew when another property changes, each with that property.
+    chosen_with: ClassVar[Mapping[str, str]] = {}
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         """What is wrong across properties, before names are looked up."""

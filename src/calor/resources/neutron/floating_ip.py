@@ -24,6 +24,7 @@ class FloatingIP(NeutronType):
     name = "OS::Neutron::FloatingIP"
     api = FLOATING_IPS
     frozen = ("dns_name", "dns_domain")
+    chosen_with = {"fixed_ip_address": "port_id"}
     properties = {
         "floating_network": Prop(
             "string",
