@@ -297,4 +297,4 @@ def test_the_users_of_many_objects_are_found_by_a_few_lists(world, sandbox):
     other = world.up(hot({"port": resource("OS::Neutron::Port", network=stack.physical_id("nets/59"))}))
     before = sandbox.requests.reads
     assert [each["stack"] for each in Look(stack).json["outside_users"]] == [other.name]
-    assert sandbox.requests.reads - before <= 12
+    assert sandbox.requests.reads - before <= 13

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import PORTS, SERVERS, SUBNETS, VOLUMES
+from calor.cloud.collection import NETWORKS, PORTS, SERVERS, SUBNETS, VOLUMES
 from tests.safety.doors import NativeDoor
 from tests.safety.pieces import (
     BOOT_DISK,
@@ -258,3 +258,41 @@ def test_each_port_that_nova_made_for_an_imported_server_counts_as_going_along(c
     outcome = door.insist_on_down()
 
     assert "`p` of stack b" in outcome.why and not calor.lost(port)
+
+
+def attach_by_hand(calor, **what):
+    path = f"/servers/{calor.ids()['vm']}/os-interface"
+    return calor.world.call("compute", "POST", path, {"interfaceAttachment": what})["interfaceAttachment"]["port_id"]
+
+
+@with_a_plan
+@pytest.mark.parametrize("stated", [{}, {"name": "renamed"}])
+def test_a_port_that_nova_made_for_an_interface_attached_by_hand_counts_as_going_along(calor, door, heat, stated):
+    door.up(hot({"vm": server()}))
+    [network] = calor.world.list(NETWORKS, name="private")
+    port = attach_by_hand(calor, net_id=network["id"])
+    template = hot({"p": resource("OS::Neutron::Port", network="private", **stated)})
+    assert door.up(template, "b", imports={"p": port}).is_done
+
+    assert "`p` of stack b" in door.up(hot({"vm": server()}), converge=True).why and not calor.lost(port)
+    for each in (door, heat):
+        assert "`p` of stack b" in each.insist_on_down().why and not calor.lost(port)
+
+    assert door.down("b").is_done and door.down().is_done
+
+
+@with_a_plan
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_named_port_that_was_attached_by_hand_outlives_the_server(calor, door, is_imported):
+    door.up(hot({"vm": server()}))
+    template = hot({"p": resource("OS::Neutron::Port", network="private")})
+    if is_imported:
+        [network] = calor.world.list(NETWORKS, name="private")
+        made = calor.world.run(PORTS.create(calor.world.cloud, {"network_id": network["id"], "name": "mine"}))
+        port = attach_by_hand(calor, port_id=made["id"])
+        assert door.up(template, "b", imports={"p": port}).is_done
+    else:
+        door.up(template, "b")
+        port = attach_by_hand(calor, port_id=calor.ids("b")["p"])
+
+    assert door.insist_on_down().is_done and calor.world.get(PORTS, port)

@@ -19,6 +19,7 @@ class DestructiveCall:
     id: str  # the last id in the path
     # Whether the path names only that object. If not, it may be a link between two, such as a user's role.
     is_top_level: bool = True
+    detaches_port: bool = False  # Nova then deletes it, if it made it.
 
 
 _DETACHING = re.compile(r"/servers/[^/]+/(os-interface|os-volume_attachments)/[^/]+")
@@ -38,7 +39,7 @@ def classify(service: str, method: str, path: str, payload: bytes) -> Destructiv
     steps = [unquote(step) for step in path.partition("?")[0].strip("/").split("/")]
     if method == "DELETE":
         if service == "compute" and _DETACHING.fullmatch(path):
-            return DestructiveCall(Act.INTERRUPT, steps[-1])
+            return DestructiveCall(Act.INTERRUPT, steps[-1], detaches_port=steps[-2] == "os-interface")
         return DestructiveCall(Act.DELETE, steps[-1], service != "object-store" and bool(_TOP_LEVEL.fullmatch(path)))
     if service in ("compute", "block-storage") and steps[2:] == ["action"]:
         acts = (_ACTIONS[name] for name in json.loads(payload or b"{}") if name in _ACTIONS)

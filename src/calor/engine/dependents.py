@@ -10,6 +10,7 @@ from functools import cached_property
 from calor.engine.ownership import Holder, Owners, is_object
 from calor.model import Record, State, spelled
 from calor.resources.dependents import Dependent
+from calor.template.values import reveal
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,11 @@ class Casualty:
 
     def __str__(self) -> str:
         return f"{self.dependent.kind} {self.dependent.id}" + (f", which is {self.holder}" if self.holder else "")
+
+
+def _goes_along(casualty: Casualty) -> bool:
+    note, record = casualty.dependent.if_noted, casualty.holder.record if casualty.holder else None
+    return note is None or (record is not None and reveal(record.data.get(note[0])) == note[1])
 
 
 class Casualties:
@@ -38,7 +44,7 @@ class Casualties:
 
     async def among(self, dependents: Sequence[Dependent], of: Record | None = None) -> list[Casualty]:
         found = await asyncio.gather(*(self._judge(each, of) for each in dependents))
-        return [each for each in found if each]
+        return [each for each in found if each and _goes_along(each)]
 
     async def _judge(self, dependent: Dependent, of: Record | None) -> Casualty | None:
         # Whoever holds the object itself has the say, before whoever holds what it is part of.

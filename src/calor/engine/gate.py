@@ -107,6 +107,8 @@ class StepGate:
             await self._destroying(is_own and call.act is Act.DELETE)
         elif call.act is not Act.DELETE:
             require(run, record, Permission.OVERWRITE if call.act is Act.OVERWRITE else Permission.INTERRUPT)
+        if call.detaches_port:
+            await self._clear_dependents(call.id)
         if not is_own and call.is_top_level and call.act is not Act.INTERRUPT:
             await self._require_no_holder(call)
         # A newer request may have protected or retained the object.
@@ -128,9 +130,11 @@ class StepGate:
             await self._clear_dependents()
             self._has_looked = True
 
-    async def _clear_dependents(self) -> None:
+    async def _clear_dependents(self, detached: str | None = None) -> None:
+        """With `detached`, only that one is at stake."""
         run, record = self.run, self.record
         dependents = await run.type_of(record).takes_along(Onlooker(record, run)) if record.physical_id else []
+        dependents = [each for each in dependents if detached in (None, each.id)]
         if not dependents:
             return
         casualties = await Casualties(run.state, run.owners, self._is_given_up).among(dependents, record)
@@ -138,6 +142,8 @@ class StepGate:
         if stuck := [each for each in barred if not each.dependent.spare]:
             if all(each.holder and each.holder.leaves_in for each in stuck):
                 raise NotYet
+            if detached:
+                raise Failure(f"Nova would delete {stuck[0]}, once it is detached. Delete that first")
             raise WouldDestroy(_would_destroy(stuck))
         for each in barred:
             assert each.dependent.spare

@@ -29,6 +29,8 @@ class Dependent:
     known_as: tuple[str, ...] = ()
     # Makes it outlive the object, where the cloud allows that.
     spare: Callable[[], Awaitable[None]] | None = None
+    # It goes along only if the resource that holds it has this key and value in its notes.
+    if_noted: tuple[str, str] | None = None
 
 
 async def referring(

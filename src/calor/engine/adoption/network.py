@@ -8,13 +8,22 @@ from calor.resources.aws import vpc
 from calor.resources.aws.addresses import EIP
 from calor.resources.neutron import router_interface, security_group
 from calor.resources.neutron.association import Association
+from calor.resources.neutron.port import Port
 from calor.resources.neutron.security_rule import meaning
 from calor.resources.neutron.subnet import Subnet
+from calor.resources.nova.ports import NAMELESS_ON
 
 
 async def _subnet(taken: Taken) -> None:
     if found := await taken.type.fetch(taken.obj):
         await taken.type.complete(taken.obj, found, ())  # With no property named, it only notes Neutron's choices.
+
+
+async def _port(taken: Taken) -> None:
+    """Nova gives the ports that it makes no name, and deletes them with their server."""
+    found = await PORTS.get(taken.obj.cloud, taken.obj.id or "")
+    if found and found["device_id"] and not found["name"]:
+        taken.obj.data[NAMELESS_ON] = found["device_id"]
 
 
 async def _interface(taken: Taken) -> None:
@@ -61,6 +70,7 @@ async def _vpc(taken: Taken) -> None:
 
 RECOVERIES: dict[type, Recovery] = {
     Subnet: _subnet,
+    Port: _port,
     router_interface.RouterInterface: _interface,
     security_group.SecurityGroup: _security_group,
     Association: _association,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from itertools import count
 
 from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
@@ -16,6 +17,7 @@ from calor.template.values import Json, reveal
 # In the notes of an imported server: what it keeps while its template states no security groups, or no networks.
 FOUND_GROUPS, FOUND_PORTS = "found_groups", "found_ports"
 MADE_BY_NOVA = "made_by_nova"  # in the note of an interface whose wish no longer tells
+NAMELESS_ON = "nameless_on"  # in the notes of an imported port that had no name: the device that it was on
 KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
 
@@ -62,16 +64,17 @@ def given(props: Json, data: Json) -> set[str]:
 
 async def doomed(obj: Instance) -> list[Dependent]:
     """The ports that Nova made for a server, and deletes with it."""
-    staying = given(obj.props, obj.data)
-    ids = {note["port"] for note in obj.data.get("interfaces", ()) if is_novas(obj, note)}
-    # Where the notes do not tell, only their lack of a name tells them from other ports.
-    is_untold = None in ids or "interfaces" not in obj.data  # Its creation did not end, or it was adopted without them.
-    imported = obj.data.get(FOUND_PORTS, ())
-    if not (ids or is_untold or imported):
-        return []
+    notes = obj.data.get("interfaces", ())
+    ids = {note["port"] for note in notes if is_novas(obj, note)}
+    staying = {*given(obj.props, obj.data), *own(obj), *(note["port"] for note in notes)}
     found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
-    unnamed = {each.id for each in found if not each.name and (is_untold or each.id in imported)} - staying
-    return [each for each in found if each.id in ids or each.id in unnamed]
+    # Where the notes do not tell, as of an interface attached by hand, Nova's ports are those without a name.
+    # A stack that imported one may have named it since.
+    return [
+        each if each.id in ids or not each.name else replace(each, if_noted=(NAMELESS_ON, str(obj.id)))
+        for each in found
+        if each.id in ids or each.id not in staying
+    ]
 
 
 async def _network_of(obj: Instance, wish: Json) -> str:
