@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from calor.resources.catalog import installed
-from calor.resources.contract import ResourceType
-from calor.resources.schema import Harm, Prop
 from calor.service.schemas import type_description
+from calor.types.contract import ResourceType
+from calor.types.schema import Harm, Prop
 
 FOLDER = Path(__file__).parent.parent / "docs/reference"
 TESTED = FOLDER / "tested.json"

@@ -36,13 +36,13 @@ def test_only_the_pipeline_and_an_automatic_rollback_store_an_operation(calls):
 
 
 def test_only_the_engine_and_the_pipeline_set_a_gate(calls):
-    setters = {f"src/calor/engine/{name}.py" for name in ("drive", "sweeper", "verbs", "visits")}
+    setters = {f"src/calor/engine/{name}.py" for name in ("drive", "sweeper", "verbs", "stack_actions")}
 
     assert callers(calls, ".gated") == {*setters, "src/calor/changes/pipeline.py"}
 
 
 def test_nothing_that_a_stack_runs_reaches_the_cloud_past_the_client(calls):
-    for package in ("resources", "engine", "plan", "preflight", "changes"):
+    for package in ("resources", "types", "engine", "plan", "preflight", "changes"):
         assert callers(calls, "transport.send", "Cloud", "Transport", under=f"src/calor/{package}/") <= {
             "src/calor/resources/heat/remote_stack.py"  # `OtherCloud` only names a service.
         }

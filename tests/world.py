@@ -14,7 +14,7 @@ from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
 from calor.changes.running import carry_out
 from calor.cloud.configured import configured_cloud
 from calor.engine.control import Control
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import Sandbox

@@ -2,13 +2,13 @@
 
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, NotFound
-from calor.resources.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
-from calor.resources.rest import RestType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import AllowedPattern, AllowedValues, Custom, Length, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import is_known
+from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.rest import RestType
+from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
+from calor.types.search import Creation, Search
 
 __all__ = [
     "INTERRUPTS",

@@ -1,6 +1,6 @@
 import pytest
 
-from calor.cli.sarif import sarif
+from calor.cli.views.sarif import sarif
 
 NET = """\
 heat_template_version: 2021-04-16

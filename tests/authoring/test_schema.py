@@ -7,10 +7,10 @@ import pytest
 from jsonschema import Draft7Validator
 
 from calor.resources.catalog import installed
-from calor.resources.properties import conform
 from calor.template.diagnostics import NOWHERE, Problems, Source
 from calor.template.limits import Limits
 from calor.template.loading import load
+from calor.types.properties import conform
 from tests.cli.shell import EXAMPLES
 
 HEAD = "heat_template_version: 2021-04-16\n"

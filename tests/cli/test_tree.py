@@ -1,6 +1,6 @@
 import pytest
 
-from calor.cli.tree import Tree
+from calor.cli.views.tree import Tree
 
 
 def tree_of(members):

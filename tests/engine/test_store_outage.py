@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from calor.changes.pipeline import Pipeline
 from calor.engine.control import Control
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from calor.model import Message
 from calor.store.sealing import StoreError
 from tests.world import hot, resource

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from calor.preflight.limits import COMPUTE, NETWORK, STORAGE, read_limits
+from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE, read_limits
 from tests.contract.limited import ThrowAway, limit_sandbox
 from tests.server.conftest import calor, start
 from tests.world import REAL_CLOUD, World

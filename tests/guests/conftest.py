@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from calor.changes.pipeline import Pipeline
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from tests.guests.served import Served
 
 

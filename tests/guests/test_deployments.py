@@ -4,7 +4,7 @@ from calor.changes.policy import HEAT
 from calor.changes.request import Action, ChangeRequest
 from calor.changes.running import run_stack
 from calor.cloud.collection import SERVERS
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
 from calor.template.bundle import Bundle, Document, Program

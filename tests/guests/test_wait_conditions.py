@@ -4,7 +4,7 @@ import pytest
 
 from calor.changes.running import run_stack
 from calor.engine.control import Control, Halt
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from tests.guests.playing import Playing, metadata_of, server, signalling, waiting
 from tests.world import attr, hot, ref, resource
 

@@ -8,7 +8,7 @@ import pytest
 
 from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import SERVERS, octavia
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from calor.resources.octavia.base import POOLS, inside
 from tests.contract.client import Imitation, User
 from tests.server.serving import Server, Web, until

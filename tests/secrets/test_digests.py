@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
+from calor.engine.installation import Site
 from calor.engine.metadata import deployments_metadata
-from calor.engine.site import Site
-from calor.resources.contract import Reach
 from calor.service.exporting import export_stack, unsealed
 from calor.store import upkeep
 from calor.store.store import Store
+from calor.types.contract import Reach
 from tests.cli.conftest import calor
 from tests.secrets.released import NAMES, thaw
 from tests.secrets.test_names import visible

@@ -9,12 +9,12 @@ import pytest
 
 from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import NETWORKS
+from calor.engine.installation import GuestUrls, Site
 from calor.engine.metadata import deployments_metadata
-from calor.engine.site import GuestUrls, Site
-from calor.resources.contract import Reach
 from calor.service.exporting import export_stack, unsealed
 from calor.service.software import Library
 from calor.template.values import MASK, masked
+from calor.types.contract import Reach
 from tests.world import attr, hot, ref, resource
 
 PLANTED = "sesame"

@@ -11,7 +11,7 @@ from calor.api.identity import Identity
 from calor.cloud.collection import NETWORKS
 from calor.cloud.errors import Unavailable
 from calor.cloud.login import KeystoneRequest
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Stack
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, Sandbox

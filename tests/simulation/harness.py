@@ -11,7 +11,7 @@ from sqlalchemy import delete
 from calor.changes.errors import Refused
 from calor.changes.policy import HEAT, NATIVE
 from calor.changes.request import Action, Cancel, ChangeRequest, Deletion, Request, Restore, TakeSnapshot
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from calor.service.orchestrator import Orchestrator
 from calor.service.sandboxed import sandbox_cloud
 from calor.store.sealing import StoreError

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from calor.service.local_files import Gatherer
+from calor.service.local.files import Gatherer
 from tests.template.support import LIMITS, check, codes, echo, holding, param, read
 from tests.world import hot, resource
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from calor.service.local_files import Gatherer
+from calor.service.local.files import Gatherer
 from tests.template.support import LIMITS, codes, echo, giving, holding, param
 from tests.world import attr, hot, ref, resource
 

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from calor.resources.catalog import installed
-from calor.resources.refused import LEFT_OUT
 from calor.service.validation import validate
 from calor.template.bundle import Bundle, Document
 from calor.template.diagnostics import TemplateError
+from calor.types.refused import LEFT_OUT
 from tests.template.support import check, codes, giving, holding, param
 from tests.test_reference import reference
 from tests.world import attr, hot, resource

@@ -9,7 +9,7 @@ import pytest
 
 from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from calor.service.sandboxed import sandbox_cloud
 from tests.types.aws_templates import att, aws, cfn, instance, metadata, private_subnet, ref, server, tags
 

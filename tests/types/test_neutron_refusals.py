@@ -5,9 +5,9 @@ import pytest
 from calor.resources.neutron.extra_routes import ExtraRouteSet
 from calor.resources.neutron.subnet_pool import SubnetPool
 from calor.resources.neutron.trunk import Trunk
-from calor.resources.schema import IN_PLACE, INTERRUPTS
 from calor.template.diagnostics import Invalid
 from calor.template.values import Unknown
+from calor.types.schema import IN_PLACE, INTERRUPTS
 from tests.types.neutron_templates import neutron, port, routed
 from tests.world import hot, ref
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from calor.resources.nova.user_data import compose
+from calor.resources.nova.server.user_data import compose
 
 METADATA = {"AWS::CloudFormation::Init": {"config": {}}}
 

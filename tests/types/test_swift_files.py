@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from calor.api.errors import Fault
-from calor.api.files_container import read_files
+from calor.api.heat.files_container import read_files
 from tests.api.served import Api, until
 from tests.types.swift_guests import at, swift  # noqa: F401
 from tests.world import attr, hot, resource

@@ -12,7 +12,7 @@ from calor.changes.pipeline import Pipeline
 from calor.changes.running import run_stack
 from calor.cloud.collection import SERVERS
 from calor.engine.control import Control
-from calor.engine.site import GuestUrls
+from calor.engine.installation import GuestUrls
 from calor.resources.swift import mirrors
 from calor.service.guests import LocalInboxes
 from calor.service.software import Library

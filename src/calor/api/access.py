@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from calor.api.errors import Fault
+from calor.engine.installation import Site
 from calor.engine.secrets import without_signatures
-from calor.engine.site import Site
 from calor.service.disclosure import ReadersView, Sensitive
 from calor.template.values import Value
 

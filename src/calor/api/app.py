@@ -25,7 +25,7 @@ from calor.api.bodies import SIGNAL, read_limited
 from calor.api.call import Call, Service, reply
 from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
-from calor.api.guests_gate import GuestGate
+from calor.api.guests.dispatch import GuestGate
 from calor.api.routes import ALL_ROUTES, Route
 from calor.api.throttle import Throttle
 from calor.service.guests import Guests

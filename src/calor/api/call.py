@@ -17,7 +17,7 @@ from calor.api.errors import Fault
 from calor.api.throttle import Throttle
 from calor.changes.errors import NoSuchStack
 from calor.changes.pipeline import Pipeline
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Stack
 from calor.store.queries import Page, stack_by_id
 from calor.store.store import Store

@@ -8,7 +8,7 @@ import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from calor.cloud import absence
+from calor.cloud import not_found
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import KeystoneRequest, Session
@@ -84,7 +84,7 @@ class Identity:
             reply = await account.transport.send("GET", f"{account.auth_url}/auth/tokens", headers, b"")
             if reply.status != 401:
                 break
-        if absence.is_misrouted("identity", reply):
+        if not_found.is_misrouted("identity", reply):
             raise Unavailable("Something other than Keystone answered the request to validate a token")
         if reply.status in (400, 404):
             return None

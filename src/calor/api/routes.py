@@ -6,10 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 
-from calor.api import about, bodies, changes, events, native, reports, resources, software, stacks
+from calor.api import bodies
 from calor.api.access import Role
 from calor.api.bodies import Body
 from calor.api.call import Call
+from calor.api.heat import about, changes, events, resources, software, stacks
+from calor.api.native import reports
+from calor.api.native import stacks as native
 from calor.template.values import Value
 
 READER, MEMBER, ADMIN = Role.READER, Role.MEMBER, Role.ADMIN

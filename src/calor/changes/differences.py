@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Revision, Stack, spelled
+from calor.plan.annotations import PROTECT
 from calor.plan.changes import Plan
-from calor.plan.marks import PROTECT
+from calor.plan.context import Setting
 from calor.plan.protection import protection_changes
-from calor.plan.setting import Setting
 from calor.template.bundle import Bundle, Program
 from calor.template.template import Template
 from calor.template.values import Json, Unknown, Value, masked

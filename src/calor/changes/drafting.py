@@ -10,8 +10,8 @@ from calor.changes.errors import Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
 from calor.changes.request import Action, Cancel, TakeSnapshot
+from calor.engine.installation import Site
 from calor.engine.operations import new_operation, rollback_of
-from calor.engine.site import Site
 from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack, spelled
 from calor.plan import safeguards
 from calor.plan.bound import bound_of

@@ -18,8 +18,8 @@ from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.converge import describe
 from calor.engine.drive import Groundwork, Planned, opening_scope
+from calor.engine.installation import Site
 from calor.engine.operations import store_operation
-from calor.engine.site import Site
 from calor.model import Operation, Snapshot, Stack
 from calor.store.queries import stack_by_name
 from calor.store.store import AlreadyOwned, NameTaken, Overtaken

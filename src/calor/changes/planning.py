@@ -20,20 +20,20 @@ from calor.changes.revisions import next_moment, revision_for
 from calor.changes.rules import TAKEOVER, is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
 from calor.cloud.client import Cloud
+from calor.engine.installation import Site
 from calor.engine.observer import Observer
 from calor.engine.refactoring import plan_update
-from calor.engine.site import Site
 from calor.model import FAILED, Operation, Options, Restoration, Revision, Stack, State
+from calor.plan.context import Setting
 from calor.plan.facts import Facts
 from calor.plan.moves import suggest_moves
 from calor.plan.planner import plan_deletion
 from calor.plan.protection import WHOLE_STACK
 from calor.plan.safeguards import apply_safeguards
-from calor.plan.setting import Setting
-from calor.resources.schema import Harm
 from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.diagnostics import Diagnostic, one_of
 from calor.template.values import Json
+from calor.types.schema import Harm
 
 _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 

@@ -8,7 +8,7 @@ from calor.changes.approval import Approval
 from calor.cloud.client import Cloud
 from calor.model import COMPLETE, Operation, Revision, Snapshot, Stack
 from calor.plan.changes import Plan
-from calor.plan.setting import Setting
+from calor.plan.context import Setting
 from calor.store.store import Base
 from calor.template.values import Json
 

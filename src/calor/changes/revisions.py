@@ -6,9 +6,9 @@ from sqlalchemy import func, select
 
 from calor.changes.errors import Refused
 from calor.changes.request import PREVIOUS, Request
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import COMPLETE, Revision, Stack
-from calor.plan.marks import PROTECT
+from calor.plan.annotations import PROTECT
 from calor.store import tables
 from calor.store.store import Store
 from calor.template.bundle import Bundle

@@ -6,7 +6,7 @@ from calor.changes.pipeline import Accepted
 from calor.cloud.client import Cloud
 from calor.engine.control import Control
 from calor.engine.drive import Groundwork, drive
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.engine.sweeper import sweep
 from calor.model import Stack
 from calor.preflight.waiting import until_clear

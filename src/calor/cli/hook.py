@@ -7,15 +7,15 @@ import re
 import sys
 from collections.abc import Sequence
 
-from calor.cli.diagnostics_view import diagnostic_lines, in_order, tally
 from calor.cli.exits import CommandError, Exit
 from calor.cli.run import report
 from calor.cli.signals import on_signal
 from calor.cli.terminal import Terminal, counted
+from calor.cli.views.diagnostics import diagnostic_lines, in_order, tally
 from calor.cloud.errors import Unavailable
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
-from calor.service.local_files import Gatherer
+from calor.service.local.files import Gatherer
 from calor.template.bundle import Bundle, Program, locate
 from calor.template.diagnostics import Place, Problems, Source
 from calor.template.limits import Limits

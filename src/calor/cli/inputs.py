@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from calor.changes.request import Request, Waivers
 from calor.cli.arguments import UsageError
-from calor.service.local_files import Gatherer
+from calor.service.local.files import Gatherer
 from calor.template.bundle import Bundle, Document, locate
 from calor.template.limits import Limits
 from calor.template.outline import declarations, parsed

@@ -6,7 +6,7 @@ import argparse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from calor.service.local import Listener
+    from calor.service.local.backend import Listener
 
 _EVERYWHERE = ("0.0.0.0", "::")
 

@@ -49,7 +49,7 @@ def _explained(error: Exception) -> CommandError | None:
 
     from calor.changes.errors import Conflict, NoSuchStack, Refused
     from calor.cloud.errors import CloudError, Unavailable
-    from calor.service.local_locks import Held
+    from calor.service.local.locks import Held
     from calor.store.sealing import StoreError
 
     if isinstance(error, Held):

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from calor.cloud import absence
-from calor.cloud.abroad import OtherCloud, SecretLogin
+from calor.cloud import not_found
 from calor.cloud.batches import Batches
 from calor.cloud.destructive import DestructiveCall, classify
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
+from calor.cloud.remote import OtherCloud, SecretLogin
 from calor.cloud.transport import Received, Transport, WaryTransport
 from calor.runtime import Runtime
 
@@ -168,12 +168,12 @@ class Cloud:
                         await guard[1]()
                     self.runtime.count_call(service, method)
                     reply = await self.transport.send(method, endpoint + target, sent, payload)
-                if not absence.is_failure(service, reply):
+                if not not_found.is_failure(service, reply):
                     return reply
                 if (asked := reply.headers.get("retry-after", "")).isdecimal():
                     delay_s = min(int(asked), 60)
                 get = partial(self.transport.send, "GET", headers=sent, body=b"")
-                raise await absence.error_for(service, endpoint, path, reply, get)
+                raise await not_found.error_for(service, endpoint, path, reply, get)
             except CloudError as error:
                 error.may_land = not is_read and error.status in (0, 504)
                 harmless = error.status in (401, 429) or (is_read and error.in_doubt)

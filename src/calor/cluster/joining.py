@@ -8,7 +8,7 @@ from pathlib import Path
 from calor.changes.errors import Conflict
 from calor.changes.pipeline import Access
 from calor.cluster.settings import Cluster
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.service.drivers import Dispatch, OnEvent
 from calor.store.copying import copy_state
 from calor.store.sealing import StoreError

@@ -21,7 +21,7 @@ from calor.cluster.watching import Watcher
 from calor.cluster.workflow import DRIVE, WAKE, StackWorkflow
 from calor.engine.control import Halt
 from calor.engine.drive import Groundwork
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.service.drivers import Dispatch, OnEvent
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken

@@ -6,7 +6,7 @@ from functools import partial
 from sqlalchemy import select
 
 from calor.engine.control import Control, Halt
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.store import tables
 
 

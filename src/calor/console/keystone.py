@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from calor.api.errors import Fault
-from calor.cloud import absence
+from calor.cloud import not_found
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.transport import Received, Transport
 from calor.console.sessions import Session
@@ -74,13 +74,13 @@ class Keystone:
             reply = await self.transport.send("DELETE", f"{self.auth_url}/auth/tokens", headers, b"")
         except (CloudError, Unavailable):
             return False
-        return reply.status in (204, 401, 404) and not absence.is_misrouted("identity", reply)
+        return reply.status in (204, 401, 404) and not not_found.is_misrouted("identity", reply)
 
     async def _issue(self, identity: Json, scope: Json | str) -> Received:
         body = json.dumps({"auth": {"identity": identity, "scope": scope}}).encode()
         url = f"{self.auth_url}/auth/tokens?nocatalog"
         reply = await self.transport.send("POST", url, {"Content-Type": "application/json"}, body)
-        if absence.is_misrouted("identity", reply):
+        if not_found.is_misrouted("identity", reply):
             raise Unavailable("Something other than Keystone answered the login")
         return reply
 

@@ -11,10 +11,14 @@ from calor.engine import gate
 from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
 from calor.engine.adoption.groups import group_notes
 from calor.engine.control import Halt
-from calor.engine.fresh import fresh_stack
+from calor.engine.deletion import begin, clean_up, fail_nested
 from calor.engine.hooks import pause_at_hook
 from calor.engine.membership import prepare, publish
-from calor.engine.objects import (
+from calor.engine.new_records import fresh_stack
+from calor.engine.pacing import paced
+from calor.engine.run import Run, StepFailed
+from calor.engine.schedule import run_graph
+from calor.engine.steps import (
     apply_object,
     first_action,
     make_current,
@@ -23,27 +27,23 @@ from calor.engine.objects import (
     store_safeguards,
     take_properties,
 )
-from calor.engine.pacing import paced
-from calor.engine.removal import begin, clean_up, fail_nested
-from calor.engine.run import Run, StepFailed
-from calor.engine.schedule import run_graph
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
 from calor.plan.changes import Change, Plan
+from calor.plan.claims import Holdings
 from calor.plan.consent import needed_for
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
-from calor.plan.handover import Holdings
-from calor.plan.implied import implications, name_given
+from calor.plan.implied_order import implications, name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none
 from calor.plan.parameters import stored_parameters
 from calor.plan.planner import Planner
 from calor.plan.safeguards import decisive, safeguard_for, stated_safeguards
 from calor.plan.scope import Node, Outcome, Scope
-from calor.resources.contract import Failure
-from calor.resources.nesting import Expansion, NestingType
 from calor.template.diagnostics import TemplateError
 from calor.template.values import first_unknown, is_known, reveal
+from calor.types.contract import Failure
+from calor.types.nesting import Expansion, NestingType
 
 
 def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from calor.engine.ownership import Holder, Owners, is_object
 from calor.model import Record, State, spelled
-from calor.resources.dependents import Dependent
 from calor.template.values import reveal
+from calor.types.dependents import Dependent
 
 
 @dataclass(frozen=True, slots=True)

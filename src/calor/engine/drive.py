@@ -10,36 +10,36 @@ from functools import partial
 
 from calor.cloud.client import Cloud
 from calor.engine import gate
+from calor.engine.background import tend
 from calor.engine.control import Control, Halt, Stopped
 from calor.engine.converge import Convergence
+from calor.engine.deletion import abort_the_rest, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
+from calor.engine.installation import Site
 from calor.engine.journal import Journal
-from calor.engine.objects import store_safeguards
 from calor.engine.operations import rollback_of, store_operation
 from calor.engine.outputs import store_outputs
-from calor.engine.recovery import restore_service
 from calor.engine.refactoring import plan_update
-from calor.engine.removal import abort_the_rest, clean_up
 from calor.engine.run import Run, StepFailed, stack_event
-from calor.engine.site import Site
+from calor.engine.service_restoration import restore_service
+from calor.engine.stack_actions import VISITS, delete_snapshot, end_snapshots, visit
+from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
-from calor.engine.tending import tend
 from calor.engine.verbs import doubt_unanswered
-from calor.engine.visits import VISITS, delete_snapshot, end_snapshots, visit
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
 from calor.plan.bound import beyond
 from calor.plan.changes import Plan
 from calor.plan.consent import beyond_consent
+from calor.plan.context import Setting
+from calor.plan.current_scopes import survey
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
-from calor.plan.setting import Setting
-from calor.plan.survey import survey
-from calor.resources.contract import Failure
 from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Base, Overtaken
 from calor.template.diagnostics import TemplateError
+from calor.types.contract import Failure
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 
 from calor.cloud.client import Gate
 from calor.cloud.destructive import Act, DestructiveCall
+from calor.engine.contexts import Onlooker
 from calor.engine.control import Halt, Stopped
 from calor.engine.dependents import Casualties, Casualty
-from calor.engine.instance import Onlooker
 from calor.engine.ownership import Holder, is_object
 from calor.model import Grantor, Permission, Record
 from calor.plan.consent import permission_for
 from calor.plan.protection import is_protected
-from calor.resources.contract import Failure
-from calor.resources.dependents import Standing
+from calor.types.contract import Failure
+from calor.types.dependents import Standing
 
 if TYPE_CHECKING:
     from calor.engine.run import Run

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from calor.engine.run import Run
 from calor.model import COMPLETE, Event, Operation, Stack, spelled
-from calor.resources.contract import Reach
+from calor.types.contract import Reach
 
 
 def _key(stack_id: str, name: str, hook: str) -> str:

@@ -11,8 +11,8 @@ from calor.engine.mirroring import catch_up, fall_behind
 from calor.engine.run import Run
 from calor.engine.verbs import Actor
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
-from calor.plan.marks import unmarked
-from calor.plan.survey import existing, survey
+from calor.plan.annotations import unmarked
+from calor.plan.current_scopes import existing, survey
 from calor.store.sealing import StoreError
 from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened

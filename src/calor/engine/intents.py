@@ -9,8 +9,8 @@ from functools import partial
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.run import Run
 from calor.model import Intent, Record
-from calor.resources.contract import SELF, Failure
-from calor.resources.search import Creation, Search
+from calor.types.contract import SELF, Failure
+from calor.types.search import Creation, Search
 
 # How long after a request was last known to be under way "not found" is distrusted.
 LANDING_S = 20

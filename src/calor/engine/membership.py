@@ -6,8 +6,8 @@ from functools import partial
 from calor.engine.run import Run
 from calor.engine.verbs import perform
 from calor.model import COMPLETE, Record
-from calor.resources.nesting import NestingType
 from calor.template.values import Json, reveal
+from calor.types.nesting import NestingType
 
 
 async def prepare(run: Run, record: Record, props: Json) -> None:

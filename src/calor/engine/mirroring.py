@@ -11,9 +11,9 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.metadata import read_metadata
 from calor.engine.run import Run
 from calor.model import Record
-from calor.resources.contract import Failure
 from calor.resources.swift import mirrors
 from calor.template.values import Json
+from calor.types.contract import Failure
 
 _PAUSES_S = (1, 4, 16)
 

@@ -12,10 +12,11 @@ from typing import TypeVar
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import availability_zones, look_up
-from calor.engine.instance import Onlooker, find_foreign
-from calor.engine.site import Site
+from calor.engine.contexts import Onlooker, find_foreign
+from calor.engine.installation import Site
 from calor.model import Record, State
 from calor.plan.changes import Plan
+from calor.plan.context import Setting
 from calor.plan.facts import (
     Answer,
     AttributeOf,
@@ -28,13 +29,12 @@ from calor.plan.facts import (
     Question,
     Unanswerable,
 )
-from calor.plan.implied import implications, name_given
-from calor.plan.setting import Setting
-from calor.resources.contract import Failure, Health, ResourceType
+from calor.plan.implied_order import implications, name_given
 from calor.template.diagnostics import Problems
 from calor.template.jobs import Job, perform
+from calor.template.redaction import redact
 from calor.template.values import Value, secret_texts
-from calor.template.words import redact
+from calor.types.contract import Failure, Health, ResourceType
 
 T = TypeVar("T")
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from calor.engine.installation import Site
 from calor.engine.run import stack_event
-from calor.engine.site import Site
 from calor.model import IN_PROGRESS, Event, Operation, Options, Revision, Snapshot, Stack
+from calor.plan.annotations import PROTECT
 from calor.plan.consent import for_rollback
-from calor.plan.marks import PROTECT
 from calor.runtime import Runtime
 from calor.store.store import Base
 

@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any
 
 from calor.cloud.batches import Batches
-from calor.engine.instance import Onlooker, Surroundings
-from calor.engine.site import Site
+from calor.engine.contexts import Onlooker, Surroundings
+from calor.engine.installation import Site
 from calor.model import Operation, Permission, Record, Stack, State, spelled
-from calor.plan.survey import as_peer
-from calor.resources.contract import SELF, Failure, Health, ResourceType
+from calor.plan.current_scopes import as_peer
 from calor.store.queries import records_of_types, records_with_ids, retained_with_ids
 from calor.template.values import MASK, reveal
+from calor.types.contract import SELF, Failure, Health, ResourceType
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,20 +13,20 @@ from dataclasses import dataclass, field
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, Stopped
+from calor.engine.installation import Site
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
 from calor.engine.secrets import without_secrets
-from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
 from calor.plan.changes import Plan
+from calor.plan.context import Setting
 from calor.plan.scope import Scope
-from calor.plan.setting import Setting
-from calor.resources.contract import Failure, ResourceType
 from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.diagnostics import Invalid, TemplateError
+from calor.types.contract import Failure, ResourceType
 
 log = logging.getLogger("calor.engine")
 _REASON_LIMIT = 4000

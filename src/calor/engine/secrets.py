@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import State
 from calor.resources import guests
-from calor.resources.contract import ResourceType
-from calor.resources.schema import Prop
 from calor.template.hidden import LONG
+from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, hidden_keys, secret_texts
-from calor.template.words import redact
+from calor.types.contract import ResourceType
+from calor.types.schema import Prop
 
 _KEY = re.compile(r"[0-9a-f]{40}")
 _LONG_WORD = re.compile(rf"""[^\s'"`]{{{LONG},}}""")

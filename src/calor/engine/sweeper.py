@@ -9,15 +9,15 @@ from functools import partial
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine import gate
+from calor.engine.contexts import Onlooker
 from calor.engine.dependents import Casualties
-from calor.engine.instance import Onlooker
+from calor.engine.installation import Site
 from calor.engine.ownership import Owners
-from calor.engine.site import Site
 from calor.model import Intent, Record, Stack, State
-from calor.resources.contract import Failure
-from calor.resources.dependents import Standing
-from calor.resources.search import Search
 from calor.template.values import MASK
+from calor.types.contract import Failure
+from calor.types.dependents import Standing
+from calor.types.search import Search
 
 # How long after a request was under way the sweeper keeps looking for what it made.
 SWEEP_S = 3600

@@ -7,16 +7,16 @@ import math
 from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
+from calor.engine.contexts import Onlooker
 from calor.engine.gate import HeldElsewhere, NotYet, StepGate, WouldDestroy
-from calor.engine.instance import Onlooker
 from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
 from calor.engine.mirroring import mirror
 from calor.engine.run import Run
 from calor.engine.sweeper import sweep
 from calor.model import Message, Record
-from calor.resources.contract import Instance, Key, Peer, Wait
-from calor.resources.search import Creation
 from calor.template.values import Json
+from calor.types.contract import Instance, Key, Peer, Wait
+from calor.types.search import Creation
 
 Verb = Callable[[Instance], Awaitable[Wait | None]]
 

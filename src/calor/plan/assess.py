@@ -7,20 +7,20 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from calor.model import COMPLETE, Record, spelled
+from calor.plan.context import Setting
 from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
 from calor.plan.facts import DriftOf, HealthOf, Unanswerable
 from calor.plan.outcomes import NestedOutcome
 from calor.plan.overrides import overridden, restored
 from calor.plan.scope import Node, Scope
-from calor.plan.setting import Setting
-from calor.resources.contract import BY_HAND, Health, Reach
-from calor.resources.nesting import Expansion, Member, NestingType, Request, generated
-from calor.resources.refused import missing_service
-from calor.resources.schema import Harm
 from calor.template.diagnostics import Invalid, one_of, past_limit
+from calor.template.redaction import words_in
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
-from calor.template.words import words_in
+from calor.types.contract import BY_HAND, Health, Reach
+from calor.types.nesting import Expansion, Member, NestingType, Request, generated
+from calor.types.refused import missing_service
+from calor.types.schema import Harm
 
 
 class Assessment(Struct, frozen=True):

@@ -6,7 +6,7 @@ from calor.model import Bound, spelled
 from calor.plan.changes import Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.safeguards import policies_of_removals, strongest
-from calor.resources.schema import Harm
+from calor.types.schema import Harm
 
 
 def bound_of(plan: Plan) -> Bound:

@@ -10,10 +10,10 @@ from msgspec import Struct, structs
 from calor.model import Address, Record, Safeguard, spelled
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
-from calor.resources.properties import map_names
-from calor.resources.schema import Harm, Prop
 from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
+from calor.types.properties import map_names
+from calor.types.schema import Harm, Prop
 
 
 class Change(Struct):

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from calor.model import COMPLETE, Consent, Grantor, Permission, Record, spelled
 from calor.plan.assess import at_stake, is_only_a_record
 from calor.plan.changes import Change, Plan
+from calor.plan.context import Setting
 from calor.plan.decide import Action, Decision
-from calor.plan.setting import Setting
-from calor.resources.schema import Harm
+from calor.types.schema import Harm
 
 _FOR_HARM = {Harm.NONE: Permission.NONE, Harm.INTERRUPTION: Permission.INTERRUPT, Harm.DATA_LOSS: Permission.OVERWRITE}
 

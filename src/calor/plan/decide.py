@@ -9,11 +9,11 @@ from msgspec import Struct, structs
 
 from calor.model import COMPLETE, FAILED, Record
 from calor.plan.desired import Desired
-from calor.resources.contract import Health
-from calor.resources.properties import comparable
-from calor.resources.schema import IN_PLACE, REPLACE, Effect, Harm
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal, same
+from calor.types.contract import Health
+from calor.types.properties import comparable
+from calor.types.schema import IN_PLACE, REPLACE, Effect, Harm
 
 
 class Action(enum.StrEnum):

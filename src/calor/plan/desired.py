@@ -8,15 +8,13 @@ from msgspec import Struct, structs
 
 from calor.cloud.names import KINDS, Lookup
 from calor.model import Address, Override, Record
+from calor.plan.annotations import UNMARKED, Marks, read_marks, unmarked
+from calor.plan.context import Setting
 from calor.plan.facts import Named, Unanswerable
-from calor.plan.marks import UNMARKED, Marks, read_marks, unmarked
 from calor.plan.scope import Node, Scope
-from calor.plan.setting import Setting
-from calor.resources.contract import Peer, ResourceType
-from calor.resources.nesting import NestingType
-from calor.resources.properties import Path, conform, map_names
 from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of
 from calor.template.expressions import Expression
+from calor.template.redaction import redact
 from calor.template.values import (
     BROKEN,
     MASK,
@@ -34,7 +32,9 @@ from calor.template.values import (
     reveal,
     secret_texts,
 )
-from calor.template.words import redact
+from calor.types.contract import Peer, ResourceType
+from calor.types.nesting import NestingType
+from calor.types.properties import Path, conform, map_names
 
 _NO_NAMES: frozenset[str] = frozenset()  # Shared, since each empty set takes 216 bytes.
 

@@ -1,9 +1,9 @@
 """Saying what data a plan destroys."""
 
 from calor.plan.changes import Plan
-from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
-from calor.resources.schema import Harm
+from calor.plan.context import Setting
+from calor.types.contract import ResourceType
+from calor.types.schema import Harm
 
 
 def name_losses(plan: Plan, setting: Setting) -> None:

@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import Address, Record, spelled
+from calor.plan.annotations import MOVED_FROM
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
+from calor.plan.context import Setting
 from calor.plan.decide import Action, decide
 from calor.plan.desired import Desired
-from calor.plan.marks import MOVED_FROM
-from calor.plan.setting import Setting
-from calor.resources.schema import Harm
 from calor.template.diagnostics import Diagnostic, Invalid
 from calor.template.values import is_known
+from calor.types.schema import Harm
 
 _MOST_COMPARISONS = 20_000
 

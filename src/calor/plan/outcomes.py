@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from calor.model import Address, Record, spelled
+from calor.plan.context import Setting
 from calor.plan.facts import AttributeOf, Unanswerable
 from calor.plan.scope import Outcome, Scope
-from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
-from calor.resources.nesting import NestingType
-from calor.resources.schema import Attr
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.functions.references import select
 from calor.template.values import BROKEN, Json, Unknown, Value, conceal, has_secret, is_known, quoted, reveal
+from calor.types.contract import ResourceType
+from calor.types.nesting import NestingType
+from calor.types.schema import Attr
 
 
 def stale_attributes(type: ResourceType, changed: Collection[str], changed_in_needs: Collection[str]) -> set[str]:

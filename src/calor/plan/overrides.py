@@ -8,11 +8,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from calor.model import Override, Record, spelled
+from calor.plan.context import Setting
 from calor.plan.desired import Desired
-from calor.plan.setting import Setting
-from calor.resources.contract import BY_HAND
-from calor.resources.properties import map_names
 from calor.template.values import Json, Value, reveal, same
+from calor.types.contract import BY_HAND
+from calor.types.properties import map_names
 
 
 def _applied(desired: Desired, overrides: Mapping[str, Override]) -> Desired:

@@ -8,29 +8,29 @@ from msgspec import structs
 
 from calor.model import Record, spelled
 from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, is_given_back, loss_of, review
-from calor.plan.census import least_beneath
 from calor.plan.changes import Change, Plan
+from calor.plan.claims import note_handovers, refuse_evictions
 from calor.plan.consent import keep_the_rest
+from calor.plan.context import Setting
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
-from calor.plan.dropped import dropped_definitions
+from calor.plan.dropped_members import dropped_definitions
 from calor.plan.facts import External, Unanswerable
-from calor.plan.handover import note_handovers, refuse_evictions
-from calor.plan.implied import add_implied_needs, name_given
+from calor.plan.implied_order import add_implied_needs, name_given
 from calor.plan.losses import name_losses
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
 from calor.plan.protection import refuse_harm, refuse_stack_deletion
+from calor.plan.resource_count import least_beneath
 from calor.plan.scope import Node, Opaque, Outcome, Scope
-from calor.plan.setting import Setting
-from calor.resources.contract import Reach
-from calor.resources.nesting import NestingType
-from calor.resources.schema import Harm
-from calor.template.allowance import too_many_resources
+from calor.template.budget import too_many_resources
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.expressions import Constant
+from calor.template.redaction import redact
 from calor.template.values import BROKEN, Json, Unknown, conceal
-from calor.template.words import redact
+from calor.types.contract import Reach
+from calor.types.nesting import NestingType
+from calor.types.schema import Harm
 
 
 def root_scope(setting: Setting) -> Scope:

@@ -9,14 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from calor.model import Address, Record, spelled
+from calor.plan.annotations import MOVED_FROM, PROTECT
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
+from calor.plan.context import Setting
 from calor.plan.decide import Action
-from calor.plan.marks import MOVED_FROM, PROTECT
-from calor.plan.setting import Setting
-from calor.resources.schema import Harm
 from calor.template.diagnostics import NOWHERE
 from calor.template.values import Json
+from calor.types.schema import Harm
 
 WHOLE_STACK = "/"
 _NAMED = 5

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from calor.model import Address, Record, Safeguard, State
 from calor.plan.changes import Plan
+from calor.plan.context import Setting
 from calor.plan.desired import Desired
-from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
-from calor.resources.nesting import NestingType
 from calor.template.values import is_known
+from calor.types.contract import ResourceType
+from calor.types.nesting import NestingType
 
 _POLICIES = ("Delete", "Snapshot", "Retain")  # from the weakest to the strongest
 

@@ -9,20 +9,20 @@ from typing import Protocol
 from msgspec import Struct
 
 from calor.model import Address, spelled, stack_arn
+from calor.plan.context import Setting
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
-from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.environment import Given
 from calor.template.expressions import Expression
 from calor.template.functions.logic import truth
 from calor.template.jobs import Done, Job
 from calor.template.parameters import Parameter
+from calor.template.redaction import without
 from calor.template.registry import Registry, Target
 from calor.template.template import Definition, Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, reveal
-from calor.template.words import without
+from calor.types.contract import ResourceType
 
 # An output with one of these errors is refused. Any other error only spoils that output, as in Heat.
 _STRUCTURAL = {

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from calor.engine.observer import Observer
 from calor.plan.changes import Plan
-from calor.preflight import groups, outsiders, overwrites, quota, takings
-from calor.preflight.outsiders import IN_USE
+from calor.preflight import dependents, drift, groups, quota, reassignments
+from calor.preflight.dependents import IN_USE
 from calor.preflight.quota import OVER_QUOTA
 
 __all__ = ["CODES", "IN_USE", "OVER_QUOTA", "find_obstacles", "look_ahead"]
@@ -17,13 +17,13 @@ CODES = [OVER_QUOTA, IN_USE]  # of the errors that a user may choose to ignore
 async def look_ahead(plan: Plan, observer: Observer) -> None:
     """Add to a sound plan's findings, notes and diagnostics, for a person to read."""
     groups.review(plan, observer.setting)
-    await asyncio.gather(find_obstacles(plan, observer), overwrites.review(plan, observer))
-    await takings.review(plan, observer)
+    await asyncio.gather(find_obstacles(plan, observer), drift.review(plan, observer))
+    await reassignments.review(plan, observer)
 
 
 async def find_obstacles(plan: Plan, observer: Observer) -> None:
     """Only the checks that can show a plan sure to fail. The errors that the request ignores become warnings."""
-    await asyncio.gather(quota.review(plan, observer), outsiders.review(plan, observer))
+    await asyncio.gather(quota.review(plan, observer), dependents.review(plan, observer))
     ignored = observer.setting.options.ignore
     plan.diagnostics = [
         replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from calor.model import COMPLETE, Address, Record, spelled
 from calor.plan.changes import Change, Plan
+from calor.plan.context import Setting
 from calor.plan.decide import Action
-from calor.plan.setting import Setting
 from calor.resources.heat.groups import ResourceGroup
-from calor.resources.nesting import NestingType
-from calor.resources.schema import Harm
 from calor.template.values import is_known, reveal
+from calor.types.nesting import NestingType
+from calor.types.schema import Harm
 
 
 def review(plan: Plan, setting: Setting) -> None:

@@ -13,7 +13,7 @@ from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
 from calor.engine.ownership import Holder
 from calor.model import Record
-from calor.preflight.belongings import Belongings
+from calor.preflight.owned_objects import Belongings
 
 # More ids than this would make too long an address, so the whole collection is listed once instead.
 _IDS_PER_QUERY = 50

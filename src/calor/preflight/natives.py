@@ -1,8 +1,8 @@
 """Seeing the AWS types that only respell a native one as that type."""
 
-from calor.resources.aws.respelt import Respelt
-from calor.resources.contract import ResourceType
 from calor.template.values import Json
+from calor.types.alias import Respelt
+from calor.types.contract import ResourceType
 
 
 def native_name(type: ResourceType | None) -> str:

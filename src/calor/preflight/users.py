@@ -10,7 +10,7 @@ from calor.cloud.names import KINDS
 from calor.preflight import network_users as neutron
 from calor.preflight.lookout import Effect, Lookout, Records, Use
 from calor.preflight.reading import read_many
-from calor.resources.nova import block_devices
+from calor.resources.nova.server import block_devices
 from calor.resources.octavia.base import L7_POLICIES, LISTENERS, LOAD_BALANCERS
 
 Finder = Callable[[Lookout, Records], AsyncIterator[Use]]

@@ -9,7 +9,7 @@ from functools import partial
 from calor.engine.run import Run
 from calor.model import Grantor, Operation, Permission
 from calor.plan.graph import reachable
-from calor.preflight import IN_USE, OVER_QUOTA, find_obstacles, holdings
+from calor.preflight import IN_USE, OVER_QUOTA, find_obstacles, other_stacks
 from calor.template.diagnostics import TemplateError
 
 # A client that deletes several stacks may ask for the one that is used first, and for its user a moment later.
@@ -27,7 +27,7 @@ async def until_clear(run: Run) -> None:
         plan = replace(run.plan, diagnostics=[], findings={}, dependents=[], waits_for=set())
         await find_obstacles(plan, run.observer)
         if run.operation.consent.grantor is Grantor.REQUEST:
-            await holdings.refuse(plan, run.observer)
+            await other_stacks.refuse(plan, run.observer)
         codes, awaited = {error.code for error in plan.errors}, plan.waits_for
         if not (codes or awaited):
             return

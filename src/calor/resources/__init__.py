@@ -1,1 +1,1 @@
-"""The contract that resource types meet, and the built-in types."""
+"""The built-in resource types, one package to a service."""

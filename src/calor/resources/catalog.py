@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module, metadata
 
 from calor.cloud.errors import Unavailable
-from calor.resources.contract import ResourceType
+from calor.types.contract import ResourceType
 
 _BUILT_IN = (
     *("heat", "neutron", "cinder", "nova", "software", "aws"),

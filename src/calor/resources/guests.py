@@ -15,9 +15,9 @@ from typing import Literal
 from urllib.parse import quote, unquote, urlsplit
 
 from calor.model import stack_arn
-from calor.resources.contract import Instance
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import Instance
 
 CFN_PATH, IDENTITY_PATH = "/cfn/v1", "/identity"
 TOKEN_PREFIX = "calor-guest."

@@ -22,7 +22,7 @@ from calor.api.identity import Identity
 from calor.changes.errors import Conflict
 from calor.cluster.joining import shared_store, through_temporal
 from calor.console.app import Console
-from calor.engine.site import GuestUrls, Site
+from calor.engine.installation import GuestUrls, Site
 from calor.model import Event
 from calor.resources.catalog import installed
 from calor.runtime import Runtime, Shares

@@ -10,7 +10,7 @@ from functools import partial
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.server.metrics import Metrics
 from calor.store.sealing import StoreError
 

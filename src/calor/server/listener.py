@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 
 import uvicorn
 
-from calor.api.guests_gate import GuestGate
+from calor.api.guests.dispatch import GuestGate
 from calor.service.guests import Guests
 
 _FINISH_REQUESTS_S = 2

@@ -16,7 +16,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Stack, timestamp
 from calor.service.purging import stray_delegations
 from calor.store import tables

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from calor.cloud.client import Cloud
 from calor.model import Stack, State
 from calor.plan.changes import Plan
+from calor.plan.context import Setting
 from calor.plan.facts import Facts
-from calor.plan.implied import implications
+from calor.plan.implied_order import implications
 from calor.plan.planner import plan_stack
-from calor.plan.setting import Setting
-from calor.resources.contract import ResourceType
 from calor.template.bundle import Program
+from calor.types.contract import ResourceType
 
 
 def checking_setting(program: Program, catalog: Mapping[str, ResourceType], project_id: str, facts: Facts) -> Setting:

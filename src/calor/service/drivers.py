@@ -14,7 +14,7 @@ from calor.changes.running import run_stack
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, Halt
 from calor.engine.drive import Groundwork
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.engine.sweeper import sweep
 from calor.model import Address, Event
 from calor.store.sealing import StoreError

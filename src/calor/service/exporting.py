@@ -6,15 +6,15 @@ import base64
 from collections import defaultdict
 
 from calor.changes.errors import Refused
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Record, Snapshot, Stack
-from calor.resources.nova.server_changes import GIVEN
+from calor.resources.nova.server.changes import GIVEN
 from calor.service.disclosure import of_sources, of_stack
 from calor.service.sources import Sources
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
+from calor.template.redaction import redact
 from calor.template.values import Json, Value, has_secret, leaves, masked, secret_texts
-from calor.template.words import redact
 
 ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 _FOR_GUESTS = ("config", "source", "deployment", "metadata")  # the notes that go to guests or come from them

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Protocol
 
 from calor.changes.errors import Refused
+from calor.engine.installation import Site
 from calor.engine.metadata import read_metadata
-from calor.engine.site import Site
 from calor.model import Message, Record, Stack, stack_arn
 from calor.resources import guests
 from calor.service.queries import find_record

@@ -17,16 +17,16 @@ from calor.changes.request import ChangeRequest
 from calor.changes.rules import busy
 from calor.cloud.client import Cloud
 from calor.engine import hooks
+from calor.engine.installation import Site
 from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
 from calor.engine.operations import opening_event
 from calor.engine.run import stack_event
-from calor.engine.site import Site
 from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State
+from calor.plan.context import Setting
+from calor.plan.current_scopes import survey
 from calor.plan.facts import Facts
 from calor.plan.outcomes import ObjectOutcome
-from calor.plan.setting import Setting
-from calor.plan.survey import survey
 from calor.service.drivers import Dispatch, Drivers, OnEvent
 from calor.service.guests import review_signal
 from calor.service.queries import find_record

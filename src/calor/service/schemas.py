@@ -6,12 +6,12 @@ import inspect
 from collections.abc import Mapping
 
 from calor.changes.errors import NoSuchThing, Refused
-from calor.resources.contract import ResourceType
-from calor.resources.schema import Attr, Prop
 from calor.service.validation import CFN_TYPES, cfn_constraint
 from calor.template.constraints import Custom, Modulo
 from calor.template.values import Json
 from calor.template.versions import HEAT_CFN, HOT, VERSIONS
+from calor.types.contract import ResourceType
+from calor.types.schema import Attr, Prop
 
 _PARAMETER_TYPES = {"integer": "number", "map": "json", "any": "json", "list": "comma_delimited_list"}
 _FUNCTIONS = {

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from calor.changes.errors import NoSuchThing, Refused
-from calor.engine.instance import shown_server
+from calor.engine.contexts import shown_server
+from calor.engine.installation import Site
 from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, deployed_configs, find_config, shown_config
-from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Message, Record, Software, timestamp
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
-from calor.resources.properties import conform
 from calor.resources.swift import mirrors
 from calor.service.disclosure import Sensitive
 from calor.store.queries import project_records, software_rows
 from calor.store.together import change_software
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Json, reveal
+from calor.types.properties import conform
 
 
 def _config(item: Software | Record, whole: Json) -> Sensitive:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from functools import cached_property
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Stack
 from calor.plan.parameters import FROM_PARENT
 from calor.store.store import Store
@@ -16,9 +16,9 @@ from calor.template.hidden import NONE_HIDDEN, VALUE_SECTIONS, HiddenValues
 from calor.template.loading import load
 from calor.template.outline import declarations, is_hidden, passed_on, sources_by_key
 from calor.template.quoting import may_declare_hidden, shown_name
+from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Value, masked
 from calor.template.versions import VERSION_KEYS
-from calor.template.words import redact
 
 
 class Sources:

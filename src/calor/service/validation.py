@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Address
 from calor.plan.changes import Change
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack
-from calor.resources.template_type import TemplateType
 from calor.service.checking import checking_setting
 from calor.service.sources import Sources
 from calor.template.bundle import Bundle, Program
@@ -20,6 +19,7 @@ from calor.template.diagnostics import Diagnostic, TemplateError
 from calor.template.parameters import Parameter
 from calor.template.template import Template
 from calor.template.values import MASK, Json, Value, is_known, masked
+from calor.types.template_type import TemplateType
 
 CFN_TYPES = {
     "string": "String",

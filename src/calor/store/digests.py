@@ -11,7 +11,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 
 from calor.store import tables
-from calor.template.words import DERIVED
+from calor.template.redaction import DERIVED
 
 if TYPE_CHECKING:
     from calor.store.store import Store

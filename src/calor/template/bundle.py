@@ -10,17 +10,17 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import urljoin
 
-from calor.template.allowance import Allowance
+from calor.template.budget import Allowance
 from calor.template.diagnostics import Invalid, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.limits import Limits
 from calor.template.loading import check_size, load
 from calor.template.parameters import check_default
+from calor.template.redaction import words_in
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.template import Template, parse_template
 from calor.template.values import Json, Value
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS
-from calor.template.words import words_in
 
 # What the planner calls a template that was given as a property. Its text may have been made from a hidden value.
 INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")

@@ -14,8 +14,8 @@ from msgspec import Struct, structs
 
 from calor.template import quoting
 from calor.template.limits import Limits
+from calor.template.redaction import without
 from calor.template.values import MASK, Json, Value
-from calor.template.words import without
 
 # As a hidden path: the text could not be read, so any value in it may be a hidden one.
 ANYWHERE: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Protocol
 
-from calor.template.allowance import Allowance
+from calor.template.budget import Allowance
 from calor.template.diagnostics import Invalid, Place, Problems
 from calor.template.jobs import Done, Job
 from calor.template.limits import Limits

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from calor.template.allowance import Allowance, Compute, refuse_overrun
+from calor.template.budget import Allowance, Compute, refuse_overrun
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.formats import FORMATS, OBJECT_KINDS

@@ -6,14 +6,14 @@ from functools import cached_property
 
 from msgspec import Struct, structs
 
-from calor.template.allowance import Allowance, too_many_resources
+from calor.template.budget import Allowance, too_many_resources
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse
 from calor.template.parameters import Parameter, parse_parameter
+from calor.template.redaction import without
 from calor.template.values import MASK, Json, Value, conceal, kind_of, leaves
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS, VERSIONS, Version
-from calor.template.words import without
 
 ALWAYS = Constant(True)
 

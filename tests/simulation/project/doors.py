@@ -10,7 +10,7 @@ from calor.changes import request as asked
 from calor.changes.errors import Refused
 from calor.cloud.errors import CloudError, Unavailable
 from calor.resources.guests import signature_v2
-from calor.service.local import LocalBackend
+from calor.service.local.backend import LocalBackend
 from calor.template.bundle import Document
 from calor.template.diagnostics import TemplateError
 from tests.simulation.project.installation import BASE_URL, Process, ServerProcess

@@ -6,11 +6,11 @@ import operator
 from functools import cache
 
 from calor.resources.catalog import installed
-from calor.resources.properties import conform
-from calor.resources.schema import Harm
 from calor.template.constraints import AllowedValues, Length, Range
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Unknown
+from calor.types.properties import conform
+from calor.types.schema import Harm
 from tests.simulation.project import hints
 from tests.simulation.project.design import FILE, GROUPS, NESTED, Design, Impossible, Part, Ref, map_refs
 

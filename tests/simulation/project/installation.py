@@ -15,7 +15,7 @@ from calor.api.identity import Identity
 from calor.cloud.client import Cloud
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import DirectTransport
-from calor.engine.site import GuestUrls, Site
+from calor.engine.installation import GuestUrls, Site
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, NoReply, Sandbox

@@ -7,10 +7,10 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from calor.api import about, changes, resources, stacks, wire
 from calor.api.access import Role, require, visible_project
 from calor.api.call import Call
 from calor.api.cfn.replies import CfnError
+from calor.api.heat import about, changes, resources, stacks, wire
 from calor.changes.errors import NoSuchStack, NoSuchThing
 from calor.model import Event, Record, Stack, stack_arn, timestamp
 from calor.service.queries import Resource, find_resource, list_resources, outputs_of

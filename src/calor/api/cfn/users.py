@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 from calor.api.call import Call, Service
 from calor.api.cfn.replies import CfnError
 from calor.api.cfn.signatures import Signed
-from calor.cloud import absence
+from calor.cloud import not_found
 from calor.cloud.errors import CloudError, Unavailable
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Users:
         own = await self.identity.service.session()
         headers = {"X-Auth-Token": own.token, "Content-Type": "application/json", "Accept": "application/json"}
         reply = await account.transport.send("POST", f"{account.auth_url}/ec2tokens", headers, body)
-        if reply.status >= 500 or reply.status == 403 or absence.is_misrouted("identity", reply):
+        if reply.status >= 500 or reply.status == 403 or not_found.is_misrouted("identity", reply):
             error = CloudError.from_reply(reply.status, reply.body, "")
             raise Unavailable(f"Keystone did not check the EC2 credential: {error}")
         if reply.status == 401:

@@ -9,10 +9,10 @@ from calor.engine.adoption.taken import Recovery, Taken
 from calor.resources import guests
 from calor.resources.cinder import attachment
 from calor.resources.cinder.volume import Volume
-from calor.resources.contract import Failure
-from calor.resources.nova import ports, wishes
 from calor.resources.nova.key_pair import KeyPair
-from calor.resources.nova.server import Server
+from calor.resources.nova.server import network_requests, ports
+from calor.resources.nova.server.lifecycle import Server
+from calor.types.contract import Failure
 
 
 async def _server(taken: Taken) -> None:
@@ -34,13 +34,13 @@ def _in_novas_order(server: Document, found: list[Document]) -> list[Document]:
 
 def _interfaces(taken: Taken, attached: list[Document]) -> None:
     """A port that serves none of the server's wishes was attached by someone else, and gets no note."""
-    obj, wanted = taken.obj, wishes.wanted(taken.obj.props)
+    obj, wanted = taken.obj, network_requests.wanted(taken.obj.props)
     # Heat names the ports that it makes for a server after the resource and their place in `networks`.
     own_name = re.compile(rf"{re.escape(obj.logical_name)}-port-(\d+)")
     places = {port["id"]: int(found[1]) for port in attached if (found := own_name.fullmatch(port["name"]))}
     served = {id: wanted[at] for id, at in places.items() if at < len(wanted) and "port" not in wanted[at]}
     names, notes = {port["id"]: port["name"] for port in attached}, []
-    for wish, id in zip(wanted, wishes.assign(wanted, attached, served), strict=True):
+    for wish, id in zip(wanted, network_requests.assign(wanted, attached, served), strict=True):
         if id:
             notes.append({"port": id, "wish": wish})
             # That of an AWS instance has no name, but Nova never makes a port for a subnet.

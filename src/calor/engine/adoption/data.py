@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from calor.engine.run import Run
 from calor.model import Address
-from calor.resources.contract import Failure
 from calor.template.values import Json
+from calor.types.contract import Failure
 
 
 def is_takeover(run: Run) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from calor.resources.contract import ResourceType
 from calor.resources.heat.groups import ResourceGroup
 from calor.resources.heat.scaling import ScalingGroup
 from calor.template.values import Json
+from calor.types.contract import ResourceType
 
 
 def group_notes(found: ResourceType, props: Json, given: Json, now: float) -> Json:

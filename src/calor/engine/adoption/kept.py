@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from calor.engine.adoption.taken import Recovery, Taken
 from calor.resources import guests
-from calor.resources.contract import Failure
 from calor.resources.heat.configs import Config
 from calor.resources.heat.timed import Delay, TestResource
 from calor.resources.heat.values import RandomString
@@ -13,6 +12,7 @@ from calor.resources.software.deployed_server import DeployedServer
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.resources.software.handles import Handle
 from calor.resources.software.users import AccessKey, User
+from calor.types.contract import Failure
 
 _CONFIG_FIELDS = ("name", "group", "config", "options", "inputs", "outputs")
 _DEPLOYMENT_FIELDS = ("config_id", "action", "status", "status_reason", "input_values", "output_values")

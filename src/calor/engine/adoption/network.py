@@ -11,7 +11,7 @@ from calor.resources.neutron.association import Association
 from calor.resources.neutron.port import Port
 from calor.resources.neutron.security_rule import meaning
 from calor.resources.neutron.subnet import Subnet
-from calor.resources.nova.ports import NAMELESS_ON
+from calor.resources.nova.server.ports import NAMELESS_ON
 
 
 async def _subnet(taken: Taken) -> None:

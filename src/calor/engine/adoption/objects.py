@@ -12,9 +12,9 @@ from calor.engine.adoption.taken import Taken
 from calor.engine.run import Run
 from calor.engine.verbs import Actor, perform
 from calor.model import Record
-from calor.resources.aws.respelt import Respelt
-from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType
 from calor.template.values import MASK, Json, conceal, has_secret, leaves, reveal
+from calor.types.alias import Respelt
+from calor.types.contract import SELF, Failure, Health, Instance, ResourceType
 
 _RECOVERIES = compute.RECOVERIES | network.RECOVERIES | kept.RECOVERIES
 _GENERATED_NAME = re.compile(r".+-[a-z0-9]{12}")

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from calor.resources.contract import Instance
 from calor.template.values import Json
+from calor.types.contract import Instance
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from calor.engine.fresh import fresh_record, fresh_stack
+from calor.engine.new_records import fresh_record, fresh_stack
 from calor.engine.observer import Observer
 from calor.model import Address, Record, Safeguard, Stack, State
 from calor.plan.changes import Plan

@@ -8,7 +8,7 @@ from dataclasses import replace
 from calor.engine.refactoring.editor import Editor
 from calor.model import Safeguard, spelled
 from calor.plan.changes import Plan
-from calor.plan.setting import Setting
+from calor.plan.context import Setting
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 
 

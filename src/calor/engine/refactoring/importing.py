@@ -9,8 +9,8 @@ from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import KINDS, look_up
-from calor.engine.fresh import fresh_record
-from calor.engine.instance import Onlooker
+from calor.engine.contexts import Onlooker
+from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.ownership import Owners
 from calor.engine.refactoring.editor import Editor
@@ -19,10 +19,10 @@ from calor.plan.changes import Change, Import, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
 from calor.plan.overrides import as_found
-from calor.resources.contract import Failure, Health
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
+from calor.template.redaction import redact
 from calor.template.values import MASK, first_unknown, has_secret, is_known, reveal, secret_texts
-from calor.template.words import redact
+from calor.types.contract import Failure, Health
 
 
 class Importer:

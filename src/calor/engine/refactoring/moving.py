@@ -7,7 +7,7 @@ from calor.model import Address, Record, State, spelled
 from calor.plan.assess import at_stake
 from calor.plan.changes import Move, Plan
 from calor.plan.outcomes import stale_attributes
-from calor.resources.schema import ITS_ADDRESS, Harm
+from calor.types.schema import ITS_ADDRESS, Harm
 
 
 def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address) -> Move:

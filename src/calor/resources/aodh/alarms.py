@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from calor.cloud.collection import Document
 from calor.resources.aodh.base import COMMON, AlarmType
-from calor.resources.contract import Instance
-from calor.resources.differences import departs
-from calor.resources.schema import IN_PLACE, Kind, Prop
 from calor.template.constraints import AllowedValues, Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import Instance
+from calor.types.differences import departs
+from calor.types.schema import IN_PLACE, Kind, Prop
 
 
 def _needed(kind: Kind, description: str) -> Prop:

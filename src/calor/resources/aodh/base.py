@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
-from calor.resources.contract import SELF, Failure, Instance, Wait
-from calor.resources.differences import departs
-from calor.resources.fields import filled
-from calor.resources.rest import ONCE_NOTED, RestType, described
-from calor.resources.schema import IN_PLACE, SHOW, Effect, Prop
-from calor.resources.search import Creation
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import SELF, Failure, Instance, Wait
+from calor.types.differences import departs
+from calor.types.fields import filled
+from calor.types.rest import ONCE_NOTED, RestType, described
+from calor.types.schema import IN_PLACE, SHOW, Effect, Prop
+from calor.types.search import Creation
 
 ALARMS = Collection("alarming", "/alarms", None, "", id_key="alarm_id")
 

@@ -1,7 +1,7 @@
 """The types that CloudFormation templates use. Wait conditions and IAM are in `software`."""
 
 from calor.resources.aws import addresses, groups, instance, interfaces, load_balancer, stack, volumes, vpc
-from calor.resources.contract import ResourceType
+from calor.types.contract import ResourceType
 
 TYPES: list[type[ResourceType]] = [
     addresses.EIP,

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.aws import vpc
-from calor.resources.contract import Claim, Failure, Instance, Key, Wait
-from calor.resources.dependents import Dependent
-from calor.resources.fields import filled, surely_given
 from calor.resources.neutron.association import Association, first_address
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.dependents import Dependent
+from calor.types.fields import filled, surely_given
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 
 _INSTANCE, _INTERFACE = "InstanceId", "NetworkInterfaceId"
 _TO_INSTANCE = replace(naming("nova.server", "The instance to whose first address it leads."), change=INTERRUPTS)

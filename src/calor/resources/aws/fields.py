@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from calor.resources.schema import Kind, Prop, naming
 from calor.template.constraints import Constraint
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, first_unknown
+from calor.types.schema import Kind, Prop, naming
 
 
 def refused(kind: Kind, constraints: Sequence[Constraint] = (), default: Value = None) -> Prop:

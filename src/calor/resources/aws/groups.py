@@ -10,16 +10,16 @@ from calor.cloud.names import look_up
 from calor.resources import guests
 from calor.resources.aws import fields, load_balancer
 from calor.resources.aws.fields import entries, joined, refused
-from calor.resources.contract import Failure, Instance, Key, ResourceType, Wait
-from calor.resources.fields import filled, surely_given
 from calor.resources.heat import policies
 from calor.resources.heat.rolling import Policy
 from calor.resources.heat.scaling import Bounds, ScalingGroup
-from calor.resources.nesting import Nested, Request
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
+from calor.types.contract import Failure, Instance, Key, ResourceType, Wait
+from calor.types.fields import filled, surely_given
+from calor.types.nesting import Nested, Request
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 
 _CONFIGURATION, _MODEL, _BALANCERS = "LaunchConfigurationName", "InstanceId", "LoadBalancerNames"
 _INHERITED = ("ImageId", "InstanceType", "KeyName", "SecurityGroups")

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from calor.resources.aws import fields
 from calor.resources.aws.fields import as_map, entries, joined, refused, whole_number
-from calor.resources.aws.respelt import Respelt
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.fields import surely_given
-from calor.resources.nova import ports
-from calor.resources.nova.server import Server
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming
+from calor.resources.nova.server import ports
+from calor.resources.nova.server.lifecycle import Server
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, Value, first_unknown, is_known
+from calor.types.alias import Respelt
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.fields import surely_given
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming
 
 _INTERFACES, _SUBNET = "NetworkInterfaces", "SubnetId"
 _GROUPS = ("SecurityGroups", "SecurityGroupIds")

@@ -6,16 +6,16 @@ from dataclasses import replace
 from calor.cloud.collection import SUBNETS
 from calor.resources.aws import fields
 from calor.resources.aws.fields import refused, whole_number
-from calor.resources.aws.respelt import Respelt
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.fields import filled, surely_given
 from calor.resources.neutron import security_group
 from calor.resources.neutron.port import Port
 from calor.resources.neutron.security_rule import RULE_PROPERTIES
-from calor.resources.schema import INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.formats import has_format
 from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown
+from calor.types.alias import Respelt
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.fields import filled, surely_given
+from calor.types.schema import INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 
 _ADDRESS = "PrivateIpAddress"
 

@@ -12,14 +12,14 @@ from importlib.resources import files
 from calor.cloud.collection import PORTS
 from calor.resources.aws import fields
 from calor.resources.aws.fields import entries, refused
-from calor.resources.contract import Instance, Key, Reach, Wait
-from calor.resources.nesting import Expansion, Nested, NestingType, Request
 from calor.resources.neutron.bindings import ipv4_addresses
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
+from calor.types.contract import Instance, Key, Reach, Wait
+from calor.types.nesting import Expansion, Nested, NestingType, Request
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 BALANCING: Key = ("load balancers",)
 _INSTANCE = "LB_instance"

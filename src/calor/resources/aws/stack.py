@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated
-from calor.resources.schema import IN_PLACE, SHOW, Prop
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.values import Json, Unknown, Value, first_unknown, opened, reveal
+from calor.types.nesting import Expansion, Nested, NestingType, Request, generated
+from calor.types.schema import IN_PLACE, SHOW, Prop
 
 _OUTPUTS = "Outputs."
 

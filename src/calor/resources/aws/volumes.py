@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.resources.aws.fields import TAGS, as_map
-from calor.resources.aws.respelt import Respelt
 from calor.resources.cinder import attachment, volume
-from calor.resources.schema import REPLACE, SHOW, Effect, Harm, Prop, naming
 from calor.template.constraints import AllowedPattern, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, same
+from calor.types.alias import Respelt
+from calor.types.schema import REPLACE, SHOW, Effect, Harm, Prop, naming
 
 
 class Volume(Respelt):

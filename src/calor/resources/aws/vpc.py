@@ -8,20 +8,20 @@ from ipaddress import IPv4Network
 from calor.cloud.collection import NETWORKS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
 from calor.resources.aws.fields import REFUSED_TAGS, refused
-from calor.resources.aws.respelt import Respelt
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
-from calor.resources.dependents import Dependent
 from calor.resources.neutron import subnet
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import unpark
 from calor.resources.neutron.marks import set_tags
 from calor.resources.neutron.net import inside_network
 from calor.resources.neutron.router_interface import connection, disconnect, evict
-from calor.resources.rest import ONCE_NOTED, described
-from calor.resources.schema import SHOW, Attr, Harm, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
+from calor.types.alias import Respelt
+from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.types.dependents import Dependent
+from calor.types.rest import ONCE_NOTED, described
+from calor.types.schema import SHOW, Attr, Harm, Prop, naming
 
 GATEWAY = "external_gateway_info"
 ROUTER_KEY, _CONNECTION = "router", "connection"

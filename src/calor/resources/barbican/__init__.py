@@ -3,6 +3,6 @@
 from calor.resources.barbican.containers import CertificateContainer, GenericContainer, RSAContainer
 from calor.resources.barbican.order import Order
 from calor.resources.barbican.secret import Secret
-from calor.resources.contract import ResourceType
+from calor.types.contract import ResourceType
 
 TYPES: list[type[ResourceType]] = [Secret, Order, GenericContainer, CertificateContainer, RSAContainer]

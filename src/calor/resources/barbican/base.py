@@ -5,12 +5,12 @@ import re
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRETS, Document
-from calor.resources.contract import Instance
-from calor.resources.fields import filled
-from calor.resources.rest import RestType, matched
-from calor.resources.schema import Attr, Prop
-from calor.resources.search import Creation
 from calor.template.constraints import Custom
+from calor.types.contract import Instance
+from calor.types.fields import filled
+from calor.types.rest import RestType, matched
+from calor.types.schema import Attr, Prop
+from calor.types.search import Creation
 
 NAME = Prop("string", "Its name, which need not be unique.")
 EXPIRATION = Prop("string", "When the secret stops being available, in ISO 8601.", constraints=[Custom("expiration")])

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from calor.cloud.collection import SECRET_CONTAINERS, Document
 from calor.resources.barbican.base import NAME, STATUS, BarbicanType
-from calor.resources.contract import Instance
-from calor.resources.schema import SHOW, Attr, Prop, naming
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
+from calor.types.contract import Instance
+from calor.types.schema import SHOW, Attr, Prop, naming
 
 _PRIVATE_KEY = {
     "private_key_ref": naming("barbican.secret", "The secret that holds the private key."),

@@ -7,14 +7,14 @@ from dataclasses import replace
 from calor.cloud.collection import SECRET_CONTAINERS, Collection
 from calor.resources.barbican.base import EXPIRATION, LONG_PAGES, STATUS, BarbicanType, payload_text
 from calor.resources.barbican.containers import secrets_in
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.fields import TOKEN_KEY
-from calor.resources.rest import matched
-from calor.resources.schema import SHOW, Attr, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import AllowedValues, Constraint, Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.fields import TOKEN_KEY
+from calor.types.rest import matched
+from calor.types.schema import SHOW, Attr, Prop
+from calor.types.search import Creation, Search
 
 ORDERS = Collection("key-manager", "/orders", None, "orders", id_key="order_ref")
 _PAYLOADS = ("public_key", "private_key", "certificate", "intermediates")

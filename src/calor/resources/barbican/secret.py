@@ -8,12 +8,12 @@ from dataclasses import replace
 from calor.cloud.collection import SECRETS, Document
 from calor.cloud.errors import CloudError
 from calor.resources.barbican.base import EXPIRATION, NAME, STATUS, BarbicanType, payload_of, payload_text
-from calor.resources.contract import SELF, Instance, Wait
-from calor.resources.schema import SHOW, Attr, Harm, Prop
-from calor.resources.search import Creation
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import SELF, Instance, Wait
+from calor.types.schema import SHOW, Attr, Harm, Prop
+from calor.types.search import Creation
 
 _TEXT, _BINARY = "text/plain", "application/octet-stream"
 _UNANSWERED = "unanswered"  # in `data`: its id, if it has one, came from a search and not from a reply

@@ -5,7 +5,7 @@ from calor.resources.cinder.qos import QoSAssociation, QoSSpecs
 from calor.resources.cinder.quota import Quota
 from calor.resources.cinder.volume import Volume
 from calor.resources.cinder.volume_type import EncryptedVolumeType, VolumeType
-from calor.resources.contract import ResourceType
+from calor.types.contract import ResourceType
 
 TYPES: list[type[ResourceType]] = [
     EncryptedVolumeType,

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
-from calor.resources import halted
-from calor.resources.contract import BlockedBy, Claim, Failure, Wait
-from calor.resources.fields import filled
+from calor.resources import halted_servers
 from calor.template.values import Json, Value
+from calor.types.contract import BlockedBy, Claim, Failure, Wait
+from calor.types.fields import filled
 
 IN_TRANSITION = frozenset(
     {
@@ -60,10 +60,10 @@ async def reserved_for(cloud: Cloud, volume: Document) -> Document | None:
     """The server that will keep a volume reserved until someone acts, if there is one."""
     if volume["status"] != _RESERVED:
         return None
-    statuses = (halted.OFFLOADED, "ERROR")
+    statuses = (halted_servers.OFFLOADED, "ERROR")
     groups = await asyncio.gather(*(SERVERS.having(cloud, "status", each) for each in statuses))
     holders = (server for group in groups for server in group if volume["id"] in _volumes_of(server))
-    return next((server for server in holders if halted.is_in(server, statuses)), None)
+    return next((server for server in holders if halted_servers.is_in(server, statuses)), None)
 
 
 async def until_at_rest(cloud: Cloud, volume: Document, server_id: str | None = None) -> Wait | None:
@@ -76,7 +76,9 @@ async def until_at_rest(cloud: Cloud, volume: Document, server_id: str | None = 
 
 
 def _held_by(server: Document, volume: Document) -> str:
-    remedy = "Detach it, or unshelve the server" if server["status"] == halted.OFFLOADED else "Delete the server"
+    remedy = (
+        "Detach it, or unshelve the server" if server["status"] == halted_servers.OFFLOADED else "Delete the server"
+    )
     return f"Volume {volume['id']} is reserved for server {server['id']}, which is {server['status']}. {remedy}"
 
 
@@ -114,8 +116,8 @@ async def ask_to_attach(cloud: Cloud, server_id: str, volume: Document, details:
 
 
 async def require_attachable(cloud: Cloud, server_id: str, volume_id: str) -> None:
-    if (server := await SERVERS.get(cloud, server_id)) and halted.is_in(server, halted.FOR_VOLUMES):
-        raise Failure(halted.explained(server, f"take volume {volume_id}"))
+    if (server := await SERVERS.get(cloud, server_id)) and halted_servers.is_in(server, halted_servers.FOR_VOLUMES):
+        raise Failure(halted_servers.explained(server, f"take volume {volume_id}"))
 
 
 async def reattach(cloud: Cloud, server_id: str, volume_id: str, details: Json, asked: Json) -> Wait | None:
@@ -159,11 +161,11 @@ async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
         return None
     if task := server.get("OS-EXT-STS:task_state"):
         return Wait(f"server {server_id} is {task}")
-    if server["status"] in halted.FOR_VOLUMES:
+    if server["status"] in halted_servers.FOR_VOLUMES:
         if not (is_known_to_cinder or is_reserved):
             return None  # Nova still lists the volumes of a server that failed to start, but has let them go.
-        raise halted.blocked(server, f"give up volume {volume_id}")
-    if server["status"] == halted.OFFLOADED:
+        raise halted_servers.blocked(server, f"give up volume {volume_id}")
+    if server["status"] == halted_servers.OFFLOADED:
         # Nova detaches from such a server as if it were being deleted, and would delete the volume too.
         if _volumes_of(server).get(volume_id):
             await set_termination(cloud, server_id, volume_id, False)

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching
-from calor.resources.contract import Claim, Failure, Health, Instance, ResourceType, Wait
-from calor.resources.schema import SHOW, Effect, Harm, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.schema import SHOW, Effect, Harm, Prop
+from calor.types.search import Creation, Search
 
 _REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
 # How long a server may be too busy with another task to take a volume.

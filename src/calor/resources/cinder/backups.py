@@ -2,8 +2,8 @@
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.search import Creation, Search
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.search import Creation, Search
 
 BACKUPS = Collection("block-storage", "/backups", "backup", "backups", listing="/detail")
 _KEY = "backup"

@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Instance, Wait
-from calor.resources.differences import metadata_drift
-from calor.resources.fields import TOKEN_KEY, as_strings
 from calor.template.values import Json
+from calor.types.contract import Instance, Wait
+from calor.types.differences import metadata_drift
+from calor.types.fields import TOKEN_KEY, as_strings
 
 # In `data`: the keys that an update has written. After a failed update, `old` does not have them.
 _WRITTEN = "metadata_keys"

@@ -8,10 +8,10 @@ from typing import ClassVar
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
 from calor.resources.cinder.volume_type import settings_of
-from calor.resources.contract import Claim, Instance, Key, Wait
-from calor.resources.linked import LinkedType, Links, LinksOnlyType, call_on
-from calor.resources.schema import IN_PLACE, SHOW, Harm, Prop, naming
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Key, Wait
+from calor.types.linked import LinkedType, Links, LinksOnlyType, call_on
+from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, naming
 
 _QOS = Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs")
 

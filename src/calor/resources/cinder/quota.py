@@ -1,7 +1,7 @@
 """OS::Cinder::Quota."""
 
 from calor.cloud.collection import Collection
-from calor.resources.quotas import PROJECT, QuotaType, limit
+from calor.types.quotas import PROJECT, QuotaType, limit
 
 
 class Quota(QuotaType):

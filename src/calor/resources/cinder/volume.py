@@ -10,14 +10,14 @@ from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching, backups
 from calor.resources.cinder.volume_changes import converge, drift, labels
 from calor.resources.cinder.volume_type import settings_of
-from calor.resources.contract import SELF, BlockedBy, Failure, Health, Instance, Key, ResourceType, Wait
-from calor.resources.differences import discreet
-from calor.resources.fields import TOKEN_KEY, as_strings, filled, surely_given
-from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom, Range
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, is_known, same
+from calor.types.contract import SELF, BlockedBy, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.differences import discreet
+from calor.types.fields import TOKEN_KEY, as_strings, filled, surely_given
+from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
+from calor.types.search import Creation, Search
 
 _SOURCES = ("image", "snapshot_id", "source_volid")
 _CREATE_FROM_BACKUP = "3.47"

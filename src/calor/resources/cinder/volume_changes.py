@@ -5,9 +5,9 @@ from collections.abc import Collection as Names
 from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
 from calor.resources.cinder import attaching, metadata
 from calor.resources.cinder.backups import BACKUPS
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.differences import is_renamed
 from calor.template.values import Json
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.differences import is_renamed
 
 _TYPES = Collection(VOLUMES.service, "/types", "volume_type", "volume_types")
 _EXTEND_IN_USE = "3.42"

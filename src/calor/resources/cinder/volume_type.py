@@ -6,15 +6,15 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound
-from calor.resources.contract import Claim, Failure, Instance, Key, Wait
-from calor.resources.linked import ByAction, ExtraSpecs, LinkedType, call_on
-from calor.resources.renamable import RenamableType
-from calor.resources.rest import ONCE_NOTED, RestType
-from calor.resources.schema import IN_PLACE, SHOW, Harm, Prop, naming
-from calor.resources.search import Creation
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.linked import ByAction, ExtraSpecs, LinkedType, call_on
+from calor.types.renamable import RenamableType
+from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, naming
+from calor.types.search import Creation
 
 _TYPES = Collection("block-storage", "/types", "volume_type", "volume_types")
 

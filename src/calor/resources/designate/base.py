@@ -1,9 +1,9 @@
 """What zones and record sets share."""
 
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.rest import RestType
-from calor.resources.schema import IN_PLACE, Prop
 from calor.template.constraints import Length, Range
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.rest import RestType
+from calor.types.schema import IN_PLACE, Prop
 
 DESCRIPTION = Prop("string", "What it is for.", change=IN_PLACE, constraints=[Length(max=160)])
 

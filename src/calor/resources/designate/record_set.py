@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from calor.cloud.collection import ZONES, Collection, Document
-from calor.resources.contract import Claim, Failure, Instance, Wait
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
-from calor.resources.differences import differ
-from calor.resources.fields import filled
-from calor.resources.schema import IN_PLACE, SHOW, Prop
 from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Instance, Wait
+from calor.types.differences import differ
+from calor.types.fields import filled
+from calor.types.schema import IN_PLACE, SHOW, Prop
 
 _TYPES = ["A", "AAAA", "CNAME", "MX", "SRV", "TXT", "SPF", "NS", "PTR", "SSHFP", "SOA", "CAA", "CERT", "NAPTR"]
 _LABEL_LIMIT = 63

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import ZONES, Collection, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance, Key, Wait
-from calor.resources.dependents import Dependent, Standing
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
-from calor.resources.differences import differ
-from calor.resources.fields import filled, surely_given
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Key, Wait
+from calor.types.dependents import Dependent, Standing
+from calor.types.differences import differ
+from calor.types.fields import filled, surely_given
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 _NEEDED = {"PRIMARY": "email", "SECONDARY": "primaries"}
 _UNUSED = {"PRIMARY": ("primaries",), "SECONDARY": ("email", "ttl")}

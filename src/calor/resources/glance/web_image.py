@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 from calor.cloud.collection import IMAGES, Document
 from calor.cloud.errors import CloudError
-from calor.resources.contract import SELF, Failure, Health, Instance, Wait
-from calor.resources.fields import as_strings, filled
-from calor.resources.linked import LinkedType, Links, call_on
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
-from calor.resources.search import Creation
 from calor.template.constraints import AllowedPattern, AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import SELF, Failure, Health, Instance, Wait
+from calor.types.fields import as_strings, filled
+from calor.types.linked import LinkedType, Links, call_on
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
+from calor.types.search import Creation
 
 _AMAZON = ["ami", "ari", "aki"]
 _UUID = AllowedPattern("^" + "-".join(f"([0-9a-fA-F]){{{digits}}}" for digits in (8, 4, 4, 4, 12)) + "$")

@@ -1,6 +1,5 @@
 """Types that live in calor itself."""
 
-from calor.resources.contract import ResourceType
 from calor.resources.heat.configs import CloudConfig, MultipartMime, SoftwareConfig
 from calor.resources.heat.groups import ResourceChain, ResourceGroup
 from calor.resources.heat.policies import ScalingPolicy
@@ -9,6 +8,7 @@ from calor.resources.heat.scaling import AutoScalingGroup
 from calor.resources.heat.stack import InlineStack
 from calor.resources.heat.timed import Delay, TestResource
 from calor.resources.heat.values import NoneResource, RandomString, ValueResource
+from calor.types.contract import ResourceType
 
 TYPES: list[type[ResourceType]] = [
     AutoScalingGroup,

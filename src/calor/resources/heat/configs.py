@@ -9,10 +9,10 @@ from email.mime.text import MIMEText
 
 import yaml
 
-from calor.resources.contract import Instance, ResourceType, Wait
-from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues
 from calor.template.values import Json, conceal, has_secret, is_known, reveal
+from calor.types.contract import Instance, ResourceType, Wait
+from calor.types.schema import SHOW, Attr, Harm, Prop
 
 UNGROUPED = "Heat::Ungrouped"
 _ID_LENGTH = 36

@@ -6,7 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import structs
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
-from calor.resources.nesting import (
+from calor.template.constraints import AllowedValues, Length, Range
+from calor.template.diagnostics import Place, past_limit
+from calor.template.template import Definition
+from calor.template.values import BROKEN, Json, Secret, Unknown, Value, first_unknown, map_leaves, opened, reveal
+from calor.types.nesting import (
     Alike,
     Expansion,
     Nested,
@@ -18,11 +22,7 @@ from calor.resources.nesting import (
     require_type,
     resource_path,
 )
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
-from calor.template.constraints import AllowedValues, Length, Range
-from calor.template.diagnostics import Place, past_limit
-from calor.template.template import Definition
-from calor.template.values import BROKEN, Json, Secret, Unknown, Value, first_unknown, map_leaves, opened, reveal
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _REFS = Attr("list", "The members' ids, in order.")
 _ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")

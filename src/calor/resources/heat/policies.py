@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from calor.resources.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
 from calor.resources.guests import heat_signal_url, mint, signed_url
-from calor.resources.schema import IN_PLACE, ITS_ADDRESS, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
+from calor.types.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.schema import IN_PLACE, ITS_ADDRESS, SHOW, Attr, Prop
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection as Names
 
-from calor.cloud.abroad import OtherCloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
 from calor.cloud.login import orchestration_in
-from calor.resources.contract import SELF, Failure, Health, Instance, ResourceType, Wait
-from calor.resources.schema import IN_PLACE, Attr, Effect, Harm, Prop
-from calor.resources.search import Creation, Search
+from calor.cloud.remote import OtherCloud
 from calor.template.values import Json
+from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.types.schema import IN_PLACE, Attr, Effect, Harm, Prop
+from calor.types.search import Creation, Search
 
 # A plan cannot see inside, so it shows the worst.
 _TOKEN = re.compile(r"calor:[0-9a-f-]{36}")

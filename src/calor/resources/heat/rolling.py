@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from calor.resources.nesting import Expansion, Request, generated
-from calor.resources.schema import Prop
 from calor.template.constraints import Range
 from calor.template.template import Definition
 from calor.template.values import Json, is_known, reveal
+from calor.types.nesting import Expansion, Request, generated
+from calor.types.schema import Prop
 
 MAX_BATCH_SIZE = Prop("integer", "How many members go at once.", default=1, constraints=[Range(min=1)])
 PAUSE_TIME = Prop("number", "Seconds between batches.", default=0, constraints=[Range(min=0)])

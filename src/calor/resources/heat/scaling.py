@@ -11,7 +11,12 @@ from typing import ClassVar
 from msgspec import structs
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_TIME, Policy, in_batches
-from calor.resources.nesting import (
+from calor.template.constraints import Range
+from calor.template.diagnostics import Invalid, Place, one_of, past_limit
+from calor.template.expressions import Constant
+from calor.template.template import Definition
+from calor.template.values import Json, Unknown, Value, first_unknown, is_known, opened, reveal, same
+from calor.types.nesting import (
     Expansion,
     Nested,
     NestingType,
@@ -22,12 +27,7 @@ from calor.resources.nesting import (
     require_type,
     resource_path,
 )
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
-from calor.template.constraints import Range
-from calor.template.diagnostics import Invalid, Place, one_of, past_limit
-from calor.template.expressions import Constant
-from calor.template.template import Definition
-from calor.template.values import Json, Unknown, Value, first_unknown, is_known, opened, reveal, same
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from calor.cloud.login import orchestration_in
 from calor.resources.heat.remote_stack import RemoteStack
-from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
+from calor.template.redaction import without
 from calor.template.template import Template, guarded
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, opened, reveal
-from calor.template.words import without
+from calor.types.nesting import Expansion, Nested, NestingType, Request, generated, member
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _REMOTE = "calor:remote"
 

@@ -5,10 +5,10 @@ from collections.abc import Collection
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import look_up
-from calor.resources.contract import Failure, Health, Instance, ResourceType, Wait
-from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
+from calor.types.contract import Failure, Health, Instance, ResourceType, Wait
+from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 
 
 def wait_until(obj: Instance, seconds: float, why: str) -> Wait | None:

@@ -3,12 +3,12 @@
 import string
 from collections.abc import Collection, Iterable
 
-from calor.resources.contract import Instance, ResourceType, Wait
-from calor.resources.properties import conform
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Effect, Harm, Kind, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.values import Json, is_known
+from calor.types.contract import Instance, ResourceType, Wait
+from calor.types.properties import conform
+from calor.types.schema import IN_PLACE, SHOW, Attr, Effect, Harm, Kind, Prop
 
 _KINDS: dict[str, Kind] = {
     "string": "string",

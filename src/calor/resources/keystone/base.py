@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from calor.resources.contract import Instance
-from calor.resources.renamable import RenamableType
-from calor.resources.rest import RestType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop, naming
-from calor.resources.search import Creation
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown
+from calor.types.contract import Instance
+from calor.types.renamable import RenamableType
+from calor.types.rest import RestType
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop, naming
+from calor.types.search import Creation
 
 NAME = Prop("string", "Its name; a generated one if not given.", change=IN_PLACE)
 DESCRIPTION = Prop("string", "A note on what it is for.", change=IN_PLACE)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import Document, keystone
-from calor.resources.contract import Claim, Instance
-from calor.resources.dependents import Dependent, Standing
 from calor.resources.keystone.base import DESCRIPTION, ENABLED, NAME, KeystoneType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, Prop, naming
 from calor.template.constraints import AllowedValues
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance
+from calor.types.dependents import Dependent, Standing
+from calor.types.schema import IN_PLACE, INTERRUPTS, Prop, naming
 
 
 class Region(KeystoneType):

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 from urllib.parse import quote
 
-from calor.resources.contract import Claim, Instance
-from calor.resources.linked import Links, LinksOnlyType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, Effect, Prop, naming
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, reveal
+from calor.types.contract import Claim, Instance
+from calor.types.linked import Links, LinksOnlyType
+from calor.types.schema import IN_PLACE, INTERRUPTS, Effect, Prop, naming
 
 ROLES = Prop(
     "list",

@@ -6,14 +6,14 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from calor.cloud.collection import keystone
-from calor.resources.contract import Instance
 from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
 from calor.resources.keystone.grants import ROLES, Grants, only_adds, role_problems
-from calor.resources.linked import LinkedType, Links, call_on
-from calor.resources.renamable import RenamableType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Instance
+from calor.types.linked import LinkedType, Links, call_on
+from calor.types.renamable import RenamableType
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming
 
 _USERS, _GROUPS = keystone("user"), keystone("group")
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import SECURITY_GROUPS, Document, keystone
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.dependents import Dependent, Standing
 from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
-from calor.resources.renamable import RenamableType
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.dependents import Dependent, Standing
+from calor.types.renamable import RenamableType
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 
 
 class Domain(KeystoneType, RenamableType):

@@ -1,6 +1,5 @@
 """Neutron's types, and the two of Nova's that work through Neutron."""
 
-from calor.resources.contract import ResourceType
 from calor.resources.neutron.association import FloatingIPAssociation, NovaFloatingIPAssociation
 from calor.resources.neutron.extra_routes import ExtraRoute, ExtraRouteSet
 from calor.resources.neutron.floating_ip import FloatingIP, NovaFloatingIP
@@ -25,6 +24,7 @@ from calor.resources.neutron.segment import Segment
 from calor.resources.neutron.subnet import Subnet
 from calor.resources.neutron.subnet_pool import AddressScope, SubnetPool
 from calor.resources.neutron.trunk import Trunk
+from calor.types.contract import ResourceType
 
 TYPES: list[type[ResourceType]] = [
     Net,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from ipaddress import ip_address, ip_network
 
-from calor.resources.contract import Claim
 from calor.template.values import Json, Value
+from calor.types.contract import Claim
 
 
 def address_claim(address: Value, network: Value, property: str, *, lendable: bool = True) -> Claim:

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.resources.neutron.base import ROUTING
 from calor.resources.neutron.bindings import bind, binding_claim, ipv4_addresses, unbind
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import INTERRUPTS, SHOW, Prop
 from calor.template.constraints import Custom
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import INTERRUPTS, SHOW, Prop
 
 
 async def first_address(obj: Instance, id: str) -> tuple[str, str]:

@@ -4,14 +4,14 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable, Mapping
 
 from calor.cloud.collection import Document
-from calor.resources.contract import SELF, Instance, Key, Wait
-from calor.resources.differences import differ
 from calor.resources.neutron.marks import set_tags, users_tags
-from calor.resources.rest import ONCE_NOTED, RestType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, same
+from calor.types.contract import SELF, Instance, Key, Wait
+from calor.types.differences import differ
+from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 
 # Offered by whatever joins a router to a network. A floating IP cannot be bound before its route exists.
 ROUTING: Key = ("routing",)

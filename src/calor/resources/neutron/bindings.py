@@ -6,10 +6,10 @@ from contextlib import suppress
 from calor.cloud.client import Cloud
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document, neutron
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance, Peer, Wait
-from calor.resources.dependents import Dependent, Standing
-from calor.resources.rest import ONCE_NOTED
 from calor.template.values import Value
+from calor.types.contract import Claim, Instance, Peer, Wait
+from calor.types.dependents import Dependent, Standing
+from calor.types.rest import ONCE_NOTED
 
 _ROUTE_PATIENCE_S = 60
 

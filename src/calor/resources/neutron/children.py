@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
-from calor.resources.contract import Instance, Wait
-from calor.resources.rest import RestType
-from calor.resources.schema import SHOW
 from calor.template.values import Json
+from calor.types.contract import Instance, Wait
+from calor.types.rest import RestType
+from calor.types.schema import SHOW
 
 
 class ChildType(RestType):

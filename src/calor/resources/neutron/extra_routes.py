@@ -9,16 +9,16 @@ from typing import ClassVar
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
-from calor.resources.differences import discreet, entries
 from calor.resources.neutron import base
 from calor.resources.neutron.base import ROUTING, only_adds
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
+from calor.types.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.differences import discreet, entries
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
+from calor.types.search import Creation, Search
 
 _ROUTER = base.required_name("neutron.router", "The router.")
 _DESTINATION = "The block of addresses that it leads to."

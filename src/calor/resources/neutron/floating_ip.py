@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, Document
-from calor.resources.contract import Claim, Failure, Instance, Key, Wait
-from calor.resources.dependents import Dependent
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import address_claim
 from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
 from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.dependents import Dependent
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
 
 class FloatingIP(NeutronType):

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Instance, Wait
+from calor.types.contract import Instance, Wait
 
 _PREFIX = "calor:"
 

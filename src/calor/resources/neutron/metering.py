@@ -6,15 +6,15 @@ from dataclasses import replace
 from ipaddress import ip_interface, ip_network
 
 from calor.cloud.collection import Document, neutron
-from calor.resources.contract import Claim, Instance
-from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
-from calor.resources.rest import RestType
-from calor.resources.schema import REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
+from calor.types.contract import Claim, Instance
+from calor.types.dependents import Dependent, Standing, referring
+from calor.types.rest import RestType
+from calor.types.schema import REPLACE, SHOW, Attr, Effect, Harm, Prop
 
 METERING_LABELS = neutron("metering_labels", "/metering/metering-labels")
 METERING_RULES = neutron("metering_label_rules", "/metering/metering-label-rules")

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from calor.cloud.collection import NETWORKS, SUBNETS, Document
 from calor.cloud.errors import CloudError, UnknownUrl
-from calor.resources.contract import Claim, Instance, Key, Wait
-from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
 from calor.resources.neutron.agents import DHCP_AGENTS
 from calor.resources.neutron.base import NeutronType, guarantees_of
 from calor.resources.neutron.rbac import RBAC_POLICIES
 from calor.resources.neutron.segment import NETWORK_TYPE, SEGMENTS, segment_claims, unsuited_properties
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Key, Wait
+from calor.types.dependents import Dependent, Standing, referring
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 
 _ZONES = Prop("list", "The availability zones to prefer.", unordered=True)
 _PROPERTIES = {

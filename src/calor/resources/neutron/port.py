@@ -5,17 +5,17 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
-from calor.resources import halted
-from calor.resources.contract import Claim, Failure, Instance, Key, Peer, Wait
-from calor.resources.differences import is_due
+from calor.resources import halted_servers
 from calor.resources.neutron import port_drift
 from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, keeping, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
 from calor.resources.neutron.bindings import has_parked, park, unpark
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
-from calor.resources.schema import IN_PLACE, Effect
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
+from calor.types.contract import Claim, Failure, Instance, Key, Peer, Wait
+from calor.types.differences import is_due
+from calor.types.schema import IN_PLACE, Effect
 
 __all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
 
@@ -219,10 +219,10 @@ class Port(NeutronType):
             if error.status != 409:
                 raise
             server = await SERVERS.get(obj.cloud, found["device_id"])
-            if server and halted.is_in(server, (halted.OFFLOADED,)):
+            if server and halted_servers.is_in(server, (halted_servers.OFFLOADED,)):
                 return False  # No guest is running, so the port can be taken away in Neutron alone.
-            if server and halted.is_in(server, halted.FOR_PORTS):
-                raise halted.blocked(server, f"give up port {found['id']}") from None
+            if server and halted_servers.is_in(server, halted_servers.FOR_PORTS):
+                raise halted_servers.blocked(server, f"give up port {found['id']}") from None
             return obj.elapsed_s < _REFUSAL_PATIENCE_S
         obj.scratch["detaching"] = True
         return True

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import NETWORKS, SECURITY_GROUPS, SUBNETS, Document
-from calor.resources.contract import Instance
-from calor.resources.differences import differ, entries
 from calor.resources.neutron.addresses import address_requests, as_stated, is_automatic, keeping, plain_mac
 from calor.template.values import Json
+from calor.types.contract import Instance
+from calor.types.differences import differ, entries
 
 _SECURED = "port_security_enabled"
 

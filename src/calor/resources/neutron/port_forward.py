@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.cloud.collection import FLOATING_IPS, Document, neutron
-from calor.resources.contract import SELF, Claim, Failure, Instance, Key, Wait
 from calor.resources.neutron.base import ROUTING
 from calor.resources.neutron.children import ChildType
-from calor.resources.schema import INTERRUPTS, Prop, naming
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
+from calor.types.contract import SELF, Claim, Failure, Instance, Key, Wait
+from calor.types.schema import INTERRUPTS, Prop, naming
 
 _NUMBER = [Range(1, 65535)]
 

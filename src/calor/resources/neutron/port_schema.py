@@ -1,8 +1,8 @@
 """The properties and attributes of a port."""
 
 from calor.resources.neutron import base
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop, old_spelling
 from calor.template.constraints import AllowedValues, Custom
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop, old_spelling
 
 _VNIC_TYPES = ["normal", "direct", "macvtap", "direct-physical", "baremetal", "virtio-forwarder", "smart-nic"]
 

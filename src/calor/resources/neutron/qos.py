@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import neutron
-from calor.resources.contract import Claim, Instance, Key
-from calor.resources.dependents import Dependent, Standing, referring
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, guarantees_of, is_set
 from calor.resources.neutron.children import ChildType
 from calor.resources.neutron.rbac import RBAC_POLICIES
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Key
+from calor.types.dependents import Dependent, Standing, referring
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 QOS_POLICIES = neutron("policies", "/qos/policies", "policy")
 

@@ -1,7 +1,7 @@
 """A project's limits in Neutron."""
 
 from calor.cloud.collection import neutron
-from calor.resources.quotas import PROJECT, QuotaType, limit
+from calor.types.quotas import PROJECT, QuotaType, limit
 
 QUOTAS = neutron("quotas")
 _COUNTED = {

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import Document, neutron
 from calor.cloud.names import look_up
-from calor.resources.contract import Claim, Failure, Instance, Key, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.base import subnets_of
-from calor.resources.rest import RestType
-from calor.resources.schema import INTERRUPTS, SHOW, Prop
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.rest import RestType
+from calor.types.schema import INTERRUPTS, SHOW, Prop
 
 RBAC_POLICIES = neutron("rbac_policies", singular="rbac_policy")
 

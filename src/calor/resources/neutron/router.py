@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import address_claims, address_requests, as_stated, keeping
 from calor.resources.neutron.agents import L3_AGENTS
 from calor.resources.neutron.base import ROUTING, NeutronType, conflicts, is_set, subnets_of
 from calor.resources.neutron.marks import Mark
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
 _GATEWAY = "external_gateway_info"
 # A RouterGateway has let go of the gateway, and the next one has not yet taken it.

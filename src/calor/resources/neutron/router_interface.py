@@ -6,18 +6,18 @@ from ipaddress import ip_address, ip_network
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
-from calor.resources.dependents import Dependent, Standing
 from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.marks import Mark
 from calor.resources.neutron.router import gateway_of
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import SHOW, Effect, Prop, old_spelling
-from calor.resources.search import Creation, Search
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, same
+from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.types.dependents import Dependent, Standing
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import SHOW, Effect, Prop, old_spelling
+from calor.types.search import Creation, Search
 
 PORT_KEY = "port"
 _CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it when it leaves the first"

@@ -6,9 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from calor.cloud.collection import SECURITY_GROUPS, Document
-from calor.resources.contract import SELF, Instance, Peer, Wait
-from calor.resources.dependents import Dependent, Standing, referring
-from calor.resources.differences import by_hand, entries, is_due
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType
 from calor.resources.neutron.rbac import RBAC_POLICIES
@@ -22,12 +19,15 @@ from calor.resources.neutron.security_rule import (
     rule_creation,
     rule_fields,
 )
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
-from calor.resources.search import Creation
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import SELF, Instance, Peer, Wait
+from calor.types.dependents import Dependent, Standing, referring
+from calor.types.differences import by_hand, entries, is_due
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
+from calor.types.search import Creation
 
 OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) for version in ("IPv4", "IPv6")]
 

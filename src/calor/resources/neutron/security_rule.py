@@ -5,15 +5,15 @@ from dataclasses import replace
 from ipaddress import ip_interface, ip_network
 
 from calor.cloud.collection import SECURITY_GROUPS, Document, neutron
-from calor.resources.contract import Claim, Instance, Wait
 from calor.resources.neutron.base import conflicts
 from calor.resources.neutron.marks import Mark
-from calor.resources.rest import RestType
-from calor.resources.schema import SHOW, Effect, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.rest import RestType
+from calor.types.schema import SHOW, Effect, Prop
+from calor.types.search import Creation, Search
 
 RULES = neutron("security_group_rules")
 

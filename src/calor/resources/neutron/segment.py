@@ -4,13 +4,13 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable
 
 from calor.cloud.collection import Document, neutron
-from calor.resources.contract import Claim, Instance, Key
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, is_set, subnets_of
-from calor.resources.schema import SHOW, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Key
+from calor.types.schema import SHOW, Prop
 
 SEGMENTS = neutron("segments")
 NETWORK_TYPE = Prop(

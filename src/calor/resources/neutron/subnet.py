@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from ipaddress import ip_network
 
 from calor.cloud.collection import SUBNETS, Document
-from calor.resources.contract import Claim, Instance, Key, Wait
-from calor.resources.differences import canonical, differ
 from calor.resources.neutron import base
 from calor.resources.neutron.addresses import first_host, pools_around
 from calor.resources.neutron.base import NeutronType, conflicts, is_set, needs_one_of, subnets_of
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, is_known
+from calor.types.contract import Claim, Instance, Key, Wait
+from calor.types.differences import canonical, differ
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
 _NO_GATEWAY = ("", "~")
 _ADDRESS = [Custom("ip_addr")]

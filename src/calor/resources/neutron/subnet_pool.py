@@ -7,13 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 from calor.cloud.collection import Document, neutron
-from calor.resources.contract import Claim, Instance, Wait
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, is_set
-from calor.resources.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Effect, Prop, naming
 from calor.template.constraints import AllowedValues, Custom, Length, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Effect, Prop, naming
 
 ADDRESS_SCOPES = neutron("address_scopes")
 SUBNET_POOLS = neutron("subnetpools")

@@ -4,15 +4,15 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable
 
 from calor.cloud.collection import Document, neutron
-from calor.resources.contract import Claim, Instance, Wait
-from calor.resources.differences import entries, is_due
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, only_adds
-from calor.resources.rest import ONCE_NOTED
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.differences import entries, is_due
+from calor.types.rest import ONCE_NOTED
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
 
 TRUNKS = neutron("trunks")
 

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance, Wait
-from calor.resources.fields import filled
-from calor.resources.linked import ByAction, LinkedType, Links, call_on
-from calor.resources.renamable import RenamableType
-from calor.resources.schema import IN_PLACE, SHOW, Effect, Prop, naming
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.fields import filled
+from calor.types.linked import ByAction, LinkedType, Links, call_on
+from calor.types.renamable import RenamableType
+from calor.types.schema import IN_PLACE, SHOW, Effect, Prop, naming
 
 _AGGREGATES = Collection("compute", "/os-aggregates", "aggregate", "aggregates", "2.41")
 

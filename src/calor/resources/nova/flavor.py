@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from calor.cloud.collection import FLAVORS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance
-from calor.resources.linked import ByAction, ExtraSpecs, LinkedType, call_on
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
-from calor.resources.search import Creation
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import Claim, Instance
+from calor.types.linked import ByAction, ExtraSpecs, LinkedType, call_on
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
+from calor.types.search import Creation
 
 _IS_PUBLIC = "os-flavor-access:is_public"
 _SPECS = ExtraSpecs("extra_specs", FLAVORS, "os-extra_specs")

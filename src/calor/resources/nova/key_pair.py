@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 
 from calor.cloud.collection import KEY_PAIRS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.contract import SELF, Claim, Health, Instance, ResourceType, Wait
-from calor.resources.fields import filled
-from calor.resources.schema import SHOW, Attr, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.values import Json, is_known
+from calor.types.contract import SELF, Claim, Health, Instance, ResourceType, Wait
+from calor.types.fields import filled
+from calor.types.schema import SHOW, Attr, Prop
+from calor.types.search import Creation, Search
 
 _DOTS_IN_NAMES = "2.92"
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from calor.cloud.collection import Collection
-from calor.resources.quotas import PROJECT, QuotaType, limit
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.quotas import PROJECT, QuotaType, limit
 
 _NETWORKING = ("fixed_ips", "floating_ips", "security_groups", "security_group_rules")
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.cloud.collection import Collection, Document
-from calor.resources.contract import SELF, Health, Instance, ResourceType, Wait
-from calor.resources.schema import SHOW, Harm, Prop
-from calor.resources.search import Creation, Search
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import SELF, Health, Instance, ResourceType, Wait
+from calor.types.schema import SHOW, Harm, Prop
+from calor.types.search import Creation, Search
 
 _GROUPS = Collection("compute", "/os-server-groups", "server_group", "server_groups", "2.15")
 _RULES = "2.64"

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.errors import CloudError
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.dependents import Dependent, Standing
-from calor.resources.rest import RestType
-from calor.resources.schema import IN_PLACE, INTERRUPTS, Effect, Prop
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.dependents import Dependent, Standing
+from calor.types.rest import RestType
+from calor.types.schema import IN_PLACE, INTERRUPTS, Effect, Prop
 
 SERVICE = "load-balancer"
 LOAD_BALANCERS = octavia("loadbalancer")

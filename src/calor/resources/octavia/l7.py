@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.cloud.collection import Collection, Document, octavia
-from calor.resources.contract import Instance
 from calor.resources.octavia import base
 from calor.resources.octavia.base import L7_POLICIES, BalancerPart, inside, reference
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import Instance
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _TARGETS = {"REDIRECT_TO_POOL": "redirect_pool", "REDIRECT_TO_URL": "redirect_url"}
 _LAST = 2**31 - 1

@@ -5,14 +5,14 @@ from dataclasses import replace
 from ipaddress import ip_address
 
 from calor.cloud.errors import NotFound
-from calor.resources.contract import Claim, Instance, Peer
-from calor.resources.dependents import Dependent, Standing
 from calor.resources.octavia import base
 from calor.resources.octavia.base import BalancerPart, reference
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 from calor.template.constraints import Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import Claim, Instance, Peer
+from calor.types.dependents import Dependent, Standing
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 
 
 class LoadBalancer(BalancerPart):

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from calor.cloud.collection import octavia
 from calor.cloud.errors import CloudError
-from calor.resources.contract import Claim, Failure, Instance, Wait
 from calor.resources.octavia import base
 from calor.resources.octavia.base import reference
-from calor.resources.rest import RestType
-from calor.resources.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.template.constraints import Custom
 from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Instance, Wait
+from calor.types.rest import RestType
+from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 
 _ENABLED = Prop("boolean", "Whether new load balancers may use it.", default=True, change=IN_PLACE)
 _PROVIDER = Prop("string", "The Octavia driver that it is for. Octavia requires it.", change=IN_PLACE)

@@ -6,15 +6,15 @@ from dataclasses import replace
 from ipaddress import ip_address
 
 from calor.cloud.collection import Collection, Document, octavia
-from calor.resources.contract import Claim, Instance, Wait
-from calor.resources.differences import departs
-from calor.resources.fields import filled
 from calor.resources.octavia import base
 from calor.resources.octavia.base import LISTENERS, POOLS, BalancerPart, in_turn, inside, reference
-from calor.resources.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.differences import departs
+from calor.types.fields import filled
+from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Harm, Prop
 
 _METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH"]
 

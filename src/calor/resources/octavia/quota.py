@@ -2,7 +2,7 @@
 
 from calor.cloud.collection import octavia
 from calor.resources.octavia.base import SERVICE
-from calor.resources.quotas import PROJECT, QuotaType, limit
+from calor.types.quotas import PROJECT, QuotaType, limit
 
 
 class Quota(QuotaType):

@@ -1,6 +1,5 @@
 """Types that guests take part in: wait conditions, software deployments, and their credentials."""
 
-from calor.resources.contract import ResourceType
 from calor.resources.software import (
     conditions,
     configs,
@@ -10,6 +9,7 @@ from calor.resources.software import (
     handles,
     users,
 )
+from calor.types.contract import ResourceType
 
 TYPES: list[type[ResourceType]] = [
     conditions.AwsWaitCondition,

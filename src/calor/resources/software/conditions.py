@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar
 
-from calor.resources.contract import Failure, Instance, Peer, ResourceType, Wait
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, SwiftSignalHandle
 from calor.resources.software.waiting import SERVERS, STAND_IN, named, wait_for
 from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
+from calor.types.contract import Failure, Instance, Peer, ResourceType, Wait
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 _HANDLE = Prop("string", "The handle whose signals it counts.", required=True)
 _COUNT = Prop("integer", "How many signals it needs.", default=1, change=IN_PLACE, constraints=[Range(min=1)])

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable
 
-from calor.resources.contract import Instance
 from calor.resources.heat.configs import INPUTS, OUTPUTS, Config, SoftwareConfig
-from calor.resources.schema import Prop
 from calor.template.constraints import Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
+from calor.types.contract import Instance
+from calor.types.schema import Prop
 
 COMPONENT = "component"
 

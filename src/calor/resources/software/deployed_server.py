@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from calor.resources import guests
-from calor.resources.contract import Instance, Reach, ResourceType, Wait
-from calor.resources.fields import surely_given
-from calor.resources.nova import server_schema
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
+from calor.resources.nova.server import schema
 from calor.resources.software.targets import DEPLOYED_SERVER
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Instance, Reach, ResourceType, Wait
+from calor.types.fields import surely_given
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 
 class DeployedServer(ResourceType):
@@ -21,11 +21,11 @@ class DeployedServer(ResourceType):
     properties = {
         "name": Prop("string", "Its name; a generated one by default.", change=IN_PLACE),
         "metadata": Prop("map", "Unused; give the resource a metadata section.", change=IN_PLACE, status="DEPRECATED"),
-        **{name: server_schema.PROPERTIES[name] for name in (mirrors.TRANSPORT, mirrors.PLACE)},
+        **{name: schema.PROPERTIES[name] for name in (mirrors.TRANSPORT, mirrors.PLACE)},
     }
     attributes = {
         "name": Attr("string", "Its name."),
-        "os_collect_config": server_schema.ATTRIBUTES["os_collect_config"],
+        "os_collect_config": schema.ATTRIBUTES["os_collect_config"],
         "show": replace(SHOW, secret=True),
     }
 

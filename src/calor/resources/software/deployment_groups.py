@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, PAUSE_TIME, Policy, in_batches
-from calor.resources.nesting import Expansion, Nested, NestingType, Request, generated, member
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Prop
 from calor.resources.software import targets
 from calor.resources.software.deployments import COMMON, STRUCTURED, SoftwareDeployment, StructuredDeployment
 from calor.template.diagnostics import Invalid, Place, past_limit
@@ -23,6 +21,8 @@ from calor.template.values import (
     opened,
     reveal,
 )
+from calor.types.nesting import Expansion, Nested, NestingType, Request, generated, member
+from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _OF_EACH = {
     "deploy_stdouts": "deploy_stdout",

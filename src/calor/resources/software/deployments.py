@@ -4,9 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 
 from calor.model import COMPLETE, FAILED, IN_PROGRESS
-from calor.resources import guests, halted
-from calor.resources.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
-from calor.resources.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.resources import guests, halted_servers
 from calor.resources.software import targets
 from calor.resources.software.derived import actions_of, derive, given_inputs
 from calor.resources.software.handles import TRANSPORTS
@@ -15,6 +13,8 @@ from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known, reveal, same
+from calor.types.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 Find = Callable[[Value], Peer | Unknown | None]
 
@@ -268,7 +268,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
             return None
         is_silent = targets.is_silent(machine, obj.elapsed_s)
         if is_silent and action == "DELETE" and obj.data["deployment"]["status"] == IN_PROGRESS:
-            raise halted.blocked(machine, "run the deployment's DELETE action")
+            raise halted_servers.blocked(machine, "run the deployment's DELETE action")
         if uses_swift and obj.whereabouts.base_url is None and targets.polled_url(server):
             raise Failure(f"It runs on {action}, and nothing listens for its server's polls; add --listen ADDRESS")
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"

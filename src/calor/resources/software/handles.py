@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable
 from typing import ClassVar, NamedTuple
 
 from calor.resources import guests
-from calor.resources.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
-from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.schema import SHOW, Attr, Harm, Prop
 
 SUCCESS, FAILURE = "SUCCESS", "FAILURE"
 TRANSPORTS = ("CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL")

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from calor.cloud.collection import SERVERS, Document
-from calor.resources import halted
-from calor.resources.contract import Instance, Peer
+from calor.resources import halted_servers
 from calor.template.diagnostics import Invalid
 from calor.template.values import Unknown, Value, reveal
+from calor.types.contract import Instance, Peer
 
 FORMAT, SOFTWARE_CONFIG = "user_data_format", "SOFTWARE_CONFIG"
 DEPLOYED_SERVER = "OS::Heat::DeployedServer"
-_NOT_RUNNING = ("SUSPENDED", "PAUSED", "SHUTOFF", "SHELVED", halted.OFFLOADED)
+_NOT_RUNNING = ("SUSPENDED", "PAUSED", "SHUTOFF", "SHELVED", halted_servers.OFFLOADED)
 _ERROR_PATIENCE_S = 120
 
 
@@ -60,6 +60,6 @@ async def machine(obj: Instance, server: Peer | None) -> Document | None:
 
 def is_silent(found: Document, waited_s: float) -> bool:
     """Whether no agent is running on a server. A guest can outlive an error on its host, so it is given some time."""
-    return bool(found) and halted.is_in(
+    return bool(found) and halted_servers.is_in(
         found, (*_NOT_RUNNING, "ERROR") if waited_s > _ERROR_PATIENCE_S else _NOT_RUNNING
     )

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterable
 
 from calor.resources import guests
-from calor.resources.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
-from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
+from calor.types.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.schema import SHOW, Attr, Harm, Prop
 
 
 def _names(given: Value) -> list[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from calor.resources.contract import Instance, Peer, Wait
 from calor.resources.guests import POLLED
 from calor.resources.swift.mirrors import is_wanted
+from calor.types.contract import Instance, Peer, Wait
 
 SERVERS = ("OS::Nova::Server", "OS::Heat::DeployedServer", "AWS::EC2::Instance")
 STAND_IN = "No guest runs here, so calor answered in its place"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import urlsplit
 
-from calor.resources.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
-from calor.resources.differences import discreet, entries, is_due
-from calor.resources.fields import as_strings, filled
-from calor.resources.schema import SHOW, Attr, Harm, Prop
 from calor.resources.swift import storage
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import MASK, Json, Value
+from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.differences import discreet, entries, is_due
+from calor.types.fields import as_strings, filled
+from calor.types.schema import SHOW, Attr, Harm, Prop
 
 _MARK = "x-container-meta-calor-owner"
 _READ, _WRITE, _META, _ACCOUNT_META = "X-Container-Read", "X-Container-Write", "X-Container-Meta", "X-Account-Meta"

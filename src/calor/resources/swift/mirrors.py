@@ -14,12 +14,12 @@ from email.utils import parsedate_to_datetime
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NotFound
 from calor.resources import guests
-from calor.resources.contract import Failure, Instance, Wait
-from calor.resources.fields import filled
 from calor.resources.swift import storage, temp_urls
 from calor.resources.swift.containers import name_problems
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.fields import filled
 
 MIRRORS = "mirrors"
 BEHIND = "mirrors_behind"  # in `data`, from a change that is no step of any resource until the mirrors have it

@@ -7,10 +7,10 @@ from collections.abc import Collection
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NotFound
 from calor.cloud.transport import Received
-from calor.resources.contract import Failure
 from calor.resources.swift import storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types.contract import Failure
 
 TEMP_URL_SIGNAL = "TEMP_URL_SIGNAL"
 OBJECT = "signal"

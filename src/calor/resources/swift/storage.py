@@ -8,8 +8,8 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound
 from calor.cloud.transport import Received
-from calor.resources.contract import Wait
-from calor.resources.search import Creation, Search
+from calor.types.contract import Wait
+from calor.types.search import Creation, Search
 
 SERVICE = "object-store"
 VERSIONED = "x-versions-enabled"  # A Swift without object versioning ignores it.

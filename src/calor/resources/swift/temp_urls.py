@@ -10,10 +10,10 @@ from urllib.parse import quote, unquote, urlsplit
 from weakref import WeakValueDictionary
 
 from calor.resources import guests
-from calor.resources.contract import Instance, Wait
-from calor.resources.search import Creation
 from calor.resources.swift import storage
 from calor.template.values import Json
+from calor.types.contract import Instance, Wait
+from calor.types.search import Creation
 
 _EXPIRES = 2**31 - 1
 _ACCOUNT_KEY = "x-account-meta-temp-url-key"

@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Record, State
 from calor.service.sources import Sources
 from calor.store.queries import records_with_ids
 from calor.template.hidden import LONG
+from calor.template.redaction import redact, without, words_in
 from calor.template.values import MASK, Json, Value, has_secret, hidden_keys, leaves, secret_texts
 from calor.template.versions import VERSION_KEYS
-from calor.template.words import redact, without, words_in
 
 SHORTEST = 4  # A shorter text is also many an innocent count.
 _LONGEST_WORD = 15

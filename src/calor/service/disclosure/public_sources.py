@@ -6,7 +6,6 @@ from functools import cached_property
 
 from calor.engine.secrets import secret_keys
 from calor.model import Stack
-from calor.resources.contract import ResourceType
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
 from calor.template.hidden import VALUE_SECTIONS
@@ -14,6 +13,7 @@ from calor.template.outline import declarations, is_hidden
 from calor.template.quoting import may_declare_hidden
 from calor.template.values import MASK, Json, Value
 from calor.template.versions import VERSION_KEYS
+from calor.types.contract import ResourceType
 
 _GIVING = ("properties", "Properties", "resource_properties", "LoginProfile")  # the maps that give values by name
 _REFERENCES = {"get_param", "get_attr", "get_resource", "get_file", "Ref", "Fn::GetAtt"}

@@ -4,7 +4,7 @@ Their documents are stored as guests get them, without marks, so the marks are t
 made from. Where those cannot be found, as for whatever was made through the API, all content counts as secret.
 """
 
-from calor.engine.instance import shown_server
+from calor.engine.contexts import shown_server
 from calor.engine.metadata import shown_config
 from calor.model import Record, Software, State
 from calor.store.store import Store

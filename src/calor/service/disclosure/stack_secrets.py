@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 
+from calor.engine.installation import Site
 from calor.engine.secrets import guest_keys, secret_keys, stored_secrets, with_lines, without_keys
-from calor.engine.site import Site
 from calor.model import Record, State
 from calor.plan.parameters import FROM_PARENT
 from calor.resources.heat.configs import Config
@@ -18,8 +18,8 @@ from calor.service.disclosure.copies import SHORTEST, CloudCopies, is_distinctiv
 from calor.service.disclosure.software import STATUS_CODE, SoftwareMarks
 from calor.service.sources import Sources
 from calor.template.hidden import LONG
+from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
-from calor.template.words import redact
 
 
 def _texts(value: Value) -> Iterator[str]:

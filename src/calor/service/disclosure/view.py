@@ -1,7 +1,7 @@
 """What one request of a reader is shown. Everything here blocks."""
 
+from calor.engine.installation import Site
 from calor.engine.metadata import deployed_configs, takes_deployments
-from calor.engine.site import Site
 from calor.model import Record, Software, Stack
 from calor.resources.guests import merged
 from calor.service.disclosure import software

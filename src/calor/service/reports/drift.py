@@ -3,11 +3,11 @@
 import asyncio
 from functools import partial
 
-from calor.engine.hand_made import Comparison, Viewpoint, compare, difference, is_settled
+from calor.engine.drift.comparison import Comparison, Viewpoint, compare, difference, is_settled
 from calor.model import IN_PROGRESS, Record, spelled
-from calor.resources.contract import Health, ResourceType
 from calor.service.reports.subject import Subject
 from calor.template.values import Json
+from calor.types.contract import Health, ResourceType
 
 _ABSENT = {Health.GONE: ("gone", "it no longer exists"), Health.BROKEN: ("broken", "the cloud says that it has failed")}
 

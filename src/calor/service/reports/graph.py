@@ -8,18 +8,18 @@ from functools import partial
 
 from sqlalchemy import select
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Record, Stack, spelled
 from calor.plan.changes import Plan
-from calor.resources.contract import ResourceType
 from calor.resources.heat.groups import Group
 from calor.resources.heat.scaling import ScalingGroup
-from calor.resources.nesting import NestingType
 from calor.resources.software.deployment_groups import SoftwareDeploymentGroup
 from calor.service.reports.subject import Subject
 from calor.store import tables
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.values import Json
+from calor.types.contract import ResourceType
+from calor.types.nesting import NestingType
 
 _NOT_MADE = {"status": "INIT_COMPLETE", "reason": "", "physical_id": None}
 # The console polls this, so no record's sealed body is opened. A hidden id is masked in its column.

@@ -7,11 +7,11 @@ from functools import partial
 
 from calor.changes.errors import Refused
 from calor.changes.revisions import revision_ids
+from calor.engine.installation import Site
 from calor.engine.secrets import secret_keys
-from calor.engine.site import Site
 from calor.model import Stack, timestamp
+from calor.service.reports.applied_changes import deeds
 from calor.service.reports.attempts import Attempt, attempt, openings
-from calor.service.reports.deeds import deeds
 from calor.service.reports.revisions import Masking, Reader, differences
 from calor.service.reports.subject import Subject
 from calor.store import tables

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Address, State, spelled
 from calor.plan.assess import enter, expand
 from calor.plan.changes import Plan
+from calor.plan.context import Setting
 from calor.plan.desired import Desired, declare
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack, root_scope
 from calor.plan.scope import Scope
-from calor.plan.setting import Setting
-from calor.resources.nesting import NestingType
 from calor.template.bundle import Program
 from calor.template.diagnostics import Diagnostic, Place, Problems, Source
 from calor.template.values import Json, Value, leaves, reveal, secret_texts
+from calor.types.nesting import NestingType
 
 NO_PLACE: Json = dict.fromkeys(("file", "line", "column", "path", "text"))
 _ONLY_A_KEY = re.compile(r"\s*[^\s{\[]+:\s*")

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from calor.cloud.client import Cloud
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import Address, Stack
 from calor.template.values import Value
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from calor.changes.errors import NoSuchThing
-from calor.engine.site import Site
+from calor.engine.installation import Site
 from calor.model import IN_PROGRESS, Address, Stack, spelled, timestamp
 from calor.plan.graph import reversed_graph
 from calor.service.checking import check_offline

@@ -6,21 +6,21 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from calor.engine.installation import Site
 from calor.engine.secrets import stored_secrets, with_lines
-from calor.engine.site import Site
 from calor.model import FAILED, IN_PROGRESS, Record, State, spelled, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
 from calor.service.reports.attempts import openings
+from calor.service.reports.failed_steps import Suspect, suspects
 from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
 from calor.service.reports.steps import Step
 from calor.service.reports.subject import Subject
-from calor.service.reports.suspects import Suspect, suspects
 from calor.store import tables
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Place
+from calor.template.redaction import redact
 from calor.template.values import Json, Secret, Value, reveal, secret_texts
-from calor.template.words import redact
 
 _CAUSES_SHOWN = 10
 _STDERR_CHARACTERS = 8000

@@ -7,18 +7,18 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import quote
 
-from calor.resources.contract import ResourceType
 from calor.resources.heat.configs import Config
 from calor.resources.heat.groups import ResourceGroup
 from calor.resources.heat.scaling import AutoScalingGroup
 from calor.resources.heat.values import RandomString
 from calor.resources.nova.key_pair import KeyPair
-from calor.resources.nova.server import Server
+from calor.resources.nova.server.lifecycle import Server
 from calor.resources.software.deployed_server import DeployedServer
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.resources.software.handles import Handle, SwiftSignalHandle
 from calor.service.takeover.source import Heat, Holder, Resource
 from calor.template.values import MASK, Json
+from calor.types.contract import ResourceType
 
 _ACTIONS = ("alarm_actions", "ok_actions", "insufficient_data_actions")
 

@@ -6,13 +6,13 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 
 from calor.model import spelled
-from calor.resources.contract import Reach, ResourceType
 from calor.resources.heat.scaling import ScalingGroup
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.takeover.source import Original, Resource
+from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Secret, secret_texts
 from calor.template.versions import HOT
-from calor.template.words import redact
+from calor.types.contract import Reach, ResourceType
 
 Catalog = Mapping[str, ResourceType]
 

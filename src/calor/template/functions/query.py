@@ -2,7 +2,7 @@
 
 import json
 
-from calor.template.allowance import refuse_overrun
+from calor.template.budget import refuse_overrun
 from calor.template.diagnostics import Invalid
 from calor.template.expressions import Call, Context
 from calor.template.functions.signature import ANY, TEXT, Named, pure

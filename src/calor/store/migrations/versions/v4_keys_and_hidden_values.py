@@ -11,8 +11,8 @@ from calor.store.digests import KEY_ID, keyed
 from calor.store.sealing import Sealer
 from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
+from calor.template.redaction import DERIVED, redact
 from calor.template.values import MASK, Json, Secret, Value, has_secret, map_leaves, secret_texts
-from calor.template.words import DERIVED, redact
 
 revision = "4"
 down_revision = "3"

@@ -1,0 +1,1 @@
+"""calor's own routes, for its command line and its console."""

@@ -1,0 +1,25 @@
+"""calor's own routes that answer a question about a stack."""
+
+from __future__ import annotations
+
+from calor.api.call import Call
+from calor.api.native.stacks import named
+from calor.cloud.client import Cloud
+from calor.service.disclosure import Sensitive, of_stack
+from calor.service.reports import REPORTS
+from calor.service.reports.subject import Subject
+from calor.template.values import Json, Secret
+
+# These have only names, times and states. The console polls them, so they must stay cheap.
+_WITHOUT_VALUES = ("graph", "timeline")
+
+
+async def report(call: Call, kind: str) -> Json | Sensitive:
+    root = await call.blocking(lambda: named(call))
+
+    async def login() -> Cloud:
+        return call.caller.cloud
+
+    waits = dict(call.orchestrator.drivers.waits(root.id))
+    found = await REPORTS[kind](Subject(call.site, root, login, dict(call.query), waits, for_members=Secret))
+    return found if kind in _WITHOUT_VALUES else of_stack(root.id, found)

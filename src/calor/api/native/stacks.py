@@ -1,0 +1,210 @@
+"""calor's own routes, which give its command line the JSON that it gets from a local state."""
+
+from __future__ import annotations
+
+import json
+
+import msgspec
+from sqlalchemy import select
+
+from calor.api.bodies import Body
+from calor.api.call import Call
+from calor.api.heat import wire
+from calor.changes import saved_plans
+from calor.changes.approval import Approval
+from calor.changes.errors import NoSuchStack
+from calor.changes.policy import NATIVE
+from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
+from calor.model import IN_PROGRESS, Event, Stack, spelled
+from calor.service import views
+from calor.service.checking import check_online
+from calor.service.queries import outputs_of
+from calor.store import tables
+from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
+from calor.template.bundle import Bundle, Document, Program
+from calor.template.diagnostics import did_you_mean
+from calor.template.values import Json
+
+
+def _object(required: Json, **optional: Json) -> Json:
+    return {"type": "object", "required": list(required), "properties": required | optional}
+
+
+def _or_null(schema: Json) -> Json:
+    return {**schema, "type": [schema["type"], "null"]}
+
+
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_DOCUMENT = _object({"name": _TEXT, "content": {"type": ["string", "object"]}})
+_VALUES = {"if": _object({"kind": {"const": "values"}}), "then": _object({"content": {"type": "object"}})}
+_LAYER = _object(_DOCUMENT["properties"], kind={"enum": ["document", "values"]}) | _VALUES
+_SOURCES = {"files": {"type": "object", "additionalProperties": _TEXT}, "layers": {"type": "array", "items": _LAYER}}
+_ID = {"type": "string", "pattern": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", "maxLength": 36}
+_ENTRIES = {"type": "object", "additionalProperties": {"$ref": "#/$defs/adopted"}}
+_NESTED = _object({"resource_id": _ID, "stack_name": {"type": "string", "minLength": 1, "maxLength": 255}})
+_ADOPTED = _object({"resource_id": _or_null(_TEXT)}, facts={"type": "object"}, resources=_ENTRIES)
+_DEFINITIONS = {"$defs": {"adopted": _ADOPTED | {"if": {"required": ["resources"]}, "then": _NESTED}}}
+# Apart from the request's own schema, since the OpenAPI document could not follow its reference.
+_TAKEOVER = Body(_object({"stack_id": _ID, "resources": _ENTRIES}) | _DEFINITIONS)
+_REQUEST = _object(
+    {},
+    template=_or_null(_DOCUMENT),
+    files=_or_null(_SOURCES["files"]),
+    layers=_SOURCES["layers"],
+    existing={"type": "boolean"},
+    cleared=_TEXTS,
+    tags={"type": ["array", "null"], "items": {"type": "string", "pattern": "^[^,]{1,80}$"}},
+    timeout_mins={"type": ["integer", "null"], "minimum": 1, "maximum": 10**7},
+    rollback={"type": ["boolean", "null"]},
+    converge={"type": "boolean"},
+    revision={"type": ["integer", "null"], "minimum": 0, "maximum": 10**9},
+    imports={"type": "object", "additionalProperties": {"type": "string", "pattern": "^[^\\x00]{1,1024}$"}},
+    forgets=_TEXTS,
+    saved={"type": ["object", "null"]},
+    adopt={"type": ["object", "null"]},
+)
+_REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
+_BOUND = _object(
+    {
+        "changes": {"type": "object", "additionalProperties": _REACH},
+        "removals": _TEXTS,
+        "refactorings": _TEXTS,
+        "policies": {"type": "object", "additionalProperties": {"enum": ["Retain", "Snapshot"]}},
+        "unfinished": _TEXTS,
+    }
+)
+_WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
+
+CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
+_FLAG = {"type": "boolean"}
+_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND, "seen": _TEXTS, "users": _TEXTS})
+_WAIVERS: Json = {"ignore": {"type": "array", "items": {"enum": ["over-quota", "in-use"]}}, "unprotect": _TEXTS}
+PLAN = Body(_object(_WISH, abandon=_FLAG, force=_FLAG, save=_FLAG, **_WAIVERS))
+CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG, **_WAIVERS))
+
+
+def _template(given: Json) -> Document:
+    return Document(given["name"], given["content"])
+
+
+def _layers(given: Json) -> tuple[Document, ...]:
+    return tuple(
+        Document(each["name"], each["content"], each.get("kind", "document")) for each in given.get("layers", ())
+    )
+
+
+def _request(given: Json, waivers: Waivers) -> Request:
+    plain = ("existing", "cleared", "tags", "timeout_mins", "rollback", "converge", "imports", "forgets", "saved")
+    settings = {key: given[key] for key in plain if key in given}
+    adopt = None if given.get("adopt") is None else _TAKEOVER.parse(json.dumps(given["adopt"]).encode())
+    number = given.get("revision")
+    template = _template(given["template"]) if given.get("template") else None
+    return Request(
+        template,
+        given.get("files"),
+        _layers(given),
+        adopt=adopt,
+        waivers=waivers,
+        revision=None if number is None else int(number),
+        **settings,
+    )
+
+
+def _roots(call: Call) -> list[Stack]:
+    return list_stacks(call.store, StackFilter(call.caller.project_id), Page())
+
+
+def _missing(call: Call, name: str) -> NoSuchStack:
+    hint = did_you_mean(name, [each.name for each in _roots(call)], "see `calor list`.")
+    return NoSuchStack(f"There is no stack {name[:300]}; {hint}")
+
+
+def named(call: Call) -> Stack:
+    name, project_id = call.path["stack_name"], call.caller.project_id
+    found = stack_by_name(call.store, project_id, name)
+    found = stack_by_id(call.store, project_id, found.id if found else name)
+    if found is None or found.parent_id or found.deleted_at:
+        raise _missing(call, name)
+    return found
+
+
+async def _change_request(call: Call) -> ChangeRequest:
+    body, name, given = call.body, call.body["name"], call.body["request"]
+    if (given is None or given.get("existing")) and await call.pipeline.find(name) is None:
+        raise await call.blocking(lambda: _missing(call, name))
+    waivers = Waivers(body.get("ignore", ()), body.get("unprotect", ()))
+    if given is None:
+        return ChangeRequest(name, Deletion(body.get("abandon", False), waivers, body.get("force", False)))
+    return ChangeRequest(name, await call.blocking(lambda: _request(given, waivers)))
+
+
+async def check(call: Call) -> Json:
+    bundle = Bundle(_template(call.body["template"]), call.body.get("files", {}), _layers(call.body))
+    program = await call.blocking(lambda: Program(bundle, call.site.limits))
+    found = await check_online(program, call.site.catalog, call.caller.cloud)
+    return {"diagnostics": [each.to_json() for each in found.diagnostics]}
+
+
+async def plan(call: Call) -> Json:
+    preview = await call.pipeline.preview(await _change_request(call), NATIVE)
+
+    def shown() -> Json:
+        plan = saved_plans.save(preview, call.store.sealer) if call.body.get("save") else preview.to_json()
+        return {
+            "plan": plan,
+            "approval": msgspec.to_builtins(preview.approval),
+            "abandons": preview.setting.options.abandon,
+        }
+
+    return await call.blocking(shown)
+
+
+async def change(call: Call) -> Json:
+    """Plans afresh, and goes ahead only within the plan that the user approved."""
+    approval = msgspec.convert(call.body["approval"], Approval, strict=False)
+    accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
+    # The event that an operation begins with has the operation's id.
+    return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}
+
+
+def _events_after(call: Call, root_id: str, marker: str) -> list[Event]:
+    c, query = tables.events.c, select(tables.events).filter_by(root_id=root_id)
+    if marker:
+        seen = select(c.sequence).filter_by(root_id=root_id, id=marker).order_by(c.sequence.desc()).limit(1)
+        query = query.where(c.sequence > seen.correlate(None).scalar_subquery())
+    return call.store.find(call.store.events, query.order_by(c.sequence))
+
+
+def progress(call: Call) -> Json:
+    """`stack` is null until the work is over. It is read before the events, so that none of them is missed."""
+    store, root = call.store, call.stack(deleted=True, whole=False)
+    operation = store.get(store.operations, root.operation_id)
+    if root.parent_id or operation is None:
+        raise _missing(call, root.name)
+    marker, waits = call.query.get("marker", ""), call.orchestrator.drivers.waits(root.id)
+    events = _events_after(call, root.id, marker)
+    is_sequel = operation.action == "ROLLBACK" or operation.options.cancelled
+    return {
+        "events": [views.event_summary(event) for event in events],
+        "marker": events[-1].id if events else marker,
+        "waiting": {spelled(address): why for address, why in waits.items()},
+        "overtaken": operation.id != call.query.get("operation", operation.id) and not is_sequel,
+        "stack": None if root.status == IN_PROGRESS else wire.native_details(store.load(root.id)),
+    }
+
+
+def index(call: Call) -> Json:
+    return {"stacks": [views.stack_summary(stack) for stack in _roots(call)]}
+
+
+def show(call: Call) -> Json:
+    return {"stack": wire.native_details(call.store.load(named(call).id))}
+
+
+def outputs(call: Call) -> Json:
+    return {"outputs": outputs_of(call.store, named(call))}
+
+
+def events(call: Call) -> Json:
+    return {"events": [views.event_summary(event) for event in call.store.events_of(named(call).id)]}

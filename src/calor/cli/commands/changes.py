@@ -1,0 +1,130 @@
+"""The commands that plan a change, and those that carry one out."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from calor.changes.errors import Refused
+from calor.changes.request import Deletion, Request, Waivers
+from calor.cli.arguments import UsageError
+from calor.cli.commands import open_backend, read_inputs, review
+from calor.cli.exits import CommandError, Exit
+from calor.cli.signals import on_signal
+from calor.cli.terminal import Terminal
+from calor.cli.views import stacks
+from calor.cli.views.next_command import next_command
+from calor.cli.views.plan import plan_lines
+from calor.cli.views.plan_markdown import plan_markdown
+from calor.cli.views.progress import Quiet, watching
+from calor.service.backend import PendingChange
+from calor.template.values import Json
+
+_QUESTIONS = {
+    "destroys data": "destroy data",
+    "interrupting": "interrupt service",
+    "overriding": "overwrite changes made by hand",
+}
+
+
+def plan(args: Namespace, terminal: Terminal) -> None:
+    inputs = read_inputs(args, terminal)
+    with open_backend(args) as backend:
+        found = backend.plan(args.name, inputs.request(), save=bool(args.out))
+    try:
+        found["diagnostics"] = review(inputs, found["diagnostics"], terminal)
+    except CommandError as error:
+        if args.format == "markdown":  # Reviewers need to see why there is no plan.
+            terminal.out.write(plan_markdown({**found, **error.details}))
+        raise
+    if args.out:
+        Path(args.out).write_text(json.dumps(found, indent=2) + "\n", encoding="utf-8")
+        del found["sealed"], found["format"]
+    if args.format == "markdown":
+        terminal.out.write(plan_markdown(found))
+    else:
+        how = [[], [f"Saved. To carry it out: {next_command(args, 'up', '--plan', args.out)}"]] if args.out else []
+        terminal.result(found, [*plan_lines(found), *how])
+    if args.exit_code and found.get("has_changes", bool(found["changes"] or found["parameters"])):
+        terminal.exit_code = Exit.DIFFERS
+
+
+def up(args: Namespace, terminal: Terminal) -> None:
+    """Also `rollback`, `import` and `forget`, which are updates."""
+    inputs = read_inputs(args, terminal)
+    request = Request(saved=_read_plan(args.plan)) if args.plan else inputs.request()
+    with open_backend(args) as backend, backend.change(args.name, request) as change:
+        plan = {**change.plan, "diagnostics": review(inputs, change.plan["diagnostics"], terminal)}
+        _carry_out(change, plan, args, terminal, is_approved=args.yes or bool(args.plan))
+
+
+def _read_plan(path: str) -> Json:
+    try:
+        found = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise UsageError(f"Cannot read the plan {path}: {error.strerror}") from None
+    except (ValueError, RecursionError):
+        found = None
+    if not (isinstance(found, dict) and "sealed" in found):
+        raise Refused(f"{path} is not a saved plan. Make one with `calor plan --out FILE`.")
+    return found
+
+
+def down(args: Namespace, terminal: Terminal) -> None:
+    deletion = Deletion(args.abandon, Waivers(args.ignore, args.unprotect), args.force)
+    with open_backend(args) as backend, backend.change(args.name, deletion) as change:
+        review(None, change.plan["diagnostics"], terminal)
+        _carry_out(change, change.plan, args, terminal, is_approved=args.yes)
+
+
+def _approve(plan: Json, terminal: Terminal) -> None:
+    harm = _QUESTIONS[plan["harm"]]
+    if plan["harm"] == "overriding" and plan["protection"]["lifted"]:
+        harm = "lift protection"
+    if not terminal.can_ask:
+        message = f"This plan can {harm}, and there is no terminal to ask on. Add --yes to go ahead."
+        raise CommandError(Exit.REFUSED, "not-approved", message, plan=plan)
+    if terminal.as_json or not terminal.out.is_terminal:
+        terminal.err.lines([*plan_lines(plan), []])  # Nobody should be asked about a plan that they cannot see.
+    if not terminal.agrees(f"This can {harm} in {plan['cloud']}. Go ahead?"):
+        raise CommandError(Exit.REFUSED, "not-approved", "Not approved; nothing was changed.", plan=plan)
+
+
+def _carry_out(change: PendingChange, plan: Json, args: Namespace, terminal: Terminal, is_approved: bool) -> None:
+    if not terminal.as_json:
+        terminal.out.lines([*plan_lines(plan), []])
+    if asks := not is_approved and plan["harm"] != "harmless":
+        _approve(plan, terminal)
+    progress = Quiet() if terminal.as_json or not plan["changes"] else watching(plan, terminal.out)
+    stack = run_change(change, progress, plan["action"].upper(), args, terminal, at_once=not asks, plan=plan)
+    terminal.result({"plan": plan, "stack": stack}, stacks.outcome_lines(stack))
+
+
+def run_change(
+    change: PendingChange,
+    progress: Quiet,
+    action: str,
+    args: Namespace,
+    terminal: Terminal,
+    *,
+    at_once: bool = True,
+    **details: Json,
+) -> Json:
+    """The stack once its action is complete. `details` go into the error if it is not."""
+    stopped, was_stopped = f"Stopped. Run the same `calor {args.command}` again to carry on.", False
+
+    def stop() -> None:
+        nonlocal was_stopped
+        was_stopped = True
+        change.cancel()
+        progress.stopping()
+
+    with on_signal(terminal, stopped, first=stop), progress:
+        stack = change.apply(progress, at_once)
+    if stack["status"] == f"{action}_COMPLETE":
+        return stack
+    if was_stopped:
+        raise CommandError(Exit.STOPPED, "stopped", stopped, **details, stack=stack)
+    message = stacks.failure_text(stack, progress.first_failure, args.command, next_command(args, "why"))
+    raise CommandError(Exit.FAILED, "failed", message, **details, stack=stack)

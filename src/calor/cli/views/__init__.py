@@ -1,0 +1,1 @@
+"""Rendering what a backend answers, for a terminal, a pull request or a code scanner."""

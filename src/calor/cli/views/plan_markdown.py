@@ -1,0 +1,53 @@
+"""A plan for a pull request, in GitHub's Markdown. Users' text appears only as code, where it stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from calor.cli.terminal import Line, printable
+from calor.cli.views.diagnostics import diagnostic_lines
+from calor.cli.views.plan import body_lines, summary_lines
+from calor.template.values import Json
+
+# GitHub refuses a comment of more than 65,536 characters.
+_MOST_BODY, _MOST_DIAGNOSTICS, _MOST_LOSSES = 45_000, 8_000, 20
+
+
+def plan_markdown(plan: Json) -> str:
+    parts = [f"### Plan to {plan['action']} stack {_code(plan['stack'])} in {_code(plan['cloud'])}"]
+    if not any(each["severity"] == "error" for each in plan["diagnostics"]):
+        parts.append(f"**{' '.join(_texts(summary_lines(plan)))}**")
+    if losing := [change for change in plan["changes"] if change.get("loses")]:
+        listed = [f"> - {_code(change['address'])}: {change['loses']}" for change in losing[:_MOST_LOSSES]]
+        more = [f"> - and {len(losing) - _MOST_LOSSES:,} more"] * (len(losing) > _MOST_LOSSES)
+        parts.append("\n".join(["> [!CAUTION]", "> This can destroy data:", *listed, *more]))
+    if plan["diagnostics"]:
+        parts.append(_fenced(_texts(diagnostic_lines(plan["diagnostics"])), "text", _MOST_DIAGNOSTICS))
+    # A sign in the first column is what colours a line.
+    if body := [re.sub(r"^  ([-+!~>] )", r"\1  ", line) for line in _texts(body_lines(plan))]:
+        parts.append(_fenced(body, "diff", _MOST_BODY))
+    return "\n\n".join(parts) + "\n"
+
+
+def _texts(lines: Iterable[Line]) -> list[str]:
+    return [printable("".join(part if isinstance(part, str) else part.text for part in line)) for line in lines]
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = printable(text[:300])
+    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def _fenced(lines: list[str], language: str, most: int) -> str:
+    text = "\n".join(lines).strip("\n")
+    if len(text) > most:
+        kept = text[:most].rpartition("\n")[0]
+        text = f"{kept}\n... and {text.count(chr(10)) - kept.count(chr(10)):,} more lines; `calor plan` shows them all"
+    ticks = _ticks(text, 3)
+    return f"{ticks}{language}\n{text}\n{ticks}"

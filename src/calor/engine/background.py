@@ -1,0 +1,144 @@
+"""What a stack's owner does between operations: signals, the scaling that they ask for, and deleting snapshots."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from calor.engine.adoption.data import is_failed_takeover
+from calor.engine.control import Halt, Stopped
+from calor.engine.converge import Convergence
+from calor.engine.deletion import abort_the_rest, clean_up
+from calor.engine.inbox import Inbox, refresh_metadata
+from calor.engine.outputs import store_outputs
+from calor.engine.run import Run, StepFailed
+from calor.engine.service_restoration import restore_service
+from calor.engine.stack_actions import delete_snapshot
+from calor.model import COMPLETE, FAILED, Consent, Grantor, Message, Permission, Record
+from calor.plan.assess import Assessment, assess, expand
+from calor.plan.changes import Change, Plan
+from calor.plan.current_scopes import survey
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import declare
+from calor.plan.planner import plan_stack
+from calor.store.sealing import StoreError
+from calor.store.store import Overtaken
+from calor.template.values import Unknown
+from calor.types.contract import Failure
+
+_TIMEOUT_S = 3600
+
+
+async def tend(run: Run, messages: Sequence[Message]) -> None:
+    inbox, control = Inbox(run), run.control
+    run.setting.is_planning = False
+    chores = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
+    if not chores:
+        await inbox.take(messages, is_idle=True)
+    # A member that is being made may itself wait for a signal.
+    listener = asyncio.create_task(inbox.listen(messages))
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, Halt.TIMEOUT)
+    try:
+        for index, chore in enumerate(chores):
+            # Several signals may have resized one group, and one pass reaches the last size.
+            if not (chore.record_id and any(each.record_id == chore.record_id for each in chores[index + 1 :])):
+                await _do(run, chore, chores)
+            if control.halt in (Halt.LEAVE, Halt.CANCEL):
+                return await run.journal.commit()
+            control.halt = None
+            run.journal.remove(chore)
+    finally:
+        timer.cancel()
+        listener.cancel()
+    if (inbox.saw_signal or chores) and run.state.root.deleted_at is None and run.state.records:
+        run.observer.forget_attributes()
+        await refresh_metadata(run, only_settled=False)
+        run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
+        await store_outputs(run, afresh=bool(chores))
+    inbox.refreshed()
+    return await run.journal.commit()
+
+
+async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
+    record = run.state.records.get(chore.record_id or "")
+    snapshot = next((each for each in run.snapshots if each.id == chore.details), None)
+    try:
+        if snapshot:
+            await delete_snapshot(run, snapshot)
+        elif record and is_failed_takeover(run):
+            run.announce(record, "It was not resized: until the adoption is complete, its members are Heat's")
+        elif record and record.is_current and record.action != "SUSPEND":
+            await _converge_group(run, record, chore, chores)
+    except (StoreError, Overtaken):
+        raise
+    except Exception as error:
+        if run.control.halt is Halt.LEAVE:
+            return
+        reason = (
+            "It timed out"
+            if isinstance(error, Stopped)
+            else str(error)
+            if isinstance(error, StepFailed)
+            else run.explain(error)
+        )
+        if snapshot:
+            snapshot.status, snapshot.reason = FAILED, reason
+            run.journal.save(snapshot)
+        elif record and record.status != FAILED:
+            run.mark(record, "UPDATE", FAILED, reason)
+        abort_the_rest(run)
+        if record and (lines := await restore_service(run)):
+            run.mark(record, record.action, FAILED, "\n".join([record.reason, *lines]))
+
+
+async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequence[Message]) -> None:
+    """Bring one nested stack in line, and touch nothing outside it."""
+    setting = run.setting
+    setting.consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
+    setting.facts.services = frozenset((await run.cloud.session()).endpoints)
+    # Only the whole plan sees what the rest of the stack implies for new members.
+    await run.observer.plan(lambda: plan_stack(setting))
+    setting.named, setting.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
+    scopes, _ = await run.observer.evaluate(lambda: survey(setting))
+    scope = scopes.get(record.stack_id)
+    if scope is None or record.name not in scope.nodes:
+        raise Failure("The group is no longer in the stack's template")
+    node = scope.nodes[record.name]
+
+    def evaluate() -> Assessment | None:
+        declared = declare(scope, node)
+        return assess(setting, declared, [record]) if declared else None
+
+    assessment, problems = await run.observer.evaluate(evaluate)
+    problems.raise_errors()
+    if assessment is None or assessment.decision.action is Action.REPLACE:
+        raise Failure("The group must be replaced, which takes a stack update")
+    # A signal changes the size alone, even where a live value that the group reads has moved on.
+    desired = structs.replace(
+        assessment.desired, props=record.properties if record.is_made else assessment.desired.props
+    )
+    planned = Change(desired.address, record.type, Decision(Action.UPDATE), record, desired, is_nested=True)
+    planned.waits_for = Unknown("its new size")
+    expansion, problems = await run.observer.evaluate(lambda: expand(scope, desired, record))
+    problems.raise_errors()
+    members = run.state.within(record.physical_id or "")
+    broken = {each.name for each in members if each.is_current and _is_broken(each)}
+    broken &= {*expansion.template.resources}
+    given_up = [each for each in members if (each.name in broken and each.is_current) or each.name in expansion.leaving]
+    # Stored, since after a crash the group no longer shows which members it was dropping.
+    earlier = (id for each in chores if each.record_id == record.id for id in each.details or ())
+    chore.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
+    run.journal.save(chore)
+    setting.consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
+    # It changes no other member, as that would carry on with a roll that was stopped.
+    held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
+    await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
+    await clean_up(run, run.state.stacks[record.physical_id or ""])
+
+
+def _is_broken(member: Record) -> bool:
+    """A nested one whose update was stopped is not: to repair it would finish that update, with its new template."""
+    is_half_updated = member.is_nested and member.is_made and member.action == "UPDATE" and not member.is_unhealthy
+    return member.status != COMPLETE and not is_half_updated

@@ -1,0 +1,184 @@
+"""A record as a type's verbs see it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
+from typing import Protocol
+
+from calor.cloud.client import Cloud
+from calor.engine.installation import Site
+from calor.model import Record, State
+from calor.plan.current_scopes import as_peer
+from calor.plan.graph import reachable
+from calor.store.queries import retained_with_ids
+from calor.template.redaction import DERIVED
+from calor.template.values import MASK, Json, has_secret, reveal
+from calor.types.contract import Key, Peer, Whereabouts
+from calor.types.search import Creation
+
+
+def _hides_server(record: Record) -> bool:
+    return has_secret((record.properties if record.pending is None else record.pending).get("server"))
+
+
+def shown_server(record: Record) -> str | None:
+    stored = record.server_id
+    # A digest that differs from the property means that the id was hidden when it was deployed.
+    is_digest = stored and stored.startswith(DERIVED) and stored != record.properties.get("server")
+    return MASK if is_digest or (stored and _hides_server(record)) else stored
+
+
+class Surroundings(Protocol):
+    @property
+    def cloud(self) -> Cloud: ...
+    @property
+    def state(self) -> State: ...
+    @property
+    def site(self) -> Site | None: ...
+
+
+async def find_foreign(around: Surroundings, id: str) -> Peer | None:
+    record, site = around.state.named_by(id), around.site
+    if record is None and site and not site.is_for_reader:
+        root = around.state.root
+        record = await site.runtime.blocking(partial(site.store.record_of, root.project_id, id, root.cloud_id))
+    return as_peer(record) if record else None
+
+
+class Onlooker:
+    """An instance that can only look."""
+
+    def __init__(self, record: Record, around: Surroundings, spared: Collection[Key] = ()) -> None:
+        self._record, self._around = record, around
+        self.cloud, self.runtime, self.spared = around.cloud, around.cloud.runtime, spared
+        self.name, self.logical_name = record.physical_name, record.name
+        self.data, self.scratch = record.data, record.scratch
+        self.changed: Collection[str] = record.touched
+        self.asked: Collection[str] | None = None  # the properties whose drift matters; None for all
+        self.deletion_policy = record.deletion_policy
+
+    @property
+    def id(self) -> str | None:
+        return self._record.physical_id
+
+    @id.setter
+    def id(self, value: str | None) -> None:
+        self._record.physical_id = value
+
+    @property
+    def server_id(self) -> str | None:
+        return shown_server(self._record)
+
+    @server_id.setter
+    def server_id(self, value: str | None) -> None:
+        if value and _hides_server(self._record):
+            assert self._around.site, "Only a verb that acts deploys, and it has a site"
+            value = self._around.site.store.digests.of_server(value)
+        self._record.server_id = value
+
+    @cached_property
+    def props(self) -> Json:
+        record = self._record
+        plain: Json = reveal(record.properties if record.pending is None else record.pending)
+        return plain
+
+    @cached_property
+    def old(self) -> Json:
+        plain: Json = reveal(self._record.properties)
+        return plain
+
+    @property
+    def metadata(self) -> Json:
+        plain: Json = reveal(self._record.metadata)
+        return plain
+
+    @property
+    def elapsed_s(self) -> float:
+        return self.runtime.now() - self._record.started_at
+
+    @property
+    def deadline(self) -> float | None:
+        return None
+
+    @property
+    def made(self) -> Mapping[str, str]:
+        return self._record.made
+
+    @property
+    def whereabouts(self) -> Whereabouts:
+        state, site = self._around.state, self._around.site
+        stack = state.stacks.get(self._record.stack_id, state.root)
+        base_url = site.guest_urls.base if site and site.guest_urls else None
+        is_unattended = bool(site and site.is_unattended)
+        return Whereabouts(
+            base_url,
+            stack.project_id,
+            stack.region,
+            stack.id,
+            stack.name,
+            self._record.id,
+            is_unattended,
+            stack.root_id,
+        )
+
+    def asks_about(self, *names: str) -> bool:
+        return self.asked is None or any(name in self.asked for name in names)
+
+    def peer(self, reference: str) -> Peer | None:
+        record = self._around.state.named_by(reference)
+        return as_peer(record) if record else None
+
+    def resource(self, *path: str) -> Peer | None:
+        stack_id, record = self._record.stack_id, None
+        for name in path:
+            record = next(iter(self._around.state.copies(stack_id, name)), None)
+            stack_id = (record and record.physical_id) or ""
+        return as_peer(record) if record else None
+
+    async def foreign(self, id: str) -> Peer | None:
+        return await find_foreign(self._around, id)
+
+    async def is_held(self, id: str) -> bool:
+        site, root = self._around.site, self._around.state.root
+        if await self.foreign(id):
+            return True
+        return bool(site and await site.runtime.blocking(partial(retained_with_ids, site.store, root, [id])))
+
+    def readers(self, peer: Peer) -> list[Peer]:
+        state = self._around.state
+        used, users = state.records[peer.record_id or ""], defaultdict(list)
+        for record in state.within(used.stack_id):
+            for id in record.needs if record.is_current else ():
+                users[id].append(record.id)
+        found = (state.records[id] for id in sorted(reachable(users, used.id) - {used.id}))
+        return [as_peer(each) for record in found for each in (record, *state.beneath(record))]
+
+    async def software_config(self, id: str) -> Json | None:
+        if len(id) != 36:
+            return None
+        site, found = self._around.site, await self.foreign(id)
+        if found or not site or site.is_for_reader:
+            return found.data.get("config") if found else None
+        alone = await self.runtime.blocking(partial(site.store.get, site.store.software, id))
+        is_ours = alone and (alone.kind, alone.project_id) == ("config", self._around.state.root.project_id)
+        return alone.document if alone and is_ours else None
+
+    async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
+        raise RuntimeError("Only a verb that acts may make something")
+
+    async def mirror(self, record_id: str) -> None:
+        raise RuntimeError("Only a verb that acts may write a server's metadata")
+
+    def forget(self, key: str) -> None:
+        self._record.made.pop(key, None)
+
+    def note(self, text: str) -> None:
+        raise RuntimeError("Only a verb that acts may add an event")
+
+    def tell(self, peer: Peer, data: Json) -> None:
+        raise RuntimeError("Only a verb that acts may change what another resource remembers")
+
+    def amend(self, group: Peer, data: Json) -> None:
+        raise RuntimeError("Only a signal may amend a group")

@@ -1,0 +1,212 @@
+"""Deleting what the target has no place for, users before what they use."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import nullcontext, suppress
+from functools import partial
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine import gate
+from calor.engine.control import Halt
+from calor.engine.hooks import pause_at_hook
+from calor.engine.intents import close_all, open_intents, settle_all
+from calor.engine.membership import publish
+from calor.engine.run import Run, StepFailed
+from calor.engine.schedule import run_graph
+from calor.engine.verbs import perform
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Permission, Record, Retained, Stack, spelled
+from calor.plan.graph import acyclic_with, reversed_graph
+from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
+
+
+def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
+    """Start an action, or pick up one that was cut short with its notes and its clock."""
+    cut_short = record.action == action and (record.status == IN_PROGRESS or record.was_interrupted)
+    if not (cut_short and same_target):
+        record.scratch, record.started_at = {}, run.runtime.now()
+        if action not in ("DELETE", "CHECK"):
+            record.quiet_until = max(record.quiet_until, record.in_doubt_until)
+    run.mark(record, action, IN_PROGRESS)
+
+
+async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None) -> None:
+    """Delete what is obsolete in a stack and beneath it, or only under some of its resources."""
+    kept = (run.state.records[id] for id in run.plan.kept if id in run.state.records)
+    run.settled.update(each.id for record in kept for each in run.state.lineage(record))
+    top = [record for record in run.state.within(stack.id) if names is None or record.name in names]
+    everything = [*top, *(inner for record in top for inner in run.state.beneath(record))]
+    with_work: set[str] = set()
+    for record in everything:
+        stack_id: str | None = None if record.id in run.settled else record.stack_id
+        while stack_id and stack_id not in with_work:
+            with_work.add(stack_id)
+            stack_id = run.state.stacks[stack_id].parent_id
+    if with_work:
+        await _clean_scope(run, top, with_work, retain=False)
+    for record in everything:
+        if record.former_needs and record.id in run.state.records and not stack.parent_id:
+            record.former_needs = []
+            run.journal.save(record)
+
+
+async def _clean_scope(run: Run, inside: list[Record], with_work: Collection[str] | None, retain: bool) -> None:
+    """`with_work` names the stacks that hold something obsolete; None means that everything goes."""
+    records = {
+        record.id: record
+        for record in inside
+        if with_work is None or record.id not in run.settled or (record.is_nested and record.physical_id in with_work)
+    }
+
+    async def clean(record_id: str) -> None:
+        record = records[record_id]
+        if record.id in run.settled and record.physical_id:
+            await _clean_scope(run, run.state.within(record.physical_id), with_work, retain)
+        else:
+            await remove(run, record, retain=retain)
+
+    needs = acyclic_with(
+        {id: each.needs for id, each in records.items()}, {id: each.former_needs for id, each in records.items()}
+    )
+    await run_graph(reversed_graph(needs), clean, run.journal)
+
+
+async def remove(run: Run, record: Record, *, retain: bool = False, spared: Collection[Key] = ()) -> None:
+    run.control.check()
+    async with run.locks[record.id]:
+        if record.id not in run.state.records:
+            return
+        retain = retain or run.plan.retains(record) or run.operation.options.abandon
+        _require_consent(run, record, retain)
+        stack = run.state.stacks[record.stack_id]
+        await pause_at_hook(run, stack, record.name, "pre-delete", record.hooks)
+        reason = "state changed"
+        begin(run, record, "DELETE")
+        with run.failing(record, "DELETE"):
+            if record.is_nested:
+                await _remove_nested(run, record, retain)
+                reason = "Forgotten: its objects stay" if retain else reason
+            elif retain:
+                await _learn_id(run, record)
+                reason = _retain(run, record)
+            elif owner := await gate.other_owner(run, record):
+                reason = f"Forgotten: the object is also {owner}"
+            else:
+                await _delete_or_leave(run, record, spared)
+        run.mark(record, "DELETE", COMPLETE, reason)
+        await pause_at_hook(run, stack, record.name, "post-delete", record.hooks)
+        run.state.remove(record)
+        run.journal.remove(record)
+        close_all(run, record)
+
+
+def _require_consent(run: Run, record: Record, retain: bool) -> None:
+    """A refusal leaves the record as it is, so that nothing takes its deletion for begun."""
+    if not run.plan.may_remove(record):
+        address = run.state.address(record)
+        raise StepFailed("DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done")
+    try:
+        gate.require(run, record, Permission.NONE if retain or record.is_nested else Permission.DESTROY)
+    except Failure as refusal:
+        raise StepFailed("DELETE", run.state.address(record), str(refusal)) from None
+
+
+async def _learn_id(run: Run, record: Record) -> None:
+    """Of an object whose creation is in doubt. Otherwise it would stay in the cloud with nobody told of it."""
+
+    async def settle(_: Instance) -> None:
+        await settle_all(run, record)
+
+    if open_intents(run, record):
+        with suppress(Failure, CloudError, Unavailable) if run.operation.options.force else nullcontext():
+            await perform(run, record, False, settle)
+
+
+def _retain(run: Run, record: Record) -> str:
+    """Gives the reason for its event."""
+    found, root = run.site.catalog.get(record.implementation), run.state.root
+    if not (found and found.service):
+        return "state changed"
+    if SELF in record.made and record.physical_id and not record.hides_id:
+        where = {"root_id": root.id, "project_id": root.project_id, "address": spelled(run.state.address(record))}
+        run.journal.save(Retained(id=record.id, physical_id=record.physical_id, **where))
+    return "Forgotten: the object stays"
+
+
+async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
+    """Run a verb. What blocks it is deleted first, if the plan deletes that anyway."""
+    while True:
+        try:
+            return await attempt()
+        except BlockedBy as blocked:
+            other, plan = run.state.named_by(blocked.id), run.plan
+            is_going = other and (plan.will_remove(other) or (plan.may_remove(other) and not other.is_current))
+            if not other or other is record or not is_going or plan.retains(other):
+                raise
+            await remove_early(run, other, "the way for what it blocked")
+
+
+async def remove_early(run: Run, record: Record, freeing: str, spared: Collection[Key] = ()) -> None:
+    """Delete an object before the clean-up. If its successor then fails, nothing serves, and the user must be told."""
+    for successor in run.state.copies(record.stack_id, record.name):
+        if successor is not record and not successor.is_made and record.has_served:
+            successor.displaced_for = freeing
+            run.journal.save(successor)
+    await remove(run, record, spared=spared)
+
+
+async def delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
+    if not (record.properties or record.physical_id or record.made or open_intents(run, record)):
+        return  # It failed before it had any values, so nothing was asked of the cloud.
+    found = run.type_of(record)
+    await unblocked(run, record, partial(perform, run, record, bool(found.service), found.delete, spared, deletes=True))
+
+
+async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) -> None:
+    try:
+        await delete_object(run, record, spared)
+    except (Failure, CloudError, Unavailable) as error:
+        if not run.operation.options.force:
+            raise
+        ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.made.values())))) or "no id"
+        shown = record.shown_id if record.hides_id else ids
+        left = f"{spelled(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
+        run.operation.progress.left.append(left)
+        run.journal.save(run.operation)
+        run.announce(record, f"Left in the cloud: {left}")
+
+
+async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
+    stack = run.state.stacks.get(record.physical_id or "")
+    if stack is None:
+        return
+    run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
+    if not retain:
+        await publish(run, record, record.properties, lambda _: False)
+    try:
+        await _clean_scope(run, run.state.within(stack.id), None, retain)
+    except StepFailed as failure:
+        fail_nested(run, record, "DELETE", failure)
+        raise
+    stack.deleted_at = run.runtime.now()
+    run.mark_stack(stack, "DELETE", COMPLETE, "Stack DELETE completed successfully")
+
+
+def abort_the_rest(run: Run) -> None:
+    """Nothing is left looking busy once its operation is over."""
+    timed_out = run.control.halt is Halt.TIMEOUT
+    for record in run.state.records.values():
+        if record.status == IN_PROGRESS:
+            waited = f" while waiting for {run.waits[record.id]}" if record.id in run.waits else ""
+            run.mark(record, record.action, FAILED, f"{record.action} aborted" + f" (timed out{waited})" * timed_out)
+            # What timed out is looked at before it is trusted again.
+            record.was_interrupted = not timed_out
+    for stack in run.state.stacks.values():
+        if stack.status == IN_PROGRESS and stack.parent_id:
+            run.mark_stack(stack, stack.action, FAILED, f"Stack {stack.action} cancelled")
+
+
+def fail_nested(run: Run, record: Record, action: str, failure: StepFailed) -> None:
+    stack = run.state.stacks[record.physical_id or ""]
+    run.mark_stack(stack, action, FAILED, failure.stack_reason(len(stack.path)))
+    run.mark(record, action, FAILED, failure.seen_from(len(stack.path) - 1))

@@ -1,0 +1,1 @@
+"""Changes that were made to objects by hand, outside calor."""

@@ -1,0 +1,72 @@
+"""Comparing one record with its object. Nothing here changes the cloud or the state."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.survey import Survey
+from calor.engine.contexts import Onlooker
+from calor.engine.installation import Site
+from calor.model import Record, State
+from calor.template.redaction import redact
+from calor.template.values import Json, Value, masked, opened, secret_texts
+from calor.types.contract import BY_HAND, Failure, Health, ResourceType
+from calor.types.differences import as_secret_as
+
+
+@dataclass(frozen=True)
+class Comparison:
+    health: Health | None = None  # None if the object could not be read
+    reason: str = ""
+    # As `drift` and `mismatches` give them, with secrets marked.
+    drifted: Json = field(default_factory=dict)
+    beyond_repair: Json = field(default_factory=dict)
+
+
+def is_settled(record: Record) -> bool:
+    """Whether the record says what the object should be like now."""
+    return record.is_made and record.pending is None and not record.touched and record.action != "DELETE"
+
+
+class Viewpoint:
+    """What the comparisons of one report or plan share, so that nothing is read twice."""
+
+    def __init__(self, cloud: Cloud, state: State, site: Site | None, asked: Collection[str] | None = None) -> None:
+        """With `asked`, comparisons may leave out all other properties."""
+        self.cloud, self.state, self.site, self.asked = Survey(cloud), state, site, asked
+
+
+async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
+    obj = Onlooker(structs.replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around)
+    obj.asked = around.asked
+    answers: list[Value] = list(
+        await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)
+    )
+    if answers[0] is Health.GONE:
+        return Comparison(Health.GONE)
+    for error in answers:
+        if isinstance(error, CloudError | Unavailable | Failure):
+            hidden = [*secret_texts(record.properties), *([record.physical_id or ""] if record.hides_id else [])]
+            return Comparison(reason=redact(str(error), hidden))
+        if isinstance(error, Exception):  # A reply that a type does not expect spoils one comparison, not all.
+            return Comparison(reason=f"{type.name} failed with {error.__class__.__name__}")
+        if isinstance(error, BaseException):
+            raise error
+    return Comparison(answers[0], "", *(as_secret_as(record.properties, found) for found in answers[1:]))
+
+
+def difference(record: Record, key: str, real: Value) -> Json:
+    """One finding, safe to show. Of entries, `recorded` and `actual` have only those that the other lacks."""
+    name = key.removesuffix(BY_HAND)
+    if name != key:
+        listed = masked(opened(real))
+        return {"name": name, "recorded": listed.get("removed", []), "actual": listed.get("added", []), "partial": True}
+    recorded = record.properties.get(name) or record.physical_name if name == "name" else record.properties.get(name)
+    return {"name": name, "recorded": masked(recorded), "actual": masked(real), "partial": False}

@@ -1,0 +1,258 @@
+"""The changes made by hand that one update or replacement would undo. A plan asks, and its step asks again."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine.contexts import Onlooker
+from calor.engine.drift.cloud_defaults import path_of, shown_values, single_values
+from calor.engine.drift.comparison import Comparison, Viewpoint, compare
+from calor.model import Record
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import Desired
+from calor.template.values import MASK, Json, Value, conceal, has_secret, is_known, masked, reveal
+from calor.types.contract import BY_HAND, Failure, ResourceType
+from calor.types.differences import as_secret_as, differ
+
+
+@dataclass(frozen=True)
+class Undone:
+    words: str
+    is_sure: bool = True  # False where the value may as well be the cloud's own choice
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.words.encode()).hexdigest()[:24]
+
+
+def in_words(value: Value) -> str:
+    shown = masked(value)
+    return "nothing" if shown is None else MASK if shown == MASK else json.dumps(shown, ensure_ascii=False)
+
+
+def _among(entry: Value, listed: Value) -> bool:
+    return isinstance(listed, list) and any(is_known(each) and not differ(entry, each) for each in listed)
+
+
+def _undone(name: str, recorded: Value, real: Value, wanted: Value) -> Iterator[str]:
+    """In words, each part of a real value that is neither what was recorded nor what is wanted."""
+    if is_known(wanted) and not differ(reveal(real), reveal(wanted)) and not isinstance(real, list):
+        return
+    if isinstance(real, dict) and isinstance(recorded or {}, dict):
+        before, after = recorded or {}, wanted if isinstance(wanted, dict) else {}
+        for key in dict.fromkeys([*before, *real]):
+            if reveal(before.get(key)) != reveal(real.get(key)):
+                yield from _undone(f"{name}.{key}", before.get(key), real.get(key), after.get(key))
+    elif isinstance(real, list) and isinstance(recorded or [], list) and differ(recorded or [], real):
+        is_open = not is_known(wanted)
+        yield from (f"{name} added {in_words(e)}" for e in real if not _among(e, recorded) and not _among(e, wanted))
+        missing = (each for each in recorded or () if not _among(each, real))
+        yield from (f"{name} removed {in_words(each)}" for each in missing if is_open or _among(each, wanted))
+    elif reveal(real) != reveal(wanted):
+        yield f"{name} removed" if real is None else f"{name} set to {in_words(real)}"
+
+
+def _in_both(drifted: Json, other: Json) -> Json:
+    def shared(ours: Value, theirs: Value) -> Value:
+        kept = {way: [e for e in listed if e in reveal(theirs).get(way, ())] for way, listed in reveal(ours).items()}
+        return conceal(kept) if has_secret(ours) else kept
+
+    return {
+        key: shared(real, other[key]) if key.endswith(BY_HAND) else real
+        for key, real in drifted.items()
+        if key in other
+    }
+
+
+def _without_removed(entries: Value) -> Value:
+    kept = {"added": reveal(entries).get("added", [])}
+    return conceal(kept) if has_secret(entries) else kept
+
+
+def without_removals(drifted: Json) -> Json:
+    return {
+        key: _without_removed(real) if key.endswith(BY_HAND) else real
+        for key, real in drifted.items()
+        if not _is_empty(real)
+    }
+
+
+def _is_empty(value: Value) -> bool:
+    return reveal(value) in (None, "", [], {})
+
+
+def _at(values: Json, name: str, key: str | None) -> Value:
+    value = values.get(name)
+    if key is None:
+        return value
+    if isinstance(value, dict):
+        return value.get(key)
+    return conceal(reveal(value).get(key)) if isinstance(reveal(value), dict) else None
+
+
+@dataclass
+class Overwriting:
+    record: Record
+    desired: Desired
+    decision: Decision
+    type: ResourceType
+    around: Viewpoint
+
+    async def look(self) -> Comparison:
+        """After an unfinished update, a hand has made only what neither that nor the record accounts for."""
+        record = self.record
+        found = await compare(structs.replace(record, pending=None), self.type, self.around)
+        drifted = found.drifted
+        if record.pending is not None:
+            further = await compare(
+                structs.replace(record, properties=record.pending, pending=None), self.type, self.around
+            )
+            drifted = _in_both(drifted, further.drifted)
+        # Entries are taken away before others are put in their place, and some may have been lent.
+        for key in (key for key in drifted if key.endswith(BY_HAND) and record.touched):
+            drifted[key] = _without_removed(drifted[key])
+        return replace(found, drifted=drifted)
+
+    async def undone(self, found: Comparison) -> list[Undone]:
+        """`found` is what `look` gave, of an object that could be read."""
+        decision, replaces = self.decision, self.decision.action is Action.REPLACE
+        props, changed = reveal(self.desired.props), decision.changed
+        rewritten = {*changed, *self.type.rewrites(changed, props)} if changed or decision.reason else set()
+        may_stay = not (replaces and decision.is_certain)
+        lost = await self._new_lists(found) + await self._new_entries() if may_stay else []
+        for key, real in sorted((found.drifted | (found.beyond_repair if replaces else {})).items()):
+            name = key.removesuffix(BY_HAND)
+            if not (replaces or key in rewritten or name in rewritten):
+                continue
+            if name == key:
+                wanted = self.desired.props.get(name)
+                hidden = has_secret(wanted) and not has_secret(real)
+                texts = list(_undone(name, self.record.properties.get(name), real, wanted))
+                lost += [f"{name} set to {MASK}"] if hidden and texts else texts
+            else:
+                lost += await self._entries(key, real, spares_added=not replaces and key not in changed)
+        values = await self._new_values(found) if may_stay else []
+        return [*map(Undone, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
+
+    async def _as_if_stated(self, stated: Json) -> Json:
+        """Drift leaves out most of what is not stated."""
+        record = structs.replace(self.record, properties=self.record.properties | stated, pending=None)
+        return (await compare(record, self.type, self.around)).drifted
+
+    async def _new_lists(self, found: Comparison) -> list[str]:
+        """A list that holds something was filled by a hand. Those that the cloud fills are attributes, and drift."""
+        record, props = self.record, self.desired.props
+        known = {*record.properties, *(record.pending or ()), *record.touched, *self.type.attributes}
+        known.update(key.removesuffix(BY_HAND) for key in found.drifted)
+        names = [name for name in self.decision.changed - known if isinstance(reveal(props.get(name)), list)]
+        stated = {name: props[name] for name in sorted(names) if is_known(props[name])}
+        ahead = await self._as_if_stated(stated) if stated else {}
+        real = {name: ahead[name] for name in stated if reveal(ahead.get(name))}
+        return [text for name, value in real.items() for text in _undone(name, None, value, stated[name])]
+
+    def _first_stated(self) -> list[tuple[str, str | None, Value]]:
+        changed = {name: value for name, value in self.desired.props.items() if name in self.decision.changed}
+        opened = {
+            name: {key: _at(changed, name, key) for key in reveal(value)} if isinstance(reveal(value), dict) else value
+            for name, value in changed.items()
+        }
+        return [each for each in single_values(opened) if _is_empty(_at(self.record.properties, *each[:2]))]
+
+    async def _with(self, values: list[tuple[str, str | None, Value]]) -> Json:
+        stated: Json = {}
+        for name, key, value in values:
+            if is_known(value):
+                before = reveal(stated.get(name) or self.record.properties.get(name)) or {}
+                stated[name] = value if key is None else before | {key: value}
+        return await self._as_if_stated(stated) if stated else {}
+
+    async def _new_entries(self) -> list[str]:
+        """Of a map that is kept beside the object, such as extra specs, and whose drift is in `key=value` entries."""
+        values = [each for each in self._first_stated() if each[1] is not None]
+        ahead, lost = await self._with(values), []
+        for name, key, wanted in values:
+            entries = ahead.get(name + BY_HAND, {})
+            own = f"{key}={reveal(_at(self.record.pending or {}, name, key))}"
+            lost += [
+                f"{name} added {MASK if has_secret([entries, wanted, self.record.properties.get(name)]) else entry}"
+                for entry in reveal(entries).get("added", ())
+                if str(entry).startswith(f"{key}=") and entry != own
+            ]
+        return lost
+
+    async def _new_values(self, found: Comparison) -> list[Undone]:
+        """A single value that is stated for the first time, and is no longer what the cloud chose."""
+        record = self.record
+        compared = {"name", *found.drifted}  # Drift knows the name that an object had without one.
+        # These change whether they are stated or not, and a hand shows in the property that they follow.
+        compared.update(name for name, leader in self.type.chosen_with.items() if leader in self.decision.changed)
+        values = [each for each in self._first_stated() if each[1] is not None or each[0] not in compared]
+        if not values:
+            return []
+        ahead, now, noted, lost = await self._with(values), await self._shown(), record.unstated or {}, []
+        for name, key, wanted in values:
+            path = path_of(name, key)
+            if is_known(wanted) and name not in ahead:
+                continue
+            real = _at(ahead, name, key) if is_known(wanted) else now.get(path)
+            # A stored attribute may be newer than a hand's work, so it can only show that there was a value.
+            had_one = path in noted or (record.unstated is None and not _is_empty(record.attributes.get(path)))
+            # A flag that has no field of its own, such as a volume's `read_only`, is off until it is set.
+            is_unset = _is_empty(real) or (real is False and path not in now)
+            is_as_chosen = not had_one if is_unset else path in noted and noted[path] == now.get(path)
+            own = (each for each in (wanted, _at(record.pending or {}, name, key)) if each is not None)
+            if is_as_chosen or any(is_known(each) and not differ(reveal(real), reveal(each)) for each in own):
+                continue
+            if self._is_set_by_a_user(reveal(real)):
+                continue
+            real = conceal(real) if has_secret(wanted) else as_secret_as(record.properties, {path: real})[path]
+            words = f"{path} removed" if _is_empty(real) else f"{path} set to {in_words(real)}"
+            lost.append(Undone(words, is_sure=record.unstated is not None))
+        return lost
+
+    async def _shown(self) -> Json:
+        if "show" not in self.type.attributes:
+            return {}
+        try:
+            values = await self.type.read(Onlooker(self.record, self.around), ["show"])
+        except (CloudError, Unavailable, Failure):  # Then no value passes for the cloud's choice.
+            return {}
+        return shown_values(self.type, values.get("show"))
+
+    def _is_set_by_a_user(self, real: Value) -> bool:
+        """Whether another resource has put the value there, as an association gives a floating IP its port."""
+        record = self.record
+        users = (each for each in self.around.state.records.values() if each is not record)
+        for user in users if isinstance(real, str) and real else ():
+            given = [value for _, _, value in single_values(reveal(user.properties))]
+            if record.physical_id in given and real in (user.physical_id, *given) and self._is_an_id(real):
+                return True
+        return False
+
+    def _is_an_id(self, text: str) -> bool:
+        return bool(
+            self.around.state.named_by(text) or re.fullmatch(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", text)
+        )
+
+    async def _entries(self, key: str, real: Value, spares_added: bool) -> list[str]:
+        name, entries = key.removesuffix(BY_HAND), dict(reveal(real))
+        if spares_added and name in self.type.keeps_added:
+            entries.pop("added", None)
+        if entries and is_known(self.desired.props) and self.desired.type is self.type:
+            # The template may have caught up with some of them.
+            caught_up = structs.replace(self.record, properties=self.desired.props, pending=None)
+            ahead = await compare(caught_up, self.type, self.around)
+            if ahead.health is not None and name not in ahead.drifted:
+                left = reveal(ahead.drifted.get(key, {}))
+                entries = {way: [e for e in listed if e in left.get(way, ())] for way, listed in entries.items()}
+        is_hidden = has_secret(real) or has_secret(self.desired.props.get(name))
+        return [
+            f"{name} {way} {MASK if is_hidden else entry if isinstance(entry, str) else in_words(entry)}"
+            for way, listed in entries.items()
+            for entry in listed
+        ]

@@ -1,0 +1,65 @@
+"""One installation of calor."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from calor.runtime import Runtime
+from calor.store.store import Store
+from calor.template.bundle import EMPTY, Bundle, Program
+from calor.template.limits import Limits
+from calor.types.contract import Reach, ResourceType
+
+_PROGRAMS_KEPT = 16
+_RESOURCES_KEPT = 15_000  # in all of them; the newest stays whatever its size
+
+
+@dataclass(frozen=True)
+class GuestUrls:
+    base: str
+    outlasts_operations: bool = True
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Store
+    catalog: Mapping[str, ResourceType]
+    runtime: Runtime = field(default_factory=Runtime)
+    limits: Limits = field(default_factory=Limits)
+    guest_urls: GuestUrls | None = None
+    # There are no guests, so what waits for one is answered in its place.
+    is_unattended: bool = False
+    # Gives the text at a URL, or raises an exception whose message says why not.
+    fetch: Callable[[str], Awaitable[str]] | None = None
+    # A reader's preview must not find other stacks' records, nor derive the names that hidden values have in them.
+    is_for_reader: bool = False
+    _programs: dict[str, Program] = field(default_factory=dict)
+
+    @property
+    def reach(self) -> Reach:
+        if self.guest_urls and self.guest_urls.outlasts_operations:
+            return Reach.ALWAYS
+        return Reach.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reach.NEVER
+
+    def digest(self, project_id: str) -> Callable[[str], str]:
+        """For `Setting.digest`."""
+        return partial(self.store.digests.of_name, f"previews of {project_id}" if self.is_for_reader else project_id)
+
+    def remember(self, revision_id: str, program: Program) -> None:
+        self._programs[revision_id] = program
+        size = 0
+        for age, (id, kept) in enumerate(reversed(list(self._programs.items()))):
+            size += len(kept.root.resources) if kept.root else 0
+            if age >= _PROGRAMS_KEPT or (age and size > _RESOURCES_KEPT):
+                del self._programs[id]
+
+    async def program(self, revision_id: str | None) -> Program:
+        """A revision, parsed."""
+
+        def parse() -> Program:
+            revision = self.store.get(self.store.revisions, revision_id) if revision_id else None
+            return Program(Bundle.from_json(revision.bundle) if revision else EMPTY, self.limits)
+
+        program = self._programs.pop(revision_id or "", None) or await self.runtime.blocking(parse)
+        self.remember(revision_id or "", program)
+        return program

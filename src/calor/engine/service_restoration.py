@@ -1,0 +1,132 @@
+"""After a failure: an object gets back what it lent to a successor that never started."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from calor.engine.control import Halt, Stopped
+from calor.engine.deletion import delete_object
+from calor.engine.run import Run
+from calor.engine.steps import borrow, give_up
+from calor.engine.verbs import perform
+from calor.model import Record, spelled
+from calor.plan.claims import Holdings, claims_of, described
+from calor.plan.current_scopes import as_peer
+from calor.store.sealing import StoreError
+from calor.store.store import Overtaken
+from calor.template.values import reveal
+from calor.types.contract import BlockedBy, Claim, Health, Instance, Wait
+from calor.types.schema import Harm
+
+_TIMEOUT_S = 600
+# How long a successor that was only interrupted is given to come up.
+_PATIENCE_S = 300
+_ADVICE = "Fix the cause and update the stack again, or go back with `calor rollback`"
+
+
+async def restore_service(run: Run) -> list[str]:
+    """Gives a sentence for each object that serves again, or that is down."""
+    records = sorted(run.state.records.values(), key=lambda each: -each.serial)
+    lenders = [each for each in records if each.touched and each.pending is None and each.is_made]
+    lines = await _give_back_all(run, [each for each in lenders if each.action != "DELETE"]) if lenders else []
+    for record in records:
+        if record.displaced_for and record.is_current and not record.is_made:
+            address = spelled(run.state.address(record))
+            lines.append(
+                f"`{address}` is down: the old one was deleted first, to free {record.displaced_for}. {_ADVICE}"
+            )
+        if names := ", ".join(_half_moved(run, record)):
+            address = spelled(run.state.address(record))
+            lines.append(f"`{address}` may be down: the change of its {names} did not finish. {_ADVICE}")
+    return lines
+
+
+def _half_moved(run: Run, record: Record) -> list[str]:
+    """The properties that an unfinished update was changing of a link, which lets go before it takes hold again."""
+    found = run.site.catalog.get(record.implementation)
+    if not (found and record.pending and record.is_current and claims_of(found, record.properties)):
+        return []
+    if not found.may_have_let_go(as_peer(record)):
+        return []
+    old, new = reveal(record.properties), reveal(record.pending)
+    changed = (name for name in record.touched if name in found.properties and old.get(name) != new.get(name))
+    return [name for name in changed if found.loss < Harm.DATA_LOSS and found.properties[name].change.harm]
+
+
+async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
+    """The newest lender is first, and it alone gets a thing that was passed on twice."""
+    control, holdings, wanted, work = run.control, Holdings(run.setting), set[str](), []
+    for lender in lenders:
+        claims = claims_of(run.site.catalog.get(lender.implementation), lender.properties)
+        lent = [each for each in claims if each.property in lender.touched and repr(each.key) not in wanted]
+        takers = list(holdings.rivals((each for each in lent if list(each.key) in lender.lent), lender))
+        if lent and not (takers and all(taker.is_made for taker, _ in takers)):
+            wanted.update(repr(each.key) for each in lent)
+            work.append((lender, takers))
+    # The operation has been stopped, but this work must be able to wait.
+    stopped_by, control.halt = control.halt, None if control.halt is not Halt.LEAVE else Halt.LEAVE
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, Halt.TIMEOUT)
+    try:
+        lines = await asyncio.gather(*(_give_back(run, holdings, *each) for each in work))
+    finally:
+        timer.cancel()
+        control.halt = control.halt if control.halt in (Halt.CANCEL, Halt.LEAVE) else stopped_by
+    return [line for line in lines if line]
+
+
+async def _give_back(run: Run, holdings: Holdings, lender: Record, takers: list[tuple[Record, Claim]]) -> str:
+    address = f"`{spelled(run.state.address(lender))}`"
+    who = address if lender.is_current else f"The old {address}"
+    what = ", ".join(dict.fromkeys(described(taker, claim) for taker, claim in takers)) or "what it lent"
+    try:
+        if any(taker.is_made for taker, _ in takers):
+            return f"{who} is down: it has given up {what}, and part of that is in use elsewhere. {_ADVICE}"
+        if any([await _comes_up(run, taker) for taker, _ in takers]):
+            return ""
+        for taker, claim in takers:
+            await _take_from(run, holdings, taker, claim)
+        async with run.locks[lender.id]:
+            lender.lent, lender.scratch, lender.started_at = [], {}, run.runtime.now()
+            await perform(run, lender, True, run.type_of(lender).update)
+            lender.touched, lender.scratch = [], {}
+            run.journal.save(lender)
+    except (StoreError, Overtaken):
+        raise
+    except Exception as error:
+        cause = "that was stopped" if isinstance(error, Stopped) else run.explain(error)
+        return f"{who} is down: it could not get back {what} ({cause}). {_ADVICE}"
+    return f"{who} serves again: it got back {what}"
+
+
+async def _comes_up(run: Run, taker: Record) -> bool:
+    """A successor that was stopped by something else may be starting well."""
+    if not (taker.was_interrupted and taker.physical_id):
+        return False
+    health, began = Health.BUSY, run.runtime.now()
+
+    async def watch(obj: Instance) -> Wait | None:
+        nonlocal health
+        health = await run.type_of(taker).observe(obj)
+        return Wait("its start") if health is Health.BUSY and run.runtime.now() < began + _PATIENCE_S else None
+
+    await perform(run, taker, False, watch)
+    return health is Health.READY
+
+
+async def _take_from(run: Run, holdings: Holdings, taker: Record, claim: Claim) -> None:
+    """Deleting is the one way that works in every state, such as a build that is stuck."""
+    if taker.deletion_policy == "Retain":
+        try:
+            return await borrow(run, holdings, taker, claim, claims_of(run.type_of(taker), taker.properties))
+        except BlockedBy as blocked:
+            if not (blocked.id == taker.physical_id and give_up(run, taker)):
+                raise
+    async with run.locks[taker.id]:
+        if holdings.held(taker, claim):
+            held = claims_of(run.type_of(taker), taker.properties)
+            taker.is_unhealthy, taker.was_interrupted, taker.scratch = True, False, {}
+            await delete_object(run, taker, [each.key for each in held])
+            taker.lent, taker.scratch = [list(each.key) for each in held], {}
+            run.journal.save(taker)
+    return None

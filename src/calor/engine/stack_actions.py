@@ -1,0 +1,117 @@
+"""Operations that visit every object without changing what the stack holds: suspend, resume, check, snapshot."""
+
+from __future__ import annotations
+
+import asyncio
+
+from calor.engine import gate
+from calor.engine.control import Halt
+from calor.engine.deletion import begin, fail_nested
+from calor.engine.run import Run, StepFailed
+from calor.engine.schedule import run_graph
+from calor.engine.verbs import Actor, perform
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Snapshot, Stack, spelled
+from calor.plan.graph import acyclic, reversed_graph
+from calor.template.values import leaves
+from calor.types.contract import Failure, Health, Instance, Wait
+
+VISITS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
+
+
+async def visit(run: Run, stack: Stack) -> None:
+    action = run.operation.action
+    records = {each.id: each for each in run.state.within(stack.id) if each.is_current}
+    needs = acyclic({id: record.needs if action in ("SUSPEND", "RESUME") else [] for id, record in records.items()})
+
+    async def step(id: str) -> None:
+        run.control.check()
+        record = records[id]
+        try:
+            if record.is_nested and record.physical_id:
+                await _visit_nested(run, record, action)
+            elif not record.is_made or (record.is_unhealthy and action == "CHECK"):
+                raise StepFailed(action, run.state.address(record), f"It is {record.state}: {record.reason}")
+            elif not record.is_external or action == "CHECK":
+                await _visit_object(run, record, action)
+        except StepFailed:
+            if action in ("SUSPEND", "RESUME"):
+                run.control.stop(Halt.FAILURE)
+            raise
+
+    await run_graph(reversed_graph(needs) if action == "SUSPEND" else needs, step, run.journal)
+
+
+async def _visit_nested(run: Run, record: Record, action: str) -> None:
+    stack = run.state.stacks[record.physical_id or ""]
+    begin(run, record, action)
+    run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
+    try:
+        await visit(run, stack)
+    except StepFailed as failure:
+        fail_nested(run, record, action, failure)
+        raise
+    run.mark_stack(stack, action, COMPLETE, f"Stack {action} completed successfully")
+    _complete(run, record, action)
+
+
+def _complete(run: Run, record: Record, action: str) -> None:
+    run.mark(record, action, COMPLETE)
+    if record.is_unhealthy:
+        run.mark(record, "CHECK", FAILED, "It is still marked unhealthy")
+
+
+async def _visit_object(run: Run, record: Record, action: str) -> None:
+    snapshot = next((each for each in run.snapshots if each.id == run.operation.options.snapshot_id), None)
+    address = spelled(run.state.address(record))
+    if snapshot and address in snapshot.resources and record.state in ("SNAPSHOT_COMPLETE", "CHECK_FAILED"):
+        return
+    if record.is_unhealthy and action != "SNAPSHOT":
+        with run.failing(record, action):
+            if await run.type_of(record).observe(Actor(record, run)) in (Health.GONE, Health.BROKEN):
+                return  # Its user knows, and there is nothing to stop or start.
+
+    async def check(obj: Instance) -> Wait | None:
+        health = await found.observe(obj)
+        if health in (Health.GONE, Health.BROKEN):
+            raise Failure("It no longer exists" if health is Health.GONE else "The cloud reports it as broken")
+        return None
+
+    begin(run, record, action)
+    own = record.scratch.setdefault("made before", list(record.made))
+    with run.failing(record, action):
+        found = run.type_of(record)
+        verb = {"SUSPEND": found.suspend, "RESUME": found.resume, "SNAPSHOT": found.snapshot, "CHECK": check}[action]
+        try:
+            await perform(run, record, bool(found.service) and action != "CHECK", verb)
+        finally:
+            if snapshot and "snapshot" in record.scratch:
+                snapshot.resources[address] = {"implementation": found.name, "saved": record.scratch["snapshot"]}
+                run.journal.save(snapshot)
+    if found.more_attributes and action in ("SUSPEND", "RESUME"):  # Its guest may have reported anew.
+        values = await found.read(Actor(record, run), list(record.attributes))
+        record.attributes = {name: values.get(name) for name in record.attributes}
+    # What a snapshot made belongs to the snapshot.
+    record.made, record.scratch = {key: id for key, id in record.made.items() if key in own}, {}
+    _complete(run, record, action)
+
+
+def end_snapshots(run: Run, reason: str | None) -> None:
+    """The operation's own snapshot ends as it does. One whose operation was overtaken has failed."""
+    for snapshot in run.snapshots:
+        if (snapshot.action, snapshot.status) == ("CREATE", IN_PROGRESS):
+            why = reason if snapshot.id == run.operation.options.snapshot_id else "Stack SNAPSHOT cancelled"
+            snapshot.status, snapshot.reason = (
+                (FAILED, why) if why else (COMPLETE, "Stack SNAPSHOT completed successfully")
+            )
+            run.journal.save(snapshot)
+
+
+async def delete_snapshot(run: Run, snapshot: Snapshot) -> None:
+    async def delete(implementation: str, saved: dict[str, object]) -> None:
+        with run.cloud.gated(gate.only(set(leaves(saved)))):
+            while wait := await run.site.catalog[implementation].delete_snapshot(run.cloud, saved):
+                await run.control.pause(wait.seconds or 1)
+
+    await asyncio.gather(*(delete(**each) for each in snapshot.resources.values()))
+    run.snapshots.remove(snapshot)
+    run.journal.remove(snapshot)

@@ -1,0 +1,302 @@
+"""The step of a resource that is one object: keep, create, update or replace it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from msgspec import structs
+
+from calor.cloud.client import Documents
+from calor.engine.adoption.data import adopted, is_takeover
+from calor.engine.deletion import begin, remove_early, unblocked
+from calor.engine.drift.cloud_defaults import is_worth_noting, note_unstated
+from calor.engine.drift.recheck import require_nothing_unseen
+from calor.engine.intents import settle_all
+from calor.engine.new_records import fresh_record
+from calor.engine.observer import stored_attributes
+from calor.engine.run import Run, StepFailed
+from calor.engine.schedule import run_graph
+from calor.engine.verbs import Actor, perform
+from calor.model import COMPLETE, FAILED, Record, Safeguard, Stack
+from calor.plan.claims import Holdings, claims_of, described, users_of
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import Desired
+from calor.plan.facts import AttributeOf
+from calor.plan.graph import acyclic
+from calor.plan.outcomes import stale_attributes
+from calor.plan.safeguards import apply_safeguards, strongest
+from calor.types.contract import SELF, BlockedBy, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.nesting import NestingType
+
+
+def new_record(run: Run, stack: Stack, name: str, declared_type: str, found: ResourceType | None) -> Record:
+    """A record that takes over as the resource's current one."""
+    record = fresh_record(run.runtime, stack, name, declared_type, found)
+    copies = run.state.copies(stack.id, name)
+    record.former_places = next((list(each.former_places) for each in copies), [])
+    record.displaced_for = next((each.displaced_for for each in copies if each.is_current and not each.is_made), "")
+    run.state.add_new(record)
+    make_current(run, record)
+    return record
+
+
+def make_current(run: Run, record: Record) -> None:
+    for copy in run.state.copies(record.stack_id, record.name):
+        if copy.is_current != (copy is record):
+            copy.is_current = copy is record
+            run.journal.save(copy)
+
+
+def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
+    """Take what the template now says of a resource, where that takes no work."""
+    policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
+    copies = run.state.copies(record.stack_id, record.name)
+    if run.setting.rolls_back or run.setting.scales or run.operation.options.restore:
+        # Nobody has asked for the older template's weaker safeguards.
+        served = [each for each in copies if each.has_served or each is record]
+        policy = strongest(
+            [policy, *(each.deletion_policy for each in served if each.implementation == record.implementation)]
+        )
+        is_protected = is_protected or any(each.is_protected for each in served)
+    stated = {
+        "type": desired.declared_type,
+        "metadata": desired.metadata,
+        "update_policy": desired.update_policy,
+        "deletion_policy": policy,
+        "description": desired.description,
+        "hooks": list(desired.hooks),
+        "needs": list(needs),
+        "former_needs": record.needs_other_than(needs),
+        "hides_id": record.hides_id or desired.hides_id,
+        "is_protected": is_protected,
+        "is_nested": isinstance(desired.type, NestingType),
+    }
+    for name, value in stated.items():
+        if getattr(record, name) != value:
+            setattr(record, name, value)
+            run.journal.save(record)
+
+
+def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
+    for record in apply_safeguards(safeguards, run.state):
+        run.journal.save(record)
+
+
+def take_properties(run: Run, record: Record, desired: Desired) -> None:
+    restoration_id = desired.restoration_id or (record.restoration_id if desired.overrides else None)
+    taken = desired.props, desired.names, desired.overrides, restoration_id
+    if (record.properties, record.names, record.overrides, record.restoration_id) != taken:
+        record.properties, record.names, record.overrides, record.restoration_id = taken
+        run.journal.save(record)
+
+
+async def apply_object(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+    """`record` is a new one if the decision is to create or replace."""
+    if decision.action is Action.KEEP:
+        take_properties(run, record, desired)
+        with run.failing(record, "UPDATE"):
+            await _read(run, record, desired, record.stale)
+    elif record.is_made and not is_takeover(run):
+        await _update(run, holdings, record, desired, decision)
+    else:
+        await _create(run, holdings, record, desired)
+    if record.physical_id:
+        run.setting.own_ids.add(record.physical_id)
+
+
+async def _create(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
+    take_properties(run, record, desired)
+    action = first_action(run)
+    begin(run, record, action)
+    with run.failing(record, action):
+        if isinstance(desired.external_id, str):
+            record.physical_id, record.is_external = desired.external_id, True
+        elif action == "ADOPT":
+            await _adopt_if_unowned(run, record, desired)
+        else:
+            await _free(run, holdings, record, desired)
+            async with run.locks[record.id]:
+                await unblocked(run, record, partial(perform, run, record, False, desired.type.create))
+        await _read(run, record, desired, stored_attributes(desired.type))
+    record.is_made, record.displaced_for = True, ""
+    _complete(run, record, desired)
+
+
+def first_action(run: Run) -> str:
+    return "ADOPT" if run.operation.action == "ADOPT" and not run.operation.is_done else "CREATE"
+
+
+async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
+    """The record takes the object only once that is known to be nobody's, since a deletion may follow at any time."""
+    draft = structs.replace(record, made={}, data={}, scratch={})
+    await _adopt(run, draft, desired)
+    await run.owners.require_unowned(draft)
+    for name, value in structs.asdict(draft).items():
+        setattr(record, name, value)
+
+
+async def _adopt(run: Run, record: Record, desired: Desired) -> None:
+    given = adopted(run, desired.address)
+    id, data = given.get("resource_id"), given.get("resource_data")
+    if is_takeover(run):
+        from calor.engine.adoption.objects import take_over  # It loads every type that keeps notes.
+
+        return await take_over(run, record, desired.type, id, given.get("facts", {}))
+    if not (id and isinstance(id, str)):
+        raise Failure("Resource ID was not provided.")
+    record.data = dict(data) if isinstance(data, dict) else {}
+    id, made = record.data.pop("calor:id", id), record.data.pop("calor:made", None)
+    if not isinstance(id, str):
+        raise Failure("Resource ID was not provided.")
+    if not desired.type.service and not record.data:
+        await perform(run, record, False, desired.type.create)  # Such an object is no more than its properties.
+    record.physical_id, record.made = id, made if isinstance(made, dict) else {SELF: id}
+    if await desired.type.observe(Actor(record, run)) is Health.GONE:
+        raise Failure(f"{id} does not exist")
+    return None
+
+
+async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+    async def update(obj: Instance) -> Wait | None:
+        with run.cloud.reusing(just_read):
+            return await desired.type.update(obj)
+
+    with run.failing(record, "UPDATE"):
+        await _free(run, holdings, record, desired)
+        async with run.locks[record.id]:
+            just_read = await _look_again(run, record, desired, decision)
+            changed, same_target = sorted(decision.changed.union(record.touched)), record.pending == desired.props
+            # From here on it may hold again what it lent, so the next to want that must ask anew.
+            record.pending, record.touched, record.lent = desired.props, changed, []
+            record.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.stale))
+            _warn_followers(run, record, changed)
+            begin(run, record, "UPDATE", same_target)
+            if changed or decision.changes_metadata or decision.reason:
+                await unblocked(run, record, partial(perform, run, record, bool(desired.type.service), update))
+            await _read(run, record, desired, record.stale)
+            take_properties(run, record, desired)
+            record.pending, record.touched = None, []
+    _complete(run, record, desired)
+
+
+async def _look_again(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
+    was_sound = record.status != FAILED or record.was_interrupted
+    try:
+        with run.failing(record, "UPDATE"):
+            just_read = await require_nothing_unseen(run, record, desired, decision)
+    except StepFailed:
+        record.was_interrupted = was_sound  # Nothing was written, so its health is not in doubt.
+        raise
+    must_wait = max(record.quiet_until, record.in_doubt_until) > run.runtime.now()
+    return {} if must_wait else just_read
+
+
+def _complete(run: Run, record: Record, desired: Desired) -> None:
+    record.scratch = {}
+    run.mark(record, record.action, COMPLETE)
+    if desired.type.service:
+        # What the plan saw of it, and of what it is tied to, is out of date.
+        for id in (record.id, *record.needs):
+            if (tied := run.state.records.get(id)) and (found := run.site.catalog.get(tied.implementation)):
+                for name in found.attributes:
+                    run.setting.facts.answers.pop(AttributeOf(id, name), None)
+
+
+def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
+    """Stored now, so that a crash before their own steps cannot leave them with old attributes."""
+    if run.site.catalog[record.implementation].service is None:
+        return
+    for sibling in run.state.within(record.stack_id):
+        found = run.site.catalog.get(sibling.implementation) if record.id in sibling.needs else None
+        if found and (stale := stale_attributes(found, (), changed)):
+            sibling.stale = sorted(stale.union(sibling.stale))
+            run.journal.save(sibling)
+
+
+async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]) -> None:
+    async def read(obj: Instance) -> Wait | None:
+        values = await desired.type.read(obj, list(dict.fromkeys([*wanted, "show"])) if takes_note else wanted)
+        if takes_note:
+            note_unstated(record, desired.type, desired.props, values.get("show"))
+        record.attributes = record.attributes | {name: values.get(name) for name in wanted}
+        return None
+
+    wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
+    # Only calor's own write shows what the cloud chooses. An adopted object may have been changed long before.
+    has_written = record.pending is not None or (record.action == "CREATE" and not record.is_made)
+    takes_note = has_written and is_worth_noting(desired.type) and not record.is_external
+    if wanted:
+        await perform(run, record, False, read)
+    if record.stale:
+        record.stale = []
+        run.journal.save(record)
+
+
+async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
+    wanted = claims_of(desired.type, desired.props)
+    # A holder that has to go need not lend anything first.
+    for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
+        if claim.lendable:
+            await borrow(run, holdings, holder, claim, wanted)
+        elif holder.id in run.state.records:
+            await _remove_early(run, holder, claim, wanted)
+
+
+async def borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+    async with run.locks[holder.id]:
+        if not holdings.held(holder, claim):
+            return None
+        found = run.type_of(holder)
+        # From here on the holder may lack it, so an update that still wants it takes it back.
+        holder.touched = sorted({*holder.touched, claim.property})
+        notes, holder.scratch = holder.scratch, {}
+        run.journal.save(holder)
+        is_going = run.plan.will_remove(holder) or (run.plan.may_remove(holder) and not holder.is_current)
+        is_leaving = is_going and not run.plan.retains(holder)
+        spared = [each.key for each in wanted] if is_leaving else []
+
+        async def release(obj: Instance) -> Wait | None:
+            await settle_all(run, holder)  # A holder whose creation is in doubt may have it, though it has no id.
+            return await found.release(obj, claim)
+
+        try:
+            await unblocked(run, holder, partial(perform, run, holder, True, release, spared))
+        except BlockedBy as blocked:
+            if not (is_going and blocked.id == holder.physical_id and (is_leaving or give_up(run, holder))):
+                raise
+            spared = [each.key for each in wanted]
+        else:
+            holder.lent = [*holder.lent, list(claim.key)]
+            return run.journal.save(holder)
+        finally:
+            holder.scratch = notes
+    # It can give nothing up in its present state, except by being deleted.
+    return await remove_early(run, holder, described(holder, claim), spared)
+
+
+def give_up(run: Run, holder: Record) -> bool:
+    """Lets a retained object go if it never started. It holds no data, and would keep what it took for ever."""
+    if holder.has_served or holder.is_external:
+        return False
+    holder.deletion_policy = "Delete"
+    run.plan.stuck.add(holder.id)
+    run.journal.save(holder)
+    return True
+
+
+async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+    going, users = {holder.id: holder}, dict[str, list[str]]()
+    pending = [holder]
+    while pending:
+        used = pending.pop()
+        found = (
+            [each for each in users_of(used, run.setting) if run.plan.will_remove(each)] if claim.must_be_unused else []
+        )
+        users[used.id] = [each.id for each in found]
+        pending += [each for each in found if each.id not in going]
+        going.update((each.id, each) for each in found)
+    spared = [each.key for each in wanted]
+    await run_graph(
+        acyclic(users), lambda id: remove_early(run, going[id], described(holder, claim), spared), run.journal
+    )

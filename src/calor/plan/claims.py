@@ -1,0 +1,170 @@
+"""What two objects cannot share, and who must give it up first."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from calor.model import COMPLETE, Record, spelled
+from calor.plan.assess import at_stake
+from calor.plan.changes import Change, Plan
+from calor.plan.context import Setting
+from calor.plan.decide import Action
+from calor.plan.facts import AttributeOf, Unanswerable
+from calor.plan.outcomes import stale_attributes
+from calor.template.values import Json, has_secret, is_known, leaves, reveal
+from calor.types.contract import Claim, Key, ResourceType
+from calor.types.schema import Harm
+
+
+def spell_key(key: Key) -> str:
+    return json.dumps(list(key), sort_keys=True, default=repr)
+
+
+def claims_of(type: ResourceType | None, props: Json) -> list[Claim]:
+    if type is None or type.service is None or not props:
+        return []
+    return [claim for claim in type.claims(reveal(props)) if is_known(list(claim.key))]
+
+
+class Holdings:
+    """The claims that records hold."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._records: dict[str, dict[str, None]] = defaultdict(dict)
+        for record in setting.state.records.values():
+            for claim in self._held_by(record):
+                self._records[spell_key(claim.key)][record.id] = None
+
+    def _held_by(self, record: Record) -> list[Claim]:
+        type = self._setting.catalog.get(record.implementation)
+        # An unfinished update may hold what it had and what it wanted.
+        claims = claims_of(type, record.properties) + claims_of(type, record.pending or {})
+        return [claim for claim in claims if list(claim.key) not in record.lent]
+
+    def held(self, record: Record, wanted: Claim) -> Claim | None:
+        if record.id not in self._setting.state.records:
+            return None
+        return next((claim for claim in self._held_by(record) if claim.clashes(wanted)), None)
+
+    def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
+        """Who holds these claims without a future need for them. A rival that still wants one is left to the cloud."""
+        return (pair for pair in self.rivals(wanted, keeper) if self._lets_go(*pair, keeper, plan))
+
+    def rivals(self, wanted: Iterable[Claim], keeper: Record | None) -> Iterator[tuple[Record, Claim]]:
+        for claim in wanted:
+            for record_id in self._records.get(spell_key(claim.key), ()):
+                holder = self._setting.state.records.get(record_id)
+                if holder and holder is not keeper and (held := self.held(holder, claim)):
+                    yield holder, held
+
+    def _lets_go(self, holder: Record, held: Claim, keeper: Record | None, plan: Plan) -> bool:
+        if not held.lendable and plan.retains(holder):
+            return False
+        is_predecessor = keeper is not None and (holder.stack_id, holder.name) == (keeper.stack_id, keeper.name)
+        if plan.will_remove(holder) or (plan.may_remove(holder) and (is_predecessor or not holder.is_current)):
+            return True
+        change = plan.changes.get(self._setting.state.address(holder))
+        if not (held.lendable and change and change.desired and change.record is holder):
+            return False
+        return all(claim.key != held.key for claim in claims_of(change.desired.type, change.desired.props))
+
+
+def users_of(holder: Record, setting: Setting) -> list[Record]:
+    """The objects that cannot outlive one: those that name its id."""
+    return [
+        record
+        for record in setting.state.records.values()
+        if record is not holder and not record.is_nested and not record.is_external
+        if (found := setting.catalog.get(record.implementation)) and found.service
+        if holder.physical_id and holder.physical_id in leaves(reveal(record.properties))
+    ]
+
+
+def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> set[str]:
+    """Say in the plan what is freed first, and refuse what cannot be. Gives the ids of the records that lend."""
+    holdings, lenders = Holdings(setting), set()
+    for change in changes:
+        desired, action = change.desired, change.decision.action
+        if desired is None or action is Action.KEEP:
+            continue
+        keeper = None if action is Action.REPLACE else change.record
+        wanted = claims_of(desired.type, desired.props)
+        freed = list(holdings.to_free(wanted, keeper, plan))
+        if change.record and not keeper and not change.decision.is_certain:
+            own = (held for claim in wanted if (held := holdings.held(change.record, claim)))
+            freed += [(change.record, held) for held in own if held.lendable or not plan.retains(change.record)]
+        for holder, claim in freed:
+            _note(plan, change, holder, claim, setting)
+            lenders.add(holder.id)
+        for holder, claim in holdings.rivals(wanted, keeper) if change.decision.is_certain else ():
+            if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
+                _refuse_retained(change, holder, claim, setting)
+    return lenders
+
+
+def refuse_evictions(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
+    """A deletion is sure to fail while the cloud keeps something in the object, as a port in its subnet."""
+    going = {
+        each.physical_id: each
+        for each in setting.state.records.values()
+        if plan.will_remove(each) and not plan.retains(each)
+        if any(claim.must_be_unused for claim in claims_of(setting.catalog.get(each.implementation), each.properties))
+    }
+    for change in changes if going and not setting.rolls_back else ():
+        desired, record = change.desired, change.record
+        if not (desired and record and record.is_made and (name := desired.type.placed_by)) or plan.may_remove(record):
+            continue
+        # What it is given, such as a port of the stack, is judged on its own.
+        given = (setting.state.named_by(each) for each in leaves(reveal(record.properties)) if isinstance(each, str))
+        others = [
+            each for each in given if each and getattr(setting.catalog.get(each.implementation), "placed_by", None)
+        ]
+        if others or record.pending or name in stale_attributes(desired.type, change.decision.changed, ()):
+            continue
+        answer = setting.facts.ask(AttributeOf(record.id, name))
+        placement = answer.value if answer and not isinstance(answer.value, Unanswerable) else None
+        for id in going.keys() & set(desired.type.places(placement) if placement else ()):
+            other = spelled(setting.state.address(going[id]))
+            message = (
+                f"`{spelled(change.address)}` would keep its address in `{other}`, so the cloud will not delete that"
+            )
+            hint = "name its subnet with get_resource, so that it moves, or remove it first"
+            setting.problems.error("refused-change", message, desired.at, hint)
+
+
+def _words(change: Change, holder: Record, claim: Claim, setting: Setting) -> tuple[str, str]:
+    """Who holds, and what."""
+    address = setting.state.address(holder)
+    who = "the old one" if address == change.address else f"`{spelled(address)}`"
+    return who, described(holder, claim)
+
+
+def described(holder: Record, claim: Claim) -> str:
+    return f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
+
+
+def _refuse_retained(change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
+    assert change.desired
+    # An object that has failed, or is being compared with the cloud, may be gone. A rollback undoes what it can.
+    if holder.status == COMPLETE and not (setting.options.converge or setting.rolls_back):
+        who, what = _words(change, holder, claim, setting)
+        message = f"`{spelled(change.address)}` needs {what}, but {who} is retained and keeps it"
+        hint = "take `deletion_policy: Retain` off in an update of its own first, or use another value"
+        setting.problems.error("refused-change", message, change.desired.at, hint)
+
+
+def _note(plan: Plan, change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
+    assert change.desired
+    who, what = _words(change, holder, claim, setting)
+    change.notes.append(f"takes {what} from {who}" + ("" if claim.lendable else ", which is deleted first"))
+    change.harm_to_others = max(change.harm_to_others, min(at_stake(holder, setting), Harm.INTERRUPTION))
+    if claim.must_be_unused and change.decision.is_certain:
+        staying = (user for user in users_of(holder, setting) if not plan.will_remove(user) or plan.retains(user))
+        stuck = [spelled(setting.state.address(user)) for user in staying]
+        if stuck:
+            message = f"`{spelled(change.address)}` needs {what}, so {who} must go first, but {', '.join(stuck)} use it"
+            hint = "do it in two updates: move or remove those first, or go by way of another value"
+            setting.problems.error("refused-change", message, change.desired.at, hint)

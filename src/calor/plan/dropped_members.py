@@ -1,0 +1,71 @@
+"""What the templates state for the members that groups drop. They are only read: nothing in them is planned."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from typing import TypeAlias
+
+from msgspec import structs
+
+from calor.model import Address
+from calor.plan.assess import enter, expand, introduce
+from calor.plan.changes import Plan
+from calor.plan.context import Setting
+from calor.plan.desired import Desired, declare
+from calor.plan.scope import Node, Scope
+from calor.template.budget import Allowance
+from calor.template.diagnostics import Problems
+from calor.types.nesting import NestingType
+
+# By the address of a stack, the type of each of its resources that may go, by name.
+_Going: TypeAlias = Mapping[Address, Mapping[str, str]]
+
+
+def dropped_definitions(groups: Sequence[tuple[Scope, Node, Desired]], plan: Plan, setting: Setting) -> list[Desired]:
+    """Those that the members, and all that is in them, would have if they stayed."""
+    going = defaultdict[Address, dict[str, str]](dict)
+    for address, type in ((each.address, each.type) for each in plan.deletions.values()):
+        if address not in plan.changes:
+            going[address[:-1]][address[-1]] = type
+    shrinking = {group.address: (scope, node, group) for scope, node, group in groups if group.address in going}
+    if not shrinking:
+        return []
+    aside, found = _aside(setting), list[Desired]()
+    for scope, node, group in shrinking.values():
+        scope = copy(scope)
+        scope.setting = aside
+        found += _inside(scope, node, group, going)
+    return found
+
+
+def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterator[Desired]:
+    assert isinstance(holder.type, NestingType)
+    members = going[holder.address] if holder.type.has_members else None
+    inner = enter(scope, node, holder, expand(scope, holder, None, named=members), None).scope
+    plain: Desired | None = None
+    for name, each in inner.nodes.items():
+        is_nested = isinstance(each.type, NestingType)
+        if plain and not is_nested:  # Members that hold nothing all have the same safeguards.
+            yield structs.replace(plain, address=(*holder.address, name))
+            continue
+        if (desired := declare(inner, each)) is None:
+            continue
+        if members and not is_nested:
+            plain = desired
+        introduce(scope.setting, inner.reference(name), desired, None)
+        yield desired
+        if is_nested and desired.address in going:
+            yield from _inside(inner, each, desired, going)
+
+
+def _aside(setting: Setting) -> Setting:
+    """A copy that leaves no mark on the plan. A group that is switched off may have any mistake in its members."""
+    aside, program = copy(setting), copy(setting.program)
+    program.problems, program.templates = Problems(), dict(program.templates)
+    aside.program, aside.problems, aside.allowance = program, Problems(), Allowance(program.limits)
+    aside.allowance.results = setting.allowance.results
+    aside.peers, aside.origins = dict(setting.peers), dict(setting.origins)
+    aside.member_names = dict(setting.member_names)
+    return aside

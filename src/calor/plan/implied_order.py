@@ -1,0 +1,66 @@
+"""The order that templates leave unsaid: a port after its network's subnets, and so on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from calor.model import Address
+from calor.plan.changes import Change
+from calor.plan.claims import spell_key
+from calor.plan.context import Setting
+from calor.plan.desired import Desired
+from calor.plan.facts import Named
+from calor.plan.graph import reachable
+from calor.template.values import Json, Unknown, reveal
+from calor.types.contract import ResourceType
+
+
+def name_given(desired: Desired | None) -> Named | None:
+    """The name by which others can find a resource's object."""
+    if desired and desired.type.found_as and isinstance(name := reveal(desired.props.get("name")), str):
+        return Named(desired.type.found_as, name)
+    return None
+
+
+def implications(changes: Iterable[Change], setting: Setting) -> dict[Address, Json]:
+    """What resources imply for objects that are yet to be made."""
+    found: dict[Address, Json] = defaultdict(dict)
+    for desired in (change.desired for change in changes if change.desired):
+        if type(desired.type).implies is not ResourceType.implies:
+            for target, name, value in desired.type.implies(reveal(desired.props)):
+                if isinstance(target, Unknown) and target.source in setting.origins:
+                    found[setting.origins[target.source]][name] = value
+    return found
+
+
+def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change]) -> None:
+    """Order the `fresh` changes. Between two nested stacks, the whole of one waits for the whole of the other."""
+    offers: dict[object, list[Address]] = defaultdict(list)
+    awaits: dict[object, list[Address]] = defaultdict(list)
+    for change in fresh:
+        desired = change.desired
+        if desired is None or desired.type.service is None or desired.external_id:
+            continue
+        props = reveal(desired.props)
+        for offered in [*map(spell_key, desired.type.offers(props)), *filter(None, [name_given(desired)])]:
+            offers[offered].append(change.address)
+        for awaited in [*map(spell_key, desired.type.awaits(props)), *desired.local_names]:
+            awaits[awaited].append(change.address)
+    # What a deferred stack will wait for cannot be told, so it waits for all that is offered.
+    deferred = [change.address for change in fresh if change.waits_for]
+
+    later: dict[Address, dict[Address, None]] = defaultdict(dict)
+    for key, firsts in offers.items():
+        for first in firsts:
+            for then in awaits.get(key, []) + ([] if isinstance(key, Named) else deferred):
+                fork = next((depth for depth, (a, b) in enumerate(zip(first, then, strict=False)) if a != b), None)
+                if fork is not None:
+                    later[first[: fork + 1]][then[: fork + 1]] = None
+    if not later:
+        return
+    graph = {change.address: [(*change.address[:-1], name) for name in change.needs] for change in fresh}
+    for first, waiting in later.items():
+        before_first = reachable(graph, first)
+        for then in waiting:
+            if then not in before_first and first not in graph[then]:
+                graph[then].append(first)
+                changes[then].needs.append(first[-1])

@@ -1,0 +1,90 @@
+"""How many resources a scope is sure to hold, from what is written plainly. It is far quicker than planning them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from calor.plan.context import Setting
+from calor.plan.scope import Scope
+from calor.template.diagnostics import Invalid, Place
+from calor.template.expressions import NOTHING, Call, Constant, Expression, MapOf
+from calor.template.registry import Registry, Target
+from calor.template.template import ALWAYS
+from calor.template.values import BROKEN, Json, Value, reveal
+from calor.types.contract import ResourceType
+from calor.types.nesting import NestingType
+from calor.types.template_type import TemplateType
+
+
+@dataclass
+class _Kind:
+    """What a type's name stands for at one place in the nesting."""
+
+    type: ResourceType | None
+    registry: Registry  # of what is nested in it
+    inner: dict[str, _Kind] = field(default_factory=dict)
+
+
+def least_beneath(scope: Scope, room: int) -> int:
+    """The resources nested in a scope's own. Counting ends once there are more than `room`."""
+    if scope.registry.resources:  # A name may then stand for another type in each resource.
+        return 0
+    census, top = _Census(scope.setting, room), _Kind(None, scope.registry)
+    for node in scope.nodes.values():
+        definition = node.definition
+        is_ours = isinstance(node.type, NestingType) and definition.external_id is NOTHING
+        if is_ours and isinstance(definition.properties, Constant) and census.count <= room:
+            kind = census.kind(top, definition.type, definition.at)
+            census.add(kind, reveal(definition.properties.constant), definition.at, len(scope.path) + 1)
+    return census.count
+
+
+@dataclass
+class _Census:
+    setting: Setting
+    room: int
+    count: int = 0
+
+    def kind(self, outer: _Kind, name: str, at: Place) -> _Kind:
+        if name not in outer.inner:
+            try:
+                target = outer.registry.resolve(Target(name, at), "", self.setting.catalog.__contains__)
+                inside = outer.registry.inside("", name, target if target.is_file else None)
+                outer.inner[name] = _Kind(self.setting.type_for(target), inside)
+            except Invalid:  # Planning reports it.
+                outer.inner[name] = _Kind(None, outer.registry)
+        return outer.inner[name]
+
+    def add(self, kind: _Kind, props: Value, at: Place, depth: int) -> None:
+        limits = self.setting.program.limits
+        if not isinstance(props, dict) or depth > limits.nesting_depth or self.count > self.room:
+            return
+        if isinstance(kind.type, TemplateType):
+            for each in kind.type.template.resources.values():
+                if each.condition is ALWAYS:
+                    self.count += 1
+                    inner = self.kind(kind, each.type, each.at)
+                    if isinstance(inner.type, NestingType) and each.external_id is NOTHING:
+                        self.add(inner, _written(each.properties, props), each.at, depth + 1)
+        elif isinstance(kind.type, NestingType) and (alike := kind.type.foresee(props)):
+            if not 0 < alike.count <= limits.group_size:
+                return
+            self.count += alike.count
+            inner = self.kind(kind, alike.type, at)
+            for index in range(alike.count if isinstance(inner.type, NestingType) else 0):
+                if self.count > self.room:
+                    return
+                self.add(inner, alike.properties(index), at, depth + 1)
+
+
+def _written(expression: Expression, parameters: Json) -> Value:
+    """Constants, and parameters that were given. Anything else is unknown."""
+    if isinstance(expression, Constant):
+        return expression.constant
+    if isinstance(expression, MapOf):
+        return {key: _written(item, parameters) for key, item in expression.entries.items()}
+    if isinstance(expression, Call) and expression.name == "get_param":
+        name = _written(expression.arguments, parameters)
+        if isinstance(name, str) and parameters.get(name) is not None:
+            return parameters[name]
+    return BROKEN

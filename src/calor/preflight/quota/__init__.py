@@ -1,0 +1,175 @@
+"""Will it fit? A plan's needs at their peak, against what is free of the project's quotas."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import partial
+
+from calor.engine.observer import Observer
+from calor.model import Address, spelled
+from calor.plan.changes import Plan
+from calor.preflight.quota.demand import Course, Demand, Meter, in_turn
+from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
+from calor.preflight.quota.measures import Measures
+from calor.preflight.quota.peak import Peak
+from calor.preflight.quota.usage import GROUPS, RULES
+from calor.template.diagnostics import NOWHERE, Diagnostic
+from calor.template.redaction import redact
+from calor.template.values import Json, Unknown, reveal, secret_texts
+from calor.types.quotas import QuotaType
+
+OVER_QUOTA = "over-quota"
+_SERVICES = {COMPUTE: "Nova", NETWORK: "Neutron", STORAGE: "Cinder"}
+# Neutron makes a project's `default` group, with its rules, when the project first makes anything.
+_DEFAULT_GROUP = {GROUPS.name: 1, RULES.name: 4}
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    meter: Meter
+    least: int
+    most: int
+    quota: Limit | None  # None if it could not be read
+    is_firm: bool  # Nothing else that the operation does can make room.
+
+    @property
+    def free(self) -> int | None:
+        if self.quota is None or self.quota.limit == UNLIMITED:
+            return None
+        return max(self.quota.limit - self.quota.used - self.quota.reserved, 0)
+
+    @property
+    def is_short(self) -> bool:
+        return self.free is not None and self.most > self.free
+
+    @property
+    def must_fail(self) -> bool:
+        # A reservation may yet be given back.
+        return bool(
+            self.is_short and self.is_firm and self.quota and self.least > max(self.quota.limit - self.quota.used, 0)
+        )
+
+
+async def review(plan: Plan, observer: Observer) -> None:
+    session = await observer.cloud.session()
+    measures = Measures(observer.cloud, session.project_id, session.user_id)
+    peak = await measures.settle(partial(Peak, plan, observer.setting, measures))
+    verdicts = await _verdicts(peak.demand, measures, plan, observer)
+    uncounted = [spelled(address) for address in sorted(peak.uncounted)]
+    is_whole = not (uncounted or measures.failures)
+    plan.findings["quota"] = [_entry(each, is_whole, measures) for each in verdicts]
+    plan.findings["quota_uncounted"] = uncounted
+    plan.diagnostics += _unread(measures, plan)
+    if short := [each for each in verdicts if each.is_short]:
+        afterwards = in_turn([peak.demand, await measures.settle(peak.clean_up)])
+        plan.diagnostics += [_shortfall(each, afterwards[each.meter], peak, plan, measures) for each in short]
+
+
+async def _verdicts(demand: Demand, measures: Measures, plan: Plan, observer: Observer) -> list[_Verdict]:
+    needed = {meter: course for meter, course in sorted(demand.items()) if course.most_peak > 0}
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for meter in needed:
+        names[meter.service, meter.project].append(meter.name)
+    read = await asyncio.gather(*(measures.limits(*key, wanted) for key, wanted in names.items()))
+    limits = dict(zip(names, read, strict=True))
+    loose = await _loose_services(plan, observer) if any(read) else set()
+    verdicts = []
+    for meter, course in needed.items():
+        key, most = (meter.service, meter.project), course.most_peak
+        quota = None if key in measures.unread_limits else limits[key].get(meter.name, Limit())
+        if quota and quota.limit != UNLIMITED and meter.name in _DEFAULT_GROUP and not quota.used:
+            most += _DEFAULT_GROUP[meter.name] * (not limits[key].get(GROUPS.name, quota).used)
+        is_firm = not measures.failures and meter.service not in loose
+        verdicts.append(_Verdict(meter, course.least_peak, most, quota, is_firm))
+    return verdicts
+
+
+async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
+    """Those whose limits the plan itself sets, or in which the sweeper may first delete a late arrival."""
+    loose: set[str | None] = set()
+    for change in plan.changes.values():
+        if change.desired and isinstance(change.desired.type, QuotaType) and change.decision.reach[0]:
+            project = reveal(change.desired.props.get("project"))
+            if not (isinstance(project, Unknown) and project.is_new):
+                loose.add(change.desired.type.service)
+    if site := observer.site:
+        root = observer.state.root
+        intents = await site.runtime.blocking(partial(site.store.abandoned_intents, root.project_id, root.cloud_id))
+        # A server takes its ports and volumes along.
+        services = {each.search["api"]["service"] for each in intents}
+        loose |= set(_SERVICES) if COMPUTE in services else services
+    return loose
+
+
+def _entry(verdict: _Verdict, is_whole: bool, measures: Measures) -> Json:
+    meter, quota = verdict.meter, verdict.quota
+    is_unlimited = quota is not None and quota.limit == UNLIMITED
+    return {
+        "service": meter.service,
+        "name": _name(meter, measures),
+        "project": redact(meter.project, measures.hidden) or None,
+        "needed": verdict.most,
+        "least": verdict.least,
+        "free": verdict.free,
+        "limit": quota.limit if quota else None,
+        "fits": not verdict.is_short if quota else None,
+        "certain": verdict.must_fail if verdict.is_short else is_unlimited or (is_whole and quota is not None),
+    }
+
+
+def _name(meter: Meter, measures: Measures) -> str:
+    kind, _, volume_type = meter.name.partition("_")
+    return f"{kind}_{redact(volume_type, [volume_type])}" if volume_type in measures.hidden else meter.name
+
+
+def _unread(measures: Measures, plan: Plan) -> list[Diagnostic]:
+    found = [
+        f"{_SERVICES[service]}'s quota{f' for project {project}' if project else ''} could not be read: {reason}"
+        for (service, project), reason in sorted(measures.unread_limits.items())
+    ]
+    found += [
+        f"What the plan needs could not all be measured in the {service} service: {reason}"
+        for service, reason in sorted(measures.failures.items())
+    ]
+    secrets = (
+        [text for change in plan if change.desired for text in secret_texts(change.desired.props)] if found else []
+    )
+    hint = "the plan may or may not fit"
+    return [Diagnostic("quota-unread", redact(each, secrets), NOWHERE, hint, "warning") for each in found]
+
+
+def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, measures: Measures) -> Diagnostic:
+    meter, quota, free = verdict.meter, verdict.quota, verdict.free
+    assert quota and free is not None
+    shares = {address: each[meter].most_peak for address, each in peak.shares if meter in each}
+    shares = {address: amount for address, amount in shares.items() if amount}
+    if not verdict.must_fail:
+        needs = f"may need {verdict.most:,}"
+    else:
+        needs = f"needs {verdict.least:,}" + (f" to {verdict.most:,}" if verdict.most > verdict.least else "")
+    whose = f" in project {redact(meter.project, measures.hidden)}" if meter.project else ""
+    message = (
+        f"The plan {needs} more of {_SERVICES[meter.service]}'s `{_name(meter, measures)}` quota{whose}, "
+        f"which has {free:,} of {quota.limit:,} free: {_behind(shares)}"
+    )
+    advice = "free some, or have the quota raised"
+    if max(afterwards.most_end, 0) <= free and afterwards.most_end < peak.demand[meter].most_peak:
+        message += ". It would fit in the end, but new objects are made before old ones are deleted"
+        advice = "delete in an update of its own first, replace fewer at a time, or have the quota raised"
+    change = plan.changes.get(max(shares, key=shares.__getitem__, default=()))
+    at = change.desired.at if change and change.desired else NOWHERE
+    if not verdict.must_fail:
+        return Diagnostic(OVER_QUOTA, message, at, advice, "warning")
+    return Diagnostic(OVER_QUOTA, message, at, f"{advice}; `--ignore over-quota` goes ahead all the same")
+
+
+def _behind(shares: dict[Address, int]) -> str:
+    """The largest first. Where there are many, each top-level resource stands for all that is in it."""
+    amounts = Counter[str]()
+    for address, amount in shares.items():
+        amounts[spelled(address if len(shares) <= _NAMED else address[:1])] += amount
+    named = [f"`{name}` ({amount:,})" for name, amount in amounts.most_common(_NAMED)]
+    return ", ".join(named) + (f" and {len(amounts) - _NAMED:,} more" if len(amounts) > _NAMED else "")

@@ -1,0 +1,161 @@
+"""A plan's demand on quotas, by following the order in which the engine makes and deletes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from calor.model import Address, Record
+from calor.plan.changes import Change, Plan
+from calor.plan.claims import Holdings, claims_of, users_of
+from calor.plan.context import Setting
+from calor.plan.decide import Action
+from calor.preflight.quota import usage
+from calor.preflight.quota.demand import Demand, either, in_turn, perhaps, together, undone
+from calor.preflight.quota.measures import Measures
+from calor.preflight.quota.usage import Item
+from calor.types.contract import Claim
+
+
+def handed_over(change: Change, plan: Plan, holdings: Holdings) -> list[tuple[Record, Claim]]:
+    """Who gives up what, or is deleted, before a change can happen."""
+    assert change.desired
+    wanted, record = claims_of(change.desired.type, change.desired.props), change.record
+    replaces = change.decision.action is Action.REPLACE
+    found = list(holdings.to_free(wanted, None if replaces else record, plan))
+    if record and replaces and not change.decision.is_certain:
+        found += [(record, held) for claim in wanted if (held := holdings.held(record, claim))]
+    return found
+
+
+class Peak:
+    """`demand` runs up to the final clean-up, which only frees, but for what it saves first."""
+
+    def __init__(self, plan: Plan, setting: Setting, measures: Measures) -> None:
+        self._plan, self._setting, self._measures = plan, setting, measures
+        self.uncounted: set[Address] = set()
+        self.shares: list[tuple[Address, Demand]] = []  # what each resource asks for
+        self._gone: set[str] = set()
+        self._lent: set[tuple[str, str]] = set()
+        self._inside: dict[Address, list[Change]] = defaultdict(list)
+        for change in plan.changes.values():
+            if change.decision.action is not Action.KEEP:
+                self._inside[change.address[:-1]].append(change)
+        work = together(map(self._of, self._inside[()]))
+        self.demand = in_turn([work, together(map(self._saved, self._obsolete))])
+
+    def clean_up(self) -> Demand:
+        return together(usage.freed(self._existing(each)) for each in self._obsolete if each.id not in self._gone)
+
+    @cached_property
+    def _obsolete(self) -> list[Record]:
+        records = (self._setting.state.records.get(id) for id in self._plan.deletions | self._plan.replaced)
+        return [each for each in records if each and not each.is_nested and not self._plan.retains(each)]
+
+    @cached_property
+    def _obsolete_under(self) -> dict[Address, list[Record]]:
+        found = defaultdict(list)
+        for record in self._obsolete:
+            address = self._setting.state.address(record)
+            for depth in range(1, len(address) + 1):
+                found[address[:depth]].append(record)
+        return found
+
+    @cached_property
+    def _holdings(self) -> Holdings:
+        return Holdings(self._setting)
+
+    def _existing(self, record: Record) -> Item:
+        address, type = self._setting.state.address(record), self._setting.catalog.get(record.implementation)
+        return Item(address, type, record.properties, record, self._setting, self._measures, self.uncounted)
+
+    def _planned(self, change: Change, record: Record | None = None) -> Item:
+        assert change.desired
+        type, props = change.desired.type, change.desired.props
+        return Item(change.address, type, props, record, self._setting, self._measures, self.uncounted)
+
+    def _noted(self, address: Address, demand: Demand) -> Demand:
+        if demand:
+            self.shares.append((address, demand))
+        return demand
+
+    def _of(self, change: Change) -> Demand:
+        if change.waits_for:
+            return self._noted(change.address, self._deferred(change))
+        if change.is_nested:
+            return self._nested(change)
+        if change.desired is None or change.desired.type.service is None or change.desired.external_id:
+            return {}
+        return self._noted(change.address, self._object(change))
+
+    def _object(self, change: Change) -> Demand:
+        decision, record = change.decision, change.record
+        # Every handover is noted in the plan.
+        first = together(self._handovers(change)) if change.notes else {}
+        if decision.action is Action.CREATE and record:  # It carries on, so its object may be counted as used already.
+            return {} if record.physical_id else perhaps(in_turn([first, usage.made(self._planned(change))]))
+        if decision.action is Action.UPDATE:
+            update = in_turn([first, usage.changed(self._planned(change, record))])
+            return update if decision.is_certain else perhaps(update)
+        anew = usage.made(self._planned(change))
+        anew = in_turn([first, anew]) if first else anew
+        if decision.is_certain:
+            return anew
+        is_alike = record and record.is_made and not record.is_external
+        return either(anew, usage.changed(self._planned(change, record)) if is_alike else {})
+
+    def _handovers(self, change: Change) -> Iterator[Demand]:
+        for holder, claim in handed_over(change, self._plan, self._holdings):
+            if not claim.lendable:
+                yield self._delete(self._with_users(holder) if claim.must_be_unused else [holder])
+            elif (key := (holder.id, repr(claim.key))) not in self._lent:
+                self._lent.add(key)
+                yield usage.lent(self._existing(holder), claim)
+
+    def _with_users(self, holder: Record) -> Iterable[Record]:
+        going, pending = {holder.id: holder}, [holder]
+        while pending:
+            users = users_of(pending.pop(), self._setting)
+            found = {each.id: each for each in users if each.id not in going and self._plan.will_remove(each)}
+            going |= found
+            pending += found.values()
+        return going.values()
+
+    def _delete(self, records: Iterable[Record]) -> Demand:
+        going = [each for each in records if each.id not in self._gone and not self._plan.retains(each)]
+        self._gone.update(each.id for each in going)
+        return together(usage.freed(self._existing(each)) for each in going)
+
+    def _saved(self, record: Record) -> Demand:
+        if record.deletion_policy != "Snapshot":
+            return {}
+        demand = self._noted((item := self._existing(record)).address, usage.saved(item))
+        # A deletion that had begun may have saved it already.
+        return demand if self._plan.will_remove(record) and record.action != "DELETE" else perhaps(demand)
+
+    def _deferred(self, change: Change) -> Demand:
+        """All that it holds may be replaced, or freed. What it will add cannot be told."""
+        self.uncounted.add(change.address)
+        records = self._setting.state.beneath(change.record) if change.record else ()
+        held = together(usage.held(self._existing(each)) for each in records if not each.is_nested)
+        return either(held, undone(held))
+
+    def _nested(self, change: Change) -> Demand:
+        members = {each.address[-1]: each for each in self._inside[change.address]}
+        batched = {name for batch in change.batches for name in batch}
+        turns = [together(self._of(each) for name, each in members.items() if name not in batched)]
+        for batch in change.batches:
+            turns.append(together(self._of(members[name]) for name in batch if name in members))
+            old = (each for name in batch for each in self._obsolete_under.get((*change.address, name), ()))
+            turns.append(self._delete(old))
+        stand_ins = [each for each in members.values() if each.is_stand_in] if batched else []
+        turns.append(together(usage.freed(self._planned(each)) for each in self._objects(stand_ins)))
+        return in_turn(turns)
+
+    def _objects(self, changes: Iterable[Change]) -> Iterator[Change]:
+        for change in changes:
+            if change.is_nested:
+                yield from self._objects(self._inside[change.address])
+            elif change.desired and not change.desired.external_id and change.desired.deletion_policy != "Retain":
+                yield change

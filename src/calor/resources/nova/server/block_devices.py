@@ -1,0 +1,189 @@
+"""A server's disks, in either of the two mappings."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from calor.cloud.collection import VOLUMES, Document
+from calor.resources.cinder import attaching
+from calor.template.diagnostics import Invalid, exclusive
+from calor.template.values import Json, Unknown
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import Dependent, Standing
+from calor.types.fields import filled, surely_given
+
+OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
+_VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
+_BOOTED_WITH = "booted_with"
+_PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
+
+
+def _entries(props: Json) -> Iterator[tuple[str, int, Json]]:
+    for name in (OLD, NEW):
+        for index, entry in enumerate(props[name]) if isinstance(props.get(name), list) else ():
+            if isinstance(entry, dict):
+                yield name, index, filled(entry)
+
+
+def _boot_index(name: str, entry: Json) -> int | Unknown:
+    if name == NEW:
+        index: int | Unknown = entry.get("boot_index", 0 if entry.keys() & _VOLUME_SOURCES.keys() else -1)
+        return index
+    device = entry.get("device_name", "")
+    return device if isinstance(device, Unknown) else 0 if re.fullmatch("(/dev/)?(v|s|xv|h)da1?", device) else -1
+
+
+def root(props: Json) -> tuple[str, int] | None:
+    """The place of the entry that the server boots from, if it boots from a volume."""
+    return next(((name, index) for name, index, entry in _entries(props) if _boot_index(name, entry) == 0), None)
+
+
+def problems(props: Json) -> Iterator[Invalid]:
+    if len(both := surely_given(props, (OLD, NEW))) > 1:
+        yield exclusive(both, NEW)
+    roots: list[str] = []
+    lists = [props.get(OLD, []), props.get(NEW, [])]
+    may_boot = "image" in props or any(
+        isinstance(each, Unknown) or any(isinstance(entry, Unknown) for entry in each) for each in lists
+    )
+    for name, index, entry in _entries(props):
+        sources = (*_VOLUME_SOURCES, "swap_size", "ephemeral_size" if "ephemeral_size" in entry else "ephemeral_format")
+        if len(given := surely_given(entry, sources)) > 1:
+            yield exclusive(given, name, index)
+        elif not entry.keys() & set(sources):
+            choice = (
+                "volume_id or snapshot_id" if name == OLD else "volume_id, snapshot_id, image or a local disk's size"
+            )
+            yield Invalid("missing-property", f"Either {choice} must be specified", name, index)
+        boot_index = _boot_index(name, entry)
+        may_boot = may_boot or boot_index == 0 or isinstance(boot_index, Unknown)
+        if name == NEW and boot_index == 0:
+            roots += surely_given(entry, _VOLUME_SOURCES)[:1]
+    if not may_boot:
+        yield Invalid("missing-property", "Neither image nor bootable volume is specified")
+    if len(roots + surely_given(props, ["image"])) > 1:
+        hint = "a volume with no boot_index is booted from; give the others `boot_index: -1`"
+        yield Invalid("conflicting-properties", "Multiple bootable sources for the server", NEW, hint=hint)
+
+
+def claims(props: Json) -> Iterator[Claim]:
+    for name, _, entry in _entries(props):
+        if "volume_id" in entry:
+            # Nova never detaches the volume that a server boots from.
+            yield attaching.volume_claim(entry["volume_id"], name, lendable=_boot_index(name, entry) != 0)
+
+
+def given_volumes(props: Json) -> dict[str, Json]:
+    return {entry["volume_id"]: entry for _, _, entry in _entries(props) if "volume_id" in entry}
+
+
+def needs_volume_types(props: Json) -> bool:
+    return any("volume_type" in entry for _, _, entry in _entries(props))
+
+
+def _mapping(name: str, entry: Json) -> Json:
+    source = next((key for key in _VOLUME_SOURCES if key in entry), None)
+    if source:
+        mapping = {"source_type": _VOLUME_SOURCES[source], "uuid": entry[source], "destination_type": "volume"}
+    else:
+        mapping = {
+            "source_type": "blank",
+            "destination_type": "local",
+            "guest_format": "swap" if "swap_size" in entry else entry.get("ephemeral_format"),
+            "volume_size": entry.get("swap_size") or entry.get("ephemeral_size"),
+        }
+    mapping |= {"boot_index": _boot_index(name, entry), "delete_on_termination": source is None}
+    return filled(mapping) | {key: entry[key] for key in _PASSED_ON if key in entry and entry[key] is not None}
+
+
+async def for_boot(obj: Instance) -> Json:
+    """The request's fields for the server's image and disks."""
+    mappings = [_mapping(name, entry) for name, _, entry in _entries(obj.props)]
+    for mapping in mappings:
+        if mapping.get("volume_size") == 0:
+            del mapping["volume_size"]
+        # A failed build would take the volume and its data with it, so `converge` sets this once the server is up.
+        doomed = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
+        if doomed and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
+            mapping["delete_on_termination"] = False
+    if root(obj.props):
+        return {"imageRef": "", NEW: mappings}
+    image = obj.props["image"]
+    local = {"source_type": "image", "uuid": image, "destination_type": "local", "delete_on_termination": True}
+    return {"imageRef": image} | ({NEW: [local | {"boot_index": 0}, *mappings]} if mappings else {})
+
+
+def name_of(props: Json) -> str:
+    """The property that lists its disks."""
+    return OLD if props.get(OLD) else NEW
+
+
+def attached(server: Document) -> dict[str, bool]:
+    """Whether each of a server's volumes is deleted with it."""
+    listed = server.get("os-extended-volumes:volumes_attached", ())
+    return {each["id"]: bool(each.get("delete_on_termination")) for each in listed}
+
+
+async def _set_termination(obj: Instance, volume_id: str, deletes: bool) -> None:
+    await attaching.set_termination(obj.cloud, str(obj.id), volume_id, deletes)
+
+
+async def converge(obj: Instance, server: Document) -> Wait | None:
+    """Take back the given volumes that were lent, and set what becomes of each when the server is deleted."""
+    present = attached(server)
+    for volume_id, entry in given_volumes(obj.props).items():
+        if volume_id not in present or volume_id in obj.scratch.get("returning", ()):
+            obj.scratch["returning"] = sorted({volume_id, *obj.scratch.get("returning", ())})
+            details = {"device": entry.get("device_name")}
+            if wait := await attaching.reattach(obj.cloud, server["id"], volume_id, details, obj.scratch):
+                return wait
+        if (deletes := entry.get("delete_on_termination", False)) != present.get(volume_id, False):
+            await _set_termination(obj, volume_id, deletes)
+    return None
+
+
+async def spare(obj: Instance, server: Document) -> None:
+    """Keep all given volumes of a server that goes before its successor is up: a rollback needs them too."""
+    for volume_id, deletes in attached(server).items():
+        if deletes and volume_id in given_volumes(obj.props):
+            await _set_termination(obj, volume_id, False)
+
+
+def note_booted(obj: Instance, server: Document) -> None:
+    """Nothing else tells its own volumes from one that Nova made for another server, and that is attached later."""
+    if own := attached(server).keys() - given_volumes(obj.props).keys():
+        obj.data[_BOOTED_WITH] = sorted(own)
+
+
+async def doomed(obj: Instance, server: Document) -> list[Dependent]:
+    """The volumes that Nova would delete with a server."""
+
+    has_made_some = not obj.props or any(each.keys() & {"image", "snapshot_id"} for _, _, each in _entries(obj.props))
+
+    async def describe(id: str) -> Dependent | None:
+        if (volume := await VOLUMES.get(obj.cloud, id)) is None:
+            return None
+        # A server that was imported, or is still starting, has no note of the volumes that it booted with.
+        was_made_for_it = has_made_some and is_made_by_nova(volume) and id in obj.data.get(_BOOTED_WITH, [id])
+        is_its_own = id in given_volumes(obj.props) or was_made_for_it
+        standing = Standing.PART if is_its_own else Standing.OBJECT
+        return Dependent("volume", id, volume["name"], standing, spare=partial(_set_termination, obj, id, False))
+
+    found = await asyncio.gather(*(describe(id) for id, deletes in attached(server).items() if deletes))
+    return [each for each in found if each]
+
+
+def is_made_by_nova(volume: Document) -> bool:
+    """Nova gives no name to a volume that it makes, from an image or a snapshot, as a server boots."""
+    return not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
+
+
+async def until_free(obj: Instance, volume_ids: list[str]) -> Wait | None:
+    """Wait for the volumes of a deleted server, taking those that are free or gone off the list."""
+    for volume_id in list(volume_ids):
+        volume = await VOLUMES.get(obj.cloud, volume_id)
+        if volume and (obj.id in attaching.servers_of(volume) or volume["status"] in ("detaching", "deleting")):
+            return Wait(f"volume {volume_id} is {volume['status']}")
+        volume_ids.remove(volume_id)
+    return None

@@ -1,0 +1,135 @@
+"""Bringing an existing server to its properties."""
+
+import hashlib
+from functools import partial
+
+from calor.cloud.collection import SERVERS, Document
+from calor.cloud.errors import CloudError
+from calor.resources.cinder import attaching
+from calor.resources.nova.server import block_devices, boot, states
+from calor.resources.nova.server.interfaces import Interfaces
+from calor.template.values import Json
+from calor.types.contract import Failure, Instance, Wait
+from calor.types.differences import is_due
+from calor.types.fields import as_strings, filled
+
+_USER_DATA_AT_REBUILD = "2.57"
+# Nova shows neither, so a digest of what the server was last given is kept in `data[GIVEN]`.
+GIVEN = "given"
+_UNSEEN = ("user_data", "admin_pass")
+
+
+def _digest(obj: Instance, props: Json, name: str) -> str:
+    return hashlib.sha256(f"{obj.name}\n{props.get(name, '')}".encode()).hexdigest()
+
+
+def note_given(obj: Instance, *names: str) -> None:
+    obj.data.setdefault(GIVEN, {}).update({name: _digest(obj, obj.props, name) for name in names or _UNSEEN})
+
+
+def _differs(obj: Instance, name: str) -> bool:
+    given = obj.data.get(GIVEN, {}).get(name, _digest(obj, obj.old, name))
+    return name in obj.changed and given != _digest(obj, obj.props, name)
+
+
+async def converge(obj: Instance) -> Wait | None:
+    server = await states.existing(obj)
+    if wait := states.unready(server):
+        return wait
+    if server["status"] == "VERIFY_RESIZE" and "flavor" in obj.changed:
+        what = f"confirming the resize to flavor {server['flavor']['id']}"
+        return await states.ask(obj, what, partial(_confirm_resize, obj))
+    await _relabel(obj, server)
+    if is_due(obj, "networks") and not obj.scratch.get("plugged"):
+        if wait := await Interfaces(obj).converge():
+            return wait
+        obj.scratch["plugged"] = True
+    if is_due(obj, "security_groups") and not obj.scratch.get("regrouped"):
+        await Interfaces(obj).regroup()
+        obj.scratch["regrouped"] = True
+    lent_volumes = is_due(obj, block_devices.OLD) or is_due(obj, block_devices.NEW)
+    if lent_volumes and (wait := await block_devices.converge(obj, server)):
+        return wait
+    # The flavor comes first, because a new image may need the room.
+    return await _resize(obj, server) or await _rebuild(obj, server) or await _set_password(obj)
+
+
+async def _relabel(obj: Instance, server: Document) -> None:
+    url, metadata, tags = SERVERS.url(server["id"]), as_strings(obj.props["metadata"]), obj.props.get("tags", [])
+    if "name" in obj.changed and server["name"] != boot.name_of(obj):
+        await SERVERS.update(obj.cloud, server["id"], {"name": boot.name_of(obj)})
+    if "metadata" in obj.changed and server["metadata"] != metadata:
+        await obj.cloud.call("compute", "PUT", f"{url}/metadata", {"metadata": metadata})
+    if "tags" in obj.changed and set(server["tags"]) != set(tags):
+        await obj.cloud.call("compute", "PUT", f"{url}/tags", {"tags": tags}, version=SERVERS.version)
+
+
+async def _resize(obj: Instance, server: Document) -> Wait | None:
+    if "flavor" not in obj.changed or server["flavor"]["id"] == obj.props["flavor"]:
+        return None
+    if obj.scratch.get("resized"):
+        raise Failure(f"Nova could not resize the server{await _last_failure(obj)}")
+    await states.act(obj, "resize", {"flavorRef": obj.props["flavor"]})
+    obj.scratch["resized"] = True
+    return Wait("resizing")
+
+
+async def _confirm_resize(obj: Instance) -> None:
+    try:
+        await states.act(obj, "confirmResize")
+    except CloudError as error:
+        # An earlier request of ours, or the cloud itself, is confirming it already.
+        if error.status not in (400, 409):
+            raise
+
+
+async def _last_failure(obj: Instance) -> str:
+    """A resize that finds no host leaves the server as it was, with no fault, so the cause is in its history."""
+    url = f"/servers/{obj.id}/os-instance-actions"
+    try:
+        latest = (await obj.cloud.call("compute", "GET", url))["instanceActions"][0]
+        action = await obj.cloud.call("compute", "GET", f"{url}/{latest['request_id']}", version="2.84")
+    except (CloudError, IndexError):
+        return ""
+    return next((f": {each['details']}" for each in action["instanceAction"]["events"] if each.get("details")), "")
+
+
+async def _rebuild(obj: Instance, server: Document) -> Wait | None:
+    props, image_id = obj.props, (server["image"] or {}).get("id")
+    new_image = "image" in obj.changed and image_id is not None and image_id != props.get("image", image_id)
+    new_data = props["user_data_update_policy"] != "IGNORE" and _differs(obj, "user_data")
+    if not (new_image or new_data):
+        return None
+    if obj.scratch.get("rebuilt"):
+        raise Failure(f"Nova could not rebuild the server{await _last_failure(obj)}")
+    details = filled({"adminPass": props.get("admin_pass"), "personality": [] if new_data else boot.personality(props)})
+    details["imageRef"] = props["image"] if new_image else image_id or await _image_of_root_volume(obj, server)
+    if new_image and props["image_update_policy"] == "REBUILD_PRESERVE_EPHEMERAL":
+        details["preserve_ephemeral"] = True
+    if new_data:
+        details["user_data"] = await boot.encoded_user_data(obj)
+        if obj.data.setdefault(GIVEN, {}).get("user_data") != "":
+            obj.data[GIVEN]["user_data"] = ""  # Stored first: if the reply is lost, it could have either.
+            return Wait("rebuilding", 0)
+    await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)
+    obj.scratch["rebuilt"] = True
+    note_given(obj, *(_UNSEEN if new_data else ["admin_pass"]))
+    return Wait("rebuilding")
+
+
+async def _image_of_root_volume(obj: Instance, server: Document) -> str:
+    """Nova rebuilds a server that boots from a volume only if told the image that the volume came from."""
+    volumes = [await attaching.existing_volume(obj.cloud, id) for id in block_devices.attached(server)]
+    first = min(volumes, key=lambda volume: [each["device"] for each in volume["attachments"]])
+    if not (image_id := first.get("volume_image_metadata", {}).get("image_id")):
+        raise Failure("The server cannot be rebuilt, because the volume that it boots from came from no image")
+    return str(image_id)
+
+
+async def _set_password(obj: Instance) -> Wait | None:
+    if not _differs(obj, "admin_pass"):
+        return None
+    # With none given, a new server would get one that nobody knows.
+    await states.act(obj, "changePassword", {"adminPass": obj.props.get("admin_pass") or obj.runtime.new_id()})
+    note_given(obj, "admin_pass")
+    return Wait("setting the password", 0)

@@ -1,0 +1,228 @@
+"""A server's interfaces: given ports, ports of its own, and ports that Nova made for it.
+
+`data["interfaces"]` holds a note for each, oldest first: its port, and the wish that it serves. A note is stored before
+its port is attached, and removed only once the port has left. A port that has no note was attached by someone else,
+and only a refresh detaches it.
+"""
+
+from collections.abc import Container, Iterable
+from functools import partial
+
+from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
+from calor.resources import halted_servers
+from calor.resources.neutron.bindings import bind, unbind
+from calor.resources.nova.server import network_requests, ports, states
+from calor.resources.nova.server.network_requests import EXTRAS
+from calor.template.values import Json
+from calor.types.contract import Claim, Failure, Instance, Wait
+from calor.types.differences import by_hand
+from calor.types.fields import filled
+
+_TAGS = "2.49"
+# Nothing in the cloud shows that Nova is detaching a port, so `data["detaching"]` has when it was asked to.
+_DETACHING, _DETACHING_S = "detaching", 60
+
+
+class Interfaces:
+    def __init__(self, obj: Instance) -> None:
+        self.obj, self.cloud = obj, obj.cloud
+        self.notes: list[Json] = obj.data.setdefault("interfaces", [])
+        self._api = Collection("compute", f"/servers/{obj.id}/os-interface", "interfaceAttachment", "", _TAGS)
+        self._ports: dict[str, Document] = {}
+
+    async def for_boot(self) -> list[Json] | str:
+        """Make what must exist before the server does, and give the request's `networks`."""
+        notes: list[Json] = []
+        for position, wish in enumerate(network_requests.wanted(self.obj.props)):
+            port_id = wish.get("port")
+            if network_requests.needs_own_port(wish):
+                port_id = await ports.make(self.obj, wish, position, key=f"at boot {position}")
+            notes.append({"port": port_id, "wish": wish})
+        self.notes[:] = notes
+        for note in notes:
+            await self._point_floating_ip(note["port"], note["wish"])
+        return network_requests.allocation(self.obj.props) or [_boot_request(note) for note in notes if note["wish"]]
+
+    async def converge(self) -> Wait | None:
+        """For a server that is at rest."""
+        await self._survey()
+        wanted = await self._wanted()
+        if by_hand("networks") in self.obj.changed:
+            for port_id in strays(self.obj, filter(lambda port: self._is_attached(port["id"]), self._ports.values())):
+                return await self._detach(port_id)
+        served = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
+        # Attached in another way, a port that the template names by id is as good as attached by us.
+        named = [wish.get("port") for wish in wanted]
+        candidates = [port for id, port in self._ports.items() if id in served or id in named]
+        chosen = network_requests.assign(wanted, candidates, served)
+        if leaving := [id for id in self.obj.data.get(_DETACHING, ()) if id in chosen]:
+            return Wait(f"an earlier request to detach port {leaving[0]}")
+        waiting = [wish["port"] for wish in wanted if "port" in wish and wish["port"] not in self._ports]
+        dropped = [note for note in self.notes if note["port"] not in chosen + waiting]
+        self._require_survival(note for note in dropped if note["port"] in named)
+        if wait := await self._drop(dropped, named):
+            return wait
+        pairs, noted = [], len(self.notes)
+        for position, (wish, kept) in enumerate(zip(wanted, chosen, strict=True)):
+            port_id = kept or wish.get("port") or await ports.make(self.obj, wish, position)
+            if not any(note["port"] == port_id for note in self.notes):
+                self.notes.append({"port": port_id, "wish": wish})
+            pairs.append((next(note for note in self.notes if note["port"] == port_id), wish))
+        if len(self.notes) > noted:
+            return Wait("attaching interfaces", 0)
+        for note, wish in pairs:
+            if note["wish"].get("floating_ip") != wish.get("floating_ip"):
+                await self._free_floating_ip(note)
+        for note, wish in pairs:
+            await self._serve(note, wish)
+        return None
+
+    async def regroup(self) -> None:
+        """Give the ports that were made for the server its security groups again."""
+        await self._survey()
+        for note in self.notes:
+            if note["port"] in self._ports:
+                await ports.regroup(self.obj, note["wish"], self._ports[note["port"]])
+
+    async def holds(self, claim: Claim) -> bool:
+        """Whether giving up a claim means detaching a port."""
+        await self._survey()
+        return claim.key[0] != "floating ip" and any(self._is_attached(note["port"]) for note in self._holding(claim))
+
+    async def release(self, claim: Claim) -> Wait | None:
+        """Call `holds` first."""
+        notes = self._holding(claim)
+        if claim.key[0] == "floating ip":
+            for note in notes:
+                await self._free_floating_ip(note)
+            return None
+        if claim.key[0] == "port":
+            self._require_survival(notes)
+        if claim.key[0] == "port" and (key := ports.own(self.obj).get(claim.key[1])):
+            self.obj.forget(key)  # Its next holder names it by id, so it must outlive this server.
+        return await self._drop(notes)
+
+    async def clean_up(self) -> None:
+        """For a server that is gone."""
+        for note in self.notes:
+            await self._free_floating_ip(note)
+        for port_id in ports.own(self.obj):
+            await ports.delete(self.obj, port_id)
+        self.notes.clear()
+
+    def _require_survival(self, notes: Iterable[Json]) -> None:
+        """For ports that are to be detached and then attached again."""
+        if any(ports.is_novas(self.obj, note) for note in notes):
+            advice = "name its network and its fixed_ip instead, in an update of its own first"
+            raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
+
+    def _holding(self, claim: Claim) -> list[Json]:
+        def holds(note: Json) -> bool:
+            port = self._ports.get(note["port"])
+            if claim.key[0] == "address" and port and "port" not in note["wish"]:
+                places = (port["network_id"], *(each["subnet_id"] for each in port["fixed_ips"]))
+                return claim.key[2] in places and network_requests.has_address(port, claim.key[1])
+            return any(each.key == claim.key for each in network_requests.claims_of(note["wish"]))
+
+        return list(filter(holds, self.notes))
+
+    def _is_attached(self, port_id: str) -> bool:
+        return bool(self.obj.id) and self._ports.get(port_id, {}).get("device_id") == self.obj.id
+
+    async def _survey(self) -> None:
+        """Find the server's ports and its own loose ones, and see that the notes cover them."""
+        attached = await PORTS.list(self.cloud, {"device_id": self.obj.id}) if self.obj.id else []
+        self._ports = {port["id"]: port for port in in_order(self.obj, attached)}
+        for port_id, key in ports.own(self.obj).items():
+            if port := self._ports.get(port_id) or await PORTS.get(self.cloud, port_id):
+                self._ports[port_id] = port
+            else:
+                self.obj.forget(key)
+        noted = {note["port"] for note in self.notes}
+        self.notes += [{"port": id, "wish": {}} for id in ports.own(self.obj) if id not in noted]
+        novas = [note for note in self.notes if note["port"] is None]
+        unnoted = [port for id, port in self._ports.items() if id not in noted and id not in ports.own(self.obj)]
+        for note, found in zip(
+            novas, network_requests.assign([note["wish"] for note in novas], unnoted, {}), strict=True
+        ):
+            note["port"] = found
+        self.notes[:] = [note for note in self.notes if note["port"]]
+        asked, since = self.obj.data.pop(_DETACHING, {}), self.obj.runtime.now() - _DETACHING_S
+        if asked := {id: at for id, at in asked.items() if at > since and self._is_attached(id)}:
+            self.obj.data[_DETACHING] = asked
+
+    async def _wanted(self) -> list[Json]:
+        wanted = network_requests.wanted(self.obj.props)
+        if wanted != [{}] or any(not note["wish"] and note["port"] in self._ports for note in self.notes):
+            return wanted
+        network_id = await ports.default_network(self.obj)
+        return [{"network": network_id}] if network_id else []
+
+    async def _drop(self, notes: list[Json], returning: Container[str | None] = ()) -> Wait | None:
+        # One at a time: Nova's cache of a server's interfaces loses changes that overlap.
+        for note in notes:
+            await self._free_floating_ip(note)
+            if self._is_attached(port_id := note["port"]):
+                return await self._detach(port_id)
+            if port_id not in returning:
+                await ports.delete(self.obj, port_id)
+            self.notes.remove(note)
+        return None
+
+    async def _detach(self, port_id: str) -> Wait:
+        if halted_servers.is_in(server := await states.existing(self.obj), halted_servers.FOR_PORTS):
+            raise halted_servers.blocked(server, f"give up port {port_id}")
+        if port_id not in (asked := self.obj.data.setdefault(_DETACHING, {})):
+            asked[port_id] = self.obj.runtime.now()
+            return Wait(f"detaching port {port_id}", 0)
+        return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
+
+    async def _serve(self, note: Json, wish: Json) -> None:
+        port_id, before = note["port"], note["wish"].get(EXTRAS, {})
+        if "port" not in wish and before != wish.get(EXTRAS, {}):
+            await ports.retune(self.obj, self._ports[port_id], before, wish.get(EXTRAS, {}))
+        if "port" in wish and ports.is_novas(self.obj, note):
+            note[ports.MADE_BY_NOVA] = True
+        note["wish"] = wish
+        if not self._is_attached(port_id):
+            if halted_servers.is_in(server := await states.existing(self.obj), halted_servers.FOR_PORTS):
+                raise Failure(halted_servers.explained(server, f"take port {port_id}"))
+            await self._api.create(self.cloud, filled({"port_id": port_id, "tag": wish.get("tag")}))
+        await self._point_floating_ip(port_id, wish)
+
+    async def _point_floating_ip(self, port_id: str, wish: Json) -> None:
+        if "floating_ip" in wish:
+            found = await FLOATING_IPS.get(self.cloud, wish["floating_ip"])
+            if not found or found["port_id"] != port_id:
+                await bind(self.cloud, wish["floating_ip"], port_id, wish.get("fixed_ip"))
+
+    async def _free_floating_ip(self, note: Json) -> None:
+        if floating_ip := note["wish"].get("floating_ip"):
+            await unbind(self.cloud, floating_ip, note["port"])
+            note["wish"] = {name: value for name, value in note["wish"].items() if name != "floating_ip"}
+
+
+def _boot_request(note: Json) -> Json:
+    wish = note["wish"]
+    if note["port"]:
+        return filled({"port": note["port"], "tag": wish.get("tag")})
+    return filled({"uuid": wish["network"], "fixed_ip": wish.get("fixed_ip")})
+
+
+def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
+    """The ports that somebody attached, apart from those whose own resource names the server as its device."""
+    known = {note["port"] for note in obj.data["interfaces"]} | {
+        wish.get("port") for wish in network_requests.wanted(obj.props)
+    }
+    if not obj.props.get("networks"):
+        known.update(obj.data.get(ports.FOUND_PORTS, ()))
+    others = (
+        port["id"] for port in attached if port["id"] not in known and port["device_owner"].startswith("compute:")
+    )
+    return sorted(id for id in others if not ((peer := obj.peer(id)) and peer.props.get("device_id")))
+
+
+def in_order(obj: Instance, found: list[Document]) -> list[Document]:
+    """A server's ports, in the order in which it got them."""
+    order = {note["port"]: index for index, note in enumerate(obj.data.get("interfaces", ()))}
+    return sorted(found, key=lambda port: (order.get(port["id"], len(order)), port.get("created_at", ""), port["id"]))

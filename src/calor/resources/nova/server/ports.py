@@ -1,0 +1,144 @@
+"""The ports that a server makes for itself."""
+
+import hashlib
+import json
+from dataclasses import replace
+from itertools import count
+
+from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
+from calor.resources.neutron.port import extra_fields
+from calor.resources.nova.server.network_requests import EXTRAS, allocation, listed
+from calor.template.values import Json, reveal
+from calor.types.contract import Failure, Instance
+from calor.types.dependents import Dependent, Standing, referring
+from calor.types.fields import filled
+from calor.types.rest import described
+
+# In the notes of an imported server: what it keeps while its template states no security groups, or no networks.
+FOUND_GROUPS, FOUND_PORTS = "found_groups", "found_ports"
+MADE_BY_NOVA = "made_by_nova"  # in the note of an interface whose wish no longer tells
+NAMELESS_ON = "nameless_on"  # in the notes of an imported port that had no name: the device that it was on
+KEY_PREFIX = "port "
+_PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
+
+
+def own(obj: Instance) -> dict[str, str]:
+    """The key under which each was made, by id."""
+    return {id: key for key, id in obj.made.items() if key.startswith(KEY_PREFIX)}
+
+
+async def make(obj: Instance, wish: Json, position: int, key: str | None = None) -> str:
+    if key is None:
+        # The same wish must give the same key until it is made, or a lost reply would leave a second port.
+        digest = hashlib.sha256(json.dumps(wish, sort_keys=True).encode()).hexdigest()[:12]
+        key = next(each for number in count() if KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
+    if KEY_PREFIX + key in obj.made:
+        return obj.made[KEY_PREFIX + key]
+    address = filled({"subnet_id": wish.get("subnet"), "ip_address": wish.get("fixed_ip")})
+    extras = extra_fields(wish.get(EXTRAS, {}))
+    fields = {
+        "name": f"{obj.logical_name}-port-{position}",
+        "network_id": await _network_of(obj, wish),
+        "fixed_ips": [address] if address else None,
+        "security_groups": obj.props["security_groups"] if extras.get("port_security_enabled", True) else None,
+    }
+    return await obj.make(KEY_PREFIX + key, lambda token: described(obj, PORTS, filled(fields) | extras, token))
+
+
+async def delete(obj: Instance, port_id: str) -> None:
+    if key := own(obj).get(port_id):
+        await PORTS.delete(obj.cloud, port_id)
+        obj.forget(key)
+
+
+def is_novas(obj: Instance, note: Json) -> bool:
+    """Whether Nova made an interface's port, and so deletes it once it is detached."""
+    return bool(note.get(MADE_BY_NOVA) or "port" not in note["wish"]) and note["port"] not in own(obj)
+
+
+def given(props: Json, data: Json) -> set[str]:
+    """The ports that outlive a server. One that Nova made does not, even once the template names it by id."""
+    novas = {note["port"] for note in reveal(data.get("interfaces", [])) if note.get(MADE_BY_NOVA)}
+    return {wish["port"] for wish in listed(props) if "port" in wish} - novas
+
+
+async def doomed(obj: Instance) -> list[Dependent]:
+    """The ports that Nova made for a server, and deletes with it."""
+    notes = obj.data.get("interfaces", ())
+    ids = {note["port"] for note in notes if is_novas(obj, note)}
+    staying = {*given(obj.props, obj.data), *own(obj), *(note["port"] for note in notes)}
+    found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
+    # Where the notes do not tell, as of an interface attached by hand, Nova's ports are those without a name.
+    # A stack that imported one may have named it since.
+    return [
+        each if each.id in ids or not each.name else replace(each, if_noted=(NAMELESS_ON, str(obj.id)))
+        for each in found
+        if each.id in ids or each.id not in staying
+    ]
+
+
+async def _network_of(obj: Instance, wish: Json) -> str:
+    if "subnet" not in wish:
+        return str(wish["network"])
+    if (subnet := await SUBNETS.get(obj.cloud, wish["subnet"])) is None:
+        raise Failure(f"Subnet {wish['subnet']} no longer exists")
+    if wish.get("network") not in (None, subnet["network_id"]):
+        raise Failure(f"Subnet {wish['subnet']} does not belong to network {wish['network']}")
+    return str(subnet["network_id"])
+
+
+async def default_network(obj: Instance) -> str | None:
+    """The network that Nova would give a new server that names none."""
+    project_id = (await obj.cloud.session()).project_id
+    networks = await NETWORKS.list(obj.cloud, {"project_id": project_id, "shared": False, "admin_state_up": True})
+    networks += await NETWORKS.list(obj.cloud, {"shared": True})
+    if len(networks) > 1:
+        raise Failure("Multiple possible networks found; name one under `networks`")
+    if networks or allocation(obj.props) != "auto":
+        return networks[0]["id"] if networks else None
+    reply = await obj.cloud.call("network", "GET", f"/auto-allocated-topology/{project_id}")
+    return str(reply["auto_allocated_topology"]["id"])
+
+
+async def retune(obj: Instance, port: Document, before: Json, after: Json) -> None:
+    """Move a port from one set of extra properties to another. What is no longer stated is as on a new port."""
+    fields = _PLAIN | extra_fields(after)
+    fields.pop("mac_address", None)  # It is the same, or the port would not have been kept.
+    if "propagate_uplink_status" in before:
+        fields.setdefault("propagate_uplink_status", True)
+    if "port_security_enabled" in before and "port_security_enabled" not in fields:
+        network = await NETWORKS.get(obj.cloud, port["network_id"]) or {}
+        fields["port_security_enabled"] = network.get("port_security_enabled", True)
+    changes = {name: value for name, value in fields.items() if value != port.get(name) and (value or name in port)}
+    if "port_security_enabled" in changes:
+        changes.setdefault("security_groups", await _groups(obj, port) if changes["port_security_enabled"] else [])
+    if changes:
+        await PORTS.update(obj.cloud, port["id"], changes)
+
+
+def wanted_groups(obj: Instance, port: Document) -> list[str] | None:
+    """None stands for the project's default."""
+    groups: list[str] | None = obj.props["security_groups"] or obj.data.get(FOUND_GROUPS, {}).get(port["id"])
+    return groups
+
+
+async def _groups(obj: Instance, port: Document) -> list[str]:
+    if (wanted := wanted_groups(obj, port)) is not None:
+        return list(wanted)
+    defaults = await SECURITY_GROUPS.list(obj.cloud, {"name": "default", "project_id": port["project_id"]})
+    return [group["id"] for group in defaults]
+
+
+def takes_groups(obj: Instance, wish: Json, port: Document) -> bool:
+    """Whether the server's `security_groups` decide those of one of its ports."""
+    extras = extra_fields(wish.get(EXTRAS, {}))
+    if "port" in wish or "security_groups" in extras or "security_groups" not in port:
+        return False
+    is_secured = port.get("port_security_enabled", True)
+    return bool(is_secured or (obj.props["security_groups"] and extras.get("port_security_enabled", True)))
+
+
+async def regroup(obj: Instance, wish: Json, port: Document) -> None:
+    if takes_groups(obj, wish, port) and set(groups := await _groups(obj, port)) != set(port["security_groups"]):
+        secured = {} if port.get("port_security_enabled", True) else {"port_security_enabled": True}
+        await PORTS.update(obj.cloud, port["id"], {"security_groups": groups, **secured})

@@ -1,0 +1,1 @@
+"""calor without a server, where the state is in a folder of the user's."""

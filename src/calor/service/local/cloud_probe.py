@@ -1,0 +1,89 @@
+"""Looking for stacks' objects in a cloud, as a sign of whether it is the one that they were made in."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
+from calor.engine.contexts import Onlooker
+from calor.engine.installation import Site
+from calor.engine.ownership import is_object
+from calor.model import Record, Stack, State
+from calor.types.contract import Failure, Health, ResourceType
+
+# Of each stack, this many of the newest objects are looked for, and as many of the oldest.
+_SAMPLE = 10
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A cloud that has none of the objects is another cloud. One that has them is theirs, or a clone of it."""
+
+    found: int
+    missing: int
+    unreadable: int
+    in_doubt: int  # requests that create, whose outcome was never stored
+    # A clone lacks whatever was made after it was taken, so the newest object says most.
+    has_newest: bool
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.found or self.missing or self.unreadable or self.in_doubt)
+
+    @property
+    def rules_out(self) -> bool:
+        return bool(self.missing) and not (self.found or self.unreadable or self.in_doubt)
+
+    def __str__(self) -> str:
+        if not (total := self.found + self.missing + self.unreadable):
+            return "There are no recorded objects to look for."
+        unread = f", and {self.unreadable} could not be read" if self.unreadable else ""
+        return f"This login finds {self.found} of {total} recorded object{'' if total == 1 else 's'}{unread}."
+
+
+@dataclass(frozen=True)
+class _Surroundings:
+    cloud: Cloud
+    state: State
+    site: Site
+
+
+async def probe(site: Site, cloud: Cloud, roots: Iterable[Stack], *, regional_only: bool = False) -> Probe:
+    """With `regional_only`, Keystone's objects are left out, since every region has them."""
+    sample, in_doubt = list[tuple[Record, State]](), 0
+    for root in roots:
+        state = await site.runtime.blocking(partial(site.store.load, root.id))
+        records = [each for each in state.records.values() if _is_evidence(each, site, regional_only)]
+        sample += [(each, state) for each in records[:_SAMPLE] + records[_SAMPLE:][-_SAMPLE:]]
+        in_doubt += len(state.intents)
+    sample.sort(key=lambda each: each[0].created_at, reverse=True)
+    answers = await asyncio.gather(*(_exists(each, _Surroundings(cloud, state, site)) for each, state in sample))
+    # An object whose last step did not complete may be missing from its own cloud.
+    telling = [
+        exists
+        for exists, (record, _) in zip(answers, sample, strict=True)
+        if exists is not False or (record.state.endswith("_COMPLETE") and record.action != "DELETE")
+    ]
+    has_newest = next((exists for exists in telling if exists is not None), False)
+    return Probe(telling.count(True), telling.count(False), telling.count(None), in_doubt, has_newest)
+
+
+def _is_evidence(record: Record, site: Site, regional_only: bool) -> bool:
+    found = site.catalog.get(record.implementation)
+    if not (found and found.service and record.physical_id and is_object(record)):
+        return False
+    # Any cloud may have a key pair or a container of the same name.
+    has_unique_id = found.referenced_by != "name"
+    is_observed = type(found).observe is not ResourceType.observe
+    return has_unique_id and is_observed and not (regional_only and found.service == "identity")
+
+
+async def _exists(record: Record, around: _Surroundings) -> bool | None:
+    try:
+        return await around.site.catalog[record.implementation].observe(Onlooker(record, around)) is not Health.GONE
+    except (CloudError, Unavailable, Failure):
+        return None

@@ -1,0 +1,288 @@
+"""Which of a state folder's clouds a login leads to.
+
+A cloud is known by its addresses. A login with other addresses, but the same project id and region, leads either to a
+clone or to the same cloud after a move. If the recorded objects are there too, only the user can say which.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from calor.changes.errors import Conflict, Refused
+from calor.cloud.addresses import Addresses
+from calor.cloud.client import Cloud
+from calor.cloud.configured import ConfiguredLogin
+from calor.engine.installation import Site
+from calor.model import KnownCloud, Stack
+from calor.service.local.cloud_probe import Probe, probe
+from calor.store.clouds import editing, known_clouds
+from calor.store.store import NameTaken, Store
+
+SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
+_SANDBOX_NAMESAKE = f"{SANDBOX} (clouds.yaml)"
+# Types of other services keep objects in these too, as a server does its ports, volumes, images and metadata.
+_BASIC = ("identity", "compute", "network", "block-storage", "image", "object-store")
+_SETTINGS_KEPT = 100
+_DIFFERENCES_SHOWN = 3
+
+
+def label_for(cloud_name: str) -> str:
+    """A real cloud must never pass for the sandbox."""
+    return _SANDBOX_NAMESAKE if cloud_name == SANDBOX else cloud_name
+
+
+def remembered(store: Store, digest: str) -> KnownCloud | None:
+    """Where some settings led when they were last used to log in."""
+    return next((each for each in known_clouds(store).values() if digest in each.settings), None)
+
+
+def remember(store: Store, cloud_id: str, digests: Sequence[str]) -> None:
+    with editing(store) as editor:
+        for each in editor.clouds.values():
+            if each.id != cloud_id:
+                each.settings = [digest for digest in each.settings if digest not in digests]
+            else:
+                each.settings = list(dict.fromkeys([*each.settings, *digests]))[-_SETTINGS_KEPT:]
+
+
+@dataclass(frozen=True)
+class _Other:
+    """Another cloud in which the state has stacks of the login's project id."""
+
+    known: KnownCloud
+    stacks: list[Stack]
+
+
+@dataclass(frozen=True)
+class CurrentCloud:
+    """The cloud that a command has logged in to."""
+
+    site: Site
+    cloud: Cloud
+    login: ConfiguredLogin
+    id: str
+    project_id: str
+    region: str
+    addresses: Addresses
+
+    @classmethod
+    async def identify(cls, site: Site, cloud: Cloud, login: ConfiguredLogin) -> CurrentCloud:
+        """Logs in, and stores the cloud if it is new."""
+        session = await cloud.session()
+        addresses, where = login.addresses, (session.project_id, session.region)
+        alike = (each for each in known_clouds(site.store).values() if (each.project_id, each.region) == where)
+        same_in_effect = {each.id for each in alike if _only_unused_services_moved(site, each, addresses)}
+        with editing(site.store) as editor:
+            matches = [
+                (not is_exact, addresses.auth[0] not in each.addresses.auth, each.id)
+                for each in editor.clouds.values()
+                if (each.project_id, each.region) == where and each.addresses
+                if (is_exact := addresses.lead_to(each.addresses)) or each.id in same_in_effect
+            ]
+            id = min(matches)[-1] if matches else site.runtime.new_id()
+            new = KnownCloud(id=id, project_id=session.project_id, region=session.region, label=label_for(login.label))
+            known = editor.clouds.setdefault(id, new)
+            known.addresses = known.addresses.joined(addresses) if known.addresses else addresses
+        current = cls(site, cloud, login, id, *where, addresses)
+        await current._claim_labelled()
+        remember(site.store, id, login.digests)
+        return current
+
+    @property
+    def label(self) -> str:
+        return label_for(self.login.label)
+
+    async def _claim_labelled(self) -> None:
+        """Take in the stacks that were stored with a label alone, if the label and their objects both point here."""
+        clouds = known_clouds(self.site.store)
+        for known in clouds.values():
+            is_candidate = known.project_id == self.project_id and known.region in ("", self.region)
+            if (
+                is_candidate
+                and not known.addresses
+                and not self._differs(known, clouds)
+                and await self._is_meant(known)
+            ):
+                with editing(self.site.store) as editor:
+                    # Another command may have been quicker.
+                    if known.id in editor.clouds and not self._namesakes(known.id, same_region=True):
+                        editor.merge(known.id, editor.clouds[self.id])
+
+    async def _is_meant(self, known: KnownCloud) -> bool:
+        is_url = _is_url(known.label)
+        auth = self.login.auth_address_of(SANDBOX if known.label == _SANDBOX_NAMESAKE else known.label)
+        # The label may name Keystone's public address, and this login another of its interfaces.
+        is_listed = self.addresses.auth[0] in self.addresses.listed.get("identity", ())
+        if auth not in [*self.addresses.auth, *(self.addresses.primary.get("identity", ()) if is_listed else ())]:
+            return False
+        is_region_certain = known.region == self.region or len(self.login.regions) <= 1
+        if is_url and auth in self.addresses.auth and is_region_certain:
+            return True
+        # A name in clouds.yaml may have been given to another cloud since.
+        found = await self._probe(_Other(known, self.site.store.roots(cloud_id=known.id)))
+        has_nothing_to_find = not (found.missing or found.unreadable)
+        return found.has_newest or (has_nothing_to_find and (is_region_certain or not self.login.names_region))
+
+    async def require_settled(self, name: str, flags: str) -> None:
+        """Before a stack is made or an object is imported here: no other stack may be in this very cloud unnoticed.
+
+        `flags` choose this cloud on the command line.
+        """
+        self._require_region(name)
+        for other in self._lookalikes():
+            found, labels = await self._probe(other), {each.cloud for each in other.stacks}
+            if found.rules_out:
+                self._set_apart(other)
+            # With no object to double, two entries of clouds.yaml can be taken for the two clouds that they seem.
+            elif not found.is_empty or self.label in labels or any(map(_is_url, [self.label, *labels])):
+                example = next((each for each in other.stacks if each.name == name), other.stacks[0])
+                reference = _reference(self.site.store, example)
+                raise Conflict(
+                    f"This login may lead to the cloud that has {_listed(other.stacks)}, or to a clone of it.\n"
+                    f"{self._comparison(other)}\n{found} Nothing was changed. Say which it is:\n"
+                    f"  calor cloud {reference} --same{flags}\n"
+                    f"  calor cloud {reference} --different{flags}"
+                )
+
+    def advice(self, name: str, flags: str) -> str:
+        """For a stack that is not here: how to reach it if this is its cloud after all. Empty if it cannot be."""
+        for other in self._lookalikes():
+            for stack in (each for each in other.stacks if each.name == name):
+                return f"{self._comparison(other)}\n{how_to_join(self.site.store, stack, flags)}"
+        return ""
+
+    def stacks_beside(self, stack: Stack) -> list[Stack]:
+        """It, and the other stacks that `declare_same` would move with it."""
+        return self.site.store.roots(cloud_id=stack.cloud_id, project_id=self.project_id)
+
+    async def declare_same(self, stack: Stack, force: bool) -> None:
+        """The user says that a stack's cloud is this one."""
+        other = self._other(stack)
+        if names := self._namesakes(stack.cloud_id):
+            raise Conflict(
+                f"Both clouds have a stack {', '.join(names)}. Delete the one that this login reaches first."
+            )
+        if not force and (found := await self._probe(other)).rules_out:
+            raise Refused(
+                f"{found} So it seems to lead to another cloud, where `down` would forget {_listed(other.stacks)} and "
+                "delete nothing. If the objects were deleted by hand, add --force."
+            )
+        try:
+            with editing(self.site.store) as editor:
+                here, old = editor.clouds[self.id], other.known.addresses
+                editor.merge(stack.cloud_id, here, self.label)
+                if old and (kept := self.addresses.replacing(old)) != self.addresses:
+                    here.addresses, here.settings = kept, [*other.known.settings, *here.settings]
+        except NameTaken:
+            raise Conflict("Both clouds have a stack of one name.") from None
+
+    def declare_different(self, stack: Stack) -> None:
+        self._set_apart(self._other(stack))
+
+    def _set_apart(self, other: _Other) -> None:
+        with editing(self.site.store) as editor:
+            here = editor.clouds[self.id]
+            here.differs_from = sorted({*here.differs_from, other.known.id})
+
+    def _other(self, stack: Stack) -> _Other:
+        return next(each for each in self._others(known_clouds(self.site.store)) if each.known.id == stack.cloud_id)
+
+    def _others(self, clouds: dict[str, KnownCloud]) -> Iterator[_Other]:
+        roots = [each for each in self.site.store.roots(project_id=self.project_id) if each.cloud != SANDBOX]
+        for id in dict.fromkeys(each.cloud_id for each in roots if each.cloud_id != self.id):
+            stacks = [each for each in roots if each.cloud_id == id]
+            yield _Other(clouds.get(id) or KnownCloud(id=id, region=stacks[0].region, label="a server's"), stacks)
+
+    def _lookalikes(self) -> list[_Other]:
+        """The other clouds that might be this one."""
+        clouds = known_clouds(self.site.store)
+        return [
+            other
+            for other in self._others(clouds)
+            if (other.known.region in ("", self.region) or self._is_renamed(other.known))
+            and not self._differs(other.known, clouds)
+        ]
+
+    def _is_renamed(self, known: KnownCloud) -> bool:
+        """Whether a region of another name has this one's Nova or Neutron."""
+        theirs = known.addresses.primary if known.addresses else {}
+        return any(
+            set(theirs.get(each, ())) & set(self.addresses.primary.get(each, ())) for each in ("compute", "network")
+        )
+
+    def _differs(self, known: KnownCloud, clouds: dict[str, KnownCloud]) -> bool:
+        return self.id in known.differs_from or known.id in clouds[self.id].differs_from
+
+    def _require_region(self, name: str) -> None:
+        """A login that names no region gets the catalogue's first, which need not be the one that the user means."""
+        if self.login.names_region or self.site.store.roots(cloud_id=self.id, name=name):
+            return
+        for other in self._others(known_clouds(self.site.store)):
+            region, known = other.known.region, other.known.addresses
+            is_sibling = region != self.region and region in self.login.regions
+            has_keystone = not known or self.addresses.lead_to(known, ["identity"])
+            if is_sibling and has_keystone and any(each.name == name for each in other.stacks):
+                raise Conflict(
+                    f"Stack {name} is in region {region}. This login names no region, and the catalogue's first is "
+                    f"{self.region}. Set region_name or OS_REGION_NAME to the one that you mean."
+                )
+
+    def _namesakes(self, cloud_id: str, same_region: bool = False) -> list[str]:
+        ours, theirs = (
+            {
+                (each.name, each.region if same_region else "")
+                for each in self.site.store.roots(cloud_id=id, project_id=self.project_id)
+            }
+            for id in (self.id, cloud_id)
+        )
+        return sorted(name for name, _ in ours & theirs)
+
+    async def _probe(self, other: _Other) -> Probe:
+        is_region_open = other.known.region != self.region and len(self.login.regions) > 1
+        return await probe(self.site, self.cloud, other.stacks, regional_only=is_region_open)
+
+    def _comparison(self, other: _Other) -> str:
+        known = other.known
+        if not known.addresses:
+            return (
+                f"The project id is the same. That cloud is known only as {known.label}, with no addresses, "
+                f"and this login's Keystone is at {self.addresses.auth[0]}."
+            )
+        moves = self.addresses.differences(known.addresses)
+        lines = [f"  {service}: {old} there, {new} here" for service, old, new in moves[:_DIFFERENCES_SHOWN]]
+        lines += [f"  and {len(moves) - _DIFFERENCES_SHOWN} more services"] if moves[_DIFFERENCES_SHOWN:] else []
+        lines += [f"  region: {known.region} there, {self.region} here"] if known.region != self.region else []
+        return "\n".join([f"The project id is the same as in {other.stacks[0].cloud}, but this differs:", *lines])
+
+
+def _only_unused_services_moved(site: Site, known: KnownCloud, addresses: Addresses) -> bool:
+    """Whether the same Keystone now lists other addresses, but only for services that hold nothing of any stack."""
+    old = known.addresses
+    if not (old and set(addresses.auth) <= set(old.auth)):
+        return False
+    moved = addresses.moved_since(old)
+    # A login that still sees the old address has an override, which may lead to another installation of the service.
+    if not moved or any(each in _BASIC or set(addresses.primary[each]) & set(old.listed[each]) for each in moved):
+        return False
+    states = (site.store.load(each.id) for each in site.store.roots(cloud_id=known.id))
+    types = (site.catalog.get(record.implementation) for state in states for record in state.records.values())
+    return all(found and found.service not in moved for found in types)
+
+
+def how_to_join(store: Store, stack: Stack, flags: str) -> str:
+    return f"If this is the same cloud, say so with `calor cloud {_reference(store, stack)} --same{flags}`."
+
+
+def _reference(store: Store, stack: Stack) -> str:
+    """Its name, unless other stacks have that too."""
+    return stack.name if len(store.roots(name=stack.name)) == 1 else stack.id
+
+
+def _is_url(label: str) -> bool:
+    return "://" in label
+
+
+def _listed(stacks: Sequence[Stack]) -> str:
+    more = f" and {len(stacks) - 5} more" if stacks[5:] else ""
+    return f"stack{'s' if stacks[1:] else ''} {', '.join(each.name for each in stacks[:5])}{more}"

@@ -1,0 +1,1 @@
+"""The contract that resource types meet, and the generic types that most are built on."""

@@ -1,0 +1,112 @@
+"""AWS types that are native ones under other names: the properties are translated, and the verbs are the native's."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, cast
+
+from calor.template.values import Json, reveal
+from calor.types.contract import BY_HAND, Claim, Health, Instance, Key, Peer, ResourceType, Wait
+from calor.types.dependents import Dependent
+from calor.types.differences import discreet
+
+
+class _View:
+    """An object with other properties. All else is the object's own."""
+
+    def __init__(self, obj: Instance, props: Json, old: Json, changed: Collection[str]) -> None:
+        vars(self).update(_obj=obj, props=props, old=old, changed=changed)
+
+    def asks_about(self, *names: str) -> bool:
+        return True  # The caller knows the properties by other names.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._obj, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._obj, name, value)
+
+
+class Respelt(ResourceType):
+    native: ClassVar[ResourceType]
+    # The properties that each native one is made from. A claim is blamed on the first.
+    sources: ClassVar[Mapping[str, Sequence[str]]]
+    # The native properties whose real values say nothing of their first source.
+    uncompared: ClassVar[Collection[str]] = ()
+
+    def translate(self, props: Json) -> Json:
+        """The native properties. Unless this is overridden, each has the value of its first source."""
+        return {name: props.get(sources[0]) for name, sources in self.sources.items()}
+
+    def native_props(self, props: Json) -> Json:
+        if not props:  # It is external, or has completed no action yet.
+            return {}
+        defaults = {name: prop.default for name, prop in self.native.properties.items()}
+        given = {name: value for name, value in self.translate(props).items() if value is not None}
+        return {name: value for name, value in defaults.items() if value is not None} | given
+
+    def view(self, obj: Instance, **further: Any) -> Instance:
+        changed = [name for name, sources in self.sources.items() if any(each in obj.changed for each in sources)]
+        changed += [name for name in obj.changed if name.endswith(BY_HAND)]
+        return cast(Instance, _View(obj, self.native_props(obj.props) | further, self.native_props(obj.old), changed))
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        claims = self.native.claims(self.native_props(props))
+        return [replace(claim, property=self.sources[claim.property][0]) for claim in claims]
+
+    def offers(self, props: Json) -> Iterable[Key]:
+        return self.native.offers(self.native_props(props))
+
+    def awaits(self, props: Json) -> Iterable[Key]:
+        return self.native.awaits(self.native_props(props))
+
+    async def create(self, obj: Instance) -> Wait | None:
+        return await self.native.create(self.view(obj))
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.native.update(self.view(obj))
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        return await self.native.delete(self.view(obj))
+
+    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
+        return await self.native.takes_along(self.view(obj))
+
+    def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
+        return self.native.parts(peer, made)
+
+    async def release(self, obj: Instance, claim: Claim) -> Wait | None:
+        return await self.native.release(self.view(obj), claim)
+
+    async def suspend(self, obj: Instance) -> Wait | None:
+        return await self.native.suspend(self.view(obj))
+
+    async def resume(self, obj: Instance) -> Wait | None:
+        return await self.native.resume(self.view(obj))
+
+    async def observe(self, obj: Instance) -> Health:
+        return await self.native.observe(self.view(obj))
+
+    def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
+        """With the native names, which entries keep."""
+        return [*changed, *(name for name, sources in self.sources.items() if any(each in changed for each in sources))]
+
+    def _own(self, native: Json) -> Json:
+        """Real values under this type's names."""
+        own = {self.sources[name][0]: value for name, value in native.items() if name in self.sources}
+        if isinstance(tags := reveal(own.get("Tags")), dict):
+            own["Tags"] = [{"Key": key, "Value": value} for key, value in tags.items()]
+        return own
+
+    async def drift(self, obj: Instance) -> Json:
+        drifted = await self.native.drift(self.view(obj))
+        own = {name: value for name, value in self._own(drifted).items() if not self.properties[name].change.replaces}
+        return discreet(obj, own | {name: value for name, value in drifted.items() if name.endswith(BY_HAND)})
+
+    async def mismatches(self, obj: Instance) -> Json:
+        view = self.view(obj)
+        native = await self.native.drift(view) | await self.native.mismatches(view)
+        own = self._own({name: value for name, value in native.items() if name not in self.uncompared})
+        return {name: real for name, real in own.items() if name in obj.props and self.properties[name].change.replaces}
+
+    async def read(self, obj: Instance, names: Collection[str]) -> Json:
+        return await self.native.read(self.view(obj), ["show"]) if "show" in names else {}

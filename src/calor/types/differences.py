@@ -1,0 +1,98 @@
+"""Telling how an object differs from its properties."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_interface
+
+from calor.template.values import Json, Value, conceal, has_secret, map_leaves, secret_texts
+from calor.types.contract import BY_HAND, Instance
+from calor.types.fields import as_strings
+
+
+def by_hand(name: str) -> str:
+    """The key under which `drift` gives `entries`, and which is in `obj.changed` when they are to be undone."""
+    return name + BY_HAND
+
+
+def entries(name: str, added: Iterable[Value] = (), removed: Iterable[Value] = ()) -> Json:
+    """Drift that no value of the property could express, such as the loss of a rule that a group was born with."""
+    found = {way: listed for way, listed in (("added", list(added)), ("removed", list(removed))) if listed}
+    return {by_hand(name): found} if found else {}
+
+
+def is_due(obj: Instance, name: str) -> bool:
+    """In `update`: whether the template or a hand has changed the property."""
+    return name in obj.changed or by_hand(name) in obj.changed
+
+
+def canonical(value: Value) -> Value:
+    """Equal for the spellings that services change: 1 and "1", or two ways to write an address."""
+    if isinstance(value, dict):
+        return tuple(sorted((key, canonical(item)) for key, item in value.items() if item is not None))
+    if isinstance(value, list):
+        return frozenset(map(canonical, value))
+    text = "" if value is None else str(value)
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    with suppress(ValueError):
+        return str(ip_interface(text).network) if ":" in text or "." in text else text
+    return text
+
+
+def differ(one: Value, other: Value) -> bool:
+    """Lists are compared as sets."""
+    return bool(one != other and canonical(one) != canonical(other))
+
+
+def departs(real: Value, stated: Value) -> bool:
+    """Like `differ`, where the service fills maps up with defaults. Lists keep their order."""
+    if isinstance(stated, dict) and isinstance(real, dict):
+        return any(departs(real.get(key), item) for key, item in stated.items() if item is not None)
+    if isinstance(stated, list) and isinstance(real, list):
+        return len(real) != len(stated) or any(map(departs, real, stated))
+    with suppress(TypeError, ValueError):
+        if float(real) == float(stated):
+            return False
+    return differ(real, stated)
+
+
+def is_renamed(obj: Instance, real: Value, wanted: Value) -> bool:
+    """An adopted object keeps the name that its first stack generated for it."""
+    is_generated = re.fullmatch(rf".+-{re.escape(obj.logical_name)}-[a-z0-9]{{12}}", real or "")
+    return bool(real != wanted and (obj.props.get("name") or not is_generated))
+
+
+def metadata_drift(stated: Json, real: dict[str, str]) -> Json:
+    """Services keep metadata as text. An entry that is as stated keeps the template's spelling, such as 1 for "1"."""
+    wanted = as_strings(stated)
+    kept = {str(key): value for key, value in stated.items() if real.get(str(key)) == wanted[str(key)]}
+    return {} if real == wanted else {"metadata": real | kept}
+
+
+def as_secret_as(recorded: Json, found: Json) -> Json:
+    """Real values, hidden wherever their recorded ones are, and wherever a hand has copied one of those to."""
+    # A shorter text is also part of innocent words.
+    secrets = {text for text in secret_texts(recorded) if len(text) > 3} if found else set()
+
+    def unless_copied(leaf: Value) -> Value:
+        return conceal(leaf) if isinstance(leaf, str | int) and any(text in str(leaf) for text in secrets) else leaf
+
+    def hidden(like: Value, value: Value) -> Value:
+        if isinstance(like, dict) and isinstance(value, dict):
+            return {key: hidden(like.get(key), item) for key, item in value.items()}
+        return conceal(value) if has_secret(like) else map_leaves(value, unless_copied)
+
+    # Entries may come from properties of another name.
+    return {
+        name: hidden([recorded.get(name.removesuffix(BY_HAND), recorded)], value)
+        if name.endswith(BY_HAND)
+        else hidden(recorded.get(name), value)
+        for name, value in found.items()
+    }
+
+
+def discreet(obj: Instance, found: Json) -> Json:
+    """What `drift` gives is shown in plans, and may repeat a secret that the template has since dropped."""
+    own = obj.resource(obj.logical_name) if found else None
+    return as_secret_as(own.props, found) if own else found

@@ -1,0 +1,117 @@
+"""The base of each service's quota type: limits that are set on a project, and reset when the resource is deleted."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+from urllib.parse import quote
+
+from calor.cloud.collection import Collection, Document
+from calor.cloud.errors import CloudError
+from calor.template.constraints import Range
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
+from calor.types.contract import Claim, Instance, Wait
+from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, Status, naming
+
+_OTHERS = "other_limits"  # in `data`: those to set again after a reset
+PROJECT = replace(naming("keystone.project", "The project whose limits these are."), required=True, sent_as="")
+
+
+def limit(what: str, sent_as: str | None = None, status: Status = "SUPPORTED") -> Prop:
+    """`what` completes "The most ...", as in "ports that it may have"."""
+    description = f"The most {what}; -1 for no limit."
+    return Prop("integer", description, change=IN_PLACE, constraints=[Range(-1)], sent_as=sent_as, status=status)
+
+
+class QuotaType(RestType):
+    """Its properties are `{"project": PROJECT}` and some of `limit`. Its collection has an object for each project.
+
+    A limit that an update no longer states goes back to the service's default, as do all that it states when it goes.
+    """
+
+    api: ClassVar[Collection]
+    # Where the service shows its defaults, wrapped as a quota is, such as "/quotas/{project}/default".
+    defaults_path: ClassVar[str]
+    loss = Harm.INTERRUPTION  # Deleting it resets its limits.
+    attributes = {"show": SHOW}
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        if not props.keys() - {"project"}:
+            limits = ", ".join(sorted(self.properties.keys() - {"project"}))
+            yield Invalid("missing-property", f"At least one of the following properties must be specified: {limits}.")
+
+    def claims(self, props: Json) -> Iterable[Claim]:
+        # Deleted afterwards, a predecessor would reset what its successor has set.
+        key = ("quota", self.service, props.get("project"))
+        return [Claim(key, "project", "the project's limits", lendable=False)]
+
+    async def fetch(self, obj: Instance) -> Document | None:
+        # An external one has no properties, so its id is the project's.
+        return await self.api.get(obj.cloud, obj.props.get("project") or obj.id) if obj.id else None
+
+    async def set_limits(self, obj: Instance, limits: Document) -> None:
+        await self.api.update(obj.cloud, obj.props["project"], limits)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        if obj.id is None:
+            obj.id = obj.name
+            return ONCE_NOTED
+        try:
+            await self.set_limits(obj, self.request(obj))
+        except CloudError as error:
+            if not error.in_doubt:
+                obj.id = None  # Nothing was set, so deleting it must not reset what the project had.
+            raise
+        return None
+
+    async def update(self, obj: Instance) -> Wait | None:
+        await self._set_or_reset(obj, self.fields(obj, obj.changed))
+        return None
+
+    async def _set_or_reset(self, obj: Instance, limits: Document) -> None:
+        if dropped := [field for field, value in limits.items() if value is None]:
+            defaults = await self._defaults(obj)
+            limits = limits | {field: defaults.get(field) for field in dropped}
+        if limits := {field: value for field, value in limits.items() if value is not None}:
+            await self.set_limits(obj, limits)
+
+    async def _defaults(self, obj: Instance) -> Document:
+        path = self.defaults_path.format(project=quote(obj.props["project"], safe=""))
+        reply = await obj.cloud.call(self.api.service, "GET", path, version=self.api.version)
+        return dict(reply[self.api.singular])
+
+    async def _other_limits(self, obj: Instance) -> Document:
+        """The limits of the project that someone has set, and that this resource does not state."""
+        try:
+            found, defaults = await self.fetch(obj) or {}, await self._defaults(obj)
+        except CloudError as error:
+            if error.status in (400, 404):  # The project is gone.
+                return {}
+            raise
+        # Octavia shows some limits twice, as `loadbalancer` and `load_balancer`.
+        stated = {field.replace("_", "") for field in self.request(obj)}
+        return {
+            field: value
+            for field, value in found.items()
+            if isinstance(value, int) and value != defaults.get(field, value) and field.replace("_", "") not in stated
+        }
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if not obj.id:
+            return None
+        if _OTHERS not in obj.data and (others := await self._other_limits(obj)):
+            try:
+                await self._set_or_reset(obj, dict.fromkeys(self.request(obj)))
+                return None
+            except CloudError as error:
+                if error.status != 400:
+                    raise
+            # A default below what the project uses cannot be set. It takes a reset, and that is of all limits.
+            obj.data[_OTHERS] = others
+            return ONCE_NOTED
+        await self.api.delete(obj.cloud, obj.props["project"])
+        if _OTHERS in obj.data:
+            await self.set_limits(obj, obj.data[_OTHERS])
+            del obj.data[_OTHERS]
+        return None

@@ -1,0 +1,185 @@
+"""The generic REST type: most types are a declaration over it."""
+
+from collections.abc import Collection as Names
+from typing import ClassVar
+
+from calor.cloud.collection import Collection, Document
+from calor.template.values import Json, Unknown, Value
+from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.types.differences import differ, discreet, is_renamed
+from calor.types.search import Creation, Search
+
+DESCRIPTION_LIMIT = 255
+# Commits an object's id and notes before the call that they guard.
+ONCE_NOTED = Wait("noting the next step", 0)
+
+
+def _creation(obj: Instance, api: Collection, fields: Document, search: Search) -> Creation:
+    async def send() -> str:
+        return str((await api.create(obj.cloud, fields))[api.id_key])
+
+    return Creation(send, search)
+
+
+def _is_plain(value: Value) -> bool:
+    """An empty text is not: it leaves the field to the cloud, as a port's `device_id` does."""
+    if isinstance(value, list):
+        return all(isinstance(item, str | int) for item in value)
+    return isinstance(value, str | int) and value != ""
+
+
+def described(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
+    """A creation whose token travels in `description`. A service that cannot filter on that must ignore the filter."""
+    wanted = str(fields.get("description") or "")
+    marked = {"description": f"{wanted[: DESCRIPTION_LIMIT - len(token) - 1]} {token}".lstrip()}
+    return _creation(obj, api, fields | marked, Search(api, marked, marked))
+
+
+def matched(obj: Instance, api: Collection, fields: Document, by: Names[str], filters: Names[str] = ()) -> Creation:
+    """A creation with nowhere to carry a token. Its object is the one new match of the fields `by`."""
+    match = {name: fields[name] for name in by if name in fields}
+    query = {name: fields[name] for name in filters if name in fields}
+    return _creation(obj, api, fields, Search(api, query, match, is_unique=False))
+
+
+class RestType(ResourceType):
+    """An object in a collection, whose properties are its fields and whose attributes are too."""
+
+    api: ClassVar[Collection]
+    status_field: ClassVar[str] = "status"
+    busy_statuses: ClassVar[Names[str]] = ()
+    broken_statuses: ClassVar[Names[str]] = ("ERROR",)
+    deletes_at_once: ClassVar[bool] = True
+    # For objects that have no description: the fields that tell a new one, and those of them that a list filters on.
+    found_by: ClassVar[Names[str]] = ()
+    filters: ClassVar[Names[str]] = ()
+    # What an update sends for a field that is no longer stated, where that is not null.
+    cleared: ClassVar[Json] = {}
+    # Properties that the schema lets change in place, but the service does not.
+    frozen: ClassVar[Names[str]] = ()
+    # Properties that the service rewrites or does not show as given, so that they cannot be compared with their fields.
+    uncompared: ClassVar[Names[str]] = ()
+
+    def collection(self, obj: Instance) -> Collection:
+        """For objects whose URL has a parent's id in it."""
+        return self.api
+
+    def fields(self, obj: Instance, names: Names[str]) -> Document:
+        """The request fields for some properties. One that is not given is None."""
+        values = {**obj.props, "name": obj.props.get("name") or obj.name}
+        sent = {name: self.properties[name].sent_as for name in names if name in self.properties}
+        return {field or name: values.get(name) for name, field in sent.items() if field != ""}
+
+    def request(self, obj: Instance) -> Document:
+        """The fields that create the object."""
+        current = [name for name, prop in self.properties.items() if not prop.renamed_to]
+        return {field: value for field, value in self.fields(obj, current).items() if value is not None}
+
+    def creation(self, obj: Instance, token: str) -> Creation:
+        if self.found_by:
+            return matched(obj, self.collection(obj), self.request(obj), self.found_by, self.filters)
+        return described(obj, self.collection(obj), self.request(obj), token)
+
+    async def fetch(self, obj: Instance) -> Document | None:
+        return await self.collection(obj).get(obj.cloud, obj.id) if obj.id else None
+
+    async def existing(self, obj: Instance) -> Document:
+        found = await self.fetch(obj)
+        if found is None:
+            raise Failure(f"The {self.api.singular or 'object'} {obj.id} no longer exists")
+        return found
+
+    def readiness(self, found: Document) -> Wait | None:
+        if (status := found.get(self.status_field, "")) in self.broken_statuses:
+            raise Failure(f"Went to status {status}")
+        return Wait(status) if status in self.busy_statuses else None
+
+    async def settled(self, obj: Instance) -> Wait | None:
+        return self.readiness(await self.existing(obj)) if self.busy_statuses else None
+
+    async def send_once(self, obj: Instance, fields: Document) -> Wait | None:
+        """Change the object, once in this action, and wait until it is at rest."""
+        if obj.id and fields and not obj.scratch.get("sent"):
+            given = {field: self.cleared.get(field) if value is None else value for field, value in fields.items()}
+            await self.collection(obj).update(obj.cloud, obj.id, given)
+            obj.scratch["sent"] = True
+        return await self.settled(obj)
+
+    async def create(self, obj: Instance) -> Wait | None:
+        is_stored = obj.id is not None
+        await obj.make(SELF, lambda token: self.creation(obj, token))
+        if self.found_by or "description" not in self.properties:
+            return await self.settled(obj)
+        # The user's description takes the token's place, but only once the id is stored.
+        if not is_stored:
+            return ONCE_NOTED
+        return await self.settled(obj) or await self.send_once(obj, {"description": obj.props.get("description", "")})
+
+    async def update(self, obj: Instance) -> Wait | None:
+        return await self.send_once(obj, self.fields(obj, obj.changed))
+
+    async def delete(self, obj: Instance) -> Wait | None:
+        if not obj.id:
+            return None
+        if not obj.scratch.get("sent"):
+            if not await self.collection(obj).delete(obj.cloud, obj.id) or self.deletes_at_once:
+                return None
+            obj.scratch["sent"] = True
+        return Wait("deleting") if await self.fetch(obj) else None
+
+    async def observe(self, obj: Instance) -> Health:
+        found = await self.fetch(obj)
+        if found is None:
+            return Health.GONE
+        if found.get(self.status_field) in self.broken_statuses:
+            return Health.BROKEN
+        return Health.BUSY if found.get(self.status_field) in self.busy_statuses else Health.READY
+
+    def _shown(self, found: Document, *, in_place: bool) -> Json:
+        """The real values of the properties that can change in place, or of those that cannot."""
+        return {
+            name: found[field]
+            for name, prop in self.properties.items()
+            if (field := name if prop.sent_as is None else prop.sent_as) in found
+            and not (prop.renamed_to or prop.secret or name in self.uncompared)
+            and in_place != (prop.change.replaces or name in self.frozen)
+        }
+
+    async def compare(self, obj: Instance, found: Document) -> Json:
+        """`drift`, of an object that exists: single values, lists of them, and the labels that are not stated."""
+        drifted, specs = {}, obj.props.get("value_specs", {})
+        for name, real in self._shown(found, in_place=True).items():
+            wanted = obj.props.get(name)
+            if name == "name":
+                wanted = next(iter(self.fields(obj, [name]).values()), None)
+                differs = bool(wanted) and is_renamed(obj, real, wanted)
+            elif name in ("description", "tags") and not wanted:
+                differs = bool(real) and name not in specs
+            else:
+                differs = _is_plain(wanted) and differ(wanted, real or [] if isinstance(wanted, list) else real)
+            if differs:
+                drifted[name] = real
+        return drifted
+
+    async def drift(self, obj: Instance) -> Json:
+        found = await self.fetch(obj)
+        return discreet(obj, await self.compare(obj, found)) if found else {}
+
+    async def mismatches(self, obj: Instance) -> Json:
+        def folded(value: Value) -> Value:
+            return value.lower() if isinstance(value, str) else value
+
+        shown = self._shown(await self.fetch(obj) or {}, in_place=False)
+        # A field that is empty may be one that the service takes but does not keep.
+        given = {name: real for name, real in shown.items() if _is_plain(obj.props.get(name)) and _is_plain(real)}
+        return {name: real for name, real in given.items() if differ(folded(obj.props[name]), folded(real))}
+
+    def predict(self, props: Json) -> Json:
+        name = props.get("name")
+        return {"name": name} if "name" in self.attributes and name and not isinstance(name, Unknown) else {}
+
+    async def read(self, obj: Instance, names: Names[str]) -> Json:
+        found = await self.fetch(obj)
+        if found is None:
+            return {}
+        return {name: found if name == "show" else found.get(self.attributes[name].field or name) for name in names}
