@@ -14,8 +14,8 @@ from benchmarks.processes import cpu_s, memory_mb, peak_mb
 from benchmarks.report import Report, percentile
 from benchmarks.serving import Calor, serving
 from benchmarks.templates import Body, turned, wide
+from tests.api.guests.signing import Signer
 from tests.api.served import Api
-from tests.guests.signing import Signer
 from tests.world import attr, hot, ref, resource
 
 GUESTS_PER_STACK, PERIOD_S, STEP_S = 10, 30, 5

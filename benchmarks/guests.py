@@ -10,9 +10,9 @@ import requests
 from benchmarks.options import Options
 from benchmarks.report import Report
 from calor.store.store import Store
+from tests.api.guests.served import Served
+from tests.api.guests.signing import Signer
 from tests.api.served import Api, until
-from tests.guests.served import Served
-from tests.guests.signing import Signer
 from tests.world import attr, hot, resource
 
 SIZES = (10, 1000)

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from tests.agents.machine import Machine
+from tests.api.guests.served import Served
 from tests.api.served import Api
-from tests.guests.served import Served
 
 collect_ignore_glob = [] if "CALOR_TEST_AGENTS" in os.environ else ["test_*.py"]
 

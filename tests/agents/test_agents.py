@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from tests.agents.machine import LOOPBACK
+from tests.api.guests.playing import server
+from tests.api.guests.served import metadata
+from tests.api.guests.signing import of_user
 from tests.api.served import until
-from tests.guests.playing import server
-from tests.guests.served import metadata
-from tests.guests.signing import of_user
 from tests.world import attr, hot, ref, resource
 
 

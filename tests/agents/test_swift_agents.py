@@ -9,7 +9,7 @@ import pytest
 
 from tests.agents.machine import LOOPBACK, Machine
 from tests.agents.test_agents import greeter
-from tests.types.swift_guests import meanwhile, polled_urls, swift  # noqa: F401
+from tests.resources.swift.guests import meanwhile, polled_urls, swift  # noqa: F401
 from tests.world import resource
 
 # ruff: noqa: F811

@@ -18,7 +18,7 @@ from calor.service import views
 from calor.service.sandboxed import sandbox_cloud
 from calor.template.bundle import Document
 from calor.template.diagnostics import TemplateError
-from tests.guests.signing import Signer
+from tests.api.guests.signing import Signer
 from tests.simulation.harness import Server
 
 HOST = "calor.invalid"
@@ -174,7 +174,7 @@ class NativeDoor(PlanningDoor):
 
 
 class LocalDoor(PlanningDoor):
-    """What `calor up` and `down` do with their own state. tests/changing has the commands themselves."""
+    """What `calor up` and `down` do with their own state. tests/changes has the commands themselves."""
 
     async def _change(self, request):
         pipeline = self.calor.world.pipeline

@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS, VOLUMES
-from tests.reports.asking import ask_server
 from tests.safety.pieces import BOOT_DISK, DISK, RETAIN, booting_from, server, through
+from tests.service.reports.asking import ask_server
 from tests.world import hot, ref, resource
 
 SPREAD = resource("OS::Nova::ServerGroup", policies=["anti-affinity"])

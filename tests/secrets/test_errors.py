@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 from calor.cloud.transport import Received
+from tests.api.guests.signing import of_user
 from tests.api.served import Api
 from tests.cli.conftest import calor
 from tests.console.test_sessions import Visitor
-from tests.guests.signing import of_user
 from tests.server.conftest import server
 from tests.template.support import check
 from tests.world import hot, resource

@@ -16,10 +16,10 @@ from calor.api.bodies import ACTIONS
 from calor.api.cfn.actions import ACTIONS as CFN_ACTIONS
 from calor.api.routes import ALL_ROUTES, NATIVE_ROUTES
 from calor.template.values import MASK
+from tests.api.guests.signing import of_user
 from tests.api.served import Api, until
 from tests.cli.conftest import calor
 from tests.console.test_sessions import Visitor
-from tests.guests.signing import of_user
 from tests.server.serving import Server
 from tests.world import attr, hot, ref, resource
 

@@ -1,0 +1,3 @@
+from tests.changes.conftest import calor, server, shell
+
+__all__ = ["calor", "server", "shell"]
