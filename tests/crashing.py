@@ -21,16 +21,16 @@ class _Life:
     def __init__(self, world, is_fatal, crashes_after_each_reply):
         self.crashes_after_each_reply = crashes_after_each_reply
         self.world, self._is_fatal, self._turn, self.died = world, is_fatal, asyncio.Lock(), asyncio.Event()
-        store = copy.copy(world.site.store)
+        store = copy.copy(world.installation.store)
         store.write = self._write
         cloud = Cloud(world.cloud.login, self, world.runtime)
         cloud.session = world.cloud.session  # A login for each life would be most of a test's time.
-        self.pipeline = Pipeline(dataclasses.replace(world.site, store=store), cloud, "test")
+        self.pipeline = Pipeline(dataclasses.replace(world.installation, store=store), cloud, "test")
 
     def _write(self, *arguments):
         if self.died.is_set():
             raise StoreError("The process is dead")
-        return self.world.site.store.write(*arguments)
+        return self.world.installation.store.write(*arguments)
 
     async def send(self, method, url, headers, body):
         if method in ("GET", "HEAD"):

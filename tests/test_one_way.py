@@ -31,7 +31,7 @@ def test_only_the_pipeline_and_an_automatic_rollback_store_an_operation(calls):
     assert callers(calls, "store.submit") == {
         "src/calor/engine/operations.py",
         "tests/store/databases.py",
-        "tests/simulation/project/installation.py",  # It passes the engine's call on, and notes the time.
+        "tests/simulation/project/system.py",  # It passes the engine's call on, and notes the time.
     }
 
 

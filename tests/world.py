@@ -10,11 +10,11 @@ import pytest
 
 from calor.changes.pipeline import Pipeline
 from calor.changes.policy import LOCAL
-from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
+from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Waivers
 from calor.changes.running import carry_out
 from calor.cloud.configured import configured_cloud
 from calor.engine.control import Control
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import Sandbox
@@ -23,7 +23,7 @@ from calor.service.reports import REPORTS
 from calor.service.reports.subject import Subject
 from calor.service.sandboxed import sandbox_cloud
 from calor.store.store import Store
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 from tests.virtual_time import VirtualLoop
 
 REAL_CLOUD = os.environ.get("CALOR_TEST_CLOUD")
@@ -61,11 +61,11 @@ class World:
             self.sandbox = Sandbox(now=self.loop.now, seed=seed)
             self.cloud = sandbox_cloud(self.sandbox, self.runtime, account)
             self._at_first = self._objects()
-        self.site = Site(store or Store.in_folder(folder), installed(), self.runtime, fetch=self._fetch)
+        self.installation = Installation(store or Store.in_folder(folder), installed(), self.runtime, fetch=self._fetch)
         self.published = {}  # the text at each URL
         # A stored state of an earlier release has a cloud for the label "test".
-        cloud_id = "" if store else next((each.cloud_id for each in self.site.store.roots()), "")
-        self.pipeline = Pipeline(self.site, self.cloud, "test", cloud_id=cloud_id)
+        cloud_id = "" if store else next((each.cloud_id for each in self.installation.store.roots()), "")
+        self.pipeline = Pipeline(self.installation, self.cloud, "test", cloud_id=cloud_id)
         self._stacks = []
         self.is_meddled_with = False  # Set by a story whose stack is meant to drift; see CHECKS_DRIFT.
 
@@ -87,7 +87,7 @@ class World:
         """As `calor up --yes` does once it has shown the plan. Gives the stack as it ended."""
         pipeline = pipeline or self.pipeline
         accepted = await pipeline.submit(preview.request, LOCAL, preview)
-        return await carry_out(pipeline.site, pipeline.cloud, accepted, control or Control())
+        return await carry_out(pipeline.installation, pipeline.cloud, accepted, control or Control())
 
     def needs(self, *services):
         """Skip the test unless the cloud has these. CALOR_TEST_SERVICES lists those whose absence is a failure."""
@@ -134,7 +134,7 @@ class World:
         finally:
             self.run(self.cloud.close())
             if self._owns_store:
-                self.site.store.close()
+                self.installation.store.close()
             self.loop.close()
 
 
@@ -148,13 +148,13 @@ class StackHandle:
         return self.world.run(self.world.pipeline.find(self.name))
 
     def propose(self, template, parameters=None, *, files=None, environments=(), ignore=(), **options):
-        """Templates, files and environments are texts or maps. Options are those of `Request`."""
-        layers = [Document(f"env{index}.yaml", each) for index, each in enumerate(environments)]
-        layers.append(Document("--parameter", parameters or {}, "values"))
+        """Templates, files and environments are texts or maps. Options are those of `CreateOrUpdate`."""
+        layers = [SourceDocument(f"env{index}.yaml", each) for index, each in enumerate(environments)]
+        layers.append(SourceDocument("--parameter", parameters or {}, "values"))
         texts = {name: each if isinstance(each, str) else json.dumps(each) for name, each in (files or {}).items()}
         options.setdefault("waivers", Waivers(ignore))
         return self.world.preview(
-            self.name, Request(template and Document("main.yaml", template), texts, layers, **options)
+            self.name, CreateOrUpdate(template and SourceDocument("main.yaml", template), texts, layers, **options)
         )
 
     def propose_deletion(self, ignore=(), unprotect=(), **options):
@@ -196,10 +196,10 @@ class StackHandle:
         async def login():
             return self.world.cloud
 
-        return self.world.run(REPORTS["drift"](Subject(self.world.site, self.stored(), login)))
+        return self.world.run(REPORTS["drift"](Subject(self.world.installation, self.stored(), login)))
 
     def show(self):
-        return views.stack_details(self.world.site.store.load(self.id))
+        return views.stack_details(self.world.installation.store.load(self.id))
 
     @property
     def status(self):
@@ -216,8 +216,15 @@ class StackHandle:
         return self.resources()[address]["physical_id"]
 
     def outputs(self):
-        return {name: each["value"] for name, each in views.outputs(self.world.site.store.load(self.id).root).items()}
+        return {
+            name: each["value"]
+            for name, each in views.outputs(self.world.installation.store.load(self.id).root).items()
+        }
 
     def events(self):
         """(address, status) of each resource's events, oldest first."""
-        return [(each.address, each.state) for each in self.world.site.store.events_of(self.id) if not each.is_of_stack]
+        return [
+            (each.address, each.state)
+            for each in self.world.installation.store.events_of(self.id)
+            if not each.is_of_stack
+        ]

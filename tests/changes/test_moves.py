@@ -14,7 +14,7 @@ def was(address, definition):
     return definition | {"metadata": {"calor:moved_from": address}}
 
 
-def site(on):
+def installation(on):
     return {
         "server": resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=[{"subnet": on}]),
         "disk": DISK,
@@ -30,7 +30,7 @@ def lan():
 
 
 def flat(source=None):
-    inside = site(ref("subnet"))
+    inside = installation(ref("subnet"))
     return hot(lan() | {name: was(f"{source}/{name}", each) if source else each for name, each in inside.items()})
 
 
@@ -39,7 +39,7 @@ def nested(name="node", source=None):
     return hot(lan() | {name: was(source, node) if source else node})
 
 
-INSIDE = site({"get_param": "subnet"})
+INSIDE = installation({"get_param": "subnet"})
 FILES = {
     "node.yaml": hot(
         {name: was(f"../{name}", each) for name, each in INSIDE.items()}, parameters={"subnet": {"type": "string"}}

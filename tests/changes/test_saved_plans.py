@@ -5,8 +5,8 @@ import pytest
 
 from calor.changes import saved_plans
 from calor.changes.errors import Conflict
-from calor.changes.request import Request
-from calor.engine.control import Control, Halt
+from calor.changes.request import CreateOrUpdate
+from calor.engine.control import Control, StopReason
 from tests.world import hot, resource
 
 PARAMETERS = {"size": {"type": "number", "default": 1}, "key": {"type": "string", "hidden": True, "default": "k"}}
@@ -172,15 +172,17 @@ def test_the_command_that_a_saved_plan_suggests_works_as_it_is_printed(calor, sh
 
 class Impatient(Control):
     def waiting(self, address, why):
-        self.stop(Halt.CANCEL)
+        self.stop(StopReason.CANCEL)
 
 
 def save(stack, template, **options):
-    return json.loads(json.dumps(saved_plans.save(stack.propose(template, **options), stack.world.site.store.sealer)))
+    return json.loads(
+        json.dumps(saved_plans.save(stack.propose(template, **options), stack.world.installation.store.sealer))
+    )
 
 
 def reopen(stack, saved):
-    return stack.world.preview(stack.name, Request(saved=saved))
+    return stack.world.preview(stack.name, CreateOrUpdate(saved=saved))
 
 
 def name_another_network(world, before=None):

@@ -31,8 +31,8 @@ class Owner:
         world.run(world.pipeline.submit(proposal.request, HEAT, proposal))
         cloud = sandbox_cloud(world.sandbox, world.runtime)
         self._transport, cloud.transport = cloud.transport, self
-        site = dataclasses.replace(world.site, runtime=self)
-        self._task = world.loop.create_task(run_stack(site, cloud, stack.id, Control()))
+        installation = dataclasses.replace(world.installation, runtime=self)
+        self._task = world.loop.create_task(run_stack(installation, cloud, stack.id, Control()))
         world.run(asyncio.wait_for(self._frozen.wait(), 60))
 
     async def _may_freeze(self):
@@ -61,7 +61,7 @@ class Owner:
 
 
 def has_intent(stack):
-    return lambda: stack.world.site.store.load(stack.id).intents
+    return lambda: stack.world.installation.store.load(stack.id).intents
 
 
 @pytest.mark.parametrize("made", [NET, GROUP], ids=["token", "no token"])
@@ -70,7 +70,7 @@ def test_a_request_whose_intent_has_been_given_up_is_never_sent(world, sandbox, 
     owner = Owner(world, stack, hot({"it": made}), has_intent(stack))
     stack.down()
     world.sleep(SWEEP_S + 1)
-    world.run(sweep(world.site, world.cloud))
+    world.run(sweep(world.installation, world.cloud))
     with pytest.raises(Overtaken):
         owner.wake()
     assert world.added_objects() == []
@@ -92,7 +92,7 @@ def test_what_a_request_in_transit_makes_is_swept_after_its_stack_is_gone(world,
     with pytest.raises(Overtaken):
         owner.wake()
     assert "networks" in dict(world.added_objects())
-    world.run(sweep(world.site, world.cloud))
+    world.run(sweep(world.installation, world.cloud))
     assert world.added_objects() == []
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from calor.engine.control import Control, Halt
+from calor.engine.control import Control, StopReason
 from tests.world import attr, hot, ref, resource
 
 TEST = "OS::Heat::TestResource"
@@ -173,7 +173,7 @@ def test_a_failure_names_its_resource_through_the_nesting_and_leaves_nothing_bus
 def test_an_update_that_was_stopped_carries_on(world):
     class StopsWhenWaiting(Control):
         def waiting(self, address, why):
-            self.stop(Halt.CANCEL)
+            self.stop(StopReason.CANCEL)
 
     template = hot({"slow": resource(TEST, wait_secs=1), "after": resource(TEST, "slow")})
     stack = world.up(template, control=StopsWhenWaiting(), rollback=True, expect="CREATE_FAILED")

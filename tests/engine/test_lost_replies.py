@@ -36,8 +36,8 @@ def test_an_object_without_properties_that_was_never_recorded_goes_with_its_stac
     class Bare(RestType):
         name, service, api = "Test::Bare", "network", NETWORKS
 
-    site = dataclasses.replace(world.site, catalog=Catalog([Bare]))
-    world.site, world.pipeline = site, dataclasses.replace(world.pipeline, site=site)
+    installation = dataclasses.replace(world.installation, catalog=Catalog([Bare]))
+    world.installation, world.pipeline = installation, dataclasses.replace(world.pipeline, installation=installation)
     crash_then_down(world.stack(), hot({"it": resource("Test::Bare")}), "POST .*/networks$")
 
     assert world.added_objects() == []

@@ -161,7 +161,14 @@ def test_values_that_are_sent_again_and_again_do_not_pile_up(world):
         stack.up(None, {"n": number}, existing=True)
 
     assert stack.outputs() == {"n": 4}
-    assert len(world.site.store.get(world.site.store.revisions, stack.stored().revision_id).bundle["layers"]) == 2
+    assert (
+        len(
+            world.installation.store.get(world.installation.store.revisions, stack.stored().revision_id).bundle[
+                "layers"
+            ]
+        )
+        == 2
+    )
 
 
 def test_a_misspelt_name_among_such_values_is_refused(world):

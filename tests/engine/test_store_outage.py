@@ -9,8 +9,8 @@ from tests.world import hot, resource
 
 
 def test_an_operation_still_hears_messages_after_a_read_of_its_inbox_failed(world, sandbox, monkeypatch):
-    world.pipeline = Pipeline(replace(world.site, guest_urls=GuestUrls("http://calor.invalid")), world.cloud)
-    store, control, stack = world.site.store, Control(), world.stack()
+    world.pipeline = Pipeline(replace(world.installation, guest_urls=GuestUrls("http://calor.invalid")), world.cloud)
+    store, control, stack = world.installation.store, Control(), world.stack()
     hooks = {"resource_registry": {"resources": {"it": {"hooks": "pre-create"}}}}
     proposal = stack.propose(hot({"it": resource("OS::Heat::None")}), environments=[hooks])
     applying = world.loop.create_task(world.apply(proposal, control))

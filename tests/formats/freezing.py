@@ -72,7 +72,7 @@ def world_in(folder, seed=0):
     world.sandbox.close()
     world.sandbox = Sandbox(folder / "sandbox.db", now=world.loop.now, seed=seed)
     world.cloud = sandbox_cloud(world.sandbox, world.runtime)
-    world.pipeline = Pipeline(world.site, world.cloud, "test", cloud_id=world.pipeline.cloud_id)
+    world.pipeline = Pipeline(world.installation, world.cloud, "test", cloud_id=world.pipeline.cloud_id)
     return world
 
 
@@ -107,15 +107,15 @@ def _learn_cloud(world):
     services = {service: [address_of(url)] for service, url in session.endpoints.items()}
     known = KnownCloud(id="known", project_id=session.project_id, region=session.region, label="test")
     known.addresses = Addresses(services["identity"], services, services)
-    with editing(world.site.store) as editor:
+    with editing(world.installation.store) as editor:
         editor.clouds[known.id] = known
-    world.pipeline = Pipeline(world.site, world.cloud, "test", cloud_id=known.id)
+    world.pipeline = Pipeline(world.installation, world.cloud, "test", cloud_id=known.id)
 
 
 def _restored(world):
     def ask(change):
         accepted = world.run(world.pipeline.submit(ChangeRequest("restored", change), HEAT))
-        assert world.run(carry_out(world.site, world.cloud, accepted, Control())).status == "COMPLETE"
+        assert world.run(carry_out(world.installation, world.cloud, accepted, Control())).status == "COMPLETE"
         return accepted
 
     world.stack("restored").up(RESTORED)
@@ -156,7 +156,7 @@ def freeze(stored):
             _once_hidden(world)
             importing = _importing(world)
             outputs = world.stack("settled").up(**SETTLED).outputs()
-            saved = saved_plans.save(_refactored(world).propose(hot({"net": NET})), world.site.store.sealer)
+            saved = saved_plans.save(_refactored(world).propose(hot({"net": NET})), world.installation.store.sealer)
             world.run(_die_after_a_lost_reply(world, world.stack("unfinished").propose(UNFINISHED)))
             facts = {"request": SETTLED, "outputs": outputs, "now": world.loop.now(), "saved plan": saved}
             facts["importing"] = importing

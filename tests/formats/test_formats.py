@@ -57,9 +57,9 @@ def test_a_stored_operation_carries_on_and_its_intent_finds_what_it_made(thawed)
     world, _ = thawed
     stack = world.stack("unfinished")
     root, (made,) = stack.stored(), world.list(NETWORKS, name="in-doubt")
-    assert (root.state, len(world.site.store.load(root.id).intents)) == ("CREATE_IN_PROGRESS", 1)
+    assert (root.state, len(world.installation.store.load(root.id).intents)) == ("CREATE_IN_PROGRESS", 1)
 
-    assert world.run(run_stack(world.site, world.cloud, root.id, Control())).state == "CREATE_COMPLETE"
+    assert world.run(run_stack(world.installation, world.cloud, root.id, Control())).state == "CREATE_COMPLETE"
 
     assert [each["id"] for each in world.list(NETWORKS, name="in-doubt")] == [made["id"]]
     stack.down()
@@ -108,7 +108,7 @@ def test_a_value_that_was_hidden_stays_hidden(thawed):
 def test_a_stacks_cloud_is_still_known_by_its_addresses(thawed):
     world, _ = thawed
 
-    known = known_clouds(world.site.store)[world.stack("settled").stored().cloud_id]
+    known = known_clouds(world.installation.store)[world.stack("settled").stored().cloud_id]
 
     assert known.addresses.auth == [f"{world.sandbox.base_url}/identity"]
 

@@ -35,7 +35,7 @@ def stack_named(world, name):
 
 def resumed(stack):
     world = stack.world
-    return world.run(run_stack(world.site, world.cloud, stack.id, Control())).state
+    return world.run(run_stack(world.installation, world.cloud, stack.id, Control())).state
 
 
 def destroyed(world):

@@ -19,8 +19,8 @@ RANDOM = resource("OS::Heat::RandomString", length=500)
 
 
 def limit(world, **limits):
-    world.site = replace(world.site, limits=Limits(**limits))
-    world.pipeline = Pipeline(world.site, world.cloud)
+    world.installation = replace(world.installation, limits=Limits(**limits))
+    world.pipeline = Pipeline(world.installation, world.cloud)
 
 
 def test_the_manual_states_every_limit():

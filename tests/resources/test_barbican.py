@@ -108,7 +108,7 @@ def test_containers_follow_a_secret_that_is_replaced(world, vault):
     assert {name: change["action"] for name, change in plan.items()} == dict.fromkeys(
         ("text", "generic", "certificate", "rsa"), "replace"
     )
-    assert "s3cr3t" not in json.dumps(plan) + repr(world.site.store.events_of(stack.id))
+    assert "s3cr3t" not in json.dumps(plan) + repr(world.installation.store.events_of(stack.id))
     held = secrets_in(world.get(SECRET_CONTAINERS, stack.physical_id("generic")))
     assert vault.payload(held["a"]) == b"s3cr3t-two"
     assert vault.everything() == sorted(ids(stack).values())
@@ -189,7 +189,7 @@ def test_orders_generate_keys_once_through_crashes_and_the_keys_outlive_them(wor
     assert stack.actions(orders(128)) == {"key": "replace"}
     assert len(vault.payload(stack.up(orders(128)).outputs()["key"])) == 16
     assert vault.refs(ORDERS) == sorted(ids(stack).values())
-    assert values["key"] in repr(world.site.store.events_of(stack.id))
+    assert values["key"] in repr(world.installation.store.events_of(stack.id))
 
     down_through_crashes(stack)
     # Two single keys, and the pair with its passphrase.

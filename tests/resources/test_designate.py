@@ -20,7 +20,7 @@ def domain(world):
     return f"t{uuid.uuid4().hex[:8]}.test."
 
 
-def site(domain, zone=None, **records):
+def installation(domain, zone=None, **records):
     www = {"zone": ref("zone"), "name": "www", "type": "A", "records": ["192.0.2.1"]} | records
     resources = {
         "zone": resource(ZONE, **{"name": domain, "email": EMAIL} | (zone or {})),
@@ -45,15 +45,15 @@ def facts(found, *fields):
 @pytest.mark.real_service
 def test_a_zone_and_its_records_change_in_place(world, domain):
     given = {"ttl": 60, "description": "ours"}
-    stack = world.up(site(domain, given, **given))
+    stack = world.up(installation(domain, given, **given))
 
     [zone] = zones(world, domain)
     [www] = record_sets(world, zone)
     assert facts(zone, "ttl", "description", "serial") == [60, "ours", stack.outputs()["serial"]]
     assert facts(www, "name", "ttl", "description", "status") == [f"www.{domain}", 60, "ours", "ACTIVE"]
-    assert stack.actions(site(domain, given, **given), converge=True) == {}
+    assert stack.actions(installation(domain, given, **given), converge=True) == {}
 
-    stack.up(site(domain, {"email": "new@example.org"}, records=["192.0.2.2", "192.0.2.3"]))
+    stack.up(installation(domain, {"email": "new@example.org"}, records=["192.0.2.2", "192.0.2.3"]))
 
     [changed] = zones(world, domain)
     assert facts(changed, "id", "email", "ttl", "description") == [zone["id"], "new@example.org", 3600, None]
@@ -66,13 +66,13 @@ def test_a_zone_and_its_records_change_in_place(world, domain):
 
 @pytest.mark.real_service
 def test_a_successor_takes_over_the_name_of_a_record_set_or_a_zone(world, domain):
-    stack, alias = world.up(site(domain)), {"type": "CNAME", "records": ["example.org."]}
+    stack, alias = world.up(installation(domain)), {"type": "CNAME", "records": ["example.org."]}
     [old] = zones(world, domain)
 
-    stack.up(site(domain, **alias))
+    stack.up(installation(domain, **alias))
     assert [each["type"] for each in record_sets(world, old)] == ["CNAME"]
 
-    moved = site(domain, {"attributes": {"tier": "gold"}}, **alias)
+    moved = installation(domain, {"attributes": {"tier": "gold"}}, **alias)
     assert stack.plan(moved)["zone"]["harm"] == "destroys data"
     stack.up(moved)
     [new] = zones(world, domain)
@@ -82,7 +82,7 @@ def test_a_successor_takes_over_the_name_of_a_record_set_or_a_zone(world, domain
 
 @pytest.mark.real_service
 def test_zones_and_records_are_made_and_deleted_once_through_crashes(world, domain):
-    template = site(domain, name=f"*.{domain}")
+    template = installation(domain, name=f"*.{domain}")
     template["resources"] |= {
         "inner": resource(ZONE, name=f"inner.{domain}", email=EMAIL),
         "unnamed": resource(RECORD_SET, zone=domain, type="TXT", records=['"hello"']),
@@ -95,19 +95,19 @@ def test_zones_and_records_are_made_and_deleted_once_through_crashes(world, doma
     assert sorted(each["id"] for each in found) == sorted(each["physical_id"] for each in stack.resources().values())
     down_through_crashes(stack)
     assert zones(world, domain) == []
-    crash_then_down(stack, site(f"Mixed.{domain}"), "POST .*/zones$")
+    crash_then_down(stack, installation(f"Mixed.{domain}"), "POST .*/zones$")
     assert zones(world, domain) == []
 
 
 @pytest.mark.real_service
 def test_what_another_stack_made_is_neither_taken_over_nor_left_with_an_orphan(world, domain):
-    owner = world.up(site(domain))
+    owner = world.up(installation(domain))
     [zone] = zones(world, domain)
 
     def records(name):
         return hot({"it": resource(RECORD_SET, zone=domain, name=name, type="A", records=["192.0.2.9"])})
 
-    for template, said in ((site(domain), "Duplicate Zone"), (records("www"), "Duplicate RecordSet")):
+    for template, said in ((installation(domain), "Duplicate Zone"), (records("www"), "Duplicate RecordSet")):
         rival = world.up(template, expect="CREATE_FAILED")
         assert said in rival.reason
         rival.down()
@@ -133,7 +133,7 @@ def test_a_secondary_zone_takes_its_primaries_in_either_spelling(world, domain):
 
 @pytest.mark.real_service
 def test_a_bad_record_fails_the_stack_in_designates_words(world, domain):
-    stack = world.up(site(domain, records=["nowhere"]), expect="CREATE_FAILED")
+    stack = world.up(installation(domain, records=["nowhere"]), expect="CREATE_FAILED")
 
     assert "nowhere" in stack.reason
     assert "{" not in stack.reason

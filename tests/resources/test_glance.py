@@ -19,7 +19,7 @@ DISKS = {"one": b"1" * 4096, "two": b"2" * 4096}
 
 
 @pytest.fixture
-def site(tmp_path):
+def installation(tmp_path):
     (folder := tmp_path / "site").mkdir()
     for name, content in DISKS.items():
         (folder / name).write_bytes(content)
@@ -46,9 +46,9 @@ def members(stack):
 
 
 @on_a_real_cloud
-def test_an_image_is_imported_edited_replaced_and_deleted_through_crashes(admin_world, projects, site):  # noqa: F811
+def test_an_image_is_imported_edited_replaced_and_deleted_through_crashes(admin_world, projects, installation):  # noqa: F811
     stack, (one, two) = admin_world.stack(), (each["id"] for each in projects)
-    same = partial(image, f"{site}/one", name=stack.name, min_ram=8)
+    same = partial(image, f"{installation}/one", name=stack.name, min_ram=8)
     first = same(
         tags=["a"],
         os_distro="debian",
@@ -78,7 +78,9 @@ def test_an_image_is_imported_edited_replaced_and_deleted_through_crashes(admin_
     assert (shown(stack, "id", "status"), members(stack)) == ([id, "active"], [two])
 
     chosen = str(uuid.uuid4())
-    up_through_crashes(stack, image(f"{site}/two", name=stack.name, id=chosen, active=False, visibility="community"))
+    up_through_crashes(
+        stack, image(f"{installation}/two", name=stack.name, id=chosen, active=False, visibility="community")
+    )
     assert shown(stack, "id", "status", "os_hash_value") == [
         chosen,
         "deactivated",
@@ -91,15 +93,15 @@ def test_an_image_is_imported_edited_replaced_and_deleted_through_crashes(admin_
 
 
 @on_a_real_cloud
-def test_a_failed_download_fails_the_resource_and_the_next_attempt_replaces_it(world, site, tmp_path):
+def test_a_failed_download_fails_the_resource_and_the_next_attempt_replaces_it(world, installation, tmp_path):
     stack = world.stack()
-    template = image(f"{site}/late", name=stack.name, protected=True)
+    template = image(f"{installation}/late", name=stack.name, protected=True)
 
     assert "could not import" in stack.up(template, expect="CREATE_FAILED").reason
 
     (tmp_path / "site" / "late").write_bytes(DISKS["one"])
     assert stack.actions(template) == {"image": "replace"}
-    stack.up(image(f"{site}/late", name=stack.name))
+    stack.up(image(f"{installation}/late", name=stack.name))
     assert shown(stack, "status", "size") == ["active", 4096]
 
 
@@ -107,8 +109,10 @@ def test_a_failed_download_fails_the_resource_and_the_next_attempt_replaces_it(w
     ("properties", "complaint"),
     [({"container_format": "ami"}, "Invalid mix of disk and container"), ({"members": ["x"]}, "visibility is shared")],
 )
-def test_properties_that_glance_would_refuse_together_are_refused_in_the_plan(world, site, properties, complaint):
-    [error] = world.stack().errors(image(f"{site}/one", **properties))
+def test_properties_that_glance_would_refuse_together_are_refused_in_the_plan(
+    world, installation, properties, complaint
+):
+    [error] = world.stack().errors(image(f"{installation}/one", **properties))
 
     assert complaint in error
 

@@ -1,14 +1,14 @@
 """Suspending, resuming and saving, by running the types' verbs on the objects of a stack."""
 
 from calor.cloud.collection import IMAGES, SERVERS, VOLUMES
-from calor.engine.contexts import Onlooker
+from calor.engine.contexts import ReadContext
 from calor.types.contract import Health
 from tests.world import hot, resource
 
 NO_NETWORK = [{"allocate_network": "none"}]
 
 
-class Trusting(Onlooker):
+class Trusting(ReadContext):
     """Makes things without storing an intent first."""
 
     async def make(self, key, creation):
@@ -20,8 +20,8 @@ class Only:
 
     def __init__(self, stack):
         self.world = stack.world
-        [self.record] = self.world.site.store.load(stack.id).records.values()
-        self.type = self.world.site.catalog[self.record.implementation]
+        [self.record] = self.world.installation.store.load(stack.id).records.values()
+        self.type = self.world.installation.catalog[self.record.implementation]
 
     def instance(self):
         return Trusting(self.record, self.world)

@@ -10,13 +10,13 @@ from calor.api.fetching import Fetcher
 from calor.api.identity import Identity
 from calor.changes.errors import Refused
 from calor.changes.policy import LOCAL
-from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
+from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Waivers
 from calor.changes.running import carry_out
 from calor.engine.control import Control
 from calor.server.sandboxing import ServedSandbox
 from calor.service import views
 from calor.service.sandboxed import sandbox_cloud
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 from calor.template.diagnostics import TemplateError
 from tests.api.guests.signing import Signer
 from tests.simulation.harness import Server
@@ -185,12 +185,14 @@ class LocalDoor(PlanningDoor):
             accepted = await pipeline.submit(request, LOCAL, preview.approval)
         except (Refused, TemplateError) as error:
             return str(error)
-        await carry_out(pipeline.site, pipeline.cloud, accepted, Control())
+        await carry_out(pipeline.installation, pipeline.cloud, accepted, Control())
         return None
 
     async def send_up(self, template, name="s", parameters=None, rollback=False, **more):
-        layers = [Document("p", parameters or {}, "values")]
-        request = Request(template and Document("t", template), {}, layers, not template, rollback=rollback, **more)
+        layers = [SourceDocument("p", parameters or {}, "values")]
+        request = CreateOrUpdate(
+            template and SourceDocument("t", template), {}, layers, not template, rollback=rollback, **more
+        )
         return await self._change(ChangeRequest(name, request))
 
     async def send_down(self, name="s", ignore=()):

@@ -39,8 +39,10 @@ class Vandal(ResourceType):
 @pytest.mark.parametrize("verb", ["create", "update", "delete", "observe"])
 @pytest.mark.parametrize("owner", ["this stack", "another stack"])
 def test_no_type_can_destroy_an_object_outside_the_gate(world, sandbox, verb, owner):
-    site = dataclasses.replace(world.site, catalog={**world.site.catalog, Vandal.name: Vandal()})
-    world.pipeline = dataclasses.replace(world.pipeline, site=site)
+    installation = dataclasses.replace(
+        world.installation, catalog={**world.installation.catalog, Vandal.name: Vandal()}
+    )
+    world.pipeline = dataclasses.replace(world.pipeline, installation=installation)
     stack, own = world.stack(), {"net": NET} if owner == "this stack" else {}
     victim = ref("net") if own else world.up(hot({"net": NET})).physical_id("net")
 
@@ -51,4 +53,6 @@ def test_no_type_can_destroy_an_object_outside_the_gate(world, sandbox, verb, ow
     stack.up(hot(own), expect=None)
 
     assert sandbox.losses() == []
-    assert verb == "observe" or any("It would have to delete" in each.reason for each in site.store.events_of(stack.id))
+    assert verb == "observe" or any(
+        "It would have to delete" in each.reason for each in installation.store.events_of(stack.id)
+    )

@@ -71,7 +71,9 @@ def test_the_served_sandbox_calls_no_address_but_its_own(server):
 
 
 def test_the_example_rolls_to_new_servers_with_two_always_in_the_pool(world, sandbox):
-    world.pipeline = Pipeline(replace(world.site, guest_urls=GuestUrls("http://calor.invalid")), world.cloud, "test")
+    world.pipeline = Pipeline(
+        replace(world.installation, guest_urls=GuestUrls("http://calor.invalid")), world.cloud, "test"
+    )
     stack = world.up(MAIN, files=FILES)
     members = inside(POOLS, stack.physical_id("pool"), octavia("member"))
     old = {each["id"] for each in world.list(SERVERS)}

@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.metadata import deployments_metadata
 from calor.service.exporting import export_stack, unsealed
 from calor.store import upkeep
 from calor.store.store import Store
-from calor.types.contract import Reach
+from calor.types.contract import Reachability
 from tests.cli.conftest import calor
 from tests.secrets.released import NAMES, thaw
 from tests.secrets.test_names import visible
@@ -28,7 +28,7 @@ INLINE_ONLY = NAMES | {
 
 @pytest.fixture(autouse=True)
 def as_on_a_server(monkeypatch):
-    monkeypatch.setattr(Site, "reach", Reach.ALWAYS)
+    monkeypatch.setattr(Installation, "reach", Reachability.ALWAYS)
 
 
 def derived(stack):
@@ -37,15 +37,17 @@ def derived(stack):
 
 def deployed_to(world, stack):
     project = stack.stored().project_id
-    return [len(deployments_metadata(world.site.store, project, id)) for id in ("sesame-server", "sesame-member")]
+    return [
+        len(deployments_metadata(world.installation.store, project, id)) for id in ("sesame-server", "sesame-member")
+    ]
 
 
 def test_no_plain_digest_of_a_hidden_value_is_stored_or_shown(world):
     stack = world.up(**NAMES)
-    inline = world.site.store.load(stack.id).named_by(stack.physical_id("inline")).properties["template"].value
+    inline = world.installation.store.load(stack.id).named_by(stack.physical_id("inline")).properties["template"].value
     guesses = ("sesame-server", "sesame-member", "sesame-key", "sesame-word", inline)
 
-    told = visible(stack) + str([each.template for each in world.site.store.load(stack.id).stacks.values()])
+    told = visible(stack) + str([each.template for each in world.installation.store.load(stack.id).stacks.values()])
 
     assert len(derived(stack)) == 2
     assert [each for each in guesses if hashlib.sha256(each.encode()).hexdigest()[:16] in told] == []
@@ -53,7 +55,7 @@ def test_no_plain_digest_of_a_hidden_value_is_stored_or_shown(world):
 
 
 def test_another_installation_or_project_derives_other_names(world, admin_world, tmp_path):
-    with closing(World(tmp_path / "unused", seed=1, account="alt_demo", store=world.site.store)) as neighbour:
+    with closing(World(tmp_path / "unused", seed=1, account="alt_demo", store=world.installation.store)) as neighbour:
         names = [derived(each.up(**NAMES)) for each in (world, neighbour, admin_world)]
 
     assert len(set().union(*names)) == 6
@@ -62,7 +64,7 @@ def test_another_installation_or_project_derives_other_names(world, admin_world,
 def test_names_and_deployments_outlast_a_rotation_and_a_backup(world, tmp_path):
     world.stack("it").up(**NAMES)
 
-    upkeep.rotate_key(world.site.store, world.folder / "state.key")
+    upkeep.rotate_key(world.installation.store, world.folder / "state.key")
     upkeep.back_up(world.folder, tmp_path / "backup")
 
     with closing(World(tmp_path / "backup", seed=1)) as restored:
@@ -93,13 +95,13 @@ def test_what_an_earlier_release_named_keeps_its_name_and_its_deployments(tmp_pa
 
 def test_a_stack_that_another_installation_adopts_keeps_its_derived_names(world, admin_world):
     old = world.up(**INLINE_ONLY)
-    data = unsealed(admin_world.site, "any", export_stack(world.site, old.stored()))
+    data = unsealed(admin_world.installation, "any", export_stack(world.installation, old.stored()))
 
     new = admin_world.up(**INLINE_ONLY, adopt=data, expect="ADOPT_COMPLETE")
 
     assert new.resources().keys() == old.resources().keys()
     assert new.plan(**INLINE_ONLY) == {}
-    again = world.up(**INLINE_ONLY, adopt=export_stack(admin_world.site, new.stored()), expect="ADOPT_COMPLETE")
+    again = world.up(**INLINE_ONLY, adopt=export_stack(admin_world.installation, new.stored()), expect="ADOPT_COMPLETE")
     assert again.resources().keys() == old.resources().keys()
 
 

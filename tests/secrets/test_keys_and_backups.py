@@ -53,7 +53,7 @@ def test_rotation_keeps_every_value_and_leaves_nothing_for_the_old_key(world):
 def test_a_rotation_that_dies_loses_nothing_and_the_next_one_finishes(world, monkeypatch, transactions):
     world.up(hot(RANDOMS))
     before, key_file, lives = contents(world.folder), world.folder / "state.key", iter(range(transactions))
-    store, begin = world.site.store, world.site.store.transaction
+    store, begin = world.installation.store, world.installation.store.transaction
 
     def mortal(writes=False):
         if next(lives, None) is None:
@@ -70,7 +70,7 @@ def test_a_rotation_that_dies_loses_nothing_and_the_next_one_finishes(world, mon
 
 
 def test_a_write_made_ready_before_a_rotation_lands_under_the_new_key(world):
-    stack, store = world.up(hot({"it": resource("OS::Heat::RandomString")})), world.site.store
+    stack, store = world.up(hot({"it": resource("OS::Heat::RandomString")})), world.installation.store
     owned, before = store.take_over(stack.id), contents(world.folder)
     rows = [store.records.row(each) for each in owned.state.records.values()]
     batch = Batch(store.stacks.row(owned.state.root), owned.operation.id, {store.records.table: rows})

@@ -9,12 +9,12 @@ import pytest
 
 from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import NETWORKS
-from calor.engine.installation import GuestUrls, Site
+from calor.engine.installation import GuestUrls, Installation
 from calor.engine.metadata import deployments_metadata
 from calor.service.exporting import export_stack, unsealed
 from calor.service.software import Library
 from calor.template.values import MASK, masked
-from calor.types.contract import Reach
+from calor.types.contract import Reachability
 from tests.world import attr, hot, ref, resource
 
 PLANTED = "sesame"
@@ -24,7 +24,7 @@ CONFIG = resource("OS::Heat::SoftwareConfig", config="x")
 
 @pytest.fixture(autouse=True)
 def as_on_a_server(monkeypatch):
-    monkeypatch.setattr(Site, "reach", Reach.ALWAYS)
+    monkeypatch.setattr(Installation, "reach", Reachability.ALWAYS)
 
 
 def hiding(resources, kind="string", hidden=True, **sections):
@@ -42,13 +42,13 @@ def deployed(kind, **properties):
 
 
 def visible(stack, database=True):
-    site = stack.world.site
+    installation = stack.world.installation
     with closing(sqlite3.connect(stack.world.folder / "state.db")) as db:
         tables = [name for (name,) in db.execute("select name from sqlite_master where type = 'table'")]
         rows = [db.execute(f"select * from {name}").fetchall() for name in tables if database]
     planned = [(masked(each.desired.props), each.desired.description) for each in stack.last_plan.changes.values()]
-    listed = [each.for_members() for each in Library(site, stack.stored().project_id).deployments(None)]
-    exported = export_stack(site, stack.stored())
+    listed = [each.for_members() for each in Library(installation, stack.stored().project_id).deployments(None)]
+    exported = export_stack(installation, stack.stored())
     return str([rows, planned, stack.last_plan.to_json(), stack.resources(), listed, exported])
 
 
@@ -96,8 +96,10 @@ def test_a_deployment_reaches_a_server_whose_id_is_hidden(world):
     project = stack.stored().project_id
 
     assert PLANTED not in visible(stack)
-    assert len(deployments_metadata(world.site.store, project, PLANTED)) == 1
-    assert [each.for_members()["server_id"] for each in Library(world.site, project).deployments(PLANTED)] == [MASK]
+    assert len(deployments_metadata(world.installation.store, project, PLANTED)) == 1
+    assert [each.for_members()["server_id"] for each in Library(world.installation, project).deployments(PLANTED)] == [
+        MASK
+    ]
 
 
 GROUP = deployed("SoftwareDeploymentGroup", servers=WORD)
@@ -124,7 +126,7 @@ def test_members_keep_their_names_when_the_keys_are_hidden_or_shown_later(world,
 @pytest.mark.parametrize("at_first", [True, False])
 def test_members_keep_their_names_through_adoption(world, at_first):
     old = world.up(hiding(GROUP, "json", at_first), SERVERS)
-    data = unsealed(world.site, old.stored().project_id, export_stack(world.site, old.stored()))
+    data = unsealed(world.installation, old.stored().project_id, export_stack(world.installation, old.stored()))
 
     new = world.up(hiding(GROUP, "json"), SERVERS, adopt=data, expect="ADOPT_COMPLETE")
 
@@ -177,8 +179,10 @@ def test_a_hidden_type_of_members_is_masked(world, group):
 
 
 def test_the_keys_of_a_hidden_map_stay_hidden_beside_a_value_that_is_not_known_yet(world):
-    world.site = replace(world.site, guest_urls=GuestUrls("http://calor.test:8004"))  # For the server's agent to poll.
-    world.pipeline = Pipeline(world.site, world.cloud, "test")
+    world.installation = replace(
+        world.installation, guest_urls=GuestUrls("http://calor.test:8004")
+    )  # For the server's agent to poll.
+    world.pipeline = Pipeline(world.installation, world.cloud, "test")
     servers = {"map_merge": [WORD, {"new": ref("id")}]}
     resources = {"id": resource("OS::Heat::DeployedServer"), **deployed("SoftwareDeploymentGroup", servers=servers)}
     keyed = {"repeat": {"for_each": {"KEY": WORD}, "template": {"KEY": ref("id")}}}
@@ -198,7 +202,7 @@ def test_a_hidden_value_in_the_name_of_a_parameter_or_an_output_is_not_shown(wor
 
     stack = world.up(template, {"word": PLANTED})
 
-    nested = world.site.store.load(stack.id).stacks[stack.physical_id("it")]
+    nested = world.installation.store.load(stack.id).stacks[stack.physical_id("it")]
     assert PLANTED not in str([*nested.parameters, *nested.outputs])
     assert "it" in nested.outputs
     assert stack.outputs() == {"it": {PLANTED: 1, "it": 2}}

@@ -187,11 +187,11 @@ def test_reading_and_planning_cost_no_more_after_many_revisions(world):
     def opened_rows():
         counted.clear()
         stack.propose(holding(p=PLAIN), {"p": "sesame-0"})
-        assert Sources.of(world.site, stack.stored()).environment()["parameters"] == {"p": MASK}
+        assert Sources.of(world.installation, stack.stored()).environment()["parameters"] == {"p": MASK}
         return len(counted)
 
-    open_row = world.site.store.sealer._decrypt
-    world.site.store.sealer._decrypt = lambda sealed: counted.append(1) or open_row(sealed)
+    open_row = world.installation.store.sealer._decrypt
+    world.installation.store.sealer._decrypt = lambda sealed: counted.append(1) or open_row(sealed)
     few = opened_rows()
     for number in range(1, 30):
         stack.up(holding(p=HIDDEN), {"p": f"sesame-{number}"})

@@ -214,7 +214,7 @@ def test_a_hidden_external_id_is_masked_wherever_it_goes(world):
 
     stack = world.up(template, {"id": id})
 
-    assert id not in str([before, stack.resources(), world.site.store.events_of(stack.id)])
+    assert id not in str([before, stack.resources(), world.installation.store.events_of(stack.id)])
     assert stack.physical_id("net") == MASK
     assert stack.actions(template, {"id": id}) == {}
     stack.down()

@@ -9,9 +9,9 @@ import pytest
 
 from calor.api.routes import NATIVE_ROUTES, READER
 from calor.changes.errors import Conflict
-from calor.changes.request import Request
+from calor.changes.request import CreateOrUpdate
 from calor.service.remote import RemoteBackend
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 from tests.server.serving import template, until
 
 pytestmark = pytest.mark.slow
@@ -76,7 +76,7 @@ def test_what_is_not_a_calor_server_is_said_not_to_be(calor, web):
 
 def test_up_is_refused_if_the_stack_changed_after_its_plan_was_shown(calor):
     calor("up bound -t t.yaml --remote")
-    request = Request(Document("t", template({})))
+    request = CreateOrUpdate(SourceDocument("t", template({})))
     with contextlib.closing(RemoteBackend(None, None)) as backend, backend.change("bound", request) as change:
         calor("up bound --existing --parameter word=two --yes --remote")
         with pytest.raises(Conflict, match="changed by someone else"):

@@ -11,7 +11,7 @@ from calor.api.identity import Identity
 from calor.cloud.collection import NETWORKS
 from calor.cloud.errors import Unavailable
 from calor.cloud.login import KeystoneRequest
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Stack
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, Sandbox
@@ -27,12 +27,12 @@ class Keeper:
     def __init__(self, folder):
         self.now = time.time()
         self.runtime, self.sandbox = Runtime(lambda: self.now, threads=False), Sandbox(now=lambda: self.now)
-        self.site = Site(Store.in_folder(folder), {}, self.runtime)
+        self.installation = Installation(Store.in_folder(folder), {}, self.runtime)
         self.restart()
 
     def restart(self):
         self.identity = Identity(sandbox_cloud(self.sandbox, self.runtime, "service").login, self.runtime)
-        self.trusts = Trusts(self.site, self.identity)
+        self.trusts = Trusts(self.installation, self.identity)
 
     async def token(self, account="demo"):
         return (await sandbox_cloud(self.sandbox, self.runtime, account).session()).token
@@ -65,14 +65,14 @@ class Keeper:
         return [trust["trustor_user_id"] for trust in self.sandbox.inventory()["trusts"]]
 
     def delegation(self):
-        return self.site.store.get(self.site.store.delegations, ROOT.id)
+        return self.installation.store.get(self.installation.store.delegations, ROOT.id)
 
 
 @pytest.fixture
 def keeper(tmp_path):
     keeper = Keeper(tmp_path)
     yield keeper
-    keeper.site.store.close()
+    keeper.installation.store.close()
 
 
 def in_loop(test):

@@ -10,13 +10,13 @@ from sqlalchemy import delete
 
 from calor.changes.errors import Refused
 from calor.changes.policy import HEAT, NATIVE
-from calor.changes.request import Action, Cancel, ChangeRequest, Deletion, Request, Restore, TakeSnapshot
+from calor.changes.request import Action, Cancel, ChangeRequest, CreateOrUpdate, Deletion, Restore, TakeSnapshot
 from calor.engine.installation import GuestUrls
 from calor.service.orchestrator import Orchestrator
 from calor.service.sandboxed import sandbox_cloud
 from calor.store.sealing import StoreError
 from calor.store.tables import METADATA
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 
 
 class StandingAccess:
@@ -62,11 +62,11 @@ class Process(Mortal):
         world, self.server, self.thawed = server.world, server, None
         self.cloud = sandbox_cloud(world.sandbox, world.runtime)
         self._transport, self.cloud.transport = self.cloud.transport, self
-        store = copy.copy(world.site.store)
+        store = copy.copy(world.installation.store)
         store.write, store.take_over = self._write, self._take_over
         guests = GuestUrls("http://calor.invalid")
-        self.site = dataclasses.replace(world.site, store=store, guest_urls=guests, _programs={})
-        self.orchestrator = Orchestrator(self.site, StandingAccess(self.cloud))
+        self.installation = dataclasses.replace(world.installation, store=store, guest_urls=guests, _programs={})
+        self.orchestrator = Orchestrator(self.installation, StandingAccess(self.cloud))
 
     async def send(self, method, url, headers, body):
         if self.thawed and method != "GET":
@@ -99,7 +99,7 @@ class Process(Mortal):
 
 class Server:
     def __init__(self, world):
-        self.world, self.store, self.disk_is_full = world, world.site.store, False
+        self.world, self.store, self.disk_is_full = world, world.installation.store, False
         self.owners, self.stale_writes = {}, 0
         self.start()
 
@@ -148,9 +148,11 @@ class Server:
         return self.world.run(self.pipeline.find(name))
 
     def request(self, template, parameters=None, files=None, name="s", environment=None, **options):
-        layers = [Document("env", environment or {}), Document("parameters", parameters or {}, "values")]
+        layers = [SourceDocument("env", environment or {}), SourceDocument("parameters", parameters or {}, "values")]
         texts = {name: json.dumps(content) for name, content in (files or {}).items()}
-        return ChangeRequest(name, Request(template and Document("main.yaml", template), texts, layers, **options))
+        return ChangeRequest(
+            name, CreateOrUpdate(template and SourceDocument("main.yaml", template), texts, layers, **options)
+        )
 
     def preview(self, request, policy=NATIVE):
         return self.world.run(self.pipeline.preview(request, policy))

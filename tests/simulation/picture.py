@@ -6,7 +6,7 @@ import re
 
 
 def picture(world, root_id):
-    state, inventory = world.site.store.load(root_id), world.sandbox.inventory()
+    state, inventory = world.installation.store.load(root_id), world.sandbox.inventory()
     added = set(world.added_objects())
     labels = {
         each["id"]: each["name"] for kind in ("networks", "subnets", "security_groups") for each in inventory[kind]

@@ -121,8 +121,8 @@ class Story:
             self.overtake_an_approved_plan()
 
     def undisturbed(self):
-        fresh = World(None, self.seed + 1_000_000, store=self.world.site.store)
-        fresh.pipeline = Pipeline(dataclasses.replace(fresh.site, is_unattended=True), fresh.cloud)
+        fresh = World(None, self.seed + 1_000_000, store=self.world.installation.store)
+        fresh.pipeline = Pipeline(dataclasses.replace(fresh.installation, is_unattended=True), fresh.cloud)
         try:
             stack = fresh.stack("fresh").up(**render(self.design))
             return picture(fresh, stack.id)

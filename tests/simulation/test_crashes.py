@@ -68,7 +68,7 @@ def without_the_epoch_check(monkeypatch):
 def without_the_plan_check(monkeypatch):
     """The gate holds an operation to its plan too."""
     monkeypatch.setattr(drive, "_require_consent", lambda run: None)
-    monkeypatch.setattr(gate, "permission_for", lambda record, setting: Permission.DESTROY)
+    monkeypatch.setattr(gate, "permission_for", lambda record, context: Permission.DESTROY)
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ def test_a_bad_url_is_refused_without_its_password(postgres_url, tmp_path, spoil
 
 
 def test_a_copy_holds_everything_and_new_rows_follow_the_old(world, shared):
-    source = world.site.store
+    source = world.installation.store
     stack = world.up(hot({"secret": resource("OS::Heat::RandomString")}, description="a\0b"), tags=["blue"])
     root = stack.stored()
     source.put(source.messages, message(root, "old"))
@@ -83,9 +83,9 @@ def test_a_copy_holds_everything_and_new_rows_follow_the_old(world, shared):
 
 
 def test_a_copy_and_each_of_its_nodes_derive_the_same_digests(world, shared, postgres_url, tmp_path):
-    before = world.site.store.digests.of_name("p", "sesame")
+    before = world.installation.store.digests.of_name("p", "sesame")
 
-    copy_state(world.site.store, shared)
+    copy_state(world.installation.store, shared)
 
     with closing(Store.in_postgres(postgres_url, tmp_path / "key")) as other:
         assert [each.digests.of_name("p", "sesame") for each in (shared, other)] == [before] * 2
@@ -95,5 +95,5 @@ def test_nothing_is_copied_into_a_database_that_is_in_use(world, shared):
     world.up(hot())
     root = new_stack(shared)
     with pytest.raises(StoreError, match="already holds"):
-        copy_state(world.site.store, shared)
+        copy_state(world.installation.store, shared)
     assert shared.roots() == [root]

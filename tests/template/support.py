@@ -4,7 +4,7 @@ import yaml
 
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
-from calor.template.bundle import Bundle, Document, Program
+from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.limits import Limits
 from tests.world import hot, resource
 
@@ -13,10 +13,12 @@ LIMITS = Limits()
 
 def check(template, parameters=None, *, files=None, environments=(), limits=LIMITS):
     """Every diagnostic as JSON, but for those about unread parameters."""
-    layers = [Document(f"env{index}.yaml", each) for index, each in enumerate(environments)]
-    layers.append(Document("--parameter", parameters or {}, "values"))
+    layers = [SourceDocument(f"env{index}.yaml", each) for index, each in enumerate(environments)]
+    layers.append(SourceDocument("--parameter", parameters or {}, "values"))
     texts = {name: each if isinstance(each, str) else json.dumps(each) for name, each in (files or {}).items()}
-    plan = check_offline(Program(Bundle(Document("main.yaml", template), texts, tuple(layers)), limits), installed())
+    plan = check_offline(
+        Program(Bundle(SourceDocument("main.yaml", template), texts, tuple(layers)), limits), installed()
+    )
     return [each.to_json() for each in plan.diagnostics if each.code != "unused-parameter"]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from calor.resources.catalog import installed
 from calor.service.validation import validate
-from calor.template.bundle import Bundle, Document
+from calor.template.bundle import Bundle, SourceDocument
 from calor.template.diagnostics import TemplateError
 from calor.types.refused import LEFT_OUT
 from tests.template.support import check, codes, giving, holding, param
@@ -16,9 +16,9 @@ from tests.world import attr, hot, resource
 
 def refusals(world, template, services=(), any_service=False):
     """The errors that `/validate` gives on a cloud with these services."""
-    bundle = Bundle(Document("main.yaml", template), {}, ())
+    bundle = Bundle(SourceDocument("main.yaml", template), {}, ())
     try:
-        validate(world.site, bundle, frozenset(services), nested=False, any_service=any_service)
+        validate(world.installation, bundle, frozenset(services), nested=False, any_service=any_service)
     except TemplateError as refusal:
         return refusal.errors
     return []

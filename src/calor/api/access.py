@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from calor.api.errors import Fault
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.secrets import without_signatures
 from calor.service.disclosure import ReadersView, Sensitive
 from calor.template.values import Value
@@ -51,14 +51,14 @@ def sees_secrets(caller: Caller) -> bool:
     return holds(caller, Role.MEMBER)
 
 
-def planning_site(caller: Caller, site: Site) -> Site:
+def planning_installation(caller: Caller, installation: Installation) -> Installation:
     """A template can spell out any value that it can read, so a reader's may read nothing that is stored."""
-    return site if sees_secrets(caller) else replace(site, is_for_reader=True)
+    return installation if sees_secrets(caller) else replace(installation, is_for_reader=True)
 
 
-def visible_json(caller: Caller, site: Site, body: Value) -> str:
+def visible_json(caller: Caller, installation: Installation, body: Value) -> str:
     """The body of a reply, as this caller may see it. Unless the caller `sees_secrets`, this blocks."""
-    view = None if sees_secrets(caller) else ReadersView(site)
+    view = None if sees_secrets(caller) else ReadersView(installation)
 
     def chosen(part: object) -> Value:
         if not isinstance(part, Sensitive):

@@ -22,7 +22,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from calor.api import openapi
 from calor.api.access import authorize
 from calor.api.bodies import SIGNAL, read_limited
-from calor.api.call import Call, Service, reply
+from calor.api.call import ApiCall, Service, reply
 from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
 from calor.api.guests.dispatch import GuestGate
@@ -69,7 +69,7 @@ def _fixed_response(route: Route, result: Value) -> Response | None:
     return reply(_ACCEPTED, 202) if route.status == 202 else None
 
 
-async def _answer(route: Route, call: Call) -> Response:
+async def _answer(route: Route, call: ApiCall) -> Response:
     def at_once() -> Response:
         result = route.handler(call)
         return _fixed_response(route, result) or call.reply(result, route.status)
@@ -113,11 +113,11 @@ class _Dispatcher:
         query = request.query_params
         if any("\0" in text for text in (request.scope["path"], *(value for _, value in query.multi_items()))):
             raise Fault(400, "The URL holds a NUL character")
-        call = Call(self.service, caller, self.base_url(request), request.path_params, query)
+        call = ApiCall(self.service, caller, self.base_url(request), request.path_params, query)
         if route.body:
             most, limit = self.max_body_bytes, "max_request_bytes"
-            if route.body is SIGNAL and call.site.limits.signal_bytes < most:
-                most, limit = call.site.limits.signal_bytes, "signal_bytes"
+            if route.body is SIGNAL and call.installation.limits.signal_bytes < most:
+                most, limit = call.installation.limits.signal_bytes, "signal_bytes"
             raw = await read_limited(request, most, limit)
             call = replace(call, body=await call.blocking(partial(route.body.parse, raw)))
         return await _answer(route, call)
@@ -154,8 +154,8 @@ def create_app(
     extra_routes: Sequence[routing.BaseRoute] = (),
 ) -> Starlette:
     """`public_url` is the root that links begin with, without `/v1`; by default, the one that a request came to."""
-    runtime = orchestrator.site.runtime
-    throttle = Throttle(orchestrator.site.limits)
+    runtime = orchestrator.installation.runtime
+    throttle = Throttle(orchestrator.installation.limits)
     service = Service(orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), throttle, max_body_bytes)
     dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
 
@@ -172,7 +172,9 @@ def create_app(
         *extra_routes,
     ]
     handlers = {HTTPException: dispatcher.unrouted}
-    gate = Middleware(GuestGate, Guests(orchestrator.site, orchestrator), Users(service, identity), max_body_bytes)
+    gate = Middleware(
+        GuestGate, Guests(orchestrator.installation, orchestrator), Users(service, identity), max_body_bytes
+    )
     app = Starlette(routes=routes, middleware=[Middleware(_RequestIds), gate], exception_handlers=handlers)
     app.router.redirect_slashes = False
     return app

@@ -12,12 +12,12 @@ from urllib.parse import quote
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
-from calor.api.access import planning_site, sees_secrets, visible_json, visible_project
+from calor.api.access import planning_installation, sees_secrets, visible_json, visible_project
 from calor.api.errors import Fault
 from calor.api.throttle import Throttle
 from calor.changes.errors import NoSuchStack
 from calor.changes.pipeline import Pipeline
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Stack
 from calor.store.queries import Page, stack_by_id
 from calor.store.store import Store
@@ -72,7 +72,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     service: Service
     caller: Caller
     base_url: str
@@ -85,28 +85,31 @@ class Call:
         return self.service.orchestrator
 
     @property
-    def site(self) -> Site:
-        return self.orchestrator.site
+    def installation(self) -> Installation:
+        return self.orchestrator.installation
 
     @property
     def store(self) -> Store:
-        return self.site.store
+        return self.installation.store
 
     @property
     def pipeline(self) -> Pipeline:
-        return replace(self.orchestrator.pipeline(self.caller.cloud), site=planning_site(self.caller, self.site))
+        return replace(
+            self.orchestrator.pipeline(self.caller.cloud),
+            installation=planning_installation(self.caller, self.installation),
+        )
 
     async def blocking(self, work: Callable[[], T]) -> T:
-        async with self.site.runtime.shares.turn("requests", self.caller.project_id):
-            return await self.site.runtime.blocking(work)
+        async with self.installation.runtime.shares.turn("requests", self.caller.project_id):
+            return await self.installation.runtime.blocking(work)
 
     def reply(self, body: Value, status: int = 200) -> Response:
         """With as much of the body as the caller may see. This blocks."""
-        return Response(visible_json(self.caller, self.site, body), status, media_type="application/json")
+        return Response(visible_json(self.caller, self.installation, body), status, media_type="application/json")
 
     async def visible(self, body: Value) -> str:
         """As much of a body as the caller may see, as JSON."""
-        work = partial(visible_json, self.caller, self.site, body)
+        work = partial(visible_json, self.caller, self.installation, body)
         return work() if sees_secrets(self.caller) else await self.blocking(work)
 
     def stack(self, *, deleted: bool = False, whole: bool = True) -> Stack:

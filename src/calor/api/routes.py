@@ -9,7 +9,7 @@ from functools import partial
 from calor.api import bodies
 from calor.api.access import Role
 from calor.api.bodies import Body
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.heat import about, changes, events, resources, software, stacks
 from calor.api.native import reports
 from calor.api.native import stacks as native
@@ -24,7 +24,7 @@ class Route:
     method: str
     path: str  # after the prefix
     # A plain function blocks, and runs off the event loop. It gives a response, or the body of one with `status`.
-    handler: Callable[[Call], Value]
+    handler: Callable[[ApiCall], Value]
     role: Role
     summary: str
     body: Body | None = None

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from calor.changes.errors import Conflict
-from calor.model import Bound, spelled
+from calor.model import Bound, format_address
 from calor.plan.bound import beyond, bound_of, finished_since
 from calor.plan.changes import Plan
 from calor.template.values import Json
@@ -37,7 +37,7 @@ class Approval:
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
     """A digest of each, and its words. They are taken from what is shown, so they say nothing of a secret."""
     for change in (each for each in plan if each.desired and (each.record or each.overwrites)):
-        address = spelled(change.address)
+        address = format_address(change.address)
         found = [(note, f"`{address}` {note}") for note in change.overwrites]
         for each in change.to_json()["properties"] if with_values and change.record else ():
             values = json.dumps([each["name"], each["old"], each["new"]], sort_keys=True, default=repr)

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from calor.engine.installation import Site
-from calor.model import Revision, Stack, spelled
+from calor.engine.installation import Installation
+from calor.model import Revision, Stack, format_address
 from calor.plan.annotations import PROTECT
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.protection import protection_changes
 from calor.template.bundle import Bundle, Program
 from calor.template.template import Template
 from calor.template.values import Json, Unknown, Value, masked
 
 
-def differences(site: Site, revision: Revision, plan: Plan, setting: Setting) -> Json:
+def differences(installation: Installation, revision: Revision, plan: Plan, context: PlanContext) -> Json:
     """Parts of the plan's JSON. This blocks."""
-    root, program, found = setting.state.root, setting.program, {"protection": protection_changes(plan, setting)}
-    if not (program.root and (previous := site.store.get(site.store.revisions, root.revision_id))):
+    root, program, found = context.state.root, context.program, {"protection": protection_changes(plan, context)}
+    if not (program.root and (previous := installation.store.get(installation.store.revisions, root.revision_id))):
         return found
     is_same = all(previous.bundle[part] == revision.bundle[part] for part in ("template", "files"))
-    outputs = [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), site.limits), program)
+    outputs = (
+        [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), installation.limits), program)
+    )
     return found | {"outputs": outputs, "settings": _changed_settings(root, revision, plan, program.root.description)}
 
 
@@ -35,7 +37,7 @@ def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: 
             record, desired = change.record, change.desired
             for name in ("deletion_policy", "update_policy") if record and desired and record.is_made else ():
                 if (old := getattr(record, name)) != (new := getattr(desired, name)) and not isinstance(new, Unknown):
-                    yield f"{name} of {spelled(address)}", masked(old), masked(new)
+                    yield f"{name} of {format_address(address)}", masked(old), masked(new)
 
     return [{"name": name, "old": old, "new": new} for name, old, new in pairs() if old != new]
 

@@ -10,9 +10,9 @@ from calor.changes.errors import Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
 from calor.changes.request import Action, Cancel, TakeSnapshot
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.operations import new_operation, rollback_of
-from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack, spelled
+from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack, format_address
 from calor.plan import safeguards
 from calor.plan.bound import bound_of
 from calor.plan.changes import Plan
@@ -21,10 +21,10 @@ from calor.store.store import Base
 from calor.template.values import Json
 
 
-def from_preview(site: Site, preview: Preview, policy: Policy) -> Draft:
+def from_preview(installation: Installation, preview: Preview, policy: Policy) -> Draft:
     """This blocks."""
-    plan, options, standing, revision = preview.plan, preview.setting.options, preview.standing, preview.revision
-    operation = new_operation(site.runtime, preview.stack, preview.action, options)
+    plan, options, standing, revision = preview.plan, preview.context.options, preview.standing, preview.revision
+    operation = new_operation(installation.runtime, preview.stack, preview.action, options)
     operation.consent = consent_to(plan, Grantor.PLAN if policy.shows_plan else Grantor.REQUEST, preview.last_serial)
     operation.safeguards = plan.safeguards
     if standing and not standing.is_done:
@@ -36,7 +36,9 @@ def from_preview(site: Site, preview: Preview, policy: Policy) -> Draft:
     # A takeover only reads, and its first plan does not know the members of groups.
     if policy.shows_plan and not options.is_takeover:
         operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents
-        operation.overwrites = {spelled(each.address): each.undone for each in plan.changes.values() if each.record}
+        operation.overwrites = {
+            format_address(each.address): each.undone for each in plan.changes.values() if each.record
+        }
     operation.takes_over = [*(each.physical_id for each in plan.imports), *_adopted(options.adopt or {}, (), plan)]
     operation.progress.has_unstored_edits = plan.edits_records
     operation.progress.needs_preflight = preview.action != "ADOPT" and (not policy.shows_plan or bool(plan.waits_for))
@@ -58,12 +60,12 @@ def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
             yield from _adopted(entry, (*path, name), plan)
 
 
-def without_plan(site: Site, root: Stack, request: Action | TakeSnapshot | Cancel) -> Draft:
+def without_plan(installation: Installation, root: Stack, request: Action | TakeSnapshot | Cancel) -> Draft:
     """For the requests that leave the stack's template as it is. This blocks."""
-    runtime, base = site.runtime, Base(root.operation_id)
-    rules.require_adopted(site.store, root)
+    runtime, base = installation.runtime, Base(root.operation_id)
+    rules.require_adopted(installation.store, root)
     if isinstance(request, Cancel):
-        return _cancellation(site, root, request.rollback)
+        return _cancellation(installation, root, request.rollback)
     if isinstance(request, Action):
         rules.require_state_for(root, request.name)
         return Draft(root, new_operation(runtime, root, request.name, Options()), base)
@@ -76,17 +78,17 @@ def without_plan(site: Site, root: Stack, request: Action | TakeSnapshot | Cance
     return Draft(root, operation, base, new_rows=[snapshot])
 
 
-def _cancellation(site: Site, root: Stack, rollback: bool) -> Draft:
-    store, base = site.store, Base(root.operation_id, is_running=True)
+def _cancellation(installation: Installation, root: Stack, rollback: bool) -> Draft:
+    store, base = installation.store, Base(root.operation_id, is_running=True)
     if root.status != IN_PROGRESS or root.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
         raise Refused(f"Cancelling update when stack is {root.state} is not supported.")
     standing = store.get(store.operations, root.operation_id)
     assert standing
     if rollback and root.good_revision_id:
         good = store.get(store.revisions, root.good_revision_id)
-        return Draft(root, rollback_of(site.runtime, root, standing), base, good)
+        return Draft(root, rollback_of(installation.runtime, root, standing), base, good)
     operation = new_operation(
-        site.runtime, root, root.action, Options(cancelled=True, unprotect=standing.options.unprotect)
+        installation.runtime, root, root.action, Options(cancelled=True, unprotect=standing.options.unprotect)
     )
     operation.consent, operation.safeguards = replace(standing.consent), standing.safeguards
     return Draft(root, operation, base)

@@ -13,12 +13,12 @@ from calor.changes.errors import Conflict, NoSuchStack, Refused, TooSoon
 from calor.changes.planning import Planning
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
-from calor.changes.request import ChangeRequest, Deletion, Request, Restore
+from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Restore
 from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.converge import describe
-from calor.engine.drive import Groundwork, Planned, opening_scope
-from calor.engine.installation import Site
+from calor.engine.drive import CachedPlan, Planned, opening_scope
+from calor.engine.installation import Installation
 from calor.engine.operations import store_operation
 from calor.model import Operation, Snapshot, Stack
 from calor.store.queries import stack_by_name
@@ -45,7 +45,7 @@ class Accepted:
     stack: Stack
     operation: Operation
     preview: Preview | None = None
-    groundwork: Groundwork | None = None
+    cached_plan: CachedPlan | None = None
     snapshot: Snapshot | None = None  # the one that it takes
     note: str | None = None  # from `Access.grant`
 
@@ -54,7 +54,7 @@ class Accepted:
 class Pipeline:
     """For the user that `cloud` is logged in as."""
 
-    site: Site
+    installation: Installation
     cloud: Cloud
     label: str = ""  # how the user named the cloud
     access: Access | None = None  # of a server
@@ -62,10 +62,12 @@ class Pipeline:
 
     async def find(self, name: str) -> Stack | None:
         session = await self.cloud.session()
-        roots = partial(self.site.store.roots, project_id=session.project_id, cloud_id=self.cloud_id, name=name)
+        roots = partial(self.installation.store.roots, project_id=session.project_id, cloud_id=self.cloud_id, name=name)
         # Stored state may have two: one that was made with the region named, and one that was made without.
         region = session.region if session.names_region else ""
-        return min(await self.site.runtime.blocking(roots), key=lambda each: each.region != region, default=None)
+        return min(
+            await self.installation.runtime.blocking(roots), key=lambda each: each.region != region, default=None
+        )
 
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
         """Validate, load, plan and run the preflight checks. It stores nothing, and changes nothing."""
@@ -75,9 +77,9 @@ class Pipeline:
             # An admin sees every project's networks and images, but a name must mean what it does in the stack's.
             is_foreign = stack.project_id != (await cloud.session()).project_id
             cloud = await self.access.cloud_for(stack) if is_foreign else cloud
-        planning = Planning(self.site, cloud, self.label, policy, self.cloud_id)
+        planning = Planning(self.installation, cloud, self.label, policy, self.cloud_id)
         with cloud.gated(gate.closed):
-            if isinstance(change, Request):
+            if isinstance(change, CreateOrUpdate):
                 return await planning.update(request.name, change, stack)
             assert stack
             if isinstance(change, Restore):
@@ -96,11 +98,11 @@ class Pipeline:
             try:
                 return await self._attempt(request, policy, approval)
             except TooSoon:
-                await asyncio.sleep(_PAUSE_S * attempt * self.site.runtime.chance.random())
+                await asyncio.sleep(_PAUSE_S * attempt * self.installation.runtime.chance.random())
         return await self._attempt(request, policy, approval)
 
     async def _stack(self, request: ChangeRequest) -> Stack | None:
-        store, blocking, name = self.site.store, self.site.runtime.blocking, request.name
+        store, blocking, name = self.installation.store, self.installation.runtime.blocking, request.name
         if request.must_be_new:
             project_id = (await self.cloud.session()).project_id
             if (taken := await blocking(partial(stack_by_name, store, project_id, name))) and not taken.parent_id:
@@ -111,48 +113,50 @@ class Pipeline:
         )
         if stack and stack.parent_id:
             raise Refused(f"To change a nested stack is not supported; do it through its root stack, {stack.root_id}.")
-        if stack.deleted_at if stack else request.stack_id or not isinstance(request.change, Request):
+        if stack.deleted_at if stack else request.stack_id or not isinstance(request.change, CreateOrUpdate):
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         return stack
 
     async def _attempt(self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None) -> Accepted:
-        site, change = self.site, request.change
-        if not isinstance(change, Request | Deletion | Restore):
+        installation, change = self.installation, request.change
+        if not isinstance(change, CreateOrUpdate | Deletion | Restore):
             root = await self._stack(request)
             assert root
-            return await self._store(await site.runtime.blocking(partial(drafting.without_plan, site, root, change)))
+            return await self._store(
+                await installation.runtime.blocking(partial(drafting.without_plan, installation, root, change))
+            )
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
-        stack, plan, setting, standing = preview.stack, preview.plan, preview.setting, preview.standing
+        stack, plan, context, standing = preview.stack, preview.plan, preview.context, preview.standing
         # Heat's clients expect a change that a type forbids to fail the stack, not the request.
         if any(policy.shows_plan or error.code != "refused-change" for error in plan.errors):
             raise TemplateError(plan.diagnostics)
         if isinstance(approval, Approval):
-            await site.runtime.blocking(
+            await installation.runtime.blocking(
                 partial(approval.require_covers, plan, stack.name, standing.id if standing else None)
             )
         if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
             rules.require_idle(stack)  # The export that goes with it would lack what is being made.
-        scope = await opening_scope(site.runtime, setting, plan) if preview.revision else None
+        scope = await opening_scope(installation.runtime, context, plan) if preview.revision else None
         if scope:
             describe(stack, scope, plan)
-        draft = await site.runtime.blocking(partial(drafting.from_preview, site, preview, policy))
-        if setting.options.adopt and setting.options.is_takeover:  # before anything else is stored under its id
-            await site.runtime.blocking(
-                partial(stack_ids.claim, site.store, stack, setting.options.adopt, preview.is_new)
+        draft = await installation.runtime.blocking(partial(drafting.from_preview, installation, preview, policy))
+        if context.options.adopt and context.options.is_takeover:  # before anything else is stored under its id
+            await installation.runtime.blocking(
+                partial(stack_ids.claim, installation.store, stack, context.options.adopt, preview.is_new)
             )
         accepted = await self._store(draft)
         if preview.revision:
-            site.remember(preview.revision.id, setting.program)
+            installation.remember(preview.revision.id, context.program)
         # If the plan cannot be used as it is, the next one looks at the objects again, but names keep their meaning.
-        facts = replace(setting.facts, answers=setting.facts.lasting_answers())
-        planned = None if plan.edits_records else Planned(setting, plan, scope)
-        return replace(accepted, preview=preview, groundwork=Groundwork(draft.operation.id, facts, planned))
+        facts = replace(context.facts, answers=context.facts.lasting_answers())
+        planned = None if plan.edits_records else Planned(context, plan, scope)
+        return replace(accepted, preview=preview, cached_plan=CachedPlan(draft.operation.id, facts, planned))
 
     async def _store(self, draft: Draft) -> Accepted:
         stack = draft.stack
         note = await self.access.grant(stack, self.cloud) if self.access else None
         try:
-            await store_operation(self.site, stack, draft.operation, draft.revision, draft.base, draft.new_rows)
+            await store_operation(self.installation, stack, draft.operation, draft.revision, draft.base, draft.new_rows)
         except Overtaken:
             raise TooSoon(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
         except (NameTaken, AlreadyOwned) as error:

@@ -15,16 +15,16 @@ from calor.changes.differences import differences
 from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
-from calor.changes.request import Deletion, Request, Restore
+from calor.changes.request import CreateOrUpdate, Deletion, Restore
 from calor.changes.revisions import next_moment, revision_for
 from calor.changes.rules import TAKEOVER, is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
 from calor.cloud.client import Cloud
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.observer import Observer
 from calor.engine.refactoring import plan_update
 from calor.model import FAILED, Operation, Options, Restoration, Revision, Stack, State
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.facts import Facts
 from calor.plan.moves import suggest_moves
 from calor.plan.planner import plan_deletion
@@ -40,27 +40,29 @@ _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 
 @dataclass(frozen=True)
 class Planning:
-    site: Site
+    installation: Installation
     cloud: Cloud
     label: str  # how the user named the cloud
     policy: Policy
     cloud_id: str
 
-    async def update(self, name: str, request: Request, stack: Stack | None) -> Preview:
+    async def update(self, name: str, request: CreateOrUpdate, stack: Stack | None) -> Preview:
         """Creates the stack if none is given."""
         if request.saved is not None:
             return await self._reopen(name, request.saved, stack)
-        runtime, session = self.site.runtime, await self.cloud.session()
+        runtime, session = self.installation.runtime, await self.cloud.session()
         state, standing = await self._to_update(name, request, stack, request.heat_id)
-        revision = await runtime.blocking(partial(revision_for, self.site, request, state.root, session.user_name))
+        revision = await runtime.blocking(
+            partial(revision_for, self.installation, request, state.root, session.user_name)
+        )
         if request.adopt and request.heat_id:
             await runtime.blocking(
-                partial(stack_ids.require_free, self.site.store, state.root, request.adopt, not stack)
+                partial(stack_ids.require_free, self.installation.store, state.root, request.adopt, not stack)
             )
         preview = await self._plan(state, standing, revision, request.options)
         if request.heat_id:
-            if warnings := missing_references.excuse(preview.setting.facts):
-                preview.plan = await plan_update(Observer(preview.setting, self.cloud, self.site))
+            if warnings := missing_references.excuse(preview.context.facts):
+                preview.plan = await plan_update(Observer(preview.context, self.cloud, self.installation))
                 preview.plan.diagnostics += warnings
             revision.bundle[TAKEOVER] = True
         if request.heat_id or (request.adopt is not None and not stack):
@@ -71,7 +73,7 @@ class Planning:
         return preview
 
     async def _load(self, stack: Stack) -> tuple[State, Operation]:
-        store = self.site.store
+        store = self.installation.store
 
         def load() -> tuple[State, Operation]:
             state = store.load(stack.id, fingerprinted=True)
@@ -82,16 +84,16 @@ class Planning:
                 apply_safeguards(standing.safeguards, state)
             return state, standing
 
-        return await self.site.runtime.blocking(load)
+        return await self.installation.runtime.blocking(load)
 
     async def _to_update(
-        self, name: str, request: Request, stack: Stack | None, new_id: str | None
+        self, name: str, request: CreateOrUpdate, stack: Stack | None, new_id: str | None
     ) -> tuple[State, Operation | None]:
-        runtime, session = self.site.runtime, await self.cloud.session()
+        runtime, session = self.installation.runtime, await self.cloud.session()
         if stack:
             state, standing = await self._load(stack)
             await runtime.blocking(
-                partial(require_updatable, self.site.store, state.root, standing, request, self.policy)
+                partial(require_updatable, self.installation.store, state.root, standing, request, self.policy)
             )
             return state, standing
         if request.existing or request.revision is not None:
@@ -108,27 +110,38 @@ class Planning:
     async def _plan(
         self, state: State, standing: Operation | None, revision: Revision, options: Options, may_repeat: bool = False
     ) -> Preview:
-        site, session, last_serial = self.site, await self.cloud.session(), state.last_serial
-        parse = partial(Program, Bundle.from_json(revision.bundle), site.limits)
-        program, facts = await site.runtime.planning(session.project_id, parse), Facts(frozenset(session.endpoints))
-        setting = Setting(program, site.catalog, state, facts, reach=site.reach, options=options, tags=revision.tags)
-        before = await site.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
-        plan = await plan_update(Observer(setting, self.cloud, site), may_repeat=may_repeat)
+        installation, session, last_serial = self.installation, await self.cloud.session(), state.last_serial
+        parse = partial(Program, Bundle.from_json(revision.bundle), installation.limits)
+        program, facts = (
+            await installation.runtime.planning(session.project_id, parse),
+            Facts(frozenset(session.endpoints)),
+        )
+        context = PlanContext(
+            program,
+            installation.catalog,
+            state,
+            facts,
+            reachability=installation.reachability,
+            options=options,
+            tags=revision.tags,
+        )
+        before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
+        plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat)
         revision.bundle = revision.bundle | program.bundle.to_json()  # with whatever was fetched
         action = "UPDATE" if standing else "CREATE"
-        return Preview(action, state.root, revision, plan, setting, self.cloud, standing, last_serial, before)
+        return Preview(action, state.root, revision, plan, context, self.cloud, standing, last_serial, before)
 
     async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Preview:
         """Plans afresh from what was saved, and refuses whatever the saved plan did not show."""
-        runtime, store, session = self.site.runtime, self.site.store, await self.cloud.session()
+        runtime, store, session = self.installation.runtime, self.installation.store, await self.cloud.session()
         saved = await runtime.blocking(partial(SavedPlan.from_file, file, store.sealer))
         planned_for = await runtime.blocking(partial(store.get, store.stacks, saved.stack_id))
         saved.require_place(name, session.project_id, self._is_cloud_of(saved, file, planned_for, session.region))
         if planned_for and planned_for.deleted_at:
             raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
-        state, standing = await self._to_update(name, Request(), stack, saved.stack_id)
+        state, standing = await self._to_update(name, CreateOrUpdate(), stack, saved.stack_id)
         carries_on = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, standing))
-        moment = await runtime.blocking(partial(next_moment, self.site, state.root.id))
+        moment = await runtime.blocking(partial(next_moment, self.installation, state.root.id))
         revision = Revision(id=runtime.new_id(), root_id=state.root.id, created_at=moment, **saved.revision)
         revision.user_name = session.user_name
         preview = await self._plan(state, standing, revision, saved.as_options(), may_repeat=carries_on)
@@ -148,7 +161,7 @@ class Planning:
         return (saved.cloud_id, saved.region) == (self.cloud_id, region)
 
     async def restore(self, stack: Stack, request: Restore) -> Preview:
-        runtime, store = self.site.runtime, self.site.store
+        runtime, store = self.installation.runtime, self.installation.store
         state, standing = await self._load(stack)
         snapshot = await runtime.blocking(partial(require_restorable, store, state.root, request.snapshot_id))
         revision = await runtime.blocking(partial(store.get, store.revisions, snapshot.revision_id))
@@ -159,20 +172,29 @@ class Planning:
         return preview
 
     async def deletion(self, stack: Stack, deletion: Deletion) -> Preview:
-        site, (state, standing) = self.site, await self._load(stack)
-        is_half = await site.runtime.blocking(partial(is_half_adopted, site.store, state.root))
+        installation, (state, standing) = self.installation, await self._load(stack)
+        is_half = await installation.runtime.blocking(partial(is_half_adopted, installation.store, state.root))
         options = self._deletion_options(deletion, state.root, standing, is_half)
-        setting = Setting(Program(EMPTY, site.limits), site.catalog, state, Facts(), reach=site.reach, options=options)
-        plan = await site.runtime.blocking(partial(plan_deletion, setting))
+        context = PlanContext(
+            Program(EMPTY, installation.limits),
+            installation.catalog,
+            state,
+            Facts(),
+            reachability=installation.reachability,
+            options=options,
+        )
+        plan = await installation.runtime.blocking(partial(plan_deletion, context))
         for change in plan.deletions.values() if is_half else ():
             reason = "only forgotten: the object stays"
             change.decision, change.loses = structs.replace(change.decision, harm=Harm.NONE, reason=reason), None
-        snapshots = await site.runtime.blocking(partial(site.store.where, site.store.snapshots, root_id=stack.id))
+        snapshots = await installation.runtime.blocking(
+            partial(installation.store.where, installation.store.snapshots, root_id=stack.id)
+        )
         plan.snapshots = [each.name or each.id for each in snapshots if each.resources and not options.abandon]
         if plan.snapshots:
             message = f"The stack's snapshots are deleted with it: {', '.join(plan.snapshots)}"
             plan.diagnostics.append(Diagnostic("deletes-snapshots", message, severity="warning"))
-        preview = Preview("DELETE", state.root, None, plan, setting, self.cloud, standing, state.last_serial)
+        preview = Preview("DELETE", state.root, None, plan, context, self.cloud, standing, state.last_serial)
         await self._look_ahead(preview)
         return preview
 
@@ -191,19 +213,19 @@ class Planning:
 
     async def _look_ahead(self, preview: Preview) -> None:
         """Add what a person wants to know besides the changes."""
-        plan, setting, planning = preview.plan, preview.setting, self.site.runtime.planning
+        plan, context, planning = preview.plan, preview.context, self.installation.runtime.planning
         if not self.policy.shows_plan or preview.action == "ADOPT" or plan.errors:
             return
         if revision := preview.revision:
-            await planning(preview.stack.project_id, partial(suggest_moves, plan, setting))
+            await planning(preview.stack.project_id, partial(suggest_moves, plan, context))
             plan.findings |= await planning(
-                preview.stack.project_id, partial(differences, self.site, revision, plan, setting)
+                preview.stack.project_id, partial(differences, self.installation, revision, plan, context)
             )
-        await preflight.look_ahead(plan, Observer(setting, self.cloud, self.site))
+        await preflight.look_ahead(plan, Observer(context, self.cloud, self.installation))
 
 
-def _check_cleared(request: Request, preview: Preview) -> None:
-    if template := preview.setting.program.root:
+def _check_cleared(request: CreateOrUpdate, preview: Preview) -> None:
+    if template := preview.context.program.root:
         for name in request.cleared:
             if name not in template.parameters and name not in preview.stack.parameters:
                 message = f'--clear-parameter names "{name}", which is not a parameter'

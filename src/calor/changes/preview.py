@@ -8,7 +8,7 @@ from calor.changes.approval import Approval
 from calor.cloud.client import Cloud
 from calor.model import COMPLETE, Operation, Revision, Snapshot, Stack
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.store.store import Base
 from calor.template.values import Json
 
@@ -32,7 +32,7 @@ class Preview:
     stack: Stack
     revision: Revision | None
     plan: Plan
-    setting: Setting
+    context: PlanContext
     cloud: Cloud  # the login that it was planned with
     standing: Operation | None  # the stack's last operation; None for a new stack
     last_serial: int  # of the stack's records, before the plan added any

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from calor.model import Options
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 from calor.template.values import Json
 
 PREVIOUS = 0  # as a revision's number
@@ -21,12 +21,12 @@ class Waivers:
 
 
 @dataclass(frozen=True)
-class Request:
+class CreateOrUpdate:
     """What a stack should be. With `existing`, whatever is not given here stays as it is."""
 
-    template: Document | None = None
+    template: SourceDocument | None = None
     files: dict[str, str] | None = None
-    layers: Sequence[Document] = ()
+    layers: Sequence[SourceDocument] = ()
     existing: bool = False
     cleared: Sequence[str] = ()  # parameters that go back to their defaults
     tags: Sequence[str] | None = None
@@ -88,6 +88,6 @@ class Cancel:
 @dataclass(frozen=True)
 class ChangeRequest:
     name: str
-    change: Request | Deletion | Restore | Action | TakeSnapshot | Cancel
+    change: CreateOrUpdate | Deletion | Restore | Action | TakeSnapshot | Cancel
     stack_id: str | None = None  # Without it, the stack is the one of that name in the user's project.
     must_be_new: bool = False

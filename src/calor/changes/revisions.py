@@ -5,8 +5,8 @@ from __future__ import annotations
 from sqlalchemy import func, select
 
 from calor.changes.errors import Refused
-from calor.changes.request import PREVIOUS, Request
-from calor.engine.installation import Site
+from calor.changes.request import PREVIOUS, CreateOrUpdate
+from calor.engine.installation import Installation
 from calor.model import COMPLETE, Revision, Stack
 from calor.plan.annotations import PROTECT
 from calor.store import tables
@@ -17,8 +17,8 @@ _TICK = 0.001
 _REACHING = ("CREATE", "UPDATE", "ADOPT", "ROLLBACK", "RESTORE")
 
 
-def revision_for(site: Site, request: Request, root: Stack, user_name: str) -> Revision:
-    store, number, base_id = site.store, None, root.revision_id
+def revision_for(installation: Installation, request: CreateOrUpdate, root: Stack, user_name: str) -> Revision:
+    store, number, base_id = installation.store, None, root.revision_id
     if request.revision is not None:
         number, base_id = _earlier(store, root, request.revision)
     base = store.get(store.revisions, base_id) if (request.existing or number) and base_id else None
@@ -34,9 +34,9 @@ def revision_for(site: Site, request: Request, root: Stack, user_name: str) -> R
         tags = [tag for tag in tags if tag != PROTECT or tag in root.tags]
         tags += [PROTECT] if PROTECT in root.tags and PROTECT not in tags else []
     return Revision(
-        id=site.runtime.new_id(),
+        id=installation.runtime.new_id(),
         root_id=root.id,
-        created_at=next_moment(site, root.id),
+        created_at=next_moment(installation, root.id),
         user_name=user_name,
         bundle=bundle.to_json(),
         tags=tags,
@@ -47,11 +47,11 @@ def revision_for(site: Site, request: Request, root: Stack, user_name: str) -> R
     )
 
 
-def next_moment(site: Site, root_id: str) -> float:
+def next_moment(installation: Installation, root_id: str) -> float:
     """Revisions are numbered in order of time, so a clock that stands still or steps back must not reorder them."""
-    with site.store.transaction() as connection:
+    with installation.store.transaction() as connection:
         last = connection.scalar(select(func.max(tables.revisions.c.created_at)).filter_by(root_id=root_id))
-    return max(site.runtime.now(), float(last or 0) + _TICK)
+    return max(installation.runtime.now(), float(last or 0) + _TICK)
 
 
 def revision_ids(store: Store, root: Stack) -> list[str]:

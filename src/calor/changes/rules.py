@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from calor.changes.errors import Conflict, NoSuchThing, Refused, TooSoon
 from calor.changes.policy import Policy
-from calor.changes.request import Request
+from calor.changes.request import CreateOrUpdate
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Operation, Snapshot, Stack
 from calor.store.store import Store
 
@@ -33,7 +33,7 @@ def require_adopted(store: Store, root: Stack) -> None:
         raise Conflict(f"The adoption of stack {root.name} is not complete. Run `calor adopt` again to finish it.")
 
 
-def require_updatable(store: Store, root: Stack, standing: Operation, request: Request, policy: Policy) -> None:
+def require_updatable(store: Store, root: Stack, standing: Operation, request: CreateOrUpdate, policy: Policy) -> None:
     if root.action == "SUSPEND" or root.state == "DELETE_IN_PROGRESS":
         doing = "suspended" if root.action == "SUSPEND" else "deleting"
         raise Conflict(f"Updating a stack when it is {doing} is not supported.")

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from calor.changes.approval import seen_in, users_in
 from calor.changes.errors import Conflict, Refused
 from calor.changes.preview import Preview
-from calor.model import COMPLETE, Bound, Operation, Options, Revision, State, spelled
+from calor.model import COMPLETE, Bound, Operation, Options, Revision, State, format_address
 from calor.plan.bound import beyond, bound_of, finished_since
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
@@ -50,7 +50,7 @@ def condition(state: State) -> str:
 def _targets(plan: Plan) -> Json:
     """For each resource that changes: a digest of what it is to be, what differs, and a digest of each known value."""
     return {
-        spelled(each.address): [
+        format_address(each.address): [
             _digest(repr(reveal([each.desired.props, each.desired.metadata]))),
             sorted(each.decision.changed),
             {name: _digest(reveal(value)) for name, value in each.desired.props.items() if is_known(value)},
@@ -78,7 +78,7 @@ class SavedPlan:
 
     @classmethod
     def of(cls, preview: Preview, revision: Revision) -> SavedPlan:
-        root, plan, given = preview.stack, preview.plan, preview.setting.options
+        root, plan, given = preview.stack, preview.plan, preview.context.options
         kept = {name: getattr(revision, name) for name in ("bundle", "tags", "timeout_mins", "rollback", "returns_to")}
         options = {key: getattr(given, name) for key, name in _OPTIONS.items() if getattr(given, name)}
         where, bound = (root.id, root.name, root.project_id, root.region), asdict(bound_of(plan))

@@ -6,10 +6,10 @@ import os.path
 from argparse import Namespace
 from collections.abc import Sequence
 
-from calor.changes.request import Request, Waivers
+from calor.changes.request import CreateOrUpdate, Waivers
 from calor.cli.arguments import UsageError
 from calor.service.local.files import Gatherer
-from calor.template.bundle import Bundle, Document, locate
+from calor.template.bundle import Bundle, SourceDocument, locate
 from calor.template.limits import Limits
 from calor.template.outline import declarations, parsed
 from calor.template.quoting import is_name
@@ -40,7 +40,7 @@ class Inputs:
         )
         for flag, pairs in (("--parameter", values), ("--parameter-file", read)):
             if pairs:
-                self.layers.append(Document(flag, _collected(pairs), "values"))
+                self.layers.append(SourceDocument(flag, _collected(pairs), "values"))
 
     def _beside_template(self, path: str) -> str:
         """Heat's client looks beside the template only; a path that the shell completed works here too."""
@@ -51,9 +51,9 @@ class Inputs:
         assert self.template
         return Bundle(self.template, self.gatherer.files, tuple(self.layers))
 
-    def request(self) -> Request:
+    def request(self) -> CreateOrUpdate:
         args = self._args
-        return Request(
+        return CreateOrUpdate(
             self.template,
             self.gatherer.files,
             self.layers,
@@ -70,7 +70,7 @@ class Inputs:
         )
 
 
-def _split(item: str, template: Document | None) -> list[str]:
+def _split(item: str, template: SourceDocument | None) -> list[str]:
     """A lone `--parameter`. As in Heat's client it may be a list, `a=1;b=2`, but a value may also hold a `;`."""
     first, *others = item.split(";")
     if not others:

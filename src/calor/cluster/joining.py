@@ -8,7 +8,7 @@ from pathlib import Path
 from calor.changes.errors import Conflict
 from calor.changes.pipeline import Access
 from calor.cluster.settings import Cluster
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.service.drivers import Dispatch, OnEvent
 from calor.store.copying import copy_state
 from calor.store.sealing import StoreError
@@ -31,7 +31,7 @@ def shared_store(settings: Cluster, folder: Path) -> Store:
     return _open(settings, folder)
 
 
-async def through_temporal(settings: Cluster) -> Callable[[Site, Access, OnEvent | None], Dispatch]:
+async def through_temporal(settings: Cluster) -> Callable[[Installation, Access, OnEvent | None], Dispatch]:
     # One machine does without these packages.
     from calor.cluster.node import Node
     from calor.cluster.temporal import connect

@@ -19,9 +19,9 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from calor.changes.pipeline import Access
 from calor.cluster.watching import Watcher
 from calor.cluster.workflow import DRIVE, WAKE, StackWorkflow
-from calor.engine.control import Halt
-from calor.engine.drive import Groundwork
-from calor.engine.installation import Site
+from calor.engine.control import StopReason
+from calor.engine.drive import CachedPlan
+from calor.engine.installation import Installation
 from calor.service.drivers import Dispatch, OnEvent
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
@@ -38,9 +38,14 @@ _MOST_STACKS = 10_000
 
 class Node(Dispatch):
     def __init__(
-        self, client: Client, task_queue: str, site: Site, access: Access, on_event: OnEvent | None = None
+        self,
+        client: Client,
+        task_queue: str,
+        installation: Installation,
+        access: Access,
+        on_event: OnEvent | None = None,
     ) -> None:
-        super().__init__(site, access, on_event)
+        super().__init__(installation, access, on_event)
         self._client, self._task_queue = client, task_queue
         self._attempts: dict[str, asyncio.Task[bool]] = {}
         self._unsent: set[str] = set()
@@ -54,7 +59,7 @@ class Node(Dispatch):
         return len(self._attempts)
 
     async def start(self) -> None:
-        watcher = Watcher(self.site, self.controls)
+        watcher = Watcher(self.installation, self.controls)
         self._chores = [
             asyncio.create_task(self._repeat(self._work, 1)),
             asyncio.create_task(self._repeat(self._hand_over_unfinished, HAND_OVER_EVERY_S)),
@@ -70,8 +75,8 @@ class Node(Dispatch):
         for task in (*pending, *self._chores):
             task.cancel()
 
-    def wake(self, root_id: str, *, overtakes: bool = False, groundwork: Groundwork | None = None) -> None:
-        """The groundwork is dropped, since any node may get the stack. Whichever has it now sees the change itself."""
+    def wake(self, root_id: str, *, overtakes: bool = False, cached_plan: CachedPlan | None = None) -> None:
+        """The cached plan is dropped, since any node may get the stack. Whichever has it now sees the change itself."""
         if root_id not in self._unsent:
             self._unsent.add(root_id)
             task = asyncio.create_task(self._signal(root_id))
@@ -80,11 +85,11 @@ class Node(Dispatch):
 
     async def effect_of(self, message_id: str) -> None:
         # Its owner, on whichever node, removes a message in the commit that gives it effect.
-        store = self.site.store
+        store = self.installation.store
         while not self.receipts[message_id].is_set():
             await asyncio.sleep(_WATCH_EVERY_S / 2)
             with contextlib.suppress(StoreError):
-                if not await self.site.runtime.blocking(partial(store.get, store.messages, message_id)):
+                if not await self.installation.runtime.blocking(partial(store.get, store.messages, message_id)):
                     return
 
     async def _signal(self, root_id: str) -> None:
@@ -97,7 +102,7 @@ class Node(Dispatch):
 
     async def _hand_over_unfinished(self) -> None:
         """For requests whose node died, or could not reach Temporal. Without a signal, no history grows."""
-        for root_id in await self.site.runtime.blocking(self.site.store.unfinished):
+        for root_id in await self.installation.runtime.blocking(self.installation.store.unfinished):
             if root_id not in self._attempts:
                 await self._hand_over(root_id, None)
 
@@ -158,7 +163,7 @@ class Node(Dispatch):
 
     def _let_go(self, root_id: str, attempt: asyncio.Task[bool]) -> None:
         if control := self.controls.get(root_id):
-            control.stop(Halt.LEAVE)
+            control.stop(StopReason.LEAVE)
         else:
             attempt.cancel()
 

@@ -5,16 +5,16 @@ from functools import partial
 
 from sqlalchemy import select
 
-from calor.engine.control import Control, Halt
-from calor.engine.installation import Site
+from calor.engine.control import Control, StopReason
+from calor.engine.installation import Installation
 from calor.store import tables
 
 
 class Watcher:
     """It compares states and waits for no notice, so an outage makes it miss nothing. An idle node asks nothing."""
 
-    def __init__(self, site: Site, controls: Mapping[str, Control]) -> None:
-        self._site, self._controls = site, controls
+    def __init__(self, installation: Installation, controls: Mapping[str, Control]) -> None:
+        self._site, self._controls = installation, controls
         self._seen: set[tuple[str, str]] = set()
 
     async def look(self) -> None:
@@ -25,7 +25,7 @@ class Watcher:
         for root_id, (control, standing) in held.items():
             # What was read says nothing of an operation that has been taken up since.
             if control.standing == standing != standings.get(root_id):
-                control.stop(Halt.LEAVE)
+                control.stop(StopReason.LEAVE)
         for root_id, _ in messages - self._seen:
             held[root_id][0].mail.set()
         self._seen = messages

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from calor.engine.adoption.data import is_failed_takeover
-from calor.engine.control import Halt, Stopped
+from calor.engine.control import Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_the_rest, clean_up
 from calor.engine.inbox import Inbox, refresh_metadata
@@ -19,7 +19,7 @@ from calor.engine.stack_actions import delete_snapshot
 from calor.model import COMPLETE, FAILED, Consent, Grantor, Message, Permission, Record
 from calor.plan.assess import Assessment, assess, expand
 from calor.plan.changes import Change, Plan
-from calor.plan.current_scopes import survey
+from calor.plan.current_scopes import current_scopes
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import declare
 from calor.plan.planner import plan_stack
@@ -31,21 +31,21 @@ from calor.types.contract import Failure
 _TIMEOUT_S = 3600
 
 
-async def tend(run: Run, messages: Sequence[Message]) -> None:
+async def work_between_operations(run: Run, messages: Sequence[Message]) -> None:
     inbox, control = Inbox(run), run.control
-    run.setting.is_planning = False
+    run.context.is_planning = False
     chores = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
     if not chores:
         await inbox.take(messages, is_idle=True)
     # A member that is being made may itself wait for a signal.
     listener = asyncio.create_task(inbox.listen(messages))
-    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, Halt.TIMEOUT)
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
         for index, chore in enumerate(chores):
             # Several signals may have resized one group, and one pass reaches the last size.
             if not (chore.record_id and any(each.record_id == chore.record_id for each in chores[index + 1 :])):
                 await _do(run, chore, chores)
-            if control.halt in (Halt.LEAVE, Halt.CANCEL):
+            if control.halt in (StopReason.LEAVE, StopReason.CANCEL):
                 return await run.journal.commit()
             control.halt = None
             run.journal.remove(chore)
@@ -55,7 +55,7 @@ async def tend(run: Run, messages: Sequence[Message]) -> None:
     if (inbox.saw_signal or chores) and run.state.root.deleted_at is None and run.state.records:
         run.observer.forget_attributes()
         await refresh_metadata(run, only_settled=False)
-        run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
+        run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context))
         await store_outputs(run, afresh=bool(chores))
     inbox.refreshed()
     return await run.journal.commit()
@@ -74,7 +74,7 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
     except (StoreError, Overtaken):
         raise
     except Exception as error:
-        if run.control.halt is Halt.LEAVE:
+        if run.control.halt is StopReason.LEAVE:
             return
         reason = (
             "It timed out"
@@ -95,13 +95,13 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
 
 async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequence[Message]) -> None:
     """Bring one nested stack in line, and touch nothing outside it."""
-    setting = run.setting
-    setting.consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
-    setting.facts.services = frozenset((await run.cloud.session()).endpoints)
+    context = run.context
+    context.consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
+    context.facts.services = frozenset((await run.cloud.session()).endpoints)
     # Only the whole plan sees what the rest of the stack implies for new members.
-    await run.observer.plan(lambda: plan_stack(setting))
-    setting.named, setting.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
-    scopes, _ = await run.observer.evaluate(lambda: survey(setting))
+    await run.observer.plan(lambda: plan_stack(context))
+    context.named, context.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
+    scopes, _ = await run.observer.evaluate(lambda: current_scopes(context))
     scope = scopes.get(record.stack_id)
     if scope is None or record.name not in scope.nodes:
         raise Failure("The group is no longer in the stack's template")
@@ -109,7 +109,7 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
 
     def evaluate() -> Assessment | None:
         declared = declare(scope, node)
-        return assess(setting, declared, [record]) if declared else None
+        return assess(context, declared, [record]) if declared else None
 
     assessment, problems = await run.observer.evaluate(evaluate)
     problems.raise_errors()
@@ -131,7 +131,7 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
     earlier = (id for each in chores if each.record_id == record.id for id in each.details or ())
     chore.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
     run.journal.save(chore)
-    setting.consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
+    context.consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
     # It changes no other member, as that would carry on with a roll that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)

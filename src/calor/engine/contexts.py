@@ -8,14 +8,14 @@ from functools import cached_property, partial
 from typing import Protocol
 
 from calor.cloud.client import Cloud
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Record, State
 from calor.plan.current_scopes import as_peer
 from calor.plan.graph import reachable
 from calor.store.queries import retained_with_ids
 from calor.template.redaction import DERIVED
 from calor.template.values import MASK, Json, has_secret, reveal
-from calor.types.contract import Key, Peer, Whereabouts
+from calor.types.contract import GuestEndpoint, Key, Peer
 from calor.types.search import Creation
 
 
@@ -36,18 +36,20 @@ class Surroundings(Protocol):
     @property
     def state(self) -> State: ...
     @property
-    def site(self) -> Site | None: ...
+    def installation(self) -> Installation | None: ...
 
 
 async def find_foreign(around: Surroundings, id: str) -> Peer | None:
-    record, site = around.state.named_by(id), around.site
-    if record is None and site and not site.is_for_reader:
+    record, installation = around.state.named_by(id), around.installation
+    if record is None and installation and not installation.is_for_reader:
         root = around.state.root
-        record = await site.runtime.blocking(partial(site.store.record_of, root.project_id, id, root.cloud_id))
+        record = await installation.runtime.blocking(
+            partial(installation.store.record_of, root.project_id, id, root.cloud_id)
+        )
     return as_peer(record) if record else None
 
 
-class Onlooker:
+class ReadContext:
     """An instance that can only look."""
 
     def __init__(self, record: Record, around: Surroundings, spared: Collection[Key] = ()) -> None:
@@ -74,8 +76,8 @@ class Onlooker:
     @server_id.setter
     def server_id(self, value: str | None) -> None:
         if value and _hides_server(self._record):
-            assert self._around.site, "Only a verb that acts deploys, and it has a site"
-            value = self._around.site.store.digests.of_server(value)
+            assert self._around.installation, "Only a verb that acts deploys, and it has an installation"
+            value = self._around.installation.store.digests.of_server(value)
         self._record.server_id = value
 
     @cached_property
@@ -107,12 +109,12 @@ class Onlooker:
         return self._record.made
 
     @property
-    def whereabouts(self) -> Whereabouts:
-        state, site = self._around.state, self._around.site
+    def guest_endpoint(self) -> GuestEndpoint:
+        state, installation = self._around.state, self._around.installation
         stack = state.stacks.get(self._record.stack_id, state.root)
-        base_url = site.guest_urls.base if site and site.guest_urls else None
-        is_unattended = bool(site and site.is_unattended)
-        return Whereabouts(
+        base_url = installation.guest_urls.base if installation and installation.guest_urls else None
+        is_unattended = bool(installation and installation.is_unattended)
+        return GuestEndpoint(
             base_url,
             stack.project_id,
             stack.region,
@@ -141,10 +143,13 @@ class Onlooker:
         return await find_foreign(self._around, id)
 
     async def is_held(self, id: str) -> bool:
-        site, root = self._around.site, self._around.state.root
+        installation, root = self._around.installation, self._around.state.root
         if await self.foreign(id):
             return True
-        return bool(site and await site.runtime.blocking(partial(retained_with_ids, site.store, root, [id])))
+        return bool(
+            installation
+            and await installation.runtime.blocking(partial(retained_with_ids, installation.store, root, [id]))
+        )
 
     def readers(self, peer: Peer) -> list[Peer]:
         state = self._around.state
@@ -158,10 +163,10 @@ class Onlooker:
     async def software_config(self, id: str) -> Json | None:
         if len(id) != 36:
             return None
-        site, found = self._around.site, await self.foreign(id)
-        if found or not site or site.is_for_reader:
+        installation, found = self._around.installation, await self.foreign(id)
+        if found or not installation or installation.is_for_reader:
             return found.data.get("config") if found else None
-        alone = await self.runtime.blocking(partial(site.store.get, site.store.software, id))
+        alone = await self.runtime.blocking(partial(installation.store.get, installation.store.software, id))
         is_ours = alone and (alone.kind, alone.project_id) == ("config", self._around.state.root.project_id)
         return alone.document if alone and is_ours else None
 

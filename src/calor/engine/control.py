@@ -8,7 +8,7 @@ from calor.model import Address, Event
 from calor.template.values import Json
 
 
-class Halt(enum.Enum):
+class StopReason(enum.Enum):
     FAILURE = enum.auto()  # a step failed
     TIMEOUT = enum.auto()
     CANCEL = enum.auto()  # the user stopped it: the stack ends FAILED, and can carry on
@@ -23,7 +23,7 @@ class Control:
     """Subclass it to show progress. Steps stop at their next wait, never in the middle of a request."""
 
     def __init__(self) -> None:
-        self.halt: Halt | None = None
+        self.halt: StopReason | None = None
         self.mail = asyncio.Event()  # set it after adding to the stack's inbox
         self.sinks: list[Json] = []  # the `event_sinks` of the revision in hand
         self.standing: tuple[int, str] | None = None  # the epoch and the operation in hand
@@ -38,7 +38,7 @@ class Control:
     def taken(self, message_ids: list[str]) -> None:
         """These messages have had their effect, and it is stored."""
 
-    def stop(self, halt: Halt) -> None:
+    def stop(self, halt: StopReason) -> None:
         # A wish from outside outranks a failure, so that Ctrl-C is not followed by a rollback.
         if self.halt is None or halt.value > self.halt.value:
             self.halt = halt

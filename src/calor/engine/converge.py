@@ -10,7 +10,7 @@ from msgspec import structs
 from calor.engine import gate
 from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
 from calor.engine.adoption.groups import group_notes
-from calor.engine.control import Halt
+from calor.engine.control import StopReason
 from calor.engine.deletion import begin, clean_up, fail_nested
 from calor.engine.hooks import pause_at_hook
 from calor.engine.membership import prepare, publish
@@ -30,7 +30,7 @@ from calor.engine.steps import (
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
 from calor.plan.changes import Change, Plan
-from calor.plan.claims import Holdings
+from calor.plan.claims import HeldClaims
 from calor.plan.consent import needed_for
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
@@ -72,7 +72,7 @@ def _needs(scope: Scope, name: str, plan: Plan) -> list[str]:
 class Convergence:
     def __init__(self, run: Run, held: Collection[Address] = ()) -> None:
         """`held` are group members to leave exactly as they are."""
-        self.run, self.holdings, self._held = run, Holdings(run.setting), held
+        self.run, self.holdings, self._held = run, HeldClaims(run.context), held
 
     async def converge(
         self,
@@ -100,7 +100,7 @@ class Convergence:
             try:
                 records[name] = await self._step(scope, stack, scope.nodes[name], [records[n].id for n in needs[name]])
             except StepFailed:
-                run.control.stop(Halt.FAILURE)
+                run.control.stop(StopReason.FAILURE)
                 raise
             if done:
                 done(name)
@@ -155,15 +155,15 @@ class Convergence:
                 record.action, record.status = "UPDATE", IN_PROGRESS
             restate(run, record, desired, needs)
             await apply_object(run, self.holdings, record, desired, decision)
-            outcome = ObjectOutcome(run.setting, desired.address, desired.type, desired.props, record)
+            outcome = ObjectOutcome(run.context, desired.address, desired.type, desired.props, record)
         scope.outcomes[name] = outcome
         reference, _ = await run.observer.evaluate(lambda: reference_or_none(outcome))
         if record.reference != reference and is_known(reference):
             record.reference = reference
             run.journal.save(record)
-        introduce(run.setting, reference, desired, record)
+        introduce(run.context, reference, desired, record)
         if named := name_given(desired):
-            run.setting.named[named] = reference
+            run.context.named[named] = reference
         await pause_at_hook(run, stack, name, f"post-{kind}", hooks)
         return record
 
@@ -174,7 +174,7 @@ class Convergence:
             return
         # What was unknown to the plan may turn out to be a safeguard.
         for copy in run.state.copies(stack.id, record.name):
-            if safeguard := safeguard_for(copy, desired, run.site.catalog):
+            if safeguard := safeguard_for(copy, desired, run.installation.catalog):
                 store_safeguards(run, {copy.id: safeguard})
         if decision.is_gone:
             run.known_gone.add(record.id)
@@ -196,7 +196,7 @@ class Convergence:
         def evaluate() -> Assessment:
             declared = declare(scope, node)
             assert declared, "The plan has seen its type"
-            found = assess(run.setting, declared, [record] if record and not must_replace else [])
+            found = assess(run.context, declared, [record] if record and not must_replace else [])
             review(scope, found.desired, found.decision)
             return found
 
@@ -216,7 +216,7 @@ class Convergence:
         def evaluate() -> Assessment:
             declared = declare(scope, node)
             assert declared, "The plan has seen its type"
-            return assess(self.run.setting, declared, [])
+            return assess(self.run.context, declared, [])
 
         found, problems = await self.run.observer.evaluate(evaluate)
         problems.raise_errors()
@@ -279,7 +279,7 @@ class Convergence:
         if acts and expansion.timeout_mins:
             stack.timeout_mins = expansion.timeout_mins
             left_s = record.started_at + 60 * expansion.timeout_mins - run.runtime.now()
-            timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, Halt.TIMEOUT)
+            timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, StopReason.TIMEOUT)
 
         async def serve_without(names: Collection[str]) -> None:
             with run.failing(record, action):
@@ -323,16 +323,16 @@ class Convergence:
         run = self.run
 
         def plan() -> tuple[Change, Plan]:
-            change, planner = structs.replace(guess, waits_for=None), Planner(run.setting, run.plan)
+            change, planner = structs.replace(guess, waits_for=None), Planner(run.context, run.plan)
             planner.plan_nested(scope, node, change, desired, record)
             return change, planner.finish()
 
-        facts, implied = run.setting.facts, None
+        facts, implied = run.context.facts, None
         while implied != facts.implied:
             (change, late), problems = await run.observer.evaluate(plan)
-            implied, facts.implied = facts.implied, facts.implied | implications(late.changes.values(), run.setting)
+            implied, facts.implied = facts.implied, facts.implied | implications(late.changes.values(), run.context)
         # Only now may it show what is stated for the members that a group drops.
-        if needed := decisive(stated_safeguards(late, run.setting), late, run.setting):
+        if needed := decisive(stated_safeguards(late, run.context), late, run.context):
             store_safeguards(run, needed)
             (change, late), problems = await run.observer.evaluate(plan)
         problems.raise_errors()

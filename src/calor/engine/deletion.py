@@ -8,14 +8,14 @@ from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine import gate
-from calor.engine.control import Halt
+from calor.engine.control import StopReason
 from calor.engine.hooks import pause_at_hook
 from calor.engine.intents import close_all, open_intents, settle_all
 from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Permission, Record, Retained, Stack, spelled
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Permission, Record, Retained, Stack, format_address
 from calor.plan.graph import acyclic_with, reversed_graph
 from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
 
@@ -104,7 +104,9 @@ def _require_consent(run: Run, record: Record, retain: bool) -> None:
     """A refusal leaves the record as it is, so that nothing takes its deletion for begun."""
     if not run.plan.may_remove(record):
         address = run.state.address(record)
-        raise StepFailed("DELETE", address, f"Deleting `{spelled(address)}` was not in the plan, so it was not done")
+        raise StepFailed(
+            "DELETE", address, f"Deleting `{format_address(address)}` was not in the plan, so it was not done"
+        )
     try:
         gate.require(run, record, Permission.NONE if retain or record.is_nested else Permission.DESTROY)
     except Failure as refusal:
@@ -124,11 +126,15 @@ async def _learn_id(run: Run, record: Record) -> None:
 
 def _retain(run: Run, record: Record) -> str:
     """Gives the reason for its event."""
-    found, root = run.site.catalog.get(record.implementation), run.state.root
+    found, root = run.installation.catalog.get(record.implementation), run.state.root
     if not (found and found.service):
         return "state changed"
     if SELF in record.made and record.physical_id and not record.hides_id:
-        where = {"root_id": root.id, "project_id": root.project_id, "address": spelled(run.state.address(record))}
+        where = {
+            "root_id": root.id,
+            "project_id": root.project_id,
+            "address": format_address(run.state.address(record)),
+        }
         run.journal.save(Retained(id=record.id, physical_id=record.physical_id, **where))
     return "Forgotten: the object stays"
 
@@ -170,7 +176,7 @@ async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) ->
             raise
         ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.made.values())))) or "no id"
         shown = record.shown_id if record.hides_id else ids
-        left = f"{spelled(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
+        left = f"{format_address(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
         run.operation.progress.left.append(left)
         run.journal.save(run.operation)
         run.announce(record, f"Left in the cloud: {left}")
@@ -194,7 +200,7 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
 
 def abort_the_rest(run: Run) -> None:
     """Nothing is left looking busy once its operation is over."""
-    timed_out = run.control.halt is Halt.TIMEOUT
+    timed_out = run.control.halt is StopReason.TIMEOUT
     for record in run.state.records.values():
         if record.status == IN_PROGRESS:
             waited = f" while waiting for {run.waits[record.id]}" if record.id in run.waits else ""

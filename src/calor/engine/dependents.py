@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from calor.engine.ownership import Holder, Owners, is_object
-from calor.model import Record, State, spelled
+from calor.model import Record, State, format_address
 from calor.template.values import reveal
 from calor.types.dependents import Dependent
 
 
 @dataclass(frozen=True, slots=True)
-class Casualty:
+class AffectedObject:
     """A dependent that is not among the objects that the operation deletes anyway."""
 
     dependent: Dependent
@@ -24,12 +24,12 @@ class Casualty:
         return f"{self.dependent.kind} {self.dependent.id}" + (f", which is {self.holder}" if self.holder else "")
 
 
-def _goes_along(casualty: Casualty) -> bool:
+def _goes_along(casualty: AffectedObject) -> bool:
     note, record = casualty.dependent.if_noted, casualty.holder.record if casualty.holder else None
     return note is None or (record is not None and reveal(record.data.get(note[0])) == note[1])
 
 
-class Casualties:
+class AffectedObjects:
     def __init__(self, state: State, owners: Owners | None, goes: Callable[[Record, bool], bool]) -> None:
         """`goes` tells whether a record of the stack is given up, or with True, whether some part of it may be."""
         self._state, self._owners, self._goes = state, owners, goes
@@ -42,11 +42,11 @@ class Casualties:
                 found.setdefault(record.physical_id, []).append(record)
         return found
 
-    async def among(self, dependents: Sequence[Dependent], of: Record | None = None) -> list[Casualty]:
+    async def among(self, dependents: Sequence[Dependent], of: Record | None = None) -> list[AffectedObject]:
         found = await asyncio.gather(*(self._judge(each, of) for each in dependents))
         return [each for each in found if each and _goes_along(each)]
 
-    async def _judge(self, dependent: Dependent, of: Record | None) -> Casualty | None:
+    async def _judge(self, dependent: Dependent, of: Record | None) -> AffectedObject | None:
         # Whoever holds the object itself has the say, before whoever holds what it is part of.
         for id in (dependent.id, *dependent.known_as):
             for record in self._own.get(id, ()):
@@ -55,7 +55,9 @@ class Casualties:
                     continue
                 if record is of or self._goes(record, id != dependent.id):
                     return None
-                return Casualty(dependent, Holder(self._state.root.name, spelled(self._state.address(record)), record))
+                return AffectedObject(
+                    dependent, Holder(self._state.root.name, format_address(self._state.address(record)), record)
+                )
             if self._owners and (holder := await self._owners.holder_of([id])):
-                return Casualty(dependent, holder)
-        return Casualty(dependent, None)
+                return AffectedObject(dependent, holder)
+        return AffectedObject(dependent, None)

@@ -10,28 +10,28 @@ from functools import partial
 
 from calor.cloud.client import Cloud
 from calor.engine import gate
-from calor.engine.background import tend
-from calor.engine.control import Control, Halt, Stopped
+from calor.engine.background import work_between_operations
+from calor.engine.control import Control, Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_the_rest, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.journal import Journal
 from calor.engine.operations import rollback_of, store_operation
 from calor.engine.outputs import store_outputs
 from calor.engine.refactoring import plan_update
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.service_restoration import restore_service
-from calor.engine.stack_actions import VISITS, delete_snapshot, end_snapshots, visit
+from calor.engine.stack_actions import STACK_ACTIONS, delete_snapshot, end_snapshots, run_stack_action
 from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
 from calor.engine.verbs import doubt_unanswered
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, spelled
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, format_address
 from calor.plan.bound import beyond
 from calor.plan.changes import Plan
 from calor.plan.consent import beyond_consent
-from calor.plan.context import Setting
-from calor.plan.current_scopes import survey
+from calor.plan.context import PlanContext
+from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
@@ -44,13 +44,13 @@ from calor.types.contract import Failure
 
 @dataclass(frozen=True)
 class Planned:
-    setting: Setting
+    context: PlanContext
     plan: Plan
     scope: Scope | None  # the root's, with nothing settled in it yet; None if the target is nothing at all
 
 
 @dataclass
-class Groundwork:
+class CachedPlan:
     """What was worked out for an operation when it was asked for. It saves work, and may be absent."""
 
     operation_id: str
@@ -63,48 +63,59 @@ Preflight = Callable[[Run], Awaitable[None]]
 
 
 async def drive(
-    site: Site, cloud: Cloud, root_id: str, control: Control, preflight: Preflight, groundwork: Groundwork | None = None
+    installation: Installation,
+    cloud: Cloud,
+    root_id: str,
+    control: Control,
+    preflight: Preflight,
+    cached_plan: CachedPlan | None = None,
 ) -> Stack:
     """Carry out the stack's standing operation, the rollback that follows a failed one, and its messages."""
-    store, runtime = site.store, site.runtime
+    store, runtime = installation.store, installation.runtime
     while True:
         control.mail.clear()
         control.standing = None
-        planned = groundwork.planned if groundwork else None
-        owned = await runtime.blocking(partial(store.take_over, root_id, planned.setting.state if planned else None))
+        planned = cached_plan.planned if cached_plan else None
+        owned = await runtime.blocking(partial(store.take_over, root_id, planned.context.state if planned else None))
         state, operation = owned.state, owned.operation
         if operation.is_done and not owned.messages:
             return state.root
         control.standing = owned.epoch, operation.id
-        program = await site.program(state.root.revision_id)
+        program = await installation.program(state.root.revision_id)
         control.sinks = [sink.value for sink in program.environment.event_sinks]
-        is_fresh = groundwork and groundwork.operation_id == operation.id and not operation.is_done
-        facts = groundwork.facts if groundwork and is_fresh else Facts(frozenset())
-        journal = Journal(store, runtime, state, owned.epoch, operation.id, lost=lambda: control.stop(Halt.LEAVE))
-        if groundwork:
-            groundwork.planned = None
-        if planned and planned.setting.state is state:
+        is_fresh = cached_plan and cached_plan.operation_id == operation.id and not operation.is_done
+        facts = cached_plan.facts if cached_plan and is_fresh else Facts(frozenset())
+        journal = Journal(store, runtime, state, owned.epoch, operation.id, lost=lambda: control.stop(StopReason.LEAVE))
+        if cached_plan:
+            cached_plan.planned = None
+        if planned and planned.context.state is state:
             journal.save(state.root)  # The request described it, but stored only its target.
         # A message, such as a health mark, may change what must be done.
-        if planned and (planned.setting.state is not state or owned.messages):
+        if planned and (planned.context.state is not state or owned.messages):
             planned = None
-        setting = planned.setting if planned else Setting(program, site.catalog, state, facts, reach=site.reach)
+        context = (
+            planned.context
+            if planned
+            else PlanContext(program, installation.catalog, state, facts, reachability=installation.reachability)
+        )
         if operation.revision_id is None:
-            setting.program = program  # A deletion is planned without it, but a signal has metadata evaluated again.
+            context.program = program  # A deletion is planned without it, but a signal has metadata evaluated again.
         if not operation.is_done:
-            setting.options, setting.consent = operation.options, operation.consent
-        run = Run(site, cloud, operation, setting, journal, control, snapshots=owned.snapshots)
+            context.options, context.consent = operation.options, operation.consent
+        run = Run(installation, cloud, operation, context, journal, control, snapshots=owned.snapshots)
         doubt_unanswered(run)
         try:
             with cloud.gated(gate.closed):
                 if operation.is_done:
-                    facts.services = frozenset(each.service for each in site.catalog.values() if each.service)
-                    await tend(run, owned.messages)
+                    facts.services = frozenset(each.service for each in installation.catalog.values() if each.service)
+                    await work_between_operations(run, owned.messages)
                 else:
                     await _attempt(run, owned.messages, planned, preflight)
         finally:
             journal.close()
-        if control.halt in (Halt.CANCEL, Halt.LEAVE) or not await runtime.blocking(partial(store.has_work, root_id)):
+        if control.halt in (StopReason.CANCEL, StopReason.LEAVE) or not await runtime.blocking(
+            partial(store.has_work, root_id)
+        ):
             return state.root
         control.halt = None
 
@@ -112,7 +123,7 @@ async def drive(
 async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | None, preflight: Preflight) -> None:
     control, inbox = run.control, Inbox(run)
     left_s = run.operation.deadline - run.runtime.now()
-    timer = asyncio.get_running_loop().call_later(max(left_s, 0), control.stop, Halt.TIMEOUT)
+    timer = asyncio.get_running_loop().call_later(max(left_s, 0), control.stop, StopReason.TIMEOUT)
     if run.operation.action == "UPDATE" and not run.state.records and not run.state.root.good_revision_id:
         run.operation.progress.from_nothing = True
         run.journal.save(run.operation)
@@ -133,7 +144,7 @@ async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | Non
     finally:
         timer.cancel()
         listener.cancel()
-    if not (control.halt is Halt.LEAVE and reason):
+    if not (control.halt is StopReason.LEAVE and reason):
         if inbox.saw_signal:
             await refresh_metadata(run, only_settled=bool(reason))
             inbox.refreshed()
@@ -143,33 +154,35 @@ async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | Non
 
 def _why_stopped(run: Run) -> str:
     action = run.operation.action
-    if run.control.halt is not Halt.TIMEOUT:
+    if run.control.halt is not StopReason.TIMEOUT:
         return f"Stack {action} cancelled"
     busy = [each for each in run.state.records.values() if each.status == IN_PROGRESS and each.id in run.waits]
-    waits = "; ".join(f"`{spelled(run.state.address(each))}` waited for {run.waits[each.id]}" for each in busy[:3])
+    waits = "; ".join(
+        f"`{format_address(run.state.address(each))}` waited for {run.waits[each.id]}" for each in busy[:3]
+    )
     return f"{action.title()} timed out" + (f": {waits}" if waits else "")
 
 
 async def _conclude(run: Run, reason: str | None) -> None:
-    root, operation, is_cancelled = run.state.root, run.operation, run.control.halt is Halt.CANCEL
+    root, operation, is_cancelled = run.state.root, run.operation, run.control.halt is StopReason.CANCEL
     abort_the_rest(run)
     end_snapshots(run, reason)
     rolls_back = not is_cancelled and _can_roll_back(run)
-    if reason and not rolls_back and operation.action not in ("DELETE", *VISITS):
+    if reason and not rolls_back and operation.action not in ("DELETE", *STACK_ACTIONS):
         operation.progress.service = await restore_service(run)
         reason = "\n".join([reason, *operation.progress.service])
-        if run.control.halt is Halt.LEAVE:
+        if run.control.halt is StopReason.LEAVE:
             return
     if run.scopes and not is_cancelled:
         if reason:
-            run.scopes, _ = await run.observer.evaluate(lambda: survey(run.setting))
+            run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context))
         await store_outputs(run)
     if reason and rolls_back:
         await _start_rollback(run, reason)
         return
     if reason and operation.action in ("UPDATE", "ROLLBACK"):
         await hold_back_metadata(run, may_look=bool(run.scopes) and not is_cancelled)
-    if not reason and operation.action not in VISITS:
+    if not reason and operation.action not in STACK_ACTIONS:
         root.good_revision_id = operation.revision_id
         if operation.revision_id is None:
             root.outputs, root.declared = {}, {}
@@ -191,19 +204,19 @@ def _kept(run: Run) -> Iterator[str]:
         (True, "as old copies until the next update"),
     ):
         found = (each for each in kept if (each.address in run.plan.changes) == is_old_copy)
-        if names := sorted({f"`{spelled(each.address)}`" for each in found}):
+        if names := sorted({f"`{format_address(each.address)}`" for each in found}):
             yield f"Kept, {why}: {', '.join(names[:20])}" + ", and more" * (len(names) > 20)
 
 
 async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight) -> None:
-    setting, operation, root = run.setting, run.operation, run.state.root
+    context, operation, root = run.context, run.operation, run.state.root
     if operation.options.cancelled:
-        run.control.stop(Halt.CANCEL)
+        run.control.stop(StopReason.CANCEL)
     run.control.check()
-    setting.facts.services = frozenset((await run.cloud.session()).endpoints)
-    if operation.action in VISITS:
-        return await visit(run, root)
-    await sweep(run.site, run.cloud, root.id, root.cloud_id)
+    context.facts.services = frozenset((await run.cloud.session()).endpoints)
+    if operation.action in STACK_ACTIONS:
+        return await run_stack_action(run, root)
+    await sweep(run.installation, run.cloud, root.id, root.cloud_id)
     planned = planned or await _plan(run)
     run.plan = planned.plan
     # The operation that this one overtook may have made more objects since the request was accepted.
@@ -218,7 +231,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         await preflight(run)
         operation.progress.needs_preflight, operation.progress.waits_for = False, []
         run.journal.save(operation)
-    setting.is_planning = False
+    context.is_planning = False
     if planned.scope:
         await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.abandon:
@@ -234,25 +247,25 @@ def _require_consent(run: Run) -> None:
     bound = run.operation.bound
     if bound and (excess := beyond(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
-    if not run.operation.options.is_takeover and (excess := list(beyond_consent(run.plan, run.setting))):
+    if not run.operation.options.is_takeover and (excess := list(beyond_consent(run.plan, run.context))):
         raise Failure(f"It would have to {', '.join(excess[:10])}, {gate.why_not(run)}")
 
 
 async def _plan(run: Run) -> Planned:
-    setting = run.setting
+    context = run.context
     if run.operation.revision_id is None:
-        return Planned(setting, await run.observer.plan(lambda: plan_deletion(setting)), None)
+        return Planned(context, await run.observer.plan(lambda: plan_deletion(context)), None)
     plan = await plan_update(
         run.observer, run.journal.save, partial(run.announce, action="UPDATE", status=COMPLETE), may_repeat=True
     )
-    return Planned(setting, plan, await opening_scope(run.runtime, setting, plan))
+    return Planned(context, plan, await opening_scope(run.runtime, context, plan))
 
 
-async def opening_scope(runtime: Runtime, setting: Setting, plan: Plan) -> Scope | None:
+async def opening_scope(runtime: Runtime, context: PlanContext, plan: Plan) -> Scope | None:
     """For a plan that can be carried out, which has therefore had all its questions answered."""
     if plan.errors:
         return None
-    return await runtime.planning(setting.state.root.project_id, partial(root_scope, setting))
+    return await runtime.planning(context.state.root.project_id, partial(root_scope, context))
 
 
 def _can_roll_back(run: Run) -> bool:
@@ -270,5 +283,5 @@ async def _start_rollback(run: Run, reason: str) -> None:
     good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
     rollback = rollback_of(run.runtime, root, run.operation)
     with contextlib.suppress(Overtaken):
-        await store_operation(run.site, root, rollback, good, Base(run.operation.id))
+        await store_operation(run.installation, root, rollback, good, Base(run.operation.id))
         run.control.event(stack_event(root, run.runtime))

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from calor.cloud.client import Gate
 from calor.cloud.destructive import Act, DestructiveCall
-from calor.engine.contexts import Onlooker
-from calor.engine.control import Halt, Stopped
-from calor.engine.dependents import Casualties, Casualty
+from calor.engine.contexts import ReadContext
+from calor.engine.control import Stopped, StopReason
+from calor.engine.dependents import AffectedObject, AffectedObjects
 from calor.engine.ownership import Holder, is_object
 from calor.model import Grantor, Permission, Record
 from calor.plan.consent import permission_for
@@ -64,25 +64,25 @@ def require(run: Run, record: Record, needed: Permission) -> None:
     """Raises Failure unless the operation's consent and the record's protection allow this much."""
     if needed is Permission.NONE or record.id in run.known_gone:
         return
-    if needed > permission_for(record, run.setting):
+    if needed > permission_for(record, run.context):
         raise Failure(f"It would have to {_VERBS[needed]} the object, {why_not(run)}")
-    if needed >= Permission.OVERWRITE and is_protected(record, run.setting):
+    if needed >= Permission.OVERWRITE and is_protected(record, run.context):
         raise Failure(f"It would have to {_VERBS[needed]} the object, which is protected")
 
 
 def why_not(run: Run) -> str:
-    assert run.setting.consent
+    assert run.context.consent
     return {
         Grantor.PLAN: "which the plan did not show. Plan again",
         Grantor.REQUEST: "which the request did not need when it was accepted. Send it again to agree",
         Grantor.ROLLBACK: "which is more than undoing the operation that failed. Update the stack instead",
         Grantor.SIGNAL: "which a scaling signal may not do. Update the stack first",
-    }[run.setting.consent.grantor]
+    }[run.context.consent.grantor]
 
 
 async def other_owner(run: Run, record: Record) -> Holder | None:
     """The stack that also holds a record's object."""
-    found = run.site.catalog.get(record.implementation)
+    found = run.installation.catalog.get(record.implementation)
     if not (found and is_object(record) and record.physical_id):
         return None
     if found.referenced_by == "name":
@@ -112,7 +112,7 @@ class StepGate:
         if not is_own and call.is_top_level and call.act is not Act.INTERRUPT:
             await self._require_no_holder(call)
         # A newer request may have protected or retained the object.
-        if run.control.halt is Halt.LEAVE:
+        if run.control.halt is StopReason.LEAVE:
             raise Stopped
 
     async def _destroying(self, is_own: bool) -> None:
@@ -133,11 +133,11 @@ class StepGate:
     async def _clear_dependents(self, detached: str | None = None) -> None:
         """With `detached`, only that one is at stake."""
         run, record = self.run, self.record
-        dependents = await run.type_of(record).takes_along(Onlooker(record, run)) if record.physical_id else []
+        dependents = await run.type_of(record).takes_along(ReadContext(record, run)) if record.physical_id else []
         dependents = [each for each in dependents if detached in (None, each.id)]
         if not dependents:
             return
-        casualties = await Casualties(run.state, run.owners, self._is_given_up).among(dependents, record)
+        casualties = await AffectedObjects(run.state, run.owners, self._is_given_up).among(dependents, record)
         barred = [each for each in casualties if not self._may_go(each)]
         if stuck := [each for each in barred if not each.dependent.spare]:
             if all(each.holder and each.holder.leaves_in for each in stuck):
@@ -154,11 +154,11 @@ class StepGate:
         is_going = run.plan.may_remove(other) and other.id not in run.settled and not run.plan.retains(other)
         # One that is due a snapshot takes it in its own step.
         is_due_a_snapshot = other.deletion_policy == "Snapshot" and other.has_served
-        is_allowed = permission_for(other, run.setting) is Permission.DESTROY and not is_protected(other, run.setting)
+        is_allowed = permission_for(other, run.context) is Permission.DESTROY and not is_protected(other, run.context)
         return is_going and is_allowed and not is_due_a_snapshot and (run.plan.will_remove(other) or run.is_cleaning)
 
-    def _may_go(self, casualty: Casualty) -> bool:
-        dependent, holder, consent = casualty.dependent, casualty.holder, self.run.setting.consent
+    def _may_go(self, casualty: AffectedObject) -> bool:
+        dependent, holder, consent = casualty.dependent, casualty.holder, self.run.context.consent
         assert consent
         if holder:
             # Two groups whose rules name each other could otherwise never be deleted.
@@ -178,7 +178,7 @@ class StepGate:
             raise HeldElsewhere(call.id, f"It would have to {call.act.value} {call.id}, which is {holder}")
 
 
-def _would_destroy(casualties: Sequence[Casualty]) -> str:
+def _would_destroy(casualties: Sequence[AffectedObject]) -> str:
     named = "; ".join(map(str, casualties[:_NAMED]))
     more = f"; and {len(casualties) - _NAMED:,} more" if len(casualties) > _NAMED else ""
     return f"Deleting it would also destroy {named}{more}. Move or delete that first"

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from calor.engine.run import Run
-from calor.model import COMPLETE, Event, Operation, Stack, spelled
-from calor.types.contract import Reach
+from calor.model import COMPLETE, Event, Operation, Stack, format_address
+from calor.types.contract import Reachability
 
 
 def _key(stack_id: str, name: str, hook: str) -> str:
@@ -17,7 +17,7 @@ def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> boo
 
 async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
     # Without an API nobody could clear it. A plan refuses that, but a deletion must always be possible.
-    if hook not in hooks or run.setting.reach is not Reach.ALWAYS:
+    if hook not in hooks or run.context.reachability is not Reachability.ALWAYS:
         return
     cleared, key = run.operation.progress.hooks, _key(stack.id, name, hook)
     if key not in cleared:
@@ -44,7 +44,7 @@ def _announce(run: Run, stack: Stack, name: str, reason: str) -> None:
             id=run.runtime.new_id(),
             root_id=stack.root_id,
             stack_id=stack.id,
-            address=spelled((*stack.path, name)),
+            address=format_address((*stack.path, name)),
             name=name,
             type=stack.declared[name]["type"],
             physical_id=None,

@@ -9,10 +9,10 @@ from functools import partial
 from calor.engine import hooks
 from calor.engine.mirroring import catch_up, fall_behind
 from calor.engine.run import Run
-from calor.engine.verbs import Actor
+from calor.engine.verbs import ApplyContext
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
 from calor.plan.annotations import unmarked
-from calor.plan.current_scopes import existing, survey
+from calor.plan.current_scopes import current_scopes, existing
 from calor.store.sealing import StoreError
 from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened
@@ -54,8 +54,8 @@ class Inbox:
         """This walks the whole stack, so the steps that a signal releases go first, and a burst costs one walk."""
         while await self._is_stale.wait():
             await asyncio.sleep(_REFRESH_AFTER_S)
-            # The planner runs in another thread and shares the setting. Nothing is settled before it is done.
-            if not self.run.setting.is_planning:
+            # The planner runs in another thread and shares the context. Nothing is settled before it is done.
+            if not self.run.context.is_planning:
                 self._is_stale.clear()
                 await refresh_metadata(self.run, only_settled=True)
 
@@ -96,7 +96,7 @@ class Inbox:
         if message.kind in ("converge", "delete-snapshot"):
             return False
         record = self.run.state.records.get(message.record_id or "")
-        found = self.run.site.catalog.get(record.implementation) if record else None
+        found = self.run.installation.catalog.get(record.implementation) if record else None
         return is_idle or not (message.kind == "signal" and found and found.signals_wait)
 
     def _apply(self, message: Message) -> None:
@@ -118,7 +118,7 @@ class Inbox:
     def _signal(self, record: Record, message: Message) -> None:
         run = self.run
         try:
-            reason = run.type_of(record).signal(Actor(record, run), message.details)
+            reason = run.type_of(record).signal(ApplyContext(record, run), message.details)
         except Exception as error:  # It was acknowledged, and must not block those behind it.
             reason = f"A signal could not be used: {run.explain(error)}"
         if reason:
@@ -167,7 +167,7 @@ async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:
 
     def evaluate() -> list[tuple[Record, Json]]:
         found = []
-        for scope in survey(run.setting).values():
+        for scope in current_scopes(run.context).values():
             for node, record in existing(scope):
                 is_fixed = isinstance(node.definition.metadata, Constant) and not scope.path
                 if not is_fixed and node.type and not node.type.metadata_replaces:

@@ -8,7 +8,7 @@ from calor.runtime import Runtime
 from calor.store.store import Store
 from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.limits import Limits
-from calor.types.contract import Reach, ResourceType
+from calor.types.contract import Reachability, ResourceType
 
 _PROGRAMS_KEPT = 16
 _RESOURCES_KEPT = 15_000  # in all of them; the newest stays whatever its size
@@ -21,7 +21,7 @@ class GuestUrls:
 
 
 @dataclass(frozen=True)
-class Site:
+class Installation:
     store: Store
     catalog: Mapping[str, ResourceType]
     runtime: Runtime = field(default_factory=Runtime)
@@ -36,13 +36,13 @@ class Site:
     _programs: dict[str, Program] = field(default_factory=dict)
 
     @property
-    def reach(self) -> Reach:
+    def reachability(self) -> Reachability:
         if self.guest_urls and self.guest_urls.outlasts_operations:
-            return Reach.ALWAYS
-        return Reach.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reach.NEVER
+            return Reachability.ALWAYS
+        return Reachability.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reachability.NEVER
 
     def digest(self, project_id: str) -> Callable[[str], str]:
-        """For `Setting.digest`."""
+        """For `PlanContext.digest`."""
         return partial(self.store.digests.of_name, f"previews of {project_id}" if self.is_for_reader else project_id)
 
     def remember(self, revision_id: str, program: Program) -> None:

@@ -11,14 +11,14 @@ from calor.types.nesting import NestingType
 
 
 async def prepare(run: Run, record: Record, props: Json) -> None:
-    found = run.site.catalog.get(record.implementation)
+    found = run.installation.catalog.get(record.implementation)
     if isinstance(found, NestingType) and type(found).prepare is not NestingType.prepare:
         await perform(run, record, False, partial(found.prepare, props=reveal(props)))
 
 
 async def publish(run: Run, record: Record, props: Json, stays: Callable[[str], bool]) -> None:
     """`stays` tells by name which of the sound members are to be in service."""
-    found = run.site.catalog.get(record.implementation)
+    found = run.installation.catalog.get(record.implementation)
     if isinstance(found, NestingType) and type(found).publish is not NestingType.publish:
         members = sorted(run.state.within(record.physical_id or ""), key=lambda each: (each.created_at, each.name))
         sound = (each for each in members if each.is_current and each.status == COMPLETE and stays(each.name))

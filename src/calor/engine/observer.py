@@ -12,11 +12,11 @@ from typing import TypeVar
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import availability_zones, look_up
-from calor.engine.contexts import Onlooker, find_foreign
-from calor.engine.installation import Site
+from calor.engine.contexts import ReadContext, find_foreign
+from calor.engine.installation import Installation
 from calor.model import Record, State
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.facts import (
     Answer,
     AttributeOf,
@@ -47,57 +47,57 @@ def stored_attributes(type: ResourceType) -> list[str]:
 
 @dataclass
 class Observer:
-    setting: Setting
+    context: PlanContext
     cloud: Cloud
-    site: Site | None
+    installation: Installation | None
 
     def __post_init__(self) -> None:
-        if self.site:
-            self.setting.digest = self.site.digest(self.state.root.project_id)
+        if self.installation:
+            self.context.digest = self.installation.digest(self.state.root.project_id)
 
     @property
     def state(self) -> State:
-        return self.setting.state
+        return self.context.state
 
     async def evaluate(self, work: Callable[[], T]) -> tuple[T, Problems]:
         """Run pure work until it has no more questions."""
-        setting, facts = self.setting, self.setting.facts
+        context, facts = self.context, self.context.facts
         while True:
-            setting.allowance.begin_pass()
-            setting.must_not_block = setting.program.limits.runner is not perform
+            context.budget.begin_pass()
+            context.must_not_block = context.program.limits.runner is not perform
             try:
-                with setting.capturing() as problems:
+                with context.capturing() as problems:
                     result = work()
             finally:
-                setting.must_not_block = False
+                context.must_not_block = False
             if not facts.missing:
                 return result, problems
             await self._answer_all()
 
     async def plan(self, make: Callable[[], Plan]) -> Plan:
-        setting, named = self.setting, dict(self.setting.named)
+        context, named = self.context, dict(self.context.named)
         while True:
-            setting.problems, setting.named, setting.peers = Problems(), dict(named), {}
-            setting.allowance.begin_pass()
+            context.problems, context.named, context.peers = Problems(), dict(named), {}
+            context.budget.begin_pass()
             plan = await self.cloud.runtime.planning(self.state.root.project_id, make)
-            asked = setting.facts.answers.keys() | setting.facts.missing.keys()
+            asked = context.facts.answers.keys() | context.facts.missing.keys()
             local = {name for change in plan.changes.values() if (name := name_given(change.desired)) and name in asked}
             local |= {
                 name
                 for change in plan.changes.values()
                 if change.desired
                 for key in change.desired.names
-                if (name := Named(*key.split(" ", 1))) in setting.named
+                if (name := Named(*key.split(" ", 1))) in context.named
             }
-            implied = setting.facts.implied | implications(plan.changes.values(), setting)
-            if local <= setting.facts.local_names and implied == setting.facts.implied and not setting.facts.missing:
+            implied = context.facts.implied | implications(plan.changes.values(), context)
+            if local <= context.facts.local_names and implied == context.facts.implied and not context.facts.missing:
                 return plan
-            setting.facts.implied = implied
-            setting.facts.local_names |= local
+            context.facts.implied = implied
+            context.facts.local_names |= local
             await self._answer_all()
 
     async def _answer_all(self) -> None:
-        facts = self.setting.facts
+        facts = self.context.facts
         questions, facts.missing = list(facts.missing), {}
         attributes: dict[str, list[str]] = defaultdict(list)
         for question in questions:
@@ -106,7 +106,7 @@ class Observer:
 
         async def answer(question: Question) -> None:
             if isinstance(question, Job):
-                run = partial(self.setting.allowance.run, question)
+                run = partial(self.context.budget.run, question)
                 await self.cloud.runtime.planning(self.state.root.project_id, run)
             else:
                 about = self.state.records.get(question.record_id) if isinstance(question, HealthOf | DriftOf) else None
@@ -114,7 +114,7 @@ class Observer:
 
         async def read(record_id: str, names: Collection[str]) -> None:
             record = self.state.records[record_id]
-            values = await _or_reason(self.type_of(record).read(Onlooker(record, self), names), record)
+            values = await _or_reason(self.type_of(record).read(ReadContext(record, self), names), record)
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
@@ -123,41 +123,41 @@ class Observer:
         await asyncio.gather(*map(answer, others), *(read(*each) for each in attributes.items()))
 
     def type_of(self, record: Record) -> ResourceType:
-        if record.implementation not in self.setting.catalog:
+        if record.implementation not in self.context.catalog:
             raise Failure(f"The type {record.implementation} is no longer installed")
-        return self.setting.catalog[record.implementation]
+        return self.context.catalog[record.implementation]
 
     async def _observe(self, question: Question) -> Value:
         if isinstance(question, Named):
             return await look_up(self.cloud, question.kind, question.name)
         if isinstance(question, HealthOf):
             record = self.state.records[question.record_id]
-            return await self.type_of(record).observe(Onlooker(record, self))
+            return await self.type_of(record).observe(ReadContext(record, self))
         if isinstance(question, DriftOf):
             record = self.state.records[question.record_id]
-            return await self.type_of(record).drift(Onlooker(record, self))
+            return await self.type_of(record).drift(ReadContext(record, self))
         if isinstance(question, Foreign):
             return await find_foreign(self, question.id)
         if isinstance(question, Fetched):
             return await self._fetch(question.url)
         if isinstance(question, External):
-            type = self.setting.catalog[question.implementation]
+            type = self.context.catalog[question.implementation]
             record = Record.standing_for(type.name, question.id)
-            if await type.observe(instance := Onlooker(record, self)) is Health.GONE:
+            if await type.observe(instance := ReadContext(record, self)) is Health.GONE:
                 return None
             return await type.read(instance, stored_attributes(type))
         return await availability_zones(self.cloud)
 
     async def _fetch(self, url: str) -> str:
-        if not (self.site and self.site.fetch):
+        if not (self.installation and self.installation.fetch):
             raise Failure("templates are not fetched here")
         try:
-            return await self.site.fetch(url)
+            return await self.installation.fetch(url)
         except Exception as error:
             raise Failure(str(error)) from None
 
     def forget_attributes(self) -> None:
-        answers = self.setting.facts.answers
+        answers = self.context.facts.answers
         for question in [each for each in answers if isinstance(each, AttributeOf)]:
             del answers[question]
 

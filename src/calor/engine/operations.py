@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.run import stack_event
 from calor.model import IN_PROGRESS, Event, Operation, Options, Revision, Snapshot, Stack
 from calor.plan.annotations import PROTECT
@@ -35,7 +35,7 @@ def rollback_of(runtime: Runtime, root: Stack, failed: Operation) -> Operation:
 
 
 async def store_operation(
-    site: Site,
+    installation: Installation,
     root: Stack,
     operation: Operation,
     revision: Revision | None,
@@ -43,7 +43,7 @@ async def store_operation(
     new_rows: Sequence[Revision | Snapshot] = (),
 ) -> None:
     """Make `revision` the stack's target, or nothing at all if it is None. Whoever drives the stack takes it up."""
-    runtime, now, action = site.runtime, site.runtime.now(), operation.action
+    runtime, now, action = installation.runtime, installation.runtime.now(), operation.action
     if revision:
         # Returning to an old revision never lifts the stack's protection.
         is_old = not any(row is revision for row in new_rows)
@@ -58,4 +58,4 @@ async def store_operation(
     root.action, root.status, root.reason = action, IN_PROGRESS, f"Stack {action} started"
     root.operation_id = operation.id
     event = opening_event(root, runtime)
-    await runtime.blocking(lambda: site.store.submit(root, operation, event, base, new_rows))
+    await runtime.blocking(lambda: installation.store.submit(root, operation, event, base, new_rows))

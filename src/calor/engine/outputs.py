@@ -13,7 +13,7 @@ async def store_outputs(run: Run, afresh: bool = True) -> None:
             scope.outputs.clear()
         return {id: {name: scope.output(name) for name in scope.template.outputs} for id, scope in scopes.items()}
 
-    run.setting.reads_afresh, run.setting.is_planning = afresh, True
+    run.context.reads_afresh, run.context.is_planning = afresh, True
     run.observer.forget_attributes()
     results, _ = await run.observer.evaluate(evaluate)
     for id, scope in scopes.items():

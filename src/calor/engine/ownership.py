@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from calor.cloud.batches import Batches
-from calor.engine.contexts import Onlooker, Surroundings
-from calor.engine.installation import Site
-from calor.model import Operation, Permission, Record, Stack, State, spelled
+from calor.engine.contexts import ReadContext, Surroundings
+from calor.engine.installation import Installation
+from calor.model import Operation, Permission, Record, Stack, State, format_address
 from calor.plan.current_scopes import as_peer
 from calor.store.queries import records_of_types, records_with_ids, retained_with_ids
 from calor.template.values import MASK, reveal
@@ -54,8 +54,8 @@ def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tupl
 class Owners:
     """The other stacks' hold on objects, as the store has it at the moment of asking."""
 
-    def __init__(self, site: Site, state: State) -> None:
-        self._site, self._state, self._batches = site, state, Batches()
+    def __init__(self, installation: Installation, state: State) -> None:
+        self._site, self._state, self._batches = installation, state, Batches()
         self._index: asyncio.Future[dict[tuple[str, str], Record]] | None = None
 
     async def holder_of(self, ids: Iterable[str], or_link: bool = False) -> Holder | None:
@@ -76,15 +76,17 @@ class Owners:
 
     async def holder_of_name(self, found: ResourceType, name: str, around: Surroundings) -> Holder | None:
         """A name can be used again, so it counts only if the other stack knows the present object for its own."""
-        site = self._site
+        installation = self._site
         # A hidden name is sealed.
-        for other in await site.runtime.blocking(partial(records_with_ids, site.store, self._state.root, [name, MASK])):
-            type = site.catalog.get(other.implementation)
+        for other in await installation.runtime.blocking(
+            partial(records_with_ids, installation.store, self._state.root, [name, MASK])
+        ):
+            type = installation.catalog.get(other.implementation)
             if not (type and type.service == found.service and other.physical_id == name and is_object(other)):
                 continue
             if await self._is_another_users(other, type, around):
                 continue
-            if await type.observe(Onlooker(other, around)) is not Health.GONE:
+            if await type.observe(ReadContext(other, around)) is not Health.GONE:
                 return await self.as_holder(other)
         return None
 
@@ -96,8 +98,10 @@ class Owners:
         return bool(maker and maker != (await around.cloud.session()).user_name)
 
     async def records_of(self, implementations: Collection[str]) -> list[Record]:
-        site = self._site
-        return await site.runtime.blocking(partial(records_of_types, site.store, self._state.root, implementations))
+        installation = self._site
+        return await installation.runtime.blocking(
+            partial(records_of_types, installation.store, self._state.root, implementations)
+        )
 
     async def as_holder(self, record: Record) -> Holder:
         def read() -> Holder:
@@ -125,24 +129,24 @@ class Owners:
         return store.get(store.stacks, id) or Stack(id=id, root_id=id, name=id, project_id="", created_at=0)
 
     def _holder(self, record: Record, running: Operation | None = None) -> Holder:
-        address = spelled((*self._stack(record.stack_id).path, record.name))
+        address = format_address((*self._stack(record.stack_id).path, record.name))
         is_doomed = running and running.consent.records.get(record.id) is Permission.DESTROY
         is_leaving = running and is_doomed and record.deletion_policy != "Retain" and not running.options.abandon
         return Holder(self._stack(record.root_id).name, address, record, running if is_leaving else None)
 
     async def require_unowned(self, record: Record) -> None:
         """Before a record takes an existing object over, by import or adoption. Raises Failure."""
-        site = self._site
-        self._index = self._index or asyncio.ensure_future(site.runtime.blocking(self._everything))
+        installation = self._site
+        self._index = self._index or asyncio.ensure_future(installation.runtime.blocking(self._everything))
         index = await self._index
-        for identity in sorted(_identities(record, site.catalog)):
+        for identity in sorted(_identities(record, installation.catalog)):
             other = index.get(identity)
             if other is None or other.id == record.id:
                 index[identity] = record
             elif other.root_id == record.root_id:
                 raise Failure(f"`{other.name}` has that object; move it instead")
             else:
-                holder = await site.runtime.blocking(partial(self._holder, other))
+                holder = await installation.runtime.blocking(partial(self._holder, other))
                 what = "that object" if identity[1] == record.physical_id else f"its part {identity[1]}"
                 raise Failure(f"stack {holder.stack_name} manages {what}, as `{holder.address}`; forget it there first")
 

@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, Stopped
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
 from calor.engine.secrets import without_secrets
-from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, spelled
+from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, format_address
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.scope import Scope
 from calor.runtime import Runtime
 from calor.store.sealing import StoreError
@@ -51,7 +51,7 @@ def stack_event(stack: Stack, runtime: Runtime) -> Event:
         id=runtime.new_id(),
         root_id=stack.root_id,
         stack_id=stack.id,
-        address=spelled(tuple(stack.path)),
+        address=format_address(tuple(stack.path)),
         name=stack.name,
         type="OS::Heat::Stack",
         physical_id=stack.id,
@@ -65,10 +65,10 @@ def stack_event(stack: Stack, runtime: Runtime) -> Event:
 
 @dataclass
 class Run:
-    site: Site
+    installation: Installation
     cloud: Cloud
     operation: Operation
-    setting: Setting
+    context: PlanContext
     journal: Journal
     control: Control
     plan: Plan = field(default_factory=Plan)
@@ -83,11 +83,11 @@ class Run:
     locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def __post_init__(self) -> None:
-        self.runtime: Runtime = self.site.runtime
-        self.store: Store = self.site.store
-        self.state: State = self.setting.state
-        self.observer = Observer(self.setting, self.cloud, self.site)
-        self.owners = Owners(self.site, self.state)
+        self.runtime: Runtime = self.installation.runtime
+        self.store: Store = self.installation.store
+        self.state: State = self.context.state
+        self.observer = Observer(self.context, self.cloud, self.installation)
+        self.owners = Owners(self.installation, self.state)
 
     def type_of(self, record: Record) -> ResourceType:
         return self.observer.type_of(record)
@@ -106,7 +106,7 @@ class Run:
                 id=self.runtime.new_id(),
                 root_id=record.root_id,
                 stack_id=record.stack_id,
-                address=spelled(self.state.address(record)),
+                address=format_address(self.state.address(record)),
                 name=record.name,
                 type=record.type,
                 physical_id=record.physical_name if opens_stack else record.shown_id,
@@ -138,7 +138,7 @@ class Run:
         return self._struck(text)[:_REASON_LIMIT]
 
     def _struck(self, text: str) -> str:
-        return without_secrets(text, self.state, self.site.catalog)
+        return without_secrets(text, self.state, self.installation.catalog)
 
     @contextmanager
     def failing(self, record: Record, action: str) -> Iterator[None]:

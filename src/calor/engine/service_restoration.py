@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
-from calor.engine.control import Halt, Stopped
+from calor.engine.control import Stopped, StopReason
 from calor.engine.deletion import delete_object
 from calor.engine.run import Run
 from calor.engine.steps import borrow, give_up
 from calor.engine.verbs import perform
-from calor.model import Record, spelled
-from calor.plan.claims import Holdings, claims_of, described
+from calor.model import Record, format_address
+from calor.plan.claims import HeldClaims, claims_of, described
 from calor.plan.current_scopes import as_peer
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
@@ -32,19 +32,19 @@ async def restore_service(run: Run) -> list[str]:
     lines = await _give_back_all(run, [each for each in lenders if each.action != "DELETE"]) if lenders else []
     for record in records:
         if record.displaced_for and record.is_current and not record.is_made:
-            address = spelled(run.state.address(record))
+            address = format_address(run.state.address(record))
             lines.append(
                 f"`{address}` is down: the old one was deleted first, to free {record.displaced_for}. {_ADVICE}"
             )
         if names := ", ".join(_half_moved(run, record)):
-            address = spelled(run.state.address(record))
+            address = format_address(run.state.address(record))
             lines.append(f"`{address}` may be down: the change of its {names} did not finish. {_ADVICE}")
     return lines
 
 
 def _half_moved(run: Run, record: Record) -> list[str]:
     """The properties that an unfinished update was changing of a link, which lets go before it takes hold again."""
-    found = run.site.catalog.get(record.implementation)
+    found = run.installation.catalog.get(record.implementation)
     if not (found and record.pending and record.is_current and claims_of(found, record.properties)):
         return []
     if not found.may_have_let_go(as_peer(record)):
@@ -56,27 +56,27 @@ def _half_moved(run: Run, record: Record) -> list[str]:
 
 async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
     """The newest lender is first, and it alone gets a thing that was passed on twice."""
-    control, holdings, wanted, work = run.control, Holdings(run.setting), set[str](), []
+    control, holdings, wanted, work = run.control, HeldClaims(run.context), set[str](), []
     for lender in lenders:
-        claims = claims_of(run.site.catalog.get(lender.implementation), lender.properties)
+        claims = claims_of(run.installation.catalog.get(lender.implementation), lender.properties)
         lent = [each for each in claims if each.property in lender.touched and repr(each.key) not in wanted]
         takers = list(holdings.rivals((each for each in lent if list(each.key) in lender.lent), lender))
         if lent and not (takers and all(taker.is_made for taker, _ in takers)):
             wanted.update(repr(each.key) for each in lent)
             work.append((lender, takers))
     # The operation has been stopped, but this work must be able to wait.
-    stopped_by, control.halt = control.halt, None if control.halt is not Halt.LEAVE else Halt.LEAVE
-    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, Halt.TIMEOUT)
+    stopped_by, control.halt = control.halt, None if control.halt is not StopReason.LEAVE else StopReason.LEAVE
+    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
         lines = await asyncio.gather(*(_give_back(run, holdings, *each) for each in work))
     finally:
         timer.cancel()
-        control.halt = control.halt if control.halt in (Halt.CANCEL, Halt.LEAVE) else stopped_by
+        control.halt = control.halt if control.halt in (StopReason.CANCEL, StopReason.LEAVE) else stopped_by
     return [line for line in lines if line]
 
 
-async def _give_back(run: Run, holdings: Holdings, lender: Record, takers: list[tuple[Record, Claim]]) -> str:
-    address = f"`{spelled(run.state.address(lender))}`"
+async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: list[tuple[Record, Claim]]) -> str:
+    address = f"`{format_address(run.state.address(lender))}`"
     who = address if lender.is_current else f"The old {address}"
     what = ", ".join(dict.fromkeys(described(taker, claim) for taker, claim in takers)) or "what it lent"
     try:
@@ -114,7 +114,7 @@ async def _comes_up(run: Run, taker: Record) -> bool:
     return health is Health.READY
 
 
-async def _take_from(run: Run, holdings: Holdings, taker: Record, claim: Claim) -> None:
+async def _take_from(run: Run, holdings: HeldClaims, taker: Record, claim: Claim) -> None:
     """Deleting is the one way that works in every state, such as a build that is stuck."""
     if taker.deletion_policy == "Retain":
         try:

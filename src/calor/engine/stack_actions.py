@@ -5,20 +5,20 @@ from __future__ import annotations
 import asyncio
 
 from calor.engine import gate
-from calor.engine.control import Halt
+from calor.engine.control import StopReason
 from calor.engine.deletion import begin, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
-from calor.engine.verbs import Actor, perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Snapshot, Stack, spelled
+from calor.engine.verbs import ApplyContext, perform
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Snapshot, Stack, format_address
 from calor.plan.graph import acyclic, reversed_graph
 from calor.template.values import leaves
 from calor.types.contract import Failure, Health, Instance, Wait
 
-VISITS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
+STACK_ACTIONS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
 
 
-async def visit(run: Run, stack: Stack) -> None:
+async def run_stack_action(run: Run, stack: Stack) -> None:
     action = run.operation.action
     records = {each.id: each for each in run.state.within(stack.id) if each.is_current}
     needs = acyclic({id: record.needs if action in ("SUSPEND", "RESUME") else [] for id, record in records.items()})
@@ -35,7 +35,7 @@ async def visit(run: Run, stack: Stack) -> None:
                 await _visit_object(run, record, action)
         except StepFailed:
             if action in ("SUSPEND", "RESUME"):
-                run.control.stop(Halt.FAILURE)
+                run.control.stop(StopReason.FAILURE)
             raise
 
     await run_graph(reversed_graph(needs) if action == "SUSPEND" else needs, step, run.journal)
@@ -46,7 +46,7 @@ async def _visit_nested(run: Run, record: Record, action: str) -> None:
     begin(run, record, action)
     run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
     try:
-        await visit(run, stack)
+        await run_stack_action(run, stack)
     except StepFailed as failure:
         fail_nested(run, record, action, failure)
         raise
@@ -62,12 +62,12 @@ def _complete(run: Run, record: Record, action: str) -> None:
 
 async def _visit_object(run: Run, record: Record, action: str) -> None:
     snapshot = next((each for each in run.snapshots if each.id == run.operation.options.snapshot_id), None)
-    address = spelled(run.state.address(record))
+    address = format_address(run.state.address(record))
     if snapshot and address in snapshot.resources and record.state in ("SNAPSHOT_COMPLETE", "CHECK_FAILED"):
         return
     if record.is_unhealthy and action != "SNAPSHOT":
         with run.failing(record, action):
-            if await run.type_of(record).observe(Actor(record, run)) in (Health.GONE, Health.BROKEN):
+            if await run.type_of(record).observe(ApplyContext(record, run)) in (Health.GONE, Health.BROKEN):
                 return  # Its user knows, and there is nothing to stop or start.
 
     async def check(obj: Instance) -> Wait | None:
@@ -88,7 +88,7 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
                 snapshot.resources[address] = {"implementation": found.name, "saved": record.scratch["snapshot"]}
                 run.journal.save(snapshot)
     if found.more_attributes and action in ("SUSPEND", "RESUME"):  # Its guest may have reported anew.
-        values = await found.read(Actor(record, run), list(record.attributes))
+        values = await found.read(ApplyContext(record, run), list(record.attributes))
         record.attributes = {name: values.get(name) for name in record.attributes}
     # What a snapshot made belongs to the snapshot.
     record.made, record.scratch = {key: id for key, id in record.made.items() if key in own}, {}
@@ -109,7 +109,7 @@ def end_snapshots(run: Run, reason: str | None) -> None:
 async def delete_snapshot(run: Run, snapshot: Snapshot) -> None:
     async def delete(implementation: str, saved: dict[str, object]) -> None:
         with run.cloud.gated(gate.only(set(leaves(saved)))):
-            while wait := await run.site.catalog[implementation].delete_snapshot(run.cloud, saved):
+            while wait := await run.installation.catalog[implementation].delete_snapshot(run.cloud, saved):
                 await run.control.pause(wait.seconds or 1)
 
     await asyncio.gather(*(delete(**each) for each in snapshot.resources.values()))

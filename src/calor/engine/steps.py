@@ -17,9 +17,9 @@ from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
-from calor.engine.verbs import Actor, perform
+from calor.engine.verbs import ApplyContext, perform
 from calor.model import COMPLETE, FAILED, Record, Safeguard, Stack
-from calor.plan.claims import Holdings, claims_of, described, users_of
+from calor.plan.claims import HeldClaims, claims_of, described, users_of
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
@@ -52,7 +52,7 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
     """Take what the template now says of a resource, where that takes no work."""
     policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
     copies = run.state.copies(record.stack_id, record.name)
-    if run.setting.rolls_back or run.setting.scales or run.operation.options.restore:
+    if run.context.rolls_back or run.context.scales or run.operation.options.restore:
         # Nobody has asked for the older template's weaker safeguards.
         served = [each for each in copies if each.has_served or each is record]
         policy = strongest(
@@ -91,7 +91,7 @@ def take_properties(run: Run, record: Record, desired: Desired) -> None:
         run.journal.save(record)
 
 
-async def apply_object(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: Desired, decision: Decision) -> None:
     """`record` is a new one if the decision is to create or replace."""
     if decision.action is Action.KEEP:
         take_properties(run, record, desired)
@@ -102,10 +102,10 @@ async def apply_object(run: Run, holdings: Holdings, record: Record, desired: De
     else:
         await _create(run, holdings, record, desired)
     if record.physical_id:
-        run.setting.own_ids.add(record.physical_id)
+        run.context.own_ids.add(record.physical_id)
 
 
-async def _create(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
+async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
     take_properties(run, record, desired)
     action = first_action(run)
     begin(run, record, action)
@@ -152,12 +152,12 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     if not desired.type.service and not record.data:
         await perform(run, record, False, desired.type.create)  # Such an object is no more than its properties.
     record.physical_id, record.made = id, made if isinstance(made, dict) else {SELF: id}
-    if await desired.type.observe(Actor(record, run)) is Health.GONE:
+    if await desired.type.observe(ApplyContext(record, run)) is Health.GONE:
         raise Failure(f"{id} does not exist")
     return None
 
 
-async def _update(run: Run, holdings: Holdings, record: Record, desired: Desired, decision: Decision) -> None:
+async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desired, decision: Decision) -> None:
     async def update(obj: Instance) -> Wait | None:
         with run.cloud.reusing(just_read):
             return await desired.type.update(obj)
@@ -198,17 +198,17 @@ def _complete(run: Run, record: Record, desired: Desired) -> None:
     if desired.type.service:
         # What the plan saw of it, and of what it is tied to, is out of date.
         for id in (record.id, *record.needs):
-            if (tied := run.state.records.get(id)) and (found := run.site.catalog.get(tied.implementation)):
+            if (tied := run.state.records.get(id)) and (found := run.installation.catalog.get(tied.implementation)):
                 for name in found.attributes:
-                    run.setting.facts.answers.pop(AttributeOf(id, name), None)
+                    run.context.facts.answers.pop(AttributeOf(id, name), None)
 
 
 def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
     """Stored now, so that a crash before their own steps cannot leave them with old attributes."""
-    if run.site.catalog[record.implementation].service is None:
+    if run.installation.catalog[record.implementation].service is None:
         return
     for sibling in run.state.within(record.stack_id):
-        found = run.site.catalog.get(sibling.implementation) if record.id in sibling.needs else None
+        found = run.installation.catalog.get(sibling.implementation) if record.id in sibling.needs else None
         if found and (stale := stale_attributes(found, (), changed)):
             sibling.stale = sorted(stale.union(sibling.stale))
             run.journal.save(sibling)
@@ -233,7 +233,7 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
         run.journal.save(record)
 
 
-async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) -> None:
+async def _free(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
     wanted = claims_of(desired.type, desired.props)
     # A holder that has to go need not lend anything first.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
@@ -243,7 +243,7 @@ async def _free(run: Run, holdings: Holdings, record: Record, desired: Desired) 
             await _remove_early(run, holder, claim, wanted)
 
 
-async def borrow(run: Run, holdings: Holdings, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
     async with run.locks[holder.id]:
         if not holdings.held(holder, claim):
             return None
@@ -291,7 +291,7 @@ async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence
     while pending:
         used = pending.pop()
         found = (
-            [each for each in users_of(used, run.setting) if run.plan.will_remove(each)] if claim.must_be_unused else []
+            [each for each in users_of(used, run.context) if run.plan.will_remove(each)] if claim.must_be_unused else []
         )
         users[used.id] = [each.id for each in found]
         pending += [each for each in found if each.id not in going]

@@ -9,9 +9,9 @@ from functools import partial
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine import gate
-from calor.engine.contexts import Onlooker
-from calor.engine.dependents import Casualties
-from calor.engine.installation import Site
+from calor.engine.contexts import ReadContext
+from calor.engine.dependents import AffectedObjects
+from calor.engine.installation import Installation
 from calor.engine.ownership import Owners
 from calor.model import Intent, Record, Stack, State
 from calor.template.values import MASK
@@ -24,19 +24,19 @@ SWEEP_S = 3600
 _GOING_S = 30
 
 
-async def sweep(site: Site, cloud: Cloud, root_id: str | None = None, cloud_id: str = "") -> list[str]:
+async def sweep(installation: Installation, cloud: Cloud, root_id: str | None = None, cloud_id: str = "") -> list[str]:
     """For the abandoned requests of a project, or of one stack. Gives the ids of what it deleted.
 
     `cloud_id` is that of the stacks which `cloud` holds, since a search in a clone would find the wrong objects.
     """
-    session, runtime, swept = await cloud.session(), site.runtime, []
-    for intent in await runtime.blocking(lambda: site.store.abandoned_intents(session.project_id, cloud_id)):
+    session, runtime, swept = await cloud.session(), installation.runtime, []
+    for intent in await runtime.blocking(lambda: installation.store.abandoned_intents(session.project_id, cloud_id)):
         if root_id not in (None, intent.root_id):
             continue
         search, asked_at = Search.from_json(intent.search), runtime.now()
         with contextlib.suppress(CloudError, Unavailable, Failure):  # The intent stays, for the next sweep.
             found = await search.run(cloud)
-            strays = [id for id in found if await _Arrival(site, cloud, intent, cloud_id).is_unused(id)]
+            strays = [id for id in found if await _Arrival(installation, cloud, intent, cloud_id).is_unused(id)]
             for id in strays:
                 with cloud.gated(gate.only({id.rpartition("/")[2], *search.undo_ids})):
                     await search.remove(cloud, id)
@@ -45,22 +45,25 @@ async def sweep(site: Site, cloud: Cloud, root_id: str | None = None, cloud_id: 
                 await asyncio.sleep(1)
             swept += [MASK if id in search.match.values() else id for id in strays]  # A name may be a hidden value.
             if found or asked_at > intent.sent_at + SWEEP_S:
-                await runtime.blocking(partial(site.store.drop, site.store.intents, intent.id))
+                await runtime.blocking(partial(installation.store.drop, installation.store.intents, intent.id))
     return swept
 
 
 class _Arrival:
     """What a lost request made. It has been in the cloud for a while, so someone may have put it to use."""
 
-    def __init__(self, site: Site, cloud: Cloud, intent: Intent, cloud_id: str) -> None:
-        self.site, self.cloud, self._intent = site, cloud, intent
+    def __init__(self, installation: Installation, cloud: Cloud, intent: Intent, cloud_id: str) -> None:
+        self.installation, self.cloud, self._intent = installation, cloud, intent
         # It belongs to no stack, so that the one which sent the request counts like any other.
         nobody = Stack(id="", root_id="", name="", project_id=intent.project_id, region=intent.region, created_at=0)
         nobody.cloud_id = cloud_id
         self.state = State(nobody)
 
     async def is_unused(self, id: str) -> bool:
-        found, owners = self.site.catalog.get(self._intent.implementation or ""), Owners(self.site, self.state)
+        found, owners = (
+            self.installation.catalog.get(self._intent.implementation or ""),
+            Owners(self.installation, self.state),
+        )
         if found and found.referenced_by == "name":
             if await owners.holder_of_name(found, id, self):
                 return False
@@ -69,8 +72,8 @@ class _Arrival:
         if found is None:
             return True
         record = Record.standing_for(found.name, id)
-        casualties = await Casualties(self.state, owners, lambda *_: False).among(
-            await found.takes_along(Onlooker(record, self))
+        casualties = await AffectedObjects(self.state, owners, lambda *_: False).among(
+            await found.takes_along(ReadContext(record, self))
         )
         barred = [each.dependent for each in casualties if each.holder or each.dependent.standing is Standing.OBJECT]
         if any(each.spare is None for each in barred):

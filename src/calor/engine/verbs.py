@@ -7,7 +7,7 @@ import math
 from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
-from calor.engine.contexts import Onlooker
+from calor.engine.contexts import ReadContext
 from calor.engine.gate import HeldElsewhere, NotYet, StepGate, WouldDestroy
 from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
 from calor.engine.mirroring import mirror
@@ -26,7 +26,7 @@ _CONFLICTS = {"CREATE": 3}
 _OTHER_CONFLICTS = 9
 
 
-class Actor(Onlooker):
+class ApplyContext(ReadContext):
     def __init__(self, record: Record, run: Run, spared: Collection[Key] = ()) -> None:
         super().__init__(record, run, spared)
         self._run = run
@@ -95,7 +95,7 @@ def doubt_unanswered(run: Run) -> None:
 
 
 async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
-    instance, gate = Actor(record, run, spared), StepGate(run, record, deletes)
+    instance, gate = ApplyContext(record, run, spared), StepGate(run, record, deletes)
     began, errors, conflicts = run.runtime.now(), 0, 0
     while True:
         try:
@@ -109,7 +109,9 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
             wait = Wait("a request whose reply was lost", 1)
         except WouldDestroy:
             root = run.state.root
-            if not await sweep(run.site, run.cloud, root.id, root.cloud_id):  # It may be what a lost request made.
+            if not await sweep(
+                run.installation, run.cloud, root.id, root.cloud_id
+            ):  # It may be what a lost request made.
                 raise
             wait = Wait("the deletion of a late arrival", 0)
         except HeldElsewhere as held:

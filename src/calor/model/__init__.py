@@ -29,7 +29,7 @@ from calor.model.state import (
     Software,
     Stack,
     State,
-    spelled,
+    format_address,
     stack_arn,
     timestamp,
 )
@@ -61,7 +61,7 @@ __all__ = [
     "Software",
     "Stack",
     "State",
-    "spelled",
+    "format_address",
     "stack_arn",
     "timestamp",
 ]

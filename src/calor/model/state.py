@@ -21,7 +21,7 @@ COMPLETE: Final = "COMPLETE"
 FAILED: Final = "FAILED"
 
 
-def spelled(address: Address) -> str:
+def format_address(address: Address) -> str:
     return "/".join(address)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from calor.model import COMPLETE, Record, spelled
-from calor.plan.context import Setting
+from calor.model import COMPLETE, Record, format_address
+from calor.plan.context import PlanContext
 from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
 from calor.plan.facts import DriftOf, HealthOf, Unanswerable
@@ -17,8 +17,8 @@ from calor.plan.scope import Node, Scope
 from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.redaction import words_in
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
-from calor.types.contract import BY_HAND, Health, Reach
-from calor.types.nesting import Expansion, Member, NestingType, Request, generated
+from calor.types.contract import BY_HAND, Health, Reachability
+from calor.types.nesting import Expansion, Member, NestingInputs, NestingType, generated
 from calor.types.refused import missing_service
 from calor.types.schema import Harm
 
@@ -29,98 +29,98 @@ class Assessment(Struct, frozen=True):
     decision: Decision
 
 
-def at_stake(record: Record, setting: Setting) -> Harm:
+def at_stake(record: Record, context: PlanContext) -> Harm:
     """The most harm that can come to a record's object, whatever its deletion policy."""
     if record.is_external or record.is_nested or not record.has_served:
         return Harm.NONE
-    found = setting.catalog.get(record.implementation)
+    found = context.catalog.get(record.implementation)
     return found.loss if found else Harm.DATA_LOSS
 
 
-def is_only_a_record(record: Record, setting: Setting) -> bool:
+def is_only_a_record(record: Record, context: PlanContext) -> bool:
     """Whether it has nothing in the cloud to retain, as with a generated password."""
-    found = setting.catalog.get(record.implementation)
+    found = context.catalog.get(record.implementation)
     return bool(found and not found.service and not record.is_nested and not record.is_external)
 
 
-def is_given_back(record: Record, setting: Setting) -> bool:
+def is_given_back(record: Record, context: PlanContext) -> bool:
     """Whether its object was imported, and the operation is one that nobody reviews, so it is never deleted."""
-    return record.was_imported and (setting.rolls_back or setting.options.restore is not None)
+    return record.was_imported and (context.rolls_back or context.options.restore is not None)
 
 
-def loss_of(record: Record, setting: Setting, retained: bool = False) -> Harm:
+def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Harm:
     """The harm of deleting a record's object. `retained` says that a stack around it is."""
-    retained = retained or record.deletion_policy == "Retain" or is_given_back(record, setting)
+    retained = retained or record.deletion_policy == "Retain" or is_given_back(record, context)
     if record.is_nested:
-        inside = setting.state.within(record.physical_id or "")
-        return max((loss_of(inner, setting, retained) for inner in inside), default=Harm.NONE)
-    if retained and not is_only_a_record(record, setting):
+        inside = context.state.within(record.physical_id or "")
+        return max((loss_of(inner, context, retained) for inner in inside), default=Harm.NONE)
+    if retained and not is_only_a_record(record, context):
         return Harm.NONE
-    loss = at_stake(record, setting)
+    loss = at_stake(record, context)
     return min(loss, Harm.INTERRUPTION) if record.deletion_policy == "Snapshot" else loss
 
 
-def assess(setting: Setting, declared: Desired, copies: Sequence[Record]) -> Assessment:
+def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) -> Assessment:
     """The least change that any of the resource's records needs, which is how a rollback finds the old object."""
-    declared = restored(declared, copies, setting)
+    declared = restored(declared, copies, context)
     best = Assessment(declared, None, Decision(Action.CREATE))
     found = None
     for record in copies:
-        with setting.capturing() as problems:
-            desired = resolved(overridden(with_sticky(declared, record, setting), record), record.names, setting)
-            desired, decision = _decide_or_refuse(desired, record, setting)
-            decision = _unless_outgrown(decision, desired, record, setting)
-            decision = _for_restore(decision, desired, record, setting)
+        with context.capturing() as problems:
+            desired = resolved(overridden(with_sticky(declared, record, context), record), record.names, context)
+            desired, decision = _decide_or_refuse(desired, record, context)
+            decision = _unless_outgrown(decision, desired, record, context)
+            decision = _for_restore(decision, desired, record, context)
         if best.record is None or _cost(decision) < _cost(best.decision):
             best, found = Assessment(desired, record, decision), problems
-    setting.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
+    context.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
     if _makes_anew(best):
         # A new object looks its names up afresh: the pinned image may be long gone.
-        return Assessment(resolved(with_sticky(declared, None, setting), {}, setting), best.record, best.decision)
+        return Assessment(resolved(with_sticky(declared, None, context), {}, context), best.record, best.decision)
     return best
 
 
-def _decide_or_refuse(desired: Desired, record: Record, setting: Setting) -> tuple[Desired, Decision]:
-    if record.is_unhealthy and record.is_made and _leaves_marks(desired, record, setting):
+def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) -> tuple[Desired, Decision]:
+    if record.is_unhealthy and record.is_made and _leaves_marks(desired, record, context):
         record = structs.replace(
             record, is_unhealthy=False, status=COMPLETE if record.action == "CHECK" else record.status
         )
     try:
-        health, drifted = _health(record, setting), _drift(desired, record, setting)
-        return desired, decide(desired, record, health, loss_of(record, setting), drifted, not setting.rolls_back)
+        health, drifted = _health(record, context), _drift(desired, record, context)
+        return desired, decide(desired, record, health, loss_of(record, context), drifted, not context.rolls_back)
     except Invalid as error:
         name = str(error.path[0]) if error.path else ""
-        if setting.rolls_back and desired.props.get(name) != record.properties.get(name):
+        if context.rolls_back and desired.props.get(name) != record.properties.get(name):
             # What cannot be undone, such as a volume's growth, must not keep the rest from being undone.
             kept = {
                 key: value
                 for key, value in (desired.props | {name: record.properties.get(name)}).items()
                 if value is not None
             }
-            return _decide_or_refuse(structs.replace(desired, props=kept), record, setting)
-        desired.report(error, setting)
+            return _decide_or_refuse(structs.replace(desired, props=kept), record, context)
+        desired.report(error, context)
         return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
 
 
-def _leaves_marks(desired: Desired, record: Record, setting: Setting) -> bool:
+def _leaves_marks(desired: Desired, record: Record, context: PlanContext) -> bool:
     """A health mark asks the next update for a new object. A rollback only undoes, and a restore only restores."""
-    if setting.options.restore:
+    if context.options.restore:
         return desired.restoration_id is None
-    return setting.rolls_back and not setting.is_new(record)
+    return context.rolls_back and not context.is_new(record)
 
 
-def _unless_outgrown(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:
+def _unless_outgrown(decision: Decision, desired: Desired, record: Record, context: PlanContext) -> Decision:
     if decision.action is not Action.UPDATE or not decision.causes:
         return decision
-    verdict = desired.type.outgrown(reveal(desired.props), record.data, setting.find)
+    verdict = desired.type.outgrown(reveal(desired.props), record.data, context.find)
     if verdict is False:
         return decision
-    harm = max(decision.harm, loss_of(record, setting))
+    harm = max(decision.harm, loss_of(record, context))
     return structs.replace(decision, action=Action.REPLACE, harm=harm, is_certain=verdict is True)
 
 
-def _for_restore(decision: Decision, desired: Desired, record: Record, setting: Setting) -> Decision:
-    restoration = setting.options.restore
+def _for_restore(decision: Decision, desired: Desired, record: Record, context: PlanContext) -> Decision:
+    restoration = context.options.restore
     if restoration is None or decision.action not in (Action.KEEP, Action.UPDATE):
         return decision
     if record.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
@@ -128,13 +128,13 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, setting: 
     # Its properties already name the snapshot, but its data has moved on since.
     is_stale = desired.restoration_id not in (None, record.restoration_id) and record.restoration_id is not None
     if is_stale and decision.harm is not Harm.DATA_LOSS:
-        return Decision(Action.REPLACE, loss_of(record, setting), reason="it is restored again")
+        return Decision(Action.REPLACE, loss_of(record, context), reason="it is restored again")
     return decision
 
 
 def _cost(decision: Decision) -> tuple[int, bool]:
     # Among replacements the first copy, the current one, is the one to show as replaced.
-    return decision.reach[0], decision.action is Action.REPLACE and decision.is_certain
+    return decision.severity[0], decision.action is Action.REPLACE and decision.is_certain
 
 
 def _makes_anew(assessment: Assessment) -> bool:
@@ -142,17 +142,17 @@ def _makes_anew(assessment: Assessment) -> bool:
     return assessment.record is None or (decision.action is Action.REPLACE and decision.is_certain)
 
 
-def _is_compared(record: Record, setting: Setting) -> bool:
-    is_arriving = record.was_imported and spelled(setting.state.address(record)) in setting.options.imports
-    return (setting.options.converge or is_arriving) and record.is_made and not (record.is_nested or record.is_external)
+def _is_compared(record: Record, context: PlanContext) -> bool:
+    is_arriving = record.was_imported and format_address(context.state.address(record)) in context.options.imports
+    return (context.options.converge or is_arriving) and record.is_made and not (record.is_nested or record.is_external)
 
 
-def _drift(desired: Desired, record: Record, setting: Setting) -> Json:
-    answer = setting.facts.ask(DriftOf(record.id)) if _is_compared(record, setting) else None
+def _drift(desired: Desired, record: Record, context: PlanContext) -> Json:
+    answer = context.facts.ask(DriftOf(record.id)) if _is_compared(record, context) else None
     if answer and isinstance(answer.value, Unanswerable):
         raise Invalid("cloud", f"Could not compare `{record.name}` with the cloud: {answer.value.reason}")
     drifted: Json = answer.value if answer else {}
-    if setting.options.converge:
+    if context.options.converge:
         return drifted
     # An import leaves alone the entries, such as rules, of a property that the template does not state.
     return {
@@ -160,10 +160,10 @@ def _drift(desired: Desired, record: Record, setting: Setting) -> Json:
     }
 
 
-def _health(record: Record, setting: Setting) -> Health | None:
-    if not needs_health(record) and not _is_compared(record, setting):
+def _health(record: Record, context: PlanContext) -> Health | None:
+    if not needs_health(record) and not _is_compared(record, context):
         return None
-    answer = setting.facts.ask(HealthOf(record.id))
+    answer = context.facts.ask(HealthOf(record.id))
     if answer and isinstance(answer.value, Unanswerable):
         raise Invalid("cloud", f"Could not tell how `{record.name}` is doing: {answer.value.reason}")
     return answer.value if answer else Health.READY
@@ -171,44 +171,44 @@ def _health(record: Record, setting: Setting) -> Health | None:
 
 def review(scope: Scope, desired: Desired, decision: Decision) -> None:
     """The checks that need a decision, or other resources."""
-    setting = scope.setting
+    context = scope.context
     # A restricted action that is only possible is refused when it turns out to be needed.
     if scope.registry.resources and decision is not KEEP and decision.is_certain:
         restricted = scope.registry.marks(desired.address[-1], "restricted_actions")
         if decision.action.value in restricted:
-            message = f"{decision.action.value} is restricted for resource {spelled(desired.address)}."
+            message = f"{decision.action.value} is restricted for resource {format_address(desired.address)}."
             scope.problems.error("refused-change", message, desired.at, "see restricted_actions in the environment")
     if desired.external_id or (decision is KEEP and not desired.hooks):
         return
     props = reveal(desired.props)
-    for error in desired.type.review(props, setting.find):
-        desired.report(error, setting)
+    for error in desired.type.review(props, context.find):
+        desired.report(error, context)
     for service in desired.type.also_needs(props):
-        if setting.facts.services is not None and service not in setting.facts.services:
-            lack = missing_service(f"`{spelled(desired.address)}`", service)
+        if context.facts.services is not None and service not in context.facts.services:
+            lack = missing_service(f"`{format_address(desired.address)}`", service)
             scope.problems.error(lack.code, lack.message, desired.at)
     for key, name, kind in desired.type.siblings(props):
         found = scope.nodes[name].type if name in scope.nodes else None
         if not scope.has_resource(name) or (kind and found and found.name != kind):
             message = f"{name} is not {f'an {kind}' if kind else 'a resource'} in this template"
-            desired.report(Invalid("unknown-resource", message, key, hint=one_of(name, scope.nodes)), setting)
-    needed = Reach.ALWAYS if desired.hooks else desired.type.reach(props)
-    if needed > setting.reach:
+            desired.report(Invalid("unknown-resource", message, key, hint=one_of(name, scope.nodes)), context)
+    needed = Reachability.ALWAYS if desired.hooks else desired.type.reachability(props)
+    if needed > context.reachability:
         what = "has hooks, which are cleared through the API" if desired.hooks else "must be reached by guests"
-        when = " after this command ends" if needed is Reach.ALWAYS and not desired.hooks else ""
-        hint = "use a calor server" if needed is Reach.ALWAYS else "add --listen ADDRESS, or use a calor server"
-        scope.problems.error("needs-server", f"`{spelled(desired.address)}` {what}{when}", desired.at, hint)
+        when = " after this command ends" if needed is Reachability.ALWAYS and not desired.hooks else ""
+        hint = "use a calor server" if needed is Reachability.ALWAYS else "add --listen ADDRESS, or use a calor server"
+        scope.problems.error("needs-server", f"`{format_address(desired.address)}` {what}{when}", desired.at, hint)
 
 
-def introduce(setting: Setting, reference: Value, desired: Desired, record: Record | None) -> None:
+def introduce(context: PlanContext, reference: Value, desired: Desired, record: Record | None) -> None:
     """Let the resources that come later find this one by its reference."""
     key = reveal(reference)
-    if isinstance(key, str | Unknown) and not (isinstance(desired.type, NestingType) and key in setting.peers):
-        setting.peers[key] = desired.as_peer(record)
+    if isinstance(key, str | Unknown) and not (isinstance(desired.type, NestingType) and key in context.peers):
+        context.peers[key] = desired.as_peer(record)
 
 
 def _nested_id(desired: Desired, record: Record | None) -> str | Unknown:
-    return (record and record.physical_id) or Unknown(f"the id of `{spelled(desired.address)}`", is_new=True)
+    return (record and record.physical_id) or Unknown(f"the id of `{format_address(desired.address)}`", is_new=True)
 
 
 def expand(
@@ -225,55 +225,55 @@ def expand(
     With `named`, a group holds just those members.
     """
     assert isinstance(desired.type, NestingType)
-    setting, limits = scope.setting, scope.limits
+    context, limits = scope.context, scope.limits
     members = None
     if record and record.physical_id:
-        inside = (each for each in setting.state.within(record.physical_id) if each.is_current)
+        inside = (each for each in context.state.within(record.physical_id) if each.is_current)
         members = [Member(each.name, each.reference, each.status != COMPLETE, each.created_at) for each in inside]
     data, existing = record.data if record else {}, {each.name for each in members or ()}
     try:
         if len(desired.address) > limits.nesting_depth:
             hint = "does a template use itself as a type?"
             raise past_limit("nesting_depth", f"Recursion depth exceeds {limits.nesting_depth}.", hint=hint)
-        request = Request(
+        request = NestingInputs(
             desired.props,
             desired.properties_at,
             data,
             members,
             not (record and record.is_made),
-            setting.problems,
+            context.problems,
             limits.group_size,
             desired.address,
             desired.update_policy,
             desired.metadata,
-            setting.find,
-            setting.fetch,
-            setting.parse,
-            setting.state.root.region,
+            context.find,
+            context.fetch,
+            context.parse,
+            context.state.root.region,
             _nested_id(desired, record),
             {name: binding.value for name, binding in scope.bindings.items()},
-            setting.allowance.foresee,
-            lambda key, is_hidden: setting.member_name(desired.address, key, is_hidden, existing),
-            lambda text: words_in(text) <= setting.program.authored,
-            setting.program,
-            setting.facts.services,
-            may_roll and not setting.scales,
+            context.budget.foresee,
+            lambda key, is_hidden: context.member_name(desired.address, key, is_hidden, existing),
+            lambda text: words_in(text) <= context.program.authored,
+            context.program,
+            context.facts.services,
+            may_roll and not context.scales,
         )
         if named:
             return Expansion(generated(desired.type.members_named(request, named), desired.properties_at))
         expansion = desired.type.expand(request)
         return expansion if changing is None or expansion.waits_for else desired.type.roll(request, expansion, changing)
     except Invalid as error:
-        desired.report(error, setting)
+        desired.report(error, context)
         return Expansion(generated([], desired.at), data=data, waits_for=BROKEN)
 
 
 def enter(scope: Scope, node: Node, desired: Desired, expansion: Expansion, record: Record | None) -> NestedOutcome:
     """The nested scope, with nothing in it settled yet."""
     assert isinstance(desired.type, NestingType)
-    where = spelled(desired.address)
+    where = format_address(desired.address)
     child = Scope(
-        scope.setting,
+        scope.context,
         desired.address,
         expansion.template,
         scope.registry.inside(node.definition.name, node.definition.type, node.target if node.target.is_file else None),

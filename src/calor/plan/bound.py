@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from calor.model import Bound, spelled
+from calor.model import Bound, format_address
 from calor.plan.changes import Plan
 from calor.plan.decide import Action, Decision
 from calor.plan.safeguards import policies_of_removals, strongest
@@ -10,7 +10,7 @@ from calor.types.schema import Harm
 
 
 def bound_of(plan: Plan) -> Bound:
-    changes = {spelled(change.address): change.decision.reach for change in plan if change.desired}
+    changes = {format_address(change.address): change.decision.severity for change in plan if change.desired}
     removals, policies = [*plan.deletions, *plan.replaced], policies_of_removals(plan)
     unfinished = [id for id, each in plan.deletions.items() if each.record and not each.record.has_served]
     return Bound(
@@ -25,12 +25,12 @@ def bound_of(plan: Plan) -> Bound:
 def finished_since(plan: Plan, bound: Bound) -> list[str]:
     """The deletions that have become harmful while the plan waited for its approval."""
     deletions = filter(None, map(plan.deletions.get, bound.unfinished))
-    return [f"delete {spelled(each.address)}" for each in deletions if each.harm > Harm.NONE]
+    return [f"delete {format_address(each.address)}" for each in deletions if each.harm > Harm.NONE]
 
 
 def _refactorings(plan: Plan) -> list[str]:
-    moves = [f"move {spelled(each.old)} to {spelled(each.new)}" for each in plan.moves]
-    return [*moves, *(f"import {each.shown_id} as {spelled(each.address)}" for each in plan.imports)]
+    moves = [f"move {format_address(each.old)} to {format_address(each.new)}" for each in plan.moves]
+    return [*moves, *(f"import {each.shown_id} as {format_address(each.address)}" for each in plan.imports)]
 
 
 def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
@@ -39,15 +39,15 @@ def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
     excess = [each for each in _refactorings(plan) if each not in approved]
     policies = policies_of_removals(plan) if bound.policies else {}
     for change in plan:
-        address = spelled(change.address)
-        reach, harm = bound.changes.get(address, (0, 0))
+        address = format_address(change.address)
+        severity, harm = bound.changes.get(address, (0, 0))
         is_redone = retries and change.record is not None and not (change.record.is_made or change.record.is_nested)
         if change.decision.action is Action.DELETE:
             allowed = is_redone or (change.record is not None and change.record.id in removals)
         elif is_redone:
-            allowed = Decision(Action.CREATE).reach[0] <= reach
+            allowed = Decision(Action.CREATE).severity[0] <= severity
         else:
-            allowed = change.decision.reach[0] <= reach and change.decision.harm <= harm
+            allowed = change.decision.severity[0] <= severity and change.decision.harm <= harm
         if change.record and plan.may_remove(change.record) and (shown := bound.policies.get(change.record.id)):
             policy = policies.get(change.record.id, "Delete")
             allowed = allowed and strongest([shown, policy]) == policy

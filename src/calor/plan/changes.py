@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct, structs
 
-from calor.model import Address, Record, Safeguard, spelled
+from calor.model import Address, Record, Safeguard, format_address
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
 from calor.template.diagnostics import Diagnostic, Place
@@ -55,7 +55,7 @@ class Change(Struct):
     def to_json(self) -> Json:
         decision = self.decision
         return {
-            "address": spelled(self.address),
+            "address": format_address(self.address),
             "type": self.type,
             "action": decision.action.value,
             "harm": _harm_label(self.harm, bool(self.overwrites)),
@@ -109,7 +109,7 @@ class ParameterChange:
 
     def to_json(self) -> Json:
         origins = {"origin": self.origin, "old_origin": self.old_origin}
-        return {"stack": spelled(self.stack), "name": self.name, **_pair(self.old, self.new), **origins}
+        return {"stack": format_address(self.stack), "name": self.name, **_pair(self.old, self.new), **origins}
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,9 +222,12 @@ class Plan:
             "counts": counts,
             "parameters": [parameter.to_json() for parameter in self.parameters],
             "changes": [{**change.to_json(), "after": self._after(change, users)} for change in changes],
-            "moves": [{"from": spelled(each.old), "to": spelled(each.new), "type": each.type} for each in self.moves],
+            "moves": [
+                {"from": format_address(each.old), "to": format_address(each.new), "type": each.type}
+                for each in self.moves
+            ],
             "imports": [
-                {"address": spelled(each.address), "type": each.type, "physical_id": each.shown_id}
+                {"address": format_address(each.address), "type": each.type, "physical_id": each.shown_id}
                 for each in self.imports
             ],
             **self.findings,

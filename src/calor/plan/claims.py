@@ -6,10 +6,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from calor.model import COMPLETE, Record, spelled
+from calor.model import COMPLETE, Record, format_address
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.plan.facts import AttributeOf, Unanswerable
 from calor.plan.outcomes import stale_attributes
@@ -28,13 +28,13 @@ def claims_of(type: ResourceType | None, props: Json) -> list[Claim]:
     return [claim for claim in type.claims(reveal(props)) if is_known(list(claim.key))]
 
 
-class Holdings:
+class HeldClaims:
     """The claims that records hold."""
 
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
+    def __init__(self, context: PlanContext) -> None:
+        self._setting = context
         self._records: dict[str, dict[str, None]] = defaultdict(dict)
-        for record in setting.state.records.values():
+        for record in context.state.records.values():
             for claim in self._held_by(record):
                 self._records[spell_key(claim.key)][record.id] = None
 
@@ -72,20 +72,20 @@ class Holdings:
         return all(claim.key != held.key for claim in claims_of(change.desired.type, change.desired.props))
 
 
-def users_of(holder: Record, setting: Setting) -> list[Record]:
+def users_of(holder: Record, context: PlanContext) -> list[Record]:
     """The objects that cannot outlive one: those that name its id."""
     return [
         record
-        for record in setting.state.records.values()
+        for record in context.state.records.values()
         if record is not holder and not record.is_nested and not record.is_external
-        if (found := setting.catalog.get(record.implementation)) and found.service
+        if (found := context.catalog.get(record.implementation)) and found.service
         if holder.physical_id and holder.physical_id in leaves(reveal(record.properties))
     ]
 
 
-def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> set[str]:
+def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) -> set[str]:
     """Say in the plan what is freed first, and refuse what cannot be. Gives the ids of the records that lend."""
-    holdings, lenders = Holdings(setting), set()
+    holdings, lenders = HeldClaims(context), set()
     for change in changes:
         desired, action = change.desired, change.decision.action
         if desired is None or action is Action.KEEP:
@@ -97,48 +97,46 @@ def note_handovers(plan: Plan, changes: Iterable[Change], setting: Setting) -> s
             own = (held for claim in wanted if (held := holdings.held(change.record, claim)))
             freed += [(change.record, held) for held in own if held.lendable or not plan.retains(change.record)]
         for holder, claim in freed:
-            _note(plan, change, holder, claim, setting)
+            _note(plan, change, holder, claim, context)
             lenders.add(holder.id)
         for holder, claim in holdings.rivals(wanted, keeper) if change.decision.is_certain else ():
             if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
-                _refuse_retained(change, holder, claim, setting)
+                _refuse_retained(change, holder, claim, context)
     return lenders
 
 
-def refuse_evictions(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
+def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext) -> None:
     """A deletion is sure to fail while the cloud keeps something in the object, as a port in its subnet."""
     going = {
         each.physical_id: each
-        for each in setting.state.records.values()
+        for each in context.state.records.values()
         if plan.will_remove(each) and not plan.retains(each)
-        if any(claim.must_be_unused for claim in claims_of(setting.catalog.get(each.implementation), each.properties))
+        if any(claim.must_be_unused for claim in claims_of(context.catalog.get(each.implementation), each.properties))
     }
-    for change in changes if going and not setting.rolls_back else ():
+    for change in changes if going and not context.rolls_back else ():
         desired, record = change.desired, change.record
         if not (desired and record and record.is_made and (name := desired.type.placed_by)) or plan.may_remove(record):
             continue
         # What it is given, such as a port of the stack, is judged on its own.
-        given = (setting.state.named_by(each) for each in leaves(reveal(record.properties)) if isinstance(each, str))
+        given = (context.state.named_by(each) for each in leaves(reveal(record.properties)) if isinstance(each, str))
         others = [
-            each for each in given if each and getattr(setting.catalog.get(each.implementation), "placed_by", None)
+            each for each in given if each and getattr(context.catalog.get(each.implementation), "placed_by", None)
         ]
         if others or record.pending or name in stale_attributes(desired.type, change.decision.changed, ()):
             continue
-        answer = setting.facts.ask(AttributeOf(record.id, name))
+        answer = context.facts.ask(AttributeOf(record.id, name))
         placement = answer.value if answer and not isinstance(answer.value, Unanswerable) else None
         for id in going.keys() & set(desired.type.places(placement) if placement else ()):
-            other = spelled(setting.state.address(going[id]))
-            message = (
-                f"`{spelled(change.address)}` would keep its address in `{other}`, so the cloud will not delete that"
-            )
+            other = format_address(context.state.address(going[id]))
+            message = f"`{format_address(change.address)}` would keep its address in `{other}`, so the cloud will not delete that"
             hint = "name its subnet with get_resource, so that it moves, or remove it first"
-            setting.problems.error("refused-change", message, desired.at, hint)
+            context.problems.error("refused-change", message, desired.at, hint)
 
 
-def _words(change: Change, holder: Record, claim: Claim, setting: Setting) -> tuple[str, str]:
+def _words(change: Change, holder: Record, claim: Claim, context: PlanContext) -> tuple[str, str]:
     """Who holds, and what."""
-    address = setting.state.address(holder)
-    who = "the old one" if address == change.address else f"`{spelled(address)}`"
+    address = context.state.address(holder)
+    who = "the old one" if address == change.address else f"`{format_address(address)}`"
     return who, described(holder, claim)
 
 
@@ -146,25 +144,25 @@ def described(holder: Record, claim: Claim) -> str:
     return f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
 
 
-def _refuse_retained(change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
+def _refuse_retained(change: Change, holder: Record, claim: Claim, context: PlanContext) -> None:
     assert change.desired
     # An object that has failed, or is being compared with the cloud, may be gone. A rollback undoes what it can.
-    if holder.status == COMPLETE and not (setting.options.converge or setting.rolls_back):
-        who, what = _words(change, holder, claim, setting)
-        message = f"`{spelled(change.address)}` needs {what}, but {who} is retained and keeps it"
+    if holder.status == COMPLETE and not (context.options.converge or context.rolls_back):
+        who, what = _words(change, holder, claim, context)
+        message = f"`{format_address(change.address)}` needs {what}, but {who} is retained and keeps it"
         hint = "take `deletion_policy: Retain` off in an update of its own first, or use another value"
-        setting.problems.error("refused-change", message, change.desired.at, hint)
+        context.problems.error("refused-change", message, change.desired.at, hint)
 
 
-def _note(plan: Plan, change: Change, holder: Record, claim: Claim, setting: Setting) -> None:
+def _note(plan: Plan, change: Change, holder: Record, claim: Claim, context: PlanContext) -> None:
     assert change.desired
-    who, what = _words(change, holder, claim, setting)
+    who, what = _words(change, holder, claim, context)
     change.notes.append(f"takes {what} from {who}" + ("" if claim.lendable else ", which is deleted first"))
-    change.harm_to_others = max(change.harm_to_others, min(at_stake(holder, setting), Harm.INTERRUPTION))
+    change.harm_to_others = max(change.harm_to_others, min(at_stake(holder, context), Harm.INTERRUPTION))
     if claim.must_be_unused and change.decision.is_certain:
-        staying = (user for user in users_of(holder, setting) if not plan.will_remove(user) or plan.retains(user))
-        stuck = [spelled(setting.state.address(user)) for user in staying]
+        staying = (user for user in users_of(holder, context) if not plan.will_remove(user) or plan.retains(user))
+        stuck = [format_address(context.state.address(user)) for user in staying]
         if stuck:
-            message = f"`{spelled(change.address)}` needs {what}, so {who} must go first, but {', '.join(stuck)} use it"
+            message = f"`{format_address(change.address)}` needs {what}, so {who} must go first, but {', '.join(stuck)} use it"
             hint = "do it in two updates: move or remove those first, or go by way of another value"
-            setting.problems.error("refused-change", message, change.desired.at, hint)
+            context.problems.error("refused-change", message, change.desired.at, hint)

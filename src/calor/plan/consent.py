@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from calor.model import COMPLETE, Consent, Grantor, Permission, Record, spelled
+from calor.model import COMPLETE, Consent, Grantor, Permission, Record, format_address
 from calor.plan.assess import at_stake, is_only_a_record
 from calor.plan.changes import Change, Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
 from calor.types.schema import Harm
 
@@ -39,58 +39,58 @@ def for_rollback(failed: Consent) -> Consent:
     return Consent(grantor=Grantor.ROLLBACK, records=records, last_serial=failed.last_serial)
 
 
-def permission_for(record: Record, setting: Setting) -> Permission:
-    consent = setting.consent
+def permission_for(record: Record, context: PlanContext) -> Permission:
+    consent = context.consent
     assert consent, "Only an operation has a consent"
-    if not record.has_served or (setting.is_new(record) and not record.was_imported):
+    if not record.has_served or (context.is_new(record) and not record.was_imported):
         return Permission.DESTROY
     granted = consent.records.get(record.id, Permission.NONE)
     if consent.grantor is Grantor.ROLLBACK:
-        return _in_rollback(record, granted, setting)
+        return _in_rollback(record, granted, context)
     # To mark a resource unhealthy is to ask for a new one, even if the mark arrives just after the update.
     if consent.grantor is Grantor.REQUEST and record.is_unhealthy:
         return Permission.DESTROY
     return Permission.DESTROY if consent.grantor is Grantor.SIGNAL and record.action == "DELETE" else granted
 
 
-def _in_rollback(record: Record, granted: Permission, setting: Setting) -> Permission:
+def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> Permission:
     """A rollback may undo what the failed operation did to an older object, but not finish deleting it instead."""
     is_harmless = record.is_nested or record.is_external
-    if is_harmless or (is_only_a_record(record, setting) and at_stake(record, setting) is Harm.NONE):
+    if is_harmless or (is_only_a_record(record, context) and at_stake(record, context) is Harm.NONE):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.pending is not None)
     # An operation that was to replace it has changed nothing in place, so that damage is an earlier one's.
     if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
-    if is_spoiled and granted >= Permission.INTERRUPT and at_stake(record, setting) < Harm.DATA_LOSS:
+    if is_spoiled and granted >= Permission.INTERRUPT and at_stake(record, context) < Harm.DATA_LOSS:
         return Permission.DESTROY
     return min(granted, Permission.OVERWRITE)
 
 
-def keep_the_rest(plan: Plan, setting: Setting) -> None:
+def keep_the_rest(plan: Plan, context: PlanContext) -> None:
     """Take the deletions that it has no consent for out of a rollback's or a signal's plan. Nobody reviews those."""
     going = [each.record for each in plan.deletions.values() if each.record]
-    staying = [each for each in going if permission_for(each, setting) < Permission.DESTROY]
-    staying = [each for each in staying if not setting.is_new(each)]
+    staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
+    staying = [each for each in staying if not context.is_new(each)]
     while staying:
         record = staying.pop()
         deletion = plan.deletions.pop(record.id, None)
         if record.is_nested and plan.replaced.pop(record.id, None) is not None:
             deletion = Change(
-                setting.state.address(record), record.type, Decision(Action.DELETE), record, is_nested=True
+                context.state.address(record), record.type, Decision(Action.DELETE), record, is_nested=True
             )
         if deletion:
             plan.kept[record.id] = deletion
-            used = (setting.state.records.get(id) for id in record.needs)
-            staying += [*setting.state.lineage(record)[:-1], *(e for e in used if e and not setting.is_new(e))]
+            used = (context.state.records.get(id) for id in record.needs)
+            staying += [*context.state.lineage(record)[:-1], *(e for e in used if e and not context.is_new(e))]
 
 
-def beyond_consent(plan: Plan, setting: Setting) -> Iterator[str]:
+def beyond_consent(plan: Plan, context: PlanContext) -> Iterator[str]:
     """The certain changes that the gate would refuse. A possible one is judged when its step is reached."""
     for change in plan:
         record, decision = change.record, change.decision
         if record is None or not decision.is_certain or decision.is_gone:
             continue
         is_only_forgotten = decision.action is not Action.UPDATE and plan.retains(record)
-        if not is_only_forgotten and needed_for(decision) > permission_for(record, setting):
-            yield f"{decision.action} `{spelled(change.address)}`"
+        if not is_only_forgotten and needed_for(decision) > permission_for(record, context):
+            yield f"{decision.action} `{format_address(change.address)}`"

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from calor.model import Address, Consent, Grantor, Options, Record, State, spelled
+from calor.model import Address, Consent, Grantor, Options, Record, State, format_address
 from calor.plan.facts import Facts, Fetched, Foreign, Named, Unanswerable
-from calor.template.budget import Allowance
+from calor.template.budget import Budget
 from calor.template.bundle import Program
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.jobs import Done, Job
@@ -16,13 +16,13 @@ from calor.template.redaction import DERIVED, unkeyed_name
 from calor.template.registry import Target
 from calor.template.template import Template
 from calor.template.values import BROKEN, MASK, Unknown, Value, has_secret, reveal
-from calor.types.contract import Peer, Reach, ResourceType
+from calor.types.contract import Peer, Reachability, ResourceType
 from calor.types.refused import missing_service, no_such_type
 from calor.types.template_type import TemplateType
 
 
 @dataclass
-class Setting:
+class PlanContext:
     program: Program
     catalog: Mapping[str, ResourceType]
     state: State
@@ -39,7 +39,7 @@ class Setting:
     # What resources declare, by what `get_resource` gives for them, and where each unknown comes from.
     peers: dict[Value, Peer] = field(default_factory=dict)
     origins: dict[str, Address] = field(default_factory=dict)
-    reach: Reach = Reach.ALWAYS
+    reachability: Reachability = Reachability.ALWAYS
     options: Options = field(default_factory=Options)
     consent: Consent | None = None  # of the operation that is running
     tags: Sequence[str] = ()  # those that a proposal would give the stack
@@ -49,11 +49,11 @@ class Setting:
     member_names: dict[tuple[Address, str], str] = field(default_factory=dict)
     # Gives the keyed digest of a hidden text. A check has no key, and numbers such texts instead.
     digest: Callable[[str], str] | None = None
-    allowance: Allowance = field(init=False)
+    budget: Budget = field(init=False)
     _template_types: dict[int, TemplateType] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.allowance = Allowance(self.program.limits)
+        self.budget = Budget(self.program.limits)
         self.own_ids.update(each.physical_id for each in self.state.records.values() if each.physical_id)
 
     @property
@@ -72,7 +72,7 @@ class Setting:
 
     @contextmanager
     def capturing(self) -> Iterator[Problems]:
-        """Divert diagnostics. Nothing may be awaited inside, since other steps share this setting."""
+        """Divert diagnostics. Nothing may be awaited inside, since other steps share this context."""
         outer, self.problems = self.problems, Problems()
         try:
             yield self.problems
@@ -80,10 +80,10 @@ class Setting:
             self.problems = outer
 
     def compute(self, job: Job) -> Done | None:
-        if self.must_not_block and job not in self.allowance.results:
+        if self.must_not_block and job not in self.budget.results:
             self.facts.missing[job] = None
             return None
-        return None if self.allowance.puts_off(job) else self.allowance.run(job)
+        return None if self.budget.puts_off(job) else self.budget.run(job)
 
     def member_name(self, address: Address, key: str, is_hidden: bool, existing: Collection[str]) -> str:
         """The name of a resource in the stack at `address`. One that exists, is adopted or is planned keeps its own."""
@@ -101,7 +101,7 @@ class Setting:
         return self.digest(text)[:16] if self.digest else f"{number:016x}"
 
     def unknown(self, what: str, address: Address, is_new: bool = False) -> Unknown:
-        source = f"the {what} of `{spelled(address)}`"
+        source = f"the {what} of `{format_address(address)}`"
         self.origins[source] = address
         return Unknown(source, is_new)
 

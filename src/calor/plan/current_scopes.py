@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from calor.model import Record
 from calor.plan.assess import enter, expand, introduce
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.desired import declare
 from calor.plan.outcomes import ObjectOutcome
 from calor.plan.planner import root_scope
@@ -16,35 +16,35 @@ from calor.types.contract import Peer
 def existing(scope: Scope) -> Iterator[tuple[Node, Record]]:
     """Each resource of a scope that has an object of its type."""
     for name, node in scope.nodes.items():
-        for record in scope.setting.state.copies(str(scope.stack_id), name)[:1]:
+        for record in scope.context.state.copies(str(scope.stack_id), name)[:1]:
             has_object = record.physical_id if record.is_nested else record.is_made
             if node.type and record.implementation == node.type.name and has_object:
                 yield node, record
 
 
-def survey(setting: Setting) -> dict[str, Scope]:
+def current_scopes(context: PlanContext) -> dict[str, Scope]:
     """By stack id. What does not exist reads as unknown."""
     scopes: dict[str, Scope] = {}
-    if setting.program.root:
-        _visit(root_scope(setting), scopes)
+    if context.program.root:
+        _visit(root_scope(context), scopes)
     return scopes
 
 
 def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
-    scopes[str(scope.stack_id)], setting = scope, scope.setting
+    scopes[str(scope.stack_id)], context = scope, scope.context
     for node, record in existing(scope):
         assert node.type
         if not record.is_nested:
             address = (*scope.path, record.name)
-            scope.outcomes[record.name] = ObjectOutcome(setting, address, node.type, record.properties, record)
+            scope.outcomes[record.name] = ObjectOutcome(context, address, node.type, record.properties, record)
             if isinstance(reference := reveal(record.reference), str):
-                setting.peers[reference] = as_peer(record)
+                context.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
             expansion = expand(scope, desired, record, may_roll=False)
             outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
             if not outcome.waits_for:
                 _visit(outcome.scope, scopes)
-            introduce(setting, record.reference, desired, record)
+            introduce(context, record.reference, desired, record)
 
 
 def as_peer(record: Record) -> Peer:

@@ -24,7 +24,7 @@ class Action(enum.StrEnum):
     DELETE = "delete"
 
 
-_REACH = {Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 3, Action.DELETE: 3}
+_SEVERITY = {Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 3, Action.DELETE: 3}
 
 
 class Cause(Struct, frozen=True):
@@ -46,11 +46,11 @@ class Decision(Struct, frozen=True):
     is_gone: bool = False  # It is replaced because its object no longer exists.
 
     @property
-    def reach(self) -> tuple[int, Harm]:
-        return _REACH[self.action], self.harm
+    def severity(self) -> tuple[int, Harm]:
+        return _SEVERITY[self.action], self.harm
 
     def exceeds(self, planned: Decision) -> bool:
-        return _REACH[self.action] > _REACH[planned.action] or self.harm > planned.harm
+        return _SEVERITY[self.action] > _SEVERITY[planned.action] or self.harm > planned.harm
 
     @property
     def changed(self) -> set[str]:

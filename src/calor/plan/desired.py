@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from calor.cloud.names import KINDS, Lookup
 from calor.model import Address, Override, Record
 from calor.plan.annotations import UNMARKED, Marks, read_marks, unmarked
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.facts import Named, Unanswerable
 from calor.plan.scope import Node, Scope
 from calor.template.diagnostics import Invalid, Place, did_you_mean, one_of
@@ -71,16 +71,16 @@ class Desired(Struct, frozen=True):
         parts = [self.props, self.metadata, self.update_policy, self.deletion_policy, self.external_id]
         return is_known([*parts, *(each.stated for each in self.overrides.values())])
 
-    def report(self, error: Invalid, setting: Setting) -> None:
+    def report(self, error: Invalid, context: PlanContext) -> None:
         """Report a type's complaint, which was written with the secrets in plain view."""
         keys = set(error.path[1:]).intersection(hidden_keys(self.props))
         secrets, path = [*secret_texts(self.props), *map(str, keys)], error.path[:1] if keys else error.path
         safe = Invalid(error.code, redact(error.message, secrets), *path, hint=redact(error.hint, secrets))
         if error.code.startswith("warn-"):
             at = Place(self.at.source, (*self.properties_at.path, *path))
-            setting.problems.warn(error.code.removeprefix("warn-"), safe.message, at, safe.hint)
+            context.problems.warn(error.code.removeprefix("warn-"), safe.message, at, safe.hint)
         else:
-            setting.problems.invalid(safe, self.properties_at)
+            context.problems.invalid(safe, self.properties_at)
 
 
 def declare(scope: Scope, node: Node) -> Desired | None:
@@ -138,7 +138,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
         for error in found.problems(reveal(props)):
-            desired.report(error, scope.setting)
+            desired.report(error, scope.context)
     return desired
 
 
@@ -147,13 +147,13 @@ def _stated(given: Json, found: ResourceType) -> frozenset[str]:
     return frozenset(found.properties[name].renamed_to or name for name in names)
 
 
-def with_sticky(desired: Desired, record: Record | None, setting: Setting) -> Desired:
+def with_sticky(desired: Desired, record: Record | None, context: PlanContext) -> Desired:
     """The same, with what is unstated taken from an existing object, or else from what others imply."""
     if not desired.unstated:
         return desired
     known = dict(record.properties) if record else {}
     for depth in range(0 if record else len(desired.address)):
-        known |= setting.facts.implied.get(desired.address[: depth + 1], {})
+        known |= context.facts.implied.get(desired.address[: depth + 1], {})
     return structs.replace(
         desired, props=desired.props | {name: known[name] for name in desired.unstated if name in known}
     )
@@ -189,7 +189,7 @@ def _external_id(scope: Scope, node: Node) -> str | Unknown | None:
     return BROKEN
 
 
-def resolved(desired: Desired, pinned: Mapping[str, str], setting: Setting) -> Desired:
+def resolved(desired: Desired, pinned: Mapping[str, str], context: PlanContext) -> Desired:
     """The same, with ids for names. A name keeps the id it is pinned to."""
     if desired.type.service is None:
         return desired
@@ -200,16 +200,16 @@ def resolved(desired: Desired, pinned: Mapping[str, str], setting: Setting) -> D
         question = Named(kind, str(reveal(given)))
         at = Place(desired.at.source, (*desired.properties_at.path, *path))
         pin = pinned.get(key := f"{kind} {question.name}")
-        if question.name in setting.own_ids:
+        if question.name in context.own_ids:
             return given
-        if question in setting.facts.local_names and (pin is None or pin in setting.own_ids or pin == question.name):
+        if question in context.facts.local_names and (pin is None or pin in context.own_ids or pin == question.name):
             local.append(question)
-            id = setting.named.get(question) or pin or Unknown(f"the {_label(kind)} that this stack makes")
+            id = context.named.get(question) or pin or Unknown(f"the {_label(kind)} that this stack makes")
         elif pin:
             id = pin
-            _warn_if_moved(question, pin, given, at, setting)
+            _warn_if_moved(question, pin, given, at, context)
         else:
-            id = find(question, given, at, setting)
+            id = find(question, given, at, context)
         if isinstance(id, str):
             names[key] = id
         return conceal(id) if isinstance(given, Secret) else id
@@ -222,9 +222,9 @@ def _label(kind: str) -> str:
     return KINDS[kind].label if kind in KINDS else kind
 
 
-def find(question: Named, given: Value, at: Place, setting: Setting, prefix: str = "") -> str | Unknown:
+def find(question: Named, given: Value, at: Place, context: PlanContext, prefix: str = "") -> str | Unknown:
     """The id that the cloud has for a name."""
-    answer, label = setting.facts.ask(question), _label(question.kind)
+    answer, label = context.facts.ask(question), _label(question.kind)
     shown = MASK if isinstance(given, Secret) else question.name
     if answer is None:
         return Unknown(f"the {label.lower()} named {shown}")
@@ -238,14 +238,14 @@ def find(question: Named, given: Value, at: Place, setting: Setting, prefix: str
     else:
         cause = f"The {label} ({shown}) could not be found."
         hint = "" if shown == MASK else did_you_mean(shown, lookup.others) or one_of("", lookup.others)
-    setting.problems.error("unknown-name", f"{prefix}Error validating value '{shown}': {cause}", at, hint)
+    context.problems.error("unknown-name", f"{prefix}Error validating value '{shown}': {cause}", at, hint)
     return BROKEN
 
 
-def _warn_if_moved(question: Named, pin: str, given: Value, at: Place, setting: Setting) -> None:
+def _warn_if_moved(question: Named, pin: str, given: Value, at: Place, context: PlanContext) -> None:
     if question.kind != "glance.image" or question.name == pin or isinstance(given, Secret):
         return
-    answer = setting.facts.ask(question)
+    answer = context.facts.ask(question)
     if answer and isinstance(answer.value, Lookup) and answer.value.ids and pin not in answer.value.ids:
         message = f'The name "{question.name}" now means another image; this resource keeps {pin}'
-        setting.problems.warn("moved-name", message, at, f"to use the new image, give its id: {answer.value.ids[0]}")
+        context.problems.warn("moved-name", message, at, f"to use the new image, give its id: {answer.value.ids[0]}")

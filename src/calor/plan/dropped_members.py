@@ -12,10 +12,10 @@ from msgspec import structs
 from calor.model import Address
 from calor.plan.assess import enter, expand, introduce
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.desired import Desired, declare
 from calor.plan.scope import Node, Scope
-from calor.template.budget import Allowance
+from calor.template.budget import Budget
 from calor.template.diagnostics import Problems
 from calor.types.nesting import NestingType
 
@@ -23,7 +23,9 @@ from calor.types.nesting import NestingType
 _Going: TypeAlias = Mapping[Address, Mapping[str, str]]
 
 
-def dropped_definitions(groups: Sequence[tuple[Scope, Node, Desired]], plan: Plan, setting: Setting) -> list[Desired]:
+def dropped_definitions(
+    groups: Sequence[tuple[Scope, Node, Desired]], plan: Plan, context: PlanContext
+) -> list[Desired]:
     """Those that the members, and all that is in them, would have if they stayed."""
     going = defaultdict[Address, dict[str, str]](dict)
     for address, type in ((each.address, each.type) for each in plan.deletions.values()):
@@ -32,10 +34,10 @@ def dropped_definitions(groups: Sequence[tuple[Scope, Node, Desired]], plan: Pla
     shrinking = {group.address: (scope, node, group) for scope, node, group in groups if group.address in going}
     if not shrinking:
         return []
-    aside, found = _aside(setting), list[Desired]()
+    aside, found = _aside(context), list[Desired]()
     for scope, node, group in shrinking.values():
         scope = copy(scope)
-        scope.setting = aside
+        scope.context = aside
         found += _inside(scope, node, group, going)
     return found
 
@@ -54,18 +56,18 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
             continue
         if members and not is_nested:
             plain = desired
-        introduce(scope.setting, inner.reference(name), desired, None)
+        introduce(scope.context, inner.reference(name), desired, None)
         yield desired
         if is_nested and desired.address in going:
             yield from _inside(inner, each, desired, going)
 
 
-def _aside(setting: Setting) -> Setting:
+def _aside(context: PlanContext) -> PlanContext:
     """A copy that leaves no mark on the plan. A group that is switched off may have any mistake in its members."""
-    aside, program = copy(setting), copy(setting.program)
+    aside, program = copy(context), copy(context.program)
     program.problems, program.templates = Problems(), dict(program.templates)
-    aside.program, aside.problems, aside.allowance = program, Problems(), Allowance(program.limits)
-    aside.allowance.results = setting.allowance.results
-    aside.peers, aside.origins = dict(setting.peers), dict(setting.origins)
-    aside.member_names = dict(setting.member_names)
+    aside.program, aside.problems, aside.budget = program, Problems(), Budget(program.limits)
+    aside.budget.results = context.budget.results
+    aside.peers, aside.origins = dict(context.peers), dict(context.origins)
+    aside.member_names = dict(context.member_names)
     return aside

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from calor.model import Address
 from calor.plan.changes import Change
 from calor.plan.claims import spell_key
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.plan.facts import Named
 from calor.plan.graph import reachable
@@ -21,14 +21,14 @@ def name_given(desired: Desired | None) -> Named | None:
     return None
 
 
-def implications(changes: Iterable[Change], setting: Setting) -> dict[Address, Json]:
+def implications(changes: Iterable[Change], context: PlanContext) -> dict[Address, Json]:
     """What resources imply for objects that are yet to be made."""
     found: dict[Address, Json] = defaultdict(dict)
     for desired in (change.desired for change in changes if change.desired):
         if type(desired.type).implies is not ResourceType.implies:
             for target, name, value in desired.type.implies(reveal(desired.props)):
-                if isinstance(target, Unknown) and target.source in setting.origins:
-                    found[setting.origins[target.source]][name] = value
+                if isinstance(target, Unknown) and target.source in context.origins:
+                    found[context.origins[target.source]][name] = value
     return found
 
 

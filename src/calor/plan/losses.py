@@ -1,14 +1,14 @@
 """Saying what data a plan destroys."""
 
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.types.contract import ResourceType
 from calor.types.schema import Harm
 
 
-def name_losses(plan: Plan, setting: Setting) -> None:
+def name_losses(plan: Plan, context: PlanContext) -> None:
     """A nested stack's loss is named on what is in it."""
     for change in plan:
         if (record := change.record) and not record.is_nested and change.decision.harm is Harm.DATA_LOSS:
-            found = setting.catalog.get(record.implementation)
+            found = context.catalog.get(record.implementation)
             change.loses = (found or ResourceType).holds

@@ -6,11 +6,11 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from calor.model import Address, Record, spelled
+from calor.model import Address, Record, format_address
 from calor.plan.annotations import MOVED_FROM
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action, decide
 from calor.plan.desired import Desired
 from calor.template.diagnostics import Diagnostic, Invalid
@@ -36,7 +36,7 @@ def _leavers(plan: Plan) -> dict[Address, Record]:
     return {each.address: each.record for each in going if each.record and each.record.is_current}
 
 
-def find_moves(plan: Plan, setting: Setting, moved: Collection[str]) -> list[tuple[Record, Address]]:
+def find_moves(plan: Plan, context: PlanContext, moved: Collection[str]) -> list[tuple[Record, Address]]:
     """Outer ones first. `moved` has the ids of the records that have made their move."""
     leavers = {address: each for address, each in _leavers(plan).items() if each.id not in moved}
     # A resource that comes back to where it once was, as in a rollback, takes its object along.
@@ -48,28 +48,28 @@ def find_moves(plan: Plan, setting: Setting, moved: Collection[str]) -> list[tup
     arrivals = sorted(_arrivals(plan), key=lambda each: each.marks.moved_from is None) if leavers else []
     for desired in arrivals:
         address, holder = desired.address, plan.changes.get(desired.address[:-1])
-        stack_id = (holder.record and holder.record.physical_id) if holder else setting.state.root.id
+        stack_id = (holder.record and holder.record.physical_id) if holder else context.state.root.id
         named = leavers.get(desired.marks.moved_from or ())
         source = named or returning.get(address) or returning.get((stack_id, address[-1]))
-        if source and source.implementation == desired.type.name and not _is_within(address, source, setting):
+        if source and source.implementation == desired.type.name and not _is_within(address, source, context):
             found.setdefault(source.id, (source, address))
     return sorted(found.values(), key=lambda move: len(move[1]))
 
 
-def _is_within(address: Address, record: Record, setting: Setting) -> bool:
-    outer = setting.state.address(record)
+def _is_within(address: Address, record: Record, context: PlanContext) -> bool:
+    outer = context.state.address(record)
     return address[: len(outer)] == outer
 
 
-def review_moves(plan: Plan, setting: Setting) -> Iterator[Diagnostic]:
+def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
     """Once the moves are made: each that was asked for and cannot be, since its object would be lost instead."""
     going = {each.address: each for each in plan.deletions.values() if each.record and each.record.is_current}
     claimed = {move.old: move for move in plan.moves}
     for desired in (*_arrivals(plan), *plan.guessed):
-        source, here = desired.marks.moved_from, f"`{spelled(desired.address)}`"
+        source, here = desired.marks.moved_from, f"`{format_address(desired.address)}`"
         if source is None or source == desired.address:
             continue
-        there, staying = f"`{spelled(source)}`", plan.changes.get(source)
+        there, staying = f"`{format_address(source)}`", plan.changes.get(source)
         if (deletion := going.get(source)) and deletion.record:
             if deletion.record.implementation != desired.type.name:
                 why = f"it has another type, {deletion.type}"
@@ -77,18 +77,20 @@ def review_moves(plan: Plan, setting: Setting) -> Iterator[Diagnostic]:
                 why = "one of them is in a stack whose contents are known only later; move it in an update of its own"
             yield Diagnostic("bad-move", f"{here} cannot take the place of {there}: {why}", desired.at)
         elif source in claimed and claimed[source].at != desired.at:
-            message = f"{here} and `{spelled(claimed[source].new)}` both say that they were {there}"
+            message = f"{here} and `{format_address(claimed[source].new)}` both say that they were {there}"
             yield Diagnostic("bad-move", message, desired.at)
         elif staying and staying.record:
             message = f"{here} is made anew, since {there} is still in the template and keeps its object"
             hint = "to reuse a name, move in one update and add the new resource in the next"
             yield Diagnostic("not-moved", message, desired.at, hint, "warning")
     yield from _review_the_occupied(plan, going)
-    if setting.rolls_back:
-        yield from _review_the_stranded(plan.kept.values(), setting)
+    if context.rolls_back:
+        yield from _review_the_stranded(plan.kept.values(), context)
     for move in plan.moves:
         if all(id in plan.deletions for id in move.record_ids):
-            message = f"`{spelled(move.old)}` cannot move to `{spelled(move.new)}`, whose stack may be replaced"
+            message = (
+                f"`{format_address(move.old)}` cannot move to `{format_address(move.new)}`, whose stack may be replaced"
+            )
             yield Diagnostic("bad-move", message, move.at, "make the move in an update of its own")
 
 
@@ -102,7 +104,11 @@ def _review_the_occupied(plan: Plan, going: Mapping[Address, Change]) -> Iterato
     places = (place for change, _, _ in marked if change.record for place in change.record.former_places)
     done = {tuple(place["address"]) for place in places}
     for change, desired, source in marked:
-        here, there, staying = f"`{spelled(desired.address)}`", f"`{spelled(source)}`", plan.changes.get(source)
+        here, there, staying = (
+            f"`{format_address(desired.address)}`",
+            f"`{format_address(source)}`",
+            plan.changes.get(source),
+        )
         if source in done or source == desired.address:
             continue
         if source in going and going[source].decision.is_certain:
@@ -115,7 +121,7 @@ def _review_the_occupied(plan: Plan, going: Mapping[Address, Change]) -> Iterato
             yield Diagnostic("not-moved", message, desired.at, hint, "warning")
 
 
-def _review_the_stranded(going: Iterable[Change], setting: Setting) -> Iterator[Diagnostic]:
+def _review_the_stranded(going: Iterable[Change], context: PlanContext) -> Iterator[Diagnostic]:
     """Nobody reviews an automatic rollback, so it stops rather than lose what it cannot move back."""
     for change in going:
         record = change.record
@@ -126,19 +132,19 @@ def _review_the_stranded(going: Iterable[Change], setting: Setting) -> Iterator[
             and not change.only_forgets
             and change.decision.is_certain
         ):
-            older = (each for each in (record, *setting.state.beneath(record)) if not setting.is_new(each))
-            if any(at_stake(each, setting) > Harm.NONE for each in older):
-                origin = spelled(record.former_places[-1]["address"])
-                message = f"`{spelled(change.address)}` cannot move back to `{origin}`, and would be deleted"
+            older = (each for each in (record, *context.state.beneath(record)) if not context.is_new(each))
+            if any(at_stake(each, context) > Harm.NONE for each in older):
+                origin = format_address(record.former_places[-1]["address"])
+                message = f"`{format_address(change.address)}` cannot move back to `{origin}`, and would be deleted"
                 yield Diagnostic("bad-move", message, hint="nothing was rolled back; update the stack instead")
 
 
-def suggest_moves(plan: Plan, setting: Setting) -> None:
+def suggest_moves(plan: Plan, context: PlanContext) -> None:
     """Note the new resources that look like ones which are deleted."""
     leavers: dict[str, list[Record]] = defaultdict(list)
     for record in _leavers(plan).values():
-        is_worth_keeping = record.is_nested or plan.deletions[record.id].harm > Harm.NONE or _is_real(record, setting)
-        if record.is_made and is_worth_keeping and not record.is_external and not _is_member(record, setting):
+        is_worth_keeping = record.is_nested or plan.deletions[record.id].harm > Harm.NONE or _is_real(record, context)
+        if record.is_made and is_worth_keeping and not record.is_external and not _is_member(record, context):
             leavers[record.implementation].append(record)
     budget, taken = itertools.count(), dict[Address, Address]()
     for desired in _arrivals(plan) if leavers else ():
@@ -152,23 +158,23 @@ def suggest_moves(plan: Plan, setting: Setting) -> None:
         if alike:
             record = min(alike, key=lambda each: each[:2])[2]
             candidates.remove(record)
-            taken[address] = setting.state.address(record)
+            taken[address] = context.state.address(record)
             _suggest(plan.changes[address], taken[address])
 
 
-def _is_real(record: Record, setting: Setting) -> bool:
-    return bool((found := setting.catalog.get(record.implementation)) and found.service)
+def _is_real(record: Record, context: PlanContext) -> bool:
+    return bool((found := context.catalog.get(record.implementation)) and found.service)
 
 
 def _beneath(address: Address, outer: Collection[Address]) -> bool:
     return any(address[:depth] in outer for depth in range(1, len(address)))
 
 
-def _is_member(record: Record, setting: Setting) -> bool:
+def _is_member(record: Record, context: PlanContext) -> bool:
     """Whether it is anywhere in a group, whose members come and go alike."""
-    stack = setting.state.stacks[record.stack_id]
+    stack = context.state.stacks[record.stack_id]
     while stack.parent_id and not isinstance(stack.template, dict):
-        stack = setting.state.stacks[stack.parent_id]
+        stack = context.state.stacks[stack.parent_id]
     return bool(stack.parent_id)
 
 
@@ -193,7 +199,7 @@ def _unlikeness(desired: Desired, record: Record) -> int | None:
 
 def _suggest(change: Change, old: Address) -> None:
     scope = change.address[:-1]
-    written = spelled(old[len(scope) :]) if old[: len(scope)] == scope else f"/{spelled(old)}"
+    written = format_address(old[len(scope) :]) if old[: len(scope)] == scope else f"/{format_address(old)}"
     change.notes.append(
-        f'looks like `{spelled(old)}`, which is deleted; to keep that, add `metadata: {{"{MOVED_FROM}": "{written}"}}`'
+        f'looks like `{format_address(old)}`, which is deleted; to keep that, add `metadata: {{"{MOVED_FROM}": "{written}"}}`'
     )

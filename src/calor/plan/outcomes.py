@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from calor.model import Address, Record, spelled
-from calor.plan.context import Setting
+from calor.model import Address, Record, format_address
+from calor.plan.context import PlanContext
 from calor.plan.facts import AttributeOf, Unanswerable
 from calor.plan.scope import Outcome, Scope
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
@@ -42,7 +42,7 @@ def _no_attribute(address: Address, name: str, hint: str) -> Invalid:
 
 @dataclass(slots=True)
 class ObjectOutcome:
-    setting: Setting
+    context: PlanContext
     address: Address
     type: ResourceType
     props: Json
@@ -64,7 +64,7 @@ class ObjectOutcome:
             return conceal(value) if self.type.secret_reference else value
         if self.record:
             return conceal(self.record.physical_id) if self.record.hides_id else self.record.physical_id
-        return self.setting.unknown("id", self.address, self.is_certain)
+        return self.context.unknown("id", self.address, self.is_certain)
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if self.type.schemaless:
@@ -75,16 +75,16 @@ class ObjectOutcome:
         if name not in self.type.attributes and self.type.more_attributes:
             more = self._plain_value("*", self.type.more_attributes) or {}
             if isinstance(more, Unknown):
-                return Unknown(f"the {name} of `{spelled(self.address)}`")
+                return Unknown(f"the {name} of `{format_address(self.address)}`")
             if name not in more:
                 # It could not be told before the object existed, so an output that reads it fails alone.
                 error = _no_attribute(self.address, name, one_of(name, sorted({*more, *self.type.attributes})))
                 raise Invalid("output-error", error.message, hint=error.hint)
-            return select(more[name], rest, self.setting.problems, at)
+            return select(more[name], rest, self.context.problems, at)
         if name not in self.type.attributes:
             shown = (key for key, attr in self.type.attributes.items() if attr.status != "HIDDEN")
             raise _no_attribute(self.address, name, one_of(name, shown))
-        value, problems = self._value(name), self.setting.problems
+        value, problems = self._value(name), self.context.problems
         if not _fits(self.type.attributes[name].shape, rest, problems, at):
             problems = Problems()
         return select(value, rest, problems, at)
@@ -97,7 +97,7 @@ class ObjectOutcome:
 
     def _plain_value(self, name: str, attr: Attr) -> Value:
         record = self.record
-        later = Unknown(f"the {name} of `{spelled(self.address)}`")
+        later = Unknown(f"the {name} of `{format_address(self.address)}`")
         if self.external and not (record and attr.live):
             return later if self.external[1] is None or attr.live else self.external[1].get(name)
         if record is None or name in self.stale:
@@ -105,9 +105,9 @@ class ObjectOutcome:
             return self.type.predict(reveal(self.props)).get(name, Unknown(later.source, is_new=drawn))
         if attr.live and self.is_disturbed:
             return later
-        if not attr.live and not (self.setting.reads_afresh and self.type.service and name in self.type.attributes):
+        if not attr.live and not (self.context.reads_afresh and self.type.service and name in self.type.attributes):
             return record.attributes.get(name)
-        answer = self.setting.facts.ask(AttributeOf(record.id, name))
+        answer = self.context.facts.ask(AttributeOf(record.id, name))
         if answer is None:
             return later
         if not isinstance(answer.value, Unanswerable):
@@ -151,7 +151,7 @@ class NestedOutcome:
         return self._later() if self.waits_for and reference not in (self.scope.stack_id, self.scope.arn) else reference
 
     def _later(self) -> Unknown:
-        return self.scope.setting.unknown("resources", self.address)
+        return self.scope.context.unknown("resources", self.address)
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if not path:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from calor.model import Override, Record, spelled
-from calor.plan.context import Setting
+from calor.model import Override, Record, format_address
+from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.template.values import Json, Value, reveal, same
 from calor.types.contract import BY_HAND
@@ -32,10 +32,10 @@ def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Va
     return [written[name], with_ids[name]]
 
 
-def restored(desired: Desired, copies: Sequence[Record], setting: Setting) -> Desired:
+def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -> Desired:
     """During a restore: the same, but starting from what the snapshot saved of the resource."""
-    restoration = setting.options.restore
-    saved = restoration and restoration.resources.get(spelled(desired.address))
+    restoration = context.options.restore
+    saved = restoration and restoration.resources.get(format_address(desired.address))
     if not (restoration and saved and saved["implementation"] == desired.type.name):
         return desired
     plain = reveal(desired.props)

@@ -64,14 +64,14 @@ def review_parameters(scope: Scope, stack: Stack | None) -> Iterator[ParameterCh
 
 
 def _check_names(scope: Scope, name: str, constraint: Custom, binding: Binding) -> None:
-    setting, values = scope.setting, opened(binding.value)
+    context, values = scope.context, opened(binding.value)
     for given in values if isinstance(values, list) else [values]:
         question = Named(constraint.name, str(reveal(given)))
-        if question.name and question.name not in setting.own_ids and question not in setting.facts.local_names:
+        if question.name and question.name not in context.own_ids and question not in context.facts.local_names:
             prefix = f"Parameter '{name}' is invalid: " + (
                 f"{constraint.description} " if constraint.description else ""
             )
-            find(question, given, binding.at, setting, prefix)
+            find(question, given, binding.at, context, prefix)
 
 
 def review_inputs(program: Program, problems: Problems) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from calor.model import Record, spelled
+from calor.model import Record, format_address
 from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, is_given_back, loss_of, review
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import note_handovers, refuse_evictions
 from calor.plan.consent import keep_the_rest
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
 from calor.plan.dropped_members import dropped_definitions
@@ -28,52 +28,52 @@ from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.expressions import Constant
 from calor.template.redaction import redact
 from calor.template.values import BROKEN, Json, Unknown, conceal
-from calor.types.contract import Reach
+from calor.types.contract import Reachability
 from calor.types.nesting import NestingType
 from calor.types.schema import Harm
 
 
-def root_scope(setting: Setting) -> Scope:
-    program, root = setting.program, setting.state.root
+def root_scope(context: PlanContext) -> Scope:
+    program, root = context.program, context.state.root
     assert program.root
-    id = Unknown("the stack's id") if setting.is_check else root.id
-    name = Unknown("the stack's name") if setting.is_check else root.name
-    return Scope(setting, (), program.root, program.environment.registry, id, name, program.environment.parameters)
+    id = Unknown("the stack's id") if context.is_check else root.id
+    name = Unknown("the stack's name") if context.is_check else root.name
+    return Scope(context, (), program.root, program.environment.registry, id, name, program.environment.parameters)
 
 
-def plan_stack(setting: Setting) -> Plan:
-    """The plan, given the facts so far. If it leaves questions in `setting.facts`, answer them and plan again."""
-    problems, named, peers = list(setting.problems), dict(setting.named), dict(setting.peers)
-    missing = dict(setting.facts.missing)
-    setting.allowance.begin_count()
+def plan_stack(context: PlanContext) -> Plan:
+    """The plan, given the facts so far. If it leaves questions in `context.facts`, answer them and plan again."""
+    problems, named, peers = list(context.problems), dict(context.named), dict(context.peers)
+    missing = dict(context.facts.missing)
+    context.budget.begin_count()
     try:
-        plan = _plan_once(setting)
+        plan = _plan_once(context)
     finally:
-        is_partial = setting.allowance.end_count()
+        is_partial = context.budget.end_count()
     if not is_partial:
         return plan
-    setting.problems, setting.named, setting.peers, setting.facts.missing = Problems(), named, peers, missing
-    setting.problems.extend(problems)
-    setting.allowance.begin_pass()
-    return _plan_once(setting)
+    context.problems, context.named, context.peers, context.facts.missing = Problems(), named, peers, missing
+    context.problems.extend(problems)
+    context.budget.begin_pass()
+    return _plan_once(context)
 
 
-def _plan_once(setting: Setting) -> Plan:
-    planner, setting.member_names = Planner(setting), {}
-    if setting.program.root:
-        planner.walk(root_scope(setting))
-        review_inputs(setting.program, setting.problems)
-        for sink in setting.program.environment.event_sinks if setting.reach < Reach.ALWAYS else ():
-            setting.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
+def _plan_once(context: PlanContext) -> Plan:
+    planner, context.member_names = Planner(context), {}
+    if context.program.root:
+        planner.walk(root_scope(context))
+        review_inputs(context.program, context.problems)
+        for sink in context.program.environment.event_sinks if context.reachability < Reachability.ALWAYS else ():
+            context.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
     plan = planner.finish()
-    plan.diagnostics = [*setting.program.problems, *plan.diagnostics]
+    plan.diagnostics = [*context.program.problems, *plan.diagnostics]
     return plan
 
 
-def plan_deletion(setting: Setting) -> Plan:
-    planner = Planner(setting)
-    planner.delete(setting.state.within(setting.state.root.id), retained=setting.options.abandon)
-    refuse_stack_deletion(setting)
+def plan_deletion(context: PlanContext) -> Plan:
+    planner = Planner(context)
+    planner.delete(context.state.within(context.state.root.id), retained=context.options.abandon)
+    refuse_stack_deletion(context)
     return planner.finish()
 
 
@@ -86,9 +86,9 @@ def _count_like_first(scope: Scope) -> int:
 
 
 class Planner:
-    def __init__(self, setting: Setting, known: Plan | None = None) -> None:
+    def __init__(self, context: PlanContext, known: Plan | None = None) -> None:
         """`known` is the rest of the plan, when a deferred scope is planned late."""
-        self.setting, self.state = setting, setting.state
+        self.context, self.state = context, context.state
         self.plan = Plan()
         self._known = known
         self._copies = 1  # of the scope in hand, counting those that are still to be walked
@@ -108,7 +108,7 @@ class Planner:
         self._size += len(scope.nodes)
         used, copies = set[str | None](), self._copies
         self._refuse_past(self._size + len(scope.nodes) * (copies - 1))
-        self._refuse_past(self._size + least_beneath(scope, self.setting.program.limits.resources - self._size))
+        self._refuse_past(self._size + least_beneath(scope, self.context.program.limits.resources - self._size))
         for index, (name, node) in enumerate(scope.nodes.items()):
             if self._must_stop():
                 return
@@ -116,7 +116,7 @@ class Planner:
             if declared is None:
                 scope.outcomes[name] = Opaque()
                 continue
-            assessment = assess(self.setting, declared, self.state.copies(stack_id, name))
+            assessment = assess(self.context, declared, self.state.copies(stack_id, name))
             # New members that are alike grow alike, so a group of huge groups is refused on entering the first.
             self._copies = copies * (1 if index or stack_id else _count_like_first(scope))
             scope.outcomes[name] = self._step(scope, node, assessment)
@@ -127,20 +127,20 @@ class Planner:
         self.delete(record for record in self.state.within(stack_id) if record.id not in used)
 
     def _refuse_past(self, size: int) -> None:
-        if size > (most := self.setting.program.limits.resources):
+        if size > (most := self.context.program.limits.resources):
             self._size = size
-            self.setting.problems.invalid(too_many_resources(most), NOWHERE)
+            self.context.problems.invalid(too_many_resources(most), NOWHERE)
 
     def _must_stop(self) -> bool:
         """Past a limit on the whole stack, planning the rest would only take time."""
-        if self._size > self.setting.program.limits.resources:
+        if self._size > self.context.program.limits.resources:
             self._refuse_past(self._size)
             return True
         try:
-            self.setting.allowance.check()
+            self.context.budget.check()
         except Invalid as error:
-            if not any(each.code == "limit" and each.severity == "error" for each in self.setting.problems):
-                self.setting.problems.invalid(error, NOWHERE)
+            if not any(each.code == "limit" and each.severity == "error" for each in self.context.problems):
+                self.context.problems.invalid(error, NOWHERE)
             return True
         return False
 
@@ -150,7 +150,7 @@ class Planner:
         self.plan.changes[desired.address] = change
         if record and decision.action is Action.REPLACE:
             self.plan.replaced[record.id] = decision.is_certain
-            if is_given_back(record, self.setting):
+            if is_given_back(record, self.context):
                 self.plan.given_back.add(record.id)
             inside = self.state.within(record.physical_id or "") if record.is_nested else ()
             self.delete(inside, decision.is_certain, record.deletion_policy == "Retain")
@@ -162,14 +162,14 @@ class Planner:
             outcome = self._object(scope, change, desired, kept)
         review(scope, desired, change.decision)
         reference = reference_or_none(outcome)
-        introduce(self.setting, reference, desired, kept)
+        introduce(self.context, reference, desired, kept)
         if named := name_given(desired):
-            self.setting.named[named] = reference
+            self.context.named[named] = reference
         return outcome
 
     def _object(self, scope: Scope, change: Change, desired: Desired, kept: Record | None) -> Outcome:
         decision = change.decision
-        outcome = ObjectOutcome(self.setting, desired.address, desired.type, desired.props, None, decision.is_certain)
+        outcome = ObjectOutcome(self.context, desired.address, desired.type, desired.props, None, decision.is_certain)
         if desired.external_id:
             id = conceal(desired.external_id) if desired.hides_id else desired.external_id
             outcome.external = id, kept.attributes if kept else self._external(desired)
@@ -190,11 +190,11 @@ class Planner:
 
     def _external(self, desired: Desired) -> Json | None:
         id = desired.external_id
-        answer = self.setting.facts.ask(External(desired.type.name, id)) if isinstance(id, str) else None
+        answer = self.context.facts.ask(External(desired.type.name, id)) if isinstance(id, str) else None
         if answer and (answer.value is None or isinstance(answer.value, Unanswerable)):
             cause = answer.value.reason if answer.value else "it does not exist"
             cause = redact(cause, [id] if desired.hides_id and isinstance(id, str) else [])
-            self.setting.problems.error(
+            self.context.problems.error(
                 "unknown-name", f"Invalid external resource: {cause}", desired.at / "external_id"
             )
             return None
@@ -207,7 +207,7 @@ class Planner:
         expansion = expand(scope, desired, kept)
         outcome = enter(scope, node, desired, expansion, kept)
         if change.decision.action is Action.REPLACE and not change.decision.is_certain:
-            outcome.waits_for = outcome.waits_for or Unknown(f"whether `{spelled(desired.address)}` is replaced")
+            outcome.waits_for = outcome.waits_for or Unknown(f"whether `{format_address(desired.address)}` is replaced")
         if outcome.waits_for:
             return self._defer(change, outcome, kept)
         size = self._size
@@ -238,9 +238,9 @@ class Planner:
     def _dismiss(self, stand_ins: Iterable[Record]) -> None:
         """A stand-in may be a member that the group no longer needs, with data of its own."""
         for record in stand_ins:
-            if not self.setting.is_new(record):
+            if not self.context.is_new(record):
                 self.delete([record])
-                for inner in filter(self.setting.is_new, self.state.beneath(record)):
+                for inner in filter(self.context.is_new, self.state.beneath(record)):
                     del self.plan.deletions[inner.id]
 
     def _walk_apart(self, scope: Scope) -> Plan:
@@ -251,18 +251,18 @@ class Planner:
 
     def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
         change.waits_for = outcome.waits_for
-        self.setting.allowance.note_guess()
+        self.context.budget.note_guess()
         # The sample is walked for its errors alone, as if it were new.
-        sample, named = outcome.scope, dict(self.setting.named)
-        real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{spelled(change.address)}`")
+        sample, named = outcome.scope, dict(self.context.named)
+        real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{format_address(change.address)}`")
         guess = self._walk_apart(sample)
         self.plan.guessed += [*(each.desired for each in guess.changes.values() if each.desired), *guess.guessed]
-        sample.stack_id, self.setting.named = real_id, named
+        sample.stack_id, self.context.named = real_id, named
         if kept:
             self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
             for record in self.state.beneath(kept):
                 # A deletion policy does not shield an object from a change in place, such as a rebuild.
-                deletion, harm = self.plan.deletions[record.id], at_stake(record, self.setting)
+                deletion, harm = self.plan.deletions[record.id], at_stake(record, self.context)
                 if harm > deletion.harm:
                     reason = "its deletion policy protects it, but it may be changed in place instead"
                     deletion.decision = structs.replace(deletion.decision, harm=harm, reason=reason)
@@ -273,11 +273,11 @@ class Planner:
     def delete(self, records: Iterable[Record], is_certain: bool = True, retained: bool = False) -> None:
         """`retained` says that a stack around them is."""
         for record in records:
-            is_unimported = is_given_back(record, self.setting) or (
-                record.was_imported and self.setting.options.returns
+            is_unimported = is_given_back(record, self.context) or (
+                record.was_imported and self.context.options.returns
             )
             stays = retained or is_unimported or record.is_external or record.deletion_policy == "Retain"
-            harm = Harm.NONE if record.is_nested else loss_of(record, self.setting, stays)
+            harm = Harm.NONE if record.is_nested else loss_of(record, self.context, stays)
             reason = "" if record.is_current else "an old copy"
             if stays:
                 reason = "nothing of it is in the cloud to retain" if harm else "only forgotten: the object stays"
@@ -289,27 +289,27 @@ class Planner:
                 self.delete(self.state.within(record.physical_id or ""), is_certain, stays)
 
     def finish(self) -> Plan:
-        plan, setting = self.plan, self.setting
+        plan, context = self.plan, self.context
         fresh = list(plan.changes.values())
         add_implied_needs(plan.changes, fresh)
-        if self._groups and not setting.scales:  # A signal states nothing.
-            plan.dropped = dropped_definitions(self._groups, plan, setting)
-        if setting.rolls_back or setting.scales:
-            keep_the_rest(plan, setting)
+        if self._groups and not context.scales:  # A signal states nothing.
+            plan.dropped = dropped_definitions(self._groups, plan, context)
+        if context.rolls_back or context.scales:
+            keep_the_rest(plan, context)
         whole = plan
         if self._known:
             whole = Plan()
             whole.absorb(self._known)
             whole.absorb(plan)
         if self.state.records:
-            plan.lenders |= note_handovers(whole, fresh, setting)
-            refuse_evictions(whole, fresh, setting)
+            plan.lenders |= note_handovers(whole, fresh, context)
+            refuse_evictions(whole, fresh, context)
             self._check_pins(fresh)
             self._check_externals(whole)
-            if not any(each.code == "protected" for each in setting.problems):
-                refuse_harm(whole, plan, setting)
-            name_losses(plan, setting)
-        plan.diagnostics = list(setting.problems)
+            if not any(each.code == "protected" for each in context.problems):
+                refuse_harm(whole, plan, context)
+            name_losses(plan, context)
+        plan.diagnostics = list(context.problems)
         return plan
 
     def _check_externals(self, plan: Plan) -> None:
@@ -320,10 +320,10 @@ class Planner:
             desired = change.desired
             doomed = going.get(desired.external_id) if desired and isinstance(desired.external_id, str) else None
             if desired and doomed and doomed is not change.record:
-                other = spelled(self.state.address(doomed))
-                message = f"`{spelled(desired.address)}` is the object of `{other}`, which this update deletes"
+                other = format_address(self.state.address(doomed))
+                message = f"`{format_address(desired.address)}` is the object of `{other}`, which this update deletes"
                 hint = f"give `{other}` `deletion_policy: Retain` in an update of its own first"
-                self.setting.problems.error("refused-change", message, desired.at / "external_id", hint)
+                self.context.problems.error("refused-change", message, desired.at / "external_id", hint)
 
     def _check_pins(self, changes: list[Change]) -> None:
         """An object that is found by name must not vanish under those that keep its id."""
@@ -331,7 +331,7 @@ class Planner:
         for change in changes if going else ():
             for key, id in change.desired.names.items() if change.desired else ():
                 if id in going and change.desired and not key.endswith(f" {id}"):
-                    other = spelled(self.state.address(going[id]))
-                    message = f"`{spelled(change.address)}` uses `{other}` by name, and this update removes that object"
+                    other = format_address(self.state.address(going[id]))
+                    message = f"`{format_address(change.address)}` uses `{other}` by name, and this update removes that object"
                     hint = "refer to it with get_resource, or name it in depends_on"
-                    self.setting.problems.error("refused-change", message, change.desired.at, hint)
+                    self.context.problems.error("refused-change", message, change.desired.at, hint)

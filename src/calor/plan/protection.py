@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from calor.model import Address, Record, spelled
+from calor.model import Address, Record, format_address
 from calor.plan.annotations import MOVED_FROM, PROTECT
 from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.template.diagnostics import NOWHERE
 from calor.template.values import Json
@@ -22,53 +22,53 @@ WHOLE_STACK = "/"
 _NAMED = 5
 
 
-def refuse_stack_deletion(setting: Setting) -> None:
-    root = setting.state.root
-    if PROTECT in root.tags and not setting.rolls_back and not _is_waived((), setting):
+def refuse_stack_deletion(context: PlanContext) -> None:
+    root = context.state.root
+    if PROTECT in root.tags and not context.rolls_back and not _is_waived((), context):
         hint = f"take the tag {PROTECT} off in an update first, or add `--unprotect {WHOLE_STACK}`"
-        setting.problems.error("protected", f"Stack {root.name} is protected from deletion", NOWHERE, hint)
+        context.problems.error("protected", f"Stack {root.name} is protected from deletion", NOWHERE, hint)
 
 
-def refuse_harm(plan: Plan, changes: Iterable[Change], setting: Setting) -> None:
-    state, guarded = setting.state, _guarded(plan, setting)
+def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> None:
+    state, guarded = context.state, _guarded(plan, context)
     refused: dict[Address, list[tuple[str, Change]]] = defaultdict(list)
     for change in changes if guarded else ():
-        if not (change.record and (verb := _harmful_verb(change, change.record, setting))):
+        if not (change.record and (verb := _harmful_verb(change, change.record, context))):
             continue
         address = state.address(change.record)
         # A whole stack's protection is for what could be missed, and leaves a group free to shrink on a signal.
-        shrinks = verb == "delete" and setting.scales
-        inherits = at_stake(change.record, setting) > Harm.NONE and not shrinks
+        shrinks = verb == "delete" and context.scales
+        inherits = at_stake(change.record, context) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))
         guard = next((each for each in around if each in guarded), None)
-        if guard is not None and not _is_waived(address, setting):
+        if guard is not None and not _is_waived(address, context):
             refused[guard].append((verb, change))
     for guard, found in refused.items():
-        _report(guard, found, plan, setting)
+        _report(guard, found, plan, context)
 
 
-def _guarded(plan: Plan, setting: Setting) -> set[Address]:
-    state = setting.state
+def _guarded(plan: Plan, context: PlanContext) -> set[Address]:
+    state = context.state
     guarded = {state.address(record) for record in state.records.values() if record.is_protected}
     guarded |= {address for address, each in plan.changes.items() if each.desired and each.desired.marks.is_protected}
-    return guarded | {()} if PROTECT in (*state.root.tags, *setting.tags) else guarded
+    return guarded | {()} if PROTECT in (*state.root.tags, *context.tags) else guarded
 
 
-def is_protected(record: Record, setting: Setting) -> bool:
+def is_protected(record: Record, context: PlanContext) -> bool:
     """Whether the running operation must leave an object whole, by what is on record."""
-    state = setting.state
-    inherits = not setting.scales and at_stake(record, setting) > Harm.NONE
+    state = context.state
+    inherits = not context.scales and at_stake(record, context) > Harm.NONE
     is_guarded = record.is_protected or (
         inherits and (PROTECT in state.root.tags or any(each.is_protected for each in state.lineage(record)))
     )
     return (
-        is_guarded and record.has_served and not (setting.is_new(record) or _is_waived(state.address(record), setting))
+        is_guarded and record.has_served and not (context.is_new(record) or _is_waived(state.address(record), context))
     )
 
 
-def _harmful_verb(change: Change, record: Record, setting: Setting) -> str | None:
+def _harmful_verb(change: Change, record: Record, context: PlanContext) -> str | None:
     decision = change.decision
-    if record.is_external or not record.has_served or (setting.rolls_back and setting.is_new(record)):
+    if record.is_external or not record.has_served or (context.rolls_back and context.is_new(record)):
         return None
     if decision.action is Action.DELETE:
         return None if change.only_forgets and decision.harm is Harm.NONE else "delete"
@@ -77,36 +77,36 @@ def _harmful_verb(change: Change, record: Record, setting: Setting) -> str | Non
     return "rebuild" if decision.action is Action.UPDATE and decision.harm is Harm.DATA_LOSS else None
 
 
-def _is_waived(address: Address, setting: Setting) -> bool:
-    waived = {each.strip("/") for each in setting.options.unprotect}
-    return any(spelled(address[:depth]) in waived for depth in range(len(address) + 1))
+def _is_waived(address: Address, context: PlanContext) -> bool:
+    waived = {each.strip("/") for each in context.options.unprotect}
+    return any(format_address(address[:depth]) in waived for depth in range(len(address) + 1))
 
 
-def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, setting: Setting) -> None:
+def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, context: PlanContext) -> None:
     deeds = [
         f"{'would' if change.decision.is_certain else 'may'} {verb} "
-        + ("it" if change.address == guard else f"`{spelled(change.address)}`")
+        + ("it" if change.address == guard else f"`{format_address(change.address)}`")
         for verb, change in found[:_NAMED]
     ]
     more = f", and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
-    who = f"`{spelled(guard)}`" if guard else f"Stack {setting.state.root.name}"
+    who = f"`{format_address(guard)}`" if guard else f"Stack {context.state.root.name}"
     declared = (each.desired.at for each in (found[0][1], plan.changes.get(guard)) if each and each.desired)
-    waiver = spelled(found[0][1].address) if len(found) == 1 else spelled(guard) or WHOLE_STACK
+    waiver = format_address(found[0][1].address) if len(found) == 1 else format_address(guard) or WHOLE_STACK
     hint = f"take {PROTECT} off in an update of its own first, or add `--unprotect {waiver}` for this change alone"
     if found[0][0] == "delete" and any(_could_be_renamed(found[0][1], each) for each in plan.changes.values()):
         hint = f"if it is only renamed, add {MOVED_FROM} to the new resource's metadata; otherwise {hint}"
     message = f"{who} is protected, and this plan {', '.join(deeds)}{more}"
-    setting.problems.error("protected", message, next(declared, NOWHERE), hint)
+    context.problems.error("protected", message, next(declared, NOWHERE), hint)
 
 
 def _could_be_renamed(deletion: Change, other: Change) -> bool:
     return other.decision.action is Action.CREATE and other.type == deletion.type
 
 
-def protection_changes(plan: Plan, setting: Setting) -> Json:
+def protection_changes(plan: Plan, context: PlanContext) -> Json:
     """The addresses that gain and lose protection. That of the stack is empty."""
-    pairs = [("", PROTECT in setting.state.root.tags, PROTECT in setting.tags)] + [
-        (spelled(address), bool(each.record and each.record.is_protected), each.desired.marks.is_protected)
+    pairs = [("", PROTECT in context.state.root.tags, PROTECT in context.tags)] + [
+        (format_address(address), bool(each.record and each.record.is_protected), each.desired.marks.is_protected)
         for address, each in plan.changes.items()
         if each.desired and each.desired.marks.is_protected is not None
     ]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.scope import Scope
 from calor.template.diagnostics import Invalid, Place
-from calor.template.expressions import NOTHING, Call, Constant, Expression, MapOf
+from calor.template.expressions import NOTHING, Constant, Expression, FunctionCall, MapOf
 from calor.template.registry import Registry, Target
 from calor.template.template import ALWAYS
 from calor.template.values import BROKEN, Json, Value, reveal
@@ -29,7 +29,7 @@ def least_beneath(scope: Scope, room: int) -> int:
     """The resources nested in a scope's own. Counting ends once there are more than `room`."""
     if scope.registry.resources:  # A name may then stand for another type in each resource.
         return 0
-    census, top = _Census(scope.setting, room), _Kind(None, scope.registry)
+    census, top = _Census(scope.context, room), _Kind(None, scope.registry)
     for node in scope.nodes.values():
         definition = node.definition
         is_ours = isinstance(node.type, NestingType) and definition.external_id is NOTHING
@@ -41,22 +41,22 @@ def least_beneath(scope: Scope, room: int) -> int:
 
 @dataclass
 class _Census:
-    setting: Setting
+    context: PlanContext
     room: int
     count: int = 0
 
     def kind(self, outer: _Kind, name: str, at: Place) -> _Kind:
         if name not in outer.inner:
             try:
-                target = outer.registry.resolve(Target(name, at), "", self.setting.catalog.__contains__)
+                target = outer.registry.resolve(Target(name, at), "", self.context.catalog.__contains__)
                 inside = outer.registry.inside("", name, target if target.is_file else None)
-                outer.inner[name] = _Kind(self.setting.type_for(target), inside)
+                outer.inner[name] = _Kind(self.context.type_for(target), inside)
             except Invalid:  # Planning reports it.
                 outer.inner[name] = _Kind(None, outer.registry)
         return outer.inner[name]
 
     def add(self, kind: _Kind, props: Value, at: Place, depth: int) -> None:
-        limits = self.setting.program.limits
+        limits = self.context.program.limits
         if not isinstance(props, dict) or depth > limits.nesting_depth or self.count > self.room:
             return
         if isinstance(kind.type, TemplateType):
@@ -83,7 +83,7 @@ def _written(expression: Expression, parameters: Json) -> Value:
         return expression.constant
     if isinstance(expression, MapOf):
         return {key: _written(item, parameters) for key, item in expression.entries.items()}
-    if isinstance(expression, Call) and expression.name == "get_param":
+    if isinstance(expression, FunctionCall) and expression.name == "get_param":
         name = _written(expression.arguments, parameters)
         if isinstance(name, str) and parameters.get(name) is not None:
             return parameters[name]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from calor.model import Address, Record, Safeguard, State
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.template.values import is_known
 from calor.types.contract import ResourceType
@@ -32,7 +32,7 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
     return None
 
 
-def stated_safeguards(plan: Plan, setting: Setting) -> dict[str, Safeguard]:
+def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
     """By record id. They cover every object at the resource's address, such as one that is about to be replaced.
 
     A member that a group drops has what is stated for it or, if that cannot be told, what is stated for another.
@@ -49,18 +49,18 @@ def stated_safeguards(plan: Plan, setting: Setting) -> dict[str, Safeguard]:
         if isinstance(each.type, NestingType) and each.type.rolls:
             groups.add(_of_any_member(each.address, groups))
     of_members = {_of_any_member(address, groups): each for address, each in stated.items()}
-    for record in setting.state.records.values():
-        desired = stated.get(address := setting.state.address(record))
+    for record in context.state.records.values():
+        desired = stated.get(address := context.state.address(record))
         if desired is None and address not in declared:
             desired = of_members.get(_of_any_member(address, groups))
-        if desired and (safeguard := safeguard_for(record, desired, setting.catalog)):
+        if desired and (safeguard := safeguard_for(record, desired, context.catalog)):
             found[record.id] = safeguard
     return found
 
 
-def decisive(safeguards: Mapping[str, Safeguard], plan: Plan, setting: Setting) -> dict[str, Safeguard]:
+def decisive(safeguards: Mapping[str, Safeguard], plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
     """Those that change the plan. It has already counted the protection of each resource that it has."""
-    state, found = setting.state, {}
+    state, found = context.state, {}
     for id, each in safeguards.items():
         if plan.may_remove(record := state.records[id]):
             is_protected = each.is_protected and state.address(record) not in plan.changes

@@ -8,8 +8,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from calor.model import Address, spelled, stack_arn
-from calor.plan.context import Setting
+from calor.model import Address, format_address, stack_arn
+from calor.plan.context import PlanContext
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
@@ -72,7 +72,7 @@ class OutputValue:
 
 @dataclass
 class Scope:
-    setting: Setting
+    context: PlanContext
     path: Address
     template: Template
     registry: Registry
@@ -92,7 +92,7 @@ class Scope:
     _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.limits, self.allowance = self.setting.program.limits, self.setting.allowance
+        self.limits, self.budget = self.context.program.limits, self.context.budget
         self.bindings = {name: self._bind(parameter) for name, parameter in self.template.parameters.items()}
         self._settle_conditions()
         for name, definition in self.template.resources.items():
@@ -105,30 +105,30 @@ class Scope:
 
     @property
     def problems(self) -> Problems:
-        return self.setting.problems
+        return self.context.problems
 
     def _bind(self, parameter: Parameter) -> Binding:
         name = parameter.name
         sources = {
             "given": self.given.get(name),
-            "parameter_defaults": self.setting.program.environment.parameter_defaults.get(name),
+            "parameter_defaults": self.context.program.environment.parameter_defaults.get(name),
             "default": Given(parameter.default, parameter.at / self.template.version.spell("default")),
         }
         for origin, given in sources.items():
             if given and given.value is not None:
-                if not parameter.hidden and self.setting.state.hidden.covers(name, given.value):
+                if not parameter.hidden and self.context.state.hidden.covers(name, given.value):
                     given.at.hide()
                     parameter = replace(parameter, hidden=True)
                 try:
                     return Binding(parameter.accept(given.value, self.compute, self.limits), given.at, origin)
                 except Invalid as error:
                     # A default that breaks a plain constraint was reported when the template was read.
-                    if not (origin == "default" and self.setting.program.reported(given.at)):
+                    if not (origin == "default" and self.context.program.reported(given.at)):
                         hidden = self.template.at.source.hidden_words
                         message = without(hidden, f"Parameter '{name}' is invalid: {error.message}")
                         self.problems.error(error.code, message, given.at, without(hidden, error.hint))
                     return Binding(BROKEN, given.at, origin)
-        if not self.setting.is_check:
+        if not self.context.is_check:
             hint = f"give it with --parameter {name}=VALUE or in an environment"
             self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, hint)
         return Binding(Unknown(f"the parameter `{name}`"), parameter.at, "given")
@@ -139,7 +139,7 @@ class Scope:
             if name not in unread:
                 self.condition(name)
         # Heat never evaluates a condition that nothing reads, so a mistake in one is only a warning.
-        with self.setting.capturing() as found:
+        with self.context.capturing() as found:
             for name in sorted(unread):
                 self.condition(name)
         self.problems.extend(diagnostic.as_warning() for diagnostic in found)
@@ -151,7 +151,7 @@ class Scope:
             self.problems.invalid(error, at)
             return BROKEN
         if isinstance(holds, Unknown):
-            self.allowance.note_guess()
+            self.budget.note_guess()
         return holds
 
     def _node(self, definition: Definition) -> Node:
@@ -167,8 +167,8 @@ class Scope:
         target, found = Target(definition.type, at / spell("type")), None
         try:
             if definition.type:
-                target = self.registry.resolve(target, definition.name, self.setting.catalog.__contains__)
-                found = self.setting.type_for(target)
+                target = self.registry.resolve(target, definition.name, self.context.catalog.__contains__)
+                found = self.context.type_for(target)
         except Invalid as error:
             if definition.hides_type and error.code != "limit":
                 error = Invalid(error.code, f"The Resource Type ({MASK}) could not be found.")
@@ -197,12 +197,12 @@ class Scope:
         """What a parameter or an output is stored and shown as. In a hidden template, its name may be a secret."""
         if not self.template.is_hidden or without(self.template.at.source.hidden_words, name) == name:
             return name
-        return self.setting.member_name((*self.path, ""), name, True, ())
+        return self.context.member_name((*self.path, ""), name, True, ())
 
     def kept(self, place: tuple[str, ...], value: Value, at: Place) -> Value:
         """A value that will be stored, or BROKEN if it is too large."""
         try:
-            self.allowance.keep((self.path, place), value)
+            self.budget.keep((self.path, place), value)
         except Invalid as error:
             self.problems.invalid(error, at)
             return BROKEN
@@ -211,10 +211,10 @@ class Scope:
     # What expressions read
 
     def compute(self, job: Job) -> Done | None:
-        return self.setting.compute(job)
+        return self.context.compute(job)
 
     def pseudo_parameters(self) -> Json:
-        root = self.setting.state.root
+        root = self.context.state.root
         if self.template.version.is_hot:
             return {"OS::stack_id": self.stack_id, "OS::stack_name": self.stack_name, "OS::project_id": root.project_id}
         # Heat gives this region whatever the cloud's is, and templates map on it.
@@ -223,7 +223,7 @@ class Scope:
     @property
     def arn(self) -> Value:
         if isinstance(self.stack_id, str) and isinstance(self.stack_name, str):
-            return stack_arn(self.setting.state.root.project_id, self.stack_name, self.stack_id)
+            return stack_arn(self.context.state.root.project_id, self.stack_name, self.stack_id)
         return self.stack_id
 
     def parameter(self, name: str) -> Value:
@@ -261,17 +261,17 @@ class Scope:
         return self.template.mappings[name]
 
     def file(self, name: str, at: Place) -> str:
-        return self.setting.program.file(name, at)
+        return self.context.program.file(name, at)
 
     def facade(self, key: str) -> Value:
         if self.holder is not None:
             return self.holder[key]
-        if self.setting.is_check:
+        if self.context.is_check:
             return Unknown("the resource that this template implements")
         raise Invalid("no-facade", "resource_facade has a value only in a template that is used as a type")
 
     def availability_zones(self) -> Value:
-        answer = self.setting.facts.ask(Zones())
+        answer = self.context.facts.ask(Zones())
         if answer and isinstance(answer.value, Unanswerable):
             raise Invalid("cloud", answer.value.reason)
         return answer.value if answer else Unknown("the cloud's availability zones")
@@ -284,7 +284,7 @@ class Scope:
         if name not in self._enabled:
             hint = "its condition is false" if name in self.template.resources else one_of(name, self._enabled)
             raise Invalid("unknown-resource", f'The specified reference "{name}" is incorrect.', hint=hint)
-        return self.outcomes.get(name) or Opaque(Unknown(f"`{spelled((*self.path, name))}`"))
+        return self.outcomes.get(name) or Opaque(Unknown(f"`{format_address((*self.path, name))}`"))
 
     def reference(self, name: str) -> Value:
         return self._outcome(name).reference()
@@ -298,7 +298,7 @@ class Scope:
         if name in self.outputs:
             return self.outputs[name]
         output = self.template.outputs[name]
-        with self.setting.capturing() as found:
+        with self.context.capturing() as found:
             holds = self._holds(output.condition, output.at)
             value = None if holds is False else self.as_given(output.value.value(self))
             if self.kept(("outputs", name), [value, output.description], output.at) is BROKEN:
@@ -312,6 +312,6 @@ class Scope:
                     BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
                 )
             self.problems.add(diagnostic)
-        if not self.setting.facts.missing or self.setting.is_planning:  # A plan is made anew once there are answers.
+        if not self.context.facts.missing or self.context.is_planning:  # A plan is made anew once there are answers.
             self.outputs[name] = result
         return result

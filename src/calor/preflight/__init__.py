@@ -16,7 +16,7 @@ CODES = [OVER_QUOTA, IN_USE]  # of the errors that a user may choose to ignore
 
 async def look_ahead(plan: Plan, observer: Observer) -> None:
     """Add to a sound plan's findings, notes and diagnostics, for a person to read."""
-    groups.review(plan, observer.setting)
+    groups.review(plan, observer.context)
     await asyncio.gather(find_obstacles(plan, observer), drift.review(plan, observer))
     await reassignments.review(plan, observer)
 
@@ -24,7 +24,7 @@ async def look_ahead(plan: Plan, observer: Observer) -> None:
 async def find_obstacles(plan: Plan, observer: Observer) -> None:
     """Only the checks that can show a plan sure to fail. The errors that the request ignores become warnings."""
     await asyncio.gather(quota.review(plan, observer), dependents.review(plan, observer))
-    ignored = observer.setting.options.ignore
+    ignored = observer.context.options.ignore
     plan.diagnostics = [
         replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics
     ]

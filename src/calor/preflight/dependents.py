@@ -10,18 +10,18 @@ from dataclasses import replace
 from functools import partial
 
 from calor.cloud.collection import SERVERS, Document
-from calor.engine.contexts import Onlooker
-from calor.engine.dependents import Casualties
+from calor.engine.contexts import ReadContext
+from calor.engine.dependents import AffectedObjects
 from calor.engine.drift.comparison import Viewpoint
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
-from calor.model import Record, State, spelled
+from calor.model import Record, State, format_address
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action
-from calor.preflight.lookout import Effect, Lookout, Records, Use
+from calor.preflight.lookout import Consequence, Lookout, Records, Use
 from calor.preflight.natives import native_name
-from calor.preflight.owned_objects import Belongings
+from calor.preflight.owned_objects import OwnedObjects
 from calor.preflight.reading import UNREADABLE, read_many, reason_of
 from calor.preflight.users import FINDERS, Finder
 from calor.resources.octavia.base import LOAD_BALANCERS
@@ -32,26 +32,29 @@ from calor.types.dependents import Standing
 
 IN_USE = "in-use"
 _NAMED = 5
-_STOPPING = (Effect.BLOCKS, Effect.MAY_BLOCK, Effect.DESTROYED)
+_STOPPING = (Consequence.BLOCKS, Consequence.MAY_BLOCK, Consequence.DESTROYED)
 _CONSEQUENCES = {
-    Effect.BLOCKS: "the cloud will not let it go while it is used by",
-    Effect.DESTROYED: "that would also destroy",
-    Effect.MAY_BLOCK: "the cloud may not let it go while it is used by",
-    Effect.DROPPED: "with it goes what was added to it:",
-    Effect.DETACHED: "it would be taken from",
+    Consequence.BLOCKS: "the cloud will not let it go while it is used by",
+    Consequence.DESTROYED: "that would also destroy",
+    Consequence.MAY_BLOCK: "the cloud may not let it go while it is used by",
+    Consequence.DROPPED: "with it goes what was added to it:",
+    Consequence.DETACHED: "it would be taken from",
 }
 
 
 async def review(plan: Plan, observer: Observer) -> None:
     plan.findings["outside_users"] = []
-    setting, cloud, state = observer.setting, observer.cloud, observer.state
-    if not (going := _going(plan, setting)):
+    context, cloud, state = observer.context, observer.cloud, observer.state
+    if not (going := _going(plan, context)):
         return
-    own = await cloud.runtime.planning(state.root.project_id, partial(Belongings, plan, setting))
+    own = await cloud.runtime.planning(state.root.project_id, partial(OwnedObjects, plan, context))
     await own.add_unrecorded(observer)
-    look, owners = Lookout(cloud, own, state.root.project_id), Owners(observer.site, state) if observer.site else None
+    look, owners = (
+        Lookout(cloud, own, state.root.project_id),
+        Owners(observer.installation, state) if observer.installation else None,
+    )
     along = _TakenAlong(plan, observer, owners)
-    searches = [*_by_finder(going, setting).items(), (along.find, {each.id: each for each in going})]
+    searches = [*_by_finder(going, context).items(), (along.find, {each.id: each for each in going})]
     found = await asyncio.gather(*(_search(finder, look, records, state) for finder, records in searches))
     plan.diagnostics += [problem for _, problem in found if problem]
     # A server may be on a network through several ports.
@@ -64,23 +67,25 @@ async def review(plan: Plan, observer: Observer) -> None:
             plan.waits_for.add(leaves_in.root_id if leaves_in else "")
         elif use.holder or not use.is_presumed_own:
             by_record[use.record.id].append(use)
-            plan.dependents += [use.id] if use.effect in (Effect.DESTROYED, Effect.DROPPED) and not use.holder else []
+            plan.dependents += (
+                [use.id] if use.effect in (Consequence.DESTROYED, Consequence.DROPPED) and not use.holder else []
+            )
     for id, users in by_record.items():
         entries = [_entry(use, plan, state) for use in users]
         plan.findings["outside_users"] += entries
         plan.diagnostics.append(_diagnostic(state.records[id], entries, plan, state))
 
 
-def _going(plan: Plan, setting: Setting) -> list[Record]:
-    records = (setting.state.records.get(id) for id in plan.deletions | plan.replaced)
-    real = (each for each in records if each and getattr(setting.catalog.get(each.implementation), "service", None))
+def _going(plan: Plan, context: PlanContext) -> list[Record]:
+    records = (context.state.records.get(id) for id in plan.deletions | plan.replaced)
+    real = (each for each in records if each and getattr(context.catalog.get(each.implementation), "service", None))
     return [each for each in real if each.physical_id and not plan.retains(each)]
 
 
-def _by_finder(going: Iterable[Record], setting: Setting) -> dict[Finder, Records]:
+def _by_finder(going: Iterable[Record], context: PlanContext) -> dict[Finder, Records]:
     found: dict[Finder, Records] = defaultdict(dict)
     for record in going:
-        if finder := FINDERS.get(native_name(setting.catalog[record.implementation])):
+        if finder := FINDERS.get(native_name(context.catalog[record.implementation])):
             found[finder][record.physical_id or ""] = record
     return found
 
@@ -89,9 +94,9 @@ class _TakenAlong:
     """Finds what the cloud would delete together with the plan's objects, as the gate will."""
 
     def __init__(self, plan: Plan, observer: Observer, owners: Owners | None) -> None:
-        self._plan, self._catalog = plan, observer.setting.catalog
-        self._around = Viewpoint(observer.cloud, observer.state, observer.site)
-        self._casualties = Casualties(observer.state, owners, self._goes)
+        self._plan, self._catalog = plan, observer.context.catalog
+        self._around = Viewpoint(observer.cloud, observer.state, observer.installation)
+        self._casualties = AffectedObjects(observer.state, owners, self._goes)
 
     def _goes(self, record: Record, in_part: bool) -> bool:
         if self._plan.may_remove(record):
@@ -105,7 +110,7 @@ class _TakenAlong:
                 yield use
 
     async def _of(self, look: Lookout, record: Record) -> list[Use]:
-        dependents = await self._catalog[record.implementation].takes_along(Onlooker(record, self._around))
+        dependents = await self._catalog[record.implementation].takes_along(ReadContext(record, self._around))
         dependents = [each for each in dependents if (record.id, each.id) not in look.own.passed_on]
         uses = []
         for casualty in await self._casualties.among(dependents, record) if dependents else ():
@@ -114,9 +119,13 @@ class _TakenAlong:
             if holder is None and (dependent.standing is Standing.PART or dependent.id in look.own.going):
                 continue
             if holder and dependent.spare:
-                effect = Effect.DETACHED
+                effect = Consequence.DETACHED
             else:
-                effect = Effect.DROPPED if dependent.standing is Standing.ADDITION and not holder else Effect.DESTROYED
+                effect = (
+                    Consequence.DROPPED
+                    if dependent.standing is Standing.ADDITION and not holder
+                    else Consequence.DESTROYED
+                )
             if not (is_own and dependent.spare):
                 uses.append(Use(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
         return uses
@@ -128,20 +137,20 @@ async def _search(finder: Finder, look: Lookout, records: Records, state: State)
         async for use in finder(look, records):
             uses.append(use)
     except UNREADABLE as error:
-        addresses = [f"`{spelled(state.address(each))}`" for each in records.values()]
+        addresses = [f"`{format_address(state.address(each))}`" for each in records.values()]
         secrets = [text for each in records.values() for text in secret_texts(each.properties)]
         message = f"Could not tell who else uses {_some(addresses)}: {redact(reason_of(error), secrets)}"
         return uses, Diagnostic("users-unread", message, severity="warning")
     return uses, None
 
 
-async def _with_holder(use: Use, own: Belongings, owners: Owners | None, state: State) -> Use:
+async def _with_holder(use: Use, own: OwnedObjects, owners: Owners | None, state: State) -> Use:
     """A user may be another stack's, or one that this stack leaves behind."""
-    if use.holder or use.effect in (Effect.DESTROYED, Effect.DROPPED):
+    if use.holder or use.effect in (Consequence.DESTROYED, Consequence.DROPPED):
         return use
     ids = (use.id, *use.known_as)
     for record in filter(None, map(own.released.get, ids)):
-        return replace(use, holder=Holder(state.root.name, spelled(state.address(record)), record))
+        return replace(use, holder=Holder(state.root.name, format_address(state.address(record)), record))
     return replace(use, holder=await owners.holder_of(ids, or_link=True)) if owners else use
 
 
@@ -165,7 +174,7 @@ def _entry(use: Use, plan: Plan, state: State) -> Json:
     holder = use.holder
     secrets = secret_texts(holder.record.properties) if holder and holder.record else ()
     return {
-        "address": spelled(state.address(use.record)),
+        "address": format_address(state.address(use.record)),
         "kind": use.kind,
         "id": use.id,
         # Nothing tells any more whether the name of a retained object was a hidden value.
@@ -195,11 +204,11 @@ def _diagnostic(record: Record, users: list[Json], plan: Plan, state: State) -> 
         if (named := [_described(each) for each in users if each["effect"] == effect])
     ]
     fate = f"{'is to be' if is_certain else 'may be'} {'replaced' if change else 'deleted'}"
-    message = f"`{spelled(address)}` {fate}, but {'; and '.join(parts)}"
+    message = f"`{format_address(address)}` {fate}, but {'; and '.join(parts)}"
     at = change.desired.at if change and change.desired else NOWHERE
-    if not (is_certain and any(each["effect"] in (Effect.BLOCKS, Effect.DESTROYED) for each in users)):
+    if not (is_certain and any(each["effect"] in (Consequence.BLOCKS, Consequence.DESTROYED) for each in users)):
         return Diagnostic(IN_USE, message, at, severity="warning")
     hint = "move or delete those first, or retain it; `--ignore in-use` goes ahead all the same"
-    if any(each["effect"] == Effect.DESTROYED and each["stack"] for each in users):
+    if any(each["effect"] == Consequence.DESTROYED and each["stack"] for each in users):
         hint = "move or delete those first, or retain it; calor never destroys what a stack holds or has retained"
     return Diagnostic(IN_USE, message, at, hint)

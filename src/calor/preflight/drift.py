@@ -5,7 +5,7 @@ import asyncio
 from calor.engine.drift.comparison import Viewpoint, difference, is_settled
 from calor.engine.drift.overwrites import Overwriting, in_words
 from calor.engine.observer import Observer
-from calor.model import Record, spelled
+from calor.model import Record, format_address
 from calor.plan.changes import Change, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
@@ -15,8 +15,8 @@ from calor.types.contract import Health
 
 
 async def review(plan: Plan, observer: Observer) -> None:
-    refreshes, problems, reviews = observer.setting.options.converge, Problems(), []
-    around = Viewpoint(observer.cloud, observer.state, observer.site)
+    refreshes, problems, reviews = observer.context.options.converge, Problems(), []
+    around = Viewpoint(observer.cloud, observer.state, observer.installation)
     for change in plan.changes.values():
         record, desired = change.record, change.desired
         if not (record and desired and record.is_made) or record.is_nested or record.is_external:
@@ -24,7 +24,7 @@ async def review(plan: Plan, observer: Observer) -> None:
         # What is half changed is checked only where it is changed again in place.
         if not is_settled(record) and (record.action == "DELETE" or change.decision.action is not Action.UPDATE):
             continue
-        type = observer.setting.catalog.get(record.implementation)
+        type = observer.context.catalog.get(record.implementation)
         if type and type.service and (refreshes or change.decision.action is not Action.KEEP):
             reviews.append(
                 _review(
@@ -60,7 +60,7 @@ def _warn(record: Record, desired: Desired, beyond_repair: Json, problems: Probl
         if reveal(desired.props.get(name)) == reveal(record.properties.get(name)):
             found = difference(record, name, real)
             message = (
-                f"The {name} of `{spelled(desired.address)}` is {in_words(found['actual'])} in the cloud,"
+                f"The {name} of `{format_address(desired.address)}` is {in_words(found['actual'])} in the cloud,"
                 f" not {in_words(found['recorded'])}, and cannot be put back in place"
             )
             hint = "state the real value in the template, or rename the resource to have it made anew"

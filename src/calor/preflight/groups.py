@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from calor.model import COMPLETE, Address, Record, spelled
+from calor.model import COMPLETE, Address, Record, format_address
 from calor.plan.changes import Change, Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.resources.heat.groups import ResourceGroup
 from calor.template.values import is_known, reveal
@@ -12,20 +12,20 @@ from calor.types.nesting import NestingType
 from calor.types.schema import Harm
 
 
-def review(plan: Plan, setting: Setting) -> None:
+def review(plan: Plan, context: PlanContext) -> None:
     plan.findings["removed_members"] = []
     harmed = None
     for change in plan.changes.values():
         type = change.desired.type if change.is_nested and change.desired else None
         if not (isinstance(type, NestingType) and type.rolls):
             continue
-        members = setting.state.within(change.record.physical_id or "") if change.record else []
+        members = context.state.within(change.record.physical_id or "") if change.record else []
         if members and change.decision.action is not Action.KEEP and not change.waits_for:
             harmed = _harmed(plan) if harmed is None else harmed
             serving = {each.name for each in members if each.is_current and each.status == COMPLETE}
             change.notes += filter(None, [_downtime(change, serving, harmed, plan)])
         if isinstance(type, ResourceGroup) and (removed := _removed(change, members)):
-            plan.findings["removed_members"].append({"address": spelled(change.address), "indexes": removed})
+            plan.findings["removed_members"].append({"address": format_address(change.address), "indexes": removed})
 
 
 def _harmed(plan: Plan) -> dict[Address, bool]:

@@ -13,7 +13,7 @@ from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
 from calor.engine.ownership import Holder
 from calor.model import Record
-from calor.preflight.owned_objects import Belongings
+from calor.preflight.owned_objects import OwnedObjects
 
 # More ids than this would make too long an address, so the whole collection is listed once instead.
 _IDS_PER_QUERY = 50
@@ -21,7 +21,7 @@ _IDS_PER_QUERY = 50
 Records = dict[str, Record]  # of one type, by their objects' ids
 
 
-class Effect(enum.StrEnum):
+class Consequence(enum.StrEnum):
     BLOCKS = "blocks"
     DESTROYED = "destroyed"
     DETACHED = "detached"
@@ -33,7 +33,7 @@ class Effect(enum.StrEnum):
 @dataclass(frozen=True, slots=True)
 class Use:
     record: Record  # of what is used
-    effect: Effect
+    effect: Consequence
     kind: str
     id: str
     name: str | None = None
@@ -46,7 +46,7 @@ class Use:
 
 
 class Lookout:
-    def __init__(self, cloud: Cloud, own: Belongings, project_id: str) -> None:
+    def __init__(self, cloud: Cloud, own: OwnedObjects, project_id: str) -> None:
         self.cloud, self.own, self.project_id = cloud, own, project_id
         self._lists: dict[object, asyncio.Task[list[Document]]] = {}
 

@@ -8,7 +8,7 @@ from ipaddress import ip_address, ip_network
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SUBNETS, Document
 from calor.cloud.names import KINDS
 from calor.model import Record
-from calor.preflight.lookout import Effect, Lookout, Records, Use
+from calor.preflight.lookout import Consequence, Lookout, Records, Use
 from calor.resources.aws.vpc import ROUTER_KEY
 from calor.resources.neutron.addresses import is_automatic
 from calor.resources.neutron.trunk import TRUNKS
@@ -29,7 +29,7 @@ _SERVING = (
 )
 
 
-def _port_use(look: Lookout, record: Record, port: Document, effect: Effect = Effect.BLOCKS) -> Iterator[Use]:
+def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence = Consequence.BLOCKS) -> Iterator[Use]:
     """A port is known to people by the device that has it."""
     own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
     if id in own.ids or owner in _SERVING:
@@ -47,14 +47,14 @@ def _port_use(look: Lookout, record: Record, port: Document, effect: Effect = Ef
     elif own.has_balancers and port["name"].startswith("octavia-lb-"):
         return  # An amphora's, which Octavia unplugs.
     elif own.has_balancers and port["project_id"] != look.project_id:
-        yield Use(record, Effect.MAY_BLOCK, "port", id, port["name"])
+        yield Use(record, Consequence.MAY_BLOCK, "port", id, port["name"])
     elif owner.startswith("compute:") and device:
         yield Use(record, effect, "server", device, known_as=(id,))
     else:
         yield Use(record, effect, "port", id, port["name"])
 
 
-def _router_use(look: Lookout, record: Record, port: Document, effect: Effect) -> Iterator[Use]:
+def _router_use(look: Lookout, record: Record, port: Document, effect: Consequence) -> Iterator[Use]:
     own, router = look.own, port["device_id"]
     subnets = [each["subnet_id"] for each in port["fixed_ips"]]
     if port["device_owner"] not in _INTERFACES:
@@ -77,11 +77,11 @@ async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
         for id in records.keys() & {each["subnet_id"] for each in port["fixed_ips"]}:
             # Neutron takes an automatic address back by itself, unless a router has it.
             lets_go = is_automatic(props[id]) and port["device_owner"] not in _INTERFACES
-            for use in _port_use(look, records[id], port, Effect.DETACHED if lets_go else Effect.BLOCKS):
+            for use in _port_use(look, records[id], port, Consequence.DETACHED if lets_go else Consequence.BLOCKS):
                 yield use
 
 
-def _floating(record: Record, effect: Effect, floating_ip: Document) -> Use:
+def _floating(record: Record, effect: Consequence, floating_ip: Document) -> Use:
     return Use(record, effect, "floating IP", floating_ip["id"], floating_ip["floating_ip_address"])
 
 
@@ -89,14 +89,14 @@ def _is_foreign(look: Lookout, floating_ip: Document) -> bool:
     return floating_ip["id"] not in look.own.ids and (floating_ip["id"], floating_ip["port_id"]) not in look.own.ties
 
 
-async def _routed(look: Lookout, routers: set[str]) -> list[tuple[Document, Effect]]:
+async def _routed(look: Lookout, routers: set[str]) -> list[tuple[Document, Consequence]]:
     """Others' floating IPs through some routers. One whose port goes too may be unbound in time."""
     found = []
     for each in await look.listed(FLOATING_IPS, "router_id", routers):
         if each["router_id"] in routers and each["port_id"] and _is_foreign(look, each):
             holders = {each["port_id"], (each.get("port_details") or {}).get("device_id")}
             is_unsure = holders & look.own.going or "port_details" not in each
-            found.append((each, Effect.MAY_BLOCK if is_unsure else Effect.BLOCKS))
+            found.append((each, Consequence.MAY_BLOCK if is_unsure else Consequence.BLOCKS))
     return found
 
 
@@ -133,7 +133,9 @@ async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
             if floating_ip["router_id"] == given["router"] and any(
                 address in blocks.get(id, ()) for id in subnets[record.id]
             ):
-                yield _floating(record, Effect.MAY_BLOCK if look.own.handed_over[record.id] else effect, floating_ip)
+                yield _floating(
+                    record, Consequence.MAY_BLOCK if look.own.handed_over[record.id] else effect, floating_ip
+                )
 
 
 async def of_gateways(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -141,13 +143,13 @@ async def of_gateways(look: Lookout, records: Records) -> AsyncIterator[Use]:
     routers = {look.own.props(each)["router_id"]: each for each in cut}
     # The router may be about to state the gateway itself, and so keep it.
     for floating_ip, _ in await _routed(look, set(routers)):
-        yield _floating(routers[floating_ip["router_id"]], Effect.MAY_BLOCK, floating_ip)
+        yield _floating(routers[floating_ip["router_id"]], Consequence.MAY_BLOCK, floating_ip)
 
 
 async def bound_to(look: Lookout, ports: Records) -> AsyncIterator[Use]:
     for record, floating_ip in await look.referring(FLOATING_IPS, "port_id", ports):
         if _is_foreign(look, floating_ip):
-            yield _floating(record, Effect.DETACHED, floating_ip)
+            yield _floating(record, Consequence.DETACHED, floating_ip)
 
 
 async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -158,14 +160,14 @@ async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
         if device == own.props(record).get("device_id"):
             continue
         if owner in _INTERFACES:
-            for use in _router_use(look, record, port, Effect.BLOCKS):
+            for use in _router_use(look, record, port, Consequence.BLOCKS):
                 yield use
         elif owner.startswith("compute:") and device and device not in own.ids:
-            yield Use(record, Effect.DETACHED, "server", device)
+            yield Use(record, Consequence.DETACHED, "server", device)
     for trunk in await look.listed(TRUNKS) if has_trunks else ():
         for id in records.keys() & {trunk["port_id"], *(each["port_id"] for each in trunk["sub_ports"])}:
             if trunk["id"] not in own.ids:
-                yield Use(records[id], Effect.BLOCKS, "trunk", trunk["id"], trunk["name"])
+                yield Use(records[id], Consequence.BLOCKS, "trunk", trunk["id"], trunk["name"])
     async for use in bound_to(look, records):
         yield use
 
@@ -175,7 +177,7 @@ async def of_floating_ips(look: Lookout, records: Records) -> AsyncIterator[Use]
         port_id, device = each["port_id"], (each.get("port_details") or {}).get("device_id") or ""
         is_own = {port_id, device.removeprefix("lb-")} & look.own.ids or (each["id"], port_id) in look.own.ties
         if port_id and not is_own:
-            yield Use(record, Effect.DETACHED, "port", port_id, known_as=(device,))
+            yield Use(record, Consequence.DETACHED, "port", port_id, known_as=(device,))
 
 
 async def of_security_groups(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -187,13 +189,13 @@ async def of_security_groups(look: Lookout, records: Records) -> AsyncIterator[U
 async def of_subnet_pools(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, subnet in await look.referring(SUBNETS, "subnetpool_id", records):
         if subnet["id"] not in look.own.ids:
-            yield Use(record, Effect.BLOCKS, "subnet", subnet["id"], subnet["name"])
+            yield Use(record, Consequence.BLOCKS, "subnet", subnet["id"], subnet["name"])
 
 
 async def of_address_scopes(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, pool in await look.referring(KINDS["neutron.subnetpool"].api, "address_scope_id", records):
         if pool["id"] not in look.own.ids:
-            yield Use(record, Effect.BLOCKS, "subnet pool", pool["id"], pool["name"])
+            yield Use(record, Consequence.BLOCKS, "subnet pool", pool["id"], pool["name"])
 
 
 async def of_qos_policies(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -201,4 +203,4 @@ async def of_qos_policies(look: Lookout, records: Records) -> AsyncIterator[Use]
     for api, kind in ((NETWORKS, "network"), (PORTS, "port"), (FLOATING_IPS, "floating IP")):
         for each in await look.listed(api):
             if each.get("qos_policy_id") in records and not {each["id"], each.get("device_id")} & look.own.ids:
-                yield Use(records[each["qos_policy_id"]], Effect.BLOCKS, kind, each["id"], each.get("name"))
+                yield Use(records[each["qos_policy_id"]], Consequence.BLOCKS, kind, each["id"], each.get("name"))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from calor.cloud.collection import FLOATING_IPS, ROUTERS
-from calor.engine.contexts import Onlooker
+from calor.engine.contexts import ReadContext
 from calor.engine.drift.comparison import Viewpoint
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
-from calor.model import Record, spelled
+from calor.model import Record, format_address
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import claims_of
 from calor.plan.decide import Action
@@ -59,7 +59,7 @@ async def refuse(plan: Plan, observer: Observer) -> None:
         if taking.holder.leaves_in:
             plan.waits_for.add(taking.holder.leaves_in.root_id)
         else:
-            message = f"`{spelled(taking.change.address)}` would take {taking}"
+            message = f"`{format_address(taking.change.address)}` would take {taking}"
             hint = "have that stack give it up first"
             plan.diagnostics.append(Diagnostic(IN_USE, message, taking.change.desired.at, hint))
 
@@ -67,14 +67,14 @@ async def refuse(plan: Plan, observer: Observer) -> None:
 async def find(plan: Plan, observer: Observer) -> list[Taking]:
     """The cloud is asked only if the store has a resource that may hold the same thing."""
     wanted = [(change, claim) for change in plan.changes.values() for claim in _wanted_by(change)]
-    if not (wanted and observer.site):
+    if not (wanted and observer.installation):
         return []
-    kinds, owners = {claim.key[0] for _, claim in wanted}, Owners(observer.site, observer.state)
+    kinds, owners = {claim.key[0] for _, claim in wanted}, Owners(observer.installation, observer.state)
     types = [name for kind in kinds for name in _CLAIMANTS[kind]] + [n for n, own in _OWNERS.items() if own[0] in kinds]
     rivals = [
         (record, claim)
         for record in await owners.records_of(types)
-        if (type := observer.setting.catalog.get(record.implementation)) and not record.is_external
+        if (type := observer.context.catalog.get(record.implementation)) and not record.is_external
         for props in (record.properties, record.pending or {})
         for claim in _claims(type, props, record)
         if list(claim.key) not in record.lent
@@ -119,9 +119,9 @@ async def _holding(claim: Claim, suspects: list[tuple[Record, Claim]], observer:
     (kind, id), cloud = claim.key, observer.cloud
     try:
         if kind == _ROUTE:
-            around, catalog = Viewpoint(cloud, observer.state, observer.site), observer.setting.catalog
+            around, catalog = Viewpoint(cloud, observer.state, observer.installation), observer.context.catalog
             for record, _ in suspects:
-                if await catalog[record.implementation].observe(Onlooker(record, around)) is Health.READY:
+                if await catalog[record.implementation].observe(ReadContext(record, around)) is Health.READY:
                     return record
             return None
         if kind == _GATEWAY:

@@ -10,8 +10,8 @@ from functools import partial
 from calor.engine.observer import Observer
 from calor.model import Record
 from calor.plan.changes import Plan
-from calor.plan.claims import Holdings
-from calor.plan.context import Setting
+from calor.plan.claims import HeldClaims
+from calor.plan.context import PlanContext
 from calor.preflight.natives import native_name, native_props
 from calor.preflight.quota.peak import handed_over
 from calor.preflight.reading import UNREADABLE
@@ -20,9 +20,9 @@ from calor.template.values import Json, Value, leaves, reveal
 from calor.types.search import Search
 
 
-class Belongings:
-    def __init__(self, plan: Plan, setting: Setting) -> None:
-        self._catalog = setting.catalog
+class OwnedObjects:
+    def __init__(self, plan: Plan, context: PlanContext) -> None:
+        self._catalog = context.catalog
         self.ids: set[str] = set()
         self.going: set[str] = set()  # the ids of what the plan may delete
         # Pairs of ids that a resource of the stack joins, and parts again when it goes.
@@ -34,7 +34,7 @@ class Belongings:
         self.handed_over: dict[str, set[str]] = defaultdict(set)
         self.passed_on: set[tuple[str, Value]] = set()  # each such record's id, with that of what it gives up
         self.released: dict[str, Record] = {}  # by id, the objects that stay behind, and so count as outsiders
-        for record in setting.state.records.values():
+        for record in context.state.records.values():
             if record.is_external or record.is_nested:
                 continue
             if plan.will_remove(record) and plan.retains(record):
@@ -42,7 +42,7 @@ class Belongings:
             else:
                 self._note(record, plan)
         if takers := [each for each in plan.changes.values() if each.notes and each.desired and not each.is_nested]:
-            holdings = Holdings(setting)
+            holdings = HeldClaims(context)
             for holder, claim in (pair for change in takers for pair in handed_over(change, plan, holdings)):
                 self.handed_over[holder.id].add(claim.key[0])
                 self.passed_on.add((holder.id, claim.key[-1]))
@@ -87,8 +87,8 @@ class Belongings:
     async def add_unrecorded(self, observer: Observer) -> None:
         """The stack's snapshots, and what its requests made whose replies were lost."""
         root, intents = observer.state.root, list(observer.state.intents.values())
-        if site := observer.site:
-            store, blocking = site.store, site.runtime.blocking
+        if installation := observer.installation:
+            store, blocking = installation.store, installation.runtime.blocking
             snapshots = await blocking(partial(store.where, store.snapshots, root_id=root.id))
             self.ids.update(id for each in snapshots for id in leaves(each.resources) if isinstance(id, str))
             abandoned = await blocking(partial(store.abandoned_intents, root.project_id, root.cloud_id))

@@ -5,7 +5,7 @@ import asyncio
 from calor.cloud.collection import FLOATING_IPS, ROUTERS
 from calor.engine.observer import Observer
 from calor.plan.changes import Change, Plan
-from calor.plan.claims import Holdings, claims_of
+from calor.plan.claims import HeldClaims, claims_of
 from calor.plan.decide import Action
 from calor.preflight import other_stacks
 from calor.preflight.reading import UNREADABLE
@@ -42,7 +42,7 @@ async def review(plan: Plan, observer: Observer) -> None:
         if claim.key[0] in _LOOKS
     ]
     if wanted:
-        own = Holdings(observer.setting)
+        own = HeldClaims(observer.context)
         await asyncio.gather(
             *(_look(change, claim, observer) for change, claim in wanted if not any(own.rivals([claim], None)))
         )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES, Collection
 from calor.cloud.names import KINDS
 from calor.preflight import network_users as neutron
-from calor.preflight.lookout import Effect, Lookout, Records, Use
+from calor.preflight.lookout import Consequence, Lookout, Records, Use
 from calor.preflight.reading import read_many
 from calor.resources.nova.server import block_devices
 from calor.resources.octavia.base import L7_POLICIES, LISTENERS, LOAD_BALANCERS
@@ -31,7 +31,7 @@ async def _of_servers(look: Lookout, records: Records) -> AsyncIterator[Use]:
         if volume := volumes.get(id):
             yield Use(
                 record,
-                Effect.DETACHED,
+                Consequence.DETACHED,
                 "volume",
                 id,
                 volume["name"],
@@ -49,11 +49,11 @@ async def _of_volumes(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for id, volume in (await read_many(look.cloud, VOLUMES, records)).items():
         for server in (each["server_id"] for each in volume["attachments"]):
             if server and (server, id) not in own.ties and server not in own.going:
-                effect = Effect.MAY_BLOCK if volume["status"] == "detaching" else Effect.BLOCKS
+                effect = Consequence.MAY_BLOCK if volume["status"] == "detaching" else Consequence.BLOCKS
                 yield Use(records[id], effect, "server", server)
     for record, snapshot in await look.referring(_SNAPSHOTS, "volume_id", records):
         if snapshot["id"] not in own.ids and snapshot["status"] != "deleting":
-            yield Use(record, Effect.BLOCKS, "snapshot", snapshot["id"], snapshot["name"])
+            yield Use(record, Consequence.BLOCKS, "snapshot", snapshot["id"], snapshot["name"])
 
 
 async def _of_volume_types(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -62,17 +62,17 @@ async def _of_volume_types(look: Lookout, records: Records) -> AsyncIterator[Use
     for volume in await VOLUMES.list(look.cloud, {"all_tenants": "true"}) if named else ():
         holders = {volume["id"], *(each["server_id"] for each in volume["attachments"])}
         if volume["volume_type"] in named and not holders & look.own.ids:
-            yield Use(named[volume["volume_type"]], Effect.BLOCKS, "volume", volume["id"], volume["name"])
+            yield Use(named[volume["volume_type"]], Consequence.BLOCKS, "volume", volume["id"], volume["name"])
 
 
 async def _of_server_groups(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, group in await look.referring(_SERVER_GROUPS, "id", records):
         for server in group["members"]:
             if server not in look.own.ids:
-                yield Use(record, Effect.DETACHED, "server", server)
+                yield Use(record, Consequence.DETACHED, "server", server)
 
 
-def _parts(api: Collection, **fields: tuple[str, Effect]) -> Finder:
+def _parts(api: Collection, **fields: tuple[str, Consequence]) -> Finder:
     """Octavia shows an object with the ids of what is in it, and of what it points to."""
 
     async def find(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -89,10 +89,10 @@ def _parts(api: Collection, **fields: tuple[str, Effect]) -> Finder:
 async def _of_pools(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, policy in await look.referring(L7_POLICIES, "redirect_pool_id", records):
         if policy["id"] not in look.own.ids:
-            yield Use(record, Effect.BLOCKS, "L7 policy", policy["id"], policy["name"])
+            yield Use(record, Consequence.BLOCKS, "L7 policy", policy["id"], policy["name"])
     for record, listener in await look.referring(LISTENERS, "default_pool_id", records):
         if listener["id"] not in look.own.ids and listener["id"] != look.own.props(record).get("listener"):
-            yield Use(record, Effect.DETACHED, "listener", listener["id"], listener["name"])
+            yield Use(record, Consequence.DETACHED, "listener", listener["id"], listener["name"])
 
 
 FINDERS: dict[str, Finder] = {
@@ -114,7 +114,7 @@ FINDERS: dict[str, Finder] = {
     "OS::Cinder::Volume": _of_volumes,
     "OS::Cinder::VolumeType": _of_volume_types,
     "OS::Octavia::LoadBalancer": _parts(
-        LOAD_BALANCERS, listeners=("listener", Effect.BLOCKS), pools=("pool", Effect.BLOCKS)
+        LOAD_BALANCERS, listeners=("listener", Consequence.BLOCKS), pools=("pool", Consequence.BLOCKS)
     ),
     "OS::Octavia::Pool": _of_pools,
     "AWS::EC2::VPC": neutron.of_vpcs,

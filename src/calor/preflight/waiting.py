@@ -19,7 +19,7 @@ _GRACE_S = 5
 async def until_clear(run: Run) -> None:
     """Raises TemplateError for a plan that is sure to fail. It first waits for the deletions that may change that."""
     names = {each.record.implementation for each in run.plan if each.record}
-    kinds = [*map(run.site.catalog.get, names), *(each.desired.type for each in run.plan if each.desired)]
+    kinds = [*map(run.installation.catalog.get, names), *(each.desired.type for each in run.plan if each.desired)]
     if not any(found and found.service for found in kinds):
         return
     began = last_waited = run.runtime.now()

@@ -79,7 +79,7 @@ def signature_v2(key: str, verb: str, host: str, path: str, params: Mapping[str,
 
 def base_url(obj: Instance) -> str | None:
     """Where guests reach calor; None where nothing listens for them."""
-    where = obj.whereabouts
+    where = obj.guest_endpoint
     return where.base_url or (_NOWHERE if where.is_unattended else None)
 
 
@@ -89,7 +89,7 @@ def resource_arn(project_id: str, stack_name: str, stack_id: str, name: str) -> 
 
 def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"], config_id: str = "") -> str | None:
     """A URL that signals this resource for as long as it exists. None without a listener, or before `mint`."""
-    where, base = obj.whereabouts, base_url(obj)
+    where, base = obj.guest_endpoint, base_url(obj)
     if base is None or "secret" not in obj.data:
         return None
     arn = resource_arn(where.project_id, where.stack_name, where.stack_id, obj.logical_name)
@@ -103,7 +103,7 @@ def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"], config_i
 
 
 def stack_path(obj: Instance) -> str:
-    return f"{quote(obj.whereabouts.stack_name, safe='')}/{obj.whereabouts.stack_id}"
+    return f"{quote(obj.guest_endpoint.stack_name, safe='')}/{obj.guest_endpoint.stack_id}"
 
 
 def heat_signal_url(obj: Instance) -> str | None:
@@ -111,12 +111,12 @@ def heat_signal_url(obj: Instance) -> str | None:
     if (base := base_url(obj)) is None:
         return None
     name = quote(obj.logical_name, safe="")
-    return f"{base}/v1/{obj.whereabouts.project_id}/stacks/{stack_path(obj)}/resources/{name}/signal"
+    return f"{base}/v1/{obj.guest_endpoint.project_id}/stacks/{stack_path(obj)}/resources/{name}/signal"
 
 
 def login(obj: Instance, config_id: str = "") -> Json:
     """What a guest needs to get a token from calor, which answers as Keystone would."""
-    where = obj.whereabouts
+    where = obj.guest_endpoint
     return {
         "auth_url": f"{base_url(obj)}{IDENTITY_PATH}/v3",
         "username": obj.name,
@@ -138,7 +138,7 @@ def cfntools_url(obj: Instance) -> str | None:
 
 def agent_settings(obj: Instance, transport: str) -> Json:
     """The `os-collect-config` section of a server's metadata; empty without a listener. Call `mint` first."""
-    where, base = obj.whereabouts, base_url(obj)
+    where, base = obj.guest_endpoint, base_url(obj)
     if base is None:
         return {}
     if transport == "POLL_SERVER_HEAT":

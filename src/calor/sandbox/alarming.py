@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from calor.sandbox import identity
 from calor.sandbox.store import Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, array, one_of, page, public, text
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, array, one_of, page, public, text
 from calor.sandbox.world import Notification
 
 routes = Routes()
@@ -35,7 +35,7 @@ _QUERY_FIELDS = ("user_id", "project_id", "type", "name", "enabled", "state", "s
 _MANUAL = "Manually set via API"
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     return routes.dispatch(call, segments)
 
 
@@ -44,7 +44,7 @@ def error_body(error: ApiError) -> Json:
     return {"error_message": {"faultcode": code, "faultstring": error.message, "debuginfo": None}}
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
     return {"alarms": [public(each) for each in call.store.all("alarms")]}
 
 
@@ -52,19 +52,19 @@ def _view(alarm: Json) -> Json:
     return {name: value for name, value in public(alarm).items() if name != "id"}
 
 
-def _allow_writing(call: Call) -> None:
+def _allow_writing(call: SandboxCall) -> None:
     if not call.may_write:
         raise ApiError(403, "RBAC Authorization Failed")
 
 
-def _alarm(call: Call, id_: str) -> Json:
+def _alarm(call: SandboxCall, id_: str) -> Json:
     alarm = call.owned("alarms", id_, f"Alarm {id_} not found")
     if call.method not in ("GET", "HEAD"):
         _allow_writing(call)
     return alarm
 
 
-def _definition(call: Call) -> Json:
+def _definition(call: SandboxCall) -> Json:
     """A request states the whole alarm: what it leaves out takes its default."""
     body, kind = call.body, one_of(call.body.get("type"), "type", *TYPES)
     rule = f"{kind}_rule"
@@ -85,13 +85,13 @@ def _definition(call: Call) -> Json:
 
 
 @routes.on("GET", "/")
-def list_versions(call: Call) -> Json:
+def list_versions(call: SandboxCall) -> Json:
     links = [{"rel": "self", "href": f"{call.world.base_url}/alarming/v2"}]
     return {"versions": {"values": [{"id": "v2", "status": "stable", "links": links}]}}
 
 
 @routes.on("GET", "/v2/alarms")
-def list_alarms(call: Call) -> Answer:
+def list_alarms(call: SandboxCall) -> Answer:
     wanted = dict(zip(call.query.get("q.field", ()), call.query.get("q.value", ()), strict=False))
     is_everyones = wanted.pop("all_projects", "").lower() == "true" or "project_id" in wanted
     if call.is_admin and is_everyones:
@@ -106,7 +106,7 @@ def list_alarms(call: Call) -> Answer:
 
 
 @routes.on("POST", "/v2/alarms")
-def create_alarm(call: Call) -> Answer:
+def create_alarm(call: SandboxCall) -> Answer:
     _allow_writing(call)
     id_ = call.world.uuid()
     alarm = _definition(call) | {"id": id_, "alarm_id": id_, "project_id": call.project_id, "user_id": call.user_id}
@@ -115,12 +115,12 @@ def create_alarm(call: Call) -> Answer:
 
 
 @routes.on("GET", "/v2/alarms/*")
-def show_alarm(call: Call, id_: str) -> Json:
+def show_alarm(call: SandboxCall, id_: str) -> Json:
     return _view(_alarm(call, id_))
 
 
 @routes.on("PUT", "/v2/alarms/*")
-def update_alarm(call: Call, id_: str) -> Json:
+def update_alarm(call: SandboxCall, id_: str) -> Json:
     old = _alarm(call, id_)
     alarm = {name: value for name, value in old.items() if not name.endswith("_rule")} | _definition(call)
     if alarm["state"] != old["state"]:
@@ -129,18 +129,18 @@ def update_alarm(call: Call, id_: str) -> Json:
 
 
 @routes.on("DELETE", "/v2/alarms/*")
-def delete_alarm(call: Call, id_: str) -> Answer:
+def delete_alarm(call: SandboxCall, id_: str) -> Answer:
     call.store.delete("alarms", _alarm(call, id_)["id"])
     return NO_CONTENT
 
 
 @routes.on("GET", "/v2/alarms/*/state")
-def show_state(call: Call, id_: str) -> Answer:
+def show_state(call: SandboxCall, id_: str) -> Answer:
     return Answer(200, _alarm(call, id_)["state"])
 
 
 @routes.on("PUT", "/v2/alarms/*/state")
-def set_state(call: Call, id_: str) -> Answer:
+def set_state(call: SandboxCall, id_: str) -> Answer:
     alarm, state = _alarm(call, id_), one_of(call.bare_text, "state", *STATES)
     call.store.put("alarms", alarm | {"state": state, "state_timestamp": call.world.stamp(""), "state_reason": _MANUAL})
     if alarm["enabled"] and (state != alarm["state"] or alarm["repeat_actions"]):
@@ -150,7 +150,7 @@ def set_state(call: Call, id_: str) -> Answer:
     return Answer(200, state)
 
 
-def _notification(call: Call, alarm: Json, state: str, action: str) -> Notification:
+def _notification(call: SandboxCall, alarm: Json, state: str, action: str) -> Notification:
     headers = {"Content-Type": "application/json"}
     if action.startswith("trust+"):
         issued = identity.issue(call, {**alarm["_trustor"], "methods": ["password"]})

@@ -18,7 +18,7 @@ from calor.sandbox.faults import Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
 from calor.sandbox.seeds import plant
 from calor.sandbox.store import Json, Store
-from calor.sandbox.web import Answer, ApiError, Call
+from calor.sandbox.web import Answer, ApiError, SandboxCall
 from calor.sandbox.world import Notification, World, step
 
 LOG_LENGTH = 100_000
@@ -26,9 +26,9 @@ LATE_BY_S = (2.0, 5.0)
 
 
 class Service(Protocol):
-    def serve(self, call: Call, segments: list[str]) -> Answer: ...
+    def serve(self, call: SandboxCall, segments: list[str]) -> Answer: ...
     def error_body(self, error: ApiError) -> Json: ...
-    def inventory(self, call: Call) -> dict[str, list[Json]]: ...
+    def inventory(self, call: SandboxCall) -> dict[str, list[Json]]: ...
 
 
 SERVICES: dict[str, Service] = {
@@ -139,7 +139,7 @@ class Sandbox:
     def inventory(self) -> dict[str, list[Json]]:
         """Every project's objects by kind, as the API shows them to an administrator."""
         with self._lock, self._present():
-            call = Call.by_service(self._world, PROJECT_IDS["admin"])
+            call = SandboxCall.by_service(self._world, PROJECT_IDS["admin"])
             return {kind: found for service in SERVICES.values() for kind, found in service.inventory(call).items()}
 
     def losses(self, after: int = 0) -> list[Loss]:
@@ -228,7 +228,7 @@ class _Request:
             if not is_open and (token is None or (name != "identity" and not token["project_id"])):
                 raise identity.unauthorized()
             query = parse_qs(self.query, keep_blank_values=True)
-            call = Call(world, token or identity.NOBODY, self.method, self.path, query, self.headers)
+            call = SandboxCall(world, token or identity.NOBODY, self.method, self.path, query, self.headers)
             world.cause = world.cause and world.cause._replace(user_id=call.user_id)
             self._read_body(call, takes_text=name == "alarming")
             with world.store.transaction():
@@ -244,7 +244,7 @@ class _Request:
         name = "identity" if error.status == 401 else self.path.strip("/").partition("/")[0]
         return Answer(error.status, SERVICES.get(name, identity).error_body(error))
 
-    def _read_body(self, call: Call, takes_text: bool) -> None:
+    def _read_body(self, call: SandboxCall, takes_text: bool) -> None:
         try:
             body = json.loads(self.body.encode("latin1") or b"{}")
         except ValueError:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from calor.sandbox.accounts import USERS
 from calor.sandbox.store import Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, public
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, public
 
 _KIND = "ec2_credentials"
 
@@ -37,15 +37,15 @@ def _signature(secret: str, signed: Json) -> str:
     return hmac.digest(key, text.encode(), "sha256").hex()
 
 
-def add_routes(routes: Routes, issue: Callable[[Call, Json], Answer]) -> None:
+def add_routes(routes: Routes, issue: Callable[[SandboxCall, Json], Answer]) -> None:
     """`issue` makes a token that has some fields."""
 
-    def own(call: Call, user_id: str) -> None:
+    def own(call: SandboxCall, user_id: str) -> None:
         if user_id != call.user_id:
             raise ApiError(403, "You are not authorized to perform the requested action: identity:ec2_credential.")
 
     @routes.on("POST", "/v3/users/*/credentials/OS-EC2")
-    def create(call: Call, user_id: str) -> Answer:
+    def create(call: SandboxCall, user_id: str) -> Answer:
         own(call, user_id)
         access, secret = call.world.hex_id(), call.world.hex_id()
         owner = {"user_id": user_id, "tenant_id": USERS[user_id].project_id, "trust_id": None}
@@ -53,7 +53,7 @@ def add_routes(routes: Routes, issue: Callable[[Call, Json], Answer]) -> None:
         return Answer(201, {"credential": public(credential)})
 
     @routes.on("DELETE", "/v3/users/*/credentials/OS-EC2/*")
-    def delete(call: Call, user_id: str, access: str) -> Answer:
+    def delete(call: SandboxCall, user_id: str, access: str) -> Answer:
         own(call, user_id)
         if (call.store.get(_KIND, access) or {}).get("user_id") != user_id:
             raise ApiError(404, f"Could not find credential: {access}.")
@@ -61,7 +61,7 @@ def add_routes(routes: Routes, issue: Callable[[Call, Json], Answer]) -> None:
         return NO_CONTENT
 
     @routes.on("POST", "/v3/ec2tokens")
-    def check(call: Call) -> Answer:
+    def check(call: SandboxCall) -> Answer:
         signed = call.envelope("credentials")
         credential = call.store.get(_KIND, signed.get("access"))
         try:

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from calor.sandbox import ec2, registry
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS, ROLE_IDS, USERS, with_implied
 from calor.sandbox.store import Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, matching, pick, public, text
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, matching, pick, public, text
 from calor.sandbox.world import DAY_S, World, forget, parse_time, timestamp
 
 LOGIN = ("POST", "identity", "v3", "auth", "tokens")
@@ -28,7 +28,7 @@ routes = Routes()
 registry.add_routes(routes)
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     return routes.dispatch(call, segments)
 
 
@@ -36,7 +36,7 @@ def error_body(error: ApiError) -> Json:
     return {"error": {"code": error.status, "message": error.message, "title": HTTPStatus(error.status).phrase}}
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
     return {kind: [public(each) for each in call.store.all(kind)] for kind in ("trusts", "application_credentials")}
 
 
@@ -44,7 +44,7 @@ def unauthorized() -> ApiError:
     return ApiError(401, "The request you have made requires authentication.")
 
 
-def _allow(call: Call, permitted: bool, action: str) -> None:
+def _allow(call: SandboxCall, permitted: bool, action: str) -> None:
     if not (permitted or call.is_admin):
         raise ApiError(403, f"You are not authorized to perform the requested action: identity:{action}.")
 
@@ -53,23 +53,23 @@ def _missing(noun: str, id_: object) -> ApiError:
     return ApiError(404, f"Could not find {noun}: {id_}.")
 
 
-def _version(call: Call) -> Json:
+def _version(call: SandboxCall) -> Json:
     links = [{"rel": "self", "href": f"{call.world.base_url}/identity/v3/"}]
     media = [{"base": "application/json", "type": "application/vnd.openstack.identity-v3+json"}]
     return {"id": "v3.14", "status": "stable", "updated": "2020-04-07T00:00:00Z", "links": links, "media-types": media}
 
 
 @routes.on("GET", "/")
-def list_versions(call: Call) -> Answer:
+def list_versions(call: SandboxCall) -> Answer:
     return Answer(300, {"versions": {"values": [_version(call)]}})
 
 
 @routes.on("GET", "/v3")
-def show_version(call: Call) -> Json:
+def show_version(call: SandboxCall) -> Json:
     return {"version": _version(call)}
 
 
-def _collection(call: Call, name: str, items: list[Json]) -> Json:
+def _collection(call: SandboxCall, name: str, items: list[Json]) -> Json:
     return {name: items, "links": {"self": call.world.base_url + call.path, "next": None, "previous": None}}
 
 
@@ -110,7 +110,7 @@ def _user_id(reference: Json) -> str:
     return _named(reference, {name: account.user_id for name, account in ACCOUNTS.items()})
 
 
-def _prove(call: Call, method: str, proof: Json) -> Json:
+def _prove(call: SandboxCall, method: str, proof: Json) -> Json:
     """What one login method establishes."""
     if method == "password":
         account = USERS[_user_id(proof.get("user", {}))]
@@ -140,7 +140,7 @@ def _delegated(kind: str, grant: Json) -> Json:
     return {"project_id": grant["project_id"], "roles": roles, "sources": {kind: grant["id"]}}
 
 
-def _scope(call: Call, user_id: str, scope: Json) -> Json:
+def _scope(call: SandboxCall, user_id: str, scope: Json) -> Json:
     if "OS-TRUST:trust" in scope:
         trust = _live(call.world, "trusts", scope["OS-TRUST:trust"].get("id"))
         if trust is None:
@@ -156,7 +156,7 @@ def _scope(call: Call, user_id: str, scope: Json) -> Json:
 
 
 @routes.on("POST", "/v3/auth/tokens")
-def log_in(call: Call) -> Answer:
+def log_in(call: SandboxCall) -> Answer:
     world, auth = call.world, call.envelope("auth")
     methods = auth.get("identity", {}).get("methods")
     if not methods or not isinstance(proof := auth["identity"].get(methods[0]), dict):
@@ -170,7 +170,7 @@ def log_in(call: Call) -> Answer:
     return issue(call, token)
 
 
-def issue(call: Call, fields: Json) -> Answer:
+def issue(call: SandboxCall, fields: Json) -> Answer:
     world = call.world
     token = {"sources": {}, "issued": world.time, "_expires": world.time + DAY_S, **fields}
     token |= {"id": f"sandbox-{world.hex_id()}", "audit_id": world.hex_id()[:22]}
@@ -208,7 +208,7 @@ def _roles(names: list[str]) -> list[Json]:
     return [{"id": ROLE_IDS[name], "name": name} for name in names]
 
 
-def _token_view(call: Call, token: Json) -> Json:
+def _token_view(call: SandboxCall, token: Json) -> Json:
     name = USERS[token["user_id"]].username
     view = {
         "methods": token["methods"],
@@ -230,7 +230,7 @@ def _token_view(call: Call, token: Json) -> Json:
     return {"token": view}
 
 
-def _subject(call: Call, action: str) -> Json:
+def _subject(call: SandboxCall, action: str) -> Json:
     token = valid_token(call.world, call.headers.get("x-subject-token"))
     if token is None:
         raise ApiError(404, "Failed to validate token")
@@ -239,26 +239,26 @@ def _subject(call: Call, action: str) -> Json:
 
 
 @routes.on("GET", "/v3/auth/tokens")
-def validate_token(call: Call) -> Answer:
+def validate_token(call: SandboxCall) -> Answer:
     token = _subject(call, "validate_token")
     return Answer(200, _token_view(call, token), {"x-subject-token": token["id"]})
 
 
 @routes.on("DELETE", "/v3/auth/tokens")
-def revoke_token(call: Call) -> Answer:
+def revoke_token(call: SandboxCall) -> Answer:
     call.store.delete("tokens", _subject(call, "revoke_token")["id"])
     return NO_CONTENT
 
 
 @routes.on("GET", "/v3/auth/catalog")
-def show_catalogue(call: Call) -> Json:
+def show_catalogue(call: SandboxCall) -> Json:
     return _collection(call, "catalog", _catalogue(call.world, call.project_id))
 
 
 # Trusts and application credentials
 
 
-def _grant(call: Call, body: Json, asked: list[Json], status: int) -> Json:
+def _grant(call: SandboxCall, body: Json, asked: list[Json], status: int) -> Json:
     """What a trust and an application credential share: an id, roles that the caller holds, and an end."""
     held = USERS[call.user_id].roles
     names = []
@@ -278,13 +278,13 @@ def _grant(call: Call, body: Json, asked: list[Json], status: int) -> Json:
     }
 
 
-def _refuse_application_credentials(call: Call) -> None:
+def _refuse_application_credentials(call: SandboxCall) -> None:
     if "application_credentials" in call.token["sources"]:
         raise ApiError(403, "Using method 'application_credential' is not allowed for managing trusts.")
 
 
 @routes.on("POST", "/v3/OS-TRUST/trusts")
-def create_trust(call: Call) -> Answer:
+def create_trust(call: SandboxCall) -> Answer:
     body = call.envelope("trust")
     for name in ("trustor_user_id", "trustee_user_id", "impersonation"):
         if name not in body:
@@ -301,7 +301,7 @@ def create_trust(call: Call) -> Answer:
     return Answer(201, {"trust": public(call.store.put("trusts", trust))})
 
 
-def _trust(call: Call, id_: str, action: str, *parties: str) -> Json:
+def _trust(call: SandboxCall, id_: str, action: str, *parties: str) -> Json:
     if (trust := _live(call.world, "trusts", id_)) is None:
         raise _missing("trust", id_)
     _allow(call, any(trust[party] == call.user_id for party in parties), action)
@@ -309,26 +309,26 @@ def _trust(call: Call, id_: str, action: str, *parties: str) -> Json:
 
 
 @routes.on("GET", "/v3/OS-TRUST/trusts")
-def list_trusts(call: Call) -> Json:
+def list_trusts(call: SandboxCall) -> Json:
     parties = ("trustor_user_id", "trustee_user_id")
     _allow(call, call.user_id in map(call.param, parties), "list_trusts")
     return _collection(call, "trusts", [public(each) for each in matching(call, call.store.all("trusts"), *parties)])
 
 
 @routes.on("GET", "/v3/OS-TRUST/trusts/*")
-def show_trust(call: Call, id_: str) -> Json:
+def show_trust(call: SandboxCall, id_: str) -> Json:
     return {"trust": public(_trust(call, id_, "get_trust", "trustor_user_id", "trustee_user_id"))}
 
 
 @routes.on("DELETE", "/v3/OS-TRUST/trusts/*")
-def delete_trust(call: Call, id_: str) -> Answer:
+def delete_trust(call: SandboxCall, id_: str) -> Answer:
     _refuse_application_credentials(call)
     call.store.delete("trusts", _trust(call, id_, "delete_trust", "trustor_user_id")["id"])
     return NO_CONTENT
 
 
 @routes.on("POST", "/v3/users/*/application_credentials")
-def create_application_credential(call: Call, user_id: str) -> Answer:
+def create_application_credential(call: SandboxCall, user_id: str) -> Answer:
     body = call.envelope("application_credential")
     parent = call.store.get("application_credentials", call.token["sources"].get("application_credentials"))
     is_delegated = "trusts" in call.token["sources"] or (parent and not parent["unrestricted"])
@@ -351,7 +351,7 @@ def create_application_credential(call: Call, user_id: str) -> Answer:
 
 
 @routes.on("GET", "/v3/users/*/application_credentials")
-def list_application_credentials(call: Call, user_id: str) -> Json:
+def list_application_credentials(call: SandboxCall, user_id: str) -> Json:
     _allow(call, user_id == call.user_id, "list_application_credentials")
     found = matching(call, call.store.find("application_credentials", "user_id", user_id), "name")
     return _collection(call, "application_credentials", [public(each) for each in found])
@@ -359,7 +359,7 @@ def list_application_credentials(call: Call, user_id: str) -> Json:
 
 @routes.on("GET", "/v3/users/*/application_credentials/*")
 @routes.on("DELETE", "/v3/users/*/application_credentials/*")
-def show_or_delete_application_credential(call: Call, user_id: str, id_: str) -> Answer:
+def show_or_delete_application_credential(call: SandboxCall, user_id: str, id_: str) -> Answer:
     _allow(call, user_id == call.user_id, "get_application_credential")
     credential = call.store.get("application_credentials", id_)
     if credential is None or credential["user_id"] != user_id:
@@ -383,13 +383,13 @@ def _project(id_: str) -> Json:
 
 
 @routes.on("GET", "/v3/users")
-def list_users(call: Call) -> Json:
+def list_users(call: SandboxCall) -> Json:
     _allow(call, False, "list_users")
     return _collection(call, "users", matching(call, [_user(id_) for id_ in USERS], "name", "domain_id"))
 
 
 @routes.on("GET", "/v3/users/*")
-def show_user(call: Call, id_: str) -> Json:
+def show_user(call: SandboxCall, id_: str) -> Json:
     _allow(call, id_ == call.user_id, "get_user")
     if id_ not in USERS:
         raise _missing("user", id_)
@@ -397,13 +397,13 @@ def show_user(call: Call, id_: str) -> Json:
 
 
 @routes.on("GET", "/v3/projects")
-def list_projects(call: Call) -> Json:
+def list_projects(call: SandboxCall) -> Json:
     _allow(call, False, "list_projects")
     return _collection(call, "projects", matching(call, [_project(id_) for id_ in _PROJECT_NAMES], "name", "domain_id"))
 
 
 @routes.on("GET", "/v3/projects/*")
-def show_project(call: Call, id_: str) -> Json:
+def show_project(call: SandboxCall, id_: str) -> Json:
     _allow(call, id_ == call.project_id, "get_project")
     if id_ not in _PROJECT_NAMES:
         raise _missing("project", id_)
@@ -411,7 +411,7 @@ def show_project(call: Call, id_: str) -> Json:
 
 
 @routes.on("GET", "/v3/auth/projects", "/v3/users/*/projects")
-def list_own_projects(call: Call, user_id: str = "") -> Json:
+def list_own_projects(call: SandboxCall, user_id: str = "") -> Json:
     user_id = user_id or call.user_id
     _allow(call, user_id == call.user_id, "list_user_projects")
     if user_id not in USERS:

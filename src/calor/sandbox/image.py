@@ -3,13 +3,13 @@
 from http import HTTPStatus
 
 from calor.sandbox.store import Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, page
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, page
 from calor.sandbox.world import World, step
 
 routes = Routes()
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     return routes.dispatch(call, segments)
 
 
@@ -18,7 +18,7 @@ def error_body(error: ApiError) -> Json:
     return {"message": error.message, "code": f"{error.status} {title}", "title": title}
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
     return {"images": call.store.all("images")}
 
 
@@ -56,28 +56,28 @@ def finish_upload(world: World, id_: str) -> None:
         world.store.put("images", image | {"status": "active", "updated_at": world.stamp()})
 
 
-def _is_visible(call: Call, image: Json) -> bool:
+def _is_visible(call: SandboxCall, image: Json) -> bool:
     return call.is_admin or image["visibility"] == "public" or image["owner"] == call.project_id
 
 
-def find_image(call: Call, id_: str) -> Json | None:
+def find_image(call: SandboxCall, id_: str) -> Json | None:
     image = call.store.get("images", id_)
     return image if image and _is_visible(call, image) else None
 
 
-def visible_images(call: Call) -> list[Json]:
+def visible_images(call: SandboxCall) -> list[Json]:
     return [image for image in reversed(call.store.all("images")) if _is_visible(call, image)]
 
 
 @routes.on("GET", "/", "/versions")
-def list_versions(call: Call) -> Answer:
+def list_versions(call: SandboxCall) -> Answer:
     links = [{"rel": "self", "href": f"{call.world.base_url}/image/v2/"}]
     versions = [{"id": "v2.17", "status": "CURRENT"}, {"id": "v2.0", "status": "SUPPORTED"}]
     return Answer(200 if "versions" in call.path else 300, {"versions": [each | {"links": links} for each in versions]})
 
 
 @routes.on("GET", "/v2/images")
-def list_images(call: Call) -> Json:
+def list_images(call: SandboxCall) -> Json:
     images = visible_images(call)
     for name in call.query.keys() - {"limit", "marker", "sort", "sort_key", "sort_dir", "member_status"}:
         value = call.query[name][-1]
@@ -94,14 +94,14 @@ def list_images(call: Call) -> Json:
 
 
 @routes.on("GET", "/v2/images/*")
-def show_image(call: Call, id_: str) -> Json:
+def show_image(call: SandboxCall, id_: str) -> Json:
     if (image := find_image(call, id_)) is None:
         raise ApiError(404, f"No image found with ID {id_}")
     return image
 
 
 @routes.on("DELETE", "/v2/images/*")
-def delete_image(call: Call, id_: str) -> Answer:
+def delete_image(call: SandboxCall, id_: str) -> Answer:
     image = show_image(call, id_)
     if not call.may_write or not call.owns({"project_id": image["owner"]}):
         raise ApiError(403, "You are not authorized to complete delete_image action.")

@@ -1,7 +1,7 @@
 """Keystone's regions, services and endpoints. They are only stored: the catalogue in tokens comes from `advertise`."""
 
 from calor.sandbox.store import Json
-from calor.sandbox.web import Answer, ApiError, Call, Routes, matching
+from calor.sandbox.web import Answer, ApiError, Routes, SandboxCall, matching
 
 _REQUIRED = {"region": (), "service": ("type",), "endpoint": ("service_id", "interface", "url")}
 # What is deleted with each, and the field that leads back to it.
@@ -13,7 +13,7 @@ def add_routes(routes: Routes) -> None:
         _add(routes, noun)
 
 
-def _delete(call: Call, noun: str, id_: str) -> None:
+def _delete(call: SandboxCall, noun: str, id_: str) -> None:
     call.store.delete(f"identity_{noun}s", id_)
     if noun in _CHILDREN:
         child, field = _CHILDREN[noun]
@@ -25,29 +25,29 @@ def _delete(call: Call, noun: str, id_: str) -> None:
 def _add(routes: Routes, noun: str) -> None:
     plural, kind = f"{noun}s", f"identity_{noun}s"
 
-    def existing(call: Call, id_: str) -> Json:
+    def existing(call: SandboxCall, id_: str) -> Json:
         if (found := call.store.get(kind, id_)) is None:
             raise ApiError(404, f"Could not find {noun}: {id_}.")
         return found
 
     @routes.on("GET", f"/v3/{plural}/*")
-    def show(call: Call, id_: str) -> Json:
+    def show(call: SandboxCall, id_: str) -> Json:
         call.require_admin(f"identity:get_{noun}")
         return {noun: existing(call, id_)}
 
     @routes.on("DELETE", f"/v3/{plural}/*")
-    def delete(call: Call, id_: str) -> Answer:
+    def delete(call: SandboxCall, id_: str) -> Answer:
         call.require_admin(f"identity:delete_{noun}")
         _delete(call, noun, existing(call, id_)["id"])
         return Answer(204)
 
     @routes.on("GET", f"/v3/{plural}")
-    def index(call: Call) -> Json:
+    def index(call: SandboxCall) -> Json:
         call.require_admin(f"identity:list_{plural}")
         return {plural: matching(call, call.store.all(kind), "type", "name", "service_id", "interface", "region_id")}
 
     @routes.on("POST", f"/v3/{plural}")
-    def create(call: Call) -> Answer:
+    def create(call: SandboxCall) -> Answer:
         call.require_admin(f"identity:create_{noun}")
         body = call.envelope(noun)
         if missing := [name for name in _REQUIRED[noun] if not body.get(name)]:
@@ -56,6 +56,6 @@ def _add(routes: Routes, noun: str) -> None:
         return Answer(201, {noun: call.store.put(kind, {"enabled": True, **body, "id": id_})})
 
     @routes.on("PATCH", f"/v3/{plural}/*")
-    def update(call: Call, id_: str) -> Json:
+    def update(call: SandboxCall, id_: str) -> Json:
         call.require_admin(f"identity:update_{noun}")
         return {noun: call.store.put(kind, {**existing(call, id_), **call.envelope(noun), "id": id_})}

@@ -4,7 +4,7 @@ from calor.sandbox import image, network, volume
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS
 from calor.sandbox.compute import flavors, keypairs
 from calor.sandbox.store import Json
-from calor.sandbox.web import Call
+from calor.sandbox.web import SandboxCall
 from calor.sandbox.world import World
 
 FLAVORS = (  # name, MiB of memory, GiB of disk, CPUs
@@ -31,10 +31,10 @@ def plant(world: World) -> None:
 
 
 def _plant_networks(world: World) -> None:
-    admin, demo = (Call.by_service(world, PROJECT_IDS[name]) for name in ("admin", "demo"))
+    admin, demo = (SandboxCall.by_service(world, PROJECT_IDS[name]) for name in ("admin", "demo"))
     for project_id in PROJECT_IDS.values():
         default: Json = {"name": "default", "description": "Default security group"}
-        network.SECURITY_GROUPS.create(Call.by_service(world, project_id), default)
+        network.SECURITY_GROUPS.create(SandboxCall.by_service(world, project_id), default)
     public = network.NETWORKS.create(admin, {"name": "public", "router:external": True, "is_default": True})
     outside = {"name": "public-subnet", "cidr": "203.0.113.0/24", "enable_dhcp": False}
     network.SUBNETS.create(admin, {"network_id": public["id"], "ip_version": 4, **outside})

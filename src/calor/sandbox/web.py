@@ -31,7 +31,7 @@ NO_CONTENT = Answer(204)
 
 
 @dataclass
-class Call:
+class SandboxCall:
     """One request, and who makes it."""
 
     world: World
@@ -45,7 +45,7 @@ class Call:
     bare_text: str | None = None  # A body that is only a JSON string.
 
     @classmethod
-    def by_service(cls, world: World, project_id: str, user_id: str = "", version: int = 0) -> "Call":
+    def by_service(cls, world: World, project_id: str, user_id: str = "", version: int = 0) -> "SandboxCall":
         """A call with an administrator's rights, such as one service makes to another for a project."""
         return cls(world, {"project_id": project_id, "user_id": user_id, "roles": ["admin"]}, version=version)
 
@@ -127,7 +127,7 @@ class Routes:
 
         return register
 
-    def dispatch(self, call: Call, segments: list[str]) -> Answer:
+    def dispatch(self, call: SandboxCall, segments: list[str]) -> Answer:
         node, arguments = self._tree, []
         for segment in segments:
             if segment == "*" or segment not in node:
@@ -143,7 +143,9 @@ class Routes:
         return result if isinstance(result, Answer) else Answer(200, result)
 
 
-def page(call: Call, records: list[Json], *, bad_marker: int = 400, key: str = "id") -> tuple[list[Json], str | None]:
+def page(
+    call: SandboxCall, records: list[Json], *, bad_marker: int = 400, key: str = "id"
+) -> tuple[list[Json], str | None]:
     """One page, and the query for the next. A full page has a next one, even if that is empty."""
     limit = min(whole(call.param("limit") or 0, "limit") or MAX_PAGE, MAX_PAGE)
     if marker := call.param("marker"):
@@ -157,7 +159,13 @@ def page(call: Call, records: list[Json], *, bad_marker: int = 400, key: str = "
 
 
 def listing(
-    call: Call, name: str, records: list[Json], view: Callable[[Json], Json], *, bad_marker: int = 400, key: str = "id"
+    call: SandboxCall,
+    name: str,
+    records: list[Json],
+    view: Callable[[Json], Json],
+    *,
+    bad_marker: int = 400,
+    key: str = "id",
 ) -> Json:
     shown, following = page(call, records, bad_marker=bad_marker, key=key)
     body: Json = {name: [view(record) for record in shown]}
@@ -166,7 +174,7 @@ def listing(
     return body
 
 
-def matching(call: Call, records: list[Json], *names: str) -> list[Json]:
+def matching(call: SandboxCall, records: list[Json], *names: str) -> list[Json]:
     """The records that equal the query in each of these fields that it gives."""
     wanted = {name: call.param(name) for name in names if name in call.query}
     return [record for record in records if all(str(record.get(name)) == value for name, value in wanted.items())]
@@ -259,7 +267,7 @@ def fault_body(error: ApiError) -> Json:
     return {names.get(error.status, "computeFault"): {"code": error.status, "message": error.message}}
 
 
-def microversion(call: Call, service: str, major: int, least: int, most: int) -> int:
+def microversion(call: SandboxCall, service: str, major: int, least: int, most: int) -> int:
     asked = call.headers.get("x-openstack-nova-api-version") if service == "compute" else None
     for entry in call.headers.get("openstack-api-version", "").split(","):
         name, _, value = entry.strip().partition(" ")

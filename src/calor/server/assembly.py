@@ -22,7 +22,7 @@ from calor.api.identity import Identity
 from calor.changes.errors import Conflict
 from calor.cluster.joining import shared_store, through_temporal
 from calor.console.app import Console
-from calor.engine.installation import GuestUrls, Site
+from calor.engine.installation import GuestUrls, Installation
 from calor.model import Event
 from calor.resources.catalog import installed
 from calor.runtime import Runtime, Shares
@@ -89,7 +89,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         workers = Workers(config.limits)
         opened.callback(workers.close)
         metrics = Metrics(lambda: orchestrator.busy)
-        site = Site(
+        installation = Installation(
             store,
             installed(),
             runtime=Runtime(
@@ -100,8 +100,13 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             is_unattended=config.server.answer_for_guests,
             fetch=fetcher.text,
         )
-        identity = Identity(account, site.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url)
-        trusts, sinks = Trusts(site, identity), Sinks(Fetcher(allowed, timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook)
+        identity = Identity(
+            account, installation.runtime, config.keystone.token_cache_s, config.keystone.public_auth_url
+        )
+        trusts, sinks = (
+            Trusts(installation, identity),
+            Sinks(Fetcher(allowed, timeout_s=_WEBHOOK_TIMEOUT_S), metrics.webhook),
+        )
         opened.push_async_callback(trusts.close)
         opened.push_async_callback(sinks.close)
 
@@ -112,7 +117,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
                 log.info("stack", extra={"stack_id": event.root_id, "project_id": project_id, "status": event.state})
 
         dispatch = await through_temporal(config.cluster) if is_node else Drivers
-        orchestrator: Orchestrator = Orchestrator(site, trusts, on_event, dispatch)
+        orchestrator: Orchestrator = Orchestrator(installation, trusts, on_event, dispatch)
         api: ASGIApp = create_app(
             orchestrator,
             identity,
@@ -125,8 +130,10 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             api = Console(api, identity, store.sealer, base_url)
         await orchestrator.start()
         opened.push_async_callback(orchestrator.stop)
-        opened.push_async_callback(_end, asyncio.create_task(_keep_house(site, trusts, config.server.purge_after_days)))
-        yield Assembly(Front(api, site, metrics, config.server.metrics, served), served)
+        opened.push_async_callback(
+            _end, asyncio.create_task(_keep_house(installation, trusts, config.server.purge_after_days))
+        )
+        yield Assembly(Front(api, installation, metrics, config.server.metrics, served), served)
 
 
 def claim(folder: Path, sandbox: bool) -> FileLock:
@@ -146,14 +153,14 @@ def claim(folder: Path, sandbox: bool) -> FileLock:
     return lock
 
 
-async def _keep_house(site: Site, trusts: Trusts, purge_after_days: float) -> None:
+async def _keep_house(installation: Installation, trusts: Trusts, purge_after_days: float) -> None:
     while True:
         try:
             await trusts.tidy()
             await trusts.resume()
             if purge_after_days:
-                before = site.runtime.now() - purge_after_days * DAY_S
-                if count := await site.runtime.blocking(partial(purge, site.store, before)):
+                before = installation.runtime.now() - purge_after_days * DAY_S
+                if count := await installation.runtime.blocking(partial(purge, installation.store, before)):
                     log.info("purged", extra={"stacks": count})
         except Exception:  # The next round may fare better, and requests are not affected.
             log.exception("housekeeping failed")

@@ -10,7 +10,7 @@ from functools import partial
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.server.metrics import Metrics
 from calor.store.sealing import StoreError
 
@@ -22,7 +22,7 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 @dataclass(frozen=True)
 class Front:
     api: ASGIApp
-    site: Site
+    installation: Installation
     metrics: Metrics
     shows_metrics: bool
     sandbox: ASGIApp | None = None
@@ -39,9 +39,9 @@ class Front:
             await self._observed(scope, receive, send)
 
     async def _health(self) -> Response:
-        store = self.site.store
+        store = self.installation.store
         try:
-            await self.site.runtime.blocking(partial(store.get, store.stacks, ""))
+            await self.installation.runtime.blocking(partial(store.get, store.stacks, ""))
         except StoreError:
             return JSONResponse({"status": "the state cannot be read"}, 503)
         return JSONResponse({"status": "ok"})

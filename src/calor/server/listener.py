@@ -34,8 +34,8 @@ class HttpListener:
 
     def __init__(self, host: str, port: int, public_url: str | None) -> None:
         self._socket = listen_on(host, port)
-        spelled = f"[{host}]" if ":" in host else host
-        self.url = public_url.rstrip("/") if public_url else f"http://{spelled}:{self._socket.getsockname()[1]}"
+        format_address = f"[{host}]" if ":" in host else host
+        self.url = public_url.rstrip("/") if public_url else f"http://{format_address}:{self._socket.getsockname()[1]}"
 
     def close(self) -> None:
         self._socket.close()

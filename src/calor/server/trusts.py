@@ -16,7 +16,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Stack, timestamp
 from calor.service.purging import stray_delegations
 from calor.store import tables
@@ -43,8 +43,8 @@ class Trusts:
     problem   why the last attempt to make a trust failed
     """
 
-    def __init__(self, site: Site, identity: Identity) -> None:
-        self._store, self._runtime, self._identity = site.store, site.runtime, identity
+    def __init__(self, installation: Installation, identity: Identity) -> None:
+        self._store, self._runtime, self._identity = installation.store, installation.runtime, identity
         self._settling: dict[str, asyncio.Task[None]] = {}
         self._retries: dict[str, asyncio.TimerHandle] = {}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from calor.changes.request import Deletion, Request
+from calor.changes.request import CreateOrUpdate, Deletion
 from calor.template.bundle import Bundle
 from calor.template.values import Json
 
@@ -44,10 +44,10 @@ class Backend(Protocol):
     def check(self, bundle: Bundle) -> list[Json]:
         """The diagnostics, with the cloud's names checked."""
 
-    def plan(self, name: str, request: Request, save: bool = False) -> Json:
+    def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
         """`Preview.to_json()` or `saved_plans.save`, with the `cloud`'s label. Errors are among its diagnostics."""
 
-    def change(self, name: str, request: Request | Deletion) -> AbstractContextManager[PendingChange]:
+    def change(self, name: str, request: CreateOrUpdate | Deletion) -> AbstractContextManager[PendingChange]:
         """Hold the stack and plan its change."""
 
     def adopted(self, name: str) -> Json | None:

@@ -12,9 +12,9 @@ from functools import partial
 from calor.changes.pipeline import Access
 from calor.changes.running import run_stack
 from calor.cloud.errors import CloudError, Unavailable
-from calor.engine.control import Control, Halt
-from calor.engine.drive import Groundwork
-from calor.engine.installation import Site
+from calor.engine.control import Control, StopReason
+from calor.engine.drive import CachedPlan
+from calor.engine.installation import Installation
 from calor.engine.sweeper import sweep
 from calor.model import Address, Event
 from calor.store.sealing import StoreError
@@ -50,8 +50,8 @@ class _Reporter(Control):
 class Dispatch(ABC):
     """Gets stored work done. The kinds differ only in how they decide when, and where, to call `drive_once`."""
 
-    def __init__(self, site: Site, access: Access, on_event: OnEvent | None = None) -> None:
-        self.site, self.access, self.on_event = site, access, on_event
+    def __init__(self, installation: Installation, access: Access, on_event: OnEvent | None = None) -> None:
+        self.installation, self.access, self.on_event = installation, access, on_event
         self.receipts: dict[str, asyncio.Event] = {}
         self.controls: dict[str, _Reporter] = {}  # of the stacks that this process is driving
         self.is_stopping = False
@@ -69,7 +69,7 @@ class Dispatch(ABC):
         """Steps end at their next wait, and whoever comes next carries on."""
 
     @abstractmethod
-    def wake(self, root_id: str, *, overtakes: bool = False, groundwork: Groundwork | None = None) -> None:
+    def wake(self, root_id: str, *, overtakes: bool = False, cached_plan: CachedPlan | None = None) -> None:
         """Something has been stored for a stack: a message, or an operation that `overtakes` the one in hand."""
 
     async def effect_of(self, message_id: str) -> None:
@@ -84,12 +84,12 @@ class Dispatch(ABC):
     def leave_all(self) -> None:
         self.is_stopping = True
         for control in self.controls.values():
-            control.stop(Halt.LEAVE)
+            control.stop(StopReason.LEAVE)
 
-    async def drive_once(self, root_id: str, groundwork: Groundwork | None = None) -> bool:
+    async def drive_once(self, root_id: str, cached_plan: CachedPlan | None = None) -> bool:
         """Whether it left work behind."""
-        site = self.site
-        root = await site.runtime.blocking(partial(site.store.get, site.store.stacks, root_id))
+        installation = self.installation
+        root = await installation.runtime.blocking(partial(installation.store.get, installation.store.stacks, root_id))
         if root is None:
             return False
         cloud = await self.access.cloud_for(root)
@@ -97,13 +97,15 @@ class Dispatch(ABC):
             return True
         control = self.controls[root_id] = _Reporter(self, root.project_id)
         try:
-            root = await run_stack(site, cloud, root_id, control, groundwork)
+            root = await run_stack(installation, cloud, root_id, control, cached_plan)
         finally:
             del self.controls[root_id]
         # The sweeper needs the delegation for as long as a late arrival is looked for.
-        if root.deleted_at and not await site.runtime.blocking(partial(site.store.roots_to_sweep, root_id)):
+        if root.deleted_at and not await installation.runtime.blocking(
+            partial(installation.store.roots_to_sweep, root_id)
+        ):
             await self.access.revoke(root)
-        return control.halt is Halt.LEAVE
+        return control.halt is StopReason.LEAVE
 
     async def sweep_for_ever(self) -> None:
         while True:
@@ -116,10 +118,10 @@ class Dispatch(ABC):
                 log.exception("The sweep failed, and will be tried again")
 
     async def sweep(self) -> None:
-        runtime, store = self.site.runtime, self.site.store
+        runtime, store = self.installation.runtime, self.installation.store
         for root in await runtime.blocking(store.roots_to_sweep):
             try:
-                if swept := await sweep(self.site, await self.access.cloud_for(root)):
+                if swept := await sweep(self.installation, await self.access.cloud_for(root)):
                     log.info("Deleted what arrived late for stack %s: %s", root.id, ", ".join(swept))
             except (CloudError, Unavailable) as error:
                 log.warning("Could not look for late arrivals of stack %s: %s", root.id, error)
@@ -130,15 +132,15 @@ class Dispatch(ABC):
 @dataclass
 class _Driver:
     is_due: bool = True
-    groundwork: Groundwork | None = None
+    cached_plan: CachedPlan | None = None
     task: asyncio.Task[None] | None = None
 
 
 class Drivers(Dispatch):
     """One process drives every stack."""
 
-    def __init__(self, site: Site, access: Access, on_event: OnEvent | None = None) -> None:
-        super().__init__(site, access, on_event)
+    def __init__(self, installation: Installation, access: Access, on_event: OnEvent | None = None) -> None:
+        super().__init__(installation, access, on_event)
         self._drivers: dict[str, _Driver] = {}
         self._sweeper: asyncio.Task[None] | None = None
 
@@ -147,7 +149,7 @@ class Drivers(Dispatch):
         return len(self._drivers)
 
     async def start(self) -> None:
-        for root_id in await self.site.runtime.blocking(self.site.store.unfinished):
+        for root_id in await self.installation.runtime.blocking(self.installation.store.unfinished):
             self.wake(root_id)
         self._sweeper = asyncio.create_task(self.sweep_for_ever())
 
@@ -159,22 +161,22 @@ class Drivers(Dispatch):
         for task in filter(None, [*tasks, self._sweeper]):
             task.cancel()
 
-    def wake(self, root_id: str, *, overtakes: bool = False, groundwork: Groundwork | None = None) -> None:
+    def wake(self, root_id: str, *, overtakes: bool = False, cached_plan: CachedPlan | None = None) -> None:
         if self.is_stopping:
             return
         driver = self._drivers.setdefault(root_id, _Driver())
-        driver.is_due, driver.groundwork = True, groundwork or driver.groundwork
+        driver.is_due, driver.cached_plan = True, cached_plan or driver.cached_plan
         if control := self.controls.get(root_id):
-            control.stop(Halt.LEAVE) if overtakes else control.mail.set()
+            control.stop(StopReason.LEAVE) if overtakes else control.mail.set()
         driver.task = driver.task or asyncio.create_task(self._run(root_id, driver))
 
     async def _run(self, root_id: str, driver: _Driver) -> None:
         failures = 0
         try:
             while driver.is_due and not self.is_stopping:
-                groundwork, driver.groundwork, driver.is_due = driver.groundwork, None, False
+                cached_plan, driver.cached_plan, driver.is_due = driver.cached_plan, None, False
                 try:
-                    if await self.drive_once(root_id, groundwork):
+                    if await self.drive_once(root_id, cached_plan):
                         driver.is_due = True
                 except Overtaken:
                     log.info("Stack %s has another owner now", root_id)

@@ -6,7 +6,7 @@ import base64
 from collections import defaultdict
 
 from calor.changes.errors import Refused
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Record, Snapshot, Stack
 from calor.resources.nova.server.changes import GIVEN
 from calor.service.disclosure import of_sources, of_stack
@@ -20,9 +20,12 @@ ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
 _FOR_GUESTS = ("config", "source", "deployment", "metadata")  # the notes that go to guests or come from them
 
 
-def export_stack(site: Site, top: Stack) -> Json:
-    sources, stacks = Sources.of(site, top), family(site.store, top, site.limits.nesting_depth, whole=True)
-    records, current = defaultdict(list), current_records(site.store, stacks)
+def export_stack(installation: Installation, top: Stack) -> Json:
+    sources, stacks = (
+        Sources.of(installation, top),
+        family(installation.store, top, installation.limits.nesting_depth, whole=True),
+    )
+    records, current = defaultdict(list), current_records(installation.store, stacks)
     for record in current:
         records[record.stack_id].append(record)
     # Configs are passed between stacks by id, and a guest may repeat what any resource has given it, even long ago.
@@ -40,7 +43,7 @@ def export_stack(site: Site, top: Stack) -> Json:
         # A MIME message may hold its parts' secrets in base64.
         is_encoded = has_secret(record.attributes.get("config"))
         data = {
-            key: _sealed(site, top.project_id, value) if is_encoded or _repeats(value, secrets) else value
+            key: _sealed(installation, top.project_id, value) if is_encoded or _repeats(value, secrets) else value
             for key, value in notes.items()
         }
         ids: Json = {MADE: record.made} if record.made else {}
@@ -48,7 +51,7 @@ def export_stack(site: Site, top: Stack) -> Json:
             ids[ID] = record.physical_id
         # The keys of what it has made may be digests of its notes, or repeat its properties.
         if ID in ids or data != notes or _repeats(list(record.made), secrets):
-            ids = {key: _sealed(site, top.project_id, value) for key, value in ids.items()}
+            ids = {key: _sealed(installation, top.project_id, value) for key, value in ids.items()}
         own = {
             "name": record.name,
             "resource_id": record.shown_id,
@@ -75,19 +78,19 @@ def _repeats(value: Value, secrets: set[str]) -> bool:
     return has_secret(value) or bool(secrets and any(redact(text, secrets) != text for text in texts))
 
 
-def _sealed(site: Site, project_id: str, value: Value) -> Json:
+def _sealed(installation: Installation, project_id: str, value: Value) -> Json:
     """Masking would spoil the data for adoption, so what repeats a secret goes out encrypted."""
-    return {SEALED: base64.b64encode(site.store.sealer.seal({SEALED: project_id, "value": value})).decode()}
+    return {SEALED: base64.b64encode(installation.store.sealer.seal({SEALED: project_id, "value": value})).decode()}
 
 
-def unsealed(site: Site, project_id: str, data: Value) -> Value:
+def unsealed(installation: Installation, project_id: str, data: Value) -> Value:
     """Abandon data with what `export_stack` sealed for this project opened again."""
     if not isinstance(data, dict):
         return data
     if SEALED not in data:
-        return {key: unsealed(site, project_id, value) for key, value in data.items()}
+        return {key: unsealed(installation, project_id, value) for key, value in data.items()}
     try:
-        opened = site.store.sealer.open(base64.b64decode(data[SEALED]))
+        opened = installation.store.sealer.open(base64.b64decode(data[SEALED]))
     except (StoreError, ValueError, TypeError):
         opened = {}
     if opened.get(SEALED) != project_id:
@@ -95,14 +98,14 @@ def unsealed(site: Site, project_id: str, data: Value) -> Value:
     return opened["value"]
 
 
-def snapshot_data(site: Site, stack: Stack, snapshot: Snapshot) -> Json:
+def snapshot_data(installation: Installation, stack: Stack, snapshot: Snapshot) -> Json:
     saved = {address: of_stack(stack.root_id, masked(each["saved"])) for address, each in snapshot.resources.items()}
     resources = {
         address: {"name": address, "type": each["implementation"], "resource_data": saved[address]}
         for address, each in snapshot.resources.items()
     }
     state = {"action": "SNAPSHOT", "status": snapshot.status, "resources": resources}
-    sources = Sources.of(site, stack, snapshot.revision_id)
+    sources = Sources.of(installation, stack, snapshot.revision_id)
     parts = {
         "template": of_sources(stack.root_id, sources, lambda each: each.template(stack)),
         "environment": of_sources(stack.root_id, sources, lambda each: each.environment(stack)),

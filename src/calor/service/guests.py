@@ -10,7 +10,7 @@ from functools import partial
 from typing import Protocol
 
 from calor.changes.errors import Refused
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.metadata import read_metadata
 from calor.model import Message, Record, Stack, stack_arn
 from calor.resources import guests
@@ -38,9 +38,9 @@ class Inboxes(Protocol):
     async def remember(self, stack: Stack, record: Record, data: Json) -> None: ...
 
 
-def review_signal(site: Site, record: Record, details: Value) -> None:
+def review_signal(installation: Installation, record: Record, details: Value) -> None:
     """Raises `Refused` for a signal that must not be stored."""
-    found = site.catalog.get(record.implementation)
+    found = installation.catalog.get(record.implementation)
     if found is None or not found.takes_signals:
         raise Refused("signal is not supported for resource.")
     if record.action == "SUSPEND" and found.signals_wait:
@@ -55,18 +55,18 @@ def review_signal(site: Site, record: Record, details: Value) -> None:
 class LocalInboxes:
     """For a command that drives a stack itself. A message for another stack waits for that stack's next command."""
 
-    site: Site
+    installation: Installation
     wake: Callable[[], None]
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
-        review_signal(self.site, record, details)
+        review_signal(self.installation, record, details)
         await self._post("signal", record, details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
         await self._post("remember", record, data)
 
     async def _post(self, kind: str, record: Record, details: Value) -> None:
-        runtime, store = self.site.runtime, self.site.store
+        runtime, store = self.installation.runtime, self.installation.store
         message = Message(id=runtime.new_id(), root_id=record.root_id, kind=kind, created_at=runtime.now())
         message.stack_id, message.record_id, message.details = record.stack_id, record.id, details
         await runtime.blocking(partial(store.put, store.messages, message))
@@ -110,13 +110,13 @@ def same_secret(given: str, expected: str) -> bool:
 class Guests:
     """No request here costs more in a large stack than in a small one."""
 
-    site: Site
+    installation: Installation
     inboxes: Inboxes
     _polled: dict[str, None] = field(default_factory=dict)  # first polls that may not be in their records yet
 
     async def claiming(self, id: str) -> Guest:
         """Who a request says that it is. The caller must still check its proof."""
-        store = self.site.store
+        store = self.installation.store
 
         def read() -> Guest:
             record = store.get(store.records, id) if is_guest_id(id) else None
@@ -126,7 +126,7 @@ class Guests:
                 raise Denied
             return Guest(stack, record)
 
-        return await self.site.runtime.blocking(read)
+        return await self.installation.runtime.blocking(read)
 
     async def with_token(self, token: str) -> Guest:
         if (parts := _TOKEN.fullmatch(token)) is None:
@@ -134,7 +134,7 @@ class Guests:
         guest, expires_at = await self.claiming(parts[1]), int(parts[2])
         guest = replace(guest, config_id=parts[3] or "")
         is_genuine = same_secret(token, guests.token(guest.record.id, guest.record.data, expires_at, guest.config_id))
-        if not is_genuine or 0 < expires_at <= self.site.runtime.now():
+        if not is_genuine or 0 < expires_at <= self.installation.runtime.now():
             raise Denied
         return guest
 
@@ -145,11 +145,11 @@ class Guests:
             guest = replace(guest, config_id=parts[1])
         if not same_secret(password, guests.password(guest.record.data, guest.config_id)):
             raise Denied
-        expires_at = int(self.site.runtime.now()) + _LOGIN_LASTS_S
+        expires_at = int(self.installation.runtime.now()) + _LOGIN_LASTS_S
         return guest, guests.token(user_id, guest.record.data, expires_at, guest.config_id), expires_at
 
     def _takes_signals(self, record: Record) -> bool:
-        found = self.site.catalog.get(record.implementation)
+        found = self.installation.catalog.get(record.implementation)
         return bool(found and found.takes_signals)
 
     async def signal(self, guest: Guest, name: str, details: Callable[[], Value]) -> None:
@@ -165,18 +165,18 @@ class Guests:
     async def metadata(self, guest: Guest, name: str) -> tuple[Record, Json]:
         def read() -> tuple[Record, Json]:
             record = self._readable(guest, name)
-            return record, read_metadata(self.site.store, guest.stack.project_id, record)
+            return record, read_metadata(self.installation.store, guest.stack.project_id, record)
 
-        record, metadata = await self.site.runtime.blocking(read)
+        record, metadata = await self.installation.runtime.blocking(read)
         if not (guests.POLLED in record.data or record.id in self._polled or record.is_nested):
             if len(self._polled) >= _POLLS_REMEMBERED:
                 del self._polled[next(iter(self._polled))]
             self._polled[record.id] = None
-            await self.inboxes.remember(guest.stack, record, {guests.POLLED: self.site.runtime.now()})
+            await self.inboxes.remember(guest.stack, record, {guests.POLLED: self.installation.runtime.now()})
         return record, metadata
 
     def _readable(self, guest: Guest, name: str) -> Record:
-        store, own = self.site.store, guest.record
+        store, own = self.installation.store, guest.record
         user = store.get(store.records, own.data["user"]) if "user" in own.data else own
         if user and "policies" in user.data:
             policies = (find_record(store, guest.stack, each) for each in user.data["policies"])

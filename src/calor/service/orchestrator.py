@@ -17,14 +17,14 @@ from calor.changes.request import ChangeRequest
 from calor.changes.rules import busy
 from calor.cloud.client import Cloud
 from calor.engine import hooks
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
 from calor.engine.operations import opening_event
 from calor.engine.run import stack_event
 from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State
-from calor.plan.context import Setting
-from calor.plan.current_scopes import survey
+from calor.plan.context import PlanContext
+from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
 from calor.plan.outcomes import ObjectOutcome
 from calor.service.drivers import Dispatch, Drivers, OnEvent
@@ -40,13 +40,13 @@ _RECEIPT_S = 10
 class Orchestrator:
     def __init__(
         self,
-        site: Site,
+        installation: Installation,
         access: Access,
         on_event: OnEvent | None = None,
-        dispatch: Callable[[Site, Access, OnEvent | None], Dispatch] = Drivers,
+        dispatch: Callable[[Installation, Access, OnEvent | None], Dispatch] = Drivers,
     ) -> None:
-        self.site, self.access = site, access
-        self.drivers = dispatch(site, access, on_event)
+        self.installation, self.access = installation, access
+        self.drivers = dispatch(installation, access, on_event)
 
     @property
     def busy(self) -> int:
@@ -60,26 +60,28 @@ class Orchestrator:
 
     def pipeline(self, cloud: Cloud) -> Pipeline:
         """For the user that `cloud` is logged in as."""
-        return Pipeline(self.site, cloud, access=self.access)
+        return Pipeline(self.installation, cloud, access=self.access)
 
     async def submit(
         self, cloud: Cloud, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
     ) -> Accepted:
         """Put a request through the pipeline, and have it carried out in the background."""
         accepted = await self.pipeline(cloud).submit(request, policy, approval)
-        root, runtime = accepted.stack, self.site.runtime
+        root, runtime = accepted.stack, self.installation.runtime
         try:
             if self.drivers.on_event:
                 program = (
-                    accepted.preview.setting.program if accepted.preview else await self.site.program(root.revision_id)
+                    accepted.preview.context.program
+                    if accepted.preview
+                    else await self.installation.program(root.revision_id)
                 )
                 sinks = [each.value for each in program.environment.event_sinks]
                 self.drivers.on_event(opening_event(root, runtime), sinks, root.project_id)
             if accepted.note and accepted.preview and root.action != "DELETE":
                 event = stack_event(replace(root, reason=accepted.note), runtime)
-                await runtime.blocking(partial(self.site.store.add_event, event))
+                await runtime.blocking(partial(self.installation.store.add_event, event))
         finally:
-            self.drivers.wake(root.id, overtakes=True, groundwork=accepted.groundwork)
+            self.drivers.wake(root.id, overtakes=True, cached_plan=accepted.cached_plan)
         return accepted
 
     async def delete_snapshot(self, cloud: Cloud, root: Stack, snapshot: Snapshot) -> None:
@@ -98,7 +100,7 @@ class Orchestrator:
         *,
         wait: bool = False,
     ) -> None:
-        runtime, store = self.site.runtime, self.site.store
+        runtime, store = self.installation.runtime, self.installation.store
         message = Message(id=runtime.new_id(), root_id=stack.root_id, kind=kind, created_at=runtime.now())
         message.stack_id, message.name, message.details = stack.id, name, details
         message.record_id = record.id if record else None
@@ -113,7 +115,9 @@ class Orchestrator:
             del self.drivers.receipts[message.id]
 
     async def _current(self, stack: Stack, name: str) -> Record:
-        if found := await self.site.runtime.blocking(partial(find_record, self.site.store, stack, name)):
+        if found := await self.installation.runtime.blocking(
+            partial(find_record, self.installation.store, stack, name)
+        ):
             return found
         if name in stack.declared:
             raise NoSuchResource(f"The Resource ({name}) is not available.")
@@ -126,7 +130,7 @@ class Orchestrator:
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
         """Returns once the signal is stored."""
-        review_signal(self.site, record, details)
+        review_signal(self.installation, record, details)
         await self._post(stack, "signal", record, details=details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
@@ -136,7 +140,7 @@ class Orchestrator:
     async def _clear_hook(self, stack: Stack, name: str, hook: Value) -> None:
         if hook not in MARKS["hooks"]:
             raise Refused(f'Invalid hook type "{hook}" for {name}')
-        runtime, store = self.site.runtime, self.site.store
+        runtime, store = self.installation.runtime, self.installation.store
         root = await runtime.blocking(partial(store.get, store.stacks, stack.root_id))
         operation = await runtime.blocking(partial(store.get, store.operations, root.operation_id if root else None))
         if not (operation and hooks.is_waiting(operation, stack.id, name, hook)):
@@ -151,33 +155,35 @@ class Orchestrator:
         await self._post(stack, "health", record, details=details, wait=True)
 
     async def metadata(self, record: Record) -> Json:
-        store = self.site.store
+        store = self.installation.store
 
         def read() -> Json:
             owner = store.get(store.stacks, record.root_id)
             return read_metadata(store, owner.project_id if owner else "", record)
 
-        return await self.site.runtime.blocking(read)
+        return await self.installation.runtime.blocking(read)
 
     async def attributes(self, cloud: Cloud, stack: Stack, record: Record, names: list[str], state: State) -> Json:
         """Null for one that cannot be had. `state` is the root's, which a listing loads once.
 
         What calor made up, such as a token, is a `Secret`. What may come from a hidden parameter is masked.
         """
-        site, found = self.site, self.site.catalog.get(record.implementation)
+        installation, found = self.installation, self.installation.catalog.get(record.implementation)
         services = frozenset((await cloud.session()).endpoints)
-        setting = Setting(await site.program(state.root.revision_id), site.catalog, state, Facts(services))
-        setting.reads_afresh, own = not record.is_nested, state.records.get(record.id)
+        context = PlanContext(
+            await installation.program(state.root.revision_id), installation.catalog, state, Facts(services)
+        )
+        context.reads_afresh, own = not record.is_nested, state.records.get(record.id)
 
         is_plain = own is not None and not own.is_nested and not has_secret([own.properties, own.metadata])
 
         def evaluate() -> Json:
             if own is None or own.is_nested or found is None:
-                scope = survey(setting).get(stack.id)
+                scope = current_scopes(context).get(stack.id)
                 outcome = scope.outcomes.get(record.name) if scope else None
             else:
                 outcome = (
-                    ObjectOutcome(setting, state.address(own), found, own.properties, own) if own.physical_id else None
+                    ObjectOutcome(context, state.address(own), found, own.properties, own) if own.physical_id else None
                 )
             values = dict.fromkeys(names)
             for name in names if outcome else ():
@@ -186,4 +192,4 @@ class Orchestrator:
                     values[name] = (value if is_plain else masked(value)) if is_known(value) else None
             return values
 
-        return (await Observer(setting, cloud, site).evaluate(evaluate))[0]
+        return (await Observer(context, cloud, installation).evaluate(evaluate))[0]

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from urllib.parse import quote
 
 from calor.changes.errors import Conflict, NoSuchStack, Refused
-from calor.changes.request import Deletion, Request
+from calor.changes.request import CreateOrUpdate, Deletion
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud, label_of
 from calor.cloud.errors import CloudError, Misrouted, NotFound, Unavailable
@@ -79,11 +79,11 @@ class RemoteBackend:
     def check(self, bundle: Bundle) -> list[Json]:
         return list(self.ask("/check", bundle.to_json())["diagnostics"])
 
-    def plan(self, name: str, request: Request, save: bool = False) -> Json:
+    def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
         return _RemoteChange(self, name, request, save).plan
 
     @contextmanager
-    def change(self, name: str, request: Request | Deletion) -> Iterator[_RemoteChange]:
+    def change(self, name: str, request: CreateOrUpdate | Deletion) -> Iterator[_RemoteChange]:
         yield _RemoteChange(self, name, request)
 
     def adopted(self, name: str) -> Json | None:
@@ -121,7 +121,9 @@ def _path(name: str) -> str:
 class _RemoteChange:
     """A `PendingChange`."""
 
-    def __init__(self, backend: RemoteBackend, name: str, request: Request | Deletion, save: bool = False) -> None:
+    def __init__(
+        self, backend: RemoteBackend, name: str, request: CreateOrUpdate | Deletion, save: bool = False
+    ) -> None:
         self._backend, self._name, self._is_cancelled = backend, name, False
         given = asdict(request)
         abandon, force, waivers = given.pop("abandon", False), given.pop("force", False), given.pop("waivers")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from calor.changes.errors import NoSuchThing, Refused
 from calor.engine.contexts import shown_server
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, deployed_configs, find_config, shown_config
 from calor.model import FAILED, IN_PROGRESS, Message, Record, Software, timestamp
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
@@ -46,7 +46,7 @@ def _whole_deployment(item: Software | Record) -> Json:
 class Library:
     """What a project has. Every method blocks."""
 
-    site: Site
+    installation: Installation
     project_id: str
     sees_all: bool = False
     wake: Callable[[str], None] | None = None  # has a root stack's inbox read
@@ -57,8 +57,8 @@ class Library:
 
     def configs(self, limit: int | None, marker: str | None) -> list[Sensitive]:
         """Newest first."""
-        store = self.site.store
-        types = [name for name, each in self.site.catalog.items() if isinstance(each, Config)]
+        store = self.installation.store
+        types = [name for name, each in self.installation.catalog.items() if isinstance(each, Config)]
         records = [
             each for each in project_records(store, self._visible, implementations=types) if "config" in each.data
         ]
@@ -72,7 +72,7 @@ class Library:
     def _summary(self, item: Software | Record, config: Json) -> Sensitive:
         project = {}
         if self.sees_all:
-            store = self.site.store
+            store = self.installation.store
             owner = item if isinstance(item, Software) else store.get(store.stacks, item.root_id)
             project["project"] = owner and owner.project_id
 
@@ -82,12 +82,12 @@ class Library:
         return Sensitive(lambda: summary(config), lambda view: summary(view.config(item)))
 
     def config(self, id: str) -> Sensitive:
-        if (found := find_config(self.site.store, self._visible, id)) is None:
+        if (found := find_config(self.installation.store, self._visible, id)) is None:
             raise NoSuchThing(f"Software config with id {id} not found")
         return _config(*found)
 
     def server_metadata(self, server_id: str) -> list[Sensitive]:
-        return [_config(*each) for each in deployed_configs(self.site.store, self.project_id, server_id)]
+        return [_config(*each) for each in deployed_configs(self.installation.store, self.project_id, server_id)]
 
     def create_config(self, given: Json) -> Sensitive:
         problems = Problems()
@@ -105,7 +105,7 @@ class Library:
         return _config(row, shown_config(row))
 
     def _add(self, kind: str, document: Json, server_id: str | None = None, config_id: str | None = None) -> Software:
-        runtime = self.site.runtime
+        runtime = self.installation.runtime
         row = Software(id=runtime.new_id(), project_id=self.project_id, kind=kind, created_at=runtime.now())
         row.document, row.server_id, row.config_id = document, server_id, config_id
         self._write(row)
@@ -113,7 +113,7 @@ class Library:
 
     def _write(self, row: Software, drops: bool = False) -> None:
         """If a deployment's server polls Swift, its stack is told in the same commit, and writes the object."""
-        store, runtime = self.site.store, self.site.runtime
+        store, runtime = self.installation.store, self.installation.runtime
         server = store.record_of(row.project_id, row.server_id) if row.server_id else None
         if not (server and mirrors.held(server.data)):
             return store.drop(store.software, row.id) if drops else store.put(store.software, row)
@@ -123,31 +123,31 @@ class Library:
         return self.wake(server.root_id) if self.wake else None
 
     def _row(self, kind: str, id: str) -> Software:
-        for row in software_rows(self.site.store, self._visible, kind, id=id):
+        for row in software_rows(self.installation.store, self._visible, kind, id=id):
             return row
         (self.config if kind == CONFIG else self.deployment)(id)
         raise Refused(f"The software {kind} {id} belongs to a stack; change it by updating that stack")
 
     def delete_config(self, id: str) -> None:
-        store, row = self.site.store, self._row(CONFIG, id)
+        store, row = self.installation.store, self._row(CONFIG, id)
         if software_rows(store, row.project_id, DEPLOYMENT, config_id=id):
             raise Refused(f"Software config with id {id} can not be deleted as it is referenced.")
         store.drop(store.software, id)
 
     def deployments(self, server_id: str | None) -> list[Sensitive]:
-        store, equal = self.site.store, {"server_id": server_id} if server_id else {}
+        store, equal = self.installation.store, {"server_id": server_id} if server_id else {}
         rows = software_rows(store, self._visible, DEPLOYMENT, **equal)
         return [*map(_deployment, rows), *map(_deployment, deployed(store, self._visible, **equal))]
 
     def deployment(self, id: str) -> Sensitive:
-        for row in software_rows(self.site.store, self._visible, DEPLOYMENT, id=id):
+        for row in software_rows(self.installation.store, self._visible, DEPLOYMENT, id=id):
             return _deployment(row)
-        for record in deployed(self.site.store, self._visible, physical_id=id):
+        for record in deployed(self.installation.store, self._visible, physical_id=id):
             return _deployment(record)
         raise NoSuchThing(f"Deployment with id {id} not found")
 
     def create_deployment(self, given: Json) -> Sensitive:
-        Library(self.site, self.project_id).config(given["config_id"])
+        Library(self.installation, self.project_id).config(given["config_id"])
         document = {key: given.get(key) for key in ("action", "status", "status_reason")}
         document["input_values"] = given.get("input_values") or {}
         row = self._add(DEPLOYMENT, {**document, "output_values": None}, given["server_id"], given["config_id"])
@@ -157,9 +157,9 @@ class Library:
         row = self._row(DEPLOYMENT, id)
         config_id = given.get("config_id") or row.config_id or ""
         if config_id != row.config_id:
-            Library(self.site, row.project_id).config(config_id)
+            Library(self.installation, row.project_id).config(config_id)
         document = {key: old if given.get(key) is None else given[key] for key, old in row.document.items()}
-        row = replace(row, config_id=config_id, document=document, updated_at=self.site.runtime.now())
+        row = replace(row, config_id=config_id, document=document, updated_at=self.installation.runtime.now())
         self._write(row)
         return _deployment(row)
 

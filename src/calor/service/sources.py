@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from functools import cached_property
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Stack
 from calor.plan.parameters import FROM_PARENT
 from calor.store.store import Store
@@ -28,11 +28,11 @@ class Sources:
         self.program, self.store, self.ever_hidden = program, store, ever_hidden
 
     @classmethod
-    def of(cls, site: Site, stack: Stack, revision_id: str | None = None) -> Sources:
-        store = site.store
+    def of(cls, installation: Installation, stack: Stack, revision_id: str | None = None) -> Sources:
+        store = installation.store
         root = store.get(store.stacks, stack.root_id) if stack.parent_id else stack
         revision = store.get(store.revisions, revision_id or (root.revision_id if root else None))
-        program = Program(Bundle.from_json(revision.bundle) if revision else EMPTY, site.limits)
+        program = Program(Bundle.from_json(revision.bundle) if revision else EMPTY, installation.limits)
         return cls(program, store, store.hidden_values(stack.root_id))
 
     def parsed(self, text: str) -> Json:

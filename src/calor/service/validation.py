@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Address
 from calor.plan.changes import Change
 from calor.plan.facts import Facts
@@ -36,12 +36,14 @@ _STRUCTURAL = {
 }
 
 
-def validate(site: Site, bundle: Bundle, services: frozenset[str], *, nested: bool, any_service: bool) -> Json:
+def validate(
+    installation: Installation, bundle: Bundle, services: frozenset[str], *, nested: bool, any_service: bool
+) -> Json:
     """With `any_service`, a type whose service the cloud lacks passes unchecked. This blocks."""
-    program = Program(bundle, site.limits)
+    program = Program(bundle, installation.limits)
     program.problems.raise_errors()
     assert program.root
-    plan = plan_stack(checking_setting(program, site.catalog, "project", Facts(services)))
+    plan = plan_stack(checking_setting(program, installation.catalog, "project", Facts(services)))
     errors = (each for each in plan.diagnostics if each.severity == "error" or _spoils_a_path(each))
     refused = [replace(each, severity="error") for each in errors if _refuses(each, program)]
     if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:

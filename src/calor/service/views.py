@@ -1,6 +1,6 @@
 """Stacks, resources and events as JSON that is safe to show."""
 
-from calor.model import Event, Stack, State, spelled, timestamp
+from calor.model import Event, Stack, State, format_address, timestamp
 from calor.template.values import Json, masked, reveal
 
 
@@ -26,7 +26,7 @@ def stack_details(state: State) -> Json:
     root = state.root
     resources = [
         {
-            "address": spelled(state.address(record)),
+            "address": format_address(state.address(record)),
             "type": record.type,
             "status": record.state,
             "reason": record.reason,

@@ -17,7 +17,7 @@ _FORECAST_AFTER_S = 0.2
 _SAMPLE, _CERTAIN, _UNLIKELY = 200, 1e9, 1e-3
 
 
-class Allowance:
+class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.results: dict[Job, Done] = {}

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import urljoin
 
-from calor.template.budget import Allowance
+from calor.template.budget import Budget
 from calor.template.diagnostics import Invalid, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.limits import Limits
@@ -27,7 +27,7 @@ INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
 
 
 @dataclass(frozen=True)
-class Document:
+class SourceDocument:
     """A text, or a map that arrived already parsed."""
 
     name: str
@@ -40,9 +40,9 @@ class Document:
 class Bundle:
     """What the user gave, as they gave it. Later layers win."""
 
-    template: Document
+    template: SourceDocument
     files: dict[str, str] = field(default_factory=dict, repr=False)
-    layers: tuple[Document, ...] = ()
+    layers: tuple[SourceDocument, ...] = ()
     # Where the layers of each later request begin.
     amendments: tuple[int, ...] = ()
     # Parameters that go back to their defaults, each with the number of layers whose value for it is dropped.
@@ -58,7 +58,7 @@ class Bundle:
             values = {
                 k: v for layer in layers[-2:] if isinstance(layer.content, dict) for k, v in layer.content.items()
             }
-            layers = (*layers[:-2], Document(layers[-1].name, values, "values"))
+            layers = (*layers[:-2], SourceDocument(layers[-1].name, values, "values"))
             amendments = tuple(count for count in amendments if count < last)
         added = (layer for layer in update.layers if layer.content or layer.kind != "values")
         dropped = self.cleared | dict.fromkeys(cleared, len(layers))
@@ -76,11 +76,13 @@ class Bundle:
 
     @classmethod
     def from_json(cls, data: Json) -> Bundle:
-        layers = tuple(Document(**layer) for layer in data["layers"])
-        return cls(Document(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"])
+        layers = tuple(SourceDocument(**layer) for layer in data["layers"])
+        return cls(
+            SourceDocument(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"]
+        )
 
 
-def _are_like_values(layers: tuple[Document, ...]) -> bool:
+def _are_like_values(layers: tuple[SourceDocument, ...]) -> bool:
     return all((layer.name, layer.kind) == (layers[0].name, "values") for layer in layers)
 
 
@@ -113,7 +115,7 @@ class Program:
 
     def __init__(self, bundle: Bundle, limits: Limits) -> None:
         self.bundle, self.limits = bundle, limits
-        self.problems, self._allowance = Problems(), Allowance(limits)
+        self.problems, self._allowance = Problems(), Budget(limits)
         self.templates: dict[str, Template | None] = {}
         self.root = self._template(bundle.template)
         self.environment = Environment()
@@ -141,7 +143,7 @@ class Program:
         defaults = [each.default for each in self.root.parameters.values() if each.hidden] if self.root else []
         return words_in([self.root and self.root.data, templates]) - words_in(defaults)
 
-    def _read(self, document: Document, what: str, is_hidden: bool = False) -> tuple[Json | None, Place]:
+    def _read(self, document: SourceDocument, what: str, is_hidden: bool = False) -> tuple[Json | None, Place]:
         if isinstance(document.content, str):
             source = Source(document.name, document.content, is_environment=what == "environment")
             if is_hidden:
@@ -158,7 +160,7 @@ class Program:
             return None, at
         return document.content, at
 
-    def _template(self, document: Document, is_hidden: bool = False) -> Template | None:
+    def _template(self, document: SourceDocument, is_hidden: bool = False) -> Template | None:
         data, at = self._read(document, "template", is_hidden)
         return None if data is None else parse_template(data, at, self.problems, self._allowance)
 
@@ -189,10 +191,10 @@ class Program:
         if (key := self.find(name, at)) is None:
             raise Invalid("missing-file", f'Could not fetch remote template "{name}": it is not among the files')
         if key not in self.templates:
-            self.templates[key] = template = self._template(Document(key, self.bundle.files[key]), is_hidden)
+            self.templates[key] = template = self._template(SourceDocument(key, self.bundle.files[key]), is_hidden)
             if template:
                 self._review(template)
         return self.templates[key]
 
 
-EMPTY = Bundle(Document("", {HOT: NEWEST.date}))
+EMPTY = Bundle(SourceDocument("", {HOT: NEWEST.date}))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Protocol
 
-from calor.template.budget import Allowance
+from calor.template.budget import Budget
 from calor.template.diagnostics import Invalid, Place, Problems
 from calor.template.jobs import Done, Job
 from calor.template.limits import Limits
@@ -21,7 +21,7 @@ class Context(Protocol):
     """What expressions read. Each method raises `Invalid` for a name that does not exist."""
 
     limits: Limits
-    allowance: Allowance
+    budget: Budget
 
     @property
     def problems(self) -> Problems: ...
@@ -89,12 +89,12 @@ class MapOf(Expression):
 class Function:
     """`apply` gets the call with its arguments unevaluated."""
 
-    apply: Callable[[Call, Context], Value]
-    reads: Callable[[Call, Context, dict[str, Place]], None] | None = None
+    apply: Callable[[FunctionCall, Context], Value]
+    reads: Callable[[FunctionCall, Context, dict[str, Place]], None] | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Call(Expression):
+class FunctionCall(Expression):
     name: str
     function: Function
     arguments: Expression
@@ -103,9 +103,9 @@ class Call(Expression):
 
     def evaluate(self, context: Context) -> Value:
         try:
-            context.allowance.check()
+            context.budget.check()
             value = self.function.apply(self, context)
-            context.allowance.build(value)
+            context.budget.build(value)
             return value
         except Invalid as error:
             context.problems.invalid(error, self.at)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from calor.template.bundle import Bundle, Document, Program
+from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.outline import bare, declarations, is_hidden, limits_for, parsed
 from calor.template.quoting import may_declare_hidden
 from calor.template.values import Json, Value, is_known, leaves, reveal
@@ -116,6 +116,6 @@ def _environments(bundle: Bundle, root: Json, names: set[str]) -> Iterator[Json]
     for text in bundle.files.values():
         if "parameter" in text and any(name in text for name in names) and not any(key in text for key in VERSION_KEYS):
             yield parsed(text)
-    outlined = replace(bundle, template=Document("", bare(root)), files={}, layers=layers)
+    outlined = replace(bundle, template=SourceDocument("", bare(root)), files={}, layers=layers)
     merged = Program(outlined, limits_for(*(each.content for each in layers))).environment
     yield {key: {name: each.value for name, each in getattr(merged, key).items()} for key in VALUE_SECTIONS}

@@ -26,7 +26,7 @@ class _View:
         setattr(self._obj, name, value)
 
 
-class Respelt(ResourceType):
+class AliasType(ResourceType):
     native: ClassVar[ResourceType]
     # The properties that each native one is made from. A claim is blamed on the first.
     sources: ClassVar[Mapping[str, Sequence[str]]]

@@ -95,7 +95,7 @@ class Peer:
 
 
 @dataclass(frozen=True, slots=True)
-class Whereabouts:
+class GuestEndpoint:
     """Where a resource is, for making the URLs and credentials that guests use."""
 
     base_url: str | None  # None where nothing listens for guests
@@ -109,7 +109,7 @@ class Whereabouts:
     root_id: str = ""
 
 
-class Reach(enum.IntEnum):
+class Reachability(enum.IntEnum):
     """How long guests must be able to reach calor."""
 
     NEVER = 0
@@ -189,7 +189,7 @@ class Instance(Protocol):
         """Note that what was made under a key is gone."""
 
     @property
-    def whereabouts(self) -> Whereabouts: ...
+    def guest_endpoint(self) -> GuestEndpoint: ...
 
     def note(self, text: str) -> None:
         """Add an event."""
@@ -289,8 +289,8 @@ class ResourceType:
         """The services, besides `service`, that an object with these properties uses."""
         return ()
 
-    def reach(self, props: Json) -> Reach:
-        return Reach.NEVER
+    def reachability(self, props: Json) -> Reachability:
+        return Reachability.NEVER
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         """What a changed property does; None for nothing; the worst case where that hangs on an unknown.

@@ -28,7 +28,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Request:
+class NestingInputs:
     """Properties keep their secret and unknown leaves, since they go on into the nested stack."""
 
     props: Json
@@ -114,10 +114,10 @@ class NestingType(ResourceType):
     # The attributes that `get_attr` of the whole resource leaves out.
     need_a_path: ClassVar[Collection[str]] = ("show", "attributes")
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         raise NotImplementedError
 
-    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+    def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         """What some members would be, whatever the size. `types` has the type that each has now, by its name."""
         raise NotImplementedError
 
@@ -125,7 +125,7 @@ class NestingType(ResourceType):
         """The members that properties are sure to give. These are as written: unchecked, and without defaults."""
         return None
 
-    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+    def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         """The expansion again, in batches, now that it is known which existing members it would change."""
         return expansion
 

@@ -7,7 +7,7 @@ from calor.template.environment import Given
 from calor.template.parameters import Parameter
 from calor.template.template import Template
 from calor.template.values import BROKEN, Json, Unknown, Value, conceal, has_secret, kind_of, leaves, opened, reveal
-from calor.types.nesting import Expansion, Nested, NestingType, Request, resource_path
+from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, resource_path
 from calor.types.schema import SHOW, Attr, Prop
 
 _EMPTY = {"string": "", "number": 0, "comma_delimited_list": [], "json": {}, "boolean": False}
@@ -39,7 +39,7 @@ class TemplateType(NestingType):
         given = self.defaults.get(parameter.name)
         return parameter.default if given is None else given
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         parameters = {}
         for name, parameter in self.template.parameters.items():
             value = request.props.get(name)

@@ -12,8 +12,8 @@ def reached(world):
     """Changes how guests reach the world's calor: `reached(guest_urls=..., is_unattended=...)`."""
 
     def change(**fields):
-        world.site = replace(world.site, **fields)
-        world.pipeline = Pipeline(world.site, world.cloud, "test")
+        world.installation = replace(world.installation, **fields)
+        world.pipeline = Pipeline(world.installation, world.cloud, "test")
         return world
 
     return change

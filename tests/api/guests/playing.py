@@ -27,12 +27,12 @@ def waiting(count=1, timeout=600, **more):
 
 
 def record_at(stack, address):
-    state = stack.world.site.store.load(stack.id)
+    state = stack.world.installation.store.load(stack.id)
     return next(each for each in state.records.values() if "/".join(state.address(each)) == address and each.is_current)
 
 
 def metadata_of(stack, address):
-    return read_metadata(stack.world.site.store, stack.stored().project_id, record_at(stack, address))
+    return read_metadata(stack.world.installation.store, stack.stored().project_id, record_at(stack, address))
 
 
 def inputs_of(config):
@@ -45,8 +45,8 @@ class Playing(Control):
     def __init__(self, stack, act=None):
         super().__init__()
         self.stack, self._act, self.waits, self._tasks = stack, act, {}, []
-        site = stack.world.site
-        self.guests = Guests(site, LocalInboxes(site, self.mail.set))
+        installation = stack.world.installation
+        self.guests = Guests(installation, LocalInboxes(installation, self.mail.set))
 
     def waiting(self, address, why):
         address = "/".join(address)
@@ -63,7 +63,7 @@ class Playing(Control):
     def _guest(self, address):
         record = record_at(self.stack, address)
         config_id = record.data.get("deployment", {}).get("config_id", "")
-        return Guest(self.stack.world.site.store.load(self.stack.id).stacks[record.stack_id], record, config_id)
+        return Guest(self.stack.world.installation.store.load(self.stack.id).stacks[record.stack_id], record, config_id)
 
     async def signal(self, address, details=None):
         guest = self._guest(address)

@@ -7,7 +7,7 @@ from calor.cloud.collection import SERVERS
 from calor.engine.installation import GuestUrls
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
-from calor.template.bundle import Bundle, Document, Program
+from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.limits import Limits
 from tests.api.guests.playing import Playing, config, deployment, inputs_of, metadata_of, record_at, reporting, server
 from tests.world import attr, hot, ref, resource
@@ -182,7 +182,7 @@ def test_a_deployment_group_rolls_in_batches(home):
 
 
 def test_the_format_is_implied_in_a_check_without_a_cloud():
-    program = Program(Bundle(Document("main.yaml", deployed()), {}, ()), Limits())
+    program = Program(Bundle(SourceDocument("main.yaml", deployed()), {}, ()), Limits())
 
     assert not check_offline(program, installed()).errors
 
@@ -244,7 +244,7 @@ def test_suspend_and_resume_run_the_config_if_its_actions_say_so(home):
 
     for action in ("SUSPEND", "RESUME"):
         home.run(home.pipeline.submit(ChangeRequest(stack.name, Action(action)), HEAT))
-        ended = home.run(run_stack(home.site, home.cloud, stack.id, reporting(stack, deploy_stdout=action)))
+        ended = home.run(run_stack(home.installation, home.cloud, stack.id, reporting(stack, deploy_stdout=action)))
 
         assert (ended.state, inputs_of(offered(stack))["deploy_action"]) == (f"{action}_COMPLETE", action)
         assert record_at(stack, "deployment").attributes["deploy_stdout"] == action
@@ -253,13 +253,13 @@ def test_suspend_and_resume_run_the_config_if_its_actions_say_so(home):
 def test_a_suspended_stack_is_deleted_though_its_server_cannot_run_a_delete_action(home):
     stack = up(home, deployed(actions=["CREATE", "DELETE"]))
     home.run(home.pipeline.submit(ChangeRequest(stack.name, Action("SUSPEND")), HEAT))
-    assert home.run(run_stack(home.site, home.cloud, stack.id, reporting(stack))).state == "SUSPEND_COMPLETE"
+    assert home.run(run_stack(home.installation, home.cloud, stack.id, reporting(stack))).state == "SUSPEND_COMPLETE"
 
     stack.down()
 
     assert home.added_objects() == []
     assert "Its server is gone, so its config was not run" in [
-        each.reason for each in home.site.store.events_of(stack.id)
+        each.reason for each in home.installation.store.events_of(stack.id)
     ]
 
 
@@ -283,7 +283,7 @@ def test_a_guest_that_outlives_an_error_on_its_host_still_runs_a_delete_action(h
 
     stack.down(control=reporting(stack))
 
-    assert sum(each.reason.endswith("succeeded") for each in home.site.store.events_of(stack.id)) == 2
+    assert sum(each.reason.endswith("succeeded") for each in home.installation.store.events_of(stack.id)) == 2
 
 
 def test_a_new_transport_reaches_the_agent_in_place_and_keeps_all_else(home):

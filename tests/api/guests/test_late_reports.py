@@ -115,7 +115,7 @@ def test_a_report_that_was_stored_before_the_next_run_began_does_not_count_for_i
     stack.up(single("two"), control=Playing(stack, act), timeout_mins=1, expect="UPDATE_FAILED")
 
     assert "timed out" in stack.reason
-    assert any(IGNORED in each.reason for each in home.site.store.events_of(stack.id))
+    assert any(IGNORED in each.reason for each in home.installation.store.events_of(stack.id))
 
 
 @pytest.mark.parametrize("transport", ["CFN_SIGNAL", "HEAT_SIGNAL"])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calor.changes.running import run_stack
-from calor.engine.control import Control, Halt
+from calor.engine.control import Control, StopReason
 from calor.engine.installation import GuestUrls
 from tests.api.guests.playing import Playing, metadata_of, server, signalling, waiting
 from tests.world import attr, hot, ref, resource
@@ -80,20 +80,20 @@ def test_a_late_signal_reaches_metadata_even_if_its_owner_stops_just_after_takin
             raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        home.run(run_stack(home.site, home.cloud, stack.id, Dying()))
+        home.run(run_stack(home.installation, home.cloud, stack.id, Dying()))
     assert "late" in metadata_of(stack, "handle")
-    home.run(run_stack(home.site, home.cloud, stack.id, Control()))
+    home.run(run_stack(home.installation, home.cloud, stack.id, Control()))
 
     assert "late" in metadata_of(stack, "reader")["heard"]
     assert "late" in stack.outputs()["data"]
-    assert not home.site.store.has_work(stack.id)
+    assert not home.installation.store.has_work(stack.id)
 
 
 def test_an_interrupted_wait_takes_the_signal_that_came_meanwhile(home):
     stack = home.stack()
 
     async def cancel(guest, address):
-        guest.stop(Halt.CANCEL)
+        guest.stop(StopReason.CANCEL)
 
     stack.up(hot(waiting()), control=Playing(stack, cancel), expect="CREATE_FAILED")
     home.run(Playing(stack).signal("handle"))
@@ -146,4 +146,4 @@ def test_where_no_guest_runs_calor_answers_and_says_so(reached):
     stack = reached(is_unattended=True).up(hot(waiting(count=2), outputs=DATA))
 
     assert json.loads(stack.outputs()["data"]) == {"1": None, "2": None}
-    assert any("in its place" in event.reason for event in stack.world.site.store.events_of(stack.id))
+    assert any("in its place" in event.reason for event in stack.world.installation.store.events_of(stack.id))

@@ -36,7 +36,7 @@ APIS = {
 _MOST_POLLS = 600
 
 
-def site(*names, **changed):
+def installation(*names, **changed):
     """Those resources of SITE, or all, with some properties changed."""
     chosen = {name: SITE[name] for name in names or SITE}
     return hot({n: each | {"properties": each["properties"] | changed.get(n, {})} for n, each in chosen.items()})
@@ -51,7 +51,7 @@ class Hand:
 
     def _api(self, address):
         type = self._resources[address]["type"]
-        return APIS.get(type) or self.world.site.catalog[type].api
+        return APIS.get(type) or self.world.installation.catalog[type].api
 
     def get(self, address):
         return self.world.get(self._api(address), self.ids[address])

@@ -4,7 +4,7 @@ import pytest
 
 from calor.cloud.collection import PORTS, ROUTERS, SECURITY_GROUPS
 from tests.crashing import up_through_crashes
-from tests.engine.drift.hands import BOOT, SITE, SSH, TELNET, WEB, Hand, found, repair, site
+from tests.engine.drift.hands import BOOT, SITE, SSH, TELNET, WEB, Hand, found, installation, repair
 from tests.preflight.looking import Look
 from tests.world import hot, ref, resource
 
@@ -18,7 +18,7 @@ def own_port(hand, server="server"):
 
 @pytest.mark.real_service
 def test_changes_to_a_stacks_networking_are_found_property_by_property_and_put_back_in_place(world):
-    stack = world.up(site("net", "subnet", "group", "rule", "port", "router"))
+    stack = world.up(installation("net", "subnet", "group", "rule", "port", "router"))
     hand = Hand(stack)
     assert found(stack) == {}
     port, public = hand.get("port"), hand.get("router")["external_gateway_info"]["network_id"]
@@ -57,7 +57,7 @@ def test_changes_to_a_stacks_networking_are_found_property_by_property_and_put_b
 @pytest.mark.real_service
 def test_changes_to_a_server_and_a_volume_are_found_and_put_back_in_place(world):
     wishes = {"networks": [{"subnet": ref("subnet")}], "security_groups": [ref("group")]}
-    stack = world.up(site("net", "subnet", "group", "server", "disk", server=wishes))
+    stack = world.up(installation("net", "subnet", "group", "server", "disk", server=wishes))
     hand = Hand(stack)
     assert found(stack) == {}
     port = own_port(hand)
@@ -99,19 +99,19 @@ def test_changes_to_a_server_and_a_volume_are_found_and_put_back_in_place(world)
 
 @pytest.mark.real_service
 def test_a_volume_that_was_grown_stays_so_until_the_template_catches_up(world):
-    stack = world.up(site("disk"))
+    stack = world.up(installation("disk"))
     hand = Hand(stack)
     hand.call("disk", "POST", "action", {"os-extend": {"new_size": 2}})
     hand.until(lambda: (hand.get("disk")["size"], hand.get("disk")["status"]) == (2, "available"))
 
     [size] = stack.drift()["resources"][0]["properties"]
     assert size == {"name": "size", "recorded": 1, "actual": 2, "partial": False, "repairable": False}
-    refresh = Look(stack, site("disk"), converge=True)
+    refresh = Look(stack, installation("disk"), converge=True)
     assert refresh.verdicts == [("warning", "unrepairable-drift")]
     assert refresh.apply().state == "UPDATE_COMPLETE"
     assert found(stack) == {"disk": {"size": (1, 2)}}
 
-    assert found(stack.up(site("disk", disk={"size": 2}))) == {}
+    assert found(stack.up(installation("disk", disk={"size": 2}))) == {}
     assert Hand(stack).ids == hand.ids
 
 
@@ -156,7 +156,7 @@ def close_egress(hand):
     ],
 )
 def test_what_a_template_leaves_to_the_cloud_or_to_another_call_is_put_back_too(world, change, address, names):
-    stack = world.up(site())
+    stack = world.up(installation())
     hand = Hand(stack)
 
     def essentials():
@@ -175,7 +175,7 @@ def test_what_a_template_leaves_to_the_cloud_or_to_another_call_is_put_back_too(
 
 def test_a_floating_ip_that_was_unbound_is_bound_again(world):
     stack = world.up(
-        site("net", "subnet", "group", "port", "router", "link", "address", address={"port_id": ref("port")})
+        installation("net", "subnet", "group", "port", "router", "link", "address", address={"port_id": ref("port")})
     )
     hand = Hand(stack)
     hand.set("address", port_id=None)
@@ -233,7 +233,7 @@ def test_a_stopped_server_has_not_drifted_and_a_refresh_leaves_it_stopped(world)
 
 
 def test_an_elastic_address_that_was_taken_from_its_instance_leads_to_it_again(world):
-    template = site("net", "subnet", "group", "port", "router", "link", "server")
+    template = installation("net", "subnet", "group", "port", "router", "link", "server")
     template["resources"]["eip"] = resource("AWS::EC2::EIP", depends_on="link", InstanceId=ref("server"))
     stack = world.up(template)
     hand = Hand(stack)
@@ -253,16 +253,16 @@ def meddle(hand):
 
 
 def test_a_refresh_that_is_interrupted_after_each_request_still_repairs_everything(world):
-    stack = world.up(site())
+    stack = world.up(installation())
     meddle(Hand(stack))
 
-    up_through_crashes(stack, site(), converge=True)
+    up_through_crashes(stack, installation(), converge=True)
 
-    assert found(stack) == {} and stack.actions(site(), converge=True) == {}
+    assert found(stack) == {} and stack.actions(installation(), converge=True) == {}
 
 
 def test_a_refresh_that_is_rolled_back_can_be_repeated(world):
-    stack = world.up(site())
+    stack = world.up(installation())
     meddle(Hand(stack))
     failing = hot(SITE | {"last": resource("OS::Heat::TestResource", depends_on=list(SITE), fail=True)})
 

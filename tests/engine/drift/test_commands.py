@@ -9,7 +9,7 @@ from calor.cloud.configured import configured_cloud
 from calor.runtime import Runtime
 from calor.sandbox import Sandbox
 from calor.service.sandboxed import sandbox_cloud
-from tests.engine.drift.hands import SSH, TELNET, site
+from tests.engine.drift.hands import SSH, TELNET, installation
 from tests.world import hot, resource
 
 SECRET = "open-sesame"
@@ -34,7 +34,7 @@ def by_hand(calor, request):
 
 
 def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
-    calor.write("t.yaml", site("net", "group", "router"))
+    calor.write("t.yaml", installation("net", "group", "router"))
     calor("up NAME -t t.yaml")
     assert calor("drift NAME --exit-code").out == f"No drift in stack {calor.name}: 3 resources compared.\n"
     ids = calor.ids()
@@ -74,7 +74,7 @@ def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
 
 
 def test_a_saved_refresh_repairs_too(calor, by_hand):
-    calor.write("t.yaml", site("net"))
+    calor.write("t.yaml", installation("net"))
     calor("up NAME -t t.yaml")
     by_hand("network", "PUT", f"/networks/{calor.ids()['net']}", {"network": {"name": "odd"}})
 
@@ -93,7 +93,7 @@ def test_no_report_plan_or_event_shows_a_secret_or_what_a_hand_made_of_it(calor,
     }
     parameters = {name: {"type": "string", "hidden": True} for name in ("word", "office")}
     calor.write("t.yaml", hot(resources, parameters=parameters))
-    calor.write("plain.yaml", site("net", "disk", "group"))
+    calor.write("plain.yaml", installation("net", "disk", "group"))
     calor(f"up NAME -t t.yaml --parameter word={SECRET} --parameter office=198.51.100.0/24")
     ids = calor.ids()
     group = by_hand("network", "GET", f"/security-groups/{ids['group']}")["security_group"]

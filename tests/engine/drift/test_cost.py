@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from tests.engine.drift.fleet import fleet
-from tests.engine.drift.hands import Hand, found, site
+from tests.engine.drift.hands import Hand, found, installation
 from tests.resources.test_octavia import balanced, member
 from tests.world import hot, resource
 
@@ -52,13 +52,13 @@ def test_an_object_that_cannot_be_listed_is_read_once(admin_world, sandbox):
 
 
 def test_drift_changes_nothing_in_the_cloud_or_the_state(world, sandbox):
-    stack = world.up(site())
+    stack = world.up(installation())
     hand = Hand(stack)
     hand.delete("mount", "disk", "rule")
     hand.set("port", security_groups=[])
 
     def everything():
-        state = world.site.store.load(stack.id)
+        state = world.installation.store.load(stack.id)
         return sandbox.inventory(), state.root, state.records, stack.events()
 
     before = everything()

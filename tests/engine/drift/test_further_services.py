@@ -7,7 +7,7 @@ from calor.cloud.collection import SECRETS
 from calor.resources.aodh.base import ALARMS
 from calor.resources.swift import storage
 from tests.engine.drift.hands import Hand, found, repair
-from tests.resources.test_designate import site as dns_site
+from tests.resources.test_designate import installation as dns_site
 from tests.resources.test_octavia import balanced, member, members
 from tests.world import hot, resource
 

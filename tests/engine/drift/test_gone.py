@@ -1,7 +1,7 @@
 import pytest
 
 from calor.cloud.collection import KEY_PAIRS, PORTS, ROUTERS
-from tests.engine.drift.hands import SITE, Hand, found, repair, site
+from tests.engine.drift.hands import SITE, Hand, found, installation, repair
 from tests.world import hot, ref, resource
 
 
@@ -18,7 +18,7 @@ def assert_is_whole(stack):
 
 @pytest.mark.real_service
 def test_objects_that_were_deleted_are_made_again_and_joined_to_the_one_that_is_left(world):
-    stack = world.up(site())
+    stack = world.up(installation())
     assert found(stack) == {}
 
     Hand(stack).delete("binding", "mount", "disk", "server", "link", "router", "port", "group", "subnet", "net")
@@ -46,7 +46,7 @@ def test_objects_that_were_deleted_are_made_again_and_joined_to_the_one_that_is_
     ],
 )
 def test_only_what_is_gone_is_made_again_and_nothing_is_left_behind(world, deleted, taken_along):
-    stack = world.up(site())
+    stack = world.up(installation())
     Hand(stack).delete(*deleted.split())
     gone = {*deleted.split(), *taken_along.split()}
 
@@ -69,7 +69,7 @@ def test_a_key_pair_is_made_again_under_its_name(world):
 
 
 def test_a_server_in_error_is_broken_and_a_refresh_says_that_replacing_it_loses_data(admin_world):
-    stack = admin_world.up(site("net", "subnet", "group", "port", "server"))
+    stack = admin_world.up(installation("net", "subnet", "group", "port", "server"))
     Hand(stack).call("server", "POST", "action", {"os-resetState": {"state": "error"}})
 
     assert found(stack) == {"server": "broken"}
@@ -79,7 +79,7 @@ def test_a_server_in_error_is_broken_and_a_refresh_says_that_replacing_it_loses_
 
 
 def test_what_cannot_be_read_is_unknown_and_the_rest_is_still_compared(world, sandbox):
-    stack = world.up(site("net", "disk"))
+    stack = world.up(installation("net", "disk"))
     Hand(stack).set("net", name="odd")
     for _ in range(6):  # as often as a read is tried
         sandbox.faults.once("GET", "/volumes", "error")

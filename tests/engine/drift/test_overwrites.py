@@ -2,7 +2,7 @@ import pytest
 
 from calor.changes.errors import Conflict
 from calor.changes.policy import LOCAL
-from tests.engine.drift.hands import BOOT, SSH, TELNET, Hand, found, site
+from tests.engine.drift.hands import BOOT, SSH, TELNET, Hand, found, installation
 from tests.preflight.looking import Look
 from tests.world import hot, ref, resource
 
@@ -16,13 +16,13 @@ def by_hand(look, address):
 
 @pytest.mark.real_service
 def test_a_plan_names_the_rules_that_it_would_undo_and_no_others(world):
-    stack = world.up(site("group"))
+    stack = world.up(installation("group"))
     hand = Hand(stack)
     hand.add_rule("group", **TELNET)
     hand.remove_rule("group", **SSH)
 
-    assert by_hand(Look(stack, site("group", group={"description": "new"})), "group") == []
-    more = site("group", group={"rules": [SSH, TLS]})
+    assert by_hand(Look(stack, installation("group", group={"description": "new"})), "group") == []
+    more = installation("group", group={"rules": [SSH, TLS]})
     update = Look(stack, more)
     assert by_hand(update, "group") == [OVERWRITES + "rules removed ingress IPv4 tcp 22 from anywhere"]
     update.apply()
@@ -35,21 +35,21 @@ def test_a_plan_names_the_rules_that_it_would_undo_and_no_others(world):
 
 
 def test_a_replacement_names_all_that_is_lost_with_the_old_object(world):
-    stack = world.up(site("net", "subnet"))
+    stack = world.up(installation("net", "subnet"))
     Hand(stack).set("subnet", enable_dhcp=False)
 
-    look = Look(stack, site("net", "subnet", subnet={"cidr": "10.82.0.0/24"}))
+    look = Look(stack, installation("net", "subnet", subnet={"cidr": "10.82.0.0/24"}))
 
     assert by_hand(look, "subnet") == [LOSES + "enable_dhcp set to false"]
 
 
 def test_an_update_names_the_entries_of_the_map_that_it_rewrites_and_leaves_other_properties(world):
-    stack = world.up(site("disk"))
+    stack = world.up(installation("disk"))
     hand = Hand(stack)
     hand.set("disk", name="scratch")
     hand.call("disk", "PUT", "metadata", {"metadata": {"backup": "never", "owner": "ann"}})
 
-    look = Look(stack, site("disk", disk={"metadata": {"backup": "weekly"}}))
+    look = Look(stack, installation("disk", disk={"metadata": {"backup": "weekly"}}))
 
     assert by_hand(look, "disk") == [OVERWRITES + 'metadata.backup set to "never"']
     look.apply()
@@ -58,12 +58,14 @@ def test_an_update_names_the_entries_of_the_map_that_it_rewrites_and_leaves_othe
 
 @pytest.mark.parametrize("converge", [False, True])
 def test_a_template_that_catches_up_with_a_hand_overwrites_nothing(world, converge):
-    stack = world.up(site("net", "group"))
+    stack = world.up(installation("net", "group"))
     hand = Hand(stack)
     hand.set("net", name="wan")
     hand.add_rule("group", **TELNET)
 
-    look = Look(stack, site("net", "group", net={"name": "wan"}, group={"rules": [SSH, TELNET]}), converge=converge)
+    look = Look(
+        stack, installation("net", "group", net={"name": "wan"}, group={"rules": [SSH, TELNET]}), converge=converge
+    )
 
     assert [note for each in look.json["changes"] for note in each["notes"]] == []
     look.apply()
@@ -71,24 +73,24 @@ def test_a_template_that_catches_up_with_a_hand_overwrites_nothing(world, conver
 
 
 def test_a_rule_that_a_hand_made_and_the_template_took_over_goes_when_the_template_drops_it(world):
-    stack = world.up(site("group"))
+    stack = world.up(installation("group"))
     hand = Hand(stack)
     hand.remove_rule("group", **SSH)
     for rule in (SSH, TELNET, TLS):
         hand.add_rule("group", **rule)
-    stack.up(site("group", group={"rules": [SSH, TELNET]}))
+    stack.up(installation("group", group={"rules": [SSH, TELNET]}))
 
-    stack.up(site("group", group={"rules": []}))
+    stack.up(installation("group", group={"rules": []}))
 
     assert hand.open_ports("group") == {443}
 
 
 def test_a_plan_says_so_when_it_could_not_look(world, sandbox):
-    stack = world.up(site("net"))
+    stack = world.up(installation("net"))
     for _ in range(6):  # as often as a read is tried
         sandbox.faults.once("GET", "/networks", "error")
 
-    look = Look(stack, site("net", net={"name": "wan"}))
+    look = Look(stack, installation("net", net={"name": "wan"}))
 
     assert look.notes("net")[0].startswith("could not be checked for changes made by hand")
     assert look.json["harm"] == "overriding"
@@ -121,7 +123,7 @@ def test_taking_a_floating_ip_from_where_it_leads_is_not_harmless(world, sandbox
 @pytest.mark.parametrize("gets_there", [False, True])
 def test_after_a_failed_update_a_plan_tells_a_hands_work_from_its_own(world, sandbox, gets_there):
     def lan(*servers):
-        return site("net", "subnet", subnet={"dns_nameservers": list(servers), "tags": list(servers)})
+        return installation("net", "subnet", subnet={"dns_nameservers": list(servers), "tags": list(servers)})
 
     stack = world.up(lan("10.0.0.1"))
     for _ in range(20):

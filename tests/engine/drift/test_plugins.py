@@ -67,8 +67,8 @@ def renamed(world):
     """Makes a stack with a resource of each class, and renames their networks by hand."""
 
     def renamed(*types):
-        world.site = replace(world.site, catalog=Catalog(types))
-        world.pipeline = Pipeline(world.site, world.cloud, "test")
+        world.installation = replace(world.installation, catalog=Catalog(types))
+        world.pipeline = Pipeline(world.installation, world.cloud, "test")
         stack = world.up(hot({each.__name__: resource(each.name, label="lan") for each in types}))
         for each in types:
             world.run(NETWORKS.update(world.cloud, stack.physical_id(each.__name__), {"name": "odd"}))

@@ -45,7 +45,7 @@ def server(stack, address):
 
 def metadata(stack, address):
     """As a guest would get it."""
-    store = stack.world.site.store
+    store = stack.world.installation.store
     state = store.load(stack.id)
     current = (each for each in state.records.values() if each.is_current)
     record = next(each for each in current if "/".join(state.address(each)) == address)

@@ -31,8 +31,8 @@ def test_a_changed_parameter_updates_metadata_and_tags_in_place(world):
 
 
 def test_cfn_init_finds_its_data_and_its_server_in_the_user_data(world, sandbox):
-    site = dataclasses.replace(world.site, guest_urls=GuestUrls("http://127.0.0.1:8004"))
-    world.pipeline = Pipeline(site, world.cloud, "test")
+    installation = dataclasses.replace(world.installation, guest_urls=GuestUrls("http://127.0.0.1:8004"))
+    world.pipeline = Pipeline(installation, world.cloud, "test")
     declared = {"AWS::CloudFormation::Init": {"config": {}}}
 
     stack = world.up(cfn({"api": instance(Metadata=declared, UserData="#!/bin/sh\ntrue\n")}))

@@ -44,7 +44,7 @@ def balanced(world, sandbox):
     found.server.close()
 
 
-def site(size, data="", rolling=None, **balancer):
+def installation(size, data="", rolling=None, **balancer):
     policy = rolling and {"AutoScalingRollingUpdate": rolling}
     balancer = {"AvailabilityZones": [], "Listeners": [LISTENER]} | balancer
     resources = {
@@ -63,7 +63,7 @@ def site(size, data="", rolling=None, **balancer):
 
 
 def test_members_join_and_leave_the_balancer_as_their_group_changes(balanced):
-    balanced.up(site(1))
+    balanced.up(installation(1))
     outputs = balanced.stack.outputs()
     assert balanced.served() == balanced.members() != {outputs["name"]}
     assert outputs["url"] == outputs["alarm"] and "Signature=" in outputs["url"]
@@ -72,7 +72,7 @@ def test_members_join_and_leave_the_balancer_as_their_group_changes(balanced):
     balanced.server.settle()
     assert len(balanced.served()) == 3 and balanced.served() == balanced.members()
 
-    balanced.up(site(2))
+    balanced.up(installation(2))
     assert len(balanced.served()) == 2 and balanced.served() == balanced.members()
 
     balanced.server.down()
@@ -81,10 +81,10 @@ def test_members_join_and_leave_the_balancer_as_their_group_changes(balanced):
 
 
 def test_a_new_balancer_gets_the_members_of_an_unchanged_group(balanced):
-    balanced.up(site(2))
+    balanced.up(installation(2))
     before = balanced.stack.physical_id("lb/LB_instance")
 
-    balanced.up(site(2, HealthCheck=CHECK))
+    balanced.up(installation(2, HealthCheck=CHECK))
 
     assert balanced.stack.physical_id("lb/LB_instance") != before
     assert balanced.served() == balanced.members()
@@ -93,7 +93,7 @@ def test_a_new_balancer_gets_the_members_of_an_unchanged_group(balanced):
 
 
 def test_a_removed_group_leaves_the_balancer_to_its_own_instances(balanced):
-    template = site(1, Instances=[ref("fixed")])
+    template = installation(1, Instances=[ref("fixed")])
     template["Resources"]["fixed"] = instance()
     template["Outputs"]["fixed"] = {"Value": att("fixed", "PrivateIp")}
     balanced.up(template)
@@ -107,9 +107,9 @@ def test_a_removed_group_leaves_the_balancer_to_its_own_instances(balanced):
 
 def test_a_member_is_out_of_the_balancer_while_it_rolls(balanced):
     rolling, sizes = {"MinInstancesInService": 2, "PauseTime": "PT5S"}, set()
-    balanced.up(site(3, rolling=rolling))
+    balanced.up(installation(3, rolling=rolling))
 
-    balanced.start(site(3, "new", rolling))
+    balanced.start(installation(3, "new", rolling))
     while balanced.server.orchestrator.busy:
         balanced.server.pass_time(0.25)
         sizes.add(len(balanced.served()))

@@ -11,7 +11,7 @@ ROOT = {"volume_id": ref("root"), "delete_on_termination": True}
 DATA = {"volume_id": ref("data"), "delete_on_termination": True}
 
 
-def site(more=None, **properties):
+def installation(more=None, **properties):
     resources = {
         "root": resource("OS::Cinder::Volume", size=1, image="cirros"),
         "data": resource("OS::Cinder::Volume", size=1),
@@ -31,12 +31,12 @@ def disks(world, stack):
 
 def test_a_successor_boots_from_the_same_volume_even_one_that_was_to_go_with_the_server(world):
     mapping = [ROOT, DATA | {"boot_index": -1}]
-    stack = world.up(site(block_device_mapping_v2=mapping))
+    stack = world.up(installation(block_device_mapping_v2=mapping))
     old, before = stack.physical_id("web"), disks(world, stack)
     assert before == {stack.physical_id("root"): True, stack.physical_id("data"): True}
-    assert "deleted first" in str(stack.plan(site(block_device_mapping_v2=mapping, user_data="new"))["web"])
+    assert "deleted first" in str(stack.plan(installation(block_device_mapping_v2=mapping, user_data="new"))["web"])
 
-    stack.up(site(block_device_mapping_v2=mapping, user_data="new"))
+    stack.up(installation(block_device_mapping_v2=mapping, user_data="new"))
 
     assert world.get(SERVERS, old) is None
     assert disks(world, stack) == before
@@ -46,25 +46,25 @@ def test_a_successor_boots_from_the_same_volume_even_one_that_was_to_go_with_the
 
 def test_a_rollback_returns_a_data_volume_to_the_old_server(world):
     settings = {"image": "cirros", "block_device_mapping": [DATA | {"device_name": "vdb"}]}
-    stack = world.up(site(**settings))
+    stack = world.up(installation(**settings))
     old = stack.physical_id("web")
 
-    stack.up(site({"next": FAILING}, user_data="new", **settings), rollback=True, expect="ROLLBACK_COMPLETE")
+    stack.up(installation({"next": FAILING}, user_data="new", **settings), rollback=True, expect="ROLLBACK_COMPLETE")
 
     assert holders(world, stack, "data") == [old] == [stack.physical_id("web")]
     assert disks(world, stack) == {stack.physical_id("data"): True}
-    assert stack.actions(site(**settings)) == {}
+    assert stack.actions(installation(**settings)) == {}
 
 
 def test_a_rollback_boots_a_server_from_the_volume_again(world):
     settings = {"block_device_mapping": [ROOT | {"device_name": "vda"}]}
-    stack = world.up(site(**settings))
+    stack = world.up(installation(**settings))
     root = stack.physical_id("root")
 
-    stack.up(site({"next": FAILING}, user_data="new", **settings), rollback=True, expect="ROLLBACK_COMPLETE")
+    stack.up(installation({"next": FAILING}, user_data="new", **settings), rollback=True, expect="ROLLBACK_COMPLETE")
 
     assert disks(world, stack) == {root: True}
-    assert stack.actions(site(**settings)) == {}
+    assert stack.actions(installation(**settings)) == {}
 
 
 def test_a_volume_that_nova_makes_goes_with_the_server_and_survives_new_user_data(world):
@@ -83,8 +83,8 @@ def test_a_volume_that_nova_makes_goes_with_the_server_and_survives_new_user_dat
 
 @pytest.mark.parametrize("rollback", [False, True])
 def test_a_successor_that_fails_to_build_does_not_cost_the_boot_volume(world, sandbox, rollback):
-    stack = world.up(site(block_device_mapping_v2=[ROOT]))
-    root, changed = stack.physical_id("root"), site(block_device_mapping_v2=[ROOT], user_data="new")
+    stack = world.up(installation(block_device_mapping_v2=[ROOT]))
+    root, changed = stack.physical_id("root"), installation(block_device_mapping_v2=[ROOT], user_data="new")
     sandbox.faults.break_next("servers")
 
     stack.up(changed, rollback=rollback, expect="ROLLBACK_COMPLETE" if rollback else "UPDATE_FAILED")
@@ -94,10 +94,10 @@ def test_a_successor_that_fails_to_build_does_not_cost_the_boot_volume(world, sa
 
 
 def test_a_volume_moves_from_a_mapping_to_an_attachment_and_back(world, sandbox):
-    mapped = site(image="cirros", block_device_mapping_v2=[DATA | {"boot_index": -1}])
+    mapped = installation(image="cirros", block_device_mapping_v2=[DATA | {"boot_index": -1}])
     attachment = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref("web"), volume_id=ref("data"))
     stack = world.up(mapped)
     data = stack.physical_id("data")
 
-    assert disks(world, stack.up(site({"attachment": attachment}, image="cirros"))) == {data: False}
+    assert disks(world, stack.up(installation({"attachment": attachment}, image="cirros"))) == {data: False}
     assert disks(world, stack.up(mapped)) == {data: True}

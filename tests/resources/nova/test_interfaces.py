@@ -9,7 +9,7 @@ NET, SUBNET, GIVEN = {"network": ref("net")}, {"subnet": ref("subnet")}, {"port"
 FAILING = resource("OS::Heat::TestResource", depends_on="web", fail=True)
 
 
-def site(networks, more=None, **properties):
+def installation(networks, more=None, **properties):
     resources = {
         "web": resource("OS::Nova::Server", image="cirros", flavor="m1.tiny", networks=networks, **properties),
         "net": resource("OS::Neutron::Net"),
@@ -32,13 +32,13 @@ def addresses(world, stack):
 
 
 def test_dropping_interfaces_deletes_the_ports_that_were_made_and_spares_the_given_one(world):
-    stack = world.up(site([{"network": "private"}, GIVEN, SUBNET, NET]))
+    stack = world.up(installation([{"network": "private"}, GIVEN, SUBNET, NET]))
     net = stack.physical_id("net")
     [private] = [id for id, port in ports(world, stack).items() if port["network_id"] != net]
     assert len(stack.outputs()["addresses"]) == 3
-    assert stack.plan(site([{"network": "private"}]))["web"]["harm"] == "interrupting"
+    assert stack.plan(installation([{"network": "private"}]))["web"]["harm"] == "interrupting"
 
-    stack.up(site([{"network": "private"}]))
+    stack.up(installation([{"network": "private"}]))
 
     assert list(ports(world, stack)) == [private]
     left = [(port["id"], port["device_id"]) for port in world.list(PORTS, network_id=net)]
@@ -48,22 +48,22 @@ def test_dropping_interfaces_deletes_the_ports_that_were_made_and_spares_the_giv
 
 
 def test_saying_the_same_in_other_words_keeps_every_port_in_its_place(world):
-    stack = world.up(site([NET, NET | {"fixed_ip": "10.64.0.33"}, SUBNET]))
+    stack = world.up(installation([NET, NET | {"fixed_ip": "10.64.0.33"}, SUBNET]))
     first, _, third = before = stack.outputs()["addresses"]
 
     for networks in (
         [SUBNET, NET, NET | SUBNET],
         [NET, {"uuid": ref("net"), "fixed_ip": third["addr"]}, {"port": first["port"]}],
     ):
-        stack.up(site(networks))
+        stack.up(installation(networks))
         assert [each["port"] for each in stack.outputs()["addresses"]] == [each["port"] for each in before]
 
 
 def test_added_interfaces_get_the_servers_security_groups_and_disturb_nothing(world):
     group = {"group": resource("OS::Neutron::SecurityGroup")}
-    stack = world.up(site([NET], group, security_groups=[ref("group")]))
+    stack = world.up(installation([NET], group, security_groups=[ref("group")]))
     [first] = ports(world, stack)
-    more = site(
+    more = installation(
         [NET | {"fixed_ip": "10.64.0.50"}, NET, SUBNET | {"tag": "data"}], group, security_groups=[ref("group")]
     )
     assert stack.plan(more)["web"]["harm"] == "harmless"
@@ -96,14 +96,14 @@ def test_extra_properties_change_on_the_same_port_and_go_back_when_removed(world
 def test_a_successor_gets_the_ports_and_addresses_and_a_rollback_gives_them_back(world):
     networks = [GIVEN, NET | {"fixed_ip": "10.64.0.41"}, SUBNET | {"fixed_ip": "10.64.0.42"}]
     wanted = {"10.64.0.40", "10.64.0.41", "10.64.0.42"}
-    stack = world.up(site(networks))
+    stack = world.up(installation(networks))
     old = stack.physical_id("web")
 
-    stack.up(site(networks, {"next": FAILING}, user_data="new"), rollback=True, expect="ROLLBACK_COMPLETE")
+    stack.up(installation(networks, {"next": FAILING}, user_data="new"), rollback=True, expect="ROLLBACK_COMPLETE")
     assert (stack.physical_id("web"), addresses(world, stack)) == (old, wanted)
-    assert stack.actions(site(networks)) == {}
+    assert stack.actions(installation(networks)) == {}
 
-    stack.up(site(networks, user_data="new"))
+    stack.up(installation(networks, user_data="new"))
     assert world.get(SERVERS, old) is None
     assert addresses(world, stack) == wanted
     stack.down()
@@ -132,22 +132,22 @@ def test_a_floating_ip_follows_its_interface_to_a_successor_and_is_freed_when_dr
 
 
 def test_a_servers_addresses_follow_those_of_its_port(world):
-    stack = world.up(site([GIVEN]))
+    stack = world.up(installation([GIVEN]))
     moved = resource("OS::Neutron::Port", network=ref("net"), fixed_ips=[{"ip_address": "10.64.0.60"}])
 
-    stack.up(site([GIVEN], {"port": moved}))
+    stack.up(installation([GIVEN], {"port": moved}))
 
     assert [each["addr"] for each in stack.outputs()["addresses"]] == ["10.64.0.60"]
 
 
 def test_a_port_that_someone_else_attached_is_left_alone(world):
     world.is_meddled_with = True
-    stack = world.up(site([NET]))
+    stack = world.up(installation([NET]))
     port = stack.physical_id("port")
     attachment = {"interfaceAttachment": {"port_id": port}}
     world.call("compute", "POST", f"/servers/{stack.physical_id('web')}/os-interface", attachment)
 
-    stack.up(site([{"allocate_network": "none"}]))
+    stack.up(installation([{"allocate_network": "none"}]))
 
     assert list(ports(world, stack)) == [port]
 
@@ -174,11 +174,11 @@ def test_a_server_that_names_no_network_fails_where_there_are_several(world):
 
 
 def test_a_server_in_error_goes_early_so_that_its_successor_can_have_its_port(admin_world):
-    stack = admin_world.up(site([GIVEN]))
+    stack = admin_world.up(installation([GIVEN]))
     old = stack.physical_id("web")
     admin_world.call("compute", "POST", f"/servers/{old}/action", {"os-resetState": {"state": "error"}})
 
-    stack.up(site([GIVEN], user_data="new"))
+    stack.up(installation([GIVEN], user_data="new"))
 
     assert admin_world.get(SERVERS, old) is None
     assert list(ports(admin_world, stack)) == [stack.physical_id("port")]

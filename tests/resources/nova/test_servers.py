@@ -169,7 +169,7 @@ def test_a_server_that_cannot_work_is_refused_before_anything_is_made(world, pro
 def test_any_property_of_a_server_may_be_unknown_in_a_plan(world, sandbox):
     later = attr("source", "show")
     stack, source = world.up(alone()), resource("OS::Neutron::Net")
-    whole = dict.fromkeys(world.site.catalog["OS::Nova::Server"].properties, later)
+    whole = dict.fromkeys(world.installation.catalog["OS::Nova::Server"].properties, later)
     inside = {
         "networks": [later, {"network": later, "fixed_ip": later, "port_extra_properties": later, "tag": later}],
         "block_device_mapping_v2": [later, {"volume_id": later, "boot_index": later}],

@@ -64,7 +64,7 @@ def swift(world):
 
 def attributes(stack, name):
     """Of each of a resource's records, as they are stored."""
-    store = stack.world.site.store
+    store = stack.world.installation.store
     records = store.where(store.records, root_id=stack.id, name=name) if stack.id else []
     return [reveal(each.attributes) for each in records if each.attributes]
 

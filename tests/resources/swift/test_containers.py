@@ -96,8 +96,8 @@ def test_somebody_elses_container_is_neither_taken_over_nor_purged(world, swift)
 @real
 def test_a_public_bucket_is_a_website_until_it_is_replaced_by_a_private_one(world, swift):
     def template(access):
-        site = {"IndexDocument": "index.html", "ErrorDocument": "error.html"}
-        box = bucket(AccessControl=access, WebsiteConfiguration=site, Tags=[{"Key": "team", "Value": "web"}])
+        installation = {"IndexDocument": "index.html", "ErrorDocument": "error.html"}
+        box = bucket(AccessControl=access, WebsiteConfiguration=installation, Tags=[{"Key": "team", "Value": "web"}])
         return hot({"box": box}, outputs=shown("WebsiteURL"))
 
     stack = world.up(template("PublicReadWrite"))

@@ -44,8 +44,8 @@ def polled(stack):
 
 
 def listening(world):
-    world.site = replace(world.site, guest_urls=GuestUrls("http://127.0.0.1:1"))
-    world.pipeline = Pipeline(world.site, world.cloud, "test")
+    world.installation = replace(world.installation, guest_urls=GuestUrls("http://127.0.0.1:1"))
+    world.pipeline = Pipeline(world.installation, world.cloud, "test")
 
 
 def test_the_object_follows_metadata_and_deployments_through_crashes_with_nothing_listening(world, swift):
@@ -66,7 +66,7 @@ def test_the_object_follows_metadata_and_deployments_through_crashes_with_nothin
     assert (polled(stack)["deployments"], len(swift.containers(stack))) == ([], 1)
     assert polled(stack)["os-collect-config"]["collectors"] == ["request", "local"]
     assert at("PUT", *polled_urls(stack)).status_code == 401
-    assert "temp_url_sig" not in str([world.site.store.events_of(stack.id), stack.show()])
+    assert "temp_url_sig" not in str([world.installation.store.events_of(stack.id), stack.show()])
     down_through_crashes(stack)
     assert swift.containers(stack) == []
 
@@ -94,13 +94,13 @@ def test_deployments_of_another_stack_and_of_the_api_reach_the_object(world, swi
     assert polled(home)["deployments"] == []
 
     woken = []
-    library = Library(world.site, home.stored().project_id, wake=woken.append)
+    library = Library(world.installation, home.stored().project_id, wake=woken.append)
     config = library.create_config({"name": "loose"}).for_members()
     made = library.create_deployment({"config_id": config["id"], "server_id": id}).for_members()
-    world.run(run_stack(world.site, world.cloud, woken.pop(), Control()))
+    world.run(run_stack(world.installation, world.cloud, woken.pop(), Control()))
     assert [each["name"] for each in polled(home)["deployments"]] == ["loose"]
     library.delete_deployment(made["id"])
-    world.run(run_stack(world.site, world.cloud, woken.pop(), Control()))
+    world.run(run_stack(world.installation, world.cloud, woken.pop(), Control()))
     assert polled(home)["deployments"] == []
 
 
@@ -135,16 +135,16 @@ def test_metadata_that_a_signal_changes_is_written_by_the_next_owner_after_a_cra
     handle = resource("OS::Heat::WaitConditionHandle", signal_transport="NO_SIGNAL")
     wait = resource("OS::Heat::WaitCondition", handle={"get_resource": "handle"}, timeout=60)
     stack = world.up(hot({"handle": handle, "wait": wait, "server": machine(metadata={"all": attr("wait", "data")})}))
-    inboxes = LocalInboxes(world.site, lambda: None)
+    inboxes = LocalInboxes(world.installation, lambda: None)
     world.run(inboxes.signal_record(stack.stored(), record_at(stack, "handle"), {"id": "news"}))
 
     with mock.patch.object(mirrors, "write", side_effect=RuntimeError("dead")), pytest.raises(RuntimeError):
-        world.run(run_stack(world.site, world.cloud, stack.id, Control()))
+        world.run(run_stack(world.installation, world.cloud, stack.id, Control()))
     assert "news" in metadata_of(stack, "server")["all"]
-    world.run(run_stack(world.site, world.cloud, stack.id, Control()))
+    world.run(run_stack(world.installation, world.cloud, stack.id, Control()))
 
     assert "news" in polled(stack)["all"]
-    assert not world.site.store.has_work(stack.id)
+    assert not world.installation.store.has_work(stack.id)
 
 
 def test_an_agent_learns_of_a_move_where_it_polled_before(world, swift):

@@ -45,7 +45,9 @@ def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handl
     assert stack.actions(waiting(kind, count=4)) == {"wait": "replace" if kind == "SwiftSignal" else "update"}
     stack.up(waiting(kind, count=4))
     assert json.loads(stack.outputs()["data"]).keys() == {"a", "2", "3", "late"}
-    assert "temp_url_sig" not in str([world.site.store.events_of(stack.id), stack.last_plan.to_json(), stack.show()])
+    assert "temp_url_sig" not in str(
+        [world.installation.store.events_of(stack.id), stack.last_plan.to_json(), stack.show()]
+    )
 
     down_through_crashes(stack)
     assert (swift.head(container), at("PUT", url).status_code) == (None, 401)

@@ -7,13 +7,13 @@ from tests.world import resource
 
 def ask(stack, kind, **query):
     """About a stack of a `World`."""
-    return stack.world.run(REPORTS[kind](Subject(stack.world.site, stack.stored(), None, query)))
+    return stack.world.run(REPORTS[kind](Subject(stack.world.installation, stack.stored(), None, query)))
 
 
 def ask_server(served, kind, with_waits=True):
     root = served.root()
     waits = served.orchestrator.drivers.waits(root.id) if with_waits else {}
-    return served.world.run(REPORTS[kind](Subject(served.world.site, root, None, {}, waits)))
+    return served.world.run(REPORTS[kind](Subject(served.world.installation, root, None, {}, waits)))
 
 
 def route(user, stack, kind, **query):

@@ -132,7 +132,7 @@ def test_the_number_of_statements_does_not_grow_with_the_stack(world):
     files = {"inner.yaml": hot({"a": work()})}
     stacks = [world.up(hot({"web": group(count, {"type": "inner.yaml"})}), files=files) for count in (1, 30)]
     statements, counts = [], []
-    event.listen(world.site.store.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    event.listen(world.installation.store.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
 
     for stack in stacks:
         statements.clear()

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from calor.engine.control import Control, Halt
+from calor.engine.control import Control, StopReason
 from tests.api.guests.playing import config, deployment, inputs_of, server
 from tests.server.serving import until
 from tests.service.reports.asking import ask, ask_server, group, route, work
@@ -178,7 +178,7 @@ def test_a_timeout_names_what_was_still_waited_for(world, sandbox):
 
 def test_a_cancelled_operation_blames_no_resource(world, sandbox):
     control = Control()
-    world.loop.call_later(5, control.stop, Halt.CANCEL)
+    world.loop.call_later(5, control.stop, StopReason.CANCEL)
 
     (cause,) = causes(world.up(hot({"slow": work(600)}), control=control, expect="CREATE_FAILED"))
 

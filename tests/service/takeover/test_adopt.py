@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from calor.changes.errors import Conflict, Refused
-from calor.changes.request import Request
+from calor.changes.request import CreateOrUpdate
 from calor.sandbox import ACCOUNTS
 from calor.service.remote import RemoteBackend
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 from tests.api.served import Api, serving, until
 from tests.service.takeover.story import (
     HIDDEN,
@@ -281,7 +281,7 @@ def test_a_server_gives_no_stack_an_id_that_another_has(heat):
     def plan(root, nested):
         entry = {"resource_id": nested, "stack_name": "inner", "resources": {}}
         data = {"stack_id": root, "resources": {"group": entry}}
-        return backend.plan("copy", Request(Document("", hot({"group": group})), adopt=data))
+        return backend.plan("copy", CreateOrUpdate(SourceDocument("", hot({"group": group})), adopt=data))
 
     try:
         assert plan(fresh, str(uuid.uuid4()))["action"] == "adopt"

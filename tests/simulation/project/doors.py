@@ -11,9 +11,9 @@ from calor.changes.errors import Refused
 from calor.cloud.errors import CloudError, Unavailable
 from calor.resources.guests import signature_v2
 from calor.service.local.backend import LocalBackend
-from calor.template.bundle import Document
+from calor.template.bundle import SourceDocument
 from calor.template.diagnostics import TemplateError
-from tests.simulation.project.installation import BASE_URL, Process, ServerProcess
+from tests.simulation.project.system import BASE_URL, Process, ServerProcess
 from tests.simulation.project.transcript import ACKNOWLEDGED, REFUSED
 
 HEAT, CFN, NATIVE, LOCAL = "Heat's API", "the CloudFormation API", "calor's API", "the command line"
@@ -43,16 +43,16 @@ def _is_refused(request, plan):
 class ServerDoors:
     """Heat's API, the CloudFormation API and calor's own, called as the application that a server serves."""
 
-    def __init__(self, installation, hand):
-        self.installation, self._hand, self._ids = installation, hand, {}
-        self._project = installation.account.project_id
+    def __init__(self, system, hand):
+        self.system, self._hand, self._ids = system, hand, {}
+        self._project = system.account.project_id
         self._key = hand.ec2_credential()
         self.process = None
 
     async def keep_up(self):
         """Start the server, if it is not running."""
         while self.process is None or self.process.is_dead:
-            self.process = ServerProcess(self.installation)
+            self.process = ServerProcess(self.system)
             await self.process.run(self.process.orchestrator.start())
 
     @property
@@ -78,7 +78,7 @@ class ServerDoors:
             return None, {}
         status, reply = sent[0]["status"], json.loads(sent[1]["body"] or "null") or {}
         if status == 500:
-            self.installation.note_error(f"{method} {path} got HTTP 500: {reply}", None)
+            self.system.note_error(f"{method} {path} got HTTP 500: {reply}", None)
         return status, reply
 
     async def call(self, method, path, body=None, request=None):
@@ -115,7 +115,7 @@ class ServerDoors:
     async def show(self, name):
         """None if there is no such stack."""
         while (answer := await self._native("GET", f"/stacks/{name}"))[0] not in (200, 404):
-            assert answer[0] != 500, f"internal error: {self.installation.transcript.errors[-2:]}"
+            assert answer[0] != 500, f"internal error: {self.system.transcript.errors[-2:]}"
             await asyncio.sleep(0.1)
         if stack := answer[1].get("stack"):
             self._ids[name] = stack["id"]
@@ -144,7 +144,7 @@ class ServerDoors:
         """`prompt` is awaited while the user reads the plan. `is_contested` says that the stack may be changing."""
         if request.door == NATIVE:
             return await self._approve(request, prompt)
-        request.sent_at = self.installation.now()
+        request.sent_at = self.system.now()
         if request.verb == "up":
             return await self._up(request, is_contested)
         return self._conclude(request, *await self._other(request))
@@ -157,10 +157,10 @@ class ServerDoors:
         if _is_refused(request, reply["plan"]):
             return None
         if not request.saved:
-            request.plan, request.planned_at = reply["plan"], self.installation.now()
+            request.plan, request.planned_at = reply["plan"], self.system.now()
         if prompt:
             await prompt()
-        request.sent_at = self.installation.now()
+        request.sent_at = self.system.now()
         body |= {"approval": reply["approval"], "abandon": reply["abandons"]}
         return self._conclude(request, *await self._native("POST", "/changes", body, request))
 
@@ -245,10 +245,10 @@ class _SharedLoop:
 class Command(Process):
     """One run of `calor`, with the state in a folder."""
 
-    def __init__(self, installation, stack):
-        super().__init__(installation)
+    def __init__(self, system, stack):
+        super().__init__(system)
         self.stack, self.change = stack, None
-        self.backend = backend = LocalBackend(installation.folder, sandbox=True)
+        self.backend = backend = LocalBackend(system.folder, sandbox=True)
         backend._runtime, backend._runner = self.runtime, _SharedLoop()
         backend._store, backend._cloud = self.store, self.cloud(stack)
 
@@ -268,7 +268,7 @@ class Command(Process):
             if request and request.event_id is None:
                 request.outcome, request.message = REFUSED, str(error)
         except Exception as error:
-            self.installation.note_error(f"{self} met an internal error", error)
+            self.system.note_error(f"{self} met an internal error", error)
         finally:
             self.die()
         return None
@@ -279,18 +279,18 @@ class LocalDoors:
 
     is_busy = False  # Nothing goes on once the commands have ended.
 
-    def __init__(self, installation):
-        self.installation = installation
+    def __init__(self, system):
+        self.system = system
 
     async def keep_up(self):
         pass
 
     async def show(self, name):
-        command = Command(self.installation, name)
+        command = Command(self.system, name)
         return await command.do(lambda: command.backend.show(name))
 
     async def save_plan(self, request):
-        command = Command(self.installation, request.stack)
+        command = Command(self.system, request.stack)
         plan = await command.do(lambda: command.backend.plan(request.stack, self._change(request), save=True), request)
         return None if plan is None or _is_refused(request, plan) else json.loads(json.dumps(plan))
 
@@ -300,14 +300,14 @@ class LocalDoors:
         if request.verb == "down":
             return asked.Deletion(request.abandon, waivers, request.force)
         if request.saved:
-            return asked.Request(saved=request.saved)
-        template = request.template and Document("main.yaml", request.template)
-        return asked.Request(
-            template, layers=[Document("notes", request.notes, "values")], waivers=waivers, **_wish(request)
+            return asked.CreateOrUpdate(saved=request.saved)
+        template = request.template and SourceDocument("main.yaml", request.template)
+        return asked.CreateOrUpdate(
+            template, layers=[SourceDocument("notes", request.notes, "values")], waivers=waivers, **_wish(request)
         )
 
     async def ask(self, request, prompt, is_contested):
-        command, now = Command(self.installation, request.stack), self.installation.now
+        command, now = Command(self.system, request.stack), self.system.now
 
         def work():
             request.sent_at = now()

@@ -14,9 +14,9 @@ _INNER = (("members", "pools", "members"), ("l7rules", "l7policies", "rules"))
 
 
 class Hand:
-    def __init__(self, installation, chance):
-        self.installation, self.sandbox, self.chance = installation, installation.sandbox, chance
-        self._project, self._token = installation.account.project_id, None
+    def __init__(self, system, chance):
+        self.system, self.sandbox, self.chance = system, system.sandbox, chance
+        self._project, self._token = system.account.project_id, None
         cinder = f"/volume/v3/{self._project}"
         # Where each kind of object is deleted, users before what they use.
         self.paths = {
@@ -41,7 +41,7 @@ class Hand:
 
     def token(self, renew=False):
         if renew or not self._token:
-            user = self.installation.account
+            user = self.system.account
             body = {"auth": password_auth(user.username, user.password, user.project_name)}
             headers = self._send("POST", "/identity/v3/auth/tokens", body, {}).headers
             self._token = next(value for name, value in headers.items() if name.lower() == "x-subject-token")
@@ -56,7 +56,7 @@ class Hand:
         return json.loads(reply.body or "{}") if reply.status < 400 else None
 
     def ec2_credential(self):
-        path = f"/identity/v3/users/{self.installation.account.user_id}/credentials/OS-EC2"
+        path = f"/identity/v3/users/{self.system.account.user_id}/credentials/OS-EC2"
         return self.call("POST", path, {"tenant_id": self._project})["credential"]
 
     def _make(self, kind, **fields):

@@ -10,10 +10,10 @@ from tests.simulation.project.design import NOTES, Impossible
 from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE, Command, LocalDoors, ServerDoors
 from tests.simulation.project.drawing import PROTECT, Drawer
 from tests.simulation.project.hand import Hand
-from tests.simulation.project.installation import Installation
 from tests.simulation.project.judge import Judge
 from tests.simulation.project.ledger import id_of, is_link
 from tests.simulation.project.statements import SNAPSHOT
+from tests.simulation.project.system import System
 from tests.simulation.project.themes import THEMES
 from tests.simulation.project.transcript import Look, Request
 
@@ -37,11 +37,11 @@ class Story:
     def __init__(self, store, folder, seed):
         chance = self.chance = random.Random(seed)
         self.has_server, is_admin = chance.random() < 0.78, chance.random() < 0.08
-        self.installation = installation = Installation(store, folder, seed, "admin" if is_admin else "demo")
-        self.transcript, self.sandbox = installation.transcript, installation.sandbox
+        self.system = system = System(store, folder, seed, "admin" if is_admin else "demo")
+        self.transcript, self.sandbox = system.transcript, system.sandbox
         self.theme = chance.choice(list(THEMES.values()))
-        self.hand, self.drawer = Hand(installation, chance), Drawer(chance, is_admin, self.has_server, self.theme.types)
-        self.doors = ServerDoors(installation, self.hand) if self.has_server else LocalDoors(installation)
+        self.hand, self.drawer = Hand(system, chance), Drawer(chance, is_admin, self.has_server, self.theme.types)
+        self.doors = ServerDoors(system, self.hand) if self.has_server else LocalDoors(system)
         self.shown, self.designs = {}, {}  # each stack as it was last seen, and each template's design, by name
         self.names, self.exports, self.saved, self.faults, self.tally = [], [], [], [], Counter()
         self._users, self._prompts = {}, []  # the requests under way, and the prompts at which some of them wait
@@ -50,12 +50,12 @@ class Story:
     def tell(self):
         """Leaves what went wrong in `faults`, and how often each thing happened in `tally`."""
         try:
-            self.installation.loop.run_until_complete(self._tell())
+            self.system.loop.run_until_complete(self._tell())
         except AssertionError as error:
-            self.installation.catch_up()
+            self.system.catch_up()
             self.faults = [str(error)]
         finally:
-            self.installation.close()
+            self.system.close()
         for request in self.transcript.requests:
             self.tally["asked", request.label] += 1
             if request.event_id or request.outcome == "acknowledged":
@@ -82,7 +82,7 @@ class Story:
 
     def _note(self, kind, text):
         self.tally["happened", kind] += 1
-        self.installation.remark(text)
+        self.system.remark(text)
 
     def _weather(self):
         chance, faults = self.chance, self.sandbox.faults
@@ -112,7 +112,7 @@ class Story:
         return None
 
     def _interrupt(self, request):
-        chance, processes, name = self.chance, self.installation.processes, request.stack
+        chance, processes, name = self.chance, self.system.processes, request.stack
         way = chance.choice(["crash", "crash", "kill", *["cancel"] * (4 * (request.verb == "up"))])
         process = chance.choice(processes) if processes else None
         if way == "cancel" and self.has_server:
@@ -139,7 +139,7 @@ class Story:
 
         async def ask():
             await asyncio.sleep(delay_s)
-            began = self.installation.now()
+            began = self.system.now()
             was_busy = self.doors.is_busy
 
             def is_contested():
@@ -152,13 +152,13 @@ class Story:
 
         waits = request.door in (NATIVE, LOCAL) and not request.saved and self.chance.random() < 0.22
         waits = waits and request.label not in ("create", "last delete")
-        request.asked_at = self.installation.now()
+        request.asked_at = self.system.now()
         self.transcript.requests.append(request)
         self._users[asyncio.create_task(ask())] = answered
 
     async def _settle(self):
         """Until all is at rest, but for the users who wait at a prompt."""
-        deadline, pause_s = self.installation.loop.time() + _LONGEST_WORK_S, 0.25
+        deadline, pause_s = self.system.loop.time() + _LONGEST_WORK_S, 0.25
         while True:
             await asyncio.sleep(pause_s)
             await self.doors.keep_up()
@@ -168,10 +168,10 @@ class Story:
             if not self.doors.is_busy and all(each in self._prompts for each in self._users.values()):
                 return await self._look(is_at_rest=True)
             pause_s *= 1.2
-            assert self.installation.loop.time() < deadline, "the work never ended"
+            assert self.system.loop.time() < deadline, "the work never ended"
 
     async def _look(self, is_at_rest=False):
-        now, changed = self.installation.now, self.installation.catch_up()
+        now, changed = self.system.now, self.system.catch_up()
         self._unseen |= dict.fromkeys(changed)
         was_detached = any(each.how == "detached" for each in self.transcript.losses)
         for name in list(self._unseen):
@@ -335,7 +335,7 @@ class Story:
     async def _save(self, stack):
         request = await self._update(stack, doors=[NATIVE])
         if plan := await self.doors.save_plan(request):
-            now = self.installation.now()
+            now = self.system.now()
             self.saved.append(replace(request, label="saved plan", saved=plan, plan=plan, planned_at=now))
         return await self._apply_saved(stack) if plan and self.chance.random() < 0.5 else None
 
@@ -399,7 +399,7 @@ class Story:
         while self._prompts:
             self._prompts.pop().set()
             await self._settle()
-        for process in self.installation.processes:
+        for process in self.system.processes:
             process.fuse = None
         for attempt in range(6):
             if attempt >= 2 and self.shown:
@@ -414,7 +414,7 @@ class Story:
                 await self._settle()
         # What a lost request made is looked for a while longer.
         await asyncio.sleep(65 if self.sandbox.faults.injected else 2)
-        self.installation.catch_up()
+        self.system.catch_up()
         judge = Judge(self.transcript)
         self.faults, self.tally = judge.faults, self.tally + judge.tally
         if self.shown:
@@ -436,7 +436,7 @@ class Story:
             if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
                 self.hand.delete("servers", server["id"])
         await asyncio.sleep(2)
-        self.installation.catch_up()
+        self.system.catch_up()
 
 
 # The kinds of object that people change by hand, and how fond they are of each.

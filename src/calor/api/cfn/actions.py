@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from calor.api.access import Role, require, visible_project
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.cfn.replies import CfnError
 from calor.api.heat import about, changes, resources, stacks, wire
 from calor.changes.errors import NoSuchStack, NoSuchThing
@@ -74,7 +74,7 @@ def _event(event: Event, stack: Stack) -> Json:
 
 @dataclass(frozen=True)
 class Actions:
-    call: Call
+    call: ApiCall
     params: dict[str, str]
 
     def _stack(self) -> Stack:
@@ -91,7 +91,7 @@ class Actions:
         wanted = queries.StackFilter(self.call.caller.project_id, no_tag=self.call.service.hidden_tags)
         return queries.list_stacks(self.call.store, wanted, _NEWEST_FIRST, whole=whole)
 
-    async def _aimed(self, body: Value = None) -> Call:
+    async def _aimed(self, body: Value = None) -> ApiCall:
         stack = await self.call.blocking(self._stack)
         return replace(self.call, path={**self.call.path, "stack_name": stack.name, "stack_id": stack.id}, body=body)
 
@@ -234,7 +234,7 @@ ACTIONS: dict[str, tuple[Role, Callable[[Actions], Awaitable[Value]]]] = {
 }
 
 
-async def perform(call: Call, action: str, params: dict[str, str]) -> Value:
+async def perform(call: ApiCall, action: str, params: dict[str, str]) -> Value:
     role, handler = ACTIONS[action]
     require(call.caller, role)
     return json.loads(await call.visible(await handler(Actions(call, params))))

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from calor.api.access import Role, authorize
 from calor.api.bodies import read_limited
-from calor.api.call import Call, reply
+from calor.api.call import ApiCall, reply
 from calor.api.cfn import actions
 from calor.api.cfn.replies import CfnError, error_for, render, result
 from calor.api.cfn.signatures import Received, Signed, parameters, read_signed
@@ -27,7 +27,7 @@ from calor.service.queries import Resource
 
 log = logging.getLogger("calor.api")
 _RESOURCE = re.compile(r"arn:openstack:heat::([^:/]+):stacks/([^/]+)/([^/]+)/resources/([^/]+)")
-_Handler: TypeAlias = Callable[[Request, Signed, Guest | Call], Awaitable[Response]]
+_Handler: TypeAlias = Callable[[Request, Signed, Guest | ApiCall], Awaitable[Response]]
 
 
 def _as_json(params: dict[str, str]) -> bool:
@@ -60,7 +60,7 @@ class CfnEndpoint:
         try:
             received = await self._receive(request, takes_forms)
             params = parameters(received)
-            signed = read_signed(received, params, self.guests.site.runtime.now())
+            signed = read_signed(received, params, self.guests.installation.runtime.now())
             return await handler(request, signed, await self._signer(signed))
         except ClientDisconnect:
             return Response(status_code=400)
@@ -72,13 +72,13 @@ class CfnEndpoint:
 
     async def _receive(self, request: Request, takes_forms: bool) -> Received:
         """A signal's body is JSON whatever its type says, since curl calls everything a form."""
-        most = self.max_body_bytes if takes_forms else self.guests.site.limits.signal_bytes
+        most = self.max_body_bytes if takes_forms else self.guests.installation.limits.signal_bytes
         body = await read_limited(request, most, "max_request_bytes" if takes_forms else "signal_bytes")
         is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
         path, query = (request.scope[key].decode("latin1") for key in ("raw_path", "query_string"))
         return Received(request.method, path, query, dict(request.headers), body, takes_forms and is_form)
 
-    async def _signer(self, signed: Signed) -> Guest | Call:
+    async def _signer(self, signed: Signed) -> Guest | ApiCall:
         if self.users and not is_guest_id(signed.access_key):
             return await self.users.call(signed, self.base_url)
         guest = await self.guests.claiming(signed.access_key)
@@ -86,11 +86,11 @@ class CfnEndpoint:
             raise Denied
         return guest
 
-    async def _act(self, request: Request, signed: Signed, signer: Guest | Call) -> Response:
+    async def _act(self, request: Request, signed: Signed, signer: Guest | ApiCall) -> Response:
         params, action = signed.params, signed.params.get("Action", "")
         if action not in actions.ACTIONS:
             raise CfnError("InvalidAction" if action else "MissingAction", f"one of {', '.join(actions.ACTIONS)}")
-        if isinstance(signer, Call):
+        if isinstance(signer, ApiCall):
             return render(result(action, await actions.perform(signer, action, params)), _as_json(params))
         stack = signer.stack
         if action != "DescribeStackResource" or not signer.calls_its_stack(params.get("StackName")):
@@ -99,12 +99,12 @@ class CfnEndpoint:
         detail = actions.resource_detail(Resource(stack, record.name, record.type, record, []), metadata)
         return render(result(action, detail), _as_json(params))
 
-    async def _signal(self, request: Request, signed: Signed, signer: Guest | Call) -> Response:
+    async def _signal(self, request: Request, signed: Signed, signer: Guest | ApiCall) -> Response:
         if (parts := _RESOURCE.fullmatch(request.path_params["arn"])) is None or "\0" in parts[0]:
             raise Denied
         project_id, stack_name, stack_id, name = parts.groups()
         details = partial(read_signal, signed.request.body)
-        if isinstance(signer, Call):
+        if isinstance(signer, ApiCall):
             call = replace(signer, path={"tenant_id": project_id, "stack_name": stack_name, "stack_id": stack_id})
             authorize(call.caller, Role.MEMBER, call.path)
             await call.orchestrator.signal(await call.blocking(call.stack), name, details())

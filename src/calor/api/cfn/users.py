@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from starlette.datastructures import QueryParams
 
-from calor.api.call import Call, Service
+from calor.api.call import ApiCall, Service
 from calor.api.cfn.replies import CfnError
 from calor.api.cfn.signatures import Signed
 from calor.cloud import not_found
@@ -23,13 +23,13 @@ class Users:
     service: Service
     identity: Identity
 
-    async def call(self, signed: Signed, base_url: str) -> Call:
+    async def call(self, signed: Signed, base_url: str) -> ApiCall:
         token = await self._token(signed)
         caller = await self.identity.caller(token) if token else None
         if caller is None:
             raise CfnError("AccessDenied")
         self.service.throttle.admit(caller.project_id)
-        return Call(self.service, caller, base_url, {"tenant_id": caller.project_id}, QueryParams())
+        return ApiCall(self.service, caller, base_url, {"tenant_id": caller.project_id}, QueryParams())
 
     async def _token(self, signed: Signed) -> str | None:
         account, body = self.identity.account, json.dumps({"credentials": signed.for_keystone()}).encode()

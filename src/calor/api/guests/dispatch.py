@@ -33,7 +33,7 @@ class GuestGate:
     def __init__(
         self, app: ASGIApp | None, guests: Guests, users: Users | None = None, max_body_bytes: int = SIGNAL_BYTES
     ) -> None:
-        base_url = guests.site.guest_urls.base if guests.site.guest_urls else ""
+        base_url = guests.installation.guest_urls.base if guests.installation.guest_urls else ""
         parts = (
             CfnEndpoint(guests, base_url, users, max_body_bytes),
             TokenRoutes(guests),

@@ -86,7 +86,7 @@ class IdentityRoutes:
             "user": {"id": guest.record.id, "name": guest.record.physical_name, "domain": domain},
             "project": {"id": project_id, "name": project_id, "domain": domain},
             "roles": [{"id": "heat_stack_user", "name": "heat_stack_user"}],
-            "issued_at": _moment(self.guests.site.runtime.now()),
+            "issued_at": _moment(self.guests.installation.runtime.now()),
             "expires_at": _moment(expires_at),
             "catalog": catalog,
         }

@@ -65,6 +65,6 @@ class TokenRoutes:
 
     async def _signal(self, request: Request) -> Response:
         guest = await self._guest(request)
-        raw = await bodies.read_limited(request, self.guests.site.limits.signal_bytes, "signal_bytes")
+        raw = await bodies.read_limited(request, self.guests.installation.limits.signal_bytes, "signal_bytes")
         await self.guests.signal(guest, request.path_params["resource_name"], partial(read_signal, raw))
         return reply(None)

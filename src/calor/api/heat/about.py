@@ -6,7 +6,7 @@ import re
 import socket
 
 from calor import __version__
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.errors import Fault
 from calor.api.heat.inputs import read_sources
 from calor.model import timestamp
@@ -19,20 +19,20 @@ _SERVICE_ABSENT = "99001"
 _STATUSES = ("UNKNOWN", "SUPPORTED", "DEPRECATED", "UNSUPPORTED", "HIDDEN")
 
 
-async def _services(call: Call) -> frozenset[str]:
+async def _services(call: ApiCall) -> frozenset[str]:
     return frozenset((await call.caller.cloud.session()).endpoints)
 
 
-async def validate(call: Call) -> Json:
+async def validate(call: ApiCall) -> Json:
     ignored, nested = call.values("ignore_errors", split=True), call.flag("show_nested")
     if unknown := sorted(set(ignored) - {_SERVICE_ABSENT}):
         raise Fault(400, f"Invalid codes in ignore_errors : {unknown}")
     request, services = await read_sources(call), await _services(call)
     assert request.template
     bundle = Bundle(request.template, request.files or {}, tuple(request.layers))
-    return await call.site.runtime.planning(
+    return await call.installation.runtime.planning(
         call.caller.project_id,
-        lambda: validation.validate(call.site, bundle, services, nested=nested, any_service=bool(ignored)),
+        lambda: validation.validate(call.installation, bundle, services, nested=nested, any_service=bool(ignored)),
     )
 
 
@@ -47,7 +47,7 @@ def _matches(pattern: str, name: str) -> bool:
     return False
 
 
-async def list_types(call: Call) -> Json:
+async def list_types(call: ApiCall) -> Json:
     services, status, pattern = await _services(call), call.query.get("support_status"), call.query.get("name", "")
     if status and status not in _STATUSES:
         raise Fault(400, f"Invalid support status and should be one of {_STATUSES}")
@@ -57,7 +57,7 @@ async def list_types(call: Call) -> Json:
         raise Fault(400, 'The filter "name" takes up to 200 characters: text, and of regular expressions . .* ^ $ |')
     found = [
         kind
-        for name, kind in sorted(call.site.catalog.items())
+        for name, kind in sorted(call.installation.catalog.items())
         if schemas.is_offered(kind, services) and status in (None, "", kind.status) and _matches(pattern, name)
     ]
     listed: list[Value] = [kind.name for kind in found]
@@ -66,37 +66,37 @@ async def list_types(call: Call) -> Json:
     return {"resource_types": listed}
 
 
-async def show_type(call: Call) -> Json:
-    kind = schemas.find_type(call.site.catalog, call.path["type_name"], await _services(call))
+async def show_type(call: ApiCall) -> Json:
+    kind = schemas.find_type(call.installation.catalog, call.path["type_name"], await _services(call))
     description = {"description": schemas.type_description(kind)} if call.flag("with_description") else {}
     return schemas.type_schema(kind) | description
 
 
-async def type_template(call: Call) -> Json:
+async def type_template(call: ApiCall) -> Json:
     wanted = call.query.get("template_type", "cfn").lower()
     if wanted not in ("cfn", "hot"):
         raise Fault(400, 'Template type is not supported: "template_type" must be one of: cfn, hot')
-    kind = schemas.find_type(call.site.catalog, call.path["type_name"], await _services(call))
+    kind = schemas.find_type(call.installation.catalog, call.path["type_name"], await _services(call))
     return schemas.type_template(kind, is_hot=wanted == "hot")
 
 
-def template_versions(call: Call) -> Json:
+def template_versions(call: ApiCall) -> Json:
     return {"template_versions": schemas.template_versions()}
 
 
-def template_functions(call: Call) -> Json:
+def template_functions(call: ApiCall) -> Json:
     found = schemas.template_functions(call.path["template_version"], call.flag("with_condition_func"))
     return {"template_functions": found}
 
 
-def build_info(call: Call) -> Json:
+def build_info(call: ApiCall) -> Json:
     return {part: {"revision": f"calor {__version__}"} for part in ("api", "engine")}
 
 
-def services(call: Call) -> Json:
+def services(call: ApiCall) -> Json:
     """The process that answers, which is also the engine."""
     host, service = socket.gethostname(), call.service
     names = {"id": service.id, "engine_id": service.id, "host": host, "hostname": host}
-    times = {"created_at": timestamp(service.started_at), "updated_at": timestamp(call.site.runtime.now())}
+    times = {"created_at": timestamp(service.started_at), "updated_at": timestamp(call.installation.runtime.now())}
     engine = {"binary": "calor", "topic": "engine", "status": "up", "report_interval": 60, "deleted_at": None}
     return {"services": [names | times | engine]}

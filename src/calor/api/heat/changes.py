@@ -5,7 +5,7 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from calor.api.bodies import ACTIONS
-from calor.api.call import Call, reply
+from calor.api.call import ApiCall, reply
 from calor.api.errors import Fault
 from calor.api.heat import previews, wire
 from calor.api.heat.inputs import read_creation, read_update
@@ -20,7 +20,7 @@ from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
 
 
-async def _root(call: Call, doing: str) -> Stack:
+async def _root(call: ApiCall, doing: str) -> Stack:
     stack = await call.blocking(call.stack)
     if stack.parent_id:
         message = f"{doing} a nested stack is not supported. {stack.name} belongs to the stack {stack.root_id}."
@@ -28,65 +28,65 @@ async def _root(call: Call, doing: str) -> Stack:
     return stack
 
 
-async def _creation(call: Call) -> ChangeRequest:
+async def _creation(call: ApiCall) -> ChangeRequest:
     return ChangeRequest(*await read_creation(call), must_be_new=True)
 
 
-async def _update(call: Call, existing: bool) -> ChangeRequest:
+async def _update(call: ApiCall, existing: bool) -> ChangeRequest:
     stack = await _root(call, "Updating")
     return ChangeRequest(stack.name, await read_update(call, stack, existing), stack.id)
 
 
-async def _submit(call: Call, request: ChangeRequest, preview: Preview | None = None) -> Accepted:
+async def _submit(call: ApiCall, request: ChangeRequest, preview: Preview | None = None) -> Accepted:
     return await call.orchestrator.submit(call.caller.cloud, request, HEAT, preview)
 
 
-async def _ask(call: Call, doing: str, change: Deletion | Restore | Action | TakeSnapshot | Cancel) -> Accepted:
+async def _ask(call: ApiCall, doing: str, change: Deletion | Restore | Action | TakeSnapshot | Cancel) -> Accepted:
     stack = await _root(call, doing)
     return await _submit(call, ChangeRequest(stack.name, change, stack.id))
 
 
-async def _sound_preview(call: Call, request: ChangeRequest) -> Preview:
+async def _sound_preview(call: ApiCall, request: ChangeRequest) -> Preview:
     preview = await call.pipeline.preview(request, HEAT)
     if preview.plan.errors:
         raise TemplateError(preview.plan.diagnostics)
     return preview
 
 
-async def create(call: Call) -> Response:
+async def create(call: ApiCall) -> Response:
     stack = (await _submit(call, await _creation(call))).stack
     return reply({"stack": {"id": stack.id, "links": [wire.link(call.url(stack))]}}, 201, {"Location": call.url(stack)})
 
 
-async def preview(call: Call) -> Json:
+async def preview(call: ApiCall) -> Json:
     found = await _sound_preview(call, await _creation(call))
     return {"stack": await call.blocking(lambda: previews.of_creation(call, found))}
 
 
-async def update(call: Call, existing: bool = False) -> None:
+async def update(call: ApiCall, existing: bool = False) -> None:
     await _submit(call, await _update(call, existing))
 
 
-async def preview_update(call: Call, existing: bool = False) -> Json:
+async def preview_update(call: ApiCall, existing: bool = False) -> Json:
     nested, found = call.flag("show_nested"), await _sound_preview(call, await _update(call, existing))
     return {"resource_changes": await call.blocking(lambda: previews.of_update(found, nested))}
 
 
-async def delete(call: Call) -> None:
+async def delete(call: ApiCall) -> None:
     await _ask(call, "Deleting", Deletion())
 
 
-async def abandon(call: Call) -> Json:
+async def abandon(call: ApiCall) -> Json:
     stack = await _root(call, "Abandoning")
     request = ChangeRequest(stack.name, Deletion(abandon=True), stack.id)
     # The export comes between the two, so it is refused unless it shows the stack that is given up.
     found = await call.pipeline.preview(request, HEAT)
-    data = await call.blocking(lambda: export_stack(call.site, found.stack))
+    data = await call.blocking(lambda: export_stack(call.installation, found.stack))
     await _submit(call, request, found)
     return data
 
 
-async def act(call: Call) -> None:
+async def act(call: ApiCall) -> None:
     asked = list(call.body or {})
     if len(asked) != 1:
         raise Fault(400, "Multiple actions specified" if asked else "No action specified")
@@ -108,37 +108,37 @@ def _snapshot_view(snapshot: Snapshot, data: Json | None = None) -> Json:
     }
 
 
-def _snapshot(call: Call, stack: Stack) -> Snapshot:
+def _snapshot(call: ApiCall, stack: Stack) -> Snapshot:
     id = call.path["snapshot_id"]
     for snapshot in call.store.where(call.store.snapshots, root_id=stack.id, id=id):
         return snapshot
     raise NoSuchThing(f"The Snapshot ({id}) for Stack ({stack.name}) could not be found.")
 
 
-async def take_snapshot(call: Call) -> Json:
+async def take_snapshot(call: ApiCall) -> Json:
     accepted = await _ask(call, "A snapshot of", TakeSnapshot((call.body or {}).get("name")))
     assert accepted.snapshot
     return _snapshot_view(accepted.snapshot)
 
 
-def list_snapshots(call: Call) -> Json:
+def list_snapshots(call: ApiCall) -> Json:
     stack = call.stack(whole=False)
     found = call.store.where(call.store.snapshots, root_id=stack.id)
-    return {"snapshots": [_snapshot_view(each, snapshot_data(call.site, stack, each)) for each in found]}
+    return {"snapshots": [_snapshot_view(each, snapshot_data(call.installation, stack, each)) for each in found]}
 
 
-def show_snapshot(call: Call) -> Json:
+def show_snapshot(call: ApiCall) -> Json:
     stack = call.stack(whole=False)
     snapshot = _snapshot(call, stack)
-    return {"snapshot": _snapshot_view(snapshot, snapshot_data(call.site, stack, snapshot))}
+    return {"snapshot": _snapshot_view(snapshot, snapshot_data(call.installation, stack, snapshot))}
 
 
-async def delete_snapshot(call: Call) -> None:
+async def delete_snapshot(call: ApiCall) -> None:
     stack = await call.blocking(call.stack)
     await call.orchestrator.delete_snapshot(
         call.caller.cloud, stack, await call.blocking(lambda: _snapshot(call, stack))
     )
 
 
-async def restore(call: Call) -> None:
+async def restore(call: ApiCall) -> None:
     await _ask(call, "Restoring", Restore(call.path["snapshot_id"]))

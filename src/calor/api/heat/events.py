@@ -1,6 +1,6 @@
 """Reading events."""
 
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.heat import wire
 from calor.changes.errors import NoSuchThing
 from calor.service.disclosure import of_properties
@@ -12,7 +12,7 @@ _SORT_KEYS = {"event_time": ["sequence"], "resource_type": ["type"]}
 FILTERS = {"name": "resource_name", "type": "resource_type", "action": "resource_action", "status": "resource_status"}
 
 
-def index(call: Call) -> Json:
+def index(call: ApiCall) -> Json:
     top, depth = call.stack(deleted=True, whole=False), call.count("nested_depth") or 0
     among = {column: call.values(name) for column, name in FILTERS.items()}
     actions, among["status"] = wire.split_states(among["status"])
@@ -28,7 +28,7 @@ def index(call: Call) -> Json:
     }
 
 
-def show(call: Call) -> Json:
+def show(call: ApiCall) -> Json:
     stack, name, id = call.stack(deleted=True, whole=False), call.path["resource_name"], call.path["event_id"]
     for event in list_events(call.store, stack, [stack.id], {"name": [name], "id": [id]}, Page(limit=1)):
         record = None if event.is_of_stack else find_record(call.store, stack, name)

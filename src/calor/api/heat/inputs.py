@@ -8,15 +8,15 @@ from dataclasses import replace
 from functools import partial
 
 from calor.api.bodies import ABANDONED
-from calor.api.call import Call, to_count, to_flag
+from calor.api.call import ApiCall, to_count, to_flag
 from calor.api.errors import Fault
 from calor.api.heat.files_container import read_files
 from calor.changes.errors import Refused
-from calor.changes.request import Request
+from calor.changes.request import CreateOrUpdate
 from calor.model import Stack
 from calor.service.exporting import unsealed
 from calor.service.sources import Sources
-from calor.template.bundle import EMPTY, Bundle, Document, Program, locate, mentioned_files
+from calor.template.bundle import EMPTY, Bundle, Program, SourceDocument, locate, mentioned_files
 from calor.template.diagnostics import Place, Problems, Source
 from calor.template.limits import Limits
 from calor.template.loading import load
@@ -27,24 +27,24 @@ _LONGEST_TIMEOUT_MINS = 10 * 365 * 24 * 60
 _MOST_FETCHED = 100
 
 
-def _document(content: str | Json, what: str) -> Document:
-    return Document(what if isinstance(content, str) else "", content)
+def _document(content: str | Json, what: str) -> SourceDocument:
+    return SourceDocument(what if isinstance(content, str) else "", content)
 
 
 def _files(given: Json | None) -> dict[str, str]:
     return {name: each if isinstance(each, str) else json.dumps(each) for name, each in (given or {}).items()}
 
 
-def _layers(body: Json, files: dict[str, str]) -> Iterator[Document]:
+def _layers(body: Json, files: dict[str, str]) -> Iterator[SourceDocument]:
     for name in body.get("environment_files") or ():
         if name not in files:
             raise Fault(400, f'The field "environment_files" names {name}, which is not among the "files"')
-        yield Document(name, files[name])
+        yield SourceDocument(name, files[name])
     # Clients that list their environment files also send them merged, as `environment`.
     if body.get("environment") and not body.get("environment_files"):
-        yield Document("environment", body["environment"])
+        yield SourceDocument("environment", body["environment"])
     if body.get("parameters"):
-        yield Document("parameters", body["parameters"], "values")
+        yield SourceDocument("parameters", body["parameters"], "values")
 
 
 def _tags(given: str | list[str] | None) -> list[str] | None:
@@ -62,18 +62,18 @@ def _flag(body: Json, name: str) -> bool | None:
     return None if body.get(name) is None else to_flag(name, body[name])
 
 
-async def read_sources(call: Call, stack: Stack | None = None) -> Request:
+async def read_sources(call: ApiCall, stack: Stack | None = None) -> CreateOrUpdate:
     """The template and what goes with it. `stack` is one whose own will be kept where nothing else is given."""
     body, template = call.body, None
     if body.get("template") is not None:
         template = _document(body["template"], "template")
     elif url := body.get("template_url"):
-        template = Document(url, await _fetch(call, url, "Could not retrieve template"))
+        template = SourceDocument(url, await _fetch(call, url, "Could not retrieve template"))
     files = _files(body.get("files"))
     if container := body.get("files_container"):
-        limits = call.site.limits.template_bytes, call.service.max_body_bytes
+        limits = call.installation.limits.template_bytes, call.service.max_body_bytes
         files |= await read_files(call.caller.cloud, container, files, *limits)
-    request = Request(template, files, list(_layers(body, files)))
+    request = CreateOrUpdate(template, files, list(_layers(body, files)))
     if stack is None and body.get("adopt_stack_data") and "stack_name" in body:
         request = await call.blocking(lambda: _adopting(call, request))
     if not request.template and not stack:
@@ -81,7 +81,7 @@ async def read_sources(call: Call, stack: Stack | None = None) -> Request:
     return replace(request, files=await _with_remote_templates(call, request, stack))
 
 
-async def read_creation(call: Call) -> tuple[str, Request]:
+async def read_creation(call: ApiCall) -> tuple[str, CreateOrUpdate]:
     if "stack_name" not in call.body:
         raise Fault(400, "No stack name specified")
     if _flag(call.body, "converge"):
@@ -89,7 +89,7 @@ async def read_creation(call: Call) -> tuple[str, Request]:
     return call.body["stack_name"], _with_settings(await read_sources(call), call.body)
 
 
-async def read_update(call: Call, stack: Stack, existing: bool) -> Request:
+async def read_update(call: ApiCall, stack: Stack, existing: bool) -> CreateOrUpdate:
     body = call.body
     existing = existing or bool(_flag(body, "existing"))
     request = _with_settings(await read_sources(call, stack if existing else None), body)
@@ -99,7 +99,7 @@ async def read_update(call: Call, stack: Stack, existing: bool) -> Request:
     return replace(request, existing=existing, cleared=cleared, converge=bool(_flag(body, "converge")))
 
 
-def _with_settings(request: Request, body: Json) -> Request:
+def _with_settings(request: CreateOrUpdate, body: Json) -> CreateOrUpdate:
     timeout, disable_rollback = body.get("timeout_mins"), _flag(body, "disable_rollback")
     return replace(
         request,
@@ -109,10 +109,10 @@ def _with_settings(request: Request, body: Json) -> Request:
     )
 
 
-def _adopting(call: Call, request: Request) -> Request:
+def _adopting(call: ApiCall, request: CreateOrUpdate) -> CreateOrUpdate:
     given, problems = call.body["adopt_stack_data"], Problems()
     if isinstance(given, str):
-        given = load(Source("adopt_stack_data", given), problems, call.site.limits, "adopt data")
+        given = load(Source("adopt_stack_data", given), problems, call.installation.limits, "adopt data")
     try:
         if problems.error_count:
             raise Fault(400, "; ".join(each.message for each in problems))
@@ -121,7 +121,7 @@ def _adopting(call: Call, request: Request) -> Request:
         raise Fault(400, f"Invalid adopt data: {fault.message}") from None
     template, files = _document(data["template"], "template"), _files(data.get("files")) | (request.files or {})
     environment = dict(data.get("environment") or {})
-    anew = Program(Bundle(template, files, tuple(request.layers)), call.site.limits).environment
+    anew = Program(Bundle(template, files, tuple(request.layers)), call.installation.limits).environment
     for section in ("parameters", "parameter_defaults"):
         if isinstance(values := environment.get(section), dict):
             if missing := [
@@ -129,18 +129,20 @@ def _adopting(call: Call, request: Request) -> Request:
             ]:
                 raise Refused(f"Invalid adopt data: these hidden parameters must be given again: {', '.join(missing)}")
             environment[section] = {name: value for name, value in values.items() if value != MASK}
-    adopt = {"resources": unsealed(call.site, call.caller.project_id, data.get("resources") or {})}
-    return Request(template, files, [Document("adopt_stack_data", environment), *request.layers], adopt=adopt)
+    adopt = {"resources": unsealed(call.installation, call.caller.project_id, data.get("resources") or {})}
+    return CreateOrUpdate(
+        template, files, [SourceDocument("adopt_stack_data", environment), *request.layers], adopt=adopt
+    )
 
 
-async def _fetch(call: Call, url: str, failure: str) -> str:
+async def _fetch(call: ApiCall, url: str, failure: str) -> str:
     try:
         return await call.service.fetcher.text(url)
     except Refused as error:
         raise Fault(400, f"{failure}: {error}") from None
 
 
-def _types_used(documents: Sequence[Document], limits: Limits) -> Iterator[tuple[str, str]]:
+def _types_used(documents: Sequence[SourceDocument], limits: Limits) -> Iterator[tuple[str, str]]:
     """Each template file that is used as a type: as it is written, and its full name."""
     for document in documents:
         source, data = Source(document.name), document.content
@@ -152,18 +154,18 @@ def _types_used(documents: Sequence[Document], limits: Limits) -> Iterator[tuple
                 yield name, locate(name, document.name)
 
 
-async def _with_remote_templates(call: Call, request: Request, stack: Stack | None) -> dict[str, str]:
+async def _with_remote_templates(call: ApiCall, request: CreateOrUpdate, stack: Stack | None) -> dict[str, str]:
     """The files, and the templates at the URLs that they use as types and that the client did not send."""
-    files, limits = dict(request.files or {}), call.site.limits
+    files, limits = dict(request.files or {}), call.installation.limits
 
     def missing(used: Iterator[tuple[str, str]]) -> list[str]:
         urls = [url for name, url in used if url.startswith(("http://", "https://")) and not files.keys() & {name, url}]
-        kept = Sources.of(call.site, stack).program.bundle.files if urls and stack else {}
+        kept = Sources.of(call.installation, stack).program.bundle.files if urls and stack else {}
         return [url for url in dict.fromkeys(urls) if url not in kept]
 
     def used_by_the_request() -> Iterator[tuple[str, str]]:
         yield from _types_used([request.template] if request.template else [], limits)
-        yield from _types_used([Document(name, text) for name, text in files.items()], limits)
+        yield from _types_used([SourceDocument(name, text) for name, text in files.items()], limits)
         layers = tuple(layer for layer in request.layers if layer.kind == "document")
         for target in Program(Bundle(EMPTY.template, {}, layers), limits).environment.registry.files():
             yield target.name, locate(target.name, target.at.source.name)
@@ -172,7 +174,9 @@ async def _with_remote_templates(call: Call, request: Request, stack: Stack | No
     while urls:
         if (budget := budget - len(urls)) < 0:
             raise Fault(400, f'More than {_MOST_FETCHED} templates would be fetched; send them in "files"')
-        fetched = [Document(url, await _fetch(call, url, f'Could not fetch remote template "{url}"')) for url in urls]
+        fetched = [
+            SourceDocument(url, await _fetch(call, url, f'Could not fetch remote template "{url}"')) for url in urls
+        ]
         files |= {each.name: str(each.content) for each in fetched}
         urls = await call.blocking(partial(missing, _types_used(fetched, limits)))
     return files

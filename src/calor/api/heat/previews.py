@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.heat import wire
 from calor.changes.preview import Preview
 from calor.engine.converge import describe
@@ -45,7 +45,7 @@ class _Shown:
         return masked(map_leaves(value, plain))
 
     def _stack_identity(self, change: Change) -> Json:
-        parent, stacks = change.address[:-1], self.proposal.setting.state.stacks
+        parent, stacks = change.address[:-1], self.proposal.context.state.stacks
         holder = self.plan.changes.get(parent)
         if change.record:
             id: str | None = change.record.stack_id
@@ -91,15 +91,15 @@ class _Shown:
         return self.resource(change) | {"properties": properties}
 
 
-def of_creation(call: Call, proposal: Preview) -> Json:
+def of_creation(call: ApiCall, proposal: Preview) -> Json:
     preview, revision = _Shown(proposal), proposal.revision
     assert revision
     stack = replace(proposal.stack, id=NO_ID, tags=revision.tags, timeout_mins=revision.timeout_mins)
     stack.rollback = revision.rollback
-    with proposal.setting.capturing():
-        describe(stack, root_scope(proposal.setting), proposal.plan)
+    with proposal.context.capturing():
+        describe(stack, root_scope(proposal.context), proposal.plan)
     shown = {key: value for key, value in wire.stack_details(call, stack).items() if not key.startswith("stack_status")}
-    outputs = proposal.setting.program.root.outputs if proposal.setting.program.root else {}
+    outputs = proposal.context.program.root.outputs if proposal.context.program.root else {}
     unset = {"value": None, "error": None}
     return shown | {
         "parameters": preview.shown({name: each["text"] for name, each in stack.parameters.items()}),

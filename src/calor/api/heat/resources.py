@@ -6,7 +6,7 @@ import asyncio
 
 from starlette.responses import Response
 
-from calor.api.call import Call, to_flag
+from calor.api.call import ApiCall, to_flag
 from calor.api.errors import Fault
 from calor.api.heat import wire
 from calor.model import Record, State
@@ -18,7 +18,7 @@ FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
 _READS_AT_ONCE = 16
 
 
-def _matching(call: Call) -> list[Resource]:
+def _matching(call: ApiCall) -> list[Resource]:
     if invalid := sorted(call.query.keys() - {*FILTERS, "nested_depth", "with_detail"}):
         raise Fault(400, f"Invalid filter parameters {invalid}")
     wanted = {name: call.values(name) for name in FILTERS}
@@ -38,17 +38,21 @@ def _matching(call: Call) -> list[Resource]:
         is_of_type = not types or any(part in resource.type for part in types)
         return is_of_type and all(facts[name] in values for name, values in wanted.items() if values)
 
-    depth = call.site.limits.nesting_depth if call.query.get("nested_depth") == "MAX" else call.count("nested_depth")
+    depth = (
+        call.installation.limits.nesting_depth
+        if call.query.get("nested_depth") == "MAX"
+        else call.count("nested_depth")
+    )
     return list(filter(matches, list_resources(call.store, call.stack(deleted=True), depth or 0)))
 
 
-async def _attributes(call: Call, resource: Resource, record: Record, also: list[str], state: State) -> Json:
+async def _attributes(call: ApiCall, resource: Resource, record: Record, also: list[str], state: State) -> Json:
     async def read(names: list[str]) -> Json:
         if not names:
             return {}
         return await call.orchestrator.attributes(call.caller.cloud, resource.stack, record, names, state)
 
-    if (found := call.site.catalog.get(record.implementation)) is None:
+    if (found := call.installation.catalog.get(record.implementation)) is None:
         # A template's attributes are its stack's outputs.
         nested = state.stacks.get(record.physical_id or "")
         outputs = {name: masked(each["value"]) for name, each in nested.outputs.items()} if nested else {}
@@ -60,7 +64,7 @@ async def _attributes(call: Call, resource: Resource, record: Record, also: list
     return await read([*(name for name in found.attributes if name != "show"), *also])
 
 
-async def _detailed(call: Call, found: list[Resource], also: list[str]) -> list[Json]:
+async def _detailed(call: ApiCall, found: list[Resource], also: list[str]) -> list[Json]:
     if not found:
         return []
     # An attribute may be computed from other resources, so this is the one read that needs the whole stack.
@@ -78,7 +82,7 @@ async def _detailed(call: Call, found: list[Resource], also: list[str]) -> list[
     return listed
 
 
-async def index(call: Call) -> Json | Response:
+async def index(call: ApiCall) -> Json | Response:
     if call.flag("with_detail"):
         return {"resources": await _detailed(call, await call.blocking(lambda: _matching(call)), [])}
 
@@ -88,12 +92,12 @@ async def index(call: Call) -> Json | Response:
     return await call.blocking(listed)
 
 
-async def show(call: Call) -> Json:
+async def show(call: ApiCall) -> Json:
     resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
     return {"resource": (await _detailed(call, [resource], call.values("with_attr")))[0]}
 
 
-async def metadata(call: Call) -> Json:
+async def metadata(call: ApiCall) -> Json:
     def find() -> Record | None:
         name = call.path["resource_name"]
         record = find_record(call.store, call.stack(whole=False), name)
@@ -102,19 +106,19 @@ async def metadata(call: Call) -> Json:
     return {"metadata": await metadata_of(call, await call.blocking(find))}
 
 
-async def metadata_of(call: Call, record: Record | None) -> Sensitive | Json:
+async def metadata_of(call: ApiCall, record: Record | None) -> Sensitive | Json:
     if record is None:
         return {}
     whole = await call.orchestrator.metadata(record)
     return Sensitive(lambda: reveal(whole), lambda view: view.metadata(record))
 
 
-async def signal(call: Call) -> None:
+async def signal(call: ApiCall) -> None:
     resource = await call.blocking(lambda: find_resource(call.store, call.stack(), call.path["resource_name"]))
     await call.orchestrator.signal(resource.stack, resource.name, call.body)
 
 
-async def mark_health(call: Call) -> None:
+async def mark_health(call: ApiCall) -> None:
     stack = await call.blocking(call.stack)
     name = await call.blocking(lambda: resource_name(call.store, stack, call.path["resource_name"]))
     unhealthy = to_flag("mark_unhealthy", call.body["mark_unhealthy"])

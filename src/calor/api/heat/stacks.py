@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from starlette.responses import Response
 
 from calor.api.access import visible_project
-from calor.api.call import Call, reply, to_count, to_flag
+from calor.api.call import ApiCall, reply, to_count, to_flag
 from calor.api.heat import wire
 from calor.changes.errors import NoSuchStack, NoSuchThing
 from calor.model import Stack
@@ -41,7 +41,7 @@ FILTERS = {
 }
 
 
-def _wanted(call: Call) -> queries.StackFilter:
+def _wanted(call: ApiCall) -> queries.StackFilter:
     call.refuse_global_index()
     among: dict[str, list[Any]] = {column: call.values(*names) for column, names in FILTERS.items()}
     actions, among["status"] = wire.split_states(among["status"])
@@ -61,7 +61,7 @@ def _wanted(call: Call) -> queries.StackFilter:
     )
 
 
-def _listed(call: Call, *, whole: bool) -> Json:
+def _listed(call: ApiCall, *, whole: bool) -> Json:
     wanted, page = _wanted(call), call.page(_SORT_KEYS, newest_first=True)
     found = queries.list_stacks(call.store, wanted, page, whole=whole)
     view = wire.stack_details if whole else wire.stack_summary
@@ -80,15 +80,15 @@ def _listed(call: Call, *, whole: bool) -> Json:
     return body
 
 
-def index(call: Call) -> Json:
+def index(call: ApiCall) -> Json:
     return _listed(call, whole=False)
 
 
-def detail(call: Call) -> Json:
+def detail(call: ApiCall) -> Json:
     return _listed(call, whole=True)
 
 
-def _redirect(call: Call, stack: Stack | None, given: str, steps: list[str]) -> Response:
+def _redirect(call: ApiCall, stack: Stack | None, given: str, steps: list[str]) -> Response:
     if stack is None:
         raise NoSuchStack(f"The Stack ({given}) could not be found.")
     location = call.url(stack, *steps) + (f"?{call.query}" if call.query else "")
@@ -96,21 +96,21 @@ def _redirect(call: Call, stack: Stack | None, given: str, steps: list[str]) -> 
     return reply(body, 302, {"Location": location})
 
 
-def find(call: Call, part: str = "") -> Response:
+def find(call: ApiCall, part: str = "") -> Response:
     given = call.path["stack_name"]
     stack = queries.stack_by_id(call.store, visible_project(call.caller), given, whole=False)
     stack = stack or queries.stack_by_name(call.store, call.caller.project_id, given)
     return _redirect(call, stack, given, [part] if part else [])
 
 
-def find_by_arn(call: Call) -> Response:
+def find_by_arn(call: ApiCall) -> Response:
     given = f"arn:{call.path['arn']}"
     steps = given.split("/")
     stack = queries.stack_by_id(call.store, visible_project(call.caller), "".join(steps[2:3]), whole=False)
     return _redirect(call, stack if stack and stack.arn == "/".join(steps[:3]) else None, given, steps[3:])
 
 
-def show(call: Call) -> Json:
+def show(call: ApiCall) -> Json:
     stack = call.stack(deleted=True)
     shown = wire.stack_details(call, stack)
     if call.flag("resolve_outputs", default=True) and stack.state != "DELETE_COMPLETE":
@@ -118,35 +118,35 @@ def show(call: Call) -> Json:
     return {"stack": shown}
 
 
-def list_outputs(call: Call) -> Json:
+def list_outputs(call: ApiCall) -> Json:
     return {"outputs": [wire.output_summary(*output) for output in outputs_of(call.store, call.stack()).items()]}
 
 
-def show_output(call: Call) -> Json:
+def show_output(call: ApiCall) -> Json:
     name, outputs = call.path["output_key"], outputs_of(call.store, call.stack())
     if name not in outputs:
         raise NoSuchThing(f"Specified output key {name} not found.")
     return {"output": wire.output_details(name, outputs[name])}
 
 
-def _from_sources(call: Call, stack: Stack, part: Callable[[Sources], Json]) -> Sensitive:
-    return of_sources(stack.root_id, Sources.of(call.site, stack), part)
+def _from_sources(call: ApiCall, stack: Stack, part: Callable[[Sources], Json]) -> Sensitive:
+    return of_sources(stack.root_id, Sources.of(call.installation, stack), part)
 
 
-def template(call: Call) -> Sensitive:
+def template(call: ApiCall) -> Sensitive:
     stack = call.stack(deleted=True)
     return _from_sources(call, stack, lambda sources: sources.template(stack))
 
 
-def environment(call: Call) -> Sensitive:
+def environment(call: ApiCall) -> Sensitive:
     stack = call.stack(deleted=True)
     # Every value is encrypted, so none is singled out.
     return _from_sources(call, stack, lambda sources: sources.environment(stack) | {"encrypted_param_names": []})
 
 
-def files(call: Call) -> Sensitive:
+def files(call: ApiCall) -> Sensitive:
     return _from_sources(call, call.stack(deleted=True, whole=False), lambda sources: sources.files)
 
 
-def export(call: Call) -> Json:
-    return export_stack(call.site, call.stack())
+def export(call: ApiCall) -> Json:
+    return export_stack(call.installation, call.stack())

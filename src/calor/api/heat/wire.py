@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.model import Event, Stack, State, timestamp
 from calor.service import views
 from calor.service.disclosure import of_stack
@@ -16,7 +16,7 @@ def link(href: str, rel: str = "self") -> Json:
     return {"href": href, "rel": rel}
 
 
-def stack_summary(call: Call, stack: Stack) -> Json:
+def stack_summary(call: ApiCall, stack: Stack) -> Json:
     return {
         "id": stack.id,
         "links": [link(call.url(stack))],
@@ -34,7 +34,7 @@ def stack_summary(call: Call, stack: Stack) -> Json:
     }
 
 
-def stack_details(call: Call, stack: Stack) -> Json:
+def stack_details(call: ApiCall, stack: Stack) -> Json:
     description = NO_DESCRIPTION if stack.description is None else stack.description
     return stack_summary(call, stack) | {
         "description": description,
@@ -68,7 +68,7 @@ def output_details(name: str, output: Json) -> Json:
     return {**output_summary(name, output), "output_value": output["value"], **error}
 
 
-def resource_summary(call: Call, resource: Resource) -> Json:
+def resource_summary(call: ApiCall, resource: Resource) -> Json:
     stack, record = resource.stack, resource.record
     links = [link(call.url(stack, "resources", resource.name)), link(call.url(stack), "stack")]
     return {
@@ -86,7 +86,7 @@ def resource_summary(call: Call, resource: Resource) -> Json:
     }
 
 
-def event_summary(call: Call, event: Event, stack: Stack, root: Stack | None = None) -> Json:
+def event_summary(call: ApiCall, event: Event, stack: Stack, root: Stack | None = None) -> Json:
     stack_url = call.url(stack)
     resource_url = call.url(stack, "resources", event.name)
     links = [link(f"{resource_url}/events/{event.id}"), link(resource_url, "resource"), link(stack_url, "stack")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.native.stacks import named
 from calor.cloud.client import Cloud
 from calor.service.disclosure import Sensitive, of_stack
@@ -14,12 +14,12 @@ from calor.template.values import Json, Secret
 _WITHOUT_VALUES = ("graph", "timeline")
 
 
-async def report(call: Call, kind: str) -> Json | Sensitive:
+async def report(call: ApiCall, kind: str) -> Json | Sensitive:
     root = await call.blocking(lambda: named(call))
 
     async def login() -> Cloud:
         return call.caller.cloud
 
     waits = dict(call.orchestrator.drivers.waits(root.id))
-    found = await REPORTS[kind](Subject(call.site, root, login, dict(call.query), waits, for_members=Secret))
+    found = await REPORTS[kind](Subject(call.installation, root, login, dict(call.query), waits, for_members=Secret))
     return found if kind in _WITHOUT_VALUES else of_stack(root.id, found)

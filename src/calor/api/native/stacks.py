@@ -8,20 +8,20 @@ import msgspec
 from sqlalchemy import select
 
 from calor.api.bodies import Body
-from calor.api.call import Call
+from calor.api.call import ApiCall
 from calor.api.heat import wire
 from calor.changes import saved_plans
 from calor.changes.approval import Approval
 from calor.changes.errors import NoSuchStack
 from calor.changes.policy import NATIVE
-from calor.changes.request import ChangeRequest, Deletion, Request, Waivers
-from calor.model import IN_PROGRESS, Event, Stack, spelled
+from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Waivers
+from calor.model import IN_PROGRESS, Event, Stack, format_address
 from calor.service import views
 from calor.service.checking import check_online
 from calor.service.queries import outputs_of
 from calor.store import tables
 from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
-from calor.template.bundle import Bundle, Document, Program
+from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.diagnostics import did_you_mean
 from calor.template.values import Json
 
@@ -84,23 +84,23 @@ PLAN = Body(_object(_WISH, abandon=_FLAG, force=_FLAG, save=_FLAG, **_WAIVERS))
 CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG, **_WAIVERS))
 
 
-def _template(given: Json) -> Document:
-    return Document(given["name"], given["content"])
+def _template(given: Json) -> SourceDocument:
+    return SourceDocument(given["name"], given["content"])
 
 
-def _layers(given: Json) -> tuple[Document, ...]:
+def _layers(given: Json) -> tuple[SourceDocument, ...]:
     return tuple(
-        Document(each["name"], each["content"], each.get("kind", "document")) for each in given.get("layers", ())
+        SourceDocument(each["name"], each["content"], each.get("kind", "document")) for each in given.get("layers", ())
     )
 
 
-def _request(given: Json, waivers: Waivers) -> Request:
+def _request(given: Json, waivers: Waivers) -> CreateOrUpdate:
     plain = ("existing", "cleared", "tags", "timeout_mins", "rollback", "converge", "imports", "forgets", "saved")
     settings = {key: given[key] for key in plain if key in given}
     adopt = None if given.get("adopt") is None else _TAKEOVER.parse(json.dumps(given["adopt"]).encode())
     number = given.get("revision")
     template = _template(given["template"]) if given.get("template") else None
-    return Request(
+    return CreateOrUpdate(
         template,
         given.get("files"),
         _layers(given),
@@ -111,16 +111,16 @@ def _request(given: Json, waivers: Waivers) -> Request:
     )
 
 
-def _roots(call: Call) -> list[Stack]:
+def _roots(call: ApiCall) -> list[Stack]:
     return list_stacks(call.store, StackFilter(call.caller.project_id), Page())
 
 
-def _missing(call: Call, name: str) -> NoSuchStack:
+def _missing(call: ApiCall, name: str) -> NoSuchStack:
     hint = did_you_mean(name, [each.name for each in _roots(call)], "see `calor list`.")
     return NoSuchStack(f"There is no stack {name[:300]}; {hint}")
 
 
-def named(call: Call) -> Stack:
+def named(call: ApiCall) -> Stack:
     name, project_id = call.path["stack_name"], call.caller.project_id
     found = stack_by_name(call.store, project_id, name)
     found = stack_by_id(call.store, project_id, found.id if found else name)
@@ -129,7 +129,7 @@ def named(call: Call) -> Stack:
     return found
 
 
-async def _change_request(call: Call) -> ChangeRequest:
+async def _change_request(call: ApiCall) -> ChangeRequest:
     body, name, given = call.body, call.body["name"], call.body["request"]
     if (given is None or given.get("existing")) and await call.pipeline.find(name) is None:
         raise await call.blocking(lambda: _missing(call, name))
@@ -139,14 +139,14 @@ async def _change_request(call: Call) -> ChangeRequest:
     return ChangeRequest(name, await call.blocking(lambda: _request(given, waivers)))
 
 
-async def check(call: Call) -> Json:
+async def check(call: ApiCall) -> Json:
     bundle = Bundle(_template(call.body["template"]), call.body.get("files", {}), _layers(call.body))
-    program = await call.blocking(lambda: Program(bundle, call.site.limits))
-    found = await check_online(program, call.site.catalog, call.caller.cloud)
+    program = await call.blocking(lambda: Program(bundle, call.installation.limits))
+    found = await check_online(program, call.installation.catalog, call.caller.cloud)
     return {"diagnostics": [each.to_json() for each in found.diagnostics]}
 
 
-async def plan(call: Call) -> Json:
+async def plan(call: ApiCall) -> Json:
     preview = await call.pipeline.preview(await _change_request(call), NATIVE)
 
     def shown() -> Json:
@@ -154,13 +154,13 @@ async def plan(call: Call) -> Json:
         return {
             "plan": plan,
             "approval": msgspec.to_builtins(preview.approval),
-            "abandons": preview.setting.options.abandon,
+            "abandons": preview.context.options.abandon,
         }
 
     return await call.blocking(shown)
 
 
-async def change(call: Call) -> Json:
+async def change(call: ApiCall) -> Json:
     """Plans afresh, and goes ahead only within the plan that the user approved."""
     approval = msgspec.convert(call.body["approval"], Approval, strict=False)
     accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
@@ -168,7 +168,7 @@ async def change(call: Call) -> Json:
     return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}
 
 
-def _events_after(call: Call, root_id: str, marker: str) -> list[Event]:
+def _events_after(call: ApiCall, root_id: str, marker: str) -> list[Event]:
     c, query = tables.events.c, select(tables.events).filter_by(root_id=root_id)
     if marker:
         seen = select(c.sequence).filter_by(root_id=root_id, id=marker).order_by(c.sequence.desc()).limit(1)
@@ -176,7 +176,7 @@ def _events_after(call: Call, root_id: str, marker: str) -> list[Event]:
     return call.store.find(call.store.events, query.order_by(c.sequence))
 
 
-def progress(call: Call) -> Json:
+def progress(call: ApiCall) -> Json:
     """`stack` is null until the work is over. It is read before the events, so that none of them is missed."""
     store, root = call.store, call.stack(deleted=True, whole=False)
     operation = store.get(store.operations, root.operation_id)
@@ -188,23 +188,23 @@ def progress(call: Call) -> Json:
     return {
         "events": [views.event_summary(event) for event in events],
         "marker": events[-1].id if events else marker,
-        "waiting": {spelled(address): why for address, why in waits.items()},
+        "waiting": {format_address(address): why for address, why in waits.items()},
         "overtaken": operation.id != call.query.get("operation", operation.id) and not is_sequel,
         "stack": None if root.status == IN_PROGRESS else wire.native_details(store.load(root.id)),
     }
 
 
-def index(call: Call) -> Json:
+def index(call: ApiCall) -> Json:
     return {"stacks": [views.stack_summary(stack) for stack in _roots(call)]}
 
 
-def show(call: Call) -> Json:
+def show(call: ApiCall) -> Json:
     return {"stack": wire.native_details(call.store.load(named(call).id))}
 
 
-def outputs(call: Call) -> Json:
+def outputs(call: ApiCall) -> Json:
     return {"outputs": outputs_of(call.store, named(call))}
 
 
-def events(call: Call) -> Json:
+def events(call: ApiCall) -> Json:
     return {"events": [views.event_summary(event) for event in call.store.events_of(named(call).id)]}

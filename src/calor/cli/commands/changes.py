@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from calor.changes.errors import Refused
-from calor.changes.request import Deletion, Request, Waivers
+from calor.changes.request import CreateOrUpdate, Deletion, Waivers
 from calor.cli.arguments import UsageError
 from calor.cli.commands import open_backend, read_inputs, review
 from calor.cli.exits import CommandError, Exit
@@ -53,7 +53,7 @@ def plan(args: Namespace, terminal: Terminal) -> None:
 def up(args: Namespace, terminal: Terminal) -> None:
     """Also `rollback`, `import` and `forget`, which are updates."""
     inputs = read_inputs(args, terminal)
-    request = Request(saved=_read_plan(args.plan)) if args.plan else inputs.request()
+    request = CreateOrUpdate(saved=_read_plan(args.plan)) if args.plan else inputs.request()
     with open_backend(args) as backend, backend.change(args.name, request) as change:
         plan = {**change.plan, "diagnostics": review(inputs, change.plan["diagnostics"], terminal)}
         _carry_out(change, plan, args, terminal, is_approved=args.yes or bool(args.plan))

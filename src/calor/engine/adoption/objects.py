@@ -10,10 +10,10 @@ from functools import partial
 from calor.engine.adoption import compute, kept, network
 from calor.engine.adoption.taken import Taken
 from calor.engine.run import Run
-from calor.engine.verbs import Actor, perform
+from calor.engine.verbs import ApplyContext, perform
 from calor.model import Record
 from calor.template.values import MASK, Json, conceal, has_secret, leaves, reveal
-from calor.types.alias import Respelt
+from calor.types.alias import AliasType
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType
 
 _RECOVERIES = compute.RECOVERIES | network.RECOVERIES | kept.RECOVERIES
@@ -27,7 +27,7 @@ async def _refuse_to_write() -> None:
 async def take_over(run: Run, record: Record, found: ResourceType, id: str | None, facts: Json) -> None:
     async def look(_: Instance) -> None:
         gone = f"Heat has it on record, but {MASK if record.hides_id else id or record.name} is gone from the cloud"
-        await fill_in(record, found, id, facts, partial(Actor, record, run), gone)
+        await fill_in(record, found, id, facts, partial(ApplyContext, record, run), gone)
 
     await perform(run, record, False, look)
 
@@ -57,13 +57,13 @@ async def fill_in(
 
 async def _recover(taken: Taken, record: Record) -> None:
     outer = taken.type
-    if isinstance(outer, Respelt):
+    if isinstance(outer, AliasType):
         taken = replace(taken, obj=outer.view(taken.obj), type=outer.native)
     listed = (_RECOVERIES[each] for each in type(taken.type).__mro__ if each in _RECOVERIES)
     if recovery := next(listed, None if outer.service else kept.as_if_new):
         await recovery(taken)
     for name, value in taken.actual.items():
-        _pin(record, outer.sources[name][0] if isinstance(outer, Respelt) else name, value)
+        _pin(record, outer.sources[name][0] if isinstance(outer, AliasType) else name, value)
     # These are URLs of Heat's. With them on record, the next plan shows that they must change.
     record.properties = record.properties | {
         name: conceal(value)

@@ -12,8 +12,8 @@ from msgspec import structs
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.survey import Survey
-from calor.engine.contexts import Onlooker
-from calor.engine.installation import Site
+from calor.engine.contexts import ReadContext
+from calor.engine.installation import Installation
 from calor.model import Record, State
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, masked, opened, secret_texts
@@ -38,13 +38,17 @@ def is_settled(record: Record) -> bool:
 class Viewpoint:
     """What the comparisons of one report or plan share, so that nothing is read twice."""
 
-    def __init__(self, cloud: Cloud, state: State, site: Site | None, asked: Collection[str] | None = None) -> None:
+    def __init__(
+        self, cloud: Cloud, state: State, installation: Installation | None, asked: Collection[str] | None = None
+    ) -> None:
         """With `asked`, comparisons may leave out all other properties."""
-        self.cloud, self.state, self.site, self.asked = Survey(cloud), state, site, asked
+        self.cloud, self.state, self.installation, self.asked = Survey(cloud), state, installation, asked
 
 
 async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
-    obj = Onlooker(structs.replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around)
+    obj = ReadContext(
+        structs.replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around
+    )
     obj.asked = around.asked
     answers: list[Value] = list(
         await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from calor.cloud.errors import CloudError, Unavailable
-from calor.engine.contexts import Onlooker
+from calor.engine.contexts import ReadContext
 from calor.engine.drift.cloud_defaults import path_of, shown_values, single_values
 from calor.engine.drift.comparison import Comparison, Viewpoint, compare
 from calor.model import Record
@@ -219,7 +219,7 @@ class Overwriting:
         if "show" not in self.type.attributes:
             return {}
         try:
-            values = await self.type.read(Onlooker(self.record, self.around), ["show"])
+            values = await self.type.read(ReadContext(self.record, self.around), ["show"])
         except (CloudError, Unavailable, Failure):  # Then no value passes for the cloud's choice.
             return {}
         return shown_values(self.type, values.get("show"))

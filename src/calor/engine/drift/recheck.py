@@ -6,7 +6,7 @@ from calor.cloud.client import Documents
 from calor.engine.drift.comparison import Viewpoint, is_settled
 from calor.engine.drift.overwrites import Overwriting, without_removals
 from calor.engine.run import Run
-from calor.model import IN_PROGRESS, Record, spelled
+from calor.model import IN_PROGRESS, Record, format_address
 from calor.plan.decide import Decision
 from calor.plan.desired import Desired
 from calor.template.values import Json, reveal
@@ -17,7 +17,7 @@ _NAMED = 5
 
 async def require_nothing_unseen(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
     """Raises Failure for a change made by hand that the plan did not show. Gives the objects that it read."""
-    operation, address = run.operation, spelled(desired.address)
+    operation, address = run.operation, format_address(desired.address)
     if operation.overwrites is None or operation.is_done or not desired.type.service or record.is_external:
         return {}
     shown = operation.overwrites.get(address, [])
@@ -28,7 +28,7 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
     if shown is None or is_under_way or not (decision.changed or decision.reason):
         return {}
     written = [*decision.changed, *desired.type.rewrites(decision.changed, reveal(desired.props))]
-    around = Viewpoint(run.cloud, run.state, run.site, {key.removesuffix(BY_HAND) for key in written})
+    around = Viewpoint(run.cloud, run.state, run.installation, {key.removesuffix(BY_HAND) for key in written})
     overwriting = Overwriting(record, desired, decision, desired.type, around)
     found = await overwriting.look()
     if found.health is Health.GONE:

@@ -27,29 +27,29 @@ async def plan_update(
     may_repeat: bool = False,
 ) -> Plan:
     """With `may_repeat`, what is to be forgotten may be gone already."""
-    setting, editor = observer.setting, Editor(observer, save, announce)
-    make = partial(observer.plan, partial(plan_stack, setting))
+    context, editor = observer.context, Editor(observer, save, announce)
+    make = partial(observer.plan, partial(plan_stack, context))
     plan, moves = await make(), list[Move]()
-    while found := find_moves(plan, setting, {id for each in moves for id in each.record_ids}):
-        origins = [setting.state.address(record) for record, _ in found]
+    while found := find_moves(plan, context, {id for each in moves for id in each.record_ids}):
+        origins = [context.state.address(record) for record, _ in found]
         moves += [move(editor, plan, record, old, new) for (record, new), old in zip(found, origins, strict=True)]
         plan = await make()
     if any(each.old[:-1] != each.new[:-1] for each in moves):
         reorder(editor, plan)
     problems = list(forget(editor, plan, may_repeat))
-    if setting.options.forgets:
+    if context.options.forgets:
         plan = await make()
-    take_back(setting, plan)
+    take_back(context, plan)
     importer = Importer(editor)
     while await importer.take_what_is_ready(plan):
         plan = await make()
-    safeguards = stated_safeguards(plan, setting)
+    safeguards = stated_safeguards(plan, context)
     # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
-    if needed := decisive(safeguards, plan, setting):
-        for record in apply_safeguards(needed, setting.state):
+    if needed := decisive(safeguards, plan, context):
+        for record in apply_safeguards(needed, context.state):
             save(record)
         plan = await make()
     plan.safeguards = merged(editor.safeguards, safeguards)
     plan.moves, plan.imports, plan.edits_records = moves, importer.taken, editor.has_edited
-    plan.diagnostics += [*review_moves(plan, setting), *problems, *importer.problems(plan)]
+    plan.diagnostics += [*review_moves(plan, context), *problems, *importer.problems(plan)]
     return plan

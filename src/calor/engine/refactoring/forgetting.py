@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from calor.engine.refactoring.editor import Editor
-from calor.model import Safeguard, spelled
+from calor.model import Safeguard, format_address
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 
 
 def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]:
     """From here on its record says that the object stays, whichever operation comes to remove that."""
-    state, wanted = editor.state, editor.observer.setting.options.forgets
-    records = {spelled(state.address(each)): each for each in state.records.values() if wanted and each.is_current}
+    state, wanted = editor.state, editor.observer.context.options.forgets
+    records = {
+        format_address(state.address(each)): each for each in state.records.values() if wanted and each.is_current
+    }
     for address in wanted:
         if (record := records.get(address)) is None:
             if not may_repeat:
@@ -41,13 +43,13 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
         editor.save(record)
 
 
-def take_back(setting: Setting, plan: Plan) -> None:
+def take_back(context: PlanContext, plan: Plan) -> None:
     """Have a rollback import the forgotten objects that the stack still reads, and that it managed back then."""
-    is_return = setting.rolls_back or setting.options.returns
+    is_return = context.rolls_back or context.options.returns
     released = {
-        spelled(change.address): change.record.physical_id or ""
+        format_address(change.address): change.record.physical_id or ""
         for change in (plan.changes.values() if is_return else ())
         if change.record and change.record.was_released and change.desired and not change.desired.external_id
     }
     if released:
-        setting.options = replace(setting.options, imports=released | setting.options.imports)
+        context.options = replace(context.options, imports=released | context.options.imports)

@@ -9,12 +9,12 @@ from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import KINDS, look_up
-from calor.engine.contexts import Onlooker
+from calor.engine.contexts import ReadContext
 from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.ownership import Owners
 from calor.engine.refactoring.editor import Editor
-from calor.model import FAILED, Record, spelled
+from calor.model import FAILED, Record, format_address
 from calor.plan.changes import Change, Import, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
@@ -30,16 +30,16 @@ class Importer:
 
     def __init__(self, editor: Editor) -> None:
         self._editor, self._observer = editor, editor.observer
-        self._waiting: dict[str, str] = dict(editor.observer.setting.options.imports)
-        self._owners = editor.observer.site and Owners(editor.observer.site, editor.state)
+        self._waiting: dict[str, str] = dict(editor.observer.context.options.imports)
+        self._owners = editor.observer.installation and Owners(editor.observer.installation, editor.state)
         self._refusals: dict[str, str] = {}
         self.taken: list[Import] = []
 
     async def take_what_is_ready(self, plan: Plan) -> bool:
         ready = [
-            (change, change.desired, self._waiting.pop(spelled(address)))
+            (change, change.desired, self._waiting.pop(format_address(address)))
             for address, change in (plan.changes.items() if self._waiting else ())
-            if spelled(address) in self._waiting and change.desired and is_known(change.desired.props)
+            if format_address(address) in self._waiting and change.desired and is_known(change.desired.props)
         ]
         before = len(self.taken)
         records = await asyncio.gather(*(self._examine(*each) for each in ready))
@@ -63,7 +63,7 @@ class Importer:
             await self._owners.require_unowned(record)
             return record
         except (Failure, CloudError, Unavailable) as error:
-            self._refusals[spelled(desired.address)] = redact(str(error), secret_texts(desired.props))
+            self._refusals[format_address(desired.address)] = redact(str(error), secret_texts(desired.props))
             return None
 
     async def _id_of(self, desired: Desired, given: str) -> str:
@@ -84,9 +84,9 @@ class Importer:
         record.action, record.reason, record.is_made, record.was_imported = "ADOPT", "state changed", True, True
         record.properties, record.names, record.hides_id = desired.props, desired.names, desired.hides_id
         record.metadata = desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
-        view = partial(Onlooker, record, observer)
+        view = partial(ReadContext, record, observer)
         await fill_in(record, found, id, {}, view, "the cloud has no such object", desired.stated)
-        obj = Onlooker(record, observer)
+        obj = ReadContext(record, observer)
         if await found.observe(obj) in (Health.BROKEN, Health.BUSY):
             raise Failure("the object is broken, or in the middle of a change")
         names = stored_attributes(found)
@@ -108,18 +108,18 @@ class Importer:
     def _take(self, record: Record, desired: Desired, plan: Plan) -> None:
         editor, state, address = self._editor, self._editor.state, desired.address
         # Nothing else tells one import from a later one, after the object was forgotten in between.
-        seed = f"{state.root.id} {state.root.good_revision_id} {spelled(address)} {record.physical_id}"
+        seed = f"{state.root.id} {state.root.good_revision_id} {format_address(address)} {record.physical_id}"
         record.stack_id = editor.stack_at(address[:-1], plan, editor.seeded(seed)).id
         # An approval names records by id.
         record.id = editor.seeded(f"{seed} {len(state.copies(record.stack_id, record.name))} record").new_id()
         editor.add(record)
         editor.announce(record, f"Imported {record.shown_id}")
-        self._observer.setting.own_ids.add(record.physical_id or "")
+        self._observer.context.own_ids.add(record.physical_id or "")
         self.taken.append(Import(address, desired.declared_type, record.shown_id or "", record.physical_id or ""))
 
     def problems(self, plan: Plan) -> Iterator[Diagnostic]:
-        wanted = self._observer.setting.options.imports
-        changes = {spelled(address): change for address, change in plan.changes.items()} if wanted else {}
+        wanted = self._observer.context.options.imports
+        changes = {format_address(address): change for address, change in plan.changes.items()} if wanted else {}
         for address in wanted:
             change, why, hint = changes.get(address), self._refusals.get(address), ""
             if change is None or change.desired is None:

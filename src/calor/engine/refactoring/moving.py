@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from calor.engine.refactoring.editor import Editor
-from calor.model import Address, Record, State, spelled
+from calor.model import Address, Record, State, format_address
 from calor.plan.assess import at_stake
 from calor.plan.changes import Move, Plan
 from calor.plan.outcomes import stale_attributes
@@ -28,11 +28,11 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
                 inner.parent_id, inner.path = each.stack_id, list(state.address(each))
                 editor.save(inner)
         # Leaving a protected stack lifts protection, which takes an update of its own.
-        is_missed = copy.is_nested or at_stake(copy, editor.observer.setting) > Harm.NONE
+        is_missed = copy.is_nested or at_stake(copy, editor.observer.context) > Harm.NONE
         copy.is_protected |= is_missed and was_sheltered and not _is_sheltered(state, copy)
     for user, used in ties:
         _keep_order(editor, user, used)
-    editor.announce(record, f"Moved from {spelled(old)}")
+    editor.announce(record, f"Moved from {format_address(old)}")
     return Move(tuple(each.id for each in copies), old, new, desired.declared_type, desired.at)
 
 

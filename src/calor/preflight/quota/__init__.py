@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from calor.engine.observer import Observer
-from calor.model import Address, spelled
+from calor.model import Address, format_address
 from calor.plan.changes import Plan
 from calor.preflight.quota.demand import Course, Demand, Meter, in_turn
 from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
@@ -56,9 +56,9 @@ class _Verdict:
 async def review(plan: Plan, observer: Observer) -> None:
     session = await observer.cloud.session()
     measures = Measures(observer.cloud, session.project_id, session.user_id)
-    peak = await measures.settle(partial(Peak, plan, observer.setting, measures))
+    peak = await measures.settle(partial(Peak, plan, observer.context, measures))
     verdicts = await _verdicts(peak.demand, measures, plan, observer)
-    uncounted = [spelled(address) for address in sorted(peak.uncounted)]
+    uncounted = [format_address(address) for address in sorted(peak.uncounted)]
     is_whole = not (uncounted or measures.failures)
     plan.findings["quota"] = [_entry(each, is_whole, measures) for each in verdicts]
     plan.findings["quota_uncounted"] = uncounted
@@ -91,13 +91,15 @@ async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
     """Those whose limits the plan itself sets, or in which the sweeper may first delete a late arrival."""
     loose: set[str | None] = set()
     for change in plan.changes.values():
-        if change.desired and isinstance(change.desired.type, QuotaType) and change.decision.reach[0]:
+        if change.desired and isinstance(change.desired.type, QuotaType) and change.decision.severity[0]:
             project = reveal(change.desired.props.get("project"))
             if not (isinstance(project, Unknown) and project.is_new):
                 loose.add(change.desired.type.service)
-    if site := observer.site:
+    if installation := observer.installation:
         root = observer.state.root
-        intents = await site.runtime.blocking(partial(site.store.abandoned_intents, root.project_id, root.cloud_id))
+        intents = await installation.runtime.blocking(
+            partial(installation.store.abandoned_intents, root.project_id, root.cloud_id)
+        )
         # A server takes its ports and volumes along.
         services = {each.search["api"]["service"] for each in intents}
         loose |= set(_SERVICES) if COMPUTE in services else services
@@ -170,6 +172,6 @@ def _behind(shares: dict[Address, int]) -> str:
     """The largest first. Where there are many, each top-level resource stands for all that is in it."""
     amounts = Counter[str]()
     for address, amount in shares.items():
-        amounts[spelled(address if len(shares) <= _NAMED else address[:1])] += amount
+        amounts[format_address(address if len(shares) <= _NAMED else address[:1])] += amount
     named = [f"`{name}` ({amount:,})" for name, amount in amounts.most_common(_NAMED)]
     return ", ".join(named) + (f" and {len(amounts) - _NAMED:,} more" if len(amounts) > _NAMED else "")

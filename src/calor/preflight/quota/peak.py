@@ -8,8 +8,8 @@ from functools import cached_property
 
 from calor.model import Address, Record
 from calor.plan.changes import Change, Plan
-from calor.plan.claims import Holdings, claims_of, users_of
-from calor.plan.context import Setting
+from calor.plan.claims import HeldClaims, claims_of, users_of
+from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.preflight.quota import usage
 from calor.preflight.quota.demand import Demand, either, in_turn, perhaps, together, undone
@@ -18,7 +18,7 @@ from calor.preflight.quota.usage import Item
 from calor.types.contract import Claim
 
 
-def handed_over(change: Change, plan: Plan, holdings: Holdings) -> list[tuple[Record, Claim]]:
+def handed_over(change: Change, plan: Plan, holdings: HeldClaims) -> list[tuple[Record, Claim]]:
     """Who gives up what, or is deleted, before a change can happen."""
     assert change.desired
     wanted, record = claims_of(change.desired.type, change.desired.props), change.record
@@ -32,8 +32,8 @@ def handed_over(change: Change, plan: Plan, holdings: Holdings) -> list[tuple[Re
 class Peak:
     """`demand` runs up to the final clean-up, which only frees, but for what it saves first."""
 
-    def __init__(self, plan: Plan, setting: Setting, measures: Measures) -> None:
-        self._plan, self._setting, self._measures = plan, setting, measures
+    def __init__(self, plan: Plan, context: PlanContext, measures: Measures) -> None:
+        self._plan, self._setting, self._measures = plan, context, measures
         self.uncounted: set[Address] = set()
         self.shares: list[tuple[Address, Demand]] = []  # what each resource asks for
         self._gone: set[str] = set()
@@ -63,8 +63,8 @@ class Peak:
         return found
 
     @cached_property
-    def _holdings(self) -> Holdings:
-        return Holdings(self._setting)
+    def _holdings(self) -> HeldClaims:
+        return HeldClaims(self._setting)
 
     def _existing(self, record: Record) -> Item:
         address, type = self._setting.state.address(record), self._setting.catalog.get(record.implementation)

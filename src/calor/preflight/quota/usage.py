@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from calor.cloud.collection import FLAVORS, IMAGES, SECURITY_GROUPS, SERVERS, VOLUMES, Collection, Document
 from calor.cloud.names import KINDS
 from calor.model import COMPLETE, Address, Record
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.preflight.natives import native_name, native_props
 from calor.preflight.quota.demand import Demand, Meter, in_turn, perhaps, step, together, undone
 from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE
@@ -34,7 +34,7 @@ class Item:
     type: ResourceType | None
     given: Json  # with its secrets still marked
     record: Record | None
-    setting: Setting
+    context: PlanContext
     measures: Measures
     # Gathers the resources of which a part cannot be counted yet.
     uncounted: set[Address]
@@ -77,7 +77,7 @@ def _router_interface(item: Item) -> Demand:
     """Its port counts for the router's project, but Neutron makes it without asking the quota."""
     if "subnet" not in item.props:
         return {}
-    router = item.setting.peers.get(item.props["router"])
+    router = item.context.peers.get(item.props["router"])
     return _owned(item, router.props if router else {}, "port", least=0)
 
 
@@ -269,7 +269,7 @@ def _held_by_server(item: Item) -> Demand:
     if not server:
         return perhaps(ports)
     # A volume that the stack made is counted as its own resource.
-    given = set(leaves(item.props)) & item.setting.own_ids
+    given = set(leaves(item.props)) & item.context.own_ids
     doomed = [id for id, deletes in block_devices.attached(server).items() if deletes and id not in given]
     volumes = together(_existing_volume(item, item.measures.object(VOLUMES, id)) for id in doomed)
     return step(_INSTANCES, 1) | _sized(server["flavor"]) | ports | volumes

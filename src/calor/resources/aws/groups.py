@@ -18,7 +18,7 @@ from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
 from calor.types.contract import Failure, Instance, Key, ResourceType, Wait
 from calor.types.fields import filled, surely_given
-from calor.types.nesting import Nested, Request
+from calor.types.nesting import Nested, NestingInputs
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 
 _CONFIGURATION, _MODEL, _BALANCERS = "LaunchConfigurationName", "InstanceId", "LoadBalancerNames"
@@ -112,7 +112,7 @@ class _Instances(ScalingGroup):
     # Tags that hold the group's id, for alarms to select its members by.
     id_tags: ClassVar[Sequence[str]] = ()
 
-    def policy(self, request: Request) -> Policy | None:
+    def policy(self, request: NestingInputs) -> Policy | None:
         given = reveal(request.update_policy).get(next(iter(self.update_policy)))
         if given is None or not is_known(given):
             return None if given is None else Policy()
@@ -120,7 +120,7 @@ class _Instances(ScalingGroup):
             raise Invalid("bad-policy", "MaxBatchSize must be at least 1, and MinInstancesInService at least 0")
         return Policy(given["MaxBatchSize"], given["MinInstancesInService"], _pause_s(given["PauseTime"]))
 
-    def definition(self, request: Request) -> tuple[Json | Unknown, Place]:
+    def definition(self, request: NestingInputs) -> tuple[Json | Unknown, Place]:
         self.policy(request)  # A mistake in it must show now, and not only once there is something to roll.
         props = request.props
         written, metadata, at = _inherited(props, request.data), None, request.at / _MODEL
@@ -139,7 +139,7 @@ class _Instances(ScalingGroup):
         written["Tags"] = self._tags(request)
         return {"type": "OS::Heat::ScaledResource", "properties": written, "metadata": metadata}, at
 
-    def _tags(self, request: Request) -> Value:
+    def _tags(self, request: NestingInputs) -> Value:
         given = request.props.get("Tags")
         keys = [each["Key"] for each in entries(reveal(given))]
         is_metered = any(isinstance(key, str) and key.startswith("metering.") for key in keys)

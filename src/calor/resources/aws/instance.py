@@ -10,7 +10,7 @@ from calor.resources.nova.server.lifecycle import Server
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, Value, first_unknown, is_known
-from calor.types.alias import Respelt
+from calor.types.alias import AliasType
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import surely_given
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Harm, Prop, naming
@@ -70,7 +70,7 @@ def _is_interface(entry: Value) -> bool:
     return has_place and not isinstance(id := entry.get("NetworkInterfaceId"), dict) and _is_interface(id)
 
 
-class EC2Instance(Respelt):
+class EC2Instance(AliasType):
     """A virtual machine whose user data and metadata are wrapped for heat-cfntools."""
 
     name = "AWS::EC2::Instance"

@@ -12,7 +12,7 @@ from calor.resources.neutron.security_rule import RULE_PROPERTIES
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.formats import has_format
 from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown
-from calor.types.alias import Respelt
+from calor.types.alias import AliasType
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import filled, surely_given
 from calor.types.schema import INTERRUPTS, SHOW, Attr, Effect, Prop, naming
@@ -24,7 +24,7 @@ def _is_malformed(format: str, value: Value) -> bool:
     return bool(value) and isinstance(value, str) and not has_format(format, value)
 
 
-class NetworkInterface(Respelt):
+class NetworkInterface(AliasType):
     """A port on a subnet, for an instance to use."""
 
     name = "AWS::EC2::NetworkInterface"
@@ -132,7 +132,7 @@ def _native_rule(given: Value, direction: str) -> Value:
     return filled(native)
 
 
-class SecurityGroup(Respelt):
+class SecurityGroup(AliasType):
     """A set of rules that let traffic through to the instances and interfaces that have the group."""
 
     name = "AWS::EC2::SecurityGroup"

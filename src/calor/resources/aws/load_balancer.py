@@ -17,8 +17,8 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
-from calor.types.contract import Instance, Key, Reach, Wait
-from calor.types.nesting import Expansion, Nested, NestingType, Request
+from calor.types.contract import Instance, Key, Reachability, Wait
+from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 BALANCING: Key = ("load balancers",)
@@ -72,7 +72,7 @@ async def _addresses(obj: Instance, server_ids: Sequence[str]) -> list[str]:
 
 async def enrol(obj: Instance, name: str, props: Json, server_ids: Sequence[str]) -> None:
     """Make these servers all that `obj` has in a balancer, which is given by its name and its properties."""
-    addresses, owner = await _addresses(obj, server_ids), obj.whereabouts.record_id
+    addresses, owner = await _addresses(obj, server_ids), obj.guest_endpoint.record_id
     instance = obj.resource(name, _INSTANCE)
     if instance is None or "Listeners" not in props:
         return
@@ -147,13 +147,13 @@ class LoadBalancer(NestingType):
         if isinstance(ids := props.get("Instances"), list) and not all(isinstance(id, str | Unknown) for id in ids):
             yield Invalid("wrong-type", "Each of these must be a server's id", "Instances")
 
-    def reach(self, props: Json) -> Reach:
-        return Reach.ALWAYS
+    def reachability(self, props: Json) -> Reachability:
+        return Reachability.ALWAYS
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [BALANCING]
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         props, values = request.props, {name: request.outer_parameters.get(name) for name in _BORROWED}
         values["LbSecurityGroups"] = props.get("SecurityGroups", [])
         settings = [props["Listeners"], props.get("HealthCheck")]

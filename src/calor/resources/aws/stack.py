@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.values import Json, Unknown, Value, first_unknown, opened, reveal
-from calor.types.nesting import Expansion, Nested, NestingType, Request, generated
+from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, generated
 from calor.types.schema import IN_PLACE, SHOW, Prop
 
 _OUTPUTS = "Outputs."
@@ -22,7 +22,7 @@ class NestedStack(NestingType):
     }
     attributes = {"show": SHOW}
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         url, minutes = reveal(request.props["TemplateURL"]), reveal(request.props.get("TimeoutInMinutes"))
         given = opened(request.props.get("Parameters", {}))
         if isinstance(minutes, int) and minutes < 0:

@@ -8,11 +8,11 @@ from calor.resources.cinder import attachment, volume
 from calor.template.constraints import AllowedPattern, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, same
-from calor.types.alias import Respelt
+from calor.types.alias import AliasType
 from calor.types.schema import REPLACE, SHOW, Effect, Harm, Prop, naming
 
 
-class Volume(Respelt):
+class Volume(AliasType):
     """A disk that lives apart from any instance. None of its properties can change."""
 
     name = "AWS::EC2::Volume"
@@ -49,7 +49,7 @@ class Volume(Respelt):
         return REPLACE
 
 
-class VolumeAttachment(Respelt):
+class VolumeAttachment(AliasType):
     """A volume's presence on an instance."""
 
     name = "AWS::EC2::VolumeAttachment"

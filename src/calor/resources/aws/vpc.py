@@ -17,7 +17,7 @@ from calor.resources.neutron.router_interface import connection, disconnect, evi
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
-from calor.types.alias import Respelt
+from calor.types.alias import AliasType
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
 from calor.types.rest import ONCE_NOTED, described
@@ -118,7 +118,7 @@ class VPC(NeutronType):
         return [made[ROUTER_KEY]] if ROUTER_KEY in made else []
 
 
-class Subnet(Respelt):
+class Subnet(AliasType):
     """A block of addresses in a VPC, joined to the VPC's router."""
 
     name = "AWS::EC2::Subnet"

@@ -160,7 +160,7 @@ class WebImage(LinkedType):
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
         tags = list(dict.fromkeys(map(str, obj.props.get("tags") or ())))
-        values = obj.props | {"tags": tags, "owner": obj.props.get("owner") or obj.whereabouts.project_id}
+        values = obj.props | {"tags": tags, "owner": obj.props.get("owner") or obj.guest_endpoint.project_id}
         return {name: values[name] for name in _ALWAYS_THERE if name in names}
 
     def request(self, obj: Instance) -> Document:

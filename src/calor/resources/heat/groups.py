@@ -14,8 +14,8 @@ from calor.types.nesting import (
     Alike,
     Expansion,
     Nested,
+    NestingInputs,
     NestingType,
-    Request,
     generated,
     incomplete,
     member,
@@ -106,7 +106,7 @@ class ResourceGroup(Group):
         "show": SHOW,
     }
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         props, at = request.props, request.at / "resource_def"
         definition = props["resource_def"]
         kind = definition if isinstance(definition, Unknown) else reveal(definition["type"])
@@ -124,7 +124,7 @@ class ResourceGroup(Group):
         members = list(itertools.islice(_members(request, data), count))
         return Expansion(generated(members, at), data=data, waits_for=unknown)
 
-    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+    def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         definition = request.props["resource_def"]
         if isinstance(definition, Unknown) or not isinstance(reveal(definition["type"]), str):
             return []
@@ -142,7 +142,7 @@ class ResourceGroup(Group):
             placeholder = BROKEN
         return Alike(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
 
-    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+    def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         if policy is None or not (changing or request.is_new):
             return expansion
@@ -150,19 +150,19 @@ class ResourceGroup(Group):
         return in_batches(request, expansion, changing, policy, lambda: next(stand_ins))
 
 
-def _members(request: Request, data: Json) -> Iterator[Definition]:
+def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:
     """As many as are wanted, in order."""
     skipped = set(data.get("removed", ()))
     return (_member(request, name) for name in map(str, itertools.count()) if name not in skipped)
 
 
-def _member(request: Request, name: str) -> Definition:
+def _member(request: NestingInputs, name: str) -> Definition:
     definition = request.props["resource_def"]
     kind, placeholder, at = definition["type"], reveal(request.props["index_var"]), request.at / "resource_def"
     return member(name, kind, at, _indexed(definition.get("properties"), placeholder, name), definition.get("metadata"))
 
 
-def _removals(props: Json, request: Request) -> Json:
+def _removals(props: Json, request: NestingInputs) -> Json:
     named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
     # A member that is named by its id is gone by the next update, so which one it was is remembered.
     ids = {str(reveal(each.reference)): each.name for each in request.members or ()} | request.data.get("by_id", {})
@@ -195,7 +195,7 @@ class ResourceChain(Group):
     }
     attributes = {"refs": _REFS, "attributes": _ATTRIBUTES, "show": SHOW}
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         types, concurrent = reveal(request.props["resources"]), reveal(request.props["concurrent"])
         if unknown := first_unknown([types, concurrent]):
             return Expansion(generated([], request.at), waits_for=unknown)
@@ -216,6 +216,6 @@ class ResourceChain(Group):
         members = [structs.replace(each, properties_at=request.at / "resource_properties") for each in members]
         return Expansion(generated(members, request.at))
 
-    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+    def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         props = request.props.get("resource_properties")
         return [member(name, kind, request.at / "resources", props) for name, kind in types.items()]

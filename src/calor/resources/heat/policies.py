@@ -10,7 +10,7 @@ from calor.resources.guests import heat_signal_url, mint, signed_url
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
-from calor.types.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.schema import IN_PLACE, ITS_ADDRESS, SHOW, Attr, Prop
 
 
@@ -48,8 +48,8 @@ class PolicyBase(ResourceType):
         if group is None or (isinstance(group, Peer) and not group.implementation.endswith("::AutoScalingGroup")):
             yield Invalid("warn-no-group", "This policy names no scaling group, so its signals will have no effect")
 
-    def reach(self, props: Json) -> Reach:
-        return Reach.ALWAYS
+    def reachability(self, props: Json) -> Reachability:
+        return Reachability.ALWAYS
 
     async def create(self, obj: Instance) -> Wait | None:
         mint(obj)

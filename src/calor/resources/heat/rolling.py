@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from calor.template.constraints import Range
 from calor.template.template import Definition
 from calor.template.values import Json, is_known, reveal
-from calor.types.nesting import Expansion, Request, generated
+from calor.types.nesting import Expansion, NestingInputs, generated
 from calor.types.schema import Prop
 
 MAX_BATCH_SIZE = Prop("integer", "How many members go at once.", default=1, constraints=[Range(min=1)])
@@ -63,7 +63,7 @@ def plan_roll(
 
 
 def in_batches(
-    request: Request,
+    request: NestingInputs,
     expansion: Expansion,
     changing: Sequence[str],
     policy: Policy,

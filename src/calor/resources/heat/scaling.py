@@ -19,8 +19,8 @@ from calor.template.values import Json, Unknown, Value, first_unknown, is_known,
 from calor.types.nesting import (
     Expansion,
     Nested,
+    NestingInputs,
     NestingType,
-    Request,
     generated,
     incomplete,
     member,
@@ -48,11 +48,11 @@ class ScalingGroup(NestingType):
     def bounds(self, props: Json) -> Bounds:
         raise NotImplementedError
 
-    def definition(self, request: Request) -> tuple[Json | Unknown, Place]:
+    def definition(self, request: NestingInputs) -> tuple[Json | Unknown, Place]:
         """What a new member is, in HOT's spelling, and where that is written."""
         raise NotImplementedError
 
-    def policy(self, request: Request) -> Policy | None:
+    def policy(self, request: NestingInputs) -> Policy | None:
         raise NotImplementedError
 
     def problems(self, props: Json) -> Iterable[Invalid]:
@@ -66,7 +66,7 @@ class ScalingGroup(NestingType):
         elif isinstance(bounds.desired, int) and not bounds.least <= bounds.desired <= bounds.most:
             yield Invalid("bad-value", "DesiredCapacity must be between MinSize and MaxSize")
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         (newest, at), bounds, before = self.definition(request), self.bounds(reveal(request.props)), request.data
         if isinstance(newest, Unknown) or isinstance(newest["type"], Unknown):
             return Expansion(generated([], at), data=before, waits_for=first_unknown(newest))
@@ -104,13 +104,13 @@ class ScalingGroup(NestingType):
         members = [_member(name, newest, at) for name in made_from]
         return Expansion(generated(members, at), data=data, leaving=leaving, note_done=_note_rolled)
 
-    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+    def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         newest, at = self.definition(request)
         if isinstance(newest, Unknown) or isinstance(newest["type"], Unknown):
             return []
         return [_member(name, newest, at) for name in types]
 
-    def _definitions(self, request: Request, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
+    def _definitions(self, request: NestingInputs, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
         """The definitions, oldest first, and which of them each member has."""
         made_from, stored = dict(request.data.get("members", {})), request.data.get("definitions", [])
         definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
@@ -121,7 +121,7 @@ class ScalingGroup(NestingType):
         # One that failed, or was never made, has nothing to keep.
         return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
 
-    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+    def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = self.policy(request)
         if policy is None or not changing or request.is_new:
             return expansion
@@ -144,7 +144,7 @@ class ScalingGroup(NestingType):
         return replace(rolled, data=data)
 
 
-def _swapped(request: Request, sound: set[str]) -> dict[str, str]:
+def _swapped(request: NestingInputs, sound: set[str]) -> dict[str, str]:
     """The members that a roll has retired but not yet deleted, by the name of the one that takes each one's place."""
     return {new: old for new, old in request.data.get("swapped", {}).items() if old in sound}
 
@@ -159,7 +159,7 @@ def _note_rolled(data: Json, name: str) -> bool:
     return was_behind
 
 
-def _next_name(request: Request, data: Json) -> str:
+def _next_name(request: NestingInputs, data: Json) -> str:
     """Random-looking, as in Heat, yet the same in the plan, in the update, and after a crash."""
     data["count"] += 1
     digest = hashlib.sha256(f"{'/'.join(request.address)} {data['count']}".encode()).digest()
@@ -210,7 +210,7 @@ class AutoScalingGroup(ScalingGroup):
     def bounds(self, props: Json) -> Bounds:
         return Bounds(props["min_size"], props["max_size"], props.get("desired_capacity"), props.get("cooldown"))
 
-    def definition(self, request: Request) -> tuple[Json | Unknown, Place]:
+    def definition(self, request: NestingInputs) -> tuple[Json | Unknown, Place]:
         written, at = opened(request.props["resource"]), request.at / "resource"
         if isinstance(written, dict):
             for key in written.keys() - _MEMBER_KEYS:
@@ -224,7 +224,7 @@ class AutoScalingGroup(ScalingGroup):
                 request.problems.warn("unused-key", message, at / "depends_on", "put it on the group")
         return written, at
 
-    def policy(self, request: Request) -> Policy | None:
+    def policy(self, request: NestingInputs) -> Policy | None:
         return Policy.of(request.props["rolling_updates"])
 
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:

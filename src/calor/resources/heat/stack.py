@@ -10,7 +10,7 @@ from calor.template.environment import Given
 from calor.template.redaction import without
 from calor.template.template import Template, guarded
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, opened, reveal
-from calor.types.nesting import Expansion, Nested, NestingType, Request, generated, member
+from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, generated, member
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _REMOTE = "calor:remote"
@@ -54,7 +54,7 @@ class InlineStack(NestingType):
     }
     attributes = {"stack_name": Attr("string", "Its name."), "outputs": Attr("map", "Its outputs."), "show": SHOW}
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         props, region = request.props, request.region
         text, given, context = reveal(props["template"]), opened(props["parameters"]), reveal(props.get("context", {}))
         if unknown := first_unknown([text, context, props.get("timeout")]) or (
@@ -116,7 +116,7 @@ class InlineStack(NestingType):
         raise Invalid("unknown-attribute", name, hint=one_of(name, self.attributes))
 
 
-def _names(template: Template, is_hidden: bool, request: Request) -> tuple[dict[str, str], Json]:
+def _names(template: Template, is_hidden: bool, request: NestingInputs) -> tuple[dict[str, str], Json]:
     """Each resource's name by its written one, and the notes that let an adopted stack keep its derived names.
 
     Another installation or project derives other names. It pairs them with the exported ones by their order.

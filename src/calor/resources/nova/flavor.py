@@ -23,7 +23,7 @@ async def _projects(obj: Instance) -> list[str]:
 
 class _Access(ByAction):
     def wanted(self, obj: Instance, props: Json) -> Json:
-        return {} if props["is_public"] else dict.fromkeys(props["tenants"] or [obj.whereabouts.project_id])
+        return {} if props["is_public"] else dict.fromkeys(props["tenants"] or [obj.guest_endpoint.project_id])
 
 
 def _given_id(props: Json) -> Value:

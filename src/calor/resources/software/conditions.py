@@ -68,7 +68,7 @@ class WaitCondition(ResourceType):
         if (missing := count - len(_reasons(handle, SUCCESS))) <= 0:
             return None
         is_unsignalled = reveal(handle.props.get("signal_transport")) == "NO_SIGNAL"
-        if is_unsignalled or obj.whereabouts.is_unattended:
+        if is_unsignalled or obj.guest_endpoint.is_unattended:
             _answer(obj, handle, missing, is_unsignalled)
             return None
         if (left_s := timeout - obj.elapsed_s) <= 0:

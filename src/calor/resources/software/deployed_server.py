@@ -9,7 +9,7 @@ from calor.resources.software.targets import DEPLOYED_SERVER
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
-from calor.types.contract import Instance, Reach, ResourceType, Wait
+from calor.types.contract import Instance, Reachability, ResourceType, Wait
 from calor.types.fields import surely_given
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
@@ -38,8 +38,8 @@ class DeployedServer(ResourceType):
     def also_needs(self, props: Json) -> Iterable[str]:
         return [storage.SERVICE] if mirrors.is_wanted(props) else []
 
-    def reach(self, props: Json) -> Reach:
-        return Reach.NEVER if mirrors.is_wanted(props) else Reach.DURING_OPERATIONS
+    def reachability(self, props: Json) -> Reachability:
+        return Reachability.NEVER if mirrors.is_wanted(props) else Reachability.DURING_OPERATIONS
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.id or obj.runtime.new_id()

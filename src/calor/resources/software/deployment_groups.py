@@ -21,7 +21,7 @@ from calor.template.values import (
     opened,
     reveal,
 )
-from calor.types.nesting import Expansion, Nested, NestingType, Request, generated, member
+from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, generated, member
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _OF_EACH = {
@@ -52,7 +52,7 @@ class SoftwareDeploymentGroup(NestingType):
         # The members say the same, but they are not planned while the map itself is unknown.
         return ((server, targets.FORMAT, targets.SOFTWARE_CONFIG) for server in leaves(props.get("servers")))
 
-    def expand(self, request: Request) -> Expansion:
+    def expand(self, request: NestingInputs) -> Expansion:
         servers, at = opened(request.props.get("servers", {})), request.at
         if isinstance(servers, Unknown):
             return Expansion(generated([], at), waits_for=servers)
@@ -72,12 +72,12 @@ class SoftwareDeploymentGroup(NestingType):
                 keys[name] = key
         return Expansion(generated(members, at), data={"keys": Secret(keys)} if keys else {})
 
-    def members_named(self, request: Request, types: Mapping[str, str]) -> Sequence[Definition]:
+    def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         shared = {key: value for key, value in request.props.items() if key != "servers"}
         props = {**shared, "server": Unknown("a server that is no longer listed")}
         return [member(name, self.member_type, request.at / "servers", props) for name in types]
 
-    def roll(self, request: Request, expansion: Expansion, changing: Sequence[str]) -> Expansion:
+    def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         return in_batches(request, expansion, changing, policy) if policy else expansion
 

@@ -13,7 +13,7 @@ from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known, reveal, same
-from calor.types.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 Find = Callable[[Value], Peer | Unknown | None]
@@ -85,11 +85,11 @@ class SoftwareDeployment(ResourceType):
     def review(self, props: Json, find: Find) -> Iterable[Invalid]:
         return targets.objections(find(props["server"]), props["server"]) if "server" in props else ()
 
-    def reach(self, props: Json) -> Reach:
+    def reachability(self, props: Json) -> Reachability:
         if signals.is_wanted(props):
-            return Reach.NEVER
+            return Reachability.NEVER
         # Nothing waits for such a deployment, so its server polls for it after the operation has ended.
-        return Reach.ALWAYS if props.get("signal_transport") == "NO_SIGNAL" else Reach.DURING_OPERATIONS
+        return Reachability.ALWAYS if props.get("signal_transport") == "NO_SIGNAL" else Reachability.DURING_OPERATIONS
 
     def outgrown(self, props: Json, data: Json, find: Find) -> bool | None:
         """An input that is marked `replace_on_change` has a new value."""
@@ -248,14 +248,14 @@ def _offer(obj: Instance, config: Json, action: str) -> None:
 
 
 async def _wait(obj: Instance, action: str) -> Wait | None:
-    if obj.whereabouts.is_unattended:
+    if obj.guest_endpoint.is_unattended:
         outputs = [each for each in obj.data["deployment"]["config"]["outputs"] if not each.get("error_output")]
         values = {each["name"]: _STAND_INS.get(each.get("type", ""), "") for each in outputs}
         _take(obj, {"deploy_stdout": "", "deploy_stderr": "", _CODE: 0, **values})
         obj.note(STAND_IN)
         return None
     uses_swift = signals.is_wanted(obj.props)
-    is_deaf = obj.whereabouts.base_url is None and not uses_swift
+    is_deaf = obj.guest_endpoint.base_url is None and not uses_swift
     # Every signal to the stack wakes this, and need not cost a call to the cloud.
     if obj.elapsed_s >= obj.scratch.get("look_at", 0) or is_deaf:
         server = await obj.foreign(obj.props["server"])
@@ -269,7 +269,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         is_silent = targets.is_silent(machine, obj.elapsed_s)
         if is_silent and action == "DELETE" and obj.data["deployment"]["status"] == IN_PROGRESS:
             raise halted_servers.blocked(machine, "run the deployment's DELETE action")
-        if uses_swift and obj.whereabouts.base_url is None and targets.polled_url(server):
+        if uses_swift and obj.guest_endpoint.base_url is None and targets.polled_url(server):
             raise Failure(f"It runs on {action}, and nothing listens for its server's polls; add --listen ADDRESS")
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
         who += f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)

@@ -10,7 +10,7 @@ from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
-from calor.types.contract import Failure, Health, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.schema import SHOW, Attr, Harm, Prop
 
 SUCCESS, FAILURE = "SUCCESS", "FAILURE"
@@ -38,9 +38,9 @@ class Handle(ResourceType):
     def also_needs(self, props: Json) -> Iterable[str]:
         return [storage.SERVICE] if self.uses_swift(props) else []
 
-    def reach(self, props: Json) -> Reach:
+    def reachability(self, props: Json) -> Reachability:
         is_apart = props.get("signal_transport") == "NO_SIGNAL" or self.uses_swift(props)
-        return Reach.NEVER if is_apart else Reach.DURING_OPERATIONS
+        return Reachability.NEVER if is_apart else Reachability.DURING_OPERATIONS
 
     async def create(self, obj: Instance) -> Wait | None:
         guests.mint(obj)
@@ -153,7 +153,7 @@ class WaitConditionHandle(Handle):
             return {"signal": json.dumps({"alarm_url": guests.signed_url(obj, "waitcondition")})}
         if transport == "HEAT_SIGNAL":
             return {"signal": json.dumps(guests.login(obj) | {"alarm_url": endpoint})}
-        token = guests.token(obj.whereabouts.record_id, obj.data)
+        token = guests.token(obj.guest_endpoint.record_id, obj.data)
         headers = [f"X-Auth-Token: {token}", "Content-Type: application/json", "Accept: application/json"]
         command = ["curl", "-i", "-X", "POST", *(word for each in headers for word in ("-H", each)), endpoint]
         return {"token": token, "endpoint": endpoint, "curl_cli": shlex.join(command), "signal": "null"}

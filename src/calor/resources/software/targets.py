@@ -44,7 +44,7 @@ def polled_url(server: Peer | None) -> str | None:
 
 def polls_elsewhere(obj: Instance, server: Peer | None) -> str:
     """A remark, if its agent was given another address than the one at which calor listens now."""
-    url, base = polled_url(server), obj.whereabouts.base_url
+    url, base = polled_url(server), obj.guest_endpoint.base_url
     return f", whose agent polls {url} while calor is at {base}" if url and not url.startswith(f"{base}/") else ""
 
 

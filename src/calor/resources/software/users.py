@@ -6,7 +6,7 @@ from calor.resources import guests
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
-from calor.types.contract import Failure, Instance, Peer, Reach, ResourceType, Wait
+from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.schema import SHOW, Attr, Harm, Prop
 
 
@@ -55,7 +55,7 @@ class User(ResourceType):
         return (("Policies", name, AccessPolicy.name) for name in _names(props.get("Policies")))
 
     async def create(self, obj: Instance) -> Wait | None:
-        obj.id, obj.data["policies"] = obj.whereabouts.record_id, _names(obj.props.get("Policies"))
+        obj.id, obj.data["policies"] = obj.guest_endpoint.record_id, _names(obj.props.get("Policies"))
         if password := obj.props.get("LoginProfile", {}).get("Password"):
             guests.mint(obj)
             obj.data["password"] = password
@@ -88,15 +88,15 @@ class AccessKey(ResourceType):
             hint = "give the user an OS::Heat::AccessPolicy"
             yield Invalid("warn-no-policy", f"`{user.name}` has no policy, so this key opens nothing", hint=hint)
 
-    def reach(self, props: Json) -> Reach:
-        return Reach.DURING_OPERATIONS
+    def reachability(self, props: Json) -> Reachability:
+        return Reachability.DURING_OPERATIONS
 
     async def create(self, obj: Instance) -> Wait | None:
         user = obj.peer(obj.props["UserName"])
         if user is None or user.implementation != User.name:
             raise Failure(f"could not find user {obj.props['UserName']}")
         guests.mint(obj)
-        obj.id, obj.data["user"] = obj.whereabouts.record_id, user.record_id
+        obj.id, obj.data["user"] = obj.guest_endpoint.record_id, user.record_id
         obj.data["is_inactive"] = obj.props.get("Status") == "Inactive"
         return None
 

@@ -73,7 +73,7 @@ class _Base(ResourceType):
         return found if is_ours else None
 
     async def create(self, obj: Instance) -> Wait | None:
-        name, mark = _name(obj), obj.data.setdefault("mark", obj.whereabouts.record_id)
+        name, mark = _name(obj), obj.data.setdefault("mark", obj.guest_endpoint.record_id)
         if (found := await storage.head(obj.cloud, name)) and found.get(_MARK) != mark:
             raise Failure(f"A container named {name} already exists; to use it as it is, give it as external_id")
         headers = await self.headers(obj) | {_MARK: mark}
@@ -217,11 +217,11 @@ class Bucket(_Base):
     attributes = {**_SITE, "show": SHOW}
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        tags, site = props.get("Tags"), props.get("WebsiteConfiguration")
+        tags, installation = props.get("Tags"), props.get("WebsiteConfiguration")
         for index, tag in enumerate(tags) if isinstance(tags, list) else ():
             if isinstance(tag, dict):
                 yield from _unsendable(tag.get("Key"), tag.get("Value"), "Tags", index)
-        for key, page in site.items() if isinstance(site, dict) else ():
+        for key, page in installation.items() if isinstance(installation, dict) else ():
             yield from _unsendable(key, page, "WebsiteConfiguration", key)
 
     async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:

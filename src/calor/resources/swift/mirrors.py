@@ -49,11 +49,11 @@ async def equip(obj: Instance) -> None:
 
 async def publish(obj: Instance) -> None:
     if obj.data.get(MIRRORS):
-        await obj.mirror(obj.whereabouts.record_id)
+        await obj.mirror(obj.guest_endpoint.record_id)
 
 
 async def _open(obj: Instance) -> str | None:
-    given, where = obj.props.get(PLACE, {}), obj.whereabouts
+    given, where = obj.props.get(PLACE, {}), obj.guest_endpoint
     if container := given.get("container"):
         name = given.get("object") or obj.name
         await _open_shared(obj, container)
@@ -77,7 +77,7 @@ async def _open(obj: Instance) -> str | None:
 async def _open_shared(obj: Instance, container: str) -> None:
     """Many servers may name one container. If calor had to make it, the last of them deletes it."""
     key = f"container {container}"
-    async with temp_urls.turn(obj.whereabouts.project_id):
+    async with temp_urls.turn(obj.guest_endpoint.project_id):
         if not await storage.head(obj.cloud, container):
             obj.forget(key)
             await obj.make(key, lambda _: storage.creation(obj.cloud, container, {_SHARED: "true"}))

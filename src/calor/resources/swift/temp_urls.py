@@ -36,7 +36,7 @@ def signed(account_url: str, key: str, method: str, container: str, name: str) -
 
 async def account_key(obj: Instance) -> str:
     """It is set if there is none, and never changed, since other URLs hang on it."""
-    async with turn(obj.whereabouts.project_id):
+    async with turn(obj.guest_endpoint.project_id):
         if key := (await storage.head(obj.cloud) or {}).get(_ACCOUNT_KEY):
             return key
         key = obj.runtime.chance.randbytes(32).hex()

@@ -3,13 +3,13 @@
 from calor.sandbox.balancing.kinds import PARTS
 from calor.sandbox.balancing.part import routes
 from calor.sandbox.store import Json
-from calor.sandbox.web import Answer, ApiError, Call
+from calor.sandbox.web import Answer, ApiError, SandboxCall
 
 for _part in PARTS:
     _part.add_routes()
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     if not segments:
         links = [{"rel": "self", "href": f"{call.world.base_url}/load-balancer/v2"}]
         return Answer(200, {"versions": [{"id": "v2.0", "status": "CURRENT", "links": links}]})
@@ -22,15 +22,15 @@ def error_body(error: ApiError) -> Json:
     return {"faultcode": "Client" if error.status < 500 else "Server", "faultstring": error.message, "debuginfo": None}
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
     return {each.kind: [each.view(call, record) for record in call.store.all(each.kind)] for each in PARTS}
 
 
 @routes.on("GET", "/lbaas/flavors")
-def list_flavors(call: Call) -> Json:
+def list_flavors(call: SandboxCall) -> Json:
     return {"flavors": [], "flavors_links": []}
 
 
 @routes.on("GET", "/lbaas/availabilityzones")
-def list_zones(call: Call) -> Json:
+def list_zones(call: SandboxCall) -> Json:
     return {"availability_zones": [], "availability_zones_links": []}

@@ -5,7 +5,7 @@ from calor.sandbox.network import NETWORKS, PORTS, SUBNETS
 from calor.sandbox.network import fields as f
 from calor.sandbox.network.fields import REQUIRED, Field
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call
+from calor.sandbox.web import ApiError, SandboxCall
 from calor.sandbox.world import World
 
 _NAMED = {"name": f.NAME, "description": f.NAME}
@@ -22,7 +22,7 @@ _HTTP_CHECK = {"http_method": "GET", "url_path": "/", "expected_codes": "200"}
 _LAST = 2**31 - 1
 
 
-def _subnet(call: Call, id_: str) -> Json:
+def _subnet(call: SandboxCall, id_: str) -> Json:
     try:
         return SUBNETS.get(call, id_)
     except ApiError:
@@ -48,7 +48,7 @@ class LoadBalancers(Part):
         "availability_zone": Field(f.choice(), None, fixed=True),
     }
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         network = NETWORKS.get(call, _subnet(call, record["vip_subnet_id"])["network_id"])
         if not network["port_security_enabled"]:
             raise ApiError(500, "Provider 'amphora' reports error: Port security must be enabled on the VIP network.")
@@ -59,16 +59,16 @@ class LoadBalancers(Part):
         record["vip_address"] = port["fixed_ips"][0]["ip_address"]
         record |= {"vip_port_id": port["id"], "vip_network_id": network["id"]}
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {part.plural: ids(part.within(call.world, record["id"])) for part in (LISTENERS, POOLS)}
 
-    def before_delete(self, call: Call, record: Json) -> None:
+    def before_delete(self, call: SandboxCall, record: Json) -> None:
         if any(self.derived(call, record).values()) and not call.flag("cascade"):
             raise invalid(f"Cannot delete Load Balancer {record['id']} - it has children")
 
     def on_gone(self, world: World, record: Json) -> None:
         if port := world.store.get("ports", record["vip_port_id"]):
-            PORTS.delete(Call.by_service(world, record["project_id"]), port)
+            PORTS.delete(SandboxCall.by_service(world, record["project_id"]), port)
 
 
 LOAD_BALANCERS = LoadBalancers()
@@ -89,21 +89,21 @@ class Listeners(Part):
         "sni_container_refs": Field(f.list_of(f.string), []),
     }
 
-    def check(self, call: Call, record: Json) -> None:
+    def check(self, call: SandboxCall, record: Json) -> None:
         has_certificate = bool(record["default_tls_container_ref"] or record["sni_container_refs"])
         if has_certificate != (record["protocol"] == "TERMINATED_HTTPS"):
             raise invalid("Certificate container references are for TERMINATED_HTTPS listeners, which need one.")
         if record["default_pool_id"]:
             _check_pool_fits(record, POOLS.get(call, record["default_pool_id"]))
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         for other in self.others(call.world, record):
             is_same_transport = (other["protocol"] == "UDP") == (record["protocol"] == "UDP")
             if is_same_transport and other["protocol_port"] == record["protocol_port"]:
                 using = f"protocol {other['protocol']} and protocol_port {other['protocol_port']}"
                 raise ApiError(409, f"Another Listener on this Load Balancer is already using {using}")
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         policies = ids(L7_POLICIES.within(call.world, record["id"]))
         return {"loadbalancers": [{"id": record["_balancer"]}], "l7policies": policies}
 
@@ -131,13 +131,13 @@ class Pools(Part):
         "tls_enabled": Field(f.boolean, False),
     }
 
-    def parent_id(self, call: Call, record: Json) -> str:
+    def parent_id(self, call: SandboxCall, record: Json) -> str:
         if not (record["loadbalancer_id"] or record["listener_id"]):
             raise invalid("Must provide at least one of: loadbalancer_id, listener_id")
         record["loadbalancer_id"] = record["loadbalancer_id"] or LISTENERS.get(call, record["listener_id"])["_balancer"]
         return super().parent_id(call, record)
 
-    def check(self, call: Call, record: Json) -> None:
+    def check(self, call: SandboxCall, record: Json) -> None:
         kept = record["session_persistence"]
         if kept and (kept["type"] == "APP_COOKIE") != bool(kept.setdefault("cookie_name", None)):
             raise invalid('Field "cookie_name" goes with the "APP_COOKIE" session persistence type, which needs it.')
@@ -148,7 +148,7 @@ class Pools(Part):
                 raise ApiError(409, "This listener already has a default pool")
             call.store.put("listeners", listener | {"default_pool_id": record["id"]})
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         users = [each["id"] for each in call.store.find("listeners", "default_pool_id", record["id"])]
         users += [each["_parent"] for each in _redirecting_to(call.world, record)]
         return {
@@ -158,7 +158,7 @@ class Pools(Part):
             "healthmonitor_id": next((each["id"] for each in MONITORS.within(call.world, record["id"])), None),
         }
 
-    def before_delete(self, call: Call, record: Json) -> None:
+    def before_delete(self, call: SandboxCall, record: Json) -> None:
         for policy in _redirecting_to(call.world, record):
             raise ApiError(409, f"Pool {record['id']} is in use by L7 policy {policy['id']}")
 
@@ -184,7 +184,7 @@ class Members(Part):
         "monitor_port": Field(f.integer, None),
     }
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         if record["subnet_id"]:
             _subnet(call, record["subnet_id"])
         address, port = record["address"], record["protocol_port"]
@@ -204,18 +204,18 @@ class Monitors(Part):
         **dict.fromkeys(_HTTP_CHECK, _TEXT),
     }
 
-    def check(self, call: Call, record: Json) -> None:
+    def check(self, call: SandboxCall, record: Json) -> None:
         for name, default in _HTTP_CHECK.items():
             if record["type"] in ("HTTP", "HTTPS"):
                 record[name] = record[name] or default
             elif record[name]:
                 raise ApiError(400, f"{name} is not a valid option for health monitors of type {record['type']}")
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         if self.others(call.world, record):
             raise ApiError(409, "This pool already has a health monitor")
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {"pools": [{"id": record["_parent"]}]}
 
 
@@ -231,7 +231,7 @@ class L7Policies(Part):
         "position": Field(f.integer, _LAST),
     }
 
-    def check(self, call: Call, record: Json) -> None:
+    def check(self, call: SandboxCall, record: Json) -> None:
         for action, target in (("REDIRECT_TO_POOL", "redirect_pool_id"), ("REDIRECT_TO_URL", "redirect_url")):
             if record["action"] != action:
                 record[target] = None
@@ -255,7 +255,7 @@ class L7Policies(Part):
             if each is not changing:
                 world.store.put(self.kind, each)
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {"rules": ids(L7_RULES.within(call.world, record["id"]))}
 
 
@@ -277,7 +277,7 @@ class L7Rules(Part):
     def plural(self) -> str:
         return "rules"
 
-    def check(self, call: Call, record: Json) -> None:
+    def check(self, call: SandboxCall, record: Json) -> None:
         if record["type"] in ("HEADER", "COOKIE") and not record["key"]:
             raise ApiError(400, f"Error parsing L7Rule: L7 rule type {record['type']} requires a key")
 

@@ -5,7 +5,7 @@ from copy import copy
 from calor.sandbox.network import fields as f
 from calor.sandbox.network.fields import REQUIRED, Field
 from calor.sandbox.store import Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, listing, public
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, listing, public
 from calor.sandbox.world import World, step
 
 routes = Routes()
@@ -48,27 +48,27 @@ class Part:
 
     # Hooks
 
-    def check(self, call: Call, record: Json) -> None:
+    def check(self, call: SandboxCall, record: Json) -> None:
         """Check and complete a record that is new or has changed."""
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         """Runs once the load balancer has taken the change."""
 
-    def before_delete(self, call: Call, record: Json) -> None:
+    def before_delete(self, call: SandboxCall, record: Json) -> None:
         """Refuse."""
 
     def on_gone(self, world: World, record: Json) -> None:
         """Remove what refers to it, besides its children."""
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {}
 
-    def parent_id(self, call: Call, record: Json) -> str:
+    def parent_id(self, call: SandboxCall, record: Json) -> str:
         return str(record[self.parent_field])
 
     # Operations
 
-    def get(self, call: Call, id_: str, *, to_change: bool = False) -> Json:
+    def get(self, call: SandboxCall, id_: str, *, to_change: bool = False) -> Json:
         if (record := call.store.get(self.kind, id_)) is None:
             raise ApiError(404, f"{self.title} {id_} not found.")
         _allow(call, record, to_change)
@@ -80,7 +80,7 @@ class Part:
     def others(self, world: World, record: Json) -> list[Json]:
         return [each for each in self.within(world, record["_parent"]) if each["id"] != record["id"]]
 
-    def view(self, call: Call, record: Json) -> Json:
+    def view(self, call: SandboxCall, record: Json) -> Json:
         is_online = record["admin_state_up"] and record["provisioning_status"] != "PENDING_CREATE"
         added = {"operating_status": "ONLINE" if is_online else "OFFLINE", "tenant_id": record["project_id"]}
         return public(record) | added | self.derived(call, record)
@@ -93,7 +93,7 @@ class Part:
             self.on_gone(world, record)
         world.store.delete(self.kind, record["id"])
 
-    def _begin(self, call: Call, record: Json, status: str) -> None:
+    def _begin(self, call: SandboxCall, record: Json, status: str) -> None:
         """Mark it, and what holds it, as changing, unless they already are."""
         holders = [(BY_KIND["loadbalancers"], record["_balancer"])] if self.parent else []
         if self.parent and self.parent.guards_children:
@@ -110,7 +110,7 @@ class Part:
         changing = [(self.kind, record["id"]), *((part.kind, id_) for part, id_ in holders)]
         call.world.later(finish_balancer_change, changing, call.world.faults.breaks("loadbalancers"))
 
-    def _checked(self, call: Call, is_new: bool) -> Json:
+    def _checked(self, call: SandboxCall, is_new: bool) -> Json:
         known, checked = _COMMON | self.fields, {}
         for name, value in call.envelope(self.singular).items():
             name = "project_id" if name == "tenant_id" else name
@@ -138,13 +138,13 @@ class Part:
         routes.on("PUT", f"{path}/*")(self._put)
         routes.on("DELETE", f"{path}/*")(self._delete)
 
-    def _at(self, call: Call, path: tuple[str, ...]) -> Json:
+    def _at(self, call: SandboxCall, path: tuple[str, ...]) -> Json:
         record = self.get(call, path[-1], to_change=call.method not in ("GET", "HEAD"))
         if len(path) > 1 and record["_parent"] != path[0]:
             raise ApiError(404, f"{self.title} {path[-1]} not found.")
         return record
 
-    def _post(self, call: Call, *path: str) -> Answer:
+    def _post(self, call: SandboxCall, *path: str) -> Answer:
         record = self._checked(call, True) | {"id": call.world.uuid(), "created_at": call.world.stamp("")}
         record["updated_at"] = None
         if self.parent:
@@ -158,23 +158,23 @@ class Part:
         self.on_create(call, record)
         return Answer(201, {self.singular: self.view(call, call.store.put(self.kind, record))})
 
-    def _show(self, call: Call, *path: str) -> Json:
+    def _show(self, call: SandboxCall, *path: str) -> Json:
         return {self.singular: self.view(call, self._at(call, path))}
 
-    def _put(self, call: Call, *path: str) -> Json:
+    def _put(self, call: SandboxCall, *path: str) -> Json:
         record = self._at(call, path) | self._checked(call, False) | {"updated_at": call.world.stamp("")}
         self.check(call, record)
         self._begin(call, record, "PENDING_UPDATE")
         return {self.singular: self.view(call, call.store.put(self.kind, record))}
 
-    def _delete(self, call: Call, *path: str) -> Answer:
+    def _delete(self, call: SandboxCall, *path: str) -> Answer:
         record = self._at(call, path)
         self.before_delete(call, record)
         self._begin(call, record, "PENDING_DELETE")
         call.store.put(self.kind, record)
         return NO_CONTENT
 
-    def _list(self, call: Call, *path: str) -> Json:
+    def _list(self, call: SandboxCall, *path: str) -> Json:
         if path and self.parent:
             records = self.within(call.world, self.parent.get(call, path[0])["id"])
         elif call.is_admin:
@@ -194,7 +194,7 @@ def _passes(actual: object, wanted: str) -> bool:
     return str(actual).lower() == wanted.lower() if isinstance(actual, bool) else str(actual) == wanted
 
 
-def _allow(call: Call, record: Json, to_change: bool) -> None:
+def _allow(call: SandboxCall, record: Json, to_change: bool) -> None:
     if not call.owns(record) or (to_change and not call.may_write):
         raise ApiError(403, "Policy does not allow this request to be performed.")
 

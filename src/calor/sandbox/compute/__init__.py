@@ -5,7 +5,7 @@ from calor.sandbox.compute import actions, boot, flavors, groups, keypairs, serv
 from calor.sandbox.compute.common import fail, routes
 from calor.sandbox.compute.quotas import QUOTAS
 from calor.sandbox.store import Json
-from calor.sandbox.web import Answer, ApiError, Call, fault_body, forbidden, microversion
+from calor.sandbox.web import Answer, ApiError, SandboxCall, fault_body, forbidden, microversion
 
 # Importing `actions` and `boot` adds their routes.
 __all__ = ["QUOTAS", "actions", "boot", "error_body", "fail", "inventory", "serve"]
@@ -14,7 +14,7 @@ LATEST = 104
 error_body = fault_body
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     version = {
         "id": "v2.1",
         "status": "CURRENT",
@@ -39,7 +39,7 @@ def serve(call: Call, segments: list[str]) -> Answer:
     return answer._replace(headers={**answer.headers, **used})
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
-    call = Call.by_service(call.world, call.project_id, version=LATEST)
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
+    call = SandboxCall.by_service(call.world, call.project_id, version=LATEST)
     views = {"servers": servers.view, "keypairs": keypairs.view, "server_groups": groups.view, "flavors": flavors.view}
     return {kind: [view(call, record) for record in call.store.all(kind)] for kind, view in views.items()}

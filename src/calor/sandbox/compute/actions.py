@@ -10,7 +10,7 @@ from calor.sandbox.compute.servers import settings, view
 from calor.sandbox.image import add_image, finish_upload
 from calor.sandbox.network import PORTS
 from calor.sandbox.store import Json
-from calor.sandbox.web import ACCEPTED, NO_CONTENT, Answer, ApiError, Call, check_fields, fields_at, one_of, text
+from calor.sandbox.web import ACCEPTED, NO_CONTENT, Answer, ApiError, SandboxCall, check_fields, fields_at, one_of, text
 
 _POWER = {  # action: the states that allow it, its task, and the state that it ends in
     "os-stop": (("active", "error"), "powering-off", "stopped"),
@@ -28,7 +28,7 @@ _CONSOLES = {"os-getVNCConsole": "vnc", "os-getSPICEConsole": "spice", "os-getSe
 
 
 @routes.on("POST", "/servers/*/action")
-def act_on_server(call: Call, id_: str) -> Answer:
+def act_on_server(call: SandboxCall, id_: str) -> Answer:
     server, action = get_server(call, id_), next(iter(call.body), "")
     if action in ("lock", "unlock"):
         save(call.world, server, locked=action == "lock")
@@ -47,14 +47,14 @@ def act_on_server(call: Call, id_: str) -> Answer:
     return _ACTIONS[action](call, server)
 
 
-def _reboot(call: Call, server: Json) -> Answer:
+def _reboot(call: SandboxCall, server: Json) -> Answer:
     is_hard = one_of(str(call.envelope("reboot").get("type")).upper(), "type", "HARD", "SOFT") == "HARD"
     require_state(server, "reboot", "active", *(["stopped", "paused", "suspended", "error"] if is_hard else []))
     begin(call.world, server, "rebooting_hard" if is_hard else "rebooting", vm_state="active")
     return ACCEPTED
 
 
-def _resize(call: Call, server: Json) -> Answer:
+def _resize(call: SandboxCall, server: Json) -> Answer:
     body = check_fields("resize", call.body["resize"], ["flavorRef", "OS-DCF:diskConfig"], ["flavorRef"])
     require_state(server, "resize", "active", "stopped")
     old, new = server["flavor"], get_flavor(call, body["flavorRef"])
@@ -66,7 +66,7 @@ def _resize(call: Call, server: Json) -> Answer:
     return ACCEPTED
 
 
-def _confirm_resize(call: Call, server: Json) -> Answer:
+def _confirm_resize(call: SandboxCall, server: Json) -> Answer:
     require_state(server, "confirmResize", "resized")
     if (before := server.pop("before_resize", None)) is None:
         raise ApiError(400, "Instance has not been resized.")
@@ -75,7 +75,7 @@ def _confirm_resize(call: Call, server: Json) -> Answer:
     return NO_CONTENT
 
 
-def _revert_resize(call: Call, server: Json) -> Answer:
+def _revert_resize(call: SandboxCall, server: Json) -> Answer:
     require_state(server, "revertResize", "resized")
     if (before := server.pop("before_resize", None)) is None:
         raise ApiError(400, "Instance has not been resized.")
@@ -83,7 +83,7 @@ def _revert_resize(call: Call, server: Json) -> Answer:
     return ACCEPTED
 
 
-def _rebuild(call: Call, server: Json) -> Answer:
+def _rebuild(call: SandboxCall, server: Json) -> Answer:
     allowed = fields_at(call.version, _REBUILD_FIELDS, _REBUILD_SINCE, {"personality": 57})
     body = check_fields("rebuild", call.body["rebuild"], allowed, ["imageRef"])
     changes = settings(body)
@@ -106,7 +106,7 @@ def _rebuild(call: Call, server: Json) -> Answer:
     return Answer(202, {"server": view(call, server) | {"adminPass": body.get("adminPass", call.world.hex_id()[:12])}})
 
 
-def _change_password(call: Call, server: Json) -> Answer:
+def _change_password(call: SandboxCall, server: Json) -> Answer:
     text(
         check_fields("changePassword", call.body["changePassword"], ["adminPass"], ["adminPass"])["adminPass"],
         "adminPass",
@@ -115,7 +115,7 @@ def _change_password(call: Call, server: Json) -> Answer:
     return ACCEPTED
 
 
-def _create_image(call: Call, server: Json) -> Answer:
+def _create_image(call: SandboxCall, server: Json) -> Answer:
     body = check_fields("createImage", call.body["createImage"], ["name", "metadata"], ["name"])
     require_state(server, "createImage", "active", "stopped", "paused", "suspended")
     details = {**body.get("metadata", {}), "instance_uuid": server["id"], "image_type": "snapshot"}
@@ -127,7 +127,7 @@ def _create_image(call: Call, server: Json) -> Answer:
     return Answer(202, None, {"location": f"{call.world.base_url}/image/images/{image['id']}"})
 
 
-def _change_security_group(call: Call, server: Json) -> Answer:
+def _change_security_group(call: SandboxCall, server: Json) -> Answer:
     action = next(iter(call.body))
     group_id = interfaces.find_group(call, server["project_id"], text(call.envelope(action).get("name"), "name"), 404)
     ports, is_adding = interfaces.ports_of(call, server), action == "addSecurityGroup"
@@ -139,14 +139,14 @@ def _change_security_group(call: Call, server: Json) -> Answer:
     return ACCEPTED
 
 
-def _reset_state(call: Call, server: Json) -> Answer:
+def _reset_state(call: SandboxCall, server: Json) -> Answer:
     call.require_admin("os_compute_api:os-admin-actions:reset_state")
     state = one_of(call.envelope("os-resetState").get("state"), "state", "active", "error")
     save(call.world, server, vm_state=state, task_state="deleting" if server["task_state"] == "deleting" else None)
     return ACCEPTED
 
 
-def _console_output(call: Call, server: Json) -> Answer:
+def _console_output(call: SandboxCall, server: Json) -> Answer:
     return Answer(200, {"output": ""})
 
 
@@ -168,7 +168,7 @@ _ACTIONS = {
 }
 
 
-def _console_url(call: Call, server: Json, protocol: object, kind: object) -> str:
+def _console_url(call: SandboxCall, server: Json, protocol: object, kind: object) -> str:
     if host_of(server) is None:
         raise ApiError(409, f"Instance {server['id']} is not ready")
     if (protocol, kind) != ("vnc", "novnc"):
@@ -177,7 +177,7 @@ def _console_url(call: Call, server: Json, protocol: object, kind: object) -> st
 
 
 @routes.on("POST", "/servers/*/remote-consoles")
-def create_console(call: Call, id_: str) -> Json:
+def create_console(call: SandboxCall, id_: str) -> Json:
     since(call, 6)
     body = check_fields("remote_console", call.envelope("remote_console"), ["protocol", "type"], ["protocol", "type"])
     return {"remote_console": body | {"url": _console_url(call, get_server(call, id_), body["protocol"], body["type"])}}

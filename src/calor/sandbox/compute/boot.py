@@ -17,7 +17,7 @@ from calor.sandbox.volume.common import find_type
 from calor.sandbox.web import (
     Answer,
     ApiError,
-    Call,
+    SandboxCall,
     array,
     check_fields,
     fields_at,
@@ -44,7 +44,7 @@ _MAPPING = f"{_OLD_MAPPING} source_type uuid image_id destination_type guest_for
 _HINTS = ("os:scheduler_hints", "OS-SCH-HNT:scheduler_hints")
 
 
-def get_image(call: Call, reference: object, flavor: Json | None = None) -> Json:
+def get_image(call: SandboxCall, reference: object, flavor: Json | None = None) -> Json:
     if not is_uuid(reference):
         raise invalid("imageRef", reference, "It is not a 'uuid'")
     if (image := find_image(call, str(reference))) is None:
@@ -56,7 +56,7 @@ def get_image(call: Call, reference: object, flavor: Json | None = None) -> Json
     return image
 
 
-def check_key_name(call: Call, name: str | None) -> None:
+def check_key_name(call: SandboxCall, name: str | None) -> None:
     if name is not None and not find_keypair(call, call.user_id, name):
         raise ApiError(400, "Invalid key_name provided.")
 
@@ -66,7 +66,7 @@ def _hostname(name: str, id_: str) -> str:
     return cleaned or f"server-{id_}"
 
 
-def _network_requests(call: Call, asked: object) -> list[Json]:
+def _network_requests(call: SandboxCall, asked: object) -> list[Json]:
     if call.version >= 37 and isinstance(asked, str):
         if one_of(asked, "networks", "none", "auto") == "none":
             return []
@@ -84,7 +84,7 @@ def _network_requests(call: Call, asked: object) -> list[Json]:
     return requests
 
 
-def _mappings(call: Call, body: Json) -> list[Json]:
+def _mappings(call: SandboxCall, body: Json) -> list[Json]:
     """Both forms of block device mapping, in the newer one."""
     if body.get("block_device_mapping") and body.get("block_device_mapping_v2"):
         raise ApiError(400, "Using different block_device_mapping syntaxes is not allowed in the same request.")
@@ -108,7 +108,7 @@ def _bad_mapping(reason: str) -> ApiError:
     return ApiError(400, f"Block Device Mapping is Invalid: {reason}")
 
 
-def _plan_disks(call: Call, server: Json, mappings: list[Json]) -> list[Json]:
+def _plan_disks(call: SandboxCall, server: Json, mappings: list[Json]) -> list[Json]:
     """Reserve the volumes that exist, and return those that the build must make."""
     indexes = sorted(index for index in map(_boot_index, mappings) if index >= 0)
     if not server["image_id"] and not mappings:
@@ -148,7 +148,7 @@ def _check_local_disk(server: Json, mapping: Json, is_root: bool) -> None:
         raise ApiError(400, f"{what} larger than the instance type allows.")
 
 
-def _volume_request(call: Call, mapping: Json) -> Json:
+def _volume_request(call: SandboxCall, mapping: Json) -> Json:
     source, id_ = mapping["source_type"], mapping.get("uuid", "")
     request: Json = {"name": "", "description": "", "volume_type": mapping.get("volume_type")}
     if source == "snapshot":
@@ -167,7 +167,7 @@ def _volume_request(call: Call, mapping: Json) -> Json:
     return request
 
 
-def _scheduler_hints(call: Call) -> Json:
+def _scheduler_hints(call: SandboxCall) -> Json:
     check_fields("body", call.body, ("server", *_HINTS))
     hints: Json = next((call.body[name] for name in _HINTS if call.body.get(name)), {})
     if "group" in hints:
@@ -178,7 +178,7 @@ def _scheduler_hints(call: Call) -> Json:
 
 
 @routes.on("POST", "/servers")
-def create_server(call: Call) -> Answer:
+def create_server(call: SandboxCall) -> Answer:
     world, allowed = call.world, fields_at(call.version, _FIELDS, _FIELDS_SINCE, {"personality": 57})
     required = ["name", "flavorRef", *(["networks"] if call.version >= 37 else [])]
     body = check_fields("server", call.envelope("server"), allowed, required)
@@ -259,7 +259,7 @@ def build_server(world: World, id_: str, token: Json, order: Json) -> None:
         return
     try:
         with world.store.transaction():
-            _build(Call(world, token), server | {"host": host}, order)
+            _build(SandboxCall(world, token), server | {"host": host}, order)
     except ApiError as error:
         server = world.store.load("servers", id_)
         for disk in server["disks"]:
@@ -268,7 +268,7 @@ def build_server(world: World, id_: str, token: Json, order: Json) -> None:
         fail(world, server, error.message)
 
 
-def _build(call: Call, server: Json, order: Json) -> None:
+def _build(call: SandboxCall, server: Json, order: Json) -> None:
     world = call.world
     for request in order["networks"]:
         interfaces.plug(call, server, request, order["groups"])

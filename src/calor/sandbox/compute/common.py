@@ -1,7 +1,7 @@
 """Nova's routes, and the states of a server."""
 
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call, Routes
+from calor.sandbox.web import ApiError, Routes, SandboxCall
 from calor.sandbox.world import ZONE, World, step
 
 routes = Routes()
@@ -16,18 +16,18 @@ _STATUS_BY_TASK = {
 }
 
 
-def links(call: Call, path: str) -> list[Json]:
+def links(call: SandboxCall, path: str) -> list[Json]:
     base = f"{call.world.base_url}/compute"
     return [{"rel": "self", "href": f"{base}/v2.1/{path}"}, {"rel": "bookmark", "href": f"{base}/{path}"}]
 
 
-def since(call: Call, version: int) -> None:
+def since(call: SandboxCall, version: int) -> None:
     """Before its microversion, a route does not exist."""
     if call.version < version:
         raise ApiError(404, "The resource could not be found.")
 
 
-def get_server(call: Call, id_: str) -> Json:
+def get_server(call: SandboxCall, id_: str) -> Json:
     return call.owned("servers", id_, f"Instance {id_} could not be found.")
 
 
@@ -66,7 +66,7 @@ def require_state(server: Json, action: str, *states: str) -> None:
     raise ApiError(409, f"Cannot '{action}' instance {server['id']} while it is in {obstacle}")
 
 
-def require_unlocked(call: Call, server: Json) -> None:
+def require_unlocked(call: SandboxCall, server: Json) -> None:
     if server["locked"] and not call.is_admin:
         raise ApiError(409, f"Instance {server['id']} is locked")
 
@@ -86,7 +86,7 @@ def finish_task(world: World, id_: str, task: str | None, outcome: Json) -> None
 
 
 @routes.on("GET", "/os-availability-zone", "/os-availability-zone/detail")
-def list_zones(call: Call) -> Json:
+def list_zones(call: SandboxCall) -> Json:
     if call.path.endswith("detail"):
         call.require_admin("os_compute_api:os-availability-zone:detail")
     return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}, "hosts": None}]}

@@ -6,7 +6,18 @@ from string import ascii_lowercase
 from calor.sandbox.compute.common import get_server, require_state, require_unlocked, routes, save
 from calor.sandbox.store import Json
 from calor.sandbox.volume import volumes
-from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, check_fields, fields_at, invalid, is_uuid, pick, truth
+from calor.sandbox.web import (
+    ACCEPTED,
+    Answer,
+    ApiError,
+    SandboxCall,
+    check_fields,
+    fields_at,
+    invalid,
+    is_uuid,
+    pick,
+    truth,
+)
 from calor.sandbox.world import World, step
 
 ROOT_DEVICE = "/dev/sda"
@@ -38,7 +49,7 @@ def add_disk(world: World, server: Json, volume_id: str, details: Json, *, is_ro
     return disk
 
 
-def reserve(call: Call, server: Json, volume: Json) -> None:
+def reserve(call: SandboxCall, server: Json, volume: Json) -> None:
     if any(disk["volume_id"] == volume["id"] for disk in server["disks"]):
         raise volumes.invalid_volume(f"volume {volume['id']} already attached")
     if volume["multiattach"] and call.version < 60:
@@ -78,12 +89,12 @@ def release_all(world: World, server: Json) -> None:
     save(world, server, disks=[disk for disk in server["disks"] if _release(world, server, disk)])
 
 
-def _require_changeable(call: Call, server: Json, action: str) -> None:
+def _require_changeable(call: SandboxCall, server: Json, action: str) -> None:
     require_unlocked(call, server)
     require_state(server, action, *_CHANGEABLE, *(_SHELVED if call.version >= 20 else ()))
 
 
-def _view(call: Call, server: Json, disk: Json) -> Json:
+def _view(call: SandboxCall, server: Json, disk: Json) -> Json:
     shown = {"serverId": server["id"], "volumeId": disk["volume_id"], "id": disk["volume_id"]}
     shown |= pick(disk, *sorted(fields_at(call.version, "device", {"tag": 70, "delete_on_termination": 79})))
     if call.version >= 89 and call.method != "POST":
@@ -103,19 +114,19 @@ def _get(server: Json, volume_id: str) -> Json:
 
 
 @routes.on("GET", "/servers/*/os-volume_attachments")
-def list_attachments(call: Call, id_: str) -> Json:
+def list_attachments(call: SandboxCall, id_: str) -> Json:
     server = get_server(call, id_)
     return {"volumeAttachments": [_view(call, server, disk) for disk in server["disks"]]}
 
 
 @routes.on("GET", "/servers/*/os-volume_attachments/*")
-def show_attachment(call: Call, id_: str, volume_id: str) -> Json:
+def show_attachment(call: SandboxCall, id_: str, volume_id: str) -> Json:
     server = get_server(call, id_)
     return {"volumeAttachment": _view(call, server, _get(server, volume_id))}
 
 
 @routes.on("POST", "/servers/*/os-volume_attachments")
-def attach_volume(call: Call, id_: str) -> Answer:
+def attach_volume(call: SandboxCall, id_: str) -> Answer:
     allowed = fields_at(call.version, "volumeId device", {"tag": 49, "delete_on_termination": 79})
     body = check_fields("volumeAttachment", call.envelope("volumeAttachment"), allowed, ["volumeId"])
     if not is_uuid(body["volumeId"]):
@@ -148,7 +159,7 @@ def finish_attaching(world: World, server_id: str, volume_id: str) -> None:
 
 
 @routes.on("PUT", "/servers/*/os-volume_attachments/*")
-def update_attachment(call: Call, id_: str, volume_id: str) -> Answer:
+def update_attachment(call: SandboxCall, id_: str, volume_id: str) -> Answer:
     later_fields = dict.fromkeys(("delete_on_termination", "device", "tag", "serverId", "id"), 85)
     allowed = fields_at(call.version, "volumeId", later_fields)
     body = check_fields("volumeAttachment", call.envelope("volumeAttachment"), allowed, ["volumeId"])
@@ -165,7 +176,7 @@ def update_attachment(call: Call, id_: str, volume_id: str) -> Answer:
 
 
 @routes.on("DELETE", "/servers/*/os-volume_attachments/*")
-def detach_volume(call: Call, id_: str, volume_id: str) -> Answer:
+def detach_volume(call: SandboxCall, id_: str, volume_id: str) -> Answer:
     server, volume = get_server(call, id_), volumes.get_volume(call, volume_id)
     if (disk := _get(server, volume_id))["device"] == ROOT_DEVICE:
         raise ApiError(400, "Cannot detach a root device volume")

@@ -2,7 +2,7 @@
 
 from calor.sandbox.compute.common import links, routes
 from calor.sandbox.store import Json
-from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, listing, pick, text, whole
+from calor.sandbox.web import ACCEPTED, Answer, ApiError, SandboxCall, listing, pick, text, whole
 from calor.sandbox.world import World
 
 
@@ -10,14 +10,14 @@ def add_flavor(world: World, id_: str, name: str, ram: int, disk: int, vcpus: in
     return world.store.put("flavors", {"id": id_, "name": name, "ram": ram, "disk": disk, "vcpus": vcpus})
 
 
-def get_flavor(call: Call, reference: object, status: int = 400) -> Json:
+def get_flavor(call: SandboxCall, reference: object, status: int = 400) -> Json:
     id_ = str(reference).rpartition("/")[2]
     if (flavor := call.store.get("flavors", id_)) is None:
         raise ApiError(status, f"Flavor {id_} could not be found.")
     return flavor
 
 
-def view(call: Call, flavor: Json) -> Json:
+def view(call: SandboxCall, flavor: Json) -> Json:
     return {
         **flavor,
         "swap": 0 if call.version >= 75 else "",
@@ -31,7 +31,7 @@ def view(call: Call, flavor: Json) -> Json:
 
 
 @routes.on("GET", "/flavors", "/flavors/detail")
-def list_flavors(call: Call) -> Json:
+def list_flavors(call: SandboxCall) -> Json:
     def shown(flavor: Json) -> Json:
         full = view(call, flavor)
         return full if call.path.endswith("detail") else pick(full, "id", "name", "links", "description")
@@ -40,18 +40,18 @@ def list_flavors(call: Call) -> Json:
 
 
 @routes.on("GET", "/flavors/*")
-def show_flavor(call: Call, id_: str) -> Json:
+def show_flavor(call: SandboxCall, id_: str) -> Json:
     return {"flavor": view(call, get_flavor(call, id_, 404))}
 
 
 @routes.on("GET", "/flavors/*/os-extra_specs")
-def show_extra_specs(call: Call, id_: str) -> Json:
+def show_extra_specs(call: SandboxCall, id_: str) -> Json:
     get_flavor(call, id_, 404)
     return {"extra_specs": {}}
 
 
 @routes.on("POST", "/flavors")
-def create_flavor(call: Call) -> Json:
+def create_flavor(call: SandboxCall) -> Json:
     call.require_admin("os_compute_api:os-flavor-manage:create")
     body = call.envelope("flavor")
     id_, name = str(body.get("id") or call.world.uuid()), text(body.get("name"), "name", shortest=1)
@@ -62,7 +62,7 @@ def create_flavor(call: Call) -> Json:
 
 
 @routes.on("DELETE", "/flavors/*")
-def delete_flavor(call: Call, id_: str) -> Answer:
+def delete_flavor(call: SandboxCall, id_: str) -> Answer:
     call.require_admin("os_compute_api:os-flavor-manage:delete")
     call.store.delete("flavors", get_flavor(call, id_, 404)["id"])
     return ACCEPTED

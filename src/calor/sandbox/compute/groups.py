@@ -7,7 +7,7 @@ from calor.sandbox.web import (
     NO_CONTENT,
     Answer,
     ApiError,
-    Call,
+    SandboxCall,
     array,
     check_fields,
     invalid,
@@ -20,11 +20,11 @@ from calor.sandbox.web import (
 _ONE_POLICY_SINCE = 64
 
 
-def get_group(call: Call, id_: str, status: int = 404) -> Json:
+def get_group(call: SandboxCall, id_: str, status: int = 404) -> Json:
     return call.owned("server_groups", id_, f"Instance group {id_} could not be found.", status)
 
 
-def view(call: Call, group: Json) -> Json:
+def view(call: SandboxCall, group: Json) -> Json:
     shown = pick(group, "id", "name", *(["project_id", "user_id"] if call.version >= 13 else []))
     shown["members"] = [server["id"] for server in call.store.find("servers", "group_id", group["id"])]
     if call.version >= _ONE_POLICY_SINCE:
@@ -33,7 +33,7 @@ def view(call: Call, group: Json) -> Json:
 
 
 @routes.on("POST", "/os-server-groups")
-def create_group(call: Call) -> Json:
+def create_group(call: SandboxCall) -> Json:
     body = call.envelope("server_group")
     if call.version >= _ONE_POLICY_SINCE:
         policy = check_fields("server_group", body, ["name", "policy", "rules"], ["name", "policy"])["policy"]
@@ -60,7 +60,7 @@ def create_group(call: Call) -> Json:
 
 
 @routes.on("GET", "/os-server-groups")
-def list_groups(call: Call) -> Json:
+def list_groups(call: SandboxCall) -> Json:
     everyones = call.is_admin and "all_projects" in call.query
     found = (
         call.store.all("server_groups")
@@ -72,11 +72,11 @@ def list_groups(call: Call) -> Json:
 
 
 @routes.on("GET", "/os-server-groups/*")
-def show_group(call: Call, id_: str) -> Json:
+def show_group(call: SandboxCall, id_: str) -> Json:
     return {"server_group": view(call, get_group(call, id_))}
 
 
 @routes.on("DELETE", "/os-server-groups/*")
-def delete_group(call: Call, id_: str) -> Answer:
+def delete_group(call: SandboxCall, id_: str) -> Answer:
     call.store.delete("server_groups", get_group(call, id_)["id"])
     return NO_CONTENT

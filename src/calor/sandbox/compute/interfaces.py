@@ -7,7 +7,7 @@ from calor.sandbox.compute.common import get_server, require_state, require_unlo
 from calor.sandbox.compute.hosts import host_of
 from calor.sandbox.network import NETWORKS, PORTS, SECURITY_GROUPS
 from calor.sandbox.store import Json
-from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, array, check_fields, fields_at, invalid, is_uuid
+from calor.sandbox.web import ACCEPTED, Answer, ApiError, SandboxCall, array, check_fields, fields_at, invalid, is_uuid
 from calor.sandbox.world import ZONE, World, step
 
 _CHANGEABLE = ("active", "paused", "stopped")
@@ -22,14 +22,14 @@ def not_found_as(status: int) -> Iterator[None]:
         raise ApiError(status if error.status == 404 else error.status, error.message) from None
 
 
-def ports_of(call: Call, server: Json) -> list[Json]:
+def ports_of(call: SandboxCall, server: Json) -> list[Json]:
     """In the order in which they were attached."""
     order = {id_: index for index, id_ in enumerate(server["interfaces"])}
     ports = call.store.find("ports", "device_id", server["id"])
     return sorted(ports, key=lambda port: order.get(port["id"], len(order)))
 
 
-def find_group(call: Call, project_id: str, name_or_id: str, status: int = 400) -> str:
+def find_group(call: SandboxCall, project_id: str, name_or_id: str, status: int = 400) -> str:
     by_id = call.store.get("security_groups", name_or_id)
     found = [by_id] if by_id and call.owns(by_id) else SECURITY_GROUPS.named(call, project_id, name_or_id)
     if not found:
@@ -39,7 +39,7 @@ def find_group(call: Call, project_id: str, name_or_id: str, status: int = 400) 
     return str(found[0]["id"])
 
 
-def default_networks(call: Call) -> list[Json]:
+def default_networks(call: SandboxCall) -> list[Json]:
     """The one network that a request which names none can mean."""
     usable = [each for each in call.store.all("networks") if each["shared"] or each["project_id"] == call.project_id]
     if len(usable) > 1:
@@ -47,7 +47,7 @@ def default_networks(call: Call) -> list[Json]:
     return [{"uuid": network["id"]} for network in usable]
 
 
-def check_request(call: Call, request: Json) -> None:
+def check_request(call: SandboxCall, request: Json) -> None:
     """Refuse what can be seen to be wrong before any port is made."""
     for name in ("port", "uuid"):
         if request.get(name) and not is_uuid(request[name]):
@@ -71,7 +71,7 @@ def check_request(call: Call, request: Json) -> None:
         raise ApiError(400, f"Fixed IP address {address} is already in use.")
 
 
-def plug(call: Call, server: Json, request: Json, group_ids: list[str]) -> Json:
+def plug(call: SandboxCall, server: Json, request: Json, group_ids: list[str]) -> Json:
     """Bind the port that a request names, or make one. The caller saves the server."""
     if request.get("port"):
         check_request(call, request)
@@ -98,7 +98,7 @@ def plug(call: Call, server: Json, request: Json, group_ids: list[str]) -> Json:
 
 def unplug(world: World, server: Json, port: Json) -> None:
     """Delete a port that Nova made, and free any other. The caller saves the server."""
-    nova, interface = Call.by_service(world, server["project_id"]), server["interfaces"].pop(port["id"], {})
+    nova, interface = SandboxCall.by_service(world, server["project_id"]), server["interfaces"].pop(port["id"], {})
     if interface.get("is_own"):
         PORTS.delete(nova, port)
     else:
@@ -108,12 +108,12 @@ def unplug(world: World, server: Json, port: Json) -> None:
 
 def bind_all(world: World, server: Json, host: str | None) -> None:
     """Move a server's ports to a host, or to none. They stay the server's."""
-    nova = Call.by_service(world, server["project_id"])
+    nova = SandboxCall.by_service(world, server["project_id"])
     for port in ports_of(nova, server):
         PORTS.save(nova, port | {"binding:host_id": host or ""})
 
 
-def addresses(call: Call, ports: list[Json]) -> dict[str, list[Json]]:
+def addresses(call: SandboxCall, ports: list[Json]) -> dict[str, list[Json]]:
     by_network: dict[str, list[Json]] = {}
     for port in ports:
         entries = by_network.setdefault(call.store.load("networks", port["network_id"])["name"], [])
@@ -133,7 +133,7 @@ def addresses(call: Call, ports: list[Json]) -> dict[str, list[Json]]:
     return by_network
 
 
-def _view(call: Call, server: Json, port: Json) -> Json:
+def _view(call: SandboxCall, server: Json, port: Json) -> Json:
     return {
         "net_id": port["network_id"],
         "port_id": port["id"],
@@ -145,13 +145,13 @@ def _view(call: Call, server: Json, port: Json) -> Json:
 
 
 @routes.on("GET", "/servers/*/os-interface")
-def list_interfaces(call: Call, id_: str) -> Json:
+def list_interfaces(call: SandboxCall, id_: str) -> Json:
     server = get_server(call, id_)
     return {"interfaceAttachments": [_view(call, server, port) for port in ports_of(call, server)]}
 
 
 @routes.on("GET", "/servers/*/os-interface/*")
-def show_interface(call: Call, id_: str, port_id: str) -> Json:
+def show_interface(call: SandboxCall, id_: str, port_id: str) -> Json:
     server, port = get_server(call, id_), call.store.get("ports", port_id)
     if port is None or port["device_id"] != id_:
         raise ApiError(404, f"Port {port_id} is not attached")
@@ -159,7 +159,7 @@ def show_interface(call: Call, id_: str, port_id: str) -> Json:
 
 
 @routes.on("POST", "/servers/*/os-interface")
-def attach_interface(call: Call, id_: str) -> Json:
+def attach_interface(call: SandboxCall, id_: str) -> Json:
     server, allowed = get_server(call, id_), fields_at(call.version, "net_id port_id fixed_ips", {"tag": 49})
     body = check_fields("interfaceAttachment", call.body.get("interfaceAttachment", {}), allowed)
     request = {"uuid": body.get("net_id"), "port": body.get("port_id"), "tag": body.get("tag")}
@@ -180,7 +180,7 @@ def attach_interface(call: Call, id_: str) -> Json:
 
 
 @routes.on("DELETE", "/servers/*/os-interface/*")
-def detach_interface(call: Call, id_: str, port_id: str) -> Answer:
+def detach_interface(call: SandboxCall, id_: str, port_id: str) -> Answer:
     server = get_server(call, id_)
     require_unlocked(call, server)
     require_state(server, "detach_interface", *_CHANGEABLE)

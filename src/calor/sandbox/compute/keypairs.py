@@ -7,7 +7,7 @@ import re
 from calor.sandbox.compute.common import routes
 from calor.sandbox.compute.quotas import check_quota
 from calor.sandbox.store import Json
-from calor.sandbox.web import Answer, ApiError, Call, check_fields, fields_at, listing, one_of, pick, text
+from calor.sandbox.web import Answer, ApiError, SandboxCall, check_fields, fields_at, listing, one_of, pick, text
 from calor.sandbox.world import World
 
 _IMPORT_ONLY_SINCE = 92
@@ -19,7 +19,7 @@ def add_keypair(world: World, user_id: str, name: str, kind: str, public_key: st
     return world.store.put("keypairs", {**keypair, "number": world.random.getrandbits(31)})
 
 
-def find_keypair(call: Call, user_id: str, name: str) -> Json | None:
+def find_keypair(call: SandboxCall, user_id: str, name: str) -> Json | None:
     return call.store.get("keypairs", f"{user_id}/{name}")
 
 
@@ -58,23 +58,23 @@ def _generate(world: World, kind: str) -> tuple[str, str]:
     return public_half.decode(), key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
 
 
-def _summary(call: Call, keypair: Json) -> Json:
+def _summary(call: SandboxCall, keypair: Json) -> Json:
     return pick(keypair, "name", "public_key", "fingerprint", *(["type"] if call.version >= 2 else []))
 
 
-def view(call: Call, keypair: Json) -> Json:
+def view(call: SandboxCall, keypair: Json) -> Json:
     history = {"id": keypair["number"], "deleted": False, "deleted_at": None, "updated_at": None}
     return _summary(call, keypair) | pick(keypair, "user_id", "created_at") | history
 
 
-def _owner(call: Call, asked: str | None) -> str:
+def _owner(call: SandboxCall, asked: str | None) -> str:
     if call.version < 10 or not asked or asked == call.user_id:
         return call.user_id
     call.require_admin("os_compute_api:os-keypairs")
     return asked
 
 
-def _get(call: Call, name: str) -> Json:
+def _get(call: SandboxCall, name: str) -> Json:
     user_id = _owner(call, call.param("user_id"))
     if (keypair := find_keypair(call, user_id, name)) is None:
         raise ApiError(404, f"Keypair {name} not found for user {user_id}")
@@ -82,7 +82,7 @@ def _get(call: Call, name: str) -> Json:
 
 
 @routes.on("POST", "/os-keypairs")
-def create_keypair(call: Call) -> Answer:
+def create_keypair(call: SandboxCall) -> Answer:
     import_only = call.version >= _IMPORT_ONLY_SINCE
     allowed = fields_at(call.version, "name public_key", {"type": 2, "user_id": 10})
     body = check_fields(
@@ -107,18 +107,18 @@ def create_keypair(call: Call) -> Answer:
 
 
 @routes.on("GET", "/os-keypairs")
-def list_keypairs(call: Call) -> Json:
+def list_keypairs(call: SandboxCall) -> Json:
     found = call.store.find("keypairs", "user_id", _owner(call, call.param("user_id")))
     found.sort(key=lambda keypair: keypair["name"])
     return listing(call, "keypairs", found, lambda keypair: {"keypair": _summary(call, keypair)}, key="name")
 
 
 @routes.on("GET", "/os-keypairs/*")
-def show_keypair(call: Call, name: str) -> Json:
+def show_keypair(call: SandboxCall, name: str) -> Json:
     return {"keypair": view(call, _get(call, name))}
 
 
 @routes.on("DELETE", "/os-keypairs/*")
-def delete_keypair(call: Call, name: str) -> Answer:
+def delete_keypair(call: SandboxCall, name: str) -> Answer:
     call.store.delete("keypairs", _get(call, name)["id"])
     return Answer(204 if call.version >= 2 else 202)

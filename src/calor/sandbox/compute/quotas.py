@@ -2,7 +2,7 @@
 
 from calor.sandbox.compute.common import routes
 from calor.sandbox.store import Json
-from calor.sandbox.web import Answer, ApiError, Call, forbidden
+from calor.sandbox.web import Answer, ApiError, SandboxCall, forbidden
 from calor.sandbox.world import UNLIMITED
 
 MAX_METADATA_ITEMS = 128
@@ -16,7 +16,7 @@ QUOTAS = {  # kind: its name in quota sets, of its limit, and of its use
 DEFAULTS = dict.fromkeys(QUOTAS, UNLIMITED)
 
 
-def _used(call: Call, project_id: str, kind: str) -> int:
+def _used(call: SandboxCall, project_id: str, kind: str) -> int:
     if kind == "keypairs":
         return len(call.store.find(kind, "user_id", call.user_id))
     if kind in ("cores", "ram"):
@@ -25,7 +25,7 @@ def _used(call: Call, project_id: str, kind: str) -> int:
     return len(call.store.find(kind, "project_id", project_id))
 
 
-def check_quota(call: Call, project_id: str, **wanted: int) -> None:
+def check_quota(call: SandboxCall, project_id: str, **wanted: int) -> None:
     for kind, amount in wanted.items():
         limit, name = call.world.quota(project_id, kind), QUOTAS[kind][0]
         if limit == UNLIMITED or amount <= 0 or (used := _used(call, project_id, kind)) + amount <= limit:
@@ -36,7 +36,7 @@ def check_quota(call: Call, project_id: str, **wanted: int) -> None:
 
 
 @routes.on("GET", "/limits")
-def show_limits(call: Call) -> Json:
+def show_limits(call: SandboxCall) -> Json:
     absolute = {"maxServerMeta": MAX_METADATA_ITEMS, "maxServerGroupMembers": UNLIMITED}
     if call.version < 57:
         absolute |= {"maxPersonality": 5, "maxPersonalitySize": 10240}
@@ -48,7 +48,7 @@ def show_limits(call: Call) -> Json:
 
 
 @routes.on("GET", "/os-quota-sets/*", "/os-quota-sets/*/detail")
-def show_quotas(call: Call, project_id: str) -> Json:
+def show_quotas(call: SandboxCall, project_id: str) -> Json:
     if not call.owns({"project_id": project_id}):
         raise forbidden("os_compute_api:os-quota-sets:show")
     quotas: Json = {"id": project_id}
@@ -62,12 +62,12 @@ def show_quotas(call: Call, project_id: str) -> Json:
 
 
 @routes.on("GET", "/os-quota-sets/*/defaults")
-def show_defaults(call: Call, project_id: str) -> Json:
+def show_defaults(call: SandboxCall, project_id: str) -> Json:
     return {"quota_set": {"id": project_id} | {QUOTAS[kind][0]: limit for kind, limit in DEFAULTS.items()}}
 
 
 @routes.on("PUT", "/os-quota-sets/*")
-def set_quotas(call: Call, project_id: str) -> Json:
+def set_quotas(call: SandboxCall, project_id: str) -> Json:
     call.require_admin("os_compute_api:os-quota-sets:update")
     limits = call.envelope("quota_set")
     given = {kind: limits[name] for kind, (name, _, _) in QUOTAS.items() if name in limits}
@@ -80,7 +80,7 @@ def set_quotas(call: Call, project_id: str) -> Json:
 
 
 @routes.on("DELETE", "/os-quota-sets/*")
-def reset_quotas(call: Call, project_id: str) -> Answer:
+def reset_quotas(call: SandboxCall, project_id: str) -> Answer:
     call.require_admin("os_compute_api:os-quota-sets:delete")
     for kind, limit in DEFAULTS.items():
         call.world.set_quota(project_id, kind, limit)

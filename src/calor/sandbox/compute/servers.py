@@ -14,7 +14,7 @@ from calor.sandbox.web import (
     NO_CONTENT,
     Answer,
     ApiError,
-    Call,
+    SandboxCall,
     array,
     check_fields,
     fields_at,
@@ -82,14 +82,14 @@ def settings(body: Json) -> Json:
     return found
 
 
-def _flavor_view(call: Call, flavor: Json) -> Json:
+def _flavor_view(call: SandboxCall, flavor: Json) -> Json:
     if call.version < 47:
         return {"id": flavor["id"], "links": links(call, f"flavors/{flavor['id']}")[1:]}
     extras = {"original_name": flavor["name"], "ephemeral": 0, "swap": 0, "extra_specs": {}}
     return pick(flavor, "vcpus", "ram", "disk") | extras
 
 
-def view(call: Call, server: Json) -> Json:
+def view(call: SandboxCall, server: Json) -> Json:
     ports, launched, image_id = interfaces.ports_of(call, server), server["launched"], server["image_id"]
     host = host_of(server)
     shown = {
@@ -142,7 +142,7 @@ def view(call: Call, server: Json) -> Json:
     return shown
 
 
-def _passes(call: Call, server: Json, name: str, value: str) -> bool:
+def _passes(call: SandboxCall, server: Json, name: str, value: str) -> bool:
     """A filter that is unknown, or is for administrators, is ignored."""
     match name:
         case "name":
@@ -166,7 +166,7 @@ def _passes(call: Call, server: Json, name: str, value: str) -> bool:
 
 
 @routes.on("GET", "/servers", "/servers/detail")
-def list_servers(call: Call) -> Json:
+def list_servers(call: SandboxCall) -> Json:
     if call.flag("all_tenants"):
         call.require_admin("os_compute_api:servers:index:get_all_tenants")
     found = call.listed("servers")
@@ -190,17 +190,17 @@ def list_servers(call: Call) -> Json:
 
 
 @routes.on("GET", "/servers/*")
-def show_server(call: Call, id_: str) -> Json:
+def show_server(call: SandboxCall, id_: str) -> Json:
     return {"server": view(call, get_server(call, id_))}
 
 
 @routes.on("GET", "/servers/*/ips")
-def show_addresses(call: Call, id_: str) -> Json:
+def show_addresses(call: SandboxCall, id_: str) -> Json:
     return pick(view(call, get_server(call, id_)), "addresses")
 
 
 @routes.on("PUT", "/servers/*")
-def update_server(call: Call, id_: str) -> Json:
+def update_server(call: SandboxCall, id_: str) -> Json:
     allowed = fields_at(
         call.version, "name accessIPv4 accessIPv6 OS-DCF:diskConfig", {"description": 19, "hostname": 90}
     )
@@ -209,7 +209,7 @@ def update_server(call: Call, id_: str) -> Json:
 
 
 @routes.on("DELETE", "/servers/*")
-def delete_server(call: Call, id_: str) -> Answer:
+def delete_server(call: SandboxCall, id_: str) -> Answer:
     server = get_server(call, id_)
     require_unlocked(call, server)
     if server["task_state"] != "deleting":
@@ -233,20 +233,20 @@ def remove_server(world: World, id_: str) -> None:
     world.later(forget, "deleted_servers", id_, after_s=DAY_S)
 
 
-def _settled(call: Call, id_: str, action: str) -> Json:
+def _settled(call: SandboxCall, id_: str, action: str) -> Json:
     server = get_server(call, id_)
     require_state(server, action, *_SETTLED)
     return server
 
 
 @routes.on("GET", "/servers/*/metadata")
-def show_metadata(call: Call, id_: str) -> Json:
+def show_metadata(call: SandboxCall, id_: str) -> Json:
     return pick(get_server(call, id_), "metadata")
 
 
 @routes.on("PUT", "/servers/*/metadata")
 @routes.on("POST", "/servers/*/metadata")
-def set_metadata(call: Call, id_: str) -> Json:
+def set_metadata(call: SandboxCall, id_: str) -> Json:
     server = _settled(call, id_, "update metadata")
     require_unlocked(call, server)
     kept = server["metadata"] if call.method == "POST" else {}
@@ -254,21 +254,21 @@ def set_metadata(call: Call, id_: str) -> Json:
 
 
 @routes.on("GET", "/servers/*/metadata/*")
-def show_metadata_item(call: Call, id_: str, key: str) -> Json:
+def show_metadata_item(call: SandboxCall, id_: str, key: str) -> Json:
     if not (item := pick(get_server(call, id_)["metadata"], key)):
         raise ApiError(404, "Metadata item was not found")
     return {"meta": item}
 
 
 @routes.on("PUT", "/servers/*/metadata/*")
-def set_metadata_item(call: Call, id_: str, key: str) -> Json:
+def set_metadata_item(call: SandboxCall, id_: str, key: str) -> Json:
     server, item = _settled(call, id_, "update metadata"), check_fields("meta", call.envelope("meta"), [key], [key])
     save(call.world, server, metadata=checked_metadata(server["metadata"] | item))
     return {"meta": item}
 
 
 @routes.on("DELETE", "/servers/*/metadata/*")
-def delete_metadata_item(call: Call, id_: str, key: str) -> Answer:
+def delete_metadata_item(call: SandboxCall, id_: str, key: str) -> Answer:
     show_metadata_item(call, id_, key)
     server = _settled(call, id_, "delete metadata")
     del server["metadata"][key]
@@ -277,12 +277,12 @@ def delete_metadata_item(call: Call, id_: str, key: str) -> Answer:
 
 
 @routes.on("GET", "/servers/*/tags")
-def show_tags(call: Call, id_: str) -> Json:
+def show_tags(call: SandboxCall, id_: str) -> Json:
     since(call, 26)
     return pick(get_server(call, id_), "tags")
 
 
-def _retag(call: Call, id_: str, tags: object) -> Json:
+def _retag(call: SandboxCall, id_: str, tags: object) -> Json:
     since(call, 26)
     server = get_server(call, id_)
     # Unlike metadata, tags can change during a task.
@@ -291,19 +291,19 @@ def _retag(call: Call, id_: str, tags: object) -> Json:
 
 
 @routes.on("PUT", "/servers/*/tags")
-def set_tags(call: Call, id_: str) -> Json:
+def set_tags(call: SandboxCall, id_: str) -> Json:
     return _retag(call, id_, call.body.get("tags"))
 
 
 @routes.on("PUT", "/servers/*/tags/*")
-def add_tag(call: Call, id_: str, tag: str) -> Answer:
+def add_tag(call: SandboxCall, id_: str, tag: str) -> Answer:
     tags = show_tags(call, id_)["tags"]
     _retag(call, id_, [*tags, tag])
     return Answer(204 if tag in tags else 201)
 
 
 @routes.on("DELETE", "/servers/*/tags", "/servers/*/tags/*")
-def delete_tags(call: Call, id_: str, tag: str | None = None) -> Answer:
+def delete_tags(call: SandboxCall, id_: str, tag: str | None = None) -> Answer:
     tags = show_tags(call, id_)["tags"]
     if tag is not None and tag not in tags:
         raise ApiError(404, f"Instance {id_} has no tag '{tag}'")

@@ -6,11 +6,11 @@ from calor.sandbox.compute.hosts import choose_host
 from calor.sandbox.image import add_image, finish_upload
 from calor.sandbox.store import Json
 from calor.sandbox.volume import volumes
-from calor.sandbox.web import ACCEPTED, Answer, Call
+from calor.sandbox.web import ACCEPTED, Answer, SandboxCall
 from calor.sandbox.world import World, step
 
 
-def shelve(call: Call, server: Json) -> Answer:
+def shelve(call: SandboxCall, server: Json) -> Answer:
     require_state(server, "shelve", "active", "stopped", "paused", "suspended")
     if not disks.boots_from_volume(server):
         details = {"instance_uuid": server["id"], "image_type": "snapshot", "status": "queued"}
@@ -34,7 +34,7 @@ def finish_shelving(world: World, id_: str) -> None:
             save(world, server, vm_state="shelved", task_state=None)
 
 
-def offload(call: Call, server: Json) -> Answer:
+def offload(call: SandboxCall, server: Json) -> Answer:
     call.require_admin("os_compute_api:os-shelve:shelve_offload")
     require_state(server, "shelveOffload", "shelved")
     _start_offloading(call.world, server)
@@ -57,7 +57,7 @@ def finish_offloading(world: World, id_: str) -> None:
         save(world, server, vm_state="shelved_offloaded", task_state=None, host=None)
 
 
-def unshelve(call: Call, server: Json) -> Answer:
+def unshelve(call: SandboxCall, server: Json) -> Answer:
     require_state(server, "unshelve", "shelved", "shelved_offloaded")
     save(call.world, server, task_state="unshelving")
     call.world.later(finish_unshelving, server["id"])

@@ -10,7 +10,7 @@ from calor.sandbox.network.routers import ROUTERS
 from calor.sandbox.network.security_groups import RULES, SECURITY_GROUPS
 from calor.sandbox.network.subnets import SUBNET_POOLS, SUBNETS
 from calor.sandbox.store import Json
-from calor.sandbox.web import Answer, ApiError, Call
+from calor.sandbox.web import Answer, ApiError, SandboxCall
 
 __all__ = ["NETWORKS", "PORTS", "QUOTAS", "ROUTERS", "SECURITY_GROUPS", "SUBNETS", "error_body", "inventory", "serve"]
 
@@ -39,7 +39,7 @@ for _collection in _ALL:
     _collection.add_routes()
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     if not segments:
         links = [{"rel": "self", "href": f"{call.world.base_url}/network/v2.0/"}]
         return Answer(200, {"versions": [{"id": "v2.0", "status": "CURRENT", "links": links}]})
@@ -53,29 +53,29 @@ def error_body(error: ApiError) -> Json:
     return {"NeutronError": {"type": kind, "message": error.message, "detail": ""}}
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
     return {each.kind: [each.view(call, record) for record in call.store.all(each.kind)] for each in _ALL}
 
 
 @routes.on("GET", "/")
-def list_resources(call: Call) -> Json:
+def list_resources(call: SandboxCall) -> Json:
     return {"resources": [{"name": each.singular, "collection": each.plural, "links": []} for each in _ALL]}
 
 
 @routes.on("GET", "/extensions")
-def list_extensions(call: Call) -> Json:
+def list_extensions(call: SandboxCall) -> Json:
     return {"extensions": [show_extension(call, alias)["extension"] for alias in EXTENSIONS.split()]}
 
 
 @routes.on("GET", "/extensions/*")
-def show_extension(call: Call, alias: str) -> Json:
+def show_extension(call: SandboxCall, alias: str) -> Json:
     if alias not in EXTENSIONS.split():
         raise ApiError(404, f"Extension with alias {alias} does not exist")
     return {"extension": {"alias": alias, "name": alias, "description": "", "links": []}}
 
 
 @routes.on("GET", "/quotas/*", "/quotas/*/details")
-def show_quotas(call: Call, project_id: str) -> Json:
+def show_quotas(call: SandboxCall, project_id: str) -> Json:
     if not call.owns({"project_id": project_id}):
         raise denied("get_quota")
     quotas: Json = {}
@@ -91,17 +91,17 @@ def show_quotas(call: Call, project_id: str) -> Json:
 
 
 @routes.on("GET", "/agents")
-def list_agents(call: Call) -> Json:
+def list_agents(call: SandboxCall) -> Json:
     return {"agents": []}
 
 
 @routes.on("GET", "/availability_zones")
-def list_zones(call: Call) -> Json:
+def list_zones(call: SandboxCall) -> Json:
     return {"availability_zones": []}
 
 
 @routes.on("GET", "/networks/*/dhcp-agents", "/routers/*/l3-agents")
-def list_hosting_agents(call: Call, id_: str) -> Json:
+def list_hosting_agents(call: SandboxCall, id_: str) -> Json:
     if not call.is_admin:
         raise denied(f"get_{call.path.rpartition('/')[2]}")
     return {"agents": []}
@@ -109,7 +109,7 @@ def list_hosting_agents(call: Call, id_: str) -> Json:
 
 @routes.on("POST", "/agents/*/dhcp-networks", "/agents/*/l3-routers")
 @routes.on("DELETE", "/agents/*/dhcp-networks/*", "/agents/*/l3-routers/*")
-def schedule(call: Call, agent_id: str, id_: str = "") -> Json:
+def schedule(call: SandboxCall, agent_id: str, id_: str = "") -> Json:
     if not call.is_admin:
         raise denied("create_dhcp-network" if "dhcp" in call.path else "create_l3-router")
     if call.method == "POST" and not call.body:

@@ -6,10 +6,10 @@ from itertools import chain
 from calor.sandbox.network.collection import invalid_input
 from calor.sandbox.network.subnets import SUBNETS, host_range, is_automatic, pool_ranges, set_addresses, spell
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call
+from calor.sandbox.web import ApiError, SandboxCall
 
 
-def assign(call: Call, port: Json, requests: list[Json] | None) -> None:
+def assign(call: SandboxCall, port: Json, requests: list[Json] | None) -> None:
     """Give a port the addresses asked for or, without a request, one of each IP version."""
     subnets = call.store.find("subnets", "network_id", port["network_id"])
     held: list[Json] = port.get("fixed_ips") or []
@@ -31,7 +31,7 @@ def assign(call: Call, port: Json, requests: list[Json] | None) -> None:
     set_addresses(port, sorted(chosen, key=lambda entry: entry["ip_address"]))
 
 
-def _subnet_for(call: Call, port: Json, subnets: list[Json], request: Json) -> Json:
+def _subnet_for(call: SandboxCall, port: Json, subnets: list[Json], request: Json) -> Json:
     if "subnet_id" in request:
         subnet = SUBNETS.get(call, request["subnet_id"])
         if subnet["network_id"] != port["network_id"]:
@@ -46,12 +46,12 @@ def _subnet_for(call: Call, port: Json, subnets: list[Json], request: Json) -> J
     raise ApiError(400, message, "InvalidIpForNetwork")
 
 
-def _is_free(call: Call, port: Json, entry: Json, chosen: list[Json]) -> bool:
+def _is_free(call: SandboxCall, port: Json, entry: Json, chosen: list[Json]) -> bool:
     holder = call.store.first("ports", "_addresses", f"{entry['subnet_id']}/{entry['ip_address']}")
     return entry not in chosen and (holder is None or holder["id"] == port["id"])
 
 
-def _named_address(call: Call, port: Json, subnet: Json, address: str, chosen: list[Json]) -> Json:
+def _named_address(call: SandboxCall, port: Json, subnet: Json, address: str, chosen: list[Json]) -> Json:
     entry = {"subnet_id": subnet["id"], "ip_address": address}
     cidr, is_routers = ip_network(subnet["cidr"]), port["device_owner"].startswith("network:router")
     is_anycast = is_routers and cidr.version == 6 and ip_address(address) == cidr.network_address
@@ -66,7 +66,7 @@ def _named_address(call: Call, port: Json, subnet: Json, address: str, chosen: l
     return entry
 
 
-def _any_address(call: Call, port: Json, subnets: list[Json], chosen: list[Json]) -> Json:
+def _any_address(call: SandboxCall, port: Json, subnets: list[Json], chosen: list[Json]) -> Json:
     for subnet in subnets:
         cidr = ip_network(subnet["cidr"])
         if is_automatic(subnet):

@@ -6,7 +6,7 @@ from typing import Any
 from calor.sandbox.network import fields
 from calor.sandbox.network.fields import REQUIRED, UNSET, Field
 from calor.sandbox.store import INDEXES, Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Call, Routes, listing, pick, public
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, listing, pick, public
 from calor.sandbox.world import UNLIMITED
 
 routes = Routes()
@@ -49,41 +49,41 @@ class Collection:
 
     # Hooks
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         """Check and complete a record that is about to be stored."""
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         record.update(changes)
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         """Refuse, or remove what goes with the object."""
 
-    def is_shared(self, call: Call, record: Json) -> bool:
+    def is_shared(self, call: SandboxCall, record: Json) -> bool:
         return bool(record.get("shared"))
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         """The fields that are read from other records."""
         return {}
 
     # Operations
 
-    def get(self, call: Call, id_: str) -> Json:
+    def get(self, call: SandboxCall, id_: str) -> Json:
         record = call.store.get(self.kind, id_)
         if record is None or not (call.owns(record) or self.is_shared(call, record)):
             raise ApiError(404, f"{self.title} {id_} could not be found.", f"{self.title}NotFound")
         return record
 
-    def get_to_change(self, call: Call, id_: str, rule: str) -> Json:
+    def get_to_change(self, call: SandboxCall, id_: str, rule: str) -> Json:
         record = self.get(call, id_)
         if not (call.may_write and call.owns(record)) or (self.admin_only and not call.is_admin):
             raise denied(rule)
         return record
 
-    def view(self, call: Call, record: Json) -> Json:
+    def view(self, call: SandboxCall, record: Json) -> Json:
         shown = public(record) | self.derived(call, record) | {"tenant_id": record["project_id"]}
         return shown if call.is_admin else {name: shown[name] for name in shown if name not in self.admin_eyes}
 
-    def create(self, call: Call, body: Json, *, asks_quota: bool = True) -> Json:
+    def create(self, call: SandboxCall, body: Json, *, asks_quota: bool = True) -> Json:
         body = dict(body)
         owners = [body.pop(name) for name in ("project_id", "tenant_id") if name in body]
         if not call.is_admin and any(owner != call.project_id for owner in owners):
@@ -104,20 +104,20 @@ class Collection:
         self.on_create(call, record)
         return self.save(call, record)
 
-    def update(self, call: Call, record: Json, body: Json) -> Json:
+    def update(self, call: SandboxCall, record: Json, body: Json) -> Json:
         self.on_update(call, record, self._checked(call, body, "update"))
         return self.save(call, record)
 
-    def delete(self, call: Call, record: Json) -> None:
+    def delete(self, call: SandboxCall, record: Json) -> None:
         with call.world.along_with(record["id"]):
             self.on_delete(call, record)
         call.store.delete(self.kind, record["id"])
 
-    def save(self, call: Call, record: Json) -> Json:
+    def save(self, call: SandboxCall, record: Json) -> Json:
         record.update(updated_at=call.world.stamp(), revision_number=record["revision_number"] + 1)
         return call.store.put(self.kind, record)
 
-    def _checked(self, call: Call, body: Json, verb: str) -> Json:
+    def _checked(self, call: SandboxCall, body: Json, verb: str) -> Json:
         known = {"description": fields.NAME, **self.fields}
         if unknown := sorted(body.keys() - {*known, *self.computed, *_STANDARD}):
             raise ApiError(400, f"Unrecognized attribute(s) '{', '.join(unknown)}'")
@@ -155,23 +155,23 @@ class Collection:
             routes.on(method, f"{self.path}/*/tags")(self._all_tags)
             routes.on(method, f"{self.path}/*/tags/*")(self._one_tag)
 
-    def _post(self, call: Call) -> Answer:
+    def _post(self, call: SandboxCall) -> Answer:
         if isinstance(bodies := call.body.get(self.plural), list):
             return Answer(201, {self.plural: [self.view(call, self.create(call, body)) for body in bodies]})
         return Answer(201, {self.singular: self.view(call, self.create(call, call.envelope(self.singular)))})
 
-    def _show(self, call: Call, id_: str) -> Json:
+    def _show(self, call: SandboxCall, id_: str) -> Json:
         return {self.singular: _selected(call, self.view(call, self.get(call, id_)))}
 
-    def _put(self, call: Call, id_: str) -> Json:
+    def _put(self, call: SandboxCall, id_: str) -> Json:
         record = self._at_expected_revision(call, self.get_to_change(call, id_, f"update_{self.singular}"))
         return {self.singular: self.view(call, self.update(call, record, call.envelope(self.singular)))}
 
-    def _delete(self, call: Call, id_: str) -> Answer:
+    def _delete(self, call: SandboxCall, id_: str) -> Answer:
         self.delete(call, self._at_expected_revision(call, self.get_to_change(call, id_, f"delete_{self.singular}")))
         return NO_CONTENT
 
-    def _at_expected_revision(self, call: Call, record: Json) -> Json:
+    def _at_expected_revision(self, call: SandboxCall, record: Json) -> Json:
         current = f"revision_number={record['revision_number']}"
         if call.headers.get("if-match", current) != current:
             raise ApiError(
@@ -179,7 +179,7 @@ class Collection:
             )
         return record
 
-    def _list(self, call: Call) -> Json:
+    def _list(self, call: SandboxCall) -> Json:
         filters = {name: values for name, values in call.query.items() if name not in _NOT_FILTERS}
         if unknown := sorted(filters.keys() - {"description", *self.fields, *self.computed, *_STANDARD, *_TAG_FILTERS}):
             raise ApiError(400, f"{unknown} is invalid attribute for filtering")
@@ -191,7 +191,7 @@ class Collection:
             found.sort(key=lambda view: str(view.get(key)), reverse=call.param("sort_dir") == "desc")
         return listing(call, self.plural, found, lambda view: _selected(call, view), bad_marker=404)
 
-    def _candidates(self, call: Call) -> list[Json]:
+    def _candidates(self, call: SandboxCall) -> list[Json]:
         if "id" in call.query:
             return [record for id_ in set(call.query["id"]) if (record := call.store.get(self.kind, id_))]
         for name in reversed(INDEXES.get(self.kind, ())):
@@ -200,7 +200,7 @@ class Collection:
                 return list(found.values())
         return call.store.all(self.kind)
 
-    def _all_tags(self, call: Call, id_: str) -> Answer:
+    def _all_tags(self, call: SandboxCall, id_: str) -> Answer:
         if call.method == "GET":
             return Answer(200, pick(self.get(call, id_), "tags"))
         record = self.get_to_change(call, id_, f"update_{self.plural}_tags")
@@ -211,7 +211,7 @@ class Collection:
             raise invalid_input("Invalid tags body")
         return Answer(200, pick(self._set_tags(call, record, call.body["tags"]), "tags"))
 
-    def _one_tag(self, call: Call, id_: str, tag: str) -> Answer:
+    def _one_tag(self, call: SandboxCall, id_: str, tag: str) -> Answer:
         is_read = call.method == "GET"
         record = self.get(call, id_) if is_read else self.get_to_change(call, id_, f"update_{self.plural}_tags")
         others = [each for each in record["tags"] if each != tag]
@@ -224,14 +224,14 @@ class Collection:
             self._set_tags(call, record, others)
         return NO_CONTENT
 
-    def _set_tags(self, call: Call, record: Json, tags: Any) -> Json:
+    def _set_tags(self, call: SandboxCall, record: Json, tags: Any) -> Json:
         try:
             return self.save(call, record | {"tags": sorted(fields.list_of(fields.string)(tags))})
         except ValueError as error:
             raise invalid_input(str(error)) from None
 
 
-def _selected(call: Call, view: Json) -> Json:
+def _selected(call: SandboxCall, view: Json) -> Json:
     return pick(view, *call.query["fields"]) if "fields" in call.query else view
 
 

@@ -6,7 +6,7 @@ from calor.sandbox.network.fields import Field
 from calor.sandbox.network.networks import NETWORKS
 from calor.sandbox.network.ports import FLOATING, PORTS, UNASSOCIATED
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call, pick
+from calor.sandbox.web import ApiError, SandboxCall, pick
 
 _PORT_DETAILS = ("name", "network_id", "mac_address", "admin_state_up", "status", "device_id", "device_owner")
 
@@ -25,12 +25,12 @@ class FloatingIps(Collection):
     }
     computed = ("router_id", "status", "port_details")
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         port = call.store.get("ports", record["port_id"])
         # Only an L3 agent would report it ACTIVE, so association does not change the status.
         return {"status": "DOWN", "port_details": pick(PORTS.view(call, port), *_PORT_DETAILS) if port else None}
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         network = NETWORKS.get(call, record["floating_network_id"])
         if not network["router:external"]:
             raise bad_request("floatingip", f"Network {network['id']} is not a valid external network")
@@ -46,15 +46,15 @@ class FloatingIps(Collection):
         record["_own_port"] = port["id"]
         self._associate(call, record, record["port_id"], record["fixed_ip_address"])
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         if not changes or changes.keys() & {"port_id", "fixed_ip_address"}:
             self._associate(call, record, changes.pop("port_id", None), changes.pop("fixed_ip_address", None))
         record.update(changes)
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         call.store.delete("ports", record["_own_port"])
 
-    def _associate(self, call: Call, record: Json, port_id: str | None, address: str | None) -> None:
+    def _associate(self, call: SandboxCall, record: Json, port_id: str | None, address: str | None) -> None:
         if port_id is None:
             if address:
                 raise bad_request("floatingip", "fixed_ip_address cannot be specified without a port_id")
@@ -80,7 +80,7 @@ class FloatingIps(Collection):
                 raise ApiError(409, message, "FloatingIPPortAlreadyAssociated")
         record |= {"port_id": port_id, "fixed_ip_address": address, "router_id": router_id}
 
-    def _router_between(self, call: Call, subnet_id: str, network_id: str, port_id: str) -> str:
+    def _router_between(self, call: SandboxCall, subnet_id: str, network_id: str, port_id: str) -> str:
         for interface in call.store.find("ports", "_routes", subnet_id):
             router = call.store.get("routers", interface["device_id"])
             if router and (router["external_gateway_info"] or {}).get("network_id") == network_id:

@@ -4,7 +4,7 @@ from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection, invalid_input
 from calor.sandbox.network.fields import Field
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call
+from calor.sandbox.web import ApiError, SandboxCall
 
 _PROVIDER = ("provider:network_type", "provider:physical_network", "provider:segmentation_id")
 _VLAN_NETWORK = "public"
@@ -32,21 +32,23 @@ class Networks(Collection):
     computed = ("status", "subnets", "availability_zones", "l2_adjacency", "ipv4_address_scope", "ipv6_address_scope")
     admin_eyes = _PROVIDER
 
-    def is_shared(self, call: Call, record: Json) -> bool:
+    def is_shared(self, call: SandboxCall, record: Json) -> bool:
         return bool(record["shared"] or record["router:external"])
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {"subnets": [subnet["id"] for subnet in call.store.find("subnets", "network_id", record["id"])]}
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         record |= {"status": "ACTIVE", "availability_zones": [], "l2_adjacency": True}
         record |= {"ipv4_address_scope": None, "ipv6_address_scope": None}
         self._claim_segment(call, record)
         self._check_mtu(record)
         segment = {name.removeprefix("provider:"): record[name] for name in _PROVIDER}
-        SEGMENTS.create(Call.by_service(call.world, record["project_id"]), {"network_id": record["id"], **segment})
+        SEGMENTS.create(
+            SandboxCall.by_service(call.world, record["project_id"]), {"network_id": record["id"], **segment}
+        )
 
-    def _claim_segment(self, call: Call, record: Json) -> None:
+    def _claim_segment(self, call: SandboxCall, record: Json) -> None:
         kind, physical, number = (record.get(name) for name in _PROVIDER)
         if kind is None and (physical or number):
             raise invalid_input("network_type required")
@@ -79,7 +81,7 @@ class Networks(Collection):
         if not 68 <= record["mtu"] <= largest:
             raise invalid_input(f"Requested MTU is out of range, maximum is {largest}")
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         if any(changes.get(name, record[name]) != record[name] for name in _PROVIDER):
             raise invalid_input("Plugin does not support updating provider attributes")
         if record["shared"] and changes.get("shared") is False:
@@ -89,7 +91,7 @@ class Networks(Collection):
         record.update(changes)
         self._check_mtu(record)
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         if call.store.first("ports", "network_id", record["id"]):
             reason = "There are one or more ports still in use on the network."
             raise ApiError(409, f"Unable to complete operation on network {record['id']}. {reason}", "NetworkInUse")
@@ -109,7 +111,7 @@ class Segments(Collection):
         "segmentation_id": Field(f.optional(f.integer), None, fixed=True),
     }
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         record["project_id"] = ""  # No project owns one, so only an administrator sees it.
 
 
@@ -120,10 +122,10 @@ class QosPolicies(Collection):
     admin_only = True
     fields = {"name": f.NAME, "shared": Field(f.boolean, False), "is_default": Field(f.boolean, False)}
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {"rules": []}
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         for kind in ("networks", "ports", "floatingips"):
             if any(user["qos_policy_id"] == record["id"] for user in call.store.all(kind)):
                 raise ApiError(409, f"QoS Policy {record['id']} is in use.", "QosPolicyInUse")

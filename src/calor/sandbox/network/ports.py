@@ -7,7 +7,7 @@ from calor.sandbox.network.fields import Field
 from calor.sandbox.network.networks import NETWORKS
 from calor.sandbox.network.security_groups import SECURITY_GROUPS
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call
+from calor.sandbox.web import ApiError, SandboxCall
 
 DNS_DOMAIN = "sandbox.test."
 INTERFACE, GATEWAY, FLOATING = "network:router_interface", "network:router_gateway", "network:floatingip"
@@ -41,10 +41,10 @@ class Ports(Collection):
     computed = ("status", "dns_assignment", "ip_allocation", "qos_network_policy_id", "binding:vif_type")
     admin_eyes = ("binding:host_id", "binding:profile", "binding:vif_type")
 
-    def is_shared(self, call: Call, record: Json) -> bool:
+    def is_shared(self, call: SandboxCall, record: Json) -> bool:
         return call.owns(call.store.load("networks", record["network_id"]))
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         assignments = []
         for entry in record["fixed_ips"]:
             host = record["dns_name"] or "host-" + entry["ip_address"].replace(".", "-").replace(":", "-")
@@ -57,12 +57,12 @@ class Ports(Collection):
             "qos_network_policy_id": call.store.load("networks", record["network_id"])["qos_policy_id"],
         }
 
-    def save(self, call: Call, record: Json) -> Json:
+    def save(self, call: SandboxCall, record: Json) -> Json:
         # Indexing the routers' ports apart finds a subnet's routers without reading all its ports.
         record["_routes"] = record["_subnets"] if record["device_owner"] == INTERFACE else []
         return super().save(call, record)
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         network = NETWORKS.get(call, record["network_id"])
         self._check_guest_rights(call, network, record, "create")
         if "mac_address" not in record:
@@ -78,7 +78,7 @@ class Ports(Collection):
         record["ip_allocation"] = "none" if requests == [] else "immediate"
         addresses.assign(call, record, requests)
 
-    def _check_guest_rights(self, call: Call, network: Json, given: Json, verb: str) -> None:
+    def _check_guest_rights(self, call: SandboxCall, network: Json, given: Json, verb: str) -> None:
         """On another project's network, a port cannot choose its identity or drop its protection."""
         if call.owns(network):
             return
@@ -90,19 +90,19 @@ class Ports(Collection):
             if given.get(name, []) != []:
                 raise denied(f"{verb}_port:{name}")
 
-    def _new_mac(self, call: Call, network_id: str) -> str:
+    def _new_mac(self, call: SandboxCall, network_id: str) -> str:
         while True:
             mac = "fa:16:3e:" + call.world.random.randbytes(3).hex(":")
             if not call.store.first(self.kind, "_mac", f"{network_id}/{mac}"):
                 return mac
 
-    def _claim_mac(self, call: Call, record: Json) -> None:
+    def _claim_mac(self, call: SandboxCall, record: Json) -> None:
         record["_mac"] = f"{record['network_id']}/{record['mac_address']}"
         holder = call.store.first(self.kind, "_mac", record["_mac"])
         if holder and holder["id"] != record["id"]:
             raise ApiError(409, f"The mac address {record['mac_address']} is in use.", "MacAddressInUse")
 
-    def _check_security(self, call: Call, record: Json, new_groups: list[str]) -> None:
+    def _check_security(self, call: SandboxCall, record: Json, new_groups: list[str]) -> None:
         for id_ in new_groups:
             SECURITY_GROUPS.get(call, id_)
         for pair in record["allowed_address_pairs"]:
@@ -119,7 +119,7 @@ class Ports(Collection):
             message = "Port has security group associated. Cannot disable port security until it is removed."
             raise ApiError(409, message, "PortSecurityPortHasSecurityGroup")
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         self._check_guest_rights(call, call.store.load("networks", record["network_id"]), changes, "update")
         if "mac_address" in changes and not call.is_admin:
             raise denied("update_port:mac_address")
@@ -146,7 +146,7 @@ class Ports(Collection):
             ):
                 raise bad_request("port", f"An address of port {record['id']} is associated to a floating ip")
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         owner = record["device_owner"]
         if owner.startswith("compute:") and not call.is_admin:
             raise denied("delete_port")
@@ -157,11 +157,11 @@ class Ports(Collection):
         for floating_ip in call.store.find("floatingips", "port_id", record["id"]):
             call.store.put("floatingips", floating_ip | UNASSOCIATED)
 
-    def create_for_device(self, call: Call, project_id: str, owner: str, device_id: str, **body: object) -> Json:
+    def create_for_device(self, call: SandboxCall, project_id: str, owner: str, device_id: str, **body: object) -> Json:
         """A port that Neutron makes for a router or a floating IP. It counts, but the quota never refuses it."""
         details = {"device_owner": owner, "device_id": device_id, **body}
         return self.create(
-            Call.by_service(call.world, project_id), details, asks_quota=not owner.startswith("network:")
+            SandboxCall.by_service(call.world, project_id), details, asks_quota=not owner.startswith("network:")
         )
 
 

@@ -9,7 +9,7 @@ from calor.sandbox.network.networks import NETWORKS
 from calor.sandbox.network.ports import FIXED_IPS, GATEWAY, INTERFACE, PORTS
 from calor.sandbox.network.subnets import SUBNETS
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call, pick
+from calor.sandbox.web import ApiError, SandboxCall, pick
 
 _GATEWAY_INFO = f.shaped(
     "network_id",
@@ -35,7 +35,7 @@ class Routers(Collection):
     computed = ("status", "availability_zones")
     admin_eyes = ("distributed", "ha")
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         if record["routes"]:
             raise ApiError(400, "Attribute 'routes' not allowed in POST")
         wanted = record["external_gateway_info"]
@@ -44,7 +44,7 @@ class Routers(Collection):
         record.setdefault("ha", False)
         self._set_gateway(call, record, wanted, "create")
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         if "external_gateway_info" in changes:
             self._set_gateway(call, record, changes.pop("external_gateway_info"), "update")
         for route in changes.get("routes", []):
@@ -54,17 +54,17 @@ class Routers(Collection):
                 )
         record.update(changes)
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         if self._interfaces(call, record):
             raise ApiError(409, f"Router {record['id']} still has ports", "RouterInUse")
         self._set_gateway(call, record, None, "delete")
 
-    def _interfaces(self, call: Call, router: Json) -> list[Json]:
+    def _interfaces(self, call: SandboxCall, router: Json) -> list[Json]:
         return [
             port for port in call.store.find("ports", "device_id", router["id"]) if port["device_owner"] == INTERFACE
         ]
 
-    def _subnets(self, call: Call, router: Json) -> list[Json]:
+    def _subnets(self, call: SandboxCall, router: Json) -> list[Json]:
         ports = call.store.find("ports", "device_id", router["id"])
         return [call.store.load("subnets", id_) for port in ports for id_ in port["_subnets"]]
 
@@ -81,7 +81,7 @@ class Routers(Collection):
                     f"with cidr {other['cidr']} of subnet {other['id']}",
                 )
 
-    def _set_gateway(self, call: Call, router: Json, wanted: Json | None, verb: str) -> None:
+    def _set_gateway(self, call: SandboxCall, router: Json, wanted: Json | None, verb: str) -> None:
         for name in ("enable_snat", "external_fixed_ips"):
             if wanted and name in wanted and not call.is_admin:
                 raise denied(f"{verb}_router:external_gateway_info:{name}")
@@ -109,7 +109,7 @@ class Routers(Collection):
         router["_gateway_port"] = port["id"]
         router["external_gateway_info"] = {"enable_snat": True, **wanted, "external_fixed_ips": port["fixed_ips"]}
 
-    def add_interface(self, call: Call, router: Json, body: Json) -> Json:
+    def add_interface(self, call: SandboxCall, router: Json, body: Json) -> Json:
         if ("port_id" in body) == ("subnet_id" in body):
             raise bad_request("router", "Exactly one of subnet_id and port_id must be specified")
         attached = self._subnets(call, router)
@@ -136,7 +136,7 @@ class Routers(Collection):
         )
         return _interface_view(router, port)
 
-    def remove_interface(self, call: Call, router: Json, body: Json) -> Json:
+    def remove_interface(self, call: SandboxCall, router: Json, body: Json) -> Json:
         port = self._interface_named(call, router, body)
         floating_ips = call.store.find("floatingips", "router_id", router["id"])
         for id_ in port["_subnets"]:
@@ -152,7 +152,7 @@ class Routers(Collection):
         PORTS.delete(call, port | {"device_owner": ""})
         return _interface_view(router, port)
 
-    def _interface_named(self, call: Call, router: Json, body: Json) -> Json:
+    def _interface_named(self, call: SandboxCall, router: Json, body: Json) -> Json:
         interfaces = self._interfaces(call, router)
         if port_id := body.get("port_id"):
             port = next((each for each in interfaces if each["id"] == port_id), None)
@@ -189,17 +189,17 @@ ROUTERS = Routers()
 
 
 @routes.on("PUT", "/routers/*/add_router_interface")
-def add_router_interface(call: Call, id_: str) -> Json:
+def add_router_interface(call: SandboxCall, id_: str) -> Json:
     return ROUTERS.add_interface(call, ROUTERS.get_to_change(call, id_, "add_router_interface"), call.body)
 
 
 @routes.on("PUT", "/routers/*/remove_router_interface")
-def remove_router_interface(call: Call, id_: str) -> Json:
+def remove_router_interface(call: SandboxCall, id_: str) -> Json:
     return ROUTERS.remove_interface(call, ROUTERS.get_to_change(call, id_, "remove_router_interface"), call.body)
 
 
 @routes.on("PUT", "/routers/*/add_extraroutes", "/routers/*/remove_extraroutes")
-def change_routes(call: Call, id_: str) -> Json:
+def change_routes(call: SandboxCall, id_: str) -> Json:
     router, given = ROUTERS.get_to_change(call, id_, "update_router"), call.envelope("router").get("routes", [])
     kept = [route for route in router["routes"] if route not in given]
     wanted = kept + given if call.path.endswith("add_extraroutes") else kept

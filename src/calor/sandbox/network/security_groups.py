@@ -7,7 +7,7 @@ from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection
 from calor.sandbox.network.fields import Field
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call
+from calor.sandbox.web import ApiError, SandboxCall
 
 _PROTOCOLS = {
     "hopopt": 0, "icmp": 1, "igmp": 2, "ipip": 4, "tcp": 6, "egp": 8, "udp": 17, "dccp": 33, "ipv6-encap": 41,
@@ -28,42 +28,42 @@ class SecurityGroups(Collection):
     fields = {"name": f.NAME, "stateful": Field(f.boolean, True)}
     computed = ("security_group_rules", "shared")
 
-    def named(self, call: Call, project_id: str, name: str) -> list[Json]:
+    def named(self, call: SandboxCall, project_id: str, name: str) -> list[Json]:
         return call.store.find(self.kind, "_name", f"{project_id}/{name}", limit=2)
 
-    def default_of(self, call: Call, project_id: str) -> Json | None:
+    def default_of(self, call: SandboxCall, project_id: str) -> Json | None:
         return next(iter(self.named(call, project_id, "default")), None)
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         rules = call.store.find(RULES.kind, "security_group_id", record["id"])
         return {"shared": False, "security_group_rules": [RULES.view(call, rule) for rule in rules]}
 
-    def save(self, call: Call, record: Json) -> Json:
+    def save(self, call: SandboxCall, record: Json) -> Json:
         record["_name"] = f"{record['project_id']}/{record['name']}"
         return super().save(call, record)
 
-    def _check_name(self, call: Call, project_id: str, name: str) -> None:
+    def _check_name(self, call: SandboxCall, project_id: str, name: str) -> None:
         if name.lower() == "default" and self.default_of(call, project_id):
             raise ApiError(409, "Default security group already exists.", "SecurityGroupDefaultAlreadyExists")
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         self._check_name(call, record["project_id"], record["name"])
         call.store.put(self.kind, record)
-        owner = Call.by_service(call.world, record["project_id"])
+        owner = SandboxCall.by_service(call.world, record["project_id"])
         for ethertype in ("IPv4", "IPv6"):
             rule = {"security_group_id": record["id"], "ethertype": ethertype}
             RULES.create(owner, rule | {"direction": "egress"})
             if record["name"] == "default":
                 RULES.create(owner, rule | {"direction": "ingress", "remote_group_id": record["id"]})
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         if changes.get("name", record["name"]) != record["name"]:
             if record["name"] == "default":
                 raise ApiError(409, "Updating default security group not allowed.", "SecurityGroupCannotUpdateDefault")
             self._check_name(call, record["project_id"], changes["name"])
         record.update(changes)
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         if call.store.first("ports", "security_groups", record["id"]):
             raise ApiError(409, f"Security Group {record['id']} in use.", "SecurityGroupInUse")
         if record["name"] == "default" and not call.is_admin:
@@ -90,7 +90,7 @@ class Rules(Collection):
     }
     computed = ("normalized_cidr",)
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         protocol = self._protocol_number(record)
         ports = self._port_range(record, protocol)
         remote = self._remote_prefix(record)

@@ -8,7 +8,7 @@ from calor.sandbox.network.collection import Collection, bad_request, denied, in
 from calor.sandbox.network.fields import Field
 from calor.sandbox.network.networks import NETWORKS, SEGMENTS
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, Call
+from calor.sandbox.web import ApiError, SandboxCall
 
 Prefix = IPv4Network | IPv6Network
 _IPV6_MODE = Field(f.choice("dhcpv6-stateful", "dhcpv6-stateless", "slaac"), None, fixed=True)
@@ -47,7 +47,7 @@ class SubnetPools(Collection):
     }
     computed = ("ip_version",)
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         versions = {ip_network(each).version for each in record["prefixes"]}
         if len(versions) != 1:
             raise bad_request("subnetpool", "it needs prefixes, all of one IP version")
@@ -56,11 +56,11 @@ class SubnetPools(Collection):
         record.setdefault("max_prefixlen", 32 if version == 4 else 128)
         record.setdefault("default_prefixlen", record["min_prefixlen"])
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         if call.store.first("subnets", "subnetpool_id", record["id"]):
             raise ApiError(400, "Unable to delete subnet pool: it has existing allocations.", "SubnetPoolDeleteError")
 
-    def allocate(self, call: Call, pool: Json, cidr: str | None, length: int | None) -> str:
+    def allocate(self, call: SandboxCall, pool: Json, cidr: str | None, length: int | None) -> str:
         length = ip_network(cidr).prefixlen if cidr else length or pool["default_prefixlen"]
         if not pool["min_prefixlen"] <= length <= pool["max_prefixlen"]:
             name = "Min" if length < pool["min_prefixlen"] else "Max"
@@ -100,14 +100,14 @@ class Subnets(Collection):
     computed = ("shared", "router:external")
     admin_eyes = ("segment_id",)
 
-    def is_shared(self, call: Call, record: Json) -> bool:
+    def is_shared(self, call: SandboxCall, record: Json) -> bool:
         network = call.store.load("networks", record["network_id"])
         return call.owns(network) or NETWORKS.is_shared(call, network)
 
-    def derived(self, call: Call, record: Json) -> Json:
+    def derived(self, call: SandboxCall, record: Json) -> Json:
         return {"router:external": call.store.load("networks", record["network_id"])["router:external"]}
 
-    def on_create(self, call: Call, record: Json) -> None:
+    def on_create(self, call: SandboxCall, record: Json) -> None:
         network = NETWORKS.get(call, record["network_id"])
         if not call.owns(network):
             raise denied("create_subnet")
@@ -129,7 +129,7 @@ class Subnets(Collection):
             record["allocation_pools"] = [{"start": spell(cidr, p[0]), "end": spell(cidr, p[-1])} for p in parts if p]
         self._check_addresses(record)
 
-    def _choose_cidr(self, call: Call, record: Json) -> Prefix:
+    def _choose_cidr(self, call: SandboxCall, record: Json) -> Prefix:
         length = record.pop("prefixlen", None)
         if record["cidr"] and length:
             raise bad_request("subnets", "cidr and prefixlen must not be supplied together")
@@ -176,7 +176,7 @@ class Subnets(Collection):
         if any(earlier.stop > later.start for earlier, later in pairwise(pools)):
             raise ApiError(409, f"Found overlapping allocation pools for subnet {cidr}.", "OverlappingAllocationPools")
 
-    def on_update(self, call: Call, record: Json, changes: Json) -> None:
+    def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         gateway = record["gateway_ip"]
         if changes.get("gateway_ip", gateway) != gateway:
             port = call.store.first("ports", "_addresses", f"{record['id']}/{gateway}")
@@ -187,7 +187,7 @@ class Subnets(Collection):
         record.update(changes)
         self._check_addresses(record)
 
-    def on_delete(self, call: Call, record: Json) -> None:
+    def on_delete(self, call: SandboxCall, record: Json) -> None:
         id_ = record["id"]
         for port in call.store.find("ports", "_subnets", id_, limit=-1 if is_automatic(record) else 1):
             if not is_automatic(record) or port["device_owner"].startswith("network:router"):

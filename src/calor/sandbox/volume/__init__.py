@@ -4,7 +4,7 @@ from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.store import Json
 from calor.sandbox.volume import copies, volumes
 from calor.sandbox.volume.common import add_type, quota_kinds, routes
-from calor.sandbox.web import Answer, ApiError, Call, fault_body, forbidden, microversion, public
+from calor.sandbox.web import Answer, ApiError, SandboxCall, fault_body, forbidden, microversion, public
 
 __all__ = ["add_type", "error_body", "inventory", "quota_kinds", "serve"]
 
@@ -12,7 +12,7 @@ LATEST = 71
 error_body = fault_body
 
 
-def serve(call: Call, segments: list[str]) -> Answer:
+def serve(call: SandboxCall, segments: list[str]) -> Answer:
     version = {
         "id": "v3.0",
         "status": "CURRENT",
@@ -34,7 +34,7 @@ def serve(call: Call, segments: list[str]) -> Answer:
     return answer._replace(headers={"openstack-api-version": f"volume 3.{call.version}"})
 
 
-def inventory(call: Call) -> dict[str, list[Json]]:
+def inventory(call: SandboxCall) -> dict[str, list[Json]]:
     return {
         "volumes": [volumes.view(call, volume) for volume in call.store.all("volumes")],
         "snapshots": [copies.snapshot_view(snapshot) for snapshot in call.store.all("snapshots")],

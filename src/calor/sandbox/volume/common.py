@@ -1,7 +1,7 @@
 """Cinder's routes, volume types, zones and quotas."""
 
 from calor.sandbox.store import Json
-from calor.sandbox.web import ACCEPTED, Answer, ApiError, Call, Routes, forbidden, string_map, text
+from calor.sandbox.web import ACCEPTED, Answer, ApiError, Routes, SandboxCall, forbidden, string_map, text
 from calor.sandbox.world import UNLIMITED, ZONE, World
 
 QUOTAS = ("volumes", "snapshots", "gigabytes", "backups", "backup_gigabytes")
@@ -17,7 +17,7 @@ def add_type(world: World, name: str, description: str | None, extra_specs: dict
     return world.store.put("volume_types", record)
 
 
-def find_type(call: Call, name_or_id: str) -> Json:
+def find_type(call: SandboxCall, name_or_id: str) -> Json:
     for record in call.store.all("volume_types"):
         if name_or_id in (record["id"], record["name"]):
             return record
@@ -25,12 +25,12 @@ def find_type(call: Call, name_or_id: str) -> Json:
 
 
 @routes.on("GET", "/types")
-def list_types(call: Call) -> Json:
+def list_types(call: SandboxCall) -> Json:
     return {"volume_types": call.store.all("volume_types")}
 
 
 @routes.on("GET", "/types/*")
-def show_type(call: Call, id_: str) -> Json:
+def show_type(call: SandboxCall, id_: str) -> Json:
     record = find_type(call, "__DEFAULT__") if id_ == "default" else call.store.get("volume_types", id_)
     if record is None:
         raise ApiError(404, f"Volume type {id_} could not be found.")
@@ -38,7 +38,7 @@ def show_type(call: Call, id_: str) -> Json:
 
 
 @routes.on("POST", "/types")
-def create_type(call: Call) -> Json:
+def create_type(call: SandboxCall) -> Json:
     call.require_admin("volume_extension:type_create")
     body = call.envelope("volume_type")
     name = text(body.get("name"), "name", shortest=1)
@@ -49,7 +49,7 @@ def create_type(call: Call) -> Json:
 
 
 @routes.on("DELETE", "/types/*")
-def delete_type(call: Call, id_: str) -> Answer:
+def delete_type(call: SandboxCall, id_: str) -> Answer:
     call.require_admin("volume_extension:type_delete")
     name = show_type(call, id_)["volume_type"]["name"]
     if name == "__DEFAULT__" or any(volume["volume_type"] == name for volume in call.store.all("volumes")):
@@ -59,7 +59,7 @@ def delete_type(call: Call, id_: str) -> Answer:
 
 
 @routes.on("GET", "/os-availability-zone")
-def list_zones(call: Call) -> Json:
+def list_zones(call: SandboxCall) -> Json:
     return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}}]}
 
 
@@ -103,7 +103,7 @@ def check_quota(world: World, project_id: str, type_name: str | None, wanted: di
 
 
 @routes.on("GET", "/limits")
-def show_limits(call: Call) -> Json:
+def show_limits(call: SandboxCall) -> Json:
     absolute = {}
     for kind in QUOTAS:
         title = kind.title().replace("_", "")
@@ -114,7 +114,7 @@ def show_limits(call: Call) -> Json:
 
 
 @routes.on("GET", "/os-quota-sets/*")
-def show_quotas(call: Call, project_id: str) -> Json:
+def show_quotas(call: SandboxCall, project_id: str) -> Json:
     if not call.owns({"project_id": project_id}):
         raise forbidden("volume_extension:quotas:show")
     quotas: Json = {"id": project_id}

@@ -7,7 +7,7 @@ from calor.sandbox.web import (
     ACCEPTED,
     Answer,
     ApiError,
-    Call,
+    SandboxCall,
     check_fields,
     listing,
     matching,
@@ -21,11 +21,11 @@ from calor.sandbox.world import World, forget, step
 _LABELS = ("name", "description", "display_name", "display_description")
 
 
-def _get(call: Call, kind: str, id_: str) -> Json:
+def _get(call: SandboxCall, kind: str, id_: str) -> Json:
     return call.owned(kind, id_, f"{kind[:-1].title()} {id_} could not be found.")
 
 
-def _start_copy(call: Call, kind: str, body: Json, *, in_use_is_fine: bool) -> Json:
+def _start_copy(call: SandboxCall, kind: str, body: Json, *, in_use_is_fine: bool) -> Json:
     world, volume = call.world, volumes.get_volume(call, body["volume_id"])
     is_forced = in_use_is_fine or truth(body.get("force") or False, "force")
     volumes.require_status(volume, "available", *(["in-use"] if is_forced else []))
@@ -58,7 +58,7 @@ def finish_copy(world: World, kind: str, id_: str, status: str) -> None:
         world.store.put(kind, copy | {"status": status, "updated_at": world.stamp(MICROSECONDS)})
 
 
-def _delete(call: Call, kind: str, id_: str) -> Answer:
+def _delete(call: SandboxCall, kind: str, id_: str) -> Answer:
     copy = _get(call, kind, id_)
     if copy["status"] not in ("available", "error"):
         raise ApiError(400, f"Invalid {kind[:-1]}: {kind[:-1].title()} status must be available or error")
@@ -74,7 +74,7 @@ def snapshot_view(snapshot: Json) -> Json:
 
 
 @routes.on("POST", "/snapshots")
-def create_snapshot(call: Call) -> Answer:
+def create_snapshot(call: SandboxCall) -> Answer:
     body = check_fields(
         "snapshot", call.envelope("snapshot"), (*_LABELS, "volume_id", "force", "metadata"), ["volume_id"]
     )
@@ -84,52 +84,52 @@ def create_snapshot(call: Call) -> Answer:
 
 
 @routes.on("GET", "/snapshots", "/snapshots/detail")
-def list_snapshots(call: Call) -> Json:
+def list_snapshots(call: SandboxCall) -> Json:
     found = matching(call, call.listed("snapshots"), "name", "status", "volume_id")
     return listing(call, "snapshots", found, snapshot_view, bad_marker=404)
 
 
 @routes.on("GET", "/snapshots/*")
-def show_snapshot(call: Call, id_: str) -> Json:
+def show_snapshot(call: SandboxCall, id_: str) -> Json:
     return {"snapshot": snapshot_view(_get(call, "snapshots", id_))}
 
 
 @routes.on("PUT", "/snapshots/*")
-def update_snapshot(call: Call, id_: str) -> Json:
+def update_snapshot(call: SandboxCall, id_: str) -> Json:
     changes = volumes.labels(check_fields("snapshot", call.envelope("snapshot"), _LABELS))
     return {"snapshot": snapshot_view(call.store.put("snapshots", _get(call, "snapshots", id_) | changes))}
 
 
 @routes.on("DELETE", "/snapshots/*")
-def delete_snapshot(call: Call, id_: str) -> Answer:
+def delete_snapshot(call: SandboxCall, id_: str) -> Answer:
     return _delete(call, "snapshots", id_)
 
 
 @routes.on("POST", "/backups")
-def create_backup(call: Call) -> Answer:
+def create_backup(call: SandboxCall) -> Answer:
     allowed = (*_LABELS, "volume_id", "force", "metadata", "container", "incremental", "snapshot_id")
     body = check_fields("backup", call.envelope("backup"), allowed, ["volume_id"])
     return Answer(202, {"backup": pick(_start_copy(call, "backups", body, in_use_is_fine=False), "id", "name")})
 
 
 @routes.on("GET", "/backups", "/backups/detail")
-def list_backups(call: Call) -> Json:
+def list_backups(call: SandboxCall) -> Json:
     found = matching(call, call.listed("backups"), "name", "status", "volume_id")
     return listing(call, "backups", found, public, bad_marker=404)
 
 
 @routes.on("GET", "/backups/*")
-def show_backup(call: Call, id_: str) -> Json:
+def show_backup(call: SandboxCall, id_: str) -> Json:
     return {"backup": public(_get(call, "backups", id_))}
 
 
 @routes.on("DELETE", "/backups/*")
-def delete_backup(call: Call, id_: str) -> Answer:
+def delete_backup(call: SandboxCall, id_: str) -> Answer:
     return _delete(call, "backups", id_)
 
 
 @routes.on("POST", "/backups/*/restore")
-def restore_backup(call: Call, id_: str) -> Answer:
+def restore_backup(call: SandboxCall, id_: str) -> Answer:
     backup, body = _get(call, "backups", id_), call.body.get("restore") or {}
     if body.get("volume_id"):
         volume = volumes.get_volume(call, body["volume_id"])

@@ -9,7 +9,7 @@ from calor.sandbox.web import (
     ACCEPTED,
     Answer,
     ApiError,
-    Call,
+    SandboxCall,
     check_fields,
     fields_at,
     listing,
@@ -31,7 +31,7 @@ _CREATE_FIELDS = (
 _STRICT_SINCE = 53
 
 
-def get_volume(call: Call, id_: str) -> Json:
+def get_volume(call: SandboxCall, id_: str) -> Json:
     return call.owned("volumes", id_, f"Volume {id_} could not be found.")
 
 
@@ -40,7 +40,7 @@ def save(world: World, volume: Json, **changes: object) -> Json:
     return world.store.put("volumes", volume)
 
 
-def view(call: Call, volume: Json) -> Json:
+def view(call: SandboxCall, volume: Json) -> Json:
     shown = public(volume)
     shown["os-vol-tenant-attr:tenant_id"] = project_id = shown.pop("project_id")
     shown["links"] = [{"rel": "self", "href": f"{call.world.base_url}/volume/v3/{project_id}/volumes/{volume['id']}"}]
@@ -68,7 +68,7 @@ def labels(body: Json) -> Json:
     return {key: None if value is None else text(value, key) for key, value in given.items()}
 
 
-def _source(call: Call, body: Json) -> Json:
+def _source(call: SandboxCall, body: Json) -> Json:
     """What a new volume inherits from the image, snapshot, volume or backup that fills it."""
     image_ref = body.get("imageRef") or body.get("image_id")
     if sum(map(bool, (image_ref, *map(body.get, ("snapshot_id", "source_volid", "backup_id"))))) > 1:
@@ -100,7 +100,7 @@ def _is_multiattach(volume_type: Json) -> bool:
     return bool(volume_type["extra_specs"].get("multiattach") == "<is> True")
 
 
-def add_volume(call: Call, body: Json, *, at_once: bool = False) -> Json:
+def add_volume(call: SandboxCall, body: Json, *, at_once: bool = False) -> Json:
     """`at_once` is for a server's build, which has already taken its time."""
     world, source = call.world, _source(call, body)
     if body.get("multiattach") is not None and truth(body["multiattach"], "multiattach"):
@@ -159,7 +159,7 @@ def resting_status(volume: Json) -> str:
 
 
 @routes.on("POST", "/volumes")
-def create_volume(call: Call) -> Answer:
+def create_volume(call: SandboxCall) -> Answer:
     body = call.envelope("volume")
     allowed = fields_at(call.version, _CREATE_FIELDS, {"group_id": 13, "backup_id": 47})
     if call.version >= _STRICT_SINCE:
@@ -168,7 +168,7 @@ def create_volume(call: Call) -> Answer:
 
 
 @routes.on("GET", "/volumes", "/volumes/detail")
-def list_volumes(call: Call) -> Json:
+def list_volumes(call: SandboxCall) -> Json:
     found = matching(call, call.listed("volumes"), "name", "status", "availability_zone")
     if wanted := call.param("metadata"):
         try:
@@ -188,12 +188,12 @@ def list_volumes(call: Call) -> Json:
 
 
 @routes.on("GET", "/volumes/*")
-def show_volume(call: Call, id_: str) -> Json:
+def show_volume(call: SandboxCall, id_: str) -> Json:
     return {"volume": view(call, get_volume(call, id_))}
 
 
 @routes.on("PUT", "/volumes/*")
-def update_volume(call: Call, id_: str) -> Json:
+def update_volume(call: SandboxCall, id_: str) -> Json:
     allowed = ("name", "description", "display_name", "display_description", "metadata")
     body = check_fields("volume", call.envelope("volume"), allowed)
     changes = labels(body) | ({"metadata": string_map(body["metadata"] or {})} if "metadata" in body else {})
@@ -201,7 +201,7 @@ def update_volume(call: Call, id_: str) -> Json:
 
 
 @routes.on("DELETE", "/volumes/*")
-def delete_volume(call: Call, id_: str) -> Answer:
+def delete_volume(call: SandboxCall, id_: str) -> Answer:
     volume = get_volume(call, id_)
     has_snapshots = call.store.first("snapshots", "volume_id", id_) and not call.flag("cascade")
     if volume["status"] not in ("available", "error") or has_snapshots:
@@ -228,20 +228,20 @@ def remove_volume(world: World, id_: str) -> None:
 
 
 @routes.on("GET", "/volumes/*/metadata")
-def show_metadata(call: Call, id_: str) -> Json:
+def show_metadata(call: SandboxCall, id_: str) -> Json:
     return pick(get_volume(call, id_), "metadata")
 
 
 @routes.on("PUT", "/volumes/*/metadata")
 @routes.on("POST", "/volumes/*/metadata")
-def set_metadata(call: Call, id_: str) -> Json:
+def set_metadata(call: SandboxCall, id_: str) -> Json:
     volume = get_volume(call, id_)
     kept = volume["metadata"] if call.method == "POST" else {}
     return pick(save(call.world, volume, metadata=kept | string_map(call.envelope("metadata"))), "metadata")
 
 
 @routes.on("DELETE", "/volumes/*/metadata/*")
-def delete_metadata(call: Call, id_: str, key: str) -> Answer:
+def delete_metadata(call: SandboxCall, id_: str, key: str) -> Answer:
     if "/" in key:
         raise ApiError(404, "The resource could not be found.")
     # Cinder's router takes this ending for the format of the reply.
@@ -253,7 +253,7 @@ def delete_metadata(call: Call, id_: str, key: str) -> Answer:
 
 
 @routes.on("POST", "/volumes/*/action")
-def act_on_volume(call: Call, id_: str) -> Answer:
+def act_on_volume(call: SandboxCall, id_: str) -> Answer:
     world, volume, action = call.world, get_volume(call, id_), next(iter(call.body), "")
     match action:
         case "os-extend":

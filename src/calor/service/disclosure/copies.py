@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Record, State
 from calor.service.sources import Sources
 from calor.store.queries import records_with_ids
@@ -43,8 +43,8 @@ def _items(spelling: str) -> set[str]:
 class CloudCopies:
     """Everything here blocks."""
 
-    def __init__(self, site: Site, state: State) -> None:
-        self._site, self._state = site, state
+    def __init__(self, installation: Installation, state: State) -> None:
+        self._site, self._state = installation, state
 
     def struck(self, value: Value, of_object: frozenset[str] = frozenset()) -> Value:
         """`of_object` has the secrets of the object whose document the value is part of."""

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.secrets import guest_keys, secret_keys, stored_secrets, with_lines, without_keys
 from calor.model import Record, State
 from calor.plan.parameters import FROM_PARENT
@@ -43,10 +43,10 @@ def _said_by_guests(record: Record) -> Iterator[str]:
 class StackSecrets:
     """Everything here blocks."""
 
-    def __init__(self, site: Site, state: State) -> None:
-        self.state, self._site, self._catalog = state, site, site.catalog
-        self.software = SoftwareMarks(site.store, state)
-        self._copies = CloudCopies(site, state)
+    def __init__(self, installation: Installation, state: State) -> None:
+        self.state, self._site, self._catalog = state, installation, installation.catalog
+        self.software = SoftwareMarks(installation.store, state)
+        self._copies = CloudCopies(installation, state)
 
     def struck(self, value: Value) -> Value:
         """A value that the stack has worked out."""

@@ -1,6 +1,6 @@
 """What one request of a reader is shown. Everything here blocks."""
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.metadata import deployed_configs, takes_deployments
 from calor.model import Record, Software, Stack
 from calor.resources.guests import merged
@@ -12,8 +12,8 @@ from calor.template.values import Json, Value, masked
 
 
 class ReadersView:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, installation: Installation) -> None:
+        self._site = installation
         self._secrets: dict[str, StackSecrets] = {}
 
     def _of(self, root_id: str) -> StackSecrets:

@@ -17,14 +17,14 @@ from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.pipeline import Pipeline
 from calor.changes.policy import LOCAL
 from calor.changes.preview import Preview
-from calor.changes.request import ChangeRequest, Deletion, Request
+from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion
 from calor.changes.running import carry_out
 from calor.cloud.client import Cloud
 from calor.cloud.configured import ConfiguredLogin, chosen_label, quick_digest
 from calor.cloud.errors import CloudError, Unavailable
-from calor.engine.control import Control, Halt
-from calor.engine.installation import GuestUrls, Site
-from calor.model import IN_PROGRESS, Address, Event, KnownCloud, Stack, spelled
+from calor.engine.control import Control, StopReason
+from calor.engine.installation import GuestUrls, Installation
+from calor.model import IN_PROGRESS, Address, Event, KnownCloud, Stack, format_address
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.service import views
@@ -108,11 +108,11 @@ class LocalBackend:
         return sandbox_cloud(sandbox, self._runtime)
 
     @cached_property
-    def _site(self) -> Site:
+    def _site(self) -> Installation:
         urls = GuestUrls(self._listener.url, outlasts_operations=False) if self._listener else None
         # Whoever listens on the sandbox means to play the guests' part.
         is_unattended = self._is_sandbox and urls is None
-        return Site(
+        return Installation(
             self._store, installed(), self._runtime, guest_urls=urls, is_unattended=is_unattended, fetch=self._fetch
         )
 
@@ -135,13 +135,13 @@ class LocalBackend:
         plan = self._runner.run(check_online(Program(bundle, Limits()), installed(), self._cloud))
         return [diagnostic.to_json() for diagnostic in plan.diagnostics]
 
-    def plan(self, name: str, request: Request, save: bool = False) -> Json:
+    def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
         preview = self._preview(ChangeRequest(name, request), is_locked=False)
         shown = saved_plans.save(preview, self._store.sealer) if save else preview.to_json()
         return {**shown, "cloud": self._pipeline.label}
 
     @contextmanager
-    def change(self, name: str, request: Request | Deletion) -> Iterator[_LocalChange]:
+    def change(self, name: str, request: CreateOrUpdate | Deletion) -> Iterator[_LocalChange]:
         session = self._runner.run(self._pipeline.cloud.session())
         lock = StackLock(self._folder / "locks", self._pipeline.cloud_id, session.project_id, name)
         with lock.holding("down" if isinstance(request, Deletion) else "adopt" if request.heat_id else "up"):
@@ -195,13 +195,13 @@ class LocalBackend:
         """The pipeline's, with the checks and messages that only a state which spans clouds needs."""
         name, change, pipeline, run = request.name, request.change, self._pipeline, self._runner.run
         stack = run(pipeline.find(name))
-        if stack is None and (not isinstance(change, Request) or change.existing):
+        if stack is None and (not isinstance(change, CreateOrUpdate) or change.existing):
             raise self._missing(name, pipeline.label)
-        if stack and stack.state == "DELETE_IN_PROGRESS" and isinstance(change, Request):
+        if stack and stack.state == "DELETE_IN_PROGRESS" and isinstance(change, CreateOrUpdate):
             if not is_locked and (holder := self._lock_of(stack).holder()) is not None:
                 raise Held(name, holder)
             raise Conflict(f"The deletion of stack {name} was interrupted. Run `calor down {name}` again to finish it.")
-        if self._current and isinstance(change, Request) and (stack is None or change.imports):
+        if self._current and isinstance(change, CreateOrUpdate) and (stack is None or change.imports):
             run(self._current.require_settled(name, self._flags))
         preview = run(pipeline.preview(request, LOCAL))
         if stack is None and (others := self._roots(name=name)):
@@ -239,7 +239,7 @@ class LocalBackend:
                 )
             return self._cloud
 
-        subject = Subject(Site(self._store, installed(), self._runtime), root, login, query)
+        subject = Subject(Installation(self._store, installed(), self._runtime), root, login, query)
         return self._runner.run(REPORTS[kind](subject))
 
     def _roots(self, **equal: str) -> list[Stack]:
@@ -359,7 +359,7 @@ class _Relay(Control):
         self.progress.event(views.event_summary(event))
 
     def waiting(self, address: Address, why: str) -> None:
-        self.progress.waiting(spelled(address), why)
+        self.progress.waiting(format_address(address), why)
 
 
 class _LocalChange:
@@ -383,14 +383,14 @@ class _LocalChange:
             stack = self._runner.run(self._apply(self._preview if at_once else self._preview.approval))
         except Overtaken:
             raise Conflict(f"Another process has taken stack {self._request.name} over.") from None
-        return views.stack_details(self._pipeline.site.store.load(stack.id))
+        return views.stack_details(self._pipeline.installation.store.load(stack.id))
 
     async def _apply(self, approval: Approval | Preview) -> Stack:
-        site = self._pipeline.site
-        guests = Guests(site, LocalInboxes(site, self._control.mail.set))
+        installation = self._pipeline.installation
+        guests = Guests(installation, LocalInboxes(installation, self._control.mail.set))
         async with self._listener.serving(guests) if self._listener else nullcontext():
             accepted = await self._pipeline.submit(self._request, LOCAL, approval)
-            return await carry_out(site, self._pipeline.cloud, accepted, self._control)
+            return await carry_out(installation, self._pipeline.cloud, accepted, self._control)
 
     def cancel(self) -> None:
-        self._runner.get_loop().call_soon_threadsafe(self._control.stop, Halt.CANCEL)
+        self._runner.get_loop().call_soon_threadsafe(self._control.stop, StopReason.CANCEL)

@@ -9,8 +9,8 @@ from functools import partial
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
-from calor.engine.contexts import Onlooker
-from calor.engine.installation import Site
+from calor.engine.contexts import ReadContext
+from calor.engine.installation import Installation
 from calor.engine.ownership import is_object
 from calor.model import Record, Stack, State
 from calor.types.contract import Failure, Health, ResourceType
@@ -49,19 +49,23 @@ class Probe:
 class _Surroundings:
     cloud: Cloud
     state: State
-    site: Site
+    installation: Installation
 
 
-async def probe(site: Site, cloud: Cloud, roots: Iterable[Stack], *, regional_only: bool = False) -> Probe:
+async def probe(
+    installation: Installation, cloud: Cloud, roots: Iterable[Stack], *, regional_only: bool = False
+) -> Probe:
     """With `regional_only`, Keystone's objects are left out, since every region has them."""
     sample, in_doubt = list[tuple[Record, State]](), 0
     for root in roots:
-        state = await site.runtime.blocking(partial(site.store.load, root.id))
-        records = [each for each in state.records.values() if _is_evidence(each, site, regional_only)]
+        state = await installation.runtime.blocking(partial(installation.store.load, root.id))
+        records = [each for each in state.records.values() if _is_evidence(each, installation, regional_only)]
         sample += [(each, state) for each in records[:_SAMPLE] + records[_SAMPLE:][-_SAMPLE:]]
         in_doubt += len(state.intents)
     sample.sort(key=lambda each: each[0].created_at, reverse=True)
-    answers = await asyncio.gather(*(_exists(each, _Surroundings(cloud, state, site)) for each, state in sample))
+    answers = await asyncio.gather(
+        *(_exists(each, _Surroundings(cloud, state, installation)) for each, state in sample)
+    )
     # An object whose last step did not complete may be missing from its own cloud.
     telling = [
         exists
@@ -72,8 +76,8 @@ async def probe(site: Site, cloud: Cloud, roots: Iterable[Stack], *, regional_on
     return Probe(telling.count(True), telling.count(False), telling.count(None), in_doubt, has_newest)
 
 
-def _is_evidence(record: Record, site: Site, regional_only: bool) -> bool:
-    found = site.catalog.get(record.implementation)
+def _is_evidence(record: Record, installation: Installation, regional_only: bool) -> bool:
+    found = installation.catalog.get(record.implementation)
     if not (found and found.service and record.physical_id and is_object(record)):
         return False
     # Any cloud may have a key pair or a container of the same name.
@@ -84,6 +88,9 @@ def _is_evidence(record: Record, site: Site, regional_only: bool) -> bool:
 
 async def _exists(record: Record, around: _Surroundings) -> bool | None:
     try:
-        return await around.site.catalog[record.implementation].observe(Onlooker(record, around)) is not Health.GONE
+        return (
+            await around.installation.catalog[record.implementation].observe(ReadContext(record, around))
+            is not Health.GONE
+        )
     except (CloudError, Unavailable, Failure):
         return None

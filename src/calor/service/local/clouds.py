@@ -13,7 +13,7 @@ from calor.changes.errors import Conflict, Refused
 from calor.cloud.addresses import Addresses
 from calor.cloud.client import Cloud
 from calor.cloud.configured import ConfiguredLogin
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import KnownCloud, Stack
 from calor.service.local.cloud_probe import Probe, probe
 from calor.store.clouds import editing, known_clouds
@@ -58,7 +58,7 @@ class _Other:
 class CurrentCloud:
     """The cloud that a command has logged in to."""
 
-    site: Site
+    installation: Installation
     cloud: Cloud
     login: ConfiguredLogin
     id: str
@@ -67,26 +67,26 @@ class CurrentCloud:
     addresses: Addresses
 
     @classmethod
-    async def identify(cls, site: Site, cloud: Cloud, login: ConfiguredLogin) -> CurrentCloud:
+    async def identify(cls, installation: Installation, cloud: Cloud, login: ConfiguredLogin) -> CurrentCloud:
         """Logs in, and stores the cloud if it is new."""
         session = await cloud.session()
         addresses, where = login.addresses, (session.project_id, session.region)
-        alike = (each for each in known_clouds(site.store).values() if (each.project_id, each.region) == where)
-        same_in_effect = {each.id for each in alike if _only_unused_services_moved(site, each, addresses)}
-        with editing(site.store) as editor:
+        alike = (each for each in known_clouds(installation.store).values() if (each.project_id, each.region) == where)
+        same_in_effect = {each.id for each in alike if _only_unused_services_moved(installation, each, addresses)}
+        with editing(installation.store) as editor:
             matches = [
                 (not is_exact, addresses.auth[0] not in each.addresses.auth, each.id)
                 for each in editor.clouds.values()
                 if (each.project_id, each.region) == where and each.addresses
                 if (is_exact := addresses.lead_to(each.addresses)) or each.id in same_in_effect
             ]
-            id = min(matches)[-1] if matches else site.runtime.new_id()
+            id = min(matches)[-1] if matches else installation.runtime.new_id()
             new = KnownCloud(id=id, project_id=session.project_id, region=session.region, label=label_for(login.label))
             known = editor.clouds.setdefault(id, new)
             known.addresses = known.addresses.joined(addresses) if known.addresses else addresses
-        current = cls(site, cloud, login, id, *where, addresses)
+        current = cls(installation, cloud, login, id, *where, addresses)
         await current._claim_labelled()
-        remember(site.store, id, login.digests)
+        remember(installation.store, id, login.digests)
         return current
 
     @property
@@ -95,7 +95,7 @@ class CurrentCloud:
 
     async def _claim_labelled(self) -> None:
         """Take in the stacks that were stored with a label alone, if the label and their objects both point here."""
-        clouds = known_clouds(self.site.store)
+        clouds = known_clouds(self.installation.store)
         for known in clouds.values():
             is_candidate = known.project_id == self.project_id and known.region in ("", self.region)
             if (
@@ -104,7 +104,7 @@ class CurrentCloud:
                 and not self._differs(known, clouds)
                 and await self._is_meant(known)
             ):
-                with editing(self.site.store) as editor:
+                with editing(self.installation.store) as editor:
                     # Another command may have been quicker.
                     if known.id in editor.clouds and not self._namesakes(known.id, same_region=True):
                         editor.merge(known.id, editor.clouds[self.id])
@@ -120,7 +120,7 @@ class CurrentCloud:
         if is_url and auth in self.addresses.auth and is_region_certain:
             return True
         # A name in clouds.yaml may have been given to another cloud since.
-        found = await self._probe(_Other(known, self.site.store.roots(cloud_id=known.id)))
+        found = await self._probe(_Other(known, self.installation.store.roots(cloud_id=known.id)))
         has_nothing_to_find = not (found.missing or found.unreadable)
         return found.has_newest or (has_nothing_to_find and (is_region_certain or not self.login.names_region))
 
@@ -137,7 +137,7 @@ class CurrentCloud:
             # With no object to double, two entries of clouds.yaml can be taken for the two clouds that they seem.
             elif not found.is_empty or self.label in labels or any(map(_is_url, [self.label, *labels])):
                 example = next((each for each in other.stacks if each.name == name), other.stacks[0])
-                reference = _reference(self.site.store, example)
+                reference = _reference(self.installation.store, example)
                 raise Conflict(
                     f"This login may lead to the cloud that has {_listed(other.stacks)}, or to a clone of it.\n"
                     f"{self._comparison(other)}\n{found} Nothing was changed. Say which it is:\n"
@@ -149,12 +149,12 @@ class CurrentCloud:
         """For a stack that is not here: how to reach it if this is its cloud after all. Empty if it cannot be."""
         for other in self._lookalikes():
             for stack in (each for each in other.stacks if each.name == name):
-                return f"{self._comparison(other)}\n{how_to_join(self.site.store, stack, flags)}"
+                return f"{self._comparison(other)}\n{how_to_join(self.installation.store, stack, flags)}"
         return ""
 
     def stacks_beside(self, stack: Stack) -> list[Stack]:
         """It, and the other stacks that `declare_same` would move with it."""
-        return self.site.store.roots(cloud_id=stack.cloud_id, project_id=self.project_id)
+        return self.installation.store.roots(cloud_id=stack.cloud_id, project_id=self.project_id)
 
     async def declare_same(self, stack: Stack, force: bool) -> None:
         """The user says that a stack's cloud is this one."""
@@ -169,7 +169,7 @@ class CurrentCloud:
                 "delete nothing. If the objects were deleted by hand, add --force."
             )
         try:
-            with editing(self.site.store) as editor:
+            with editing(self.installation.store) as editor:
                 here, old = editor.clouds[self.id], other.known.addresses
                 editor.merge(stack.cloud_id, here, self.label)
                 if old and (kept := self.addresses.replacing(old)) != self.addresses:
@@ -181,22 +181,24 @@ class CurrentCloud:
         self._set_apart(self._other(stack))
 
     def _set_apart(self, other: _Other) -> None:
-        with editing(self.site.store) as editor:
+        with editing(self.installation.store) as editor:
             here = editor.clouds[self.id]
             here.differs_from = sorted({*here.differs_from, other.known.id})
 
     def _other(self, stack: Stack) -> _Other:
-        return next(each for each in self._others(known_clouds(self.site.store)) if each.known.id == stack.cloud_id)
+        return next(
+            each for each in self._others(known_clouds(self.installation.store)) if each.known.id == stack.cloud_id
+        )
 
     def _others(self, clouds: dict[str, KnownCloud]) -> Iterator[_Other]:
-        roots = [each for each in self.site.store.roots(project_id=self.project_id) if each.cloud != SANDBOX]
+        roots = [each for each in self.installation.store.roots(project_id=self.project_id) if each.cloud != SANDBOX]
         for id in dict.fromkeys(each.cloud_id for each in roots if each.cloud_id != self.id):
             stacks = [each for each in roots if each.cloud_id == id]
             yield _Other(clouds.get(id) or KnownCloud(id=id, region=stacks[0].region, label="a server's"), stacks)
 
     def _lookalikes(self) -> list[_Other]:
         """The other clouds that might be this one."""
-        clouds = known_clouds(self.site.store)
+        clouds = known_clouds(self.installation.store)
         return [
             other
             for other in self._others(clouds)
@@ -216,9 +218,9 @@ class CurrentCloud:
 
     def _require_region(self, name: str) -> None:
         """A login that names no region gets the catalogue's first, which need not be the one that the user means."""
-        if self.login.names_region or self.site.store.roots(cloud_id=self.id, name=name):
+        if self.login.names_region or self.installation.store.roots(cloud_id=self.id, name=name):
             return
-        for other in self._others(known_clouds(self.site.store)):
+        for other in self._others(known_clouds(self.installation.store)):
             region, known = other.known.region, other.known.addresses
             is_sibling = region != self.region and region in self.login.regions
             has_keystone = not known or self.addresses.lead_to(known, ["identity"])
@@ -232,7 +234,7 @@ class CurrentCloud:
         ours, theirs = (
             {
                 (each.name, each.region if same_region else "")
-                for each in self.site.store.roots(cloud_id=id, project_id=self.project_id)
+                for each in self.installation.store.roots(cloud_id=id, project_id=self.project_id)
             }
             for id in (self.id, cloud_id)
         )
@@ -240,7 +242,7 @@ class CurrentCloud:
 
     async def _probe(self, other: _Other) -> Probe:
         is_region_open = other.known.region != self.region and len(self.login.regions) > 1
-        return await probe(self.site, self.cloud, other.stacks, regional_only=is_region_open)
+        return await probe(self.installation, self.cloud, other.stacks, regional_only=is_region_open)
 
     def _comparison(self, other: _Other) -> str:
         known = other.known
@@ -256,7 +258,7 @@ class CurrentCloud:
         return "\n".join([f"The project id is the same as in {other.stacks[0].cloud}, but this differs:", *lines])
 
 
-def _only_unused_services_moved(site: Site, known: KnownCloud, addresses: Addresses) -> bool:
+def _only_unused_services_moved(installation: Installation, known: KnownCloud, addresses: Addresses) -> bool:
     """Whether the same Keystone now lists other addresses, but only for services that hold nothing of any stack."""
     old = known.addresses
     if not (old and set(addresses.auth) <= set(old.auth)):
@@ -265,8 +267,8 @@ def _only_unused_services_moved(site: Site, known: KnownCloud, addresses: Addres
     # A login that still sees the old address has an override, which may lead to another installation of the service.
     if not moved or any(each in _BASIC or set(addresses.primary[each]) & set(old.listed[each]) for each in moved):
         return False
-    states = (site.store.load(each.id) for each in site.store.roots(cloud_id=known.id))
-    types = (site.catalog.get(record.implementation) for state in states for record in state.records.values())
+    states = (installation.store.load(each.id) for each in installation.store.roots(cloud_id=known.id))
+    types = (installation.catalog.get(record.implementation) for state in states for record in state.records.values())
     return all(found and found.service not in moved for found in types)
 
 

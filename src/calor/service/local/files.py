@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from calor.template.bundle import Document, locate, mentioned_files
+from calor.template.bundle import SourceDocument, locate, mentioned_files
 from calor.template.diagnostics import ANYWHERE, NOWHERE, Place, Problems, Source, did_you_mean
 from calor.template.limits import Limits
 from calor.template.loading import load
@@ -31,13 +31,13 @@ class Gatherer:
         self._unreadable: set[str] = set()
         self._absent: dict[str, str] = {}
 
-    def template(self, path: str) -> Document | None:
+    def template(self, path: str) -> SourceDocument | None:
         document = self._document(path)
         if document:
             self._follow_template(document.name, str(document.content))
         return document
 
-    def environments(self, paths: Sequence[str]) -> list[Document]:
+    def environments(self, paths: Sequence[str]) -> list[SourceDocument]:
         documents = [document for path in paths if (document := self._document(path))]
         for document in documents:
             source = Source(document.name, str(document.content), is_environment=True)
@@ -65,10 +65,10 @@ class Gatherer:
             merged.append(each)
         return list({json.dumps(each): each for each in merged}.values())
 
-    def _document(self, path: str) -> Document | None:
+    def _document(self, path: str) -> SourceDocument | None:
         name = _full_name(path)
         text = self._source(name, NOWHERE)
-        return None if text is None else Document(name, text)
+        return None if text is None else SourceDocument(name, text)
 
     def _source(self, name: str, at: Place) -> str | None:
         data = self._bytes(name, at)

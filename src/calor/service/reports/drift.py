@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from calor.engine.drift.comparison import Comparison, Viewpoint, compare, difference, is_settled
-from calor.model import IN_PROGRESS, Record, spelled
+from calor.model import IN_PROGRESS, Record, format_address
 from calor.service.reports.subject import Subject
 from calor.template.values import Json
 from calor.types.contract import Health, ResourceType
@@ -45,18 +45,18 @@ def _finding(record: Record, found: Comparison) -> Json | None:
 
 
 async def report(subject: Subject) -> Json:
-    site, cloud = subject.site, await subject.login()
-    state = await site.runtime.blocking(partial(site.store.load, subject.root.id))
+    installation, cloud = subject.installation, await subject.login()
+    state = await installation.runtime.blocking(partial(installation.store.load, subject.root.id))
     compared, not_compared = dict[str, tuple[Record, ResourceType]](), []
     for record in sorted(state.records.values(), key=state.address):
-        type, address = site.catalog.get(record.implementation), spelled(state.address(record))
+        type, address = installation.catalog.get(record.implementation), format_address(state.address(record))
         if not record.is_current or record.is_nested or (type and not type.service):
             continue  # It has no object of its own in the cloud.
         if type and _is_compared(record, type):
             compared[address] = record, type
         else:
             not_compared.append(address)
-    around = Viewpoint(cloud, state, site)
+    around = Viewpoint(cloud, state, installation)
     results = await asyncio.gather(*(compare(record, type, around) for record, type in compared.values()))
     return {
         "stack": state.root.name,

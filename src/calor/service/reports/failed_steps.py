@@ -15,12 +15,12 @@ _OF_RESOURCE = re.compile(r"Resource (\w+) failed: (resources\..*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Suspect:
+class FailedStep:
     step: Step  # with no address, it is the stack itself
     during: Attempt | None  # None between operations, as when a group is scaled
 
 
-def suspects(store: Store, state: State, waits: Mapping[Address, str]) -> list[Suspect]:
+def suspects(store: Store, state: State, waits: Mapping[Address, str]) -> list[FailedStep]:
     """Failures in the order in which they came, and then waits, the longest first."""
     attempts = [attempt(store, each) for each in openings(store, state.root.id, limit=2)]
     if not attempts:
@@ -33,10 +33,10 @@ def suspects(store: Store, state: State, waits: Mapping[Address, str]) -> list[S
             chosen = list(_failures(steps))
             if each.status == IN_PROGRESS:
                 chosen += _waiting(steps, waits) or ([] if chosen else [_of_stack(each)])
-            found += [Suspect(step, each) for step in chosen or _without_failure(each, steps, state)]
+            found += [FailedStep(step, each) for step in chosen or _without_failure(each, steps, state)]
     if newest.is_complete:
         steps = _of_records(state)
-        found += [Suspect(step, None) for step in (*_failures(steps), *_waiting(steps, waits))]
+        found += [FailedStep(step, None) for step in (*_failures(steps), *_waiting(steps, waits))]
     return found
 
 

@@ -8,8 +8,8 @@ from functools import partial
 
 from sqlalchemy import select
 
-from calor.engine.installation import Site
-from calor.model import Record, Stack, spelled
+from calor.engine.installation import Installation
+from calor.model import Record, Stack, format_address
 from calor.plan.changes import Plan
 from calor.resources.heat.groups import Group
 from calor.resources.heat.scaling import ScalingGroup
@@ -27,15 +27,15 @@ _HEADERS = select(*(column for column in tables.records.c if column.name != "bod
 
 
 async def report(subject: Subject) -> Json:
-    return await subject.site.runtime.blocking(partial(_of_stack, subject.site, subject.root))
+    return await subject.installation.runtime.blocking(partial(_of_stack, subject.installation, subject.root))
 
 
 def _is_group(found: ResourceType | None) -> bool:
     return isinstance(found, Group | ScalingGroup | SoftwareDeploymentGroup)
 
 
-def _of_stack(site: Site, root: Stack) -> Json:
-    store, records = site.store, defaultdict[str, dict[str, Record]](dict)
+def _of_stack(installation: Installation, root: Stack) -> Json:
+    store, records = installation.store, defaultdict[str, dict[str, Record]](dict)
     with store.transaction() as connection:
         live = select(tables.stacks).filter_by(root_id=root.id, deleted_at=None)
         stacks = {each.id: each for each in store.stacks.read(connection, live, to_show=True)}
@@ -52,7 +52,7 @@ def _of_stack(site: Site, root: Stack) -> Json:
             record, declared = made.get(name), stack.declared.get(name, {})
             kind = record.type if record else declared["type"]
             implementation = record.implementation if record else kind
-            found = site.catalog.get(implementation)
+            found = installation.catalog.get(implementation)
             is_template = implementation == "template" or kind.endswith(TEMPLATE_SUFFIXES)
             is_nested = isinstance(found, NestingType) if found else is_template
             yield {
@@ -80,14 +80,16 @@ def of_plan(plan: Plan) -> Json:
     """The same document, for a template that has been checked. `deferred` says why a nested stack is empty."""
     nodes = [
         {
-            "address": spelled(address),
+            "address": format_address(address),
             "name": address[-1],
-            "parent": spelled(address[:-1]),
+            "parent": format_address(address[:-1]),
             "type": change.type,
             **_NOT_MADE,
             "nested": change.is_nested,
             "group": _is_group(change.desired.type if change.desired else None),
-            "needs": [spelled(needed) for name in change.needs if (needed := (*address[:-1], name)) in plan.changes],
+            "needs": [
+                format_address(needed) for name in change.needs if (needed := (*address[:-1], name)) in plan.changes
+            ],
             "deferred": change.waits_for.source if change.waits_for else None,
         }
         for address, change in plan.changes.items()

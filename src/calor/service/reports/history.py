@@ -7,7 +7,7 @@ from functools import partial
 
 from calor.changes.errors import Refused
 from calor.changes.revisions import revision_ids
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.secrets import secret_keys
 from calor.model import Stack, timestamp
 from calor.service.reports.applied_changes import deeds
@@ -24,8 +24,8 @@ _USUAL, _MOST = 20, 100
 
 async def report(subject: Subject) -> Json:
     limit, before = _number(subject.query, "limit", _MOST) or _USUAL, _number(subject.query, "before", 10**9)
-    work = partial(_history, subject.site, subject.root, limit, before)
-    return await subject.site.runtime.planning(subject.root.project_id, work)
+    work = partial(_history, subject.installation, subject.root, limit, before)
+    return await subject.installation.runtime.planning(subject.root.project_id, work)
 
 
 def _number(query: Mapping[str, str], name: str, most: int) -> int | None:
@@ -36,15 +36,15 @@ def _number(query: Mapping[str, str], name: str, most: int) -> int | None:
     return int(text)
 
 
-def _history(site: Site, root: Stack, limit: int, before: int | None) -> Json:
-    store, ids = site.store, revision_ids(site.store, root)
+def _history(installation: Installation, root: Stack, limit: int, before: int | None) -> Json:
+    store, ids = installation.store, revision_ids(installation.store, root)
     stop = len(ids) if before is None else min(before - 1, len(ids))
     start = max(stop - limit, 0)
     # The first of the page is compared with the one before it, and what the current one hides is hidden in all.
-    compared, reader = ids[max(start - 1, 0) : stop], Reader(site.limits, secret_keys(site.catalog))
+    compared, reader = ids[max(start - 1, 0) : stop], Reader(installation.limits, secret_keys(installation.catalog))
     revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
     asked = {revision.id: reader.read(revision) for revision in revisions if revision}
-    stacks = family(store, root, site.limits.nesting_depth, whole=True).values()
+    stacks = family(store, root, installation.limits.nesting_depth, whole=True).values()
     masking = Masking(
         asked.values(), secret_texts([stack.parameters for stack in stacks]), store.hidden_values(root.id)
     )

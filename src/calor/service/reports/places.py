@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from calor.engine.installation import Site
-from calor.model import Address, State, spelled
+from calor.engine.installation import Installation
+from calor.model import Address, State, format_address
 from calor.plan.assess import enter, expand
 from calor.plan.changes import Plan
-from calor.plan.context import Setting
+from calor.plan.context import PlanContext
 from calor.plan.desired import Desired, declare
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack, root_scope
@@ -38,15 +38,17 @@ class Templates:
     """A revision, evaluated without records or a cloud, since a rollback may have left none of either."""
 
     program: Program
-    site: Site
+    installation: Installation
     state: State  # of which only the root and what it has hidden count
     secrets: set[str] = field(default_factory=set)  # all that has been met so far
     _scopes: dict[Address, Scope] = field(default_factory=dict)
 
-    def _setting(self) -> Setting:
-        empty, site = State(self.state.root), self.site
+    def _setting(self) -> PlanContext:
+        empty, installation = State(self.state.root), self.installation
         empty.hidden = self.state.hidden
-        return Setting(self.program, site.catalog, empty, Facts(), digest=site.digest(empty.root.project_id))
+        return PlanContext(
+            self.program, installation.catalog, empty, Facts(), digest=installation.digest(empty.root.project_id)
+        )
 
     def find(self, address: Address) -> Found:
         chain: list[Desired] = []
@@ -120,7 +122,7 @@ def _is_reserialised(source: Source) -> bool:
 def via(found: Found, address: Address) -> Iterator[Json]:
     for depth in range(len(address) - 1):
         shown = _shown(found.chain[depth].at.as_key()) if depth < len(found.chain) else NO_PLACE
-        yield {"address": spelled(address[: depth + 1]), **{key: shown[key] for key in ("file", "line", "path")}}
+        yield {"address": format_address(address[: depth + 1]), **{key: shown[key] for key in ("file", "line", "path")}}
 
 
 def blamed(desired: Desired, message: str, is_from_cloud: bool) -> Place:

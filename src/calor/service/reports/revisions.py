@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from calor.model import Revision
-from calor.template.bundle import INLINE, Bundle, Document, Program
+from calor.template.bundle import INLINE, Bundle, Program, SourceDocument
 from calor.template.diagnostics import Invalid, Problems, Source
 from calor.template.hidden import HiddenValues
 from calor.template.limits import Limits
@@ -32,7 +32,7 @@ class _Outline:
 @dataclass(frozen=True)
 class Asked:
     revision: Revision
-    template: Document
+    template: SourceDocument
     files: dict[str, str | Json]  # environments too
     # By name, and whether it is a default for nested templates.
     values: dict[tuple[str, bool], Value]
@@ -52,7 +52,7 @@ class Reader:
         root = self._outline(bundle.template.content)
         texts = (text for text in bundle.files.values() if any(key in text for key in VERSION_KEYS))
         outlines = [root, *map(self._outline, texts)]
-        outlined = Bundle(Document("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
+        outlined = Bundle(SourceDocument("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
         values = dict(_values(Program(outlined, self.limits)))
         hidden = {name for each in outlines for name in each.hidden}
         hidden |= passed_on([each.sources for each in outlines], hidden | self.secret_keys)

@@ -6,14 +6,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from calor.cloud.client import Cloud
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.model import Address, Stack
 from calor.template.values import Value
 
 
 @dataclass(frozen=True)
 class Subject:
-    site: Site
+    installation: Installation
     root: Stack
     # Logs in to the stack's project. Most reports do without.
     login: Callable[[], Awaitable[Cloud]]

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from calor.changes.errors import NoSuchThing
-from calor.engine.installation import Site
-from calor.model import IN_PROGRESS, Address, Stack, spelled, timestamp
+from calor.engine.installation import Installation
+from calor.model import IN_PROGRESS, Address, Stack, format_address, timestamp
 from calor.plan.graph import reversed_graph
 from calor.service.checking import check_offline
 from calor.service.reports.attempts import INTERRUPTED, Attempt, Opening, attempt, events_of, openings
@@ -25,20 +25,20 @@ Needs = Mapping[Address, Sequence[Address]]
 
 
 async def report(subject: Subject) -> Json:
-    work = partial(_timeline, subject.site, subject.root, subject.query.get("operation"))
-    return await subject.site.runtime.planning(subject.root.project_id, work)
+    work = partial(_timeline, subject.installation, subject.root, subject.query.get("operation"))
+    return await subject.installation.runtime.planning(subject.root.project_id, work)
 
 
-def _timeline(site: Site, root: Stack, wanted: str | None) -> Json:
-    store = site.store
+def _timeline(installation: Installation, root: Stack, wanted: str | None) -> Json:
+    store = installation.store
     newest = openings(store, root.id, limit=_OPERATIONS_LISTED)
     chosen = openings(store, root.id, tables.operations.c.id == wanted) if wanted else newest
     if not chosen:
         raise NoSuchThing(f"Stack {root.name} has no operation {(wanted or '')[:100]}".rstrip() + ".")
     found = attempt(store, opening := chosen[0])
     steps = steps_of(events_of(store, found))
-    path = critical_path(steps, _order(site, root, opening))
-    critical, until = set(path), site.runtime.now() if found.ended is None else found.ended
+    path = critical_path(steps, _order(installation, root, opening))
+    critical, until = set(path), installation.runtime.now() if found.ended is None else found.ended
     return {
         "operation": {
             **_heading(opening),
@@ -48,7 +48,7 @@ def _timeline(site: Site, root: Stack, wanted: str | None) -> Json:
         },
         "operations": [_heading(each) for each in reversed(newest)],
         "steps": [{**_step(step, found), "critical": step in critical} for step in steps],
-        "critical_path": [spelled(address) for address, _ in itertools.groupby(step.address for step in path)],
+        "critical_path": [format_address(address) for address, _ in itertools.groupby(step.address for step in path)],
     }
 
 
@@ -64,7 +64,7 @@ def _step(step: Step, found: Attempt) -> Json:
     is_cut_short = step.status == IN_PROGRESS and found.ended is not None
     ended = max(found.ended or 0, step.began) if is_cut_short else step.ended
     return {
-        "address": spelled(step.address),
+        "address": format_address(step.address),
         "type": step.type,
         "action": step.action,
         "status": f"{step.action}_{INTERRUPTED if is_cut_short else step.status}",
@@ -74,33 +74,33 @@ def _step(step: Step, found: Attempt) -> Json:
     }
 
 
-def _order(site: Site, root: Stack, opening: Opening) -> Order:
+def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
     """Worked out when first asked for, since an old revision must be planned again."""
     known: dict[str, Needs] = {}
 
     def revision_before(sequence: int) -> str | None:
         conditions = tables.events.c.sequence < sequence, tables.operations.c.revision_id.is_not(None)
-        return next((each.revision_id for each in openings(site.store, root.id, *conditions, limit=1)), None)
+        return next((each.revision_id for each in openings(installation.store, root.id, *conditions, limit=1)), None)
 
     def order(step: Step) -> Needs:
         kind = step.action if step.action in ("DELETE", "SUSPEND") else ""
         if kind not in known:
             # What is deleted was made by an earlier revision.
             own = None if kind else opening.revision_id
-            needs = _needs(site, root, own or revision_before(opening.sequence))
+            needs = _needs(installation, root, own or revision_before(opening.sequence))
             known[kind] = reversed_graph(needs) if kind else needs
         return {} if step.action in ("CHECK", "SNAPSHOT") else known[kind]
 
     return order
 
 
-def _needs(site: Site, root: Stack, revision_id: str | None) -> Needs:
-    store = site.store
+def _needs(installation: Installation, root: Stack, revision_id: str | None) -> Needs:
+    store = installation.store
     if revision_id == root.revision_id and root.declared:
-        stacks = family(store, root, site.limits.nesting_depth, whole=True).values()
+        stacks = family(store, root, installation.limits.nesting_depth, whole=True).values()
         named = {(*stack.path, name): each["needs"] for stack in stacks for name, each in stack.declared.items()}
     elif revision := store.get(store.revisions, revision_id):
-        plan = check_offline(Program(Bundle.from_json(revision.bundle), site.limits), site.catalog)
+        plan = check_offline(Program(Bundle.from_json(revision.bundle), installation.limits), installation.catalog)
         named = {address: change.needs for address, change in plan.changes.items()}
     else:
         named = {}

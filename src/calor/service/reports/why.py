@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from calor.engine.installation import Site
+from calor.engine.installation import Installation
 from calor.engine.secrets import stored_secrets, with_lines
-from calor.model import FAILED, IN_PROGRESS, Record, State, spelled, timestamp
+from calor.model import FAILED, IN_PROGRESS, Record, State, format_address, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
 from calor.service.reports.attempts import openings
-from calor.service.reports.failed_steps import Suspect, suspects
+from calor.service.reports.failed_steps import FailedStep, suspects
 from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
 from calor.service.reports.steps import Step
 from calor.service.reports.subject import Subject
@@ -31,13 +31,13 @@ _EXITED = re.compile(r"Deployment exited with non-zero status code: (-?\d{1,9})\
 
 
 async def report(subject: Subject) -> Json:
-    site = subject.site
+    installation = subject.installation
 
     def work() -> Json:
-        state = site.store.load(subject.root.id)
-        root, found = state.root, suspects(site.store, state, subject.waits)
-        inquiry = _Inquiry(site, state, subject.for_members)
-        operation = site.store.get(site.store.operations, root.operation_id)
+        state = installation.store.load(subject.root.id)
+        root, found = state.root, suspects(installation.store, state, subject.waits)
+        inquiry = _Inquiry(installation, state, subject.for_members)
+        operation = installation.store.get(installation.store.operations, root.operation_id)
         return {
             "stack": root.name,
             "status": root.state,
@@ -46,17 +46,17 @@ async def report(subject: Subject) -> Json:
             "service": operation.progress.service if operation else [],
         }
 
-    return await site.runtime.planning(subject.root.project_id, work)
+    return await installation.runtime.planning(subject.root.project_id, work)
 
 
 @dataclass
 class _Inquiry:
-    site: Site
+    installation: Installation
     state: State
     for_members: Callable[[str], Value]
     _templates: dict[str, Templates] = field(default_factory=dict)
 
-    def cause(self, suspect: Suspect) -> Json:
+    def cause(self, suspect: FailedStep) -> Json:
         step, is_waiting = suspect.step, suspect.step.status == IN_PROGRESS
         cloud, exited = _FROM_CLOUD.search(step.reason), _EXITED.search(step.reason)
         message = _FROM_CLOUD.sub("", step.reason, count=1)
@@ -71,9 +71,9 @@ class _Inquiry:
             may_name = found.is_whole and not is_waiting and step.action in ("CREATE", "UPDATE") and not exited
             place = blamed(found.chain[-1], message, bool(cloud)) if may_name else found.chain[-1].at.as_key()
         shown = templates.quoted(place) if templates and place else NO_PLACE
-        until = self.site.runtime.now() if step.ended is None else step.ended
+        until = self.installation.runtime.now() if step.ended is None else step.ended
         return {
-            "address": spelled(address),
+            "address": format_address(address),
             "type": kind,
             "status": f"{step.action}_{step.status}",
             "waiting": is_waiting,
@@ -90,13 +90,15 @@ class _Inquiry:
             "via": list(via(found, address)),
         }
 
-    def _definition(self, suspect: Suspect) -> tuple[Templates | None, Found]:
+    def _definition(self, suspect: FailedStep) -> tuple[Templates | None, Found]:
         """In the operation's revision, or else in an earlier one: what is being deleted may have left the template."""
         root = self.state.root
         tried: list[tuple[Templates | None, Found]] = []
         if suspect.during:
             earlier = tables.events.c.sequence <= suspect.during.opening.sequence
-            aimed = openings(self.site.store, root.id, earlier, tables.operations.c.revision_id.is_not(None), limit=3)
+            aimed = openings(
+                self.installation.store, root.id, earlier, tables.operations.c.revision_id.is_not(None), limit=3
+            )
             ids = [*(each.revision_id for each in aimed), root.good_revision_id]
         else:
             ids = [root.revision_id]
@@ -108,17 +110,19 @@ class _Inquiry:
         return max(tried, key=lambda each: len(each[1].chain), default=(None, Found([], False)))
 
     def _read(self, revision_id: str | None) -> Templates | None:
-        site = self.site
-        if revision_id not in self._templates and (revision := site.store.get(site.store.revisions, revision_id)):
-            # Not the site's copy, which the engine may be using in another thread.
-            program = Program(Bundle.from_json(revision.bundle), site.limits)
-            self._templates[revision.id] = Templates(program, site, self.state)
+        installation = self.installation
+        if revision_id not in self._templates and (
+            revision := installation.store.get(installation.store.revisions, revision_id)
+        ):
+            # Not the installation's copy, which the engine may be using in another thread.
+            program = Program(Bundle.from_json(revision.bundle), installation.limits)
+            self._templates[revision.id] = Templates(program, installation, self.state)
         return self._templates.get(revision_id or "")
 
     def _deployment(self, step: Step) -> Record | None:
         """A failed deployment's record, unless a rollback has removed it or run it again."""
         for record in self.state.records.values():
-            is_deployment = isinstance(self.site.catalog.get(record.implementation), SoftwareDeployment)
+            is_deployment = isinstance(self.installation.catalog.get(record.implementation), SoftwareDeployment)
             has_failed = record.status == FAILED and record.reason.endswith(step.reason)
             if is_deployment and has_failed and record.is_current and self.state.address(record) == step.address:
                 return record
@@ -134,12 +138,16 @@ class _Inquiry:
         own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in CREDENTIALS]
         text = redact(str(text), with_lines([*self._secrets(), *secret_texts(Secret(own))]))
         text = text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]
-        return self.for_members(text) if SoftwareMarks(self.site.store, self.state).was_given_secrets(record) else text
+        return (
+            self.for_members(text)
+            if SoftwareMarks(self.installation.store, self.state).was_given_secrets(record)
+            else text
+        )
 
     def _secrets(self) -> Iterator[str]:
         for templates in self._templates.values():
             yield from templates.secrets
-        yield from stored_secrets(self.state, self.site.catalog)
+        yield from stored_secrets(self.state, self.installation.catalog)
 
 
 def _named_place(templates: Templates, placed: re.Match[str]) -> Place | None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping
 
-from calor.model import spelled
+from calor.model import format_address
 from calor.resources.heat.scaling import ScalingGroup
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.takeover.source import Original, Resource
 from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Secret, secret_texts
 from calor.template.versions import HOT
-from calor.types.contract import Reach, ResourceType
+from calor.types.contract import Reachability, ResourceType
 
 Catalog = Mapping[str, ResourceType]
 
@@ -41,7 +41,12 @@ def resource_rows(original: Original, secrets: Json) -> list[Json]:
         return MASK if is_secret else id
 
     return [
-        {"address": spelled(each.address), "type": each.type, "physical_id": shown(each), "nested": bool(each.nested)}
+        {
+            "address": format_address(each.address),
+            "type": each.type,
+            "physical_id": shown(each),
+            "nested": bool(each.nested),
+        }
         for each in sorted(original.root, key=lambda each: each.address)
     ]
 
@@ -51,7 +56,7 @@ def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
         found = catalog.get(resource.implementation)
         if found is None or isinstance(found, SoftwareDeployment):
             return False
-        return bool(resource.facts.get("polls")) or found.takes_signals or found.reach({}) > Reach.NEVER
+        return bool(resource.facts.get("polls")) or found.takes_signals or found.reachability({}) > Reachability.NEVER
 
     tests: list[tuple[str, str, Callable[[Resource], object]]] = [
         ("guests", _GUESTS, is_for_guests),
@@ -61,7 +66,7 @@ def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
         ("route-tables", _ROUTE_TABLES, lambda each: each.implementation == "AWS::EC2::RouteTable"),
     ]
     for code, message, applies in tests:
-        if addresses := sorted(spelled(each.address) for each in original.root if applies(each)):
+        if addresses := sorted(format_address(each.address) for each in original.root if applies(each)):
             yield {"code": code, "message": message, "addresses": addresses}
     if original.snapshots:
         message = "The stack's snapshots stay in Heat, which deletes their images and backups along with the stack."
@@ -73,7 +78,9 @@ def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
 def disagreements(original: Original, held: Json) -> list[str]:
     """The resources that are not the same in Heat as in `held`, which is what `Backend.show` gives."""
     ours = {each["address"]: each["physical_id"] for each in held["resources"] if each["current"]}
-    theirs = {spelled(each.address): None if each.implementation in _RENEWED else each.id for each in original.root}
+    theirs = {
+        format_address(each.address): None if each.implementation in _RENEWED else each.id for each in original.root
+    }
     both = ours.keys() & theirs.keys()
     other_ids = {name for name in both if theirs[name] and ours[name] not in (theirs[name], MASK)}
     return sorted(ours.keys() ^ theirs.keys() | other_ids)
@@ -95,7 +102,7 @@ def letting_go(original: Original, catalog: Catalog) -> Json:
         ],
         # Heat's update puts these back to their desired capacity, and the root's template has no say in that.
         "resized_by_retain": [
-            spelled(each.address) for each in original.root if each.address[1:] and _is_scaled(each, catalog)
+            format_address(each.address) for each in original.root if each.address[1:] and _is_scaled(each, catalog)
         ],
     }
 

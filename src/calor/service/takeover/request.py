@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from calor.changes.errors import Conflict, Refused
-from calor.changes.request import Request
-from calor.model import spelled
+from calor.changes.request import CreateOrUpdate
+from calor.model import format_address
 from calor.service.takeover.source import INLINE_STACK, Holder, Original
-from calor.template.bundle import Bundle, Document, Program
+from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.diagnostics import Diagnostic
 from calor.template.limits import Limits
 from calor.template.values import MASK, Json
@@ -31,7 +31,7 @@ def require_settled(original: Original) -> None:
         raise Conflict(f"Stack {name} is {state} in Heat. {cure}, and then adopt it.")
     copies = Counter(each.address for each in original.root)
     unsettled = [
-        f"`{spelled(each.address)}` is {each.status if copies[each.address] == 1 else 'there twice'}"
+        f"`{format_address(each.address)}` is {each.status if copies[each.address] == 1 else 'there twice'}"
         for each in original.root
         if not _is_settled(each.status) or copies[each.address] > 1
     ]
@@ -39,7 +39,9 @@ def require_settled(original: Original) -> None:
         raise Conflict(f"In Heat, {', '.join(unsettled[:10])}. Update stack {name} there until all of it is complete.")
     for each in original.root:
         if each.implementation == INLINE_STACK and not each.nested:
-            raise Refused(f"`{spelled(each.address)}` is a stack in another region or cloud, which calor cannot adopt.")
+            raise Refused(
+                f"`{format_address(each.address)}` is a stack in another region or cloud, which calor cannot adopt."
+            )
 
 
 def _entries(holder: Holder) -> Json:
@@ -53,9 +55,9 @@ def _entries(holder: Holder) -> Json:
 class Carried:
     """Heat's sources, with the hidden values that the user has given again."""
 
-    def __init__(self, original: Original, layers: Sequence[Document]) -> None:
+    def __init__(self, original: Original, layers: Sequence[SourceDocument]) -> None:
         """Of `layers`, only what Heat hides is taken: any other value would go on record without having any effect."""
-        self.original, self._template = original, Document("", original.template)
+        self.original, self._template = original, SourceDocument("", original.template)
         program = Program(Bundle(self._template, original.files, tuple(layers)), Limits())
         names = {layer.name for layer in layers}
         self.diagnostics: list[Diagnostic] = [each for each in program.problems if each.at.source.name in names]
@@ -94,12 +96,15 @@ class Carried:
     def secrets(self) -> Json:
         return self._again
 
-    def request(self) -> Request:
+    def request(self) -> CreateOrUpdate:
         original, details = self.original, self.original.details
-        return Request(
+        return CreateOrUpdate(
             self._template,
             original.files,
-            [Document("Heat's environment", self._environment), Document("the values given again", self._again)],
+            [
+                SourceDocument("Heat's environment", self._environment),
+                SourceDocument("the values given again", self._again),
+            ],
             tags=details.get("tags") or [],
             timeout_mins=details.get("timeout_mins") or None,
             rollback=not details.get("disable_rollback", True),

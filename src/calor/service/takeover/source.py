@@ -17,7 +17,7 @@ from calor.changes.errors import Refused
 from calor.cloud.client import Cloud
 from calor.cloud.errors import Misrouted, NotFound, Unavailable, UnknownUrl
 from calor.cloud.login import Login, Session
-from calor.model import Address, spelled
+from calor.model import Address, format_address
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.limits import Limits
 from calor.template.registry import Registry, Target
@@ -128,7 +128,9 @@ class Heat:
 
     async def _fill(self, holder: Holder, address: Address, registry: Registry) -> None:
         if len(address) > Limits().nesting_depth:
-            raise Refused(f"`{spelled(address)}` is nested deeper than calor's limit of {Limits().nesting_depth}.")
+            raise Refused(
+                f"`{format_address(address)}` is nested deeper than calor's limit of {Limits().nesting_depth}."
+            )
 
         async def read(listed: Json) -> Resource:
             name, declared, id = listed["resource_name"], listed["resource_type"], listed["physical_resource_id"]

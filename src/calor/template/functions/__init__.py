@@ -1,7 +1,7 @@
 """The intrinsic functions, and the parser that finds calls to them."""
 
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean
-from calor.template.expressions import Call, Constant, Context, Expression, Function, ListOf, MapOf
+from calor.template.expressions import Constant, Context, Expression, Function, FunctionCall, ListOf, MapOf
 from calor.template.functions import collections, logic, query, references, text
 from calor.template.functions.signature import FUNCTIONS
 from calor.template.values import Value
@@ -13,12 +13,12 @@ __all__ = ["FUNCTIONS", "collections", "logic", "parse", "query", "references", 
 _FUNCTION_STEMS = ("get", "str_", "list_", "map_", "Fn:")
 
 
-def _removed(call: Call, context: Context) -> Value:
+def _removed(call: FunctionCall, context: Context) -> Value:
     message = f"The template version is invalid: The function {call.name} is not supported in this version of HOT."
     raise Invalid("removed-function", message, hint="use its HOT equivalent, or an older heat_template_version")
 
 
-def _misplaced(call: Call, context: Context) -> Value:
+def _misplaced(call: FunctionCall, context: Context) -> Value:
     hint = "a condition may use " + ", ".join(sorted(call.version.condition_functions))
     raise Invalid("removed-function", f'The function "{call.name}" is invalid in this context', hint=hint)
 
@@ -31,8 +31,10 @@ def parse(data: Value, at: Place, version: Version, problems: Problems, *, condi
             inner = at / name
             if name in ("if", "Fn::If") and isinstance(arguments, list):
                 parts = [parse(a, inner / i, version, problems, condition=i == 0) for i, a in enumerate(arguments)]
-                return Call(name, function, ListOf(parts), version, inner)
-            return Call(name, function, parse(arguments, inner, version, problems, condition=condition), version, inner)
+                return FunctionCall(name, function, ListOf(parts), version, inner)
+            return FunctionCall(
+                name, function, parse(arguments, inner, version, problems, condition=condition), version, inner
+            )
         if version.is_hot and name not in ("filter", "contains", "digest") and (newer := first_with(name)):
             message = f'"{name}" is not a function in version {version.date}, so this is a plain map'
             problems.warn("newer-function", message, at.key(name), f"it needs heat_template_version {newer.date}")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from calor.template.diagnostics import Invalid, one_of, past_limit
-from calor.template.expressions import Call, Context
+from calor.template.expressions import Context, FunctionCall
 from calor.template.functions.signature import (
     ANY,
     LIST,
@@ -29,7 +29,7 @@ def _shapes_known(items: Sequence[Value]) -> bool:
 
 
 @pure("map_merge", takes=Positional([], rest=MAP + NULL), usage="[MAP, MAP, ...]", sees_unknowns=True)
-def map_merge(maps: list[Value], call: Call, context: Context) -> Value:
+def map_merge(maps: list[Value], call: FunctionCall, context: Context) -> Value:
     """Maps merged into one, with later ones winning."""
     if not _shapes_known(maps):
         return None
@@ -37,7 +37,7 @@ def map_merge(maps: list[Value], call: Call, context: Context) -> Value:
 
 
 @pure("map_replace", takes=Positional([MAP + NULL, MAP + NULL]), usage="[MAP, {keys: {...}, values: {...}}]")
-def map_replace(arguments: list[Value], call: Call, context: Context) -> Value:
+def map_replace(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """A map with some keys or values replaced."""
     original, changes = (argument or {} for argument in arguments)
     for name, table in changes.items():
@@ -58,7 +58,7 @@ def map_replace(arguments: list[Value], call: Call, context: Context) -> Value:
 
 
 @pure("list_concat", takes=Positional([], rest=LIST + NULL), usage="[LIST, LIST, ...]", sees_unknowns=True)
-def list_concat(lists: list[Value], call: Call, context: Context) -> Value:
+def list_concat(lists: list[Value], call: FunctionCall, context: Context) -> Value:
     """Lists joined into one."""
     if not _shapes_known(lists):
         return None
@@ -68,13 +68,13 @@ def list_concat(lists: list[Value], call: Call, context: Context) -> Value:
 
 
 @pure("list_concat_unique", takes=Positional([], rest=LIST + NULL), usage="[LIST, LIST, ...]")
-def list_concat_unique(lists: list[Value], call: Call, context: Context) -> Value:
+def list_concat_unique(lists: list[Value], call: FunctionCall, context: Context) -> Value:
     """Lists joined into one, without repeats."""
     return list({json.dumps(item, sort_keys=True): item for item in list_concat(lists, call, context)}.values())
 
 
 @pure("filter", takes=Positional([ANY, ANY]), usage="[VALUES_TO_DROP, LIST]")
-def filter_(arguments: list[Value], call: Call, context: Context) -> Value:
+def filter_(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """A list without certain values."""
     unwanted, items = arguments
     for index, argument in enumerate(arguments):
@@ -88,7 +88,7 @@ def filter_(arguments: list[Value], call: Call, context: Context) -> Value:
     usage="{for_each: {PLACEHOLDER: LIST}, template: VALUE}",
     sees_unknowns=True,
 )
-def repeat(arguments: Json, call: Call, context: Context) -> Value:
+def repeat(arguments: Json, call: FunctionCall, context: Context) -> Value:
     """A copy of a value for each item of some lists, with placeholders replaced."""
     loops = arguments["for_each"]
     combine = arguments.get("permutations", True) if call.version.since("2017-09-01") else True
@@ -127,7 +127,7 @@ def repeat(arguments: Json, call: Call, context: Context) -> Value:
 
 
 @pure("Fn::Select", takes=Positional([ANY, LIST + MAP + TEXT + NULL]), usage="[INDEX, COLLECTION]")
-def select_item(arguments: list[Value], call: Call, context: Context) -> Value:
+def select_item(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """An item of a list or map, or an empty string."""
     index, items = arguments
     items = parse_json(items) if items and isinstance(items, str) else items
@@ -146,7 +146,7 @@ def select_item(arguments: list[Value], call: Call, context: Context) -> Value:
 
 
 @pure("Fn::MemberListToMap", takes=Positional([TEXT, TEXT, LIST]), usage="[KEY_NAME, VALUE_NAME, LIST]")
-def member_list_to_map(arguments: list[Value], call: Call, context: Context) -> Value:
+def member_list_to_map(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """A map from a list of `.member.N.Name=value` strings."""
     key_name, value_name, items = arguments
     members: dict[str, Json] = {}

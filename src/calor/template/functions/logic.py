@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from calor.template.diagnostics import Invalid, Place
-from calor.template.expressions import OMITTED, Call, Constant, Context, Expression
+from calor.template.expressions import OMITTED, Constant, Context, Expression, FunctionCall
 from calor.template.functions.signature import ANY, LIST, TEXT, Positional, misuse, pure, special
 from calor.template.values import Unknown, Value, first_unknown, is_known, quoted, reveal, same
 
@@ -18,7 +18,7 @@ def truth(given: Value, context: Context) -> bool | Unknown:
     return value
 
 
-def _branches(call: Call, context: Context) -> tuple[bool | Unknown, Sequence[Expression]]:
+def _branches(call: FunctionCall, context: Context) -> tuple[bool | Unknown, Sequence[Expression]]:
     arguments = list(call.positional() or ())
     if len(arguments) == 2 and call.version.since("2021-04-16"):
         arguments.append(Constant(OMITTED))
@@ -26,11 +26,11 @@ def _branches(call: Call, context: Context) -> tuple[bool | Unknown, Sequence[Ex
         raise misuse(call, "[CONDITION, VALUE_IF_TRUE, VALUE_IF_FALSE]")
     holds = truth(arguments[0].value(context), context)
     if isinstance(holds, Unknown):
-        context.allowance.note_guess()
+        context.budget.note_guess()
     return holds, arguments[1:] if isinstance(holds, Unknown) else [arguments[1 if holds else 2]]
 
 
-def _reads_branches(call: Call, context: Context, needs: dict[str, Place]) -> None:
+def _reads_branches(call: FunctionCall, context: Context, needs: dict[str, Place]) -> None:
     try:
         branches = _branches(call, context)[1]
     except Invalid:
@@ -40,7 +40,7 @@ def _reads_branches(call: Call, context: Context, needs: dict[str, Place]) -> No
 
 
 @special("if", "Fn::If", reads=_reads_branches)
-def if_(call: Call, context: Context) -> Value:
+def if_(call: FunctionCall, context: Context) -> Value:
     """One of two values, by a condition."""
     holds, branches = _branches(call, context)
     values = [branch.evaluate(context) for branch in branches]
@@ -48,7 +48,7 @@ def if_(call: Call, context: Context) -> Value:
 
 
 @special("not", "Fn::Not")
-def not_(call: Call, context: Context) -> Value:
+def not_(call: FunctionCall, context: Context) -> Value:
     """The opposite of a condition."""
     argument = call.arguments.value(context)
     if call.name == "Fn::Not":
@@ -59,7 +59,7 @@ def not_(call: Call, context: Context) -> Value:
     return holds if isinstance(holds, Unknown) else not holds
 
 
-def _combine(call: Call, context: Context, decisive: bool) -> Value:
+def _combine(call: FunctionCall, context: Context, decisive: bool) -> Value:
     arguments = call.arguments.value(context)
     if not isinstance(arguments, list) or len(arguments) < 2:
         raise misuse(call, "[CONDITION, CONDITION, ...]")
@@ -72,19 +72,19 @@ def _combine(call: Call, context: Context, decisive: bool) -> Value:
 
 
 @special("and", "Fn::And")
-def and_(call: Call, context: Context) -> Value:
+def and_(call: FunctionCall, context: Context) -> Value:
     """Whether all the conditions hold."""
     return _combine(call, context, decisive=False)
 
 
 @special("or", "Fn::Or")
-def or_(call: Call, context: Context) -> Value:
+def or_(call: FunctionCall, context: Context) -> Value:
     """Whether any of the conditions holds."""
     return _combine(call, context, decisive=True)
 
 
 @pure("equals", "Fn::Equals", takes=Positional([ANY, ANY]), usage="[VALUE, VALUE]", sees_unknowns=True)
-def equals(arguments: list[Value], call: Call, context: Context) -> Value:
+def equals(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """Whether two values are equal."""
     known, other = sorted(arguments, key=is_known, reverse=True)
     if is_known(other):
@@ -94,7 +94,7 @@ def equals(arguments: list[Value], call: Call, context: Context) -> Value:
 
 
 @pure("contains", takes=Positional([ANY, LIST + TEXT]), usage="[VALUE, LIST]")
-def contains(arguments: list[Value], call: Call, context: Context) -> Value:
+def contains(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """Whether a list holds a value."""
     value, sequence = arguments
     if isinstance(sequence, str) and not isinstance(value, str):

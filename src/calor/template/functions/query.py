@@ -4,7 +4,7 @@ import json
 
 from calor.template.budget import refuse_overrun
 from calor.template.diagnostics import Invalid
-from calor.template.expressions import Call, Context
+from calor.template.expressions import Context, FunctionCall
 from calor.template.functions.signature import ANY, TEXT, Named, pure
 from calor.template.jobs import Job
 from calor.template.values import Json, Unknown, Value, is_known
@@ -16,14 +16,14 @@ from calor.template.values import Json, Unknown, Value, is_known
     usage="{expression: TEXT, data: VALUE}",
     sees_unknowns=True,
 )
-def query(arguments: Json, call: Call, context: Context) -> Value:
+def query(arguments: Json, call: FunctionCall, context: Context) -> Value:
     """The result of a yaql expression over some data."""
     expression, data = arguments["expression"], arguments.get("data", {})
     if not is_known(expression):
         return None
     limits, text = context.limits, None
     if is_known(data):
-        context.allowance.build(data)
+        context.budget.build(data)
         text = json.dumps(data)
     done = context.compute(Job("yaql", expression, text, limits.yaql_items, limits.yaql_bytes))
     if done is None:

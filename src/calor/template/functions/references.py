@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import wraps
 
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
-from calor.template.expressions import Call, Context
+from calor.template.expressions import Context, FunctionCall
 from calor.template.functions.signature import ANY, TEXT, Apply, Positional, Single, misuse, pure, special, withheld
 from calor.template.values import Secret, Unknown, Value, conceal, first_unknown, has_secret, opened, quoted, reveal
 
@@ -31,7 +31,7 @@ def select(value: Value, path: Sequence[Value], problems: Problems, at: Place, m
     return value
 
 
-def _name(given: Value, call: Call, usage: str) -> str | Unknown:
+def _name(given: Value, call: FunctionCall, usage: str) -> str | Unknown:
     name = reveal(given)
     if not isinstance(name, str | Unknown):
         raise misuse(call, usage)
@@ -42,7 +42,7 @@ def _discreet(apply: Apply) -> Apply:
     """For a function that looks a name up, and would repeat it in an error."""
 
     @wraps(apply)
-    def guarded(call: Call, context: Context) -> Value:
+    def guarded(call: FunctionCall, context: Context) -> Value:
         try:
             return apply(call, context)
         except Invalid as error:
@@ -53,7 +53,7 @@ def _discreet(apply: Apply) -> Apply:
 
 @special("get_param")
 @_discreet
-def get_param(call: Call, context: Context) -> Value:
+def get_param(call: FunctionCall, context: Context) -> Value:
     """The value of a parameter, or of a path inside it."""
     arguments = call.arguments.value(context)
     given, *path = arguments if isinstance(arguments, list) and arguments else [arguments]
@@ -63,7 +63,7 @@ def get_param(call: Call, context: Context) -> Value:
     return select(context.parameter(name), path, context.problems, call.at, missing="")
 
 
-def _reads_resource(call: Call, context: Context, needs: dict[str, Place]) -> None:
+def _reads_resource(call: FunctionCall, context: Context, needs: dict[str, Place]) -> None:
     call.arguments.collect_needs(context, needs)
     target = (call.positional() or [call.arguments])[0]
     indirect: dict[str, Place] = {}
@@ -75,7 +75,7 @@ def _reads_resource(call: Call, context: Context, needs: dict[str, Place]) -> No
 
 @special("get_resource", reads=_reads_resource)
 @_discreet
-def get_resource(call: Call, context: Context) -> Value:
+def get_resource(call: FunctionCall, context: Context) -> Value:
     """The id of a resource of this template."""
     name = _name(call.arguments.value(context), call, "RESOURCE")
     return Unknown(name.source) if isinstance(name, Unknown) else context.reference(name)
@@ -83,7 +83,7 @@ def get_resource(call: Call, context: Context) -> Value:
 
 @special("Ref", reads=_reads_resource)
 @_discreet
-def ref(call: Call, context: Context) -> Value:
+def ref(call: FunctionCall, context: Context) -> Value:
     """The id of a resource, or the value of a parameter."""
     name = _name(call.arguments.value(context), call, "NAME")
     if isinstance(name, Unknown):
@@ -99,7 +99,7 @@ def ref(call: Call, context: Context) -> Value:
 
 @special("get_attr", "Fn::GetAtt", reads=_reads_resource)
 @_discreet
-def get_attr(call: Call, context: Context) -> Value:
+def get_attr(call: FunctionCall, context: Context) -> Value:
     """An attribute of a resource, or a path inside it."""
     usage = "[RESOURCE, ATTRIBUTE, KEY, ...]" if call.version.is_hot else "[RESOURCE, ATTRIBUTE]"
     arguments = call.arguments.value(context)
@@ -114,13 +114,13 @@ def get_attr(call: Call, context: Context) -> Value:
 
 
 @pure("get_file", takes=Single(TEXT), usage="PATH")
-def get_file(name: str, call: Call, context: Context) -> Value:
+def get_file(name: str, call: FunctionCall, context: Context) -> Value:
     """The content of a file that travels with the template."""
     return context.file(name, call.at)
 
 
 @pure("resource_facade", "Fn::ResourceFacade", takes=Single(TEXT), usage="metadata")
-def resource_facade(word: str, call: Call, context: Context) -> Value:
+def resource_facade(word: str, call: FunctionCall, context: Context) -> Value:
     """The metadata or a policy of the resource that this template implements."""
     keys = ("metadata", "deletion_policy", "update_policy")
     spelt = {key if call.name == "resource_facade" else key.title().replace("_", ""): key for key in keys}
@@ -130,7 +130,7 @@ def resource_facade(word: str, call: Call, context: Context) -> Value:
 
 
 @pure("Fn::FindInMap", takes=Positional([TEXT, ANY, ANY]), usage="[MAPPING, KEY, KEY]")
-def find_in_map(arguments: list[Value], call: Call, context: Context) -> Value:
+def find_in_map(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """An entry of the template's Mappings."""
     found = context.mapping(arguments[0])
     for index, key in enumerate(map(str, arguments[1:]), 1):
@@ -142,6 +142,6 @@ def find_in_map(arguments: list[Value], call: Call, context: Context) -> Value:
 
 
 @special("Fn::GetAZs")
-def get_azs(call: Call, context: Context) -> Value:
+def get_azs(call: FunctionCall, context: Context) -> Value:
     """The names of the compute service's availability zones."""
     return context.availability_zones()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from calor.template.diagnostics import Invalid, Place, one_of, past_limit
-from calor.template.expressions import Call, Context, Function
+from calor.template.expressions import Context, Function, FunctionCall
 from calor.template.values import Unknown, Value, conceal, first_unknown, has_secret, is_known, kind_of, reveal
 
 FUNCTIONS: dict[str, Function] = {}
@@ -19,16 +19,16 @@ ANY: Kind = (object,)
 _WORDS = {str: "a string", list: "a list", dict: "a map", int: "an integer", float: "a number", bool: "a boolean"}
 
 
-def misuse(call: Call, usage: str) -> Invalid:
+def misuse(call: FunctionCall, usage: str) -> Invalid:
     return Invalid("bad-arguments", f'Incorrect arguments to "{call.name}"', hint=f"write {call.name}: {usage}")
 
 
-def withheld(error: Invalid, call: Call) -> Invalid:
+def withheld(error: Invalid, call: FunctionCall) -> Invalid:
     hint = "the details are withheld, because an argument is hidden"
     return Invalid(error.code, f'"{call.name}" cannot use its arguments', hint=hint)
 
 
-def expect(call: Call, value: Value, kind: Kind, *path: str | int) -> None:
+def expect(call: FunctionCall, value: Value, kind: Kind, *path: str | int) -> None:
     if not isinstance(value, (*kind, Unknown)):
         wanted = " or ".join(_WORDS[member] for member in kind if member is not type(None))
         raise Invalid("wrong-type", f'"{call.name}" needs {wanted} here, not {kind_of(value)}', *path)
@@ -40,7 +40,7 @@ class Positional:
     optional: Sequence[Kind] = ()
     rest: Kind | None = None
 
-    def check(self, call: Call, arguments: Value, usage: str) -> None:
+    def check(self, call: FunctionCall, arguments: Value, usage: str) -> None:
         kinds = [*self.required, *self.optional]
         if not isinstance(arguments, list) or len(arguments) < len(self.required):
             raise misuse(call, usage)
@@ -56,7 +56,7 @@ class Named:
     optional: dict[str, Kind]
     others_allowed: bool = False
 
-    def check(self, call: Call, arguments: Value, usage: str) -> None:
+    def check(self, call: FunctionCall, arguments: Value, usage: str) -> None:
         if not isinstance(arguments, dict) or self.required.keys() - arguments.keys():
             raise misuse(call, usage)
         kinds = self.required | self.optional
@@ -71,16 +71,16 @@ class Named:
 class Single:
     kind: Kind
 
-    def check(self, call: Call, arguments: Value, usage: str) -> None:
+    def check(self, call: FunctionCall, arguments: Value, usage: str) -> None:
         expect(call, arguments, self.kind)
 
 
-Body: TypeAlias = Callable[[Value, Call, Context], Value]
-Apply: TypeAlias = Callable[[Call, Context], Value]
+Body: TypeAlias = Callable[[Value, FunctionCall, Context], Value]
+Apply: TypeAlias = Callable[[FunctionCall, Context], Value]
 
 
 def special(
-    *names: str, reads: Callable[[Call, Context, dict[str, Place]], None] | None = None
+    *names: str, reads: Callable[[FunctionCall, Context, dict[str, Place]], None] | None = None
 ) -> Callable[[Apply], Apply]:
     """Register a function that evaluates its own arguments."""
 
@@ -100,7 +100,7 @@ def pure(
     """
 
     def register(body: Body) -> Body:
-        def apply(call: Call, context: Context) -> Value:
+        def apply(call: FunctionCall, context: Context) -> Value:
             given = call.arguments.value(context)
             if isinstance(given, Unknown):
                 return Unknown(given.source)
@@ -132,6 +132,6 @@ def _keys(value: Value) -> set[str]:
     return set[str]().union(*map(_keys, value)) if isinstance(value, list) else set()
 
 
-def within_text_limit(size: int, call: Call, context: Context) -> None:
+def within_text_limit(size: int, call: FunctionCall, context: Context) -> None:
     if size > context.limits.text_bytes:
         raise past_limit("text_bytes", f'"{call.name}" would build more than {context.limits.text_bytes} bytes of text')

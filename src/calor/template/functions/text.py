@@ -5,7 +5,7 @@ import json
 from urllib.parse import quote, urlencode, urlunsplit
 
 from calor.template.diagnostics import Invalid, one_of
-from calor.template.expressions import Call, Context
+from calor.template.expressions import Context, FunctionCall
 from calor.template.functions.signature import (
     ANY,
     LIST,
@@ -23,7 +23,7 @@ from calor.template.functions.signature import (
 from calor.template.values import Json, Value, first_unknown, is_known, kind_of, quoted
 
 
-def _as_text(value: Value, call: Call, *path: str | int) -> str:
+def _as_text(value: Value, call: FunctionCall, *path: str | int) -> str:
     if not isinstance(value, dict | list):
         return "" if value is None else str(value)
     if not call.version.since("2015-10-15"):
@@ -33,7 +33,7 @@ def _as_text(value: Value, call: Call, *path: str | int) -> str:
 
 
 @pure("list_join", "Fn::Join", takes=Positional([TEXT, ANY], rest=ANY), usage="[DELIMITER, LIST]")
-def list_join(arguments: list[Value], call: Call, context: Context) -> Value:
+def list_join(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """The items of lists, joined by a delimiter."""
     delimiter, *lists = arguments
     if len(lists) > 1 and not call.version.since("2015-10-15"):
@@ -50,7 +50,7 @@ def list_join(arguments: list[Value], call: Call, context: Context) -> Value:
     return delimiter.join(parts)
 
 
-def _substitute(template: str, values: Json, call: Call, context: Context) -> Value:
+def _substitute(template: str, values: Json, call: FunctionCall, context: Context) -> Value:
     if "" in values:
         raise Invalid("bad-arguments", f'"{call.name}" cannot replace an empty placeholder')
     # Text alternates with placeholders. Longer ones are cut out first, and what is put in is never searched.
@@ -85,7 +85,7 @@ def _substitute(template: str, values: Json, call: Call, context: Context) -> Va
     usage="{template: TEXT, params: {PLACEHOLDER: VALUE}}",
     sees_unknowns=True,
 )
-def str_replace(arguments: Json, call: Call, context: Context) -> Value:
+def str_replace(arguments: Json, call: FunctionCall, context: Context) -> Value:
     """A text with placeholders replaced."""
     template, values = arguments["template"], arguments["params"]
     known = isinstance(template, str) and isinstance(values, dict)
@@ -93,7 +93,7 @@ def str_replace(arguments: Json, call: Call, context: Context) -> Value:
 
 
 @pure("Fn::Replace", takes=Positional([MAP, TEXT]), usage="[{PLACEHOLDER: VALUE}, TEXT]")
-def replace(arguments: list[Value], call: Call, context: Context) -> Value:
+def replace(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """A text with placeholders replaced."""
     return _substitute(arguments[1], arguments[0], call, context)
 
@@ -105,7 +105,7 @@ def replace(arguments: list[Value], call: Call, context: Context) -> Value:
     usage="[DELIMITER, TEXT]",
     sees_unknowns=True,
 )
-def str_split(arguments: list[Value], call: Call, context: Context) -> Value:
+def str_split(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """The parts of a text between delimiters, or one of them."""
     delimiter, text, *index = arguments
     if delimiter == "":
@@ -123,7 +123,7 @@ def str_split(arguments: list[Value], call: Call, context: Context) -> Value:
 
 
 @pure("digest", takes=Positional([TEXT, TEXT]), usage="[ALGORITHM, TEXT]")
-def digest(arguments: list[str], call: Call, context: Context) -> Value:
+def digest(arguments: list[str], call: FunctionCall, context: Context) -> Value:
     """The hash of a text, in hexadecimal."""
     algorithm, text = arguments[0].lower(), arguments[1]
     algorithms = {name for name in hashlib.algorithms_available if not name.startswith("shake")}
@@ -135,7 +135,7 @@ def digest(arguments: list[str], call: Call, context: Context) -> Value:
 
 
 @pure("Fn::Base64", takes=Single(TEXT), usage="TEXT")
-def base64(text: str, call: Call, context: Context) -> Value:
+def base64(text: str, call: FunctionCall, context: Context) -> Value:
     """The text as it is: user data is encoded when it is sent."""
     return text
 
@@ -144,7 +144,7 @@ _URL_TEXTS = dict.fromkeys(("scheme", "username", "password", "host", "path", "f
 
 
 @pure("make_url", takes=Named({}, {**_URL_TEXTS, "port": (*TEXT, int), "query": MAP}), usage="{scheme: ..., host: ...}")
-def make_url(arguments: Json, call: Call, context: Context) -> Value:
+def make_url(arguments: Json, call: FunctionCall, context: Context) -> Value:
     """A URL, built from its parts with each one escaped."""
     scheme, user, password, host, path, fragment = (arguments.get(key, "") for key in _URL_TEXTS)
     if ":" in scheme:

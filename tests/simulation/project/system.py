@@ -8,6 +8,7 @@ import random
 import traceback
 from dataclasses import dataclass
 
+from calor.engine.system import GuestUrls, Installation
 from sqlalchemy import select
 
 from calor.api.app import create_app
@@ -15,7 +16,6 @@ from calor.api.identity import Identity
 from calor.cloud.client import Cloud
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import DirectTransport
-from calor.engine.installation import GuestUrls, Site
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, NoReply, Sandbox
@@ -31,7 +31,7 @@ _PROCESS = contextvars.ContextVar("process", default=None)
 _REQUEST = contextvars.ContextVar("request", default=None)
 
 
-class Installation(logging.Handler):
+class System(logging.Handler):
     def __init__(self, store, folder, seed, account):
         super().__init__(logging.ERROR)
         empty(store)
@@ -116,7 +116,7 @@ class _Runtime(Runtime):
     process: "Process" = None
 
     async def blocking(self, work):
-        await self.process.installation.dawdle(0.05)
+        await self.process.system.dawdle(0.05)
         self.process.may_die()
         try:
             return work()
@@ -132,10 +132,10 @@ class _Wire:
     sender: str
 
     async def send(self, method, url, headers, body):
-        installation = self.process.installation
-        await installation.dawdle(0.1)
+        system = self.process.system
+        await system.dawdle(0.1)
         self.process.may_die()
-        transport = DirectTransport(installation.sandbox.handle, NoReply)
+        transport = DirectTransport(system.sandbox.handle, NoReply)
         try:
             return await transport.send(method, url, {**headers, "X-OpenStack-Request-Id": self.sender}, body)
         finally:
@@ -148,17 +148,17 @@ class _Wire:
 class Process(Mortal):
     """When it dies, all of its tasks end, and those of other processes go on."""
 
-    def __init__(self, installation):
+    def __init__(self, system):
         super().__init__()
-        self.installation, self.tasks = installation, {}
-        self.runtime = _Runtime(installation.now, installation.ids, threads=False, process=self)
-        self.store = copy.copy(installation.store)
+        self.system, self.tasks = system, {}
+        self.runtime = _Runtime(system.now, system.ids, threads=False, process=self)
+        self.store = copy.copy(system.store)
         self.store.submit = self._submit
-        installation.processes.append(self)
+        system.processes.append(self)
 
     def _submit(self, root, operation, event, *rest):
-        self.installation.store.submit(root, operation, event, *rest)
-        self.installation.note_stored(event)
+        self.system.store.submit(root, operation, event, *rest)
+        self.system.note_stored(event)
 
     def may_die(self):
         try:
@@ -169,19 +169,19 @@ class Process(Mortal):
 
     def die(self, how=None):
         self.is_dead = True
-        if self in self.installation.processes:
-            self.installation.processes.remove(self)
+        if self in self.system.processes:
+            self.system.processes.remove(self)
             if how:
-                self.installation.remark(f"{self} {how}")
+                self.system.remark(f"{self} {how}")
             for task in list(self.tasks):
                 task.cancel()
 
     def _login(self, sender, account):
         auth = password_auth(account.username, account.password, account.project_name)
-        return KeystoneRequest(_Wire(self, sender), f"{self.installation.sandbox.base_url}/identity/v3", auth)
+        return KeystoneRequest(_Wire(self, sender), f"{self.system.sandbox.base_url}/identity/v3", auth)
 
     def cloud(self, sender):
-        login = self._login(sender, self.installation.account)
+        login = self._login(sender, self.system.account)
         return Cloud(login, login.transport, self.runtime)
 
     async def run(self, coroutine, request=None):
@@ -195,12 +195,14 @@ class Process(Mortal):
 
 
 class ServerProcess(Process):
-    def __init__(self, installation):
-        super().__init__(installation)
+    def __init__(self, system):
+        super().__init__(system)
         # The throttle goes by the real clock.
         limits = Limits(request_burst=10**9)
-        site = Site(self.store, installed(), self.runtime, limits, GuestUrls(BASE_URL), is_unattended=True)
-        self._clouds, self.orchestrator = {}, Orchestrator(site, self)
+        installation = Installation(
+            self.store, installed(), self.runtime, limits, GuestUrls(BASE_URL), is_unattended=True
+        )
+        self._clouds, self.orchestrator = {}, Orchestrator(installation, self)
         identity = Identity(self._login("the API", ACCOUNTS["service"]), self.runtime)
         self.app = create_app(self.orchestrator, identity, fetcher=None)
 
