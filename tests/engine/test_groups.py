@@ -114,7 +114,7 @@ def size_of(server):
     state = server.store.load(server.root().id)
     (reader,) = state.copies(state.root.id, "reader")
     members = [each for each in state.records.values() if each.stack_id != state.root.id]
-    assert len(members) == reader.metadata["size"] == len(state.root.outputs["values"]["value"])
+    assert len(members) == reader.spec.metadata["size"] == len(state.root.outputs["values"]["value"])
     return len(members)
 
 
@@ -202,7 +202,7 @@ def test_a_signal_does_not_carry_on_with_a_roll_that_failed(server):
     server.signal("handle")
     server.settle()
 
-    assert sorted(each.metadata["version"] for each in members_of(server).values()) == ["bad", "good", "good"]
+    assert sorted(each.spec.metadata["version"] for each in members_of(server).values()) == ["bad", "good", "good"]
 
 
 def test_scaling_reaches_metadata_after_an_update_that_failed_elsewhere(server):

@@ -135,7 +135,7 @@ def test_a_scaling_signal_does_not_carry_on_with_a_roll_that_failed(server):
     server.settle()
 
     members = [each for each in server.store.load(server.root().id).records.values() if each.type == TEST]
-    assert [(each.status, each.attributes["output"]) for each in members] == [("COMPLETE", "good")] * 4
+    assert [(each.status, each.observed.attributes["output"]) for each in members] == [("COMPLETE", "good")] * 4
 
 
 def test_a_forced_deletion_ends_the_stack_and_lists_what_it_left(server, world):

@@ -34,9 +34,9 @@ class Only:
         raise TimeoutError
 
     def do(self, verb):
-        self.record.scratch = {}
+        self.record.notes.scratch = {}
         self.finish(getattr(self.type, verb), self.instance())
-        return self.record.scratch
+        return self.record.notes.scratch
 
 
 def test_a_server_is_suspended_and_resumed_and_asking_twice_does_no_harm(world):

@@ -44,7 +44,9 @@ def deployed_to(world, stack):
 
 def test_no_plain_digest_of_a_hidden_value_is_stored_or_shown(world):
     stack = world.up(**NAMES)
-    inline = world.installation.store.load(stack.id).named_by(stack.physical_id("inline")).properties["template"].value
+    inline = (
+        world.installation.store.load(stack.id).named_by(stack.physical_id("inline")).spec.properties["template"].value
+    )
     guesses = ("sesame-server", "sesame-member", "sesame-key", "sesame-word", inline)
 
     told = visible(stack) + str([each.template for each in world.installation.store.load(stack.id).stacks.values()])

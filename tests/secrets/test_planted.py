@@ -143,7 +143,7 @@ def seen(tmp_path_factory):
         adopted = api.wait(api.start(**fields | {"template": None}, adopt_stack_data=abandoned), "ADOPT_COMPLETE")
         replies += [("abandon", abandoned), *read_everything(api, adopted)]
         with closing(Store.in_folder(server.state)) as store:
-            secrets["guest_root"] = store.where(store.records, name="handle")[0].data["secret"]
+            secrets["guest_root"] = store.where(store.records, name="handle")[0].notes.data["secret"]
         api.delete(adopted)
         key_pairs = [each.name for each in api.sdk.compute.keypairs()]
         files = {file.name: file.read_bytes() for file in server.state.glob("state.db*")}

@@ -11,7 +11,7 @@ def picture(world, root_id):
     labels = {
         each["id"]: each["name"] for kind in ("networks", "subnets", "security_groups") for each in inventory[kind]
     }
-    secrets = [record.data["value"] for record in state.records.values() if record.name == "secret"]
+    secrets = [record.notes.data["value"] for record in state.records.values() if record.name == "secret"]
     for record in state.records.values():
         # The names of a scaling group's members depend on its history.
         address = re.sub(r"^pool/\w+", "pool/member", "/".join(state.address(record)))

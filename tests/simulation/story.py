@@ -114,7 +114,7 @@ class Story:
         server.die_after(None)
         server.pass_time(LANDING_S + 40)
         if handle := self.record("handle"):
-            heard = json.loads(reveal(self.record("listener").metadata)["heard"])
+            heard = json.loads(reveal(self.record("listener").spec.metadata)["heard"])
             assert set(heard) == self.signals[handle.id]
         assert picture(self.world, root_id) == self.undisturbed()
         if self.chance.random() < 0.1:

@@ -21,7 +21,8 @@ def shared(postgres_url, tmp_path):
 
 def test_one_machine_imports_neither_psycopg_nor_temporal(tmp_path):
     program = (
-        "import sys, pathlib, calor.cli.commands.server, calor.store.store as s; s.Store.in_folder(pathlib.Path(sys.argv[1]));"
+        "import sys, pathlib, calor.cli.commands.server, calor.store.store as s;"
+        "s.Store.in_folder(pathlib.Path(sys.argv[1]));"
         "print(sorted({'psycopg', 'temporalio'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "[]\n"

@@ -35,8 +35,11 @@ def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: 
         yield "rollback", root.rollback, revision.rollback
         for address, change in plan.changes.items():
             record, desired = change.record, change.desired
-            for name in ("deletion_policy", "update_policy") if record and desired and record.is_made else ():
-                if (old := getattr(record, name)) != (new := getattr(desired, name)) and not isinstance(new, Unknown):
+            if not (record and desired and record.origin.is_made):
+                continue
+            for name in ("deletion_policy", "update_policy"):
+                old, new = getattr(record.spec, name), getattr(desired, name)
+                if old != new and not isinstance(new, Unknown):
                     yield f"{name} of {format_address(address)}", masked(old), masked(new)
 
     return [{"name": name, "old": old, "new": new} for name, old, new in pairs() if old != new]

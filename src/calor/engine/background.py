@@ -117,7 +117,7 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
         raise Failure("The group must be replaced, which takes a stack update")
     # A signal changes the size alone, even where a live value that the group reads has moved on.
     desired = structs.replace(
-        assessment.desired, props=record.properties if record.is_made else assessment.desired.props
+        assessment.desired, props=record.spec.properties if record.origin.is_made else assessment.desired.props
     )
     planned = Change(desired.address, record.type, Decision(Action.UPDATE), record, desired, is_nested=True)
     planned.waits_for = Unknown("its new size")
@@ -140,5 +140,7 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
 
 def _is_broken(member: Record) -> bool:
     """A nested one whose update was stopped is not: to repair it would finish that update, with its new template."""
-    is_half_updated = member.is_nested and member.is_made and member.action == "UPDATE" and not member.is_unhealthy
+    is_half_updated = (
+        member.is_nested and member.origin.is_made and member.action == "UPDATE" and not member.observed.is_unhealthy
+    )
     return member.status != COMPLETE and not is_half_updated

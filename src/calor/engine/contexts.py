@@ -20,13 +20,15 @@ from calor.types.search import Creation
 
 
 def _hides_server(record: Record) -> bool:
-    return has_secret((record.properties if record.pending is None else record.pending).get("server"))
+    return has_secret(
+        (record.spec.properties if record.progress.pending is None else record.progress.pending).get("server")
+    )
 
 
 def shown_server(record: Record) -> str | None:
     stored = record.server_id
     # A digest that differs from the property means that the id was hidden when it was deployed.
-    is_digest = stored and stored.startswith(DERIVED) and stored != record.properties.get("server")
+    is_digest = stored and stored.startswith(DERIVED) and stored != record.spec.properties.get("server")
     return MASK if is_digest or (stored and _hides_server(record)) else stored
 
 
@@ -56,10 +58,10 @@ class ReadContext:
         self._record, self._around = record, around
         self.cloud, self.runtime, self.spared = around.cloud, around.cloud.runtime, spared
         self.name, self.logical_name = record.physical_name, record.name
-        self.data, self.scratch = record.data, record.scratch
-        self.changed: Collection[str] = record.touched
+        self.data, self.scratch = record.notes.data, record.notes.scratch
+        self.changed: Collection[str] = record.progress.touched
         self.asked: Collection[str] | None = None  # the properties whose drift matters; None for all
-        self.deletion_policy = record.deletion_policy
+        self.deletion_policy = record.spec.deletion_policy
 
     @property
     def id(self) -> str | None:
@@ -83,22 +85,22 @@ class ReadContext:
     @cached_property
     def props(self) -> Json:
         record = self._record
-        plain: Json = reveal(record.properties if record.pending is None else record.pending)
+        plain: Json = reveal(record.spec.properties if record.progress.pending is None else record.progress.pending)
         return plain
 
     @cached_property
     def old(self) -> Json:
-        plain: Json = reveal(self._record.properties)
+        plain: Json = reveal(self._record.spec.properties)
         return plain
 
     @property
     def metadata(self) -> Json:
-        plain: Json = reveal(self._record.metadata)
+        plain: Json = reveal(self._record.spec.metadata)
         return plain
 
     @property
     def elapsed_s(self) -> float:
-        return self.runtime.now() - self._record.started_at
+        return self.runtime.now() - self._record.progress.started_at
 
     @property
     def deadline(self) -> float | None:
@@ -106,7 +108,7 @@ class ReadContext:
 
     @property
     def made(self) -> Mapping[str, str]:
-        return self._record.made
+        return self._record.notes.made
 
     @property
     def guest_endpoint(self) -> GuestEndpoint:
@@ -155,7 +157,7 @@ class ReadContext:
         state = self._around.state
         used, users = state.records[peer.record_id or ""], defaultdict(list)
         for record in state.within(used.stack_id):
-            for id in record.needs if record.is_current else ():
+            for id in record.spec.needs if record.is_current else ():
                 users[id].append(record.id)
         found = (state.records[id] for id in sorted(reachable(users, used.id) - {used.id}))
         return [as_peer(each) for record in found for each in (record, *state.beneath(record))]
@@ -177,7 +179,7 @@ class ReadContext:
         raise RuntimeError("Only a verb that acts may write a server's metadata")
 
     def forget(self, key: str) -> None:
-        self._record.made.pop(key, None)
+        self._record.notes.made.pop(key, None)
 
     def note(self, text: str) -> None:
         raise RuntimeError("Only a verb that acts may add an event")

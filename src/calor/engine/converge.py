@@ -132,7 +132,7 @@ class Convergence:
         run, name = self.run, node.definition.name
         planned = run.plan.changes[*scope.path, name]
         hooks = planned.desired.hooks if planned.desired and not is_takeover(run) else ()
-        kind = "update" if planned.record and planned.record.is_made else "create"
+        kind = "update" if planned.record and planned.record.origin.is_made else "create"
         await pause_at_hook(run, stack, name, f"pre-{kind}", hooks)
         try:
             assessment = await self._assess(scope, node, planned)
@@ -158,8 +158,8 @@ class Convergence:
             outcome = ObjectOutcome(run.context, desired.address, desired.type, desired.props, record)
         scope.outcomes[name] = outcome
         reference, _ = await run.observer.evaluate(lambda: reference_or_none(outcome))
-        if record.reference != reference and is_known(reference):
-            record.reference = reference
+        if record.observed.reference != reference and is_known(reference):
+            record.observed.reference = reference
             run.journal.save(record)
         introduce(run.context, reference, desired, record)
         if named := name_given(desired):
@@ -225,7 +225,7 @@ class Convergence:
         copies = self.run.state.copies(str(scope.stack_id), node.definition.name)
         record = next((each for each in copies if each.implementation == found.desired.type.name), None)
         if record:
-            record.is_unhealthy = False
+            record.observed.is_unhealthy = False
         return structs.replace(found, record=record)
 
     def _refuse(self, stack: Stack, node: Node, planned: Change, error: Exception) -> StepFailed:
@@ -235,11 +235,11 @@ class Convergence:
             record = new_record(run, stack, node.definition.name, node.definition.shown_type, node.type)
             record.is_nested = planned.is_nested
             # Nothing can carry on from here, so the next attempt starts afresh.
-            record.is_unhealthy = True
-        failure = StepFailed("UPDATE" if record.is_made else "CREATE", planned.address, run.explain(error))
-        was_sound = record.status == COMPLETE or record.was_interrupted
+            record.observed.is_unhealthy = True
+        failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, run.explain(error))
+        was_sound = record.status == COMPLETE or record.progress.was_interrupted
         run.mark(record, failure.action, FAILED, failure.seen_from(len(planned.address) - 1))
-        record.was_interrupted = was_sound
+        record.progress.was_interrupted = was_sound
         return failure
 
     async def nested(
@@ -247,24 +247,24 @@ class Convergence:
     ) -> NestedOutcome:
         run = self.run
         takes_over = is_takeover(run)
-        action = "UPDATE" if record.is_made and not takes_over else first_action(run)
+        action = "UPDATE" if record.origin.is_made and not takes_over else first_action(run)
         acts = planned.decision.action is not Action.KEEP
         with run.failing(record, action):
             stack = self._stack_for(parent, record)
             if takes_over:
                 given = adopted(run, desired.address)
-                record.data = group_notes(desired.type, reveal(desired.props), given, run.runtime.now())
+                record.notes.data = group_notes(desired.type, reveal(desired.props), given, run.runtime.now())
             if acts:
                 begin(run, record, action)
-                stack.updated_at = run.runtime.now() if record.is_made else None
+                stack.updated_at = run.runtime.now() if record.origin.is_made else None
                 run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
             await prepare(run, record, desired.props)
             # Which members an adopted group has shows only in its notes, which the first plan did not have.
-            if planned.waits_for or (action == "ADOPT" and record.data):
+            if planned.waits_for or (action == "ADOPT" and record.notes.data):
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
             def open_scope() -> tuple[Expansion, NestedOutcome]:
-                at_once = takes_over or (self._held and record.is_made)
+                at_once = takes_over or (self._held and record.origin.is_made)
                 expansion = expand(scope, desired, record, None if at_once else planned.changing)
                 return expansion, enter(scope, node, desired, expansion, record)
 
@@ -272,13 +272,13 @@ class Convergence:
             problems.raise_errors()
             if takes_over:
                 require_same_resources(run, desired.address, outcome.scope.nodes)
-        if record.data != expansion.data:
-            record.data = expansion.data
+        if record.notes.data != expansion.data:
+            record.notes.data = expansion.data
             run.journal.save(record)
         timer = None
         if acts and expansion.timeout_mins:
             stack.timeout_mins = expansion.timeout_mins
-            left_s = record.started_at + 60 * expansion.timeout_mins - run.runtime.now()
+            left_s = record.progress.started_at + 60 * expansion.timeout_mins - run.runtime.now()
             timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, StopReason.TIMEOUT)
 
         async def serve_without(names: Collection[str]) -> None:
@@ -286,7 +286,7 @@ class Convergence:
                 await publish(run, record, desired.props, lambda name: name not in names)
 
         def done(name: str) -> None:
-            if expansion.note_done and expansion.note_done(record.data, name):
+            if expansion.note_done and expansion.note_done(record.notes.data, name):
                 run.journal.save(record)
 
         try:
@@ -299,7 +299,7 @@ class Convergence:
                 timer.cancel()
         await serve_without({each.name for each in run.state.within(stack.id)} - outcome.scope.nodes.keys())
         take_properties(run, record, desired)
-        record.is_made = True
+        record.origin.is_made = True
         if acts:
             run.mark_stack(stack, action, COMPLETE, f"Stack {action} completed successfully")
             run.mark(record, action, COMPLETE)
@@ -313,7 +313,7 @@ class Convergence:
                 record.physical_id, record.physical_name = given["resource_id"], given["stack_name"]
             record.physical_id = record.physical_id or run.runtime.new_id()
             remembered = given.get("resource_data")
-            record.data = dict(remembered) if isinstance(remembered, dict) else {}
+            record.notes.data = dict(remembered) if isinstance(remembered, dict) else {}
             stack = run.state.stacks[record.physical_id] = fresh_stack(run.runtime, parent, record)
             run.journal.save(stack)
         return run.state.stacks[record.physical_id]

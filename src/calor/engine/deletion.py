@@ -22,11 +22,11 @@ from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
 
 def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
     """Start an action, or pick up one that was cut short with its notes and its clock."""
-    cut_short = record.action == action and (record.status == IN_PROGRESS or record.was_interrupted)
+    cut_short = record.action == action and (record.status == IN_PROGRESS or record.progress.was_interrupted)
     if not (cut_short and same_target):
-        record.scratch, record.started_at = {}, run.runtime.now()
+        record.notes.scratch, record.progress.started_at = {}, run.runtime.now()
         if action not in ("DELETE", "CHECK"):
-            record.quiet_until = max(record.quiet_until, record.in_doubt_until)
+            record.progress.quiet_until = max(record.progress.quiet_until, record.progress.in_doubt_until)
     run.mark(record, action, IN_PROGRESS)
 
 
@@ -45,8 +45,8 @@ async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None)
     if with_work:
         await _clean_scope(run, top, with_work, retain=False)
     for record in everything:
-        if record.former_needs and record.id in run.state.records and not stack.parent_id:
-            record.former_needs = []
+        if record.spec.former_needs and record.id in run.state.records and not stack.parent_id:
+            record.spec.former_needs = []
             run.journal.save(record)
 
 
@@ -66,7 +66,8 @@ async def _clean_scope(run: Run, inside: list[Record], with_work: Collection[str
             await remove(run, record, retain=retain)
 
     needs = acyclic_with(
-        {id: each.needs for id, each in records.items()}, {id: each.former_needs for id, each in records.items()}
+        {id: each.spec.needs for id, each in records.items()},
+        {id: each.spec.former_needs for id, each in records.items()},
     )
     await run_graph(reversed_graph(needs), clean, run.journal)
 
@@ -79,7 +80,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
         retain = retain or run.plan.retains(record) or run.operation.options.abandon
         _require_consent(run, record, retain)
         stack = run.state.stacks[record.stack_id]
-        await pause_at_hook(run, stack, record.name, "pre-delete", record.hooks)
+        await pause_at_hook(run, stack, record.name, "pre-delete", record.spec.hooks)
         reason = "state changed"
         begin(run, record, "DELETE")
         with run.failing(record, "DELETE"):
@@ -94,7 +95,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
             else:
                 await _delete_or_leave(run, record, spared)
         run.mark(record, "DELETE", COMPLETE, reason)
-        await pause_at_hook(run, stack, record.name, "post-delete", record.hooks)
+        await pause_at_hook(run, stack, record.name, "post-delete", record.spec.hooks)
         run.state.remove(record)
         run.journal.remove(record)
         close_all(run, record)
@@ -129,7 +130,7 @@ def _retain(run: Run, record: Record) -> str:
     found, root = run.installation.catalog.get(record.implementation), run.state.root
     if not (found and found.service):
         return "state changed"
-    if SELF in record.made and record.physical_id and not record.hides_id:
+    if SELF in record.notes.made and record.physical_id and not record.hides_id:
         where = {
             "root_id": root.id,
             "project_id": root.project_id,
@@ -155,14 +156,14 @@ async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[No
 async def remove_early(run: Run, record: Record, freeing: str, spared: Collection[Key] = ()) -> None:
     """Delete an object before the clean-up. If its successor then fails, nothing serves, and the user must be told."""
     for successor in run.state.copies(record.stack_id, record.name):
-        if successor is not record and not successor.is_made and record.has_served:
-            successor.displaced_for = freeing
+        if successor is not record and not successor.origin.is_made and record.has_served:
+            successor.progress.displaced_for = freeing
             run.journal.save(successor)
     await remove(run, record, spared=spared)
 
 
 async def delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
-    if not (record.properties or record.physical_id or record.made or open_intents(run, record)):
+    if not (record.spec.properties or record.physical_id or record.notes.made or open_intents(run, record)):
         return  # It failed before it had any values, so nothing was asked of the cloud.
     found = run.type_of(record)
     await unblocked(run, record, partial(perform, run, record, bool(found.service), found.delete, spared, deletes=True))
@@ -174,7 +175,7 @@ async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) ->
     except (Failure, CloudError, Unavailable) as error:
         if not run.operation.options.force:
             raise
-        ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.made.values())))) or "no id"
+        ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.notes.made.values())))) or "no id"
         shown = record.shown_id if record.hides_id else ids
         left = f"{format_address(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
         run.operation.progress.left.append(left)
@@ -188,7 +189,7 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
         return
     run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
     if not retain:
-        await publish(run, record, record.properties, lambda _: False)
+        await publish(run, record, record.spec.properties, lambda _: False)
     try:
         await _clean_scope(run, run.state.within(stack.id), None, retain)
     except StepFailed as failure:
@@ -206,7 +207,7 @@ def abort_the_rest(run: Run) -> None:
             waited = f" while waiting for {run.waits[record.id]}" if record.id in run.waits else ""
             run.mark(record, record.action, FAILED, f"{record.action} aborted" + f" (timed out{waited})" * timed_out)
             # What timed out is looked at before it is trusted again.
-            record.was_interrupted = not timed_out
+            record.progress.was_interrupted = not timed_out
     for stack in run.state.stacks.values():
         if stack.status == IN_PROGRESS and stack.parent_id:
             run.mark_stack(stack, stack.action, FAILED, f"Stack {stack.action} cancelled")

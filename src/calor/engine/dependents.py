@@ -26,7 +26,7 @@ class AffectedObject:
 
 def _goes_along(casualty: AffectedObject) -> bool:
     note, record = casualty.dependent.if_noted, casualty.holder.record if casualty.holder else None
-    return note is None or (record is not None and reveal(record.data.get(note[0])) == note[1])
+    return note is None or (record is not None and reveal(record.notes.data.get(note[0])) == note[1])
 
 
 class AffectedObjects:
@@ -38,7 +38,7 @@ class AffectedObjects:
     def _own(self) -> dict[str, list[Record]]:
         found: dict[str, list[Record]] = {}
         for record in self._state.records.values():
-            if record.physical_id and (is_object(record) or record.is_external):
+            if record.physical_id and (is_object(record) or record.origin.is_external):
                 found.setdefault(record.physical_id, []).append(record)
         return found
 
@@ -51,7 +51,7 @@ class AffectedObjects:
         for id in (dependent.id, *dependent.known_as):
             for record in self._own.get(id, ()):
                 # The template only reads an external object, but never means it to go with a server.
-                if record.is_external and not (record.was_released or dependent.spare):
+                if record.origin.is_external and not (record.origin.was_released or dependent.spare):
                     continue
                 if record is of or self._goes(record, id != dependent.id):
                     return None

@@ -120,7 +120,12 @@ class StepGate:
         require(run, record, Permission.DESTROY)
         if run.plan.retains(record) or run.operation.options.abandon:
             raise Failure("It would have to delete the object, which is retained")
-        if is_own and record.has_served and record.deletion_policy == "Snapshot" and "snapshot" not in record.scratch:
+        if (
+            is_own
+            and record.has_served
+            and record.spec.deletion_policy == "Snapshot"
+            and "snapshot" not in record.notes.scratch
+        ):
             raise Failure(
                 "Its deletion policy is Snapshot, but no copy of it can be made in its present state. "
                 "Repair it, or delete it by hand to give up its data"
@@ -153,7 +158,7 @@ class StepGate:
         run = self.run
         is_going = run.plan.may_remove(other) and other.id not in run.settled and not run.plan.retains(other)
         # One that is due a snapshot takes it in its own step.
-        is_due_a_snapshot = other.deletion_policy == "Snapshot" and other.has_served
+        is_due_a_snapshot = other.spec.deletion_policy == "Snapshot" and other.has_served
         is_allowed = permission_for(other, run.context) is Permission.DESTROY and not is_protected(other, run.context)
         return is_going and is_allowed and not is_due_a_snapshot and (run.plan.will_remove(other) or run.is_cleaning)
 
@@ -170,7 +175,7 @@ class StepGate:
     async def _require_no_holder(self, call: DestructiveCall) -> None:
         """The call is aimed at some other object than the record's own, such as a rule in its group."""
         run, record = self.run, self.record
-        own = run.state.named_by(call.id) if call.id not in record.made.values() else None
+        own = run.state.named_by(call.id) if call.id not in record.notes.made.values() else None
         holder = await run.owners.holder_of([call.id])
         if own and own is not record and is_object(own) and not self._is_given_up(own):
             holder = Holder(run.state.root.name, own.name, own)

@@ -110,7 +110,7 @@ class Inbox:
             elif message.kind == "health":
                 self._mark_health(record, **message.details)
             elif message.kind == "remember":
-                record.data.update(message.details)
+                record.notes.data.update(message.details)
             elif message.kind == "refresh":  # A deployment was made or changed through the API.
                 fall_behind(run, record)
             run.journal.save(record)
@@ -129,10 +129,10 @@ class Inbox:
             return
         if unhealthy and record.action != "DELETE":
             self.run.mark(record, "CHECK", FAILED, reason)
-            record.is_unhealthy = True
+            record.observed.is_unhealthy = True
         elif not unhealthy and record.state == "CHECK_FAILED":
             self.run.mark(record, "CHECK", COMPLETE, reason)
-            record.is_unhealthy = False
+            record.observed.is_unhealthy = False
 
 
 async def refresh_metadata(run: Run, only_settled: bool) -> None:
@@ -145,8 +145,8 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
     for record, metadata in await _evaluate_metadata(run):
         is_ready = record.id in run.state.records and (record.id in run.settled or not only_settled)
         is_usable = isinstance(metadata, dict) and is_known(metadata)
-        if is_ready and record.id in allowed and is_usable and metadata != record.metadata:
-            record.metadata = metadata
+        if is_ready and record.id in allowed and is_usable and metadata != record.spec.metadata:
+            record.spec.metadata = metadata
             fall_behind(run, record)
             run.journal.save(record)
     await catch_up(run)
@@ -154,15 +154,17 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:
     """Note in an update that stops whose metadata later signals may refresh. `may_look` allows calls to the cloud."""
-    unreached = {each.id for each in run.state.records.values() if each.is_made and each.id not in run.settled}
+    unreached = {each.id for each in run.state.records.values() if each.origin.is_made and each.id not in run.settled}
     if unreached and may_look:
-        unreached &= {record.id for record, metadata in await _evaluate_metadata(run) if metadata != record.metadata}
+        unreached &= {
+            record.id for record, metadata in await _evaluate_metadata(run) if metadata != record.spec.metadata
+        }
     if unreached:
         run.operation.progress.refreshable = [id for id in run.state.records if id not in unreached]
 
 
 async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:
-    if not any(record.metadata for record in run.state.records.values()):
+    if not any(record.spec.metadata for record in run.state.records.values()):
         return []
 
     def evaluate() -> list[tuple[Record, Json]]:

@@ -30,8 +30,8 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
     earlier = next(iter(open_intents(run, record, key)), None)
     if earlier:
         await _settle(run, record, earlier)
-    if key in record.made:
-        return record.made[key]
+    if key in record.notes.made:
+        return record.notes.made[key]
     token = f"calor:{run.runtime.new_id()}"
     creation = describe(token)
     if earlier and not _carries_token(earlier):
@@ -66,7 +66,7 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
             raise
         # The refusal may be because the earlier request has landed after all.
         if earlier and not _carries_token(earlier) and await _look(run, record, intent):
-            return record.made[key]
+            return record.notes.made[key]
         _close(run, intent)
         raise
     _adopt(run, record, intent, id)
@@ -109,7 +109,7 @@ async def _settle(run: Run, record: Record, intent: Intent) -> None:
 async def _look(run: Run, record: Record, intent: Intent) -> bool:
     found = [id for id in await Search.from_json(intent.search).run(run.cloud) if id not in intent.matched_before]
     if len(found) > 1:
-        others = {id for each in run.state.records.values() if each is not record for id in each.made.values()}
+        others = {id for each in run.state.records.values() if each is not record for id in each.notes.made.values()}
         found = [id for id in found if id not in others]
     if len(found) > 1:
         _close(run, intent)
@@ -124,7 +124,7 @@ def _carries_token(intent: Intent) -> bool:
 
 
 def _adopt(run: Run, record: Record, intent: Intent, id: str) -> None:
-    record.made[intent.key] = id
+    record.notes.made[intent.key] = id
     if intent.key == SELF:
         record.physical_id = id
     run.journal.save(record)

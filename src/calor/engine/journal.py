@@ -9,7 +9,8 @@ from typing import Any
 
 from calor.model import Event, Intent, Message, Operation, Record, Retained, Snapshot, Stack, State
 from calor.runtime import Runtime
-from calor.store.store import Batch, Mapper, Store
+from calor.store.mapper import Mapper
+from calor.store.store import Batch, Store
 
 # How long changes that nobody waits for are left to gather.
 _GATHER_S = 0.05

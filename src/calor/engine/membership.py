@@ -22,5 +22,5 @@ async def publish(run: Run, record: Record, props: Json, stays: Callable[[str], 
     if isinstance(found, NestingType) and type(found).publish is not NestingType.publish:
         members = sorted(run.state.within(record.physical_id or ""), key=lambda each: (each.created_at, each.name))
         sound = (each for each in members if each.is_current and each.status == COMPLETE and stays(each.name))
-        serving = [reveal(each.reference) for each in sound if each.reference]
+        serving = [reveal(each.observed.reference) for each in sound if each.observed.reference]
         await perform(run, record, False, partial(found.publish, props=reveal(props), serving=serving))

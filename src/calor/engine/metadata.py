@@ -10,7 +10,9 @@ CONFIG, DEPLOYMENT = "config", "deployment"
 
 
 def shown_config(item: Software | Record) -> Json:
-    id, document = (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.data["config"])
+    id, document = (
+        (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.notes.data["config"])
+    )
     config: Json = reveal(document)
     for each in config.get("inputs") or ():
         if each.get("replace_on_change") is False:
@@ -26,7 +28,7 @@ def deployed(store: Store, project_id: str | None, beside: str | None = None, **
     may_be_hidden = "server_id" in equal and store.digests.are_in_use()
     if may_be_hidden and (hidden := find(server_id=store.digests.of_server(equal["server_id"]))):
         found = sorted([*found, *hidden], key=lambda each: each.created_at)
-    return [each for each in found if "deployment" in each.data]
+    return [each for each in found if "deployment" in each.notes.data]
 
 
 def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software | Record, Json] | None:
@@ -34,9 +36,9 @@ def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software
     for row in software_rows(store, project_id, CONFIG, id=id):
         return row, shown_config(row)
     for record in project_records(store, project_id, physical_id=id):
-        if "config" in record.data:
+        if "config" in record.notes.data:
             return record, shown_config(record)
-    derived = ((record, record.data["deployment"]["config"]) for record in deployed(store, project_id))
+    derived = ((record, record.notes.data["deployment"]["config"]) for record in deployed(store, project_id))
     return next(((record, reveal(config)) for record, config in derived if config["id"] == id), None)
 
 
@@ -49,7 +51,7 @@ def deployed_configs(
     """
     records = deployed(store, project_id, root_id, server_id=server_id)
     found: list[tuple[Software | Record, Json]] = [
-        (each, reveal(each.data["deployment"]["config"])) for each in records
+        (each, reveal(each.notes.data["deployment"]["config"])) for each in records
     ]
     for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
         if config := find_config(store, project_id, row.config_id or ""):
@@ -62,12 +64,12 @@ def deployments_metadata(store: Store, project_id: str, server_id: str, root_id:
 
 
 def takes_deployments(record: Record) -> bool:
-    return bool(record.data.get("metadata", {}).get("deployments") == [])
+    return bool(record.notes.data.get("metadata", {}).get("deployments") == [])
 
 
 def read_metadata(store: Store, project_id: str, record: Record) -> Json:
     """What the template declares, with what calor keeps in `data["metadata"]` and the server's deployments."""
-    metadata: Json = merged(reveal(record.metadata), record.data.get("metadata", {}))
+    metadata: Json = merged(reveal(record.spec.metadata), record.notes.data.get("metadata", {}))
     if record.physical_id and takes_deployments(record):
         metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id, record.root_id)
     return metadata

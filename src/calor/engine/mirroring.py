@@ -24,27 +24,33 @@ async def mirror(run: Run, record_id: str) -> None:
 
     def read() -> Json | None:
         record = store.get(store.records, record_id)
-        return read_metadata(store, run.state.root.project_id, record) if record and mirrors.held(record.data) else None
+        return (
+            read_metadata(store, run.state.root.project_id, record)
+            if record and mirrors.held(record.notes.data)
+            else None
+        )
 
     await asyncio.shield(run.journal.commit())
     record = await run.runtime.blocking(partial(store.get, store.records, record_id))
     # The newest is first, so that it exists before an older one sends the agent there.
-    for age, each in enumerate(reversed(mirrors.held(record.data) if record else [])):
+    for age, each in enumerate(reversed(mirrors.held(record.notes.data) if record else [])):
         await mirrors.write(run.cloud, each, not age, partial(run.runtime.blocking, read))
 
 
 def fall_behind(run: Run, record: Record) -> None:
-    if mirrors.held(record.data):
-        record.data[mirrors.BEHIND] = run.runtime.new_id()
+    if mirrors.held(record.notes.data):
+        record.notes.data[mirrors.BEHIND] = run.runtime.new_id()
 
 
 async def catch_up(run: Run) -> None:
-    await asyncio.gather(*(_catch_up(run, each) for each in run.state.records.values() if mirrors.BEHIND in each.data))
+    await asyncio.gather(
+        *(_catch_up(run, each) for each in run.state.records.values() if mirrors.BEHIND in each.notes.data)
+    )
 
 
 async def _catch_up(run: Run, record: Record) -> None:
     """There is no step to fail. If Swift stays away, an event says so, and the mark is left for the next refresh."""
-    mark = record.data.get(mirrors.BEHIND)
+    mark = record.notes.data.get(mirrors.BEHIND)
     for pause_s in (*_PAUSES_S, None):
         try:
             with run.cloud.guarded(run.journal.prove_ownership):
@@ -54,7 +60,7 @@ async def _catch_up(run: Run, record: Record) -> None:
             if pause_s is None or not (isinstance(error, CloudError) and error.in_doubt):
                 return run.announce(record, f"Its metadata in Swift is out of date: {run.explain(error)}")
             await asyncio.sleep(pause_s)
-    if record.id in run.state.records and mark and record.data.get(mirrors.BEHIND) == mark:
-        del record.data[mirrors.BEHIND]
+    if record.id in run.state.records and mark and record.notes.data.get(mirrors.BEHIND) == mark:
+        del record.notes.data[mirrors.BEHIND]
         run.journal.save(record)
     return None

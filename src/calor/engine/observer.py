@@ -166,4 +166,4 @@ async def _or_reason(observation: Value, about: Record | None) -> Value:
     try:
         return await observation
     except (CloudError, Unavailable, Failure) as error:
-        return Unanswerable(redact(str(error), secret_texts(about.properties) if about else ()))
+        return Unanswerable(redact(str(error), secret_texts(about.spec.properties) if about else ()))

@@ -34,20 +34,20 @@ class Holder:
 
 def is_object(record: Record) -> bool:
     """Whether its id is that of an object of its own. An attachment's id, for one, is that of its volume."""
-    return SELF in record.made and not record.is_external
+    return SELF in record.notes.made and not record.origin.is_external
 
 
 def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tuple[str, str]]:
     """What it owns. A link between objects is only ever the same as another link of its type."""
     found = catalog.get(record.implementation)
-    if record.is_external or not (found and found.service):
+    if record.origin.is_external or not (found and found.service):
         return set()
-    parts = {("", id) for id in found.parts(as_peer(record), record.made)}
+    parts = {("", id) for id in found.parts(as_peer(record), record.notes.made)}
     if not record.physical_id:  # A server's ports are made before it is.
         return parts
     if found.referenced_by == "name":  # A key pair and a container may have the same name.
         return parts | {(found.service, record.physical_id)}
-    links = (f"{found.name} {key}" for key in record.made or [""])
+    links = (f"{found.name} {key}" for key in record.notes.made or [""])
     return parts | {(kind, record.physical_id) for kind in ([""] if is_object(record) else links)}
 
 
@@ -92,7 +92,7 @@ class Owners:
 
     async def _is_another_users(self, record: Record, type: ResourceType, around: Surroundings) -> bool:
         """Each user has key pairs of their own, and two may give the same name to the same key."""
-        if "user" not in type.properties or reveal(record.properties.get("user")):
+        if "user" not in type.properties or reveal(record.spec.properties.get("user")):
             return False
         maker = (await self._site.runtime.blocking(partial(self._stack, record.root_id))).user_name
         return bool(maker and maker != (await around.cloud.session()).user_name)
@@ -116,7 +116,7 @@ class Owners:
             each.physical_id: Holder(self._stack(each.root_id).name, each.address)
             for each in retained_with_ids(store, root, ids)
         }
-        records = [each for each in records_with_ids(store, root, ids) if not each.is_external]
+        records = [each for each in records_with_ids(store, root, ids) if not each.origin.is_external]
         records = [
             each for each in sorted(records, key=is_object) if is_object(each) or each.physical_id not in holders
         ]
@@ -131,7 +131,7 @@ class Owners:
     def _holder(self, record: Record, running: Operation | None = None) -> Holder:
         address = format_address((*self._stack(record.stack_id).path, record.name))
         is_doomed = running and running.consent.records.get(record.id) is Permission.DESTROY
-        is_leaving = running and is_doomed and record.deletion_policy != "Retain" and not running.options.abandon
+        is_leaving = running and is_doomed and record.spec.deletion_policy != "Retain" and not running.options.abandon
         return Holder(self._stack(record.root_id).name, address, record, running if is_leaving else None)
 
     async def require_unowned(self, record: Record) -> None:

@@ -15,7 +15,7 @@ async def paced(
     run: Run, group: Record, batches: Sequence[Sequence[str]], pause_s: float
 ) -> AsyncIterator[Sequence[str]]:
     """Each batch, once it is due."""
-    notes, begun = group.scratch, set(group.scratch.get(_BATCH, ()))
+    notes, begun = group.notes.scratch, set(group.notes.scratch.get(_BATCH, ()))
     if pause_s and begun and _PAUSE_ENDS not in notes:
         # A roll that resumes is planned afresh, which may put the rest of a batch together with the next one.
         parts = [[name for name in batches[0] if (name in begun) is was_begun] for was_begun in (True, False)]

@@ -93,7 +93,7 @@ class Run:
         return self.observer.type_of(record)
 
     def mark(self, record: Record, action: str, status: str, reason: str = "state changed") -> None:
-        record.action, record.status, record.reason, record.was_interrupted = action, status, reason, False
+        record.action, record.status, record.reason, record.progress.was_interrupted = action, status, reason, False
         record.updated_at = self.runtime.now()
         self.journal.save(record)
         self.announce(record, reason)

@@ -29,11 +29,13 @@ def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> Iterato
     for stack in state.stacks.values():
         yield from secret_texts(stack.parameters)
     for record in state.records.values():
-        yield from secret_texts([record.properties, record.pending, record.metadata, record.reference])
+        yield from secret_texts(
+            [record.spec.properties, record.progress.pending, record.spec.metadata, record.observed.reference]
+        )
         if found := catalog.get(record.implementation):
             # A map also holds plain words, such as the stack's name, and no cloud is sent one unmarked.
             names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
-            yield from secret_texts(Secret([record.attributes.get(name) for name in names]))
+            yield from secret_texts(Secret([record.observed.attributes.get(name) for name in names]))
 
 
 def secret_keys(catalog: Mapping[str, ResourceType]) -> set[str]:
@@ -55,7 +57,7 @@ def with_lines(secrets: Iterable[str]) -> Iterator[str]:
 
 def guest_keys(state: State) -> set[str]:
     """The keys and passwords that calor derives for guests."""
-    notes = (record.data for record in state.records.values() if "secret" in record.data)
+    notes = (record.notes.data for record in state.records.values() if "secret" in record.notes.data)
     return {derive(data) for data in notes for derive in (guests.secret_key, guests.password, guests.temp_url_key)}
 
 

@@ -28,13 +28,16 @@ _ADVICE = "Fix the cause and update the stack again, or go back with `calor roll
 async def restore_service(run: Run) -> list[str]:
     """Gives a sentence for each object that serves again, or that is down."""
     records = sorted(run.state.records.values(), key=lambda each: -each.serial)
-    lenders = [each for each in records if each.touched and each.pending is None and each.is_made]
+    lenders = [
+        each for each in records if each.progress.touched and each.progress.pending is None and each.origin.is_made
+    ]
     lines = await _give_back_all(run, [each for each in lenders if each.action != "DELETE"]) if lenders else []
     for record in records:
-        if record.displaced_for and record.is_current and not record.is_made:
+        if record.progress.displaced_for and record.is_current and not record.origin.is_made:
             address = format_address(run.state.address(record))
             lines.append(
-                f"`{address}` is down: the old one was deleted first, to free {record.displaced_for}. {_ADVICE}"
+                f"`{address}` is down: the old one was deleted first, "
+                f"to free {record.progress.displaced_for}. {_ADVICE}"
             )
         if names := ", ".join(_half_moved(run, record)):
             address = format_address(run.state.address(record))
@@ -45,12 +48,12 @@ async def restore_service(run: Run) -> list[str]:
 def _half_moved(run: Run, record: Record) -> list[str]:
     """The properties that an unfinished update was changing of a link, which lets go before it takes hold again."""
     found = run.installation.catalog.get(record.implementation)
-    if not (found and record.pending and record.is_current and claims_of(found, record.properties)):
+    if not (found and record.progress.pending and record.is_current and claims_of(found, record.spec.properties)):
         return []
     if not found.may_have_let_go(as_peer(record)):
         return []
-    old, new = reveal(record.properties), reveal(record.pending)
-    changed = (name for name in record.touched if name in found.properties and old.get(name) != new.get(name))
+    old, new = reveal(record.spec.properties), reveal(record.progress.pending)
+    changed = (name for name in record.progress.touched if name in found.properties and old.get(name) != new.get(name))
     return [name for name in changed if found.loss < Harm.DATA_LOSS and found.properties[name].change.harm]
 
 
@@ -58,10 +61,10 @@ async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
     """The newest lender is first, and it alone gets a thing that was passed on twice."""
     control, holdings, wanted, work = run.control, HeldClaims(run.context), set[str](), []
     for lender in lenders:
-        claims = claims_of(run.installation.catalog.get(lender.implementation), lender.properties)
-        lent = [each for each in claims if each.property in lender.touched and repr(each.key) not in wanted]
-        takers = list(holdings.rivals((each for each in lent if list(each.key) in lender.lent), lender))
-        if lent and not (takers and all(taker.is_made for taker, _ in takers)):
+        claims = claims_of(run.installation.catalog.get(lender.implementation), lender.spec.properties)
+        lent = [each for each in claims if each.property in lender.progress.touched and repr(each.key) not in wanted]
+        takers = list(holdings.rivals((each for each in lent if list(each.key) in lender.progress.lent), lender))
+        if lent and not (takers and all(taker.origin.is_made for taker, _ in takers)):
             wanted.update(repr(each.key) for each in lent)
             work.append((lender, takers))
     # The operation has been stopped, but this work must be able to wait.
@@ -80,16 +83,16 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
     who = address if lender.is_current else f"The old {address}"
     what = ", ".join(dict.fromkeys(described(taker, claim) for taker, claim in takers)) or "what it lent"
     try:
-        if any(taker.is_made for taker, _ in takers):
+        if any(taker.origin.is_made for taker, _ in takers):
             return f"{who} is down: it has given up {what}, and part of that is in use elsewhere. {_ADVICE}"
         if any([await _comes_up(run, taker) for taker, _ in takers]):
             return ""
         for taker, claim in takers:
             await _take_from(run, holdings, taker, claim)
         async with run.locks[lender.id]:
-            lender.lent, lender.scratch, lender.started_at = [], {}, run.runtime.now()
+            lender.progress.lent, lender.notes.scratch, lender.progress.started_at = [], {}, run.runtime.now()
             await perform(run, lender, True, run.type_of(lender).update)
-            lender.touched, lender.scratch = [], {}
+            lender.progress.touched, lender.notes.scratch = [], {}
             run.journal.save(lender)
     except (StoreError, Overtaken):
         raise
@@ -101,7 +104,7 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
 
 async def _comes_up(run: Run, taker: Record) -> bool:
     """A successor that was stopped by something else may be starting well."""
-    if not (taker.was_interrupted and taker.physical_id):
+    if not (taker.progress.was_interrupted and taker.physical_id):
         return False
     health, began = Health.BUSY, run.runtime.now()
 
@@ -116,17 +119,17 @@ async def _comes_up(run: Run, taker: Record) -> bool:
 
 async def _take_from(run: Run, holdings: HeldClaims, taker: Record, claim: Claim) -> None:
     """Deleting is the one way that works in every state, such as a build that is stuck."""
-    if taker.deletion_policy == "Retain":
+    if taker.spec.deletion_policy == "Retain":
         try:
-            return await borrow(run, holdings, taker, claim, claims_of(run.type_of(taker), taker.properties))
+            return await borrow(run, holdings, taker, claim, claims_of(run.type_of(taker), taker.spec.properties))
         except BlockedBy as blocked:
             if not (blocked.id == taker.physical_id and give_up(run, taker)):
                 raise
     async with run.locks[taker.id]:
         if holdings.held(taker, claim):
-            held = claims_of(run.type_of(taker), taker.properties)
-            taker.is_unhealthy, taker.was_interrupted, taker.scratch = True, False, {}
+            held = claims_of(run.type_of(taker), taker.spec.properties)
+            taker.observed.is_unhealthy, taker.progress.was_interrupted, taker.notes.scratch = True, False, {}
             await delete_object(run, taker, [each.key for each in held])
-            taker.lent, taker.scratch = [list(each.key) for each in held], {}
+            taker.progress.lent, taker.notes.scratch = [list(each.key) for each in held], {}
             run.journal.save(taker)
     return None

@@ -21,7 +21,9 @@ STACK_ACTIONS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
 async def run_stack_action(run: Run, stack: Stack) -> None:
     action = run.operation.action
     records = {each.id: each for each in run.state.within(stack.id) if each.is_current}
-    needs = acyclic({id: record.needs if action in ("SUSPEND", "RESUME") else [] for id, record in records.items()})
+    needs = acyclic(
+        {id: record.spec.needs if action in ("SUSPEND", "RESUME") else [] for id, record in records.items()}
+    )
 
     async def step(id: str) -> None:
         run.control.check()
@@ -29,9 +31,9 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
         try:
             if record.is_nested and record.physical_id:
                 await _visit_nested(run, record, action)
-            elif not record.is_made or (record.is_unhealthy and action == "CHECK"):
+            elif not record.origin.is_made or (record.observed.is_unhealthy and action == "CHECK"):
                 raise StepFailed(action, run.state.address(record), f"It is {record.state}: {record.reason}")
-            elif not record.is_external or action == "CHECK":
+            elif not record.origin.is_external or action == "CHECK":
                 await _visit_object(run, record, action)
         except StepFailed:
             if action in ("SUSPEND", "RESUME"):
@@ -56,7 +58,7 @@ async def _visit_nested(run: Run, record: Record, action: str) -> None:
 
 def _complete(run: Run, record: Record, action: str) -> None:
     run.mark(record, action, COMPLETE)
-    if record.is_unhealthy:
+    if record.observed.is_unhealthy:
         run.mark(record, "CHECK", FAILED, "It is still marked unhealthy")
 
 
@@ -65,7 +67,7 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
     address = format_address(run.state.address(record))
     if snapshot and address in snapshot.resources and record.state in ("SNAPSHOT_COMPLETE", "CHECK_FAILED"):
         return
-    if record.is_unhealthy and action != "SNAPSHOT":
+    if record.observed.is_unhealthy and action != "SNAPSHOT":
         with run.failing(record, action):
             if await run.type_of(record).observe(ApplyContext(record, run)) in (Health.GONE, Health.BROKEN):
                 return  # Its user knows, and there is nothing to stop or start.
@@ -77,21 +79,21 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
         return None
 
     begin(run, record, action)
-    own = record.scratch.setdefault("made before", list(record.made))
+    own = record.notes.scratch.setdefault("made before", list(record.notes.made))
     with run.failing(record, action):
         found = run.type_of(record)
         verb = {"SUSPEND": found.suspend, "RESUME": found.resume, "SNAPSHOT": found.snapshot, "CHECK": check}[action]
         try:
             await perform(run, record, bool(found.service) and action != "CHECK", verb)
         finally:
-            if snapshot and "snapshot" in record.scratch:
-                snapshot.resources[address] = {"implementation": found.name, "saved": record.scratch["snapshot"]}
+            if snapshot and "snapshot" in record.notes.scratch:
+                snapshot.resources[address] = {"implementation": found.name, "saved": record.notes.scratch["snapshot"]}
                 run.journal.save(snapshot)
     if found.more_attributes and action in ("SUSPEND", "RESUME"):  # Its guest may have reported anew.
-        values = await found.read(ApplyContext(record, run), list(record.attributes))
-        record.attributes = {name: values.get(name) for name in record.attributes}
+        values = await found.read(ApplyContext(record, run), list(record.observed.attributes))
+        record.observed.attributes = {name: values.get(name) for name in record.observed.attributes}
     # What a snapshot made belongs to the snapshot.
-    record.made, record.scratch = {key: id for key, id in record.made.items() if key in own}, {}
+    record.notes.made, record.notes.scratch = {key: id for key, id in record.notes.made.items() if key in own}, {}
     _complete(run, record, action)
 
 

@@ -19,6 +19,7 @@ from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import ApplyContext, perform
 from calor.model import COMPLETE, FAILED, Record, Safeguard, Stack
+from calor.model.records import TypeNotes
 from calor.plan.claims import HeldClaims, claims_of, described, users_of
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
@@ -34,8 +35,10 @@ def new_record(run: Run, stack: Stack, name: str, declared_type: str, found: Res
     """A record that takes over as the resource's current one."""
     record = fresh_record(run.runtime, stack, name, declared_type, found)
     copies = run.state.copies(stack.id, name)
-    record.former_places = next((list(each.former_places) for each in copies), [])
-    record.displaced_for = next((each.displaced_for for each in copies if each.is_current and not each.is_made), "")
+    record.origin.former_places = next((list(each.origin.former_places) for each in copies), [])
+    record.progress.displaced_for = next(
+        (each.progress.displaced_for for each in copies if each.is_current and not each.origin.is_made), ""
+    )
     run.state.add_new(record)
     make_current(run, record)
     return record
@@ -56,26 +59,24 @@ def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) ->
         # Nobody has asked for the older template's weaker safeguards.
         served = [each for each in copies if each.has_served or each is record]
         policy = strongest(
-            [policy, *(each.deletion_policy for each in served if each.implementation == record.implementation)]
+            [policy, *(each.spec.deletion_policy for each in served if each.implementation == record.implementation)]
         )
-        is_protected = is_protected or any(each.is_protected for each in served)
-    stated = {
-        "type": desired.declared_type,
-        "metadata": desired.metadata,
-        "update_policy": desired.update_policy,
-        "deletion_policy": policy,
-        "description": desired.description,
-        "hooks": list(desired.hooks),
-        "needs": list(needs),
-        "former_needs": record.needs_other_than(needs),
-        "hides_id": record.hides_id or desired.hides_id,
-        "is_protected": is_protected,
-        "is_nested": isinstance(desired.type, NestingType),
-    }
-    for name, value in stated.items():
-        if getattr(record, name) != value:
-            setattr(record, name, value)
-            run.journal.save(record)
+        is_protected = is_protected or any(each.spec.is_protected for each in served)
+    spec = structs.replace(
+        record.spec,
+        metadata=desired.metadata,
+        update_policy=desired.update_policy,
+        deletion_policy=policy,
+        description=desired.description,
+        hooks=list(desired.hooks),
+        needs=list(needs),
+        former_needs=record.needs_other_than(needs),
+        is_protected=is_protected,
+    )
+    stated = desired.declared_type, record.hides_id or desired.hides_id, isinstance(desired.type, NestingType), spec
+    if (record.type, record.hides_id, record.is_nested, record.spec) != stated:
+        record.type, record.hides_id, record.is_nested, record.spec = stated
+        run.journal.save(record)
 
 
 def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
@@ -84,10 +85,10 @@ def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
 
 
 def take_properties(run: Run, record: Record, desired: Desired) -> None:
-    restoration_id = desired.restoration_id or (record.restoration_id if desired.overrides else None)
+    restoration_id = desired.restoration_id or (record.origin.restoration_id if desired.overrides else None)
     taken = desired.props, desired.names, desired.overrides, restoration_id
-    if (record.properties, record.names, record.overrides, record.restoration_id) != taken:
-        record.properties, record.names, record.overrides, record.restoration_id = taken
+    if (record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id) != taken:
+        record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id = taken
         run.journal.save(record)
 
 
@@ -96,8 +97,8 @@ async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: 
     if decision.action is Action.KEEP:
         take_properties(run, record, desired)
         with run.failing(record, "UPDATE"):
-            await _read(run, record, desired, record.stale)
-    elif record.is_made and not is_takeover(run):
+            await _read(run, record, desired, record.observed.stale)
+    elif record.origin.is_made and not is_takeover(run):
         await _update(run, holdings, record, desired, decision)
     else:
         await _create(run, holdings, record, desired)
@@ -111,7 +112,7 @@ async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desir
     begin(run, record, action)
     with run.failing(record, action):
         if isinstance(desired.external_id, str):
-            record.physical_id, record.is_external = desired.external_id, True
+            record.physical_id, record.origin.is_external = desired.external_id, True
         elif action == "ADOPT":
             await _adopt_if_unowned(run, record, desired)
         else:
@@ -119,7 +120,7 @@ async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desir
             async with run.locks[record.id]:
                 await unblocked(run, record, partial(perform, run, record, False, desired.type.create))
         await _read(run, record, desired, stored_attributes(desired.type))
-    record.is_made, record.displaced_for = True, ""
+    record.origin.is_made, record.progress.displaced_for = True, ""
     _complete(run, record, desired)
 
 
@@ -129,7 +130,8 @@ def first_action(run: Run) -> str:
 
 async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
     """The record takes the object only once that is known to be nobody's, since a deletion may follow at any time."""
-    draft = structs.replace(record, made={}, data={}, scratch={})
+    draft = record.copy()
+    draft.notes = TypeNotes()
     await _adopt(run, draft, desired)
     await run.owners.require_unowned(draft)
     for name, value in structs.asdict(draft).items():
@@ -145,13 +147,13 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
         return await take_over(run, record, desired.type, id, given.get("facts", {}))
     if not (id and isinstance(id, str)):
         raise Failure("Resource ID was not provided.")
-    record.data = dict(data) if isinstance(data, dict) else {}
-    id, made = record.data.pop("calor:id", id), record.data.pop("calor:made", None)
+    record.notes.data = dict(data) if isinstance(data, dict) else {}
+    id, made = record.notes.data.pop("calor:id", id), record.notes.data.pop("calor:made", None)
     if not isinstance(id, str):
         raise Failure("Resource ID was not provided.")
-    if not desired.type.service and not record.data:
+    if not desired.type.service and not record.notes.data:
         await perform(run, record, False, desired.type.create)  # Such an object is no more than its properties.
-    record.physical_id, record.made = id, made if isinstance(made, dict) else {SELF: id}
+    record.physical_id, record.notes.made = id, made if isinstance(made, dict) else {SELF: id}
     if await desired.type.observe(ApplyContext(record, run)) is Health.GONE:
         raise Failure(f"{id} does not exist")
     return None
@@ -166,38 +168,41 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
         await _free(run, holdings, record, desired)
         async with run.locks[record.id]:
             just_read = await _look_again(run, record, desired, decision)
-            changed, same_target = sorted(decision.changed.union(record.touched)), record.pending == desired.props
+            changed, same_target = (
+                sorted(decision.changed.union(record.progress.touched)),
+                record.progress.pending == desired.props,
+            )
             # From here on it may hold again what it lent, so the next to want that must ask anew.
-            record.pending, record.touched, record.lent = desired.props, changed, []
-            record.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.stale))
+            record.progress.pending, record.progress.touched, record.progress.lent = desired.props, changed, []
+            record.observed.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.observed.stale))
             _warn_followers(run, record, changed)
             begin(run, record, "UPDATE", same_target)
             if changed or decision.changes_metadata or decision.reason:
                 await unblocked(run, record, partial(perform, run, record, bool(desired.type.service), update))
-            await _read(run, record, desired, record.stale)
+            await _read(run, record, desired, record.observed.stale)
             take_properties(run, record, desired)
-            record.pending, record.touched = None, []
+            record.progress.pending, record.progress.touched = None, []
     _complete(run, record, desired)
 
 
 async def _look_again(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
-    was_sound = record.status != FAILED or record.was_interrupted
+    was_sound = record.status != FAILED or record.progress.was_interrupted
     try:
         with run.failing(record, "UPDATE"):
             just_read = await require_nothing_unseen(run, record, desired, decision)
     except StepFailed:
-        record.was_interrupted = was_sound  # Nothing was written, so its health is not in doubt.
+        record.progress.was_interrupted = was_sound  # Nothing was written, so its health is not in doubt.
         raise
-    must_wait = max(record.quiet_until, record.in_doubt_until) > run.runtime.now()
+    must_wait = max(record.progress.quiet_until, record.progress.in_doubt_until) > run.runtime.now()
     return {} if must_wait else just_read
 
 
 def _complete(run: Run, record: Record, desired: Desired) -> None:
-    record.scratch = {}
+    record.notes.scratch = {}
     run.mark(record, record.action, COMPLETE)
     if desired.type.service:
         # What the plan saw of it, and of what it is tied to, is out of date.
-        for id in (record.id, *record.needs):
+        for id in (record.id, *record.spec.needs):
             if (tied := run.state.records.get(id)) and (found := run.installation.catalog.get(tied.implementation)):
                 for name in found.attributes:
                     run.context.facts.answers.pop(AttributeOf(id, name), None)
@@ -208,9 +213,9 @@ def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
     if run.installation.catalog[record.implementation].service is None:
         return
     for sibling in run.state.within(record.stack_id):
-        found = run.installation.catalog.get(sibling.implementation) if record.id in sibling.needs else None
+        found = run.installation.catalog.get(sibling.implementation) if record.id in sibling.spec.needs else None
         if found and (stale := stale_attributes(found, (), changed)):
-            sibling.stale = sorted(stale.union(sibling.stale))
+            sibling.observed.stale = sorted(stale.union(sibling.observed.stale))
             run.journal.save(sibling)
 
 
@@ -219,17 +224,17 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
         values = await desired.type.read(obj, list(dict.fromkeys([*wanted, "show"])) if takes_note else wanted)
         if takes_note:
             note_unstated(record, desired.type, desired.props, values.get("show"))
-        record.attributes = record.attributes | {name: values.get(name) for name in wanted}
+        record.observed.attributes = record.observed.attributes | {name: values.get(name) for name in wanted}
         return None
 
     wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
     # Only calor's own write shows what the cloud chooses. An adopted object may have been changed long before.
-    has_written = record.pending is not None or (record.action == "CREATE" and not record.is_made)
-    takes_note = has_written and is_worth_noting(desired.type) and not record.is_external
+    has_written = record.progress.pending is not None or (record.action == "CREATE" and not record.origin.is_made)
+    takes_note = has_written and is_worth_noting(desired.type) and not record.origin.is_external
     if wanted:
         await perform(run, record, False, read)
-    if record.stale:
-        record.stale = []
+    if record.observed.stale:
+        record.observed.stale = []
         run.journal.save(record)
 
 
@@ -249,8 +254,8 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
             return None
         found = run.type_of(holder)
         # From here on the holder may lack it, so an update that still wants it takes it back.
-        holder.touched = sorted({*holder.touched, claim.property})
-        notes, holder.scratch = holder.scratch, {}
+        holder.progress.touched = sorted({*holder.progress.touched, claim.property})
+        notes, holder.notes.scratch = holder.notes.scratch, {}
         run.journal.save(holder)
         is_going = run.plan.will_remove(holder) or (run.plan.may_remove(holder) and not holder.is_current)
         is_leaving = is_going and not run.plan.retains(holder)
@@ -267,19 +272,19 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
                 raise
             spared = [each.key for each in wanted]
         else:
-            holder.lent = [*holder.lent, list(claim.key)]
+            holder.progress.lent = [*holder.progress.lent, list(claim.key)]
             return run.journal.save(holder)
         finally:
-            holder.scratch = notes
+            holder.notes.scratch = notes
     # It can give nothing up in its present state, except by being deleted.
     return await remove_early(run, holder, described(holder, claim), spared)
 
 
 def give_up(run: Run, holder: Record) -> bool:
     """Lets a retained object go if it never started. It holds no data, and would keep what it took for ever."""
-    if holder.has_served or holder.is_external:
+    if holder.has_served or holder.origin.is_external:
         return False
-    holder.deletion_policy = "Delete"
+    holder.spec.deletion_policy = "Delete"
     run.plan.stuck.add(holder.id)
     run.journal.save(holder)
     return True

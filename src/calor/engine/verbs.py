@@ -47,12 +47,12 @@ class ApplyContext(ReadContext):
 
     def tell(self, peer: Peer, data: Json) -> None:
         record = self._run.state.records[peer.record_id or ""]
-        record.data.update(data)
+        record.notes.data.update(data)
         self._run.journal.save(record)
 
     def amend(self, group: Peer, data: Json) -> None:
         run, record = self._run, self._run.state.records[group.record_id or ""]
-        record.data = record.data | data
+        record.notes.data = record.notes.data | data
         run.journal.save(record)
         due = Message(id=run.runtime.new_id(), root_id=record.root_id, kind="converge", created_at=run.runtime.now())
         due.record_id = record.id
@@ -73,24 +73,24 @@ async def perform(
 ) -> None:
     if not type_has_cloud:
         return await _repeat(run, record, verb, spared, deletes)
-    record.is_changing = True
+    record.progress.is_changing = True
     run.journal.save(record)
     try:
         await run.journal.commit()  # What is about to be changed is on record first.
         return await _repeat(run, record, verb, spared, deletes)
     except asyncio.CancelledError:  # Nobody waits for the reply.
-        record.in_doubt_until = run.runtime.now() + LANDING_S
+        record.progress.in_doubt_until = run.runtime.now() + LANDING_S
         raise
     finally:
-        record.is_changing = False
+        record.progress.is_changing = False
         run.journal.save(record)
 
 
 def doubt_unanswered(run: Run) -> None:
     """For an owner that has just taken a stack over."""
     for record in run.state.records.values():
-        if record.is_changing:
-            record.is_changing, record.in_doubt_until = False, run.runtime.now() + LANDING_S
+        if record.progress.is_changing:
+            record.progress.is_changing, record.progress.in_doubt_until = False, run.runtime.now() + LANDING_S
             run.journal.save(record)
 
 
@@ -99,7 +99,7 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
     began, errors, conflicts = run.runtime.now(), 0, 0
     while True:
         try:
-            if run.runtime.now() < record.quiet_until:
+            if run.runtime.now() < record.progress.quiet_until:
                 raise InDoubt
             if run.state.intents and (deletes or record.action not in ("CREATE", "SNAPSHOT")):
                 await settle_all(run, record)
@@ -115,7 +115,7 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
                 raise
             wait = Wait("the deletion of a late arrival", 0)
         except HeldElsewhere as held:
-            parts = [key for key, id in record.made.items() if id == held.id]
+            parts = [key for key, id in record.notes.made.items() if id == held.id]
             if not (deletes and parts):
                 raise
             for key in parts:  # It made that part, but no longer has the say over it.
@@ -125,7 +125,7 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
             wait = Wait("another stack to delete what it has in this object")
         except CloudError as error:
             if error.may_land:
-                record.quiet_until = run.runtime.now() + LANDING_S
+                record.progress.quiet_until = run.runtime.now() + LANDING_S
             if error.status == 409 and "quota" not in f"{error.kind} {error.message}".lower():
                 tries, limit = (conflicts := conflicts + 1), _CONFLICTS.get(record.action, _OTHER_CONFLICTS)
             else:

@@ -12,17 +12,13 @@ from calor.model.operations import (
     Restoration,
     Safeguard,
 )
+from calor.model.records import Override, Record
 from calor.model.state import (
-    COMPLETE,
-    FAILED,
-    IN_PROGRESS,
     Address,
     Delegation,
     Event,
     Intent,
     Message,
-    Override,
-    Record,
     Retained,
     Revision,
     Snapshot,
@@ -33,6 +29,7 @@ from calor.model.state import (
     stack_arn,
     timestamp,
 )
+from calor.model.statuses import COMPLETE, FAILED, IN_PROGRESS
 
 __all__ = [
     "COMPLETE",

@@ -1,24 +1,22 @@
-"""Stacks, their records, and what is stored beside them."""
+"""Stacks, and what is stored beside their records."""
 
 from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
+from calor.model.records import Record
+from calor.model.statuses import COMPLETE, IN_PROGRESS
 from calor.template.hidden import NONE_HIDDEN
-from calor.template.values import MASK, Json, Value, reveal
+from calor.template.values import Json, Value, reveal
 
 # Resource names from the root stack down.
 Address: TypeAlias = tuple[str, ...]
-
-IN_PROGRESS: Final = "IN_PROGRESS"
-COMPLETE: Final = "COMPLETE"
-FAILED: Final = "FAILED"
 
 
 def format_address(address: Address) -> str:
@@ -79,118 +77,6 @@ class Stack:
 
 def stack_arn(project_id: str, name: str, id: str) -> str:
     return f"arn:openstack:heat::{project_id}:stacks/{name}/{id}"
-
-
-@dataclass(slots=True, kw_only=True)
-class Override:
-    """A property that a restore or an import gave another value than the template's.
-
-    The object keeps that value until the template says something new about the property.
-    """
-
-    # What the template said then, with names and with ids; empty if it said nothing. None where that was not
-    # recorded, and what the template says next stands in for it.
-    stated: list[Value] | None
-    actual: Value  # None for no value
-
-
-class Record(Struct, kw_only=True):
-    """One physical object. A resource has several while old and new copies coexist."""
-
-    id: str
-    root_id: str
-    stack_id: str
-    name: str
-    type: str  # as the template spells it
-    implementation: str  # what that resolved to
-    physical_id: str | None = None
-    action: str = "INIT"
-    status: str = COMPLETE
-    reason: str = ""
-    created_at: float
-    updated_at: float
-    is_current: bool = True
-    serial: int = 0  # Higher for each new record of a root stack. Clocks cannot tell that: nodes' clocks differ.
-    server_id: str | None = None  # of a deployment: the server whose metadata carries it
-
-    physical_name: str = ""
-    is_made: bool = False  # its creation completed
-    is_external: bool = False
-    is_nested: bool = False
-    hides_id: bool = False  # its physical id is a hidden value, such as a key pair's name
-    # Its action stopped because of something else, so it can carry on.
-    was_interrupted: bool = False
-    is_unhealthy: bool = False
-    is_protected: bool = False
-    was_imported: bool = False  # so no rollback deletes it
-    was_released: bool = False  # It is external since it was forgotten, so a rollback takes it back.
-    # Where it has moved from, which is where running guests look for it. {"address", "stack_id", "stack_name"}
-    former_places: list[Json] = []
-    properties: Json = {}
-    overrides: dict[str, Override] = {}  # by property
-    restoration_id: str | None = None  # of the last restore that gave it its data
-    # Set on a replacement whose predecessor had to be deleted first: what that one held, such as its boot volume.
-    displaced_for: str = ""
-    # The target of an unfinished update, and every property that such an update, or lending, may have disturbed.
-    pending: Json | None = None
-    touched: list[str] = []
-    lent: list[list[Value]] = []  # the keys of the claims that it has given up
-    # The id that each name first resolved to, by "kind name".
-    names: dict[str, str] = {}
-    metadata: Json = {}
-    update_policy: Json = {}
-    deletion_policy: str = "Delete"
-    description: str = ""
-    hooks: list[str] = []
-    attributes: Json = {}
-    # What the cloud chose for single values that the template left unstated, by path. None if that was never seen.
-    unstated: Json | None = None
-    stale: list[str] = []  # attributes to read again
-    reference: Value = None
-    data: Json = {}
-    scratch: Json = {}
-    made: dict[str, str] = {}
-    started_at: float = 0
-    quiet_until: float = 0  # A change that got no reply may land until then, and would undo a later one.
-    is_changing: bool = False  # A change may be on its way. Only an owner that died leaves this set.
-    # What a dead owner sent may land until then. The same change can go on at once, but another must wait.
-    in_doubt_until: float = 0
-    # Ids of the sibling records that it uses, and of those it used before the update in progress.
-    needs: list[str] = []
-    former_needs: list[str] = []
-
-    @classmethod
-    def standing_for(cls, implementation: str, physical_id: str) -> Record:
-        """One that is never stored, through which a type can look at an object that no stack holds."""
-        return cls(
-            id="",
-            root_id="",
-            stack_id="",
-            name="",
-            type=implementation,
-            implementation=implementation,
-            physical_id=physical_id,
-            is_external=True,
-            created_at=0,
-            updated_at=0,
-        )
-
-    def needs_other_than(self, needs: Collection[str]) -> list[str]:
-        """Its `former_needs`, once it needs these."""
-        return [id for id in dict.fromkeys([*self.needs, *self.former_needs]) if id not in needs]
-
-    @property
-    def has_served(self) -> bool:
-        """Whether its object may hold something of value. One whose creation never completed does not."""
-        return self.is_made or (self.action == "ADOPT" and self.physical_id is not None)
-
-    @property
-    def shown_id(self) -> str | None:
-        return MASK if self.hides_id and self.physical_id else self.physical_id
-
-    @property
-    def state(self) -> str:
-        return f"{self.action}_{self.status}"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -377,7 +263,7 @@ class State:
             self._by_reference = {
                 key: record
                 for record in sorted(self.records.values(), key=lambda each: (not each.is_nested, each.is_current))
-                for key in (reveal(record.reference), record.physical_id)
+                for key in (reveal(record.observed.reference), record.physical_id)
                 if isinstance(key, str)
             }
         return self._by_reference.get(reference)

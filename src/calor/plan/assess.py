@@ -31,7 +31,7 @@ class Assessment(Struct, frozen=True):
 
 def at_stake(record: Record, context: PlanContext) -> Harm:
     """The most harm that can come to a record's object, whatever its deletion policy."""
-    if record.is_external or record.is_nested or not record.has_served:
+    if record.origin.is_external or record.is_nested or not record.has_served:
         return Harm.NONE
     found = context.catalog.get(record.implementation)
     return found.loss if found else Harm.DATA_LOSS
@@ -40,24 +40,24 @@ def at_stake(record: Record, context: PlanContext) -> Harm:
 def is_only_a_record(record: Record, context: PlanContext) -> bool:
     """Whether it has nothing in the cloud to retain, as with a generated password."""
     found = context.catalog.get(record.implementation)
-    return bool(found and not found.service and not record.is_nested and not record.is_external)
+    return bool(found and not found.service and not record.is_nested and not record.origin.is_external)
 
 
 def is_given_back(record: Record, context: PlanContext) -> bool:
     """Whether its object was imported, and the operation is one that nobody reviews, so it is never deleted."""
-    return record.was_imported and (context.rolls_back or context.options.restore is not None)
+    return record.origin.was_imported and (context.rolls_back or context.options.restore is not None)
 
 
 def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Harm:
     """The harm of deleting a record's object. `retained` says that a stack around it is."""
-    retained = retained or record.deletion_policy == "Retain" or is_given_back(record, context)
+    retained = retained or record.spec.deletion_policy == "Retain" or is_given_back(record, context)
     if record.is_nested:
         inside = context.state.within(record.physical_id or "")
         return max((loss_of(inner, context, retained) for inner in inside), default=Harm.NONE)
     if retained and not is_only_a_record(record, context):
         return Harm.NONE
     loss = at_stake(record, context)
-    return min(loss, Harm.INTERRUPTION) if record.deletion_policy == "Snapshot" else loss
+    return min(loss, Harm.INTERRUPTION) if record.spec.deletion_policy == "Snapshot" else loss
 
 
 def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) -> Assessment:
@@ -67,7 +67,7 @@ def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) ->
     found = None
     for record in copies:
         with context.capturing() as problems:
-            desired = resolved(overridden(with_sticky(declared, record, context), record), record.names, context)
+            desired = resolved(overridden(with_sticky(declared, record, context), record), record.spec.names, context)
             desired, decision = _decide_or_refuse(desired, record, context)
             decision = _unless_outgrown(decision, desired, record, context)
             decision = _for_restore(decision, desired, record, context)
@@ -81,20 +81,19 @@ def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) ->
 
 
 def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) -> tuple[Desired, Decision]:
-    if record.is_unhealthy and record.is_made and _leaves_marks(desired, record, context):
-        record = structs.replace(
-            record, is_unhealthy=False, status=COMPLETE if record.action == "CHECK" else record.status
-        )
+    if record.observed.is_unhealthy and record.origin.is_made and _leaves_marks(desired, record, context):
+        record = record.copy()
+        record.observed.is_unhealthy, record.status = False, COMPLETE if record.action == "CHECK" else record.status
     try:
         health, drifted = _health(record, context), _drift(desired, record, context)
         return desired, decide(desired, record, health, loss_of(record, context), drifted, not context.rolls_back)
     except Invalid as error:
         name = str(error.path[0]) if error.path else ""
-        if context.rolls_back and desired.props.get(name) != record.properties.get(name):
+        if context.rolls_back and desired.props.get(name) != record.spec.properties.get(name):
             # What cannot be undone, such as a volume's growth, must not keep the rest from being undone.
             kept = {
                 key: value
-                for key, value in (desired.props | {name: record.properties.get(name)}).items()
+                for key, value in (desired.props | {name: record.spec.properties.get(name)}).items()
                 if value is not None
             }
             return _decide_or_refuse(structs.replace(desired, props=kept), record, context)
@@ -112,7 +111,7 @@ def _leaves_marks(desired: Desired, record: Record, context: PlanContext) -> boo
 def _unless_outgrown(decision: Decision, desired: Desired, record: Record, context: PlanContext) -> Decision:
     if decision.action is not Action.UPDATE or not decision.causes:
         return decision
-    verdict = desired.type.outgrown(reveal(desired.props), record.data, context.find)
+    verdict = desired.type.outgrown(reveal(desired.props), record.notes.data, context.find)
     if verdict is False:
         return decision
     harm = max(decision.harm, loss_of(record, context))
@@ -123,10 +122,12 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
     restoration = context.options.restore
     if restoration is None or decision.action not in (Action.KEEP, Action.UPDATE):
         return decision
-    if record.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
+    if record.origin.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
         return Decision(Action.REPLACE, reason="it was imported after the snapshot, so it is not overwritten")
     # Its properties already name the snapshot, but its data has moved on since.
-    is_stale = desired.restoration_id not in (None, record.restoration_id) and record.restoration_id is not None
+    is_stale = (
+        desired.restoration_id not in (None, record.origin.restoration_id) and record.origin.restoration_id is not None
+    )
     if is_stale and decision.harm is not Harm.DATA_LOSS:
         return Decision(Action.REPLACE, loss_of(record, context), reason="it is restored again")
     return decision
@@ -143,8 +144,14 @@ def _makes_anew(assessment: Assessment) -> bool:
 
 
 def _is_compared(record: Record, context: PlanContext) -> bool:
-    is_arriving = record.was_imported and format_address(context.state.address(record)) in context.options.imports
-    return (context.options.converge or is_arriving) and record.is_made and not (record.is_nested or record.is_external)
+    is_arriving = (
+        record.origin.was_imported and format_address(context.state.address(record)) in context.options.imports
+    )
+    return (
+        (context.options.converge or is_arriving)
+        and record.origin.is_made
+        and not (record.is_nested or record.origin.is_external)
+    )
 
 
 def _drift(desired: Desired, record: Record, context: PlanContext) -> Json:
@@ -229,8 +236,10 @@ def expand(
     members = None
     if record and record.physical_id:
         inside = (each for each in context.state.within(record.physical_id) if each.is_current)
-        members = [Member(each.name, each.reference, each.status != COMPLETE, each.created_at) for each in inside]
-    data, existing = record.data if record else {}, {each.name for each in members or ()}
+        members = [
+            Member(each.name, each.observed.reference, each.status != COMPLETE, each.created_at) for each in inside
+        ]
+    data, existing = record.notes.data if record else {}, {each.name for each in members or ()}
     try:
         if len(desired.address) > limits.nesting_depth:
             hint = "does a template use itself as a type?"
@@ -240,7 +249,7 @@ def expand(
             desired.properties_at,
             data,
             members,
-            not (record and record.is_made),
+            not (record and record.origin.is_made),
             context.problems,
             limits.group_size,
             desired.address,

@@ -41,7 +41,9 @@ def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
     for change in plan:
         address = format_address(change.address)
         severity, harm = bound.changes.get(address, (0, 0))
-        is_redone = retries and change.record is not None and not (change.record.is_made or change.record.is_nested)
+        is_redone = (
+            retries and change.record is not None and not (change.record.origin.is_made or change.record.is_nested)
+        )
         if change.decision.action is Action.DELETE:
             allowed = is_redone or (change.record is not None and change.record.id in removals)
         elif is_redone:

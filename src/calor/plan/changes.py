@@ -48,7 +48,7 @@ class Change(Struct):
         if not (self.record and self.desired and cause.property in self.desired.type.properties):
             return cause
         schema = {cause.property: self.desired.type.properties[cause.property]}
-        old = _named({cause.property: cause.old}, schema, self.record.names).get(cause.property)
+        old = _named({cause.property: cause.old}, schema, self.record.spec.names).get(cause.property)
         new = _named({cause.property: cause.new}, schema, self.desired.names).get(cause.property)
         return cause if old == new else structs.replace(cause, old=old, new=new)
 
@@ -197,9 +197,9 @@ class Plan:
     def retains(self, record: Record) -> bool:
         """Whether the object outlives its record, by its own policy or by that of a stack that goes with it."""
         deletion = self.deletions.get(record.id)
-        is_kept_by_policy = record.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
+        is_kept_by_policy = record.spec.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
         is_kept_by_policy &= record.id not in self.stuck
-        return record.is_external or is_kept_by_policy or record.id in self.given_back
+        return record.origin.is_external or is_kept_by_policy or record.id in self.given_back
 
     @staticmethod
     def _after(change: Change, users: dict[str, list[str]]) -> list[str]:
@@ -214,7 +214,7 @@ class Plan:
             counts[change.decision.action.value] += not change.is_nested
         users: dict[str, list[str]] = {}
         for deletion in self.deletions.values():
-            for needed in deletion.record.needs if deletion.record else ():
+            for needed in deletion.record.spec.needs if deletion.record else ():
                 users.setdefault(needed, []).append(deletion.address[-1])
         lifts_protection = bool(self.findings.get("protection", {}).get("lifted"))
         return {

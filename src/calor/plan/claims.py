@@ -41,8 +41,8 @@ class HeldClaims:
     def _held_by(self, record: Record) -> list[Claim]:
         type = self._setting.catalog.get(record.implementation)
         # An unfinished update may hold what it had and what it wanted.
-        claims = claims_of(type, record.properties) + claims_of(type, record.pending or {})
-        return [claim for claim in claims if list(claim.key) not in record.lent]
+        claims = claims_of(type, record.spec.properties) + claims_of(type, record.progress.pending or {})
+        return [claim for claim in claims if list(claim.key) not in record.progress.lent]
 
     def held(self, record: Record, wanted: Claim) -> Claim | None:
         if record.id not in self._setting.state.records:
@@ -77,9 +77,9 @@ def users_of(holder: Record, context: PlanContext) -> list[Record]:
     return [
         record
         for record in context.state.records.values()
-        if record is not holder and not record.is_nested and not record.is_external
+        if record is not holder and not record.is_nested and not record.origin.is_external
         if (found := context.catalog.get(record.implementation)) and found.service
-        if holder.physical_id and holder.physical_id in leaves(reveal(record.properties))
+        if holder.physical_id and holder.physical_id in leaves(reveal(record.spec.properties))
     ]
 
 
@@ -111,24 +111,33 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
         each.physical_id: each
         for each in context.state.records.values()
         if plan.will_remove(each) and not plan.retains(each)
-        if any(claim.must_be_unused for claim in claims_of(context.catalog.get(each.implementation), each.properties))
+        if any(
+            claim.must_be_unused for claim in claims_of(context.catalog.get(each.implementation), each.spec.properties)
+        )
     }
     for change in changes if going and not context.rolls_back else ():
         desired, record = change.desired, change.record
-        if not (desired and record and record.is_made and (name := desired.type.placed_by)) or plan.may_remove(record):
+        if not (desired and record and record.origin.is_made and (name := desired.type.placed_by)) or plan.may_remove(
+            record
+        ):
             continue
         # What it is given, such as a port of the stack, is judged on its own.
-        given = (context.state.named_by(each) for each in leaves(reveal(record.properties)) if isinstance(each, str))
+        given = (
+            context.state.named_by(each) for each in leaves(reveal(record.spec.properties)) if isinstance(each, str)
+        )
         others = [
             each for each in given if each and getattr(context.catalog.get(each.implementation), "placed_by", None)
         ]
-        if others or record.pending or name in stale_attributes(desired.type, change.decision.changed, ()):
+        if others or record.progress.pending or name in stale_attributes(desired.type, change.decision.changed, ()):
             continue
         answer = context.facts.ask(AttributeOf(record.id, name))
         placement = answer.value if answer and not isinstance(answer.value, Unanswerable) else None
         for id in going.keys() & set(desired.type.places(placement) if placement else ()):
             other = format_address(context.state.address(going[id]))
-            message = f"`{format_address(change.address)}` would keep its address in `{other}`, so the cloud will not delete that"
+            message = (
+                f"`{format_address(change.address)}` would keep its address in `{other}`, "
+                "so the cloud will not delete that"
+            )
             hint = "name its subnet with get_resource, so that it moves, or remove it first"
             context.problems.error("refused-change", message, desired.at, hint)
 
@@ -141,7 +150,9 @@ def _words(change: Change, holder: Record, claim: Claim, context: PlanContext) -
 
 
 def described(holder: Record, claim: Claim) -> str:
-    return f"a hidden value of {claim.property}" if has_secret(holder.properties.get(claim.property)) else claim.what
+    return (
+        f"a hidden value of {claim.property}" if has_secret(holder.spec.properties.get(claim.property)) else claim.what
+    )
 
 
 def _refuse_retained(change: Change, holder: Record, claim: Claim, context: PlanContext) -> None:
@@ -163,6 +174,9 @@ def _note(plan: Plan, change: Change, holder: Record, claim: Claim, context: Pla
         staying = (user for user in users_of(holder, context) if not plan.will_remove(user) or plan.retains(user))
         stuck = [format_address(context.state.address(user)) for user in staying]
         if stuck:
-            message = f"`{format_address(change.address)}` needs {what}, so {who} must go first, but {', '.join(stuck)} use it"
+            message = (
+                f"`{format_address(change.address)}` needs {what}, "
+                f"so {who} must go first, but {', '.join(stuck)} use it"
+            )
             hint = "do it in two updates: move or remove those first, or go by way of another value"
             context.problems.error("refused-change", message, change.desired.at, hint)

@@ -42,23 +42,23 @@ def for_rollback(failed: Consent) -> Consent:
 def permission_for(record: Record, context: PlanContext) -> Permission:
     consent = context.consent
     assert consent, "Only an operation has a consent"
-    if not record.has_served or (context.is_new(record) and not record.was_imported):
+    if not record.has_served or (context.is_new(record) and not record.origin.was_imported):
         return Permission.DESTROY
     granted = consent.records.get(record.id, Permission.NONE)
     if consent.grantor is Grantor.ROLLBACK:
         return _in_rollback(record, granted, context)
     # To mark a resource unhealthy is to ask for a new one, even if the mark arrives just after the update.
-    if consent.grantor is Grantor.REQUEST and record.is_unhealthy:
+    if consent.grantor is Grantor.REQUEST and record.observed.is_unhealthy:
         return Permission.DESTROY
     return Permission.DESTROY if consent.grantor is Grantor.SIGNAL and record.action == "DELETE" else granted
 
 
 def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> Permission:
     """A rollback may undo what the failed operation did to an older object, but not finish deleting it instead."""
-    is_harmless = record.is_nested or record.is_external
+    is_harmless = record.is_nested or record.origin.is_external
     if is_harmless or (is_only_a_record(record, context) and at_stake(record, context) is Harm.NONE):
         return Permission.DESTROY
-    is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.pending is not None)
+    is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
     # An operation that was to replace it has changed nothing in place, so that damage is an earlier one's.
     if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
@@ -81,7 +81,7 @@ def keep_the_rest(plan: Plan, context: PlanContext) -> None:
             )
         if deletion:
             plan.kept[record.id] = deletion
-            used = (context.state.records.get(id) for id in record.needs)
+            used = (context.state.records.get(id) for id in record.spec.needs)
             staying += [*context.state.lineage(record)[:-1], *(e for e in used if e and not context.is_new(e))]
 
 

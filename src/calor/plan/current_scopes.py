@@ -17,7 +17,7 @@ def existing(scope: Scope) -> Iterator[tuple[Node, Record]]:
     """Each resource of a scope that has an object of its type."""
     for name, node in scope.nodes.items():
         for record in scope.context.state.copies(str(scope.stack_id), name)[:1]:
-            has_object = record.physical_id if record.is_nested else record.is_made
+            has_object = record.physical_id if record.is_nested else record.origin.is_made
             if node.type and record.implementation == node.type.name and has_object:
                 yield node, record
 
@@ -36,26 +36,26 @@ def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
         assert node.type
         if not record.is_nested:
             address = (*scope.path, record.name)
-            scope.outcomes[record.name] = ObjectOutcome(context, address, node.type, record.properties, record)
-            if isinstance(reference := reveal(record.reference), str):
+            scope.outcomes[record.name] = ObjectOutcome(context, address, node.type, record.spec.properties, record)
+            if isinstance(reference := reveal(record.observed.reference), str):
                 context.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
             expansion = expand(scope, desired, record, may_roll=False)
             outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
             if not outcome.waits_for:
                 _visit(outcome.scope, scopes)
-            introduce(context, record.reference, desired, record)
+            introduce(context, record.observed.reference, desired, record)
 
 
 def as_peer(record: Record) -> Peer:
     return Peer(
         record.implementation,
         record.name,
-        record.properties,
-        record.metadata,
-        record.data,
+        record.spec.properties,
+        record.spec.metadata,
+        record.notes.data,
         record.physical_id,
         record.id,
         record.updated_at,
-        record.attributes,
+        record.observed.attributes,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from dataclasses import replace
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from calor.model import COMPLETE, FAILED, Record
 from calor.plan.desired import Desired
@@ -62,8 +62,8 @@ KEEP = Decision(Action.KEEP)
 
 def needs_health(record: Record) -> bool:
     """Whether the decision hangs on how the object is doing."""
-    is_in_doubt = record.action == "DELETE" or (record.status == FAILED and not record.was_interrupted)
-    return is_in_doubt and not (record.is_nested or record.is_unhealthy)
+    is_in_doubt = record.action == "DELETE" or (record.status == FAILED and not record.progress.was_interrupted)
+    return is_in_doubt and not (record.is_nested or record.observed.is_unhealthy)
 
 
 def decide(
@@ -80,33 +80,37 @@ def decide(
         is_gone = health is Health.GONE
         return Decision(Action.REPLACE, Harm.NONE if is_gone else loss, reason=reason, is_gone=is_gone)
 
-    if desired.external_id or record.is_external:
+    if desired.external_id or record.origin.is_external:
         return _decide_external(desired, record)
     if record.implementation != desired.type.name:
         return replacement(f"its type was {record.type}")
-    if record.is_unhealthy:
-        return replacement("it is marked unhealthy" if record.is_made else "its create failed")
-    if health is Health.GONE and record.is_made:
+    if record.observed.is_unhealthy:
+        return replacement("it is marked unhealthy" if record.origin.is_made else "its create failed")
+    if health is Health.GONE and record.origin.is_made:
         return replacement("it no longer exists")
     # One that is only stopped, or being backed up, still has its data.
     is_intact = health is Health.READY or (health is Health.BUSY and desired.type.loss is Harm.DATA_LOSS)
-    if record.action == "DELETE" and not record.is_nested and not (is_intact and record.is_made):
+    if record.action == "DELETE" and not record.is_nested and not (is_intact and record.origin.is_made):
         return replacement("its deletion had begun")
-    if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.is_made):
+    if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.origin.is_made):
         was_sound = record.status == COMPLETE
         return replacement("the cloud says that it has failed" if was_sound else f"its {record.action.lower()} failed")
-    if renews and record.is_made and desired.type.always_replaces(reveal(desired.props)):
+    if renews and record.origin.is_made and desired.type.always_replaces(reveal(desired.props)):
         return replacement("its policy replaces it on every update")
 
-    causes = _causes(desired, structs.replace(record, properties=record.properties | drifted) if drifted else record)
-    metadata_same = same(reveal(record.metadata), reveal(desired.metadata))
+    actual = record
+    if drifted:
+        actual = record.copy()
+        actual.spec.properties = record.spec.properties | drifted
+    causes = _causes(desired, actual)
+    metadata_same = same(reveal(record.spec.metadata), reveal(desired.metadata))
     if metadata_same is not True and desired.type.metadata_replaces:
-        causes += (Cause("metadata", record.metadata, desired.metadata, REPLACE, metadata_same is False),)
-    replacing = [cause for cause in causes if cause.effect.replaces or not (record.is_made or record.is_nested)]
-    harm = max((cause.effect.harm for cause in causes if record.is_made), default=Harm.NONE)
+        causes += (Cause("metadata", record.spec.metadata, desired.metadata, REPLACE, metadata_same is False),)
+    replacing = [cause for cause in causes if cause.effect.replaces or not (record.origin.is_made or record.is_nested)]
+    harm = max((cause.effect.harm for cause in causes if record.origin.is_made), default=Harm.NONE)
     if replacing:
         return Decision(Action.REPLACE, max(loss, harm), any(cause.is_certain for cause in replacing), causes)
-    if not record.is_made:
+    if not record.origin.is_made:
         return Decision(Action.CREATE, reason="carrying on")
     unfinished = record.status != COMPLETE
     if not causes and metadata_same and not unfinished:
@@ -117,7 +121,7 @@ def decide(
 
 
 def _decide_external(desired: Desired, record: Record) -> Decision:
-    if not record.is_external:
+    if not record.origin.is_external:
         hint = "set `deletion_policy: Retain`, remove the resource, and add it again as external"
         raise Invalid("refused-change", "A resource that the stack manages cannot become external", hint=hint)
     if desired.external_id == record.physical_id and record.implementation == desired.type.name:
@@ -127,12 +131,12 @@ def _decide_external(desired: Desired, record: Record) -> Decision:
 
 
 def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
-    type, old, new = desired.type, reveal(record.properties), reveal(desired.props)
+    type, old, new = desired.type, reveal(record.spec.properties), reveal(desired.props)
     causes: dict[str, Cause] = {}
 
     def add(name: str, effect: Effect | None, certain: bool = True) -> None:
         if effect and name not in causes:
-            causes[name] = Cause(name, record.properties.get(name), desired.props.get(name), effect, certain)
+            causes[name] = Cause(name, record.spec.properties.get(name), desired.props.get(name), effect, certain)
 
     for name in (*new, *(name for name in old if name not in new)):
         prop = type.properties.get(name)
@@ -145,11 +149,11 @@ def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
         # Nobody means to replace an object by writing out an empty value.
         if not (effect and effect.replaces and _is_empty(old.get(name)) and _is_empty(new.get(name))):
             add(name, effect, verdict is False)
-    for name in record.touched:
-        if record.pending is None:
+    for name in record.progress.touched:
+        if record.progress.pending is None:
             add(name, Effect(how="takes back what it lent"))
         else:
-            effect = _effect_of_undoing(desired, name, reveal(record.pending), new)
+            effect = _effect_of_undoing(desired, name, reveal(record.progress.pending), new)
             add(name, replace(effect, how=effect.how or "an unfinished update may have changed it"))
     return tuple(causes.values())
 

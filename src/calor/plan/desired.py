@@ -64,7 +64,9 @@ class Desired(Struct, frozen=True):
 
     def as_peer(self, record: Record | None) -> Peer:
         ids = (record.physical_id, record.id) if record else (None, None)
-        return Peer(self.type.name, self.address[-1], self.props, self.metadata, record.data if record else {}, *ids)
+        return Peer(
+            self.type.name, self.address[-1], self.props, self.metadata, record.notes.data if record else {}, *ids
+        )
 
     @property
     def is_known(self) -> bool:
@@ -151,7 +153,7 @@ def with_sticky(desired: Desired, record: Record | None, context: PlanContext) -
     """The same, with what is unstated taken from an existing object, or else from what others imply."""
     if not desired.unstated:
         return desired
-    known = dict(record.properties) if record else {}
+    known = dict(record.spec.properties) if record else {}
     for depth in range(0 if record else len(desired.address)):
         known |= context.facts.implied.get(desired.address[: depth + 1], {})
     return structs.replace(

@@ -26,7 +26,7 @@ def _arrivals(plan: Plan) -> Iterator[Desired]:
 
 
 def _has_object(change: Change) -> bool:
-    return change.record is not None and (change.record.is_made or change.record.is_nested)
+    return change.record is not None and (change.record.origin.is_made or change.record.is_nested)
 
 
 def _leavers(plan: Plan) -> dict[Address, Record]:
@@ -42,7 +42,7 @@ def find_moves(plan: Plan, context: PlanContext, moved: Collection[str]) -> list
     # A resource that comes back to where it once was, as in a rollback, takes its object along.
     returning: dict[object, Record] = {}
     for record in leavers.values():
-        for place in record.former_places:
+        for place in record.origin.former_places:
             returning[tuple(place["address"])] = returning[place["stack_id"], place["address"][-1]] = record
     found: dict[str, tuple[Record, Address]] = {}
     arrivals = sorted(_arrivals(plan), key=lambda each: each.marks.moved_from is None) if leavers else []
@@ -101,7 +101,7 @@ def _review_the_occupied(plan: Plan, going: Mapping[Address, Change]) -> Iterato
         for change in plan.changes.values()
         if change.desired and change.desired.marks.moved_from and _has_object(change)
     ]
-    places = (place for change, _, _ in marked if change.record for place in change.record.former_places)
+    places = (place for change, _, _ in marked if change.record for place in change.record.origin.former_places)
     done = {tuple(place["address"]) for place in places}
     for change, desired, source in marked:
         here, there, staying = (
@@ -128,13 +128,13 @@ def _review_the_stranded(going: Iterable[Change], context: PlanContext) -> Itera
         if (
             record
             and record.is_current
-            and record.former_places
+            and record.origin.former_places
             and not change.only_forgets
             and change.decision.is_certain
         ):
             older = (each for each in (record, *context.state.beneath(record)) if not context.is_new(each))
             if any(at_stake(each, context) > Harm.NONE for each in older):
-                origin = format_address(record.former_places[-1]["address"])
+                origin = format_address(record.origin.former_places[-1]["address"])
                 message = f"`{format_address(change.address)}` cannot move back to `{origin}`, and would be deleted"
                 yield Diagnostic("bad-move", message, hint="nothing was rolled back; update the stack instead")
 
@@ -144,7 +144,12 @@ def suggest_moves(plan: Plan, context: PlanContext) -> None:
     leavers: dict[str, list[Record]] = defaultdict(list)
     for record in _leavers(plan).values():
         is_worth_keeping = record.is_nested or plan.deletions[record.id].harm > Harm.NONE or _is_real(record, context)
-        if record.is_made and is_worth_keeping and not record.is_external and not _is_member(record, context):
+        if (
+            record.origin.is_made
+            and is_worth_keeping
+            and not record.origin.is_external
+            and not _is_member(record, context)
+        ):
             leavers[record.implementation].append(record)
     budget, taken = itertools.count(), dict[Address, Address]()
     for desired in _arrivals(plan) if leavers else ():
@@ -201,5 +206,6 @@ def _suggest(change: Change, old: Address) -> None:
     scope = change.address[:-1]
     written = format_address(old[len(scope) :]) if old[: len(scope)] == scope else f"/{format_address(old)}"
     change.notes.append(
-        f'looks like `{format_address(old)}`, which is deleted; to keep that, add `metadata: {{"{MOVED_FROM}": "{written}"}}`'
+        f"looks like `{format_address(old)}`, which is deleted; "
+        f'to keep that, add `metadata: {{"{MOVED_FROM}": "{written}"}}`'
     )

@@ -59,7 +59,7 @@ class ObjectOutcome:
             return self.external[0]
         if self.type.referenced_by_name:
             return self.address[-1]
-        if self.type.referenced_by and not (self.record and self.record.is_external):
+        if self.type.referenced_by and not (self.record and self.record.origin.is_external):
             value = self._value(self.type.referenced_by)
             return conceal(value) if self.type.secret_reference else value
         if self.record:
@@ -106,14 +106,14 @@ class ObjectOutcome:
         if attr.live and self.is_disturbed:
             return later
         if not attr.live and not (self.context.reads_afresh and self.type.service and name in self.type.attributes):
-            return record.attributes.get(name)
+            return record.observed.attributes.get(name)
         answer = self.context.facts.ask(AttributeOf(record.id, name))
         if answer is None:
             return later
         if not isinstance(answer.value, Unanswerable):
             return answer.value
         if not attr.live:
-            return record.attributes.get(name)
+            return record.observed.attributes.get(name)
         raise Invalid("cloud", f"Could not read {later.source}: {answer.value.reason}")
 
 

@@ -26,7 +26,7 @@ def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Va
     """A stated value as it is written, and with ids for its names, since the two say the same."""
     if name not in desired.stated:
         return []
-    ids = {key: id for record in reversed(copies) for key, id in record.names.items()}
+    ids = {key: id for record in reversed(copies) for key, id in record.spec.names.items()}
     written = {name: reveal(desired.props.get(name))}
     with_ids = map_names(written, desired.type.properties, lambda kind, given, _: ids.get(f"{kind} {given}", given))
     return [written[name], with_ids[name]]
@@ -47,10 +47,10 @@ def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -
 
 def overridden(desired: Desired, record: Record) -> Desired:
     """The same, with the record's own values for the properties about which the template says nothing new."""
-    if not record.overrides or record.implementation != desired.type.name:
+    if not record.spec.overrides or record.implementation != desired.type.name:
         return desired
     holding = {}
-    for name, override in record.overrides.items():
+    for name, override in record.spec.overrides.items():
         if override.stated is None:
             override = replace(override, stated=_spellings(desired, name, [record]))
         if name in desired.stated:

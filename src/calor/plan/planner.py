@@ -153,7 +153,7 @@ class Planner:
             if is_given_back(record, self.context):
                 self.plan.given_back.add(record.id)
             inside = self.state.within(record.physical_id or "") if record.is_nested else ()
-            self.delete(inside, decision.is_certain, record.deletion_policy == "Retain")
+            self.delete(inside, decision.is_certain, record.spec.deletion_policy == "Retain")
         kept = None if decision.action is Action.REPLACE else record
         outcome: Outcome
         if isinstance(desired.type, NestingType):
@@ -172,13 +172,13 @@ class Planner:
         outcome = ObjectOutcome(self.context, desired.address, desired.type, desired.props, None, decision.is_certain)
         if desired.external_id:
             id = conceal(desired.external_id) if desired.hides_id else desired.external_id
-            outcome.external = id, kept.attributes if kept else self._external(desired)
-        if kept and kept.is_made:
+            outcome.external = id, kept.observed.attributes if kept else self._external(desired)
+        if kept and kept.origin.is_made:
             needs = [self.plan.changes.get((*scope.path, name)) for name in change.needs]
             changing = [need for need in needs if need and need.decision.action is not Action.KEEP]
             upstream = {name for need in changing for name in need.decision.changed}
             outcome.record = kept
-            outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.stale)
+            outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.observed.stale)
             outcome.is_disturbed = decision.action is not Action.KEEP or bool(changing)
         elif kept:
             outcome.is_certain = False  # Its creation carries on, and its id may be one that others hold already.
@@ -274,9 +274,9 @@ class Planner:
         """`retained` says that a stack around them is."""
         for record in records:
             is_unimported = is_given_back(record, self.context) or (
-                record.was_imported and self.context.options.returns
+                record.origin.was_imported and self.context.options.returns
             )
-            stays = retained or is_unimported or record.is_external or record.deletion_policy == "Retain"
+            stays = retained or is_unimported or record.origin.is_external or record.spec.deletion_policy == "Retain"
             harm = Harm.NONE if record.is_nested else loss_of(record, self.context, stays)
             reason = "" if record.is_current else "an old copy"
             if stays:
@@ -332,6 +332,9 @@ class Planner:
             for key, id in change.desired.names.items() if change.desired else ():
                 if id in going and change.desired and not key.endswith(f" {id}"):
                     other = format_address(self.state.address(going[id]))
-                    message = f"`{format_address(change.address)}` uses `{other}` by name, and this update removes that object"
+                    message = (
+                        f"`{format_address(change.address)}` uses `{other}` by name, "
+                        "and this update removes that object"
+                    )
                     hint = "refer to it with get_resource, or name it in depends_on"
                     self.context.problems.error("refused-change", message, change.desired.at, hint)

@@ -49,7 +49,7 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> 
 
 def _guarded(plan: Plan, context: PlanContext) -> set[Address]:
     state = context.state
-    guarded = {state.address(record) for record in state.records.values() if record.is_protected}
+    guarded = {state.address(record) for record in state.records.values() if record.spec.is_protected}
     guarded |= {address for address, each in plan.changes.items() if each.desired and each.desired.marks.is_protected}
     return guarded | {()} if PROTECT in (*state.root.tags, *context.tags) else guarded
 
@@ -58,8 +58,8 @@ def is_protected(record: Record, context: PlanContext) -> bool:
     """Whether the running operation must leave an object whole, by what is on record."""
     state = context.state
     inherits = not context.scales and at_stake(record, context) > Harm.NONE
-    is_guarded = record.is_protected or (
-        inherits and (PROTECT in state.root.tags or any(each.is_protected for each in state.lineage(record)))
+    is_guarded = record.spec.is_protected or (
+        inherits and (PROTECT in state.root.tags or any(each.spec.is_protected for each in state.lineage(record)))
     )
     return (
         is_guarded and record.has_served and not (context.is_new(record) or _is_waived(state.address(record), context))
@@ -68,7 +68,7 @@ def is_protected(record: Record, context: PlanContext) -> bool:
 
 def _harmful_verb(change: Change, record: Record, context: PlanContext) -> str | None:
     decision = change.decision
-    if record.is_external or not record.has_served or (context.rolls_back and context.is_new(record)):
+    if record.origin.is_external or not record.has_served or (context.rolls_back and context.is_new(record)):
         return None
     if decision.action is Action.DELETE:
         return None if change.only_forgets and decision.harm is Harm.NONE else "delete"
@@ -106,7 +106,7 @@ def _could_be_renamed(deletion: Change, other: Change) -> bool:
 def protection_changes(plan: Plan, context: PlanContext) -> Json:
     """The addresses that gain and lose protection. That of the stack is empty."""
     pairs = [("", PROTECT in context.state.root.tags, PROTECT in context.tags)] + [
-        (format_address(address), bool(each.record and each.record.is_protected), each.desired.marks.is_protected)
+        (format_address(address), bool(each.record and each.record.spec.is_protected), each.desired.marks.is_protected)
         for address, each in plan.changes.items()
         if each.desired and each.desired.marks.is_protected is not None
     ]

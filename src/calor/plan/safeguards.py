@@ -25,9 +25,9 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
     policy, found = desired.deletion_policy, catalog.get(record.implementation)
     if not isinstance(policy, str) or (policy == "Snapshot" and not (found and found.takes_snapshot_policy)):
         policy = "Delete"
-    is_stronger = policy != record.deletion_policy == min(policy, record.deletion_policy, key=_POLICIES.index)
+    is_stronger = policy != record.spec.deletion_policy == min(policy, record.spec.deletion_policy, key=_POLICIES.index)
     protects = bool(desired.marks.is_protected)
-    if (record.has_served or record.is_nested) and (is_stronger or (protects and not record.is_protected)):
+    if (record.has_served or record.is_nested) and (is_stronger or (protects and not record.spec.is_protected)):
         return Safeguard(deletion_policy=policy, is_protected=protects)
     return None
 
@@ -80,7 +80,7 @@ def _of_any_member(address: Address, groups: Collection[Address]) -> Address:
 def policies_of_removals(plan: Plan) -> dict[str, str]:
     """By record id, for the objects that a plan gives up but keeps or copies."""
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
-    policies = {each.id: "Retain" if plan.retains(each) else each.deletion_policy for each in going}
+    policies = {each.id: "Retain" if plan.retains(each) else each.spec.deletion_policy for each in going}
     return {id: policy for id, policy in policies.items() if policy != "Delete"}
 
 
@@ -91,7 +91,9 @@ def as_shown(plan: Plan) -> dict[str, Safeguard]:
     """
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     return {
-        each.id: Safeguard(deletion_policy=each.deletion_policy) for each in going if each.deletion_policy != "Delete"
+        each.id: Safeguard(deletion_policy=each.spec.deletion_policy)
+        for each in going
+        if each.spec.deletion_policy != "Delete"
     }
 
 
@@ -110,6 +112,6 @@ def apply_safeguards(safeguards: Mapping[str, Safeguard], state: State) -> list[
     """Gives the records that they cover."""
     records = [state.records[id] for id in safeguards if id in state.records]
     for record in records:
-        record.deletion_policy = strongest([record.deletion_policy, safeguards[record.id].deletion_policy])
-        record.is_protected |= safeguards[record.id].is_protected
+        record.spec.deletion_policy = strongest([record.spec.deletion_policy, safeguards[record.id].deletion_policy])
+        record.spec.is_protected |= safeguards[record.id].is_protected
     return records

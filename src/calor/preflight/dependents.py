@@ -138,7 +138,7 @@ async def _search(finder: Finder, look: Lookout, records: Records, state: State)
             uses.append(use)
     except UNREADABLE as error:
         addresses = [f"`{format_address(state.address(each))}`" for each in records.values()]
-        secrets = [text for each in records.values() for text in secret_texts(each.properties)]
+        secrets = [text for each in records.values() for text in secret_texts(each.spec.properties)]
         message = f"Could not tell who else uses {_some(addresses)}: {redact(reason_of(error), secrets)}"
         return uses, Diagnostic("users-unread", message, severity="warning")
     return uses, None
@@ -172,7 +172,7 @@ async def _with_details(look: Lookout, uses: Sequence[Use]) -> list[Use]:
 
 def _entry(use: Use, plan: Plan, state: State) -> Json:
     holder = use.holder
-    secrets = secret_texts(holder.record.properties) if holder and holder.record else ()
+    secrets = secret_texts(holder.record.spec.properties) if holder and holder.record else ()
     return {
         "address": format_address(state.address(use.record)),
         "kind": use.kind,

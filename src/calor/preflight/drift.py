@@ -19,7 +19,7 @@ async def review(plan: Plan, observer: Observer) -> None:
     around = Viewpoint(observer.cloud, observer.state, observer.installation)
     for change in plan.changes.values():
         record, desired = change.record, change.desired
-        if not (record and desired and record.is_made) or record.is_nested or record.is_external:
+        if not (record and desired and record.origin.is_made) or record.is_nested or record.origin.is_external:
             continue
         # What is half changed is checked only where it is changed again in place.
         if not is_settled(record) and (record.action == "DELETE" or change.decision.action is not Action.UPDATE):
@@ -57,7 +57,7 @@ async def _review(change: Change, overwriting: Overwriting, problems: Problems |
 
 def _warn(record: Record, desired: Desired, beyond_repair: Json, problems: Problems) -> None:
     for name, real in beyond_repair.items():
-        if reveal(desired.props.get(name)) == reveal(record.properties.get(name)):
+        if reveal(desired.props.get(name)) == reveal(record.spec.properties.get(name)):
             found = difference(record, name, real)
             message = (
                 f"The {name} of `{format_address(desired.address)}` is {in_words(found['actual'])} in the cloud,"

@@ -73,11 +73,11 @@ def _removed(group: Change, members: list[Record]) -> list[str]:
     """The indexes that it will skip once the plan is carried out."""
     assert group.desired
     is_kept = group.record is not None and group.decision.action is not Action.REPLACE
-    data = group.record.data if group.record and is_kept else {}
+    data = group.record.notes.data if group.record and is_kept else {}
     policies, mode = (reveal(group.desired.props.get(key)) for key in ("removal_policies", "removal_policies_mode"))
     named = {str(each) for policy in policies or () for each in policy["resource_list"]} if is_known(policies) else None
     removed = set(data.get("removed", ()) if mode != "update" or named is None else ())
     if named:
-        ids = {str(reveal(each.reference)): each.name for each in members if is_kept} | data.get("by_id", {})
+        ids = {str(reveal(each.observed.reference)): each.name for each in members if is_kept} | data.get("by_id", {})
         removed |= {each if each.isdecimal() else ids[each] for each in named if each.isdecimal() or each in ids}
     return sorted(removed, key=lambda name: (len(name), name))

@@ -111,7 +111,7 @@ async def of_vpcs(look: Lookout, records: Records) -> AsyncIterator[Use]:
     async for use in of_networks(look, records):
         yield use
     async for use in of_routers(
-        look, {each.made[ROUTER_KEY]: each for each in records.values() if ROUTER_KEY in each.made}
+        look, {each.notes.made[ROUTER_KEY]: each for each in records.values() if ROUTER_KEY in each.notes.made}
     ):
         yield use
 
@@ -139,7 +139,7 @@ async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
 
 
 async def of_gateways(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    cut = [each for each in records.values() if each.properties and not look.own.handed_over[each.id]]
+    cut = [each for each in records.values() if each.spec.properties and not look.own.handed_over[each.id]]
     routers = {look.own.props(each)["router_id"]: each for each in cut}
     # The router may be about to state the gateway itself, and so keep it.
     for floating_ip, _ in await _routed(look, set(routers)):

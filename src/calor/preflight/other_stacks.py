@@ -74,10 +74,10 @@ async def find(plan: Plan, observer: Observer) -> list[Taking]:
     rivals = [
         (record, claim)
         for record in await owners.records_of(types)
-        if (type := observer.context.catalog.get(record.implementation)) and not record.is_external
-        for props in (record.properties, record.pending or {})
+        if (type := observer.context.catalog.get(record.implementation)) and not record.origin.is_external
+        for props in (record.spec.properties, record.progress.pending or {})
         for claim in _claims(type, props, record)
-        if list(claim.key) not in record.lent
+        if list(claim.key) not in record.progress.lent
     ]
     takings = []
     for change, claim in wanted:
@@ -135,7 +135,10 @@ async def _holding(claim: Claim, suspects: list[tuple[Record, Claim]], observer:
     except UNREADABLE:  # The records must do.
         return next((record for record, held in suspects if held.key == claim.key), None)
     for record, held in suspects:
-        known = [*leaves(reveal([record.properties, record.pending, record.data])), record.physical_id]
+        known = [
+            *leaves(reveal([record.spec.properties, record.progress.pending, record.notes.data])),
+            record.physical_id,
+        ]
         if held.key[1] in names and any(each and each in known for each in targets):
             return record
     return None

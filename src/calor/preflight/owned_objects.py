@@ -35,7 +35,7 @@ class OwnedObjects:
         self.passed_on: set[tuple[str, Value]] = set()  # each such record's id, with that of what it gives up
         self.released: dict[str, Record] = {}  # by id, the objects that stay behind, and so count as outsiders
         for record in context.state.records.values():
-            if record.is_external or record.is_nested:
+            if record.origin.is_external or record.is_nested:
                 continue
             if plan.will_remove(record) and plan.retains(record):
                 self.released[record.physical_id or ""] = record
@@ -48,12 +48,12 @@ class OwnedObjects:
                 self.passed_on.add((holder.id, claim.key[-1]))
 
     def props(self, record: Record) -> Json:
-        return native_props(self._catalog.get(record.implementation), reveal(record.properties))
+        return native_props(self._catalog.get(record.implementation), reveal(record.spec.properties))
 
     def _note(self, record: Record, plan: Plan) -> None:
-        data, id = record.data, record.physical_id or ""
+        data, id = record.notes.data, record.physical_id or ""
         kind = native_name(self._catalog.get(record.implementation))
-        ids = {each for each in (id, *record.made.values()) if each}
+        ids = {each for each in (id, *record.notes.made.values()) if each}
         self.ids |= ids
         if plan.may_remove(record) and not plan.retains(record):
             self.going |= ids
@@ -63,7 +63,7 @@ class OwnedObjects:
         if kind == "OS::Nova::Server":
             self._note_server(record)
         elif kind == "OS::Cinder::VolumeAttachment":
-            for given in filter(None, (record.properties, record.pending)):
+            for given in filter(None, (record.spec.properties, record.progress.pending)):
                 props = native_props(self._catalog[record.implementation], reveal(given))
                 self.ties.add((props["instance_uuid"], props["volume_id"]))
         elif kind == "OS::Neutron::RouterInterface" and (props := self.props(record)):
@@ -73,14 +73,14 @@ class OwnedObjects:
         elif kind.endswith("Association") and "bound" in data:
             self.ties.add((data["bound"][0], data["bound"][1]))
         elif kind in ("OS::Neutron::FloatingIP", "AWS::EC2::EIP"):
-            for given in (record.properties, record.pending or {}):
+            for given in (record.spec.properties, record.progress.pending or {}):
                 self.ties.add((id, reveal(given.get("port_id")) or data.get("port", "")))
 
     def _note_server(self, record: Record) -> None:
         props, id = self.props(record), record.physical_id or ""
         self.ties.update((id, volume_id) for volume_id in block_devices.given_volumes(props))
-        self.given_ports |= ports.given(props, record.data)
-        for note in reveal(record.data.get("interfaces", [])):
+        self.given_ports |= ports.given(props, record.notes.data)
+        for note in reveal(record.notes.data.get("interfaces", [])):
             if "floating_ip" in note["wish"]:
                 self.ties.add((note["wish"]["floating_ip"], note["port"]))
 

@@ -29,28 +29,28 @@ def export_stack(installation: Installation, top: Stack) -> Json:
     for record in current:
         records[record.stack_id].append(record)
     # Configs are passed between stacks by id, and a guest may repeat what any resource has given it, even long ago.
-    configs = [each.properties for each in current if "config" in each.data]
+    configs = [each.spec.properties for each in current if "config" in each.notes.data]
     of_any_stack = secret_texts([configs, [each.parameters for each in stacks.values()]])
     shared = {text for text in (*of_any_stack, *sources.ever_hidden.texts) if len(text) > 3}
 
     def of_resource(record: Record) -> Json:
-        secrets = set(secret_texts([stacks[record.stack_id].parameters, record.properties, record.metadata]))
-        if not record.data.keys().isdisjoint(_FOR_GUESTS):
+        secrets = set(secret_texts([stacks[record.stack_id].parameters, record.spec.properties, record.spec.metadata]))
+        if not record.notes.data.keys().isdisjoint(_FOR_GUESTS):
             secrets |= shared
-        notes = dict(record.data)
-        if has_secret(record.properties):
+        notes = dict(record.notes.data)
+        if has_secret(record.spec.properties):
             notes.pop(GIVEN, None)  # These digests would confirm a guess, and an adopted server does without them.
         # A MIME message may hold its parts' secrets in base64.
-        is_encoded = has_secret(record.attributes.get("config"))
+        is_encoded = has_secret(record.observed.attributes.get("config"))
         data = {
             key: _sealed(installation, top.project_id, value) if is_encoded or _repeats(value, secrets) else value
             for key, value in notes.items()
         }
-        ids: Json = {MADE: record.made} if record.made else {}
+        ids: Json = {MADE: record.notes.made} if record.notes.made else {}
         if record.hides_id and record.physical_id:
             ids[ID] = record.physical_id
         # The keys of what it has made may be digests of its notes, or repeat its properties.
-        if ID in ids or data != notes or _repeats(list(record.made), secrets):
+        if ID in ids or data != notes or _repeats(list(record.notes.made), secrets):
             ids = {key: _sealed(installation, top.project_id, value) for key, value in ids.items()}
         own = {
             "name": record.name,
@@ -58,7 +58,7 @@ def export_stack(installation: Installation, top: Stack) -> Json:
             "type": record.type,
             "action": record.action,
             "status": record.status,
-            "metadata": masked(record.metadata),
+            "metadata": masked(record.spec.metadata),
             "resource_data": data | ids,
         }
         nested = stacks.get(record.physical_id or "") if record.is_nested else None

@@ -46,7 +46,7 @@ def review_signal(installation: Installation, record: Record, details: Value) ->
     if record.action == "SUSPEND" and found.signals_wait:
         raise Refused("Signal resource during SUSPEND is not supported.")
     try:
-        found.check_signal(reveal(record.properties), details)
+        found.check_signal(reveal(record.spec.properties), details)
     except Invalid as error:
         raise Refused(error.message) from None
 
@@ -88,12 +88,14 @@ class Guest:
         return any(given in (name, id, stack_arn(self.stack.project_id, name, id)) for name, id in self._stacks)
 
     def is_called(self, name: str) -> bool:
-        return name == self.record.name or any(name == place["address"][-1] for place in self.record.former_places)
+        return name == self.record.name or any(
+            name == place["address"][-1] for place in self.record.origin.former_places
+        )
 
     @property
     def _stacks(self) -> list[tuple[str, str]]:
         """A running guest goes on using the address that its resource had when it booted."""
-        former = ((place["stack_name"], place["stack_id"]) for place in self.record.former_places)
+        former = ((place["stack_name"], place["stack_id"]) for place in self.record.origin.former_places)
         return [(self.stack.name, self.stack.id), *former]
 
 
@@ -120,7 +122,7 @@ class Guests:
 
         def read() -> Guest:
             record = store.get(store.records, id) if is_guest_id(id) else None
-            if record is None or "secret" not in record.data or record.data.get("is_inactive"):
+            if record is None or "secret" not in record.notes.data or record.notes.data.get("is_inactive"):
                 raise Denied
             if (stack := stack_by_id(store, None, record.stack_id, whole=False)) is None:
                 raise Denied
@@ -133,7 +135,9 @@ class Guests:
             raise Denied
         guest, expires_at = await self.claiming(parts[1]), int(parts[2])
         guest = replace(guest, config_id=parts[3] or "")
-        is_genuine = same_secret(token, guests.token(guest.record.id, guest.record.data, expires_at, guest.config_id))
+        is_genuine = same_secret(
+            token, guests.token(guest.record.id, guest.record.notes.data, expires_at, guest.config_id)
+        )
         if not is_genuine or 0 < expires_at <= self.installation.runtime.now():
             raise Denied
         return guest
@@ -141,12 +145,12 @@ class Guests:
     async def log_in(self, user_id: str, password: str) -> tuple[Guest, str, int]:
         """The guest, a token, and when that expires."""
         guest = await self.claiming(user_id)
-        if "deployment" in guest.record.data and (parts := _PASSWORD.fullmatch(password)):
+        if "deployment" in guest.record.notes.data and (parts := _PASSWORD.fullmatch(password)):
             guest = replace(guest, config_id=parts[1])
-        if not same_secret(password, guests.password(guest.record.data, guest.config_id)):
+        if not same_secret(password, guests.password(guest.record.notes.data, guest.config_id)):
             raise Denied
         expires_at = int(self.installation.runtime.now()) + _LOGIN_LASTS_S
-        return guest, guests.token(user_id, guest.record.data, expires_at, guest.config_id), expires_at
+        return guest, guests.token(user_id, guest.record.notes.data, expires_at, guest.config_id), expires_at
 
     def _takes_signals(self, record: Record) -> bool:
         found = self.installation.catalog.get(record.implementation)
@@ -157,7 +161,7 @@ class Guests:
         if not guest.is_called(name) or not self._takes_signals(guest.record):
             raise Denied
         given = details()
-        if "deployment" in guest.record.data and isinstance(given, dict | None):
+        if "deployment" in guest.record.notes.data and isinstance(given, dict | None):
             # The deployment compares it when the signal takes effect, since a newer config may be offered before then.
             given = (given or {}) | {guests.REPORTS_ON: guest.config_id}
         await self.inboxes.signal_record(guest.stack, guest.record, given)
@@ -168,7 +172,7 @@ class Guests:
             return record, read_metadata(self.installation.store, guest.stack.project_id, record)
 
         record, metadata = await self.installation.runtime.blocking(read)
-        if not (guests.POLLED in record.data or record.id in self._polled or record.is_nested):
+        if not (guests.POLLED in record.notes.data or record.id in self._polled or record.is_nested):
             if len(self._polled) >= _POLLS_REMEMBERED:
                 del self._polled[next(iter(self._polled))]
             self._polled[record.id] = None
@@ -177,10 +181,10 @@ class Guests:
 
     def _readable(self, guest: Guest, name: str) -> Record:
         store, own = self.installation.store, guest.record
-        user = store.get(store.records, own.data["user"]) if "user" in own.data else own
-        if user and "policies" in user.data:
-            policies = (find_record(store, guest.stack, each) for each in user.data["policies"])
-            listed = (reveal(each.properties).get("AllowedResources", ()) for each in policies if each)
+        user = store.get(store.records, own.notes.data["user"]) if "user" in own.notes.data else own
+        if user and "policies" in user.notes.data:
+            policies = (find_record(store, guest.stack, each) for each in user.notes.data["policies"])
+            listed = (reveal(each.spec.properties).get("AllowedResources", ()) for each in policies if each)
             if any(name in names for names in listed) and (record := find_record(store, guest.stack, name)):
                 return record
         elif user is own and guest.is_called(name) and not self._takes_signals(own):

@@ -175,7 +175,7 @@ class Orchestrator:
         )
         context.reads_afresh, own = not record.is_nested, state.records.get(record.id)
 
-        is_plain = own is not None and not own.is_nested and not has_secret([own.properties, own.metadata])
+        is_plain = own is not None and not own.is_nested and not has_secret([own.spec.properties, own.spec.metadata])
 
         def evaluate() -> Json:
             if own is None or own.is_nested or found is None:
@@ -183,7 +183,9 @@ class Orchestrator:
                 outcome = scope.outcomes.get(record.name) if scope else None
             else:
                 outcome = (
-                    ObjectOutcome(context, state.address(own), found, own.properties, own) if own.physical_id else None
+                    ObjectOutcome(context, state.address(own), found, own.spec.properties, own)
+                    if own.physical_id
+                    else None
                 )
             values = dict.fromkeys(names)
             for name in names if outcome else ():

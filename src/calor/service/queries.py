@@ -80,7 +80,7 @@ def resource_name(store: Store, stack: Stack, given: str) -> str:
     """The name of the resource that has a name, a physical id or a reference."""
     if given not in stack.declared:
         for record in current_records(store, [stack.id]):
-            if given in (record.name, record.physical_id, reveal(record.reference)):
+            if given in (record.name, record.physical_id, reveal(record.observed.reference)):
                 return record.name
     return find_resource(store, stack, given).name
 
@@ -90,6 +90,6 @@ def outputs_of(store: Store, stack: Stack) -> Json:
     # Cluster managers find a group's members through this output of the stack behind it.
     if isinstance(stack.template, dict) and "refs_map" not in outputs:
         members = [each for each in current_records(store, [stack.id]) if each.name in stack.declared]
-        references = {each.name: each.reference for each in members}
+        references = {each.name: each.observed.reference for each in members}
         outputs["refs_map"] = {"value": references, "description": None, "error": None}
     return {name: {**output, "value": of_stack(stack.root_id, output["value"])} for name, output in outputs.items()}

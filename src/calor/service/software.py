@@ -31,7 +31,7 @@ def _deployment(item: Software | Record) -> Sensitive:
 
 def _whole_deployment(item: Software | Record) -> Json:
     if isinstance(item, Record):
-        document = {key: value for key, value in reveal(item.data["deployment"]).items() if key != "config"}
+        document = {key: value for key, value in reveal(item.notes.data["deployment"]).items() if key != "config"}
         known = {"id": item.physical_id, "server_id": shown_server(item), "creation_time": timestamp(item.created_at)}
         # A step that times out or is cancelled runs no more of its verb, so only the record knows.
         if item.status == FAILED and document.get("status") == IN_PROGRESS:
@@ -60,11 +60,11 @@ class Library:
         store = self.installation.store
         types = [name for name, each in self.installation.catalog.items() if isinstance(each, Config)]
         records = [
-            each for each in project_records(store, self._visible, implementations=types) if "config" in each.data
+            each for each in project_records(store, self._visible, implementations=types) if "config" in each.notes.data
         ]
         items: list[Software | Record] = [*software_rows(store, self._visible, CONFIG), *records]
         dated = [(item, shown_config(item)) for item in items]
-        dated += [(each, reveal(each.data["deployment"]["config"])) for each in deployed(store, self._visible)]
+        dated += [(each, reveal(each.notes.data["deployment"]["config"])) for each in deployed(store, self._visible)]
         dated.sort(key=lambda pair: (pair[0].created_at, pair[1]["id"]), reverse=True)
         start = next((index + 1 for index, (_, config) in enumerate(dated) if config["id"] == marker), 0)
         return [self._summary(item, config) for item, config in dated[start:][:limit]]
@@ -115,7 +115,7 @@ class Library:
         """If a deployment's server polls Swift, its stack is told in the same commit, and writes the object."""
         store, runtime = self.installation.store, self.installation.runtime
         server = store.record_of(row.project_id, row.server_id) if row.server_id else None
-        if not (server and mirrors.held(server.data)):
+        if not (server and mirrors.held(server.notes.data)):
             return store.drop(store.software, row.id) if drops else store.put(store.software, row)
         message = Message(id=runtime.new_id(), root_id=server.root_id, kind="refresh", created_at=runtime.now())
         message.record_id = server.id

@@ -71,7 +71,9 @@ class Sources:
 
     def _was_given_openly(self, stack: Stack, text: str) -> bool:
         holder = self.store.record_of(stack.project_id, stack.id) if self.store else None
-        return bool(holder and text in (holder.properties.get("template"), (holder.pending or {}).get("template")))
+        return bool(
+            holder and text in (holder.spec.properties.get("template"), (holder.progress.pending or {}).get("template"))
+        )
 
     def environment(self, stack: Stack | None = None) -> Json:
         environment = self.program.environment

@@ -7,18 +7,15 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, fields, is_dataclass
-from operator import itemgetter
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args, get_type_hints
+from typing import Any
 
-import msgspec
 from sqlalchemy import (
     Connection,
     Engine,
     Select,
     Table,
-    bindparam,
     delete,
     func,
     insert,
@@ -47,27 +44,11 @@ from calor.store.bulk import write_rows
 from calor.store.database import for_writing, open_postgres, open_sqlite
 from calor.store.digests import Digests
 from calor.store.hidden import add_hidden, read_hidden
+from calor.store.mapper import Mapper, Model, Row
 from calor.store.sealing import Sealer, StoreError
 from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
-
-Model = TypeVar(
-    "Model",
-    Stack,
-    Record,
-    Revision,
-    Operation,
-    Intent,
-    Event,
-    Message,
-    Snapshot,
-    Delegation,
-    Software,
-    Retained,
-    KnownCloud,
-)
-Row = dict[str, Any]
 
 # What a request sets on a root stack. Its owner must not undo that for an operation which has been overtaken.
 _TARGET_COLUMNS = (
@@ -86,55 +67,6 @@ class AlreadyOwned(Exception):
 
 class Overtaken(Exception):
     """The stack has another owner now, or another operation than the one that a request was made against."""
-
-
-def _holds_dataclass(annotation: object) -> bool:
-    return is_dataclass(annotation) or any(map(_holds_dataclass, get_args(annotation)))
-
-
-def _defaults(model: Any) -> dict[str, object]:
-    found: Sequence[Any] = fields(model) if is_dataclass(model) else msgspec.structs.fields(model)
-    return {each.name: each.default_factory() if callable(each.default_factory) else each.default for each in found}
-
-
-class Mapper(Generic[Model]):
-    def __init__(self, model: type[Model], table: Table, sealer: Sealer) -> None:
-        self.model: type[Model] = model
-        self.table, self._sealer = table, sealer
-        self.by_id = select(table).where(table.c.id == bindparam("id"))
-        defaults = _defaults(model)
-        self._columns = [name for name in defaults if name in table.c]
-        # A field at its default is left out, so a later release can add fields without a migration.
-        self._sealed = {name: default for name, default in defaults.items() if name not in table.c}
-        self._typed = {name: hint for name, hint in get_type_hints(model).items() if _holds_dataclass(hint)}
-
-    def _with_types(self, body: Json) -> Json:
-        if self._typed.keys().isdisjoint(body):
-            return body
-        return body | {name: msgspec.convert(body[name], hint) for name, hint in self._typed.items() if name in body}
-
-    def row(self, item: Model) -> Row:
-        row = {name: getattr(item, name) for name in self._columns}
-        if self._sealed:
-            body = {name: value for name, default in self._sealed.items() if (value := getattr(item, name)) != default}
-            if isinstance(item, Record) and item.hides_id:
-                row["physical_id"], body["physical_id"] = item.shown_id, item.physical_id
-            row["body"] = self._sealer.seal(body)
-        return row
-
-    def read(
-        self, connection: Connection, query: Select[Any], given: Row | None = None, *, to_show: bool = False
-    ) -> list[Model]:
-        """What is read `to_show` may share its lists and maps with other readers, and must not be changed."""
-        result = connection.execute(query, given)
-        names = list(result.keys())
-        columns, wanted = self._columns, itemgetter(*map(names.index, self._columns))
-        rows, model = result.fetchall(), self.model
-        heads = (dict(zip(columns, wanted(row) if len(columns) > 1 else [wanted(row)], strict=True)) for row in rows)
-        if "body" not in names:
-            return [model(**head) for head in heads]
-        body, opened = names.index("body"), self._sealer.open_shared if to_show else self._sealer.open
-        return [model(**head | self._with_types(opened(row[body]))) for head, row in zip(heads, rows, strict=True)]
 
 
 @dataclass

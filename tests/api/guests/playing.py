@@ -62,7 +62,7 @@ class Playing(Control):
 
     def _guest(self, address):
         record = record_at(self.stack, address)
-        config_id = record.data.get("deployment", {}).get("config_id", "")
+        config_id = record.notes.data.get("deployment", {}).get("config_id", "")
         return Guest(self.stack.world.installation.store.load(self.stack.id).stacks[record.stack_id], record, config_id)
 
     async def signal(self, address, details=None):

@@ -247,7 +247,7 @@ def test_suspend_and_resume_run_the_config_if_its_actions_say_so(home):
         ended = home.run(run_stack(home.installation, home.cloud, stack.id, reporting(stack, deploy_stdout=action)))
 
         assert (ended.state, inputs_of(offered(stack))["deploy_action"]) == (f"{action}_COMPLETE", action)
-        assert record_at(stack, "deployment").attributes["deploy_stdout"] == action
+        assert record_at(stack, "deployment").observed.attributes["deploy_stdout"] == action
 
 
 def test_a_suspended_stack_is_deleted_though_its_server_cannot_run_a_delete_action(home):

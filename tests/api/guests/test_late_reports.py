@@ -109,7 +109,7 @@ def test_a_report_that_was_stored_before_the_next_run_began_does_not_count_for_i
 
     async def act(guest, address):
         # The request was checked against the record as it was then, and reaches the inbox only now.
-        sender = Guest(root, earlier, earlier.data["deployment"]["config_id"])
+        sender = Guest(root, earlier, earlier.notes.data["deployment"]["config_id"])
         await guest.guests.signal(sender, "run", lambda: {"deploy_stdout": "one", guests.REPORTS_ON: "any"})
 
     stack.up(single("two"), control=Playing(stack, act), timeout_mins=1, expect="UPDATE_FAILED")
@@ -127,14 +127,16 @@ def test_a_run_that_an_older_calor_offered_takes_its_report_and_the_next_run_doe
         # Version 0.3 noted no awaited config, and gave out credentials that name none.
         with closing(Store.in_folder(tmp_path / "state")) as store:
             [record] = (each for each in store.load(stack.rpartition("/")[2]).records.values() if each.name == "run")
-            del record.data["awaited_config"]
+            del record.notes.data["awaited_config"]
             store.put(store.records, record)
         served.start()
-        api, signer = served.api, Signer(None, record.id, guests.secret_key(record.data))
+        api, signer = served.api, Signer(None, record.id, guests.secret_key(record.notes.data))
 
         def report():
             if transport == "HEAT_SIGNAL":
-                return reporter(api, inputs | {"deploy_password": guests.password(record.data)})(deploy_stdout="one")
+                return reporter(api, inputs | {"deploy_password": guests.password(record.notes.data)})(
+                    deploy_stdout="one"
+                )
             return signer.v2("POST", url, '{"deploy_stdout": "one"}').status_code
 
         url = unquote(inputs.get("deploy_signal_id", "").partition("?")[0])

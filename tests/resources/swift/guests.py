@@ -66,7 +66,7 @@ def attributes(stack, name):
     """Of each of a resource's records, as they are stored."""
     store = stack.world.installation.store
     records = store.where(store.records, root_id=stack.id, name=name) if stack.id else []
-    return [reveal(each.attributes) for each in records if each.attributes]
+    return [reveal(each.observed.attributes) for each in records if each.observed.attributes]
 
 
 def polled_urls(stack, name="server"):

@@ -248,7 +248,7 @@ def test_a_failed_script_gives_its_exit_code_and_its_stderr_without_secrets(serv
     served.up(template, {"key": "sesame-line-1\nsesame-line-2"})
     served.pass_time(30)
     (record,) = [each for each in served.store.load(served.root().id).records.values() if each.name == "deployment"]
-    given = inputs_of(record.data["deployment"]["config"])
+    given = inputs_of(record.notes.data["deployment"]["config"])
     traced = f"+ login {given['made']}\n+ echo sesame-line-2\n+ curl {given['deploy_signal_id']}\napt: not found"
     served.signal("deployment", {"deploy_status_code": 127, "deploy_stderr": traced})
     served.settle()

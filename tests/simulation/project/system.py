@@ -8,7 +8,6 @@ import random
 import traceback
 from dataclasses import dataclass
 
-from calor.engine.system import GuestUrls, Installation
 from sqlalchemy import select
 
 from calor.api.app import create_app
@@ -16,6 +15,7 @@ from calor.api.identity import Identity
 from calor.cloud.client import Cloud
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import DirectTransport
+from calor.engine.installation import GuestUrls, Installation
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, NoReply, Sandbox

@@ -42,7 +42,7 @@ def _summary(name: str, type: str, stack: Stack, record: Record | None, time_key
 
 def _described(resource: Resource, time_key: str) -> Json:
     stack, record = resource.stack, resource.record
-    whose = {"Description": record.description if record else "", "StackId": stack.arn, "StackName": stack.name}
+    whose = {"Description": record.spec.description if record else "", "StackId": stack.arn, "StackName": stack.name}
     return _summary(resource.name, resource.type, stack, record, time_key) | whose
 
 

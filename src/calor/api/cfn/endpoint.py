@@ -82,7 +82,7 @@ class CfnEndpoint:
         if self.users and not is_guest_id(signed.access_key):
             return await self.users.call(signed, self.base_url)
         guest = await self.guests.claiming(signed.access_key)
-        if not signed.matches(secret_key(guest.record.data), self.base_url):
+        if not signed.matches(secret_key(guest.record.notes.data), self.base_url):
             raise Denied
         return guest
 

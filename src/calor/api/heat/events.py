@@ -38,7 +38,7 @@ def show(call: ApiCall) -> Json:
             and record.created_at <= event.time
             and event.physical_id in (None, record.shown_id, record.physical_name)
         )
-        properties = of_properties(stack, record.properties if record and is_same else {})
+        properties = of_properties(stack, record.spec.properties if record and is_same else {})
         details = {"resource_type": event.type, "resource_properties": properties}
         return {"event": wire.event_summary(call, event, stack) | details}
     raise NoSuchThing(f"No event {id} found")

@@ -72,8 +72,8 @@ class _Shown:
             "stack_identity": stack,
             "stack_name": stack["stack_name"],
             "required_by": self.required_by[change.address],
-            "description": desired.description if desired else record.description if record else "",
-            "metadata": self.shown(desired.metadata if desired else record and record.metadata) or {},
+            "description": desired.description if desired else record.spec.description if record else "",
+            "metadata": self.shown(desired.metadata if desired else record and record.spec.metadata) or {},
             "attributes": {key: None for key in (desired.type.attributes if desired else ()) if key != "show"},
             **({"parent_resource": change.address[-2]} if len(change.address) > 1 else {}),
         }

@@ -73,7 +73,7 @@ async def _detailed(call: ApiCall, found: list[Resource], also: list[str]) -> li
     async def details(resource: Resource) -> Json:
         record = resource.record
         attributes = await _attributes(call, resource, record, also, state) if record else dict.fromkeys(also)
-        description, shown = record.description if record else "", of_stack(state.root.id, attributes)
+        description, shown = record.spec.description if record else "", of_stack(state.root.id, attributes)
         return wire.resource_summary(call, resource) | {"description": description, "attributes": shown}
 
     listed: list[Json] = []

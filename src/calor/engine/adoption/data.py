@@ -44,4 +44,4 @@ def disown_the_rest(run: Run) -> None:
     """What an earlier attempt took, and Heat no longer has, is forgotten: a takeover deletes nothing."""
     for record in run.state.records.values():
         if record.id not in run.settled:
-            record.deletion_policy, record.hooks, run.plan.replaced[record.id] = "Retain", [], True
+            record.spec.deletion_policy, record.spec.hooks, run.plan.replaced[record.id] = "Retain", [], True

@@ -42,13 +42,13 @@ async def fill_in(
     stated: Collection[str] | None = None,
 ) -> None:
     """Heat has no id for a resource that only sets something, and lets its name stand in."""
-    record.physical_id, record.data = id or record.name, {}
-    record.made = {SELF: id} if id and found.service else {}
+    record.physical_id, record.notes.data = id or record.name, {}
+    record.notes.made = {SELF: id} if id and found.service else {}
     if id and _GENERATED_NAME.fullmatch(id) and f"-{record.name}-" in id:
         record.physical_name = id
     obj = view()
     with obj.cloud.guarded(_refuse_to_write):
-        await _recover(Taken(obj, found, record.made, facts, stated=stated), record)
+        await _recover(Taken(obj, found, record.notes.made, facts, stated=stated), record)
         if not isinstance(found, network.UNOBSERVED) and await found.observe(obj) is Health.GONE:
             raise Failure(if_gone)
         if found.service and "show" in found.attributes:
@@ -65,22 +65,22 @@ async def _recover(taken: Taken, record: Record) -> None:
     for name, value in taken.actual.items():
         _pin(record, outer.sources[name][0] if isinstance(outer, AliasType) else name, value)
     # These are URLs of Heat's. With them on record, the next plan shows that they must change.
-    record.properties = record.properties | {
+    record.spec.properties = record.spec.properties | {
         name: conceal(value)
         for name, value in taken.facts.get("stale", {}).items()
-        if name in record.properties and value != reveal(record.properties[name])
+        if name in record.spec.properties and value != reveal(record.spec.properties[name])
     }
 
 
 def _pin(record: Record, name: str, id: str) -> None:
     """Have the name in a property mean the object that it meant to Heat."""
-    stated = record.properties[name]
-    record.names = {key: id if known == reveal(stated) else known for key, known in record.names.items()}
-    record.properties = record.properties | {name: conceal(id) if has_secret(stated) else id}
+    stated = record.spec.properties[name]
+    record.spec.names = {key: id if known == reveal(stated) else known for key, known in record.spec.names.items()}
+    record.spec.properties = record.spec.properties | {name: conceal(id) if has_secret(stated) else id}
 
 
 def _keep_name(record: Record, shown: object) -> None:
     """So that the object gets no other generated name when its own is next sent."""
     name = shown.get("name") if isinstance(shown, dict) else None
-    if isinstance(name, str) and _GENERATED_NAME.fullmatch(name) and name not in leaves(reveal(record.properties)):
+    if isinstance(name, str) and _GENERATED_NAME.fullmatch(name) and name not in leaves(reveal(record.spec.properties)):
         record.physical_name = name

@@ -50,8 +50,8 @@ def is_worth_noting(type: ResourceType) -> bool:
 def note_unstated(record: Record, type: ResourceType, props: Json, shown: Value) -> None:
     """At the end of a step. An update notes only what it stopped stating: a hand may have been at the rest."""
     stated, found = _paths(props), shown_values(type, shown)
-    if not record.is_made:
-        record.unstated = {path: value for path, value in found.items() if path not in stated}
-    elif dropped := _paths(record.properties) - stated:
-        kept = {path: value for path, value in (record.unstated or {}).items() if path not in dropped}
-        record.unstated = kept | {path: value for path, value in found.items() if path in dropped}
+    if not record.origin.is_made:
+        record.observed.unstated = {path: value for path, value in found.items() if path not in stated}
+    elif dropped := _paths(record.spec.properties) - stated:
+        kept = {path: value for path, value in (record.observed.unstated or {}).items() if path not in dropped}
+        record.observed.unstated = kept | {path: value for path, value in found.items() if path in dropped}

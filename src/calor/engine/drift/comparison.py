@@ -7,8 +7,6 @@ import copy
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from msgspec import structs
-
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.survey import Survey
@@ -32,7 +30,12 @@ class Comparison:
 
 def is_settled(record: Record) -> bool:
     """Whether the record says what the object should be like now."""
-    return record.is_made and record.pending is None and not record.touched and record.action != "DELETE"
+    return (
+        record.origin.is_made
+        and record.progress.pending is None
+        and not record.progress.touched
+        and record.action != "DELETE"
+    )
 
 
 class Viewpoint:
@@ -46,9 +49,13 @@ class Viewpoint:
 
 
 async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
-    obj = ReadContext(
-        structs.replace(record, data=copy.deepcopy(record.data), made=dict(record.made), scratch={}), around
+    draft = record.copy()
+    draft.notes.data, draft.notes.made, draft.notes.scratch = (
+        copy.deepcopy(record.notes.data),
+        dict(record.notes.made),
+        {},
     )
+    obj = ReadContext(draft, around)
     obj.asked = around.asked
     answers: list[Value] = list(
         await asyncio.gather(type.observe(obj), type.drift(obj), type.mismatches(obj), return_exceptions=True)
@@ -57,13 +64,13 @@ async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comp
         return Comparison(Health.GONE)
     for error in answers:
         if isinstance(error, CloudError | Unavailable | Failure):
-            hidden = [*secret_texts(record.properties), *([record.physical_id or ""] if record.hides_id else [])]
+            hidden = [*secret_texts(record.spec.properties), *([record.physical_id or ""] if record.hides_id else [])]
             return Comparison(reason=redact(str(error), hidden))
         if isinstance(error, Exception):  # A reply that a type does not expect spoils one comparison, not all.
             return Comparison(reason=f"{type.name} failed with {error.__class__.__name__}")
         if isinstance(error, BaseException):
             raise error
-    return Comparison(answers[0], "", *(as_secret_as(record.properties, found) for found in answers[1:]))
+    return Comparison(answers[0], "", *(as_secret_as(record.spec.properties, found) for found in answers[1:]))
 
 
 def difference(record: Record, key: str, real: Value) -> Json:
@@ -72,5 +79,7 @@ def difference(record: Record, key: str, real: Value) -> Json:
     if name != key:
         listed = masked(opened(real))
         return {"name": name, "recorded": listed.get("removed", []), "actual": listed.get("added", []), "partial": True}
-    recorded = record.properties.get(name) or record.physical_name if name == "name" else record.properties.get(name)
+    recorded = (
+        record.spec.properties.get(name) or record.physical_name if name == "name" else record.spec.properties.get(name)
+    )
     return {"name": name, "recorded": masked(recorded), "actual": masked(real), "partial": False}

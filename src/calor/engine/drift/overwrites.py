@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from msgspec import structs
-
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.contexts import ReadContext
 from calor.engine.drift.cloud_defaults import path_of, shown_values, single_values
@@ -106,15 +104,13 @@ class Overwriting:
     async def look(self) -> Comparison:
         """After an unfinished update, a hand has made only what neither that nor the record accounts for."""
         record = self.record
-        found = await compare(structs.replace(record, pending=None), self.type, self.around)
+        found = await compare(record.settled_at(record.spec.properties), self.type, self.around)
         drifted = found.drifted
-        if record.pending is not None:
-            further = await compare(
-                structs.replace(record, properties=record.pending, pending=None), self.type, self.around
-            )
+        if record.progress.pending is not None:
+            further = await compare(record.settled_at(record.progress.pending), self.type, self.around)
             drifted = _in_both(drifted, further.drifted)
         # Entries are taken away before others are put in their place, and some may have been lent.
-        for key in (key for key in drifted if key.endswith(BY_HAND) and record.touched):
+        for key in (key for key in drifted if key.endswith(BY_HAND) and record.progress.touched):
             drifted[key] = _without_removed(drifted[key])
         return replace(found, drifted=drifted)
 
@@ -132,7 +128,7 @@ class Overwriting:
             if name == key:
                 wanted = self.desired.props.get(name)
                 hidden = has_secret(wanted) and not has_secret(real)
-                texts = list(_undone(name, self.record.properties.get(name), real, wanted))
+                texts = list(_undone(name, self.record.spec.properties.get(name), real, wanted))
                 lost += [f"{name} set to {MASK}"] if hidden and texts else texts
             else:
                 lost += await self._entries(key, real, spares_added=not replaces and key not in changed)
@@ -141,13 +137,18 @@ class Overwriting:
 
     async def _as_if_stated(self, stated: Json) -> Json:
         """Drift leaves out most of what is not stated."""
-        record = structs.replace(self.record, properties=self.record.properties | stated, pending=None)
+        record = self.record.settled_at(self.record.spec.properties | stated)
         return (await compare(record, self.type, self.around)).drifted
 
     async def _new_lists(self, found: Comparison) -> list[str]:
         """A list that holds something was filled by a hand. Those that the cloud fills are attributes, and drift."""
         record, props = self.record, self.desired.props
-        known = {*record.properties, *(record.pending or ()), *record.touched, *self.type.attributes}
+        known = {
+            *record.spec.properties,
+            *(record.progress.pending or ()),
+            *record.progress.touched,
+            *self.type.attributes,
+        }
         known.update(key.removesuffix(BY_HAND) for key in found.drifted)
         names = [name for name in self.decision.changed - known if isinstance(reveal(props.get(name)), list)]
         stated = {name: props[name] for name in sorted(names) if is_known(props[name])}
@@ -161,13 +162,13 @@ class Overwriting:
             name: {key: _at(changed, name, key) for key in reveal(value)} if isinstance(reveal(value), dict) else value
             for name, value in changed.items()
         }
-        return [each for each in single_values(opened) if _is_empty(_at(self.record.properties, *each[:2]))]
+        return [each for each in single_values(opened) if _is_empty(_at(self.record.spec.properties, *each[:2]))]
 
     async def _with(self, values: list[tuple[str, str | None, Value]]) -> Json:
         stated: Json = {}
         for name, key, value in values:
             if is_known(value):
-                before = reveal(stated.get(name) or self.record.properties.get(name)) or {}
+                before = reveal(stated.get(name) or self.record.spec.properties.get(name)) or {}
                 stated[name] = value if key is None else before | {key: value}
         return await self._as_if_stated(stated) if stated else {}
 
@@ -177,9 +178,10 @@ class Overwriting:
         ahead, lost = await self._with(values), []
         for name, key, wanted in values:
             entries = ahead.get(name + BY_HAND, {})
-            own = f"{key}={reveal(_at(self.record.pending or {}, name, key))}"
+            own = f"{key}={reveal(_at(self.record.progress.pending or {}, name, key))}"
             lost += [
-                f"{name} added {MASK if has_secret([entries, wanted, self.record.properties.get(name)]) else entry}"
+                f"{name} added "
+                f"{MASK if has_secret([entries, wanted, self.record.spec.properties.get(name)]) else entry}"
                 for entry in reveal(entries).get("added", ())
                 if str(entry).startswith(f"{key}=") and entry != own
             ]
@@ -194,25 +196,27 @@ class Overwriting:
         values = [each for each in self._first_stated() if each[1] is not None or each[0] not in compared]
         if not values:
             return []
-        ahead, now, noted, lost = await self._with(values), await self._shown(), record.unstated or {}, []
+        ahead, now, noted, lost = await self._with(values), await self._shown(), record.observed.unstated or {}, []
         for name, key, wanted in values:
             path = path_of(name, key)
             if is_known(wanted) and name not in ahead:
                 continue
             real = _at(ahead, name, key) if is_known(wanted) else now.get(path)
             # A stored attribute may be newer than a hand's work, so it can only show that there was a value.
-            had_one = path in noted or (record.unstated is None and not _is_empty(record.attributes.get(path)))
+            had_one = path in noted or (
+                record.observed.unstated is None and not _is_empty(record.observed.attributes.get(path))
+            )
             # A flag that has no field of its own, such as a volume's `read_only`, is off until it is set.
             is_unset = _is_empty(real) or (real is False and path not in now)
             is_as_chosen = not had_one if is_unset else path in noted and noted[path] == now.get(path)
-            own = (each for each in (wanted, _at(record.pending or {}, name, key)) if each is not None)
+            own = (each for each in (wanted, _at(record.progress.pending or {}, name, key)) if each is not None)
             if is_as_chosen or any(is_known(each) and not differ(reveal(real), reveal(each)) for each in own):
                 continue
             if self._is_set_by_a_user(reveal(real)):
                 continue
-            real = conceal(real) if has_secret(wanted) else as_secret_as(record.properties, {path: real})[path]
+            real = conceal(real) if has_secret(wanted) else as_secret_as(record.spec.properties, {path: real})[path]
             words = f"{path} removed" if _is_empty(real) else f"{path} set to {in_words(real)}"
-            lost.append(Undone(words, is_sure=record.unstated is not None))
+            lost.append(Undone(words, is_sure=record.observed.unstated is not None))
         return lost
 
     async def _shown(self) -> Json:
@@ -229,7 +233,7 @@ class Overwriting:
         record = self.record
         users = (each for each in self.around.state.records.values() if each is not record)
         for user in users if isinstance(real, str) and real else ():
-            given = [value for _, _, value in single_values(reveal(user.properties))]
+            given = [value for _, _, value in single_values(reveal(user.spec.properties))]
             if record.physical_id in given and real in (user.physical_id, *given) and self._is_an_id(real):
                 return True
         return False
@@ -245,7 +249,7 @@ class Overwriting:
             entries.pop("added", None)
         if entries and is_known(self.desired.props) and self.desired.type is self.type:
             # The template may have caught up with some of them.
-            caught_up = structs.replace(self.record, properties=self.desired.props, pending=None)
+            caught_up = self.record.settled_at(self.desired.props)
             ahead = await compare(caught_up, self.type, self.around)
             if ahead.health is not None and name not in ahead.drifted:
                 left = reveal(ahead.drifted.get(key, {}))

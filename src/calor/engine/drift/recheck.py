@@ -18,12 +18,14 @@ _NAMED = 5
 async def require_nothing_unseen(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
     """Raises Failure for a change made by hand that the plan did not show. Gives the objects that it read."""
     operation, address = run.operation, format_address(desired.address)
-    if operation.overwrites is None or operation.is_done or not desired.type.service or record.is_external:
+    if operation.overwrites is None or operation.is_done or not desired.type.service or record.origin.is_external:
         return {}
     shown = operation.overwrites.get(address, [])
     # A type that has notes of this very update is half-way through it, where the object may look like anything.
     is_under_way = (
-        record.pending == desired.props and record.scratch and (record.status == IN_PROGRESS or record.was_interrupted)
+        record.progress.pending == desired.props
+        and record.notes.scratch
+        and (record.status == IN_PROGRESS or record.progress.was_interrupted)
     )
     if shown is None or is_under_way or not (decision.changed or decision.reason):
         return {}
@@ -41,7 +43,7 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
         raise Failure(f"It would overwrite a change made by hand that the plan did not show: {named}. Plan again")
     if is_settled(record):
         return around.cloud.documents
-    if record.pending != desired.props:
+    if record.progress.pending != desired.props:
         # The record is about to forget what it lent or last aimed at, which after a crash would pass for a hand's work.
         operation.overwrites[address] = None
         run.journal.save(operation)
@@ -50,9 +52,9 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
 
 def _not_by_other_steps(run: Run, record: Record, drifted: Json) -> Json:
     """Other steps take what an object lends, and the cloud clears its references to what they delete or detach."""
-    lent = record.touched if record.lent or record.pending is None else ()
+    lent = record.progress.touched if record.progress.lent or record.progress.pending is None else ()
     drifted = {key: real for key, real in drifted.items() if key.removesuffix(BY_HAND) not in lent}
-    planned = (id for id in (*record.needs, *record.former_needs) if id in run.operation.consent.records)
+    planned = (id for id in (*record.spec.needs, *record.spec.former_needs) if id in run.operation.consent.records)
     used = (run.state.records.get(id) for id in planned)
-    is_disturbed = any(each is None or each.lent or each.action == "DELETE" for each in used)
+    is_disturbed = any(each is None or each.progress.lent or each.action == "DELETE" for each in used)
     return without_removals(drifted) if is_disturbed else drifted

@@ -44,7 +44,7 @@ class Editor:
                 assert desired
                 record = fresh_record(runtime, stack, name, desired.declared_type, desired.type)
                 record.is_nested, record.physical_id = True, runtime.new_id()
-                record.properties = {key: value for key, value in desired.props.items() if is_known(value)}
+                record.spec.properties = {key: value for key, value in desired.props.items() if is_known(value)}
                 self.add(record)
                 state.stacks[record.physical_id] = fresh_stack(runtime, stack, record)
                 self.save(state.stacks[record.physical_id])

@@ -25,12 +25,15 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             continue
         change, deletion = plan.changes.get(state.address(record)), plan.deletions.get(record.id)
         if change and change.desired and change.desired.external_id == record.physical_id and not record.is_nested:
-            record.is_external, record.was_released = True, record.was_released or not record.is_external
+            record.origin.is_external, record.origin.was_released = (
+                True,
+                record.origin.was_released or not record.origin.is_external,
+            )
         elif change is None and deletion and deletion.decision.is_certain:
             # After a failed replacement, the old copy may be the one that was meant.
             for copy in state.copies(record.stack_id, record.name):
-                if copy is record or copy.is_made:
-                    copy.deletion_policy = "Retain"
+                if copy is record or copy.origin.is_made:
+                    copy.spec.deletion_policy = "Retain"
                     editor.safeguards[copy.id] = Safeguard(deletion_policy="Retain")
                     editor.save(copy)
         else:
@@ -49,7 +52,7 @@ def take_back(context: PlanContext, plan: Plan) -> None:
     released = {
         format_address(change.address): change.record.physical_id or ""
         for change in (plan.changes.values() if is_return else ())
-        if change.record and change.record.was_released and change.desired and not change.desired.external_id
+        if change.record and change.record.origin.was_released and change.desired and not change.desired.external_id
     }
     if released:
         context.options = replace(context.options, imports=released | context.options.imports)

@@ -53,7 +53,7 @@ class Importer:
             if change.is_nested or desired.external_id or not desired.type.service:
                 raise Failure("only a resource that manages one object of the cloud can be imported")
             id = await self._id_of(desired, given)
-            held = None if change.record and change.record.is_external else change.record
+            held = None if change.record and change.record.origin.is_external else change.record
             if held and held.physical_id == id:
                 return None
             if held and (held.physical_id or held.status != FAILED):
@@ -81,9 +81,16 @@ class Importer:
         record = fresh_record(
             observer.cloud.runtime, observer.state.root, desired.address[-1], desired.declared_type, found
         )
-        record.action, record.reason, record.is_made, record.was_imported = "ADOPT", "state changed", True, True
-        record.properties, record.names, record.hides_id = desired.props, desired.names, desired.hides_id
-        record.metadata = desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
+        record.action, record.reason, record.origin.is_made, record.origin.was_imported = (
+            "ADOPT",
+            "state changed",
+            True,
+            True,
+        )
+        record.spec.properties, record.spec.names, record.hides_id = desired.props, desired.names, desired.hides_id
+        record.spec.metadata = (
+            desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
+        )
         view = partial(ReadContext, record, observer)
         await fill_in(record, found, id, {}, view, "the cloud has no such object", desired.stated)
         obj = ReadContext(record, observer)
@@ -91,7 +98,7 @@ class Importer:
             raise Failure("the object is broken, or in the middle of a change")
         names = stored_attributes(found)
         values = await found.read(obj, [*names, *({"show"} & found.attributes.keys())])
-        record.attributes = {name: values.get(name) for name in names}
+        record.observed.attributes = {name: values.get(name) for name in names}
         shown = values.get("show") or {}
         owner = shown.get("project_id") or shown.get("tenant_id") or shown.get("owner")
         if owner and owner not in (observer.state.root.project_id, *obj.props.values()):
@@ -99,7 +106,7 @@ class Importer:
         if "name" in found.properties and not obj.props.get("name") and "name" in shown:
             record.physical_name = shown["name"] or ""  # It keeps the name that it has, or stays without one.
         kept = as_found(desired, await found.drift(obj))
-        record.properties, record.overrides = kept.props, kept.overrides
+        record.spec.properties, record.spec.overrides = kept.props, kept.overrides
         if odd := await found.mismatches(obj):
             listed = "; ".join(_mismatch(name, desired.props.get(name), actual) for name, actual in odd.items())
             raise Failure(f"the object differs in what cannot be changed in place ({listed})")

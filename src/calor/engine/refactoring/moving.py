@@ -13,15 +13,15 @@ from calor.types.schema import ITS_ADDRESS, Harm
 def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address) -> Move:
     state, desired = editor.state, plan.changes[new].desired
     assert desired
-    stack = editor.stack_at(new[:-1], plan, editor.seeded(f"{record.id} {len(record.former_places)}"))
+    stack = editor.stack_at(new[:-1], plan, editor.seeded(f"{record.id} {len(record.origin.former_places)}"))
     former = state.stacks[record.stack_id]
     ties = _ties(state, record) if stack is not former else []
     place = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
     was_sheltered, copies = _is_sheltered(state, record), list(state.copies(former.id, record.name))
     for copy in reversed(copies):  # Old copies come too, for a rollback to find. The current one is last.
         state.remove(copy)
-        copy.stack_id, copy.name, copy.former_places = stack.id, new[-1], [*copy.former_places, place]
-        copy.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(copy.stale))
+        copy.stack_id, copy.name, copy.origin.former_places = stack.id, new[-1], [*copy.origin.former_places, place]
+        copy.observed.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(copy.observed.stale))
         editor.add(copy, is_moved=True)
         for each in (copy, *state.beneath(copy)):
             if inner := state.stacks.get(each.physical_id or "") if each.is_nested else None:
@@ -29,7 +29,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
                 editor.save(inner)
         # Leaving a protected stack lifts protection, which takes an update of its own.
         is_missed = copy.is_nested or at_stake(copy, editor.observer.context) > Harm.NONE
-        copy.is_protected |= is_missed and was_sheltered and not _is_sheltered(state, copy)
+        copy.spec.is_protected |= is_missed and was_sheltered and not _is_sheltered(state, copy)
     for user, used in ties:
         _keep_order(editor, user, used)
     editor.announce(record, f"Moved from {format_address(old)}")
@@ -41,23 +41,27 @@ def reorder(editor: Editor, plan: Plan) -> None:
     for address, change in plan.changes.items():
         siblings = (plan.changes.get((*address[:-1], name)) for name in change.needs)
         needs, record = [each.record.id for each in siblings if each and each.record], change.record
-        if record and set(needs) != set(record.needs):
-            record.former_needs = record.needs_other_than(needs)
-            record.needs = needs
+        if record and set(needs) != set(record.spec.needs):
+            record.spec.former_needs = record.needs_other_than(needs)
+            record.spec.needs = needs
             editor.save(record)
 
 
 def _is_sheltered(state: State, record: Record) -> bool:
-    return any(holder.is_protected for holder in state.lineage(record)[:-1])
+    return any(holder.spec.is_protected for holder in state.lineage(record)[:-1])
 
 
 def _ties(state: State, record: Record) -> list[tuple[Record, Record]]:
     """Each (user, used) that the record is part of, itself or through a stack that holds it."""
     ties = []
     for each in state.lineage(record):
-        ties += [(record, state.records[id]) for id in (*each.needs, *each.former_needs) if id in state.records]
+        ties += [
+            (record, state.records[id]) for id in (*each.spec.needs, *each.spec.former_needs) if id in state.records
+        ]
         siblings = state.within(each.stack_id)
-        ties += [(other, record) for other in siblings if each.id in other.needs or each.id in other.former_needs]
+        ties += [
+            (other, record) for other in siblings if each.id in other.spec.needs or each.id in other.spec.former_needs
+        ]
     return ties
 
 
@@ -65,7 +69,7 @@ def _keep_order(editor: Editor, user: Record, used: Record) -> None:
     """Order is kept among siblings, and the stack may be deleted before the update has worked it out anew."""
     for later, first in zip(editor.state.lineage(user), editor.state.lineage(used), strict=False):
         if later is not first:
-            if first.id not in (*later.needs, *later.former_needs):
-                later.former_needs = [*later.former_needs, first.id]
+            if first.id not in (*later.spec.needs, *later.spec.former_needs):
+                later.spec.former_needs = [*later.spec.former_needs, first.id]
                 editor.save(later)
             return

@@ -68,7 +68,7 @@ class Peak:
 
     def _existing(self, record: Record) -> Item:
         address, type = self._setting.state.address(record), self._setting.catalog.get(record.implementation)
-        return Item(address, type, record.properties, record, self._setting, self._measures, self.uncounted)
+        return Item(address, type, record.spec.properties, record, self._setting, self._measures, self.uncounted)
 
     def _planned(self, change: Change, record: Record | None = None) -> Item:
         assert change.desired
@@ -102,7 +102,7 @@ class Peak:
         anew = in_turn([first, anew]) if first else anew
         if decision.is_certain:
             return anew
-        is_alike = record and record.is_made and not record.is_external
+        is_alike = record and record.origin.is_made and not record.origin.is_external
         return either(anew, usage.changed(self._planned(change, record)) if is_alike else {})
 
     def _handovers(self, change: Change) -> Iterator[Demand]:
@@ -128,7 +128,7 @@ class Peak:
         return together(usage.freed(self._existing(each)) for each in going)
 
     def _saved(self, record: Record) -> Demand:
-        if record.deletion_policy != "Snapshot":
+        if record.spec.deletion_policy != "Snapshot":
             return {}
         demand = self._noted((item := self._existing(record)).address, usage.saved(item))
         # A deletion that had begun may have saved it already.

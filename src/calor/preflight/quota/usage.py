@@ -45,7 +45,7 @@ class Item:
 
     @property
     def old(self) -> Json:
-        return native_props(self.type, reveal(self.record.properties)) if self.record else {}
+        return native_props(self.type, reveal(self.record.spec.properties)) if self.record else {}
 
     def real(self, api: Collection) -> Document | None:
         return self.measures.object(api, self.record and self.record.physical_id)
@@ -120,7 +120,10 @@ def _changed_security_group(item: Item) -> Demand:
     if item.props["rules"] == item.old.get("rules") or not (group := item.real(SECURITY_GROUPS)):
         return {}
     assert item.record
-    egress, present = item.record.data.get("egress", OPEN_EGRESS), set(map(meaning, group["security_group_rules"]))
+    egress, present = (
+        item.record.notes.data.get("egress", OPEN_EGRESS),
+        set(map(meaning, group["security_group_rules"])),
+    )
     own = present & _wanted_rules(item.old.get("rules"), group["id"], egress)[0]
     return _rule_changes(item, present, own, group["id"], egress)
 
@@ -353,7 +356,7 @@ def changed(item: Item) -> Demand:
 
 def held(item: Item) -> Demand:
     """What deleting it gives back, as an amount taken."""
-    if item.record and (item.record.is_external or not item.given):
+    if item.record and (item.record.origin.is_external or not item.given):
         return {}
     # What cannot be told of an object that goes leaves no need uncounted.
     item = replace(item, uncounted=set())
@@ -370,7 +373,9 @@ def saved(item: Item) -> Demand:
     """What `deletion_policy: Snapshot` takes."""
     record = item.record
     return (
-        _by(_SAVED, item) if record and record.deletion_policy == "Snapshot" and record.data.get("was_usable") else {}
+        _by(_SAVED, item)
+        if record and record.spec.deletion_policy == "Snapshot" and record.notes.data.get("was_usable")
+        else {}
     )
 
 

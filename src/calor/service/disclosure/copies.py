@@ -79,19 +79,23 @@ class CloudCopies:
     @cached_property
     def _read(self) -> set[str]:
         """What the stack has read from the cloud and kept."""
-        return _scalars([each.attributes for each in self._own]) | self._read_keys
+        return _scalars([each.observed.attributes for each in self._own]) | self._read_keys
 
     @cached_property
     def _read_keys(self) -> set[str]:
         """Those that may be objects' names. Deeper ones are the names of fields."""
         return {
-            key for each in self._own for value in each.attributes.values() if isinstance(value, dict) for key in value
+            key
+            for each in self._own
+            for value in each.observed.attributes.values()
+            if isinstance(value, dict)
+            for key in value
         }
 
     @cached_property
     def _senders(self) -> list[tuple[Record, Json]]:
         """With their secret properties that a cloud shows: the stack's objects, and other stacks' that it uses."""
-        mentioned = self._read | _scalars([each.properties for each in self._own])
+        mentioned = self._read | _scalars([each.spec.properties for each in self._own])
         ids = set(filter(_ID.fullmatch, mentioned)) - {each.physical_id for each in self._own}
         others = records_with_ids(self._site.store, self._state.root, sorted(ids)) if ids else []
         records = filter(self._is_in_cloud, [*self._own, *others])
@@ -100,7 +104,7 @@ class CloudCopies:
     def _sent_by(self, record: Record) -> Iterator[tuple[str, Value]]:
         schema = self._site.catalog[record.implementation].properties
         for name, prop in schema.items():
-            values = [record.properties.get(name), (record.pending or {}).get(name)]
+            values = [record.spec.properties.get(name), (record.progress.pending or {}).get(name)]
             if not prop.secret and has_secret(values):
                 yield name, values
 

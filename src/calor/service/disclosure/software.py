@@ -54,7 +54,7 @@ class SoftwareMarks:
         self._sources: dict[str, Json | None] = {}
 
     def config(self, record: Record) -> Json:
-        document, props = shown_config(record), record.properties
+        document, props = shown_config(record), record.spec.properties
         marked = document | {key: props[key] for key in (*_FIELDS, "config") if has_secret(props.get(key))}
         content = [value for key, value in props.items() if key not in (*_FIELDS, "config")]
         parts = [each["config"] for each in reveal(props.get("parts") or [])]
@@ -71,14 +71,14 @@ class SoftwareMarks:
         if id not in self._sources:
             self._sources[id] = None  # so that a config which names itself ends the search
             found = self._store.records_of(self._state.root.project_id, id)
-            self._sources[id] = next((self.config(each) for each in found if "config" in each.data), None)
+            self._sources[id] = next((self.config(each) for each in found if "config" in each.notes.data), None)
         return self._sources[id]
 
     def _deployed_source(self, record: Record) -> Json:
         """The config that was last run, which may no longer be the one that the properties name."""
-        ran: Json = record.data.get("source") or record.data["deployment"]["config"]
+        ran: Json = record.notes.data.get("source") or record.notes.data["deployment"]["config"]
         id = reveal(self._props(record).get("config"))
-        if not id and not record.data.get("source"):
+        if not id and not record.notes.data.get("source"):
             return {}
         source = self._source(id) if id else None
         is_same = source is not None and all(_same(reveal(source.get(key)), ran[key], key) for key in ran)
@@ -86,10 +86,10 @@ class SoftwareMarks:
 
     @staticmethod
     def _props(record: Record) -> Json:
-        return record.properties if record.pending is None else record.pending
+        return record.spec.properties if record.progress.pending is None else record.progress.pending
 
     def _input_values(self, record: Record) -> Value:
-        ran, stated = record.data["deployment"].get("input_values"), self._props(record).get("input_values")
+        ran, stated = record.notes.data["deployment"].get("input_values"), self._props(record).get("input_values")
         return stated if reveal(stated) == ran else _concealed(ran)
 
     def was_given_secrets(self, record: Record) -> bool:
@@ -103,7 +103,7 @@ class SoftwareMarks:
         return marked
 
     def derived_config(self, record: Record) -> Json:
-        derived, props = reveal(record.data["deployment"]["config"]), self._props(record)
+        derived, props = reveal(record.notes.data["deployment"]["config"]), self._props(record)
         source, given = self._deployed_source(record), self._input_values(record)
         marked: Json = derived | {key: source[key] for key in (*_FIELDS, "config") if has_secret(source.get(key))}
         marked["inputs"] = [_input(each, source.get("inputs"), given, record) for each in derived.get("inputs") or ()]

@@ -34,9 +34,9 @@ def _texts(value: Value) -> Iterator[str]:
 
 
 def _said_by_guests(record: Record) -> Iterator[str]:
-    reports = [record.data.get("deployment", {}).get("output_values") or {}]
+    reports = [record.notes.data.get("deployment", {}).get("output_values") or {}]
     if record.implementation in HANDLES:
-        reports += record.data.get("metadata", {}).values()
+        reports += record.notes.data.get("metadata", {}).values()
     return _texts([list(each.values()) for each in reports])
 
 
@@ -73,7 +73,7 @@ class StackSecrets:
         passed = [each["value"] for each in parameters if each["origin"] == FROM_PARENT]
         for record in self.state.records.values():
             schema = found.properties if (found := self._catalog.get(record.implementation)) else {}
-            for props in (record.properties, record.pending or {}):
+            for props in (record.spec.properties, record.progress.pending or {}):
                 passed += [value for name, value in props.items() if name in schema and schema[name].secret]
         if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):  # Some may not exist yet.
             sources = Sources.of(self._site, root)
@@ -100,15 +100,15 @@ class StackSecrets:
         return closed, parts.union(filter(is_distinctive, echoed))
 
     def _closed_texts(self, record: Record) -> Iterator[str]:
-        if "deployment" in record.data:
-            reported = dict(record.data["deployment"].get("output_values") or {})
+        if "deployment" in record.notes.data:
+            reported = dict(record.notes.data["deployment"].get("output_values") or {})
             reported.pop(STATUS_CODE, None)
             if reported and self.software.was_given_secrets(record):
                 yield from secret_texts(Secret(list(reported.values())))
         elif isinstance(self._catalog.get(record.implementation), Config):
-            is_own = "config" in record.data
-            if not is_own or (has_secret(self.software.config(record)["config"]) and "parts" in record.properties):
-                yield from secret_texts(Secret(reveal(record.attributes.get("config"))))
+            is_own = "config" in record.notes.data
+            if not is_own or (has_secret(self.software.config(record)["config"]) and "parts" in record.spec.properties):
+                yield from secret_texts(Secret(reveal(record.observed.attributes.get("config"))))
 
 
 def _struck(value: Value, whole: set[str], parts: set[str], keys: set[str]) -> Value:

@@ -35,7 +35,7 @@ class ReadersView:
         if isinstance(item, Software):
             return software.closed_config(item)
         marks = self._of(item.root_id).software
-        return self._inside(item, marks.config(item) if "config" in item.data else marks.derived_config(item))
+        return self._inside(item, marks.config(item) if "config" in item.notes.data else marks.derived_config(item))
 
     def deployment(self, item: Software | Record, whole: Json) -> Json:
         if isinstance(item, Software):
@@ -50,7 +50,9 @@ class ReadersView:
 
     def metadata(self, record: Record) -> Json:
         """As `engine.metadata.read_metadata`."""
-        metadata: Json = self.value(record.root_id, merged(masked(record.metadata), record.data.get("metadata", {})))
+        metadata: Json = self.value(
+            record.root_id, merged(masked(record.spec.metadata), record.notes.data.get("metadata", {}))
+        )
         if record.physical_id and takes_deployments(record):
             project_id = self._of(record.root_id).state.root.project_id
             configs = deployed_configs(self._site.store, project_id, record.physical_id)

@@ -21,7 +21,7 @@ def _has_properties_compared(type: ResourceType) -> bool:
 
 
 def _is_compared(record: Record, type: ResourceType | None) -> bool:
-    if type is None or record.is_external or record.status == IN_PROGRESS or not is_settled(record):
+    if type is None or record.origin.is_external or record.status == IN_PROGRESS or not is_settled(record):
         return False
     is_suspended = record.action in ("SUSPEND", "RESUME") and record.state != "RESUME_COMPLETE"
     return not (is_suspended and _has(type, "suspend")) and (_has(type, "observe") or _has_properties_compared(type))

@@ -101,7 +101,7 @@ def _of_records(state: State) -> list[Step]:
             state.address(record),
             record.type,
             record.action,
-            record.started_at if record.action != "CHECK" else record.updated_at,
+            record.progress.started_at if record.action != "CHECK" else record.updated_at,
             last=place,
             ended=None if record.status == IN_PROGRESS else record.updated_at,
             status=record.status,

@@ -131,7 +131,7 @@ class _Inquiry:
     def _stderr(self, step: Step) -> Value:
         if (record := self._deployment(step)) is None:
             return None
-        deployment = reveal(record.data.get("deployment", {}))
+        deployment = reveal(record.notes.data.get("deployment", {}))
         if deployment.get("status") != FAILED or not (text := (deployment["output_values"] or {}).get("deploy_stderr")):
             return None
         # A traced script prints its inputs, and calor's own let anyone answer in the server's place.
