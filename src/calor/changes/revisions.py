@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from sqlalchemy import func, select
-
 from calor.changes.errors import Refused
 from calor.changes.request import PREVIOUS, CreateOrUpdate
 from calor.engine.installation import Installation
-from calor.model import COMPLETE, Revision, Stack
+from calor.model import Revision, Stack
 from calor.plan.annotations import PROTECT
-from calor.store import tables
+from calor.store.revisions import newest_revision_time, reached_revisions, revision_ids
 from calor.store.store import Store
 from calor.template.bundle import Bundle
 
 _TICK = 0.001
-_REACHING = ("CREATE", "UPDATE", "ADOPT", "ROLLBACK", "RESTORE")
 
 
 def revision_for(installation: Installation, request: CreateOrUpdate, root: Stack, user_name: str) -> Revision:
@@ -49,23 +46,15 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
 
 def next_moment(installation: Installation, root_id: str) -> float:
     """Revisions are numbered in order of time, so a clock that stands still or steps back must not reorder them."""
-    with installation.store.transaction() as connection:
-        last = connection.scalar(select(func.max(tables.revisions.c.created_at)).filter_by(root_id=root_id))
+    last = newest_revision_time(installation.store, root_id)
     return max(installation.runtime.now(), float(last or 0) + _TICK)
-
-
-def revision_ids(store: Store, root: Stack) -> list[str]:
-    """In the order of their numbers, which begin at 1."""
-    c = tables.revisions.c
-    with store.transaction() as connection:
-        return list(connection.scalars(select(c.id).filter_by(root_id=root.id).order_by(c.created_at, c.id)))
 
 
 def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
     """A revision's number and id. The previous one is the last that was reached, other than the present one."""
     ids = revision_ids(store, root)
     if number == PREVIOUS:
-        reached = _reached(store, root)
+        reached = reached_revisions(store, root)
         earlier = ids[: ids.index(root.revision_id or "")]
         number = max((index for index, id in enumerate(earlier, 1) if id in reached), default=0)
         if not number:
@@ -73,17 +62,3 @@ def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
     if number > len(ids):
         raise Refused(f"Stack {root.name} has no revision {number}; its newest is {len(ids)}.")
     return number, ids[number - 1]
-
-
-def _reached(store: Store, root: Stack) -> set[str | None]:
-    """An operation's first event has its id, so the root's next ending is that operation's."""
-    events, operations = tables.events.c, tables.operations.c
-    own = select(events.id, events.action, events.status).filter_by(stack_id=root.id, is_of_stack=True)
-    reached, aim = {root.good_revision_id}, None
-    with store.transaction() as connection:
-        aims = dict(connection.execute(select(operations.id, operations.revision_id).filter_by(root_id=root.id)).all())
-        for id, action, status in connection.execute(own.order_by(events.sequence)):
-            aim = aims.get(id, aim)
-            if status == COMPLETE and action in _REACHING:
-                reached.add(aim)
-    return reached

@@ -4,6 +4,7 @@ from calor.sandbox.accounts import ACCOUNTS, Account
 from calor.sandbox.cloud import Reply, Sandbox
 from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
+from calor.sandbox.store import DatabaseError
 from calor.sandbox.world import Notification
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Account",
     "Arrival",
     "Cause",
+    "DatabaseError",
     "Faults",
     "Loss",
     "NoReply",

@@ -53,6 +53,10 @@ _SCHEMA = (
 )
 
 
+# What a caller must catch if the sandbox's file is damaged or cannot be opened.
+DatabaseError = sqlite3.Error
+
+
 class Store:
     def __init__(self, path: Path | None) -> None:
         # These see every deletion, and every change to a record of some kinds as (before, after).

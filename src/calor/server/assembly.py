@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -26,6 +25,7 @@ from calor.engine.installation import GuestUrls, Installation
 from calor.model import Event
 from calor.resources.catalog import installed
 from calor.runtime import Runtime, Shares
+from calor.sandbox import DatabaseError
 from calor.server.account import service_account
 from calor.server.config import Config
 from calor.server.expressions import Workers
@@ -38,7 +38,7 @@ from calor.server.trusts import Trusts
 from calor.service.drivers import Drivers
 from calor.service.home import state_folder
 from calor.service.orchestrator import Orchestrator
-from calor.service.purging import DAY_S, purge
+from calor.store.purging import DAY_S, purge
 from calor.store.sealing import StoreError
 from calor.store.store import Store
 from calor.template.values import Json
@@ -73,7 +73,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         if account is None:
             try:
                 served = ServedSandbox.open(folder, base_url)
-            except sqlite3.Error as error:
+            except DatabaseError as error:
                 raise StoreError(f"Cannot open the sandbox in {folder}: {error}") from None
             opened.callback(served.sandbox.close)
             account = served.service_account()

@@ -8,16 +8,14 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sqlalchemy import select
-
 from calor.changes.errors import Conflict
 from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import KeystoneRequest, Session
 from calor.model import KnownCloud
 from calor.runtime import Runtime
-from calor.store import tables
 from calor.store.clouds import editing, places_in_use
+from calor.store.queries import all_delegations
 from calor.store.store import Store
 
 log = logging.getLogger("calor.server")
@@ -87,7 +85,7 @@ class OwnCloud:
         """For a state that has no cloud stored. Each stack's delegation has the endpoints of its latest request."""
         regions = {each for _, each in places_in_use(self.store)} - {"", region}
         moves = [f"region: {each} in the state, {region} now" for each in sorted(regions)]
-        delegations = self.store.find(self.store.delegations, select(tables.delegations))
+        delegations = all_delegations(self.store)
         sessions = [each.details["session"] for each in delegations if "session" in each.details]
         endpoints = max(sessions, key=lambda each: each["expires_at"])["endpoints"] if sessions else {}
         for service in ("identity", "compute", "network"):

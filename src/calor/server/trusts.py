@@ -9,8 +9,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
-from sqlalchemy import select
-
 from calor.api.identity import Identity, TokenLogin
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
@@ -18,8 +16,8 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.engine.installation import Installation
 from calor.model import Stack, timestamp
-from calor.service.purging import stray_delegations
-from calor.store import tables
+from calor.store.purging import stray_delegations
+from calor.store.queries import all_delegations
 from calor.store.store import Store
 from calor.template.values import Json
 
@@ -280,9 +278,7 @@ def _is_unsettled(details: Json) -> bool:
 
 
 def _unsettled(store: Store) -> list[str]:
-    return [
-        each.id for each in store.find(store.delegations, select(tables.delegations)) if _is_unsettled(each.details)
-    ]
+    return [each.id for each in all_delegations(store) if _is_unsettled(each.details)]
 
 
 @dataclass

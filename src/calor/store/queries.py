@@ -9,13 +9,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, literal, select, tuple_
 
-from calor.model import Event, Record, Retained, Software, Stack
+from calor.model import Delegation, Event, Record, Retained, Software, Stack
 from calor.store import tables
 from calor.store.store import Store
 
 _stacks, _records, _events = tables.stacks.c, tables.records.c, tables.events.c
 # A stack without its sealed body, whose size grows with the template's.
 _HEADER = select(*(column for column in _stacks if column.name != "body"))
+_RECORD_HEADER = select(*(column for column in _records if column.name != "body"))
 # Built once, since nearly every request begins with one.
 _BY_ID = {
     whole: query.where(_stacks.id == bindparam("id")) for whole, query in enumerate((_HEADER, select(tables.stacks)))
@@ -198,3 +199,36 @@ def retained_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) 
     query = select(tables.retained).filter_by(project_id=root.project_id)
     query = query.join(tables.stacks, _stacks.id == tables.retained.c.root_id).filter_by(cloud_id=root.cloud_id)
     return store.find(store.retained, query.where(_among(tables.retained.c.physical_id, physical_ids)))
+
+
+def stacks_and_record_headers(store: Store, root_id: str) -> tuple[list[Stack], list[Record]]:
+    """A root's live stacks and current records. The console polls this, so no record's sealed body is opened."""
+    with store.transaction() as connection:
+        live = select(tables.stacks).filter_by(root_id=root_id, deleted_at=None)
+        stacks = store.stacks.read(connection, live, to_show=True)
+        return stacks, store.records.read(connection, _RECORD_HEADER.filter_by(root_id=root_id, is_current=True))
+
+
+def events_after(store: Store, root_id: str, marker: str) -> list[Event]:
+    """A root stack's events after the one whose id is `marker`, or all of them if that is empty."""
+    query = select(tables.events).filter_by(root_id=root_id)
+    if marker:
+        seen = select(_events.sequence).filter_by(root_id=root_id, id=marker).order_by(_events.sequence.desc()).limit(1)
+        query = query.where(_events.sequence > seen.correlate(None).scalar_subquery())
+    return store.find(store.events, query.order_by(_events.sequence))
+
+
+def owners_and_inboxes(
+    store: Store, root_ids: Collection[str]
+) -> tuple[dict[str, tuple[int, str]], set[tuple[str, str]]]:
+    """The epoch and operation id of each root stack, and the (root id, id) of each message that waits for one."""
+    messages, ids = tables.messages.c, list(root_ids)
+    with store.transaction() as connection:
+        roots = connection.execute(select(_stacks.id, _stacks.epoch, _stacks.operation_id).where(_stacks.id.in_(ids)))
+        owners = {id: (epoch, operation_id) for id, epoch, operation_id in roots}
+        inbox = connection.execute(select(messages.root_id, messages.id).where(messages.root_id.in_(ids)))
+        return owners, {(root_id, id) for root_id, id in inbox}
+
+
+def all_delegations(store: Store) -> list[Delegation]:
+    return store.find(store.delegations, select(tables.delegations))

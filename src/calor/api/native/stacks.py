@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 
 import msgspec
-from sqlalchemy import select
 
 from calor.api.bodies import Body
 from calor.api.call import ApiCall
@@ -15,12 +14,11 @@ from calor.changes.approval import Approval
 from calor.changes.errors import NoSuchStack
 from calor.changes.policy import NATIVE
 from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Waivers
-from calor.model import IN_PROGRESS, Event, Stack, format_address
+from calor.model import IN_PROGRESS, Stack, format_address
 from calor.service import views
 from calor.service.checking import check_online
 from calor.service.queries import outputs_of
-from calor.store import tables
-from calor.store.queries import Page, StackFilter, list_stacks, stack_by_id, stack_by_name
+from calor.store.queries import Page, StackFilter, events_after, list_stacks, stack_by_id, stack_by_name
 from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.diagnostics import did_you_mean
 from calor.template.values import Json
@@ -168,14 +166,6 @@ async def change(call: ApiCall) -> Json:
     return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}
 
 
-def _events_after(call: ApiCall, root_id: str, marker: str) -> list[Event]:
-    c, query = tables.events.c, select(tables.events).filter_by(root_id=root_id)
-    if marker:
-        seen = select(c.sequence).filter_by(root_id=root_id, id=marker).order_by(c.sequence.desc()).limit(1)
-        query = query.where(c.sequence > seen.correlate(None).scalar_subquery())
-    return call.store.find(call.store.events, query.order_by(c.sequence))
-
-
 def progress(call: ApiCall) -> Json:
     """`stack` is null until the work is over. It is read before the events, so that none of them is missed."""
     store, root = call.store, call.stack(deleted=True, whole=False)
@@ -183,7 +173,7 @@ def progress(call: ApiCall) -> Json:
     if root.parent_id or operation is None:
         raise _missing(call, root.name)
     marker, waits = call.query.get("marker", ""), call.orchestrator.drivers.waits(root.id)
-    events = _events_after(call, root.id, marker)
+    events = events_after(call.store, root.id, marker)
     is_sequel = operation.action == "ROLLBACK" or operation.options.cancelled
     return {
         "events": [views.event_summary(event) for event in events],

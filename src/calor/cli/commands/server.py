@@ -28,8 +28,7 @@ from calor.server import registration, running
 from calor.server.account import service_account
 from calor.server.assembly import Assembly, claim, state_dir
 from calor.server.own_cloud import OwnCloud
-from calor.service import purging
-from calor.store import upkeep
+from calor.store import purging, upkeep
 from calor.store.sealing import StoreError
 from calor.store.store import Store
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import shlex
-import sqlite3
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -96,13 +95,13 @@ class LocalBackend:
         return cloud
 
     def _sandbox(self) -> Cloud:
-        from calor.sandbox import Sandbox
+        from calor.sandbox import DatabaseError, Sandbox
         from calor.service.sandboxed import sandbox_cloud
 
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             sandbox = Sandbox(self._folder / "sandbox.db")
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, DatabaseError) as error:
             raise StoreError(f"Cannot open the state in {self._folder}: {error}") from None
         self._opened.callback(sandbox.close)
         return sandbox_cloud(sandbox, self._runtime)

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, State
-from calor.service.reports.attempts import INTERRUPTED, Attempt, attempt, events_of, openings
 from calor.service.reports.steps import Step, steps_of
+from calor.store.attempts import INTERRUPTED, Attempt, attempt, events_of, openings
 from calor.store.store import Store
 
 _OF_RESOURCE = re.compile(r"Resource (\w+) failed: (resources\..*)", re.DOTALL)

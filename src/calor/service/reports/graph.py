@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from sqlalchemy import select
-
 from calor.engine.installation import Installation
 from calor.model import Record, Stack, format_address
 from calor.plan.changes import Plan
@@ -15,15 +13,13 @@ from calor.resources.heat.groups import Group
 from calor.resources.heat.scaling import ScalingGroup
 from calor.resources.software.deployment_groups import SoftwareDeploymentGroup
 from calor.service.reports.subject import Subject
-from calor.store import tables
+from calor.store.queries import stacks_and_record_headers
 from calor.template.registry import TEMPLATE_SUFFIXES
 from calor.template.values import Json
 from calor.types.contract import ResourceType
 from calor.types.nesting import NestingType
 
 _NOT_MADE = {"status": "INIT_COMPLETE", "reason": "", "physical_id": None}
-# The console polls this, so no record's sealed body is opened. A hidden id is masked in its column.
-_HEADERS = select(*(column for column in tables.records.c if column.name != "body"))
 
 
 async def report(subject: Subject) -> Json:
@@ -35,12 +31,10 @@ def _is_group(found: ResourceType | None) -> bool:
 
 
 def _of_stack(installation: Installation, root: Stack) -> Json:
-    store, records = installation.store, defaultdict[str, dict[str, Record]](dict)
-    with store.transaction() as connection:
-        live = select(tables.stacks).filter_by(root_id=root.id, deleted_at=None)
-        stacks = {each.id: each for each in store.stacks.read(connection, live, to_show=True)}
-        for record in store.records.read(connection, _HEADERS.filter_by(root_id=root.id, is_current=True)):
-            records[record.stack_id][record.name] = record
+    live, headers = stacks_and_record_headers(installation.store, root.id)
+    stacks, records = {each.id: each for each in live}, defaultdict[str, dict[str, Record]](dict)
+    for record in headers:
+        records[record.stack_id][record.name] = record
     root = stacks.pop(root.id, root)
 
     def within(stack: Stack, parent: str) -> Iterator[Json]:

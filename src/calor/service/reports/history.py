@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from calor.changes.errors import Refused
-from calor.changes.revisions import revision_ids
 from calor.engine.installation import Installation
 from calor.engine.secrets import secret_keys
 from calor.model import Stack, timestamp
 from calor.service.reports.applied_changes import deeds
-from calor.service.reports.attempts import Attempt, attempt, openings
 from calor.service.reports.revisions import Masking, Reader, differences
 from calor.service.reports.subject import Subject
-from calor.store import tables
+from calor.store.attempts import Attempt, attempt, openings
 from calor.store.queries import family
+from calor.store.revisions import revision_ids
 from calor.store.store import Store
 from calor.template.values import Json, secret_texts
 
@@ -75,12 +74,12 @@ def _history(installation: Installation, root: Stack, limit: int, before: int | 
 
 def _first_attempts(store: Store, root: Stack, ids: Sequence[str]) -> dict[str | None, Attempt]:
     """Of the operation that each revision was stored with. Rollbacks and restores aim at it again later."""
-    oldest = {each.revision_id: each for each in openings(store, root.id, tables.operations.c.revision_id.in_(ids))}
+    oldest = {each.revision_id: each for each in openings(store, root.id, revision_ids=ids)}
     return {id: attempt(store, opening) for id, opening in oldest.items()}
 
 
 def _rollback_after(store: Store, found: Attempt) -> str | None:
     if found.is_complete:
         return None
-    later = openings(store, found.opening.root_id, tables.events.c.sequence > found.last, limit=1, newest_first=False)
+    later = openings(store, found.opening.root_id, after=found.last, limit=1, newest_first=False)
     return next((attempt(store, each).state for each in later if each.action == "ROLLBACK"), None)

@@ -11,11 +11,10 @@ from calor.engine.installation import Installation
 from calor.model import IN_PROGRESS, Address, Stack, format_address, timestamp
 from calor.plan.graph import reversed_graph
 from calor.service.checking import check_offline
-from calor.service.reports.attempts import INTERRUPTED, Attempt, Opening, attempt, events_of, openings
 from calor.service.reports.critical_path import Order, critical_path
 from calor.service.reports.steps import Step, steps_of
 from calor.service.reports.subject import Subject
-from calor.store import tables
+from calor.store.attempts import INTERRUPTED, Attempt, Opening, attempt, events_of, openings
 from calor.store.queries import family
 from calor.template.bundle import Bundle, Program
 from calor.template.values import Json
@@ -32,7 +31,7 @@ async def report(subject: Subject) -> Json:
 def _timeline(installation: Installation, root: Stack, wanted: str | None) -> Json:
     store = installation.store
     newest = openings(store, root.id, limit=_OPERATIONS_LISTED)
-    chosen = openings(store, root.id, tables.operations.c.id == wanted) if wanted else newest
+    chosen = openings(store, root.id, id=wanted) if wanted else newest
     if not chosen:
         raise NoSuchThing(f"Stack {root.name} has no operation {(wanted or '')[:100]}".rstrip() + ".")
     found = attempt(store, opening := chosen[0])
@@ -79,8 +78,8 @@ def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
     known: dict[str, Needs] = {}
 
     def revision_before(sequence: int) -> str | None:
-        conditions = tables.events.c.sequence < sequence, tables.operations.c.revision_id.is_not(None)
-        return next((each.revision_id for each in openings(installation.store, root.id, *conditions, limit=1)), None)
+        earlier = openings(installation.store, root.id, before=sequence, has_revision=True, limit=1)
+        return earlier[0].revision_id if earlier else None
 
     def order(step: Step) -> Needs:
         kind = step.action if step.action in ("DELETE", "SUSPEND") else ""

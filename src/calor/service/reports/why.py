@@ -11,12 +11,11 @@ from calor.engine.secrets import stored_secrets, with_lines
 from calor.model import FAILED, IN_PROGRESS, Record, State, format_address, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
-from calor.service.reports.attempts import openings
 from calor.service.reports.failed_steps import FailedStep, suspects
 from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
 from calor.service.reports.steps import Step
 from calor.service.reports.subject import Subject
-from calor.store import tables
+from calor.store.attempts import openings
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Place
 from calor.template.redaction import redact
@@ -95,10 +94,8 @@ class _Inquiry:
         root = self.state.root
         tried: list[tuple[Templates | None, Found]] = []
         if suspect.during:
-            earlier = tables.events.c.sequence <= suspect.during.opening.sequence
-            aimed = openings(
-                self.installation.store, root.id, earlier, tables.operations.c.revision_id.is_not(None), limit=3
-            )
+            end = suspect.during.opening.sequence + 1
+            aimed = openings(self.installation.store, root.id, before=end, has_revision=True, limit=3)
             ids = [*(each.revision_id for each in aimed), root.good_revision_id]
         else:
             ids = [root.revision_id]

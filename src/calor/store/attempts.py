@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import Select, func, or_, select
 
 from calor.model import COMPLETE, IN_PROGRESS, Event
 from calor.store import tables
@@ -14,6 +17,11 @@ from calor.store.store import Store
 INTERRUPTED = "INTERRUPTED"
 
 _events, _operations = tables.events.c, tables.operations.c
+MOVED, IMPORTED, FORGOTTEN = "Moved from ", "Imported ", "Forgotten: "
+_IS_DONE = (_events.status == COMPLETE) & (_events.reason == "state changed")
+_IS_REFACTORING = or_(*map(_events.reason.startswith, (MOVED, IMPORTED, FORGOTTEN)))
+_IS_APPLIED_CHANGE = ~_events.is_of_stack & (_IS_DONE | _IS_REFACTORING)
+_ADDRESSES_AT_ONCE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +54,34 @@ class Attempt:
 
 
 def openings(
-    store: Store, root_id: str, *conditions: ColumnElement[bool], limit: int | None = None, newest_first: bool = True
+    store: Store,
+    root_id: str,
+    *,
+    id: str | None = None,
+    revision_ids: Collection[str] | None = None,
+    has_revision: bool = False,
+    after: int | None = None,
+    before: int | None = None,
+    limit: int | None = None,
+    newest_first: bool = True,
 ) -> list[Opening]:
+    """The operations that match every filter given. `after` and `before` are events' sequence numbers, not included."""
     query = (
         select(_events.sequence, _events.id, _events.root_id, _operations.action, _operations.revision_id, _events.time)
         .join_from(tables.events, tables.operations, _operations.id == _events.id)
-        .where(_events.stack_id == root_id, _events.is_of_stack, *conditions)
+        .where(_events.stack_id == root_id, _events.is_of_stack)
         .order_by(_events.sequence.desc() if newest_first else _events.sequence)
     )
+    if id is not None:
+        query = query.where(_operations.id == id)
+    if revision_ids is not None:
+        query = query.where(_operations.revision_id.in_(revision_ids))
+    if has_revision:
+        query = query.where(_operations.revision_id.is_not(None))
+    if after is not None:
+        query = query.where(_events.sequence > after)
+    if before is not None:
+        query = query.where(_events.sequence < before)
     with store.transaction() as connection:
         return [Opening(*row) for row in connection.execute(query.limit(limit))]
 
@@ -81,6 +109,28 @@ def attempt(store: Store, opening: Opening) -> Attempt:
         return Attempt(opening, INTERRUPTED, "", last.time, last.sequence)
 
 
-def events_of(store: Store, found: Attempt, *conditions: ColumnElement[bool]) -> list[Event]:
+def events_of(store: Store, found: Attempt) -> list[Event]:
+    return store.find(store.events, _during(found))
+
+
+def _during(found: Attempt) -> Select[Any]:
     during = _events.root_id == found.opening.root_id, _events.sequence.between(found.opening.sequence, found.last)
-    return store.find(store.events, select(tables.events).where(*during, *conditions).order_by(_events.sequence))
+    return select(tables.events).where(*during).order_by(_events.sequence)
+
+
+def applied_changes(store: Store, found: Attempt) -> list[Event]:
+    """The events in which an operation completed a resource's action, or moved, imported or forgot a resource."""
+    return store.find(store.events, _during(found).where(_IS_APPLIED_CHANGE))
+
+
+def with_objects(store: Store, root_id: str, addresses: Sequence[str], until: int) -> set[str]:
+    """The addresses that had an object once the event with the sequence number `until` had happened."""
+    query = select(_events.address, _events.action, _events.physical_id).order_by(_events.sequence)
+    query = query.where(_events.root_id == root_id, _events.sequence <= until, _IS_APPLIED_CHANGE)
+    objects: dict[str, set[str | None]] = defaultdict(set)
+    with store.transaction() as connection:
+        for start in range(0, len(addresses), _ADDRESSES_AT_ONCE):
+            some = _events.address.in_(addresses[start : start + _ADDRESSES_AT_ONCE])
+            for address, action, id in connection.execute(query.where(some)):
+                (objects[address].discard if action == "DELETE" else objects[address].add)(id)
+    return {address for address, ids in objects.items() if ids}

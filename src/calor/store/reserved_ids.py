@@ -1,0 +1,58 @@
+"""Reserving stack ids that come from a caller. Everything here blocks.
+
+An owner's write replaces any row with the same id. So each such id is first reserved with a row of its own, which
+counts as deleted until the real stack takes its place.
+"""
+
+from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from calor.model import Stack
+from calor.store import tables
+from calor.store.store import Store
+
+_AT_ONCE = 500
+
+
+class IdTaken(Exception):
+    """Another stack has one of the ids."""
+
+
+class IdInOtherCloud(IdTaken):
+    """A stack of another cloud has the root's id."""
+
+
+def _own_rows(connection: Connection, root: Stack, ids: list[str], is_new: bool) -> set[str]:
+    c, own = tables.stacks.c, set()
+    query = select(c.id, c.root_id, c.project_id, c.cloud_id, c.deleted_at)
+    for start in range(0, len(ids), _AT_ONCE):
+        rows = connection.execute(query.where(c.id.in_(ids[start : start + _AT_ONCE])))
+        for id, root_id, project_id, cloud_id, deleted_at in rows:
+            if id == root.id and cloud_id != root.cloud_id:
+                raise IdInOtherCloud
+            if (root_id, project_id) != (root.id, root.project_id) or (is_new and deleted_at is None):
+                raise IdTaken
+            own.add(id)
+    return own
+
+
+def require_free(store: Store, root: Stack, ids: list[str], is_new: bool) -> None:
+    with store.transaction() as connection:
+        _own_rows(connection, root, [root.id, *ids], is_new)
+
+
+def reserve(store: Store, root: Stack, ids: list[str], is_new: bool) -> None:
+    try:
+        with store.transaction(writes=True) as connection:
+            own = _own_rows(connection, root, [root.id, *ids], is_new)
+            if is_new and root.id in own:  # The stack was adopted before, and then abandoned.
+                for table in (each for each in tables.METADATA.sorted_tables if "root_id" in each.c):
+                    connection.execute(delete(table).filter_by(root_id=root.id))
+                own = set()
+            for id in ids:
+                if id not in own:
+                    row = Stack(id=id, root_id=root.id, name=id, project_id=root.project_id, created_at=root.created_at)
+                    row.parent_id, row.deleted_at, row.action = root.id, root.created_at, "DELETE"
+                    connection.execute(insert(tables.stacks), store.stacks.row(row))
+    except IntegrityError:
+        raise IdTaken from None
