@@ -6,6 +6,7 @@ from calor.template.constraints import AllowedPattern, AllowedValues, Custom, Le
 from calor.template.diagnostics import Invalid
 from calor.template.values import is_known
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.importer import ById, Caveat, Existing, HeatResource
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
 from calor.types.search import Creation, Search
@@ -19,14 +20,18 @@ __all__ = [
     "AllowedPattern",
     "AllowedValues",
     "Attr",
+    "ById",
+    "Caveat",
     "Claim",
     "CloudError",
     "Collection",
     "Creation",
     "Custom",
+    "Existing",
     "Failure",
     "Harm",
     "Health",
+    "HeatResource",
     "Instance",
     "Invalid",
     "Length",

@@ -8,6 +8,7 @@ from calor.template.values import Json, reveal
 from calor.types.contract import BY_HAND, Claim, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
 from calor.types.differences import discreet
+from calor.types.importer import ById, Existing
 
 
 class _View:
@@ -26,12 +27,25 @@ class _View:
         setattr(self._obj, name, value)
 
 
+async def _fill_in_as_native(existing: "Existing[AliasType]") -> None:
+    alias = existing.type
+    if fill_in := alias.native.importer.fill_in:
+        native = Existing(alias.view(existing.obj), alias.native, existing.made, existing.facts, existing.stated)
+        await fill_in(native)
+        existing.resolved.update({alias.sources[name][0]: id for name, id in native.resolved.items()})
+
+
 class AliasType(ResourceType):
     native: ClassVar[ResourceType]
     # The properties that each native one is made from. A claim is blamed on the first.
     sources: ClassVar[Mapping[str, Sequence[str]]]
     # The native properties whose real values say nothing of their first source.
     uncompared: ClassVar[Collection[str]] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "native" in vars(cls) and "importer" not in vars(cls):
+            cls.importer = ById(_fill_in_as_native, digests=cls.native.importer.digests)
 
     def translate(self, props: Json) -> Json:
         """The native properties. Unless this is overridden, each has the value of its first source."""

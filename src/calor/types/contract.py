@@ -17,6 +17,7 @@ from calor.runtime import Runtime
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
 from calor.types.dependents import Dependent
+from calor.types.importer import ById
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, Status
 from calor.types.search import Creation
 
@@ -261,6 +262,8 @@ class ResourceType:
     keeps_added: ClassVar[Collection[str]] = ()
     # Unstated values that the cloud chooses anew when another property changes, each with that property.
     chosen_with: ClassVar[Mapping[str, str]] = {}
+    # How an object that exists already gets its record.
+    importer: ClassVar[ById] = ById()
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         """What is wrong across properties, before names are looked up."""

@@ -129,6 +129,10 @@ class NestingType(ResourceType):
         """The expansion again, in batches, now that it is known which existing members it would change."""
         return expansion
 
+    def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
+        """In a takeover: the notes with which `expand` gives the members that Heat has. See `ById.read_heat`."""
+        return {}
+
     async def prepare(self, obj: Instance, props: Json) -> Wait | None:
         """Before the stack is expanded: put what that needs from the cloud in `obj.data`. A plan runs without it."""
         return None
