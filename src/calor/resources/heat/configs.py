@@ -1,6 +1,7 @@
 """Software configs: texts that servers are given, at boot or by a deployment."""
 
 import email
+import json
 import os.path
 from collections.abc import Collection
 from email.message import Message
@@ -10,8 +11,9 @@ from email.mime.text import MIMEText
 import yaml
 
 from calor.template.constraints import AllowedValues
-from calor.template.values import Json, conceal, has_secret, is_known, reveal
+from calor.template.values import MASK, Json, conceal, has_secret, is_known, reveal
 from calor.types.contract import Instance, ResourceType, Wait
+from calor.types.importer import ById, Existing, HeatResource, create_notes
 from calor.types.schema import SHOW, Attr, Harm, Prop
 
 UNGROUPED = "Heat::Ungrouped"
@@ -49,6 +51,27 @@ OUTPUTS = Prop(
 )
 
 
+async def config_in_heat(resource: HeatResource, id: str) -> Json:
+    return await resource.get("software_configs", id, "software_config")
+
+
+def config_fields(document: Json) -> Json:
+    """What calor keeps of a config that Heat shows."""
+    return {name: document.get(name) for name in ("name", "group", "config", "options", "inputs", "outputs")}
+
+
+async def _read_config(resource: HeatResource) -> Json:
+    config = await config_in_heat(resource, resource.id) if resource.id else {}
+    return {} if MASK in json.dumps(config) else {"config": config}
+
+
+async def _keep_heats_text(existing: "Existing[Config]") -> None:
+    if config := existing.facts.get("config"):  # calor would word a cloud-config or a MIME message differently.
+        existing.obj.data["config"] = config_fields(config)
+    else:
+        await create_notes(existing)
+
+
 class Config(ResourceType):
     """A config never changes. Its document is kept under `data["config"]`, where others find it by id."""
 
@@ -57,6 +80,7 @@ class Config(ResourceType):
         "config": Attr("string", "The finished text.", echoes=["cloud_config", "parts", "configs"]),
         "show": SHOW,
     }
+    importer = ById(_keep_heats_text, _read_config)
 
     async def content(self, obj: Instance) -> Json:
         """The fields that differ from an empty config's."""

@@ -10,6 +10,7 @@ from calor.template.constraints import AllowedValues, Length, Range
 from calor.template.diagnostics import Place, past_limit
 from calor.template.template import Definition
 from calor.template.values import BROKEN, Json, Secret, Unknown, Value, first_unknown, map_leaves, opened, reveal
+from calor.types.importer import ById
 from calor.types.nesting import (
     Alike,
     Expansion,
@@ -105,6 +106,7 @@ class ResourceGroup(Group):
         "removed_rsrc_list": Attr("list", "The names that are not used again."),
         "show": SHOW,
     }
+    importer = ById(read_heat=lambda resource: resource.attributes("removed_rsrc_list"))
 
     def expand(self, request: NestingInputs) -> Expansion:
         props, at = request.props, request.at / "resource_def"
@@ -130,6 +132,15 @@ class ResourceGroup(Group):
             return []
         request.foresee(definition, len(types))
         return [_member(request, name) for name in types]
+
+    def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
+        # Heat does not list the members that were skipped from the start.
+        last = max((int(name) for name in names if name.isdecimal() and len(name) < 7), default=0)
+        removed = {*map(str, range(last)), *map(str, facts.get("removed_rsrc_list") or [])} - set(names)
+        named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
+        # Heat forgets which member an id stood for. It only matters that as many stay removed.
+        ids = sorted(each for each in named if not each.isdecimal())
+        return {"removed": sorted(removed), "by_id": dict(zip(ids, sorted(removed - named), strict=False))}
 
     def foresee(self, written: Json) -> Alike | None:
         definition, count = written.get("resource_def"), str(written.get("count"))

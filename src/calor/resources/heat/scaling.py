@@ -16,6 +16,7 @@ from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Constant
 from calor.template.template import Definition
 from calor.template.values import Json, Unknown, Value, first_unknown, is_known, opened, reveal, same
+from calor.types.importer import ById, HeatResource
 from calor.types.nesting import (
     Expansion,
     Nested,
@@ -110,6 +111,12 @@ class ScalingGroup(NestingType):
             return []
         return [_member(name, newest, at) for name in types]
 
+    def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
+        # The template's size counts as reached already, so the size that policies have made of it stands.
+        desired, members = self.bounds(props).desired, dict.fromkeys(names, 0)
+        # New names are derived from the count. It starts high, since the members may have been named by another calor.
+        return {"size": len(names), "desired": desired, "members": members, "count": int(now)}
+
     def _definitions(self, request: NestingInputs, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
         """The definitions, oldest first, and which of them each member has."""
         made_from, stored = dict(request.data.get("members", {})), request.data.get("definitions", [])
@@ -179,6 +186,14 @@ def _size(description: str) -> Prop:
 _MEMBER_KEYS = ("type", "properties", "metadata", "deletion_policy", "update_policy", "description", "depends_on")
 
 
+async def _order_members(resource: HeatResource) -> Json:
+    """Heat orders members by a finer time than it shows, and templates read them by position."""
+    shown = await resource.attributes("refs", "refs_map")
+    places, ids = {str(id): place for place, id in enumerate(shown.get("refs", ()))}, shown.get("refs_map", {})
+    resource.sort_members(lambda name: places.get(str(ids.get(name)), len(places)))
+    return {}
+
+
 class AutoScalingGroup(ScalingGroup):
     """Like resources whose number policies change. A changed definition reaches the members in batches."""
 
@@ -206,6 +221,7 @@ class AutoScalingGroup(ScalingGroup):
         "refs_map": Attr("map", "The members' ids, by name."),
         "show": SHOW,
     }
+    importer = ById(read_heat=_order_members)
 
     def bounds(self, props: Json) -> Bounds:
         return Bounds(props["min_size"], props["max_size"], props.get("desired_capacity"), props.get("cooldown"))

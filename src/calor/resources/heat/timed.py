@@ -8,6 +8,7 @@ from calor.cloud.names import look_up
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
 from calor.types.contract import Failure, Health, Instance, ResourceType, Wait
+from calor.types.importer import ById, no_notes
 from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 
 
@@ -38,6 +39,7 @@ class Delay(ResourceType):
         ),
     }
     attributes = {"show": SHOW}
+    importer = ById(no_notes)
 
     def _pause(self, obj: Instance, action: str) -> Wait | None:
         if action not in obj.props["actions"]:
@@ -96,6 +98,7 @@ class TestResource(ResourceType):
         "entity_name": Prop("string", "What to query there, such as servers.", default="", change=IN_PLACE),
     }
     attributes = {"output": Attr("any", "The `value`.", changes_with=["value"], echoes=["value"]), "show": SHOW}
+    importer = ById(no_notes)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         return REPLACE if name == "value" and new["update_replace"] is not False else super().effect(name, old, new)

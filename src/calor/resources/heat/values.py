@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.values import Json, is_known
-from calor.types.contract import Instance, ResourceType, Wait
+from calor.types.contract import Failure, Instance, ResourceType, Wait
+from calor.types.importer import ById, Existing
 from calor.types.properties import conform
 from calor.types.schema import IN_PLACE, SHOW, Attr, Effect, Harm, Kind, Prop
 
@@ -66,6 +67,12 @@ _CLASS_NAMES = [AllowedValues(list(_CLASSES))]
 _AT_LEAST = Prop("integer", "How many characters come from it at least.", default=1, constraints=[Range(1, 512)])
 
 
+async def _keep_value(existing: "Existing[RandomString]") -> None:
+    if not (value := existing.facts.get("value")):
+        raise Failure("Heat did not show its value")
+    existing.obj.data["value"] = value
+
+
 class RandomString(ResourceType):
     """A random text, such as a password. It stays the same until a property changes."""
 
@@ -98,6 +105,7 @@ class RandomString(ResourceType):
         "salt": Prop("string", "Has no effect on the text, but changing it makes a new one."),
     }
     attributes = {"value": Attr("string", "The text.", secret=True), "show": SHOW}
+    importer = ById(_keep_value, lambda resource: resource.attributes("value"), secret_facts=["value"])
 
     def _pools(self, props: Json) -> list[tuple[str, int]]:
         classes = props["character_classes"]
