@@ -11,6 +11,7 @@ from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
 from calor.types.contract import Failure, Instance, Peer, ResourceType, Wait
+from calor.types.importer import ById, no_notes
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 _HANDLE = Prop("string", "The handle whose signals it counts.", required=True)
@@ -36,6 +37,7 @@ class WaitCondition(ResourceType):
         "count": _COUNT,
     }
     attributes = {"data": _DATA, "show": SHOW}
+    importer = ById(no_notes)
 
     def _key(self, name: str) -> str:
         return type(self).spell(name)

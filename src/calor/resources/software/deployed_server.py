@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from calor.resources import guests
+from calor.resources import agents_in_heat, guests
 from calor.resources.nova.server import schema
 from calor.resources.software.targets import DEPLOYED_SERVER
 from calor.resources.swift import mirrors, storage
@@ -11,6 +11,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Instance, Reachability, ResourceType, Wait
 from calor.types.fields import surely_given
+from calor.types.importer import ById
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 
@@ -28,6 +29,7 @@ class DeployedServer(ResourceType):
         "os_collect_config": schema.ATTRIBUTES["os_collect_config"],
         "show": replace(SHOW, secret=True),
     }
+    importer = ById(agents_in_heat.equip_agent, agents_in_heat.read_agent, caveats=agents_in_heat.CAVEATS)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from mirrors.problems(props)

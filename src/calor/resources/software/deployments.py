@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from calor.model import COMPLETE, FAILED, IN_PROGRESS
 from calor.resources import guests, halted_servers
 from calor.resources.software import targets
+from calor.resources.software.deployment_importer import IMPORTER
 from calor.resources.software.derived import actions_of, derive, given_inputs
 from calor.resources.software.handles import TRANSPORTS
 from calor.resources.software.waiting import STAND_IN, named, wait_for
@@ -72,6 +73,7 @@ class SoftwareDeployment(ResourceType):
         "show": SHOW,
     }
     more_attributes = _reported("The config's outputs, by name.")
+    importer = IMPORTER
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         return guests.transport_problems(props, "signal_transport", "CFN_SIGNAL, HEAT_SIGNAL or TEMP_URL_SIGNAL")

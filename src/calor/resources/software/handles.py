@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from calor.resources import guests
@@ -11,6 +12,7 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
+from calor.types.importer import ById, Existing, HeatResource
 from calor.types.schema import SHOW, Attr, Harm, Prop
 
 SUCCESS, FAILURE = "SUCCESS", "FAILURE"
@@ -26,11 +28,27 @@ class Fields(NamedTuple):
     data: str
 
 
+async def _read_signals(resource: HeatResource) -> Json:
+    return {"metadata": await resource.metadata()}
+
+
+async def _keep_signals(existing: "Existing[Handle]") -> None:
+    """A handle that uses Swift gets no container of calor's, since a takeover makes nothing."""
+    obj, fields = existing.obj, existing.type.fields
+    guests.mint(obj)
+    if endpoint := existing.facts.get("endpoint"):
+        obj.data["endpoint"] = endpoint
+    for id, entry in existing.facts.get("metadata", {}).items():
+        if isinstance(entry, dict) and fields.status in entry:
+            existing.type.receive(obj.data, {**entry, fields.id: id})
+
+
 class Handle(ResourceType):
     loss = Harm.NONE
     takes_signals = True
     fields: ClassVar[Fields]
     needs_every_field: ClassVar[bool] = False
+    importer = ById(_keep_signals, _read_signals)
 
     def uses_swift(self, props: Json) -> bool:
         return signals.is_wanted(props)
@@ -202,6 +220,11 @@ class SwiftSignalHandle(Handle):
     }
     referenced_by = "endpoint"
     secret_reference = True
+    importer = ById(
+        _keep_signals,
+        lambda resource: resource.attributes("endpoint"),
+        caveats=[replace(temp_urls.LEFT_IN_SWIFT, if_fact="endpoint")],
+    )
 
     def uses_swift(self, props: Json) -> bool:
         return True

@@ -7,7 +7,15 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
 from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
+from calor.types.importer import ById, Existing
 from calor.types.schema import SHOW, Attr, Harm, Prop
+
+
+async def _create_anew(existing: Existing[ResourceType]) -> None:
+    await existing.type.create(existing.obj)
+
+
+_WITH_NEW_ID = ById(_create_anew, keeps_id=False)
 
 
 def _names(given: Value) -> list[str]:
@@ -43,6 +51,7 @@ class User(ResourceType):
         "Policies": Prop("list", "The names of its access policies."),
     }
     attributes = {"show": SHOW}
+    importer = _WITH_NEW_ID
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props.get("Groups"):
@@ -79,6 +88,7 @@ class AccessKey(ResourceType):
         "SecretAccessKey": Attr("string", "The secret that signs.", secret=True),
         "show": SHOW,
     }
+    importer = _WITH_NEW_ID
 
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
         user = find(props["UserName"]) if "UserName" in props else Unknown("UserName")

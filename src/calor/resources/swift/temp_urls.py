@@ -13,8 +13,13 @@ from calor.resources import guests
 from calor.resources.swift import storage
 from calor.template.values import Json
 from calor.types.contract import Instance, Wait
+from calor.types.importer import Caveat
 from calor.types.search import Creation
 
+LEFT_IN_SWIFT = Caveat(
+    "swift",
+    "Heat's containers for these stay in Swift. calor does not read, write or delete them; replace the resources.",
+)
 _EXPIRES = 2**31 - 1
 _ACCOUNT_KEY = "x-account-meta-temp-url-key"
 _MADE, _OWN = "own container", "own_container"  # in `made`, and in `data`
