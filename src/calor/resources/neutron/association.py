@@ -9,6 +9,7 @@ from calor.resources.neutron.bindings import bind, binding_claim, ipv4_addresses
 from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.importer import ById, Existing
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import INTERRUPTS, SHOW, Prop
 
@@ -24,6 +25,16 @@ async def first_address(obj: Instance, id: str) -> tuple[str, str]:
     return min(choices, key=lambda choice: order.index(choice[1]) if choice[1] in order else len(order))
 
 
+async def _note_binding(existing: "Existing[Association]") -> None:
+    obj = existing.obj
+    floating_ip, (port_id, _) = await existing.type.floating_ip(obj), await existing.type.target(obj)
+    bound_to = (await FLOATING_IPS.get(obj.cloud, floating_ip) or {}).get("port_id")
+    if bound_to and bound_to != port_id:  # Heat may have chosen another of the server's ports.
+        theirs, ours = [(await PORTS.get(obj.cloud, id) or {}).get("device_id") for id in (bound_to, port_id)]
+        port_id = bound_to if theirs and theirs == ours else port_id
+    obj.data["bound"] = [floating_ip, port_id]
+
+
 class Association(ResourceType):
     """`data["bound"]` holds the floating IP and the port from before they are bound until they are unbound.
 
@@ -34,6 +45,7 @@ class Association(ResourceType):
     attributes = {"show": SHOW}
     floating_ip_property: ClassVar[str]
     target_property: ClassVar[str]
+    importer = ById(_note_binding)
 
     async def floating_ip(self, obj: Instance) -> str:
         return str(obj.props[self.floating_ip_property])

@@ -15,6 +15,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Failure, Instance, Key, Peer, Wait
 from calor.types.differences import is_due
+from calor.types.importer import ById, Existing
 from calor.types.schema import IN_PLACE, Effect
 
 __all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
@@ -24,6 +25,9 @@ _REFUSAL_PATIENCE_S = 45
 _DETACH_PATIENCE_S = 300
 _ADDRESSING = {"fixed_ips", "no_fixed_ips"}
 _SET_BY_DEVICE = ("device_id", "device_owner", "dns_name")
+
+
+NAMELESS_ON = "nameless_on"  # in the notes of an imported port that had no name: the device that it was on
 
 
 def extra_fields(props: Json) -> Json:
@@ -39,6 +43,14 @@ def _readdresses(obj: Instance) -> bool:
     return is_due(obj, "fixed_ips") or "no_fixed_ips" in obj.changed
 
 
+async def _note_if_nameless(existing: "Existing[Port]") -> None:
+    """Nova gives the ports that it makes no name, and deletes them with their server."""
+    obj = existing.obj
+    found = await PORTS.get(obj.cloud, obj.id or "")
+    if found and found["device_id"] and not found["name"]:
+        obj.data[NAMELESS_ON] = found["device_id"]
+
+
 class Port(NeutronType):
     """A connection to a network, with its addresses and filters, that a server or a router can use."""
 
@@ -49,6 +61,7 @@ class Port(NeutronType):
     uncompared = ("allowed_address_pairs",)  # but see `port_drift`
     properties = PROPERTIES
     attributes = ATTRIBUTES
+    importer = ById(_note_if_nameless)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)

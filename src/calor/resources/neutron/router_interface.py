@@ -15,6 +15,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, same
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent, Standing
+from calor.types.importer import ById, Existing
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import SHOW, Effect, Prop, old_spelling
 from calor.types.search import Creation, Search
@@ -75,6 +76,12 @@ async def _evict_overlapping(obj: Instance) -> Wait | None:
     return None
 
 
+async def _find_port(existing: "Existing[RouterInterface]") -> None:
+    obj = existing.obj
+    for port_id in await connection(obj, obj.props["router"], *target_of(obj.props)).search.run(obj.cloud):
+        existing.made[PORT_KEY] = port_id
+
+
 class RouterInterface(ResourceType):
     """Connects a router to a subnet, at the subnet's gateway address or through a given port.
 
@@ -92,6 +99,7 @@ class RouterInterface(ResourceType):
         "port_id": old_spelling("port", "neutron.port"),
     }
     attributes = {"show": SHOW}
+    importer = ById(_find_port)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         return needs_one_of(props, "subnet", "port")

@@ -25,6 +25,7 @@ from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing, referring
 from calor.types.differences import by_hand, entries, is_due
+from calor.types.importer import ById, Existing
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation
@@ -130,6 +131,20 @@ class _Rules:
             await keep_mark(rule["id"]).take_off(self.obj.cloud, self.group)
 
 
+async def _note_own_rules(existing: "Existing[SecurityGroup]") -> None:
+    """The group's own rules are those that its template states. Others belong to rule resources, or to people."""
+    obj = existing.obj
+    if (group := await existing.type.fetch(obj)) is None:
+        return
+    present = {meaning(rule): rule["id"] for rule in group["security_group_rules"]}
+    states_egress = any(rule["direction"] == "egress" for rule in obj.props["rules"])
+    egress = [rule for rule in OPEN_EGRESS if states_egress or meaning(rule) in present]
+    wanted = wanted_rules(obj.props["rules"], group["id"], egress)
+    obj.data.update(egress=egress, inherited=[id for key, id in present.items() if key in wanted])
+    if existing.keeps("rules"):
+        obj.data["found_with"] = [id for key, id in present.items() if key not in wanted]
+
+
 class SecurityGroup(NeutronType):
     """A set of rules that let traffic through to the ports that have the group."""
 
@@ -164,6 +179,7 @@ class SecurityGroup(NeutronType):
         "stateful": Prop("boolean", "Whether replies pass without a rule of their own.", change=INTERRUPTS),
     }
     attributes = {"show": SHOW}
+    importer = ById(_note_own_rules)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props.get("name") == "default":

@@ -15,6 +15,7 @@ from calor.template.formats import has_format
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.differences import canonical, differ
+from calor.types.importer import ById, Existing
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
 _NO_GATEWAY = ("", "~")
@@ -32,6 +33,13 @@ def _gateway(obj: Instance, found: Document) -> str | None:
     if gateway == "auto":
         return chosen or first_host(found["cidr"])
     return None if gateway in _NO_GATEWAY else gateway
+
+
+async def _note_neutrons_choices(existing: "Existing[Subnet]") -> None:
+    if found := await existing.type.fetch(existing.obj):
+        await existing.type.complete(
+            existing.obj, found, ()
+        )  # With no property named, this changes nothing in Neutron.
 
 
 class Subnet(NeutronType):
@@ -128,6 +136,7 @@ class Subnet(NeutronType):
         "enable_dhcp": Attr("string", "Whether DHCP serves it."),
         "show": SHOW,
     }
+    importer = ById(_note_neutrons_choices)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)
