@@ -11,6 +11,7 @@ from calor.template.values import Json, Value
 from calor.types.contract import SELF, Failure, Instance, Wait
 from calor.types.differences import departs
 from calor.types.fields import filled
+from calor.types.importer import OUTDATED, ById, Caveat, HeatResource
 from calor.types.rest import ONCE_NOTED, RestType, described
 from calor.types.schema import IN_PLACE, SHOW, Effect, Prop
 from calor.types.search import Creation
@@ -62,6 +63,17 @@ def _is_on(flag: Value) -> bool:
     return flag in (True, "true")
 
 
+async def _urls_of_heat(resource: HeatResource) -> Json:
+    shown = await resource.attributes(*_ACTIONS)
+    outdated = {name: urls for name, urls in shown.items() if any("/signal" in url for url in urls)}
+    return {OUTDATED: outdated} if outdated else {}
+
+
+_CALLS_HEAT = Caveat(
+    "alarms", "These call Heat until the next `calor up --existing`, whose plan shows their new addresses.", OUTDATED
+)
+
+
 class AlarmType(RestType):
     """The properties that are not in COMMON make up the rule."""
 
@@ -70,6 +82,7 @@ class AlarmType(RestType):
     kind: ClassVar[str]
     rewritten: ClassVar[tuple[str, ...]] = ()  # the rule's fields that Aodh does not keep as they were sent
     attributes = {"show": SHOW}
+    importer = ById(read_heat=_urls_of_heat, caveats=[_CALLS_HEAT])
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         for name in _ACTIONS:

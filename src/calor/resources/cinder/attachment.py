@@ -9,6 +9,7 @@ from calor.resources.cinder import attaching
 from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.importer import ById, Existing
 from calor.types.schema import SHOW, Effect, Harm, Prop
 from calor.types.search import Creation, Search
 
@@ -24,6 +25,13 @@ def place_key(props: Json) -> str:
     return json.dumps([props["instance_uuid"], props["volume_id"], props.get("mountpoint") or None])
 
 
+async def _identify_by_volume(existing: "Existing[VolumeAttachment]") -> None:
+    obj = existing.obj
+    obj.id = obj.props["volume_id"]
+    existing.made.clear()
+    existing.made[place_key(obj.props)] = obj.props["volume_id"]
+
+
 class VolumeAttachment(ResourceType):
     """A volume's presence on a server. Its id is the volume's, as in Nova."""
 
@@ -37,6 +45,7 @@ class VolumeAttachment(ResourceType):
         "mountpoint": Prop("string", "The device to ask for, such as /dev/vdb; Nova may differ.", change=_REATTACH),
     }
     attributes = {"show": SHOW}
+    importer = ById(_identify_by_volume)
 
     def claims(self, props: Json) -> Iterable[Claim]:
         return [attaching.volume_claim(props.get("volume_id"), "volume_id")]

@@ -16,6 +16,7 @@ from calor.template.values import Json, Unknown, is_known, same
 from calor.types.contract import SELF, BlockedBy, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.differences import discreet
 from calor.types.fields import TOKEN_KEY, as_strings, filled, surely_given
+from calor.types.importer import ById, Existing
 from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.types.search import Creation, Search
 
@@ -25,6 +26,10 @@ _CREATE_FROM_BACKUP = "3.47"
 _PATIENCE_S = 30
 _ATTACHMENT = dict.fromkeys(("id", "attachment_id", "volume_id", "server_id", "host_name", "device", "attached_at"))
 _METADATA_CHANGES = ("metadata", "read_only", "backup_id")
+
+
+async def _note_as_usable(existing: "Existing[Volume]") -> None:
+    existing.obj.data.update(was_usable=True, backup_id=existing.obj.props.get("backup_id"))
 
 
 class Volume(ResourceType):
@@ -82,6 +87,7 @@ class Volume(ResourceType):
         "multiattach": Attr("boolean", "Whether servers can share it.", changes_with=["volume_type"]),
         "show": SHOW,
     }
+    importer = ById(_note_as_usable)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props["multiattach"] is True and "volume_type" not in props:
