@@ -14,11 +14,19 @@ from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import Dependent
 from calor.types.fields import filled, surely_given
+from calor.types.importer import ById, Existing
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 
 _INSTANCE, _INTERFACE = "InstanceId", "NetworkInterfaceId"
 _TO_INSTANCE = replace(naming("nova.server", "The instance to whose first address it leads."), change=INTERRUPTS)
+
+
+async def _note_port(existing: "Existing[EIP]") -> None:
+    obj = existing.obj
+    found = await existing.type.fetch(obj)
+    if found and found["port_id"] and "InstanceId" in obj.props:
+        obj.data["port"] = found["port_id"]
 
 
 class EIP(NeutronType):
@@ -32,6 +40,7 @@ class EIP(NeutronType):
         _INSTANCE: _TO_INSTANCE,
     }
     attributes = {"AllocationId": Attr("string", "The floating IP's id."), "show": SHOW}
+    importer = ById(_note_port)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "Domain":

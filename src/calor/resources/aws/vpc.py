@@ -20,6 +20,7 @@ from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 from calor.types.alias import AliasType
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
+from calor.types.importer import ById, Caveat, Existing
 from calor.types.rest import ONCE_NOTED, described
 from calor.types.schema import SHOW, Attr, Harm, Prop, naming
 
@@ -86,6 +87,11 @@ def _block(text: Value) -> IPv4Network | None:
     return None
 
 
+async def _find_router(existing: "Existing[VPC]") -> None:
+    if router := await main_router(existing.obj, existing.obj.id or ""):
+        existing.made[ROUTER_KEY] = router["id"]
+
+
 class VPC(NeutronType):
     """A network, with a router that joins its subnets."""
 
@@ -98,6 +104,7 @@ class VPC(NeutronType):
         "Tags": REFUSED_TAGS,
     }
     attributes = {"show": SHOW}
+    importer = ById(_find_router)
 
     def request(self, obj: Instance) -> Document:
         return {"name": obj.name}
@@ -168,6 +175,12 @@ class Subnet(AliasType):
         return await super().read(obj, names) | self.predict(obj.props)
 
 
+_VPC_UNKNOWN = Caveat(
+    "route-tables",
+    "calor does not know which VPC these belong to, so a gateway that is attached later leaves them out.",
+)
+
+
 class RouteTable(NeutronType):
     """A further router in a VPC, for the subnets that are associated with it."""
 
@@ -176,6 +189,7 @@ class RouteTable(NeutronType):
     busy_statuses = ("BUILD", "ALLOCATING")
     properties = {"VpcId": _VPC_ID, "Tags": REFUSED_TAGS}
     attributes = {"show": SHOW}
+    importer = ById(caveats=[_VPC_UNKNOWN])
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [("route tables of", props["VpcId"])]
@@ -272,6 +286,8 @@ class VPCGatewayAttachment(_Link):
         "InternetGatewayId": Prop("string", "The internet gateway."),
         "VpnGatewayId": refused("string"),
     }
+    # Heat attaches no gateway to the VPC's own router, so `observe` would take its attachment for gone.
+    importer = ById(must_exist=False)
 
     def claims(self, props: Json) -> Iterable[Claim]:
         return [Claim(("internet gateway of", props["VpcId"]), "VpcId", "the VPC's gateway")]
