@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from calor.engine.adoption.data import is_failed_takeover
+from calor.engine.adopt_data import is_failed_takeover
 from calor.engine.control import Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_the_rest, clean_up

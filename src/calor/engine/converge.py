@@ -8,8 +8,7 @@ from collections.abc import Awaitable, Callable, Collection
 from msgspec import structs
 
 from calor.engine import gate
-from calor.engine.adoption.data import adopted, disown_the_rest, is_takeover, require_same_resources
-from calor.engine.adoption.groups import group_notes
+from calor.engine.adopt_data import adopted, disown_the_rest, is_takeover, notes_for_members, require_same_resources
 from calor.engine.control import StopReason
 from calor.engine.deletion import begin, clean_up, fail_nested
 from calor.engine.hooks import pause_at_hook
@@ -41,7 +40,7 @@ from calor.plan.planner import Planner
 from calor.plan.safeguards import decisive, safeguard_for, stated_safeguards
 from calor.plan.scope import Node, Outcome, Scope
 from calor.template.diagnostics import TemplateError
-from calor.template.values import first_unknown, is_known, reveal
+from calor.template.values import first_unknown, is_known
 from calor.types.contract import Failure
 from calor.types.nesting import Expansion, NestingType
 
@@ -252,8 +251,7 @@ class Convergence:
         with run.failing(record, action):
             stack = self._stack_for(parent, record)
             if takes_over:
-                given = adopted(run, desired.address)
-                record.notes.data = group_notes(desired.type, reveal(desired.props), given, run.runtime.now())
+                record.notes.data = notes_for_members(run, desired)
             if acts:
                 begin(run, record, action)
                 stack.updated_at = run.runtime.now() if record.origin.is_made else None

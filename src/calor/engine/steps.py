@@ -8,10 +8,11 @@ from functools import partial
 from msgspec import structs
 
 from calor.cloud.client import Documents
-from calor.engine.adoption.data import adopted, is_takeover
+from calor.engine.adopt_data import adopted, is_takeover
 from calor.engine.deletion import begin, remove_early, unblocked
 from calor.engine.drift.cloud_defaults import is_worth_noting, note_unstated
 from calor.engine.drift.recheck import require_nothing_unseen
+from calor.engine.existing_objects import take_over
 from calor.engine.intents import settle_all
 from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
@@ -142,8 +143,6 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     given = adopted(run, desired.address)
     id, data = given.get("resource_id"), given.get("resource_data")
     if is_takeover(run):
-        from calor.engine.adoption.objects import take_over  # It loads every type that keeps notes.
-
         return await take_over(run, record, desired.type, id, given.get("facts", {}))
     if not (id and isinstance(id, str)):
         raise Failure("Resource ID was not provided.")

@@ -8,7 +8,6 @@ from collections import defaultdict
 from calor.changes.errors import Refused
 from calor.engine.installation import Installation
 from calor.model import Record, Snapshot, Stack
-from calor.resources.nova.server.changes import GIVEN
 from calor.service.disclosure import of_sources, of_stack
 from calor.service.sources import Sources
 from calor.store.queries import current_records, family
@@ -39,7 +38,10 @@ def export_stack(installation: Installation, top: Stack) -> Json:
             secrets |= shared
         notes = dict(record.notes.data)
         if has_secret(record.spec.properties):
-            notes.pop(GIVEN, None)  # These digests would confirm a guess, and an adopted server does without them.
+            found = installation.catalog.get(record.implementation)
+            # Without the type, as after its plug-in was removed, its notes may have any type's digests.
+            for each in [found] if found else installation.catalog.values():
+                notes = {key: value for key, value in notes.items() if key not in each.importer.digests}
         # A MIME message may hold its parts' secrets in base64.
         is_encoded = has_secret(record.observed.attributes.get("config"))
         data = {

@@ -67,7 +67,7 @@ def _report(original: Original, action: str, secrets: Json) -> Json:
         "id": original.root.id,
         "source": original.url,
         "action": action,
-        "resources": reports.resource_rows(original, secrets) if action == "adopt" else [],
+        "resources": reports.resource_rows(original, secrets, installed()) if action == "adopt" else [],
         "hidden_parameters": {},
         "caveats": [],
         "disagreements": [],
@@ -120,7 +120,7 @@ def _approve(report: Json, args: Namespace, terminal: Terminal) -> None:
 
 
 def _repeated(original: Original, held: Json, terminal: Terminal) -> None:
-    report = _report(original, "none", {}) | {"disagreements": reports.disagreements(original, held)}
+    report = _report(original, "none", {}) | {"disagreements": reports.disagreements(original, held, installed())}
     lines = [*report_lines(report), [], *letting_go_lines(report)]
     terminal.result({"report": report, "stack": held, "differing_outputs": []}, lines)
 

@@ -10,6 +10,7 @@ from functools import partial
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import KINDS, look_up
 from calor.engine.contexts import ReadContext
+from calor.engine.existing_objects import fill_in
 from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.ownership import Owners
@@ -75,8 +76,6 @@ class Importer:
         return ids[0] if ids else given
 
     async def _record_for(self, desired: Desired, id: str) -> Record:
-        from calor.engine.adoption.objects import fill_in  # It loads every type that keeps notes.
-
         found, observer = desired.type, self._observer
         record = fresh_record(
             observer.cloud.runtime, observer.state.root, desired.address[-1], desired.declared_type, found

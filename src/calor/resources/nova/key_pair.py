@@ -10,8 +10,9 @@ from calor.cloud.collection import KEY_PAIRS, Document
 from calor.cloud.errors import NotFound
 from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.values import Json, is_known
-from calor.types.contract import SELF, Claim, Health, Instance, ResourceType, Wait
+from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.fields import filled
+from calor.types.importer import ById, Existing
 from calor.types.schema import SHOW, Attr, Prop
 from calor.types.search import Creation, Search
 
@@ -45,6 +46,16 @@ def _url(obj: Instance, name: str) -> str:
     return KEY_PAIRS.url(name) + (f"?{urlencode(owner)}" if (owner := _owner(obj)) else "")
 
 
+async def _note_keys(existing: "Existing[KeyPair]") -> None:
+    obj = existing.obj
+    if not (public_key := (await existing.type.read(obj, ["public_key"]))["public_key"]):
+        raise Failure("Nova has no key pair of this name for this user; adopt the stack as the user who made it")
+    if (in_heat := existing.facts.get("public_key")) and in_heat.strip() != public_key.strip():
+        raise Failure("This user's key pair of that name is not the one that Heat made")
+    obj.data["public_key"] = public_key
+    obj.data.setdefault("private_key", existing.facts.get("private_key") or "")
+
+
 class KeyPair(ResourceType):
     """A public key that Nova can put on servers. Without one given, calor makes a new pair."""
 
@@ -64,6 +75,7 @@ class KeyPair(ResourceType):
         "private_key": Attr("string", "The private half if it was kept, or else empty.", secret=True),
         "show": SHOW,
     }
+    importer = ById(_note_keys, lambda resource: resource.attributes("public_key", "private_key"))
 
     def claims(self, props: Json) -> Iterable[Claim]:
         name = props.get("name")

@@ -1,1 +1,1 @@
-"""Taking a live stack over from a running Heat. `engine/adoption` then makes the records."""
+"""Taking a live stack over from a running Heat. `engine/existing_objects.py` then makes the records."""

@@ -3,42 +3,30 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
 from calor.model import format_address
 from calor.resources.heat.scaling import ScalingGroup
-from calor.resources.software.deployments import SoftwareDeployment
+from calor.service.takeover.facts import Catalog, importer_of
 from calor.service.takeover.source import Original, Resource
 from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Secret, secret_texts
 from calor.template.versions import HOT
-from calor.types.contract import Reachability, ResourceType
+from calor.types.contract import Reachability
+from calor.types.importer import GUESTS, Caveat
 
-Catalog = Mapping[str, ResourceType]
-
-# These get a new id, since theirs is part of a credential.
-_RENEWED = ("AWS::IAM::User", "AWS::IAM::AccessKey")
-_GUESTS = (
-    "Whoever uses these holds Heat's addresses and credentials, and calor will not hear from them. "
-    "calor issues its own: replace each guest, or give it the new ones."
-)
-_DEPLOYMENTS = (
-    "These keep their outputs and are not run again. One that runs at a later update or deletion "
-    "waits until its server's agent polls calor."
-)
-_SWIFT = "Heat's containers for these stay in Swift. calor does not read, write or delete them; replace the resources."
-_ALARMS = "These call Heat until the next `calor up --existing`, whose plan shows their new addresses."
-_ROUTE_TABLES = "calor does not know which VPC these belong to, so a gateway that is attached later leaves them out."
+# The report has these caveats first, and then the others by their codes.
+_FIRST = ("guests", "deployments", "swift", "alarms")
 
 
-def resource_rows(original: Original, secrets: Json) -> list[Json]:
-    """An id may be made from a secret, as a key pair's name can be."""
-    hidden = list(secret_texts(Secret([secrets, [each.facts.get("value") for each in original.root]])))
+def resource_rows(original: Original, secrets: Json, catalog: Catalog) -> list[Json]:
+    """The resources, with ids masked where they repeat a secret, as a key pair's name can."""
+    facts = [each.facts.get(name) for each in original.root for name in importer_of(each, catalog).secret_facts]
+    hidden = list(secret_texts(Secret([secrets, facts])))
 
     def shown(resource: Resource) -> str | None:
-        id = resource.id
-        is_secret = id and (resource.implementation in _RENEWED or "Signature=" in id or redact(id, hidden) != id)
-        return MASK if is_secret else id
+        id, is_credential = resource.id, not importer_of(resource, catalog).keeps_id
+        return MASK if id and (is_credential or "Signature=" in id or redact(id, hidden) != id) else id
 
     return [
         {
@@ -51,23 +39,21 @@ def resource_rows(original: Original, secrets: Json) -> list[Json]:
     ]
 
 
-def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
-    def is_for_guests(resource: Resource) -> bool:
-        found = catalog.get(resource.implementation)
-        if found is None or isinstance(found, SoftwareDeployment):
-            return False
-        return bool(resource.facts.get("polls")) or found.takes_signals or found.reachability({}) > Reachability.NEVER
+def _caveats_of(resource: Resource, catalog: Catalog) -> Iterator[Caveat]:
+    found, importer = catalog.get(resource.implementation), importer_of(resource, catalog)
+    if found and importer.warns_of_guests and (found.takes_signals or found.reachability({}) > Reachability.NEVER):
+        yield GUESTS
+    yield from (each for each in importer.caveats if each.if_fact is None or resource.facts.get(each.if_fact))
 
-    tests: list[tuple[str, str, Callable[[Resource], object]]] = [
-        ("guests", _GUESTS, is_for_guests),
-        ("deployments", _DEPLOYMENTS, lambda each: isinstance(catalog.get(each.implementation), SoftwareDeployment)),
-        ("swift", _SWIFT, lambda each: each.facts.get("temp_url") or each.facts.get("endpoint")),
-        ("alarms", _ALARMS, lambda each: each.facts.get("stale")),
-        ("route-tables", _ROUTE_TABLES, lambda each: each.implementation == "AWS::EC2::RouteTable"),
-    ]
-    for code, message, applies in tests:
-        if addresses := sorted(format_address(each.address) for each in original.root if applies(each)):
-            yield {"code": code, "message": message, "addresses": addresses}
+
+def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
+    addresses: dict[tuple[str, str], set[str]] = {}
+    for resource in original.root:
+        for caveat in _caveats_of(resource, catalog):
+            addresses.setdefault((caveat.code, caveat.message), set()).add(format_address(resource.address))
+    ranks = {code: rank for rank, code in enumerate(_FIRST)}
+    for code, message in sorted(addresses, key=lambda each: (ranks.get(each[0], len(ranks)), each)):
+        yield {"code": code, "message": message, "addresses": sorted(addresses[code, message])}
     if original.snapshots:
         message = "The stack's snapshots stay in Heat, which deletes their images and backups along with the stack."
         yield {"code": "snapshots", "message": message, "addresses": []}
@@ -75,11 +61,11 @@ def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
         yield {"code": "event-sinks", "message": "Event sinks other than webhooks are dropped.", "addresses": []}
 
 
-def disagreements(original: Original, held: Json) -> list[str]:
+def disagreements(original: Original, held: Json, catalog: Catalog) -> list[str]:
     """The resources that are not the same in Heat as in `held`, which is what `Backend.show` gives."""
     ours = {each["address"]: each["physical_id"] for each in held["resources"] if each["current"]}
     theirs = {
-        format_address(each.address): None if each.implementation in _RENEWED else each.id for each in original.root
+        format_address(each.address): each.id if importer_of(each, catalog).keeps_id else None for each in original.root
     }
     both = ours.keys() & theirs.keys()
     other_ids = {name for name in both if theirs[name] and ours[name] not in (theirs[name], MASK)}

@@ -8,6 +8,7 @@ from calor.resources.cinder import attaching
 from calor.resources.nova.server import attributes as server_attributes
 from calor.resources.nova.server import block_devices, boot, changes, images, network_requests, ports, states
 from calor.resources.nova.server import drift as server_drift
+from calor.resources.nova.server.importer import IMPORTER
 from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.schema import ATTRIBUTES, PROPERTIES
 from calor.resources.swift import mirrors, storage
@@ -41,6 +42,7 @@ class Server(ResourceType):
     keeps_added = ("networks",)
     properties = PROPERTIES
     attributes = ATTRIBUTES
+    importer = IMPORTER
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from block_devices.problems(props)

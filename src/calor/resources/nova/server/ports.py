@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
-from calor.resources.neutron.port import extra_fields
+from calor.resources.neutron.port import NAMELESS_ON, extra_fields
 from calor.resources.nova.server.network_requests import EXTRAS, allocation, listed
 from calor.template.values import Json, reveal
 from calor.types.contract import Failure, Instance
@@ -17,7 +17,6 @@ from calor.types.rest import described
 # In the notes of an imported server: what it keeps while its template states no security groups, or no networks.
 FOUND_GROUPS, FOUND_PORTS = "found_groups", "found_ports"
 MADE_BY_NOVA = "made_by_nova"  # in the note of an interface whose wish no longer tells
-NAMELESS_ON = "nameless_on"  # in the notes of an imported port that had no name: the device that it was on
 KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
 

@@ -1,4 +1,9 @@
-"""Finding things in the data of an adoption."""
+"""Reading the data that comes with an adoption.
+
+It is a tree, `{"resources": {name: entry}}`. An entry has the `resource_id`, and that of a nested stack has `resources`
+again. The data of an exported or abandoned stack also has `resource_data`. A takeover, which is read from a running
+Heat, has `stack_id` at its top, `stack_name` for each nested stack, and `facts` in place of `resource_data`.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +11,10 @@ from collections.abc import Collection
 
 from calor.engine.run import Run
 from calor.model import Address
-from calor.template.values import Json
+from calor.plan.desired import Desired
+from calor.template.values import Json, reveal
 from calor.types.contract import Failure
+from calor.types.nesting import NestingType
 
 
 def is_takeover(run: Run) -> bool:
@@ -28,8 +35,16 @@ def adopted(run: Run, address: Address) -> Json:
     return found
 
 
+def notes_for_members(run: Run, desired: Desired) -> Json:
+    """The notes with which a nested stack that is taken over has the members that Heat gave it."""
+    assert isinstance(desired.type, NestingType)
+    given = adopted(run, desired.address)
+    names, facts = list(given.get("resources", ())), given.get("facts", {})
+    return desired.type.notes_for_members(reveal(desired.props), names, facts, run.runtime.now())
+
+
 def require_same_resources(run: Run, address: Address, names: Collection[str]) -> None:
-    """One that only Heat has would be left without an owner."""
+    """Fail unless Heat has just these resources under an address. Any other would be left without an owner."""
     theirs = adopted(run, address).get("resources", {})
     faults = [
         f"{where}: {', '.join(sorted(odd)[:10])}"
@@ -41,7 +56,7 @@ def require_same_resources(run: Run, address: Address, names: Collection[str]) -
 
 
 def disown_the_rest(run: Run) -> None:
-    """What an earlier attempt took, and Heat no longer has, is forgotten: a takeover deletes nothing."""
+    """Retain the objects that an earlier attempt recorded and Heat no longer has, since a takeover deletes nothing."""
     for record in run.state.records.values():
         if record.id not in run.settled:
             record.spec.deletion_policy, record.spec.hooks, run.plan.replaced[record.id] = "Retain", [], True

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 
-from calor.engine.adoption import compute, kept, network
-from calor.engine.adoption.taken import Taken
 from calor.engine.run import Run
 from calor.engine.verbs import ApplyContext, perform
 from calor.model import Record
 from calor.template.values import MASK, Json, conceal, has_secret, leaves, reveal
-from calor.types.alias import AliasType
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType
+from calor.types.importer import OUTDATED, Existing, create_notes
 
-_RECOVERIES = compute.RECOVERIES | network.RECOVERIES | kept.RECOVERIES
 _GENERATED_NAME = re.compile(r".+-[a-z0-9]{12}")
 
 
@@ -41,46 +37,43 @@ async def fill_in(
     if_gone: str,
     stated: Collection[str] | None = None,
 ) -> None:
-    """Heat has no id for a resource that only sets something, and lets its name stand in."""
+    """Give a record its id and its notes. Raises Failure(`if_gone`) if the cloud has no such object."""
+    # Heat has no id for a resource that only sets something, and lets its name stand in.
     record.physical_id, record.notes.data = id or record.name, {}
     record.notes.made = {SELF: id} if id and found.service else {}
     if id and _GENERATED_NAME.fullmatch(id) and f"-{record.name}-" in id:
         record.physical_name = id
     obj = view()
     with obj.cloud.guarded(_refuse_to_write):
-        await _recover(Taken(obj, found, record.notes.made, facts, stated=stated), record)
-        if not isinstance(found, network.UNOBSERVED) and await found.observe(obj) is Health.GONE:
+        await _run_importer(Existing(obj, found, record.notes.made, facts, stated), record)
+        if found.importer.must_exist and await found.observe(obj) is Health.GONE:
             raise Failure(if_gone)
         if found.service and "show" in found.attributes:
             _keep_name(record, (await found.read(obj, ["show"])).get("show"))
 
 
-async def _recover(taken: Taken, record: Record) -> None:
-    outer = taken.type
-    if isinstance(outer, AliasType):
-        taken = replace(taken, obj=outer.view(taken.obj), type=outer.native)
-    listed = (_RECOVERIES[each] for each in type(taken.type).__mro__ if each in _RECOVERIES)
-    if recovery := next(listed, None if outer.service else kept.as_if_new):
-        await recovery(taken)
-    for name, value in taken.actual.items():
-        _pin(record, outer.sources[name][0] if isinstance(outer, AliasType) else name, value)
-    # These are URLs of Heat's. With them on record, the next plan shows that they must change.
+async def _run_importer(existing: Existing[ResourceType], record: Record) -> None:
+    if write_notes := existing.type.importer.fill_in or (None if existing.type.service else create_notes):
+        await write_notes(existing)
+    for name, id in existing.resolved.items():
+        _pin(record, name, id)
+    # With the real values on record, the next plan shows that they must change.
     record.spec.properties = record.spec.properties | {
         name: conceal(value)
-        for name, value in taken.facts.get("stale", {}).items()
+        for name, value in (existing.facts.get(OUTDATED) or {}).items()
         if name in record.spec.properties and value != reveal(record.spec.properties[name])
     }
 
 
 def _pin(record: Record, name: str, id: str) -> None:
-    """Have the name in a property mean the object that it meant to Heat."""
+    """Record that the name in a property means the object with this id, whatever a look-up would find now."""
     stated = record.spec.properties[name]
     record.spec.names = {key: id if known == reveal(stated) else known for key, known in record.spec.names.items()}
     record.spec.properties = record.spec.properties | {name: conceal(id) if has_secret(stated) else id}
 
 
 def _keep_name(record: Record, shown: object) -> None:
-    """So that the object gets no other generated name when its own is next sent."""
+    """Record a name that Heat generated, or the next update would rename the object."""
     name = shown.get("name") if isinstance(shown, dict) else None
     if isinstance(name, str) and _GENERATED_NAME.fullmatch(name) and name not in leaves(reveal(record.spec.properties)):
         record.physical_name = name
