@@ -28,7 +28,7 @@ INLINE_ONLY = NAMES | {
 
 @pytest.fixture(autouse=True)
 def as_on_a_server(monkeypatch):
-    monkeypatch.setattr(Installation, "reach", Reachability.ALWAYS)
+    monkeypatch.setattr(Installation, "reachability", Reachability.ALWAYS)
 
 
 def derived(stack):

@@ -24,7 +24,7 @@ CONFIG = resource("OS::Heat::SoftwareConfig", config="x")
 
 @pytest.fixture(autouse=True)
 def as_on_a_server(monkeypatch):
-    monkeypatch.setattr(Installation, "reach", Reachability.ALWAYS)
+    monkeypatch.setattr(Installation, "reachability", Reachability.ALWAYS)
 
 
 def hiding(resources, kind="string", hidden=True, **sections):
