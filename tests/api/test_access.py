@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from calor.api.access import Role
-from calor.api.bodies import ACTIONS
+from calor.api.heat.bodies import ACTIONS
 from calor.api.routes import ALL_ROUTES, ROUTES
 from tests.world import hot, resource
 

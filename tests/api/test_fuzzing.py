@@ -4,7 +4,9 @@ import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from schemathesis import GenerationMode
+from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from calor.api.heat.bodies import SIGNAL
 from calor.api.routes import ALL_ROUTES
 
 pytestmark = pytest.mark.slow
@@ -29,9 +31,9 @@ def names(api, furnish):
     sorted(ALL_ROUTES, key=lambda route: route.method == "DELETE"),
     ids=lambda route: f"{route.method} {route.prefix}{route.path}",
 )
-def test_no_generated_request_gets_a_server_error(api, schema, names, route):
+def test_no_generated_request_gets_a_server_error_or_an_undeclared_reply(api, schema, names, route):
     operation = schema[route.prefix + route.path.replace(":path}", "}")][route.method]
-    modes = list(GenerationMode) if route.body and route.body.schema else [GenerationMode.POSITIVE]
+    modes = list(GenerationMode) if route.body not in (None, SIGNAL) else [GenerationMode.POSITIVE]
 
     for mode in modes:
 
@@ -53,5 +55,6 @@ def test_no_generated_request_gets_a_server_error(api, schema, names, route):
                 reply = case.call(api.root, headers={"X-Auth-Token": api.sdk.auth_token}, allow_redirects=False)
                 assert reply.status_code < 500, reply.text
                 assert reply.status_code != 401
+                case.validate_response(reply, checks=[response_schema_conformance])
 
         attempt()

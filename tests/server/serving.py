@@ -92,6 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         self.server.seen.append((self.path, body))
+        self.server.last_headers = self.headers
         page = self.server.pages.get(self.path.partition("?")[0], (404, {}, b""))
         status, headers, content = page() if callable(page) else page
         self.send_response(status)

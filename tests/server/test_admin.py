@@ -29,6 +29,34 @@ def test_every_limit_can_be_set_from_the_environment():
     assert load(None, variables, sandbox=True).limits == Limits(*[7] * len(variables))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_that_a_windows_editor_saved_are_read(tmp_path, encoding):
+    (path := tmp_path / "calor.toml").write_bytes('[server]\r\nhidden_tags = ["é"]\r\n'.encode(encoding))
+    assert load(path, {}, sandbox=True).server.hidden_tags == ("é",)
+
+
+def test_variables_are_converted_to_their_settings_types():
+    given = {"PORT": "0", "METRICS": "False", "PURGE_AFTER_DAYS": "1.5", "HIDDEN_TAGS": "a, b", "HOST": "10"}
+    server = load(None, {f"CALOR_SERVER_{key}": value for key, value in given.items()}, sandbox=True).server
+    assert (server.port, server.metrics, server.purge_after_days) == (0, False, 1.5)
+    assert (server.hidden_tags, server.host) == (("a", "b"), "10")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "wanted"),
+    [
+        ("PORT", "65536", "from 0 to 65535"),
+        ("PORT", "1.5", "a whole number"),
+        ("METRICS", "yes", "true or false"),
+        ("PURGE_AFTER_DAYS", "inf", "0 or more"),
+        ("PURGE_AFTER_DAYS", "soon", "a number"),
+    ],
+)
+def test_a_variable_of_the_wrong_kind_is_refused(calor, monkeypatch, key, value, wanted):
+    monkeypatch.setenv(f"CALOR_SERVER_{key}", value)
+    assert f"CALOR_SERVER_{key} must be {wanted}\n" in calor("admin check --sandbox", expect=2).err
+
+
 def test_the_sample_is_valid_and_the_manual_has_every_setting():
     sample, guide = ROOT / "deploy/calor.toml", "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert load(sample, {}).server.public_url == tomllib.loads(sample.read_text())["server"]["public_url"]

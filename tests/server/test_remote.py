@@ -7,9 +7,11 @@ import signal
 
 import pytest
 
+from calor import __version__
 from calor.api.routes import NATIVE_ROUTES, READER
 from calor.changes.errors import Conflict
 from calor.changes.request import CreateOrUpdate
+from calor.service import remote
 from calor.service.remote import RemoteBackend
 from calor.template.bundle import SourceDocument
 from tests.server.serving import template, until
@@ -131,3 +133,23 @@ def test_a_gateways_404_is_not_taken_for_a_missing_stack(calor, server, web):
 
     assert "a gateway has lost it" in calor("show shop --server", web.url, expect=5).err
     assert web.seen
+
+
+@pytest.mark.parametrize(
+    ("own", "advice"), [("0.1.0", "Upgrade the command line."), ("99.0.0", "Upgrade the server")], ids=["old", "new"]
+)
+def test_a_command_line_of_another_release_is_told_which_side_to_upgrade(calor, server, monkeypatch, own, advice):
+    monkeypatch.setitem(remote._HEADERS, "X-Calor-Version", own)
+
+    said = calor("up mismatched -t t.yaml --remote", expect=4).err
+
+    assert f"This command line is calor {own}, and the server is calor {__version__}. {advice}" in said
+    monkeypatch.setitem(remote._HEADERS, "X-Calor-Version", f"{__version__.rpartition('.')[0]}.99")
+    assert "mismatched" not in calor("list --remote").out
+
+
+def test_a_server_from_before_the_version_check_is_refused(calor, server, web):
+    project_id = server.user("calor-alt").project_id
+    web.pages[f"/calor/v1/{project_id}/stacks"] = (200, {"Content-Type": "application/json"}, b'{"stacks": []}')
+
+    assert "the server is calor 0.3.0 or earlier. Upgrade the server" in calor("list --server", web.url, expect=4).err

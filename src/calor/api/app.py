@@ -19,15 +19,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from calor import __version__
 from calor.api import openapi
 from calor.api.access import authorize
-from calor.api.bodies import SIGNAL, read_limited
+from calor.api.bodies import read_limited
 from calor.api.call import ApiCall, Service, reply
 from calor.api.cfn.users import Users
 from calor.api.errors import Fault, fault_for
 from calor.api.guests.dispatch import GuestGate
-from calor.api.routes import ALL_ROUTES, Route
+from calor.api.heat.bodies import SIGNAL
+from calor.api.routes import ALL_ROUTES, NATIVE_PREFIX, Route
 from calor.api.throttle import Throttle
+from calor.service import versions
 from calor.service.guests import Guests
 from calor.template.values import Value
 
@@ -103,6 +106,16 @@ class _Dispatcher:
                 fault = Fault(500, f"An internal error occurred. The server's log has it under {id}.")
             return self.failure(fault)
 
+    async def serve_native(self, route: Route, request: Request) -> Response:
+        """With the version check. A client that names no version is a user's own program, which follows the manual."""
+        client, is_console = request.headers.get(versions.HEADER), "X-Calor-Console" in request.headers
+        if client and (problem := versions.mismatch(client, __version__, is_console=is_console)):
+            response = self.failure(Fault(400, problem, "VersionMismatch"))
+        else:
+            response = await self.serve(route, request)
+        response.headers[versions.HEADER] = __version__
+        return response
+
     async def _serve(self, route: Route, request: Request) -> Response:
         token = request.headers.get("X-Auth-Token")
         caller = await self.identity.caller(token) if token else None
@@ -135,7 +148,7 @@ class _Dispatcher:
         allowed = sorted({method for each in matching for method in getattr(each, "methods", None) or ()})
         return reply(fault.to_json(), 405, {"Allow": ", ".join(allowed)})
 
-    async def versions(self, request: Request) -> Response:
+    async def api_versions(self, request: Request) -> Response:
         links = [{"rel": "self", "href": f"{self.base_url(request)}/v1/"}]
         return reply({"versions": [{"id": "v1.0", "status": "CURRENT", "links": links}]}, 300)
 
@@ -160,14 +173,14 @@ def create_app(
     dispatcher = _Dispatcher(service, identity, public_url, max_body_bytes)
 
     def endpoint(route: Route) -> Callable[[Request], Awaitable[Response]]:
-        return partial(dispatcher.serve, route)
+        return partial(dispatcher.serve_native if route.prefix == NATIVE_PREFIX else dispatcher.serve, route)
 
     routes = [
         *(
             routing.Route(each.prefix + each.path, endpoint(each), methods=[each.method], name=each.summary)
             for each in ALL_ROUTES
         ),
-        *(routing.Route(path, dispatcher.versions) for path in ("/", "/versions", "/v1", "/v1/")),
+        *(routing.Route(path, dispatcher.api_versions) for path in ("/", "/versions", "/v1", "/v1/")),
         routing.Route("/openapi.json", dispatcher.openapi),
         *extra_routes,
     ]

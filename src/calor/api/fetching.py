@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from calor.changes.errors import Refused
+from calor.service.decoding import to_text
 from calor.template.values import Json
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class Fetcher:
                     body += chunk
                     if len(body) > self._max_bytes:
                         raise Refused(f"Template exceeds maximum allowed size ({self._max_bytes} bytes)")
-            return body.decode("utf-8-sig")
+            return to_text(bytes(body))
         except (Refused, UnicodeDecodeError) as error:
             cause = error if isinstance(error, Refused) else "it is not UTF-8 text"
             raise Refused(f"Failed to retrieve template {shown(url)}: {cause}") from None

@@ -15,6 +15,7 @@ from calor.cli.views.diagnostics import diagnostic_lines, in_order, tally
 from calor.cloud.errors import Unavailable
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline
+from calor.service.decoding import to_text
 from calor.service.local.files import Gatherer
 from calor.template.bundle import Bundle, Program, locate
 from calor.template.diagnostics import Place, Problems, Source
@@ -47,7 +48,7 @@ def _is_template(path: str) -> bool:
             data = file.read(limits.template_bytes + 1)
     except OSError:
         return True  # The check says why it cannot be read.
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = to_text(data, "replace")
     if not any(key in text for key in VERSION_KEYS):
         return False
     found = load(Source(path, text), Problems(), limits)

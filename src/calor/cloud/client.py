@@ -131,7 +131,7 @@ class Cloud:
         if version:
             sent["OpenStack-API-Version"] = f"{_MICROVERSION_NAMES[service]} {version}"
         payload = b"" if body is None else json.dumps(body).encode()
-        return _decoded(await self.exchange(service, method, path, payload, query=query, headers=sent))
+        return decoded(await self.exchange(service, method, path, payload, query=query, headers=sent))
 
     async def exchange(
         self,
@@ -145,8 +145,8 @@ class Cloud:
     ) -> Received:
         """Repeats only what is certainly safe to: reads, and requests that were turned away."""
         if other := OtherCloud.named_by(service):
-            abroad = self._others.get(other) or self._others.setdefault(other, self._log_in_to(other))
-            return await abroad.exchange("orchestration", method, path, payload, query=query, headers=headers)
+            remote = self._others.get(other) or self._others.setdefault(other, self._log_in_to(other))
+            return await remote.exchange("orchestration", method, path, payload, query=query, headers=headers)
         headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
         target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         rejected, attempt, shares = None, 0, self.runtime.shares
@@ -216,7 +216,7 @@ class Cloud:
             reply = await self.transport.send("GET", f"{root}/", {"X-Auth-Token": session.token}, b"")
             if reply.status >= 400:
                 raise CloudError.from_reply(reply.status, reply.body, "")
-            document = _decoded(reply)
+            document = decoded(reply)
             described = document.get("versions") or [document["version"]]
             self._newest[service] = max((each.get("version") or "0.0" for each in described), key=_numbers)
         return _numbers(self._newest[service]) >= _numbers(version)
@@ -225,7 +225,7 @@ class Cloud:
         await self.transport.close()
 
 
-def _decoded(reply: Received) -> Any:
+def decoded(reply: Received) -> Any:
     if not reply.body.strip() or "json" not in reply.headers.get("content-type", "json"):
         return None
     try:

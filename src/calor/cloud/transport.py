@@ -9,7 +9,6 @@ import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
-from urllib.parse import urlsplit
 
 from calor.cloud.errors import NoReply, Unavailable
 
@@ -38,6 +37,16 @@ class Received:
 class Transport(Protocol):
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received: ...
     async def close(self) -> None: ...
+
+
+def _host_of(url: str) -> str:
+    """With its port, and without any login, for a message."""
+    from yarl import URL
+
+    try:
+        return URL(url).host_port_subcomponent or "the cloud"
+    except ValueError:
+        return "the cloud"
 
 
 def _staying_at(url: str) -> aiohttp.ClientMiddlewareType:
@@ -86,16 +95,15 @@ class HttpTransport:
             self._session = aiohttp.ClientSession(
                 connector=connector, timeout=timeout, trust_env=True, cookie_jar=aiohttp.DummyCookieJar()
             )
-        host = urlsplit(url).netloc
         try:
             async with self._session.request(
                 method, url, headers=headers, data=body or None, middlewares=[_staying_at(url)]
             ) as reply:
                 return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, await reply.read())
         except aiohttp.ClientConnectorCertificateError as error:
-            raise Unavailable(f"The certificate of {host} is not trusted: {error.certificate_error}") from None
+            raise Unavailable(f"The certificate of {_host_of(url)} is not trusted: {error.certificate_error}") from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise NoReply(f"No reply from {host}: {error or 'timed out'}") from None
+            raise NoReply(f"No reply from {_host_of(url)}: {error or 'timed out'}") from None
 
     async def close(self) -> None:
         if self._session:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Annotated, TypedDict
 
+from msgspec import Meta
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
@@ -15,6 +17,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from xstatic.pkg import d3, dagre
 
+from calor import __version__
 from calor.api.access import Role, holds
 from calor.api.bodies import Body, read_limited
 from calor.api.call import reply
@@ -24,6 +27,7 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.console import guards
 from calor.console.keystone import Keystone
 from calor.console.sessions import Session, Sessions
+from calor.service import versions
 from calor.store.sealing import Sealer
 
 log = logging.getLogger("calor.console")
@@ -36,14 +40,21 @@ _FILES = {
 }
 _MOST_BYTES = 32 * 1024
 _ENDED = "Your session has ended. Log in again."
+_Text = Annotated[str, Meta(min_length=1, max_length=4096)]
 
 
-def _texts(**shortest: int) -> Body:
-    fields = {name: {"type": "string", "minLength": least, "maxLength": 4096} for name, least in shortest.items()}
-    return Body({"type": "object", "required": list(fields), "properties": fields})
+class _Login(TypedDict):
+    user: _Text
+    password: _Text
+    domain: _Text
+    project: Annotated[str, Meta(max_length=4096)]
 
 
-_LOGIN, _SWITCH = _texts(user=1, password=1, domain=1, project=0), _texts(project_id=1)
+class _ProjectSwitch(TypedDict):
+    project_id: _Text
+
+
+_LOGIN, _SWITCH = Body(_Login), Body(_ProjectSwitch)
 
 
 def _file(path: Path) -> Callable[[Request], Awaitable[Response]]:
@@ -109,7 +120,9 @@ class Console:
         async def guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 caching = "no-store" if is_private else "no-cache"
-                MutableHeaders(scope=message).update({**guards.HEADERS, "Cache-Control": caching})
+                MutableHeaders(scope=message).update(
+                    {**guards.HEADERS, "Cache-Control": caching, versions.HEADER: __version__}
+                )
             await send(message)
 
         return await self._app(scope, receive, guarded)

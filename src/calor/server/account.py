@@ -6,12 +6,13 @@ from calor.changes.errors import Refused
 from calor.cloud.login import KeystoneRequest, password_auth
 from calor.cloud.transport import HttpTransport
 from calor.server.config import Keystone
+from calor.service.decoding import to_text
 
 
 def service_account(keystone: Keystone) -> KeystoneRequest:
     """Its transport carries every request that the server makes to the cloud, for whichever user."""
     try:
-        password = keystone.password or Path(keystone.password_file).read_text().rstrip("\r\n")
+        password = keystone.password or to_text(Path(keystone.password_file).read_bytes()).rstrip("\r\n")
     except (OSError, UnicodeDecodeError) as error:
         cause = getattr(error, "strerror", "it is not text")
         raise Refused(f"Cannot read keystone.password_file, {keystone.password_file}: {cause}") from None

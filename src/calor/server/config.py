@@ -1,27 +1,42 @@
 """The server's settings: a TOML file, overridden by `CALOR_<SECTION>_<KEY>` variables."""
 
 import difflib
-import math
+import sys
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta
 
 from calor.api.fetching import url_problem
 from calor.changes.errors import Refused
 from calor.cluster.settings import Cluster
+from calor.service.decoding import to_text
 from calor.template.limits import Limits
 
 DEFAULT_FILE = Path("/etc/calor/calor.toml")
+
+# A description completes the message "... must be".
+Port = Annotated[int, Meta(ge=0, le=65535, description="from 0 to 65535")]
+ZeroOrMore = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="0 or more")]
+# Any setting that is declared as a plain number must be positive.
+_POSITIVE = {
+    int: Annotated[int, Meta(gt=0, description="more than 0")],
+    float: Annotated[float, Meta(gt=0, le=sys.float_info.max, description="more than 0")],
+}
+_TEXTS = tuple[str, ...]
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", _TEXTS: "a list of texts"}
 
 
 @dataclass(frozen=True)
 class Server:
     host: str = "127.0.0.1"
-    port: int = 8004
+    port: Port = 8004
     public_url: str = ""
     state_dir: str = ""
     tls_cert: str = ""
@@ -29,11 +44,11 @@ class Server:
     trusted_proxies: tuple[str, ...] = ()
     max_request_bytes: int = 16 * 1024 * 1024
     hidden_tags: tuple[str, ...] = ("hidden", "data-processing-cluster")
-    purge_after_days: float = 0.0
+    purge_after_days: ZeroOrMore = 0.0
     metrics: bool = True
     console: bool = True
     answer_for_guests: bool = False
-    log_level: str = "info"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 @dataclass(frozen=True)
@@ -47,9 +62,9 @@ class Keystone:
     user_domain_name: str = "Default"
     project_domain_name: str = "Default"
     region: str = ""
-    interface: str = "public"
+    interface: Literal["public", "internal", "admin"] = "public"
     ca_file: str = ""
-    token_cache_s: float = 60.0
+    token_cache_s: ZeroOrMore = 60.0
 
 
 @dataclass(frozen=True)
@@ -88,11 +103,6 @@ class Config:
     cluster: Cluster = field(default_factory=Cluster)
 
 
-_CHOICES = {"log_level": ("debug", "info", "warning", "error"), "interface": ("public", "internal", "admin")}
-_MAY_BE_ZERO = ("port", "purge_after_days", "token_cache_s")
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", tuple: "a list of texts"}
-
-
 def load(
     path: Path | None, variables: Mapping[str, str], flags: Mapping[str, Any] | None = None, *, sandbox: bool = False
 ) -> Config:
@@ -106,11 +116,11 @@ def load(
         if value is not None
     ]
     for section, key, value, place, is_text in settings:
-        known = {each.name: each.default for each in fields(getattr(defaults, section)) if each.compare}
+        known = _declared(type(getattr(defaults, section)))
         try:
             if key not in known:
                 raise ValueError(f"is not a setting{_suggestion(key, known)}")
-            given[section][key] = _checked(key, _typed(value, type(known[key]), is_text))
+            given[section][key] = _checked(key, _converted(value, known[key], is_text))
         except ValueError as error:
             problems.append(f"{place} {error}")
     config = Config(**{name: replace(getattr(defaults, name), **values) for name, values in given.items()})
@@ -130,9 +140,11 @@ _Setting = tuple[str, str, Any, str, bool]  # section, key, value, where it was 
 
 def _from_file(path: Path | None, sections: Iterable[str], problems: list[str]) -> Iterator[_Setting]:
     try:
-        document = tomllib.loads(path.read_text("utf-8")) if path else {}
+        document = tomllib.loads(to_text(path.read_bytes())) if path else {}
     except OSError as error:
         raise Refused(f"Cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is not UTF-8 or UTF-16; save it as UTF-8") from None
     except ValueError as error:
         raise Refused(f"{path} is not valid TOML: {error}") from None
     for section, values in document.items():
@@ -150,28 +162,31 @@ def _from_variables(variables: Mapping[str, str], sections: Iterable[str]) -> It
                 yield section, name.removeprefix(prefix).lower(), value, name, True
 
 
-def _typed(value: Any, kind: type, is_text: bool) -> Any:
+def _declared(section: type) -> dict[str, Any]:
+    """The type of each setting. A field that is left out of comparisons is set by code, and is no setting."""
+    hints = get_type_hints(section, include_extras=True)
+    return {each.name: _POSITIVE.get(hints[each.name], hints[each.name]) for each in fields(section) if each.compare}
+
+
+def _converted(value: Any, declared: Any, is_text: bool) -> Any:
+    """Raises ValueError in calor's own words, since msgspec's may quote the value."""
+    if is_text and declared == _TEXTS:
+        value = [item.strip() for item in value.split(",") if item.strip()]
     try:
-        if is_text and kind is tuple:
-            value = [item.strip() for item in value.split(",") if item.strip()]
-        elif is_text:
-            value = {"true": True, "false": False}[value.lower()] if kind is bool else kind(value)
-    except (KeyError, ValueError):
-        value = None
-    if kind is tuple and isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return tuple(value)
-    if type(value) is kind or (kind is float and type(value) is int):
-        return value
-    raise ValueError(f"must be {_KINDS[kind]}")
+        return msgspec.convert(value, declared, strict=not is_text)
+    except msgspec.ValidationError as error:
+        if get_origin(declared) is Literal:
+            wanted = f"one of {', '.join(get_args(declared))}"
+        elif get_origin(declared) is Annotated:
+            kind, bounds = get_args(declared)
+            wanted = _KINDS[kind] if ", got " in str(error) else bounds.description
+        else:
+            wanted = _KINDS[declared]
+        raise ValueError(f"must be {wanted}") from None
 
 
 def _checked(key: str, value: Any) -> Any:
-    if key in _CHOICES and value not in _CHOICES[key]:
-        raise ValueError(f"must be one of {', '.join(_CHOICES[key])}")
-    if type(value) in (int, float) and not (0 < value < math.inf or (value == 0 and key in _MAY_BE_ZERO)):
-        raise ValueError("must be 0 or more" if key in _MAY_BE_ZERO else "must be more than 0")
-    if key == "port" and value > 65535:
-        raise ValueError("must be at most 65535")
+    """The rules for URLs and networks, which no type states."""
     if key.endswith("_url") and value:
         if url_problem(value) or urlsplit(value).query or "@" in urlsplit(value).netloc:
             raise ValueError("must be an http or https URL, without a login or a query")

@@ -1,14 +1,10 @@
 """The sandbox as a cloud that clients reach over HTTP, on the server's own port."""
 
-import asyncio
 import logging
 import os
-import ssl
 import tempfile
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import yaml
 from starlette.requests import ClientDisconnect, Request
@@ -60,30 +56,32 @@ class ServedSandbox:
         url = f"{self.sandbox.base_url}{path}?{scope['query_string'].decode('latin1')}"
         reply = self.sandbox.handle(request.method, url, request.headers, body)
         for notification in self.sandbox.take_notifications():
-            await asyncio.to_thread(self._notify, notification, scope)
+            await self._notify(notification, scope)
         return await Response(reply.body, reply.status, reply.headers)(scope, receive, send)
 
-    def _notify(self, notification: Notification, scope: Scope) -> None:
-        """Only this server is ever called: the action gives the path, and the socket is the one that was just asked."""
+    async def _notify(self, notification: Notification, scope: Scope) -> None:
+        """Send an alarm's action to this server, at the address that `scope` came to. No other host is ever called."""
+        import aiohttp
+        from yarl import URL
+
         own_url = self.sandbox.base_url.removesuffix(SANDBOX_PREFIX)
         if not notification.url.startswith(f"{own_url}/"):
             log.warning("an alarm's action was not sent, because its URL is not this server's")
             return
         host, port = scope["server"]
-        connection = HTTPConnection(host, port, _NOTIFY_TIMEOUT_S)
-        if scope["scheme"] == "https":
-            own = ssl.create_default_context()
-            own.check_hostname, own.verify_mode = False, ssl.CERT_NONE  # The certificate is for a name, and is our own.
-            connection = HTTPSConnection(host, port, timeout=_NOTIFY_TIMEOUT_S, context=own)
-        headers = {**notification.headers, "Host": urlsplit(own_url).netloc}
+        origin = URL.build(scheme=scope["scheme"], host=host, port=port)
+        headers = {**notification.headers, "Host": URL(own_url).raw_authority}
         try:
-            connection.request("POST", notification.url.removeprefix(own_url), notification.body, headers)
-            if (status := connection.getresponse().status) >= 300:
-                log.warning("an alarm's action was refused", extra={"status": status})
-        except (OSError, HTTPException, ValueError) as error:  # Its message may quote the signed URL.
+            url = URL(f"{origin}{notification.url.removeprefix(own_url)}", encoded=True)
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_NOTIFY_TIMEOUT_S)) as session,
+                # The certificate is this server's own, and is for its name rather than this address.
+                session.post(url, data=notification.body, headers=headers, ssl=False, allow_redirects=False) as reply,
+            ):
+                if reply.status >= 300:
+                    log.warning("an alarm's action was refused", extra={"status": reply.status})
+        except (OSError, aiohttp.ClientError, ValueError) as error:  # Its message may quote the signed URL.
             log.warning("an alarm's action failed", extra={"error": type(error).__name__})
-        finally:
-            connection.close()
 
     def write_clouds(self, path: Path) -> None:
         """All at once, since scripts take the file's existence to mean that the server is ready."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import re
 import time
 from collections.abc import Iterator, Mapping
@@ -10,18 +11,21 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from urllib.parse import quote
 
+from calor import __version__
 from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.request import CreateOrUpdate, Deletion
-from calor.cloud.client import Cloud
+from calor.cloud.client import Cloud, decoded
 from calor.cloud.configured import configured_cloud, label_of
 from calor.cloud.errors import CloudError, Misrouted, NotFound, Unavailable
 from calor.cloud.login import Login, Session
 from calor.runtime import Runtime
+from calor.service import versions
 from calor.service.backend import Progress, was_adopted
 from calor.template.bundle import Bundle
 from calor.template.values import Json
 
-_POLL_S = (0.05, 0.5)
+_POLL_S = (0.05, 0.5)  # the first pause, and the longest
+_HEADERS = {"Accept": "application/json", "Content-Type": "application/json", versions.HEADER: __version__}
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,12 @@ class RemoteBackend:
     def ask(
         self, path: str, body: Json | None = None, query: Mapping[str, str] | None = None, service: str = "calor"
     ) -> Json:
+        """POST if there is a body, and otherwise GET. `service` is `calor` or `heat`."""
+        method, payload = ("POST", json.dumps(body).encode()) if body else ("GET", b"")
         try:
-            reply = self._runner.run(self._cloud.call(service, "POST" if body else "GET", path, body, query=query))
+            reply = self._runner.run(
+                self._cloud.exchange(service, method, path, payload, query=query, headers=_HEADERS)
+            )
         except CloudError as error:
             if isinstance(error, NotFound):
                 raise NoSuchStack(error.message) from None
@@ -66,15 +74,23 @@ class RemoteBackend:
             if error.status in (400, 403):
                 raise Refused(error.message) from None
             if isinstance(error, Misrouted):
-                url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
-                raise Unavailable(f"The service at {url} is not a calor server, or a gateway has lost it.") from None
-            if service != "calor" or error.status not in (300, 404, 405):
-                raise
-            reply = None
-        if service == "calor" and (not isinstance(reply, dict) or "versions" in reply):
-            url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
-            raise Unavailable(f"The service at {url} is not a calor server, or is too old for this command.")
-        return dict(reply or {})
+                raise self._not_calor("a gateway has lost it") from None
+            if service == "calor" and error.status in (300, 404, 405):
+                raise self._not_calor(f"is older than this command line, calor {__version__}") from None
+            raise
+        if service != "calor":
+            return {}
+        found = decoded(reply)
+        if not isinstance(found, dict) or "versions" in found:  # Heat lists its API's versions for any unknown path.
+            raise self._not_calor("a gateway has lost it")
+        # A server refuses another release itself, unless it is too old to know the header.
+        if problem := versions.mismatch(__version__, reply.headers.get(versions.HEADER.lower(), "")):
+            raise Refused(problem)
+        return found
+
+    def _not_calor(self, alternative: str) -> Unavailable:
+        url = self._runner.run(self._cloud.session()).endpoints["calor"].rpartition("/calor/v1/")[0]
+        return Unavailable(f"The service at {url} is not a calor server, or {alternative}.")
 
     def check(self, bundle: Bundle) -> list[Json]:
         return list(self.ask("/check", bundle.to_json())["diagnostics"])
@@ -127,20 +143,15 @@ class _RemoteChange:
         self._backend, self._name, self._is_cancelled = backend, name, False
         given = asdict(request)
         abandon, force, waivers = given.pop("abandon", False), given.pop("force", False), given.pop("waivers")
-        self._wish = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
-        planned = backend.ask("/plans", self._wish | {"save": save})
-        # An older server ignores what it does not know, and would delete what is to be forgotten.
-        is_newer = save or given.get("revision") is not None or any(map(given.get, ("converge", "imports", "forgets")))
-        if is_newer and "has_changes" not in planned["plan"]:
-            raise Refused("This server is too old for that; it needs calor 0.3 or newer.")
-        if abandon and not planned.get("abandons"):  # An older server would delete the objects.
-            raise Refused("This server is too old for --abandon; use `openstack stack abandon`.")
-        # An adoption may be complete by the time that this is approved, and a deletion would then be a real one.
-        self._wish["abandon"] = bool(planned.get("abandons"))
+        self._body = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
+        planned = backend.ask("/plans", self._body | {"save": save})
+        # Deleting a half-adopted stack only abandons it. The adoption may be complete by the time that this plan is
+        # approved, and the same request would then delete the objects.
+        self._body["abandon"] = planned["abandons"]
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
     def apply(self, progress: Progress, at_once: bool = False) -> Json:
-        begun = self._backend.ask("/changes", {**self._wish, "approval": self._approval})
+        begun = self._backend.ask("/changes", {**self._body, "approval": self._approval})
         path = f"{_path(self._name)}/{begun['stack_id']}"
         marker, began = begun["marker"], time.monotonic()
         while True:

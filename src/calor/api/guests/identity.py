@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import TypedDict
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -18,15 +19,31 @@ from calor.service.guests import Denied, Guest, Guests
 from calor.template.values import Json
 
 _LOGIN_BYTES = 16 * 1024
-_TEXT = {"type": "string"}
 _UNAUTHORIZED = {"code": 401, "title": "Unauthorized", "message": "The request you have made requires authentication."}
 
 
-def _having(**fields: Json) -> Json:
-    return {"type": "object", "required": list(fields), "properties": fields}
+class _User(TypedDict):
+    id: str
+    password: str
 
 
-_LOGIN = Body(_having(auth=_having(identity=_having(password=_having(user=_having(id=_TEXT, password=_TEXT))))))
+class _Password(TypedDict):
+    user: _User
+
+
+class _Identity(TypedDict):
+    password: _Password
+
+
+class _Auth(TypedDict):
+    identity: _Identity
+
+
+class _Login(TypedDict):
+    auth: _Auth
+
+
+_LOGIN = Body(_Login)
 
 
 def _moment(time: float) -> str:

@@ -12,7 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from calor.api import bodies
+from calor.api.bodies import read_limited
+from calor.api.heat.bodies import SIGNAL
 from calor.api.call import reply
 from calor.api.errors import Fault, fault_for
 from calor.service.guests import Denied, Guest, Guests
@@ -27,7 +28,7 @@ _ESCAPE = re.compile(rb"\\(?:\\|u0000)")
 
 def read_signal(raw: bytes) -> Value:
     # A script may print a NUL, which cannot be stored; refusing its report would leave its deployment waiting.
-    return bodies.SIGNAL.parse(_ESCAPE.sub(lambda found: found[0].replace(b"0000", b"fffd"), raw))
+    return SIGNAL.parse(_ESCAPE.sub(lambda found: found[0].replace(b"0000", b"fffd"), raw))
 
 
 async def answered(handler: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
@@ -65,6 +66,6 @@ class TokenRoutes:
 
     async def _signal(self, request: Request) -> Response:
         guest = await self._guest(request)
-        raw = await bodies.read_limited(request, self.guests.installation.limits.signal_bytes, "signal_bytes")
+        raw = await read_limited(request, self.guests.installation.limits.signal_bytes, "signal_bytes")
         await self.guests.signal(guest, request.path_params["resource_name"], partial(read_signal, raw))
         return reply(None)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from calor.api.bodies import ACTIONS
 from calor.api.call import ApiCall, reply
 from calor.api.errors import Fault
 from calor.api.heat import previews, wire
+from calor.api.heat.bodies import ACTIONS
 from calor.api.heat.inputs import read_creation, read_update
 from calor.changes.errors import NoSuchThing
 from calor.changes.pipeline import Accepted

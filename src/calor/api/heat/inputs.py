@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from calor.api.bodies import ABANDONED
 from calor.api.call import ApiCall, to_count, to_flag
 from calor.api.errors import Fault
+from calor.api.heat.bodies import ABANDONED
 from calor.api.heat.files_container import read_files
 from calor.changes.errors import Refused
 from calor.changes.request import CreateOrUpdate

@@ -6,9 +6,9 @@ import json
 
 import msgspec
 
-from calor.api.bodies import Body
 from calor.api.call import ApiCall
 from calor.api.heat import wire
+from calor.api.native.bodies import TAKEOVER
 from calor.changes import saved_plans
 from calor.changes.approval import Approval
 from calor.changes.errors import NoSuchStack
@@ -23,63 +23,19 @@ from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.diagnostics import did_you_mean
 from calor.template.values import Json
 
-
-def _object(required: Json, **optional: Json) -> Json:
-    return {"type": "object", "required": list(required), "properties": required | optional}
-
-
-def _or_null(schema: Json) -> Json:
-    return {**schema, "type": [schema["type"], "null"]}
-
-
-_TEXT = {"type": "string"}
-_TEXTS = {"type": "array", "items": _TEXT}
-_DOCUMENT = _object({"name": _TEXT, "content": {"type": ["string", "object"]}})
-_VALUES = {"if": _object({"kind": {"const": "values"}}), "then": _object({"content": {"type": "object"}})}
-_LAYER = _object(_DOCUMENT["properties"], kind={"enum": ["document", "values"]}) | _VALUES
-_SOURCES = {"files": {"type": "object", "additionalProperties": _TEXT}, "layers": {"type": "array", "items": _LAYER}}
-_ID = {"type": "string", "pattern": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", "maxLength": 36}
-_ENTRIES = {"type": "object", "additionalProperties": {"$ref": "#/$defs/adopted"}}
-_NESTED = _object({"resource_id": _ID, "stack_name": {"type": "string", "minLength": 1, "maxLength": 255}})
-_ADOPTED = _object({"resource_id": _or_null(_TEXT)}, facts={"type": "object"}, resources=_ENTRIES)
-_DEFINITIONS = {"$defs": {"adopted": _ADOPTED | {"if": {"required": ["resources"]}, "then": _NESTED}}}
-# Apart from the request's own schema, since the OpenAPI document could not follow its reference.
-_TAKEOVER = Body(_object({"stack_id": _ID, "resources": _ENTRIES}) | _DEFINITIONS)
-_REQUEST = _object(
-    {},
-    template=_or_null(_DOCUMENT),
-    files=_or_null(_SOURCES["files"]),
-    layers=_SOURCES["layers"],
-    existing={"type": "boolean"},
-    cleared=_TEXTS,
-    tags={"type": ["array", "null"], "items": {"type": "string", "pattern": "^[^,]{1,80}$"}},
-    timeout_mins={"type": ["integer", "null"], "minimum": 1, "maximum": 10**7},
-    rollback={"type": ["boolean", "null"]},
-    converge={"type": "boolean"},
-    revision={"type": ["integer", "null"], "minimum": 0, "maximum": 10**9},
-    imports={"type": "object", "additionalProperties": {"type": "string", "pattern": "^[^\\x00]{1,1024}$"}},
-    forgets=_TEXTS,
-    saved={"type": ["object", "null"]},
-    adopt={"type": ["object", "null"]},
+# The fields of a request that go into `CreateOrUpdate` as they are.
+_SETTINGS = (
+    "existing",
+    "cleared",
+    "tags",
+    "timeout_mins",
+    "rollback",
+    "converge",
+    "revision",
+    "imports",
+    "forgets",
+    "saved",
 )
-_REACH = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
-_BOUND = _object(
-    {
-        "changes": {"type": "object", "additionalProperties": _REACH},
-        "removals": _TEXTS,
-        "refactorings": _TEXTS,
-        "policies": {"type": "object", "additionalProperties": {"enum": ["Retain", "Snapshot"]}},
-        "unfinished": _TEXTS,
-    }
-)
-_WISH = {"name": _TEXT, "request": _or_null(_REQUEST)}  # no request: delete the stack
-
-CHECK = Body(_object({"template": _DOCUMENT}, **_SOURCES))
-_FLAG = {"type": "boolean"}
-_APPROVAL = _object({"after": _or_null(_TEXT), "bound": _BOUND, "seen": _TEXTS, "users": _TEXTS})
-_WAIVERS: Json = {"ignore": {"type": "array", "items": {"enum": ["over-quota", "in-use"]}}, "unprotect": _TEXTS}
-PLAN = Body(_object(_WISH, abandon=_FLAG, force=_FLAG, save=_FLAG, **_WAIVERS))
-CHANGE = Body(_object({**_WISH, "approval": _APPROVAL}, force=_FLAG, abandon=_FLAG, **_WAIVERS))
 
 
 def _template(given: Json) -> SourceDocument:
@@ -93,20 +49,10 @@ def _layers(given: Json) -> tuple[SourceDocument, ...]:
 
 
 def _request(given: Json, waivers: Waivers) -> CreateOrUpdate:
-    plain = ("existing", "cleared", "tags", "timeout_mins", "rollback", "converge", "imports", "forgets", "saved")
-    settings = {key: given[key] for key in plain if key in given}
-    adopt = None if given.get("adopt") is None else _TAKEOVER.parse(json.dumps(given["adopt"]).encode())
-    number = given.get("revision")
+    settings = {key: given[key] for key in _SETTINGS if key in given}
+    adopt = None if given.get("adopt") is None else TAKEOVER.parse(json.dumps(given["adopt"]).encode())
     template = _template(given["template"]) if given.get("template") else None
-    return CreateOrUpdate(
-        template,
-        given.get("files"),
-        _layers(given),
-        adopt=adopt,
-        waivers=waivers,
-        revision=None if number is None else int(number),
-        **settings,
-    )
+    return CreateOrUpdate(template, given.get("files"), _layers(given), adopt=adopt, waivers=waivers, **settings)
 
 
 def _roots(call: ApiCall) -> list[Stack]:
@@ -160,7 +106,7 @@ async def plan(call: ApiCall) -> Json:
 
 async def change(call: ApiCall) -> Json:
     """Plans afresh, and goes ahead only within the plan that the user approved."""
-    approval = msgspec.convert(call.body["approval"], Approval, strict=False)
+    approval = msgspec.convert(call.body["approval"], Approval)
     accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
     # The event that an operation begins with has the operation's id.
     return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}

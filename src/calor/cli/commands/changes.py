@@ -46,7 +46,7 @@ def plan(args: Namespace, terminal: Terminal) -> None:
     else:
         how = [[], [f"Saved. To carry it out: {next_command(args, 'up', '--plan', args.out)}"]] if args.out else []
         terminal.result(found, [*plan_lines(found), *how])
-    if args.exit_code and found.get("has_changes", bool(found["changes"] or found["parameters"])):
+    if args.exit_code and found["has_changes"]:
         terminal.exit_code = Exit.DIFFERS
 
 

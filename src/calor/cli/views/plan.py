@@ -41,7 +41,6 @@ def plan_lines(plan: Json) -> Iterator[Line]:
 
 
 def body_lines(plan: Json) -> Iterator[Line]:
-    """An older server's plan lacks some of these parts."""
     if plan["parameters"]:
         yield from ([], ["Parameters"])
         for address, parameter in _folded(plan["parameters"], "stack"):
@@ -68,19 +67,19 @@ def body_lines(plan: Json) -> Iterator[Line]:
 
 
 def _other_lines(plan: Json) -> Iterator[Line]:
-    for each in plan.get("settings", ()):
+    for each in plan["settings"]:
         yield from _difference("  ", each["name"], each["old"], each["new"], Styled("", ""))
-    if plan.get("outputs"):
+    if plan["outputs"]:
         yield ["  outputs that are added, removed or rewritten: ", ", ".join(plan["outputs"])]
     for key, label, colour in (("added", "becomes protected", "green"), ("lifted", "loses its protection", "yellow")):
-        marked = [{"address": address} for address in plan.get("protection", {}).get(key, ())]
+        marked = [{"address": address} for address in plan["protection"][key]]
         for address, _ in _folded(marked, "address"):
             yield ["  ", Styled(f"{address or 'the stack'} {label}", colour)]
 
 
 def _kept_lines(plan: Json) -> Iterator[Line]:
-    moves = [("move", f"{each['from']} → {each['to']}", each["type"], "") for each in plan.get("moves", ())]
-    imports = [("import", each["address"], each["type"], each["physical_id"]) for each in plan.get("imports", ())]
+    moves = [("move", f"{each['from']} → {each['to']}", each["type"], "") for each in plan["moves"]]
+    imports = [("import", each["address"], each["type"], each["physical_id"]) for each in plan["imports"]]
     rows = [[Styled(f"> {verb}", "cyan"), Styled(what, "bold"), *rest] for verb, what, *rest in (*moves, *imports)]
     return table(rows, "  ")
 
@@ -149,7 +148,7 @@ def _detail_lines(change: Json) -> Iterator[Line]:
         forces = cause["replaces"] and ("forces replacement" if cause["certain"] else "may force replacement")
         remark = Styled("; ".join(filter(None, (forces, cause["how"]))), "yellow" if forces else "dim")
         yield from _difference(_DETAIL, cause["name"], cause["old"], cause["new"], remark)
-    if change.get("loses"):
+    if change["loses"]:
         yield [_DETAIL, Styled(f"{'loses' if change['certain'] else 'may lose'} {change['loses']}", "red")]
     if change["metadata"]:
         yield [_DETAIL, "its metadata changes" if change["certain"] else "its metadata may change"]
@@ -209,9 +208,9 @@ def _diff(old: list[str], new: list[str]) -> list[str]:
 
 def summary_lines(plan: Json) -> Iterator[Line]:
     changes, kept = plan["changes"], plan["counts"]["keep"]
-    edits = [f"{len(plan[key]):,} to {key[:-1]}" for key in ("moves", "imports") if plan.get(key)]
+    edits = [f"{len(plan[key]):,} to {key[:-1]}" for key in ("moves", "imports") if plan[key]]
     if not changes:
-        is_same = plan["action"] == "update" and not plan.get("has_changes", plan["parameters"])
+        is_same = plan["action"] == "update" and not plan["has_changes"]
         yield [
             f"{', '.join(edits)}. No object changes." if edits else "No changes." if is_same else "No resource changes."
         ]

@@ -18,7 +18,7 @@ def plan_markdown(plan: Json) -> str:
     parts = [f"### Plan to {plan['action']} stack {_code(plan['stack'])} in {_code(plan['cloud'])}"]
     if not any(each["severity"] == "error" for each in plan["diagnostics"]):
         parts.append(f"**{' '.join(_texts(summary_lines(plan)))}**")
-    if losing := [change for change in plan["changes"] if change.get("loses")]:
+    if losing := [change for change in plan["changes"] if change["loses"]]:
         listed = [f"> - {_code(change['address'])}: {change['loses']}" for change in losing[:_MOST_LOSSES]]
         more = [f"> - and {len(losing) - _MOST_LOSSES:,} more"] * (len(losing) > _MOST_LOSSES)
         parts.append("\n".join(["> [!CAUTION]", "> This can destroy data:", *listed, *more]))

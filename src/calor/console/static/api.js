@@ -3,6 +3,8 @@
 export const session = { user: "", project: null, projects: [], may_change: false };
 // The names of stacks whose deletion this window asked for. One may be gone before its page has first seen it.
 export const deletedHere = new Set();
+// The release that served this page. The server refuses it once it has been upgraded, and asks for a reload.
+let version = "";
 
 export class Refusal extends Error {
   constructor(status, message, diagnostics = []) {
@@ -12,10 +14,11 @@ export class Refusal extends Error {
 }
 
 export async function send(method, path, { body, signal } = {}) {
-  const headers = { "X-Calor-Console": "1", "Content-Type": "application/json" };
+  const headers = { "X-Calor-Console": "1", "X-Calor-Version": version, "Content-Type": "application/json" };
   let reply, answer;
   try {
     reply = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body) });
+    version ||= reply.headers.get("X-Calor-Version") ?? "";
     answer = await reply.json();
   } catch {
     signal?.throwIfAborted();

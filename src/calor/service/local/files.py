@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from calor.service.decoding import to_text
 from calor.template.bundle import SourceDocument, locate, mentioned_files
 from calor.template.diagnostics import ANYWHERE, NOWHERE, Place, Problems, Source, did_you_mean
 from calor.template.limits import Limits
@@ -16,8 +17,6 @@ from calor.template.loading import load
 from calor.template.registry import TEMPLATE_SUFFIXES, Registry
 from calor.template.values import Json
 from calor.template.versions import VERSION_KEYS
-
-_FETCH_TIMEOUT_S = 30
 
 
 class Gatherer:
@@ -73,10 +72,10 @@ class Gatherer:
     def _source(self, name: str, at: Place) -> str | None:
         data = self._bytes(name, at)
         try:
-            return None if data is None else data.decode(json.detect_encoding(data))
+            return None if data is None else to_text(data)
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            place = Place(Source(name, error.object.decode(errors="replace"), {ANYWHERE}), position=(line, 1))
+            place = Place(Source(name, to_text(error.object, "replace"), {ANYWHERE}), position=(line, 1))
             self.problems.error("encoding", "This file is not UTF-8 or UTF-16", place, "save it as UTF-8")
             return None
 
@@ -119,7 +118,9 @@ class Gatherer:
         limit, hint = self.limits.template_bytes, ""
         try:
             if name.startswith(("http://", "https://")):
-                data = _fetch(name, limit + 1)
+                from calor.service.local.download import download  # aiohttp is slow to import
+
+                data = download(name, limit + 1)
             else:
                 with open(unquote(urlsplit(name).path) if name.startswith("file://") else name, "rb") as file:
                     data = file.read(limit + 1)
@@ -133,17 +134,6 @@ class Gatherer:
             self.problems.error("limit", f"{name} is larger than the limit of {limit} bytes", at)
             return None
         return data
-
-
-def _fetch(url: str, most: int) -> bytes:
-    import http.client
-    import urllib.request
-
-    try:
-        with urllib.request.urlopen(url, timeout=_FETCH_TIMEOUT_S) as reply:
-            return bytes(reply.read(most))
-    except http.client.HTTPException as error:
-        raise OSError(f"the reply is not valid HTTP ({type(error).__name__})") from None
 
 
 def _similar_file(name: str) -> str:

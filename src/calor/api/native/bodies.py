@@ -1,0 +1,118 @@
+"""The bodies of requests to calor's own routes."""
+
+import re
+from typing import Annotated, Literal, Required, TypedDict
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from calor.api.bodies import Body
+from calor.template.values import Json
+
+_UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
+Tag = Annotated[str, Meta(pattern="^[^,]+$", max_length=80)]
+
+
+class TemplateFile(TypedDict):
+    name: str
+    content: str | Json
+
+
+class Layer(Struct):
+    """An environment, or with the kind `values` a map of parameters. Later layers win."""
+
+    name: str
+    content: str | Json
+    kind: Literal["document", "values"] = "document"
+
+    def __post_init__(self) -> None:
+        if self.kind == "values" and isinstance(self.content, str):
+            raise ValueError('has the kind "values", so its "content" must be object')
+
+
+class CheckRequest(TypedDict, total=False):
+    template: Required[TemplateFile]
+    files: dict[str, str]
+    layers: list[Layer]
+
+
+class StackRequest(TypedDict, total=False):
+    """What a stack should be. With `existing`, whatever is not given stays as it is."""
+
+    template: TemplateFile | None
+    files: dict[str, str] | None
+    layers: list[Layer]
+    existing: bool
+    cleared: list[str]
+    tags: list[Tag] | None
+    timeout_mins: Annotated[int, Meta(ge=1, le=10**7)] | None
+    rollback: bool | None
+    converge: bool
+    revision: Annotated[int, Meta(ge=0, le=10**9)] | None
+    imports: dict[str, Annotated[str, Meta(min_length=1, max_length=1024)]]
+    forgets: list[str]
+    saved: Json | None
+    adopt: Json | None
+
+
+class _Change(TypedDict, total=False):
+    name: Required[str]
+    request: Required[StackRequest | None]  # null deletes the stack
+    abandon: bool
+    force: bool
+    ignore: list[Literal["over-quota", "in-use"]]
+    unprotect: list[str]
+
+
+class PlanRequest(_Change, total=False):
+    save: bool
+
+
+class Bound(TypedDict):
+    """The most that an approved plan allows."""
+
+    changes: dict[str, tuple[int, int]]
+    removals: list[str]
+    refactorings: list[str]
+    policies: dict[str, Literal["Retain", "Snapshot"]]
+    unfinished: list[str]
+
+
+class Approval(TypedDict):
+    """Pass it on unchanged from `/plans` to `/changes`. Every field is required, since each stands for a check."""
+
+    after: str | None
+    bound: Bound
+    seen: list[str]
+    users: list[str]
+
+
+class ApprovedChange(_Change):
+    approval: Approval
+
+
+class TakenResource(Struct):
+    resource_id: str | None
+    facts: Json = {}
+    stack_name: str = ""
+    resources: "dict[str, TakenResource] | UnsetType" = UNSET  # only a nested stack has them
+
+    def __post_init__(self) -> None:
+        if self.resources is UNSET:
+            return
+        if not re.fullmatch(_UUID, self.resource_id or ""):
+            raise ValueError('is a nested stack, so its "resource_id" must be a UUID')
+        if not 1 <= len(self.stack_name) <= 255:
+            raise ValueError('is a nested stack, so its "stack_name" must have 1 to 255 characters')
+
+
+class Takeover(TypedDict):
+    """A request's `adopt`: what `calor adopt` has read from Heat."""
+
+    stack_id: Annotated[str, Meta(pattern=_UUID, max_length=36)]
+    resources: dict[str, TakenResource]
+
+
+CHECK = Body(CheckRequest)
+PLAN = Body(PlanRequest)
+CHANGE = Body(ApprovedChange)
+TAKEOVER = Body(Takeover)

@@ -1,0 +1,291 @@
+"""The replies of calor's own routes, for the OpenAPI document. A test holds the real replies to these types."""
+
+from typing import Any, Literal, TypedDict
+
+from calor.api.native.bodies import Approval
+from calor.template.values import Json
+
+Harm = Literal["harmless", "overriding", "interrupting", "destroys data"]
+Move = TypedDict("Move", {"from": str, "to": str, "type": str})
+
+
+class _Position(TypedDict):
+    file: str | None
+    line: int | None
+    column: int | None
+    path: str | None
+    text: str | None
+
+
+class Diagnostic(_Position):
+    severity: Literal["error", "warning"]
+    code: str
+    message: str
+    hint: str | None
+
+
+class CheckResult(TypedDict):
+    diagnostics: list[Diagnostic]
+
+
+class PlannedChange(TypedDict):
+    address: str
+    type: str
+    action: str
+    harm: Harm
+    forgets: bool
+    loses: str | None
+    certain: bool
+    nested: bool
+    physical_id: str | None
+    reason: str | None
+    properties: list[Json]
+    metadata: bool
+    deferred: str | None
+    batches: list[list[str]]
+    notes: list[str]
+    after: list[str]
+
+
+class Import(TypedDict):
+    address: str
+    type: str
+    physical_id: str
+
+
+class Protection(TypedDict):
+    added: list[str]
+    lifted: list[str]
+
+
+class Plan(TypedDict):
+    """The preflight checks add keys of their own, and so does saving the plan."""
+
+    stack: str
+    action: str
+    harm: Harm
+    has_changes: bool
+    counts: dict[str, int]
+    parameters: list[Json]
+    changes: list[PlannedChange]
+    moves: list[Move]
+    imports: list[Import]
+    protection: Protection
+    outputs: list[str]
+    settings: list[Json]
+    diagnostics: list[Diagnostic]
+
+
+class PlanResult(TypedDict):
+    """Pass `approval` to `/changes`, and `abandons` as its `abandon`."""
+
+    plan: Plan
+    approval: Approval
+    abandons: bool
+
+
+class StartedChange(TypedDict):
+    stack_id: str
+    operation_id: str
+    marker: str
+
+
+class StackHeading(TypedDict):
+    name: str
+    id: str
+    status: str
+    reason: str
+
+
+class Summary(StackHeading):
+    cloud: str
+    created: str
+    updated: str | None
+    tags: list[str] | None
+
+
+class ResourceState(TypedDict):
+    address: str
+    type: str
+    status: str
+    reason: str
+    physical_id: str | None
+    nested: bool
+    current: bool
+
+
+class ParameterValue(TypedDict):
+    value: Any
+    origin: str
+
+
+class OutputValue(TypedDict):
+    value: Any
+    description: Any
+    error: str | None
+
+
+class Details(Summary):
+    description: str | None
+    timeout_mins: int | None
+    rollback: bool
+    parameters: dict[str, ParameterValue]
+    resources: list[ResourceState]
+    outputs: dict[str, OutputValue]
+
+
+class Stacks(TypedDict):
+    stacks: list[Summary]
+
+
+class ShownStack(TypedDict):
+    stack: Details
+
+
+class Outputs(TypedDict):
+    outputs: dict[str, OutputValue]
+
+
+class EventSummary(TypedDict):
+    time: str
+    address: str
+    of_stack: bool
+    type: str
+    status: str
+    reason: str
+    physical_id: str | None
+
+
+class Events(TypedDict):
+    events: list[EventSummary]
+
+
+class Progress(Events):
+    """`stack` is null until the operation has ended."""
+
+    marker: str
+    waiting: dict[str, str]
+    overtaken: bool
+    stack: Details | None
+
+
+class Node(TypedDict):
+    address: str
+    name: str
+    parent: str
+    type: str
+    status: str
+    reason: str
+    physical_id: str | None
+    nested: bool
+    group: bool
+    needs: list[str]
+
+
+class Graph(TypedDict):
+    stack: StackHeading
+    nodes: list[Node]
+
+
+class Revision(TypedDict):
+    number: int
+    id: str
+    user: str | None
+    time: str
+    operation: str
+    action: str
+    status: str
+    reason: str
+    rollback: str | None
+    returns_to: int | None
+    current: bool
+    parameters: list[Json]
+    files: list[str]
+    tags: dict[str, list[str]]
+    settings: list[Json]
+    resources: list[Json]
+
+
+class History(TypedDict):
+    stack: str
+    total: int
+    revisions: list[Revision]
+
+
+class DriftedProperty(TypedDict):
+    name: str
+    recorded: Any
+    actual: Any
+    partial: bool
+    repairable: bool
+
+
+class DriftedResource(TypedDict):
+    address: str
+    type: str
+    physical_id: str | None
+    state: Literal["changed", "gone", "broken", "unknown"]
+    reason: str | None
+    properties: list[DriftedProperty]
+
+
+class Drift(TypedDict):
+    stack: str
+    checked: int
+    resources: list[DriftedResource]
+    existence_only: list[str]
+    not_compared: list[str]
+
+
+class Cause(_Position):
+    address: str
+    type: str
+    status: str
+    waiting: bool
+    since: str
+    elapsed_s: float
+    during: str | None
+    message: str
+    http_status: int | None
+    request_id: str | None
+    exit_code: int | None
+    stderr: str | None
+    via: list[Json]
+
+
+class Why(TypedDict):
+    stack: str
+    status: str
+    causes: list[Cause]
+    more: int
+    service: list[str]
+
+
+class OperationHeading(TypedDict):
+    id: str
+    action: str
+    began: str
+
+
+class TimedOperation(OperationHeading):
+    status: str
+    ended: str | None
+    elapsed_s: float
+
+
+class TimedStep(TypedDict):
+    address: str
+    type: str
+    action: str
+    status: str
+    nested: bool
+    start_s: float
+    end_s: float | None
+    critical: bool
+
+
+class Timeline(TypedDict):
+    operation: TimedOperation
+    operations: list[OperationHeading]
+    steps: list[TimedStep]
+    critical_path: list[str]
