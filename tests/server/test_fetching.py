@@ -102,7 +102,7 @@ def test_a_local_file_is_never_read(web, tmp_path):
     [
         ((200, {}, b"x" * 1001), "exceeds maximum allowed size"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 100_000)), "exceeds maximum allowed size"),
-        ((200, {}, b"\xff\xfe"), "not UTF-8"),
+        ((200, {}, b"caf\xe9"), "not UTF-8"),
         ((404, {}, b"private"), "HTTP 404"),
         ((302, {"Location": "/"}, b""), "more than 5 redirects"),
     ],
