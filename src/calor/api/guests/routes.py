@@ -13,9 +13,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from calor.api.bodies import read_limited
-from calor.api.heat.bodies import SIGNAL
 from calor.api.call import reply
 from calor.api.errors import Fault, fault_for
+from calor.api.heat.bodies import SIGNAL
 from calor.service.guests import Denied, Guest, Guests
 from calor.template.limits import Limits
 from calor.template.values import Value
