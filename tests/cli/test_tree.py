@@ -11,7 +11,7 @@ def tree_of(members):
 
 def tell(tree, status, *addresses):
     for address in addresses:
-        tree.event({"address": address, "of_stack": False, "status": status, "reason": "state changed"})
+        tree.event({"address": address, "of_stack": False, "status": status, "reason": "", "reason_kind": "transition"})
 
 
 def drawn(tree, height):

@@ -10,7 +10,14 @@ from calor.store.store import Base
 
 POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
 # These take a state back to the schema in which a stack's cloud was only a label.
+WITHOUT_KINDS = (
+    "ALTER TABLE events DROP COLUMN kind",
+    "ALTER TABLE events DROP COLUMN details",
+    "ALTER TABLE stacks DROP COLUMN reason_kind",
+    "UPDATE alembic_version SET version_num = '6'",
+)
 WITHOUT_CLOUDS = (
+    *WITHOUT_KINDS,
     "DROP TABLE clouds",
     "DROP INDEX live_names",
     "ALTER TABLE stacks DROP COLUMN cloud_id",

@@ -5,11 +5,12 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from msgspec import structs
 from sqlalchemy import inspect, text
 
 from calor.store import tables
 from calor.store.sealing import StoreError
-from tests.store.databases import WITHOUT_CLOUDS, new_stack
+from tests.store.databases import WITHOUT_CLOUDS, WITHOUT_KINDS, event, new_stack, record
 
 VERSION = text("SELECT version_num FROM alembic_version")
 
@@ -49,6 +50,32 @@ def test_stacks_that_have_only_a_label_get_a_cloud_for_each_label(store, opener)
         ids = {each.name: each.cloud_id for each in upgraded.roots()}
         assert [upgraded.get(upgraded.clouds, ids[name]).label for name in "abc"] == ["work", "work", "home"]
     assert (ids["a"], ids["d"], ids["served"]) == (ids["b"], "", "")
+
+
+def test_reasons_that_were_stored_as_text_get_their_kinds_and_details(store, opener):
+    root = new_stack(store)
+    failure = {"message": "Full", "http_status": 409, "request_id": "req-1", "action": "CREATE", "within": ["b"]}
+    expected = {
+        ("COMPLETE", "state changed"): ("transition", None),
+        ("COMPLETE", "Moved from a/b"): ("moved", {"moved_from": "a/b"}),
+        ("COMPLETE", "Hook pre-create is cleared"): ("hook-cleared", {"hook": "pre-create"}),
+        ("COMPLETE", "Signal: it arrived"): ("note", None),
+        ("FAILED", "CREATE aborted"): ("aborted", None),
+        ("FAILED", failed := "resources.a.resources.b: Full (HTTP 409, req-1)"): ("failed", {"failure": failure}),
+    }
+    for status, reason in expected:
+        store.add_event(structs.replace(event(root, reason), status=status, is_of_stack=False))
+    store.put(store.records, structs.replace(record(root, "a"), action="CREATE", status="FAILED", reason=failed))
+    with store.transaction(writes=True) as connection:
+        for statement in (*WITHOUT_KINDS, "UPDATE stacks SET status = 'FAILED', reason = 'Create timed out'"):
+            connection.execute(text(statement))
+
+    with closing(opener()) as upgraded:
+        events, state = upgraded.events_of(root.id)[1:], upgraded.load(root.id)
+
+    assert {(each.status, each.reason): (each.kind, each.details) for each in events} == expected
+    assert [each.reason_details for each in state.records.values()] == [{"failure": failure}]
+    assert state.root.reason_kind == "timed-out"
 
 
 def start(opener, barrier, name):

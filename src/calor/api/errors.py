@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from itertools import takewhile
 
-from calor.changes.errors import Conflict, NoSuchResource, NoSuchStack, NoSuchThing, Refused
+from calor.changes.errors import RefusalCode, Refused
 from calor.cloud.errors import CloudError, Unavailable
 from calor.store.sealing import StoreError
 from calor.template.diagnostics import Diagnostic, Invalid, TemplateError
@@ -26,6 +26,16 @@ _TYPES = {
     "circular-dependency": "CircularDependencyException",
     "missing-service": "ResourceTypeUnavailable",
     "limit": "RequestLimitExceeded",
+}
+# Heat's status code and name for each refusal.
+_REFUSALS: dict[RefusalCode, tuple[int, str]] = {
+    "invalid": (400, "Invalid"),
+    "invalid-name": (400, "StackValidationFailed"),
+    "not-supported": (400, "NotSupported"),
+    "conflict": (409, "ActionInProgress"),
+    "name-taken": (409, "StackExists"),
+    "no-such-entity": (404, "EntityNotFound"),
+    "not-found": (404, "NotFound"),
 }
 
 
@@ -63,17 +73,6 @@ def _lines(errors: list[Diagnostic]) -> Iterator[str]:
         yield f"... and {len(errors) - _MOST_DIAGNOSTICS} more errors"
 
 
-def _refusal(error: Refused) -> Fault:
-    message = str(error)
-    if isinstance(error, NoSuchStack | NoSuchResource | NoSuchThing):
-        return Fault(404, message, "EntityNotFound" if "could not be found" in message else "NotFound")
-    if " is not supported" in message:
-        return Fault(400, message, "NotSupported")
-    if isinstance(error, Conflict):
-        return Fault(409, message, "StackExists" if message.endswith("already exists.") else "ActionInProgress")
-    return Fault(400, message, "StackValidationFailed" if message.startswith("Invalid stack name") else "Invalid")
-
-
 def fault_for(error: Exception) -> Fault | None:
     """None for an error that nothing foresaw."""
     match error:
@@ -88,7 +87,8 @@ def fault_for(error: Exception) -> Fault | None:
         case Invalid():
             return Fault(400, "; ".join(filter(None, (error.message, error.hint))), "StackValidationFailed")
         case Refused():
-            return _refusal(error)
+            status, kind = _REFUSALS[error.code]
+            return Fault(status, str(error), kind)
         case CloudError(status=401 | 403):
             return Fault(error.status, f"The cloud refused a call made for you: {error}")
         case CloudError() | Unavailable() | StoreError():

@@ -71,7 +71,7 @@ def without_plan(installation: Installation, root: Stack, request: Action | Take
         return Draft(root, new_operation(runtime, root, request.name, Options()), base)
     rules.require_idle(root)
     if root.action == "SUSPEND":
-        raise Refused("Taking a snapshot of a stack when it is suspended is not supported.")
+        raise Refused("Taking a snapshot of a stack when it is suspended is not supported.", "not-supported")
     snapshot = Snapshot(id=runtime.new_id(), root_id=root.id, name=request.name, created_at=runtime.now())
     snapshot.revision_id = root.revision_id
     operation = new_operation(runtime, root, "SNAPSHOT", Options(snapshot_id=snapshot.id))
@@ -81,7 +81,7 @@ def without_plan(installation: Installation, root: Stack, request: Action | Take
 def _cancellation(installation: Installation, root: Stack, rollback: bool) -> Draft:
     store, base = installation.store, Base(root.operation_id, is_running=True)
     if root.status != IN_PROGRESS or root.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
-        raise Refused(f"Cancelling update when stack is {root.state} is not supported.")
+        raise Refused(f"Cancelling update when stack is {root.state} is not supported.", "not-supported")
     standing = store.get(store.operations, root.operation_id)
     assert standing
     if rollback and root.good_revision_id:

@@ -106,13 +106,16 @@ class Pipeline:
         if request.must_be_new:
             project_id = (await self.cloud.session()).project_id
             if (taken := await blocking(partial(stack_by_name, store, project_id, name))) and not taken.parent_id:
-                raise Conflict(f"The Stack ({name}) already exists.")
+                raise Conflict(f"The Stack ({name}) already exists.", "name-taken")
             return None
         stack = await (
             blocking(partial(store.get, store.stacks, request.stack_id)) if request.stack_id else self.find(name)
         )
         if stack and stack.parent_id:
-            raise Refused(f"To change a nested stack is not supported; do it through its root stack, {stack.root_id}.")
+            raise Refused(
+                f"To change a nested stack is not supported; do it through its root stack, {stack.root_id}.",
+                "not-supported",
+            )
         if stack.deleted_at if stack else request.stack_id or not isinstance(request.change, CreateOrUpdate):
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         return stack
@@ -163,7 +166,7 @@ class Pipeline:
             if self.access and draft.base is None:
                 await self.access.revoke(stack)
             if isinstance(error, NameTaken):
-                raise Conflict(f"The Stack ({stack.name}) already exists.") from None
+                raise Conflict(f"The Stack ({stack.name}) already exists.", "name-taken") from None
             raise Conflict("Another stack is importing or adopting one of the same objects at this moment.") from None
         snapshot = next((each for each in draft.new_rows if isinstance(each, Snapshot)), None)
         return Accepted(stack, draft.operation, snapshot=snapshot, note=note)

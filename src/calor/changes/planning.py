@@ -25,6 +25,7 @@ from calor.engine.observer import Observer
 from calor.engine.refactoring import plan_update
 from calor.model import FAILED, Operation, Options, Restoration, Revision, Stack, State
 from calor.plan.context import PlanContext
+from calor.plan.decide import Why
 from calor.plan.facts import Facts
 from calor.plan.moves import suggest_moves
 from calor.plan.planner import plan_deletion
@@ -100,7 +101,7 @@ class Planning:
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         if not _STACK_NAME.fullmatch(name):
             rule = "must start with a letter, hold only letters, digits and _.-, and be at most 255 characters long"
-            raise Refused(f'Invalid stack name "{name[:300]}": it {rule}')
+            raise Refused(f'Invalid stack name "{name[:300]}": it {rule}', "invalid-name")
         id = new_id or runtime.new_id()
         root = Stack(id=id, root_id=id, name=name, project_id=session.project_id, created_at=runtime.now())
         root.region, root.cloud, root.user_name = session.region, self.label, session.user_name
@@ -185,8 +186,7 @@ class Planning:
         )
         plan = await installation.runtime.blocking(partial(plan_deletion, context))
         for change in plan.deletions.values() if is_half else ():
-            reason = "only forgotten: the object stays"
-            change.decision, change.loses = structs.replace(change.decision, harm=Harm.NONE, reason=reason), None
+            change.decision, change.loses = structs.replace(change.decision, harm=Harm.NONE, why=Why.FORGOTTEN), None
         snapshots = await installation.runtime.blocking(
             partial(installation.store.where, installation.store.snapshots, root_id=stack.id)
         )

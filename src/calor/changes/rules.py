@@ -36,7 +36,7 @@ def require_adopted(store: Store, root: Stack) -> None:
 def require_updatable(store: Store, root: Stack, standing: Operation, request: CreateOrUpdate, policy: Policy) -> None:
     if root.action == "SUSPEND" or root.state == "DELETE_IN_PROGRESS":
         doing = "suspended" if root.action == "SUSPEND" else "deleting"
-        raise Conflict(f"Updating a stack when it is {doing} is not supported.")
+        raise Conflict(f"Updating a stack when it is {doing} is not supported.", "not-supported")
     is_half = is_half_adopted(store, root)
     if request.heat_id and not (is_half and root.id == request.heat_id):
         raise Conflict(f"calor has a stack {root.name} already, with the id {root.id}.")
@@ -70,7 +70,7 @@ def require_restorable(store: Store, root: Stack, snapshot_id: str) -> Snapshot:
     snapshot = next(iter(store.where(store.snapshots, root_id=root.id, id=snapshot_id)), None)
     deleting = [each.details for each in store.where(store.messages, root_id=root.id, kind="delete-snapshot")]
     if snapshot is None or snapshot.id in deleting:
-        raise NoSuchThing(f"The Snapshot ({snapshot_id}) for Stack ({root.name}) could not be found.")
+        raise NoSuchThing(f"The Snapshot ({snapshot_id}) for Stack ({root.name}) could not be found.", "no-such-entity")
     if snapshot.status != COMPLETE or root.action == "SUSPEND":
         raise Refused("Only a complete snapshot can be restored, and not to a suspended stack")
     return snapshot

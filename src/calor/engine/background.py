@@ -16,7 +16,7 @@ from calor.engine.outputs import store_outputs
 from calor.engine.run import Run, StepFailed
 from calor.engine.service_restoration import restore_service
 from calor.engine.stack_actions import delete_snapshot
-from calor.model import COMPLETE, FAILED, Consent, Grantor, Message, Permission, Record
+from calor.model import COMPLETE, FAILED, Consent, Grantor, Message, Permission, Record, reasons
 from calor.plan.assess import Assessment, assess, expand
 from calor.plan.changes import Change, Plan
 from calor.plan.current_scopes import current_scopes
@@ -68,7 +68,8 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
         if snapshot:
             await delete_snapshot(run, snapshot)
         elif record and is_failed_takeover(run):
-            run.announce(record, "It was not resized: until the adoption is complete, its members are Heat's")
+            text = "It was not resized: until the adoption is complete, its members are Heat's"
+            run.announce(record, reasons.note(text))
         elif record and record.is_current and record.action != "SUSPEND":
             await _converge_group(run, record, chore, chores)
     except (StoreError, Overtaken):
@@ -76,21 +77,18 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
     except Exception as error:
         if run.control.halt is StopReason.LEAVE:
             return
-        reason = (
-            "It timed out"
-            if isinstance(error, Stopped)
-            else str(error)
-            if isinstance(error, StepFailed)
-            else run.explain(error)
-        )
+        if isinstance(error, StepFailed):
+            reason = error.cause
+        else:
+            reason = reasons.failed("It timed out") if isinstance(error, Stopped) else run.failure(error)
         if snapshot:
-            snapshot.status, snapshot.reason = FAILED, reason
+            snapshot.status, snapshot.reason = FAILED, reason.text
             run.journal.save(snapshot)
         elif record and record.status != FAILED:
             run.mark(record, "UPDATE", FAILED, reason)
         abort_the_rest(run)
         if record and (lines := await restore_service(run)):
-            run.mark(record, record.action, FAILED, "\n".join([record.reason, *lines]))
+            run.mark(record, record.action, FAILED, record.status_reason.followed_by(lines))
 
 
 async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequence[Message]) -> None:

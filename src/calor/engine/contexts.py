@@ -184,6 +184,9 @@ class ReadContext:
     def note(self, text: str) -> None:
         raise RuntimeError("Only a verb that acts may add an event")
 
+    def note_wait(self, what: str) -> None:
+        raise RuntimeError("Only a verb that acts may add an event")
+
     def tell(self, peer: Peer, data: Json) -> None:
         raise RuntimeError("Only a verb that acts may change what another resource remembers")
 

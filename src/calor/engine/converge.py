@@ -26,7 +26,7 @@ from calor.engine.steps import (
     store_safeguards,
     take_properties,
 )
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack, reasons
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import HeldClaims
@@ -235,9 +235,9 @@ class Convergence:
             record.is_nested = planned.is_nested
             # Nothing can carry on from here, so the next attempt starts afresh.
             record.observed.is_unhealthy = True
-        failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, run.explain(error))
+        failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, run.failure(error))
         was_sound = record.status == COMPLETE or record.progress.was_interrupted
-        run.mark(record, failure.action, FAILED, failure.seen_from(len(planned.address) - 1))
+        run.mark(record, failure.action, FAILED, failure.resource_reason(len(planned.address) - 1))
         record.progress.was_interrupted = was_sound
         return failure
 
@@ -255,7 +255,7 @@ class Convergence:
             if acts:
                 begin(run, record, action)
                 stack.updated_at = run.runtime.now() if record.origin.is_made else None
-                run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
+                run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
             await prepare(run, record, desired.props)
             # Which members an adopted group has shows only in its notes, which the first plan did not have.
             if planned.waits_for or (action == "ADOPT" and record.notes.data):
@@ -299,7 +299,7 @@ class Convergence:
         take_properties(run, record, desired)
         record.origin.is_made = True
         if acts:
-            run.mark_stack(stack, action, COMPLETE, f"Stack {action} completed successfully")
+            run.mark_stack(stack, action, COMPLETE, reasons.stack_completed(action))
             run.mark(record, action, COMPLETE)
         return outcome
 

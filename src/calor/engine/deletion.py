@@ -15,7 +15,18 @@ from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Permission, Record, Retained, Stack, format_address
+from calor.model import (
+    COMPLETE,
+    FAILED,
+    IN_PROGRESS,
+    Permission,
+    Reason,
+    Record,
+    Retained,
+    Stack,
+    format_address,
+    reasons,
+)
 from calor.plan.graph import acyclic_with, reversed_graph
 from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
 
@@ -81,17 +92,17 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
         _require_consent(run, record, retain)
         stack = run.state.stacks[record.stack_id]
         await pause_at_hook(run, stack, record.name, "pre-delete", record.spec.hooks)
-        reason = "state changed"
+        reason = reasons.STATE_CHANGED
         begin(run, record, "DELETE")
         with run.failing(record, "DELETE"):
             if record.is_nested:
                 await _remove_nested(run, record, retain)
-                reason = "Forgotten: its objects stay" if retain else reason
+                reason = reasons.forgotten("its objects stay") if retain else reason
             elif retain:
                 await _learn_id(run, record)
                 reason = _retain(run, record)
             elif owner := await gate.other_owner(run, record):
-                reason = f"Forgotten: the object is also {owner}"
+                reason = reasons.forgotten(f"the object is also {owner}")
             else:
                 await _delete_or_leave(run, record, spared)
         run.mark(record, "DELETE", COMPLETE, reason)
@@ -105,13 +116,12 @@ def _require_consent(run: Run, record: Record, retain: bool) -> None:
     """A refusal leaves the record as it is, so that nothing takes its deletion for begun."""
     if not run.plan.may_remove(record):
         address = run.state.address(record)
-        raise StepFailed(
-            "DELETE", address, f"Deleting `{format_address(address)}` was not in the plan, so it was not done"
-        )
+        cause = f"Deleting `{format_address(address)}` was not in the plan, so it was not done"
+        raise StepFailed("DELETE", address, reasons.failed(cause))
     try:
         gate.require(run, record, Permission.NONE if retain or record.is_nested else Permission.DESTROY)
     except Failure as refusal:
-        raise StepFailed("DELETE", run.state.address(record), str(refusal)) from None
+        raise StepFailed("DELETE", run.state.address(record), reasons.failed(str(refusal))) from None
 
 
 async def _learn_id(run: Run, record: Record) -> None:
@@ -125,11 +135,11 @@ async def _learn_id(run: Run, record: Record) -> None:
             await perform(run, record, False, settle)
 
 
-def _retain(run: Run, record: Record) -> str:
+def _retain(run: Run, record: Record) -> Reason:
     """Gives the reason for its event."""
     found, root = run.installation.catalog.get(record.implementation), run.state.root
     if not (found and found.service):
-        return "state changed"
+        return reasons.STATE_CHANGED
     if SELF in record.notes.made and record.physical_id and not record.hides_id:
         where = {
             "root_id": root.id,
@@ -137,7 +147,7 @@ def _retain(run: Run, record: Record) -> str:
             "address": format_address(run.state.address(record)),
         }
         run.journal.save(Retained(id=record.id, physical_id=record.physical_id, **where))
-    return "Forgotten: the object stays"
+    return reasons.forgotten("the object stays")
 
 
 async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
@@ -180,14 +190,14 @@ async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) ->
         left = f"{format_address(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
         run.operation.progress.left.append(left)
         run.journal.save(run.operation)
-        run.announce(record, f"Left in the cloud: {left}")
+        run.announce(record, reasons.note(f"Left in the cloud: {left}"))
 
 
 async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
     stack = run.state.stacks.get(record.physical_id or "")
     if stack is None:
         return
-    run.mark_stack(stack, "DELETE", IN_PROGRESS, "Stack DELETE started")
+    run.mark_stack(stack, "DELETE", IN_PROGRESS, reasons.stack_started("DELETE"))
     if not retain:
         await publish(run, record, record.spec.properties, lambda _: False)
     try:
@@ -196,7 +206,7 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
         fail_nested(run, record, "DELETE", failure)
         raise
     stack.deleted_at = run.runtime.now()
-    run.mark_stack(stack, "DELETE", COMPLETE, "Stack DELETE completed successfully")
+    run.mark_stack(stack, "DELETE", COMPLETE, reasons.stack_completed("DELETE"))
 
 
 def abort_the_rest(run: Run) -> None:
@@ -204,16 +214,18 @@ def abort_the_rest(run: Run) -> None:
     timed_out = run.control.halt is StopReason.TIMEOUT
     for record in run.state.records.values():
         if record.status == IN_PROGRESS:
-            waited = f" while waiting for {run.waits[record.id]}" if record.id in run.waits else ""
-            run.mark(record, record.action, FAILED, f"{record.action} aborted" + f" (timed out{waited})" * timed_out)
+            action, waited = record.action, run.waits.get(record.id)
+            run.mark(
+                record, action, FAILED, reasons.timed_out(action, waited) if timed_out else reasons.aborted(action)
+            )
             # What timed out is looked at before it is trusted again.
             record.progress.was_interrupted = not timed_out
     for stack in run.state.stacks.values():
         if stack.status == IN_PROGRESS and stack.parent_id:
-            run.mark_stack(stack, stack.action, FAILED, f"Stack {stack.action} cancelled")
+            run.mark_stack(stack, stack.action, FAILED, reasons.stack_cancelled(stack.action))
 
 
 def fail_nested(run: Run, record: Record, action: str, failure: StepFailed) -> None:
     stack = run.state.stacks[record.physical_id or ""]
     run.mark_stack(stack, action, FAILED, failure.stack_reason(len(stack.path)))
-    run.mark(record, action, FAILED, failure.seen_from(len(stack.path) - 1))
+    run.mark(record, action, FAILED, failure.resource_reason(len(stack.path) - 1))

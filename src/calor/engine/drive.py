@@ -26,7 +26,7 @@ from calor.engine.stack_actions import STACK_ACTIONS, delete_snapshot, end_snaps
 from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
 from calor.engine.verbs import doubt_unanswered
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Stack, format_address
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Reason, Stack, format_address, reasons
 from calor.plan.bound import beyond
 from calor.plan.changes import Plan
 from calor.plan.consent import beyond_consent
@@ -140,7 +140,7 @@ async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | Non
     except Stopped:
         reason = _why_stopped(run)
     except Exception as error:
-        reason = run.explain(error)
+        reason = run.failure(error)
     finally:
         timer.cancel()
         listener.cancel()
@@ -152,25 +152,23 @@ async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | Non
     await run.journal.commit()
 
 
-def _why_stopped(run: Run) -> str:
+def _why_stopped(run: Run) -> Reason:
     action = run.operation.action
     if run.control.halt is not StopReason.TIMEOUT:
-        return f"Stack {action} cancelled"
+        return reasons.stack_cancelled(action)
     busy = [each for each in run.state.records.values() if each.status == IN_PROGRESS and each.id in run.waits]
-    waits = "; ".join(
-        f"`{format_address(run.state.address(each))}` waited for {run.waits[each.id]}" for each in busy[:3]
-    )
-    return f"{action.title()} timed out" + (f": {waits}" if waits else "")
+    waits = [(format_address(run.state.address(each)), run.waits[each.id]) for each in busy[:3]]
+    return reasons.stack_timed_out(action, waits)
 
 
-async def _conclude(run: Run, reason: str | None) -> None:
+async def _conclude(run: Run, reason: Reason | None) -> None:
     root, operation, is_cancelled = run.state.root, run.operation, run.control.halt is StopReason.CANCEL
     abort_the_rest(run)
     end_snapshots(run, reason)
     rolls_back = not is_cancelled and _can_roll_back(run)
     if reason and not rolls_back and operation.action not in ("DELETE", *STACK_ACTIONS):
         operation.progress.service = await restore_service(run)
-        reason = "\n".join([reason, *operation.progress.service])
+        reason = reason.followed_by(operation.progress.service)
         if run.control.halt is StopReason.LEAVE:
             return
     if run.scopes and not is_cancelled:
@@ -190,9 +188,8 @@ async def _conclude(run: Run, reason: str | None) -> None:
             root.deleted_at = run.runtime.now()
     operation.is_done = True
     run.journal.save(operation)
-    left = "".join(f"\nLeft in the cloud: {each}" for each in operation.progress.left)
-    left += "".join(f"\n{line}" for line in _kept(run))
-    done = f"Stack {operation.action} completed successfully{left}"
+    left = [f"Left in the cloud: {each}" for each in operation.progress.left]
+    done = reasons.stack_completed(operation.action).followed_by([*left, *_kept(run)])
     run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
 
 
@@ -275,13 +272,13 @@ def _can_roll_back(run: Run) -> bool:
     return root.rollback and (action == "CREATE" or (action == "UPDATE" and can_return))
 
 
-async def _start_rollback(run: Run, reason: str) -> None:
+async def _start_rollback(run: Run, reason: Reason) -> None:
     root, store = run.state.root, run.store
     # The stack itself goes straight to ROLLBACK, so that no client takes the failure for the end.
-    run.emit(stack_event(replace(root, status=FAILED, reason=reason), run.runtime))
+    run.emit(stack_event(replace(root, status=FAILED), run.runtime, reason))
     await run.journal.commit()
     good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
     rollback = rollback_of(run.runtime, root, run.operation)
     with contextlib.suppress(Overtaken):
         await store_operation(run.installation, root, rollback, good, Base(run.operation.id))
-        run.control.event(stack_event(root, run.runtime))
+        run.control.event(stack_event(root, run.runtime, reasons.stack_started(root.action)))

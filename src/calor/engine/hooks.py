@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from calor.engine.run import Run
-from calor.model import COMPLETE, Event, Operation, Stack, format_address
+from calor.model import COMPLETE, Event, Operation, Reason, Stack, format_address, reasons
 from calor.types.contract import Reachability
 
 
@@ -23,7 +23,7 @@ async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Col
     if key not in cleared:
         cleared[key] = False
         run.journal.save(run.operation)
-        _announce(run, stack, name, f"{hook.split('-')[1].upper()} paused until Hook {hook} is cleared")
+        _announce(run, stack, name, reasons.hook_reached(hook))
     while not cleared[key]:
         run.control.waiting((*stack.path, name), f"its {hook} hook to be cleared")
         await run.control.pause(3600, listens=True)
@@ -33,10 +33,10 @@ def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
     if is_waiting(run.operation, stack.id, name, hook):
         run.operation.progress.hooks[_key(stack.id, name, hook)] = True
         run.journal.save(run.operation)
-        _announce(run, stack, name, f"Hook {hook} is cleared")
+        _announce(run, stack, name, reasons.hook_cleared(hook))
 
 
-def _announce(run: Run, stack: Stack, name: str, reason: str) -> None:
+def _announce(run: Run, stack: Stack, name: str, reason: Reason) -> None:
     for record in run.state.copies(stack.id, name)[:1]:
         return run.announce(record, reason)
     return run.emit(
@@ -50,7 +50,9 @@ def _announce(run: Run, stack: Stack, name: str, reason: str) -> None:
             physical_id=None,
             action="INIT",
             status=COMPLETE,
-            reason=reason,
+            reason=reason.text,
+            kind=reason.kind,
+            details=reason.details,
             time=run.runtime.now(),
         )
     )

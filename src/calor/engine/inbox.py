@@ -10,7 +10,7 @@ from calor.engine import hooks
 from calor.engine.mirroring import catch_up, fall_behind
 from calor.engine.run import Run
 from calor.engine.verbs import ApplyContext
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, reasons
 from calor.plan.annotations import unmarked
 from calor.plan.current_scopes import current_scopes, existing
 from calor.store.sealing import StoreError
@@ -122,16 +122,16 @@ class Inbox:
         except Exception as error:  # It was acknowledged, and must not block those behind it.
             reason = f"A signal could not be used: {run.explain(error)}"
         if reason:
-            run.announce(record, run.safe(reason), "SIGNAL", COMPLETE)
+            run.announce(record, reasons.note(run.safe(reason)), "SIGNAL", COMPLETE)
 
     def _mark_health(self, record: Record, unhealthy: bool, reason: str) -> None:
         if record.status == IN_PROGRESS:
             return
         if unhealthy and record.action != "DELETE":
-            self.run.mark(record, "CHECK", FAILED, reason)
+            self.run.mark(record, "CHECK", FAILED, reasons.failed(reason))
             record.observed.is_unhealthy = True
         elif not unhealthy and record.state == "CHECK_FAILED":
-            self.run.mark(record, "CHECK", COMPLETE, reason)
+            self.run.mark(record, "CHECK", COMPLETE, reasons.note(reason))
             record.observed.is_unhealthy = False
 
 

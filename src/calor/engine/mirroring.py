@@ -10,7 +10,7 @@ from functools import partial
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.metadata import read_metadata
 from calor.engine.run import Run
-from calor.model import Record
+from calor.model import Record, reasons
 from calor.resources.swift import mirrors
 from calor.template.values import Json
 from calor.types.contract import Failure
@@ -58,7 +58,7 @@ async def _catch_up(run: Run, record: Record) -> None:
             break
         except (CloudError, Unavailable, Failure) as error:
             if pause_s is None or not (isinstance(error, CloudError) and error.in_doubt):
-                return run.announce(record, f"Its metadata in Swift is out of date: {run.explain(error)}")
+                return run.announce(record, reasons.note(f"Its metadata in Swift is out of date: {run.explain(error)}"))
             await asyncio.sleep(pause_s)
     if record.id in run.state.records and mark and record.notes.data.get(mirrors.BEHIND) == mark:
         del record.notes.data[mirrors.BEHIND]

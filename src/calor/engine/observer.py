@@ -52,6 +52,7 @@ class Observer:
     installation: Installation | None
 
     def __post_init__(self) -> None:
+        self.cloud_errors: list[CloudError] = []  # behind the questions that could not be answered
         if self.installation:
             self.context.digest = self.installation.digest(self.state.root.project_id)
 
@@ -110,11 +111,11 @@ class Observer:
                 await self.cloud.runtime.planning(self.state.root.project_id, run)
             else:
                 about = self.state.records.get(question.record_id) if isinstance(question, HealthOf | DriftOf) else None
-                facts.answers[question] = Answer(await _or_reason(self._observe(question), about))
+                facts.answers[question] = Answer(await self._or_reason(self._observe(question), about))
 
         async def read(record_id: str, names: Collection[str]) -> None:
             record = self.state.records[record_id]
-            values = await _or_reason(self.type_of(record).read(ReadContext(record, self), names), record)
+            values = await self._or_reason(self.type_of(record).read(ReadContext(record, self), names), record)
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
@@ -161,9 +162,10 @@ class Observer:
         for question in [each for each in answers if isinstance(each, AttributeOf)]:
             del answers[question]
 
-
-async def _or_reason(observation: Value, about: Record | None) -> Value:
-    try:
-        return await observation
-    except (CloudError, Unavailable, Failure) as error:
-        return Unanswerable(redact(str(error), secret_texts(about.spec.properties) if about else ()))
+    async def _or_reason(self, observation: Value, about: Record | None) -> Value:
+        try:
+            return await observation
+        except (CloudError, Unavailable, Failure) as error:
+            if isinstance(error, CloudError):
+                self.cloud_errors.append(error.with_traceback(None))
+            return Unanswerable(redact(str(error), secret_texts(about.spec.properties) if about else ()))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from calor.engine.installation import Installation
 from calor.engine.run import stack_event
-from calor.model import IN_PROGRESS, Event, Operation, Options, Revision, Snapshot, Stack
+from calor.model import IN_PROGRESS, Event, Operation, Options, Revision, Snapshot, Stack, reasons
 from calor.plan.annotations import PROTECT
 from calor.plan.consent import for_rollback
 from calor.runtime import Runtime
@@ -17,7 +17,7 @@ DEFAULT_TIMEOUT_MINS = 60
 
 def opening_event(root: Stack, runtime: Runtime) -> Event:
     """The event that the standing operation began with. It has the operation's id, so that every copy has one id."""
-    event = stack_event(root, runtime)
+    event = stack_event(root, runtime, reasons.stack_started(root.action))
     event.id = root.operation_id or event.id
     return event
 
@@ -55,7 +55,7 @@ async def store_operation(
     if action not in ("CREATE", "ADOPT", "DELETE"):
         # Clients tell one update from the next by this time, and see only whole seconds of it.
         root.updated_at = max(now, int(root.updated_at or 0) + 1)
-    root.action, root.status, root.reason = action, IN_PROGRESS, f"Stack {action} started"
+    root.set_status(action, IN_PROGRESS, reasons.stack_started(action))
     root.operation_id = operation.id
     event = opening_event(root, runtime)
     await runtime.blocking(lambda: installation.store.submit(root, operation, event, base, new_rows))

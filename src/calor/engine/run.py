@@ -13,12 +13,26 @@ from dataclasses import dataclass, field
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control, Stopped
+from calor.engine.failures import failure_details
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
 from calor.engine.secrets import without_secrets
-from calor.model import FAILED, IN_PROGRESS, Address, Event, Operation, Record, Snapshot, Stack, State, format_address
+from calor.model import (
+    FAILED,
+    IN_PROGRESS,
+    Address,
+    Event,
+    Operation,
+    Reason,
+    Record,
+    Snapshot,
+    Stack,
+    State,
+    format_address,
+    reasons,
+)
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.scope import Scope
@@ -35,18 +49,19 @@ _REASON_LIMIT = 4000
 class StepFailed(Exception):
     """A resource's failure, which has been recorded, on its way up through the nested stacks."""
 
-    def __init__(self, action: str, address: Address, cause: str) -> None:
-        super().__init__(cause)
+    def __init__(self, action: str, address: Address, cause: Reason) -> None:
+        super().__init__(cause.text)
         self.action, self.address, self.cause = action, address, cause
 
-    def seen_from(self, depth: int) -> str:
-        return "".join(f"resources.{name}." for name in self.address[depth:]).rstrip(".") + f": {self.cause}"
+    def resource_reason(self, depth: int) -> Reason:
+        """For the resource on its address that has `depth` nested stacks around it."""
+        return reasons.resource_failed(self.action, self.address[depth:], self.cause)
 
-    def stack_reason(self, depth: int) -> str:
-        return f"Resource {self.action} failed: {self.seen_from(depth)}"
+    def stack_reason(self, depth: int) -> Reason:
+        return reasons.stack_failed(self.action, self.address[depth:], self.cause)
 
 
-def stack_event(stack: Stack, runtime: Runtime) -> Event:
+def stack_event(stack: Stack, runtime: Runtime, reason: Reason) -> Event:
     return Event(
         id=runtime.new_id(),
         root_id=stack.root_id,
@@ -57,7 +72,9 @@ def stack_event(stack: Stack, runtime: Runtime) -> Event:
         physical_id=stack.id,
         action=stack.action,
         status=stack.status,
-        reason=stack.reason,
+        reason=reason.text,
+        kind=reason.kind,
+        details=reason.details,
         time=runtime.now(),
         is_of_stack=True,
     )
@@ -92,13 +109,13 @@ class Run:
     def type_of(self, record: Record) -> ResourceType:
         return self.observer.type_of(record)
 
-    def mark(self, record: Record, action: str, status: str, reason: str = "state changed") -> None:
-        record.action, record.status, record.reason, record.progress.was_interrupted = action, status, reason, False
-        record.updated_at = self.runtime.now()
+    def mark(self, record: Record, action: str, status: str, reason: Reason = reasons.STATE_CHANGED) -> None:
+        record.set_status(action, status, reason)
+        record.updated_at, record.progress.was_interrupted = self.runtime.now(), False
         self.journal.save(record)
         self.announce(record, reason)
 
-    def announce(self, record: Record, reason: str, action: str = "", status: str = "") -> None:
+    def announce(self, record: Record, reason: Reason, action: str = "", status: str = "") -> None:
         # Heat's client learns from this name which resource a nested stack's events belong under.
         opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
         self.emit(
@@ -112,22 +129,28 @@ class Run:
                 physical_id=record.physical_name if opens_stack else record.shown_id,
                 action=action or record.action,
                 status=status or record.status,
-                reason=reason,
+                reason=reason.text,
+                kind=reason.kind,
+                details=reason.details,
                 time=self.runtime.now(),
             )
         )
 
-    def mark_stack(self, stack: Stack, action: str, status: str, reason: str) -> None:
-        stack.action, stack.status, stack.reason = action, status, reason
+    def mark_stack(self, stack: Stack, action: str, status: str, reason: Reason) -> None:
+        stack.set_status(action, status, reason)
         self.journal.save(stack)
-        self.emit(stack_event(stack, self.runtime))
+        self.emit(stack_event(stack, self.runtime, reason))
 
     def emit(self, event: Event) -> None:
         self.journal.add_event(event)
         self.control.event(event)
 
+    def failure(self, error: Exception) -> Reason:
+        text = self.explain(error)
+        return reasons.failed(text, failure_details(error, text, self.observer.cloud_errors))
+
     def explain(self, error: Exception) -> str:
-        """An error as a status reason. Clouds repeat what they were sent, so secrets are struck out."""
+        """An error as text for a status reason. Clouds repeat what they were sent, so secrets are struck out."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
             return self.safe(str(error))
         text = self._struck("".join(traceback.format_exception(error)))
@@ -148,6 +171,6 @@ class Run:
         except (Stopped, StepFailed, StoreError, Overtaken):
             raise
         except Exception as error:
-            failure = StepFailed(action, self.state.address(record), self.explain(error))
-            self.mark(record, action, FAILED, failure.seen_from(len(failure.address) - 1))
+            failure = StepFailed(action, self.state.address(record), self.failure(error))
+            self.mark(record, action, FAILED, failure.resource_reason(len(failure.address) - 1))
             raise failure from None

@@ -10,7 +10,7 @@ from calor.engine.deletion import begin, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import ApplyContext, perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Record, Snapshot, Stack, format_address
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Reason, Record, Snapshot, Stack, format_address, reasons
 from calor.plan.graph import acyclic, reversed_graph
 from calor.template.values import leaves
 from calor.types.contract import Failure, Health, Instance, Wait
@@ -32,7 +32,8 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
             if record.is_nested and record.physical_id:
                 await _visit_nested(run, record, action)
             elif not record.origin.is_made or (record.observed.is_unhealthy and action == "CHECK"):
-                raise StepFailed(action, run.state.address(record), f"It is {record.state}: {record.reason}")
+                cause = reasons.still_failed(record.name, record.state, record.status_reason)
+                raise StepFailed(action, run.state.address(record), cause)
             elif not record.origin.is_external or action == "CHECK":
                 await _visit_object(run, record, action)
         except StepFailed:
@@ -46,20 +47,20 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
 async def _visit_nested(run: Run, record: Record, action: str) -> None:
     stack = run.state.stacks[record.physical_id or ""]
     begin(run, record, action)
-    run.mark_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
+    run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
     try:
         await run_stack_action(run, stack)
     except StepFailed as failure:
         fail_nested(run, record, action, failure)
         raise
-    run.mark_stack(stack, action, COMPLETE, f"Stack {action} completed successfully")
+    run.mark_stack(stack, action, COMPLETE, reasons.stack_completed(action))
     _complete(run, record, action)
 
 
 def _complete(run: Run, record: Record, action: str) -> None:
     run.mark(record, action, COMPLETE)
     if record.observed.is_unhealthy:
-        run.mark(record, "CHECK", FAILED, "It is still marked unhealthy")
+        run.mark(record, "CHECK", FAILED, reasons.failed("It is still marked unhealthy"))
 
 
 async def _visit_object(run: Run, record: Record, action: str) -> None:
@@ -97,14 +98,13 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
     _complete(run, record, action)
 
 
-def end_snapshots(run: Run, reason: str | None) -> None:
+def end_snapshots(run: Run, reason: Reason | None) -> None:
     """The operation's own snapshot ends as it does. One whose operation was overtaken has failed."""
     for snapshot in run.snapshots:
         if (snapshot.action, snapshot.status) == ("CREATE", IN_PROGRESS):
-            why = reason if snapshot.id == run.operation.options.snapshot_id else "Stack SNAPSHOT cancelled"
-            snapshot.status, snapshot.reason = (
-                (FAILED, why) if why else (COMPLETE, "Stack SNAPSHOT completed successfully")
-            )
+            why = reason if snapshot.id == run.operation.options.snapshot_id else reasons.stack_cancelled("SNAPSHOT")
+            snapshot.status = FAILED if why else COMPLETE
+            snapshot.reason = (why or reasons.stack_completed("SNAPSHOT")).text
             run.journal.save(snapshot)
 
 

@@ -176,7 +176,7 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
             record.observed.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.observed.stale))
             _warn_followers(run, record, changed)
             begin(run, record, "UPDATE", same_target)
-            if changed or decision.changes_metadata or decision.reason:
+            if changed or decision.changes_metadata or decision.why:
                 await unblocked(run, record, partial(perform, run, record, bool(desired.type.service), update))
             await _read(run, record, desired, record.observed.stale)
             take_properties(run, record, desired)

@@ -13,7 +13,7 @@ from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
 from calor.engine.mirroring import mirror
 from calor.engine.run import Run
 from calor.engine.sweeper import sweep
-from calor.model import Message, Record
+from calor.model import Message, Record, reasons
 from calor.template.values import Json
 from calor.types.contract import Instance, Key, Peer, Wait
 from calor.types.search import Creation
@@ -39,7 +39,10 @@ class ApplyContext(ReadContext):
         await mirror(self._run, record_id)
 
     def note(self, text: str) -> None:
-        self._run.announce(self._record, self._run.safe(text))
+        self._run.announce(self._record, reasons.note(self._run.safe(text)))
+
+    def note_wait(self, what: str) -> None:
+        self._run.announce(self._record, reasons.waiting(self._run.safe(what)))
 
     @property
     def deadline(self) -> float | None:

@@ -12,6 +12,7 @@ from calor.model.operations import (
     Restoration,
     Safeguard,
 )
+from calor.model.reasons import Reason
 from calor.model.records import Override, Record
 from calor.model.state import (
     Address,
@@ -49,6 +50,7 @@ __all__ = [
     "Override",
     "Permission",
     "Progress",
+    "Reason",
     "Record",
     "Restoration",
     "Retained",

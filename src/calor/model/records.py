@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec import Struct, field, structs
 
+from calor.model.reasons import Reason, ReasonDetails, ReasonKind
 from calor.model.statuses import COMPLETE
 from calor.template.values import MASK, Json, Value
 
@@ -104,6 +105,8 @@ class Record(Struct, kw_only=True):
     action: str = "INIT"
     status: str = COMPLETE
     reason: str = ""
+    reason_kind: ReasonKind = "transition"
+    reason_details: ReasonDetails | None = None
     created_at: float
     updated_at: float
     is_current: bool = True
@@ -162,6 +165,14 @@ class Record(Struct, kw_only=True):
     def has_served(self) -> bool:
         """Whether its object may hold something of value. One whose creation never completed does not."""
         return self.origin.is_made or (self.action == "ADOPT" and self.physical_id is not None)
+
+    @property
+    def status_reason(self) -> Reason:
+        return Reason(self.reason_kind, self.reason, self.reason_details)
+
+    def set_status(self, action: str, status: str, reason: Reason) -> None:
+        self.action, self.status = action, status
+        self.reason, self.reason_kind, self.reason_details = reason.text, reason.kind, reason.details
 
     @property
     def shown_id(self) -> str | None:

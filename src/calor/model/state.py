@@ -6,10 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, TypeAlias, TypedDict
 
 from msgspec import Struct
 
+from calor.model.reasons import Reason, ReasonDetails, ReasonKind
 from calor.model.records import Record
 from calor.model.statuses import COMPLETE, IN_PROGRESS
 from calor.template.hidden import NONE_HIDDEN
@@ -27,6 +28,17 @@ def timestamp(seconds: float | None) -> str | None:
     return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
+OriginKind: TypeAlias = Literal["given", "parent", "default", "parameter_defaults"]
+
+
+class StoredParameter(TypedDict):
+    value: Value
+    text: Value  # the value as Heat's API shows it
+    # Where the value came from, in words and as a kind. Both are None for a pseudo parameter.
+    origin: str | None
+    origin_kind: OriginKind | None
+
+
 @dataclass(slots=True, kw_only=True)
 class Stack:
     """A root stack, or a scope nested in one."""
@@ -42,6 +54,7 @@ class Stack:
     action: str = "INIT"
     status: str = COMPLETE
     reason: str = ""
+    reason_kind: ReasonKind = "transition"  # The details are in the event.
     created_at: float
     updated_at: float | None = None
     deleted_at: float | None = None
@@ -57,8 +70,7 @@ class Stack:
     path: list[str] = field(default_factory=list)
     # Of a root: the last revision that was reached, to which a rollback returns.
     good_revision_id: str | None = None
-    # name: {"value", "text", "origin"}
-    parameters: Json = field(default_factory=dict)
+    parameters: dict[str, StoredParameter] = field(default_factory=dict)
     # name: {"value", "description", "error"}
     outputs: Json = field(default_factory=dict)
     # The resources that its template has, made or not. name: {"type", "needs"}
@@ -69,6 +81,9 @@ class Stack:
     @property
     def state(self) -> str:
         return f"{self.action}_{self.status}"
+
+    def set_status(self, action: str, status: str, reason: Reason) -> None:
+        self.action, self.status, self.reason, self.reason_kind = action, status, reason.text, reason.kind
 
     @property
     def arn(self) -> str:
@@ -124,8 +139,14 @@ class Event(Struct, kw_only=True):
     action: str
     status: str
     reason: str
+    kind: ReasonKind = "note"
+    details: ReasonDetails | None = None
     time: float
     is_of_stack: bool = False
+
+    @property
+    def status_reason(self) -> Reason:
+        return Reason(self.kind, self.reason, self.details)
 
     @property
     def state(self) -> str:

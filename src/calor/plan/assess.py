@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from calor.model import COMPLETE, Record, format_address
 from calor.plan.context import PlanContext
-from calor.plan.decide import KEEP, Action, Decision, decide, needs_health
+from calor.plan.decide import KEEP, Action, Decision, Why, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
 from calor.plan.facts import DriftOf, HealthOf, Unanswerable
 from calor.plan.outcomes import NestedOutcome
@@ -123,13 +123,13 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
     if restoration is None or decision.action not in (Action.KEEP, Action.UPDATE):
         return decision
     if record.origin.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
-        return Decision(Action.REPLACE, reason="it was imported after the snapshot, so it is not overwritten")
+        return Decision(Action.REPLACE, why=Why.IMPORTED_SINCE_SNAPSHOT)
     # Its properties already name the snapshot, but its data has moved on since.
     is_stale = (
         desired.restoration_id not in (None, record.origin.restoration_id) and record.origin.restoration_id is not None
     )
     if is_stale and decision.harm is not Harm.DATA_LOSS:
-        return Decision(Action.REPLACE, loss_of(record, context), reason="it is restored again")
+        return Decision(Action.REPLACE, loss_of(record, context), why=Why.RESTORED_AGAIN)
     return decision
 
 

@@ -27,6 +27,27 @@ class Action(enum.StrEnum):
 _SEVERITY = {Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE: 3, Action.DELETE: 3}
 
 
+class Why(enum.Enum):
+    """The ground of a decision that no property causes. Each value is its wording, where `{}` is the subject."""
+
+    TYPE_CHANGED = "its type was {}"
+    MARKED_UNHEALTHY = "it is marked unhealthy"
+    GONE = "it no longer exists"
+    DELETION_BEGUN = "its deletion had begun"
+    BROKEN = "the cloud says that it has failed"
+    ACTION_FAILED = "its {} failed"
+    ACTION_UNFINISHED = "its {} did not complete"
+    ALWAYS_REPLACED = "its policy replaces it on every update"
+    CARRYING_ON = "carrying on"
+    EXTERNAL_ID_CHANGED = "its external_id changes; the old object stays"
+    IMPORTED_SINCE_SNAPSHOT = "it was imported after the snapshot, so it is not overwritten"
+    RESTORED_AGAIN = "it is restored again"
+    OLD_COPY = "an old copy"
+    FORGOTTEN = "only forgotten: the object stays"
+    NOTHING_TO_RETAIN = "nothing of it is in the cloud to retain"
+    MAY_CHANGE_IN_PLACE = "its deletion policy protects it, but it may be changed in place instead"
+
+
 class Cause(Struct, frozen=True):
     property: str
     old: Value
@@ -41,9 +62,15 @@ class Decision(Struct, frozen=True):
     # False when the action hangs on an unknown, and is then the most that can happen.
     is_certain: bool = True
     causes: tuple[Cause, ...] = ()
-    reason: str = ""  # where no property is the cause
+    why: Why | None = None
+    subject: str = ""  # the type or the action that `why` speaks of
     changes_metadata: bool = False
     is_gone: bool = False  # It is replaced because its object no longer exists.
+
+    @property
+    def reason(self) -> str:
+        """For people. Code reads `why`."""
+        return self.why.value.format(self.subject) if self.why else ""
 
     @property
     def severity(self) -> tuple[int, Harm]:
@@ -76,27 +103,27 @@ def decide(
     if record is None:
         return Decision(Action.CREATE)
 
-    def replacement(reason: str) -> Decision:
+    def replacement(why: Why, subject: str = "") -> Decision:
         is_gone = health is Health.GONE
-        return Decision(Action.REPLACE, Harm.NONE if is_gone else loss, reason=reason, is_gone=is_gone)
+        return Decision(Action.REPLACE, Harm.NONE if is_gone else loss, why=why, subject=subject, is_gone=is_gone)
 
     if desired.external_id or record.origin.is_external:
         return _decide_external(desired, record)
     if record.implementation != desired.type.name:
-        return replacement(f"its type was {record.type}")
+        return replacement(Why.TYPE_CHANGED, record.type)
     if record.observed.is_unhealthy:
-        return replacement("it is marked unhealthy" if record.origin.is_made else "its create failed")
+        return replacement(Why.MARKED_UNHEALTHY if record.origin.is_made else Why.ACTION_FAILED, "create")
     if health is Health.GONE and record.origin.is_made:
-        return replacement("it no longer exists")
+        return replacement(Why.GONE)
     # One that is only stopped, or being backed up, still has its data.
     is_intact = health is Health.READY or (health is Health.BUSY and desired.type.loss is Harm.DATA_LOSS)
     if record.action == "DELETE" and not record.is_nested and not (is_intact and record.origin.is_made):
-        return replacement("its deletion had begun")
+        return replacement(Why.DELETION_BEGUN)
     if health in (Health.BROKEN, Health.GONE) or (health is Health.BUSY and not record.origin.is_made):
         was_sound = record.status == COMPLETE
-        return replacement("the cloud says that it has failed" if was_sound else f"its {record.action.lower()} failed")
+        return replacement(Why.BROKEN if was_sound else Why.ACTION_FAILED, record.action.lower())
     if renews and record.origin.is_made and desired.type.always_replaces(reveal(desired.props)):
-        return replacement("its policy replaces it on every update")
+        return replacement(Why.ALWAYS_REPLACED)
 
     actual = record
     if drifted:
@@ -111,13 +138,13 @@ def decide(
     if replacing:
         return Decision(Action.REPLACE, max(loss, harm), any(cause.is_certain for cause in replacing), causes)
     if not record.origin.is_made:
-        return Decision(Action.CREATE, reason="carrying on")
+        return Decision(Action.CREATE, why=Why.CARRYING_ON)
     unfinished = record.status != COMPLETE
     if not causes and metadata_same and not unfinished:
         return KEEP
     certain = unfinished or metadata_same is False or any(cause.is_certain for cause in causes)
-    reason = f"its {record.action.lower()} did not complete" if unfinished else ""
-    return Decision(Action.UPDATE, harm, certain, causes, reason, changes_metadata=not metadata_same)
+    why, subject = (Why.ACTION_UNFINISHED, record.action.lower()) if unfinished else (None, "")
+    return Decision(Action.UPDATE, harm, certain, causes, why, subject, changes_metadata=not metadata_same)
 
 
 def _decide_external(desired: Desired, record: Record) -> Decision:
@@ -125,9 +152,11 @@ def _decide_external(desired: Desired, record: Record) -> Decision:
         hint = "set `deletion_policy: Retain`, remove the resource, and add it again as external"
         raise Invalid("refused-change", "A resource that the stack manages cannot become external", hint=hint)
     if desired.external_id == record.physical_id and record.implementation == desired.type.name:
-        return KEEP if record.status == COMPLETE else Decision(Action.REPLACE, reason="its last action failed")
+        if record.status == COMPLETE:
+            return KEEP
+        return Decision(Action.REPLACE, why=Why.ACTION_FAILED, subject="last action")
     certain = not isinstance(desired.external_id, Unknown)
-    return Decision(Action.REPLACE, is_certain=certain, reason="its external_id changes; the old object stays")
+    return Decision(Action.REPLACE, is_certain=certain, why=Why.EXTERNAL_ID_CHANGED)
 
 
 def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:

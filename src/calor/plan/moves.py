@@ -198,7 +198,7 @@ def _unlikeness(desired: Desired, record: Record) -> int | None:
         return None
     # What it reads may be moving too.
     sure = [cause for cause in decision.causes if cause.is_certain and is_known(cause.new)]
-    is_unfit = any(cause.effect.replaces or cause.effect.harm for cause in sure) or bool(decision.reason)
+    is_unfit = any(cause.effect.replaces or cause.effect.harm for cause in sure) or decision.why is not None
     return None if is_unfit and decision.action is not Action.KEEP else len(sure)
 
 

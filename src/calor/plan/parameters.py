@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from calor.model import Stack
+from calor.model.state import OriginKind, StoredParameter
 from calor.plan.changes import ParameterChange
 from calor.plan.desired import find
 from calor.plan.facts import Named
@@ -10,9 +11,8 @@ from calor.plan.scope import Binding, Scope
 from calor.template.bundle import Program
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Problems, did_you_mean
-from calor.template.values import Json, Value, is_known, opened, reveal, same
+from calor.template.values import Value, is_known, opened, reveal, same
 
-FROM_PARENT = "the parent stack"
 # By whether the name is in a file.
 _CUT_HINTS = {
     True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
@@ -20,24 +20,25 @@ _CUT_HINTS = {
 }
 
 
-def origin(binding: Binding, is_nested: bool) -> str:
+def _origin(binding: Binding, is_nested: bool) -> tuple[OriginKind, str]:
+    """Where a value comes from: the kind of source, and the source in words."""
     source = binding.at.source.name
     if binding.origin == "given":
-        return FROM_PARENT if is_nested else source
-    return f"the default in {source}" if binding.origin == "default" else f"parameter_defaults in {source}"
+        return ("parent", "the parent stack") if is_nested else ("given", source)
+    if binding.origin == "default":
+        return "default", f"the default in {source}"
+    return "parameter_defaults", f"parameter_defaults in {source}"
 
 
-def stored_parameters(scope: Scope) -> Json:
-    stored = {
-        name: {"value": value, "text": value, "origin": None} for name, value in scope.pseudo_parameters().items()
+def stored_parameters(scope: Scope) -> dict[str, StoredParameter]:
+    stored: dict[str, StoredParameter] = {
+        name: {"value": value, "text": value, "origin": None, "origin_kind": None}
+        for name, value in scope.pseudo_parameters().items()
     }
     for name, binding in scope.bindings.items():
         text = scope.template.parameters[name].as_text(binding.value) if is_known(binding.value) else None
-        stored[scope.stored_name(name)] = {
-            "value": binding.value,
-            "text": text,
-            "origin": origin(binding, bool(scope.path)),
-        }
+        kind, origin = _origin(binding, bool(scope.path))
+        stored[scope.stored_name(name)] = {"value": binding.value, "text": text, "origin": origin, "origin_kind": kind}
     return stored
 
 
@@ -54,8 +55,8 @@ def review_parameters(scope: Scope, stack: Stack | None) -> Iterator[ParameterCh
         for constraint in parameter.constraints:
             if isinstance(constraint, Custom) and constraint.names_object:
                 _check_names(scope, name, constraint, binding)
-        now = origin(binding, bool(scope.path))
-        if not scope.path or (old and (now, old["origin"]) != (FROM_PARENT, FROM_PARENT)):
+        kind, now = _origin(binding, bool(scope.path))
+        if not scope.path or (old and (kind, old["origin_kind"]) != ("parent", "parent")):
             yield ParameterChange(scope.path, shown, old and old["value"], binding.value, now, old and old["origin"])
     if not scope.path:
         for name, old in before.items():

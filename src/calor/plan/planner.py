@@ -12,7 +12,7 @@ from calor.plan.changes import Change, Plan
 from calor.plan.claims import note_handovers, refuse_evictions
 from calor.plan.consent import keep_the_rest
 from calor.plan.context import PlanContext
-from calor.plan.decide import Action, Decision
+from calor.plan.decide import Action, Decision, Why
 from calor.plan.desired import Desired, declare
 from calor.plan.dropped_members import dropped_definitions
 from calor.plan.facts import External, Unanswerable
@@ -264,8 +264,7 @@ class Planner:
                 # A deletion policy does not shield an object from a change in place, such as a rebuild.
                 deletion, harm = self.plan.deletions[record.id], at_stake(record, self.context)
                 if harm > deletion.harm:
-                    reason = "its deletion policy protects it, but it may be changed in place instead"
-                    deletion.decision = structs.replace(deletion.decision, harm=harm, reason=reason)
+                    deletion.decision = structs.replace(deletion.decision, harm=harm, why=Why.MAY_CHANGE_IN_PLACE)
             if change.decision.action is Action.KEEP:
                 change.decision = Decision(Action.UPDATE, is_certain=False)
         return outcome
@@ -278,10 +277,10 @@ class Planner:
             )
             stays = retained or is_unimported or record.origin.is_external or record.spec.deletion_policy == "Retain"
             harm = Harm.NONE if record.is_nested else loss_of(record, self.context, stays)
-            reason = "" if record.is_current else "an old copy"
+            why = None if record.is_current else Why.OLD_COPY
             if stays:
-                reason = "nothing of it is in the cloud to retain" if harm else "only forgotten: the object stays"
-            decision = Decision(Action.DELETE, harm, is_certain, reason=reason)
+                why = Why.NOTHING_TO_RETAIN if harm else Why.FORGOTTEN
+            decision = Decision(Action.DELETE, harm, is_certain, why=why)
             change = Change(self.state.address(record), record.type, decision, record, is_nested=record.is_nested)
             change.only_forgets = stays
             self.plan.deletions[record.id] = change

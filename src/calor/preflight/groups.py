@@ -45,15 +45,15 @@ def _downtime(group: Change, serving: set[str], harmed: dict[Address, bool], pla
         return None
     is_certain = all(harmed[*group.address, name] for name in hit)
 
-    def go_down(count: int) -> str:
+    def go_down(count: int, singly: str = " at a time") -> str:
         verb = ("goes" if count == 1 else "go") if is_certain else "may go"
         members = f"{len(serving):,} member{'s' * (len(serving) != 1)}"
-        return f"{count:,} of its {members} {verb} down" + (" at a time" if count == 1 else " together")
+        return f"{count:,} of its {members} {verb} down" + (singly if count == 1 else " together")
 
     if is_replaced:
         return f"{go_down(len(hit))}, since the group is replaced as a whole"
     if not group.batches:
-        return f"{go_down(len(hit))}, since it has no rolling update policy".replace(" at a time", "")
+        return f"{go_down(len(hit), singly='')}, since it has no rolling update policy"
     in_service, largest, fewest = set(serving), 0, len(serving)
     for batch in group.batches:
         down = len(hit.intersection(batch))

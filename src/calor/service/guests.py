@@ -42,9 +42,9 @@ def review_signal(installation: Installation, record: Record, details: Value) ->
     """Raises `Refused` for a signal that must not be stored."""
     found = installation.catalog.get(record.implementation)
     if found is None or not found.takes_signals:
-        raise Refused("signal is not supported for resource.")
+        raise Refused("signal is not supported for resource.", "not-supported")
     if record.action == "SUSPEND" and found.signals_wait:
-        raise Refused("Signal resource during SUSPEND is not supported.")
+        raise Refused("Signal resource during SUSPEND is not supported.", "not-supported")
     try:
         found.check_signal(reveal(record.spec.properties), details)
     except Invalid as error:

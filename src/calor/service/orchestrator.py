@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from calor.changes.approval import Approval
@@ -22,7 +21,7 @@ from calor.engine.metadata import read_metadata
 from calor.engine.observer import Observer
 from calor.engine.operations import opening_event
 from calor.engine.run import stack_event
-from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State
+from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State, reasons
 from calor.plan.context import PlanContext
 from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
@@ -78,7 +77,7 @@ class Orchestrator:
                 sinks = [each.value for each in program.environment.event_sinks]
                 self.drivers.on_event(opening_event(root, runtime), sinks, root.project_id)
             if accepted.note and accepted.preview and root.action != "DELETE":
-                event = stack_event(replace(root, reason=accepted.note), runtime)
+                event = stack_event(root, runtime, reasons.note(accepted.note))
                 await runtime.blocking(partial(self.installation.store.add_event, event))
         finally:
             self.drivers.wake(root.id, overtakes=True, cached_plan=accepted.cached_plan)
@@ -86,7 +85,7 @@ class Orchestrator:
 
     async def delete_snapshot(self, cloud: Cloud, root: Stack, snapshot: Snapshot) -> None:
         if snapshot.status == IN_PROGRESS:
-            raise Refused("Deleting in-progress snapshot is not supported.")
+            raise Refused("Deleting in-progress snapshot is not supported.", "not-supported")
         await self.access.grant(root, cloud)
         await self._post(root, "delete-snapshot", details=snapshot.id)
 
@@ -120,7 +119,7 @@ class Orchestrator:
         ):
             return found
         if name in stack.declared:
-            raise NoSuchResource(f"The Resource ({name}) is not available.")
+            raise NoSuchResource(f"The Resource ({name}) is not available.", "not-found")
         raise NoSuchResource(f"The Resource ({name}) could not be found in Stack {stack.name}.")
 
     async def signal(self, stack: Stack, resource_name: str, details: Value) -> None:

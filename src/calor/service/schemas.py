@@ -77,10 +77,10 @@ def is_offered(kind: ResourceType, services: frozenset[str]) -> bool:
 
 def find_type(catalog: Mapping[str, ResourceType], name: str, services: frozenset[str]) -> ResourceType:
     if (kind := catalog.get(name)) is None:
-        raise NoSuchThing(f"The Resource Type ({name}) could not be found.")
+        raise NoSuchThing(f"The Resource Type ({name}) could not be found.", "no-such-entity")
     if not is_offered(kind, services):
         why = "It is kept only for old templates" if kind.status == "HIDDEN" else f"The cloud has no {kind.service}"
-        raise Refused(f"{why}, so {name} is not supported.")
+        raise Refused(f"{why}, so {name} is not supported.", "not-supported")
     return kind
 
 

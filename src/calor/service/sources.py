@@ -7,7 +7,6 @@ from functools import cached_property
 
 from calor.engine.installation import Installation
 from calor.model import Stack
-from calor.plan.parameters import FROM_PARENT
 from calor.store.store import Store
 from calor.template.bundle import EMPTY, INLINE, Bundle, Program
 from calor.template.diagnostics import Problems, Source
@@ -86,7 +85,7 @@ class Sources:
 
         parameters = shown("parameters", environment.parameters)
         if stack and stack.parent_id:
-            passed = {name: each["value"] for name, each in stack.parameters.items() if each["origin"] == FROM_PARENT}
+            passed = {name: each["value"] for name, each in stack.parameters.items() if each["origin_kind"] == "parent"}
             parameters = masked(passed)
         registry = environment.registry.to_json()
         for definition in self.program.root.resources.values() if self.program.root else ():

@@ -11,6 +11,7 @@ def stack_summary(stack: Stack) -> Json:
         "cloud": stack.cloud,
         "status": stack.state,
         "reason": stack.reason,
+        "reason_kind": stack.reason_kind,
         "created": timestamp(stack.created_at),
         "updated": timestamp(stack.updated_at),
         "tags": stack.tags,
@@ -30,6 +31,7 @@ def stack_details(state: State) -> Json:
             "type": record.type,
             "status": record.state,
             "reason": record.reason,
+            "reason_kind": record.reason_kind,
             "physical_id": record.shown_id,
             "nested": record.is_nested,
             "current": record.is_current,
@@ -37,7 +39,7 @@ def stack_details(state: State) -> Json:
         for record in sorted(state.records.values(), key=state.address)
     ]
     parameters = {
-        name: {"value": masked(each["value"]), "origin": each["origin"]}
+        name: {"value": masked(each["value"]), "origin": each["origin"], "origin_kind": each["origin_kind"]}
         for name, each in root.parameters.items()
         if each["origin"]
     }
@@ -54,5 +56,6 @@ def event_summary(event: Event) -> Json:
         "type": event.type,
         "status": event.state,
         "reason": event.reason,
+        "reason_kind": event.kind,
         "physical_id": event.physical_id,
     }

@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import Select, func, select
 
-from calor.model import COMPLETE, IN_PROGRESS, Event
+from calor.model import COMPLETE, IN_PROGRESS, Event, Reason, reasons
 from calor.store import tables
 from calor.store.store import Store
 
@@ -17,9 +17,8 @@ from calor.store.store import Store
 INTERRUPTED = "INTERRUPTED"
 
 _events, _operations = tables.events.c, tables.operations.c
-MOVED, IMPORTED, FORGOTTEN = "Moved from ", "Imported ", "Forgotten: "
-_IS_DONE = (_events.status == COMPLETE) & (_events.reason == "state changed")
-_IS_REFACTORING = or_(*map(_events.reason.startswith, (MOVED, IMPORTED, FORGOTTEN)))
+_IS_DONE = (_events.status == COMPLETE) & (_events.kind == "transition")
+_IS_REFACTORING = _events.kind.in_(("moved", "imported", "forgotten"))
 _IS_APPLIED_CHANGE = ~_events.is_of_stack & (_IS_DONE | _IS_REFACTORING)
 _ADDRESSES_AT_ONCE = 500
 
@@ -40,7 +39,7 @@ class Opening:
 class Attempt:
     opening: Opening
     status: str
-    reason: str
+    reason: Reason
     ended: float | None
     last: int  # the sequence number of its last event
 
@@ -89,9 +88,9 @@ def openings(
 def attempt(store: Store, opening: Opening) -> Attempt:
     """An operation lasts until the root stack's next change of status. Later events are of signals and scaling."""
     of_root = _events.root_id == opening.root_id
-    is_opening = _events.reason == "Stack " + _events.action + " started"
+    is_opening = _events.kind == "transition"
     following = (
-        select(_events.sequence, _events.status, _events.reason, _events.time)
+        select(_events.sequence, _events.status, _events.kind, _events.reason, _events.details, _events.time)
         .where(_events.stack_id == opening.root_id, _events.is_of_stack, _events.sequence > opening.sequence)
         .where((_events.status != IN_PROGRESS) | is_opening)
         .order_by(_events.sequence)
@@ -101,12 +100,12 @@ def attempt(store: Store, opening: Opening) -> Attempt:
         newest = connection.scalar(select(func.max(_events.sequence)).where(of_root)) or opening.sequence
         end = connection.execute(following.limit(1)).first()
         if end is None:
-            return Attempt(opening, IN_PROGRESS, "", None, newest)
+            return Attempt(opening, IN_PROGRESS, reasons.note(""), None, newest)
         if end.status != IN_PROGRESS:
-            return Attempt(opening, end.status, end.reason, end.time, end.sequence)
+            return Attempt(opening, end.status, Reason(end.kind, end.reason, end.details), end.time, end.sequence)
         before = select(_events.sequence, _events.time).where(of_root, _events.sequence < end.sequence)
         last = connection.execute(before.order_by(_events.sequence.desc()).limit(1)).one()
-        return Attempt(opening, INTERRUPTED, "", last.time, last.sequence)
+        return Attempt(opening, INTERRUPTED, reasons.note(""), last.time, last.sequence)
 
 
 def events_of(store: Store, found: Attempt) -> list[Event]:

@@ -52,7 +52,7 @@ from calor.template.values import Json
 
 # What a request sets on a root stack. Its owner must not undo that for an operation which has been overtaken.
 _TARGET_COLUMNS = (
-    *("action", "status", "reason", "updated_at", "deleted_at"),
+    *("action", "status", "reason", "reason_kind", "updated_at", "deleted_at"),
     *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
 )
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 METADATA = MetaData()
 # The newest migration, so that opening a current database need not load Alembic.
-SCHEMA_REVISION = "6"
+SCHEMA_REVISION = "7"
 
 _LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
 
@@ -35,6 +35,7 @@ stacks = Table(
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("reason_kind", Text, nullable=False, server_default="transition"),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double),
     Column("deleted_at", Double),
@@ -135,6 +136,8 @@ events = Table(
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("kind", Text, nullable=False, server_default="transition"),
+    Column("details", JSON(none_as_null=True)),
     Column("time", Double, nullable=False),
     Column("is_of_stack", Boolean, nullable=False),
     Index("events_of_root", "root_id", "sequence"),

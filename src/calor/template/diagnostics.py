@@ -244,10 +244,16 @@ class Problems:
             raise TemplateError(self)
 
 
-def did_you_mean(word: object, choices: Iterable[str], otherwise: str = "", cutoff: float = 0.7) -> str:
+def nearest(word: object, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The choice that a misspelt word may have been meant for."""
     folded = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(str(word).lower(), folded, n=1, cutoff=cutoff)
-    return f"did you mean `{folded[close[0]]}`?" if close else otherwise
+    return folded[close[0]] if close else None
+
+
+def did_you_mean(word: object, choices: Iterable[str], otherwise: str = "", cutoff: float = 0.7) -> str:
+    meant = nearest(word, choices, cutoff)
+    return otherwise if meant is None else f"did you mean `{meant}`?"
 
 
 def one_of(word: object, choices: Iterable[str]) -> str:

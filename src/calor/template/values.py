@@ -10,6 +10,8 @@ Value: TypeAlias = Any
 Json: TypeAlias = dict[str, Any]
 
 MASK: Final = "******"
+# What an unknown value begins with in JSON. Like the mask, it is part of the wire format.
+UNKNOWN_MARK = "(known later: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +102,7 @@ def masked(value: Value) -> Value:
 
     def shown(leaf: Value) -> Value:
         if isinstance(leaf, Unknown):
-            return f"(known later: {leaf.source})"
+            return f"{UNKNOWN_MARK}{leaf.source})"
         return MASK if isinstance(leaf, Secret) else leaf
 
     return map_leaves(value, shown)

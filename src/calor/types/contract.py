@@ -41,6 +41,14 @@ class Failure(Exception):
     """The step cannot succeed. The message becomes the resource's status reason."""
 
 
+class ScriptFailed(Failure):
+    """A script in a guest reported a failure. `calor why` shows its exit code, if it gave one."""
+
+    def __init__(self, message: str, exit_code: int | None) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
 class BlockedBy(Failure):
     """The step cannot go on while another object exists, as a volume cannot leave a server that is in ERROR.
 
@@ -194,6 +202,9 @@ class Instance(Protocol):
 
     def note(self, text: str) -> None:
         """Add an event."""
+
+    def note_wait(self, what: str) -> None:
+        """Add an event that says what the step waits for, which `calor why` then reports."""
 
     def peer(self, reference: str) -> Peer | None:
         """The resource of this root stack that has this id, or for which `get_resource` gives this."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from calor.template.diagnostics import Invalid, Place, Problems, exclusive, one_of
+from calor.template.diagnostics import Invalid, Place, Problems, exclusive, nearest, one_of
 from calor.template.parameters import to_number
 from calor.template.values import (
     BROKEN,
@@ -38,11 +38,12 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
     misspelt = set()
     for name, value in given.items():
         if (prop := schema.get(name)) is None:
-            hint = one_of(name, (key for key, each in schema.items() if each.status != "HIDDEN"))
+            choices = sorted(key for key, each in schema.items() if each.status != "HIDDEN")
+            hint, meant = one_of(name, choices), nearest(name, choices)
             shown, place = (MASK, at) if is_hidden else (name, at.key(name))
             problems.error("unknown-property", f"Unknown Property {shown}", place, hint)
-            misspelt.add(hint)
-            if any(each.secret and f"did you mean `{key}`?" == hint for key, each in schema.items()):
+            misspelt.add(meant)
+            if meant and schema[meant].secret:
                 (at / name).hide()
             continue
         value, key = _conform_value(value, prop, at / name, problems), prop.renamed_to or name
@@ -68,7 +69,7 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
         ):
             result[name] = _EMPTY[prop.kind]()  # As in Heat, null counts as given.
         elif prop.required:
-            if f"did you mean `{name}`?" not in misspelt:
+            if name not in misspelt:
                 problems.error("missing-property", f"Property {name} not assigned", at, prop.description)
             result[name] = BROKEN
     return result

@@ -205,7 +205,7 @@ class Actions:
             record = call.store.record_of(call.caller.project_id, id) if id else None
             stack = (record and queries.stack_by_id(call.store, None, record.stack_id)) if id else self._stack()
             if not isinstance(stack, Stack):
-                raise NoSuchThing(f"The Resource ({id}) could not be found.")
+                raise NoSuchThing(f"The Resource ({id}) could not be found.", "no-such-entity")
             found = [each for each in list_resources(call.store, stack, 0) if name in (None, each.name)]
             return {"StackResources": [_described(each, "Timestamp") for each in found]}
 

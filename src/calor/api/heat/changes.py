@@ -112,7 +112,7 @@ def _snapshot(call: ApiCall, stack: Stack) -> Snapshot:
     id = call.path["snapshot_id"]
     for snapshot in call.store.where(call.store.snapshots, root_id=stack.id, id=id):
         return snapshot
-    raise NoSuchThing(f"The Snapshot ({id}) for Stack ({stack.name}) could not be found.")
+    raise NoSuchThing(f"The Snapshot ({id}) for Stack ({stack.name}) could not be found.", "no-such-entity")
 
 
 async def take_snapshot(call: ApiCall) -> Json:

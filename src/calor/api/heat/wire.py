@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from calor.api.call import ApiCall
 from calor.model import Event, Stack, State, timestamp
+from calor.model.state import StoredParameter
 from calor.service import views
 from calor.service.disclosure import of_stack
 from calor.service.queries import Resource
@@ -54,7 +55,7 @@ def native_details(state: State) -> Json:
     return details | {part: of_stack(state.root.id, details[part]) for part in ("parameters", "outputs")}
 
 
-def _parameter(stack: Stack, stored: Json) -> Value:
+def _parameter(stack: Stack, stored: StoredParameter) -> Value:
     """Pseudo parameters have no origin, and hold no secret."""
     return of_stack(stack.root_id, stored["text"]) if stored["origin"] else stored["text"]
 

@@ -13,7 +13,7 @@ from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.cli.views.diagnostics import nearby
 from calor.cli.views.quota import quota_lines, remembered_lines
 from calor.cli.views.stacks import as_written
-from calor.template.values import MASK, Json, Value
+from calor.template.values import MASK, UNKNOWN_MARK, Json, Value
 
 _ACTIONS = {
     "create": ("+", "green"),
@@ -164,7 +164,7 @@ def _detail_lines(change: Json) -> Iterator[Line]:
 
 
 def _is_unknown(value: Value) -> bool:
-    return isinstance(value, str) and value.startswith("(known later: ")
+    return isinstance(value, str) and value.startswith(UNKNOWN_MARK)
 
 
 def _spelled(value: Value) -> str:

@@ -7,8 +7,6 @@ from calor.cli.terminal import Line, Styled, table, text_lines
 from calor.cli.views.diagnostics import nearby
 from calor.template.values import MASK, Json, Value
 
-_ROUTINE = ("state changed", " started", " completed successfully")
-
 
 def as_written(value: Value) -> str:
     """A value in a comparison, where a text needs its quotes."""
@@ -26,8 +24,7 @@ def status(text: str) -> Styled:
 
 def remark(item: Json) -> str:
     """A status reason on one line, unless it only repeats the status."""
-    reason: str = item["reason"]
-    return "" if reason.endswith(_ROUTINE) and not item["status"].endswith("_FAILED") else " ".join(reason.split())
+    return "" if item["reason_kind"] == "transition" else " ".join(item["reason"].split())
 
 
 def _stack_status(stack: Json) -> Styled:

@@ -76,7 +76,7 @@ class Tree:
             return
         node = self._node(event["address"])
         phase = {"in_progress": Phase.RUNNING, "failed": Phase.FAILED}.get(status, Phase.DONE)
-        if phase is Phase.FAILED and event["reason"] == f"{action.upper()} aborted":
+        if phase is Phase.FAILED and event["reason_kind"] == "aborted":
             phase = Phase.STOPPED  # Through no fault of its own, so it must not hide the one that failed.
         if node.change and node.change["action"] == "replace" and action != "update" and not self._is_rolling_back:
             action = "replace"

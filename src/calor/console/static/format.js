@@ -1,6 +1,7 @@
 // Values, as people read them.
 
 export const MASK = "******";
+export const UNKNOWN_MARK = "(known later: ";
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll("_", " ");

@@ -1,7 +1,7 @@
 // The parts that pages share.
 
 import { fill, h } from "./dom.js";
-import { MASK, counted, moment, sentence, spelled, toneOf } from "./format.js";
+import { MASK, UNKNOWN_MARK, counted, moment, sentence, spelled, toneOf } from "./format.js";
 
 const PAGE = 200;
 
@@ -21,7 +21,7 @@ export function value(given) {
   if (given == null) return h("span.muted", "not set");
   if (given === MASK) return h("span.muted", { title: "A secret" }, "••••••");
   const text = given === "" ? '""' : spelled(given);
-  return text.includes("\n") ? h("pre", text) : h(text.startsWith("(known later: ") ? "em.muted" : "code", text);
+  return text.includes("\n") ? h("pre", text) : h(text.startsWith(UNKNOWN_MARK) ? "em.muted" : "code", text);
 }
 
 export const oldAndNew = (old, now) => h(".old-new", h("del", value(old)), h("span.muted", "→"), h("ins", value(now)));

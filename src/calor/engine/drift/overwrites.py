@@ -118,7 +118,7 @@ class Overwriting:
         """`found` is what `look` gave, of an object that could be read."""
         decision, replaces = self.decision, self.decision.action is Action.REPLACE
         props, changed = reveal(self.desired.props), decision.changed
-        rewritten = {*changed, *self.type.rewrites(changed, props)} if changed or decision.reason else set()
+        rewritten = {*changed, *self.type.rewrites(changed, props)} if changed or decision.why else set()
         may_stay = not (replaces and decision.is_certain)
         lost = await self._new_lists(found) + await self._new_entries() if may_stay else []
         for key, real in sorted((found.drifted | (found.beyond_repair if replaces else {})).items()):

@@ -27,7 +27,7 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
         and record.notes.scratch
         and (record.status == IN_PROGRESS or record.progress.was_interrupted)
     )
-    if shown is None or is_under_way or not (decision.changed or decision.reason):
+    if shown is None or is_under_way or not (decision.changed or decision.why):
         return {}
     written = [*decision.changed, *desired.type.rewrites(decision.changed, reveal(desired.props))]
     around = Viewpoint(run.cloud, run.state, run.installation, {key.removesuffix(BY_HAND) for key in written})

@@ -13,7 +13,7 @@ from calor.engine.refactoring.editor import Editor
 from calor.engine.refactoring.forgetting import forget, take_back
 from calor.engine.refactoring.importing import Importer
 from calor.engine.refactoring.moving import move, reorder
-from calor.model import Record, Stack
+from calor.model import Reason, Record, Stack
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
 from calor.plan.planner import plan_stack
@@ -23,7 +23,7 @@ from calor.plan.safeguards import apply_safeguards, decisive, merged, stated_saf
 async def plan_update(
     observer: Observer,
     save: Callable[[Record | Stack], None] = lambda _: None,
-    announce: Callable[[Record, str], None] = lambda *_: None,
+    announce: Callable[[Record, Reason], None] = lambda *_: None,
     may_repeat: bool = False,
 ) -> Plan:
     """With `may_repeat`, what is to be forgotten may be gone already."""

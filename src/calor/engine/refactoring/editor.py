@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from calor.engine.new_records import fresh_record, fresh_stack
 from calor.engine.observer import Observer
-from calor.model import Address, Record, Safeguard, Stack, State
+from calor.model import Address, Reason, Record, Safeguard, Stack, State
 from calor.plan.changes import Plan
 from calor.runtime import Runtime
 from calor.template.values import is_known
@@ -18,7 +18,7 @@ from calor.template.values import is_known
 class Editor:
     observer: Observer
     _save: Callable[[Record | Stack], None]
-    announce: Callable[[Record, str], None]
+    announce: Callable[[Record, Reason], None]
     has_edited: bool = False
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # of the records that it has set to be forgotten
 

@@ -15,7 +15,7 @@ from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.ownership import Owners
 from calor.engine.refactoring.editor import Editor
-from calor.model import FAILED, Record, format_address
+from calor.model import COMPLETE, FAILED, Record, format_address, reasons
 from calor.plan.changes import Change, Import, Plan
 from calor.plan.decide import Action
 from calor.plan.desired import Desired
@@ -80,12 +80,8 @@ class Importer:
         record = fresh_record(
             observer.cloud.runtime, observer.state.root, desired.address[-1], desired.declared_type, found
         )
-        record.action, record.reason, record.origin.is_made, record.origin.was_imported = (
-            "ADOPT",
-            "state changed",
-            True,
-            True,
-        )
+        record.set_status("ADOPT", COMPLETE, reasons.STATE_CHANGED)
+        record.origin.is_made = record.origin.was_imported = True
         record.spec.properties, record.spec.names, record.hides_id = desired.props, desired.names, desired.hides_id
         record.spec.metadata = (
             desired.metadata if isinstance(desired.metadata, dict) and is_known(desired.metadata) else {}
@@ -119,7 +115,7 @@ class Importer:
         # An approval names records by id.
         record.id = editor.seeded(f"{seed} {len(state.copies(record.stack_id, record.name))} record").new_id()
         editor.add(record)
-        editor.announce(record, f"Imported {record.shown_id}")
+        editor.announce(record, reasons.imported(record.shown_id))
         self._observer.context.own_ids.add(record.physical_id or "")
         self.taken.append(Import(address, desired.declared_type, record.shown_id or "", record.physical_id or ""))
 

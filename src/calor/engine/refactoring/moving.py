@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from calor.engine.refactoring.editor import Editor
-from calor.model import Address, Record, State, format_address
+from calor.model import Address, Record, State, format_address, reasons
 from calor.plan.assess import at_stake
 from calor.plan.changes import Move, Plan
 from calor.plan.outcomes import stale_attributes
@@ -32,7 +32,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
         copy.spec.is_protected |= is_missed and was_sheltered and not _is_sheltered(state, copy)
     for user, used in ties:
         _keep_order(editor, user, used)
-    editor.announce(record, f"Moved from {format_address(old)}")
+    editor.announce(record, reasons.moved(format_address(old)))
     return Move(tuple(each.id for each in copies), old, new, desired.declared_type, desired.at)
 
 

@@ -1,5 +1,6 @@
 """Deployments: a config put in a server's metadata, and the wait for what its agent reports."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 
@@ -14,7 +15,7 @@ from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known, reveal, same
-from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
+from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, ScriptFailed, Wait
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 Find = Callable[[Value], Peer | Unknown | None]
@@ -199,7 +200,9 @@ async def _run(obj: Instance, action: str) -> Wait | None:
         await _collect(obj)
     deployment = obj.data["deployment"]
     if deployment["status"] == FAILED:
-        raise Failure(f"Deployment to server failed: {deployment['status_reason']}")
+        code = str((deployment["output_values"] or {}).get(_CODE))
+        exit_code = int(code) if re.fullmatch("-?[0-9]{1,9}", code) and code != "0" else None
+        raise ScriptFailed(f"Deployment to server failed: {deployment['status_reason']}", exit_code)
     return await _wait(obj, action) if deployment["status"] == IN_PROGRESS else None
 
 

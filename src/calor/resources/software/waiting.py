@@ -35,5 +35,5 @@ def wait_for(obj: Instance, what: str, deadline: float | None, seconds: float) -
     why = what + (f", until {moment(min(ends))}" if ends else "")
     if not obj.scratch.get("told"):
         obj.scratch["told"] = True
-        obj.note(f"Waiting for {why}")
+        obj.note_wait(why)
     return Wait(why, seconds, for_signal=True)

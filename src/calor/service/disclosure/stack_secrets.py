@@ -11,7 +11,6 @@ from functools import cached_property
 from calor.engine.installation import Installation
 from calor.engine.secrets import guest_keys, secret_keys, stored_secrets, with_lines, without_keys
 from calor.model import Record, State
-from calor.plan.parameters import FROM_PARENT
 from calor.resources.heat.configs import Config
 from calor.resources.software.handles import HANDLES
 from calor.service.disclosure.copies import SHORTEST, CloudCopies, is_distinctive
@@ -70,7 +69,7 @@ class StackSecrets:
     def _written_out(self) -> set[str]:
         """Values that were written openly, and then given to a secret property or a nested stack's hidden parameter."""
         parameters = [each for stack in self.state.stacks.values() for each in stack.parameters.values()]
-        passed = [each["value"] for each in parameters if each["origin"] == FROM_PARENT]
+        passed = [each["value"] for each in parameters if each["origin_kind"] == "parent"]
         for record in self.state.records.values():
             schema = found.properties if (found := self._catalog.get(record.implementation)) else {}
             for props in (record.spec.properties, record.progress.pending or {}):
@@ -79,7 +78,7 @@ class StackSecrets:
             sources = Sources.of(self._site, root)
             names = sources.passed_to(sources.hidden | secret_keys(self._catalog)) & root.parameters.keys()
             passed += [conceal(root.parameters[name]["value"]) for name in names]
-        hidden = secret_texts([each["value"] for each in parameters if each["origin"] != FROM_PARENT])
+        hidden = secret_texts([each["value"] for each in parameters if each["origin_kind"] != "parent"])
         scalars = [leaf for leaf in leaves(passed) if isinstance(leaf, Secret) and isinstance(leaf.value, str | int)]
         return {text for text in secret_texts(scalars) if len(text) >= SHORTEST} - set(hidden)
 

@@ -57,9 +57,12 @@ class Gatherer:
         merged = [each.to_json() for each in self.problems]
         for each in diagnostics:
             if each["code"] == "missing-file":
-                if any(_is_about(each, name) for name in self._unreadable):
+                # One path may be part of another, so the longest that the diagnostic quotes is the one that it means.
+                quoted = (name for name in (*self._unreadable, *self._absent) if name in each["message"])
+                name = max(quoted, key=len, default=None)
+                if name in self._unreadable:
                     continue
-                if name := next((name for name in self._absent if _is_about(each, name)), None):
+                if name:
                     each = {**each, "message": f"Cannot read {name}: No such file", "hint": self._absent[name] or None}
             merged.append(each)
         return list({json.dumps(each): each for each in merged}.values())
@@ -141,11 +144,6 @@ def _similar_file(name: str) -> str:
         return did_you_mean(Path(name).name, os.listdir(Path(name).parent))
     except (OSError, ValueError):
         return ""
-
-
-def _is_about(diagnostic: Json, name: str) -> bool:
-    message: str = diagnostic["message"]
-    return message.endswith(f": {name}") or f'"{name}"' in message
 
 
 def _full_name(path: str) -> str:

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from calor.model import Event
-from calor.store.attempts import FORGOTTEN, IMPORTED, MOVED, Attempt, applied_changes, with_objects
+from calor.store.attempts import Attempt, applied_changes, with_objects
 from calor.store.store import Store
 from calor.template.values import MASK, Json
 
 
-def deeds(store: Store, found: Attempt, follows_failure: bool) -> list[Json]:
+def changes_of(store: Store, found: Attempt, follows_failure: bool) -> list[Json]:
     """Each is {address, action}, in the order in which they were done."""
     done: dict[str, list[Event]] = defaultdict(list)
     for event in applied_changes(store, found):
@@ -26,21 +26,21 @@ def deeds(store: Store, found: Attempt, follows_failure: bool) -> list[Json]:
     keeps_one = with_objects(store, root_id, having("DELETE"), found.last) if follows_failure else set()
     holders = {address[:index] for address in done for index, mark in enumerate(address) if mark == "/"}
     return [
-        {"address": address, **deed}
+        {"address": address, **change}
         for address, events in done.items()
-        for deed in _summary(events, address in had_one, address in keeps_one)
-        if not (deed["action"] == "update" and address in holders)  # What changed inside says more.
+        for change in _summary(events, address in had_one, address in keeps_one)
+        if not (change["action"] == "update" and address in holders)  # What changed inside says more.
     ]
 
 
 def _summary(events: Sequence[Event], had_one: bool, keeps_one: bool) -> Iterator[Json]:
     ids: dict[str, list[str | None]] = defaultdict(list)
     for event in events:
-        if event.reason.startswith(MOVED):
-            yield {"action": "move", "from": event.reason.removeprefix(MOVED).strip("`")}
-        elif event.reason.startswith(IMPORTED):
+        if event.kind == "moved" and event.details:
+            yield {"action": "move", "from": event.details["moved_from"]}
+        elif event.kind == "imported":
             yield {"action": "import"}
-        elif event.reason.startswith(FORGOTTEN):
+        elif event.kind == "forgotten":
             yield {"action": "forget"}
         else:
             ids[event.action.lower()].append(event.physical_id)

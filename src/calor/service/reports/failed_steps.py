@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, State
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, State, reasons
 from calor.service.reports.steps import Step, steps_of
 from calor.store.attempts import INTERRUPTED, Attempt, attempt, events_of, openings
 from calor.store.store import Store
-
-_OF_RESOURCE = re.compile(r"Resource (\w+) failed: (resources\..*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class FailedStep:
     during: Attempt | None  # None between operations, as when a group is scaled
 
 
-def suspects(store: Store, state: State, waits: Mapping[Address, str]) -> list[FailedStep]:
+def failed_steps(store: Store, state: State, waits: Mapping[Address, str]) -> list[FailedStep]:
     """Failures in the order in which they came, and then waits, the longest first."""
     attempts = [attempt(store, each) for each in openings(store, state.root.id, limit=2)]
     if not attempts:
@@ -40,15 +37,11 @@ def suspects(store: Store, state: State, waits: Mapping[Address, str]) -> list[F
     return found
 
 
-def _prefix(address: Address) -> str:
-    return "".join(f"resources.{name}." for name in address).rstrip(".") + ": "
-
-
 def _failures(steps: Sequence[Step]) -> Iterator[Step]:
     """Not those that were aborted, nor nested stacks that only pass a failure up."""
     for step in sorted((each for each in steps if each.has_failed), key=lambda each: each.last or 0):
-        if not (step.is_nested and step.reason.startswith(f"resources.{step.address[-1]}.resources.")):
-            yield replace(step, reason=step.reason.removeprefix(_prefix(step.address[-1:])))
+        if not (step.is_nested and step.reason.failure.get("within")):
+            yield step
 
 
 def _innermost(steps: Sequence[Step]) -> list[Step]:
@@ -58,39 +51,42 @@ def _innermost(steps: Sequence[Step]) -> list[Step]:
 
 def _waiting(steps: Sequence[Step], waits: Mapping[Address, str]) -> list[Step]:
     def described(step: Step) -> Step:
-        what = waits.get(step.address) or step.reason.removeprefix("Waiting for ")
-        return replace(step, reason=f"Waiting for {what or f'its {step.action} to finish'}")
+        what = waits.get(step.address) or step.reason.waits_for
+        return replace(step, reason=reasons.waiting(what or f"its {step.action} to finish"))
 
     return [described(step) for step in _innermost([each for each in steps if each.status == IN_PROGRESS])]
 
 
 def _of_stack(found: Attempt) -> Step:
-    reasons = {IN_PROGRESS: "No step is running: it is being planned, or its outputs are being read"}
-    reasons[INTERRUPTED] = f"The {found.opening.action} was cancelled"
     status = IN_PROGRESS if found.status == IN_PROGRESS else FAILED
     step = Step((), "OS::Heat::Stack", found.opening.action, found.opening.began, status=status, ended=found.ended)
-    step.reason = reasons.get(found.status, found.reason)
+    if found.status == IN_PROGRESS:
+        step.reason = reasons.note("No step is running: it is being planned, or its outputs are being read")
+    elif found.status == INTERRUPTED:
+        step.reason = reasons.failed(f"The {found.opening.action} was cancelled")
+    else:
+        step.reason = reasons.failed(found.reason.text, reasons.as_own_failure(found.reason))
     return step
 
 
 def _without_failure(found: Attempt, steps: Sequence[Step], state: State) -> list[Step]:
     """The operation ended although no step failed."""
     own = _of_stack(found)
-    if re.match(r"\w+ timed out", found.reason):
+    if found.reason.kind == "timed-out":
         late = _innermost([step for step in steps if step.was_aborted or step.status == IN_PROGRESS])
         return [_timed_out(step, found) for step in late] or [own]
-    if blamed := _OF_RESOURCE.fullmatch(found.reason):  # It was refused, and its record left as it was.
+    failure = found.reason.failure
+    if address := tuple(failure.get("within", ())):  # It was refused, and its record left as it was.
         for record in state.records.values():
-            if blamed[2].startswith(prefix := _prefix(address := state.address(record))):
-                reason = blamed[2].removeprefix(prefix)
-                return [replace(own, address=address, type=record.type, action=blamed[1], reason=reason)]
+            if state.address(record) == address:
+                return [replace(own, address=address, type=record.type, action=failure["action"], reason=found.reason)]
     return [own]
 
 
 def _timed_out(step: Step, found: Attempt) -> Step:
-    waited = re.search(r"(?s)while waiting for (.*)\)$" if step.was_aborted else "Waiting for (.*)", step.reason)
-    reason = f"The {found.opening.action} timed out" + (f" while this waited for {waited[1]}" if waited else "")
-    return replace(step, status=FAILED, reason=reason, ended=found.ended)
+    waited = step.reason.waits_for
+    text = f"The {found.opening.action} timed out" + (f" while this waited for {waited}" if waited else "")
+    return replace(step, status=FAILED, reason=reasons.failed(text), ended=found.ended)
 
 
 def _of_records(state: State) -> list[Step]:
@@ -105,7 +101,7 @@ def _of_records(state: State) -> list[Step]:
             last=place,
             ended=None if record.status == IN_PROGRESS else record.updated_at,
             status=record.status,
-            reason="" if record.status == IN_PROGRESS else record.reason,
+            reason=record.status_reason,
             is_nested=record.is_nested,
         )
         for place, record in enumerate(sorted(unsound, key=lambda each: each.updated_at))

@@ -9,7 +9,7 @@ from calor.changes.errors import Refused
 from calor.engine.installation import Installation
 from calor.engine.secrets import secret_keys
 from calor.model import Stack, timestamp
-from calor.service.reports.applied_changes import deeds
+from calor.service.reports.applied_changes import changes_of
 from calor.service.reports.revisions import Masking, Reader, differences
 from calor.service.reports.subject import Subject
 from calor.store.attempts import Attempt, attempt, openings
@@ -61,12 +61,12 @@ def _history(installation: Installation, root: Stack, limit: int, before: int | 
                 "operation": found.opening.id,
                 "action": found.opening.action,
                 "status": found.state,
-                "reason": found.reason,
+                "reason": found.reason.text,
                 "rollback": _rollback_after(store, found),
                 "returns_to": revision.returns_to,
                 "current": revision.id == root.revision_id,
                 **differences(old, new, masking),
-                "resources": deeds(store, found, follows_failure),
+                "resources": changes_of(store, found, follows_failure),
             }
         )
     return {"stack": root.name, "total": len(ids), "revisions": listed}

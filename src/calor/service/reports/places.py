@@ -9,6 +9,7 @@ from functools import cached_property
 
 from calor.engine.installation import Installation
 from calor.model import Address, State, format_address
+from calor.model.reasons import TemplatePlace
 from calor.plan.assess import enter, expand
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
@@ -75,8 +76,9 @@ class Templates:
     def _plan(self) -> Plan:
         return plan_stack(self._setting())
 
-    def place_of(self, file: str, path: str, position: tuple[int, int] | None) -> Place | None:
-        """The place that a stored error names."""
+    def place_of(self, stored: TemplatePlace) -> Place | None:
+        file, path, numbers = stored["file"], stored["path"], stored["position"]
+        position = (numbers[0], numbers[1]) if numbers else None
         program, _ = self.program, self._plan  # Nested templates are parsed when first used.
         sources = [each.at.source for each in (program.root, *program.templates.values()) if each]
         sources += [each.at.source for each in program.environment.parameters.values()]

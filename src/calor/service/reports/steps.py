@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Event
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Event, Reason, reasons
 
 HOOK = "HOOK"  # the action of a step that is a pause at a hook
-TRANSITION = "state changed"  # the reason of an event that begins or completes an action
-_PAUSED = re.compile(r"\w+ paused until Hook (\S+) is cleared")
-_CLEARED = re.compile(r"Hook \S+ is cleared")
-_ABORTED = re.compile(r"[A-Z]+ aborted( \(timed out.*\))?", re.DOTALL)
+_NO_REASON = reasons.note("")
 
 
 @dataclass(slots=True, eq=False)
@@ -27,7 +23,7 @@ class Step:
     last: int | None = None
     ended: float | None = None
     status: str = IN_PROGRESS
-    reason: str = ""  # why it failed, or what it last said that it waits for
+    reason: Reason = _NO_REASON  # why it failed, or what it last said that it waits for
     physical_id: str | None = None
     is_nested: bool = False
     holder: Step | None = None  # the step of a nested stack, during which this one ran
@@ -35,7 +31,7 @@ class Step:
 
     @property
     def was_aborted(self) -> bool:
-        return self.status == FAILED and bool(_ABORTED.fullmatch(self.reason))
+        return self.status == FAILED and self.reason.kind in ("aborted", "timed-out")
 
     @property
     def has_failed(self) -> bool:
@@ -61,9 +57,11 @@ class _Reader:
         if event.is_of_stack:
             for step in self._open[address]:
                 step.is_nested |= step.action == event.action
-        elif paused := _PAUSED.fullmatch(event.reason):
-            self._begin(place, event, address, HOOK).reason = f"Waiting for its {paused[1]} hook to be cleared"
-        elif _CLEARED.fullmatch(event.reason):
+        elif event.kind == "hook-reached" and event.details:
+            self._begin(place, event, address, HOOK).reason = reasons.waiting(
+                f"its {event.details['hook']} hook to be cleared"
+            )
+        elif event.kind == "hook-cleared":
             if held := self._running(event, address, HOOK):
                 self._end(held, place, event, COMPLETE)
         elif event.status == IN_PROGRESS:
@@ -75,12 +73,12 @@ class _Reader:
 
     def _progress(self, place: int, event: Event, address: Address) -> None:
         step = self._running(event, address, event.action)
-        if event.reason == TRANSITION:
+        if event.kind == "transition":
             # After a crash a step begins again. Only deletions, of old copies, run side by side under one address.
             if step is None or (event.action == "DELETE" and step.physical_id not in (None, event.physical_id)):
                 self._begin(place, event, address, event.action)
-        elif step and event.reason.startswith("Waiting for "):
-            step.reason = event.reason
+        elif step and event.kind == "waiting":
+            step.reason = event.status_reason
 
     def _running(self, event: Event, address: Address, action: str) -> Step | None:
         found = [step for step in self._open[address] if step.action == action]
@@ -98,5 +96,5 @@ class _Reader:
 
     def _end(self, step: Step, place: int, event: Event, status: str) -> None:
         step.last, step.ended, step.status = place, max(event.time, step.began), status
-        step.reason = event.reason if status == FAILED else ""
+        step.reason = event.status_reason if status == FAILED else _NO_REASON
         self._open[step.address].remove(step)

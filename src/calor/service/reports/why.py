@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -11,22 +10,17 @@ from calor.engine.secrets import stored_secrets, with_lines
 from calor.model import FAILED, IN_PROGRESS, Record, State, format_address, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
-from calor.service.reports.failed_steps import FailedStep, suspects
+from calor.service.reports.failed_steps import FailedStep, failed_steps
 from calor.service.reports.places import NO_PLACE, Found, Templates, blamed, via
 from calor.service.reports.steps import Step
 from calor.service.reports.subject import Subject
 from calor.store.attempts import openings
 from calor.template.bundle import Bundle, Program
-from calor.template.diagnostics import Place
 from calor.template.redaction import redact
 from calor.template.values import Json, Secret, Value, reveal, secret_texts
 
 _CAUSES_SHOWN = 10
 _STDERR_CHARACTERS = 8000
-# How a `CloudError` and a `Diagnostic` spell themselves in a status reason.
-_FROM_CLOUD = re.compile(r" \(HTTP (?P<status>\d{3})(?:, (?P<request>[^\s()]+))?\)")
-_PLACED = re.compile(r" \((?P<file>[^()\n]+?)(?::(?P<line>\d+):(?P<column>\d+))?, in (?P<path>[^\n]+?)\)(?=; |$)", re.M)
-_EXITED = re.compile(r"Deployment exited with non-zero status code: (-?\d{1,9})\b")
 
 
 async def report(subject: Subject) -> Json:
@@ -34,7 +28,7 @@ async def report(subject: Subject) -> Json:
 
     def work() -> Json:
         state = installation.store.load(subject.root.id)
-        root, found = state.root, suspects(installation.store, state, subject.waits)
+        root, found = state.root, failed_steps(installation.store, state, subject.waits)
         inquiry = _Inquiry(installation, state, subject.for_members)
         operation = installation.store.get(installation.store.operations, root.operation_id)
         return {
@@ -55,20 +49,22 @@ class _Inquiry:
     for_members: Callable[[str], Value]
     _templates: dict[str, Templates] = field(default_factory=dict)
 
-    def cause(self, suspect: FailedStep) -> Json:
-        step, is_waiting = suspect.step, suspect.step.status == IN_PROGRESS
-        cloud, exited = _FROM_CLOUD.search(step.reason), _EXITED.search(step.reason)
-        message = _FROM_CLOUD.sub("", step.reason, count=1)
-        templates, found = self._definition(suspect)
+    def cause(self, failed: FailedStep) -> Json:
+        step, is_waiting = failed.step, failed.step.status == IN_PROGRESS
+        failure = step.reason.failure
+        message, is_from_cloud = failure["message"], "http_status" in failure
+        templates, found = self._definition(failed)
         address, kind, place = step.address, step.type, None
-        if templates and (placed := _PLACED.search(message)) and (place := _named_place(templates, placed)):
-            message = message[: placed.start()] + message[placed.end() :]
+        if templates and "place" in failure and (place := templates.place_of(failure["place"])):
+            message = failure["message_without_place"]
             if not address:  # It failed in planning, so only the error says where.
                 found = templates.find(address := templates.written_at(place))
                 kind = found.chain[-1].declared_type if found.chain else kind
         elif found.chain:
-            may_name = found.is_whole and not is_waiting and step.action in ("CREATE", "UPDATE") and not exited
-            place = blamed(found.chain[-1], message, bool(cloud)) if may_name else found.chain[-1].at.as_key()
+            may_name = (
+                found.is_whole and not is_waiting and step.action in ("CREATE", "UPDATE") and "exit_code" not in failure
+            )
+            place = blamed(found.chain[-1], message, is_from_cloud) if may_name else found.chain[-1].at.as_key()
         shown = templates.quoted(place) if templates and place else NO_PLACE
         until = self.installation.runtime.now() if step.ended is None else step.ended
         return {
@@ -78,30 +74,30 @@ class _Inquiry:
             "waiting": is_waiting,
             "since": timestamp(step.began),
             "elapsed_s": round(max(until - step.began, 0), 1),
-            "during": suspect.during.opening.action if suspect.during else None,
+            "during": failed.during.opening.action if failed.during else None,
             "message": message,
-            "http_status": int(cloud["status"]) if cloud else None,
-            "request_id": cloud["request"] if cloud else None,
+            "http_status": failure.get("http_status"),
+            "request_id": failure.get("request_id"),
             **shown,
             "text": shown["text"] and redact(shown["text"], self._secrets()),
-            "exit_code": int(exited[1]) if exited else None,
+            "exit_code": failure.get("exit_code"),
             "stderr": self._stderr(step),
             "via": list(via(found, address)),
         }
 
-    def _definition(self, suspect: FailedStep) -> tuple[Templates | None, Found]:
+    def _definition(self, failed: FailedStep) -> tuple[Templates | None, Found]:
         """In the operation's revision, or else in an earlier one: what is being deleted may have left the template."""
         root = self.state.root
         tried: list[tuple[Templates | None, Found]] = []
-        if suspect.during:
-            end = suspect.during.opening.sequence + 1
+        if failed.during:
+            end = failed.during.opening.sequence + 1
             aimed = openings(self.installation.store, root.id, before=end, has_revision=True, limit=3)
             ids = [*(each.revision_id for each in aimed), root.good_revision_id]
         else:
             ids = [root.revision_id]
-        for id in dict.fromkeys(ids if suspect.step.action == "DELETE" else ids[:1]):
+        for id in dict.fromkeys(ids if failed.step.action == "DELETE" else ids[:1]):
             if templates := self._read(id):
-                tried.append((templates, found := templates.find(suspect.step.address)))
+                tried.append((templates, found := templates.find(failed.step.address)))
                 if found.is_whole:
                     break
         return max(tried, key=lambda each: len(each[1].chain), default=(None, Found([], False)))
@@ -120,7 +116,7 @@ class _Inquiry:
         """A failed deployment's record, unless a rollback has removed it or run it again."""
         for record in self.state.records.values():
             is_deployment = isinstance(self.installation.catalog.get(record.implementation), SoftwareDeployment)
-            has_failed = record.status == FAILED and record.reason.endswith(step.reason)
+            has_failed = record.status == FAILED and record.status_reason.failure == step.reason.failure
             if is_deployment and has_failed and record.is_current and self.state.address(record) == step.address:
                 return record
         return None
@@ -145,8 +141,3 @@ class _Inquiry:
         for templates in self._templates.values():
             yield from templates.secrets
         yield from stored_secrets(self.state, self.installation.catalog)
-
-
-def _named_place(templates: Templates, placed: re.Match[str]) -> Place | None:
-    position = (int(placed["line"]), int(placed["column"])) if placed["line"] else None
-    return templates.place_of(placed["file"], placed["path"], position)

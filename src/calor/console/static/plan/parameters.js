@@ -26,7 +26,7 @@ export class Parameters {
   #adder = h("button.small", { type: "button", onclick: () => this.add("").name.focus() }, "Add a parameter");
   element = h("div", this.#list, this.#adder);
 
-  /** `current` is the stack's `{value, origin}`, if it has the parameter. */
+  /** `current` is the stack's `{value, origin_kind}`, if it has the parameter. */
   add(name, current) {
     const text = !current ? "" : typeof current.value === "string" ? current.value : JSON.stringify(current.value);
     const isSecret = text.includes(MASK);
@@ -43,7 +43,7 @@ export class Parameters {
       line.remove();
       this.#adder.focus();
     };
-    const last = current ? h("label.check", { hidden: /^(the )?default/.test(current.origin) }, row.reset, "Use the default") : h("button.quiet.small", { type: "button", onclick: remove }, "Remove");
+    const last = current ? h("label.check", { hidden: current.origin_kind === "default" }, row.reset, "Use the default") : h("button.quiet.small", { type: "button", onclick: remove }, "Remove");
     const line = h(".parameter", row.name, row.value, last);
     this.#list.append(line);
     this.#rows.push(Object.assign(row, { line }));
