@@ -38,9 +38,9 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - Changing a stack safely: changing.md
-      - Looking ahead: looking-ahead.md
+      - Quota and dependency checks: looking-ahead.md
       - Refactoring: refactoring.md
-      - Inspecting: inspecting.md
+      - Inspecting a stack: inspecting.md
       - Drift: drift.md
       - The console: console.md
       - Editors, hooks and shells: editors.md
@@ -49,15 +49,16 @@ nav:
       - Moving from Heat: moving-from-heat.md
       - Operating a server: operating.md
       - Running a cluster: cluster.md
-      - Storage: storage.md
+      - Storage, backups and secrets: storage.md
       - Plug-ins: plugins.md
   - References:
       - The command line: commands.md
       - Commands and flags: reference/commands.md
       - Templates: templates.md
-      - What holds across types: types.md
+      - How resource types behave: types.md
       - Resource types: reference/README.md
       - API: api.md
+      - Compatibility: compatibility.md
       - Limits: limits.md
       - The sandbox: sandbox.md
   - Architecture:
