@@ -7,6 +7,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import is_known
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.importer import ById, Caveat, Existing, HeatResource
+from calor.types.notes import data_as, scratch_as
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
 from calor.types.search import Creation, Search
@@ -42,5 +43,7 @@ __all__ = [
     "RestType",
     "Search",
     "Wait",
+    "data_as",
     "is_known",
+    "scratch_as",
 ]

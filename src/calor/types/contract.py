@@ -130,7 +130,7 @@ class Instance(Protocol):
     """One object, as a verb sees it. Changes to `id` and `data` are stored when the verb returns or raises."""
 
     id: str | None
-    data: Json  # the type's own notes, for the object's life
+    data: Json  # the type's own notes, for the object's life; `notes.data_as` declares their keys
     scratch: Json  # the same, for this action only
     server_id: str | None  # set by a deployment, whose `data["deployment"]` then shows in that server's metadata
 

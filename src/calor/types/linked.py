@@ -13,8 +13,12 @@ from calor.template.values import Json
 from calor.types.contract import Claim, Instance, ResourceType, Wait
 from calor.types.differences import discreet, entries, is_due
 from calor.types.fields import as_strings
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED, RestType
 from calor.types.schema import SHOW
+
+# The notes have the keys of the entries that calor has added, by the property that states them.
+_own_keys = data_as(dict[str, list[str]])
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,7 @@ class Links:
 
     def own(self, obj: Instance) -> list[str]:
         """Without a note, as after an adoption, they are the ones that its properties have."""
-        keys: list[str] = obj.data.setdefault(self.property, list(self.wanted(obj, obj.old)))
-        return keys
+        return _own_keys(obj).setdefault(self.property, list(self.wanted(obj, obj.old)))
 
     def is_changed(self, obj: Instance) -> bool:
         return any(is_due(obj, name) for name in (self.property, *self.follows))
@@ -172,7 +175,7 @@ class LinksOnlyType(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         if obj.id is None:
-            obj.id, obj.data[self.links.property] = obj.name, []
+            obj.id, _own_keys(obj)[self.links.property] = obj.name, []
         return await self.update(obj)
 
     async def update(self, obj: Instance) -> Wait | None:

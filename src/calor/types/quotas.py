@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 from urllib.parse import quote
 
 from calor.cloud.collection import Collection, Document
@@ -11,11 +11,18 @@ from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED, RestType
 from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, Status, naming
 
-_OTHERS = "other_limits"  # in `data`: those to set again after a reset
 PROJECT = replace(naming("keystone.project", "The project whose limits these are."), required=True, sent_as="")
+
+
+class _Notes(TypedDict, total=False):
+    other_limits: Json  # the limits to set again after a reset
+
+
+_notes = data_as(_Notes)
 
 
 def limit(what: str, sent_as: str | None = None, status: Status = "SUPPORTED") -> Prop:
@@ -100,7 +107,7 @@ class QuotaType(RestType):
     async def delete(self, obj: Instance) -> Wait | None:
         if not obj.id:
             return None
-        if _OTHERS not in obj.data and (others := await self._other_limits(obj)):
+        if "other_limits" not in _notes(obj) and (others := await self._other_limits(obj)):
             try:
                 await self._set_or_reset(obj, dict.fromkeys(self.request(obj)))
                 return None
@@ -108,10 +115,10 @@ class QuotaType(RestType):
                 if error.status != 400:
                     raise
             # A default below what the project uses cannot be set. It takes a reset, and that is of all limits.
-            obj.data[_OTHERS] = others
+            _notes(obj)["other_limits"] = others
             return ONCE_NOTED
         await self.api.delete(obj.cloud, obj.props["project"])
-        if _OTHERS in obj.data:
-            await self.set_limits(obj, obj.data[_OTHERS])
-            del obj.data[_OTHERS]
+        if "other_limits" in _notes(obj):
+            await self.set_limits(obj, _notes(obj)["other_limits"])
+            del _notes(obj)["other_limits"]
         return None

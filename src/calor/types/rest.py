@@ -1,17 +1,25 @@
 """The generic REST type: most types are a declaration over it."""
 
 from collections.abc import Collection as Names
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import Collection, Document
 from calor.template.values import Json, Unknown, Value
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
 from calor.types.differences import differ, discreet, is_renamed
+from calor.types.notes import scratch_as
 from calor.types.search import Creation, Search
 
 DESCRIPTION_LIMIT = 255
 # Commits an object's id and notes before the call that they guard.
 ONCE_NOTED = Wait("noting the next step", 0)
+
+
+class RestScratch(TypedDict, total=False):
+    sent: bool  # this action's one request has been answered
+
+
+rest_scratch = scratch_as(RestScratch)
 
 
 def _creation(obj: Instance, api: Collection, fields: Document, search: Search) -> Creation:
@@ -99,10 +107,10 @@ class RestType(ResourceType):
 
     async def send_once(self, obj: Instance, fields: Document) -> Wait | None:
         """Change the object, once in this action, and wait until it is at rest."""
-        if obj.id and fields and not obj.scratch.get("sent"):
+        if obj.id and fields and not rest_scratch(obj).get("sent"):
             given = {field: self.cleared.get(field) if value is None else value for field, value in fields.items()}
             await self.collection(obj).update(obj.cloud, obj.id, given)
-            obj.scratch["sent"] = True
+            rest_scratch(obj)["sent"] = True
         return await self.settled(obj)
 
     async def create(self, obj: Instance) -> Wait | None:
@@ -121,10 +129,10 @@ class RestType(ResourceType):
     async def delete(self, obj: Instance) -> Wait | None:
         if not obj.id:
             return None
-        if not obj.scratch.get("sent"):
+        if not rest_scratch(obj).get("sent"):
             if not await self.collection(obj).delete(obj.cloud, obj.id) or self.deletes_at_once:
                 return None
-            obj.scratch["sent"] = True
+            rest_scratch(obj)["sent"] = True
         return Wait("deleting") if await self.fetch(obj) else None
 
     async def observe(self, obj: Instance) -> Health:
