@@ -100,11 +100,11 @@ def timed(world, seconds):
 MANY = [yaql(f"{n}") for n in range(2000)]
 
 
-def test_expressions_that_are_sure_to_pass_their_budget_are_refused_after_a_sample(world):
-    ran = timed(world, lambda n: 0.05)
+def test_no_expression_is_started_once_the_deadline_has_passed(world):
+    ran = timed(world, lambda n: 0.75)
 
     assert "`all_expressions_s`" in world.stack().errors(hot({"it": value(MANY)}))[0]
-    assert len(ran) < 30
+    assert len(ran) == 14  # The 13th ends at 9.75 s, and the deadline is 10 s.
 
 
 @pytest.mark.parametrize("seconds", [lambda n: 0.0049, lambda n: 0.5 * (n < 18), lambda n: 0.9 * (n % 200 == 0)])

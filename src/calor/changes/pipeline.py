@@ -19,6 +19,7 @@ from calor.engine import gate
 from calor.engine.converge import describe
 from calor.engine.drive import CachedPlan, Planned, opening_scope
 from calor.engine.installation import Installation
+from calor.engine.observer import Observer
 from calor.engine.operations import store_operation
 from calor.model import Operation, Snapshot, Stack
 from calor.store.queries import stack_by_name
@@ -139,7 +140,7 @@ class Pipeline:
             )
         if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
             rules.require_idle(stack)  # The export that goes with it would lack what is being made.
-        scope = await opening_scope(installation.runtime, context, plan) if preview.revision else None
+        scope = await opening_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
         if scope:
             describe(stack, scope, plan)
         draft = await installation.runtime.blocking(partial(drafting.from_preview, installation, preview, policy))

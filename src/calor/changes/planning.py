@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from msgspec import structs
@@ -117,18 +117,11 @@ class Planning:
             await installation.runtime.planning(session.project_id, parse),
             Facts(frozenset(session.endpoints)),
         )
-        context = PlanContext(
-            program,
-            installation.catalog,
-            state,
-            facts,
-            reachability=installation.reachability,
-            options=options,
-            tags=revision.tags,
-        )
+        inputs = replace(installation.plan_inputs(program, state), options=options, tags=revision.tags)
+        context = PlanContext(inputs, facts)
         before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
         plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat)
-        revision.bundle = revision.bundle | program.bundle.to_json()  # with whatever was fetched
+        revision.bundle = revision.bundle | context.program.bundle.to_json()  # with whatever was fetched
         action = "UPDATE" if standing else "CREATE"
         return Preview(action, state.root, revision, plan, context, self.cloud, standing, last_serial, before)
 
@@ -176,15 +169,8 @@ class Planning:
         installation, (state, standing) = self.installation, await self._load(stack)
         is_half = await installation.runtime.blocking(partial(is_half_adopted, installation.store, state.root))
         options = self._deletion_options(deletion, state.root, standing, is_half)
-        context = PlanContext(
-            Program(EMPTY, installation.limits),
-            installation.catalog,
-            state,
-            Facts(),
-            reachability=installation.reachability,
-            options=options,
-        )
-        plan = await installation.runtime.blocking(partial(plan_deletion, context))
+        inputs = replace(installation.plan_inputs(Program(EMPTY, installation.limits), state), options=options)
+        plan, _, context = await installation.runtime.blocking(partial(plan_deletion, inputs, Facts()))
         for change in plan.deletions.values() if is_half else ():
             change.decision, change.loses = structs.replace(change.decision, harm=Harm.NONE, why=Why.FORGOTTEN), None
         snapshots = await installation.runtime.blocking(

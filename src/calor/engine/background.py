@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -22,7 +23,6 @@ from calor.plan.changes import Change, Plan
 from calor.plan.current_scopes import current_scopes
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import declare
-from calor.plan.planner import plan_stack
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Unknown
@@ -94,10 +94,11 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
 async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequence[Message]) -> None:
     """Bring one nested stack in line, and touch nothing outside it."""
     context = run.context
-    context.consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
+    consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
+    context.inputs = replace(context.inputs, consent=consent)
     context.facts.services = frozenset((await run.cloud.session()).endpoints)
     # Only the whole plan sees what the rest of the stack implies for new members.
-    await run.observer.plan(lambda: plan_stack(context))
+    await run.observer.plan()
     context.named, context.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
     scopes, _ = await run.observer.evaluate(lambda: current_scopes(context))
     scope = scopes.get(record.stack_id)
@@ -129,7 +130,7 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
     earlier = (id for each in chores if each.record_id == record.id for id in each.details or ())
     chore.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
     run.journal.save(chore)
-    context.consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
+    consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
     # It changes no other member, as that would carry on with a roll that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)

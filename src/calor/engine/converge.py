@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 
 from msgspec import structs
 
@@ -33,7 +34,7 @@ from calor.plan.claims import HeldClaims
 from calor.plan.consent import needed_for
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
-from calor.plan.implied_order import implications, name_given
+from calor.plan.implied_order import name_given
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none
 from calor.plan.parameters import stored_parameters
 from calor.plan.planner import Planner
@@ -325,14 +326,12 @@ class Convergence:
             planner.plan_nested(scope, node, change, desired, record)
             return change, planner.finish()
 
-        facts, implied = run.context.facts, None
-        while implied != facts.implied:
-            (change, late), problems = await run.observer.evaluate(plan)
-            implied, facts.implied = facts.implied, facts.implied | implications(late.changes.values(), run.context)
+        evaluate = partial(run.observer.evaluate, plan, lambda result: result[1].changes.values())
+        (change, late), problems = await evaluate()
         # Only now may it show what is stated for the members that a group drops.
         if needed := decisive(stated_safeguards(late, run.context), late, run.context):
             store_safeguards(run, needed)
-            (change, late), problems = await run.observer.evaluate(plan)
+            (change, late), problems = await evaluate()
         problems.raise_errors()
         if change.waits_for:
             raise Failure(f"It needs {change.waits_for.source}, which comes later")

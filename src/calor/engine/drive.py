@@ -17,6 +17,7 @@ from calor.engine.deletion import abort_the_rest, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
+from calor.engine.observer import Observer
 from calor.engine.operations import rollback_of, store_operation
 from calor.engine.outputs import store_outputs
 from calor.engine.refactoring import plan_update
@@ -35,7 +36,6 @@ from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
-from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Base, Overtaken
 from calor.template.diagnostics import TemplateError
@@ -81,7 +81,7 @@ async def drive(
         if operation.is_done and not owned.messages:
             return state.root
         control.standing = owned.epoch, operation.id
-        program = await installation.program(state.root.revision_id)
+        program = await installation.program(revision_id := state.root.revision_id)
         control.sinks = [sink.value for sink in program.environment.event_sinks]
         is_fresh = cached_plan and cached_plan.operation_id == operation.id and not operation.is_done
         facts = cached_plan.facts if cached_plan and is_fresh else Facts(frozenset())
@@ -93,15 +93,12 @@ async def drive(
         # A message, such as a health mark, may change what must be done.
         if planned and (planned.context.state is not state or owned.messages):
             planned = None
-        context = (
-            planned.context
-            if planned
-            else PlanContext(program, installation.catalog, state, facts, reachability=installation.reachability)
-        )
+        context = planned.context if planned else PlanContext(installation.plan_inputs(program, state), facts)
         if operation.revision_id is None:
-            context.program = program  # A deletion is planned without it, but a signal has metadata evaluated again.
+            # A deletion is planned without it, but a signal has metadata evaluated again.
+            context.program = program.copy()
         if not operation.is_done:
-            context.options, context.consent = operation.options, operation.consent
+            context.inputs = replace(context.inputs, options=operation.options, consent=operation.consent)
         run = Run(installation, cloud, operation, context, journal, control, snapshots=owned.snapshots)
         doubt_unanswered(run)
         try:
@@ -113,6 +110,7 @@ async def drive(
                     await _attempt(run, owned.messages, planned, preflight)
         finally:
             journal.close()
+        installation.remember(revision_id, context.program)
         if control.halt in (StopReason.CANCEL, StopReason.LEAVE) or not await runtime.blocking(
             partial(store.has_work, root_id)
         ):
@@ -251,18 +249,18 @@ def _require_consent(run: Run) -> None:
 async def _plan(run: Run) -> Planned:
     context = run.context
     if run.operation.revision_id is None:
-        return Planned(context, await run.observer.plan(lambda: plan_deletion(context)), None)
+        return Planned(context, await run.observer.plan(plan_deletion), None)
     plan = await plan_update(
         run.observer, run.journal.save, partial(run.announce, action="UPDATE", status=COMPLETE), may_repeat=True
     )
-    return Planned(context, plan, await opening_scope(run.runtime, context, plan))
+    return Planned(context, plan, await opening_scope(run.observer, plan))
 
 
-async def opening_scope(runtime: Runtime, context: PlanContext, plan: Plan) -> Scope | None:
+async def opening_scope(observer: Observer, plan: Plan) -> Scope | None:
     """For a plan that can be carried out, which has therefore had all its questions answered."""
     if plan.errors:
         return None
-    return await runtime.planning(context.state.root.project_id, partial(root_scope, context))
+    return await observer.in_thread(partial(root_scope, observer.context))
 
 
 def _can_roll_back(run: Run) -> bool:

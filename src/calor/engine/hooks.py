@@ -17,7 +17,7 @@ def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> boo
 
 async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
     # Without an API nobody could clear it. A plan refuses that, but a deletion must always be possible.
-    if hook not in hooks or run.context.reachability is not Reachability.ALWAYS:
+    if hook not in hooks or run.context.inputs.reachability is not Reachability.ALWAYS:
         return
     cleared, key = run.operation.progress.hooks, _key(stack.id, name, hook)
     if key not in cleared:

@@ -54,10 +54,11 @@ class Inbox:
         """This walks the whole stack, so the steps that a signal releases go first, and a burst costs one walk."""
         while await self._is_stale.wait():
             await asyncio.sleep(_REFRESH_AFTER_S)
-            # The planner runs in another thread and shares the context. Nothing is settled before it is done.
+            # While an operation is being planned, no resource is settled, so there is nothing to refresh.
             if not self.run.context.is_planning:
                 self._is_stale.clear()
-                await refresh_metadata(self.run, only_settled=True)
+                async with self.run.observer.refreshing:
+                    await refresh_metadata(self.run, only_settled=True)
 
     def refreshed(self) -> None:
         """Whatever reads the signals so far has been evaluated again."""
@@ -76,16 +77,17 @@ class Inbox:
     async def take(self, messages: Sequence[Message], is_idle: bool) -> bool:
         """Whether any was a signal. Those that must wait for the stack to be idle stay where they are."""
         run = self.run
-        due = [each for each in messages if each.id not in self._taken and self._is_due(each, is_idle)]
-        for message in due:
-            self._apply(message)
-            self._taken.add(message.id)
-            run.journal.remove(message)
-        signalled = any(message.kind in ("signal", "refresh") for message in due)
-        if signalled:
-            self.saw_signal = True
-            self._remind()
-            run.observer.forget_attributes()
+        async with run.observer.taking_messages:
+            due = [each for each in messages if each.id not in self._taken and self._is_due(each, is_idle)]
+            for message in due:
+                self._apply(message)
+                self._taken.add(message.id)
+                run.journal.remove(message)
+            signalled = any(message.kind in ("signal", "refresh") for message in due)
+            if signalled:
+                self.saw_signal = True
+                self._remind()
+                run.observer.forget_attributes()
         if due:
             run.control.wake(only_listeners=True)
             await asyncio.shield(run.journal.commit())

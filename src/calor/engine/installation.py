@@ -4,9 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from calor.model import State
+from calor.plan.inputs import PlanInputs
 from calor.runtime import Runtime
 from calor.store.store import Store
 from calor.template.bundle import EMPTY, Bundle, Program
+from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
 from calor.types.contract import Reachability, ResourceType
 
@@ -41,11 +44,19 @@ class Installation:
             return Reachability.ALWAYS
         return Reachability.DURING_OPERATIONS if self.guest_urls or self.is_unattended else Reachability.NEVER
 
-    def digest(self, project_id: str) -> Callable[[str], str]:
-        """For `PlanContext.digest`."""
-        return partial(self.store.digests.of_name, f"previews of {project_id}" if self.is_for_reader else project_id)
+    def plan_inputs(self, program: Program, state: State) -> PlanInputs:
+        project_id = state.root.project_id
+        digest = partial(self.store.digests.of_name, f"previews of {project_id}" if self.is_for_reader else project_id)
+        jobs = JobRunner(program.limits)
+        return PlanInputs(program, self.catalog, state, jobs, reachability=self.reachability, digest=digest)
 
-    def remember(self, revision_id: str, program: Program) -> None:
+    def remember(self, revision_id: str | None, program: Program) -> None:
+        """Cache a copy of a program, unless the cached one has as many nested templates parsed."""
+        cached = self._programs.get(revision_id or "")
+        if cached is None or len(cached.templates) < len(program.templates):
+            self._cache(revision_id or "", program.copy())
+
+    def _cache(self, revision_id: str, program: Program) -> None:
         self._programs[revision_id] = program
         size = 0
         for age, (id, kept) in enumerate(reversed(list(self._programs.items()))):
@@ -54,12 +65,12 @@ class Installation:
                 del self._programs[id]
 
     async def program(self, revision_id: str | None) -> Program:
-        """A revision, parsed."""
+        """A revision, parsed. Other threads may have the same object, so it is only read; a `PlanContext` copies it."""
 
         def parse() -> Program:
             revision = self.store.get(self.store.revisions, revision_id) if revision_id else None
             return Program(Bundle.from_json(revision.bundle) if revision else EMPTY, self.limits)
 
         program = self._programs.pop(revision_id or "", None) or await self.runtime.blocking(parse)
-        self.remember(revision_id or "", program)
+        self._cache(revision_id or "", program)
         return program

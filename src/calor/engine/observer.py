@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -15,21 +15,26 @@ from calor.cloud.names import availability_zones, look_up
 from calor.engine.contexts import ReadContext, find_foreign
 from calor.engine.installation import Installation
 from calor.model import Record, State
-from calor.plan.changes import Plan
+from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.facts import (
     Answer,
     AttributeOf,
     DriftOf,
     External,
+    Facts,
     Fetched,
     Foreign,
     HealthOf,
     Named,
     Question,
+    Questions,
     Unanswerable,
 )
-from calor.plan.implied_order import implications, name_given
+from calor.plan.fixed_point import fixed_point
+from calor.plan.implied_order import implications
+from calor.plan.inputs import PlanInputs
+from calor.plan.planner import Pass, plan_stack
 from calor.template.diagnostics import Problems
 from calor.template.jobs import Job, perform
 from calor.template.redaction import redact
@@ -53,53 +58,56 @@ class Observer:
 
     def __post_init__(self) -> None:
         self.cloud_errors: list[CloudError] = []  # behind the questions that could not be answered
-        if self.installation:
-            self.context.digest = self.installation.digest(self.state.root.project_id)
+        # The inbox holds these while it changes records on the event loop; see `in_thread`.
+        self.taking_messages, self.refreshing = asyncio.Lock(), asyncio.Lock()
 
     @property
     def state(self) -> State:
         return self.context.state
 
-    async def evaluate(self, work: Callable[[], T]) -> tuple[T, Problems]:
-        """Run pure work until it has no more questions."""
-        context, facts = self.context, self.context.facts
-        while True:
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        """Run work that reads the records or the context in a worker thread. The inbox changes neither meanwhile."""
+        async with self.refreshing, self.taking_messages:
+            return await self.cloud.runtime.planning(self.state.root.project_id, work)
+
+    async def evaluate(
+        self, work: Callable[[], T], changes: Callable[[T], Iterable[Change]] | None = None
+    ) -> tuple[T, Problems]:
+        """Run `work` in this observer's context, on the event loop, until it has no more questions.
+
+        If the work plans, `changes` picks the changes from its result, so that the values they imply are settled too.
+        """
+        context = self.context
+
+        async def attempt() -> tuple[tuple[T, Problems], Questions | None]:
             context.budget.begin_pass()
             context.must_not_block = context.program.limits.runner is not perform
+            outer, context.problems = context.problems, Problems()
             try:
-                with context.capturing() as problems:
-                    result = work()
+                result = work(), context.problems
             finally:
-                context.must_not_block = False
-            if not facts.missing:
-                return result, problems
-            await self._answer_all()
+                context.must_not_block, context.problems = False, outer
+            if asked := context.questions:
+                context.questions = {}
+                return result, Questions(list(asked))
+            return result, Questions(implied=implications(changes(result[0]), context)) if changes else None
 
-    async def plan(self, make: Callable[[], Plan]) -> Plan:
-        context, named = self.context, dict(self.context.named)
-        while True:
-            context.problems, context.named, context.peers = Problems(), dict(named), {}
-            context.budget.begin_pass()
-            plan = await self.cloud.runtime.planning(self.state.root.project_id, make)
-            asked = context.facts.answers.keys() | context.facts.missing.keys()
-            local = {name for change in plan.changes.values() if (name := name_given(change.desired)) and name in asked}
-            local |= {
-                name
-                for change in plan.changes.values()
-                if change.desired
-                for key in change.desired.names
-                if (name := Named(*key.split(" ", 1))) in context.named
-            }
-            implied = context.facts.implied | implications(plan.changes.values(), context)
-            if local <= context.facts.local_names and implied == context.facts.implied and not context.facts.missing:
-                return plan
-            context.facts.implied = implied
-            context.facts.local_names |= local
-            await self._answer_all()
+        return await fixed_point(attempt, self._learn)
 
-    async def _answer_all(self) -> None:
-        facts = self.context.facts
-        questions, facts.missing = list(facts.missing), {}
+    async def plan(self, planner: Callable[[PlanInputs, Facts], Pass] = plan_stack) -> Plan:
+        """Plan in a worker thread until there are no more questions. This observer's context carries on from there."""
+        context = self.context
+
+        async def attempt() -> tuple[Plan, Questions]:
+            done = await self.in_thread(lambda: planner(context.next_inputs(), context.facts))
+            context.continue_from(done.context)
+            return done.plan, done.questions
+
+        return await fixed_point(attempt, self._learn)
+
+    async def _learn(self, wanted: Questions) -> None:
+        facts, questions = self.context.facts, wanted.asked
+        facts.add_findings(wanted)
         attributes: dict[str, list[str]] = defaultdict(list)
         for question in questions:
             if isinstance(question, AttributeOf):
@@ -107,7 +115,7 @@ class Observer:
 
         async def answer(question: Question) -> None:
             if isinstance(question, Job):
-                run = partial(self.context.budget.run, question)
+                run = partial(self.context.inputs.jobs.run, question)
                 await self.cloud.runtime.planning(self.state.root.project_id, run)
             else:
                 about = self.state.records.get(question.record_id) if isinstance(question, HealthOf | DriftOf) else None

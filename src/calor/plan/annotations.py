@@ -40,7 +40,7 @@ def read_marks(metadata: Value, scope: Scope, at: Place) -> Marks:
             scope.problems.warn("unused-key", f"calor does nothing with `{key}`", at.key(key), hint)
         elif isinstance(reveal(value), Unknown):
             del given[key]
-            if not (scope.context.is_check or value is BROKEN):
+            if not (scope.context.inputs.is_check or value is BROKEN):
                 scope.problems.error("bad-mark", f"`{key}` must be known before anything is made", at / key)
     flag = _FLAGS.get(str(reveal(given.get(PROTECT, False))).lower())
     if flag is None:

@@ -45,7 +45,7 @@ def is_only_a_record(record: Record, context: PlanContext) -> bool:
 
 def is_given_back(record: Record, context: PlanContext) -> bool:
     """Whether its object was imported, and the operation is one that nobody reviews, so it is never deleted."""
-    return record.origin.was_imported and (context.rolls_back or context.options.restore is not None)
+    return record.origin.was_imported and (context.rolls_back or context.inputs.options.restore is not None)
 
 
 def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Harm:
@@ -103,7 +103,7 @@ def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) ->
 
 def _leaves_marks(desired: Desired, record: Record, context: PlanContext) -> bool:
     """A health mark asks the next update for a new object. A rollback only undoes, and a restore only restores."""
-    if context.options.restore:
+    if context.inputs.options.restore:
         return desired.restoration_id is None
     return context.rolls_back and not context.is_new(record)
 
@@ -119,7 +119,7 @@ def _unless_outgrown(decision: Decision, desired: Desired, record: Record, conte
 
 
 def _for_restore(decision: Decision, desired: Desired, record: Record, context: PlanContext) -> Decision:
-    restoration = context.options.restore
+    restoration = context.inputs.options.restore
     if restoration is None or decision.action not in (Action.KEEP, Action.UPDATE):
         return decision
     if record.origin.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
@@ -145,21 +145,21 @@ def _makes_anew(assessment: Assessment) -> bool:
 
 def _is_compared(record: Record, context: PlanContext) -> bool:
     is_arriving = (
-        record.origin.was_imported and format_address(context.state.address(record)) in context.options.imports
+        record.origin.was_imported and format_address(context.state.address(record)) in context.inputs.options.imports
     )
     return (
-        (context.options.converge or is_arriving)
+        (context.inputs.options.converge or is_arriving)
         and record.origin.is_made
         and not (record.is_nested or record.origin.is_external)
     )
 
 
 def _drift(desired: Desired, record: Record, context: PlanContext) -> Json:
-    answer = context.facts.ask(DriftOf(record.id)) if _is_compared(record, context) else None
+    answer = context.ask(DriftOf(record.id)) if _is_compared(record, context) else None
     if answer and isinstance(answer.value, Unanswerable):
         raise Invalid("cloud", f"Could not compare `{record.name}` with the cloud: {answer.value.reason}")
     drifted: Json = answer.value if answer else {}
-    if context.options.converge:
+    if context.inputs.options.converge:
         return drifted
     # An import leaves alone the entries, such as rules, of a property that the template does not state.
     return {
@@ -170,7 +170,7 @@ def _drift(desired: Desired, record: Record, context: PlanContext) -> Json:
 def _health(record: Record, context: PlanContext) -> Health | None:
     if not needs_health(record) and not _is_compared(record, context):
         return None
-    answer = context.facts.ask(HealthOf(record.id))
+    answer = context.ask(HealthOf(record.id))
     if answer and isinstance(answer.value, Unanswerable):
         raise Invalid("cloud", f"Could not tell how `{record.name}` is doing: {answer.value.reason}")
     return answer.value if answer else Health.READY
@@ -200,7 +200,7 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
             message = f"{name} is not {f'an {kind}' if kind else 'a resource'} in this template"
             desired.report(Invalid("unknown-resource", message, key, hint=one_of(name, scope.nodes)), context)
     needed = Reachability.ALWAYS if desired.hooks else desired.type.reachability(props)
-    if needed > context.reachability:
+    if needed > context.inputs.reachability:
         what = "has hooks, which are cleared through the API" if desired.hooks else "must be reached by guests"
         when = " after this command ends" if needed is Reachability.ALWAYS and not desired.hooks else ""
         hint = "use a calor server" if needed is Reachability.ALWAYS else "add --listen ADDRESS, or use a calor server"
@@ -261,7 +261,7 @@ def expand(
             context.state.root.region,
             _nested_id(desired, record),
             {name: binding.value for name, binding in scope.bindings.items()},
-            context.budget.foresee,
+            context.budget.check_copies,
             lambda key, is_hidden: context.member_name(desired.address, key, is_hidden, existing),
             lambda text: words_in(text) <= context.program.authored,
             context.program,

@@ -130,7 +130,7 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
         ]
         if others or record.progress.pending or name in stale_attributes(desired.type, change.decision.changed, ()):
             continue
-        answer = context.facts.ask(AttributeOf(record.id, name))
+        answer = context.ask(AttributeOf(record.id, name))
         placement = answer.value if answer and not isinstance(answer.value, Unanswerable) else None
         for id in going.keys() & set(desired.type.places(placement) if placement else ()):
             other = format_address(context.state.address(going[id]))

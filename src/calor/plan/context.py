@@ -1,74 +1,97 @@
-"""What every scope of one root stack shares."""
+"""The working memory of an evaluation, which every scope of one root stack shares."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
+from typing import Final
 
-from calor.model import Address, Consent, Grantor, Options, Record, State, format_address
-from calor.plan.facts import Facts, Fetched, Foreign, Named, Unanswerable
+from calor.model import Address, Consent, Grantor, Options, Record, format_address
+from calor.plan.facts import Answer, Facts, Fetched, Foreign, Named, Question, Unanswerable
+from calor.plan.inputs import PlanInputs
 from calor.template.budget import Budget
-from calor.template.bundle import Program
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.jobs import Done, Job
 from calor.template.redaction import DERIVED, unkeyed_name
 from calor.template.registry import Target
 from calor.template.template import Template
 from calor.template.values import BROKEN, MASK, Unknown, Value, has_secret, reveal
-from calor.types.contract import Peer, Reachability, ResourceType
+from calor.types.contract import Peer, ResourceType
 from calor.types.refused import missing_service, no_such_type
 from calor.types.template_type import TemplateType
 
 
-@dataclass
 class PlanContext:
-    program: Program
-    catalog: Mapping[str, ResourceType]
-    state: State
-    facts: Facts
-    # Checking has no stack and may lack parameter values, which are then unknown.
-    is_check: bool = False
-    problems: Problems = field(default_factory=Problems)
-    is_planning: bool = True
-    # Whether attributes are read from the cloud again, as outputs want, rather than from the records.
-    reads_afresh: bool = False
-    # The objects that the stack has settled so far, by name, and the ids that need no looking up.
-    named: dict[Named, Value] = field(default_factory=dict)
-    own_ids: set[str] = field(default_factory=set)
-    # What resources declare, by what `get_resource` gives for them, and where each unknown comes from.
-    peers: dict[Value, Peer] = field(default_factory=dict)
-    origins: dict[str, Address] = field(default_factory=dict)
-    reachability: Reachability = Reachability.ALWAYS
-    options: Options = field(default_factory=Options)
-    consent: Consent | None = None  # of the operation that is running
-    tags: Sequence[str] = ()  # those that a proposal would give the stack
-    # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
-    must_not_block: bool = False
-    # By a nested stack's address and a key. Whether a key is hidden may show only while applying.
-    member_names: dict[tuple[Address, str], str] = field(default_factory=dict)
-    # Gives the keyed digest of a hidden text. A check has no key, and numbers such texts instead.
-    digest: Callable[[str], str] | None = None
-    budget: Budget = field(init=False)
-    _template_types: dict[int, TemplateType] = field(default_factory=dict)
+    """Each planning pass makes its own. The engine keeps another while it applies. Only one thread uses each."""
 
-    def __post_init__(self) -> None:
+    def __init__(self, inputs: PlanInputs, facts: Facts) -> None:
+        self.inputs, self.facts = inputs, facts
+        self.catalog: Final = inputs.catalog
+        self.state: Final = inputs.state
+        self.program = inputs.program.copy()
+        self.problems = Problems()
+        self.questions: dict[Question, None] = {}  # asked, and not answered by `facts`
         self.budget = Budget(self.program.limits)
-        self.own_ids.update(each.physical_id for each in self.state.records.values() if each.physical_id)
+        # The ids of the stack's own objects, which need no looking up.
+        self.own_ids = {each.physical_id for each in self.state.records.values() if each.physical_id}
+        # The reference of each object that has been planned or made so far, by the name that it has in the cloud.
+        self.named: dict[Named, Value] = {}
+        # What each resource declares, by the value that `get_resource` gives for it.
+        self.peers: dict[Value, Peer] = {}
+        # The resource that each unknown id belongs to, by the unknown's `source`.
+        self.origins: dict[str, Address] = {}
+        # Group members' names, by the group's address and the member's key. A key may prove hidden only while applying.
+        self.member_names: dict[tuple[Address, str], str] = {}
+        self._template_types: dict[int, TemplateType] = {}
+        # False while applying, when scopes outlive an evaluation and must not keep an output that awaits an answer.
+        self.is_planning = True
+        # Whether attributes are read from the cloud again, as outputs need, rather than from the records.
+        self.reads_afresh = False
+        # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
+        self.must_not_block = False
+
+    def continue_from(self, other: PlanContext) -> None:
+        """Take over what a finished planning pass worked out, for the preflight checks and the engine to build on."""
+        self.program, self.problems, self.budget = other.program, other.problems, other.budget
+        self.named, self.peers, self.origins = other.named, other.peers, other.origins
+        self.member_names, self._template_types = other.member_names, other._template_types
+
+    def next_inputs(self) -> PlanInputs:
+        """The inputs with the nested templates that have been parsed so far, so that no pass parses them again."""
+        return replace(self.inputs, program=self.program)
+
+    @property
+    def options(self) -> Options:
+        return self.inputs.options
+
+    @property
+    def consent(self) -> Consent | None:
+        return self.inputs.consent
 
     @property
     def rolls_back(self) -> bool:
         """Whether this is the automatic rollback of a failed or cancelled operation."""
-        return self.consent is not None and self.consent.grantor is Grantor.ROLLBACK
+        consent = self.inputs.consent
+        return consent is not None and consent.grantor is Grantor.ROLLBACK
 
     @property
     def scales(self) -> bool:
-        return self.consent is not None and self.consent.grantor is Grantor.SIGNAL
+        """Whether a scaling signal started this."""
+        consent = self.inputs.consent
+        return consent is not None and consent.grantor is Grantor.SIGNAL
 
     def is_new(self, record: Record) -> bool:
         """Whether the running operation made a record; for a rollback, whether the failed one did."""
-        last = self.consent.last_serial if self.consent else None
+        last = self.inputs.consent.last_serial if self.inputs.consent else None
         return last is not None and record.serial > last
+
+    def ask(self, question: Question) -> Answer | None:
+        """The answer if the facts have it. Otherwise the question is noted, and the caller goes on with an unknown."""
+        answer = self.facts.answers.get(question)
+        if answer is None and self.facts.services is not None:
+            self.questions[question] = None
+        return answer
 
     @contextmanager
     def capturing(self) -> Iterator[Problems]:
@@ -80,10 +103,10 @@ class PlanContext:
             self.problems = outer
 
     def compute(self, job: Job) -> Done | None:
-        if self.must_not_block and job not in self.budget.results:
-            self.facts.missing[job] = None
+        if self.must_not_block and not self.inputs.jobs.has_run(job):
+            self.questions[job] = None
             return None
-        return None if self.budget.puts_off(job) else self.budget.run(job)
+        return self.inputs.jobs.run(job)
 
     def member_name(self, address: Address, key: str, is_hidden: bool, existing: Collection[str]) -> str:
         """The name of a resource in the stack at `address`. One that exists, is adopted or is planned keeps its own."""
@@ -98,7 +121,7 @@ class PlanContext:
         return self.member_names[address, key]
 
     def _stand_in(self, text: str, number: int) -> str:
-        return self.digest(text)[:16] if self.digest else f"{number:016x}"
+        return self.inputs.digest(text)[:16] if self.inputs.digest else f"{number:016x}"
 
     def unknown(self, what: str, address: Address, is_new: bool = False) -> Unknown:
         source = f"the {what} of `{format_address(address)}`"
@@ -113,13 +136,13 @@ class PlanContext:
             return None
         if reference in self.peers:
             return self.peers[reference]
-        answer = self.facts.ask(Foreign(reference))
+        answer = self.ask(Foreign(reference))
         return answer.value if answer else Unknown(f"what {MASK if has_secret(given) else reference} is")
 
     def fetch(self, url: str) -> Template | Unknown:
         files = self.program.bundle.files
         if url not in files:
-            answer = self.facts.ask(Fetched(url))
+            answer = self.ask(Fetched(url))
             if answer is None:
                 return Unknown("the template at its URL")
             if isinstance(answer.value, Unanswerable):

@@ -226,7 +226,7 @@ def _label(kind: str) -> str:
 
 def find(question: Named, given: Value, at: Place, context: PlanContext, prefix: str = "") -> str | Unknown:
     """The id that the cloud has for a name."""
-    answer, label = context.facts.ask(question), _label(question.kind)
+    answer, label = context.ask(question), _label(question.kind)
     shown = MASK if isinstance(given, Secret) else question.name
     if answer is None:
         return Unknown(f"the {label.lower()} named {shown}")
@@ -247,7 +247,7 @@ def find(question: Named, given: Value, at: Place, context: PlanContext, prefix:
 def _warn_if_moved(question: Named, pin: str, given: Value, at: Place, context: PlanContext) -> None:
     if question.kind != "glance.image" or question.name == pin or isinstance(given, Secret):
         return
-    answer = context.facts.ask(question)
+    answer = context.ask(question)
     if answer and isinstance(answer.value, Lookup) and answer.value.ids and pin not in answer.value.ids:
         message = f'The name "{question.name}" now means another image; this resource keeps {pin}'
         context.problems.warn("moved-name", message, at, f"to use the new image, give its id: {answer.value.ids[0]}")

@@ -64,10 +64,9 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
 
 def _aside(context: PlanContext) -> PlanContext:
     """A copy that leaves no mark on the plan. A group that is switched off may have any mistake in its members."""
-    aside, program = copy(context), copy(context.program)
-    program.problems, program.templates = Problems(), dict(program.templates)
+    aside, program = copy(context), context.program.copy()
+    program.problems = Problems()
     aside.program, aside.problems, aside.budget = program, Problems(), Budget(program.limits)
-    aside.budget.results = context.budget.results
     aside.peers, aside.origins = dict(context.peers), dict(context.origins)
     aside.member_names = dict(context.member_names)
     return aside

@@ -1,12 +1,16 @@
-"""What planning needs to know about the cloud. It asks here; someone else observes, and it runs again."""
+"""The questions that the planner asks about the cloud, and the answers. `engine/observer.py` finds the answers."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from msgspec import Struct
+
+from calor.model import Address
 from calor.template.jobs import Job
-from calor.template.values import Value
+from calor.template.values import Json, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,23 +77,35 @@ class Answer:
     value: Value
 
 
+class Questions(Struct, frozen=True):
+    """Why an evaluation must be repeated. It is final if all three are empty."""
+
+    asked: Sequence[Question] = ()
+    # What the evaluation found out itself, too late for the resources that came earlier; see `Facts`.
+    local_names: frozenset[Named] = frozenset()
+    implied: dict[Address, Json] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.asked or self.local_names or self.implied)
+
+
 @dataclass
 class Facts:
-    # The cloud's services; None without a cloud, when no question is ever answered.
+    """The planner only reads these. They grow between its passes, in `fixed_point`."""
+
+    # The cloud's services; None without a cloud, when no question is asked.
     services: frozenset[str] | None = None
     answers: dict[Question, Answer] = field(default_factory=dict)
-    missing: dict[Question, None] = field(default_factory=dict)
     # Names that the stack both gives to an object and uses to find one.
-    local_names: set[Named] = field(default_factory=set)
-    # The values that other resources imply for new objects at, or beneath, an address.
-    implied: dict[tuple[str, ...], dict[str, Value]] = field(default_factory=dict)
+    local_names: frozenset[Named] = frozenset()
+    # The property values that other resources imply for new objects at, or beneath, an address.
+    implied: dict[Address, Json] = field(default_factory=dict)
+
+    def add_findings(self, questions: Questions) -> None:
+        """Add what an evaluation found out by itself."""
+        self.local_names |= questions.local_names
+        self.implied = self.implied | questions.implied
 
     def lasting_answers(self) -> dict[Question, Answer]:
-        """What names meant, which is part of a plan that someone approves."""
+        """The ids that names resolved to. They are part of an approved plan, so they are not asked again."""
         return {question: answer for question, answer in self.answers.items() if isinstance(question, Named)}
-
-    def ask(self, question: Question) -> Answer | None:
-        answer = self.answers.get(question)
-        if answer is None and self.services is not None:
-            self.missing[question] = None
-        return answer

@@ -22,14 +22,24 @@ def name_given(desired: Desired | None) -> Named | None:
 
 
 def implications(changes: Iterable[Change], context: PlanContext) -> dict[Address, Json]:
-    """What resources imply for objects that are yet to be made."""
+    """The values that resources imply for objects that are yet to be made, other than those the facts have already."""
     found: dict[Address, Json] = defaultdict(dict)
     for desired in (change.desired for change in changes if change.desired):
         if type(desired.type).implies is not ResourceType.implies:
             for target, name, value in desired.type.implies(reveal(desired.props)):
                 if isinstance(target, Unknown) and target.source in context.origins:
                     found[context.origins[target.source]][name] = value
-    return found
+    return {address: values for address, values in found.items() if context.facts.implied.get(address) != values}
+
+
+def new_local_names(changes: Collection[Change], context: PlanContext) -> frozenset[Named]:
+    """The names that the stack both gives to an object and looks up, other than those the facts have already."""
+    if not context.named:
+        return frozenset()
+    given = {name for change in changes if (name := name_given(change.desired))}
+    asked = {name for name in given if name in context.facts.answers or name in context.questions}
+    used = {Named(*key.split(" ", 1)) for change in changes if change.desired for key in change.desired.names}
+    return frozenset(asked | (used & context.named.keys())) - context.facts.local_names
 
 
 def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change]) -> None:

@@ -107,7 +107,7 @@ class ObjectOutcome:
             return later
         if not attr.live and not (self.context.reads_afresh and self.type.service and name in self.type.attributes):
             return record.observed.attributes.get(name)
-        answer = self.context.facts.ask(AttributeOf(record.id, name))
+        answer = self.context.ask(AttributeOf(record.id, name))
         if answer is None:
             return later
         if not isinstance(answer.value, Unanswerable):

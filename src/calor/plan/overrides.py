@@ -34,7 +34,7 @@ def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Va
 
 def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -> Desired:
     """During a restore: the same, but starting from what the snapshot saved of the resource."""
-    restoration = context.options.restore
+    restoration = context.inputs.options.restore
     saved = restoration and restoration.resources.get(format_address(desired.address))
     if not (restoration and saved and saved["implementation"] == desired.type.name):
         return desired

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -15,8 +16,9 @@ from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision, Why
 from calor.plan.desired import Desired, declare
 from calor.plan.dropped_members import dropped_definitions
-from calor.plan.facts import External, Unanswerable
-from calor.plan.implied_order import add_implied_needs, name_given
+from calor.plan.facts import External, Facts, Questions, Unanswerable
+from calor.plan.implied_order import add_implied_needs, implications, name_given, new_local_names
+from calor.plan.inputs import PlanInputs
 from calor.plan.losses import name_losses
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
@@ -24,7 +26,7 @@ from calor.plan.protection import refuse_harm, refuse_stack_deletion
 from calor.plan.resource_count import least_beneath
 from calor.plan.scope import Node, Opaque, Outcome, Scope
 from calor.template.budget import too_many_resources
-from calor.template.diagnostics import NOWHERE, Invalid, Problems
+from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.expressions import Constant
 from calor.template.redaction import redact
 from calor.template.values import BROKEN, Json, Unknown, conceal
@@ -36,45 +38,44 @@ from calor.types.schema import Harm
 def root_scope(context: PlanContext) -> Scope:
     program, root = context.program, context.state.root
     assert program.root
-    id = Unknown("the stack's id") if context.is_check else root.id
-    name = Unknown("the stack's name") if context.is_check else root.name
+    id = Unknown("the stack's id") if context.inputs.is_check else root.id
+    name = Unknown("the stack's name") if context.inputs.is_check else root.name
     return Scope(context, (), program.root, program.environment.registry, id, name, program.environment.parameters)
 
 
-def plan_stack(context: PlanContext) -> Plan:
-    """The plan, given the facts so far. If it leaves questions in `context.facts`, answer them and plan again."""
-    problems, named, peers = list(context.problems), dict(context.named), dict(context.peers)
-    missing = dict(context.facts.missing)
-    context.budget.begin_count()
-    try:
-        plan = _plan_once(context)
-    finally:
-        is_partial = context.budget.end_count()
-    if not is_partial:
-        return plan
-    context.problems, context.named, context.peers, context.facts.missing = Problems(), named, peers, missing
-    context.problems.extend(problems)
-    context.budget.begin_pass()
-    return _plan_once(context)
+class Pass(NamedTuple):
+    """One run of the planner. The plan is final only if there are no questions; see `fixed_point`."""
+
+    plan: Plan
+    questions: Questions
+    context: PlanContext  # the working memory that it ended with
 
 
-def _plan_once(context: PlanContext) -> Plan:
-    planner, context.member_names = Planner(context), {}
+def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
+    """Plan a create or an update with the facts so far. Neither argument is changed."""
+    context = PlanContext(inputs, facts)
+    planner = Planner(context)
     if context.program.root:
         planner.walk(root_scope(context))
         review_inputs(context.program, context.problems)
-        for sink in context.program.environment.event_sinks if context.reachability < Reachability.ALWAYS else ():
+        for sink in (
+            context.program.environment.event_sinks if context.inputs.reachability < Reachability.ALWAYS else ()
+        ):
             context.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
     plan = planner.finish()
     plan.diagnostics = [*context.program.problems, *plan.diagnostics]
-    return plan
+    changes = plan.changes.values()
+    questions = Questions(list(context.questions), new_local_names(changes, context), implications(changes, context))
+    return Pass(plan, questions, context)
 
 
-def plan_deletion(context: PlanContext) -> Plan:
+def plan_deletion(inputs: PlanInputs, facts: Facts) -> Pass:
+    """Plan the deletion of the whole stack. Neither argument is changed."""
+    context = PlanContext(inputs, facts)
     planner = Planner(context)
     planner.delete(context.state.within(context.state.root.id), retained=context.options.abandon)
     refuse_stack_deletion(context)
-    return planner.finish()
+    return Pass(planner.finish(), Questions(list(context.questions)), context)
 
 
 def _count_like_first(scope: Scope) -> int:
@@ -190,7 +191,7 @@ class Planner:
 
     def _external(self, desired: Desired) -> Json | None:
         id = desired.external_id
-        answer = self.context.facts.ask(External(desired.type.name, id)) if isinstance(id, str) else None
+        answer = self.context.ask(External(desired.type.name, id)) if isinstance(id, str) else None
         if answer and (answer.value is None or isinstance(answer.value, Unanswerable)):
             cause = answer.value.reason if answer.value else "it does not exist"
             cause = redact(cause, [id] if desired.hides_id and isinstance(id, str) else [])
@@ -251,7 +252,6 @@ class Planner:
 
     def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
         change.waits_for = outcome.waits_for
-        self.context.budget.note_guess()
         # The sample is walked for its errors alone, as if it were new.
         sample, named = outcome.scope, dict(self.context.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{format_address(change.address)}`")

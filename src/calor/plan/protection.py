@@ -51,7 +51,7 @@ def _guarded(plan: Plan, context: PlanContext) -> set[Address]:
     state = context.state
     guarded = {state.address(record) for record in state.records.values() if record.spec.is_protected}
     guarded |= {address for address, each in plan.changes.items() if each.desired and each.desired.marks.is_protected}
-    return guarded | {()} if PROTECT in (*state.root.tags, *context.tags) else guarded
+    return guarded | {()} if PROTECT in (*state.root.tags, *context.inputs.tags) else guarded
 
 
 def is_protected(record: Record, context: PlanContext) -> bool:
@@ -105,7 +105,7 @@ def _could_be_renamed(deletion: Change, other: Change) -> bool:
 
 def protection_changes(plan: Plan, context: PlanContext) -> Json:
     """The addresses that gain and lose protection. That of the stack is empty."""
-    pairs = [("", PROTECT in context.state.root.tags, PROTECT in context.tags)] + [
+    pairs = [("", PROTECT in context.state.root.tags, PROTECT in context.inputs.tags)] + [
         (format_address(address), bool(each.record and each.record.spec.is_protected), each.desired.marks.is_protected)
         for address, each in plan.changes.items()
         if each.desired and each.desired.marks.is_protected is not None

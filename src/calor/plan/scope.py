@@ -128,7 +128,7 @@ class Scope:
                         message = without(hidden, f"Parameter '{name}' is invalid: {error.message}")
                         self.problems.error(error.code, message, given.at, without(hidden, error.hint))
                     return Binding(BROKEN, given.at, origin)
-        if not self.context.is_check:
+        if not self.context.inputs.is_check:
             hint = f"give it with --parameter {name}=VALUE or in an environment"
             self.problems.error("missing-parameter", f"The Parameter ({name}) was not provided.", parameter.at, hint)
         return Binding(Unknown(f"the parameter `{name}`"), parameter.at, "given")
@@ -150,8 +150,6 @@ class Scope:
         except Invalid as error:
             self.problems.invalid(error, at)
             return BROKEN
-        if isinstance(holds, Unknown):
-            self.budget.note_guess()
         return holds
 
     def _node(self, definition: Definition) -> Node:
@@ -266,12 +264,12 @@ class Scope:
     def facade(self, key: str) -> Value:
         if self.holder is not None:
             return self.holder[key]
-        if self.context.is_check:
+        if self.context.inputs.is_check:
             return Unknown("the resource that this template implements")
         raise Invalid("no-facade", "resource_facade has a value only in a template that is used as a type")
 
     def availability_zones(self) -> Value:
-        answer = self.context.facts.ask(Zones())
+        answer = self.context.ask(Zones())
         if answer and isinstance(answer.value, Unanswerable):
             raise Invalid("cloud", answer.value.reason)
         return answer.value if answer else Unknown("the cloud's availability zones")
@@ -312,6 +310,6 @@ class Scope:
                     BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
                 )
             self.problems.add(diagnostic)
-        if not self.context.facts.missing or self.context.is_planning:  # A plan is made anew once there are answers.
+        if not self.context.questions or self.context.is_planning:  # A plan is made anew once there are answers.
             self.outputs[name] = result
         return result

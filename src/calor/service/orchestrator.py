@@ -169,9 +169,8 @@ class Orchestrator:
         """
         installation, found = self.installation, self.installation.catalog.get(record.implementation)
         services = frozenset((await cloud.session()).endpoints)
-        context = PlanContext(
-            await installation.program(state.root.revision_id), installation.catalog, state, Facts(services)
-        )
+        program = await installation.program(state.root.revision_id)
+        context = PlanContext(installation.plan_inputs(program, state), Facts(services))
         context.reads_afresh, own = not record.is_nested, state.records.get(record.id)
 
         is_plain = own is not None and not own.is_nested and not has_secret([own.spec.properties, own.spec.metadata])
@@ -193,4 +192,6 @@ class Orchestrator:
                     values[name] = (value if is_plain else masked(value)) if is_known(value) else None
             return values
 
-        return (await Observer(context, cloud, installation).evaluate(evaluate))[0]
+        values, _ = await Observer(context, cloud, installation).evaluate(evaluate)
+        installation.remember(state.root.revision_id, context.program)
+        return values

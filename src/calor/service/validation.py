@@ -11,7 +11,7 @@ from calor.model import Address
 from calor.plan.changes import Change
 from calor.plan.facts import Facts
 from calor.plan.planner import plan_stack
-from calor.service.checking import checking_setting
+from calor.service.checking import checking_inputs
 from calor.service.sources import Sources
 from calor.template.bundle import Bundle, Program
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
@@ -42,8 +42,9 @@ def validate(
     """With `any_service`, a type whose service the cloud lacks passes unchecked. This blocks."""
     program = Program(bundle, installation.limits)
     program.problems.raise_errors()
+    plan, _, context = plan_stack(checking_inputs(program, installation.catalog), Facts(services))
+    program = context.program  # with its nested templates parsed
     assert program.root
-    plan = plan_stack(checking_setting(program, installation.catalog, "project", Facts(services)))
     errors = (each for each in plan.diagnostics if each.severity == "error" or _spoils_a_path(each))
     refused = [replace(each, severity="error") for each in errors if _refuses(each, program)]
     if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 from urllib.parse import urljoin
 
-from calor.template.budget import Budget
 from calor.template.diagnostics import Invalid, Place, Problems, Source
 from calor.template.environment import Environment
+from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
 from calor.template.loading import check_size, load
 from calor.template.parameters import check_default
@@ -111,11 +111,11 @@ def mentioned_files(data: Value, at: Place) -> Iterator[tuple[str, Place, bool]]
 
 
 class Program:
-    """A bundle, parsed. Nested templates are parsed once, when first used."""
+    """A bundle, parsed. A nested template is parsed when first used, so whoever evaluates one works on a `copy`."""
 
     def __init__(self, bundle: Bundle, limits: Limits) -> None:
         self.bundle, self.limits = bundle, limits
-        self.problems, self._allowance = Problems(), Budget(limits)
+        self.problems, self._jobs = Problems(), JobRunner(limits)
         self.templates: dict[str, Template | None] = {}
         self.root = self._template(bundle.template)
         self.environment = Environment()
@@ -134,6 +134,14 @@ class Program:
                 self.environment.parameters.pop(name, None)
         if self.root:
             self._review(self.root)
+
+    def copy(self) -> Program:
+        """A copy to which files, nested templates and their diagnostics can be added without changing this one."""
+        other = object.__new__(Program)
+        other.__dict__ |= self.__dict__
+        other.bundle = replace(self.bundle, files=dict(self.bundle.files))
+        other.templates, other.problems = dict(self.templates), self.problems.copy()
+        return other
 
     @cached_property
     def authored(self) -> set[str]:
@@ -162,7 +170,7 @@ class Program:
 
     def _template(self, document: SourceDocument, is_hidden: bool = False) -> Template | None:
         data, at = self._read(document, "template", is_hidden)
-        return None if data is None else parse_template(data, at, self.problems, self._allowance)
+        return None if data is None else parse_template(data, at, self.problems, self._jobs)
 
     def _review(self, template: Template) -> None:
         """What can be told of a template's parameters once the environments are known."""
@@ -170,9 +178,7 @@ class Program:
             # A default that an environment replaces is never looked at, and some are placeholders.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:
-                check_default(
-                    parameter, parameter.at / template.version.spell("default"), self.problems, self._allowance
-                )
+                check_default(parameter, parameter.at / template.version.spell("default"), self.problems, self._jobs)
 
     def reported(self, at: Place) -> bool:
         return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)

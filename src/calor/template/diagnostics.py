@@ -89,7 +89,7 @@ class Source:
         return quoting.without_nodes(text, number - 1, [*self._hidden_nodes(), *quoting.hidden_defaults(tree)])
 
     def _hidden_nodes(self) -> Iterator[yaml.Node]:
-        for path in self.hidden:
+        for path in tuple(self.hidden):  # Another thread may be evaluating the same text, and adding to the set.
             nodes = [self.tree] if self.tree else []
             for step in path:
                 nodes = [child for node in nodes for name, child in _children(node) if name == step]
@@ -214,6 +214,11 @@ class Problems:
         # The members of a group share their text, and one mistake in it is reported once.
         self._found: dict[Diagnostic, None] = {}
         self.error_count = 0
+
+    def copy(self) -> Problems:
+        other = Problems()
+        other._found, other.error_count = dict(self._found), self.error_count
+        return other
 
     def add(self, diagnostic: Diagnostic) -> None:
         if words := diagnostic.at.source.hidden_words:

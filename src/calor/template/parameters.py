@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from calor.template.budget import Budget, Compute, refuse_overrun
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.formats import FORMATS, OBJECT_KINDS
+from calor.template.job_runner import Compute, JobRunner, refuse_overrun
 from calor.template.jobs import Job
 from calor.template.limits import Limits
 from calor.template.loading import parse_json
@@ -123,7 +123,7 @@ def _text(item: Value) -> str:
 
 
 def parse_parameter(
-    name: str, data: Value, at: Place, version: Version, problems: Problems, budget: Budget
+    name: str, data: Value, at: Place, version: Version, problems: Problems, jobs: JobRunner
 ) -> Parameter:
     """A declaration. One with errors becomes a lenient stand-in, so that its uses raise no more."""
     if not isinstance(data, dict):
@@ -148,7 +148,7 @@ def parse_parameter(
     constraints = []
     for definition, place in _hot_constraints(data, at, problems) if version.is_hot else _cfn_constraints(data, at):
         try:
-            constraints.append(_constraint(definition, types[declared], version, budget))
+            constraints.append(_constraint(definition, types[declared], version, jobs))
         except Invalid as error:
             problems.invalid(error, place)
     return Parameter(
@@ -165,12 +165,12 @@ def parse_parameter(
     )
 
 
-def check_default(parameter: Parameter, at: Place, problems: Problems, budget: Budget) -> None:
+def check_default(parameter: Parameter, at: Place, problems: Problems, jobs: JobRunner) -> None:
     """Heat holds a default to all but custom constraints, even when a value is given."""
     plain = [constraint for constraint in parameter.constraints if not isinstance(constraint, Custom)]
     if parameter.default is not None and (plain or parameter.type == "comma_delimited_list"):
         try:
-            replace(parameter, constraints=plain).accept(parameter.default, budget.run, budget.limits)
+            replace(parameter, constraints=plain).accept(parameter.default, jobs.run, jobs.limits)
         except Invalid as error:
             message = f"Parameter '{parameter.name}' is invalid: Invalid default ({error.message})"
             problems.error("limit" if error.code == "limit" else "bad-default", message, at, error.hint)
@@ -206,7 +206,7 @@ def _numbers(given: Value, kind: str, *keys: str) -> list[Value]:
     return numbers
 
 
-def _constraint(data: Value, parameter_type: str, version: Version, budget: Budget) -> Constraint:
+def _constraint(data: Value, parameter_type: str, version: Version, jobs: JobRunner) -> Constraint:
     kinds = ["range", "length", "allowed_values", "allowed_pattern", "custom_constraint"]
     kinds = ["modulo", *kinds] if version.since("2017-02-24") else kinds
     if not isinstance(data, dict):
@@ -235,8 +235,8 @@ def _constraint(data: Value, parameter_type: str, version: Version, budget: Budg
     elif kind == "allowed_pattern":
         if not isinstance(given, str):
             raise Invalid("bad-constraint", "The pattern is not a regular expression: it must be a string", kind)
-        done = budget.run(Job("pattern", given, None))  # Compiling one can be slow too.
-        refuse_overrun(done, budget.limits, "Compiling the pattern")
+        done = jobs.run(Job("pattern", given, None))  # Compiling one can be slow too.
+        refuse_overrun(done, jobs.limits, "Compiling the pattern")
         if done.problem:
             raise Invalid("bad-constraint", f"The pattern is not a regular expression: {done.message}", kind)
         constraint = AllowedPattern(given, description=description)

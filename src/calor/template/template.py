@@ -6,10 +6,11 @@ from functools import cached_property
 
 from msgspec import Struct, structs
 
-from calor.template.budget import Budget, too_many_resources
+from calor.template.budget import too_many_resources
 from calor.template.diagnostics import Place, Problems, one_of
 from calor.template.expressions import NOTHING, Constant, Expression
 from calor.template.functions import parse
+from calor.template.job_runner import JobRunner
 from calor.template.parameters import Parameter, parse_parameter
 from calor.template.redaction import without
 from calor.template.values import MASK, Json, Value, conceal, kind_of, leaves
@@ -102,14 +103,14 @@ def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Te
     )
 
 
-def parse_template(data: Json, at: Place, problems: Problems, budget: Budget) -> Template | None:
+def parse_template(data: Json, at: Place, problems: Problems, jobs: JobRunner) -> Template | None:
     """The template, as far as it can be read; None when even its version is wrong."""
     version = _version(data, at, problems)
     resources = data.get(version.spell("resources")) if version else None
-    if isinstance(resources, dict) and len(resources) > budget.limits.resources:
-        problems.invalid(too_many_resources(budget.limits.resources), at)
+    if isinstance(resources, dict) and len(resources) > jobs.limits.resources:
+        problems.invalid(too_many_resources(jobs.limits.resources), at)
         return None
-    return _Parser(data, at, version, problems, budget).template() if version else None
+    return _Parser(data, at, version, problems, jobs).template() if version else None
 
 
 def _version(data: Json, at: Place, problems: Problems) -> Version | None:
@@ -135,13 +136,13 @@ class _Parser:
     at: Place
     version: Version
     problems: Problems
-    budget: Budget
+    jobs: JobRunner
 
     def template(self) -> Template:
         version = self.version
         self.check_keys(self.data, version.sections, self.at, "The template section is invalid: {}")
         parameters = {
-            name: parse_parameter(name, data, at, version, self.problems, self.budget)
+            name: parse_parameter(name, data, at, version, self.problems, self.jobs)
             for name, data, at in self.section("parameters")
         }
         self.check_groups(parameters)

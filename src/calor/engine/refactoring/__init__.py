@@ -6,7 +6,6 @@ A proposal does this to its own copy of the records. An operation does it again 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 from calor.engine.observer import Observer
 from calor.engine.refactoring.editor import Editor
@@ -16,7 +15,6 @@ from calor.engine.refactoring.moving import move, reorder
 from calor.model import Reason, Record, Stack
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
-from calor.plan.planner import plan_stack
 from calor.plan.safeguards import apply_safeguards, decisive, merged, stated_safeguards
 
 
@@ -28,27 +26,26 @@ async def plan_update(
 ) -> Plan:
     """With `may_repeat`, what is to be forgotten may be gone already."""
     context, editor = observer.context, Editor(observer, save, announce)
-    make = partial(observer.plan, partial(plan_stack, context))
-    plan, moves = await make(), list[Move]()
+    plan, moves = await observer.plan(), list[Move]()
     while found := find_moves(plan, context, {id for each in moves for id in each.record_ids}):
         origins = [context.state.address(record) for record, _ in found]
         moves += [move(editor, plan, record, old, new) for (record, new), old in zip(found, origins, strict=True)]
-        plan = await make()
+        plan = await observer.plan()
     if any(each.old[:-1] != each.new[:-1] for each in moves):
         reorder(editor, plan)
     problems = list(forget(editor, plan, may_repeat))
     if context.options.forgets:
-        plan = await make()
+        plan = await observer.plan()
     take_back(context, plan)
     importer = Importer(editor)
     while await importer.take_what_is_ready(plan):
-        plan = await make()
+        plan = await observer.plan()
     safeguards = stated_safeguards(plan, context)
     # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
     if needed := decisive(safeguards, plan, context):
         for record in apply_safeguards(needed, context.state):
             save(record)
-        plan = await make()
+        plan = await observer.plan()
     plan.safeguards = merged(editor.safeguards, safeguards)
     plan.moves, plan.imports, plan.edits_records = moves, importer.taken, editor.has_edited
     plan.diagnostics += [*review_moves(plan, context), *problems, *importer.problems(plan)]

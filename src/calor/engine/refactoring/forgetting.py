@@ -55,4 +55,5 @@ def take_back(context: PlanContext, plan: Plan) -> None:
         if change.record and change.record.origin.was_released and change.desired and not change.desired.external_id
     }
     if released:
-        context.options = replace(context.options, imports=released | context.options.imports)
+        options = replace(context.options, imports=released | context.options.imports)
+        context.inputs = replace(context.inputs, options=options)

@@ -44,17 +44,16 @@ class Templates:
     secrets: set[str] = field(default_factory=set)  # all that has been met so far
     _scopes: dict[Address, Scope] = field(default_factory=dict)
 
-    def _setting(self) -> PlanContext:
-        empty, installation = State(self.state.root), self.installation
+    @cached_property
+    def _context(self) -> PlanContext:
+        empty = State(self.state.root)
         empty.hidden = self.state.hidden
-        return PlanContext(
-            self.program, installation.catalog, empty, Facts(), digest=installation.digest(empty.root.project_id)
-        )
+        return PlanContext(self.installation.plan_inputs(self.program, empty), Facts())
 
     def find(self, address: Address) -> Found:
         chain: list[Desired] = []
         if self.program.root and () not in self._scopes:
-            self._scopes[()] = root_scope(self._setting())
+            self._scopes[()] = root_scope(self._context)
         for depth, name in enumerate(address):
             if (scope := self._scopes.get(address[:depth])) is None:
                 break
@@ -74,12 +73,14 @@ class Templates:
 
     @cached_property
     def _plan(self) -> Plan:
-        return plan_stack(self._setting())
+        plan, _, planned = plan_stack(self._context.next_inputs(), Facts())
+        self._context.program = planned.program  # Places are compared by source, so each file must be parsed only once.
+        return plan
 
     def place_of(self, stored: TemplatePlace) -> Place | None:
         file, path, numbers = stored["file"], stored["path"], stored["position"]
         position = (numbers[0], numbers[1]) if numbers else None
-        program, _ = self.program, self._plan  # Nested templates are parsed when first used.
+        _, program = self._plan, self._context.program  # Planning parses the nested templates.
         sources = [each.at.source for each in (program.root, *program.templates.values()) if each]
         sources += [each.at.source for each in program.environment.parameters.values()]
         source = next((each for each in sources if each.name == file), None)

@@ -107,7 +107,6 @@ class _Inquiry:
         if revision_id not in self._templates and (
             revision := installation.store.get(installation.store.revisions, revision_id)
         ):
-            # Not the installation's copy, which the engine may be using in another thread.
             program = Program(Bundle.from_json(revision.bundle), installation.limits)
             self._templates[revision.id] = Templates(program, installation, self.state)
         return self._templates.get(revision_id or "")

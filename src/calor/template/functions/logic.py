@@ -25,8 +25,6 @@ def _branches(call: FunctionCall, context: Context) -> tuple[bool | Unknown, Seq
     if len(arguments) != 3:
         raise misuse(call, "[CONDITION, VALUE_IF_TRUE, VALUE_IF_FALSE]")
     holds = truth(arguments[0].value(context), context)
-    if isinstance(holds, Unknown):
-        context.budget.note_guess()
     return holds, arguments[1:] if isinstance(holds, Unknown) else [arguments[1 if holds else 2]]
 
 

@@ -2,10 +2,10 @@
 
 import json
 
-from calor.template.budget import refuse_overrun
 from calor.template.diagnostics import Invalid
 from calor.template.expressions import Context, FunctionCall
 from calor.template.functions.signature import ANY, TEXT, Named, pure
+from calor.template.job_runner import refuse_overrun
 from calor.template.jobs import Job
 from calor.template.values import Json, Unknown, Value, is_known
 

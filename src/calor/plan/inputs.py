@@ -1,0 +1,26 @@
+"""What a plan is made from, apart from the facts about the cloud. The planner changes none of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from calor.model import Consent, Options, State
+from calor.template.bundle import Program
+from calor.template.job_runner import JobRunner
+from calor.types.contract import Reachability, ResourceType
+
+
+@dataclass(frozen=True, slots=True)
+class PlanInputs:
+    program: Program
+    catalog: Mapping[str, ResourceType]
+    state: State
+    # Runs users' yaql and patterns, and holds their deadline.
+    jobs: JobRunner
+    # A check has no stack and may lack parameter values, which are then unknown.
+    is_check: bool = False
+    reachability: Reachability = Reachability.ALWAYS
+    options: Options = field(default_factory=Options)
+    consent: Consent | None = None  # of the operation that is running
+    tags: Sequence[str] = ()  # the tags that the request would give the stack
+    # Gives the keyed digest of a hidden text. A check has no key, and numbers such texts instead.
+    digest: Callable[[str], str] | None = None

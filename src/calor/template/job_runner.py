@@ -1,0 +1,57 @@
+"""Running the yaql expressions and patterns of one request or operation, until they pass their deadline."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeAlias
+
+from calor.template.diagnostics import past_limit
+from calor.template.jobs import Done, Job
+from calor.template.limits import Limits
+
+# Gives None if the job has been noted, to be run later.
+Compute: TypeAlias = Callable[[Job], Done | None]
+
+
+class JobRunner:
+    """Runs each job once, so that every planning pass gets the same result for it. Any thread may call it.
+
+    The deadline is `all_expressions_s` of processor time. The process that runs a job measures that, not this class.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self._results: dict[Job, Done] = {}
+        self._seconds = 0.0
+        self._overrun: Done | None = None
+        self._lock = threading.Lock()
+
+    def has_run(self, job: Job) -> bool:
+        return job in self._results
+
+    def run(self, job: Job) -> Done:
+        """This blocks, unless the job has run before."""
+        if job in self._results:
+            return self._results[job]
+        # One overrun refuses the template, so there is no point in running the jobs that follow it.
+        done = self._overrun or self.limits.runner(job)
+        with self._lock:
+            self._seconds += done.seconds
+            if done.problem in ("expression_s", "expression_memory_bytes"):
+                self._overrun = done
+            if self._seconds > self.limits.all_expressions_s:
+                self._overrun = Done(problem="all_expressions_s")
+            return self._results.setdefault(job, done)
+
+
+_OVERRUNS = {
+    "yaql_items": "made a collection of more than {} items",
+    "yaql_bytes": "made a value of more than {} bytes",
+    "expression_s": "took more than {} s",
+    "expression_memory_bytes": "took more than {} bytes of memory",
+    "all_expressions_s": "was not run, because the stack's expressions and patterns took more than {} s in all",
+}
+
+
+def refuse_overrun(done: Done, limits: Limits, what: str) -> None:
+    if done.problem in _OVERRUNS:
+        raise past_limit(done.problem, f"{what} {_OVERRUNS[done.problem].format(getattr(limits, done.problem))}")
