@@ -4,6 +4,7 @@ import base64
 from collections.abc import Collection as Names
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypedDict
 
 from calor.cloud.collection import SECRETS, Document
 from calor.cloud.errors import CloudError
@@ -12,11 +13,18 @@ from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Instance, Wait
+from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
 from calor.types.search import Creation
 
 _TEXT, _BINARY = "text/plain", "application/octet-stream"
-_UNANSWERED = "unanswered"  # in `data`: its id, if it has one, came from a search and not from a reply
+
+
+class _Notes(TypedDict, total=False):
+    unanswered: bool  # The secret's id, if it has one, came from a search and not from a reply.
+
+
+_notes = data_as(_Notes)
 
 
 def _stored_payload(props: Json) -> bytes | None:
@@ -87,18 +95,18 @@ class Secret(BarbicanType):
 
     def creation(self, obj: Instance, token: str) -> Creation:
         creation = super().creation(obj, token)
-        obj.data[_UNANSWERED] = True
+        _notes(obj)["unanswered"] = True
 
         async def send() -> str:
             ref = await creation.send()
-            del obj.data[_UNANSWERED]
+            del _notes(obj)["unanswered"]
             return ref
 
         return replace(creation, send=send)
 
     async def _disown_lookalike(self, obj: Instance) -> None:
         """A search cannot see payloads, so after a lost reply it may have found another secret of the same name."""
-        if not (obj.id and obj.data.get(_UNANSWERED)):
+        if not (obj.id and _notes(obj).get("unanswered")):
             return
         try:
             is_ours = await payload_of(obj.cloud, obj.id) == _stored_payload(obj.props)
@@ -106,7 +114,7 @@ class Secret(BarbicanType):
             if error.status != 403:
                 raise
             is_ours = False
-        del obj.data[_UNANSWERED]
+        del _notes(obj)["unanswered"]
         if not is_ours:
             obj.forget(SELF)
             obj.id = None

@@ -10,10 +10,19 @@ from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
 from calor.types.differences import differ
 from calor.types.fields import filled
+from calor.types.notes import scratch_as
+from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, SHOW, Prop
 
 _TYPES = ["A", "AAAA", "CNAME", "MX", "SRV", "TXT", "SPF", "NS", "PTR", "SSHFP", "SOA", "CAA", "CERT", "NAPTR"]
 _LABEL_LIMIT = 63
+
+
+class _Scratch(RestScratch, total=False):
+    name: str  # the record set's full name, with its zone's
+
+
+_scratch = scratch_as(_Scratch)
 
 
 class RecordSet(DesignateType):
@@ -50,7 +59,7 @@ class RecordSet(DesignateType):
         return Collection("dns", f"{ZONES.url(obj.props['zone'])}/recordsets", None, "recordsets")
 
     def request(self, obj: Instance) -> Document:
-        return filled(super().request(obj)) | {"name": obj.scratch["name"], "records": obj.props["records"]}
+        return filled(super().request(obj)) | {"name": _scratch(obj)["name"], "records": obj.props["records"]}
 
     async def _whole_name(self, obj: Instance) -> str:
         name: str = obj.props.get("name") or obj.name[-_LABEL_LIMIT:].lstrip("-.")
@@ -61,8 +70,8 @@ class RecordSet(DesignateType):
         return f"{name}.{zone['name']}"
 
     async def create(self, obj: Instance) -> Wait | None:
-        if "name" not in obj.scratch:
-            obj.scratch["name"] = await self._whole_name(obj)
+        if "name" not in _scratch(obj):
+            _scratch(obj)["name"] = await self._whole_name(obj)
         return await super().create(obj)
 
     async def compare(self, obj: Instance, found: Document) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 from urllib.parse import quote
 
 from calor.cloud.collection import IMAGES, Document
@@ -13,6 +13,8 @@ from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Failure, Health, Instance, Wait
 from calor.types.fields import as_strings, filled
 from calor.types.linked import LinkedType, Links, call_on
+from calor.types.notes import data_as
+from calor.types.rest import rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
 from calor.types.search import Creation
 
@@ -22,6 +24,13 @@ _IMPORTED = ("active", "deactivated")
 _FIXED = ("name", "min_disk", "min_ram", "disk_format", "container_format")
 _ALWAYS_THERE = ("protected", "tags", "owner", "visibility")
 _OPTIONAL = ("architecture", "kernel_id", "os_distro", "os_version", "ramdisk_id")
+
+
+class _Notes(TypedDict, total=False):
+    id: str  # chosen and stored before the image is made
+
+
+_notes = data_as(_Notes)
 
 
 async def _patch(obj: Instance, op: str, fields: Json) -> None:
@@ -165,7 +174,7 @@ class WebImage(LinkedType):
 
     def request(self, obj: Instance) -> Document:
         # An id of our own choosing finds the image again. Left unprotected, one that fails can be deleted.
-        id = obj.props.get("id") or obj.data.setdefault("id", obj.runtime.new_id())
+        id = obj.props.get("id") or _notes(obj).setdefault("id", obj.runtime.new_id())
         given = filled({name: obj.props.get(name) for name in (*_FIXED, "owner")})
         return given | self.fields(obj, ("tags", "visibility")) | {"id": id.lower()}
 
@@ -189,12 +198,12 @@ class WebImage(LinkedType):
 
     async def _import(self, obj: Instance, image: Document) -> Wait:
         is_idle = image["status"] == "queued" and not image.get("os_glance_import_task")
-        if _has_failed(image) or (is_idle and obj.scratch.get("sent")):
+        if _has_failed(image) or (is_idle and rest_scratch(obj).get("sent")):
             raise Failure(f"Glance could not import the image: {await self._reason(obj)}")
         if is_idle:
             method = {"name": "web-download", "uri": obj.props["location"]}
             await call_on(obj, IMAGES, "POST", "import", {"method": method})
-            obj.scratch["sent"] = True
+            rest_scratch(obj)["sent"] = True
         return Wait("the download")
 
     async def _reason(self, obj: Instance) -> str:

@@ -9,9 +9,17 @@ from calor.cloud.collection import SECURITY_GROUPS, Document, keystone
 from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.dependents import Dependent, Standing
+from calor.types.notes import scratch_as
 from calor.types.renamable import RenamableType
-from calor.types.rest import ONCE_NOTED
+from calor.types.rest import ONCE_NOTED, RestScratch
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
+
+
+class _Scratch(RestScratch, total=False):
+    groups: list[str]  # the ids of the project's security groups, listed before it is deleted
+
+
+_scratch = scratch_as(_Scratch)
 
 
 class Domain(KeystoneType, RenamableType):
@@ -95,10 +103,10 @@ class Project(InDomain):
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id and "network" in (await obj.cloud.session()).endpoints:
             # Asked only once, because Neutron makes the group anew for whoever asks.
-            if "groups" not in obj.scratch:
+            if "groups" not in _scratch(obj):
                 groups = await SECURITY_GROUPS.list(obj.cloud, {"project_id": obj.id, "name": "default"})
-                obj.scratch["groups"] = [each["id"] for each in groups if each["project_id"] == obj.id]
+                _scratch(obj)["groups"] = [each["id"] for each in groups if each["project_id"] == obj.id]
                 return ONCE_NOTED
-            for id in obj.scratch["groups"]:
+            for id in _scratch(obj)["groups"]:
                 await SECURITY_GROUPS.delete(obj.cloud, id)
         return await super().delete(obj)
