@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.errors import CloudError
@@ -11,7 +11,8 @@ from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.dependents import Dependent, Standing
-from calor.types.rest import RestType
+from calor.types.notes import data_as, scratch_as
+from calor.types.rest import RestScratch, RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, Effect, Prop
 
 SERVICE = "load-balancer"
@@ -26,15 +27,31 @@ ADMIN_STATE_UP = Prop("boolean", "Whether it is switched on.", default=True, cha
 OWNER = Prop("string", "The project that owns it. Octavia always uses the load balancer's.", sent_as="project_id")
 PORT_NUMBER = [Range(1, 65535)]
 PROTOCOL = [AllowedValues(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP"])]
-# In a load balancer's data: parts of it could not be deleted, and go when it does.
-CASCADES = "cascades"
-# The ids of the stack's objects that could not be deleted by themselves, and are to go with the one that has this note.
-_LEFT_INSIDE = "left inside"
 
 _PENDING = ("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE")
 _HOLDERS = {"load balancer": LOAD_BALANCERS, "pool": POOLS, "l7policy": L7_POLICIES}
 # Octavia's conflicts differ only in their words. These two name the object that takes no change just now.
 _IMMUTABLE = re.compile(r"(load balancer|pool|l7policy) (\S+) is immutable|of loadbalancer resource ([\w-]+)", re.I)
+
+
+PartNotes = TypedDict(
+    "PartNotes",
+    {
+        # Of a load balancer: parts of it could not be deleted, and go when it does.
+        "cascades": bool,
+        # The ids of the stack's objects that could not be deleted by themselves, and are to go with this one.
+        "left inside": list[str],
+    },
+    total=False,
+)
+part_notes = data_as(PartNotes)
+
+
+class _Scratch(RestScratch, total=False):
+    behind: list[str]  # the kind and id of the busy object that the last request was refused for
+
+
+_scratch = scratch_as(_Scratch)
 
 
 def reference(kind: str, description: str, sent_as: str, *, required: bool = False) -> Prop:
@@ -64,12 +81,12 @@ def _queueing(obj: Instance) -> Wait:
 async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | None]]) -> Wait | None:
     """Run a step, unless the load balancer is busy with another change, whoever asked for that."""
     broken = None
-    if behind := obj.scratch.get("behind"):
+    if behind := _scratch(obj).get("behind"):
         kind, id = behind
         status = (await _HOLDERS[kind].get(obj.cloud, id) or {}).get("provisioning_status")
         if status in _PENDING:
             return _queueing(obj)
-        del obj.scratch["behind"]
+        del _scratch(obj)["behind"]
         # A load balancer in ERROR can still be deleted, so only a refusal in that state is final.
         broken = id if status == "ERROR" else None
     try:
@@ -80,7 +97,7 @@ async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | Non
         kind, id = (named[1] or "load balancer").lower(), named[2] or named[3]
         if id == broken:
             raise Stuck(kind, id) from None
-        obj.scratch["behind"] = [kind, id]
+        _scratch(obj)["behind"] = [kind, id]
         return _queueing(obj)
 
 
@@ -93,7 +110,7 @@ def dependents_in(found: Document | None, contents: Mapping[str, str], obj: Inst
     for field, kind in contents.items():
         given = (found or {}).get(field) or []
         for id in [each["id"] for each in given] if isinstance(given, list) else [given]:
-            standing = Standing.PART if id in obj.data.get(_LEFT_INSIDE, ()) else Standing.OBJECT
+            standing = Standing.PART if id in part_notes(obj).get("left inside", ()) else Standing.OBJECT
             dependents.append(Dependent(kind, id, standing=standing))
     return dependents
 
@@ -126,11 +143,15 @@ class BalancerPart(RestType):
             # Otherwise a stack with a broken load balancer could never be deleted.
             if stuck.id == obj.id or (holder := obj.peer(stuck.id)) is None:
                 raise
-            obj.tell(holder, {CASCADES: True})
+            obj.tell(holder, dict(PartNotes({"cascades": True})))
             parents = (obj.peer(str(obj.props.get(name))) for name in ("pool", "l7policy", "listener", "loadbalancer"))
             for parent in (holder, *filter(None, parents)):
-                left = {*parent.data.get(_LEFT_INSIDE, ()), *obj.data.get(_LEFT_INSIDE, ()), obj.id}
-                obj.tell(parent, {_LEFT_INSIDE: sorted(left)})
+                left = {
+                    *part_notes(parent).get("left inside", ()),
+                    *part_notes(obj).get("left inside", ()),
+                    str(obj.id),
+                }
+                obj.tell(parent, dict(PartNotes({"left inside": sorted(left)})))
             obj.note(f"{stuck}. This stays in it until `{holder.name}` is deleted")
             return None
 
@@ -140,10 +161,10 @@ class BalancerPart(RestType):
     async def _delete(self, obj: Instance) -> Wait | None:
         if not obj.id:
             return None
-        if not obj.scratch.get("sent"):
+        if not _scratch(obj).get("sent"):
             if not await self.ask_to_delete(obj, obj.id):
                 return None
-            obj.scratch["sent"] = True
+            _scratch(obj)["sent"] = True
         status = (await self.fetch(obj) or {}).get(self.status_field, "DELETED")
         if status == "ERROR":
             raise Failure("Went to status ERROR")

@@ -55,7 +55,7 @@ class LoadBalancer(BalancerPart):
             yield Claim(key, "vip_address", f"address {address}", lendable=False, must_be_unused=True)
 
     async def ask_to_delete(self, obj: Instance, id: str) -> bool:
-        query = {"cascade": "true"} if obj.data.get(base.CASCADES) else None
+        query = {"cascade": "true"} if base.part_notes(obj).get("cascades") else None
         try:
             await obj.cloud.call(base.SERVICE, "DELETE", self.api.url(id), query=query)
         except NotFound:
@@ -66,7 +66,7 @@ class LoadBalancer(BalancerPart):
         balancer = await self.fetch(obj)
         port = balancer and balancer.get("vip_port_id")
         ports = [Dependent("port", port, standing=Standing.PART)] if isinstance(port, str) else []
-        if not obj.data.get(base.CASCADES):  # Octavia then refuses while anything is in it.
+        if not base.part_notes(obj).get("cascades"):  # Octavia then refuses while anything is in it.
             return ports
         found = base.dependents_in(balancer, {"listeners": "listener", "pools": "pool"}, obj)
         inner = {"listener": (base.LISTENERS, base.LISTENER_CONTENTS), "pool": (base.POOLS, base.POOL_CONTENTS)}
