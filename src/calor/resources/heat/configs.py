@@ -15,6 +15,7 @@ from calor.template.values import MASK, Json, conceal, has_secret, is_known, rev
 from calor.types.contract import Instance, ResourceType, Wait
 from calor.types.importer import ById, Existing, HeatResource, create_notes
 from calor.types.schema import SHOW, Attr, Harm, Prop
+from calor.types.software import config_notes
 
 UNGROUPED = "Heat::Ungrouped"
 _ID_LENGTH = 36
@@ -67,7 +68,7 @@ async def _read_config(resource: HeatResource) -> Json:
 
 async def _keep_heats_text(existing: "Existing[Config]") -> None:
     if config := existing.facts.get("config"):  # calor would word a cloud-config or a MIME message differently.
-        existing.obj.data["config"] = config_fields(config)
+        config_notes(existing.obj)["config"] = config_fields(config)
     else:
         await create_notes(existing)
 
@@ -88,15 +89,15 @@ class Config(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         empty: Json = {"name": obj.name, "group": UNGROUPED, "config": "", "options": {}, "inputs": [], "outputs": []}
-        obj.data["config"] = empty | await self.content(obj)
+        config_notes(obj)["config"] = empty | await self.content(obj)
         obj.id = obj.id or obj.runtime.new_id()
         return None
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        document = obj.data.get("config") or await obj.software_config(obj.id or "") or {}
+        document = config_notes(obj).get("config") or await obj.software_config(obj.id or "") or {}
         values = {"config": document.get("config"), "show": {**document, "id": obj.id}}
         # A message's parts and an external config are other resources' texts, so its own properties cannot tell.
-        others = _part_ids(obj.props) if "config" in obj.data else [obj.id or ""]
+        others = _part_ids(obj.props) if "config" in config_notes(obj) else [obj.id or ""]
         is_secret = await _any_holds_a_secret(obj, others)
         return {name: conceal(value) for name, value in values.items()} if is_secret else values
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypedDict, cast
 
 from msgspec import structs
 
@@ -23,10 +24,19 @@ from calor.types.nesting import (
     require_type,
     resource_path,
 )
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _REFS = Attr("list", "The members' ids, in order.")
 _ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")
+
+
+class _Notes(TypedDict, total=False):
+    removed: list[str]  # the names that a ResourceGroup does not use again
+    by_id: dict[str, str]  # the names of the members that a removal policy gave by id
+
+
+_notes = data_as(_Notes)
 
 
 class Group(NestingType):
@@ -43,7 +53,7 @@ class Group(NestingType):
         if name == "refs_map" and name in self.attributes:
             return nested.select({each: nested.reference(each) for each in nested.names}, rest, at)
         if name == "removed_rsrc_list" and name in self.attributes:
-            return nested.select(data.get("removed", []), rest, at)
+            return nested.select(cast(_Notes, data).get("removed", []), rest, at)
         if name == "attributes":
             if not rest:
                 raise incomplete(name)
@@ -140,7 +150,7 @@ class ResourceGroup(Group):
         named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
         # Heat forgets which member an id stood for. It only matters that as many stay removed.
         ids = sorted(each for each in named if not each.isdecimal())
-        return {"removed": sorted(removed), "by_id": dict(zip(ids, sorted(removed - named), strict=False))}
+        return dict(_Notes(removed=sorted(removed), by_id=dict(zip(ids, sorted(removed - named), strict=False))))
 
     def foresee(self, written: Json) -> Alike | None:
         definition, count = written.get("resource_def"), str(written.get("count"))
@@ -163,7 +173,7 @@ class ResourceGroup(Group):
 
 def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:
     """As many as are wanted, in order."""
-    skipped = set(data.get("removed", ()))
+    skipped = set(cast(_Notes, data).get("removed", ()))
     return (_member(request, name) for name in map(str, itertools.count()) if name not in skipped)
 
 
@@ -176,12 +186,12 @@ def _member(request: NestingInputs, name: str) -> Definition:
 def _removals(props: Json, request: NestingInputs) -> Json:
     named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
     # A member that is named by its id is gone by the next update, so which one it was is remembered.
-    ids = {str(reveal(each.reference)): each.name for each in request.members or ()} | request.data.get("by_id", {})
+    ids = {str(reveal(each.reference)): each.name for each in request.members or ()} | _notes(request).get("by_id", {})
     by_id = {id: name for id, name in ids.items() if id in named and not id.isdecimal()}
     removed = {name for name in named if name.isdecimal()}.union(by_id.values())
     if props["removal_policies_mode"] == "append":
-        removed.update(request.data.get("removed", ()))
-    return {"removed": sorted(removed), "by_id": by_id}
+        removed.update(_notes(request).get("removed", ()))
+    return dict(_Notes(removed=sorted(removed), by_id=by_id))
 
 
 def _indexed(value: Value, placeholder: Value, name: str) -> Value:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from calor.resources.guests import heat_signal_url, mint, signed_url
+from calor.resources.heat.scaling import ScalingNotes, scaling_notes
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
@@ -62,19 +63,18 @@ class PolicyBase(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         adjustment, now = self.adjustment(obj.props), obj.runtime.now()
         group = obj.peer(adjustment.group)
-        if group is None or "size" not in group.data:
+        if group is None or "size" not in scaling_notes(group):
             raise Failure(f'Alarm {obj.logical_name} could not find scaling group named "{adjustment.group}"')
-        data = group.data
+        data = scaling_notes(group)
         # The cooldown runs from the end of the last change, as its members take time to come up.
-        last: Json = {"scaled_at": 0, "cooldown_s": data["own_cooldown_s"], **data}
-        quiet_until = max(group.updated_at, last["scaled_at"]) + last["cooldown_s"]
+        quiet_until = max(group.updated_at, data.get("scaled_at", 0)) + data.get("cooldown_s", data["own_cooldown_s"])
         size = max(data["least"], min(data["most"], adjustment.applied_to(data["size"])))
         if now < quiet_until:
             return f"Ignored: `{group.name}` is in its cooldown for {math.ceil(quiet_until - now)} s more"
         if size == data["size"]:
             return f"Ignored: `{group.name}` stays at {size} members"
         cooldown_s = data["own_cooldown_s"] if adjustment.cooldown_s is None else adjustment.cooldown_s
-        obj.amend(group, {"size": size, "scaled_at": now, "cooldown_s": max(cooldown_s, 0)})
+        obj.amend(group, dict(ScalingNotes(size=size, scaled_at=now, cooldown_s=max(cooldown_s, 0))))
         return f"Scaling `{group.name}` from {data['size']} to {size} members"
 
 

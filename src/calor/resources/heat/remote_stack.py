@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection as Names
+from typing import TypedDict
 
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
@@ -9,6 +10,7 @@ from calor.cloud.login import orchestration_in
 from calor.cloud.remote import OtherCloud
 from calor.template.values import Json
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.types.notes import scratch_as
 from calor.types.schema import IN_PLACE, Attr, Effect, Harm, Prop
 from calor.types.search import Creation, Search
 
@@ -16,6 +18,18 @@ from calor.types.search import Creation, Search
 _TOKEN = re.compile(r"calor:[0-9a-f-]{36}")
 _UPDATED_THERE = Effect(harm=Harm.DATA_LOSS, how="the other service decides")
 _SOURCES = ("template", "parameters", "files", "environment")
+
+
+_Scratch = TypedDict(
+    "_Scratch",
+    {
+        "is updating": bool,
+        "tag": str,  # sent with an update, so that the remote stack shows when it has begun that one
+        "sent": bool,  # This action's one request has been answered.
+    },
+    total=False,
+)
+_scratch = scratch_as(_Scratch)
 
 
 class RemoteStack(ResourceType):
@@ -56,32 +70,34 @@ class RemoteStack(ResourceType):
         return _outcome(await _existing(obj), "CREATE")
 
     async def update(self, obj: Instance) -> Wait | None:
-        obj.scratch["is updating"] = True
+        _scratch(obj)["is updating"] = True
         try:
             return await self._update(obj)
         except Exception:
-            del obj.scratch["is updating"]
+            del _scratch(obj)["is updating"]
             raise
 
     async def _update(self, obj: Instance) -> Wait | None:
         # The last update's status may linger, so the new one is told by a tag.
-        if "tag" not in obj.scratch:
+        if "tag" not in _scratch(obj):
             tag = f"calor:{obj.runtime.new_id()}"
             # An update replaces all tags, so those that others put on the stack are sent again.
             others = [each for each in (await _existing(obj))["tags"] or () if not _TOKEN.fullmatch(each)]
             await obj.cloud.call(
                 _stacks(obj).service, "PUT", _path(obj), _body(obj) | {"tags": ",".join([*others, tag])}
             )
-            obj.scratch["tag"] = tag
+            _scratch(obj)["tag"] = tag
         found = await _existing(obj)
-        return _outcome(found, "UPDATE") if obj.scratch["tag"] in (found["tags"] or ()) else Wait("the update to begin")
+        return (
+            _outcome(found, "UPDATE") if _scratch(obj)["tag"] in (found["tags"] or ()) else Wait("the update to begin")
+        )
 
     async def delete(self, obj: Instance) -> Wait | None:
         if (found := await _fetch(obj)) is None:
             return None
-        if not obj.scratch.get("sent") and found["stack_status"] != "DELETE_IN_PROGRESS":
+        if not _scratch(obj).get("sent") and found["stack_status"] != "DELETE_IN_PROGRESS":
             await obj.cloud.call(_stacks(obj).service, "DELETE", _path(obj))
-            obj.scratch["sent"] = True
+            _scratch(obj)["sent"] = True
             return Wait("deleting")
         return _outcome(found, "DELETE")
 
@@ -111,7 +127,7 @@ def _name(obj: Instance) -> str:
 
 def _stacks(obj: Instance) -> Collection:
     # A failed update may have brought a credential that cannot see the stack, which would then pass for gone.
-    props = obj.props if obj.scratch.get("is updating") else obj.old
+    props = obj.props if _scratch(obj).get("is updating") else obj.old
     region, secret = props["region_name"], props["credential_secret_id"]
     other = OtherCloud(secret, region, props["ca_cert"], props["insecure"])
     return Collection(other.service if secret else orchestration_in(region), "/stacks", "stack", "stacks")
@@ -153,10 +169,10 @@ def _outcome(found: Document, action: str) -> Wait | None:
 
 async def _act(obj: Instance, action: str) -> Wait | None:
     found = await _existing(obj)
-    if not obj.scratch.get("sent") and found["stack_status"] not in (f"{action}_IN_PROGRESS", f"{action}_COMPLETE"):
+    if not _scratch(obj).get("sent") and found["stack_status"] not in (f"{action}_IN_PROGRESS", f"{action}_COMPLETE"):
         if action == "RESUME" and not found["stack_status"].startswith(("SUSPEND", "RESUME")):
             return None  # The suspension never reached it.
         await obj.cloud.call(_stacks(obj).service, "POST", f"{_path(obj)}/actions", {action.lower(): None})
-        obj.scratch["sent"] = True
+        _scratch(obj)["sent"] = True
         return Wait(action.lower())
     return _outcome(found, action)

@@ -6,7 +6,7 @@ import base64
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, TypedDict, cast
 
 from msgspec import structs
 
@@ -28,7 +28,30 @@ from calor.types.nesting import (
     require_type,
     resource_path,
 )
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
+
+
+class ScalingNotes(TypedDict, total=False):
+    size: int
+    # What the template last said.
+    desired: int | None
+    least: int
+    most: int
+    own_cooldown_s: float
+    # When a policy last changed the size, and the cooldown that it asked for.
+    scaled_at: float
+    cooldown_s: float
+    count: int  # how many member names have been derived
+    definitions: list[Json]  # those that members still have, oldest first
+    # Each of these has the index of a definition, by a member's name.
+    members: dict[str, int]  # oldest first
+    dropped: dict[str, int]  # members that left to bring the size down, and may not be deleted yet
+    retired: dict[str, int]  # members that a rolling update swaps for new ones
+    swapped: dict[str, str]  # the name of each retired member, by that of the one that takes its place
+
+
+scaling_notes = data_as(ScalingNotes)
 
 
 @dataclass(frozen=True)
@@ -40,7 +63,7 @@ class Bounds:
 
 
 class ScalingGroup(NestingType):
-    """The one mechanism of every such group. `data` has its size, its members oldest first, and their definitions."""
+    """The one mechanism of every such group."""
 
     rolls = has_members = True
     # Whether members keep the definition that they were made from while there is no rolling policy.
@@ -68,17 +91,27 @@ class ScalingGroup(NestingType):
             yield Invalid("bad-value", "DesiredCapacity must be between MinSize and MaxSize")
 
     def expand(self, request: NestingInputs) -> Expansion:
-        (newest, at), bounds, before = self.definition(request), self.bounds(reveal(request.props)), request.data
+        (newest, at), bounds, before = (
+            self.definition(request),
+            self.bounds(reveal(request.props)),
+            scaling_notes(request),
+        )
         if isinstance(newest, Unknown) or isinstance(newest["type"], Unknown):
-            return Expansion(generated([], at), data=before, waits_for=first_unknown(newest))
+            return Expansion(generated([], at), data=request.data, waits_for=first_unknown(newest))
         if unknown := first_unknown([bounds.least, bounds.most, bounds.desired]):
-            return Expansion(generated([_member("sample", newest, at)], at), data=before, waits_for=unknown)
+            return Expansion(generated([_member("sample", newest, at)], at), data=request.data, waits_for=unknown)
         # The size that policies have reached stands until the template asks for another.
         asked = bounds.desired if bounds.desired != before.get("desired") else None
         size = max(bounds.least, min(bounds.most, before.get("size", 0) if asked is None else asked))
         if size > request.size_limit:
             raise past_limit("group_size", f"A group may have at most {request.size_limit} members")
-        data = {**before, "size": size, "desired": bounds.desired, "least": bounds.least, "most": bounds.most}
+        data: ScalingNotes = {
+            **before,
+            "size": size,
+            "desired": bounds.desired,
+            "least": bounds.least,
+            "most": bounds.most,
+        }
         data |= {"own_cooldown_s": bounds.cooldown_s or 0, "count": before.get("count", 0)}
 
         sound = {each.name for each in request.members or () if not each.failed}
@@ -100,10 +133,10 @@ class ScalingGroup(NestingType):
         data["retired"] = {}
         if self.policy(request) is None:
             members = [_member(name, definitions[index], at) for name, index in made_from.items()]
-            return Expansion(generated(members, at), data=data, leaving=leaving)
+            return Expansion(generated(members, at), data=dict(data), leaving=leaving)
         # A member is on record with its former definition until the roll reaches it, which may be never.
         members = [_member(name, newest, at) for name in made_from]
-        return Expansion(generated(members, at), data=data, leaving=leaving, note_done=_note_rolled)
+        return Expansion(generated(members, at), data=dict(data), leaving=leaving, note_done=_note_rolled)
 
     def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         newest, at = self.definition(request)
@@ -115,16 +148,19 @@ class ScalingGroup(NestingType):
         # The template's size counts as reached already, so the size that policies have made of it stands.
         desired, members = self.bounds(props).desired, dict.fromkeys(names, 0)
         # New names are derived from the count. It starts high, since the members may have been named by another calor.
-        return {"size": len(names), "desired": desired, "members": members, "count": int(now)}
+        return dict(ScalingNotes(size=len(names), desired=desired, members=members, count=int(now)))
 
     def _definitions(self, request: NestingInputs, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
         """The definitions, oldest first, and which of them each member has."""
-        made_from, stored = dict(request.data.get("members", {})), request.data.get("definitions", [])
+        made_from, stored = (
+            dict(scaling_notes(request).get("members", {})),
+            scaling_notes(request).get("definitions", []),
+        )
         definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
         # A member that a roll meant to swap is one until it is deleted. Only `roll` takes the swap up again.
         for new, old in reversed(_swapped(request, sound).items()):
             if (request.may_roll or new not in sound) and made_from.pop(new, None) is not None:
-                made_from = {old: request.data.get("retired", {}).get(old, len(definitions) - 1), **made_from}
+                made_from = {old: scaling_notes(request).get("retired", {}).get(old, len(definitions) - 1), **made_from}
         # One that failed, or was never made, has nothing to keep.
         return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
 
@@ -132,7 +168,7 @@ class ScalingGroup(NestingType):
         policy = self.policy(request)
         if policy is None or not changing or request.is_new:
             return expansion
-        (newest, at), data = self.definition(request), dict(expansion.data)
+        (newest, at), data = self.definition(request), scaling_notes(expansion).copy()
         assert isinstance(newest, dict)
         sound = {each.name for each in request.members or () if not each.failed}
         # The swaps that an earlier attempt began go on, for the members that are still out of date.
@@ -148,25 +184,26 @@ class ScalingGroup(NestingType):
         data["swapped"] = begun | dict(zip(added, retired, strict=True))
         data["retired"] = {old: data["members"][old] for old in data["swapped"].values()}
         data["members"] = {name: data["members"].get(name, _newest(data)) for name in after}
-        return replace(rolled, data=data)
+        return replace(rolled, data=dict(data))
 
 
 def _swapped(request: NestingInputs, sound: set[str]) -> dict[str, str]:
     """The members that a roll has retired but not yet deleted, by the name of the one that takes each one's place."""
-    return {new: old for new, old in request.data.get("swapped", {}).items() if old in sound}
+    return {new: old for new, old in scaling_notes(request).get("swapped", {}).items() if old in sound}
 
 
-def _newest(data: Json) -> int:
+def _newest(data: ScalingNotes) -> int:
     return max(len(data["definitions"]) - 1, 0)
 
 
 def _note_rolled(data: Json, name: str) -> bool:
-    was_behind: bool = data["members"][name] != _newest(data)
-    data["members"][name] = _newest(data)
+    notes = cast(ScalingNotes, data)
+    was_behind = notes["members"][name] != _newest(notes)
+    notes["members"][name] = _newest(notes)
     return was_behind
 
 
-def _next_name(request: NestingInputs, data: Json) -> str:
+def _next_name(request: NestingInputs, data: ScalingNotes) -> str:
     """Random-looking, as in Heat, yet the same in the plan, in the update, and after a crash."""
     data["count"] += 1
     digest = hashlib.sha256(f"{'/'.join(request.address)} {data['count']}".encode()).digest()

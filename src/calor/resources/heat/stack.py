@@ -1,6 +1,7 @@
 """A stack whose template is a property."""
 
 from collections.abc import Sequence
+from typing import TypedDict, cast
 
 from calor.cloud.login import orchestration_in
 from calor.resources.heat.remote_stack import RemoteStack
@@ -11,9 +12,24 @@ from calor.template.redaction import without
 from calor.template.template import Template, guarded
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, opened, reveal
 from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, generated, member
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 _REMOTE = "calor:remote"
+
+
+_Notes = TypedDict(
+    "_Notes",
+    {
+        "is remote": bool,  # The stack is in another region or cloud.
+        "derived": list[str],  # the names that stand for hidden resource names, in the order of those
+        "aliases": dict[
+            str, str
+        ],  # after an adoption: the name that was exported, by the one that would be derived here
+    },
+    total=False,
+)
+_notes = data_as(_Notes)
 
 
 class InlineStack(NestingType):
@@ -96,7 +112,7 @@ class InlineStack(NestingType):
             where = opened(props["context"]) | {"region_name": asked}
             stated = {name: props[name] for name in ("template", "parameters", "timeout") if name in props}
             remote = member(_REMOTE, RemoteStack.name, request.at, where | stated | _belongings(text, request.program))
-            return Expansion(generated([remote], request.at), data={"is remote": True})
+            return Expansion(generated([remote], request.at), data=dict(_Notes({"is remote": True})))
         parameters = {name: Given(value, request.at / "parameters" / name) for name, value in given.items()}
         return Expansion(template, parameters, data, timeout_mins=reveal(props.get("timeout")))
 
@@ -106,7 +122,7 @@ class InlineStack(NestingType):
 
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
         name, rest = path[0], path[1:]
-        if data.get("is remote") and name in RemoteStack.attributes:
+        if cast(_Notes, data).get("is remote") and name in RemoteStack.attributes:
             return nested.attribute(_REMOTE, path, at)
         if name == "outputs":
             wanted = [each for each in nested.output_names() if not rest or each == rest[0]] or nested.output_names()
@@ -124,10 +140,10 @@ def _names(template: Template, is_hidden: bool, request: NestingInputs) -> tuple
     words = template.at.source.hidden_words if is_hidden else ()
     names = {name: request.name_for(name, without(words, name) != name) for name in template.resources}
     derived = [name for written, name in sorted(names.items()) if name != written]
-    before, aliases = request.data.get("derived", ()), request.data.get("aliases", {})
+    before, aliases = _notes(request).get("derived", ()), _notes(request).get("aliases", {})
     if not request.members and len(before) == len(derived):
         aliases = {own: old for own, old in zip(derived, before, strict=True) if own != old}
-    notes = {"derived": [aliases.get(each, each) for each in derived], "aliases": aliases}
+    notes: _Notes = {"derived": [aliases.get(each, each) for each in derived], "aliases": aliases}
     return {written: aliases.get(name, name) for written, name in names.items()}, {k: v for k, v in notes.items() if v}
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Collection
+from typing import TypedDict
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.names import look_up
@@ -9,7 +10,19 @@ from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
 from calor.types.contract import Failure, Health, Instance, ResourceType, Wait
 from calor.types.importer import ById, no_notes
+from calor.types.notes import data_as, scratch_as
 from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
+
+
+class _Notes(TypedDict, total=False):
+    failed: bool  # A TestResource has failed, as it was told to.
+
+
+class _Scratch(TypedDict, total=False):
+    seconds: float  # how long a Delay waits, jitter included
+
+
+_notes, _scratch = data_as(_Notes), scratch_as(_Scratch)
 
 
 def wait_until(obj: Instance, seconds: float, why: str) -> Wait | None:
@@ -45,8 +58,8 @@ class Delay(ResourceType):
         if action not in obj.props["actions"]:
             return None
         jitter = obj.props["max_jitter"] * obj.props["jitter_multiplier"] * obj.runtime.chance.random()
-        obj.scratch.setdefault("seconds", obj.props["min_wait"] + jitter)
-        return wait_until(obj, obj.scratch["seconds"], "its delay")
+        _scratch(obj).setdefault("seconds", obj.props["min_wait"] + jitter)
+        return wait_until(obj, _scratch(obj)["seconds"], "its delay")
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.name
@@ -117,7 +130,7 @@ class TestResource(ResourceType):
                 await look_up(obj.cloud, f"{props['client_name']}.{props['entity_name'][:-1]}", props["value"])
             return Wait(waiting.why)
         if not waiting and props["fail"] and action != "delete":
-            obj.data["failed"] = True
+            _notes(obj)["failed"] = True
             raise Failure(f"Test Resource failed {obj.logical_name}")
         return waiting
 
@@ -132,7 +145,7 @@ class TestResource(ResourceType):
         return await self._work(obj, "delete")
 
     async def observe(self, obj: Instance) -> Health:
-        return Health.BROKEN if obj.data.get("failed") else Health.READY
+        return Health.BROKEN if _notes(obj).get("failed") else Health.READY
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         return {"output": obj.props.get("value")}

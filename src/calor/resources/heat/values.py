@@ -2,12 +2,14 @@
 
 import string
 from collections.abc import Collection, Iterable
+from typing import TypedDict
 
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.values import Json, is_known
 from calor.types.contract import Failure, Instance, ResourceType, Wait
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.properties import conform
 from calor.types.schema import IN_PLACE, SHOW, Attr, Effect, Harm, Kind, Prop
 
@@ -18,6 +20,13 @@ _KINDS: dict[str, Kind] = {
     "json": "map",
     "boolean": "boolean",
 }
+
+
+class _Notes(TypedDict, total=False):
+    value: str  # of a RandomString
+
+
+_notes = data_as(_Notes)
 
 
 class ValueResource(ResourceType):
@@ -70,7 +79,7 @@ _AT_LEAST = Prop("integer", "How many characters come from it at least.", defaul
 async def _keep_value(existing: "Existing[RandomString]") -> None:
     if not (value := existing.facts.get("value")):
         raise Failure("Heat did not show its value")
-    existing.obj.data["value"] = value
+    _notes(existing.obj)["value"] = value
 
 
 class RandomString(ResourceType):
@@ -134,8 +143,8 @@ class RandomString(ResourceType):
         everything = sorted({character for characters, _ in pools for character in characters})
         drawn += [chance.choice(everything) for _ in range(obj.props["length"] - len(drawn))]
         chance.shuffle(drawn)
-        obj.data.setdefault("value", "".join(drawn))
+        _notes(obj).setdefault("value", "".join(drawn))
         return await super().create(obj)
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        return {"value": obj.data.get("value")}
+        return {"value": _notes(obj).get("value")}
