@@ -17,6 +17,7 @@ from calor.template.redaction import DERIVED
 from calor.template.values import MASK, Json, has_secret, reveal
 from calor.types.contract import GuestEndpoint, Key, Peer
 from calor.types.search import Creation
+from calor.types.software import config_of, is_config
 
 
 def _hides_server(record: Record) -> bool:
@@ -167,7 +168,7 @@ class ReadContext:
             return None
         installation, found = self._around.installation, await self.foreign(id)
         if found or not installation or installation.is_for_reader:
-            return found.data.get("config") if found else None
+            return config_of(found.data) if found and is_config(found.data) else None
         alone = await self.runtime.blocking(partial(installation.store.get, installation.store.software, id))
         is_ours = alone and (alone.kind, alone.project_id) == ("config", self._around.state.root.project_id)
         return alone.document if alone and is_ours else None

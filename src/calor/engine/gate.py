@@ -21,6 +21,7 @@ from calor.plan.consent import permission_for
 from calor.plan.protection import is_protected
 from calor.types.contract import Failure
 from calor.types.dependents import Standing
+from calor.types.notes import snapshot_scratch
 
 if TYPE_CHECKING:
     from calor.engine.run import Run
@@ -124,7 +125,7 @@ class StepGate:
             is_own
             and record.has_served
             and record.spec.deletion_policy == "Snapshot"
-            and "snapshot" not in record.notes.scratch
+            and "snapshot" not in snapshot_scratch(record.notes)
         ):
             raise Failure(
                 "Its deletion policy is Snapshot, but no copy of it can be made in its present state. "

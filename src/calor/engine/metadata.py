@@ -1,17 +1,18 @@
 """A resource's metadata has two owners, stored apart and merged here. Everything here blocks."""
 
 from calor.model import Record, Software, timestamp
-from calor.resources.guests import merged
+from calor.resources import guests
 from calor.store.queries import project_records, software_rows
 from calor.store.store import Store
 from calor.template.values import Json, reveal
+from calor.types.software import config_of, deployment_of, is_config, is_deployed
 
 CONFIG, DEPLOYMENT = "config", "deployment"
 
 
 def shown_config(item: Software | Record) -> Json:
     id, document = (
-        (item.id, item.document) if isinstance(item, Software) else (item.physical_id, item.notes.data["config"])
+        (item.id, item.document) if isinstance(item, Software) else (item.physical_id, config_of(item.notes.data))
     )
     config: Json = reveal(document)
     for each in config.get("inputs") or ():
@@ -28,7 +29,7 @@ def deployed(store: Store, project_id: str | None, beside: str | None = None, **
     may_be_hidden = "server_id" in equal and store.digests.are_in_use()
     if may_be_hidden and (hidden := find(server_id=store.digests.of_server(equal["server_id"]))):
         found = sorted([*found, *hidden], key=lambda each: each.created_at)
-    return [each for each in found if "deployment" in each.notes.data]
+    return [each for each in found if is_deployed(each.notes.data)]
 
 
 def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software | Record, Json] | None:
@@ -36,9 +37,9 @@ def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software
     for row in software_rows(store, project_id, CONFIG, id=id):
         return row, shown_config(row)
     for record in project_records(store, project_id, physical_id=id):
-        if "config" in record.notes.data:
+        if is_config(record.notes.data):
             return record, shown_config(record)
-    derived = ((record, record.notes.data["deployment"]["config"]) for record in deployed(store, project_id))
+    derived = ((record, deployment_of(record.notes.data)["config"]) for record in deployed(store, project_id))
     return next(((record, reveal(config)) for record, config in derived if config["id"] == id), None)
 
 
@@ -51,7 +52,7 @@ def deployed_configs(
     """
     records = deployed(store, project_id, root_id, server_id=server_id)
     found: list[tuple[Software | Record, Json]] = [
-        (each, reveal(each.notes.data["deployment"]["config"])) for each in records
+        (each, reveal(deployment_of(each.notes.data)["config"])) for each in records
     ]
     for row in software_rows(store, project_id, DEPLOYMENT, server_id=server_id):
         if config := find_config(store, project_id, row.config_id or ""):
@@ -64,12 +65,12 @@ def deployments_metadata(store: Store, project_id: str, server_id: str, root_id:
 
 
 def takes_deployments(record: Record) -> bool:
-    return bool(record.notes.data.get("metadata", {}).get("deployments") == [])
+    return guests.takes_deployments(record.notes.data)
 
 
 def read_metadata(store: Store, project_id: str, record: Record) -> Json:
-    """What the template declares, with what calor keeps in `data["metadata"]` and the server's deployments."""
-    metadata: Json = merged(reveal(record.spec.metadata), record.notes.data.get("metadata", {}))
+    """What the template declares, with what calor keeps in the notes and the server's deployments."""
+    metadata: Json = guests.merged(reveal(record.spec.metadata), guests.kept_metadata(record.notes.data))
     if record.physical_id and takes_deployments(record):
         metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id, record.root_id)
     return metadata

@@ -39,18 +39,18 @@ async def mirror(run: Run, record_id: str) -> None:
 
 def fall_behind(run: Run, record: Record) -> None:
     if mirrors.held(record.notes.data):
-        record.notes.data[mirrors.BEHIND] = run.runtime.new_id()
+        mirrors.note_unwritten(record.notes.data, run.runtime.new_id())
 
 
 async def catch_up(run: Run) -> None:
     await asyncio.gather(
-        *(_catch_up(run, each) for each in run.state.records.values() if mirrors.BEHIND in each.notes.data)
+        *(_catch_up(run, each) for each in run.state.records.values() if mirrors.unwritten_change(each.notes.data))
     )
 
 
 async def _catch_up(run: Run, record: Record) -> None:
     """There is no step to fail. If Swift stays away, an event says so, and the mark is left for the next refresh."""
-    mark = record.notes.data.get(mirrors.BEHIND)
+    mark = mirrors.unwritten_change(record.notes.data)
     for pause_s in (*_PAUSES_S, None):
         try:
             with run.cloud.guarded(run.journal.prove_ownership):
@@ -60,7 +60,7 @@ async def _catch_up(run: Run, record: Record) -> None:
             if pause_s is None or not (isinstance(error, CloudError) and error.in_doubt):
                 return run.announce(record, reasons.note(f"Its metadata in Swift is out of date: {run.explain(error)}"))
             await asyncio.sleep(pause_s)
-    if record.id in run.state.records and mark and record.notes.data.get(mirrors.BEHIND) == mark:
-        del record.notes.data[mirrors.BEHIND]
+    if record.id in run.state.records and mark and mirrors.unwritten_change(record.notes.data) == mark:
+        mirrors.note_written(record.notes.data)
         run.journal.save(record)
     return None

@@ -57,7 +57,7 @@ def with_lines(secrets: Iterable[str]) -> Iterator[str]:
 
 def guest_keys(state: State) -> set[str]:
     """The keys and passwords that calor derives for guests."""
-    notes = (record.notes.data for record in state.records.values() if "secret" in record.notes.data)
+    notes = (record.notes.data for record in state.records.values() if guests.has_credential(record.notes.data))
     return {derive(data) for data in notes for derive in (guests.secret_key, guests.password, guests.temp_url_key)}
 
 

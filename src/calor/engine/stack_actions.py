@@ -14,6 +14,7 @@ from calor.model import COMPLETE, FAILED, IN_PROGRESS, Reason, Record, Snapshot,
 from calor.plan.graph import acyclic, reversed_graph
 from calor.template.values import leaves
 from calor.types.contract import Failure, Health, Instance, Wait
+from calor.types.notes import snapshot_scratch
 
 STACK_ACTIONS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
 
@@ -87,8 +88,8 @@ async def _visit_object(run: Run, record: Record, action: str) -> None:
         try:
             await perform(run, record, bool(found.service) and action != "CHECK", verb)
         finally:
-            if snapshot and "snapshot" in record.notes.scratch:
-                snapshot.resources[address] = {"implementation": found.name, "saved": record.notes.scratch["snapshot"]}
+            if snapshot and "snapshot" in (saved := snapshot_scratch(record.notes)):
+                snapshot.resources[address] = {"implementation": found.name, "saved": saved["snapshot"]}
                 run.journal.save(snapshot)
     if found.more_attributes and action in ("SUSPEND", "RESUME"):  # Its guest may have reported anew.
         values = await found.read(ApplyContext(record, run), list(record.observed.attributes))

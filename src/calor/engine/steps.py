@@ -87,9 +87,9 @@ def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
 
 def take_properties(run: Run, record: Record, desired: Desired) -> None:
     restoration_id = desired.restoration_id or (record.origin.restoration_id if desired.overrides else None)
-    taken = desired.props, desired.names, desired.overrides, restoration_id
-    if (record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id) != taken:
-        record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id = taken
+    wanted = desired.props, desired.names, desired.overrides, restoration_id
+    if (record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id) != wanted:
+        record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id = wanted
         run.journal.save(record)
 
 
@@ -146,8 +146,8 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
         return await take_over(run, record, desired.type, id, given.get("facts", {}))
     if not (id and isinstance(id, str)):
         raise Failure("Resource ID was not provided.")
-    record.notes.data = dict(data) if isinstance(data, dict) else {}
-    id, made = record.notes.data.pop("calor:id", id), record.notes.data.pop("calor:made", None)
+    notes = dict(data) if isinstance(data, dict) else {}
+    id, made, record.notes.data = notes.pop("calor:id", id), notes.pop("calor:made", None), notes
     if not isinstance(id, str):
         raise Failure("Resource ID was not provided.")
     if not desired.type.service and not record.notes.data:

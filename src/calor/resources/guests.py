@@ -11,19 +11,19 @@ import base64
 import hashlib
 import hmac
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, TypedDict, cast
 from urllib.parse import quote, unquote, urlsplit
 
 from calor.model import stack_arn
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Instance
+from calor.types.notes import data_as
 
 CFN_PATH, IDENTITY_PATH = "/cfn/v1", "/identity"
 TOKEN_PREFIX = "calor-guest."
 DOMAIN = "calor-guests"
 VERBS = {"signal": "POST", "waitcondition": "PUT"}
-POLLED = "polled_at"  # in `data`: when a guest first asked for this resource's metadata
 CONFIG_PARAMETER = "ConfigId"  # in a signed URL
 REPORTS_ON = "calor:config_id"  # in a guest's signal to a deployment: the config that its credential names
 # Where the type answers in the guest's place, URLs need only look right.
@@ -31,16 +31,52 @@ _NOWHERE = "http://calor.invalid:8004"
 _LACKING = {"ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}
 
 
+class GuestNotes(TypedDict, total=False):
+    secret: str
+    password: str  # one that the template chose, in place of the derived one
+    metadata: Json  # what calor adds to the resource's metadata: an agent's settings, or a handle's signals
+    polled_at: float  # when a guest first asked for the resource's metadata
+
+
+guest_notes = data_as(GuestNotes)
+
+
+def has_credential(data: Json) -> bool:
+    return "secret" in cast(GuestNotes, data)
+
+
+def has_kept_metadata(data: Json) -> bool:
+    return "metadata" in cast(GuestNotes, data)
+
+
+def kept_metadata(data: Json) -> Json:
+    return cast(GuestNotes, data).get("metadata", {})
+
+
+def takes_deployments(data: Json) -> bool:
+    """Whether `equip` has made a place for them."""
+    return bool(kept_metadata(data).get("deployments") == [])
+
+
+def first_polled_at(data: Json) -> float | None:
+    return cast(GuestNotes, data).get("polled_at")
+
+
+def poll_note(now: float) -> Json:
+    """What to add to a resource's notes when a guest first asks for its metadata."""
+    return dict(GuestNotes(polled_at=now))
+
+
 def mint(obj: Instance) -> bool:
     """Give a resource its credential, and tell whether that is new. Only a verb that acts may call this."""
-    if "secret" in obj.data:
+    if "secret" in guest_notes(obj):
         return False
-    obj.data["secret"] = obj.runtime.chance.randbytes(32).hex()
+    guest_notes(obj)["secret"] = obj.runtime.chance.randbytes(32).hex()
     return True
 
 
 def _derived(data: Json, purpose: str) -> str:
-    return hmac.new(data["secret"].encode(), purpose.encode(), hashlib.sha256).hexdigest()[:40]
+    return hmac.new(cast(GuestNotes, data)["secret"].encode(), purpose.encode(), hashlib.sha256).hexdigest()[:40]
 
 
 def secret_key(data: Json) -> str:
@@ -57,7 +93,7 @@ def password(data: Json, config_id: str = "") -> str:
     """The password of the user whose id is the record's."""
     if config_id:
         return f"{config_id}.{_derived(data, f'password for {config_id}')}"
-    return data.get("password") or _derived(data, "password")
+    return cast(GuestNotes, data).get("password") or _derived(data, "password")
 
 
 def token(record_id: str, data: Json, expires_at: int = 0, config_id: str = "") -> str:
@@ -90,7 +126,7 @@ def resource_arn(project_id: str, stack_name: str, stack_id: str, name: str) -> 
 def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"], config_id: str = "") -> str | None:
     """A URL that signals this resource for as long as it exists. None without a listener, or before `mint`."""
     where, base = obj.guest_endpoint, base_url(obj)
-    if base is None or "secret" not in obj.data:
+    if base is None or "secret" not in guest_notes(obj):
         return None
     arn = resource_arn(where.project_id, where.stack_name, where.stack_id, obj.logical_name)
     url = f"{base}{CFN_PATH}/{kind}/{quote(arn)}"
@@ -161,15 +197,15 @@ def equip(obj: Instance, transport: str, temp_url: str | None = None) -> None:
     polls_swift = {"collectors": ["request", "local"], "request": {"metadata_url": temp_url}}
     settings = polls_swift if temp_url else agent_settings(obj, transport)
     # An agent merges what it polls over what it booted with, so a former transport must be blanked, not left out.
-    former = obj.data.get("metadata", {}).get("os-collect-config", {})
+    former = guest_notes(obj).get("metadata", {}).get("os-collect-config", {})
     blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat", "request") if name in former}
     agent = blanked | settings if settings else former
-    obj.data["metadata"] = {"deployments": [], **({"os-collect-config": agent} if agent else {})}
+    guest_notes(obj)["metadata"] = {"deployments": [], **({"os-collect-config": agent} if agent else {})}
 
 
 def agent_metadata(obj: Instance) -> Value:
     """The `os-collect-config` section that a server's agent sees."""
-    return merged(obj.metadata, obj.data.get("metadata", {})).get("os-collect-config", {})
+    return merged(obj.metadata, guest_notes(obj).get("metadata", {})).get("os-collect-config", {})
 
 
 def merged(declared: Value, kept: Value) -> Value:

@@ -8,15 +8,16 @@ from collections import defaultdict
 from calor.changes.errors import Refused
 from calor.engine.installation import Installation
 from calor.model import Record, Snapshot, Stack
+from calor.resources import guests
 from calor.service.disclosure import of_sources, of_stack
 from calor.service.sources import Sources
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, has_secret, leaves, masked, secret_texts
+from calor.types.software import holds_software, is_config
 
 ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"
-_FOR_GUESTS = ("config", "source", "deployment", "metadata")  # the notes that go to guests or come from them
 
 
 def export_stack(installation: Installation, top: Stack) -> Json:
@@ -28,13 +29,13 @@ def export_stack(installation: Installation, top: Stack) -> Json:
     for record in current:
         records[record.stack_id].append(record)
     # Configs are passed between stacks by id, and a guest may repeat what any resource has given it, even long ago.
-    configs = [each.spec.properties for each in current if "config" in each.notes.data]
+    configs = [each.spec.properties for each in current if is_config(each.notes.data)]
     of_any_stack = secret_texts([configs, [each.parameters for each in stacks.values()]])
     shared = {text for text in (*of_any_stack, *sources.ever_hidden.texts) if len(text) > 3}
 
     def of_resource(record: Record) -> Json:
         secrets = set(secret_texts([stacks[record.stack_id].parameters, record.spec.properties, record.spec.metadata]))
-        if not record.notes.data.keys().isdisjoint(_FOR_GUESTS):
+        if holds_software(record.notes.data) or guests.has_kept_metadata(record.notes.data):
             secrets |= shared
         notes = dict(record.notes.data)
         if has_secret(record.spec.properties):

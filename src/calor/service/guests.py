@@ -14,10 +14,12 @@ from calor.engine.installation import Installation
 from calor.engine.metadata import read_metadata
 from calor.model import Message, Record, Stack, stack_arn
 from calor.resources import guests
+from calor.resources.software import users
 from calor.service.queries import find_record
 from calor.store.queries import stack_by_id
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, reveal
+from calor.types.software import is_deployed
 
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _TOKEN = re.compile(rf"{re.escape(guests.TOKEN_PREFIX)}({_ID})\.([0-9]{{1,12}})(?:\.({_ID}))?\.[0-9a-f]+")
@@ -122,7 +124,7 @@ class Guests:
 
         def read() -> Guest:
             record = store.get(store.records, id) if is_guest_id(id) else None
-            if record is None or "secret" not in record.notes.data or record.notes.data.get("is_inactive"):
+            if record is None or not guests.has_credential(record.notes.data) or users.is_inactive(record.notes.data):
                 raise Denied
             if (stack := stack_by_id(store, None, record.stack_id, whole=False)) is None:
                 raise Denied
@@ -145,7 +147,7 @@ class Guests:
     async def log_in(self, user_id: str, password: str) -> tuple[Guest, str, int]:
         """The guest, a token, and when that expires."""
         guest = await self.claiming(user_id)
-        if "deployment" in guest.record.notes.data and (parts := _PASSWORD.fullmatch(password)):
+        if is_deployed(guest.record.notes.data) and (parts := _PASSWORD.fullmatch(password)):
             guest = replace(guest, config_id=parts[1])
         if not same_secret(password, guests.password(guest.record.notes.data, guest.config_id)):
             raise Denied
@@ -161,7 +163,7 @@ class Guests:
         if not guest.is_called(name) or not self._takes_signals(guest.record):
             raise Denied
         given = details()
-        if "deployment" in guest.record.notes.data and isinstance(given, dict | None):
+        if is_deployed(guest.record.notes.data) and isinstance(given, dict | None):
             # The deployment compares it when the signal takes effect, since a newer config may be offered before then.
             given = (given or {}) | {guests.REPORTS_ON: guest.config_id}
         await self.inboxes.signal_record(guest.stack, guest.record, given)
@@ -172,18 +174,18 @@ class Guests:
             return record, read_metadata(self.installation.store, guest.stack.project_id, record)
 
         record, metadata = await self.installation.runtime.blocking(read)
-        if not (guests.POLLED in record.notes.data or record.id in self._polled or record.is_nested):
+        if not (guests.first_polled_at(record.notes.data) is not None or record.id in self._polled or record.is_nested):
             if len(self._polled) >= _POLLS_REMEMBERED:
                 del self._polled[next(iter(self._polled))]
             self._polled[record.id] = None
-            await self.inboxes.remember(guest.stack, record, {guests.POLLED: self.installation.runtime.now()})
+            await self.inboxes.remember(guest.stack, record, guests.poll_note(self.installation.runtime.now()))
         return record, metadata
 
     def _readable(self, guest: Guest, name: str) -> Record:
         store, own = self.installation.store, guest.record
-        user = store.get(store.records, own.notes.data["user"]) if "user" in own.notes.data else own
-        if user and "policies" in user.notes.data:
-            policies = (find_record(store, guest.stack, each) for each in user.notes.data["policies"])
+        user = store.get(store.records, user_id) if (user_id := users.user_of_key(own.notes.data)) else own
+        if user and (policy_names := users.policies_of(user.notes.data)) is not None:
+            policies = (find_record(store, guest.stack, each) for each in policy_names)
             listed = (reveal(each.spec.properties).get("AllowedResources", ()) for each in policies if each)
             if any(name in names for names in listed) and (record := find_record(store, guest.stack, name)):
                 return record

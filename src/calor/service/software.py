@@ -18,6 +18,7 @@ from calor.store.together import change_software
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Json, reveal
 from calor.types.properties import conform
+from calor.types.software import deployment_of, is_config
 
 
 def _config(item: Software | Record, whole: Json) -> Sensitive:
@@ -31,7 +32,7 @@ def _deployment(item: Software | Record) -> Sensitive:
 
 def _whole_deployment(item: Software | Record) -> Json:
     if isinstance(item, Record):
-        document = {key: value for key, value in reveal(item.notes.data["deployment"]).items() if key != "config"}
+        document = {key: value for key, value in reveal(deployment_of(item.notes.data)).items() if key != "config"}
         known = {"id": item.physical_id, "server_id": shown_server(item), "creation_time": timestamp(item.created_at)}
         # A step that times out or is cancelled runs no more of its verb, so only the record knows.
         if item.status == FAILED and document.get("status") == IN_PROGRESS:
@@ -60,11 +61,11 @@ class Library:
         store = self.installation.store
         types = [name for name, each in self.installation.catalog.items() if isinstance(each, Config)]
         records = [
-            each for each in project_records(store, self._visible, implementations=types) if "config" in each.notes.data
+            each for each in project_records(store, self._visible, implementations=types) if is_config(each.notes.data)
         ]
         items: list[Software | Record] = [*software_rows(store, self._visible, CONFIG), *records]
         dated = [(item, shown_config(item)) for item in items]
-        dated += [(each, reveal(each.notes.data["deployment"]["config"])) for each in deployed(store, self._visible)]
+        dated += [(each, reveal(deployment_of(each.notes.data)["config"])) for each in deployed(store, self._visible)]
         dated.sort(key=lambda pair: (pair[0].created_at, pair[1]["id"]), reverse=True)
         start = next((index + 1 for index, (_, config) in enumerate(dated) if config["id"] == marker), 0)
         return [self._summary(item, config) for item, config in dated[start:][:limit]]

@@ -38,7 +38,7 @@ async def plan_update(
         plan = await observer.plan()
     take_back(context, plan)
     importer = Importer(editor)
-    while await importer.take_what_is_ready(plan):
+    while await importer.import_those_ready(plan):
         plan = await observer.plan()
     safeguards = stated_safeguards(plan, context)
     # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
@@ -47,6 +47,6 @@ async def plan_update(
             save(record)
         plan = await observer.plan()
     plan.safeguards = merged(editor.safeguards, safeguards)
-    plan.moves, plan.imports, plan.edits_records = moves, importer.taken, editor.has_edited
+    plan.moves, plan.imports, plan.edits_records = moves, importer.imported, editor.has_edited
     plan.diagnostics += [*review_moves(plan, context), *problems, *importer.problems(plan)]
     return plan

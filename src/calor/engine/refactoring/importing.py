@@ -27,27 +27,27 @@ from calor.types.contract import Failure, Health
 
 
 class Importer:
-    """A resource is ready once its properties are known, which may take the import of another."""
+    """Imports each resource once its properties are known, which may need another to be imported first."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor, self._observer = editor, editor.observer
         self._waiting: dict[str, str] = dict(editor.observer.context.options.imports)
         self._owners = editor.observer.installation and Owners(editor.observer.installation, editor.state)
         self._refusals: dict[str, str] = {}
-        self.taken: list[Import] = []
+        self.imported: list[Import] = []
 
-    async def take_what_is_ready(self, plan: Plan) -> bool:
+    async def import_those_ready(self, plan: Plan) -> bool:
         ready = [
             (change, change.desired, self._waiting.pop(format_address(address)))
             for address, change in (plan.changes.items() if self._waiting else ())
             if format_address(address) in self._waiting and change.desired and is_known(change.desired.props)
         ]
-        before = len(self.taken)
+        before = len(self.imported)
         records = await asyncio.gather(*(self._examine(*each) for each in ready))
         for record, (_, desired, _) in zip(records, ready, strict=True):
             if record:
-                self._take(record, desired, plan)
-        return len(self.taken) > before
+                self._add(record, desired, plan)
+        return len(self.imported) > before
 
     async def _examine(self, change: Change, desired: Desired, given: str) -> Record | None:
         try:
@@ -107,17 +107,17 @@ class Importer:
             raise Failure(f"the object differs in what cannot be changed in place ({listed})")
         return record
 
-    def _take(self, record: Record, desired: Desired, plan: Plan) -> None:
+    def _add(self, record: Record, desired: Desired, plan: Plan) -> None:
         editor, state, address = self._editor, self._editor.state, desired.address
-        # Nothing else tells one import from a later one, after the object was forgotten in between.
+        # The revision tells this import from a later one of the same object, after it was forgotten in between.
         seed = f"{state.root.id} {state.root.good_revision_id} {format_address(address)} {record.physical_id}"
         record.stack_id = editor.stack_at(address[:-1], plan, editor.seeded(seed)).id
-        # An approval names records by id.
+        # The id is derived, since an approval names records by id and the apply must arrive at the same one.
         record.id = editor.seeded(f"{seed} {len(state.copies(record.stack_id, record.name))} record").new_id()
         editor.add(record)
         editor.announce(record, reasons.imported(record.shown_id))
         self._observer.context.own_ids.add(record.physical_id or "")
-        self.taken.append(Import(address, desired.declared_type, record.shown_id or "", record.physical_id or ""))
+        self.imported.append(Import(address, desired.declared_type, record.shown_id or "", record.physical_id or ""))
 
     def problems(self, plan: Plan) -> Iterator[Diagnostic]:
         wanted = self._observer.context.options.imports

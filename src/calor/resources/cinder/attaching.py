@@ -11,8 +11,9 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
 from calor.resources import halted_servers
 from calor.template.values import Json, Value
-from calor.types.contract import BlockedBy, Claim, Failure, Wait
+from calor.types.contract import BlockedBy, Claim, Failure, Instance, Wait
 from calor.types.fields import filled
+from calor.types.notes import scratch_as
 
 IN_TRANSITION = frozenset(
     {
@@ -120,8 +121,13 @@ async def require_attachable(cloud: Cloud, server_id: str, volume_id: str) -> No
         raise Failure(halted_servers.explained(server, f"take volume {volume_id}"))
 
 
-async def reattach(cloud: Cloud, server_id: str, volume_id: str, details: Json, asked: Json) -> Wait | None:
-    """Put back an attachment that was there before. `asked` must last from one call to the next."""
+# Beside its type's own keys, an object's scratch has one for each attachment that `reattach` has asked Nova for.
+_asked = scratch_as(dict[str, bool])
+
+
+async def reattach(obj: Instance, server_id: str, volume_id: str, details: Json) -> Wait | None:
+    """Put back an attachment that was there before. `obj` is the server or the volume whose action needs that."""
+    cloud, asked = obj.cloud, _asked(obj)
     volume, key = await existing_volume(cloud, volume_id), f"attach {volume_id} to {server_id}"
     if wait := await until_at_rest(cloud, volume, server_id):
         return wait

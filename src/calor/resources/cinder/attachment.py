@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable
+from typing import TypedDict
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
@@ -10,6 +11,7 @@ from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.importer import ById, Existing
+from calor.types.notes import scratch_as
 from calor.types.schema import SHOW, Effect, Harm, Prop
 from calor.types.search import Creation, Search
 
@@ -18,6 +20,13 @@ _REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
 _PATIENCE_S = 120
 # How long an attachment usually takes, at most.
 _USUAL_S = 60
+
+
+class _Scratch(TypedDict, total=False):
+    asked: bool  # Nova has been asked to attach the volume.
+
+
+_scratch = scratch_as(_Scratch)
 
 
 def place_key(props: Json) -> str:
@@ -57,7 +66,7 @@ class VolumeAttachment(ResourceType):
         server_id, volume_id = obj.props["instance_uuid"], obj.props["volume_id"]
         volume = await attaching.existing_volume(obj.cloud, volume_id)
         # A volume that was only just asked for is reserved for that very request, so Nova need not be asked why.
-        is_expected = obj.scratch.get("asked") and obj.elapsed_s < _USUAL_S
+        is_expected = _scratch(obj).get("asked") and obj.elapsed_s < _USUAL_S
         if (
             wait := attaching.transition(volume)
             if is_expected
@@ -71,7 +80,7 @@ class VolumeAttachment(ResourceType):
             if await attaching.attachments_of(server_id).get(obj.cloud, volume_id):
                 return Wait("attaching")
             obj.forget(key)
-            if obj.scratch.get("asked"):
+            if _scratch(obj).get("asked"):
                 raise Failure(f"Nova could not attach volume {volume_id} to server {server_id}")
         return await self._attach(obj, volume)
 
@@ -91,7 +100,7 @@ class VolumeAttachment(ResourceType):
                 raise
             await attaching.require_attachable(obj.cloud, server_id, volume["id"])
             return Wait(error.message)
-        obj.scratch["asked"] = True
+        _scratch(obj)["asked"] = True
         return Wait("attaching")
 
     async def _detach(self, obj: Instance, keys: Iterable[str]) -> Wait | None:

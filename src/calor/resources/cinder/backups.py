@@ -2,6 +2,7 @@
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
+from calor.resources.cinder.notes import volume_scratch
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.search import Creation, Search
 
@@ -17,10 +18,10 @@ async def back_up(obj: Instance) -> Wait | None:
 
         return Creation(send, Search(BACKUPS, {"volume_id": obj.id}, {"description": token}))
 
-    if "snapshot" not in obj.scratch:
-        obj.scratch["snapshot"] = {"backup_id": await obj.make(_KEY, creation)}
+    if "snapshot" not in volume_scratch(obj):
+        volume_scratch(obj)["snapshot"] = {"backup_id": await obj.make(_KEY, creation)}
         obj.forget(_KEY)  # It is no part of the volume, and the next backup needs the key.
-    backup = await BACKUPS.get(obj.cloud, obj.scratch["snapshot"]["backup_id"])
+    backup = await BACKUPS.get(obj.cloud, volume_scratch(obj)["snapshot"]["backup_id"])
     if backup is None or backup["status"] not in ("creating", "available"):
         raise Failure(f"The backup failed: {(backup or {}).get('fail_reason') or 'Cinder gave no reason'}")
     return Wait("backing up") if backup["status"] == "creating" else None

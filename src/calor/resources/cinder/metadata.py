@@ -9,13 +9,11 @@ from urllib.parse import quote
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import NotFound
+from calor.resources.cinder.notes import volume_notes
 from calor.template.values import Json
 from calor.types.contract import Instance, Wait
 from calor.types.differences import metadata_drift
 from calor.types.fields import TOKEN_KEY, as_strings
-
-# In `data`: the keys that an update has written. After a failed update, `old` does not have them.
-_WRITTEN = "metadata_keys"
 
 
 def drift(obj: Instance, volume: Document) -> Json:
@@ -26,17 +24,17 @@ def drift(obj: Instance, volume: Document) -> Json:
 async def converge(obj: Instance, volume: Document) -> Wait | None:
     """Set the stated keys, and remove the creation's token and the keys that are no longer stated."""
     real, wanted = volume["metadata"], as_strings(obj.props["metadata"])
-    ours = {TOKEN_KEY, *as_strings(obj.old.get("metadata") or {}), *obj.data.get(_WRITTEN, ())}
+    ours = {TOKEN_KEY, *as_strings(obj.old.get("metadata") or {}), *volume_notes(obj).get("metadata_keys", ())}
     stale = {key: value for key, value in wanted.items() if real.get(key) != value}
     if stale.keys() - ours:
-        obj.data[_WRITTEN] = sorted({*obj.data.get(_WRITTEN, ()), *stale})
+        volume_notes(obj)["metadata_keys"] = sorted({*volume_notes(obj).get("metadata_keys", ()), *stale})
         return Wait("noting the new metadata", 0)
     url = f"{VOLUMES.url(volume['id'])}/metadata"
     if stale:
         await obj.cloud.call(VOLUMES.service, "POST", url, {"metadata": stale})
     await _remove(obj, url, (ours & real.keys()) - wanted.keys())
-    if _WRITTEN in obj.data:
-        obj.data[_WRITTEN] = sorted(wanted)
+    if "metadata_keys" in volume_notes(obj):
+        volume_notes(obj)["metadata_keys"] = sorted(wanted)
     return None
 
 

@@ -8,6 +8,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching, backups
+from calor.resources.cinder.notes import volume_notes, volume_scratch
 from calor.resources.cinder.volume_changes import converge, drift, labels
 from calor.resources.cinder.volume_type import settings_of
 from calor.template.constraints import Custom, Range
@@ -29,7 +30,7 @@ _METADATA_CHANGES = ("metadata", "read_only", "backup_id")
 
 
 async def _note_as_usable(existing: "Existing[Volume]") -> None:
-    existing.obj.data.update(was_usable=True, backup_id=existing.obj.props.get("backup_id"))
+    volume_notes(existing.obj).update({"was_usable": True, "backup_id": existing.obj.props.get("backup_id")})
 
 
 class Volume(ResourceType):
@@ -151,7 +152,7 @@ class Volume(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         if not obj.id:
-            obj.data["backup_id"] = obj.props.get("backup_id")
+            volume_notes(obj)["backup_id"] = obj.props.get("backup_id")
             await obj.make(SELF, lambda token: self._creation(obj, token))
             return Wait("creating")
         # Converging the metadata takes the token out.
@@ -170,10 +171,12 @@ class Volume(ResourceType):
             return wait
         if obj.props["multiattach"] and not volume.get("multiattach"):
             raise Failure(f"multiattach is set, but volume type {volume['volume_type']} does not allow it")
-        was_sized = not obj.data.get("was_usable") or obj.scratch.get("extended") or "backup_id" in names
+        was_sized = (
+            not volume_notes(obj).get("was_usable") or volume_scratch(obj).get("extended") or "backup_id" in names
+        )
         if was_sized and volume["size"] > obj.props.get("size", volume["size"]):
-            obj.data["rounded_to"] = volume["size"]  # by the back end, which is not drift
-        obj.data["was_usable"] = True
+            volume_notes(obj)["rounded_to"] = volume["size"]  # by the back end, which is not drift
+        volume_notes(obj)["was_usable"] = True
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
@@ -190,7 +193,9 @@ class Volume(ResourceType):
             if obj.elapsed_s > _PATIENCE_S:
                 raise BlockedBy(servers[0], cause) if servers else Failure(cause)
             return Wait(cause)
-        worth_saving = obj.deletion_policy == "Snapshot" and obj.data.get("was_usable") and volume["status"] != "error"
+        worth_saving = (
+            obj.deletion_policy == "Snapshot" and volume_notes(obj).get("was_usable") and volume["status"] != "error"
+        )
         if worth_saving and (wait := await backups.back_up(obj)):
             return wait
         return Wait("deleting") if await VOLUMES.delete(obj.cloud, volume["id"]) else None
@@ -232,7 +237,7 @@ class Volume(ResourceType):
         # Filled from a backup, it has no other source.
         names = [name for name in stated if name == "availability_zone" or "backup_id" not in props]
         found = {name: volume[name] for name in names if volume.get(name) not in (None, props[name])}
-        is_grown = "size" in props and volume["size"] > max(props["size"], obj.data.get("rounded_to", 0))
+        is_grown = "size" in props and volume["size"] > max(props["size"], volume_notes(obj).get("rounded_to", 0))
         return found | ({"size": volume["size"]} if is_grown else {})
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Collection as Names
 from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
 from calor.resources.cinder import attaching, metadata
 from calor.resources.cinder.backups import BACKUPS
+from calor.resources.cinder.notes import volume_notes, volume_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.differences import is_renamed
@@ -66,36 +67,36 @@ async def _extend(obj: Instance, volume: Document) -> Wait | None:
     size = obj.props.get("size", 0)
     if volume["size"] >= size:
         return None
-    if obj.scratch.get("extended"):
+    if volume_scratch(obj).get("extended"):
         raise Failure(f"Cinder could not extend the volume to {size} GiB")
     if wait := await attaching.until_at_rest(obj.cloud, volume):
         return wait
     await _act(obj, "os-extend", {"new_size": size}, _EXTEND_IN_USE if volume["attachments"] else None)
-    obj.scratch["extended"] = True
+    volume_scratch(obj)["extended"] = True
     return Wait("extending")
 
 
 async def _retype(obj: Instance, volume: Document) -> Wait | None:
-    if "volume_type" not in obj.scratch:
+    if "volume_type" not in volume_scratch(obj):
         type_id = obj.props.get("volume_type") or "default"
         found = (await obj.cloud.call(VOLUMES.service, "GET", f"/types/{type_id}"))["volume_type"]
-        obj.scratch["volume_type"] = [found["id"], found["name"]]
-    type_id, type_name = obj.scratch["volume_type"]
+        volume_scratch(obj)["volume_type"] = [found["id"], found["name"]]
+    type_id, type_name = volume_scratch(obj)["volume_type"]
     if volume["volume_type"] in (type_id, type_name):
         return None
-    if obj.scratch.get("retyped"):
+    if volume_scratch(obj).get("retyped"):
         raise Failure(f"Cinder could not give the volume type {type_name} without moving it to another back end")
     if wait := await attaching.until_at_rest(obj.cloud, volume):
         return wait
     await _act(obj, "os-retype", {"new_type": type_id, "migration_policy": "never"})
-    obj.scratch["retyped"] = True
+    volume_scratch(obj)["retyped"] = True
     return Wait("retyping")
 
 
 async def _change_while_detached(obj: Instance, volume: Document, names: Names[str]) -> Wait | None:
     """Cinder restores a backup, and changes the access mode, only on a volume that no server has."""
     backup_id, read_only = obj.props.get("backup_id"), obj.props.get("read_only", False)
-    restores = "backup_id" in names and backup_id and backup_id != obj.data.get("backup_id")
+    restores = "backup_id" in names and backup_id and backup_id != volume_notes(obj).get("backup_id")
     flips = "read_only" in names and read_only != (volume["metadata"].get("readonly") == "True")
     if not (restores or flips):
         return await _give_back(obj)
@@ -105,12 +106,12 @@ async def _change_while_detached(obj: Instance, volume: Document, names: Names[s
         await _act(obj, "os-update_readonly_flag", {"readonly": read_only})
         return Wait("changing the access mode", 0)
     await obj.cloud.call(BACKUPS.service, "POST", f"/backups/{backup_id}/restore", {"restore": {"volume_id": obj.id}})
-    obj.data["backup_id"] = backup_id
+    volume_notes(obj)["backup_id"] = backup_id
     return Wait("restoring the backup")
 
 
 async def _borrow(obj: Instance, volume: Document) -> Wait | None:
-    borrowed = obj.data.setdefault("borrowed_from", {})
+    borrowed = volume_notes(obj).setdefault("borrowed_from", {})
     if unnoted := [server_id for server_id in attaching.servers_of(volume) if server_id not in borrowed]:
         for server_id in unnoted:
             borrowed[server_id] = await attaching.describe_attachment(obj.cloud, server_id, volume["id"])
@@ -124,10 +125,11 @@ async def _borrow(obj: Instance, volume: Document) -> Wait | None:
 
 async def _give_back(obj: Instance) -> Wait | None:
     assert obj.id
-    borrowed = obj.data.get("borrowed_from", {})
+    borrowed = volume_notes(obj).get("borrowed_from", {})
     for server_id, details in list(borrowed.items()):
-        is_wanted = details and await SERVERS.get(obj.cloud, server_id)  # The server may have been deleted meanwhile.
-        if is_wanted and (wait := await attaching.reattach(obj.cloud, server_id, obj.id, details, obj.scratch)):
+        # The server may have been deleted meanwhile.
+        wanted = details if details and await SERVERS.get(obj.cloud, server_id) else None
+        if wanted and (wait := await attaching.reattach(obj, server_id, obj.id, wanted)):
             return wait
         del borrowed[server_id]
     return None

@@ -1,7 +1,7 @@
 """Resources that bind a floating IP which they do not own."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS
 from calor.resources.neutron.base import ROUTING
@@ -10,8 +10,16 @@ from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import INTERRUPTS, SHOW, Prop
+
+
+class AssociationNotes(TypedDict, total=False):
+    bound: list[str]  # the floating IP and the port, from before they are bound until they are unbound
+
+
+association_notes = data_as(AssociationNotes)
 
 
 async def first_address(obj: Instance, id: str) -> tuple[str, str]:
@@ -32,11 +40,11 @@ async def _note_binding(existing: "Existing[Association]") -> None:
     if bound_to and bound_to != port_id:  # Heat may have chosen another of the server's ports.
         theirs, ours = [(await PORTS.get(obj.cloud, id) or {}).get("device_id") for id in (bound_to, port_id)]
         port_id = bound_to if theirs and theirs == ours else port_id
-    obj.data["bound"] = [floating_ip, port_id]
+    association_notes(obj)["bound"] = [floating_ip, port_id]
 
 
 class Association(ResourceType):
-    """`data["bound"]` holds the floating IP and the port from before they are bound until they are unbound.
+    """Binds a floating IP to a port.
 
     Only that pair is ever unbound, so an association that has given way cannot undo its successor's work.
     """
@@ -63,10 +71,10 @@ class Association(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         floating_ip, (port, address) = await self.floating_ip(obj), await self.target(obj)
-        if obj.data.get("bound") != [floating_ip, port]:
+        if association_notes(obj).get("bound") != [floating_ip, port]:
             await self.delete(obj)
             obj.id = obj.id or obj.runtime.new_id()
-            obj.data["bound"] = [floating_ip, port]
+            association_notes(obj)["bound"] = [floating_ip, port]
             return ONCE_NOTED
         await bind(obj.cloud, floating_ip, port, address)
         return None
@@ -78,14 +86,22 @@ class Association(ResourceType):
         return await self.delete(obj)
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if "bound" in obj.data:
-            await unbind(obj.cloud, *obj.data["bound"])
-            del obj.data["bound"]
+        if "bound" in association_notes(obj):
+            await unbind(obj.cloud, *association_notes(obj)["bound"])
+            del association_notes(obj)["bound"]
         return None
 
     async def observe(self, obj: Instance) -> Health:
-        found = await FLOATING_IPS.get(obj.cloud, obj.data["bound"][0]) if "bound" in obj.data else None
-        return Health.READY if found and [found["id"], found["port_id"]] == obj.data.get("bound") else Health.GONE
+        found = (
+            await FLOATING_IPS.get(obj.cloud, association_notes(obj)["bound"][0])
+            if "bound" in association_notes(obj)
+            else None
+        )
+        return (
+            Health.READY
+            if found and [found["id"], found["port_id"]] == association_notes(obj).get("bound")
+            else Health.GONE
+        )
 
 
 class FloatingIPAssociation(Association):

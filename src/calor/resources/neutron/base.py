@@ -2,6 +2,7 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
 from calor.cloud.collection import Document
 from calor.resources.neutron.marks import set_tags, users_tags
@@ -10,7 +11,8 @@ from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, same
 from calor.types.contract import SELF, Instance, Key, Wait
 from calor.types.differences import differ
-from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.notes import data_as
+from calor.types.rest import ONCE_NOTED, RestType, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 
 # Offered by whatever joins a router to a network. A floating IP cannot be bound before its route exists.
@@ -58,6 +60,13 @@ _CLEARED: Json = {
     "service_types": [],
     "stateful": True,
 }
+
+
+class _Notes(TypedDict, total=False):
+    specs: list[str]  # the fields that `value_specs` has ever set, which are reset once it drops them
+
+
+_notes = data_as(_Notes)
 
 
 def required_name(kind: str, description: str, sent_as: str = "") -> Prop:
@@ -138,8 +147,8 @@ class NeutronType(RestType):
         if "value_specs" in obj.changed:
             before, specs = obj.old.get("value_specs", {}), obj.props["value_specs"]
             # The note covers the keys of an update that failed half-way, which `old` never had.
-            obj.data["specs"] = sorted({*obj.data.get("specs", ()), *before, *specs})
-            wanted = dict.fromkeys(obj.data["specs"]) | wanted
+            _notes(obj)["specs"] = sorted({*_notes(obj).get("specs", ()), *before, *specs})
+            wanted = dict.fromkeys(_notes(obj)["specs"]) | wanted
             for key, value in specs.items():
                 wanted[key] = value
                 if key not in found and before.get(key) == value:  # Neutron does not show it, so trust the record.
@@ -176,9 +185,9 @@ class NeutronType(RestType):
 
     async def update(self, obj: Instance) -> Wait | None:
         found = await self.existing(obj)
-        if not obj.scratch.get("sent"):
+        if not rest_scratch(obj).get("sent"):
             found = await self.send(obj, found, await self.changes(obj, found))
-            obj.scratch["sent"] = True
+            rest_scratch(obj)["sent"] = True
         return await self.complete(obj, found, obj.changed) or self.readiness(found)
 
     async def compare(self, obj: Instance, found: Document) -> Json:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TypedDict
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document, neutron
@@ -9,9 +10,17 @@ from calor.cloud.errors import NotFound
 from calor.template.values import Value
 from calor.types.contract import Claim, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 
 _ROUTE_PATIENCE_S = 60
+
+
+class _Notes(TypedDict, total=False):
+    parked: dict[str, list[str]]  # the port and address to bind each floating IP to again, by its id
+
+
+_notes = data_as(_Notes)
 
 
 def binding_claim(target: Value, property: str) -> Claim:
@@ -37,8 +46,8 @@ async def unbind(cloud: Cloud, floating_ip: str, port: str) -> None:
 async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
     """Unbind floating IPs for a while: Neutron will not move an address or a route that one of them uses."""
     bindings = {each["id"]: [each["port_id"], each["fixed_ip_address"]] for each in floating_ips}
-    if (parked := obj.data.get("parked", {}) | bindings) != obj.data.get("parked", {}):
-        obj.data["parked"] = parked
+    if (parked := _notes(obj).get("parked", {}) | bindings) != _notes(obj).get("parked", {}):
+        _notes(obj)["parked"] = parked
         return ONCE_NOTED
     for floating_ip, (port, _) in bindings.items():
         await unbind(obj.cloud, floating_ip, port)
@@ -46,12 +55,12 @@ async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
 
 
 def has_parked(peer: Peer) -> bool:
-    return bool(peer.data.get("parked"))
+    return bool(_notes(peer).get("parked"))
 
 
 async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
     """Bind again what `park` unbound, unless it has found another use or, with `if_routed`, has no route."""
-    for id, (port_id, address) in obj.data.get("parked", {}).items():
+    for id, (port_id, address) in _notes(obj).get("parked", {}).items():
         floating_ip, port = await FLOATING_IPS.get(obj.cloud, id), await PORTS.get(obj.cloud, port_id)
         if floating_ip and not floating_ip["port_id"] and port and (addresses := ipv4_addresses(port)):
             taken = {each["fixed_ip_address"] for each in await FLOATING_IPS.list(obj.cloud, {"port_id": port_id})}
@@ -65,7 +74,7 @@ async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
                 if obj.elapsed_s > _ROUTE_PATIENCE_S:
                     raise
                 return Wait(f"a route for floating IP {floating_ip['floating_ip_address']}")
-    obj.data.pop("parked", None)
+    _notes(obj).pop("parked", None)
     return None
 
 

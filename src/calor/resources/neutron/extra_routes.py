@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address, ip_network
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
@@ -17,6 +17,7 @@ from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.differences import discreet, entries
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation, Search
 
@@ -24,6 +25,13 @@ _ROUTER = base.required_name("neutron.router", "The router.")
 _DESTINATION = "The block of addresses that it leads to."
 _NEXTHOP = "The address to send their traffic to, in a subnet that the router is on."
 _FORMATS = {"destination": "net_cidr", "nexthop": "ip_addr"}
+
+
+class _Notes(TypedDict, total=False):
+    adopted: list[str]  # the keys of its routes that calor did not make
+
+
+_notes = data_as(_Notes)
 
 
 def _spelt(route: Json) -> str:
@@ -82,7 +90,7 @@ class _Routes(ResourceType):
 
     def _own(self, obj: Instance) -> set[str]:
         """An adopted resource made nothing, and owns the routes that it came with."""
-        return {*obj.made, *(self._keys(obj.old) if SELF in obj.made else obj.data.get("adopted", ()))} - {SELF}
+        return {*obj.made, *(self._keys(obj.old) if SELF in obj.made else _notes(obj).get("adopted", ()))} - {SELF}
 
     async def _present(self, obj: Instance) -> dict[str, Document] | None:
         router = await ROUTERS.get(obj.cloud, obj.id.partition(":")[0]) if obj.id else None
@@ -95,7 +103,7 @@ class _Routes(ResourceType):
                 await _change(obj, obj.props[self.router_property], "remove_extraroutes", routes)
         for key in (SELF, *keys):
             obj.forget(key)
-        obj.data["adopted"] = sorted(own - keys - obj.made.keys())
+        _notes(obj)["adopted"] = sorted(own - keys - obj.made.keys())
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.id or self.identity(obj.props)

@@ -12,7 +12,16 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import Dependent
+from calor.types.notes import scratch_as
+from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
+
+
+class _Scratch(RestScratch, total=False):
+    pool: str  # the external network that was chosen, where the template names none
+
+
+_scratch = scratch_as(_Scratch)
 
 
 class FloatingIP(NeutronType):
@@ -117,14 +126,14 @@ class NovaFloatingIP(NeutronType):
         return [ROUTING, *([subnets_of(props["pool"])] if "pool" in props else [])]
 
     def request(self, obj: Instance) -> Document:
-        return {"floating_network_id": obj.props.get("pool") or obj.scratch["pool"]}
+        return {"floating_network_id": obj.props.get("pool") or _scratch(obj)["pool"]}
 
     async def create(self, obj: Instance) -> Wait | None:
-        if "pool" not in obj.props and "pool" not in obj.scratch:
+        if "pool" not in obj.props and "pool" not in _scratch(obj):
             networks = await NETWORKS.list(obj.cloud, {"router:external": True})
             if len(networks) != 1:
                 raise Failure(f"The cloud has {len(networks)} external networks, so `pool` must name one")
-            obj.scratch["pool"] = networks[0]["id"]
+            _scratch(obj)["pool"] = networks[0]["id"]
         return await super().create(obj)
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:

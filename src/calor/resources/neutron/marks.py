@@ -7,14 +7,23 @@ So one leaves a mark on the object in Neutron, and the other takes it off. No ma
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypedDict
 from urllib.parse import quote
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound
 from calor.types.contract import Instance, Wait
+from calor.types.notes import data_as
 
 _PREFIX = "calor:"
+
+
+class _Notes(TypedDict, total=False):
+    succeeded: bool  # Another resource has taken the object over, so deletion leaves it.
+
+
+_notes = data_as(_Notes)
 
 
 def users_tags(found: Document) -> list[str]:
@@ -51,14 +60,14 @@ class Mark:
 
     async def leave_to_successor(self, obj: Instance, found: Document) -> Wait | None:
         """In `delete`, when `is_heeded`: take the mark off, having first noted that it was there."""
-        if not obj.data.get("succeeded"):
-            obj.data["succeeded"] = True
+        if not _notes(obj).get("succeeded"):
+            _notes(obj)["succeeded"] = True
             return Wait("leaving it to its successor", 0)
         await self.take_off(obj.cloud, found)
         return None
 
     def is_heeded(self, obj: Instance, found: Document) -> bool:
-        return self.is_on(found) or bool(obj.data.get("succeeded"))
+        return self.is_on(found) or bool(_notes(obj).get("succeeded"))
 
     def _url(self, found: Document) -> str:
         return f"{self.api.url(found['id'])}/tags/{quote(self.tag, safe=':')}"

@@ -10,12 +10,15 @@ from calor.resources.neutron import port_drift
 from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, keeping, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
 from calor.resources.neutron.bindings import has_parked, park, unpark
+from calor.resources.neutron.port_drift import port_notes
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Failure, Instance, Key, Peer, Wait
 from calor.types.differences import is_due
 from calor.types.importer import ById, Existing
+from calor.types.notes import scratch_as
+from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, Effect
 
 __all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
@@ -27,7 +30,16 @@ _ADDRESSING = {"fixed_ips", "no_fixed_ips"}
 _SET_BY_DEVICE = ("device_id", "device_owner", "dns_name")
 
 
-NAMELESS_ON = "nameless_on"  # in the notes of an imported port that had no name: the device that it was on
+class _Scratch(RestScratch, total=False):
+    detaching: bool  # Nova has been asked to detach it.
+
+
+_scratch = scratch_as(_Scratch)
+
+
+def nameless_on(device_id: str) -> tuple[str, str]:
+    """For `Dependent.if_noted`: the port was imported without a name while it was on this device."""
+    return "nameless_on", device_id
 
 
 def extra_fields(props: Json) -> Json:
@@ -48,7 +60,7 @@ async def _note_if_nameless(existing: "Existing[Port]") -> None:
     obj = existing.obj
     found = await PORTS.get(obj.cloud, obj.id or "")
     if found and found["device_id"] and not found["name"]:
-        obj.data[NAMELESS_ON] = found["device_id"]
+        port_notes(obj)["nameless_on"] = found["device_id"]
 
 
 class Port(NeutronType):
@@ -145,7 +157,7 @@ class Port(NeutronType):
         if not _ADDRESSING & set(obj.changed) and (former := await port_drift.former_addresses(obj)):
             return former
         # Of two that would do, its own stays, and not the one that somebody added.
-        own_first = sorted(found["fixed_ips"], key=lambda entry: entry not in obj.data.get("addresses", ()))
+        own_first = sorted(found["fixed_ips"], key=lambda entry: entry not in port_notes(obj).get("addresses", ()))
         if requests := address_requests(obj.props.get("fixed_ips", ())):
             return keeping(requests, own_first)
         # As for a new port, one address of each version; but one that it has already is as good as any.
@@ -171,13 +183,13 @@ class Port(NeutronType):
         return None
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        is_new = not obj.changed and not obj.scratch.get("sent")
+        is_new = not obj.changed and not _scratch(obj).get("sent")
         if is_new or _readdresses(obj):
-            obj.data["addresses"] = found["fixed_ips"]
+            port_notes(obj)["addresses"] = found["fixed_ips"]
         if is_new or "port_security_enabled" in names:
-            obj.data.pop("unsecured", None)
+            port_notes(obj).pop("unsecured", None)
             if found.get("port_security_enabled") is False:
-                obj.data["unsecured"] = True
+                port_notes(obj)["unsecured"] = True
         return await super().complete(obj, found, names)
 
     def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
@@ -222,7 +234,7 @@ class Port(NeutronType):
 
     async def _is_detaching(self, obj: Instance, found: Document) -> bool:
         """Ask Nova to let go, because a member may not delete a port that is on a server."""
-        if obj.scratch.get("detaching"):
+        if _scratch(obj).get("detaching"):
             return obj.elapsed_s < _DETACH_PATIENCE_S
         try:
             await obj.cloud.call("compute", "DELETE", f"{SERVERS.url(found['device_id'])}/os-interface/{found['id']}")
@@ -237,7 +249,7 @@ class Port(NeutronType):
             if server and halted_servers.is_in(server, halted_servers.FOR_PORTS):
                 raise halted_servers.blocked(server, f"give up port {found['id']}") from None
             return obj.elapsed_s < _REFUSAL_PATIENCE_S
-        obj.scratch["detaching"] = True
+        _scratch(obj)["detaching"] = True
         return True
 
     async def read(self, obj: Instance, names: Names[str]) -> Json:

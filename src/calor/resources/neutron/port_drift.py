@@ -1,10 +1,7 @@
-"""How a port differs from its properties.
-
-`data["addresses"]` has those that it had when its own were last set, since a template seldom says which they are.
-`data["unsecured"]` says that it had no port security then, whatever its network's default has become.
-"""
+"""How a port differs from its properties."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import NETWORKS, SECURITY_GROUPS, SUBNETS, Document
@@ -12,8 +9,18 @@ from calor.resources.neutron.addresses import address_requests, as_stated, is_au
 from calor.template.values import Json
 from calor.types.contract import Instance
 from calor.types.differences import differ, entries
+from calor.types.notes import data_as
 
 _SECURED = "port_security_enabled"
+
+
+class PortNotes(TypedDict, total=False):
+    addresses: list[Document]  # what it had when calor last set them, since a template seldom says which they are
+    unsecured: bool  # It had no port security then, whatever its network's default has become.
+    nameless_on: str  # of an imported port that had no name: the device that it was on
+
+
+port_notes = data_as(PortNotes)
 
 
 async def differing_groups(cloud: Cloud, port: Document, wanted: Sequence[str] | None) -> tuple[list[str], list[str]]:
@@ -45,7 +52,7 @@ async def security(obj: Instance, port: Document) -> Json:
     if _SECURED not in port or not (port["device_owner"] or "compute:").startswith("compute:"):
         return {}
     if not port[_SECURED]:
-        if _SECURED in props or obj.data.get("unsecured"):
+        if _SECURED in props or port_notes(obj).get("unsecured"):
             return {}
         return {_SECURED: False} if (await NETWORKS.get(obj.cloud, port["network_id"]) or {}).get(_SECURED) else {}
     if "security_groups" in props or "security_groups" not in port:
@@ -61,7 +68,7 @@ async def _chosen(cloud: Cloud, addresses: list[Json]) -> list[Json]:
 
 
 async def former_addresses(obj: Instance) -> list[Json]:
-    return await _chosen(obj.cloud, obj.data.get("addresses", []))
+    return await _chosen(obj.cloud, port_notes(obj).get("addresses", []))
 
 
 async def addresses(obj: Instance, port: Document) -> Json:
@@ -72,7 +79,7 @@ async def addresses(obj: Instance, port: Document) -> Json:
     if not all(each in held for each in stated):
         return {"fixed_ips": as_stated(held)}
     # On a routed network, a port gets its addresses only with its server.
-    former = obj.data.get("addresses") or (stated if requests or obj.props["no_fixed_ips"] else held)
+    former = port_notes(obj).get("addresses") or (stated if requests or obj.props["no_fixed_ips"] else held)
     added = await _chosen(obj.cloud, [each for each in held if each not in former])
     removed = await _chosen(obj.cloud, [each for each in former if each not in held])
     return entries("fixed_ips", *([each["ip_address"] for each in listed] for listed in (added, removed)))

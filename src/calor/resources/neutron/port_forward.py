@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, Document, neutron
 from calor.resources.neutron.base import ROUTING
@@ -10,9 +11,17 @@ from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Claim, Failure, Instance, Key, Wait
+from calor.types.notes import data_as
 from calor.types.schema import INTERRUPTS, Prop, naming
 
 _NUMBER = [Range(1, 65535)]
+
+
+class _Notes(TypedDict, total=False):
+    floating_ip_id: str  # looked up once, where the template gives an address
+
+
+_notes = data_as(_Notes)
 
 
 def _internal_number(props: Json) -> Value:
@@ -77,16 +86,16 @@ class FloatingIPPortForward(ChildType):
         return [ROUTING]
 
     def parent_id(self, obj: Instance) -> str:
-        return obj.data.get("floating_ip_id") or super().parent_id(obj)
+        return _notes(obj).get("floating_ip_id") or super().parent_id(obj)
 
     async def _locate(self, obj: Instance) -> bool:
         """Note the id of a floating IP that is given by address. False if there is none."""
         given = obj.props.get("floating_ip", "")
-        if has_format("ip_addr", given) and "floating_ip_id" not in obj.data:
+        if has_format("ip_addr", given) and "floating_ip_id" not in _notes(obj):
             found = await FLOATING_IPS.list(obj.cloud, {"floating_ip_address": given})
             if len(found) != 1:
                 return False
-            obj.data["floating_ip_id"] = found[0]["id"]
+            _notes(obj)["floating_ip_id"] = found[0]["id"]
         return True
 
     async def fetch(self, obj: Instance) -> Document | None:

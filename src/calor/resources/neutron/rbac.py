@@ -1,6 +1,7 @@
 """Sharing Neutron's objects with other projects."""
 
 from collections.abc import Iterable
+from typing import TypedDict
 
 from calor.cloud.collection import Document, neutron
 from calor.cloud.names import look_up
@@ -10,6 +11,7 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.notes import data_as
 from calor.types.rest import RestType
 from calor.types.schema import INTERRUPTS, SHOW, Prop
 
@@ -17,6 +19,13 @@ RBAC_POLICIES = neutron("rbac_policies", singular="rbac_policy")
 
 _EXTERNAL = "access_as_external"
 _KINDS = ["network", "qos_policy", "security_group", "address_scope", "subnetpool"]
+
+
+class _Notes(TypedDict, total=False):
+    object_id: str  # looked up once, where the template gives a name
+
+
+_notes = data_as(_Notes)
 
 
 class RBACPolicy(RestType):
@@ -59,13 +68,13 @@ class RBACPolicy(RestType):
         return [subnets_of(props["object_id"])] if props["action"] == _EXTERNAL else []
 
     def request(self, obj: Instance) -> Document:
-        return super().request(obj) | {"object_id": obj.data["object_id"]}
+        return super().request(obj) | {"object_id": _notes(obj)["object_id"]}
 
     async def create(self, obj: Instance) -> Wait | None:
-        if "object_id" not in obj.data:
+        if "object_id" not in _notes(obj):
             kind, given = obj.props["object_type"], obj.props["object_id"]
             ids = (await look_up(obj.cloud, f"neutron.{kind}", given)).ids
             if len(ids) != 1:
                 raise Failure(f"The {kind} ({given}) " + ("is ambiguous: use an id" if ids else "could not be found"))
-            obj.data["object_id"] = ids[0]
+            _notes(obj)["object_id"] = ids[0]
         return await super().create(obj)

@@ -3,6 +3,7 @@
 from collections.abc import Collection as Names
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TypedDict
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
@@ -15,6 +16,7 @@ from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
@@ -23,6 +25,14 @@ _GATEWAY = "external_gateway_info"
 _OFFERED = Mark(ROUTERS, "gateway-offered")
 # The router itself now states the gateway that a RouterGateway set.
 _KEEP = Mark(ROUTERS, "keep-gateway")
+
+
+class _Notes(TypedDict, total=False):
+    set_gateway: bool  # calor has set the router's gateway, or is about to
+    lent: bool  # A RouterGateway has given its place to another resource.
+
+
+_notes = data_as(_Notes)
 
 
 def gateway_of(router: Value) -> Key:
@@ -143,16 +153,16 @@ class Router(NeutronType):
         if _GATEWAY not in obj.changed:
             return wanted
         if _GATEWAY in obj.props:
-            if found[_GATEWAY] and _GATEWAY not in obj.old and not obj.data.get("set_gateway"):
+            if found[_GATEWAY] and _GATEWAY not in obj.old and not _notes(obj).get("set_gateway"):
                 await _KEEP.put_on(obj.cloud, found)
-            obj.data["set_gateway"] = True
+            _notes(obj)["set_gateway"] = True
         elif not _KEEP.is_on(found):  # With the mark still on, the gateway goes back to whoever set it.
             wanted[_GATEWAY] = None
         return wanted
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         if _GATEWAY in names and _GATEWAY not in obj.props:
-            if obj.data.pop("set_gateway", None):
+            if _notes(obj).pop("set_gateway", None):
                 return ONCE_NOTED
             await _KEEP.take_off(obj.cloud, found)
         # Without the property, the agents that it is on are as good as any that Neutron would choose.
@@ -211,7 +221,7 @@ class RouterGateway(ResourceType):
         router, network = obj.props["router_id"], obj.props.get("network")
         if network is None:
             raise Failure("Property network not assigned")
-        if obj.id is None or obj.data.pop("lent", None):
+        if obj.id is None or _notes(obj).pop("lent", False):
             obj.id = f"{router}:{network}"
             return ONCE_NOTED
         found = await ROUTERS.update(obj.cloud, router, {_GATEWAY: {"network_id": network}})
@@ -225,12 +235,12 @@ class RouterGateway(ResourceType):
         # The gateway stays up meanwhile: Neutron would not remove one that floating IPs use.
         if router := await self._holding(obj):
             await _OFFERED.put_on(obj.cloud, router)
-        obj.data["lent"] = True
+        _notes(obj)["lent"] = True
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
         router = await ROUTERS.get(obj.cloud, obj.props["router_id"]) if obj.id else None
-        if router is None or (obj.data.get("lent") and not _OFFERED.is_on(router)):
+        if router is None or (_notes(obj).get("lent") and not _OFFERED.is_on(router)):
             return None
         if _KEEP.is_heeded(obj, router):
             return await _KEEP.leave_to_successor(obj, router)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
+from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
@@ -16,12 +17,22 @@ from calor.template.values import Json, same
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent, Standing
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import SHOW, Effect, Prop, old_spelling
 from calor.types.search import Creation, Search
 
 PORT_KEY = "port"
 _CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it when it leaves the first"
+
+
+class _Notes(TypedDict, total=False):
+    inherited: str  # the id of its port, if another resource made that and handed it over
+    moves_subnet: bool  # Its subnet comes from another router, so floating IPs may be unbound meanwhile.
+    lent: bool  # It has given its place to another resource.
+
+
+_notes = data_as(_Notes)
 
 
 def target_of(props: Json) -> tuple[str, str]:
@@ -126,7 +137,7 @@ class RouterInterface(ResourceType):
         return [gateway_of(props["router"])]
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
-        port = peer.data.get("inherited") or made.get(PORT_KEY)
+        port = _notes(peer).get("inherited") or made.get(PORT_KEY)
         return [port] if port and "subnet" in peer.props else []
 
     def _creation(self, obj: Instance) -> Creation:
@@ -134,48 +145,48 @@ class RouterInterface(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         offer = _offered(target_of(obj.props)[1])
-        if "inherited" not in obj.data and PORT_KEY not in obj.made:
+        if "inherited" not in _notes(obj) and PORT_KEY not in obj.made:
             for port in filter(offer.is_on, await PORTS.list(obj.cloud, {"tags": offer.tag})):
                 if port["device_id"] == obj.props["router"]:
-                    obj.data["inherited"] = port["id"]
+                    _notes(obj)["inherited"] = port["id"]
                     return ONCE_NOTED
                 if "port" in obj.props:
                     raise Failure(_CANNOT_MOVE)
-                obj.data["moves_subnet"] = True
+                _notes(obj)["moves_subnet"] = True
                 if waiting := await evict(obj, port["device_id"], obj.props["subnet"]):
                     return waiting
             if "subnet" in obj.props and (waiting := await _evict_overlapping(obj)):
                 return waiting
             await obj.make(PORT_KEY, lambda token: self._creation(obj))
-        if "inherited" in obj.data and (inherited := await self._port(obj)):
+        if "inherited" in _notes(obj) and (inherited := await self._port(obj)):
             await offer.take_off(obj.cloud, inherited)
         obj.id = "{}:{}={}".format(obj.props["router"], *target_of(obj.props))
-        if obj.data.get("moves_subnet") and (waiting := await unpark(obj)):
+        if _notes(obj).get("moves_subnet") and (waiting := await unpark(obj)):
             return waiting
-        obj.data.pop("moves_subnet", None)
+        _notes(obj).pop("moves_subnet", None)
         return None
 
     async def update(self, obj: Instance) -> Wait | None:
-        if obj.data.pop("lent", None):
+        if _notes(obj).pop("lent", None):
             if not await self._is_unclaimed(obj):
-                obj.data.pop("inherited", None)
+                _notes(obj).pop("inherited", None)
                 obj.forget(PORT_KEY)
             elif PORT_KEY in obj.made:
-                obj.data["inherited"] = obj.made[PORT_KEY]
+                _notes(obj)["inherited"] = obj.made[PORT_KEY]
             return ONCE_NOTED
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         # The connection stays up until the next holder decides: on the same router it need not be cut at all.
-        if not obj.data.get("lent") and (port := await self._port(obj)):
+        if not _notes(obj).get("lent") and (port := await self._port(obj)):
             await _offered(target_of(obj.props)[1]).put_on(obj.cloud, port)
-        obj.data["lent"] = True
+        _notes(obj)["lent"] = True
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if obj.id is None or obj.data.get("lent"):
+        if obj.id is None or _notes(obj).get("lent"):
             await unpark(obj, if_routed=True)  # After a rollback, those that it displaced have their route again.
-        if await (self._is_unclaimed(obj) if obj.data.get("lent") else self._port(obj)):
+        if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else self._port(obj)):
             # By subnet where there is one, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))
         return None
@@ -186,7 +197,7 @@ class RouterInterface(ResourceType):
         return [Dependent("port", port["id"], port["name"], Standing.PART)] if port else []
 
     async def _port(self, obj: Instance) -> Document | None:
-        id = obj.data.get("inherited") or obj.made.get(PORT_KEY)
+        id = _notes(obj).get("inherited") or obj.made.get(PORT_KEY)
         port = await PORTS.get(obj.cloud, id) if id else None
         return port if port and port["device_id"] == obj.props["router"] else None
 

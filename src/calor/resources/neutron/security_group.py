@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection as Names
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import TypedDict
 
 from calor.cloud.collection import SECURITY_GROUPS, Document
 from calor.resources.neutron import base
@@ -26,11 +27,22 @@ from calor.types.contract import SELF, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing, referring
 from calor.types.differences import by_hand, entries, is_due
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation
 
 OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) for version in ("IPv4", "IPv6")]
+
+
+class _Notes(TypedDict, total=False):
+    inherited: list[str]  # the ids of the rules that are the group's own, though calor did not make them
+    egress: list[Document]  # the egress rules that it was born with, which apply while the template states none
+    born_with: list[str]  # the ids of the ingress rules that Neutron gave it
+    found_with: list[str]  # the ids of the rules that an imported group keeps while its template states none
+
+
+_notes = data_as(_Notes)
 
 
 def wanted_rules(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
@@ -63,17 +75,17 @@ class _Rules:
         self.present = {meaning(rule): rule for rule in group["security_group_rules"]}
 
     def _is_own(self, rule: Document) -> bool:
-        is_inherited = rule["id"] in self.obj.data["inherited"] and not keep_mark(rule["id"]).is_on(self.group)
+        is_inherited = rule["id"] in _notes(self.obj)["inherited"] and not keep_mark(rule["id"]).is_on(self.group)
         return is_inherited or rule["id"] in self.obj.made.values()
 
     async def apply(self) -> Wait | None:
         obj = self.obj
-        if "inherited" not in obj.data:
+        if "inherited" not in _notes(obj):
             egress = [rule for rule in self.present.values() if rule["direction"] == "egress"]
-            obj.data["inherited"] = [rule["id"] for rule in egress]
-            obj.data["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
+            _notes(obj)["inherited"] = [rule["id"] for rule in egress]
+            _notes(obj)["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
             if not obj.changed and (born := [rule["id"] for rule in self.present.values() if rule not in egress]):
-                obj.data["born_with"] = born  # An operator can give every new group rules for ingress too.
+                _notes(obj)["born_with"] = born  # An operator can give every new group rules for ingress too.
             return ONCE_NOTED
         wanted, strays = self._wanted(), await self._strays() if by_hand("rules") in obj.changed else []
         # New rules come first, so that traffic which both the old and the new ones allow is never cut.
@@ -87,12 +99,12 @@ class _Rules:
         return None
 
     def _wanted(self) -> dict[str, Document]:
-        egress = self.obj.data.get("egress", [rule for rule in OPEN_EGRESS if meaning(rule) in self.present])
+        egress = _notes(self.obj).get("egress", [rule for rule in OPEN_EGRESS if meaning(rule) in self.present])
         return wanted_rules(self.obj.props["rules"], self.group["id"], egress)
 
     async def _strays(self) -> list[Document]:
         """The rules that neither the group nor a resource of any stack accounts for."""
-        data, wanted = self.obj.data, self._wanted()
+        data, wanted = _notes(self.obj), self._wanted()
         known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
         if not self.obj.props["rules"]:  # An imported group keeps its rules until the template states some.
             known.update(data.get("found_with", ()))
@@ -110,9 +122,9 @@ class _Rules:
                 return
             await RULES.delete(obj.cloud, rule["id"])  # Neutron cannot change a rule, nor hold its twin.
         elif rule and obj.changed:  # In a create, such a twin is our own request, whose reply was lost.
-            if rule["id"] not in obj.data["inherited"]:
+            if rule["id"] not in _notes(obj)["inherited"]:
                 await keep_mark(rule["id"]).put_on(obj.cloud, self.group)
-                obj.data["inherited"] = [*obj.data["inherited"], rule["id"]]
+                _notes(obj)["inherited"] = [*_notes(obj)["inherited"], rule["id"]]
             return
         if key in obj.made:
             obj.forget(key)
@@ -127,7 +139,7 @@ class _Rules:
             stated = wanted_rules(self.obj.old.get("rules", []), self.group["id"], [])
             if key in stated and not await self.obj.is_held(rule["id"]):
                 await RULES.delete(self.obj.cloud, rule["id"])
-            self.obj.data["inherited"] = [id for id in self.obj.data["inherited"] if id != rule["id"]]
+            _notes(self.obj)["inherited"] = [id for id in _notes(self.obj)["inherited"] if id != rule["id"]]
             await keep_mark(rule["id"]).take_off(self.obj.cloud, self.group)
 
 
@@ -140,9 +152,9 @@ async def _note_own_rules(existing: "Existing[SecurityGroup]") -> None:
     states_egress = any(rule["direction"] == "egress" for rule in obj.props["rules"])
     egress = [rule for rule in OPEN_EGRESS if states_egress or meaning(rule) in present]
     wanted = wanted_rules(obj.props["rules"], group["id"], egress)
-    obj.data.update(egress=egress, inherited=[id for key, id in present.items() if key in wanted])
+    _notes(obj).update({"egress": egress, "inherited": [id for key, id in present.items() if key in wanted]})
     if existing.keeps("rules"):
-        obj.data["found_with"] = [id for key, id in present.items() if key not in wanted]
+        _notes(obj)["found_with"] = [id for key, id in present.items() if key not in wanted]
 
 
 class SecurityGroup(NeutronType):
@@ -209,7 +221,7 @@ class SecurityGroup(NeutronType):
         return await super().compare(obj, found) | await _Rules(obj, found).drift()
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
-        return [*(id for key, id in made.items() if key != SELF), *peer.data.get("inherited", ())]
+        return [*(id for key, id in made.items() if key != SELF), *_notes(peer).get("inherited", ())]
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
         id = str(obj.id)
@@ -219,7 +231,7 @@ class SecurityGroup(NeutronType):
             referring(obj.cloud, RBAC_POLICIES, "object_id", id, "RBAC policy", Standing.PART),
         )
         declared = wanted_rules(obj.props.get("rules", []), id, OPEN_EGRESS)
-        own = {*obj.made.values(), *obj.data.get("inherited", ()), *obj.data.get("born_with", ())}
+        own = {*obj.made.values(), *_notes(obj).get("inherited", ()), *_notes(obj).get("born_with", ())}
 
         def inside(rule: Document) -> Dependent:
             is_own = rule["id"] in own or meaning(rule) in declared or not obj.props

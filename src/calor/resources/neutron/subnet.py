@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Collection as Names
 from collections.abc import Iterable
 from ipaddress import ip_network
+from typing import TypedDict
 
 from calor.cloud.collection import SUBNETS, Document
 from calor.resources.neutron import base
@@ -16,6 +17,7 @@ from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.differences import canonical, differ
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 
 _NO_GATEWAY = ("", "~")
@@ -23,12 +25,19 @@ _ADDRESS = [Custom("ip_addr")]
 _IPV6_MODES = [AllowedValues(["dhcpv6-stateful", "dhcpv6-stateless", "slaac"])]
 
 
+class _Notes(TypedDict, total=False):
+    chosen: Json  # what Neutron chose for the fields that the template left unstated
+
+
+_notes = data_as(_Notes)
+
+
 def _plain(cidr: str) -> str:
     return str(ip_network(cidr, strict=False))
 
 
 def _gateway(obj: Instance, found: Document) -> str | None:
-    chosen = obj.data.get("chosen", {}).get("gateway_ip")
+    chosen = _notes(obj).get("chosen", {}).get("gateway_ip")
     gateway: str | None = obj.props.get("gateway_ip", chosen)
     if gateway == "auto":
         return chosen or first_host(found["cidr"])
@@ -183,9 +192,9 @@ class Subnet(NeutronType):
         return fields
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        if "chosen" not in obj.data:
+        if "chosen" not in _notes(obj):
             chosen = {"gateway_ip", "allocation_pools"} - self.request(obj).keys()
-            obj.data["chosen"] = {name: found[name] for name in sorted(chosen)}
+            _notes(obj)["chosen"] = {name: found[name] for name in sorted(chosen)}
         return await super().complete(obj, found, names)
 
     async def changes(self, obj: Instance, found: Document) -> Document:
@@ -193,7 +202,7 @@ class Subnet(NeutronType):
 
         But where Neutron chose them at creation, it brings that choice back. Otherwise a rollback would lose them.
         """
-        wanted, chosen = await super().changes(obj, found), obj.data.get("chosen", {})
+        wanted, chosen = await super().changes(obj, found), _notes(obj).get("chosen", {})
         gateway = found["gateway_ip"]
         if "gateway_ip" in obj.changed:
             wanted["gateway_ip"] = gateway = _gateway(obj, found)
@@ -206,7 +215,7 @@ class Subnet(NeutronType):
         return [*changed, "allocation_pools"] if moves_pools else changed
 
     async def compare(self, obj: Instance, found: Document) -> Json:
-        drifted, props, chosen = await super().compare(obj, found), obj.props, obj.data.get("chosen")
+        drifted, props, chosen = await super().compare(obj, found), obj.props, _notes(obj).get("chosen")
         if list(map(canonical, found["dns_nameservers"])) != list(map(canonical, props["dns_nameservers"])):
             drifted["dns_nameservers"] = found["dns_nameservers"]
         if differ(found["host_routes"], props.get("host_routes", [])):

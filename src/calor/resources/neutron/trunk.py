@@ -2,6 +2,7 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable
+from typing import TypedDict
 
 from calor.cloud.collection import Document, neutron
 from calor.resources.neutron import base
@@ -11,13 +12,21 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.differences import entries, is_due
-from calor.types.rest import ONCE_NOTED
+from calor.types.notes import data_as
+from calor.types.rest import ONCE_NOTED, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
 
 TRUNKS = neutron("trunks")
 
 _UNLOCKED = "admin_state_up"
 _TAG = ("segmentation_type", "segmentation_id")
+
+
+class _Notes(TypedDict, total=False):
+    sub_ports: list[str]  # the ports that calor has added, or is about to
+
+
+_notes = data_as(_Notes)
 
 
 def _entries(props: Json) -> list[Json]:
@@ -93,15 +102,15 @@ class Trunk(NeutronType):
         return super().request(obj) | {"sub_ports": _sub_ports(obj.props)}
 
     async def update(self, obj: Instance) -> Wait | None:
-        if is_due(obj, "sub_ports") and not obj.scratch.get("sent"):
+        if is_due(obj, "sub_ports") and not rest_scratch(obj).get("sent"):
             wanted = _sub_ports(obj.props)
             # The note covers the ports of an update that failed half-way, which `old` never had.
-            own = {*obj.data.get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
-            if obj.data.get("sub_ports") != sorted(own):
-                obj.data["sub_ports"] = sorted(own)
+            own = {*_notes(obj).get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
+            if _notes(obj).get("sub_ports") != sorted(own):
+                _notes(obj)["sub_ports"] = sorted(own)
                 return ONCE_NOTED
             await self._carry(obj, await self.existing(obj), wanted, own)
-            obj.data["sub_ports"] = sorted(each["port_id"] for each in wanted)
+            _notes(obj)["sub_ports"] = sorted(each["port_id"] for each in wanted)
         return await super().update(obj)
 
     async def compare(self, obj: Instance, found: Document) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import FLAVORS, Document
 from calor.cloud.errors import NotFound
@@ -10,11 +10,19 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Instance
 from calor.types.linked import ByAction, ExtraSpecs, LinkedType, call_on
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 from calor.types.search import Creation
 
 _IS_PUBLIC = "os-flavor-access:is_public"
 _SPECS = ExtraSpecs("extra_specs", FLAVORS, "os-extra_specs")
+
+
+class _Notes(TypedDict, total=False):
+    id: str  # chosen and stored before the flavor is made
+
+
+_notes = data_as(_Notes)
 
 
 async def _projects(obj: Instance) -> list[str]:
@@ -87,7 +95,7 @@ class Flavor(LinkedType):
 
     def request(self, obj: Instance) -> Document:
         # An id of our own choosing tells this flavor from any other of its name.
-        id = _given_id(obj.props) or obj.data.setdefault("id", obj.runtime.new_id())
+        id = _given_id(obj.props) or _notes(obj).setdefault("id", obj.runtime.new_id())
         return super().request(obj) | {"id": id}
 
     def creation(self, obj: Instance, token: str) -> Creation:

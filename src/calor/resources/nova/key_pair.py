@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import TypedDict
 from urllib.parse import urlencode
 
 from calor.cloud.collection import KEY_PAIRS, Document
@@ -13,10 +14,19 @@ from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.fields import filled
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Prop
 from calor.types.search import Creation, Search
 
 _DOTS_IN_NAMES = "2.92"
+
+
+class _Notes(TypedDict, total=False):
+    public_key: str | None
+    private_key: str  # empty unless calor made the pair and was asked to save it
+
+
+_notes = data_as(_Notes)
 
 
 def _generate(kind: str, now: float) -> tuple[str, str]:
@@ -52,8 +62,8 @@ async def _note_keys(existing: "Existing[KeyPair]") -> None:
         raise Failure("Nova has no key pair of this name for this user; adopt the stack as the user who made it")
     if (in_heat := existing.facts.get("public_key")) and in_heat.strip() != public_key.strip():
         raise Failure("This user's key pair of that name is not the one that Heat made")
-    obj.data["public_key"] = public_key
-    obj.data.setdefault("private_key", existing.facts.get("private_key") or "")
+    _notes(obj)["public_key"] = public_key
+    _notes(obj).setdefault("private_key", existing.facts.get("private_key") or "")
 
 
 class KeyPair(ResourceType):
@@ -88,11 +98,11 @@ class KeyPair(ResourceType):
 
     async def create(self, obj: Instance) -> Wait | None:
         props, api = obj.props, KEY_PAIRS
-        if "public_key" not in obj.data and not props.get("public_key"):
+        if "public_key" not in _notes(obj) and not props.get("public_key"):
             now = obj.runtime.now()
             public, private = await obj.runtime.blocking(lambda: _generate(props.get("type", "ssh"), now))
-            obj.data.update(public_key=public, private_key=private if props["save_private_key"] else "")
-        mark = {"name": props["name"], "public_key": obj.data.setdefault("public_key", props.get("public_key"))}
+            _notes(obj).update({"public_key": public, "private_key": private if props["save_private_key"] else ""})
+        mark = {"name": props["name"], "public_key": _notes(obj).setdefault("public_key", props.get("public_key"))}
         if re.search("[.@]", props["name"]) and await obj.cloud.supports("compute", _DOTS_IN_NAMES):
             api = replace(api, version=_DOTS_IN_NAMES)
 
@@ -116,7 +126,7 @@ class KeyPair(ResourceType):
 
     async def _fetch(self, obj: Instance) -> Document | None:
         """Names are used again, so a pair of this name with another key is somebody else's."""
-        found, ours = await self._call(obj, "GET"), obj.data.get("public_key")
+        found, ours = await self._call(obj, "GET"), _notes(obj).get("public_key")
         return found if found and (ours is None or found["public_key"].strip() == ours.strip()) else None
 
     async def delete(self, obj: Instance) -> Wait | None:
@@ -128,6 +138,11 @@ class KeyPair(ResourceType):
         return Health.READY if await self._fetch(obj) else Health.GONE
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        found = await self._fetch(obj) if "show" in names or "public_key" not in obj.data else None
-        public_key = obj.data.get("public_key") or (found or {}).get("public_key")
-        return {"name": obj.id, "public_key": public_key, "private_key": obj.data.get("private_key", ""), "show": found}
+        found = await self._fetch(obj) if "show" in names or "public_key" not in _notes(obj) else None
+        public_key = _notes(obj).get("public_key") or (found or {}).get("public_key")
+        return {
+            "name": obj.id,
+            "public_key": public_key,
+            "private_key": _notes(obj).get("private_key", ""),
+            "show": found,
+        }

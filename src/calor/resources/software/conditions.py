@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
-from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, SwiftSignalHandle
+from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, HandleNotes, SwiftSignalHandle, handle_notes
 from calor.resources.software.waiting import SERVERS, STAND_IN, named, wait_for
 from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import Range
@@ -12,6 +12,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
 from calor.types.contract import Failure, Instance, Peer, ResourceType, Wait
 from calor.types.importer import ById, no_notes
+from calor.types.notes import scratch_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 _HANDLE = Prop("string", "The handle whose signals it counts.", required=True)
@@ -20,6 +21,15 @@ _DATA = Attr("string", "Each signal's data by its id, as JSON. Later signals are
 _LIMITS = [Range(1, 43200)]
 _LOOK_EVERY_S = 10
 _MOST_STAND_INS = 10_000
+
+
+class _Scratch(TypedDict, total=False):
+    senders: str  # the servers that may signal, as the message about the wait names them
+    look_at: float  # the `elapsed_s` at which to find those again
+    deadline: float
+
+
+_scratch = scratch_as(_Scratch)
 
 
 class WaitCondition(ResourceType):
@@ -78,32 +88,32 @@ class WaitCondition(ResourceType):
             tally = f"{count - missing} of {count} received" + (f" - {reasons}" if reasons else "")
             raise Failure(f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}")
         # Finding the senders walks the stack, which is too much to do for every signal.
-        if obj.elapsed_s >= obj.scratch.get("look_at", 0):
-            obj.scratch.update(senders=_senders(obj, handle), look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
-        what = f"{missing} of {count} signals to `{handle.name}` from {obj.scratch['senders']}"
-        deadline = obj.scratch.setdefault("deadline", obj.runtime.now() + left_s)
+        if obj.elapsed_s >= _scratch(obj).get("look_at", 0):
+            _scratch(obj).update({"senders": _senders(obj, handle), "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
+        what = f"{missing} of {count} signals to `{handle.name}` from {_scratch(obj)['senders']}"
+        deadline = _scratch(obj).setdefault("deadline", obj.runtime.now() + left_s)
         seconds = signals.look_again_s(obj.elapsed_s) if temp_urls.own_container(handle.data) else _LOOK_EVERY_S
         return wait_for(obj, what, deadline, min(left_s, seconds))
 
     def _report_failures(self, obj: Instance, handle: Peer) -> None:
         """A failure ends one attempt. The next waits for new signals, or a mended stack could never complete."""
-        now, reported = obj.runtime.now(), handle.data.get("reported", {})
+        now, reported = obj.runtime.now(), handle_notes(handle).get("reported", {})
         began = now - obj.elapsed_s
         fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}
         if fresh:
-            obj.tell(handle, {"reported": reported | dict.fromkeys(fresh, now)})
+            obj.tell(handle, dict(HandleNotes(reported=reported | dict.fromkeys(fresh, now))))
             raise Failure(f"{self.label}Failure: {';'.join(fresh.values())}")
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         if (handle := self._handle(obj)) is None:
             return {self._key("data"): ""}
         field = HANDLES[handle.implementation].fields.data
-        data = {id: entry[field] for id, entry in handle.data.get("metadata", {}).items()}
+        data = {id: entry[field] for id, entry in handle_notes(handle).get("metadata", {}).items()}
         return {self._key("data"): json.dumps(data)}
 
 
 def _reasons(handle: Peer, status: str) -> dict[str, str]:
-    fields, received = HANDLES[handle.implementation].fields, handle.data.get("metadata", {})
+    fields, received = HANDLES[handle.implementation].fields, handle_notes(handle).get("metadata", {})
     return {id: str(entry[fields.reason]) for id, entry in received.items() if entry[fields.status] == status}
 
 
@@ -115,10 +125,10 @@ def _senders(obj: Instance, handle: Peer) -> str:
 def _answer(obj: Instance, handle: Peer, missing: int, is_unsignalled: bool) -> None:
     if missing > _MOST_STAND_INS:
         raise Failure(f"No guest will signal, and calor makes up at most {_MOST_STAND_INS} signals")
-    data = dict(handle.data)
+    data = handle_notes(handle).copy()
     for _ in range(missing):
         HANDLES[handle.implementation].receive(data, {})
-    obj.tell(handle, data)
+    obj.tell(handle, dict(data))
     if not is_unsignalled:
         obj.note(STAND_IN)
 

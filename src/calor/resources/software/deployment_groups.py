@@ -1,7 +1,7 @@
 """One config, deployed to several servers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, TypedDict, cast
 
 from calor.resources.heat.rolling import MAX_BATCH_SIZE, PAUSE_TIME, Policy, in_batches
 from calor.resources.software import targets
@@ -30,6 +30,10 @@ _OF_EACH = {
     "deploy_status_codes": "deploy_status_code",
 }
 _BATCHES = {"max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME}
+
+
+class _Notes(TypedDict, total=False):
+    keys: Secret  # the hidden keys of `servers`, by the name of the member that stands for each
 
 
 class SoftwareDeploymentGroup(NestingType):
@@ -70,7 +74,7 @@ class SoftwareDeploymentGroup(NestingType):
             members.append(member(name, self.member_type, at / "servers" / name, {**shared, "server": server}))
             if name != key:
                 keys[name] = key
-        return Expansion(generated(members, at), data={"keys": Secret(keys)} if keys else {})
+        return Expansion(generated(members, at), data=dict(_Notes(keys=Secret(keys))) if keys else {})
 
     def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         shared = {key: value for key, value in request.props.items() if key != "servers"}
@@ -82,7 +86,7 @@ class SoftwareDeploymentGroup(NestingType):
         return in_batches(request, expansion, changing, policy) if policy else expansion
 
     def nested_attribute(self, nested: Nested, data: Json, path: Sequence[Value], at: Place) -> Value:
-        name, keys = _OF_EACH.get(path[0], path[0]), reveal(data.get("keys", {}))
+        name, keys = _OF_EACH.get(path[0], path[0]), reveal(cast(_Notes, data).get("keys", {}))
         results = {keys.get(each, each): nested.attribute(each, [name], at) for each in nested.names}
         if keys and not path[1:] and (unknown := first_unknown(results)):
             return Unknown(unknown.source)

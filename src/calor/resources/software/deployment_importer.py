@@ -1,10 +1,13 @@
 """Taking a deployment over from Heat, without running it again."""
 
+from typing import cast
+
 from calor.resources import guests
 from calor.resources.heat.configs import config_fields, config_in_heat
 from calor.template.values import Json
 from calor.types.contract import ResourceType
 from calor.types.importer import ById, Caveat, Existing, HeatResource
+from calor.types.software import Deployment, deployment_notes
 
 _FIELDS = ("config_id", "action", "status", "status_reason", "input_values", "output_values")
 _NOT_RUN_AGAIN = Caveat(
@@ -28,11 +31,13 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
         declared = [each for each in derived.get("inputs") or () if not each["name"].startswith("deploy_")]
         source = config_fields(derived) | {"inputs": declared}
     if source is not None:
-        obj.data["source"] = source
+        deployment_notes(obj)["source"] = source
     if deployment:
         guests.mint(obj)
         # The derived config keeps its id, so an agent that comes over to calor does not run it again.
-        obj.data["deployment"] = {name: deployment.get(name) for name in _FIELDS} | {"config": derived}
+        deployment_notes(obj)["deployment"] = cast(
+            Deployment, {name: deployment.get(name) for name in _FIELDS} | {"config": derived}
+        )
         obj.server_id = obj.props["server"]
 
 

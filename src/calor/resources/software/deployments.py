@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
+from typing import TypedDict
 
 from calor.model import COMPLETE, FAILED, IN_PROGRESS
 from calor.resources import guests, halted_servers
@@ -16,7 +17,9 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known, reveal, same
 from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, ScriptFailed, Wait
+from calor.types.notes import scratch_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.types.software import deployment_notes, deployment_of
 
 Find = Callable[[Value], Peer | Unknown | None]
 
@@ -49,11 +52,20 @@ STRUCTURED = {
 }
 _RESULTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _CODE = "deploy_status_code"
-# In `data`: the config that a guest's credential must name. If absent, the credential names none either.
-_AWAITED = "awaited_config"
 _LOOK_EVERY_S = 10
 _REPORT_BYTES = 1024 * 1024  # heat-agents trims what it reports to fit this
 _STAND_INS = {"Number": "0", "Json": "{}", "Boolean": "false"}
+
+
+class _Scratch(TypedDict, total=False):
+    offered: bool  # This action's config is in the server's metadata.
+    mirrored: bool  # It is in the copy in Swift too, if the server has one.
+    withdrawn: bool  # It has been taken out of the metadata again, for deletion.
+    who: str  # the server, as the message about the wait names it
+    look_at: float  # the `elapsed_s` at which to check on the server again
+
+
+_scratch = scratch_as(_Scratch)
 
 
 def _reported(description: str) -> Attr:
@@ -96,7 +108,7 @@ class SoftwareDeployment(ResourceType):
 
     def outgrown(self, props: Json, data: Json, find: Find) -> bool | None:
         """An input that is marked `replace_on_change` has a new value."""
-        before = data.get("deployment", {}).get("config", {}).get("inputs", [])
+        before = deployment_of(data).get("config", {}).get("inputs", [])
         config = find(props["config"]) if props.get("config") else None
         declared = reveal(config.props.get("inputs", [])) if isinstance(config, Peer) else before
         values, old = props.get("input_values", {}), {each["name"]: each["value"] for each in before}
@@ -117,10 +129,14 @@ class SoftwareDeployment(ResourceType):
         return await _run(obj, "UPDATE") if obj.changed else None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        if "source" in obj.data and not obj.scratch.get("withdrawn") and (wait := await _run(obj, "DELETE")):
+        if (
+            "source" in deployment_notes(obj)
+            and not _scratch(obj).get("withdrawn")
+            and (wait := await _run(obj, "DELETE"))
+        ):
             return wait
-        if "deployment" in obj.data and (server := await _mirrored_server(obj)):
-            obj.server_id, obj.scratch["withdrawn"] = None, True
+        if "deployment" in deployment_notes(obj) and (server := await _mirrored_server(obj)):
+            obj.server_id, _scratch(obj)["withdrawn"] = None, True
             await obj.mirror(server)
         return await temp_urls.close_own(obj)
 
@@ -135,24 +151,24 @@ class SoftwareDeployment(ResourceType):
             raise Invalid("bad-signal", "A deployment's signal is a JSON object that holds its outputs")
 
     def signal(self, obj: Instance, details: Value) -> str | None:
-        if obj.data.get("deployment", {}).get("status") != IN_PROGRESS:
+        if deployment_notes(obj).get("deployment", {}).get("status") != IN_PROGRESS:
             return None
         # A signal from a user names no config, and is about the one that is awaited.
-        awaited = obj.data.get(_AWAITED, "")
+        awaited = deployment_notes(obj).get("awaited_config", "")
         if (details or {}).get(guests.REPORTS_ON, awaited) != awaited:
             return f"Signal: deployment {obj.id} ignored a report on an earlier config"
-        return _take(obj, details or {})
+        return _record_report(obj, details or {})
 
     async def observe(self, obj: Instance) -> Health:
-        if obj.scratch.get("withdrawn"):
+        if _scratch(obj).get("withdrawn"):
             return Health.GONE
-        status = obj.data.get("deployment", {}).get("status")
+        status = deployment_notes(obj).get("deployment", {}).get("status")
         return Health.BROKEN if status == FAILED else Health.BUSY if status == IN_PROGRESS else Health.READY
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        deployment = obj.data.get("deployment", {})
+        deployment = deployment_notes(obj).get("deployment", {})
         values = deployment.get("output_values") or {}
-        declared = obj.data.get("source", {}).get("outputs") or ()
+        declared = deployment_notes(obj).get("source", {}).get("outputs") or ()
         shown = {key: value for key, value in deployment.items() if key != "config"}
         return {
             **{name: values.get(name) for name in _RESULTS},
@@ -174,31 +190,30 @@ def _now(obj: Instance) -> str:
 
 async def _source(obj: Instance, action: str) -> Json:
     """The config is remembered, since it may be gone by the time of a later action."""
-    if action in ("CREATE", "UPDATE") or "source" not in obj.data:
+    if action in ("CREATE", "UPDATE") or "source" not in deployment_notes(obj):
         id = obj.props.get("config")
         config = await obj.software_config(id) if id else {}
         if config is None:
             raise Failure(f"Software config with id {id} not found")
-        obj.data["source"] = config
-    source: Json = obj.data["source"]
-    return source
+        deployment_notes(obj)["source"] = config
+    return deployment_notes(obj)["source"]
 
 
 async def _run(obj: Instance, action: str) -> Wait | None:
-    if "offered" not in obj.scratch:
+    if "offered" not in _scratch(obj):
         config = await _source(obj, action)
         if action not in actions_of(obj.props, config) or (action == "DELETE" and await _never_ran(obj)):
             return None
         if signals.is_wanted(obj.props):
             await temp_urls.open_own(obj)
         _offer(obj, config, action)
-    if "mirrored" not in obj.scratch:
+    if "mirrored" not in _scratch(obj):
         if server := await _mirrored_server(obj):
             await obj.mirror(server)
-        obj.scratch["mirrored"] = True
+        _scratch(obj)["mirrored"] = True
     if signals.is_wanted(obj.props):
         await _collect(obj)
-    deployment = obj.data["deployment"]
+    deployment = deployment_notes(obj)["deployment"]
     if deployment["status"] == FAILED:
         code = str((deployment["output_values"] or {}).get(_CODE))
         exit_code = int(code) if re.fullmatch("-?[0-9]{1,9}", code) and code != "0" else None
@@ -214,31 +229,31 @@ async def _mirrored_server(obj: Instance) -> str | None:
 
 async def _collect(obj: Instance) -> None:
     """Take the report that the agent has left in Swift, if it has."""
-    deployment, container = obj.data["deployment"], temp_urls.own_container(obj.data)
+    deployment, container = deployment_notes(obj)["deployment"], temp_urls.own_container(obj.data)
     if not container or deployment["status"] != IN_PROGRESS:
         return
     report = await storage.get(obj.cloud, container, deployment["config_id"], _REPORT_BYTES)
     if report and deployment["status"] == IN_PROGRESS:  # A user may have signalled meanwhile.
         try:
-            obj.note(_take(obj, signals.parse(report.body, _REPORT_BYTES)))
+            obj.note(_record_report(obj, signals.parse(report.body, _REPORT_BYTES)))
         except Invalid as error:
-            deployment.update(status=FAILED, status_reason=f"Its signal could not be used: {error.message}")
+            deployment.update({"status": FAILED, "status_reason": f"Its signal could not be used: {error.message}"})
 
 
 async def _never_ran(obj: Instance) -> bool:
     """Its server has neither polled nor reported, so there is nothing to undo and nobody to ask."""
-    deployment = obj.data.get("deployment", {})
+    deployment = deployment_notes(obj).get("deployment", {})
     if deployment.get("status") != IN_PROGRESS or deployment["output_values"] is not None:
         return False
     server = await obj.foreign(obj.props["server"])
-    return server is not None and guests.POLLED not in server.data
+    return server is not None and guests.first_polled_at(server.data) is None
 
 
 def _offer(obj: Instance, config: Json, action: str) -> None:
     guests.mint(obj)
-    derived, former = derive(obj, config, action), obj.data.get("deployment", {})
+    derived, former = derive(obj, config, action), deployment_notes(obj).get("deployment", {})
     waits = obj.props["signal_transport"] != "NO_SIGNAL"
-    obj.data["deployment"] = {
+    deployment_notes(obj)["deployment"] = {
         "config": derived | {"creation_time": _now(obj)},
         "config_id": derived["id"],
         "action": action,
@@ -246,23 +261,26 @@ def _offer(obj: Instance, config: Json, action: str) -> None:
         "status_reason": "Deploy data available" if waits else "Not waiting for outputs signal",
         "input_values": obj.props.get("input_values"),
         "output_values": former.get("output_values"),
-        **({"updated_time": _now(obj)} if former else {}),
     }
-    obj.data[_AWAITED] = derived["id"]
-    obj.server_id, obj.scratch["offered"] = obj.props["server"], True
+    if former:
+        deployment_notes(obj)["deployment"]["updated_time"] = _now(obj)
+    deployment_notes(obj)["awaited_config"] = derived["id"]
+    obj.server_id, _scratch(obj)["offered"] = obj.props["server"], True
 
 
 async def _wait(obj: Instance, action: str) -> Wait | None:
     if obj.guest_endpoint.is_unattended:
-        outputs = [each for each in obj.data["deployment"]["config"]["outputs"] if not each.get("error_output")]
+        outputs = [
+            each for each in deployment_notes(obj)["deployment"]["config"]["outputs"] if not each.get("error_output")
+        ]
         values = {each["name"]: _STAND_INS.get(each.get("type", ""), "") for each in outputs}
-        _take(obj, {"deploy_stdout": "", "deploy_stderr": "", _CODE: 0, **values})
+        _record_report(obj, {"deploy_stdout": "", "deploy_stderr": "", _CODE: 0, **values})
         obj.note(STAND_IN)
         return None
     uses_swift = signals.is_wanted(obj.props)
     is_deaf = obj.guest_endpoint.base_url is None and not uses_swift
     # Every signal to the stack wakes this, and need not cost a call to the cloud.
-    if obj.elapsed_s >= obj.scratch.get("look_at", 0) or is_deaf:
+    if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or is_deaf:
         server = await obj.foreign(obj.props["server"])
         # An id that calor has never seen need not be one of Nova's.
         machine = await targets.machine(obj, server) if server or action == "DELETE" else {}
@@ -272,34 +290,33 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
             obj.note("Its server is gone, so its config was not run")
             return None
         is_silent = targets.is_silent(machine, obj.elapsed_s)
-        if is_silent and action == "DELETE" and obj.data["deployment"]["status"] == IN_PROGRESS:
+        if is_silent and action == "DELETE" and deployment_notes(obj)["deployment"]["status"] == IN_PROGRESS:
             raise halted_servers.blocked(machine, "run the deployment's DELETE action")
         if uses_swift and obj.guest_endpoint.base_url is None and targets.polled_url(server):
             raise Failure(f"It runs on {action}, and nothing listens for its server's polls; add --listen ADDRESS")
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
         who += f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
-        obj.scratch.update(who=who, look_at=obj.elapsed_s + _LOOK_EVERY_S - 1)
-        if obj.data["deployment"]["status"] != IN_PROGRESS:  # The signal came while the cloud was being asked.
+        _scratch(obj).update({"who": who, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
+        if (
+            deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS
+        ):  # The signal came while the cloud was being asked.
             return Wait("its outputs", 0)
     if is_deaf:
         raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")
     seconds = signals.look_again_s(obj.elapsed_s) if uses_swift else _LOOK_EVERY_S
-    return wait_for(obj, f"the outputs of its {action} from {obj.scratch['who']}", None, seconds)
+    return wait_for(obj, f"the outputs of its {action} from {_scratch(obj)['who']}", None, seconds)
 
 
-def _take(obj: Instance, details: Json) -> str:
-    deployment, code = obj.data["deployment"], details.get(_CODE)
+def _record_report(obj: Instance, details: Json) -> str:
+    deployment, code = deployment_notes(obj)["deployment"], details.get(_CODE)
     given = [each for each in deployment["config"]["outputs"] if each["name"] in details]
     exited = bool(code) and str(code) != "0"
     faults = {_CODE: f"Deployment exited with non-zero status code: {code}"} if exited else {}
     faults |= {each["name"]: details[each["name"]] for each in given if each.get("error_output")}
     values = {name: details.get(name) for name in (*(each["name"] for each in given), *_RESULTS)}
     reason = ", ".join(f"{name} : {fault}" for name, fault in faults.items())
-    deployment.update(
-        output_values=(deployment["output_values"] or {}) | values,
-        status=FAILED if faults else COMPLETE,
-        status_reason=reason or "Outputs received",
-        updated_time=_now(obj),
-    )
+    deployment["output_values"] = (deployment["output_values"] or {}) | values
+    deployment["status"], deployment["status_reason"] = FAILED if faults else COMPLETE, reason or "Outputs received"
+    deployment["updated_time"] = _now(obj)
     outcome = f"failed ({code})" if exited else "failed" if faults else "succeeded"
     return f"Signal: deployment {obj.id} {outcome}"

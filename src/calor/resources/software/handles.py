@@ -13,12 +13,23 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.importer import ById, Existing, HeatResource
+from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
 
 SUCCESS, FAILURE = "SUCCESS", "FAILURE"
 TRANSPORTS = ("CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL")
 _SIGNAL_BYTES = 64 * 1024
 _HANDLE_BYTES = 4 * 1024 * 1024
+
+
+class HandleNotes(guests.GuestNotes, total=False):
+    bytes: int  # the size of the signals in `metadata`
+    seen: list[str]  # the timestamps of the signals that have been collected from Swift
+    reported: dict[str, float]  # when each failure ended a wait, by the signal's id
+    endpoint: str  # Heat's URL in Swift, after a takeover
+
+
+handle_notes = data_as(HandleNotes)
 
 
 class Fields(NamedTuple):
@@ -37,10 +48,10 @@ async def _keep_signals(existing: "Existing[Handle]") -> None:
     obj, fields = existing.obj, existing.type.fields
     guests.mint(obj)
     if endpoint := existing.facts.get("endpoint"):
-        obj.data["endpoint"] = endpoint
+        handle_notes(obj)["endpoint"] = endpoint
     for id, entry in existing.facts.get("metadata", {}).items():
         if isinstance(entry, dict) and fields.status in entry:
-            existing.type.receive(obj.data, {**entry, fields.id: id})
+            existing.type.receive(handle_notes(obj), {**entry, fields.id: id})
 
 
 class Handle(ResourceType):
@@ -78,18 +89,19 @@ class Handle(ResourceType):
         """For a condition: take the signals that guests have left in Swift, each once."""
         if not (container := temp_urls.own_container(handle.data)):
             return
-        found = await signals.unseen(obj.cloud, container, set(handle.data.get("seen", ())), _SIGNAL_BYTES)
+        found = await signals.unseen(obj.cloud, container, set(handle_notes(handle).get("seen", ())), _SIGNAL_BYTES)
         # Another condition may have taken some meanwhile.
-        for time in [each for each in found if each not in handle.data.get("seen", ())]:
+        for time in [each for each in found if each not in handle_notes(handle).get("seen", ())]:
             try:
                 given = signals.parse(found[time].body, _SIGNAL_BYTES)
                 self.check_signal({}, details := {name: given[name] for name in self.fields if name in given})
             except Invalid as error:  # Its sender was not told, and will not try again.
                 reason = f"A signal could not be used: {error.message}"
                 details = {self.fields.status: FAILURE, self.fields.reason: reason}
-            data = dict(handle.data)
+            data = handle_notes(handle).copy()
             entry = self.receive(data, details)
-            obj.tell(handle, data | {"seen": [*data.get("seen", ()), time]})
+            data["seen"] = [*data.get("seen", ()), time]
+            obj.tell(handle, dict(data))
             obj.note(self._news(entry))
 
     def _news(self, entry: Json) -> str:
@@ -117,9 +129,9 @@ class Handle(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         if details is None and self.needs_every_field:
             return None
-        return self._news(self.receive(obj.data, details or {}))
+        return self._news(self.receive(handle_notes(obj), details or {}))
 
-    def receive(self, data: Json, details: Json) -> Json:
+    def receive(self, data: HandleNotes, details: Json) -> Json:
         """Add a signal to a handle's data. One with an id that was seen before takes that one's place."""
         fields, received = self.fields, data.setdefault("metadata", {})
         number = len(received) + 1
@@ -165,7 +177,7 @@ class WaitConditionHandle(Handle):
         transport, endpoint = obj.props.get("signal_transport"), guests.heat_signal_url(obj)
         if url := temp_urls.own_url(obj.data, "PUT", signals.OBJECT):
             return {"signal": json.dumps({"alarm_url": url})}
-        if transport == "NO_SIGNAL" or endpoint is None or "secret" not in obj.data:
+        if transport == "NO_SIGNAL" or endpoint is None or "secret" not in handle_notes(obj):
             return {"signal": "{}"}
         if transport == "CFN_SIGNAL":
             return {"signal": json.dumps({"alarm_url": guests.signed_url(obj, "waitcondition")})}
@@ -230,7 +242,9 @@ class SwiftSignalHandle(Handle):
         return True
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        url = temp_urls.own_url(obj.data, "PUT", signals.OBJECT) or obj.data.get("endpoint")  # Heat's, if adopted.
+        url = temp_urls.own_url(obj.data, "PUT", signals.OBJECT) or handle_notes(obj).get(
+            "endpoint"
+        )  # Heat's, if adopted.
         return {"token": "", "endpoint": url, "curl_cli": url and f"curl -i -X PUT {shlex.quote(url)}"}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import SERVERS, Document
 from calor.resources import halted_servers
+from calor.resources.guests import kept_metadata
 from calor.template.diagnostics import Invalid
 from calor.template.values import Unknown, Value, reveal
 from calor.types.contract import Instance, Peer
@@ -31,14 +32,14 @@ def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]
         message = f"The {FORMAT} of `{server.name}` is {format}, and deployments need {SOFTWARE_CONFIG}"
         hint = f"set {FORMAT}: {SOFTWARE_CONFIG} on it" + (", which replaces it" if server.id else "")
         yield Invalid("cannot-deploy", message, "server", hint=hint)
-    elif server.data.get("metadata") == {"deployments": []}:
+    elif kept_metadata(server.data) == {"deployments": []}:
         message = f"`{server.name}` was made while nothing listened for guests, so its agent has no address to poll"
         yield Invalid("cannot-deploy", message, "server", hint="replace it, with --listen or on a calor server")
 
 
 def polled_url(server: Peer | None) -> str | None:
     """Where its agent asks calor for metadata, if it does."""
-    agent = server.data.get("metadata", {}).get("os-collect-config", {}) if server else {}
+    agent = kept_metadata(server.data).get("os-collect-config", {}) if server else {}
     return agent.get("cfn", {}).get("metadata_url") or agent.get("heat", {}).get("auth_url") or None
 
 

@@ -1,6 +1,7 @@
 """Users and keys that live in calor, for guests that read metadata with heat-cfntools."""
 
 from collections.abc import Callable, Collection, Iterable
+from typing import cast
 
 from calor.resources import guests
 from calor.template.constraints import AllowedValues
@@ -8,7 +9,17 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
 from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.importer import ById, Existing
+from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
+
+
+class _Notes(guests.GuestNotes, total=False):
+    policies: list[str]  # of a user: the names of its access policies
+    user: str | None  # of a key: the id of its user's record
+    is_inactive: bool
+
+
+_notes = data_as(_Notes)
 
 
 async def _create_anew(existing: Existing[ResourceType]) -> None:
@@ -20,6 +31,20 @@ _WITH_NEW_ID = ById(_create_anew, keeps_id=False)
 
 def _names(given: Value) -> list[str]:
     return [each for each in given if isinstance(each, str)] if isinstance(given, list) else []
+
+
+def is_inactive(data: Json) -> bool:
+    return bool(cast(_Notes, data).get("is_inactive"))
+
+
+def user_of_key(data: Json) -> str | None:
+    """The id of the user's record; None unless these are an access key's notes."""
+    return cast(_Notes, data).get("user")
+
+
+def policies_of(data: Json) -> list[str] | None:
+    """None unless these are a user's notes."""
+    return cast(_Notes, data).get("policies")
 
 
 class AccessPolicy(ResourceType):
@@ -64,10 +89,10 @@ class User(ResourceType):
         return (("Policies", name, AccessPolicy.name) for name in _names(props.get("Policies")))
 
     async def create(self, obj: Instance) -> Wait | None:
-        obj.id, obj.data["policies"] = obj.guest_endpoint.record_id, _names(obj.props.get("Policies"))
+        obj.id, _notes(obj)["policies"] = obj.guest_endpoint.record_id, _names(obj.props.get("Policies"))
         if password := obj.props.get("LoginProfile", {}).get("Password"):
             guests.mint(obj)
-            obj.data["password"] = password
+            _notes(obj)["password"] = password
         return None
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
@@ -106,10 +131,10 @@ class AccessKey(ResourceType):
         if user is None or user.implementation != User.name:
             raise Failure(f"could not find user {obj.props['UserName']}")
         guests.mint(obj)
-        obj.id, obj.data["user"] = obj.guest_endpoint.record_id, user.record_id
-        obj.data["is_inactive"] = obj.props.get("Status") == "Inactive"
+        obj.id, _notes(obj)["user"] = obj.guest_endpoint.record_id, user.record_id
+        _notes(obj)["is_inactive"] = obj.props.get("Status") == "Inactive"
         return None
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        secret = guests.secret_key(obj.data) if "secret" in obj.data else None
+        secret = guests.secret_key(obj.data) if "secret" in _notes(obj) else None
         return {"UserName": obj.props.get("UserName"), "SecretAccessKey": secret}

@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import TypedDict
 
-from calor.resources.guests import POLLED
+from calor.resources.guests import first_polled_at
 from calor.resources.swift.mirrors import is_wanted
 from calor.types.contract import Instance, Peer, Wait
+from calor.types.notes import scratch_as
 
 SERVERS = ("OS::Nova::Server", "OS::Heat::DeployedServer", "AWS::EC2::Instance")
 STAND_IN = "No guest runs here, so calor answered in its place"
 _NAMED_AT_MOST = 3
+
+
+class _Scratch(TypedDict, total=False):
+    told: bool  # An event has said what it waits for.
+
+
+_scratch = scratch_as(_Scratch)
 
 
 def moment(time: float) -> str:
@@ -22,7 +31,7 @@ def named(servers: Sequence[Peer]) -> str:
     def one(server: Peer) -> str:
         if is_wanted(server.props):
             return f"`{server.name}` (polls Swift, where calor cannot see it)"
-        polled = server.data.get(POLLED)
+        polled = first_polled_at(server.data)
         return f"`{server.name}` ({f'first polled at {moment(polled)}' if polled else 'has never polled'})"
 
     more = len(servers) - _NAMED_AT_MOST
@@ -33,7 +42,7 @@ def wait_for(obj: Instance, what: str, deadline: float | None, seconds: float) -
     """Until a signal comes, or for `seconds`. The first wait of an action is also told in an event."""
     ends = [each for each in (deadline, obj.deadline) if each is not None]
     why = what + (f", until {moment(min(ends))}" if ends else "")
-    if not obj.scratch.get("told"):
-        obj.scratch["told"] = True
+    if not _scratch(obj).get("told"):
+        _scratch(obj)["told"] = True
         obj.note_wait(why)
     return Wait(why, seconds, for_signal=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from typing import TypedDict
 from urllib.parse import urlsplit
 
 from calor.resources.swift import storage
@@ -11,6 +12,7 @@ from calor.template.values import MASK, Json, Value
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.differences import discreet, entries, is_due
 from calor.types.fields import as_strings, filled
+from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
 
 _MARK = "x-container-meta-calor-owner"
@@ -23,6 +25,13 @@ _SITE = {
     "DomainName": Attr("string", "The host that serves it."),
     "WebsiteURL": Attr("string", "Its URL.", echoes=["name"]),
 }
+
+
+class _Notes(TypedDict, total=False):
+    mark: str  # on the container, to show that this resource made it
+
+
+_notes = data_as(_Notes)
 
 
 def _unsendable(key: Value, value: Value, *path: str | int) -> Iterator[Invalid]:
@@ -68,12 +77,12 @@ class _Base(ResourceType):
 
     async def _fetch(self, obj: Instance) -> storage.Headers | None:
         """Names are used again, so a container without the mark is somebody else's. An adopted one has no mark."""
-        found, mark = await storage.head(obj.cloud, _name(obj)), obj.data.get("mark")
+        found, mark = await storage.head(obj.cloud, _name(obj)), _notes(obj).get("mark")
         is_ours = found and (found.get(_MARK) == mark if mark else obj.id)
         return found if is_ours else None
 
     async def create(self, obj: Instance) -> Wait | None:
-        name, mark = _name(obj), obj.data.setdefault("mark", obj.guest_endpoint.record_id)
+        name, mark = _name(obj), _notes(obj).setdefault("mark", obj.guest_endpoint.record_id)
         if (found := await storage.head(obj.cloud, name)) and found.get(_MARK) != mark:
             raise Failure(f"A container named {name} already exists; to use it as it is, give it as external_id")
         headers = await self.headers(obj) | {_MARK: mark}
@@ -226,7 +235,7 @@ class Bucket(_Base):
 
     async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:
         """The owner is whichever user made it. If that was through Heat, the ACLs hold names."""
-        project = (await obj.cloud.session()).project_id if "mark" in obj.data else "[^,.*:][^:]*"
+        project = (await obj.cloud.session()).project_id if "mark" in _notes(obj) else "[^,.*:][^:]*"
         owner = re.compile(rf"{project}:[^*]+")
         one, other = ([owner.sub("owner", each) for each in _grants(acl)] for acl in (real, wanted))
         return one == other

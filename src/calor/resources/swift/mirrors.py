@@ -10,6 +10,7 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable, Iterable
 from email.utils import parsedate_to_datetime
+from typing import NotRequired, TypedDict, cast
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NotFound
@@ -20,12 +21,26 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import filled
+from calor.types.notes import data_as
 
-MIRRORS = "mirrors"
-BEHIND = "mirrors_behind"  # in `data`, from a change that is no step of any resource until the mirrors have it
 TRANSPORT, PLACE, POLL_TEMP_URL = "software_config_transport", "deployment_swift_data", "POLL_TEMP_URL"
-_CLOSING = "mirrors_closing"
 _MARK, _SHARED = "x-object-meta-calor-owner", "x-container-meta-calor-mirrors"
+
+
+class Mirror(TypedDict):
+    container: str
+    name: str
+    mark: str  # on the object, to show whose it is: the ids of the root stack and of the server's record
+    taken_from: NotRequired[str]  # the record of the server that had the object before
+
+
+class _Notes(TypedDict, total=False):
+    mirrors: list[Mirror]  # oldest first
+    mirrors_closing: bool  # They are being deleted, so nobody may write them again.
+    mirrors_behind: str  # the id of a change that no resource's step will write to them
+
+
+_notes = data_as(_Notes)
 
 
 def problems(props: Json, has_agent: bool = True) -> Iterable[Invalid]:
@@ -43,12 +58,12 @@ def is_wanted(props: Json) -> bool:
 
 async def equip(obj: Instance) -> None:
     """Give a server's agent its settings, and a mirror if it polls one. `publish` then fills that."""
-    obj.data.pop(_CLOSING, None)
+    _notes(obj).pop("mirrors_closing", None)
     guests.equip(obj, obj.props[TRANSPORT], await _open(obj) if is_wanted(obj.props) else None)
 
 
 async def publish(obj: Instance) -> None:
-    if obj.data.get(MIRRORS):
+    if _notes(obj).get("mirrors"):
         await obj.mirror(obj.guest_endpoint.record_id)
 
 
@@ -62,7 +77,7 @@ async def _open(obj: Instance) -> str | None:
     else:
         container, name = await temp_urls.open_own(obj), given.get("object") or "metadata"
         url = temp_urls.own_url(obj.data, "GET", name)
-    mirrors = obj.data.get(MIRRORS, [])
+    mirrors = _notes(obj).get("mirrors", [])
     mirror = next((each for each in mirrors if (each["container"], each["name"]) == (container, name)), None)
     mirror = mirror or {"container": container, "name": name, "mark": f"{where.root_id} {where.record_id}"}
     if (found := await storage.head(obj.cloud, container, name)) and found.get(_MARK) != mirror["mark"]:
@@ -70,7 +85,7 @@ async def _open(obj: Instance) -> str | None:
         if root_id != where.root_id:
             raise Failure(f"The object {name} in the container {container} already exists, and is not this stack's")
         mirror["taken_from"] = record_id  # the server that this one replaces
-    obj.data[MIRRORS] = [*(each for each in mirrors if each is not mirror), mirror]
+    _notes(obj)["mirrors"] = [*(each for each in mirrors if each is not mirror), mirror]
     return url
 
 
@@ -85,16 +100,16 @@ async def _open_shared(obj: Instance, container: str) -> None:
 
 async def close(obj: Instance) -> Wait | None:
     """Delete a server's mirrors."""
-    if MIRRORS in obj.data and not obj.data.get(_CLOSING):
-        obj.data[_CLOSING] = True  # Stored first, so that no deployment of another stack writes them again.
+    if "mirrors" in _notes(obj) and not _notes(obj).get("mirrors_closing"):
+        _notes(obj)["mirrors_closing"] = True  # Stored first, so that no deployment of another stack writes them again.
         return Wait("deleting its metadata", 0)
-    for mirror in obj.data.get(MIRRORS, ()):
+    for mirror in _notes(obj).get("mirrors", ()):
         found = await storage.head(obj.cloud, mirror["container"], mirror["name"])
         if found and found.get(_MARK) == mirror["mark"]:
             await storage.delete(obj.cloud, mirror["container"], mirror["name"])
         if "taken_from" in mirror:  # After a rollback, that server is still there.
             await obj.mirror(mirror["taken_from"])
-    named = [each["container"] for each in obj.data.get(MIRRORS, ())]
+    named = [each["container"] for each in _notes(obj).get("mirrors", ())]
     made = [name for key, name in obj.made.items() if key.startswith("container ")]
     for container in dict.fromkeys([*named, *made]):
         if _SHARED in (await storage.head(obj.cloud, container) or {}):
@@ -102,12 +117,30 @@ async def close(obj: Instance) -> Wait | None:
     return await temp_urls.close_own(obj)
 
 
-def held(data: Json) -> list[Json]:
+def has_had_any(data: Json) -> bool:
+    return "mirrors" in cast(_Notes, data)
+
+
+def held(data: Json) -> list[Mirror]:
     """The mirrors that must follow a server's metadata."""
-    return [] if data.get(_CLOSING) else list(data.get(MIRRORS, ()))
+    notes = cast(_Notes, data)
+    return [] if notes.get("mirrors_closing") else list(notes.get("mirrors", ()))
 
 
-async def write(cloud: Cloud, mirror: Json, is_polled: bool, read: Callable[[], Awaitable[Json | None]]) -> None:
+def unwritten_change(data: Json) -> str | None:
+    """The id of a change to the server's metadata that its mirrors do not have yet."""
+    return cast(_Notes, data).get("mirrors_behind")
+
+
+def note_unwritten(data: Json, change_id: str) -> None:
+    cast(_Notes, data)["mirrors_behind"] = change_id
+
+
+def note_written(data: Json) -> None:
+    del cast(_Notes, data)["mirrors_behind"]
+
+
+async def write(cloud: Cloud, mirror: Mirror, is_polled: bool, read: Callable[[], Awaitable[Json | None]]) -> None:
     """Make an object equal to what `read` gives, which is None once the server has gone.
 
     Other processes may be writing too. Each reads again after it has written, so the last write is never a stale one.
@@ -131,7 +164,7 @@ async def write(cloud: Cloud, mirror: Json, is_polled: bool, read: Callable[[], 
                 return
 
 
-def _may_take(mirror: Json, found: storage.Headers, is_polled: bool) -> bool:
+def _may_take(mirror: Mirror, found: storage.Headers, is_polled: bool) -> bool:
     return is_polled and found.get(_MARK, "").partition(" ")[2] == mirror.get("taken_from")
 
 

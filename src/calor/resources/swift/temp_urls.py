@@ -6,6 +6,7 @@ outlive a change of the account's key.
 
 import asyncio
 import hmac
+from typing import TypedDict, cast
 from urllib.parse import quote, unquote, urlsplit
 from weakref import WeakValueDictionary
 
@@ -14,6 +15,7 @@ from calor.resources.swift import storage
 from calor.template.values import Json
 from calor.types.contract import Instance, Wait
 from calor.types.importer import Caveat
+from calor.types.notes import data_as
 from calor.types.search import Creation
 
 LEFT_IN_SWIFT = Caveat(
@@ -22,8 +24,20 @@ LEFT_IN_SWIFT = Caveat(
 )
 _EXPIRES = 2**31 - 1
 _ACCOUNT_KEY = "x-account-meta-temp-url-key"
-_MADE, _OWN = "own container", "own_container"  # in `made`, and in `data`
+_MADE = "own container"  # its key in `obj.made`
 _turns: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
+
+
+class _Container(TypedDict):
+    name: str
+    account_url: str
+
+
+class _Notes(TypedDict, total=False):
+    own_container: _Container
+
+
+_notes = data_as(_Notes)
 
 
 def turn(*subject: str) -> asyncio.Lock:
@@ -65,17 +79,18 @@ async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
     if keeps_versions and storage.VERSIONED not in (await storage.head(obj.cloud, name) or {}):
         # The older kind copies what it is about to overwrite, and so loses writes that overlap.
         await storage.describe(obj.cloud, name, headers={"X-Versions-Location": name})
-    obj.data[_OWN] = {"name": name, "account_url": await storage.account_url(obj.cloud)}
+    _notes(obj)["own_container"] = {"name": name, "account_url": await storage.account_url(obj.cloud)}
     return name
 
 
 def own_container(data: Json) -> str | None:
-    return str(data[_OWN]["name"]) if _OWN in data else None
+    own = cast(_Notes, data).get("own_container")
+    return own["name"] if own else None
 
 
 def own_url(data: Json, method: str, name: str) -> str | None:
     """None before `open_own`."""
-    own = data.get(_OWN)
+    own = cast(_Notes, data).get("own_container")
     return signed(own["account_url"], guests.temp_url_key(data), method, own["name"], name) if own else None
 
 
@@ -85,5 +100,5 @@ async def close_own(obj: Instance) -> Wait | None:
     if wait := await storage.purge(obj.cloud, obj.made[_MADE]):
         return wait
     obj.forget(_MADE)
-    obj.data.pop(_OWN, None)
+    _notes(obj).pop("own_container", None)
     return None

@@ -9,6 +9,7 @@ from calor.engine.metadata import shown_config
 from calor.model import Record, Software, State
 from calor.store.store import Store
 from calor.template.values import Json, Secret, Value, conceal, has_secret, masked, reveal
+from calor.types.software import deployment_of, is_config, source_of
 
 STATUS_CODE = "deploy_status_code"
 CREDENTIALS = ("deploy_signal_id", "deploy_password")
@@ -71,14 +72,14 @@ class SoftwareMarks:
         if id not in self._sources:
             self._sources[id] = None  # so that a config which names itself ends the search
             found = self._store.records_of(self._state.root.project_id, id)
-            self._sources[id] = next((self.config(each) for each in found if "config" in each.notes.data), None)
+            self._sources[id] = next((self.config(each) for each in found if is_config(each.notes.data)), None)
         return self._sources[id]
 
     def _deployed_source(self, record: Record) -> Json:
         """The config that was last run, which may no longer be the one that the properties name."""
-        ran: Json = record.notes.data.get("source") or record.notes.data["deployment"]["config"]
+        ran: Json = source_of(record.notes.data) or deployment_of(record.notes.data)["config"]
         id = reveal(self._props(record).get("config"))
-        if not id and not record.notes.data.get("source"):
+        if not id and not source_of(record.notes.data):
             return {}
         source = self._source(id) if id else None
         is_same = source is not None and all(_same(reveal(source.get(key)), ran[key], key) for key in ran)
@@ -89,7 +90,7 @@ class SoftwareMarks:
         return record.spec.properties if record.progress.pending is None else record.progress.pending
 
     def _input_values(self, record: Record) -> Value:
-        ran, stated = record.notes.data["deployment"].get("input_values"), self._props(record).get("input_values")
+        ran, stated = deployment_of(record.notes.data).get("input_values"), self._props(record).get("input_values")
         return stated if reveal(stated) == ran else _concealed(ran)
 
     def was_given_secrets(self, record: Record) -> bool:
@@ -103,7 +104,7 @@ class SoftwareMarks:
         return marked
 
     def derived_config(self, record: Record) -> Json:
-        derived, props = reveal(record.notes.data["deployment"]["config"]), self._props(record)
+        derived, props = reveal(deployment_of(record.notes.data)["config"]), self._props(record)
         source, given = self._deployed_source(record), self._input_values(record)
         marked: Json = derived | {key: source[key] for key in (*_FIELDS, "config") if has_secret(source.get(key))}
         marked["inputs"] = [_input(each, source.get("inputs"), given, record) for each in derived.get("inputs") or ()]

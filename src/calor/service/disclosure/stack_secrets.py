@@ -11,6 +11,7 @@ from functools import cached_property
 from calor.engine.installation import Installation
 from calor.engine.secrets import guest_keys, secret_keys, stored_secrets, with_lines, without_keys
 from calor.model import Record, State
+from calor.resources import guests
 from calor.resources.heat.configs import Config
 from calor.resources.software.handles import HANDLES
 from calor.service.disclosure.copies import SHORTEST, CloudCopies, is_distinctive
@@ -19,6 +20,7 @@ from calor.service.sources import Sources
 from calor.template.hidden import LONG
 from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
+from calor.types.software import deployment_of, is_config, is_deployed
 
 
 def _texts(value: Value) -> Iterator[str]:
@@ -33,9 +35,9 @@ def _texts(value: Value) -> Iterator[str]:
 
 
 def _said_by_guests(record: Record) -> Iterator[str]:
-    reports = [record.notes.data.get("deployment", {}).get("output_values") or {}]
+    reports = [deployment_of(record.notes.data).get("output_values") or {}]
     if record.implementation in HANDLES:
-        reports += record.notes.data.get("metadata", {}).values()
+        reports += guests.kept_metadata(record.notes.data).values()
     return _texts([list(each.values()) for each in reports])
 
 
@@ -99,13 +101,13 @@ class StackSecrets:
         return closed, parts.union(filter(is_distinctive, echoed))
 
     def _closed_texts(self, record: Record) -> Iterator[str]:
-        if "deployment" in record.notes.data:
-            reported = dict(record.notes.data["deployment"].get("output_values") or {})
+        if is_deployed(record.notes.data):
+            reported = dict(deployment_of(record.notes.data).get("output_values") or {})
             reported.pop(STATUS_CODE, None)
             if reported and self.software.was_given_secrets(record):
                 yield from secret_texts(Secret(list(reported.values())))
         elif isinstance(self._catalog.get(record.implementation), Config):
-            is_own = "config" in record.notes.data
+            is_own = is_config(record.notes.data)
             if not is_own or (has_secret(self.software.config(record)["config"]) and "parts" in record.spec.properties):
                 yield from secret_texts(Secret(reveal(record.observed.attributes.get("config"))))
 

@@ -3,12 +3,13 @@
 from calor.engine.installation import Installation
 from calor.engine.metadata import deployed_configs, takes_deployments
 from calor.model import Record, Software, Stack
-from calor.resources.guests import merged
+from calor.resources import guests
 from calor.service.disclosure import software
 from calor.service.disclosure.public_sources import PublicSources
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
 from calor.template.values import Json, Value, masked
+from calor.types.software import is_config
 
 
 class ReadersView:
@@ -35,7 +36,7 @@ class ReadersView:
         if isinstance(item, Software):
             return software.closed_config(item)
         marks = self._of(item.root_id).software
-        return self._inside(item, marks.config(item) if "config" in item.notes.data else marks.derived_config(item))
+        return self._inside(item, marks.config(item) if is_config(item.notes.data) else marks.derived_config(item))
 
     def deployment(self, item: Software | Record, whole: Json) -> Json:
         if isinstance(item, Software):
@@ -51,7 +52,7 @@ class ReadersView:
     def metadata(self, record: Record) -> Json:
         """As `engine.metadata.read_metadata`."""
         metadata: Json = self.value(
-            record.root_id, merged(masked(record.spec.metadata), record.notes.data.get("metadata", {}))
+            record.root_id, guests.merged(masked(record.spec.metadata), guests.kept_metadata(record.notes.data))
         )
         if record.physical_id and takes_deployments(record):
             project_id = self._of(record.root_id).state.root.project_id

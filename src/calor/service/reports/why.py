@@ -18,6 +18,7 @@ from calor.store.attempts import openings
 from calor.template.bundle import Bundle, Program
 from calor.template.redaction import redact
 from calor.template.values import Json, Secret, Value, reveal, secret_texts
+from calor.types.software import deployment_of
 
 _CAUSES_SHOWN = 10
 _STDERR_CHARACTERS = 8000
@@ -123,7 +124,7 @@ class _Inquiry:
     def _stderr(self, step: Step) -> Value:
         if (record := self._deployment(step)) is None:
             return None
-        deployment = reveal(record.notes.data.get("deployment", {}))
+        deployment = reveal(deployment_of(record.notes.data))
         if deployment.get("status") != FAILED or not (text := (deployment["output_values"] or {}).get("deploy_stderr")):
             return None
         # A traced script prints its inputs, and calor's own let anyone answer in the server's place.

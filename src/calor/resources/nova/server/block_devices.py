@@ -7,6 +7,7 @@ from functools import partial
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.resources.cinder import attaching
+from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown
 from calor.types.contract import Claim, Instance, Wait
@@ -15,7 +16,6 @@ from calor.types.fields import filled, surely_given
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
-_BOOTED_WITH = "booted_with"
 _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
 
 
@@ -133,10 +133,10 @@ async def converge(obj: Instance, server: Document) -> Wait | None:
     """Take back the given volumes that were lent, and set what becomes of each when the server is deleted."""
     present = attached(server)
     for volume_id, entry in given_volumes(obj.props).items():
-        if volume_id not in present or volume_id in obj.scratch.get("returning", ()):
-            obj.scratch["returning"] = sorted({volume_id, *obj.scratch.get("returning", ())})
+        if volume_id not in present or volume_id in server_scratch(obj).get("returning", ()):
+            server_scratch(obj)["returning"] = sorted({volume_id, *server_scratch(obj).get("returning", ())})
             details = {"device": entry.get("device_name")}
-            if wait := await attaching.reattach(obj.cloud, server["id"], volume_id, details, obj.scratch):
+            if wait := await attaching.reattach(obj, server["id"], volume_id, details):
                 return wait
         if (deletes := entry.get("delete_on_termination", False)) != present.get(volume_id, False):
             await _set_termination(obj, volume_id, deletes)
@@ -153,7 +153,7 @@ async def spare(obj: Instance, server: Document) -> None:
 def note_booted(obj: Instance, server: Document) -> None:
     """Nothing else tells its own volumes from one that Nova made for another server, and that is attached later."""
     if own := attached(server).keys() - given_volumes(obj.props).keys():
-        obj.data[_BOOTED_WITH] = sorted(own)
+        server_notes(obj)["booted_with"] = sorted(own)
 
 
 async def doomed(obj: Instance, server: Document) -> list[Dependent]:
@@ -165,7 +165,7 @@ async def doomed(obj: Instance, server: Document) -> list[Dependent]:
         if (volume := await VOLUMES.get(obj.cloud, id)) is None:
             return None
         # A server that was imported, or is still starting, has no note of the volumes that it booted with.
-        was_made_for_it = has_made_some and is_made_by_nova(volume) and id in obj.data.get(_BOOTED_WITH, [id])
+        was_made_for_it = has_made_some and is_made_by_nova(volume) and id in server_notes(obj).get("booted_with", [id])
         is_its_own = id in given_volumes(obj.props) or was_made_for_it
         standing = Standing.PART if is_its_own else Standing.OBJECT
         return Dependent("volume", id, volume["name"], standing, spare=partial(_set_termination, obj, id, False))

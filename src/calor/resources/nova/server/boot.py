@@ -8,6 +8,7 @@ from calor.cloud.collection import SERVERS
 from calor.resources import guests
 from calor.resources.nova.server import block_devices, user_data
 from calor.resources.nova.server.interfaces import Interfaces
+from calor.resources.nova.server.notes import server_notes
 from calor.template.values import Json
 from calor.types.contract import SELF, Failure, Instance
 from calor.types.fields import as_strings, filled
@@ -29,7 +30,7 @@ async def encoded_user_data(obj: Instance) -> str | None:
     text, format = obj.props["user_data"], obj.props["user_data_format"]
     if format != "HEAT_CFNTOOLS" and (config := await obj.software_config(text)):
         text = config["config"]
-    metadata, admin_user = guests.merged(obj.metadata, obj.data.get("metadata", {})), obj.props.get("admin_user")
+    metadata, admin_user = guests.merged(obj.metadata, guests.kept_metadata(obj.data)), obj.props.get("admin_user")
     try:
         composed = user_data.compose(
             text, format, metadata=metadata, admin_user=admin_user, metadata_url=guests.cfntools_url(obj)
@@ -69,7 +70,9 @@ async def boot(obj: Instance) -> None:
         "tags": props.get("tags"),
     }
     networks = await Interfaces(obj).for_boot()
-    if any(note["port"] is None for note in obj.data["interfaces"]):  # They reach only the ports that Nova makes.
+    if any(
+        note["port"] is None for note in server_notes(obj)["interfaces"]
+    ):  # They reach only the ports that Nova makes.
         optional["security_groups"] = [{"name": group} for group in props["security_groups"]]
     fields = {"name": name, "flavorRef": props["flavor"], "networks": networks}
     fields |= filled(optional) | await block_devices.for_boot(obj)

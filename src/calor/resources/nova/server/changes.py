@@ -8,14 +8,14 @@ from calor.cloud.errors import CloudError
 from calor.resources.cinder import attaching
 from calor.resources.nova.server import block_devices, boot, states
 from calor.resources.nova.server.interfaces import Interfaces
+from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.differences import is_due
 from calor.types.fields import as_strings, filled
 
 _USER_DATA_AT_REBUILD = "2.57"
-# Nova shows neither, so a digest of what the server was last given is kept in `data[GIVEN]`.
-GIVEN = "given"
+# Nova shows neither, so the notes have a digest of what the server was last given.
 _UNSEEN = ("user_data", "admin_pass")
 
 
@@ -24,11 +24,11 @@ def _digest(obj: Instance, props: Json, name: str) -> str:
 
 
 def note_given(obj: Instance, *names: str) -> None:
-    obj.data.setdefault(GIVEN, {}).update({name: _digest(obj, obj.props, name) for name in names or _UNSEEN})
+    server_notes(obj).setdefault("given", {}).update({name: _digest(obj, obj.props, name) for name in names or _UNSEEN})
 
 
 def _differs(obj: Instance, name: str) -> bool:
-    given = obj.data.get(GIVEN, {}).get(name, _digest(obj, obj.old, name))
+    given = server_notes(obj).get("given", {}).get(name, _digest(obj, obj.old, name))
     return name in obj.changed and given != _digest(obj, obj.props, name)
 
 
@@ -40,13 +40,13 @@ async def converge(obj: Instance) -> Wait | None:
         what = f"confirming the resize to flavor {server['flavor']['id']}"
         return await states.ask(obj, what, partial(_confirm_resize, obj))
     await _relabel(obj, server)
-    if is_due(obj, "networks") and not obj.scratch.get("plugged"):
+    if is_due(obj, "networks") and not server_scratch(obj).get("plugged"):
         if wait := await Interfaces(obj).converge():
             return wait
-        obj.scratch["plugged"] = True
-    if is_due(obj, "security_groups") and not obj.scratch.get("regrouped"):
+        server_scratch(obj)["plugged"] = True
+    if is_due(obj, "security_groups") and not server_scratch(obj).get("regrouped"):
         await Interfaces(obj).regroup()
-        obj.scratch["regrouped"] = True
+        server_scratch(obj)["regrouped"] = True
     lent_volumes = is_due(obj, block_devices.OLD) or is_due(obj, block_devices.NEW)
     if lent_volumes and (wait := await block_devices.converge(obj, server)):
         return wait
@@ -67,10 +67,10 @@ async def _relabel(obj: Instance, server: Document) -> None:
 async def _resize(obj: Instance, server: Document) -> Wait | None:
     if "flavor" not in obj.changed or server["flavor"]["id"] == obj.props["flavor"]:
         return None
-    if obj.scratch.get("resized"):
+    if server_scratch(obj).get("resized"):
         raise Failure(f"Nova could not resize the server{await _last_failure(obj)}")
     await states.act(obj, "resize", {"flavorRef": obj.props["flavor"]})
-    obj.scratch["resized"] = True
+    server_scratch(obj)["resized"] = True
     return Wait("resizing")
 
 
@@ -100,7 +100,7 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
     new_data = props["user_data_update_policy"] != "IGNORE" and _differs(obj, "user_data")
     if not (new_image or new_data):
         return None
-    if obj.scratch.get("rebuilt"):
+    if server_scratch(obj).get("rebuilt"):
         raise Failure(f"Nova could not rebuild the server{await _last_failure(obj)}")
     details = filled({"adminPass": props.get("admin_pass"), "personality": [] if new_data else boot.personality(props)})
     details["imageRef"] = props["image"] if new_image else image_id or await _image_of_root_volume(obj, server)
@@ -108,11 +108,11 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
         details["preserve_ephemeral"] = True
     if new_data:
         details["user_data"] = await boot.encoded_user_data(obj)
-        if obj.data.setdefault(GIVEN, {}).get("user_data") != "":
-            obj.data[GIVEN]["user_data"] = ""  # Stored first: if the reply is lost, it could have either.
+        if server_notes(obj).setdefault("given", {}).get("user_data") != "":
+            server_notes(obj)["given"]["user_data"] = ""  # Stored first: if the reply is lost, it could have either.
             return Wait("rebuilding", 0)
     await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)
-    obj.scratch["rebuilt"] = True
+    server_scratch(obj)["rebuilt"] = True
     note_given(obj, *(_UNSEEN if new_data else ["admin_pass"]))
     return Wait("rebuilding")
 

@@ -4,6 +4,7 @@ from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.neutron.port_drift import differing_groups
 from calor.resources.nova.server import block_devices, boot, network_requests, ports
 from calor.resources.nova.server.interfaces import strays
+from calor.resources.nova.server.notes import server_notes
 from calor.template.values import Json
 from calor.types.contract import Instance
 from calor.types.differences import differ, entries, is_renamed, metadata_drift
@@ -33,29 +34,34 @@ async def drift(obj: Instance, server: Document) -> Json:
 
 
 async def _interfaces(obj: Instance) -> Json:
-    if "interfaces" not in obj.data:  # It was adopted without its notes, so nobody knows which ports are its own.
+    if "interfaces" not in server_notes(
+        obj
+    ):  # It was adopted without its notes, so nobody knows which ports are its own.
         return {}
     if not obj.asks_about("networks", "security_groups"):
         return {}
     attached = {port["id"]: port for port in await PORTS.having(obj.cloud, "device_id", obj.id or "")}
-    wanted, served = network_requests.wanted(obj.props), {note["port"]: note["wish"] for note in obj.data["interfaces"]}
+    wanted, served = (
+        network_requests.wanted(obj.props),
+        {note["port"]: note["wish"] for note in server_notes(obj)["interfaces"]},
+    )
     if wanted == [{}] and not served:  # The project had no network to give it.
         wanted = []
-    named = [wish.get("port") for wish in wanted]
+    named = [request.get("port") for request in wanted]
     chosen = network_requests.assign(
         wanted, (port for id, port in attached.items() if id in served or id in named), served
     )
     lost, more_groups, lost_groups = [], set[str](), set[str]()
-    for wish, id in zip(wanted, chosen, strict=True):
+    for request, id in zip(wanted, chosen, strict=True):
         if id is None:
-            lost.append(" ".join(f"{key} {wish[key]}" for key in _NAMING if key in wish) or "the default network")
+            lost.append(" ".join(f"{key} {request[key]}" for key in _NAMING if key in request) or "the default network")
             continue
         if (
-            "floating_ip" in wish
-            and (await FLOATING_IPS.get(obj.cloud, wish["floating_ip"]) or {}).get("port_id") != id
+            "floating_ip" in request
+            and (await FLOATING_IPS.get(obj.cloud, request["floating_ip"]) or {}).get("port_id") != id
         ):
-            lost.append(f"floating_ip {wish['floating_ip']}")
-        if ports.takes_groups(obj, wish, attached[id]):
+            lost.append(f"floating_ip {request['floating_ip']}")
+        if ports.takes_groups(obj, request, attached[id]):
             added, removed = await differing_groups(obj.cloud, attached[id], ports.wanted_groups(obj, attached[id]))
             more_groups.update(added)
             lost_groups.update(removed)

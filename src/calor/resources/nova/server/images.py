@@ -6,6 +6,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import IMAGES, Collection, Document
 from calor.resources.cinder.backups import delete_copy
 from calor.resources.nova.server import block_devices, states
+from calor.resources.nova.server.notes import server_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import TOKEN_KEY
@@ -27,15 +28,15 @@ async def save(obj: Instance, server: Document) -> Wait | None:
 
     if wait := states.transition(server):
         return wait
-    if "snapshot" not in obj.scratch:
-        obj.scratch["snapshot"] = {"image": await obj.make(_KEY, creation)}
+    if "snapshot" not in server_scratch(obj):
+        server_scratch(obj)["snapshot"] = {"image": await obj.make(_KEY, creation)}
         obj.forget(_KEY)  # It is no part of the server, and the next image needs the key.
         return Wait("saving an image")
-    snapshot = obj.scratch["snapshot"]
+    snapshot = server_scratch(obj)["snapshot"]
     image = await IMAGES.get(obj.cloud, snapshot["image"])
     if image is None or image["status"] in ("killed", "deleted", "pending_delete"):
         raise Failure("Nova could not save an image of the server")
-    idle_s = obj.runtime.now() - obj.scratch.setdefault("idle_since", obj.runtime.now())
+    idle_s = obj.runtime.now() - server_scratch(obj).setdefault("idle_since", obj.runtime.now())
     if image["status"] == "queued" and idle_s > _UPLOAD_PATIENCE_S:
         await IMAGES.delete(obj.cloud, snapshot["image"])
         raise Failure("Nova finished saving the server, but uploaded no image")

@@ -4,7 +4,8 @@ import re
 
 from calor.cloud.collection import PORTS, SERVERS, Document
 from calor.resources import agents_in_heat
-from calor.resources.nova.server import changes, network_requests, ports
+from calor.resources.nova.server import network_requests, ports
+from calor.resources.nova.server.notes import server_notes
 from calor.types.contract import ResourceType
 from calor.types.importer import ById, Existing
 
@@ -13,7 +14,7 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
     obj = existing.obj
     if (server := await SERVERS.get(obj.cloud, obj.id or "")) is None:
         return
-    obj.data["was_usable"] = True
+    server_notes(obj)["was_usable"] = True
     if obj.props["user_data_format"] == "SOFTWARE_CONFIG":
         await agents_in_heat.equip_agent(existing)
     if server["image"] and "image" in obj.props:  # The image's name may mean a newer one by now.
@@ -34,17 +35,17 @@ def _note_interfaces(existing: Existing[ResourceType], attached: list[Document])
     places = {port["id"]: int(found[1]) for port in attached if (found := own_name.fullmatch(port["name"]))}
     served = {id: requests[at] for id, at in places.items() if at < len(requests) and "port" not in requests[at]}
     names = {port["id"]: port["name"] for port in attached}
-    obj.data["interfaces"] = []
+    server_notes(obj)["interfaces"] = []
     for request, id in zip(requests, network_requests.assign(requests, attached, served), strict=True):
         if id:
-            obj.data["interfaces"].append({"port": id, "wish": request})
+            server_notes(obj)["interfaces"].append({"port": id, "wish": request})
             # The port of an AWS instance has no name. It is Heat's all the same: Nova never makes a port for a subnet.
             if "port" not in request and (id in places or ("subnet" in request and not names[id])):
                 existing.made[f"{ports.KEY_PREFIX}adopted {id}"] = id
     if existing.keeps("security_groups"):
-        obj.data[ports.FOUND_GROUPS] = {port["id"]: port.get("security_groups") or [] for port in attached}
+        server_notes(obj)["found_groups"] = {port["id"]: port.get("security_groups") or [] for port in attached}
     if existing.keeps("networks"):
-        obj.data[ports.FOUND_PORTS] = [port["id"] for port in attached]
+        server_notes(obj)["found_ports"] = [port["id"] for port in attached]
 
 
-IMPORTER = ById(_fill_in, agents_in_heat.read_agent, caveats=agents_in_heat.CAVEATS, digests=[changes.GIVEN])
+IMPORTER = ById(_fill_in, agents_in_heat.read_agent, caveats=agents_in_heat.CAVEATS, digests=["given"])

@@ -1,8 +1,8 @@
 """A server's interfaces: given ports, ports of its own, and ports that Nova made for it.
 
-`data["interfaces"]` holds a note for each, oldest first: its port, and the wish that it serves. A note is stored before
-its port is attached, and removed only once the port has left. A port that has no note was attached by someone else,
-and only a refresh detaches it.
+The server has a note for each, oldest first: its port, and the entry of `networks` that it serves. A note is stored
+before its port is attached, and removed only once the port has left. A port that has no note was attached by someone
+else, and only a refresh detaches it.
 """
 
 from collections.abc import Container, Iterable
@@ -13,31 +13,31 @@ from calor.resources import halted_servers
 from calor.resources.neutron.bindings import bind, unbind
 from calor.resources.nova.server import network_requests, ports, states
 from calor.resources.nova.server.network_requests import EXTRAS
+from calor.resources.nova.server.notes import InterfaceNote, server_notes
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
 from calor.types.differences import by_hand
 from calor.types.fields import filled
 
 _TAGS = "2.49"
-# Nothing in the cloud shows that Nova is detaching a port, so `data["detaching"]` has when it was asked to.
-_DETACHING, _DETACHING_S = "detaching", 60
+_DETACHING_S = 60  # after which a request to detach a port is taken for lost
 
 
 class Interfaces:
     def __init__(self, obj: Instance) -> None:
         self.obj, self.cloud = obj, obj.cloud
-        self.notes: list[Json] = obj.data.setdefault("interfaces", [])
+        self.notes = server_notes(obj).setdefault("interfaces", [])
         self._api = Collection("compute", f"/servers/{obj.id}/os-interface", "interfaceAttachment", "", _TAGS)
         self._ports: dict[str, Document] = {}
 
     async def for_boot(self) -> list[Json] | str:
         """Make what must exist before the server does, and give the request's `networks`."""
-        notes: list[Json] = []
-        for position, wish in enumerate(network_requests.wanted(self.obj.props)):
-            port_id = wish.get("port")
-            if network_requests.needs_own_port(wish):
-                port_id = await ports.make(self.obj, wish, position, key=f"at boot {position}")
-            notes.append({"port": port_id, "wish": wish})
+        notes: list[InterfaceNote] = []
+        for position, request in enumerate(network_requests.wanted(self.obj.props)):
+            port_id = request.get("port")
+            if network_requests.needs_own_port(request):
+                port_id = await ports.make(self.obj, request, position, key=f"at boot {position}")
+            notes.append({"port": port_id, "wish": request})
         self.notes[:] = notes
         for note in notes:
             await self._point_floating_ip(note["port"], note["wish"])
@@ -52,29 +52,29 @@ class Interfaces:
                 return await self._detach(port_id)
         served = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
         # Attached in another way, a port that the template names by id is as good as attached by us.
-        named = [wish.get("port") for wish in wanted]
+        named = [request.get("port") for request in wanted]
         candidates = [port for id, port in self._ports.items() if id in served or id in named]
         chosen = network_requests.assign(wanted, candidates, served)
-        if leaving := [id for id in self.obj.data.get(_DETACHING, ()) if id in chosen]:
+        if leaving := [id for id in server_notes(self.obj).get("detaching", ()) if id in chosen]:
             return Wait(f"an earlier request to detach port {leaving[0]}")
-        waiting = [wish["port"] for wish in wanted if "port" in wish and wish["port"] not in self._ports]
+        waiting = [request["port"] for request in wanted if "port" in request and request["port"] not in self._ports]
         dropped = [note for note in self.notes if note["port"] not in chosen + waiting]
         self._require_survival(note for note in dropped if note["port"] in named)
         if wait := await self._drop(dropped, named):
             return wait
         pairs, noted = [], len(self.notes)
-        for position, (wish, kept) in enumerate(zip(wanted, chosen, strict=True)):
-            port_id = kept or wish.get("port") or await ports.make(self.obj, wish, position)
+        for position, (request, kept) in enumerate(zip(wanted, chosen, strict=True)):
+            port_id = kept or request.get("port") or await ports.make(self.obj, request, position)
             if not any(note["port"] == port_id for note in self.notes):
-                self.notes.append({"port": port_id, "wish": wish})
-            pairs.append((next(note for note in self.notes if note["port"] == port_id), wish))
+                self.notes.append({"port": port_id, "wish": request})
+            pairs.append((next(note for note in self.notes if note["port"] == port_id), request))
         if len(self.notes) > noted:
             return Wait("attaching interfaces", 0)
-        for note, wish in pairs:
-            if note["wish"].get("floating_ip") != wish.get("floating_ip"):
+        for note, request in pairs:
+            if note["wish"].get("floating_ip") != request.get("floating_ip"):
                 await self._free_floating_ip(note)
-        for note, wish in pairs:
-            await self._serve(note, wish)
+        for note, request in pairs:
+            await self._serve(note, request)
         return None
 
     async def regroup(self) -> None:
@@ -110,14 +110,14 @@ class Interfaces:
             await ports.delete(self.obj, port_id)
         self.notes.clear()
 
-    def _require_survival(self, notes: Iterable[Json]) -> None:
+    def _require_survival(self, notes: Iterable[InterfaceNote]) -> None:
         """For ports that are to be detached and then attached again."""
         if any(ports.is_novas(self.obj, note) for note in notes):
             advice = "name its network and its fixed_ip instead, in an update of its own first"
             raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
 
-    def _holding(self, claim: Claim) -> list[Json]:
-        def holds(note: Json) -> bool:
+    def _holding(self, claim: Claim) -> list[InterfaceNote]:
+        def holds(note: InterfaceNote) -> bool:
             port = self._ports.get(note["port"])
             if claim.key[0] == "address" and port and "port" not in note["wish"]:
                 places = (port["network_id"], *(each["subnet_id"] for each in port["fixed_ips"]))
@@ -147,9 +147,9 @@ class Interfaces:
         ):
             note["port"] = found
         self.notes[:] = [note for note in self.notes if note["port"]]
-        asked, since = self.obj.data.pop(_DETACHING, {}), self.obj.runtime.now() - _DETACHING_S
+        asked, since = server_notes(self.obj).pop("detaching", {}), self.obj.runtime.now() - _DETACHING_S
         if asked := {id: at for id, at in asked.items() if at > since and self._is_attached(id)}:
-            self.obj.data[_DETACHING] = asked
+            server_notes(self.obj)["detaching"] = asked
 
     async def _wanted(self) -> list[Json]:
         wanted = network_requests.wanted(self.obj.props)
@@ -158,7 +158,7 @@ class Interfaces:
         network_id = await ports.default_network(self.obj)
         return [{"network": network_id}] if network_id else []
 
-    async def _drop(self, notes: list[Json], returning: Container[str | None] = ()) -> Wait | None:
+    async def _drop(self, notes: list[InterfaceNote], returning: Container[str | None] = ()) -> Wait | None:
         # One at a time: Nova's cache of a server's interfaces loses changes that overlap.
         for note in notes:
             await self._free_floating_ip(note)
@@ -172,50 +172,50 @@ class Interfaces:
     async def _detach(self, port_id: str) -> Wait:
         if halted_servers.is_in(server := await states.existing(self.obj), halted_servers.FOR_PORTS):
             raise halted_servers.blocked(server, f"give up port {port_id}")
-        if port_id not in (asked := self.obj.data.setdefault(_DETACHING, {})):
+        if port_id not in (asked := server_notes(self.obj).setdefault("detaching", {})):
             asked[port_id] = self.obj.runtime.now()
             return Wait(f"detaching port {port_id}", 0)
         return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
 
-    async def _serve(self, note: Json, wish: Json) -> None:
+    async def _serve(self, note: InterfaceNote, request: Json) -> None:
         port_id, before = note["port"], note["wish"].get(EXTRAS, {})
-        if "port" not in wish and before != wish.get(EXTRAS, {}):
-            await ports.retune(self.obj, self._ports[port_id], before, wish.get(EXTRAS, {}))
-        if "port" in wish and ports.is_novas(self.obj, note):
-            note[ports.MADE_BY_NOVA] = True
-        note["wish"] = wish
+        if "port" not in request and before != request.get(EXTRAS, {}):
+            await ports.retune(self.obj, self._ports[port_id], before, request.get(EXTRAS, {}))
+        if "port" in request and ports.is_novas(self.obj, note):
+            note["made_by_nova"] = True
+        note["wish"] = request
         if not self._is_attached(port_id):
             if halted_servers.is_in(server := await states.existing(self.obj), halted_servers.FOR_PORTS):
                 raise Failure(halted_servers.explained(server, f"take port {port_id}"))
-            await self._api.create(self.cloud, filled({"port_id": port_id, "tag": wish.get("tag")}))
-        await self._point_floating_ip(port_id, wish)
+            await self._api.create(self.cloud, filled({"port_id": port_id, "tag": request.get("tag")}))
+        await self._point_floating_ip(port_id, request)
 
-    async def _point_floating_ip(self, port_id: str, wish: Json) -> None:
-        if "floating_ip" in wish:
-            found = await FLOATING_IPS.get(self.cloud, wish["floating_ip"])
+    async def _point_floating_ip(self, port_id: str, request: Json) -> None:
+        if "floating_ip" in request:
+            found = await FLOATING_IPS.get(self.cloud, request["floating_ip"])
             if not found or found["port_id"] != port_id:
-                await bind(self.cloud, wish["floating_ip"], port_id, wish.get("fixed_ip"))
+                await bind(self.cloud, request["floating_ip"], port_id, request.get("fixed_ip"))
 
-    async def _free_floating_ip(self, note: Json) -> None:
+    async def _free_floating_ip(self, note: InterfaceNote) -> None:
         if floating_ip := note["wish"].get("floating_ip"):
             await unbind(self.cloud, floating_ip, note["port"])
             note["wish"] = {name: value for name, value in note["wish"].items() if name != "floating_ip"}
 
 
-def _boot_request(note: Json) -> Json:
-    wish = note["wish"]
+def _boot_request(note: InterfaceNote) -> Json:
+    request = note["wish"]
     if note["port"]:
-        return filled({"port": note["port"], "tag": wish.get("tag")})
-    return filled({"uuid": wish["network"], "fixed_ip": wish.get("fixed_ip")})
+        return filled({"port": note["port"], "tag": request.get("tag")})
+    return filled({"uuid": request["network"], "fixed_ip": request.get("fixed_ip")})
 
 
 def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
     """The ports that somebody attached, apart from those whose own resource names the server as its device."""
-    known = {note["port"] for note in obj.data["interfaces"]} | {
-        wish.get("port") for wish in network_requests.wanted(obj.props)
+    known = {note["port"] for note in server_notes(obj)["interfaces"]} | {
+        request.get("port") for request in network_requests.wanted(obj.props)
     }
     if not obj.props.get("networks"):
-        known.update(obj.data.get(ports.FOUND_PORTS, ()))
+        known.update(server_notes(obj).get("found_ports", ()))
     others = (
         port["id"] for port in attached if port["id"] not in known and port["device_owner"].startswith("compute:")
     )
@@ -224,5 +224,5 @@ def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
 
 def in_order(obj: Instance, found: list[Document]) -> list[Document]:
     """A server's ports, in the order in which it got them."""
-    order = {note["port"]: index for index, note in enumerate(obj.data.get("interfaces", ()))}
+    order = {note["port"]: index for index, note in enumerate(server_notes(obj).get("interfaces", ()))}
     return sorted(found, key=lambda port: (order.get(port["id"], len(order)), port.get("created_at", ""), port["id"]))

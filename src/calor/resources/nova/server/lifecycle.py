@@ -1,15 +1,18 @@
 """The type itself: how a server is created, updated and deleted."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Literal
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
+from calor.resources import guests
 from calor.resources.cinder import attaching
 from calor.resources.nova.server import attributes as server_attributes
 from calor.resources.nova.server import block_devices, boot, changes, images, network_requests, ports, states
 from calor.resources.nova.server import drift as server_drift
 from calor.resources.nova.server.importer import IMPORTER
 from calor.resources.nova.server.interfaces import Interfaces
+from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.resources.nova.server.schema import ATTRIBUTES, PROPERTIES
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
@@ -84,11 +87,11 @@ class Server(ResourceType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         yield from block_devices.claims(props)
-        for wish in network_requests.listed(props):
-            yield from network_requests.claims_of(wish)
+        for request in network_requests.listed(props):
+            yield from network_requests.claims_of(request)
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
-        notes = peer.data.get("interfaces", ())
+        notes = server_notes(peer).get("interfaces", ())
         in_use = [note["port"] for note in notes if note["port"] and "port" not in note["wish"]]
         return [*in_use, *(id for key, id in made.items() if key.startswith(ports.KEY_PREFIX))]
 
@@ -119,14 +122,14 @@ class Server(ResourceType):
         wait = states.unready(server) or await block_devices.converge(obj, server) or await Interfaces(obj).converge()
         if not wait:
             await mirrors.publish(obj)  # A create that was carried on may have other metadata.
-            obj.data["was_usable"] = True
+            server_notes(obj)["was_usable"] = True
             block_devices.note_booted(obj, server)
         return wait
 
     async def update(self, obj: Instance) -> Wait | None:
         # An agent that booted without an address cannot be told one.
-        if "os-collect-config" in obj.data.get("metadata", {}):
-            if mirrors.TRANSPORT in obj.changed or mirrors.PLACE in obj.changed or mirrors.MIRRORS in obj.data:
+        if "os-collect-config" in guests.kept_metadata(obj.data):
+            if mirrors.TRANSPORT in obj.changed or mirrors.PLACE in obj.changed or mirrors.has_had_any(obj.data):
                 await mirrors.equip(obj)
             await mirrors.publish(obj)
         return await changes.converge(obj)
@@ -148,36 +151,40 @@ class Server(ResourceType):
         server = await states.fetch(obj)
         if server is None:
             await Interfaces(obj).clean_up()
-            return await mirrors.close(obj) or await block_devices.until_free(obj, obj.scratch.get("volumes", []))
+            return await mirrors.close(obj) or await block_devices.until_free(
+                obj, server_scratch(obj).get("volumes", [])
+            )
         if states.task_of(server) in ("deleting", "soft-deleting"):
             return Wait("deleting")
         if server["status"] == "SOFT_DELETED":  # It would hold its ports and volumes until the cloud reclaims it.
             await states.act(obj, "forceDelete")
             return Wait("deleting")
-        worth_saving = obj.deletion_policy == "Snapshot" and obj.data.get("was_usable") and server["status"] != "ERROR"
+        worth_saving = (
+            obj.deletion_policy == "Snapshot" and server_notes(obj).get("was_usable") and server["status"] != "ERROR"
+        )
         if worth_saving and (wait := await images.save(obj, server)):
             return wait
-        if obj.scratch.get("deletes", 0) == _DELETE_TRIES:
+        if server_scratch(obj).get("deletes", 0) == _DELETE_TRIES:
             raise Failure(f'Nova could not delete the server due to "{states.fault_of(server)}"')
         if obj.spared:
             await block_devices.spare(obj, server)
-        obj.scratch["volumes"] = list(block_devices.attached(server))
+        server_scratch(obj)["volumes"] = list(block_devices.attached(server))
         await SERVERS.delete(obj.cloud, server["id"])
-        obj.scratch["deletes"] = obj.scratch.get("deletes", 0) + 1
+        server_scratch(obj)["deletes"] = server_scratch(obj).get("deletes", 0) + 1
         return Wait("deleting")
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
         server = await states.fetch(obj)
         return [*await block_devices.doomed(obj, server), *await ports.doomed(obj)] if server else []
 
-    async def _switch(self, obj: Instance, action: str, from_status: str) -> Wait | None:
+    async def _switch(self, obj: Instance, action: Literal["suspend", "resume"], from_status: str) -> Wait | None:
         server = await states.existing(obj)
         if (wait := states.unready(server)) or server["status"] != from_status:
             return wait
-        if obj.scratch.get(action):
+        if server_scratch(obj).get(action):
             raise Failure(f"Nova could not {action} the server")
         await states.act(obj, action)
-        obj.scratch[action] = True
+        server_scratch(obj)[action] = True
         return Wait(action)
 
     async def suspend(self, obj: Instance) -> Wait | None:

@@ -1,4 +1,4 @@
-"""The entries of a server's `networks`. Each is a wish for one interface, which some port will fulfil."""
+"""The entries of a server's `networks`. Each is a request for one interface, which some port will fulfil."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ipaddress import ip_address
@@ -23,11 +23,11 @@ def listed(props: Json) -> list[Json]:
 
 
 def allocation(props: Json) -> str | None:
-    return next((wish["allocate_network"] for wish in listed(props) if "allocate_network" in wish), None)
+    return next((request["allocate_network"] for request in listed(props) if "allocate_network" in request), None)
 
 
 def wanted(props: Json) -> list[Json]:
-    """The empty wish leaves the choice of a network to Nova."""
+    """The empty request leaves the choice of a network to Nova."""
     if allocation(props) == "none":
         return []
     return [{}] if allocation(props) or not listed(props) else listed(props)
@@ -52,49 +52,49 @@ def problems(props: Json) -> Iterator[Invalid]:
 
 def effect(old: Json, new: Json) -> Effect:
     """Only adding interfaces is sure to disturb nothing."""
-    before, after = wanted(old), [wish for wish in listed(new) if is_known(wish)]
+    before, after = wanted(old), [request for request in listed(new) if is_known(request)]
     if is_known(new.get("networks")):
         after = wanted(new)
-    return IN_PLACE if all(before.count(wish) <= after.count(wish) for wish in before) else _REPLUG
+    return IN_PLACE if all(before.count(request) <= after.count(request) for request in before) else _REPLUG
 
 
-def claims_of(wish: Json) -> Iterator[Claim]:
-    if "port" in wish:
-        yield Claim(("port", wish["port"]), "networks", f"port {wish['port']}")
-    if "fixed_ip" in wish:
-        yield address_claim(wish["fixed_ip"], wish.get("network") or wish.get("subnet"), "networks")
-    if "floating_ip" in wish:
-        yield Claim(("floating ip", wish["floating_ip"]), "networks", f"floating IP {wish['floating_ip']}")
+def claims_of(request: Json) -> Iterator[Claim]:
+    if "port" in request:
+        yield Claim(("port", request["port"]), "networks", f"port {request['port']}")
+    if "fixed_ip" in request:
+        yield address_claim(request["fixed_ip"], request.get("network") or request.get("subnet"), "networks")
+    if "floating_ip" in request:
+        yield Claim(("floating ip", request["floating_ip"]), "networks", f"floating IP {request['floating_ip']}")
 
 
 def awaited(props: Json) -> Iterator[Key]:
-    for wish in listed(props):
-        if "network" in wish:
-            yield subnets_of(wish["network"])
-        if "floating_ip" in wish:
+    for request in listed(props):
+        if "network" in request:
+            yield subnets_of(request["network"])
+        if "floating_ip" in request:
             yield ROUTING
 
 
-def needs_own_port(wish: Json) -> bool:
+def needs_own_port(request: Json) -> bool:
     """Nova makes a plain port itself, and deletes it with the server."""
-    return "port" not in wish and bool(wish.keys() & {"subnet", EXTRAS, "floating_ip", "tag"})
+    return "port" not in request and bool(request.keys() & {"subnet", EXTRAS, "floating_ip", "tag"})
 
 
 def has_address(port: Document, address: str) -> bool:
     return any(ip_address(each["ip_address"]) == ip_address(address) for each in port["fixed_ips"])
 
 
-def fits(wish: Json, port: Document, served: Json) -> bool:
-    """Whether a port that has `served` one wish can serve another without leaving the server."""
-    if wish.get("tag") != served.get("tag"):
+def fits(request: Json, port: Document, served: Json) -> bool:
+    """Whether a port that has `served` one request can serve another without leaving the server."""
+    if request.get("tag") != served.get("tag"):
         return False
-    if "port" in wish or "port" in served:  # A given port is another resource's, and never stands in.
-        return bool(wish.get("port") == port["id"])
-    extras, before = wish.get(EXTRAS, {}), served.get(EXTRAS, {})
+    if "port" in request or "port" in served:  # A given port is another resource's, and never stands in.
+        return bool(request.get("port") == port["id"])
+    extras, before = request.get(EXTRAS, {}), served.get(EXTRAS, {})
     return (
-        wish.get("network") in (None, port["network_id"])
-        and wish.get("subnet") in (None, *(each["subnet_id"] for each in port["fixed_ips"]))
-        and ("fixed_ip" not in wish or has_address(port, wish["fixed_ip"]))
+        request.get("network") in (None, port["network_id"])
+        and request.get("subnet") in (None, *(each["subnet_id"] for each in port["fixed_ips"]))
+        and ("fixed_ip" not in request or has_address(port, request["fixed_ip"]))
         and ("mac_address" not in extras or plain_mac(extras["mac_address"]) == port["mac_address"])
         and bool(extras.get("no_fixed_ips")) == bool(before.get("no_fixed_ips"))
         and extras.get("binding:vnic_type", "normal") == before.get("binding:vnic_type", "normal")
@@ -103,22 +103,22 @@ def fits(wish: Json, port: Document, served: Json) -> bool:
     )
 
 
-def assign(wishes: Sequence[Json], ports: Iterable[Document], served: Mapping[str, Json]) -> list[str | None]:
-    """The port that each wish keeps, if any. `served` gives the wish that a port has served so far."""
+def assign(requests: Sequence[Json], ports: Iterable[Document], served: Mapping[str, Json]) -> list[str | None]:
+    """The port that each request keeps, if any. `served` gives the request that a port has served so far."""
     free, chosen = list(ports), dict[int, str]()
     # Those with the least choice pick first, and then those that have not changed, so they keep their addresses.
     rounds: list[Callable[[Json, Json | None], bool]] = [
-        lambda wish, _: "port" in wish or "fixed_ip" in wish,
-        lambda wish, before: wish == before,
-        lambda wish, _: "subnet" in wish,
+        lambda request, _: "port" in request or "fixed_ip" in request,
+        lambda request, before: request == before,
+        lambda request, _: "subnet" in request,
         lambda _, __: True,
     ]
     for has_turn in rounds:
-        for index, wish in enumerate(wishes):
+        for index, request in enumerate(requests):
             for port in () if index in chosen else free:
                 before = served.get(port["id"])
-                if has_turn(wish, before) and fits(wish, port, wish if before is None else before):
+                if has_turn(request, before) and fits(request, port, request if before is None else before):
                     chosen[index] = port["id"]
                     free.remove(port)
                     break
-    return [chosen.get(index) for index in range(len(wishes))]
+    return [chosen.get(index) for index in range(len(requests))]

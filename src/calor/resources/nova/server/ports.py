@@ -4,19 +4,18 @@ import hashlib
 import json
 from dataclasses import replace
 from itertools import count
+from typing import cast
 
 from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
-from calor.resources.neutron.port import NAMELESS_ON, extra_fields
+from calor.resources.neutron.port import extra_fields, nameless_on
 from calor.resources.nova.server.network_requests import EXTRAS, allocation, listed
+from calor.resources.nova.server.notes import InterfaceNote, ServerNotes, server_notes
 from calor.template.values import Json, reveal
 from calor.types.contract import Failure, Instance
 from calor.types.dependents import Dependent, Standing, referring
 from calor.types.fields import filled
 from calor.types.rest import described
 
-# In the notes of an imported server: what it keeps while its template states no security groups, or no networks.
-FOUND_GROUPS, FOUND_PORTS = "found_groups", "found_ports"
-MADE_BY_NOVA = "made_by_nova"  # in the note of an interface whose wish no longer tells
 KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
 
@@ -26,18 +25,18 @@ def own(obj: Instance) -> dict[str, str]:
     return {id: key for key, id in obj.made.items() if key.startswith(KEY_PREFIX)}
 
 
-async def make(obj: Instance, wish: Json, position: int, key: str | None = None) -> str:
+async def make(obj: Instance, request: Json, position: int, key: str | None = None) -> str:
     if key is None:
-        # The same wish must give the same key until it is made, or a lost reply would leave a second port.
-        digest = hashlib.sha256(json.dumps(wish, sort_keys=True).encode()).hexdigest()[:12]
+        # The same request must give the same key until it is made, or a lost reply would leave a second port.
+        digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:12]
         key = next(each for number in count() if KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
     if KEY_PREFIX + key in obj.made:
         return obj.made[KEY_PREFIX + key]
-    address = filled({"subnet_id": wish.get("subnet"), "ip_address": wish.get("fixed_ip")})
-    extras = extra_fields(wish.get(EXTRAS, {}))
+    address = filled({"subnet_id": request.get("subnet"), "ip_address": request.get("fixed_ip")})
+    extras = extra_fields(request.get(EXTRAS, {}))
     fields = {
         "name": f"{obj.logical_name}-port-{position}",
-        "network_id": await _network_of(obj, wish),
+        "network_id": await _network_of(obj, request),
         "fixed_ips": [address] if address else None,
         "security_groups": obj.props["security_groups"] if extras.get("port_security_enabled", True) else None,
     }
@@ -50,39 +49,39 @@ async def delete(obj: Instance, port_id: str) -> None:
         obj.forget(key)
 
 
-def is_novas(obj: Instance, note: Json) -> bool:
+def is_novas(obj: Instance, note: InterfaceNote) -> bool:
     """Whether Nova made an interface's port, and so deletes it once it is detached."""
-    return bool(note.get(MADE_BY_NOVA) or "port" not in note["wish"]) and note["port"] not in own(obj)
+    return bool(note.get("made_by_nova") or "port" not in note["wish"]) and note["port"] not in own(obj)
 
 
 def given(props: Json, data: Json) -> set[str]:
     """The ports that outlive a server. One that Nova made does not, even once the template names it by id."""
-    novas = {note["port"] for note in reveal(data.get("interfaces", [])) if note.get(MADE_BY_NOVA)}
-    return {wish["port"] for wish in listed(props) if "port" in wish} - novas
+    novas = {note["port"] for note in reveal(cast(ServerNotes, data).get("interfaces", [])) if note.get("made_by_nova")}
+    return {request["port"] for request in listed(props) if "port" in request} - novas
 
 
 async def doomed(obj: Instance) -> list[Dependent]:
     """The ports that Nova made for a server, and deletes with it."""
-    notes = obj.data.get("interfaces", ())
+    notes = server_notes(obj).get("interfaces", ())
     ids = {note["port"] for note in notes if is_novas(obj, note)}
     staying = {*given(obj.props, obj.data), *own(obj), *(note["port"] for note in notes)}
     found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
     # Where the notes do not tell, as of an interface attached by hand, Nova's ports are those without a name.
     # A stack that imported one may have named it since.
     return [
-        each if each.id in ids or not each.name else replace(each, if_noted=(NAMELESS_ON, str(obj.id)))
+        each if each.id in ids or not each.name else replace(each, if_noted=nameless_on(str(obj.id)))
         for each in found
         if each.id in ids or each.id not in staying
     ]
 
 
-async def _network_of(obj: Instance, wish: Json) -> str:
-    if "subnet" not in wish:
-        return str(wish["network"])
-    if (subnet := await SUBNETS.get(obj.cloud, wish["subnet"])) is None:
-        raise Failure(f"Subnet {wish['subnet']} no longer exists")
-    if wish.get("network") not in (None, subnet["network_id"]):
-        raise Failure(f"Subnet {wish['subnet']} does not belong to network {wish['network']}")
+async def _network_of(obj: Instance, request: Json) -> str:
+    if "subnet" not in request:
+        return str(request["network"])
+    if (subnet := await SUBNETS.get(obj.cloud, request["subnet"])) is None:
+        raise Failure(f"Subnet {request['subnet']} no longer exists")
+    if request.get("network") not in (None, subnet["network_id"]):
+        raise Failure(f"Subnet {request['subnet']} does not belong to network {request['network']}")
     return str(subnet["network_id"])
 
 
@@ -117,7 +116,7 @@ async def retune(obj: Instance, port: Document, before: Json, after: Json) -> No
 
 def wanted_groups(obj: Instance, port: Document) -> list[str] | None:
     """None stands for the project's default."""
-    groups: list[str] | None = obj.props["security_groups"] or obj.data.get(FOUND_GROUPS, {}).get(port["id"])
+    groups: list[str] | None = obj.props["security_groups"] or server_notes(obj).get("found_groups", {}).get(port["id"])
     return groups
 
 
@@ -128,16 +127,16 @@ async def _groups(obj: Instance, port: Document) -> list[str]:
     return [group["id"] for group in defaults]
 
 
-def takes_groups(obj: Instance, wish: Json, port: Document) -> bool:
+def takes_groups(obj: Instance, request: Json, port: Document) -> bool:
     """Whether the server's `security_groups` decide those of one of its ports."""
-    extras = extra_fields(wish.get(EXTRAS, {}))
-    if "port" in wish or "security_groups" in extras or "security_groups" not in port:
+    extras = extra_fields(request.get(EXTRAS, {}))
+    if "port" in request or "security_groups" in extras or "security_groups" not in port:
         return False
     is_secured = port.get("port_security_enabled", True)
     return bool(is_secured or (obj.props["security_groups"] and extras.get("port_security_enabled", True)))
 
 
-async def regroup(obj: Instance, wish: Json, port: Document) -> None:
-    if takes_groups(obj, wish, port) and set(groups := await _groups(obj, port)) != set(port["security_groups"]):
+async def regroup(obj: Instance, request: Json, port: Document) -> None:
+    if takes_groups(obj, request, port) and set(groups := await _groups(obj, port)) != set(port["security_groups"]):
         secured = {} if port.get("port_security_enabled", True) else {"port_security_enabled": True}
         await PORTS.update(obj.cloud, port["id"], {"security_groups": groups, **secured})

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from calor.cloud.collection import SERVERS, Document
+from calor.resources.nova.server.notes import server_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 
@@ -53,7 +54,7 @@ async def act(obj: Instance, action: str, details: Json | None = None, version: 
 
 async def ask(obj: Instance, what: str, send: Callable[[], Awaitable[object]]) -> Wait:
     """Send a request of which Nova shows no sign until it is done. It may be dropped, so it is repeated, seldom."""
-    asked, now = obj.scratch.setdefault("asked", {}), obj.runtime.now()
+    asked, now = server_scratch(obj).setdefault("asked", {}), obj.runtime.now()
     if what not in asked or now > asked[what] + _ASK_AGAIN_S:
         await send()
         asked[what] = now
