@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.aws import vpc
-from calor.resources.neutron.association import Association, first_address
+from calor.resources.neutron.association import Association, association_notes, first_address
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
 from calor.template.constraints import AllowedValues
@@ -15,18 +16,30 @@ from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import Dependent
 from calor.types.fields import filled, surely_given
 from calor.types.importer import ById, Existing
-from calor.types.rest import ONCE_NOTED
+from calor.types.notes import data_as, scratch_as
+from calor.types.rest import ONCE_NOTED, RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 
 _INSTANCE, _INTERFACE = "InstanceId", "NetworkInterfaceId"
 _TO_INSTANCE = replace(naming("nova.server", "The instance to whose first address it leads."), change=INTERRUPTS)
 
 
+class _Notes(TypedDict, total=False):
+    port: str  # the port of the instance that an EIP is bound to
+
+
+class _Scratch(RestScratch, total=False):
+    network: str  # the external network that was chosen
+
+
+_notes, _scratch = data_as(_Notes), scratch_as(_Scratch)
+
+
 async def _note_port(existing: "Existing[EIP]") -> None:
     obj = existing.obj
     found = await existing.type.fetch(obj)
     if found and found["port_id"] and "InstanceId" in obj.props:
-        obj.data["port"] = found["port_id"]
+        _notes(obj)["port"] = found["port_id"]
 
 
 class EIP(NeutronType):
@@ -54,20 +67,20 @@ class EIP(NeutronType):
         return [ROUTING]
 
     def request(self, obj: Instance) -> Document:
-        return {"floating_network_id": obj.scratch.get("network")}
+        return {"floating_network_id": _scratch(obj).get("network")}
 
     async def create(self, obj: Instance) -> Wait | None:
         if not obj.id:
-            obj.scratch["network"] = await vpc.external_network(obj)
+            _scratch(obj)["network"] = await vpc.external_network(obj)
         return await super().create(obj) or await self.update(obj)
 
     async def update(self, obj: Instance) -> Wait | None:
         if _INSTANCE not in obj.props:
             return await self._unbind(obj)
         port_id, address = await first_address(obj, obj.props[_INSTANCE])
-        if obj.data.get("port") != port_id:
+        if _notes(obj).get("port") != port_id:
             await self._unbind(obj)
-            obj.data["port"] = port_id
+            _notes(obj)["port"] = port_id
             return ONCE_NOTED
         await bind(obj.cloud, str(obj.id), port_id, address)
         return None
@@ -84,9 +97,9 @@ class EIP(NeutronType):
 
     async def _unbind(self, obj: Instance) -> Wait | None:
         """Only from the port that it bound itself: an association may have taken over."""
-        if "port" in obj.data:
-            await unbind(obj.cloud, str(obj.id), obj.data["port"])
-            del obj.data["port"]
+        if "port" in _notes(obj):
+            await unbind(obj.cloud, str(obj.id), _notes(obj)["port"])
+            del _notes(obj)["port"]
         return None
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
@@ -140,8 +153,8 @@ class EIPAssociation(Association):
 
     async def create(self, obj: Instance) -> Wait | None:
         obj.id = obj.name
-        if obj.props.get("AllocationId") and "bound" in obj.data:
-            await self._open_vpc(obj, *obj.data["bound"])
+        if obj.props.get("AllocationId") and "bound" in association_notes(obj):
+            await self._open_vpc(obj, *association_notes(obj)["bound"])
         return await super().create(obj)
 
     async def _open_vpc(self, obj: Instance, floating_ip_id: str, port_id: str) -> None:

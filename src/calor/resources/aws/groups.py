@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, TypedDict, cast
 
 from calor.cloud.collection import SERVERS
 from calor.cloud.names import look_up
@@ -19,6 +19,7 @@ from calor.template.values import Json, Unknown, Value, conceal, first_unknown, 
 from calor.types.contract import Failure, Instance, Key, ResourceType, Wait
 from calor.types.fields import filled, surely_given
 from calor.types.nesting import Nested, NestingInputs
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 
 _CONFIGURATION, _MODEL, _BALANCERS = "LaunchConfigurationName", "InstanceId", "LoadBalancerNames"
@@ -27,9 +28,16 @@ _DURATION = re.compile(r"PT(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?")
 _LONGEST_PAUSE_S = 3600
 
 
+class _Notes(TypedDict, total=False):
+    inherited: Json  # the settings of the instance that serves as a model
+
+
+_notes = data_as(_Notes)
+
+
 async def _inherit(obj: Instance, props: Json) -> None:
     """Note the settings of the instance that serves as a model, once: it may change or go."""
-    if _MODEL not in props or "inherited" in obj.data:
+    if _MODEL not in props or "inherited" in _notes(obj):
         return
     ids = (await look_up(obj.cloud, "nova.server", props[_MODEL])).ids
     # Only the oldest microversions give the flavor's id.
@@ -40,12 +48,12 @@ async def _inherit(obj: Instance, props: Json) -> None:
         raise Failure(f"Server {server['id']} boots from a volume, so it has no image to pass on")
     groups = sorted({each["name"] for each in server.get("security_groups", ())})
     values = (server["image"] or {}).get("id"), server["flavor"]["id"], server.get("key_name"), groups
-    obj.data["inherited"] = filled(dict(zip(_INHERITED, values, strict=True)))
+    _notes(obj)["inherited"] = filled(dict(zip(_INHERITED, values, strict=True)))
 
 
 def _inherited(props: Json, data: Json) -> Json:
     unread = dict.fromkeys(_INHERITED, Unknown(f"the settings of the {_MODEL}"))
-    return dict(data.get("inherited", unread)) if _MODEL in props else {}
+    return dict(cast(_Notes, data).get("inherited", unread)) if _MODEL in props else {}
 
 
 class LaunchConfiguration(ResourceType):

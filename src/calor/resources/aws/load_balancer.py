@@ -12,6 +12,7 @@ from importlib.resources import files
 from calor.cloud.collection import PORTS
 from calor.resources.aws import fields
 from calor.resources.aws.fields import entries, refused
+from calor.resources.guests import GuestNotes
 from calor.resources.neutron.bindings import ipv4_addresses
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, Place, one_of
@@ -19,6 +20,7 @@ from calor.template.environment import Given
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
 from calor.types.contract import Instance, Key, Reachability, Wait
 from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType
+from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 BALANCING: Key = ("load balancers",)
@@ -33,6 +35,13 @@ _ATTRIBUTES = (
     "SourceSecurityGroup.GroupName",
     "SourceSecurityGroup.OwnerAlias",
 )
+
+
+class _Notes(GuestNotes, total=False):
+    pools: dict[str, list[str]]  # of the balancer's instance: the members' addresses, by the record that gave them
+
+
+_notes = data_as(_Notes)
 
 
 def _lines(props: Json, addresses: Sequence[str]) -> Iterator[str]:
@@ -76,10 +85,10 @@ async def enrol(obj: Instance, name: str, props: Json, server_ids: Sequence[str]
     instance = obj.resource(name, _INSTANCE)
     if instance is None or "Listeners" not in props:
         return
-    pools = {key: pool for key, pool in (instance.data.get("pools", {}) | {owner: addresses}).items() if pool}
+    pools = {key: pool for key, pool in (_notes(instance).get("pools", {}) | {owner: addresses}).items() if pool}
     content = _configuration(props, list(dict.fromkeys(address for pool in pools.values() for address in pool)))
     metadata = {"AWS::CloudFormation::Init": {"config": {"files": {"/etc/haproxy/haproxy.cfg": {"content": content}}}}}
-    obj.tell(instance, {"pools": pools, "metadata": metadata})
+    obj.tell(instance, dict(_Notes(pools=pools, metadata=metadata)))
 
 
 def _number(description: str) -> Prop:

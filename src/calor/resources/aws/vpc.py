@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Network
+from typing import TypedDict
 
 from calor.cloud.collection import NETWORKS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
@@ -21,12 +22,25 @@ from calor.types.alias import AliasType
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
 from calor.types.importer import ById, Caveat, Existing
+from calor.types.notes import data_as, scratch_as
 from calor.types.rest import ONCE_NOTED, described
 from calor.types.schema import SHOW, Attr, Harm, Prop, naming
 
 GATEWAY = "external_gateway_info"
 ROUTER_KEY, _CONNECTION = "router", "connection"
 _VPC_ID = Prop("string", "The VPC.", required=True, refers="neutron.network")
+
+
+class _Notes(TypedDict, total=False):
+    lent: bool  # An association or attachment has given its place to another resource.
+    opens_main: bool  # An attachment has given the VPC's own router a gateway too.
+
+
+class _Scratch(TypedDict, total=False):
+    connection: bool  # This action has asked to connect a subnet to a router.
+
+
+_notes, _scratch = data_as(_Notes), scratch_as(_Scratch)
 
 
 async def external_network(obj: Instance) -> str:
@@ -73,10 +87,10 @@ async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> 
         if wait := await evict(obj, router_id, subnet_id):
             return wait
     # Once asked for, it goes through `make` even if it is there: the request may be ours, with its reply lost.
-    if target and (target not in joined or obj.scratch.get(_CONNECTION)):
-        if not obj.scratch.get(_CONNECTION):
+    if target and (target not in joined or _scratch(obj).get("connection")):
+        if not _scratch(obj).get("connection"):
             obj.forget(_CONNECTION)
-            obj.scratch[_CONNECTION] = True
+            _scratch(obj)["connection"] = True
         await obj.make(_CONNECTION, lambda _: connection(obj, target, "subnet_id", subnet_id))
     return await unpark(obj, if_routed=True)
 
@@ -226,7 +240,7 @@ class _Link(ResourceType):
         return [ROUTING]
 
     async def create(self, obj: Instance) -> Wait | None:
-        if obj.id is None or obj.data.pop("lent", None):
+        if obj.id is None or _notes(obj).pop("lent", False):
             obj.id = obj.name
             return ONCE_NOTED
         return await self.link(obj)
@@ -235,11 +249,11 @@ class _Link(ResourceType):
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
-        obj.data["lent"] = True
+        _notes(obj)["lent"] = True
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        return await self.unlink(obj) if obj.id and not obj.data.get("lent") else None
+        return await self.unlink(obj) if obj.id and not _notes(obj).get("lent") else None
 
 
 class SubnetRouteTableAssociation(_Link):
@@ -296,7 +310,7 @@ class VPCGatewayAttachment(_Link):
         return [("route tables of", props["VpcId"])]
 
     async def link(self, obj: Instance) -> Wait | None:
-        network_id, obj.data["opens_main"] = await external_network(obj), True
+        network_id, _notes(obj)["opens_main"] = await external_network(obj), True
         for router in await _routers(obj, obj.props["VpcId"]):
             await open_gateway(obj, router, network_id)
         return None
@@ -309,6 +323,6 @@ class VPCGatewayAttachment(_Link):
 
     async def observe(self, obj: Instance) -> Health:
         routers = await _routers(obj, obj.props["VpcId"])
-        if not obj.data.get("opens_main"):  # One that was adopted from Heat has left out the VPC's own router.
+        if not _notes(obj).get("opens_main"):  # One that was adopted from Heat has left out the VPC's own router.
             routers = [router for router in routers if _table_tag(obj.props["VpcId"]) in router["tags"]]
         return Health.READY if all(router[GATEWAY] for router in routers) else Health.GONE
