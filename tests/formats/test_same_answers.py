@@ -75,7 +75,7 @@ def test_a_saved_plan_ends_as_before(ask):
 
     def in_one_order(answer):
         for revision in answer.get("revisions", ()):  # Steps that run side by side end in any order.
-            revision["changes"].sort(key=lambda each: each["address"])
+            revision["resources"].sort(key=lambda each: each["address"])
         return answer
 
     for line, old in APPLIED.items():
