@@ -9,13 +9,14 @@ from calor.model import IN_PROGRESS, Event, Message, Operation, Record, Stack
 from calor.store.store import Base
 
 POSTGRES = os.environ.get("CALOR_TEST_DATABASE")
-# These take a state back to the schema in which a stack's cloud was only a label.
+# These take a state back to the schema in which a reason was only a text.
 WITHOUT_KINDS = (
     "ALTER TABLE events DROP COLUMN kind",
     "ALTER TABLE events DROP COLUMN details",
     "ALTER TABLE stacks DROP COLUMN reason_kind",
     "UPDATE alembic_version SET version_num = '6'",
 )
+# These take a state back to the schema in which a stack's cloud was only a label.
 WITHOUT_CLOUDS = (
     *WITHOUT_KINDS,
     "DROP TABLE clouds",

@@ -59,6 +59,7 @@ def test_reasons_that_were_stored_as_text_get_their_kinds_and_details(store, ope
         ("COMPLETE", "state changed"): ("transition", None),
         ("COMPLETE", "Moved from a/b"): ("moved", {"moved_from": "a/b"}),
         ("COMPLETE", "Hook pre-create is cleared"): ("hook-cleared", {"hook": "pre-create"}),
+        ("IN_PROGRESS", "Waiting for a\0b"): ("waiting", {"waits_for": "a\0b"}),
         ("COMPLETE", "Signal: it arrived"): ("note", None),
         ("FAILED", "CREATE aborted"): ("aborted", None),
         ("FAILED", failed := "resources.a.resources.b: Full (HTTP 409, req-1)"): ("failed", {"failure": failure}),

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import psycopg
@@ -11,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Engine, create_engine, event
 
 from calor.store.sealing import StoreError
+from calor.template.values import Value, map_leaves
 
 # A node that freezes inside a transaction holds its stack's row until PostgreSQL ends its session.
 IDLE_TRANSACTION_S = 8
@@ -48,8 +50,13 @@ class _TextLoader(Loader):
         return _unescape(str(data, "utf-8"))
 
 
+def _with_texts(value: Value, change: Callable[[str], str]) -> Value:
+    """The keys of a JSON column are calor's own, and need no escaping."""
+    return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
+
+
 def connect(url: str) -> Engine:
-    """`url` is whatever libpq takes. Every JSON column is a list of texts."""
+    """`url` is whatever libpq takes."""
     try:
         given = conninfo_to_dict(url)
     except psycopg.Error:  # Its message quotes the URL, and so the password.
@@ -64,8 +71,8 @@ def connect(url: str) -> Engine:
         pool_timeout=None,
         pool_pre_ping=True,
         use_native_hstore=False,
-        json_serializer=lambda texts: json.dumps([_escape(each) for each in texts]),
-        json_deserializer=lambda stored: [_unescape(each) for each in json.loads(stored)],
+        json_serializer=lambda value: json.dumps(_with_texts(value, _escape)),
+        json_deserializer=lambda stored: _with_texts(json.loads(stored), _unescape),
     )
     # Many rows go in one statement. In psycopg's pipeline a frozen node would never count as idle.
     engine.dialect.use_insertmanyvalues_wo_returning = True

@@ -3,6 +3,8 @@
 from typing import Any, Literal, TypedDict
 
 from calor.api.native.bodies import Approval
+from calor.model.reasons import ReasonKind
+from calor.model.state import OriginKind
 from calor.template.values import Json
 
 Harm = Literal["harmless", "overriding", "interrupting", "destroys data"]
@@ -98,6 +100,7 @@ class StackHeading(TypedDict):
 
 
 class Summary(StackHeading):
+    reason_kind: ReasonKind
     cloud: str
     created: str
     updated: str | None
@@ -109,6 +112,7 @@ class ResourceState(TypedDict):
     type: str
     status: str
     reason: str
+    reason_kind: ReasonKind
     physical_id: str | None
     nested: bool
     current: bool
@@ -117,6 +121,7 @@ class ResourceState(TypedDict):
 class ParameterValue(TypedDict):
     value: Any
     origin: str
+    origin_kind: OriginKind
 
 
 class OutputValue(TypedDict):
@@ -153,6 +158,7 @@ class EventSummary(TypedDict):
     type: str
     status: str
     reason: str
+    reason_kind: ReasonKind
     physical_id: str | None
 
 
