@@ -11,7 +11,7 @@ from calor.changes.errors import Conflict
 from calor.model import Bound, format_address
 from calor.plan.bound import beyond, bound_of, finished_since
 from calor.plan.changes import Plan
-from calor.template.values import Json
+from calor.plan.findings import OutsideUser
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def seen_in(plan: Plan) -> list[str]:
     return [digest for digest, _ in _details(plan, with_values=True)]
 
 
-def users_in(outside_users: Iterable[Json]) -> list[str]:
+def users_in(outside_users: Iterable[OutsideUser]) -> list[str]:
     return [f"{each['address']} {each['id']} {each['effect']}" for each in outside_users]
 
 

@@ -9,25 +9,29 @@ from calor.model import Revision, Stack, format_address
 from calor.plan.annotations import PROTECT
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
+from calor.plan.findings import Findings, SettingChange
 from calor.plan.protection import protection_changes
 from calor.template.bundle import Bundle, Program
 from calor.template.template import Template
-from calor.template.values import Json, Unknown, Value, masked
+from calor.template.values import Unknown, Value, masked
 
 
-def differences(installation: Installation, revision: Revision, plan: Plan, context: PlanContext) -> Json:
+def differences(installation: Installation, revision: Revision, plan: Plan, context: PlanContext) -> Findings:
     """Parts of the plan's JSON. This blocks."""
-    root, program, found = context.state.root, context.program, {"protection": protection_changes(plan, context)}
+    root, program = context.state.root, context.program
+    found: Findings = {"protection": protection_changes(plan, context)}
     if not (program.root and (previous := installation.store.get(installation.store.revisions, root.revision_id))):
         return found
-    is_same = all(previous.bundle[part] == revision.bundle[part] for part in ("template", "files"))
+    is_same = (old := previous.bundle)["template"] == revision.bundle["template"] and old["files"] == revision.bundle[
+        "files"
+    ]
     outputs = (
         [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), installation.limits), program)
     )
     return found | {"outputs": outputs, "settings": _changed_settings(root, revision, plan, program.root.description)}
 
 
-def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: str | None) -> list[Json]:
+def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: str | None) -> list[SettingChange]:
     def pairs() -> Iterator[tuple[str, Value, Value]]:
         yield "description", root.description, description
         yield "tags", sorted({*root.tags} - {PROTECT}), sorted({*revision.tags} - {PROTECT})

@@ -17,13 +17,13 @@ from calor.changes.policy import Policy
 from calor.changes.preview import Preview
 from calor.changes.request import CreateOrUpdate, Deletion, Restore
 from calor.changes.revisions import next_moment, revision_for
-from calor.changes.rules import TAKEOVER, is_half_adopted, require_restorable, require_updatable
+from calor.changes.rules import is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
 from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
 from calor.engine.observer import Observer
 from calor.engine.refactoring import plan_update
-from calor.model import FAILED, Operation, Options, Restoration, Revision, Stack, State
+from calor.model import FAILED, ActionName, Operation, Options, Restoration, Revision, Stack, State
 from calor.plan.context import PlanContext
 from calor.plan.decide import Why
 from calor.plan.facts import Facts
@@ -65,7 +65,7 @@ class Planning:
             if warnings := missing_references.excuse(preview.context.facts):
                 preview.plan = await plan_update(Observer(preview.context, self.cloud, self.installation))
                 preview.plan.diagnostics += warnings
-            revision.bundle[TAKEOVER] = True
+            revision.bundle["takeover"] = True
         if request.heat_id or (request.adopt is not None and not stack):
             preview.action = "ADOPT"
         if self.policy.shows_plan:
@@ -122,7 +122,7 @@ class Planning:
         before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
         plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat)
         revision.bundle = revision.bundle | context.program.bundle.to_json()  # with whatever was fetched
-        action = "UPDATE" if standing else "CREATE"
+        action: ActionName = "UPDATE" if standing else "CREATE"
         return Preview(action, state.root, revision, plan, context, self.cloud, standing, last_serial, before)
 
     async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Preview:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from calor.changes.approval import Approval
 from calor.cloud.client import Cloud
-from calor.model import COMPLETE, Operation, Revision, Snapshot, Stack
+from calor.model import COMPLETE, ActionName, Operation, Revision, Snapshot, Stack
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.store.store import Base
@@ -28,7 +28,7 @@ class Draft:
 class Preview:
     """Nothing has been stored or changed. The errors that would refuse it are in `plan.errors`."""
 
-    action: str
+    action: ActionName
     stack: Stack
     revision: Revision | None
     plan: Plan

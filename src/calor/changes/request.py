@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from calor.model import Options
 from calor.template.bundle import SourceDocument
@@ -72,7 +73,7 @@ class Restore:
 
 @dataclass(frozen=True)
 class Action:
-    name: str  # SUSPEND, RESUME or CHECK
+    name: Literal["SUSPEND", "RESUME", "CHECK"]
 
 
 @dataclass(frozen=True)

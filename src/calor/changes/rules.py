@@ -5,10 +5,9 @@ from __future__ import annotations
 from calor.changes.errors import Conflict, NoSuchThing, Refused, TooSoon
 from calor.changes.policy import Policy
 from calor.changes.request import CreateOrUpdate
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Operation, Snapshot, Stack
+from calor.model import COMPLETE, FAILED, IN_PROGRESS, ActionName, Operation, Snapshot, Stack
 from calor.store.store import Store
 
-TAKEOVER = "takeover"  # marks the bundle of a revision that was read from Heat
 # An update finishes the work of a create or an update that it overtakes. It would drop the work of these.
 _NOT_OVERTAKEN = ("RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
 
@@ -16,7 +15,7 @@ _NOT_OVERTAKEN = ("RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
 def is_half_adopted(store: Store, root: Stack) -> bool:
     """Such a stack is still Heat's. An update would make its other objects again, and a deletion must spare all."""
     revision = None if root.good_revision_id else store.get(store.revisions, root.revision_id)
-    return bool(revision and revision.bundle.get(TAKEOVER))
+    return bool(revision and revision.bundle.get("takeover"))
 
 
 def busy(stack: Stack, kind: type[Conflict] = Conflict) -> Conflict:
@@ -50,7 +49,7 @@ def require_updatable(store: Store, root: Stack, standing: Operation, request: C
             raise busy(root, TooSoon)
 
 
-def require_state_for(root: Stack, action: str) -> None:
+def require_state_for(root: Stack, action: ActionName) -> None:
     """For suspend, resume and check."""
     require_idle(root)
     is_halfway = root.action in ("SUSPEND", "RESUME") and root.status == FAILED

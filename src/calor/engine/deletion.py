@@ -19,6 +19,7 @@ from calor.model import (
     COMPLETE,
     FAILED,
     IN_PROGRESS,
+    ActionName,
     Permission,
     Reason,
     Record,
@@ -31,7 +32,7 @@ from calor.plan.graph import acyclic_with, reversed_graph
 from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
 
 
-def begin(run: Run, record: Record, action: str, same_target: bool = True) -> None:
+def begin(run: Run, record: Record, action: ActionName, same_target: bool = True) -> None:
     """Start an action, or pick up one that was cut short with its notes and its clock."""
     cut_short = record.action == action and (record.status == IN_PROGRESS or record.progress.was_interrupted)
     if not (cut_short and same_target):
@@ -225,7 +226,7 @@ def abort_the_rest(run: Run) -> None:
             run.mark_stack(stack, stack.action, FAILED, reasons.stack_cancelled(stack.action))
 
 
-def fail_nested(run: Run, record: Record, action: str, failure: StepFailed) -> None:
+def fail_nested(run: Run, record: Record, action: ActionName, failure: StepFailed) -> None:
     stack = run.state.stacks[record.physical_id or ""]
     run.mark_stack(stack, action, FAILED, failure.stack_reason(len(stack.path)))
     run.mark(record, action, FAILED, failure.resource_reason(len(stack.path) - 1))

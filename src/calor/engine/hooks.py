@@ -4,22 +4,19 @@ from collections.abc import Collection
 
 from calor.engine.run import Run
 from calor.model import COMPLETE, Event, Operation, Reason, Stack, format_address, reasons
+from calor.model.operations import hook_key
 from calor.types.contract import Reachability
 
 
-def _key(stack_id: str, name: str, hook: str) -> str:
-    return f"{stack_id} {hook} {name}"
-
-
 def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> bool:
-    return not operation.is_done and operation.progress.hooks.get(_key(stack_id, name, hook)) is False
+    return not operation.is_done and operation.progress.hooks.get(hook_key(stack_id, name, hook)) is False
 
 
 async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
     # Without an API nobody could clear it. A plan refuses that, but a deletion must always be possible.
     if hook not in hooks or run.context.inputs.reachability is not Reachability.ALWAYS:
         return
-    cleared, key = run.operation.progress.hooks, _key(stack.id, name, hook)
+    cleared, key = run.operation.progress.hooks, hook_key(stack.id, name, hook)
     if key not in cleared:
         cleared[key] = False
         run.journal.save(run.operation)
@@ -31,7 +28,7 @@ async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Col
 
 def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
     if is_waiting(run.operation, stack.id, name, hook):
-        run.operation.progress.hooks[_key(stack.id, name, hook)] = True
+        run.operation.progress.hooks[hook_key(stack.id, name, hook)] = True
         run.journal.save(run.operation)
         _announce(run, stack, name, reasons.hook_cleared(hook))
 

@@ -1,5 +1,7 @@
 """A resource's metadata has two owners, stored apart and merged here. Everything here blocks."""
 
+from typing import Final
+
 from calor.model import Record, Software, timestamp
 from calor.resources import guests
 from calor.store.queries import project_records, software_rows
@@ -7,7 +9,8 @@ from calor.store.store import Store
 from calor.template.values import Json, reveal
 from calor.types.software import config_of, deployment_of, is_config, is_deployed
 
-CONFIG, DEPLOYMENT = "config", "deployment"
+CONFIG: Final = "config"
+DEPLOYMENT: Final = "deployment"
 
 
 def shown_config(item: Software | Record) -> Json:

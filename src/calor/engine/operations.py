@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from calor.engine.installation import Installation
 from calor.engine.run import stack_event
-from calor.model import IN_PROGRESS, Event, Operation, Options, Revision, Snapshot, Stack, reasons
+from calor.model import IN_PROGRESS, ActionName, Event, Operation, Options, Revision, Snapshot, Stack, reasons
 from calor.plan.annotations import PROTECT
 from calor.plan.consent import for_rollback
 from calor.runtime import Runtime
@@ -22,7 +22,7 @@ def opening_event(root: Stack, runtime: Runtime) -> Event:
     return event
 
 
-def new_operation(runtime: Runtime, root: Stack, action: str, options: Options) -> Operation:
+def new_operation(runtime: Runtime, root: Stack, action: ActionName, options: Options) -> Operation:
     """Its revision and its deadline are set when it is stored."""
     id = runtime.new_id()
     return Operation(id=id, root_id=root.id, action=action, revision_id=None, created_at=0, deadline=0, options=options)

@@ -1,6 +1,7 @@
 """Storing each stack's outputs when an operation ends."""
 
 from calor.engine.run import Run
+from calor.model.state import StoredOutput
 from calor.template.values import Json, is_known
 
 
@@ -17,11 +18,12 @@ async def store_outputs(run: Run, afresh: bool = True) -> None:
     run.observer.forget_attributes()
     results, _ = await run.observer.evaluate(evaluate)
     for id, scope in scopes.items():
-        stack, outputs = run.state.stacks[id], {}
+        stack, outputs = run.state.stacks[id], dict[str, StoredOutput]()
         for name, result in results[id].items():
             # After a failure, what was not reached keeps its last value.
             shown = scope.stored_name(name)
-            value = result.value if is_known(result.value) else stack.outputs.get(shown, {}).get("value")
+            last = stack.outputs[shown]["value"] if shown in stack.outputs else None
+            value = result.value if is_known(result.value) else last
             outputs[shown] = {
                 "value": value,
                 "description": scope.template.outputs[name].description,

@@ -22,6 +22,7 @@ from calor.engine.secrets import without_secrets
 from calor.model import (
     FAILED,
     IN_PROGRESS,
+    ActionName,
     Address,
     Event,
     Operation,
@@ -30,6 +31,7 @@ from calor.model import (
     Snapshot,
     Stack,
     State,
+    Status,
     format_address,
     reasons,
 )
@@ -49,7 +51,7 @@ _REASON_LIMIT = 4000
 class StepFailed(Exception):
     """A resource's failure, which has been recorded, on its way up through the nested stacks."""
 
-    def __init__(self, action: str, address: Address, cause: Reason) -> None:
+    def __init__(self, action: ActionName, address: Address, cause: Reason) -> None:
         super().__init__(cause.text)
         self.action, self.address, self.cause = action, address, cause
 
@@ -109,13 +111,15 @@ class Run:
     def type_of(self, record: Record) -> ResourceType:
         return self.observer.type_of(record)
 
-    def mark(self, record: Record, action: str, status: str, reason: Reason = reasons.STATE_CHANGED) -> None:
+    def mark(self, record: Record, action: ActionName, status: Status, reason: Reason = reasons.STATE_CHANGED) -> None:
         record.set_status(action, status, reason)
         record.updated_at, record.progress.was_interrupted = self.runtime.now(), False
         self.journal.save(record)
         self.announce(record, reason)
 
-    def announce(self, record: Record, reason: Reason, action: str = "", status: str = "") -> None:
+    def announce(
+        self, record: Record, reason: Reason, action: ActionName | None = None, status: Status | None = None
+    ) -> None:
         # Heat's client learns from this name which resource a nested stack's events belong under.
         opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
         self.emit(
@@ -136,7 +140,7 @@ class Run:
             )
         )
 
-    def mark_stack(self, stack: Stack, action: str, status: str, reason: Reason) -> None:
+    def mark_stack(self, stack: Stack, action: ActionName, status: Status, reason: Reason) -> None:
         stack.set_status(action, status, reason)
         self.journal.save(stack)
         self.emit(stack_event(stack, self.runtime, reason))
@@ -164,7 +168,7 @@ class Run:
         return without_secrets(text, self.state, self.installation.catalog)
 
     @contextmanager
-    def failing(self, record: Record, action: str) -> Iterator[None]:
+    def failing(self, record: Record, action: ActionName) -> Iterator[None]:
         """Turn whatever goes wrong inside into the record's failure."""
         try:
             yield

@@ -10,7 +10,18 @@ from calor.engine.deletion import begin, fail_nested
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import ApplyContext, perform
-from calor.model import COMPLETE, FAILED, IN_PROGRESS, Reason, Record, Snapshot, Stack, format_address, reasons
+from calor.model import (
+    COMPLETE,
+    FAILED,
+    IN_PROGRESS,
+    ActionName,
+    Reason,
+    Record,
+    Snapshot,
+    Stack,
+    format_address,
+    reasons,
+)
 from calor.plan.graph import acyclic, reversed_graph
 from calor.template.values import leaves
 from calor.types.contract import Failure, Health, Instance, Wait
@@ -45,7 +56,7 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
     await run_graph(reversed_graph(needs) if action == "SUSPEND" else needs, step, run.journal)
 
 
-async def _visit_nested(run: Run, record: Record, action: str) -> None:
+async def _visit_nested(run: Run, record: Record, action: ActionName) -> None:
     stack = run.state.stacks[record.physical_id or ""]
     begin(run, record, action)
     run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
@@ -58,13 +69,13 @@ async def _visit_nested(run: Run, record: Record, action: str) -> None:
     _complete(run, record, action)
 
 
-def _complete(run: Run, record: Record, action: str) -> None:
+def _complete(run: Run, record: Record, action: ActionName) -> None:
     run.mark(record, action, COMPLETE)
     if record.observed.is_unhealthy:
         run.mark(record, "CHECK", FAILED, reasons.failed("It is still marked unhealthy"))
 
 
-async def _visit_object(run: Run, record: Record, action: str) -> None:
+async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
     snapshot = next((each for each in run.snapshots if each.id == run.operation.options.snapshot_id), None)
     address = format_address(run.state.address(record))
     if snapshot and address in snapshot.resources and record.state in ("SNAPSHOT_COMPLETE", "CHECK_FAILED"):

@@ -19,7 +19,7 @@ from calor.engine.observer import stored_attributes
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import ApplyContext, perform
-from calor.model import COMPLETE, FAILED, Record, Safeguard, Stack
+from calor.model import COMPLETE, FAILED, ActionName, Record, Safeguard, Stack
 from calor.model.records import TypeNotes
 from calor.plan.claims import HeldClaims, claims_of, described, users_of
 from calor.plan.decide import Action, Decision
@@ -125,7 +125,7 @@ async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desir
     _complete(run, record, desired)
 
 
-def first_action(run: Run) -> str:
+def first_action(run: Run) -> ActionName:
     return "ADOPT" if run.operation.action == "ADOPT" and not run.operation.is_done else "CREATE"
 
 

@@ -30,12 +30,13 @@ from calor.model.state import (
     stack_arn,
     timestamp,
 )
-from calor.model.statuses import COMPLETE, FAILED, IN_PROGRESS
+from calor.model.statuses import COMPLETE, FAILED, IN_PROGRESS, ActionName, Status
 
 __all__ = [
     "COMPLETE",
     "FAILED",
     "IN_PROGRESS",
+    "ActionName",
     "Address",
     "Bound",
     "Consent",
@@ -60,6 +61,7 @@ __all__ = [
     "Software",
     "Stack",
     "State",
+    "Status",
     "format_address",
     "stack_arn",
     "timestamp",

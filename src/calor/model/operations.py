@@ -4,8 +4,18 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
+from typing import NewType
 
+from calor.model.state import SavedResource
+from calor.model.statuses import ActionName
 from calor.template.values import Json
+
+# One hook of one resource. It is a text because it is stored as the key of a map.
+HookKey = NewType("HookKey", str)
+
+
+def hook_key(stack_id: str, resource_name: str, hook: str) -> HookKey:
+    return HookKey(f"{stack_id} {hook} {resource_name}")
 
 
 class Permission(enum.IntEnum):
@@ -62,7 +72,7 @@ class Safeguard:
 class Restoration:
     id: str  # Tells this restore from an earlier one of the same snapshot.
     taken_at: float
-    resources: Json  # as in `Snapshot`
+    resources: dict[str, SavedResource]  # as in `Snapshot`
 
 
 @dataclass(slots=True, kw_only=True)
@@ -95,7 +105,7 @@ class Progress:
     # The root stacks whose deletions it is waiting for. Two stacks must not wait for each other.
     waits_for: list[str] = field(default_factory=list)
     has_unstored_edits: bool = False  # Its moves, imports and forgetting are not in the records yet.
-    hooks: dict[str, bool] = field(default_factory=dict)  # whether each hook that was reached has been cleared
+    hooks: dict[HookKey, bool] = field(default_factory=dict)  # whether each hook that was reached has been cleared
     left: list[str] = field(default_factory=list)  # what a forced deletion left in the cloud
     service: list[str] = field(default_factory=list)  # After a failure: what serves again, and what is down.
     from_nothing: bool = False  # It updates a stack that has no objects, as after a create that was rolled back.
@@ -107,7 +117,7 @@ class Progress:
 class Operation:
     id: str
     root_id: str
-    action: str
+    action: ActionName
     revision_id: str | None  # None: the target is nothing at all
     created_at: float
     deadline: float

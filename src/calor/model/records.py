@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TypedDict
 
 from msgspec import Struct, field, structs
 
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
-from calor.model.statuses import COMPLETE
+from calor.model.statuses import COMPLETE, ActionName, Status
 from calor.template.values import MASK, Json, Value
 
 
@@ -25,6 +26,12 @@ class Override:
     actual: Value  # None for no value
 
 
+class FormerPlace(TypedDict):
+    address: list[str]
+    stack_id: str
+    stack_name: str
+
+
 class Origin(Struct, kw_only=True):
     """How the stack came by an object."""
 
@@ -32,8 +39,8 @@ class Origin(Struct, kw_only=True):
     is_external: bool = False
     was_imported: bool = False  # so no rollback deletes it
     was_released: bool = False  # It is external since it was forgotten, so a rollback takes it back.
-    # Where it has moved from, which is where running guests look for it. {"address", "stack_id", "stack_name"}
-    former_places: list[Json] = []
+    # Where it has moved from, which is where running guests look for it.
+    former_places: list[FormerPlace] = []
     restoration_id: str | None = None  # of the last restore that gave it its data
 
 
@@ -102,8 +109,8 @@ class Record(Struct, kw_only=True):
     type: str  # as the template spells it
     implementation: str  # what that resolved to
     physical_id: str | None = None
-    action: str = "INIT"
-    status: str = COMPLETE
+    action: ActionName = "INIT"
+    status: Status = COMPLETE
     reason: str = ""
     reason_kind: ReasonKind = "transition"
     reason_details: ReasonDetails | None = None
@@ -170,7 +177,7 @@ class Record(Struct, kw_only=True):
     def status_reason(self) -> Reason:
         return Reason(self.reason_kind, self.reason, self.reason_details)
 
-    def set_status(self, action: str, status: str, reason: Reason) -> None:
+    def set_status(self, action: ActionName, status: Status, reason: Reason) -> None:
         self.action, self.status = action, status
         self.reason, self.reason_kind, self.reason_details = reason.text, reason.kind, reason.details
 

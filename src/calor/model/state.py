@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from calor.model.reasons import Reason, ReasonDetails, ReasonKind
 from calor.model.records import Record
-from calor.model.statuses import COMPLETE, IN_PROGRESS
+from calor.model.statuses import COMPLETE, IN_PROGRESS, ActionName, Status
+from calor.template.bundle import StoredBundle
 from calor.template.hidden import NONE_HIDDEN
 from calor.template.values import Json, Value, reveal
 
@@ -39,6 +40,17 @@ class StoredParameter(TypedDict):
     origin_kind: OriginKind | None
 
 
+class StoredOutput(TypedDict):
+    value: Value
+    description: Value
+    error: str | None
+
+
+class DeclaredResource(TypedDict):
+    type: str  # as the template spells it
+    needs: list[str]  # the names of the siblings that go first
+
+
 @dataclass(slots=True, kw_only=True)
 class Stack:
     """A root stack, or a scope nested in one."""
@@ -51,8 +63,8 @@ class Stack:
     cloud: str = ""  # how the user named the cloud
     cloud_id: str = ""  # Of a root: its `KnownCloud`. Empty for the state's own: a server's cloud, or the sandbox.
     parent_id: str | None = None
-    action: str = "INIT"
-    status: str = COMPLETE
+    action: ActionName = "INIT"
+    status: Status = COMPLETE
     reason: str = ""
     reason_kind: ReasonKind = "transition"  # The details are in the event.
     created_at: float
@@ -71,10 +83,9 @@ class Stack:
     # Of a root: the last revision that was reached, to which a rollback returns.
     good_revision_id: str | None = None
     parameters: dict[str, StoredParameter] = field(default_factory=dict)
-    # name: {"value", "description", "error"}
-    outputs: Json = field(default_factory=dict)
-    # The resources that its template has, made or not. name: {"type", "needs"}
-    declared: Json = field(default_factory=dict)
+    outputs: dict[str, StoredOutput] = field(default_factory=dict)
+    # The resources that its template has, made or not.
+    declared: dict[str, DeclaredResource] = field(default_factory=dict)
     # Of a nested stack: the name of its template among the revision's files, or a generated template.
     template: str | Json | None = None
 
@@ -82,7 +93,7 @@ class Stack:
     def state(self) -> str:
         return f"{self.action}_{self.status}"
 
-    def set_status(self, action: str, status: str, reason: Reason) -> None:
+    def set_status(self, action: ActionName, status: Status, reason: Reason) -> None:
         self.action, self.status, self.reason, self.reason_kind = action, status, reason.text, reason.kind
 
     @property
@@ -103,11 +114,21 @@ class Revision:
     created_at: float
     user_name: str = ""
 
-    bundle: Json
+    bundle: StoredBundle
     tags: list[str] = field(default_factory=list)
     timeout_mins: int | None = None
     rollback: bool = False
     returns_to: int | None = None  # the number of the revision that it repeats
+
+
+class StoredSearch(TypedDict):
+    """The fields of a `Search`, which explains them."""
+
+    api: Json  # the fields of a `Collection`
+    query: Json
+    match: Json
+    is_unique: bool
+    undo: list[str] | None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -123,7 +144,7 @@ class Intent:
     sent_at: float
 
     key: str
-    search: Json
+    search: StoredSearch
     matched_before: list[str] = field(default_factory=list)
     implementation: str | None = None  # the type of what it makes, where that is a resource's own object
 
@@ -136,8 +157,8 @@ class Event(Struct, kw_only=True):
     name: str
     type: str
     physical_id: str | None
-    action: str
-    status: str
+    action: ActionName
+    status: Status
     reason: str
     kind: ReasonKind = "note"
     details: ReasonDetails | None = None
@@ -153,13 +174,29 @@ class Event(Struct, kw_only=True):
         return f"{self.action}_{self.status}"
 
 
+MessageKind: TypeAlias = Literal[
+    "signal",  # `details` is what the sender gave.
+    "hook",  # It clears the hook that `details` names.
+    "health",  # `details` is a `HealthMark`.
+    "remember",  # `details` is added to the record's notes.
+    "refresh",  # Metadata must be evaluated again.
+    "converge",  # A group has a new size. `details` lists the ids of the records that it may drop, once known.
+    "delete-snapshot",  # `details` is the snapshot's id.
+]
+
+
+class HealthMark(TypedDict):
+    unhealthy: bool
+    reason: str
+
+
 @dataclass(slots=True, kw_only=True)
 class Message:
     """A row in a root stack's inbox. Anyone may add one; the owner removes it in the commit that gives it effect."""
 
     id: str
     root_id: str
-    kind: str
+    kind: MessageKind
     created_at: float
 
     stack_id: str = ""
@@ -168,19 +205,35 @@ class Message:
     details: Value = None
 
 
+class SavedResource(TypedDict):
+    implementation: str
+    saved: Value  # what the type needs to restore it
+
+
 @dataclass(slots=True, kw_only=True)
 class Snapshot:
     id: str
     root_id: str
     name: str | None
-    action: str = "CREATE"
-    status: str = IN_PROGRESS
+    action: ActionName = "CREATE"
+    status: Status = IN_PROGRESS
     reason: str = ""
     created_at: float
 
     revision_id: str | None = None
-    # address: {"implementation", "saved"}, where the second is what the type needs to restore it.
-    resources: Json = field(default_factory=dict)
+    resources: dict[str, SavedResource] = field(default_factory=dict)  # by address
+
+
+class DelegationDetails(TypedDict, total=False):
+    since: float
+    # The newest login to the stack's own project: the fields of its `Session`, and its roles.
+    session: Json
+    roles: list[str]
+    source: str  # the kind of login, if it is one that cannot make a trust
+    outsider: Json  # the `Session` of a later request from another project, such as an administrator's
+    trust: str
+    retired: list[str]  # the trusts that have yet to be deleted
+    problem: str  # why there is no trust
 
 
 @dataclass(slots=True, kw_only=True)
@@ -189,7 +242,10 @@ class Delegation:
 
     id: str
 
-    details: Json = field(default_factory=dict)
+    details: DelegationDetails = field(default_factory=lambda: DelegationDetails())
+
+
+SoftwareKind: TypeAlias = Literal["config", "deployment"]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -198,7 +254,7 @@ class Software:
 
     id: str
     project_id: str
-    kind: str  # "config" or "deployment"
+    kind: SoftwareKind
     server_id: str | None = None
     config_id: str | None = None
     created_at: float

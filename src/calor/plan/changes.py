@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from calor.model import Address, Record, Safeguard, format_address
 from calor.plan.decide import Action, Cause, Decision
 from calor.plan.desired import Desired
+from calor.plan.findings import Findings
 from calor.template.diagnostics import Diagnostic, Place
 from calor.template.values import Json, Unknown, Value, conceal, has_secret, masked
 from calor.types.properties import map_names
@@ -150,8 +151,7 @@ class Plan:
     edits_records: bool = False  # The records that it was made from are not yet the stored ones.
     guessed: list[Desired] = field(default_factory=list)  # what the stacks that are planned later seem to declare
     dropped: list[Desired] = field(default_factory=list)  # what is stated for the members that groups drop
-    # What was learnt of the cloud after planning, as further parts of the plan's JSON.
-    findings: Json = field(default_factory=dict)
+    findings: Findings = field(default_factory=lambda: Findings())
     snapshots: list[str] = field(default_factory=list)  # the names of the snapshots whose data goes with the stack
     dependents: list[str] = field(default_factory=list)  # the ids of what no stack holds, and would go along
     # The root stacks that are deleting an outside user. "" stands for the cloud, deleting one that no stack holds.
@@ -216,7 +216,7 @@ class Plan:
         for deletion in self.deletions.values():
             for needed in deletion.record.spec.needs if deletion.record else ():
                 users.setdefault(needed, []).append(deletion.address[-1])
-        lifts_protection = bool(self.findings.get("protection", {}).get("lifted"))
+        lifts_protection = "protection" in self.findings and bool(self.findings["protection"]["lifted"])
         return {
             "harm": _harm_label(self.harm, lifts_protection or any(change.overwrites for change in changes)),
             "counts": counts,

@@ -134,7 +134,7 @@ def _review_the_stranded(going: Iterable[Change], context: PlanContext) -> Itera
         ):
             older = (each for each in (record, *context.state.beneath(record)) if not context.is_new(each))
             if any(at_stake(each, context) > Harm.NONE for each in older):
-                origin = format_address(record.origin.former_places[-1]["address"])
+                origin = format_address(tuple(record.origin.former_places[-1]["address"]))
                 message = f"`{format_address(change.address)}` cannot move back to `{origin}`, and would be deleted"
                 yield Diagnostic("bad-move", message, hint="nothing was rolled back; update the stack instead")
 

@@ -14,8 +14,8 @@ from calor.plan.assess import at_stake
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
+from calor.plan.findings import ProtectionChanges
 from calor.template.diagnostics import NOWHERE
-from calor.template.values import Json
 from calor.types.schema import Harm
 
 WHOLE_STACK = "/"
@@ -103,8 +103,7 @@ def _could_be_renamed(deletion: Change, other: Change) -> bool:
     return other.decision.action is Action.CREATE and other.type == deletion.type
 
 
-def protection_changes(plan: Plan, context: PlanContext) -> Json:
-    """The addresses that gain and lose protection. That of the stack is empty."""
+def protection_changes(plan: Plan, context: PlanContext) -> ProtectionChanges:
     pairs = [("", PROTECT in context.state.root.tags, PROTECT in context.inputs.tags)] + [
         (format_address(address), bool(each.record and each.record.spec.is_protected), each.desired.marks.is_protected)
         for address, each in plan.changes.items()

@@ -19,6 +19,7 @@ from calor.model import Record, State, format_address
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
+from calor.plan.findings import OutsideUser
 from calor.preflight.lookout import Consequence, Lookout, Records, Use
 from calor.preflight.natives import native_name
 from calor.preflight.owned_objects import OwnedObjects
@@ -27,7 +28,7 @@ from calor.preflight.users import FINDERS, Finder
 from calor.resources.octavia.base import LOAD_BALANCERS
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.redaction import redact
-from calor.template.values import Json, secret_texts
+from calor.template.values import secret_texts
 from calor.types.dependents import Standing
 
 IN_USE = "in-use"
@@ -170,7 +171,7 @@ async def _with_details(look: Lookout, uses: Sequence[Use]) -> list[Use]:
     return [detailed(use, found.get(use.id, {})) for use in uses]
 
 
-def _entry(use: Use, plan: Plan, state: State) -> Json:
+def _entry(use: Use, plan: Plan, state: State) -> OutsideUser:
     holder = use.holder
     secrets = secret_texts(holder.record.spec.properties) if holder and holder.record else ()
     return {
@@ -179,8 +180,8 @@ def _entry(use: Use, plan: Plan, state: State) -> Json:
         "id": use.id,
         # Nothing tells any more whether the name of a retained object was a hidden value.
         "name": None if holder and not holder.record else redact(use.name or "", secrets) or None,
-        "stack": holder and holder.stack_name,
-        "resource": holder and holder.address,
+        "stack": holder.stack_name if holder else None,
+        "resource": holder.address if holder else None,
         "effect": use.effect.value,
         "certain": plan.will_remove(use.record),
     }
@@ -190,12 +191,12 @@ def _some(texts: list[str]) -> str:
     return ", ".join(texts[:_NAMED]) + (f" and {len(texts) - _NAMED:,} more" if len(texts) > _NAMED else "")
 
 
-def _described(user: Json) -> str:
+def _described(user: OutsideUser) -> str:
     what = f'{user["kind"]} "{user["name"]}" ({user["id"]})' if user["name"] else f"{user['kind']} {user['id']}"
     return what + (f", which is `{user['resource']}` of stack {user['stack']}" if user["stack"] else "")
 
 
-def _diagnostic(record: Record, users: list[Json], plan: Plan, state: State) -> Diagnostic:
+def _diagnostic(record: Record, users: list[OutsideUser], plan: Plan, state: State) -> Diagnostic:
     address, is_certain = state.address(record), plan.will_remove(record)
     change = plan.changes.get(address) if record.id in plan.replaced else None
     parts = [
@@ -209,6 +210,6 @@ def _diagnostic(record: Record, users: list[Json], plan: Plan, state: State) -> 
     if not (is_certain and any(each["effect"] in (Consequence.BLOCKS, Consequence.DESTROYED) for each in users)):
         return Diagnostic(IN_USE, message, at, severity="warning")
     hint = "move or delete those first, or retain it; `--ignore in-use` goes ahead all the same"
-    if any(each["effect"] == Consequence.DESTROYED and each["stack"] for each in users):
+    if any(each["effect"] == Consequence.DESTROYED.value and each["stack"] for each in users):
         hint = "move or delete those first, or retain it; calor never destroys what a stack holds or has retained"
     return Diagnostic(IN_USE, message, at, hint)

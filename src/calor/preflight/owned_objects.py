@@ -9,6 +9,7 @@ from functools import partial
 
 from calor.engine.observer import Observer
 from calor.model import Record
+from calor.model.state import StoredSearch
 from calor.plan.changes import Plan
 from calor.plan.claims import HeldClaims
 from calor.plan.context import PlanContext
@@ -94,7 +95,7 @@ class OwnedObjects:
             abandoned = await blocking(partial(store.abandoned_intents, root.project_id, root.cloud_id))
             intents += [each for each in abandoned if each.root_id == root.id]
 
-        async def search(given: Json, before: list[str]) -> None:
+        async def search(given: StoredSearch, before: list[str]) -> None:
             with contextlib.suppress(*UNREADABLE):
                 found = set(await Search.from_json(given).run(observer.cloud)).difference(before)
                 self.ids |= found

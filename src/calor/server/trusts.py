@@ -16,10 +16,10 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.engine.installation import Installation
 from calor.model import Stack, timestamp
+from calor.model.state import DelegationDetails
 from calor.store.purging import stray_delegations
 from calor.store.queries import all_delegations
 from calor.store.store import Store
-from calor.template.values import Json
 
 log = logging.getLogger(__name__)
 TRUSTS = Collection("identity", "/OS-TRUST/trusts", "trust", "trusts")
@@ -51,7 +51,7 @@ class Trusts:
         session, roles = login.session, sorted(login.roles)
         is_outsider, is_first = session.project_id != root.project_id, False
 
-        def note_login(details: Json) -> None:
+        def note_login(details: DelegationDetails) -> None:
             nonlocal is_first
             if is_outsider:
                 details["outsider"] = asdict(session)
@@ -61,7 +61,7 @@ class Trusts:
                 _retire(details, details.pop("trust"))
             is_first = not details
             details.pop("outsider", None)
-            details.update(session=asdict(session), roles=roles, source=login.source)
+            details.update({"session": asdict(session), "roles": roles, "source": login.source})
 
         details = await self._edit(root.id, note_login)
         if is_outsider:
@@ -109,7 +109,9 @@ class Trusts:
     async def open_session(self, root_id: str, spent: set[str]) -> Session:
         """A session for a stack's work, with none of the `spent` tokens if there is any other."""
         details, now = await self._details(root_id), self._runtime.now()
-        own, outsider = (Session(**details[key]) if key in details else None for key in ("session", "outsider"))
+        own, outsider = (
+            Session(**each) if each else None for each in (details.get("session"), details.get("outsider"))
+        )
         if own and own.token not in spent and own.expires_at > now + _NEAR_END_S:
             return own
         if _is_unsettled(details):
@@ -148,13 +150,13 @@ class Trusts:
         account = self._identity.account
         return replace(account, auth={**account.auth, "scope": {"OS-TRUST:trust": {"id": trust_id}}})
 
-    async def _details(self, root_id: str) -> Json:
+    async def _details(self, root_id: str) -> DelegationDetails:
         found = await self._runtime.blocking(partial(self._store.get, self._store.delegations, root_id))
         return found.details if found else {}
 
-    async def _edit(self, root_id: str, change: Callable[[Json], None]) -> Json:
-        def amended(before: Json) -> Json:
-            change(details := dict(before))
+    async def _edit(self, root_id: str, change: Callable[[DelegationDetails], None]) -> DelegationDetails:
+        def amended(before: DelegationDetails) -> DelegationDetails:
+            change(details := before.copy())
             return details and {"since": self._runtime.now(), **details}
 
         return await self._runtime.blocking(partial(self._store.amend_delegation, root_id, amended))
@@ -187,7 +189,7 @@ class Trusts:
                 again = partial(self._settle_soon, root_id, failures=failures + 1)
                 self._retries[root_id] = asyncio.get_running_loop().call_later(_RETRY_AFTER_S[failures], again)
 
-    async def _make(self, root_id: str, details: Json) -> str:
+    async def _make(self, root_id: str, details: DelegationDetails) -> str:
         session, service = Session(**details["session"]), await self._identity.service.session()
         trust = {
             "trustor_user_id": session.user_id,
@@ -199,13 +201,13 @@ class Trusts:
         }
         return str((await TRUSTS.create(self._keystone_as(session), trust))["id"])
 
-    async def _lost_trust(self, root_id: str, details: Json) -> str | None:
+    async def _lost_trust(self, root_id: str, details: DelegationDetails) -> str | None:
         session = Session(**details["session"])
         listed = await TRUSTS.list(self._keystone_as(session), {"trustor_user_id": session.user_id})
         marked = (each["id"] for each in listed if each.get(_MARK) == root_id)
         return next((id for id in marked if id not in details.get("retired", ())), None)
 
-    async def _delete(self, trust_id: str, details: Json) -> None:
+    async def _delete(self, trust_id: str, details: DelegationDetails) -> None:
         """Only the trustor or an administrator may, and clouds differ in which tokens count as the trustor's."""
         logins: list[Login] = [self._through(trust_id), self._identity.account]
         if "session" in details and not details["source"] and details["session"]["expires_at"] > self._runtime.now():
@@ -238,42 +240,42 @@ class Trusts:
             await self._runtime.blocking(partial(self._store.drop, self._store.delegations, root_id))
 
 
-def _retire(details: Json, trust: str) -> None:
+def _retire(details: DelegationDetails, trust: str) -> None:
     details["retired"] = [*details.get("retired", ()), trust]
 
 
-def _note_made(trust: str, grantor: tuple[str, list[str]], details: Json) -> None:
+def _note_made(trust: str, grantor: tuple[str, list[str]], details: DelegationDetails) -> None:
     if _wants_trust(details) and _grantor(details) == grantor:
-        details.update(trust=trust, problem="")
+        details.update({"trust": trust, "problem": ""})
     elif details.get("trust") != trust:  # Another node may have found this very trust, and be using it.
         _retire(details, trust)
 
 
-def _note_dishonoured(trust: str, cause: str, details: Json) -> None:
+def _note_dishonoured(trust: str, cause: str, details: DelegationDetails) -> None:
     """So that the next request makes another."""
     if details.get("trust") == trust:
         _retire(details, details.pop("trust"))
         details["problem"] = cause
 
 
-def _note_deleted(trust: str, details: Json) -> None:
+def _note_deleted(trust: str, details: DelegationDetails) -> None:
     details["retired"] = [other for other in details.get("retired", ()) if other != trust]
 
 
-def _note_problem(problem: str, details: Json) -> None:
+def _note_problem(problem: str, details: DelegationDetails) -> None:
     if _wants_trust(details) and not details.get("problem"):
         details["problem"] = problem
 
 
-def _grantor(details: Json) -> tuple[str, list[str]]:
+def _grantor(details: DelegationDetails) -> tuple[str, list[str]]:
     return details["session"]["user_id"], details["roles"]
 
 
-def _wants_trust(details: Json) -> bool:
+def _wants_trust(details: DelegationDetails) -> bool:
     return "session" in details and not details["source"] and not details.get("trust")
 
 
-def _is_unsettled(details: Json) -> bool:
+def _is_unsettled(details: DelegationDetails) -> bool:
     return _wants_trust(details) or bool(details.get("retired"))
 
 

@@ -13,6 +13,7 @@ from calor.changes.errors import Refused
 from calor.engine.installation import Installation
 from calor.engine.metadata import read_metadata
 from calor.model import Message, Record, Stack, stack_arn
+from calor.model.state import MessageKind
 from calor.resources import guests
 from calor.resources.software import users
 from calor.service.queries import find_record
@@ -67,7 +68,7 @@ class LocalInboxes:
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
         await self._post("remember", record, data)
 
-    async def _post(self, kind: str, record: Record, details: Value) -> None:
+    async def _post(self, kind: MessageKind, record: Record, details: Value) -> None:
         runtime, store = self.installation.runtime, self.installation.store
         message = Message(id=runtime.new_id(), root_id=record.root_id, kind=kind, created_at=runtime.now())
         message.stack_id, message.record_id, message.details = record.stack_id, record.id, details

@@ -22,6 +22,7 @@ from calor.engine.observer import Observer
 from calor.engine.operations import opening_event
 from calor.engine.run import stack_event
 from calor.model import IN_PROGRESS, Message, Record, Snapshot, Stack, State, reasons
+from calor.model.state import HealthMark, MessageKind
 from calor.plan.context import PlanContext
 from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
@@ -92,7 +93,7 @@ class Orchestrator:
     async def _post(
         self,
         stack: Stack,
-        kind: str,
+        kind: MessageKind,
         record: Record | None = None,
         name: str = "",
         details: Value = None,
@@ -150,7 +151,10 @@ class Orchestrator:
         record = await self._current(stack, resource_name)
         if record.status == IN_PROGRESS:
             raise busy(stack)
-        details = {"unhealthy": unhealthy, "reason": reason or "state changed by resource_mark_unhealthy api"}
+        details: HealthMark = {
+            "unhealthy": unhealthy,
+            "reason": reason or "state changed by resource_mark_unhealthy api",
+        }
         await self._post(stack, "health", record, details=details, wait=True)
 
     async def metadata(self, record: Record) -> Json:

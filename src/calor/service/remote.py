@@ -93,7 +93,7 @@ class RemoteBackend:
         return Unavailable(f"The service at {url} is not a calor server, or {alternative}.")
 
     def check(self, bundle: Bundle) -> list[Json]:
-        return list(self.ask("/check", bundle.to_json())["diagnostics"])
+        return list(self.ask("/check", {**bundle.to_json()})["diagnostics"])
 
     def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
         return _RemoteChange(self, name, request, save).plan

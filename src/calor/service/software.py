@@ -10,6 +10,7 @@ from calor.engine.contexts import shown_server
 from calor.engine.installation import Installation
 from calor.engine.metadata import CONFIG, DEPLOYMENT, deployed, deployed_configs, find_config, shown_config
 from calor.model import FAILED, IN_PROGRESS, Message, Record, Software, timestamp
+from calor.model.state import SoftwareKind
 from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.swift import mirrors
 from calor.service.disclosure import Sensitive
@@ -105,7 +106,9 @@ class Library:
         row = self._add(CONFIG, {**texts, **checked, "options": given.get("options")})
         return _config(row, shown_config(row))
 
-    def _add(self, kind: str, document: Json, server_id: str | None = None, config_id: str | None = None) -> Software:
+    def _add(
+        self, kind: SoftwareKind, document: Json, server_id: str | None = None, config_id: str | None = None
+    ) -> Software:
         runtime = self.installation.runtime
         row = Software(id=runtime.new_id(), project_id=self.project_id, kind=kind, created_at=runtime.now())
         row.document, row.server_id, row.config_id = document, server_id, config_id

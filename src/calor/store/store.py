@@ -39,6 +39,7 @@ from calor.model import (
     Stack,
     State,
 )
+from calor.model.state import DelegationDetails
 from calor.store import statements, tables
 from calor.store.bulk import write_rows
 from calor.store.database import for_writing, open_postgres, open_sqlite
@@ -176,7 +177,7 @@ class Store:
         with self.transaction(writes=True) as connection:
             write_rows(connection, mapper.table, [mapper.row(item)], overwrite=True)
 
-    def amend_delegation(self, id: str, amended: Callable[[Json], Json]) -> Json:
+    def amend_delegation(self, id: str, amended: Callable[[DelegationDetails], DelegationDetails]) -> DelegationDetails:
         """Read, change and write its details, with no other node's change in between. Gives the new details."""
         with self.transaction(writes=True) as connection:
             if self.engine.name != "sqlite":  # There may be no row to lock yet.

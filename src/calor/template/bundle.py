@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 from urllib.parse import urljoin
 
 from calor.template.diagnostics import Invalid, Place, Problems, Source
@@ -34,6 +34,17 @@ class SourceDocument:
     content: str | Json = field(repr=False)
     # "values" is a flat map of parameters, as `--parameter` gives them.
     kind: Literal["document", "values"] = "document"
+
+
+class StoredBundle(TypedDict):
+    """The fields of a `Bundle`. The template and each layer hold those of a `SourceDocument`."""
+
+    template: Json
+    files: dict[str, str]
+    layers: list[Json]
+    amendments: list[int]
+    cleared: dict[str, int]
+    takeover: NotRequired[bool]  # It was read from a running Heat.
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ class Bundle:
         amendments = tuple(sorted({*amendments, len(layers)}))
         return Bundle(update.template, self.files | update.files, (*layers, *added), amendments, dropped)
 
-    def to_json(self) -> Json:
+    def to_json(self) -> StoredBundle:
         return {
             "template": vars(self.template),
             "files": self.files,
@@ -75,7 +86,7 @@ class Bundle:
         }
 
     @classmethod
-    def from_json(cls, data: Json) -> Bundle:
+    def from_json(cls, data: StoredBundle) -> Bundle:
         layers = tuple(SourceDocument(**layer) for layer in data["layers"])
         return cls(
             SourceDocument(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from urllib.parse import unquote
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
+from calor.model.state import StoredSearch
 from calor.template.values import Json, Value
 
 
@@ -44,12 +46,15 @@ class Search:
         else:
             await self.api.delete(cloud, id)
 
-    def to_json(self) -> Json:
-        return asdict(self)
+    def to_json(self) -> StoredSearch:
+        api, undo = asdict(self.api), list(self.undo) if self.undo else None
+        query, match = deepcopy(self.query), deepcopy(self.match)
+        return {"api": api, "query": query, "match": match, "is_unique": self.is_unique, "undo": undo}
 
     @classmethod
-    def from_json(cls, data: Json) -> Search:
-        return cls(**{**data, "api": Collection(**data["api"]), "undo": data["undo"] and tuple(data["undo"])})
+    def from_json(cls, data: StoredSearch) -> Search:
+        undo = (stored[0], stored[1], stored[2]) if (stored := data["undo"]) else None
+        return cls(Collection(**data["api"]), data["query"], data["match"], data["is_unique"], undo)
 
 
 def _matches(found: Value, wanted: Value) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from calor.engine.refactoring.editor import Editor
 from calor.model import Address, Record, State, format_address, reasons
+from calor.model.records import FormerPlace
 from calor.plan.assess import at_stake
 from calor.plan.changes import Move, Plan
 from calor.plan.outcomes import stale_attributes
@@ -16,7 +17,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
     stack = editor.stack_at(new[:-1], plan, editor.seeded(f"{record.id} {len(record.origin.former_places)}"))
     former = state.stacks[record.stack_id]
     ties = _ties(state, record) if stack is not former else []
-    place = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
+    place: FormerPlace = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
     was_sheltered, copies = _is_sheltered(state, record), list(state.copies(former.id, record.name))
     for copy in reversed(copies):  # Old copies come too, for a rollback to find. The current one is last.
         state.remove(copy)

@@ -10,6 +10,7 @@ from functools import partial
 from calor.engine.observer import Observer
 from calor.model import Address, format_address
 from calor.plan.changes import Plan
+from calor.plan.findings import QuotaNeed
 from calor.preflight.quota.demand import Course, Demand, Meter, in_turn
 from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
 from calor.preflight.quota.measures import Measures
@@ -17,7 +18,7 @@ from calor.preflight.quota.peak import Peak
 from calor.preflight.quota.usage import GROUPS, RULES
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.redaction import redact
-from calor.template.values import Json, Unknown, reveal, secret_texts
+from calor.template.values import Unknown, reveal, secret_texts
 from calor.types.quotas import QuotaType
 
 OVER_QUOTA = "over-quota"
@@ -106,7 +107,7 @@ async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
     return loose
 
 
-def _entry(verdict: _Verdict, is_whole: bool, measures: Measures) -> Json:
+def _entry(verdict: _Verdict, is_whole: bool, measures: Measures) -> QuotaNeed:
     meter, quota = verdict.meter, verdict.quota
     is_unlimited = quota is not None and quota.limit == UNLIMITED
     return {

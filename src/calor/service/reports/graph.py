@@ -43,8 +43,8 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
         awaited = () if "DELETE" in (root.action, stack.action) else stack.declared
         names, prefix = dict.fromkeys([*awaited, *sorted(made)]), f"{parent}/" if parent else ""
         for name in names:
-            record, declared = made.get(name), stack.declared.get(name, {})
-            kind = record.type if record else declared["type"]
+            record, declared = made.get(name), stack.declared.get(name)
+            kind = record.type if record else stack.declared[name]["type"]
             implementation = record.implementation if record else kind
             found = installation.catalog.get(implementation)
             is_template = implementation == "template" or kind.endswith(TEMPLATE_SUFFIXES)
@@ -57,7 +57,7 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
                 **(_state_of(record) if record else _NOT_MADE),
                 "nested": is_nested,
                 "group": _is_group(found),
-                "needs": [prefix + each for each in declared.get("needs", ()) if each in names],
+                "needs": [prefix + each for each in (declared["needs"] if declared else ()) if each in names],
             }
             if record and is_nested and (inner := stacks.get(record.physical_id or "")):
                 yield from within(inner, prefix + name)
