@@ -1,12 +1,22 @@
+import gc
 import signal
 
 import pytest
 
-from tests import recording
+from tests import recording, speedups
 from tests.world import REAL_CLOUD, World
 
 # A run that was started with `&` ignores Ctrl-C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# At Python's default of 700, collecting garbage takes a seventh of a run.
+gc.set_threshold(100_000, 10, 10)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cheap_databases():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        speedups.install(monkeypatch)
+        yield
 
 
 @pytest.fixture
