@@ -2,19 +2,31 @@
 
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, NotFound
+from calor.cloud.names import NameLookup
 from calor.template.constraints import AllowedPattern, AllowedValues, Custom, Length, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import is_known
-from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.contract import SELF, Claim, Failure, Health, Instance, Peer, ResourceType, Wait
+from calor.types.demand import Meter, step
+from calor.types.dependents import NO_DEPENDENTS, Dependent, ReferredBy, Standing, TakesAlong, UsedBy
 from calor.types.importer import ById, Caveat, Existing, HeatResource
 from calor.types.notes import data_as, scratch_as
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
 from calor.types.search import Creation, Search
+from calor.types.usage import NO_QUOTA, Counts, Item, Limit, Limits, Quota
+from calor.types.users import Consequence, Lookout, Use
+
+BLOCKS, DESTROYED, DETACHED = Consequence.BLOCKS, Consequence.DESTROYED, Consequence.DETACHED
 
 __all__ = [
+    "BLOCKS",
+    "DESTROYED",
+    "DETACHED",
     "INTERRUPTS",
     "IN_PLACE",
+    "NO_DEPENDENTS",
+    "NO_QUOTA",
     "REPLACE",
     "SELF",
     "SHOW",
@@ -26,8 +38,10 @@ __all__ = [
     "Claim",
     "CloudError",
     "Collection",
+    "Counts",
     "Creation",
     "Custom",
+    "Dependent",
     "Existing",
     "Failure",
     "Harm",
@@ -35,15 +49,29 @@ __all__ = [
     "HeatResource",
     "Instance",
     "Invalid",
+    "Item",
     "Length",
+    "Limit",
+    "Limits",
+    "Lookout",
+    "Meter",
+    "NameLookup",
     "NotFound",
+    "Peer",
     "Prop",
+    "Quota",
     "Range",
+    "ReferredBy",
     "ResourceType",
     "RestType",
     "Search",
+    "Standing",
+    "TakesAlong",
+    "Use",
+    "UsedBy",
     "Wait",
     "data_as",
     "is_known",
     "scratch_as",
+    "step",
 ]

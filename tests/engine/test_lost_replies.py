@@ -1,7 +1,7 @@
 import dataclasses
 
 from calor.cloud.collection import NETWORKS, SUBNETS
-from calor.resources.catalog import Catalog
+from calor.types.catalog import Catalog
 from calor.types.rest import RestType
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.world import hot, ref, resource

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE, read_limits
+from calor.resources.catalog import installed
 from tests.contract.limited import ThrowAway, limit_sandbox
 from tests.server.conftest import calor, start
 from tests.world import REAL_CLOUD, World
@@ -28,8 +28,8 @@ def limited(tmp_path, monkeypatch):
         def leave(**free):
             limit(**dict.fromkeys(free, 10**6))
             project_id, found = world.run(world.cloud.session()).project_id, {}
-            for service in (COMPUTE, NETWORK, STORAGE):
-                found |= world.run(read_limits(world.cloud, service, project_id, free))
+            for limits in installed().limits.values():
+                found |= world.run(limits.read(world.cloud, project_id, free))
             limit(**{name: found[name].used + amount for name, amount in free.items()})
 
         world.leave = leave

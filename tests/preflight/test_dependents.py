@@ -3,12 +3,12 @@
 import pytest
 
 from calor.cloud.collection import PORTS, SERVERS, VOLUMES
-from calor.cloud.names import KINDS
+from calor.resources.cinder.names import SNAPSHOT
 from calor.resources.neutron.security_rule import RULES
 from tests.preflight.looking import NET, WORD, Look, group, known_later, server
 from tests.world import attr, hot, ref, resource
 
-SNAPSHOTS = KINDS["cinder.snapshot"].api
+SNAPSHOTS = SNAPSHOT.api
 VOLUME = resource("OS::Cinder::Volume", size=1)
 RULE_GROUP = resource("OS::Neutron::SecurityGroup")
 ROUTED = NET | {

@@ -3,7 +3,7 @@
 import pytest
 
 from calor.cloud.collection import SERVERS, VOLUMES, keystone
-from calor.cloud.names import KINDS
+from calor.resources.cinder.names import SNAPSHOT
 from tests.preflight.looking import NET, WORD, Look, group, known_later, server
 from tests.world import REAL_CLOUD, hot, ref, resource
 
@@ -234,7 +234,7 @@ def test_a_volume_counts_for_its_type_whether_that_is_named_inherited_or_the_def
     world = admin_world
     world.call("block-storage", "POST", "/types", {"volume_type": {"name": "fast"}})
     stack = world.up(hot({"a": volume(2, volume_type="fast"), "b": volume(7)}))
-    snapshot = world.run(KINDS["cinder.snapshot"].api.create(world.cloud, {"volume_id": stack.physical_id("a")}))
+    snapshot = world.run(SNAPSHOT.api.create(world.cloud, {"volume_id": stack.physical_id("a")}))
     world.sleep(5)
     world.sandbox.set_quota("admin", "gigabytes_fast", 16)
     more = {

@@ -3,7 +3,7 @@
 import pytest
 
 from calor.cloud.collection import SECURITY_GROUPS, keystone
-from calor.cloud.names import look_up
+from calor.resources.catalog import installed
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.resources.administering import PROJECTS, named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import attr, hot, ref, resource
@@ -27,7 +27,7 @@ def grants(world, kind, id):
 
 
 def ids_of(world, kind, name):
-    return world.run(look_up(world.cloud, f"keystone.{kind}", name)).ids
+    return world.run(installed().look_up(world.cloud, f"keystone.{kind}", name)).ids
 
 
 def organisation(name, edited=False, suffix=""):

@@ -6,6 +6,7 @@ import pytest
 
 from calor.cloud.collection import NETWORKS
 from calor.plugin import IN_PLACE, Health, Prop, ResourceType
+from calor.types.catalog import Catalog
 from tests.safety.pieces import NET
 from tests.world import hot, ref, resource
 
@@ -40,7 +41,7 @@ class Vandal(ResourceType):
 @pytest.mark.parametrize("owner", ["this stack", "another stack"])
 def test_no_type_can_destroy_an_object_outside_the_gate(world, sandbox, verb, owner):
     installation = dataclasses.replace(
-        world.installation, catalog={**world.installation.catalog, Vandal.name: Vandal()}
+        world.installation, catalog=Catalog([*map(type, world.installation.catalog.values()), Vandal])
     )
     world.pipeline = dataclasses.replace(world.pipeline, installation=installation)
     stack, own = world.stack(), {"net": NET} if owner == "this stack" else {}

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from calor.cloud.names import KINDS, Lookup
+from calor.cloud.names import Lookup
 from calor.plan.facts import Answer, Facts, Named
 from calor.template.diagnostics import Diagnostic
+from calor.types.catalog import Catalog
 
 _OUTLIVED = ("glance.image", "nova.flavor", "nova.keypair")
 
 
-def excuse(facts: Facts) -> list[Diagnostic]:
+def excuse(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
     """Let each such name stand for itself: only a new object needs it to exist. Gives a warning for each kind."""
     gone = [
         question
@@ -22,5 +23,5 @@ def excuse(facts: Facts) -> list[Diagnostic]:
     return [
         # The name may be a hidden value.
         Diagnostic("bygone-name", f"{label} names in this stack no longer mean one object", hint=hint).as_warning()
-        for label in sorted({KINDS[question.kind].label for question in gone})
+        for label in sorted({catalog.noun(question.kind) for question in gone})
     ]

@@ -62,7 +62,7 @@ class Planning:
             )
         preview = await self._plan(state, standing, revision, request.options)
         if request.heat_id:
-            if warnings := missing_references.excuse(preview.context.facts):
+            if warnings := missing_references.excuse(preview.context.facts, preview.context.catalog):
                 preview.plan = await plan_update(Observer(preview.context, self.cloud, self.installation))
                 preview.plan.diagnostics += warnings
             revision.bundle["takeover"] = True

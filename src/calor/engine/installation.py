@@ -1,6 +1,6 @@
 """One installation of calor."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,7 +11,8 @@ from calor.store.store import Store
 from calor.template.bundle import EMPTY, Bundle, Program
 from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
-from calor.types.contract import Reachability, ResourceType
+from calor.types.catalog import Catalog
+from calor.types.contract import Reachability
 
 _PROGRAMS_KEPT = 16
 _RESOURCES_KEPT = 15_000  # in all of them; the newest stays whatever its size
@@ -26,7 +27,7 @@ class GuestUrls:
 @dataclass(frozen=True)
 class Installation:
     store: Store
-    catalog: Mapping[str, ResourceType]
+    catalog: Catalog
     runtime: Runtime = field(default_factory=Runtime)
     limits: Limits = field(default_factory=Limits)
     guest_urls: GuestUrls | None = None

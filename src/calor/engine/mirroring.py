@@ -11,44 +11,50 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.metadata import read_metadata
 from calor.engine.run import Run
 from calor.model import Record, reasons
-from calor.resources.swift import mirrors
 from calor.template.values import Json
 from calor.types.contract import Failure
+from calor.types.mirrors import Mirrors
 
 _PAUSES_S = (1, 4, 16)
+
+
+def _mirrors_of(run: Run, record: Record) -> Mirrors | None:
+    found = run.installation.catalog.get(record.implementation) if record.notes.data else None
+    return found.metadata_mirrors if found else None
 
 
 async def mirror(run: Run, record_id: str) -> None:
     """The server may be another stack's, so all is read from the store."""
     store = run.store
-
-    def read() -> Json | None:
-        record = store.get(store.records, record_id)
-        return (
-            read_metadata(store, run.state.root.project_id, record)
-            if record and mirrors.held(record.notes.data)
-            else None
-        )
-
     await asyncio.shield(run.journal.commit())
     record = await run.runtime.blocking(partial(store.get, store.records, record_id))
+    if not (record and (mirrors := _mirrors_of(run, record))):
+        return
+
+    def read() -> Json | None:
+        now = store.get(store.records, record_id)
+        return read_metadata(store, run.state.root.project_id, now) if now and mirrors.held(now.notes.data) else None
+
     # The newest is first, so that it exists before an older one sends the agent there.
-    for age, each in enumerate(reversed(mirrors.held(record.notes.data) if record else [])):
+    for age, each in enumerate(reversed(mirrors.held(record.notes.data))):
         await mirrors.write(run.cloud, each, not age, partial(run.runtime.blocking, read))
 
 
 def fall_behind(run: Run, record: Record) -> None:
-    if mirrors.held(record.notes.data):
+    if (mirrors := _mirrors_of(run, record)) and mirrors.held(record.notes.data):
         mirrors.note_unwritten(record.notes.data, run.runtime.new_id())
 
 
 async def catch_up(run: Run) -> None:
-    await asyncio.gather(
-        *(_catch_up(run, each) for each in run.state.records.values() if mirrors.unwritten_change(each.notes.data))
+    behind = (
+        _catch_up(run, each, mirrors)
+        for each in run.state.records.values()
+        if (mirrors := _mirrors_of(run, each)) and mirrors.unwritten_change(each.notes.data)
     )
+    await asyncio.gather(*behind)
 
 
-async def _catch_up(run: Run, record: Record) -> None:
+async def _catch_up(run: Run, record: Record, mirrors: Mirrors) -> None:
     """There is no step to fail. If Swift stays away, an event says so, and the mark is left for the next refresh."""
     mark = mirrors.unwritten_change(record.notes.data)
     for pause_s in (*_PAUSES_S, None):

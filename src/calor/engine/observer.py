@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
-from calor.cloud.names import availability_zones, look_up
 from calor.engine.contexts import ReadContext, find_foreign
 from calor.engine.installation import Installation
 from calor.model import Record, State
@@ -39,6 +38,7 @@ from calor.template.diagnostics import Problems
 from calor.template.jobs import Job, perform
 from calor.template.redaction import redact
 from calor.template.values import Value, secret_texts
+from calor.types.catalog import AVAILABILITY_ZONES
 from calor.types.contract import Failure, Health, ResourceType
 
 T = TypeVar("T")
@@ -138,7 +138,7 @@ class Observer:
 
     async def _observe(self, question: Question) -> Value:
         if isinstance(question, Named):
-            return await look_up(self.cloud, question.kind, question.name)
+            return await self.context.catalog.look_up(self.cloud, question.kind, question.name)
         if isinstance(question, HealthOf):
             record = self.state.records[question.record_id]
             return await self.type_of(record).observe(ReadContext(record, self))
@@ -155,7 +155,7 @@ class Observer:
             if await type.observe(instance := ReadContext(record, self)) is Health.GONE:
                 return None
             return await type.read(instance, stored_attributes(type))
-        return await availability_zones(self.cloud)
+        return await self.context.catalog.lookups[AVAILABILITY_ZONES].every_key(self.cloud)
 
     async def _fetch(self, url: str) -> str:
         if not (self.installation and self.installation.fetch):

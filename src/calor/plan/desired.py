@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
-from calor.cloud.names import KINDS, Lookup
+from calor.cloud.names import Lookup
 from calor.model import Address, Override, Record
 from calor.plan.annotations import UNMARKED, Marks, read_marks, unmarked
 from calor.plan.context import PlanContext
@@ -206,7 +206,9 @@ def resolved(desired: Desired, pinned: Mapping[str, str], context: PlanContext) 
             return given
         if question in context.facts.local_names and (pin is None or pin in context.own_ids or pin == question.name):
             local.append(question)
-            id = context.named.get(question) or pin or Unknown(f"the {_label(kind)} that this stack makes")
+            id = (
+                context.named.get(question) or pin or Unknown(f"the {context.catalog.noun(kind)} that this stack makes")
+            )
         elif pin:
             id = pin
             _warn_if_moved(question, pin, given, at, context)
@@ -220,13 +222,9 @@ def resolved(desired: Desired, pinned: Mapping[str, str], context: PlanContext) 
     return structs.replace(desired, props=props, names=names, local_names=tuple(local))
 
 
-def _label(kind: str) -> str:
-    return KINDS[kind].label if kind in KINDS else kind
-
-
 def find(question: Named, given: Value, at: Place, context: PlanContext, prefix: str = "") -> str | Unknown:
     """The id that the cloud has for a name."""
-    answer, label = context.ask(question), _label(question.kind)
+    answer, label = context.ask(question), context.catalog.noun(question.kind)
     shown = MASK if isinstance(given, Secret) else question.name
     if answer is None:
         return Unknown(f"the {label.lower()} named {shown}")

@@ -48,6 +48,13 @@ class QuotaNeed(TypedDict):
     certain: bool
 
 
+class NotChecked(TypedDict):
+    """The addresses of the resources whose types do not declare these."""
+
+    quota: list[str]
+    dependents: list[str]
+
+
 class Findings(TypedDict, total=False):
     protection: ProtectionChanges
     outputs: list[str]  # the names of those that are added, removed or rewritten
@@ -56,3 +63,4 @@ class Findings(TypedDict, total=False):
     outside_users: list[OutsideUser]
     quota: list[QuotaNeed]
     quota_uncounted: list[str]  # the addresses whose needs cannot be told yet
+    not_checked: NotChecked  # only if there is any

@@ -16,8 +16,8 @@ from calor.types.contract import ResourceType
 
 def name_given(desired: Desired | None) -> Named | None:
     """The name by which others can find a resource's object."""
-    if desired and desired.type.found_as and isinstance(name := reveal(desired.props.get("name")), str):
-        return Named(desired.type.found_as, name)
+    if desired and desired.type.lookup and isinstance(name := reveal(desired.props.get("name")), str):
+        return Named(desired.type.lookup.kind, name)
     return None
 
 

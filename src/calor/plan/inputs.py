@@ -1,18 +1,19 @@
 """What a plan is made from, apart from the facts about the cloud. The planner changes none of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from calor.model import Consent, Options, State
 from calor.template.bundle import Program
 from calor.template.job_runner import JobRunner
-from calor.types.contract import Reachability, ResourceType
+from calor.types.catalog import Catalog
+from calor.types.contract import Reachability
 
 
 @dataclass(frozen=True, slots=True)
 class PlanInputs:
     program: Program
-    catalog: Mapping[str, ResourceType]
+    catalog: Catalog
     state: State
     # Runs users' yaql and patterns, and holds their deadline.
     jobs: JobRunner

@@ -11,6 +11,7 @@ from calor.plan.scope import Binding, Scope
 from calor.template.bundle import Program
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Problems, did_you_mean
+from calor.template.parameters import check_kinds
 from calor.template.values import Value, is_known, opened, reveal, same
 
 # By whether the name is in a file.
@@ -47,6 +48,8 @@ def review_parameters(scope: Scope, stack: Stack | None) -> Iterator[ParameterCh
     before = {name: old for name, old in stack.parameters.items() if old["origin"]} if stack else {}
     for name, binding in scope.bindings.items():
         old, parameter = before.get(shown := scope.stored_name(name)), scope.template.parameters[name]
+        if parameter.new_kinds and not check_kinds(parameter, scope.context.catalog.object_kinds, scope.problems):
+            continue
         if not is_known(binding.value) or (old and same(reveal(old["value"]), reveal(binding.value))):
             continue
         if old and parameter.immutable:

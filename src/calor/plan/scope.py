@@ -177,7 +177,7 @@ class Scope:
 
     def _order(self, nodes: dict[str, Node]) -> dict[str, Node]:
         # What can be found by name goes first, so that those who name it see what happens to it.
-        first = sorted(nodes.values(), key=lambda node: not (node.type and node.type.found_as))
+        first = sorted(nodes.values(), key=lambda node: not (node.type and node.type.lookup))
         order, cycles = ordered({node.definition.name: node.needs for node in first})
         if cycles and (unknown := first_unknown(list(self._conditions.values()))):
             self.waits_for = unknown  # The cycle may run through both branches of one `if`.

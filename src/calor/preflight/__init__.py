@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from calor.engine.observer import Observer
+from calor.model import format_address
 from calor.plan.changes import Plan
 from calor.preflight import dependents, drift, groups, quota, reassignments
 from calor.preflight.dependents import IN_USE
@@ -23,7 +24,10 @@ async def look_ahead(plan: Plan, observer: Observer) -> None:
 
 async def find_obstacles(plan: Plan, observer: Observer) -> None:
     """Only the checks that can show a plan sure to fail. The errors that the request ignores become warnings."""
-    await asyncio.gather(quota.review(plan, observer), dependents.review(plan, observer))
+    reviews = await asyncio.gather(quota.review(plan, observer), dependents.review(plan, observer))
+    if any(reviews):
+        uncounted, unsearched = ([format_address(address) for address in sorted(each)] for each in reviews)
+        plan.findings["not_checked"] = {"quota": uncounted, "dependents": unsearched}
     ignored = observer.context.options.ignore
     plan.diagnostics = [
         replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics

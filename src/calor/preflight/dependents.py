@@ -6,30 +6,27 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
-from calor.cloud.collection import SERVERS, Document
+from calor.cloud.collection import Document
+from calor.cloud.reading import UNREADABLE, read_many, reason_of
 from calor.engine.contexts import ReadContext
 from calor.engine.dependents import AffectedObjects
 from calor.engine.drift.comparison import Viewpoint
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
-from calor.model import Record, State, format_address
+from calor.model import Address, Record, State, format_address
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.plan.findings import OutsideUser
-from calor.preflight.lookout import Consequence, Lookout, Records, Use
-from calor.preflight.natives import native_name
-from calor.preflight.owned_objects import OwnedObjects
-from calor.preflight.reading import UNREADABLE, read_many, reason_of
-from calor.preflight.users import FINDERS, Finder
-from calor.resources.octavia.base import LOAD_BALANCERS
+from calor.preflight.owned_objects import add_unrecorded, recorded_objects
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.redaction import redact
 from calor.template.values import secret_texts
 from calor.types.dependents import Standing
+from calor.types.users import Consequence, Finder, Lookout, OwnedObjects, Records, Use
 
 IN_USE = "in-use"
 _NAMED = 5
@@ -43,25 +40,32 @@ _CONSEQUENCES = {
 }
 
 
-async def review(plan: Plan, observer: Observer) -> None:
+@dataclass(frozen=True, slots=True)
+class _User(Use):
+    """A use, with what the store and the cloud tell of the user."""
+
+    holder: Holder | None = None
+    is_going: bool = False  # The cloud is deleting it.
+
+
+async def review(plan: Plan, observer: Observer) -> set[Address]:
+    """Gives the resources that could not be checked, since their types do not declare their dependents."""
     plan.findings["outside_users"] = []
     context, cloud, state = observer.context, observer.cloud, observer.state
     if not (going := _going(plan, context)):
-        return
-    own = await cloud.runtime.planning(state.root.project_id, partial(OwnedObjects, plan, context))
-    await own.add_unrecorded(observer)
-    look, owners = (
-        Lookout(cloud, own, state.root.project_id),
-        Owners(observer.installation, state) if observer.installation else None,
-    )
+        return set()
+    own = await cloud.runtime.planning(state.root.project_id, partial(recorded_objects, plan, context))
+    await add_unrecorded(own, observer)
+    look = Lookout(cloud, own, state.root.project_id)
+    owners = Owners(observer.installation, state) if observer.installation else None
     along = _TakenAlong(plan, observer, owners)
     searches = [*_by_finder(going, context).items(), (along.find, {each.id: each for each in going})]
     found = await asyncio.gather(*(_search(finder, look, records, state) for finder, records in searches))
     plan.diagnostics += [problem for _, problem in found if problem]
     # A server may be on a network through several ports.
-    uses = list({(use.record.id, use.id): use for uses, _ in found for use in uses}.values())
-    uses = await _with_details(look, await asyncio.gather(*(_with_holder(use, own, owners, state) for use in uses)))
-    by_record: dict[str, list[Use]] = defaultdict(list)
+    distinct = {(use.record.id, use.id): use for uses, _ in found for use in uses}.values()
+    uses = await _with_details(look, await asyncio.gather(*(_with_holder(use, own, owners, state) for use in distinct)))
+    by_record: dict[str, list[_User]] = defaultdict(list)
     for use in sorted(uses, key=lambda each: (state.address(each.record), each.kind, each.name or "", each.id)):
         leaves_in = use.holder and use.holder.leaves_in
         if (leaves_in or use.is_going) and use.effect in _STOPPING:
@@ -75,6 +79,8 @@ async def review(plan: Plan, observer: Observer) -> None:
         entries = [_entry(use, plan, state) for use in users]
         plan.findings["outside_users"] += entries
         plan.diagnostics.append(_diagnostic(state.records[id], entries, plan, state))
+    undeclared = (each for each in going if context.catalog[each.implementation].dependents is None)
+    return {state.address(each) for each in undeclared if not each.origin.is_external}
 
 
 def _going(plan: Plan, context: PlanContext) -> list[Record]:
@@ -86,7 +92,8 @@ def _going(plan: Plan, context: PlanContext) -> list[Record]:
 def _by_finder(going: Iterable[Record], context: PlanContext) -> dict[Finder, Records]:
     found: dict[Finder, Records] = defaultdict(dict)
     for record in going:
-        if finder := FINDERS.get(native_name(context.catalog[record.implementation])):
+        dependents = context.catalog[record.implementation].dependents
+        for finder in dependents.finders if dependents else ():
             found[finder][record.physical_id or ""] = record
     return found
 
@@ -113,7 +120,7 @@ class _TakenAlong:
     async def _of(self, look: Lookout, record: Record) -> list[Use]:
         dependents = await self._catalog[record.implementation].takes_along(ReadContext(record, self._around))
         dependents = [each for each in dependents if (record.id, each.id) not in look.own.passed_on]
-        uses = []
+        uses: list[Use] = []
         for casualty in await self._casualties.among(dependents, record) if dependents else ():
             dependent, holder = casualty.dependent, casualty.holder
             is_own = bool(holder and holder.record and holder.record.root_id == record.root_id)
@@ -128,7 +135,7 @@ class _TakenAlong:
                     else Consequence.DESTROYED
                 )
             if not (is_own and dependent.spare):
-                uses.append(Use(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
+                uses.append(_User(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
         return uses
 
 
@@ -145,33 +152,34 @@ async def _search(finder: Finder, look: Lookout, records: Records, state: State)
     return uses, None
 
 
-async def _with_holder(use: Use, own: OwnedObjects, owners: Owners | None, state: State) -> Use:
+async def _with_holder(use: Use, own: OwnedObjects, owners: Owners | None, state: State) -> _User:
     """A user may be another stack's, or one that this stack leaves behind."""
-    if use.holder or use.effect in (Consequence.DESTROYED, Consequence.DROPPED):
-        return use
+    user = use if isinstance(use, _User) else _User(*(getattr(use, each.name) for each in fields(use)))
+    if user.holder or use.effect in (Consequence.DESTROYED, Consequence.DROPPED):
+        return user
     ids = (use.id, *use.known_as)
     for record in filter(None, map(own.released.get, ids)):
-        return replace(use, holder=Holder(state.root.name, format_address(state.address(record)), record))
-    return replace(use, holder=await owners.holder_of(ids, or_link=True)) if owners else use
+        return replace(user, holder=Holder(state.root.name, format_address(state.address(record)), record))
+    return replace(user, holder=await owners.holder_of(ids, or_link=True)) if owners else user
 
 
-async def _with_details(look: Lookout, uses: Sequence[Use]) -> list[Use]:
-    """The names of servers, and which users take long to go and are on their way."""
+async def _with_details(look: Lookout, users: Sequence[_User]) -> list[_User]:
+    """The same users, with the names that their finders lacked, and with whether the cloud is deleting them."""
     found: dict[str, Document] = {}
-    for kind, api in (("server", SERVERS), ("load balancer", LOAD_BALANCERS)):
+    for details in dict.fromkeys(each.details for each in users if each.details):
         with contextlib.suppress(*UNREADABLE):  # Their ids will do.
-            found |= await read_many(look.cloud, api, {use.id for use in uses if use.kind == kind})
+            found |= await read_many(look.cloud, details.api, {each.id for each in users if each.details == details})
 
-    def detailed(use: Use, shown: Document) -> Use:
-        is_going = (
-            shown.get("OS-EXT-STS:task_state") == "deleting" or shown.get("provisioning_status") == "PENDING_DELETE"
-        )
-        return replace(use, name=use.name or shown.get("name") if use.kind == "server" else use.name, is_going=is_going)
+    def detailed(user: _User) -> _User:
+        if not (user.details and (shown := found.get(user.id))):
+            return user
+        name = user.name or (shown.get("name") if user.details.gives_name else None)
+        return replace(user, name=name, is_going=user.details.is_going(shown))
 
-    return [detailed(use, found.get(use.id, {})) for use in uses]
+    return [detailed(each) for each in users]
 
 
-def _entry(use: Use, plan: Plan, state: State) -> OutsideUser:
+def _entry(use: _User, plan: Plan, state: State) -> OutsideUser:
     holder = use.holder
     secrets = secret_texts(holder.record.spec.properties) if holder and holder.record else ()
     return {

@@ -6,8 +6,7 @@ from calor.model import COMPLETE, Address, Record, format_address
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
-from calor.resources.heat.groups import ResourceGroup
-from calor.template.values import is_known, reveal
+from calor.template.values import reveal
 from calor.types.nesting import NestingType
 from calor.types.schema import Harm
 
@@ -24,7 +23,7 @@ def review(plan: Plan, context: PlanContext) -> None:
             harmed = _harmed(plan) if harmed is None else harmed
             serving = {each.name for each in members if each.is_current and each.status == COMPLETE}
             change.notes += filter(None, [_downtime(change, serving, harmed, plan)])
-        if isinstance(type, ResourceGroup) and (removed := _removed(change, members)):
+        if removed := _removed(type, change, members):
             plan.findings["removed_members"].append({"address": format_address(change.address), "indexes": removed})
 
 
@@ -69,15 +68,9 @@ def _downtime(group: Change, serving: set[str], harmed: dict[Address, bool], pla
     return f"{', and '.join(parts)}; at least {fewest:,} {'stays' if fewest == 1 else 'stay'} in service"
 
 
-def _removed(group: Change, members: list[Record]) -> list[str]:
-    """The indexes that it will skip once the plan is carried out."""
+def _removed(type: NestingType, group: Change, members: list[Record]) -> list[str]:
     assert group.desired
-    is_kept = group.record is not None and group.decision.action is not Action.REPLACE
-    data = group.record.notes.data if group.record and is_kept else {}
-    policies, mode = (reveal(group.desired.props.get(key)) for key in ("removal_policies", "removal_policies_mode"))
-    named = {str(each) for policy in policies or () for each in policy["resource_list"]} if is_known(policies) else None
-    removed = set(data.get("removed", ()) if mode != "update" or named is None else ())
-    if named:
-        ids = {str(reveal(each.observed.reference)): each.name for each in members if is_kept} | data.get("by_id", {})
-        removed |= {each if each.isdecimal() else ids[each] for each in named if each.isdecimal() or each in ids}
-    return sorted(removed, key=lambda name: (len(name), name))
+    if group.record is None or group.decision.action is Action.REPLACE:
+        return type.removed_members(group.desired.props, {}, ())
+    names = ((str(reveal(each.observed.reference)), each.name) for each in members)
+    return type.removed_members(group.desired.props, group.record.notes.data, names)

@@ -1,10 +1,11 @@
 """The resource types that exist: the built-in ones and those of installed plug-ins."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module, metadata
 
 from calor.cloud.errors import Unavailable
+from calor.cloud.names import NameLookup
+from calor.types.catalog import Catalog
 from calor.types.contract import ResourceType
 
 _BUILT_IN = (
@@ -14,24 +15,11 @@ _BUILT_IN = (
 ENTRY_POINTS = "calor.resources"
 
 
-class Catalog(Mapping[str, ResourceType]):
-    def __init__(self, types: Iterable[type[ResourceType]]) -> None:
-        self._types = {each.name: each() for each in types}
-
-    def __getitem__(self, name: str) -> ResourceType:
-        return self._types[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._types)
-
-    def __len__(self) -> int:
-        return len(self._types)
-
-
-def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType]]:
+def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType] | NameLookup]:
     try:
         types = list(entry.load())
-        if not all(isinstance(each, type) and issubclass(each, ResourceType) and each.name for each in types):
+        classes = (each for each in types if not isinstance(each, NameLookup))
+        if not all(isinstance(each, type) and issubclass(each, ResourceType) and each.name for each in classes):
             raise TypeError("it must be a list of subclasses of ResourceType")
     except Exception as error:
         raise Unavailable(f"The plug-in {entry.name} ({entry.value}) could not be loaded: {error}") from None
@@ -40,7 +28,8 @@ def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType]]:
 
 @cache
 def installed() -> Catalog:
-    """Each package or entry point gives a list of types; a later one replaces an earlier one of its name."""
-    lists = [import_module(f"calor.resources.{name}").TYPES for name in _BUILT_IN]
+    """A built-in package has its `TYPES`, and in `LOOKUPS` the service's kinds of name that no type declares."""
+    packages = [import_module(f"calor.resources.{name}") for name in _BUILT_IN]
+    lists = [[*each.TYPES, *getattr(each, "LOOKUPS", ())] for each in packages]
     lists += [_plugged_in(entry) for entry in metadata.entry_points(group=ENTRY_POINTS)]
     return Catalog(each for types in lists for each in types)

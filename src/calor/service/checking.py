@@ -1,7 +1,5 @@
 """Checking templates, which needs no state and no cloud."""
 
-from collections.abc import Mapping
-
 from calor.cloud.client import Cloud
 from calor.model import Stack, State
 from calor.plan.changes import Plan
@@ -11,19 +9,19 @@ from calor.plan.fixed_point import plan_offline
 from calor.plan.inputs import PlanInputs
 from calor.template.bundle import Program
 from calor.template.job_runner import JobRunner
-from calor.types.contract import ResourceType
+from calor.types.catalog import Catalog
 
 
-def checking_inputs(program: Program, catalog: Mapping[str, ResourceType], project_id: str = "project") -> PlanInputs:
+def checking_inputs(program: Program, catalog: Catalog, project_id: str = "project") -> PlanInputs:
     no_stack = Stack(id="", root_id="", name="", project_id=project_id, created_at=0)
     return PlanInputs(program, catalog, State(no_stack), JobRunner(program.limits), is_check=True)
 
 
-def check_offline(program: Program, catalog: Mapping[str, ResourceType]) -> Plan:
+def check_offline(program: Program, catalog: Catalog) -> Plan:
     return plan_offline(checking_inputs(program, catalog))
 
 
-async def check_online(program: Program, catalog: Mapping[str, ResourceType], cloud: Cloud) -> Plan:
+async def check_online(program: Program, catalog: Catalog, cloud: Cloud) -> Plan:
     """Also checks the names of images, flavors, networks and the like."""
     from calor.engine.observer import Observer  # It brings in SQLAlchemy, which an offline check does without.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from calor.template.diagnostics import Invalid, did_you_mean
-from calor.template.formats import FORMATS, OBJECT_KINDS, has_format
+from calor.template.formats import FORMATS, has_format
 from calor.template.jobs import matches_whole
 from calor.template.values import MASK, Json, Value, has_secret, is_known, reveal
 
@@ -122,7 +122,7 @@ class Custom(Constraint):
 
     @property
     def names_object(self) -> bool:
-        return self.name in OBJECT_KINDS
+        return self.name not in FORMATS
 
     def complaint(self, value: Value, shown: str) -> str | None:
         items = value if isinstance(value, list) else [value]

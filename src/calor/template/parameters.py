@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
@@ -56,6 +56,8 @@ class Parameter:
     description: str = ""
     label: str = ""
     tags: Sequence[str] = ()
+    # The kinds of object in its constraints that Heat does not have, each with its place.
+    new_kinds: Sequence[tuple[str, Place]] = ()
 
     def accept(self, given: Value, compute: Compute, limits: Limits) -> Value:
         """A given value as this parameter's type, checked, and secret if the parameter is hidden."""
@@ -145,10 +147,12 @@ def parse_parameter(
         return Parameter(name, "string", at, default=BROKEN, hidden=hidden)
     if not isinstance(tags := data.get("tags", []), list):
         problems.error("bad-parameter", f"Tags property should be a list for parameter: {name}", at / "tags")
-    constraints = []
+    constraints, new_kinds = [], []
     for definition, place in _hot_constraints(data, at, problems) if version.is_hot else _cfn_constraints(data, at):
         try:
-            constraints.append(_constraint(definition, types[declared], version, jobs))
+            constraints.append(made := _constraint(definition, types[declared], version, jobs))
+            if isinstance(made, Custom) and made.names_object and made.name not in OBJECT_KINDS:
+                new_kinds.append((made.name, place))
         except Invalid as error:
             problems.invalid(error, place)
     return Parameter(
@@ -162,6 +166,7 @@ def parse_parameter(
         description=str(data.get(spell("description")) or ""),
         label=str(data.get(spell("label")) or name),
         tags=tags,
+        new_kinds=new_kinds,
     )
 
 
@@ -206,6 +211,19 @@ def _numbers(given: Value, kind: str, *keys: str) -> list[Value]:
     return numbers
 
 
+def check_kinds(parameter: Parameter, installed: Collection[str], problems: Problems) -> bool:
+    """Whether each kind of object in its constraints is one of Heat's, or of an installed type. If not, it says so."""
+    unknown = [each for each in parameter.new_kinds if each[0] not in installed]
+    for kind, at in unknown:
+        problems.invalid(_unknown_constraint(kind, installed), at)
+    return not unknown
+
+
+def _unknown_constraint(given: Value, installed: Collection[str]) -> Invalid:
+    hint = did_you_mean(given, [*FORMATS, *OBJECT_KINDS.union(installed)])
+    return Invalid("unknown-constraint", f'Custom constraint "{given}" not found', "custom_constraint", hint=hint)
+
+
 def _constraint(data: Value, parameter_type: str, version: Version, jobs: JobRunner) -> Constraint:
     kinds = ["range", "length", "allowed_values", "allowed_pattern", "custom_constraint"]
     kinds = ["modulo", *kinds] if version.since("2017-02-24") else kinds
@@ -240,11 +258,11 @@ def _constraint(data: Value, parameter_type: str, version: Version, jobs: JobRun
         if done.problem:
             raise Invalid("bad-constraint", f"The pattern is not a regular expression: {done.message}", kind)
         constraint = AllowedPattern(given, description=description)
-    elif isinstance(given, str) and (given in FORMATS or given in OBJECT_KINDS):
+    elif isinstance(given, str) and (given in FORMATS or "." in given):
+        # A plug-in may bring a kind of object, so the planner checks those, through `check_kinds`.
         constraint = Custom(given, description=description)
     else:
-        hint = did_you_mean(given, [*FORMATS, *OBJECT_KINDS])
-        raise Invalid("unknown-constraint", f'Custom constraint "{given}" not found', kind, hint=hint)
+        raise _unknown_constraint(given, ())
     if parameter_type not in _SUITS[type(constraint)]:
         raise Invalid("bad-constraint", f"{kind} constraint invalid for {parameter_type}", kind)
     return constraint

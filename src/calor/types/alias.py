@@ -46,6 +46,9 @@ class AliasType(ResourceType):
         super().__init_subclass__()
         if "native" in vars(cls) and "importer" not in vars(cls):
             cls.importer = ById(_fill_in_as_native, digests=cls.native.importer.digests)
+        for capability in ("quota", "dependents", "metadata_mirrors"):
+            if "native" in vars(cls) and capability not in vars(cls):
+                setattr(cls, capability, getattr(cls.native, capability))
 
     def translate(self, props: Json) -> Json:
         """The native properties. Unless this is overridden, each has the value of its first source."""
@@ -83,7 +86,7 @@ class AliasType(ResourceType):
         return await self.native.delete(self.view(obj))
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await self.native.takes_along(self.view(obj))
+        return await super().takes_along(self.view(obj))
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         return self.native.parts(peer, made)

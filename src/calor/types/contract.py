@@ -13,13 +13,16 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, TypeAlias
 
 from calor.cloud.client import Cloud
+from calor.cloud.names import NameLookup
 from calor.runtime import Runtime
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
-from calor.types.dependents import Dependent
+from calor.types.dependents import Dependent, Dependents
 from calor.types.importer import ById
+from calor.types.mirrors import Mirrors
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, Status
 from calor.types.search import Creation
+from calor.types.usage import Quota
 
 # Names a thing across resources, such as ("subnets of", network_id). Parts may be Unknown while planning.
 Key: TypeAlias = tuple[Value, ...]
@@ -262,8 +265,6 @@ class ResourceType:
     referenced_by_name: ClassVar[bool] = False  # `get_resource` gives its name in the template
     # Describes attributes that only the object can name. `read` gives them as a map, under the name "*".
     more_attributes: ClassVar[Attr | None] = None
-    # The kind of name that finds these objects, such as "neutron.network".
-    found_as: ClassVar[str | None] = None
     # The attribute that says what the cloud has put the object in, as it gives a port an address of some subnet.
     placed_by: ClassVar[str | None] = None
     takes_signals: ClassVar[bool] = False
@@ -273,8 +274,19 @@ class ResourceType:
     keeps_added: ClassVar[Collection[str]] = ()
     # Unstated values that the cloud chooses anew when another property changes, each with that property.
     chosen_with: ClassVar[Mapping[str, str]] = {}
+    # How a name that a template gives finds one of these objects.
+    lookup: ClassVar[NameLookup | None] = None
+    # While either of these two is None, a plan lists the resources of a type with a `service` as not checked.
+    quota: ClassVar[Quota | None] = None
+    dependents: ClassVar[Dependents | None] = None
     # How an object that exists already gets its record.
     importer: ClassVar[ById] = ById()
+    # Where agents may poll copies of its metadata, other than in calor.
+    metadata_mirrors: Mirrors | None = None
+
+    def native_props(self, props: Json) -> Json:
+        """The properties as `quota` and `dependents` read them. Only a type that respells another changes them."""
+        return props
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         """What is wrong across properties, before names are looked up."""
@@ -360,8 +372,8 @@ class ResourceType:
         return None
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        """What the cloud would delete together with the object. It only reads, and `obj.props` may be empty."""
-        return ()
+        """What the cloud would delete together with the object. Types declare that in `dependents`."""
+        return await self.dependents.taken_along(obj) if self.dependents else ()
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         """Give up a lendable claim. If it is wanted back, `update` runs with its property in `changed`."""

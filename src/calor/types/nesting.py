@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
@@ -14,7 +14,9 @@ from calor.template.template import Definition, Template
 from calor.template.values import Json, Unknown, Value, has_secret, kind_of, masked, reveal
 from calor.template.versions import HOT, NEWEST
 from calor.types.contract import Instance, Peer, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.schema import Harm
+from calor.types.usage import NO_QUOTA
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +111,8 @@ class Nested(Protocol):
 
 class NestingType(ResourceType):
     loss = Harm.NONE  # Each resource inside tells its own.
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     rolls: ClassVar[bool] = False
     has_members: ClassVar[bool] = False  # whether it has `members_named`
     # The attributes that `get_attr` of the whole resource leaves out.
@@ -120,6 +124,10 @@ class NestingType(ResourceType):
     def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
         """What some members would be, whatever the size. `types` has the type that each has now, by its name."""
         raise NotImplementedError
+
+    def removed_members(self, props: Json, data: Json, names: Iterable[tuple[str, str]]) -> list[str]:
+        """The names that it will skip once it has these properties. `names` pairs each member's id with its name."""
+        return []
 
     def foresee(self, written: Json) -> Alike | None:
         """The members that properties are sure to give. These are as written: unchecked, and without defaults."""

@@ -11,9 +11,11 @@ from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED, RestType
 from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, Status, naming
+from calor.types.usage import NO_QUOTA
 
 PROJECT = replace(naming("keystone.project", "The project whose limits these are."), required=True, sent_as="")
 
@@ -37,6 +39,8 @@ class QuotaType(RestType):
     A limit that an update no longer states goes back to the service's default, as do all that it states when it goes.
     """
 
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     api: ClassVar[Collection]
     # Where the service shows its defaults, wrapped as a quota is, such as "/quotas/{project}/default".
     defaults_path: ClassVar[str]

@@ -7,7 +7,7 @@ import pytest
 from calor.changes.pipeline import Pipeline
 from calor.cloud.collection import NETWORKS
 from calor.plugin import IN_PLACE, SELF, Collection, Creation, Health, Prop, ResourceType, RestType, Search
-from calor.resources.catalog import Catalog
+from calor.types.catalog import Catalog
 from tests.engine.drift.hands import found, repair
 from tests.preflight.looking import Look
 from tests.world import hot, resource

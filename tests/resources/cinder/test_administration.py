@@ -1,7 +1,7 @@
 """Volume types, their encryption and their quality of service."""
 
 from calor.cloud.collection import Collection
-from calor.cloud.names import look_up
+from calor.resources.catalog import installed
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.resources.administering import named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import hot, ref, resource
@@ -45,7 +45,7 @@ def test_a_volume_type_is_made_edited_replaced_and_deleted_through_crashes(admin
     )
     id = stack.physical_id("kind")
     assert (shown(), access(id)) == ({"one": (id, False, "first", {"a": "1", "b:c": "x"})}, [one["id"]])
-    assert world.run(look_up(world.cloud, "cinder.vtype", f"{stack.name}-one")).ids == (id,)
+    assert world.run(installed().look_up(world.cloud, "cinder.vtype", f"{stack.name}-one")).ids == (id,)
 
     up_through_crashes(stack, kind("two", metadata={"a": "2"}))
     assert shown() == {"two": (id, True, "", {"a": "2"})}

@@ -3,7 +3,7 @@
 import pytest
 
 from calor.cloud.collection import FLAVORS, Collection
-from calor.cloud.names import look_up
+from calor.resources.catalog import installed
 from calor.sandbox.compute.quotas import DEFAULTS
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.resources.administering import named_after, on_a_real_cloud, projects  # noqa: F401
@@ -40,7 +40,7 @@ def test_a_flavor_is_made_edited_replaced_and_deleted_through_crashes(admin_worl
     assert (made["ram"], made["swap"], made["OS-FLV-EXT-DATA:ephemeral"]) == (64, 8, 2)
     assert stack.outputs() == {"id": made["id"], "all": {"is_public": False, "extra_specs": {"a": "1", "b c": "x"}}}
     assert access(world, made["id"]) == [one["id"]]
-    assert world.run(look_up(world.cloud, "nova.flavor", name)).ids == (made["id"],)
+    assert world.run(installed().look_up(world.cloud, "nova.flavor", name)).ids == (made["id"],)
 
     world.call("compute", "POST", f"/flavors/{made['id']}/os-extra_specs", {"extra_specs": {"theirs": "y"}})
     up_through_crashes(stack, flavor(name=name, ephemeral=2, swap=8, tenants=[two["id"]], extra_specs={"a": "2"}))

@@ -35,7 +35,9 @@ def drawn_types(is_admin):
 
 @cache
 def _providers(kind, is_admin):
-    return hints.PROVIDERS.get(kind) or [name for name in drawn_types(is_admin) if installed()[name].found_as == kind]
+    return hints.PROVIDERS.get(kind) or [
+        name for name in drawn_types(is_admin) if (by := installed()[name].lookup) and by.kind == kind
+    ]
 
 
 def _hint(table, type, name):

@@ -59,7 +59,7 @@ WEIGHTS = {
 }
 MEMBERS = {"OS::Cinder::Volume": 6, "OS::Nova::Server": 3, "OS::Neutron::Port": 1, "OS::Cinder::VolumeAttachment": 1}
 
-# The types that give a kind of object, where their `found_as` does not say so.
+# The types that give a kind of object, where their `lookup` does not say so.
 PROVIDERS = {
     "floating ip": ["OS::Neutron::FloatingIP"],
     "eip": ["AWS::EC2::EIP"],

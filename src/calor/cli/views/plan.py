@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from calor.cli.terminal import Line, Styled, counted, padded, table, width
 from calor.cli.views.diagnostics import nearby
-from calor.cli.views.quota import quota_lines, remembered_lines
+from calor.cli.views.quota import quota_lines, remembered_lines, unchecked_lines
 from calor.cli.views.stacks import as_written
 from calor.template.values import MASK, UNKNOWN_MARK, Json, Value
 
@@ -64,6 +64,7 @@ def body_lines(plan: Json) -> Iterator[Line]:
             yield from _detail_lines(change)
     yield from remembered_lines(plan)
     yield from quota_lines(plan)
+    yield from unchecked_lines(plan)
 
 
 def _other_lines(plan: Json) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""What a plan needs of the project's quota, and what its groups remember."""
+"""What a plan needs of the project's quota, what could not be checked, and what its groups remember."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,18 @@ def quota_lines(plan: Json) -> Iterator[Line]:
         return
     yield from ([], ["Quota at the peak"], *table(rows, "  "))
     if later := plan.get("quota_uncounted"):
-        more = f" and {len(later) - _NAMED:,} more" if len(later) > _NAMED else ""
-        yield ["  ", Styled(f"Not all can be counted yet of {', '.join(later[:_NAMED])}{more}.", "yellow")]
+        yield ["  ", Styled(f"Not all can be counted yet of {_some(later)}.", "yellow")]
+
+
+def unchecked_lines(plan: Json) -> Iterator[Line]:
+    """The resources whose types do not declare their quota, or their dependents."""
+    if unchecked := plan.get("not_checked"):
+        yield from ([], ["Not checked, since their types do not say how"])
+        yield from table([[check, Styled(_some(names), "yellow")] for check, names in unchecked.items() if names], "  ")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
 
 def _row(entry: Json) -> Line:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
-from calor.cloud.names import KINDS, look_up
 from calor.engine.contexts import ReadContext
 from calor.engine.existing_objects import fill_in
 from calor.engine.new_records import fresh_record
@@ -68,9 +67,9 @@ class Importer:
             return None
 
     async def _id_of(self, desired: Desired, given: str) -> str:
-        if desired.type.found_as not in KINDS:
+        if desired.type.lookup is None:
             return given
-        ids = (await look_up(self._observer.cloud, desired.type.found_as, given)).ids
+        ids = (await desired.type.lookup.find(self._observer.cloud, given)).ids
         if len(ids) > 1:
             raise Failure(f"{len(ids)} objects are named {given}; give an id: {', '.join(ids[:5])}")
         return ids[0] if ids else given

@@ -11,20 +11,16 @@ from calor.engine.observer import Observer
 from calor.model import Address, format_address
 from calor.plan.changes import Plan
 from calor.plan.findings import QuotaNeed
-from calor.preflight.quota.demand import Course, Demand, Meter, in_turn
-from calor.preflight.quota.limits import COMPUTE, NETWORK, STORAGE, UNLIMITED, Limit
-from calor.preflight.quota.measures import Measures
+from calor.preflight.quota.measures import CloudMeasures
 from calor.preflight.quota.peak import Peak
-from calor.preflight.quota.usage import GROUPS, RULES
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.redaction import redact
 from calor.template.values import Unknown, reveal, secret_texts
+from calor.types.demand import Course, Demand, Meter, in_turn
 from calor.types.quotas import QuotaType
+from calor.types.usage import UNLIMITED, Limit
 
 OVER_QUOTA = "over-quota"
-_SERVICES = {COMPUTE: "Nova", NETWORK: "Neutron", STORAGE: "Cinder"}
-# Neutron makes a project's `default` group, with its rules, when the project first makes anything.
-_DEFAULT_GROUP = {GROUPS.name: 1, RULES.name: 4}
 _NAMED = 5
 
 
@@ -54,22 +50,24 @@ class _Verdict:
         )
 
 
-async def review(plan: Plan, observer: Observer) -> None:
+async def review(plan: Plan, observer: Observer) -> set[Address]:
+    """Gives the resources that could not be checked, since their types do not declare their quota."""
     session = await observer.cloud.session()
-    measures = Measures(observer.cloud, session.project_id, session.user_id)
+    measures = CloudMeasures(observer.cloud, session.project_id, session.user_id, observer.context.catalog.limits)
     peak = await measures.settle(partial(Peak, plan, observer.context, measures))
     verdicts = await _verdicts(peak.demand, measures, plan, observer)
     uncounted = [format_address(address) for address in sorted(peak.uncounted)]
-    is_whole = not (uncounted or measures.failures)
+    is_whole = not (uncounted or peak.unchecked or measures.failures)
     plan.findings["quota"] = [_entry(each, is_whole, measures) for each in verdicts]
     plan.findings["quota_uncounted"] = uncounted
     plan.diagnostics += _unread(measures, plan)
     if short := [each for each in verdicts if each.is_short]:
         afterwards = in_turn([peak.demand, await measures.settle(peak.clean_up)])
         plan.diagnostics += [_shortfall(each, afterwards[each.meter], peak, plan, measures) for each in short]
+    return peak.unchecked
 
 
-async def _verdicts(demand: Demand, measures: Measures, plan: Plan, observer: Observer) -> list[_Verdict]:
+async def _verdicts(demand: Demand, measures: CloudMeasures, plan: Plan, observer: Observer) -> list[_Verdict]:
     needed = {meter: course for meter, course in sorted(demand.items()) if course.most_peak > 0}
     names: dict[tuple[str, str], list[str]] = defaultdict(list)
     for meter in needed:
@@ -81,15 +79,15 @@ async def _verdicts(demand: Demand, measures: Measures, plan: Plan, observer: Ob
     for meter, course in needed.items():
         key, most = (meter.service, meter.project), course.most_peak
         quota = None if key in measures.unread_limits else limits[key].get(meter.name, Limit())
-        if quota and quota.limit != UNLIMITED and meter.name in _DEFAULT_GROUP and not quota.used:
-            most += _DEFAULT_GROUP[meter.name] * (not limits[key].get(GROUPS.name, quota).used)
+        if quota:
+            most += measures.services[meter.service].overhead(meter.name, limits[key])
         is_firm = not measures.failures and meter.service not in loose
         verdicts.append(_Verdict(meter, course.least_peak, most, quota, is_firm))
     return verdicts
 
 
 async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
-    """Those whose limits the plan itself sets, or in which the sweeper may first delete a late arrival."""
+    """The services whose limits the plan itself sets, or in which the sweeper may first delete a late arrival."""
     loose: set[str | None] = set()
     for change in plan.changes.values():
         if change.desired and isinstance(change.desired.type, QuotaType) and change.decision.severity[0]:
@@ -101,18 +99,18 @@ async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
         intents = await installation.runtime.blocking(
             partial(installation.store.abandoned_intents, root.project_id, root.cloud_id)
         )
-        # A server takes its ports and volumes along.
-        services = {each.search["api"]["service"] for each in intents}
-        loose |= set(_SERVICES) if COMPUTE in services else services
+        limits = observer.context.catalog.limits
+        for service in {each.search["api"]["service"] for each in intents}:
+            loose |= {service, *(limits[service].also_frees if service in limits else ())}
     return loose
 
 
-def _entry(verdict: _Verdict, is_whole: bool, measures: Measures) -> QuotaNeed:
+def _entry(verdict: _Verdict, is_whole: bool, measures: CloudMeasures) -> QuotaNeed:
     meter, quota = verdict.meter, verdict.quota
     is_unlimited = quota is not None and quota.limit == UNLIMITED
     return {
         "service": meter.service,
-        "name": _name(meter, measures),
+        "name": measures.shown(meter.service, meter.name),
         "project": redact(meter.project, measures.hidden) or None,
         "needed": verdict.most,
         "least": verdict.least,
@@ -123,15 +121,10 @@ def _entry(verdict: _Verdict, is_whole: bool, measures: Measures) -> QuotaNeed:
     }
 
 
-def _name(meter: Meter, measures: Measures) -> str:
-    kind, _, volume_type = meter.name.partition("_")
-    return f"{kind}_{redact(volume_type, [volume_type])}" if volume_type in measures.hidden else meter.name
-
-
-def _unread(measures: Measures, plan: Plan) -> list[Diagnostic]:
+def _unread(measures: CloudMeasures, plan: Plan) -> list[Diagnostic]:
     found = [
-        f"{_SERVICES[service]}'s quota{f' for project {project}' if project else ''} could not be read: {reason}"
-        for (service, project), reason in sorted(measures.unread_limits.items())
+        f"{measures.label(service)}'s quota{f' for project {project}' if project else ''} could not be read: {why}"
+        for (service, project), why in sorted(measures.unread_limits.items())
     ]
     found += [
         f"What the plan needs could not all be measured in the {service} service: {reason}"
@@ -144,7 +137,7 @@ def _unread(measures: Measures, plan: Plan) -> list[Diagnostic]:
     return [Diagnostic("quota-unread", redact(each, secrets), NOWHERE, hint, "warning") for each in found]
 
 
-def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, measures: Measures) -> Diagnostic:
+def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, measures: CloudMeasures) -> Diagnostic:
     meter, quota, free = verdict.meter, verdict.quota, verdict.free
     assert quota and free is not None
     shares = {address: each[meter].most_peak for address, each in peak.shares if meter in each}
@@ -153,9 +146,10 @@ def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, me
         needs = f"may need {verdict.most:,}"
     else:
         needs = f"needs {verdict.least:,}" + (f" to {verdict.most:,}" if verdict.most > verdict.least else "")
+    name = measures.shown(meter.service, meter.name)
     whose = f" in project {redact(meter.project, measures.hidden)}" if meter.project else ""
     message = (
-        f"The plan {needs} more of {_SERVICES[meter.service]}'s `{_name(meter, measures)}` quota{whose}, "
+        f"The plan {needs} more of {measures.label(meter.service)}'s `{name}` quota{whose}, "
         f"which has {free:,} of {quota.limit:,} free: {_behind(shares)}"
     )
     advice = "free some, or have the quota raised"
@@ -170,7 +164,7 @@ def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, me
 
 
 def _behind(shares: dict[Address, int]) -> str:
-    """The largest first. Where there are many, each top-level resource stands for all that is in it."""
+    """The resources that need it, the largest first. Where there are many, top-level ones stand for their contents."""
     amounts = Counter[str]()
     for address, amount in shares.items():
         amounts[format_address(address if len(shares) <= _NAMED else address[:1])] += amount

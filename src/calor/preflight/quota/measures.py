@@ -4,34 +4,34 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from collections.abc import Collection as Names
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from calor.cloud.client import Cloud
-from calor.cloud.collection import Collection, Document, neutron
-from calor.cloud.errors import CloudError, UnknownUrl
-from calor.preflight.quota.limits import STORAGE, Limit, read_limits
-from calor.preflight.reading import UNREADABLE, read_many, reason_of
-from calor.resources.neutron.security_group import OPEN_EGRESS
+from calor.cloud.collection import Collection, Document
+from calor.cloud.errors import Unavailable
+from calor.cloud.reading import UNREADABLE, read_many, reason_of
 from calor.template.values import Value
+from calor.types.usage import Limit, Limits, Probe
 
 T = TypeVar("T")
-_FIRST_RULES = neutron("default_security_group_rules")
 
 
-class Measures:
-    def __init__(self, cloud: Cloud, project_id: str, user_id: str) -> None:
-        self.cloud, self.project_id, self.user_id = cloud, project_id, user_id
+class CloudMeasures:
+    def __init__(self, cloud: Cloud, project_id: str, user_id: str, services: Mapping[str, Limits]) -> None:
+        self.cloud, self.project_id, self.user_id, self.services = cloud, project_id, user_id, services
         # Why a service's objects, or a project's limits in it, could not be read.
         self.failures: dict[str, str] = {}
         self.unread_limits: dict[tuple[str, str], str] = {}
         self.hidden: set[str] = set()  # names and ids that stand for a hidden value
         self._objects: dict[Collection, dict[str, Document | None]] = defaultdict(dict)
-        self._missing: dict[Collection, set[str]] = defaultdict(set)
         self._limits: dict[tuple[str, str], dict[str, Limit]] = {}
-        self._first_rules: list[Document] | None = None
-        self._wants_first_rules = self._wants_volume_limits = False
+        self._answers: dict[Probe[Any], Any] = {}
+        # What has been asked for since the last reads.
+        self._missing: dict[Collection, set[str]] = defaultdict(set)
+        self._missing_limits: dict[str, None] = {}
+        self._missing_answers: dict[Probe[Any], None] = {}
 
     def object(self, api: Collection, id: Value) -> Document | None:
         if not isinstance(id, str) or not id:
@@ -41,20 +41,29 @@ class Measures:
             self._missing[api].add(id)
         return known.get(id)
 
-    def first_rules(self) -> list[Document]:
-        """Those that a new security group is born with."""
-        self._wants_first_rules = self._first_rules is None
-        return self._first_rules or []
+    def answer(self, probe: Probe[T]) -> T | None:
+        if probe not in self._answers:
+            self._missing_answers[probe] = None
+        return self._answers.get(probe)
 
-    def limits_volume_types(self) -> bool:
-        self._wants_volume_limits = (STORAGE, "") not in self._limits
-        return any(name.startswith(("volumes_", "gigabytes_")) for name in self._limits.get((STORAGE, ""), ()))
+    def own_limits(self, service: str) -> Mapping[str, Limit]:
+        if (service, "") not in self._limits:
+            self._missing_limits[service] = None
+        return self._limits.get((service, ""), {})
+
+    def label(self, service: str) -> str:
+        return self.services[service].label if service in self.services else service
+
+    def shown(self, service: str, name: str) -> str:
+        return self.services[service].shown(name, self.hidden) if service in self.services else name
 
     async def limits(self, service: str, project: str, wanted: Names[str] = ()) -> dict[str, Limit]:
         key = service, project
         if key not in self._limits:
             try:
-                self._limits[key] = await read_limits(self.cloud, service, project or self.project_id, wanted)
+                if service not in self.services:
+                    raise Unavailable("no type says where to read it")
+                self._limits[key] = await self.services[service].read(self.cloud, project or self.project_id, wanted)
             except UNREADABLE as error:
                 self._limits[key], self.unread_limits[key] = {}, reason_of(error)
         return self._limits[key]
@@ -64,13 +73,14 @@ class Measures:
             result = await self.cloud.runtime.planning(self.project_id, work)
             reads = [
                 *(self._read(api, ids) for api, ids in self._missing.items()),
-                *([self._read_first_rules()] if self._wants_first_rules else ()),
-                *([self.limits(STORAGE, "")] if self._wants_volume_limits else ()),
+                *map(self._probe, self._missing_answers),
+                *(self.limits(service, "") for service in self._missing_limits),
             ]
             if not reads:
                 return result
             self._missing.clear()
-            self._wants_first_rules = self._wants_volume_limits = False
+            self._missing_answers.clear()
+            self._missing_limits.clear()
             await asyncio.gather(*reads)
 
     async def _read(self, api: Collection, ids: set[str]) -> None:
@@ -80,11 +90,8 @@ class Measures:
         except UNREADABLE as error:
             self.failures[api.service] = reason_of(error)
 
-    async def _read_first_rules(self) -> None:
-        self._first_rules = OPEN_EGRESS  # These were fixed before Neutron had the call.
+    async def _probe(self, probe: Probe[Any]) -> None:
         try:
-            listed = await _FIRST_RULES.list(self.cloud)
-            self._first_rules = [each for each in listed if each["used_in_non_default_sg"]]
+            self._answers[probe] = await probe.read(self.cloud)
         except UNREADABLE as error:
-            if not (isinstance(error, UnknownUrl) or (isinstance(error, CloudError) and error.status == 403)):
-                self.failures[_FIRST_RULES.service] = reason_of(error)
+            self._answers[probe], self.failures[probe.service] = probe.fallback, reason_of(error)

@@ -11,11 +11,19 @@ from calor.plan.changes import Change, Plan
 from calor.plan.claims import HeldClaims, claims_of, users_of
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
-from calor.preflight.quota import usage
-from calor.preflight.quota.demand import Demand, either, in_turn, perhaps, together, undone
-from calor.preflight.quota.measures import Measures
-from calor.preflight.quota.usage import Item
-from calor.types.contract import Claim
+from calor.types.contract import Claim, ResourceType
+from calor.types.demand import Demand, either, in_turn, perhaps, together, undone
+from calor.types.usage import NO_QUOTA, Item, Measures, Quota
+
+_UNINSTALLED = ResourceType()
+
+
+def _quota(item: Item) -> Quota:
+    return item.type.quota or NO_QUOTA
+
+
+def _freed(item: Item) -> Demand:
+    return _quota(item).freed(item)
 
 
 def handed_over(change: Change, plan: Plan, holdings: HeldClaims) -> list[tuple[Record, Claim]]:
@@ -33,8 +41,9 @@ class Peak:
     """`demand` runs up to the final clean-up, which only frees, but for what it saves first."""
 
     def __init__(self, plan: Plan, context: PlanContext, measures: Measures) -> None:
-        self._plan, self._setting, self._measures = plan, context, measures
+        self._plan, self._context, self._measures = plan, context, measures
         self.uncounted: set[Address] = set()
+        self.unchecked: set[Address] = set()  # the resources whose types do not declare their quota
         self.shares: list[tuple[Address, Demand]] = []  # what each resource asks for
         self._gone: set[str] = set()
         self._lent: set[tuple[str, str]] = set()
@@ -46,34 +55,37 @@ class Peak:
         self.demand = in_turn([work, together(map(self._saved, self._obsolete))])
 
     def clean_up(self) -> Demand:
-        return together(usage.freed(self._existing(each)) for each in self._obsolete if each.id not in self._gone)
+        return together(_freed(self._existing(each)) for each in self._obsolete if each.id not in self._gone)
 
     @cached_property
     def _obsolete(self) -> list[Record]:
-        records = (self._setting.state.records.get(id) for id in self._plan.deletions | self._plan.replaced)
+        records = (self._context.state.records.get(id) for id in self._plan.deletions | self._plan.replaced)
         return [each for each in records if each and not each.is_nested and not self._plan.retains(each)]
 
     @cached_property
     def _obsolete_under(self) -> dict[Address, list[Record]]:
         found = defaultdict(list)
         for record in self._obsolete:
-            address = self._setting.state.address(record)
+            address = self._context.state.address(record)
             for depth in range(1, len(address) + 1):
                 found[address[:depth]].append(record)
         return found
 
     @cached_property
     def _holdings(self) -> HeldClaims:
-        return HeldClaims(self._setting)
+        return HeldClaims(self._context)
 
     def _existing(self, record: Record) -> Item:
-        address, type = self._setting.state.address(record), self._setting.catalog.get(record.implementation)
-        return Item(address, type, record.spec.properties, record, self._setting, self._measures, self.uncounted)
+        address, type = (
+            self._context.state.address(record),
+            self._context.catalog.get(record.implementation, _UNINSTALLED),
+        )
+        return Item(address, type, record.spec.properties, record, self._context, self._measures, self.uncounted)
 
     def _planned(self, change: Change, record: Record | None = None) -> Item:
         assert change.desired
         type, props = change.desired.type, change.desired.props
-        return Item(change.address, type, props, record, self._setting, self._measures, self.uncounted)
+        return Item(change.address, type, props, record, self._context, self._measures, self.uncounted)
 
     def _noted(self, address: Address, demand: Demand) -> Demand:
         if demand:
@@ -87,23 +99,25 @@ class Peak:
             return self._nested(change)
         if change.desired is None or change.desired.type.service is None or change.desired.external_id:
             return {}
-        return self._noted(change.address, self._object(change))
+        if (quota := change.desired.type.quota) is None:
+            self.unchecked.add(change.address)
+        return self._noted(change.address, self._object(change, quota or NO_QUOTA))
 
-    def _object(self, change: Change) -> Demand:
+    def _object(self, change: Change, quota: Quota) -> Demand:
         decision, record = change.decision, change.record
         # Every handover is noted in the plan.
         first = together(self._handovers(change)) if change.notes else {}
         if decision.action is Action.CREATE and record:  # It carries on, so its object may be counted as used already.
-            return {} if record.physical_id else perhaps(in_turn([first, usage.made(self._planned(change))]))
+            return {} if record.physical_id else perhaps(in_turn([first, quota.made(self._planned(change))]))
         if decision.action is Action.UPDATE:
-            update = in_turn([first, usage.changed(self._planned(change, record))])
+            update = in_turn([first, quota.changed(self._planned(change, record))])
             return update if decision.is_certain else perhaps(update)
-        anew = usage.made(self._planned(change))
+        anew = quota.made(self._planned(change))
         anew = in_turn([first, anew]) if first else anew
         if decision.is_certain:
             return anew
         is_alike = record and record.origin.is_made and not record.origin.is_external
-        return either(anew, usage.changed(self._planned(change, record)) if is_alike else {})
+        return either(anew, quota.changed(self._planned(change, record)) if is_alike else {})
 
     def _handovers(self, change: Change) -> Iterator[Demand]:
         for holder, claim in handed_over(change, self._plan, self._holdings):
@@ -111,12 +125,13 @@ class Peak:
                 yield self._delete(self._with_users(holder) if claim.must_be_unused else [holder])
             elif (key := (holder.id, repr(claim.key))) not in self._lent:
                 self._lent.add(key)
-                yield usage.lent(self._existing(holder), claim)
+                item = self._existing(holder)
+                yield _quota(item).lent(item, claim)
 
     def _with_users(self, holder: Record) -> Iterable[Record]:
         going, pending = {holder.id: holder}, [holder]
         while pending:
-            users = users_of(pending.pop(), self._setting)
+            users = users_of(pending.pop(), self._context)
             found = {each.id: each for each in users if each.id not in going and self._plan.will_remove(each)}
             going |= found
             pending += found.values()
@@ -125,20 +140,21 @@ class Peak:
     def _delete(self, records: Iterable[Record]) -> Demand:
         going = [each for each in records if each.id not in self._gone and not self._plan.retains(each)]
         self._gone.update(each.id for each in going)
-        return together(usage.freed(self._existing(each)) for each in going)
+        return together(_freed(self._existing(each)) for each in going)
 
     def _saved(self, record: Record) -> Demand:
         if record.spec.deletion_policy != "Snapshot":
             return {}
-        demand = self._noted((item := self._existing(record)).address, usage.saved(item))
+        demand = self._noted((item := self._existing(record)).address, _quota(item).saved(item))
         # A deletion that had begun may have saved it already.
         return demand if self._plan.will_remove(record) and record.action != "DELETE" else perhaps(demand)
 
     def _deferred(self, change: Change) -> Demand:
         """All that it holds may be replaced, or freed. What it will add cannot be told."""
         self.uncounted.add(change.address)
-        records = self._setting.state.beneath(change.record) if change.record else ()
-        held = together(usage.held(self._existing(each)) for each in records if not each.is_nested)
+        records = self._context.state.beneath(change.record) if change.record else ()
+        items = (self._existing(each) for each in records if not each.is_nested)
+        held = together(_quota(item).returned(item) for item in items)
         return either(held, undone(held))
 
     def _nested(self, change: Change) -> Demand:
@@ -150,7 +166,7 @@ class Peak:
             old = (each for name in batch for each in self._obsolete_under.get((*change.address, name), ()))
             turns.append(self._delete(old))
         stand_ins = [each for each in members.values() if each.is_stand_in] if batched else []
-        turns.append(together(usage.freed(self._planned(each)) for each in self._objects(stand_ins)))
+        turns.append(together(_freed(self._planned(each)) for each in self._objects(stand_ins)))
         return in_turn(turns)
 
     def _objects(self, changes: Iterable[Change]) -> Iterator[Change]:

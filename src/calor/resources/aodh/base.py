@@ -9,12 +9,14 @@ from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Failure, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import departs
 from calor.types.fields import filled
 from calor.types.importer import OUTDATED, ById, Caveat, HeatResource
 from calor.types.rest import ONCE_NOTED, RestType, described
 from calor.types.schema import IN_PLACE, SHOW, Effect, Prop
 from calor.types.search import Creation
+from calor.types.usage import NO_QUOTA
 
 ALARMS = Collection("alarming", "/alarms", None, "", id_key="alarm_id")
 
@@ -79,6 +81,8 @@ class AlarmType(RestType):
 
     service = "alarming"
     api = ALARMS
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     kind: ClassVar[str]
     rewritten: ClassVar[tuple[str, ...]] = ()  # the rule's fields that Aodh does not keep as they were sent
     attributes = {"show": SHOW}

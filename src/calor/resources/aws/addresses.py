@@ -1,24 +1,29 @@
 """Elastic addresses, which are floating IPs."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
+from calor.model import Record
 from calor.resources.aws import vpc
+from calor.resources.neutron import users
 from calor.resources.neutron.association import Association, association_notes, first_address
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
+from calor.resources.neutron.reassignable import FLOATING_IP
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
-from calor.types.dependents import Dependent
+from calor.types.dependents import Reassigns, TakesAlong, Ties, UsedBy
 from calor.types.fields import filled, surely_given
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as, scratch_as
 from calor.types.rest import ONCE_NOTED, RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
+from calor.types.users import OwnedObjects
 
 _INSTANCE, _INTERFACE = "InstanceId", "NetworkInterfaceId"
 _TO_INSTANCE = replace(naming("nova.server", "The instance to whose first address it leads."), change=INTERRUPTS)
@@ -42,11 +47,22 @@ async def _note_port(existing: "Existing[EIP]") -> None:
         _notes(obj)["port"] = found["port_id"]
 
 
+def _ties(own: OwnedObjects, record: Record) -> None:
+    own.ties.add((record.physical_id or "", _notes(record.notes).get("port", "")))
+
+
 class EIP(NeutronType):
     """An address on the cloud's external network. Its reference is that address."""
 
     name = "AWS::EC2::EIP"
     api = FLOATING_IPS
+    quota = CountsForOwner("floatingip")
+    dependents = (
+        TakesAlong(forwardings)
+        | UsedBy(users.of_floating_ips)
+        | Ties(_ties)
+        | Reassigns(FLOATING_IP, own_object_with="InstanceId")
+    )
     referenced_by = "address"
     properties = {
         "Domain": Prop("string", "Always vpc.", status="DEPRECATED", constraints=[AllowedValues(["vpc"])]),
@@ -105,9 +121,6 @@ class EIP(NeutronType):
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         found = await self.fetch(obj)
         return {"address": found["floating_ip_address"], "AllocationId": obj.id, "show": found} if found else {}
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await forwardings(obj)
 
 
 class EIPAssociation(Association):

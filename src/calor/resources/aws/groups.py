@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import ClassVar, TypedDict, cast
 
 from calor.cloud.collection import SERVERS
-from calor.cloud.names import look_up
 from calor.resources import guests
 from calor.resources.aws import fields, load_balancer
 from calor.resources.aws.fields import entries, joined, refused
+from calor.resources.catalog import installed
 from calor.resources.heat import policies
 from calor.resources.heat.rolling import Policy
 from calor.resources.heat.scaling import Bounds, ScalingGroup
@@ -39,7 +39,7 @@ async def _inherit(obj: Instance, props: Json) -> None:
     """Note the settings of the instance that serves as a model, once: it may change or go."""
     if _MODEL not in props or "inherited" in _notes(obj):
         return
-    ids = (await look_up(obj.cloud, "nova.server", props[_MODEL])).ids
+    ids = (await installed().look_up(obj.cloud, "nova.server", props[_MODEL])).ids
     # Only the oldest microversions give the flavor's id.
     server = await replace(SERVERS, version=None).get(obj.cloud, ids[0]) if len(ids) == 1 else None
     if server is None:

@@ -1,6 +1,6 @@
 """VPCs and their routing. A VPC is a network with a router of the same name, and a route table is a further router."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Network
@@ -8,23 +8,29 @@ from typing import TypedDict
 
 from calor.cloud.collection import NETWORKS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
+from calor.model import Record
 from calor.resources.aws.fields import REFUSED_TAGS, refused
-from calor.resources.neutron import subnet
+from calor.resources.neutron import subnet, users
 from calor.resources.neutron.base import ROUTING, NeutronType
 from calor.resources.neutron.bindings import unpark
 from calor.resources.neutron.marks import set_tags
-from calor.resources.neutron.net import inside_network
+from calor.resources.neutron.net import INSIDE_NETWORK
 from calor.resources.neutron.router_interface import connection, disconnect, evict
+from calor.resources.neutron.usage import NETWORK, PORT, CountsForOwner
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import BROKEN, Json, Unknown, Value, reveal
 from calor.types.alias import AliasType
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
-from calor.types.dependents import Dependent
+from calor.types.demand import Demand, Meter, step
+from calor.types.dependents import NO_DEPENDENTS, Reassigns, Ties, UsedBy
 from calor.types.importer import ById, Caveat, Existing
 from calor.types.notes import data_as, scratch_as
+from calor.types.reassignable import Reassignable
 from calor.types.rest import ONCE_NOTED, described
 from calor.types.schema import SHOW, Attr, Harm, Prop, naming
+from calor.types.usage import NO_QUOTA, Item, Quota
+from calor.types.users import Lookout, OwnedObjects, Records, Use
 
 GATEWAY = "external_gateway_info"
 ROUTER_KEY, _CONNECTION = "router", "connection"
@@ -106,11 +112,22 @@ async def _find_router(existing: "Existing[VPC]") -> None:
         existing.made[ROUTER_KEY] = router["id"]
 
 
+async def _vpc_users(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    """Those of its network, and of its router."""
+    async for use in users.of_networks(look, records):
+        yield use
+    routers = {each.notes.made[ROUTER_KEY]: each for each in records.values() if ROUTER_KEY in each.notes.made}
+    async for use in users.of_routers(look, routers):
+        yield use
+
+
 class VPC(NeutronType):
     """A network, with a router that joins its subnets."""
 
     name = "AWS::EC2::VPC"
     api = NETWORKS
+    quota = CountsForOwner("network", "router")
+    dependents = INSIDE_NETWORK | UsedBy(_vpc_users)
     busy_statuses = ("BUILD",)
     properties = {
         "CidrBlock": Prop("string", "The block that its subnets are expected in; one outside it is a warning."),
@@ -132,11 +149,19 @@ class VPC(NeutronType):
             await ROUTERS.delete(obj.cloud, obj.made[ROUTER_KEY])
         return await super().delete(obj)
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await inside_network(obj)
-
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         return [made[ROUTER_KEY]] if ROUTER_KEY in made else []
+
+
+class _SubnetQuota(Quota):
+    """Its connection to the VPC's router may take a port."""
+
+    def made(self, item: Item) -> Demand:
+        return step(Meter(NETWORK, "subnet"), 1) | step(PORT, 0, 1)
+
+
+def _leaves_its_router(own: OwnedObjects, record: Record) -> None:
+    own.marked[users.ROUTED_SUBNETS].add(record.physical_id or "")
 
 
 class Subnet(AliasType):
@@ -145,6 +170,8 @@ class Subnet(AliasType):
     name = "AWS::EC2::Subnet"
     service = "network"
     native = subnet.Subnet()
+    quota = _SubnetQuota()
+    dependents = UsedBy(users.of_subnets) | Ties(_leaves_its_router)
     sources = {"network": ["VpcId"], "cidr": ["CidrBlock"]}
     properties = {
         "AvailabilityZone": Prop("string", "A zone, which the attribute repeats: a subnet spans all zones."),
@@ -200,6 +227,8 @@ class RouteTable(NeutronType):
 
     name = "AWS::EC2::RouteTable"
     api = ROUTERS
+    quota = CountsForOwner("router")
+    dependents = UsedBy(users.of_routers)
     busy_statuses = ("BUILD", "ALLOCATING")
     properties = {"VpcId": _VPC_ID, "Tags": REFUSED_TAGS}
     attributes = {"show": SHOW}
@@ -260,6 +289,8 @@ class SubnetRouteTableAssociation(_Link):
     """Moves a subnet from its VPC's router to a route table."""
 
     name = "AWS::EC2::SubnetRouteTableAssociation"
+    quota = NO_QUOTA
+    dependents = Reassigns(Reassignable("route table of", "the route of subnet"))
     properties = {
         "RouteTableId": Prop("string", "The route table.", required=True, refers="neutron.router"),
         "SubnetId": replace(naming("neutron.subnet", "The subnet."), required=True),
@@ -295,6 +326,8 @@ class VPCGatewayAttachment(_Link):
     """Gives a VPC's router and its route tables a gateway to the cloud's external network."""
 
     name = "AWS::EC2::VPCGatewayAttachment"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     properties = {
         "VpcId": _VPC_ID,
         "InternetGatewayId": Prop("string", "The internet gateway."),

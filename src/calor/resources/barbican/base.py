@@ -7,10 +7,12 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRETS, Document
 from calor.template.constraints import Custom
 from calor.types.contract import Instance
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import filled
 from calor.types.rest import RestType, matched
 from calor.types.schema import Attr, Prop
 from calor.types.search import Creation
+from calor.types.usage import NO_QUOTA
 
 NAME = Prop("string", "Its name, which need not be unique.")
 EXPIRATION = Prop("string", "When the secret stops being available, in ISO 8601.", constraints=[Custom("expiration")])
@@ -41,6 +43,8 @@ class BarbicanType(RestType):
     """Nothing in Barbican changes in place, so a token could never be taken out of a name again."""
 
     service = "key-manager"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
 
     def request(self, obj: Instance) -> Document:
         fields = filled(super().request(obj))

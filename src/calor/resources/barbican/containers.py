@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from calor.cloud.collection import SECRET_CONTAINERS, Document
+from calor.cloud.names import NameLookup
 from calor.resources.barbican.base import NAME, STATUS, BarbicanType
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
@@ -24,8 +25,8 @@ def secrets_in(container: Document) -> dict[str, str]:
 
 class _Container(BarbicanType):
     api = SECRET_CONTAINERS
+    lookup = NameLookup("barbican.container", SECRET_CONTAINERS, key="container_ref")
     kind: ClassVar[str]
-    found_as = "barbican.container"
     found_by = ("name", "type", "secret_refs")
     busy_statuses = ("PENDING",)
     attributes = {

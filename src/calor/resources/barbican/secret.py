@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from calor.cloud.collection import SECRETS, Document
 from calor.cloud.errors import CloudError
+from calor.cloud.names import NameLookup
 from calor.resources.barbican.base import EXPIRATION, NAME, STATUS, BarbicanType, payload_of, payload_text
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
@@ -44,7 +45,7 @@ class Secret(BarbicanType):
     name = "OS::Barbican::Secret"
     uncompared = ("expiration",)  # Barbican shows it in UTC.
     api = SECRETS
-    found_as = "barbican.secret"
+    lookup = NameLookup("barbican.secret", SECRETS, key="secret_ref")
     found_by = ("name", "secret_type", "algorithm", "bit_length", "mode")
     loss = Harm.DATA_LOSS
     holds = "the secret's payload"

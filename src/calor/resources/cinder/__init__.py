@@ -1,6 +1,7 @@
 """Cinder types."""
 
 from calor.resources.cinder.attachment import VolumeAttachment
+from calor.resources.cinder.names import BACKUP, SNAPSHOT
 from calor.resources.cinder.qos import QoSAssociation, QoSSpecs
 from calor.resources.cinder.quota import Quota
 from calor.resources.cinder.volume import Volume
@@ -16,3 +17,5 @@ TYPES: list[type[ResourceType]] = [
     VolumeAttachment,
     VolumeType,
 ]
+# The kinds of name that no type declares.
+LOOKUPS = [BACKUP, SNAPSHOT]

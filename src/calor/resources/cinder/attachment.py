@@ -6,14 +6,16 @@ from typing import TypedDict
 
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
-from calor.resources.cinder import attaching
+from calor.resources.cinder import attaching, users
 from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.dependents import Ties
 from calor.types.importer import ById, Existing
 from calor.types.notes import scratch_as
 from calor.types.schema import SHOW, Effect, Harm, Prop
 from calor.types.search import Creation, Search
+from calor.types.usage import NO_QUOTA
 
 _REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
 # How long a server may be too busy with another task to take a volume.
@@ -46,6 +48,8 @@ class VolumeAttachment(ResourceType):
 
     name = "OS::Cinder::VolumeAttachment"
     service = "block-storage"
+    quota = NO_QUOTA
+    dependents = Ties(users.attachment_ties)
     properties = {
         "instance_uuid": Prop("string", "The id of the server.", required=True, change=_REATTACH),
         "volume_id": Prop(

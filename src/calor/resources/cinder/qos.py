@@ -7,11 +7,14 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection
 from calor.cloud.errors import NotFound
+from calor.cloud.names import NameLookup
 from calor.resources.cinder.volume_type import settings_of
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.linked import LinkedType, Links, LinksOnlyType, call_on
 from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, naming
+from calor.types.usage import NO_QUOTA
 
 _QOS = Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs")
 
@@ -42,7 +45,9 @@ class QoSSpecs(LinkedType):
     name = "OS::Cinder::QoSSpecs"
     service = "block-storage"
     api = _QOS
-    found_as = "cinder.qos_specs"
+    lookup = NameLookup("cinder.qos_specs", api, "QoS specs", name_filter="none")
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     found_by = ("name",)  # Cinder's filter on it matches nothing.
     loss = Harm.NONE
     links: ClassVar = (_Specs("specs"),)
@@ -92,6 +97,8 @@ class QoSAssociation(LinksOnlyType):
 
     name = "OS::Cinder::QoSAssociation"
     service = "block-storage"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     loss = Harm.NONE
     links = _Associations("volume_types")
     properties = {

@@ -7,14 +7,17 @@ from dataclasses import replace
 from calor.cloud.client import Cloud
 from calor.cloud.collection import VOLUMES, Document
 from calor.cloud.errors import CloudError
-from calor.resources.cinder import attaching, backups
+from calor.resources.cinder import attaching, backups, users
+from calor.resources.cinder.names import VOLUME
 from calor.resources.cinder.notes import volume_notes, volume_scratch
+from calor.resources.cinder.usage import VolumeQuota
 from calor.resources.cinder.volume_changes import converge, drift, labels
 from calor.resources.cinder.volume_type import settings_of
 from calor.template.constraints import Custom, Range
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, is_known, same
 from calor.types.contract import SELF, BlockedBy, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.dependents import UsedBy
 from calor.types.differences import discreet
 from calor.types.fields import TOKEN_KEY, as_strings, filled, surely_given
 from calor.types.importer import ById, Existing
@@ -38,9 +41,11 @@ class Volume(ResourceType):
 
     name = "OS::Cinder::Volume"
     service = "block-storage"
+    lookup = VOLUME
+    quota = VolumeQuota()
+    dependents = UsedBy(users.of_volumes)
     loss = Harm.DATA_LOSS
     holds = "what is on the volume"
-    found_as = "cinder.volume"
     takes_snapshot_policy = True
     properties = {
         "availability_zone": Prop("string", "The zone to make it in."),

@@ -6,15 +6,19 @@ from typing import ClassVar
 
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, NotFound
+from calor.resources.cinder import users
+from calor.resources.cinder.names import VOLUME_TYPE
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.dependents import NO_DEPENDENTS, UsedBy
 from calor.types.linked import ByAction, ExtraSpecs, LinkedType, call_on
 from calor.types.renamable import RenamableType
 from calor.types.rest import ONCE_NOTED, RestType
 from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, naming
 from calor.types.search import Creation
+from calor.types.usage import NO_QUOTA
 
 _TYPES = Collection("block-storage", "/types", "volume_type", "volume_types")
 
@@ -42,7 +46,9 @@ class VolumeType(RenamableType, LinkedType):
     name = "OS::Cinder::VolumeType"
     service = "block-storage"
     api = _TYPES
-    found_as = "cinder.vtype"
+    lookup = VOLUME_TYPE
+    quota = NO_QUOTA
+    dependents = UsedBy(users.of_volume_types)
     loss = Harm.NONE
     cleared: ClassVar[Json] = {"description": ""}
     links: ClassVar = (ExtraSpecs("metadata", _TYPES, "extra_specs"), _ACCESS)
@@ -89,6 +95,8 @@ class EncryptedVolumeType(RestType):
 
     name = "OS::Cinder::EncryptedVolumeType"
     service = "block-storage"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     loss = Harm.NONE
     properties = {
         "provider": Prop("string", "The format of encryption, such as `luks`.", required=True, change=IN_PLACE),

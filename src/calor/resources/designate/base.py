@@ -4,6 +4,7 @@ from calor.template.constraints import Length, Range
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, Prop
+from calor.types.usage import NO_QUOTA
 
 DESCRIPTION = Prop("string", "What it is for.", change=IN_PLACE, constraints=[Length(max=160)])
 
@@ -14,6 +15,7 @@ def ttl(description: str) -> Prop:
 
 class DesignateType(RestType):
     service = "dns"
+    quota = NO_QUOTA
     busy_statuses = ("PENDING",)
     deletes_at_once = False
     # Names are unique, so there can be no second copy. Taking a token out would cost another round of the name servers.

@@ -8,6 +8,7 @@ from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import differ
 from calor.types.fields import filled
 from calor.types.notes import scratch_as
@@ -33,6 +34,7 @@ class RecordSet(DesignateType):
     """
 
     name = "OS::Designate::RecordSet"
+    dependents = NO_DEPENDENTS
     uncompared = ("name", "records")  # A name may be relative to the zone.
     properties = {
         "zone": Prop("string", "Its zone.", required=True, constraints=[Custom("designate.zone")], sent_as=""),

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from calor.cloud.collection import ZONES, Collection, Document
 from calor.cloud.errors import NotFound
+from calor.cloud.names import NameLookup
 from calor.resources.designate.base import DESCRIPTION, DesignateType, ttl
 from calor.template.constraints import AllowedValues, Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key, Wait
-from calor.types.dependents import Dependent, Standing
+from calor.types.dependents import Dependent, Standing, TakesAlong
 from calor.types.differences import differ
 from calor.types.fields import filled, surely_given
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
@@ -27,6 +28,20 @@ def _with_ports(primaries: list[str] | None) -> list[str]:
     return [each if ":" in each else f"{each}:53" for each in map(str, primaries or ())]
 
 
+async def _record_sets(obj: Instance) -> Sequence[Dependent]:
+    api = Collection(ZONES.service, f"{ZONES.url(str(obj.id))}/recordsets", None, "recordsets")
+    try:
+        listed = await api.list(obj.cloud)
+    except NotFound:
+        return []
+    return [
+        Dependent("record set", each["id"], f"{each['type']} {each['name']}", Standing.ADDITION)
+        for each in listed
+        # Designate makes the SOA and NS records of the zone itself.
+        if each["action"] != "DELETE" and not (each["type"] in ("SOA", "NS") and each["name"] == each["zone_name"])
+    ]
+
+
 class Zone(DesignateType):
     """A DNS zone.
 
@@ -37,7 +52,8 @@ class Zone(DesignateType):
 
     name = "OS::Designate::Zone"
     api = ZONES
-    found_as = "designate.zone"
+    lookup = NameLookup("designate.zone", ZONES)
+    dependents = TakesAlong(_record_sets)
     loss = Harm.DATA_LOSS
     holds = "its DNS records"
     cleared = {"ttl": 3600}  # Designate's own default; a zone cannot be without one.
@@ -97,16 +113,3 @@ class Zone(DesignateType):
         if "primaries" in drifted and not differ(*map(_with_ports, (drifted["primaries"], obj.props["primaries"]))):
             del drifted["primaries"]
         return {name: value for name, value in drifted.items() if name not in _UNUSED[obj.props["type"]]}
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        api = Collection(ZONES.service, f"{ZONES.url(str(obj.id))}/recordsets", None, "recordsets")
-        try:
-            listed = await api.list(obj.cloud)
-        except NotFound:
-            return []
-        return [
-            Dependent("record set", each["id"], f"{each['type']} {each['name']}", Standing.ADDITION)
-            for each in listed
-            # Designate makes the SOA and NS records of the zone itself.
-            if each["action"] != "DELETE" and not (each["type"] in ("SOA", "NS") and each["name"] == each["zone_name"])
-        ]

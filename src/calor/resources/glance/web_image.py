@@ -7,16 +7,19 @@ from urllib.parse import quote
 
 from calor.cloud.collection import IMAGES, Document
 from calor.cloud.errors import CloudError
+from calor.cloud.names import NameLookup
 from calor.template.constraints import AllowedPattern, AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Failure, Health, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import as_strings, filled
 from calor.types.linked import LinkedType, Links, call_on
 from calor.types.notes import data_as
 from calor.types.rest import rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Harm, Prop
 from calor.types.search import Creation
+from calor.types.usage import NO_QUOTA
 
 _AMAZON = ["ami", "ari", "aki"]
 _UUID = AllowedPattern("^" + "-".join(f"([0-9a-fA-F]){{{digits}}}" for digits in (8, 4, 4, 4, 12)) + "$")
@@ -90,6 +93,11 @@ def _has_failed(image: Document) -> bool:
     return is_dead or (image["status"] == "queued" and bool(image.get("os_glance_failed_import")))
 
 
+class _ImageLookup(NameLookup):
+    def filters(self, name: str) -> dict[str, str]:
+        return {"name": f"eq:{name}" if ":" in name else name}  # Glance reads what precedes a colon as an operator.
+
+
 class WebImage(LinkedType):
     """An image that Glance downloads from a URL. The cloud must allow the `web-download` import method.
 
@@ -102,7 +110,9 @@ class WebImage(LinkedType):
     uncompared = ("disk_format", "container_format", "min_disk", *_OPTIONAL)
     service = "image"
     api = IMAGES
-    found_as = "glance.image"
+    lookup = _ImageLookup("glance.image", IMAGES)
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     found_by = filters = ("id",)
     loss = Harm.DATA_LOSS  # Its URL may no longer serve the same bytes.
     holds = "the image's bytes"

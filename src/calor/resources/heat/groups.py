@@ -1,7 +1,7 @@
 """Groups of resources that are made from one definition."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypedDict, cast
 
 from msgspec import structs
@@ -10,7 +10,18 @@ from calor.resources.heat.rolling import MAX_BATCH_SIZE, MIN_IN_SERVICE, PAUSE_T
 from calor.template.constraints import AllowedValues, Length, Range
 from calor.template.diagnostics import Place, past_limit
 from calor.template.template import Definition
-from calor.template.values import BROKEN, Json, Secret, Unknown, Value, first_unknown, map_leaves, opened, reveal
+from calor.template.values import (
+    BROKEN,
+    Json,
+    Secret,
+    Unknown,
+    Value,
+    first_unknown,
+    is_known,
+    map_leaves,
+    opened,
+    reveal,
+)
 from calor.types.importer import ById
 from calor.types.nesting import (
     Alike,
@@ -169,6 +180,15 @@ class ResourceGroup(Group):
             return expansion
         stand_ins = itertools.islice(_members(request, expansion.data), len(expansion.template.resources), None)
         return in_batches(request, expansion, changing, policy, lambda: next(stand_ins))
+
+    def removed_members(self, props: Json, data: Json, names: Iterable[tuple[str, str]]) -> list[str]:
+        policies, mode = (reveal(props.get(key)) for key in ("removal_policies", "removal_policies_mode"))
+        removed = set(data.get("removed", ()) if mode != "update" or not is_known(policies) else ())
+        if policies and is_known(policies):
+            named = {str(each) for policy in policies for each in policy["resource_list"]}
+            ids = dict(names) | data.get("by_id", {})
+            removed |= {each if each.isdecimal() else ids[each] for each in named if each.isdecimal() or each in ids}
+        return sorted(removed, key=lambda name: (len(name), name))
 
 
 def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:

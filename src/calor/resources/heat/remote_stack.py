@@ -10,9 +10,11 @@ from calor.cloud.login import orchestration_in
 from calor.cloud.remote import OtherCloud
 from calor.template.values import Json
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.notes import scratch_as
 from calor.types.schema import IN_PLACE, Attr, Effect, Harm, Prop
 from calor.types.search import Creation, Search
+from calor.types.usage import NO_QUOTA
 
 # A plan cannot see inside, so it shows the worst.
 _TOKEN = re.compile(r"calor:[0-9a-f-]{36}")
@@ -38,6 +40,8 @@ class RemoteStack(ResourceType):
     name = "Calor::RemoteStack"
     status = "HIDDEN"
     service = "identity"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     loss = Harm.DATA_LOSS
     holds = "whatever the remote stack holds"
     properties = {

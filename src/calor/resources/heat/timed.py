@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import TypedDict
 
 from calor.cloud.errors import CloudError, Unavailable
-from calor.cloud.names import look_up
+from calor.resources.catalog import installed
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
 from calor.types.contract import Failure, Health, Instance, ResourceType, Wait
@@ -127,7 +127,9 @@ class TestResource(ResourceType):
         waiting = Wait("ever", 3600) if seconds < 0 else wait_until(obj, seconds, "its wait_secs")
         if waiting and props["client_name"] and props["entity_name"]:
             with contextlib.suppress(CloudError, Unavailable):
-                await look_up(obj.cloud, f"{props['client_name']}.{props['entity_name'][:-1]}", props["value"])
+                await installed().look_up(
+                    obj.cloud, f"{props['client_name']}.{props['entity_name'][:-1]}", props["value"]
+                )
             return Wait(waiting.why)
         if not waiting and props["fail"] and action != "delete":
             _notes(obj)["failed"] = True

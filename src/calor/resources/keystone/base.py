@@ -6,10 +6,12 @@ from typing import ClassVar
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown
 from calor.types.contract import Instance
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.renamable import RenamableType
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop, naming
 from calor.types.search import Creation
+from calor.types.usage import NO_QUOTA
 
 NAME = Prop("string", "Its name; a generated one if not given.", change=IN_PLACE)
 DESCRIPTION = Prop("string", "A note on what it is for.", change=IN_PLACE)
@@ -24,6 +26,8 @@ DOMAIN = replace(
 
 class KeystoneType(RestType):
     service = "identity"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     attributes = {"show": SHOW}
     cleared: ClassVar[Json] = {"description": ""}
 

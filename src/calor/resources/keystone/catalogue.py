@@ -4,12 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import Document, keystone
+from calor.resources.keystone import lookups
 from calor.resources.keystone.base import DESCRIPTION, ENABLED, NAME, KeystoneType
 from calor.template.constraints import AllowedValues
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance
-from calor.types.dependents import Dependent, Standing
+from calor.types.dependents import Dependent, Standing, TakesAlong
 from calor.types.schema import IN_PLACE, INTERRUPTS, Prop, naming
+
+
+async def _subregions(obj: Instance) -> Sequence[Dependent]:
+    regions, beneath, level = await Region.api.list(obj.cloud, {}), list[str](), {obj.id}
+    while level := {each["id"] for each in regions if each.get("parent_region_id") in level} - {*beneath}:
+        beneath += sorted(map(str, level))
+    return [Dependent("region", id) for id in beneath]
 
 
 class Region(KeystoneType):
@@ -21,6 +29,7 @@ class Region(KeystoneType):
 
     name = "OS::Keystone::Region"
     api = keystone("region")
+    dependents = TakesAlong(_subregions)
     properties = {
         "id": Prop("string", "Its id, which is also its name; a generated one if not given."),
         "parent_region": replace(
@@ -37,11 +46,10 @@ class Region(KeystoneType):
         if id := props.get("id"):
             yield Claim(("region", id), "id", f"the id {id}", lendable=False, must_be_unused=True)
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        regions, beneath, level = await self.api.list(obj.cloud, {}), list[str](), {obj.id}
-        while level := {each["id"] for each in regions if each.get("parent_region_id") in level} - {*beneath}:
-            beneath += sorted(map(str, level))
-        return [Dependent("region", id) for id in beneath]
+
+async def _endpoints(obj: Instance) -> Sequence[Dependent]:
+    endpoints = await Endpoint.api.list(obj.cloud, {"service_id": obj.id})
+    return [Dependent("endpoint", each["id"], each.get("name"), Standing.ADDITION) for each in endpoints]
 
 
 class Service(KeystoneType):
@@ -52,7 +60,8 @@ class Service(KeystoneType):
 
     name = "OS::Keystone::Service"
     api = keystone("service")
-    found_as = "keystone.service"
+    lookup = lookups.SERVICE
+    dependents = TakesAlong(_endpoints)
     filters = ("type",)
     properties = {
         "name": NAME,
@@ -60,10 +69,6 @@ class Service(KeystoneType):
         "type": Prop("string", "What clients look it up by, such as `compute`.", required=True, change=INTERRUPTS),
         "enabled": ENABLED,
     }
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        endpoints = await Endpoint.api.list(obj.cloud, {"service_id": obj.id})
-        return [Dependent("endpoint", each["id"], each.get("name"), Standing.ADDITION) for each in endpoints]
 
 
 class Endpoint(KeystoneType):

@@ -8,8 +8,10 @@ from urllib.parse import quote
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Value, is_known, reveal
 from calor.types.contract import Claim, Instance
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.linked import Links, LinksOnlyType
 from calor.types.schema import IN_PLACE, INTERRUPTS, Effect, Prop, naming
+from calor.types.usage import NO_QUOTA
 
 ROLES = Prop(
     "list",
@@ -103,6 +105,8 @@ class _Assigned(Grants):
 
 class _RoleAssignment(LinksOnlyType):
     service = "identity"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     referenced_by_name = True
     links: ClassVar[Grants]
 

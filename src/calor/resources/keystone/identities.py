@@ -6,6 +6,7 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from calor.cloud.collection import keystone
+from calor.resources.keystone import lookups
 from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
 from calor.resources.keystone.grants import ROLES, Grants, only_adds, role_problems
 from calor.template.diagnostics import Invalid
@@ -50,7 +51,7 @@ class User(_RoleHolder):
 
     name = "OS::Keystone::User"
     api = _USERS
-    found_as = "keystone.user"
+    lookup = lookups.USER
     loss = Harm.DATA_LOSS  # Its credentials and trusts go with it.
     holds = "the user's credentials and trusts"
     links: ClassVar = (_Memberships("groups"), Grants("roles", "user"))
@@ -96,7 +97,7 @@ class Group(_RoleHolder):
 
     name = "OS::Keystone::Group"
     api = _GROUPS
-    found_as = "keystone.group"
+    lookup = lookups.GROUP
     name_limit = 64
     links: ClassVar = (Grants("roles", "group"),)
     properties = {"name": NAME, "domain": DOMAIN, "description": replace(DESCRIPTION, default=""), "roles": ROLES}

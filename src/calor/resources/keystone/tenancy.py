@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from calor.cloud.collection import SECURITY_GROUPS, Document, keystone
+from calor.resources.keystone import lookups
 from calor.resources.keystone.base import DESCRIPTION, DOMAIN, ENABLED, NAME, InDomain, KeystoneType
 from calor.types.contract import Failure, Instance, Wait
-from calor.types.dependents import Dependent, Standing
+from calor.types.dependents import Dependent, Standing, TakesAlong
 from calor.types.notes import scratch_as
 from calor.types.renamable import RenamableType
 from calor.types.rest import ONCE_NOTED, RestScratch
@@ -22,6 +23,17 @@ class _Scratch(RestScratch, total=False):
 _scratch = scratch_as(_Scratch)
 
 
+async def _contents(obj: Instance) -> Sequence[Dependent]:
+    kinds = ("project", "user", "group", "role")
+    listed = await asyncio.gather(*(keystone(kind).list(obj.cloud, {"domain_id": obj.id}) for kind in kinds))
+    # A domain that is enabled is not deleted while it holds any, and to disable one is to give them up.
+    return [
+        Dependent(kind, each["id"], each["name"], Standing.ADDITION)
+        for kind, found in zip(kinds, listed, strict=True)
+        for each in found
+    ]
+
+
 class Domain(KeystoneType, RenamableType):
     """A Keystone domain, which holds projects, users and groups.
 
@@ -31,7 +43,8 @@ class Domain(KeystoneType, RenamableType):
 
     name = "OS::Keystone::Domain"
     api = keystone("domain")
-    found_as = "keystone.domain"
+    lookup = lookups.DOMAIN
+    dependents = TakesAlong(_contents)
     loss = Harm.DATA_LOSS
     holds = "the domain's users and projects"
     filters = ("name",)
@@ -55,16 +68,6 @@ class Domain(KeystoneType, RenamableType):
             await self.api.update(obj.cloud, found["id"], {"enabled": False})
         return await super().delete(obj)
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        kinds = ("project", "user", "group", "role")
-        listed = await asyncio.gather(*(keystone(kind).list(obj.cloud, {"domain_id": obj.id}) for kind in kinds))
-        # A domain that is enabled is not deleted while it holds any, and to disable one is to give them up.
-        return [
-            Dependent(kind, each["id"], each["name"], Standing.ADDITION)
-            for kind, found in zip(kinds, listed, strict=True)
-            for each in found
-        ]
-
 
 class Project(InDomain):
     """A Keystone project.
@@ -75,7 +78,7 @@ class Project(InDomain):
 
     name = "OS::Keystone::Project"
     api = keystone("project")
-    found_as = "keystone.project"
+    lookup = lookups.PROJECT
     loss = Harm.DATA_LOSS
     holds = "the project's hold on all that is in it"
     name_limit = 64

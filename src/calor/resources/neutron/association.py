@@ -4,15 +4,20 @@ from collections.abc import Iterable
 from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS
+from calor.model import Record
 from calor.resources.neutron.base import ROUTING
 from calor.resources.neutron.bindings import bind, binding_claim, ipv4_addresses, unbind
+from calor.resources.neutron.reassignable import FLOATING_IP
 from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.dependents import Reassigns, Ties
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import INTERRUPTS, SHOW, Prop
+from calor.types.usage import NO_QUOTA
+from calor.types.users import OwnedObjects
 
 
 class AssociationNotes(TypedDict, total=False):
@@ -43,6 +48,11 @@ async def _note_binding(existing: "Existing[Association]") -> None:
     association_notes(obj)["bound"] = [floating_ip, port_id]
 
 
+def _ties(own: OwnedObjects, record: Record) -> None:
+    if bound := association_notes(record.notes).get("bound"):
+        own.ties.add((bound[0], bound[1]))
+
+
 class Association(ResourceType):
     """Binds a floating IP to a port.
 
@@ -50,6 +60,8 @@ class Association(ResourceType):
     """
 
     service = "network"
+    quota = NO_QUOTA
+    dependents = Ties(_ties) | Reassigns(FLOATING_IP, in_every_update=True)
     attributes = {"show": SHOW}
     floating_ip_property: ClassVar[str]
     target_property: ClassVar[str]

@@ -16,10 +16,12 @@ from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import discreet, entries
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation, Search
+from calor.types.usage import NO_QUOTA
 
 _ROUTER = base.required_name("neutron.router", "The router.")
 _DESTINATION = "The block of addresses that it leads to."
@@ -61,6 +63,8 @@ def _creation(obj: Instance, router: str, key: str, present: Names[str], token: 
 
 class _Routes(ResourceType):
     service = "network"
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     attributes = {"show": SHOW}
     router_property: ClassVar[str]
     lends: ClassVar[bool]

@@ -1,17 +1,19 @@
 """Floating IPs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, Document
-from calor.resources.neutron import base
+from calor.resources.neutron import base, users
 from calor.resources.neutron.addresses import address_claim
 from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
 from calor.resources.neutron.bindings import bind, binding_claim, forwardings, unbind
+from calor.resources.neutron.reassignable import FLOATING_IP
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
-from calor.types.dependents import Dependent
+from calor.types.dependents import Reassigns, TakesAlong, Ties, UsedBy
 from calor.types.notes import scratch_as
 from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
@@ -32,6 +34,13 @@ class FloatingIP(NeutronType):
 
     name = "OS::Neutron::FloatingIP"
     api = FLOATING_IPS
+    quota = CountsForOwner("floatingip")
+    dependents = (
+        TakesAlong(forwardings)
+        | UsedBy(users.of_floating_ips)
+        | Ties(users.floating_ip_ties)
+        | Reassigns(FLOATING_IP, own_object_with="port_id")
+    )
     frozen = ("dns_name", "dns_domain")
     chosen_with = {"fixed_ip_address": "port_id"}
     properties = {
@@ -105,9 +114,6 @@ class FloatingIP(NeutronType):
             await unbind(obj.cloud, obj.id, claim.key[1])
         return None
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await forwardings(obj)
-
 
 class NovaFloatingIP(NeutronType):
     """A floating IP, from the days when Nova gave them out. OS::Neutron::FloatingIP has taken its place."""
@@ -115,6 +121,8 @@ class NovaFloatingIP(NeutronType):
     name = "OS::Nova::FloatingIP"
     api = FLOATING_IPS
     status = "HIDDEN"
+    quota = CountsForOwner("floatingip")
+    dependents = TakesAlong(forwardings) | UsedBy(users.of_floating_ips)
     properties = {"pool": Prop("string", "The external network; the only one by default.", refers="neutron.network")}
     attributes = {
         "pool": Attr("string", "The id of its external network.", field="floating_network_id"),
@@ -135,6 +143,3 @@ class NovaFloatingIP(NeutronType):
                 raise Failure(f"The cloud has {len(networks)} external networks, so `pool` must name one")
             _scratch(obj)["pool"] = networks[0]["id"]
         return await super().create(obj)
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await forwardings(obj)

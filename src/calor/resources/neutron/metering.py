@@ -1,7 +1,7 @@
 """Counting the traffic that passes a project's routers."""
 
 from collections.abc import Collection as Names
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from ipaddress import ip_interface, ip_network
 
@@ -12,9 +12,11 @@ from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Instance
-from calor.types.dependents import Dependent, Standing, referring
+from calor.types.dependents import NO_DEPENDENTS, ReferredBy, Standing
 from calor.types.rest import RestType
 from calor.types.schema import REPLACE, SHOW, Attr, Effect, Harm, Prop
+from calor.types.usage import NO_QUOTA
+from calor.types.users import Consequence
 
 METERING_LABELS = neutron("metering_labels", "/metering/metering-labels")
 METERING_RULES = neutron("metering_label_rules", "/metering/metering-label-rules")
@@ -26,6 +28,8 @@ class MeteringLabel(RestType):
     name = "OS::Neutron::MeteringLabel"
     service = "network"
     api = METERING_LABELS
+    quota = NO_QUOTA
+    dependents = ReferredBy(METERING_RULES, "metering_label_id", Consequence.DESTROYED, "metering rule", Standing.PART)
     loss = Harm.NONE
     # Its description cannot be changed later, so it cannot carry a token.
     found_by = ("name", "description", "shared")
@@ -42,11 +46,6 @@ class MeteringLabel(RestType):
         "show": SHOW,
     }
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await referring(
-            obj.cloud, METERING_RULES, "metering_label_id", str(obj.id), "metering rule", Standing.PART
-        )
-
 
 def _is_excluded(props: Json) -> Value:
     return False if props["excluded"] == "False" else props["excluded"]  # Heat's schema has that text as the default.
@@ -58,6 +57,8 @@ class MeteringRule(RestType):
     name = "OS::Neutron::MeteringRule"
     service = "network"
     api = METERING_RULES
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     loss = Harm.NONE
     found_by = ("metering_label_id", "remote_ip_prefix", "direction", "excluded")
     filters = ("metering_label_id",)

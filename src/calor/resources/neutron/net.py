@@ -1,23 +1,25 @@
 """Networks."""
 
-import asyncio
 from collections.abc import Collection as Names
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.cloud.collection import NETWORKS, SUBNETS, Document
 from calor.cloud.errors import CloudError, UnknownUrl
-from calor.resources.neutron import base
+from calor.cloud.names import NameLookup
+from calor.resources.neutron import base, users
 from calor.resources.neutron.agents import DHCP_AGENTS
 from calor.resources.neutron.base import NeutronType, guarantees_of
-from calor.resources.neutron.rbac import RBAC_POLICIES
+from calor.resources.neutron.rbac import SHARES
 from calor.resources.neutron.segment import NETWORK_TYPE, SEGMENTS, segment_claims, unsuited_properties
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key, Wait
-from calor.types.dependents import Dependent, Standing, referring
+from calor.types.dependents import ReferredBy, Standing, UsedBy
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
+from calor.types.users import Consequence
 
 _ZONES = Prop("list", "The availability zones to prefer.", unordered=True)
 _PROPERTIES = {
@@ -38,19 +40,18 @@ _ATTRIBUTES = {
 }
 
 
-async def inside_network(obj: Instance) -> list[Dependent]:
-    id = str(obj.id)
-    found = await asyncio.gather(
-        referring(obj.cloud, SUBNETS, "network_id", id, "subnet"),
-        referring(obj.cloud, SEGMENTS, "network_id", id, "segment", Standing.PART),
-        referring(obj.cloud, RBAC_POLICIES, "object_id", id, "RBAC policy", Standing.PART),
-    )
-    return [each for listed in found for each in listed]
+INSIDE_NETWORK = (
+    ReferredBy(SUBNETS, "network_id", Consequence.DESTROYED)
+    | ReferredBy(SEGMENTS, "network_id", Consequence.DESTROYED, standing=Standing.PART)
+    | SHARES
+)
 
 
 class _Network(NeutronType):
     api = NETWORKS
-    found_as = "neutron.network"
+    lookup = NameLookup("neutron.network", api)
+    quota = CountsForOwner("network")
+    dependents = INSIDE_NETWORK | UsedBy(users.of_networks)
     busy_statuses = ("BUILD",)
 
     async def read(self, obj: Instance, names: Names[str]) -> Json:
@@ -65,9 +66,6 @@ class _Network(NeutronType):
                 segments = []
             values["segments"] = sorted(segments, key=lambda segment: segment.get("name") is not None)
         return values
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return await inside_network(obj)
 
 
 class Net(_Network):

@@ -5,16 +5,19 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SECURITY_GROUPS, SERVERS, SUBNETS, Document
 from calor.cloud.errors import CloudError, NotFound
+from calor.cloud.names import NameLookup
 from calor.resources import halted_servers
-from calor.resources.neutron import port_drift
+from calor.resources.neutron import port_drift, users
 from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, keeping, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
 from calor.resources.neutron.bindings import has_parked, park, unpark
 from calor.resources.neutron.port_drift import port_notes
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Failure, Instance, Key, Peer, Wait
+from calor.types.dependents import UsedBy
 from calor.types.differences import is_due
 from calor.types.importer import ById, Existing
 from calor.types.notes import scratch_as
@@ -68,7 +71,9 @@ class Port(NeutronType):
 
     name = "OS::Neutron::Port"
     api = PORTS
-    found_as = "neutron.port"
+    lookup = NameLookup("neutron.port", api)
+    quota = CountsForOwner("port")
+    dependents = UsedBy(users.of_ports)
     busy_statuses = ("BUILD",)
     uncompared = ("allowed_address_pairs",)  # but see `port_drift`
     properties = PROPERTIES

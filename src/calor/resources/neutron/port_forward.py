@@ -11,8 +11,10 @@ from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Claim, Failure, Instance, Key, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.notes import data_as
 from calor.types.schema import INTERRUPTS, Prop, naming
+from calor.types.usage import NO_QUOTA
 
 _NUMBER = [Range(1, 65535)]
 
@@ -39,6 +41,8 @@ class FloatingIPPortForward(ChildType):
 
     name = "OS::Neutron::FloatingIPPortForward"
     api = neutron("port_forwardings", "/port_forwardings")
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     parent_api, parent_property = FLOATING_IPS, "floating_ip"
     found_by = ("protocol", "external_port", "internal_port_id", "internal_ip_address", "internal_port")
     properties = {

@@ -1,18 +1,20 @@
 """QoS policies and their rules."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from calor.cloud.collection import neutron
-from calor.resources.neutron import base
+from calor.cloud.names import NameLookup
+from calor.resources.neutron import base, users
 from calor.resources.neutron.base import NeutronType, guarantees_of, is_set
 from calor.resources.neutron.children import ChildType
-from calor.resources.neutron.rbac import RBAC_POLICIES
+from calor.resources.neutron.rbac import SHARES
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key
-from calor.types.dependents import Dependent, Standing, referring
+from calor.types.dependents import NO_DEPENDENTS, Dependent, Standing, TakesAlong, UsedBy
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.types.usage import NO_QUOTA
 
 QOS_POLICIES = neutron("policies", "/qos/policies", "policy")
 
@@ -34,6 +36,11 @@ def _amount(description: str, default: int | None = None) -> Prop:
     return Prop("integer", description, required=required, default=default, constraints=[Range(0)], change=IN_PLACE)
 
 
+async def _rules(obj: Instance) -> list[Dependent]:
+    policy = await QOS_POLICIES.get(obj.cloud, str(obj.id)) or {}
+    return [Dependent("QoS rule", each["id"], standing=Standing.PART) for each in policy.get("rules", ())]
+
+
 class QoSPolicy(NeutronType):
     """A set of rules that shape the traffic of the ports and networks that have it.
 
@@ -43,7 +50,9 @@ class QoSPolicy(NeutronType):
 
     name = "OS::Neutron::QoSPolicy"
     api = QOS_POLICIES
-    found_as = "neutron.qos_policy"
+    lookup = NameLookup("neutron.qos_policy", api, "QoS policy")
+    quota = NO_QUOTA
+    dependents = TakesAlong(_rules) | SHARES | UsedBy(users.of_qos_policies)
     loss = Harm.NONE
     properties = {
         "name": base.NAME,
@@ -53,15 +62,12 @@ class QoSPolicy(NeutronType):
     }
     attributes = {"rules": Attr("list", "Its rules, of every kind.", live=True), "show": SHOW}
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        rules = (await self.fetch(obj) or {}).get("rules", ())
-        shares = await referring(obj.cloud, RBAC_POLICIES, "object_id", str(obj.id), "RBAC policy", Standing.PART)
-        return [*(Dependent("QoS rule", each["id"], standing=Standing.PART) for each in rules), *shares]
-
 
 class _Rule(ChildType):
     """A policy has at most one rule of each kind for each direction."""
 
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     parent_api, parent_property = QOS_POLICIES, "policy"
     found_by = ("direction", "max_kbps", "max_burst_kbps", "dscp_mark", "min_kbps", "min_kpps")
     loss = Harm.NONE

@@ -4,18 +4,23 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from calor.cloud.collection import Document, neutron
-from calor.cloud.names import look_up
+from calor.resources.catalog import installed
 from calor.resources.neutron import base
 from calor.resources.neutron.base import subnets_of
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
+from calor.types.dependents import NO_DEPENDENTS, ReferredBy, Standing
 from calor.types.notes import data_as
 from calor.types.rest import RestType
 from calor.types.schema import INTERRUPTS, SHOW, Prop
+from calor.types.users import Consequence
 
 RBAC_POLICIES = neutron("rbac_policies", singular="rbac_policy")
+# The policies that share an object go with it.
+SHARES = ReferredBy(RBAC_POLICIES, "object_id", Consequence.DESTROYED, "RBAC policy", Standing.PART)
 
 _EXTERNAL = "access_as_external"
 _KINDS = ["network", "qos_policy", "security_group", "address_scope", "subnetpool"]
@@ -37,6 +42,8 @@ class RBACPolicy(RestType):
     name = "OS::Neutron::RBACPolicy"
     service = "network"
     api = RBAC_POLICIES
+    quota = CountsForOwner("rbac_policy")
+    dependents = NO_DEPENDENTS
     found_by = ("object_type", "object_id", "action", "target_tenant")
     filters = ("object_type", "object_id")
     properties = {
@@ -73,7 +80,7 @@ class RBACPolicy(RestType):
     async def create(self, obj: Instance) -> Wait | None:
         if "object_id" not in _notes(obj):
             kind, given = obj.props["object_type"], obj.props["object_id"]
-            ids = (await look_up(obj.cloud, f"neutron.{kind}", given)).ids
+            ids = (await installed().look_up(obj.cloud, f"neutron.{kind}", given)).ids
             if len(ids) != 1:
                 raise Failure(f"The {kind} ({given}) " + ("is ambiguous: use an id" if ids else "could not be found"))
             _notes(obj)["object_id"] = ids[0]

@@ -7,18 +7,23 @@ from typing import TypedDict
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
-from calor.resources.neutron import base
+from calor.cloud.names import NameLookup
+from calor.resources.neutron import base, users
 from calor.resources.neutron.addresses import address_claims, address_requests, as_stated, keeping
 from calor.resources.neutron.agents import L3_AGENTS
 from calor.resources.neutron.base import ROUTING, NeutronType, conflicts, is_set, subnets_of
 from calor.resources.neutron.marks import Mark
+from calor.resources.neutron.reassignable import GATEWAY
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.dependents import Reassigns, Ties, UsedBy
 from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
+from calor.types.usage import NO_QUOTA
 
 _GATEWAY = "external_gateway_info"
 # A RouterGateway has let go of the gateway, and the next one has not yet taken it.
@@ -56,7 +61,9 @@ class Router(NeutronType):
 
     name = "OS::Neutron::Router"
     api = ROUTERS
-    found_as = "neutron.router"
+    lookup = NameLookup("neutron.router", api)
+    quota = CountsForOwner("router")
+    dependents = UsedBy(users.of_routers) | Reassigns(GATEWAY, own_object_with=_GATEWAY)
     busy_statuses = ("BUILD", "ALLOCATING")
     frozen = ("availability_zone_hints",)
     properties = {
@@ -201,6 +208,8 @@ class RouterGateway(ResourceType):
     name = "OS::Neutron::RouterGateway"
     service = "network"
     status = "HIDDEN"
+    quota = NO_QUOTA
+    dependents = UsedBy(users.of_gateways) | Ties(users.gateway_ties) | Reassigns(GATEWAY)
     properties = {
         "router_id": Prop("string", "The router.", required=True, constraints=[Custom("neutron.router")]),
         "network": Prop("string", "The external network.", constraints=[Custom("neutron.network")]),

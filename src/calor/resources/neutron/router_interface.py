@@ -7,15 +7,17 @@ from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Document
 from calor.cloud.errors import NotFound
+from calor.resources.neutron import users
 from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import park, unpark
 from calor.resources.neutron.marks import Mark
 from calor.resources.neutron.router import gateway_of
+from calor.resources.neutron.usage import InterfaceQuota
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, same
 from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
-from calor.types.dependents import Dependent, Standing
+from calor.types.dependents import Dependent, Standing, TakesAlong, Ties, UsedBy
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
@@ -93,6 +95,18 @@ async def _find_port(existing: "Existing[RouterInterface]") -> None:
         existing.made[PORT_KEY] = port_id
 
 
+async def _port(obj: Instance) -> Document | None:
+    id = _notes(obj).get("inherited") or obj.made.get(PORT_KEY)
+    port = await PORTS.get(obj.cloud, id) if id else None
+    return port if port and port["device_id"] == obj.props["router"] else None
+
+
+async def _given_port(obj: Instance) -> Sequence[Dependent]:
+    """Neutron deletes a port when it leaves its router, even one that it did not make."""
+    port = await _port(obj) if "port" in obj.props else None
+    return [Dependent("port", port["id"], port["name"], Standing.PART)] if port else []
+
+
 class RouterInterface(ResourceType):
     """Connects a router to a subnet, at the subnet's gateway address or through a given port.
 
@@ -101,6 +115,8 @@ class RouterInterface(ResourceType):
 
     name = "OS::Neutron::RouterInterface"
     service = "network"
+    quota = InterfaceQuota()
+    dependents = TakesAlong(_given_port) | UsedBy(users.of_interfaces) | Ties(users.interface_ties)
     properties = {
         "router": Prop("string", "The router.", required=True, constraints=[Custom("neutron.router")]),
         "router_id": old_spelling("router", "neutron.router"),
@@ -158,7 +174,7 @@ class RouterInterface(ResourceType):
             if "subnet" in obj.props and (waiting := await _evict_overlapping(obj)):
                 return waiting
             await obj.make(PORT_KEY, lambda token: self._creation(obj))
-        if "inherited" in _notes(obj) and (inherited := await self._port(obj)):
+        if "inherited" in _notes(obj) and (inherited := await _port(obj)):
             await offer.take_off(obj.cloud, inherited)
         obj.id = "{}:{}={}".format(obj.props["router"], *target_of(obj.props))
         if _notes(obj).get("moves_subnet") and (waiting := await unpark(obj)):
@@ -178,7 +194,7 @@ class RouterInterface(ResourceType):
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         # The connection stays up until the next holder decides: on the same router it need not be cut at all.
-        if not _notes(obj).get("lent") and (port := await self._port(obj)):
+        if not _notes(obj).get("lent") and (port := await _port(obj)):
             await _offered(target_of(obj.props)[1]).put_on(obj.cloud, port)
         _notes(obj)["lent"] = True
         return None
@@ -186,28 +202,18 @@ class RouterInterface(ResourceType):
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id is None or _notes(obj).get("lent"):
             await unpark(obj, if_routed=True)  # After a rollback, those that it displaced have their route again.
-        if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else self._port(obj)):
+        if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else _port(obj)):
             # By subnet where there is one, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))
         return None
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        """Neutron deletes a port when it leaves its router, even one that it did not make."""
-        port = await self._port(obj) if "port" in obj.props else None
-        return [Dependent("port", port["id"], port["name"], Standing.PART)] if port else []
-
-    async def _port(self, obj: Instance) -> Document | None:
-        id = _notes(obj).get("inherited") or obj.made.get(PORT_KEY)
-        port = await PORTS.get(obj.cloud, id) if id else None
-        return port if port and port["device_id"] == obj.props["router"] else None
-
     async def _is_unclaimed(self, obj: Instance) -> bool:
-        port = await self._port(obj)
+        port = await _port(obj)
         return bool(port and _offered(target_of(obj.props)[1]).is_on(port))
 
     async def observe(self, obj: Instance) -> Health:
         # Reads of ports share a request, and searches do not.
-        port = await self._port(obj)
+        port = await _port(obj)
         if port and target_of(obj.props)[1] in (port["id"], *(each["subnet_id"] for each in port["fixed_ips"])):
             return Health.READY
         return Health.READY if await self._creation(obj).search.run(obj.cloud) else Health.GONE

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Collection as Names
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TypedDict
 
 from calor.cloud.collection import SECURITY_GROUPS, Document
-from calor.resources.neutron import base
+from calor.cloud.names import NameLookup
+from calor.resources.neutron import base, users
 from calor.resources.neutron.base import NeutronType
-from calor.resources.neutron.rbac import RBAC_POLICIES
+from calor.resources.neutron.inline_rules import OPEN_EGRESS, group_notes, wanted_rules
+from calor.resources.neutron.rbac import SHARES
+from calor.resources.neutron.security_group_usage import GroupQuota
 from calor.resources.neutron.security_rule import (
     REMOTE_GROUP,
     RULE_PROPERTIES,
@@ -24,35 +26,12 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Instance, Peer, Wait
-from calor.types.dependents import Dependent, Standing, referring
+from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
 from calor.types.differences import by_hand, entries, is_due
 from calor.types.importer import ById, Existing
-from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation
-
-OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) for version in ("IPv4", "IPv6")]
-
-
-class _Notes(TypedDict, total=False):
-    inherited: list[str]  # the ids of the rules that are the group's own, though calor did not make them
-    egress: list[Document]  # the egress rules that it was born with, which apply while the template states none
-    born_with: list[str]  # the ids of the ingress rules that Neutron gave it
-    found_with: list[str]  # the ids of the rules that an imported group keeps while its template states none
-
-
-_notes = data_as(_Notes)
-
-
-def wanted_rules(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
-    """A group's rules by meaning. The cloud's own egress rules stay until the template states one."""
-    stated = [
-        rule_fields(rule, rule.get("remote_group_id", group) if rule["remote_mode"] == "remote_group_id" else None)
-        for rule in rules
-    ]
-    implied = [] if any(rule["direction"] == "egress" for rule in stated) else default_egress
-    return {meaning(rule): rule for rule in [*implied, *stated]}
 
 
 def _outline(rules: list[Json], default_egress: list[Document]) -> set[tuple[str, str]]:
@@ -75,17 +54,17 @@ class _Rules:
         self.present = {meaning(rule): rule for rule in group["security_group_rules"]}
 
     def _is_own(self, rule: Document) -> bool:
-        is_inherited = rule["id"] in _notes(self.obj)["inherited"] and not keep_mark(rule["id"]).is_on(self.group)
+        is_inherited = rule["id"] in group_notes(self.obj)["inherited"] and not keep_mark(rule["id"]).is_on(self.group)
         return is_inherited or rule["id"] in self.obj.made.values()
 
     async def apply(self) -> Wait | None:
         obj = self.obj
-        if "inherited" not in _notes(obj):
+        if "inherited" not in group_notes(obj):
             egress = [rule for rule in self.present.values() if rule["direction"] == "egress"]
-            _notes(obj)["inherited"] = [rule["id"] for rule in egress]
-            _notes(obj)["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
+            group_notes(obj)["inherited"] = [rule["id"] for rule in egress]
+            group_notes(obj)["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
             if not obj.changed and (born := [rule["id"] for rule in self.present.values() if rule not in egress]):
-                _notes(obj)["born_with"] = born  # An operator can give every new group rules for ingress too.
+                group_notes(obj)["born_with"] = born  # An operator can give every new group rules for ingress too.
             return ONCE_NOTED
         wanted, strays = self._wanted(), await self._strays() if by_hand("rules") in obj.changed else []
         # New rules come first, so that traffic which both the old and the new ones allow is never cut.
@@ -99,12 +78,12 @@ class _Rules:
         return None
 
     def _wanted(self) -> dict[str, Document]:
-        egress = _notes(self.obj).get("egress", [rule for rule in OPEN_EGRESS if meaning(rule) in self.present])
+        egress = group_notes(self.obj).get("egress", [rule for rule in OPEN_EGRESS if meaning(rule) in self.present])
         return wanted_rules(self.obj.props["rules"], self.group["id"], egress)
 
     async def _strays(self) -> list[Document]:
         """The rules that neither the group nor a resource of any stack accounts for."""
-        data, wanted = _notes(self.obj), self._wanted()
+        data, wanted = group_notes(self.obj), self._wanted()
         known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
         if not self.obj.props["rules"]:  # An imported group keeps its rules until the template states some.
             known.update(data.get("found_with", ()))
@@ -122,9 +101,9 @@ class _Rules:
                 return
             await RULES.delete(obj.cloud, rule["id"])  # Neutron cannot change a rule, nor hold its twin.
         elif rule and obj.changed:  # In a create, such a twin is our own request, whose reply was lost.
-            if rule["id"] not in _notes(obj)["inherited"]:
+            if rule["id"] not in group_notes(obj)["inherited"]:
                 await keep_mark(rule["id"]).put_on(obj.cloud, self.group)
-                _notes(obj)["inherited"] = [*_notes(obj)["inherited"], rule["id"]]
+                group_notes(obj)["inherited"] = [*group_notes(obj)["inherited"], rule["id"]]
             return
         if key in obj.made:
             obj.forget(key)
@@ -139,7 +118,7 @@ class _Rules:
             stated = wanted_rules(self.obj.old.get("rules", []), self.group["id"], [])
             if key in stated and not await self.obj.is_held(rule["id"]):
                 await RULES.delete(self.obj.cloud, rule["id"])
-            _notes(self.obj)["inherited"] = [id for id in _notes(self.obj)["inherited"] if id != rule["id"]]
+            group_notes(self.obj)["inherited"] = [id for id in group_notes(self.obj)["inherited"] if id != rule["id"]]
             await keep_mark(rule["id"]).take_off(self.obj.cloud, self.group)
 
 
@@ -152,9 +131,31 @@ async def _note_own_rules(existing: "Existing[SecurityGroup]") -> None:
     states_egress = any(rule["direction"] == "egress" for rule in obj.props["rules"])
     egress = [rule for rule in OPEN_EGRESS if states_egress or meaning(rule) in present]
     wanted = wanted_rules(obj.props["rules"], group["id"], egress)
-    _notes(obj).update({"egress": egress, "inherited": [id for key, id in present.items() if key in wanted]})
+    group_notes(obj).update({"egress": egress, "inherited": [id for key, id in present.items() if key in wanted]})
     if existing.keeps("rules"):
-        _notes(obj)["found_with"] = [id for key, id in present.items() if key not in wanted]
+        group_notes(obj)["found_with"] = [id for key, id in present.items() if key not in wanted]
+
+
+async def _doomed_rules(obj: Instance) -> Sequence[Dependent]:
+    """Its own rules, and those of other groups that name it."""
+    id = str(obj.id)
+    group, naming = await asyncio.gather(
+        SECURITY_GROUPS.get(obj.cloud, id),
+        RULES.having(obj.cloud, "remote_group_id", id),
+    )
+    declared = wanted_rules(obj.props.get("rules", []), id, OPEN_EGRESS)
+    own = {*obj.made.values(), *group_notes(obj).get("inherited", ()), *group_notes(obj).get("born_with", ())}
+
+    def inside(rule: Document) -> Dependent:
+        is_own = rule["id"] in own or meaning(rule) in declared or not obj.props
+        return Dependent("security rule", rule["id"], meaning(rule), Standing.PART if is_own else Standing.ADDITION)
+
+    def outside(rule: Document) -> Dependent:
+        other = rule["security_group_id"]
+        return Dependent("security rule", rule["id"], f"of security group {other}", known_as=(other,))
+
+    rules = group["security_group_rules"] if group else ()
+    return [*map(inside, rules), *(outside(each) for each in naming if each["security_group_id"] != id)]
 
 
 class SecurityGroup(NeutronType):
@@ -162,7 +163,9 @@ class SecurityGroup(NeutronType):
 
     name = "OS::Neutron::SecurityGroup"
     api = SECURITY_GROUPS
-    found_as = "neutron.security_group"
+    lookup = NameLookup("neutron.security_group", api)
+    quota = GroupQuota()
+    dependents = TakesAlong(_doomed_rules) | SHARES | UsedBy(users.of_security_groups)
     keeps_added = ("rules",)
     properties = {
         "name": base.NAME,
@@ -221,25 +224,4 @@ class SecurityGroup(NeutronType):
         return await super().compare(obj, found) | await _Rules(obj, found).drift()
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
-        return [*(id for key, id in made.items() if key != SELF), *_notes(peer).get("inherited", ())]
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        id = str(obj.id)
-        group, naming, shares = await asyncio.gather(
-            self.fetch(obj),
-            RULES.having(obj.cloud, "remote_group_id", id),
-            referring(obj.cloud, RBAC_POLICIES, "object_id", id, "RBAC policy", Standing.PART),
-        )
-        declared = wanted_rules(obj.props.get("rules", []), id, OPEN_EGRESS)
-        own = {*obj.made.values(), *_notes(obj).get("inherited", ()), *_notes(obj).get("born_with", ())}
-
-        def inside(rule: Document) -> Dependent:
-            is_own = rule["id"] in own or meaning(rule) in declared or not obj.props
-            return Dependent("security rule", rule["id"], meaning(rule), Standing.PART if is_own else Standing.ADDITION)
-
-        def outside(rule: Document) -> Dependent:
-            other = rule["security_group_id"]
-            return Dependent("security rule", rule["id"], f"of security group {other}", known_as=(other,))
-
-        rules = group["security_group_rules"] if group else ()
-        return [*map(inside, rules), *(outside(each) for each in naming if each["security_group_id"] != id), *shares]
+        return [*(id for key, id in made.items() if key != SELF), *group_notes(peer).get("inherited", ())]

@@ -7,10 +7,12 @@ from ipaddress import ip_interface, ip_network
 from calor.cloud.collection import SECURITY_GROUPS, Document, neutron
 from calor.resources.neutron.base import conflicts
 from calor.resources.neutron.marks import Mark
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.rest import RestType
 from calor.types.schema import SHOW, Effect, Prop
 from calor.types.search import Creation, Search
@@ -105,6 +107,8 @@ class SecurityGroupRule(RestType):
     name = "OS::Neutron::SecurityGroupRule"
     service = "network"
     api = RULES
+    quota = CountsForOwner("security_group_rule")
+    dependents = NO_DEPENDENTS
     found_by = ("security_group_id",)  # with the rest of the rule; see `rule_creation`
     properties = {
         "security_group": replace(REMOTE_GROUP, description="The group it belongs to.", required=True),

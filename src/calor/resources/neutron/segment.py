@@ -4,13 +4,16 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable
 
 from calor.cloud.collection import Document, neutron
+from calor.cloud.names import NameLookup
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, is_set, subnets_of
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.schema import SHOW, Prop
+from calor.types.usage import NO_QUOTA
 
 SEGMENTS = neutron("segments")
 NETWORK_TYPE = Prop(
@@ -48,7 +51,9 @@ class Segment(NeutronType):
 
     name = "OS::Neutron::Segment"
     api = SEGMENTS
-    found_as = "neutron.segment"
+    lookup = NameLookup("neutron.segment", api)
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     properties = {
         "name": base.NAME,
         "description": base.DESCRIPTION,

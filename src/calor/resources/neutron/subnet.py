@@ -7,14 +7,17 @@ from ipaddress import ip_network
 from typing import TypedDict
 
 from calor.cloud.collection import SUBNETS, Document
-from calor.resources.neutron import base
+from calor.cloud.names import NameLookup
+from calor.resources.neutron import base, users
 from calor.resources.neutron.addresses import first_host, pools_around
 from calor.resources.neutron.base import NeutronType, conflicts, is_set, needs_one_of, subnets_of
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Key, Wait
+from calor.types.dependents import UsedBy
 from calor.types.differences import canonical, differ
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
@@ -60,7 +63,9 @@ class Subnet(NeutronType):
 
     name = "OS::Neutron::Subnet"
     api = SUBNETS
-    found_as = "neutron.subnet"
+    lookup = NameLookup("neutron.subnet", api)
+    quota = CountsForOwner("subnet")
+    dependents = UsedBy(users.of_subnets)
     properties = {
         "name": base.NAME,
         "network": Prop(

@@ -6,14 +6,19 @@ from ipaddress import collapse_addresses, ip_network
 from itertools import pairwise
 from typing import Any
 
-from calor.cloud.collection import Document, neutron
+from calor.cloud.collection import SUBNETS, Document, neutron
+from calor.cloud.names import NameLookup
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, is_set
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Custom, Length, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import ReferredBy
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Effect, Prop, naming
+from calor.types.usage import NO_QUOTA
+from calor.types.users import Consequence
 
 ADDRESS_SCOPES = neutron("address_scopes")
 SUBNET_POOLS = neutron("subnetpools")
@@ -31,7 +36,9 @@ class AddressScope(NeutronType):
 
     name = "OS::Neutron::AddressScope"
     api = ADDRESS_SCOPES
-    found_as = "neutron.address_scope"
+    lookup = NameLookup("neutron.address_scope", api)
+    quota = NO_QUOTA
+    dependents = ReferredBy(SUBNET_POOLS, "address_scope_id", Consequence.BLOCKS, "subnet pool")
     found_by = filters = ("name", "ip_version", "tenant_id")
     properties = {
         "name": base.NAME,
@@ -76,7 +83,9 @@ class SubnetPool(NeutronType):
     name = "OS::Neutron::SubnetPool"
     uncompared = ("prefixes",)  # Neutron merges them, and never takes one away.
     api = SUBNET_POOLS
-    found_as = "neutron.subnetpool"
+    lookup = NameLookup("neutron.subnetpool", api, "Subnet pool")
+    quota = CountsForOwner("subnetpool")
+    dependents = ReferredBy(SUBNETS, "subnetpool_id", Consequence.BLOCKS)
     cleared = {"address_scope_id": None, "default_quota": 0}
     properties = {
         "name": base.NAME,

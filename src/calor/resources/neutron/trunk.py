@@ -7,10 +7,12 @@ from typing import TypedDict
 from calor.cloud.collection import Document, neutron
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, only_adds
+from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import entries, is_due
 from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED, rest_scratch
@@ -50,6 +52,8 @@ class Trunk(NeutronType):
 
     name = "OS::Neutron::Trunk"
     api = TRUNKS
+    quota = CountsForOwner("trunk")
+    dependents = NO_DEPENDENTS
     busy_statuses = ("BUILD",)
     cleared = {"description": "", _UNLOCKED: True}
     properties = {

@@ -10,10 +10,12 @@ from calor.cloud.errors import NotFound
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import filled
 from calor.types.linked import ByAction, LinkedType, Links, call_on
 from calor.types.renamable import RenamableType
 from calor.types.schema import IN_PLACE, SHOW, Effect, Prop, naming
+from calor.types.usage import NO_QUOTA
 
 _AGGREGATES = Collection("compute", "/os-aggregates", "aggregate", "aggregates", "2.41")
 
@@ -51,6 +53,8 @@ class HostAggregate(RenamableType, LinkedType):
     name = "OS::Nova::HostAggregate"
     service = "compute"
     api = _AGGREGATES
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     found_by = ("name",)
     links: ClassVar = (_Metadata("metadata"), _HOSTS)
     properties = {

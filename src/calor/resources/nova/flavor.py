@@ -6,13 +6,16 @@ from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import FLAVORS, Document
 from calor.cloud.errors import NotFound
+from calor.cloud.names import PRIVATE_TOO, NameLookup
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Claim, Instance
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.linked import ByAction, ExtraSpecs, LinkedType, call_on
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 from calor.types.search import Creation
+from calor.types.usage import NO_QUOTA
 
 _IS_PUBLIC = "os-flavor-access:is_public"
 _SPECS = ExtraSpecs("extra_specs", FLAVORS, "os-extra_specs")
@@ -49,7 +52,9 @@ class Flavor(LinkedType):
     name = "OS::Nova::Flavor"
     service = "compute"
     api = FLAVORS
-    found_as = "nova.flavor"
+    lookup = NameLookup("nova.flavor", api, name_filter="none", query=PRIVATE_TOO)
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     found_by = ("id", "name")
     loss = Harm.NONE
     links: ClassVar = (

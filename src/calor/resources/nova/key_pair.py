@@ -9,9 +9,12 @@ from urllib.parse import urlencode
 
 from calor.cloud.collection import KEY_PAIRS, Document
 from calor.cloud.errors import NotFound
+from calor.cloud.names import NameLookup
+from calor.resources.nova.usage import KeyPairQuota
 from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import filled
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
@@ -71,8 +74,10 @@ class KeyPair(ResourceType):
 
     name = "OS::Nova::KeyPair"
     service = "compute"
+    lookup = NameLookup("nova.keypair", KEY_PAIRS, "Key", name_filter="none", key="name")
+    quota = KeyPairQuota()
+    dependents = NO_DEPENDENTS
     referenced_by = "name"
-    found_as = "nova.keypair"
     properties = {
         "name": Prop("string", "Its name, unique for its user.", required=True, constraints=[Length(1, 255)]),
         "save_private_key": Prop("boolean", "Whether to keep the private half of a new pair.", default=False),

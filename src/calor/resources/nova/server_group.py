@@ -1,20 +1,31 @@
 """OS::Nova::ServerGroup."""
 
+from collections.abc import AsyncIterator, Iterable
 from collections.abc import Collection as Names
-from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.cloud.collection import Collection, Document
+from calor.resources.devices import server_use
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Health, Instance, ResourceType, Wait
+from calor.types.dependents import UsedBy
 from calor.types.schema import SHOW, Harm, Prop
 from calor.types.search import Creation, Search
+from calor.types.usage import Counts
+from calor.types.users import Consequence, Lookout, Records, Use
 
 _GROUPS = Collection("compute", "/os-server-groups", "server_group", "server_groups", "2.15")
 _RULES = "2.64"
 _GROUPS_WITH_RULES = replace(_GROUPS, version=_RULES)
+
+
+async def _members(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, group in await look.referring(replace(_GROUPS, version=None), "id", records):
+        for server in group["members"]:
+            if server not in look.own.ids:
+                yield server_use(record, Consequence.DETACHED, server)
 
 
 class ServerGroup(ResourceType):
@@ -22,6 +33,8 @@ class ServerGroup(ResourceType):
 
     name = "OS::Nova::ServerGroup"
     service = "compute"
+    quota = Counts("server_groups")
+    dependents = UsedBy(_members)
     loss = Harm.NONE
     properties = {
         "name": Prop("string", "Its display name."),

@@ -1,19 +1,20 @@
 """What a load balancer and its parts share: Octavia takes one change to a load balancer at a time."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import ClassVar, TypedDict
+from typing import TypedDict
 
 from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.errors import CloudError
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
-from calor.types.dependents import Dependent, Standing
+from calor.types.dependents import NO_DEPENDENTS, Dependent, Standing, TakesAlong
 from calor.types.notes import data_as, scratch_as
 from calor.types.rest import RestScratch, RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, Effect, Prop
+from calor.types.usage import NO_QUOTA
 
 SERVICE = "load-balancer"
 LOAD_BALANCERS = octavia("loadbalancer")
@@ -115,15 +116,24 @@ def dependents_in(found: Document | None, contents: Mapping[str, str], obj: Inst
     return dependents
 
 
+def contains(api: Collection, contents: Mapping[str, str]) -> TakesAlong:
+    """What Octavia deletes with an object: `contents` has the fields that hold their ids, and what each is called."""
+
+    async def read(obj: Instance) -> list[Dependent]:
+        return dependents_in(await api.get(obj.cloud, str(obj.id)), contents, obj)
+
+    return TakesAlong(read)
+
+
 class BalancerPart(RestType):
     """A load balancer, or something in one."""
 
     service = SERVICE
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     status_field = "provisioning_status"
     busy_statuses = _PENDING
     deletes_at_once = False
-    # What Octavia deletes with it: the fields that hold their ids, and what each is called.
-    contents: ClassVar[Mapping[str, str]] = {}
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "admin_state_up" and new.get(name) is True:
@@ -154,9 +164,6 @@ class BalancerPart(RestType):
                 obj.tell(parent, dict(PartNotes({"left inside": sorted(left)})))
             obj.note(f"{stuck}. This stays in it until `{holder.name}` is deleted")
             return None
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        return dependents_in(await self.fetch(obj) if self.contents else None, self.contents, obj)
 
     async def _delete(self, obj: Instance) -> Wait | None:
         if not obj.id:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from calor.cloud.collection import Collection, Document, octavia
+from calor.cloud.names import NameLookup
 from calor.resources.octavia import base
 from calor.resources.octavia.base import L7_POLICIES, BalancerPart, inside, reference
 from calor.template.constraints import AllowedValues, Range
@@ -27,8 +28,8 @@ class L7Policy(BalancerPart):
     name = "OS::Octavia::L7Policy"
     uncompared = ("position",)  # Other policies move it.
     api = L7_POLICIES
-    contents = {"rules": "L7 rule"}
-    found_as = "octavia.l7policy"
+    lookup = NameLookup("octavia.l7policy", api, "L7 policy")
+    dependents = base.contains(api, {"rules": "L7 rule"})
     cleared = {"description": "", "position": _LAST}
     properties = {
         "name": base.NAME,

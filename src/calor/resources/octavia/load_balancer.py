@@ -1,18 +1,44 @@
 """Load balancers, and the listeners on their ports."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import replace
 from ipaddress import ip_address
 
 from calor.cloud.errors import NotFound
+from calor.cloud.names import NameLookup
+from calor.cloud.reading import read_many
+from calor.resources.neutron.usage import CountsForOwner
 from calor.resources.octavia import base
 from calor.resources.octavia.base import BalancerPart, reference
 from calor.template.constraints import Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Peer
-from calor.types.dependents import Dependent, Standing
+from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
+from calor.types.users import Consequence, Lookout, Records, Use
+
+
+async def _contents(obj: Instance) -> Sequence[Dependent]:
+    balancer = await base.LOAD_BALANCERS.get(obj.cloud, str(obj.id))
+    port = balancer and balancer.get("vip_port_id")
+    ports = [Dependent("port", port, standing=Standing.PART)] if isinstance(port, str) else []
+    if not base.part_notes(obj).get("cascades"):  # Octavia then refuses while anything is in it.
+        return ports
+    found = base.dependents_in(balancer, {"listeners": "listener", "pools": "pool"}, obj)
+    inner = {"listener": (base.LISTENERS, base.LISTENER_CONTENTS), "pool": (base.POOLS, base.POOL_CONTENTS)}
+    for each in list(found):
+        api, contents = inner[each.kind]
+        found += base.dependents_in(await api.get(obj.cloud, each.id), contents, obj)
+    return [*ports, *found]
+
+
+async def _users(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for id, balancer in (await read_many(look.cloud, base.LOAD_BALANCERS, records)).items():
+        for kind in ("listener", "pool"):
+            for part in balancer.get(f"{kind}s") or ():
+                if part["id"] not in look.own.ids:
+                    yield Use(records[id], Consequence.BLOCKS, kind, part["id"])
 
 
 class LoadBalancer(BalancerPart):
@@ -27,7 +53,9 @@ class LoadBalancer(BalancerPart):
 
     name = "OS::Octavia::LoadBalancer"
     api = base.LOAD_BALANCERS
-    found_as = "octavia.loadbalancer"
+    lookup = NameLookup("octavia.loadbalancer", api, "Load balancer")
+    quota = CountsForOwner("port", least=0)  # Its provider decides whether its address takes a port of the project.
+    dependents = TakesAlong(_contents) | UsedBy(_users)
     properties = {
         "name": base.NAME,
         "description": base.DESCRIPTION,
@@ -62,19 +90,6 @@ class LoadBalancer(BalancerPart):
             return False
         return True
 
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        balancer = await self.fetch(obj)
-        port = balancer and balancer.get("vip_port_id")
-        ports = [Dependent("port", port, standing=Standing.PART)] if isinstance(port, str) else []
-        if not base.part_notes(obj).get("cascades"):  # Octavia then refuses while anything is in it.
-            return ports
-        found = base.dependents_in(balancer, {"listeners": "listener", "pools": "pool"}, obj)
-        inner = {"listener": (base.LISTENERS, base.LISTENER_CONTENTS), "pool": (base.POOLS, base.POOL_CONTENTS)}
-        for each in list(found):
-            api, contents = inner[each.kind]
-            found += base.dependents_in(await api.get(obj.cloud, each.id), contents, obj)
-        return [*ports, *found]
-
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
         return [port] if (port := peer.attributes.get("vip_port_id")) else []
 
@@ -87,8 +102,8 @@ class Listener(BalancerPart):
 
     name = "OS::Octavia::Listener"
     api = base.LISTENERS
-    contents = base.LISTENER_CONTENTS
-    found_as = "octavia.listener"
+    lookup = NameLookup("octavia.listener", api)
+    dependents = base.contains(api, base.LISTENER_CONTENTS)
     cleared = {"sni_container_refs": [], "allowed_cidrs": []}
     properties = {
         "name": base.NAME,

@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from calor.cloud.collection import octavia
 from calor.cloud.errors import CloudError
+from calor.cloud.names import NameLookup
 from calor.resources.octavia import base
 from calor.resources.octavia.base import reference
 from calor.template.constraints import Custom
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
+from calor.types.usage import NO_QUOTA
 
 _ENABLED = Prop("boolean", "Whether new load balancers may use it.", default=True, change=IN_PLACE)
 _PROVIDER = Prop("string", "The Octavia driver that it is for. Octavia requires it.", change=IN_PLACE)
@@ -22,6 +25,8 @@ _SETTINGS = Prop(
 
 class _Offering(RestType):
     service = base.SERVICE
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     loss = Harm.NONE
 
 
@@ -47,7 +52,7 @@ class FlavorProfile(_Profile):
 
     name = "OS::Octavia::FlavorProfile"
     api = octavia("flavorprofile")
-    found_as = "octavia.flavorprofile"
+    lookup = NameLookup("octavia.flavorprofile", api, "Flavor profile")
     found_by = ("name", "provider_name", "flavor_data")
     properties = {"name": base.NAME, "provider_name": _PROVIDER, "flavor_data": _SETTINGS}
 
@@ -60,7 +65,7 @@ class AvailabilityZoneProfile(_Profile):
 
     name = "OS::Octavia::AvailabilityZoneProfile"
     api = octavia("availability_zone_profile")
-    found_as = "octavia.availabilityzoneprofile"
+    lookup = NameLookup("octavia.availabilityzoneprofile", api, "Availability zone profile")
     found_by = ("name", "provider_name", "availability_zone_data")
     properties = {"name": base.NAME, "provider_name": _PROVIDER, "availability_zone_data": _SETTINGS}
 
@@ -73,7 +78,7 @@ class Flavor(_Offering):
 
     name = "OS::Octavia::Flavor"
     api = octavia("flavor")
-    found_as = "octavia.flavor"
+    lookup = NameLookup("octavia.flavor", api)
     properties = {
         "name": base.NAME,
         "description": base.DESCRIPTION,
@@ -101,7 +106,7 @@ class AvailabilityZone(_Offering):
 
     name = "OS::Octavia::AvailabilityZone"
     api = replace(octavia("availability_zone"), id_key="name")
-    found_as = "octavia.availabilityzone"
+    lookup = NameLookup("octavia.availabilityzone", api, "Availability zone", key="name")
     properties = {
         "name": base.NAME,
         "description": base.DESCRIPTION,

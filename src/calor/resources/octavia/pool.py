@@ -1,22 +1,34 @@
 """Pools, their members and their health monitors."""
 
+from collections.abc import AsyncIterator, Iterable
 from collections.abc import Collection as Names
-from collections.abc import Iterable
 from dataclasses import replace
 from ipaddress import ip_address
 
 from calor.cloud.collection import Collection, Document, octavia
+from calor.cloud.names import NameLookup
 from calor.resources.octavia import base
 from calor.resources.octavia.base import LISTENERS, POOLS, BalancerPart, in_turn, inside, reference
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
+from calor.types.dependents import UsedBy
 from calor.types.differences import departs
 from calor.types.fields import filled
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Harm, Prop
+from calor.types.users import Consequence, Lookout, Records, Use
 
 _METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH"]
+
+
+async def _users(look: Lookout, records: Records) -> AsyncIterator[Use]:
+    for record, policy in await look.referring(base.L7_POLICIES, "redirect_pool_id", records):
+        if policy["id"] not in look.own.ids:
+            yield Use(record, Consequence.BLOCKS, "L7 policy", policy["id"], policy["name"])
+    for record, listener in await look.referring(base.LISTENERS, "default_pool_id", records):
+        if listener["id"] not in look.own.ids and listener["id"] != look.own.props(record).get("listener"):
+            yield Use(record, Consequence.DETACHED, "listener", listener["id"], listener["name"])
 
 
 class Pool(BalancerPart):
@@ -28,8 +40,8 @@ class Pool(BalancerPart):
 
     name = "OS::Octavia::Pool"
     api = POOLS
-    contents = base.POOL_CONTENTS
-    found_as = "octavia.pool"
+    lookup = NameLookup("octavia.pool", api)
+    dependents = base.contains(api, base.POOL_CONTENTS) | UsedBy(_users)
     properties = {
         "name": base.NAME,
         "description": base.DESCRIPTION,

@@ -11,9 +11,11 @@ from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
 from calor.types.contract import Failure, Instance, Peer, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.importer import ById, no_notes
 from calor.types.notes import scratch_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
+from calor.types.usage import NO_QUOTA
 
 _HANDLE = Prop("string", "The handle whose signals it counts.", required=True)
 _COUNT = Prop("integer", "How many signals it needs.", default=1, change=IN_PLACE, constraints=[Range(min=1)])
@@ -154,6 +156,8 @@ class SwiftSignal(WaitCondition):
 
     name = "OS::Heat::SwiftSignal"
     service = storage.SERVICE
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     handles = (SwiftSignalHandle.name,)
     handle_kind = "SwiftSignalHandle"
     label = "SwiftSignal"

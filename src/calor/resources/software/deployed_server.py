@@ -19,6 +19,7 @@ class DeployedServer(ResourceType):
     """A machine that calor did not make. Give its agent `os_collect_config`, and it takes deployments."""
 
     name = DEPLOYED_SERVER
+    metadata_mirrors = mirrors
     properties = {
         "name": Prop("string", "Its name; a generated one by default.", change=IN_PLACE),
         "metadata": Prop("map", "Unused; give the resource a metadata section.", change=IN_PLACE, status="DEPRECATED"),

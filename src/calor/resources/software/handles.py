@@ -12,9 +12,11 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.importer import ById, Existing, HeatResource
 from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
+from calor.types.usage import NO_QUOTA
 
 SUCCESS, FAILURE = "SUCCESS", "FAILURE"
 TRANSPORTS = ("CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL")
@@ -222,6 +224,8 @@ class SwiftSignalHandle(Handle):
 
     name = "OS::Heat::SwiftSignalHandle"
     service = storage.SERVICE
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     takes_signals = False
     fields = WaitConditionHandle.fields
     attributes = {

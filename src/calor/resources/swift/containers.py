@@ -10,10 +10,12 @@ from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import MASK, Json, Value
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
+from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import discreet, entries, is_due
 from calor.types.fields import as_strings, filled
 from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
+from calor.types.usage import NO_QUOTA
 
 _MARK = "x-container-meta-calor-owner"
 _READ, _WRITE, _META, _ACCOUNT_META = "X-Container-Read", "X-Container-Write", "X-Container-Meta", "X-Account-Meta"
@@ -65,6 +67,8 @@ def _grants(acl: str) -> list[str]:
 
 class _Base(ResourceType):
     service = storage.SERVICE
+    quota = NO_QUOTA
+    dependents = NO_DEPENDENTS
     loss = Harm.DATA_LOSS
     holds = "the container's objects"
     referenced_by = "name"

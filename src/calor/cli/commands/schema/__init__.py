@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Mapping
 
 from calor import __version__
 from calor.cli.commands.schema.resource_types import type_definitions
@@ -24,7 +23,7 @@ from calor.template.formats import FORMATS, OBJECT_KINDS
 from calor.template.parameters import TYPES
 from calor.template.values import Json
 from calor.template.versions import HOT, NEWEST, Version
-from calor.types.contract import ResourceType
+from calor.types.catalog import Catalog
 from calor.types.schema import Prop
 
 
@@ -32,12 +31,12 @@ def run(args: Namespace, terminal: Terminal) -> None:
     terminal.out.write(json.dumps(template_schema(installed())) + "\n")
 
 
-def template_schema(catalog: Mapping[str, ResourceType]) -> Json:
+def template_schema(catalog: Catalog) -> Json:
     versions = [name for version in reversed(HOT_VERSIONS) for name in _names(version)]
     sections = {
         HOT: {"description": "The version of the language, which decides what functions there are.", "enum": versions},
         "description": described("What the template is for."),
-        "parameters": _section("The template's inputs, by name.", _parameter()),
+        "parameters": _section("The template's inputs, by name.", _parameter(catalog)),
         "parameter_groups": _groups(),
         "conditions": _section("What is true or false, given the parameters, by name.", ref("condition")),
         "resources": _section("What the stack holds, by name.", _resource()),
@@ -65,7 +64,7 @@ def _flag(description: str) -> Json:
     return {"description": description, **offering([True, False], {})}
 
 
-def _parameter() -> Json:
+def _parameter(catalog: Catalog) -> Json:
     def numbers(description: str, *keys: str) -> Json:
         return {"description": description, "type": "object", **closed({key: {} for key in keys})}
 
@@ -77,7 +76,7 @@ def _parameter() -> Json:
         "allowed_pattern": {"description": "A regular expression that the whole string must match.", "type": "string"},
         "custom_constraint": {
             "description": "A format, or a kind of object that the cloud must have.",
-            "enum": sorted({*FORMATS, *OBJECT_KINDS}),
+            "enum": sorted({*FORMATS, *OBJECT_KINDS, *catalog.object_kinds}),
         },
         "description": described("What to say when the constraint is broken."),
     }

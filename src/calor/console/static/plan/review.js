@@ -44,11 +44,12 @@ function quotaRow(each) {
   return [kind, `${each.certain ? "" : "up to "}${amount(each.needed)}`, amount(each.free), amount(each.limit), verdict];
 }
 
-function others({ protection, outputs, removed_members = [], quota_uncounted }) {
+function others({ protection, outputs, removed_members = [], quota_uncounted, not_checked }) {
   const chips = (names = []) => names.map((name) => h("code.chip", name || "the stack"));
   const pairs = [["Protection added", chips(protection?.added)], ["Protection lifted", chips(protection?.lifted)], ["Outputs that change", chips(outputs)]];
   pairs.push(...removed_members.map((each) => [`Indexes that ${each.address} remembers as removed`, chips(each.indexes.map(String))]));
   pairs.push(["Not counted against the quota", chips(quota_uncounted)]);
+  pairs.push(["Quota not checked", chips(not_checked?.quota)], ["Dependents not checked", chips(not_checked?.dependents)]);
   return pairs.some(([, shown]) => shown.length) && section("Also", h(".card.padded", facts(pairs)));
 }
 

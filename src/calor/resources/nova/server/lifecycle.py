@@ -1,24 +1,27 @@
 """The type itself: how a server is created, updated and deleted."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Literal
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
+from calor.cloud.names import NameLookup
 from calor.resources import guests
 from calor.resources.cinder import attaching
 from calor.resources.nova.server import attributes as server_attributes
 from calor.resources.nova.server import block_devices, boot, changes, images, network_requests, ports, states
 from calor.resources.nova.server import drift as server_drift
+from calor.resources.nova.server.dependents import DEPENDENTS
 from calor.resources.nova.server.importer import IMPORTER
 from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.resources.nova.server.schema import ATTRIBUTES, PROPERTIES
+from calor.resources.nova.server.usage import ServerQuota
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known
 from calor.types.contract import BlockedBy, Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
-from calor.types.dependents import Dependent
 from calor.types.differences import discreet
 from calor.types.fields import surely_given
 from calor.types.schema import REPLACE, Effect, Harm
@@ -35,11 +38,14 @@ class Server(ResourceType):
 
     name = "OS::Nova::Server"
     service = "compute"
+    metadata_mirrors = mirrors
+    lookup = NameLookup("nova.server", replace(SERVERS, listing=""), name_filter="regex")
+    quota = ServerQuota()
+    dependents = DEPENDENTS
     loss = Harm.DATA_LOSS
     holds = "what is on the server's own disks"
     # Nova makes the hostname from the first 63 characters, and cloud-init needs room for ".novalocal".
     generated_name_limit = 53
-    found_as = "nova.server"
     placed_by = "addresses"
     takes_snapshot_policy = True
     keeps_added = ("networks",)
@@ -172,10 +178,6 @@ class Server(ResourceType):
         await SERVERS.delete(obj.cloud, server["id"])
         server_scratch(obj)["deletes"] = server_scratch(obj).get("deletes", 0) + 1
         return Wait("deleting")
-
-    async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
-        server = await states.fetch(obj)
-        return [*await block_devices.doomed(obj, server), *await ports.doomed(obj)] if server else []
 
     async def _switch(self, obj: Instance, action: Literal["suspend", "resume"], from_status: str) -> Wait | None:
         server = await states.existing(obj)

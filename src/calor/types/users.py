@@ -1,19 +1,23 @@
-"""Listing what refers to some objects, and saying what an outside user is."""
+"""What a type needs to find the users of its objects outside the stack."""
 
 from __future__ import annotations
 
 import asyncio
 import enum
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from collections.abc import Collection as Ids
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
-from calor.engine.ownership import Holder
 from calor.model import Record
-from calor.preflight.owned_objects import OwnedObjects
+from calor.template.values import Json, Value, reveal
+
+if TYPE_CHECKING:
+    from calor.types.contract import ResourceType
 
 # More ids than this would make too long an address, so the whole collection is listed once instead.
 _IDS_PER_QUERY = 50
@@ -22,6 +26,8 @@ Records = dict[str, Record]  # of one type, by their objects' ids
 
 
 class Consequence(enum.StrEnum):
+    """What a deletion means for a user of the object."""
+
     BLOCKS = "blocks"
     DESTROYED = "destroyed"
     DETACHED = "detached"
@@ -31,7 +37,18 @@ class Consequence(enum.StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Details:
+    """Where to read more about a user that was found only by its id."""
+
+    api: Collection
+    is_going: Callable[[Document], bool]  # whether the cloud is deleting it, so that an operation can wait for that
+    gives_name: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Use:
+    """An object outside the stack that uses one of the stack's."""
+
     record: Record  # of what is used
     effect: Consequence
     kind: str
@@ -41,11 +58,34 @@ class Use:
     known_as: tuple[str, ...] = ()
     # It belongs to a server of the stack, unless another stack keeps it.
     is_presumed_own: bool = False
-    holder: Holder | None = None
-    is_going: bool = False  # The cloud is deleting it.
+    details: Details | None = None
+
+
+class OwnedObjects:
+    """What is a stack's own in the cloud, and so is no outside user."""
+
+    def __init__(self, catalog: Mapping[str, ResourceType]) -> None:
+        self._catalog = catalog
+        self.ids: set[str] = set()  # of its objects, and of what they made along the way
+        self.going: set[str] = set()  # those of the ids that the plan may delete
+        self.services: set[str | None] = set()  # in which it has objects
+        # Pairs of ids that a resource of the stack joins, and parts again when it goes.
+        self.ties: set[tuple[str, str]] = set()
+        # Sets of ids that one type keeps for the finders of another, each under a name that both know.
+        self.marked: dict[str, set[str]] = defaultdict(set)
+        # The kinds of claim that each record gives up to a successor.
+        self.handed_over: dict[str, set[str]] = defaultdict(set)
+        self.passed_on: set[tuple[str, Value]] = set()  # each such record's id, with that of what it gives up
+        self.released: dict[str, Record] = {}  # by id, the objects that stay behind, and so count as outsiders
+
+    def props(self, record: Record, given: Json | None = None) -> Json:
+        """A record's properties, or others that are given for it, as its native type spells them."""
+        return self._catalog[record.implementation].native_props(reveal(given or record.spec.properties))
 
 
 class Lookout:
+    """What a finder looks through. Finders that list the same collection share the request."""
+
     def __init__(self, cloud: Cloud, own: OwnedObjects, project_id: str) -> None:
         self.cloud, self.own, self.project_id = cloud, own, project_id
         self._lists: dict[object, asyncio.Task[list[Document]]] = {}
@@ -74,3 +114,7 @@ class Lookout:
             for id in (each[field] if isinstance(each.get(field), list) else [each.get(field)])
             if id in records
         )
+
+
+# Finds the users of all the objects of a type at once, so that a large stack costs few requests.
+Finder = Callable[[Lookout, Records], AsyncIterator[Use]]

@@ -1,18 +1,18 @@
-"""Who uses each kind of Neutron object."""
-
-from __future__ import annotations
+"""Who uses each kind of Neutron object, outside the stack."""
 
 from collections.abc import AsyncIterator, Iterator
 from ipaddress import ip_address, ip_network
 
-from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SUBNETS, Document
-from calor.cloud.names import KINDS
+from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SUBNETS, Document, neutron
 from calor.model import Record
-from calor.preflight.lookout import Consequence, Lookout, Records, Use
-from calor.resources.aws.vpc import ROUTER_KEY
+from calor.resources.devices import balancer_use, server_use
 from calor.resources.neutron.addresses import is_automatic
-from calor.resources.neutron.trunk import TRUNKS
+from calor.template.values import reveal
+from calor.types.users import Consequence, Lookout, OwnedObjects, Records, Use
 
+# In `OwnedObjects.marked`: the ports that the stack gave to its servers, and subnets that leave their routers unasked.
+GIVEN_PORTS, ROUTED_SUBNETS = "given ports", "routed subnets"
+_TRUNKS = neutron("trunks")
 _INTERFACES = (
     "network:router_interface",
     "network:router_interface_distributed",
@@ -32,24 +32,25 @@ _SERVING = (
 def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence = Consequence.BLOCKS) -> Iterator[Use]:
     """A port is known to people by the device that has it."""
     own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
+    has_balancers = "load-balancer" in own.services
     if id in own.ids or owner in _SERVING:
         return
     if owner.startswith("network:router") or owner in _INTERFACES:
         yield from _router_use(look, record, port, effect)
     elif device.startswith("lb-"):
         if device[3:] not in own.ids:
-            yield Use(record, effect, "load balancer", device[3:])
+            yield balancer_use(record, effect, device[3:])
     elif device in own.ids:
         if owner.startswith("compute:"):
-            yield Use(record, effect, "port", id, port["name"], is_presumed_own=id not in own.given_ports)
+            yield Use(record, effect, "port", id, port["name"], is_presumed_own=id not in own.marked[GIVEN_PORTS])
     elif owner == "network:floatingip":
         yield Use(record, effect, "floating IP", device, next((each["ip_address"] for each in port["fixed_ips"]), None))
-    elif own.has_balancers and port["name"].startswith("octavia-lb-"):
+    elif has_balancers and port["name"].startswith("octavia-lb-"):
         return  # An amphora's, which Octavia unplugs.
-    elif own.has_balancers and port["project_id"] != look.project_id:
+    elif has_balancers and port["project_id"] != look.project_id:
         yield Use(record, Consequence.MAY_BLOCK, "port", id, port["name"])
     elif owner.startswith("compute:") and device:
-        yield Use(record, effect, "server", device, known_as=(id,))
+        yield server_use(record, effect, device, known_as=(id,))
     else:
         yield Use(record, effect, "port", id, port["name"])
 
@@ -60,7 +61,7 @@ def _router_use(look: Lookout, record: Record, port: Document, effect: Consequen
     if port["device_owner"] not in _INTERFACES:
         if router not in own.ids and (router, port["network_id"]) not in own.ties:
             yield Use(record, effect, "gateway of router", router)
-    elif not any((router, id) in own.ties or id in own.routed_subnets for id in (port["id"], *subnets)):
+    elif not any((router, id) in own.ties or id in own.marked[ROUTED_SUBNETS] for id in (port["id"], *subnets)):
         known_as = (f"{router}:port_id={port['id']}", *(f"{router}:subnet_id={id}" for id in subnets))
         yield Use(record, effect, "router interface", port["id"], port["name"], known_as)
 
@@ -105,15 +106,6 @@ async def of_routers(look: Lookout, records: Records) -> AsyncIterator[Use]:
         if port["device_owner"] in _INTERFACES:
             for use in _port_use(look, record, port):
                 yield use
-
-
-async def of_vpcs(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    async for use in of_networks(look, records):
-        yield use
-    async for use in of_routers(
-        look, {each.notes.made[ROUTER_KEY]: each for each in records.values() if ROUTER_KEY in each.notes.made}
-    ):
-        yield use
 
 
 async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
@@ -163,8 +155,8 @@ async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
             for use in _router_use(look, record, port, Consequence.BLOCKS):
                 yield use
         elif owner.startswith("compute:") and device and device not in own.ids:
-            yield Use(record, Consequence.DETACHED, "server", device)
-    for trunk in await look.listed(TRUNKS) if has_trunks else ():
+            yield server_use(record, Consequence.DETACHED, device)
+    for trunk in await look.listed(_TRUNKS) if has_trunks else ():
         for id in records.keys() & {trunk["port_id"], *(each["port_id"] for each in trunk["sub_ports"])}:
             if trunk["id"] not in own.ids:
                 yield Use(records[id], Consequence.BLOCKS, "trunk", trunk["id"], trunk["name"])
@@ -186,21 +178,24 @@ async def of_security_groups(look: Lookout, records: Records) -> AsyncIterator[U
             yield use
 
 
-async def of_subnet_pools(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    for record, subnet in await look.referring(SUBNETS, "subnetpool_id", records):
-        if subnet["id"] not in look.own.ids:
-            yield Use(record, Consequence.BLOCKS, "subnet", subnet["id"], subnet["name"])
-
-
-async def of_address_scopes(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    for record, pool in await look.referring(KINDS["neutron.subnetpool"].api, "address_scope_id", records):
-        if pool["id"] not in look.own.ids:
-            yield Use(record, Consequence.BLOCKS, "subnet pool", pool["id"], pool["name"])
-
-
 async def of_qos_policies(look: Lookout, records: Records) -> AsyncIterator[Use]:
     # Neutron cannot filter all of these by their policy.
     for api, kind in ((NETWORKS, "network"), (PORTS, "port"), (FLOATING_IPS, "floating IP")):
         for each in await look.listed(api):
             if each.get("qos_policy_id") in records and not {each["id"], each.get("device_id")} & look.own.ids:
                 yield Use(records[each["qos_policy_id"]], Consequence.BLOCKS, kind, each["id"], each.get("name"))
+
+
+def interface_ties(own: OwnedObjects, record: Record) -> None:
+    if props := own.props(record):
+        own.ties.add((props["router"], props.get("subnet") or props["port"]))
+
+
+def gateway_ties(own: OwnedObjects, record: Record) -> None:
+    if props := own.props(record):
+        own.ties.add((props["router_id"], props.get("network", "")))
+
+
+def floating_ip_ties(own: OwnedObjects, record: Record) -> None:
+    for given in (record.spec.properties, record.progress.pending or {}):
+        own.ties.add((record.physical_id or "", reveal(given.get("port_id")) or ""))

@@ -1,0 +1,79 @@
+"""What a security group and the rules written inside it take of a project's quotas."""
+
+from calor.cloud.client import Cloud
+from calor.cloud.collection import SECURITY_GROUPS, Document, neutron
+from calor.cloud.errors import CloudError, UnknownUrl
+from calor.resources.neutron.inline_rules import OPEN_EGRESS, group_notes, wanted_rules
+from calor.resources.neutron.security_rule import meaning, rule_fields
+from calor.resources.neutron.usage import GROUP, RULE
+from calor.template.values import Unknown, Value, is_known
+from calor.types.demand import Demand, in_turn, step
+from calor.types.usage import Item, Probe, Quota
+
+_FIRST_RULES = neutron("default_security_group_rules")
+
+
+async def _read_first_rules(cloud: Cloud) -> list[Document]:
+    try:
+        return [each for each in await _FIRST_RULES.list(cloud) if each["used_in_non_default_sg"]]
+    except CloudError as error:
+        if not (isinstance(error, UnknownUrl) or error.status == 403):
+            raise
+        return OPEN_EGRESS  # These were fixed before Neutron had the call.
+
+
+# The rules that a new security group is born with.
+_BORN_WITH = Probe(_FIRST_RULES.service, _read_first_rules, OPEN_EGRESS)
+
+
+def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set[str], int]:
+    """The meanings of the rules that are known, and how many others there are."""
+    known, unsure = [], 0
+    for rule in rules if isinstance(rules, list) else ():
+        remote = rule.get("remote_group_id") if isinstance(rule, dict) else None
+        if isinstance(remote, Unknown) and remote.is_new:
+            rule = rule | {"remote_group_id": remote.source}
+        if is_known(rule):
+            known.append(rule)
+        else:
+            unsure += 1
+    return set(wanted_rules(known, group, egress)), unsure
+
+
+def _rule_changes(item: Item, present: set[str], own: set[str], group: str, egress: list[Document]) -> Demand:
+    """New rules come first, and then the group's own that are no longer wanted go."""
+    rules = item.props["rules"]
+    wanted, unsure = _wanted_rules(rules, group, egress)
+    if isinstance(rules, Unknown):
+        item.cannot_tell()
+    added, dropped = len(wanted - present), len(own - wanted)
+    if unsure or isinstance(rules, Unknown):  # Any of those may be one that it has, or put an end to open egress.
+        least = len(_wanted_rules(rules, group, [])[0] - present)
+        may_drop = len(own - _wanted_rules(rules, group, [])[0])
+        return in_turn([step(RULE, least, added + unsure), step(RULE, -may_drop, 0)])
+    return in_turn([step(RULE, added), step(RULE, -dropped)])
+
+
+class GroupQuota(Quota):
+    """A group takes one of its own limit, and its rules take theirs."""
+
+    def made(self, item: Item) -> Demand:
+        first = item.measures.answer(_BORN_WITH) or []
+        egress = [rule_fields(each, each.get("remote_group_id")) for each in first if each["direction"] == "egress"]
+        rules = _rule_changes(item, set(map(meaning, first)), set(map(meaning, egress)), "PARENT", egress)
+        return in_turn([step(GROUP, 1), step(RULE, len(first)), rules])
+
+    def changed(self, item: Item) -> Demand:
+        if item.props["rules"] == item.old.get("rules") or not (group := item.real(SECURITY_GROUPS)):
+            return {}
+        assert item.record
+        egress = group_notes(item.record.notes).get("egress", OPEN_EGRESS)
+        present = set(map(meaning, group["security_group_rules"]))
+        own = present & _wanted_rules(item.old.get("rules"), group["id"], egress)[0]
+        return _rule_changes(item, present, own, group["id"], egress)
+
+    def held(self, item: Item) -> Demand:
+        if item.record is None:
+            return self.made(item)
+        group = item.real(SECURITY_GROUPS)
+        return step(GROUP, 1) | step(RULE, len(group["security_group_rules"])) if group else {}

@@ -1,0 +1,59 @@
+"""A set of resource types by name, with what they declare for all to use: kinds of name, and services' quotas."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from calor.cloud.client import Cloud
+from calor.cloud.errors import Unavailable
+from calor.cloud.names import Lookup, NameLookup
+from calor.types.contract import ResourceType
+from calor.types.reassignable import Reassignable
+from calor.types.usage import Limits
+
+# The kind of name whose keys `Fn::GetAZs` gives. It is no custom constraint.
+AVAILABILITY_ZONES = "availability zone"
+
+
+class Catalog(Mapping[str, ResourceType]):
+    def __init__(self, entries: Iterable[type[ResourceType] | NameLookup]) -> None:
+        """A later entry replaces an earlier one of its name. A `NameLookup` is for a kind that has no type."""
+        self._types: dict[str, ResourceType] = {}
+        self.lookups: dict[str, NameLookup] = {}  # by kind
+        self.limits: dict[str, Limits] = {}  # by service
+        self.reassignables: dict[str, Reassignable] = {}  # by the first part of their claims' keys
+        for entry in entries:
+            if isinstance(entry, NameLookup):
+                self.lookups[entry.kind] = entry
+            else:
+                self._add(entry())
+
+    def _add(self, type: ResourceType) -> None:
+        self._types[type.name] = type
+        if type.lookup:
+            self.lookups[type.lookup.kind] = type.lookup
+        if type.quota and type.quota.limits:
+            self.limits[type.quota.limits.service] = type.quota.limits
+        for taking in type.dependents.takings if type.dependents else ():
+            self.reassignables[taking.what.kind] = taking.what
+
+    def __getitem__(self, name: str) -> ResourceType:
+        return self._types[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types)
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+    @property
+    def object_kinds(self) -> set[str]:
+        """The kinds of name that a template may give as a custom constraint."""
+        return self.lookups.keys() - {AVAILABILITY_ZONES}
+
+    def noun(self, kind: str) -> str:
+        """What messages call an object of a kind."""
+        return self.lookups[kind].noun if kind in self.lookups else kind
+
+    async def look_up(self, cloud: Cloud, kind: str, name: str) -> Lookup:
+        if kind not in self.lookups:
+            raise Unavailable(f"calor cannot look up a {kind}")
+        return await self.lookups[kind].find(cloud, name)
