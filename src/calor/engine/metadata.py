@@ -3,10 +3,10 @@
 from typing import Final
 
 from calor.model import Record, Software, timestamp
-from calor.resources import guests
 from calor.store.queries import project_records, software_rows
 from calor.store.store import Store
 from calor.template.values import Json, reveal
+from calor.types import guests
 from calor.types.software import config_of, deployment_of, is_config, is_deployed
 
 CONFIG: Final = "config"

@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import State
-from calor.resources import guests
 from calor.template.hidden import LONG
 from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, hidden_keys, secret_texts
+from calor.types import guests
 from calor.types.contract import ResourceType
 from calor.types.schema import Prop
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from calor.resources import guests
 from calor.resources.swift.temp_urls import LEFT_IN_SWIFT
 from calor.template.values import Json
+from calor.types import guests
 from calor.types.contract import ResourceType
 from calor.types.importer import GUESTS, Existing, HeatResource
 

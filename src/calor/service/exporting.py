@@ -8,13 +8,13 @@ from collections import defaultdict
 from calor.changes.errors import Refused
 from calor.engine.installation import Installation
 from calor.model import Record, Snapshot, Stack
-from calor.resources import guests
 from calor.service.disclosure import of_sources, of_stack
 from calor.service.sources import Sources
 from calor.store.queries import current_records, family
 from calor.store.sealing import StoreError
 from calor.template.redaction import redact
 from calor.template.values import Json, Value, has_secret, leaves, masked, secret_texts
+from calor.types import guests
 from calor.types.software import holds_software, is_config
 
 ID, MADE, SEALED = "calor:id", "calor:made", "calor:sealed"

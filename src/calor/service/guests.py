@@ -14,12 +14,12 @@ from calor.engine.installation import Installation
 from calor.engine.metadata import read_metadata
 from calor.model import Message, Record, Stack, stack_arn
 from calor.model.state import MessageKind
-from calor.resources import guests
 from calor.resources.software import users
 from calor.service.queries import find_record
 from calor.store.queries import stack_by_id
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, reveal
+from calor.types import guests
 from calor.types.software import is_deployed
 
 _ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"

@@ -6,9 +6,9 @@ from urllib.parse import unquote
 import pytest
 import requests
 
-from calor.resources import guests
 from calor.service.guests import Guest
 from calor.store.store import Store
+from calor.types import guests
 from tests.api.guests.playing import Playing, config, deployment, inputs_of, record_at, reporting
 from tests.api.guests.served import Served, metadata
 from tests.api.guests.signing import Signer

@@ -6,7 +6,7 @@ import pytest
 
 from calor.api.cfn.replies import CfnError
 from calor.api.cfn.signatures import Received, parameters, read_signed
-from calor.resources.guests import canonical_query, signature_v2
+from calor.types.guests import canonical_query, signature_v2
 
 # The "get-vanilla" case of AWS's test suite for version 4.
 KEY, NOW = "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY", datetime(2015, 8, 30, 12, 36, tzinfo=UTC).timestamp()

@@ -9,10 +9,10 @@ import greenlet
 from calor.changes import request as asked
 from calor.changes.errors import Refused
 from calor.cloud.errors import CloudError, Unavailable
-from calor.resources.guests import signature_v2
 from calor.service.local.backend import LocalBackend
 from calor.template.bundle import SourceDocument
 from calor.template.diagnostics import TemplateError
+from calor.types.guests import signature_v2
 from tests.simulation.project.system import BASE_URL, Process, ServerProcess
 from tests.simulation.project.transcript import ACKNOWLEDGED, REFUSED
 

@@ -21,9 +21,9 @@ from calor.api.cfn.replies import CfnError, error_for, render, result
 from calor.api.cfn.signatures import Received, Signed, parameters, read_signed
 from calor.api.cfn.users import Users
 from calor.api.guests.routes import SIGNAL_BYTES, read_signal
-from calor.resources.guests import CFN_PATH, CONFIG_PARAMETER, VERBS, secret_key
 from calor.service.guests import Denied, Guest, Guests, is_guest_id
 from calor.service.queries import Resource
+from calor.types.guests import CFN_PATH, CONFIG_PARAMETER, VERBS, secret_key
 
 log = logging.getLogger("calor.api")
 _RESOURCE = re.compile(r"arn:openstack:heat::([^:/]+):stacks/([^/]+)/([^/]+)/resources/([^/]+)")

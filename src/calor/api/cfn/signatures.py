@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from calor.api.cfn.replies import CfnError
-from calor.resources.guests import canonical_query, signature_v2
 from calor.service.guests import same_secret
 from calor.template.values import Json
+from calor.types.guests import canonical_query, signature_v2
 
 _V4 = "AWS4-HMAC-SHA256"
 _SKEW_S = 15 * 60

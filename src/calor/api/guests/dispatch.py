@@ -12,8 +12,8 @@ from calor.api.cfn.endpoint import CfnEndpoint
 from calor.api.cfn.users import Users
 from calor.api.guests.identity import IdentityRoutes
 from calor.api.guests.routes import SIGNAL_BYTES, TokenRoutes, answered
-from calor.resources.guests import IDENTITY_PATH, TOKEN_PREFIX
 from calor.service.guests import Denied, Guests
+from calor.types.guests import IDENTITY_PATH, TOKEN_PREFIX
 
 
 async def _deny(request: Request) -> Response:

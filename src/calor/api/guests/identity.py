@@ -14,9 +14,9 @@ from starlette.routing import Route
 from calor.api.bodies import Body, read_limited
 from calor.api.call import reply
 from calor.api.guests.routes import answered
-from calor.resources.guests import DOMAIN, IDENTITY_PATH
 from calor.service.guests import Denied, Guest, Guests
 from calor.template.values import Json
+from calor.types.guests import DOMAIN, IDENTITY_PATH
 
 _LOGIN_BYTES = 16 * 1024
 _UNAUTHORIZED = {"code": 401, "title": "Unauthorized", "message": "The request you have made requires authentication."}

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import ClassVar, TypedDict, cast
 
 from calor.cloud.collection import SERVERS
-from calor.resources import guests
 from calor.resources.aws import fields, load_balancer
 from calor.resources.aws.fields import entries, joined, refused
 from calor.resources.catalog import installed
@@ -16,6 +15,7 @@ from calor.resources.heat.scaling import Bounds, ScalingGroup
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
+from calor.types import guests
 from calor.types.contract import Failure, Instance, Key, ResourceType, Wait
 from calor.types.fields import filled, surely_given
 from calor.types.nesting import Nested, NestingInputs

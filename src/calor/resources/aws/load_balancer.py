@@ -12,13 +12,13 @@ from importlib.resources import files
 from calor.cloud.collection import PORTS
 from calor.resources.aws import fields
 from calor.resources.aws.fields import entries, refused
-from calor.resources.guests import GuestNotes
 from calor.resources.neutron.bindings import ipv4_addresses
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
 from calor.types.contract import Instance, Key, Reachability, Wait
+from calor.types.guests import GuestNotes
 from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop

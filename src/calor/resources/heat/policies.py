@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from calor.resources.guests import heat_signal_url, mint, signed_url
 from calor.resources.heat.scaling import ScalingNotes, scaling_notes
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
 from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
+from calor.types.guests import heat_signal_url, mint, signed_url
 from calor.types.schema import IN_PLACE, ITS_ADDRESS, SHOW, Attr, Prop
 
 

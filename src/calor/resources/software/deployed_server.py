@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from calor.resources import agents_in_heat, guests
+from calor.resources import agents_in_heat
 from calor.resources.nova.server import schema
 from calor.resources.software.targets import DEPLOYED_SERVER
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types import guests
 from calor.types.contract import Instance, Reachability, ResourceType, Wait
 from calor.types.fields import surely_given
 from calor.types.importer import ById

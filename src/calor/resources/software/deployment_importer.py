@@ -2,9 +2,9 @@
 
 from typing import cast
 
-from calor.resources import guests
 from calor.resources.heat.configs import config_fields, config_in_heat
 from calor.template.values import Json
+from calor.types import guests
 from calor.types.contract import ResourceType
 from calor.types.importer import ById, Caveat, Existing, HeatResource
 from calor.types.software import Deployment, deployment_notes

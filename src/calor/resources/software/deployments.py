@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TypedDict
 
 from calor.model import COMPLETE, FAILED, IN_PROGRESS
-from calor.resources import guests, halted_servers
+from calor.resources import halted_servers
 from calor.resources.software import targets
 from calor.resources.software.deployment_importer import IMPORTER
 from calor.resources.software.derived import actions_of, derive, given_inputs
@@ -16,6 +16,7 @@ from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known, reveal, same
+from calor.types import guests
 from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, ScriptFailed, Wait
 from calor.types.notes import scratch_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop

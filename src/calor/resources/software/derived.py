@@ -1,11 +1,11 @@
 """The config that a server's agent is given: the one deployed, with values for its inputs and a way to report."""
 
-from calor.resources import guests
 from calor.resources.heat.configs import UNGROUPED
 from calor.resources.software.configs import COMPONENT
 from calor.resources.swift import temp_urls
 from calor.resources.swift.signals import TEMP_URL_SIGNAL
 from calor.template.values import Json, Value
+from calor.types import guests
 from calor.types.contract import Failure, Instance
 
 _LOGIN = {

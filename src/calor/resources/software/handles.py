@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
-from calor.resources import guests
 from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
+from calor.types import guests
 from calor.types.contract import Failure, Health, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.importer import ById, Existing, HeatResource

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import SERVERS, Document
 from calor.resources import halted_servers
-from calor.resources.guests import kept_metadata
 from calor.template.diagnostics import Invalid
 from calor.template.values import Unknown, Value, reveal
 from calor.types.contract import Instance, Peer
+from calor.types.guests import kept_metadata
 
 FORMAT, SOFTWARE_CONFIG = "user_data_format", "SOFTWARE_CONFIG"
 DEPLOYED_SERVER = "OS::Heat::DeployedServer"

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import cast
 
-from calor.resources import guests
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
+from calor.types import guests
 from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as

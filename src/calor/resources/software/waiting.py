@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TypedDict
 
-from calor.resources.guests import first_polled_at
 from calor.resources.swift.mirrors import is_wanted
 from calor.types.contract import Instance, Peer, Wait
+from calor.types.guests import first_polled_at
 from calor.types.notes import scratch_as
 
 SERVERS = ("OS::Nova::Server", "OS::Heat::DeployedServer", "AWS::EC2::Instance")

@@ -14,11 +14,11 @@ from typing import NotRequired, TypedDict, cast
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import NotFound
-from calor.resources import guests
 from calor.resources.swift import storage, temp_urls
 from calor.resources.swift.containers import name_problems
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json
+from calor.types import guests
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import filled
 from calor.types.notes import data_as

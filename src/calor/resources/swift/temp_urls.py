@@ -10,9 +10,9 @@ from typing import TypedDict, cast
 from urllib.parse import quote, unquote, urlsplit
 from weakref import WeakValueDictionary
 
-from calor.resources import guests
 from calor.resources.swift import storage
 from calor.template.values import Json
+from calor.types import guests
 from calor.types.contract import Instance, Wait
 from calor.types.importer import Caveat
 from calor.types.notes import data_as

@@ -11,7 +11,6 @@ from functools import cached_property
 from calor.engine.installation import Installation
 from calor.engine.secrets import guest_keys, secret_keys, stored_secrets, with_lines, without_keys
 from calor.model import Record, State
-from calor.resources import guests
 from calor.resources.heat.configs import Config
 from calor.resources.software.handles import HANDLES
 from calor.service.disclosure.copies import SHORTEST, CloudCopies, is_distinctive
@@ -20,6 +19,7 @@ from calor.service.sources import Sources
 from calor.template.hidden import LONG
 from calor.template.redaction import redact
 from calor.template.values import MASK, Secret, Value, conceal, has_secret, leaves, reveal, secret_texts
+from calor.types import guests
 from calor.types.software import deployment_of, is_config, is_deployed
 
 

@@ -3,12 +3,12 @@
 from calor.engine.installation import Installation
 from calor.engine.metadata import deployed_configs, takes_deployments
 from calor.model import Record, Software, Stack
-from calor.resources import guests
 from calor.service.disclosure import software
 from calor.service.disclosure.public_sources import PublicSources
 from calor.service.disclosure.stack_secrets import StackSecrets
 from calor.service.sources import Sources
 from calor.template.values import Json, Value, masked
+from calor.types import guests
 from calor.types.software import is_config
 
 

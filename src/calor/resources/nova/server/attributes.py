@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, SERVERS, SUBNETS, Collection, Document
 from calor.cloud.errors import CloudError
-from calor.resources.guests import agent_metadata
 from calor.resources.nova.server.interfaces import in_order
 from calor.resources.nova.server.schema import CONSOLES
 from calor.template.values import Json
 from calor.types.contract import Instance
+from calor.types.guests import agent_metadata
 
 _FROM_NEUTRON = {"addresses", "networks", "first_address"}
 _FIELDS = {"instance_name": "OS-EXT-SRV-ATTR:instance_name"}

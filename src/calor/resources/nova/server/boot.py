@@ -5,11 +5,11 @@ import re
 from dataclasses import replace
 
 from calor.cloud.collection import SERVERS
-from calor.resources import guests
 from calor.resources.nova.server import block_devices, user_data
 from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.notes import server_notes
 from calor.template.values import Json
+from calor.types import guests
 from calor.types.contract import SELF, Failure, Instance
 from calor.types.fields import as_strings, filled
 from calor.types.search import Creation, Search

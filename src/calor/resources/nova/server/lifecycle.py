@@ -7,7 +7,6 @@ from typing import Literal
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS
 from calor.cloud.names import NameLookup
-from calor.resources import guests
 from calor.resources.cinder import attaching
 from calor.resources.nova.server import attributes as server_attributes
 from calor.resources.nova.server import block_devices, boot, changes, images, network_requests, ports, states
@@ -21,6 +20,7 @@ from calor.resources.nova.server.usage import ServerQuota
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known
+from calor.types import guests
 from calor.types.contract import BlockedBy, Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.differences import discreet
 from calor.types.fields import surely_given
