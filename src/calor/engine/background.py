@@ -34,36 +34,36 @@ _TIMEOUT_S = 3600
 async def work_between_operations(run: Run, messages: Sequence[Message]) -> None:
     inbox, control = Inbox(run), run.control
     run.context.is_planning = False
-    chores = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
-    if not chores:
+    tasks = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
+    if not tasks:
         await inbox.take(messages, is_idle=True)
     # A member that is being made may itself wait for a signal.
     listener = asyncio.create_task(inbox.listen(messages))
     timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
-        for index, chore in enumerate(chores):
+        for index, task in enumerate(tasks):
             # Several signals may have resized one group, and one pass reaches the last size.
-            if not (chore.record_id and any(each.record_id == chore.record_id for each in chores[index + 1 :])):
-                await _do(run, chore, chores)
+            if not (task.record_id and any(each.record_id == task.record_id for each in tasks[index + 1 :])):
+                await _run_task(run, task, tasks)
             if control.halt in (StopReason.LEAVE, StopReason.CANCEL):
                 return await run.journal.commit()
             control.halt = None
-            run.journal.remove(chore)
+            run.journal.remove(task)
     finally:
         timer.cancel()
         listener.cancel()
-    if (inbox.saw_signal or chores) and run.state.root.deleted_at is None and run.state.records:
+    if (inbox.saw_signal or tasks) and run.state.root.deleted_at is None and run.state.records:
         run.observer.forget_attributes()
         await refresh_metadata(run, only_settled=False)
         run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context))
-        await store_outputs(run, afresh=bool(chores))
+        await store_outputs(run, afresh=bool(tasks))
     inbox.refreshed()
     return await run.journal.commit()
 
 
-async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
-    record = run.state.records.get(chore.record_id or "")
-    snapshot = next((each for each in run.snapshots if each.id == chore.details), None)
+async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
+    record = run.state.records.get(task.record_id or "")
+    snapshot = next((each for each in run.snapshots if each.id == task.details), None)
     try:
         if snapshot:
             await delete_snapshot(run, snapshot)
@@ -71,7 +71,7 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
             text = "It was not resized: until the adoption is complete, its members are Heat's"
             run.announce(record, reasons.note(text))
         elif record and record.is_current and record.action != "SUSPEND":
-            await _converge_group(run, record, chore, chores)
+            await _converge_group(run, record, task, tasks)
     except (StoreError, Overtaken):
         raise
     except Exception as error:
@@ -91,7 +91,7 @@ async def _do(run: Run, chore: Message, chores: Sequence[Message]) -> None:
             run.mark(record, record.action, FAILED, record.status_reason.followed_by(lines))
 
 
-async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequence[Message]) -> None:
+async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequence[Message]) -> None:
     """Bring one nested stack in line, and touch nothing outside it."""
     context = run.context
     consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
@@ -127,18 +127,18 @@ async def _converge_group(run: Run, record: Record, chore: Message, chores: Sequ
     broken &= {*expansion.template.resources}
     given_up = [each for each in members if (each.name in broken and each.is_current) or each.name in expansion.leaving]
     # Stored, since after a crash the group no longer shows which members it was dropping.
-    earlier = (id for each in chores if each.record_id == record.id for id in each.details or ())
-    chore.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
-    run.journal.save(chore)
-    consent.records = dict.fromkeys(chore.details, Permission.DESTROY)
-    # It changes no other member, as that would carry on with a roll that was stopped.
+    earlier = (id for each in tasks if each.record_id == record.id for id in each.details or ())
+    task.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
+    run.journal.save(task)
+    consent.records = dict.fromkeys(task.details, Permission.DESTROY)
+    # The other members are left alone, since changing them would carry on with a rolling update that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
     await clean_up(run, run.state.stacks[record.physical_id or ""])
 
 
 def _is_broken(member: Record) -> bool:
-    """A nested one whose update was stopped is not: to repair it would finish that update, with its new template."""
+    """Whether a signal may repair a member. Not a nested one whose update was stopped, as that would finish it."""
     is_half_updated = (
         member.is_nested and member.origin.is_made and member.action == "UPDATE" and not member.observed.is_unhealthy
     )

@@ -116,9 +116,9 @@ class Convergence:
             await run_graph({name: [] for name in batch}, step, run.journal)
             await serve_without(())
             await clean_up(run, stack, batch)
-        return await self._dismiss(stack, [records[name] for name in expansion.transient])
+        return await self._delete_stand_ins(stack, [records[name] for name in expansion.transient])
 
-    async def _dismiss(self, stack: Stack, stand_ins: list[Record]) -> None:
+    async def _delete_stand_ins(self, stack: Stack, stand_ins: list[Record]) -> None:
         run = self.run
         for record in stand_ins:
             for each in (record, *run.state.beneath(record)):
@@ -190,7 +190,7 @@ class Convergence:
         if planned.desired and planned.decision.is_certain and not planned.is_nested and planned.desired.is_known:
             return Assessment(planned.desired, record, planned.decision if record else Decision(Action.CREATE))
 
-        # Others were planned on the promise of a new object, and may already have taken from the old one.
+        # Other resources were planned for a new object, and may already have taken claims from the old one.
         must_replace = planned.decision.action is Action.REPLACE and planned.decision.is_certain
 
         def evaluate() -> Assessment:
@@ -211,7 +211,7 @@ class Convergence:
         return assessment
 
     async def _assess_anew(self, scope: Scope, node: Node) -> Assessment:
-        """A takeover changes nothing, so it has no plan to keep to. An earlier attempt's record is filled in again."""
+        """Assess a resource in a takeover, which changes no object and so has no plan. It reuses an earlier record."""
 
         def evaluate() -> Assessment:
             declared = declare(scope, node)
@@ -328,7 +328,7 @@ class Convergence:
 
         evaluate = partial(run.observer.evaluate, plan, lambda result: result[1].changes.values())
         (change, late), problems = await evaluate()
-        # Only now may it show what is stated for the members that a group drops.
+        # The safeguards of the members that a group drops may have been unknown until now.
         if needed := decisive(stated_safeguards(late, run.context), late, run.context):
             store_safeguards(run, needed)
             (change, late), problems = await evaluate()

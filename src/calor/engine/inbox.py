@@ -41,7 +41,7 @@ class Inbox:
             refresher.cancel()
 
     async def _read(self) -> list[Message]:
-        """An outage of the store must not leave the rest of the operation deaf."""
+        """Read the waiting messages. It retries, so that an outage of the store does not end the listening."""
         run, store = self.run, self.run.store
         while True:
             run.control.mail.clear()
@@ -51,7 +51,7 @@ class Inbox:
                 await asyncio.sleep(1)
 
     async def _keep_fresh(self) -> None:
-        """This walks the whole stack, so the steps that a signal releases go first, and a burst costs one walk."""
+        """Refresh metadata shortly after signals. That walks the whole stack, so a burst shares one walk."""
         while await self._is_stale.wait():
             await asyncio.sleep(_REFRESH_AFTER_S)
             # While an operation is being planned, no resource is settled, so there is nothing to refresh.
@@ -61,12 +61,12 @@ class Inbox:
                     await refresh_metadata(self.run, only_settled=True)
 
     def refreshed(self) -> None:
-        """Whatever reads the signals so far has been evaluated again."""
+        """Note that everything which reads the signals taken so far has been evaluated again."""
         if self._reminder:
             self.run.journal.remove(self._reminder)
 
     def _remind(self) -> None:
-        """Stored with a signal's effect, so that the next owner refreshes what reads it if this one does not."""
+        """Store a refresh message with a signal's effect, so that the next owner refreshes if this one crashes."""
         run = self.run
         if self._reminder is None:
             id, root_id = run.runtime.new_id(), run.state.root.id
@@ -75,7 +75,7 @@ class Inbox:
             run.journal.save(self._reminder)
 
     async def take(self, messages: Sequence[Message], is_idle: bool) -> bool:
-        """Whether any was a signal. Those that must wait for the stack to be idle stay where they are."""
+        """Apply the messages that are due, and tell whether any was a signal. Some are due only on an idle stack."""
         run = self.run
         async with run.observer.taking_messages:
             due = [each for each in messages if each.id not in self._taken and self._is_due(each, is_idle)]
@@ -155,7 +155,7 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
 
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:
-    """Note in an update that stops whose metadata later signals may refresh. `may_look` allows calls to the cloud."""
+    """When an update stops, note which records' metadata signals may still refresh. `may_look` allows cloud calls."""
     unreached = {each.id for each in run.state.records.values() if each.origin.is_made and each.id not in run.settled}
     if unreached and may_look:
         unreached &= {

@@ -1,1 +1,1 @@
-"""What must change. Everything here is pure: the cloud is known only through the facts passed in."""
+"""The planner: inputs and facts in, a plan and questions out. It calls no cloud, reads no clock and stores nothing."""

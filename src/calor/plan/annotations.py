@@ -1,4 +1,4 @@
-"""What a resource's metadata says to calor alone. Heat ignores these keys, and calor passes them to nobody."""
+"""The `calor:` keys of a resource's metadata. Heat ignores them, and calor does not pass them on to the cloud."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def read_marks(metadata: Value, scope: Scope, at: Place) -> Marks:
 
 
 def _address(given: Value, scope: Scope, at: Place) -> Address | None:
-    """It is read as a path is: from the resource's own stack, or from the root if it begins with a slash."""
+    """Resolve `calor:moved_from` like a file path: relative to the resource's stack, or to the root after a slash."""
     if has_secret(given) or not isinstance(given, str | int) or isinstance(given, bool):
         scope.problems.error("bad-mark", f"`{MOVED_FROM}` must be an address that is not hidden", at, "as in web/port")
         return None

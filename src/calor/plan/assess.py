@@ -38,18 +38,18 @@ def at_stake(record: Record, context: PlanContext) -> Harm:
 
 
 def is_only_a_record(record: Record, context: PlanContext) -> bool:
-    """Whether it has nothing in the cloud to retain, as with a generated password."""
+    """Whether a record has nothing in the cloud to retain, as with a generated password."""
     found = context.catalog.get(record.implementation)
     return bool(found and not found.service and not record.is_nested and not record.origin.is_external)
 
 
 def is_given_back(record: Record, context: PlanContext) -> bool:
-    """Whether its object was imported, and the operation is one that nobody reviews, so it is never deleted."""
+    """Whether an object is forgotten instead of deleted: it was imported, and this is a rollback or a restore."""
     return record.origin.was_imported and (context.rolls_back or context.inputs.options.restore is not None)
 
 
 def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Harm:
-    """The harm of deleting a record's object. `retained` says that a stack around it is."""
+    """The harm of deleting a record's object. `retained` says that an enclosing stack has `Retain`."""
     retained = retained or record.spec.deletion_policy == "Retain" or is_given_back(record, context)
     if record.is_nested:
         inside = context.state.within(record.physical_id or "")
@@ -81,7 +81,7 @@ def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) ->
 
 
 def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) -> tuple[Desired, Decision]:
-    if record.observed.is_unhealthy and record.origin.is_made and _leaves_marks(desired, record, context):
+    if record.observed.is_unhealthy and record.origin.is_made and _ignores_unhealthy_mark(desired, record, context):
         record = record.copy()
         record.observed.is_unhealthy, record.status = False, COMPLETE if record.action == "CHECK" else record.status
     try:
@@ -101,8 +101,8 @@ def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) ->
         return desired, Decision(Action.REPLACE, Harm.DATA_LOSS)
 
 
-def _leaves_marks(desired: Desired, record: Record, context: PlanContext) -> bool:
-    """A health mark asks the next update for a new object. A rollback only undoes, and a restore only restores."""
+def _ignores_unhealthy_mark(desired: Desired, record: Record, context: PlanContext) -> bool:
+    """Whether to ignore that a resource is marked unhealthy. That asks the next update for a new object, not this."""
     if context.inputs.options.restore:
         return desired.restoration_id is None
     return context.rolls_back and not context.is_new(record)
@@ -124,7 +124,7 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
         return decision
     if record.origin.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
         return Decision(Action.REPLACE, why=Why.IMPORTED_SINCE_SNAPSHOT)
-    # Its properties already name the snapshot, but its data has moved on since.
+    # An object that was restored before has the snapshot in its properties, but its data has changed since.
     is_stale = (
         desired.restoration_id not in (None, record.origin.restoration_id) and record.origin.restoration_id is not None
     )

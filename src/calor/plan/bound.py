@@ -1,4 +1,4 @@
-"""Holding a plan that is made afresh to an earlier one that a person approved."""
+"""Checking that a new plan does no more than the plan that a user approved, of which a `Bound` is the summary."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _refactorings(plan: Plan) -> list[str]:
 
 
 def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
-    """What a plan would do that a bound does not allow. One that `retries` may redo the creations that failed."""
+    """What a plan would do that a bound does not allow. With `retries`, creations that failed may be done again."""
     removals, approved = set(bound.removals), set(bound.refactorings)
     excess = [each for each in _refactorings(plan) if each not in approved]
     policies = policies_of_removals(plan) if bound.policies else {}

@@ -24,21 +24,21 @@ class Change(Struct):
     record: Record | None  # what is kept, changed, replaced or deleted
     desired: Desired | None = None
     is_nested: bool = False
-    needs: list[str] = []  # the siblings that go first
-    # Of a nested stack whose shape is not known yet.
+    needs: list[str] = []  # the names of the resources in the same stack that must be done first
+    # For a nested stack that cannot be planned yet: the unknown value that decides what it holds.
     waits_for: Unknown | None = None
-    # Of a nested stack: its existing members that change, and the batches that members go in.
+    # For a group with a rolling update: its existing members that change, and the members of each batch.
     changing: list[str] = []
     batches: list[list[str]] = []
     notes: list[str] = []
-    # The harm of what must be taken from others before this can happen.
+    # The harm to other objects that must first give something up to this one, such as an address.
     harm_to_others: Harm = Harm.NONE
-    # Of a deletion: the record goes, and its object is left as it is.
+    # For a deletion: only the record is removed, and its object stays in the cloud.
     only_forgets: bool = False
     loses: str | None = None  # the data that it destroys
     overwrites: list[str] = []  # the changes made by hand that it undoes, in words
-    undone: list[str] | None = None  # their digests; None if the object was not compared
-    is_stand_in: bool = False  # Of a group member: it serves only while the others are updated.
+    undone: list[str] | None = None  # the digests of `overwrites`; None if the object was not compared
+    is_stand_in: bool = False  # A temporary group member, which serves while the others are updated.
 
     @property
     def harm(self) -> Harm:
@@ -136,8 +136,8 @@ class Plan:
     deletions: dict[str, Change] = field(default_factory=dict)  # by record id
     # The records that a replacement may do away with, and whether that is certain.
     replaced: dict[str, bool] = field(default_factory=dict)
-    given_back: set[str] = field(default_factory=set)  # Of those, the imported ones whose objects stay.
-    # Those that never started, and turn out to be stuck with what another object needs. `Retain` does not keep them.
+    given_back: set[str] = field(default_factory=set)  # the `replaced` records that were imported, whose objects stay
+    # Records whose objects never started, yet hold what another object needs. They are deleted despite `Retain`.
     stuck: set[str] = field(default_factory=set)
     lenders: set[str] = field(default_factory=set)  # the records that give something up to another object
     # The deletions that a rollback or a signal has no consent for, and so leaves undone.
@@ -145,16 +145,16 @@ class Plan:
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
     parameters: list[ParameterChange] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    # These come first, and the changes are what is left to do after them.
+    # Moves and imports are done first, and `changes` is what is left to do after them.
     moves: list[Move] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
-    edits_records: bool = False  # The records that it was made from are not yet the stored ones.
-    guessed: list[Desired] = field(default_factory=list)  # what the stacks that are planned later seem to declare
-    dropped: list[Desired] = field(default_factory=list)  # what is stated for the members that groups drop
+    edits_records: bool = False  # The plan was made from records that were edited in memory, and not stored.
+    guessed: list[Desired] = field(default_factory=list)  # a sample of what deferred nested stacks declare
+    dropped: list[Desired] = field(default_factory=list)  # the definitions of the members that groups drop
     findings: Findings = field(default_factory=lambda: Findings())
     snapshots: list[str] = field(default_factory=list)  # the names of the snapshots whose data goes with the stack
     dependents: list[str] = field(default_factory=list)  # the ids of what no stack holds, and would go along
-    # The root stacks that are deleting an outside user. "" stands for the cloud, deleting one that no stack holds.
+    # The root stacks that are deleting something which uses an object of this one. "" is the cloud itself.
     waits_for: set[str] = field(default_factory=set)
 
     def __iter__(self) -> Iterator[Change]:
@@ -203,7 +203,7 @@ class Plan:
 
     @staticmethod
     def _after(change: Change, users: dict[str, list[str]]) -> list[str]:
-        """The siblings that go first: what it needs or, for a deletion, what uses it."""
+        """The resources of the same stack that go first: those a change needs or, for a deletion, those that use it."""
         is_deletion = change.decision.action is Action.DELETE
         return users.get(change.record.id, []) if is_deletion and change.record else change.needs
 
@@ -214,8 +214,9 @@ class Plan:
             counts[change.decision.action.value] += not change.is_nested
         users: dict[str, list[str]] = {}
         for deletion in self.deletions.values():
-            for needed in deletion.record.spec.needs if deletion.record else ():
-                users.setdefault(needed, []).append(deletion.address[-1])
+            if deletion.record:
+                for needed in deletion.record.spec.needs:
+                    users.setdefault(needed, []).append(deletion.address[-1])
         lifts_protection = "protection" in self.findings and bool(self.findings["protection"]["lifted"])
         return {
             "harm": _harm_label(self.harm, lifts_protection or any(change.overwrites for change in changes)),

@@ -1,4 +1,4 @@
-"""What two objects cannot share, and who must give it up first."""
+"""Claims: things that two objects cannot share, such as a fixed IP. The holder lends one, or is deleted first."""
 
 from __future__ import annotations
 
@@ -32,31 +32,31 @@ class HeldClaims:
     """The claims that records hold."""
 
     def __init__(self, context: PlanContext) -> None:
-        self._setting = context
+        self._context = context
         self._records: dict[str, dict[str, None]] = defaultdict(dict)
         for record in context.state.records.values():
             for claim in self._held_by(record):
                 self._records[spell_key(claim.key)][record.id] = None
 
     def _held_by(self, record: Record) -> list[Claim]:
-        type = self._setting.catalog.get(record.implementation)
-        # An unfinished update may hold what it had and what it wanted.
+        type = self._context.catalog.get(record.implementation)
+        # After an unfinished update, an object may hold the claims of both its old and its new properties.
         claims = claims_of(type, record.spec.properties) + claims_of(type, record.progress.pending or {})
         return [claim for claim in claims if list(claim.key) not in record.progress.lent]
 
     def held(self, record: Record, wanted: Claim) -> Claim | None:
-        if record.id not in self._setting.state.records:
+        if record.id not in self._context.state.records:
             return None
         return next((claim for claim in self._held_by(record) if claim.clashes(wanted)), None)
 
     def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
-        """Who holds these claims without a future need for them. A rival that still wants one is left to the cloud."""
+        """The records that hold these claims and will not need them. The cloud refuses a claim that is still needed."""
         return (pair for pair in self.rivals(wanted, keeper) if self._lets_go(*pair, keeper, plan))
 
     def rivals(self, wanted: Iterable[Claim], keeper: Record | None) -> Iterator[tuple[Record, Claim]]:
         for claim in wanted:
             for record_id in self._records.get(spell_key(claim.key), ()):
-                holder = self._setting.state.records.get(record_id)
+                holder = self._context.state.records.get(record_id)
                 if holder and holder is not keeper and (held := self.held(holder, claim)):
                     yield holder, held
 
@@ -66,14 +66,14 @@ class HeldClaims:
         is_predecessor = keeper is not None and (holder.stack_id, holder.name) == (keeper.stack_id, keeper.name)
         if plan.will_remove(holder) or (plan.may_remove(holder) and (is_predecessor or not holder.is_current)):
             return True
-        change = plan.changes.get(self._setting.state.address(holder))
+        change = plan.changes.get(self._context.state.address(holder))
         if not (held.lendable and change and change.desired and change.record is holder):
             return False
         return all(claim.key != held.key for claim in claims_of(change.desired.type, change.desired.props))
 
 
 def users_of(holder: Record, context: PlanContext) -> list[Record]:
-    """The objects that cannot outlive one: those that name its id."""
+    """The records whose properties contain the id of `holder`, and whose objects therefore cannot outlive it."""
     return [
         record
         for record in context.state.records.values()
@@ -84,7 +84,7 @@ def users_of(holder: Record, context: PlanContext) -> list[Record]:
 
 
 def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) -> set[str]:
-    """Say in the plan what is freed first, and refuse what cannot be. Gives the ids of the records that lend."""
+    """Note on each change the claims it takes from others, or refuse it. Gives the ids of the records that lose one."""
     holdings, lenders = HeldClaims(context), set()
     for change in changes:
         desired, action = change.desired, change.decision.action
@@ -99,14 +99,15 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
         for holder, claim in freed:
             _note(plan, change, holder, claim, context)
             lenders.add(holder.id)
-        for holder, claim in holdings.rivals(wanted, keeper) if change.decision.is_certain else ():
-            if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
-                _refuse_retained(change, holder, claim, context)
+        if change.decision.is_certain:
+            for holder, claim in holdings.rivals(wanted, keeper):
+                if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
+                    _refuse_retained(change, holder, claim, context)
     return lenders
 
 
 def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext) -> None:
-    """A deletion is sure to fail while the cloud keeps something in the object, as a port in its subnet."""
+    """Refuse to delete an object that the cloud will say is in use, such as a subnet in which a port stays."""
     going = {
         each.physical_id: each
         for each in context.state.records.values()
@@ -115,13 +116,15 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
             claim.must_be_unused for claim in claims_of(context.catalog.get(each.implementation), each.spec.properties)
         )
     }
-    for change in changes if going and not context.rolls_back else ():
+    if not going or context.rolls_back:
+        return
+    for change in changes:
         desired, record = change.desired, change.record
         if not (desired and record and record.origin.is_made and (name := desired.type.placed_by)) or plan.may_remove(
             record
         ):
             continue
-        # What it is given, such as a port of the stack, is judged on its own.
+        # If it is placed through another resource of the stack, such as a port, that resource is checked instead.
         given = (
             context.state.named_by(each) for each in leaves(reveal(record.spec.properties)) if isinstance(each, str)
         )
@@ -132,7 +135,9 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
             continue
         answer = context.ask(AttributeOf(record.id, name))
         placement = answer.value if answer and not isinstance(answer.value, Unanswerable) else None
-        for id in going.keys() & set(desired.type.places(placement) if placement else ()):
+        if not placement:
+            continue
+        for id in going.keys() & set(desired.type.places(placement)):
             other = format_address(context.state.address(going[id]))
             message = (
                 f"`{format_address(change.address)}` would keep its address in `{other}`, "
@@ -143,7 +148,7 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
 
 
 def _words(change: Change, holder: Record, claim: Claim, context: PlanContext) -> tuple[str, str]:
-    """Who holds, and what."""
+    """The holder and the claim, as a message names them."""
     address = context.state.address(holder)
     who = "the old one" if address == change.address else f"`{format_address(address)}`"
     return who, described(holder, claim)
@@ -157,7 +162,7 @@ def described(holder: Record, claim: Claim) -> str:
 
 def _refuse_retained(change: Change, holder: Record, claim: Claim, context: PlanContext) -> None:
     assert change.desired
-    # An object that has failed, or is being compared with the cloud, may be gone. A rollback undoes what it can.
+    # No refusal if the holder may be gone (it failed, or is checked for drift), nor in a rollback, which tries anyway.
     if holder.status == COMPLETE and not (context.options.converge or context.rolls_back):
         who, what = _words(change, holder, claim, context)
         message = f"`{format_address(change.address)}` needs {what}, but {who} is retained and keeps it"

@@ -1,4 +1,4 @@
-"""What an operation may destroy or interrupt. The engine's gate holds every call to it."""
+"""What an operation may destroy or interrupt. `engine/gate.py` checks each such call against that consent."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def needed_for(decision: Decision) -> Permission:
 
 
 def consent_to(plan: Plan, grantor: Grantor, last_serial: int) -> Consent:
-    """All that a plan says may happen, its possible changes included."""
+    """Consent to everything in a plan, including the changes that are only possible."""
     records = dict.fromkeys(plan.lenders, Permission.INTERRUPT)
     for change in plan:
         if change.record:
@@ -34,7 +34,7 @@ def carry_over(earlier: Consent, consent: Consent) -> None:
 
 
 def for_rollback(failed: Consent) -> Consent:
-    """To undo a harmless change may interrupt, as taking a new rule away again does."""
+    """A rollback's consent. It may always interrupt: adding a rule is harmless, but removing it again is not."""
     records = {id: max(permission, Permission.INTERRUPT) for id, permission in failed.records.items()}
     return Consent(grantor=Grantor.ROLLBACK, records=records, last_serial=failed.last_serial)
 
@@ -59,7 +59,7 @@ def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> P
     if is_harmless or (is_only_a_record(record, context) and at_stake(record, context) is Harm.NONE):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
-    # An operation that was to replace it has changed nothing in place, so that damage is an earlier one's.
+    # The object may go only if the failed operation damaged it. One that planned to replace it changed nothing in it.
     if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
     if is_spoiled and granted >= Permission.INTERRUPT and at_stake(record, context) < Harm.DATA_LOSS:
@@ -68,7 +68,7 @@ def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> P
 
 
 def keep_the_rest(plan: Plan, context: PlanContext) -> None:
-    """Take the deletions that it has no consent for out of a rollback's or a signal's plan. Nobody reviews those."""
+    """Move the deletions that lack consent to `plan.kept`, for a rollback or a signal, whose plans nobody reviews."""
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
     staying = [each for each in staying if not context.is_new(each)]

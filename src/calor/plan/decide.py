@@ -59,13 +59,13 @@ class Cause(Struct, frozen=True):
 class Decision(Struct, frozen=True):
     action: Action
     harm: Harm = Harm.NONE
-    # False when the action hangs on an unknown, and is then the most that can happen.
+    # False when the action depends on an unknown value. `action` is then the worst that can happen.
     is_certain: bool = True
     causes: tuple[Cause, ...] = ()
     why: Why | None = None
     subject: str = ""  # the type or the action that `why` speaks of
     changes_metadata: bool = False
-    is_gone: bool = False  # It is replaced because its object no longer exists.
+    is_gone: bool = False  # The resource is replaced because its object no longer exists.
 
     @property
     def reason(self) -> str:
@@ -88,7 +88,7 @@ KEEP = Decision(Action.KEEP)
 
 
 def needs_health(record: Record) -> bool:
-    """Whether the decision hangs on how the object is doing."""
+    """Whether the decision depends on the object's health, which must then be read from the cloud."""
     is_in_doubt = record.action == "DELETE" or (record.status == FAILED and not record.progress.was_interrupted)
     return is_in_doubt and not (record.is_nested or record.observed.is_unhealthy)
 
@@ -98,7 +98,7 @@ def decide(
 ) -> Decision:
     """`loss` is the harm of giving the record's object up, and `drifted` holds properties as they really are.
 
-    `renews` honours a policy that replaces it on every update. Raises Invalid for a change that is sure to fail.
+    `renews` honours a policy of replacing on every update. Raises Invalid for a change that is sure to fail.
     """
     if record is None:
         return Decision(Action.CREATE)
@@ -115,7 +115,7 @@ def decide(
         return replacement(Why.MARKED_UNHEALTHY if record.origin.is_made else Why.ACTION_FAILED, "create")
     if health is Health.GONE and record.origin.is_made:
         return replacement(Why.GONE)
-    # One that is only stopped, or being backed up, still has its data.
+    # An object that is only stopped, or being backed up, still has its data.
     is_intact = health is Health.READY or (health is Health.BUSY and desired.type.loss is Harm.DATA_LOSS)
     if record.action == "DELETE" and not record.is_nested and not (is_intact and record.origin.is_made):
         return replacement(Why.DELETION_BEGUN)
@@ -192,7 +192,7 @@ def _is_empty(value: Value) -> bool:
 
 
 def _effect_of_undoing(desired: Desired, name: str, pending: Json, new: Json) -> Effect:
-    """An unfinished update may have got anywhere, so the type looks and puts the property right, in place."""
+    """After an unfinished update a property's real value is unknown, so the type reads it and fixes it in place."""
     try:
         effect = desired.type.effect(name, pending, new)
     except Invalid:

@@ -54,13 +54,13 @@ class Desired(Struct, frozen=True):
     # The id that each name resolved to, by "kind name", and the names of objects that this stack makes.
     names: dict[str, str] = {}
     local_names: tuple[Named, ...] = ()
-    unstated: tuple[str, ...] = ()  # its sticky properties that the template leaves out
+    unstated: tuple[str, ...] = ()  # the sticky properties that the template leaves out
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
     marks: Marks = UNMARKED
     stated: frozenset[str] = _NO_NAMES  # the properties that the template gives a value, for a type in the cloud
-    overrides: dict[str, Override] = {}  # the properties that are not the template's
-    restoration_id: str | None = None  # set if it is to start from a snapshot
+    overrides: dict[str, Override] = {}  # the properties whose values come from a restore or an import
+    restoration_id: str | None = None  # set if the object is to start from a snapshot
 
     def as_peer(self, record: Record | None) -> Peer:
         ids = (record.physical_id, record.id) if record else (None, None)
@@ -110,7 +110,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     at, external_id = definition.properties_at or definition.at / spell("properties"), _external_id(scope, node)
     described = found.properties.get("description")
     if definition.description and described and not described.change.replaces and isinstance(given, dict):
-        given = {"description": scope.as_given(definition.description), **given}  # As in Heat, its own stands in.
+        given = {"description": scope.as_given(definition.description), **given}  # As in Heat, this is the default.
     props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
     if found.update_policy:
         policy = conform(policy, found.update_policy, definition.at / spell("update_policy"), problems)
@@ -150,12 +150,13 @@ def _stated(given: Json, found: ResourceType) -> frozenset[str]:
 
 
 def with_sticky(desired: Desired, record: Record | None, context: PlanContext) -> Desired:
-    """The same, with what is unstated taken from an existing object, or else from what others imply."""
+    """`desired` with its unstated properties taken from the record, or else from what other resources imply."""
     if not desired.unstated:
         return desired
     known = dict(record.spec.properties) if record else {}
-    for depth in range(0 if record else len(desired.address)):
-        known |= context.facts.implied.get(desired.address[: depth + 1], {})
+    if record is None:
+        for depth in range(len(desired.address)):
+            known |= context.facts.implied.get(desired.address[: depth + 1], {})
     return structs.replace(
         desired, props=desired.props | {name: known[name] for name in desired.unstated if name in known}
     )
@@ -192,7 +193,7 @@ def _external_id(scope: Scope, node: Node) -> str | Unknown | None:
 
 
 def resolved(desired: Desired, pinned: Mapping[str, str], context: PlanContext) -> Desired:
-    """The same, with ids for names. A name keeps the id it is pinned to."""
+    """`desired` with ids in place of names. A name that is in `pinned` keeps that id, and is not looked up."""
     if desired.type.service is None:
         return desired
     names: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""What the templates state for the members that groups drop. They are only read: nothing in them is planned."""
+"""The definitions of the members that groups drop. They are read for their safeguards, and are not planned."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _Going: TypeAlias = Mapping[Address, Mapping[str, str]]
 def dropped_definitions(
     groups: Sequence[tuple[Scope, Node, Desired]], plan: Plan, context: PlanContext
 ) -> list[Desired]:
-    """Those that the members, and all that is in them, would have if they stayed."""
+    """The definitions that the dropped members, and all that is nested in them, would have if they stayed."""
     going = defaultdict[Address, dict[str, str]](dict)
     for address, type in ((each.address, each.type) for each in plan.deletions.values()):
         if address not in plan.changes:
@@ -34,10 +34,10 @@ def dropped_definitions(
     shrinking = {group.address: (scope, node, group) for scope, node, group in groups if group.address in going}
     if not shrinking:
         return []
-    aside, found = _aside(context), list[Desired]()
+    scratch, found = _scratch_context(context), list[Desired]()
     for scope, node, group in shrinking.values():
         scope = copy(scope)
-        scope.context = aside
+        scope.context = scratch
         found += _inside(scope, node, group, going)
     return found
 
@@ -62,11 +62,11 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
             yield from _inside(inner, each, desired, going)
 
 
-def _aside(context: PlanContext) -> PlanContext:
-    """A copy that leaves no mark on the plan. A group that is switched off may have any mistake in its members."""
-    aside, program = copy(context), context.program.copy()
+def _scratch_context(context: PlanContext) -> PlanContext:
+    """A copy whose errors and sizes do not count, since an empty group's member definition may be invalid."""
+    scratch, program = copy(context), context.program.copy()
     program.problems = Problems()
-    aside.program, aside.problems, aside.budget = program, Problems(), Budget(program.limits)
-    aside.peers, aside.origins = dict(context.peers), dict(context.origins)
-    aside.member_names = dict(context.member_names)
-    return aside
+    scratch.program, scratch.problems, scratch.budget = program, Problems(), Budget(program.limits)
+    scratch.peers, scratch.origins = dict(context.peers), dict(context.origins)
+    scratch.member_names = dict(context.member_names)
+    return scratch

@@ -55,7 +55,7 @@ def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change])
             offers[offered].append(change.address)
         for awaited in [*map(spell_key, desired.type.awaits(props)), *desired.local_names]:
             awaits[awaited].append(change.address)
-    # What a deferred stack will wait for cannot be told, so it waits for all that is offered.
+    # What a deferred nested stack depends on is unknown, so it waits for every resource that offers a key.
     deferred = [change.address for change in fresh if change.waits_for]
 
     later: dict[Address, dict[Address, None]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""Which records a plan would delete, though their resources have only changed address."""
+"""Finding the resources that have only moved to another address, so that their objects are kept."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from calor.types.schema import Harm
 _MOST_COMPARISONS = 20_000
 
 
-def _arrivals(plan: Plan) -> Iterator[Desired]:
-    """The resources that have no object yet. A creation that was cut short counts for none."""
+def _without_objects(plan: Plan) -> Iterator[Desired]:
+    """The resources that have no object yet. One whose creation was cut short is among them."""
     return (each.desired for each in plan.changes.values() if each.desired and not _has_object(each))
 
 
@@ -29,7 +29,7 @@ def _has_object(change: Change) -> bool:
     return change.record is not None and (change.record.origin.is_made or change.record.is_nested)
 
 
-def _leavers(plan: Plan) -> dict[Address, Record]:
+def _removed(plan: Plan) -> dict[Address, Record]:
     """By address, the records of resources that the template no longer has."""
     unplaced = (*plan.deletions.values(), *plan.kept.values())
     going = (each for each in unplaced if each.decision.is_certain and each.address not in plan.changes)
@@ -37,19 +37,19 @@ def _leavers(plan: Plan) -> dict[Address, Record]:
 
 
 def find_moves(plan: Plan, context: PlanContext, moved: Collection[str]) -> list[tuple[Record, Address]]:
-    """Outer ones first. `moved` has the ids of the records that have made their move."""
-    leavers = {address: each for address, each in _leavers(plan).items() if each.id not in moved}
+    """Each record that moves and its new address, outermost first. `moved` has the ids of those that already have."""
+    removed = {address: each for address, each in _removed(plan).items() if each.id not in moved}
     # A resource that comes back to where it once was, as in a rollback, takes its object along.
     returning: dict[object, Record] = {}
-    for record in leavers.values():
+    for record in removed.values():
         for place in record.origin.former_places:
             returning[tuple(place["address"])] = returning[place["stack_id"], place["address"][-1]] = record
     found: dict[str, tuple[Record, Address]] = {}
-    arrivals = sorted(_arrivals(plan), key=lambda each: each.marks.moved_from is None) if leavers else []
-    for desired in arrivals:
+    destinations = sorted(_without_objects(plan), key=lambda each: each.marks.moved_from is None) if removed else []
+    for desired in destinations:
         address, holder = desired.address, plan.changes.get(desired.address[:-1])
         stack_id = (holder.record and holder.record.physical_id) if holder else context.state.root.id
-        named = leavers.get(desired.marks.moved_from or ())
+        named = removed.get(desired.marks.moved_from or ())
         source = named or returning.get(address) or returning.get((stack_id, address[-1]))
         if source and source.implementation == desired.type.name and not _is_within(address, source, context):
             found.setdefault(source.id, (source, address))
@@ -62,10 +62,10 @@ def _is_within(address: Address, record: Record, context: PlanContext) -> bool:
 
 
 def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
-    """Once the moves are made: each that was asked for and cannot be, since its object would be lost instead."""
+    """Report each move that the template asks for and that was not made, since its object might be lost instead."""
     going = {each.address: each for each in plan.deletions.values() if each.record and each.record.is_current}
     claimed = {move.old: move for move in plan.moves}
-    for desired in (*_arrivals(plan), *plan.guessed):
+    for desired in (*_without_objects(plan), *plan.guessed):
         source, here = desired.marks.moved_from, f"`{format_address(desired.address)}`"
         if source is None or source == desired.address:
             continue
@@ -83,9 +83,9 @@ def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
             message = f"{here} is made anew, since {there} is still in the template and keeps its object"
             hint = "to reuse a name, move in one update and add the new resource in the next"
             yield Diagnostic("not-moved", message, desired.at, hint, "warning")
-    yield from _review_the_occupied(plan, going)
+    yield from _review_occupied_destinations(plan, going)
     if context.rolls_back:
-        yield from _review_the_stranded(plan.kept.values(), context)
+        yield from _review_moves_not_undone(plan.kept.values(), context)
     for move in plan.moves:
         if all(id in plan.deletions for id in move.record_ids):
             message = (
@@ -94,8 +94,8 @@ def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
             yield Diagnostic("bad-move", message, move.at, "make the move in an update of its own")
 
 
-def _review_the_occupied(plan: Plan, going: Mapping[Address, Change]) -> Iterator[Diagnostic]:
-    """Resources that have an object of their own, and name as their source a resource that has one too."""
+def _review_occupied_destinations(plan: Plan, going: Mapping[Address, Change]) -> Iterator[Diagnostic]:
+    """Report moves to a resource that already has an object, from another that has one too."""
     marked = [
         (change, change.desired, change.desired.marks.moved_from)
         for change in plan.changes.values()
@@ -121,7 +121,7 @@ def _review_the_occupied(plan: Plan, going: Mapping[Address, Change]) -> Iterato
             yield Diagnostic("not-moved", message, desired.at, hint, "warning")
 
 
-def _review_the_stranded(going: Iterable[Change], context: PlanContext) -> Iterator[Diagnostic]:
+def _review_moves_not_undone(going: Iterable[Change], context: PlanContext) -> Iterator[Diagnostic]:
     """Nobody reviews an automatic rollback, so it stops rather than lose what it cannot move back."""
     for change in going:
         record = change.record
@@ -141,25 +141,29 @@ def _review_the_stranded(going: Iterable[Change], context: PlanContext) -> Itera
 
 def suggest_moves(plan: Plan, context: PlanContext) -> None:
     """Note the new resources that look like ones which are deleted."""
-    leavers: dict[str, list[Record]] = defaultdict(list)
-    for record in _leavers(plan).values():
-        is_worth_keeping = record.is_nested or plan.deletions[record.id].harm > Harm.NONE or _is_real(record, context)
+    removed: dict[str, list[Record]] = defaultdict(list)
+    for record in _removed(plan).values():
+        is_worth_keeping = (
+            record.is_nested or plan.deletions[record.id].harm > Harm.NONE or _is_in_cloud(record, context)
+        )
         if (
             record.origin.is_made
             and is_worth_keeping
             and not record.origin.is_external
             and not _is_member(record, context)
         ):
-            leavers[record.implementation].append(record)
+            removed[record.implementation].append(record)
     budget, taken = itertools.count(), dict[Address, Address]()
-    for desired in _arrivals(plan) if leavers else ():
+    if not removed:
+        return
+    for desired in _without_objects(plan):
         address = desired.address
         if desired.marks.moved_from or _beneath(address, taken) or _is_new_member(address, plan):
             continue
-        candidates = leavers[desired.type.name]
+        candidates = removed[desired.type.name]
         within_budget = itertools.takewhile(lambda _: next(budget) < _MOST_COMPARISONS, candidates)
-        likenesses = [(_unlikeness(desired, each), each.name != address[-1], each) for each in within_budget]
-        alike = [each for each in likenesses if each[0] is not None]
+        differences = [(_difference(desired, each), each.name != address[-1], each) for each in within_budget]
+        alike = [each for each in differences if each[0] is not None]
         if alike:
             record = min(alike, key=lambda each: each[:2])[2]
             candidates.remove(record)
@@ -167,7 +171,7 @@ def suggest_moves(plan: Plan, context: PlanContext) -> None:
             _suggest(plan.changes[address], taken[address])
 
 
-def _is_real(record: Record, context: PlanContext) -> bool:
+def _is_in_cloud(record: Record, context: PlanContext) -> bool:
     return bool((found := context.catalog.get(record.implementation)) and found.service)
 
 
@@ -176,7 +180,7 @@ def _beneath(address: Address, outer: Collection[Address]) -> bool:
 
 
 def _is_member(record: Record, context: PlanContext) -> bool:
-    """Whether it is anywhere in a group, whose members come and go alike."""
+    """Whether a record is inside a group, at any depth. Members are interchangeable, so no move is suggested."""
     stack = context.state.stacks[record.stack_id]
     while stack.parent_id and not isinstance(stack.template, dict):
         stack = context.state.stacks[stack.parent_id]
@@ -188,7 +192,7 @@ def _is_new_member(address: Address, plan: Plan) -> bool:
     return any(each and each.type.name != "template" for each in holders)
 
 
-def _unlikeness(desired: Desired, record: Record) -> int | None:
+def _difference(desired: Desired, record: Record) -> int | None:
     """How many properties would surely change; None if the object could not serve at all."""
     if record.is_nested:
         return 0 if record.type == desired.declared_type else None
@@ -196,7 +200,7 @@ def _unlikeness(desired: Desired, record: Record) -> int | None:
         decision = decide(desired, record, None, Harm.NONE, {})
     except Invalid:
         return None
-    # What it reads may be moving too.
+    # An unknown value does not count, since it may come from a resource that is moving too.
     sure = [cause for cause in decision.causes if cause.is_certain and is_known(cause.new)]
     is_unfit = any(cause.effect.replaces or cause.effect.harm for cause in sure) or decision.why is not None
     return None if is_unfit and decision.action is not Action.KEEP else len(sure)

@@ -49,9 +49,9 @@ class ObjectOutcome:
     record: Record | None  # None if a new object may take its place
     is_certain: bool = True
     stale: Collection[str] = ()
-    # Whether something it is tied to changes first, so that its live attributes cannot be told yet.
+    # Whether a related resource changes first, which makes this one's live attributes unknown.
     is_disturbed: bool = False
-    # Of an external object that has no record yet: its id, and its attributes if they are known.
+    # For an external object that has no record yet: its id, and its attributes if they are known.
     external: tuple[Value, Json | None] | None = None
 
     def reference(self) -> Value:
@@ -77,7 +77,7 @@ class ObjectOutcome:
             if isinstance(more, Unknown):
                 return Unknown(f"the {name} of `{format_address(self.address)}`")
             if name not in more:
-                # It could not be told before the object existed, so an output that reads it fails alone.
+                # These attributes are known only once the object exists, so a wrong name spoils just the output.
                 error = _no_attribute(self.address, name, one_of(name, sorted({*more, *self.type.attributes})))
                 raise Invalid("output-error", error.message, hint=error.hint)
             return select(more[name], rest, self.context.problems, at)
@@ -140,7 +140,7 @@ class NestedOutcome:
     type: NestingType
     scope: Scope
     data: Json
-    # Set where the scope is only a sample of what it will be.
+    # Set if an unknown value decides what the stack holds. `scope` is then only a sample.
     waits_for: Unknown | None = None
     transient: Collection[str] = ()
 

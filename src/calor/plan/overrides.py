@@ -1,4 +1,4 @@
-"""An object that was restored or imported is what its template now means, until the template says something new."""
+"""Overrides: a restored or imported object keeps its own property values until the template changes them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _applied(desired: Desired, overrides: Mapping[str, Override]) -> Desired:
 
 
 def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Value]:
-    """A stated value as it is written, and with ids for its names, since the two say the same."""
+    """The two forms of a property's value that count as unchanged: as written, and with ids in place of names."""
     if name not in desired.stated:
         return []
     ids = {key: id for record in reversed(copies) for key, id in record.spec.names.items()}
@@ -33,7 +33,7 @@ def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Va
 
 
 def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -> Desired:
-    """During a restore: the same, but starting from what the snapshot saved of the resource."""
+    """During a restore, `desired` with the properties that make its object start from the snapshot."""
     restoration = context.inputs.options.restore
     saved = restoration and restoration.resources.get(format_address(desired.address))
     if not (restoration and saved and saved["implementation"] == desired.type.name):
@@ -46,7 +46,7 @@ def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -
 
 
 def overridden(desired: Desired, record: Record) -> Desired:
-    """The same, with the record's own values for the properties about which the template says nothing new."""
+    """`desired` with the record's overrides, for the properties that the template has not changed since."""
     if not record.spec.overrides or record.implementation != desired.type.name:
         return desired
     holding = {}
@@ -63,7 +63,7 @@ def overridden(desired: Desired, record: Record) -> Desired:
 
 
 def as_found(desired: Desired, drifted: Json) -> Desired:
-    """For an import: the same, with the object's real values for the properties that the template does not state."""
+    """For an import, `desired` with the object's real values for the properties that the template does not state."""
     overrides = {
         name: Override(stated=[], actual=real)
         for name, real in drifted.items()

@@ -14,7 +14,7 @@ from calor.template.diagnostics import Problems, did_you_mean
 from calor.template.parameters import check_kinds
 from calor.template.values import Value, is_known, opened, reveal, same
 
-# By whether the name is in a file.
+# Hints for an undeclared name that may be a piece of a hidden value, by whether it was given in a file.
 _CUT_HINTS = {
     True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
     False: "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",
@@ -94,7 +94,7 @@ def review_inputs(program: Program, problems: Problems) -> None:
         hint = hint if shown == name else _CUT_HINTS[bool(given.at.source.text)]
         problems.error("undeclared-parameter", f"The Parameter ({shown}) was not defined in template.", place, hint)
     if None in program.templates.values():
-        return  # What a template that could not be read declares cannot be told.
+        return  # A template could not be read, so its parameters are unknown.
     declared = {name for template in (root, *program.templates.values()) if template for name in template.parameters}
     # A template behind a false condition was never parsed, and may be the one that reads it.
     unparsed = [text for key, text in program.bundle.files.items() if key not in program.templates]

@@ -92,7 +92,7 @@ class Planner:
         self.context, self.state = context, context.state
         self.plan = Plan()
         self._known = known
-        self._copies = 1  # of the scope in hand, counting those that are still to be walked
+        self._copies = 1  # how many scopes like the current one the stack has, walked or not
         self._size = len(known.changes) if known else 0
         self._groups: list[tuple[Scope, Node, Desired]] = []
 
@@ -118,7 +118,7 @@ class Planner:
                 scope.outcomes[name] = Opaque()
                 continue
             assessment = assess(self.context, declared, self.state.copies(stack_id, name))
-            # New members that are alike grow alike, so a group of huge groups is refused on entering the first.
+            # Identical new members have the same size, so a group of huge groups is refused at its first member.
             self._copies = copies * (1 if index or stack_id else _count_like_first(scope))
             scope.outcomes[name] = self._step(scope, node, assessment)
             self._copies = copies
@@ -182,7 +182,7 @@ class Planner:
             outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.observed.stale)
             outcome.is_disturbed = decision.action is not Action.KEEP or bool(changing)
         elif kept:
-            outcome.is_certain = False  # Its creation carries on, and its id may be one that others hold already.
+            outcome.is_certain = False  # An interrupted creation carries on, so its id may not be a new one.
         if decision.action is not Action.KEEP and desired.type.service:
             for name in change.needs:
                 if isinstance(needed := scope.outcomes.get(name), ObjectOutcome):
@@ -212,7 +212,7 @@ class Planner:
         if outcome.waits_for:
             return self._defer(change, outcome, kept)
         size = self._size
-        inner = self._walk_apart(outcome.scope)
+        inner = self._plan_scope(outcome.scope)
         if isinstance(desired.type, NestingType) and desired.type.rolls:
             members = (inner.changes.get((*desired.address, name)) for name in outcome.scope.nodes)
             change.changing = [
@@ -221,14 +221,14 @@ class Planner:
             rolled = expand(scope, desired, kept, change.changing)
             if rolled.template.resources.keys() != expansion.template.resources.keys():
                 self._size, outcome = size, enter(scope, node, desired, rolled, kept)
-                inner = self._walk_apart(outcome.scope)
+                inner = self._plan_scope(outcome.scope)
             change.batches = [list(batch) for batch in rolled.batches]
             for name in rolled.transient:
                 if stand_in := inner.changes.get((*desired.address, name)):
                     stand_in.is_stand_in = True
                     stand_in.notes.append("stands in during the batches, and is deleted after the last")
         self.plan.absorb(inner)
-        self._dismiss(each.record for each in inner.changes.values() if each.is_stand_in and each.record)
+        self._delete_stand_ins(each.record for each in inner.changes.values() if each.is_stand_in and each.record)
         inside = list(inner)
         if inside and change.decision.action in (Action.KEEP, Action.UPDATE):
             own = change.decision.action is Action.UPDATE and change.decision.is_certain
@@ -236,15 +236,15 @@ class Planner:
             change.decision = structs.replace(change.decision, action=Action.UPDATE, is_certain=certain)
         return outcome
 
-    def _dismiss(self, stand_ins: Iterable[Record]) -> None:
-        """A stand-in may be a member that the group no longer needs, with data of its own."""
+    def _delete_stand_ins(self, stand_ins: Iterable[Record]) -> None:
+        """Plan the deletion of a rolling update's temporary members that existed before, since they may hold data."""
         for record in stand_ins:
             if not self.context.is_new(record):
                 self.delete([record])
                 for inner in filter(self.context.is_new, self.state.beneath(record)):
                     del self.plan.deletions[inner.id]
 
-    def _walk_apart(self, scope: Scope) -> Plan:
+    def _plan_scope(self, scope: Scope) -> Plan:
         outer, self.plan = self.plan, Plan()
         self.walk(scope)
         inner, self.plan = self.plan, outer
@@ -252,10 +252,10 @@ class Planner:
 
     def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
         change.waits_for = outcome.waits_for
-        # The sample is walked for its errors alone, as if it were new.
+        # The scope is only a sample of what it will hold. It is walked as if it were new, to find its errors.
         sample, named = outcome.scope, dict(self.context.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{format_address(change.address)}`")
-        guess = self._walk_apart(sample)
+        guess = self._plan_scope(sample)
         self.plan.guessed += [*(each.desired for each in guess.changes.values() if each.desired), *guess.guessed]
         sample.stack_id, self.context.named = real_id, named
         if kept:
@@ -270,7 +270,7 @@ class Planner:
         return outcome
 
     def delete(self, records: Iterable[Record], is_certain: bool = True, retained: bool = False) -> None:
-        """`retained` says that a stack around them is."""
+        """Plan the deletion of records. `retained` says that an enclosing stack has the policy `Retain`."""
         for record in records:
             is_unimported = is_given_back(record, self.context) or (
                 record.origin.was_imported and self.context.options.returns
@@ -315,21 +315,27 @@ class Planner:
         """An object that the template names as external must not be deleted under another name."""
         records = self.state.records.values()
         going = {each.physical_id: each for each in records if plan.will_remove(each) and not plan.retains(each)}
-        for change in plan.changes.values() if going else ():
+        if not going:
+            return
+        for change in plan.changes.values():
             desired = change.desired
-            doomed = going.get(desired.external_id) if desired and isinstance(desired.external_id, str) else None
-            if desired and doomed and doomed is not change.record:
-                other = format_address(self.state.address(doomed))
+            deleted = going.get(desired.external_id) if desired and isinstance(desired.external_id, str) else None
+            if desired and deleted and deleted is not change.record:
+                other = format_address(self.state.address(deleted))
                 message = f"`{format_address(desired.address)}` is the object of `{other}`, which this update deletes"
                 hint = f"give `{other}` `deletion_policy: Retain` in an update of its own first"
                 self.context.problems.error("refused-change", message, desired.at / "external_id", hint)
 
     def _check_pins(self, changes: list[Change]) -> None:
-        """An object that is found by name must not vanish under those that keep its id."""
+        """Refuse to remove an object that another resource found by name, and whose id that resource keeps."""
         going = {each.physical_id: each for each in self.state.records.values() if self.plan.will_remove(each)}
-        for change in changes if going else ():
-            for key, id in change.desired.names.items() if change.desired else ():
-                if id in going and change.desired and not key.endswith(f" {id}"):
+        if not going:
+            return
+        for change in changes:
+            if change.desired is None:
+                continue
+            for key, id in change.desired.names.items():
+                if id in going and not key.endswith(f" {id}"):
                     other = format_address(self.state.address(going[id]))
                     message = (
                         f"`{format_address(change.address)}` uses `{other}` by name, "

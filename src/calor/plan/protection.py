@@ -1,6 +1,6 @@
 """Refusing to delete, replace or rebuild what is protected.
 
-What is on record binds as well as what is asked for, so lifting protection takes an update of its own.
+Protection counts if it is in the stored records or in the request, so lifting it takes an update of its own.
 """
 
 from __future__ import annotations
@@ -30,13 +30,15 @@ def refuse_stack_deletion(context: PlanContext) -> None:
 
 
 def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> None:
-    state, guarded = context.state, _guarded(plan, context)
+    state, guarded = context.state, _protected_addresses(plan, context)
     refused: dict[Address, list[tuple[str, Change]]] = defaultdict(list)
-    for change in changes if guarded else ():
+    if not guarded:
+        return
+    for change in changes:
         if not (change.record and (verb := _harmful_verb(change, change.record, context))):
             continue
         address = state.address(change.record)
-        # A whole stack's protection is for what could be missed, and leaves a group free to shrink on a signal.
+        # A stack's protection covers only the objects whose loss does harm, and lets a group shrink on a signal.
         shrinks = verb == "delete" and context.scales
         inherits = at_stake(change.record, context) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))
@@ -47,7 +49,7 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> 
         _report(guard, found, plan, context)
 
 
-def _guarded(plan: Plan, context: PlanContext) -> set[Address]:
+def _protected_addresses(plan: Plan, context: PlanContext) -> set[Address]:
     state = context.state
     guarded = {state.address(record) for record in state.records.values() if record.spec.is_protected}
     guarded |= {address for address, each in plan.changes.items() if each.desired and each.desired.marks.is_protected}
@@ -55,7 +57,7 @@ def _guarded(plan: Plan, context: PlanContext) -> set[Address]:
 
 
 def is_protected(record: Record, context: PlanContext) -> bool:
-    """Whether the running operation must leave an object whole, by what is on record."""
+    """Whether the stored records forbid the running operation to destroy an object."""
     state = context.state
     inherits = not context.scales and at_stake(record, context) > Harm.NONE
     is_guarded = record.spec.is_protected or (
@@ -83,7 +85,7 @@ def _is_waived(address: Address, context: PlanContext) -> bool:
 
 
 def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, context: PlanContext) -> None:
-    deeds = [
+    actions = [
         f"{'would' if change.decision.is_certain else 'may'} {verb} "
         + ("it" if change.address == guard else f"`{format_address(change.address)}`")
         for verb, change in found[:_NAMED]
@@ -95,7 +97,7 @@ def _report(guard: Address, found: list[tuple[str, Change]], plan: Plan, context
     hint = f"take {PROTECT} off in an update of its own first, or add `--unprotect {waiver}` for this change alone"
     if found[0][0] == "delete" and any(_could_be_renamed(found[0][1], each) for each in plan.changes.values()):
         hint = f"if it is only renamed, add {MOVED_FROM} to the new resource's metadata; otherwise {hint}"
-    message = f"{who} is protected, and this plan {', '.join(deeds)}{more}"
+    message = f"{who} is protected, and this plan {', '.join(actions)}{more}"
     context.problems.error("protected", message, next(declared, NOWHERE), hint)
 
 

@@ -1,4 +1,4 @@
-"""How many resources a scope is sure to hold, from what is written plainly. It is far quicker than planning them."""
+"""A lower bound on the resources in a scope, from constants alone. It refuses a huge stack without planning it."""
 
 from __future__ import annotations
 
@@ -29,18 +29,18 @@ def least_beneath(scope: Scope, room: int) -> int:
     """The resources nested in a scope's own. Counting ends once there are more than `room`."""
     if scope.registry.resources:  # A name may then stand for another type in each resource.
         return 0
-    census, top = _Census(scope.context, room), _Kind(None, scope.registry)
+    counter, top = _Counter(scope.context, room), _Kind(None, scope.registry)
     for node in scope.nodes.values():
         definition = node.definition
         is_ours = isinstance(node.type, NestingType) and definition.external_id is NOTHING
-        if is_ours and isinstance(definition.properties, Constant) and census.count <= room:
-            kind = census.kind(top, definition.type, definition.at)
-            census.add(kind, reveal(definition.properties.constant), definition.at, len(scope.path) + 1)
-    return census.count
+        if is_ours and isinstance(definition.properties, Constant) and counter.count <= room:
+            kind = counter.kind(top, definition.type, definition.at)
+            counter.add(kind, reveal(definition.properties.constant), definition.at, len(scope.path) + 1)
+    return counter.count
 
 
 @dataclass
-class _Census:
+class _Counter:
     context: PlanContext
     room: int
     count: int = 0
@@ -71,7 +71,9 @@ class _Census:
                 return
             self.count += alike.count
             inner = self.kind(kind, alike.type, at)
-            for index in range(alike.count if isinstance(inner.type, NestingType) else 0):
+            if not isinstance(inner.type, NestingType):
+                return
+            for index in range(alike.count):
                 if self.count > self.room:
                     return
                 self.add(inner, alike.properties(index), at, depth + 1)

@@ -1,4 +1,4 @@
-"""`Retain`, `Snapshot` and protection count from the request that states them, whatever becomes of that request."""
+"""Safeguards: `Retain`, `Snapshot` and protection. They apply as soon as a request states them, even if it fails."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
 
 
 def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
-    """By record id. They cover every object at the resource's address, such as one that is about to be replaced.
+    """The safeguards that a plan's templates add, by record id. They cover old copies and replaced objects too.
 
-    A member that a group drops has what is stated for it or, if that cannot be told, what is stated for another.
+    A member that a group drops gets those of its own definition or, if that is unknown, those of another member.
     """
     staying = [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed]
     definitions = [*plan.dropped, *staying]
@@ -59,7 +59,7 @@ def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
 
 
 def decisive(safeguards: Mapping[str, Safeguard], plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
-    """Those that change the plan. It has already counted the protection of each resource that it has."""
+    """The safeguards that would change the plan. It already counts the protection of the resources that it keeps."""
     state, found = context.state, {}
     for id, each in safeguards.items():
         if plan.may_remove(record := state.records[id]):
@@ -78,16 +78,16 @@ def _of_any_member(address: Address, groups: Collection[Address]) -> Address:
 
 
 def policies_of_removals(plan: Plan) -> dict[str, str]:
-    """By record id, for the objects that a plan gives up but keeps or copies."""
+    """The deletion policy of each record that a plan removes with `Retain` or `Snapshot`, by record id."""
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     policies = {each.id: "Retain" if plan.retains(each) else each.spec.deletion_policy for each in going}
     return {id: policy for id, policy in policies.items() if policy != "Delete"}
 
 
 def as_shown(plan: Plan) -> dict[str, Safeguard]:
-    """The policies that a plan counts on. The operation that it overtakes may still lift them.
+    """The deletion policies that a plan showed, to be stored again in case the operation it overtakes lifts them.
 
-    These are written to the records, so they leave out what is kept only by a stack around it.
+    They are written to the records, so they leave out objects that are kept only by an enclosing stack's policy.
     """
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     return {
@@ -109,7 +109,7 @@ def merged(earlier: Mapping[str, Safeguard], later: Mapping[str, Safeguard]) -> 
 
 
 def apply_safeguards(safeguards: Mapping[str, Safeguard], state: State) -> list[Record]:
-    """Gives the records that they cover."""
+    """Write safeguards to the records that they cover, and give those records."""
     records = [state.records[id] for id in safeguards if id in state.records]
     for record in records:
         record.spec.deletion_policy = strongest([record.spec.deletion_policy, safeguards[record.id].deletion_policy])

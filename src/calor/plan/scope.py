@@ -40,7 +40,7 @@ class Outcome(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
-    """A resource of which nothing can be told."""
+    """A resource whose reference and attributes are all unknown, such as one with a wrong type."""
 
     unknown: Unknown = BROKEN
 
@@ -85,7 +85,7 @@ class Scope:
     bindings: dict[str, Binding] = field(init=False)
     nodes: dict[str, Node] = field(init=False)  # the resources that are switched on, each after what it needs
     outcomes: dict[str, Outcome] = field(init=False, default_factory=dict)
-    # Set when which resources exist hangs on an unknown.
+    # Set if an unknown value decides which resources exist.
     waits_for: Unknown | None = field(init=False, default=None)
     outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
     _conditions: dict[str, Value] = field(init=False, default_factory=dict)
@@ -188,7 +188,7 @@ class Scope:
         return {name: nodes[name] for name in order}
 
     def as_given(self, value: Value) -> Value:
-        """What one of the template's expressions gave, hidden if the template is."""
+        """An expression's value, made secret if the template's text came from a hidden value."""
         return conceal(value) if self.template.is_hidden else value
 
     def stored_name(self, name: str) -> str:
@@ -310,6 +310,6 @@ class Scope:
                     BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
                 )
             self.problems.add(diagnostic)
-        if not self.context.questions or self.context.is_planning:  # A plan is made anew once there are answers.
+        if not self.context.questions or self.context.is_planning:  # Each planning pass makes new scopes.
             self.outputs[name] = result
         return result

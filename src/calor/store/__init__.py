@@ -1,1 +1,1 @@
-"""SQL tables and their migrations."""
+"""The database: tables, migrations, encryption, and every query. No other package has any SQL."""

@@ -13,7 +13,7 @@ from calor.model import COMPLETE, IN_PROGRESS, Event, Reason, reasons
 from calor.store import tables
 from calor.store.store import Store
 
-# Of an operation or a step that never ended, because a later operation took its place.
+# The status of an operation or a step that never ended, because a later operation took its place.
 INTERRUPTED = "INTERRUPTED"
 
 _events, _operations = tables.events.c, tables.operations.c

@@ -17,7 +17,7 @@ def write_rows(connection: Connection, table: Table, rows: Sequence[dict[str, An
     if connection.dialect.name != "sqlite":
         connection.execute(_for_postgres(table, overwrite), rows)
         return
-    # `executemany` gives the interpreter up at each row. On a busy server it then holds the write lock for seconds.
+    # `executemany` releases the GIL at each row, so on a busy server it would hold the write lock for seconds.
     names, start = tuple(rows[0]), 0
     encoders = [
         table.c[name].type.dialect_impl(connection.dialect).bind_processor(connection.dialect) for name in names

@@ -39,7 +39,7 @@ class Editor:
             raise NameTaken from None
 
     def merge(self, old_id: str, into: KnownCloud, label: str | None = None) -> None:
-        """Two clouds have turned out to be one."""
+        """Join two known clouds that have turned out to be the same, and move the old one's stacks."""
         self.move_stacks(old_id, into.id, into.project_id, label)
         if old := self.clouds.pop(old_id, None):
             into.differs_from = sorted({*into.differs_from, *old.differs_from} - {old_id, into.id})

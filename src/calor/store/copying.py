@@ -20,8 +20,9 @@ def copy_state(source: Store, target: Store) -> dict[str, int]:
         for table in tables.METADATA.sorted_tables:
             for found in reader.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
                 rows = [dict(row) for row in found]
-                for row in rows if "body" in table.c else ():
-                    row["body"] = target.sealer.seal(source.sealer.open(row["body"]))
+                if "body" in table.c:
+                    for row in rows:
+                        row["body"] = target.sealer.seal(source.sealer.open(row["body"]))
                 writer.execute(insert(table), rows)
                 counts[table.name] += len(rows)
             if "sequence" in table.c:

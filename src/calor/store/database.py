@@ -55,7 +55,7 @@ def open_postgres(url: str, sealer: Sealer) -> Engine:
 def for_writing(engine: Engine) -> Engine:
     if engine.name == "sqlite":
         return engine.execution_options(writes=True)
-    # A write that waited for a stack's row checks the epoch that it then finds, where a snapshot would fail it.
+    # A write that waited for a stack's row must see the new epoch. REPEATABLE READ would fail it instead.
     return engine.execution_options(isolation_level="READ COMMITTED")
 
 

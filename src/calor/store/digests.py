@@ -44,7 +44,7 @@ class Digests:
         return keyed(self._stored_key() or self._new_key(), f"name in {scope}", _sha256(text))
 
     def of_server(self, server_id: str) -> str:
-        """What a deployment is found by, if its server's id is hidden."""
+        """The value of a deployment's `server_id` column, if its server's id is hidden."""
         return DERIVED + keyed(self._stored_key() or self._new_key(), "server", _sha256(server_id))
 
     def are_in_use(self) -> bool:

@@ -35,7 +35,7 @@ def _draft_of(path: Path) -> Path:
 
 
 def write_private(path: Path, content: bytes, *, overwrite: bool) -> None:
-    """Whole or not at all, and durably.
+    """Write a file that only its owner can read, atomically and durably.
 
     The file has no name while it is written. Replacing a file takes a second name for an instant, and some file systems
     need one throughout; `remove_drafts` removes that after a kill.
@@ -83,6 +83,7 @@ def remove_drafts(path: Path) -> None:
         if _draft_of(path).exists() or old:
             with locked(path.parent, wait=False):
                 _draft_of(path).unlink(missing_ok=True)
-                for each in old if path.name == "state.key" else ():
-                    each.unlink()
-                    each.parent.rmdir()
+                if path.name == "state.key":
+                    for each in old:
+                        each.unlink()
+                        each.parent.rmdir()

@@ -183,7 +183,7 @@ def records_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -
 
 
 def records_of_types(store: Store, root: Stack, implementations: Collection[str]) -> list[Record]:
-    """The same, by type."""
+    """The records of some types, in the other stacks of a stack's project and cloud."""
     return store.find(store.records, _beside(root).where(_records.implementation.in_(implementations)))
 
 

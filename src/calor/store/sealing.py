@@ -60,7 +60,7 @@ def read_keys(path: Path) -> list[bytes]:
 
 
 def write_keys(path: Path, keys: Sequence[bytes], *, overwrite: bool = True) -> None:
-    """Whole or not at all, and durably, since what is sealed next is lost without it."""
+    """Write the key file atomically and durably, since whatever is sealed next is lost without it."""
     write_private(path, "".join(f"{key.hex()}\n" for key in keys).encode(), overwrite=overwrite)
 
 
@@ -89,7 +89,7 @@ class Sealer:
 
     def _follow_file(self) -> None:
         if self._path:
-            with self._reading, contextlib.suppress(OSError, StoreError):  # The keys in hand still serve.
+            with self._reading, contextlib.suppress(OSError, StoreError):  # The keys already read still work.
                 found = self._path.stat()
                 if (version := (found.st_ino, found.st_mtime_ns, found.st_size)) != self._seen:
                     self._take(read_keys(self._path))
@@ -114,11 +114,11 @@ class Sealer:
         return _from_text(self._decrypt(sealed))
 
     def open_shared(self, sealed: bytes) -> Value:
-        """Clients poll a large stack many times between two of its writes."""
+        """Like `open`, but a large document is cached, since clients poll big stacks. Do not change the result."""
         return self._open_large(sealed) if len(sealed) in _LARGE_BYTES else self.open(sealed)
 
     def renewed(self, sealed: bytes) -> bytes:
-        """Under the newest key; the very same object if it is already."""
+        """A document sealed with the newest key; the very same object if it already was."""
         return sealed if sealed[1:5] == self._newest else self._encrypt(self._decrypt(sealed))
 
     def renew(self, rows: Iterable[Json] = ()) -> None:

@@ -51,7 +51,7 @@ from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
 
-# What a request sets on a root stack. Its owner must not undo that for an operation which has been overtaken.
+# The columns of a root stack that a request sets. The owner writes them only while its operation is the newest.
 _TARGET_COLUMNS = (
     *("action", "status", "reason", "reason_kind", "updated_at", "deleted_at"),
     *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
@@ -75,7 +75,7 @@ class Batch:
     """Rows that are committed together."""
 
     root: Row | None = None
-    # The operation that the root's row speaks for.
+    # The operation that `root` belongs to. If a newer one has been stored, the row's target columns are not written.
     operation_id: str | None = None
     saved: dict[Table, list[Row]] = field(default_factory=dict)
     removed: dict[Table, list[str]] = field(default_factory=dict)
@@ -158,7 +158,7 @@ class Store:
             turn, engine = (self._write_turn, self._writer) if writes else (nullcontext(), self.engine)
             with turn, engine.begin() as connection:
                 if writes:
-                    self.sealer.renew()  # With the lock held, so that a rotation cannot pass this write by.
+                    self.sealer.renew()  # With the lock held, so that a key rotation cannot miss this write.
                 yield connection
         except IntegrityError:
             raise
@@ -255,11 +255,11 @@ class Store:
             return read_hidden(connection, self.sealer, root_id)
 
     def take_over(self, root_id: str, known: State | None = None) -> Ownership:
-        """`known` is the state as a request left it. It is taken as it is, unless something has been written since."""
+        """Become a stack's owner by raising its epoch. `known` is used as its state if no row has changed since."""
         given = {"root": root_id}
         with self.transaction(writes=True) as connection:
             epoch = connection.execute(statements.RAISE_EPOCH, given).scalar_one()
-        # Reading apart keeps other stacks' writers from waiting; the epoch already shuts the old owner out.
+        # A separate transaction, so that other stacks' writers need not wait. The new epoch shuts the old owner out.
         with self.transaction() as connection:
             is_current = (
                 known is not None
@@ -366,7 +366,7 @@ class Store:
 
 
 def _fingerprint(connection: Connection, root_id: str) -> bytes:
-    """It changes whenever an owner writes, since each row that is written is sealed with a new nonce."""
+    """A digest of a stack's rows. It changes at every write, since each row is sealed with a new nonce."""
     return hashlib.sha256(b"".join(sorted(connection.scalars(statements.NONCES, {"root": root_id})))).digest()
 
 

@@ -122,7 +122,7 @@ def back_up(folder: Path, target: Path) -> None:
 
 
 def _remove_dead_drafts(folder: Path) -> None:
-    """Those of backups that were killed. A running backup locks its own before it puts anything in it."""
+    """Remove the scratch folders of killed backups. A running backup locks its own before it puts anything in it."""
     for scratch in folder.glob(f"{_DRAFT}{'?' * 8}"):
         with suppress(OSError):  # It is in use, or is another user's.
             if os.listdir(scratch) == ["state"] and _holds_only_state(scratch / "state"):

@@ -156,7 +156,7 @@ class Program:
 
     @cached_property
     def authored(self) -> set[str]:
-        """The words of the templates as they were sent, which are no secret."""
+        """The words in the templates that the user sent. They need no masking, even if a secret has them too."""
         files = (text for name, text in self.bundle.files.items() if not INLINE.fullmatch(name))
         templates = [text for text in files if any(key in text for key in VERSION_KEYS)]
         defaults = [each.default for each in self.root.parameters.values() if each.hidden] if self.root else []
@@ -184,7 +184,7 @@ class Program:
         return None if data is None else parse_template(data, at, self.problems, self._jobs)
 
     def _review(self, template: Template) -> None:
-        """What can be told of a template's parameters once the environments are known."""
+        """Check the defaults of a template's parameters, now that the environments are known."""
         for name, parameter in template.parameters.items():
             # A default that an environment replaces is never looked at, and some are placeholders.
             replacement = self.environment.parameter_defaults.get(name)

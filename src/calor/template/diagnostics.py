@@ -17,7 +17,7 @@ from calor.template.limits import Limits
 from calor.template.redaction import without
 from calor.template.values import MASK, Json, Value
 
-# As a hidden path: the text could not be read, so any value in it may be a hidden one.
+# In `Source.hidden`, this path says that the text could not be parsed, so any value in it may be hidden.
 ANYWHERE: tuple[str, ...] = ()
 
 
@@ -39,7 +39,7 @@ class Source:
     text: str | None = field(default=None, repr=False)
     # The paths of hidden values written in it, which a quoted line must not show.
     hidden: set[tuple[str, ...]] = field(default_factory=set, repr=False)
-    # Of a text that was made from a hidden value: the words that no author wrote, which no diagnostic shows.
+    # If the text was made from a hidden value: its words that are in no template, which diagnostics must mask.
     hidden_words: set[str] = field(default_factory=set, repr=False)
     is_environment: bool = False
 

@@ -16,7 +16,7 @@ from calor.template.values import Json, Value, is_known, leaves, reveal
 from calor.template.versions import VERSION_KEYS
 
 VALUE_SECTIONS = ("parameters", "parameter_defaults")
-# A shorter text is too often equal to an innocent value, or part of one.
+# The least length of a hidden text that is recognised anywhere. A shorter one too often matches by chance.
 LONG = 8
 
 
@@ -38,7 +38,7 @@ def _spellings(value: Value) -> list[str]:
 class HiddenValues:
     # The spellings of what each parameter has held while it was hidden.
     by_name: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    # The long values that no open parameter held at the same time. These are recognised under any name.
+    # The long values that only hidden parameters have held. These stay hidden under any parameter's name.
     anywhere: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
@@ -103,10 +103,11 @@ def _given(bundle: Bundle, root: Json, nested: list[Json]) -> Iterator[tuple[str
     names = {name for name, each in declared if is_hidden(each)}
     open_at_root = {name for name, each in declarations(root).items() if not is_hidden(each)}
     hidden = {"parameters": names - open_at_root, "parameter_defaults": names}
-    for environment in _environments(bundle, root, names) if names else ():
-        for key in VALUE_SECTIONS:
-            if isinstance(values := environment.get(key), dict):
-                yield from ((name, value, name in hidden[key]) for name, value in values.items())
+    if names:
+        for environment in _environments(bundle, root, names):
+            for key in VALUE_SECTIONS:
+                if isinstance(values := environment.get(key), dict):
+                    yield from ((name, value, name in hidden[key]) for name, value in values.items())
 
 
 def _environments(bundle: Bundle, root: Json, names: set[str]) -> Iterator[Json]:

@@ -11,7 +11,7 @@ from calor.template.versions import HOT, NEWEST, VERSION_KEYS
 
 
 def limits_for(*contents: str | Json) -> Limits:
-    """Limits that let in stored texts, which may have been accepted under higher ones than the usual."""
+    """Limits that are high enough for stored texts, which a server may have accepted under raised limits."""
     usual, size = Limits(), max((len(str(each)) for each in contents), default=0)
     return replace(usual, template_bytes=size, template_values=max(size, usual.template_values))
 
@@ -22,7 +22,7 @@ def parsed(content: str | Json) -> Json:
 
 
 def section(data: Value, word: str) -> Json:
-    """In HOT's spelling or CloudFormation's."""
+    """A section of a template, by its name in HOT or in CloudFormation."""
     found = data.get(word) or data.get(word.title()) if isinstance(data, dict) else None
     return found if isinstance(found, dict) else {}
 
@@ -70,7 +70,7 @@ def sources_by_key(data: Json) -> dict[str, set[str]]:
 
 
 def passed_on(templates: Collection[dict[str, set[str]]], keys: Iterable[str]) -> set[str]:
-    """The parameters whose values reach one of some keys, however indirectly. It takes `sources_by_key` of each."""
+    """The parameters whose values reach one of some keys, however indirectly. Each template is as `sources_by_key`."""
     found, pending = set[str](), list(keys)
     while pending:
         key = pending.pop()

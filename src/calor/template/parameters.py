@@ -127,7 +127,7 @@ def _text(item: Value) -> str:
 def parse_parameter(
     name: str, data: Value, at: Place, version: Version, problems: Problems, jobs: JobRunner
 ) -> Parameter:
-    """A declaration. One with errors becomes a lenient stand-in, so that its uses raise no more."""
+    """Parse a declaration. A wrong one gives a parameter that accepts anything, so that its uses add no errors."""
     if not isinstance(data, dict):
         problems.error("bad-parameter", f"Invalid parameter ({name}), expected a mapping", at)
         return Parameter(name, "string", at, default=BROKEN)
@@ -171,7 +171,7 @@ def parse_parameter(
 
 
 def check_default(parameter: Parameter, at: Place, problems: Problems, jobs: JobRunner) -> None:
-    """Heat holds a default to all but custom constraints, even when a value is given."""
+    """Check a default against all but custom constraints. As in Heat, this is done even when a value is given."""
     plain = [constraint for constraint in parameter.constraints if not isinstance(constraint, Custom)]
     if parameter.default is not None and (plain or parameter.type == "comma_delimited_list"):
         try:

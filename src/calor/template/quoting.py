@@ -28,23 +28,23 @@ def is_name(text: str) -> bool:
 
 
 def shown_name(name: str, value: Value) -> str:
-    """A name that nothing declares, as a message may repeat it.
+    """An undeclared name as a message may show it: masked, if it may be a piece of a secret.
 
-    A slip turns a secret into a name: `{pw:abc}` has no space, `{pw: ab,c}` has a comma, and `Zm9v==` has no key.
+    A typo turns a secret into a name: `{pw:abc}` has no space, `{pw: ab,c}` has a comma, and `Zm9v==` has no key.
     """
     has_value = value is not None and bool(str(value).strip("="))
     return name if has_value and is_name(name) else MASK
 
 
 def only_key(line: str) -> str:
-    """For a text that cannot be parsed, in which any value may be a secret."""
+    """A line without its value, for a text that cannot be parsed, in which any value may be a secret."""
     found = _KEY.match(line)
     assert found
     return found[0] + (MASK if found.end() < len(line) else "")
 
 
 def unparsed_template_line(lines: list[str]) -> str:
-    """The last of the lines that begin a template with a syntax error and a hidden parameter."""
+    """The last of `lines`, safe to show. They begin a template with a syntax error and a hidden parameter."""
     sections = (found[1].lower() for line in reversed(lines) for found in reversed(list(_SECTION.finditer(line))))
     if next(sections, "parameters") == "parameters":
         return only_key(lines[-1])
@@ -60,15 +60,17 @@ def _is_plain_key(key: yaml.Node, value: yaml.Node) -> bool:
 
 
 def hidden_defaults(template: yaml.Node) -> Iterator[yaml.Node]:
-    """The defaults of hidden parameters, and whatever a slip may have made of one."""
+    """The defaults of hidden parameters, and whatever a typo may have split off from one."""
     for section, parameters in _pairs(template):
-        for name, declaration in _pairs(parameters) if str(section.value).lower() == "parameters" else ():
-            if str(name.value).lower().startswith("default") and not _pairs(declaration):
-                yield declaration
-            flags = [value.value for key, value in _pairs(declaration) if key.value in ("hidden", "NoEcho")]
-            for key, value in _pairs(declaration) if any(str(each).lower() != "false" for each in flags) else ():
-                if not _HARMLESS.fullmatch(str(key.value)):
-                    yield from [value] if _is_plain_key(key, value) else [key, value]
+        if str(section.value).lower() == "parameters":
+            for name, declaration in _pairs(parameters):
+                if str(name.value).lower().startswith("default") and not _pairs(declaration):
+                    yield declaration
+                flags = [value.value for key, value in _pairs(declaration) if key.value in ("hidden", "NoEcho")]
+                if any(str(each).lower() != "false" for each in flags):
+                    for key, value in _pairs(declaration):
+                        if not _HARMLESS.fullmatch(str(key.value)):
+                            yield from [value] if _is_plain_key(key, value) else [key, value]
 
 
 def _of_environment(tree: yaml.Node) -> Iterator[tuple[yaml.Node, bool]]:
@@ -115,7 +117,7 @@ def _columns(nodes: Iterable[yaml.Node], line: str, index: int) -> set[int]:
 
 
 def without_nodes(line: str, index: int, nodes: Iterable[yaml.Node]) -> str:
-    """A comment after a hidden value goes too, since a ` #` in an unquoted password begins one."""
+    """A line with some nodes masked. So is a comment after one, since ` #` in an unquoted password begins a comment."""
     if not (nodes := [node for node in nodes if node.start_mark.line <= index <= node.end_mark.line]):
         return line
     columns, rest = _columns(nodes, line, index), max(node.end_mark.column for node in nodes)
@@ -124,7 +126,7 @@ def without_nodes(line: str, index: int, nodes: Iterable[yaml.Node]) -> str:
 
 
 def environment_line(line: str, index: int, tree: yaml.Node) -> str:
-    """With names and the registry, but no value: a template that is not at hand may hide any of them."""
+    """An environment's line with every parameter value masked, since any template may declare it hidden."""
     parts = list(_of_environment(tree))
     closed = _columns((node for node, is_shown in parts if not is_shown), line, index)
     known = closed | _columns((node for node, is_shown in parts if is_shown), line, index)

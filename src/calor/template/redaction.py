@@ -1,4 +1,4 @@
-"""Telling what an author wrote from what a hidden value put into a text, word by word."""
+"""Masking hidden values in messages, and in texts that were made from them."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 
 
 def words_in(value: Value) -> set[str]:
-    """Those of keys too."""
+    """The words in a value's texts and keys."""
     found, pending = set[str](), [value]
     while pending:
         item = pending.pop()
@@ -36,7 +36,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
             # Clouds repeat a value as Python, JSON or a URL spells it.
             for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
                 text = text.replace(spelling, MASK)
-        elif secret.strip():  # So short a text is also part of innocent words.
+        elif secret.strip():  # A short secret is masked only as a whole word.
             text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
     return text
 

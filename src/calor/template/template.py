@@ -61,7 +61,7 @@ class Template:
     mappings: Json = field(default_factory=dict)
     resources: dict[str, Definition] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
-    # Its text was made from a hidden value, so the values that it gives are hidden too.
+    # The template's text was made from a hidden value, so the values that it gives are hidden too.
     is_hidden: bool = False
     # The name in `resources` of each resource whose written name is hidden.
     renamed: dict[str, str] = field(default_factory=dict)

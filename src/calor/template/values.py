@@ -138,7 +138,7 @@ def kind_of(value: Value) -> str:
 
 
 def same(old: Value, new: Value) -> bool | None:
-    """Whether two plain values are equal; None when that hangs on an unknown."""
+    """Whether two plain values are equal; None when that depends on an unknown."""
     if isinstance(new, Unknown):
         return False if new.is_new else None
     if isinstance(old, dict) and isinstance(new, dict):

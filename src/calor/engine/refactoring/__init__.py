@@ -41,7 +41,7 @@ async def plan_update(
     while await importer.import_those_ready(plan):
         plan = await observer.plan()
     safeguards = stated_safeguards(plan, context)
-    # What becomes of an object that goes hangs on its policy, so the plan must be made with the new one.
+    # Whether a removed object is deleted depends on its policy, so the plan must be made again with the new one.
     if needed := decisive(safeguards, plan, context):
         for record in apply_safeguards(needed, context.state):
             save(record)

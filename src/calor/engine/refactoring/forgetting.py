@@ -13,7 +13,7 @@ from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 
 
 def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]:
-    """From here on its record says that the object stays, whichever operation comes to remove that."""
+    """Mark the records to be forgotten, so that their objects stay whichever operation removes the records."""
     state, wanted = editor.state, editor.observer.context.options.forgets
     records = {
         format_address(state.address(each)): each for each in state.records.values() if wanted and each.is_current
@@ -25,10 +25,8 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             continue
         change, deletion = plan.changes.get(state.address(record)), plan.deletions.get(record.id)
         if change and change.desired and change.desired.external_id == record.physical_id and not record.is_nested:
-            record.origin.is_external, record.origin.was_released = (
-                True,
-                record.origin.was_released or not record.origin.is_external,
-            )
+            record.origin.was_released |= not record.origin.is_external
+            record.origin.is_external = True
         elif change is None and deletion and deletion.decision.is_certain:
             # After a failed replacement, the old copy may be the one that was meant.
             for copy in state.copies(record.stack_id, record.name):
@@ -48,10 +46,11 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
 
 def take_back(context: PlanContext, plan: Plan) -> None:
     """Have a rollback import the forgotten objects that the stack still reads, and that it managed back then."""
-    is_return = context.rolls_back or context.options.returns
+    if not (context.rolls_back or context.options.returns):
+        return
     released = {
         format_address(change.address): change.record.physical_id or ""
-        for change in (plan.changes.values() if is_return else ())
+        for change in plan.changes.values()
         if change.record and change.record.origin.was_released and change.desired and not change.desired.external_id
     }
     if released:

@@ -16,9 +16,9 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
     assert desired
     stack = editor.stack_at(new[:-1], plan, editor.seeded(f"{record.id} {len(record.origin.former_places)}"))
     former = state.stacks[record.stack_id]
-    ties = _ties(state, record) if stack is not former else []
+    dependencies = _dependencies(state, record) if stack is not former else []
     place: FormerPlace = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
-    was_sheltered, copies = _is_sheltered(state, record), list(state.copies(former.id, record.name))
+    was_protected, copies = _is_in_protected_stack(state, record), list(state.copies(former.id, record.name))
     for copy in reversed(copies):  # Old copies come too, for a rollback to find. The current one is last.
         state.remove(copy)
         copy.stack_id, copy.name, copy.origin.former_places = stack.id, new[-1], [*copy.origin.former_places, place]
@@ -29,9 +29,9 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
                 inner.parent_id, inner.path = each.stack_id, list(state.address(each))
                 editor.save(inner)
         # Leaving a protected stack lifts protection, which takes an update of its own.
-        is_missed = copy.is_nested or at_stake(copy, editor.observer.context) > Harm.NONE
-        copy.spec.is_protected |= is_missed and was_sheltered and not _is_sheltered(state, copy)
-    for user, used in ties:
+        needs_protection = copy.is_nested or at_stake(copy, editor.observer.context) > Harm.NONE
+        copy.spec.is_protected |= needs_protection and was_protected and not _is_in_protected_stack(state, copy)
+    for user, used in dependencies:
         _keep_order(editor, user, used)
     editor.announce(record, reasons.moved(format_address(old)))
     return Move(tuple(each.id for each in copies), old, new, desired.declared_type, desired.at)
@@ -48,26 +48,26 @@ def reorder(editor: Editor, plan: Plan) -> None:
             editor.save(record)
 
 
-def _is_sheltered(state: State, record: Record) -> bool:
+def _is_in_protected_stack(state: State, record: Record) -> bool:
     return any(holder.spec.is_protected for holder in state.lineage(record)[:-1])
 
 
-def _ties(state: State, record: Record) -> list[tuple[Record, Record]]:
+def _dependencies(state: State, record: Record) -> list[tuple[Record, Record]]:
     """Each (user, used) that the record is part of, itself or through a stack that holds it."""
-    ties = []
+    dependencies = []
     for each in state.lineage(record):
-        ties += [
+        dependencies += [
             (record, state.records[id]) for id in (*each.spec.needs, *each.spec.former_needs) if id in state.records
         ]
         siblings = state.within(each.stack_id)
-        ties += [
+        dependencies += [
             (other, record) for other in siblings if each.id in other.spec.needs or each.id in other.spec.former_needs
         ]
-    return ties
+    return dependencies
 
 
 def _keep_order(editor: Editor, user: Record, used: Record) -> None:
-    """Order is kept among siblings, and the stack may be deleted before the update has worked it out anew."""
+    """Record that `user` is deleted before `used`, in case the stack is deleted before the update orders them again."""
     for later, first in zip(editor.state.lineage(user), editor.state.lineage(used), strict=False):
         if later is not first:
             if first.id not in (*later.spec.needs, *later.spec.former_needs):

@@ -38,8 +38,8 @@ def _name(given: Value, call: FunctionCall, usage: str) -> str | Unknown:
     return name
 
 
-def _discreet(apply: Apply) -> Apply:
-    """For a function that looks a name up, and would repeat it in an error."""
+def _masking_names(apply: Apply) -> Apply:
+    """Wrap a function that looks a name up, so that its errors do not repeat a hidden name."""
 
     @wraps(apply)
     def guarded(call: FunctionCall, context: Context) -> Value:
@@ -52,7 +52,7 @@ def _discreet(apply: Apply) -> Apply:
 
 
 @special("get_param")
-@_discreet
+@_masking_names
 def get_param(call: FunctionCall, context: Context) -> Value:
     """The value of a parameter, or of a path inside it."""
     arguments = call.arguments.value(context)
@@ -74,7 +74,7 @@ def _reads_resource(call: FunctionCall, context: Context, needs: dict[str, Place
 
 
 @special("get_resource", reads=_reads_resource)
-@_discreet
+@_masking_names
 def get_resource(call: FunctionCall, context: Context) -> Value:
     """The id of a resource of this template."""
     name = _name(call.arguments.value(context), call, "RESOURCE")
@@ -82,7 +82,7 @@ def get_resource(call: FunctionCall, context: Context) -> Value:
 
 
 @special("Ref", reads=_reads_resource)
-@_discreet
+@_masking_names
 def ref(call: FunctionCall, context: Context) -> Value:
     """The id of a resource, or the value of a parameter."""
     name = _name(call.arguments.value(context), call, "NAME")
@@ -98,7 +98,7 @@ def ref(call: FunctionCall, context: Context) -> Value:
 
 
 @special("get_attr", "Fn::GetAtt", reads=_reads_resource)
-@_discreet
+@_masking_names
 def get_attr(call: FunctionCall, context: Context) -> Value:
     """An attribute of a resource, or a path inside it."""
     usage = "[RESOURCE, ATTRIBUTE, KEY, ...]" if call.version.is_hot else "[RESOURCE, ATTRIBUTE]"
