@@ -14,7 +14,7 @@ from calor.store import tables
 from calor.template.redaction import DERIVED
 
 if TYPE_CHECKING:
-    from calor.store.store import Store
+    from calor.store.base import BaseStore
 
 KEY_ID = "digests"
 _STORED = select(tables.keys.c.body).filter_by(id=KEY_ID)
@@ -35,7 +35,7 @@ class Digests:
     It is made when it is first needed. Only the first use in a process reads the database.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: BaseStore) -> None:
         self._store = store
         self._key: bytes | None = None
 

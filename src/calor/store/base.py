@@ -1,0 +1,128 @@
+"""Opening a store, its transactions, and reading or writing one model object. Every method blocks."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import (
+    Connection,
+    Engine,
+    Select,
+    delete,
+    select,
+)
+from sqlalchemy.exc import DBAPIError, IntegrityError
+
+from calor.model import (
+    Delegation,
+    Event,
+    Intent,
+    KnownCloud,
+    Message,
+    Operation,
+    Record,
+    Retained,
+    Revision,
+    Snapshot,
+    Software,
+    Stack,
+)
+from calor.store import tables
+from calor.store.bulk import write_rows
+from calor.store.database import for_writing, open_postgres, open_sqlite
+from calor.store.digests import Digests
+from calor.store.mapper import Mapper, Model, Row
+from calor.store.sealing import Sealer, StoreError
+
+
+class BaseStore:
+    def __init__(self, engine: Engine, sealer: Sealer) -> None:
+        self.engine, self._writer = engine, for_writing(engine)
+        self.sealer, self.digests = sealer, Digests(self)
+        self.stacks = Mapper(Stack, tables.stacks, sealer)
+        self.records = Mapper(Record, tables.records, sealer)
+        self.revisions = Mapper(Revision, tables.revisions, sealer)
+        self.operations = Mapper(Operation, tables.operations, sealer)
+        self.intents = Mapper(Intent, tables.intents, sealer)
+        self.events = Mapper(Event, tables.events, sealer)
+        self.messages = Mapper(Message, tables.messages, sealer)
+        self.snapshots = Mapper(Snapshot, tables.snapshots, sealer)
+        self.retained = Mapper(Retained, tables.retained, sealer)
+        self.delegations = Mapper(Delegation, tables.delegations, sealer)
+        self.clouds = Mapper(KnownCloud, tables.clouds, sealer)
+        self.software = Mapper(Software, tables.software, sealer)
+        # SQLite's own wait is a sleep between tries, which a stack that commits without pause would always win.
+        self._write_turn = threading.Lock() if engine.name == "sqlite" else nullcontext()
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        path = folder / "state.db"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for file in (*folder.glob("state.db*"), *folder.glob("state.key"), *folder.glob("sandbox.db*")):
+                with suppress(FileNotFoundError):
+                    if file.stat().st_mode & 0o077:  # A copy or a restore may have opened it to others.
+                        file.chmod(0o600)
+            sealer = Sealer.from_file(folder / "state.key", may_create=not path.exists())
+            return cls(open_sqlite(path, sealer), sealer)
+        except (OSError, DBAPIError) as error:
+            raise StoreError(f"Cannot open the state in {folder}: {getattr(error, 'orig', error)}") from None
+
+    @classmethod
+    def in_postgres(cls, url: str, key_file: Path) -> Self:
+        """The key file is never made here, since each node would make its own."""
+        try:
+            sealer = Sealer.from_file(key_file, may_create=False)
+            store = cls(open_postgres(url, sealer), sealer)
+        except OSError as error:
+            raise StoreError(f"Cannot read the key file {key_file}: {error.strerror}") from None
+        except DBAPIError as error:
+            raise StoreError(f"Cannot open the state in PostgreSQL: {error.orig}") from None
+        try:
+            store.find(store.operations, select(tables.operations).limit(1))  # A wrong key fails now, not mid-stack.
+        except StoreError:
+            store.close()
+            raise
+        return store
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def transaction(self, writes: bool = False) -> Iterator[Connection]:
+        try:
+            turn, engine = (self._write_turn, self._writer) if writes else (nullcontext(), self.engine)
+            with turn, engine.begin() as connection:
+                if writes:
+                    self.sealer.renew()  # With the lock held, so that a key rotation cannot miss this write.
+                yield connection
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            raise StoreError(f"The state could not be {'written' if writes else 'read'}: {error.orig}") from None
+
+    def find(self, mapper: Mapper[Model], query: Select[Any], given: Row | None = None) -> list[Model]:
+        with self.transaction() as connection:
+            return mapper.read(connection, query, given)
+
+    def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
+        return next(iter(self.find(mapper, mapper.by_id, {"id": id})), None)
+
+    def put(self, mapper: Mapper[Model], item: Model) -> None:
+        """Store something that is no part of a stack's owned state."""
+        with self.transaction(writes=True) as connection:
+            write_rows(connection, mapper.table, [mapper.row(item)], overwrite=True)
+
+    def drop(self, mapper: Mapper[Model], id: str) -> None:
+        with self.transaction(writes=True) as connection:
+            connection.execute(delete(mapper.table).filter_by(id=id))
+
+    def where(self, mapper: Mapper[Model], **equal: str | None) -> list[Model]:
+        """Oldest first."""
+        c = mapper.table.c
+        order = c.sequence if "sequence" in c else c.created_at
+        return self.find(mapper, select(mapper.table).filter_by(**equal).order_by(order))
