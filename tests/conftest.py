@@ -1,5 +1,8 @@
 import gc
+import math
 import signal
+import zlib
+from collections import defaultdict
 
 import pytest
 
@@ -39,6 +42,27 @@ def sandbox(world):
     if REAL_CLOUD:
         pytest.skip("needs the sandbox")
     return world.sandbox
+
+
+def pytest_collection_modifyitems(items):
+    """Marks as slow the cases that `quick_cases` leaves out, and all but one front door of each safety test."""
+    cases = defaultdict(list)
+    for item in items:
+        if hasattr(item, "callspec"):
+            cases[item.path, item.originalname].append(item)
+    for (_, name), found in cases.items():
+        quick = found
+        if doors := list(dict.fromkeys(each.callspec.params["door"] for each in found if _has_door(each))):
+            door = doors[zlib.crc32(name.encode()) % len(doors)]  # By name, so that every door has quick tests.
+            quick = [each for each in found if each.callspec.params["door"] == door]
+        elif marker := found[0].get_closest_marker("quick_cases"):
+            quick = found[:: math.ceil(len(found) / marker.args[0])]
+        for item in set(found) - set(quick):
+            item.add_marker(pytest.mark.slow)
+
+
+def _has_door(item):
+    return item.path.parent.name == "safety" and "door" in item.callspec.params
 
 
 @pytest.hookimpl(wrapper=True)

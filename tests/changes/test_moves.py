@@ -72,6 +72,7 @@ def test_objects_are_kept_as_they_move_into_a_nested_stack_with_it_and_out_again
     assert world.added_objects() == []
 
 
+@pytest.mark.slow
 def test_the_plan_suggests_a_move_and_following_the_suggestion_keeps_the_object(calor):
     calor.write("t.yaml", hot({"small": DISK, "other": resource("OS::Cinder::Volume", size=1, image="cirros")}))
     calor("up NAME -t t.yaml")

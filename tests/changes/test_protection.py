@@ -42,6 +42,7 @@ def test_a_plan_that_would_harm_a_protected_resource_is_refused_before_it_starts
     calor("up NAME -t t.yaml --yes --unprotect data")
 
 
+@pytest.mark.slow
 def test_protection_comes_and_goes_without_touching_the_object(calor):
     for marks, said in (({}, "1 to create"), (PROTECT, "data becomes protected"), ({}, "data loses its protection")):
         calor.write("t.yaml", hot({"data": DISK | marks}))
@@ -51,6 +52,7 @@ def test_protection_comes_and_goes_without_touching_the_object(calor):
     calor("down NAME --yes")
 
 
+@pytest.mark.slow
 def test_a_stacks_tag_outlasts_an_update_that_forgets_it(calor):
     calor.write("t.yaml", hot({"data": DISK}))
     calor("up NAME -t t.yaml --tags calor:protect,prod")

@@ -95,6 +95,7 @@ def test_a_plan_with_errors_is_not_saved(calor):
     assert not (calor.folder / "p.json").exists()
 
 
+@pytest.mark.slow
 def test_a_plan_names_what_forces_a_replacement_and_the_data_that_goes_and_needs_no_second_approval(calor):
     calor("up NAME -t t.yaml")
     before = calor.ids()
@@ -151,6 +152,7 @@ def test_markdown_of_a_huge_plan_fits_in_a_comment(shell):
     assert len(text) < 65_536 and "more lines" in text and "1,500 to create" in text
 
 
+@pytest.mark.slow
 def test_a_plan_that_was_reformatted_is_still_the_same_plan(calor):
     calor("up NAME -t t.yaml")
     calor("plan NAME -t t.yaml --parameter size=2.0 --out p.json")

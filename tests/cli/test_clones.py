@@ -178,6 +178,7 @@ def test_an_entry_that_is_pointed_at_a_clone_no_longer_answers_from_the_original
     assert made(prod) == 0
 
 
+@pytest.mark.slow
 def test_a_stack_that_is_held_in_one_cloud_is_free_in_another(calor, clouds):
     prod, staging = clouds.serve("prod"), clouds.serve("staging")
     calor(f"{UP} --os-cloud staging")
@@ -199,6 +200,7 @@ def test_a_stack_that_is_held_in_one_cloud_is_free_in_another(calor, clouds):
     assert (process.finish(), made(prod), made(staging)) == (0, 1, 0)
 
 
+@pytest.mark.slow
 def test_a_lost_request_is_swept_up_only_in_its_own_cloud(calor, clouds):
     prod, asked, released = clouds.serve("prod"), threading.Event(), threading.Event()
 
@@ -225,6 +227,7 @@ def test_a_lost_request_is_swept_up_only_in_its_own_cloud(calor, clouds):
     assert (made(prod), made(staging)) == (0, 1)
 
 
+@pytest.mark.slow
 def test_every_spelling_of_a_cloud_reaches_the_same_stack(calor, clouds, monkeypatch):
     prod = clouds.serve("prod")
     rewrite_catalogue(
@@ -260,6 +263,7 @@ def test_a_login_without_a_region_makes_no_copy_of_another_regions_stack(calor, 
     assert made(one) == 2
 
 
+@pytest.mark.slow
 def test_a_cloud_that_has_moved_gets_no_second_copy_and_keeps_its_stacks_when_told(calor, clouds, prod):
     calor("up spare -t none.yaml --os-cloud prod")
     moved = clouds.serve("prod", path=prod.path, certificate=write_certificate(calor.folder / "ca.pem"))
@@ -325,6 +329,7 @@ def test_looking_never_answers_from_the_sandbox_or_another_project(calor, clouds
     calor("outputs local --sandbox")
 
 
+@pytest.mark.slow
 def test_looking_logs_in_only_for_settings_that_were_never_used(calor, clouds, prod):
     def loads_the_sdk():
         code = "import sys; from calor.cli import main; main(sys.argv[1:]); print('openstack' in sys.modules)"
@@ -436,6 +441,7 @@ def refusal_to_serve(calor):
 
 
 @pytest.mark.parametrize("has_cloud_stored", [True, False])
+@pytest.mark.slow
 def test_a_server_refuses_another_clouds_settings_until_it_is_told(calor, clouds, has_cloud_stored):
     point_server_at(calor, clouds.serve("trial"))
     through_server(calor, "list --os-cloud trial")  # With no stacks, any cloud will do.
@@ -451,6 +457,7 @@ def test_a_server_refuses_another_clouds_settings_until_it_is_told(calor, clouds
     assert (made(prod), made(clone)) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_server_learns_its_cloud_and_refuses_a_clone_even_if_keystone_was_down_at_the_start(calor, clouds):
     point_server_at(calor, prod := clouds.serve("prod"))
     through_server(calor, f"{UP} --os-cloud prod")
@@ -463,6 +470,7 @@ def test_a_server_learns_its_cloud_and_refuses_a_clone_even_if_keystone_was_down
     assert (made(prod), made(clone)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_server_takes_the_command_lines_stacks_only_when_it_is_told(calor, prod):
     point_server_at(calor, prod)
     assert "stacks that the command line made" in refusal_to_serve(calor)

@@ -101,6 +101,7 @@ def test_the_region_and_the_interface_choose_the_endpoint(calor, serve):
     assert "made" in server.networks()
 
 
+@pytest.mark.slow
 def test_https_is_trusted_only_through_the_ca_file(calor, serve):
     certificate = write_certificate(calor.folder / "ca.pem")
     server = serve(certificate)
@@ -112,6 +113,7 @@ def test_https_is_trusted_only_through_the_ca_file(calor, serve):
     assert "made" in server.networks()
 
 
+@pytest.mark.slow
 def test_a_wrong_password_and_a_dead_cloud_are_plain_errors(calor, serve):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -134,6 +136,7 @@ def test_settings_that_cannot_log_in_are_plain_errors_for_a_command_that_only_lo
     assert "auth_type" in calor("outputs s --os-cloud none", expect=5).err
 
 
+@pytest.mark.slow
 def test_down_never_reaches_a_namesake_in_another_cloud(calor, serve, monkeypatch):
     server = serve()
     configure(calor, work={"auth": auth(server.url)})
@@ -158,6 +161,7 @@ def test_a_cloud_with_the_sandboxs_name_and_project_id_is_still_not_the_sandbox(
     assert "there is one in sandbox (clouds.yaml)" in calor("down s --sandbox --yes", expect=4).err
 
 
+@pytest.mark.slow
 def test_a_second_signal_does_not_wait_for_a_cloud_that_hangs(calor, serve):
     server = serve()
     asked, released = threading.Event(), threading.Event()

@@ -24,6 +24,7 @@ def statuses(calor):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_stops_an_up_cleanly_and_the_next_one_carries_on(calor, number):
     process = stuck_up(calor).until("slow     CREATE_IN_PROGRESS")
     process.child.send_signal(number)
@@ -34,6 +35,7 @@ def test_a_signal_stops_an_up_cleanly_and_the_next_one_carries_on(calor, number)
     assert statuses(calor) == ["CREATE_IN_PROGRESS", "CREATE_COMPLETE"]
 
 
+@pytest.mark.slow
 def test_a_stack_is_held_while_its_command_lives_and_interrupted_once_that_is_killed(calor):
     process = stuck_up(calor).until("slow     CREATE_IN_PROGRESS")
     assert f"(pid {process.child.pid})" in calor("up s --sandbox -t t.yaml", expect=4).err
@@ -60,6 +62,7 @@ def test_a_killed_down_must_be_run_again(calor):
     assert "Run `calor down s` again" in calor("up s --sandbox --existing", expect=4).err
 
 
+@pytest.mark.slow
 def test_a_terminal_is_asked_before_harm_is_done(calor):
     calor.write("t.yaml", hot({"disk": resource("OS::Cinder::Volume", size=1)}))
     calor("up s --sandbox -t t.yaml")
@@ -77,6 +80,7 @@ def test_a_terminal_is_asked_before_harm_is_done(calor):
     assert calor("list -f json").json == []
 
 
+@pytest.mark.slow
 def test_the_live_tree_shows_what_each_resource_waits_for(calor):
     process = stuck_up(calor, terminal=True).until("; waiting: ").until("waits for slow")
     process.child.send_signal(signal.SIGINT)

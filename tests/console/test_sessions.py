@@ -68,6 +68,7 @@ def test_the_token_is_kept_from_scripts_other_sites_and_the_log(server, visitor)
     assert visitor.http.cookies["calor_session"] not in server.log
 
 
+@pytest.mark.slow
 def test_behind_an_https_proxy_the_cookie_is_secure_and_the_public_origin_is_the_consoles_own(start):
     visitor = Visitor(start(CALOR_SERVER_TRUSTED_PROXIES="127.0.0.1"))
     proxied = {"X-Forwarded-Proto": "https", "Host": "calor.example", "Origin": "https://calor.example"}
@@ -173,6 +174,7 @@ def test_a_cookie_that_was_altered_or_made_up_is_no_session(visitor):
         assert visitor.api("GET", "/stacks", headers={"Cookie": cookie}).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_session_outlasts_a_restart_and_so_does_a_logout(start):
     server = start()
     staying, leaving = Visitor(server), Visitor(server)
@@ -190,6 +192,7 @@ def test_a_session_outlasts_a_restart_and_so_does_a_logout(start):
     assert leaving.api("GET", "/stacks", headers=copy).status_code == 401
 
 
+@pytest.mark.slow
 def test_a_session_ends_with_its_token(start):
     server = start()
     visitor = Visitor(server)
@@ -206,6 +209,7 @@ def test_a_session_ends_with_its_token(start):
     assert visitor.api("GET", "/stacks").status_code == 401
 
 
+@pytest.mark.slow
 def test_work_goes_on_after_its_author_logs_out(server, visitor):
     visitor.log_in()
     pause = {"type": "OS::Heat::TestResource", "properties": {"wait_secs": 1}}
@@ -231,12 +235,14 @@ def test_the_page_and_all_that_it_loads_come_from_the_server_under_a_strict_poli
     assert visitor.send("GET", "/static/..%2Fapp.py").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_setting_turns_the_console_off(start):
     visitor = Visitor(start(CALOR_SERVER_CONSOLE="false"))
 
     assert {visitor.send("GET", "/").status_code, visitor.log_in().status_code} == {404}
 
 
+@pytest.mark.slow
 def test_the_server_says_where_the_console_is_and_how_to_log_in(tmp_path):
     command = [*CALOR, "serve", "--sandbox", "--port=0", "--state-dir", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:

@@ -47,6 +47,7 @@ def test_a_native_group_rolls_one_at_a_time_by_default(world):
 
 @pytest.mark.parametrize(("size", "least", "batch"), [(1, 1, 1), (3, 3, 2), (10, 8, 4), (4, 0, 9), (2, 5, 1)])
 @pytest.mark.parametrize("kind", ["scaling", "indexed"])
+@pytest.mark.quick_cases(3)
 def test_the_minimum_in_service_holds_throughout_a_roll(world, sandbox, kind, size, least, batch):
     policy = {"min_in_service": least, "max_batch_size": batch, "pause_time": 5}
 
@@ -156,6 +157,7 @@ def test_signals_in_the_cooldown_are_ignored_and_an_update_keeps_the_size_reache
 
 
 @pytest.mark.parametrize("fuse", range(0, 24, 3))
+@pytest.mark.quick_cases(2)
 def test_each_scaling_signal_counts_once_during_an_update_and_across_a_crash(server, fuse):
     server.up(with_policy(1))
     server.settle()

@@ -212,6 +212,7 @@ def test_a_hidden_value_is_masked_in_plans_errors_and_the_database_but_not_in_ou
     assert stack.outputs() == {"login": "app:plum-tree"}
 
 
+@pytest.mark.slow
 def test_existing_keeps_what_was_given_before_and_forgets_what_is_cleared(world):
     parameters = {name: {"type": "string", "default": "default"} for name in "abc"}
     template = hot(parameters=parameters, outputs={"all": {"value": [param(name) for name in "abc"]}})

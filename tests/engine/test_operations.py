@@ -179,6 +179,7 @@ def test_a_misspelt_name_among_such_values_is_refused(world):
         stack.up(None, {"size": number}, existing=True)
 
 
+@pytest.mark.slow
 def test_a_rollback_leaves_a_volume_that_has_grown_and_undoes_the_rest(world):
     stack = world.up(hot({"disk": resource("OS::Cinder::Volume", size=1, name="before")}))
     larger = {"disk": resource("OS::Cinder::Volume", size=2, name="after"), "bad": resource(TEST, "disk", fail=True)}

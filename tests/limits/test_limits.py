@@ -162,6 +162,7 @@ def server(tmp_path_factory):
     server.stop()
 
 
+@pytest.mark.slow
 def test_a_server_runs_expressions_on_values_that_only_exist_while_applying(server):
     user, length = server.user(), yaql("$.data.len()", attr("random", "value"))
     child = patterned("[a-zA-Z0-9]+") | {"outputs": {"it": {"value": yaql("$.data.len() + 1", {"get_param": "word"})}}}
@@ -203,6 +204,7 @@ def test_a_members_signal_is_bounded_as_a_guests_is(server):
     assert "`signal_bytes`" in reply.json()["error"]["message"]
 
 
+@pytest.mark.slow
 def test_a_project_past_its_rate_is_told_when_to_retry_and_others_are_served(tmp_path):
     server = Server(tmp_path, CALOR_LIMITS_REQUESTS_PER_S="0.001", CALOR_LIMITS_REQUEST_BURST="3")
     try:

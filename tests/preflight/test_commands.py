@@ -53,6 +53,7 @@ def test_up_stops_before_a_plan_that_cannot_fit_and_carries_out_one_that_just_do
     assert "VolumeLimitExceeded" in failed.err
 
 
+@pytest.mark.slow
 def test_up_and_down_stop_before_touching_anything_that_another_stack_uses(calor, where, cloud):
     calor.write("base.yaml", hot(NET | {"disk": VOLUME}))
     calor.write("less.yaml", hot({"disk": VOLUME}))

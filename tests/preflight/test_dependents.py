@@ -249,6 +249,7 @@ def test_another_stacks_volume_outlives_a_server_that_would_take_it_along(world)
     assert world.get(VOLUMES, other.physical_id("disk"))["status"] == "available"
 
 
+@pytest.mark.real_service
 def test_a_record_set_of_another_stack_holds_a_zone(world):
     world.needs("dns")
     stack = world.stack()
@@ -291,6 +292,7 @@ def test_a_list_that_cannot_be_read_is_said_so_and_stops_nothing(world, sandbox)
     assert look.apply().status == "COMPLETE"
 
 
+@pytest.mark.slow
 def test_the_users_of_many_objects_are_found_by_a_few_lists(world, sandbox):
     members = {"ports": PORT, "nets": NET["net"], "disks": VOLUME, "servers": server(), "rules": RULE_GROUP}
     stack = world.up(hot({name: group(60, member) for name, member in members.items()}))

@@ -162,6 +162,7 @@ def case(story, *more, on_the_lab):
 
 
 @pytest.mark.parametrize("story", [case(each, on_the_lab="a new stack") for each in STORIES])
+@pytest.mark.quick_cases(6)
 def test_a_plan_that_fits_exactly_completes(limited, story):
     stack, template, needs = begin(limited, story)
     limited.leave(**dict.fromkeys(ALL_NEEDS, 0) | needs)
@@ -175,6 +176,7 @@ def test_a_plan_that_fits_exactly_completes(limited, story):
     ("story", "name"),
     [case(story, name, on_the_lab="growing needs the difference") for story in STORIES for name in STORIES[story][2]],
 )
+@pytest.mark.quick_cases(15)
 def test_a_plan_that_is_over_by_one_is_refused_and_does_fail_if_that_is_ignored(limited, story, name):
     stack, template, needs = begin(limited, story)
     limited.leave(**{name: needs[name] - 1})
@@ -301,6 +303,7 @@ def test_a_quota_that_cannot_be_read_is_said_so_and_stops_nothing(world, sandbox
     assert look.apply().status == "COMPLETE"
 
 
+@pytest.mark.slow
 def test_quotas_and_flavors_are_read_once_however_large_the_plan_and_not_at_all_if_it_needs_nothing(world, sandbox):
     def requests(stack, template):
         sandbox.requests.clear()

@@ -91,6 +91,7 @@ CHANGED = {
 
 
 @pytest.mark.real_service
+@pytest.mark.slow
 def test_every_part_is_made_changed_and_deleted_once_though_every_reply_is_lost(world):
     template = balanced()
     template["outputs"] = {
@@ -367,6 +368,7 @@ def _offerings_story(world, name, projects):
     assert limits(projects[1]) == [-1, -1, -1]
 
 
+@pytest.mark.slow
 def test_many_members_take_turns_and_none_gives_up(world, sandbox):
     template = balanced("lb", "listener", "pool")
     template["resources"] |= {f"m{index}": member(f"10.61.0.{index + 20}") for index in range(60)}

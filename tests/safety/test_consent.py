@@ -267,6 +267,7 @@ def test_a_signal_deletes_only_the_members_beyond_its_own_size(calor, heat):
     assert len(calor.lost(*old)) == 1
 
 
+@pytest.mark.slow
 def test_a_signal_that_was_cut_short_by_a_crash_still_deletes_its_member(calor, heat):
     for dealings in range(1, 8):
         heat.up(scaling(DISK))

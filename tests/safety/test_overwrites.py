@@ -200,6 +200,7 @@ def test_a_request_without_a_plan_overwrites_as_heat_does(calor, door):
 
 
 @through("native")
+@pytest.mark.slow
 def test_a_step_that_is_killed_anywhere_does_not_take_its_own_write_for_a_hands(calor, door):
     def template(turn):
         labels = {"name": f"n{turn}", "tags": [f"t{turn}"]}

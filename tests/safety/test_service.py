@@ -74,6 +74,7 @@ def test_a_retained_server_that_never_started_does_not_stop_the_next_try(calor, 
     assert door.up(template).is_done and is_serving(calor, calor.ids())
 
 
+@pytest.mark.slow
 def test_it_gets_them_back_wherever_the_update_is_killed_or_cancelled(calor, heat):
     heat.up(crowded("one"))
     ids = calor.ids()

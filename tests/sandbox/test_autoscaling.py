@@ -28,6 +28,7 @@ def server(tmp_path_factory):
     server.stop()
 
 
+@pytest.mark.slow
 def test_the_examples_alarms_add_a_server_to_the_pool_and_take_one_out(server):
     user, cloud = server.user(), f"{server.url}/sandbox"
     request = {"stack_name": "web", "template": MAIN, "files": FILES, "parameters": {"cooldown": 0}}

@@ -97,6 +97,7 @@ def test_a_backup_removes_dead_drafts_with_their_keys_and_nothing_else(world, tm
 
 
 @pytest.mark.parametrize("before", ["", "del os.O_TMPFILE; "], ids=["unnamed drafts", "named drafts"])
+@pytest.mark.slow
 def test_after_a_killed_rotation_the_next_command_finds_the_keys_in_one_file(world, kills, before):
     stack, key_file = world.up(hot({"it": resource("OS::Heat::RandomString")})), world.folder / "state.key"
 

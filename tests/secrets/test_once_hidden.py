@@ -70,6 +70,7 @@ def require_masked(server, api, path):
 
 
 @pytest.mark.parametrize("story", [DROPPED, SWITCHED_OFF], ids=["dropped", "switched off"])
+@pytest.mark.slow
 def test_it_stays_masked_through_later_updates(server, api, story):
     path = api.create(**body(story[0]))
 
@@ -105,6 +106,7 @@ def test_what_an_earlier_release_stored_is_unchanged_and_masked_in_plans(tmp_pat
         assert PLANTED not in json.dumps([changed, removed])
 
 
+@pytest.mark.slow
 def test_a_restore_or_a_rollback_to_a_time_before_it_was_hidden_keeps_it_masked(server, api):
     path = api.create(**body(DROPPED[1]))
     snapshot = api.call("POST", f"{path}/snapshots", {})["id"]
@@ -181,6 +183,7 @@ def test_a_hidden_default_stays_masked_as_a_value(world):
     assert stack.up(holding(p=PLAIN | {"default": "sesame"})).show()["parameters"]["p"]["value"] == MASK
 
 
+@pytest.mark.slow
 def test_reading_and_planning_cost_no_more_after_many_revisions(world):
     stack, counted = world.up(holding(p=HIDDEN), {"p": "sesame-0"}), []
 

@@ -13,6 +13,7 @@ NET = {"net": {"type": "OS::Neutron::Net"}}
 GATED = {"resource_registry": {"resources": {"net": {"hooks": "pre-create"}}}}
 
 
+@pytest.mark.slow
 def test_the_written_clouds_reach_the_api_as_four_accounts(server):
     users = [server.user(name) for name in ("calor", "calor-alt", "calor-admin", "calor-reader")]
     assert [user.call("GET", "/stacks").status_code for user in users] == [200] * 4
@@ -94,6 +95,7 @@ def test_a_second_server_is_kept_off_the_state_and_the_port(server, calor):
     assert "Cannot listen" in calor("serve --sandbox --port", server.url.rpartition(":")[2], expect=5).err
 
 
+@pytest.mark.slow
 def test_sigterm_stops_cleanly_and_the_next_start_carries_on_and_purges(start, calor):
     first = start()
     user = first.user()
@@ -115,6 +117,7 @@ def test_sigterm_stops_cleanly_and_the_next_start_carries_on_and_purges(start, c
     assert '"level": "error"' not in first.log
 
 
+@pytest.mark.slow
 def test_on_a_real_cloud_the_settings_take_effect(start, tmp_path, web):
     cloud, certificate = ServedSandbox(), str(write_certificate(tmp_path / "tls.pem"))
     (config := tmp_path / "calor.toml").write_text(f"""

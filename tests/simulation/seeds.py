@@ -1,7 +1,11 @@
 import os
 
+import pytest
 
-def seeds(count):
-    """The first few, or those that CALOR_TEST_SEEDS names, as `7` or `0-9999`."""
-    first, _, last = os.environ.get("CALOR_TEST_SEEDS", f"0-{count - 1}").partition("-")
-    return range(int(first), int(last or first) + 1)
+
+def seeds(count, quick):
+    """The first `count`, slow after the first `quick`; or those that CALOR_TEST_SEEDS names, as `7` or `0-9999`."""
+    if named := os.environ.get("CALOR_TEST_SEEDS"):
+        first, _, last = named.partition("-")
+        return range(int(first), int(last or first) + 1)
+    return [pytest.param(seed, marks=[] if seed < quick else [pytest.mark.slow]) for seed in range(count)]

@@ -26,7 +26,7 @@ def _expected_errors_are_not_logged(caplog):
     caplog.set_level(logging.CRITICAL, "calor.drivers")
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", seeds(20, quick=5))
 def test_a_disturbed_stack_ends_where_an_undisturbed_one_would(store, seed):
     events = Story(store, seed).tell()
 

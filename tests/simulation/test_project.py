@@ -21,13 +21,14 @@ def tell(tmp_path_factory):
     store.close()
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(8, quick=3))
 def test_nothing_goes_that_was_not_given_up(tell, seed):
     story = tell(seed)
 
     assert not story.faults, in_words(story.transcript, story.faults)
 
 
+@pytest.mark.slow
 def test_a_seed_replays_exactly(tell):
     first, second = tell(3), tell(3)
 

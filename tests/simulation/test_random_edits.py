@@ -34,7 +34,7 @@ def assert_within_plan(stack, world, arguments):
         assert not [path for _, path, _ in world.sandbox.requests if path.endswith("/action") and "/servers/" in path]
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(8, quick=1))
 def test_every_edit_does_at_most_its_plan_and_ends_as_a_fresh_create_would(tmp_path, seed):
     chance = random.Random(seed)
     world, fresh = World(tmp_path / "edited", seed), World(tmp_path / "fresh", seed)

@@ -19,6 +19,7 @@ def shared(postgres_url, tmp_path):
         yield store
 
 
+@pytest.mark.slow
 def test_one_machine_imports_neither_psycopg_nor_temporal(tmp_path):
     program = (
         "import sys, pathlib, calor.cli.commands.server, calor.store.store as s;"

@@ -88,6 +88,7 @@ def start(opener, barrier, name):
     store.close()
 
 
+@pytest.mark.slow
 def test_processes_that_start_at_once_share_one_migration(opener):
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(3, context) as pool:

@@ -137,6 +137,7 @@ def mutated(subject, chance):
 
 
 @pytest.mark.parametrize("name", SUBJECTS)
+@pytest.mark.quick_cases(1)
 def test_checking_and_planning_only_ever_report(world, sandbox, name):
     outcomes = set()
     for seed in range(ROUNDS):

@@ -124,6 +124,7 @@ def test_a_credential_has_its_users_project_and_role(served, user):
     assert Signer(user.url, user.access, "guess").refusal("ListStacks") == (403, "AccessDenied")
 
 
+@pytest.mark.slow
 def test_a_projects_request_rate_is_bounded_here_too(tmp_path, monkeypatch):
     monkeypatch.setenv("CALOR_LIMITS_REQUESTS_PER_S", "0.01")
     monkeypatch.setenv("CALOR_LIMITS_REQUEST_BURST", "2")

@@ -119,6 +119,7 @@ def test_a_report_that_was_stored_before_the_next_run_began_does_not_count_for_i
 
 
 @pytest.mark.parametrize("transport", ["CFN_SIGNAL", "HEAT_SIGNAL"])
+@pytest.mark.slow
 def test_a_run_that_an_older_calor_offered_takes_its_report_and_the_next_run_does_not(tmp_path, transport):
     with Served(tmp_path) as served:
         stack = served.api.start(single("one", signal_transport=transport))

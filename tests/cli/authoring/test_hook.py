@@ -91,6 +91,7 @@ def test_a_nested_templates_mistake_is_reported_once(calor):
     assert hook("a.yaml", "b.yaml", "net.yaml", expect=3).endswith("Checked 3 templates, and found 1 error.\n")
 
 
+@pytest.mark.slow
 def test_an_environment_serves_the_root_template_and_does_not_trouble_a_nested_one(calor):
     calor.write("root.yaml", using("My::Net") + "parameters: {n: {type: number}}")
     calor.write("net.yaml", NET)
@@ -105,6 +106,7 @@ def test_an_environment_serves_the_root_template_and_does_not_trouble_a_nested_o
     assert hook("-e", "gone.yaml", "root.yaml", "net.yaml", expect=3).endswith("found 1 error.\n")
 
 
+@pytest.mark.slow
 def test_no_url_is_fetched_and_the_rest_is_still_checked(calor):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         base = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -144,6 +146,7 @@ def stops_a_bad_commit_and_lets_a_good_one_by(repository, source, entry):
     assert "Passed" in commit()
 
 
+@pytest.mark.slow
 def test_pre_commit_stops_a_commit_with_a_mistake(repository, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     pre_commit("validate-manifest", str(ROOT / ".pre-commit-hooks.yaml"))

@@ -48,6 +48,7 @@ def branch(editor, name):
     return next(rule["then"] for rule in rules if rule["if"]["properties"]["type"]["const"] == name)
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_draft_7(editor):
     assert Draft7Validator(Draft7Validator.META_SCHEMA).is_valid(editor.schema)
     assert editor.schema["$schema"] == Draft7Validator.META_SCHEMA["$id"]
@@ -88,6 +89,7 @@ def test_what_calor_accepts_is_accepted(editor, calor, text):
     assert flagged(editor, text) == []
 
 
+@pytest.mark.slow
 def test_no_value_that_a_property_takes_is_refused(editor):
     samples = [None, "", "text", "4", "-1.5", "true", 0, 4, 2.5, True, [], ["a"], [None, ""], [{}], {}, {"a": [1]}]
     tried, refused = 0, []

@@ -232,6 +232,7 @@ def test_a_stopped_server_has_not_drifted_and_a_refresh_leaves_it_stopped(world)
     assert repair(stack) == set() and hand.get("server")["status"] == "SHUTOFF"
 
 
+@pytest.mark.slow
 def test_an_elastic_address_that_was_taken_from_its_instance_leads_to_it_again(world):
     template = installation("net", "subnet", "group", "port", "router", "link", "server")
     template["resources"]["eip"] = resource("AWS::EC2::EIP", depends_on="link", InstanceId=ref("server"))
@@ -252,6 +253,7 @@ def meddle(hand):
     hand.delete("mount")
 
 
+@pytest.mark.slow
 def test_a_refresh_that_is_interrupted_after_each_request_still_repairs_everything(world):
     stack = world.up(installation())
     meddle(Hand(stack))
@@ -261,6 +263,7 @@ def test_a_refresh_that_is_interrupted_after_each_request_still_repairs_everythi
     assert found(stack) == {} and stack.actions(installation(), converge=True) == {}
 
 
+@pytest.mark.slow
 def test_a_refresh_that_is_rolled_back_can_be_repeated(world):
     stack = world.up(installation())
     meddle(Hand(stack))

@@ -84,6 +84,7 @@ def test_a_saved_refresh_repairs_too(calor, by_hand):
     calor("drift NAME --exit-code")
 
 
+@pytest.mark.slow
 def test_no_report_plan_or_event_shows_a_secret_or_what_a_hand_made_of_it(calor, by_hand):
     hidden = {"get_param": "word"}
     resources = {

@@ -18,6 +18,7 @@ def reads_for_drift(stack):
 
 
 @pytest.mark.parametrize("count", [100, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_large_stack_is_compared_through_a_few_lists(world, sandbox, count):
     stack = world.up(fleet(count))
     assert (stack.drift()["checked"], found(stack)) == (count, {})

@@ -54,6 +54,7 @@ def test_without_a_policy_old_members_stay_and_then_leave_first(world, kind):
 
 
 @pytest.mark.parametrize("kind", ["scaling", "fixed"])
+@pytest.mark.slow
 def test_a_policy_rolls_the_members_in_the_batches_that_the_plan_shows(world, sandbox, kind):
     stack = world.up(pool(4, rolling=ROLLING, kind=kind))
     before, began = {stack.physical_id(each) for each in members(stack, "g")}, world.loop.time()

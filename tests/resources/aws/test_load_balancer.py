@@ -105,6 +105,7 @@ def test_a_removed_group_leaves_the_balancer_to_its_own_instances(balanced):
     assert balanced.served() == {fixed}
 
 
+@pytest.mark.slow
 def test_a_member_is_out_of_the_balancer_while_it_rolls(balanced):
     rolling, sizes = {"MinInstancesInService": 2, "PauseTime": "PT5S"}, set()
     balanced.up(installation(3, rolling=rolling))

@@ -1,5 +1,7 @@
 """VPCs, routes, elastic addresses and security groups."""
 
+import pytest
+
 from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SECURITY_GROUPS
 from tests.resources.aws.templates import att, aws, cfn, instance, ref
 
@@ -37,6 +39,7 @@ def test_a_subnet_moves_between_route_tables_and_keeps_its_elastic_address(world
     assert world.added_objects() == []
 
 
+@pytest.mark.slow
 def test_a_rollback_puts_a_subnet_back_on_its_route_table(world, sandbox):
     stack, broken = world.up(vpc()), vpc("two", gateway="renamed")
     broken["Resources"]["bad"] = aws("OS::Heat::TestResource", fail=True, DependsOn=["route", "attachment"])
@@ -48,6 +51,7 @@ def test_a_rollback_puts_a_subnet_back_on_its_route_table(world, sandbox):
     assert world.added_objects() == []
 
 
+@pytest.mark.slow
 def test_an_elastic_address_follows_a_replaced_instance_and_passes_to_an_association(world):
     def template(data, **binding):
         resources = {name: each for name, each in vpc(None)["Resources"].items() if name in ("vpc", "subnet")}

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.resources.aws.templates import att, aws, cfn, metadata, ref
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "identity"
@@ -43,6 +45,7 @@ def test_the_example_of_identity_replaces_one_instance(world, sandbox):
     assert planned == {"layer": "update", "layer/Steady": "update", "layer/Painted": "replace"}
 
 
+@pytest.mark.slow
 def test_an_update_fetches_the_template_again(world):
     world.published[URL] = json.dumps(cfn({}, Identity="first"))
     stack = world.up(holding(URL))

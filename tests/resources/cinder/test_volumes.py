@@ -162,6 +162,7 @@ def test_a_volume_takes_a_new_type_and_returns_to_the_default_one(admin_world):
         world.call("block-storage", "DELETE", f"/types/{made['id']}")
 
 
+@pytest.mark.slow
 def test_an_attached_volume_grows_and_becomes_read_only_and_ends_up_attached(world):
     stack = world.up(attached())
     assert stack.physical_id("attachment") == stack.physical_id("disk")
@@ -208,6 +209,7 @@ def test_an_attachment_whose_server_is_gone_moves_to_another(world):
     assert holders(world, stack) == [stack.physical_id("db")]
 
 
+@pytest.mark.slow
 def test_a_volume_that_another_stack_has_attached_names_the_server_when_it_cannot_go(world, sandbox):
     stack = world.up(alone())
     borrowed = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref("web"), volume_id=stack.physical_id("disk"))
@@ -218,6 +220,7 @@ def test_a_volume_that_another_stack_has_attached_names_the_server_when_it_canno
     assert f"attached to server {other.physical_id('web')}" in stack.reason
 
 
+@pytest.mark.slow
 def test_the_snapshot_policy_leaves_a_backup_that_fills_a_new_volume_or_an_old_one(world, sandbox):
     sandbox.faults.once("POST", "/backups$", "lost_reply")
     world.up(hot({"disk": volume() | {"deletion_policy": "Snapshot"}})).down()

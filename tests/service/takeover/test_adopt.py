@@ -97,6 +97,7 @@ def test_a_server_adopts_a_stack_whose_group_then_scales_down_for_real(heat, cal
     assert inventory(heat) == at_first
 
 
+@pytest.mark.slow
 def test_a_dry_run_reports_what_is_missing_and_adopts_nothing(heat, calor):
     parameters = {"token": {"type": "string", "hidden": True, "default": "x"}, "word": {"type": "string"}}
     resources = {
@@ -207,6 +208,7 @@ def test_a_repeat_says_where_heat_has_moved_on(heat, calor):
     assert (report["action"], report["disagreements"]) == ("none", ["more"])
 
 
+@pytest.mark.slow
 def test_a_server_outlives_its_key_pair_and_leaves_a_strangers_port_alone(heat, calor):
     heat.sdk.compute.create_keypair(name="passing", public_key=heat.sdk.compute.get_keypair("mine").public_key)
     server = resource(
