@@ -71,7 +71,7 @@ def test_what_the_facts_lack_comes_back_as_questions(world):
     assert facts == Facts(known.services)
 
 
-def test_the_inbox_waits_while_a_thread_plans_and_that_thread_has_its_own_context(world):
+def test_a_planning_thread_holds_the_inboxs_locks_and_has_its_own_context(world):
     inputs, facts = planned_update(world)
     cloud = type("Threaded", (), {"runtime": replace(world.cloud.runtime, threads=True)})
     entered, may_go, order = threading.Event(), threading.Event(), []

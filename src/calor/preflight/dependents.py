@@ -54,7 +54,7 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     context, cloud, state = observer.context, observer.cloud, observer.state
     if not (going := _going(plan, context)):
         return set()
-    own = await cloud.runtime.planning(state.root.project_id, partial(recorded_objects, plan, context))
+    own = await observer.in_thread(partial(recorded_objects, plan, context))
     await add_unrecorded(own, observer)
     look = Lookout(cloud, own, state.root.project_id)
     owners = Owners(observer.installation, state) if observer.installation else None

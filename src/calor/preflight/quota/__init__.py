@@ -54,7 +54,7 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     """Gives the resources that could not be checked, since their types do not declare their quota."""
     session = await observer.cloud.session()
     measures = CloudMeasures(observer.cloud, session.project_id, session.user_id, observer.context.catalog.limits)
-    peak = await measures.settle(partial(Peak, plan, observer.context, measures))
+    peak = await measures.settle(observer, partial(Peak, plan, observer.context, measures))
     verdicts = await _verdicts(peak.demand, measures, plan, observer)
     uncounted = [format_address(address) for address in sorted(peak.uncounted)]
     is_whole = not (uncounted or peak.unchecked or measures.failures)
@@ -62,7 +62,7 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     plan.findings["quota_uncounted"] = uncounted
     plan.diagnostics += _unread(measures, plan)
     if short := [each for each in verdicts if each.is_short]:
-        afterwards = in_turn([peak.demand, await measures.settle(peak.clean_up)])
+        afterwards = in_turn([peak.demand, await measures.settle(observer, peak.clean_up)])
         plan.diagnostics += [_shortfall(each, afterwards[each.meter], peak, plan, measures) for each in short]
     return peak.unchecked
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from collections.abc import Collection as Names
 from typing import Any, TypeVar
 
@@ -12,6 +12,8 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import Unavailable
 from calor.cloud.reading import UNREADABLE, read_many, reason_of
+from calor.engine.observer import Observer
+from calor.plan.fixed_point import fixed_point
 from calor.template.values import Value
 from calor.types.usage import Limit, Limits, Probe
 
@@ -68,20 +70,22 @@ class CloudMeasures:
                 self._limits[key], self.unread_limits[key] = {}, reason_of(error)
         return self._limits[key]
 
-    async def settle(self, work: Callable[[], T]) -> T:
-        while True:
-            result = await self.cloud.runtime.planning(self.project_id, work)
-            reads = [
+    async def settle(self, observer: Observer, work: Callable[[], T]) -> T:
+        """Run `work` in a worker thread until everything that it asks for has been read."""
+
+        async def attempt() -> tuple[T, list[Awaitable[object]]]:
+            result = await observer.in_thread(work)
+            reads: list[Awaitable[object]] = [
                 *(self._read(api, ids) for api, ids in self._missing.items()),
                 *map(self._probe, self._missing_answers),
                 *(self.limits(service, "") for service in self._missing_limits),
             ]
-            if not reads:
-                return result
             self._missing.clear()
             self._missing_answers.clear()
             self._missing_limits.clear()
-            await asyncio.gather(*reads)
+            return result, reads
+
+        return await fixed_point(attempt, lambda reads: asyncio.gather(*reads))
 
     async def _read(self, api: Collection, ids: set[str]) -> None:
         self._objects[api].update(dict.fromkeys(ids))
