@@ -22,7 +22,7 @@ def shared(postgres_url, tmp_path):
 @pytest.mark.slow
 def test_one_machine_imports_neither_psycopg_nor_temporal(tmp_path):
     program = (
-        "import sys, pathlib, calor.cli.commands.server, calor.store.store as s;"
+        "import sys, pathlib, calor.cli.commands.serve, calor.cli.commands.admin, calor.store.store as s;"
         "s.Store.in_folder(pathlib.Path(sys.argv[1]));"
         "print(sorted({'psycopg', 'temporalio'} & set(sys.modules)))"
     )

@@ -10,15 +10,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from ipaddress import ip_network
-from pathlib import Path
 
-from filelock import FileLock, Timeout
 from starlette.types import ASGIApp
 
 from calor.api.app import create_app
 from calor.api.fetching import LOOPBACK, Fetcher, is_permitted
 from calor.api.identity import Identity
-from calor.changes.errors import Conflict
 from calor.cluster.joining import shared_store, through_temporal
 from calor.console.app import Console
 from calor.engine.installation import GuestUrls, Installation
@@ -34,9 +31,9 @@ from calor.server.metrics import Metrics
 from calor.server.own_cloud import OwnCloud, require_own_stacks
 from calor.server.sandboxing import ServedSandbox
 from calor.server.sinks import Sinks
+from calor.server.state_folder import claim, state_dir
 from calor.server.trusts import Trusts
 from calor.service.drivers import Drivers
-from calor.service.home import state_folder
 from calor.service.orchestrator import Orchestrator
 from calor.store.purging import DAY_S, purge
 from calor.store.sealing import StoreError
@@ -53,12 +50,6 @@ _PROJECTS_AT_FULL_SHARE = 8
 class Assembly:
     app: Front
     sandbox: ServedSandbox | None
-
-
-def state_dir(config: Config, sandbox: bool) -> Path:
-    """Apart from the command line's own state, whose stacks a server has no right to work on."""
-    chosen = config.server.state_dir
-    return Path(chosen).expanduser() if chosen else state_folder() / ("sandbox-server" if sandbox else "server")
 
 
 @asynccontextmanager
@@ -134,23 +125,6 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             _end, asyncio.create_task(_keep_house(installation, trusts, config.server.purge_after_days))
         )
         yield Assembly(Front(api, installation, metrics, config.server.metrics, served), served)
-
-
-def claim(folder: Path, sandbox: bool) -> FileLock:
-    lock = FileLock(folder / "server.lock", mode=0o600, thread_local=False)
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if (folder / "state.db").exists() and (folder / "sandbox.db").exists() != sandbox:
-            kind = "a real cloud's" if sandbox else "the sandbox's"
-            raise Conflict(f"{folder} holds {kind} stacks. Give this server its own --state-dir.")
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise Conflict(
-            f"Another calor serve is using {folder}. Stop it, or give this one its own --state-dir."
-        ) from None
-    except OSError as error:
-        raise StoreError(f"Cannot open the state in {folder}: {error.strerror}") from None
-    return lock
 
 
 async def _keep_house(installation: Installation, trusts: Trusts, purge_after_days: float) -> None:

@@ -7,19 +7,18 @@ import contextlib
 import logging
 import signal
 import socket
-import ssl
 import sys
 from collections.abc import Callable, Iterator
 
 import uvicorn
 import uvloop
 
-from calor.changes.errors import Refused
 from calor.server import logs
 from calor.server.assembly import Assembly, assembled
 from calor.server.collector import collect_when_quiet
 from calor.server.config import Config, Server
 from calor.server.listener import listen_on
+from calor.server.tls import check_tls
 
 log = logging.getLogger("calor.server")
 _FINISH_REQUESTS_S = 10
@@ -28,18 +27,6 @@ _FINISH_REQUESTS_S = 10
 def own_url(server: Server, port: int) -> str:
     host = f"[{server.host}]" if ":" in server.host else server.host
     return server.public_url or f"{'https' if server.tls_cert else 'http'}://{host}:{port}"
-
-
-def check_tls(server: Server) -> None:
-    if server.tls_cert:
-        try:
-            # The empty password makes an encrypted key an error, not a prompt.
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(server.tls_cert, server.tls_key or None, lambda: "")
-        except OSError as error:
-            cause = (
-                "they are not a PEM certificate and its unencrypted key" if isinstance(error, ssl.SSLError) else None
-            )
-            raise Refused(f"Cannot use server.tls_cert and server.tls_key: {cause or error.strerror}") from None
 
 
 def serve(config: Config, sandbox: bool, on_ready: Callable[[str, Assembly], None]) -> None:

@@ -10,6 +10,7 @@ from calor.changes import request as asked
 from calor.changes.errors import Refused
 from calor.cloud.errors import CloudError, Unavailable
 from calor.service.local.backend import LocalBackend
+from calor.service.local.connection import Connection
 from calor.template.bundle import SourceDocument
 from calor.template.diagnostics import TemplateError
 from calor.types.guests import signature_v2
@@ -248,9 +249,10 @@ class Command(Process):
     def __init__(self, system, stack):
         super().__init__(system)
         self.stack, self.change = stack, None
-        self.backend = backend = LocalBackend(system.folder, sandbox=True)
-        backend._runtime, backend._runner = self.runtime, _SharedLoop()
-        backend._store, backend._cloud = self.store, self.cloud(stack)
+        connection = Connection(system.folder, sandbox=True)
+        connection.runtime, connection.runner = self.runtime, _SharedLoop()
+        connection.store, connection.cloud = self.store, self.cloud(stack)
+        self.backend = LocalBackend(connection)
 
     def __str__(self):
         return f"the command on {self.stack}"

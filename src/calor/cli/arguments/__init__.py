@@ -6,8 +6,8 @@ import argparse
 
 from calor import __version__
 from calor.cli.arguments.changes import add_change_commands, add_exit_code, add_inputs, add_values, change_mistake
+from calor.cli.arguments.listening import add_listening, listening_mistake
 from calor.cli.arguments.server import add_server_commands
-from calor.cli.listening import add_listening, listening_mistake
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to the time of `--help`.
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from calor.cli.listening import add_listening
+from calor.cli.arguments.listening import add_listening
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

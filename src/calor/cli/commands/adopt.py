@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from calor.changes.errors import Conflict, NoSuchStack, Refused
-from calor.cli.commands import open_backend, read_inputs, review
+from calor.cli.backends import open_backend
 from calor.cli.commands.changes import run_change
 from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
+from calor.cli.review import read_inputs, review
 from calor.cli.terminal import Terminal
 from calor.cli.views import stacks
 from calor.cli.views.adoption import letting_go_lines, report_lines, verdict_lines

@@ -9,8 +9,9 @@ from pathlib import Path
 from calor.changes.errors import Refused
 from calor.changes.request import CreateOrUpdate, Deletion, Waivers
 from calor.cli.arguments import UsageError
-from calor.cli.commands import open_backend, read_inputs, review
+from calor.cli.backends import open_backend
 from calor.cli.exits import CommandError, Exit
+from calor.cli.review import read_inputs, review
 from calor.cli.signals import on_signal
 from calor.cli.terminal import Terminal
 from calor.cli.views import stacks

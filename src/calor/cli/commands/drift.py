@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
-from calor.cli.commands import open_backend
+from calor.cli.backends import open_backend
 from calor.cli.exits import Exit
 from calor.cli.terminal import Line, Styled, Terminal, counted, table
 from calor.cli.views.next_command import next_command

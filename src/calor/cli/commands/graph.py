@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from calor.cli.arguments import UsageError
-from calor.cli.commands import open_backend, read_inputs, review
+from calor.cli.backends import open_backend
+from calor.cli.review import read_inputs, review
 from calor.cli.terminal import Terminal, printable
 from calor.resources.catalog import installed
 from calor.service.checking import check_offline

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 
-from calor.cli.commands import open_backend
+from calor.cli.backends import open_backend
 from calor.cli.terminal import Line, Styled, Terminal, counted, some, table
 from calor.cli.views.diagnostics import nearby
 from calor.cli.views.stacks import status

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Iterator
 
-from calor.cli.commands import open_backend
+from calor.cli.backends import open_backend
 from calor.cli.terminal import Line, Styled, Terminal, table, text_lines
 from calor.cli.views.diagnostics import nearby
 from calor.cli.views.stacks import status

@@ -1,82 +1,38 @@
-"""The commands that run and look after a server."""
+"""`calor admin`: looking after a server's settings and state. It loads none of the web server's packages."""
 
 from __future__ import annotations
 
 import asyncio
 import os
-import shlex
 import time
 from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
 
 from calor.api.identity import Identity
-from calor.changes.errors import Refused
 from calor.cli.arguments import UsageError
 from calor.cli.exits import CommandError, Exit
+from calor.cli.server_settings import read_config
 from calor.cli.terminal import Terminal
 from calor.cloud.client import Cloud
 from calor.cloud.configured import configured_cloud
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cluster import joining
 from calor.cluster.settings import Cluster
-from calor.console.app import PREFIX as CONSOLE_PREFIX
 from calor.runtime import Runtime
-from calor.sandbox import ACCOUNTS
-from calor.server import config as settings
-from calor.server import registration, running
+from calor.server import registration
 from calor.server.account import service_account
-from calor.server.assembly import Assembly, claim, state_dir
 from calor.server.own_cloud import OwnCloud
+from calor.server.state_folder import claim, state_dir
+from calor.server.tls import check_tls
 from calor.store import purging, upkeep
 from calor.store.sealing import StoreError
 from calor.store.store import Store
 
 
-def _config(args: Namespace) -> settings.Config:
-    path = args.config or os.environ.get("CALOR_CONFIG")
-    if not path and not args.sandbox and settings.DEFAULT_FILE.exists():
-        path = settings.DEFAULT_FILE
-    flags = {key: getattr(args, key, None) for key in ("host", "port", "state_dir", "answer_for_guests")}
-    try:
-        return settings.load(Path(path) if path else None, os.environ, flags, sandbox=args.sandbox)
-    except Refused as error:
-        raise CommandError(Exit.USAGE, "bad-settings", str(error)) from None
-
-
-def serve(args: Namespace, terminal: Terminal) -> None:
-    if args.write_clouds and not args.sandbox:
-        raise UsageError("--write-clouds needs --sandbox; a real cloud's users keep the clouds.yaml that they have")
-    if args.os_cloud:
-        raise UsageError("A server takes its cloud from the keystone section of its settings, not from --os-cloud")
-    config = _config(args)
-
-    def announce(url: str, assembly: Assembly) -> None:
-        found = {"url": url, "console": f"{url}{CONSOLE_PREFIX}/" if config.server.console else None}
-        console = [f"The console is at {found['console']}"] if found["console"] else []
-        if not assembly.sandbox:
-            terminal.result(found, [[line] for line in (f"calor is serving at {url}", *console)])
-            return
-        clouds = Path(args.write_clouds or state_dir(config, True) / "clouds.yaml").absolute()
-        assembly.sandbox.write_clouds(clouds)
-        lines = [
-            f"calor is serving at {url}, with an imitation cloud. In another terminal:",
-            "",
-            f"  export OS_CLIENT_CONFIG_FILE={shlex.quote(str(clouds))} OS_CLOUD=calor",
-            "  openstack stack create --wait -t TEMPLATE NAME",
-            "",
-        ]
-        if console:
-            demo = ACCOUNTS["demo"]
-            lines += [*console, f"Log in as {demo.username}, with the password {demo.password}", ""]
-        terminal.result({**found, "clouds": str(clouds)}, [[line] for line in lines])
-
-    running.serve(config, args.sandbox, announce)
-
-
 def check(args: Namespace, terminal: Terminal) -> None:
-    config = _config(args)
-    running.check_tls(config.server)
+    config = read_config(args)
+    check_tls(config.server)
     folder = state_dir(config, args.sandbox).absolute()
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
@@ -109,7 +65,7 @@ async def _try_keystone(identity: Identity) -> list[str]:
 def register(args: Namespace, terminal: Terminal) -> None:
     if args.sandbox:
         raise UsageError("`calor serve --sandbox` is in its sandbox's catalogue already")
-    config, runtime = _config(args), Runtime()
+    config, runtime = read_config(args), Runtime()
     if not config.server.public_url:
         raise CommandError(Exit.USAGE, "bad-settings", "Set server.public_url, the URL at which users reach calor")
     account = service_account(config.keystone)
@@ -133,7 +89,7 @@ def register(args: Namespace, terminal: Terminal) -> None:
 def _state_of(args: Namespace) -> tuple[Path, Cluster | None]:
     """With only `--state-dir`, the settings are not read, so that the command line's own state can be named."""
     is_configured = args.config or any(name in os.environ for name in ("CALOR_CONFIG", "CALOR_CLUSTER_DATABASE"))
-    config = _config(args) if is_configured or not args.state_dir else None
+    config = read_config(args) if is_configured or not args.state_dir else None
     folder = state_dir(config, args.sandbox) if config else Path(args.state_dir)
     return (folder, config.cluster) if config and config.cluster.database else (_with_state(folder), None)
 
@@ -152,7 +108,7 @@ def purge(args: Namespace, terminal: Terminal) -> None:
 def same_cloud(args: Namespace, terminal: Terminal) -> None:
     if args.sandbox or args.os_cloud:
         raise UsageError("`calor admin same-cloud` takes its cloud from the keystone section of the settings")
-    config = _config(args)
+    config = read_config(args)
     account, folder, is_node = service_account(config.keystone), state_dir(config, False), bool(config.cluster.database)
 
     async def work(store: Store) -> str:
@@ -168,7 +124,7 @@ def same_cloud(args: Namespace, terminal: Terminal) -> None:
 
 
 def move(args: Namespace, terminal: Terminal) -> None:
-    config = _config(args)
+    config = read_config(args)
     if not config.cluster.database:
         raise CommandError(Exit.USAGE, "bad-settings", "Set cluster.database, the PostgreSQL to move the state into")
     folder = _with_state(state_dir(config, args.sandbox))
@@ -211,7 +167,7 @@ def backup(args: Namespace, terminal: Terminal) -> None:
     terminal.result({"folder": args.folder}, [[f"Backed up to {args.folder}. It holds the key, so keep it private."]])
 
 
-def run_command(args: Namespace, terminal: Terminal) -> None:
+def run(args: Namespace, terminal: Terminal) -> None:
     tasks = {
         "check": check,
         "register": register,
@@ -222,4 +178,4 @@ def run_command(args: Namespace, terminal: Terminal) -> None:
         "backup": backup,
         "move": move,
     }
-    (serve if args.command == "serve" else tasks[args.task])(args, terminal)
+    tasks[args.task](args, terminal)

@@ -1,12 +1,6 @@
-"""`--listen`, and what else a command that works without a server needs from the web."""
-
-from __future__ import annotations
+"""The flags `--listen` and `--listen-url`."""
 
 import argparse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from calor.service.local.backend import Listener
 
 _EVERYWHERE = ("0.0.0.0", "::")
 
@@ -33,20 +27,3 @@ def listening_mistake(args: argparse.Namespace) -> str | None:
     if address and address[0] in _EVERYWHERE and not url:
         return f"Guests cannot be sent to {address[0]}; add --listen-url with the URL at which they reach this machine"
     return None
-
-
-def listener_for(args: argparse.Namespace) -> Listener | None:
-    if not getattr(args, "listen", None):
-        return None
-    from calor.server.listener import HttpListener
-
-    return HttpListener(args.listen[0], args.listen[1], args.listen_url)
-
-
-async def fetch(url: str) -> str:
-    """The user's own command may reach whatever the user can."""
-    from ipaddress import ip_network
-
-    from calor.api.fetching import Fetcher
-
-    return await Fetcher([ip_network("0.0.0.0/0"), ip_network("::/0")]).text(url)

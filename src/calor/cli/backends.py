@@ -1,0 +1,41 @@
+"""Opening the backend that the flags choose. Each is imported only when it is chosen."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from calor.service.backend import Backend
+
+if TYPE_CHECKING:
+    from calor.service.local.connection import Listener
+
+
+def open_backend(args: Namespace) -> closing[Backend]:
+    if args.server or args.remote:
+        from calor.service.remote import RemoteBackend
+
+        return closing(RemoteBackend(args.os_cloud, args.server))
+    from calor.service.home import state_folder
+    from calor.service.local.backend import LocalBackend
+    from calor.service.local.connection import Connection
+
+    return closing(LocalBackend(Connection(state_folder(), args.os_cloud, args.sandbox, _listener_for(args), _fetch)))
+
+
+def _listener_for(args: Namespace) -> Listener | None:
+    if not getattr(args, "listen", None):
+        return None
+    from calor.server.listener import HttpListener
+
+    return HttpListener(args.listen[0], args.listen[1], args.listen_url)
+
+
+async def _fetch(url: str) -> str:
+    """Unlike a server, a command runs with the user's own rights, so no address is barred."""
+    from ipaddress import ip_network
+
+    from calor.api.fetching import Fetcher
+
+    return await Fetcher([ip_network("0.0.0.0/0"), ip_network("::/0")]).text(url)

@@ -1,0 +1,118 @@
+"""One command's state folder and its login to a cloud."""
+
+from __future__ import annotations
+
+import asyncio
+import shlex
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from calor.changes.pipeline import Pipeline
+from calor.cloud.client import Cloud
+from calor.cloud.configured import ConfiguredLogin, chosen_label
+from calor.engine.installation import GuestUrls, Installation
+from calor.model import Stack
+from calor.resources.catalog import installed
+from calor.runtime import Runtime
+from calor.service.guests import Guests
+from calor.service.local.clouds import SANDBOX, CurrentCloud, label_for
+from calor.service.local.locks import StackLock
+from calor.store.sealing import StoreError
+from calor.store.store import Store
+
+
+class Listener(Protocol):
+    """An HTTP listener through which guests signal and poll while a command runs."""
+
+    url: str
+
+    def serving(self, guests: Guests) -> AbstractAsyncContextManager[None]: ...
+    def close(self) -> None: ...
+
+
+class Connection:
+    """It opens the state, and logs in, only once a command needs it to."""
+
+    def __init__(
+        self,
+        folder: Path,
+        cloud_name: str | None = None,
+        sandbox: bool = False,
+        listener: Listener | None = None,
+        fetch: Callable[[str], Awaitable[str]] | None = None,
+    ) -> None:
+        self.folder, self.cloud_name, self.is_sandbox = folder, cloud_name, sandbox
+        # The cloud that a flag or a variable names; empty if none does.
+        self.chosen_label = SANDBOX if sandbox else label_for(chosen_label(cloud_name))
+        self.current: CurrentCloud | None = None  # set by `identify`
+        self.runtime, self.runner, self._opened = Runtime(), asyncio.Runner(), ExitStack()
+        self.listener, self._fetch = listener, fetch
+        if listener:
+            self._opened.callback(listener.close)
+
+    def close(self) -> None:
+        with self.runner:
+            self._opened.close()
+
+    @cached_property
+    def store(self) -> Store:
+        store = Store.in_folder(self.folder)
+        self._opened.callback(store.close)
+        return store
+
+    @cached_property
+    def login(self) -> ConfiguredLogin:
+        return ConfiguredLogin(self.cloud_name, self.runtime)
+
+    @cached_property
+    def cloud(self) -> Cloud:
+        cloud = self._sandbox() if self.is_sandbox else self.login.cloud()
+        self._opened.callback(lambda: self.runner.run(cloud.close()))
+        return cloud
+
+    def _sandbox(self) -> Cloud:
+        from calor.sandbox import DatabaseError, Sandbox
+        from calor.service.sandboxed import sandbox_cloud
+
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sandbox = Sandbox(self.folder / "sandbox.db")
+        except (OSError, DatabaseError) as error:
+            raise StoreError(f"Cannot open the state in {self.folder}: {error}") from None
+        self._opened.callback(sandbox.close)
+        return sandbox_cloud(sandbox, self.runtime)
+
+    @cached_property
+    def installation(self) -> Installation:
+        urls = GuestUrls(self.listener.url, outlasts_operations=False) if self.listener else None
+        # The sandbox has no real guests, so calor answers for them, unless `--listen` shows that the user will.
+        is_unattended = self.is_sandbox and urls is None
+        return Installation(
+            self.store, installed(), self.runtime, guest_urls=urls, is_unattended=is_unattended, fetch=self._fetch
+        )
+
+    async def identify(self) -> CurrentCloud:
+        """Log in to a real cloud, and find which of the state's clouds it is."""
+        if self.current is None:
+            cloud = self.cloud
+            await cloud.session()  # A login that fails must not leave a state folder behind.
+            self.current = await CurrentCloud.identify(self.installation, cloud, self.login)
+        return self.current
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        if self.is_sandbox:
+            return Pipeline(self.installation, self.cloud, SANDBOX)
+        current = self.runner.run(self.identify())
+        return Pipeline(self.installation, self.cloud, current.label, cloud_id=current.id)
+
+    @property
+    def flags(self) -> str:
+        """The flags that choose this cloud, for a command that a message suggests."""
+        return f" --os-cloud {shlex.quote(self.cloud_name)}" if self.cloud_name else ""
+
+    def lock_of(self, stack: Stack) -> StackLock:
+        return StackLock(self.folder / "locks", stack.cloud_id, stack.project_id, stack.name)

@@ -1,0 +1,134 @@
+"""Finding a stack by name in a state folder that spans clouds, and saying where else it is when it is not here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from calor.changes.errors import NoSuchStack, Refused
+from calor.cloud.configured import quick_digest
+from calor.cloud.errors import CloudError, Unavailable
+from calor.model import KnownCloud, Stack
+from calor.service.local.clouds import SANDBOX, CurrentCloud, how_to_join, remember, remembered
+from calor.service.local.connection import Connection
+from calor.store.clouds import known_clouds
+from calor.template.diagnostics import did_you_mean
+
+_NEEDS_LOGIN = (
+    "calor logs in once to learn which cloud these settings lead to. "
+    "To see the stacks of every cloud, give no --os-cloud, OS_CLOUD or OS_AUTH_URL."
+)
+
+
+class StackFinder:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def roots(self, **equal: str) -> list[Stack]:
+        # A command that only reads must not create the state folder.
+        return self._connection.store.roots(**equal) if (self._connection.folder / "state.db").exists() else []
+
+    def matching(self, name: str) -> list[Stack]:
+        """The root stacks with this name or id, in any cloud."""
+        return self.roots(name=name) or self.roots(id=name)
+
+    def named(self, name: str) -> Stack:
+        found = self.in_chosen_cloud(lambda: self.matching(name))
+        found = [each for each in found if each.cloud == self._connection.chosen_label] or found
+        if not found:
+            raise self.not_found(name, self._connection.chosen_label)
+        if len(found) > 1:
+            raise _several(name, found, "Add --os-cloud or --sandbox, or give the id.")
+        return found[0]
+
+    def in_chosen_cloud(self, read: Callable[[], list[Stack]]) -> list[Stack]:
+        """The stacks from `read` that are in the cloud which the flags or variables name; all, if they name none.
+
+        Settings that are new need a login, since nothing else says where they lead.
+        """
+        if self._connection.is_sandbox:
+            return [each for each in read() if each.cloud == SANDBOX]
+        if not (self._connection.current or self._connection.chosen_label):
+            return read()
+        if not (candidates := [each for each in read() if each.cloud != SANDBOX]):
+            return []
+        if self._connection.current is None:
+            clouds = known_clouds(self._connection.store)
+            # Release 0.3.0 stored only a cloud's label. Its stacks belong to no cloud until a login claims them.
+            unclaimed = [each for each in candidates if each.cloud_id in clouds and not clouds[each.cloud_id].addresses]
+            if known := self._remembered():
+                found = [each for each in candidates if each.cloud_id == known.id]
+                open_to_claim = (each for each in unclaimed if each.cloud_id not in known.differs_from)
+                if found or not any(each.project_id == known.project_id for each in open_to_claim):
+                    return found
+            try:
+                self._connection.runner.run(self._connection.identify())
+            except (CloudError, Unavailable) as error:
+                if known:
+                    return []
+                raise Unavailable(f"{error}\n{_NEEDS_LOGIN}") from None
+        assert self._connection.current
+        return [each for each in read() if each.cloud_id == self._connection.current.id]
+
+    def _remembered(self) -> KnownCloud | None:
+        if known := remembered(self._connection.store, quick_digest(self._connection.cloud_name)):
+            return known
+        with suppress(Unavailable):  # The login will say what is wrong with the settings.
+            if known := remembered(self._connection.store, self._connection.login.digests[1]):
+                remember(self._connection.store, known.id, self._connection.login.digests)
+        return known
+
+    def not_found(self, name: str, label: str | None) -> NoSuchStack:
+        message = f"There is no stack {name}" + (f" in {label}" if label else "")
+        if others := self.matching(name):
+            found = f"{message}, but there is one in {self.places(others, label)}."
+            return NoSuchStack(f"{found}\n{self._advice(others)}".strip())
+        return NoSuchStack(
+            f"{message}; " + did_you_mean(name, [each.name for each in self.roots()], "see `calor list`.")
+        )
+
+    def _advice(self, elsewhere: list[Stack]) -> str:
+        if all(each.cloud == SANDBOX for each in elsewhere):
+            return "Add --sandbox for that one."
+        if self._connection.current:
+            return self._connection.current.advice(elsewhere[0].name, self._connection.flags)
+        if self._connection.is_sandbox or not (known := self._remembered()):
+            return ""
+        for stack in elsewhere:
+            is_alike = stack.project_id == known.project_id and stack.region in ("", known.region)
+            if is_alike and stack.cloud != SANDBOX and stack.cloud_id not in known.differs_from:
+                return how_to_join(self._connection.store, stack, self._connection.flags)
+        return ""
+
+    def places(self, stacks: list[Stack], label: str | None) -> str:
+        """Where stacks are, for a message. A cloud with the same label as this login's is described instead."""
+        clouds = known_clouds(self._connection.store)
+
+        def place(stack: Stack) -> str:
+            if stack.cloud != label:
+                return stack.cloud
+            addresses = clouds[stack.cloud_id].addresses if stack.cloud_id in clouds else None
+            at = f", at {addresses.auth[0]}" if addresses else ""
+            return f"project {stack.project_id}, region {stack.region or 'unnamed'}{at}"
+
+        return " and ".join(map(place, stacks))
+
+    def for_cloud_command(self, name: str) -> tuple[CurrentCloud, Stack]:
+        """The login's cloud, and the stack that `calor cloud NAME` asks about: one in another cloud, if any is."""
+        if not self.matching(name):
+            raise self.not_found(name, None)
+        current = self._connection.runner.run(self._connection.identify())
+        found = [
+            each for each in self.matching(name) if each.project_id == current.project_id and each.cloud != SANDBOX
+        ]
+        if not found:
+            raise Refused(f"Stack {name} is in the sandbox or in another project than this login's.")
+        found = [each for each in found if each.cloud_id != current.id] or found
+        if len({each.cloud_id for each in found}) > 1:
+            raise _several(name, found, "Give the id.")
+        return current, found[0]
+
+
+def _several(name: str, stacks: list[Stack], advice: str) -> Refused:
+    choices = ", ".join(f"{stack.id} in {stack.cloud}" for stack in stacks)
+    return Refused(f"Several stacks are named {name}: {choices}. {advice}")
