@@ -57,7 +57,10 @@ class _Life:
 def _apply(stack, proposal, is_fatal, each_reply=False):
     stack.id = proposal.stack.id
     life = _Life(stack.world, is_fatal, each_reply)
-    with mock.patch.object(intents, "LANDING_S", 0.5), mock.patch.object(client, "WaryTransport", lambda *_: life):
+    with (
+        mock.patch.object(intents, "LANDING_S", 0.5),
+        mock.patch.object(client, "RestrictedTransport", lambda *_: life),
+    ):
         ended = stack.world.run(life.apply(proposal))
     assert ended is None or ended.status == "COMPLETE", ended.reason
     return ended

@@ -3,11 +3,11 @@ import asyncio
 import pytest
 
 from calor.cloud.errors import Unavailable
-from calor.cloud.transport import HttpTransport, WaryTransport
+from calor.cloud.transport import HttpTransport, RestrictedTransport
 from tests.server.serving import Web
 
 
-@pytest.mark.parametrize("made", [HttpTransport, lambda: WaryTransport(lambda address: True)])
+@pytest.mark.parametrize("made", [HttpTransport, lambda: RestrictedTransport(lambda address: True)])
 def test_a_token_follows_a_redirect_only_within_its_service(made):
     async def get(url):
         transport = made()

@@ -52,7 +52,7 @@ def sees_secrets(caller: Caller) -> bool:
 
 
 def planning_installation(caller: Caller, installation: Installation) -> Installation:
-    """A template can spell out any value that it can read, so a reader's may read nothing that is stored."""
+    """A preview can reveal any value that its template reads, so a reader's template may read no stored secret."""
     return installation if sees_secrets(caller) else replace(installation, is_for_reader=True)
 
 

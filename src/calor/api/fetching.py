@@ -95,7 +95,7 @@ class Fetcher:
         barred = OSError("not a public address")
 
         def open_socket(target: aiohttp.AddrInfoType) -> socket.socket:
-            # Every connection starts here, so no redirect, literal or change of DNS answer goes unchecked.
+            # Every connection starts here, so the check also covers redirects, numeric hosts and changed DNS answers.
             if not is_permitted(str(target[4][0]), self._allowed):
                 raise barred
             return socket.socket(*target[:3])

@@ -1,4 +1,4 @@
-"""Who is calling: Keystone's word on a token."""
+"""Finding who is calling, by validating the token with Keystone."""
 
 from __future__ import annotations
 

@@ -12,13 +12,13 @@ from calor.template.limits import Limits
 class Throttle:
     limits: Limits
     # When each project will have its whole burst again.
-    _rested_at: dict[str, float] = field(default_factory=dict)
+    _refilled_at: dict[str, float] = field(default_factory=dict)
 
     def admit(self, project_id: str) -> None:
         now, rate = time.monotonic(), self.limits.requests_per_s
-        rested_at = max(now, self._rested_at.get(project_id, now))
-        wait_s = rested_at - now - (self.limits.request_burst - 1) / rate
+        refilled_at = max(now, self._refilled_at.get(project_id, now))
+        wait_s = refilled_at - now - (self.limits.request_burst - 1) / rate
         if wait_s > 0:
             message = f"This project makes more than {rate:g} requests a second; the limit is `requests_per_s`"
             raise Fault(429, message, "RequestLimitExceeded", retry_after_s=math.ceil(wait_s))
-        self._rested_at[project_id] = rested_at + 1 / rate
+        self._refilled_at[project_id] = refilled_at + 1 / rate

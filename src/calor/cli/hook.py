@@ -68,7 +68,7 @@ def _check(path: str, environments: Sequence[str]) -> list[Json]:
 
 
 def _fit_environment(program: Program) -> None:
-    """The environments are written for a root template, and this may be one that is nested in it."""
+    """Drop what does not apply: environments are written for a root template, and this one may be nested."""
     environment, name = program.environment, program.bundle.template.name
     if program.root and environment.parameters.keys() - program.root.parameters.keys():
         environment.parameters.clear()

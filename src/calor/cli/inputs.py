@@ -32,7 +32,7 @@ class Inputs:
         values, paths = _pairs(given, "--parameter", "VALUE"), _pairs(args.parameter_file, "--parameter-file", "FILE")
         self.layers = self.gatherer.environments(args.environment)
         read = [(key, self.gatherer.text(self._beside_template(path))) for key, path in paths]
-        # Without a file that a flag names, the other errors would be guesses.
+        # Whether every file that a flag names could be read. If not, further errors would be guesses.
         self.is_whole = (
             bool(self.template) == bool(args.template)
             and len(self.layers) == len(args.environment)
@@ -81,7 +81,8 @@ def _split(item: str, template: SourceDocument | None) -> list[str]:
         key, equals, value = piece.partition("=")
         if not (equals and is_name(key.strip())):
             return bool(equals) and key.strip() in declared
-        # Without a template, only base64's padding tells. The plan refuses any other name that is not declared.
+        # With no template to look names up in, `x==` is taken for the end of a base64 value, and anything else for a
+        # pair. The plan then refuses a name that is not declared.
         return key.strip() in declared if declared else not value.startswith("=")
 
     listed = others if others[-1].strip() else others[:-1]  # A list may end with a `;`.
@@ -97,7 +98,7 @@ def _pairs(items: Sequence[str], flag: str, what: str) -> list[tuple[str, str]]:
     for item in items:
         key, equals, value = item.partition("=")
         if not (key.strip() and equals):
-            # The item itself may be part of a secret.
+            # Name the item by its position, since its text may be part of a secret.
             which = f"number {len(pairs) + 1}"
             raise UsageError(f"{flag} takes KEY={what}, and {which} is not")
         pairs.append((key.strip(), value))

@@ -1,4 +1,4 @@
-"""Ctrl-C and its kin. Dying is always safe, since the state is stored before anything is asked of the cloud."""
+"""Ctrl-C and other signals. Exiting at once is safe, since state is stored before each call to the cloud."""
 
 import contextlib
 import json
@@ -16,7 +16,7 @@ _SHOW_CURSOR = "\x1b[?25h"
 
 
 def say_at_once(text: str, descriptor: int = 2) -> None:
-    """A signal may arrive in the middle of a buffered write, which cannot be entered twice."""
+    """Write unbuffered, since a signal may interrupt a buffered write, and those are not reentrant."""
     with contextlib.suppress(OSError):
         os.write(descriptor, text.encode())
 

@@ -93,7 +93,7 @@ class Stream:
             self.file.flush()
         except OSError as error:
             self.failure = error
-            # Or the interpreter would try the same bytes again as it exits.
+            # Discard the buffered output, or Python would fail on it again when it exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 

@@ -25,7 +25,7 @@ def address_of(url: str) -> str:
 
 @dataclass(frozen=True)
 class Addresses:
-    """Those of one login, or all that have been seen of one cloud. The maps go by the services' official types."""
+    """The service addresses of one login, or all that were seen of one cloud. Keys are official service types."""
 
     auth: list[str]  # where Keystone was asked for a token
     # What identifies each service: its public address, and any that the login uses in place of the catalogue's.
@@ -36,7 +36,8 @@ class Addresses:
         """Whether this login reaches a cloud that was seen before. A service that only one of them has is left out."""
         if set(self.auth) <= set(known.auth):
             return not self.moved_since(known, services)
-        # Clones often keep their internal addresses, or only change those. So a new way in needs all of them to agree.
+        # A clone may differ only in its public or only in its internal addresses. So a login through a new Keystone
+        # address matches only if the addresses of every interface do.
         return set(self.auth) <= set(known.listed.get("identity", ())) and not _new(self.listed, known, services)
 
     def moved_since(self, known: Addresses, services: Iterable[str] | None = None) -> dict[str, list[str]]:

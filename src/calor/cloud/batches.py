@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Document = dict[str, Any]
-# Gives those of the objects that it could get, by id; None for one that is known not to exist.
+# Reads objects by id. It may leave some out, and gives None for one that is known not to exist.
 Fetch = Callable[[list[str]], Awaitable[dict[str, Document | None]]]
 
 IDS_IN_A_URL = 100
@@ -23,7 +23,7 @@ class _Batch:
 
 
 class Batches:
-    """Reads gather while the last request is under way. None joins a request that has left, so none is stale."""
+    """Merges the reads that arrive during one request into the next. No read gets an answer older than itself."""
 
     def __init__(self) -> None:
         self._newest: dict[Hashable, _Batch] = {}
@@ -36,7 +36,7 @@ class Batches:
         if batch is None or not batch.is_open or (id not in batch.ids and len(batch.ids) == most):
             batch = self._newest[collection] = _Batch()
             batch.task = asyncio.create_task(_send(batch, None if earlier and earlier.is_open else earlier, fetch))
-            # Everyone who waited may have been cancelled, and an error that nobody takes is logged.
+            # Retrieve the error: if every waiter was cancelled, asyncio would log it as never retrieved.
             batch.task.add_done_callback(lambda task: task.cancelled() or task.exception())
         batch.ids[id] = None
         found = await asyncio.shield(batch.task)

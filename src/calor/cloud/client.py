@@ -17,7 +17,7 @@ from calor.cloud.destructive import DestructiveCall, classify
 from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import Login, Session
 from calor.cloud.remote import OtherCloud, SecretLogin
-from calor.cloud.transport import Received, Transport, WaryTransport
+from calor.cloud.transport import Received, RestrictedTransport, Transport
 from calor.runtime import Runtime
 
 CALLS_PER_SERVICE = 12
@@ -44,7 +44,7 @@ Gate = Callable[[DestructiveCall], Awaitable[None]]
 _gate: ContextVar[tuple["Cloud", Gate] | None] = ContextVar("gate", default=None)
 # Objects as they were read, by collection and id.
 Documents = dict[Hashable, dict[str, Any]]
-_at_hand: ContextVar[Documents | None] = ContextVar("at_hand", default=None)
+_reusable: ContextVar[Documents | None] = ContextVar("reusable", default=None)
 
 
 class _Assigned:
@@ -65,7 +65,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 class Cloud:
-    prefers_lists = False  # even those that cannot be narrowed to the objects that are wanted
+    prefers_lists = False  # If set, batched reads also use lists that cannot be filtered by id.
 
     def __init__(self, login: Login, transport: Transport, runtime: Runtime) -> None:
         self.login, self.transport, self.runtime = login, transport, runtime
@@ -75,7 +75,7 @@ class Cloud:
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_PER_SERVICE))
         self._newest: dict[str, str] = {}
         self._others: dict[OtherCloud, Cloud] = {}
-        self._home = self  # whose guards hold for this cloud's requests
+        self._home = self  # For a remote cloud, the local one, whose guard and gate apply to it too.
 
     async def session(self, rejected: Session | None = None) -> Session:
         async with self._logging_in:
@@ -93,27 +93,27 @@ class Cloud:
         return await self.login.open()
 
     def guarded(self, check: Callable[[], Awaitable[None]]) -> AbstractContextManager[None]:
-        """Within it, this task awaits `check` just before each request that changes something, after any queueing."""
+        """Inside this block, the task awaits `check` just before it sends each request that changes something."""
         return _Assigned(_guard, (self, check))
 
     def gated(self, gate: Gate) -> AbstractContextManager[None]:
-        """Within it, this task and those that it starts send a destructive request only once `gate` has returned."""
+        """Inside this block, the task and its children send a destructive request only once `gate` has passed it."""
         return _Assigned(_gate, (self, gate))
 
     @contextmanager
     def reusing(self, documents: Documents) -> Iterator[None]:
-        """Within it, and until this task changes something, each of these answers one read. They are used up."""
-        entered = _at_hand.set(documents)
+        """Inside this block, each of `documents` answers one read without a request, until the task's first write."""
+        entered = _reusable.set(documents)
         try:
             yield
         finally:
             documents.clear()
-            _at_hand.reset(entered)
+            _reusable.reset(entered)
 
     async def document(
         self, key: Hashable, read: Callable[[], Awaitable[dict[str, Any] | None]]
     ) -> dict[str, Any] | None:
-        return (_at_hand.get() or {}).pop(key, None) or await read()
+        return (_reusable.get() or {}).pop(key, None) or await read()
 
     async def call(
         self,
@@ -143,20 +143,20 @@ class Cloud:
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Received:
-        """Repeats only what is certainly safe to: reads, and requests that were turned away."""
+        """Send a request. It is retried only where that is safe: a read, or a request that got a 401 or a 429."""
         if other := OtherCloud.named_by(service):
             remote = self._others.get(other) or self._others.setdefault(other, self._log_in_to(other))
             return await remote.exchange("orchestration", method, path, payload, query=query, headers=headers)
         headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
         target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
         rejected, attempt, shares = None, 0, self.runtime.shares
-        if not is_read and (at_hand := _at_hand.get()):
-            at_hand.clear()
+        if not is_read and (reusable := _reusable.get()):
+            reusable.clear()
         gate = _gate.get()
         destructive = classify(service, method, path, payload) if gate and not is_read else None
         while True:
             if destructive and gate and gate[0] is self._home:
-                await gate[1](destructive)  # It reads from the cloud, so it cannot wait until this call has its turn.
+                await gate[1](destructive)  # The gate makes calls of its own, so it runs before this takes a slot.
             attempt += 1
             delay_s = 0.2 * 2**attempt
             try:
@@ -191,10 +191,10 @@ class Cloud:
             except CloudError as error:
                 if error.in_doubt:
                     raise
-                # As "not found" it would pass for the other cloud's answer, and a stack there be taken for gone.
+                # A `NotFound` would look like the remote cloud's answer, and its stack would be taken for deleted.
                 raise Unavailable(f"The credential's secret could not be read: {error}") from None
 
-        transport = WaryTransport(self.runtime.may_reach, other.ca_cert, other.insecure)
+        transport = RestrictedTransport(self.runtime.may_reach, other.ca_cert, other.insecure)
         cloud = Cloud(SecretLogin(read_secret, transport, other.region), transport, self.runtime)
         cloud._home = self
         return cloud

@@ -19,11 +19,11 @@ _FULL_PAGE = 1000
 
 
 def _lately_changed(ids: Sequence[str], **order: str) -> Document:
-    """Members cannot ask Nova or Cinder for a list of ids, but what is waited for has usually just changed."""
+    """The query for the newest objects. Nova and Cinder cannot list by id, but a polled object is usually recent."""
     return {"limit": 2 * len(ids) + 10, **order}
 
 
-# The collections whose lists show objects whole, each with the query for a page that is likely to hold some ids.
+# Collections whose lists have every field of an object, each with a query that probably finds the wanted ids.
 _PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
     ("compute", "/servers"): partial(_lately_changed, sort_key="updated_at", sort_dir="desc"),
     ("block-storage", "/volumes"): partial(_lately_changed, sort="updated_at:desc"),
@@ -40,7 +40,7 @@ _PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
         )
     },
 }
-# Those whose lists show objects whole, but cannot be narrowed. A list is too dear for a poll, or for a few objects.
+# Collections whose lists have every field but cannot be filtered. Listing them pays only for many objects at once.
 _LISTED_WHOLE = re.compile(
     r"compute /os-server-groups|alarming /alarms|dns /zones(/[^/]+/recordsets)?"
     r"|load-balancer /lbaas/(loadbalancers|listeners|healthmonitors|pools(/[^/]+/members)?|l7policies(/[^/]+/rules)?)"
@@ -104,7 +104,8 @@ class Collection:
                     if sum(id not in found for id in ids) < count * _READS_PER_PAGE:
                         break
         except CloudError as error:
-            # A policy may forbid the list, a text that is no id may spoil the query, and a marker may be gone.
+            # The caller falls back on single reads: a policy may forbid the list, an id may be malformed, or a marker
+            # may have been deleted.
             if error.in_doubt:
                 raise
         return found
@@ -128,7 +129,7 @@ class Collection:
         except NotFound:
             return None
         except UnknownUrl:
-            # Neutron and Glance answer the same for an object that their policy hides. Its collection then has a list.
+            # Neutron and Glance also answer so for an object that their policy hides. A list tells the two apart.
             if self.service not in ("network", "image"):
                 raise
             return next((each for each in await self.list(cloud, {"id": id}) if each[self.id_key] == id), None)

@@ -25,12 +25,12 @@ NO_CLOUD = (
     "No cloud is configured. Name one from clouds.yaml with --os-cloud or OS_CLOUD, "
     "or source your project's openrc file; to try calor without a cloud, add --sandbox."
 )
-# These prove who the user is, and have no say in where a login leads.
-_PROOFS = ("password", "passcode", "secret")
+# Settings that hold credentials. They do not affect where a login leads, so digests leave them out.
+_CREDENTIALS = ("password", "passcode", "secret")
 
 
 def chosen_label(name: str | None) -> str:
-    """Of the cloud that a flag or a variable names; empty if none does."""
+    """The label of the cloud that a flag or a variable names; empty if none does."""
     return name or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL") or ""
 
 
@@ -58,8 +58,8 @@ def settings_files() -> list[Path]:
 
 
 def quick_digest(name: str | None) -> str:
-    """It changes with anything that openstacksdk reads, and takes none of the half second that importing that does."""
-    variables = _without_proofs({key: value for key, value in os.environ.items() if key.startswith("OS_")})
+    """A digest of all the settings that openstacksdk would read, without the half second of importing it."""
+    variables = _without_credentials({key: value for key, value in os.environ.items() if key.startswith("OS_")})
     files = []
     for index, path in enumerate(settings_files()):
         with suppress(OSError):
@@ -67,11 +67,11 @@ def quick_digest(name: str | None) -> str:
     return _digest([name, variables, files])
 
 
-def _without_proofs(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _without_credentials(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        str(key): _without_proofs(value) if isinstance(value, Mapping) else value
+        str(key): _without_credentials(value) if isinstance(value, Mapping) else value
         for key, value in settings.items()
-        if not str(key).lower().endswith(_PROOFS)
+        if not str(key).lower().endswith(_CREDENTIALS)
     }
 
 
@@ -92,7 +92,7 @@ class ConfiguredLogin:
         self._loader: Any = None
         self._config = stated = self._read(self._name, validate=False)
         # The second digest is of this cloud's settings alone, so it outlasts changes to other entries and variables.
-        self.digests = quick, _digest(_without_proofs(stated.config))
+        self.digests = quick, _digest(_without_credentials(stated.config))
         self.names_region = bool(stated.get_region_name())
         is_named = stated.name not in (None, "", "defaults", "envvars")
         # What the user calls the cloud: its name in `clouds.yaml`, or else its auth URL.
@@ -125,7 +125,7 @@ class ConfiguredLogin:
         return Cloud(self, HttpTransport(True if verify is None else verify, cert, timeout_s), self._runtime)
 
     def auth_address_of(self, label: str) -> str | None:
-        """Of the Keystone that a label leads to today."""
+        """The address of the Keystone that a label leads to today."""
         if "://" in label:
             return address_of(label)
         try:
@@ -149,7 +149,7 @@ class ConfiguredLogin:
             if not access.project_id:
                 raise Unavailable("The login names no project; set project_name or OS_PROJECT_NAME.")
             expires_at = access.expires.timestamp() if access.expires else math.inf
-            # A command stays with the addresses that it has identified, whatever a later catalogue says.
+            # A renewed login keeps the first one's endpoints, since the cloud was identified by those.
             self._first = self._first or self._session(access)
         except exceptions.SSLError as error:
             raise Unavailable(f"Could not log in: {error}") from None

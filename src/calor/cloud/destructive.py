@@ -19,7 +19,7 @@ class DestructiveCall:
     id: str  # the last id in the path
     # Whether the path names only that object. If not, it may be a link between two, such as a user's role.
     is_top_level: bool = True
-    detaches_port: bool = False  # Nova then deletes it, if it made it.
+    detaches_port: bool = False  # Nova deletes a detached port if Nova created it.
 
 
 _DETACHING = re.compile(r"/servers/[^/]+/(os-interface|os-volume_attachments)/[^/]+")

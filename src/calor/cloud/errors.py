@@ -29,7 +29,7 @@ class CloudError(Exception):
     def __init__(self, status: int, message: str, kind: str = "", request_id: str = "") -> None:
         super().__init__(message)
         self.status, self.message, self.kind, self.request_id = status, message, kind, request_id
-        self.may_land = False  # It was a change, and may still be on its way.
+        self.may_land = False  # Set for a write with no reply or a 504: the service may still carry it out later.
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, (f"HTTP {self.status}" if self.status else "", self.request_id)))
@@ -65,7 +65,7 @@ class Misrouted(CloudError):
 
     @property
     def in_doubt(self) -> bool:
-        # It is as likely to pass as a 503, and a gateway may have replaced the reply to a request that it did pass on.
+        # Like a 503 it is often temporary, and a gateway may have forwarded the request and replaced the reply.
         return True
 
 

@@ -51,7 +51,7 @@ def _region_of(endpoint: Mapping[str, Any]) -> str:
 
 
 def regions_in(catalog: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The first is that of the first Nova, which is where a login that names no region works."""
+    """The catalogue's regions. The first is that of the first Nova, where a login without a region works."""
     found = (_region_of(endpoint) for service in SERVICE_ALIASES for endpoint in _endpoints_of(catalog, service))
     return list(dict.fromkeys(filter(None, found)))
 
@@ -59,7 +59,7 @@ def regions_in(catalog: Sequence[Mapping[str, Any]]) -> list[str]:
 def addresses_in(
     catalog: Sequence[Mapping[str, Any]], region: str, auth_url: str, in_use: Mapping[str, str]
 ) -> Addresses:
-    """Of a login whose calls go to the endpoints `in_use`."""
+    """The addresses of a login whose calls go to the endpoints `in_use`."""
     primary, listed = {}, {}
     # The orchestration endpoints change when calor takes Heat's place, and the cloud stays the same.
     for service in (each for each in SERVICE_ALIASES if each not in ("orchestration", "cloudformation")):

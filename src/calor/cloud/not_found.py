@@ -154,7 +154,7 @@ async def error_for(
 
 
 async def _is_confirmed(endpoint: str, path: str, get: Callable[[str], Awaitable[Received]]) -> bool:
-    """For a plug-in's service, whose wording is not known: whether it answers above the path, and lacks the object."""
+    """Confirm a 404 from a plug-in's service, whose wording is unknown: a parent URL must answer without the object."""
     parent = path.rstrip("/")
     while parent:
         parent, _, name = parent.rpartition("/")

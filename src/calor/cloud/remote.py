@@ -1,6 +1,6 @@
 """The orchestration service of another region or another cloud.
 
-Each goes by a service name that says how to reach it, so a stored search can find its objects like any others.
+How to reach it is encoded in its service name, so that code which stores a service name works for it unchanged.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""One look at a cloud, shared by many who ask about it."""
+"""A read-only view of a cloud that caches every answer."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Survey(Cloud):
-    """It sends each distinct read once, and nothing else. Its answers never change, so it is for a moment only."""
+    """It sends each distinct read once, and no write. Answers never expire, so use it for one comparison only."""
 
     prefers_lists = True
 

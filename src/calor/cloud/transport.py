@@ -49,7 +49,7 @@ def _host_of(url: str) -> str:
         return "the cloud"
 
 
-def _staying_at(url: str) -> aiohttp.ClientMiddlewareType:
+def _same_host_only(url: str) -> aiohttp.ClientMiddlewareType:
     """A redirect is followed with the token and the body, so it must not lead to another host."""
     from yarl import URL
 
@@ -97,7 +97,7 @@ class HttpTransport:
             )
         try:
             async with self._session.request(
-                method, url, headers=headers, data=body or None, middlewares=[_staying_at(url)]
+                method, url, headers=headers, data=body or None, middlewares=[_same_host_only(url)]
             ) as reply:
                 return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, await reply.read())
         except aiohttp.ClientConnectorCertificateError as error:
@@ -111,8 +111,8 @@ class HttpTransport:
 
 
 @dataclass(frozen=True)
-class WaryTransport:
-    """For a cloud that a user named. Each connection's address is checked, and each reply's size."""
+class RestrictedTransport:
+    """For a remote cloud that a user's template names: it checks each connection's address and each reply's size."""
 
     may_reach: Callable[[str], bool]
     ca_cert: str = ""
@@ -138,7 +138,7 @@ class WaryTransport:
             async with (
                 aiohttp.ClientSession(connector=connector, timeout=timeout) as session,
                 session.request(
-                    method, url, headers=headers, data=body or None, middlewares=[_staying_at(url)]
+                    method, url, headers=headers, data=body or None, middlewares=[_same_host_only(url)]
                 ) as reply,
             ):
                 content = bytearray()

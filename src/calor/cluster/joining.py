@@ -32,7 +32,7 @@ def shared_store(settings: Cluster, folder: Path) -> Store:
 
 
 async def through_temporal(settings: Cluster) -> Callable[[Installation, Access, OnEvent | None], Dispatch]:
-    # One machine does without these packages.
+    # Imported here, since a single server need not have Temporal's package installed.
     from calor.cluster.node import Node
     from calor.cluster.temporal import connect
 

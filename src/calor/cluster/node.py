@@ -51,7 +51,7 @@ class Node(Dispatch):
         self._unsent: set[str] = set()
         self._sending: set[asyncio.Task[None]] = set()
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
-        self._chores: list[asyncio.Task[None]] = []
+        self._background: list[asyncio.Task[None]] = []
         self._worker: Worker | None = None
 
     @property
@@ -60,7 +60,7 @@ class Node(Dispatch):
 
     async def start(self) -> None:
         watcher = Watcher(self.installation, self.controls)
-        self._chores = [
+        self._background = [
             asyncio.create_task(self._repeat(self._work, 1)),
             asyncio.create_task(self._repeat(self._hand_over_unfinished, HAND_OVER_EVERY_S)),
             asyncio.create_task(self._repeat(watcher.look, _WATCH_EVERY_S)),
@@ -72,11 +72,11 @@ class Node(Dispatch):
         shutdown = [asyncio.create_task(self._worker.shutdown())] if self._worker else []
         if pending := [*shutdown, *self._sending, *self._attempts.values()]:
             await asyncio.wait(pending, timeout=grace_s)
-        for task in (*pending, *self._chores):
+        for task in (*pending, *self._background):
             task.cancel()
 
     def wake(self, root_id: str, *, overtakes: bool = False, cached_plan: CachedPlan | None = None) -> None:
-        """The cached plan is dropped, since any node may get the stack. Whichever has it now sees the change itself."""
+        """Ask Temporal to have a stack driven. Any node may get it, so the cached plan is of no use."""
         if root_id not in self._unsent:
             self._unsent.add(root_id)
             task = asyncio.create_task(self._signal(root_id))
@@ -84,7 +84,7 @@ class Node(Dispatch):
             task.add_done_callback(self._sending.discard)
 
     async def effect_of(self, message_id: str) -> None:
-        # Its owner, on whichever node, removes a message in the commit that gives it effect.
+        # The node that drives the stack deletes the message in the commit that applies it, so poll for that.
         store = self.installation.store
         while not self.receipts[message_id].is_set():
             await asyncio.sleep(_WATCH_EVERY_S / 2)
@@ -101,7 +101,7 @@ class Node(Dispatch):
                 log.warning("not handed to Temporal yet", extra={"stack_id": root_id, "cause": str(error)})
 
     async def _hand_over_unfinished(self) -> None:
-        """For requests whose node died, or could not reach Temporal. Without a signal, no history grows."""
+        """Start workflows for requests whose node died or could not reach Temporal. No signal, so no history grows."""
         for root_id in await self.installation.runtime.blocking(self.installation.store.unfinished):
             if root_id not in self._attempts:
                 await self._hand_over(root_id, None)
@@ -140,17 +140,17 @@ class Node(Dispatch):
         try:
             # After an outage Temporal may hand this node a stack that it is still driving.
             while earlier := self._attempts.get(root_id):
-                self._let_go(root_id, earlier)
-                await _beating(earlier)
+                self._stop_attempt(root_id, earlier)
+                await _wait_with_heartbeats(earlier)
             if self.is_stopping:
                 return True
             attempt = self._attempts[root_id] = asyncio.create_task(self._attempt(root_id))
             attempt.add_done_callback(partial(self._ended, root_id))
             try:
-                await _beating(attempt)
+                await _wait_with_heartbeats(attempt)
             except asyncio.CancelledError:
-                self._let_go(root_id, attempt)
-                await _beating(attempt)  # A request under way gets its reply, and that is recorded if it may be.
+                self._stop_attempt(root_id, attempt)
+                await _wait_with_heartbeats(attempt)  # Let a cloud request that is under way finish and be recorded.
                 raise
             return attempt.cancelled() or attempt.result()
         except Exception as error:
@@ -161,7 +161,7 @@ class Node(Dispatch):
         log.info("driving", extra={"stack_id": root_id})
         return await self.drive_once(root_id)
 
-    def _let_go(self, root_id: str, attempt: asyncio.Task[bool]) -> None:
+    def _stop_attempt(self, root_id: str, attempt: asyncio.Task[bool]) -> None:
         if control := self.controls.get(root_id):
             control.stop(StopReason.LEAVE)
         else:
@@ -177,10 +177,10 @@ class Node(Dispatch):
         elif error:
             log.error("Work on stack %s stopped, and will be tried again", root_id, exc_info=error)
 
-    async def _repeat(self, chore: Callable[[], Awaitable[None]], every_s: float) -> None:
+    async def _repeat(self, job: Callable[[], Awaitable[None]], every_s: float) -> None:
         while not self.is_stopping:
             try:
-                await chore()
+                await job()
             except (StoreError, RPCError) as error:
                 log.warning("the database or Temporal is away", extra={"cause": str(error)})
                 await asyncio.sleep(1)
@@ -191,6 +191,6 @@ class Node(Dispatch):
                 await asyncio.sleep(every_s)
 
 
-async def _beating(task: asyncio.Task[bool]) -> None:
+async def _wait_with_heartbeats(task: asyncio.Task[bool]) -> None:
     while not (await asyncio.wait([task], timeout=_HEARTBEAT_S / 2))[0]:
         activity.heartbeat()

@@ -9,19 +9,21 @@ from calor.store.queries import owners_and_inboxes
 
 
 class Watcher:
-    """It compares states and waits for no notice, so an outage makes it miss nothing. An idle node asks nothing."""
+    """Polls the database while this node drives a stack. Unlike notifications, polling loses nothing in an outage."""
 
     def __init__(self, installation: Installation, controls: Mapping[str, Control]) -> None:
-        self._site, self._controls = installation, controls
+        self._installation, self._controls = installation, controls
         self._seen: set[tuple[str, str]] = set()
 
     async def look(self) -> None:
         held = {id: (control, control.standing) for id, control in self._controls.items() if control.standing}
         if not held:
             return
-        standings, messages = await self._site.runtime.blocking(partial(owners_and_inboxes, self._site.store, held))
+        standings, messages = await self._installation.runtime.blocking(
+            partial(owners_and_inboxes, self._installation.store, held)
+        )
         for root_id, (control, standing) in held.items():
-            # What was read says nothing of an operation that has been taken up since.
+            # Skip a stack whose operation here changed during the read, since the row may be older than that.
             if control.standing == standing != standings.get(root_id):
                 control.stop(StopReason.LEAVE)
         for root_id, _ in messages - self._seen:

@@ -45,7 +45,7 @@ class Keystone:
             raise
 
     async def enter(self, session: Session, project_id: str) -> Session:
-        """From the unscoped token, since a cloud may forbid exchanging a scoped one."""
+        """Get a token for a project from the unscoped one, since a cloud may forbid exchanging a scoped token."""
         identity = {"methods": ["token"], "token": {"id": session.unscoped_token}}
         reply = await self._issue(identity, {"project": {"id": project_id}})
         if reply.status in (400, 401, 403, 404):

@@ -12,7 +12,8 @@ from starlette.responses import Response
 from calor.store.sealing import Sealer, StoreError
 
 COOKIE = "calor_session"
-# The sealer has other uses, and some of what it seals is given to users. None of that has this key at its top.
+# The top-level key of a sealed session. Users hold other sealed data, such as saved plans, which must not pass for a
+# session.
 _PURPOSE = "console session"
 
 
@@ -52,7 +53,7 @@ class Sessions:
             COOKIE,
             base64.urlsafe_b64encode(sealed).decode().rstrip("="),
             max_age=None if session else 0,
-            # A browser then keeps it to the console's own folder, whatever prefix a proxy puts before that.
+            # Without a path, a browser limits the cookie to the console's folder, under any proxy's prefix.
             path=None,
             secure=self._is_https or request.url.scheme == "https",
             httponly=True,

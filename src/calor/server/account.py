@@ -10,7 +10,7 @@ from calor.service.decoding import to_text
 
 
 def service_account(keystone: Keystone) -> KeystoneRequest:
-    """Its transport carries every request that the server makes to the cloud, for whichever user."""
+    """The server's login. Its transport also carries the requests that the server makes for users."""
     try:
         password = keystone.password or to_text(Path(keystone.password_file).read_bytes()).rstrip("\r\n")
     except (OSError, UnicodeDecodeError) as error:

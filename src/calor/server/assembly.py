@@ -54,7 +54,7 @@ class Assembly:
 
 @asynccontextmanager
 async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterator[Assembly]:
-    """The running engine and the application that serves it. Leaving stops work where the next start resumes it."""
+    """Start the engine and build the application. On exit, operations stop where the next start can resume them."""
     folder, served = state_dir(config, sandbox), None
     async with AsyncExitStack() as opened:
         account = None if sandbox else service_account(config.keystone)
@@ -72,7 +72,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         store = shared_store(config.cluster, folder) if is_node else Store.in_folder(folder)
         opened.callback(store.close)
         require_own_stacks(store)
-        if not sandbox:  # A sandbox is kept beside its state, so the two cannot part.
+        if not sandbox:  # The sandbox is stored in the state folder, so it cannot be another cloud.
             account = await OwnCloud(store, Runtime(), is_node).guard(account)
 
         allowed = [*map(ip_network, config.fetch.allowed_networks), *(LOOPBACK if sandbox else ())]
@@ -122,12 +122,12 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
         await orchestrator.start()
         opened.push_async_callback(orchestrator.stop)
         opened.push_async_callback(
-            _end, asyncio.create_task(_keep_house(installation, trusts, config.server.purge_after_days))
+            _cancel, asyncio.create_task(_housekeeping(installation, trusts, config.server.purge_after_days))
         )
         yield Assembly(Front(api, installation, metrics, config.server.metrics, served), served)
 
 
-async def _keep_house(installation: Installation, trusts: Trusts, purge_after_days: float) -> None:
+async def _housekeeping(installation: Installation, trusts: Trusts, purge_after_days: float) -> None:
     while True:
         try:
             await trusts.tidy()
@@ -136,12 +136,12 @@ async def _keep_house(installation: Installation, trusts: Trusts, purge_after_da
                 before = installation.runtime.now() - purge_after_days * DAY_S
                 if count := await installation.runtime.blocking(partial(purge, installation.store, before)):
                     log.info("purged", extra={"stacks": count})
-        except Exception:  # The next round may fare better, and requests are not affected.
+        except Exception:  # Requests are not affected, and the next round tries again.
             log.exception("housekeeping failed")
         await asyncio.sleep(_TIDY_EVERY_S)
 
 
-async def _end(task: asyncio.Task[None]) -> None:
+async def _cancel(task: asyncio.Task[None]) -> None:
     task.cancel()
     with suppress(asyncio.CancelledError):
         await task

@@ -7,12 +7,13 @@ import time
 _LOOK_EVERY_S = 1
 _QUIET_SHARE = 0.25  # of one processor
 _YOUNG, _MIDDLE, _NEVER = 20_000, 2, 2**30
-# In collections of the middle generation, each of which stands for about 60,000 new objects.
+# When a full collection runs if the server is quiet, and when it runs regardless. Both count collections of the middle
+# generation, each of which follows about 60,000 new objects.
 _DUE, _OVERDUE = 5, 100
 
 
 async def collect_when_quiet() -> None:
-    gc.freeze()  # What has been loaded stays, so collections need not walk it.
+    gc.freeze()  # Modules that are loaded by now are never freed, so collections can skip them.
     gc.set_threshold(_YOUNG, _MIDDLE, _NEVER)
     while True:
         before_s = time.process_time()

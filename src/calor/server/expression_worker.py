@@ -19,7 +19,7 @@ def main(seconds: float, memory_bytes: int) -> None:
         if job.language == "yaql":
             yaql_engine(job.most_items, job.most_bytes)
         began = time.process_time()
-        # The kernel ends the process, even inside C code, and only for time that it had a processor.
+        # This timer counts only processor time, and its signal kills the process even inside C code.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             done = perform(job)

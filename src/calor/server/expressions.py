@@ -46,13 +46,14 @@ class _Worker:
 
 
 class Workers:
-    """A runner for `Limits`. Processes start when first needed, and end when their input does."""
+    """A pool of worker processes, used as `Limits.runner`. Each starts on demand and ends when its stdin closes."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._slots = threading.Semaphore(limits.expression_workers)
         self._idle: LifoQueue[_Worker] = LifoQueue()
-        # Every reading of a template checks its patterns again. yaql is not kept, since it can tell the time.
+        # Pattern matches are cached, since each reading of a template repeats them. yaql results are not, since an
+        # expression can read the clock.
         self._remembered = lru_cache(1024)(self._run)
 
     def __call__(self, job: Job) -> Done:

@@ -1,4 +1,4 @@
-"""What stands before the API: health, metrics, the access log and, when there is one, the sandbox."""
+"""The outermost ASGI layer: health, metrics, the access log and, if there is one, the sandbox."""
 
 from __future__ import annotations
 

@@ -26,16 +26,16 @@ def listen_on(host: str, port: int) -> socket.socket:
 class _Uvicorn(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # Ctrl-C is the command's own business.
+        yield  # The command handles Ctrl-C, so uvicorn must not.
 
 
 class HttpListener:
-    """It takes its port at once, so that a port in use is told before anything is made."""
+    """It binds its port when it is made, so that a port in use is reported before any resource is created."""
 
     def __init__(self, host: str, port: int, public_url: str | None) -> None:
         self._socket = listen_on(host, port)
-        format_address = f"[{host}]" if ":" in host else host
-        self.url = public_url.rstrip("/") if public_url else f"http://{format_address}:{self._socket.getsockname()[1]}"
+        url_host = f"[{host}]" if ":" in host else host
+        self.url = public_url.rstrip("/") if public_url else f"http://{url_host}:{self._socket.getsockname()[1]}"
 
     def close(self) -> None:
         self._socket.close()

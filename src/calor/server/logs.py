@@ -20,7 +20,7 @@ class JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            # asyncio appends the repr of a failed task, and so of its exception.
+            # Only the first line: asyncio appends the repr of a failed task, whose exception may quote a secret.
             "message": record.getMessage().partition("\n")[0],
             **{name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS},
         }

@@ -1,4 +1,4 @@
-"""A server's state belongs to one cloud. A clone honours the same account and trusts, so each login is checked."""
+"""Checking that each login leads to the server's own cloud, since a clone accepts the same account and trusts."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from calor.store.store import Store
 log = logging.getLogger("calor.server")
 _ID = "server"
 _FIRST_LOGIN_S = 10
-# Its own Keystone is believed about where the other services are, so an operator can move those freely.
+# Only Keystone's address identifies a server's cloud, so that an operator can move the other services freely.
 _IDENTIFYING = ("identity",)
 
 
 class WrongCloud(CloudError):
-    """As a `CloudError` it counts as an outage, so no trust is given up over it. Only the log has the addresses."""
+    """A login led to another cloud. It is a 503, so that no trust is dropped over it. Users see no addresses."""
 
     def __init__(self, explanation: str) -> None:
         super().__init__(503, "The server's settings lead to another cloud than the one that holds its stacks")
@@ -82,7 +82,7 @@ class OwnCloud:
             self.store.put(self.store.clouds, current)
 
     def _moves_since_last_request(self, region: str, addresses: Addresses) -> list[str]:
-        """For a state that has no cloud stored. Each stack's delegation has the endpoints of its latest request."""
+        """For a state with no stored cloud: compare with the endpoints that its newest delegation recorded."""
         regions = {each for _, each in places_in_use(self.store)} - {"", region}
         moves = [f"region: {each} in the state, {region} now" for each in sorted(regions)]
         delegations = all_delegations(self.store)

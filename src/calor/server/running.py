@@ -78,7 +78,7 @@ async def _run(
         )
 
         def ready() -> None:
-            # A request takes the interpreter back dozens of times, and each time waits this long for a planning thread.
+            # A request needs the GIL dozens of times, and each time waits this long while a planning thread holds it.
             sys.setswitchinterval(0.0002)
             log.info("ready", extra={"url": url})
             on_ready(url, assembly)

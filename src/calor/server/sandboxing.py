@@ -84,7 +84,7 @@ class ServedSandbox:
             log.warning("an alarm's action failed", extra={"error": type(error).__name__})
 
     def write_clouds(self, path: Path) -> None:
-        """All at once, since scripts take the file's existence to mean that the server is ready."""
+        """Write clouds.yaml atomically, since scripts take its existence to mean that the server is ready."""
         domains = {"user_domain_name": "Default", "project_domain_name": "Default"}
         clouds = {}
         for name, user in CLOUDS.items():

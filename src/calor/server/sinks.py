@@ -64,7 +64,7 @@ class Sinks:
                 except Refused as error:
                     self._count("failed")
                     if not has_failed:
-                        # Not the target, since a webhook's URL is often its secret.
+                        # The target is not logged, since a webhook's URL is often its secret.
                         log.warning("event not delivered", extra={"stack_id": event.root_id, "cause": str(error)})
                     has_failed = True
         finally:

@@ -23,14 +23,14 @@ from calor.store.store import Store
 
 log = logging.getLogger(__name__)
 TRUSTS = Collection("identity", "/OS-TRUST/trusts", "trust", "trusts")
-# Keystone keeps a trust's extra fields, so this one finds a trust whose reply was lost.
+# An extra field on each trust. Keystone stores it, so the trust can be found if the reply to its creation is lost.
 _MARK = "calor_stack_id"
 _NEAR_END_S = 300
 _RETRY_AFTER_S = (1, 5, 30, 120)
 
 
 class Trusts:
-    """A delegation's details hold:
+    """Keeps each root stack's delegation: the stored means of acting for its user. A delegation's details hold:
 
     session   the newest token of a member of the stack's project
     roles     that token's roles
@@ -85,10 +85,10 @@ class Trusts:
         await self._revoke(root.id)
 
     async def tidy(self) -> None:
-        """Finish what a crash or a silent Keystone left: trusts of stacks that are gone."""
+        """Delete the trusts of stacks that are gone, which a crash or a Keystone outage left behind."""
         for id in await self._runtime.blocking(partial(stray_delegations, self._store)):
             details = await self._details(id)
-            # A stack's delegation is stored just before the stack itself.
+            # A delegation is stored just before its stack, so a recent one without a stack is left alone.
             is_stored = await self._runtime.blocking(partial(self._store.get, self._store.stacks, id))
             if is_stored or details.get("since", 0) < self._runtime.now() - 600:
                 await self._revoke(id)
@@ -126,7 +126,7 @@ class Trusts:
                 await self._edit(root_id, partial(_note_dishonoured, trust, cause))
         if outsider and outsider.expires_at > now:
             return outsider
-        # In its last minutes a token is asked for again and again, without having been rejected.
+        # Near its expiry the client asks for a new token early, so `spent` does not mean that it was rejected.
         if own and now < own.expires_at < now + _NEAR_END_S:
             return own
         raise Unavailable(f"The stack's token has expired or was revoked, and {cause}. Send the request again.")
@@ -252,7 +252,7 @@ def _note_made(trust: str, grantor: tuple[str, list[str]], details: DelegationDe
 
 
 def _note_dishonoured(trust: str, cause: str, details: DelegationDetails) -> None:
-    """So that the next request makes another."""
+    """Record that Keystone no longer honours a trust, so that the next request makes another."""
     if details.get("trust") == trust:
         _retire(details, details.pop("trust"))
         details["problem"] = cause

@@ -1,4 +1,4 @@
-"""Sorts out the requests that are not for the Heat API's own routes, so that a guest's token never reaches those."""
+"""Routing guests' and CloudFormation requests apart, so that a guest's token never reaches the users' routes."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ _HEADINGS = {
 }
 
 
-class _Shown:
+class _PreviewFormatter:
     def __init__(self, proposal: Preview) -> None:
         self.proposal, self.plan, self.root = proposal, proposal.plan, proposal.stack
         self.inside: dict[Address, list[Change]] = defaultdict(list)
@@ -92,7 +92,7 @@ class _Shown:
 
 
 def of_creation(call: ApiCall, proposal: Preview) -> Json:
-    preview, revision = _Shown(proposal), proposal.revision
+    preview, revision = _PreviewFormatter(proposal), proposal.revision
     assert revision
     stack = replace(proposal.stack, id=NO_ID, tags=revision.tags, timeout_mins=revision.timeout_mins)
     stack.rollback = revision.rollback
@@ -109,9 +109,9 @@ def of_creation(call: ApiCall, proposal: Preview) -> Json:
 
 
 def of_update(proposal: Preview, nested: bool) -> Json:
-    preview, plan = _Shown(proposal), proposal.plan
+    preview, plan = _PreviewFormatter(proposal), proposal.plan
     changes: Json = {heading: [] for heading in _HEADINGS.values()}
-    # An old copy is no resource of the stack's, but it is listed if it may hold something of value.
+    # The old object of an earlier replacement is listed only if it was ever in use, and so may hold data.
     deletions = plan.deletions.values()
     removed = [each for each in deletions if each.record and (each.record.is_current or each.record.has_served)]
     for change in (*plan.changes.values(), *removed):

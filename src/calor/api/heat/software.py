@@ -17,7 +17,7 @@ def _library(call: ApiCall) -> Library:
 
 
 async def _deploying(call: ApiCall, change: Callable[[Library], T]) -> T:
-    """A server that polls Swift has its object written by its stack's owner, which must be woken."""
+    """Change a deployment, and wake each stack whose driver must then rewrite the Swift object that a server polls."""
     roots: list[str] = []
     result = await call.blocking(lambda: change(replace(_library(call), wake=roots.append)))
     for root_id in roots:

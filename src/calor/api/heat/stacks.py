@@ -140,7 +140,7 @@ def template(call: ApiCall) -> Sensitive:
 
 def environment(call: ApiCall) -> Sensitive:
     stack = call.stack(deleted=True)
-    # Every value is encrypted, so none is singled out.
+    # Heat lists the parameters that it encrypts. calor encrypts them all, so the list is empty.
     return _from_sources(call, stack, lambda sources: sources.environment(stack) | {"encrypted_param_names": []})
 
 

@@ -10,7 +10,7 @@ from calor.service.reports import REPORTS
 from calor.service.reports.subject import Subject
 from calor.template.values import Json, Secret
 
-# These have only names, times and states. The console polls them, so they must stay cheap.
+# These reports hold only names, times and states, so they skip masking. The console polls them often.
 _WITHOUT_VALUES = ("graph", "timeline")
 
 

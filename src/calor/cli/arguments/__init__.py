@@ -105,7 +105,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) -> None:
-    # These may come before or after the command, so no parser has defaults to put over them.
+    # These flags may come before or after the command. A subparser's default would overwrite an earlier value.
     add, unset = parser.add_argument, argparse.SUPPRESS
     add("--os-cloud", metavar="CLOUD", default=unset, help="a cloud in clouds.yaml (or set OS_CLOUD)")
     add("--sandbox", action="store_true", default=unset, help="use the built-in imitation cloud")

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _CHECKS = ("over-quota", "in-use")
-# What each of these commands has, whether or not it offers the flag.
-_UNSAID: dict[str, object] = {
+# The defaults of all commands that change a stack, including those that do not offer the flag.
+_DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
     **{name: [] for name in ("environment", "parameter", "parameter_file", "clear_parameter", "imports", "forgets")},
     **dict.fromkeys(("existing", "refresh"), False),
@@ -101,7 +101,7 @@ def add_change_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     for each in (plan, up, down, rollback, importing, forget):
         _add_waivers(each)
         add_listening(each)
-        each.set_defaults(**{name: value for name, value in _UNSAID.items() if each.get_default(name) is None})
+        each.set_defaults(**{name: value for name, value in _DEFAULTS.items() if each.get_default(name) is None})
 
 
 def change_mistake(args: argparse.Namespace) -> str | None:
@@ -110,7 +110,7 @@ def change_mistake(args: argparse.Namespace) -> str | None:
     if "" in (args.plan, getattr(args, "out", None)):
         return "The plan's file name is empty"
     if args.plan:
-        is_given = (vars(args)[name] != unsaid for name, unsaid in _UNSAID.items() if name != "plan")
+        is_given = (vars(args)[name] != unsaid for name, unsaid in _DEFAULTS.items() if name != "plan")
         if any(is_given) or args.ignore or args.unprotect:
             return "A saved plan has all of its inputs and settings; give them to `calor plan` instead"
     elif len(dict(args.imports)) < len(args.imports):

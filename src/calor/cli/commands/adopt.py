@@ -30,7 +30,7 @@ from calor.service.takeover.request import Carried, require_settled
 from calor.service.takeover.source import AtUrl, Heat, Original
 from calor.template.values import Json
 
-# What goes on working only as long as Heat does.
+# The report's findings that stop working when Heat is shut down. The user must agree to them.
 _ASKED_ABOUT = ("guests", "deployments", "swift", "alarms")
 
 
@@ -83,7 +83,7 @@ def _take_over(
     original, name = carried.original, carried.original.root.name
     report = _report(original, "adopt", carried.secrets)
     report |= {"hidden_parameters": carried.hidden, "caveats": list(reports.caveats(original, installed()))}
-    if not all(carried.hidden.values()):  # Any id may be made from one of those.
+    if not all(carried.hidden.values()):  # An id may be derived from a hidden value that is unknown here.
         report["resources"] = [{**each, "physical_id": None} for each in report["resources"]]
     if not terminal.as_json:
         terminal.out.lines([*report_lines(report), []])
@@ -138,7 +138,7 @@ def _write_retaining(original: Original, path: str, terminal: Terminal) -> None:
     if original.details["stack_status"].endswith("IN_PROGRESS"):
         raise Conflict(f"Stack {original.root.name} is {original.details['stack_status']} in Heat.")
     text = json.dumps(reports.retaining_template(original, installed()), indent=2) + "\n"
-    # A template may hold the default of a hidden parameter.
+    # Only the user may read the file, since a template may hold the default of a hidden parameter.
     with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)
     terminal.result({"file": path}, [[f"Wrote {path}: Heat's template, with every resource retained."]])

@@ -17,7 +17,7 @@ _BY_METAVAR: dict[object, Mapping[str, object]] = {
     "KEY=FILE": {"zsh": "_calor_keyed_file"},
 }
 
-# A server's stacks are not the local ones, and asking it would take a login.
+# With --server or --remote no stack names are offered: the local ones are wrong, and asking would take a login.
 _PREAMBLES = {
     "bash": """
 _calor_stacks() {
@@ -40,7 +40,7 @@ _ENDINGS = {"bash": "compopt -o default calor 2>/dev/null\n", "zsh": ""}
 def run(args: argparse.Namespace, terminal: Terminal) -> None:
     parser = build_parser()
     for command, action in _actions(parser, ""):
-        # The stack that `adopt` names is Heat's.
+        # `adopt` takes the name of a stack in Heat, which is not among the local ones.
         if action.dest == "name" and not action.option_strings and command != "adopt":
             vars(action)["complete"] = _STACKS
         elif action.metavar in _BY_METAVAR and args.shell in _BY_METAVAR[action.metavar]:

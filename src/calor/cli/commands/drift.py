@@ -64,5 +64,5 @@ def run(args: Namespace, terminal: Terminal) -> None:
     terminal.result(report, drift_lines(report, next_command(args, "up", "--existing", "--refresh")))
     states = {each["state"] for each in report["resources"]}
     if args.exit_code and states:
-        # What could not be read must not pass for sound.
+        # An object that could not be read must not count as unchanged.
         terminal.exit_code = Exit.DIFFERS if states - {"unknown"} else Exit.UNAVAILABLE

@@ -81,10 +81,10 @@ class _Mermaid(_Drawing):
         for node in self.children[parent]:
             id, parts = self.ids[node["address"]], self.label(node)
             if not all(map(_PLAIN.fullmatch, parts)):
-                # All of them, since Mermaid takes a colon that comes before a character's code for part of a style.
+                # Escape all punctuation: Mermaid reads a colon before an escaped character as the start of a style.
                 parts = [re.sub(r"[^A-Za-z0-9]", lambda found: f"#{ord(found[0])};", part) for part in parts]
             if self.children[node["address"]]:
-                yield f'{indent}subgraph {id}["{parts[0]} ({", ".join(parts[1:])})"]'  # It has room for one line.
+                yield f'{indent}subgraph {id}["{parts[0]} ({", ".join(parts[1:])})"]'  # A title is one line.
                 yield from self._within(node["address"], indent + "  ")
                 yield f"{indent}end"
             else:
@@ -108,7 +108,8 @@ class _Dot(_Drawing):
             label = 'label="{}"'.format("\\n".join(parts))
             if self.children[node["address"]]:
                 yield f"{indent}subgraph cluster_{id} {{"
-                yield f'{indent}  graph [{label}, color="{colour or "black"}"]'  # Or it would inherit its holder's.
+                # Always set, or it inherits the parent's.
+                yield f'{indent}  graph [{label}, color="{colour or "black"}"]'
                 yield f"{indent}  {id} [shape=point, style=invis]"  # An edge cannot end at a cluster itself.
                 yield from self._within(node["address"], indent + "  ")
                 yield f"{indent}}}"

@@ -24,7 +24,7 @@ def plan_markdown(plan: Json) -> str:
         parts.append("\n".join(["> [!CAUTION]", "> This can destroy data:", *listed, *more]))
     if plan["diagnostics"]:
         parts.append(_fenced(_texts(diagnostic_lines(plan["diagnostics"])), "text", _MOST_DIAGNOSTICS))
-    # A sign in the first column is what colours a line.
+    # GitHub colours a line of a diff block by the sign in its first column.
     if body := [re.sub(r"^  ([-+!~>] )", r"\1  ", line) for line in _texts(body_lines(plan))]:
         parts.append(_fenced(body, "diff", _MOST_BODY))
     return "\n\n".join(parts) + "\n"

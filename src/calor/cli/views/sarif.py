@@ -61,7 +61,7 @@ def _source_root() -> Path:
 
 
 def _artifact(name: str, root: Path) -> Json | None:
-    """None for a flag, a template that was given as a value, or a URL, which would have the whole log refused."""
+    """A file's location. None for a flag, an inline template or a URL, for which GitHub refuses the whole log."""
     name = unquote(urlsplit(name).path) if name.startswith("file:///") else name
     if not os.path.isabs(name):
         return None

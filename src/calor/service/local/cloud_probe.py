@@ -27,7 +27,7 @@ class Probe:
     missing: int
     unreadable: int
     in_doubt: int  # requests that create, whose outcome was never stored
-    # A clone lacks whatever was made after it was taken, so the newest object says most.
+    # A clone lacks whatever was made after it was taken, so the newest object is the best evidence.
     has_newest: bool
 
     @property
@@ -46,7 +46,7 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class _Surroundings:
+class _ProbeContext:
     cloud: Cloud
     state: State
     installation: Installation
@@ -64,16 +64,16 @@ async def probe(
         in_doubt += len(state.intents)
     sample.sort(key=lambda each: each[0].created_at, reverse=True)
     answers = await asyncio.gather(
-        *(_exists(each, _Surroundings(cloud, state, installation)) for each, state in sample)
+        *(_exists(each, _ProbeContext(cloud, state, installation)) for each, state in sample)
     )
     # An object whose last step did not complete may be missing from its own cloud.
-    telling = [
+    conclusive = [
         exists
         for exists, (record, _) in zip(answers, sample, strict=True)
         if exists is not False or (record.state.endswith("_COMPLETE") and record.action != "DELETE")
     ]
-    has_newest = next((exists for exists in telling if exists is not None), False)
-    return Probe(telling.count(True), telling.count(False), telling.count(None), in_doubt, has_newest)
+    has_newest = next((exists for exists in conclusive if exists is not None), False)
+    return Probe(conclusive.count(True), conclusive.count(False), conclusive.count(None), in_doubt, has_newest)
 
 
 def _is_evidence(record: Record, installation: Installation, regional_only: bool) -> bool:
@@ -86,10 +86,10 @@ def _is_evidence(record: Record, installation: Installation, regional_only: bool
     return has_unique_id and is_observed and not (regional_only and found.service == "identity")
 
 
-async def _exists(record: Record, around: _Surroundings) -> bool | None:
+async def _exists(record: Record, context: _ProbeContext) -> bool | None:
     try:
         return (
-            await around.installation.catalog[record.implementation].observe(ReadContext(record, around))
+            await context.installation.catalog[record.implementation].observe(ReadContext(record, context))
             is not Health.GONE
         )
     except (CloudError, Unavailable, Failure):

@@ -21,7 +21,7 @@ from calor.store.store import NameTaken, Store
 
 SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
 _SANDBOX_NAMESAKE = f"{SANDBOX} (clouds.yaml)"
-# Types of other services keep objects in these too, as a server does its ports, volumes, images and metadata.
+# These services always count as in use, since a type may keep objects outside its own, as a server does its ports.
 _BASIC = ("identity", "compute", "network", "block-storage", "image", "object-store")
 _SETTINGS_KEPT = 100
 _DIFFERENCES_SHOWN = 3
@@ -94,7 +94,7 @@ class CurrentCloud:
         return label_for(self.login.label)
 
     async def _claim_labelled(self) -> None:
-        """Take in the stacks that were stored with a label alone, if the label and their objects both point here."""
+        """Assign to this cloud the stacks that 0.3.0 stored with only a label, if label and objects both lead here."""
         clouds = known_clouds(self.installation.store)
         for known in clouds.values():
             is_candidate = known.project_id == self.project_id and known.region in ("", self.region)
@@ -125,7 +125,7 @@ class CurrentCloud:
         return found.has_newest or (has_nothing_to_find and (is_region_certain or not self.login.names_region))
 
     async def require_settled(self, name: str, flags: str) -> None:
-        """Before a stack is made or an object is imported here: no other stack may be in this very cloud unnoticed.
+        """Refuse to create or import while stacks of another stored cloud might really be in this one.
 
         `flags` choose this cloud on the command line.
         """
@@ -134,7 +134,7 @@ class CurrentCloud:
             found, labels = await self._probe(other), {each.cloud for each in other.stacks}
             if found.rules_out:
                 self._set_apart(other)
-            # With no object to double, two entries of clouds.yaml can be taken for the two clouds that they seem.
+            # With no object that could be duplicated, two differently named entries of clouds.yaml count as two clouds.
             elif not found.is_empty or self.label in labels or any(map(_is_url, [self.label, *labels])):
                 example = next((each for each in other.stacks if each.name == name), other.stacks[0])
                 reference = _reference(self.installation.store, example)

@@ -17,7 +17,7 @@ from calor.model import timestamp
 from calor.template.values import Json
 
 # Long enough to outlast a `list` that is only looking at the lock.
-_PATIENCE_S = 0.5
+_ACQUIRE_TIMEOUT_S = 0.5
 
 
 class Held(Conflict):
@@ -30,7 +30,7 @@ class Held(Conflict):
 
 
 class StackLock:
-    """It goes by the stack's name, so that it also covers a stack that is about to be made."""
+    """A lock on a stack's name rather than its id, so that it also covers a stack that is about to be created."""
 
     def __init__(self, folder: Path, cloud_id: str, project_id: str, name: str) -> None:
         key = hashlib.sha256(json.dumps([cloud_id, project_id, name]).encode()).hexdigest()[:32]
@@ -41,11 +41,11 @@ class StackLock:
     @contextmanager
     def holding(self, verb: str) -> Iterator[None]:
         try:
-            self._lock.acquire(timeout=_PATIENCE_S)
+            self._lock.acquire(timeout=_ACQUIRE_TIMEOUT_S)
         except Timeout:
             raise Held(self._name, self._read_note()) from None
         try:
-            # The rest of the command line may hold secrets.
+            # Only the verb and the stack's name are noted, since the rest of the command line may hold secrets.
             note = {"user": _user(), "host": socket.gethostname(), "pid": os.getpid(), "since": timestamp(time.time())}
             self._note.touch(0o600)
             self._note.write_text(json.dumps({**note, "command": f"calor {verb} {self._name}"}))
