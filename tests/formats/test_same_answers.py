@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from calor.service.local.backend import LocalBackend
+from calor.service.local.connection import Connection
 from tests.cli.conftest import calor
 from tests.formats.freezing import HERE, thaw
 
@@ -35,7 +36,7 @@ def ask(calor, tmp_path):
 
 
 def timelines(folder):
-    with closing(LocalBackend(folder / "state", sandbox=True)) as backend:
+    with closing(LocalBackend(Connection(folder / "state", sandbox=True))) as backend:
         return {name: backend.report(name, "timeline") for name in TIMELINES}
 
 
