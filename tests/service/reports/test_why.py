@@ -8,7 +8,7 @@ from calor.engine.control import Control, StopReason
 from tests.api.guests.playing import config, deployment, inputs_of, server
 from tests.server.serving import until
 from tests.service.reports.asking import ask, ask_server, group, route, work
-from tests.world import attr, hot, ref, resource
+from tests.world import REAL_CLOUD, attr, hot, ref, resource
 
 ROOT = """\
 heat_template_version: 2021-04-16
@@ -293,3 +293,16 @@ def test_a_resource_that_went_bad_between_operations_is_a_cause(served):
 
     assert found["status"] == "CREATE_COMPLETE"
     assert [(each["status"], each["message"]) for each in found["causes"]] == [("CHECK_FAILED", "it stopped answering")]
+
+
+@pytest.mark.skipif(bool(REAL_CLOUD), reason="it needs the sandbox's faults")
+def test_a_name_that_the_cloud_fails_to_look_up_gives_the_clouds_status(world):
+    port = resource("OS::Neutron::Port", network=attr("name", "value"))
+    for _ in range(20):
+        world.sandbox.faults.once("GET", "/networks", "throttle")
+
+    stack = world.up(hot({"name": resource("OS::Heat::RandomString"), "port": port}), expect="CREATE_FAILED")
+
+    (cause,) = causes(stack)
+    assert (cause["address"], cause["http_status"]) == ("port", 429)
+    assert "HTTP" in stack.reason and "HTTP" not in cause["message"]
