@@ -26,7 +26,7 @@ from tests.service.takeover.story import (
     scale,
     values,
 )
-from tests.world import attr, hot, resource
+from tests.world import attr, hot, ref, resource
 
 NET = resource("OS::Neutron::Net")
 
@@ -295,3 +295,20 @@ def test_a_server_gives_no_stack_an_id_that_another_has(heat):
                 plan(*ids)
     finally:
         backend.close()
+
+
+def test_the_report_has_the_caveats_that_each_type_declares(heat, calor):
+    resources = {
+        "vpc": resource("AWS::EC2::VPC", CidrBlock="10.9.0.0/16"),
+        "table": resource("AWS::EC2::RouteTable", VpcId=ref("vpc")),
+        "machine": resource("OS::Heat::DeployedServer"),
+        "run": resource("OS::Heat::SoftwareDeployment", server=ref("machine"), signal_transport="NO_SIGNAL"),
+        "user": resource("AWS::IAM::User"),
+    }
+    name = name_of(heat.create(hot(resources)))
+
+    report = calor(f"adopt {name} --dry-run -f json", expect=3).json["report"]
+
+    caveats = [(each["code"], each["addresses"]) for each in report["caveats"]]
+    assert caveats == [("guests", ["machine"]), ("deployments", ["run"]), ("route-tables", ["table"])]
+    assert [each["address"] for each in report["resources"] if each["physical_id"] == "******"] == ["user"]
