@@ -27,7 +27,7 @@ def _own_ports(item: Item, props: Json) -> tuple[int, int]:
     networks = props.get("networks")
     if isinstance(networks, Unknown) or any(isinstance(each, Unknown) for each in networks or ()):
         item.cannot_tell()
-    own = [wish for wish in network_requests.wanted(props) if "port" not in wish]
+    own = [request for request in network_requests.wanted(props) if "port" not in request]
     return sum(map(bool, own)), len(own)
 
 
