@@ -183,10 +183,11 @@ class ResourceGroup(Group):
 
     def removed_members(self, props: Json, data: Json, names: Iterable[tuple[str, str]]) -> list[str]:
         policies, mode = (reveal(props.get(key)) for key in ("removal_policies", "removal_policies_mode"))
-        removed = set(data.get("removed", ()) if mode != "update" or not is_known(policies) else ())
+        notes = cast(_Notes, data)
+        removed = set(notes.get("removed", ()) if mode != "update" or not is_known(policies) else ())
         if policies and is_known(policies):
             named = {str(each) for policy in policies for each in policy["resource_list"]}
-            ids = dict(names) | data.get("by_id", {})
+            ids = dict(names) | notes.get("by_id", {})
             removed |= {each if each.isdecimal() else ids[each] for each in named if each.isdecimal() or each in ids}
         return sorted(removed, key=lambda name: (len(name), name))
 

@@ -246,9 +246,7 @@ class SwiftSignalHandle(Handle):
         return True
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        url = temp_urls.own_url(obj.data, "PUT", signals.OBJECT) or handle_notes(obj).get(
-            "endpoint"
-        )  # Heat's, if adopted.
+        url = temp_urls.own_url(obj.data, "PUT", signals.OBJECT) or handle_notes(obj).get("endpoint")
         return {"token": "", "endpoint": url, "curl_cli": url and f"curl -i -X PUT {shlex.quote(url)}"}
 
 
