@@ -33,6 +33,7 @@ _STRUCTURAL = {
     *("unknown-type", "missing-service", "missing-file", "circular-registry", "undeclared-parameter", "limit"),
     *("unknown-resource", "unknown-attribute", "circular-dependency", "bad-policy", "bad-external"),
     *("unknown-condition", "circular-condition", "bad-condition", "removed-function", "bad-expression"),
+    "unknown-constraint",
 }
 
 
