@@ -1,32 +1,53 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import TypedDict
 
 import pytest
 
 import calor.plugin
+from calor.changes.pipeline import Pipeline
+from calor.cli.commands.schema import template_schema
+from calor.cli.views.plan_markdown import plan_markdown
+from calor.cloud.collection import NETWORKS, PORTS, SUBNETS, octavia
+from calor.plugin import NO_DEPENDENTS, ById, Counts, Limit, Limits, Prop, RestType, data_as
+from calor.resources.catalog import installed
+from calor.service.validation import validate
+from calor.template.bundle import Bundle, SourceDocument
+from calor.template.diagnostics import TemplateError
+from calor.types.catalog import Catalog
+from tests.contract.limited import limit_sandbox
+from tests.engine.drift.hands import found, repair
+from tests.preflight.looking import Look
+from tests.world import hot, resource
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples/plugin"
+RELEASED = ROOT / "tests/formats/plugin-0.3.0"  # the example as that release had it; never edit it
 
 
 def run(folder, *arguments, expect=0):
-    environment = {**os.environ, "PYTHONPATH": str(folder / "site"), "CALOR_HOME": str(folder / "home")}
+    path = os.pathsep.join([str(folder / "site"), str(ROOT / "src")])
+    environment = {**os.environ, "PYTHONPATH": path, "CALOR_HOME": str(folder / "home")}
     done = subprocess.run([sys.executable, "-m", *map(str, arguments)], env=environment, capture_output=True, text=True)
     assert done.returncode == expect, done.stdout + done.stderr
     return done
 
 
 @pytest.mark.slow
-def test_the_example_plugins_types_work_once_it_is_installed(tmp_path):
-    up = ("calor", "up", "s", "--sandbox", "--yes", "-t", EXAMPLE / "stack.yaml")
+@pytest.mark.parametrize("plugin", [EXAMPLE, RELEASED], ids=["example", "0.3.0"])
+def test_a_plugins_types_work_once_it_is_installed(tmp_path, plugin):
+    up = ("calor", "up", "s", "--sandbox", "--yes", "-t", plugin / "stack.yaml")
     assert "Example::Slug" in run(tmp_path, *up, expect=3).stderr
 
-    run(tmp_path, "pip", "install", "--quiet", "--target", tmp_path / "site", EXAMPLE)
-    run(tmp_path, *up)
+    run(tmp_path, "pip", "install", "--quiet", "--target", tmp_path / "site", plugin)
+    making = run(tmp_path, *up)
+    assert ("Not checked" in making.stdout + making.stderr) == (plugin == RELEASED)
     run(tmp_path, *up, "--parameter", "title=Front Desk")
 
     outputs = json.loads(run(tmp_path, "calor", "outputs", "s", "--sandbox", "-f", "json").stdout)
@@ -52,3 +73,218 @@ def test_the_manual_names_all_that_a_plugin_may_import():
     named = set(re.findall(r"`(\w+)", (ROOT / "docs/plugins.md").read_text()))
 
     assert set(calor.plugin.__all__) - named == set()
+
+
+def types_in(plugin):
+    return runpy.run_path(str(plugin / "calor_example.py"))["TYPES"]
+
+
+def install(world, *types):
+    built_in = [*map(type, installed().values()), *installed().lookups.values()]
+    world.installation = replace(world.installation, catalog=Catalog([*built_in, *types]))
+    world.pipeline = Pipeline(world.installation, world.cloud, "test")
+    return world
+
+
+@pytest.fixture
+def example(world):
+    return install(world, *types_in(EXAMPLE))
+
+
+def network(**properties):
+    return resource("Example::Network", **properties)
+
+
+def by_hand(world, api, **fields):
+    return world.run(api.create(world.cloud, fields))["id"]
+
+
+def test_the_example_imports_only_the_plugin_module():
+    imported = re.findall(r"^(?:from|import) (calor\S*)", (EXAMPLE / "calor_example.py").read_text(), re.MULTILINE)
+
+    assert imported == ["calor.plugin"]
+
+
+class Subnet(RestType):
+    name, service, api = "Test::Subnet", "network", SUBNETS
+    properties = {
+        "network": Prop("string", "", refers="example.network", sent_as="network_id"),
+        "cidr": Prop("string", "", default="10.7.0.0/24"),
+        "ip_version": Prop("integer", "", default=4),
+    }
+
+
+def test_a_property_finds_an_object_by_a_plugins_kind_of_name(world):
+    install(world, *types_in(EXAMPLE), Subnet)
+    outside = by_hand(world, NETWORKS, name="outside")
+    subnets = {f"in_{name}": resource(Subnet.name, network=name) for name in ("outside", "inside")}
+
+    stack = world.up(hot(subnets | {"net": network(name="inside")}))
+
+    parents = [world.get(SUBNETS, stack.physical_id(name))["network_id"] for name in subnets]
+    assert parents == [outside, stack.physical_id("net")]
+    [error] = world.stack().errors(hot({"subnet": resource(Subnet.name, network="outsid")}))
+    assert "The Network (outsid) could not be found" in error
+
+
+def constrained(kind):
+    return hot({}, parameters={"lan": {"type": "string", "constraints": [{"custom_constraint": kind}]}})
+
+
+def test_a_plugins_kind_of_name_is_a_custom_constraint(example):
+    template = constrained("example.network")
+
+    assert example.up(template, {"lan": "private"}).status == "CREATE_COMPLETE"
+    [error] = example.stack().errors(template, {"lan": "nowhere"})
+    assert "The Network (nowhere) could not be found" in error
+    assert '"example.network"' in json.dumps(template_schema(example.installation.catalog))
+
+
+@pytest.mark.parametrize("kind", ["example.network", "nova.flavr", "availability zone"])
+def test_a_kind_of_name_that_nothing_brings_is_refused(world, kind):
+    complaint = f'Custom constraint "{kind}" not found'
+    bundle = Bundle(SourceDocument("main.yaml", constrained(kind)), {}, ())
+
+    [error] = world.stack().errors(constrained(kind), {"lan": "private"})
+
+    assert complaint in error
+    with pytest.raises(TemplateError, match=complaint):
+        validate(world.installation, bundle, frozenset(), nested=False, any_service=False)
+
+
+def test_the_examples_networks_count_against_the_quota(example, sandbox):
+    limit_sandbox(sandbox, network=1000)
+    free = Look(example.stack(), hot({"a": network()})).quota["network"]["free"]
+    limit_sandbox(sandbox, network=1000 - free + 1)
+
+    look = Look(example.stack(), hot({"a": network(), "b": network()}))
+
+    assert look.needs == {"network": 2}
+    assert look.verdicts == [("error", "over-quota")]
+    assert "not_checked" not in look.json
+
+
+class OctaviaLimits(Limits):
+    async def read(self, cloud, project_id, wanted=()):
+        return {"balancers": Limit(1, len(await Balancer.api.list(cloud))), "connections": Limit(500)}
+
+
+class Balancer(RestType):
+    name, service, api = "Test::Balancer", "load-balancer", octavia("loadbalancer")
+    quota = Counts("balancers", amounts={"connections": "size"}, limits=OctaviaLimits(service, "Octavia", "", ""))
+    dependents = NO_DEPENDENTS
+    properties = {"size": Prop("integer", "", default=60)}
+
+
+def test_a_plugin_brings_the_quota_of_another_service(world):
+    template = hot({"a": resource(Balancer.name), "b": resource(Balancer.name, size=300)})
+
+    look = Look(install(world, Balancer).stack(), template)
+
+    assert look.needs == {"connections": 360, "balancers": 2}
+    [error] = look.messages("error", "over-quota")
+    assert "needs 2 more of Octavia's `balancers` quota, which has 1 of 1 free" in error
+
+
+def test_a_quota_that_no_type_can_read_is_reported(world):
+    class Unread(Balancer):
+        quota = Counts("balancers")
+
+    look = Look(install(world, Unread).stack(), hot({"a": resource(Balancer.name)}))
+
+    assert look.verdicts == [("warning", "quota-unread")]
+    assert look.quota["balancers"]["fits"] is None
+
+
+def test_a_plan_names_the_dependents_of_the_examples_network(example):
+    stack = example.up(hot({"net": network()}))
+    by_hand(example, SUBNETS, network_id=stack.physical_id("net"), cidr="10.7.0.0/24", ip_version=4)
+    by_hand(example, PORTS, network_id=stack.physical_id("net"))
+
+    look = Look(stack)
+
+    assert look.users == {("net", "subnet", "destroyed", None), ("net", "port", "blocks", None)}
+    assert look.verdicts == [("error", "in-use")]
+
+
+def test_the_gate_spares_a_dependent_that_came_after_the_plan(example):
+    stack = example.up(hot({"net": network()}))
+    look = Look(stack)
+    subnet = by_hand(example, SUBNETS, network_id=stack.physical_id("net"), cidr="10.7.0.0/24", ip_version=4)
+
+    assert look.apply().state == "DELETE_FAILED"
+    assert example.get(SUBNETS, subnet)
+
+
+def test_the_examples_network_is_imported_by_name(example):
+    id, stack = by_hand(example, NETWORKS, name="lan", mtu=1300), example.stack()
+    [error] = stack.errors(hot({"net": network(name="lan", packet_size=1400)}), imports={"net": "lan"})
+    assert "packet_size is 1300, not 1400" in error
+
+    stack.up(hot({"net": network(name="lan", packet_size=1300)}), imports={"net": "lan"})
+
+    assert stack.physical_id("net") == id
+    stack.down()
+    assert example.get(NETWORKS, id) is None
+
+
+def test_an_importer_fills_in_a_types_notes(world):
+    class Notes(TypedDict, total=False):
+        first_name: str
+
+    notes = data_as(Notes)
+
+    async def fill_in(existing):
+        notes(existing.obj)["first_name"] = (await existing.type.existing(existing.obj))["name"]
+
+    class Remembering(types_in(EXAMPLE)[0]):
+        importer = ById(fill_in)
+
+        async def update(self, obj):
+            return await self.send_once(obj, {"name": obj.props["name"], "description": notes(obj)["first_name"]})
+
+    id = by_hand(install(world, Remembering), NETWORKS, name="old", mtu=1400)
+
+    world.up(hot({"net": network(name="new")}), imports={"net": id})
+
+    assert {"name": "new", "description": "old"}.items() <= world.get(NETWORKS, id).items()
+
+
+def test_drift_of_the_examples_network_is_found_and_put_back(example):
+    stack = example.up(hot({"net": network(name="lan")}))
+    example.run(NETWORKS.update(example.cloud, stack.physical_id("net"), {"name": "odd"}))
+
+    assert found(stack) == {"net": {"name": ("lan", "odd")}}
+    assert repair(stack) == set()
+
+
+def test_a_plan_says_what_a_type_leaves_unchecked(world):
+    stack = install(world, *types_in(RELEASED)).stack()
+    template = hot({"net": network(), "slug": resource("Example::Slug", text="a b")})
+
+    making = Look(stack, template)
+    making.apply()
+    unchanged, deleting = Look(stack, template), Look(stack)
+
+    assert making.json["not_checked"] == {"quota": ["net"], "dependents": []}
+    assert "not_checked" not in unchanged.json
+    assert deleting.json["not_checked"] == {"quota": [], "dependents": ["net"]}
+    assert re.search(r"Not checked.*\n +quota +net\n", plan_markdown(making.json | {"cloud": "sandbox"}))
+    assert re.search(r"Not checked.*\n +dependents +net\n", plan_markdown(deleting.json | {"cloud": "sandbox"}))
+
+
+def test_every_built_in_cloud_type_declares_its_quota_and_dependents():
+    undeclared = [name for name, each in installed().items() if each.service and not (each.quota and each.dependents)]
+
+    assert undeclared == []
+
+
+def test_every_kind_of_name_that_a_built_in_type_uses_can_be_looked_up():
+    def kinds(prop):
+        inner = [*(prop.keys or {}).values(), *filter(None, [prop.items])]
+        return {prop.names_kind, *(kind for each in inner for kind in kinds(each))} if prop.implemented else set()
+
+    used = {kind for each in installed().values() for prop in each.properties.values() for kind in kinds(prop)}
+
+    assert "glance.image" in used
+    assert used - {None} <= installed().object_kinds

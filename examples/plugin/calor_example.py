@@ -1,10 +1,43 @@
-"""An example plug-in: one type over a REST collection, and one that needs no cloud."""
+"""An example plug-in: one type over a REST collection, with every capability, and one that needs no cloud."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from calor.plugin import IN_PLACE, SHOW, Attr, Collection, Harm, Invalid, Prop, Range, ResourceType, RestType, is_known
+from calor.plugin import (
+    BLOCKS,
+    DESTROYED,
+    IN_PLACE,
+    SHOW,
+    Attr,
+    ById,
+    Collection,
+    Counts,
+    Harm,
+    Invalid,
+    Lookout,
+    NameLookup,
+    Prop,
+    Range,
+    Records,
+    ReferredBy,
+    ResourceType,
+    RestType,
+    Use,
+    UsedBy,
+    is_known,
+)
+
+SUBNETS = Collection("network", "/subnets", "subnet", "subnets")
+PORTS = Collection("network", "/ports", "port", "ports")
+
+
+async def outside_ports(look: Lookout, networks: Records) -> AsyncIterator[Use]:
+    """Neutron keeps a network that has ports, except for those of its own services."""
+    for network, port in await look.referring(PORTS, "network_id", networks):
+        is_ours = port["id"] in look.own.ids or port["device_id"] in look.own.ids
+        if not (is_ours or port["device_owner"].startswith("network:")):
+            yield Use(network, BLOCKS, "port", port["id"], port["name"])
 
 
 class Network(RestType):
@@ -13,6 +46,10 @@ class Network(RestType):
     name = "Example::Network"
     service = "network"
     api = Collection("network", "/networks", "network", "networks")
+    lookup = NameLookup("example.network", api)
+    quota = Counts("network")
+    dependents = ReferredBy(SUBNETS, "network_id", DESTROYED) | UsedBy(outside_ports)
+    importer = ById()
     cleared = {"description": ""}
     properties = {
         "name": Prop("string", "The name to show.", change=IN_PLACE),

@@ -15,7 +15,7 @@ from calor.types.rest import RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, REPLACE, SHOW, Attr, Harm, Prop
 from calor.types.search import Creation, Search
 from calor.types.usage import NO_QUOTA, Counts, Item, Limit, Limits, Quota
-from calor.types.users import Consequence, Lookout, Use
+from calor.types.users import Consequence, Lookout, Records, Use
 
 BLOCKS, DESTROYED, DETACHED = Consequence.BLOCKS, Consequence.DESTROYED, Consequence.DETACHED
 
@@ -61,6 +61,7 @@ __all__ = [
     "Prop",
     "Quota",
     "Range",
+    "Records",
     "ReferredBy",
     "ResourceType",
     "RestType",
