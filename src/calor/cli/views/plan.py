@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from calor.cli.terminal import Line, Styled, counted, padded, table, width
+from calor.cli.terminal import Line, Styled, padded, table, width
 from calor.cli.views.diagnostics import nearby
+from calor.cli.views.differences import difference_lines, shortened
 from calor.cli.views.quota import quota_lines, remembered_lines, unchecked_lines
-from calor.cli.views.stacks import as_written
-from calor.template.values import MASK, UNKNOWN_MARK, Json, Value
+from calor.template.values import Json
 
 _ACTIONS = {
     "create": ("+", "green"),
@@ -23,9 +22,7 @@ _ACTIONS = {
     "forget": ("<", "cyan"),
 }
 _HARMS = {"harmless": "dim", "overriding": "yellow", "interrupting": "yellow", "destroys data": "red"}
-_INLINE_COLUMNS = 90
-_DIFF_LINES = 24
-_DIFF_COLUMNS = 110
+_MOST_BATCHES = 24
 _FOLD_FROM = 4
 _DETAIL = " " * 6
 _NUMBER = r"(0|[1-9][0-9]{0,8})"
@@ -69,7 +66,7 @@ def body_lines(plan: Json) -> Iterator[Line]:
 
 def _other_lines(plan: Json) -> Iterator[Line]:
     for each in plan["settings"]:
-        yield from _difference("  ", each["name"], each["old"], each["new"], Styled("", ""))
+        yield from difference_lines("  ", each["name"], each["old"], each["new"], Styled("", ""))
     if plan["outputs"]:
         yield ["  outputs that are added, removed or rewritten: ", ", ".join(plan["outputs"])]
     for key, label, colour in (("added", "becomes protected", "green"), ("lifted", "loses its protection", "yellow")):
@@ -86,7 +83,7 @@ def _kept_lines(plan: Json) -> Iterator[Line]:
 
 
 def _with_inner_harm(changes: Sequence[Json]) -> list[Json]:
-    """Deleting a group of servers must not read as harmless, though the harm is its members'."""
+    """Give each nested stack the worst harm inside it, so that deleting a group does not read as harmless."""
     labels, inside = list(_HARMS), Counter[str]()
     for change in changes:
         holder = change["address"]
@@ -110,7 +107,7 @@ def _folded(items: Sequence[Json], field: str) -> list[tuple[str, Json]]:
         found = next(filter(None, (pattern.fullmatch(item[field]) for pattern in _NUMBERED)), None)
         before, number, after = found.groups() if found else (item[field], "-1", "")
         rest = {key: value for key, value in item.items() if key not in (field, "physical_id", "after")}
-        # What is said of a member's own siblings is the same for every member.
+        # Ignore the member's own number in references to its siblings, or no two members would be alike.
         described = json.dumps(rest).replace(f"`{before}{number}/", f"`{before}*/")
         alike.setdefault((before, after, described), []).append((int(number), item))
     rows: dict[int, tuple[str, Json]] = {}
@@ -134,12 +131,12 @@ def _parameter_lines(stack: str, parameter: Json) -> Iterator[Line]:
     if origin is None:
         yield ["  ", label, ": no longer a parameter"]
     elif old_origin is None:
-        yield ["  ", label, f": {_short(parameter['new'])}  ", Styled(nearby(f"from {origin}"), "dim")]
+        yield ["  ", label, f": {shortened(parameter['new'])}  ", Styled(nearby(f"from {origin}"), "dim")]
     else:
         # A value that has moved to another source may be a forgotten override.
         moved = Styled(nearby(f"from {origin}; it was from {old_origin}"), "yellow")
         remark = Styled(nearby(f"from {origin}"), "dim") if origin == old_origin else moved
-        yield from _difference("  ", label, parameter["old"], parameter["new"], remark)
+        yield from difference_lines("  ", label, parameter["old"], parameter["new"], remark)
 
 
 def _detail_lines(change: Json) -> Iterator[Line]:
@@ -148,7 +145,7 @@ def _detail_lines(change: Json) -> Iterator[Line]:
     for cause in change["properties"]:
         forces = cause["replaces"] and ("forces replacement" if cause["certain"] else "may force replacement")
         remark = Styled("; ".join(filter(None, (forces, cause["how"]))), "yellow" if forces else "dim")
-        yield from _difference(_DETAIL, cause["name"], cause["old"], cause["new"], remark)
+        yield from difference_lines(_DETAIL, cause["name"], cause["old"], cause["new"], remark)
     if change["loses"]:
         yield [_DETAIL, Styled(f"{'loses' if change['certain'] else 'may lose'} {change['loses']}", "red")]
     if change["metadata"]:
@@ -156,55 +153,12 @@ def _detail_lines(change: Json) -> Iterator[Line]:
     if change["deferred"]:
         yield [_DETAIL, f"what it holds is planned later, once we have {change['deferred']}"]
     batches = change["batches"]
-    for number, batch in enumerate(batches[:_DIFF_LINES], 1):
+    for number, batch in enumerate(batches[:_MOST_BATCHES], 1):
         yield [_DETAIL, Styled(f"batch {number} of {len(batches)}", "cyan"), f": {', '.join(batch)}"]
-    if left := len(batches[_DIFF_LINES:]):
+    if left := len(batches[_MOST_BATCHES:]):
         yield [_DETAIL, Styled(f"... and {left} more; --format json has them all", "dim")]
     for note in change["notes"]:
         yield [_DETAIL, Styled("note", "cyan"), f": {note}"]
-
-
-def _is_unknown(value: Value) -> bool:
-    return isinstance(value, str) and value.startswith(UNKNOWN_MARK)
-
-
-def _spelled(value: Value) -> str:
-    return str(value) if _is_unknown(value) else as_written(value)
-
-
-def _short(value: Value) -> str:
-    text = _spelled(value)
-    if len(text) <= _INLINE_COLUMNS or _is_unknown(value):
-        return text
-    return f"{text[: _INLINE_COLUMNS - 25]}... ({len(text):,} characters)"
-
-
-def _difference(indent: str, name: str, old: Value, new: Value, remark: Styled) -> Iterator[Line]:
-    after: Line = ["  ", remark] if remark.text else []
-    is_comparable = old != new and not any(each in (None, MASK) or _is_unknown(each) for each in (old, new))
-    is_long = len(_spelled(old) + _spelled(new)) > _INLINE_COLUMNS
-    diff = _diff(_as_lines(old), _as_lines(new)) if is_comparable and is_long else []
-    if not diff:
-        yield [indent, f"{name}: {_short(old)} → {_short(new)}", *after]
-        return
-    yield [indent, f"{name}:", *after]
-    for line in diff[:_DIFF_LINES]:
-        yield [indent, "  ", Styled(line, {"+": "green", "-": "red"}.get(line[0], "dim"))]
-    if left := len(diff[_DIFF_LINES:]):
-        yield [indent, Styled(f"  ... {counted(left, 'more line')}; --format json has all of it", "dim")]
-
-
-def _as_lines(value: Value) -> list[str]:
-    text = value if isinstance(value, str) else json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
-    # Long lines are cut into pieces, so that a change near the end of one is seen.
-    return [
-        line[at : at + _DIFF_COLUMNS] for line in text.split("\n") for at in range(0, len(line) or 1, _DIFF_COLUMNS)
-    ]
-
-
-def _diff(old: list[str], new: list[str]) -> list[str]:
-    lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
-    return ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
 
 
 def summary_lines(plan: Json) -> Iterator[Line]:

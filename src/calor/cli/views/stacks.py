@@ -109,7 +109,7 @@ def outcome_lines(stack: Json) -> Iterator[Line]:
 def failure_text(stack: Json, first_failure: str, command: str, why: str) -> str:
     lines = [f"Stack {stack['name']}: {stack['status']}"]
     if stack["status"].startswith("ROLLBACK"):
-        lines.append(first_failure)  # The stack's own reason now speaks of the rollback.
+        lines.append(first_failure)  # The rollback has replaced the stack's own reason.
     if stack["status"] == "ROLLBACK_COMPLETE":
         lines.append("The changes were undone.")
     else:

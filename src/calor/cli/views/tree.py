@@ -17,7 +17,7 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Phase(enum.IntEnum):
-    """In the order in which they deserve a row."""
+    """Ordered by which gets a row first when the screen is too small for all."""
 
     FAILED = 0
     RUNNING = 1
@@ -77,7 +77,7 @@ class Tree:
         node = self._node(event["address"])
         phase = {"in_progress": Phase.RUNNING, "failed": Phase.FAILED}.get(status, Phase.DONE)
         if phase is Phase.FAILED and event["reason_kind"] == "aborted":
-            phase = Phase.STOPPED  # Through no fault of its own, so it must not hide the one that failed.
+            phase = Phase.STOPPED  # It was cancelled, and must not hide the resource that failed.
         if node.change and node.change["action"] == "replace" and action != "update" and not self._is_rolling_back:
             action = "replace"
         if node.change and node.change["forgets"] and action == "delete":
@@ -109,7 +109,7 @@ class Tree:
         return [*lines, [Styled("Rolling back: " * self._is_rolling_back + summary, "bold")]]
 
     def _rows(self, parent: _Node, lead: str, most: int) -> Iterator[tuple[str, _Node | None, str]]:
-        """Each parent shows its `most` liveliest children in their own order, and one row for the others."""
+        """Each parent shows its `most` most active children in their own order, and one row for the others."""
         children = list(parent.children.values())
         ranked = sorted(children, key=lambda child: child.phase)
         others = set(ranked[most:]) if len(children) > most + 1 else set()

@@ -1,0 +1,58 @@
+"""A value's change: on one line if it is short, and otherwise as a diff."""
+
+from __future__ import annotations
+
+import difflib
+import json
+from collections.abc import Iterator
+
+from calor.cli.terminal import Line, Styled, counted
+from calor.cli.views.stacks import as_written
+from calor.template.values import MASK, UNKNOWN_MARK, Value
+
+_INLINE_COLUMNS = 90
+_DIFF_LINES = 24
+_DIFF_COLUMNS = 110
+
+
+def _is_unknown(value: Value) -> bool:
+    return isinstance(value, str) and value.startswith(UNKNOWN_MARK)
+
+
+def _formatted(value: Value) -> str:
+    return str(value) if _is_unknown(value) else as_written(value)
+
+
+def shortened(value: Value) -> str:
+    text = _formatted(value)
+    if len(text) <= _INLINE_COLUMNS or _is_unknown(value):
+        return text
+    return f"{text[: _INLINE_COLUMNS - 25]}... ({len(text):,} characters)"
+
+
+def difference_lines(indent: str, name: str, old: Value, new: Value, remark: Styled) -> Iterator[Line]:
+    after: Line = ["  ", remark] if remark.text else []
+    is_comparable = old != new and not any(each in (None, MASK) or _is_unknown(each) for each in (old, new))
+    is_long = len(_formatted(old) + _formatted(new)) > _INLINE_COLUMNS
+    diff = _diff(_as_lines(old), _as_lines(new)) if is_comparable and is_long else []
+    if not diff:
+        yield [indent, f"{name}: {shortened(old)} → {shortened(new)}", *after]
+        return
+    yield [indent, f"{name}:", *after]
+    for line in diff[:_DIFF_LINES]:
+        yield [indent, "  ", Styled(line, {"+": "green", "-": "red"}.get(line[0], "dim"))]
+    if left := len(diff[_DIFF_LINES:]):
+        yield [indent, Styled(f"  ... {counted(left, 'more line')}; --format json has all of it", "dim")]
+
+
+def _as_lines(value: Value) -> list[str]:
+    text = value if isinstance(value, str) else json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
+    # Long lines are cut into pieces, so that a change near the end of one is seen.
+    return [
+        line[at : at + _DIFF_COLUMNS] for line in text.split("\n") for at in range(0, len(line) or 1, _DIFF_COLUMNS)
+    ]
+
+
+def _diff(old: list[str], new: list[str]) -> list[str]:
+    lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
+    return ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
