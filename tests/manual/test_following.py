@@ -1,5 +1,7 @@
 """The README and the tutorial do what they show."""
 
+import subprocess
+
 import pytest
 import yaml
 
@@ -21,7 +23,14 @@ def own_cloud(reader):
     served.close()
 
 
+@pytest.fixture
+def installed_demo():
+    """The reader has an empty environment, so pip would not find this machine's settings from there."""
+    subprocess.run([ROOT / "scripts/setup", "--demo"], check=True)
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("installed_demo")
 def test_the_readme_does_what_it_shows(reader, own_cloud):
     before = own_cloud.networks()
 
@@ -38,6 +47,7 @@ def test_the_readme_does_what_it_shows(reader, own_cloud):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("installed_demo")
 def test_the_tutorial_works_to_its_end(reader):
     for step in steps((ROOT / "docs/tutorial.md").read_text()):
         reader.follow(step)
