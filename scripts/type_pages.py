@@ -24,7 +24,7 @@ Any other type is refused by name before anything is made. [types.md](../types.m
 
 The last two columns say what the type tests were seen to do to a resource of the type: `create`, `update` in place,
 `replace`, `delete`, and `crash` between the service's reply and its record. Some types cannot be updated in place,
-or replaced. [developing.md](../developing.md#the-reference) has the method.
+or replaced. [developing.md](../developing.md#update-the-reference) has the method.
 
 | Type | Service | On the real service | On the sandbox |
 | --- | --- | --- | --- |"""

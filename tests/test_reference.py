@@ -15,7 +15,7 @@ REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 
 def reference(name):
     if not (REFERENCE / name).exists():
-        pytest.skip(f"{name} is not at hand")
+        pytest.skip(f"needs the facts about Heat in ../shared/reference/{name}")
     return json.loads((REFERENCE / name).read_text())
 
 
