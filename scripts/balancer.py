@@ -30,7 +30,7 @@ async def application(ports):
                 ) as reply:
                     return web.Response(status=reply.status, headers=end_to_end(reply.headers), body=await reply.read())
             except aiohttp.ClientConnectorError:
-                continue  # Nothing was sent.
+                continue  # The node got nothing, so the next one can be tried.
             except (aiohttp.ClientError, TimeoutError):
                 break
         return web.Response(status=502, text="No node answered.")

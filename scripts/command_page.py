@@ -18,7 +18,7 @@ Parser = argparse.ArgumentParser
 
 
 def _commands(parser: Parser, prefix: str = "calor") -> Iterator[tuple[str, Parser]]:
-    """Those that can be run: `calor admin check`, but not `calor admin`."""
+    """The commands that can be run: `calor admin check`, but not `calor admin`."""
     groups = [action for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
     if not groups:
         yield prefix, parser

@@ -43,7 +43,7 @@ def own_folder(path):
 
 
 def program(name):
-    """From the path or Debian's PostgreSQL, or else installed from conda-forge."""
+    """Find a program on the path or in Debian's PostgreSQL, or else install it from conda-forge."""
     prefix = HOME / PACKAGES[name]
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     if found := shutil.which(name, path=os.pathsep.join(map(str, [os.environ.get("PATH", ""), *debian]))):

@@ -24,7 +24,7 @@ interface = public
 {place.credentials}
 """,
     )
-    # Aodh finds Gnocchi in the catalogue. With this name, the entry goes when Aodh's does.
+    # Aodh finds Gnocchi in the catalogue. With this name, `down` removes the entry along with Aodh's.
     identity, region = place.admin.identity, place.account["region_name"]
     entry = identity.create_service(name=f"calor-{place.name}", type="metric")
     url = f"http://127.0.0.1:{place.port + 1}"

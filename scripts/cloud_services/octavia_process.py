@@ -78,7 +78,7 @@ def use_real_vip_ports() -> None:
         "allocate_vip": neutron.allocate_vip,
         "deallocate_vip": lambda vip: neutron.delete_port(vip.port_id),
         "get_network": neutron.get_network,
-        # With a context it asks as the user, whose rights are being checked.
+        # Given a context, Octavia calls Neutron as the user, to check the user's rights.
         "get_subnet": lambda id, context=None: neutron.get_subnet(id, context) if context else known_subnet(id),
     }
     for name, function in real.items():

@@ -20,7 +20,7 @@ _RANKS = ("reader", "member", "manager", "admin")
 
 
 def with_implied(roles: list[str]) -> list[str]:
-    """Each ranked role brings those below it."""
+    """The roles with those that they imply: a higher role includes every lower one."""
     highest = max((_RANKS.index(role) for role in roles if role in _RANKS), default=-1)
     return [*_RANKS[: highest + 1], *(role for role in roles if role not in _RANKS)]
 

@@ -1,4 +1,4 @@
-"""Aodh: alarms that nothing evaluates. Setting a state takes the evaluator's place."""
+"""Aodh. Nothing evaluates the alarms; a client triggers one by setting its state."""
 
 import json
 from urllib.parse import urlsplit
@@ -80,7 +80,7 @@ def _definition(call: SandboxCall) -> Json:
         for action in alarm[name]:
             if urlsplit(action).scheme not in _SCHEMES:
                 raise ApiError(400, f"Unsupported action {action}")
-    # Whom a `trust+` action speaks for.
+    # An action whose URL begins with `trust+` is sent on behalf of this user.
     return alarm | {"_trustor": {key: call.token[key] for key in ("user_id", "project_id", "roles")}}
 
 

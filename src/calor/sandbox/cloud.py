@@ -1,4 +1,4 @@
-"""The sandbox's front door: one request in, one reply out."""
+"""The sandbox's entry point, which answers one HTTP request at a time."""
 
 import json
 import random
@@ -54,7 +54,7 @@ class RequestLog(deque[tuple[str, str, int]]):
 
     reads = 0
     writes = 0
-    logins = 0  # Apart from writes, so that "it changed nothing" is `writes == 0`.
+    logins = 0  # Not counted as writes, so that `writes == 0` means that nothing was changed.
 
     def record(self, method: str, path: str, status: int) -> None:
         self.append((method, path, status))
@@ -96,10 +96,10 @@ class Sandbox:
                 self._world.time = now()
                 plant(self._world)
             store.put("counters", {**openings, "count": openings["count"] + 1})
-        # Each opening has its own stream, or a reopened file would be dealt the same ids again.
+        # The seed includes how often the file was opened, or a reopened file would repeat its ids.
         stream = f"{seed}/{openings['count']}"
         self._world.random = random.SystemRandom() if seed is None else random.Random(stream)
-        # Apart from the ids' stream, so that an extra poll changes no id.
+        # Request ids and faults' details use a second generator, so an extra poll changes no object's id.
         self._incidental = random.Random(None if seed is None else f"incidental/{stream}")
 
     def handle(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
@@ -148,7 +148,7 @@ class Sandbox:
             return self._world.losses(after)
 
     def watch_arrivals(self, watcher: Callable[[Arrival], None]) -> None:
-        """Have `watcher` called for each record that this object stores anew, even if its request then fails."""
+        """Call `watcher` for each new record that this instance stores, even if its request then fails."""
         world = self._world
         self._store.on_insert = lambda kind, record: watcher(Arrival(world.time, kind, dict(record), world.cause))
 

@@ -38,7 +38,7 @@ def _signature(secret: str, signed: Json) -> str:
 
 
 def add_routes(routes: Routes, issue: Callable[[SandboxCall, Json], Answer]) -> None:
-    """`issue` makes a token that has some fields."""
+    """`issue` makes a token from the given fields, and returns Keystone's reply."""
 
     def own(call: SandboxCall, user_id: str) -> None:
         if user_id != call.user_id:

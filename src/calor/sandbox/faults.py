@@ -23,7 +23,7 @@ class Faults:
         self._to_break: Counter[str] = Counter()
 
     def once(self, method: str, path_regex: str, kind: str) -> None:
-        """Spoil the next request with this method ("*" for any) in whose path `path_regex` is found."""
+        """Inject a fault into the next request with this method ("*" for any) whose path contains `path_regex`."""
         self._rules.append((method.upper(), re.compile(path_regex), _known(kind, FAULT_KINDS)))
 
     def break_next(self, kind: str) -> None:
@@ -46,7 +46,7 @@ class Faults:
         return True
 
     def draw(self, method: str, path: str) -> str | None:
-        """The fault that this request suffers, if any."""
+        """The fault to inject into this request, if any."""
         kind = self._planned(method, path) or self._by_chance(method, path)
         if kind:
             self.injected[kind] += 1

@@ -111,7 +111,7 @@ def _user_id(reference: Json) -> str:
 
 
 def _prove(call: SandboxCall, method: str, proof: Json) -> Json:
-    """What one login method establishes."""
+    """Check one login method's credentials, and return the token fields that they prove."""
     if method == "password":
         account = USERS[_user_id(proof.get("user", {}))]
         if proof["user"].get("password") == account.password:
@@ -259,7 +259,7 @@ def show_catalogue(call: SandboxCall) -> Json:
 
 
 def _grant(call: SandboxCall, body: Json, asked: list[Json], status: int) -> Json:
-    """What a trust and an application credential share: an id, roles that the caller holds, and an end."""
+    """What a trust and an application credential share: an id, roles that the caller holds, and an expiry."""
     held = USERS[call.user_id].roles
     names = []
     for role in asked:

@@ -45,8 +45,8 @@ class Loss(NamedTuple):
     id: str
     project_id: str
     how: How
-    attached_to: str | None  # The server, router or port that held it until then.
-    along_with: str | None  # The object that took it along, whose own entry may name a further one.
+    attached_to: str | None  # The server, router or port that the object was attached to.
+    along_with: str | None  # The object whose deletion caused this loss. Its entry may name another.
     request: Cause | None
 
 

@@ -4,7 +4,7 @@ from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, Routes, SandboxCall, matching
 
 _REQUIRED = {"region": (), "service": ("type",), "endpoint": ("service_id", "interface", "url")}
-# What is deleted with each, and the field that leads back to it.
+# For each kind: the kind of its children, which are deleted with it, and their field that names the parent.
 _CHILDREN = {"region": ("region", "parent_region_id"), "service": ("endpoint", "service_id")}
 
 

@@ -59,7 +59,7 @@ DatabaseError = sqlite3.Error
 
 class Store:
     def __init__(self, path: Path | None) -> None:
-        # These see every deletion, and every change to a record of some kinds as (before, after).
+        # Callbacks. `on_change` maps a kind of record to a function of (before, after).
         self.on_delete: Callable[[str, Json], None] = lambda kind, record: None
         self.on_change: Mapping[str, Callable[[Json, Json], None]] = {}
         self.on_insert: Callable[[str, Json], None] = lambda kind, record: None
@@ -87,7 +87,7 @@ class Store:
             except sqlite3.OperationalError:
                 if not attempts_left:
                     raise
-                # The switch does not wait for another process's lock, but a transaction does.
+                # Switching to WAL does not wait for another process's lock, so wait in a transaction.
                 with self.transaction():
                     pass
 
@@ -112,7 +112,7 @@ class Store:
         return json.loads(row[0]) if row else None
 
     def load(self, kind: str, id_: str) -> Json:
-        """A record that another record's reference guarantees."""
+        """Like `get`, for a record that must exist because another refers to it."""
         record = self.get(kind, id_)
         assert record is not None, f"{kind} has no {id_}"
         return record
@@ -180,7 +180,7 @@ class Store:
         return row[1], row[2], json.loads(row[3]), json.loads(row[4])
 
     def add_to_log(self, entry: tuple[Any, ...]) -> None:
-        """The oldest entry makes way once the log is full."""
+        """Append to the log, dropping the oldest entry if it is full."""
         serial = self._db.execute("INSERT INTO log VALUES (NULL, ?)", (json.dumps(entry),)).lastrowid or 0
         if serial > LOG_LENGTH:
             self._db.execute("DELETE FROM log WHERE serial <= ?", (serial - LOG_LENGTH,))

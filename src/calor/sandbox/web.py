@@ -73,7 +73,7 @@ class SandboxCall:
         return self.is_admin or record["project_id"] == self.project_id
 
     def owned(self, kind: str, id_: str, missing: str, status: int = 404) -> Json:
-        """Another project's object is as absent as one that never was."""
+        """Another project's object is treated as if it did not exist."""
         record = self.store.get(kind, id_)
         if record is None or not self.owns(record):
             raise ApiError(status, missing)

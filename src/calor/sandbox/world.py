@@ -59,7 +59,7 @@ class World:
         self.random = random.Random(0)
         self.advertised: dict[str, tuple[str, str]] = {}
         self.notifications: deque[Notification] = deque(maxlen=100)
-        # Why the work in hand is being done. Timers carry both, so the log can name them however late the work ends.
+        # The request and the deletion that caused the current work. Timers keep both for the log of losses.
         self.cause: Cause | None = None
         self._going_with: str | None = None
         store.on_delete = lambda kind, record: self._log(losses.deletion(kind, record))
@@ -80,7 +80,7 @@ class World:
 
     @contextmanager
     def along_with(self, id_: str | None) -> Iterator[None]:
-        """What is lost in this block, or in work that it starts, goes along with that object."""
+        """Log the losses in this block, and in work that it starts, as caused by the object `id_`."""
         outer, self._going_with = self._going_with, id_
         try:
             yield

@@ -43,7 +43,7 @@ class LoadBalancers(Part):
         "vip_subnet_id": Field(f.uuid, REQUIRED, fixed=True),
         "vip_address": Field(f.address, None, fixed=True),
         "provider": Field(f.choice("amphora", "octavia"), "amphora", fixed=True),
-        # The sandbox has none of either.
+        # The sandbox has no Octavia flavors or zones, so any value is refused.
         "flavor_id": Field(f.choice(), None, fixed=True),
         "availability_zone": Field(f.choice(), None, fixed=True),
     }

@@ -36,7 +36,7 @@ class Part:
     fields: dict[str, Field]
     parent: "Part | None" = None
     parent_field = ""  # The request field that names the parent; empty where the path does.
-    # Whether it shows as changing, and refuses other changes, while something in it changes.
+    # Whether it is PENDING_UPDATE, and so refuses changes, while a child changes.
     guards_children = False
 
     def __init__(self) -> None:
@@ -55,10 +55,10 @@ class Part:
         """Runs once the load balancer has taken the change."""
 
     def before_delete(self, call: SandboxCall, record: Json) -> None:
-        """Refuse."""
+        """Raise an ApiError if the object cannot be deleted."""
 
     def on_gone(self, world: World, record: Json) -> None:
-        """Remove what refers to it, besides its children."""
+        """Remove other objects' references to a deleted object. Its children are deleted separately."""
 
     def derived(self, call: SandboxCall, record: Json) -> Json:
         return {}
@@ -94,7 +94,7 @@ class Part:
         world.store.delete(self.kind, record["id"])
 
     def _begin(self, call: SandboxCall, record: Json, status: str) -> None:
-        """Mark it, and what holds it, as changing, unless they already are."""
+        """Mark the object and its parents as pending. Refuse with 409 if a change is already under way."""
         holders = [(BY_KIND["loadbalancers"], record["_balancer"])] if self.parent else []
         if self.parent and self.parent.guards_children:
             holders.insert(0, (self.parent, record["_parent"]))

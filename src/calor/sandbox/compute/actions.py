@@ -1,4 +1,4 @@
-"""What can be done to a server."""
+"""Nova's server actions."""
 
 from calor.sandbox.compute import disks, interfaces, shelving
 from calor.sandbox.compute.boot import check_key_name, get_image

@@ -1,4 +1,4 @@
-"""Creating a server: the checks at the door, then the build."""
+"""Creating a server: checking the request, then building the server."""
 
 import re
 
@@ -85,7 +85,7 @@ def _network_requests(call: SandboxCall, asked: object) -> list[Json]:
 
 
 def _mappings(call: SandboxCall, body: Json) -> list[Json]:
-    """Both forms of block device mapping, in the newer one."""
+    """The request's block device mappings, with the legacy form converted to v2."""
     if body.get("block_device_mapping") and body.get("block_device_mapping_v2"):
         raise ApiError(400, "Using different block_device_mapping syntaxes is not allowed in the same request.")
     allowed = fields_at(call.version, _MAPPING, {"tag": 42, "volume_type": 67})
@@ -113,7 +113,7 @@ def _plan_disks(call: SandboxCall, server: Json, mappings: list[Json]) -> list[J
     indexes = sorted(index for index in map(_boot_index, mappings) if index >= 0)
     if not server["image_id"] and not mappings:
         raise ApiError(400, "Missing imageRef attribute")
-    # Beside mappings in the newer form, the image needs one of its own.
+    # The image counts as boot index 0, unless there are v2 mappings: those must list it.
     if server["image_id"] and 0 not in indexes and not call.envelope("server").get("block_device_mapping_v2"):
         indexes.insert(0, 0)
     if indexes != list(range(len(indexes) or 1)):

@@ -22,7 +22,7 @@ def links(call: SandboxCall, path: str) -> list[Json]:
 
 
 def since(call: SandboxCall, version: int) -> None:
-    """Before its microversion, a route does not exist."""
+    """Answer 404 if the request's microversion is older than the route."""
     if call.version < version:
         raise ApiError(404, "The resource could not be found.")
 
@@ -80,7 +80,7 @@ def begin(world: World, server: Json, task: str | None, **outcome: object) -> No
 @step
 def finish_task(world: World, id_: str, task: str | None, outcome: Json) -> None:
     server = world.store.get("servers", id_)
-    # A delete overtakes any other task.
+    # A delete cancels any other task.
     if server and server["task_state"] == task:
         save(world, server, task_state=None, **outcome)
 

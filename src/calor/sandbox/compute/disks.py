@@ -36,7 +36,7 @@ def _free_device(server: Json) -> str:
 
 
 def add_disk(world: World, server: Json, volume_id: str, details: Json, *, is_root: bool = False) -> Json:
-    """The device name that a request gives is only a wish, and the next free one is used instead."""
+    """The next free device name. Nova ignores the name that a request asks for."""
     disk = {
         "volume_id": volume_id,
         "device": ROOT_DEVICE if is_root else _free_device(server),
@@ -70,7 +70,7 @@ def connect_all(world: World, server: Json) -> None:
 
 
 def _release(world: World, server: Json, disk: Json) -> bool:
-    """Free a volume, and delete it if it was to go with the server. Says whether it goes."""
+    """Detach a volume, and delete it if it has delete_on_termination. Returns whether it is being deleted."""
     if (volume := world.store.get("volumes", disk["volume_id"])) is None:
         return False
     volumes.detach(world, volume, server["id"])
@@ -84,8 +84,8 @@ def _release(world: World, server: Json, disk: Json) -> bool:
 
 
 def release_all(world: World, server: Json) -> None:
-    """Free a deleted server's volumes, and delete those that were to go with it."""
-    # The volumes that go stay in the record, so that the log has them as deleted and not also as detached.
+    """Detach a deleted server's volumes, and delete those with delete_on_termination."""
+    # Deleted volumes stay in the server's record, so that `losses` does not also list them as detached.
     save(world, server, disks=[disk for disk in server["disks"] if _release(world, server, disk)])
 
 

@@ -40,7 +40,7 @@ def find_group(call: SandboxCall, project_id: str, name_or_id: str, status: int 
 
 
 def default_networks(call: SandboxCall) -> list[Json]:
-    """The one network that a request which names none can mean."""
+    """The network to use when a request names none."""
     usable = [each for each in call.store.all("networks") if each["shared"] or each["project_id"] == call.project_id]
     if len(usable) > 1:
         raise ApiError(409, "Multiple possible networks found, use a Network ID to be more specific.")
@@ -107,7 +107,7 @@ def unplug(world: World, server: Json, port: Json) -> None:
 
 
 def bind_all(world: World, server: Json, host: str | None) -> None:
-    """Move a server's ports to a host, or to none. They stay the server's."""
+    """Bind a server's ports to a host, or unbind them. They stay attached to the server."""
     nova = SandboxCall.by_service(world, server["project_id"])
     for port in ports_of(nova, server):
         PORTS.save(nova, port | {"binding:host_id": host or ""})

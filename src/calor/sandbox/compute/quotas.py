@@ -6,7 +6,7 @@ from calor.sandbox.web import Answer, ApiError, SandboxCall, forbidden
 from calor.sandbox.world import UNLIMITED
 
 MAX_METADATA_ITEMS = 128
-QUOTAS = {  # kind: its name in quota sets, of its limit, and of its use
+QUOTAS = {  # For each kind: its name in quota sets, and the names of its limit and its usage in /limits.
     "servers": ("instances", "maxTotalInstances", "totalInstancesUsed"),
     "cores": ("cores", "maxTotalCores", "totalCoresUsed"),
     "ram": ("ram", "maxTotalRAMSize", "totalRAMUsed"),

@@ -227,7 +227,7 @@ def remove_server(world: World, id_: str) -> None:
         disks.release_all(world, server)
     shelving.drop_image(world, server)
     world.store.delete("servers", id_)
-    # Lists with changes-since report it for a while.
+    # A list with changes-since still reports the deleted server for a while.
     trace: Json = {"vm_state": "deleted", "task_state": None, "disks": [], "user_data": None, "updated": world.time}
     world.store.put("deleted_servers", server | trace)
     world.later(forget, "deleted_servers", id_, after_s=DAY_S)

@@ -88,6 +88,6 @@ def drop_image(world: World, server: Json) -> None:
 
 
 def _busy_with(world: World, id_: str, task: str) -> Json | None:
-    """The server, unless a delete or a failure has overtaken the task."""
+    """The server, or None if a delete or a failure has cancelled the task."""
     server = world.store.get("servers", id_)
     return server if server and server["task_state"] == task else None

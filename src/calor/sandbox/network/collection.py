@@ -56,7 +56,7 @@ class Collection:
         record.update(changes)
 
     def on_delete(self, call: SandboxCall, record: Json) -> None:
-        """Refuse, or remove what goes with the object."""
+        """Raise an ApiError if the object cannot be deleted, or delete what depends on it."""
 
     def is_shared(self, call: SandboxCall, record: Json) -> bool:
         return bool(record.get("shared"))

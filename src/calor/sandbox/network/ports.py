@@ -58,7 +58,7 @@ class Ports(Collection):
         }
 
     def save(self, call: SandboxCall, record: Json) -> Json:
-        # Indexing the routers' ports apart finds a subnet's routers without reading all its ports.
+        # A separate index of the routers' ports finds a subnet's routers without reading all its ports.
         record["_routes"] = record["_subnets"] if record["device_owner"] == INTERFACE else []
         return super().save(call, record)
 
@@ -127,7 +127,7 @@ class Ports(Collection):
             if record["binding:host_id"] and changes.get(name, record[name]) != record[name]:
                 raise ApiError(409, f"Unable to change {name} of port {record['id']}, which is bound.", "PortBound")
         requests = changes.pop("fixed_ips", None)
-        if "extra_dhcp_opts" in changes:  # They are merged, and a null value removes one.
+        if "extra_dhcp_opts" in changes:  # New options are merged with the old, and a null value removes one.
             given = [*record["extra_dhcp_opts"], *changes["extra_dhcp_opts"]]
             options = {(each.get("opt_name"), each.get("ip_version", 4)): each for each in given}
             changes["extra_dhcp_opts"] = [each for each in options.values() if each.get("opt_value") is not None]
@@ -158,7 +158,7 @@ class Ports(Collection):
             call.store.put("floatingips", floating_ip | UNASSOCIATED)
 
     def create_for_device(self, call: SandboxCall, project_id: str, owner: str, device_id: str, **body: object) -> Json:
-        """A port that Neutron makes for a router or a floating IP. It counts, but the quota never refuses it."""
+        """A port that Neutron makes for a router or a floating IP. It uses quota, but is never refused."""
         details = {"device_owner": owner, "device_id": device_id, **body}
         return self.create(
             SandboxCall.by_service(call.world, project_id), details, asks_quota=not owner.startswith("network:")

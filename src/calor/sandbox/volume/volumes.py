@@ -1,4 +1,4 @@
-"""Volumes, and their side of being attached."""
+"""Volumes, and Cinder's part in attaching them."""
 
 import json
 
@@ -101,7 +101,7 @@ def _is_multiattach(volume_type: Json) -> bool:
 
 
 def add_volume(call: SandboxCall, body: Json, *, at_once: bool = False) -> Json:
-    """`at_once` is for a server's build, which has already taken its time."""
+    """`at_once` skips the delay, for a volume that a server's build makes: the build has its own."""
     world, source = call.world, _source(call, body)
     if body.get("multiattach") is not None and truth(body["multiattach"], "multiattach"):
         raise ApiError(400, "multiattach parameter has been removed. Use a volume type that allows it.")
@@ -244,7 +244,7 @@ def set_metadata(call: SandboxCall, id_: str) -> Json:
 def delete_metadata(call: SandboxCall, id_: str, key: str) -> Answer:
     if "/" in key:
         raise ApiError(404, "The resource could not be found.")
-    # Cinder's router takes this ending for the format of the reply.
+    # Cinder reads a ".json" ending as the reply's format, and not as part of the key.
     volume, key = get_volume(call, id_), key.removesuffix(".json")
     if volume["metadata"].pop(key, None) is None:
         raise ApiError(404, f"Volume {id_} has no metadata with key {key}.")
@@ -293,7 +293,7 @@ def act_on_volume(call: SandboxCall, id_: str) -> Answer:
 
 
 def reserve(world: World, volume: Json, server_id: str) -> None:
-    """Hold the volume for a server. Cinder does not show for which."""
+    """Reserve the volume for a server. Cinder does not show which server."""
     save(world, volume, status="reserved", _reserved_for=[*volume.get("_reserved_for", []), server_id])
 
 
