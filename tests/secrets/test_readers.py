@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from calor.api.access import Role
-from calor.api.bodies import ACTIONS
+from calor.api.heat.bodies import ACTIONS
 from calor.api.cfn.actions import ACTIONS as CFN_ACTIONS
 from calor.api.routes import ALL_ROUTES, NATIVE_ROUTES
 from calor.template.values import MASK

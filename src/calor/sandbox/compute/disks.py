@@ -36,7 +36,7 @@ def _free_device(server: Json) -> str:
 
 
 def add_disk(world: World, server: Json, volume_id: str, details: Json, *, is_root: bool = False) -> Json:
-    """The next free device name. Nova ignores the name that a request asks for."""
+    """Add a volume under the next free device name. Nova ignores the name that a request asks for."""
     disk = {
         "volume_id": volume_id,
         "device": ROOT_DEVICE if is_root else _free_device(server),
