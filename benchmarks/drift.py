@@ -17,8 +17,8 @@ from calor.cloud.transport import HttpTransport
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS
 from tests.api.served import Api
-from tests.engine.drift.fleet import fleet
-from tests.engine.drift.hands import APIS
+from tests.engine.drift.large_stack import fleet
+from tests.engine.drift.manual_changes import APIS
 
 Read = tuple[str, str]  # a service and a path
 

@@ -11,19 +11,17 @@ from typing import TypedDict
 import pytest
 
 import calor.plugin
-from calor.changes.pipeline import Pipeline
 from calor.cli.commands.schema import template_schema
 from calor.cli.views.plan_markdown import plan_markdown
-from calor.cloud.collection import NETWORKS, PORTS, SUBNETS, octavia
+from calor.cloud.collection import octavia
 from calor.plugin import NO_DEPENDENTS, ById, Counts, Limit, Limits, Prop, RestType, data_as
-from calor.resources.catalog import installed
 from calor.service.validation import validate
-from calor.template.bundle import Bundle, SourceDocument
+from calor.template.bundle import Bundle
 from calor.template.diagnostics import TemplateError
-from calor.types.catalog import Catalog
-from tests.contract.limited import limit_sandbox
-from tests.engine.drift.hands import found, repair
-from tests.preflight.looking import Look
+from tests.contract.quota_project import limit_sandbox
+from tests.engine.drift.manual_changes import found, repair
+from tests.internals import NETWORKS, PORTS, SUBNETS, Catalog, Pipeline, SourceDocument, installed
+from tests.preflight.plans import Look
 from tests.world import hot, resource
 
 ROOT = Path(__file__).parent.parent

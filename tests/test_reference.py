@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from calor.resources.catalog import installed
 from calor.template.functions import FUNCTIONS
 from calor.template.versions import VERSIONS
+from tests.internals import installed
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
 

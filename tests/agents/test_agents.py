@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.agents.machine import LOOPBACK
-from tests.api.guests.playing import server
+from tests.api.guests.fake_guests import server
 from tests.api.guests.served import metadata
 from tests.api.guests.signing import of_user
 from tests.api.served import until

@@ -5,7 +5,7 @@ import requests
 
 from calor.api.access import Role
 from calor.api.heat.bodies import ACTIONS
-from calor.api.routes import ALL_ROUTES, ROUTES
+from tests.internals import ALL_ROUTES, ROUTES
 from tests.world import hot, resource
 
 every_route = pytest.mark.parametrize("route", ALL_ROUTES, ids=lambda each: f"{each.method} {each.prefix}{each.path}")

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from calor.api.routes import ROUTES
 from tests.api.served import Api
+from tests.internals import ROUTES
 
 HEAT = os.environ.get("CALOR_TEST_HEAT")
 pytestmark = pytest.mark.skipif(not HEAT, reason="needs a cloud with Heat, named by CALOR_TEST_HEAT")

@@ -1,7 +1,8 @@
 import pytest
 
 from calor.api.errors import fault_for
-from calor.changes.errors import Conflict, NoSuchThing, Refused
+from calor.changes.errors import NoSuchThing, Refused
+from tests.internals import Conflict
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from calor.api.heat.bodies import SIGNAL
-from calor.api.routes import ALL_ROUTES
+from tests.internals import ALL_ROUTES
 
 pytestmark = pytest.mark.slow
 

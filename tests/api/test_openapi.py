@@ -4,8 +4,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from calor import __version__
-from calor.api.routes import ALL_ROUTES, NATIVE_PREFIX
+from calor.api.routes import NATIVE_PREFIX
 from tests.api.served import until
+from tests.internals import ALL_ROUTES
 from tests.world import hot, resource
 
 QUERIES = {"with_count": "true", "with_description": "true", "with_detail": "true", "show_nested": "true"}

@@ -7,7 +7,7 @@ from calor.engine.metadata import deployments_metadata
 from calor.model import Event, Record, Stack
 from calor.service.queries import find_record, list_resources
 from calor.store import queries
-from calor.store.store import Store
+from tests.internals import Store
 
 
 def stack(number):

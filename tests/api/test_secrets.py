@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from calor.api.routes import ROUTES
+from tests.internals import ROUTES
 from tests.world import attr, hot, resource
 
 HIDDEN = {"type": "string", "hidden": True}

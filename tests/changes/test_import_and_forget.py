@@ -1,7 +1,7 @@
 import pytest
 
-from calor.cloud.collection import NETWORKS, SERVERS, VOLUMES
-from tests.preflight.looking import NET, Look, server
+from tests.internals import NETWORKS, SERVERS, VOLUMES
+from tests.preflight.plans import NET, Look, server
 from tests.world import attr, hot, ref, resource
 
 DISK = resource("OS::Cinder::Volume", size=1)

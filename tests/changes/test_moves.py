@@ -1,7 +1,7 @@
 import pytest
 
-from calor.cloud.collection import SERVERS
 from tests.changes.test_saved_plans import Impatient
+from tests.internals import SERVERS
 from tests.simulation.harness import Server
 from tests.world import attr, hot, ref, resource
 

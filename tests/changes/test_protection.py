@@ -2,7 +2,7 @@ import pytest
 
 from calor.changes.request import Waivers
 from calor.template.diagnostics import TemplateError
-from tests.preflight.looking import Look
+from tests.preflight.plans import Look
 from tests.server.serving import template
 from tests.service.reports.conftest import served
 from tests.simulation.harness import Server

@@ -4,9 +4,8 @@ import json
 import pytest
 
 from calor.changes import saved_plans
-from calor.changes.errors import Conflict
 from calor.changes.request import CreateOrUpdate
-from calor.engine.control import Control, StopReason
+from tests.internals import Conflict, Control, StopReason
 from tests.world import hot, resource
 
 PARAMETERS = {"size": {"type": "number", "default": 1}, "key": {"type": "string", "hidden": True, "default": "k"}}

@@ -1,7 +1,7 @@
 import pytest
 
 from scripts.local_cluster import NODES, temporary_cluster
-from tests.cluster.onlooker import Onlooker
+from tests.cluster.client import Onlooker
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,9 @@ from collections import Counter
 import requests
 from sqlalchemy import select
 
-from calor.store import tables
 from scripts.local_cluster import NODES
-from tests.cluster.onlooker import gate, id_of, open_gate, until
+from tests.cluster.client import gate, id_of, open_gate, until
+from tests.internals import tables
 from tests.world import ref, resource
 
 MACHINE = {

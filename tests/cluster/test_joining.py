@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.cluster.onlooker import gate, open_gate, until
+from tests.cluster.client import gate, open_gate, until
 from tests.server.serving import CALOR, Server
 from tests.store.databases import new_database, new_key
 from tests.world import resource

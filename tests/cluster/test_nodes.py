@@ -5,7 +5,7 @@ import json
 import re
 
 from calor.cluster.workflow import WAKE
-from tests.cluster.onlooker import gate, id_of, open_gate, until
+from tests.cluster.client import gate, id_of, open_gate, until
 from tests.server.serving import template
 from tests.world import resource
 

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from tests.contract.client import Imitation, User
-from tests.contract.limited import ThrowAway, limit_sandbox
+from tests.contract.quota_project import ThrowAway, limit_sandbox
 
 
 @pytest.fixture

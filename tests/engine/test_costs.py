@@ -5,10 +5,9 @@ import dataclasses
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, SERVERS, VOLUMES
 from calor.plan.planner import Planner
 from calor.runtime import Shares
-from calor.service.sandboxed import sandbox_cloud
+from tests.internals import NETWORKS, SERVERS, VOLUMES, sandbox_cloud
 from tests.simulation.harness import Server
 from tests.world import hot, resource
 

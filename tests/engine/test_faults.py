@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, SERVERS
+from tests.internals import NETWORKS, SERVERS
 from tests.simulation.harness import Server
 from tests.world import hot, ref, resource
 

@@ -6,12 +6,10 @@ import dataclasses
 import pytest
 
 from calor.changes.policy import HEAT
-from calor.changes.running import run_stack
-from calor.engine.control import Control
 from calor.engine.intents import FRESH_S
 from calor.engine.sweeper import SWEEP_S, sweep
-from calor.service.sandboxed import sandbox_cloud
 from calor.store.store import Overtaken
+from tests.internals import Control, run_stack, sandbox_cloud
 from tests.world import hot, resource
 
 NET = resource("OS::Neutron::Net", name="first")

@@ -1,6 +1,6 @@
 import pytest
 
-from calor.engine.control import Control, StopReason
+from tests.internals import Control, StopReason
 from tests.world import attr, hot, ref, resource
 
 TEST = "OS::Heat::TestResource"

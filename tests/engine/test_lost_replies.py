@@ -1,9 +1,8 @@
 import dataclasses
 
-from calor.cloud.collection import NETWORKS, SUBNETS
-from calor.types.catalog import Catalog
 from calor.types.rest import RestType
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import NETWORKS, SUBNETS, Catalog
 from tests.world import hot, ref, resource
 
 

@@ -1,7 +1,6 @@
 import pytest
 
-from calor.changes.errors import Conflict
-from calor.cloud.collection import NETWORKS, SERVERS, VOLUMES
+from tests.internals import NETWORKS, SERVERS, VOLUMES, Conflict
 from tests.simulation.harness import Server
 from tests.world import hot, ref, resource
 

@@ -1,10 +1,7 @@
 from dataclasses import replace
 
-from calor.changes.pipeline import Pipeline
-from calor.engine.control import Control
-from calor.engine.installation import GuestUrls
 from calor.model import Message
-from calor.store.sealing import StoreError
+from tests.internals import Control, GuestUrls, Pipeline, StoreError
 from tests.world import hot, resource
 
 

@@ -7,12 +7,10 @@ from contextlib import closing
 import pytest
 
 from calor import __version__
-from calor.changes.running import run_stack
-from calor.cloud.collection import NETWORKS
-from calor.engine.control import Control
 from calor.store.clouds import known_clouds
 from tests.cli.conftest import calor
 from tests.formats.freezing import HERE, RESTORED, thaw, world_in
+from tests.internals import NETWORKS, Control, run_stack
 from tests.world import REAL_CLOUD, hot
 
 __all__ = ["calor"]

@@ -8,9 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from calor.changes.running import run_stack
-from calor.engine.control import Control
 from tests.formats.freezing import HERE, thaw, world_in
+from tests.internals import Control, run_stack
 from tests.simulation.harness import Server
 from tests.world import REAL_CLOUD, resource
 

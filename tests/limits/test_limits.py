@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from calor.changes.pipeline import Pipeline
 from calor.runtime import Runtime, Shares
 from calor.template.jobs import Done, perform
-from calor.template.limits import Limits
+from tests.internals import Limits, Pipeline
 from tests.limits.inputs import NOTHING, RUNAWAY, SIZED, chained, group, looping, patterned, value, yaql
 from tests.server.serving import Server
 from tests.world import attr, hot, resource

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from calor.resources.catalog import installed
-from tests.contract.limited import ThrowAway, limit_sandbox
+from tests.contract.quota_project import ThrowAway, limit_sandbox
 from tests.server.conftest import calor, start
 from tests.world import REAL_CLOUD, World
 

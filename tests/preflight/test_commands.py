@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from calor.sandbox import Sandbox
-from tests.preflight.looking import NET, group, server
+from tests.preflight.plans import NET, group, server
 from tests.world import hot, resource
 
 VOLUME = resource("OS::Cinder::Volume", size=1)

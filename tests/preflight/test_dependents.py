@@ -2,10 +2,10 @@
 
 import pytest
 
-from calor.cloud.collection import PORTS, SERVERS, VOLUMES
 from calor.resources.cinder.names import SNAPSHOT
 from calor.resources.neutron.security_rule import RULES
-from tests.preflight.looking import NET, WORD, Look, group, known_later, server
+from tests.internals import PORTS, SERVERS, VOLUMES
+from tests.preflight.plans import NET, WORD, Look, group, known_later, server
 from tests.world import attr, hot, ref, resource
 
 SNAPSHOTS = SNAPSHOT.api

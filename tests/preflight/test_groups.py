@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.preflight.looking import Look, group, server
+from tests.preflight.plans import Look, group, server
 from tests.world import hot, resource
 
 RESIZED = server(flavor="m1.small")

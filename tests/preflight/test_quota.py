@@ -2,9 +2,9 @@
 
 import pytest
 
-from calor.cloud.collection import SERVERS, VOLUMES, keystone
 from calor.resources.cinder.names import SNAPSHOT
-from tests.preflight.looking import NET, WORD, Look, group, known_later, server
+from tests.internals import SERVERS, VOLUMES, keystone
+from tests.preflight.plans import NET, WORD, Look, group, known_later, server
 from tests.world import REAL_CLOUD, hot, ref, resource
 
 ON_NET = [{"subnet": ref("subnet")}]

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from calor.cloud.collection import SECRET_CONTAINERS, SECRETS
 from calor.cloud.errors import NoReply
 from calor.engine import intents
 from calor.resources.barbican.base import payload_of
 from calor.resources.barbican.containers import secrets_in
 from calor.resources.barbican.order import ORDERS
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import SECRET_CONTAINERS, SECRETS
 from tests.resources.offline import complaints
 from tests.server.serving import Web
 from tests.world import attr, hot, ref, resource

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from calor.cloud.collection import ZONES
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import ZONES
 from tests.resources.offline import complaints
 from tests.world import attr, hot, ref, resource
 

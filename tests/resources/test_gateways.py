@@ -10,8 +10,8 @@ from calor.cloud import collection as apis
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, Misrouted, UnknownUrl
 from calor.cloud.transport import Received
-from calor.resources.swift import storage
 from tests.contract.client import NOWHERE
+from tests.internals import storage
 from tests.world import hot, ref, resource
 
 HTML, JSON = {"content-type": "text/html"}, {"content-type": "application/json"}

@@ -8,11 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from calor.cloud.collection import IMAGES
 from calor.resources.glance.web_image import WebImage
 from calor.template.diagnostics import Invalid
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
-from tests.resources.administering import named_after, on_a_real_cloud, projects  # noqa: F401
+from tests.internals import IMAGES
+from tests.resources.admin import named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import hot, resource
 
 DISKS = {"one": b"1" * 4096, "two": b"2" * 4096}

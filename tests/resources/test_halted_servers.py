@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS, VOLUMES
+from tests.internals import FLOATING_IPS, PORTS, SERVERS, VOLUMES
 from tests.resources.aws import templates as aws
 from tests.world import REAL_CLOUD, hot, ref, resource
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from calor.cloud.collection import SECURITY_GROUPS, keystone
-from calor.resources.catalog import installed
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
-from tests.resources.administering import PROJECTS, named_after, on_a_real_cloud, projects  # noqa: F401
+from tests.internals import SECURITY_GROUPS, installed, keystone
+from tests.resources.admin import PROJECTS, named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import attr, hot, ref, resource
 
 DOMAINS, USERS, GROUPS, ROLES = map(keystone, ("domain", "user", "group", "role"))

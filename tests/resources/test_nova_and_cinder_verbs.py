@@ -1,8 +1,8 @@
 """Suspending, resuming and saving, by running the types' verbs on the objects of a stack."""
 
-from calor.cloud.collection import IMAGES, SERVERS, VOLUMES
 from calor.engine.contexts import ReadContext
 from calor.types.contract import Health
+from tests.internals import IMAGES, SERVERS, VOLUMES
 from tests.world import hot, resource
 
 NO_NETWORK = [{"allocate_network": "none"}]

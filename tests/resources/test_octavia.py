@@ -6,9 +6,10 @@ import uuid
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, PORTS, SUBNETS, octavia
+from calor.cloud.collection import octavia
 from calor.resources.octavia.base import L7_POLICIES, LISTENERS, LOAD_BALANCERS, POOLS, inside
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import FLOATING_IPS, PORTS, SUBNETS
 from tests.world import REAL_CLOUD, attr, hot, ref, resource
 
 MONITORS = octavia("healthmonitor")

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from calor.cloud.collection import SERVERS, VOLUMES
+from tests.internals import SERVERS, VOLUMES
 from tests.safety.doors import NativeDoor
-from tests.safety.pieces import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
+from tests.safety.templates import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
 from tests.world import hot, ref, resource
 
 served = through("heat", "cloudformation", "native")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.safety.pieces import server, subnet
+from tests.safety.templates import server, subnet
 from tests.world import attr, hot, ref, resource
 
 SECRETS = ("payroll", "pci", "x7-blue-heron", "ledger", "moonshot")

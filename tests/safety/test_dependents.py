@@ -2,9 +2,9 @@
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, PORTS, SERVERS, SUBNETS, VOLUMES
+from tests.internals import NETWORKS, PORTS, SERVERS, SUBNETS, VOLUMES
 from tests.safety.doors import NativeDoor
-from tests.safety.pieces import (
+from tests.safety.templates import (
     BOOT_DISK,
     DISK,
     NET,

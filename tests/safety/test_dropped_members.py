@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.safety.pieces import DISK, PROTECT, RETAIN, SNAPSHOT, through
+from tests.safety.templates import DISK, PROTECT, RETAIN, SNAPSHOT, through
 from tests.world import attr, hot, resource
 
 

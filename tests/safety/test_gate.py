@@ -4,10 +4,9 @@ import dataclasses
 
 import pytest
 
-from calor.cloud.collection import NETWORKS
 from calor.plugin import IN_PLACE, Health, Prop, ResourceType
-from calor.types.catalog import Catalog
-from tests.safety.pieces import NET
+from tests.internals import NETWORKS, Catalog
+from tests.safety.templates import NET
 from tests.world import hot, ref, resource
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from calor.cloud.collection import PORTS, SERVERS
-from tests.safety.pieces import DISK, NET, server, subnet, through, without_a_plan
+from tests.internals import PORTS, SERVERS
+from tests.safety.templates import DISK, NET, server, subnet, through, without_a_plan
 from tests.world import hot, ref, resource
 
 BASE = hot({"net": NET, "subnet": subnet(), "data": DISK})

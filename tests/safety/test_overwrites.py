@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, PORTS, SUBNETS, VOLUMES
-from tests.safety.pieces import server, subnet, through, with_a_plan, without_a_plan
+from tests.internals import NETWORKS, PORTS, SUBNETS, VOLUMES
+from tests.safety.templates import server, subnet, through, with_a_plan, without_a_plan
 from tests.world import hot, ref, resource
 
 UNSEEN = "would overwrite a change made by hand that the plan did not show: "

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, PORTS, VOLUMES
+from tests.internals import NETWORKS, PORTS, VOLUMES
 from tests.safety.doors import NativeDoor, Outcome
-from tests.safety.pieces import DISK, NET, server, subnet, with_a_plan
+from tests.safety.templates import DISK, NET, server, subnet, with_a_plan
 from tests.world import hot, ref, resource
 
 PORT = resource("OS::Neutron::Port", network="private")

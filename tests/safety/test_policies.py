@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from calor.cloud.collection import VOLUMES
-from tests.safety.pieces import BOOT_DISK, DISK, PROTECT, RETAIN, SNAPSHOT, failing, server, through
+from tests.internals import VOLUMES
+from tests.safety.templates import BOOT_DISK, DISK, PROTECT, RETAIN, SNAPSHOT, failing, server, through
 from tests.world import hot, resource
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.safety.doors import DOORS
-from tests.safety.pieces import DISK, NET, PROTECT, RETAIN, VALUE, server, through
+from tests.safety.templates import DISK, NET, PROTECT, RETAIN, VALUE, server, through
 from tests.world import hot, resource
 
 TEXT = {"type": "string", "default": "0"}

@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS, VOLUMES
-from tests.safety.pieces import BOOT_DISK, DISK, RETAIN, booting_from, server, through
-from tests.service.reports.asking import ask_server
+from tests.internals import FLOATING_IPS, PORTS, SERVERS, VOLUMES
+from tests.safety.templates import BOOT_DISK, DISK, RETAIN, booting_from, server, through
+from tests.service.reports.support import ask_server
 from tests.world import hot, ref, resource
 
 SPREAD = resource("OS::Nova::ServerGroup", policies=["anti-affinity"])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, NETWORKS, ROUTERS
-from tests.safety.pieces import DISK, NET, server, subnet, with_a_plan, without_a_plan
+from tests.internals import FLOATING_IPS, NETWORKS, ROUTERS
+from tests.safety.templates import DISK, NET, server, subnet, with_a_plan, without_a_plan
 from tests.world import hot, ref, resource
 
 PORT = resource("OS::Neutron::Port", network="private")

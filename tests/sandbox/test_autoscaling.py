@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from calor.changes.pipeline import Pipeline
-from calor.cloud.collection import SERVERS, octavia
-from calor.engine.installation import GuestUrls
+from calor.cloud.collection import octavia
 from calor.resources.octavia.base import POOLS, inside
 from tests.contract.client import Imitation, User
+from tests.internals import SERVERS, GuestUrls, Pipeline
 from tests.server.serving import Server, Web, until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "autoscaling"

@@ -11,10 +11,10 @@ from calor.engine.installation import Installation
 from calor.engine.metadata import deployments_metadata
 from calor.service.exporting import export_stack, unsealed
 from calor.store import upkeep
-from calor.store.store import Store
 from calor.types.contract import Reachability
 from tests.cli.conftest import calor
-from tests.secrets.released import NAMES, thaw
+from tests.internals import Store
+from tests.secrets.old_release import NAMES, thaw
 from tests.secrets.test_names import visible
 from tests.world import REAL_CLOUD, World
 

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from calor.store import upkeep
-from calor.store.sealing import Sealer, StoreError, read_keys, write_keys
-from calor.store.store import Batch, Store
+from calor.store.sealing import Sealer, read_keys, write_keys
 from calor.store.tables import METADATA
 from tests.cli.conftest import calor
+from tests.internals import Batch, Store, StoreError
 from tests.server.conftest import start
 from tests.world import hot, resource
 

@@ -11,8 +11,8 @@ import pytest
 
 from calor.store import upkeep
 from calor.store.private_files import locked
-from calor.store.sealing import StoreError, read_keys
-from calor.store.store import Store
+from calor.store.sealing import read_keys
+from tests.internals import Store, StoreError
 from tests.world import hot, resource
 
 # Each child runs the work and kills itself just before its n-th step. Forking spares them the imports.

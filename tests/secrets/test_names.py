@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from calor.changes.pipeline import Pipeline
-from calor.cloud.collection import NETWORKS
-from calor.engine.installation import GuestUrls, Installation
+from calor.engine.installation import Installation
 from calor.engine.metadata import deployments_metadata
 from calor.service.exporting import export_stack, unsealed
 from calor.service.software import Library
-from calor.template.values import MASK, masked
+from calor.template.values import masked
 from calor.types.contract import Reachability
+from tests.internals import MASK, NETWORKS, GuestUrls, Pipeline
 from tests.world import attr, hot, ref, resource
 
 PLANTED = "sesame"

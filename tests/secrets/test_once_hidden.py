@@ -5,13 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from calor.api.routes import ALL_ROUTES
 from calor.service.sources import Sources
-from calor.template.values import MASK
 from tests.api.guests.signing import of_user
 from tests.api.served import Api
 from tests.cli.conftest import calor
-from tests.secrets.released import DROPPED, HIDDEN, LOGIN_ENVIRONMENT, PLAIN, SWITCHED_OFF, login_stack, param, thaw
+from tests.internals import ALL_ROUTES, MASK
+from tests.secrets.old_release import DROPPED, HIDDEN, LOGIN_ENVIRONMENT, PLAIN, SWITCHED_OFF, login_stack, param, thaw
 from tests.server.serving import Server
 from tests.world import REAL_CLOUD, World, hot, resource
 

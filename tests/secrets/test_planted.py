@@ -8,11 +8,9 @@ from urllib.parse import quote
 
 import pytest
 
-from calor.api.routes import ROUTES
 from calor.cloud.transport import Received
-from calor.store.store import Store
-from calor.template.values import MASK
 from tests.api.served import Api, until
+from tests.internals import MASK, ROUTES, Store
 from tests.server.serving import Server
 from tests.world import attr, hot, ref, resource
 

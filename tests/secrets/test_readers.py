@@ -12,14 +12,14 @@ import pytest
 import requests
 
 from calor.api.access import Role
-from calor.api.heat.bodies import ACTIONS
 from calor.api.cfn.actions import ACTIONS as CFN_ACTIONS
-from calor.api.routes import ALL_ROUTES, NATIVE_ROUTES
-from calor.template.values import MASK
+from calor.api.heat.bodies import ACTIONS
+from calor.api.routes import NATIVE_ROUTES
 from tests.api.guests.signing import of_user
 from tests.api.served import Api, until
 from tests.cli.conftest import calor
 from tests.console.test_sessions import Visitor
+from tests.internals import ALL_ROUTES, MASK
 from tests.server.serving import Server
 from tests.world import attr, hot, ref, resource
 

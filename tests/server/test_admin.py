@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from calor.server.config import Config, load
-from calor.template.limits import Limits
 from tests.cli.served import ServedSandbox
+from tests.internals import Limits
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,11 +9,10 @@ import pytest
 
 from calor import __version__
 from calor.api.routes import NATIVE_ROUTES, READER
-from calor.changes.errors import Conflict
 from calor.changes.request import CreateOrUpdate
 from calor.service import remote
 from calor.service.remote import RemoteBackend
-from calor.template.bundle import SourceDocument
+from tests.internals import Conflict, SourceDocument
 from tests.server.serving import template, until
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,6 @@ import time
 import pytest
 
 from calor.api.identity import Identity
-from calor.cloud.collection import NETWORKS
 from calor.cloud.errors import Unavailable
 from calor.cloud.login import KeystoneRequest
 from calor.engine.installation import Installation
@@ -16,8 +15,7 @@ from calor.model import Stack
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, Sandbox
 from calor.server.trusts import Trusts
-from calor.service.sandboxed import sandbox_cloud
-from calor.store.store import Store
+from tests.internals import NETWORKS, Store, sandbox_cloud
 
 DAY_S = 86400
 ROOT = Stack(id="root", root_id="root", name="s", project_id=ACCOUNTS["demo"].project_id, created_at=0)

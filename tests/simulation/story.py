@@ -10,9 +10,9 @@ from calor.changes.pipeline import Pipeline
 from calor.changes.policy import NATIVE
 from calor.engine.intents import LANDING_S
 from calor.template.values import reveal
+from tests.simulation.cloud_snapshot import picture
 from tests.simulation.designs import edited, random_design, render
 from tests.simulation.harness import Server, empty
-from tests.simulation.picture import picture
 from tests.world import World
 
 FAULTS = ("conflict", "throttle", "error", "error_after", "timeout", "lost_reply", "late", "expire_tokens")

@@ -8,8 +8,7 @@ from sqlalchemy import select
 from calor.engine import drive, gate
 from calor.engine.journal import Journal
 from calor.model import Intent, Permission
-from calor.store import tables
-from calor.store.store import Store
+from tests.internals import Store, tables
 from tests.simulation.seeds import seeds
 from tests.simulation.story import Story
 

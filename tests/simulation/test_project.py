@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from calor.engine.gate import StepGate
-from calor.store.store import Store
+from tests.internals import Store
 from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE
+from tests.simulation.project.failure_report import in_words
 from tests.simulation.project.story import Story
-from tests.simulation.project.telling import in_words
 from tests.simulation.seeds import seeds
 
 

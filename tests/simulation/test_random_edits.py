@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from tests.simulation.cloud_snapshot import picture
 from tests.simulation.designs import edited, random_design, render
-from tests.simulation.picture import picture
 from tests.simulation.seeds import seeds
 from tests.world import World
 

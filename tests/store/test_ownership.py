@@ -7,9 +7,9 @@ from msgspec import structs
 from sqlalchemy import func, insert, select, update
 
 from calor.model import COMPLETE
-from calor.store import tables
 from calor.store.queries import Page, StackFilter, list_events, list_stacks, stack_by_name
-from calor.store.store import Batch, NameTaken, Overtaken
+from calor.store.store import NameTaken, Overtaken
+from tests.internals import Batch, tables
 from tests.store.databases import event, message, new_stack, record, request
 
 

@@ -5,10 +5,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text, update
 
-from calor.store import tables
 from calor.store.copying import copy_state
-from calor.store.sealing import StoreError
-from calor.store.store import Batch, Store
+from tests.internals import Batch, Store, StoreError, tables
 from tests.store.databases import event, message, new_key, new_stack, record
 from tests.world import hot, resource
 

@@ -8,12 +8,11 @@ import pytest
 from sqlalchemy import select, text, update
 
 from calor.model import Delegation, Intent, KnownCloud, Revision, Snapshot, Software
-from calor.store import tables
 from calor.store.hidden import add_hidden
-from calor.store.sealing import Sealer, StoreError, read_keys, write_keys
-from calor.store.store import Batch, Store
+from calor.store.sealing import Sealer, read_keys, write_keys
 from calor.store.upkeep import reseal
 from calor.template.hidden import HiddenValues
+from tests.internals import Batch, Store, StoreError, tables
 from tests.server.serving import until
 from tests.store.databases import message, new_key, new_stack, record
 

@@ -8,8 +8,7 @@ from alembic.migration import MigrationContext
 from msgspec import structs
 from sqlalchemy import inspect, text
 
-from calor.store import tables
-from calor.store.sealing import StoreError
+from tests.internals import StoreError, tables
 from tests.store.databases import WITHOUT_CLOUDS, WITHOUT_KINDS, event, new_stack, record
 
 VERSION = text("SELECT version_num FROM alembic_version")

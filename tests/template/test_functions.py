@@ -1,6 +1,6 @@
 import pytest
 
-from calor.template.limits import Limits
+from tests.internals import Limits
 from tests.template.support import check, codes, giving, holding, param, read
 from tests.world import attr, hot, ref
 

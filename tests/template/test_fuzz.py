@@ -8,7 +8,7 @@ import random
 import pytest
 import yaml
 
-from calor.resources.catalog import installed
+from tests.internals import installed
 from tests.template.support import check, holding, read
 from tests.template.test_functions import PARAMETERS, VALUES
 from tests.template.test_sections import CLOUDFORMATION

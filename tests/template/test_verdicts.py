@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from calor.resources.catalog import installed
 from calor.service.validation import validate
-from calor.template.bundle import Bundle, SourceDocument
+from calor.template.bundle import Bundle
 from calor.template.diagnostics import TemplateError
 from calor.types.refused import LEFT_OUT
+from tests.internals import SourceDocument, installed
 from tests.template.support import check, codes, giving, holding, param
 from tests.test_reference import reference
 from tests.world import attr, hot, resource

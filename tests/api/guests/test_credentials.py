@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from calor.service.guests import Denied
-from tests.api.guests.playing import Playing, record_at
+from tests.api.guests.fake_guests import Playing, record_at
 from tests.api.guests.served import metadata
 from tests.api.guests.signing import Signer, ago
 from tests.world import attr, hot, ref, resource

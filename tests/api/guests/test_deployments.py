@@ -2,14 +2,19 @@ import pytest
 
 from calor.changes.policy import HEAT
 from calor.changes.request import Action, ChangeRequest
-from calor.changes.running import run_stack
-from calor.cloud.collection import SERVERS
-from calor.engine.installation import GuestUrls
-from calor.resources.catalog import installed
 from calor.service.checking import check_offline
-from calor.template.bundle import Bundle, Program, SourceDocument
-from calor.template.limits import Limits
-from tests.api.guests.playing import Playing, config, deployment, inputs_of, metadata_of, record_at, reporting, server
+from calor.template.bundle import Bundle, Program
+from tests.api.guests.fake_guests import (
+    Playing,
+    config,
+    deployment,
+    inputs_of,
+    metadata_of,
+    record_at,
+    reporting,
+    server,
+)
+from tests.internals import SERVERS, GuestUrls, Limits, SourceDocument, installed, run_stack
 from tests.world import attr, hot, ref, resource
 
 QUIET = {"signal_transport": "NO_SIGNAL"}

@@ -7,13 +7,13 @@ import pytest
 import requests
 
 from calor.service.guests import Guest
-from calor.store.store import Store
 from calor.types import guests
-from tests.api.guests.playing import Playing, config, deployment, inputs_of, record_at, reporting
+from tests.api.guests.fake_guests import Playing, config, deployment, inputs_of, record_at, reporting
 from tests.api.guests.served import Served, metadata
 from tests.api.guests.signing import Signer
 from tests.api.guests.test_credentials import log_in
 from tests.api.served import until
+from tests.internals import Store
 from tests.world import attr, hot, ref, resource
 
 IGNORED = "ignored a report on an earlier config"

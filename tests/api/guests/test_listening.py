@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.api.guests.playing import waiting
+from tests.api.guests.fake_guests import waiting
 from tests.api.guests.served import Served
 from tests.api.served import until
 from tests.world import attr, hot, resource

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from tests.api.guests.playing import waiting
+from tests.api.guests.fake_guests import waiting
 from tests.api.guests.served import Served, metadata, status
 from tests.api.served import until
 from tests.world import attr, hot, resource

@@ -2,10 +2,8 @@ import json
 
 import pytest
 
-from calor.changes.running import run_stack
-from calor.engine.control import Control, StopReason
-from calor.engine.installation import GuestUrls
-from tests.api.guests.playing import Playing, metadata_of, server, signalling, waiting
+from tests.api.guests.fake_guests import Playing, metadata_of, server, signalling, waiting
+from tests.internals import Control, GuestUrls, StopReason, run_stack
 from tests.world import attr, hot, ref, resource
 
 DATA = {"data": {"value": attr("wait", "data")}}

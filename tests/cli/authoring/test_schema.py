@@ -6,12 +6,11 @@ import sys
 import pytest
 from jsonschema import Draft7Validator
 
-from calor.resources.catalog import installed
 from calor.template.diagnostics import NOWHERE, Problems, Source
-from calor.template.limits import Limits
 from calor.template.loading import load
 from calor.types.properties import conform
 from tests.cli.shell import EXAMPLES
+from tests.internals import Limits, installed
 
 HEAD = "heat_template_version: 2021-04-16\n"
 

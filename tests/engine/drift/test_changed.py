@@ -2,10 +2,10 @@ from unittest.mock import ANY
 
 import pytest
 
-from calor.cloud.collection import PORTS, ROUTERS, SECURITY_GROUPS
 from tests.crashing import up_through_crashes
-from tests.engine.drift.hands import BOOT, SITE, SSH, TELNET, WEB, Hand, found, installation, repair
-from tests.preflight.looking import Look
+from tests.engine.drift.manual_changes import BOOT, SITE, SSH, TELNET, WEB, Hand, found, installation, repair
+from tests.internals import PORTS, ROUTERS, SECURITY_GROUPS
+from tests.preflight.plans import Look
 from tests.world import hot, ref, resource
 
 ROUTE = {"destination": "10.9.0.0/16", "nexthop": "10.81.0.9"}

@@ -8,8 +8,8 @@ import pytest
 from calor.cloud.configured import configured_cloud
 from calor.runtime import Runtime
 from calor.sandbox import Sandbox
-from calor.service.sandboxed import sandbox_cloud
-from tests.engine.drift.hands import SSH, TELNET, installation
+from tests.engine.drift.manual_changes import SSH, TELNET, installation
+from tests.internals import sandbox_cloud
 from tests.world import hot, resource
 
 SECRET = "open-sesame"

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from tests.engine.drift.fleet import fleet
-from tests.engine.drift.hands import Hand, found, installation
+from tests.engine.drift.large_stack import fleet
+from tests.engine.drift.manual_changes import Hand, found, installation
 from tests.resources.test_octavia import balanced, member
 from tests.world import hot, resource
 

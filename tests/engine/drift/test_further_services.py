@@ -3,10 +3,9 @@ import uuid
 
 import pytest
 
-from calor.cloud.collection import SECRETS
 from calor.resources.aodh.base import ALARMS
-from calor.resources.swift import storage
-from tests.engine.drift.hands import Hand, found, repair
+from tests.engine.drift.manual_changes import Hand, found, repair
+from tests.internals import SECRETS, storage
 from tests.resources.test_designate import installation as dns_site
 from tests.resources.test_octavia import balanced, member, members
 from tests.world import hot, resource

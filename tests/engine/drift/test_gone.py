@@ -1,7 +1,7 @@
 import pytest
 
-from calor.cloud.collection import KEY_PAIRS, PORTS, ROUTERS
-from tests.engine.drift.hands import SITE, Hand, found, installation, repair
+from tests.engine.drift.manual_changes import SITE, Hand, found, installation, repair
+from tests.internals import KEY_PAIRS, PORTS, ROUTERS
 from tests.world import hot, ref, resource
 
 

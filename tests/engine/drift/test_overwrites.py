@@ -1,9 +1,9 @@
 import pytest
 
-from calor.changes.errors import Conflict
 from calor.changes.policy import LOCAL
-from tests.engine.drift.hands import BOOT, SSH, TELNET, Hand, found, installation
-from tests.preflight.looking import Look
+from tests.engine.drift.manual_changes import BOOT, SSH, TELNET, Hand, found, installation
+from tests.internals import Conflict
+from tests.preflight.plans import Look
 from tests.world import hot, ref, resource
 
 TLS = {"protocol": "tcp", "port_range_min": 443, "port_range_max": 443}

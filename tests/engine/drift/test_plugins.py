@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from calor.changes.pipeline import Pipeline
-from calor.cloud.collection import NETWORKS
 from calor.plugin import IN_PLACE, SELF, Collection, Creation, Health, Prop, ResourceType, RestType, Search
-from calor.types.catalog import Catalog
-from tests.engine.drift.hands import found, repair
-from tests.preflight.looking import Look
+from tests.engine.drift.manual_changes import found, repair
+from tests.internals import NETWORKS, Catalog, Pipeline
+from tests.preflight.plans import Look
 from tests.world import hot, resource
 
 

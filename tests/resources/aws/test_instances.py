@@ -7,10 +7,7 @@ import json
 
 import pytest
 
-from calor.changes.pipeline import Pipeline
-from calor.cloud.collection import PORTS, SERVERS, VOLUMES
-from calor.engine.installation import GuestUrls
-from calor.service.sandboxed import sandbox_cloud
+from tests.internals import PORTS, SERVERS, VOLUMES, GuestUrls, Pipeline, sandbox_cloud
 from tests.resources.aws.templates import att, aws, cfn, instance, metadata, private_subnet, ref, server, tags
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SECURITY_GROUPS
+from tests.internals import FLOATING_IPS, PORTS, ROUTERS, SECURITY_GROUPS
 from tests.resources.aws.templates import att, aws, cfn, instance, ref
 
 

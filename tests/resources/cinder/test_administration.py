@@ -1,9 +1,9 @@
 """Volume types, their encryption and their quality of service."""
 
 from calor.cloud.collection import Collection
-from calor.resources.catalog import installed
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
-from tests.resources.administering import named_after, on_a_real_cloud, projects  # noqa: F401
+from tests.internals import installed
+from tests.resources.admin import named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import hot, ref, resource
 
 TYPES = Collection("block-storage", "/types", "volume_type", "volume_types")

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from calor.cloud.collection import SERVERS, VOLUMES
 from calor.resources.cinder.backups import BACKUPS
+from tests.internals import SERVERS, VOLUMES
 from tests.world import attr, hot, ref, resource
 
 FAILING = resource("OS::Heat::TestResource", depends_on="attachment", fail=True)

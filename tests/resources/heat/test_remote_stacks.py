@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from calor.api.fetching import is_permitted
-from calor.cloud.collection import SECRETS, keystone
 from tests.api.served import Api, serving
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import SECRETS, keystone
 from tests.world import World, attr, hot, ref, resource
 
 INNER = hot(

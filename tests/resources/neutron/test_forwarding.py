@@ -1,8 +1,8 @@
 """Extra routes, and the forwarded ports of floating IPs."""
 
-from calor.cloud.collection import FLOATING_IPS, ROUTERS
 from tests.crashing import crash_then_down, down_through_crashes
-from tests.resources.neutron.stories import ON_A_REAL_CLOUD, ids, needs_extensions, picked, survive
+from tests.internals import FLOATING_IPS, ROUTERS
+from tests.resources.neutron.extensions import ON_A_REAL_CLOUD, ids, needs_extensions, picked, survive
 from tests.resources.neutron.templates import floating_ip, lan, neutron, port, renamed, roll_back, routed, shown, up
 from tests.world import hot, ref
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, PORTS, SUBNETS
 from calor.cloud.collection import neutron as collection
+from tests.internals import NETWORKS, PORTS, SUBNETS
 from tests.resources.neutron.templates import down, lan, neutron, port, renamed, roll_back, shown, up
 from tests.world import attr, hot, ref
 

@@ -4,13 +4,13 @@ import uuid
 
 import pytest
 
-from calor.cloud.collection import NETWORKS, PORTS, keystone
 from calor.resources.neutron.metering import METERING_LABELS, METERING_RULES
 from calor.resources.neutron.qos import QOS_POLICIES
 from calor.resources.neutron.quota import QUOTAS
 from calor.resources.neutron.rbac import RBAC_POLICIES
 from tests.crashing import crash_then_down, down_through_crashes
-from tests.resources.neutron.stories import (
+from tests.internals import NETWORKS, PORTS, keystone
+from tests.resources.neutron.extensions import (
     ON_A_REAL_CLOUD,
     ids,
     named_after,

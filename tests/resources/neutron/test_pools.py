@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from calor.cloud.collection import SUBNETS
 from calor.resources.neutron.segment import SEGMENTS
 from calor.resources.neutron.subnet_pool import ADDRESS_SCOPES, SUBNET_POOLS
 from tests.crashing import crash_then_down, down_through_crashes
-from tests.resources.neutron.stories import ON_A_REAL_CLOUD, ids, named_after, picked, survive, the_only
+from tests.internals import SUBNETS
+from tests.resources.neutron.extensions import ON_A_REAL_CLOUD, ids, named_after, picked, survive, the_only
 from tests.resources.neutron.templates import lan, neutron, renamed, roll_back, shown, up
 from tests.world import attr, hot, ref
 

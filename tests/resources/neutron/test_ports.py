@@ -1,6 +1,6 @@
 """Ports."""
 
-from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS
+from tests.internals import FLOATING_IPS, PORTS, SERVERS
 from tests.resources.neutron.templates import (
     down,
     floating_ip,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, NETWORKS, PORTS, ROUTERS
+from tests.internals import FLOATING_IPS, NETWORKS, PORTS, ROUTERS
 from tests.resources.neutron.templates import (
     down,
     floating_ip,

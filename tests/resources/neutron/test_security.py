@@ -1,6 +1,6 @@
 """Security groups and their rules."""
 
-from calor.cloud.collection import PORTS, SECURITY_GROUPS
+from tests.internals import PORTS, SECURITY_GROUPS
 from tests.resources.neutron.templates import down, lan, neutron, port, renamed, roll_back, shown, up
 from tests.world import hot, ref
 

@@ -1,9 +1,9 @@
 """Trunks and their sub-ports."""
 
-from calor.cloud.collection import PORTS
 from calor.resources.neutron.trunk import TRUNKS
 from tests.crashing import crash_then_down, down_through_crashes
-from tests.resources.neutron.stories import ON_A_REAL_CLOUD, named_after, picked, survive, the_only
+from tests.internals import PORTS
+from tests.resources.neutron.extensions import ON_A_REAL_CLOUD, named_after, picked, survive, the_only
 from tests.resources.neutron.templates import lan, neutron, port, roll_back, shown, up
 from tests.world import attr, hot, ref, resource
 

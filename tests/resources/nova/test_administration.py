@@ -2,11 +2,11 @@
 
 import pytest
 
-from calor.cloud.collection import FLAVORS, Collection
-from calor.resources.catalog import installed
+from calor.cloud.collection import Collection
 from calor.sandbox.compute.quotas import DEFAULTS
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
-from tests.resources.administering import named_after, on_a_real_cloud, projects  # noqa: F401
+from tests.internals import FLAVORS, installed
+from tests.resources.admin import named_after, on_a_real_cloud, projects  # noqa: F401
 from tests.world import attr, hot, ref, resource
 
 AGGREGATES = Collection("compute", "/os-aggregates", "aggregate", "aggregates")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import SERVERS, VOLUMES
+from tests.internals import SERVERS, VOLUMES
 from tests.world import hot, ref, resource
 
 FAILING = resource("OS::Heat::TestResource", depends_on="web", fail=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import FLOATING_IPS, PORTS, SERVERS
+from tests.internals import FLOATING_IPS, PORTS, SERVERS
 from tests.world import attr, hot, ref, resource
 
 NET, SUBNET, GIVEN = {"network": ref("net")}, {"subnet": ref("subnet")}, {"port": ref("port")}

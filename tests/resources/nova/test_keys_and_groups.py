@@ -3,7 +3,7 @@
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from calor.cloud.collection import KEY_PAIRS, SERVERS
+from tests.internals import KEY_PAIRS, SERVERS
 from tests.world import attr, hot, ref, resource
 
 PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBge46VJIeDMaF5HsSVt54UAK1hwjzV0C3H3lmmG0ZW+"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from calor.cloud.collection import IMAGES, SERVERS
+from tests.internals import IMAGES, SERVERS
 from tests.world import attr, hot, ref, resource
 
 PRIVATE = [{"network": "private"}]

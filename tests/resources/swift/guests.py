@@ -11,7 +11,7 @@ import requests
 
 from calor.resources.swift import storage
 from calor.template.values import reveal
-from tests.api.guests.playing import inputs_of
+from tests.api.guests.fake_guests import inputs_of
 
 
 def at(method, url, **more):

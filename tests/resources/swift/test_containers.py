@@ -2,9 +2,8 @@
 
 import pytest
 
-from calor.resources.catalog import installed
-from calor.resources.swift import storage
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import installed, storage
 from tests.resources.swift.guests import at, swift  # noqa: F401
 from tests.world import attr, hot, ref, resource
 

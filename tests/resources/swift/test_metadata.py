@@ -8,16 +8,12 @@ from unittest import mock
 
 import pytest
 
-from calor.changes.pipeline import Pipeline
-from calor.changes.running import run_stack
-from calor.cloud.collection import SERVERS
-from calor.engine.control import Control
-from calor.engine.installation import GuestUrls
 from calor.resources.swift import mirrors
 from calor.service.guests import LocalInboxes
 from calor.service.software import Library
-from tests.api.guests.playing import config, deployment, metadata_of, record_at
+from tests.api.guests.fake_guests import config, deployment, metadata_of, record_at
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import SERVERS, Control, GuestUrls, Pipeline, run_stack
 from tests.resources.swift.guests import Agent, at, meanwhile, polled_urls, swift  # noqa: F401
 from tests.world import attr, hot, resource
 

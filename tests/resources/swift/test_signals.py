@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from calor.resources.swift import signals, storage
+from calor.resources.swift import signals
 from calor.template.diagnostics import Invalid
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
+from tests.internals import storage
 from tests.resources.swift.guests import Signaller, at, meanwhile, swift  # noqa: F401
 from tests.world import attr, hot, ref, resource
 

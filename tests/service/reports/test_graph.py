@@ -4,7 +4,7 @@ import re
 import pytest
 from sqlalchemy import event
 
-from tests.service.reports.asking import ask, ask_server, group, work
+from tests.service.reports.support import ask, ask_server, group, work
 from tests.world import attr, hot, ref, resource
 
 INNER = hot({"net": resource("OS::Neutron::Net"), "port": resource("OS::Neutron::Port", network=ref("net"))})

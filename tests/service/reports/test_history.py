@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.formats.freezing import HERE, thaw, world_in
-from tests.service.reports.asking import ask, group, route, work
+from tests.service.reports.support import ask, group, route, work
 from tests.world import attr, hot, resource
 
 WORD = {"get_param": "word"}

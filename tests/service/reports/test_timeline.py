@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service.reports.asking import ask, ask_server, group, route, work
+from tests.service.reports.support import ask, ask_server, group, route, work
 from tests.world import hot, resource
 
 

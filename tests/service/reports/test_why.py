@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
-from calor.engine.control import Control, StopReason
-from tests.api.guests.playing import config, deployment, inputs_of, server
+from tests.api.guests.fake_guests import config, deployment, inputs_of, server
+from tests.internals import Control, StopReason
 from tests.server.serving import until
-from tests.service.reports.asking import ask, ask_server, group, route, work
+from tests.service.reports.support import ask, ask_server, group, route, work
 from tests.world import REAL_CLOUD, attr, hot, ref, resource
 
 ROOT = """\

@@ -7,13 +7,13 @@ import uuid
 import pytest
 import yaml
 
-from calor.changes.errors import Conflict, Refused
+from calor.changes.errors import Refused
 from calor.changes.request import CreateOrUpdate
 from calor.sandbox import ACCOUNTS
 from calor.service.remote import RemoteBackend
-from calor.template.bundle import SourceDocument
 from tests.api.served import Api, serving, until
-from tests.service.takeover.story import (
+from tests.internals import Conflict, SourceDocument
+from tests.service.takeover.sample_stack import (
     HIDDEN,
     abandon,
     inventory,

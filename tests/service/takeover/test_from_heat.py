@@ -13,7 +13,7 @@ from calor.sandbox.seeds import PUBLIC_KEY
 from tests.api.served import Api, until
 from tests.resources.aws.templates import aws, cfn
 from tests.resources.aws.templates import ref as cfn_ref
-from tests.service.takeover.story import (
+from tests.service.takeover.sample_stack import (
     HIDDEN,
     abandon,
     inventory,

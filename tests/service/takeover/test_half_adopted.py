@@ -4,10 +4,9 @@ import uuid
 
 import pytest
 
-from calor.changes.errors import Conflict
 from calor.changes.request import Deletion
-from calor.cloud.collection import NETWORKS
 from calor.service.remote import _RemoteChange
+from tests.internals import NETWORKS, Conflict
 from tests.simulation.harness import Server
 from tests.world import REAL_CLOUD, hot, ref, resource
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.simulation.project.statements import PROTECT
+from tests.simulation.project.template_facts import PROTECT
 from tests.simulation.project.transcript import ACKNOWLEDGED
 
 # A later update would drop the work of these. Only a deletion may cut them short.

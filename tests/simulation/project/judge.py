@@ -13,7 +13,7 @@ from tests.simulation.project.consent import (
     consent_of,
 )
 from tests.simulation.project.ledger import COPIES, IN_FLIGHT_S, Ledger, Thing, id_of, source_of
-from tests.simulation.project.statements import PROTECT, RETAIN, SNAPSHOT, definition_at, shrinks
+from tests.simulation.project.template_facts import PROTECT, RETAIN, SNAPSHOT, definition_at, shrinks
 from tests.simulation.project.transcript import ACKNOWLEDGED, HAND, REFUSED
 
 _DESTROYING = ("deleted", "rebuilt", "overwritten")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from tests.simulation.project.statements import PROTECT, RETAIN, definition_at, safeguards_in
+from tests.simulation.project.template_facts import PROTECT, RETAIN, definition_at, safeguards_in
 from tests.simulation.project.transcript import HAND
 
 # A request to the cloud may be on its way for this long after calor last looked, and cannot be called back.

@@ -8,12 +8,12 @@ from dataclasses import replace
 from calor.sandbox import FAULT_KINDS
 from tests.simulation.project.design import NOTES, Impossible
 from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE, Command, LocalDoors, ServerDoors
-from tests.simulation.project.drawing import PROTECT, Drawer
-from tests.simulation.project.hand import Hand
+from tests.simulation.project.generators import PROTECT, Drawer
 from tests.simulation.project.judge import Judge
 from tests.simulation.project.ledger import id_of, is_link
-from tests.simulation.project.statements import SNAPSHOT
+from tests.simulation.project.manual_changes import Hand
 from tests.simulation.project.system import System
+from tests.simulation.project.template_facts import SNAPSHOT
 from tests.simulation.project.themes import THEMES
 from tests.simulation.project.transcript import Look, Request
 

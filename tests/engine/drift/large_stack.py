@@ -1,6 +1,6 @@
 """A large stack of mixed types, for counting and timing what drift costs."""
 
-from tests.engine.drift.hands import BOOT, SSH, WEB
+from tests.engine.drift.manual_changes import BOOT, SSH, WEB
 from tests.world import hot, ref, resource
 
 
