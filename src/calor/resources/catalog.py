@@ -1,17 +1,16 @@
 """The resource types that exist: the built-in ones and those of installed plug-ins."""
 
+import pkgutil
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module, metadata
 
+from calor import resources
 from calor.cloud.errors import Unavailable
 from calor.cloud.names import NameLookup
 from calor.types.catalog import Catalog
 from calor.types.contract import ResourceType
 
-_BUILT_IN = (
-    *("heat", "neutron", "cinder", "nova", "software", "aws"),
-    *("keystone", "glance", "octavia", "designate", "barbican", "aodh", "swift"),
-)
 ENTRY_POINTS = "calor.resources"
 
 
@@ -26,10 +25,18 @@ def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType] | NameLoo
     return types
 
 
+def _built_in() -> Iterator[type[ResourceType] | NameLookup]:
+    """Each class in this package that states a type's `name`, and the kinds of name in each module's `LOOKUPS`."""
+    for found in pkgutil.walk_packages(resources.__path__, f"{resources.__name__}."):
+        module = import_module(found.name)
+        yield from getattr(module, "LOOKUPS", ())
+        for each in vars(module).values():
+            is_defined_here = isinstance(each, type) and each.__module__ == found.name
+            if is_defined_here and issubclass(each, ResourceType) and "name" in vars(each):
+                yield each
+
+
 @cache
 def installed() -> Catalog:
-    """A built-in package has its `TYPES`, and in `LOOKUPS` the service's kinds of name that no type declares."""
-    packages = [import_module(f"calor.resources.{name}") for name in _BUILT_IN]
-    lists = [[*each.TYPES, *getattr(each, "LOOKUPS", ())] for each in packages]
-    lists += [_plugged_in(entry) for entry in metadata.entry_points(group=ENTRY_POINTS)]
-    return Catalog(each for types in lists for each in types)
+    plugged_in = (each for entry in metadata.entry_points(group=ENTRY_POINTS) for each in _plugged_in(entry))
+    return Catalog([*_built_in(), *plugged_in])
