@@ -1,7 +1,5 @@
 """The README and the tutorial do what they show."""
 
-import subprocess
-
 import pytest
 import yaml
 
@@ -21,12 +19,6 @@ def own_cloud(reader):
     (folder / "clouds.yaml").write_text(yaml.safe_dump({"clouds": {"mine": {"auth": auth}}}))
     yield served
     served.close()
-
-
-@pytest.fixture
-def installed_demo():
-    """The reader has an empty environment, so pip would not find this machine's settings from there."""
-    subprocess.run([ROOT / "scripts/setup", "--demo"], check=True)
 
 
 @pytest.mark.slow

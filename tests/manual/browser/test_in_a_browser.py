@@ -27,6 +27,7 @@ def site(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.usefixtures("installed_demo")
 def test_the_tutorials_steps_in_the_console_work(reader, browser):
     before, after = (ROOT / "docs/tutorial.md").read_text().split("## Open the console")
     alone, served = before.split("## Start a server")
