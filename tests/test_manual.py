@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from calor.cli import main
 from scripts import command_page
 from scripts.type_pages import FOLDER, pages
@@ -17,6 +19,7 @@ def test_the_reference_is_what_the_schemas_and_the_parser_give():
     )
 
 
+@pytest.mark.slow
 def test_the_reference_has_every_flag_that_a_commands_help_shows(capsys):
     common, *sections = command_page.PAGE.read_text().split("\n## calor ")
 

@@ -8,6 +8,8 @@ import pytest
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("src", "tests", "benchmarks", "scripts")
 
+pytestmark = pytest.mark.slow  # They parse every file of the project.
+
 
 @pytest.fixture(scope="module")
 def calls():

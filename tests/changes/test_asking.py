@@ -1,5 +1,7 @@
 """What the command line asks about, with its own state and through a server."""
 
+import pytest
+
 from tests.world import hot, ref, resource
 
 NET = {"net": resource("OS::Neutron::Net")}
@@ -19,6 +21,7 @@ def with_a_free_subnet(calor):
     return " ".join(f"{address}={id}" for address, id in ids.items())
 
 
+@pytest.mark.slow
 def test_an_import_keeps_what_the_template_does_not_state(calor):
     imports = with_a_free_subnet(calor)
     shown = {"subnet": {"value": {"get_attr": ["subnet", "show"]}}}
@@ -56,6 +59,7 @@ def test_lifting_protection_asks(calor):
     assert "lift protection" in calor("up NAME -t t.yaml", expect=4).err
 
 
+@pytest.mark.slow
 def test_the_history_says_what_was_forgotten(calor):
     calor.write("in.yaml", hot(NET))
     calor.write("t.yaml", hot({"in": {"type": "in.yaml"}, "data": resource("OS::Cinder::Volume", size=1)}))
@@ -69,6 +73,7 @@ def test_the_history_says_what_was_forgotten(calor):
     assert "forgotten" in calor("history NAME").out
 
 
+@pytest.mark.slow
 def test_forget_never_speaks_of_deleting(calor):
     calor.write("t.yaml", hot(NET | {"data": resource("OS::Cinder::Volume", size=1)}))
     calor("up NAME -t t.yaml")

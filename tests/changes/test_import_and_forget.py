@@ -25,6 +25,7 @@ def test_an_object_passes_from_one_stack_to_another(calor):
     assert "No changes." in calor(f"import NAME data={id} -t t.yaml").out
 
 
+@pytest.mark.slow
 def test_a_resource_that_is_forgotten_can_stay_as_an_external_one(calor):
     calor.write("t.yaml", hot({"data": DISK}))
     calor("up NAME -t t.yaml")

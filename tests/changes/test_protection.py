@@ -222,6 +222,7 @@ def test_leaving_a_protected_nested_stack_takes_an_update_of_its_own(world):
     stack.up(outside(DISK), files=emptied).up(outside(OTHER_DISK), files=emptied)
 
 
+@pytest.mark.slow
 def test_a_mark_binds_though_its_update_failed_before_reaching_the_resource(calor):
     calor.write("t.yaml", hot({"data": DISK}))
     calor("up NAME -t t.yaml")

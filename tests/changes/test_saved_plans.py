@@ -81,6 +81,7 @@ def test_a_plan_that_was_edited_or_is_for_another_stack_is_refused(calor):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.slow
 def test_a_plan_survives_being_saved_again_on_windows(calor, encoding):
     calor("plan NAME -t t.yaml --out p.json")
     calor.write("p.json", (calor.folder / "p.json").read_text().replace("\n", "\r\n").encode(encoding))
@@ -117,6 +118,7 @@ def test_a_plan_names_what_forces_a_replacement_and_the_data_that_goes_and_needs
         (lambda t: t["resources"]["disk"]["properties"].update(name="data"), "1 to update"),
     ],
 )
+@pytest.mark.quick_cases(2)
 def test_the_exit_code_tells_whether_anything_would_change(calor, edit, said):
     calor("plan NAME -t t.yaml --exit-code", expect=6)
     calor("up NAME -t t.yaml")
@@ -130,6 +132,7 @@ def test_the_exit_code_tells_whether_anything_would_change(calor, edit, said):
     assert calor.is_settled()
 
 
+@pytest.mark.slow
 def test_markdown_keeps_users_text_inside_code_and_leads_with_the_losses(calor):
     calor("up NAME -t t.yaml")
     calor.write("t.yaml", shop(image="cirros", description="```\n<img src=x> @everyone"))
@@ -163,6 +166,7 @@ def test_a_plan_that_was_reformatted_is_still_the_same_plan(calor):
     calor("up NAME --plan p.json")
 
 
+@pytest.mark.slow
 def test_the_command_that_a_saved_plan_suggests_works_as_it_is_printed(calor, shell):
     printed = calor("plan NAME -t t.yaml --out 'my plan.json'").out
 

@@ -124,6 +124,7 @@ def test_no_command_in_a_clone_reaches_the_originals_stack(calor, clouds, prod, 
     calor("up new --plan new.json --os-cloud prod")
 
 
+@pytest.mark.slow
 def test_a_cloud_that_has_none_of_the_objects_gets_its_own_stack_of_the_name(calor, clouds, prod):
     staging = clouds.serve("staging")
     assert "There is a stack s in prod" in calor(f"{UP} --os-cloud staging").err
@@ -135,6 +136,7 @@ def test_a_cloud_that_has_none_of_the_objects_gets_its_own_stack_of_the_name(cal
     assert (made(prod), made(staging)) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_clone_can_own_and_delete_its_copy_of_an_object_once_it_is_set_apart(calor, clouds, prod):
     staging, id = clouds.serve("staging", clone_of=prod), calor("outputs s id").out.strip()
     importing = f"import s net={id} -t t.yaml --os-cloud staging"
@@ -249,6 +251,7 @@ def test_every_spelling_of_a_cloud_reaches_the_same_stack(calor, clouds, monkeyp
     assert made(prod) == 1
 
 
+@pytest.mark.slow
 def test_a_login_without_a_region_makes_no_copy_of_another_regions_stack(calor, clouds):
     one = clouds.serve("one")
     second = {"region": "Two", "region_id": "Two"}
@@ -355,6 +358,7 @@ def test_every_file_that_the_sdk_reads_counts_among_the_settings():
 
 
 @pytest.mark.parametrize("first", ["outputs s", UP, "drift s"])
+@pytest.mark.slow
 def test_a_stack_with_only_a_label_is_claimed_by_its_own_cloud_and_not_by_a_clone(calor, clouds, prod, first):
     staging = clouds.serve("staging", clone_of=prod)
     clouds.name("again", prod.url, suffix="/v3")
@@ -370,6 +374,7 @@ def test_a_stack_with_only_a_label_is_claimed_by_its_own_cloud_and_not_by_a_clon
     assert (made(prod), made(staging)) == (0, 1)
 
 
+@pytest.mark.slow
 def test_a_label_that_now_names_an_older_clone_claims_nothing(calor, clouds, prod):
     older = clouds.serve("unused", clone_of=prod)
     calor("up newer -t t.yaml --os-cloud prod")
@@ -395,6 +400,7 @@ def test_a_stack_labelled_with_a_url_and_no_region_is_found_with_the_region_name
     assert not calor(f"{UP} --os-cloud prod -f json").json["plan"]["has_changes"]
 
 
+@pytest.mark.slow
 def test_two_copies_that_were_made_with_and_without_the_region_stay_within_reach(calor, clouds, prod):
     clouds.name("any", prod.url, region_name=None)
     without = calor("up twin -t t.yaml --os-cloud any -f json").json["stack"]["id"]

@@ -50,6 +50,7 @@ def test_a_cloud_is_named_by_flag_or_by_variable(calor, serve, monkeypatch):
     assert "made" not in server.networks()
 
 
+@pytest.mark.slow
 def test_an_openrc_file_is_enough_and_looking_needs_no_login(calor, serve, monkeypatch):
     server = serve()
     for name, value in auth(server.url).items():
@@ -62,6 +63,7 @@ def test_an_openrc_file_is_enough_and_looking_needs_no_login(calor, serve, monke
     assert not server.sandbox.requests
 
 
+@pytest.mark.slow
 def test_an_application_credential_logs_in(calor, serve):
     server, user = serve(), ACCOUNTS["demo"]
 

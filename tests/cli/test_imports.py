@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.world import hot, resource
 
 ONLY_FOR_A_SERVER = {"starlette", "uvicorn", "uvloop", "httptools", "prometheus_client", "temporalio", "psycopg"}
@@ -21,6 +23,7 @@ def loaded_by(*lines):
     return set(done.stdout.splitlines()[-1].split())
 
 
+@pytest.mark.slow
 def test_no_command_but_serve_loads_a_servers_packages_and_only_a_migration_loads_alembic(calor):
     calor.write("t.yaml", hot({"a": resource("OS::Neutron::Net")}))
     assert "alembic" in loaded_by("up s -t t.yaml --sandbox")

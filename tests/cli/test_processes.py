@@ -100,6 +100,7 @@ def test_an_up_finishes_though_nobody_reads_its_output(calor):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.slow
 def test_output_that_is_lost_to_a_full_disk_is_an_error(calor):
     with open("/dev/full", "w") as full:
         process = calor.start(f"check {HELLO}", stdout=full)

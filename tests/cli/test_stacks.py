@@ -48,6 +48,7 @@ def test_a_plan_stores_nothing(calor):
     assert calor("list -f json").json == []
 
 
+@pytest.mark.slow
 def test_an_up_with_nothing_to_do_says_so_and_still_stores_its_settings(calor):
     calor(f"up s --sandbox {HELLO}")
     assert "No changes." in calor(f"up s --sandbox {HELLO}").out
@@ -59,6 +60,7 @@ def test_an_up_with_nothing_to_do_says_so_and_still_stores_its_settings(calor):
     assert (shown["tags"], shown["rollback"]) == (["a", "b"], False)
 
 
+@pytest.mark.slow
 def test_a_secret_output_is_shown_by_outputs_alone(calor):
     said = calor(f"up s --sandbox {HELLO}").out
     password = calor("outputs s password").out.strip()
@@ -137,6 +139,7 @@ def test_a_thousand_like_resources_take_one_line_of_a_plan(calor):
 
 
 @pytest.mark.parametrize(("flag", "status"), [("", "UPDATE_FAILED"), ("--enable-rollback", "ROLLBACK_COMPLETE")])
+@pytest.mark.slow
 def test_a_failed_up_names_the_resource_that_failed(calor, flag, status):
     calor.write("good.yaml", hot())
     calor.write("bad.yaml", hot({"bomb": resource("OS::Heat::TestResource", fail=True)}))

@@ -92,6 +92,7 @@ def test_a_change_whose_sender_died_does_not_undo_the_next(world, sandbox, is_re
     server.close()
 
 
+@pytest.mark.slow
 def test_work_waits_for_a_full_disk_and_then_goes_on(world, sandbox, caplog):
     server = Server(world)
     server.up(machines())

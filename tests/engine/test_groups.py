@@ -83,6 +83,7 @@ def test_a_changed_member_template_rolls_too(world):
     assert stack.up(template, files=files("two")).outputs() == {"values": ["two", "two"]}
 
 
+@pytest.mark.slow
 def test_a_failed_batch_stops_the_roll_and_is_repaired_first(world):
     stack = world.up(scaling(3))
     first, *others = (address for address in stack.plan(scaling(3, "two"))["g"]["batches"])
@@ -130,6 +131,7 @@ def size_of(server):
         ("percent_change_in_capacity", 10, {"min_adjustment_step": 3}, 13),
     ],
 )
+@pytest.mark.quick_cases(2)
 def test_a_signal_scales_the_group_and_reaches_metadata_and_outputs(server, kind, amount, more, expected):
     server.up(with_policy(10, kind, amount, **more))
     server.settle()

@@ -137,6 +137,7 @@ def test_a_scaling_signal_does_not_carry_on_with_a_roll_that_failed(server):
     assert [(each.status, each.observed.attributes["output"]) for each in members] == [("COMPLETE", "good")] * 4
 
 
+@pytest.mark.slow
 def test_a_forced_deletion_ends_the_stack_and_lists_what_it_left(server, world):
     server.up(hot({"net": resource("OS::Neutron::Net")}))
     server.settle()
@@ -153,6 +154,7 @@ def test_a_forced_deletion_ends_the_stack_and_lists_what_it_left(server, world):
     assert f"Left in the cloud: net (OS::Neutron::Net {net})" in stack.reason
 
 
+@pytest.mark.slow
 def test_values_that_are_sent_again_and_again_do_not_pile_up(world):
     template = hot(parameters={"n": {"type": "number"}}, outputs={"n": {"value": {"get_param": "n"}}})
     stack = world.up(template, {"n": 0})

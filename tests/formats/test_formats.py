@@ -36,6 +36,7 @@ def test_this_release_has_a_stored_state():
     assert __version__ in RELEASES
 
 
+@pytest.mark.quick_cases(2)
 def test_a_stored_stack_is_unchanged_and_can_be_updated_and_deleted(thawed):
     world, facts = thawed
     stack, request = world.stack("settled"), facts["request"]

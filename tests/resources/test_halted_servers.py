@@ -174,6 +174,7 @@ def test_a_volume_that_a_shelved_server_holds_names_it_when_it_is_wanted_elsewhe
         ({"web": server(networks=[{"network": "private"}])}, "take port"),
     ],
 )
+@pytest.mark.quick_cases(2)
 def test_a_suspended_server_that_stays_fails_the_step_and_says_how_to_go_on(world, halt, change, cannot):
     stack = world.up(attached())
     id = halt(stack, "SUSPENDED")

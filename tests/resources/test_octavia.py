@@ -144,6 +144,7 @@ def test_every_part_is_made_changed_and_deleted_once_though_every_reply_is_lost(
 
 
 @pytest.mark.real_service
+@pytest.mark.slow
 def test_a_replacement_takes_what_octavia_gives_to_only_one(world):
     changes = {"lb": {"vip_address": "10.61.0.9"}}
     stack = world.up(balanced(**changes))
@@ -406,6 +407,7 @@ def test_a_load_balancer_in_error_fails_its_parts_at_once_and_can_still_be_delet
     assert world.added_objects() == []
 
 
+@pytest.mark.slow
 def test_a_broken_load_balancer_is_replaced_and_its_floating_ip_follows(world, sandbox):
     template = balanced(lb={"vip_subnet": "private-subnet"})
     address = resource("OS::Neutron::FloatingIP", floating_network="public", port_id=attr("lb", "vip_port_id"))

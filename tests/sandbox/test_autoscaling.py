@@ -70,6 +70,7 @@ def test_the_served_sandbox_calls_no_address_but_its_own(server):
     assert server.log.count("action was refused") == 1
 
 
+@pytest.mark.slow
 def test_the_example_rolls_to_new_servers_with_two_always_in_the_pool(world, sandbox):
     world.pipeline = Pipeline(
         replace(world.installation, guest_urls=GuestUrls("http://calor.invalid")), world.cloud, "test"

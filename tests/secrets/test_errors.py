@@ -125,6 +125,7 @@ FORMS = ["check", "check -f json", "check -f sarif", "graph", "plan s --sandbox 
 
 
 @pytest.mark.parametrize("environment", SLIPS)
+@pytest.mark.slow
 def test_no_command_quotes_it_in_any_format(calor, server, monkeypatch, environment):
     calor.write("t.yaml", TEMPLATE)
     calor.write("e.yaml", environment)
@@ -193,6 +194,7 @@ def test_a_lone_parameter_is_split_only_where_that_is_plainly_meant(calor, flags
 
 @pytest.mark.parametrize("rest", ["Zm9v==", "Zm9v=", "Zm9v=x", "", "Zm9v;user=bob", "user=bob;Zm9v", "user"])
 @pytest.mark.parametrize("source", ["-t t.yaml", "--existing"])
+@pytest.mark.quick_cases(5)
 def test_an_ambiguous_semicolon_is_refused_and_nothing_is_quoted(calor, rest, source):
     calor.write("t.yaml", TEMPLATE)
     calor("up s --sandbox -t t.yaml --parameter pw=old")

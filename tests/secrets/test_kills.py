@@ -66,6 +66,7 @@ def holders(folder, keys):
     return sorted(path for path in files if any(key.hex().encode() in path.read_bytes() for key in keys))
 
 
+@pytest.mark.slow
 def test_a_killed_backup_leaves_the_key_only_in_a_whole_backup(world, kills, tmp_path):
     stack, out = world.up(hot({"it": resource("OS::Heat::RandomString")})), tmp_path / "out"
     keys = read_keys(world.folder / "state.key")

@@ -84,6 +84,7 @@ def test_it_stays_masked_through_later_updates(server, api, story):
 
 
 @pytest.mark.parametrize("name", ["dropped", "switched-off"])
+@pytest.mark.slow
 def test_it_is_masked_in_what_an_earlier_release_stored(server, api, name):
     path = api.send("GET", f"/stacks/{name}").headers["Location"].removeprefix(api.url)
 
@@ -159,6 +160,7 @@ def holding(**declarations):
         ("json", {"password": "sesame-inside", "port": 1}, {"password": "sesame-inside", "port": 2}),
     ],
 )
+@pytest.mark.quick_cases(2)
 def test_it_is_recognised_however_it_is_spelt(world, kind, before, after):
     stack = world.up(holding(p={"type": kind, "hidden": True}), {"p": before})
 

@@ -34,6 +34,7 @@ def test_a_given_value_beats_parameters_which_beat_parameter_defaults_which_beat
         ),
     ],
 )
+@pytest.mark.quick_cases(3)
 def test_environments_merge_by_their_strategy(world, strategies, type, first, second, merged):
     layers = [{"parameters": {"p": first}, "parameter_merge_strategies": strategies}, {"parameters": {"p": second}}]
     assert world.up(echo(type), environments=layers).outputs() == {"p": merged}
@@ -72,6 +73,7 @@ def test_a_wrong_environment_gives_one_diagnostic(layers, code):
         (["{My::Value: OS::Heat::Value, resources: {d*: {My::Value: OS::Heat::None}}}"], [1, None]),
     ],
 )
+@pytest.mark.quick_cases(3)
 def test_the_registry_says_what_a_type_stands_for(world, registries, values):
     resources = {name: resource("My::Value", value=1) for name in ("web", "db")}
     layers = [{"resource_registry": read(each)} for each in registries]

@@ -46,6 +46,7 @@ VALUES = [
 ]
 
 
+@pytest.mark.slow
 def test_functions_give_the_values_that_heat_gives(world):
     template = giving(**{text: read(text) for text, _ in VALUES}) | PARAMETERS
     assert world.up(template).outputs() == dict(VALUES)
@@ -101,6 +102,7 @@ def test_a_misused_function_gives_one_error(text, code):
         ("rocky", "wallaby", "[{if: [false, 1]}]", "bad-arguments", []),
     ],
 )
+@pytest.mark.quick_cases(4)
 def test_a_function_follows_the_template_version(world, older, newer, text, code, value):
     template = giving({"other": holding(1), "it": holding(read(text))}, it=attr("it", "value"))
 

@@ -123,6 +123,7 @@ def test_a_delete_action_does_not_wait_for_a_server_that_is_gone(home, when):
     assert home.runtime.now() - began < 120
 
 
+@pytest.mark.slow
 def test_a_component_runs_on_its_own_actions(home):
     configs = [{"actions": ["UPDATE"], "config": "u", "tool": "script"}]
     source = resource("OS::Heat::SoftwareComponent", configs=configs)

@@ -64,6 +64,7 @@ def count_ignored(api, stack):
 
 @pytest.mark.parametrize("template", [single, grouped])
 @pytest.mark.parametrize("transport", ["CFN_SIGNAL", "HEAT_SIGNAL"])
+@pytest.mark.quick_cases(2)
 def test_a_late_report_neither_completes_nor_fails_the_next_run(api, template, transport):
     stack = api.start(template("one", signal_transport=transport))
     first = offered(api, stack, "one")

@@ -174,6 +174,7 @@ def test_a_property_has_its_description_default_and_choices_and_an_old_spelling_
     assert properties["network_id"]["doNotSuggest"]
 
 
+@pytest.mark.slow
 def test_an_installed_plugins_types_are_in_it(editor, tmp_path):
     (tmp_path / "example-1.dist-info").mkdir()
     (tmp_path / "example-1.dist-info/METADATA").write_text("Name: example\nVersion: 1\n")

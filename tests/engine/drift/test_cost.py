@@ -33,6 +33,7 @@ def test_a_large_stack_is_compared_through_a_few_lists(world, sandbox, count):
     assert reads_for_drift(stack).total() == calls + 1  # Only a read of its own can say that an object is gone.
 
 
+@pytest.mark.slow
 def test_a_pools_members_alarms_and_server_groups_are_listed_too(world, sandbox):
     template = balanced("lb", "listener", "pool")
     for n in range(8):

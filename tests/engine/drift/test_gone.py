@@ -17,6 +17,7 @@ def assert_is_whole(stack):
 
 
 @pytest.mark.real_service
+@pytest.mark.slow
 def test_objects_that_were_deleted_are_made_again_and_joined_to_the_one_that_is_left(world):
     stack = world.up(installation())
     assert found(stack) == {}

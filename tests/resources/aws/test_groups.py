@@ -36,6 +36,7 @@ def versions(stack):
 
 
 @pytest.mark.parametrize("kind", ["scaling", "fixed"])
+@pytest.mark.slow
 def test_without_a_policy_old_members_stay_and_then_leave_first(world, kind):
     stack = world.up(pool(1, kind=kind))
     first = stack.outputs()
@@ -69,6 +70,7 @@ def test_a_policy_rolls_the_members_in_the_batches_that_the_plan_shows(world, sa
 
 
 @pytest.mark.parametrize("rollback", [True, False])
+@pytest.mark.slow
 def test_members_that_a_cancelled_roll_never_reached_stay_once_the_policy_is_gone(world, sandbox, rollback):
     calor, stack = Server(world), world.stack("s")
     stack.id = calor.up(pool(3)).stack.id
@@ -97,6 +99,7 @@ def test_members_carry_the_groups_id_for_metering(world, sandbox):
     assert server(stack, members(stack, "g")[0])["metadata"] == {"tier": "web", **metering}
 
 
+@pytest.mark.slow
 def test_an_existing_instance_serves_as_the_model(world):
     resources = {
         "model": instance(InstanceType="m1.small", KeyName="mine"),
@@ -142,6 +145,7 @@ def test_an_environment_can_say_what_a_member_is(world):
         (scaling_group(1, UpdatePolicy={"AutoScalingRollingUpdate": {"MaxBatchSize": 0}}), "at least 1"),
     ],
 )
+@pytest.mark.quick_cases(3)
 def test_a_mistake_in_a_group_is_refused_before_anything_is_made(world, group, complaint):
     errors = world.stack().errors(cfn({"config": launch_configuration(), "g": group}))
 

@@ -11,6 +11,7 @@ from tests.internals import PORTS, SERVERS, VOLUMES, GuestUrls, Pipeline, sandbo
 from tests.resources.aws.templates import att, aws, cfn, instance, metadata, private_subnet, ref, server, tags
 
 
+@pytest.mark.slow
 def test_a_changed_parameter_updates_metadata_and_tags_in_place(world):
     api = instance(Metadata={"debug": ref("Debug")}, Tags=tags(debug=ref("Debug")))
     template = cfn({"api": api}, ["Debug"], ip=att("api", "PrivateIp"), zone=att("api", "AvailabilityZone"))
@@ -64,6 +65,7 @@ def test_among_several_networks_an_instance_is_told_to_name_a_subnet(world, sand
     assert "several networks: give the instance a SubnetId" in stack.reason
 
 
+@pytest.mark.slow
 def test_a_replacement_takes_over_the_interface_and_the_volumes(world):
     resources = {
         "nic": aws("EC2::NetworkInterface", SubnetId=private_subnet(world), Description="front"),
@@ -109,6 +111,7 @@ def test_a_replacement_takes_over_the_interface_and_the_volumes(world):
         (aws("EC2::SecurityGroup", GroupDescription="", SecurityGroupEgress=[{"ToPort": 1}]), "needs an IpProtocol"),
     ],
 )
+@pytest.mark.quick_cases(4)
 def test_a_mistake_is_refused_before_anything_is_made(world, written, complaint):
     (error,) = world.stack().errors(cfn({"it": written}))
 

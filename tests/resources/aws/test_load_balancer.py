@@ -62,6 +62,7 @@ def installation(size, data="", rolling=None, **balancer):
     return cfn(resources, ["LbImageId"], name=att("lb", "DNSName"), **outputs)
 
 
+@pytest.mark.slow
 def test_members_join_and_leave_the_balancer_as_their_group_changes(balanced):
     balanced.up(installation(1))
     outputs = balanced.stack.outputs()

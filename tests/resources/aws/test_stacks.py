@@ -16,6 +16,7 @@ def holding(url, parameters=(), **properties):
     return cfn({"inner": stack}, parameters, Identity=att("inner", "Outputs.Identity"), ref=ref("inner"))
 
 
+@pytest.mark.slow
 def test_only_the_instance_whose_user_data_changed_is_replaced_two_stacks_down(world):
     passed = {"Colour": ref("Colour"), "Parent": ref("AWS::StackId")}
     world.published[URL] = (EXAMPLE / "layer.yaml").read_text()

@@ -95,6 +95,7 @@ def test_what_a_driver_writes_on_a_new_volume_survives_the_removal_of_the_token(
 
 
 @pytest.mark.parametrize("dropped", ["owner", "cost centre", "team/owner", "lun.json"])
+@pytest.mark.quick_cases(2)
 def test_updates_and_refreshes_touch_only_the_keys_that_the_template_states_or_stated(world, dropped):
     world.is_meddled_with = True
     stack = world.up(alone(metadata={"tier": "gold", dropped: "x"}))
@@ -247,6 +248,7 @@ def test_a_volume_that_failed_is_replaced_by_the_next_up(world, sandbox):
 
 
 @pytest.mark.parametrize("fault", ["lost_reply", "error_after", "timeout", "late"])
+@pytest.mark.quick_cases(2)
 def test_a_lost_reply_never_leaves_a_second_volume_or_a_stray_attachment(world, sandbox, fault):
     sandbox.faults.once("POST", "/volumes$", fault)
     sandbox.faults.once("POST", "/os-volume_attachments$", fault)

@@ -109,6 +109,7 @@ def test_configs_are_gathered_into_one_mime_message(world):
     ]
 
 
+@pytest.mark.slow
 def test_a_group_gives_its_members_ids_and_attributes(world):
     paths = ["value", "refs", "refs 1", "refs_map", "attributes value", "resource.1", "resource.1.value"]
     stack = world.up(giving({"g": group(2)}, **{path: attr("g", *path.split()) for path in paths}))

@@ -154,6 +154,7 @@ def test_a_subnet_can_be_renamed_with_its_block_or_replaced_by_another_block(wor
         (neutron("SecurityGroupRule", security_group="default", port_range_min=9, port_range_max=8), "greater"),
     ],
 )
+@pytest.mark.quick_cases(5)
 def test_properties_that_cannot_go_together_are_refused_before_anything_is_made(world, wrong, complaint):
     [error] = world.stack().errors(hot({"wrong": wrong}))
 

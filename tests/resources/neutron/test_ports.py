@@ -1,5 +1,7 @@
 """Ports."""
 
+import pytest
+
 from tests.internals import FLOATING_IPS, PORTS, SERVERS
 from tests.resources.neutron.templates import (
     down,
@@ -83,6 +85,7 @@ def test_port_security_and_addresses_can_be_switched_off_and_on_again(world):
     assert len(after["fixed_ips"]) == 1
 
 
+@pytest.mark.slow
 def test_a_replaced_port_hands_its_address_and_floating_ip_on_and_a_rollback_hands_them_back(world):
     def resources(**properties):
         return routed(port=port("10.71.0.40", **properties), address=floating_ip("port"))
@@ -153,6 +156,7 @@ def test_a_port_that_is_still_on_a_server_is_detached_and_deleted(world):
         world.run(SERVERS.delete(world.cloud, server))
 
 
+@pytest.mark.slow
 def test_a_port_that_only_claims_to_be_on_a_server_can_be_deleted(world):
     claimed = port(device_owner="compute:nova", device_id="7f1d0c9e-0000-4000-8000-000000000000")
     stack = up(world.stack(), {**lan(), "port": claimed})

@@ -129,6 +129,7 @@ def test_a_router_can_use_a_given_port_but_neither_the_port_nor_its_address_can_
     down(stack)
 
 
+@pytest.mark.slow
 def test_a_gateway_survives_a_rename_and_a_move_into_its_router(world):
     gateway = neutron("RouterGateway", router_id=ref("router"), network_id="public")
     separate = {**reachable(), "router": neutron("Router"), "gateway": gateway}
@@ -227,6 +228,7 @@ def test_a_stack_whose_objects_are_gone_already_can_be_deleted(world):
 
 
 @pytest.mark.parametrize("fault", ["lost_reply", "late", "error_after", "timeout"])
+@pytest.mark.quick_cases(2)
 def test_nothing_is_made_twice_when_a_reply_is_lost(world, sandbox, fault):
     rule = neutron("SecurityGroupRule", security_group=ref("spare"), port_range_min=1, port_range_max=65535)
     group = neutron("SecurityGroup", description="ours", rules=[{"protocol": "icmp", "ethertype": "IPv6"}])

@@ -130,6 +130,7 @@ def test_personality_files_are_sent_on_a_microversion_that_has_them(world):
     assert shown(world, stack)["tags"] == ["old"]
 
 
+@pytest.mark.slow
 def test_the_snapshot_policy_leaves_an_image_of_a_deleted_server(world, sandbox):
     stack = world.up(hot({"web": server() | {"deletion_policy": "Snapshot"}}))
     name = shown(world, stack)["name"]
@@ -216,6 +217,7 @@ def test_a_lost_reply_never_leaves_a_second_server_or_port(world, sandbox, fault
 
 
 @pytest.mark.parametrize("fault", ["lost_reply", "error", "error_after", "late", "conflict"])
+@pytest.mark.quick_cases(2)
 def test_a_server_follows_its_changes_through_a_flaky_cloud(world, sandbox, fault):
     stack = world.up(alone())
     sandbox.faults.rates = {fault: 0.15}

@@ -132,6 +132,7 @@ def test_a_value_that_either_revision_hides_is_masked_in_both(world, marks):
         ({"inner": {"type": "inner.yaml", "properties": {"get_param": "all"}}}, "map"),
     ],
 )
+@pytest.mark.quick_cases(2)
 def test_a_value_that_only_a_nested_template_hides_is_masked(world, resources, given):
     files = {
         "inner.yaml": hot(parameters={"key": {"type": "string", "hidden": True}}),
@@ -153,6 +154,7 @@ def test_a_value_that_only_a_nested_template_hides_is_masked(world, resources, g
     assert (len(found[1]["parameters"]), changes(found[1])["plain"]) == (2, ("1", "2"))
 
 
+@pytest.mark.slow
 def test_a_long_history_comes_in_pages(world):
     stack, template = world.stack(), hot({"a": work(value=WORD)}, parameters={"word": {"type": "string"}})
     for number in range(1, 24):
@@ -168,6 +170,7 @@ def test_a_long_history_comes_in_pages(world):
 
 
 @pytest.mark.parametrize("place", ["--sandbox", pytest.param("--remote", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_command_reaches_back_to_any_revision(calor, request, place):
     calor = request.getfixturevalue("remote") if place == "--remote" else calor
     calor.write("t.yaml", hot())
@@ -192,6 +195,7 @@ def test_the_route_refuses_a_page_that_makes_no_sense(server):
 
 
 @pytest.mark.parametrize("release", sorted(path.parent.name for path in HERE.glob("*/state.sql")))
+@pytest.mark.quick_cases(2)
 def test_every_report_reads_the_state_of_an_earlier_release(sandbox, tmp_path, release):
     thaw(HERE / release, tmp_path / "thawed")
     with closing(world_in(tmp_path / "thawed", seed=1)) as world, closing(world.sandbox):

@@ -121,6 +121,7 @@ def test_a_dry_run_reports_what_is_missing_and_adopts_nothing(heat, calor):
     assert calor("list -f json").json == []
 
 
+@pytest.mark.slow
 def test_a_wrong_hidden_value_shows_in_the_outputs_and_the_adoption_can_be_undone(heat, calor):
     sections = {
         "parameters": {"token": {"type": "string", "hidden": True}},
@@ -247,6 +248,7 @@ def test_a_member_that_was_removed_by_its_id_stays_removed(heat, calor):
     assert calor(f"plan {name_of(path)} --existing -f json").json["changes"] == []
 
 
+@pytest.mark.slow
 def test_what_cannot_be_adopted_is_refused_with_the_reason(heat, calor):
     failed = heat.wait(heat.start(hot({"r": resource("OS::Heat::TestResource", fail=True)})), "CREATE_FAILED")
     path = heat.create(hot({"group": resource("OS::Heat::ResourceGroup", resource_def=NET)}))
