@@ -1,4 +1,4 @@
-"""Time, chance and blocking work. They are passed in, so that a simulation can supply its own."""
+"""The clock, randomness and threads for blocking work. They are passed in, so that a simulation can supply its own."""
 
 import asyncio
 import random
@@ -14,10 +14,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Shares:
-    """How much of each kind of work one project may have under way, by kind. The rest waits its turn."""
+    """Concurrency limits. `sizes` says how many tasks of each kind one project may run at once; the rest wait."""
 
     sizes: dict[str, int] = field(default_factory=dict)
-    # The calls in flight to each service of the cloud, of all projects together. "" stands for any other service.
+    # The most calls in flight to each cloud service, across all projects. The key "" is the default.
     calls: dict[str, int] = field(default_factory=dict)
     _turns: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = field(default_factory=WeakValueDictionary)
 
@@ -33,7 +33,10 @@ class Shares:
 
 @dataclass(frozen=True)
 class Runtime:
-    """Sleeping is `asyncio.sleep`, so `now` must keep pace with the event loop's clock."""
+    """What calor takes from its process.
+
+    Code sleeps with `asyncio.sleep`, so `now` must follow the event loop's clock.
+    """
 
     now: Callable[[], float] = time.time
     chance: random.Random = field(default_factory=random.SystemRandom)
@@ -52,6 +55,6 @@ class Runtime:
         return await asyncio.to_thread(work) if self.threads else work()
 
     async def planning(self, project_id: str, work: Callable[[], T]) -> T:
-        """Blocking work that takes as long as a user's template makes it."""
+        """Run blocking work whose length depends on a user's template, within the project's concurrency limit."""
         async with self.shares.turn("planning", project_id):
             return await self.blocking(work)

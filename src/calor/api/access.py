@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Role(enum.IntEnum):
-    """Each includes those before it, as Keystone's default roles do."""
+    """Each role includes those before it, as Keystone's default roles do."""
 
     READER = 1
     MEMBER = 2
@@ -36,7 +36,7 @@ def require(caller: Caller, role: Role) -> None:
 
 
 def authorize(caller: Caller, role: Role, path: dict[str, str]) -> None:
-    """Whether a caller may use a route at all. What it then finds is bounded by `visible_project`."""
+    """Raise unless the caller may use a route. `visible_project` then limits what the route finds."""
     if path["tenant_id"] != caller.project_id and not holds(caller, Role.ADMIN):
         raise Fault(403, "Access was denied to this resource. The token is not for the project in the URL.")
     require(caller, role)

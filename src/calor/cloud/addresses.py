@@ -1,4 +1,4 @@
-"""Where a login leads. A clone has its original's project ids and region names, so only addresses tell them apart."""
+"""Identifying a cloud by its service addresses, since a clone has the same project ids and region names."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _AFTER_ROOT = re.compile(r"/(v\d+(\.\d+)?|(AUTH_)?[0-9a-f]{32})(/.*)?$")
 
 
 def address_of(url: str) -> str:
-    """A service's root, in one spelling, and without any password that the URL holds."""
+    """A service's root URL, normalised, and without any password that the URL holds."""
     try:
         parts = urlsplit(url.strip())
     except ValueError:
@@ -30,7 +30,7 @@ class Addresses:
     auth: list[str]  # where Keystone was asked for a token
     # What identifies each service: its public address, and any that the login uses in place of the catalogue's.
     primary: dict[str, list[str]]
-    listed: dict[str, list[str]]  # the same, and every other interface
+    listed: dict[str, list[str]]  # `primary`, plus the addresses of every other interface
 
     def lead_to(self, known: Addresses, services: Iterable[str] | None = None) -> bool:
         """Whether this login reaches a cloud that was seen before. A service that only one of them has is left out."""
@@ -41,7 +41,7 @@ class Addresses:
         return set(self.auth) <= set(known.listed.get("identity", ())) and not _new(self.listed, known, services)
 
     def moved_since(self, known: Addresses, services: Iterable[str] | None = None) -> dict[str, list[str]]:
-        """The identifying addresses that a cloud did not have, by service."""
+        """By service, this login's identifying addresses that the known cloud does not have."""
         return _new(self.primary, known, services)
 
     def differences(self, known: Addresses) -> list[tuple[str, str, str]]:
@@ -61,9 +61,9 @@ class Addresses:
         return Addresses(auth, both(self.primary, other.primary), both(self.listed, other.listed))
 
     def replacing(self, old: Addresses) -> Addresses:
-        """A cloud's addresses once its user has said that this login leads to it.
+        """The addresses to store for a known cloud, once the user has confirmed that this login reaches it.
 
-        If the catalogue is as it was, the login is one more way in. Otherwise the cloud has moved, and its old
+        If the catalogue is unchanged, this login's addresses are added. Otherwise the cloud has moved, and its old
         addresses are dropped, since another cloud may get them.
         """
         shared = self.primary.keys() & old.primary.keys()

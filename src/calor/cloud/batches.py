@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Document = dict[str, Any]
-# Reads objects by id. It may leave some out, and gives None for one that is known not to exist.
+# Reads objects by id. It may leave some out, and returns None for an object that is known not to exist.
 Fetch = Callable[[list[str]], Awaitable[dict[str, Document | None]]]
 
 IDS_IN_A_URL = 100
@@ -23,7 +23,7 @@ class _Batch:
 
 
 class Batches:
-    """Merges the reads that arrive during one request into the next. No read gets an answer older than itself."""
+    """Merges the reads that arrive during one request into the next request, so that no read gets a stale answer."""
 
     def __init__(self) -> None:
         self._newest: dict[Hashable, _Batch] = {}
@@ -31,7 +31,7 @@ class Batches:
     async def read(
         self, collection: Hashable, id: str, fetch: Fetch, most: int | None = IDS_IN_A_URL
     ) -> dict[str, Document | None]:
-        """What `fetch` gave for this id, if anything. It gets at most `most` ids at a time."""
+        """Read one id in a batch of at most `most`. The result is empty if `fetch` left the id out."""
         batch = earlier = self._newest.get(collection)
         if batch is None or not batch.is_open or (id not in batch.ids and len(batch.ids) == most):
             batch = self._newest[collection] = _Batch()

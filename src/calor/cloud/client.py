@@ -48,7 +48,10 @@ _reusable: ContextVar[Documents | None] = ContextVar("reusable", default=None)
 
 
 class _Assigned:
-    """Gives a context variable a value within a block. Every step enters two, and `contextmanager` is far slower."""
+    """Sets a context variable within a block.
+
+    A class, since every step enters two and `contextmanager` is far slower.
+    """
 
     def __init__(self, variable: ContextVar[Any], value: object) -> None:
         self._variable, self._value = variable, value
@@ -102,7 +105,7 @@ class Cloud:
 
     @contextmanager
     def reusing(self, documents: Documents) -> Iterator[None]:
-        """Inside this block, each of `documents` answers one read without a request, until the task's first write."""
+        """Inside this block, each cached object answers one read without a request, until the task's first write."""
         entered = _reusable.set(documents)
         try:
             yield
@@ -126,7 +129,7 @@ class Cloud:
         version: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
-        """The reply's JSON."""
+        """Send a JSON request, and return the decoded reply."""
         sent = {"Accept": "application/json", "Content-Type": "application/json", **(headers or {})}
         if version:
             sent["OpenStack-API-Version"] = f"{_MICROVERSION_NAMES[service]} {version}"
@@ -162,7 +165,8 @@ class Cloud:
             try:
                 session = await self.session(rejected)
                 endpoint, sent = self._endpoint(session, service), {**headers, "X-Auth-Token": session.token}
-                # One stack queues only a few calls for its project's share, and a project only a few for the service.
+                # The per-client limit comes first and the server-wide one last, so that one stack cannot fill its
+                # project's queue, nor one project the service's.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
                     if not is_read and (guard := _guard.get()) and guard[0] is self._home:
                         await guard[1]()

@@ -13,7 +13,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 
 Document = dict[str, Any]
-# A further page of Nova's or Cinder's is taken to cost as much as this many single reads.
+# Assume that one more page from Nova or Cinder costs as much as this many single reads.
 _READS_PER_PAGE = 20
 _FULL_PAGE = 1000
 
@@ -60,7 +60,7 @@ class Collection:
     update_method: str = "PUT"
 
     def url(self, id: str) -> str:
-        # Barbican's ids are URLs. Only the last part is taken, so that no id can send a token elsewhere.
+        # Barbican's ids are URLs. Only the last part is used, so that an id cannot send our token to another host.
         return f"{self.path}/{quote(id.rpartition('/')[2] if self.id_key.endswith('_ref') else id, safe='')}"
 
     def _wrap(self, fields: Document) -> Document:
@@ -75,7 +75,10 @@ class Collection:
         return self._unwrap(await cloud.call(self.service, "POST", self.path, body, version=self.version))
 
     async def get(self, cloud: Cloud, id: str) -> Document | None:
-        """Reads that overlap share a request. Only a read of its own can say that an object does not exist."""
+        """Read an object, or None.
+
+        Concurrent reads share a list request, but only a single read proves that it is gone.
+        """
         return await cloud.document((self, id), partial(self._get, cloud, id))
 
     async def _get(self, cloud: Cloud, id: str) -> Document | None:
@@ -129,7 +132,7 @@ class Collection:
         except NotFound:
             return None
         except UnknownUrl:
-            # Neutron and Glance also answer so for an object that their policy hides. A list tells the two apart.
+            # Neutron and Glance give the same 404 for an object that their policy hides. A list tells the two apart.
             if self.service not in ("network", "image"):
                 raise
             return next((each for each in await self.list(cloud, {"id": id}) if each[self.id_key] == id), None)
@@ -140,7 +143,7 @@ class Collection:
         )
 
     async def delete(self, cloud: Cloud, id: str) -> bool:
-        """Whether there was anything to delete."""
+        """Delete an object. Returns False if it was already gone."""
         try:
             await cloud.call(self.service, "DELETE", self.url(id), version=self.version)
         except NotFound:
@@ -157,7 +160,7 @@ class Collection:
                 return
             # Nova wraps each key pair of a list once more.
             yield [item[self.singular] if set(item) == {self.singular} else item for item in page[self.plural]]
-            # Only the position is taken: behind a proxy, the link's host is often wrong.
+            # Use only the next link's marker or offset: behind a proxy, its host is often wrong.
             following = parse_qs(urlsplit(self._next_link(page)).query)
             position: Document = {key: following[key][0] for key in ("marker", "offset") if key in following}
             if not page[self.plural] or position.items() <= query.items():

@@ -80,13 +80,13 @@ def _digest(value: object) -> str:
 
 
 class ConfiguredLogin:
-    """Making one only reads the settings. `addresses` and `regions` are known once it has been opened."""
+    """A login from the user's settings. The constructor makes no request; `open` sets `addresses` and `regions`."""
 
     addresses: Addresses
     regions: list[str]
 
     def __init__(self, name: str | None, runtime: Runtime) -> None:
-        quick = quick_digest(name)  # Before the files are read, so that it is never newer than what they said.
+        quick = quick_digest(name)  # Taken first, so that a digest never describes newer settings than were read.
         self._name, self._runtime = name or None, runtime
         self._first: Session | None = None
         self._loader: Any = None
@@ -125,7 +125,7 @@ class ConfiguredLogin:
         return Cloud(self, HttpTransport(True if verify is None else verify, cert, timeout_s), self._runtime)
 
     def auth_address_of(self, label: str) -> str | None:
-        """The address of the Keystone that a label leads to today."""
+        """The Keystone address that a cloud's label has in the current settings."""
         if "://" in label:
             return address_of(label)
         try:

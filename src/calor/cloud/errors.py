@@ -37,7 +37,7 @@ class CloudError(Exception):
 
     @property
     def in_doubt(self) -> bool:
-        """Whether the request may have had its effect all the same."""
+        """Whether the request may have taken effect despite the error."""
         return self.status == 0 or self.status >= 500
 
     @classmethod
@@ -53,7 +53,7 @@ class CloudError(Exception):
 
 
 class NotFound(CloudError):
-    """The service itself says that the object does not exist. No other 404 is one of these."""
+    """The service itself says that the object does not exist. Other 404s are `UnknownUrl` or `Misrouted`."""
 
 
 class UnknownUrl(CloudError):
@@ -65,7 +65,7 @@ class Misrouted(CloudError):
 
     @property
     def in_doubt(self) -> bool:
-        # Like a 503 it is often temporary, and a gateway may have forwarded the request and replaced the reply.
+        # Like a 503, this is often temporary, and a gateway may have forwarded the request and replaced the reply.
         return True
 
 

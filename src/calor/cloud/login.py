@@ -51,7 +51,7 @@ def _region_of(endpoint: Mapping[str, Any]) -> str:
 
 
 def regions_in(catalog: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The catalogue's regions. The first is that of the first Nova, where a login without a region works."""
+    """The catalogue's regions. The first is that of the first Nova, which a login without a region uses."""
     found = (_region_of(endpoint) for service in SERVICE_ALIASES for endpoint in _endpoints_of(catalog, service))
     return list(dict.fromkeys(filter(None, found)))
 
@@ -61,7 +61,7 @@ def addresses_in(
 ) -> Addresses:
     """The addresses of a login whose calls go to the endpoints `in_use`."""
     primary, listed = {}, {}
-    # The orchestration endpoints change when calor takes Heat's place, and the cloud stays the same.
+    # The orchestration endpoints are left out: they change when calor replaces Heat, though the cloud is the same.
     for service in (each for each in SERVICE_ALIASES if each not in ("orchestration", "cloudformation")):
         everywhere = _endpoints_of(catalog, service)
         is_shared = service == "identity"  # One Keystone serves all regions, and may be listed in only one.
@@ -118,7 +118,7 @@ class KeystoneRequest:
     auth: Mapping[str, Any] = field(repr=False)
     region: str = ""
     interface: str = "public"
-    # Sees each login before it is used, and raises if it leads to the wrong cloud.
+    # Called before each login is used. It raises if the login reaches the wrong cloud.
     verify: Callable[[Session, Addresses], Awaitable[None]] | None = None
 
     async def open(self) -> Session:

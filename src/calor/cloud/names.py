@@ -50,7 +50,7 @@ class NameLookup:
 
     async def find_within(self, cloud: Cloud, name: str, within: Mapping[str, str]) -> Lookup:
         """Like `find`, among the objects that have the fields in `within`."""
-        with suppress(UnknownUrl):  # No URL can hold that text, or the service lacks the extension.
+        with suppress(UnknownUrl):  # The name is not valid in a URL, or the service lacks the extension.
             if (found := await self.by_id(cloud, name)) and within.items() <= found.items():
                 return Lookup((str(found[self.key]),))
         try:
@@ -70,7 +70,7 @@ class NameLookup:
                 listed = page[self.api.plural]
             except CloudError:
                 listed = []
-        # Hosts and regions have no names but their keys.
+        # Hosts and regions have no `name`, so their keys are suggested.
         return Lookup((), tuple(filter(None, (item.get("name", item.get(self.key)) for item in listed))))
 
     async def by_id(self, cloud: Cloud, text: str) -> Document | None:
@@ -81,7 +81,7 @@ class NameLookup:
         return {"exact": {"name": name}, "regex": {"name": f"^{re.escape(name)}$"}, "none": {}}[self.name_filter]
 
     async def candidates(self, cloud: Cloud, name: str, within: Mapping[str, str]) -> list[Document]:
-        """At least the objects that have this name."""
+        """The objects that have this name, and possibly others."""
         return await self.api.list(cloud, {**self.query, **self.filters(name), **within})
 
     async def every_key(self, cloud: Cloud) -> list[str]:

@@ -16,7 +16,7 @@ from calor.cloud.transport import Received
 Body = dict[str, Any]
 Verdict = type[NotFound] | type[UnknownUrl] | None
 
-# The words of WebOb, on which most services are built, when no route matches.
+# What WebOb, on which most services are built, replies when no route matches.
 _NO_ROUTE = re.compile(r"The resource could not be found\.?")
 
 
@@ -96,11 +96,12 @@ _RULES: dict[str, Callable[[Body, Received], Verdict]] = {
 
 
 def _rule(service: str) -> Callable[[Body, Received], Verdict] | None:
-    return _RULES.get(service.partition(" ")[0])  # The name of another region's service ends with the region.
+    # Another region's service is named like "orchestration in RegionTwo".
+    return _RULES.get(service.partition(" ")[0])
 
 
 def _verdict(service: str, reply: Received, message: str) -> Verdict:
-    """None if the reply is not known to come from the service."""
+    """The error class for a 404; None if the reply is not known to come from the service."""
     rule = _rule(service)
     if rule is None:
         return NotFound if _request_id(reply) else None
@@ -113,12 +114,12 @@ def _verdict(service: str, reply: Received, message: str) -> Verdict:
         return UnknownUrl if _NO_ROUTE.fullmatch(message.partition("<")[0].strip()) else verdict
     if not _request_id(reply) or rule in (_neutron, _swift):
         return None
-    # The reply to a HEAD request has no body. Keystone's for a missing object says that it would have been JSON.
+    # The reply to a HEAD request has no body, but Keystone's for a missing object has a JSON content type.
     return NotFound if not reply.body and "json" in reply.headers.get("content-type", "") else UnknownUrl
 
 
 def _is_web_page(reply: Received) -> bool:
-    """A gateway may send what it cannot route to a web site, whose page would pass for an empty answer."""
+    """Whether a reply is a web page. A gateway may send unrouted requests to a site, which would look like success."""
     is_page = "html" in reply.headers.get("content-type", "") and reply.body.lstrip().startswith(b"<")
     return is_page and reply.status < 400 and not (_request_id(reply) or "x-trans-id" in reply.headers)
 

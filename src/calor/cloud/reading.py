@@ -7,7 +7,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import CloudError, Unavailable
 
-# What reading can raise, a reply of an unexpected shape included.
+# What a read can raise, including for a reply of an unexpected shape.
 UNREADABLE = (CloudError, Unavailable, KeyError, TypeError, ValueError, AttributeError)
 _LIST_FROM = 6
 
@@ -17,7 +17,7 @@ def reason_of(error: Exception) -> str:
 
 
 async def read_many(cloud: Cloud, api: Collection, ids: Ids[str]) -> dict[str, Document]:
-    """Those that exist, by id."""
+    """The objects that exist among `ids`, by id."""
     listed = await api.list(cloud) if len(ids) >= _LIST_FROM else []
     found = {each[api.id_key]: each for each in listed if each[api.id_key] in ids}
     # A list leaves out what is private, or another project's.

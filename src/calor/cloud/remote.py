@@ -35,7 +35,7 @@ class OtherCloud:
 
 @dataclass(frozen=True)
 class SecretLogin:
-    """The secret holds JSON: `auth_type`, and under `auth` the options that clouds.yaml would have."""
+    """Logs in with a Barbican secret that holds JSON: `auth_type`, and under `auth` the options of clouds.yaml."""
 
     read_secret: Callable[[], Awaitable[bytes]]
     transport: Transport

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Survey(Cloud):
-    """It sends each distinct read once, and no write. Answers never expire, so use it for one comparison only."""
+    """Sends each distinct read once, and refuses writes. Answers never expire, so use it for one comparison only."""
 
     prefers_lists = True
 

@@ -40,7 +40,7 @@ class Transport(Protocol):
 
 
 def _host_of(url: str) -> str:
-    """With its port, and without any login, for a message."""
+    """A URL's host and port for a message, without any credentials."""
     from yarl import URL
 
     try:
@@ -50,7 +50,7 @@ def _host_of(url: str) -> str:
 
 
 def _same_host_only(url: str) -> aiohttp.ClientMiddlewareType:
-    """A redirect is followed with the token and the body, so it must not lead to another host."""
+    """Middleware that refuses a redirect to another host, which would be sent the token and the body."""
     from yarl import URL
 
     async def check(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -73,7 +73,7 @@ class HttpTransport:
     def _tls(self) -> ssl.SSLContext:
         import requests.certs
 
-        # The same authorities as the login, which keystoneauth makes through requests.
+        # Trust the same certificate authorities as the login, which keystoneauth makes through requests.
         bundle = self._verify if isinstance(self._verify, str) else None
         bundle = bundle or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         bundle = bundle or requests.certs.where()  # type: ignore[attr-defined]
@@ -89,7 +89,8 @@ class HttpTransport:
         import aiohttp
 
         if self._session is None:
-            # Servers drop idle connections after a few seconds, and a create sent down a dropped one is in doubt.
+            # A short keep-alive: servers drop idle connections after a few seconds, and calor cannot tell whether a
+            # create that was sent on a dropped one took effect.
             connector = aiohttp.TCPConnector(ssl=self._tls(), limit=0, keepalive_timeout=1)
             timeout = aiohttp.ClientTimeout(total=self._timeout_s, sock_connect=15)
             self._session = aiohttp.ClientSession(
@@ -165,7 +166,7 @@ class RestrictedTransport:
 
 @dataclass(frozen=True)
 class DirectTransport:
-    """Calls a cloud that lives in this process. `silence` is what it raises to give no reply."""
+    """Calls a simulated cloud in this process. `silence` is the exception with which it simulates a lost reply."""
 
     handle: Callable[[str, str, Mapping[str, str], bytes], Reply]
     silence: type[Exception]

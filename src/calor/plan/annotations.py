@@ -15,7 +15,7 @@ _FLAGS = {"true": True, "false": False}
 
 @dataclass(frozen=True, slots=True)
 class Marks:
-    is_protected: bool | None = False  # None while the whole of the metadata is unknown
+    is_protected: bool | None = False  # None if the whole metadata is still unknown
     moved_from: Address | None = None
 
 

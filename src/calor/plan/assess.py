@@ -1,4 +1,4 @@
-"""One resource's step, from its definition and its records. The planner and the engine both come through here."""
+"""Deciding one resource's step from its definition and its records. Both the planner and the engine use this."""
 
 from __future__ import annotations
 
@@ -61,7 +61,10 @@ def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Har
 
 
 def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) -> Assessment:
-    """The least change that any of the resource's records needs, which is how a rollback finds the old object."""
+    """Decide against each of a resource's records, and pick the least change.
+
+    So a rollback returns to the old object.
+    """
     declared = restored(declared, copies, context)
     best = Assessment(declared, None, Decision(Action.CREATE))
     found = None
@@ -102,7 +105,9 @@ def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) ->
 
 
 def _ignores_unhealthy_mark(desired: Desired, record: Record, context: PlanContext) -> bool:
-    """Whether to ignore that a resource is marked unhealthy. That asks the next update for a new object, not this."""
+    """Whether to ignore a resource's unhealthy mark, which asks the next update for a new object, not a rollback or
+    restore.
+    """
     if context.inputs.options.restore:
         return desired.restoration_id is None
     return context.rolls_back and not context.is_new(record)
@@ -134,7 +139,7 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
 
 
 def _cost(decision: Decision) -> tuple[int, bool]:
-    # Among replacements the first copy, the current one, is the one to show as replaced.
+    # If every record needs replacing, they tie, so the plan shows the first (the current one) as replaced.
     return decision.severity[0], decision.action is Action.REPLACE and decision.is_certain
 
 
@@ -208,7 +213,7 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
 
 
 def introduce(context: PlanContext, reference: Value, desired: Desired, record: Record | None) -> None:
-    """Let the resources that come later find this one by its reference."""
+    """Register a resource in `context.peers`, so that later resources can find it by its reference."""
     key = reveal(reference)
     if isinstance(key, str | Unknown) and not (isinstance(desired.type, NestingType) and key in context.peers):
         context.peers[key] = desired.as_peer(record)
@@ -227,9 +232,10 @@ def expand(
     may_roll: bool = True,
     named: Mapping[str, str] | None = None,
 ) -> Expansion:
-    """What a nested stack is to hold. `record` is None for a new one; with `changing`, it comes in batches.
+    """Work out a nested stack's template and parameters.
 
-    With `named`, a group holds just those members.
+    `record` is None for a new stack. `changing` lists the members to split into the batches of a rolling update. With
+    `named`, a group has just those members.
     """
     assert isinstance(desired.type, NestingType)
     context, limits = scope.context, scope.limits
@@ -278,7 +284,7 @@ def expand(
 
 
 def enter(scope: Scope, node: Node, desired: Desired, expansion: Expansion, record: Record | None) -> NestedOutcome:
-    """The nested scope, with nothing in it settled yet."""
+    """Make the scope of a nested stack. None of its resources is evaluated yet."""
     assert isinstance(desired.type, NestingType)
     where = format_address(desired.address)
     child = Scope(

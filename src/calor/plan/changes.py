@@ -21,7 +21,7 @@ class Change(Struct):
     address: Address
     type: str
     decision: Decision
-    record: Record | None  # what is kept, changed, replaced or deleted
+    record: Record | None  # the record that is kept, changed, replaced or deleted
     desired: Desired | None = None
     is_nested: bool = False
     needs: list[str] = []  # the names of the resources in the same stack that must be done first
@@ -35,17 +35,17 @@ class Change(Struct):
     harm_to_others: Harm = Harm.NONE
     # For a deletion: only the record is removed, and its object stays in the cloud.
     only_forgets: bool = False
-    loses: str | None = None  # the data that it destroys
-    overwrites: list[str] = []  # the changes made by hand that it undoes, in words
+    loses: str | None = None  # a description of the data that this change destroys
+    overwrites: list[str] = []  # descriptions of the manual changes that this change undoes
     undone: list[str] | None = None  # the digests of `overwrites`; None if the object was not compared
-    is_stand_in: bool = False  # A temporary group member, which serves while the others are updated.
+    is_stand_in: bool = False  # A temporary group member, which keeps up capacity during a rolling update.
 
     @property
     def harm(self) -> Harm:
         return max(self.decision.harm, self.harm_to_others)
 
     def _with_names(self, cause: Cause) -> Cause:
-        """The user wrote `m1.small`, and would not recognise its id. Ids stay where only they differ."""
+        """The cause with names in place of ids, since the user wrote `m1.small`. Ids stay if the names are equal."""
         if not (self.record and self.desired and cause.property in self.desired.type.properties):
             return cause
         schema = {cause.property: self.desired.type.properties[cause.property]}
@@ -75,7 +75,7 @@ class Change(Struct):
 
 
 def _harm_label(harm: Harm, overrides: bool) -> str:
-    """To undo what a person did on purpose is not harmless, though nothing stops and no data is lost."""
+    """A change that undoes a manual edit is "overriding", even if it interrupts nothing and loses no data."""
     return "overriding" if overrides and harm is Harm.NONE else harm.label
 
 
@@ -88,7 +88,7 @@ def _named(props: Json, schema: Mapping[str, Prop], ids: Mapping[str, str]) -> J
 
 
 def _pair(old: Value, new: Value) -> Json:
-    # A value that has just stopped being hidden is still the old secret.
+    # If either value is hidden, mask both: the other may be the same secret.
     old, new = (conceal(old), new) if has_secret(new) else (old, conceal(new)) if has_secret(old) else (old, new)
     return {"old": masked(old), "new": masked(new)}
 
@@ -115,7 +115,7 @@ class ParameterChange:
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    record_ids: tuple[str, ...]  # the resource's copies
+    record_ids: tuple[str, ...]  # all the records of the resource
     old: Address
     new: Address
     type: str
@@ -134,12 +134,13 @@ class Import:
 class Plan:
     changes: dict[Address, Change] = field(default_factory=dict)
     deletions: dict[str, Change] = field(default_factory=dict)  # by record id
-    # The records that a replacement may do away with, and whether that is certain.
+    # The ids of the records that a replacement may remove, each with whether that is certain.
     replaced: dict[str, bool] = field(default_factory=dict)
     given_back: set[str] = field(default_factory=set)  # the `replaced` records that were imported, whose objects stay
-    # Records whose objects never started, yet hold what another object needs. They are deleted despite `Retain`.
+    # Records whose objects never started, but which hold a claim that another object needs. They are deleted despite
+    # `Retain`.
     stuck: set[str] = field(default_factory=set)
-    lenders: set[str] = field(default_factory=set)  # the records that give something up to another object
+    lenders: set[str] = field(default_factory=set)  # the ids of the records that release a claim to another object
     # The deletions that a rollback or a signal has no consent for, and so leaves undone.
     kept: dict[str, Change] = field(default_factory=dict)
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
@@ -149,12 +150,15 @@ class Plan:
     moves: list[Move] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
     edits_records: bool = False  # The plan was made from records that were edited in memory, and not stored.
-    guessed: list[Desired] = field(default_factory=list)  # a sample of what deferred nested stacks declare
+    # sample definitions from the nested stacks that are planned later
+    guessed: list[Desired] = field(default_factory=list)
     dropped: list[Desired] = field(default_factory=list)  # the definitions of the members that groups drop
     findings: Findings = field(default_factory=lambda: Findings())
-    snapshots: list[str] = field(default_factory=list)  # the names of the snapshots whose data goes with the stack
-    dependents: list[str] = field(default_factory=list)  # the ids of what no stack holds, and would go along
-    # The root stacks that are deleting something which uses an object of this one. "" is the cloud itself.
+    snapshots: list[str] = field(default_factory=list)  # the names of the snapshots that are deleted with the stack
+    # the ids of objects in no stack that the cloud would delete too
+    dependents: list[str] = field(default_factory=list)
+    # The root stacks that are still deleting something which uses one of this stack's objects. "" means that the cloud
+    # itself is.
     waits_for: set[str] = field(default_factory=set)
 
     def __iter__(self) -> Iterator[Change]:
@@ -171,7 +175,7 @@ class Plan:
         return Harm.DATA_LOSS if self.snapshots else max((change.harm for change in self), default=Harm.NONE)
 
     def absorb(self, other: Plan) -> None:
-        """Take in the plan of a nested scope, which overrules what was guessed about it."""
+        """Merge in the plan of a nested stack, replacing the possible deletions that were listed for it."""
         for change in other.changes.values():
             if change.record:
                 self.deletions.pop(change.record.id, None)
@@ -195,7 +199,7 @@ class Plan:
         return deletion.decision.is_certain if deletion else self.replaced.get(record.id, False)
 
     def retains(self, record: Record) -> bool:
-        """Whether the object outlives its record, by its own policy or by that of a stack that goes with it."""
+        """Whether the object stays when its record is removed, by its own policy or an enclosing stack's."""
         deletion = self.deletions.get(record.id)
         is_kept_by_policy = record.spec.deletion_policy == "Retain" or bool(deletion and deletion.only_forgets)
         is_kept_by_policy &= record.id not in self.stuck

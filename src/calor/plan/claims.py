@@ -1,4 +1,4 @@
-"""Claims: things that two objects cannot share, such as a fixed IP. The holder lends one, or is deleted first."""
+"""Claims: things that two objects cannot share, such as a fixed IP. The holder releases one, or is deleted first."""
 
 from __future__ import annotations
 
@@ -50,7 +50,10 @@ class HeldClaims:
         return next((claim for claim in self._held_by(record) if claim.clashes(wanted)), None)
 
     def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
-        """The records that hold these claims and will not need them. The cloud refuses a claim that is still needed."""
+        """The records that hold the wanted claims and can give them up.
+
+        Other conflicts are left for the cloud to refuse.
+        """
         return (pair for pair in self.rivals(wanted, keeper) if self._lets_go(*pair, keeper, plan))
 
     def rivals(self, wanted: Iterable[Claim], keeper: Record | None) -> Iterator[tuple[Record, Claim]]:
@@ -84,7 +87,7 @@ def users_of(holder: Record, context: PlanContext) -> list[Record]:
 
 
 def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) -> set[str]:
-    """Note on each change the claims it takes from others, or refuse it. Gives the ids of the records that lose one."""
+    """Note on each change the claims that it takes over, or refuse it. Returns the ids of the records that lose one."""
     holdings, lenders = HeldClaims(context), set()
     for change in changes:
         desired, action = change.desired, change.decision.action
@@ -124,7 +127,7 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
             record
         ):
             continue
-        # If it is placed through another resource of the stack, such as a port, that resource is checked instead.
+        # An object that is placed through another resource, such as a port, is skipped: that resource is checked.
         given = (
             context.state.named_by(each) for each in leaves(reveal(record.spec.properties)) if isinstance(each, str)
         )
@@ -162,7 +165,7 @@ def described(holder: Record, claim: Claim) -> str:
 
 def _refuse_retained(change: Change, holder: Record, claim: Claim, context: PlanContext) -> None:
     assert change.desired
-    # No refusal if the holder may be gone (it failed, or is checked for drift), nor in a rollback, which tries anyway.
+    # Do not refuse if the holder may be gone (it failed, or is checked for drift). A rollback also tries anyway.
     if holder.status == COMPLETE and not (context.options.converge or context.rolls_back):
         who, what = _words(change, holder, claim, context)
         message = f"`{format_address(change.address)}` needs {what}, but {who} is retained and keeps it"

@@ -28,7 +28,7 @@ def consent_to(plan: Plan, grantor: Grantor, last_serial: int) -> Consent:
 
 
 def carry_over(earlier: Consent, consent: Consent) -> None:
-    """An operation that overtakes another may have to finish, or undo, what that one has begun since it was planned."""
+    """Add an earlier operation's consent to that of its successor, which may have to finish or undo its work."""
     for id, permission in earlier.records.items():
         consent.records[id] = max(permission, Permission.INTERRUPT, consent.records.get(id, Permission.NONE))
 
@@ -59,7 +59,8 @@ def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> P
     if is_harmless or (is_only_a_record(record, context) and at_stake(record, context) is Harm.NONE):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
-    # The object may go only if the failed operation damaged it. One that planned to replace it changed nothing in it.
+    # A rollback may delete only an object that the failed operation damaged. A planned replacement left the old object
+    # untouched.
     if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
     if is_spoiled and granted >= Permission.INTERRUPT and at_stake(record, context) < Harm.DATA_LOSS:

@@ -23,7 +23,7 @@ from calor.types.template_type import TemplateType
 
 
 class PlanContext:
-    """Each planning pass makes its own. The engine keeps another while it applies. Only one thread uses each."""
+    """The planner makes one for each pass, and the engine keeps one while it applies. Only one thread uses each."""
 
     def __init__(self, inputs: PlanInputs, facts: Facts) -> None:
         self.inputs, self.facts = inputs, facts
@@ -41,14 +41,15 @@ class PlanContext:
         self.peers: dict[Value, Peer] = {}
         # The resource that each unknown id belongs to, by the unknown's `source`.
         self.origins: dict[str, Address] = {}
-        # Group members' names, by the group's address and the member's key. A key may prove hidden only while applying.
+        # Group members' names, by the group's address and the member's key. They are kept so that a name does not
+        # change if its key turns out to be hidden while applying.
         self.member_names: dict[tuple[Address, str], str] = {}
         self._template_types: dict[int, TemplateType] = {}
-        # False while applying, when scopes outlive an evaluation and must not keep an output that awaits an answer.
+        # False while applying. Scopes are then reused, so they must not cache an output that awaits an answer.
         self.is_planning = True
         # Whether attributes are read from the cloud again, as outputs need, rather than from the records.
         self.reads_afresh = False
-        # Set while evaluating on a server's event loop, where yaql and patterns become questions like any other.
+        # Set on a server's event loop. yaql and patterns are then returned as questions, and not run here.
         self.must_not_block = False
 
     def continue_from(self, other: PlanContext) -> None:
@@ -77,7 +78,7 @@ class PlanContext:
 
     @property
     def scales(self) -> bool:
-        """Whether a scaling signal started this."""
+        """Whether a scaling signal started the operation."""
         consent = self.inputs.consent
         return consent is not None and consent.grantor is Grantor.SIGNAL
 
@@ -95,7 +96,7 @@ class PlanContext:
 
     @contextmanager
     def capturing(self) -> Iterator[Problems]:
-        """Divert diagnostics. Nothing may be awaited inside, since other steps share this context."""
+        """Collect diagnostics separately within the block. Do not await in it, since other steps share this context."""
         outer, self.problems = self.problems, Problems()
         try:
             yield self.problems
@@ -109,7 +110,7 @@ class PlanContext:
         return self.inputs.jobs.run(job)
 
     def member_name(self, address: Address, key: str, is_hidden: bool, existing: Collection[str]) -> str:
-        """The name of a resource in the stack at `address`. One that exists, is adopted or is planned keeps its own."""
+        """The name for a member of the stack at `address`. An existing, adopted or planned member keeps its name."""
         if (address, key) not in self.member_names:
             adopted = self.options.adopt or {}
             for step in address:
@@ -163,7 +164,7 @@ class PlanContext:
         return template
 
     def type_for(self, target: Target) -> ResourceType | None:
-        """None for a template whose errors have been reported."""
+        """The resource type that a name or a template file means; None if the template has errors, already reported."""
         if not target.is_file:
             return self._built(target.name)
         template = self.program.nested(target.name, target.at)

@@ -28,7 +28,7 @@ _SEVERITY = {Action.KEEP: 0, Action.UPDATE: 1, Action.CREATE: 2, Action.REPLACE:
 
 
 class Why(enum.Enum):
-    """The ground of a decision that no property causes. Each value is its wording, where `{}` is the subject."""
+    """The reason for a decision that no property causes. Each value is the wording, with `{}` for the subject."""
 
     TYPE_CHANGED = "its type was {}"
     MARKED_UNHEALTHY = "it is marked unhealthy"
@@ -63,13 +63,13 @@ class Decision(Struct, frozen=True):
     is_certain: bool = True
     causes: tuple[Cause, ...] = ()
     why: Why | None = None
-    subject: str = ""  # the type or the action that `why` speaks of
+    subject: str = ""  # the type or action that fills the `{}` in `why`
     changes_metadata: bool = False
     is_gone: bool = False  # The resource is replaced because its object no longer exists.
 
     @property
     def reason(self) -> str:
-        """For people. Code reads `why`."""
+        """The reason as text, for display only. Code should test `why`."""
         return self.why.value.format(self.subject) if self.why else ""
 
     @property
@@ -96,9 +96,10 @@ def needs_health(record: Record) -> bool:
 def decide(
     desired: Desired, record: Record | None, health: Health | None, loss: Harm, drifted: Json, renews: bool = True
 ) -> Decision:
-    """`loss` is the harm of giving the record's object up, and `drifted` holds properties as they really are.
+    """Compare a resource's declared values with its record.
 
-    `renews` honours a policy of replacing on every update. Raises Invalid for a change that is sure to fail.
+    `loss` is the harm of losing the record's object, and `drifted` has the real values of drifted properties. With
+    `renews`, a policy of replacing on every update applies. Raises Invalid for a change that is sure to fail.
     """
     if record is None:
         return Decision(Action.CREATE)
@@ -175,7 +176,7 @@ def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
         effect = (
             IN_PLACE if record.is_nested and (prop is None or type.name == "template") else type.effect(name, old, new)
         )
-        # Nobody means to replace an object by writing out an empty value.
+        # A change between empty values, such as from null to "", must not replace the object.
         if not (effect and effect.replaces and _is_empty(old.get(name)) and _is_empty(new.get(name))):
             add(name, effect, verdict is False)
     for name in record.progress.touched:

@@ -54,11 +54,11 @@ class Desired(Struct, frozen=True):
     # The id that each name resolved to, by "kind name", and the names of objects that this stack makes.
     names: dict[str, str] = {}
     local_names: tuple[Named, ...] = ()
-    unstated: tuple[str, ...] = ()  # the sticky properties that the template leaves out
+    unstated: tuple[str, ...] = ()  # the `sticky` properties that the template leaves out, which keep their values
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
     marks: Marks = UNMARKED
-    stated: frozenset[str] = _NO_NAMES  # the properties that the template gives a value, for a type in the cloud
+    stated: frozenset[str] = _NO_NAMES  # the properties that the template sets; empty if the type has no cloud service
     overrides: dict[str, Override] = {}  # the properties whose values come from a restore or an import
     restoration_id: str | None = None  # set if the object is to start from a snapshot
 
@@ -74,7 +74,7 @@ class Desired(Struct, frozen=True):
         return is_known([*parts, *(each.stated for each in self.overrides.values())])
 
     def report(self, error: Invalid, context: PlanContext) -> None:
-        """Report a type's complaint, which was written with the secrets in plain view."""
+        """Report an error from the resource's type, masking any secrets: types work on the plain values."""
         keys = set(error.path[1:]).intersection(hidden_keys(self.props))
         secrets, path = [*secret_texts(self.props), *map(str, keys)], error.path[:1] if keys else error.path
         safe = Invalid(error.code, redact(error.message, secrets), *path, hint=redact(error.hint, secrets))
@@ -86,7 +86,10 @@ class Desired(Struct, frozen=True):
 
 
 def declare(scope: Scope, node: Node) -> Desired | None:
-    """None if the resource's type is wrong, in which case its expressions are still checked."""
+    """Evaluate and check a resource's definition.
+
+    Returns None if its type is invalid, after checking its expressions.
+    """
     definition, found, problems = node.definition, node.type, scope.problems
     spell = scope.template.version.spell
 
@@ -110,7 +113,8 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     at, external_id = definition.properties_at or definition.at / spell("properties"), _external_id(scope, node)
     described = found.properties.get("description")
     if definition.description and described and not described.change.replaces and isinstance(given, dict):
-        given = {"description": scope.as_given(definition.description), **given}  # As in Heat, this is the default.
+        # As in Heat, the resource's description is the default for this property.
+        given = {"description": scope.as_given(definition.description), **given}
     props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
     if found.update_policy:
         policy = conform(policy, found.update_policy, definition.at / spell("update_policy"), problems)

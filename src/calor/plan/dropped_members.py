@@ -19,7 +19,7 @@ from calor.template.budget import Budget
 from calor.template.diagnostics import Problems
 from calor.types.nesting import NestingType
 
-# By the address of a stack, the type of each of its resources that may go, by name.
+# The resources that may be deleted: {stack address: {resource name: type}}.
 _Going: TypeAlias = Mapping[Address, Mapping[str, str]]
 
 
@@ -49,7 +49,7 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
     plain: Desired | None = None
     for name, each in inner.nodes.items():
         is_nested = isinstance(each.type, NestingType)
-        if plain and not is_nested:  # Members that hold nothing all have the same safeguards.
+        if plain and not is_nested:  # Members that are not nested stacks all have the same safeguards.
             yield structs.replace(plain, address=(*holder.address, name))
             continue
         if (desired := declare(inner, each)) is None:
@@ -63,7 +63,7 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
 
 
 def _scratch_context(context: PlanContext) -> PlanContext:
-    """A copy whose errors and sizes do not count, since an empty group's member definition may be invalid."""
+    """A copy of the context whose errors and sizes are discarded: an empty group's member definition may be invalid."""
     scratch, program = copy(context), context.program.copy()
     program.problems = Problems()
     scratch.program, scratch.problems, scratch.budget = program, Problems(), Budget(program.limits)

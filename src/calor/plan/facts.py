@@ -15,7 +15,7 @@ from calor.template.values import Json, Value
 
 @dataclass(frozen=True, slots=True)
 class Named:
-    """Answered by a `Lookup`."""
+    """Which objects have this name? Answered by a `Lookup`."""
 
     kind: str
     name: str
@@ -81,7 +81,7 @@ class Questions(Struct, frozen=True):
     """Why an evaluation must be repeated. It is final if all three are empty."""
 
     asked: Sequence[Question] = ()
-    # What the evaluation found out itself, too late for the resources that came earlier; see `Facts`.
+    # What the evaluation discovered by itself, too late for the resources before it; see `Facts`.
     local_names: frozenset[Named] = frozenset()
     implied: dict[Address, Json] = {}
 
@@ -91,7 +91,7 @@ class Questions(Struct, frozen=True):
 
 @dataclass
 class Facts:
-    """The planner only reads these. They grow between its passes, in `fixed_point`."""
+    """What is known about the cloud. The planner only reads it, and `fixed_point` adds to it between passes."""
 
     # The cloud's services; None without a cloud, when no question is asked.
     services: frozenset[str] | None = None

@@ -1,4 +1,4 @@
-"""What is learnt after planning, of the cloud and of the last revision. Each key becomes a part of the plan's JSON."""
+"""What the checks after planning find, in the cloud and the last revision. Each key is a part of the plan's JSON."""
 
 from typing import Literal, TypedDict
 
@@ -6,7 +6,7 @@ from calor.template.values import Value
 
 
 class ProtectionChanges(TypedDict):
-    """Addresses. That of the stack is empty."""
+    """The addresses that gain or lose protection. The stack's own address is ""."""
 
     added: list[str]
     lifted: list[str]
@@ -26,11 +26,11 @@ class RemovedMembers(TypedDict):
 class OutsideUser(TypedDict):
     """An object outside the stack that uses one which the plan removes."""
 
-    address: str  # of the resource that it uses
+    address: str  # of the stack's resource that this object uses
     kind: str
     id: str
     name: str | None
-    stack: str | None  # With `resource`, who holds it.
+    stack: str | None  # the stack that owns this object, if any; `resource` is its resource there
     resource: str | None
     effect: Literal["blocks", "may block", "destroyed", "detached", "dropped"]
     certain: bool
@@ -49,7 +49,7 @@ class QuotaNeed(TypedDict):
 
 
 class NotChecked(TypedDict):
-    """The addresses of the resources whose types do not declare these."""
+    """The addresses of the resources whose types do not declare `quota` or `dependents`."""
 
     quota: list[str]
     dependents: list[str]
@@ -57,10 +57,10 @@ class NotChecked(TypedDict):
 
 class Findings(TypedDict, total=False):
     protection: ProtectionChanges
-    outputs: list[str]  # the names of those that are added, removed or rewritten
+    outputs: list[str]  # the names of the outputs that are added, removed or changed
     settings: list[SettingChange]
     removed_members: list[RemovedMembers]
     outside_users: list[OutsideUser]
     quota: list[QuotaNeed]
-    quota_uncounted: list[str]  # the addresses whose needs cannot be told yet
-    not_checked: NotChecked  # only if there is any
+    quota_uncounted: list[str]  # the addresses whose quota needs are not known yet
+    not_checked: NotChecked  # absent if everything was checked

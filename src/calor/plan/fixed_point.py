@@ -37,7 +37,7 @@ def plan_offline(inputs: PlanInputs) -> Plan:
         facts.add_findings(questions)
 
     try:
-        fixed_point(attempt, learn).send(None)  # Nothing in it waits, so it ends without an event loop.
+        fixed_point(attempt, learn).send(None)  # Nothing here awaits I/O, so no event loop is needed.
     except StopIteration as end:
         plan: Plan = end.value
         return plan

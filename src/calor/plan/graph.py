@@ -13,7 +13,7 @@ def ordered(needs: Mapping[Node, Iterable[Node]]) -> tuple[list[Node], list[list
     for start in needs:
         if start in order:
             continue
-        # Chains are far longer than Python's stack allows.
+        # Iterative, since a chain of dependencies can exceed Python's recursion limit.
         trail = {start: iter(needs[start])}
         while trail:
             node = next(reversed(trail))
@@ -31,7 +31,7 @@ def ordered(needs: Mapping[Node, Iterable[Node]]) -> tuple[list[Node], list[list
 
 
 def acyclic(needs: Mapping[Node, Iterable[Node]]) -> dict[Node, list[Node]]:
-    """The graph in order, without the edges that close a cycle or leave it."""
+    """The graph in dependency order, without edges that close a cycle or lead to a missing node."""
     position = {node: index for index, node in enumerate(ordered(needs)[0])}
     return {
         node: [needed for needed in dict.fromkeys(needs[node]) if position.get(needed, index) < index]

@@ -1,4 +1,4 @@
-"""The order that templates leave unsaid: a port after its network's subnets, and so on."""
+"""Dependencies that templates do not state, such as that of a port on its network's subnets."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -43,7 +43,7 @@ def new_local_names(changes: Collection[Change], context: PlanContext) -> frozen
 
 
 def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change]) -> None:
-    """Order the `fresh` changes. Between two nested stacks, the whole of one waits for the whole of the other."""
+    """Add implied dependencies to the `fresh` changes. Across nested stacks, one whole stack waits for the other."""
     offers: dict[object, list[Address]] = defaultdict(list)
     awaits: dict[object, list[Address]] = defaultdict(list)
     for change in fresh:

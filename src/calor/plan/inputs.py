@@ -15,7 +15,7 @@ class PlanInputs:
     program: Program
     catalog: Catalog
     state: State
-    # Runs users' yaql and patterns, and holds their deadline.
+    # Runs the template's yaql expressions and patterns, within a time limit.
     jobs: JobRunner
     # A check has no stack and may lack parameter values, which are then unknown.
     is_check: bool = False
@@ -23,5 +23,5 @@ class PlanInputs:
     options: Options = field(default_factory=Options)
     consent: Consent | None = None  # of the operation that is running
     tags: Sequence[str] = ()  # the tags that the request would give the stack
-    # Gives the keyed digest of a hidden text. A check has no key, and numbers such texts instead.
+    # Returns the keyed digest of a hidden text. `calor check` has no key, and numbers such texts instead.
     digest: Callable[[str], str] | None = None

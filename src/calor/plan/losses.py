@@ -7,7 +7,7 @@ from calor.types.schema import Harm
 
 
 def name_losses(plan: Plan, context: PlanContext) -> None:
-    """A nested stack's loss is named on what is in it."""
+    """Describe the data that each change destroys. For a nested stack, its resources carry the descriptions."""
     for change in plan:
         if (record := change.record) and not record.is_nested and change.decision.harm is Harm.DATA_LOSS:
             found = context.catalog.get(record.implementation)

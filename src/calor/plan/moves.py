@@ -21,7 +21,7 @@ _MOST_COMPARISONS = 20_000
 
 
 def _without_objects(plan: Plan) -> Iterator[Desired]:
-    """The resources that have no object yet. One whose creation was cut short is among them."""
+    """The resources that have no object yet, including those whose creation did not finish."""
     return (each.desired for each in plan.changes.values() if each.desired and not _has_object(each))
 
 
@@ -37,9 +37,9 @@ def _removed(plan: Plan) -> dict[Address, Record]:
 
 
 def find_moves(plan: Plan, context: PlanContext, moved: Collection[str]) -> list[tuple[Record, Address]]:
-    """Each record that moves and its new address, outermost first. `moved` has the ids of those that already have."""
+    """Each record that moves and its new address, outermost first. `moved` has the ids of records already moved."""
     removed = {address: each for address, each in _removed(plan).items() if each.id not in moved}
-    # A resource that comes back to where it once was, as in a rollback, takes its object along.
+    # A resource that returns to a former address, as in a rollback, keeps its object.
     returning: dict[object, Record] = {}
     for record in removed.values():
         for place in record.origin.former_places:
@@ -140,7 +140,7 @@ def _review_moves_not_undone(going: Iterable[Change], context: PlanContext) -> I
 
 
 def suggest_moves(plan: Plan, context: PlanContext) -> None:
-    """Note the new resources that look like ones which are deleted."""
+    """Add a `moved_from` hint to each new resource that looks like one which the plan deletes."""
     removed: dict[str, list[Record]] = defaultdict(list)
     for record in _removed(plan).values():
         is_worth_keeping = (
@@ -193,7 +193,7 @@ def _is_new_member(address: Address, plan: Plan) -> bool:
 
 
 def _difference(desired: Desired, record: Record) -> int | None:
-    """How many properties would surely change; None if the object could not serve at all."""
+    """How many properties would certainly change; None if the object could not be reused without harm."""
     if record.is_nested:
         return 0 if record.type == desired.declared_type else None
     try:

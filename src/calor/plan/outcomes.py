@@ -32,7 +32,7 @@ def stale_attributes(type: ResourceType, changed: Collection[str], changed_in_ne
 def reference_or_none(outcome: Outcome) -> Value:
     try:
         return outcome.reference()
-    except Invalid:  # A broken OS::stack_id output fails only those that read it.
+    except Invalid:  # A broken OS::stack_id output fails only the resources that read it.
         return None
 
 
@@ -77,7 +77,7 @@ class ObjectOutcome:
             if isinstance(more, Unknown):
                 return Unknown(f"the {name} of `{format_address(self.address)}`")
             if name not in more:
-                # These attributes are known only once the object exists, so a wrong name spoils just the output.
+                # These attributes are known only once the object exists, so a wrong name fails only the output.
                 error = _no_attribute(self.address, name, one_of(name, sorted({*more, *self.type.attributes})))
                 raise Invalid("output-error", error.message, hint=error.hint)
             return select(more[name], rest, self.context.problems, at)
@@ -118,7 +118,7 @@ class ObjectOutcome:
 
 
 def _fits(shape: Value, path: Sequence[Value], problems: Problems, at: Place) -> bool:
-    """Warn of a path that the attribute's outline rules out. Heat gives null for one."""
+    """Whether a path fits the attribute's declared shape. If not, warn: Heat silently gives null."""
     for given in path:
         step = reveal(given)
         if shape is None or not is_known(step) or isinstance(step, dict | list):

@@ -1,4 +1,4 @@
-"""A scope's parameters as they are stored, how they change, and the mistakes that only the whole can show."""
+"""A stack's parameters: their stored form, their changes, and the checks that need all templates and environments."""
 
 from collections.abc import Iterator
 
@@ -44,7 +44,7 @@ def stored_parameters(scope: Scope) -> dict[str, StoredParameter]:
 
 
 def review_parameters(scope: Scope, stack: Stack | None) -> Iterator[ParameterChange]:
-    """Check the values that are new against the cloud and the stack's past, and give each change."""
+    """Yield each parameter change, checking that the parameter is mutable and that the objects it names exist."""
     before = {name: old for name, old in stack.parameters.items() if old["origin"]} if stack else {}
     for name, binding in scope.bindings.items():
         old, parameter = before.get(shown := scope.stored_name(name)), scope.template.parameters[name]
@@ -79,7 +79,7 @@ def _check_names(scope: Scope, name: str, constraint: Custom, binding: Binding) 
 
 
 def review_inputs(program: Program, problems: Problems) -> None:
-    """Values that nothing declares, and parameters that nothing reads."""
+    """Report values that no template declares, and parameters that nothing reads."""
     root, environment = program.root, program.environment
     assert root
     follows_hidden = None  # the place of the last declared parameter, if that is hidden
@@ -96,7 +96,7 @@ def review_inputs(program: Program, problems: Problems) -> None:
     if None in program.templates.values():
         return  # A template could not be read, so its parameters are unknown.
     declared = {name for template in (root, *program.templates.values()) if template for name in template.parameters}
-    # A template behind a false condition was never parsed, and may be the one that reads it.
+    # A template behind a false condition was never parsed, and may declare the parameter.
     unparsed = [text for key, text in program.bundle.files.items() if key not in program.templates]
     for name, given in environment.parameter_defaults.items():
         if name not in declared and not any(name in text for text in unparsed):

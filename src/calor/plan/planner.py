@@ -48,7 +48,7 @@ class Pass(NamedTuple):
 
     plan: Plan
     questions: Questions
-    context: PlanContext  # the working memory that it ended with
+    context: PlanContext  # the context as the pass left it
 
 
 def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
@@ -88,11 +88,11 @@ def _count_like_first(scope: Scope) -> int:
 
 class Planner:
     def __init__(self, context: PlanContext, known: Plan | None = None) -> None:
-        """`known` is the rest of the plan, when a deferred scope is planned late."""
+        """`known` is the rest of the plan, when the engine plans a deferred nested stack."""
         self.context, self.state = context, context.state
         self.plan = Plan()
         self._known = known
-        self._copies = 1  # how many scopes like the current one the stack has, walked or not
+        self._copies = 1  # how many copies of the current scope the stack has, for the resource limit
         self._size = len(known.changes) if known else 0
         self._groups: list[tuple[Scope, Node, Desired]] = []
 
@@ -133,7 +133,7 @@ class Planner:
             self.context.problems.invalid(too_many_resources(most), NOWHERE)
 
     def _must_stop(self) -> bool:
-        """Past a limit on the whole stack, planning the rest would only take time."""
+        """Whether a limit on the whole stack is exceeded, so that planning the rest would be wasted."""
         if self._size > self.context.program.limits.resources:
             self._refuse_past(self._size)
             return True
@@ -182,7 +182,7 @@ class Planner:
             outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.observed.stale)
             outcome.is_disturbed = decision.action is not Action.KEEP or bool(changing)
         elif kept:
-            outcome.is_certain = False  # An interrupted creation carries on, so its id may not be a new one.
+            outcome.is_certain = False  # An interrupted creation resumes, so the id may not be new.
         if decision.action is not Action.KEEP and desired.type.service:
             for name in change.needs:
                 if isinstance(needed := scope.outcomes.get(name), ObjectOutcome):
@@ -252,7 +252,7 @@ class Planner:
 
     def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
         change.waits_for = outcome.waits_for
-        # The scope is only a sample of what it will hold. It is walked as if it were new, to find its errors.
+        # The nested stack's contents are unknown, so this scope is only a sample. Walk it as new, to find errors.
         sample, named = outcome.scope, dict(self.context.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{format_address(change.address)}`")
         guess = self._plan_scope(sample)
@@ -291,7 +291,7 @@ class Planner:
         plan, context = self.plan, self.context
         fresh = list(plan.changes.values())
         add_implied_needs(plan.changes, fresh)
-        if self._groups and not context.scales:  # A signal states nothing.
+        if self._groups and not context.scales:  # A scaling signal brings no new safeguards.
             plan.dropped = dropped_definitions(self._groups, plan, context)
         if context.rolls_back or context.scales:
             keep_the_rest(plan, context)

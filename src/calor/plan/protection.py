@@ -38,7 +38,8 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> 
         if not (change.record and (verb := _harmful_verb(change, change.record, context))):
             continue
         address = state.address(change.record)
-        # A stack's protection covers only the objects whose loss does harm, and lets a group shrink on a signal.
+        # Protection inherited from an enclosing stack covers only objects whose loss does harm, and still lets a signal
+        # shrink a group.
         shrinks = verb == "delete" and context.scales
         inherits = at_stake(change.record, context) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))

@@ -1,4 +1,4 @@
-"""A lower bound on the resources in a scope, from constants alone. It refuses a huge stack without planning it."""
+"""A lower bound on a stack's resources, from constants alone, so that a huge stack is refused without planning it."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from calor.types.template_type import TemplateType
 
 @dataclass
 class _Kind:
-    """What a type's name stands for at one place in the nesting."""
+    """The type that a name resolves to at one place in the nesting."""
 
     type: ResourceType | None
-    registry: Registry  # of what is nested in it
+    registry: Registry  # for the resources nested in this type
     inner: dict[str, _Kind] = field(default_factory=dict)
 
 
 def least_beneath(scope: Scope, room: int) -> int:
-    """The resources nested in a scope's own. Counting ends once there are more than `room`."""
-    if scope.registry.resources:  # A name may then stand for another type in each resource.
+    """A lower bound on the resources in a scope's nested stacks. Counting stops once it exceeds `room`."""
+    if scope.registry.resources:  # Per-resource mappings can give one name a different type in each resource.
         return 0
     counter, top = _Counter(scope.context, room), _Kind(None, scope.registry)
     for node in scope.nodes.values():
@@ -80,7 +80,7 @@ class _Counter:
 
 
 def _written(expression: Expression, parameters: Json) -> Value:
-    """Constants, and parameters that were given. Anything else is unknown."""
+    """Evaluate only constants and the given parameters. Anything else is unknown."""
     if isinstance(expression, Constant):
         return expression.constant
     if isinstance(expression, MapOf):

@@ -85,9 +85,10 @@ def policies_of_removals(plan: Plan) -> dict[str, str]:
 
 
 def as_shown(plan: Plan) -> dict[str, Safeguard]:
-    """The deletion policies that a plan showed, to be stored again in case the operation it overtakes lifts them.
+    """The deletion policies that a plan showed.
 
-    They are written to the records, so they leave out objects that are kept only by an enclosing stack's policy.
+    They are stored again, in case the operation that this one supersedes removes them. They go on the records, so
+    objects that only an enclosing stack's policy retains are left out.
     """
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     return {
@@ -109,7 +110,7 @@ def merged(earlier: Mapping[str, Safeguard], later: Mapping[str, Safeguard]) -> 
 
 
 def apply_safeguards(safeguards: Mapping[str, Safeguard], state: State) -> list[Record]:
-    """Write safeguards to the records that they cover, and give those records."""
+    """Write safeguards to the records that they cover, and return those records."""
     records = [state.records[id] for id in safeguards if id in state.records]
     for record in records:
         record.spec.deletion_policy = strongest([record.spec.deletion_policy, safeguards[record.id].deletion_policy])

@@ -24,7 +24,7 @@ from calor.template.template import Definition, Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, reveal
 from calor.types.contract import ResourceType
 
-# An output with one of these errors is refused. Any other error only spoils that output, as in Heat.
+# These errors in an output refuse the template. Any other error fails only that output, as in Heat.
 _STRUCTURAL = {
     *("unknown-resource", "unknown-attribute", "unknown-condition", "circular-condition"),
     *("removed-function", "bad-arguments", "bad-expression", "missing-file", "limit"),
@@ -32,7 +32,7 @@ _STRUCTURAL = {
 
 
 class Outcome(Protocol):
-    """A resource as others read it, now or once its step is done."""
+    """What other resources can read of a resource, now or once its step is done."""
 
     def reference(self) -> Value: ...
     def attribute(self, path: Sequence[Value], at: Place) -> Value: ...
@@ -59,7 +59,7 @@ class Binding(Struct, frozen=True):
 
 class Node(Struct, frozen=True):
     definition: Definition
-    type: ResourceType | None  # None once the reason has been reported
+    type: ResourceType | None  # None if the type is invalid, which has been reported
     target: Target
     needs: list[str]
 
@@ -83,7 +83,7 @@ class Scope:
     holder: Json | None = None  # the metadata and policies of the resource that this scope implements
 
     bindings: dict[str, Binding] = field(init=False)
-    nodes: dict[str, Node] = field(init=False)  # the resources that are switched on, each after what it needs
+    nodes: dict[str, Node] = field(init=False)  # the resources whose conditions are not false, in dependency order
     outcomes: dict[str, Outcome] = field(init=False, default_factory=dict)
     # Set if an unknown value decides which resources exist.
     waits_for: Unknown | None = field(init=False, default=None)
@@ -176,7 +176,7 @@ class Scope:
         return Node(definition, found, target, [name for name in needs if name in self._enabled])
 
     def _order(self, nodes: dict[str, Node]) -> dict[str, Node]:
-        # What can be found by name goes first, so that those who name it see what happens to it.
+        # Resources that can be looked up by name go first, so that resources which use the name see their changes.
         first = sorted(nodes.values(), key=lambda node: not (node.type and node.type.lookup))
         order, cycles = ordered({node.definition.name: node.needs for node in first})
         if cycles and (unknown := first_unknown(list(self._conditions.values()))):
@@ -192,13 +192,13 @@ class Scope:
         return conceal(value) if self.template.is_hidden else value
 
     def stored_name(self, name: str) -> str:
-        """What a parameter or an output is stored and shown as. In a hidden template, its name may be a secret."""
+        """The name under which a parameter or output is stored and shown. In a hidden template, names may be secret."""
         if not self.template.is_hidden or without(self.template.at.source.hidden_words, name) == name:
             return name
         return self.context.member_name((*self.path, ""), name, True, ())
 
     def kept(self, place: tuple[str, ...], value: Value, at: Place) -> Value:
-        """A value that will be stored, or BROKEN if it is too large."""
+        """Count a value that will be stored against the size limits. Returns it, or BROKEN if it is too large."""
         try:
             self.budget.keep((self.path, place), value)
         except Invalid as error:
@@ -206,7 +206,7 @@ class Scope:
             return BROKEN
         return value
 
-    # What expressions read
+    # The methods of `template.expressions.Context`
 
     def compute(self, job: Job) -> Done | None:
         return self.context.compute(job)
@@ -215,7 +215,7 @@ class Scope:
         root = self.context.state.root
         if self.template.version.is_hot:
             return {"OS::stack_id": self.stack_id, "OS::stack_name": self.stack_name, "OS::project_id": root.project_id}
-        # Heat gives this region whatever the cloud's is, and templates map on it.
+        # Heat always gives this region, whatever the cloud's is, and templates use it as a key in their mappings.
         return {"AWS::StackId": self.arn, "AWS::StackName": self.stack_name, "AWS::Region": "ap-southeast-1"}
 
     @property
@@ -310,6 +310,7 @@ class Scope:
                     BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
                 )
             self.problems.add(diagnostic)
-        if not self.context.questions or self.context.is_planning:  # Each planning pass makes new scopes.
+        # While applying, scopes are reused, so an output that awaits an answer must not be cached.
+        if not self.context.questions or self.context.is_planning:
             self.outputs[name] = result
         return result

@@ -25,7 +25,7 @@ _ADDRESSES_AT_ONCE = 500
 
 @dataclass(frozen=True, slots=True)
 class Opening:
-    """How an operation began. Its first event has its id."""
+    """The start of an operation. The operation's first event has the same id as the operation."""
 
     sequence: int
     id: str
@@ -86,7 +86,7 @@ def openings(
 
 
 def attempt(store: Store, opening: Opening) -> Attempt:
-    """An operation lasts until the root stack's next change of status. Later events are of signals and scaling."""
+    """How an operation ended: at the root stack's next change of status. Later events belong to signals and scaling."""
     of_root = _events.root_id == opening.root_id
     is_opening = _events.kind == "transition"
     following = (

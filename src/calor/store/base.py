@@ -55,7 +55,8 @@ class BaseStore:
         self.delegations = Mapper(Delegation, tables.delegations, sealer)
         self.clouds = Mapper(KnownCloud, tables.clouds, sealer)
         self.software = Mapper(Software, tables.software, sealer)
-        # SQLite's own wait is a sleep between tries, which a stack that commits without pause would always win.
+        # Writers queue on this lock. SQLite's own wait sleeps between tries, so a stack that commits constantly would
+        # starve the others.
         self._write_turn = threading.Lock() if engine.name == "sqlite" else nullcontext()
 
     @classmethod
@@ -65,7 +66,7 @@ class BaseStore:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for file in (*folder.glob("state.db*"), *folder.glob("state.key"), *folder.glob("sandbox.db*")):
                 with suppress(FileNotFoundError):
-                    if file.stat().st_mode & 0o077:  # A copy or a restore may have opened it to others.
+                    if file.stat().st_mode & 0o077:  # A copy or a restore may have made the file readable by others.
                         file.chmod(0o600)
             sealer = Sealer.from_file(folder / "state.key", may_create=not path.exists())
             return cls(open_sqlite(path, sealer), sealer)
@@ -74,7 +75,7 @@ class BaseStore:
 
     @classmethod
     def in_postgres(cls, url: str, key_file: Path) -> Self:
-        """The key file is never made here, since each node would make its own."""
+        """Open a cluster's store. The key file is never created here, or each node would create a different one."""
         try:
             sealer = Sealer.from_file(key_file, may_create=False)
             store = cls(open_postgres(url, sealer), sealer)
@@ -113,7 +114,7 @@ class BaseStore:
         return next(iter(self.find(mapper, mapper.by_id, {"id": id})), None)
 
     def put(self, mapper: Mapper[Model], item: Model) -> None:
-        """Store something that is no part of a stack's owned state."""
+        """Store an object without checking a stack's epoch. What a stack's owner writes goes through `Store.write`."""
         with self.transaction(writes=True) as connection:
             write_rows(connection, mapper.table, [mapper.row(item)], overwrite=True)
 
@@ -122,7 +123,7 @@ class BaseStore:
             connection.execute(delete(mapper.table).filter_by(id=id))
 
     def where(self, mapper: Mapper[Model], **equal: str | None) -> list[Model]:
-        """Oldest first."""
+        """The objects whose columns have these values, oldest first."""
         c = mapper.table.c
         order = c.sequence if "sequence" in c else c.created_at
         return self.find(mapper, select(mapper.table).filter_by(**equal).order_by(order))

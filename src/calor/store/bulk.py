@@ -7,13 +7,14 @@ from typing import Any
 from sqlalchemy import Connection, Executable, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
-# Few sizes, so that SQLite's prepared statements are used again. The largest is well within its limit on parameters.
+# Rows per statement. With few sizes, SQLite reuses its prepared statements. The largest is well within its limit on
+# parameters.
 _SIZES = (256, 64, 16, 4, 1)
 _NOT_UPDATED = ("id", "epoch", "sequence")
 
 
 def write_rows(connection: Connection, table: Table, rows: Sequence[dict[str, Any]], *, overwrite: bool) -> None:
-    """With `overwrite`, a row takes the place of the one that has its id. All rows have the same columns."""
+    """Insert rows, which all have the same columns. With `overwrite`, a row replaces the one that has its id."""
     if connection.dialect.name != "sqlite":
         connection.execute(_for_postgres(table, overwrite), rows)
         return

@@ -1,4 +1,4 @@
-"""The clouds that a state knows. Everything here blocks."""
+"""The table of known clouds. Everything here blocks."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def known_clouds(store: Store) -> dict[str, KnownCloud]:
 
 
 class Editor:
-    """Whatever is changed in `clouds` is stored when the transaction ends."""
+    """Edits the known clouds. Changes to `clouds` are stored when the `editing` block ends."""
 
     def __init__(self, store: Store, connection: Connection) -> None:
         self._connection = connection
@@ -30,7 +30,7 @@ class Editor:
         self.clouds = {each.id: each for each in found}
 
     def move_stacks(self, old_id: str, new_id: str, project_id: str | None = None, label: str | None = None) -> None:
-        """Raises `NameTaken` if both clouds have a stack of one name."""
+        """Move root stacks to another known cloud. Raises `NameTaken` if it has a stack of the same name."""
         roots = update(tables.stacks).filter_by(cloud_id=old_id, parent_id=None)
         roots = roots if project_id is None else roots.filter_by(project_id=project_id)
         try:
@@ -51,7 +51,7 @@ class Editor:
 @contextmanager
 def editing(store: Store) -> Iterator[Editor]:
     with store.transaction(writes=True) as connection:
-        if store.engine.name != "sqlite":  # There may be no row to lock yet.
+        if store.engine.name != "sqlite":  # An advisory lock, since there may be no row to lock yet.
             connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("calor clouds"))))
         editor = Editor(store, connection)
         before = deepcopy(editor.clouds)
@@ -63,7 +63,7 @@ def editing(store: Store) -> Iterator[Editor]:
 
 
 def places_in_use(store: Store) -> set[tuple[str, str]]:
-    """The cloud ids and regions of the stacks that are live, or that have a lost request to sweep up after."""
+    """The cloud ids and regions of the stacks that are live, or that still have an intent for the sweeper."""
     is_in_use = _stacks.deleted_at.is_(None) | _stacks.id.in_(select(tables.intents.c.root_id))
     query = select(_stacks.cloud_id, _stacks.region).where(_stacks.parent_id.is_(None), is_in_use).distinct()
     with store.transaction() as connection:

@@ -10,7 +10,7 @@ _ROWS_AT_ONCE = 200
 
 
 def copy_state(source: Store, target: Store) -> dict[str, int]:
-    """All of it or nothing, into an empty database. Gives the number of rows of each table."""
+    """Copy everything into an empty database, in one transaction. Returns the number of rows of each table."""
     counts = dict.fromkeys(tables.METADATA.tables, 0)
     with source.transaction() as reader, target.transaction(writes=True) as writer:
         writer.execute(text(f"LOCK TABLE {', '.join(counts)} IN EXCLUSIVE MODE"))

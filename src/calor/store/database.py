@@ -22,12 +22,13 @@ def open_sqlite(path: Path, sealer: Sealer) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.isolation_level = None  # Transactions begin below, so that they cover reads and schema changes too.
+        # `begin` below starts transactions, so that they cover reads and schema changes too.
+        connection.isolation_level = None
         connection.execute("PRAGMA synchronous=FULL")  # An intent must outlive a power cut.
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        # A writer that began as a reader would be refused the lock instead of waiting for it.
+        # Take the write lock at once: SQLite refuses to upgrade a reader to a writer, instead of waiting.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
 
     if not _is_current(engine):

@@ -1,4 +1,4 @@
-"""Keyed digests. They stand for hidden values in names and columns, and cannot be used to confirm a guess."""
+"""Keyed digests, which replace hidden values in names and columns. Without the key, a guess cannot be tested."""
 
 from __future__ import annotations
 
@@ -30,9 +30,10 @@ def _sha256(text: str) -> str:
 
 
 class Digests:
-    """The key is a sealed row, so every node has the same one, and it outlasts a rotation, a backup and a move.
+    """Makes keyed digests.
 
-    It is made when it is first needed. Only the first use in a process reads the database.
+    The key is an encrypted row, so every node has the same one, and it survives a key rotation, a backup and a move. It
+    is created when first needed, and each process reads it once.
     """
 
     def __init__(self, store: BaseStore) -> None:
@@ -40,7 +41,7 @@ class Digests:
         self._key: bytes | None = None
 
     def of_name(self, scope: str, text: str) -> str:
-        """Each scope has other digests, so that nobody can test a guess by making a stack in a project of their own."""
+        """The digest of a name. It differs in each `scope`, so nobody can test a guess with a stack of their own."""
         return keyed(self._stored_key() or self._new_key(), f"name in {scope}", _sha256(text))
 
     def of_server(self, server_id: str) -> str:
@@ -62,7 +63,7 @@ class Digests:
         try:
             with store.transaction(writes=True) as connection:
                 connection.execute(insert(tables.keys).values(id=KEY_ID, body=store.sealer.seal({"key": key.hex()})))
-        except IntegrityError:  # Another process or thread was first, and its key counts.
+        except IntegrityError:  # Another process or thread stored a key first, so use that one.
             return self._stored_key() or self._new_key()
         self._key = key
         return key

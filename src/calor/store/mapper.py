@@ -87,7 +87,10 @@ class Mapper(Generic[Model]):
     def read(
         self, connection: Connection, query: Select[Any], given: Row | None = None, *, to_show: bool = False
     ) -> list[Model]:
-        """What is read `to_show` may share its lists and maps with other readers, and must not be changed."""
+        """Run a query and build its objects.
+
+        With `to_show` they may share cached lists and maps, so do not change them.
+        """
         result = connection.execute(query, given)
         names = list(result.keys())
         columns, wanted = self._columns, itemgetter(*map(names.index, self._columns))

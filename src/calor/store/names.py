@@ -8,7 +8,7 @@ _LIVE_ROOTS = "SELECT DISTINCT name FROM stacks WHERE parent_id IS NULL AND dele
 
 
 def live_stack_names(folder: Path) -> list[str]:
-    """Empty if the folder has no state, or if it cannot be read at once."""
+    """The names of the live root stacks; empty if the folder has no state, or it cannot be read at once."""
     # `rw` makes no database where there is none, and unlike `ro` it leaves no write-ahead log behind.
     address = f"{(folder / 'state.db').as_uri()}?mode=rw"
     try:

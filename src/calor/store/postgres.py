@@ -17,7 +17,7 @@ from calor.template.values import Value, map_leaves
 # A node that freezes inside a transaction holds its stack's row until PostgreSQL ends its session.
 IDLE_TRANSACTION_S = 8
 CONNECTIONS = 20
-# A database that has vanished must give an error, which is retried, and not hold a thread for ever.
+# Time-outs, so that a database which has vanished gives an error, which is retried, and does not block a thread.
 _DEFAULTS = {
     "application_name": "calor",
     "connect_timeout": "5",
@@ -51,7 +51,7 @@ class _TextLoader(Loader):
 
 
 def _with_texts(value: Value, change: Callable[[str], str]) -> Value:
-    """The keys of a JSON column are calor's own, and need no escaping."""
+    """Apply `change` to each text in a JSON value. The keys are calor's own, and need no escaping."""
     return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
@@ -59,12 +59,12 @@ def connect(url: str) -> Engine:
     """`url` is whatever libpq takes."""
     try:
         given = conninfo_to_dict(url)
-    except psycopg.Error:  # Its message quotes the URL, and so the password.
+    except psycopg.Error:  # The error's message quotes the URL, including the password.
         raise StoreError("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
     engine = create_engine(
         "postgresql+psycopg://",
         connect_args={**_DEFAULTS, **given, "client_encoding": "utf8"},
-        isolation_level="REPEATABLE READ",  # All the statements of a read see one moment.
+        isolation_level="REPEATABLE READ",  # All the statements of a read see one snapshot.
         hide_parameters=True,
         pool_size=CONNECTIONS,
         max_overflow=0,
@@ -74,7 +74,8 @@ def connect(url: str) -> Engine:
         json_serializer=lambda value: json.dumps(_with_texts(value, _escape)),
         json_deserializer=lambda stored: _with_texts(json.loads(stored), _unescape),
     )
-    # Many rows go in one statement. In psycopg's pipeline a frozen node would never count as idle.
+    # Send many rows in one statement. Otherwise psycopg uses pipeline mode, in which the idle time-out would never end
+    # a frozen node's session.
     engine.dialect.use_insertmanyvalues_wo_returning = True
 
     @event.listens_for(engine, "connect")
@@ -82,7 +83,7 @@ def connect(url: str) -> Engine:
         connection.adapters.register_dumper(str, _TextDumper)
         connection.adapters.register_loader("text", _TextLoader)
         connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_S}s'")
-        # An intent must outlive a crash of the database. Every other value of this setting sees to that.
+        # An intent must survive a crash of the database, which every value of this setting but `off` ensures.
         connection.execute(
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         )

@@ -9,13 +9,14 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[int]:
-    """Gives the folder's descriptor. The lock ends with its process, however that ends."""
+    """Lock a folder, and yield its descriptor. The lock is released even if the process is killed."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except OSError:
-            if not wait:  # NFS cannot lock a folder. Its drafts are then never known to be dead, and stay.
+            # NFS cannot lock a folder. Writers carry on without the lock, and `remove_drafts` removes nothing.
+            if not wait:
                 raise
         yield descriptor
     finally:
@@ -53,7 +54,7 @@ def write_private(path: Path, content: bytes, *, overwrite: bool) -> None:
                 if path.exists() and (old := path.stat()).st_uid != os.fstat(descriptor).st_uid:
                     os.fchown(
                         descriptor, old.st_uid, old.st_gid
-                    )  # Root rotates for a server that runs as another user.
+                    )  # root may rotate the key of a server that runs as another user.
                 os.fsync(descriptor)
                 source = str(draft.absolute()) if is_named else f"/proc/self/fd/{descriptor}"
                 if not overwrite:
@@ -78,7 +79,7 @@ def _open_draft(draft: Path) -> tuple[int, bool]:
 
 def remove_drafts(path: Path) -> None:
     """Remove what killed writers of a file have left. Release 0.3.0 drafted it as `key`, in a temporary folder."""
-    with contextlib.suppress(OSError):  # A writer is at work, or the folder is not ours to change.
+    with contextlib.suppress(OSError):  # A writer holds the lock, or we may not change the folder.
         old = [each for each in path.parent.glob(f"tmp{'?' * 8}/key") if os.listdir(each.parent) == ["key"]]
         if _draft_of(path).exists() or old:
             with locked(path.parent, wait=False):

@@ -7,7 +7,7 @@ from calor.store.store import Store
 
 DAY_S = 86400
 _OWNED = [table for table in tables.METADATA.sorted_tables if "root_id" in table.c]
-# While a lost request may still land, the sweeper needs its stack and the stack's delegation.
+# Stacks that have intents are kept: the sweeper needs the stack and its delegation to clean up after a lost reply.
 _SWEPT = select(tables.intents.c.root_id)
 
 

@@ -14,7 +14,7 @@ from calor.store import tables
 from calor.store.store import Store
 
 _stacks, _records, _events = tables.stacks.c, tables.records.c, tables.events.c
-# A stack without its sealed body, whose size grows with the template's.
+# A "header" is a row without its encrypted body, whose size grows with the template's.
 _HEADER = select(*(column for column in _stacks if column.name != "body"))
 _RECORD_HEADER = select(*(column for column in _records if column.name != "body"))
 # Built once, since nearly every request begins with one.
@@ -55,7 +55,7 @@ def _owned(project_id: str | None) -> list[ColumnElement[bool]]:
 def _paged(
     store: Store, query: Select[Any], page: Page, keys: Sequence[ColumnElement[Any]], *marked: ColumnElement[bool]
 ) -> Select[Any]:
-    """`keys` give a total order, and `marked` finds the marker's row."""
+    """Limit a query to one page. `keys` give a total order, and `marked` finds the marker's row."""
     if page.marker:
         with store.transaction() as connection:
             # Events have no index by id, but a client that polls gives one of the newest.
@@ -75,7 +75,7 @@ def stack_by_id(store: Store, project_id: str | None, id: str, *, whole: bool = 
 def stack_by_name(store: Store, project_id: str, name: str) -> Stack | None:
     """The header of a live stack; a root before a nested one."""
     query = _HEADER.where(_stacks.name == name, _stacks.deleted_at.is_(None))
-    # The concatenation keeps the database on the index of names, away from that of the project's many stacks.
+    # Appending "" stops the database from using the index on project_id; the index on names is more selective.
     found = store.find(store.stacks, query.where(_stacks.project_id.concat("") == project_id))
     return min(found, key=lambda stack: stack.parent_id is not None, default=None)
 
@@ -117,7 +117,7 @@ def count_stacks(store: Store, wanted: StackFilter) -> int:
 
 
 def family(store: Store, top: Stack, depth: int, *, whole: bool = False) -> dict[str, Stack]:
-    """A stack and those nested in it down to a depth, by id. Headers include the deleted ones."""
+    """A stack and those nested in it down to `depth`, by id. Unless `whole`, deleted stacks are included."""
     found, level = {top.id: top}, [top]
     if not depth:
         return found
@@ -157,9 +157,10 @@ def project_records(
     beside: str | None = None,
     **equal: str,
 ) -> list[Record]:
-    """Records in any of a project's stacks, oldest first. With `deployed`, only those of deployments.
+    """Records in any of a project's stacks, oldest first.
 
-    `beside` is the id of a root stack, and keeps to that stack's cloud.
+    With `deployed`, only those of software deployments. With `beside`, a root stack's id, only those in the same cloud
+    as that stack.
     """
     query = select(tables.records).filter_by(**equal).join(tables.stacks, _stacks.id == _records.root_id)
     query = query.where(*_owned(project_id), _records.physical_id.is_not(None))
@@ -189,13 +190,13 @@ def records_of_types(store: Store, root: Stack, implementations: Collection[str]
 
 def _beside(root: Stack) -> Select[Any]:
     query = select(tables.records).join(tables.stacks, _stacks.id == _records.root_id)
-    # The concatenations keep the database on the index of records, away from that of the project's many stacks.
+    # Appending "" stops the database from using the indexes on a project's stacks; those on records are more selective.
     same_place = _stacks.project_id.concat("") == root.project_id, _stacks.cloud_id.concat("") == root.cloud_id
     return query.where(*same_place, _records.root_id != root.id)
 
 
 def retained_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -> list[Retained]:
-    """What any stack of a stack's project and cloud has retained, among some objects."""
+    """Which of these objects any stack in the same project and cloud has retained."""
     query = select(tables.retained).filter_by(project_id=root.project_id)
     query = query.join(tables.stacks, _stacks.id == tables.retained.c.root_id).filter_by(cloud_id=root.cloud_id)
     return store.find(store.retained, query.where(_among(tables.retained.c.physical_id, physical_ids)))

@@ -45,7 +45,7 @@ def reserve(store: Store, root: Stack, ids: list[str], is_new: bool) -> None:
     try:
         with store.transaction(writes=True) as connection:
             own = _own_rows(connection, root, [root.id, *ids], is_new)
-            if is_new and root.id in own:  # The stack was adopted before, and then abandoned.
+            if is_new and root.id in own:  # The same stack was adopted and abandoned before, so drop its old rows.
                 for table in (each for each in tables.METADATA.sorted_tables if "root_id" in each.c):
                     connection.execute(delete(table).filter_by(root_id=root.id))
                 own = set()

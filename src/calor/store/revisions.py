@@ -1,4 +1,4 @@
-"""Queries about a root stack's revisions that open none of them. Everything here blocks."""
+"""Queries about a root stack's revisions that decrypt none of them. Everything here blocks."""
 
 from sqlalchemy import func, select
 
@@ -17,7 +17,7 @@ def newest_revision_time(store: Store, root_id: str) -> float | None:
 
 
 def revision_ids(store: Store, root: Stack) -> list[str]:
-    """In the order of their numbers, which begin at 1."""
+    """A stack's revision ids, oldest first. Revision 1 is the first in the list."""
     c = tables.revisions.c
     with store.transaction() as connection:
         return list(connection.scalars(select(c.id).filter_by(root_id=root.id).order_by(c.created_at, c.id)))

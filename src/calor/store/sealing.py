@@ -1,4 +1,4 @@
-"""Encryption at rest. Whatever may hold a secret is stored as one sealed JSON document."""
+"""Encryption at rest. Whatever may hold a secret is stored as one sealed (encrypted) JSON document."""
 
 import contextlib
 import hashlib
@@ -68,7 +68,7 @@ class Sealer:
     """A sealed document is: format byte, 4 bytes that name the key, 12 of nonce, and AES-256-GCM's output."""
 
     def __init__(self, keys: Sequence[bytes], path: Path | None = None) -> None:
-        """The first key seals; any of them opens. The file at `path` is read again whenever it changes."""
+        """The first key encrypts, and any of them decrypts. The file at `path` is read again whenever it changes."""
         self._ciphers: dict[bytes, AESGCM] = {}
         self._path, self._seen, self._reading = path, (0, 0, 0), threading.Lock()
         self._open_large = lru_cache(_LARGE_KEPT)(self.open)
@@ -82,7 +82,7 @@ class Sealer:
         return cls(read_keys(path), path)
 
     def _take(self, keys: Sequence[bytes]) -> None:
-        # Retired keys stay, for what was sealed or read just before a rotation.
+        # Retired keys stay in memory, for rows that were encrypted or read just before a rotation.
         ciphers = {hashlib.sha256(key).digest()[:4]: AESGCM(key) for key in keys}
         self._ciphers |= ciphers
         self._newest = next(iter(ciphers))
@@ -122,7 +122,7 @@ class Sealer:
         return sealed if sealed[1:5] == self._newest else self._encrypt(self._decrypt(sealed))
 
     def renew(self, rows: Iterable[Json] = ()) -> None:
-        """Turn to the file's newest key, for what is sealed from now on and for rows that were made ready before."""
+        """Switch to the key file's newest key, and encrypt with it any `rows` that were prepared under an older one."""
         self._follow_file()
         for row in rows:
             if "body" in row:

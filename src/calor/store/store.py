@@ -53,11 +53,11 @@ class NameTaken(Exception):
 
 
 class AlreadyOwned(Exception):
-    """Another stack is taking one of the same objects over."""
+    """Another stack is importing or adopting one of the same objects."""
 
 
 class Overtaken(Exception):
-    """The stack has another owner now, or another operation than the one that a request was made against."""
+    """Another process owns the stack now, or a newer operation was stored after the request was planned."""
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Batch:
     """Rows that are committed together."""
 
     root: Row | None = None
-    # The operation that `root` belongs to. If a newer one has been stored, the row's target columns are not written.
+    # The operation that `root` belongs to. If a newer one has been stored, `_TARGET_COLUMNS` are not written.
     operation_id: str | None = None
     saved: dict[Table, list[Row]] = field(default_factory=dict)
     removed: dict[Table, list[str]] = field(default_factory=dict)
@@ -77,12 +77,12 @@ class Base:
     """The stack as a request found it."""
 
     operation_id: str | None
-    is_running: bool = False  # The request also needs that operation not to have ended.
+    is_running: bool = False  # If set, the request is refused once that operation has ended.
 
 
 @dataclass(frozen=True)
 class Ownership:
-    epoch: int  # which this owner's writes must carry
+    epoch: int  # every write by this owner must carry it
     state: State
     operation: Operation
     messages: list[Message]
@@ -91,9 +91,9 @@ class Ownership:
 
 class Store(BaseStore):
     def amend_delegation(self, id: str, amended: Callable[[DelegationDetails], DelegationDetails]) -> DelegationDetails:
-        """Read, change and write its details, with no other node's change in between. Gives the new details."""
+        """Update a delegation's details atomically, even across nodes. Returns the new details."""
         with self.transaction(writes=True) as connection:
-            if self.engine.name != "sqlite":  # There may be no row to lock yet.
+            if self.engine.name != "sqlite":  # An advisory lock, since there may be no row to lock yet.
                 connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(id))))
             found = self.delegations.read(connection, select(tables.delegations).filter_by(id=id))
             before = found[0].details if found else {}
@@ -104,7 +104,7 @@ class Store(BaseStore):
 
     def add_event(self, event: Event) -> None:
         with self.transaction(writes=True) as connection:
-            # Whoever adds events holds the root's row, so they are committed in order and paging skips none.
+            # Lock the root's row, as every writer of events does, so that events commit in order and paging skips none.
             connection.execute(select(tables.stacks.c.id).filter_by(id=event.root_id).with_for_update())
             connection.execute(insert(tables.events), self.events.row(event))
 
@@ -219,7 +219,7 @@ class Store(BaseStore):
             raise NameTaken from None
 
     def _require_no_rival(self, connection: Connection, root: Stack, operation: Operation) -> None:
-        """An object that is being imported has no record yet, so only the running operations can tell."""
+        """Refuse if another running operation takes over the same object. Such an object has no record yet to check."""
         if self.engine.name != "sqlite":
             connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"owners of {root.project_id}"))))
         for other in self._running(connection, root):
@@ -227,7 +227,7 @@ class Store(BaseStore):
                 raise AlreadyOwned
 
     def running_beside(self, root: Stack) -> list[Operation]:
-        """The operations in progress on the other stacks of its project and cloud."""
+        """The operations in progress on the other stacks in the same project and cloud."""
         with self.transaction() as connection:
             return self._running(connection, root)
 

@@ -46,7 +46,7 @@ stacks = Table(
     Column("rollback", Boolean, nullable=False),
     Column("operation_id", Text),
     Column("revision_id", Text),
-    # Raised by whoever takes the stack over. Every write of an owner checks it.
+    # Incremented by each process that takes the stack over. Every write checks it, which shuts the old owner out.
     Column("epoch", Integer, nullable=False, server_default="0"),
     Column("body", LargeBinary, nullable=False),
     Index(
@@ -208,7 +208,7 @@ keys = Table(
 hidden_values = Table(
     "hidden_values",
     METADATA,
-    Column("id", Text, primary_key=True),  # the root stack's
+    Column("id", Text, primary_key=True),  # the root stack's id
     Column("root_id", Text, nullable=False, index=True),
     Column("body", LargeBinary, nullable=False),
 )

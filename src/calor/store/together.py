@@ -1,4 +1,4 @@
-"""Rows that must be stored with the message that tells a stack of them."""
+"""Storing a software deployment's row in the same transaction as the message that tells its stack."""
 
 from sqlalchemy import delete
 

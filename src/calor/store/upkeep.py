@@ -1,4 +1,4 @@
-"""Rotating the key and taking backups. Both are safe beside a running server, and if they are killed."""
+"""Rotating the key and taking backups. Both are safe while a server runs, and safe to kill."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ def _guard(key_file: Path) -> FileLock:
 
 
 def rotate_key(store: Store, key_file: Path, *, keep_old: bool = False) -> int:
-    """Seal everything with a new key, and give the number of rows that took."""
+    """Encrypt everything with a new key, and return the number of rows that were rewritten."""
     try:
         with _guard(key_file):
             new = os.urandom(32)
@@ -43,18 +43,21 @@ def rotate_key(store: Store, key_file: Path, *, keep_old: bool = False) -> int:
 
 
 def reseal(store: Store) -> int:
-    """Put every row under the first key of the key file."""
+    """Encrypt every row with the first key of the key file."""
     return sum(_reseal(store, table) for table in METADATA.sorted_tables if "body" in table.c)
 
 
 def _reseal(store: Store, table: Table) -> int:
-    """Writers take the newest key inside their transactions, so no row behind this walk goes back to an old one."""
+    """Re-encrypt one table.
+
+    Writers take the newest key inside their transactions, so no finished row gets an old one.
+    """
     after, count = "", 0
     while True:
         with store.transaction(writes=True) as connection:
             page = select(table.c.id).where(table.c.id > after).order_by(table.c.id).limit(_ROWS_AT_ONCE)
             ids = connection.scalars(page).all()
-            # An owner locks its rows in any order, so to wait for one while holding others could deadlock.
+            # Skip locked rows, and do them singly below: waiting for one while holding others could deadlock.
             renewed = _renew(store, connection, table, ids, skip_locked=True)
         for id in ids:
             if id not in renewed:
@@ -69,7 +72,7 @@ def _reseal(store: Store, table: Table) -> int:
 def _renew(
     store: Store, connection: Connection, table: Table, ids: Sequence[str], skip_locked: bool
 ) -> dict[str, bool]:
-    """For each row that it could lock, whether that was under an older key."""
+    """Re-encrypt some rows. Returns, for each row that could be locked, whether it was under an older key."""
     rows = select(table.c.id, table.c.body).where(table.c.id.in_(ids)).with_for_update(skip_locked=skip_locked)
     renewed = {}
     for id, body in connection.execute(rows).all():
@@ -81,16 +84,16 @@ def _renew(
 
 
 def _erase_old_pages(store: Store) -> None:
-    """SQLite's free pages and its log still hold what the old key opens."""
+    """Compact the database, since SQLite's free pages and its log still hold data that the old key decrypts."""
     with closing(store.engine.raw_connection()) as raw:
         raw.cursor().execute("VACUUM")
         raw.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def back_up(folder: Path, target: Path) -> None:
-    """Make `target` a state folder that holds one instant of `folder`.
+    """Copy a consistent snapshot of the state in `folder` to the new folder `target`.
 
-    The key comes last, so a backup that is killed leaves no copy of it, and one that has its key is whole.
+    The key is written last, so a killed backup leaves no copy of it, and a backup that has its key is complete.
     """
     if target.exists():
         raise StoreError(f"{target} exists already; a backup needs a new folder")
@@ -124,7 +127,7 @@ def back_up(folder: Path, target: Path) -> None:
 def _remove_dead_drafts(folder: Path) -> None:
     """Remove the scratch folders of killed backups. A running backup locks its own before it puts anything in it."""
     for scratch in folder.glob(f"{_DRAFT}{'?' * 8}"):
-        with suppress(OSError):  # It is in use, or is another user's.
+        with suppress(OSError):  # The folder is in use, or is another user's.
             if os.listdir(scratch) == ["state"] and _holds_only_state(scratch / "state"):
                 with locked(scratch, wait=False):
                     shutil.rmtree(scratch)

@@ -6,7 +6,7 @@ from calor.template.diagnostics import Invalid, past_limit
 from calor.template.limits import Limits
 from calor.template.values import Secret, Value
 
-_BYTES_PER_VALUE = 64  # about what one takes in memory, beside its text
+_BYTES_PER_VALUE = 64  # roughly the memory that a value takes, apart from its text
 
 
 class Budget:
@@ -37,11 +37,11 @@ class Budget:
         return past_limit("stack_bytes", f"The stack's values take more than {self.limits.stack_bytes} bytes in all")
 
     def build(self, value: Value) -> None:
-        """Count what a function gave."""
+        """Count a function's result."""
         self._built += self._weigh(value)
 
     def keep(self, place: Hashable, value: Value) -> None:
-        """Count what will be stored for a place, instead of what was counted for it before."""
+        """Count a value that will be stored, replacing the earlier count for the same `place`."""
         self.check()
         size = self._weigh(value)
         self._kept += size - self._sizes.get(place, 0)

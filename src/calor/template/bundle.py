@@ -22,7 +22,7 @@ from calor.template.template import Template, parse_template
 from calor.template.values import Json, Value
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS
 
-# What the planner calls a template that was given as a property. Its text may have been made from a hidden value.
+# The file name that the planner gives a template passed as a property. Its text may come from a hidden value.
 INLINE = re.compile(r"inline-[0-9a-f]{16}\.yaml")
 
 
@@ -44,17 +44,17 @@ class StoredBundle(TypedDict):
     layers: list[Json]
     amendments: list[int]
     cleared: dict[str, int]
-    takeover: NotRequired[bool]  # It was read from a running Heat.
+    takeover: NotRequired[bool]  # The bundle was read from a running Heat.
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """What the user gave, as they gave it. Later layers win."""
+    """The inputs as the user gave them. `layers` are environments and parameter values, and later ones win."""
 
     template: SourceDocument
     files: dict[str, str] = field(default_factory=dict, repr=False)
     layers: tuple[SourceDocument, ...] = ()
-    # Where the layers of each later request begin.
+    # The index in `layers` at which each later `--existing` update begins.
     amendments: tuple[int, ...] = ()
     # Parameters that go back to their defaults, each with the number of layers whose value for it is dropped.
     cleared: dict[str, int] = field(default_factory=dict)
@@ -62,8 +62,8 @@ class Bundle:
     def amended(self, update: Bundle, cleared: Iterable[str]) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
         layers, amendments = self.layers, self.amendments
-        # An autoscaler sends one more value every few minutes, for years. The update's own values stay apart, since a
-        # name that the template does not declare is an error there, and is dropped from earlier layers.
+        # Merge the last two layers of plain values, or an autoscaler's updates would add layers without end. This
+        # update's values stay separate: an undeclared name is an error there, but is dropped from earlier layers.
         last = len(layers) - 1
         if last > 0 and _are_like_values(layers[-2:]) and all(count < last for count in self.cleared.values()):
             values = {
@@ -103,7 +103,7 @@ def locate(name: str, relative_to: str) -> str:
         try:
             return urljoin(relative_to, name)
         except ValueError:
-            return name  # No file has such a name, and whoever looks for it says so.
+            return name  # No file has such a name, so the caller reports it as missing.
     return posixpath.normpath(posixpath.join(posixpath.dirname(relative_to), name))
 
 
@@ -168,7 +168,7 @@ class Program:
             if is_hidden:
                 source.hidden_words.update(words_in(document.content) - self.authored)
             data = load(source, self.problems, self.limits, what)
-            if is_hidden:  # Escapes make other words.
+            if is_hidden:  # Escape sequences make the parsed words differ from the text's.
                 source.hidden_words.update(words_in(data) - self.authored)
             return data, Place(source)
         at = Place(Source(document.name))
@@ -186,7 +186,7 @@ class Program:
     def _review(self, template: Template) -> None:
         """Check the defaults of a template's parameters, now that the environments are known."""
         for name, parameter in template.parameters.items():
-            # A default that an environment replaces is never looked at, and some are placeholders.
+            # A default that an environment replaces is not checked, since some are placeholders.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:
                 check_default(parameter, parameter.at / template.version.spell("default"), self.problems, self._jobs)
@@ -195,7 +195,7 @@ class Program:
         return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)
 
     def find(self, name: str, at: Place) -> str | None:
-        """The key in the bundle's files of one that is named at a place."""
+        """The key in `bundle.files` of a file that is mentioned at `at`; None if the file is missing."""
         return next((key for key in (name, locate(name, at.source.name)) if key in self.bundle.files), None)
 
     def file(self, name: str, at: Place) -> str:

@@ -14,7 +14,7 @@ class Constraint:
     description: str | None = field(default=None, kw_only=True)
 
     def complaint(self, value: Value, shown: str) -> str | None:
-        """What is wrong with a value, which a message may only spell as `shown`."""
+        """What is wrong with a value, if anything. The message must use `shown`, since the value may be secret."""
         raise NotImplementedError
 
     def hint(self, value: Value) -> str:
@@ -85,7 +85,7 @@ class AllowedValues(Constraint):
     def _allows(self, value: Value) -> bool:
         if isinstance(value, list):
             return all(map(self._allows, value))
-        # Values are compared as the parameter's type, so `80` and `"80"` are one.
+        # Values are compared as the parameter's type, so `80` equals `"80"`.
         spell = str if isinstance(value, str) else lambda item: str(item).lower().removesuffix(".0")
         return value in self.allowed or spell(value) in map(spell, self.allowed)
 

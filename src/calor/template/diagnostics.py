@@ -37,7 +37,7 @@ class Source:
 
     name: str
     text: str | None = field(default=None, repr=False)
-    # The paths of hidden values written in it, which a quoted line must not show.
+    # The paths of the hidden values in the text, which a quoted line must not show.
     hidden: set[tuple[str, ...]] = field(default_factory=set, repr=False)
     # If the text was made from a hidden value: its words that are in no template, which diagnostics must mask.
     hidden_words: set[str] = field(default_factory=set, repr=False)
@@ -119,7 +119,7 @@ class Place(Struct, frozen=True):
         return Place(self.source, self.path, is_key=True)
 
     def stray(self, value: Value, choices: Iterable[str] = (), *, is_suspect: bool = False) -> tuple[str, Place]:
-        """The unknown key that is written here and its place, both masked if the key may be part of a secret."""
+        """The name and place to report for the unknown key at this place, masked if the key may be part of a secret."""
         name = str(self.path[-1])
         is_misspelt = quoting.is_name(name) and did_you_mean(name, choices, cutoff=0.8)
         if is_misspelt or (not is_suspect and quoting.shown_name(name, value) == name):
@@ -190,7 +190,7 @@ class TemplateError(Exception):
 
 
 class Invalid(Exception):
-    """One value is wrong. Whoever knows where it was written turns this into a diagnostic."""
+    """One value is wrong. A caller that knows where the value was written turns this into a diagnostic."""
 
     def __init__(self, code: str, message: str, *path: str | int, hint: str = "") -> None:
         super().__init__(message)
@@ -198,7 +198,7 @@ class Invalid(Exception):
 
 
 def past_limit(limit: str, message: str, *path: str | int, hint: str = "") -> Invalid:
-    """`limit` is the name of the setting."""
+    """The error for an exceeded limit. `limit` is the name of the setting."""
     return Invalid("limit", message, *path, hint="; ".join(filter(None, (hint, f"the limit is `{limit}`"))))
 
 

@@ -39,7 +39,7 @@ class Environment:
     _mergeable: set[tuple[str, str]] = field(default_factory=set)
 
     def add(self, data: Json, at: Place, declared: Mapping[str, Parameter], problems: Problems) -> None:
-        """Lay one more environment over these."""
+        """Merge in one more environment, which takes precedence."""
         sections: Json = {}
         for name, section in data.items():
             if name not in _SECTIONS:
@@ -56,7 +56,7 @@ class Environment:
         strategies = sections.get("parameter_merge_strategies", {})
         for name, strategy in strategies.items():
             if strategy not in _STRATEGIES:
-                # It may be a parameter's value that is indented under the wrong section.
+                # The entry may be a hidden parameter's value, indented under the wrong section.
                 shown, place = (at / "parameter_merge_strategies" / name).stray(strategy)
                 message = f'The merge strategy of "{shown}" is unknown, and is ignored'
                 problems.warn("unknown-strategy", message, place, one_of(strategy, _STRATEGIES))
@@ -109,7 +109,7 @@ class Environment:
         self._strategies, self._mergeable = {}, set()
 
     def override(self, values: Json, at: Place) -> None:
-        """Take values given beside the environments, which no merge strategy touches."""
+        """Set parameter values that were given outside any environment. Merge strategies do not apply to them."""
         self.parameters.update({name: Given(value, at / name) for name, value in values.items()})
 
 

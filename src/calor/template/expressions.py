@@ -13,7 +13,7 @@ from calor.template.limits import Limits
 from calor.template.values import BROKEN, Value
 from calor.template.versions import Version
 
-# What a false `if` without an else gives: its list item, map entry or property is left out.
+# The result of a false `if` without an else: its list item, map entry or property is left out.
 OMITTED: Final = object()
 
 
@@ -87,7 +87,10 @@ class MapOf(Expression):
 
 @dataclass(frozen=True, slots=True)
 class Function:
-    """`apply` gets the call with its arguments unevaluated."""
+    """An intrinsic function.
+
+    `apply` gets the call with its arguments unevaluated; `reads` collects its dependencies.
+    """
 
     apply: Callable[[FunctionCall, Context], Value]
     reads: Callable[[FunctionCall, Context, dict[str, Place]], None] | None = None

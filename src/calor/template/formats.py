@@ -31,7 +31,7 @@ def _is_cron(text: str) -> bool:
     return not text or croniter.is_valid(text)
 
 
-# name: (what it asks for, a test that may also raise ValueError)
+# name: (description for messages, a test that may also raise ValueError)
 FORMATS: dict[str, tuple[str, Callable[[str], object]]] = {
     "ip_addr": ("an IP address", ipaddress.ip_address),
     "net_cidr": ("a network in CIDR notation", _is_cidr),

@@ -21,11 +21,11 @@ LONG = 8
 
 
 def _spellings(value: Value) -> list[str]:
-    """The value as one text, which is the same from a flag and from a file, and then the long texts inside it."""
+    """The texts to match a value by: first the whole, in the same form from a flag or a file, then its long parts."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):
             value = json.loads(value)
-    if isinstance(value, str) and "," in value:  # It may be a list.
+    if isinstance(value, str) and "," in value:  # The text may be a comma-delimited list.
         return [value, *(item for each in value.split(",") if len(item := each.strip()) >= LONG)]
     if not isinstance(value, dict | list):
         return [str(value).lower() if str(value) in ("True", "False") else str(value)]
@@ -36,7 +36,7 @@ def _spellings(value: Value) -> list[str]:
 
 @dataclass(frozen=True)
 class HiddenValues:
-    # The spellings of what each parameter has held while it was hidden.
+    # By parameter name, the text forms of the values that it has held while hidden.
     by_name: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # The long values that only hidden parameters have held. These stay hidden under any parameter's name.
     anywhere: frozenset[str] = frozenset()

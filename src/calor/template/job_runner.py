@@ -8,7 +8,7 @@ from calor.template.diagnostics import past_limit
 from calor.template.jobs import Done, Job
 from calor.template.limits import Limits
 
-# Gives None if the job has been noted, to be run later.
+# Returns None if the job was queued to run later.
 Compute: TypeAlias = Callable[[Job], Done | None]
 
 
@@ -29,10 +29,10 @@ class JobRunner:
         return job in self._results
 
     def run(self, job: Job) -> Done:
-        """This blocks, unless the job has run before."""
+        """Run a job, or return its cached result. This may block."""
         if job in self._results:
             return self._results[job]
-        # One overrun refuses the template, so there is no point in running the jobs that follow it.
+        # One exceeded limit refuses the template, so later jobs are not run.
         done = self._overrun or self.limits.runner(job)
         with self._lock:
             self._seconds += done.seconds

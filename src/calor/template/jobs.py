@@ -1,4 +1,4 @@
-"""Running what users write in other languages, yaql and regular expressions, which may never end."""
+"""Running users' yaql expressions and regular expressions, either of which may never finish."""
 
 import json
 import re
@@ -16,7 +16,7 @@ class Job(NamedTuple):
 
 class Done(NamedTuple):
     value: Any = None
-    # "syntax", "failed", or the name of the limit that it passed.
+    # "syntax", "failed", or the name of the limit that the job exceeded.
     problem: str = ""
     message: str = ""
     seconds: float = 0  # of processor time, where that is measured

@@ -33,5 +33,5 @@ class Limits:
     project_threads: int = 2
     project_cloud_calls: int = 48
 
-    # Runs yaql and patterns. A server gives one that can kill them.
+    # Runs yaql and patterns. A server supplies a runner that can kill them.
     runner: Callable[[Job], Done] = field(default=perform, compare=False, repr=False)

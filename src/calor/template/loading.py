@@ -59,7 +59,7 @@ def _warn_of_duplicates(node: yaml.MappingNode, source: Source, problems: Proble
     for key, _ in node.value:
         if isinstance(key, yaml.ScalarNode) and key.tag != _YAML + "merge":
             if key.value in seen:
-                # A key in an environment may be inside a hidden value. The quoted line shows those that are not.
+                # In an environment, the key may be part of a hidden value, so only the masked source line shows it.
                 message = ("This key" if source.is_environment else f'The key "{key.value}"') + " is given twice"
                 problems.warn("duplicate-key", message, _place(source, key), "only the last one counts")
             seen.add(key.value)
@@ -77,7 +77,7 @@ def load(source: Source, problems: Problems, limits: Limits, what: str = "templa
     except Invalid as error:
         problems.invalid(error, at)
     except yaml.MarkedYAMLError as error:
-        if "maximum nesting depth" in str(error.problem):  # libyaml's own bound, which it meets while reading ahead
+        if "maximum nesting depth" in str(error.problem):  # libyaml's own limit, reached while it reads ahead
             problems.invalid(_too_deep(limits), at)
         else:
             _report_syntax(source, error, problems, what)

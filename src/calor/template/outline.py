@@ -57,7 +57,7 @@ def sources_by_key(data: Json) -> dict[str, set[str]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             first = item[0] if isinstance(item, list) and item else item
             if isinstance(first, str) and (key in ("get_param", "Ref") or (key == "get_attr" and first in held)):
-                found.add(first)  # A value resource is itself a key, whose own sources are then followed.
+                found.add(first)  # An OS::Heat::Value's name is also a key in `sources`, so it is followed too.
             if isinstance(item, dict | list) and (inner := read(item)):
                 found |= inner
                 sources.setdefault(str(key), set()).update(inner)
@@ -70,7 +70,7 @@ def sources_by_key(data: Json) -> dict[str, set[str]]:
 
 
 def passed_on(templates: Collection[dict[str, set[str]]], keys: Iterable[str]) -> set[str]:
-    """The parameters whose values reach one of some keys, however indirectly. Each template is as `sources_by_key`."""
+    """The parameters whose values reach any of `keys`, however indirectly. Each template is a `sources_by_key` map."""
     found, pending = set[str](), list(keys)
     while pending:
         key = pending.pop()

@@ -71,7 +71,7 @@ class Parameter:
 
         def matches(pattern: str, text: str) -> bool:
             if (done := compute(Job("pattern", pattern, text))) is None:
-                return True  # It is checked again once the answer has come.
+                return True  # The job is queued, and the value is checked again once it has run.
             refuse_overrun(done, limits, "Matching the pattern")
             return bool(done.value)
 
@@ -212,7 +212,7 @@ def _numbers(given: Value, kind: str, *keys: str) -> list[Value]:
 
 
 def check_kinds(parameter: Parameter, installed: Collection[str], problems: Problems) -> bool:
-    """Whether each kind of object in its constraints is one of Heat's, or of an installed type. If not, it says so."""
+    """Whether Heat or an installed type knows each kind of object in a parameter's constraints. Reports the others."""
     unknown = [each for each in parameter.new_kinds if each[0] not in installed]
     for kind, at in unknown:
         problems.invalid(_unknown_constraint(kind, installed), at)
@@ -253,13 +253,13 @@ def _constraint(data: Value, parameter_type: str, version: Version, jobs: JobRun
     elif kind == "allowed_pattern":
         if not isinstance(given, str):
             raise Invalid("bad-constraint", "The pattern is not a regular expression: it must be a string", kind)
-        done = jobs.run(Job("pattern", given, None))  # Compiling one can be slow too.
+        done = jobs.run(Job("pattern", given, None))  # Compiling a pattern can be slow too.
         refuse_overrun(done, jobs.limits, "Compiling the pattern")
         if done.problem:
             raise Invalid("bad-constraint", f"The pattern is not a regular expression: {done.message}", kind)
         constraint = AllowedPattern(given, description=description)
     elif isinstance(given, str) and (given in FORMATS or "." in given):
-        # A plug-in may bring a kind of object, so the planner checks those, through `check_kinds`.
+        # A plug-in may add a kind of object, so the planner checks the name later, in `check_kinds`.
         constraint = Custom(given, description=description)
     else:
         raise _unknown_constraint(given, ())

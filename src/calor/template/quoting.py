@@ -44,7 +44,7 @@ def only_key(line: str) -> str:
 
 
 def unparsed_template_line(lines: list[str]) -> str:
-    """The last of `lines`, safe to show. They begin a template with a syntax error and a hidden parameter."""
+    """The last of `lines`, masked. `lines` are the start of a template with a syntax error and a hidden parameter."""
     sections = (found[1].lower() for line in reversed(lines) for found in reversed(list(_SECTION.finditer(line))))
     if next(sections, "parameters") == "parameters":
         return only_key(lines[-1])
@@ -74,7 +74,7 @@ def hidden_defaults(template: yaml.Node) -> Iterator[yaml.Node]:
 
 
 def _of_environment(tree: yaml.Node) -> Iterator[tuple[yaml.Node, bool]]:
-    """Nodes that cover an environment between them, each with whether it may be shown."""
+    """Split an environment into YAML nodes, each with whether it may be shown."""
     for key, section in _pairs(tree):
         yield key, _is_plain_key(key, section)
         if key.value == "resource_registry":
@@ -103,7 +103,7 @@ def _span(node: yaml.Node, line: str, index: int) -> tuple[int, int] | None:
     if not start.line <= index <= end.line:
         return None
     first, last = start.column if start.line == index else 0, end.column if end.line == index else len(line)
-    # A block ends where the next key begins, and has no part in that line.
+    # A block's end mark is at the start of the next key, so the block has no text in that line.
     return (first, last) if line[first:last].strip() else None
 
 
@@ -117,7 +117,7 @@ def _columns(nodes: Iterable[yaml.Node], line: str, index: int) -> set[int]:
 
 
 def without_nodes(line: str, index: int, nodes: Iterable[yaml.Node]) -> str:
-    """A line with some nodes masked. So is a comment after one, since ` #` in an unquoted password begins a comment."""
+    """A line with some nodes masked, and any comment after them: ` #` in an unquoted password begins a comment."""
     if not (nodes := [node for node in nodes if node.start_mark.line <= index <= node.end_mark.line]):
         return line
     columns, rest = _columns(nodes, line, index), max(node.end_mark.column for node in nodes)

@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 from calor.template.values import MASK, Value
 
-DERIVED = "hidden-"  # begins a name or a digest that stands for a hidden value
+DERIVED = "hidden-"  # the prefix of a name or digest that replaces a hidden value
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 
 
@@ -33,7 +33,7 @@ def without(words: Collection[str], text: str) -> str:
 def redact(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted({each for each in secrets if len(each) <= len(text)}, key=len, reverse=True):
         if len(secret) > 3:
-            # Clouds repeat a value as Python, JSON or a URL spells it.
+            # A cloud's message may repeat the value with Python, JSON or URL escaping.
             for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
                 text = text.replace(spelling, MASK)
         elif secret.strip():  # A short secret is masked only as a whole word.

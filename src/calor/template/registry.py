@@ -45,7 +45,7 @@ class Registry:
     resources: Json = field(default_factory=dict)
 
     def merged(self, data: Json, at: Place, problems: Problems) -> Registry:
-        """This registry with an environment's section laid over it."""
+        """This registry merged with an environment's `resource_registry`, which takes precedence."""
         types, base = dict(self.types), data.get("base_url")
         for name, target in data.items():
             if name in ("resources", "base_url"):
@@ -61,7 +61,7 @@ class Registry:
         )
 
     def resolve(self, declared: Target, resource: str, exists: Callable[[str], bool]) -> Target:
-        """What a resource's type stands for in the end: a file, or a type name that may not exist."""
+        """Follow the mappings from a resource's declared type to a file, or to a type name that may not exist."""
         if not (self.types or self.resources or declared.name in _DEFAULTS or declared.name.startswith(_PREFIXES)):
             return declared
         own = {name: target for entry in self._entries(resource) for name, target in entry.items()}
@@ -102,7 +102,7 @@ class Registry:
 
     def inside(self, resource: str, declared: str, used: Target | None) -> Registry:
         """The registry of a nested stack. Its own mapping is dropped, so a template may wrap the type it replaces."""
-        # `declared` may be an alias of the name that is mapped, so the entry is known by its target.
+        # `declared` may be an alias of the mapped name, so the entry is found by its target.
         types = self.types if used is None else {name: each for name, each in self.types.items() if each != used}
         below = {key: value for entry in self._entries(resource) for key, value in entry.items() if key not in MARKS}
         return Registry(types, below)

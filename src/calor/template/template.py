@@ -1,4 +1,4 @@
-"""A parsed template. HOT and CloudFormation are two spellings of it."""
+"""A parsed template. HOT and CloudFormation both parse into these classes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,7 +74,7 @@ class Template:
 
 
 def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Template:
-    """A template that was given as a value, with nothing hidden in what is stored or shown as plain text."""
+    """A template that was given as a property, with hidden values masked in its names, descriptions and defaults."""
     words = template.at.source.hidden_words if is_hidden else ()
 
     def hides(text: str) -> bool:

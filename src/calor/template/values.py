@@ -19,7 +19,7 @@ class Unknown:
     """A value that will exist later. `source` completes "known once we have ..."."""
 
     source: str
-    # The id of an object that is certain to be made, and so equal to no value that exists today.
+    # True for the id of an object that is certain to be created, which therefore equals no existing value.
     is_new: bool = False
 
 
@@ -78,7 +78,7 @@ def reveal(value: Value) -> Value:
 
 
 def conceal(value: Value) -> Value:
-    """Make a value secret. Unknown parts stay visible as unknown, which tells nothing."""
+    """Make a value secret. Unknown parts stay unknown, since they reveal nothing."""
     if value is None or isinstance(value, Unknown):
         return value
     if is_known(value):
@@ -109,7 +109,7 @@ def masked(value: Value) -> Value:
 
 
 def secret_texts(value: Value) -> Iterator[str]:
-    """The texts to strike from messages that come from outside."""
+    """The secret texts in a value, to be masked in messages from the cloud or a resource type."""
     for leaf in leaves(value):
         if isinstance(leaf, Secret):
             yield from (str(text) for text in leaves(leaf.value) if text is not None and not isinstance(text, bool))
@@ -127,7 +127,7 @@ def hidden_keys(value: Value) -> Iterator[str]:
 
 
 def quoted(value: Value) -> str:
-    """A short, safe spelling of a value for a message."""
+    """A value as short, masked text for a message."""
     text = str(masked(value))
     return f'"{text[:200]}..."' if len(text) > 200 else f'"{text}"'
 

@@ -32,7 +32,7 @@ def _reads_branches(call: FunctionCall, context: Context, needs: dict[str, Place
     try:
         branches = _branches(call, context)[1]
     except Invalid:
-        return  # Evaluating the call reports it.
+        return  # The error is reported when the call is evaluated.
     for branch in branches:
         branch.collect_needs(context, needs)
 

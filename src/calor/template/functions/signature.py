@@ -126,7 +126,7 @@ def pure(
 
 
 def _keys(value: Value) -> set[str]:
-    """The keys at any depth, but for those inside a secret."""
+    """The keys at any depth, except those inside a secret."""
     if isinstance(value, dict):
         return set(value).union(*map(_keys, value.values()))
     return set[str]().union(*map(_keys, value)) if isinstance(value, list) else set()

@@ -53,7 +53,7 @@ def list_join(arguments: list[Value], call: FunctionCall, context: Context) -> V
 def _substitute(template: str, values: Json, call: FunctionCall, context: Context) -> Value:
     if "" in values:
         raise Invalid("bad-arguments", f'"{call.name}" cannot replace an empty placeholder')
-    # Text alternates with placeholders. Longer ones are cut out first, and what is put in is never searched.
+    # `pieces` alternates text and placeholders. Longer placeholders go first, and inserted values are not searched.
     pieces, unused = [template], []
     for placeholder in sorted(values, key=lambda key: (-len(key), key)):
         cut: list[str] = []

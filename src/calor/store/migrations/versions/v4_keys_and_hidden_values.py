@@ -70,7 +70,10 @@ def _ever_hidden(connection: sa.Connection, sealer: Sealer, root_id: str) -> Hid
 
 
 def _hide_again(connection: sa.Connection, sealer: Sealer, root_id: str, hidden: HiddenValues) -> None:
-    """An update that dropped `hidden` and kept the value stored that value, and all that repeats it, unmarked."""
+    """Mark values as secret again.
+
+    Earlier releases stored a value, and its copies, unmarked if an update dropped `hidden`.
+    """
 
     def bodies(table: sa.TableClause) -> dict[str, Json]:
         rows = connection.execute(sa.select(table.c.id, table.c.body).filter_by(root_id=root_id))

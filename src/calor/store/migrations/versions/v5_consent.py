@@ -70,7 +70,11 @@ def _declared(old: Json, operation: sa.Row[Any]) -> Json:
 
 
 def _consent(old: Json, operation: sa.Row[Any]) -> Json:
-    """It was accepted with no limit but its bound. A rollback still spares what its failed operation did not make."""
+    """The consent for an unfinished operation from an earlier release.
+
+    Only its bound limited it, so it may destroy any record. A rollback still spares what the failed operation did not
+    create.
+    """
     records, since = _records_of(operation), old.get("undoes since", operation.created_at)
     for record in records:
         if record.created_at >= since:
@@ -80,7 +84,7 @@ def _consent(old: Json, operation: sa.Row[Any]) -> Json:
 
 
 def _note_restored(resources: Json, operation: sa.Row[Any]) -> None:
-    """An object that still starts from the snapshot must keep its data through the next update."""
+    """Add overrides to the objects that were restored from a snapshot, so that the next update keeps their data."""
     for record in _records_of(operation):
         body = _opened(record)
         props, names = body.get("properties", {}), list[str]()
