@@ -1,1 +1,1 @@
-"""Drives one root stack toward its target."""
+"""The engine: carries out an operation on one root stack. Start reading at `drive.py`."""

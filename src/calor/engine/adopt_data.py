@@ -1,8 +1,10 @@
-"""Reading the data that comes with an adoption.
+"""Reading the data of an adoption, which lists the existing objects that a new stack is to manage.
 
-It is a tree, `{"resources": {name: entry}}`. An entry has the `resource_id`, and that of a nested stack has `resources`
-again. The data of an exported or abandoned stack also has `resource_data`. A takeover, which is read from a running
-Heat, has `stack_id` at its top, `stack_name` for each nested stack, and `facts` in place of `resource_data`.
+The data is a tree, `{"resources": {name: entry}}`. Each entry has a `resource_id`, and a nested stack's entry has its
+own `resources`. Data from an exported or abandoned stack also has `resource_data`.
+
+A *takeover* is an adoption whose data was read from a running Heat. Its data has `stack_id` at the top, `stack_name`
+for each nested stack, and `facts` in place of `resource_data`.
 """
 
 from __future__ import annotations
@@ -27,7 +29,7 @@ def is_failed_takeover(run: Run) -> bool:
 
 
 def adopted(run: Run, address: Address) -> Json:
-    """What the data of an adoption says of a resource."""
+    """Return a resource's entry in the adoption data, or an empty one."""
     found: Json = run.operation.options.adopt or {}
     for name in address:
         inside = found.get("resources")
@@ -36,7 +38,7 @@ def adopted(run: Run, address: Address) -> Json:
 
 
 def notes_for_members(run: Run, desired: Desired) -> Json:
-    """The notes with which a nested stack that is taken over has the members that Heat gave it."""
+    """Return the notes that make a group taken over from Heat keep the members it had there."""
     assert isinstance(desired.type, NestingType)
     given = adopted(run, desired.address)
     names, facts = list(given.get("resources", ())), given.get("facts", {})
@@ -44,7 +46,7 @@ def notes_for_members(run: Run, desired: Desired) -> Json:
 
 
 def require_same_resources(run: Run, address: Address, names: Collection[str]) -> None:
-    """Fail unless Heat has just these resources under an address. Any other would be left without an owner."""
+    """Fail unless Heat has exactly these resources under `address`. An extra one would end up in no stack."""
     theirs = adopted(run, address).get("resources", {})
     faults = [
         f"{where}: {', '.join(sorted(odd)[:10])}"
@@ -56,7 +58,7 @@ def require_same_resources(run: Run, address: Address, names: Collection[str]) -
 
 
 def disown_the_rest(run: Run) -> None:
-    """Retain the objects that an earlier attempt recorded and Heat no longer has, since a takeover deletes nothing."""
+    """Retain the objects that an earlier attempt recorded and Heat no longer has. A takeover must delete nothing."""
     for record in run.state.records.values():
         if record.id not in run.settled:
             record.spec.deletion_policy, record.spec.hooks, run.plan.replaced[record.id] = "Retain", [], True

@@ -1,4 +1,4 @@
-"""What a stack's owner does between operations: signals, the scaling that they ask for, and deleting snapshots."""
+"""Work on a stack between operations: applying signals, resizing groups and deleting snapshots."""
 
 from __future__ import annotations
 
@@ -37,12 +37,12 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
     tasks = [each for each in messages if each.kind in ("converge", "delete-snapshot")]
     if not tasks:
         await inbox.take(messages, is_idle=True)
-    # A member that is being made may itself wait for a signal.
+    # Keep reading the inbox, since a new group member may wait for a signal before it completes.
     listener = asyncio.create_task(inbox.listen(messages))
     timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
         for index, task in enumerate(tasks):
-            # Several signals may have resized one group, and one pass reaches the last size.
+            # If several signals resized the same group, run only the last task. It goes straight to the final size.
             if not (task.record_id and any(each.record_id == task.record_id for each in tasks[index + 1 :])):
                 await _run_task(run, task, tasks)
             if control.halt in (StopReason.LEAVE, StopReason.CANCEL):
@@ -92,12 +92,12 @@ async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
 
 
 async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequence[Message]) -> None:
-    """Bring one nested stack in line, and touch nothing outside it."""
+    """Bring one group to its new size, without changing anything outside the group."""
     context = run.context
     consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
     context.inputs = replace(context.inputs, consent=consent)
     context.facts.services = frozenset((await run.cloud.session()).endpoints)
-    # Only the whole plan sees what the rest of the stack implies for new members.
+    # Plan the whole stack first, to learn what its other resources imply for the new members.
     await run.observer.plan()
     context.named, context.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
     scopes, _ = await run.observer.evaluate(lambda: current_scopes(context))
@@ -114,7 +114,7 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     problems.raise_errors()
     if assessment is None or assessment.decision.action is Action.REPLACE:
         raise Failure("The group must be replaced, which takes a stack update")
-    # A signal changes the size alone, even where a live value that the group reads has moved on.
+    # Keep the stored properties: a signal changes only the size, even if a value that the group reads has changed.
     desired = structs.replace(
         assessment.desired, props=record.spec.properties if record.origin.is_made else assessment.desired.props
     )
@@ -126,19 +126,22 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     broken = {each.name for each in members if each.is_current and _is_broken(each)}
     broken &= {*expansion.template.resources}
     given_up = [each for each in members if (each.name in broken and each.is_current) or each.name in expansion.leaving]
-    # Stored, since after a crash the group no longer shows which members it was dropping.
+    # Store which members may be deleted. After a crash, the group's notes would no longer show that.
     earlier = (id for each in tasks if each.record_id == record.id for id in each.details or ())
     task.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
     run.journal.save(task)
     consent.records = dict.fromkeys(task.details, Permission.DESTROY)
-    # The other members are left alone, since changing them would carry on with a rolling update that was stopped.
+    # Leave the healthy members alone. Updating them would resume a rolling update that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
     await clean_up(run, run.state.stacks[record.physical_id or ""])
 
 
 def _is_broken(member: Record) -> bool:
-    """Whether a signal may repair a member. Not a nested one whose update was stopped, as that would finish it."""
+    """Whether a scaling signal may repair this member.
+
+    A nested stack whose update was stopped does not count, since repairing it would finish that update.
+    """
     is_half_updated = (
         member.is_nested and member.origin.is_made and member.action == "UPDATE" and not member.observed.is_unhealthy
     )

@@ -1,4 +1,4 @@
-"""A record as a type's verbs see it."""
+"""The read-only view of a record that is passed to a resource type's methods."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _hides_server(record: Record) -> bool:
 
 def shown_server(record: Record) -> str | None:
     stored = record.server_id
-    # A digest that differs from the property means that the id was hidden when it was deployed.
+    # If the stored id is a digest and the property is not, the server's id was a hidden value at deployment.
     is_digest = stored and stored.startswith(DERIVED) and stored != record.spec.properties.get("server")
     return MASK if is_digest or (stored and _hides_server(record)) else stored
 
@@ -53,7 +53,7 @@ async def find_foreign(around: Surroundings, id: str) -> Peer | None:
 
 
 class ReadContext:
-    """An instance that can only look."""
+    """An `Instance` that can read but not create or write. `ApplyContext` adds the methods that write."""
 
     def __init__(self, record: Record, around: Surroundings, spared: Collection[Key] = ()) -> None:
         self._record, self._around = record, around
@@ -61,7 +61,7 @@ class ReadContext:
         self.name, self.logical_name = record.physical_name, record.name
         self.data, self.scratch = record.notes.data, record.notes.scratch
         self.changed: Collection[str] = record.progress.touched
-        self.asked: Collection[str] | None = None  # the properties whose drift matters; None for all
+        self.asked: Collection[str] | None = None  # the properties to check for drift; None means all
         self.deletion_policy = record.spec.deletion_policy
 
     @property

@@ -1,4 +1,4 @@
-"""How an operation is watched and stopped from outside."""
+"""Watching and stopping a running operation from outside the engine."""
 
 import asyncio
 import contextlib
@@ -11,22 +11,25 @@ from calor.template.values import Json
 class StopReason(enum.Enum):
     FAILURE = enum.auto()  # a step failed
     TIMEOUT = enum.auto()
-    CANCEL = enum.auto()  # the user stopped it: the stack ends FAILED, and can carry on
-    LEAVE = enum.auto()  # a newer operation or another owner takes it from here
+    CANCEL = enum.auto()  # The user stopped the operation. The stack ends FAILED, and a later update can resume.
+    LEAVE = enum.auto()  # A newer operation or another process continues the work, so no failure is recorded.
 
 
 class Stopped(Exception):
-    """A step gave way because its operation is stopping."""
+    """Raised in a step when its operation is being stopped."""
 
 
 class Control:
-    """Subclass it to show progress. Steps stop at their next wait, never in the middle of a request."""
+    """Stops an operation, and receives its progress. Subclass it to show the progress.
+
+    Steps stop at their next wait, never in the middle of a request.
+    """
 
     def __init__(self) -> None:
         self.halt: StopReason | None = None
-        self.mail = asyncio.Event()  # set it after adding to the stack's inbox
-        self.sinks: list[Json] = []  # the `event_sinks` of the revision in hand
-        self.standing: tuple[int, str] | None = None  # the epoch and the operation in hand
+        self.mail = asyncio.Event()  # Set this after adding a message to the stack's inbox.
+        self.sinks: list[Json] = []  # the `event_sinks` of the current revision
+        self.standing: tuple[int, str] | None = None  # the epoch and the id of the running operation
         self._sleepers: dict[asyncio.Future[None], bool] = {}
 
     def event(self, event: Event) -> None:
@@ -36,10 +39,10 @@ class Control:
         pass
 
     def taken(self, message_ids: list[str]) -> None:
-        """These messages have had their effect, and it is stored."""
+        """Called once the effects of these inbox messages have been committed."""
 
     def stop(self, halt: StopReason) -> None:
-        # A wish from outside outranks a failure, so that Ctrl-C is not followed by a rollback.
+        # Later members of `StopReason` win. So a cancel overrides a failure, and no rollback follows Ctrl-C.
         if self.halt is None or halt.value > self.halt.value:
             self.halt = halt
         self.wake()
@@ -54,7 +57,7 @@ class Control:
             raise Stopped
 
     async def pause(self, seconds: float, listens: bool = False) -> None:
-        """One that `listens` also ends when a message has been taken."""
+        """Sleep, and raise `Stopped` if the operation stops. With `listens`, also wake when a message is applied."""
         self.check()
         sleeper = asyncio.get_running_loop().create_future()
         self._sleepers[sleeper] = listens

@@ -1,4 +1,4 @@
-"""Bringing a scope's resources to what its template says, within what was planned."""
+"""Creating and updating a stack's resources to match its template, without exceeding the plan."""
 
 from __future__ import annotations
 
@@ -47,14 +47,14 @@ from calor.types.nesting import Expansion, NestingType
 
 
 def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
-    """Put what a scope declares into its stack, and tell whether that changed anything."""
+    """Copy the template's parameters, description and resource list to the stack. Return whether any changed."""
     template, before = scope.template, (stack.parameters, stack.declared, stack.description, stack.template)
     stack.parameters, stack.description = stored_parameters(scope), template.description
     stack.declared = {
         name: {"type": node.definition.shown_type, "needs": _needs(scope, name, plan)}
         for name, node in scope.nodes.items()
     }
-    # Clients list a stack's outputs before they have values.
+    # Add empty outputs now, since clients list a stack's outputs before they have values.
     for name, output in template.outputs.items():
         stack.outputs.setdefault(
             scope.stored_name(name), {"value": None, "description": output.description, "error": None}
@@ -71,7 +71,7 @@ def _needs(scope: Scope, name: str, plan: Plan) -> list[str]:
 
 class Convergence:
     def __init__(self, run: Run, held: Collection[Address] = ()) -> None:
-        """`held` are group members to leave exactly as they are."""
+        """`held` has the addresses of group members that must not be touched."""
         self.run, self.holdings, self._held = run, HeldClaims(run.context), held
 
     async def converge(
@@ -109,7 +109,7 @@ class Convergence:
             await run_graph(needs, step, run.journal)
             return disown_the_rest(run) if is_root_of_takeover else None
         batched = {name for batch in expansion.batches for name in batch}
-        needs = {name: [] for name in needs}  # Members of a group do not read each other.
+        needs = {name: [] for name in needs}  # Members of a group never depend on each other.
         await run_graph({name: [] for name in needs if name not in batched}, step, run.journal)
         async for batch in paced(run, group, expansion.batches, expansion.pause_s):
             await serve_without(batch)
@@ -151,7 +151,7 @@ class Convergence:
             outcome = await self.nested(scope, stack, node, record, desired, planned)
         else:
             if decision.changes_metadata:
-                # Marked together with the new metadata, so that a crash cannot make the update look done.
+                # Commit the status together with the new metadata, or after a crash the update would look finished.
                 record.action, record.status = "UPDATE", IN_PROGRESS
             restate(run, record, desired, needs)
             await apply_object(run, self.holdings, record, desired, decision)
@@ -168,11 +168,11 @@ class Convergence:
         return record
 
     def _admit(self, stack: Stack, assessment: Assessment) -> None:
-        """A step must not begin what the gate would not let it finish."""
+        """Raise `Failure` now if the gate would refuse this change halfway through."""
         run, desired, record, decision = self.run, assessment.desired, assessment.record, assessment.decision
         if record is None or is_takeover(run):
             return
-        # What was unknown to the plan may turn out to be a safeguard.
+        # A deletion policy or protection mark may have been unknown at planning time. Store it before the check.
         for copy in run.state.copies(stack.id, record.name):
             if safeguard := safeguard_for(copy, desired, run.installation.catalog):
                 store_safeguards(run, {copy.id: safeguard})
@@ -185,12 +185,12 @@ class Convergence:
         run = self.run
         if is_takeover(run):
             return await self._assess_anew(scope, node)
-        # Another step may have had to delete it first.
+        # Another step may already have deleted the planned record, to free something that it held.
         record = planned.record if planned.record and planned.record.id in run.state.records else None
         if planned.desired and planned.decision.is_certain and not planned.is_nested and planned.desired.is_known:
             return Assessment(planned.desired, record, planned.decision if record else Decision(Action.CREATE))
 
-        # Other resources were planned for a new object, and may already have taken claims from the old one.
+        # Keep to a planned replacement: other steps expect a new object, and may have taken the old one's claims.
         must_replace = planned.decision.action is Action.REPLACE and planned.decision.is_certain
 
         def evaluate() -> Assessment:
@@ -211,7 +211,10 @@ class Convergence:
         return assessment
 
     async def _assess_anew(self, scope: Scope, node: Node) -> Assessment:
-        """Assess a resource in a takeover, which changes no object and so has no plan. It reuses an earlier record."""
+        """Assess a resource during a takeover from Heat, reusing the record of an earlier attempt if there is one.
+
+        The result is not compared with the plan, since a takeover changes no object.
+        """
 
         def evaluate() -> Assessment:
             declared = declare(scope, node)
@@ -229,12 +232,12 @@ class Convergence:
         return structs.replace(found, record=record)
 
     def _refuse(self, stack: Stack, node: Node, planned: Change, error: Exception) -> StepFailed:
-        """Fail a step that has not touched anything."""
+        """Mark a resource as failed before its step has changed anything, and return the error to raise."""
         run, record = self.run, planned.record
         if record is None or record.id not in run.state.records:
             record = new_record(run, stack, node.definition.name, node.definition.shown_type, node.type)
             record.is_nested = planned.is_nested
-            # Nothing can carry on from here, so the next attempt starts afresh.
+            # This record only reports the failure. Marking it unhealthy makes the next attempt start a new one.
             record.observed.is_unhealthy = True
         failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, run.failure(error))
         was_sound = record.status == COMPLETE or record.progress.was_interrupted
@@ -258,7 +261,7 @@ class Convergence:
                 stack.updated_at = run.runtime.now() if record.origin.is_made else None
                 run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
             await prepare(run, record, desired.props)
-            # Which members an adopted group has shows only in its notes, which the first plan did not have.
+            # An adopted group's members are listed in its notes, which the first plan did not have.
             if planned.waits_for or (action == "ADOPT" and record.notes.data):
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
@@ -318,7 +321,7 @@ class Convergence:
         return run.state.stacks[record.physical_id]
 
     async def _plan_late(self, scope: Scope, node: Node, record: Record, desired: Desired, guess: Change) -> Change:
-        """Plan a scope whose shape has only now become known."""
+        """Plan a nested stack whose contents depended on values that were unknown until now."""
         run = self.run
 
         def plan() -> tuple[Change, Plan]:
@@ -328,7 +331,7 @@ class Convergence:
 
         evaluate = partial(run.observer.evaluate, plan, lambda result: result[1].changes.values())
         (change, late), problems = await evaluate()
-        # The safeguards of the members that a group drops may have been unknown until now.
+        # Members that a group drops may have a deletion policy or protection that is known only now.
         if needed := decisive(stated_safeguards(late, run.context), late, run.context):
             store_safeguards(run, needed)
             (change, late), problems = await evaluate()

@@ -1,4 +1,4 @@
-"""Deleting what the target has no place for, users before what they use."""
+"""Deleting the records that the template no longer needs, each before the records that it depends on."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
 
 
 def begin(run: Run, record: Record, action: ActionName, same_target: bool = True) -> None:
-    """Start an action, or pick up one that was cut short with its notes and its clock."""
+    """Mark an action as in progress. An interrupted action resumes with its scratch notes and its start time."""
     cut_short = record.action == action and (record.status == IN_PROGRESS or record.progress.was_interrupted)
     if not (cut_short and same_target):
         record.notes.scratch, record.progress.started_at = {}, run.runtime.now()
@@ -43,7 +43,7 @@ def begin(run: Run, record: Record, action: ActionName, same_target: bool = True
 
 
 async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None) -> None:
-    """Delete what is obsolete in a stack and beneath it, or only under some of its resources."""
+    """Delete the obsolete records of a stack and its nested stacks. `names` limits this to those resources."""
     kept = (run.state.records[id] for id in run.plan.kept if id in run.state.records)
     run.settled.update(each.id for record in kept for each in run.state.lineage(record))
     top = [record for record in run.state.within(stack.id) if names is None or record.name in names]
@@ -63,7 +63,7 @@ async def clean_up(run: Run, stack: Stack, names: Collection[str] | None = None)
 
 
 async def _clean_scope(run: Run, inside: list[Record], with_work: Collection[str] | None, retain: bool) -> None:
-    """`with_work` names the stacks that hold something obsolete; None means that everything goes."""
+    """`with_work` has the ids of the stacks that contain obsolete records. None means delete every record."""
     records = {
         record.id: record
         for record in inside
@@ -114,7 +114,10 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
 
 
 def _require_consent(run: Run, record: Record, retain: bool) -> None:
-    """A refusal leaves the record as it is, so that nothing takes its deletion for begun."""
+    """Fail if the plan or the consent forbids this deletion.
+
+    The record's status is left unchanged, so that the deletion does not look half done.
+    """
     if not run.plan.may_remove(record):
         address = run.state.address(record)
         cause = f"Deleting `{format_address(address)}` was not in the plan, so it was not done"
@@ -126,7 +129,7 @@ def _require_consent(run: Run, record: Record, retain: bool) -> None:
 
 
 async def _learn_id(run: Run, record: Record) -> None:
-    """Of an object whose creation is in doubt. Otherwise it would stay in the cloud with nobody told of it."""
+    """Find the id of a retained object whose create reply was lost, so that the user can be told about it."""
 
     async def settle(_: Instance) -> None:
         await settle_all(run, record)
@@ -137,7 +140,7 @@ async def _learn_id(run: Run, record: Record) -> None:
 
 
 def _retain(run: Run, record: Record) -> Reason:
-    """Gives the reason for its event."""
+    """Store that the object is left in the cloud on purpose, and return the reason for its event."""
     found, root = run.installation.catalog.get(record.implementation), run.state.root
     if not (found and found.service):
         return reasons.STATE_CHANGED
@@ -152,7 +155,7 @@ def _retain(run: Run, record: Record) -> Reason:
 
 
 async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
-    """Run a verb. What blocks it is deleted first, if the plan deletes that anyway."""
+    """Run `attempt`. If another record blocks it and is due for deletion anyway, delete that record and retry."""
     while True:
         try:
             return await attempt()
@@ -165,7 +168,10 @@ async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[No
 
 
 async def remove_early(run: Run, record: Record, freeing: str, spared: Collection[Key] = ()) -> None:
-    """Delete an object before the clean-up. If its successor then fails, nothing serves, and the user must be told."""
+    """Delete an object before the clean-up phase, to free something that it holds.
+
+    Its replacement is marked, so that the user is told of the outage if the replacement then fails.
+    """
     for successor in run.state.copies(record.stack_id, record.name):
         if successor is not record and not successor.origin.is_made and record.has_served:
             successor.progress.displaced_for = freeing
@@ -175,7 +181,7 @@ async def remove_early(run: Run, record: Record, freeing: str, spared: Collectio
 
 async def delete_object(run: Run, record: Record, spared: Collection[Key]) -> None:
     if not (record.spec.properties or record.physical_id or record.notes.made or open_intents(run, record)):
-        return  # It failed before it had any values, so nothing was asked of the cloud.
+        return  # The step failed before it had any properties, so no request was sent to the cloud.
     found = run.type_of(record)
     await unblocked(run, record, partial(perform, run, record, bool(found.service), found.delete, spared, deletes=True))
 
@@ -211,7 +217,7 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
 
 
 def abort_the_rest(run: Run) -> None:
-    """Nothing is left looking busy once its operation is over."""
+    """Mark every record and nested stack that is still in progress as failed, since the operation is over."""
     timed_out = run.control.halt is StopReason.TIMEOUT
     for record in run.state.records.values():
         if record.status == IN_PROGRESS:
@@ -219,7 +225,7 @@ def abort_the_rest(run: Run) -> None:
             run.mark(
                 record, action, FAILED, reasons.timed_out(action, waited) if timed_out else reasons.aborted(action)
             )
-            # What timed out is looked at before it is trusted again.
+            # An interrupted step can simply resume. An object that timed out has its health checked first.
             record.progress.was_interrupted = not timed_out
     for stack in run.state.stacks.values():
         if stack.status == IN_PROGRESS and stack.parent_id:

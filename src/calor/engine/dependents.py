@@ -1,4 +1,7 @@
-"""What becomes of the objects that a deletion would take along. The preflight checks and the gate both ask here."""
+"""Finding the objects that the cloud would delete as a side effect of a deletion, and their owners.
+
+The preflight checks and the gate both use this, so they agree.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from calor.types.dependents import Dependent
 
 @dataclass(frozen=True, slots=True)
 class AffectedObject:
-    """A dependent that is not among the objects that the operation deletes anyway."""
+    """An object that a deletion would also destroy, and that the operation does not delete anyway."""
 
     dependent: Dependent
     holder: Holder | None
@@ -31,7 +34,10 @@ def _goes_along(casualty: AffectedObject) -> bool:
 
 class AffectedObjects:
     def __init__(self, state: State, owners: Owners | None, goes: Callable[[Record, bool], bool]) -> None:
-        """`goes` tells whether a record of the stack is given up, or with True, whether some part of it may be."""
+        """`goes(record, in_part)` says whether the operation deletes one of this stack's records.
+
+        With `in_part`, it is enough that the operation may delete a part of the record's object.
+        """
         self._state, self._owners, self._goes = state, owners, goes
 
     @cached_property
@@ -47,10 +53,11 @@ class AffectedObjects:
         return [each for each in found if each and _goes_along(each)]
 
     async def _judge(self, dependent: Dependent, of: Record | None) -> AffectedObject | None:
-        # Whoever holds the object itself has the say, before whoever holds what it is part of.
+        # The owner of the object itself takes precedence over the owner of what it is part of.
         for id in (dependent.id, *dependent.known_as):
             for record in self._own.get(id, ()):
-                # The template only reads an external object, but never means it to go with a server.
+                # A reference by `external_id` is not ownership. It counts only if the object was forgotten, or can be
+                # saved from the deletion.
                 if record.origin.is_external and not (record.origin.was_released or dependent.spare):
                     continue
                 if record is of or self._goes(record, id != dependent.id):

@@ -1,4 +1,4 @@
-"""`drive`: work from the stored records toward the stored target. Recovery is `drive` again."""
+"""The engine's main loop, which runs a stack's newest operation. After a crash, it is simply run again."""
 
 from __future__ import annotations
 
@@ -46,19 +46,19 @@ from calor.types.contract import Failure
 class Planned:
     context: PlanContext
     plan: Plan
-    scope: Scope | None  # the root's, with nothing settled in it yet; None if the target is nothing at all
+    scope: Scope | None  # the root scope, before any step has run; None if all resources are to be deleted
 
 
 @dataclass
 class CachedPlan:
-    """What was worked out for an operation when it was asked for. It saves work, and may be absent."""
+    """Planning results from when an operation was accepted. They only save work; `drive` can do without them."""
 
     operation_id: str
     facts: Facts
-    planned: Planned | None = None  # It serves once, and only if nothing has been written since.
+    planned: Planned | None = None  # used at most once, and only if the stack has not been written to since
 
 
-# Raises TemplateError for a plan that is sure to fail. It may wait first, and changes nothing in the cloud.
+# Runs the preflight checks, and raises TemplateError if the plan is sure to fail. May wait, but only reads the cloud.
 Preflight = Callable[[Run], Awaitable[None]]
 
 
@@ -70,7 +70,7 @@ async def drive(
     preflight: Preflight,
     cached_plan: CachedPlan | None = None,
 ) -> Stack:
-    """Carry out the stack's standing operation, the rollback that follows a failed one, and its messages."""
+    """Run the stack's newest operation, its rollback if it fails, and the messages in its inbox."""
     store, runtime = installation.store, installation.runtime
     while True:
         control.mail.clear()
@@ -89,13 +89,13 @@ async def drive(
         if cached_plan:
             cached_plan.planned = None
         if planned and planned.context.state is state:
-            journal.save(state.root)  # The request described it, but stored only its target.
-        # A message, such as a health mark, may change what must be done.
+            journal.save(state.root)  # The pipeline updated the root in memory, but stored only part of it.
+        # Plan again if the stored state changed, or if a message such as a health mark is waiting.
         if planned and (planned.context.state is not state or owned.messages):
             planned = None
         context = planned.context if planned else PlanContext(installation.plan_inputs(program, state), facts)
         if operation.revision_id is None:
-            # A deletion is planned without it, but a signal has metadata evaluated again.
+            # A deletion is planned without the template, but a signal still needs it to evaluate metadata.
             context.program = program.copy()
         if not operation.is_done:
             context.inputs = replace(context.inputs, options=operation.options, consent=operation.consent)
@@ -192,7 +192,7 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
 
 
 def _kept(run: Run) -> Iterator[str]:
-    """What a rollback or a signal had no consent to delete."""
+    """Yield status lines for the objects that a rollback or a signal kept, as it had no consent to delete them."""
     kept = [each for each in run.plan.kept.values() if not each.is_nested]
     for is_old_copy, why in (
         (False, "since an earlier update made them"),
@@ -214,7 +214,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
     await sweep(run.installation, run.cloud, root.id, root.cloud_id)
     planned = planned or await _plan(run)
     run.plan = planned.plan
-    # The operation that this one overtook may have made more objects since the request was accepted.
+    # Store these again: the previous operation may have created more objects since this one was accepted.
     store_safeguards(run, run.plan.safeguards)
     if operation.progress.has_unstored_edits:
         operation.progress.has_unstored_edits = False
@@ -230,7 +230,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
     if planned.scope:
         await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.abandon:
-        # A volume cannot go while it has snapshots.
+        # Delete snapshots first, since a volume that has snapshots cannot be deleted.
         for snapshot in list(run.snapshots):
             await delete_snapshot(run, snapshot)
     run.is_cleaning = True
@@ -238,7 +238,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
 
 
 def _require_consent(run: Run) -> None:
-    """An operation that the gate is sure to stop had better not begin."""
+    """Fail before the first step if the plan exceeds what was approved, rather than at the gate halfway."""
     bound = run.operation.bound
     if bound and (excess := beyond(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
@@ -257,7 +257,10 @@ async def _plan(run: Run) -> Planned:
 
 
 async def opening_scope(observer: Observer, plan: Plan) -> Scope | None:
-    """For a plan that can be carried out, which has therefore had all its questions answered."""
+    """Return the root scope in which the steps run, or None if the plan has errors.
+
+    One pass is enough, since planning has already fetched every answer from the cloud.
+    """
     if plan.errors:
         return None
     return await observer.in_thread(partial(root_scope, observer.context))
@@ -265,14 +268,14 @@ async def opening_scope(observer: Observer, plan: Plan) -> Scope | None:
 
 def _can_roll_back(run: Run) -> bool:
     root, action = run.state.root, run.operation.action
-    # An update of a stack that was never complete has nothing to return to, and must not empty it.
+    # If the stack never completed, there is no revision to return to, and a rollback would delete everything.
     can_return = bool(root.good_revision_id) or run.operation.progress.from_nothing
     return root.rollback and (action == "CREATE" or (action == "UPDATE" and can_return))
 
 
 async def _start_rollback(run: Run, reason: Reason) -> None:
     root, store = run.state.root, run.store
-    # The stack itself goes straight to ROLLBACK, so that no client takes the failure for the end.
+    # Only the event says FAILED. The stack goes straight to ROLLBACK, or polling clients would stop early.
     run.emit(stack_event(replace(root, status=FAILED), run.runtime, reason))
     await run.journal.commit()
     good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))

@@ -1,4 +1,4 @@
-"""Making the record of one object that calor did not make."""
+"""Filling in the record of an existing object, for an import or a takeover from Heat."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ async def fill_in(
     if_gone: str,
     stated: Collection[str] | None = None,
 ) -> None:
-    """Give a record its id and its notes. Raises Failure(`if_gone`) if the cloud has no such object."""
-    # Heat has no id for a resource that only sets something, and lets its name stand in.
+    """Set a record's id and notes from an existing object. Raises `Failure(if_gone)` if the object is missing."""
+    # Heat stores no id for a resource that only changes a setting, and uses the resource's name instead.
     record.physical_id, record.notes.data = id or record.name, {}
     record.notes.made = {SELF: id} if id and found.service else {}
     if id and _GENERATED_NAME.fullmatch(id) and f"-{record.name}-" in id:
@@ -57,7 +57,7 @@ async def _run_importer(existing: Existing[ResourceType], record: Record) -> Non
         await write_notes(existing)
     for name, id in existing.resolved.items():
         _pin(record, name, id)
-    # With the real values on record, the next plan shows that they must change.
+    # Store the real values of outdated properties, so that the next plan shows them as changes.
     record.spec.properties = record.spec.properties | {
         name: conceal(value)
         for name, value in (existing.facts.get(OUTDATED) or {}).items()
@@ -66,14 +66,14 @@ async def _run_importer(existing: Existing[ResourceType], record: Record) -> Non
 
 
 def _pin(record: Record, name: str, id: str) -> None:
-    """Record that the name in a property means the object with this id, whatever a look-up would find now."""
+    """Resolve the name in a property to this id, whatever a lookup of the name would find now."""
     stated = record.spec.properties[name]
     record.spec.names = {key: id if known == reveal(stated) else known for key, known in record.spec.names.items()}
     record.spec.properties = record.spec.properties | {name: conceal(id) if has_secret(stated) else id}
 
 
 def _keep_name(record: Record, shown: object) -> None:
-    """Record a name that Heat generated, or the next update would rename the object."""
+    """Store a name that Heat generated. Otherwise the next update would rename the object."""
     name = shown.get("name") if isinstance(shown, dict) else None
     if isinstance(name, str) and _GENERATED_NAME.fullmatch(name) and name not in leaves(reveal(record.spec.properties)):
         record.physical_name = name

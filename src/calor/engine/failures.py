@@ -1,4 +1,4 @@
-"""From an exception to the declared details of a failure."""
+"""Turning an exception into `FailureDetails`."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from calor.types.contract import ScriptFailed
 
 
 def failure_details(error: BaseException, text: str, earlier: Iterable[CloudError]) -> FailureDetails:
-    """`text` is the error as it is shown, with its secrets struck out. No text is taken from anywhere else.
+    """Split an error message into its parts, such as the HTTP status and the place in the template.
 
-    An error may quote another: one that it was raised from, or one of the `earlier` ones that planning met.
+    `text` is the message with its secrets masked. It is the only source of message text, so no secret can leak. It may
+    quote an error that `error` was raised from, or one of the `earlier` errors from planning.
     """
     details: FailureDetails = {"message": text}
     chain = list(_chain(error))

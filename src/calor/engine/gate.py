@@ -1,7 +1,7 @@
-"""The one way out: every call that deletes, overwrites or detaches is judged here, just before it is sent.
+"""The gate: the last check on every request that deletes, overwrites or detaches, just before it is sent.
 
-Checks on a plan cannot see what a rollback, a signal or the cloud itself destroys, nor what appeared since the plan
-was made. The cloud client hands each such call to the gate that is in force, so no type can go round it.
+Checks on a plan cannot see what a rollback, a signal or the cloud itself destroys, or what appeared after planning. The
+cloud client passes each such request to the current gate, so no resource type can bypass it.
 """
 
 from __future__ import annotations
@@ -31,15 +31,15 @@ _NAMED = 5
 
 
 class NotYet(Exception):
-    """Another stack is deleting something that the call would take along. The verb runs again shortly."""
+    """The request would also destroy an object that another stack is already deleting. The engine retries soon."""
 
 
 class WouldDestroy(Failure):
-    """The call would take something along that the user has not given up."""
+    """The request would also destroy an object that the user has not agreed to lose."""
 
 
 class HeldElsewhere(Failure):
-    """The call is aimed at an object that some other resource holds, or has retained."""
+    """The request targets an object that another resource owns or has retained."""
 
     def __init__(self, id: str, message: str) -> None:
         super().__init__(message)
@@ -47,12 +47,12 @@ class HeldElsewhere(Failure):
 
 
 async def closed(call: DestructiveCall) -> None:
-    """The gate for code that has no business destroying anything."""
+    """A gate that refuses every destructive request. It applies outside a resource's step."""
     raise Failure(f"A request to {call.act.value} an object was made outside any step, so it was not sent")
 
 
 def only(ids: Collection[object]) -> Gate:
-    """The gate for deleting what is no resource: a snapshot's copies, or what a lost request made."""
+    """Return a gate that allows only these ids. Used to delete snapshots and the results of lost requests."""
 
     async def judge(call: DestructiveCall) -> None:
         if call.id not in ids:
@@ -62,7 +62,7 @@ def only(ids: Collection[object]) -> Gate:
 
 
 def require(run: Run, record: Record, needed: Permission) -> None:
-    """Raises Failure unless the operation's consent and the record's protection allow this much."""
+    """Raise `Failure` unless the operation's consent and the record's protection allow `needed`."""
     if needed is Permission.NONE or record.id in run.known_gone:
         return
     if needed > permission_for(record, run.context):
@@ -82,7 +82,7 @@ def why_not(run: Run) -> str:
 
 
 async def other_owner(run: Run, record: Record) -> Holder | None:
-    """The stack that also holds a record's object."""
+    """Return the resource of another stack that owns the same object as `record`, if there is one."""
     found = run.installation.catalog.get(record.implementation)
     if not (found and is_object(record) and record.physical_id):
         return None
@@ -94,7 +94,7 @@ async def other_owner(run: Run, record: Record) -> Holder | None:
 
 @dataclass
 class StepGate:
-    """Judges the calls of one verb on one record."""
+    """The gate for the requests that one verb, such as `update` or `delete`, sends for one record."""
 
     run: Run
     record: Record
@@ -112,7 +112,7 @@ class StepGate:
             await self._clear_dependents(call.id)
         if not is_own and call.is_top_level and call.act is not Act.INTERRUPT:
             await self._require_no_holder(call)
-        # A newer request may have protected or retained the object.
+        # Stop if a newer request has arrived, since it may have protected or retained the object.
         if run.control.halt is StopReason.LEAVE:
             raise Stopped
 
@@ -131,13 +131,13 @@ class StepGate:
                 "Its deletion policy is Snapshot, but no copy of it can be made in its present state. "
                 "Repair it, or delete it by hand to give up its data"
             )
-        # A type may take an object apart before it deletes it, and must not begin what it cannot finish.
+        # Check on the first request too: a type may delete parts first, and must not start what it cannot finish.
         if is_own or not self._has_looked:
             await self._clear_dependents()
             self._has_looked = True
 
     async def _clear_dependents(self, detached: str | None = None) -> None:
-        """With `detached`, only that one is at stake."""
+        """Detach the dependents that must survive, or raise if that is impossible. `detached` limits this to one id."""
         run, record = self.run, self.record
         dependents = await run.type_of(record).takes_along(ReadContext(record, run)) if record.physical_id else []
         dependents = [each for each in dependents if detached in (None, each.id)]
@@ -158,7 +158,7 @@ class StepGate:
     def _is_given_up(self, other: Record, in_part: bool = False) -> bool:
         run = self.run
         is_going = run.plan.may_remove(other) and other.id not in run.settled and not run.plan.retains(other)
-        # One that is due a snapshot takes it in its own step.
+        # An object with the Snapshot policy must survive until its own step has taken the snapshot.
         is_due_a_snapshot = other.spec.deletion_policy == "Snapshot" and other.has_served
         is_allowed = permission_for(other, run.context) is Permission.DESTROY and not is_protected(other, run.context)
         return is_going and is_allowed and not is_due_a_snapshot and (run.plan.will_remove(other) or run.is_cleaning)
@@ -167,14 +167,15 @@ class StepGate:
         dependent, holder, consent = casualty.dependent, casualty.holder, self.run.context.consent
         assert consent
         if holder:
-            # Two groups whose rules name each other could otherwise never be deleted.
+            # Allow an object that its own stack is deleting right now. Otherwise two security groups whose rules refer
+            # to each other could never be deleted.
             return bool(holder.leaves_in and holder.record and holder.record.action == "DELETE" and not dependent.spare)
         if dependent.standing is Standing.PART or dependent.id in consent.dependents:
             return True
         return dependent.standing is Standing.ADDITION and consent.grantor is not Grantor.PLAN
 
     async def _require_no_holder(self, call: DestructiveCall) -> None:
-        """The call is aimed at some other object than the record's own, such as a rule in its group."""
+        """For a request on another object, such as a security group's rule: fail if some resource owns that object."""
         run, record = self.run, self.record
         own = run.state.named_by(call.id) if call.id not in record.notes.made.values() else None
         holder = await run.owners.holder_of([call.id])

@@ -1,4 +1,4 @@
-"""Hooks hold a step until someone clears them. They are stored with the operation."""
+"""Hooks, which pause a step until a user clears them. Their state is stored with the operation."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> boo
 
 
 async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
-    # Without an API nobody could clear it. A plan refuses that, but a deletion must always be possible.
+    # Without a server nobody can clear a hook. Planning refuses that case, but a deletion must always work, so skip it.
     if hook not in hooks or run.context.inputs.reachability is not Reachability.ALWAYS:
         return
     cleared, key = run.operation.progress.hooks, hook_key(stack.id, name, hook)

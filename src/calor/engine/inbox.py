@@ -1,4 +1,4 @@
-"""Taking a stack's messages: signals, cleared hooks and health marks. Each has its effect exactly once."""
+"""Applying the messages in a stack's inbox, each exactly once: signals, cleared hooks and health marks."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Inbox:
         self._is_stale = asyncio.Event()
 
     async def listen(self, waiting: Sequence[Message]) -> None:
-        """Take messages as they come, for as long as an operation runs."""
+        """Apply `waiting`, and then each new message as it arrives, until this task is cancelled."""
         run, refresher = self.run, asyncio.create_task(self._keep_fresh())
         try:
             while True:
@@ -41,7 +41,7 @@ class Inbox:
             refresher.cancel()
 
     async def _read(self) -> list[Message]:
-        """Read the waiting messages. It retries, so that an outage of the store does not end the listening."""
+        """Read the waiting messages. Retries, so that a database outage does not end the listener."""
         run, store = self.run, self.run.store
         while True:
             run.control.mail.clear()
@@ -51,22 +51,22 @@ class Inbox:
                 await asyncio.sleep(1)
 
     async def _keep_fresh(self) -> None:
-        """Refresh metadata shortly after signals. That walks the whole stack, so a burst shares one walk."""
+        """Refresh metadata shortly after a signal. The delay lets a burst of signals share one pass over the stack."""
         while await self._is_stale.wait():
             await asyncio.sleep(_REFRESH_AFTER_S)
-            # While an operation is being planned, no resource is settled, so there is nothing to refresh.
+            # During planning no step has run yet, so there is nothing to refresh.
             if not self.run.context.is_planning:
                 self._is_stale.clear()
                 async with self.run.observer.refreshing:
                     await refresh_metadata(self.run, only_settled=True)
 
     def refreshed(self) -> None:
-        """Note that everything which reads the signals taken so far has been evaluated again."""
+        """Remove the stored reminder, now that metadata reflects all the signals applied so far."""
         if self._reminder:
             self.run.journal.remove(self._reminder)
 
     def _remind(self) -> None:
-        """Store a refresh message with a signal's effect, so that the next owner refreshes if this one crashes."""
+        """Store a `refresh` message along with a signal's effect, so that metadata is refreshed even after a crash."""
         run = self.run
         if self._reminder is None:
             id, root_id = run.runtime.new_id(), run.state.root.id
@@ -75,7 +75,10 @@ class Inbox:
             run.journal.save(self._reminder)
 
     async def take(self, messages: Sequence[Message], is_idle: bool) -> bool:
-        """Apply the messages that are due, and tell whether any was a signal. Some are due only on an idle stack."""
+        """Apply the messages that are due, and return whether any was a signal.
+
+        Some signals are due only when `is_idle`, which means that no operation is running.
+        """
         run = self.run
         async with run.observer.taking_messages:
             due = [each for each in messages if each.id not in self._taken and self._is_due(each, is_idle)]
@@ -113,7 +116,7 @@ class Inbox:
                 self._mark_health(record, **message.details)
             elif message.kind == "remember":
                 record.notes.data.update(message.details)
-            elif message.kind == "refresh":  # A deployment was made or changed through the API.
+            elif message.kind == "refresh":  # A software deployment was created or changed through the API.
                 fall_behind(run, record)
             run.journal.save(record)
 
@@ -121,7 +124,7 @@ class Inbox:
         run = self.run
         try:
             reason = run.type_of(record).signal(ApplyContext(record, run), message.details)
-        except Exception as error:  # It was acknowledged, and must not block those behind it.
+        except Exception as error:  # Don't retry: a bad signal must not block the messages behind it.
             reason = f"A signal could not be used: {run.explain(error)}"
         if reason:
             run.announce(record, reasons.note(run.safe(reason)), "SIGNAL", COMPLETE)
@@ -138,9 +141,9 @@ class Inbox:
 
 
 async def refresh_metadata(run: Run, only_settled: bool) -> None:
-    """Evaluate existing resources' metadata again, since a signal may have changed anything that it reads.
+    """Evaluate the metadata of existing resources again, since a signal may have changed its inputs.
 
-    A resource that an update has not reached must not see the new template, while it runs or after it has failed.
+    Resources that a running or failed update has not reached are skipped: they must not see the new template.
     """
     current = run.operation.progress.refreshable
     allowed = run.state.records.keys() if current is None else set(current)
@@ -155,7 +158,11 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
 
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:
-    """When an update stops, note which records' metadata signals may still refresh. `may_look` allows cloud calls."""
+    """After a failed update, store which records' metadata later signals may still refresh.
+
+    Records that the update did not reach are excluded. With `may_look`, their metadata is evaluated first, which may
+    call the cloud, and they are excluded only if the new template changes it.
+    """
     unreached = {each.id for each in run.state.records.values() if each.origin.is_made and each.id not in run.settled}
     if unreached and may_look:
         unreached &= {

@@ -1,4 +1,4 @@
-"""One installation of calor."""
+"""What all stacks in a process share: the store, the resource types, the limits and a cache of templates."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from calor.types.catalog import Catalog
 from calor.types.contract import Reachability
 
 _PROGRAMS_KEPT = 16
-_RESOURCES_KEPT = 15_000  # in all of them; the newest stays whatever its size
+_RESOURCES_KEPT = 15_000  # the total over all cached programs; the newest is kept whatever its size
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Installation:
     runtime: Runtime = field(default_factory=Runtime)
     limits: Limits = field(default_factory=Limits)
     guest_urls: GuestUrls | None = None
-    # There are no guests, so what waits for one is answered in its place.
+    # No real servers boot, so calor itself completes the resources that would wait for their signals.
     is_unattended: bool = False
-    # Gives the text at a URL, or raises an exception whose message says why not.
+    # Returns the text at a URL, or raises an exception whose message explains the failure.
     fetch: Callable[[str], Awaitable[str]] | None = None
-    # A reader's preview must not find other stacks' records, nor derive the names that hidden values have in them.
+    # Set for previews by read-only users, who must not see other stacks' records or names derived from secrets.
     is_for_reader: bool = False
     _programs: dict[str, Program] = field(default_factory=dict)
 
@@ -52,7 +52,7 @@ class Installation:
         return PlanInputs(program, self.catalog, state, jobs, reachability=self.reachability, digest=digest)
 
     def remember(self, revision_id: str | None, program: Program) -> None:
-        """Cache a copy of a program, unless the cached one has as many nested templates parsed."""
+        """Cache a copy of `program`, unless the cached one already has at least as many nested templates parsed."""
         cached = self._programs.get(revision_id or "")
         if cached is None or len(cached.templates) < len(program.templates):
             self._cache(revision_id or "", program.copy())
@@ -66,7 +66,7 @@ class Installation:
                 del self._programs[id]
 
     async def program(self, revision_id: str | None) -> Program:
-        """A revision, parsed. Other threads may have the same object, so it is only read; a `PlanContext` copies it."""
+        """Return a revision's parsed templates. The result is shared between threads, so copy it before changing it."""
 
         def parse() -> Program:
             revision = self.store.get(self.store.revisions, revision_id) if revision_id else None

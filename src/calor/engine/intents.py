@@ -1,4 +1,8 @@
-"""Never twice, never orphaned: every request that creates is stored first, and settled afterwards."""
+"""Creating objects safely when a reply may be lost.
+
+Each create request is first stored as an intent, with a search that finds its result. So a lost reply leads to neither
+a duplicate nor an orphan.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +16,14 @@ from calor.model import Intent, Record
 from calor.types.contract import SELF, Failure
 from calor.types.search import Creation, Search
 
-# How long after a request was last known to be under way "not found" is distrusted.
+# How long a lost request may still take effect. Until then, a search that finds nothing proves nothing.
 LANDING_S = 20
-# No request is sent on an older intent, which another owner may be about to give up on.
+# An older intent is renewed before its request is sent, or a process that takes the stack over might abandon it.
 FRESH_S = LANDING_S / 2
 
 
 class InDoubt(Exception):
-    """A lost request may still land. The verb runs again shortly."""
+    """A request whose reply was lost may still take effect. The engine retries the verb shortly."""
 
 
 def open_intents(run: Run, record: Record, key: str | None = None) -> list[Intent]:
@@ -35,7 +39,7 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
     token = f"calor:{run.runtime.new_id()}"
     creation = describe(token)
     if earlier and not _carries_token(earlier):
-        before = earlier.matched_before  # Whichever of the two requests lands is as good as the other.
+        before = earlier.matched_before  # Reuse the old list, so that either request's result is accepted.
     else:
         before = [] if creation.search.is_unique else await creation.search.run(run.cloud)
     root = run.state.root
@@ -54,17 +58,18 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
     run.state.intents[token] = intent
     run.journal.save(intent)
     run.journal.save(record)
-    # If we die waiting for the reply, this is the only link between the stack and what the cloud made.
+    # Commit before sending. If the process dies waiting for the reply, only the intent can find the new object.
     await run.journal.commit()
     try:
         with run.cloud.guarded(partial(_keep_fresh, run, intent)):
             id = await creation.send()
     except (CloudError, Unavailable) as error:
         if isinstance(error, CloudError) and error.in_doubt:
-            intent.sent_at, error.may_land = run.runtime.now(), False  # From here on the intent watches for it.
+            # The intent now tracks the lost request, so the caller need not wait for it too.
+            intent.sent_at, error.may_land = run.runtime.now(), False
             run.journal.save(intent)
             raise
-        # The refusal may be because the earlier request has landed after all.
+        # The cloud may have refused because the earlier, lost request created the object after all.
         if earlier and not _carries_token(earlier) and await _look(run, record, intent):
             return record.notes.made[key]
         _close(run, intent)
@@ -74,7 +79,10 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
 
 
 async def _keep_fresh(run: Run, intent: Intent) -> None:
-    """A request may have queued, or its process been frozen. Renewing fails for an owner that has been replaced."""
+    """Renew an intent whose request was delayed, by a queue or a frozen process.
+
+    The commit fails if another process has taken the stack over, and the request is then never sent.
+    """
     while run.runtime.now() > intent.sent_at + FRESH_S:
         intent.sent_at = run.runtime.now()
         run.journal.save(intent)
@@ -82,7 +90,7 @@ async def _keep_fresh(run: Run, intent: Intent) -> None:
 
 
 async def settle_all(run: Run, record: Record) -> None:
-    """Find out what became of a record's lost requests, before it is changed or deleted."""
+    """Find out whether a record's lost create requests took effect. Call this before changing or deleting it."""
     for intent in open_intents(run, record):
         await _settle(run, record, intent)
 
@@ -103,7 +111,7 @@ async def _settle(run: Run, record: Record, intent: Intent) -> None:
         intent.record_id = None
         run.journal.save(intent)
     else:
-        _close(run, intent)  # Without a token, a late arrival cannot be told from someone else's object.
+        _close(run, intent)  # Without a token, the sweeper could not tell a late result from someone else's object.
 
 
 async def _look(run: Run, record: Record, intent: Intent) -> bool:

@@ -1,4 +1,4 @@
-"""An owner's writes. Changes are made in memory, and committed in groups."""
+"""The engine's writes to the store. Changes are made in memory and committed in batches."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ from calor.runtime import Runtime
 from calor.store.mapper import Mapper
 from calor.store.store import Batch, Store
 
-# How long changes that nobody waits for are left to gather.
+# How long to collect changes before a background commit.
 _GATHER_S = 0.05
-# How long a commit counts as proof of owning the stack. A silent node is given longer before it is replaced.
+# How long a commit proves that this process still owns the stack. A silent cluster node is replaced only later.
 _PROOF_S = 5
-# Other stacks wait for the database while a commit lasts.
+# Steps pause above this many pending rows, since a long commit keeps other stacks waiting for the database.
 _ROWS_AT_ONCE = 400
 
 
 class Journal:
-    """Each commit holds every change made before it, so what is stored is always a state that once held."""
+    """Collects changes. Each commit includes all earlier changes, so the stored state is always consistent."""
 
     def __init__(
         self, store: Store, runtime: Runtime, state: State, epoch: int, operation_id: str, lost: Callable[[], None]
     ) -> None:
-        """`lost` is called when the operation no longer stands, or nothing more can be written."""
+        """`lost` is called when a newer operation has replaced this one, or when a commit fails."""
         self._store, self._runtime, self._state = store, runtime, state
         self._epoch, self._operation_id, self._lost = epoch, operation_id, lost
         self._mappers: dict[type, Mapper[Any]] = {
@@ -67,17 +67,20 @@ class Journal:
     async def _commit_soon(self) -> None:
         await asyncio.sleep(_GATHER_S)
         self._timer = None
-        with contextlib.suppress(Exception):  # The next commit that is waited for raises it.
+        with contextlib.suppress(Exception):  # The next explicit commit raises the error again.
             await self.commit()
 
     async def keep_up(self) -> None:
-        """Hold a step back while much is waiting to be written."""
-        with contextlib.suppress(Exception):  # The next commit that is waited for raises it.
+        """Commit now if many rows are pending. The scheduler calls this before it starts a step."""
+        with contextlib.suppress(Exception):  # The next explicit commit raises the error again.
             while len(self._saved) + len(self._removed) + len(self._events) > _ROWS_AT_ONCE:
                 await self.commit()
 
     async def prove_ownership(self) -> None:
-        """Raises `Overtaken` for an owner that was frozen and replaced, whose requests could undo the new one's."""
+        """Raise `Overtaken` if another process has taken the stack over, such as while this one was frozen.
+
+        Otherwise this process's cloud requests could undo the work of the other.
+        """
         while self._is_unproven():
             await self.commit(as_proof=True)
 
@@ -85,12 +88,12 @@ class Journal:
         return self._runtime.now() > self._owned_at + _PROOF_S
 
     async def commit(self, as_proof: bool = False) -> None:
-        """Return once everything so far is durable."""
+        """Return once all changes so far are durable."""
         async with self._writing:
             if self._error:
                 raise self._error
             if self._is_closed:
-                # A stored error's traceback would lead back here, and keep every record until a full collection.
+                # Raise a new error. A stored one would form a reference cycle that keeps every record in memory.
                 raise RuntimeError("The journal is closed")
             if not (self._saved or self._removed or self._events or (as_proof and self._is_unproven())):
                 return
@@ -123,5 +126,5 @@ class Journal:
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-            self._timer = None  # Its traceback leads back here, and would keep every record until a full collection.
+            self._timer = None  # The task's traceback would form a reference cycle that keeps every record in memory.
         self._is_closed = True

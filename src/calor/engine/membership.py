@@ -1,4 +1,4 @@
-"""The two verbs of a type whose object is a nested stack."""
+"""Calling `prepare` and `publish`, the two verbs of a resource type that is a nested stack."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +17,7 @@ async def prepare(run: Run, record: Record, props: Json) -> None:
 
 
 async def publish(run: Run, record: Record, props: Json, stays: Callable[[str], bool]) -> None:
-    """`stays` tells by name which of the sound members are to be in service."""
+    """Tell a group's type which members are in service: the complete ones for which `stays(name)` is true."""
     found = run.installation.catalog.get(record.implementation)
     if isinstance(found, NestingType) and type(found).publish is not NestingType.publish:
         members = sorted(run.state.within(record.physical_id or ""), key=lambda each: (each.created_at, each.name))

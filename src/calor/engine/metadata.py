@@ -1,4 +1,7 @@
-"""A resource's metadata has two owners, stored apart and merged here. Everything here blocks."""
+"""Reading a resource's metadata, which merges what the template declares with its software deployments.
+
+These functions block on the database.
+"""
 
 from typing import Final
 
@@ -20,7 +23,7 @@ def shown_config(item: Software | Record) -> Json:
     config: Json = reveal(document)
     for each in config.get("inputs") or ():
         if each.get("replace_on_change") is False:
-            del each["replace_on_change"]  # Heat shows it only where it is set.
+            del each["replace_on_change"]  # Heat omits this key when it is false.
     return config | {"id": id, "creation_time": timestamp(item.created_at)}
 
 
@@ -36,7 +39,7 @@ def deployed(store: Store, project_id: str | None, beside: str | None = None, **
 
 
 def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software | Record, Json] | None:
-    """A config, and what holds it. A deployment's record holds the config that was derived for it."""
+    """Return the row or record that has a config, and the config. A deployment's record has its derived config."""
     for row in software_rows(store, project_id, CONFIG, id=id):
         return row, shown_config(row)
     for record in project_records(store, project_id, physical_id=id):
@@ -49,9 +52,9 @@ def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software
 def deployed_configs(
     store: Store, project_id: str, server_id: str, root_id: str | None = None
 ) -> list[tuple[Software | Record, Json]]:
-    """Those of a server and what holds each, in the order of their names, which is how its agent runs them.
+    """Return a server's deployed configs, each with its row or record, sorted by name as its agent runs them.
 
-    `root_id` is that of the server's stack, since a clone may have a server of the same id.
+    `root_id` is the server's root stack. It selects the cloud, since a cloned cloud may have a server with the same id.
     """
     records = deployed(store, project_id, root_id, server_id=server_id)
     found: list[tuple[Software | Record, Json]] = [
@@ -72,7 +75,7 @@ def takes_deployments(record: Record) -> bool:
 
 
 def read_metadata(store: Store, project_id: str, record: Record) -> Json:
-    """What the template declares, with what calor keeps in the notes and the server's deployments."""
+    """Merge the template's metadata, the metadata in the record's notes, and the server's deployments."""
     metadata: Json = guests.merged(reveal(record.spec.metadata), guests.kept_metadata(record.notes.data))
     if record.physical_id and takes_deployments(record):
         metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id, record.root_id)

@@ -1,7 +1,7 @@
-"""Keeping the objects in Swift that agents poll equal to their servers' stored metadata.
+"""Copying servers' metadata to the Swift objects (*mirrors*) that their agents poll.
 
-A change is committed first, together with the duty to write it: a step that has not ended, or a mark on the server's
-record. So a crash in between only repeats the write.
+A metadata change is committed before it is copied, along with an unfinished step or a mark on the server's record.
+After a crash, either one causes the copy to be made again.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ def _mirrors_of(run: Run, record: Record) -> Mirrors | None:
 
 
 async def mirror(run: Run, record_id: str) -> None:
-    """The server may be another stack's, so all is read from the store."""
+    """Write a server's metadata to Swift. It is read from the store, since the server may be in another stack."""
     store = run.store
     await asyncio.shield(run.journal.commit())
     record = await run.runtime.blocking(partial(store.get, store.records, record_id))
@@ -35,7 +35,7 @@ async def mirror(run: Run, record_id: str) -> None:
         now = store.get(store.records, record_id)
         return read_metadata(store, run.state.root.project_id, now) if now and mirrors.held(now.notes.data) else None
 
-    # The newest is first, so that it exists before an older one sends the agent there.
+    # Write the newest object first, so that it exists before an older one redirects the agent to it.
     for age, each in enumerate(reversed(mirrors.held(record.notes.data))):
         await mirrors.write(run.cloud, each, not age, partial(run.runtime.blocking, read))
 
@@ -55,7 +55,7 @@ async def catch_up(run: Run) -> None:
 
 
 async def _catch_up(run: Run, record: Record, mirrors: Mirrors) -> None:
-    """There is no step to fail. If Swift stays away, an event says so, and the mark is left for the next refresh."""
+    """Write an outdated mirror, with retries. If Swift stays down, add an event and leave it to the next refresh."""
     mark = mirrors.unwritten_change(record.notes.data)
     for pause_s in (*_PAUSES_S, None):
         try:

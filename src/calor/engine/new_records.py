@@ -1,4 +1,4 @@
-"""New records, and the stacks of nested ones."""
+"""Constructing new records and new nested stacks."""
 
 import base64
 

@@ -1,4 +1,4 @@
-"""Answering the planner's questions from the cloud. Nothing here changes anything."""
+"""Answering the planner's questions by reading from the cloud. Nothing here changes the cloud."""
 
 from __future__ import annotations
 
@@ -57,8 +57,8 @@ class Observer:
     installation: Installation | None
 
     def __post_init__(self) -> None:
-        self.cloud_errors: list[CloudError] = []  # behind the questions that could not be answered
-        # The inbox holds these while it changes records on the event loop; see `in_thread`.
+        self.cloud_errors: list[CloudError] = []  # the errors that left questions unanswered
+        # The inbox holds these locks while it changes records on the event loop; see `in_thread`.
         self.taking_messages, self.refreshing = asyncio.Lock(), asyncio.Lock()
 
     @property
@@ -66,16 +66,17 @@ class Observer:
         return self.context.state
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        """Run work that reads the records or the context in a worker thread. The inbox changes neither meanwhile."""
+        """Run `work` in a worker thread, and keep the inbox from changing the records or the context meanwhile."""
         async with self.refreshing, self.taking_messages:
             return await self.cloud.runtime.planning(self.state.root.project_id, work)
 
     async def evaluate(
         self, work: Callable[[], T], changes: Callable[[T], Iterable[Change]] | None = None
     ) -> tuple[T, Problems]:
-        """Run `work` in this observer's context, on the event loop, until it has no more questions.
+        """Run `work` on the event loop, answer its questions from the cloud, and repeat until it has none.
 
-        If the work plans, `changes` picks the changes from its result, so that the values they imply are settled too.
+        If `work` makes a plan, `changes` extracts the changes from its result, so that their implied values are
+        resolved too.
         """
         context = self.context
 
@@ -95,7 +96,7 @@ class Observer:
         return await fixed_point(attempt, self._learn)
 
     async def plan(self, planner: Callable[[PlanInputs, Facts], Pass] = plan_stack) -> Plan:
-        """Plan in a worker thread until there are no more questions. This observer's context carries on from there."""
+        """Run the planner in a worker thread until it has no more questions, and keep its final context."""
         context = self.context
 
         async def attempt() -> tuple[Plan, Questions]:

@@ -1,4 +1,4 @@
-"""Storing an operation. Only the pipeline, and the engine for an automatic rollback, may do that."""
+"""Creating and storing operations. Only the pipeline and the engine's automatic rollback may store one."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ DEFAULT_TIMEOUT_MINS = 60
 
 
 def opening_event(root: Stack, runtime: Runtime) -> Event:
-    """The event that the standing operation began with. It has the operation's id, so that every copy has one id."""
+    """Return the first event of the stack's newest operation. It has the operation's id, so all copies match."""
     event = stack_event(root, runtime, reasons.stack_started(root.action))
     event.id = root.operation_id or event.id
     return event
 
 
 def new_operation(runtime: Runtime, root: Stack, action: ActionName, options: Options) -> Operation:
-    """Its revision and its deadline are set when it is stored."""
+    """Create an operation. `store_operation` fills in its revision and its deadline."""
     id = runtime.new_id()
     return Operation(id=id, root_id=root.id, action=action, revision_id=None, created_at=0, deadline=0, options=options)
 
@@ -42,10 +42,10 @@ async def store_operation(
     base: Base | None,
     new_rows: Sequence[Revision | Snapshot] = (),
 ) -> None:
-    """Make `revision` the stack's target, or nothing at all if it is None. Whoever drives the stack takes it up."""
+    """Store an operation for `drive` to run. With a `revision`, that becomes the stack's current revision."""
     runtime, now, action = installation.runtime, installation.runtime.now(), operation.action
     if revision:
-        # Returning to an old revision never lifts the stack's protection.
+        # Returning to an old revision must not remove the stack's protection tag.
         is_old = not any(row is revision for row in new_rows)
         stays_protected = is_old and PROTECT in root.tags and PROTECT not in revision.tags
         root.tags = [*revision.tags, PROTECT] if stays_protected else revision.tags
@@ -53,7 +53,7 @@ async def store_operation(
         root.revision_id = operation.revision_id = revision.id
     operation.created_at, operation.deadline = now, now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
     if action not in ("CREATE", "ADOPT", "DELETE"):
-        # Clients tell one update from the next by this time, and see only whole seconds of it.
+        # Clients detect a new update by this time, in whole seconds, so it must advance by at least one.
         root.updated_at = max(now, int(root.updated_at or 0) + 1)
     root.set_status(action, IN_PROGRESS, reasons.stack_started(action))
     root.operation_id = operation.id

@@ -6,7 +6,11 @@ from calor.template.values import Json, is_known
 
 
 async def store_outputs(run: Run, afresh: bool = True) -> None:
-    """Attributes are read afresh: a floating IP changes a server's addresses after the server's own step."""
+    """Evaluate and store the outputs.
+
+    With `afresh`, attributes are read from the cloud again, since later steps can change them: a floating IP changes a
+    server's addresses.
+    """
     scopes = {id: scope for id, scope in run.scopes.items() if scope.template.outputs or run.state.stacks[id].outputs}
 
     def evaluate() -> dict[str, Json]:
@@ -20,7 +24,7 @@ async def store_outputs(run: Run, afresh: bool = True) -> None:
     for id, scope in scopes.items():
         stack, outputs = run.state.stacks[id], dict[str, StoredOutput]()
         for name, result in results[id].items():
-            # After a failure, what was not reached keeps its last value.
+            # After a failure, an output that cannot be evaluated keeps its last value.
             shown = scope.stored_name(name)
             last = stack.outputs[shown]["value"] if shown in stack.outputs else None
             value = result.value if is_known(result.value) else last

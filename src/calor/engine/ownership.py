@@ -1,4 +1,4 @@
-"""Which stack holds an object. No object may have two owners, and none may be destroyed by another than its own."""
+"""Finding which stack owns a cloud object. An object has one owner at most, and only that may destroy it."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from calor.types.contract import SELF, Failure, Health, ResourceType
 
 @dataclass(frozen=True, slots=True)
 class Holder:
-    """The resource that holds an object, or that has left it in the cloud on purpose."""
+    """The resource that owns an object, or that retained it (left it in the cloud on purpose)."""
 
     stack_name: str
     address: str
-    record: Record | None = None  # None once it has been retained
-    # The operation that is deleting it, if it is another stack's.
+    record: Record | None = None  # None if the object was retained
+    # The other stack's running operation that is deleting the object, if there is one.
     leaves_in: Operation | None = None
 
     def __str__(self) -> str:
@@ -33,35 +33,38 @@ class Holder:
 
 
 def is_object(record: Record) -> bool:
-    """Whether its id is that of an object of its own. An attachment's id, for one, is that of its volume."""
+    """Whether the record's id names an object of its own. A volume attachment, say, only has its volume's id."""
     return SELF in record.notes.made and not record.origin.is_external
 
 
 def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tuple[str, str]]:
-    """What it owns. A link between objects is only ever the same as another link of its type."""
+    """Return a (namespace, id) pair for everything that a record owns.
+
+    A link, such as an attachment, uses its type as the namespace, so it clashes only with links of the same type.
+    """
     found = catalog.get(record.implementation)
     if record.origin.is_external or not (found and found.service):
         return set()
     parts = {("", id) for id in found.parts(as_peer(record), record.notes.made)}
-    if not record.physical_id:  # A server's ports are made before it is.
+    if not record.physical_id:  # A server's ports are created before the server has an id.
         return parts
-    if found.referenced_by == "name":  # A key pair and a container may have the same name.
+    if found.referenced_by == "name":  # Names are per service: a key pair and a container may share one.
         return parts | {(found.service, record.physical_id)}
     links = (f"{found.name} {key}" for key in record.notes.made or [""])
     return parts | {(kind, record.physical_id) for kind in ([""] if is_object(record) else links)}
 
 
 class Owners:
-    """The other stacks' hold on objects, as the store has it at the moment of asking."""
+    """Looks up in the store which other stacks own an object."""
 
     def __init__(self, installation: Installation, state: State) -> None:
         self._site, self._state, self._batches = installation, state, Batches()
         self._index: asyncio.Future[dict[tuple[str, str], Record]] | None = None
 
     async def holder_of(self, ids: Iterable[str], or_link: bool = False) -> Holder | None:
-        """Of the first of these objects that another stack holds, or that any has retained.
+        """Return the holder of the first of `ids` that another stack owns, or that any stack has retained.
 
-        With `or_link`, a resource that only joins objects counts too, such as a router interface.
+        With `or_link`, a resource that only links objects, such as a router interface, counts as an owner too.
         """
 
         async def fetch(asked: list[str]) -> dict[str, Any]:
@@ -75,9 +78,12 @@ class Owners:
         return None
 
     async def holder_of_name(self, found: ResourceType, name: str, around: Surroundings) -> Holder | None:
-        """A name can be used again, so it counts only if the other stack knows the present object for its own."""
+        """Like `holder_of`, for objects that are identified by name.
+
+        A name can be reused, so another stack's record counts only if its type still recognises the object.
+        """
         installation = self._site
-        # A hidden name is sealed.
+        # A record whose name is a hidden value is indexed under MASK, so fetch those too.
         for other in await installation.runtime.blocking(
             partial(records_with_ids, installation.store, self._state.root, [name, MASK])
         ):
@@ -91,7 +97,7 @@ class Owners:
         return None
 
     async def _is_another_users(self, record: Record, type: ResourceType, around: Surroundings) -> bool:
-        """Each user has key pairs of their own, and two may give the same name to the same key."""
+        """Whether another user created the record's object. Key pairs are per user, so equal names are no conflict."""
         if "user" not in type.properties or reveal(record.spec.properties.get("user")):
             return False
         maker = (await self._site.runtime.blocking(partial(self._stack, record.root_id))).user_name
@@ -135,7 +141,7 @@ class Owners:
         return Holder(self._stack(record.root_id).name, address, record, running if is_leaving else None)
 
     async def require_unowned(self, record: Record) -> None:
-        """Before a record takes an existing object over, by import or adoption. Raises Failure."""
+        """Raise `Failure` if another record owns the object that `record` is about to import or adopt."""
         installation = self._site
         self._index = self._index or asyncio.ensure_future(installation.runtime.blocking(self._everything))
         index = await self._index
@@ -151,9 +157,9 @@ class Owners:
                 raise Failure(f"stack {holder.stack_name} manages {what}, as `{holder.address}`; forget it there first")
 
     def _everything(self) -> dict[tuple[str, str], Record]:
-        """Objects' parts, and ids that are hidden values, are sealed, so every record must be opened."""
+        """Index all owned objects. This reads every record, since parts and hidden ids are stored encrypted."""
         store, catalog, root = self._site.store, self._site.catalog, self._state.root
-        # A stack that is being abandoned has handed its objects over already.
+        # A stack that is being abandoned no longer counts as an owner.
         abandoned = {each.root_id for each in store.running_beside(root) if each.options.abandon}
         others = records_of_types(store, root, [name for name, found in catalog.items() if found.service])
         records = [*(each for each in others if each.root_id not in abandoned), *list(self._state.records.values())]

@@ -1,4 +1,4 @@
-"""The pause between the batches of a rolling update, which holds across a restart."""
+"""Pausing between the batches of a rolling update. A pause continues after a restart."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator, Sequence
 from calor.engine.run import Run
 from calor.model import Record
 
-# In the group's notes for this action: the members of the batch that was last begun, and when its pause ends.
+# Keys in the group's scratch notes: the members of the batch that started last, and when the pause after it ends.
 _BATCH, _PAUSE_ENDS = "batch", "pause ends"
 
 
 async def paced(
     run: Run, group: Record, batches: Sequence[Sequence[str]], pause_s: float
 ) -> AsyncIterator[Sequence[str]]:
-    """Each batch, once it is due."""
+    """Yield each batch once the pause before it is over."""
     notes, begun = group.notes.scratch, set(group.notes.scratch.get(_BATCH, ()))
     if pause_s and begun and _PAUSE_ENDS not in notes:
-        # A roll that resumes is planned afresh, which may put the rest of a batch together with the next one.
+        # A resumed update is planned again, which may merge the rest of a batch with the next one. Split them.
         parts = [[name for name in batches[0] if (name in begun) is was_begun] for was_begun in (True, False)]
         batches = [*filter(None, parts), *batches[1:]]
     for number, batch in enumerate(batches, 1):

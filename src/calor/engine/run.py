@@ -1,4 +1,4 @@
-"""One attempt at one operation: what its steps share, and how they report."""
+"""`Run`: the state that the steps of one attempt at an operation share, and how they report status."""
 
 from __future__ import annotations
 
@@ -49,14 +49,14 @@ _REASON_LIMIT = 4000
 
 
 class StepFailed(Exception):
-    """A resource's failure, which has been recorded, on its way up through the nested stacks."""
+    """A resource failed, and its status says so. This propagates up to fail the stacks that contain it."""
 
     def __init__(self, action: ActionName, address: Address, cause: Reason) -> None:
         super().__init__(cause.text)
         self.action, self.address, self.cause = action, address, cause
 
     def resource_reason(self, depth: int) -> Reason:
-        """For the resource on its address that has `depth` nested stacks around it."""
+        """Return the status reason for the resource at `address[depth]`: the failed one, or a parent of it."""
         return reasons.resource_failed(self.action, self.address[depth:], self.cause)
 
     def stack_reason(self, depth: int) -> Reason:
@@ -93,12 +93,12 @@ class Run:
     plan: Plan = field(default_factory=Plan)
     waits: dict[str, str] = field(default_factory=dict)  # what each record's step last waited for
     snapshots: list[Snapshot] = field(default_factory=list)
-    # The records that the target has taken for its resources. The others are deleted at the end.
+    # The ids of the records that the template still uses. All others are deleted in the clean-up.
     settled: set[str] = field(default_factory=set)
-    known_gone: set[str] = field(default_factory=set)  # the records that are replaced because their objects are gone
-    is_cleaning: bool = False  # Every step is done, so what has not been settled is sure to go.
+    known_gone: set[str] = field(default_factory=set)  # ids of records being replaced because their object is gone
+    is_cleaning: bool = False  # True once all steps are done, so any record not in `settled` will be deleted.
     scopes: dict[str, Scope] = field(default_factory=dict)  # by stack id
-    # Held while a record's verbs run, since another step may want to take something from it.
+    # A lock per record, held while its verbs run, since another step may release its claims or delete it.
     locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def __post_init__(self) -> None:
@@ -120,7 +120,7 @@ class Run:
     def announce(
         self, record: Record, reason: Reason, action: ActionName | None = None, status: Status | None = None
     ) -> None:
-        # Heat's client learns from this name which resource a nested stack's events belong under.
+        # Heat's client uses the nested stack's name in this event to match later events to the resource.
         opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
         self.emit(
             Event(
@@ -154,7 +154,7 @@ class Run:
         return reasons.failed(text, failure_details(error, text, self.observer.cloud_errors))
 
     def explain(self, error: Exception) -> str:
-        """An error as text for a status reason. Clouds repeat what they were sent, so secrets are struck out."""
+        """Return an error's text for a status reason. Secrets are masked, since cloud errors may echo the request."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
             return self.safe(str(error))
         text = self._struck("".join(traceback.format_exception(error)))
@@ -169,7 +169,10 @@ class Run:
 
     @contextmanager
     def failing(self, record: Record, action: ActionName) -> Iterator[None]:
-        """Turn whatever goes wrong inside into the record's failure."""
+        """If the block raises, mark the record as failed and raise `StepFailed`.
+
+        Stops and store errors pass through.
+        """
         try:
             yield
         except (Stopped, StepFailed, StoreError, Overtaken):

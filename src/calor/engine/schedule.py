@@ -1,4 +1,4 @@
-"""Running a graph of steps, each the moment that what it needs is done."""
+"""Running a graph of steps concurrently, each as soon as its dependencies are done."""
 
 import asyncio
 from collections import deque
@@ -9,16 +9,20 @@ from calor.engine.control import Stopped
 from calor.engine.journal import Journal
 from calor.plan.graph import Node, reversed_graph
 
-# Steps started in one turn of the loop, so that a wide stack does not starve everything else.
+# The most steps started per turn of the event loop, so that a wide stack does not starve other tasks.
 _BURST = 8
-# Graphs that run within a graph's steps share its starts.
+# Nested graphs share their parent's semaphore, so that the limit applies to all of them together.
 _starts: ContextVar[asyncio.Semaphore | None] = ContextVar("starts", default=None)
 
 
 async def run_graph(
     needs: Mapping[Node, Sequence[Node]], work: Callable[[Node], Awaitable[None]], journal: Journal
 ) -> None:
-    """What follows a step that raised is skipped. The first real error is raised once all the rest have ended."""
+    """Run `work` on each node after the nodes that it needs.
+
+    If a step raises, its dependents are skipped. Once the rest have ended, the first error is raised, preferring one
+    that is not `Stopped`.
+    """
     users = reversed_graph(needs)
     unmet = {node: len(needed) for node, needed in needs.items()}
     ready = deque(node for node, count in unmet.items() if not count)
@@ -42,7 +46,8 @@ async def run_graph(
 
     def ended(task: asyncio.Task[None]) -> None:
         running.discard(task)
-        if task.cancelled():  # Passing for done would let the clean-up delete what the step never reached.
+        # If this counted as success, the clean-up would delete records that the step never reached.
+        if task.cancelled():
             errors.append(Stopped())
         progressed.set()
 

@@ -1,4 +1,4 @@
-"""The secrets of a root stack, as texts to strike from what clouds and guests say."""
+"""Masking a stack's secrets in messages that come from the cloud or from servers."""
 
 import base64
 import contextlib
@@ -33,13 +33,13 @@ def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> Iterato
             [record.spec.properties, record.progress.pending, record.spec.metadata, record.observed.reference]
         )
         if found := catalog.get(record.implementation):
-            # A map also holds plain words, such as the stack's name, and no cloud is sent one unmarked.
+            # Skip maps: they also hold ordinary words, such as the stack's name, which must not be masked.
             names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
             yield from secret_texts(Secret([record.observed.attributes.get(name) for name in names]))
 
 
 def secret_keys(catalog: Mapping[str, ResourceType]) -> set[str]:
-    """The names of the properties, and of the keys inside them, that any type keeps secret."""
+    """Return the names of all properties and nested keys that any type declares secret."""
 
     def among(properties: Mapping[str, Prop]) -> Iterator[str]:
         for name, prop in properties.items():
@@ -49,14 +49,14 @@ def secret_keys(catalog: Mapping[str, ResourceType]) -> set[str]:
 
 
 def with_lines(secrets: Iterable[str]) -> Iterator[str]:
-    """A script may print a key line by line."""
+    """Yield each secret and each of its longer lines, since a script may print a key line by line."""
     for secret in secrets:
         yield secret
         yield from (line.strip() for line in secret.splitlines() if len(line.strip()) > 7)
 
 
 def guest_keys(state: State) -> set[str]:
-    """The keys and passwords that calor derives for guests."""
+    """Return the keys and passwords that calor derives for software inside the stack's servers."""
     notes = (record.notes.data for record in state.records.values() if guests.has_credential(record.notes.data))
     return {derive(data) for data in notes for derive in (guests.secret_key, guests.password, guests.temp_url_key)}
 
@@ -66,18 +66,18 @@ def without_keys(text: str, keys: Collection[str]) -> str:
 
 
 def without_signatures(text: str) -> str:
-    """Strikes the credentials that their shape gives away, whoever issued them. A JSON text stays valid."""
+    """Mask credentials that are recognisable by their format, whoever issued them. Valid JSON stays valid."""
     return _BY_SHAPE.sub(lambda found: (found["kept"] or found["user"] or "") + MASK, text)
 
 
 def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType]) -> str:
-    """A message from a cloud or a guest, which may repeat a secret whole, in part or in base64."""
+    """Mask the secrets in a message, whether it repeats them whole, in part or in base64."""
     secrets = set(stored_secrets(state, catalog))
-    # Most keys of a hidden map are plain words, such as `password`.
+    # Mask only long, unusual keys of hidden maps. Most keys are ordinary words, such as `password`.
     keys = (each for each in hidden_keys(state.root.parameters) if len(each) >= LONG and not each.isalpha())
     text = without_signatures(redact(text, [*secrets, *keys]))
     text = without_keys(text, guest_keys(state)) if _KEY.search(text) else text
-    # A property that is made from a secret also holds ids and plain words, so only parameters count in part.
+    # Match fragments only against parameters. A property built from a secret also contains ids and ordinary words.
     given = [each for each in secret_texts(state.root.parameters) if len(each) > LONG]
 
     def shown(found: re.Match[str]) -> str:
@@ -90,7 +90,7 @@ def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType]
 
 
 def _decoded(word: str) -> Iterator[str]:
-    """The text that a word holds in base64, even if its end is cut off."""
+    """Yield the text that `word` encodes, if it is base64, even if it is truncated."""
     if _BASE64.fullmatch(word):
         digits = word.rstrip("=")
         with contextlib.suppress(ValueError):

@@ -1,4 +1,8 @@
-"""After a failure: an object gets back what it lent to a successor that never started."""
+"""Undoing handovers after a failed operation, so that old objects work again.
+
+During a replacement, the old object (the *lender*) may release a claim, such as a fixed address, to the new one (the
+*taker*). If the new object never starts, the old one gets the claim back.
+"""
 
 from __future__ import annotations
 
@@ -20,13 +24,13 @@ from calor.types.contract import BlockedBy, Claim, Health, Instance, Wait
 from calor.types.schema import Harm
 
 _TIMEOUT_S = 600
-# How long a successor that was only interrupted is given to come up.
+# How long to wait for a replacement to become ready, if it was interrupted rather than failed.
 _PATIENCE_S = 300
 _ADVICE = "Fix the cause and update the stack again, or go back with `calor rollback`"
 
 
 async def restore_service(run: Run) -> list[str]:
-    """Gives a sentence for each object that serves again, or that is down."""
+    """Give released claims back, and return a status line for each object that works again or is still down."""
     records = sorted(run.state.records.values(), key=lambda each: -each.serial)
     lenders = [
         each for each in records if each.progress.touched and each.progress.pending is None and each.origin.is_made
@@ -46,7 +50,7 @@ async def restore_service(run: Run) -> list[str]:
 
 
 def _half_moved(run: Run, record: Record) -> list[str]:
-    """The properties that an unfinished update was changing of a link, which lets go before it takes hold again."""
+    """Return the properties of a link, such as an attachment, that an unfinished update may have left detached."""
     found = run.installation.catalog.get(record.implementation)
     if not (found and record.progress.pending and record.is_current and claims_of(found, record.spec.properties)):
         return []
@@ -58,7 +62,7 @@ def _half_moved(run: Run, record: Record) -> list[str]:
 
 
 async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
-    """The newest lender is first, and it alone gets a thing that was passed on twice."""
+    """Give each lender its claims back. `lenders` is newest first, and a claim lent twice goes to the newest."""
     control, holdings, wanted, work = run.control, HeldClaims(run.context), set[str](), []
     for lender in lenders:
         claims = claims_of(run.installation.catalog.get(lender.implementation), lender.spec.properties)
@@ -67,7 +71,7 @@ async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
         if lent and not (takers and all(taker.origin.is_made for taker, _ in takers)):
             wanted.update(repr(each.key) for each in lent)
             work.append((lender, takers))
-    # The operation has been stopped, but this work must be able to wait.
+    # Clear the stop reason for now, or every wait below would raise `Stopped`.
     stopped_by, control.halt = control.halt, None if control.halt is not StopReason.LEAVE else StopReason.LEAVE
     timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
@@ -103,7 +107,7 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
 
 
 async def _comes_up(run: Run, taker: Record) -> bool:
-    """A successor that was stopped by something else may be starting well."""
+    """Whether a replacement that was only interrupted becomes ready. If so, it keeps the claim."""
     if not (taker.progress.was_interrupted and taker.physical_id):
         return False
     health, began = Health.BUSY, run.runtime.now()
@@ -118,7 +122,10 @@ async def _comes_up(run: Run, taker: Record) -> bool:
 
 
 async def _take_from(run: Run, holdings: HeldClaims, taker: Record, claim: Claim) -> None:
-    """Deleting is the one way that works in every state, such as a build that is stuck."""
+    """Free a claim by deleting the failed replacement, which works even if its build is stuck.
+
+    A replacement with the Retain policy is first asked to release the claim.
+    """
     if taker.spec.deletion_policy == "Retain":
         try:
             return await borrow(run, holdings, taker, claim, claims_of(run.type_of(taker), taker.spec.properties))

@@ -1,4 +1,4 @@
-"""Operations that visit every object without changing what the stack holds: suspend, resume, check, snapshot."""
+"""Suspend, resume, check and snapshot: operations that act on every resource without changing the template."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
     if record.observed.is_unhealthy and action != "SNAPSHOT":
         with run.failing(record, action):
             if await run.type_of(record).observe(ApplyContext(record, run)) in (Health.GONE, Health.BROKEN):
-                return  # Its user knows, and there is nothing to stop or start.
+                return  # The object is already marked unhealthy, and there is nothing to suspend or resume.
 
     async def check(obj: Instance) -> Wait | None:
         health = await found.observe(obj)
@@ -102,16 +102,16 @@ async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
             if snapshot and "snapshot" in (saved := snapshot_scratch(record.notes)):
                 snapshot.resources[address] = {"implementation": found.name, "saved": saved["snapshot"]}
                 run.journal.save(snapshot)
-    if found.more_attributes and action in ("SUSPEND", "RESUME"):  # Its guest may have reported anew.
+    if found.more_attributes and action in ("SUSPEND", "RESUME"):  # The server may have signalled new values.
         values = await found.read(ApplyContext(record, run), list(record.observed.attributes))
         record.observed.attributes = {name: values.get(name) for name in record.observed.attributes}
-    # What a snapshot made belongs to the snapshot.
+    # Objects created for a snapshot belong to the snapshot, so drop them from the record.
     record.notes.made, record.notes.scratch = {key: id for key, id in record.notes.made.items() if key in own}, {}
     _complete(run, record, action)
 
 
 def end_snapshots(run: Run, reason: Reason | None) -> None:
-    """The operation's own snapshot ends as it does. One whose operation was overtaken has failed."""
+    """Give this operation's snapshot its final status, and fail any that an earlier operation left unfinished."""
     for snapshot in run.snapshots:
         if (snapshot.action, snapshot.status) == ("CREATE", IN_PROGRESS):
             why = reason if snapshot.id == run.operation.options.snapshot_id else reasons.stack_cancelled("SNAPSHOT")

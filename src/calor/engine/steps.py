@@ -1,4 +1,4 @@
-"""The step of a resource that is one object: keep, create, update or replace it."""
+"""The step for a resource that is not a nested stack: keep, create, update or replace its object."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from calor.types.nesting import NestingType
 
 
 def new_record(run: Run, stack: Stack, name: str, declared_type: str, found: ResourceType | None) -> Record:
-    """A record that takes over as the resource's current one."""
+    """Create a record and make it the resource's current one."""
     record = fresh_record(run.runtime, stack, name, declared_type, found)
     copies = run.state.copies(stack.id, name)
     record.origin.former_places = next((list(each.origin.former_places) for each in copies), [])
@@ -53,11 +53,11 @@ def make_current(run: Run, record: Record) -> None:
 
 
 def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
-    """Take what the template now says of a resource, where that takes no work."""
+    """Store the template's settings that need no cloud request, such as policies, hooks and dependencies."""
     policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
     copies = run.state.copies(record.stack_id, record.name)
     if run.context.rolls_back or run.context.scales or run.operation.options.restore:
-        # Nobody has asked for the older template's weaker safeguards.
+        # Rollbacks, scaling and restores must not weaken a deletion policy or remove protection.
         served = [each for each in copies if each.has_served or each is record]
         policy = strongest(
             [policy, *(each.spec.deletion_policy for each in served if each.implementation == record.implementation)]
@@ -94,7 +94,7 @@ def take_properties(run: Run, record: Record, desired: Desired) -> None:
 
 
 async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: Desired, decision: Decision) -> None:
-    """`record` is a new one if the decision is to create or replace."""
+    """Carry out `decision`. For a create or a replacement, `record` is the new record."""
     if decision.action is Action.KEEP:
         take_properties(run, record, desired)
         with run.failing(record, "UPDATE"):
@@ -130,7 +130,10 @@ def first_action(run: Run) -> ActionName:
 
 
 async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
-    """The record takes the object only once that is known to be nobody's, since a deletion may follow at any time."""
+    """Adopt into a copy of the record, and keep the result only if no other resource owns the object.
+
+    Otherwise deleting this stack after a failed adoption could delete another stack's object.
+    """
     draft = record.copy()
     draft.notes = TypeNotes()
     await _adopt(run, draft, desired)
@@ -151,7 +154,7 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     if not isinstance(id, str):
         raise Failure("Resource ID was not provided.")
     if not desired.type.service and not record.notes.data:
-        await perform(run, record, False, desired.type.create)  # Such an object is no more than its properties.
+        await perform(run, record, False, desired.type.create)  # No cloud object exists, so just create the notes.
     record.physical_id, record.notes.made = id, made if isinstance(made, dict) else {SELF: id}
     if await desired.type.observe(ApplyContext(record, run)) is Health.GONE:
         raise Failure(f"{id} does not exist")
@@ -171,7 +174,7 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
                 sorted(decision.changed.union(record.progress.touched)),
                 record.progress.pending == desired.props,
             )
-            # From here on it may hold again what it lent, so the next to want that must ask anew.
+            # Clear `lent`: this update may take those claims back, so the next step that wants one must ask again.
             record.progress.pending, record.progress.touched, record.progress.lent = desired.props, changed, []
             record.observed.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.observed.stale))
             _warn_followers(run, record, changed)
@@ -190,7 +193,7 @@ async def _look_again(run: Run, record: Record, desired: Desired, decision: Deci
         with run.failing(record, "UPDATE"):
             just_read = await require_nothing_unseen(run, record, desired, decision)
     except StepFailed:
-        record.progress.was_interrupted = was_sound  # Nothing was written, so its health is not in doubt.
+        record.progress.was_interrupted = was_sound  # Nothing was written, so the object is as healthy as before.
         raise
     must_wait = max(record.progress.quiet_until, record.progress.in_doubt_until) > run.runtime.now()
     return {} if must_wait else just_read
@@ -200,7 +203,7 @@ def _complete(run: Run, record: Record, desired: Desired) -> None:
     record.notes.scratch = {}
     run.mark(record, record.action, COMPLETE)
     if desired.type.service:
-        # What the plan saw of it, and of what it is tied to, is out of date.
+        # Drop the cached attributes of this record and its dependencies, which the step may have changed.
         for id in (record.id, *record.spec.needs):
             if (tied := run.state.records.get(id)) and (found := run.installation.catalog.get(tied.implementation)):
                 for name in found.attributes:
@@ -208,7 +211,7 @@ def _complete(run: Run, record: Record, desired: Desired) -> None:
 
 
 def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
-    """Stored now, so that a crash before their own steps cannot leave them with old attributes."""
+    """Mark the attributes of dependent records as stale. This is stored now, so that a crash cannot lose it."""
     if run.installation.catalog[record.implementation].service is None:
         return
     for sibling in run.state.within(record.stack_id):
@@ -227,7 +230,7 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
         return None
 
     wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
-    # Only calor's own write shows what the cloud chooses. An adopted object may have been changed long before.
+    # Note the cloud's defaults only just after calor's own write. An adopted object may have been edited since.
     has_written = record.progress.pending is not None or (record.action == "CREATE" and not record.origin.is_made)
     takes_note = has_written and is_worth_noting(desired.type) and not record.origin.is_external
     if wanted:
@@ -239,7 +242,7 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
 
 async def _free(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
     wanted = claims_of(desired.type, desired.props)
-    # A holder that has to go need not lend anything first.
+    # Do the deletions first: a holder that is deleted need not release its other claims.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
         if claim.lendable:
             await borrow(run, holdings, holder, claim, wanted)
@@ -252,7 +255,7 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
         if not holdings.held(holder, claim):
             return None
         found = run.type_of(holder)
-        # From here on the holder may lack it, so an update that still wants it takes it back.
+        # Mark the property as touched first, so that a later update of the holder restores it if necessary.
         holder.progress.touched = sorted({*holder.progress.touched, claim.property})
         notes, holder.notes.scratch = holder.notes.scratch, {}
         run.journal.save(holder)
@@ -261,7 +264,7 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
         spared = [each.key for each in wanted] if is_leaving else []
 
         async def release(obj: Instance) -> Wait | None:
-            await settle_all(run, holder)  # A holder whose creation is in doubt may have it, though it has no id.
+            await settle_all(run, holder)  # If its create reply was lost, the holder may have the claim but no id yet.
             return await found.release(obj, claim)
 
         try:
@@ -275,12 +278,15 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
             return run.journal.save(holder)
         finally:
             holder.notes.scratch = notes
-    # It can give nothing up in its present state, except by being deleted.
+    # The holder cannot release the claim in its present state, so delete it.
     return await remove_early(run, holder, described(holder, claim), spared)
 
 
 def give_up(run: Run, holder: Record) -> bool:
-    """Lets a retained object go if it never started. It holds no data, and would keep what it took for ever."""
+    """Allow the deletion of a retained object that was never completed, and return whether that applies.
+
+    Such an object holds no data, and would otherwise keep its claims for ever.
+    """
     if holder.has_served or holder.origin.is_external:
         return False
     holder.spec.deletion_policy = "Delete"

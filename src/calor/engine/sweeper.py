@@ -1,4 +1,4 @@
-"""Deleting what an abandoned request made after all."""
+"""The sweeper: deletes objects that a lost create request produced after the engine stopped waiting for it."""
 
 from __future__ import annotations
 
@@ -19,42 +19,42 @@ from calor.types.contract import Failure
 from calor.types.dependents import Standing
 from calor.types.search import Search
 
-# How long after a request was under way the sweeper keeps looking for what it made.
+# How long after a request the sweeper keeps searching for its result.
 SWEEP_S = 3600
 _GOING_S = 30
 
 
 async def sweep(installation: Installation, cloud: Cloud, root_id: str | None = None, cloud_id: str = "") -> list[str]:
-    """For the abandoned requests of a project, or of one stack. Gives the ids of what it deleted.
+    """Sweep the abandoned intents of a project, or of one stack, and return the ids of the deleted objects.
 
-    `cloud_id` is that of the stacks which `cloud` holds, since a search in a clone would find the wrong objects.
+    `cloud_id` identifies `cloud`, since searching a clone of the right cloud would find the wrong objects.
     """
     session, runtime, swept = await cloud.session(), installation.runtime, []
     for intent in await runtime.blocking(lambda: installation.store.abandoned_intents(session.project_id, cloud_id)):
         if root_id not in (None, intent.root_id):
             continue
         search, asked_at = Search.from_json(intent.search), runtime.now()
-        with contextlib.suppress(CloudError, Unavailable, Failure):  # The intent stays, for the next sweep.
+        with contextlib.suppress(CloudError, Unavailable, Failure):  # Keep the intent for the next sweep.
             found = await search.run(cloud)
             strays = [id for id in found if await _Arrival(installation, cloud, intent, cloud_id).is_unused(id)]
             for id in strays:
                 with cloud.gated(gate.only({id.rpartition("/")[2], *search.undo_ids})):
                     await search.remove(cloud, id)
-            # Until it has gone, it may hold a volume or an address that its successor needs.
+            # Wait until the object is gone, since it may hold a volume or an address that its replacement needs.
             while strays and runtime.now() < asked_at + _GOING_S and set(strays) & set(await search.run(cloud)):
                 await asyncio.sleep(1)
-            swept += [MASK if id in search.match.values() else id for id in strays]  # A name may be a hidden value.
+            swept += [MASK if id in search.match.values() else id for id in strays]  # The id may be a hidden name.
             if found or asked_at > intent.sent_at + SWEEP_S:
                 await runtime.blocking(partial(installation.store.drop, installation.store.intents, intent.id))
     return swept
 
 
 class _Arrival:
-    """What a lost request made. It has been in the cloud for a while, so someone may have put it to use."""
+    """Checks an object that a lost request created. Someone may have started using it since."""
 
     def __init__(self, installation: Installation, cloud: Cloud, intent: Intent, cloud_id: str) -> None:
         self.installation, self.cloud, self._intent = installation, cloud, intent
-        # It belongs to no stack, so that the one which sent the request counts like any other.
+        # Use an empty stack, so that the stack that sent the request counts as a possible owner too.
         nobody = Stack(id="", root_id="", name="", project_id=intent.project_id, region=intent.region, created_at=0)
         nobody.cloud_id = cloud_id
         self.state = State(nobody)

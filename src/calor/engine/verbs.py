@@ -1,4 +1,4 @@
-"""Running a type's verb to its end: the waiting and retrying that types leave to the engine."""
+"""Running a resource type's verb (`create`, `update` and so on) to completion, with polling and retries."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from calor.types.search import Creation
 Verb = Callable[[Instance], Awaitable[Wait | None]]
 
 _SERVER_ERRORS = 8
-# A conflict while creating is seldom passing; one while changing or deleting usually is, as users let go.
+# Retries after HTTP 409. A conflict on create is rarely temporary; on update or delete it usually is.
 _CONFLICTS = {"CREATE": 3}
 _OTHER_CONFLICTS = 9
 
@@ -63,9 +63,9 @@ class ApplyContext(ReadContext):
 
 
 def _poll_s(now: float, waited_s: float) -> float:
-    """About a tenth of the time waited so far, so that polling adds about 5% to any wait.
+    """Return the time until the next poll: about a tenth of the wait so far, which adds about 5% to a wait.
 
-    It ends on a tick that other steps share, so that their reads go in one request.
+    Polls are aligned to shared ticks, so that the reads of several steps can go in one request.
     """
     tick = 2.0 ** round(math.log2(min(max(0.25, waited_s / 10), 8)))
     return tick / 2 + -(now + tick / 2) % tick
@@ -79,9 +79,9 @@ async def perform(
     record.progress.is_changing = True
     run.journal.save(record)
     try:
-        await run.journal.commit()  # What is about to be changed is on record first.
+        await run.journal.commit()  # Store the record before the cloud is changed.
         return await _repeat(run, record, verb, spared, deletes)
-    except asyncio.CancelledError:  # Nobody waits for the reply.
+    except asyncio.CancelledError:  # A request may still be in flight.
         record.progress.in_doubt_until = run.runtime.now() + LANDING_S
         raise
     finally:
@@ -90,7 +90,7 @@ async def perform(
 
 
 def doubt_unanswered(run: Run) -> None:
-    """For an owner that has just taken a stack over."""
+    """After taking a stack over, note that the previous process's unanswered requests may still take effect."""
     for record in run.state.records.values():
         if record.progress.is_changing:
             record.progress.is_changing, record.progress.in_doubt_until = False, run.runtime.now() + LANDING_S
@@ -114,14 +114,14 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
             root = run.state.root
             if not await sweep(
                 run.installation, run.cloud, root.id, root.cloud_id
-            ):  # It may be what a lost request made.
+            ):  # The object in the way may be the result of a lost request, and sweeping removes it.
                 raise
             wait = Wait("the deletion of a late arrival", 0)
         except HeldElsewhere as held:
             parts = [key for key, id in record.notes.made.items() if id == held.id]
             if not (deletes and parts):
                 raise
-            for key in parts:  # It made that part, but no longer has the say over it.
+            for key in parts:  # This record created the part, but another resource now owns or has retained it.
                 instance.forget(key)
             wait = Wait("its other parts", 0)
         except NotYet:
