@@ -1,1 +1,1 @@
-"""The one way in: every request that changes a stack is planned, checked and stored here."""
+"""Planning, checking and storing every request that changes a stack. Start reading at `pipeline.py`."""

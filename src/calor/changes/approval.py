@@ -1,4 +1,4 @@
-"""Holding a plan that is made afresh to what a person saw in an earlier one."""
+"""Checking that a new plan does no more than the earlier plan that a user approved."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from calor.plan.findings import OutsideUser
 class Approval:
     after: str | None  # the id of the stack's last operation; None for a new stack
     bound: Bound
-    seen: list[str]  # digests of the values that were shown
-    users: list[str]  # the outside users that were shown
+    seen: list[str]  # digests of the property changes and overwritten drift that the plan showed
+    users: list[str]  # the affected objects outside the stack that the plan showed
 
     @classmethod
     def of(cls, plan: Plan, after: str | None) -> Approval:
         return cls(after, bound_of(plan), seen_in(plan), users_in(plan.findings.get("outside_users", ())))
 
     def require_covers(self, plan: Plan, name: str, after: str | None) -> None:
-        """Raises Conflict for whatever the approved plan did not show. This blocks."""
+        """Raise `Conflict` if `plan` does anything that the approved plan did not show. This blocks."""
         if after != self.after:
             raise Conflict(f"Stack {name} was changed by someone else after the plan was made. Plan again.")
         if excess := beyond(plan, self.bound) or finished_since(plan, self.bound):
@@ -35,7 +35,7 @@ class Approval:
 
 
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
-    """A digest of each, and its words. They are taken from what is shown, so they say nothing of a secret."""
+    """Yield a digest and a description of each detail. They come from masked values, so they reveal no secret."""
     for change in (each for each in plan if each.desired and (each.record or each.overwrites)):
         address = format_address(change.address)
         found = [(note, f"`{address}` {note}") for note in change.overwrites]
@@ -54,7 +54,10 @@ def users_in(outside_users: Iterable[OutsideUser]) -> list[str]:
 
 
 def require_seen(plan: Plan, seen: Collection[str], users: Collection[str], retries: bool = False) -> None:
-    """A plan that `retries` starts from other values than were seen."""
+    """Raise `Conflict` if the plan has details or affects outside objects that the user was not shown.
+
+    With `retries`, property values are not compared, since the earlier attempt has changed some of them.
+    """
     known, known_users = set(seen), set(users)
     unseen = [words for digest, words in _details(plan, with_values=not retries) if digest not in known]
     harmed = [each for each in plan.findings.get("outside_users", ()) if each["effect"] not in ("blocks", "may block")]

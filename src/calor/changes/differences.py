@@ -17,7 +17,7 @@ from calor.template.values import Unknown, Value, masked
 
 
 def differences(installation: Installation, revision: Revision, plan: Plan, context: PlanContext) -> Findings:
-    """Parts of the plan's JSON. This blocks."""
+    """Return the plan's findings on changed protection, outputs and stack settings. This blocks."""
     root, program = context.state.root, context.program
     found: Findings = {"protection": protection_changes(plan, context)}
     if not (program.root and (previous := installation.store.get(installation.store.revisions, root.revision_id))):
@@ -50,7 +50,7 @@ def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: 
 
 
 def _changed_outputs(old: Program, new: Program) -> list[str]:
-    """The outputs that are added, removed or rewritten. One of a nested template has its file's name first."""
+    """Return the names of added, removed or edited outputs. A nested template's are prefixed with its file name."""
     names = list(_rewritten(old.root, new.root))
     for key, template in new.templates.items():
         if old.bundle.files.get(key, new.bundle.files[key]) != new.bundle.files[key] and template:

@@ -1,4 +1,4 @@
-"""Turning a request into the operation that is stored, with its consent."""
+"""Building the operation to store for a request, including what it may destroy."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from calor.template.values import Json
 
 
 def from_preview(installation: Installation, preview: Preview, policy: Policy) -> Draft:
-    """This blocks."""
+    """Build the operation for a planned request. This blocks."""
     plan, options, standing, revision = preview.plan, preview.context.options, preview.standing, preview.revision
     operation = new_operation(installation.runtime, preview.stack, preview.action, options)
     operation.consent = consent_to(plan, Grantor.PLAN if policy.shows_plan else Grantor.REQUEST, preview.last_serial)
@@ -32,8 +32,9 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
         operation.safeguards = safeguards.merged(standing.safeguards, plan.safeguards)
         operation.safeguards = safeguards.merged(safeguards.as_shown(plan), operation.safeguards)
     if standing and standing.action == operation.action == "DELETE":
-        operation.progress.left = list(standing.progress.left)  # Their records are gone, and the user must be told.
-    # A takeover only reads, and its first plan does not know the members of groups.
+        # Keep the list of objects that the last deletion left in the cloud, since their records are gone.
+        operation.progress.left = list(standing.progress.left)
+    # A takeover from Heat gets no bound: it only reads, and its first plan does not know the members of groups.
     if policy.shows_plan and not options.is_takeover:
         operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents
         operation.overwrites = {
@@ -47,7 +48,7 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
 
 
 def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
-    """The ids of the objects in the cloud that the data of an adoption names."""
+    """Yield the ids of the cloud objects that the adoption data lists."""
     resources = data.get("resources")
     for name, entry in resources.items() if isinstance(resources, dict) else ():
         if isinstance(entry, dict):
@@ -61,7 +62,7 @@ def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
 
 
 def without_plan(installation: Installation, root: Stack, request: Action | TakeSnapshot | Cancel) -> Draft:
-    """For the requests that leave the stack's template as it is. This blocks."""
+    """Build the operation for a request that needs no plan: an action, a snapshot or a cancel. This blocks."""
     runtime, base = installation.runtime, Base(root.operation_id)
     rules.require_adopted(installation.store, root)
     if isinstance(request, Cancel):

@@ -1,8 +1,8 @@
-"""Why a request is turned down, where its templates are not the reason."""
+"""The errors for a refused request. Mistakes in a template raise `TemplateError` instead."""
 
 from typing import Literal, TypeAlias
 
-# What a front door needs to choose its status code and its name for the error.
+# Each API maps these codes to its own HTTP status and error name.
 RefusalCode: TypeAlias = Literal[
     "invalid", "invalid-name", "not-supported", "conflict", "name-taken", "no-such-entity", "not-found"
 ]
@@ -21,13 +21,13 @@ class NoSuchStack(Refused):
 
 
 class Conflict(Refused):
-    """The stack is in a state that rules the request out, or its name is taken."""
+    """The stack's state does not allow the request, or its name is taken."""
 
     code = "conflict"
 
 
 class TooSoon(Conflict):
-    """Another request got in first, and this one may succeed if it is planned again."""
+    """Another request changed the stack first. This one may succeed if it is planned again."""
 
 
 class NoSuchResource(Refused):
@@ -35,6 +35,6 @@ class NoSuchResource(Refused):
 
 
 class NoSuchThing(Refused):
-    """An event, output, snapshot, type, config or deployment that is not there, or not the caller's."""
+    """An event, output, snapshot, type, config or deployment does not exist, or is not visible to the caller."""
 
     code = "not-found"

@@ -1,4 +1,4 @@
-"""Images, flavors and key pairs that a stack names, and that have been deleted since Heat used them."""
+"""Adopting a Heat stack that names images, flavors or key pairs that have since been deleted."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _OUTLIVED = ("glance.image", "nova.flavor", "nova.keypair")
 
 
 def excuse(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
-    """Let each such name stand for itself: only a new object needs it to exist. Gives a warning for each kind."""
+    """Resolve each missing or ambiguous name to itself, and return one warning for each kind of object.
+
+    Existing objects work without it; only a new object would need the name to resolve.
+    """
     gone = [
         question
         for question, answer in facts.answers.items()
@@ -21,7 +24,7 @@ def excuse(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
     facts.answers.update({question: Answer(Lookup((question.name,))) for question in gone})
     hint = "what exists is adopted as it is; name another before anything is replaced or added"
     return [
-        # The name may be a hidden value.
+        # The warning omits the name, which may be a hidden value.
         Diagnostic("bygone-name", f"{label} names in this stack no longer mean one object", hint=hint).as_warning()
         for label in sorted({catalog.noun(question.kind) for question in gone})
     ]

@@ -1,4 +1,4 @@
-"""The one way in. Every request that changes a stack goes through `preview` and `submit`, whatever its front door."""
+"""`preview` and `submit`, which every request to change a stack goes through, from any API or command."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ _PAUSE_S = 0.1
 
 
 class Access(Protocol):
-    """Keeps the right to work on a stack after its user's request has been answered."""
+    """Keeps credentials, so that a server can work on a stack after it has answered the user's request."""
 
     async def grant(self, root: Stack, cloud: Cloud) -> str | None:
-        """Gives a note for the user if that right is limited."""
+        """Store credentials for the stack. Return a note for the user if they are limited."""
 
     async def cloud_for(self, root: Stack) -> Cloud: ...
     async def revoke(self, root: Stack) -> None: ...
@@ -41,41 +41,42 @@ class Access(Protocol):
 
 @dataclass(frozen=True)
 class Accepted:
-    """A request that has been stored. Whoever drives its stack takes it up."""
+    """A request whose operation has been stored, and is ready for `drive`."""
 
     stack: Stack
     operation: Operation
     preview: Preview | None = None
     cached_plan: CachedPlan | None = None
-    snapshot: Snapshot | None = None  # the one that it takes
-    note: str | None = None  # from `Access.grant`
+    snapshot: Snapshot | None = None  # the snapshot that the operation takes
+    note: str | None = None  # the note that `Access.grant` returned
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """For the user that `cloud` is logged in as."""
+    """Previews and submits requests as the user that `cloud` is logged in as."""
 
     installation: Installation
     cloud: Cloud
-    label: str = ""  # how the user named the cloud
-    access: Access | None = None  # of a server
-    cloud_id: str = ""  # which `KnownCloud` it is, in a state that has several
+    label: str = ""  # the user's name for the cloud
+    access: Access | None = None  # set only on a server
+    cloud_id: str = ""  # the id of the `KnownCloud`, if the state covers several clouds
 
     async def find(self, name: str) -> Stack | None:
         session = await self.cloud.session()
         roots = partial(self.installation.store.roots, project_id=session.project_id, cloud_id=self.cloud_id, name=name)
-        # Stored state may have two: one that was made with the region named, and one that was made without.
+        # Two stacks may match: one created with an explicit region, and one without. Prefer the login's kind.
         region = session.region if session.names_region else ""
         return min(
             await self.installation.runtime.blocking(roots), key=lambda each: each.region != region, default=None
         )
 
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
-        """Validate, load, plan and run the preflight checks. It stores nothing, and changes nothing."""
+        """Validate and plan a request, and run the preflight checks. Nothing is stored or changed."""
         stack, change = await self._stack(request), request.change
         cloud = self.cloud
         if stack and self.access and not isinstance(change, Deletion):
-            # An admin sees every project's networks and images, but a name must mean what it does in the stack's.
+            # Use the stack's own credentials for an admin from another project, whose login would resolve names to
+            # other projects' networks and images.
             is_foreign = stack.project_id != (await cloud.session()).project_id
             cloud = await self.access.cloud_for(stack) if is_foreign else cloud
         planning = Planning(self.installation, cloud, self.label, policy, self.cloud_id)
@@ -91,9 +92,9 @@ class Pipeline:
     async def submit(
         self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
     ) -> Accepted:
-        """Check again, compare with the approval, and store the operation only if the stack is as it was planned on.
+        """Plan again, compare with the approval, and store the operation unless the stack has changed meanwhile.
 
-        A preview that was made this moment stands for its own approval, and is not made again.
+        If `approval` is a `Preview` that the caller has just made, it is used without planning again.
         """
         for attempt in range(1, 1 if approval else policy.attempts):
             try:
@@ -131,7 +132,7 @@ class Pipeline:
             )
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
         stack, plan, context, standing = preview.stack, preview.plan, preview.context, preview.standing
-        # Heat's clients expect a change that a type forbids to fail the stack, not the request.
+        # Heat's clients expect a change that a type forbids to be accepted, and then to fail the stack.
         if any(policy.shows_plan or error.code != "refused-change" for error in plan.errors):
             raise TemplateError(plan.diagnostics)
         if isinstance(approval, Approval):
@@ -139,19 +140,20 @@ class Pipeline:
                 partial(approval.require_covers, plan, stack.name, standing.id if standing else None)
             )
         if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
-            rules.require_idle(stack)  # The export that goes with it would lack what is being made.
+            rules.require_idle(stack)  # The export that Heat's abandon returns would miss objects still being created.
         scope = await opening_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
         if scope:
             describe(stack, scope, plan)
         draft = await installation.runtime.blocking(partial(drafting.from_preview, installation, preview, policy))
-        if context.options.adopt and context.options.is_takeover:  # before anything else is stored under its id
+        # Reserve Heat's stack ids before anything is stored under them.
+        if context.options.adopt and context.options.is_takeover:
             await installation.runtime.blocking(
                 partial(stack_ids.claim, installation.store, stack, context.options.adopt, preview.is_new)
             )
         accepted = await self._store(draft)
         if preview.revision:
             installation.remember(preview.revision.id, context.program)
-        # If the plan cannot be used as it is, the next one looks at the objects again, but names keep their meaning.
+        # If the engine must plan again, it reads the objects again but resolves names to the same ids.
         facts = replace(context.facts, answers=context.facts.lasting_answers())
         planned = None if plan.edits_records else Planned(context, plan, scope)
         return replace(accepted, preview=preview, cached_plan=CachedPlan(draft.operation.id, facts, planned))

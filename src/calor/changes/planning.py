@@ -1,4 +1,4 @@
-"""Planning the requests that change what a stack holds: create, update, adopt, restore and delete."""
+"""Planning the requests that change a stack's resources: create, update, adopt, restore and delete."""
 
 from __future__ import annotations
 
@@ -43,12 +43,12 @@ _STACK_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 class Planning:
     installation: Installation
     cloud: Cloud
-    label: str  # how the user named the cloud
+    label: str  # the user's name for the cloud
     policy: Policy
     cloud_id: str
 
     async def update(self, name: str, request: CreateOrUpdate, stack: Stack | None) -> Preview:
-        """Creates the stack if none is given."""
+        """Plan an update of `stack`, or a create if `stack` is None."""
         if request.saved is not None:
             return await self._reopen(name, request.saved, stack)
         runtime, session = self.installation.runtime, await self.cloud.session()
@@ -81,7 +81,7 @@ class Planning:
             standing = store.get(store.operations, state.root.operation_id)
             if state.root.deleted_at or standing is None:
                 raise NoSuchStack(f"The Stack ({stack.name}) could not be found.")
-            if not standing.is_done:  # Its owner may not have got to them yet.
+            if not standing.is_done:  # The engine may not have stored the running operation's safeguards yet.
                 apply_safeguards(standing.safeguards, state)
             return state, standing
 
@@ -121,12 +121,12 @@ class Planning:
         context = PlanContext(inputs, facts)
         before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
         plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat)
-        revision.bundle = revision.bundle | context.program.bundle.to_json()  # with whatever was fetched
+        revision.bundle = revision.bundle | context.program.bundle.to_json()  # Include the files that planning fetched.
         action: ActionName = "UPDATE" if standing else "CREATE"
         return Preview(action, state.root, revision, plan, context, self.cloud, standing, last_serial, before)
 
     async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Preview:
-        """Plans afresh from what was saved, and refuses whatever the saved plan did not show."""
+        """Plan again from a saved plan's inputs, and refuse anything that the saved plan did not show."""
         runtime, store, session = self.installation.runtime, self.installation.store, await self.cloud.session()
         saved = await runtime.blocking(partial(SavedPlan.from_file, file, store.sealer))
         planned_for = await runtime.blocking(partial(store.get, store.stacks, saved.stack_id))
@@ -150,7 +150,7 @@ class Planning:
     def _is_cloud_of(self, saved: SavedPlan, file: Json, planned_for: Stack | None, region: str) -> bool:
         if planned_for:
             return planned_for.cloud_id == self.cloud_id
-        if saved.cloud_id is None:  # The file has only the cloud's label to go by.
+        if saved.cloud_id is None:  # A format 1 file identifies the cloud only by its label.
             return saved.region in ("", region) and (not self.label or file.get("cloud") == self.label)
         return (saved.cloud_id, saved.region) == (self.cloud_id, region)
 
@@ -187,18 +187,18 @@ class Planning:
     def _deletion_options(self, deletion: Deletion, root: Stack, standing: Operation, is_half: bool) -> Options:
         waivers, is_repeated = deletion.waivers, standing.action == "DELETE"
         options = Options(ignore=list(waivers.ignore), unprotect=[WHOLE_STACK] if is_half else list(waivers.unprotect))
-        # Once a stack has been abandoned, even in part, its objects may be someone else's.
+        # After even a partial abandon, the objects may belong to another stack, so never delete them.
         options.abandon = deletion.abandon or is_half or standing.options.abandon
         options.force = deletion.force or (standing.options.force and not (standing.is_done or self.policy.holds_lock))
         if options.force:
             options.ignore.append(preflight.IN_USE)
-        # Heat's clients have no other way to ask for whatever can be deleted to be deleted.
+        # Repeating a failed delete skips the preflight checks, since Heat's clients have no flag for that.
         if is_repeated and not self.policy.shows_plan:
             options.ignore += preflight.CODES if root.status == FAILED else standing.options.ignore
         return options
 
     async def _look_ahead(self, preview: Preview) -> None:
-        """Add what a person wants to know besides the changes."""
+        """If the plan is shown to a user, add suggested moves, changed settings and the preflight findings."""
         plan, context, planning = preview.plan, preview.context, self.installation.runtime.planning
         if not self.policy.shows_plan or preview.action == "ADOPT" or plan.errors:
             return

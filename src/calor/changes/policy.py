@@ -1,16 +1,16 @@
-"""The only ways in which the front doors differ."""
+"""The settings in which the command line and the APIs differ when they call the pipeline."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Policy:
-    # A person sees the plan, so the preflight checks run before the request is accepted, and can refuse it.
-    # Otherwise they run once it is accepted, and fail the stack, as does a change that a type forbids.
+    # True if a user sees the plan. The preflight checks then run before the request is accepted, and can refuse it.
+    # Otherwise they run afterwards and fail the stack, as does a change that a resource type forbids.
     shows_plan: bool = True
-    # How often a request is planned, each time on the new state, while other requests get in first.
+    # How many times to plan a request, if other requests keep changing the stack first.
     attempts: int = 1
-    # The caller has locked the stack, so an operation that seems to be running was interrupted.
+    # True if the caller has locked the stack, so an operation that looks in progress was in fact interrupted.
     holds_lock: bool = False
 
 

@@ -1,4 +1,4 @@
-"""A request that has been checked against its stack, and planned."""
+"""The results of planning a request, before anything is stored."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ class Draft:
 
 @dataclass
 class Preview:
-    """Nothing has been stored or changed. The errors that would refuse it are in `plan.errors`."""
+    """A planned request. Nothing has been stored or changed yet, and any errors are in `plan.errors`."""
 
     action: ActionName
     stack: Stack
     revision: Revision | None
     plan: Plan
     context: PlanContext
-    cloud: Cloud  # the login that it was planned with
+    cloud: Cloud  # the client that was used for planning
     standing: Operation | None  # the stack's last operation; None for a new stack
-    last_serial: int  # of the stack's records, before the plan added any
-    condition: str | None = None  # of the stack that it was made for; see `saved_plans.condition`
+    last_serial: int  # the highest record serial before planning added any records
+    condition: str | None = None  # a digest of the stack before planning; see `saved_plans.condition`
 
     @property
     def is_new(self) -> bool:
@@ -44,7 +44,7 @@ class Preview:
 
     @property
     def approval(self) -> Approval:
-        """What a person agrees to by approving it. This blocks."""
+        """What a user agrees to by approving this preview. This blocks."""
         return Approval.of(self.plan, self.standing.id if self.standing else None)
 
     def to_json(self) -> Json:

@@ -1,4 +1,4 @@
-"""What a user asks of a stack."""
+"""The requests that a user can make to change a stack."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from calor.model import Options
 from calor.template.bundle import SourceDocument
 from calor.template.values import Json
 
-PREVIOUS = 0  # as a revision's number
+PREVIOUS = 0  # a revision number that means the last completed revision before the current one
 
 
 @dataclass(frozen=True)
 class Waivers:
-    """What may not stop this one change."""
+    """The checks and protections that the user has switched off for this one request."""
 
-    ignore: Sequence[str] = ()  # the codes of the checks against the cloud
-    unprotect: Sequence[str] = ()  # addresses
+    ignore: Sequence[str] = ()  # codes of preflight errors to treat as warnings
+    unprotect: Sequence[str] = ()  # addresses of resources whose protection is lifted
 
 
 @dataclass(frozen=True)
 class CreateOrUpdate:
-    """What a stack should be. With `existing`, whatever is not given here stays as it is."""
+    """A request to create or update a stack. With `existing`, anything not given here keeps its current value."""
 
     template: SourceDocument | None = None
     files: dict[str, str] | None = None
@@ -33,17 +33,17 @@ class CreateOrUpdate:
     tags: Sequence[str] | None = None
     timeout_mins: int | None = None
     rollback: bool | None = None
-    converge: bool = False  # also put right what differs from the records
-    adopt: Json | None = None  # what abandoning a stack gave, or what was read from Heat
-    revision: int | None = None  # the number of the revision that `existing` keeps, if not the present one
+    converge: bool = False  # also repair drift between the cloud and the records
+    adopt: Json | None = None  # adoption data, from an abandoned stack or read from Heat
+    revision: int | None = None  # the number of an earlier revision to start from, instead of the current one
     imports: Mapping[str, str] = field(default_factory=dict)  # the id or name of an object, by address
     forgets: Sequence[str] = ()
     waivers: Waivers = Waivers()
-    saved: Json | None = None  # a saved plan, which stands for all the rest
+    saved: Json | None = None  # a saved plan; if given, the other fields are ignored
 
     @property
     def heat_id(self) -> str | None:
-        """The id of the stack that it takes over, if it does."""
+        """The id of the Heat stack that this request takes over, or None."""
         return (self.adopt or {}).get("stack_id")
 
     @property
@@ -61,9 +61,9 @@ class CreateOrUpdate:
 
 @dataclass(frozen=True)
 class Deletion:
-    abandon: bool = False  # the stack is only forgotten
+    abandon: bool = False  # forget the stack, and leave its objects in the cloud
     waivers: Waivers = Waivers()
-    force: bool = False  # give up on what the cloud will not let go
+    force: bool = False  # skip the objects that the cloud refuses to delete
 
 
 @dataclass(frozen=True)
@@ -90,5 +90,5 @@ class Cancel:
 class ChangeRequest:
     name: str
     change: CreateOrUpdate | Deletion | Restore | Action | TakeSnapshot | Cancel
-    stack_id: str | None = None  # Without it, the stack is the one of that name in the user's project.
+    stack_id: str | None = None  # If None, the stack is found by name in the user's project.
     must_be_new: bool = False

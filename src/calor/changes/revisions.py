@@ -1,4 +1,4 @@
-"""Making the revision that a request asks for. Everything here blocks."""
+"""Building the revision for a create or update request. These functions block on the database."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
     if before:
         bundle = before.amended(bundle, request.cleared)
     tags = list(request.tags if request.tags is not None else base.tags if base else ())
-    if request.tags is None:  # Neither a forgotten flag nor a rollback changes whether the stack is protected.
+    if request.tags is None:  # Without explicit tags, keep the stack's current protection, even in a rollback.
         tags = [tag for tag in tags if tag != PROTECT or tag in root.tags]
         tags += [PROTECT] if PROTECT in root.tags and PROTECT not in tags else []
     return Revision(
@@ -37,7 +37,7 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
         user_name=user_name,
         bundle=bundle.to_json(),
         tags=tags,
-        # As in Heat, these two outlast any update that does not name them.
+        # As in Heat, these two settings persist unless an update gives new values.
         timeout_mins=request.timeout_mins or root.timeout_mins,
         rollback=root.rollback if request.rollback is None else request.rollback,
         returns_to=number,
@@ -45,13 +45,13 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
 
 
 def next_moment(installation: Installation, root_id: str) -> float:
-    """Revisions are numbered in order of time, so a clock that stands still or steps back must not reorder them."""
+    """Return a time later than the newest revision's, even if the clock stepped back. Revisions sort by time."""
     last = newest_revision_time(installation.store, root_id)
     return max(installation.runtime.now(), float(last or 0) + _TICK)
 
 
 def _earlier(store: Store, root: Stack, number: int) -> tuple[int, str]:
-    """A revision's number and id. The previous one is the last that was reached, other than the present one."""
+    """Return a revision's number and id. `PREVIOUS` selects the last completed one before the current one."""
     ids = revision_ids(store, root)
     if number == PREVIOUS:
         reached = reached_revisions(store, root)

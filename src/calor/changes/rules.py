@@ -1,4 +1,4 @@
-"""Which requests a stack takes in which state. Everything here may block."""
+"""Which requests a stack accepts in which state. These functions may block on the database."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ from calor.changes.request import CreateOrUpdate
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, ActionName, Operation, Snapshot, Stack
 from calor.store.store import Store
 
-# An update finishes the work of a create or an update that it overtakes. It would drop the work of these.
+# An update may interrupt a create or an update, since it finishes their work. It would not finish these.
 _NOT_OVERTAKEN = ("RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
 
 
 def is_half_adopted(store: Store, root: Stack) -> bool:
-    """Such a stack is still Heat's. An update would make its other objects again, and a deletion must spare all."""
+    """Whether a takeover from Heat began but did not complete, so the objects still belong to Heat.
+
+    An update would duplicate the objects that are not recorded yet, and a deletion must not delete any.
+    """
     revision = None if root.good_revision_id else store.get(store.revisions, root.revision_id)
     return bool(revision and revision.bundle.get("takeover"))
 
@@ -50,7 +53,7 @@ def require_updatable(store: Store, root: Stack, standing: Operation, request: C
 
 
 def require_state_for(root: Stack, action: ActionName) -> None:
-    """For suspend, resume and check."""
+    """Refuse a suspend, resume or check that the stack's state does not allow."""
     require_idle(root)
     is_halfway = root.action in ("SUSPEND", "RESUME") and root.status == FAILED
     allowed = {

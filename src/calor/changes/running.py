@@ -1,4 +1,4 @@
-"""Carrying out what the pipeline has accepted."""
+"""Running the operations that the pipeline has accepted."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from calor.preflight.waiting import until_clear
 async def run_stack(
     installation: Installation, cloud: Cloud, root_id: str, control: Control, cached_plan: CachedPlan | None = None
 ) -> Stack:
-    """Do all the work that is stored for a stack."""
+    """Run the stack's stored operation and inbox messages, with the preflight checks."""
     return await drive(installation, cloud, root_id, control, until_clear, cached_plan)
 
 
 async def carry_out(installation: Installation, cloud: Cloud, accepted: Accepted, control: Control) -> Stack:
-    """Here and now, for a process that has no workers in the background."""
+    """Run an accepted request and then the sweeper. For a process without background workers, such as a command."""
     stack = await run_stack(installation, cloud, accepted.stack.id, control, accepted.cached_plan)
     if control.halt is None and not accepted.operation.options.is_takeover:
         await sweep(installation, cloud, cloud_id=stack.cloud_id)

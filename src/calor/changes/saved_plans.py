@@ -1,4 +1,4 @@
-"""A plan as a file. Anyone can read its changes; its inputs, hidden ones too, are sealed with the state's key."""
+"""Saving a plan to a file. The changes are readable; the inputs are encrypted with the state's key."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from calor.template.values import Json, Value, is_known, reveal
 
 FORMAT = 2
 _READABLE = (1, FORMAT)  # Format 1 has no `cloud_id`.
-_KIND = "saved plan"  # No row of the state has this, so none can pass for one.
-# The options that a plan can be saved with, by their names in the file.
+_KIND = "saved plan"  # Tags the encrypted part, so that an encrypted database row cannot pass for a plan.
+# The options that a saved plan keeps: the key in the file, and the field of `Options`.
 _OPTIONS = {
     "converge": "converge",
     "returns": "returns",
@@ -27,7 +27,7 @@ _OPTIONS = {
     "forget": "forgets",
     "unprotect": "unprotect",
 }
-# The command line adds these.
+# Keys that the tamper check skips: those that the command line adds, and the encrypted part itself.
 _UNSEALED = ("cloud", "diagnostics", "sealed")
 
 
@@ -36,19 +36,19 @@ def _digest(value: Value) -> str:
 
 
 def _shown_digest(document: Json) -> str:
-    # Through JSON first, so that keys are the texts that they will be when the file is read.
+    # Convert to JSON and back, so that map keys are strings, as they will be when the file is read.
     text = json.dumps({key: value for key, value in document.items() if key not in _UNSEALED})
     return _digest(json.loads(text, parse_int=float))  # Formatters such as jq write 2.0 as 2.
 
 
 def condition(state: State) -> str:
-    """It changes with any operation, and with scaling and health marks, which are none."""
+    """Return a digest of the stack that changes with every operation, and also with scaling and health marks."""
     records = sorted((each.id, each.physical_id or "", each.state, each.is_current) for each in state.records.values())
     return _digest([state.root.operation_id, state.root.state, records])
 
 
 def _targets(plan: Plan) -> Json:
-    """For each resource that changes: a digest of what it is to be, what differs, and a digest of each known value."""
+    """For each changing resource: a digest of its target, the changed properties, and a digest per known value."""
     return {
         format_address(each.address): [
             _digest(repr(reveal([each.desired.props, each.desired.metadata]))),
@@ -119,7 +119,10 @@ class SavedPlan:
             raise Refused(f"This plan is for stack {self.stack_name}, not {name[:300]}.")
 
     def require_unchanged(self, state: State | None, standing: Operation | None) -> bool:
-        """Whether it carries on: the one change since is an unfinished attempt at this very plan."""
+        """Raise `Conflict` if the stack has changed since the plan was saved.
+
+        An unfinished attempt at this same plan is allowed. Return whether there was one.
+        """
         if state and standing and standing.options.saved_plan_id == self.id:
             if state.root.status == COMPLETE:
                 raise Conflict(f"This plan has been applied to stack {self.stack_name} already.")
@@ -129,12 +132,12 @@ class SavedPlan:
         return False
 
     def require_within(self, plan: Plan, carries_on: bool) -> None:
-        """The cloud may have changed too: an image's name, a live attribute, an object's health."""
+        """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id."""
         bound = Bound(**self.bound)
         excess = beyond(plan, bound, retries=carries_on) or finished_since(plan, bound)
         for address, (target, changed, known) in () if excess else _targets(plan).items():
             saved_target, saved_changed, saved_known = self.targets[address]
-            if carries_on:  # More is known by now.
+            if carries_on:  # More values are known after the first attempt, so compare only those that were saved.
                 differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())
             else:
                 differs = target != saved_target or not set(changed) <= set(saved_changed)
@@ -147,7 +150,7 @@ class SavedPlan:
 
 
 def save(preview: Preview, sealer: Sealer) -> Json:
-    """The preview's JSON, with what `Request.saved` needs to carry it out. This blocks."""
+    """Return the preview's JSON, with the encrypted inputs needed to apply it later. This blocks."""
     if preview.plan.errors:
         return preview.to_json()
     if preview.revision is None or preview.action == "ADOPT":
@@ -156,5 +159,5 @@ def save(preview: Preview, sealer: Sealer) -> Json:
 
 
 def users_shown(document: Json) -> list[str]:
-    """In a file that `SavedPlan.from_file` has found to be unedited."""
+    """Return the affected outside objects that a saved plan lists. Verify it with `SavedPlan.from_file` first."""
     return users_in(document.get("outside_users", ()))

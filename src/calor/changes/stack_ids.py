@@ -1,4 +1,4 @@
-"""A stack that is taken over keeps its ids, and those of its nested stacks. Everything here blocks."""
+"""Reserving the ids of a stack that is taken over from Heat, and of its nested stacks. These functions block."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ def _nested_ids(given: Json) -> Iterator[str]:
 
 
 def _claims(data: Json) -> list[str]:
-    """The first stands for the root, whose own row comes only after it has been given a delegation under its id."""
+    """Return the ids to reserve.
+
+    The first is a placeholder derived from the root's id, since the root's own row is stored only after its
+    credentials.
+    """
     ids = [str(uuid.uuid5(uuid.NAMESPACE_OID, data["stack_id"])), *_nested_ids(data)]
     if len({data["stack_id"], *ids}) <= len(ids):
         raise Refused("Invalid adopt data: two stacks have the same id")

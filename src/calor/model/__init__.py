@@ -1,4 +1,4 @@
-"""What calor remembers. The planner reads these records, the engine changes them, and the store keeps them."""
+"""The classes that calor stores. The planner reads them, the engine changes them, and the store saves them."""
 
 from calor.model.clouds import KnownCloud
 from calor.model.operations import (

@@ -1,4 +1,4 @@
-"""An operation: one accepted request to change a stack, what it may harm, and how far it has got."""
+"""An operation: one accepted request to change a stack, what it may destroy, and its progress."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from calor.model.state import SavedResource
 from calor.model.statuses import ActionName
 from calor.template.values import Json
 
-# One hook of one resource. It is a text because it is stored as the key of a map.
+# Identifies one hook of one resource. A string, because it is stored as a JSON key.
 HookKey = NewType("HookKey", str)
 
 
@@ -22,16 +22,16 @@ class Permission(enum.IntEnum):
     """What may be done to an object. Each level includes those below it."""
 
     NONE = 0
-    INTERRUPT = 1  # detach from it, resize it
-    OVERWRITE = 2  # rebuild it, restore a backup over it
+    INTERRUPT = 1  # such as a detach or a resize
+    OVERWRITE = 2  # such as a rebuild, or restoring a backup over the object
     DESTROY = 3
 
 
 class Grantor(enum.StrEnum):
-    """Where a consent comes from."""
+    """What gave an operation its consent."""
 
-    PLAN = "plan"  # A person saw the plan.
-    REQUEST = "request"  # It came through Heat's API, which shows no plan.
+    PLAN = "plan"  # A user saw the plan.
+    REQUEST = "request"  # The request came through Heat's API, which shows no plan.
     ROLLBACK = "rollback"
     SIGNAL = "signal"
 
@@ -42,27 +42,28 @@ class Consent:
 
     grantor: Grantor = Grantor.REQUEST
     records: dict[str, Permission] = field(default_factory=dict)  # by record id
-    # The ids of objects that no stack holds, and that the user agreed to lose along with one of the records'.
+    # The ids of objects in no stack that the user agreed to lose as a side effect of deleting the records.
     dependents: list[str] = field(default_factory=list)
-    # Records with a higher `serial` were made after the request was planned, so they are the operation's own.
+    # Records with a higher `serial` were created after the request was planned, so by this operation.
     last_serial: int | None = None
 
 
 @dataclass(slots=True, kw_only=True)
 class Bound:
-    """The most that an approved plan allows."""
+    """The limits of an approved plan. The engine refuses any step that exceeds them."""
 
-    changes: dict[str, tuple[int, int]]  # by address: how far the action reaches, and its harm
-    removals: list[str]  # record ids
+    changes: dict[str, tuple[int, int]]  # by address: the rank of the planned action, and its `Harm`
+    removals: list[str]  # the ids of the records that may be deleted
     refactorings: list[str] = field(default_factory=list)
-    # Of those removals, the ones that were shown to keep or copy the object: their deletion policy, by record id.
+    # The deletion policy, by record id, of each removal that the plan showed as retaining or copying its object.
     policies: dict[str, str] = field(default_factory=dict)
-    unfinished: list[str] = field(default_factory=list)  # those shown as harmless since their creation had not ended
+    # Removals shown as harmless because the object's creation had not completed.
+    unfinished: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
 class Safeguard:
-    """What a request states to keep an existing object from being lost. It counts even if the request fails."""
+    """The deletion policy and protection that a request gives an existing object. They apply even if it fails."""
 
     deletion_policy: str = "Delete"
     is_protected: bool = False
@@ -70,7 +71,7 @@ class Safeguard:
 
 @dataclass(slots=True, kw_only=True)
 class Restoration:
-    id: str  # Tells this restore from an earlier one of the same snapshot.
+    id: str  # distinguishes this restore from an earlier one of the same snapshot
     taken_at: float
     resources: dict[str, SavedResource]  # as in `Snapshot`
 
@@ -79,36 +80,37 @@ class Restoration:
 class Options:
     """What a request asks for besides its revision."""
 
-    converge: bool = False  # Also put right what differs from the records.
-    adopt: Json | None = None  # what abandoning a stack gave, or what was read from Heat
+    converge: bool = False  # Also repair drift between the cloud and the records.
+    adopt: Json | None = None  # adoption data, from an abandoned stack or read from Heat
     imports: dict[str, str] = field(default_factory=dict)  # the id or name of an object, by address
     forgets: list[str] = field(default_factory=list)
     unprotect: list[str] = field(default_factory=list)
-    ignore: list[str] = field(default_factory=list)  # the codes of preflight checks that must not stop it
+    ignore: list[str] = field(default_factory=list)  # codes of preflight errors to treat as warnings
     returns: bool = False  # The revision repeats an earlier one.
     restore: Restoration | None = None
     abandon: bool = False
-    force: bool = False  # A deletion gives up on what the cloud will not let go.
-    cancelled: bool = False  # It only ends the operation before it.
-    snapshot_id: str | None = None  # of the snapshot that it takes
+    force: bool = False  # A deletion skips the objects that the cloud refuses to delete.
+    cancelled: bool = False  # This operation only cancels the previous one.
+    snapshot_id: str | None = None  # the snapshot that the operation takes
     saved_plan_id: str | None = None
 
     @property
     def is_takeover(self) -> bool:
-        """Whether it adopts a stack that was read from a running Heat."""
+        """Whether the operation adopts a stack that was read from a running Heat."""
         return "stack_id" in (self.adopt or ())
 
 
 @dataclass(slots=True, kw_only=True)
 class Progress:
     needs_preflight: bool = False
-    # The root stacks whose deletions it is waiting for. Two stacks must not wait for each other.
+    # The ids of the root stacks whose deletions this operation waits for. Stored to detect deadlocks.
     waits_for: list[str] = field(default_factory=list)
-    has_unstored_edits: bool = False  # Its moves, imports and forgetting are not in the records yet.
+    has_unstored_edits: bool = False  # True until the operation's moves, imports and forgets are stored.
     hooks: dict[HookKey, bool] = field(default_factory=dict)  # whether each hook that was reached has been cleared
     left: list[str] = field(default_factory=list)  # what a forced deletion left in the cloud
-    service: list[str] = field(default_factory=list)  # After a failure: what serves again, and what is down.
-    from_nothing: bool = False  # It updates a stack that has no objects, as after a create that was rolled back.
+    # After a failure: status lines on what works again and what is down.
+    service: list[str] = field(default_factory=list)
+    from_nothing: bool = False  # True for an update of a stack with no objects, as after a rolled-back create.
     # After a failed update: the ids of the records whose metadata a signal may still refresh. None means all.
     refreshable: list[str] | None = None
 
@@ -118,15 +120,15 @@ class Operation:
     id: str
     root_id: str
     action: ActionName
-    revision_id: str | None  # None: the target is nothing at all
+    revision_id: str | None  # None if the operation has no template to reach, as in a deletion
     created_at: float
     deadline: float
     is_done: bool = False
     options: Options = field(default_factory=Options)
     consent: Consent = field(default_factory=Consent)
     bound: Bound | None = None
-    # Of an approved plan: by address, digests of the changes made by hand that it showed. None: no check.
+    # Digests of the manual changes that the approved plan showed it would overwrite, by address. None skips the check.
     overwrites: dict[str, list[str] | None] | None = None
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
-    takes_over: list[str] = field(default_factory=list)  # the ids of the existing objects that it imports or adopts
+    takes_over: list[str] = field(default_factory=list)  # the ids of the existing objects to import or adopt
     progress: Progress = field(default_factory=Progress)

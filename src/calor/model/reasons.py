@@ -12,7 +12,7 @@ from msgspec import Struct
 
 ReasonKind: TypeAlias = Literal[
     "transition",  # An action began or completed, and the text only repeats the status.
-    "note",  # There is nothing to it but its text.
+    "note",  # plain text, with no details
     "waiting",
     "hook-reached",
     "hook-cleared",
@@ -20,8 +20,8 @@ ReasonKind: TypeAlias = Literal[
     "imported",
     "forgotten",
     "failed",
-    "aborted",  # It was stopped through no fault of its own.
-    "timed-out",  # Its operation ran out of time.
+    "aborted",  # The action was stopped by a cancel or by another resource's failure.
+    "timed-out",  # The operation ran out of time.
 ]
 
 
@@ -32,25 +32,25 @@ class TemplatePlace(TypedDict):
 
 
 class FailureDetails(TypedDict):
-    """What went wrong. Secrets have been struck out of all of it."""
+    """What went wrong. Secrets are masked in every field."""
 
     message: str  # without the HTTP status and the request id
-    # The action that failed, and the names that lead from the subject of the reason to the resource that it failed on.
-    # They are empty for a failure of the subject itself.
+    # The action that failed, and the path of resource names from this stack or resource down to the one that failed.
+    # Both are empty if the failure is not in a resource below it.
     action: NotRequired[str]
     within: NotRequired[list[str]]
     http_status: NotRequired[int]
     request_id: NotRequired[str]
-    exit_code: NotRequired[int]  # of a deployment's script
-    place: NotRequired[TemplatePlace]  # of the first mistake in a template
+    exit_code: NotRequired[int]  # the exit code of a deployment's script
+    place: NotRequired[TemplatePlace]  # where the first mistake in a template is
     message_without_place: NotRequired[str]
 
 
 class ReasonDetails(TypedDict, total=False):
-    failure: FailureDetails  # of "failed"
-    waits_for: str  # of "waiting", and of a resource's "timed-out" if its step was waiting
-    hook: str  # of "hook-reached" and "hook-cleared"
-    moved_from: str  # of "moved": the old address
+    failure: FailureDetails  # for "failed"
+    waits_for: str  # for "waiting", and for a resource's "timed-out" if its step was waiting
+    hook: str  # for "hook-reached" and "hook-cleared"
+    moved_from: str  # for "moved": the old address
 
 
 class Reason(Struct, frozen=True):
@@ -60,7 +60,7 @@ class Reason(Struct, frozen=True):
 
     @property
     def failure(self) -> FailureDetails:
-        """Of any reason for a FAILED status. Without details, the text is all that is known."""
+        """The details of the failure. If none were stored, they consist of the reason's text."""
         return (self.details or {}).get("failure") or {"message": self.text}
 
     @property
@@ -95,7 +95,7 @@ def stack_cancelled(action: str) -> Reason:
 
 
 def stack_timed_out(action: str, waits: Sequence[tuple[str, str]]) -> Reason:
-    """`waits` holds some resources' addresses, each with what it waited for."""
+    """`waits` has a pair for each resource to mention: its address, and what it was waiting for."""
     listed = "; ".join(f"`{address}` waited for {what}" for address, what in waits)
     return Reason("timed-out", f"{action.title()} timed out" + (f": {listed}" if listed else ""))
 
@@ -139,17 +139,17 @@ def failed(text: str, failure: FailureDetails | None = None) -> Reason:
 
 
 def resource_failed(action: str, names: Sequence[str], cause: Reason) -> Reason:
-    """`names` begins with the resource's own name, and leads to the one that failed."""
+    """`names` is the path from this resource, inclusive, down to the resource that failed."""
     return failed(f"{_path(names)}: {cause.text}", {**cause.failure, "action": action, "within": list(names[1:])})
 
 
 def stack_failed(action: str, names: Sequence[str], cause: Reason) -> Reason:
-    """`names` leads from the stack to the resource that failed."""
+    """`names` is the path from the stack down to the resource that failed."""
     return failed(_blame(action, names) + cause.text, {**cause.failure, "action": action, "within": list(names)})
 
 
 def still_failed(name: str, state: str, earlier: Reason) -> Reason:
-    """Of a resource that an action cannot visit, because of what happened to it before."""
+    """The reason why a stack action, such as a suspend, cannot run on a resource that had failed earlier."""
     before = f"It is {state}: "
     failure = earlier.failure
     path = f"{_path([name, *failure['within']])}: " if "within" in failure else ""
@@ -157,7 +157,7 @@ def still_failed(name: str, state: str, earlier: Reason) -> Reason:
 
 
 def as_own_failure(reason: Reason) -> FailureDetails:
-    """A stack's failure with the failed resource named in its message, for when that resource has no record left."""
+    """Return a stack's failure with the failed resource named in the message, for when its record is gone."""
     failure = reason.failure
     within = failure.get("within")
     return _reworded(failure, _blame(failure["action"], within), "") if within else failure

@@ -1,4 +1,4 @@
-"""A record: all that calor remembers of one physical object."""
+"""A record: everything that calor stores about one object in the cloud."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ from calor.template.values import MASK, Json, Value
 
 @dataclass(slots=True, kw_only=True)
 class Override:
-    """A property that a restore or an import gave another value than the template's.
+    """A property whose real value differs from the template's, because of a restore or an import.
 
-    The object keeps that value until the template says something new about the property.
+    The object keeps the real value until the template changes that property.
     """
 
-    # What the template said then, with names and with ids; empty if it said nothing. None where that was not
-    # recorded, and what the template says next stands in for it.
+    # The template's value at the time, with names and with ids, or empty if the template omitted the property.
+    # None if that was not recorded; the next template's value is then used.
     stated: list[Value] | None
-    actual: Value  # None for no value
+    actual: Value  # the real value; None if the property is unset
 
 
 class FormerPlace(TypedDict):
@@ -33,19 +33,19 @@ class FormerPlace(TypedDict):
 
 
 class Origin(Struct, kw_only=True):
-    """How the stack came by an object."""
+    """How the object came to be in the stack."""
 
-    is_made: bool = False  # its creation completed
+    is_made: bool = False  # True once the object's creation has completed.
     is_external: bool = False
-    was_imported: bool = False  # so no rollback deletes it
-    was_released: bool = False  # It is external since it was forgotten, so a rollback takes it back.
-    # Where it has moved from, which is where running guests look for it.
+    was_imported: bool = False  # A rollback never deletes an imported object.
+    was_released: bool = False  # True if the object became external by being forgotten. A rollback manages it again.
+    # The resource's addresses before it was moved. Running servers still use them to poll and to signal.
     former_places: list[FormerPlace] = []
-    restoration_id: str | None = None  # of the last restore that gave it its data
+    restoration_id: str | None = None  # the last restore that set the object's data
 
 
 class Spec(Struct, kw_only=True):
-    """What the template said of an object when its last step completed."""
+    """What the template declared for the object when its last step completed."""
 
     properties: Json = {}
     overrides: dict[str, Override] = {}  # by property
@@ -57,24 +57,24 @@ class Spec(Struct, kw_only=True):
     description: str = ""
     hooks: list[str] = []
     is_protected: bool = False
-    # Ids of the sibling records that it uses, and of those it used before the update in progress.
+    # The ids of the records in the same stack that this one depends on, now and before the current update.
     needs: list[str] = []
     former_needs: list[str] = []
 
 
 class Observed(Struct, kw_only=True):
-    """What was last learnt of an object, from the cloud or from a user."""
+    """What calor last learned about the object, from the cloud or from a user."""
 
     attributes: Json = {}
     stale: list[str] = []  # attributes to read again
     reference: Value = None
-    # What the cloud chose for single values that the template left unstated, by path. None if that was never seen.
+    # The defaults that the cloud chose for scalars that the template omits, by path. None if they were never read.
     unstated: Json | None = None
     is_unhealthy: bool = False
 
 
 class TypeNotes(Struct, kw_only=True):
-    """What an object's type has stored about it."""
+    """What the resource type stores about the object. `scratch` lasts for one action; `made` has created ids."""
 
     data: Json = {}
     scratch: Json = {}
@@ -82,32 +82,32 @@ class TypeNotes(Struct, kw_only=True):
 
 
 class StepProgress(Struct, kw_only=True):
-    """How far an unfinished step has got, so that it can carry on or be undone."""
+    """The progress of an unfinished step, so that it can be resumed or undone."""
 
-    # Its action stopped because of something else, so it can carry on.
+    # True if the action was stopped from outside, rather than failing itself, so it can resume.
     was_interrupted: bool = False
     started_at: float = 0
-    # The target of an unfinished update, and every property that such an update, or lending, may have disturbed.
+    # The target properties of an unfinished update, and the properties that it or a released claim may have changed.
     pending: Json | None = None
     touched: list[str] = []
-    lent: list[list[Value]] = []  # the keys of the claims that it has given up
-    # Set on a replacement whose predecessor had to be deleted first: what that one held, such as its boot volume.
+    lent: list[list[Value]] = []  # the keys of the claims, such as fixed addresses, released to other objects
+    # If the old object had to be deleted before this replacement was created: what that freed, such as a boot volume.
     displaced_for: str = ""
-    is_changing: bool = False  # A change may be on its way. Only an owner that died leaves this set.
-    quiet_until: float = 0  # A change that got no reply may land until then, and would undo a later one.
-    # What a dead owner sent may land until then. The same change can go on at once, but another must wait.
+    is_changing: bool = False  # True while a request may be in flight. If set on loading, the process crashed.
+    quiet_until: float = 0  # No request is sent before this time, since an unanswered one could still undo it.
+    # A crashed process's request may take effect until this time. The same change may resume at once; others wait.
     in_doubt_until: float = 0
 
 
 class Record(Struct, kw_only=True):
-    """One physical object. A resource has several while old and new copies coexist."""
+    """One object in the cloud. A resource has several records while its old and new objects both exist."""
 
     id: str
     root_id: str
     stack_id: str
     name: str
-    type: str  # as the template spells it
-    implementation: str  # what that resolved to
+    type: str  # the type as the template spells it
+    implementation: str  # the name of the resource type that `type` resolved to
     physical_id: str | None = None
     action: ActionName = "INIT"
     status: Status = COMPLETE
@@ -117,14 +117,15 @@ class Record(Struct, kw_only=True):
     created_at: float
     updated_at: float
     is_current: bool = True
-    serial: int = 0  # Higher for each new record of a root stack. Clocks cannot tell that: nodes' clocks differ.
-    server_id: str | None = None  # of a deployment: the server whose metadata carries it
+    # Increases with each new record of a root stack. Timestamps would not do, since nodes' clocks differ.
+    serial: int = 0
+    server_id: str | None = None  # for a software deployment: the server that it is deployed to
 
     physical_name: str = ""
     is_nested: bool = False
-    hides_id: bool = False  # its physical id is a hidden value, such as a key pair's name
+    hides_id: bool = False  # True if the physical id is a hidden value, as a key pair's name can be.
 
-    # A row holds the fields of these groups side by side, so no two may have the same name.
+    # These groups are flattened into one database row, so their field names must be unique across all of them.
     origin: Origin = field(default_factory=Origin)
     spec: Spec = field(default_factory=Spec)
     observed: Observed = field(default_factory=Observed)
@@ -133,7 +134,7 @@ class Record(Struct, kw_only=True):
 
     @classmethod
     def standing_for(cls, implementation: str, physical_id: str) -> Record:
-        """One that is never stored, through which a type can look at an object that no stack holds."""
+        """Return a temporary record, so that a resource type can read an object that belongs to no stack."""
         return cls(
             id="",
             root_id="",
@@ -148,7 +149,7 @@ class Record(Struct, kw_only=True):
         )
 
     def copy(self) -> Record:
-        """One whose fields can be set without changing this one. Its lists and maps are still shared."""
+        """Return a copy whose fields can be set independently. Lists and maps are still shared."""
         return structs.replace(
             self,
             origin=structs.replace(self.origin),
@@ -159,18 +160,18 @@ class Record(Struct, kw_only=True):
         )
 
     def settled_at(self, properties: Json) -> Record:
-        """A copy as it would be after a completed update to these properties."""
+        """Return a copy of the record as it would be after a completed update to these properties."""
         settled = self.copy()
         settled.spec.properties, settled.progress.pending = properties, None
         return settled
 
     def needs_other_than(self, needs: Collection[str]) -> list[str]:
-        """Its `former_needs`, once it needs these."""
+        """Return the current and former dependencies that are not in `needs`: the next value of `former_needs`."""
         return [id for id in dict.fromkeys([*self.spec.needs, *self.spec.former_needs]) if id not in needs]
 
     @property
     def has_served(self) -> bool:
-        """Whether its object may hold something of value. One whose creation never completed does not."""
+        """Whether the object may hold data. An object whose creation never completed does not."""
         return self.origin.is_made or (self.action == "ADOPT" and self.physical_id is not None)
 
     @property

@@ -1,4 +1,4 @@
-"""Stacks, and what is stored beside their records."""
+"""The stored classes other than records and operations, and `State`, which holds one root stack in memory."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from calor.template.bundle import StoredBundle
 from calor.template.hidden import NONE_HIDDEN
 from calor.template.values import Json, Value, reveal
 
-# Resource names from the root stack down.
+# The path to a resource: the names of its parent resources from the root stack down, and then its own.
 Address: TypeAlias = tuple[str, ...]
 
 
@@ -47,26 +47,26 @@ class StoredOutput(TypedDict):
 
 
 class DeclaredResource(TypedDict):
-    type: str  # as the template spells it
-    needs: list[str]  # the names of the siblings that go first
+    type: str  # the type as the template spells it
+    needs: list[str]  # the names of the resources in the same stack that this one depends on
 
 
 @dataclass(slots=True, kw_only=True)
 class Stack:
-    """A root stack, or a scope nested in one."""
+    """A root stack or a nested stack."""
 
     id: str
     root_id: str
     name: str
     project_id: str
     region: str = ""
-    cloud: str = ""  # how the user named the cloud
-    cloud_id: str = ""  # Of a root: its `KnownCloud`. Empty for the state's own: a server's cloud, or the sandbox.
+    cloud: str = ""  # the user's name for the cloud
+    cloud_id: str = ""  # Root only: the id of its `KnownCloud`. Empty for a server's own cloud and the sandbox.
     parent_id: str | None = None
     action: ActionName = "INIT"
     status: Status = COMPLETE
     reason: str = ""
-    reason_kind: ReasonKind = "transition"  # The details are in the event.
+    reason_kind: ReasonKind = "transition"  # The reason's details are stored only in the event.
     created_at: float
     updated_at: float | None = None
     deleted_at: float | None = None
@@ -75,18 +75,18 @@ class Stack:
     tags: list[str] = field(default_factory=list)
     timeout_mins: int | None = None
     rollback: bool = False
-    # Of a root: the operation that stands, and the revision that it aims at.
+    # Root only: the newest operation, and the newest requested revision.
     operation_id: str | None = None
     revision_id: str | None = None
 
     path: list[str] = field(default_factory=list)
-    # Of a root: the last revision that was reached, to which a rollback returns.
+    # Root only: the last revision that completed, which a rollback returns to.
     good_revision_id: str | None = None
     parameters: dict[str, StoredParameter] = field(default_factory=dict)
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
-    # The resources that its template has, made or not.
+    # The resources in the stack's template, whether or not they exist yet.
     declared: dict[str, DeclaredResource] = field(default_factory=dict)
-    # Of a nested stack: the name of its template among the revision's files, or a generated template.
+    # Nested only: the name of the stack's template among the revision's files, or a generated template.
     template: str | Json | None = None
 
     @property
@@ -107,7 +107,7 @@ def stack_arn(project_id: str, name: str, id: str) -> str:
 
 @dataclass(slots=True, kw_only=True)
 class Revision:
-    """What was asked for. It never changes."""
+    """The template, files, environments and settings of one request. A revision never changes."""
 
     id: str
     root_id: str
@@ -118,11 +118,11 @@ class Revision:
     tags: list[str] = field(default_factory=list)
     timeout_mins: int | None = None
     rollback: bool = False
-    returns_to: int | None = None  # the number of the revision that it repeats
+    returns_to: int | None = None  # for a return to an earlier revision: that revision's number
 
 
 class StoredSearch(TypedDict):
-    """The fields of a `Search`, which explains them."""
+    """A `Search` in stored form. That class documents the fields."""
 
     api: Json  # the fields of a `Collection`
     query: Json
@@ -133,27 +133,27 @@ class StoredSearch(TypedDict):
 
 @dataclass(slots=True, kw_only=True)
 class Intent:
-    """A request that creates, stored before it is sent and removed once its outcome is known."""
+    """A create request, stored before it is sent and removed once its outcome is known."""
 
-    id: str  # the token
+    id: str  # the unique token that marks the new object, if the object can carry one
     root_id: str
     project_id: str
     region: str
-    # None once its record has stopped waiting for it. What then arrives is swept away.
+    # None once the engine has stopped waiting for the request. The sweeper deletes anything that it creates later.
     record_id: str | None
     sent_at: float
 
     key: str
     search: StoredSearch
     matched_before: list[str] = field(default_factory=list)
-    implementation: str | None = None  # the type of what it makes, where that is a resource's own object
+    implementation: str | None = None  # the resource type, if the request creates a resource's main object
 
 
 class Event(Struct, kw_only=True):
     id: str
     root_id: str
     stack_id: str
-    address: str  # of the resource; for an event of a stack itself, of the resource that holds it
+    address: str  # the resource's address; for a nested stack's event, that of its parent resource
     name: str
     type: str
     physical_id: str | None
@@ -176,7 +176,7 @@ class Event(Struct, kw_only=True):
 
 MessageKind: TypeAlias = Literal[
     "signal",  # `details` is what the sender gave.
-    "hook",  # It clears the hook that `details` names.
+    "hook",  # `details` names the hook to clear.
     "health",  # `details` is a `HealthMark`.
     "remember",  # `details` is added to the record's notes.
     "refresh",  # Metadata must be evaluated again.
@@ -192,7 +192,7 @@ class HealthMark(TypedDict):
 
 @dataclass(slots=True, kw_only=True)
 class Message:
-    """A row in a root stack's inbox. Anyone may add one; the owner removes it in the commit that gives it effect."""
+    """A row in a root stack's inbox. The engine removes it in the same commit that stores its effect."""
 
     id: str
     root_id: str
@@ -207,7 +207,7 @@ class Message:
 
 class SavedResource(TypedDict):
     implementation: str
-    saved: Value  # what the type needs to restore it
+    saved: Value  # what the resource type needs to restore the object
 
 
 @dataclass(slots=True, kw_only=True)
@@ -226,19 +226,19 @@ class Snapshot:
 
 class DelegationDetails(TypedDict, total=False):
     since: float
-    # The newest login to the stack's own project: the fields of its `Session`, and its roles.
+    # The latest login to the stack's own project: the fields of its `Session`, and its roles.
     session: Json
     roles: list[str]
-    source: str  # the kind of login, if it is one that cannot make a trust
+    source: str  # the kind of login, if that kind cannot create a Keystone trust
     outsider: Json  # the `Session` of a later request from another project, such as an administrator's
     trust: str
-    retired: list[str]  # the trusts that have yet to be deleted
+    retired: list[str]  # old trusts that still have to be deleted
     problem: str  # why there is no trust
 
 
 @dataclass(slots=True, kw_only=True)
 class Delegation:
-    """What lets a server go on working on a stack after its user's request. Its id is the root stack's."""
+    """The credentials with which a server works on a stack in the background. The id is the root stack's."""
 
     id: str
 
@@ -250,7 +250,7 @@ SoftwareKind: TypeAlias = Literal["config", "deployment"]
 
 @dataclass(slots=True, kw_only=True)
 class Software:
-    """A software config or deployment that was made through the API. Those of templates are records."""
+    """A software config or deployment created through the API. Those from templates are stored as records."""
 
     id: str
     project_id: str
@@ -265,9 +265,9 @@ class Software:
 
 @dataclass(slots=True, kw_only=True)
 class Retained:
-    """An object that a stack has left in the cloud on purpose. No stack may destroy it along with something else."""
+    """An object that a stack left in the cloud on purpose. No deletion may destroy it as a side effect."""
 
-    id: str  # of the record that it had
+    id: str  # the id of the object's former record
     root_id: str
     project_id: str
     physical_id: str
@@ -275,7 +275,7 @@ class Retained:
 
 
 class State:
-    """All that is stored of one root stack."""
+    """One root stack in memory, with its nested stacks, records and intents."""
 
     def __init__(
         self, root: Stack, stacks: Iterable[Stack] = (), records: Iterable[Record] = (), intents: Iterable[Intent] = ()
@@ -284,9 +284,9 @@ class State:
         self.stacks = {stack.id: stack for stack in (*stacks, root)}
         self.records: dict[str, Record] = {}
         self.last_serial = 0
-        self.fingerprint: bytes | None = None  # of the rows that it was read from
+        self.fingerprint: bytes | None = None  # identifies the stored rows that this was loaded from
         self.intents = {intent.id: intent for intent in intents}
-        self.hidden = NONE_HIDDEN  # what its revisions have hidden
+        self.hidden = NONE_HIDDEN  # the hidden values of all the stack's revisions
         self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
         self._by_reference: dict[str, Record] = {}
         for record in records:
@@ -298,7 +298,7 @@ class State:
         self._by_stack[record.stack_id].setdefault(record.name, []).append(record)
 
     def begin_epoch(self, epoch: int) -> None:
-        """Each owner numbers its records above those of all earlier owners, even the ones that have been deleted."""
+        """Start serials above those of all earlier epochs, so that a deleted record's serial is never reused."""
         self.last_serial = max(self.last_serial, epoch << 32)
 
     def add_new(self, record: Record) -> None:
@@ -311,7 +311,7 @@ class State:
         named[record.name] = [other for other in named[record.name] if other is not record]
 
     def copies(self, stack_id: str, name: str) -> list[Record]:
-        """A resource's records: the current one first, then the newest."""
+        """Return a resource's records: the current one first, and the others from newest to oldest."""
         found = self._by_stack[stack_id].get(name, [])
         return sorted(found, key=lambda each: (not each.is_current, -each.created_at)) if len(found) > 1 else found
 
@@ -319,14 +319,14 @@ class State:
         return [record for copies in self._by_stack[stack_id].values() for record in copies]
 
     def beneath(self, record: Record) -> Iterator[Record]:
-        """The records nested in one, at any depth."""
+        """Yield the records inside a nested stack's record, at any depth."""
         if record.is_nested and record.physical_id:
             for inner in self.within(record.physical_id):
                 yield inner
                 yield from self.beneath(inner)
 
     def lineage(self, record: Record) -> list[Record]:
-        """The nested stacks that hold a record, outermost first, and then the record."""
+        """Return the records of the nested stacks around `record`, outermost first, followed by `record`."""
         stack = self.stacks[record.stack_id]
         if stack.parent_id is None:
             return [record]
@@ -334,7 +334,7 @@ class State:
         return [*self.lineage(holder), record]
 
     def named_by(self, reference: str) -> Record | None:
-        """The object that has this id, or for which `get_resource` gives this."""
+        """Return the record whose physical id or `get_resource` value is `reference`."""
         found = self._by_reference.get(reference)
         if found is None or found.id not in self.records:
             self._by_reference = {

@@ -1,4 +1,4 @@
-"""What a plan cannot tell from the records alone: quota, outside users, and changes made by hand."""
+"""Checks of a plan that need the cloud: quota, use by objects outside the stack, and manual changes."""
 
 import asyncio
 from dataclasses import replace
@@ -12,18 +12,18 @@ from calor.preflight.quota import OVER_QUOTA
 
 __all__ = ["CODES", "IN_USE", "OVER_QUOTA", "find_obstacles", "look_ahead"]
 
-CODES = [OVER_QUOTA, IN_USE]  # of the errors that a user may choose to ignore
+CODES = [OVER_QUOTA, IN_USE]  # the error codes that a user may choose to ignore
 
 
 async def look_ahead(plan: Plan, observer: Observer) -> None:
-    """Add to a sound plan's findings, notes and diagnostics, for a person to read."""
+    """Run every check on a plan that has no errors, and add the results to it for the user to read."""
     groups.review(plan, observer.context)
     await asyncio.gather(find_obstacles(plan, observer), drift.review(plan, observer))
     await reassignments.review(plan, observer)
 
 
 async def find_obstacles(plan: Plan, observer: Observer) -> None:
-    """Only the checks that can show a plan sure to fail. The errors that the request ignores become warnings."""
+    """Run only the checks that can show that a plan will fail. Errors that the request ignores become warnings."""
     reviews = await asyncio.gather(quota.review(plan, observer), dependents.review(plan, observer))
     if any(reviews):
         uncounted, unsearched = ([format_address(address) for address in sorted(each)] for each in reviews)

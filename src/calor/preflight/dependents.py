@@ -1,4 +1,4 @@
-"""Who else uses it? The users, outside the stack, of what a plan would delete or replace."""
+"""Finding the objects outside a stack that use something that the plan deletes or replaces."""
 
 from __future__ import annotations
 
@@ -42,14 +42,14 @@ _CONSEQUENCES = {
 
 @dataclass(frozen=True, slots=True)
 class _User(Use):
-    """A use, with what the store and the cloud tell of the user."""
+    """A `Use`, with the owner and the state of the object that does the using."""
 
     holder: Holder | None = None
-    is_going: bool = False  # The cloud is deleting it.
+    is_going: bool = False  # True if the cloud is already deleting that object.
 
 
 async def review(plan: Plan, observer: Observer) -> set[Address]:
-    """Gives the resources that could not be checked, since their types do not declare their dependents."""
+    """Add outside users to the plan. Return the unchecked resources, whose types declare no dependents."""
     plan.findings["outside_users"] = []
     context, cloud, state = observer.context, observer.cloud, observer.state
     if not (going := _going(plan, context)):
@@ -62,7 +62,7 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     searches = [*_by_finder(going, context).items(), (along.find, {each.id: each for each in going})]
     found = await asyncio.gather(*(_search(finder, look, records, state) for finder, records in searches))
     plan.diagnostics += [problem for _, problem in found if problem]
-    # A server may be on a network through several ports.
+    # Remove duplicates: a server may use one network through several ports.
     distinct = {(use.record.id, use.id): use for uses, _ in found for use in uses}.values()
     uses = await _with_details(look, await asyncio.gather(*(_with_holder(use, own, owners, state) for use in distinct)))
     by_record: dict[str, list[_User]] = defaultdict(list)
@@ -99,7 +99,7 @@ def _by_finder(going: Iterable[Record], context: PlanContext) -> dict[Finder, Re
 
 
 class _TakenAlong:
-    """Finds what the cloud would delete together with the plan's objects, as the gate will."""
+    """Finds what the cloud would delete along with the plan's objects, by the same rules as the gate."""
 
     def __init__(self, plan: Plan, observer: Observer, owners: Owners | None) -> None:
         self._plan, self._catalog = plan, observer.context.catalog
@@ -153,7 +153,7 @@ async def _search(finder: Finder, look: Lookout, records: Records, state: State)
 
 
 async def _with_holder(use: Use, own: OwnedObjects, owners: Owners | None, state: State) -> _User:
-    """A user may be another stack's, or one that this stack leaves behind."""
+    """Add the owner of the using object: another stack, or a resource that this stack retains."""
     user = use if isinstance(use, _User) else _User(*(getattr(use, each.name) for each in fields(use)))
     if user.holder or use.effect in (Consequence.DESTROYED, Consequence.DROPPED):
         return user
@@ -164,10 +164,10 @@ async def _with_holder(use: Use, own: OwnedObjects, owners: Owners | None, state
 
 
 async def _with_details(look: Lookout, users: Sequence[_User]) -> list[_User]:
-    """The same users, with the names that their finders lacked, and with whether the cloud is deleting them."""
+    """Add each using object's name, if missing, and whether the cloud is already deleting it."""
     found: dict[str, Document] = {}
     for details in dict.fromkeys(each.details for each in users if each.details):
-        with contextlib.suppress(*UNREADABLE):  # Their ids will do.
+        with contextlib.suppress(*UNREADABLE):  # Without names, the report shows ids.
             found |= await read_many(look.cloud, details.api, {each.id for each in users if each.details == details})
 
     def detailed(user: _User) -> _User:
@@ -186,7 +186,7 @@ def _entry(use: _User, plan: Plan, state: State) -> OutsideUser:
         "address": format_address(state.address(use.record)),
         "kind": use.kind,
         "id": use.id,
-        # Nothing tells any more whether the name of a retained object was a hidden value.
+        # Omit a retained object's name. Its record is gone, so there is no telling whether the name was secret.
         "name": None if holder and not holder.record else redact(use.name or "", secrets) or None,
         "stack": holder.stack_name if holder else None,
         "resource": holder.address if holder else None,

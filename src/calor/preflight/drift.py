@@ -1,4 +1,4 @@
-"""The hand-made changes that a plan would undo, and those that a refresh cannot."""
+"""Finding the manual changes that a plan would overwrite, and those that a refresh cannot repair."""
 
 import asyncio
 
@@ -21,7 +21,7 @@ async def review(plan: Plan, observer: Observer) -> None:
         record, desired = change.record, change.desired
         if not (record and desired and record.origin.is_made) or record.is_nested or record.origin.is_external:
             continue
-        # What is half changed is checked only where it is changed again in place.
+        # Check a half-changed object only if the plan updates it in place again.
         if not is_settled(record) and (record.action == "DELETE" or change.decision.action is not Action.UPDATE):
             continue
         type = observer.context.catalog.get(record.implementation)
@@ -36,7 +36,7 @@ async def review(plan: Plan, observer: Observer) -> None:
 
 
 async def _review(change: Change, overwriting: Overwriting, problems: Problems | None) -> None:
-    """`problems` takes the warnings of a refresh."""
+    """Note the manual changes that one change overwrites. For a refresh, `problems` collects the warnings."""
     found, replaces = await overwriting.look(), change.decision.action is Action.REPLACE
     if problems is not None and not replaces:
         _warn(overwriting.record, overwriting.desired, found.beyond_repair, problems)

@@ -1,4 +1,4 @@
-"""How many members of a group go down together, and which indexes it remembers as removed."""
+"""Notes on groups in a plan: how many members go down at once, and which member indexes stay removed."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def review(plan: Plan, context: PlanContext) -> None:
 
 
 def _harmed(plan: Plan) -> dict[Address, bool]:
-    """Each resource in or beneath which something stops, and whether that is certain."""
+    """Map each address that has a disruptive change at or below it to whether that change is certain."""
     found: dict[Address, bool] = {}
     for change in plan:
         if change.harm > Harm.NONE and change.record and change.record.is_current:
@@ -58,7 +58,7 @@ def _downtime(group: Change, serving: set[str], harmed: dict[Address, bool], pla
         down = len(hit.intersection(batch))
         largest, fewest = max(largest, down), min(fewest, len(in_service) - down)
         in_service.update(batch)
-    # A scaling group makes new members for those that it cannot spare.
+    # A scaling group replaces the members that it cannot take out of service with new ones.
     swapped = sum((*group.address, name) not in plan.changes for name in hit)
     parts = [go_down(largest)] if largest else []
     if swapped:

@@ -1,4 +1,4 @@
-"""What a plan would take from a resource of another stack, such as a floating IP or a router's gateway."""
+"""Finding what a plan would take from another stack's resource, such as a floating IP or a router's gateway."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Taking:
 
 
 async def refuse(plan: Plan, observer: Observer) -> None:
-    """Make each taking an error. This is for a request that was shown no plan, and so cannot have agreed to one."""
+    """Add an error for each thing taken from another stack. For requests whose user saw no plan to agree to."""
     for taking in await find(plan, observer):
         assert taking.change.desired
         if taking.holder.leaves_in:
@@ -47,7 +47,7 @@ async def refuse(plan: Plan, observer: Observer) -> None:
 
 
 async def find(plan: Plan, observer: Observer) -> list[Taking]:
-    """The cloud is asked only if the store has a resource that may hold the same thing."""
+    """Return what the plan would take. The cloud is asked only if a stored record may hold the same thing."""
     wanted = [(change, what, claim) for change in plan.changes.values() for what, claim in _wanted_by(change)]
     if not (wanted and observer.installation):
         return []
@@ -95,7 +95,7 @@ def _wanted_by(change: Change) -> Iterator[tuple[Reassignable, Claim]]:
 async def _holding(
     what: Reassignable, claim: Claim, suspects: list[tuple[Record, Claim]], observer: Observer
 ) -> Record | None:
-    """The suspect that has the thing in the cloud too. Someone may have taken it from the others by hand."""
+    """Return the candidate that really holds the claim in the cloud. Records may be outdated by manual changes."""
     around, catalog = Viewpoint(observer.cloud, observer.state, observer.installation), observer.context.catalog
 
     async def is_ready(record: Record) -> bool:
@@ -103,5 +103,5 @@ async def _holding(
 
     try:
         return await what.holder(observer.cloud, claim, suspects, is_ready)
-    except UNREADABLE:  # The records must do.
+    except UNREADABLE:  # The cloud cannot be read, so trust the records.
         return next((record for record, held in suspects if held.key == claim.key), None)

@@ -1,4 +1,4 @@
-"""What is a stack's own in the cloud: its objects, what they made along the way, and the ties that it declared."""
+"""Collecting a stack's own objects and links, so that they are not reported as outside users."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _add(own: OwnedObjects, record: Record, type: ResourceType | None, plan: Pla
 
 
 async def add_unrecorded(own: OwnedObjects, observer: Observer) -> None:
-    """Add the stack's snapshots, and what its requests made whose replies were lost."""
+    """Add the stack's snapshots, and any objects created by requests whose replies were lost."""
     root, intents = observer.state.root, list(observer.state.intents.values())
     if installation := observer.installation:
         store, blocking = installation.store, installation.runtime.blocking

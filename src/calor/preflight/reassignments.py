@@ -1,4 +1,4 @@
-"""What a plan would take from its present use, since the cloud hands it over without a word."""
+"""Finding what a plan would take from its current use, such as a floating IP. The cloud moves it silently."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ from calor.types.contract import Claim
 
 
 async def review(plan: Plan, observer: Observer) -> None:
-    """What the stack itself holds is left out here, since the plan already notes that handover."""
+    """Note each reassignment in the plan. Handovers within the stack are skipped, since the plan shows them."""
     changing = (each for each in plan.changes.values() if each.desired and each.decision.action is not Action.KEEP)
     wanted = [
         (change, claim)

@@ -1,4 +1,4 @@
-"""The preflight checks of an operation that has been accepted, made before its first write."""
+"""Running the preflight checks on an operation that is already accepted, before its first step."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from calor.plan.graph import reachable
 from calor.preflight import IN_USE, OVER_QUOTA, find_obstacles, other_stacks
 from calor.template.diagnostics import TemplateError
 
-# A client that deletes several stacks may ask for the one that is used first, and for its user a moment later.
+# How long to retry an in-use error. A client may delete a stack just before it deletes the stack that uses it.
 _GRACE_S = 5
 
 
 async def until_clear(run: Run) -> None:
-    """Raises TemplateError for a plan that is sure to fail. It first waits for the deletions that may change that."""
+    """Raise `TemplateError` if the plan is sure to fail, after waiting for any deletions that may unblock it."""
     names = {each.record.implementation for each in run.plan if each.record}
     kinds = [*map(run.installation.catalog.get, names), *(each.desired.type for each in run.plan if each.desired)]
     if not any(found and found.service for found in kinds):
@@ -55,6 +55,6 @@ def _frees_something(operation: Operation) -> bool:
 
 
 def _waiting_for(root_id: str, stacks: Collection[str], running: Sequence[Operation]) -> set[str]:
-    """Those of some stacks that are themselves waiting for one, however indirectly."""
+    """Return those of `stacks` that wait for `root_id`, directly or not. Waiting for them would deadlock."""
     waits = {each.root_id: each.progress.waits_for for each in running}
     return {id for id in stacks if root_id in reachable(waits, id)}

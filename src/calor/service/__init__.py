@@ -1,1 +1,1 @@
-"""The use cases. Front ends parse their input, call these, and render what comes back."""
+"""The use cases. The command line and the APIs parse their input, call these, and render the result."""

@@ -1,4 +1,4 @@
-"""What the command line needs from whatever keeps its stacks. All that comes back is JSON."""
+"""The interface between the command line and its stacks, in local state or on a server. Results are JSON."""
 
 from __future__ import annotations
 
@@ -11,61 +11,61 @@ from calor.template.values import Json
 
 
 def was_adopted(event: Json) -> bool:
-    """Whether a `views.event_summary` is the end of a root stack's adoption."""
+    """Whether an event, as `views.event_summary` renders it, completes a root stack's adoption."""
     return not event["address"] and event["status"] == "ADOPT_COMPLETE"
 
 
 class Progress(Protocol):
     def event(self, event: Json) -> None:
-        """Takes a `views.event_summary`."""
+        """Report an event, as `views.event_summary` renders it."""
 
     def waiting(self, address: str, why: str) -> None:
-        """`why` is a status or a few words, such as "BUILD" or "resizing"."""
+        """Report that a step is waiting. `why` is a status or a few words, such as "BUILD" or "resizing"."""
 
 
 class PendingChange(Protocol):
     @property
     def plan(self) -> Json:
-        """As `Backend.plan` gives it."""
+        """The plan, in the format of `Backend.plan`."""
 
     def apply(self, progress: Progress, at_once: bool = False) -> Json:
-        """Do no more than the plan. Returns when the operation ends, well or not, with `views.stack_details`.
+        """Apply the plan and no more. Return `views.stack_details` when the operation ends, even if it failed.
 
-        The plan is made and checked again first, unless it is applied `at_once`, with no wait for a person.
+        The request is planned and checked again first, unless `at_once` says that no time was spent waiting for a user.
         """
 
     def cancel(self) -> None:
-        """Ask `apply` to stop soon. It is called from a signal handler, so it must not block."""
+        """Ask `apply` to stop soon. A signal handler calls this, so it must not block."""
 
 
 class Backend(Protocol):
-    """Methods block. They raise `Refused` and its kinds, `Unavailable`, `CloudError` or `StoreError`."""
+    """All methods block. They raise `Refused` or a subclass, `Unavailable`, `CloudError` or `StoreError`."""
 
     def check(self, bundle: Bundle) -> list[Json]:
-        """The diagnostics, with the cloud's names checked."""
+        """Check templates, including the names of cloud objects in them, and return the diagnostics."""
 
     def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
-        """`Preview.to_json()` or `saved_plans.save`, with the `cloud`'s label. Errors are among its diagnostics."""
+        """Return `Preview.to_json()` or `saved_plans.save`, plus a `cloud` label. Errors are in its diagnostics."""
 
     def change(self, name: str, request: CreateOrUpdate | Deletion) -> AbstractContextManager[PendingChange]:
-        """Hold the stack and plan its change."""
+        """Plan a change. With local state, the stack stays locked until the context exits."""
 
     def adopted(self, name: str) -> Json | None:
-        """As `show`, if the login's project has a stack of this name or id whose adoption has completed."""
+        """Like `show`, but return None unless the project has a fully adopted stack with this name or id."""
 
     def stacks(self) -> list[Json]:
-        """Each `views.stack_summary`, with `interrupted` and `holder` where they are known."""
+        """Return a `views.stack_summary` for each stack, plus `interrupted` and `holder` where they are known."""
 
     def show(self, name: str) -> Json:
-        """`views.stack_details`, with the same two additions."""
+        """Return `views.stack_details`, plus `interrupted` and `holder` where they are known."""
 
     def outputs(self, name: str) -> Json:
-        """`views.outputs`, secrets included."""
+        """Return `views.outputs`, which includes secrets."""
 
     def events(self, name: str) -> list[Json]:
-        """Each `views.event_summary`, oldest first."""
+        """Return a `views.event_summary` for each event, oldest first."""
 
     def report(self, name: str, kind: str, **query: str) -> Json:
-        """One of `REPORTS`."""
+        """Return the report that `kind` names in `REPORTS`."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Checking templates, which needs no state and no cloud."""
+"""Checking templates without a stored stack, with or without a cloud."""
 
 from calor.cloud.client import Cloud
 from calor.model import Stack, State
@@ -22,8 +22,8 @@ def check_offline(program: Program, catalog: Catalog) -> Plan:
 
 
 async def check_online(program: Program, catalog: Catalog, cloud: Cloud) -> Plan:
-    """Also checks the names of images, flavors, networks and the like."""
-    from calor.engine.observer import Observer  # It brings in SQLAlchemy, which an offline check does without.
+    """Like `check_offline`, but also look up the names of images, flavors, networks and so on."""
+    from calor.engine.observer import Observer  # Imported late, so that offline checks don't load SQLAlchemy.
 
     session = await cloud.session()
     context = PlanContext(checking_inputs(program, catalog, session.project_id), Facts(frozenset(session.endpoints)))

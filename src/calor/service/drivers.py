@@ -1,4 +1,4 @@
-"""Running `drive` in the background, once per root stack."""
+"""Running `drive` in the background, with one task per root stack."""
 
 from __future__ import annotations
 
@@ -48,36 +48,36 @@ class _Reporter(Control):
 
 
 class Dispatch(ABC):
-    """Gets stored work done. The kinds differ only in how they decide when, and where, to call `drive_once`."""
+    """Runs stacks' stored work in the background. Subclasses decide when and where to call `drive_once`."""
 
     def __init__(self, installation: Installation, access: Access, on_event: OnEvent | None = None) -> None:
         self.installation, self.access, self.on_event = installation, access, on_event
         self.receipts: dict[str, asyncio.Event] = {}
-        self.controls: dict[str, _Reporter] = {}  # of the stacks that this process is driving
+        self.controls: dict[str, _Reporter] = {}  # by root id, for the stacks that this process is driving
         self.is_stopping = False
 
     @property
     @abstractmethod
     def busy(self) -> int:
-        """How many stacks this process has in hand."""
+        """The number of stacks that this process is working on."""
 
     @abstractmethod
     async def start(self) -> None: ...
 
     @abstractmethod
     async def stop(self, grace_s: float = 10) -> None:
-        """Steps end at their next wait, and whoever comes next carries on."""
+        """Stop each step at its next wait. The next process to drive the stack resumes the work."""
 
     @abstractmethod
     def wake(self, root_id: str, *, overtakes: bool = False, cached_plan: CachedPlan | None = None) -> None:
-        """Something has been stored for a stack: a message, or an operation that `overtakes` the one in hand."""
+        """Schedule a stack's new message or operation. With `overtakes`, stop the running operation first."""
 
     async def effect_of(self, message_id: str) -> None:
-        """Return once a stored message, which has an entry in `receipts`, has had its effect."""
+        """Wait until a stored message has been applied. The message must have an entry in `receipts`."""
         await self.receipts[message_id].wait()
 
     def waits(self, root_id: str) -> dict[Address, str]:
-        """What each of a stack's steps is waiting for, if this process drives it. Any thread may ask."""
+        """Return what each step of a stack is waiting for, if this process drives it. Safe to call from any thread."""
         control = self.controls.get(root_id)
         return control.waits.copy() if control else {}
 
@@ -87,7 +87,7 @@ class Dispatch(ABC):
             control.stop(StopReason.LEAVE)
 
     async def drive_once(self, root_id: str, cached_plan: CachedPlan | None = None) -> bool:
-        """Whether it left work behind."""
+        """Drive a stack, and return whether it still has work to do."""
         installation = self.installation
         root = await installation.runtime.blocking(partial(installation.store.get, installation.store.stacks, root_id))
         if root is None:
@@ -100,7 +100,7 @@ class Dispatch(ABC):
             root = await run_stack(installation, cloud, root_id, control, cached_plan)
         finally:
             del self.controls[root_id]
-        # The sweeper needs the delegation for as long as a late arrival is looked for.
+        # Keep a deleted stack's credentials while the sweeper still searches for the results of lost requests.
         if root.deleted_at and not await installation.runtime.blocking(
             partial(installation.store.roots_to_sweep, root_id)
         ):
@@ -137,7 +137,7 @@ class _Driver:
 
 
 class Drivers(Dispatch):
-    """One process drives every stack."""
+    """The dispatcher for a single server, where one process drives every stack."""
 
     def __init__(self, installation: Installation, access: Access, on_event: OnEvent | None = None) -> None:
         super().__init__(installation, access, on_event)
@@ -181,7 +181,7 @@ class Drivers(Dispatch):
                 except Overtaken:
                     log.info("Stack %s has another owner now", root_id)
                 except Exception:
-                    # The store is full or away. The work is stored, and goes on when it is back.
+                    # The database may be full or unreachable. The work is stored, so retry until it is back.
                     log.exception("Work on stack %s stopped, and will be tried again", root_id)
                     driver.is_due, failures = True, failures + 1
                     await asyncio.sleep(min(0.5 * failures, _LONGEST_RETRY_S))

@@ -1,4 +1,4 @@
-"""A stack as data to adopt, and a snapshot's data, without the values of hidden parameters. Everything here blocks."""
+"""Exporting a stack as adoption data, and showing a snapshot, without hidden values. These functions block."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ def export_stack(installation: Installation, top: Stack) -> Json:
     records, current = defaultdict(list), current_records(installation.store, stacks)
     for record in current:
         records[record.stack_id].append(record)
-    # Configs are passed between stacks by id, and a guest may repeat what any resource has given it, even long ago.
+    # Look for the secrets of all nested stacks and past revisions: configs cross stacks, and servers may echo old
+    # values.
     configs = [each.spec.properties for each in current if is_config(each.notes.data)]
     of_any_stack = secret_texts([configs, [each.parameters for each in stacks.values()]])
     shared = {text for text in (*of_any_stack, *sources.ever_hidden.texts) if len(text) > 3}
@@ -40,10 +41,10 @@ def export_stack(installation: Installation, top: Stack) -> Json:
         notes = dict(record.notes.data)
         if has_secret(record.spec.properties):
             found = installation.catalog.get(record.implementation)
-            # Without the type, as after its plug-in was removed, its notes may have any type's digests.
+            # Drop digests of secrets. If the type's plug-in is gone, drop the keys that any type uses for digests.
             for each in [found] if found else installation.catalog.values():
                 notes = {key: value for key, value in notes.items() if key not in each.importer.digests}
-        # A MIME message may hold its parts' secrets in base64.
+        # A multipart config may contain its parts' secrets in base64, where a text search would miss them.
         is_encoded = has_secret(record.observed.attributes.get("config"))
         data = {
             key: _sealed(installation, top.project_id, value) if is_encoded or _repeats(value, secrets) else value
@@ -52,7 +53,7 @@ def export_stack(installation: Installation, top: Stack) -> Json:
         ids: Json = {MADE: record.notes.made} if record.notes.made else {}
         if record.hides_id and record.physical_id:
             ids[ID] = record.physical_id
-        # The keys of what it has made may be digests of its notes, or repeat its properties.
+        # Encrypt the ids too, since the keys of `made` may be digests of the notes, or repeat secret properties.
         if ID in ids or data != notes or _repeats(list(record.notes.made), secrets):
             ids = {key: _sealed(installation, top.project_id, value) for key, value in ids.items()}
         own = {
@@ -68,7 +69,7 @@ def export_stack(installation: Installation, top: Stack) -> Json:
         return own | described(nested) if nested else own
 
     def described(stack: Stack) -> Json:
-        # The files are the root's, and a group of 1,000 members need not repeat them.
+        # All files belong to the root stack, so don't repeat them for each nested stack.
         files: Json = {} if stack is top else {"files": {}}
         resources = {record.name: of_resource(record) for record in records[stack.id]}
         return sources.description(stack) | files | {"resources": resources}
@@ -82,12 +83,12 @@ def _repeats(value: Value, secrets: set[str]) -> bool:
 
 
 def _sealed(installation: Installation, project_id: str, value: Value) -> Json:
-    """Masking would spoil the data for adoption, so what repeats a secret goes out encrypted."""
+    """Encrypt a value that contains a secret. Masking it would make the data useless for adoption."""
     return {SEALED: base64.b64encode(installation.store.sealer.seal({SEALED: project_id, "value": value})).decode()}
 
 
 def unsealed(installation: Installation, project_id: str, data: Value) -> Value:
-    """Abandon data with what `export_stack` sealed for this project opened again."""
+    """Return adoption data with the values that `export_stack` encrypted for this project decrypted."""
     if not isinstance(data, dict):
         return data
     if SEALED not in data:

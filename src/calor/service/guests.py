@@ -1,4 +1,4 @@
-"""What a guest may do: read its own resource's metadata, or signal its own resource."""
+"""Requests from guests (software inside servers), which may read their own metadata or signal their resource."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _POLLS_REMEMBERED = 10_000
 
 
 class Denied(Refused):
-    """It never says which part was wrong, or whether something exists."""
+    """A guest's request is refused. The message never says why, so that it reveals nothing about what exists."""
 
     def __init__(self) -> None:
         super().__init__("This credential is not valid, or does not open that")
@@ -42,7 +42,7 @@ class Inboxes(Protocol):
 
 
 def review_signal(installation: Installation, record: Record, details: Value) -> None:
-    """Raises `Refused` for a signal that must not be stored."""
+    """Raise `Refused` if the resource does not accept this signal."""
     found = installation.catalog.get(record.implementation)
     if found is None or not found.takes_signals:
         raise Refused("signal is not supported for resource.", "not-supported")
@@ -56,7 +56,7 @@ def review_signal(installation: Installation, record: Record, details: Value) ->
 
 @dataclass(frozen=True)
 class LocalInboxes:
-    """For a command that drives a stack itself. A message for another stack waits for that stack's next command."""
+    """Inboxes for a command that drives a stack itself. Messages to other stacks wait for their next command."""
 
     installation: Installation
     wake: Callable[[], None]
@@ -78,11 +78,11 @@ class LocalInboxes:
 
 @dataclass(frozen=True)
 class Guest:
-    """The holder of one record's credential."""
+    """A caller that uses the credential of one record."""
 
-    stack: Stack  # only its header
+    stack: Stack  # only partly loaded
     record: Record
-    config_id: str = ""  # the run of a deployment that the credential was made for
+    config_id: str = ""  # for a software deployment: the config that the credential was issued for
 
     def is_in(self, project_id: str, stack_name: str, stack_id: str) -> bool:
         return project_id == self.stack.project_id and (stack_name, stack_id) in self._stacks
@@ -97,13 +97,13 @@ class Guest:
 
     @property
     def _stacks(self) -> list[tuple[str, str]]:
-        """A running guest goes on using the address that its resource had when it booted."""
+        """The names and ids of the current and former stacks. A guest keeps using the address that it booted with."""
         former = ((place["stack_name"], place["stack_id"]) for place in self.record.origin.former_places)
         return [(self.stack.name, self.stack.id), *former]
 
 
 def is_guest_id(text: str) -> bool:
-    """Keystone's own ids and keys have no hyphens."""
+    """Whether an id has the form of a guest's, a UUID with hyphens. Keystone's own ids and keys have none."""
     return re.fullmatch(_ID, text) is not None
 
 
@@ -113,14 +113,14 @@ def same_secret(given: str, expected: str) -> bool:
 
 @dataclass(frozen=True)
 class Guests:
-    """No request here costs more in a large stack than in a small one."""
+    """Authenticates and serves guests. The cost of a request does not grow with the size of the stack."""
 
     installation: Installation
     inboxes: Inboxes
-    _polled: dict[str, None] = field(default_factory=dict)  # first polls that may not be in their records yet
+    _polled: dict[str, None] = field(default_factory=dict)  # ids of records whose first poll may not be stored yet
 
     async def claiming(self, id: str) -> Guest:
-        """Who a request says that it is. The caller must still check its proof."""
+        """Return the guest that a request claims to be. The caller must still verify the credential."""
         store = self.installation.store
 
         def read() -> Guest:
@@ -146,7 +146,7 @@ class Guests:
         return guest
 
     async def log_in(self, user_id: str, password: str) -> tuple[Guest, str, int]:
-        """The guest, a token, and when that expires."""
+        """Check a guest's password, and return the guest, a token and the token's expiry time."""
         guest = await self.claiming(user_id)
         if is_deployed(guest.record.notes.data) and (parts := _PASSWORD.fullmatch(password)):
             guest = replace(guest, config_id=parts[1])
@@ -160,12 +160,12 @@ class Guests:
         return bool(found and found.takes_signals)
 
     async def signal(self, guest: Guest, name: str, details: Callable[[], Value]) -> None:
-        """Returns once the signal is stored. `details` is only read for a guest that may send them."""
+        """Store a signal. `details` is called only after the guest has been authorised."""
         if not guest.is_called(name) or not self._takes_signals(guest.record):
             raise Denied
         given = details()
         if is_deployed(guest.record.notes.data) and isinstance(given, dict | None):
-            # The deployment compares it when the signal takes effect, since a newer config may be offered before then.
+            # Tag the signal with its config, since a newer config may be deployed before the signal is applied.
             given = (given or {}) | {guests.REPORTS_ON: guest.config_id}
         await self.inboxes.signal_record(guest.stack, guest.record, given)
 

@@ -1,4 +1,4 @@
-"""Where local state is kept. A shell's completion imports this, so it must stay light."""
+"""Where local state is kept. Shell completion imports this module, so it must import quickly."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A server's use cases that change something. Each is stored before it is answered, and done in the background."""
+"""A server's write operations. Each request is stored before it is answered, and then runs in the background."""
 
 from __future__ import annotations
 
@@ -59,13 +59,13 @@ class Orchestrator:
         await self.drivers.stop()
 
     def pipeline(self, cloud: Cloud) -> Pipeline:
-        """For the user that `cloud` is logged in as."""
+        """Return a pipeline that acts as the user that `cloud` is logged in as."""
         return Pipeline(self.installation, cloud, access=self.access)
 
     async def submit(
         self, cloud: Cloud, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None = None
     ) -> Accepted:
-        """Put a request through the pipeline, and have it carried out in the background."""
+        """Submit a request to the pipeline, and start its operation in the background."""
         accepted = await self.pipeline(cloud).submit(request, policy, approval)
         root, runtime = accepted.stack, self.installation.runtime
         try:
@@ -109,7 +109,7 @@ class Orchestrator:
             await runtime.blocking(partial(store.put, store.messages, message))
             self.drivers.wake(stack.root_id)
             if wait:
-                with contextlib.suppress(TimeoutError):  # It is stored, and will have its effect.
+                with contextlib.suppress(TimeoutError):  # The message is stored, so it will be applied later.
                     await asyncio.wait_for(self.drivers.effect_of(message.id), _RECEIPT_S)
         finally:
             del self.drivers.receipts[message.id]
@@ -129,12 +129,12 @@ class Orchestrator:
         return await self.signal_record(stack, await self._current(stack, resource_name), details)
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
-        """Returns once the signal is stored."""
+        """Validate a signal and store it in the inbox, without waiting for its effect."""
         review_signal(self.installation, record, details)
         await self._post(stack, "signal", record, details=details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
-        """Add to what a resource's type remembers."""
+        """Post a message that adds `data` to the record's notes."""
         await self._post(stack, "remember", record, details=data)
 
     async def _clear_hook(self, stack: Stack, name: str, hook: Value) -> None:
@@ -167,9 +167,10 @@ class Orchestrator:
         return await self.installation.runtime.blocking(read)
 
     async def attributes(self, cloud: Cloud, stack: Stack, record: Record, names: list[str], state: State) -> Json:
-        """Null for one that cannot be had. `state` is the root's, which a listing loads once.
+        """Return a resource's attributes, with None for any that cannot be read.
 
-        What calor made up, such as a token, is a `Secret`. What may come from a hidden parameter is masked.
+        The caller passes the root's `state`, so that a listing loads it only once. Values that calor generated, such as
+        tokens, are returned as `Secret`. Values that may come from a hidden parameter are masked.
         """
         installation, found = self.installation, self.installation.catalog.get(record.implementation)
         services = frozenset((await cloud.session()).endpoints)

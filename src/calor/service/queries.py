@@ -1,4 +1,4 @@
-"""A stack's resources and outputs, as they are stored. Everything here blocks."""
+"""Reading a stack's stored resources and outputs. These functions block on the database."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Resource:
     stack: Stack
     name: str
     type: str
-    record: Record | None  # None while it is only declared
+    record: Record | None  # None if the resource is in the template but not created yet
     required_by: list[str]
     nested: Stack | None = None
 
@@ -33,7 +33,7 @@ def _dependants(stack: Stack) -> dict[str, list[str]]:
 
 
 def _is_awaited(stack: Stack, name: str) -> bool:
-    """Whether a resource without a record is yet to be made, rather than gone."""
+    """Whether a resource without a record has yet to be created, rather than having been deleted."""
     return name in stack.declared and stack.action != "DELETE"
 
 
@@ -57,7 +57,7 @@ def _within(stack: Stack, stacks: dict[str, Stack], records: dict[str, dict[str,
 
 
 def nested_in(record: Record, parent: Stack) -> Stack | None:
-    """As much of a resource's nested stack as a link to it needs."""
+    """Return a stub of a resource's nested stack, with just enough to build a link to it."""
     if not (record.is_nested and record.physical_id):
         return None
     id, name = record.physical_id, record.physical_name
@@ -77,7 +77,7 @@ def find_resource(store: Store, stack: Stack, name: str) -> Resource:
 
 
 def resource_name(store: Store, stack: Stack, given: str) -> str:
-    """The name of the resource that has a name, a physical id or a reference."""
+    """Return the name of the resource whose name, physical id or reference is `given`."""
     if given not in stack.declared:
         for record in current_records(store, [stack.id]):
             if given in (record.name, record.physical_id, reveal(record.observed.reference)):
@@ -87,7 +87,7 @@ def resource_name(store: Store, stack: Stack, given: str) -> str:
 
 def outputs_of(store: Store, stack: Stack) -> Json:
     outputs = dict(stack.outputs)
-    # Cluster managers find a group's members through this output of the stack behind it.
+    # Cluster managers list a group's members through the `refs_map` output of its nested stack.
     if isinstance(stack.template, dict) and "refs_map" not in outputs:
         members = [each for each in current_records(store, [stack.id]) if each.name in stack.declared]
         references = {each.name: each.observed.reference for each in members}

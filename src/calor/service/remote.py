@@ -1,4 +1,4 @@
-"""calor with a server: the state and the work are the server's, and the command only watches."""
+"""The command line's backend for a calor server. The server keeps the state and does the work."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _HEADERS = {"Accept": "application/json", "Content-Type": "application/json", ve
 
 @dataclass(frozen=True)
 class _WithServer:
-    """Adds the server's own routes to a login's endpoints, as the service `calor`."""
+    """Wraps a login, and replaces its endpoints with the server's two APIs: `calor` and `heat`."""
 
     login: Login
     url: str | None
@@ -46,7 +46,7 @@ class _WithServer:
 
 
 class RemoteBackend:
-    """A `Backend`. Without a `url`, the server is the catalogue's orchestration service."""
+    """A `Backend` that calls a server: the one at `url`, or else the catalogue's orchestration service."""
 
     def __init__(self, cloud_name: str | None, url: str | None) -> None:
         own = configured_cloud(cloud_name, Runtime())
@@ -60,7 +60,7 @@ class RemoteBackend:
     def ask(
         self, path: str, body: Json | None = None, query: Mapping[str, str] | None = None, service: str = "calor"
     ) -> Json:
-        """POST if there is a body, and otherwise GET. `service` is `calor` or `heat`."""
+        """Send a POST if there is a body, and otherwise a GET. `service` is `calor` or `heat`."""
         method, payload = ("POST", json.dumps(body).encode()) if body else ("GET", b"")
         try:
             reply = self._runner.run(
@@ -83,7 +83,7 @@ class RemoteBackend:
         found = decoded(reply)
         if not isinstance(found, dict) or "versions" in found:  # Heat lists its API's versions for any unknown path.
             raise self._not_calor("a gateway has lost it")
-        # A server refuses another release itself, unless it is too old to know the header.
+        # The server checks versions too, but an old server does not know the header.
         if problem := versions.mismatch(__version__, reply.headers.get(versions.HEADER.lower(), "")):
             raise Refused(problem)
         return found
@@ -135,7 +135,7 @@ def _path(name: str) -> str:
 
 
 class _RemoteChange:
-    """A `PendingChange`."""
+    """A `PendingChange` that the server plans and applies."""
 
     def __init__(
         self, backend: RemoteBackend, name: str, request: CreateOrUpdate | Deletion, save: bool = False
@@ -145,8 +145,8 @@ class _RemoteChange:
         abandon, force, waivers = given.pop("abandon", False), given.pop("force", False), given.pop("waivers")
         self._body = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
         planned = backend.ask("/plans", self._body | {"save": save})
-        # Deleting a half-adopted stack only abandons it. The adoption may be complete by the time that this plan is
-        # approved, and the same request would then delete the objects.
+        # Deleting a half-adopted stack only abandons it, so make that explicit. If the adoption completed before the
+        # plan was approved, the original request would delete the objects.
         self._body["abandon"] = planned["abandons"]
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
@@ -160,7 +160,7 @@ class _RemoteChange:
                 raise Conflict(f"A newer request has taken stack {self._name} over.")
             for event in news["events"]:
                 progress.event(event)
-            # Each time, since a wait can be seen before the event that precedes it has been committed.
+            # Report waits on every poll, since a wait can arrive before the event that precedes it is committed.
             for address, why in news["waiting"].items():
                 progress.waiting(address, why)
             if news["stack"]:

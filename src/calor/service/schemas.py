@@ -1,4 +1,4 @@
-"""The resource types and the template language, described for clients."""
+"""Descriptions of the resource types and the template language, for API clients."""
 
 from __future__ import annotations
 
@@ -128,7 +128,7 @@ def type_schema(kind: ResourceType) -> Json:
 
 def _parameter(prop: Prop, is_hot: bool) -> Json:
     kind = _PARAMETER_TYPES.get(prop.kind, prop.kind)
-    # A parameter takes fewer constraints than a property, which checks the value in any case.
+    # Parameters support fewer kinds of constraint. The property still enforces the omitted ones.
     plain = [each for each in prop.constraints if not isinstance(each, Custom | Modulo)]
     if is_hot:
         given = {"default": prop.default, "constraints": [each.definition() for each in plain] or None}
@@ -141,7 +141,7 @@ def _parameter(prop: Prop, is_hot: bool) -> Json:
 
 
 def type_template(kind: ResourceType, is_hot: bool) -> Json:
-    """A template that wraps a type: a parameter for each property, and an output for each attribute."""
+    """Return a template that wraps a type, with a parameter per property and an output per attribute."""
     name, properties = kind.name.rpartition("::")[2], _visible(kind.properties)
     version = VERSIONS[(HOT, "2016-10-14") if is_hot else (HEAT_CFN, "2012-12-12")]
     spell = version.spell

@@ -1,4 +1,4 @@
-"""Software configs and deployments: those made through the API, which are rows, and those of templates."""
+"""The API for software configs and deployments, whether they were created through it or by a template."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _whole_deployment(item: Software | Record) -> Json:
     if isinstance(item, Record):
         document = {key: value for key, value in reveal(deployment_of(item.notes.data)).items() if key != "config"}
         known = {"id": item.physical_id, "server_id": shown_server(item), "creation_time": timestamp(item.created_at)}
-        # A step that times out or is cancelled runs no more of its verb, so only the record knows.
+        # A step that timed out or was cancelled never updated the deployment's status, so use the record's.
         if item.status == FAILED and document.get("status") == IN_PROGRESS:
             document |= {"status": FAILED, "status_reason": item.reason}
         return known | document
@@ -46,19 +46,19 @@ def _whole_deployment(item: Software | Record) -> Json:
 
 @dataclass(frozen=True)
 class Library:
-    """What a project has. Every method blocks."""
+    """A project's software configs and deployments. Every method blocks on the database."""
 
     installation: Installation
     project_id: str
     sees_all: bool = False
-    wake: Callable[[str], None] | None = None  # has a root stack's inbox read
+    wake: Callable[[str], None] | None = None  # called with a root stack's id after a message is added to its inbox
 
     @property
     def _visible(self) -> str | None:
         return None if self.sees_all else self.project_id
 
     def configs(self, limit: int | None, marker: str | None) -> list[Sensitive]:
-        """Newest first."""
+        """Return a page of config summaries, newest first."""
         store = self.installation.store
         types = [name for name, each in self.installation.catalog.items() if isinstance(each, Config)]
         records = [
@@ -94,7 +94,7 @@ class Library:
     def create_config(self, given: Json) -> Sensitive:
         problems = Problems()
         lists = {"inputs": INPUTS, "outputs": OUTPUTS}
-        # A client that deploys a config makes a copy of it first, whose inputs also have their values.
+        # To deploy a config, a client creates a copy whose inputs have values. Validate the inputs without those.
         inputs = given.get("inputs") or []
         declared = [{key: item for key, item in each.items() if key != "value"} for each in inputs]
         checked = conform({"inputs": declared, "outputs": given.get("outputs") or []}, lists, NOWHERE, problems)
@@ -116,7 +116,7 @@ class Library:
         return row
 
     def _write(self, row: Software, drops: bool = False) -> None:
-        """If a deployment's server polls Swift, its stack is told in the same commit, and writes the object."""
+        """Save or delete a row. If its server polls Swift, the same commit tells the server's stack to update Swift."""
         store, runtime = self.installation.store, self.installation.runtime
         server = store.record_of(row.project_id, row.server_id) if row.server_id else None
         if not (server and mirrors.held(server.notes.data)):

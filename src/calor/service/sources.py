@@ -1,4 +1,4 @@
-"""What a stack was made from, without the values that are given for hidden parameters. Everything here blocks."""
+"""A stack's template, environment and files, with the values of hidden parameters masked. These all block."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from calor.template.versions import VERSION_KEYS
 
 
 class Sources:
-    """Templates are given back as they were written, with the defaults of their hidden parameters."""
+    """The sources of one revision. Templates are returned as written, including hidden parameters' defaults."""
 
     def __init__(self, program: Program, store: Store | None = None, ever_hidden: HiddenValues = NONE_HIDDEN) -> None:
         self.program, self.store, self.ever_hidden = program, store, ever_hidden
@@ -39,13 +39,13 @@ class Sources:
 
     @cached_property
     def hidden(self) -> set[str]:
-        """The parameters that the template, or any among its files, hides."""
+        """The names of the parameters that the root template or any nested template declares hidden."""
         root, files = self.program.root, self.program.bundle.files.values()
         templates = [root.data if root else {}, *(self.parsed(text) for text in files if may_declare_hidden(text))]
         return {name for template in templates for name, each in declarations(template).items() if is_hidden(each)}
 
     def passed_to(self, keys: set[str]) -> set[str]:
-        """The parameters that any of the templates gives to a property of one of these names."""
+        """Return the parameters that any template passes to a property whose name is in `keys`."""
         root, files = self.program.root, self.program.bundle.files.values()
         nested = (self.parsed(text) for text in files if any(key in text for key in VERSION_KEYS))
         return passed_on([sources_by_key(each) for each in (root.data if root else {}, *nested)], keys)
@@ -56,7 +56,7 @@ class Sources:
             return True
         if section == "parameter_defaults":
             return name in self.hidden
-        # A value that no template declares any more may have been hidden when it was given.
+        # Mask the value of a parameter that is no longer declared, since it may have been hidden.
         return name not in declared or declared[name].hidden
 
     def template(self, stack: Stack) -> Json:
@@ -99,7 +99,10 @@ class Sources:
         }
 
     def _name(self, name: str, value: Value) -> str:
-        """A slip in an environment can turn a secret into a name, which no template then mentions."""
+        """Return a parameter's name, masked if it may be a secret.
+
+        A typo in an environment can turn a secret into a key. A name that a template mentions is safe to show.
+        """
         if (shown := shown_name(name, value)) == name:
             return name
         bundle = self.program.bundle
@@ -113,7 +116,7 @@ class Sources:
         return {name: self._safe(text, name in layers) for name, text in given.items()}
 
     def _safe(self, text: str, is_layer: bool) -> str:
-        """A file as it is, unless it is an environment with a hidden value."""
+        """Return a file's text, with hidden values masked if the file is an environment."""
         may_hold_one = is_layer or any(name in text for name in (*self.hidden, *self.ever_hidden.by_name))
         data = self.parsed(text) if may_hold_one else {}
         if any(key in data for key in VERSION_KEYS):
@@ -132,12 +135,12 @@ class Sources:
             for section in VALUE_SECTIONS
             if isinstance(data.get(section), dict)
         }
-        # A comment may still hold an earlier password.
+        # A YAML comment may contain an old password. Writing the file as JSON drops the comments.
         is_clean = data | safe == data and not (is_layer and redact(text, self.ever_hidden.anywhere) != text)
         return text if is_clean else json.dumps(data | safe, indent=2)
 
     def description(self, stack: Stack) -> Json:
-        """Heat's abandon data, less the resources."""
+        """Return the stack in the format of Heat's abandon data, without the resources."""
         return {
             "name": stack.name,
             "id": stack.id,

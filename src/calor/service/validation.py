@@ -1,4 +1,4 @@
-"""Heat's `validate`: a template's parameters, after a check that is as lenient as Heat's. `calor check` does more."""
+"""Heat's `validate` call: lists a template's parameters after a check as lenient as Heat's own."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ CFN_TYPES = {
     "json": "Json",
     "boolean": "Boolean",
 }
-# What is wrong with the root template whatever values it is given.
+# The codes of errors that make the root template invalid whatever its parameter values are.
 _STRUCTURAL = {
     *("unknown-type", "missing-service", "missing-file", "circular-registry", "undeclared-parameter", "limit"),
     *("unknown-resource", "unknown-attribute", "circular-dependency", "bad-policy", "bad-external"),
@@ -40,11 +40,11 @@ _STRUCTURAL = {
 def validate(
     installation: Installation, bundle: Bundle, services: frozenset[str], *, nested: bool, any_service: bool
 ) -> Json:
-    """With `any_service`, a type whose service the cloud lacks passes unchecked. This blocks."""
+    """Validate a template. With `any_service`, types whose service the cloud lacks are allowed. This blocks."""
     program = Program(bundle, installation.limits)
     program.problems.raise_errors()
     plan, _, context = plan_stack(checking_inputs(program, installation.catalog), Facts(services))
-    program = context.program  # with its nested templates parsed
+    program = context.program  # This copy has the nested templates parsed.
     assert program.root
     errors = (each for each in plan.diagnostics if each.severity == "error" or _spoils_a_path(each))
     refused = [replace(each, severity="error") for each in errors if _refuses(each, program)]
@@ -61,7 +61,7 @@ def validate(
 
 
 def _spoils_a_path(found: Diagnostic) -> bool:
-    """Heat reads the arguments of every `get_attr` beforehand, even in an output."""
+    """Whether `get_attr` has an unknown parameter in its arguments, which Heat rejects even in an output."""
     return found.code == "unknown-parameter" and "get_attr" in found.at.path[3:]
 
 
@@ -69,7 +69,7 @@ def _refuses(error: Diagnostic, program: Program) -> bool:
     assert program.root
     source, path = error.at.source, error.at.path
     if any(template and template.at.source is source for template in program.templates.values()):
-        # Of a nested template, only what makes it a type is read.
+        # In a nested template, only errors in its interface count, not those in its body.
         is_inside = bool(path) and str(path[0]).lower() in ("resources", "outputs", "conditions")
         return not is_inside and error.code != "bad-default"
     if source.name in program.templates:
@@ -129,7 +129,7 @@ def _parameter(parameter: Parameter, value: Value, default: Value) -> Json:
 
 
 def cfn_constraint(constraint: Constraint) -> Json:
-    """A constraint as keys of a CloudFormation parameter."""
+    """Return a constraint as the keys of a CloudFormation parameter."""
     match constraint:
         case Range():
             suffix = "Length" if isinstance(constraint, Length) else "Value"

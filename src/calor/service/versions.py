@@ -10,13 +10,13 @@ HEADER = "X-Calor-Version"
 
 
 def _series(version: str) -> tuple[int, int]:
-    """(0, 0) for a release that names no version, as 0.3.0 and earlier do."""
+    """Return the major and minor version. Releases up to 0.3.0 send no version, and count as (0, 0)."""
     found = re.match(r"([0-9]{1,6})\.([0-9]{1,6})", version)
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def mismatch(client: str, server: str, *, is_console: bool = False) -> str | None:
-    """What to tell the user, or None if the two work together."""
+    """Return an error message for the user, or None if the two versions are compatible."""
     if _series(client) == _series(server):
         return None
     if is_console:

@@ -19,7 +19,7 @@ def stack_summary(stack: Stack) -> Json:
 
 
 def outputs(stack: Stack) -> Json:
-    """With their secrets, for the owner of a local state."""
+    """Return the outputs with their secrets revealed."""
     return {name: {**output, "value": reveal(output["value"])} for name, output in stack.outputs.items()}
 
 
