@@ -12,10 +12,10 @@ from benchmarks.report import Report
 
 def main() -> int:
     options, has_failed = parse(), False
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # So that servers are stopped.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed calor has its bytecode.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Exit by an exception, so that servers are stopped.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Cache bytecode, as an installed calor does.
     report = Report(options.out / "results.json")
-    # Imports wait until they are needed: the peak memory of a command starts from that of this process.
+    # Import each part only when it runs: a child command's peak memory starts from this process's.
     for part in options.parts:
         try:
             importlib.import_module(f"benchmarks.{part}").run(options, report)

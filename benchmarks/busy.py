@@ -25,11 +25,11 @@ def _requests(api: Api) -> list[Callable[[], object]]:
 
 
 def _onlook(calor: Calor, pipe: Connection) -> None:
-    """In a process of its own, so that encoding the large stack's requests does not delay it."""
+    """Send the small requests. This has its own process, so that encoding the large stack does not delay them."""
     rounds = zip(*(_requests(calor.api(entry)) for entry in PROJECTS.values()), strict=True)
     senders = [pair for sends in rounds for pair in zip(PROJECTS, sends, strict=True)]  # The projects take turns.
     for _, send in senders:
-        send()  # Warms it up.
+        send()  # warm-up
     pipe.send("ready")
     samples = paced([send for _, send in senders], PERIOD_S, pipe.poll)
     pipe.recv()
@@ -37,7 +37,7 @@ def _onlook(calor: Calor, pipe: Connection) -> None:
 
 
 def _measure(body: Body) -> dict[str, list[Sample]]:
-    """Each project's requests that fell due during a create, either update or a delete."""
+    """Each project's requests that were due while the large stack was being created, updated or deleted."""
     context = multiprocessing.get_context("spawn")
     with serving() as calor:
         api, (pipe, theirs) = calor.api(), context.Pipe()

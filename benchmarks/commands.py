@@ -23,7 +23,7 @@ class Cost(NamedTuple):
 
 
 def template() -> str:
-    """Values in a tree: each reads a parameter and its parent, ten children to a parent."""
+    """A template of values in a tree: each reads a parameter and its parent, which has ten children."""
     lines = ["heat_template_version: 2021-04-16", "parameters:", "  prefix: {type: string, default: v}", "resources:"]
     for index in range(RESOURCES):
         parent = f"{{get_attr: [value{(index - 1) // 10}, value]}}" if index else "root"
@@ -47,7 +47,10 @@ def measure(*command: str) -> Cost:
 
 
 def medians(runs: int, *commands: tuple[str, ...]) -> list[Cost]:
-    """The commands take turns, so that a busy moment slows them alike. The first turn only warms the caches."""
+    """Each command's median cost.
+
+    The commands alternate, so that noise hits them alike; the first round is a warm-up.
+    """
     turns = [[measure(*command) for command in commands] for _ in range(runs + 1)][1:]
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)]
 

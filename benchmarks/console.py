@@ -12,7 +12,7 @@ from benchmarks.templates import KNOB, Body, chain, of_resources, turned
 from tests.console.browsing import Console, chromium
 from tests.world import hot, resource
 
-# The second frame begins when the first, which has the nodes, has been painted.
+# Wait two frames: the second begins once the first, which has the nodes, has been painted.
 _DRAWN = """async (count) => {
     const frame = () => new Promise(requestAnimationFrame);
     while (document.querySelectorAll("[role=treeitem]").length < count) await frame();
@@ -29,7 +29,7 @@ def group(size: int) -> Body:
 
 
 def tangle(size: int) -> Body:
-    """Each resource needs two of those before it."""
+    """A random graph in which each resource depends on two earlier ones."""
     chance = random.Random(0)
     needs = [[f"r{each}" for each in chance.sample(range(i), min(i, 2))] for i in range(size)]
     return {"template": hot({f"r{i}": resource("OS::Heat::None", needs[i]) for i in range(size)}, parameters=_KNOB)}

@@ -64,7 +64,7 @@ class _RequestIds:
 
 
 def _fixed_response(route: Route, result: Value) -> Response | None:
-    """None where the result is a body, of which the caller may see only part."""
+    """The response for a result that needs no masking; None for a body, which depends on what the caller may see."""
     if isinstance(result, Response):
         return result
     if route.status == 204:
@@ -107,7 +107,7 @@ class _Dispatcher:
             return self.failure(fault)
 
     async def serve_native(self, route: Route, request: Request) -> Response:
-        """With the version check. A client that names no version is a user's own program, which follows the manual."""
+        """Like `serve`, but refuse an incompatible calor client. A client that sends no version is not checked."""
         client, is_console = request.headers.get(versions.HEADER), "X-Calor-Console" in request.headers
         if client and (problem := versions.mismatch(client, __version__, is_console=is_console)):
             response = self.failure(Fault(400, problem, "VersionMismatch"))
@@ -166,7 +166,7 @@ def create_app(
     max_body_bytes: int = 16 * 1024 * 1024,
     extra_routes: Sequence[routing.BaseRoute] = (),
 ) -> Starlette:
-    """`public_url` is the root that links begin with, without `/v1`; by default, the one that a request came to."""
+    """Build the application. `public_url` is the root of links, without `/v1`; by default each request's own."""
     runtime = orchestrator.installation.runtime
     throttle = Throttle(orchestrator.installation.limits)
     service = Service(orchestrator, fetcher, hidden_tags, runtime.new_id(), runtime.now(), throttle, max_body_bytes)

@@ -27,7 +27,10 @@ class Body:
     optional: bool = False
 
     def parse(self, raw: bytes) -> Value:
-        """The body as it was sent, undeclared fields included. No message repeats a value, which may be secret."""
+        """Check a body and return it as sent, undeclared fields included.
+
+        Errors never quote a value: it may be secret.
+        """
         if not raw.strip():
             if self.optional:
                 return None
@@ -58,7 +61,7 @@ def _integer(digits: str) -> float:
 
 
 def _check_storable(value: Value, path: Path) -> None:
-    """Refuse what JSON allows and the database or a later encoding does not."""
+    """Refuse values that parse as JSON, but that the database or a later encoding would reject."""
     if isinstance(value, str):
         if _UNSTORABLE.search(value):
             raise _bad_field(path[:8], "holds a NUL character or a lone surrogate")

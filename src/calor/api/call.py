@@ -60,7 +60,7 @@ def to_count(name: str, value: Value, most: int = _LARGEST_COUNT) -> int:
 
 @dataclass(frozen=True)
 class Service:
-    """What all requests share."""
+    """The objects and settings that all requests share."""
 
     orchestrator: Orchestrator
     fetcher: Fetcher
@@ -104,7 +104,7 @@ class ApiCall:
             return await self.installation.runtime.blocking(work)
 
     def reply(self, body: Value, status: int = 200) -> Response:
-        """With as much of the body as the caller may see. This blocks."""
+        """A response with as much of the body as the caller may see. This blocks."""
         return Response(visible_json(self.caller, self.installation, body), status, media_type="application/json")
 
     async def visible(self, body: Value) -> str:
@@ -136,7 +136,7 @@ class ApiCall:
         return to_count(name, self.query[name]) if self.query.get(name) else None
 
     def values(self, *names: str, split: bool = False) -> list[str]:
-        """Every value that the query has under these names; with `split`, each is a list with commas."""
+        """Every value that the query has under these names. With `split`, each value is also split at commas."""
         given = [value for name in names for value in self.query.getlist(name)]
         found = [part for value in given for part in (value.split(",") if split else [value]) if part]
         if len(found) > _MOST_VALUES:
@@ -144,7 +144,7 @@ class ApiCall:
         return found
 
     def page(self, columns: Mapping[str, Sequence[str]], newest_first: bool) -> Page:
-        """`columns` has those behind each sort key. Other keys are ignored, as in Heat."""
+        """The page that the query asks for. `columns` maps sort keys to columns; as in Heat, other keys are ignored."""
         order = [column for key in self.values("sort_keys") for column in columns.get(key, ())]
         direction = self.query.get("sort_dir") or ("desc" if newest_first and not order else "asc")
         if direction not in ("asc", "desc"):

@@ -53,7 +53,7 @@ class Fault(Exception):
         error: Json = {"type": self.kind, "message": self.message, "traceback": None}
         if self.diagnostics is not None:
             error["diagnostics"] = self.diagnostics
-        # Heat explains the faults of its API layer, and some clients show only that.
+        # Heat repeats the message in `explanation` for errors of its HTTP layer, and some clients show only that.
         explanation = self.message if self.kind.startswith("HTTP") else f"{status.description}."
         return {"code": self.status, "title": status.phrase, "explanation": explanation, "error": error}
 
@@ -74,14 +74,14 @@ def _lines(errors: list[Diagnostic]) -> Iterator[str]:
 
 
 def fault_for(error: Exception) -> Fault | None:
-    """None for an error that nothing foresaw."""
+    """The API error for an exception; None for an unexpected one."""
     match error:
         case Fault():
             return error
         case TemplateError():
             kind = _TYPES.get(error.errors[0].code, "StackValidationFailed")
             shown = sorted(error.diagnostics, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]
-            # Programs compare the whole of these messages, so their places are only among the diagnostics.
+            # Clients compare a remote stack's error messages exactly, so the position appears only in the diagnostics.
             whole = next((each.message for each in error.errors if each.code == "remote-stack"), None)
             return Fault(400, whole or "\n".join(_lines(error.errors)), kind, [each.to_json() for each in shown])
         case Invalid():

@@ -1,4 +1,4 @@
-"""Requests to URLs that users name. They must not reach what only the server can."""
+"""Fetching URLs that users name, without letting them reach the server's private networks."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Network = IPv4Network | IPv6Network
 LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1/128"))
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
-_PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")  # Older Pythons call most of it global.
+_PROTOCOL_ASSIGNMENTS = IPv4Network("192.0.0.0/24")  # Older versions of Python wrongly call most of this range global.
 _MOST_REDIRECTS = 5
 
 
@@ -121,5 +121,5 @@ class Fetcher:
                 raise Refused(f"{error.host} is not a public address, and the operator has not allowed it") from None
             raise Refused(f"could not connect to {error.host}") from None
         except (aiohttp.ClientError, ValueError) as error:
-            # Their messages quote the whole URL.
+            # These errors' messages quote the whole URL, which may be secret.
             raise Refused(f"the request failed ({type(error).__name__})") from None

@@ -30,10 +30,10 @@ class Caller:
 
 @dataclass(frozen=True)
 class TokenLogin:
-    """A token that someone else obtained, which cannot be renewed."""
+    """A login with the caller's own token, which calor cannot renew."""
 
     session: Session
-    roles: tuple[str, ...]  # as Keystone spells them
+    roles: tuple[str, ...]  # in Keystone's original case
     # "application credential" or "trust", if the token came from one. Such a token cannot make a trust.
     source: str = ""
 

@@ -17,7 +17,7 @@ _JSON_WORDS = {"str": "string", "int": "integer", "float": "number", "bool": "bo
 
 
 def explain(error: msgspec.ValidationError, data: Any, shape: Any) -> tuple[Path, str]:
-    """Where `data` does not fit `shape`, and a complaint such as "must be string". This takes `data` apart."""
+    """Where `data` does not fit `shape`, and a complaint such as "must be string". This modifies `data`."""
     cause, at, place = str(error).rpartition(" - at `$")
     if not at:
         cause, place = place, ""
@@ -29,7 +29,7 @@ def explain(error: msgspec.ValidationError, data: Any, shape: Any) -> tuple[Path
     if expected := re.fullmatch(r"Expected `(.+?)`(.*?)(, got .*)?", cause):
         kinds = " ".join(_JSON_WORDS.get(word, word) for word in expected[1].split())
         return path, f"must be {kinds}{expected[2]}"
-    return path, cause  # from a `__post_init__` of calor's
+    return path, cause  # raised by one of calor's `__post_init__` methods
 
 
 def _path(place: str, message: str, data: Any, shape: Any) -> Path:
@@ -45,7 +45,8 @@ def _path(place: str, message: str, data: Any, shape: Any) -> Path:
         if index:
             path.append(int(index))
         else:
-            # Try each entry alone. The others are left out for good, so that the search stays linear.
+            # msgspec does not name a map's key, so try each entry alone until the same error recurs. The other entries
+            # are not restored, which keeps the search linear.
             for key, value in [(field, inner[field])] if field else list(inner.items()):
                 inner.clear()
                 inner[key] = value

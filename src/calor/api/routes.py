@@ -26,7 +26,7 @@ NATIVE_PREFIX = "/calor" + PREFIX
 class Route:
     method: str
     path: str  # after the prefix
-    # One that is not async runs in a thread. It returns a whole response, or a body to send with `status`.
+    # A handler that is not async runs in a thread. It returns a whole response, or a body to send with `status`.
     handler: Callable[[ApiCall], Value]
     role: Role
     summary: str
@@ -160,7 +160,7 @@ ROUTES = (
     Route("GET", "/services", about.services, ADMIN, "List the engines", reply=replies.EngineList),
 )
 
-# calor's own, for its command line.
+# calor's own routes, for its command line and its console.
 _native = partial(Route, prefix=NATIVE_PREFIX)
 
 

@@ -1,4 +1,4 @@
-"""Bounding how often each project may ask."""
+"""Limiting the rate of each project's requests."""
 
 import math
 import time

@@ -9,7 +9,7 @@ from calor.cli.arguments import UsageError, asks_for_json, parse
 def main(argv: list[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
-        # A command builds one large, long-lived graph, which the collector would walk again and again for nothing.
+        # Collect garbage rarely: a command builds many long-lived objects, which each collection would scan in vain.
         gc.set_threshold(100_000, 20, 20)
     try:
         args = parse(argv or ["--help"])

@@ -33,7 +33,7 @@ def _listener_for(args: Namespace) -> Listener | None:
 
 
 async def _fetch(url: str) -> str:
-    """Unlike a server, a command runs with the user's own rights, so no address is barred."""
+    """Fetch a URL. A command runs with the user's own rights, so, unlike a server, it may reach any address."""
     from ipaddress import ip_network
 
     from calor.api.fetching import Fetcher

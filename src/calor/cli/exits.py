@@ -15,7 +15,7 @@ class Exit(enum.IntEnum):
 
 
 class CommandError(Exception):
-    """`code` is the stable name that `--format json` gives it, and `details` go beside it in that document."""
+    """Ends a command with an exit code. With `--format json`, `code` names the error and `details` go beside it."""
 
     def __init__(self, exit: Exit, code: str, message: str, **details: object) -> None:
         super().__init__(message)

@@ -30,7 +30,7 @@ _TOP_LEVEL_VERSION = re.compile(rf"""^["']?({_KEYS})["']?\s*:|\A\s*\{{.*"({_KEYS
 
 
 class _LocalGatherer(Gatherer):
-    """A commit must not hang on the network, nor tell a server what is being written."""
+    """Reads only local files: a commit must not wait for the network, nor reveal to a server what is being written."""
 
     def _bytes(self, name: str, at: Place) -> bytes | None:
         if "://" not in name or name.startswith("file://"):
@@ -47,7 +47,7 @@ def _is_template(path: str) -> bool:
         with open(path, "rb") as file:
             data = file.read(limits.template_bytes + 1)
     except OSError:
-        return True  # The check says why it cannot be read.
+        return True  # The check then reports why the file cannot be read.
     text = to_text(data, "replace")
     if not any(key in text for key in VERSION_KEYS):
         return False
@@ -64,7 +64,7 @@ def _check(path: str, environments: Sequence[str]) -> list[Json]:
     program = Program(Bundle(template, gatherer.files, tuple(layers)), gatherer.limits)
     _fit_environment(program)
     found = gatherer.with_own_errors(each.to_json() for each in check_offline(program, installed()).diagnostics)
-    return [each for each in found if each["code"] != "unused-default"]  # Another template may read it.
+    return [each for each in found if each["code"] != "unused-default"]  # Another template may use the default.
 
 
 def _fit_environment(program: Program) -> None:
@@ -72,7 +72,7 @@ def _fit_environment(program: Program) -> None:
     environment, name = program.environment, program.bundle.template.name
     if program.root and environment.parameters.keys() - program.root.parameters.keys():
         environment.parameters.clear()
-    # A template may wrap the type that it replaces.
+    # Drop the mappings to this template itself, since it may wrap the type that it replaces.
     registry = environment.registry
     others = {key: each for key, each in registry.types.items() if locate(each.name, each.at.source.name) != name}
     environment.registry = Registry(others, registry.resources)
@@ -91,7 +91,7 @@ def main() -> int:
     with on_signal(terminal, "Stopped."):
         paths = [path for path in dict.fromkeys(map(os.path.abspath, args.files)) if _is_template(path)]
         try:
-            # A nested template's mistakes are also found through each of its parents.
+            # Remove duplicates: a nested template's mistakes are also found through each of its parents.
             found = {json.dumps(each): each for path in paths for each in _check(path, args.environment)}
         except Unavailable as error:
             return report(CommandError(Exit.UNAVAILABLE, "cloud", str(error)), terminal)

@@ -43,7 +43,7 @@ class Inputs:
                 self.layers.append(SourceDocument(flag, _collected(pairs), "values"))
 
     def _beside_template(self, path: str) -> str:
-        """Heat's client looks beside the template only; a path that the shell completed works here too."""
+        """Find a `--parameter-file`: beside the template, as Heat's client does, or else from the working folder."""
         beside = locate(path, self.template.name) if self.template else path
         return path if os.path.exists(path) and not os.path.exists(beside) else beside
 
@@ -71,7 +71,7 @@ class Inputs:
 
 
 def _split(item: str, template: SourceDocument | None) -> list[str]:
-    """A lone `--parameter`. As in Heat's client it may be a list, `a=1;b=2`, but a value may also hold a `;`."""
+    """Split a lone `--parameter`. As in Heat's client it may be a list, `a=1;b=2`, but a value may also hold a `;`."""
     first, *others = item.split(";")
     if not others:
         return [item]

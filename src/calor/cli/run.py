@@ -43,7 +43,7 @@ def report(error: CommandError, terminal: Terminal) -> int:
 
 
 def _explained(error: Exception) -> CommandError | None:
-    """None for a fault in calor itself, which deserves its traceback."""
+    """The message and exit code for an expected error; None for a bug in calor, which should show its traceback."""
     if isinstance(error, CommandError):
         return error
 

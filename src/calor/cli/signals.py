@@ -23,7 +23,7 @@ def say_at_once(text: str, descriptor: int = 2) -> None:
 
 @contextlib.contextmanager
 def on_signal(terminal: Terminal, farewell: str, first: Callable[[], None] | None = None) -> Iterator[None]:
-    """The first signal calls `first`, if there is one. Any other ends the process there and then."""
+    """Handle signals within the block. The first calls `first`, if given; any other ends the process at once."""
 
     def handle(number: int, frame: FrameType | None) -> None:
         nonlocal first
@@ -40,7 +40,7 @@ def on_signal(terminal: Terminal, farewell: str, first: Callable[[], None] | Non
         os._exit(Exit.STOPPED)
 
     is_main = threading.current_thread() is threading.main_thread()
-    # What `nohup` or a shell's `&` has told this process to ignore stays ignored.
+    # A signal that `nohup` or a shell's `&` has set to be ignored stays ignored.
     wanted = [number for number in _SIGNALS if is_main and signal.getsignal(number) is not signal.SIG_IGN]
     before = {number: signal.signal(number, handle) for number in wanted}
     try:

@@ -8,7 +8,8 @@ from calor.store.names import live_stack_names
 
 def stack_names() -> list[str]:
     names = live_stack_names(state_folder())
-    return [name for name in names if re.fullmatch(r"[\w.-]+", name)]  # Bash expands what it is offered.
+    # Bash would expand special characters in a name.
+    return [name for name in names if re.fullmatch(r"[\w.-]+", name)]
 
 
 if __name__ == "__main__":

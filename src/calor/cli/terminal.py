@@ -1,4 +1,4 @@
-"""Writing to the user. Whatever a line holds is shown as text: only `Styled` can colour it."""
+"""Writing to the user. Control characters are always escaped, so only `Styled` can colour a line."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 class Styled(NamedTuple):
     text: str
-    style: str  # one of _SGR's names, which are rich's too; or "" for none
+    style: str  # a key of `_SGR`, which rich also understands; or "" for none
 
 
 Line: TypeAlias = Sequence[str | Styled]
@@ -62,7 +62,7 @@ def table(rows: Sequence[Line], indent: str = "") -> Iterator[Line]:
 
 
 class Stream:
-    """A failed write never raises, since an operation must not stop because nobody reads its progress."""
+    """An output stream whose failed writes never raise, so that a closed pipe does not stop an operation."""
 
     def __init__(self, file: TextIO | None) -> None:
         self.file = file
@@ -102,7 +102,7 @@ class Terminal:
 
     def __init__(self, as_json: bool) -> None:
         self.as_json, self.out, self.err = as_json, Stream(sys.stdout), Stream(sys.stderr)
-        self.exit_code = 0  # for a command that ends well
+        self.exit_code = 0  # the exit code if the command raises no error
 
     def result(self, document: object, lines: Iterable[Line] = ()) -> None:
         if self.as_json:

@@ -1,1 +1,1 @@
-"""Several `calor serve` on one PostgreSQL, with Temporal deciding which of them drives each stack."""
+"""Several servers on one PostgreSQL, with Temporal deciding which of them drives each stack."""

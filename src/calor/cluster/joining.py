@@ -1,4 +1,4 @@
-"""Becoming a node: what a server opens in place of SQLite and its own drivers."""
+"""Joining a cluster: opening PostgreSQL in place of SQLite, and Temporal in place of the in-process drivers."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -40,7 +40,7 @@ async def through_temporal(settings: Cluster) -> Callable[[Installation, Access,
 
 
 def move_in(settings: Cluster, folder: Path) -> dict[str, int]:
-    """Copy a stopped server's state, and set its file aside so that no server works on the same stacks from it."""
+    """Copy a stopped server's state into PostgreSQL, and rename its SQLite file so that no server uses it again."""
     with closing(Store.in_folder(folder)) as source, closing(_open(settings, folder)) as target:
         counts = copy_state(source, target)
     for suffix in ("-wal", "-shm", ""):

@@ -32,7 +32,7 @@ _WATCH_EVERY_S = 0.1
 _HEARTBEAT_S = 2
 _CALL = timedelta(seconds=5)
 _CALLS_AT_ONCE = 16
-# A stack that waits for a guest costs next to nothing, and must not keep others out.
+# High, since a stack that waits for a guest costs almost nothing and must not block other stacks.
 _MOST_STACKS = 10_000
 
 
@@ -101,7 +101,10 @@ class Node(Dispatch):
                 log.warning("not handed to Temporal yet", extra={"stack_id": root_id, "cause": str(error)})
 
     async def _hand_over_unfinished(self) -> None:
-        """Start workflows for requests whose node died or could not reach Temporal. No signal, so no history grows."""
+        """Start workflows for requests whose node died or could not reach Temporal.
+
+        No signal is sent, so the history of a running workflow does not grow.
+        """
         for root_id in await self.installation.runtime.blocking(self.installation.store.unfinished):
             if root_id not in self._attempts:
                 await self._hand_over(root_id, None)
@@ -125,7 +128,8 @@ class Node(Dispatch):
             workflows=[StackWorkflow],
             activities=[self._drive],
             max_concurrent_activities=_MOST_STACKS,
-            # Each open poll of a frozen node swallows one task until that times out, so there are as few as can be.
+            # As few pollers as possible: each open poll of a frozen node takes one task, which is stuck until it times
+            # out.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
@@ -136,7 +140,10 @@ class Node(Dispatch):
 
     @activity.defn(name=DRIVE)
     async def _drive(self, root_id: str) -> bool:
-        """Whether there is more to do. Only Temporal tries again, so a node that lost a stack does not take it back."""
+        """Drive a stack, and return whether there is more to do.
+
+        Only Temporal retries, so a node that lost a stack does not take it back.
+        """
         try:
             # After an outage Temporal may hand this node a stack that it is still driving.
             while earlier := self._attempts.get(root_id):

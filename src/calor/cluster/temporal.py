@@ -19,7 +19,7 @@ _PATIENCE_S = 20
 
 @cache
 def _runtime() -> Runtime:
-    # The SDK's core would write lines of its own format to the console.
+    # Forward the SDK's logs to `logging`, or its core writes to the console in its own format.
     logs = LoggingConfig(TelemetryFilter("WARN", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio.core")))
     return Runtime(telemetry=TelemetryConfig(logging=logs))
 
@@ -41,7 +41,7 @@ def _tls(settings: Cluster) -> TLSConfig:
 
 
 async def connect(settings: Cluster) -> Client:
-    """A client whose namespace exists. It connects again by itself after an outage."""
+    """Connect, and check that the namespace exists. The client reconnects by itself after an outage."""
     address, namespace = settings.temporal_address, settings.temporal_namespace
     tls = settings.temporal_tls and _tls(settings)
     try:

@@ -18,7 +18,7 @@ _RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval
 
 @workflow.defn(name="stack", sandboxed=False)
 class StackWorkflow:
-    """It ends when the stack is idle. Temporal lets no run end with a signal unseen, so no wake-up is lost."""
+    """Drives one stack until it is idle. Temporal ends no run with an unhandled signal, so no wake-up is lost."""
 
     def __init__(self) -> None:
         self._is_due = True

@@ -1,4 +1,4 @@
-"""The console's routes. It has no data of its own: its pages ask calor's own routes, with the session's token."""
+"""The console's routes. It stores nothing: its pages call calor's own API with the session's token."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
 
 
 class _Relay:
-    """Hands a request to the route of the same name under /calor/v1, and to no other."""
+    """Forwards a request to the route of the same name under /calor/v1, adding the session's token."""
 
     def __init__(self, api: ASGIApp, session_of: Callable[[Request], Session]) -> None:
         self._api, self._session_of = api, session_of
@@ -93,7 +93,7 @@ class _Relay:
 
 
 class Console:
-    """ASGI middleware, which passes on all that is not under /console."""
+    """ASGI middleware that serves /console, and passes every other request on to the API."""
 
     def __init__(self, api: ASGIApp, identity: Identity, sealer: Sealer, public_url: str) -> None:
         self._api, self._identity, self._public_url = api, identity, public_url

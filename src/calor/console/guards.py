@@ -1,4 +1,4 @@
-"""Keeping other sites' pages out of the console, and markup from running in it."""
+"""The console's defences against cross-site requests and script injection."""
 
 from __future__ import annotations
 
@@ -31,9 +31,10 @@ HEADERS = {
 
 
 def require_own_page(request: Request, public_url: str) -> None:
-    """No form or link can send the header, and another origin's script would need CORS, which is never granted.
+    """Refuse a request that does not come from the console's own page.
 
-    The other two checks hold even behind a proxy that does grant it.
+    No form or link can send the custom header, and another origin's script would need CORS, which calor never grants.
+    The checks of `Sec-Fetch-Site` and `Origin` hold even behind a proxy that does grant it.
     """
     headers, public = request.headers, urlsplit(public_url.lower())
     usual_port = ":443" if public.scheme == "https" else ":80"

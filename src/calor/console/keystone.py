@@ -22,7 +22,7 @@ class Keystone:
     auth_url: str
 
     async def log_in(self, user: str, password: str, domain: str, project: str) -> Session:
-        """`project` is a name or an id. Without one, it is the user's first."""
+        """Log in with a password. `project` is a name or an id; if it is empty, the user's first project is used."""
         proof = {"user": {"name": user, "password": password, "domain": {"name": domain}}}
         reply = await self._issue({"methods": ["password"], "password": proof}, "unscoped")
         if "openstack-auth-receipt" in reply.headers:
@@ -34,7 +34,7 @@ class Keystone:
         home = _body(reply)["token"]["user"]["domain"]["id"]
         session = Session(reply.headers["x-subject-token"], user=user)
         try:
-            # Names are unique only within a domain.
+            # Project names are unique only within a domain, so prefer the user's own domain.
             projects = sorted(await self.projects(session), key=lambda each: each["domain_id"] != home)
             found = next((each for each in projects if project in ("", each["id"], each["name"])), None)
             if found is None:
@@ -68,7 +68,7 @@ class Keystone:
         return sorted(enabled, key=lambda each: each["name"].lower())
 
     async def revoke(self, token: str) -> bool:
-        """Whether the token is now of no use."""
+        """Revoke a token. Returns whether it is now invalid."""
         headers = {"X-Auth-Token": token, "X-Subject-Token": token}
         try:
             reply = await self.transport.send("DELETE", f"{self.auth_url}/auth/tokens", headers, b"")

@@ -1,4 +1,4 @@
-"""A session is a sealed cookie, so every node of a cluster can read it, before and after a restart."""
+"""Sessions are encrypted cookies, so every node of a cluster can read them, even after a restart."""
 
 from __future__ import annotations
 
@@ -29,9 +29,10 @@ class Session:
 
 class Sessions:
     def __init__(self, sealer: Sealer, now: Callable[[], float], is_https: bool) -> None:
-        """`is_https` is whether users come by HTTPS, though a proxy may pass their requests on without it."""
+        """`is_https` says that users connect by HTTPS, even if a proxy forwards their requests without it."""
         self._sealer, self._now, self._is_https = sealer, now, is_https
-        # The API trusts a revoked token while it is in its cache. These are refused at once.
+        # The tokens of ended sessions. They are refused here at once, since the API accepts a revoked token while it is
+        # cached.
         self._ended: dict[str, float] = {}
 
     def of(self, request: Request) -> Session | None:

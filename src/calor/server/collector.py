@@ -1,4 +1,4 @@
-"""Full garbage collections, which stop every thread for as long as the heap is large, are left for quiet moments."""
+"""Postponing full garbage collections until the server is quiet, since they pause every thread."""
 
 import asyncio
 import gc
@@ -7,8 +7,8 @@ import time
 _LOOK_EVERY_S = 1
 _QUIET_SHARE = 0.25  # of one processor
 _YOUNG, _MIDDLE, _NEVER = 20_000, 2, 2**30
-# When a full collection runs if the server is quiet, and when it runs regardless. Both count collections of the middle
-# generation, each of which follows about 60,000 new objects.
+# A full collection runs after `_DUE` collections of the middle generation if the server is quiet, and after `_OVERDUE`
+# in any case. Each of those follows about 60,000 new objects.
 _DUE, _OVERDUE = 5, 100
 
 

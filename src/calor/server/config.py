@@ -106,7 +106,10 @@ class Config:
 def load(
     path: Path | None, variables: Mapping[str, str], flags: Mapping[str, Any] | None = None, *, sandbox: bool = False
 ) -> Config:
-    """`flags` override the section `server`. Raises `Refused` with every problem, none of which quotes a value."""
+    """Load the settings; `flags` override the section `server`.
+
+    Raises `Refused` with all problems, quoting no value.
+    """
     defaults, problems = Config(), list[str]()
     given: dict[str, dict[str, Any]] = {each.name: {} for each in fields(Config)}
     settings = [*_from_file(path, given, problems), *_from_variables(variables, given)]
@@ -163,13 +166,13 @@ def _from_variables(variables: Mapping[str, str], sections: Iterable[str]) -> It
 
 
 def _declared(section: type) -> dict[str, Any]:
-    """The type of each setting. A field that is left out of comparisons is set by code, and is no setting."""
+    """The type of each setting in a section. Fields with `compare=False` are set by code, and are not settings."""
     hints = get_type_hints(section, include_extras=True)
     return {each.name: _POSITIVE.get(hints[each.name], hints[each.name]) for each in fields(section) if each.compare}
 
 
 def _converted(value: Any, declared: Any, is_text: bool) -> Any:
-    """Raises ValueError in calor's own words, since msgspec's may quote the value."""
+    """Convert a value to its declared type. Errors are reworded, since msgspec's may quote a secret value."""
     if is_text and declared == _TEXTS:
         value = [item.strip() for item in value.split(",") if item.strip()]
     try:
@@ -186,7 +189,7 @@ def _converted(value: Any, declared: Any, is_text: bool) -> Any:
 
 
 def _checked(key: str, value: Any) -> Any:
-    """The rules for URLs and networks, which no type states."""
+    """Check the settings that are URLs or networks, which their declared types cannot."""
     if key.endswith("_url") and value:
         if url_problem(value) or urlsplit(value).query or "@" in urlsplit(value).netloc:
             raise ValueError("must be an http or https URL, without a login or a query")

@@ -1,4 +1,4 @@
-"""Running users' expressions where they can be killed."""
+"""Running users' yaql expressions and patterns in worker processes, which can be killed."""
 
 import contextlib
 import json
@@ -26,11 +26,11 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # Warnings and traces would quote users' data.
             env={name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_"))},
-            start_new_session=True,  # Ctrl-C is for the server, which finishes its requests first.
+            start_new_session=True,  # Keep Ctrl-C from the worker: the server first finishes its requests.
         )
 
     def ask(self, job: Job) -> Done | None:
-        """None if the process ended instead of answering."""
+        """Run a job in the worker. Returns None if the process ended instead of answering."""
         assert self.process.stdin and self.process.stdout
         try:
             self.process.stdin.write(json.dumps(job).encode() + b"\n")

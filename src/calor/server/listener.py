@@ -30,7 +30,7 @@ class _Uvicorn(uvicorn.Server):
 
 
 class HttpListener:
-    """It binds its port when it is made, so that a port in use is reported before any resource is created."""
+    """Serves guests. The constructor binds the port, so a port in use is reported before any resource is created."""
 
     def __init__(self, host: str, port: int, public_url: str | None) -> None:
         self._socket = listen_on(host, port)

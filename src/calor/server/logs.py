@@ -9,7 +9,7 @@ _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"
 
 
 class JsonLines(logging.Formatter):
-    """An unexpected exception's message may quote a user's secret, so it is left out unless `with_messages`."""
+    """Formats logs as JSON. An exception's message may quote a secret, so it is left out unless `with_messages`."""
 
     def __init__(self, with_messages: bool = False) -> None:
         super().__init__()

@@ -26,7 +26,7 @@ _IDENTIFYING = ("identity",)
 
 
 class WrongCloud(CloudError):
-    """A login led to another cloud. It is a 503, so that no trust is dropped over it. Users see no addresses."""
+    """A login reached another cloud. It is a 503, so no trust is dropped over it. Only `explanation` has addresses."""
 
     def __init__(self, explanation: str) -> None:
         super().__init__(503, "The server's settings lead to another cloud than the one that holds its stacks")
@@ -34,7 +34,7 @@ class WrongCloud(CloudError):
 
 
 def require_own_stacks(store: Store) -> None:
-    """The command line's state can span clouds, and a server would take them all for its own."""
+    """Refuse a state with the command line's stacks: they may be in any cloud, and a server assumes its own."""
     if any(cloud_id for cloud_id, _ in places_in_use(store)):
         raise Conflict(
             "This state holds stacks that the command line made. Give the server its own --state-dir, or hand them "
@@ -46,11 +46,12 @@ def require_own_stacks(store: Store) -> None:
 class OwnCloud:
     store: Store
     runtime: Runtime
-    # Other nodes may be about to make stacks, so a shared state keeps its cloud even while it has none.
+    # True in a cluster. Another node may be about to create a stack, so the cloud cannot change even while the state
+    # has none.
     is_shared: bool
 
     async def guard(self, account: KeystoneRequest) -> KeystoneRequest:
-        """The account, with each login checked. If Keystone cannot be asked now, the server starts all the same."""
+        """The account, set to check the cloud at each login. If Keystone is down now, the server still starts."""
         guarded = replace(account, verify=self._verify)
         with contextlib.suppress(CloudError, Unavailable, TimeoutError):
             try:
@@ -95,7 +96,7 @@ class OwnCloud:
         return moves
 
     async def declare_same(self, account: KeystoneRequest) -> str:
-        """The operator says that the settings lead to the state's cloud. Gives its Keystone's address."""
+        """Record the operator's word that the settings lead to the state's cloud. Returns its Keystone's address."""
         seen: list[Addresses] = []
 
         async def note(_: Session, addresses: Addresses) -> None:

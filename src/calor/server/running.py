@@ -1,4 +1,4 @@
-"""Listening, and stopping when told to."""
+"""Running the HTTP server until a signal stops it."""
 
 from __future__ import annotations
 
@@ -49,7 +49,8 @@ class _Uvicorn(uvicorn.Server):
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        # uvicorn's own raises the signal again afterwards, which would end the process before the engine has stopped.
+        # uvicorn's own version raises the signal again afterwards, which would end the process before the engine has
+        # stopped.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self.handle_exit, number, None)
         yield
@@ -72,13 +73,15 @@ async def _run(
             forwarded_allow_ips=list(server.trusted_proxies),
             ssl_certfile=server.tls_cert or None,
             ssl_keyfile=server.tls_key or None,
-            # Longer than proxies and clients keep theirs, so that no request goes down a connection that is closing.
+            # Longer than proxies' and clients' keep-alive, so that none sends a request on a connection that is
+            # closing.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_FINISH_REQUESTS_S,
         )
 
         def ready() -> None:
-            # A request needs the GIL dozens of times, and each time waits this long while a planning thread holds it.
+            # A request needs the GIL dozens of times, and waits this long each time while a planning thread holds it.
+            # So shorten the interval.
             sys.setswitchinterval(0.0002)
             log.info("ready", extra={"url": url})
             on_ready(url, assembly)

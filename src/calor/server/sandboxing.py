@@ -80,7 +80,7 @@ class ServedSandbox:
             ):
                 if reply.status >= 300:
                     log.warning("an alarm's action was refused", extra={"status": reply.status})
-        except (OSError, aiohttp.ClientError, ValueError) as error:  # Its message may quote the signed URL.
+        except (OSError, aiohttp.ClientError, ValueError) as error:  # The error's message may quote the signed URL.
             log.warning("an alarm's action failed", extra={"error": type(error).__name__})
 
     def write_clouds(self, path: Path) -> None:

@@ -12,8 +12,8 @@ from calor.model import Event
 from calor.template.values import Json
 
 log = logging.getLogger(__name__)
-MOST_TARGETS = 50  # of one project, at one time
-MOST_WAITING = 10_000  # for one target
+MOST_TARGETS = 50  # webhooks of one project with events waiting
+MOST_WAITING = 10_000  # events queued for one webhook
 
 
 def notification(event: Event) -> Json:
@@ -25,7 +25,7 @@ def notification(event: Event) -> Json:
         "resource_status": event.status,
         "resource_status_reason": event.reason,
         "resource_type": event.type,
-        "resource_properties": {},  # They may hold secrets, so events do not keep them.
+        "resource_properties": {},  # Properties may hold secrets, so events do not store them.
         "version": "0.1",
     }
     time = datetime.fromtimestamp(event.time, UTC).replace(tzinfo=None).isoformat()
@@ -33,7 +33,7 @@ def notification(event: Event) -> Json:
 
 
 class Sinks:
-    """Each target gets its events in order, at most once. `count` is told "sent", "failed" or "dropped"."""
+    """Delivers events to each webhook in order, at most once. `count` is called with "sent", "failed" or "dropped"."""
 
     def __init__(self, fetcher: Fetcher, count: Callable[[str], None], most_waiting: int = MOST_WAITING) -> None:
         self._fetcher, self._count, self._most_waiting = fetcher, count, most_waiting

@@ -13,7 +13,10 @@ from calor.store.sealing import StoreError
 
 
 def state_dir(config: Config, sandbox: bool) -> Path:
-    """By default not the command line's own folder, whose stacks a server has no login for."""
+    """The server's state folder.
+
+    The default differs from the command line's, whose stacks a server has no login for.
+    """
     chosen = config.server.state_dir
     return Path(chosen).expanduser() if chosen else state_folder() / ("sandbox-server" if sandbox else "server")
 

@@ -56,7 +56,8 @@ class Trusts:
             if is_outsider:
                 details["outsider"] = asdict(session)
                 return
-            # A trust of someone else, or with other roles, would lend this request rights that it does not have.
+            # Drop a trust of another user, or with other roles: it would give this request rights that it does not
+            # have.
             if details.get("trust") and _grantor(details) != (session.user_id, roles):
                 _retire(details, details.pop("trust"))
             is_first = not details
@@ -94,7 +95,7 @@ class Trusts:
                 await self._revoke(id)
 
     async def resume(self) -> None:
-        """Make the trusts that the last run of the server did not get to."""
+        """Create the trusts that were still pending when the server last stopped."""
         for id in await self._runtime.blocking(partial(_unsettled, self._store)):
             await asyncio.shield(self._settle_soon(id))
 
@@ -107,7 +108,10 @@ class Trusts:
             retry.cancel()
 
     async def open_session(self, root_id: str, spent: set[str]) -> Session:
-        """A session for a stack's work, with none of the `spent` tokens if there is any other."""
+        """A session for a stack's work.
+
+        It avoids the `spent` tokens, which were already tried, if there is any other.
+        """
         details, now = await self._details(root_id), self._runtime.now()
         own, outsider = (
             Session(**each) if each else None for each in (details.get("session"), details.get("outsider"))
@@ -126,7 +130,7 @@ class Trusts:
                 await self._edit(root_id, partial(_note_dishonoured, trust, cause))
         if outsider and outsider.expires_at > now:
             return outsider
-        # Near its expiry the client asks for a new token early, so `spent` does not mean that it was rejected.
+        # Near its expiry a token is renewed early, so being in `spent` does not mean that it was rejected.
         if own and now < own.expires_at < now + _NEAR_END_S:
             return own
         raise Unavailable(f"The stack's token has expired or was revoked, and {cause}. Send the request again.")
@@ -208,7 +212,7 @@ class Trusts:
         return next((id for id in marked if id not in details.get("retired", ())), None)
 
     async def _delete(self, trust_id: str, details: DelegationDetails) -> None:
-        """Only the trustor or an administrator may, and clouds differ in which tokens count as the trustor's."""
+        """Delete a trust, trying several logins: only its trustor or an admin may, and clouds differ on who that is."""
         logins: list[Login] = [self._through(trust_id), self._identity.account]
         if "session" in details and not details["source"] and details["session"]["expires_at"] > self._runtime.now():
             logins.insert(0, TokenLogin(Session(**details["session"]), ()))
@@ -247,7 +251,8 @@ def _retire(details: DelegationDetails, trust: str) -> None:
 def _note_made(trust: str, grantor: tuple[str, list[str]], details: DelegationDetails) -> None:
     if _wants_trust(details) and _grantor(details) == grantor:
         details.update({"trust": trust, "problem": ""})
-    elif details.get("trust") != trust:  # Another node may have found this very trust, and be using it.
+    # Retire the new trust, unless another node has found it too and stored it as the current one.
+    elif details.get("trust") != trust:
         _retire(details, trust)
 
 
@@ -290,7 +295,7 @@ class _DelegatedLogin:
     given: set[str] = field(default_factory=set, repr=False)
 
     async def open(self) -> Session:
-        # Being asked again means that the last token was rejected, or is about to expire.
+        # A further call means that the last token was rejected, or is about to expire.
         session = await self.trusts.open_session(self.root_id, self.given)
         self.given.add(session.token)
         return session

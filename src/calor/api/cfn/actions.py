@@ -1,4 +1,4 @@
-"""What users do through the CloudFormation API. Each action is the Heat API's own, in other words."""
+"""The actions of the CloudFormation API. Each is translated to its equivalent in Heat's API."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def _event(event: Event, stack: Stack) -> Json:
         "EventId": event.id,
         "LogicalResourceId": event.name,
         "PhysicalResourceId": event.physical_id or "",
-        "ResourceProperties": "{}",  # An event keeps none.
+        "ResourceProperties": "{}",  # calor does not store properties with events.
         "ResourceStatus": event.state,
         "ResourceStatusReason": event.reason,
         "ResourceType": event.type,
@@ -78,7 +78,7 @@ class Actions:
     params: dict[str, str]
 
     def _stack(self) -> Stack:
-        """By its name, its id or its ARN. This blocks."""
+        """The stack that `StackName` gives the name, id or ARN of. This blocks."""
         call, given = self.call, required(self.params, "StackName")
         found = queries.stack_by_id(call.store, visible_project(call.caller), given.rpartition("/")[2], whole=False)
         if found is None or given not in (found.id, found.arn):
@@ -139,7 +139,7 @@ class Actions:
         return {"TemplateBody": await call.blocking(lambda: stacks.template(call))}
 
     async def estimate_template_cost(self) -> Json:
-        return {"Url": "http://en.wikipedia.org/wiki/Gratis"}  # Heat's answer, since there is no price list.
+        return {"Url": "http://en.wikipedia.org/wiki/Gratis"}  # Heat gives the same URL.
 
     async def validate_template(self) -> Json:
         found = await about.validate(replace(self.call, body=self._template()))

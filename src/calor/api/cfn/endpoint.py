@@ -38,11 +38,11 @@ def _as_json(params: dict[str, str]) -> bool:
 class CfnEndpoint:
     guests: Guests
     base_url: str
-    users: Users | None  # None where only guests are served
+    users: Users | None  # None if only guests are served, as with `--listen`
     max_body_bytes: int = SIGNAL_BYTES
 
     def routes(self) -> list[Route]:
-        # heat-cfntools has /v1 built in.
+        # heat-cfntools hard-codes the path /v1.
         paths = (CFN_PATH, f"{CFN_PATH}/", "/v1", "/v1/")
         act, signal = partial(self._serve, self._act, True), partial(self._serve, self._signal, False)
         return [
@@ -71,7 +71,7 @@ class CfnEndpoint:
             return render(known.document(), _as_json(params), known.status)
 
     async def _receive(self, request: Request, takes_forms: bool) -> Received:
-        """A signal's body is JSON whatever its type says, since curl calls everything a form."""
+        """Read a request. A signal's body is never read as a form, since curl labels any body as one by default."""
         most = self.max_body_bytes if takes_forms else self.guests.installation.limits.signal_bytes
         body = await read_limited(request, most, "max_request_bytes" if takes_forms else "signal_bytes")
         is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")

@@ -53,7 +53,7 @@ class CfnError(Exception):
 
 
 def error_for(error: Exception) -> CfnError | None:
-    """None for an error that nothing foresaw."""
+    """The CloudFormation error for an exception; None for an unexpected one."""
     if isinstance(error, CfnError):
         return error
     if isinstance(error, Denied):
@@ -79,7 +79,7 @@ def _element(tag: str, value: Value) -> ElementTree.Element:
 
 
 def render(document: Json, as_json: bool, status: int = 200) -> Response:
-    """`document` has one key, which is the root element."""
+    """Render `document` as XML or JSON. It has one key, which is the root element."""
     if as_json:
         return reply(document, status)
     ((tag, value),) = document.items()

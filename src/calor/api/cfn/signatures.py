@@ -40,13 +40,13 @@ class Signed:
     params: dict[str, str]
     access_key: str
     signature: str
-    # Of version 4 only.
+    # The remaining fields are only for signature version 4.
     scope: str = ""
     date: str = ""
     signed_headers: str = ""
 
     def matches(self, secret_key: str, public_url: str) -> bool:
-        """A proxy may have changed the host and cut a prefix off the path, so `public_url` is tried as well."""
+        """Whether the signature is valid. A proxy may have changed the host or path, so `public_url` is tried too."""
         public, request = urlsplit(public_url), self.request
         hosts = dict.fromkeys([request.headers.get("host", ""), public.netloc])
         paths = dict.fromkeys([request.raw_path, public.path + request.raw_path])
@@ -54,7 +54,7 @@ class Signed:
         return any(same_secret(self.signature, each) for each in expected)
 
     def _signatures(self, key: str, host: str, path: str) -> Iterator[str]:
-        """Clients differ in how often they escape the path."""
+        """The signatures to accept. Clients differ in how many times they escape the path."""
         if self.scope:
             yield from (self._signature_v4(key, host, each) for each in {path, quote(path)})
         else:
@@ -139,7 +139,8 @@ def read_signed(request: Received, params: dict[str, str], now: float) -> Signed
         raise CfnError("MissingAuthenticationToken")
     if not params.get("Signature") or params.get("SignatureVersion") != "2":
         raise CfnError("IncompleteSignature", "it needs a Signature, of SignatureVersion 2 or 4")
-    # os-collect-config sends no time, and neither do the URLs that must work for as long as their resources exist.
+    # The time is optional: os-collect-config sends none, and pre-signed URLs must work for as long as their resources
+    # exist.
     if "Timestamp" in params:
         _check_age(_time(params["Timestamp"]), now)
     if "Expires" in params and _time(params["Expires"]) < now:

@@ -1,1 +1,1 @@
-"""The routes that a guest's token opens, and the login that gives one."""
+"""The routes that guests (agents inside a stack's servers) may call, and the login that gives them a token."""

@@ -1,4 +1,4 @@
-"""Routing guests' and CloudFormation requests apart, so that a guest's token never reaches the users' routes."""
+"""Routing guests' and CloudFormation requests separately, so that a guest's token never reaches users' routes."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _is_for_guests(scope: Scope) -> bool:
 
 
 class GuestGate:
-    """ASGI middleware. Without an `app` behind it, it serves guests alone."""
+    """ASGI middleware that serves guests, and passes other requests to `app`. Without an `app` it denies those."""
 
     def __init__(
         self, app: ASGIApp | None, guests: Guests, users: Users | None = None, max_body_bytes: int = SIGNAL_BYTES

@@ -1,4 +1,4 @@
-"""The two routes of the Heat API that a guest's token opens."""
+"""The two routes of Heat's API that accept a guest's token: a resource's metadata, and signals."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ _ESCAPE = re.compile(rb"\\(?:\\|u0000)")
 
 
 def read_signal(raw: bytes) -> Value:
-    # A script may print a NUL, which cannot be stored; refusing its report would leave its deployment waiting.
+    # Replace NULs, which a script may print and which cannot be stored. Refusing the signal would leave its deployment
+    # waiting.
     return SIGNAL.parse(_ESCAPE.sub(lambda found: found[0].replace(b"0000", b"fffd"), raw))
 
 

@@ -37,7 +37,10 @@ async def validate(call: ApiCall) -> Json:
 
 
 def _matches(pattern: str, name: str) -> bool:
-    """Heat takes a regular expression. Its text, `.`, `.*`, `^`, `$` and `|` are understood here, in linear time."""
+    """Match the `name` filter in linear time.
+
+    Heat takes any regular expression; calor only `.`, `.*`, `^`, `$`, `|`.
+    """
     for choice in pattern.split("|"):
         *parts, last = (re.escape(part).replace(r"\.", ".") for part in choice.lstrip("^").rstrip("$").split(".*"))
         # Atomic groups take each part's first occurrence and never backtrack.
@@ -94,7 +97,7 @@ def build_info(call: ApiCall) -> Json:
 
 
 def services(call: ApiCall) -> Json:
-    """The process that answers, which is also the engine."""
+    """List the engines. This process is the only one listed."""
     host, service = socket.gethostname(), call.service
     names = {"id": service.id, "engine_id": service.id, "host": host, "hostname": host}
     times = {"created_at": timestamp(service.started_at), "updated_at": timestamp(call.installation.runtime.now())}

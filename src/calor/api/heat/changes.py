@@ -1,4 +1,4 @@
-"""Creating, changing and deleting stacks, and previews of that."""
+"""Heat's routes that create, change and delete stacks, and their previews."""
 
 from __future__ import annotations
 
@@ -79,7 +79,8 @@ async def delete(call: ApiCall) -> None:
 async def abandon(call: ApiCall) -> Json:
     stack = await _root(call, "Abandoning")
     request = ChangeRequest(stack.name, Deletion(abandon=True), stack.id)
-    # The export comes between the two, so it is refused unless it shows the stack that is given up.
+    # Export between the preview and the submit. The submit is refused if the stack changed meanwhile, so the export is
+    # never stale.
     found = await call.pipeline.preview(request, HEAT)
     data = await call.blocking(lambda: export_stack(call.installation, found.stack))
     await _submit(call, request, found)

@@ -32,7 +32,7 @@ def show(call: ApiCall) -> Json:
     stack, name, id = call.stack(deleted=True, whole=False), call.path["resource_name"], call.path["event_id"]
     for event in list_events(call.store, stack, [stack.id], {"name": [name], "id": [id]}, Page(limit=1)):
         record = None if event.is_of_stack else find_record(call.store, stack, name)
-        # An event keeps no properties, so an object that has been replaced since has none to show.
+        # Events store no properties. Show the record's current ones, unless the object has been replaced since.
         is_same = (
             record
             and record.created_at <= event.time

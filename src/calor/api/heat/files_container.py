@@ -1,4 +1,4 @@
-"""A request's files, from a container in Swift. They are read as the caller."""
+"""Reading a request's files from a Swift container, with the caller's token."""
 
 import asyncio
 from collections.abc import Collection
@@ -22,7 +22,7 @@ def _unavailable(container: str, why: object) -> Fault:
 
 
 async def read_files(cloud: Cloud, container: str, sent: Collection[str], most_each: int, most: int) -> dict[str, str]:
-    """All of its objects but those that were `sent` in the request."""
+    """The container's objects, except those that were `sent` in the request."""
     for problem in name_problems(container):
         raise Fault(400, f'The field "files_container" is not valid: {problem.message}')
     if storage.SERVICE not in (await cloud.session()).endpoints:

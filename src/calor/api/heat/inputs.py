@@ -1,4 +1,4 @@
-"""From a request's body to what a stack should be."""
+"""Turning the body of a Heat create or update request into a `CreateOrUpdate`."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _flag(body: Json, name: str) -> bool | None:
 
 
 async def read_sources(call: ApiCall, stack: Stack | None = None) -> CreateOrUpdate:
-    """The template and what goes with it. `stack` is one whose own will be kept where nothing else is given."""
+    """Read the template, files, environments and parameters. Pass `stack` if it keeps whatever is not given."""
     body, template = call.body, None
     if body.get("template") is not None:
         template = _document(body["template"], "template")
@@ -155,7 +155,7 @@ def _types_used(documents: Sequence[SourceDocument], limits: Limits) -> Iterator
 
 
 async def _with_remote_templates(call: ApiCall, request: CreateOrUpdate, stack: Stack | None) -> dict[str, str]:
-    """The files, and the templates at the URLs that they use as types and that the client did not send."""
+    """The request's files, plus the templates that they use as types by URL and that the client did not send."""
     files, limits = dict(request.files or {}), call.installation.limits
 
     def missing(used: Iterator[tuple[str, str]]) -> list[str]:

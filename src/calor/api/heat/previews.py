@@ -79,7 +79,7 @@ class _PreviewFormatter:
         }
 
     def tree(self, parent: Address) -> list[Value]:
-        """A nested stack is the list of its resources, unless which they are is not known yet."""
+        """The resources beneath an address. A nested stack appears as the list of its resources, if those are known."""
         return [
             self.tree(change.address) if change.is_nested and not change.waits_for else self._with_properties(change)
             for change in self.inside[parent]

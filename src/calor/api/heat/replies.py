@@ -1,4 +1,4 @@
-"""The replies of Heat's API, for the OpenAPI document. A test holds the real replies to these types."""
+"""The replies of Heat's API, for the OpenAPI document. A test checks the real replies against these types."""
 
 from typing import Any, NotRequired, TypedDict
 

@@ -53,11 +53,11 @@ async def _attributes(call: ApiCall, resource: Resource, record: Record, also: l
         return await call.orchestrator.attributes(call.caller.cloud, resource.stack, record, names, state)
 
     if (found := call.installation.catalog.get(record.implementation)) is None:
-        # A template's attributes are its stack's outputs.
+        # The type is a nested template, whose attributes are its stack's outputs.
         nested = state.stacks.get(record.physical_id or "")
         outputs = {name: masked(each["value"]) for name, each in nested.outputs.items()} if nested else {}
         return outputs | await read([name for name in also if name not in outputs])
-    # An object in the cloud is shown as its service shows it; anything else by its attributes.
+    # For an object in the cloud, show the service's whole document; for any other, its declared attributes.
     whole = (await read(["show"]))["show"] if found.service else None
     if isinstance(whole := opened(whole), dict):
         return whole | await read([name for name in also if name not in whole])

@@ -17,7 +17,7 @@ def _library(call: ApiCall) -> Library:
 
 
 async def _deploying(call: ApiCall, change: Callable[[Library], T]) -> T:
-    """Change a deployment, and wake each stack whose driver must then rewrite the Swift object that a server polls."""
+    """Change a deployment, and wake the stacks that must then rewrite the Swift objects which their servers poll."""
     roots: list[str] = []
     result = await call.blocking(lambda: change(replace(_library(call), wake=roots.append)))
     for root_id in roots:

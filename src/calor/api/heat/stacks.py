@@ -26,7 +26,7 @@ _SORT_KEYS = {
     "creation_time": ["created_at"],
     "updated_time": ["updated_at"],
 }
-# column: its names in a query
+# column: the query parameters that filter on it
 FILTERS = {
     "id": ("id",),
     "name": ("name", "stack_name"),

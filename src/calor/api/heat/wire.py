@@ -50,13 +50,13 @@ def stack_details(call: ApiCall, stack: Stack) -> Json:
 
 
 def native_details(state: State) -> Json:
-    """For calor's own routes."""
+    """A stack's details for calor's own routes, with parameters and outputs marked as sensitive."""
     details = views.stack_details(state)
     return details | {part: of_stack(state.root.id, details[part]) for part in ("parameters", "outputs")}
 
 
 def _parameter(stack: Stack, stored: StoredParameter) -> Value:
-    """Pseudo parameters have no origin, and hold no secret."""
+    """A parameter's text, marked as sensitive unless it is a pseudo parameter, which has no origin."""
     return of_stack(stack.root_id, stored["text"]) if stored["origin"] else stored["text"]
 
 

@@ -94,7 +94,7 @@ class TakenResource(Struct):
     resource_id: str | None
     facts: Json = {}
     stack_name: str = ""
-    resources: "dict[str, TakenResource] | UnsetType" = UNSET  # only a nested stack has them
+    resources: "dict[str, TakenResource] | UnsetType" = UNSET  # set only for a nested stack
 
     def __post_init__(self) -> None:
         if self.resources is UNSET:

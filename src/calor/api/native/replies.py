@@ -1,4 +1,4 @@
-"""The replies of calor's own routes, for the OpenAPI document. A test holds the real replies to these types."""
+"""The replies of calor's own routes, for the OpenAPI document. A test checks the real replies against them."""
 
 from typing import Any, Literal, TypedDict
 

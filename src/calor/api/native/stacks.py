@@ -105,7 +105,7 @@ async def plan(call: ApiCall) -> Json:
 
 
 async def change(call: ApiCall) -> Json:
-    """Plans afresh, and goes ahead only within the plan that the user approved."""
+    """Plan again, and start the change only if the new plan is within the one that the user approved."""
     approval = msgspec.convert(call.body["approval"], Approval)
     accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
     # The event that an operation begins with has the operation's id.
@@ -113,7 +113,7 @@ async def change(call: ApiCall) -> Json:
 
 
 def progress(call: ApiCall) -> Json:
-    """`stack` is null until the work is over. It is read before the events, so that none of them is missed."""
+    """The events after a marker, and the stack once it is idle. The stack is read first, so no event is missed."""
     store, root = call.store, call.stack(deleted=True, whole=False)
     operation = store.get(store.operations, root.operation_id)
     if root.parent_id or operation is None:

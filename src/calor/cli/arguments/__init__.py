@@ -145,7 +145,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _without_values(unknown: list[str], argv: list[str]) -> str:
-    """A misspelt flag leaves its KEY=VALUE over, and an unquoted space the rest of a value. Either may be secret."""
+    """The unrecognised arguments, masked: a misspelt flag or an unquoted space leaves values that may be secret."""
     if not any("=" in each for each in argv):
         return " ".join(unknown)
     flags = (each.partition("=")[0] for each in unknown)
@@ -162,6 +162,6 @@ def _check_source(args: argparse.Namespace) -> None:
 
 
 def asks_for_json(argv: list[str]) -> bool:
-    """For a command line that could not be parsed."""
+    """Whether a command line that could not be parsed asks for JSON output."""
     line = " ".join(["", *argv, ""])
     return any(f" {spelling} " in line for spelling in ("--format json", "--format=json", "-f json", "-fjson"))

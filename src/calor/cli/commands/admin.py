@@ -87,7 +87,7 @@ def register(args: Namespace, terminal: Terminal) -> None:
 
 
 def _state_of(args: Namespace) -> tuple[Path, Cluster | None]:
-    """With only `--state-dir`, the settings are not read, so that the command line's own state can be named."""
+    """The state folder, and the cluster if any. With only `--state-dir`, no settings are read, so local state works."""
     is_configured = args.config or any(name in os.environ for name in ("CALOR_CONFIG", "CALOR_CLUSTER_DATABASE"))
     config = read_config(args) if is_configured or not args.state_dir else None
     folder = state_dir(config, args.sandbox) if config else Path(args.state_dir)

@@ -30,7 +30,7 @@ from calor.service.takeover.request import Carried, require_settled
 from calor.service.takeover.source import AtUrl, Heat, Original
 from calor.template.values import Json
 
-# The report's findings that stop working when Heat is shut down. The user must agree to them.
+# The codes of the caveats about things that stop working when Heat is shut down. The user must confirm these.
 _ASKED_ABOUT = ("guests", "deployments", "swift", "alarms")
 
 
@@ -83,7 +83,8 @@ def _take_over(
     original, name = carried.original, carried.original.root.name
     report = _report(original, "adopt", carried.secrets)
     report |= {"hidden_parameters": carried.hidden, "caveats": list(reports.caveats(original, installed()))}
-    if not all(carried.hidden.values()):  # An id may be derived from a hidden value that is unknown here.
+    # Omit the ids: one may be made from a hidden value that was not given, and so cannot be masked.
+    if not all(carried.hidden.values()):
         report["resources"] = [{**each, "physical_id": None} for each in report["resources"]]
     if not terminal.as_json:
         terminal.out.lines([*report_lines(report), []])

@@ -52,7 +52,7 @@ def plan(args: Namespace, terminal: Terminal) -> None:
 
 
 def up(args: Namespace, terminal: Terminal) -> None:
-    """Also `rollback`, `import` and `forget`, which are updates."""
+    """Run `up`, and also `rollback`, `import` and `forget`, which are updates too."""
     inputs = read_inputs(args, terminal)
     request = CreateOrUpdate(saved=_read_plan(args.plan)) if args.plan else inputs.request()
     with open_backend(args) as backend, backend.change(args.name, request) as change:
@@ -87,7 +87,7 @@ def _approve(plan: Json, terminal: Terminal) -> None:
         message = f"This plan can {harm}, and there is no terminal to ask on. Add --yes to go ahead."
         raise CommandError(Exit.REFUSED, "not-approved", message, plan=plan)
     if terminal.as_json or not terminal.out.is_terminal:
-        terminal.err.lines([*plan_lines(plan), []])  # Nobody should be asked about a plan that they cannot see.
+        terminal.err.lines([*plan_lines(plan), []])  # The plan has not been shown on this terminal yet.
     if not terminal.agrees(f"This can {harm} in {plan['cloud']}. Go ahead?"):
         raise CommandError(Exit.REFUSED, "not-approved", "Not approved; nothing was changed.", plan=plan)
 
@@ -112,7 +112,7 @@ def run_change(
     at_once: bool = True,
     **details: Json,
 ) -> Json:
-    """The stack once its action is complete. `details` go into the error if it is not."""
+    """Apply a change and return the stack. If it does not complete, raise a `CommandError` with `details`."""
     stopped, was_stopped = f"Stopped. Run the same `calor {args.command}` again to carry on.", False
 
     def stop() -> None:

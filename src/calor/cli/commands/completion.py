@@ -48,7 +48,8 @@ def run(args: argparse.Namespace, terminal: Terminal) -> None:
     # -P keeps Python from importing whatever lies in the folder where Tab is pressed.
     names = shlex.join([sys.executable, "-P", "-m", "calor.cli.stack_names"])
     script = shtab.complete(parser, args.shell, preamble=_PREAMBLES[args.shell].replace("NAMES", names))
-    # Or zsh would take a `--format` after the command for calor's own, and miss the command's further choices.
+    # Without `(-)`, zsh takes a `--format` after the command for the global flag, and misses the command's extra
+    # formats.
     script = script.replace("': :_shtab_calor_commands'", "'(-): :_shtab_calor_commands'")
     terminal.out.write(f"{script}\n{_ENDINGS[args.shell]}")
 

@@ -17,7 +17,7 @@ from calor.service.reports.graph import of_plan
 from calor.template.bundle import Program
 from calor.template.values import Json
 
-# Mermaid finds markup, Markdown, formulas, icons and directives even between quotes. These texts hold none.
+# Texts that need no escaping. Mermaid interprets markup, Markdown, formulas, icons and directives even in quotes.
 _PLAIN = re.compile(r"[A-Za-z0-9]+((::|[_./-])[A-Za-z0-9]+)*")
 _LABEL_CHARACTERS = 300
 _COLOURS = {"FAILED": "#c62828", "IN_PROGRESS": "#b26a00"}
@@ -39,7 +39,7 @@ def run(args: Namespace, terminal: Terminal) -> None:
 
 
 class _Drawing:
-    """Nodes have made-up ids, so that a user's text appears only in labels."""
+    """Base class of the output formats. Nodes get generated ids, so that a user's text appears only in labels."""
 
     def __init__(self, nodes: Sequence[Json], has_status: bool) -> None:
         self.nodes, self._has_status = nodes, has_status
@@ -64,7 +64,7 @@ class _Drawing:
         return _COLOURS.get(node["status"].partition("_")[2])
 
     def edges(self) -> Iterator[tuple[str, str]]:
-        """From what is needed to what needs it, which is the order of creation."""
+        """The edges, each from a dependency to the resource that needs it, which is the order of creation."""
         return ((needed, node["address"]) for node in self.nodes for needed in node["needs"])
 
 
@@ -84,7 +84,8 @@ class _Mermaid(_Drawing):
                 # Escape all punctuation: Mermaid reads a colon before an escaped character as the start of a style.
                 parts = [re.sub(r"[^A-Za-z0-9]", lambda found: f"#{ord(found[0])};", part) for part in parts]
             if self.children[node["address"]]:
-                yield f'{indent}subgraph {id}["{parts[0]} ({", ".join(parts[1:])})"]'  # A title is one line.
+                # A subgraph's title cannot have line breaks.
+                yield f'{indent}subgraph {id}["{parts[0]} ({", ".join(parts[1:])})"]'
                 yield from self._within(node["address"], indent + "  ")
                 yield f"{indent}end"
             else:
@@ -108,7 +109,7 @@ class _Dot(_Drawing):
             label = 'label="{}"'.format("\\n".join(parts))
             if self.children[node["address"]]:
                 yield f"{indent}subgraph cluster_{id} {{"
-                # Always set, or it inherits the parent's.
+                # Always set the colour, or the cluster inherits its parent's.
                 yield f'{indent}  graph [{label}, color="{colour or "black"}"]'
                 yield f"{indent}  {id} [shape=point, style=invis]"  # An edge cannot end at a cluster itself.
                 yield from self._within(node["address"], indent + "  ")

@@ -39,7 +39,7 @@ def outputs(args: Namespace, terminal: Terminal) -> None:
     if terminal.as_json or terminal.out.is_terminal:
         terminal.result(output, [[line] for line in text_lines(text)])
     else:
-        terminal.out.write(text.removesuffix("\n") + "\n")  # A script wants the value itself, a key for instance.
+        terminal.out.write(text.removesuffix("\n") + "\n")  # When piped, print the exact value, such as a private key.
 
 
 def events(args: Namespace, terminal: Terminal) -> None:

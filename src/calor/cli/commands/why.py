@@ -39,7 +39,8 @@ def _lines(found: Json) -> Iterator[Line]:
         label = label or ("Also failed" if index else "First cause")
         subject = f"{cause['address']} ({cause['type']})" if cause["address"] else "the stack itself"
         title: Line = [Styled(f"{label}: {subject}", "bold"), " ", status(cause["status"])]
-        if (key := tuple(cause[part] for part in ("message", "file", "path", "stderr"))) in told:  # as in a group
+        # Members of a group often fail alike.
+        if (key := tuple(cause[part] for part in ("message", "file", "path", "stderr"))) in told:
             yield [*title, ", in the same way"]
         else:
             yield from ([], title, *_details(cause))

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 
 def next_command(args: Namespace, command: str, *rest: str) -> str:
-    """For the same stack, in the same cloud and on the same server."""
+    """A command line for the same stack, cloud and server as `args`."""
     where = ["--sandbox"] * args.sandbox + ["--remote"] * args.remote
     for flag, value in (("--os-cloud", args.os_cloud), ("--server", args.server)):
         where += [flag, value] if value else []

@@ -101,7 +101,7 @@ def _verb(change: Json) -> str:
 
 
 def _folded(items: Sequence[Json], field: str) -> list[tuple[str, Json]]:
-    """Numbered resources that change in just the same way share a row, such as `web/{0..49}/server`."""
+    """Merge numbered resources that have identical changes into one row, such as `web/{0..49}/server`."""
     alike: dict[tuple[str, str, str], list[tuple[int, Json]]] = {}
     for item in items:
         found = next(filter(None, (pattern.fullmatch(item[field]) for pattern in _NUMBERED)), None)
@@ -133,7 +133,7 @@ def _parameter_lines(stack: str, parameter: Json) -> Iterator[Line]:
     elif old_origin is None:
         yield ["  ", label, f": {shortened(parameter['new'])}  ", Styled(nearby(f"from {origin}"), "dim")]
     else:
-        # A value that has moved to another source may be a forgotten override.
+        # Highlight a value whose source has changed, since the user may have forgotten to repeat an override.
         moved = Styled(nearby(f"from {origin}; it was from {old_origin}"), "yellow")
         remark = Styled(nearby(f"from {origin}"), "dim") if origin == old_origin else moved
         yield from difference_lines("  ", label, parameter["old"], parameter["new"], remark)
@@ -170,7 +170,7 @@ def summary_lines(plan: Json) -> Iterator[Line]:
             f"{', '.join(edits)}. No object changes." if edits else "No changes." if is_same else "No resource changes."
         ]
         return
-    # A nested stack counts only where nothing is known to change inside it.
+    # Count a nested stack only if no change is listed inside it.
     holders = {change["address"].rpartition("/")[0] for change in changes}
     leaves = [change for change in changes if not (change["nested"] and change["address"] in holders)]
     actions = Counter((shown_action(change), change["certain"]) for change in leaves)

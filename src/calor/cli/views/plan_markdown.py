@@ -1,4 +1,4 @@
-"""A plan for a pull request, in GitHub's Markdown. Users' text appears only as code, where it stays text."""
+"""A plan for a pull request, in GitHub's Markdown. Users' text appears only as code, so it cannot add markup."""
 
 from __future__ import annotations
 

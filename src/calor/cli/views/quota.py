@@ -1,4 +1,4 @@
-"""What a plan needs of the project's quota, what could not be checked, and what its groups remember."""
+"""The sections of a plan on quota, on what could not be checked, and on groups' removed members."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ _NAMED = 5
 
 
 def quota_lines(plan: Json) -> Iterator[Line]:
-    """A section of its own, or nothing where the plan needs nothing that has a limit."""
+    """The quota section; empty if the plan needs nothing that has a limit."""
     rows = [_row(each) for each in plan.get("quota", ()) if each["limit"] != -1]
     if not rows:
         return

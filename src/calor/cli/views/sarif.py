@@ -16,12 +16,12 @@ from calor.template.values import Json
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROOT = "SRCROOT"
-# A quoted text, or what runs up to the end of a key, an item or the line.
+# The YAML token to highlight: a quoted string, or the text up to the end of a key, an item or the line.
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|.+?(?=\s*(?::(?:\s|$)|[,\]}]|\s#|$))""")
 
 
 def sarif(diagnostics: Sequence[Json], template: str | None = None) -> Json:
-    """`template` stands in as the place of a diagnostic that is in no file, since GitHub needs one for each."""
+    """Build the log. GitHub needs a location for every result, so a diagnostic in no file points at `template`."""
     root, codes = _source_root(), sorted({each["code"] for each in diagnostics})
     anchor = template and _artifact(template if "://" in template else os.path.abspath(template), root)
     seen: Counter[str] = Counter()
@@ -40,7 +40,7 @@ def sarif(diagnostics: Sequence[Json], template: str | None = None) -> Json:
             if each["path"]:
                 location["logicalLocations"] = [{"fullyQualifiedName": each["path"]}]
             result["locations"] = [location]
-        # Without the line's number, so that an alert outlives edits above it.
+        # The fingerprint omits the line number, so that an alert survives edits above it.
         identity = json.dumps([artifact, each["code"], each["path"] or each["text"]])
         seen[identity] += 1
         fingerprint = f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}:{seen[identity]}"
@@ -55,7 +55,7 @@ def sarif(diagnostics: Sequence[Json], template: str | None = None) -> Json:
 
 
 def _source_root() -> Path:
-    """Code scanning takes relative paths from the top of the repository, wherever the command ran."""
+    """The top of the git repository, or else the working folder. Code scanning needs paths relative to that."""
     here = Path.cwd()
     return next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), here)
 

@@ -54,5 +54,5 @@ _MEANINGS = {
 
 
 def meaning(code: str) -> str:
-    """Types and plug-ins have further codes, which are made of words."""
+    """Describe a diagnostic's code. One that is not listed, such as a plug-in's, is turned into words."""
     return _MEANINGS.get(code) or code.replace("-", " ").capitalize()

@@ -9,7 +9,7 @@ from calor.template.values import MASK, Json, Value
 
 
 def as_written(value: Value) -> str:
-    """A value in a comparison, where a text needs its quotes."""
+    """Format a value for a comparison, with quotes around strings."""
     return "(not set)" if value is None else MASK if value == MASK else json.dumps(value, ensure_ascii=False)
 
 
@@ -102,7 +102,8 @@ def _output_section(stack: Json) -> Iterator[Line]:
 
 def outcome_lines(stack: Json) -> Iterator[Line]:
     yield [f"Stack {stack['name']}: ", status(stack["status"])]
-    yield from ([f"  {line}"] for line in stack["reason"].splitlines()[1:])  # what a forced deletion left
+    # the objects that a forced deletion left behind
+    yield from ([f"  {line}"] for line in stack["reason"].splitlines()[1:])
     yield from _output_section(stack)
 
 
@@ -119,7 +120,7 @@ def failure_text(stack: Json, first_failure: str, command: str, why: str) -> str
 
 
 def is_shown(event: Json) -> bool:
-    """A nested stack's own events repeat those of the resource that holds it."""
+    """Whether to show an event. A nested stack's own events are left out, as they repeat its resource's."""
     return not (event["of_stack"] and event["address"])
 
 

@@ -17,7 +17,7 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Phase(enum.IntEnum):
-    """Ordered by which gets a row first when the screen is too small for all."""
+    """A resource's phase. If the screen is too small for all rows, lower values are shown first."""
 
     FAILED = 0
     RUNNING = 1
@@ -37,7 +37,7 @@ class _Node:
     detail: str = ""  # what it waits for, or why it failed
     began: float = 0
     ended: float = 0
-    # Worked out for each drawing: the leaves beneath it by phase, and its phase with theirs counted in.
+    # Recomputed at each redraw: the count of leaves beneath this node by phase, and its phase including theirs.
     leaves: Counter[Phase] = field(default_factory=Counter)
     phase: Phase = Phase.WAITING
 
@@ -77,7 +77,7 @@ class Tree:
         node = self._node(event["address"])
         phase = {"in_progress": Phase.RUNNING, "failed": Phase.FAILED}.get(status, Phase.DONE)
         if phase is Phase.FAILED and event["reason_kind"] == "aborted":
-            phase = Phase.STOPPED  # It was cancelled, and must not hide the resource that failed.
+            phase = Phase.STOPPED  # An aborted resource must not take the row of the one that failed.
         if node.change and node.change["action"] == "replace" and action != "update" and not self._is_rolling_back:
             action = "replace"
         if node.change and node.change["forgets"] and action == "delete":
@@ -94,7 +94,7 @@ class Tree:
             node.own_phase = Phase.WAITING
 
     def lines(self, height: int, columns: int) -> list[Line]:
-        """At most `height` lines, the last of which sums up."""
+        """The tree in at most `height` lines, the last of which is a summary."""
         self._root.total_up()
         for most in (height, *range(min(height, 40) - 2, 0, -1)):
             rows = list(itertools.islice(self._rows(self._root, "", most), height))

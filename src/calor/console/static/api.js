@@ -1,9 +1,9 @@
-// Asking the server. The token is in a cookie that scripts cannot read.
+// Requests to the server. The token is in a cookie that scripts cannot read.
 
 export const session = { user: "", project: null, projects: [], may_change: false };
-// The names of stacks whose deletion this window asked for. One may be gone before its page has first seen it.
+// The names of the stacks that this window deleted, since a stack may be gone before its page first loads.
 export const deletedHere = new Set();
-// The release that served this page. The server refuses it once it has been upgraded, and asks for a reload.
+// The calor version that served this page. After an upgrade, the server refuses it and asks for a reload.
 let version = "";
 
 export class Refusal extends Error {
@@ -41,7 +41,7 @@ async function ask(method, steps, query, options) {
 export const get = (steps, signal, query) => ask("GET", steps, query, { signal });
 export const post = (step, body, signal) => ask("POST", [step], null, { body, signal });
 
-/** Runs `work` until `signal` aborts. It says whether something is going on, which shortens the next pause. */
+/** Runs `work` repeatedly until `signal` aborts. `work` returns true while an operation runs, to be polled sooner. */
 export async function poll(signal, work, onError) {
   while (!signal.aborted) {
     const began = performance.now();
@@ -53,7 +53,7 @@ export async function poll(signal, work, onError) {
       if (signal.aborted) return;
       onError(error);
     }
-    // The slower the answers, the rarer the questions.
+    // Poll less often when the server is slow.
     const pause = Math.max(isBusy ? 400 : 2500, Math.min(3 * (performance.now() - began), 10_000));
     do await new Promise((resolve) => setTimeout(resolve, pause));
     while (document.hidden && !signal.aborted);

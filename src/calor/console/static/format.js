@@ -1,4 +1,4 @@
-// Values, as people read them.
+// Formatting values for display.
 
 export const MASK = "******";
 export const UNKNOWN_MARK = "(known later: ";
@@ -9,7 +9,7 @@ export const spelled = (value) => (typeof value === "string" ? value : JSON.stri
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 export const isBusy = (status) => status.endsWith("_IN_PROGRESS");
 
-/** One of failed, busy, idle and good. */
+/** The colour class of a status: failed, busy, idle or good. */
 export function toneOf(status) {
   if (/_(FAILED|INTERRUPTED)$/.test(status)) return "failed";
   if (isBusy(status)) return "busy";

@@ -1,4 +1,4 @@
-// The session, the bar along the top, and which page an address leads to.
+// The entry point: the session, the top bar, and routing.
 
 import { deletedHere, send, session } from "./api.js";
 import { fill, h, link } from "./dom.js";
@@ -56,7 +56,7 @@ async function changeSession(method, body, then) {
 }
 
 function projectMenu() {
-  // Buttons, since the arrow keys of a closed <select> would enter every project on the way.
+  // Buttons, not a <select>, whose arrow keys would switch to every project on the way.
   const switchTo = (id) =>
     changeSession("PUT", { project_id: id }, (entered) => {
       history.replaceState(null, "", link());

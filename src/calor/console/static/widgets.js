@@ -1,4 +1,4 @@
-// The parts that pages share.
+// The widgets that pages share.
 
 import { fill, h } from "./dom.js";
 import { MASK, UNKNOWN_MARK, counted, moment, sentence, spelled, toneOf } from "./format.js";
@@ -73,7 +73,7 @@ export function place({ file, line, column, path, text }) {
   return where && h(".place", h("p", where), text && h("pre", h("span.muted", `${line}  `), text, h("b", caret)));
 }
 
-// The server's hints for these name flags of the command line.
+// The server's hints for these errors name command-line flags, so reword them.
 const hintOf = ({ code, hint }) =>
   code === "missing-parameter" ? "go back and give it, or choose an environment" : hint.replace(/`--ignore [\w-]+`/, "the button below");
 

@@ -1,4 +1,4 @@
-"""`calor schema`: a JSON Schema of HOT templates, for editors. In doubt it accepts, and leaves the rest to `check`."""
+"""`calor schema`: a JSON Schema of HOT templates, for editors. It is lenient, and leaves the rest to `check`."""
 
 import json
 from argparse import Namespace

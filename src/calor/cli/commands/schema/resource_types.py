@@ -9,7 +9,7 @@ from calor.types.contract import ResourceType
 from calor.types.refused import LEFT_OUT
 from calor.types.schema import Prop
 
-# The property in which a group says what each member is.
+# For each group type, the property that defines its members.
 _MEMBERS = {"OS::Heat::ResourceGroup": "resource_def", "OS::Heat::AutoScalingGroup": "resource"}
 
 
@@ -29,11 +29,11 @@ def type_definitions(catalog: Mapping[str, ResourceType]) -> Json:
 
 
 def _name(kinds: list[ResourceType]) -> Json:
-    """Any name may be an environment's alias, so only one that is a single slip from a type's is refused."""
+    """The schema of a type's name. Any name may be a registry alias, so only one-character typos are refused."""
     slips = [{"if": {"pattern": _near(kind.name)}, "then": {"const": kind.name}} for kind in kinds]
     known = sorted({*LEFT_OUT, *(kind.name for kind in kinds)})
     offered = [{"const": kind.name, "description": type_description(kind)} for kind in kinds if kind.status != "HIDDEN"]
-    # The choices are only there to be suggested and explained: the last one takes any name.
+    # These choices only supply suggestions and descriptions: the last one accepts any name.
     choices = {
         "anyOf": [*offered, {"description": "A resource type, a template file, or a resource_registry's alias."}]
     }
@@ -58,7 +58,7 @@ def _resource(kind: ResourceType) -> Json:
     if kind.update_policy:
         sections["update_policy"] = _section(kind.update_policy)
     if (member := _MEMBERS.get(kind.name)) in kind.properties:
-        # With a placeholder of the author's own, any text may turn into a number or a choice.
+        # Members are not checked if `index_var` is set, since a custom placeholder may replace any value.
         of_members = unless({"required": ["index_var"]}, {"properties": {member: ref("member")}})
         sections["properties"] = {"allOf": [sections["properties"], of_members]}
     return {"properties": sections, **({"required": ["properties"]} if required_in(kind.properties) else {})}

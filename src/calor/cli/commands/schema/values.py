@@ -20,7 +20,7 @@ from calor.types.schema import Prop
 
 HOT_VERSIONS = [version for (key, name), version in VERSIONS.items() if key == HOT and name == version.date]
 
-# An editor reads YAML 1.2, where `yes` and `1_000` are texts; calor reads 1.1. A group fills `%index%` in.
+# Editors read YAML 1.2, where `yes` and `1_000` are strings, but calor reads 1.1. Groups substitute `%index%`.
 _NUMBER = r"^\s*[-+]?\.?[0-9]|%index%"
 _BOOLEAN = "^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"
 _SCALAR = ["string", "number", "boolean", "null"]
@@ -41,7 +41,7 @@ def ref(name: str) -> Json:
 
 
 def described(description: str, *schemas: Json) -> Json:
-    """Draft 7 ignores whatever stands beside a `$ref`, hence `allOf`."""
+    """Add a description to schemas. They go in `allOf`, since draft 7 ignores the siblings of a `$ref`."""
     return {"description": description, **({"allOf": list(schemas)} if schemas else {})}
 
 
@@ -59,12 +59,12 @@ def unless(exception: Json, schema: Json) -> Json:
 
 
 def escaped(text: str) -> str:
-    """For a pattern. JavaScript refuses some of the escapes that `re.escape` makes."""
+    """Escape a text for a pattern. JavaScript refuses some of the escapes that `re.escape` makes."""
     return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", text)
 
 
 def any_of(texts: Iterable[str]) -> str:
-    """A pattern, for where an `enum` would be listed on hover, or match a word that is half typed."""
+    """A pattern to use in place of an `enum`, which editors would list on hover, or match with a half-typed word."""
     return f"^({'|'.join(map(escaped, texts))})$"
 
 
@@ -92,12 +92,12 @@ def _functions(of_conditions: bool) -> Json:
 def value_definitions() -> Json:
     functions, alone = _functions(of_conditions=False), {"type": "object", "minProperties": 1, "maxProperties": 1}
     return {
-        # These two take anything. They are there to complete and explain functions, at any depth.
+        # `any` and `condition` accept anything. They only let editors complete and describe functions, at any depth.
         "any": {"properties": functions, "additionalProperties": ref("any"), "items": ref("any")},
         "condition": {"properties": _functions(of_conditions=True), "items": ref("condition")},
         "call": {"allOf": [alone, closed(functions)]},
         "is_call": {**alone, "propertyNames": {"pattern": any_of(functions)}},
-        # Whatever is false stands for an empty section.
+        # Any falsy value counts as an empty section.
         "empty": {
             "maxItems": 0,
             "maxLength": 0,
@@ -112,7 +112,7 @@ def value_definitions() -> Json:
 
 
 def keyed(properties: Mapping[str, Prop]) -> Json:
-    """A map of properties. What is not a map passes, for the caller to judge."""
+    """The schema of a map of properties. It accepts values that are not maps, so the caller must check the type."""
     schema, choices = closed({name: property_schema(prop) for name, prop in properties.items()}), []
     for name in required_in(properties):
         if old := [other for other, prop in properties.items() if prop.renamed_to == name]:
@@ -174,20 +174,20 @@ def _spelt_out(prop: Prop) -> Json:
         literal["items"] = _value(replace(item, constraints=[*item.constraints, *choices]))
     elif choices:
         allowed = list(choices[0].allowed)
-        # A protocol may also be any of 256 numbers, which would bury the names.
+        # Suggest only the strings, if any: a protocol may also be any of 256 numbers, which would bury the names.
         offered = [each for each in allowed if isinstance(each, str)] or allowed
         literal = _choice(allowed, f"Choose from: {', '.join(map(str, offered))}.")
     elif bounds := _bounds(prop):
         literal = {"allOf": [literal, bounds]}
     if _takes_empty_text(prop) and literal != _KINDS["string"]:
         literal = unless({"const": ""}, literal)
-    # Where no map is wanted, any map is held to be a function, so that a misspelt one is named.
+    # If the property is not a map, check any map as a function call, so that a misspelt function is reported.
     schema = {"if": ref("is_call") if prop.kind == "map" else {"type": "object"}, "then": ref("call"), "else": literal}
     return offering(offered, schema) if offered else schema
 
 
 def _choice(allowed: list[Value], message: str) -> Json:
-    """Values are compared as the property's type, so `80` and `"80"` are one."""
+    """The schema of allowed values. They are compared as the property's type, so `80` equals `"80"`."""
     others: dict[str, Value] = {"null": None}
     for text in map(str, allowed):
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-// Drawing the graph with D3, and moving about in it.
+// Drawing the graph with D3, with panning and zooming.
 
 import { counted, sentence } from "../format.js";
 import { NODE } from "./layout.js";
@@ -58,7 +58,7 @@ export class Canvas {
   #view = this.#svg.append("g");
   #zoom = d3.behavior.zoom().scaleExtent([0.01, 2.5]);
   #size = { width: 0, height: 0 };
-  #isFitted = true; // Until the user moves it, the graph keeps to the window as either changes.
+  #isFitted = true; // The graph is refitted to the window until the user pans or zooms.
   #followed = null; // a node to keep in view
   #drawn = 0;
 
@@ -72,7 +72,7 @@ export class Canvas {
     this.#svg.call(this.#zoom).on("dblclick.zoom", null);
     const nodeAt = ({ target }) => target.closest(".node")?.__data__;
     this.element.addEventListener("click", (event) => {
-      if (event.defaultPrevented) return; // It ended a drag.
+      if (event.defaultPrevented) return; // The click was the end of a drag.
       if (event.target.closest(".fold")) onToggle(nodeAt(event));
       else onSelect(nodeAt(event));
       this.element.focus({ preventScroll: true });
@@ -116,7 +116,7 @@ export class Canvas {
     this.#keepView();
   }
 
-  /** Moves no further than it takes to make a node readable. */
+  /** Pans and zooms to a node, unless it is already visible and readable. */
   bringIntoView(node) {
     this.#followed = node;
     this.#keepView();

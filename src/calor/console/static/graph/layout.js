@@ -1,16 +1,16 @@
-// Where each node goes. A resource needs only its siblings, so each nested stack is laid out by itself, and is then
-// one box to its holder. Dagre lays out each connected part; parts of one shape share the work.
+// Laying out the graph. A resource depends only on its siblings, so each nested stack is laid out alone, and is then
+// one box in its parent. Dagre lays out each connected part, and parts of the same shape reuse the result.
 
 export const NODE = { width: 188, height: 46 };
 const [PAD, RANK_GAP, NODE_GAP, PART_GAP] = [12, 44, 14, 14];
 const ASPECT = 2;
-// Dagre's time grows faster than its nodes and the ranks that its edges cross: seconds for 1,000. Parts past these
-// bounds get plain columns. So do those with a rank too long to read, since columns can wrap.
+// Dagre is slow on large graphs: seconds for 1,000 nodes. Parts past these limits get plain columns instead. So do
+// parts with a rank too long to read, since columns can wrap.
 const [MOST_IN_PART, MOST_IN_ALL, LONGEST_RANK, MOST_RANKS] = [200, 500, 24, 16];
 
 const known = new Map();
 
-/** Sets `x`, `y`, `width` and `height` of every visible node, and gives the edges and the size of the whole. */
+/** Sets `x`, `y`, `width` and `height` of every visible node, and returns the edges and the total size. */
 export function layOut(root) {
   if (known.size > 500) known.clear();
   const size = arrange(root, { left: MOST_IN_ALL, granted: new Set() });
@@ -27,7 +27,7 @@ function arrange(holder, budget) {
   return shelve(holder.parts.sort((a, b) => b.nodes.length - a.nodes.length), PART_GAP, PART_GAP);
 }
 
-/** Turns places within a part into places in the whole. */
+/** Turns positions relative to each part into absolute ones, and collects the edges. */
 function settle(holder, left, top, edges) {
   for (const part of holder.parts) {
     const [dx, dy] = [left + part.x, top + part.y];
@@ -79,14 +79,14 @@ function ranked(shape) {
   const ranks = [];
   let rank = [...shape.keys()].filter((index) => !waiting[index]);
   for (; rank.length; rank = rank.flatMap((from) => users[from].filter((index) => !--waiting[index]))) ranks.push(rank);
-  // In the middle of an update, old and new needs together can make a cycle.
+  // During an update, old and new dependencies together can form a cycle.
   const stuck = [...shape.keys()].filter((index) => waiting[index]);
   if (stuck.length) ranks.push(stuck);
   ranks.forEach((members, number) => members.forEach((index) => (shape[index].rank = number)));
   return ranks;
 }
 
-/** An edge adds only clutter where a longer chain already leads the same way. */
+/** Removes the edges that a longer chain already implies, since they only add clutter. */
 function dropImplied(shape, ranks) {
   const before = shape.map(() => new Set());
   for (const index of ranks.flat()) {
@@ -97,14 +97,17 @@ function dropImplied(shape, ranks) {
   }
 }
 
-/** An edge comes as level runs, `[left, right, y]`, one across each rank that it leaves or passes. */
+/**
+ * Lays out a part with Dagre. Each edge is a list of horizontal runs, `[left, right, y]`, one for each rank that it
+ * leaves or crosses.
+ */
 function byDagre(shape) {
   const graph = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", ranksep: RANK_GAP, nodesep: NODE_GAP, edgesep: 8 });
   shape.forEach(({ width, height }, index) => graph.setNode(`n${index}`, { width, height }));
   shape.forEach((node, index) => node.needs.forEach((from) => graph.setEdge(`n${from}`, `n${index}`, {})));
   dagre.layout(graph);
   const middles = shape.map((_, index) => graph.node(`n${index}`));
-  const widths = new Map(); // of each rank, by its middle
+  const widths = new Map(); // the width of each rank, by the x of its centre
   for (const { x, width } of middles) widths.set(x, Math.max(width, widths.get(x) ?? 0));
   const run = ({ x, y }) => [x - widths.get(x) / 2, x + widths.get(x) / 2, y];
   const spots = shape.map((node, index) => {

@@ -1,4 +1,4 @@
-// What is known of the selected resource.
+// The side panel that describes the selected resource.
 
 import { h } from "../dom.js";
 import { counted } from "../format.js";

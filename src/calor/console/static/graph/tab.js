@@ -1,4 +1,4 @@
-// A stack as a live graph: its tools, its keys, and the selection.
+// The graph tab: the live graph of a stack, with its toolbar, keyboard shortcuts and selection.
 
 import { fill, h } from "../dom.js";
 import { counted } from "../format.js";

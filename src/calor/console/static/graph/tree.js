@@ -2,7 +2,7 @@
 
 import { byName, toneOf } from "../format.js";
 
-// Nested stacks start unfolded for as long as the whole stays this small.
+// Nested stacks start unfolded as long as no more than this many nodes are shown.
 const MOST_AT_FIRST = 24;
 
 export class Tree {
@@ -36,13 +36,13 @@ export class Tree {
     return wanted ? [...this.#nodes.values()].filter(fits).sort((a, b) => isExact(b) - isExact(a)) : [];
   }
 
-  /** Those that are drawn, each before what it holds. */
+  /** The nodes that are drawn, each before its children. */
   visible(holder = this.root) {
     return holder.isOpen ? holder.children.flatMap((node) => [node, ...this.visible(node)]) : [];
   }
 
   setOpen(nodes, isOpen) {
-    // Otherwise folding one would make room, and another would unfold by itself.
+    // Fix every stack's current state first, or folding one would make room for another to unfold by itself.
     for (const node of this.holders()) this.#chosen.set(node.address, node.isOpen);
     for (const node of nodes) this.#chosen.set(node.address, isOpen);
     this.#fold();
@@ -52,7 +52,7 @@ export class Tree {
     return [...this.#nodes.values()].filter((node) => node.children.length);
   }
 
-  /** Unfolds what hides a node, and says whether anything did. */
+  /** Unfolds the stacks around a node, and returns whether any was folded. */
   reveal(node) {
     const folded = [];
     for (let holder = node.holder; holder; holder = holder.holder) if (!holder.isOpen) folded.push(holder);
@@ -74,7 +74,7 @@ export class Tree {
   }
 }
 
-/** Counts the resources inside each nested stack, by tone. */
+/** Counts the resources inside each nested stack, by tone (see `toneOf`). */
 function tally(holder) {
   holder.inside = { good: 0, busy: 0, failed: 0, idle: 0 };
   holder.total = 0;

@@ -1,4 +1,4 @@
-// How the cloud differs from the records. Reading it costs the cloud calls, so it is read again only when asked.
+// The drift tab. A comparison makes many calls to the cloud, so it is not polled.
 
 import { session } from "../api.js";
 import { fill, h } from "../dom.js";

@@ -24,7 +24,7 @@ function outputRow(name, output, report) {
     self.textContent = "Copied";
     setTimeout(() => (self.textContent = "Copy"), 1500);
   });
-  // Browsers lend the clipboard only to pages that came by HTTPS or from this machine.
+  // Browsers offer the clipboard only to pages that came by HTTPS or from localhost.
   return [[h("strong", name), h("p.muted", output.description)], cell, h(".actions", isSecret && mayRead && reveal, navigator.clipboard && mayRead && copy)];
 }
 

@@ -1,4 +1,4 @@
-// One stack: its heading and tabs, and the watch that keeps the open tab current.
+// A stack's page: its heading and tabs, and the polling that keeps the open tab current.
 
 import { deletedHere, get, poll, session } from "../api.js";
 import { fill, h, link } from "../dom.js";
@@ -13,7 +13,8 @@ import { outputsTab } from "./outputs.js";
 import { timelineTab } from "./timeline.js";
 import { whyTab } from "./why.js";
 
-// Each makes `{element, refresh}`. `refresh(stack)` is called at first, and whenever the stack may have changed.
+// Each tab's function returns `{element, refresh}`. `refresh(stack)` is called at first, and whenever the stack may
+// have changed.
 const TABS = new Map([
   ["graph", ["Graph", graphTab]],
   ["details", ["Details", detailsTab]],
@@ -56,7 +57,8 @@ export function stackPage(name, part, detail, signal) {
       if (stack && !tab.element.isConnected) fill(content, tab.element);
       shown = now;
     } catch (error) {
-      if (error.status !== 404 || !isGoing) throw error; // Otherwise its deletion has just ended.
+      // A 404 during an operation means that the deletion just ended.
+      if (error.status !== 404 || !isGoing) throw error;
     } finally {
       // After the tab, so that the heading never says "complete" over resources that are still in progress.
       if (now !== described) describe(stack);

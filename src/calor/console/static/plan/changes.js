@@ -10,7 +10,7 @@ export const HARMS = { harmless: "idle", overriding: "warned", interrupting: "wa
 const FOLD_FROM = 4;
 const severity = (change) => Object.keys(HARMS).indexOf(change.harm);
 
-/** Deleting a group of servers must not read as harmless, though the harm is its members'. */
+/** Gives each nested stack the worst harm inside it, so that deleting a group does not read as harmless. */
 function withInnerHarm(changes) {
   const worst = new Map();
   for (const change of changes) {
@@ -20,7 +20,7 @@ function withInnerHarm(changes) {
   return changes.map((each) => ({ ...each, harm: Object.keys(HARMS)[Math.max(severity(each), worst.get(each.address) ?? 0)] }));
 }
 
-/** Numbered resources that change in just the same way share a card. The worst harm comes first. */
+/** Merges numbered resources that have identical changes into one card. The worst harm comes first. */
 function folded(changes) {
   const pattern = (address) => address.replace(/\d+/g, "*");
   const likeness = ({ address, physical_id, after, ...rest }) => {

@@ -34,7 +34,7 @@ export class Files {
       const text = asDocument(path, await bytesOf(path, file), false);
       if (TEMPLATE.test(text)) this.#templates.set(path, text);
       else if (ENVIRONMENT.test(text)) this.#environments.add(path);
-      // A folder may hold one environment for each place that the stack runs in.
+      // Tick only environments that were chosen singly: a folder may hold alternatives, one for each deployment.
       if (this.#environments.has(path) && !file.webkitRelativePath) this.#applied.add(path);
     }
     const used = new Set([...this.#templates].flatMap(([path, text]) => [...mentioned(path, text)].map(([other]) => other !== path && other)));
@@ -68,7 +68,7 @@ export class Files {
       for (const [path, isData] of mentioned(name, content)) {
         if (files.has(path) || !this.#files.has(path)) continue;
         files.set(path, isData ? asData(await bytes(path)) : asDocument(path, await bytes(path)));
-        // A script that names a file, such as a private key, does not ask for it.
+        // Only templates are searched for more files: a script that names a private key must not cause its upload.
         if (TEMPLATE.test(files.get(path))) documents.push({ name: path, content: files.get(path) });
       }
     }

@@ -1,4 +1,4 @@
-// The ways to a plan: a new stack, a change, a deletion, a repair and a return to a revision.
+// The pages that lead to a plan: a new stack, a change, a deletion, a drift repair and a rollback.
 
 import { get, post } from "../api.js";
 import { fill, h, link } from "../dom.js";
@@ -12,7 +12,7 @@ function page(name, title, ...content) {
   return h(".page.narrow", h(".title", crumbs, h("h1", title)), content);
 }
 
-/** A form and, in its place, the plan that it leads to. `stack` is null for a new one. */
+/** The form for a create or update, which the plan then replaces. `stack` is null for a new stack. */
 function requestForm(stack, signal) {
   const [said, shown] = [h("div"), h("div", { tabindex: -1 })];
   const complain = (error) => fill(said, refusal(error));

@@ -3,14 +3,14 @@
 import { h } from "../dom.js";
 import { MASK } from "../format.js";
 
-/** Shift and Enter begin a second line. */
+/** Enter submits the form, unless Shift is held or the value already has several lines. */
 function submitOnEnter(event) {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.target.value.includes("\n")) return;
   event.preventDefault();
   event.target.form.requestSubmit();
 }
 
-/** A list is shown as JSON, which as text would be split at its commas. */
+/** A row's value. A list is shown as JSON, so it is parsed again: as text, it would be split at its commas. */
 function typed({ name, value, isList }) {
   if (!isList || !value.value.trim().startsWith("[")) return value.value;
   try {
@@ -50,7 +50,7 @@ export class Parameters {
     return row;
   }
 
-  /** Whether the stack's present values count, and so are shown. */
+  /** Shows or hides the stack's current values, by whether the update keeps them. */
   keepPresent(isKept) {
     for (const row of this.#rows) if (row.before !== null) row.line.hidden = !isKept;
   }

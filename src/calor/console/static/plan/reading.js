@@ -9,7 +9,9 @@ export async function bytesOf(path, file) {
   return new Uint8Array(await file.arrayBuffer().catch(() => Promise.reject(new Error(`${path} cannot be read. If it has changed, choose it again.`))));
 }
 
-/** A template or an environment. Unless `fatal`, the text is only good for telling which. */
+/**
+ * Decodes a template or an environment. Without `fatal`, bad bytes are replaced, which is enough to detect its kind.
+ */
 export function asDocument(path, bytes, fatal = true) {
   const encoding = bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
   try {
@@ -19,7 +21,10 @@ export function asDocument(path, bytes, fatal = true) {
   }
 }
 
-/** As Heat's client sends a file: as it is if it is UTF-8, and otherwise in lines of base64. Any other spelling would replace a server. */
+/**
+ * Encodes a file as Heat's client does: unchanged if it is UTF-8, else as lines of base64. Any other encoding would
+ * count as a change, and could replace a server.
+ */
 export function asData(bytes) {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
@@ -45,7 +50,7 @@ function beside(origin, name) {
   return steps.join("/");
 }
 
-/** The path of each value that follows `get_file` or has a template's ending, and whether it is the first kind. */
+/** Yields `[path, isData]` for each value that follows `get_file` (data) or has a template's extension. */
 export function* mentioned(origin, text) {
   let before = "";
   for (const [, double, single, plain] of text.matchAll(TOKEN)) {

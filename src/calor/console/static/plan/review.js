@@ -7,11 +7,11 @@ import { badge, diagnostic, empty, facts, refusal, section, table } from "../wid
 import { ACTIONS, HARMS, changeList, shownAction } from "./changes.js";
 import { comparison } from "./values.js";
 
-// The errors that a user may overrule, and the words for doing so.
+// The errors that a user may override, and the label of each one's button.
 const WAIVERS = new Map([["over-quota", "Plan it despite the quota"], ["in-use", "Plan it despite the other users"]]);
 
 function totals(plan) {
-  // A nested stack counts only where nothing is known to change inside it.
+  // Count a nested stack only if no change is listed inside it.
   const holders = new Set(plan.changes.map((change) => change.address.slice(0, Math.max(0, change.address.lastIndexOf("/")))));
   const leaves = plan.changes.filter((change) => !(change.nested && holders.has(change.address)));
   const tile = (tone, count, label) => h(`.card.tile.${count ? tone : "idle"}`, h("strong", count.toLocaleString("en")), " ", h("span", label));
@@ -79,7 +79,9 @@ function decision(wish, { plan, approval, abandons }, back) {
   return h("form.card.decision", { onsubmit: apply }, said, h(".toolbar", ask, h("span.spacer"), back, button));
 }
 
-/** `planned` is the server's answer to `wish`; `back` is the control that leaves without applying. */
+/**
+ * The review of a plan. `planned` is the server's answer to `wish`; `back` is the control that leaves without applying.
+ */
 export function review(wish, planned, back) {
   const { plan } = planned;
   const found = plan.diagnostics.toSorted((a, b) => (b.severity === "error") - (a.severity === "error"));

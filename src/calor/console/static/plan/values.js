@@ -11,11 +11,11 @@ function side(tag, own, other) {
   if (own && typeof own === "object" && flat.length <= SHORT) return h(tag, h("code", flat));
   const lines = spelled(own).split("\n");
   if (lines.length === 1) return h(tag, value(own));
-  // A comma comes and goes with the line after it.
+  // Ignore trailing commas in JSON, which change when a line is added or removed after them.
   const bare = (line) => (typeof own === "string" ? line : line.replace(/,$/, ""));
   const shared = new Set(spelled(other).split("\n").map(bare));
   const isShared = (index) => index >= lines.length || index < 0 || shared.has(bare(lines[index]));
-  // Far from any change, lines are left out, so that a change deep in a script is seen.
+  // Lines far from any change are left out, so that a change deep in a script is visible.
   const isNear = (index) => lines.length < 16 || [-2, -1, 0, 1, 2].some((by) => !isShared(index + by));
   const isAllShared = lines.every((_, index) => isShared(index));
   return h(
