@@ -1,6 +1,8 @@
 """Templates that the command line reads from a URL."""
 
+import base64
 import contextlib
+import gzip
 import json
 
 import pytest
@@ -24,6 +26,30 @@ def test_a_template_is_downloaded_through_a_redirect_with_its_url_as_written(cal
 
     assert "is valid" in calor("check --offline -t", f"{web.url}/moved?sig=a%2Fb%3A%7E").out
     assert [path for path, _ in web.seen] == ["/moved?sig=a%2Fb%3A%7E", "/t.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("location", "asked"),
+    [("/t.yaml?sig=a%2Fb%3A%7E", "/t.yaml?sig=a%2Fb%3A%7E"), ("my t.yaml", "/my%20t.yaml")],
+    ids=["signed", "with a space"],
+)
+def test_a_redirects_url_is_quoted_only_if_it_must_be(calor, web, location, asked):
+    headers = {"Location": location, "Content-Security-Policy": "x" * 20_000}
+    web.pages |= {"/moved": (302, headers, b""), asked.partition("?")[0]: web.pages["/t.yaml"]}
+
+    assert "is valid" in calor("check --offline -t", f"{web.url}/moved").out
+    assert [path for path, _ in web.seen] == ["/moved", asked]
+
+
+def test_a_compressed_file_is_downloaded_as_it_is_stored(calor, web):
+    stored = gzip.compress(b"#!/bin/sh\n")
+    web.pages["/boot.gz"] = (200, {"Content-Encoding": "gzip"}, stored)
+    calor.write("t.yaml", json.dumps(hot(outputs={"boot": {"value": {"get_file": f"{web.url}/boot.gz"}}})))
+
+    calor("up s -t t.yaml --sandbox")
+
+    assert base64.b64encode(stored).decode() in calor("outputs s --sandbox").out
+    assert web.last_headers["Accept-Encoding"] == "identity"
 
 
 def test_a_download_uses_the_environments_proxy_and_sends_no_login_from_netrc(calor, web, monkeypatch):

@@ -6,6 +6,9 @@ import aiohttp
 from yarl import URL
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=30)
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 10
+_HEADER_BYTES = 64 * 1024
 
 
 def download(url: str, most: int) -> bytes:
@@ -14,8 +17,6 @@ def download(url: str, most: int) -> bytes:
         return asyncio.run(_download(url, most))
     except TimeoutError:
         raise OSError("timed out") from None
-    except aiohttp.TooManyRedirects:
-        raise OSError("too many redirects") from None
     except aiohttp.ClientConnectionError as error:
         raise OSError(str(error)) from None
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
@@ -30,16 +31,31 @@ async def _anonymous(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
     return await send(request)
 
 
+def _as_written(url: str) -> URL:
+    """Quote a URL only if it cannot be sent as it is, because a signed URL stops working if it is quoted again."""
+    return URL(url, encoded=url.isascii() and url.isprintable() and " " not in url)
+
+
 async def _download(url: str, most: int) -> bytes:
-    # A signed URL stops working if it is quoted again.
-    target = URL(url, encoded=url.isascii() and url.isprintable() and " " not in url)
-    async with (
-        aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True, middlewares=[_anonymous]) as session,
-        session.get(target, headers={"User-Agent": "calor"}) as reply,
-    ):
-        if reply.status >= 300:
-            raise OSError(f"HTTP Error {reply.status}: {reply.reason}")
-        try:
-            return await reply.content.readexactly(most)
-        except asyncio.IncompleteReadError as shorter:
-            return shorter.partial
+    target = _as_written(url)
+    async with aiohttp.ClientSession(
+        headers={"User-Agent": "calor", "Accept-Encoding": "identity"},
+        auto_decompress=False,  # A file that is stored compressed stays so, as with Heat's client.
+        max_field_size=_HEADER_BYTES,
+        timeout=_TIMEOUT,
+        trust_env=True,
+        middlewares=[_anonymous],
+    ) as session:
+        for _ in range(_MOST_REDIRECTS + 1):
+            # aiohttp would quote either every redirect's URL or none.
+            async with session.get(target, allow_redirects=False) as reply:
+                if reply.status in _REDIRECTS and (location := reply.headers.get("Location")):
+                    target = target.join(_as_written(location))
+                    continue
+                if reply.status >= 300:
+                    raise OSError(f"HTTP Error {reply.status}: {reply.reason}")
+                try:
+                    return await reply.content.readexactly(most)
+                except asyncio.IncompleteReadError as shorter:
+                    return shorter.partial
+    raise OSError("too many redirects")
