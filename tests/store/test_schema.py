@@ -78,6 +78,20 @@ def test_reasons_that_were_stored_as_text_get_their_kinds_and_details(store, ope
     assert state.root.reason_kind == "timed-out"
 
 
+@pytest.mark.parametrize(
+    "reason", [f"Bad (t.yaml:{'9' * 5000}:1, in a)", "Bad (a" + ", in a" * 200_000], ids=["long number", "long text"]
+)
+def test_the_migration_takes_any_reason_that_a_user_gave_for_a_health_mark(store, opener, reason):
+    root = new_stack(store)
+    store.add_event(structs.replace(event(root, reason), action="CHECK", status="FAILED"))
+    with store.transaction(writes=True) as connection:
+        for statement in WITHOUT_KINDS:
+            connection.execute(text(statement))
+
+    with closing(opener()) as upgraded:
+        assert upgraded.events_of(root.id)[-1].status_reason.failure["message"] == reason
+
+
 def start(opener, barrier, name):
     import alembic.command  # noqa: F401  So that the migrations themselves coincide.
 

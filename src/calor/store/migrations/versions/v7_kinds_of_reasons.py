@@ -23,7 +23,11 @@ _TIMED_OUT = re.compile(r"[A-Z]+ aborted \(timed out(?: while waiting for (.*))?
 _ABORTED = re.compile(r"[A-Z]+ aborted")
 _HOOK = re.compile(r"(\w+ paused until )?Hook (\S+) is cleared")
 _FROM_CLOUD = re.compile(r" \(HTTP (?P<status>\d{3})(?:, (?P<request>[^\s()]+))?\)")
-_PLACED = re.compile(r" \((?P<file>[^()\n]+?)(?::(?P<line>\d+):(?P<column>\d+))?, in (?P<path>[^\n]+?)\)(?=; |$)", re.M)
+_PLACED = re.compile(
+    r" \((?P<file>[^()\n]+?)(?::(?P<line>\d{1,9}):(?P<column>\d{1,9}))?, in (?P<path>[^\n]+?)\)(?=; |$)", re.M
+)
+# calor cut its own messages at this length. A health mark's text can be far longer, and `_PLACED` is quadratic.
+_LONGEST_MESSAGE = 4000
 _EXITED = re.compile(r"Deployment exited with non-zero status code: (-?\d{1,9})\b")
 _ORIGINS = {"the default in ": "default", "parameter_defaults in ": "parameter_defaults"}
 
@@ -160,7 +164,7 @@ def _failure(text: str) -> Json:
             failure["request_id"] = cloud["request"]
     if exited := _EXITED.search(text):
         failure["exit_code"] = int(exited[1])
-    if placed := _PLACED.search(message):
+    if placed := _PLACED.search(message, 0, _LONGEST_MESSAGE):
         position = [int(placed["line"]), int(placed["column"])] if placed["line"] else None
         failure["place"] = {"file": placed["file"], "path": placed["path"], "position": position}
         failure["message_without_place"] = message[: placed.start()] + message[placed.end() :]
