@@ -147,6 +147,14 @@ def test_a_command_line_of_another_release_is_told_which_side_to_upgrade(calor, 
     assert "mismatched" not in calor("list --remote").out
 
 
+def test_a_command_line_from_before_the_version_check_is_refused(calor, server, monkeypatch):
+    monkeypatch.delitem(remote._HEADERS, "X-Calor-Version")
+
+    said = calor("up mismatched -t t.yaml --remote", expect=4).err
+
+    assert f"is calor 0.3.0 or earlier, and the server is calor {__version__}. Upgrade the command line." in said
+
+
 def test_a_server_from_before_the_version_check_is_refused(calor, server, web):
     project_id = server.user("calor-alt").project_id
     web.pages[f"/calor/v1/{project_id}/stacks"] = (200, {"Content-Type": "application/json"}, b'{"stacks": []}')

@@ -107,9 +107,10 @@ class _Dispatcher:
             return self.failure(fault)
 
     async def serve_native(self, route: Route, request: Request) -> Response:
-        """Like `serve`, but refuse an incompatible calor client. A client that sends no version is not checked."""
-        client, is_console = request.headers.get(versions.HEADER), "X-Calor-Console" in request.headers
-        if client and (problem := versions.mismatch(client, __version__, is_console=is_console)):
+        """Serve one of calor's own routes, after the version check. A user's own program need not name a version."""
+        client, is_console = request.headers.get(versions.HEADER, ""), "X-Calor-Console" in request.headers
+        is_checked = client or request.headers.get("User-Agent") == "calor"
+        if is_checked and (problem := versions.mismatch(client, __version__, is_console=is_console)):
             response = self.failure(Fault(400, problem, "VersionMismatch"))
         else:
             response = await self.serve(route, request)

@@ -26,4 +26,5 @@ def mismatch(client: str, server: str, *, is_console: bool = False) -> str | Non
     else:
         advice = "Upgrade the command line."
     who = "This page is from" if is_console else "This command line is"
-    return f"{who} calor {client[:40]}, and the server is calor {server[:40] or '0.3.0 or earlier'}. {advice}"
+    client, server = (each[:40] or "0.3.0 or earlier" for each in (client, server))
+    return f"{who} calor {client}, and the server is calor {server}. {advice}"
