@@ -26,7 +26,7 @@ def _plugged_in(entry: metadata.EntryPoint) -> list[type[ResourceType] | NameLoo
 
 
 def _built_in() -> Iterator[type[ResourceType] | NameLookup]:
-    """Each class in this package that states a type's `name`, and the kinds of name in each module's `LOOKUPS`."""
+    """Yield every class in this package that defines a type `name`, and the lookups in each module's `LOOKUPS`."""
     for found in pkgutil.walk_packages(resources.__path__, f"{resources.__name__}."):
         module = import_module(found.name)
         yield from getattr(module, "LOOKUPS", ())

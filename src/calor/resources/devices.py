@@ -1,4 +1,4 @@
-"""Servers and load balancers as the users of other services' objects. Both take long to go."""
+"""Reporting servers and load balancers as users of other objects. Both are slow to delete, so operations may wait."""
 
 from calor.cloud.collection import SERVERS, octavia
 from calor.model import Record

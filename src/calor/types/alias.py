@@ -1,4 +1,4 @@
-"""AWS types that are native ones under other names: the properties are translated, and the verbs are the native's."""
+"""AWS types that wrap a native OpenStack type: each translates its properties and calls the native type's verbs."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,13 +12,13 @@ from calor.types.importer import ById, Existing
 
 
 class _View:
-    """An object with other properties. All else is the object's own."""
+    """A proxy for an `Instance` that has the native type's properties. Other attributes pass through."""
 
     def __init__(self, obj: Instance, props: Json, old: Json, changed: Collection[str]) -> None:
         vars(self).update(_obj=obj, props=props, old=old, changed=changed)
 
     def asks_about(self, *names: str) -> bool:
-        return True  # The caller knows the properties by other names.
+        return True  # The caller uses the AWS names, so assume that every native property matters.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._obj, name)
@@ -37,9 +37,9 @@ async def _fill_in_as_native(existing: "Existing[AliasType]") -> None:
 
 class AliasType(ResourceType):
     native: ClassVar[ResourceType]
-    # The properties that each native one is made from. A claim is blamed on the first.
+    # For each native property, the AWS properties that it is built from. Plans report a claim under the first.
     sources: ClassVar[Mapping[str, Sequence[str]]]
-    # The native properties whose real values say nothing of their first source.
+    # Native properties whose value in the cloud cannot be compared with the AWS property that they come from.
     uncompared: ClassVar[Collection[str]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -51,11 +51,11 @@ class AliasType(ResourceType):
                 setattr(cls, capability, getattr(cls.native, capability))
 
     def translate(self, props: Json) -> Json:
-        """The native properties. Unless this is overridden, each has the value of its first source."""
+        """Build the native properties. By default, each copies the first AWS property in its `sources`."""
         return {name: props.get(sources[0]) for name, sources in self.sources.items()}
 
     def native_props(self, props: Json) -> Json:
-        if not props:  # It is external, or has completed no action yet.
+        if not props:  # The resource is external, or has not completed an action yet.
             return {}
         defaults = {name: prop.default for name, prop in self.native.properties.items()}
         given = {name: value for name, value in self.translate(props).items() if value is not None}
@@ -104,11 +104,11 @@ class AliasType(ResourceType):
         return await self.native.observe(self.view(obj))
 
     def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
-        """With the native names, which entries keep."""
+        """Add the native names too, since `drift` reports added and removed entries under those."""
         return [*changed, *(name for name, sources in self.sources.items() if any(each in changed for each in sources))]
 
     def _own(self, native: Json) -> Json:
-        """Real values under this type's names."""
+        """Rename native property values to this type's AWS property names."""
         own = {self.sources[name][0]: value for name, value in native.items() if name in self.sources}
         if isinstance(tags := reveal(own.get("Tags")), dict):
             own["Tags"] = [{"Key": key, "Value": value} for key, value in tags.items()]

@@ -1,4 +1,4 @@
-"""A set of resource types by name, with what they declare for all to use: kinds of name, and services' quotas."""
+"""The registry of resource types, with the name lookups and quota limits that they declare."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -9,13 +9,13 @@ from calor.types.contract import ResourceType
 from calor.types.reassignable import Reassignable
 from calor.types.usage import Limits
 
-# The kind of name whose keys `Fn::GetAZs` gives. It is no custom constraint.
+# The lookup that `Fn::GetAZs` uses. Templates cannot use it as a custom constraint.
 AVAILABILITY_ZONES = "availability zone"
 
 
 class Catalog(Mapping[str, ResourceType]):
     def __init__(self, entries: Iterable[type[ResourceType] | NameLookup]) -> None:
-        """A later entry replaces an earlier one of its name. A `NameLookup` is for a kind that has no type."""
+        """A later entry replaces an earlier one of the same name. A bare `NameLookup` covers objects with no type."""
         self._types: dict[str, ResourceType] = {}
         self.lookups: dict[str, NameLookup] = {}  # by kind
         self.limits: dict[str, Limits] = {}  # by service
@@ -46,11 +46,11 @@ class Catalog(Mapping[str, ResourceType]):
 
     @property
     def object_kinds(self) -> set[str]:
-        """The kinds of name that a template may give as a custom constraint."""
+        """The lookup kinds, such as "glance.image", that a template may use as custom constraints."""
         return self.lookups.keys() - {AVAILABILITY_ZONES}
 
     def noun(self, kind: str) -> str:
-        """What messages call an object of a kind."""
+        """The word that messages use for an object of this kind."""
         return self.lookups[kind].noun if kind in self.lookups else kind
 
     async def look_up(self, cloud: Cloud, kind: str, name: str) -> Lookup:

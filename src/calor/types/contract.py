@@ -1,8 +1,8 @@
-"""What a resource type is. Built-in types and plug-ins meet the same contract.
+"""The interface of a resource type, for built-in types and plug-ins alike.
 
-A type declares a schema and some verbs. It never sleeps, retries or writes to the store. The engine runs a verb
-from the top until it returns None: after each `Wait`, after a passing error, and after a crash. So a verb looks at
-what is there and does the next thing that is missing.
+A type declares a schema and some verbs (`create`, `update`, `delete` and so on). It never sleeps, retries or writes to
+the store. The engine reruns a verb from the top until it returns None: after each `Wait`, after a transient error, and
+after a crash. So a verb must inspect the current state and do the next missing step.
 """
 
 from __future__ import annotations
@@ -24,15 +24,15 @@ from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, S
 from calor.types.search import Creation
 from calor.types.usage import Quota
 
-# Names a thing across resources, such as ("subnets of", network_id). Parts may be Unknown while planning.
+# An identifier that resources share, such as ("subnets of", network_id). Parts may be Unknown while planning.
 Key: TypeAlias = tuple[Value, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """Not done yet. The engine runs the verb again after `seconds`, or by its own back-off.
+    """Returned by an unfinished verb. The engine reruns the verb after `seconds`, or after its own back-off.
 
-    With 0 seconds it commits `id` and `data` first, for a verb whose next call must not outrun its notes.
+    With 0 seconds the engine first commits `id` and `data`. Use that to store state before the next cloud request.
     """
 
     why: str
@@ -76,13 +76,13 @@ class Claim:
 
     key: Key
     property: str
-    what: str  # for the plan: "address 10.0.0.5"
-    # The holder gives it up through `release` and lives on; otherwise the holder is deleted first.
-    # Whatever an update in place can drop must be lendable.
+    what: str  # shown in the plan, such as "address 10.0.0.5"
+    # True if the holder can give the claim up through `release`; if False, the holder is deleted first. Must be True
+    # for any claim that an in-place update can drop.
     lendable: bool = True
-    # For a holder that is deleted first: whether the cloud refuses while other objects still use it.
+    # For a holder that is deleted first: True if it cannot be deleted while other objects use it.
     must_be_unused: bool = False
-    # For a range under the key, such as a network's addresses: its first and last number.
+    # For a claim on a range, such as IP addresses: the first and last number. Only overlapping ranges clash.
     span: tuple[int, int] | None = None
 
     def clashes(self, other: Claim) -> bool:
@@ -93,30 +93,30 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class Peer:
-    """Another resource, to look at. While planning, its values may be unknown and `data` is what it had so far."""
+    """A read-only view of another resource. While planning, values may be unknown and `data` is as last stored."""
 
     implementation: str
     name: str
-    props: Json  # with its secrets still marked
+    props: Json  # secret values are still wrapped in `Secret`
     metadata: Value
     data: Json
     id: str | None = None
     record_id: str | None = None
     updated_at: float = 0  # when its status last changed
-    attributes: Json = field(default_factory=dict)  # those that were stored, of a resource that exists
+    attributes: Json = field(default_factory=dict)  # the stored attributes, if the resource exists
 
 
 @dataclass(frozen=True, slots=True)
 class GuestEndpoint:
-    """Where a resource is, for making the URLs and credentials that guests use."""
+    """The address and identifiers needed to build the URLs and credentials that guests (servers' agents) use."""
 
-    base_url: str | None  # None where nothing listens for guests
+    base_url: str | None  # None if calor is not listening for guests
     project_id: str
     region: str
     stack_id: str
     stack_name: str
     record_id: str
-    # No guest will ever answer, as on the sandbox, so the type answers in its place and says so.
+    # True if no guest will ever signal, as on the sandbox. The type then simulates the signal and reports doing so.
     is_unattended: bool = False
     root_id: str = ""
 
@@ -133,9 +133,10 @@ class Instance(Protocol):
     """One object, as a verb sees it. Changes to `id` and `data` are stored when the verb returns or raises."""
 
     id: str | None
-    data: Json  # the type's own notes, for the object's life; `notes.data_as` declares their keys
-    scratch: Json  # the same, for this action only
-    server_id: str | None  # set by a deployment, whose `data["deployment"]` then shows in that server's metadata
+    data: Json  # the type's stored state (its "notes") for the object's lifetime; declared with `notes.data_as`
+    scratch: Json  # like `data`, but kept only for the current action
+    # Set by a software deployment. Its `data["deployment"]` then appears in that server's metadata.
+    server_id: str | None
 
     @property
     def name(self) -> str:
@@ -146,7 +147,7 @@ class Instance(Protocol):
 
     @property
     def props(self) -> Json:
-        """Checked, with defaults, in today's spelling, with ids for names. What is not given is absent."""
+        """The validated properties, with defaults, current property names, and ids for names. Unset ones are absent."""
 
     @property
     def old(self) -> Json:
@@ -154,7 +155,7 @@ class Instance(Protocol):
 
     @property
     def changed(self) -> Collection[str]:
-        """In `update`: what may differ from `props`. That includes what an interrupted update touched or was lent."""
+        """In `update`: the properties to apply, including any that an interrupted update or `release` has touched."""
 
     @property
     def metadata(self) -> Json:
@@ -162,9 +163,9 @@ class Instance(Protocol):
 
     @property
     def spared(self) -> Collection[Key]:
-        """In `delete`: the claims that another object is about to take, which must survive.
+        """In `delete`: the keys of claims that another object is about to take, so what they name must not be deleted.
 
-        In `release` it is the same if the plan deletes this object anyway, and otherwise empty.
+        In `release`: the same if the plan deletes this object anyway, and otherwise empty.
         """
 
     @property
@@ -172,7 +173,7 @@ class Instance(Protocol):
 
     @property
     def elapsed_s(self) -> float:
-        """Since this action began."""
+        """Seconds since this action began."""
 
     @property
     def deadline(self) -> float | None:
@@ -186,129 +187,133 @@ class Instance(Protocol):
 
     @property
     def made(self) -> Mapping[str, str]:
-        """The ids of what `make` has made, by key. Before `update` and `delete` run, nothing is in doubt."""
+        """The ids of the objects that `make` created, by key. Lost replies are resolved before `update` or `delete`."""
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
-        """Make an object exactly once, and give its id. `creation` gets a token to put in the request.
+        """Create a cloud object exactly once and return its id. `creation` receives a token to put in the request.
 
-        This is the only way to create anything. The key SELF also sets `id`.
+        Types must create every object this way. The key SELF also sets `id`.
         """
 
     def asks_about(self, *names: str) -> bool:
-        """In `drift`: whether any of these properties matters to the caller. If not, a read for them can be saved."""
+        """In `drift`: whether the caller needs any of these properties. If not, the type can skip reading them."""
 
     def forget(self, key: str) -> None:
-        """Note that what was made under a key is gone."""
+        """Remove a key from `made`, so that `make` can create a new object under it."""
 
     @property
     def guest_endpoint(self) -> GuestEndpoint: ...
 
     def note(self, text: str) -> None:
-        """Add an event."""
+        """Add an event to the stack's event list."""
 
     def note_wait(self, what: str) -> None:
         """Add an event that says what the step waits for, which `calor why` then reports."""
 
     def peer(self, reference: str) -> Peer | None:
-        """The resource of this root stack that has this id, or for which `get_resource` gives this."""
+        """Find a resource of this root stack by its id, or by the value that `get_resource` returns for it."""
 
     def resource(self, *path: str) -> Peer | None:
-        """A resource of the same stack by name; with more names, one that is nested in it."""
+        """Find a resource of the same stack by name. Further names descend into its nested stack."""
 
     async def foreign(self, id: str) -> Peer | None:
         """Like `peer`, but in any stack of the project."""
 
     async def is_held(self, id: str) -> bool:
-        """Whether any stack of the project has an object, or has retained it."""
+        """Whether any stack of the project owns or has retained the object with this id."""
 
     def readers(self, peer: Peer) -> list[Peer]:
-        """The existing resources that use another, however indirectly, and all that is nested in them."""
+        """The existing resources that depend on `peer`, directly or not, and all resources nested in them."""
 
     def tell(self, peer: Peer, data: Json) -> None:
-        """Change what another resource of this root stack remembers."""
+        """Update the `data` of another resource in this root stack."""
 
     def amend(self, group: Peer, data: Json) -> None:
-        """In `signal`: change what a nested stack's type remembers, and have that stack brought in line."""
+        """In `signal`: update a group's `data`, and have the engine update its nested stack to match."""
 
     async def mirror(self, record_id: str) -> None:
-        """Store all changes so far, and bring the objects in Swift that a server's agent polls up to date."""
+        """Commit all changes so far, then refresh the copies of a server's metadata that its agent polls in Swift."""
 
     async def software_config(self, id: str) -> Json | None:
         """The software config of this project that has the id, if there is one."""
 
 
 SELF = "self"
-# Ends the keys of `drift` that hold entries, not a value; see `differences.entries`.
+# The suffix of `drift` keys that list manually added or removed entries. See `differences.entries`.
 BY_HAND = " by hand"
 
 
 class ResourceType:
-    """The pure methods also run while planning, when any value, at any depth, may be an `Unknown`."""
+    """The base class of resource types.
+
+    Methods that take plain properties also run while planning, when any value, at any depth, may be an `Unknown`.
+    """
 
     name: ClassVar[str]
-    service: ClassVar[str | None] = None  # its catalogue type; None if the objects live in calor alone
+    # its service type in Keystone's catalogue; None if its objects exist only in calor
+    service: ClassVar[str | None] = None
     status: ClassVar[Status] = "SUPPORTED"
     properties: Mapping[str, Prop] = {}
     attributes: Mapping[str, Attr] = {}
     update_policy: Mapping[str, Prop] = {}
     # The harm of deleting or replacing an object.
     loss: ClassVar[Harm] = Harm.INTERRUPTION
-    holds: ClassVar[str] = "the data that it holds"  # what a plan says is lost, where a change destroys data
-    generated_name_limit: ClassVar[int] = 255  # A longer name loses its middle, since its end makes it unique.
-    # Takes any property and has any attribute.
+    holds: ClassVar[str] = "the data that it holds"  # how a plan describes the data that a change destroys
+    generated_name_limit: ClassVar[int] = 255  # Longer names are cut in the middle, to keep the unique suffix.
+    # If True, the type accepts any property and any attribute name.
     schemaless: ClassVar[bool] = False
     metadata_replaces: ClassVar[bool] = False
     takes_snapshot_policy: ClassVar[bool] = False
     # The attribute that `get_resource` gives, where that is not the id.
     referenced_by: ClassVar[str | None] = None
     secret_reference: ClassVar[bool] = False
-    referenced_by_name: ClassVar[bool] = False  # `get_resource` gives its name in the template
-    # Describes attributes that only the object can name. `read` gives them as a map, under the name "*".
+    referenced_by_name: ClassVar[bool] = False  # If True, `get_resource` returns the resource's name in the template.
+    # The schema of attributes whose names are known only at run time. `read` returns them as a map under "*".
     more_attributes: ClassVar[Attr | None] = None
-    # The attribute that says what the cloud has put the object in, as it gives a port an address of some subnet.
+    # The attribute that shows where the cloud placed the object, such as a port's addresses and their subnets.
     placed_by: ClassVar[str | None] = None
     takes_signals: ClassVar[bool] = False
-    # Its signals change other resources, so they wait until no operation is running.
+    # If True, signals are held until no operation is running, because they change other resources.
     signals_wait: ClassVar[bool] = False
-    # The properties to which others may add entries, which only a refresh takes away.
+    # Properties whose manually added entries survive an ordinary update. Only a refresh removes them.
     keeps_added: ClassVar[Collection[str]] = ()
-    # Unstated values that the cloud chooses anew when another property changes, each with that property.
+    # Maps a property to another: if the first is unset, the cloud picks a new value for it when the second changes.
     chosen_with: ClassVar[Mapping[str, str]] = {}
-    # How a name that a template gives finds one of these objects.
+    # How to resolve a name in a template to the id of an object of this type.
     lookup: ClassVar[NameLookup | None] = None
-    # While either of these two is None, a plan lists the resources of a type with a `service` as not checked.
+    # If a type has a `service` and leaves either of these None, plans list its resources as not checked.
     quota: ClassVar[Quota | None] = None
     dependents: ClassVar[Dependents | None] = None
-    # How an object that exists already gets its record.
+    # How to import or adopt an existing object.
     importer: ClassVar[ById] = ById()
-    # Where agents may poll copies of its metadata, other than in calor.
+    # Maintains copies of the resource's metadata for agents that poll outside calor, such as in Swift.
     metadata_mirrors: Mirrors | None = None
 
     def native_props(self, props: Json) -> Json:
-        """The properties as `quota` and `dependents` read them. Only a type that respells another changes them."""
+        """The properties for `quota` and `dependents` to read. Only an `AliasType` translates them."""
         return props
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        """What is wrong across properties, before names are looked up."""
+        """Validate combinations of properties. Runs before names are resolved to ids."""
         return ()
 
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
-        """What is wrong, given other resources. `find` gives None for what calor has never seen.
+        """Validate the properties against other resources. `find` returns None for an object that calor does not know.
 
         An Invalid whose code begins with "warn-" is only a warning.
         """
         return ()
 
     def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
-        """(another resource's reference, one of its `sticky` properties, the value that it gets unless stated)."""
+        """Defaults for other resources' `sticky` properties, each as (resource reference, property, value)."""
         return ()
 
     def siblings(self, props: Json) -> Iterable[tuple[str, str, str | None]]:
-        """(a property, a resource of the same template that it names, the type that this must have)."""
+        """Resources of the same template that properties name, each as (property, resource name, required type)."""
         return ()
 
     def outgrown(self, props: Json, data: Json, find: Callable[[Value], Peer | Unknown | None]) -> bool | None:
-        """Whether an update must be a replacement, given other resources; None if that hangs on an unknown."""
+        """Whether other resources force this update to be a replacement. None if that depends on an unknown."""
         return False
 
     def also_needs(self, props: Json) -> Iterable[str]:
@@ -319,7 +324,7 @@ class ResourceType:
         return Reachability.NEVER
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
-        """What a changed property does; None for nothing; the worst case where that hangs on an unknown.
+        """The effect of changing a property: None if there is none, and the worst case if it depends on an unknown.
 
         Raises Invalid for a change that is sure to fail.
         """
@@ -328,7 +333,7 @@ class ResourceType:
         return self.properties[name].change
 
     def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
-        """The properties that an update of some of them sets, whatever their real values."""
+        """The properties that an update of `changed` writes, and whose manual changes it would therefore overwrite."""
         return changed
 
     def always_replaces(self, props: Json) -> bool:
@@ -338,19 +343,19 @@ class ResourceType:
         return ()
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
-        """The ids of the further objects that belong to one, such as a server's own ports. No stack may import them."""
+        """The ids of helper objects that belong to a resource, such as a server's ports. No stack may import them."""
         return ()
 
     def may_have_let_go(self, peer: Peer) -> bool:
-        """Whether an update that did not finish may have let go of one thing without taking hold of the next."""
+        """Whether an interrupted update may have detached the old target without attaching the new one."""
         return True
 
     def places(self, placement: Value) -> Iterable[str]:
-        """The ids in the `placed_by` attribute of what cannot be deleted from under the object."""
+        """The ids in the `placed_by` attribute that cannot be deleted while this object exists."""
         return ()
 
     def offers(self, props: Json) -> Iterable[Key]:
-        """With `awaits`, the order that templates leave unsaid: who awaits a key comes after all who offer it."""
+        """Keys for implicit ordering: a resource that `awaits` a key runs after every resource that offers it."""
         return ()
 
     def awaits(self, props: Json) -> Iterable[Key]:
@@ -368,7 +373,10 @@ class ResourceType:
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
-        """Also runs for an object that was only partly made (`id` may be None), or that is already gone."""
+        """Delete the object.
+
+        Must also handle one that was only partly created (`id` may be None), or is already gone.
+        """
         return None
 
     async def takes_along(self, obj: Instance) -> Sequence[Dependent]:
@@ -376,7 +384,10 @@ class ResourceType:
         return await self.dependents.taken_along(obj) if self.dependents else ()
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
-        """Give up a lendable claim. If it is wanted back, `update` runs with its property in `changed`."""
+        """Give up a claim so that another object can take it.
+
+        To restore it, the engine reruns `update` for its property.
+        """
         raise NotImplementedError
 
     async def suspend(self, obj: Instance) -> Wait | None:
@@ -386,7 +397,7 @@ class ResourceType:
         return None
 
     async def snapshot(self, obj: Instance) -> Wait | None:
-        """Save the object's data, through `make`, and leave what `restore` needs in `obj.scratch["snapshot"]`."""
+        """Back up the object's data with `make`, and put what `restore` needs in `obj.scratch["snapshot"]`."""
         return None
 
     def restore(self, props: Json, snapshot: Json) -> Json:
@@ -400,18 +411,18 @@ class ResourceType:
         """Raise Invalid for a signal that is malformed. This runs before the signal is acknowledged."""
 
     def signal(self, obj: Instance, details: Value) -> str | None:
-        """Take a signal, exactly once, and give the reason for its event if it has one."""
+        """Handle a signal, which is delivered exactly once. Return the status reason for its event, if any."""
         return None
 
     async def drift(self, obj: Instance) -> Json:
-        """The properties whose real values differ from `obj.props`, and that `update` can put back, with those values.
+        """The actual values of properties that differ from `obj.props` and that `update` can restore.
 
-        None stands for no value at all. It must change nothing, not even `obj.data`.
+        None means that the property is unset in the cloud. This method must change nothing, not even `obj.data`.
         """
         return {}
 
     async def mismatches(self, obj: Instance) -> Json:
-        """Like `drift`, for the properties that no update in place can put back."""
+        """Like `drift`, for properties that only a replacement can restore."""
         return {}
 
     async def observe(self, obj: Instance) -> Health:

@@ -1,4 +1,4 @@
-"""How work moves the use of each quota, as bounds: steps run in no fixed order, and some may not run at all."""
+"""Lower and upper bounds on how an operation changes quota usage. Steps run in no fixed order, and some may not run."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from typing import NamedTuple, TypeAlias
 
 
 class Meter(NamedTuple):
-    """One limit, under its service's name for it."""
+    """One quota, under the name that its service uses."""
 
     service: str
     name: str
-    project: str = ""  # where that is not the stack's
+    project: str = ""  # empty for the stack's own project
 
 
 class Course(NamedTuple):
-    """Of one meter, counted from where it stood when the work began."""
+    """Bounds on one quota's usage during and after some work, relative to the usage at the start."""
 
-    dip: int = 0  # It never goes lower.
+    dip: int = 0  # the lowest that usage can fall
     least_end: int = 0
     most_end: int = 0
-    least_peak: int = 0  # It is sure to get this high.
+    least_peak: int = 0  # the peak usage in the best case
     most_peak: int = 0
 
 
@@ -29,7 +29,7 @@ _STILL = Course()
 
 
 def step(meter: Meter, least: int, most: int | None = None) -> Demand:
-    """A move by some amount between two bounds. A negative one frees."""
+    """A change in usage of between `least` and `most`. A negative amount frees quota."""
     most = least if most is None else most
     return {meter: Course(min(least, 0), least, most, max(least, 0), max(most, 0))}
 
@@ -53,7 +53,7 @@ def _after(a: Course, b: Course) -> Course:
 
 
 def _beside(a: Course, b: Course) -> Course:
-    # With luck one peaks while the other is at its lowest, but both must end.
+    # In the best case one part peaks while the other is at its lowest. The peak is still at least the final usage.
     end = a.least_end + b.least_end
     peak = max(a.least_peak + b.dip, b.least_peak + a.dip, end, 0)
     return Course(a.dip + b.dip, end, a.most_end + b.most_end, peak, a.most_peak + b.most_peak)
@@ -80,5 +80,5 @@ def perhaps(demand: Demand) -> Demand:
 
 
 def undone(demand: Demand) -> Demand:
-    """Giving back what some work has left taken."""
+    """The demand that frees whatever `demand` has taken by its end."""
     return together(step(meter, -course.most_end, -course.least_end) for meter, course in demand.items())

@@ -20,35 +20,35 @@ if TYPE_CHECKING:
 
 
 class Standing(enum.Enum):
-    """What a dependent is if no stack holds or retains it. One that a stack does is never destroyed along the way."""
+    """How to treat a dependent that no stack owns or retains. One that a stack does is never deleted implicitly."""
 
-    PART = "part"  # It came with the object, so it goes with it unmentioned.
-    ADDITION = "addition"  # Someone added it to the object, and it is of no use without that. A plan warns of it.
-    OBJECT = "object"  # It is something of its own, and goes only if a person has agreed to that.
+    PART = "part"  # Created with the object, and deleted with it silently.
+    ADDITION = "addition"  # Added to the object later and useless without it. Plans warn of its deletion.
+    OBJECT = "object"  # An independent object, deleted only with the user's consent.
 
 
 @dataclass(frozen=True, slots=True)
 class Dependent:
-    kind: str  # for people, such as "subnet"
+    kind: str  # for messages, such as "subnet"
     id: str
     name: str | None = None
     standing: Standing = Standing.OBJECT
-    # The ids under which a stack may hold it, if not only its own.
+    # The ids under which a stack may have recorded the dependent, if its own id is not the only one.
     known_as: tuple[str, ...] = ()
-    # Makes it outlive the object, where the cloud allows that.
+    # A function that makes the dependent survive the deletion, if the cloud allows that.
     spare: Callable[[], Awaitable[None]] | None = None
-    # It goes along only if the resource that holds it has this key and value in its notes.
+    # If set, the dependent is deleted only when its owning resource has this key and value in its `data`.
     if_noted: tuple[str, str] | None = None
 
 
 async def referring(
     cloud: Cloud, api: Collection, field: str, id: str, kind: str, standing: Standing = Standing.OBJECT
 ) -> list[Dependent]:
-    """The objects of a collection whose field holds an id. Reads for many objects share a request."""
+    """List the objects of a collection whose `field` equals `id`. Concurrent calls share one request."""
     try:
         found = await api.having(cloud, field, id, is_filter=api.service == "network")
     except CloudError as error:
-        # The cloud lacks that extension, or keeps it for administrators, so no stack of this user has such parts.
+        # The extension is missing or is for administrators only, so this user's stacks have no such objects.
         if isinstance(error, NotFound | UnknownUrl) or (error.status == 403 and standing is Standing.PART):
             return []
         raise
@@ -56,9 +56,9 @@ async def referring(
 
 
 class Dependents:
-    """Has none. The subclasses each declare one sort, and `|` joins them.
+    """Declares a type's dependents. The base class has none; each subclass adds one sort, and `|` combines them.
 
-    The preflight checks ask all of it, and the gate asks `taken_along` again just before a deletion.
+    The preflight checks use every sort. The gate calls `taken_along` again just before a deletion.
     """
 
     readers: tuple[Callable[[Instance], Awaitable[Sequence[Dependent]]], ...] = ()
@@ -82,14 +82,14 @@ NO_DEPENDENTS = Dependents()
 
 
 class TakesAlong(Dependents):
-    """The cloud deletes what `read` gives together with the object. It only reads, and `obj.props` may be empty."""
+    """`read` lists what the cloud deletes with the object. It must change nothing, and `obj.props` may be empty."""
 
     def __init__(self, read: Callable[[Instance], Awaitable[Sequence[Dependent]]]) -> None:
         self.readers = (read,)
 
 
 class UsedBy(Dependents):
-    """`find` gives the outside users that block a deletion, or lose the object. Types that share it share its run."""
+    """`find` lists objects outside the stack that block a deletion or suffer from it. A shared finder runs once."""
 
     def __init__(self, find: Finder) -> None:
         self.finders = (find,)
@@ -118,19 +118,19 @@ class ReferredBy(Dependents):
 
 
 class Ties(Dependents):
-    """`add` notes what a resource joins, such as a server and a volume, so that neither counts as an outside user."""
+    """`add` records objects that the resource links, such as a server and a volume, so neither is an outside user."""
 
     def __init__(self, add: Callable[[OwnedObjects, Record], None]) -> None:
         self.ties = (add,)
 
 
 class Reassigns(Dependents):
-    """The type's claims on `what` would take the thing from another stack's resource that holds it.
+    """Declares that claiming `what` would take it away from a resource of another stack.
 
-    With `own_object_with`, the thing is the resource's own object, which it holds once it states that property.
+    With `own_object_with`, the claimed thing is the resource's own object, claimed whenever that property is set.
     """
 
     def __init__(self, what: Reassignable, own_object_with: str | None = None, in_every_update: bool = False) -> None:
         self.what, self.own_object_with = what, own_object_with
-        self.in_every_update = in_every_update  # whether it claims the thing anew, whichever property has changed
+        self.in_every_update = in_every_update  # True if every update reasserts the claim, whichever property changed
         self.takings = (self,)

@@ -1,4 +1,4 @@
-"""Telling how an object differs from its properties."""
+"""Helpers for drift detection: comparing an object in the cloud with its properties."""
 
 import re
 from collections.abc import Iterable
@@ -11,23 +11,23 @@ from calor.types.fields import as_strings
 
 
 def by_hand(name: str) -> str:
-    """The key under which `drift` gives `entries`, and which is in `obj.changed` when they are to be undone."""
+    """The `drift` key for a property's added and removed entries. It is in `obj.changed` when they must be reverted."""
     return name + BY_HAND
 
 
 def entries(name: str, added: Iterable[Value] = (), removed: Iterable[Value] = ()) -> Json:
-    """Drift that no value of the property could express, such as the loss of a rule that a group was born with."""
+    """Report drift that no property value can express, such as the removal of a security group's default rule."""
     found = {way: listed for way, listed in (("added", list(added)), ("removed", list(removed))) if listed}
     return {by_hand(name): found} if found else {}
 
 
 def is_due(obj: Instance, name: str) -> bool:
-    """In `update`: whether the template or a hand has changed the property."""
+    """In `update`: whether the property changed in the template, or has manual changes to revert."""
     return name in obj.changed or by_hand(name) in obj.changed
 
 
 def canonical(value: Value) -> Value:
-    """Equal for the spellings that services change: 1 and "1", or two ways to write an address."""
+    """Normalise a value so that forms which services treat alike compare equal: 1 and "1", or IP address notations."""
     if isinstance(value, dict):
         return tuple(sorted((key, canonical(item)) for key, item in value.items() if item is not None))
     if isinstance(value, list):
@@ -41,12 +41,12 @@ def canonical(value: Value) -> Value:
 
 
 def differ(one: Value, other: Value) -> bool:
-    """Lists are compared as sets."""
+    """Whether two values differ after normalisation. Lists are compared as sets."""
     return bool(one != other and canonical(one) != canonical(other))
 
 
 def departs(real: Value, stated: Value) -> bool:
-    """Like `differ`, where the service fills maps up with defaults. Lists keep their order."""
+    """Like `differ`, but ignores map keys that the service added as defaults, and compares lists in order."""
     if isinstance(stated, dict) and isinstance(real, dict):
         return any(departs(real.get(key), item) for key, item in stated.items() if item is not None)
     if isinstance(stated, list) and isinstance(real, list):
@@ -58,21 +58,21 @@ def departs(real: Value, stated: Value) -> bool:
 
 
 def is_renamed(obj: Instance, real: Value, wanted: Value) -> bool:
-    """An adopted object keeps the name that its first stack generated for it."""
+    """Whether the name has drifted. An adopted object may keep the name that its previous stack generated."""
     is_generated = re.fullmatch(rf".+-{re.escape(obj.logical_name)}-[a-z0-9]{{12}}", real or "")
     return bool(real != wanted and (obj.props.get("name") or not is_generated))
 
 
 def metadata_drift(stated: Json, real: dict[str, str]) -> Json:
-    """Services keep metadata as text. An entry that is as stated keeps the template's spelling, such as 1 for "1"."""
+    """Compare metadata as text, as services store it. Unchanged entries are reported as the template wrote them."""
     wanted = as_strings(stated)
     kept = {str(key): value for key, value in stated.items() if real.get(str(key)) == wanted[str(key)]}
     return {} if real == wanted else {"metadata": real | kept}
 
 
 def as_secret_as(recorded: Json, found: Json) -> Json:
-    """Real values, hidden wherever their recorded ones are, and wherever a hand has copied one of those to."""
-    # A shorter text is also part of innocent words.
+    """Mark values in `found` as secret where the recorded value is secret, or where they contain a recorded secret."""
+    # Skip very short secrets, which would match ordinary words.
     secrets = {text for text in secret_texts(recorded) if len(text) > 3} if found else set()
 
     def unless_copied(leaf: Value) -> Value:
@@ -83,7 +83,7 @@ def as_secret_as(recorded: Json, found: Json) -> Json:
             return {key: hidden(like.get(key), item) for key, item in value.items()}
         return conceal(value) if has_secret(like) else map_leaves(value, unless_copied)
 
-    # Entries may come from properties of another name.
+    # Added or removed entries may belong to a property with another name; then check all recorded properties.
     return {
         name: hidden([recorded.get(name.removesuffix(BY_HAND), recorded)], value)
         if name.endswith(BY_HAND)
@@ -93,6 +93,6 @@ def as_secret_as(recorded: Json, found: Json) -> Json:
 
 
 def discreet(obj: Instance, found: Json) -> Json:
-    """What `drift` gives is shown in plans, and may repeat a secret that the template has since dropped."""
+    """Hide secrets in a `drift` result. Plans show it, and it may hold a secret that the template no longer has."""
     own = obj.resource(obj.logical_name) if found else None
     return as_secret_as(own.props, found) if own else found

@@ -1,21 +1,21 @@
-"""Reading optional properties, and spelling them as services want."""
+"""Helpers that read optional properties and convert them to request fields."""
 
 import json
 from collections.abc import Iterable
 
 from calor.template.values import Json, Unknown, Value
 
-# Carries a creation's token, where an object has metadata.
+# The metadata key for the token that finds a new object again if the create reply is lost.
 TOKEN_KEY = "calor_token"
 
 
 def filled(fields: Json) -> Json:
-    """Without the empty values, which templates pass for what they do not want."""
+    """Drop empty values, which templates pass to mean "not set"."""
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
 def surely_given(props: Json, names: Iterable[str]) -> list[str]:
-    """Those that have a value, however the unknowns turn out."""
+    """The `names` that are certain to have a value, whatever the unknowns resolve to."""
     given = filled(props)
     return [name for name in names if name in given and (not isinstance(given[name], Unknown) or given[name].is_new)]
 

@@ -1,10 +1,10 @@
-"""Guests' credentials, in the shapes that their agents expect.
+"""Credentials for guests (the agents inside servers), in the formats that those agents expect.
 
-A credential is a record's id plus a random secret in that record's `data`. So checking one takes one read, and it
-dies with the resource. Every key, password and token is derived from the secret, which itself is never handed out.
+A credential is a record's id plus a random secret in that record's `data`. So checking it takes one read, and it ends
+when the resource is deleted. Every key, password and token is derived from the secret, which never leaves calor.
 
-A deployment runs many configs in its life. The URL or password that comes with each also names that config, so calor
-can tell which one a report is about.
+A deployment runs many configs over time. Each config's URL or password includes the config's id, so calor can tell
+which config a signal is about.
 """
 
 import base64
@@ -24,16 +24,16 @@ CFN_PATH, IDENTITY_PATH = "/cfn/v1", "/identity"
 TOKEN_PREFIX = "calor-guest."
 DOMAIN = "calor-guests"
 VERBS = {"signal": "POST", "waitcondition": "PUT"}
-CONFIG_PARAMETER = "ConfigId"  # in a signed URL
-REPORTS_ON = "calor:config_id"  # in a guest's signal to a deployment: the config that its credential names
-# Where the type answers in the guest's place, URLs need only look right.
+CONFIG_PARAMETER = "ConfigId"  # the query parameter of a signed URL that names the config
+REPORTS_ON = "calor:config_id"  # added to a deployment's signal: the id of the config in the guest's credential
+# A placeholder for when signals are simulated and no guest will call the URL.
 _NOWHERE = "http://calor.invalid:8004"
 _LACKING = {"ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}
 
 
 class GuestNotes(TypedDict, total=False):
     secret: str
-    password: str  # one that the template chose, in place of the derived one
+    password: str  # set by the template; overrides the derived password
     metadata: Json  # what calor adds to the resource's metadata: an agent's settings, or a handle's signals
     polled_at: float  # when a guest first asked for the resource's metadata
 
@@ -54,7 +54,7 @@ def kept_metadata(data: Json) -> Json:
 
 
 def takes_deployments(data: Json) -> bool:
-    """Whether `equip` has made a place for them."""
+    """Whether the resource's metadata has been set up to list software deployments."""
     return bool(kept_metadata(data).get("deployments") == [])
 
 
@@ -68,7 +68,7 @@ def poll_note(now: float) -> Json:
 
 
 def mint(obj: Instance) -> bool:
-    """Give a resource its credential, and tell whether that is new. Only a verb that acts may call this."""
+    """Create the resource's credential if it has none, and return True if so. Not for read-only verbs."""
     if "secret" in guest_notes(obj):
         return False
     guest_notes(obj)["secret"] = obj.runtime.chance.randbytes(32).hex()
@@ -90,14 +90,14 @@ def temp_url_key(data: Json) -> str:
 
 
 def password(data: Json, config_id: str = "") -> str:
-    """The password of the user whose id is the record's."""
+    """The guest's password. Its user id is the record's id."""
     if config_id:
         return f"{config_id}.{_derived(data, f'password for {config_id}')}"
     return cast(GuestNotes, data).get("password") or _derived(data, "password")
 
 
 def token(record_id: str, data: Json, expires_at: int = 0, config_id: str = "") -> str:
-    """A token for the Heat API. With 0 it lasts as long as the resource."""
+    """A token for the Heat API. If `expires_at` is 0, it is valid for as long as the resource exists."""
     claims = f"{expires_at}.{config_id}" if config_id else str(expires_at)
     return f"{TOKEN_PREFIX}{record_id}.{claims}.{_derived(data, f'token {claims}')}"
 
@@ -114,7 +114,7 @@ def signature_v2(key: str, verb: str, host: str, path: str, params: Mapping[str,
 
 
 def base_url(obj: Instance) -> str | None:
-    """Where guests reach calor; None where nothing listens for them."""
+    """The URL at which guests reach calor, or None if calor is not listening for them."""
     where = obj.guest_endpoint
     return where.base_url or (_NOWHERE if where.is_unattended else None)
 
@@ -124,7 +124,7 @@ def resource_arn(project_id: str, stack_name: str, stack_id: str, name: str) -> 
 
 
 def signed_url(obj: Instance, kind: Literal["signal", "waitcondition"], config_id: str = "") -> str | None:
-    """A URL that signals this resource for as long as it exists. None without a listener, or before `mint`."""
+    """A pre-signed URL that signals this resource. None if calor is not listening or there is no credential yet."""
     where, base = obj.guest_endpoint, base_url(obj)
     if base is None or "secret" not in guest_notes(obj):
         return None
@@ -165,7 +165,7 @@ def login(obj: Instance, config_id: str = "") -> Json:
 
 
 def cfntools_url(obj: Instance) -> str | None:
-    """For `cfn-metadata-server`. heat-cfntools reads only a port from it, which must come last, and asks for /v1."""
+    """The URL for the `cfn-metadata-server` file. heat-cfntools parses only the port from it, which must come last."""
     if (base := base_url(obj)) is None:
         return None
     url = urlsplit(base)
@@ -173,7 +173,7 @@ def cfntools_url(obj: Instance) -> str | None:
 
 
 def agent_settings(obj: Instance, transport: str) -> Json:
-    """The `os-collect-config` section of a server's metadata; empty without a listener. Call `mint` first."""
+    """The `os-collect-config` section of a server's metadata, or {} if calor is not listening. Needs a credential."""
     where, base = obj.guest_endpoint, base_url(obj)
     if base is None:
         return {}
@@ -192,11 +192,11 @@ def agent_settings(obj: Instance, transport: str) -> Json:
 
 
 def equip(obj: Instance, transport: str, temp_url: str | None = None) -> None:
-    """Put an agent's settings, and a place for deployments, in the metadata that calor keeps for a server."""
+    """Add the agent's settings and an empty deployment list to the metadata that calor stores for a server."""
     mint(obj)
     polls_swift = {"collectors": ["request", "local"], "request": {"metadata_url": temp_url}}
     settings = polls_swift if temp_url else agent_settings(obj, transport)
-    # An agent merges what it polls over what it booted with, so a former transport must be blanked, not left out.
+    # The agent merges polled settings over its boot settings, so an old transport must be set to null, not omitted.
     former = guest_notes(obj).get("metadata", {}).get("os-collect-config", {})
     blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat", "request") if name in former}
     agent = blanked | settings if settings else former
@@ -209,7 +209,7 @@ def agent_metadata(obj: Instance) -> Value:
 
 
 def merged(declared: Value, kept: Value) -> Value:
-    """A resource's metadata from its two owners: the template, and calor."""
+    """Deep-merge the metadata that calor stores (`kept`) over the metadata that the template declares."""
     if not (isinstance(declared, dict) and isinstance(kept, dict)):
         return kept
     return declared | {key: merged(declared.get(key), value) for key, value in kept.items()}

@@ -1,4 +1,4 @@
-"""How a type takes on an object that calor did not make: by import, by adoption, or in a takeover from Heat."""
+"""How a type takes ownership of an existing object: by import, by adoption, or in a takeover from Heat."""
 
 from __future__ import annotations
 
@@ -12,43 +12,44 @@ if TYPE_CHECKING:
     from calor.types.contract import Instance, ResourceType
 
 T = TypeVar("T", bound="ResourceType", covariant=True)
-# The name of a fact: the real values of properties that the next update must change, such as URLs that lead to Heat.
+# A key in `Existing.facts`: current property values that the next update must change, such as URLs pointing to Heat.
 OUTDATED = "stale"
 
 
 @dataclass(frozen=True)
 class Existing(Generic[T]):
-    """An object that exists, and whose record is being made."""
+    """An existing cloud object for which a record is being created."""
 
-    obj: Instance  # with its id, and no notes yet
+    obj: Instance  # has its `id`, but its `data` is still empty
     type: T
     made: dict[str, str]  # becomes `obj.made`
-    facts: Json  # what `read_heat` gave; empty in an import
+    facts: Json  # the result of `ById.read_heat`; empty in an import
     stated: Collection[str] | None = None  # in an import, the properties that the template states
-    # To be filled in: for a property that gives a name, the id that the object has. The name may mean another by now.
+    # Set by `fill_in`: the id that the object uses for each property given by name. The name may now resolve to
+    # another.
     resolved: dict[str, str] = field(default_factory=dict)
 
     def keeps(self, name: str) -> bool:
-        """Whether this is an import that leaves a property unstated, so that the object keeps what it has for it."""
+        """Whether this is an import that leaves the property unset, so that the object keeps its current value."""
         return self.stated is not None and name not in self.stated and not self.obj.props.get(name)
 
 
 class HeatResource(Protocol):
-    """A resource in a running Heat, to read from."""
+    """Read access to a resource in a running Heat."""
 
     @property
     def id(self) -> str | None: ...
 
     async def attributes(self, *names: str) -> Json:
-        """Those that are null or hidden are left out."""
+        """Read attributes, omitting those that are null or hidden."""
 
     async def metadata(self) -> Json: ...
 
     async def get(self, collection: str, id: str, key: str) -> Json:
-        """Another object of Heat's API, such as ("software_configs", id, "software_config")."""
+        """Fetch another object from Heat's API, such as ("software_configs", id, "software_config")."""
 
     def sort_members(self, key: Callable[[str], int]) -> None:
-        """Put the resources of its nested stack in order. `key` gets the name of each."""
+        """Sort the resources of the nested stack. `key` receives each resource's name."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Caveat:
 
     code: str
     message: str
-    if_fact: str | None = None  # It applies only where `read_heat` gave a value under this name.
+    if_fact: str | None = None  # If set, the caveat applies only when `read_heat` returned a value for this key.
 
 
 GUESTS = Caveat(
@@ -69,20 +70,20 @@ GUESTS = Caveat(
 
 @dataclass(frozen=True)
 class ById:
-    """The object is known by its id, and `observe` says whether it exists. Most types need no more than that."""
+    """Imports an object by its id, using `observe` to check that it exists. The defaults suit most types."""
 
-    # Writes the notes that the type would have, had it made the object. It may only read from the cloud, and may run
-    # again after a passing error. Adoption of exported data skips it, since that data has the notes.
-    # For a type without a `service`, the default is to run `create` and keep the id.
+    # Writes the `data` that `create` would have stored. It may only read from the cloud, and may be rerun after a
+    # transient error. Adopting an export skips it, since the export includes `data`. For a type without a `service`,
+    # the default is to run `create` and keep the id.
     fill_in: Callable[[Existing[Any]], Awaitable[None]] | None = None
     # In a takeover, reads what only Heat knows of the object. `fill_in` gets that as `facts`.
     read_heat: Callable[[HeatResource], Awaitable[Json]] | None = None
-    secret_facts: Collection[str] = ()  # the facts whose values no report may show
+    secret_facts: Collection[str] = ()  # keys of `facts` whose values reports must hide
     caveats: Sequence[Caveat] = ()
-    warns_of_guests: bool = True  # whether GUESTS applies too, if the type takes signals or guests call calor for it
-    keeps_id: bool = True  # False if `fill_in` gives it a new one, since the id is part of a credential
-    must_exist: bool = True  # False if `observe` would take an object that Heat made for gone
-    # The notes that hold digests of properties. They could confirm a guess at a secret, so exports omit them then.
+    warns_of_guests: bool = True  # whether to add the GUESTS caveat if the type takes signals or guest requests
+    keeps_id: bool = True  # False if `fill_in` assigns a new id, because the id is part of a credential
+    must_exist: bool = True  # False if `observe` would wrongly report an object created by Heat as gone
+    # Keys of `data` that hold hashes of properties. Exports omit them if they could confirm a guess at a secret.
     digests: Collection[str] = ()
 
 
@@ -91,7 +92,7 @@ async def no_notes(existing: Existing[ResourceType]) -> None:
 
 
 async def create_notes(existing: Existing[ResourceType]) -> None:
-    """A `fill_in` for an object that lives in calor alone, and is no more than its properties and its id."""
+    """A `fill_in` for objects that exist only in calor: run `create`, but keep the existing id."""
     id = existing.obj.id
     await existing.type.create(existing.obj)
     existing.obj.id = id

@@ -1,4 +1,4 @@
-"""Lists and maps that a service keeps beside an object and changes by calls of their own, such as a user's roles."""
+"""Links: lists and maps that belong to an object but have their own API calls, such as a user's roles."""
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -17,15 +17,15 @@ from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED, RestType
 from calor.types.schema import SHOW
 
-# The notes have the keys of the entries that calor has added, by the property that states them.
+# For each property, `obj.data` stores the keys of the entries that calor added.
 _own_keys = data_as(dict[str, list[str]])
 
 
 @dataclass(frozen=True)
 class Links:
-    """The entries of one property. Only those that the resource has put there are ever taken away.
+    """Manages the entries of one property. It only ever removes entries that this resource added.
 
-    Entries are a map. A list's items are its keys, and have no values.
+    Entries are handled as a map. For a list property, the items are the keys and the values are None.
     """
 
     property: str
@@ -43,18 +43,18 @@ class Links:
         raise NotImplementedError
 
     async def remove(self, obj: Instance, key: str) -> None:
-        """May raise NotFound."""
+        """Remove one entry. May raise NotFound."""
         raise NotImplementedError
 
     def own(self, obj: Instance) -> list[str]:
-        """Without a note, as after an adoption, they are the ones that its properties have."""
+        """The keys that this resource added. If none are stored, as after adoption, assume those in `obj.old`."""
         return _own_keys(obj).setdefault(self.property, list(self.wanted(obj, obj.old)))
 
     def is_changed(self, obj: Instance) -> bool:
         return any(is_due(obj, name) for name in (self.property, *self.follows))
 
     async def drift(self, obj: Instance) -> Json:
-        """Only of its own entries: there is no telling who added the others."""
+        """Report drift in the template's entries only. Other entries may belong to anyone."""
 
         def spelt(values: Json, keys: Iterable[str]) -> list[str]:
             return [key if values[key] is None else f"{key}={values[key]}" for key in keys if key in values]
@@ -62,13 +62,13 @@ class Links:
         wanted = self.wanted(obj, obj.props)
         try:
             present = await self.present(obj) if wanted else {}
-        except NotFound:  # What they join is gone.
+        except NotFound:  # The linked object was deleted.
             present = {}
         keys = [key for key, value in wanted.items() if key not in present or present[key] != value]
         return entries(self.property, spelt(present, keys), spelt(wanted, keys))
 
     async def complete(self, obj: Instance, spare_existing: bool = False) -> Wait | None:
-        """Add what is missing. With `spare_existing`, an entry that is already there stays somebody else's."""
+        """Add the missing entries. With `spare_existing`, do not take ownership of entries that already exist."""
         own, wanted = self.own(obj), self.wanted(obj, obj.props)
         present = await self.present(obj) if wanted else {}
         if new := [key for key in wanted if key not in own and not (spare_existing and key in present)]:
@@ -92,7 +92,7 @@ class Links:
 
 @dataclass(frozen=True)
 class ByAction(Links):
-    """A list that Nova or Cinder changes through an object's actions, each with one `field`."""
+    """A list that Nova or Cinder changes through `POST .../action` requests, whose body has the entry in `field`."""
 
     api: Collection
     adding: str
@@ -108,7 +108,7 @@ class ByAction(Links):
             await call_on(obj, self.api, "POST", "action", {self.adding: {self.field: key}})
 
     async def remove(self, obj: Instance, key: str) -> None:
-        # Asked to remove what is not there, the services do not always answer "not found".
+        # Check first: the services do not always answer 404 when asked to remove a missing entry.
         if key in await self.listed(obj):
             await call_on(obj, self.api, "POST", "action", {self.removing: {self.field: key}})
 
@@ -131,12 +131,12 @@ class ExtraSpecs(Links):
 
 
 async def call_on(obj: Instance, api: Collection, method: str, path: str, body: Json | None = None) -> Json:
-    """A request to something beneath the object's URL."""
+    """Send a request to a path under the object's URL."""
     return await obj.cloud.call(api.service, method, f"{api.url(obj.id or '')}/{path}", body, version=api.version) or {}
 
 
 class LinkedType(RestType):
-    """An object with links, which go when it goes."""
+    """A REST type with `Links` properties. The service removes the links when the object is deleted."""
 
     links: ClassVar[Sequence[Links]] = ()
 
@@ -165,9 +165,9 @@ class LinkedType(RestType):
 
 
 class LinksOnlyType(ResourceType):
-    """Links between objects that it does not own. A link that was there before it is still there after it.
+    """A resource that only links objects which it does not own. Deleting it leaves links that existed before it.
 
-    The key of each of its claims ends with the link's key.
+    The last part of each claim's key must be the link's key.
     """
 
     links: ClassVar[Links]

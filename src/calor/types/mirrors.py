@@ -1,4 +1,4 @@
-"""How the engine keeps copies of a resource's metadata up to date, where its agent polls something other than calor."""
+"""Mirrors: copies of a resource's metadata, kept up to date for agents that poll something other than calor."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
@@ -8,15 +8,15 @@ from calor.template.values import Json
 
 
 class Mirrors(Protocol):
-    """`data` is the resource's notes. What a mirror is, only the type knows."""
+    """Implemented by a resource type. `data` is the resource's stored `data`; a mirror is opaque to the engine."""
 
     def held(self, data: Json) -> Sequence[Any]:
-        """The mirrors that must follow the metadata, the oldest first."""
+        """The mirrors that must be kept in sync with the metadata, oldest first."""
 
     async def write(
         self, cloud: Cloud, mirror: Any, is_polled: bool, read: Callable[[], Awaitable[Json | None]]
     ) -> None:
-        """Make a mirror equal to what `read` gives, which is None once the resource has gone."""
+        """Write the result of `read` to a mirror. `read` returns None once the resource is deleted."""
 
     def unwritten_change(self, data: Json) -> str | None:
         """The id of a change to the metadata that the mirrors do not have yet."""

@@ -1,4 +1,4 @@
-"""Types whose object is a nested stack. They say what the stack holds, and the engine does it."""
+"""Types whose object is a nested stack. The type defines the stack's contents, and the engine applies them."""
 
 from __future__ import annotations
 
@@ -25,42 +25,42 @@ class Member:
 
     name: str
     reference: Value
-    failed: bool  # or unfinished
+    failed: bool  # also True if its last action did not finish
     created_at: float = 0
 
 
 @dataclass(frozen=True)
 class NestingInputs:
-    """Properties keep their secret and unknown leaves, since they go on into the nested stack."""
+    """The arguments of `NestingType.expand`. Properties keep their `Secret` and `Unknown` values."""
 
     props: Json
     at: Place
-    data: Json  # what the last expansion asked to remember
+    data: Json  # the `Expansion.data` that was stored last time
     members: Sequence[Member] | None  # None before the stack exists
-    is_new: bool  # until its first creation has completed
+    is_new: bool  # True until the nested stack's creation has completed
     problems: Problems
     size_limit: int
     address: Sequence[str]
     update_policy: Json
     metadata: Value
-    # The resource that a reference stands for; an Unknown if that cannot be told yet.
+    # Finds the resource that a reference points to. Returns an Unknown if that is not known yet.
     find: Callable[[Value], Peer | Unknown | None]
     # The template at a URL, which is stored with the revision; an Unknown until it has been fetched.
     fetch: Callable[[str], Template | Unknown]
-    # A template given as text, and whether that is hidden. Raises Invalid, with the first of its errors.
+    # Parses a template from (text, whether the text is secret). Raises Invalid with the first error.
     parse: Callable[[str, bool], Template]
-    region: str  # empty without a cloud
+    region: str  # empty when planning without a cloud
     stack_id: str | Unknown  # of the nested stack
-    outer_parameters: Json  # of the stack that holds it
-    # Raises Invalid unless there is room for so many copies of a value.
+    outer_parameters: Json  # the parent stack's parameters
+    # Takes (value, count), and raises Invalid if that many copies of the value would exceed the size limits.
     foresee: Callable[[Value, int], None]
-    # The name of the member for a key, given whether that is hidden. A member is never renamed.
+    # Returns the member name for (key, whether the key is secret). An existing member keeps its name.
     name_for: Callable[[str, bool], str]
-    # Whether every word of a text is in the templates as they were sent.
+    # Whether every word of a text appears in the submitted templates.
     is_authored: Callable[[str], bool]
     program: Program
-    services: frozenset[str] | None  # None without a cloud
-    may_roll: bool = True  # False where the members are only looked at, or scaled
+    services: frozenset[str] | None  # the cloud's services; None when planning without a cloud
+    may_roll: bool = True  # False if no rolling update may start, as when members are only inspected or scaled
 
 
 @dataclass(frozen=True)
@@ -68,22 +68,22 @@ class Expansion:
     template: Template
     parameters: dict[str, Given] = field(default_factory=dict)
     data: Json = field(default_factory=dict)
-    # Set where the shape hangs on an unknown. The template is then a sample, which is only checked.
+    # Set if the members depend on an unknown. `template` is then only a sample, which is validated but not applied.
     waits_for: Unknown | None = None
-    # Members that go in turns. A batch starts after the one before, the deletion of its old objects, and a pause.
+    # The batches of a rolling update. Each starts after the previous one, its cleanup of old objects, and a pause.
     batches: Sequence[Sequence[str]] = ()
     pause_s: float = 0
-    # Members that only stand in during the batches, and go after the last.
+    # Temporary members that keep up capacity during the batches, and are deleted after the last.
     transient: Collection[str] = ()
-    leaving: Collection[str] = ()  # the members that a scaling group drops to come down to its size
-    timeout_mins: int | None = None  # a limit of its own, within the root stack's
-    # Notes in `data` that a member is now as the template says, and tells whether that changed anything.
+    leaving: Collection[str] = ()  # the members that a scaling group removes when it shrinks
+    timeout_mins: int | None = None  # the nested stack's timeout; the root stack's still applies
+    # Takes (data, member name), records that the member is up to date, and returns whether `data` changed.
     note_done: Callable[[Json, str], bool] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Alike:
-    """Members of one type, with the properties of each by its index."""
+    """`count` members of one type. `properties` returns a member's properties, given its index."""
 
     count: int
     type: str
@@ -91,7 +91,7 @@ class Alike:
 
 
 class Nested(Protocol):
-    """A nested stack, as the resource that holds it reads it."""
+    """The view of a nested stack from its parent resource."""
 
     @property
     def names(self) -> Sequence[str]: ...
@@ -110,43 +110,49 @@ class Nested(Protocol):
 
 
 class NestingType(ResourceType):
-    loss = Harm.NONE  # Each resource inside tells its own.
+    loss = Harm.NONE  # The nested resources report their own harm.
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
     rolls: ClassVar[bool] = False
-    has_members: ClassVar[bool] = False  # whether it has `members_named`
-    # The attributes that `get_attr` of the whole resource leaves out.
+    has_members: ClassVar[bool] = False  # whether the type implements `members_named`
+    # Attributes that `get_attr` omits when asked for all of the resource's attributes.
     need_a_path: ClassVar[Collection[str]] = ("show", "attributes")
 
     def expand(self, request: NestingInputs) -> Expansion:
         raise NotImplementedError
 
     def members_named(self, request: NestingInputs, types: Mapping[str, str]) -> Sequence[Definition]:
-        """What some members would be, whatever the size. `types` has the type that each has now, by its name."""
+        """The definitions of the given members, whatever the group's size.
+
+        `types` maps their names to current types.
+        """
         raise NotImplementedError
 
     def removed_members(self, props: Json, data: Json, names: Iterable[tuple[str, str]]) -> list[str]:
-        """The names that it will skip once it has these properties. `names` pairs each member's id with its name."""
+        """The member names that the group will skip with these properties. `names` holds (id, name) for each member."""
         return []
 
     def foresee(self, written: Json) -> Alike | None:
-        """The members that properties are sure to give. These are as written: unchecked, and without defaults."""
+        """Predict the members from raw properties (not validated, no defaults). None if they are not certain."""
         return None
 
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
-        """The expansion again, in batches, now that it is known which existing members it would change."""
+        """Split the expansion into rolling-update batches. `changing` names the existing members that it changes."""
         return expansion
 
     def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
-        """In a takeover: the notes with which `expand` gives the members that Heat has. See `ById.read_heat`."""
+        """In a takeover: the `data` that makes `expand` produce the members that Heat has. See `ById.read_heat`."""
         return {}
 
     async def prepare(self, obj: Instance, props: Json) -> Wait | None:
-        """Before the stack is expanded: put what that needs from the cloud in `obj.data`. A plan runs without it."""
+        """Read what `expand` needs from the cloud into `obj.data`. Runs when applying, but not when planning."""
         return None
 
     async def publish(self, obj: Instance, props: Json, serving: Sequence[str]) -> Wait | None:
-        """Tell others the references of the members in service: after some join, and before some change or leave."""
+        """Announce the members in service, as to a load balancer.
+
+        Runs after members join, and before any change or leave.
+        """
         return None
 
     def nested_reference(self, nested: Nested) -> Value:
@@ -166,13 +172,13 @@ def resource_path(nested: Nested, path: Sequence[Value], at: Place) -> Value:
 
 
 def incomplete(attribute: str) -> Invalid:
-    """The attribute exists, so as in Heat this spoils an output that reads it, and does not refuse the template."""
+    """The error for an attribute that needs a longer path. As in Heat, it fails the output, not the whole template."""
     hint = "follow it with the name of a member's attribute"
     return Invalid("incomplete-attribute", f"The attribute {attribute} has no value by itself", hint=hint)
 
 
 def require_type(given: Value, *path: str | int) -> None:
-    """Refuse a members' type that is not a name at all. `path` leads to it from the properties."""
+    """Raise Invalid unless the members' type is a non-empty string. `path` locates it within the properties."""
     kind = reveal(given)
     if not (isinstance(kind, Unknown) or (isinstance(kind, str) and kind.strip())):
         fault = "is empty" if kind is None or isinstance(kind, str) else f"must be a string, not {kind_of(kind)}"
@@ -182,7 +188,7 @@ def require_type(given: Value, *path: str | int) -> None:
 def member(
     name: str, type: Value, at: Place, props: Value, metadata: Value = None, after: Sequence[str] = ()
 ) -> Definition:
-    """A generated resource. Its values are final: nothing in them is a function."""
+    """Define a resource of a generated template. Its values are constants, and are not evaluated again."""
     kind, is_hidden = str(reveal(type)), has_secret(type)
     return Definition(name, kind, at, Constant(props), Constant(metadata), depends_on=after, hides_type=is_hidden)
 

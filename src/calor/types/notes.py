@@ -1,4 +1,4 @@
-"""Declared shapes for what a type stores about an object.
+"""Typed access to a type's *notes*: the state that it stores about an object.
 
 `obj.data` and `obj.scratch` are plain dicts. A type declares their keys in a TypedDict, and reads and writes them
 through an accessor from here. The accessor gives the very same dict, so mypy checks each use and nothing is copied.

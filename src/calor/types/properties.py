@@ -1,4 +1,4 @@
-"""Holding given values to a schema."""
+"""Validating and normalising property values against a schema."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -27,7 +27,7 @@ _EMPTY: dict[str, Callable[[], Value]] = {"string": str, "list": list, "map": di
 
 
 def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Problems) -> Json:
-    """Values in their one canonical form: typed, with defaults, in today's spelling, and without nulls."""
+    """Validate values and normalise them: convert types, add defaults, map old property names to new, and drop nulls."""
     is_hidden, given = isinstance(given, Secret), opened(given) or {}
     if isinstance(given, Unknown):
         return {name: given for name, prop in schema.items() if not prop.renamed_to}
@@ -102,7 +102,7 @@ def _conform_value(given: Value, prop: Prop, at: Place, problems: Problems) -> V
 
 
 def _allows_empty(prop: Prop) -> bool:
-    """Whether "" should be held to the constraints: a format treats it as not given, a list of choices does not."""
+    """Whether "" counts as a value. With a custom constraint, such as an address format, it means "not set"."""
     return not any("custom_constraint" in constraint.definition() for constraint in prop.constraints)
 
 
@@ -160,7 +160,7 @@ def map_names(values: Json, schema: Mapping[str, Prop], resolve: Callable[[str, 
 
 
 def comparable(value: Value, prop: Prop | None) -> Value:
-    """A plain value with its unordered lists sorted, so that reordering changes nothing."""
+    """Sort the unordered lists in a value, so that reordering them does not count as a change."""
     if prop is None:
         return value
     if isinstance(value, dict) and prop.keys:
@@ -171,7 +171,7 @@ def comparable(value: Value, prop: Prop | None) -> Value:
             return items
         if is_known(items):
             return sorted(items, key=lambda item: json.dumps(item, sort_keys=True))
-        # Which old item an unknown one will match cannot be told.
+        # A list with an unknown item cannot be sorted, so treat the whole list as unknown.
         new = any(isinstance(item, Unknown) and item.is_new for item in items)
         return Unknown("an item of the list", is_new=new)
     return value

@@ -34,15 +34,15 @@ def limit(what: str, sent_as: str | None = None, status: Status = "SUPPORTED") -
 
 
 class QuotaType(RestType):
-    """Its properties are `{"project": PROJECT}` and some of `limit`. Its collection has an object for each project.
+    """The base of quota types. Properties are `{"project": PROJECT}` plus one `limit(...)` for each limit.
 
-    A limit that an update no longer states goes back to the service's default, as do all that it states when it goes.
+    A limit returns to the service's default when it is removed from the template or the resource is deleted.
     """
 
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
     api: ClassVar[Collection]
-    # Where the service shows its defaults, wrapped as a quota is, such as "/quotas/{project}/default".
+    # The path that returns the default limits in the same format as a quota, such as "/quotas/{project}/default".
     defaults_path: ClassVar[str]
     loss = Harm.INTERRUPTION  # Deleting it resets its limits.
     attributes = {"show": SHOW}
@@ -53,12 +53,12 @@ class QuotaType(RestType):
             yield Invalid("missing-property", f"At least one of the following properties must be specified: {limits}.")
 
     def claims(self, props: Json) -> Iterable[Claim]:
-        # Deleted afterwards, a predecessor would reset what its successor has set.
+        # Delete the old resource first. Deleting it afterwards would reset the limits that its replacement had set.
         key = ("quota", self.service, props.get("project"))
         return [Claim(key, "project", "the project's limits", lendable=False)]
 
     async def fetch(self, obj: Instance) -> Document | None:
-        # An external one has no properties, so its id is the project's.
+        # An external resource has no properties, and its id is the project's id.
         return await self.api.get(obj.cloud, obj.props.get("project") or obj.id) if obj.id else None
 
     async def set_limits(self, obj: Instance, limits: Document) -> None:
@@ -93,7 +93,7 @@ class QuotaType(RestType):
         return dict(reply[self.api.singular])
 
     async def _other_limits(self, obj: Instance) -> Document:
-        """The limits of the project that someone has set, and that this resource does not state."""
+        """The project's non-default limits that this resource does not set."""
         try:
             found, defaults = await self.fetch(obj) or {}, await self._defaults(obj)
         except CloudError as error:
@@ -118,7 +118,7 @@ class QuotaType(RestType):
             except CloudError as error:
                 if error.status != 400:
                     raise
-            # A default below what the project uses cannot be set. It takes a reset, and that is of all limits.
+            # The service rejects a default that is below current usage. Reset all limits, then restore the others.
             _notes(obj)["other_limits"] = others
             return ONCE_NOTED
         await self.api.delete(obj.cloud, obj.props["project"])

@@ -1,4 +1,4 @@
-"""Things that the cloud takes from their present holder without a word, as it does a floating IP that is bound anew."""
+"""Things that the cloud silently takes from their current holder, such as a floating IP bound to another port."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 
 
 class Reassignable:
-    """One kind of such thing. Claims on it have the key (`kind`, its id)."""
+    """One kind of reassignable thing. Claims on it have the key (`kind`, the thing's id)."""
 
     def __init__(self, kind: str, words: str) -> None:
         self.kind = kind
         self.words = words  # what a message puts before the id
 
     async def present_use(self, cloud: Cloud, id: str, stated: set[str]) -> str | None:
-        """A note for the plan, if the thing now serves an object whose id is not among those `stated`."""
+        """A note for the plan if the thing is now used by an object whose id is not in `stated`."""
         return None
 
     def may_be_same(self, one: Claim, other: Claim) -> bool:
@@ -33,7 +33,7 @@ class Reassignable:
         suspects: Sequence[tuple[Record, Claim]],
         is_ready: Callable[[Record], Awaitable[bool]],
     ) -> Record | None:
-        """Of the records that claim the thing, the one that has it in the cloud too."""
+        """Among the records that claim the thing, find the one that actually holds it in the cloud."""
         for record, _ in suspects:
             if await is_ready(record):
                 return record

@@ -11,7 +11,7 @@ _OTHERWISE = "install a plug-in for it, or map it in a resource_registry"
 @dataclass(frozen=True, slots=True)
 class Family:
     hint: str
-    # The names that its service may have in a catalogue; a message gives the first.
+    # The names that the service may have in Keystone's catalogue. Messages use the first.
     services: tuple[str, ...] = ()
 
 

@@ -1,4 +1,4 @@
-"""Objects whose names are unique and can change, so that one can lend its name to its successor and live on."""
+"""Objects with unique but changeable names. An old object is renamed to free its name for its replacement."""
 
 import contextlib
 from collections.abc import Collection as Names
@@ -16,7 +16,7 @@ class RenamableType(RestType):
     name_limit: ClassVar[int] = 255
 
     def _own_name(self, obj: Instance) -> str:
-        """Its physical name, whose random end survives shortening."""
+        """The generated physical name, shortened to `name_limit` without losing its random suffix."""
         return obj.name if len(obj.name) <= self.name_limit else f"{obj.name[:2]}-{obj.name[3 - self.name_limit :]}"
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
@@ -25,7 +25,7 @@ class RenamableType(RestType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if isinstance(name := props.get("name"), str) and name:
-            # The services' databases compare names without regard to case. Keystone's are unique in a domain.
+            # The services compare names case-insensitively. Keystone's names are unique only within a domain.
             yield Claim((self.name, props.get("domain"), name.lower()), "name", f"the name {name}")
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:

@@ -11,12 +11,12 @@ from calor.types.notes import scratch_as
 from calor.types.search import Creation, Search
 
 DESCRIPTION_LIMIT = 255
-# Commits an object's id and notes before the call that they guard.
+# A verb returns this to have `id` and `data` committed before it sends its next request.
 ONCE_NOTED = Wait("noting the next step", 0)
 
 
 class RestScratch(TypedDict, total=False):
-    sent: bool  # this action's one request has been answered
+    sent: bool  # this action's update or delete request has succeeded
 
 
 rest_scratch = scratch_as(RestScratch)
@@ -30,46 +30,53 @@ def _creation(obj: Instance, api: Collection, fields: Document, search: Search) 
 
 
 def _is_plain(value: Value) -> bool:
-    """An empty text is not: it leaves the field to the cloud, as a port's `device_id` does."""
+    """Whether a value can be compared directly.
+
+    "" cannot: it lets the cloud set the field, like a port's `device_id`.
+    """
     if isinstance(value, list):
         return all(isinstance(item, str | int) for item in value)
     return isinstance(value, str | int) and value != ""
 
 
 def described(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
-    """A creation whose token travels in `description`. A service that cannot filter on that must ignore the filter."""
+    """A create request with the recovery token in `description`. The service must support or ignore that filter."""
     wanted = str(fields.get("description") or "")
     marked = {"description": f"{wanted[: DESCRIPTION_LIMIT - len(token) - 1]} {token}".lstrip()}
     return _creation(obj, api, fields | marked, Search(api, marked, marked))
 
 
 def matched(obj: Instance, api: Collection, fields: Document, by: Names[str], filters: Names[str] = ()) -> Creation:
-    """A creation with nowhere to carry a token. Its object is the one new match of the fields `by`."""
+    """A create request with no field for a token.
+
+    If the reply is lost, look for one new object that matches on `by`.
+    """
     match = {name: fields[name] for name in by if name in fields}
     query = {name: fields[name] for name in filters if name in fields}
     return _creation(obj, api, fields, Search(api, query, match, is_unique=False))
 
 
 class RestType(ResourceType):
-    """An object in a collection, whose properties are its fields and whose attributes are too."""
+    """A type for objects in a REST collection, whose properties and attributes map to the object's fields."""
 
     api: ClassVar[Collection]
     status_field: ClassVar[str] = "status"
     busy_statuses: ClassVar[Names[str]] = ()
     broken_statuses: ClassVar[Names[str]] = ("ERROR",)
     deletes_at_once: ClassVar[bool] = True
-    # For objects that have no description: the fields that tell a new one, and those of them that a list filters on.
+    # For objects with no `description` for a token: the fields that identify a new object after a lost reply, and those
+    # of them that the list request can filter on.
     found_by: ClassVar[Names[str]] = ()
     filters: ClassVar[Names[str]] = ()
-    # What an update sends for a field that is no longer stated, where that is not null.
+    # The value to send for a field that was removed from the template. The default is null.
     cleared: ClassVar[Json] = {}
     # Properties that the schema lets change in place, but the service does not.
     frozen: ClassVar[Names[str]] = ()
-    # Properties that the service rewrites or does not show as given, so that they cannot be compared with their fields.
+    # Properties that drift detection skips, because the service rewrites or hides their values.
     uncompared: ClassVar[Names[str]] = ()
 
     def collection(self, obj: Instance) -> Collection:
-        """For objects whose URL has a parent's id in it."""
+        """The object's collection. Override this if the URL includes a parent's id."""
         return self.api
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
@@ -106,7 +113,7 @@ class RestType(ResourceType):
         return self.readiness(await self.existing(obj)) if self.busy_statuses else None
 
     async def send_once(self, obj: Instance, fields: Document) -> Wait | None:
-        """Change the object, once in this action, and wait until it is at rest."""
+        """Send an update at most once in this action, then wait until the object is no longer busy."""
         if obj.id and fields and not rest_scratch(obj).get("sent"):
             given = {field: self.cleared.get(field) if value is None else value for field, value in fields.items()}
             await self.collection(obj).update(obj.cloud, obj.id, given)
@@ -118,7 +125,7 @@ class RestType(ResourceType):
         await obj.make(SELF, lambda token: self.creation(obj, token))
         if self.found_by or "description" not in self.properties:
             return await self.settled(obj)
-        # The user's description takes the token's place, but only once the id is stored.
+        # Replace the token with the user's description, but only after the id is stored: until then recovery needs it.
         if not is_stored:
             return ONCE_NOTED
         return await self.settled(obj) or await self.send_once(obj, {"description": obj.props.get("description", "")})
@@ -144,7 +151,7 @@ class RestType(ResourceType):
         return Health.BUSY if found.get(self.status_field) in self.busy_statuses else Health.READY
 
     def _shown(self, found: Document, *, in_place: bool) -> Json:
-        """The real values of the properties that can change in place, or of those that cannot."""
+        """The actual values of the properties that can change in place, or, if not `in_place`, of those that cannot."""
         return {
             name: found[field]
             for name, prop in self.properties.items()
@@ -154,7 +161,10 @@ class RestType(ResourceType):
         }
 
     async def compare(self, obj: Instance, found: Document) -> Json:
-        """`drift`, of an object that exists: single values, lists of them, and the labels that are not stated."""
+        """Compute `drift` from the fetched object.
+
+        Covers scalars, lists of scalars, and an unset description or tags.
+        """
         drifted, specs = {}, obj.props.get("value_specs", {})
         for name, real in self._shown(found, in_place=True).items():
             wanted = obj.props.get(name)
@@ -178,7 +188,7 @@ class RestType(ResourceType):
             return value.lower() if isinstance(value, str) else value
 
         shown = self._shown(await self.fetch(obj) or {}, in_place=False)
-        # A field that is empty may be one that the service takes but does not keep.
+        # Skip empty fields: the service may accept a value without storing it.
         given = {name: real for name, real in shown.items() if _is_plain(obj.props.get(name)) and _is_plain(real)}
         return {name: real for name, real in given.items() if differ(folded(obj.props[name]), folded(real))}
 

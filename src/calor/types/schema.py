@@ -50,17 +50,18 @@ class Prop:
     items: Prop | None = None
     keys: Mapping[str, Prop] | None = None
     status: Status = "SUPPORTED"
-    # An old spelling: its value moves to this sibling, so a type only ever sees the new one.
+    # Marks an old property name. Its value moves to the named property, so the type only sees the new name.
     renamed_to: str | None = None
-    # The kind of object that the value, or each item, names, where no custom constraint says so.
+    # The lookup kind, such as "neutron.network", of the object that the value or each item names. Needed only if no
+    # custom constraint gives the kind.
     refers: str | None = None
     unordered: bool = False
-    # Null and "" mean "none" here and reach the type as "". Elsewhere null means "not given".
+    # If True, null and "" both reach the type as "", meaning "none". Otherwise null means "not set".
     keeps_empty: bool = False
-    if_null: Value = None  # what a null stands for, where that is neither "" nor "not given"
+    if_null: Value = None  # the value to use for an explicit null
     secret: bool = False
-    implemented: bool = True  # if not, it is known by name only so that it can be refused by name
-    # When not stated, an existing object keeps its value, and a new one gets what other resources imply.
+    implemented: bool = True  # If False, setting the property is an "unsupported" error.
+    # If True and the property is unset, an existing object keeps its value. A new one gets it from `implies`.
     sticky: bool = False
     # For the generic REST type: the request field, if it has another name; "" if it is not sent.
     sent_as: str | None = None
@@ -83,21 +84,25 @@ def old_spelling(name: str, kind: str) -> Prop:
 
 @dataclass(frozen=True, slots=True)
 class Attr:
-    """Values are stored when a step ends, and a plan trusts them unless something here says they change."""
+    """An attribute's schema.
+
+    Values are stored when a step ends; plans reuse them unless a field here says they change.
+    """
 
     kind: Kind
     description: str = ""
     _: KW_ONLY
-    # Properties whose update may change it, besides the one of its own name.
+    # Properties whose update may change the attribute, besides the property of the same name.
     changes_with: Sequence[str] = ()
-    # Properties of the resources it depends on whose update may change it.
+    # Properties of the resource's dependencies whose update may change the attribute.
     follows: Sequence[str] = ()
-    # Other resources change it, or it is costly, so it is read from the cloud when asked for and never stored.
+    # If True, always read from the cloud and never stored, because other resources change it or it is costly.
     live: bool = False
     secret: bool = False
-    # Properties that it repeats, besides the one of its own name: it is secret when they are.
+    # Properties whose values the attribute contains, besides that of the same name. If any is secret, so is it.
     echoes: Sequence[str] = ()
-    # An outline, to catch misspelt paths: a map of keys ("*" for any), a list of one item, or None for anything.
+    # The value's structure, to catch misspelt paths: a map of keys ("*" for any), a one-item list, or None for
+    # anything.
     shape: Value = None
     status: Status = "SUPPORTED"
     # For the generic REST type: the reply's field, if it has another name.

@@ -16,27 +16,27 @@ from calor.template.values import Json, Value
 
 @dataclass(frozen=True)
 class Search:
-    """Plain data, because it is stored and may outlive its stack."""
+    """A query that finds a new object. It is plain data, because it is stored and may outlive its stack."""
 
     api: Collection
     query: Json = field(default_factory=dict)
-    # Fields that the object must have. A map inside matches a map that has at least its entries.
+    # Fields that the object must have. A nested map matches any map that contains its entries.
     match: Json = field(default_factory=dict)
-    # Whether the query or the match holds something unique to this request. If not, what matched before is noted.
+    # Whether `query` or `match` is unique to this request. If not, the engine first records the existing matches.
     is_unique: bool = True
-    # The request that removes a late arrival, where that is no DELETE: (method, path, the body's field for the id).
+    # How to remove an object that a lost request created late, if not by DELETE: (method, path, body field for the id).
     undo: tuple[str, str, str] | None = None
 
     async def run(self, cloud: Cloud) -> list[str]:
         try:
             listed = await self.api.list(cloud, self.query)
-        except NotFound:  # Its parent is gone, and it with it.
+        except NotFound:  # The parent object was deleted, and its children with it.
             return []
         return [str(item[self.api.id_key]) for item in listed if _matches(item, self.match)]
 
     @property
     def undo_ids(self) -> list[str]:
-        """The steps of the path that `undo` is sent to, such as a router's id."""
+        """The segments of the `undo` path, which include ids such as a router's."""
         return [unquote(step) for step in self.undo[1].partition("?")[0].split("/")] if self.undo else []
 
     async def remove(self, cloud: Cloud, id: str) -> None:
@@ -67,11 +67,11 @@ def _matches(found: Value, wanted: Value) -> bool:
 
 @dataclass(frozen=True)
 class Creation:
-    """One request that makes an object and gives its id, and the search that finds it without the reply."""
+    """A create request that returns the new id, and the search that finds the object if the reply is lost."""
 
     send: Callable[[], Awaitable[str]]
     search: Search
 
     def listed_by(self, query: Json) -> Creation:
-        """The same, for a service that needs other filters to list the object. What must match is kept."""
+        """A copy whose search lists with different filters. The fields to match stay the same."""
         return replace(self, search=replace(self.search, query=query))

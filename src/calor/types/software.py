@@ -1,6 +1,6 @@
-"""The notes of software configs and deployments, which Heat's API and servers' metadata show too.
+"""The stored `data` of software configs and deployments, which Heat's API and server metadata also show.
 
-They are declared here, below the types, so that the engine can serve them without knowing any type.
+It is declared here so that the engine can read it without importing a concrete resource type.
 """
 
 from typing import TypedDict, cast
@@ -29,7 +29,8 @@ class Deployment(TypedDict, total=False):
 class DeploymentNotes(TypedDict, total=False):
     source: Json  # the config that was deployed, which may be gone by the time of a later action
     deployment: Deployment
-    awaited_config: str  # the config that a guest's credential must name. If absent, the credential names none either.
+    # The config id that a signal's credential must carry. If absent, the credential must carry none.
+    awaited_config: str
 
 
 config_notes, deployment_notes = data_as(ConfigNotes), data_as(DeploymentNotes)
@@ -40,17 +41,17 @@ def is_config(data: Json) -> bool:
 
 
 def config_of(data: Json) -> Json:
-    """Raises KeyError unless `is_config`."""
+    """The stored config. Raises KeyError unless `is_config(data)`."""
     return cast(ConfigNotes, data)["config"]
 
 
 def is_deployed(data: Json) -> bool:
-    """Whether these are the notes of a deployment that has offered a config to its server."""
+    """Whether `data` belongs to a deployment that has published a config to its server."""
     return "deployment" in cast(DeploymentNotes, data)
 
 
 def deployment_of(data: Json) -> Deployment:
-    """Empty unless `is_deployed`."""
+    """The latest deployment, or {} unless `is_deployed(data)`."""
     return cast(DeploymentNotes, data).get("deployment", {})
 
 

@@ -21,14 +21,14 @@ class TemplateType(NestingType):
 
     def __init__(self, template: Template, defaults: Json) -> None:
         self.template, self.defaults = template, defaults
-        # The parameters check the values, so any kind passes here.
+        # The nested template's parameters validate the values, so accept any kind here.
         self.properties = {
             name: Prop(
                 "any",
                 each.description,
                 required=self._default(each) is None,
                 secret=each.hidden,
-                if_null=_EMPTY[each.type],  # As in Heat, a null hides the parameter's default.
+                if_null=_EMPTY[each.type],  # As in Heat, null overrides the parameter's default.
             )
             for name, each in template.parameters.items()
         }
@@ -71,7 +71,8 @@ def _passed(given: Value, parameter: Parameter) -> Value:
         raise Invalid("wrong-type", f"Value must be a string; got {kind_of(value)}")
     if parameter.type != "comma_delimited_list" or not isinstance(value, list):
         return given
-    # Heat passes a list as one text, so an item that holds commas becomes several. The id of a new object holds none.
+    # Heat passes a list as one string, so an item with commas becomes several. That makes the length unknown if an item
+    # is unknown, unless that item is a new object's id, which has no commas.
     late = (leaf for leaf in leaves(value) if isinstance(leaf, Unknown) and not (leaf.is_new and leaf in value))
     if unknown := next(late, None):
         return Unknown(unknown.source)

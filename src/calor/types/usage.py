@@ -1,4 +1,4 @@
-"""A type's `quota`: what its objects take of a project's limits when they are made or changed, and give back."""
+"""A type's `quota`: how much quota its objects use when created or updated, and free when deleted."""
 
 from __future__ import annotations
 
@@ -29,20 +29,26 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    """How a member reads a project's quotas in one service. The reply has a limit and a use under each name."""
+    """How a non-admin user reads a project's quotas in one service.
+
+    The reply has a limit and a usage for each quota.
+    """
 
     service: str
     label: str  # for messages, such as "Nova"
     path: str  # with {} for the project's id
     envelope: str  # the key that wraps the reply
     _: KW_ONLY
-    used: str = "in_use"  # the service's word for what is used
+    used: str = "in_use"  # the reply's field for current usage
     query: Mapping[str, str] | None = None
     # The other services in which deleting one of this service's objects may free quota.
     also_frees: tuple[str, ...] = ()
 
     async def read(self, cloud: Cloud, project_id: str, wanted: Names[str] = ()) -> dict[str, Limit]:
-        """The limits that are set. A use that costs a further request need be right only if it is `wanted`."""
+        """Read the quotas that have a limit.
+
+        Usage that costs an extra request need be right only for those `wanted`.
+        """
         reply = await cloud.call(self.service, "GET", self.path.format(quote(project_id, safe="")), query=self.query)
         return {
             name: Limit(int(each["limit"]), max(int(each[self.used]), 0), max(int(each.get("reserved", 0)), 0))
@@ -55,13 +61,13 @@ class Limits:
         return 0
 
     def shown(self, name: str, hidden: Names[str]) -> str:
-        """A limit's name, without any part that is among the hidden values."""
+        """A quota's name for messages, with any secret value in `hidden` masked."""
         return name
 
 
 @dataclass(frozen=True, eq=False)
 class Probe(Generic[T]):
-    """A read that counting needs, other than of one object. It is made once for each plan."""
+    """A cloud read that quota counting needs, other than fetching one object. It runs once per plan."""
 
     service: str
     read: Callable[[Cloud], Awaitable[T]]
@@ -69,11 +75,11 @@ class Probe(Generic[T]):
 
 
 class Measures(Protocol):
-    """What counting may ask of the cloud. A first answer is empty; counting runs again when all have been read."""
+    """Cloud data for quota counting. A first call returns nothing; counting reruns once the data has been read."""
 
     project_id: str
     user_id: str
-    hidden: set[str]  # names and ids that stand for a hidden value
+    hidden: set[str]  # names and ids that came from a secret value
 
     def object(self, api: Collection, id: Value) -> Document | None: ...
 
@@ -83,7 +89,7 @@ class Measures(Protocol):
 
 
 class StackContents(Protocol):
-    """The rest of the stack, as far as counting looks at it."""
+    """The parts of the stack that quota counting reads."""
 
     own_ids: set[str]
     peers: dict[Value, Peer]
@@ -91,15 +97,15 @@ class StackContents(Protocol):
 
 @dataclass(slots=True)
 class Item:
-    """One object: the properties that it is to have, or has, and its record if it exists."""
+    """An object whose quota usage is being counted: its current or planned properties, and its record if it exists."""
 
     address: Address
     type: ResourceType
-    given: Json  # with its secrets still marked
+    given: Json  # secret values are still wrapped in `Secret`
     record: Record | None
     context: StackContents
     measures: Measures
-    # Gathers the resources of which a part cannot be counted yet.
+    # Collects the resources whose usage cannot be fully counted yet.
     uncounted: set[Address]
 
     @property
@@ -119,9 +125,9 @@ class Item:
 
 
 class Quota:
-    """Takes nothing. A subclass overrides the methods for what its objects do take."""
+    """A type's quota usage. The base class uses none; subclasses override the methods that apply."""
 
-    # How to read the limits of the type's service. One type of a service is enough to say so.
+    # How to read the service's limits. Only one type of each service needs to set this.
     limits: Limits | None = None
 
     def made(self, item: Item) -> Demand:
@@ -132,25 +138,25 @@ class Quota:
         return {}
 
     def held(self, item: Item) -> Demand:
-        """What deleting the object gives back, as an amount taken."""
+        """The quota that the existing object uses, and that deleting it would free."""
         return self.made(item) if item.record is None or item.record.status == COMPLETE else perhaps(self.made(item))
 
     def saved(self, item: Item) -> Demand:
-        """What `deletion_policy: Snapshot` takes."""
+        """The quota that the backup for `deletion_policy: Snapshot` uses."""
         return {}
 
     def lent(self, item: Item, claim: Claim) -> Demand:
-        """What giving up a claim to a successor frees."""
+        """The quota freed when the object releases a claim to another object."""
         return {}
 
     def freed(self, item: Item) -> Demand:
         return undone(self.returned(item))
 
     def returned(self, item: Item) -> Demand:
-        """`held`, for an object that may be external or only half made."""
+        """Like `held`, but empty for an external object or one without stored properties."""
         if item.record and (item.record.origin.is_external or not item.given):
             return {}
-        # What cannot be told of an object that goes leaves no need uncounted.
+        # Pass a throwaway `uncounted` set: not knowing what a deletion frees cannot hide a need for quota.
         return self.held(Item(item.address, item.type, item.given, item.record, item.context, item.measures, set()))
 
 
@@ -158,7 +164,7 @@ NO_QUOTA = Quota()
 
 
 class Counts(Quota):
-    """Each object takes one of each named limit of its service, and of `amounts` as much as a property says."""
+    """Each object uses one of each quota in `names`. `amounts` maps further quotas to the property with the amount."""
 
     def __init__(self, *names: str, amounts: Mapping[str, str] | None = None, limits: Limits | None = None) -> None:
         self.names, self.amounts, self.limits = names, amounts or {}, limits

@@ -19,7 +19,7 @@ from calor.template.values import Json, Value, reveal
 if TYPE_CHECKING:
     from calor.types.contract import ResourceType
 
-# More ids than this would make too long an address, so the whole collection is listed once instead.
+# More ids than this would make the URL too long, so the whole collection is listed instead.
 _IDS_PER_QUERY = 50
 
 Records = dict[str, Record]  # of one type, by their objects' ids
@@ -32,7 +32,7 @@ class Consequence(enum.StrEnum):
     DESTROYED = "destroyed"
     DETACHED = "detached"
     MAY_BLOCK = "may block"
-    # An addition to the object itself, such as a rule in a group. It is a user only if another stack keeps it.
+    # Deleted with the object, like a rule in a security group. Reported only if another stack owns it.
     DROPPED = "dropped"
 
 
@@ -41,7 +41,7 @@ class Details:
     """Where to read more about a user that was found only by its id."""
 
     api: Collection
-    is_going: Callable[[Document], bool]  # whether the cloud is deleting it, so that an operation can wait for that
+    is_going: Callable[[Document], bool]  # whether the cloud is already deleting the user, so an operation can wait
     gives_name: bool = False
 
 
@@ -49,49 +49,50 @@ class Details:
 class Use:
     """An object outside the stack that uses one of the stack's."""
 
-    record: Record  # of what is used
+    record: Record  # the record of the object that is used
     effect: Consequence
     kind: str
     id: str
     name: str | None = None
-    # The ids under which another stack may keep it, if not only its own.
+    # The ids under which another stack may have recorded the user, if its own id is not the only one.
     known_as: tuple[str, ...] = ()
-    # It belongs to a server of the stack, unless another stack keeps it.
+    # If True, assume that the user belongs to one of this stack's servers, unless another stack owns it.
     is_presumed_own: bool = False
     details: Details | None = None
 
 
 class OwnedObjects:
-    """What is a stack's own in the cloud, and so is no outside user."""
+    """The cloud objects that a stack owns, which therefore do not count as outside users."""
 
     def __init__(self, catalog: Mapping[str, ResourceType]) -> None:
         self._catalog = catalog
-        self.ids: set[str] = set()  # of its objects, and of what they made along the way
-        self.going: set[str] = set()  # those of the ids that the plan may delete
-        self.services: set[str | None] = set()  # in which it has objects
-        # Pairs of ids that a resource of the stack joins, and parts again when it goes.
+        self.ids: set[str] = set()  # the stack's objects, and the helper objects that they created
+        self.going: set[str] = set()  # the ids that the plan may delete
+        self.services: set[str | None] = set()  # the services in which the stack has objects
+        # Pairs of ids that a resource of the stack links, and unlinks when it is deleted.
         self.ties: set[tuple[str, str]] = set()
-        # Sets of ids that one type keeps for the finders of another, each under a name that both know.
+        # Named sets of ids that one type collects for another type's finders.
         self.marked: dict[str, set[str]] = defaultdict(set)
-        # The kinds of claim that each record gives up to a successor.
+        # The kinds of claim that each record releases to another object.
         self.handed_over: dict[str, set[str]] = defaultdict(set)
-        self.passed_on: set[tuple[str, Value]] = set()  # each such record's id, with that of what it gives up
-        self.released: dict[str, Record] = {}  # by id, the objects that stay behind, and so count as outsiders
+        self.passed_on: set[tuple[str, Value]] = set()  # (record id, id of the thing that it releases)
+        # By id, objects that leave the stack undeleted, and so count as outside users.
+        self.released: dict[str, Record] = {}
 
     def props(self, record: Record, given: Json | None = None) -> Json:
-        """A record's properties, or others that are given for it, as its native type spells them."""
+        """The record's properties, or `given` instead, translated to those of its native type."""
         return self._catalog[record.implementation].native_props(reveal(given or record.spec.properties))
 
 
 class Lookout:
-    """What a finder looks through. Finders that list the same collection share the request."""
+    """The context passed to finders. Finders that list the same collection share one request."""
 
     def __init__(self, cloud: Cloud, own: OwnedObjects, project_id: str) -> None:
         self.cloud, self.own, self.project_id = cloud, own, project_id
         self._lists: dict[object, asyncio.Task[list[Document]]] = {}
 
     async def listed(self, api: Collection, field: str = "", ids: Ids[str] = ()) -> list[Document]:
-        """At least those whose `field` is among the ids. Only Neutron can leave the others out."""
+        """List the objects whose `field` is in `ids`. Only Neutron filters, so the result may include others."""
         if field and not ids:
             return []
         query = {field: sorted(ids)} if api.service == "network" and 0 < len(ids) <= _IDS_PER_QUERY else {}
@@ -106,7 +107,7 @@ class Lookout:
             return []
 
     async def referring(self, api: Collection, field: str, records: Records) -> Iterator[tuple[Record, Document]]:
-        """Each object whose `field` holds the id of one of the records, after that record."""
+        """Yield (record, object) for each object whose `field` holds the id of one of the records."""
         listed = await self.listed(api, field, records)
         return (
             (records[id], each)

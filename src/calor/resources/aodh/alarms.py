@@ -76,7 +76,7 @@ class GnocchiAggregationByResourcesAlarm(_GnocchiAlarm):
 
     name = "OS::Aodh::GnocchiAggregationByResourcesAlarm"
     kind = "gnocchi_aggregation_by_resources_threshold"
-    rewritten = ("query",)  # It is narrowed to the project.
+    rewritten = ("query",)  # Aodh adds a project filter to the query.
     properties = {"query": _needed("string", "The search, as JSON text."), **_METRIC, **_GNOCCHI}
 
 
@@ -102,11 +102,11 @@ class EventAlarm(AlarmType):
     }
 
     def rule(self, obj: Instance) -> Document:
-        return {"event_type": "*"} | super().rule(obj)  # Aodh takes an empty rule for none.
+        return {"event_type": "*"} | super().rule(obj)  # Aodh treats an empty rule as missing.
 
 
 def _without_searches(rule: Value) -> Value:
-    """Aodh narrows them to the project."""
+    """Remove `query` keys before comparing a rule, since Aodh adds a project filter to them."""
     if isinstance(rule, dict):
         return {key: _without_searches(item) for key, item in rule.items() if key != "query"}
     return list(map(_without_searches, rule)) if isinstance(rule, list) else rule

@@ -1,4 +1,4 @@
-"""What every alarm has: actions, a schedule, and a rule that each type spells in its own way."""
+"""What all alarm types share: actions, a schedule, and a rule whose fields depend on the type."""
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable
@@ -61,7 +61,7 @@ COMMON = {
 
 
 def _is_on(flag: Value) -> bool:
-    """Heat's schema has the flags' default as text."""
+    """Accept "true" as well as True, since Heat's schema gives these flags' default as a string."""
     return flag in (True, "true")
 
 
@@ -77,7 +77,7 @@ _CALLS_HEAT = Caveat(
 
 
 class AlarmType(RestType):
-    """The properties that are not in COMMON make up the rule."""
+    """The base of alarm types. The properties that are not in COMMON make up the alarm's rule."""
 
     service = "alarming"
     api = ALARMS
@@ -113,13 +113,15 @@ class AlarmType(RestType):
         }
 
     def creation(self, obj: Instance, token: str) -> Creation:
-        # Off until its id is stored, so that a copy which a lost request makes can never act.
+        # Create the alarm disabled until its id is stored, so that a duplicate from a lost request can never fire.
         creation = described(obj, ALARMS, self.request(obj) | {"enabled": False}, token)
         by_name = {"q.field": "name", "q.op": "eq", "q.type": "string", "q.value": obj.name}
         return creation.listed_by(by_name)
 
     def _with_unstated(self, obj: Instance, found: Document) -> Document:
-        """The request, with the real values of what the template neither states nor has just dropped."""
+        """Build the request, keeping the current value of each field that the template neither sets nor has just
+        removed.
+        """
         rule, sent = f"{self.kind}_rule", self.request(obj)
         real = found | (found.get(rule) or {})
         for name, prop in self.properties.items():
@@ -131,7 +133,10 @@ class AlarmType(RestType):
         return sent
 
     async def _put(self, obj: Instance, is_new: bool = False, **instead: bool) -> None:
-        """Aodh takes only whole alarms. One that is sent without `evaluate_timestamp` is never evaluated again."""
+        """Replace the whole alarm, as Aodh has no partial update.
+
+        Without `evaluate_timestamp` it is never evaluated again.
+        """
         if (found := await self.fetch(obj)) is None:
             raise Failure(f"{obj.id} no longer exists")
         kept = {field: found[field] for field in ("name", "state", "evaluate_timestamp") if found.get(field)}

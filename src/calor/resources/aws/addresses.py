@@ -52,7 +52,7 @@ def _ties(own: OwnedObjects, record: Record) -> None:
 
 
 class EIP(NeutronType):
-    """An address on the cloud's external network. Its reference is that address."""
+    """An address on the cloud's external network. `Ref` returns the address."""
 
     name = "AWS::EC2::EIP"
     api = FLOATING_IPS
@@ -73,7 +73,7 @@ class EIP(NeutronType):
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "Domain":
-            return None  # It can only be stated or left out, and neither is worth the address.
+            return None  # The only value is "vpc", so adding or removing it must not replace the address.
         return INTERRUPTS if _INSTANCE in old else IN_PLACE
 
     def claims(self, props: Json) -> Iterable[Claim]:
@@ -102,7 +102,7 @@ class EIP(NeutronType):
         return None
 
     async def compare(self, obj: Instance, found: Document) -> Json:
-        if _INSTANCE not in obj.props:  # An association may bind it.
+        if _INSTANCE not in obj.props:  # An EIPAssociation may have bound the address, which is not drift.
             return {}
         port = await PORTS.get(obj.cloud, found["port_id"]) if found["port_id"] else None
         real = (port and port["device_id"]) or None
@@ -112,7 +112,7 @@ class EIP(NeutronType):
         return await self._unbind(obj)
 
     async def _unbind(self, obj: Instance) -> Wait | None:
-        """Only from the port that it bound itself: an association may have taken over."""
+        """Unbind the address only from the port that this resource bound: an EIPAssociation may have rebound it."""
         if "port" in _notes(obj):
             await unbind(obj.cloud, str(obj.id), _notes(obj)["port"])
             del _notes(obj)["port"]

@@ -1,4 +1,4 @@
-"""Properties that several AWS types share, and reading them while parts are unknown."""
+"""Properties that several AWS types share, and helpers that read them while some values are unknown."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -45,7 +45,7 @@ BLOCK_DEVICE_MAPPINGS = Prop(
 
 
 def entries(value: Value) -> list[Json]:
-    """The maps of a list, as far as they are known."""
+    """The items of a list that are known to be maps."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 

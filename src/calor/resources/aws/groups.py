@@ -29,14 +29,17 @@ _LONGEST_PAUSE_S = 3600
 
 
 class _Notes(TypedDict, total=False):
-    inherited: Json  # the settings of the instance that serves as a model
+    inherited: Json  # the settings copied from the server that InstanceId names
 
 
 _notes = data_as(_Notes)
 
 
 async def _inherit(obj: Instance, props: Json) -> None:
-    """Note the settings of the instance that serves as a model, once: it may change or go."""
+    """Copy the settings of the server that InstanceId names.
+
+    Do it only once, since that server may change or go away.
+    """
     if _MODEL not in props or "inherited" in _notes(obj):
         return
     ids = (await installed().look_up(obj.cloud, "nova.server", props[_MODEL])).ids
@@ -62,7 +65,7 @@ class LaunchConfiguration(ResourceType):
     name = "AWS::AutoScaling::LaunchConfiguration"
     loss = Harm.NONE
     metadata_replaces = True
-    # Having no service, it keeps names as they are written, so each new member looks them up afresh.
+    # This type has no `service`, so names are not resolved to ids here. Each new member resolves them itself.
     properties = {
         "ImageId": naming("glance.image", "The image to boot."),
         "InstanceType": naming("nova.flavor", "The flavor."),
@@ -129,7 +132,7 @@ class _Instances(ScalingGroup):
         return Policy(given["MaxBatchSize"], given["MinInstancesInService"], _pause_s(given["PauseTime"]))
 
     def definition(self, request: NestingInputs) -> tuple[Json | Unknown, Place]:
-        self.policy(request)  # A mistake in it must show now, and not only once there is something to roll.
+        self.policy(request)  # Validate the update policy now, not at the first rolling update.
         props = request.props
         written, metadata, at = _inherited(props, request.data), None, request.at / _MODEL
         if props.get(_CONFIGURATION) or _MODEL not in props:
@@ -199,7 +202,10 @@ class InstanceGroup(_Instances):
 
 
 class AutoScalingGroup(_Instances):
-    """Instances from a launch configuration, whose number policies change. The oldest configuration leaves first."""
+    """A group of instances that scaling policies resize.
+
+    Members with the oldest launch configuration are removed first.
+    """
 
     name = "AWS::AutoScaling::AutoScalingGroup"
     id_tags = ("metering.AutoScalingGroupName",)
@@ -234,7 +240,7 @@ _NATIVE = policies.ScalingPolicy.properties
 
 
 class ScalingPolicy(policies.PolicyBase):
-    """Changes a scaling group's size when it is signalled. Its reference is the URL that signals it."""
+    """Changes a scaling group's size when it is signalled. `Ref` returns the URL that signals it."""
 
     name = "AWS::AutoScaling::ScalingPolicy"
     referenced_by = "AlarmUrl"

@@ -32,7 +32,7 @@ class NetworkInterface(AliasType):
     native = Port()
     uncompared = ("network", "fixed_ips", "value_specs")
     sources = {
-        # Only the cloud knows the subnet's network, so until the port is made the subnet stands for it.
+        # The subnet's id is a placeholder for its network's id, which `create` reads from the cloud.
         "network": ["SubnetId"],
         "fixed_ips": [_ADDRESS, "SubnetId"],
         "security_groups": ["GroupSet"],

@@ -1,7 +1,8 @@
 """AWS::ElasticLoadBalancing::LoadBalancer: an instance that runs HAProxy.
 
-Its template declares a configuration with no members. Who serves is state, so it goes in the metadata that calor
-keeps for the instance. `data["pools"]` there holds the addresses by who gave them: a group, or the balancer itself.
+The nested template declares a configuration with no members. Members change at run time, so they go in the metadata
+that calor stores for the instance. The instance's `data["pools"]` holds their addresses, keyed by the resource that
+registered them: a group, or the balancer itself.
 """
 
 import re
@@ -25,7 +26,7 @@ from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 BALANCING: Key = ("load balancers",)
 _INSTANCE = "LB_instance"
-# As in Heat, the enclosing stack's parameters of these names reach the instance.
+# As in Heat, the parent stack's parameters with these names are passed to the instance.
 _BORROWED = ("KeyName", "LbFlavor", "LbImageId", "LBTimeout")
 _TARGET = re.compile(r"(HTTPS?|TCP|SSL):(\d{1,5})(/[\w./~%?=&+-]*)?", re.IGNORECASE | re.ASCII)
 _IDS_PER_QUERY = 50
@@ -38,7 +39,7 @@ _ATTRIBUTES = (
 
 
 class _Notes(GuestNotes, total=False):
-    pools: dict[str, list[str]]  # of the balancer's instance: the members' addresses, by the record that gave them
+    pools: dict[str, list[str]]  # on the balancer's instance: member addresses, by the record that registered them
 
 
 _notes = data_as(_Notes)
@@ -80,7 +81,7 @@ async def _addresses(obj: Instance, server_ids: Sequence[str]) -> list[str]:
 
 
 async def enrol(obj: Instance, name: str, props: Json, server_ids: Sequence[str]) -> None:
-    """Make these servers all that `obj` has in a balancer, which is given by its name and its properties."""
+    """Set the servers that `obj` contributes to the load balancer with this resource name and these properties."""
     addresses, owner = await _addresses(obj, server_ids), obj.guest_endpoint.record_id
     instance = obj.resource(name, _INSTANCE)
     if instance is None or "Listeners" not in props:
@@ -172,7 +173,7 @@ class LoadBalancer(NestingType):
         return Expansion(template, {name: Given(value, request.at) for name, value in values.items()})
 
     async def publish(self, obj: Instance, props: Json, serving: Sequence[str]) -> Wait | None:
-        if serving:  # Otherwise it is being deleted, and the name may be its successor's by now.
+        if serving:  # Empty while the balancer is being deleted, when its name may already refer to its replacement.
             await enrol(obj, obj.logical_name, props, props.get("Instances", []))
         return None
 

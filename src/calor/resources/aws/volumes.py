@@ -13,7 +13,7 @@ from calor.types.schema import REPLACE, SHOW, Effect, Harm, Prop, naming
 
 
 class Volume(AliasType):
-    """A disk that lives apart from any instance. None of its properties can change."""
+    """A block storage volume. None of its properties can change."""
 
     name = "AWS::EC2::Volume"
     service = "block-storage"
@@ -50,7 +50,7 @@ class Volume(AliasType):
 
 
 class VolumeAttachment(AliasType):
-    """A volume's presence on an instance."""
+    """Attaches a volume to an instance."""
 
     name = "AWS::EC2::VolumeAttachment"
     service = "block-storage"

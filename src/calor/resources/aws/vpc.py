@@ -38,7 +38,7 @@ _VPC_ID = Prop("string", "The VPC.", required=True, refers="neutron.network")
 
 
 class _Notes(TypedDict, total=False):
-    lent: bool  # An association or attachment has given its place to another resource.
+    lent: bool  # The association or attachment has released its claim to another resource.
     opens_main: bool  # An attachment has given the VPC's own router a gateway too.
 
 
@@ -76,7 +76,7 @@ async def _routers(obj: Instance, vpc_id: str) -> list[Document]:
 
 
 async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> Wait | None:
-    """Put a subnet on a route table, or else on its VPC's own router, and take it off the VPC's others."""
+    """Connect a subnet to a route table, or by default to its VPC's router, and disconnect it from the VPC's others."""
     if (found := await SUBNETS.get(obj.cloud, subnet_id)) is None:
         if table_id:
             raise Failure(f"Subnet {subnet_id} no longer exists")
@@ -85,14 +85,14 @@ async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> 
     ports = await PORTS.list(obj.cloud, {"network_id": found["network_id"], "fixed_ips": f"subnet_id={subnet_id}"})
     joined = {port["device_id"] for port in ports}
     known = {obj.props.get("RouteTableId"), *(each["id"] for each in await _routers(obj, found["network_id"]))}
-    # A route table may be another VPC's, as after that VPC was replaced.
+    # Also look for route tables of other VPCs, which remain after a VPC is replaced.
     for id in {port["device_id"] for port in ports if "router" in port["device_owner"]} - known:
         tags = (await ROUTERS.get(obj.cloud, id) or {}).get("tags", ())
         known |= {id} if any(tag.startswith(_table_tag("")) for tag in tags) else set()
     for router_id in sorted(joined & known - {target}):
         if wait := await evict(obj, router_id, subnet_id):
             return wait
-    # Once asked for, it goes through `make` even if it is there: the request may be ours, with its reply lost.
+    # Once requested, call `make` even if the connection exists: our request may have made it and lost its reply.
     if target and (target not in joined or _scratch(obj).get("connection")):
         if not _scratch(obj).get("connection"):
             obj.forget(_CONNECTION)
@@ -113,7 +113,7 @@ async def _find_router(existing: "Existing[VPC]") -> None:
 
 
 async def _vpc_users(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    """Those of its network, and of its router."""
+    """Find the outside users of each VPC's network and router."""
     async for use in users.of_networks(look, records):
         yield use
     routers = {each.notes.made[ROUTER_KEY]: each for each in records.values() if ROUTER_KEY in each.notes.made}
@@ -154,7 +154,7 @@ class VPC(NeutronType):
 
 
 class _SubnetQuota(Quota):
-    """Its connection to the VPC's router may take a port."""
+    """A subnet's quota usage. Its connection to the VPC's router may use a port."""
 
     def made(self, item: Item) -> Demand:
         return step(Meter(NETWORK, "subnet"), 1) | step(PORT, 0, 1)
@@ -254,7 +254,10 @@ async def open_gateway(obj: Instance, router: Document, network_id: str) -> None
 
 
 class _Link(ResourceType):
-    """A setting of other objects. Once lent, it is left as it is, for the next holder to change without a gap."""
+    """A resource that configures other objects.
+
+    After `release` the setting stays, so its next owner causes no outage.
+    """
 
     service = "network"
     attributes = {"show": SHOW}
@@ -314,7 +317,7 @@ class SubnetRouteTableAssociation(_Link):
 
 
 class InternetGateway(ResourceType):
-    """Stands for the cloud's external network. An attachment gives it its effect."""
+    """Represents the cloud's external network. It has no effect without a VPCGatewayAttachment."""
 
     name = "AWS::EC2::InternetGateway"
     loss = Harm.NONE
@@ -333,7 +336,7 @@ class VPCGatewayAttachment(_Link):
         "InternetGatewayId": Prop("string", "The internet gateway."),
         "VpnGatewayId": refused("string"),
     }
-    # Heat attaches no gateway to the VPC's own router, so `observe` would take its attachment for gone.
+    # Heat attaches no gateway to the VPC's own router, so `observe` would report Heat's attachment as gone.
     importer = ById(must_exist=False)
 
     def claims(self, props: Json) -> Iterable[Claim]:
@@ -356,6 +359,6 @@ class VPCGatewayAttachment(_Link):
 
     async def observe(self, obj: Instance) -> Health:
         routers = await _routers(obj, obj.props["VpcId"])
-        if not _notes(obj).get("opens_main"):  # One that was adopted from Heat has left out the VPC's own router.
+        if not _notes(obj).get("opens_main"):  # An attachment adopted from Heat skipped the VPC's own router.
             routers = [router for router in routers if _table_tag(obj.props["VpcId"]) in router["tags"]]
         return Health.READY if all(router[GATEWAY] for router in routers) else Health.GONE

@@ -17,11 +17,11 @@ from calor.types.usage import NO_QUOTA
 NAME = Prop("string", "Its name, which need not be unique.")
 EXPIRATION = Prop("string", "When the secret stops being available, in ISO 8601.", constraints=[Custom("expiration")])
 STATUS = Attr("string", "Its status in Barbican.")
-LONG_PAGES = {"limit": 100}  # Barbican's own are of ten.
+LONG_PAGES = {"limit": 100}  # Barbican's default page size is ten.
 
 
 async def payload_of(cloud: Cloud, ref: str) -> bytes | None:
-    """None for a secret that is gone, or has no payload yet."""
+    """Read a secret's payload. Returns None if the secret is gone or has no payload yet."""
     secret = await SECRETS.get(cloud, ref) or {}
     if not (content_type := (secret.get("content_types") or {}).get("default")):
         return None
@@ -40,7 +40,7 @@ async def payload_text(cloud: Cloud, ref: str | None) -> str | None:
 
 
 class BarbicanType(RestType):
-    """Nothing in Barbican changes in place, so a token could never be taken out of a name again."""
+    """The base of Barbican's types. Objects are immutable, so a recovery token in a name could never be removed."""
 
     service = "key-manager"
     quota = NO_QUOTA
@@ -52,7 +52,7 @@ class BarbicanType(RestType):
 
     def creation(self, obj: Instance, token: str) -> Creation:
         fields = self.request(obj)
-        # The filter is a pattern, and is unquoted twice.
+        # Barbican treats the name filter as a pattern and URL-decodes it twice, so filter only on simple names.
         filters = ["name"] if re.fullmatch(r"[\w .-]+", fields["name"]) else []
         creation = matched(obj, self.api, fields, self.found_by, filters)
         return creation.listed_by(creation.search.query | LONG_PAGES)

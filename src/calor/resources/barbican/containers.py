@@ -1,4 +1,4 @@
-"""Barbican's containers, which name secrets and do not own them."""
+"""Barbican's containers, which refer to secrets but do not own them."""
 
 from collections.abc import Collection as Names
 from collections.abc import Iterable

@@ -92,7 +92,7 @@ class Order(BarbicanType):
     async def delete(self, obj: Instance) -> Wait | None:
         order = await self.fetch(obj) or {}
         await super().delete(obj)
-        # They may be all that can decrypt something that outlives the stack.
+        # Tell the user that the keys remain. They may be needed to decrypt data that outlives the stack.
         if kept := order.get("secret_ref") or order.get("container_ref"):
             obj.note(f"What it generated stays in Barbican, at {kept}")
         return None

@@ -22,14 +22,14 @@ _TEXT, _BINARY = "text/plain", "application/octet-stream"
 
 
 class _Notes(TypedDict, total=False):
-    unanswered: bool  # The secret's id, if it has one, came from a search and not from a reply.
+    unanswered: bool  # The create reply was lost, so the id, if any, came from a search.
 
 
 _notes = data_as(_Notes)
 
 
 def _stored_payload(props: Json) -> bytes | None:
-    """What Barbican keeps of the payload. Raises ValueError if that is not in its encoding."""
+    """The payload as Barbican stores it. Raises ValueError if it should be base64 and is not."""
     if not (text := props.get("payload")):
         return None
     return base64.b64decode(text) if props.get("payload_content_encoding") else str(text).strip().encode()
@@ -106,7 +106,9 @@ class Secret(BarbicanType):
         return replace(creation, send=send)
 
     async def _disown_lookalike(self, obj: Instance) -> None:
-        """A search cannot see payloads, so after a lost reply it may have found another secret of the same name."""
+        """After a lost reply, drop the id if its payload differs: the search may have found another secret of that
+        name.
+        """
         if not (obj.id and _notes(obj).get("unanswered")):
             return
         try:

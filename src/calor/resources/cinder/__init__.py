@@ -2,5 +2,5 @@
 
 from calor.resources.cinder.names import BACKUP, SNAPSHOT
 
-# The kinds of name that no type declares.
+# Name lookups for objects that have no resource type.
 LOOKUPS = [BACKUP, SNAPSHOT]

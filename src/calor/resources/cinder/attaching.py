@@ -1,7 +1,7 @@
-"""Attaching and detaching volumes. Nova does both, and Cinder shows how far it has got.
+"""Attaching and detaching volumes. Nova does both, and Cinder shows the progress.
 
-Cinder cannot tell all. It shows a volume as `reserved`, with no attachment, for a moment while it is being attached,
-but also for as long as its server is offloaded, or is in ERROR because it found no host.
+Cinder's `reserved` status is ambiguous. A volume has it briefly while being attached, but also indefinitely while its
+server is shelved and offloaded, or is in ERROR because Nova found no host.
 """
 
 import asyncio
@@ -68,7 +68,10 @@ async def reserved_for(cloud: Cloud, volume: Document) -> Document | None:
 
 
 async def until_at_rest(cloud: Cloud, volume: Document, server_id: str | None = None) -> Wait | None:
-    """Like `transition`, but it never waits in vain. The volume may stay reserved only for the given server."""
+    """Wait while the volume is busy.
+
+    Raises BlockedBy if it is reserved indefinitely for a server other than this one.
+    """
     if (holder := await reserved_for(cloud, volume)) is None:
         return transition(volume)
     if holder["id"] != server_id:
@@ -84,7 +87,7 @@ def _held_by(server: Document, volume: Document) -> str:
 
 
 def is_attached(volume: Document, server_id: str) -> bool:
-    """For a volume that `until_at_rest` has let pass for this server."""
+    """Whether the volume is attached to the server. Valid only after `until_at_rest` returned None for that server."""
     return volume["status"] == _RESERVED or server_id in servers_of(volume)
 
 
@@ -121,12 +124,12 @@ async def require_attachable(cloud: Cloud, server_id: str, volume_id: str) -> No
         raise Failure(halted_servers.explained(server, f"take volume {volume_id}"))
 
 
-# Beside its type's own keys, an object's scratch has one for each attachment that `reattach` has asked Nova for.
+# `reattach` adds a key to `obj.scratch` for each attachment that it has requested from Nova.
 _asked = scratch_as(dict[str, bool])
 
 
 async def reattach(obj: Instance, server_id: str, volume_id: str, details: Json) -> Wait | None:
-    """Put back an attachment that was there before. `obj` is the server or the volume whose action needs that."""
+    """Restore an attachment that was removed temporarily. `obj` is the server or volume being changed."""
     cloud, asked = obj.cloud, _asked(obj)
     volume, key = await existing_volume(cloud, volume_id), f"attach {volume_id} to {server_id}"
     if wait := await until_at_rest(cloud, volume, server_id):
@@ -152,7 +155,7 @@ async def set_termination(cloud: Cloud, server_id: str, volume_id: str, deletes:
 
 
 async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
-    """Done when the server, the volume or the attachment is gone."""
+    """Detach a volume. Returns None once the server, the volume or the attachment is gone."""
     volume, api = await VOLUMES.get(cloud, volume_id), replace(attachments_of(server_id), version=_SHELVED)
     if volume is None:
         return None
@@ -169,10 +172,10 @@ async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
         return Wait(f"server {server_id} is {task}")
     if server["status"] in halted_servers.FOR_VOLUMES:
         if not (is_known_to_cinder or is_reserved):
-            return None  # Nova still lists the volumes of a server that failed to start, but has let them go.
+            return None  # Nova still lists the volumes of a server that failed to start, but has detached them.
         raise halted_servers.blocked(server, f"give up volume {volume_id}")
     if server["status"] == halted_servers.OFFLOADED:
-        # Nova detaches from such a server as if it were being deleted, and would delete the volume too.
+        # Detaching from an offloaded server honours delete_on_termination, so Nova would delete the volume.
         if _volumes_of(server).get(volume_id):
             await set_termination(cloud, server_id, volume_id, False)
     elif is_reserved or not is_known_to_cinder:

@@ -18,7 +18,7 @@ from calor.types.search import Creation, Search
 from calor.types.usage import NO_QUOTA
 
 _REATTACH = Effect(harm=Harm.INTERRUPTION, how="reattach")
-# How long a server may be too busy with another task to take a volume.
+# How long to retry while the server is too busy with another task to attach a volume.
 _PATIENCE_S = 120
 # How long an attachment usually takes, at most.
 _USUAL_S = 60
@@ -32,7 +32,10 @@ _scratch = scratch_as(_Scratch)
 
 
 def place_key(props: Json) -> str:
-    """The key under which an attachment is made also says where it is, so an unfinished move loses nothing."""
+    """The `make` key of an attachment.
+
+    It names the server and volume, so an interrupted move can detach the old one.
+    """
     return json.dumps([props["instance_uuid"], props["volume_id"], props.get("mountpoint") or None])
 
 
@@ -44,7 +47,7 @@ async def _identify_by_volume(existing: "Existing[VolumeAttachment]") -> None:
 
 
 class VolumeAttachment(ResourceType):
-    """A volume's presence on a server. Its id is the volume's, as in Nova."""
+    """Attaches a volume to a server. Its id is the volume's, as in Nova."""
 
     name = "OS::Cinder::VolumeAttachment"
     service = "block-storage"
@@ -69,7 +72,7 @@ class VolumeAttachment(ResourceType):
             return wait
         server_id, volume_id = obj.props["instance_uuid"], obj.props["volume_id"]
         volume = await attaching.existing_volume(obj.cloud, volume_id)
-        # A volume that was only just asked for is reserved for that very request, so Nova need not be asked why.
+        # Just after our request, `reserved` is expected, so skip asking Nova which server has reserved the volume.
         is_expected = _scratch(obj).get("asked") and obj.elapsed_s < _USUAL_S
         if (
             wait := attaching.transition(volume)
@@ -129,7 +132,7 @@ class VolumeAttachment(ResourceType):
         return await attaching.attachments_of(server_id).get(obj.cloud, volume_id) if server_id and volume_id else None
 
     async def observe(self, obj: Instance) -> Health:
-        # Reads of volumes share a request, and those of Nova's attachments do not.
+        # Check the volume first: volume reads are batched, and reads of Nova's attachments are not.
         volume = await VOLUMES.get(obj.cloud, obj.props["volume_id"]) if "volume_id" in obj.props else None
         if volume and volume["status"] == "in-use" and obj.props["instance_uuid"] in attaching.servers_of(volume):
             return Health.READY

@@ -1,4 +1,4 @@
-"""Backups, which are how a volume is saved: unlike a Cinder snapshot, one outlives its volume."""
+"""Stack snapshots save a volume as a Cinder backup, which, unlike a Cinder snapshot, can outlive the volume."""
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
@@ -20,7 +20,7 @@ async def back_up(obj: Instance) -> Wait | None:
 
     if "snapshot" not in volume_scratch(obj):
         volume_scratch(obj)["snapshot"] = {"backup_id": await obj.make(_KEY, creation)}
-        obj.forget(_KEY)  # It is no part of the volume, and the next backup needs the key.
+        obj.forget(_KEY)  # The backup is not part of the volume, and the next backup reuses the key.
     backup = await BACKUPS.get(obj.cloud, volume_scratch(obj)["snapshot"]["backup_id"])
     if backup is None or backup["status"] not in ("creating", "available"):
         raise Failure(f"The backup failed: {(backup or {}).get('fail_reason') or 'Cinder gave no reason'}")

@@ -1,4 +1,4 @@
-"""What a volume's type stores about it."""
+"""The state that the volume type stores in `obj.data` and `obj.scratch`."""
 
 from typing import TypedDict
 
@@ -7,19 +7,19 @@ from calor.types.notes import SnapshotScratch, data_as, scratch_as
 
 
 class VolumeNotes(TypedDict, total=False):
-    was_usable: bool  # It was once ready, so it may hold data.
-    backup_id: str | None  # the backup that it was last filled from
-    rounded_to: int  # its size, where the back end made it larger than was asked
+    was_usable: bool  # The volume was ready at some point, so it may hold data.
+    backup_id: str | None  # the backup that was last restored to the volume
+    rounded_to: int  # the actual size, if the back end rounded the requested size up
     borrowed_from: dict[
         str, Json | None
-    ]  # by server, the attachments to put back after a change that needs it detached
-    metadata_keys: list[str]  # those that an update has written. After a failed update, `obj.old` does not have them.
+    ]  # by server id: the attachments to restore after a change that needed a detach
+    metadata_keys: list[str]  # Keys that updates have written. After a failed update, `obj.old` lacks them.
 
 
 class VolumeScratch(SnapshotScratch, total=False):
     extended: bool
     retyped: bool
-    volume_type: list[str]  # the id and the name of the type that it is changing to
+    volume_type: list[str]  # [id, name] of the volume type to retype to
 
 
 volume_notes, volume_scratch = data_as(VolumeNotes), scratch_as(VolumeScratch)

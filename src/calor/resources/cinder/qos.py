@@ -20,7 +20,7 @@ _QOS = Collection("block-storage", "/qos-specs", "qos_specs", "qos_specs")
 
 
 class _Specs(Links):
-    """Cinder takes `consumer` as one of the specs, but keeps it beside them and always has one."""
+    """The specs of a QoS object. Cinder accepts `consumer` as a spec, but returns it separately and never unsets it."""
 
     async def present(self, obj: Instance) -> Json:
         found = await _QOS.get(obj.cloud, obj.id or "")
@@ -48,7 +48,7 @@ class QoSSpecs(LinkedType):
     lookup = NameLookup("cinder.qos_specs", api, "QoS specs", name_filter="none")
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
-    found_by = ("name",)  # Cinder's filter on it matches nothing.
+    found_by = ("name",)  # No `filters`: Cinder's name filter matches nothing.
     loss = Harm.NONE
     links: ClassVar = (_Specs("specs"),)
     properties = {
@@ -70,7 +70,7 @@ class QoSSpecs(LinkedType):
 
 class _Associations(Links):
     async def _get(self, obj: Instance, path: str, **query: str) -> Json:
-        """Cinder also changes associations with GET."""
+        """Send a GET under the QoS specs' URL. Cinder uses GET to change associations as well as to list them."""
         url = f"{_QOS.url(obj.props['qos_specs'])}/{path}"
         return await obj.cloud.call("block-storage", "GET", url, query=query) or {}
 

@@ -26,7 +26,7 @@ from calor.types.search import Creation, Search
 
 _SOURCES = ("image", "snapshot_id", "source_volid")
 _CREATE_FROM_BACKUP = "3.47"
-# How long a delete waits for a server that the stack does not know of to let the volume go.
+# How long a delete waits for a server outside the stack to detach the volume.
 _PATIENCE_S = 30
 _ATTACHMENT = dict.fromkeys(("id", "attachment_id", "volume_id", "server_id", "host_name", "device", "attached_at"))
 _METADATA_CHANGES = ("metadata", "read_only", "backup_id")
@@ -37,7 +37,7 @@ async def _note_as_usable(existing: "Existing[Volume]") -> None:
 
 
 class Volume(ResourceType):
-    """A disk that lives apart from any server."""
+    """A block storage volume."""
 
     name = "OS::Cinder::Volume"
     service = "block-storage"
@@ -111,7 +111,7 @@ class Volume(ResourceType):
         if name == "size":
             return self._effect_of_size(old, new)
         if name == "backup_id" and name not in new:
-            return IN_PLACE  # What was restored stays.
+            return IN_PLACE  # Removing backup_id leaves the restored data in place.
         if name == "read_only" and old.get(name, False) == new.get(name, False):
             return None
         return super().effect(name, old, new)
@@ -160,7 +160,7 @@ class Volume(ResourceType):
             volume_notes(obj)["backup_id"] = obj.props.get("backup_id")
             await obj.make(SELF, lambda token: self._creation(obj, token))
             return Wait("creating")
-        # Converging the metadata takes the token out.
+        # Updating the metadata also removes the recovery token.
         return await self._converge(obj, {"metadata"} | obj.props.keys() & {"read_only", "backup_id"})
 
     async def update(self, obj: Instance) -> Wait | None:
@@ -170,7 +170,8 @@ class Volume(ResourceType):
         volume = await attaching.existing_volume(obj.cloud, obj.id)
         if volume["status"].startswith("error"):
             raise Failure(f'Went to status {volume["status"]} due to "{await _last_complaint(obj)}"')
-        # Cinder relabels a volume that a shelved server keeps reserved. Each other change asks for itself.
+        # Do not wait on a volume reserved for a shelved server: Cinder can still rename it. Other changes wait
+        # themselves.
         is_held = await attaching.reserved_for(obj.cloud, volume)
         if wait := (None if is_held else attaching.transition(volume)) or await converge(obj, volume, names):
             return wait
@@ -180,7 +181,7 @@ class Volume(ResourceType):
             not volume_notes(obj).get("was_usable") or volume_scratch(obj).get("extended") or "backup_id" in names
         )
         if was_sized and volume["size"] > obj.props.get("size", volume["size"]):
-            volume_notes(obj)["rounded_to"] = volume["size"]  # by the back end, which is not drift
+            volume_notes(obj)["rounded_to"] = volume["size"]  # Rounding by the back end is not drift.
         volume_notes(obj)["was_usable"] = True
         return None
 
@@ -224,7 +225,7 @@ class Volume(ResourceType):
             return Health.GONE
         if volume["status"] in ("error", "error_deleting"):
             return Health.BROKEN
-        # After a failed extension, say, the data is still there, and a replacement would lose it.
+        # Report other errors, such as a failed extend, as BUSY: the data is intact, and a replacement would lose it.
         return Health.READY if volume["status"] in ("available", "in-use") else Health.BUSY
 
     def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
@@ -239,7 +240,7 @@ class Volume(ResourceType):
         if volume is None:
             return {}
         stated = (name for name in ("availability_zone", "snapshot_id", "source_volid") if props.get(name))
-        # Filled from a backup, it has no other source.
+        # A volume restored from a backup ignores its other source properties.
         names = [name for name in stated if name == "availability_zone" or "backup_id" not in props]
         found = {name: volume[name] for name in names if volume.get(name) not in (None, props[name])}
         is_grown = "size" in props and volume["size"] > max(props["size"], volume_notes(obj).get("rounded_to", 0))
@@ -258,12 +259,12 @@ class Volume(ResourceType):
             "multiattach": bool(volume.get("multiattach")),
             "show": volume,
         }
-        # Templates rely on the others being text, as Heat gives them: "1", "False", even "None".
+        # Templates rely on the other attributes being strings, as in Heat: "1", "False", even "None".
         return {name: special[name] if name in special else str(volume.get(name)) for name in names}
 
 
 async def _last_complaint(obj: Instance) -> str:
-    """A volume has no fault of its own; Cinder leaves its owner messages."""
+    """The latest Cinder user message about the volume. Volumes have no `fault` field to explain an error."""
     try:
         query = {"resource_uuid": obj.id}
         messages = (await obj.cloud.call(VOLUMES.service, "GET", "/messages", query=query, version="3.5"))["messages"]

@@ -1,4 +1,4 @@
-"""Bringing an existing volume to its properties."""
+"""Updating an existing volume to match its properties."""
 
 from collections.abc import Collection as Names
 
@@ -19,14 +19,14 @@ def labels(obj: Instance) -> Json:
 
 
 async def converge(obj: Instance, volume: Document, names: Names[str]) -> Wait | None:
-    """Take the next step for the named properties of a volume that is at rest."""
+    """Take the next step in updating the named properties. The volume must not be busy."""
     if wait := await _change_while_detached(obj, volume, names):
         return wait
     if "volume_type" in names and (wait := await _retype(obj, volume)):
         return wait
     if "size" in names and (wait := await _extend(obj, volume)):
         return wait
-    # A backup brings the labels and metadata of the volume that it was made from.
+    # Restoring a backup also overwrites the name, description and metadata, so set them again.
     is_restored = "backup_id" in names
     await _relabel(obj, volume, ("name", "description") if is_restored else names)
     return await metadata.converge(obj, volume) if is_restored or "metadata" in names else None
@@ -49,7 +49,7 @@ async def drift(obj: Instance, volume: Document) -> Json:
     if is_read_only != props.get("read_only", False) and "readonly" not in props["metadata"]:
         drifted["read_only"] = is_read_only
     if props.get("volume_type") not in (None, volume["volume_type"]):
-        # A volume shows its type's name. A type that the project may no longer use is not listed.
+        # A volume shows its type by name, so look up the id. A type that the project may no longer use is not listed.
         ids = [each["id"] for each in await _TYPES.having(obj.cloud, "name", volume["volume_type"], is_filter=False)]
         if ids and props["volume_type"] not in ids:
             drifted["volume_type"] = ids[0]
@@ -63,7 +63,7 @@ async def _relabel(obj: Instance, volume: Document, names: Names[str]) -> None:
 
 
 async def _extend(obj: Instance, volume: Document) -> Wait | None:
-    # It may be larger than asked: some back ends round up, and an extension cannot be undone.
+    # The volume may be larger than requested: some back ends round up, and an extension cannot be undone.
     size = obj.props.get("size", 0)
     if volume["size"] >= size:
         return None
@@ -94,7 +94,7 @@ async def _retype(obj: Instance, volume: Document) -> Wait | None:
 
 
 async def _change_while_detached(obj: Instance, volume: Document, names: Names[str]) -> Wait | None:
-    """Cinder restores a backup, and changes the access mode, only on a volume that no server has."""
+    """Restore a backup or change the access mode. Cinder allows both only while the volume is detached."""
     backup_id, read_only = obj.props.get("backup_id"), obj.props.get("read_only", False)
     restores = "backup_id" in names and backup_id and backup_id != volume_notes(obj).get("backup_id")
     flips = "read_only" in names and read_only != (volume["metadata"].get("readonly") == "True")
@@ -115,7 +115,7 @@ async def _borrow(obj: Instance, volume: Document) -> Wait | None:
     if unnoted := [server_id for server_id in attaching.servers_of(volume) if server_id not in borrowed]:
         for server_id in unnoted:
             borrowed[server_id] = await attaching.describe_attachment(obj.cloud, server_id, volume["id"])
-        # Once it is detached, only this note says where the volume belongs, so it is stored first.
+        # Commit the attachments before detaching, or a crash would lose track of where to reattach the volume.
         return Wait("detaching", 0)
     for server_id in borrowed:
         if wait := await attaching.detach(obj.cloud, server_id, volume["id"]):

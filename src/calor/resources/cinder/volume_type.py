@@ -24,7 +24,7 @@ _TYPES = Collection("block-storage", "/types", "volume_type", "volume_types")
 
 
 def settings_of(volume_type: Value) -> Key:
-    """Offered by what must be set on a volume type before it has volumes."""
+    """The ordering key that makes volumes wait for their volume type's QoS and encryption settings."""
     return ("settings of volume type", volume_type)
 
 
@@ -83,7 +83,7 @@ class VolumeType(RenamableType, LinkedType):
         return super().creation(obj, token).listed_by({"is_public": "None"})
 
     async def update(self, obj: Instance) -> Wait | None:
-        await _ACCESS.prune(obj)  # The projects of a public type cannot be changed, so they go first.
+        await _ACCESS.prune(obj)  # Remove projects first: Cinder cannot change them once the type is public.
         return await super().update(obj)
 
 
@@ -135,7 +135,8 @@ class EncryptedVolumeType(RestType):
         return await self._of(obj, obj.id) if obj.id else None
 
     async def create(self, obj: Instance) -> Wait | None:
-        # No list shows encryption, so there is no search to store. The id says that the type had none before.
+        # Encryption cannot be listed, so `make` has nothing to search. Setting the id records that the type had none
+        # before.
         found = await self._of(obj, obj.props["volume_type"])
         if obj.id is None:
             if found:

@@ -18,7 +18,7 @@ class DesignateType(RestType):
     quota = NO_QUOTA
     busy_statuses = ("PENDING",)
     deletes_at_once = False
-    # Names are unique, so there can be no second copy. Taking a token out would cost another round of the name servers.
+    # Use no recovery token: names are unique, and removing a token would cost another update of the name servers.
     found_by = ("name", "type", "description")
     filters = ("name", "type")
 

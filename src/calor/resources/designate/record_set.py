@@ -29,8 +29,8 @@ _scratch = scratch_as(_Scratch)
 class RecordSet(DesignateType):
     """The DNS records of one name and type.
 
-    A replacement that cannot stand beside the old set, as a CNAME cannot, deletes that first. This takes the name to be
-    written in the same way, relative or whole, in both. Removing `ttl` or `description` clears it; Heat leaves it.
+    If a replacement cannot coexist with the old set, as with a CNAME, the old set is deleted first. That needs the name
+    to be written the same way in both, relative or absolute. Removing `ttl` or `description` clears it; Heat leaves it.
     """
 
     name = "OS::Designate::RecordSet"
@@ -52,7 +52,7 @@ class RecordSet(DesignateType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if isinstance(name := props.get("name"), str) and name and props["type"] in _TYPES:
-            # Types stand side by side under a name, but a CNAME takes the room of them all.
+            # Different record types can share a name, but a CNAME conflicts with them all, so it claims the whole span.
             index = _TYPES.index(props["type"])
             span = (0, len(_TYPES)) if props["type"] == "CNAME" else (index, index)
             yield Claim(("records", props["zone"], name.lower()), "name", f"the name {name}", lendable=False, span=span)

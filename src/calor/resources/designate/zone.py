@@ -86,14 +86,14 @@ class Zone(DesignateType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if name := ".".join(_labels(props)):
-            # Designate would delete it with its record sets, but those that stay in the stack would be lost unseen.
+            # Require the zone to be unused: deleting it would silently delete record sets that stay in the stack.
             yield Claim(("zone", name), "name", f"the name {props['name']}", lendable=False, must_be_unused=True)
 
     def offers(self, props: Json) -> Iterable[Key]:
         yield "zone", *_labels(props)
 
     def awaits(self, props: Json) -> Iterable[Key]:
-        """Designate keeps a zone for as long as another lies in it."""
+        """Order a zone after its parent zones, since Designate refuses to delete a zone that has subzones."""
         labels = _labels(props)
         return [("zone", *labels[start:]) for start in range(1, len(labels))]
 
