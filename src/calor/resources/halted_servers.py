@@ -1,10 +1,10 @@
-"""Servers that do nothing, and let nothing be attached or detached, until someone acts on them."""
+"""Server statuses in which Nova refuses to attach or detach anything until someone intervenes."""
 
 from calor.cloud.collection import Document
 from calor.types.contract import BlockedBy
 
 OFFLOADED = "SHELVED_OFFLOADED"
-# The statuses in which Nova neither attaches nor detaches a volume, and those in which it does neither with a port.
+# The statuses in which Nova refuses to attach or detach volumes, and ports.
 FOR_VOLUMES = ("SUSPENDED", "ERROR", "RESCUE")
 FOR_PORTS = (*FOR_VOLUMES, "SHELVED", OFFLOADED)
 
@@ -20,7 +20,7 @@ _REMEDIES = {
 
 
 def is_in(server: Document, statuses: tuple[str, ...]) -> bool:
-    """A server that is in a task, such as being resumed or deleted, is about to leave its status."""
+    """Whether the server is stuck in one of the statuses. With a task running, such as a resume, it is not stuck."""
     return server["status"] in statuses and not server.get("OS-EXT-STS:task_state")
 
 
@@ -30,5 +30,5 @@ def explained(server: Document, cannot: str) -> str:
 
 
 def blocked(server: Document, cannot: str) -> BlockedBy:
-    """For a step that deleting the server would also let go on."""
+    """The error for a step that could continue if the server were deleted."""
     return BlockedBy(server["id"], explained(server, cannot))

@@ -27,7 +27,7 @@ _EMPTY: dict[str, Callable[[], Value]] = {"string": str, "list": list, "map": di
 
 
 def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Problems) -> Json:
-    """Validate values and normalise them: convert types, add defaults, map old property names to new, and drop nulls."""
+    """Validate and normalise values: convert types, add defaults, map old property names to new, and drop nulls."""
     is_hidden, given = isinstance(given, Secret), opened(given) or {}
     if isinstance(given, Unknown):
         return {name: given for name, prop in schema.items() if not prop.renamed_to}

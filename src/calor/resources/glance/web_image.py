@@ -47,13 +47,13 @@ async def _patch(obj: Instance, op: str, fields: Json) -> None:
 
 
 class _Properties(Links):
-    """The fields that an image may lack."""
+    """An image's optional fields and extra properties, which are added and removed one by one."""
 
     follows = _OPTIONAL
 
     def wanted(self, obj: Instance, props: Json) -> Json:
         entries: Json = filled({name: props.get(name) for name in _OPTIONAL}) | as_strings(props[self.property])
-        if "os_hidden" in entries:  # Glance has this flag, and the schema does not.
+        if "os_hidden" in entries:  # Glance needs a boolean here, but extra properties arrive as strings.
             entries["os_hidden"] = entries["os_hidden"].lower() == "true"
         return entries
 
@@ -66,7 +66,7 @@ class _Properties(Links):
     async def remove(self, obj: Instance, key: str) -> None:
         if key == "os_hidden":
             await self.add(obj, {key: False})
-        elif key in await self.present(obj):  # Removing what is not there is a conflict.
+        elif key in await self.present(obj):  # Glance answers 409 when asked to remove a missing field.
             await _patch(obj, "remove", {key: None})
 
 
@@ -79,7 +79,7 @@ class _Members(Links):
             await call_on(obj, IMAGES, "POST", "members", {"member": member})
 
     async def remove(self, obj: Instance, key: str) -> None:
-        # Only a shared image has members that count, or that can be changed.
+        # Glance lets members change only while the image is shared. Otherwise they have no effect.
         if (await IMAGES.get(obj.cloud, obj.id or "") or {}).get("visibility") == "shared":
             await call_on(obj, IMAGES, "DELETE", f"members/{quote(key, safe='')}")
 
@@ -88,7 +88,7 @@ _MEMBERS = _Members("members")
 
 
 def _has_failed(image: Document) -> bool:
-    """A failed import leaves the image queued, with a note."""
+    """Whether the import failed. Glance then leaves the image `queued`, with `os_glance_failed_import` set."""
     is_dead = image["status"] in ("killed", "deleted", "pending_delete")
     return is_dead or (image["status"] == "queued" and bool(image.get("os_glance_failed_import")))
 
@@ -106,7 +106,7 @@ class WebImage(LinkedType):
     """
 
     name = "OS::Glance::WebImage"
-    # An import may convert the image, and the links cover the optional fields.
+    # An import may convert the image, and `_Properties` compares the optional fields.
     uncompared = ("disk_format", "container_format", "min_disk", *_OPTIONAL)
     service = "image"
     api = IMAGES
@@ -183,7 +183,7 @@ class WebImage(LinkedType):
         return {name: values[name] for name in _ALWAYS_THERE if name in names}
 
     def request(self, obj: Instance) -> Document:
-        # An id of our own choosing finds the image again. Left unprotected, one that fails can be deleted.
+        # Choose the id here, to find the image after a lost reply. Omit `protected`, so a failed image can be deleted.
         id = obj.props.get("id") or _notes(obj).setdefault("id", obj.runtime.new_id())
         given = filled({name: obj.props.get(name) for name in (*_FIXED, "owner")})
         return given | self.fields(obj, ("tags", "visibility")) | {"id": id.lower()}
@@ -219,7 +219,7 @@ class WebImage(LinkedType):
     async def _reason(self, obj: Instance) -> str:
         try:
             tasks = (await call_on(obj, IMAGES, "GET", "tasks"))["tasks"]
-        except CloudError:  # An older Glance, or its policy, does not show them.
+        except CloudError:  # An older Glance, or its policy, does not show tasks.
             tasks = []
         messages = (task["message"] for task in tasks if task["status"] == "failure" and task.get("message"))
         return str(next(messages, "see its log"))
@@ -230,7 +230,7 @@ class WebImage(LinkedType):
         return None
 
     async def update(self, obj: Instance) -> Wait | None:
-        await _MEMBERS.prune(obj)  # While it is still shared.
+        await _MEMBERS.prune(obj)  # Remove members first, while the image is still shared.
         await _patch(obj, "add", self.fields(obj, obj.changed))
         wait = await self.link(obj, (each for each in self.links if each.is_changed(obj)))
         return wait or (await self._activate(obj) if "active" in obj.changed else None)

@@ -1,1 +1,1 @@
-"""Types that live in calor itself."""
+"""Types whose objects exist only in calor, such as groups, configs and values."""

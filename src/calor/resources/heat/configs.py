@@ -57,7 +57,7 @@ async def config_in_heat(resource: HeatResource, id: str) -> Json:
 
 
 def config_fields(document: Json) -> Json:
-    """What calor keeps of a config that Heat shows."""
+    """The fields that calor stores from a config in Heat's API."""
     return {name: document.get(name) for name in ("name", "group", "config", "options", "inputs", "outputs")}
 
 
@@ -67,14 +67,18 @@ async def _read_config(resource: HeatResource) -> Json:
 
 
 async def _keep_heats_text(existing: "Existing[Config]") -> None:
-    if config := existing.facts.get("config"):  # calor would word a cloud-config or a MIME message differently.
+    # Keep Heat's text: calor would format a cloud-config or MIME message differently.
+    if config := existing.facts.get("config"):
         config_notes(existing.obj)["config"] = config_fields(config)
     else:
         await create_notes(existing)
 
 
 class Config(ResourceType):
-    """A config never changes. Its document is kept under `data["config"]`, where others find it by id."""
+    """The base of config types.
+
+    A config is immutable, and is stored in `data["config"]`, where others find it by id.
+    """
 
     loss = Harm.NONE
     attributes = {
@@ -96,7 +100,7 @@ class Config(ResourceType):
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         document = config_notes(obj).get("config") or await obj.software_config(obj.id or "") or {}
         values = {"config": document.get("config"), "show": {**document, "id": obj.id}}
-        # A message's parts and an external config are other resources' texts, so its own properties cannot tell.
+        # MIME parts and external configs take their text from other resources, so check those for secrets.
         others = _part_ids(obj.props) if "config" in config_notes(obj) else [obj.id or ""]
         is_secret = await _any_holds_a_secret(obj, others)
         return {name: conceal(value) for name, value in values.items()} if is_secret else values

@@ -43,15 +43,15 @@ _ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")
 
 
 class _Notes(TypedDict, total=False):
-    removed: list[str]  # the names that a ResourceGroup does not use again
-    by_id: dict[str, str]  # the names of the members that a removal policy gave by id
+    removed: list[str]  # the member names that a ResourceGroup must not reuse
+    by_id: dict[str, str]  # member names by id, for members that a removal policy named by id
 
 
 _notes = data_as(_Notes)
 
 
 class Group(NestingType):
-    """An attribute that the group lacks is a list of that attribute of each member."""
+    """The base of group types. An attribute that the group lacks is read from each member, and returned as a list."""
 
     has_members = True
 
@@ -73,7 +73,7 @@ class Group(NestingType):
 
 
 class ResourceGroup(Group):
-    """A number of like resources, named 0, 1, 2 and so on."""
+    """A number of resources with the same definition, named 0, 1, 2 and so on."""
 
     name = "OS::Heat::ResourceGroup"
     rolls = True
@@ -141,7 +141,7 @@ class ResourceGroup(Group):
         count = 1 if unknown else shape["count"]
         if count > request.size_limit:
             raise past_limit("group_size", f"A group may have at most {request.size_limit} members", "count")
-        if count:  # As in Heat, a group that is switched off need not have a type.
+        if count:  # As in Heat, a group with a count of 0 need not have a type.
             require_type(kind, "resource_def", "type")
         request.foresee(definition, count)
         members = list(itertools.islice(_members(request, data), count))
@@ -155,11 +155,11 @@ class ResourceGroup(Group):
         return [_member(request, name) for name in types]
 
     def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
-        # Heat does not list the members that were skipped from the start.
+        # Heat does not list names that were skipped from the start, so treat gaps in the numbering as removed.
         last = max((int(name) for name in names if name.isdecimal() and len(name) < 7), default=0)
         removed = {*map(str, range(last)), *map(str, facts.get("removed_rsrc_list") or [])} - set(names)
         named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
-        # Heat forgets which member an id stood for. It only matters that as many stay removed.
+        # Heat does not record which member an id meant. Any pairing works, as long as the same number stay removed.
         ids = sorted(each for each in named if not each.isdecimal())
         return dict(_Notes(removed=sorted(removed), by_id=dict(zip(ids, sorted(removed - named), strict=False))))
 
@@ -170,7 +170,7 @@ class ResourceGroup(Group):
         if not (isinstance(kind, str) and isinstance(placeholder, str) and count.isdecimal() and len(count) < 10):
             return None
         props = written["resource_def"].get("properties") or {}
-        if written.get("removal_policies"):  # Which indexes the members have is then not plain.
+        if written.get("removal_policies"):  # Removals leave gaps, so the members' indexes cannot be predicted.
             placeholder = BROKEN
         return Alike(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
 
@@ -193,7 +193,7 @@ class ResourceGroup(Group):
 
 
 def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:
-    """As many as are wanted, in order."""
+    """Generate member definitions endlessly, in index order, skipping removed names."""
     skipped = set(cast(_Notes, data).get("removed", ()))
     return (_member(request, name) for name in map(str, itertools.count()) if name not in skipped)
 
@@ -206,7 +206,7 @@ def _member(request: NestingInputs, name: str) -> Definition:
 
 def _removals(props: Json, request: NestingInputs) -> Json:
     named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
-    # A member that is named by its id is gone by the next update, so which one it was is remembered.
+    # Store the name of a member that is removed by id: by the next update it is gone and cannot be looked up.
     ids = {str(reveal(each.reference)): each.name for each in request.members or ()} | _notes(request).get("by_id", {})
     by_id = {id: name for id, name in ids.items() if id in named and not id.isdecimal()}
     removed = {name for name in named if name.isdecimal()}.union(by_id.values())

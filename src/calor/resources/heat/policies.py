@@ -27,7 +27,7 @@ class Adjustment:
         if self.kind != "percent":
             return int(self.amount) + (size if self.kind == "change" else 0)
         change = abs(size * self.amount / 100)
-        # Less than one member still moves the group; anything more is rounded toward no change.
+        # Round a change of less than one member up to one. Round larger changes toward zero.
         step = max(math.ceil(change) if change < 1 else math.floor(change), self.least_step or 0)
         return size + int(math.copysign(step, self.amount))
 
@@ -66,7 +66,7 @@ class PolicyBase(ResourceType):
         if group is None or "size" not in scaling_notes(group):
             raise Failure(f'Alarm {obj.logical_name} could not find scaling group named "{adjustment.group}"')
         data = scaling_notes(group)
-        # The cooldown runs from the end of the last change, as its members take time to come up.
+        # The cooldown starts when the last change finished, since new members take time to start.
         quiet_until = max(group.updated_at, data.get("scaled_at", 0)) + data.get("cooldown_s", data["own_cooldown_s"])
         size = max(data["least"], min(data["most"], adjustment.applied_to(data["size"])))
         if now < quiet_until:

@@ -1,4 +1,4 @@
-"""A stack that another orchestration service keeps."""
+"""A stack in another region or cloud, managed through that cloud's Heat API."""
 
 import re
 from collections.abc import Collection as Names
@@ -16,8 +16,8 @@ from calor.types.schema import IN_PLACE, Attr, Effect, Harm, Prop
 from calor.types.search import Creation, Search
 from calor.types.usage import NO_QUOTA
 
-# A plan cannot see inside, so it shows the worst.
 _TOKEN = re.compile(r"calor:[0-9a-f-]{36}")
+# A plan cannot see inside the remote stack, so it shows the worst case.
 _UPDATED_THERE = Effect(harm=Harm.DATA_LOSS, how="the other service decides")
 _SOURCES = ("template", "parameters", "files", "environment")
 
@@ -26,8 +26,8 @@ _Scratch = TypedDict(
     "_Scratch",
     {
         "is updating": bool,
-        "tag": str,  # sent with an update, so that the remote stack shows when it has begun that one
-        "sent": bool,  # This action's one request has been answered.
+        "tag": str,  # sent with an update; the remote stack shows it once that update has begun
+        "sent": bool,  # This action's request has succeeded.
     },
     total=False,
 )
@@ -35,7 +35,7 @@ _scratch = scratch_as(_Scratch)
 
 
 class RemoteStack(ResourceType):
-    """What an `OS::Heat::Stack` holds when it is in another region or cloud."""
+    """The only member of an `OS::Heat::Stack` that is in another region or cloud."""
 
     name = "Calor::RemoteStack"
     status = "HIDDEN"
@@ -82,7 +82,7 @@ class RemoteStack(ResourceType):
             raise
 
     async def _update(self, obj: Instance) -> Wait | None:
-        # The last update's status may linger, so the new one is told by a tag.
+        # The stack may still show the previous update's status, so send a tag that identifies this update.
         if "tag" not in _scratch(obj):
             tag = f"calor:{obj.runtime.new_id()}"
             # An update replaces all tags, so those that others put on the stack are sent again.
@@ -117,7 +117,7 @@ class RemoteStack(ResourceType):
     async def observe(self, obj: Instance) -> Health:
         if (found := await _fetch(obj)) is None:
             return Health.GONE
-        # After any other failure it may hold data, and an update can put it right.
+        # After any other failure the stack may hold data and an update can fix it, so it must not be replaced.
         return Health.BROKEN if found["stack_status"] in ("CREATE_FAILED", "DELETE_FAILED") else Health.READY
 
     async def read(self, obj: Instance, names: Names[str]) -> Json:
@@ -130,7 +130,7 @@ def _name(obj: Instance) -> str:
 
 
 def _stacks(obj: Instance) -> Collection:
-    # A failed update may have brought a credential that cannot see the stack, which would then pass for gone.
+    # Outside an update, use the last credential that worked. One that cannot see the stack would make it look deleted.
     props = obj.props if _scratch(obj).get("is updating") else obj.old
     region, secret = props["region_name"], props["credential_secret_id"]
     other = OtherCloud(secret, region, props["ca_cert"], props["insecure"])
@@ -175,7 +175,7 @@ async def _act(obj: Instance, action: str) -> Wait | None:
     found = await _existing(obj)
     if not _scratch(obj).get("sent") and found["stack_status"] not in (f"{action}_IN_PROGRESS", f"{action}_COMPLETE"):
         if action == "RESUME" and not found["stack_status"].startswith(("SUSPEND", "RESUME")):
-            return None  # The suspension never reached it.
+            return None  # The remote stack was never suspended.
         await obj.cloud.call(_stacks(obj).service, "POST", f"{_path(obj)}/actions", {action.lower(): None})
         _scratch(obj)["sent"] = True
         return Wait(action.lower())

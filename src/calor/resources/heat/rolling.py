@@ -1,4 +1,4 @@
-"""Changing a group's members a few at a time."""
+"""Rolling updates: changing a group's members in batches."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Policy:
 
     @classmethod
     def of(cls, given: Json | None) -> Policy | None:
-        """From HOT's spelling. An unknown policy is taken as the most careful one until it is known."""
+        """Build a policy from HOT's property names. While it is unknown, assume one member at a time."""
         if given is None or not is_known(given):
             return None if given is None else cls()
         values = reveal(given)
@@ -34,17 +34,18 @@ class Policy:
 @dataclass
 class Roll:
     batches: list[list[str]] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)  # to hold the minimum in service
-    retired: list[str] = field(default_factory=list)  # stale members whose place an added one takes
+    added: list[str] = field(default_factory=list)  # members added to keep the minimum in service
+    retired: list[str] = field(default_factory=list)  # outdated members that an added member replaces
 
 
 def plan_roll(
     down: Sequence[str], stale: Sequence[str], serving: int, policy: Policy, new_name: Callable[[], str], swaps: bool
 ) -> Roll:
-    """`down` are new or failed, and cost nothing to work on. `stale` are among the `serving`, oldest first.
+    """Split a rolling update into batches.
 
-    A stale member is out of service while it changes. Where too few can be spared, others are added first:
-    for good if the group `swaps` them for stale ones, and otherwise as stand-ins.
+    `down` members are new or failed, so changing them costs no capacity. `stale` members are outdated, oldest first,
+    and are among the `serving`. A stale member is out of service while it changes. If that would leave too few, members
+    are added first: with `swaps` they replace stale ones, and otherwise they are temporary.
     """
     roll, down, stale = Roll(), list(down), list(stale)
     while down or stale:
@@ -70,11 +71,11 @@ def in_batches(
     new_member: Callable[[], Definition] | None = None,
     swaps: bool = False,
 ) -> Expansion:
-    """An expansion with its new and changing members in batches. A minimum in service needs `new_member`."""
+    """Return the expansion with its new and changing members in batches. `min_in_service` needs `new_member`."""
     members = dict(expansion.template.resources)
     healthy = {each.name for each in request.members or () if not each.failed}
     down = [name for name in members if name not in healthy]
-    down.sort(key=set(changing).__contains__, reverse=True)  # What a failed batch left comes first.
+    down.sort(key=set(changing).__contains__, reverse=True)  # Retry the members of a failed batch first.
     to_change = healthy.intersection(changing)
     stale = [name for name in members if name in to_change]
     policy = replace(policy, min_in_service=min(policy.min_in_service, len(members)) if new_member else 0)

@@ -1,4 +1,4 @@
-"""Groups whose size is stored state."""
+"""Scaling groups. Their size is stored state, which scaling policies change without a template update."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
 class ScalingNotes(TypedDict, total=False):
     size: int
-    # What the template last said.
+    # The size settings that the template last gave.
     desired: int | None
     least: int
     most: int
@@ -43,12 +43,12 @@ class ScalingNotes(TypedDict, total=False):
     scaled_at: float
     cooldown_s: float
     count: int  # how many member names have been derived
-    definitions: list[Json]  # those that members still have, oldest first
-    # Each of these has the index of a definition, by a member's name.
+    definitions: list[Json]  # the member definitions still in use, oldest first
+    # The next three map a member's name to its index in `definitions`.
     members: dict[str, int]  # oldest first
-    dropped: dict[str, int]  # members that left to bring the size down, and may not be deleted yet
+    dropped: dict[str, int]  # members removed by a scale-down, which may not be deleted yet
     retired: dict[str, int]  # members that a rolling update swaps for new ones
-    swapped: dict[str, str]  # the name of each retired member, by that of the one that takes its place
+    swapped: dict[str, str]  # maps each new member's name to that of the retired member that it replaces
 
 
 scaling_notes = data_as(ScalingNotes)
@@ -63,17 +63,17 @@ class Bounds:
 
 
 class ScalingGroup(NestingType):
-    """The one mechanism of every such group."""
+    """The base of all scaling groups, native and AWS."""
 
     rolls = has_members = True
-    # Whether members keep the definition that they were made from while there is no rolling policy.
+    # Whether, without a rolling-update policy, existing members keep the definition that they were created from.
     keeps_definitions: ClassVar[bool] = False
 
     def bounds(self, props: Json) -> Bounds:
         raise NotImplementedError
 
     def definition(self, request: NestingInputs) -> tuple[Json | Unknown, Place]:
-        """What a new member is, in HOT's spelling, and where that is written."""
+        """The HOT resource definition of a new member, and its location in the template."""
         raise NotImplementedError
 
     def policy(self, request: NestingInputs) -> Policy | None:
@@ -100,7 +100,7 @@ class ScalingGroup(NestingType):
             return Expansion(generated([], at), data=request.data, waits_for=first_unknown(newest))
         if unknown := first_unknown([bounds.least, bounds.most, bounds.desired]):
             return Expansion(generated([_member("sample", newest, at)], at), data=request.data, waits_for=unknown)
-        # The size that policies have reached stands until the template asks for another.
+        # Keep the size that scaling policies have set, unless the template's desired size has changed.
         asked = bounds.desired if bounds.desired != before.get("desired") else None
         size = max(bounds.least, min(bounds.most, before.get("size", 0) if asked is None else asked))
         if size > request.size_limit:
@@ -118,7 +118,7 @@ class ScalingGroup(NestingType):
         definitions, made_from = self._definitions(request, newest, sound)
         leaving = sorted(made_from, key=lambda name: (name in sound, made_from[name]))
         leaving = leaving[: max(len(made_from) - size, 0)]
-        # A member that an unfinished update has dropped, but not deleted, comes back before a new one is made.
+        # Before creating new members, take back those that an unfinished update removed but did not delete.
         dropped = {name: index for name, index in before.get("dropped", {}).items() if name in sound}
         dropped |= {name: made_from.pop(name) for name in leaving}
         while dropped and len(made_from) < size:
@@ -134,7 +134,8 @@ class ScalingGroup(NestingType):
         if self.policy(request) is None:
             members = [_member(name, definitions[index], at) for name, index in made_from.items()]
             return Expansion(generated(members, at), data=dict(data), leaving=leaving)
-        # A member is on record with its former definition until the roll reaches it, which may be never.
+        # A member's stored definition stays the old one until `_note_rolled` runs, since the update may stop before
+        # then.
         members = [_member(name, newest, at) for name in made_from]
         return Expansion(generated(members, at), data=dict(data), leaving=leaving, note_done=_note_rolled)
 
@@ -145,23 +146,23 @@ class ScalingGroup(NestingType):
         return [_member(name, newest, at) for name in types]
 
     def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
-        # The template's size counts as reached already, so the size that policies have made of it stands.
+        # Store the template's desired size as already applied, so that `expand` keeps the group's current size.
         desired, members = self.bounds(props).desired, dict.fromkeys(names, 0)
-        # New names are derived from the count. It starts high, since the members may have been named by another calor.
+        # New names are derived from the count. Start it high, to avoid names that another calor may have derived.
         return dict(ScalingNotes(size=len(names), desired=desired, members=members, count=int(now)))
 
     def _definitions(self, request: NestingInputs, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
-        """The definitions, oldest first, and which of them each member has."""
+        """The member definitions, oldest first, and each member's index among them."""
         made_from, stored = (
             dict(scaling_notes(request).get("members", {})),
             scaling_notes(request).get("definitions", []),
         )
         definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
-        # A member that a roll meant to swap is one until it is deleted. Only `roll` takes the swap up again.
+        # Undo unfinished swaps: the old member stays in the group until it is deleted. Only `roll` resumes a swap.
         for new, old in reversed(_swapped(request, sound).items()):
             if (request.may_roll or new not in sound) and made_from.pop(new, None) is not None:
                 made_from = {old: scaling_notes(request).get("retired", {}).get(old, len(definitions) - 1), **made_from}
-        # One that failed, or was never made, has nothing to keep.
+        # A member that failed or was never created gets the newest definition.
         return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
 
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
@@ -171,7 +172,7 @@ class ScalingGroup(NestingType):
         (newest, at), data = self.definition(request), scaling_notes(expansion).copy()
         assert isinstance(newest, dict)
         sound = {each.name for each in request.members or () if not each.failed}
-        # The swaps that an earlier attempt began go on, for the members that are still out of date.
+        # Resume the swaps that an earlier attempt began, for the members that are still outdated.
         begun = {new: old for new, old in _swapped(request, sound).items() if old in changing}
         members = [each for name, each in expansion.template.resources.items() if name not in begun.values()]
         members += [_member(name, newest, at) for name in begun]
@@ -188,7 +189,7 @@ class ScalingGroup(NestingType):
 
 
 def _swapped(request: NestingInputs, sound: set[str]) -> dict[str, str]:
-    """The members that a roll has retired but not yet deleted, by the name of the one that takes each one's place."""
+    """The unfinished swaps of a rolling update, as {new member: old member that is not yet deleted}."""
     return {new: old for new, old in scaling_notes(request).get("swapped", {}).items() if old in sound}
 
 
@@ -204,7 +205,7 @@ def _note_rolled(data: Json, name: str) -> bool:
 
 
 def _next_name(request: NestingInputs, data: ScalingNotes) -> str:
-    """Random-looking, as in Heat, yet the same in the plan, in the update, and after a crash."""
+    """A new member's name. It looks random, as in Heat, but is the same in the plan, the update, and after a crash."""
     data["count"] += 1
     digest = hashlib.sha256(f"{'/'.join(request.address)} {data['count']}".encode()).digest()
     return base64.b32encode(digest).decode()[:12].lower()
@@ -224,7 +225,7 @@ _MEMBER_KEYS = ("type", "properties", "metadata", "deletion_policy", "update_pol
 
 
 async def _order_members(resource: HeatResource) -> Json:
-    """Heat orders members by a finer time than it shows, and templates read them by position."""
+    """Sort members as Heat does, since templates read them by position. Heat's timestamps are too coarse to sort by."""
     shown = await resource.attributes("refs", "refs_map")
     places, ids = {str(id): place for place, id in enumerate(shown.get("refs", ()))}, shown.get("refs_map", {})
     resource.sort_members(lambda name: places.get(str(ids.get(name)), len(places)))
@@ -232,7 +233,7 @@ async def _order_members(resource: HeatResource) -> Json:
 
 
 class AutoScalingGroup(ScalingGroup):
-    """Like resources whose number policies change. A changed definition reaches the members in batches."""
+    """A group of resources that scaling policies resize. A changed definition is applied to the members in batches."""
 
     name = "OS::Heat::AutoScalingGroup"
     need_a_path = ("show", "outputs", "outputs_list")

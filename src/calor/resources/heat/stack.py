@@ -22,10 +22,8 @@ _Notes = TypedDict(
     "_Notes",
     {
         "is remote": bool,  # The stack is in another region or cloud.
-        "derived": list[str],  # the names that stand for hidden resource names, in the order of those
-        "aliases": dict[
-            str, str
-        ],  # after an adoption: the name that was exported, by the one that would be derived here
+        "derived": list[str],  # the generated names that replace secret resource names, sorted by the secret names
+        "aliases": dict[str, str],  # after an adoption: maps the name that would be generated here to the exported one
     },
     total=False,
 )
@@ -133,9 +131,10 @@ class InlineStack(NestingType):
 
 
 def _names(template: Template, is_hidden: bool, request: NestingInputs) -> tuple[dict[str, str], Json]:
-    """Each resource's name by its written one, and the notes that let an adopted stack keep its derived names.
+    """Map resource names in the template to stored names, which differ if they are secret. Also return the new `data`.
 
-    Another installation or project derives other names. It pairs them with the exported ones by their order.
+    Another installation or project generates different names, so an adopted stack pairs its names with the exported
+    ones by position, and keeps the exported ones.
     """
     words = template.at.source.hidden_words if is_hidden else ()
     names = {name: request.name_for(name, without(words, name) != name) for name in template.resources}
@@ -148,7 +147,7 @@ def _names(template: Template, is_hidden: bool, request: NestingInputs) -> tuple
 
 
 def _belongings(template: str, program: Program) -> Json:
-    """The files and the environment that a template mentions, however indirectly."""
+    """The files and environment entries that a template mentions, directly or indirectly."""
     environment, files = program.environment, dict[str, str]()
     types, registry = {name: target.name for name, target in environment.registry.types.items()}, dict[str, str]()
     texts = [template]
@@ -159,7 +158,7 @@ def _belongings(template: str, program: Program) -> Json:
         mentioned = {name: each for name, each in program.bundle.files.items() if name not in files and name in text}
         files |= mentioned
         texts += mentioned.values()
-    # Whether one is hidden is known only over there.
+    # Treat every default as secret: only the remote side knows which parameters are hidden.
     given = environment.parameter_defaults.items()
     defaults = {name: conceal(each.value) for name, each in given if any(name in text for text in texts)}
     return {"files": files, "environment": {"resource_registry": registry, "parameter_defaults": defaults}}

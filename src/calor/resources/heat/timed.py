@@ -1,4 +1,4 @@
-"""Types that take time on purpose."""
+"""Types that wait on purpose: OS::Heat::Delay and OS::Heat::TestResource."""
 
 import contextlib
 from collections.abc import Collection

@@ -23,7 +23,7 @@ _KINDS: dict[str, Kind] = {
 
 
 class _Notes(TypedDict, total=False):
-    value: str  # of a RandomString
+    value: str  # a RandomString's generated text
 
 
 _notes = data_as(_Notes)
@@ -51,7 +51,7 @@ class ValueResource(ResourceType):
 
 
 class NoneResource(ResourceType):
-    """Stands in for a type that is switched off: it takes any property, and every attribute is null."""
+    """A placeholder that disables a resource: it accepts any property, and every attribute is null."""
 
     name = "OS::Heat::None"
     loss = Harm.NONE
@@ -86,7 +86,7 @@ class RandomString(ResourceType):
     """A random text, such as a password. It stays the same until a property changes."""
 
     name = "OS::Heat::RandomString"
-    loss = Harm.DATA_LOSS  # The old text cannot be had again, and it may be the only key to something.
+    loss = Harm.DATA_LOSS  # The old text cannot be recovered, and it may be the only key to something.
     holds = "the generated text"
     referenced_by = "value"
     properties = {

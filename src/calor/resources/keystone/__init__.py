@@ -2,5 +2,5 @@
 
 from calor.resources.keystone.lookups import REGION, ROLE
 
-# The kinds of name that no type declares.
+# Name lookups that no resource type declares.
 LOOKUPS = [REGION, ROLE]

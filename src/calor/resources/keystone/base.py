@@ -32,7 +32,7 @@ class KeystoneType(RestType):
     cleared: ClassVar[Json] = {"description": ""}
 
     def creation(self, obj: Instance, token: str) -> Creation:
-        # Keystone cannot filter on a description, and for some kinds refuses to be asked to.
+        # Search by `filters` only: Keystone cannot filter on a description, and for some kinds it rejects that filter.
         creation, fields = super().creation(obj, token), self.request(obj)
         return creation.listed_by({k: fields[k] for k in self.filters if k in fields})
 
@@ -40,7 +40,7 @@ class KeystoneType(RestType):
         return IN_PLACE if name == "enabled" and new.get(name) is True else super().effect(name, old, new)
 
     def predict(self, props: Json) -> Json:
-        return {}  # A template may build `name{domain}` from a name, which finds nothing until the object exists.
+        return {}  # Leave the name unknown: a template may build `name{domain}` from it, which cannot be looked up yet.
 
 
 class InDomain(KeystoneType, RenamableType):

@@ -35,7 +35,7 @@ def _path(scope: str, scope_id: str, kind: str, holder: str, role: str) -> str:
 
 
 def _paths(kind: str, holder: Value, roles: Value) -> list[str]:
-    """The URL of each grant that is known."""
+    """The API path of each role assignment whose values are known."""
     return [
         _path(scope, each[scope], kind, holder, each["role"])
         for each in (roles if isinstance(roles, list) else ())
@@ -55,7 +55,7 @@ def role_problems(props: Json) -> Iterable[Invalid]:
 
 
 def only_adds(name: str, old: Json, new: Json) -> bool:
-    """Whether a list of roles or groups keeps all that it had, so that nobody loses access."""
+    """Whether a change to `roles` or `groups` only adds entries, so that nobody loses access."""
     kept = new.get(name) or []
     return name in ("roles", "groups") and isinstance(kept, list) and all(each in kept for each in old.get(name) or ())
 
@@ -91,13 +91,13 @@ class Grants(Links):
 
 
 class _Assigned(Grants):
-    """The roles of a user or group that a property names."""
+    """The roles of the user or group that a role assignment resource names."""
 
     def holder(self, obj: Instance, props: Json) -> Value:
         return props[self.kind]
 
     async def remove(self, obj: Instance, key: str) -> None:
-        # The role may have moved to the `roles` of the holder's own resource.
+        # Keep the role if it has moved to the `roles` property of the user's or group's own resource.
         holder = obj.peer(key.split("/")[4])
         if not (holder and key in _paths(self.kind, holder.id, reveal(holder.props).get("roles"))):
             await super().remove(obj, key)

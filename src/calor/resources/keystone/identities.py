@@ -52,7 +52,7 @@ class User(_RoleHolder):
     name = "OS::Keystone::User"
     api = _USERS
     lookup = lookups.USER
-    loss = Harm.DATA_LOSS  # Its credentials and trusts go with it.
+    loss = Harm.DATA_LOSS  # Deleting a user deletes its credentials and trusts.
     holds = "the user's credentials and trusts"
     links: ClassVar = (_Memberships("groups"), Grants("roles", "user"))
     properties = {

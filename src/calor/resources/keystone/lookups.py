@@ -1,4 +1,4 @@
-"""Finding Keystone's objects by name. A member may list few of them, and `name{domain}` looks in one domain."""
+"""Finding Keystone's objects by name. Non-admin users can list few of them. `name{domain}` searches one domain."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from calor.cloud.collection import Document, keystone
 from calor.cloud.errors import CloudError
 from calor.cloud.names import Lookup, NameLookup, is_uuid
 
-# The first domain is `default`, and users from a directory have longer ids.
+# Ids are not always UUIDs: the first domain's is `default`, and users from a directory have longer ones.
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _IN_DOMAIN = re.compile(r"(.+)\{([^{}]+)\}", re.DOTALL)
 
@@ -19,7 +19,7 @@ class _Lookup(NameLookup):
         try:
             return await self.api.get(cloud, text) if _ID.fullmatch(text) else None
         except CloudError as error:
-            # A member gets 403 for a text that is no id. For a UUID it means that the object is not theirs to see.
+            # A non-admin gets 403 for text that is not an id. For a UUID, 403 really means that access is denied.
             if error.status != 403 or is_uuid(text):
                 raise
             return None
@@ -37,7 +37,7 @@ class _Users(_InDomain):
     async def find(self, cloud: Cloud, name: str) -> Lookup:
         session = await cloud.session()
         if name in (session.user_name, session.user_id):
-            return Lookup((session.user_id,))  # A member may not list users.
+            return Lookup((session.user_id,))  # A non-admin may not list users.
         return await super().find(cloud, name)
 
 
@@ -51,7 +51,7 @@ class _Projects(_InDomain):
         except CloudError as error:
             if error.status != 403:
                 raise
-            # A member may list only the projects that they have a role on.
+            # A non-admin may list only the projects that they have a role on.
             mine = await replace(self.api, path="/auth/projects").list(cloud)
             listed = [item for item in mine if within.items() <= item.items() and name in (item["id"], item["name"])]
             if not listed:

@@ -26,7 +26,8 @@ _scratch = scratch_as(_Scratch)
 async def _contents(obj: Instance) -> Sequence[Dependent]:
     kinds = ("project", "user", "group", "role")
     listed = await asyncio.gather(*(keystone(kind).list(obj.cloud, {"domain_id": obj.id}) for kind in kinds))
-    # A domain that is enabled is not deleted while it holds any, and to disable one is to give them up.
+    # ADDITION is enough: `Domain.delete` refuses a non-empty domain until the user disables it, which counts as
+    # consent.
     return [
         Dependent(kind, each["id"], each["name"], Standing.ADDITION)
         for kind, found in zip(kinds, listed, strict=True)
@@ -52,7 +53,8 @@ class Domain(KeystoneType, RenamableType):
     properties = {"name": NAME, "description": DESCRIPTION, "enabled": ENABLED}
 
     def request(self, obj: Instance) -> Document:
-        return super().request(obj) | {"enabled": False}  # Otherwise a late arrival could not be swept away.
+        # Create the domain disabled, or the sweeper could not delete a duplicate from a lost request.
+        return super().request(obj) | {"enabled": False}
 
     async def create(self, obj: Instance) -> Wait | None:
         wait = await super().create(obj)
@@ -105,7 +107,7 @@ class Project(InDomain):
 
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id and "network" in (await obj.cloud.session()).endpoints:
-            # Asked only once, because Neutron makes the group anew for whoever asks.
+            # List the group only once: Neutron recreates a project's default group whenever it is listed.
             if "groups" not in _scratch(obj):
                 groups = await SECURITY_GROUPS.list(obj.cloud, {"project_id": obj.id, "name": "default"})
                 _scratch(obj)["groups"] = [each["id"] for each in groups if each["project_id"] == obj.id]

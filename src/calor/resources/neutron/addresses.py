@@ -1,4 +1,4 @@
-"""Addresses, as templates write them and as Neutron does."""
+"""Converting IP and MAC addresses between the template's format and Neutron's."""
 
 import re
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ def address_claims(entries: Value, network: Value, property: str) -> Iterable[Cl
 
 
 def address_requests(entries: Iterable[Json]) -> list[Json]:
-    """A template's `{subnet, ip_address}` entries in Neutron's spelling. An empty one asks for nothing."""
+    """Convert a template's `{subnet, ip_address}` entries to Neutron's format, skipping empty ones."""
     requests = [
         {"subnet_id": each.get("subnet"), "ip_address": each.get("ip_address") and str(ip_address(each["ip_address"]))}
         for each in entries
@@ -30,14 +30,14 @@ def address_requests(entries: Iterable[Json]) -> list[Json]:
 
 
 def as_stated(held: Iterable[Json]) -> list[Json]:
-    """Neutron's addresses in a template's spelling."""
+    """Convert Neutron's `fixed_ips` entries to the template's format."""
     return [{"subnet": each["subnet_id"], "ip_address": each["ip_address"]} for each in held]
 
 
 def keeping(requests: list[Json], held: list[Json]) -> list[Json]:
-    """Spell out the addresses that a port can keep, so that it is plain which ones it loses."""
+    """Replace each address request with a matching address that the port already has, so that the port keeps it."""
     spare, result = list(held), []
-    # Named addresses go first, so that a free choice cannot take one of them.
+    # Match explicit addresses first, so that a request for any address cannot take one of them.
     for request in sorted(requests, key=lambda request: "ip_address" not in request):
         kept = next((entry for entry in spare if request.items() <= entry.items()), None)
         if kept:
@@ -47,7 +47,7 @@ def keeping(requests: list[Json], held: list[Json]) -> list[Json]:
 
 
 def is_automatic(subnet: Json) -> bool:
-    """Whether Neutron gives every port of its network an address in it."""
+    """Whether the subnet uses IPv6 autoconfiguration, so that every port on the network gets an address in it."""
     return bool({subnet.get("ipv6_address_mode"), subnet.get("ipv6_ra_mode")} & {"slaac", "dhcpv6-stateless"})
 
 

@@ -1,4 +1,4 @@
-"""Placing networks and routers on the agents that serve them."""
+"""Scheduling networks on DHCP agents, and routers on L3 agents."""
 
 from collections.abc import Collection as Names
 from contextlib import suppress
@@ -19,7 +19,7 @@ class Scheduler:
     async def place(self, cloud: Cloud, id: str, agents: Names[str]) -> None:
         reply = await cloud.call("network", "GET", f"{self.api.url(id)}/{self.kind}-agents")
         hosts = [agent["id"] for agent in reply["agents"]]
-        # Leaving comes first, because a plain router may have only one agent.
+        # Remove before adding, because a router without HA can have only one agent.
         for agent in hosts:
             if agent not in agents:
                 with suppress(NotFound):

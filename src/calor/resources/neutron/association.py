@@ -21,14 +21,14 @@ from calor.types.users import OwnedObjects
 
 
 class AssociationNotes(TypedDict, total=False):
-    bound: list[str]  # the floating IP and the port, from before they are bound until they are unbound
+    bound: list[str]  # [floating IP id, port id]; stored before binding and removed after unbinding
 
 
 association_notes = data_as(AssociationNotes)
 
 
 async def first_address(obj: Instance, id: str) -> tuple[str, str]:
-    """A server's first IPv4 address, after the id of its port."""
+    """A server's first IPv4 address, as (port id, address)."""
     server, ports = await SERVERS.get(obj.cloud, id), await PORTS.list(obj.cloud, {"device_id": id})
     # Neutron lists ports in no useful order. Nova lists addresses in the order of the server's interfaces.
     order = [each["addr"] for listed in (server or {}).get("addresses", {}).values() for each in listed]
@@ -56,7 +56,7 @@ def _ties(own: OwnedObjects, record: Record) -> None:
 class Association(ResourceType):
     """Binds a floating IP to a port.
 
-    Only that pair is ever unbound, so an association that has given way cannot undo its successor's work.
+    It only ever unbinds that exact pair, so deleting an old association cannot undo its replacement's binding.
     """
 
     service = "network"

@@ -15,7 +15,7 @@ from calor.types.notes import data_as
 from calor.types.rest import ONCE_NOTED, RestType, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 
-# Offered by whatever joins a router to a network. A floating IP cannot be bound before its route exists.
+# The ordering key offered by resources that connect a router. A floating IP cannot be bound before its route exists.
 ROUTING: Key = ("routing",)
 
 NAME = Prop("string", "The name to show; a generated one by default.", change=IN_PLACE)
@@ -39,7 +39,7 @@ TENANT_ID_ATTR = Attr("string", "The id of the project that owns it.")
 ADMIN_STATE_ATTR = Attr("string", "Whether it is switched on.")
 QOS_POLICY_ATTR = Attr("string", "The id of its QoS policy.", changes_with=["qos_policy", "value_specs"])
 
-# What to send for a field that is no longer stated. Any other field keeps its last value.
+# The value that resets each field when it is removed from the template. Other fields keep their last value.
 _CLEARED: Json = {
     "allowed_address_pairs": [],
     "binding:host_id": "",
@@ -63,14 +63,14 @@ _CLEARED: Json = {
 
 
 class _Notes(TypedDict, total=False):
-    specs: list[str]  # the fields that `value_specs` has ever set, which are reset once it drops them
+    specs: list[str]  # every field that `value_specs` has set, so that it can be reset once removed
 
 
 _notes = data_as(_Notes)
 
 
 def required_name(kind: str, description: str, sent_as: str = "") -> Prop:
-    """The name or id of an object that this one cannot be without."""
+    """A required property that takes the name or id of another object."""
     return Prop("string", description, required=True, constraints=[Custom(kind)], sent_as=sent_as)
 
 
@@ -79,12 +79,12 @@ def subnets_of(network: Value) -> Key:
 
 
 def guarantees_of(qos_policy: Value) -> Key:
-    """Offered by the rules that Neutron will not add to a policy whose ports are on servers."""
+    """The ordering key that makes ports wait for a QoS policy's minimum rules, which Neutron refuses once in use."""
     return ("guarantees of", qos_policy)
 
 
 def only_adds(before: Value, after: Value) -> bool:
-    """Whether a list is certain to keep all its items."""
+    """Whether a list change is certain to keep all existing items."""
     return not before or (isinstance(after, list) and all(each in after for each in before))
 
 
@@ -126,11 +126,11 @@ class NeutronType(RestType):
         return super().effect(name, old, new)
 
     def stays(self, old: Json, new: Json) -> bool:
-        """Whether the object is sure not to be replaced."""
+        """Whether the update is certain not to replace the object."""
         return all(same(old.get(key), new.get(key)) for key, prop in self.properties.items() if prop.change.replaces)
 
     def refuse_change(self, name: str, old: Json, new: Json) -> None:
-        """Raise Invalid if the property is sure to change and the object sure to stay."""
+        """Raise Invalid if the property is certain to change and the object is certain not to be replaced."""
         if self.stays(old, new) and same(old.get(name) or None, new.get(name) or None) is False:
             hint = "rename the resource to have it made anew"
             raise Invalid("refused-change", f"Neutron cannot change {name} once it is set", name, hint=hint)
@@ -142,33 +142,33 @@ class NeutronType(RestType):
         return {**super().request(obj), **obj.props.get("value_specs", {})}
 
     async def changes(self, obj: Instance, found: Document) -> Document:
-        """The fields that the changed properties ask for."""
+        """The update request's fields for the changed properties."""
         wanted = self.fields(obj, [name for name in obj.changed if name not in self.frozen])
         if "value_specs" in obj.changed:
             before, specs = obj.old.get("value_specs", {}), obj.props["value_specs"]
-            # The note covers the keys of an update that failed half-way, which `old` never had.
+            # Store the keys too, because `obj.old` lacks those that a half-failed update has set.
             _notes(obj)["specs"] = sorted({*_notes(obj).get("specs", ()), *before, *specs})
             wanted = dict.fromkeys(_notes(obj)["specs"]) | wanted
             for key, value in specs.items():
                 wanted[key] = value
-                if key not in found and before.get(key) == value:  # Neutron does not show it, so trust the record.
+                if key not in found and before.get(key) == value:  # Unchanged, and Neutron does not show it: skip it.
                     del wanted[key]
         stated = {field: value for field, value in wanted.items() if value is not None}
         return {field: self.cleared[field] for field in wanted if field in self.cleared and field in found} | stated
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        """Apply those of the named properties that take calls of their own."""
+        """Apply the named properties that need separate API calls, such as tags."""
         if "tags" in names:
             await set_tags(obj.cloud, self.api, found, obj.props.get("tags", ()))
         return None
 
     async def send(self, obj: Instance, found: Document, wanted: Document) -> Document:
-        # Neutron applies its policy to every field that is sent, even one that stays as it is.
+        # Send only the fields that differ: Neutron checks permissions for every field sent, even an unchanged one.
         differing = {field: value for field, value in wanted.items() if field not in found or found[field] != value}
         return await self.api.update(obj.cloud, found["id"], differing) if differing else found
 
     def description(self, obj: Instance) -> str | None:
-        """The description that the user wants, in which the token must not stay."""
+        """The description that replaces the recovery token after creation. None if the token can stay."""
         wanted: str | None = self.request(obj).get("description", "" if "description" in self.properties else None)
         return wanted
 
@@ -196,7 +196,7 @@ class NeutronType(RestType):
             drifted["tags"] = users_tags(found)
         specs = obj.props.get("value_specs")
         if specs and not self.properties["value_specs"].change.replaces:
-            # An empty one, such as an `mtu` of 0, leaves the choice to Neutron.
+            # Skip empty values, such as an `mtu` of 0, which let Neutron choose.
             stated = (key for key, value in specs.items() if value is False or (value and isinstance(value, str | int)))
             if real := {key: found[key] for key in stated if key in found and differ(found[key], specs[key])}:
                 drifted["value_specs"] = specs | real

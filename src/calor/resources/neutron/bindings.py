@@ -17,7 +17,7 @@ _ROUTE_PATIENCE_S = 60
 
 
 class _Notes(TypedDict, total=False):
-    parked: dict[str, list[str]]  # the port and address to bind each floating IP to again, by its id
+    parked: dict[str, list[str]]  # by floating IP id: the [port, address] to rebind it to after a temporary unbind
 
 
 _notes = data_as(_Notes)
@@ -36,7 +36,7 @@ async def bind(cloud: Cloud, floating_ip: str, port: str, address: str | None) -
 
 
 async def unbind(cloud: Cloud, floating_ip: str, port: str) -> None:
-    """Does nothing if the floating IP has moved on to another port."""
+    """Unbind a floating IP from a port. Does nothing if it is now bound to another port."""
     found = await FLOATING_IPS.get(cloud, floating_ip)
     if found and found["port_id"] == port:
         with suppress(NotFound):
@@ -44,7 +44,7 @@ async def unbind(cloud: Cloud, floating_ip: str, port: str) -> None:
 
 
 async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
-    """Unbind floating IPs for a while: Neutron will not move an address or a route that one of them uses."""
+    """Unbind floating IPs temporarily, since Neutron will not change an address or route that one of them uses."""
     bindings = {each["id"]: [each["port_id"], each["fixed_ip_address"]] for each in floating_ips}
     if (parked := _notes(obj).get("parked", {}) | bindings) != _notes(obj).get("parked", {}):
         _notes(obj)["parked"] = parked
@@ -59,7 +59,7 @@ def has_parked(peer: Peer) -> bool:
 
 
 async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
-    """Bind again what `park` unbound, unless it has found another use or, with `if_routed`, has no route."""
+    """Rebind temporarily unbound floating IPs, unless bound elsewhere since. `if_routed` skips those with no route."""
     for id, (port_id, address) in _notes(obj).get("parked", {}).items():
         floating_ip, port = await FLOATING_IPS.get(obj.cloud, id), await PORTS.get(obj.cloud, port_id)
         if floating_ip and not floating_ip["port_id"] and port and (addresses := ipv4_addresses(port)):
@@ -79,7 +79,7 @@ async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
 
 
 async def forwardings(obj: Instance) -> list[Dependent]:
-    """The port forwardings of a floating IP, which go with it."""
+    """The port forwardings of a floating IP, which Neutron deletes with it."""
     if not (await FLOATING_IPS.get(obj.cloud, str(obj.id)) or {}).get("port_forwardings"):
         return []
     listed = await neutron("port_forwardings", f"{FLOATING_IPS.url(str(obj.id))}/port_forwardings").list(obj.cloud)

@@ -12,7 +12,7 @@ from calor.types.schema import SHOW
 
 
 class ChildType(RestType):
-    """The path of `api` is what follows the parent's URL."""
+    """An object whose URL is under its parent's. `api.path` is relative to the parent's URL."""
 
     service = "network"
     attributes = {"show": SHOW}
@@ -26,12 +26,12 @@ class ChildType(RestType):
         return replace(self.api, path=self.parent_api.url(self.parent_id(obj)) + self.api.path)
 
     async def fetch(self, obj: Instance) -> Document | None:
-        # An external one has no properties, and so no parent to look under.
+        # An external resource has no properties, so its parent is unknown.
         return await super().fetch(obj) if self.parent_property in obj.props else None
 
     def rewrites(self, changed: Names[str], props: Json) -> Names[str]:
         return props
 
     async def update(self, obj: Instance) -> Wait | None:
-        # Neutron checks a change against the fields that come with it, and guesses at those that are left out.
+        # Send every field: Neutron validates an update by the fields in the request, and guesses at missing ones.
         return await self.send_once(obj, self.request(obj))

@@ -30,14 +30,14 @@ _FORMATS = {"destination": "net_cidr", "nexthop": "ip_addr"}
 
 
 class _Notes(TypedDict, total=False):
-    adopted: list[str]  # the keys of its routes that calor did not make
+    adopted: list[str]  # the keys of routes that this resource owns but calor did not create
 
 
 _notes = data_as(_Notes)
 
 
 def _spelt(route: Json) -> str:
-    """Equal for two spellings of one route. It is also the key under which the route is made."""
+    """A route in normalised form, for comparison and as its `make` key."""
     return f"{ip_network(route['destination'], strict=False)} via {ip_address(route['nexthop'])}"
 
 
@@ -53,7 +53,7 @@ async def _change(obj: Instance, router: str, action: str, routes: list[Document
 
 
 def _creation(obj: Instance, router: str, key: str, present: Names[str], token: str) -> Creation:
-    # This runs only once a lost reply is ruled out, so a route that is there is someone else's.
+    # `make` calls this only after ruling out a lost reply, so an existing route belongs to someone else.
     if key in present:
         raise Failure(f"The route to {key} duplicates an existing route")
     routes = [dict(zip(_FORMATS, key.split(" via "), strict=True))]
@@ -73,7 +73,7 @@ class _Routes(ResourceType):
         raise NotImplementedError
 
     def identity(self, props: Json) -> str:
-        """The id that Heat gives it, which begins with the router's."""
+        """The resource's id, in Heat's format, which begins with the router's id."""
         raise NotImplementedError
 
     def _keys(self, props: Json) -> list[str]:
@@ -93,7 +93,7 @@ class _Routes(ResourceType):
         return ["routes"]
 
     def _own(self, obj: Instance) -> set[str]:
-        """An adopted resource made nothing, and owns the routes that it came with."""
+        """The keys of the routes that this resource created or was adopted with."""
         return {*obj.made, *(self._keys(obj.old) if SELF in obj.made else _notes(obj).get("adopted", ()))} - {SELF}
 
     async def _present(self, obj: Instance) -> dict[str, Document] | None:
@@ -115,7 +115,7 @@ class _Routes(ResourceType):
         if present is None:
             raise Failure(f"Router {router} no longer exists")
         kept = self._own(obj) & set(wanted) & present.keys()
-        # Removing comes first, because a router may have only so many routes.
+        # Remove before adding, because a router has a limit on its number of routes.
         await self._drop(obj, self._own(obj) - kept, present)
         for key in wanted:
             if key not in kept:
@@ -183,7 +183,7 @@ class ExtraRouteSet(_Routes):
 
 
 class ExtraRoute(_Routes):
-    """One static route on a router. OS::Neutron::ExtraRouteSet has taken its place.
+    """One static route on a router. Superseded by OS::Neutron::ExtraRouteSet.
 
     Unlike in Heat, several can be made at once without losing one another's routes. For that it needs Neutron's
     `extraroute-atomic` extension, as a set does.

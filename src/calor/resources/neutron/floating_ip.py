@@ -116,7 +116,7 @@ class FloatingIP(NeutronType):
 
 
 class NovaFloatingIP(NeutronType):
-    """A floating IP, from the days when Nova gave them out. OS::Neutron::FloatingIP has taken its place."""
+    """A floating IP, as Nova once allocated them. Superseded by OS::Neutron::FloatingIP."""
 
     name = "OS::Nova::FloatingIP"
     api = FLOATING_IPS

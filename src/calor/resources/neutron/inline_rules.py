@@ -1,4 +1,4 @@
-"""The rules that are written inside a security group, and those that the cloud gives it."""
+"""The rules in a security group's `rules` property, and the default rules that Neutron adds."""
 
 from typing import TypedDict
 
@@ -11,17 +11,20 @@ OPEN_EGRESS = [rule_fields({"direction": "egress", "ethertype": version}, None) 
 
 
 class GroupNotes(TypedDict, total=False):
-    inherited: list[str]  # the ids of the rules that are the group's own, though calor did not make them
-    egress: list[Document]  # the egress rules that it was born with, which apply while the template states none
-    born_with: list[str]  # the ids of the ingress rules that Neutron gave it
-    found_with: list[str]  # the ids of the rules that an imported group keeps while its template states none
+    inherited: list[str]  # the ids of rules that the group owns although calor did not create them
+    egress: list[Document]  # Neutron's default egress rules, which apply while the template has none
+    born_with: list[str]  # the ids of Neutron's default ingress rules
+    found_with: list[str]  # the ids of an imported group's existing rules, kept while the template has none
 
 
 group_notes = data_as(GroupNotes)
 
 
 def wanted_rules(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
-    """A group's rules by meaning. The cloud's own egress rules stay until the template states one."""
+    """The rules that a group should have, by normalised key.
+
+    Default egress stays unless the template has egress rules.
+    """
     stated = [
         rule_fields(rule, rule.get("remote_group_id", group) if rule["remote_mode"] == "remote_group_id" else None)
         for rule in rules

@@ -1,7 +1,7 @@
-"""Tags: the user's, and the marks by which one resource passes something to another.
+"""Neutron tags: the user's own, and the `calor:` marks that hand an object from one resource to another.
 
-Some things cannot be removed and made again without cutting traffic, and their two holders share no record.
-So one leaves a mark on the object in Neutron, and the other takes it off. No mark outlasts a finished update.
+Some objects cannot be deleted and recreated without cutting traffic, and the old and new owner share no record. So one
+tags the object in Neutron, and the other removes the tag. No mark remains after a finished update.
 """
 
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ _PREFIX = "calor:"
 
 
 class _Notes(TypedDict, total=False):
-    succeeded: bool  # Another resource has taken the object over, so deletion leaves it.
+    succeeded: bool  # Another resource has taken the object over, so `delete` must leave it.
 
 
 _notes = data_as(_Notes)
@@ -59,7 +59,10 @@ class Mark:
                 await cloud.call("network", "DELETE", self._url(found))
 
     async def leave_to_successor(self, obj: Instance, found: Document) -> Wait | None:
-        """In `delete`, when `is_heeded`: take the mark off, having first noted that it was there."""
+        """In `delete`: leave the object to its new owner.
+
+        Commit that fact before removing the mark, in case of a crash.
+        """
         if not _notes(obj).get("succeeded"):
             _notes(obj)["succeeded"] = True
             return Wait("leaving it to its successor", 0)

@@ -31,7 +31,7 @@ class MeteringLabel(RestType):
     quota = NO_QUOTA
     dependents = ReferredBy(METERING_RULES, "metering_label_id", Consequence.DESTROYED, "metering rule", Standing.PART)
     loss = Harm.NONE
-    # Its description cannot be changed later, so it cannot carry a token.
+    # The description is immutable, so it cannot hold a recovery token.
     found_by = ("name", "description", "shared")
     filters = ("name",)
     properties = {
@@ -48,7 +48,8 @@ class MeteringLabel(RestType):
 
 
 def _is_excluded(props: Json) -> Value:
-    return False if props["excluded"] == "False" else props["excluded"]  # Heat's schema has that text as the default.
+    # Heat's schema has the string "False" as the default.
+    return False if props["excluded"] == "False" else props["excluded"]
 
 
 class MeteringRule(RestType):
@@ -95,6 +96,6 @@ class MeteringRule(RestType):
             yield Claim(key, "remote_ip_prefix", f"block {block}", lendable=False, span=(int(block[0]), int(block[-1])))
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
-        """As Neutron shows them, so that a search can match them."""
+        """The request fields, normalised as Neutron shows them, so that a search after a lost reply can match them."""
         prefix = str(ip_interface(obj.props["remote_ip_prefix"]))
         return super().fields(obj, names) | {"excluded": _is_excluded(obj.props), "remote_ip_prefix": prefix}

@@ -60,7 +60,7 @@ class _Network(NeutronType):
             try:
                 segments = await SEGMENTS.list(obj.cloud, {"network_id": obj.id})
             except CloudError as error:
-                # Segments are not for members, and not in every cloud.
+                # Only administrators may list segments, and not every cloud has them.
                 if error.status != 403 and not isinstance(error, UnknownUrl):
                     raise
                 segments = []
@@ -105,7 +105,7 @@ class Net(_Network):
         return [guarantees_of(props.get("qos_policy"))]
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        # Without the property, the agents that it is on are as good as any that Neutron would choose.
+        # If the property was removed, leave the network on its current agents.
         agents = obj.props.get("dhcp_agent_ids")
         if "dhcp_agent_ids" in names and (agents or (agents == [] and obj.old.get("dhcp_agent_ids"))):
             await DHCP_AGENTS.place(obj.cloud, found["id"], agents)
@@ -151,5 +151,5 @@ class ProviderNet(_Network):
         fields = super().fields(obj, names)
         fields |= {field: None for field, value in fields.items() if value == ""}
         if (number := fields.get("provider:segmentation_id")) and number.isdecimal():
-            fields["provider:segmentation_id"] = int(number)  # As Neutron shows it, so that it compares equal.
+            fields["provider:segmentation_id"] = int(number)  # Neutron shows an integer, so compare with one.
         return fields

@@ -26,7 +26,7 @@ from calor.types.schema import IN_PLACE, Effect
 
 __all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
 
-# How long a server may refuse or ignore a detach before the port is taken from it in Neutron alone.
+# How long to wait while Nova refuses or ignores a detach, before unbinding the port directly in Neutron.
 _REFUSAL_PATIENCE_S = 45
 _DETACH_PATIENCE_S = 300
 _ADDRESSING = {"fixed_ips", "no_fixed_ips"}
@@ -34,7 +34,7 @@ _SET_BY_DEVICE = ("device_id", "device_owner", "dns_name")
 
 
 class _Scratch(RestScratch, total=False):
-    detaching: bool  # Nova has been asked to detach it.
+    detaching: bool  # Nova has been asked to detach the port.
 
 
 _scratch = scratch_as(_Scratch)
@@ -59,7 +59,7 @@ def _readdresses(obj: Instance) -> bool:
 
 
 async def _note_if_nameless(existing: "Existing[Port]") -> None:
-    """Nova gives the ports that it makes no name, and deletes them with their server."""
+    """Record the server of an unnamed port. Nova's own ports have no name, and it deletes them with their server."""
     obj = existing.obj
     found = await PORTS.get(obj.cloud, obj.id or "")
     if found and found["device_id"] and not found["name"]:
@@ -75,7 +75,7 @@ class Port(NeutronType):
     quota = CountsForOwner("port")
     dependents = UsedBy(users.of_ports)
     busy_statuses = ("BUILD",)
-    uncompared = ("allowed_address_pairs",)  # but see `port_drift`
+    uncompared = ("allowed_address_pairs",)  # `port_drift` compares these instead.
     properties = PROPERTIES
     attributes = ATTRIBUTES
     importer = ById(_note_if_nameless)
@@ -106,11 +106,11 @@ class Port(NeutronType):
         yield from address_claims(props.get("fixed_ips"), props["network"], "fixed_ips")
         if isinstance(props.get("mac_address"), str):
             mac = plain_mac(props["mac_address"])
-            # Only an administrator may change a port's MAC, so the port cannot lend it.
+            # Only an administrator may change a port's MAC, so the old port must be deleted to free it.
             yield Claim(("mac", mac, props["network"]), "mac_address", f"MAC address {mac}", lendable=False)
 
     def may_have_let_go(self, peer: Peer) -> bool:
-        return has_parked(peer)  # Neutron changes the port itself wholly or not at all.
+        return has_parked(peer)  # A port update is atomic, so only its floating IPs can be left unbound.
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [subnets_of(props["network"]), guarantees_of(props.get("qos_policy"))]
@@ -128,7 +128,8 @@ class Port(NeutronType):
         wanted = await super().changes(obj, found)
         if found["device_owner"].startswith(("compute:", "network:")):
             for name in ("device_id", "device_owner"):
-                if wanted.get(name) == "" and found[name] != obj.old.get(name):  # Nova or a router set it.
+                # Set by Nova or a router: do not clear it.
+                if wanted.get(name) == "" and found[name] != obj.old.get(name):
                     del wanted[name]
         if "extra_dhcp_opts" in wanted:  # Neutron merges these, and drops one only when its value is null.
             stated = {(each.get("opt_name"), int(each.get("ip_version", 4))) for each in wanted["extra_dhcp_opts"]}
@@ -143,7 +144,7 @@ class Port(NeutronType):
         return wanted | await self._security(obj, found)
 
     async def _security(self, obj: Instance, found: Document) -> Document:
-        """What a new port would get for the security settings that are not stated."""
+        """The fields that reset unset security properties to what a new port would get."""
         fields: Document = {}
         was_secured = is_secured = found.get("port_security_enabled", True)
         if "port_security_enabled" in obj.changed and "port_security_enabled" in found:
@@ -161,11 +162,11 @@ class Port(NeutronType):
             return []
         if not _ADDRESSING & set(obj.changed) and (former := await port_drift.former_addresses(obj)):
             return former
-        # Of two that would do, its own stays, and not the one that somebody added.
+        # If several addresses match, prefer the one that calor set over one that was added manually.
         own_first = sorted(found["fixed_ips"], key=lambda entry: entry not in port_notes(obj).get("addresses", ()))
         if requests := address_requests(obj.props.get("fixed_ips", ())):
             return keeping(requests, own_first)
-        # As for a new port, one address of each version; but one that it has already is as good as any.
+        # Like a new port, take one address of each IP version, but prefer subnets that the port is already on.
         subnets = await SUBNETS.list(obj.cloud, {"network_id": found["network_id"]})
         held = {entry["subnet_id"] for entry in found["fixed_ips"]}
         chosen = [subnet for subnet in subnets if is_automatic(subnet)]
@@ -238,7 +239,10 @@ class Port(NeutronType):
         return await super().delete(obj)
 
     async def _is_detaching(self, obj: Instance, found: Document) -> bool:
-        """Ask Nova to let go, because a member may not delete a port that is on a server."""
+        """Ask Nova to detach the port, and return whether to keep waiting.
+
+        A non-admin may not delete an attached port.
+        """
         if _scratch(obj).get("detaching"):
             return obj.elapsed_s < _DETACH_PATIENCE_S
         try:
@@ -250,7 +254,7 @@ class Port(NeutronType):
                 raise
             server = await SERVERS.get(obj.cloud, found["device_id"])
             if server and halted_servers.is_in(server, (halted_servers.OFFLOADED,)):
-                return False  # No guest is running, so the port can be taken away in Neutron alone.
+                return False  # No guest is running, so it is safe to unbind the port directly in Neutron.
             if server and halted_servers.is_in(server, halted_servers.FOR_PORTS):
                 raise halted_servers.blocked(server, f"give up port {found['id']}") from None
             return obj.elapsed_s < _REFUSAL_PATIENCE_S

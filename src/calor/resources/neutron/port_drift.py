@@ -1,4 +1,4 @@
-"""How a port differs from its properties."""
+"""Drift detection for ports."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -15,16 +15,16 @@ _SECURED = "port_security_enabled"
 
 
 class PortNotes(TypedDict, total=False):
-    addresses: list[Document]  # what it had when calor last set them, since a template seldom says which they are
-    unsecured: bool  # It had no port security then, whatever its network's default has become.
-    nameless_on: str  # of an imported port that had no name: the device that it was on
+    addresses: list[Document]  # the port's addresses when calor last set them; templates seldom list them
+    unsecured: bool  # Port security was off when calor last set it, whatever the network's default is now.
+    nameless_on: str  # for a port that was imported without a name: the device that it was on
 
 
 port_notes = data_as(PortNotes)
 
 
 async def differing_groups(cloud: Cloud, port: Document, wanted: Sequence[str] | None) -> tuple[list[str], list[str]]:
-    """The security groups that were added, and those that were removed. None wants the project's default."""
+    """The port's extra and missing security groups. If `wanted` is None, expect the project's default group."""
     held = port.get("security_groups") or []
     if wanted is None:
         defaults = [id for id in held if (await SECURITY_GROUPS.get(cloud, id) or {}).get("name") == "default"]
@@ -44,11 +44,11 @@ def pairs(props: Json, port: Document) -> Json:
 
 
 async def security(obj: Instance, port: Document) -> Json:
-    """What the port's properties leave unsaid about it."""
+    """Drift in port security and security groups where the template leaves them unset."""
     if not obj.asks_about(_SECURED, "security_groups"):
         return {}
     props = obj.props | obj.props["value_specs"]
-    # Other services, such as Octavia, filter their ports as they see fit.
+    # Skip ports of other services, such as Octavia, which manage their own security groups.
     if _SECURED not in port or not (port["device_owner"] or "compute:").startswith("compute:"):
         return {}
     if not port[_SECURED]:
@@ -62,7 +62,7 @@ async def security(obj: Instance, port: Document) -> Json:
 
 
 async def _chosen(cloud: Cloud, addresses: list[Json]) -> list[Json]:
-    """Without those that come and go with their subnets."""
+    """Drop addresses that were assigned by IPv6 autoconfiguration, or whose subnet is gone."""
     subnets = [await SUBNETS.get(cloud, each["subnet_id"]) for each in addresses]
     return [each for each, subnet in zip(addresses, subnets, strict=True) if subnet and not is_automatic(subnet)]
 
@@ -74,11 +74,11 @@ async def former_addresses(obj: Instance) -> list[Json]:
 async def addresses(obj: Instance, port: Document) -> Json:
     held, requests = port["fixed_ips"], address_requests(obj.props.get("fixed_ips", ()))
     if port["device_owner"].startswith("network:") or "fixed_ips" in obj.props["value_specs"]:
-        return {}  # A router gives its port the further IPv6 subnets that it joins.
+        return {}  # A router adds addresses to its own port as it joins more IPv6 subnets.
     stated = keeping(requests, held)
     if not all(each in held for each in stated):
         return {"fixed_ips": as_stated(held)}
-    # On a routed network, a port gets its addresses only with its server.
+    # The stored list may be empty: on a routed network, a port gets addresses only when it is attached to a server.
     former = port_notes(obj).get("addresses") or (stated if requests or obj.props["no_fixed_ips"] else held)
     added = await _chosen(obj.cloud, [each for each in held if each not in former])
     removed = await _chosen(obj.cloud, [each for each in former if each not in held])

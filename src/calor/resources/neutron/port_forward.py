@@ -31,7 +31,7 @@ def _internal_number(props: Json) -> Value:
 
 
 class FloatingIPPortForward(ChildType):
-    """Leads one port number of a floating IP to an address of a Neutron port.
+    """Forwards one port number of a floating IP to an address of a Neutron port.
 
     Without `internal_port_number`, which Heat cannot do without, the external number is used.
 
@@ -93,7 +93,7 @@ class FloatingIPPortForward(ChildType):
         return _notes(obj).get("floating_ip_id") or super().parent_id(obj)
 
     async def _locate(self, obj: Instance) -> bool:
-        """Note the id of a floating IP that is given by address. False if there is none."""
+        """If the floating IP is given by address, look up and store its id. Return False if it is not found."""
         given = obj.props.get("floating_ip", "")
         if has_format("ip_addr", given) and "floating_ip_id" not in _notes(obj):
             found = await FLOATING_IPS.list(obj.cloud, {"floating_ip_address": given})

@@ -19,7 +19,7 @@ from calor.types.schema import INTERRUPTS, SHOW, Prop
 from calor.types.users import Consequence
 
 RBAC_POLICIES = neutron("rbac_policies", singular="rbac_policy")
-# The policies that share an object go with it.
+# Neutron deletes an object's RBAC policies with it.
 SHARES = ReferredBy(RBAC_POLICIES, "object_id", Consequence.DESTROYED, "RBAC policy", Standing.PART)
 
 _EXTERNAL = "access_as_external"
@@ -71,7 +71,7 @@ class RBACPolicy(RestType):
         return [Claim(key, "target_tenant", "the same grant", lendable=False)]
 
     def offers(self, props: Json) -> Iterable[Key]:
-        # Gateways and floating IPs wait for a network's subnets, and need it to be external too.
+        # Gateways and floating IPs await this key, and they need the network to be external first.
         return [subnets_of(props["object_id"])] if props["action"] == _EXTERNAL else []
 
     def request(self, obj: Instance) -> Document:

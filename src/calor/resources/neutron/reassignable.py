@@ -1,4 +1,4 @@
-"""What Neutron takes from its present use when another asks for it: a floating IP, and a router's gateway."""
+"""What Neutron reassigns without complaint even if it is in use: a floating IP, and a router's gateway."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -11,10 +11,10 @@ from calor.types.reassignable import Reassignable
 
 
 class _Bound(Reassignable):
-    """Neutron shows what it is bound to, and its holder is the record that knows of that."""
+    """A thing that is bound to another object. Its holder is the record whose stored values mention that object."""
 
     async def binding(self, cloud: Cloud, id: str) -> tuple[list[Value], list[Value]]:
-        """The texts that name the thing, and the ids of what it is bound to."""
+        """Return (the values that identify the thing, the ids of the objects that it is bound to)."""
         raise NotImplementedError
 
     async def holder(

@@ -26,15 +26,15 @@ from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, o
 from calor.types.usage import NO_QUOTA
 
 _GATEWAY = "external_gateway_info"
-# A RouterGateway has let go of the gateway, and the next one has not yet taken it.
+# Marks a router whose RouterGateway has released the gateway, until the next RouterGateway takes it.
 _OFFERED = Mark(ROUTERS, "gateway-offered")
-# The router itself now states the gateway that a RouterGateway set.
+# Marks a router whose own properties now declare the gateway, so deleting the RouterGateway must leave it.
 _KEEP = Mark(ROUTERS, "keep-gateway")
 
 
 class _Notes(TypedDict, total=False):
     set_gateway: bool  # calor has set the router's gateway, or is about to
-    lent: bool  # A RouterGateway has given its place to another resource.
+    lent: bool  # A RouterGateway has released its claim to another resource.
 
 
 _notes = data_as(_Notes)
@@ -163,7 +163,7 @@ class Router(NeutronType):
             if found[_GATEWAY] and _GATEWAY not in obj.old and not _notes(obj).get("set_gateway"):
                 await _KEEP.put_on(obj.cloud, found)
             _notes(obj)["set_gateway"] = True
-        elif not _KEEP.is_on(found):  # With the mark still on, the gateway goes back to whoever set it.
+        elif not _KEEP.is_on(found):  # If the mark is still on, a RouterGateway still owns the gateway: leave it.
             wanted[_GATEWAY] = None
         return wanted
 
@@ -172,7 +172,7 @@ class Router(NeutronType):
             if _notes(obj).pop("set_gateway", None):
                 return ONCE_NOTED
             await _KEEP.take_off(obj.cloud, found)
-        # Without the property, the agents that it is on are as good as any that Neutron would choose.
+        # If the property was removed, leave the router on its current agents.
         if {"l3_agent_id", "l3_agent_ids"} & set(names) and (agents := _agents(obj.props)):
             await L3_AGENTS.place(obj.cloud, found["id"], agents)
         return await super().complete(obj, found, names)
@@ -182,7 +182,7 @@ class Router(NeutronType):
         if not real:
             return drifted | ({_GATEWAY: None} if wanted else {})
         actual = {"network": real["network_id"]}
-        if not wanted:  # A RouterGateway, of any stack, has this for its id.
+        if not wanted:  # Not drift if a RouterGateway of any stack set it. Its id is "router:network".
             is_set_by_other = await obj.foreign(f"{obj.id}:{real['network_id']}")
             return drifted | ({} if is_set_by_other else {_GATEWAY: actual})
         actual = wanted | actual | {name: real[name] for name in ["enable_snat"] if name in wanted and name in real}
@@ -203,7 +203,7 @@ class Router(NeutronType):
 
 
 class RouterGateway(ResourceType):
-    """Gives a router a gateway. A router's `external_gateway_info` has taken its place."""
+    """Gives a router a gateway. Superseded by the router's `external_gateway_info`."""
 
     name = "OS::Neutron::RouterGateway"
     service = "network"
@@ -241,7 +241,7 @@ class RouterGateway(ResourceType):
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
-        # The gateway stays up meanwhile: Neutron would not remove one that floating IPs use.
+        # Only mark the gateway, and leave it up: Neutron refuses to remove one that floating IPs use.
         if router := await self._holding(obj):
             await _OFFERED.put_on(obj.cloud, router)
         _notes(obj)["lent"] = True

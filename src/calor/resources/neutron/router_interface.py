@@ -29,9 +29,9 @@ _CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it
 
 
 class _Notes(TypedDict, total=False):
-    inherited: str  # the id of its port, if another resource made that and handed it over
-    moves_subnet: bool  # Its subnet comes from another router, so floating IPs may be unbound meanwhile.
-    lent: bool  # It has given its place to another resource.
+    inherited: str  # the id of the router port, if another resource created it and handed it over
+    moves_subnet: bool  # The subnet is moving from another router, so floating IPs may be temporarily unbound.
+    lent: bool  # The interface has released its claim to another resource.
 
 
 _notes = data_as(_Notes)
@@ -43,7 +43,7 @@ def target_of(props: Json) -> tuple[str, str]:
 
 
 def _offered(target: str) -> Mark:
-    """On a router's port: the resource that connected this subnet or port has let go of it."""
+    """The mark on a router port whose resource has released this subnet or port, so that another can take it over."""
     return Mark(PORTS, f"offered:{target}")
 
 
@@ -78,7 +78,7 @@ async def evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
 
 
 async def _evict_overlapping(obj: Instance) -> Wait | None:
-    """A router cannot join one block twice, as it would while a network gives way to its copy."""
+    """Disconnect released subnets that overlap this one, as when a network is replaced. A router cannot have both."""
     router = obj.props["router"]
     for port in await PORTS.list(obj.cloud, {"device_id": router}):
         for id in (entry["subnet_id"] for entry in port["fixed_ips"] if _offered(entry["subnet_id"]).is_on(port)):
@@ -102,7 +102,7 @@ async def _port(obj: Instance) -> Document | None:
 
 
 async def _given_port(obj: Instance) -> Sequence[Dependent]:
-    """Neutron deletes a port when it leaves its router, even one that it did not make."""
+    """The port named in `port`. Neutron deletes it with the interface, although it did not create it."""
     port = await _port(obj) if "port" in obj.props else None
     return [Dependent("port", port["id"], port["name"], Standing.PART)] if port else []
 
@@ -142,14 +142,15 @@ class RouterInterface(ResourceType):
             if name in props:
                 yield Claim(("router interface", props[name]), name, f"the {name}'s connection to a router")
         if "subnet" in props:
-            # The subnet's block is what matters, but it is not known here. Releasing this cuts nothing by itself.
+            # The real conflict is overlapping CIDRs, which are unknown here, so claim the router. Releasing cuts no
+            # traffic.
             yield Claim(("place on", props["router"]), "subnet", "a place on the router")
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
 
     def awaits(self, props: Json) -> Iterable[Key]:
-        # Floating IPs that come over from another router need the gateway at once.
+        # Floating IPs that move from another router need this router's gateway immediately.
         return [gateway_of(props["router"])]
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
@@ -193,7 +194,7 @@ class RouterInterface(ResourceType):
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
-        # The connection stays up until the next holder decides: on the same router it need not be cut at all.
+        # Only mark the port, and leave it connected: a new owner on the same router can take it over with no outage.
         if not _notes(obj).get("lent") and (port := await _port(obj)):
             await _offered(target_of(obj.props)[1]).put_on(obj.cloud, port)
         _notes(obj)["lent"] = True
@@ -201,9 +202,9 @@ class RouterInterface(ResourceType):
 
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id is None or _notes(obj).get("lent"):
-            await unpark(obj, if_routed=True)  # After a rollback, those that it displaced have their route again.
+            await unpark(obj, if_routed=True)  # After a rollback, rebind the floating IPs that this one unbound.
         if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else _port(obj)):
-            # By subnet where there is one, because the IPv6 subnets of a network share a port.
+            # Disconnect by subnet if one is given, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))
         return None
 
@@ -212,7 +213,7 @@ class RouterInterface(ResourceType):
         return bool(port and _offered(target_of(obj.props)[1]).is_on(port))
 
     async def observe(self, obj: Instance) -> Health:
-        # Reads of ports share a request, and searches do not.
+        # Check the port first: port reads are batched, and searches are not.
         port = await _port(obj)
         if port and target_of(obj.props)[1] in (port["id"], *(each["subnet_id"] for each in port["fixed_ips"])):
             return Health.READY

@@ -43,10 +43,10 @@ def _creation(obj: Instance, group: str, fields: Document, token: str) -> Creati
 
 
 class _Rules:
-    """Brings one group's rules to what its template says, and leaves alone those that others made.
+    """Updates one group's rules to match its template, and leaves alone the rules that others created.
 
-    A rule is the group's own if it made it, or if `data["inherited"]` lists it: those that it was born with,
-    and those that it asked their maker to leave behind.
+    The group owns the rules that it created, and those in `data["inherited"]`: Neutron's default egress rules, and
+    rules that it took over from another resource.
     """
 
     def __init__(self, obj: Instance, group: Document) -> None:
@@ -64,7 +64,7 @@ class _Rules:
             group_notes(obj)["inherited"] = [rule["id"] for rule in egress]
             group_notes(obj)["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
             if not obj.changed and (born := [rule["id"] for rule in self.present.values() if rule not in egress]):
-                group_notes(obj)["born_with"] = born  # An operator can give every new group rules for ingress too.
+                group_notes(obj)["born_with"] = born  # An operator can configure default ingress rules too.
             return ONCE_NOTED
         wanted, strays = self._wanted(), await self._strays() if by_hand("rules") in obj.changed else []
         # New rules come first, so that traffic which both the old and the new ones allow is never cut.
@@ -82,7 +82,7 @@ class _Rules:
         return wanted_rules(self.obj.props["rules"], self.group["id"], egress)
 
     async def _strays(self) -> list[Document]:
-        """The rules that neither the group nor a resource of any stack accounts for."""
+        """The manually added rules: those that belong neither to this group nor to a resource of any stack."""
         data, wanted = group_notes(self.obj), self._wanted()
         known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
         if not self.obj.props["rules"]:  # An imported group keeps its rules until the template states some.
@@ -99,8 +99,9 @@ class _Rules:
         if rule and self._is_own(rule):
             if (rule.get("description") or "") == fields["description"]:
                 return
-            await RULES.delete(obj.cloud, rule["id"])  # Neutron cannot change a rule, nor hold its twin.
-        elif rule and obj.changed:  # In a create, such a twin is our own request, whose reply was lost.
+            await RULES.delete(obj.cloud, rule["id"])  # Rules are immutable, and Neutron rejects duplicates.
+        # Take over a duplicate. In a create it is ours, from a lost reply, and `make` finds it.
+        elif rule and obj.changed:
             if rule["id"] not in group_notes(obj)["inherited"]:
                 await keep_mark(rule["id"]).put_on(obj.cloud, self.group)
                 group_notes(obj)["inherited"] = [*group_notes(obj)["inherited"], rule["id"]]
@@ -114,7 +115,7 @@ class _Rules:
             await RULES.delete(self.obj.cloud, rule["id"])
             self.obj.forget(key)
         else:
-            # A hand made it, but the template has stated it since, and now means to close it.
+            # A rule that was added manually, then listed in the template, and now removed from it, must be deleted.
             stated = wanted_rules(self.obj.old.get("rules", []), self.group["id"], [])
             if key in stated and not await self.obj.is_held(rule["id"]):
                 await RULES.delete(self.obj.cloud, rule["id"])
@@ -123,7 +124,10 @@ class _Rules:
 
 
 async def _note_own_rules(existing: "Existing[SecurityGroup]") -> None:
-    """The group's own rules are those that its template states. Others belong to rule resources, or to people."""
+    """On import, take ownership of only the rules in the template.
+
+    Others belong to rule resources or were added manually.
+    """
     obj = existing.obj
     if (group := await existing.type.fetch(obj)) is None:
         return
@@ -137,7 +141,7 @@ async def _note_own_rules(existing: "Existing[SecurityGroup]") -> None:
 
 
 async def _doomed_rules(obj: Instance) -> Sequence[Dependent]:
-    """Its own rules, and those of other groups that name it."""
+    """The rules that Neutron deletes with a group: its own, and other groups' rules that refer to it."""
     id = str(obj.id)
     group, naming = await asyncio.gather(
         SECURITY_GROUPS.get(obj.cloud, id),

@@ -19,15 +19,15 @@ async def _read_first_rules(cloud: Cloud) -> list[Document]:
     except CloudError as error:
         if not (isinstance(error, UnknownUrl) or error.status == 403):
             raise
-        return OPEN_EGRESS  # These were fixed before Neutron had the call.
+        return OPEN_EGRESS  # Before Neutron had this API, the default rules were always these.
 
 
-# The rules that a new security group is born with.
+# The default rules that Neutron adds to a new security group.
 _BORN_WITH = Probe(_FIRST_RULES.service, _read_first_rules, OPEN_EGRESS)
 
 
 def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set[str], int]:
-    """The meanings of the rules that are known, and how many others there are."""
+    """Return (the normalised keys of the known rules, the number of rules with unknown values)."""
     known, unsure = [], 0
     for rule in rules if isinstance(rules, list) else ():
         remote = rule.get("remote_group_id") if isinstance(rule, dict) else None
@@ -41,13 +41,14 @@ def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set
 
 
 def _rule_changes(item: Item, present: set[str], own: set[str], group: str, egress: list[Document]) -> Demand:
-    """New rules come first, and then the group's own that are no longer wanted go."""
+    """The quota change of a rule update, which adds new rules before it deletes old ones."""
     rules = item.props["rules"]
     wanted, unsure = _wanted_rules(rules, group, egress)
     if isinstance(rules, Unknown):
         item.cannot_tell()
     added, dropped = len(wanted - present), len(own - wanted)
-    if unsure or isinstance(rules, Unknown):  # Any of those may be one that it has, or put an end to open egress.
+    # An unknown rule may duplicate an existing one, or replace the default egress.
+    if unsure or isinstance(rules, Unknown):
         least = len(_wanted_rules(rules, group, [])[0] - present)
         may_drop = len(own - _wanted_rules(rules, group, [])[0])
         return in_turn([step(RULE, least, added + unsure), step(RULE, -may_drop, 0)])
@@ -55,7 +56,7 @@ def _rule_changes(item: Item, present: set[str], own: set[str], group: str, egre
 
 
 class GroupQuota(Quota):
-    """A group takes one of its own limit, and its rules take theirs."""
+    """A security group uses one `security_group`, and one `security_group_rule` for each rule."""
 
     def made(self, item: Item) -> Demand:
         first = item.measures.answer(_BORN_WITH) or []

@@ -1,4 +1,4 @@
-"""Security rules: what one means, and the resource for a single rule."""
+"""Security group rules: normalising and comparing them, and OS::Neutron::SecurityGroupRule."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -44,7 +44,7 @@ REMOTE_GROUP = Prop("string", "The group at the other end.", constraints=[Custom
 
 
 def keep_mark(rule_id: str) -> Mark:
-    """On a group whose own rules now include one that something else made."""
+    """The mark on a group that has taken over a rule, so that the rule's former resource does not delete it."""
     return Mark(SECURITY_GROUPS, f"keep:{rule_id}")
 
 
@@ -65,7 +65,10 @@ def rule_fields(rule: Json, remote_group: str | None) -> Document:
 
 
 def meaning(rule: Document) -> str:
-    """Equal for the rules that Neutron will not have side by side, such as `tcp` and `6`."""
+    """A normalised key for a rule.
+
+    Rules that Neutron treats as duplicates, such as `tcp` and `6`, have the same key.
+    """
     fields = rule_fields(rule, rule.get("remote_group_id"))
     prefix = fields["remote_ip_prefix"]
     if prefix and ip_network(prefix, strict=False).prefixlen == 0:
@@ -77,7 +80,7 @@ def meaning(rule: Document) -> str:
 
 
 def in_words(rule: Document) -> str:
-    """Such as "ingress IPv4 tcp 22 from 10.0.0.0/8"."""
+    """Describe a rule for messages, such as "ingress IPv4 tcp 22 from 10.0.0.0/8"."""
     low, high = rule.get("port_range_min"), rule.get("port_range_max")
     ports = "" if low is None else str(low) if high in (low, None) else f"{low}-{high}"
     group = rule.get("remote_group_id") or rule.get("remote_address_group_id")
@@ -92,7 +95,7 @@ def rule_creation(obj: Instance, group: str, fields: Document) -> Creation:
         given = {field: value for field, value in fields.items() if value not in (None, "")}
         return str((await RULES.create(obj.cloud, {**given, "security_group_id": group}))["id"])
 
-    # A description cannot be changed later, so it cannot carry a token.
+    # The description is immutable, so it cannot hold a recovery token. Search by the rule's other fields.
     match = {field: value for field, value in fields.items() if field != "description"}
     return Creation(send, Search(RULES, {"security_group_id": group}, match, is_unique=False))
 
@@ -102,14 +105,14 @@ def _fields(props: Json) -> Document:
 
 
 class SecurityGroupRule(RestType):
-    """One rule of a security group, apart from the group's own, so that two groups can name each other."""
+    """One rule of a security group, as a separate resource, so that two groups can refer to each other."""
 
     name = "OS::Neutron::SecurityGroupRule"
     service = "network"
     api = RULES
     quota = CountsForOwner("security_group_rule")
     dependents = NO_DEPENDENTS
-    found_by = ("security_group_id",)  # with the rest of the rule; see `rule_creation`
+    found_by = ("security_group_id",)  # The search matches the other fields too; see `rule_creation`.
     properties = {
         "security_group": replace(REMOTE_GROUP, description="The group it belongs to.", required=True),
         **RULE_PROPERTIES,

@@ -79,7 +79,7 @@ class Segment(NeutronType):
         return segment_claims(props, "segmentation_id")
 
     def offers(self, props: Json) -> Iterable[Key]:
-        # The network's ports may be bound to it, and then Neutron will not delete it before them.
+        # Order the network's ports after the segment: Neutron refuses to delete a segment while ports are bound to it.
         return [subnets_of(props["network"])]
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:

@@ -49,9 +49,8 @@ def _gateway(obj: Instance, found: Document) -> str | None:
 
 async def _note_neutrons_choices(existing: "Existing[Subnet]") -> None:
     if found := await existing.type.fetch(existing.obj):
-        await existing.type.complete(
-            existing.obj, found, ()
-        )  # With no property named, this changes nothing in Neutron.
+        # With no property names, `complete` only stores Neutron's choices.
+        await existing.type.complete(existing.obj, found, ())
 
 
 class Subnet(NeutronType):
@@ -203,9 +202,9 @@ class Subnet(NeutronType):
         return await super().complete(obj, found, names)
 
     async def changes(self, obj: Instance, found: Document) -> Document:
-        """Removing the gateway or the pools leaves none, as Heat's users expect.
+        """Removing the gateway or the pools leaves the subnet with none, as Heat's users expect.
 
-        But where Neutron chose them at creation, it brings that choice back. Otherwise a rollback would lose them.
+        If Neutron chose them at creation, restore that choice instead. Otherwise a rollback would lose them.
         """
         wanted, chosen = await super().changes(obj, found), _notes(obj).get("chosen", {})
         gateway = found["gateway_ip"]
@@ -225,7 +224,7 @@ class Subnet(NeutronType):
             drifted["dns_nameservers"] = found["dns_nameservers"]
         if differ(found["host_routes"], props.get("host_routes", [])):
             drifted["host_routes"] = found["host_routes"]
-        if found.get("subnetpool_id") == "prefix_delegation":  # Its addresses come later, from a router upstream.
+        if found.get("subnetpool_id") == "prefix_delegation":  # An upstream router assigns the addresses later.
             return drifted
         gateway, pools = _gateway(obj, found), found["allocation_pools"]
         if (chosen is not None or props.get("gateway_ip", "auto") != "auto") and differ(found["gateway_ip"], gateway):

@@ -55,7 +55,7 @@ class AddressScope(NeutronType):
 
 
 def _blocks(prefixes: Value) -> list[Any]:
-    """Those that are known."""
+    """Parse the prefixes, skipping unknown ones."""
     listed = prefixes if isinstance(prefixes, list) else ()
     return [ip_network(each, strict=False) for each in listed if isinstance(each, str)]
 
@@ -81,7 +81,7 @@ class SubnetPool(NeutronType):
     """
 
     name = "OS::Neutron::SubnetPool"
-    uncompared = ("prefixes",)  # Neutron merges them, and never takes one away.
+    uncompared = ("prefixes",)  # Neutron merges prefixes, and never removes one.
     api = SUBNET_POOLS
     lookup = NameLookup("neutron.subnetpool", api, "Subnet pool")
     quota = CountsForOwner("subnetpool")
@@ -154,4 +154,4 @@ class SubnetPool(NeutronType):
 
     async def compare(self, obj: Instance, found: Document) -> Json:
         drifted = await super().compare(obj, found)
-        return drifted | {name: int(drifted[name]) for name in _LENGTHS if name in drifted}  # It shows them as text.
+        return drifted | {name: int(drifted[name]) for name in _LENGTHS if name in drifted}  # Neutron returns strings.

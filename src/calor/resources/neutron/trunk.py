@@ -108,7 +108,7 @@ class Trunk(NeutronType):
     async def update(self, obj: Instance) -> Wait | None:
         if is_due(obj, "sub_ports") and not rest_scratch(obj).get("sent"):
             wanted = _sub_ports(obj.props)
-            # The note covers the ports of an update that failed half-way, which `old` never had.
+            # Store the ports too, because `obj.old` lacks those that a half-failed update has added.
             own = {*_notes(obj).get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
             if _notes(obj).get("sub_ports") != sorted(own):
                 _notes(obj)["sub_ports"] = sorted(own)
@@ -118,7 +118,7 @@ class Trunk(NeutronType):
         return await super().update(obj)
 
     async def compare(self, obj: Instance, found: Document) -> Json:
-        # Others' sub-ports are not drift: Kuryr, for one, adds its own.
+        # Extra sub-ports are not drift, since tools such as Kuryr add their own.
         held = [{key: each[key] for key in ("port_id", *_TAG)} for each in found["sub_ports"]]
         missing = [each for each in _sub_ports(obj.props) if each not in held]
         return await super().compare(obj, found) | entries("sub_ports", removed=missing)
@@ -129,9 +129,9 @@ class Trunk(NeutronType):
         return None
 
     async def _carry(self, obj: Instance, found: Document, wanted: list[Document], own: Names[str]) -> None:
-        """Of the ports in `own`, leave just the wanted ones on the trunk."""
+        """Add the wanted sub-ports, and remove those in `own` that are not wanted."""
         held = [{key: each[key] for key in ("port_id", *_TAG)} for each in found["sub_ports"]]
-        # Removing comes first, because a port that changes its tag cannot be on the trunk twice.
+        # Remove before adding, because a port that changes its VLAN tag cannot be on the trunk twice.
         moves = {
             "remove_subports": [each for each in held if each["port_id"] in own and each not in wanted],
             "add_subports": [each for each in wanted if each not in held],
@@ -144,7 +144,7 @@ class Trunk(NeutronType):
             await self.send(obj, found, {_UNLOCKED: False})
 
     async def _unlock(self, obj: Instance, found: Document) -> Document:
-        """A lock that someone else set stays, and Neutron refuses what follows."""
+        """Unlock the trunk if the template locked it. Someone else's lock stays, so Neutron refuses the next change."""
         is_own = obj.props.get(_UNLOCKED) is False or _UNLOCKED in obj.changed
         return await self.send(obj, found, {_UNLOCKED: True}) if is_own else found
 

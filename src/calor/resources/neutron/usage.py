@@ -24,7 +24,7 @@ LIMITS = _Limits(NETWORK, "Neutron", "/quotas/{}/details", "quota", used="used")
 
 
 def _owned(item: Item, given: Json, name: str, least: int = 1) -> Demand:
-    """One of a limit, in the project that the properties name as the owner."""
+    """One unit of a quota, charged to the project that the properties name as the owner."""
     specs = given.get("value_specs")
     owner = given.get("tenant_id") or (specs.get("project_id") if isinstance(specs, dict) else None)
     if isinstance(owner, Unknown):
@@ -36,7 +36,7 @@ def _owned(item: Item, given: Json, name: str, least: int = 1) -> Demand:
 
 
 class CountsForOwner(Quota):
-    """Each object takes one of each named limit, in the project that owns it. With `least=0`, it only may."""
+    """Each object uses one of each named quota in its owner's project. With `least=0` it may use none."""
 
     limits = LIMITS
 
@@ -57,5 +57,5 @@ class InterfaceQuota(Quota):
         return _owned(item, router.props if router else {}, PORT.name, least=0)
 
     def lent(self, item: Item, claim: Claim) -> Demand:
-        # The successor takes the port over, or removes it first.
+        # The interface that takes the claim either reuses the port or deletes it first.
         return self.freed(item) if claim.key[0] == "router interface" else {}

@@ -10,7 +10,8 @@ from calor.resources.neutron.addresses import is_automatic
 from calor.template.values import reveal
 from calor.types.users import Consequence, Lookout, OwnedObjects, Records, Use
 
-# In `OwnedObjects.marked`: the ports that the stack gave to its servers, and subnets that leave their routers unasked.
+# Keys of `OwnedObjects.marked`: existing ports given to the stack's servers, and subnets that disconnect from their
+# routers when deleted.
 GIVEN_PORTS, ROUTED_SUBNETS = "given ports", "routed subnets"
 _TRUNKS = neutron("trunks")
 _INTERFACES = (
@@ -18,7 +19,8 @@ _INTERFACES = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
-# Neutron deletes these with their network, or with the router or load balancer that has another port to be known by.
+# Owners of infrastructure ports, which never count as users. Neutron deletes them with their network, or with a router
+# or load balancer that is reported through another port.
 _SERVING = (
     "network:dhcp",
     "network:distributed",
@@ -30,7 +32,7 @@ _SERVING = (
 
 
 def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence = Consequence.BLOCKS) -> Iterator[Use]:
-    """A port is known to people by the device that has it."""
+    """Report a port as an outside user, naming its device (server, router or load balancer) where it has one."""
     own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
     has_balancers = "load-balancer" in own.services
     if id in own.ids or owner in _SERVING:
@@ -46,7 +48,7 @@ def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence
     elif owner == "network:floatingip":
         yield Use(record, effect, "floating IP", device, next((each["ip_address"] for each in port["fixed_ips"]), None))
     elif has_balancers and port["name"].startswith("octavia-lb-"):
-        return  # An amphora's, which Octavia unplugs.
+        return  # An amphora's port, which Octavia unplugs itself.
     elif has_balancers and port["project_id"] != look.project_id:
         yield Use(record, Consequence.MAY_BLOCK, "port", id, port["name"])
     elif owner.startswith("compute:") and device:
@@ -76,7 +78,7 @@ async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
     props = {id: look.own.props(record) for id, record in records.items()}
     for port in await look.listed(PORTS, "network_id", {each["network"] for each in props.values() if each}):
         for id in records.keys() & {each["subnet_id"] for each in port["fixed_ips"]}:
-            # Neutron takes an automatic address back by itself, unless a router has it.
+            # Neutron removes an autoconfigured IPv6 address by itself, unless it is on a router interface.
             lets_go = is_automatic(props[id]) and port["device_owner"] not in _INTERFACES
             for use in _port_use(look, records[id], port, Consequence.DETACHED if lets_go else Consequence.BLOCKS):
                 yield use
@@ -91,7 +93,7 @@ def _is_foreign(look: Lookout, floating_ip: Document) -> bool:
 
 
 async def _routed(look: Lookout, routers: set[str]) -> list[tuple[Document, Consequence]]:
-    """Others' floating IPs through some routers. One whose port goes too may be unbound in time."""
+    """Outside floating IPs that use these routers. One whose port is also being deleted may be unbound in time."""
     found = []
     for each in await look.listed(FLOATING_IPS, "router_id", routers):
         if each["router_id"] in routers and each["port_id"] and _is_foreign(look, each):
@@ -109,7 +111,7 @@ async def of_routers(look: Lookout, records: Records) -> AsyncIterator[Use]:
 
 
 async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    # A successor that takes the connection over carries its floating IPs across.
+    # Skip interfaces that another resource takes over, since it keeps their floating IPs working.
     cut = [each for each in records.values() if "router interface" not in look.own.handed_over[each.id]]
     props = [(record, given) for record in cut if (given := look.own.props(record))]
     if not (routed := await _routed(look, {given["router"] for _, given in props})):
@@ -133,7 +135,7 @@ async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
 async def of_gateways(look: Lookout, records: Records) -> AsyncIterator[Use]:
     cut = [each for each in records.values() if each.spec.properties and not look.own.handed_over[each.id]]
     routers = {look.own.props(each)["router_id"]: each for each in cut}
-    # The router may be about to state the gateway itself, and so keep it.
+    # Only MAY_BLOCK: the router may be about to declare the gateway itself, which keeps it.
     for floating_ip, _ in await _routed(look, set(routers)):
         yield _floating(routers[floating_ip["router_id"]], Consequence.MAY_BLOCK, floating_ip)
 
@@ -179,7 +181,7 @@ async def of_security_groups(look: Lookout, records: Records) -> AsyncIterator[U
 
 
 async def of_qos_policies(look: Lookout, records: Records) -> AsyncIterator[Use]:
-    # Neutron cannot filter all of these by their policy.
+    # List everything, since Neutron cannot filter all of these by QoS policy.
     for api, kind in ((NETWORKS, "network"), (PORTS, "port"), (FLOATING_IPS, "floating IP")):
         for each in await look.listed(api):
             if each.get("qos_policy_id") in records and not {each["id"], each.get("device_id")} & look.own.ids:

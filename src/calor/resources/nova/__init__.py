@@ -7,7 +7,7 @@ from calor.types.catalog import AVAILABILITY_ZONES
 _SERVICES = Collection("compute", "/os-services", "service", "services")
 _ZONES = Collection("compute", "/os-availability-zone", None, "availabilityZoneInfo")
 
-# The kinds of name that no type declares.
+# Name lookups that no resource type declares.
 LOOKUPS = [
     NameLookup("nova.network", NETWORKS),
     NameLookup("nova.host", _SERVICES, name_filter="none", key="host", query={"binary": "nova-compute"}),

@@ -95,11 +95,11 @@ class HostAggregate(RenamableType, LinkedType):
         return None
 
     async def update(self, obj: Instance) -> Wait | None:
-        await _HOSTS.prune(obj)  # A host that leaves must not be taken into a new zone first.
+        await _HOSTS.prune(obj)  # Remove hosts first, so that they are not moved to a new zone.
         return await super().update(obj)
 
     async def delete(self, obj: Instance) -> Wait | None:
-        for host in await _hosts(obj) if obj.id else ():  # Nova deletes only an empty one.
+        for host in await _hosts(obj) if obj.id else ():  # Nova deletes only an empty aggregate.
             with contextlib.suppress(NotFound):
                 await _HOSTS.remove(obj, host)
         return await super().delete(obj)

@@ -99,7 +99,7 @@ class Flavor(LinkedType):
             yield Claim(("flavor id", id), "flavorid", f"the id {id}", lendable=False)
 
     def request(self, obj: Instance) -> Document:
-        # An id of our own choosing tells this flavor from any other of its name.
+        # Choose the id here, so that a search after a lost reply cannot match another flavor of the same name.
         id = _given_id(obj.props) or _notes(obj).setdefault("id", obj.runtime.new_id())
         return super().request(obj) | {"id": id}
 

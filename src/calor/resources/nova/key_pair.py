@@ -33,7 +33,10 @@ _notes = data_as(_Notes)
 
 
 def _generate(kind: str, now: float) -> tuple[str, str]:
-    """A public and a private half. RSA, because old images and Windows' password encryption take nothing else."""
+    """Generate (public key, private key).
+
+    RSA, because old images and Windows password encryption accept nothing else.
+    """
     # Imported here because it is slow to load, and few stacks need it.
     from cryptography import x509
     from cryptography.hazmat.primitives.asymmetric import rsa
@@ -114,7 +117,7 @@ class KeyPair(ResourceType):
         async def send() -> str:
             return str((await api.create(obj.cloud, mark | _owner(obj) | filled({"type": props.get("type")})))["name"])
 
-        # A key that the user gave may already be in Nova under this name, and that pair is not ours.
+        # A user-supplied key may already be in Nova under this name, so finding it does not prove that we created it.
         is_unique = not props.get("public_key")
         undo = ("DELETE", _url(obj, props["name"]), "name") if "user" in props else None
         await obj.make(SELF, lambda _: Creation(send, Search(KEY_PAIRS, _owner(obj), mark, is_unique, undo)))
@@ -130,7 +133,7 @@ class KeyPair(ResourceType):
         return reply["keypair"] if reply else None
 
     async def _fetch(self, obj: Instance) -> Document | None:
-        """Names are used again, so a pair of this name with another key is somebody else's."""
+        """Fetch the key pair. Names can be reused, so one with this name but another public key counts as gone."""
         found, ours = await self._call(obj, "GET"), _notes(obj).get("public_key")
         return found if found and (ours is None or found["public_key"].strip() == ours.strip()) else None
 

@@ -19,7 +19,7 @@ class Quota(QuotaType):
 
     name = "OS::Nova::Quota"
     service = "compute"
-    # The first version is the only one that takes all of these limits.
+    # Use the base microversion, the only one that accepts all of these limits.
     api = Collection("compute", "/os-quota-sets", "quota_set", "")
     defaults_path = "/os-quota-sets/{project}/defaults"
     properties = {

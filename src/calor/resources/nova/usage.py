@@ -13,12 +13,12 @@ COMPUTE = "compute"
 class _Limits(Limits):
     async def read(self, cloud: Cloud, project_id: str, wanted: Names[str] = ()) -> dict[str, Limit]:
         limits = await super().read(cloud, project_id)
-        if "key_pairs" in limits and "key_pairs" in wanted:  # They count for each user, and Nova reports none as used.
+        if "key_pairs" in limits and "key_pairs" in wanted:  # Nova counts key pairs per user, and reports 0 as used.
             limits["key_pairs"] = Limit(limits["key_pairs"].limit, len(await KEY_PAIRS.list(cloud)))
         return limits
 
 
-# A server takes its ports and volumes along.
+# Deleting a server can also delete its ports and volumes.
 LIMITS = _Limits(COMPUTE, "Nova", "/os-quota-sets/{}/detail", "quota_set", also_frees=("network", "block-storage"))
 
 

@@ -31,16 +31,16 @@ PROTOCOL = [AllowedValues(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", 
 
 _PENDING = ("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE")
 _HOLDERS = {"load balancer": LOAD_BALANCERS, "pool": POOLS, "l7policy": L7_POLICIES}
-# Octavia's conflicts differ only in their words. These two name the object that takes no change just now.
+# Octavia's 409 errors differ only in their text. These two messages name the object that is locked.
 _IMMUTABLE = re.compile(r"(load balancer|pool|l7policy) (\S+) is immutable|of loadbalancer resource ([\w-]+)", re.I)
 
 
 PartNotes = TypedDict(
     "PartNotes",
     {
-        # Of a load balancer: parts of it could not be deleted, and go when it does.
+        # On a load balancer: delete it with `cascade`, because some of its parts could not be deleted.
         "cascades": bool,
-        # The ids of the stack's objects that could not be deleted by themselves, and are to go with this one.
+        # The ids of the stack's objects that could not be deleted alone, and will be deleted with this one.
         "left inside": list[str],
     },
     total=False,
@@ -49,7 +49,7 @@ part_notes = data_as(PartNotes)
 
 
 class _Scratch(RestScratch, total=False):
-    behind: list[str]  # the kind and id of the busy object that the last request was refused for
+    behind: list[str]  # [kind, id] of the busy object that caused the last request to be refused
 
 
 _scratch = scratch_as(_Scratch)
@@ -66,7 +66,7 @@ def inside(parents: Collection, id: str | None, api: Collection) -> Collection:
 
 
 class Stuck(Failure):
-    """What holds the object is in ERROR, and takes no change until it is repaired."""
+    """The object's load balancer, pool or policy is in ERROR, and accepts no change until it is repaired."""
 
     def __init__(self, kind: str, id: str) -> None:
         super().__init__(f"The {kind} {id} is in status ERROR, so Octavia takes no change to it")
@@ -74,13 +74,13 @@ class Stuck(Failure):
 
 
 def _queueing(obj: Instance) -> Wait:
-    # At random: parts that all woke on one tick would get one change through for each tick.
+    # Wait a random time. If all parts retried on the same tick, only one would succeed per tick.
     seconds = obj.runtime.chance.uniform(0.1, min(0.6 + obj.elapsed_s / 5, 10))
     return Wait("its turn at the load balancer", seconds)
 
 
 async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | None]]) -> Wait | None:
-    """Run a step, unless the load balancer is busy with another change, whoever asked for that."""
+    """Run a step, or wait if the load balancer is busy with another change."""
     broken = None
     if behind := _scratch(obj).get("behind"):
         kind, id = behind
@@ -88,7 +88,7 @@ async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | Non
         if status in _PENDING:
             return _queueing(obj)
         del _scratch(obj)["behind"]
-        # A load balancer in ERROR can still be deleted, so only a refusal in that state is final.
+        # A load balancer in ERROR can still be deleted, so try once more and fail only if that is refused.
         broken = id if status == "ERROR" else None
     try:
         return await step(obj)
@@ -117,7 +117,7 @@ def dependents_in(found: Document | None, contents: Mapping[str, str], obj: Inst
 
 
 def contains(api: Collection, contents: Mapping[str, str]) -> TakesAlong:
-    """What Octavia deletes with an object: `contents` has the fields that hold their ids, and what each is called."""
+    """Declare what Octavia deletes with an object. `contents` maps each field that holds ids to a noun for messages."""
 
     async def read(obj: Instance) -> list[Dependent]:
         return dependents_in(await api.get(obj.cloud, str(obj.id)), contents, obj)
@@ -150,7 +150,7 @@ class BalancerPart(RestType):
         try:
             return await in_turn(obj, self._delete)
         except Stuck as stuck:
-            # Otherwise a stack with a broken load balancer could never be deleted.
+            # Leave this part for the load balancer's cascading delete. Otherwise the stack could never be deleted.
             if stuck.id == obj.id or (holder := obj.peer(stuck.id)) is None:
                 raise
             obj.tell(holder, dict(PartNotes({"cascades": True})))

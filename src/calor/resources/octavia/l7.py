@@ -26,7 +26,7 @@ class L7Policy(BalancerPart):
     """
 
     name = "OS::Octavia::L7Policy"
-    uncompared = ("position",)  # Other policies move it.
+    uncompared = ("position",)  # Adding or removing other policies changes it.
     api = L7_POLICIES
     lookup = NameLookup("octavia.l7policy", api, "L7 policy")
     dependents = base.contains(api, {"rules": "L7 rule"})
@@ -67,7 +67,7 @@ class L7Policy(BalancerPart):
                 yield Invalid("bad-value", f"{target} is only for the action {action}", target)
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
-        # Octavia checks the action and its target against each other, and not against what it has.
+        # Send the action and its target together: Octavia validates them against each other, not against stored values.
         together = ["action", *_TARGETS.values()]
         fields = super().fields(obj, [*names, *together] if set(together) & set(names) else names)
         if fields.get("position"):

@@ -23,7 +23,7 @@ async def _contents(obj: Instance) -> Sequence[Dependent]:
     balancer = await base.LOAD_BALANCERS.get(obj.cloud, str(obj.id))
     port = balancer and balancer.get("vip_port_id")
     ports = [Dependent("port", port, standing=Standing.PART)] if isinstance(port, str) else []
-    if not base.part_notes(obj).get("cascades"):  # Octavia then refuses while anything is in it.
+    if not base.part_notes(obj).get("cascades"):  # Without `cascade`, Octavia refuses to delete a non-empty one.
         return ports
     found = base.dependents_in(balancer, {"listeners": "listener", "pools": "pool"}, obj)
     inner = {"listener": (base.LISTENERS, base.LISTENER_CONTENTS), "pool": (base.POOLS, base.POOL_CONTENTS)}
@@ -54,7 +54,7 @@ class LoadBalancer(BalancerPart):
     name = "OS::Octavia::LoadBalancer"
     api = base.LOAD_BALANCERS
     lookup = NameLookup("octavia.loadbalancer", api, "Load balancer")
-    quota = CountsForOwner("port", least=0)  # Its provider decides whether its address takes a port of the project.
+    quota = CountsForOwner("port", least=0)  # Whether the VIP uses one of the project's ports depends on the provider.
     dependents = TakesAlong(_contents) | UsedBy(_users)
     properties = {
         "name": base.NAME,

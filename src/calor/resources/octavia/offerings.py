@@ -38,7 +38,7 @@ class _Profile(_Offering):
         try:
             return await super().update(obj)
         except CloudError as error:
-            # What uses it is deleted only after this step, so trying again cannot help.
+            # Fail now: the profile's users are deleted only after this step, so retrying cannot help.
             if error.status == 409 and "in use" in error.message:
                 raise Failure(f"{error}. Rename the resource to have a new profile made") from None
             raise

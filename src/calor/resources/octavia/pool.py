@@ -96,7 +96,7 @@ class Pool(BalancerPart):
             yield Claim(("default pool of", props["listener"]), "listener", "the listener")
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
-        # In an update, `listener` has changed only if it was lent, and it is the listener that is told.
+        # Omit `listener` from updates: after a `release`, `update` restores the link by changing the listener instead.
         return super().fields(obj, [name for name in names if name != "listener" or not obj.id])
 
     async def update(self, obj: Instance) -> Wait | None:
@@ -115,7 +115,7 @@ class Pool(BalancerPart):
     async def _point_listener(self, obj: Instance, pool_id: str | None) -> Wait | None:
         async def point(obj: Instance) -> None:
             listener = await LISTENERS.get(obj.cloud, obj.props["listener"])
-            # Letting go must not unseat another pool.
+            # Clear the listener's default pool only if it is still this pool.
             if listener and listener["default_pool_id"] != pool_id and obj.id in (pool_id, listener["default_pool_id"]):
                 await LISTENERS.update(obj.cloud, listener["id"], {"default_pool_id": pool_id})
 

@@ -1,1 +1,1 @@
-"""Types that guests take part in: wait conditions, software deployments, and their credentials."""
+"""Types that interact with agents inside servers: wait conditions, software deployments, and their credentials."""

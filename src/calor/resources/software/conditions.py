@@ -26,8 +26,8 @@ _MOST_STAND_INS = 10_000
 
 
 class _Scratch(TypedDict, total=False):
-    senders: str  # the servers that may signal, as the message about the wait names them
-    look_at: float  # the `elapsed_s` at which to find those again
+    senders: str  # the servers that may signal, formatted for the wait message
+    look_at: float  # the `elapsed_s` at which to recompute `senders`
     deadline: float
 
 
@@ -35,14 +35,14 @@ _scratch = scratch_as(_Scratch)
 
 
 class WaitCondition(ResourceType):
-    """Holds up what depends on it until guests have reported."""
+    """Blocks the resources that depend on it until its handle has received enough signals."""
 
     name = "OS::Heat::WaitCondition"
     loss = Harm.NONE
     spell: ClassVar[Callable[[str], str]] = str.lower
     handles: ClassVar[Collection[str]] = HANDLES.keys() - {SwiftSignalHandle.name}
     handle_kind: ClassVar[str] = "wait condition handle"
-    label: ClassVar[str] = "WaitCondition"  # begins the reason for a failure
+    label: ClassVar[str] = "WaitCondition"  # the prefix of failure messages
     properties = {
         "handle": _HANDLE,
         "timeout": Prop("number", "How many seconds it waits.", required=True, constraints=_LIMITS),
@@ -98,7 +98,7 @@ class WaitCondition(ResourceType):
         return wait_for(obj, what, deadline, min(left_s, seconds))
 
     def _report_failures(self, obj: Instance, handle: Peer) -> None:
-        """A failure ends one attempt. The next waits for new signals, or a mended stack could never complete."""
+        """Fail on new FAILURE signals only. If old ones counted too, a fixed stack could never complete."""
         now, reported = obj.runtime.now(), handle_notes(handle).get("reported", {})
         began = now - obj.elapsed_s
         fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}
@@ -136,7 +136,7 @@ def _answer(obj: Instance, handle: Peer, missing: int, is_unsignalled: bool) -> 
 
 
 class AwsWaitCondition(WaitCondition):
-    """Holds up what depends on it until guests have reported."""
+    """Blocks the resources that depend on it until its handle has received enough signals."""
 
     name = "AWS::CloudFormation::WaitCondition"
     spell = str.title
@@ -149,7 +149,7 @@ class AwsWaitCondition(WaitCondition):
 
 
 class SwiftSignal(WaitCondition):
-    """Holds up what depends on it until guests have reported to a SwiftSignalHandle.
+    """Blocks the resources that depend on it until a SwiftSignalHandle has received enough signals.
 
     Signals are read only while it waits. After a failure, the next update waits for new signals.
     """

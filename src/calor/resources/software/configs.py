@@ -72,4 +72,4 @@ class SoftwareComponent(Config):
         return {**rest, "group": COMPONENT, "config": {"configs": configs}}
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
-        return await super().read(obj, names) | {"config": None}  # It has no one text.
+        return await super().read(obj, names) | {"config": None}  # A component has several configs, so no single text.

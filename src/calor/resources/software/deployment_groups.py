@@ -33,7 +33,7 @@ _BATCHES = {"max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME}
 
 
 class _Notes(TypedDict, total=False):
-    keys: Secret  # the hidden keys of `servers`, by the name of the member that stands for each
+    keys: Secret  # the secret keys of `servers`, by the generated member name that replaces each
 
 
 class SoftwareDeploymentGroup(NestingType):
@@ -53,7 +53,7 @@ class SoftwareDeploymentGroup(NestingType):
     }
 
     def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
-        # The members say the same, but they are not planned while the map itself is unknown.
+        # Each member implies this too, but members are not planned while `servers` is unknown.
         return ((server, targets.FORMAT, targets.SOFTWARE_CONFIG) for server in leaves(props.get("servers")))
 
     def expand(self, request: NestingInputs) -> Expansion:
@@ -66,7 +66,7 @@ class SoftwareDeploymentGroup(NestingType):
             raise Invalid("bad-name", 'Resource name may not contain "/"', "servers")
         shared = {key: value for key, value in request.props.items() if key != "servers"}
         is_hidden = isinstance(request.props.get("servers"), Secret)
-        # A map is hidden as a whole only once all of it is known.
+        # A map is marked secret as a whole only once it is fully known, so until then its keys may be secret.
         may_be_hidden = has_secret(servers) and not is_known(servers)
         members, keys = [], {}
         for key, server in ((str(key), server) for key, server in servers.items()):

@@ -18,7 +18,7 @@ _NOT_RUN_AGAIN = Caveat(
 
 
 async def _read_heat(resource: HeatResource) -> Json:
-    if not resource.id:  # It has not run yet: none of its `actions` has happened.
+    if not resource.id:  # The deployment has not run yet: none of its `actions` has happened.
         return {}
     found = await resource.get("software_deployments", resource.id, "software_deployment")
     return {"deployment": found, "config": await config_in_heat(resource, found["config_id"])}
@@ -34,7 +34,7 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
         deployment_notes(obj)["source"] = source
     if deployment:
         guests.mint(obj)
-        # The derived config keeps its id, so an agent that comes over to calor does not run it again.
+        # Keep the derived config's id, so that an agent that switches to calor does not run it again.
         deployment_notes(obj)["deployment"] = cast(
             Deployment, {name: deployment.get(name) for name in _FIELDS} | {"config": derived}
         )

@@ -60,9 +60,9 @@ _STAND_INS = {"Number": "0", "Json": "{}", "Boolean": "false"}
 
 class _Scratch(TypedDict, total=False):
     offered: bool  # This action's config is in the server's metadata.
-    mirrored: bool  # It is in the copy in Swift too, if the server has one.
-    withdrawn: bool  # It has been taken out of the metadata again, for deletion.
-    who: str  # the server, as the message about the wait names it
+    mirrored: bool  # The config is also in the metadata's copy in Swift, if the server has one.
+    withdrawn: bool  # The config has been removed from the metadata, for deletion.
+    who: str  # the server, formatted for the wait message
     look_at: float  # the `elapsed_s` at which to check on the server again
 
 
@@ -104,11 +104,11 @@ class SoftwareDeployment(ResourceType):
     def reachability(self, props: Json) -> Reachability:
         if signals.is_wanted(props):
             return Reachability.NEVER
-        # Nothing waits for such a deployment, so its server polls for it after the operation has ended.
+        # Nothing waits for a NO_SIGNAL deployment, so its server may poll for it after the operation has ended.
         return Reachability.ALWAYS if props.get("signal_transport") == "NO_SIGNAL" else Reachability.DURING_OPERATIONS
 
     def outgrown(self, props: Json, data: Json, find: Find) -> bool | None:
-        """An input that is marked `replace_on_change` has a new value."""
+        """Replace the deployment if an input that is marked `replace_on_change` has a new value."""
         before = deployment_of(data).get("config", {}).get("inputs", [])
         config = find(props["config"]) if props.get("config") else None
         declared = reveal(config.props.get("inputs", [])) if isinstance(config, Peer) else before
@@ -154,7 +154,7 @@ class SoftwareDeployment(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         if deployment_notes(obj).get("deployment", {}).get("status") != IN_PROGRESS:
             return None
-        # A signal from a user names no config, and is about the one that is awaited.
+        # A signal from a user names no config, so it applies to the current one.
         awaited = deployment_notes(obj).get("awaited_config", "")
         if (details or {}).get(guests.REPORTS_ON, awaited) != awaited:
             return f"Signal: deployment {obj.id} ignored a report on an earlier config"
@@ -190,7 +190,7 @@ def _now(obj: Instance) -> str:
 
 
 async def _source(obj: Instance, action: str) -> Json:
-    """The config is remembered, since it may be gone by the time of a later action."""
+    """The config to deploy. A copy is stored, since the config may be deleted before a later action needs it."""
     if action in ("CREATE", "UPDATE") or "source" not in deployment_notes(obj):
         id = obj.props.get("config")
         config = await obj.software_config(id) if id else {}
@@ -223,13 +223,13 @@ async def _run(obj: Instance, action: str) -> Wait | None:
 
 
 async def _mirrored_server(obj: Instance) -> str | None:
-    """The record of its server, if that polls Swift."""
+    """The record id of the deployment's server, if that server polls Swift for its metadata."""
     server = await obj.foreign(obj.props["server"])
     return server.record_id if server and mirrors.held(server.data) else None
 
 
 async def _collect(obj: Instance) -> None:
-    """Take the report that the agent has left in Swift, if it has."""
+    """Process the agent's report in Swift, if there is one."""
     deployment, container = deployment_notes(obj)["deployment"], temp_urls.own_container(obj.data)
     if not container or deployment["status"] != IN_PROGRESS:
         return
@@ -242,7 +242,7 @@ async def _collect(obj: Instance) -> None:
 
 
 async def _never_ran(obj: Instance) -> bool:
-    """Its server has neither polled nor reported, so there is nothing to undo and nobody to ask."""
+    """Whether the server never polled or reported. If so, DELETE has nothing to undo and no agent to run it."""
     deployment = deployment_notes(obj).get("deployment", {})
     if deployment.get("status") != IN_PROGRESS or deployment["output_values"] is not None:
         return False
@@ -280,10 +280,10 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         return None
     uses_swift = signals.is_wanted(obj.props)
     is_deaf = obj.guest_endpoint.base_url is None and not uses_swift
-    # Every signal to the stack wakes this, and need not cost a call to the cloud.
+    # Every signal to the stack wakes this step, so limit how often it calls the cloud.
     if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or is_deaf:
         server = await obj.foreign(obj.props["server"])
-        # An id that calor has never seen need not be one of Nova's.
+        # A server id that calor does not know may not be a Nova server, so look it up only for DELETE.
         machine = await targets.machine(obj, server) if server or action == "DELETE" else {}
         if machine is None:
             if action != "DELETE":
@@ -298,9 +298,8 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
         who += f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
         _scratch(obj).update({"who": who, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
-        if (
-            deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS
-        ):  # The signal came while the cloud was being asked.
+        # The signal arrived during the cloud calls above.
+        if deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS:
             return Wait("its outputs", 0)
     if is_deaf:
         raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")

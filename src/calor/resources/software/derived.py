@@ -1,4 +1,4 @@
-"""The config that a server's agent is given: the one deployed, with values for its inputs and a way to report."""
+"""The derived config that a server's agent receives: the deployed config, its input values, and how to signal."""
 
 from calor.resources.heat.configs import UNGROUPED
 from calor.resources.software.configs import COMPONENT
@@ -27,7 +27,7 @@ def actions_of(props: Json, config: Json) -> list[str]:
 
 
 def given_inputs(declared: list[Json], values: Json) -> list[Json]:
-    """The config's inputs, and then the values that it does not declare."""
+    """The config's declared inputs with their values, followed by the values that it does not declare."""
     inputs = [
         {key: value for key, value in each.items() if value is not None and (value or key != "replace_on_change")}
         | {"value": values.get(each["name"], each.get("default"))}
@@ -46,7 +46,7 @@ def _own_inputs(obj: Instance, action: str, id: str) -> list[Json]:
         "resource_name": (obj.logical_name, "The deployment's name in its stack."),
         "signal_transport": (transport, "How the outputs are reported."),
     }
-    # Each run has a URL or a password of its own, so a late report cannot pass for the next one's.
+    # Each run has its own URL or password, so a late report cannot be mistaken for the next run's.
     if transport == "CFN_SIGNAL":
         inputs["signal_id"] = guests.signed_url(obj, "signal", id), "The URL to report the outputs to."
         inputs["signal_verb"] = guests.VERBS["signal"], "The HTTP method for that URL."
@@ -75,7 +75,7 @@ def _filled(content: Value, inputs: Json, key: str, is_strict: bool) -> Value:
 
 
 def derive(obj: Instance, config: Json, action: str) -> Json:
-    """It has a new id each time, which is how an agent knows to run it again."""
+    """Build the derived config. It gets a new id each time, which tells the agent to run it again."""
     props, content, id = obj.props, config.get("config"), obj.runtime.new_id()
     inputs = given_inputs(config.get("inputs") or [], props.get("input_values", {})) + _own_inputs(obj, action, id)
     if "input_key" in props:

@@ -1,4 +1,4 @@
-"""Handles: what a guest signals. One keeps its signals in its metadata, by id, whatever else exists."""
+"""Wait condition handles, which guests signal. A handle stores its signals in its metadata, keyed by signal id."""
 
 import json
 import shlex
@@ -27,7 +27,7 @@ _HANDLE_BYTES = 4 * 1024 * 1024
 class HandleNotes(guests.GuestNotes, total=False):
     bytes: int  # the size of the signals in `metadata`
     seen: list[str]  # the timestamps of the signals that have been collected from Swift
-    reported: dict[str, float]  # when each failure ended a wait, by the signal's id
+    reported: dict[str, float]  # by signal id: when each FAILURE signal failed a wait condition
     endpoint: str  # Heat's URL in Swift, after a takeover
 
 
@@ -46,7 +46,7 @@ async def _read_signals(resource: HeatResource) -> Json:
 
 
 async def _keep_signals(existing: "Existing[Handle]") -> None:
-    """A handle that uses Swift gets no container of calor's, since a takeover makes nothing."""
+    """Copy a handle's signals from Heat. No Swift container is created, since a takeover creates nothing."""
     obj, fields = existing.obj, existing.type.fields
     guests.mint(obj)
     if endpoint := existing.facts.get("endpoint"):
@@ -88,16 +88,16 @@ class Handle(ResourceType):
         return Health.GONE if container and not await storage.head(obj.cloud, container) else Health.READY
 
     async def collect(self, obj: Instance, handle: Peer) -> None:
-        """For a condition: take the signals that guests have left in Swift, each once."""
+        """For the wait condition `obj`: copy new signals from the handle's Swift container to the handle, once each."""
         if not (container := temp_urls.own_container(handle.data)):
             return
         found = await signals.unseen(obj.cloud, container, set(handle_notes(handle).get("seen", ())), _SIGNAL_BYTES)
-        # Another condition may have taken some meanwhile.
+        # Another wait condition may have collected some during the read above.
         for time in [each for each in found if each not in handle_notes(handle).get("seen", ())]:
             try:
                 given = signals.parse(found[time].body, _SIGNAL_BYTES)
                 self.check_signal({}, details := {name: given[name] for name in self.fields if name in given})
-            except Invalid as error:  # Its sender was not told, and will not try again.
+            except Invalid as error:  # Swift accepted the bad signal, so its sender will not retry.
                 reason = f"A signal could not be used: {error.message}"
                 details = {self.fields.status: FAILURE, self.fields.reason: reason}
             data = handle_notes(handle).copy()
@@ -134,7 +134,7 @@ class Handle(ResourceType):
         return self._news(self.receive(handle_notes(obj), details or {}))
 
     def receive(self, data: HandleNotes, details: Json) -> Json:
-        """Add a signal to a handle's data. One with an id that was seen before takes that one's place."""
+        """Add a signal to a handle's data, replacing any earlier signal with the same id."""
         fields, received = self.fields, data.setdefault("metadata", {})
         number = len(received) + 1
         while str(number) in received:  # A guest may have chosen that id itself.

@@ -18,7 +18,7 @@ _ERROR_PATIENCE_S = 120
 def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]:
     if isinstance(server, Unknown):
         return
-    if server is None or (server.implementation == "OS::Nova::Server" and not server.props):  # That is external.
+    if server is None or (server.implementation == "OS::Nova::Server" and not server.props):  # No properties: external.
         message = f"calor did not make the server {server.id or server.name if server else given}"
         hint = "unless an agent there asks for its deployments with a user's login, this is never run"
         yield Invalid("warn-unknown-server", message, "server", hint=hint)
@@ -38,13 +38,13 @@ def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]
 
 
 def polled_url(server: Peer | None) -> str | None:
-    """Where its agent asks calor for metadata, if it does."""
+    """The URL at which the server's agent polls calor for metadata, if it does."""
     agent = kept_metadata(server.data).get("os-collect-config", {}) if server else {}
     return agent.get("cfn", {}).get("metadata_url") or agent.get("heat", {}).get("auth_url") or None
 
 
 def polls_elsewhere(obj: Instance, server: Peer | None) -> str:
-    """A remark, if its agent was given another address than the one at which calor listens now."""
+    """A clause for the wait message if the agent polls an address at which calor no longer listens."""
     url, base = polled_url(server), obj.guest_endpoint.base_url
     return f", whose agent polls {url} while calor is at {base}" if url and not url.startswith(f"{base}/") else ""
 
@@ -60,7 +60,7 @@ async def machine(obj: Instance, server: Peer | None) -> Document | None:
 
 
 def is_silent(found: Document, waited_s: float) -> bool:
-    """Whether no agent is running on a server. A guest can outlive an error on its host, so it is given some time."""
+    """Whether the server's status rules out a running agent. A guest may survive ERROR, so that gets a grace period."""
     return bool(found) and halted_servers.is_in(
         found, (*_NOT_RUNNING, "ERROR") if waited_s > _ERROR_PATIENCE_S else _NOT_RUNNING
     )

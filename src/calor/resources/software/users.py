@@ -14,8 +14,8 @@ from calor.types.schema import SHOW, Attr, Harm, Prop
 
 
 class _Notes(guests.GuestNotes, total=False):
-    policies: list[str]  # of a user: the names of its access policies
-    user: str | None  # of a key: the id of its user's record
+    policies: list[str]  # on a user: the names of its access policies
+    user: str | None  # on an access key: the record id of its user
     is_inactive: bool
 
 
@@ -38,12 +38,12 @@ def is_inactive(data: Json) -> bool:
 
 
 def user_of_key(data: Json) -> str | None:
-    """The id of the user's record; None unless these are an access key's notes."""
+    """The record id of an access key's user. None if `data` is not an access key's."""
     return cast(_Notes, data).get("user")
 
 
 def policies_of(data: Json) -> list[str] | None:
-    """None unless these are a user's notes."""
+    """The names of a user's access policies. None if `data` is not a user's."""
     return cast(_Notes, data).get("policies")
 
 
@@ -61,7 +61,7 @@ class AccessPolicy(ResourceType):
 
 
 class User(ResourceType):
-    """Whom an access key belongs to. It may read what its policies list, and nothing else."""
+    """The owner of an access key. It may read only the resources that its policies list."""
 
     name = "AWS::IAM::User"
     referenced_by = "name"

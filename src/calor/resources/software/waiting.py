@@ -1,4 +1,4 @@
-"""Saying whom a step waits for, and until when."""
+"""Messages that say which servers a step is waiting for, and until when."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ _NAMED_AT_MOST = 3
 
 
 class _Scratch(TypedDict, total=False):
-    told: bool  # An event has said what it waits for.
+    told: bool  # The event that describes the wait has been added.
 
 
 _scratch = scratch_as(_Scratch)
@@ -26,7 +26,7 @@ def moment(time: float) -> str:
 
 
 def named(servers: Sequence[Peer]) -> str:
-    """Some servers, each with whether it has ever polled."""
+    """List servers for a message, saying whether each has ever polled calor."""
 
     def one(server: Peer) -> str:
         if is_wanted(server.props):
@@ -39,7 +39,7 @@ def named(servers: Sequence[Peer]) -> str:
 
 
 def wait_for(obj: Instance, what: str, deadline: float | None, seconds: float) -> Wait:
-    """Until a signal comes, or for `seconds`. The first wait of an action is also told in an event."""
+    """Wait for a signal, or for `seconds`. The first wait of an action also adds an event."""
     ends = [each for each in (deadline, obj.deadline) if each is not None]
     why = what + (f", until {moment(min(ends))}" if ends else "")
     if not _scratch(obj).get("told"):

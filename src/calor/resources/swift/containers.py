@@ -30,7 +30,7 @@ _SITE = {
 
 
 class _Notes(TypedDict, total=False):
-    mark: str  # on the container, to show that this resource made it
+    mark: str  # the ownership marker in the container's metadata
 
 
 _notes = data_as(_Notes)
@@ -61,7 +61,7 @@ def _shown(header: str, value: str) -> str:
 
 
 def _grants(acl: str) -> list[str]:
-    """In the spelling that Swift keeps."""
+    """Split an ACL into sorted entries, normalised as Swift stores them."""
     return sorted(_REFERRER.sub(r".r:\1", each.strip()) for each in acl.split(",") if each.strip())
 
 
@@ -80,7 +80,7 @@ class _Base(ResourceType):
         return {"name": props["name"]} if props.get("name") and isinstance(props["name"], str) else {}
 
     async def _fetch(self, obj: Instance) -> storage.Headers | None:
-        """Names are used again, so a container without the mark is somebody else's. An adopted one has no mark."""
+        """Fetch the container's headers. One without our marker is someone else's, unless this resource was adopted."""
         found, mark = await storage.head(obj.cloud, _name(obj)), _notes(obj).get("mark")
         is_ours = found and (found.get(_MARK) == mark if mark else obj.id)
         return found if is_ours else None
@@ -90,7 +90,7 @@ class _Base(ResourceType):
         if (found := await storage.head(obj.cloud, name)) and found.get(_MARK) != mark:
             raise Failure(f"A container named {name} already exists; to use it as it is, give it as external_id")
         headers = await self.headers(obj) | {_MARK: mark}
-        obj.id = name  # A record with neither properties nor an id is dropped unseen.
+        obj.id = name  # Set the id first: a record with no properties and no id is dropped without a `delete`.
         await obj.make(SELF, lambda _: storage.creation(obj.cloud, name, headers))
         return None
 
@@ -111,11 +111,14 @@ class _Base(ResourceType):
         return _grants(real) == _grants(wanted)
 
     async def _differing(self, obj: Instance, found: storage.Headers) -> dict[str, tuple[str, str]]:
-        """The real and the wanted value of ACLs, and of its own metadata: programs that use it add theirs."""
+        """The (actual, wanted) values of ACLs and template metadata that differ.
+
+        Metadata that others add is ignored.
+        """
         differing = {}
         for name, wanted in ({_READ: "", _WRITE: ""} | await self.headers(obj)).items():
             if "_" in name and name.lower() not in found:
-                continue  # Many web servers drop such a header, or respell it.
+                continue  # Many web servers drop or rename headers that contain "_".
             real, is_acl = found.get(name.lower(), ""), name in (_READ, _WRITE)
             if not (await self.grants_the_same(obj, real, wanted) if is_acl else real == wanted.strip()):
                 differing[name] = real, wanted
@@ -238,7 +241,7 @@ class Bucket(_Base):
             yield from _unsendable(key, page, "WebsiteConfiguration", key)
 
     async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:
-        """The owner is whichever user made it. If that was through Heat, the ACLs hold names."""
+        """Compare ACLs, accepting any user as the owner. ACLs that Heat wrote have project names, not ids."""
         project = (await obj.cloud.session()).project_id if "mark" in _notes(obj) else "[^,.*:][^:]*"
         owner = re.compile(rf"{project}:[^*]+")
         one, other = ([owner.sub("owner", each) for each in _grants(acl)] for acl in (real, wanted))

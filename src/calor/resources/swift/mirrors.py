@@ -1,8 +1,8 @@
-"""A mirror is the object in Swift that a server's agent polls for its metadata.
+"""Mirrors: the Swift objects that servers' agents poll for their metadata.
 
-`data["mirrors"]` has every one that the agent was ever told of. All are kept current until the server goes, because
-the old one is where an agent learns of a move. Each object bears its server's mark, and only that server's metadata is
-written to it.
+`data["mirrors"]` lists every mirror that the agent was ever given. All are kept current until the server is deleted,
+because an agent learns of a new location from the old one. Each object has a marker that names its server, and only
+that server's metadata is written to it.
 """
 
 import asyncio
@@ -30,14 +30,14 @@ _MARK, _SHARED = "x-object-meta-calor-owner", "x-container-meta-calor-mirrors"
 class Mirror(TypedDict):
     container: str
     name: str
-    mark: str  # on the object, to show whose it is: the ids of the root stack and of the server's record
-    taken_from: NotRequired[str]  # the record of the server that had the object before
+    mark: str  # the object's ownership marker: the ids of the root stack and of the server's record
+    taken_from: NotRequired[str]  # the record id of the server that owned the object before
 
 
 class _Notes(TypedDict, total=False):
     mirrors: list[Mirror]  # oldest first
-    mirrors_closing: bool  # They are being deleted, so nobody may write them again.
-    mirrors_behind: str  # the id of a change that no resource's step will write to them
+    mirrors_closing: bool  # The mirrors are being deleted, so nothing may write to them.
+    mirrors_behind: str  # the id of a metadata change that the mirrors lack, and that no step will write
 
 
 _notes = data_as(_Notes)
@@ -57,7 +57,7 @@ def is_wanted(props: Json) -> bool:
 
 
 async def equip(obj: Instance) -> None:
-    """Give a server's agent its settings, and a mirror if it polls one. `publish` then fills that."""
+    """Store the agent's settings, and set up a mirror if it polls Swift. `publish` then writes the mirror."""
     _notes(obj).pop("mirrors_closing", None)
     guests.equip(obj, obj.props[TRANSPORT], await _open(obj) if is_wanted(obj.props) else None)
 
@@ -90,7 +90,7 @@ async def _open(obj: Instance) -> str | None:
 
 
 async def _open_shared(obj: Instance, container: str) -> None:
-    """Many servers may name one container. If calor had to make it, the last of them deletes it."""
+    """Create a container that several servers may share. If calor creates it, deleting the last server deletes it."""
     key = f"container {container}"
     async with temp_urls.turn(obj.guest_endpoint.project_id):
         if not await storage.head(obj.cloud, container):
@@ -101,19 +101,20 @@ async def _open_shared(obj: Instance, container: str) -> None:
 async def close(obj: Instance) -> Wait | None:
     """Delete a server's mirrors."""
     if "mirrors" in _notes(obj) and not _notes(obj).get("mirrors_closing"):
-        _notes(obj)["mirrors_closing"] = True  # Stored first, so that no deployment of another stack writes them again.
+        # Commit this first, so that another stack's deployment cannot rewrite them.
+        _notes(obj)["mirrors_closing"] = True
         return Wait("deleting its metadata", 0)
     for mirror in _notes(obj).get("mirrors", ()):
         found = await storage.head(obj.cloud, mirror["container"], mirror["name"])
         if found and found.get(_MARK) == mirror["mark"]:
             await storage.delete(obj.cloud, mirror["container"], mirror["name"])
-        if "taken_from" in mirror:  # After a rollback, that server is still there.
+        if "taken_from" in mirror:  # After a rollback the previous server still exists, so restore its mirror.
             await obj.mirror(mirror["taken_from"])
     named = [each["container"] for each in _notes(obj).get("mirrors", ())]
     made = [name for key, name in obj.made.items() if key.startswith("container ")]
     for container in dict.fromkeys([*named, *made]):
         if _SHARED in (await storage.head(obj.cloud, container) or {}):
-            await storage.delete(obj.cloud, container)  # Swift refuses while it holds anything.
+            await storage.delete(obj.cloud, container)  # Swift refuses unless the container is empty.
     return await temp_urls.close_own(obj)
 
 
@@ -122,7 +123,7 @@ def has_had_any(data: Json) -> bool:
 
 
 def held(data: Json) -> list[Mirror]:
-    """The mirrors that must follow a server's metadata."""
+    """The mirrors that must be kept in sync with a server's metadata."""
     notes = cast(_Notes, data)
     return [] if notes.get("mirrors_closing") else list(notes.get("mirrors", ()))
 
@@ -141,7 +142,7 @@ def note_written(data: Json) -> None:
 
 
 async def write(cloud: Cloud, mirror: Mirror, is_polled: bool, read: Callable[[], Awaitable[Json | None]]) -> None:
-    """Make an object equal to what `read` gives, which is None once the server has gone.
+    """Write the result of `read` to a mirror. `read` returns None once the server is deleted.
 
     Other processes may be writing too. Each reads again after it has written, so the last write is never a stale one.
     """
@@ -169,7 +170,10 @@ def _may_take(mirror: Mirror, found: storage.Headers, is_polled: bool) -> bool:
 
 
 def _until_next_second(found: storage.Headers) -> float:
-    """os-collect-config fetches only if Last-Modified has moved on, so it would miss a second write in one second."""
+    """Seconds to wait before writing.
+
+    os-collect-config compares Last-Modified, so it misses two writes in one second.
+    """
     if "last-modified" not in found or "date" not in found:
         return 0
     ahead = parsedate_to_datetime(found["last-modified"]) - parsedate_to_datetime(found["date"])

@@ -1,4 +1,4 @@
-"""Signals that guests leave in Swift, where calor must look for them."""
+"""Signals that guests write to Swift, which calor must poll for."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from calor.types.contract import Failure
 
 TEMP_URL_SIGNAL = "TEMP_URL_SIGNAL"
 OBJECT = "signal"
-# The older versioning copies what it overwrites to this, followed by the time at which that was written.
+# Swift's legacy versioning saves an overwritten object under this prefix, followed by its timestamp.
 _EARLIER = f"{len(OBJECT):03x}{OBJECT}/"
 _TIME = re.compile(r"\d+\.\d{5}")
 _MOST_VERSIONS = 20_000
@@ -55,7 +55,7 @@ async def _by_id(cloud: Cloud, container: str, seen: Collection[str], most: int)
 
 
 async def _by_copy(cloud: Cloud, container: str, seen: Collection[str], most: int) -> dict[str, Received]:
-    # The newest is read first: whatever came before it is then already among the copies.
+    # Read the current object before the copies, so that every earlier version is already among them.
     newest = await storage.get(cloud, container, OBJECT, most)
     found = {_time(newest.headers.get("x-timestamp", "")): newest} if newest else {}
     for name in (each["name"] for each in await storage.listing(cloud, container, _MOST_VERSIONS, _EARLIER)):
@@ -66,12 +66,12 @@ async def _by_copy(cloud: Cloud, container: str, seen: Collection[str], most: in
 
 
 def parse(body: bytes, most: int) -> Json:
-    """Swift takes any bytes, so this checks what the API checks of a signal. No message repeats the signal."""
+    """Parse and validate a signal as the API would, since Swift accepts any bytes. Errors never quote the signal."""
     if len(body) > most:
         raise Invalid("bad-signal", f"a signal may have at most {most} bytes")
     try:
         details = json.loads(body) if body.strip() else {}
-        json.dumps(details, allow_nan=False, ensure_ascii=False).encode()  # Neither NaN nor half a character.
+        json.dumps(details, allow_nan=False, ensure_ascii=False).encode()  # Rejects NaN and lone surrogates.
     except (ValueError, RecursionError):
         raise Invalid("bad-signal", "it is not valid JSON") from None
     if not isinstance(details, dict):

@@ -1,4 +1,4 @@
-"""Swift's API, which speaks in headers and raw bodies."""
+"""A client for Swift's API, which uses headers and raw bodies instead of JSON documents."""
 
 import asyncio
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from calor.types.search import Creation, Search
 SERVICE = "object-store"
 VERSIONED = "x-versions-enabled"  # A Swift without object versioning ignores it.
 _CONTAINERS = Collection(SERVICE, "", None, "", id_key="name")
-# Without it, any one replica may answer, with what it had before the last write.
+# Without this header any replica may answer, possibly with stale data.
 _NEWEST = {"X-Newest": "true"}
 _DELETED_AT_ONCE = 200
 
@@ -22,9 +22,9 @@ Headers = Mapping[str, str]
 
 
 def path(*names: str) -> str:
-    """Of the account, a container, or an object in one."""
+    """The URL path of the account (no names), a container, or an object in a container."""
     joined = "/".join(names)
-    # An HTTP client resolves `..` between slashes, and would reach something else.
+    # Escape slashes if a segment is `.` or `..`, or the HTTP client would resolve it to another path.
     safe = ":" if {".", ".."} & set(joined.split("/")) else ":/"
     return f"/{quote(joined, safe=safe)}" if names else ""
 
@@ -45,7 +45,7 @@ async def head(cloud: Cloud, *names: str, version: str | None = None) -> Headers
 
 
 async def get(cloud: Cloud, container: str, name: str, most: int, version: str | None = None) -> Received | None:
-    """An object, cut off one byte past `most`. A listing's size cannot be trusted: a link's or a manifest's is 0."""
+    """Read at most `most` + 1 bytes of an object. A listing's size is no guard: it is 0 for a symlink or a manifest."""
     try:
         headers = {**_NEWEST, "Range": f"bytes=0-{most}"}
         return await cloud.exchange(SERVICE, "GET", path(container, name), query=_of(version), headers=headers)
@@ -54,7 +54,7 @@ async def get(cloud: Cloud, container: str, name: str, most: int, version: str |
     except CloudError as error:
         if error.status != 416:
             raise
-    # An empty object has no first byte. One that has been written again since is left for the next look.
+    # 416 means that the object was empty. If it has been rewritten since, leave it for the next poll.
     found = await head(cloud, container, name, version=version)
     return Received(200, found, b"") if found and found.get("content-length") == "0" else None
 
@@ -69,7 +69,7 @@ async def describe(cloud: Cloud, *names: str, headers: Headers) -> None:
 
 
 async def delete(cloud: Cloud, *names: str, version: str | None = None) -> bool:
-    """False for a container that is not empty."""
+    """Delete an object or a container. Returns False if the container is not empty."""
     try:
         await cloud.exchange(SERVICE, "DELETE", path(*names), query=_of(version))
     except NotFound:
@@ -82,7 +82,7 @@ async def delete(cloud: Cloud, *names: str, version: str | None = None) -> bool:
 
 
 async def listing(cloud: Cloud, container: str, most: int, prefix: str = "", versions: bool = False) -> list[Document]:
-    """Its first objects, by name, or each version of them. Raises NotFound."""
+    """List a container's first `most` objects by name, or their versions. Raises NotFound if the container is gone."""
     found: list[Document] = []
     while len(found) < most:
         query = {"format": "json", "prefix": prefix, "limit": min(most - len(found), 1000)}
@@ -97,7 +97,7 @@ async def listing(cloud: Cloud, container: str, most: int, prefix: str = "", ver
 
 
 def creation(cloud: Cloud, name: str, headers: Headers, is_unique: bool = False) -> Creation:
-    """Swift takes the same request as a change to a container that exists, so the caller must have looked."""
+    """A request that creates a container. The same PUT modifies an existing one, so the caller must check first."""
 
     async def send() -> str:
         await put(cloud, name, headers=headers)

@@ -1,7 +1,7 @@
-"""Temporary URLs, and the container that a resource keeps for them.
+"""Swift temporary URLs, and the private container that a resource creates for them.
 
-That container has a key of its own, derived from the resource's secret. So its URLs end with the resource, and
-outlive a change of the account's key.
+That container has its own signing key, derived from the resource's secret. So its URLs stop working when the resource
+is deleted, and survive a change of the account's key.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ LEFT_IN_SWIFT = Caveat(
 )
 _EXPIRES = 2**31 - 1
 _ACCOUNT_KEY = "x-account-meta-temp-url-key"
-_MADE = "own container"  # its key in `obj.made`
+_MADE = "own container"  # the container's key in `obj.made`
 _turns: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
 
 
@@ -41,12 +41,12 @@ _notes = data_as(_Notes)
 
 
 def turn(*subject: str) -> asyncio.Lock:
-    """Swift cannot write only if nothing has changed, so at least this process's writers go one at a time."""
+    """A lock that serialises this process's writes to `subject`, since Swift has no compare-and-swap."""
     return _turns.setdefault((asyncio.get_running_loop(), *subject), asyncio.Lock())
 
 
 def signed(account_url: str, key: str, method: str, container: str, name: str) -> str:
-    # Swift does not see what a web server in front of it has before the version.
+    # Sign the path from `/v1` on: Swift does not see any prefix that a proxy in front of it adds.
     _, version, account = unquote(urlsplit(account_url).path).rpartition("/v1")
     text = f"{method}\n{_EXPIRES}\n{version}{account}/{container}/{name}"
     signature = hmac.digest(key.encode(), text.encode(), "sha256").hex()
@@ -54,7 +54,7 @@ def signed(account_url: str, key: str, method: str, container: str, name: str) -
 
 
 async def account_key(obj: Instance) -> str:
-    """It is set if there is none, and never changed, since other URLs hang on it."""
+    """The account's temporary URL key. Set it if it is missing, but never change it: other URLs depend on it."""
     async with turn(obj.guest_endpoint.project_id):
         if key := (await storage.head(obj.cloud) or {}).get(_ACCOUNT_KEY):
             return key
@@ -64,7 +64,7 @@ async def account_key(obj: Instance) -> str:
 
 
 async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
-    """The name of the resource's own container, which is made if need be."""
+    """Create the resource's private container if necessary, and return its name."""
     guests.mint(obj)
 
     def creation(token: str) -> Creation:
@@ -77,7 +77,7 @@ async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
 
     name = await obj.make(_MADE, creation)
     if keeps_versions and storage.VERSIONED not in (await storage.head(obj.cloud, name) or {}):
-        # The older kind copies what it is about to overwrite, and so loses writes that overlap.
+        # Fall back to legacy versioning, which can lose concurrent writes.
         await storage.describe(obj.cloud, name, headers={"X-Versions-Location": name})
     _notes(obj)["own_container"] = {"name": name, "account_url": await storage.account_url(obj.cloud)}
     return name
@@ -89,7 +89,7 @@ def own_container(data: Json) -> str | None:
 
 
 def own_url(data: Json, method: str, name: str) -> str | None:
-    """None before `open_own`."""
+    """A temporary URL for an object in the resource's private container. None if that has not been created."""
     own = cast(_Notes, data).get("own_container")
     return signed(own["account_url"], guests.temp_url_key(data), method, own["name"], name) if own else None
 

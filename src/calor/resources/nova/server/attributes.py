@@ -33,7 +33,7 @@ async def _console_url(obj: Instance, kind: str) -> str:
     body = {"remote_console": {"protocol": CONSOLES[kind], "type": kind}}
     try:
         reply = await obj.cloud.call("compute", "POST", f"/servers/{obj.id}/remote-consoles", body, version="2.8")
-    except CloudError as error:  # No cloud has every type, and one that is missing must not hide the others.
+    except CloudError as error:  # No cloud has every console type, and a missing one must not hide the others.
         return f"Cannot get console url: {error.message}"
     return str(reply["remote_console"]["url"])
 
@@ -44,7 +44,7 @@ async def _having(obj: Instance, api: Collection, field: str, values: Iterable[s
 
 
 async def _addressing(obj: Instance) -> Json:
-    """From Neutron, because what Nova shows is a cache that lags."""
+    """Read the address attributes from Neutron, because Nova's copy is a cache that lags."""
     ports = in_order(obj, await PORTS.list(obj.cloud, {"device_id": obj.id}))
     subnet_ids = (entry["subnet_id"] for port in ports for entry in port["fixed_ips"])
     subnets = {each["id"]: each for each in await _having(obj, SUBNETS, "id", subnet_ids)}

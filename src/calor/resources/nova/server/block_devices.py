@@ -1,4 +1,4 @@
-"""A server's disks, in either of the two mappings."""
+"""A server's disks, from `block_device_mapping` or `block_device_mapping_v2`."""
 
 import asyncio
 import re
@@ -35,7 +35,7 @@ def _boot_index(name: str, entry: Json) -> int | Unknown:
 
 
 def root(props: Json) -> tuple[str, int] | None:
-    """The place of the entry that the server boots from, if it boots from a volume."""
+    """The (property, index) of the boot volume's entry, or None if the server does not boot from a volume."""
     return next(((name, index) for name, index, entry in _entries(props) if _boot_index(name, entry) == 0), None)
 
 
@@ -103,7 +103,7 @@ async def for_boot(obj: Instance) -> Json:
     for mapping in mappings:
         if mapping.get("volume_size") == 0:
             del mapping["volume_size"]
-        # A failed build would take the volume and its data with it, so `converge` sets this once the server is up.
+        # Nova would delete an existing volume if the build failed, so `converge` sets this flag once the server is up.
         doomed = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
         if doomed and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
             mapping["delete_on_termination"] = False
@@ -115,12 +115,12 @@ async def for_boot(obj: Instance) -> Json:
 
 
 def name_of(props: Json) -> str:
-    """The property that lists its disks."""
+    """The name of the mapping property that the server uses."""
     return OLD if props.get(OLD) else NEW
 
 
 def attached(server: Document) -> dict[str, bool]:
-    """Whether each of a server's volumes is deleted with it."""
+    """Map the id of each attached volume to its `delete_on_termination` flag."""
     listed = server.get("os-extended-volumes:volumes_attached", ())
     return {each["id"]: bool(each.get("delete_on_termination")) for each in listed}
 
@@ -130,7 +130,7 @@ async def _set_termination(obj: Instance, volume_id: str, deletes: bool) -> None
 
 
 async def converge(obj: Instance, server: Document) -> Wait | None:
-    """Take back the given volumes that were lent, and set what becomes of each when the server is deleted."""
+    """Reattach the template's existing volumes that were detached, and set `delete_on_termination` on each."""
     present = attached(server)
     for volume_id, entry in given_volumes(obj.props).items():
         if volume_id not in present or volume_id in server_scratch(obj).get("returning", ()):
@@ -144,14 +144,14 @@ async def converge(obj: Instance, server: Document) -> Wait | None:
 
 
 async def spare(obj: Instance, server: Document) -> None:
-    """Keep all given volumes of a server that goes before its successor is up: a rollback needs them too."""
+    """Stop Nova from deleting the template's existing volumes with a replaced server. A rollback needs them too."""
     for volume_id, deletes in attached(server).items():
         if deletes and volume_id in given_volumes(obj.props):
             await _set_termination(obj, volume_id, False)
 
 
 def note_booted(obj: Instance, server: Document) -> None:
-    """Nothing else tells its own volumes from one that Nova made for another server, and that is attached later."""
+    """Record the volumes that Nova created at boot. They look just like another server's, attached here later."""
     if own := attached(server).keys() - given_volumes(obj.props).keys():
         server_notes(obj)["booted_with"] = sorted(own)
 
@@ -164,7 +164,7 @@ async def doomed(obj: Instance, server: Document) -> list[Dependent]:
     async def describe(id: str) -> Dependent | None:
         if (volume := await VOLUMES.get(obj.cloud, id)) is None:
             return None
-        # A server that was imported, or is still starting, has no note of the volumes that it booted with.
+        # An imported or still booting server has no `booted_with` list, so assume that it includes the volume.
         was_made_for_it = has_made_some and is_made_by_nova(volume) and id in server_notes(obj).get("booted_with", [id])
         is_its_own = id in given_volumes(obj.props) or was_made_for_it
         standing = Standing.PART if is_its_own else Standing.OBJECT
@@ -175,12 +175,12 @@ async def doomed(obj: Instance, server: Document) -> list[Dependent]:
 
 
 def is_made_by_nova(volume: Document) -> bool:
-    """Nova gives no name to a volume that it makes, from an image or a snapshot, as a server boots."""
+    """Whether Nova seems to have created the volume at boot: it has no name, and came from an image or snapshot."""
     return not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
 
 
 async def until_free(obj: Instance, volume_ids: list[str]) -> Wait | None:
-    """Wait for the volumes of a deleted server, taking those that are free or gone off the list."""
+    """Wait until a deleted server's volumes are detached or gone. Removes each from `volume_ids` when it is."""
     for volume_id in list(volume_ids):
         volume = await VOLUMES.get(obj.cloud, volume_id)
         if volume and (obj.id in attaching.servers_of(volume) or volume["status"] in ("detaching", "deleting")):

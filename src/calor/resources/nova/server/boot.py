@@ -37,7 +37,7 @@ async def encoded_user_data(obj: Instance) -> str | None:
         )
     except ValueError as error:
         raise Failure(str(error)) from None
-    # Nova's own complaint would quote the data, secrets and all.
+    # Check the size here, because Nova's error would quote the user data, including any secrets.
     if len(encoded := _base64(composed)) > _USER_DATA_LIMIT:
         raise Failure(f"The user data is {len(encoded)} bytes once encoded, and Nova takes {_USER_DATA_LIMIT}")
     return encoded or None
@@ -51,7 +51,8 @@ def personality(props: Json) -> list[Json]:
 async def _version(obj: Instance) -> str:
     if obj.props["personality"]:
         return LAST_WITH_PERSONALITY
-    # A volume that several servers share needs a newer microversion, and only Cinder knows which those are.
+    # Multi-attach volumes need a newer microversion. Only Cinder knows which they are, so use it for any existing
+    # volume.
     may_share = block_devices.given_volumes(obj.props) and await obj.cloud.supports("compute", _VOLUME_TYPES)
     return _VOLUME_TYPES if may_share or block_devices.needs_volume_types(obj.props) else TAGS_AT_BOOT
 
@@ -70,9 +71,8 @@ async def boot(obj: Instance) -> None:
         "tags": props.get("tags"),
     }
     networks = await Interfaces(obj).for_boot()
-    if any(
-        note["port"] is None for note in server_notes(obj)["interfaces"]
-    ):  # They reach only the ports that Nova makes.
+    # Nova applies these only to the ports that it creates.
+    if any(note["port"] is None for note in server_notes(obj)["interfaces"]):
         optional["security_groups"] = [{"name": group} for group in props["security_groups"]]
     fields = {"name": name, "flavorRef": props["flavor"], "networks": networks}
     fields |= filled(optional) | await block_devices.for_boot(obj)

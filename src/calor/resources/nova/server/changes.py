@@ -1,4 +1,4 @@
-"""Bringing an existing server to its properties."""
+"""Updating an existing server to match its properties."""
 
 import hashlib
 from functools import partial
@@ -15,7 +15,7 @@ from calor.types.differences import is_due
 from calor.types.fields import as_strings, filled
 
 _USER_DATA_AT_REBUILD = "2.57"
-# Nova shows neither, so the notes have a digest of what the server was last given.
+# Nova does not return these properties, so `obj.data` stores a hash of the value last sent.
 _UNSEEN = ("user_data", "admin_pass")
 
 
@@ -50,7 +50,7 @@ async def converge(obj: Instance) -> Wait | None:
     lent_volumes = is_due(obj, block_devices.OLD) or is_due(obj, block_devices.NEW)
     if lent_volumes and (wait := await block_devices.converge(obj, server)):
         return wait
-    # The flavor comes first, because a new image may need the room.
+    # Resize before rebuilding, because the new image may need the larger flavor.
     return await _resize(obj, server) or await _rebuild(obj, server) or await _set_password(obj)
 
 
@@ -78,13 +78,13 @@ async def _confirm_resize(obj: Instance) -> None:
     try:
         await states.act(obj, "confirmResize")
     except CloudError as error:
-        # An earlier request of ours, or the cloud itself, is confirming it already.
+        # 400 or 409 means that our earlier request, or the cloud itself, is already confirming the resize.
         if error.status not in (400, 409):
             raise
 
 
 async def _last_failure(obj: Instance) -> str:
-    """A resize that finds no host leaves the server as it was, with no fault, so the cause is in its history."""
+    """Read the last action's error from the server's history. A resize that finds no host sets no `fault`."""
     url = f"/servers/{obj.id}/os-instance-actions"
     try:
         latest = (await obj.cloud.call("compute", "GET", url))["instanceActions"][0]
@@ -109,7 +109,8 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
     if new_data:
         details["user_data"] = await boot.encoded_user_data(obj)
         if server_notes(obj).setdefault("given", {}).get("user_data") != "":
-            server_notes(obj)["given"]["user_data"] = ""  # Stored first: if the reply is lost, it could have either.
+            # Commit "unknown" first: after a lost reply the server may have the old or the new user data.
+            server_notes(obj)["given"]["user_data"] = ""
             return Wait("rebuilding", 0)
     await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)
     server_scratch(obj)["rebuilt"] = True
@@ -118,7 +119,7 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
 
 
 async def _image_of_root_volume(obj: Instance, server: Document) -> str:
-    """Nova rebuilds a server that boots from a volume only if told the image that the volume came from."""
+    """The image that the boot volume came from, which Nova requires to rebuild a volume-backed server."""
     volumes = [await attaching.existing_volume(obj.cloud, id) for id in block_devices.attached(server)]
     first = min(volumes, key=lambda volume: [each["device"] for each in volume["attachments"]])
     if not (image_id := first.get("volume_image_metadata", {}).get("image_id")):
@@ -129,7 +130,7 @@ async def _image_of_root_volume(obj: Instance, server: Document) -> str:
 async def _set_password(obj: Instance) -> Wait | None:
     if not _differs(obj, "admin_pass"):
         return None
-    # With none given, a new server would get one that nobody knows.
+    # If the password was removed, set a random one, as a new server would have.
     await states.act(obj, "changePassword", {"adminPass": obj.props.get("admin_pass") or obj.runtime.new_id()})
     note_given(obj, "admin_pass")
     return Wait("setting the password", 0)

@@ -1,4 +1,4 @@
-"""What goes with a server, and what outside the stack would lose it."""
+"""What Nova deletes with a server, and which objects outside the stack use the server."""
 
 from collections.abc import AsyncIterator
 
@@ -40,7 +40,7 @@ async def _users(look: Lookout, records: Records) -> AsyncIterator[Use]:
                 is_presumed_own=block_devices.is_made_by_nova(volume),
             )
     attached = await look.referring(PORTS, "device_id", records)
-    # A port that it was given outlives it, and keeps its floating IP.
+    # An existing port that was given to the server survives it, and keeps its floating IP.
     doomed = {port["id"]: record for record, port in attached if port["id"] not in own.marked[GIVEN_PORTS]}
     async for use in bound_to(look, doomed):
         yield use

@@ -1,4 +1,4 @@
-"""How a server differs from its properties."""
+"""Drift detection for servers."""
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.neutron.port_drift import differing_groups
@@ -34,9 +34,7 @@ async def drift(obj: Instance, server: Document) -> Json:
 
 
 async def _interfaces(obj: Instance) -> Json:
-    if "interfaces" not in server_notes(
-        obj
-    ):  # It was adopted without its notes, so nobody knows which ports are its own.
+    if "interfaces" not in server_notes(obj):  # An adopted server may have no record of which ports are its own.
         return {}
     if not obj.asks_about("networks", "security_groups"):
         return {}
@@ -45,7 +43,7 @@ async def _interfaces(obj: Instance) -> Json:
         network_requests.wanted(obj.props),
         {note["port"]: note["wish"] for note in server_notes(obj)["interfaces"]},
     )
-    if wanted == [{}] and not served:  # The project had no network to give it.
+    if wanted == [{}] and not served:  # The project had no default network at boot.
         wanted = []
     named = [request.get("port") for request in wanted]
     chosen = network_requests.assign(

@@ -1,4 +1,4 @@
-"""Images, which are how a server is saved."""
+"""Server snapshots, which are Glance images."""
 
 import json
 
@@ -14,7 +14,7 @@ from calor.types.search import Creation, Search
 
 _VOLUME_SNAPSHOTS = Collection("block-storage", "/snapshots", "snapshot", "snapshots")
 _KEY = "image"
-# How long an image may stay empty once the server is no longer busy with it.
+# How long an image may stay `queued` after the server has finished the snapshot task.
 _UPLOAD_PATIENCE_S = 60
 
 
@@ -30,7 +30,7 @@ async def save(obj: Instance, server: Document) -> Wait | None:
         return wait
     if "snapshot" not in server_scratch(obj):
         server_scratch(obj)["snapshot"] = {"image": await obj.make(_KEY, creation)}
-        obj.forget(_KEY)  # It is no part of the server, and the next image needs the key.
+        obj.forget(_KEY)  # The image is not part of the server, and the next snapshot reuses the key.
         return Wait("saving an image")
     snapshot = server_scratch(obj)["snapshot"]
     image = await IMAGES.get(obj.cloud, snapshot["image"])
@@ -61,7 +61,7 @@ def starting_from(props: Json, snapshot: Json) -> Json:
     name, index = root
     entries = list(props[name])
     if "volume_id" in entries[index] or not snapshot.get("root"):
-        return props  # A given volume is restored by its own resource.
+        return props  # An existing volume is restored by its own resource.
     kept = {key: value for key, value in entries[index].items() if key != "image"}
     entries[index] = kept | {"snapshot_id": snapshot["root"]}
     return props | {name: entries}

@@ -1,4 +1,4 @@
-"""The notes of a server that calor did not make."""
+"""Importing a server: reconstructing the `data` that calor would have stored when creating it."""
 
 import re
 
@@ -17,7 +17,7 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
     server_notes(obj)["was_usable"] = True
     if obj.props["user_data_format"] == "SOFTWARE_CONFIG":
         await agents_in_heat.equip_agent(existing)
-    if server["image"] and "image" in obj.props:  # The image's name may mean a newer one by now.
+    if server["image"] and "image" in obj.props:  # The image's name may now resolve to a newer image.
         existing.resolved["image"] = server["image"]["id"]
     _note_interfaces(existing, _in_novas_order(server, await PORTS.list(obj.cloud, {"device_id": obj.id})))
 
@@ -28,7 +28,7 @@ def _in_novas_order(server: Document, found: list[Document]) -> list[Document]:
 
 
 def _note_interfaces(existing: Existing[ResourceType], attached: list[Document]) -> None:
-    """A port that serves no entry of the server's `networks` was attached by someone else, and gets no note."""
+    """Match attached ports to `networks` entries. A port that matches none is someone else's, and is not recorded."""
     obj, requests = existing.obj, network_requests.wanted(existing.obj.props)
     # Heat names the ports that it makes for a server after the resource and their place in `networks`.
     own_name = re.compile(rf"{re.escape(obj.logical_name)}-port-(\d+)")
@@ -39,7 +39,8 @@ def _note_interfaces(existing: Existing[ResourceType], attached: list[Document])
     for request, id in zip(requests, network_requests.assign(requests, attached, served), strict=True):
         if id:
             server_notes(obj)["interfaces"].append({"port": id, "wish": request})
-            # The port of an AWS instance has no name. It is Heat's all the same: Nova never makes a port for a subnet.
+            # Heat leaves an AWS instance's port unnamed. It must still be Heat's: Nova never creates a port for a
+            # subnet.
             if "port" not in request and (id in places or ("subnet" in request and not names[id])):
                 existing.made[f"{ports.KEY_PREFIX}adopted {id}"] = id
     if existing.keeps("security_groups"):

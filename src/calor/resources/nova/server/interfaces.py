@@ -1,7 +1,7 @@
-"""A server's interfaces: given ports, ports of its own, and ports that Nova made for it.
+"""A server's network interfaces: existing ports, ports that calor creates, and ports that Nova creates.
 
-The server has a note for each, oldest first: its port, and the entry of `networks` that it serves. A note is stored
-before its port is attached, and removed only once the port has left. A port that has no note was attached by someone
+Each has an `InterfaceNote`, oldest first, with its port and the `networks` entry that it fulfils. A note is stored
+before its port is attached, and removed only after the port is detached. A port with no note was attached by someone
 else, and only a refresh detaches it.
 """
 
@@ -20,7 +20,7 @@ from calor.types.differences import by_hand
 from calor.types.fields import filled
 
 _TAGS = "2.49"
-_DETACHING_S = 60  # after which a request to detach a port is taken for lost
+_DETACHING_S = 60  # after this long, a detach request is assumed to be lost
 
 
 class Interfaces:
@@ -31,7 +31,7 @@ class Interfaces:
         self._ports: dict[str, Document] = {}
 
     async def for_boot(self) -> list[Json] | str:
-        """Make what must exist before the server does, and give the request's `networks`."""
+        """Create the ports that must exist before the server, and return the boot request's `networks`."""
         notes: list[InterfaceNote] = []
         for position, request in enumerate(network_requests.wanted(self.obj.props)):
             port_id = request.get("port")
@@ -44,14 +44,14 @@ class Interfaces:
         return network_requests.allocation(self.obj.props) or [_boot_request(note) for note in notes if note["wish"]]
 
     async def converge(self) -> Wait | None:
-        """For a server that is at rest."""
+        """Take the next step in making the interfaces match `networks`. The server must not be busy."""
         await self._survey()
         wanted = await self._wanted()
         if by_hand("networks") in self.obj.changed:
             for port_id in strays(self.obj, filter(lambda port: self._is_attached(port["id"]), self._ports.values())):
                 return await self._detach(port_id)
         served = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
-        # Attached in another way, a port that the template names by id is as good as attached by us.
+        # Accept a port that the template names by id even if someone else attached it.
         named = [request.get("port") for request in wanted]
         candidates = [port for id, port in self._ports.items() if id in served or id in named]
         chosen = network_requests.assign(wanted, candidates, served)
@@ -78,19 +78,19 @@ class Interfaces:
         return None
 
     async def regroup(self) -> None:
-        """Give the ports that were made for the server its security groups again."""
+        """Reapply the server's `security_groups` to the ports that were created for it."""
         await self._survey()
         for note in self.notes:
             if note["port"] in self._ports:
                 await ports.regroup(self.obj, note["wish"], self._ports[note["port"]])
 
     async def holds(self, claim: Claim) -> bool:
-        """Whether giving up a claim means detaching a port."""
+        """Whether releasing the claim requires detaching a port."""
         await self._survey()
         return claim.key[0] != "floating ip" and any(self._is_attached(note["port"]) for note in self._holding(claim))
 
     async def release(self, claim: Claim) -> Wait | None:
-        """Call `holds` first."""
+        """Release a claim on a port, address or floating IP. Call `holds` first, since it loads the ports."""
         notes = self._holding(claim)
         if claim.key[0] == "floating ip":
             for note in notes:
@@ -99,11 +99,11 @@ class Interfaces:
         if claim.key[0] == "port":
             self._require_survival(notes)
         if claim.key[0] == "port" and (key := ports.own(self.obj).get(claim.key[1])):
-            self.obj.forget(key)  # Its next holder names it by id, so it must outlive this server.
+            self.obj.forget(key)  # The next holder names the port by id, so do not delete it with this server.
         return await self._drop(notes)
 
     async def clean_up(self) -> None:
-        """For a server that is gone."""
+        """After the server is deleted: unbind its floating IPs, and delete the ports that calor created for it."""
         for note in self.notes:
             await self._free_floating_ip(note)
         for port_id in ports.own(self.obj):
@@ -111,7 +111,7 @@ class Interfaces:
         self.notes.clear()
 
     def _require_survival(self, notes: Iterable[InterfaceNote]) -> None:
-        """For ports that are to be detached and then attached again."""
+        """Fail if Nova created any of these ports. They must be reattached, but Nova deletes its ports on detach."""
         if any(ports.is_novas(self.obj, note) for note in notes):
             advice = "name its network and its fixed_ip instead, in an update of its own first"
             raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
@@ -130,7 +130,7 @@ class Interfaces:
         return bool(self.obj.id) and self._ports.get(port_id, {}).get("device_id") == self.obj.id
 
     async def _survey(self) -> None:
-        """Find the server's ports and its own loose ones, and see that the notes cover them."""
+        """Load the attached ports and calor's detached ones, and bring the interface notes up to date."""
         attached = await PORTS.list(self.cloud, {"device_id": self.obj.id}) if self.obj.id else []
         self._ports = {port["id"]: port for port in in_order(self.obj, attached)}
         for port_id, key in ports.own(self.obj).items():
@@ -159,7 +159,7 @@ class Interfaces:
         return [{"network": network_id}] if network_id else []
 
     async def _drop(self, notes: list[InterfaceNote], returning: Container[str | None] = ()) -> Wait | None:
-        # One at a time: Nova's cache of a server's interfaces loses changes that overlap.
+        # Detach one port at a time: Nova's cache of a server's interfaces loses concurrent changes.
         for note in notes:
             await self._free_floating_ip(note)
             if self._is_attached(port_id := note["port"]):
@@ -210,7 +210,7 @@ def _boot_request(note: InterfaceNote) -> Json:
 
 
 def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
-    """The ports that somebody attached, apart from those whose own resource names the server as its device."""
+    """The manually attached ports, except those whose own resource sets `device_id`."""
     known = {note["port"] for note in server_notes(obj)["interfaces"]} | {
         request.get("port") for request in network_requests.wanted(obj.props)
     }
@@ -223,6 +223,6 @@ def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
 
 
 def in_order(obj: Instance, found: list[Document]) -> list[Document]:
-    """A server's ports, in the order in which it got them."""
+    """Sort a server's ports in the order in which they were attached."""
     order = {note["port"]: index for index, note in enumerate(server_notes(obj).get("interfaces", ()))}
     return sorted(found, key=lambda port: (order.get(port["id"], len(order)), port.get("created_at", ""), port["id"]))

@@ -1,4 +1,4 @@
-"""The type itself: how a server is created, updated and deleted."""
+"""The OS::Nova::Server type: creating, updating and deleting a server."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
@@ -67,7 +67,7 @@ class Server(ResourceType):
                 yield Invalid("unsupported", message.format("new user data in a rebuild"), "personality", hint=hint)
 
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
-        # Only here is the format known, since a deployment may imply it.
+        # Checked here and not in `problems`, because a deployment may imply `user_data_format`.
         if props.get("admin_user") and props.get("user_data_format") == "RAW":
             yield Invalid(
                 "warn-no-effect", "admin_user has no effect, since RAW user data is passed as it is", "admin_user"
@@ -85,7 +85,7 @@ class Server(ResourceType):
             policy = new[f"{name}_update_policy"]
             if policy == "REPLACE" or isinstance(policy, Unknown):
                 return REPLACE
-            if policy == "IGNORE" or (name == "image" and block_devices.root(old)):  # The volume is what boots.
+            if policy == "IGNORE" or (name == "image" and block_devices.root(old)):  # A boot volume ignores `image`.
                 return None
         if name == "config_drive" and old.get(name, False) == new.get(name, False):
             return None
@@ -127,13 +127,13 @@ class Server(ResourceType):
         server = await states.existing(obj)
         wait = states.unready(server) or await block_devices.converge(obj, server) or await Interfaces(obj).converge()
         if not wait:
-            await mirrors.publish(obj)  # A create that was carried on may have other metadata.
+            await mirrors.publish(obj)  # A resumed create may have newer metadata.
             server_notes(obj)["was_usable"] = True
             block_devices.note_booted(obj, server)
         return wait
 
     async def update(self, obj: Instance) -> Wait | None:
-        # An agent that booted without an address cannot be told one.
+        # An agent that booted without settings polls nothing, so it cannot be given new ones.
         if "os-collect-config" in guests.kept_metadata(obj.data):
             if mirrors.TRANSPORT in obj.changed or mirrors.PLACE in obj.changed or mirrors.has_had_any(obj.data):
                 await mirrors.equip(obj)
@@ -147,7 +147,7 @@ class Server(ResourceType):
         is_volume = claim.key[0] == "volume"
         is_held = claim.key[1] in block_devices.attached(server or {}) if is_volume else await interfaces.holds(claim)
         if is_held and server and server["status"] == "ERROR":
-            # Nova detaches nothing from such a server.
+            # Nova detaches nothing from a server in ERROR.
             raise BlockedBy(server["id"], f"Server {obj.id} cannot give up {claim.what} while it is in status ERROR")
         if not is_volume:
             return await interfaces.release(claim)
@@ -162,7 +162,7 @@ class Server(ResourceType):
             )
         if states.task_of(server) in ("deleting", "soft-deleting"):
             return Wait("deleting")
-        if server["status"] == "SOFT_DELETED":  # It would hold its ports and volumes until the cloud reclaims it.
+        if server["status"] == "SOFT_DELETED":  # A soft-deleted server holds its ports and volumes until reclaimed.
             await states.act(obj, "forceDelete")
             return Wait("deleting")
         worth_saving = (
@@ -210,7 +210,7 @@ class Server(ResourceType):
             return Health.GONE
         if server["status"] == "ERROR":
             return Health.BROKEN
-        # One that is stopped or suspended is not at work, but it has its data, so it is not to be replaced.
+        # A stopped or suspended server still has its data, so report BUSY: BROKEN would get it replaced.
         return Health.READY if server["status"] == "ACTIVE" else Health.BUSY
 
     async def drift(self, obj: Instance) -> Json:

@@ -17,7 +17,7 @@ _REPLUG = Effect(harm=Harm.INTERRUPTION, how="changes interfaces")
 
 
 def listed(props: Json) -> list[Json]:
-    """The entries, as far as they are known."""
+    """The `networks` entries, skipping unknown ones."""
     entries = props.get("networks")
     return [filled(each) for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
 
@@ -27,7 +27,7 @@ def allocation(props: Json) -> str | None:
 
 
 def wanted(props: Json) -> list[Json]:
-    """The empty request leaves the choice of a network to Nova."""
+    """The interfaces that the server should have. An empty request lets Nova choose the network."""
     if allocation(props) == "none":
         return []
     return [{}] if allocation(props) or not listed(props) else listed(props)
@@ -51,7 +51,7 @@ def problems(props: Json) -> Iterator[Invalid]:
 
 
 def effect(old: Json, new: Json) -> Effect:
-    """Only adding interfaces is sure to disturb nothing."""
+    """The effect of changing `networks`: harmless if it only adds interfaces, and otherwise an interruption."""
     before, after = wanted(old), [request for request in listed(new) if is_known(request)]
     if is_known(new.get("networks")):
         after = wanted(new)
@@ -76,7 +76,7 @@ def awaited(props: Json) -> Iterator[Key]:
 
 
 def needs_own_port(request: Json) -> bool:
-    """Nova makes a plain port itself, and deletes it with the server."""
+    """Whether calor must create the port. For a plain request, Nova creates one and deletes it with the server."""
     return "port" not in request and bool(request.keys() & {"subnet", EXTRAS, "floating_ip", "tag"})
 
 
@@ -85,10 +85,10 @@ def has_address(port: Document, address: str) -> bool:
 
 
 def fits(request: Json, port: Document, served: Json) -> bool:
-    """Whether a port that has `served` one request can serve another without leaving the server."""
+    """Whether a port that fulfils an old request can fulfil `request` without being detached."""
     if request.get("tag") != served.get("tag"):
         return False
-    if "port" in request or "port" in served:  # A given port is another resource's, and never stands in.
+    if "port" in request or "port" in served:  # A port that is named by id matches only that id.
         return bool(request.get("port") == port["id"])
     extras, before = request.get(EXTRAS, {}), served.get(EXTRAS, {})
     return (
@@ -98,15 +98,15 @@ def fits(request: Json, port: Document, served: Json) -> bool:
         and ("mac_address" not in extras or plain_mac(extras["mac_address"]) == port["mac_address"])
         and bool(extras.get("no_fixed_ips")) == bool(before.get("no_fixed_ips"))
         and extras.get("binding:vnic_type", "normal") == before.get("binding:vnic_type", "normal")
-        # There is no telling what an extra field's default is.
+        # A removed `value_specs` key needs a new port, since its default is unknown.
         and before.get("value_specs", {}).keys() <= extras.get("value_specs", {}).keys()
     )
 
 
 def assign(requests: Sequence[Json], ports: Iterable[Document], served: Mapping[str, Json]) -> list[str | None]:
-    """The port that each request keeps, if any. `served` gives the request that a port has served so far."""
+    """Match each request to an existing port, or None. `served` maps port ids to the requests that they now fulfil."""
     free, chosen = list(ports), dict[int, str]()
-    # Those with the least choice pick first, and then those that have not changed, so they keep their addresses.
+    # Match the most specific requests first, then unchanged ones, so that they keep their addresses.
     rounds: list[Callable[[Json, Json | None], bool]] = [
         lambda request, _: "port" in request or "fixed_ip" in request,
         lambda request, before: request == before,

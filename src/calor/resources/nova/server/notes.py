@@ -1,4 +1,4 @@
-"""What a server's type stores about it. `guests` and `swift.mirrors` declare what they add for its agent."""
+"""The state that the server type stores. `guests` and `swift.mirrors` declare further keys for its agent."""
 
 from typing import Any, NotRequired, TypedDict
 
@@ -7,28 +7,28 @@ from calor.types.notes import SnapshotScratch, data_as, scratch_as
 
 
 class InterfaceNote(TypedDict):
-    port: Any  # its id; None until calor has seen the port that Nova makes at boot
-    wish: Json  # the entry of `networks` that it serves; see `network_requests`
-    made_by_nova: NotRequired[bool]  # set once that entry names the port by id, and so no longer shows who made it
+    port: Any  # the port's id; None until calor has seen the port that Nova creates at boot
+    wish: Json  # the `networks` entry that the port fulfils; see `network_requests`
+    made_by_nova: NotRequired[bool]  # Nova created the port, although the entry now names it by id.
 
 
 class ServerNotes(TypedDict, total=False):
-    was_usable: bool  # It was once up, so it may hold data.
+    was_usable: bool  # The server was running at some point, so it may hold data.
     interfaces: list[InterfaceNote]  # oldest first
     detaching: dict[str, float]  # when Nova was asked to detach each port, since nothing in the cloud shows that
-    given: dict[str, str]  # by property, digests of the values that it was last given and that Nova does not show
-    booted_with: list[str]  # the volumes that Nova made for it at boot
-    # Of an imported server: what it keeps while its template states no security groups, or no networks.
+    given: dict[str, str]  # by property: a hash of the last value sent, for values that Nova does not return
+    booted_with: list[str]  # the volumes that Nova created at boot
+    # An imported server's existing security groups and ports, kept while the template sets none.
     found_groups: dict[str, list[str]]  # by port
     found_ports: list[str]
 
 
 class ServerScratch(SnapshotScratch, total=False):
     asked: dict[str, float]  # when each request of `states.ask` was last sent
-    idle_since: float  # when it was first seen at rest after an image was asked for
-    volumes: list[str]  # those that were attached when it was deleted
+    idle_since: float  # when the server was first seen idle after a snapshot was requested
+    volumes: list[str]  # the volumes that were attached when the server was deleted
     returning: list[str]  # the volumes that are being attached again
-    deletes: int  # how often Nova has been asked to delete it
+    deletes: int  # how many delete requests have been sent
     # The parts of this action that are done, or have been asked for.
     plugged: bool
     regrouped: bool

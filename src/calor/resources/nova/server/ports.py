@@ -1,4 +1,4 @@
-"""The ports that a server makes for itself."""
+"""The ports that calor creates for a server."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy
 
 
 def own(obj: Instance) -> dict[str, str]:
-    """The key under which each was made, by id."""
+    """The ports that calor created for the server, as {port id: `make` key}."""
     return {id: key for key, id in obj.made.items() if key.startswith(KEY_PREFIX)}
 
 
@@ -55,7 +55,7 @@ def is_novas(obj: Instance, note: InterfaceNote) -> bool:
 
 
 def given(props: Json, data: Json) -> set[str]:
-    """The ports that outlive a server. One that Nova made does not, even once the template names it by id."""
+    """The existing ports named in `networks`, which survive the server. Excludes any that Nova created for it."""
     novas = {note["port"] for note in reveal(cast(ServerNotes, data).get("interfaces", [])) if note.get("made_by_nova")}
     return {request["port"] for request in listed(props) if "port" in request} - novas
 
@@ -66,8 +66,8 @@ async def doomed(obj: Instance) -> list[Dependent]:
     ids = {note["port"] for note in notes if is_novas(obj, note)}
     staying = {*given(obj.props, obj.data), *own(obj), *(note["port"] for note in notes)}
     found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
-    # Where the notes do not tell, as of an interface attached by hand, Nova's ports are those without a name.
-    # A stack that imported one may have named it since.
+    # For a port with no note, such as one attached manually, assume that Nova created it if it has no name. A named
+    # port counts only if a stack imported it while it was unnamed.
     return [
         each if each.id in ids or not each.name else replace(each, if_noted=nameless_on(str(obj.id)))
         for each in found
@@ -99,9 +99,9 @@ async def default_network(obj: Instance) -> str | None:
 
 
 async def retune(obj: Instance, port: Document, before: Json, after: Json) -> None:
-    """Move a port from one set of extra properties to another. What is no longer stated is as on a new port."""
+    """Apply changed `port_extra_properties` to a port. Removed ones are reset to a new port's defaults."""
     fields = _PLAIN | extra_fields(after)
-    fields.pop("mac_address", None)  # It is the same, or the port would not have been kept.
+    fields.pop("mac_address", None)  # The MAC is unchanged, or the port would have been replaced.
     if "propagate_uplink_status" in before:
         fields.setdefault("propagate_uplink_status", True)
     if "port_security_enabled" in before and "port_security_enabled" not in fields:
@@ -115,7 +115,7 @@ async def retune(obj: Instance, port: Document, before: Json, after: Json) -> No
 
 
 def wanted_groups(obj: Instance, port: Document) -> list[str] | None:
-    """None stands for the project's default."""
+    """The security groups that the port should have. None means the project's default group."""
     groups: list[str] | None = obj.props["security_groups"] or server_notes(obj).get("found_groups", {}).get(port["id"])
     return groups
 
@@ -128,7 +128,7 @@ async def _groups(obj: Instance, port: Document) -> list[str]:
 
 
 def takes_groups(obj: Instance, request: Json, port: Document) -> bool:
-    """Whether the server's `security_groups` decide those of one of its ports."""
+    """Whether the server's `security_groups` property applies to this port."""
     extras = extra_fields(request.get(EXTRAS, {}))
     if "port" in request or "security_groups" in extras or "security_groups" not in port:
         return False

@@ -129,7 +129,7 @@ PROPERTIES = {
 _ADDRESS = dict.fromkeys(
     ("addr", "version", "port", "subnets", "network", "OS-EXT-IPS:type", "OS-EXT-IPS-MAC:mac_addr")
 )
-# A port's addresses, and the name of a network, which is a key.
+# Properties of other resources that change the address attributes: a port's addresses, and a network's name.
 _FOLLOWED = ("fixed_ips", "no_fixed_ips", "name")
 
 ATTRIBUTES = {

@@ -1,4 +1,4 @@
-"""Looking at a server, and telling whether it can take a request."""
+"""Fetching a server, and checking whether it is ready for a request."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -41,7 +41,7 @@ def fault_of(server: Document) -> str:
 
 
 def unready(server: Document) -> Wait | None:
-    """Like `transition`, but a server that has gone wrong fails the step."""
+    """Wait while the server is busy, and fail the step if it is in ERROR."""
     if server["status"] == "ERROR" and not task_of(server):
         raise Failure(f'Went to status ERROR due to "{fault_of(server)}"')
     return transition(server)
@@ -53,7 +53,7 @@ async def act(obj: Instance, action: str, details: Json | None = None, version: 
 
 
 async def ask(obj: Instance, what: str, send: Callable[[], Awaitable[object]]) -> Wait:
-    """Send a request of which Nova shows no sign until it is done. It may be dropped, so it is repeated, seldom."""
+    """Send a request whose progress Nova does not show. Nova may drop it, so resend it every `_ASK_AGAIN_S`."""
     asked, now = server_scratch(obj).setdefault("asked", {}), obj.runtime.now()
     if what not in asked or now > asked[what] + _ASK_AGAIN_S:
         await send()

@@ -23,7 +23,10 @@ def _sized(flavor: Document) -> Demand:
 
 
 def _own_ports(item: Item, props: Json) -> tuple[int, int]:
-    """The fewest and the most. Nova gives no port to a server that names no network, if the project has none."""
+    """The (fewest, most) ports created for the server.
+
+    With no `networks` it gets none if the project has no network.
+    """
     networks = props.get("networks")
     if isinstance(networks, Unknown) or any(isinstance(each, Unknown) for each in networks or ()):
         item.cannot_tell()
@@ -32,7 +35,7 @@ def _own_ports(item: Item, props: Json) -> tuple[int, int]:
 
 
 def _disks(props: Json) -> Iterator[Json]:
-    """The volumes that Nova makes for a server, spelt as a volume's properties."""
+    """The volumes that Nova creates for a server, each in the form of a volume's properties."""
     for name in (block_devices.OLD, block_devices.NEW):
         for entry in props[name] if isinstance(props.get(name), list) else ():
             disk = filled(entry) if isinstance(entry, dict) else {}
@@ -87,18 +90,18 @@ class ServerQuota(Quota):
         return step(_INSTANCES, 1) | _sized(server["flavor"]) | ports | volumes
 
     def saved(self, item: Item) -> Demand:
-        """The image of a server that boots from a volume is a snapshot of each of its volumes."""
+        """Saving a volume-backed server takes a Cinder snapshot of each of its volumes."""
         was_usable = item.record and server_notes(item.record.notes).get("was_usable")
         server = item.real(SERVERS) if was_usable and block_devices.root(item.props) else None
         if not server or server["status"] == "ERROR":
             return {}
         volumes = [found for id in block_devices.attached(server) if (found := item.measures.object(VOLUMES, id))]
-        # The stack's attachments are undone first, and a cloud may not count snapshots' gigabytes.
+        # These are ranges: the stack's own attachments are removed first, and a cloud may not count snapshot gigabytes.
         size = step(Meter(STORAGE, "gigabytes"), 0, sum(each["size"] for each in volumes))
         return step(Meter(STORAGE, "snapshots"), min(len(volumes), 1), len(volumes)) | size
 
     def lent(self, item: Item, claim: Claim) -> Demand:
         server = item.real(SERVERS)
-        if server and server["status"] == "ERROR":  # It can give nothing up but by being deleted.
+        if server and server["status"] == "ERROR":  # A server in ERROR releases a claim only by being deleted.
             return perhaps(self.freed(item))
         return step(PORT, -1) if claim.key[0] == "address" else {}

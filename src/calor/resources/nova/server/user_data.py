@@ -1,4 +1,4 @@
-"""What a server is handed at boot, in the forms that cloud-init and Ignition read."""
+"""Building a server's user data, in the formats that cloud-init and Ignition read."""
 
 import hashlib
 import json
