@@ -1,1 +1,1 @@
-"""Changes that were made to objects by hand, outside calor."""
+"""Drift: manual changes that were made to objects outside calor."""

@@ -1,4 +1,4 @@
-"""What the cloud chose for the values that a template leaves unstated, to tell that from a hand's work later."""
+"""Recording the defaults that the cloud chose for omitted properties, to tell them from manual changes later."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,12 @@ from calor.template.values import Json, Value, reveal
 from calor.types.contract import ResourceType
 
 _SPECS = "value_specs"
-# Fields that no request sets.
+# Read-only fields, which no request can set.
 _BOOKKEEPING = frozenset({"id", "project_id", "created_at", "updated_at", "revision_number", "status"})
 
 
 def single_values(props: Json) -> Iterator[tuple[str, str | None, Value]]:
-    """(property, None, value), and (property, key, value) for the entries of a map."""
+    """Yield (property, None, value) for each scalar property, and (property, key, value) for each scalar in a map."""
     for name, value in props.items():
         entries = value.items() if isinstance(value, dict) else [(None, value)]
         for key, item in entries:
@@ -29,7 +29,7 @@ def _paths(props: Json) -> set[str]:
 
 
 def shown_values(type: ResourceType, shown: Value) -> Json:
-    """By path, the single values in an object's `show` attribute that an update can set. Empty ones are left out."""
+    """Return the non-empty scalars in an object's `show` attribute that an update can set, by path."""
     if not isinstance(shown := reveal(shown), dict):
         return {}
     fields = {name: prop.sent_as or name for name, prop in type.properties.items()}
@@ -48,7 +48,10 @@ def is_worth_noting(type: ResourceType) -> bool:
 
 
 def note_unstated(record: Record, type: ResourceType, props: Json, shown: Value) -> None:
-    """At the end of a step. An update notes only what it stopped stating: a hand may have been at the rest."""
+    """Record the cloud's values for the properties that the template omits, at the end of a step.
+
+    An update records only those that it removed from the template. The others may have been changed manually since.
+    """
     stated, found = _paths(props), shown_values(type, shown)
     if not record.origin.is_made:
         record.observed.unstated = {path: value for path, value in found.items() if path not in stated}

@@ -23,13 +23,13 @@ from calor.types.differences import as_secret_as
 class Comparison:
     health: Health | None = None  # None if the object could not be read
     reason: str = ""
-    # As `drift` and `mismatches` give them, with secrets marked.
+    # The results of the type's `drift` and `mismatches`, with secrets marked.
     drifted: Json = field(default_factory=dict)
     beyond_repair: Json = field(default_factory=dict)
 
 
 def is_settled(record: Record) -> bool:
-    """Whether the record says what the object should be like now."""
+    """Whether the object should match its record: it was created, and no change to it is unfinished."""
     return (
         record.origin.is_made
         and record.progress.pending is None
@@ -39,12 +39,12 @@ def is_settled(record: Record) -> bool:
 
 
 class Viewpoint:
-    """What the comparisons of one report or plan share, so that nothing is read twice."""
+    """The context shared by the comparisons of one report or plan. It caches reads from the cloud."""
 
     def __init__(
         self, cloud: Cloud, state: State, installation: Installation | None, asked: Collection[str] | None = None
     ) -> None:
-        """With `asked`, comparisons may leave out all other properties."""
+        """If `asked` is given, comparisons may skip all other properties."""
         self.cloud, self.state, self.installation, self.asked = Survey(cloud), state, installation, asked
 
 
@@ -66,7 +66,7 @@ async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comp
         if isinstance(error, CloudError | Unavailable | Failure):
             hidden = [*secret_texts(record.spec.properties), *([record.physical_id or ""] if record.hides_id else [])]
             return Comparison(reason=redact(str(error), hidden))
-        if isinstance(error, Exception):  # A reply that a type does not expect spoils one comparison, not all.
+        if isinstance(error, Exception):  # An unexpected reply fails this comparison, not all of them.
             return Comparison(reason=f"{type.name} failed with {error.__class__.__name__}")
         if isinstance(error, BaseException):
             raise error
@@ -74,7 +74,10 @@ async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comp
 
 
 def difference(record: Record, key: str, real: Value) -> Json:
-    """One finding, safe to show. Of entries, `recorded` and `actual` have only those that the other lacks."""
+    """Describe one drifted property, with secrets masked.
+
+    For a list of entries, `recorded` has only the removed ones and `actual` only the added ones.
+    """
     name = key.removesuffix(BY_HAND)
     if name != key:
         listed = masked(opened(real))

@@ -1,4 +1,7 @@
-"""The changes made by hand that one update or replacement would undo. A plan asks, and its step asks again."""
+"""Finding the manual changes that an update or a replacement would undo.
+
+This runs during planning, and again just before the step writes.
+"""
 
 import hashlib
 import json
@@ -21,7 +24,7 @@ from calor.types.differences import as_secret_as, differ
 @dataclass(frozen=True)
 class Undone:
     words: str
-    is_sure: bool = True  # False where the value may as well be the cloud's own choice
+    is_sure: bool = True  # False if the value may be the cloud's default rather than a manual change
 
     @property
     def digest(self) -> str:
@@ -38,7 +41,7 @@ def _among(entry: Value, listed: Value) -> bool:
 
 
 def _undone(name: str, recorded: Value, real: Value, wanted: Value) -> Iterator[str]:
-    """In words, each part of a real value that is neither what was recorded nor what is wanted."""
+    """Describe each part of the real value that matches neither the recorded value nor the wanted one."""
     if is_known(wanted) and not differ(reveal(real), reveal(wanted)) and not isinstance(real, list):
         return
     if isinstance(real, dict) and isinstance(recorded or {}, dict):
@@ -102,20 +105,23 @@ class Overwriting:
     around: Viewpoint
 
     async def look(self) -> Comparison:
-        """After an unfinished update, a hand has made only what neither that nor the record accounts for."""
+        """Compare the object with its record.
+
+        After an unfinished update, only what differs from both the old and the pending properties is a manual change.
+        """
         record = self.record
         found = await compare(record.settled_at(record.spec.properties), self.type, self.around)
         drifted = found.drifted
         if record.progress.pending is not None:
             further = await compare(record.settled_at(record.progress.pending), self.type, self.around)
             drifted = _in_both(drifted, further.drifted)
-        # Entries are taken away before others are put in their place, and some may have been lent.
+        # Ignore missing entries: an unfinished update may have removed them, or released them to another object.
         for key in (key for key in drifted if key.endswith(BY_HAND) and record.progress.touched):
             drifted[key] = _without_removed(drifted[key])
         return replace(found, drifted=drifted)
 
     async def undone(self, found: Comparison) -> list[Undone]:
-        """`found` is what `look` gave, of an object that could be read."""
+        """Return the manual changes that would be lost. `found` is a successful result of `look`."""
         decision, replaces = self.decision, self.decision.action is Action.REPLACE
         props, changed = reveal(self.desired.props), decision.changed
         rewritten = {*changed, *self.type.rewrites(changed, props)} if changed or decision.why else set()
@@ -136,12 +142,15 @@ class Overwriting:
         return [*map(Undone, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
 
     async def _as_if_stated(self, stated: Json) -> Json:
-        """Drift leaves out most of what is not stated."""
+        """Return the drift as if the record had these properties too. Types mostly compare only stated properties."""
         record = self.record.settled_at(self.record.spec.properties | stated)
         return (await compare(record, self.type, self.around)).drifted
 
     async def _new_lists(self, found: Comparison) -> list[str]:
-        """A list that holds something was filled by a hand. Those that the cloud fills are attributes, and drift."""
+        """Describe the existing entries of lists that the template sets for the first time.
+
+        Those were added manually. Lists that the cloud fills are also attributes, and are skipped.
+        """
         record, props = self.record, self.desired.props
         known = {
             *record.spec.properties,
@@ -173,7 +182,10 @@ class Overwriting:
         return await self._as_if_stated(stated) if stated else {}
 
     async def _new_entries(self) -> list[str]:
-        """Of a map that is kept beside the object, such as extra specs, and whose drift is in `key=value` entries."""
+        """Describe the manual values of map keys that the template sets for the first time.
+
+        This covers maps whose drift is reported as `key=value` entries, such as a flavor's extra specs.
+        """
         values = [each for each in self._first_stated() if each[1] is not None]
         ahead, lost = await self._with(values), []
         for name, key, wanted in values:
@@ -188,10 +200,10 @@ class Overwriting:
         return lost
 
     async def _new_values(self, found: Comparison) -> list[Undone]:
-        """A single value that is stated for the first time, and is no longer what the cloud chose."""
+        """Find the scalars that the template sets for the first time, and that no longer have the cloud's default."""
         record = self.record
-        compared = {"name", *found.drifted}  # Drift knows the name that an object had without one.
-        # These change whether they are stated or not, and a hand shows in the property that they follow.
+        compared = {"name", *found.drifted}  # Ordinary drift already covers a generated name.
+        # Skip properties that the cloud derives from a changed one. A manual change shows up in that one instead.
         compared.update(name for name, leader in self.type.chosen_with.items() if leader in self.decision.changed)
         values = [each for each in self._first_stated() if each[1] is not None or each[0] not in compared]
         if not values:
@@ -202,11 +214,11 @@ class Overwriting:
             if is_known(wanted) and name not in ahead:
                 continue
             real = _at(ahead, name, key) if is_known(wanted) else now.get(path)
-            # A stored attribute may be newer than a hand's work, so it can only show that there was a value.
+            # A stored attribute may have been read after a manual change, so it shows only that there was some value.
             had_one = path in noted or (
                 record.observed.unstated is None and not _is_empty(record.observed.attributes.get(path))
             )
-            # A flag that has no field of its own, such as a volume's `read_only`, is off until it is set.
+            # A flag with no field of its own, such as a volume's `read_only`, reads as False until it is set.
             is_unset = _is_empty(real) or (real is False and path not in now)
             is_as_chosen = not had_one if is_unset else path in noted and noted[path] == now.get(path)
             own = (each for each in (wanted, _at(record.progress.pending or {}, name, key)) if each is not None)
@@ -224,12 +236,13 @@ class Overwriting:
             return {}
         try:
             values = await self.type.read(ReadContext(self.record, self.around), ["show"])
-        except (CloudError, Unavailable, Failure):  # Then no value passes for the cloud's choice.
+        # Without the object, no value can be confirmed as the cloud's default.
+        except (CloudError, Unavailable, Failure):
             return {}
         return shown_values(self.type, values.get("show"))
 
     def _is_set_by_a_user(self, real: Value) -> bool:
-        """Whether another resource has put the value there, as an association gives a floating IP its port."""
+        """Whether another resource set this value, as an association sets the port of a floating IP."""
         record = self.record
         users = (each for each in self.around.state.records.values() if each is not record)
         for user in users if isinstance(real, str) and real else ():
@@ -248,7 +261,7 @@ class Overwriting:
         if spares_added and name in self.type.keeps_added:
             entries.pop("added", None)
         if entries and is_known(self.desired.props) and self.desired.type is self.type:
-            # The template may have caught up with some of them.
+            # Skip the entries that the new template now has too.
             caught_up = self.record.settled_at(self.desired.props)
             ahead = await compare(caught_up, self.type, self.around)
             if ahead.health is not None and name not in ahead.drifted:

@@ -1,4 +1,4 @@
-"""Under an approved plan, an update looks for changes made by hand once more, just before it writes."""
+"""Checking for manual changes again just before an update writes, if a user approved the plan."""
 
 from dataclasses import replace
 
@@ -16,12 +16,15 @@ _NAMED = 5
 
 
 async def require_nothing_unseen(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
-    """Raises Failure for a change made by hand that the plan did not show. Gives the objects that it read."""
+    """Raise `Failure` if the update would undo a manual change that the plan did not show.
+
+    Return the documents that were read, so that the update need not fetch them again.
+    """
     operation, address = run.operation, format_address(desired.address)
     if operation.overwrites is None or operation.is_done or not desired.type.service or record.origin.is_external:
         return {}
     shown = operation.overwrites.get(address, [])
-    # A type that has notes of this very update is half-way through it, where the object may look like anything.
+    # Scratch notes mean that this same update is half done, so the object cannot be compared.
     is_under_way = (
         record.progress.pending == desired.props
         and record.notes.scratch
@@ -44,14 +47,15 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
     if is_settled(record):
         return around.cloud.documents
     if record.progress.pending != desired.props:
-        # The record is about to forget what it lent or last aimed at, which after a crash would pass for a hand's work.
+        # This update overwrites the record's `pending` and `lent`. After a crash their effects would look like manual
+        # changes, so don't check this resource again.
         operation.overwrites[address] = None
         run.journal.save(operation)
     return {}
 
 
 def _not_by_other_steps(run: Run, record: Record, drifted: Json) -> Json:
-    """Other steps take what an object lends, and the cloud clears its references to what they delete or detach."""
+    """Drop the drift that other steps caused, by taking a claim or by deleting something that the object uses."""
     lent = record.progress.touched if record.progress.lent or record.progress.pending is None else ()
     drifted = {key: real for key, real in drifted.items() if key.removesuffix(BY_HAND) not in lent}
     planned = (id for id in (*record.spec.needs, *record.spec.former_needs) if id in run.operation.consent.records)

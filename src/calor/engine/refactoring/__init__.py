@@ -1,6 +1,6 @@
-"""Moving, importing and forgetting. Each changes records and no object, so it is done first and the plan made anew.
+"""Moving, importing and forgetting resources. These edit records but no objects, so they run before the final plan.
 
-A proposal does this to its own copy of the records. An operation does it again and stores the result in one commit.
+A preview edits its own copy of the records. The operation repeats the edits, and stores them in one commit.
 """
 
 from __future__ import annotations
@@ -24,7 +24,10 @@ async def plan_update(
     announce: Callable[[Record, Reason], None] = lambda *_: None,
     may_repeat: bool = False,
 ) -> Plan:
-    """With `may_repeat`, what is to be forgotten may be gone already."""
+    """Apply moves, forgets and imports to the records, and plan the update.
+
+    With `may_repeat`, it is no error if an earlier attempt has already removed a resource to be forgotten.
+    """
     context, editor = observer.context, Editor(observer, save, announce)
     plan, moves = await observer.plan(), list[Move]()
     while found := find_moves(plan, context, {id for each in moves for id in each.record_ids}):
@@ -41,7 +44,7 @@ async def plan_update(
     while await importer.import_those_ready(plan):
         plan = await observer.plan()
     safeguards = stated_safeguards(plan, context)
-    # Whether a removed object is deleted depends on its policy, so the plan must be made again with the new one.
+    # A new deletion policy can change whether a removed object is deleted, so apply it and plan again.
     if needed := decisive(safeguards, plan, context):
         for record in apply_safeguards(needed, context.state):
             save(record)

@@ -1,4 +1,4 @@
-"""Changing records outside any step."""
+"""Editing records for moves, imports and forgets, which happen before any step runs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Editor:
     _save: Callable[[Record | Stack], None]
     announce: Callable[[Record, Reason], None]
     has_edited: bool = False
-    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # of the records that are to be forgotten
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by id, for the records to be forgotten
 
     @property
     def state(self) -> State:
@@ -31,11 +31,11 @@ class Editor:
         self._save(item)
 
     def seeded(self, seed: str) -> Runtime:
-        """A runtime whose random names and ids follow from a seed, so that the plan and the operation get the same."""
+        """Return a runtime with seeded names and ids, so that the preview and the operation generate the same ones."""
         return replace(self.observer.cloud.runtime, chance=random.Random(seed))
 
     def stack_at(self, path: Address, plan: Plan, runtime: Runtime) -> Stack:
-        """The stack at a path. If it does not exist yet, it is recorded as if its creation had been interrupted."""
+        """Return the stack at `path`. Missing nested stacks are added as if their creation had been interrupted."""
         state, stack = self.state, self.state.root
         for depth, name in enumerate(path, 1):
             record = next((each for each in state.copies(stack.id, name) if each.is_nested and each.physical_id), None)
@@ -52,7 +52,7 @@ class Editor:
         return stack
 
     def add(self, record: Record, *, is_moved: bool = False) -> None:
-        """Add a record to the state, as its resource's current one."""
+        """Add a record to the state, and make it the current record of its resource."""
         for copy in self.state.copies(record.stack_id, record.name):
             copy.is_current = False
             self.save(copy)

@@ -1,4 +1,4 @@
-"""Releasing an object from its stack."""
+"""Forgetting a resource: removing it from its stack while its object stays in the cloud."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from calor.template.diagnostics import NOWHERE, Diagnostic, one_of
 
 
 def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]:
-    """Mark the records to be forgotten, so that their objects stay whichever operation removes the records."""
+    """Mark the forgotten records as retained or external, so that no later operation deletes their objects."""
     state, wanted = editor.state, editor.observer.context.options.forgets
     records = {
         format_address(state.address(each)): each for each in state.records.values() if wanted and each.is_current
@@ -28,7 +28,7 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             record.origin.was_released |= not record.origin.is_external
             record.origin.is_external = True
         elif change is None and deletion and deletion.decision.is_certain:
-            # After a failed replacement, the old copy may be the one that was meant.
+            # Retain old copies too: after a failed replacement, the user may mean the old object.
             for copy in state.copies(record.stack_id, record.name):
                 if copy is record or copy.origin.is_made:
                     copy.spec.deletion_policy = "Retain"
@@ -45,7 +45,7 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
 
 
 def take_back(context: PlanContext, plan: Plan) -> None:
-    """Have a rollback import the forgotten objects that the stack still reads, and that it managed back then."""
+    """In a rollback, import again the forgotten objects that are now external but that the old template manages."""
     if not (context.rolls_back or context.options.returns):
         return
     released = {

@@ -1,4 +1,4 @@
-"""Bringing an existing object under a resource of the template."""
+"""Importing an existing object as a resource of the template."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from calor.types.contract import Failure, Health
 
 
 class Importer:
-    """Imports each resource once its properties are known, which may need another to be imported first."""
+    """Imports each resource once its properties are known, which may depend on an earlier import."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor, self._observer = editor, editor.observer
@@ -98,7 +98,7 @@ class Importer:
         if owner and owner not in (observer.state.root.project_id, *obj.props.values()):
             raise Failure("the object belongs to another project")
         if "name" in found.properties and not obj.props.get("name") and "name" in shown:
-            record.physical_name = shown["name"] or ""  # It keeps the name that it has, or stays without one.
+            record.physical_name = shown["name"] or ""  # Keep the object's name, even if it is empty.
         kept = as_found(desired, await found.drift(obj))
         record.spec.properties, record.spec.overrides = kept.props, kept.overrides
         if odd := await found.mismatches(obj):
@@ -108,10 +108,10 @@ class Importer:
 
     def _add(self, record: Record, desired: Desired, plan: Plan) -> None:
         editor, state, address = self._editor, self._editor.state, desired.address
-        # The revision tells this import from a later one of the same object, after it was forgotten in between.
+        # The revision is in the seed so that importing the same object again, after forgetting it, gives new ids.
         seed = f"{state.root.id} {state.root.good_revision_id} {format_address(address)} {record.physical_id}"
         record.stack_id = editor.stack_at(address[:-1], plan, editor.seeded(seed)).id
-        # The id is derived, since an approval names records by id and the apply must arrive at the same one.
+        # An approval lists records by id, so the preview and the operation must derive the same id.
         record.id = editor.seeded(f"{seed} {len(state.copies(record.stack_id, record.name))} record").new_id()
         editor.add(record)
         editor.announce(record, reasons.imported(record.shown_id))

@@ -1,4 +1,4 @@
-"""Giving a record another address."""
+"""Moving a resource to another address without touching its object."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
     dependencies = _dependencies(state, record) if stack is not former else []
     place: FormerPlace = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
     was_protected, copies = _is_in_protected_stack(state, record), list(state.copies(former.id, record.name))
-    for copy in reversed(copies):  # Old copies come too, for a rollback to find. The current one is last.
+    for copy in reversed(copies):  # Move old copies too, for a rollback. The last one added becomes current.
         state.remove(copy)
         copy.stack_id, copy.name, copy.origin.former_places = stack.id, new[-1], [*copy.origin.former_places, place]
         copy.observed.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(copy.observed.stale))
@@ -28,7 +28,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
             if inner := state.stacks.get(each.physical_id or "") if each.is_nested else None:
                 inner.parent_id, inner.path = each.stack_id, list(state.address(each))
                 editor.save(inner)
-        # Leaving a protected stack lifts protection, which takes an update of its own.
+        # A resource that leaves a protected stack stays protected. Lifting protection takes a separate update.
         needs_protection = copy.is_nested or at_stake(copy, editor.observer.context) > Harm.NONE
         copy.spec.is_protected |= needs_protection and was_protected and not _is_in_protected_stack(state, copy)
     for user, used in dependencies:
@@ -38,7 +38,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
 
 
 def reorder(editor: Editor, plan: Plan) -> None:
-    """Once resources have changed stacks, the old order among those stacks may be the reverse of the true one."""
+    """Replace the stored dependencies with the plan's. A move between nested stacks may have reversed their order."""
     for address, change in plan.changes.items():
         siblings = (plan.changes.get((*address[:-1], name)) for name in change.needs)
         needs, record = [each.record.id for each in siblings if each and each.record], change.record
@@ -53,7 +53,7 @@ def _is_in_protected_stack(state: State, record: Record) -> bool:
 
 
 def _dependencies(state: State, record: Record) -> list[tuple[Record, Record]]:
-    """Each (user, used) that the record is part of, itself or through a stack that holds it."""
+    """Return each (dependent, dependency) pair that involves the record, directly or through a parent stack."""
     dependencies = []
     for each in state.lineage(record):
         dependencies += [
@@ -67,7 +67,7 @@ def _dependencies(state: State, record: Record) -> list[tuple[Record, Record]]:
 
 
 def _keep_order(editor: Editor, user: Record, used: Record) -> None:
-    """Record that `user` is deleted before `used`, in case the stack is deleted before the update orders them again."""
+    """Store that `user` must be deleted before `used`, in case the stack is deleted before the update ends."""
     for later, first in zip(editor.state.lineage(user), editor.state.lineage(used), strict=False):
         if later is not first:
             if first.id not in (*later.spec.needs, *later.spec.former_needs):

@@ -1,4 +1,4 @@
-"""Will it fit? A plan's needs at their peak, against what is free of the project's quotas."""
+"""Checking that a plan's peak demand fits in the project's free quota."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ class _Verdict:
     meter: Meter
     least: int
     most: int
-    quota: Limit | None  # None if it could not be read
-    is_firm: bool  # Nothing else that the operation does can make room.
+    quota: Limit | None  # None if the quota could not be read
+    is_firm: bool  # True if the demand was fully measured, and nothing else in the operation can free quota.
 
     @property
     def free(self) -> int | None:
@@ -44,14 +44,14 @@ class _Verdict:
 
     @property
     def must_fail(self) -> bool:
-        # A reservation may yet be given back.
+        # Reserved quota counts as free here, since a reservation may be released.
         return bool(
             self.is_short and self.is_firm and self.quota and self.least > max(self.quota.limit - self.quota.used, 0)
         )
 
 
 async def review(plan: Plan, observer: Observer) -> set[Address]:
-    """Gives the resources that could not be checked, since their types do not declare their quota."""
+    """Add quota findings to the plan. Return the unchecked resources, whose types declare no quota."""
     session = await observer.cloud.session()
     measures = CloudMeasures(observer.cloud, session.project_id, session.user_id, observer.context.catalog.limits)
     peak = await measures.settle(observer, partial(Peak, plan, observer.context, measures))
@@ -87,7 +87,7 @@ async def _verdicts(demand: Demand, measures: CloudMeasures, plan: Plan, observe
 
 
 async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
-    """The services whose limits the plan itself sets, or in which the sweeper may first delete a late arrival."""
+    """Return the services whose free quota may change: the plan sets their limits, or the sweeper may free some."""
     loose: set[str | None] = set()
     for change in plan.changes.values():
         if change.desired and isinstance(change.desired.type, QuotaType) and change.decision.severity[0]:
@@ -164,7 +164,7 @@ def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, me
 
 
 def _behind(shares: dict[Address, int]) -> str:
-    """The resources that need it, the largest first. Where there are many, top-level ones stand for their contents."""
+    """List the resources with the largest demand. If there are many, group them by top-level resource."""
     amounts = Counter[str]()
     for address, amount in shares.items():
         amounts[format_address(address if len(shares) <= _NAMED else address[:1])] += amount

@@ -1,4 +1,7 @@
-"""What counting a plan's needs must learn from the cloud. As in planning, it notes its questions and runs again."""
+"""Reading what a quota estimate needs from the cloud, such as a flavor's size.
+
+As in planning, a pass notes what it lacks, that is fetched, and the pass runs again.
+"""
 
 from __future__ import annotations
 
@@ -23,14 +26,14 @@ T = TypeVar("T")
 class CloudMeasures:
     def __init__(self, cloud: Cloud, project_id: str, user_id: str, services: Mapping[str, Limits]) -> None:
         self.cloud, self.project_id, self.user_id, self.services = cloud, project_id, user_id, services
-        # Why a service's objects, or a project's limits in it, could not be read.
+        # Error messages: for a service's objects, and for the limits of a (service, project).
         self.failures: dict[str, str] = {}
         self.unread_limits: dict[tuple[str, str], str] = {}
-        self.hidden: set[str] = set()  # names and ids that stand for a hidden value
+        self.hidden: set[str] = set()  # names and ids that come from hidden values, and must be masked
         self._objects: dict[Collection, dict[str, Document | None]] = defaultdict(dict)
         self._limits: dict[tuple[str, str], dict[str, Limit]] = {}
         self._answers: dict[Probe[Any], Any] = {}
-        # What has been asked for since the last reads.
+        # What the current pass has asked for and has not been read yet.
         self._missing: dict[Collection, set[str]] = defaultdict(set)
         self._missing_limits: dict[str, None] = {}
         self._missing_answers: dict[Probe[Any], None] = {}
@@ -71,7 +74,7 @@ class CloudMeasures:
         return self._limits[key]
 
     async def settle(self, observer: Observer, work: Callable[[], T]) -> T:
-        """Run `work` in a worker thread until everything that it asks for has been read."""
+        """Run `work` in a worker thread, fetch what it lacked, and repeat until it lacks nothing."""
 
         async def attempt() -> tuple[T, list[Awaitable[object]]]:
             result = await observer.in_thread(work)

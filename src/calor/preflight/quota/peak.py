@@ -1,4 +1,4 @@
-"""A plan's demand on quotas, by following the order in which the engine makes and deletes."""
+"""Estimating a plan's peak quota demand, by following the order in which the engine creates and deletes."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _freed(item: Item) -> Demand:
 
 
 def handed_over(change: Change, plan: Plan, holdings: HeldClaims) -> list[tuple[Record, Claim]]:
-    """Who gives up what, or is deleted, before a change can happen."""
+    """Return the claims that a change needs, each with the record that must release it or be deleted first."""
     assert change.desired
     wanted, record = claims_of(change.desired.type, change.desired.props), change.record
     replaces = change.decision.action is Action.REPLACE
@@ -38,13 +38,13 @@ def handed_over(change: Change, plan: Plan, holdings: HeldClaims) -> list[tuple[
 
 
 class Peak:
-    """`demand` runs up to the final clean-up, which only frees, but for what it saves first."""
+    """A plan's quota demand. `demand` excludes what the final clean-up frees, but includes its snapshots."""
 
     def __init__(self, plan: Plan, context: PlanContext, measures: Measures) -> None:
         self._plan, self._context, self._measures = plan, context, measures
         self.uncounted: set[Address] = set()
         self.unchecked: set[Address] = set()  # the resources whose types do not declare their quota
-        self.shares: list[tuple[Address, Demand]] = []  # what each resource asks for
+        self.shares: list[tuple[Address, Demand]] = []  # each resource's own demand
         self._gone: set[str] = set()
         self._lent: set[tuple[str, str]] = set()
         self._inside: dict[Address, list[Change]] = defaultdict(list)
@@ -105,9 +105,9 @@ class Peak:
 
     def _object(self, change: Change, quota: Quota) -> Demand:
         decision, record = change.decision, change.record
-        # Every handover is noted in the plan.
+        # Every handover adds a note to its change, so a change without notes has none.
         first = together(self._handovers(change)) if change.notes else {}
-        if decision.action is Action.CREATE and record:  # It carries on, so its object may be counted as used already.
+        if decision.action is Action.CREATE and record:  # A resumed create: the object may already count as used.
             return {} if record.physical_id else perhaps(in_turn([first, quota.made(self._planned(change))]))
         if decision.action is Action.UPDATE:
             update = in_turn([first, quota.changed(self._planned(change, record))])
@@ -146,11 +146,11 @@ class Peak:
         if record.spec.deletion_policy != "Snapshot":
             return {}
         demand = self._noted((item := self._existing(record)).address, _quota(item).saved(item))
-        # A deletion that had begun may have saved it already.
+        # An interrupted deletion may already have taken the snapshot.
         return demand if self._plan.will_remove(record) and record.action != "DELETE" else perhaps(demand)
 
     def _deferred(self, change: Change) -> Demand:
-        """All that it holds may be replaced, or freed. What it will add cannot be told."""
+        """Estimate a nested stack that is planned later: all of it may be replaced or freed. Additions are unknown."""
         self.uncounted.add(change.address)
         records = self._context.state.beneath(change.record) if change.record else ()
         items = (self._existing(each) for each in records if not each.is_nested)

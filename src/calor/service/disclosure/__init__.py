@@ -1,7 +1,7 @@
-"""What a reader may see of the things that members get whole.
+"""Masking secrets in API replies for *readers*, who have read-only access. A project's *members* see more.
 
-Whatever builds a reply wraps each part that may hold a secret in `Sensitive`. Such a part is not JSON, so it reaches
-nobody until `api.access` has chosen one of its two forms.
+Code that builds a reply wraps each part that may hold a secret in `Sensitive`. That is not JSON, so it cannot be sent
+until `api.access` has chosen the members' form or the readers' form.
 """
 
 from calor.service.disclosure.sensitive import Sensitive, of_properties, of_sources, of_stack

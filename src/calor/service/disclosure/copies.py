@@ -1,6 +1,6 @@
-"""Secrets that went to the cloud in one resource's properties, and come back without a mark in another's attributes.
+"""Masking secrets that one resource sent to the cloud, and that come back unmarked in another's attributes.
 
-A server's `addresses`, for one, holds its networks and subnets as Neutron shows them, with their names and tags.
+For example, a server's `addresses` includes its networks and subnets, with their names and tags.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from calor.template.redaction import redact, without, words_in
 from calor.template.values import MASK, Json, Value, has_secret, hidden_keys, leaves, secret_texts
 from calor.template.versions import VERSION_KEYS
 
-SHORTEST = 4  # A shorter text is also many an innocent count.
+SHORTEST = 4  # Shorter texts are not masked, since they would also match harmless values such as counts.
 _LONGEST_WORD = 15
 _ID = re.compile(r"[0-9a-f-]{32,36}")
 
@@ -33,7 +33,7 @@ def _scalars(value: Value) -> set[str]:
 
 
 def _items(spelling: str) -> set[str]:
-    """Of a hidden value that is remembered as one text, and may have been a list or a map."""
+    """Return the scalars in a hidden value that is stored as text, and may have been a list or a map."""
     if spelling.startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):
             return _scalars(json.loads(spelling))
@@ -41,13 +41,13 @@ def _items(spelling: str) -> set[str]:
 
 
 class CloudCopies:
-    """Everything here blocks."""
+    """Masks the cloud's copies of one root stack's secrets. Methods block on the database."""
 
     def __init__(self, installation: Installation, state: State) -> None:
         self._site, self._state = installation, state
 
     def struck(self, value: Value, of_object: frozenset[str] = frozenset()) -> Value:
-        """`of_object` has the secrets of the object whose document the value is part of."""
+        """Return `value` with secrets masked. `of_object` has the secrets of the cloud object that contains it."""
         if isinstance(value, dict):
             fields: set[str] = set()
             if isinstance(id := value.get("id"), str) and id in self._objects:
@@ -78,12 +78,12 @@ class CloudCopies:
 
     @cached_property
     def _read(self) -> set[str]:
-        """What the stack has read from the cloud and kept."""
+        """All scalars in the stack's stored attributes, and their top-level keys."""
         return _scalars([each.observed.attributes for each in self._own]) | self._read_keys
 
     @cached_property
     def _read_keys(self) -> set[str]:
-        """Those that may be objects' names. Deeper ones are the names of fields."""
+        """The top-level keys of map attributes, which may be objects' names. Deeper keys are only field names."""
         return {
             key
             for each in self._own
@@ -94,7 +94,10 @@ class CloudCopies:
 
     @cached_property
     def _senders(self) -> list[tuple[Record, Json]]:
-        """With their secret properties that a cloud shows: the stack's objects, and other stacks' that it uses."""
+        """The records that sent secrets to readable fields, with those properties.
+
+        Includes other stacks' that we use.
+        """
         mentioned = self._read | _scalars([each.spec.properties for each in self._own])
         ids = set(filter(_ID.fullmatch, mentioned)) - {each.physical_id for each in self._own}
         others = records_with_ids(self._site.store, self._state.root, sorted(ids)) if ids else []
@@ -110,7 +113,10 @@ class CloudCopies:
 
     @cached_property
     def _objects(self) -> dict[str, tuple[set[str], frozenset[str]]]:
-        """The secret fields and texts of each. A field goes whole, since the cloud may have respelt it."""
+        """By object id: its secret fields and texts.
+
+        A field is masked whole, since the cloud may reformat its value.
+        """
         found = {}
         for record, sent in self._senders:
             schema = self._site.catalog[record.implementation].properties
@@ -120,16 +126,19 @@ class CloudCopies:
 
     @cached_property
     def _texts(self) -> tuple[set[str], set[str], set[str]]:
-        """To match whole, to find anywhere, and to find as words. Outputs take values out of their documents."""
+        """Secret texts to match as a whole value, as a substring and as a word.
+
+        These catch values that an output has extracted from an object's document.
+        """
         sent = [props for _, props in self._senders]
         texts = {each for text in secret_texts(sent) for each in (text, text.lower())}
         texts.update(filter(is_distinctive, hidden_keys(sent)))
-        # An attribute may be older than the value that the property has now.
+        # Include the hidden values of past revisions, since a stored attribute may predate the current value.
         kept = self._read & texts.union(*map(_items, self._state.hidden.texts))
         texts = {each for each in texts | kept if len(each) >= SHORTEST or (each in kept and each[:1].isalpha())}
         if not texts:
             return set(), set(), set()
-        # A gap in what the reader can read elsewhere would tell what the secret is.
+        # Don't mask a text that also appears in public: comparing the two would reveal the secret.
         public = self._public()
         texts -= _scalars(public)
         spelt = "\n".join(_scalars(public))

@@ -1,4 +1,4 @@
-"""What a stack was made from, as readers see it. Everything here blocks."""
+"""A stack's template, environment and files as read-only users see them. These all block."""
 
 import json
 from collections.abc import Mapping
@@ -15,12 +15,13 @@ from calor.template.values import MASK, Json, Value
 from calor.template.versions import VERSION_KEYS
 from calor.types.contract import ResourceType
 
-_GIVING = ("properties", "Properties", "resource_properties", "LoginProfile")  # the maps that give values by name
+# The keys of maps that assign values to properties by name.
+_GIVING = ("properties", "Properties", "resource_properties", "LoginProfile")
 _REFERENCES = {"get_param", "get_attr", "get_resource", "get_file", "Ref", "Fn::GetAtt"}
 
 
 def _only_references(value: Value) -> Value:
-    """An expression without what is written out in it."""
+    """Mask the literals in an expression, and keep references such as `get_param`."""
     if isinstance(value, dict):
         is_reference = len(value) == 1 and value.keys() <= _REFERENCES
         return value if is_reference else {key: _only_references(item) for key, item in value.items()}
@@ -34,7 +35,7 @@ def _is_template_text(value: Value) -> bool:
 
 
 class PublicSources(Sources):
-    """Also without hidden defaults, secrets that are written out in resources, and the addresses of webhooks."""
+    """`Sources` that also mask hidden defaults, secrets written literally in resources, and webhook URLs."""
 
     def __init__(self, whole: Sources, secrets: StackSecrets, catalog: Mapping[str, ResourceType]) -> None:
         super().__init__(whole.program, whole.store, whole.ever_hidden)
@@ -46,11 +47,14 @@ class PublicSources(Sources):
 
     @cached_property
     def _passed_on(self) -> set[str]:
-        """The open parameters that are given to a secret key. The resource that had an earlier value may be gone."""
+        """The parameters that are passed to a secret property.
+
+        These are secret even if they are not declared hidden.
+        """
         return self._whole.passed_to(self._secret_keys)
 
     def properties(self, given: Json) -> Value:
-        """A resource's, which may hold the definitions of others, such as the members of a group that is empty."""
+        """Mask a resource's properties, including nested definitions such as a group's member definition."""
         return self._secrets.struck(self._inside(given, "properties"))
 
     def template(self, stack: Stack) -> Json:
@@ -91,7 +95,8 @@ class PublicSources(Sources):
 
     def _template_text(self, text: str) -> str:
         if not (data := self.parsed(text)):
-            return MASK if may_declare_hidden(text) else text  # Where its defaults are cannot be told.
+            # The text does not parse, so its hidden defaults cannot be found.
+            return MASK if may_declare_hidden(text) else text
         return text if (safe := self._template(data)) == data else json.dumps(safe, indent=2)
 
     def environment(self, stack: Stack | None = None) -> Json:
@@ -105,7 +110,7 @@ class PublicSources(Sources):
             for key in VALUE_SECTIONS
             if isinstance(data.get(key), dict)
         }
-        # Whoever has a webhook's address can post to it.
+        # A webhook's URL is a credential: anyone who has it can post to it.
         sinks = data.get("event_sinks")
         if sinks and isinstance(sinks, list):
             return data | shown | {"event_sinks": [{"type": "webhook", "target": MASK} for _ in sinks]}

@@ -1,4 +1,4 @@
-"""Parts of a reply that have one form for members and another for readers."""
+"""Parts of a reply that have one form for a project's members, and a masked form for read-only users."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from calor.template.values import Json, Value, masked, reveal
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Sensitive:
-    """Only the form that is needed is worked out. `for_readers` may block, and `for_members` does not."""
+    """A value in two forms, of which only the chosen one is computed. Only `for_readers` may block."""
 
     for_members: Callable[[], Value]
     for_readers: Callable[[ReadersView], Value]
 
 
 def of_stack(root_id: str, value: Value) -> Sensitive:
-    """A value from a stack. Members get the secrets in it, so mask first what they may not see either."""
+    """Wrap a value from a stack. Members see its secrets, so the caller must first mask any that they may not."""
     return Sensitive(lambda: reveal(value), lambda view: view.value(root_id, value))
 
 
@@ -27,6 +27,6 @@ def of_properties(stack: Stack, properties: Json) -> Sensitive:
 
 
 def of_sources(root_id: str, sources: Sources, part: Callable[[Sources], Value]) -> Sensitive:
-    """Some of what a stack was made from. This blocks."""
+    """Wrap the part of a stack's sources that `part` selects, such as its template. This blocks."""
     whole = part(sources)
     return Sensitive(lambda: whole, lambda view: part(view.sources(root_id, sources)))

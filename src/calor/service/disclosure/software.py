@@ -1,7 +1,7 @@
-"""Which parts of configs and deployments are secret.
+"""Finding which parts of software configs and deployments are secret.
 
-Their documents are stored as guests get them, without marks, so the marks are taken from the properties that they were
-made from. Where those cannot be found, as for whatever was made through the API, all content counts as secret.
+They are stored as servers receive them, without `Secret` marks, so the marks are recovered from the resource's
+properties. If there are none to go by, as for a config created through the API, all content counts as secret.
 """
 
 from calor.engine.contexts import shown_server
@@ -13,13 +13,13 @@ from calor.types.software import deployment_of, is_config, source_of
 
 STATUS_CODE = "deploy_status_code"
 CREDENTIALS = ("deploy_signal_id", "deploy_password")
-# The fields of a config that repeat the property of their name. All other properties go into its content.
+# The fields of a config that are copied from the property of the same name. Other properties form its content.
 _FIELDS = ("name", "group", "inputs", "outputs", "options")
 _ID_LENGTH = 36
 
 
 def _concealed(values: Value) -> Value:
-    """A map keeps its keys."""
+    """Mark values as secret. A map's keys and the exit status stay visible."""
     if not isinstance(values, dict):
         return conceal(values)
     return {name: value if name == STATUS_CODE else conceal(value) for name, value in values.items()}
@@ -41,14 +41,14 @@ def closed_config(row: Software) -> Json:
 
 def closed_deployment(whole: Json) -> Json:
     values = {key: _concealed(whole[key]) for key in ("input_values", "output_values")}
-    # Agents put a failed script's error output in the reason.
+    # Agents put a failed script's error output in the reason, and that may contain secrets.
     reason = {"status_reason": conceal(whole["status_reason"])} if whole["status"] == "FAILED" else {}
     shown: Json = masked(whole | values | reason)
     return shown
 
 
 class SoftwareMarks:
-    """Gives the documents of a root stack's records, with `Secret` around what is secret. Everything here blocks."""
+    """Returns a root stack's configs and deployments with their secret parts marked. Methods block."""
 
     def __init__(self, store: Store, state: State) -> None:
         self._store, self._state = store, state
@@ -68,15 +68,15 @@ class SoftwareMarks:
         return is_literal or ((source := self._source(part)) is not None and not has_secret(source))
 
     def _source(self, id: str) -> Json | None:
-        """The marked config of any of the project's stacks that has this id."""
+        """Return the config with this id from any of the project's stacks, with its secrets marked."""
         if id not in self._sources:
-            self._sources[id] = None  # so that a config which names itself ends the search
+            self._sources[id] = None  # Prevents endless recursion if a config refers to itself.
             found = self._store.records_of(self._state.root.project_id, id)
             self._sources[id] = next((self.config(each) for each in found if is_config(each.notes.data)), None)
         return self._sources[id]
 
     def _deployed_source(self, record: Record) -> Json:
-        """The config that was last run, which may no longer be the one that the properties name."""
+        """Return the config that a deployment last ran. If its properties now name another, mark it all secret."""
         ran: Json = source_of(record.notes.data) or deployment_of(record.notes.data)["config"]
         id = reveal(self._props(record).get("config"))
         if not id and not source_of(record.notes.data):
@@ -94,7 +94,7 @@ class SoftwareMarks:
         return stated if reveal(stated) == ran else _concealed(ran)
 
     def was_given_secrets(self, record: Record) -> bool:
-        """What such a deployment reports is secret too, since its script may print them in any form."""
+        """Whether a deployment received secrets. If so, its outputs are secret, since its script may print them."""
         return has_secret([self._deployed_source(record), self._input_values(record)])
 
     def deployment(self, record: Record, whole: Json) -> Json:
@@ -117,7 +117,10 @@ class SoftwareMarks:
 
 
 def _same(shown: Value, stored: Value, key: str) -> bool:
-    """A config is shown without the inputs' `replace_on_change` where that is false."""
+    """Compare one field of two configs. For inputs, compare only names and defaults.
+
+    A config as shown omits `replace_on_change` where that is false.
+    """
     if key != "inputs":
         return bool(shown == stored)
     pairs = [[(each["name"], each.get("default")) for each in inputs or ()] for inputs in (shown, stored)]
@@ -132,7 +135,7 @@ def _input(entry: Json, declared: Value, given: Value, record: Record) -> Value:
         return entry | {"value": shown_server(record)}
     declaration = next((each for each in reveal(declared) or () if each["name"] == name), None)
     if declaration and has_secret(declared):
-        # The whole list may be one hidden value, or only a default in it.
+        # Either the whole list of inputs is one hidden value, or only a part of an input is.
         own = declared if isinstance(declared, Secret) else declared[reveal(declared).index(declaration)]
         if isinstance(own, Secret):
             return Secret(entry)
@@ -140,6 +143,6 @@ def _input(entry: Json, declared: Value, given: Value, record: Record) -> Value:
         entry["value"] = conceal(entry["value"]) if has_secret(own) else entry["value"]
     if name not in (reveal(given) or {}):
         return entry
-    if isinstance(given, Secret):  # Its keys are hidden too, but for those that the config declares.
+    if isinstance(given, Secret):  # The map's keys are secret too, except those that the config declares.
         return entry | {"value": conceal(entry["value"])} if declaration else Secret(entry)
     return entry | {"value": given[name]}

@@ -1,7 +1,7 @@
-"""The secrets that a root stack holds without a mark, because a guest repeated them or an author wrote them out.
+"""Masking a stack's unmarked secrets: those that a server echoed, or that a template's author wrote literally.
 
-Only texts that are known to have gone such a way are struck. Striking every secret from everything would give weak ones
-away: a reader who sees a gap in `/wordpress/index.php` has learnt the password.
+Only texts known to have leaked in one of these ways are masked. Masking every secret everywhere would reveal weak ones:
+a reader who sees part of `/wordpress/index.php` masked has learned the password.
 """
 
 import json
@@ -24,7 +24,7 @@ from calor.types.software import deployment_of, is_config, is_deployed
 
 
 def _texts(value: Value) -> Iterator[str]:
-    """Those of keys too."""
+    """Yield every scalar and map key in `value` as text."""
     if isinstance(value, dict):
         yield from value
     if isinstance(value, dict | list):
@@ -42,7 +42,7 @@ def _said_by_guests(record: Record) -> Iterator[str]:
 
 
 class StackSecrets:
-    """Everything here blocks."""
+    """Masks one root stack's unmarked secrets. Methods block on the database."""
 
     def __init__(self, installation: Installation, state: State) -> None:
         self.state, self._site, self._catalog = state, installation, installation.catalog
@@ -50,12 +50,12 @@ class StackSecrets:
         self._copies = CloudCopies(installation, state)
 
     def struck(self, value: Value) -> Value:
-        """A value that the stack has worked out."""
+        """Mask a computed value, such as an output or an attribute."""
         whole, parts = self._written_out | self._reported[0], self._in_any_text | self._reported[1]
         return self._copies.struck(_struck(value, whole, parts, self._keys))
 
     def struck_as_written(self, value: Value) -> Value:
-        """Part of a template, an environment or a file."""
+        """Mask a part of a template, an environment or a file."""
         return _struck(value, self._written_out, self._in_any_text, self._keys)
 
     @cached_property
@@ -69,14 +69,15 @@ class StackSecrets:
 
     @cached_property
     def _written_out(self) -> set[str]:
-        """Values that were written openly, and then given to a secret property or a nested stack's hidden parameter."""
+        """Literal values that are passed to a secret property, or to a nested stack's hidden parameter."""
         parameters = [each for stack in self.state.stacks.values() for each in stack.parameters.values()]
         passed = [each["value"] for each in parameters if each["origin_kind"] == "parent"]
         for record in self.state.records.values():
             schema = found.properties if (found := self._catalog.get(record.implementation)) else {}
             for props in (record.spec.properties, record.progress.pending or {}):
                 passed += [value for name, value in props.items() if name in schema and schema[name].secret]
-        if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):  # Some may not exist yet.
+        # Some resources may have no record yet, so search the templates too.
+        if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
             sources = Sources.of(self._site, root)
             names = sources.passed_to(sources.hidden | secret_keys(self._catalog)) & root.parameters.keys()
             passed += [conceal(root.parameters[name]["value"]) for name in names]
@@ -86,17 +87,17 @@ class StackSecrets:
 
     @cached_property
     def _reported(self) -> tuple[set[str], set[str]]:
-        """What guests have said and configs hold that is secret: texts to match whole, and texts to find anywhere."""
+        """Secret texts in servers' signals and in configs: those to match as a whole value, and as a substring."""
         records = self.state.records.values()
         closed = {text for record in records for text in self._closed_texts(record)}
         said = {text for record in records for text in _said_by_guests(record)}
         secrets = {*with_lines(stored_secrets(self.state, self._catalog)), *self.state.hidden.texts} if said else ()
         everything = "\n".join(said)
         echoed = {each for each in secrets if len(each) >= SHORTEST and redact(everything, [each]) != everything}
-        # A text that repeats a secret goes whole, since it may be escaped once more on its way into an attribute.
+        # Mask all of a text that contains a secret, since it may be escaped again on its way into an attribute.
         closed.update(text for text in said if redact(text, echoed) != text)
         closed = {each for text in closed for each in (text, text.strip()) if len(each) >= SHORTEST}
-        # A wait condition's data is one JSON text, in which a short signal stands between quotes.
+        # A wait condition's data is one JSON string, so match a short signal together with its quotes.
         parts = {text if len(text) >= LONG else json.dumps(text) for text in closed}
         return closed, parts.union(filter(is_distinctive, echoed))
 

@@ -1,4 +1,4 @@
-"""What one request of a reader is shown. Everything here blocks."""
+"""Building the masked values for one request by a read-only user. Methods block on the database."""
 
 from calor.engine.installation import Installation
 from calor.engine.metadata import deployed_configs, takes_deployments
@@ -32,7 +32,7 @@ class ReadersView:
         return self.sources(stack.root_id, Sources.of(self._site, stack)).properties(masked(given))
 
     def config(self, item: Software | Record) -> Json:
-        """A config, or for a deployment's record the config that its server is given."""
+        """Return a masked config. For a deployment's record, that is the config that its server receives."""
         if isinstance(item, Software):
             return software.closed_config(item)
         marks = self._of(item.root_id).software
@@ -44,13 +44,13 @@ class ReadersView:
         return self._inside(item, self._of(item.root_id).software.deployment(item, whole))
 
     def _inside(self, record: Record, document: Json) -> Json:
-        """Ids and states stay as they are, even if a guest has printed one."""
+        """Mask a document, except its ids and status, which stay visible even if a server has printed one."""
         kept = {key: document[key] for key in ("id", "config_id", "server_id", "action", "status") if key in document}
         shown: Json = self.value(record.root_id, document)
         return shown | kept
 
     def metadata(self, record: Record) -> Json:
-        """As `engine.metadata.read_metadata`."""
+        """Return the masked equivalent of `engine.metadata.read_metadata`."""
         metadata: Json = self.value(
             record.root_id, guests.merged(masked(record.spec.metadata), guests.kept_metadata(record.notes.data))
         )

@@ -28,7 +28,7 @@ from calor.template.values import Json
 
 
 class LocalBackend:
-    """A `Backend`."""
+    """The `Backend` for local state."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._finder = connection, StackFinder(connection)
@@ -83,7 +83,7 @@ class LocalBackend:
         return {"cloud": current.label, "stacks": [each.name for each in current.stacks_beside(stack)]}
 
     def _preview(self, request: ChangeRequest, is_locked: bool) -> Preview:
-        """The pipeline's preview, plus the checks that a state folder needs because it spans clouds."""
+        """Run the pipeline's preview, plus the checks needed because one state folder can cover several clouds."""
         name, change = request.name, request.change
         pipeline, run = self._connection.pipeline, self._connection.runner.run
         stack = run(pipeline.find(name))
@@ -141,6 +141,6 @@ class LocalBackend:
         if stack.status != IN_PROGRESS:
             return {"interrupted": False, "holder": None}
         holder = self._connection.lock_of(stack).holder()
-        # Read it again: its command may have finished and released the lock in the meantime.
+        # Read the stack again: its command may have finished and released the lock in the meantime.
         again = self._connection.store.get(self._connection.store.stacks, stack.id)
         return {"interrupted": holder is None and again is not None and again.status == IN_PROGRESS, "holder": holder}

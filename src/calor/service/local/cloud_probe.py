@@ -1,4 +1,4 @@
-"""Looking for stacks' objects in a cloud, as a sign of whether it is the one that they were made in."""
+"""Searching a cloud for stacks' objects, as evidence of whether the stacks were created in that cloud."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from calor.engine.ownership import is_object
 from calor.model import Record, Stack, State
 from calor.types.contract import Failure, Health, ResourceType
 
-# Of each stack, this many of the newest objects are looked for, and as many of the oldest.
+# For each stack, look for this many of its newest objects, and this many of its oldest.
 _SAMPLE = 10
 
 
 @dataclass(frozen=True)
 class Probe:
-    """A cloud that has none of the objects is another cloud. One that has them is theirs, or a clone of it."""
+    """The result of a search. A cloud with none of the objects is a different one; otherwise it may be a clone."""
 
     found: int
     missing: int
     unreadable: int
-    in_doubt: int  # requests that create, whose outcome was never stored
-    # A clone lacks whatever was made after it was taken, so the newest object is the best evidence.
+    in_doubt: int  # create requests whose outcome was never stored
+    # A clone lacks anything created after it was made, so the newest object is the best evidence.
     has_newest: bool
 
     @property
@@ -55,7 +55,7 @@ class _ProbeContext:
 async def probe(
     installation: Installation, cloud: Cloud, roots: Iterable[Stack], *, regional_only: bool = False
 ) -> Probe:
-    """With `regional_only`, Keystone's objects are left out, since every region has them."""
+    """Look for a sample of the stacks' objects. `regional_only` skips Keystone's, which all regions share."""
     sample, in_doubt = list[tuple[Record, State]](), 0
     for root in roots:
         state = await installation.runtime.blocking(partial(installation.store.load, root.id))
@@ -66,7 +66,7 @@ async def probe(
     answers = await asyncio.gather(
         *(_exists(each, _ProbeContext(cloud, state, installation)) for each, state in sample)
     )
-    # An object whose last step did not complete may be missing from its own cloud.
+    # If an object's last step did not complete, its absence proves nothing.
     conclusive = [
         exists
         for exists, (record, _) in zip(answers, sample, strict=True)
@@ -80,7 +80,7 @@ def _is_evidence(record: Record, installation: Installation, regional_only: bool
     found = installation.catalog.get(record.implementation)
     if not (found and found.service and record.physical_id and is_object(record)):
         return False
-    # Any cloud may have a key pair or a container of the same name.
+    # Names prove nothing: any cloud may have a key pair or a container with the same name.
     has_unique_id = found.referenced_by != "name"
     is_observed = type(found).observe is not ResourceType.observe
     return has_unique_id and is_observed and not (regional_only and found.service == "identity")

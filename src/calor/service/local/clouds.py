@@ -1,7 +1,8 @@
-"""Which of a state folder's clouds a login leads to.
+"""Working out which of the clouds in a state folder a login belongs to.
 
-A cloud is known by its addresses. A login with other addresses, but the same project id and region, leads either to a
-clone or to the same cloud after a move. If the recorded objects are there too, only the user can say which.
+A cloud is identified by its endpoint addresses. A login with the same project id and region but other addresses is
+either for a clone, or for the same cloud after a move. If the recorded objects exist there, only the user can say
+which.
 """
 
 from __future__ import annotations
@@ -21,19 +22,19 @@ from calor.store.store import NameTaken, Store
 
 SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
 _SANDBOX_NAMESAKE = f"{SANDBOX} (clouds.yaml)"
-# These services always count as in use, since a type may keep objects outside its own, as a server does its ports.
+# Always treated as in use, since types also create objects in other services, as a server creates ports.
 _BASIC = ("identity", "compute", "network", "block-storage", "image", "object-store")
 _SETTINGS_KEPT = 100
 _DIFFERENCES_SHOWN = 3
 
 
 def label_for(cloud_name: str) -> str:
-    """A real cloud must never pass for the sandbox."""
+    """Return the label for a real cloud. One that is named "sandbox" gets a suffix, to keep it apart."""
     return _SANDBOX_NAMESAKE if cloud_name == SANDBOX else cloud_name
 
 
 def remembered(store: Store, digest: str) -> KnownCloud | None:
-    """Where some settings led when they were last used to log in."""
+    """Return the cloud that the login settings with this digest last reached."""
     return next((each for each in known_clouds(store).values() if digest in each.settings), None)
 
 
@@ -48,7 +49,7 @@ def remember(store: Store, cloud_id: str, digests: Sequence[str]) -> None:
 
 @dataclass(frozen=True)
 class _Other:
-    """Another cloud in which the state has stacks of the login's project id."""
+    """Another stored cloud that has stacks with the same project id as this login."""
 
     known: KnownCloud
     stacks: list[Stack]
@@ -68,7 +69,7 @@ class CurrentCloud:
 
     @classmethod
     async def identify(cls, installation: Installation, cloud: Cloud, login: ConfiguredLogin) -> CurrentCloud:
-        """Logs in, and stores the cloud if it is new."""
+        """Log in and find the matching stored cloud, or store a new one."""
         session = await cloud.session()
         addresses, where = login.addresses, (session.project_id, session.region)
         alike = (each for each in known_clouds(installation.store).values() if (each.project_id, each.region) == where)
@@ -94,7 +95,7 @@ class CurrentCloud:
         return label_for(self.login.label)
 
     async def _claim_labelled(self) -> None:
-        """Assign to this cloud the stacks that 0.3.0 stored with only a label, if label and objects both lead here."""
+        """Move to this cloud the stacks that release 0.3.0 stored with only a label, if label and objects match."""
         clouds = known_clouds(self.installation.store)
         for known in clouds.values():
             is_candidate = known.project_id == self.project_id and known.region in ("", self.region)
@@ -105,36 +106,37 @@ class CurrentCloud:
                 and await self._is_meant(known)
             ):
                 with editing(self.installation.store) as editor:
-                    # Another command may have been quicker.
+                    # Check again, since another command may have merged it first.
                     if known.id in editor.clouds and not self._namesakes(known.id, same_region=True):
                         editor.merge(known.id, editor.clouds[self.id])
 
     async def _is_meant(self, known: KnownCloud) -> bool:
         is_url = _is_url(known.label)
         auth = self.login.auth_address_of(SANDBOX if known.label == _SANDBOX_NAMESAKE else known.label)
-        # The label may name Keystone's public address, and this login another of its interfaces.
+        # The label may be Keystone's public address, while this login uses another of its interfaces.
         is_listed = self.addresses.auth[0] in self.addresses.listed.get("identity", ())
         if auth not in [*self.addresses.auth, *(self.addresses.primary.get("identity", ()) if is_listed else ())]:
             return False
         is_region_certain = known.region == self.region or len(self.login.regions) <= 1
         if is_url and auth in self.addresses.auth and is_region_certain:
             return True
-        # A name in clouds.yaml may have been given to another cloud since.
+        # The name in clouds.yaml may point to another cloud by now, so look for the objects.
         found = await self._probe(_Other(known, self.installation.store.roots(cloud_id=known.id)))
         has_nothing_to_find = not (found.missing or found.unreadable)
         return found.has_newest or (has_nothing_to_find and (is_region_certain or not self.login.names_region))
 
     async def require_settled(self, name: str, flags: str) -> None:
-        """Refuse to create or import while stacks of another stored cloud might really be in this one.
+        """Refuse to create or import if another stored cloud might really be this one.
 
-        `flags` choose this cloud on the command line.
+        `flags` are the command-line flags that select this cloud, for the suggested commands.
         """
         self._require_region(name)
         for other in self._lookalikes():
             found, labels = await self._probe(other), {each.cloud for each in other.stacks}
             if found.rules_out:
                 self._set_apart(other)
-            # With no object that could be duplicated, two differently named entries of clouds.yaml count as two clouds.
+            # If there are no objects to duplicate, assume that differently named clouds.yaml entries are different
+            # clouds.
             elif not found.is_empty or self.label in labels or any(map(_is_url, [self.label, *labels])):
                 example = next((each for each in other.stacks if each.name == name), other.stacks[0])
                 reference = _reference(self.installation.store, example)
@@ -146,18 +148,18 @@ class CurrentCloud:
                 )
 
     def advice(self, name: str, flags: str) -> str:
-        """For a stack that is not here: how to reach it if this is its cloud after all. Empty if it cannot be."""
+        """If stack `name` is in a cloud that might be this one, return advice on merging the two. Otherwise ""."""
         for other in self._lookalikes():
             for stack in (each for each in other.stacks if each.name == name):
                 return f"{self._comparison(other)}\n{how_to_join(self.installation.store, stack, flags)}"
         return ""
 
     def stacks_beside(self, stack: Stack) -> list[Stack]:
-        """It, and the other stacks that `declare_same` would move with it."""
+        """Return `stack` and the other stacks that `declare_same` would move with it."""
         return self.installation.store.roots(cloud_id=stack.cloud_id, project_id=self.project_id)
 
     async def declare_same(self, stack: Stack, force: bool) -> None:
-        """The user says that a stack's cloud is this one."""
+        """Merge the stack's stored cloud into this one, because the user says that they are the same."""
         other = self._other(stack)
         if names := self._namesakes(stack.cloud_id):
             raise Conflict(
@@ -207,7 +209,7 @@ class CurrentCloud:
         ]
 
     def _is_renamed(self, known: KnownCloud) -> bool:
-        """Whether a region of another name has this one's Nova or Neutron."""
+        """Whether a stored cloud has the same Nova or Neutron address, as after a region is renamed."""
         theirs = known.addresses.primary if known.addresses else {}
         return any(
             set(theirs.get(each, ())) & set(self.addresses.primary.get(each, ())) for each in ("compute", "network")
@@ -217,7 +219,7 @@ class CurrentCloud:
         return self.id in known.differs_from or known.id in clouds[self.id].differs_from
 
     def _require_region(self, name: str) -> None:
-        """A login that names no region gets the catalogue's first, which need not be the one that the user means."""
+        """Refuse a login without a region if stack `name` is in another region than the catalogue's first."""
         if self.login.names_region or self.installation.store.roots(cloud_id=self.id, name=name):
             return
         for other in self._others(known_clouds(self.installation.store)):
@@ -259,12 +261,12 @@ class CurrentCloud:
 
 
 def _only_unused_services_moved(installation: Installation, known: KnownCloud, addresses: Addresses) -> bool:
-    """Whether the same Keystone now lists other addresses, but only for services that hold nothing of any stack."""
+    """Whether the same Keystone now lists new addresses, but only for services that no stack uses."""
     old = known.addresses
     if not (old and set(addresses.auth) <= set(old.auth)):
         return False
     moved = addresses.moved_since(old)
-    # A login that still sees the old address has an override, which may lead to another installation of the service.
+    # If the old address is still listed, the new one is a local override, and may be another instance of the service.
     if not moved or any(each in _BASIC or set(addresses.primary[each]) & set(old.listed[each]) for each in moved):
         return False
     states = (installation.store.load(each.id) for each in installation.store.roots(cloud_id=known.id))
@@ -277,7 +279,7 @@ def how_to_join(store: Store, stack: Stack, flags: str) -> str:
 
 
 def _reference(store: Store, stack: Stack) -> str:
-    """Its name, unless other stacks have that too."""
+    """Return the stack's name if it is unique, and otherwise its id."""
     return stack.name if len(store.roots(name=stack.name)) == 1 else stack.id
 
 

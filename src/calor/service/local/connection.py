@@ -34,7 +34,7 @@ class Listener(Protocol):
 
 
 class Connection:
-    """It opens the state, and logs in, only once a command needs it to."""
+    """A command's store and cloud client. Each is opened on first use."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Connection:
         fetch: Callable[[str], Awaitable[str]] | None = None,
     ) -> None:
         self.folder, self.cloud_name, self.is_sandbox = folder, cloud_name, sandbox
-        # The cloud that a flag or a variable names; empty if none does.
+        # The cloud that a flag or an environment variable selects, or "" if none does.
         self.chosen_label = SANDBOX if sandbox else label_for(chosen_label(cloud_name))
         self.current: CurrentCloud | None = None  # set by `identify`
         self.runtime, self.runner, self._opened = Runtime(), asyncio.Runner(), ExitStack()
@@ -88,7 +88,7 @@ class Connection:
     @cached_property
     def installation(self) -> Installation:
         urls = GuestUrls(self.listener.url, outlasts_operations=False) if self.listener else None
-        # The sandbox has no real guests, so calor answers for them, unless `--listen` shows that the user will.
+        # The sandbox boots no real servers, so calor sends their signals, unless the user does so through `--listen`.
         is_unattended = self.is_sandbox and urls is None
         return Installation(
             self.store, installed(), self.runtime, guest_urls=urls, is_unattended=is_unattended, fetch=self._fetch
@@ -98,7 +98,7 @@ class Connection:
         """Log in to a real cloud, and find which of the state's clouds it is."""
         if self.current is None:
             cloud = self.cloud
-            await cloud.session()  # A login that fails must not leave a state folder behind.
+            await cloud.session()  # Log in first, so that a failed login creates no state folder.
             self.current = await CurrentCloud.identify(self.installation, cloud, self.login)
         return self.current
 

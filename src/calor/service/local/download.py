@@ -12,7 +12,7 @@ _HEADER_BYTES = 64 * 1024
 
 
 def download(url: str, most: int) -> bytes:
-    """The first `most` bytes, through the proxy that the environment names. Raises OSError with the cause."""
+    """Return up to `most` bytes, using the proxy that the environment sets. Raises `OSError` on any failure."""
     try:
         return asyncio.run(_download(url, most))
     except TimeoutError:
@@ -26,7 +26,7 @@ def download(url: str, most: int) -> bytes:
 
 
 async def _anonymous(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """`trust_env` also adds the login from ~/.netrc, which a template must not be able to send to a host it picks."""
+    """Remove the ~/.netrc login that `trust_env` adds. A template must not be able to send it to any host."""
     request.headers.popall("Authorization", None)
     return await send(request)
 

@@ -1,4 +1,4 @@
-"""Gathering a template and all that it mentions from the user's own disk."""
+"""Reading a template, and all the files that it refers to, from the user's disk or from URLs."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from calor.template.versions import VERSION_KEYS
 
 
 class Gatherer:
-    """Files are named by their full paths or URLs. What cannot be read is reported to `problems`."""
+    """Collects files under their absolute paths or URLs. Read errors are added to `problems`."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits, self.problems = limits, Problems()
         self.files: dict[str, str] = {}
         self._followed: set[str] = set()
-        # Names as they were written: those that have been reported, and types that name no file, with a hint.
+        # Names as written: files already reported as unreadable, and `type` values that match no file, with a hint.
         self._unreadable: set[str] = set()
         self._absent: dict[str, str] = {}
 
@@ -40,7 +40,7 @@ class Gatherer:
         documents = [document for path in paths if (document := self._document(path))]
         for document in documents:
             source = Source(document.name, str(document.content), is_environment=True)
-            # Mistakes in it are reported when it is parsed for use.
+            # Ignore errors here. They are reported when the environment is parsed for planning.
             section = (load(source, Problems(), self.limits) or {}).get("resource_registry")
             if isinstance(section, dict):
                 for target in Registry().merged(section, Place(source) / "resource_registry", Problems()).files():
@@ -48,16 +48,16 @@ class Gatherer:
         return documents
 
     def text(self, path: str) -> str | None:
-        """The content of a file that is a parameter's value."""
+        """Return a file's content, for use as a parameter's value."""
         data = self._bytes(_full_name(path), NOWHERE)
         return None if data is None else _as_data(data)
 
     def with_own_errors(self, diagnostics: Iterable[Json]) -> list[Json]:
-        """A plan's diagnostics and those from gathering. A file that both miss is reported once, with its cause."""
+        """Merge the read errors into a plan's diagnostics. A missing file is reported only once, with its cause."""
         merged = [each.to_json() for each in self.problems]
         for each in diagnostics:
             if each["code"] == "missing-file":
-                # One path may be part of another, so the longest that the diagnostic quotes is the one that it means.
+                # One path may be a substring of another, so take the longest that the message contains.
                 quoted = (name for name in (*self._unreadable, *self._absent) if name in each["message"])
                 name = max(quoted, key=len, default=None)
                 if name in self._unreadable:
@@ -83,7 +83,7 @@ class Gatherer:
             return None
 
     def _follow_template(self, name: str, text: str) -> None:
-        # Parsing is a quarter of a large check. A backslash may be an escape that spells one of the others.
+        # Skip the slow parse if the text cannot refer to a file. A backslash escape could hide a reference.
         if not any(sign in text for sign in ("get_file", "\\", *TEMPLATE_SUFFIXES)):
             return
         source = Source(name, text)
@@ -101,13 +101,13 @@ class Gatherer:
         if not is_template:
             if (data := self._bytes(name, at)) is not None:
                 self.files[name] = content = _as_data(data)
-                if self._is_template(content):  # Such as one for OS::Heat::Stack, which needs its own files too.
+                if self._is_template(content):  # A template read with get_file, as for OS::Heat::Stack, has files too.
                     self._followed.add(name)
                     self._follow_template(name, content)
             else:
                 self._unreadable |= {mentioned, name}
         elif "://" in name or os.path.exists(name) or at.path[:1] == ("resource_registry",):
-            # A `type` that names no file may be mapped by an environment, or be no resource's type at all.
+            # A missing `type` file is not an error yet (see `else`): an environment may map that name.
             self._followed.add(name)
             if (text := self._source(name, at)) is not None:
                 self.files[name] = text
@@ -151,7 +151,7 @@ def _full_name(path: str) -> str:
 
 
 def _as_data(data: bytes) -> str:
-    """As Heat's client sends a file: as it is if it is UTF-8, and otherwise in base64."""
+    """Encode a file as Heat's client does: UTF-8 as it is, and anything else in base64."""
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""Finding a stack by name in a state folder that spans clouds, and saying where else it is when it is not here."""
+"""Finding a stack by name in a state folder that covers several clouds, with hints if it is in another one."""
 
 from __future__ import annotations
 
@@ -42,9 +42,9 @@ class StackFinder:
         return found[0]
 
     def in_chosen_cloud(self, read: Callable[[], list[Stack]]) -> list[Stack]:
-        """The stacks from `read` that are in the cloud which the flags or variables name; all, if they name none.
+        """Return the stacks from `read` that are in the selected cloud, or all of them if no cloud is selected.
 
-        Settings that are new need a login, since nothing else says where they lead.
+        Login settings that have not been seen before need one login, to learn which cloud they belong to.
         """
         if self._connection.is_sandbox:
             return [each for each in read() if each.cloud == SANDBOX]
@@ -54,7 +54,8 @@ class StackFinder:
             return []
         if self._connection.current is None:
             clouds = known_clouds(self._connection.store)
-            # Release 0.3.0 stored only a cloud's label. Its stacks belong to no cloud until a login claims them.
+            # Release 0.3.0 stored only a cloud's label. Its stacks have no known cloud until a login is matched to
+            # them.
             unclaimed = [each for each in candidates if each.cloud_id in clouds and not clouds[each.cloud_id].addresses]
             if known := self._remembered():
                 found = [each for each in candidates if each.cloud_id == known.id]
@@ -73,7 +74,7 @@ class StackFinder:
     def _remembered(self) -> KnownCloud | None:
         if known := remembered(self._connection.store, quick_digest(self._connection.cloud_name)):
             return known
-        with suppress(Unavailable):  # The login will say what is wrong with the settings.
+        with suppress(Unavailable):  # The login that follows reports what is wrong with the settings.
             if known := remembered(self._connection.store, self._connection.login.digests[1]):
                 remember(self._connection.store, known.id, self._connection.login.digests)
         return known
@@ -101,7 +102,7 @@ class StackFinder:
         return ""
 
     def places(self, stacks: list[Stack], label: str | None) -> str:
-        """Where stacks are, for a message. A cloud with the same label as this login's is described instead."""
+        """Name the clouds that stacks are in. A cloud that has this login's `label` is described in full."""
         clouds = known_clouds(self._connection.store)
 
         def place(stack: Stack) -> str:
@@ -114,7 +115,7 @@ class StackFinder:
         return " and ".join(map(place, stacks))
 
     def for_cloud_command(self, name: str) -> tuple[CurrentCloud, Stack]:
-        """The login's cloud, and the stack that `calor cloud NAME` asks about: one in another cloud, if any is."""
+        """Return the login's cloud and the stack for `calor cloud NAME`, preferring a stack in another cloud."""
         if not self.matching(name):
             raise self.not_found(name, None)
         current = self._connection.runner.run(self._connection.identify())

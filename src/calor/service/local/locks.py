@@ -16,7 +16,7 @@ from calor.changes.errors import Conflict
 from calor.model import timestamp
 from calor.template.values import Json
 
-# Long enough to outlast a `list` that is only looking at the lock.
+# Long enough to wait out a command such as `list`, which takes the lock briefly to test it.
 _ACQUIRE_TIMEOUT_S = 0.5
 
 
@@ -55,7 +55,7 @@ class StackLock:
             self._lock.release()
 
     def holder(self) -> Json | None:
-        """None if nobody holds it; empty if the holder has not yet said who it is."""
+        """Describe the command that holds the lock: None if it is free, and {} if the details are not written yet."""
         try:
             with self._lock.acquire(timeout=0):
                 return None

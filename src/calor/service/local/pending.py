@@ -33,7 +33,7 @@ class _ProgressRelay(Control):
 
 
 class LocalChange:
-    """A `PendingChange`."""
+    """A `PendingChange` that runs in this process."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Questions about one root stack. Answering them changes nothing."""
+"""Read-only reports on one root stack."""
 
 from collections.abc import Callable, Coroutine
 

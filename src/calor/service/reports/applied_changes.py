@@ -1,4 +1,4 @@
-"""What an operation really did to a stack's resources, as its events tell. Everything here blocks."""
+"""What an operation did to a stack's resources, according to its events. These functions block."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from calor.template.values import MASK, Json
 
 
 def changes_of(store: Store, found: Attempt, follows_failure: bool) -> list[Json]:
-    """Each is {address, action}, in the order in which they were done."""
+    """Return an {address, action} entry for each change, in the order in which the changes were made."""
     done: dict[str, list[Event]] = defaultdict(list)
     for event in applied_changes(store, found):
         done[event.address].append(event)
@@ -20,7 +20,7 @@ def changes_of(store: Store, found: Attempt, follows_failure: bool) -> list[Json
     def having(action: str) -> list[str]:
         return [address for address, events in done.items() if any(each.action == action for each in events)]
 
-    # A replacement that a failure cuts in two has its creation in one operation, and its deletion in a later one.
+    # If a replacement was interrupted, its create is in one operation and its delete in a later one.
     root_id, first = found.opening.root_id, found.opening.sequence
     had_one = set() if found.is_complete else with_objects(store, root_id, having("CREATE"), first)
     keeps_one = with_objects(store, root_id, having("DELETE"), found.last) if follows_failure else set()
@@ -29,7 +29,8 @@ def changes_of(store: Store, found: Attempt, follows_failure: bool) -> list[Json
         {"address": address, **change}
         for address, events in done.items()
         for change in _summary(events, address in had_one, address in keeps_one)
-        if not (change["action"] == "update" and address in holders)  # What changed inside says more.
+        # For a nested stack, list only the changes inside it.
+        if not (change["action"] == "update" and address in holders)
     ]
 
 
@@ -45,7 +46,7 @@ def _summary(events: Sequence[Event], had_one: bool, keeps_one: bool) -> Iterato
         else:
             ids[event.action.lower()].append(event.physical_id)
     made, deleted = ids.get("create"), ids.get("delete")
-    # A stand-in of a rolling update is made and deleted again, and replaces nothing.
+    # A rolling update's temporary member is created and deleted again, which is not a replacement.
     is_passing = made and made == deleted and made[0] not in (None, MASK) and events[-1].action == "DELETE"
     if made and (had_one or deleted) and not is_passing:
         yield {"action": "replace"}

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from calor.model import Address
 from calor.service.reports.steps import Step
 
-# Given a step, the siblings that each resource goes after. Deletions have another order than the rest.
+# Returns the dependency graph that applies to a step. Deletions run in a different order from other steps.
 Order = Callable[[Step], Mapping[Address, Sequence[Address]]]
-# Steps that take no time end one by one, which would look like batches.
+# Ignore shorter gaps. Instant steps end one after another, and would look like batches.
 _NOTICEABLE_S = 0.1
 
 
 def critical_path(steps: Sequence[Step], order: Order) -> list[Step]:
-    """Earliest first. The step of a nested stack is followed by the chain inside it."""
+    """Return the critical steps, earliest first. A nested stack's step is followed by the chain inside it."""
     return list(_chain([step for step in steps if step.holder is None], order))
 
 
@@ -39,7 +39,7 @@ def _end(step: Step) -> float:
 
 
 def _final(peers: Sequence[Step]) -> Step | None:
-    """The first to fail; or else the oldest that never finished; or else the last to end."""
+    """Return the step that ends the chain: the first failure, else the oldest unfinished, else the last to end."""
     failed = min((step for step in peers if step.has_failed), key=_end, default=None)
     unfinished = next((step for step in peers if step.last is None or step.was_aborted), None)
     return failed or unfinished or max(peers, key=_end, default=None)
@@ -48,9 +48,10 @@ def _final(peers: Sequence[Step]) -> Step | None:
 def _awaited(
     step: Step, beneath: Mapping[Address, Sequence[Step]], after: Mapping[Address, Sequence[Address]]
 ) -> Step | None:
-    """The last to end of those that it had to wait for. Timing alone cannot tell, since waits end on shared ticks."""
-    found = [each for each in beneath[step.address] if _end(each) < step.first]  # such as its own hook
-    # The clean-up reaches into nested stacks that stay, in the order of the resources that hold them.
+    """Return the dependency of `step` that ended last. Timing alone is not enough, since steps poll together."""
+    # Earlier steps at the same address, such as a hook.
+    found = [each for each in beneath[step.address] if _end(each) < step.first]
+    # Include its parents' dependencies: the clean-up enters nested stacks in the order of their parent resources.
     outermost = len(step.holder.address) if step.holder else 0
     pending = [step.address[: depth + 1] for depth in range(outermost, len(step.address))]
     seen = set(pending)
@@ -61,13 +62,13 @@ def _awaited(
                 earlier = [each for each in beneath.get(address, ()) if _end(each) < step.first]
                 earlier = [each for each in earlier if step.action != "DELETE" or each.action == "DELETE"]
                 found += earlier
-                if not earlier:  # It had no work, and passed the wait on.
+                if not earlier:  # That dependency had no step, so follow its own dependencies.
                     pending.append(address)
     return max(found, key=_end, default=None)
 
 
 def _before_barrier(step: Step, peers: Sequence[Step]) -> Step | None:
-    """The clean-up, and each batch of a group, begins when all that came before has ended."""
+    """For the first step of the clean-up or of a group's batch, return the last step of the phase before it."""
     earlier = [each for each in peers if _end(each) < step.first]
     if step.action == "DELETE":
         return max((each for each in earlier if each.action != "DELETE"), key=_end, default=None)

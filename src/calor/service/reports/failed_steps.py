@@ -1,4 +1,4 @@
-"""Which steps a stack failed on, or waits for. Everything here blocks."""
+"""Finding the steps that a stack failed on or is waiting for. These functions block on the database."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from calor.store.store import Store
 
 @dataclass(frozen=True)
 class FailedStep:
-    step: Step  # with no address, it is the stack itself
+    step: Step  # a step with an empty address represents the stack itself
     during: Attempt | None  # None between operations, as when a group is scaled
 
 
 def failed_steps(store: Store, state: State, waits: Mapping[Address, str]) -> list[FailedStep]:
-    """Failures in the order in which they came, and then waits, the longest first."""
+    """Return the failed steps in order of failure, and then the waiting steps, longest wait first."""
     attempts = [attempt(store, each) for each in openings(store, state.root.id, limit=2)]
     if not attempts:
         return []
     newest, found = attempts[0], []
-    # A rollback only follows from the operation before it.
+    # After a rollback, the cause is in the operation before it, so report both.
     for each in reversed(attempts if newest.opening.action == "ROLLBACK" else [newest]):
         if not each.is_complete:
             steps = steps_of(events_of(store, each))
@@ -38,7 +38,7 @@ def failed_steps(store: Store, state: State, waits: Mapping[Address, str]) -> li
 
 
 def _failures(steps: Sequence[Step]) -> Iterator[Step]:
-    """Not those that were aborted, nor nested stacks that only pass a failure up."""
+    """Yield the steps that failed themselves: not aborted ones, or nested stacks that failed because of a child."""
     for step in sorted((each for each in steps if each.has_failed), key=lambda each: each.last or 0):
         if not (step.is_nested and step.reason.failure.get("within")):
             yield step
@@ -70,13 +70,13 @@ def _of_stack(found: Attempt) -> Step:
 
 
 def _without_failure(found: Attempt, steps: Sequence[Step], state: State) -> list[Step]:
-    """The operation ended although no step failed."""
+    """Return the steps to blame when an operation failed but no step did, as in a timeout."""
     own = _of_stack(found)
     if found.reason.kind == "timed-out":
         late = _innermost([step for step in steps if step.was_aborted or step.status == IN_PROGRESS])
         return [_timed_out(step, found) for step in late] or [own]
     failure = found.reason.failure
-    if address := tuple(failure.get("within", ())):  # It was refused, and its record left as it was.
+    if address := tuple(failure.get("within", ())):  # The resource's change was refused before its step began.
         for record in state.records.values():
             if state.address(record) == address:
                 return [replace(own, address=address, type=record.type, action=failure["action"], reason=found.reason)]
@@ -90,7 +90,7 @@ def _timed_out(step: Step, found: Attempt) -> Step:
 
 
 def _of_records(state: State) -> list[Step]:
-    """What happens between operations leaves the stack's status as it is."""
+    """Return steps for failed or busy records. Work between operations does not show in the stack's status."""
     unsound = [each for each in state.records.values() if each.is_current and each.status != COMPLETE]
     return [
         Step(

@@ -1,4 +1,4 @@
-"""A stack's resources, or a template's, each with what holds it and what it needs."""
+"""The resources of a stack or a template as a graph, with each one's parent and dependencies."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _of_stack(installation: Installation, root: Stack) -> Json:
 
     def within(stack: Stack, parent: str) -> Iterator[Json]:
         made = records[stack.id]
-        # While a stack is deleted, what has no record is gone rather than yet to come.
+        # During a deletion, a resource with no record has been deleted, so leave it out.
         awaited = () if "DELETE" in (root.action, stack.action) else stack.declared
         names, prefix = dict.fromkeys([*awaited, *sorted(made)]), f"{parent}/" if parent else ""
         for name in names:
@@ -71,7 +71,7 @@ def _state_of(record: Record) -> Json:
 
 
 def of_plan(plan: Plan) -> Json:
-    """The same document, for a template that has been checked. `deferred` says why a nested stack is empty."""
+    """Return the graph of a checked template. `deferred` names the unknown value that keeps a nested stack empty."""
     nodes = [
         {
             "address": format_address(address),

@@ -39,7 +39,7 @@ def _history(installation: Installation, root: Stack, limit: int, before: int | 
     store, ids = installation.store, revision_ids(installation.store, root)
     stop = len(ids) if before is None else min(before - 1, len(ids))
     start = max(stop - limit, 0)
-    # The first of the page is compared with the one before it, and what the current one hides is hidden in all.
+    # Also load the revision before the page, to compare with, and the current one, whose secrets are masked in all.
     compared, reader = ids[max(start - 1, 0) : stop], Reader(installation.limits, secret_keys(installation.catalog))
     revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
     asked = {revision.id: reader.read(revision) for revision in revisions if revision}
@@ -73,7 +73,7 @@ def _history(installation: Installation, root: Stack, limit: int, before: int | 
 
 
 def _first_attempts(store: Store, root: Stack, ids: Sequence[str]) -> dict[str | None, Attempt]:
-    """Of the operation that each revision was stored with. Rollbacks and restores aim at it again later."""
+    """Return the first operation of each revision. Later rollbacks and restores may use the revision again."""
     oldest = {each.revision_id: each for each in openings(store, root.id, revision_ids=ids)}
     return {id: attempt(store, opening) for id, opening in oldest.items()}
 

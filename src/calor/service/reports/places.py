@@ -1,4 +1,4 @@
-"""Where in a revision's templates a resource is written."""
+"""Finding the file and line at which a resource is defined in a revision's templates."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _ONLY_A_KEY = re.compile(r"\s*[^\s{\[]+:\s*")
 
 @dataclass(frozen=True)
 class Found:
-    """The resources on the way to an address, outermost first, as far as the templates lead."""
+    """The resources along an address, outermost first. `is_whole` is False if the templates lack the rest."""
 
     chain: list[Desired]
     is_whole: bool
@@ -36,12 +36,12 @@ class Found:
 
 @dataclass
 class Templates:
-    """A revision, evaluated without records or a cloud, since a rollback may have left none of either."""
+    """A revision's templates, evaluated without records or a cloud, since a rollback may have deleted everything."""
 
     program: Program
     installation: Installation
-    state: State  # of which only the root and what it has hidden count
-    secrets: set[str] = field(default_factory=set)  # all that has been met so far
+    state: State  # only its root and its hidden values are used
+    secrets: set[str] = field(default_factory=set)  # the secrets seen so far
     _scopes: dict[Address, Scope] = field(default_factory=dict)
 
     @cached_property
@@ -58,7 +58,7 @@ class Templates:
             if (scope := self._scopes.get(address[:depth])) is None:
                 break
             self.secrets.update(secret_texts([each.value for each in scope.bindings.values()]))
-            # A group's members share one definition, and their number and names may come only from its record.
+            # A group's member names may be known only from its record. All members share one definition, so use any.
             is_generated = bool(scope.template.at.path)
             node = scope.nodes.get(name) or next(iter(scope.nodes.values() if is_generated else ()), None)
             if not (node and (desired := declare(scope, node))):
@@ -74,7 +74,8 @@ class Templates:
     @cached_property
     def _plan(self) -> Plan:
         plan, _, planned = plan_stack(self._context.next_inputs(), Facts())
-        self._context.program = planned.program  # Places are compared by source, so each file must be parsed only once.
+        # Keep the parsed templates: places are compared by the identity of their source.
+        self._context.program = planned.program
         return plan
 
     def place_of(self, stored: TemplatePlace) -> Place | None:
@@ -87,7 +88,7 @@ class Templates:
         return Place(source, tuple(path.split(".")) if path else (), position=position) if source else None
 
     def written_at(self, place: Place) -> Address:
-        """The first and innermost resource whose definition holds a place."""
+        """Return the address of the innermost resource whose definition contains `place`. The first match wins."""
         found: Address = ()
         for address, change in self._plan.changes.items():
             at = change.desired.at if change.desired else None
@@ -97,9 +98,9 @@ class Templates:
         return found
 
     def quoted(self, place: Place) -> Json:
-        """A place as diagnostics show it."""
+        """Return a place's file, line and text, in the format of a diagnostic."""
         if (shown := _shown(place))["text"] and not _ONLY_A_KEY.fullmatch(shown["text"]):
-            # Which values in a line are hidden shows only once every resource has been evaluated.
+            # Evaluate every resource first, to learn which values on the line are secret.
             self.secrets.update(
                 secret_texts([each.desired.props for each in self._plan.changes.values() if each.desired])
             )
@@ -117,7 +118,7 @@ def _shown(place: Place) -> Json:
 
 
 def _is_reserialised(source: Source) -> bool:
-    """Heat's client sends each template as one line of JSON, which nobody wrote."""
+    """Whether Heat's client rewrote the template as one line of JSON, which makes line numbers useless."""
     text = (source.text or "").strip()
     return text.startswith('{"') and "\n" not in text
 
@@ -129,14 +130,14 @@ def via(found: Found, address: Address) -> Iterator[Json]:
 
 
 def blamed(desired: Desired, message: str, is_from_cloud: bool) -> Place:
-    """The property that a message names, by its name or its value; otherwise the resource."""
+    """Return the place of the property whose name or value an error message mentions, or else of the resource."""
     schema = desired.type.properties
 
     def evidence(name: str) -> tuple[int, int]:
         spellings = "|".join(map(re.escape, {name, schema[name].sent_as or name}))
         word = rf"(?<![\w-])({spellings})(?![\w-])"
         named = re.search(word, message, re.IGNORECASE)
-        # `name` or `server` is also a plain word, above all in calor's own messages.
+        # Names such as `name` or `server` are also ordinary words, so a quoted or labelled mention counts for more.
         is_marked = named and ("_" in name or re.search(rf"(['\"`]|attribute |field |input for ){word}", message))
         by_name = 2 if is_marked else 1 if named and is_from_cloud and name not in ("name", "description") else 0
         by_value = 2 * (is_from_cloud and name != "name" and _is_repeated(desired.props[name], message))

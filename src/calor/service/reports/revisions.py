@@ -1,4 +1,4 @@
-"""What was asked for in a revision, and how that differs from another. Nothing here evaluates a resource."""
+"""Reading a revision's inputs, and comparing two revisions. No resource is evaluated."""
 
 from __future__ import annotations
 
@@ -33,15 +33,15 @@ class _Outline:
 class Asked:
     revision: Revision
     template: SourceDocument
-    files: dict[str, str | Json]  # environments too
-    # By name, and whether it is a default for nested templates.
+    files: dict[str, str | Json]  # includes the environments
+    # Parameter values, keyed by (name, whether the value is a `parameter_defaults` entry for nested templates).
     values: dict[tuple[str, bool], Value]
     hidden: set[str]
 
 
 @dataclass
 class Reader:
-    """Most revisions repeat the texts of the one before, so each text is parsed and kept once."""
+    """Reads revisions. Parsed templates are cached, since most revisions repeat those of the one before."""
 
     limits: Limits
     secret_keys: set[str]  # the names of the properties that types keep secret
@@ -56,7 +56,7 @@ class Reader:
         values = dict(_values(Program(outlined, self.limits)))
         hidden = {name for each in outlines for name in each.hidden}
         hidden |= passed_on([each.sources for each in outlines], hidden | self.secret_keys)
-        # A name that nothing declares may be a misspelling of a hidden one.
+        # Mask an undeclared parameter too, since it may be a misspelling of a hidden one.
         hidden |= {name for name, _ in values if hidden and not any(name in each.declared for each in outlines)}
         # A parameter may hold a whole template, with hidden defaults of its own.
         hidden |= {name for (name, _), value in values.items() if may_declare_hidden(str(value))}
@@ -90,7 +90,7 @@ def _values(program: Program) -> Iterator[tuple[tuple[str, bool], Value]]:
 
 
 def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
-    """So that "3" from a flag and 3 from a file are one value."""
+    """Convert a value to its parameter's type, so that "3" from a flag equals 3 from a file."""
     try:
         return None if value is None else parameter.accept(value, lambda _: None, limits)
     except Invalid:
@@ -98,19 +98,19 @@ def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
 
 
 class Masking:
-    """What any of some revisions hides is masked in all, since a value often outlives a change of its marking."""
+    """Masks a value in all the given revisions if any of them hides it. A password may outlast its `hidden` flag."""
 
     def __init__(self, asked: Collection[Asked], stored: Iterable[str], ever_hidden: HiddenValues) -> None:
         self._ever_hidden = ever_hidden
         self._names = {name for each in asked for name in each.hidden}
         given = [Secret(value) for each in asked for (name, _), value in each.values.items() if name in self._names]
-        # A shorter text is also many an innocent count.
+        # Shorter texts would also match harmless values, such as counts.
         self._texts = {text for text in (*stored, *secret_texts(given)) if len(text) > 3}
 
     def shown(self, value: Value, name: str = "") -> Value:
         if (name in self._names and value is not None) or self._ever_hidden.covers(name, value):
             return MASK
-        if isinstance(value, dict):  # It may be the properties of a nested stack.
+        if isinstance(value, dict):  # The map may pass parameters to a nested stack, so check its keys as names.
             return {key: self.shown(item, key) for key, item in value.items()}
         if isinstance(value, list):
             return [self.shown(item) for item in value]
@@ -141,7 +141,7 @@ def differences(old: Asked | None, new: Asked, masking: Masking) -> Json:
 
 def _changed_files(old: Asked | None, new: Asked) -> list[str]:
     before, after = dict(old.files) if old else {}, dict(new.files)
-    # A checkout in another folder has the same files under other names.
+    # Pair up files by base name, since a checkout in another folder has the same files under other paths.
     left: dict[str, list[str]] = {}
     for name in sorted(before.keys() - after.keys()):
         left.setdefault(posixpath.basename(name), []).append(name)

@@ -18,15 +18,15 @@ class Step:
     type: str
     action: str
     began: float
-    # Clocks tie, and differ between nodes, so order is told by the places of its first and last event.
+    # The positions of the step's first and last events. Timestamps can tie, and differ between nodes.
     first: int = 0
     last: int | None = None
     ended: float | None = None
     status: str = IN_PROGRESS
-    reason: Reason = _NO_REASON  # why it failed, or what it last said that it waits for
+    reason: Reason = _NO_REASON  # why the step failed, or what it last waited for
     physical_id: str | None = None
     is_nested: bool = False
-    holder: Step | None = None  # the step of a nested stack, during which this one ran
+    holder: Step | None = None  # the step of the nested stack that contains this step
     inside: list[Step] = field(default_factory=list)
 
     @property
@@ -35,12 +35,12 @@ class Step:
 
     @property
     def has_failed(self) -> bool:
-        """By itself, or through something in it; not because the operation stopped."""
+        """Whether the step or one inside it failed, as opposed to being stopped with the operation."""
         return self.status == FAILED and not self.was_aborted
 
 
 def steps_of(events: Iterable[Event]) -> list[Step]:
-    """In the order in which they began."""
+    """Return the steps in the order in which they began."""
     reader = _Reader()
     for place, event in enumerate(events):
         if event.address:
@@ -68,13 +68,13 @@ class _Reader:
             self._progress(place, event, address)
         elif running := self._running(event, address, event.action):
             self._end(running, place, event, event.status)
-        elif event.status == FAILED:  # It was refused before it began.
+        elif event.status == FAILED:  # The step was refused before it began.
             self._end(self._begin(place, event, address, event.action), place, event, FAILED)
 
     def _progress(self, place: int, event: Event, address: Address) -> None:
         step = self._running(event, address, event.action)
         if event.kind == "transition":
-            # After a crash a step begins again. Only deletions, of old copies, run side by side under one address.
+            # A repeated start is the same step resuming after a crash, unless it deletes another copy of the resource.
             if step is None or (event.action == "DELETE" and step.physical_id not in (None, event.physical_id)):
                 self._begin(place, event, address, event.action)
         elif step and event.kind == "waiting":

@@ -1,4 +1,4 @@
-"""What a report is about."""
+"""The inputs to a report."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from calor.template.values import Value
 class Subject:
     installation: Installation
     root: Stack
-    # Logs in to the stack's project. Most reports do without.
+    # Logs in to the stack's project. Most reports never call it.
     login: Callable[[], Awaitable[Cloud]]
     query: Mapping[str, str] = field(default_factory=dict)
-    # What each step is waiting for, where this process runs the operation.
+    # What each step is waiting for. Empty unless this process is running the operation.
     waits: Mapping[Address, str] = field(default_factory=dict)
-    # Marks a text that readers may not see, where there are readers.
+    # Wraps a text so that read-only users cannot see it. The default leaves it as it is.
     for_members: Callable[[str], Value] = str

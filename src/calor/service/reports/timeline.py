@@ -74,7 +74,7 @@ def _step(step: Step, found: Attempt) -> Json:
 
 
 def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
-    """Worked out when first asked for, since an old revision must be planned again."""
+    """Return a function that gives the dependency order. It is lazy, since an old revision must be planned again."""
     known: dict[str, Needs] = {}
 
     def revision_before(sequence: int) -> str | None:
@@ -84,7 +84,7 @@ def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
     def order(step: Step) -> Needs:
         kind = step.action if step.action in ("DELETE", "SUSPEND") else ""
         if kind not in known:
-            # What is deleted was made by an earlier revision.
+            # Use the previous revision's order, since that revision created the objects.
             own = None if kind else opening.revision_id
             needs = _needs(installation, root, own or revision_before(opening.sequence))
             known[kind] = reversed_graph(needs) if kind else needs

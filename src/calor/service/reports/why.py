@@ -1,4 +1,4 @@
-"""From a stack that failed or waits to the first cause, and the line of the template behind it."""
+"""The `why` report: the root cause of a stack's failure or wait, and the template line behind it."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class _Inquiry:
         address, kind, place = step.address, step.type, None
         if templates and "place" in failure and (place := templates.place_of(failure["place"])):
             message = failure["message_without_place"]
-            if not address:  # It failed in planning, so only the error says where.
+            if not address:  # Planning failed, so only the error's place identifies the resource.
                 found = templates.find(address := templates.written_at(place))
                 kind = found.chain[-1].declared_type if found.chain else kind
         elif found.chain:
@@ -87,7 +87,7 @@ class _Inquiry:
         }
 
     def _definition(self, failed: FailedStep) -> tuple[Templates | None, Found]:
-        """In the operation's revision, or else in an earlier one: what is being deleted may have left the template."""
+        """Find a step's resource in the operation's revision. For a deletion, try earlier revisions too."""
         root = self.state.root
         tried: list[tuple[Templates | None, Found]] = []
         if failed.during:
@@ -113,7 +113,7 @@ class _Inquiry:
         return self._templates.get(revision_id or "")
 
     def _deployment(self, step: Step) -> Record | None:
-        """A failed deployment's record, unless a rollback has removed it or run it again."""
+        """Return a failed deployment's record, unless a rollback has removed it or run it again."""
         for record in self.state.records.values():
             is_deployment = isinstance(self.installation.catalog.get(record.implementation), SoftwareDeployment)
             has_failed = record.status == FAILED and record.status_reason.failure == step.reason.failure
@@ -127,7 +127,8 @@ class _Inquiry:
         deployment = reveal(deployment_of(record.notes.data))
         if deployment.get("status") != FAILED or not (text := (deployment["output_values"] or {}).get("deploy_stderr")):
             return None
-        # A traced script prints its inputs, and calor's own let anyone answer in the server's place.
+        # A script run with tracing prints its inputs. Mask the credentials, which would let anyone signal as the
+        # server.
         own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in CREDENTIALS]
         text = redact(str(text), with_lines([*self._secrets(), *secret_texts(Secret(own))]))
         text = text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]

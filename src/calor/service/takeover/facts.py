@@ -1,4 +1,4 @@
-"""Asking Heat for what only it knows of each resource. The type's importer says what that is."""
+"""Fetching the *facts* about each resource that only Heat knows. The type's importer says which it needs."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class _InHeat:
 def importer_of(resource: Resource, catalog: Catalog) -> ById:
     found = catalog.get(resource.implementation)
     if found is None or found.importer is ResourceType.importer:
-        # A plug-in's alarm calls Heat's URLs just as a built-in one does.
+        # A plug-in's alarm type without an importer gets the built-in one, since it also calls Heat's URLs.
         return (AlarmType if found and found.service == AlarmType.service else ResourceType).importer
     return found.importer
 

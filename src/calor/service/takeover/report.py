@@ -1,4 +1,4 @@
-"""What a takeover carries, what it cannot, and how Heat lets go afterwards."""
+"""The report of a takeover: the resources, the caveats, and how to remove the stack from Heat afterwards."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from calor.template.versions import HOT
 from calor.types.contract import Reachability
 from calor.types.importer import GUESTS, Caveat
 
-# The report has these caveats first, and then the others by their codes.
+# These caveats come first in the report. The others follow in order of their codes.
 _FIRST = ("guests", "deployments", "swift", "alarms")
 
 
 def resource_rows(original: Original, secrets: Json, catalog: Catalog) -> list[Json]:
-    """The resources, with ids masked where they repeat a secret, as a key pair's name can."""
+    """List the resources. An id is masked if it contains a secret, as a key pair's name can."""
     facts = [each.facts.get(name) for each in original.root for name in importer_of(each, catalog).secret_facts]
     hidden = list(secret_texts(Secret([secrets, facts])))
 
@@ -62,7 +62,7 @@ def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
 
 
 def disagreements(original: Original, held: Json, catalog: Catalog) -> list[str]:
-    """The resources that are not the same in Heat as in `held`, which is what `Backend.show` gives."""
+    """Return the addresses at which Heat's stack differs from calor's. `held` comes from `Backend.show`."""
     ours = {each["address"]: each["physical_id"] for each in held["resources"] if each["current"]}
     theirs = {
         format_address(each.address): each.id if importer_of(each, catalog).keeps_id else None for each in original.root
@@ -86,7 +86,7 @@ def letting_go(original: Original, catalog: Catalog) -> Json:
             f"openstack stack update --wait --existing -t retaining.json {name}",
             f"openstack stack delete --wait {name}",
         ],
-        # Heat's update puts these back to their desired capacity, and the root's template has no say in that.
+        # Heat's update resets nested scaling groups to their desired capacity, and the root template cannot prevent it.
         "resized_by_retain": [
             format_address(each.address) for each in original.root if each.address[1:] and _is_scaled(each, catalog)
         ],
@@ -94,7 +94,7 @@ def letting_go(original: Original, catalog: Catalog) -> Json:
 
 
 def retaining_template(original: Original, catalog: Catalog) -> Json:
-    """Heat's template, changed so that an update to it touches no object, and a deletion then leaves them all."""
+    """Return Heat's template with every resource retained, so that deleting the stack in Heat keeps the objects."""
     template = copy.deepcopy(original.template)
     is_hot = HOT in template
     section, policy, properties = (
@@ -103,7 +103,7 @@ def retaining_template(original: Original, catalog: Catalog) -> Json:
     scaled = {each.address[0] for each in original.root.resources if _is_scaled(each, catalog)}
     for name, definition in (template.get(section) or {}).items():
         definition[policy] = "Retain"
-        # Without one, Heat leaves a group at its present size.
+        # Without a desired capacity, Heat's update leaves a group at its current size.
         for key in ("desired_capacity", "DesiredCapacity") if name in scaled else ():
             definition.get(properties, {}).pop(key, None)
     return template

@@ -1,4 +1,4 @@
-"""From a stack in Heat to the request that adopts it."""
+"""Building the request that adopts a stack read from Heat."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _is_settled(state: str) -> bool:
 
 
 def require_settled(original: Original) -> None:
-    """Otherwise the template does not say what the objects are like, and calor would take it that it does."""
+    """Refuse a stack that is not complete in Heat. calor would wrongly assume that its objects match the template."""
     name, state = original.root.name, original.details["stack_status"]
     if not _is_settled(state):
         cure = "Resume it" if state == "SUSPEND_COMPLETE" else "Update it until it is complete"
@@ -53,17 +53,17 @@ def _entries(holder: Holder) -> Json:
 
 
 class Carried:
-    """Heat's sources, with the hidden values that the user has given again."""
+    """A Heat stack's template and environment, plus the hidden values, which the user must supply again."""
 
     def __init__(self, original: Original, layers: Sequence[SourceDocument]) -> None:
-        """Of `layers`, only what Heat hides is taken: any other value would go on record without having any effect."""
+        """Only hidden values are taken from `layers`. Any other would be recorded without being applied."""
         self.original, self._template = original, SourceDocument("", original.template)
         program = Program(Bundle(self._template, original.files, tuple(layers)), Limits())
         names = {layer.name for layer in layers}
         self.diagnostics: list[Diagnostic] = [each for each in program.problems if each.at.source.name in names]
         declared, given = program.root.parameters if program.root else {}, program.environment
         self._environment, self._again = self._without_values(), dict[str, Json]()
-        self.hidden: dict[str, bool] = {}  # whether each was given
+        self.hidden: dict[str, bool] = {}  # for each hidden parameter: whether the user supplied it
         for section in _SECTIONS:
             values = given.parameter_defaults | given.parameters
             values |= given.parameter_defaults if section == "parameter_defaults" else {}
@@ -82,7 +82,7 @@ class Carried:
             self.diagnostics.append(Diagnostic("hidden-parameter", message, hint=hint))
         for layer in (layer for layer in layers if layer.kind == "values"):
             if any(name not in self.hidden for name in layer.content):
-                # A name is not repeated, since it may be part of a secret that a `;` has split.
+                # Don't quote the offending name: it may be part of a secret that was split at a `;`.
                 message = f"{layer.name} takes only the values that Heat hides: {', '.join(self.hidden) or 'none here'}"
                 hint = "change the others afterwards, with `calor up --existing`"
                 self.diagnostics.append(Diagnostic("not-hidden", message, hint=hint))

@@ -1,6 +1,6 @@
 """Reading a stack through Heat's API.
 
-Only GETs are sent, and none needs `enable_stack_abandon`, without which Heat also refuses to export a stack.
+Only GET requests are sent. Heat's export call is avoided, since it needs the `enable_stack_abandon` setting.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ _SERVICE = "orchestration"
 
 @dataclass(frozen=True)
 class AtUrl:
-    """A login for which the orchestration service is at a URL, whatever the catalogue says."""
+    """Wraps a login so that the orchestration service is at `url`, whatever the catalogue says."""
 
     login: Login
     url: str
@@ -43,24 +43,24 @@ class AtUrl:
 @dataclass
 class Resource:
     address: Address
-    type: str  # as the template spells it
-    implementation: str  # what the environment makes of that
+    type: str  # the type as the template spells it
+    implementation: str  # the type after the environment's registry has mapped it
     id: str | None
     status: str
     created: str
-    path: str  # in Heat's API
+    path: str  # the resource's URL path in Heat's API
     nested: Holder | None = None
     facts: Json = field(default_factory=dict)
 
 
 @dataclass
 class Holder:
-    """A stack, root or nested."""
+    """A root or nested stack in Heat."""
 
     name: str
     id: str
     resources: list[Resource] = field(default_factory=list)
-    is_apart: bool = False  # Heat keeps it as a root stack of its own
+    is_apart: bool = False  # True if Heat stores this nested stack as a separate root stack.
 
     @property
     def path(self) -> str:
@@ -101,18 +101,18 @@ class Heat:
         raise Unavailable("The catalogue has no orchestration service; give Heat's address with --from URL.")
 
     async def find(self, **equal: str) -> Json | None:
-        """By listing: a lookup redirects, to a host that is often wrong behind a proxy."""
+        """Find a stack by listing. A direct lookup redirects, often to the wrong host when Heat is behind a proxy."""
         url, project_id = await self.url(), (await self._cloud.session()).project_id
         try:
             listed = await self.get("/stacks", "stacks", show_hidden=True, show_nested=True, **equal)
         except (NotFound, UnknownUrl, Misrouted):
             raise Unavailable(f"The service at {url} does not answer as Heat does.") from None
-        # An admin is shown every project's, and a deleted one stays in the list for a moment.
+        # An admin's list has every project's stacks, and a deleted stack stays listed briefly.
         own = (each for each in listed if each.get("project", project_id) == project_id)
         return next((each for each in own if each["stack_status"] != "DELETE_COMPLETE"), None)
 
     async def read(self, name: str) -> Original | None:
-        """The stack that has a name or an id, with all that is nested in it, but without the resources' facts."""
+        """Read the stack with this name or id, and its nested stacks. `gather_facts` adds the resources' facts."""
         if (found := await self.find(name=name) or await self.find(id=name)) is None:
             return None
         if found.get("parent"):
@@ -136,7 +136,7 @@ class Heat:
             name, declared, id = listed["resource_name"], listed["resource_type"], listed["physical_resource_id"]
             try:
                 target = registry.resolve(Target(declared), name, lambda _: True)
-            except Invalid:  # The plan reports it.
+            except Invalid:  # Planning reports this error later.
                 target = Target(declared)
             status, created = listed["resource_status"], listed.get("creation_time") or ""
             path = f"{holder.path}/resources/{quote(name, safe='')}"
@@ -152,7 +152,7 @@ class Heat:
             return resource
 
         found = await asyncio.gather(*map(read, await self.get(f"{holder.path}/resources", "resources")))
-        # The order in which Heat counts the members of a scaling group.
+        # Sort as Heat orders the members of a scaling group.
         holder.resources = sorted(found, key=lambda each: (each.created, each.address))
 
     async def outputs(self, root: Holder) -> Json:
