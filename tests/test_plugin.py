@@ -14,7 +14,19 @@ import calor.plugin
 from calor.cli.commands.schema import template_schema
 from calor.cli.views.plan_markdown import plan_markdown
 from calor.cloud.collection import octavia
-from calor.plugin import NO_DEPENDENTS, ById, Counts, Limit, Limits, Prop, RestType, data_as
+from calor.plugin import (
+    IN_PLACE,
+    NO_DEPENDENTS,
+    ById,
+    Collection,
+    Counts,
+    Health,
+    Limit,
+    Limits,
+    Prop,
+    RestType,
+    data_as,
+)
 from calor.service.validation import validate
 from calor.template.bundle import Bundle
 from calor.template.diagnostics import TemplateError
@@ -269,6 +281,82 @@ def test_a_plan_says_what_a_type_leaves_unchecked(world):
     assert deleting.json["not_checked"] == {"quota": [], "dependents": ["net"]}
     assert re.search(r"Not checked.*\n +quota +net\n", plan_markdown(making.json | {"cloud": "sandbox"}))
     assert re.search(r"Not checked.*\n +dependents +net\n", plan_markdown(deleting.json | {"cloud": "sandbox"}))
+
+
+class Clashing(RestType):
+    """It uses, for its own ends, names that the contract gained later."""
+
+    name, service, api = "Test::Clashing", "network", NETWORKS
+    properties = {"name": Prop("string", "", change=IN_PLACE), "description": Prop("string", "", change=IN_PLACE)}
+    quota, dependents, importer = 1300, ["a", "b"], "customs"
+
+    async def lookup(self, obj):
+        return await NETWORKS.get(obj.cloud, obj.id)
+
+    def parts(self):
+        return [self.importer, *self.dependents]
+
+    def request(self, obj):
+        return super().request(obj) | {"mtu": self.quota, "name": "-".join(self.parts())}
+
+    async def observe(self, obj):
+        return Health.READY if await self.lookup(obj) else Health.GONE
+
+
+def test_a_plugins_own_members_may_have_the_names_of_capabilities(world):
+    stack, outside = install(world, Clashing).stack(), by_hand(world, NETWORKS, name="outside")
+    resources = {"net": resource(Clashing.name)}
+
+    making = Look(stack, hot(resources))
+    making.apply()
+    made = world.get(NETWORKS, stack.physical_id("net"))
+    stack.up(hot(resources | {"other": resource(Clashing.name, name="outside")}), imports={"other": outside})
+    deleting = Look(stack)
+
+    assert (made["mtu"], made["name"]) == (1300, "customs-a-b")
+    assert making.json["not_checked"] == {"quota": ["net"], "dependents": []}
+    assert deleting.json["not_checked"] == {"quota": [], "dependents": ["net", "other"]}
+    assert deleting.apply().state == "DELETE_COMPLETE"
+    assert world.get(NETWORKS, outside) is None
+
+
+class OwnNet(RestType):
+    name, service, api = "OS::Neutron::Net", "network", NETWORKS
+    properties = {"name": Prop("string", "", change=IN_PLACE)}
+
+
+def test_a_type_that_replaces_a_built_in_one_keeps_its_checks(world):
+    stack = install(world, OwnNet).stack()
+    making = Look(stack, hot({"net": resource(OwnNet.name)}))
+    making.apply()
+    by_hand(world, PORTS, network_id=stack.physical_id("net"))
+    deleting = Look(stack)
+    by_hand(world, SUBNETS, network_id=stack.physical_id("net"), cidr="10.7.0.0/24", ip_version=4)
+
+    assert making.needs == {"network": 1}
+    assert deleting.users == {("net", "port", "blocks", None)}
+    assert ("net", "subnet", "destroyed", None) in Look(stack).users
+    assert "not_checked" not in making.json | deleting.json
+
+
+def test_a_replacing_type_with_other_properties_is_not_checked(world):
+    class OwnGroup(RestType):
+        name, service = "OS::Neutron::SecurityGroup", "network"
+        api = Collection("network", "/security-groups", "security_group", "security_groups")
+        properties = {"rules": Prop("list", "", items=Prop("string", ""))}
+
+    look = Look(install(world, OwnGroup).stack(), hot({"group": resource(OwnGroup.name, rules=["ssh"])}))
+
+    assert look.json["not_checked"] == {"quota": ["group"], "dependents": []}
+
+
+def test_the_members_of_a_group_are_listed_as_not_checked(world):
+    stack = install(world, *types_in(RELEASED)).stack()
+    making = Look(stack, hot({"nets": resource("OS::Heat::ResourceGroup", count=2, resource_def=network())}))
+    making.apply()
+
+    assert len(making.json["not_checked"]["quota"]) == 2
+    assert Look(stack).json["not_checked"]["dependents"] == making.json["not_checked"]["quota"]
 
 
 def test_every_built_in_cloud_type_declares_its_quota_and_dependents():

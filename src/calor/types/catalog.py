@@ -6,6 +6,7 @@ from calor.cloud.client import Cloud
 from calor.cloud.errors import Unavailable
 from calor.cloud.names import Lookup, NameLookup
 from calor.types.contract import ResourceType
+from calor.types.plugged_in import fitted
 from calor.types.reassignable import Reassignable
 from calor.types.usage import Limits
 
@@ -24,7 +25,7 @@ class Catalog(Mapping[str, ResourceType]):
             if isinstance(entry, NameLookup):
                 self.lookups[entry.kind] = entry
             else:
-                self._add(entry())
+                self._add(fitted(entry(), self._types.get(entry.name)))
 
     def _add(self, type: ResourceType) -> None:
         self._types[type.name] = type

@@ -42,7 +42,7 @@ def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set
 
 def _rule_changes(item: Item, present: set[str], own: set[str], group: str, egress: list[Document]) -> Demand:
     """The quota change of a rule update, which adds new rules before it deletes old ones."""
-    rules = item.props["rules"]
+    rules = item.props.get("rules")
     wanted, unsure = _wanted_rules(rules, group, egress)
     if isinstance(rules, Unknown):
         item.cannot_tell()
@@ -65,7 +65,7 @@ class GroupQuota(Quota):
         return in_turn([step(GROUP, 1), step(RULE, len(first)), rules])
 
     def changed(self, item: Item) -> Demand:
-        if item.props["rules"] == item.old.get("rules") or not (group := item.real(SECURITY_GROUPS)):
+        if item.props.get("rules") == item.old.get("rules") or not (group := item.real(SECURITY_GROUPS)):
             return {}
         assert item.record
         egress = group_notes(item.record.notes).get("egress", OPEN_EGRESS)
