@@ -10,7 +10,7 @@ import pytest
 from calor.engine.installation import Installation
 from calor.engine.metadata import deployments_metadata
 from calor.service.exporting import export_stack, unsealed
-from calor.service.software import Library
+from calor.service.software import ProjectSoftware
 from calor.template.values import masked
 from calor.types.contract import Reachability
 from tests.internals import MASK, NETWORKS, GuestUrls, Pipeline
@@ -46,7 +46,7 @@ def visible(stack, database=True):
         tables = [name for (name,) in db.execute("select name from sqlite_master where type = 'table'")]
         rows = [db.execute(f"select * from {name}").fetchall() for name in tables if database]
     planned = [(masked(each.desired.props), each.desired.description) for each in stack.last_plan.changes.values()]
-    listed = [each.for_members() for each in Library(installation, stack.stored().project_id).deployments(None)]
+    listed = [each.for_members() for each in ProjectSoftware(installation, stack.stored().project_id).deployments(None)]
     exported = export_stack(installation, stack.stored())
     return str([rows, planned, stack.last_plan.to_json(), stack.resources(), listed, exported])
 
@@ -96,9 +96,9 @@ def test_a_deployment_reaches_a_server_whose_id_is_hidden(world):
 
     assert PLANTED not in visible(stack)
     assert len(deployments_metadata(world.installation.store, project, PLANTED)) == 1
-    assert [each.for_members()["server_id"] for each in Library(world.installation, project).deployments(PLANTED)] == [
-        MASK
-    ]
+    assert [
+        each.for_members()["server_id"] for each in ProjectSoftware(world.installation, project).deployments(PLANTED)
+    ] == [MASK]
 
 
 GROUP = deployed("SoftwareDeploymentGroup", servers=WORD)

@@ -23,17 +23,22 @@ from calor.template.values import Json
 
 def from_preview(installation: Installation, preview: Preview, policy: Policy) -> Draft:
     """Build the operation for a planned request. This blocks."""
-    plan, options, standing, revision = preview.plan, preview.context.options, preview.standing, preview.revision
+    plan, options, last_operation, revision = (
+        preview.plan,
+        preview.context.options,
+        preview.last_operation,
+        preview.revision,
+    )
     operation = new_operation(installation.runtime, preview.stack, preview.action, options)
     operation.consent = consent_to(plan, Grantor.PLAN if policy.shows_plan else Grantor.REQUEST, preview.last_serial)
     operation.safeguards = plan.safeguards
-    if standing and not standing.is_done:
-        carry_over(standing.consent, operation.consent)
-        operation.safeguards = safeguards.merged(standing.safeguards, plan.safeguards)
+    if last_operation and not last_operation.is_done:
+        carry_over(last_operation.consent, operation.consent)
+        operation.safeguards = safeguards.merged(last_operation.safeguards, plan.safeguards)
         operation.safeguards = safeguards.merged(safeguards.as_shown(plan), operation.safeguards)
-    if standing and standing.action == operation.action == "DELETE":
+    if last_operation and last_operation.action == operation.action == "DELETE":
         # Keep the list of objects that the last deletion left in the cloud, since their records are gone.
-        operation.progress.left = list(standing.progress.left)
+        operation.progress.left = list(last_operation.progress.left)
     # A takeover from Heat gets no bound: it only reads, and its first plan does not know the members of groups.
     if policy.shows_plan and not options.is_takeover:
         operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents
@@ -44,7 +49,9 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
     operation.progress.has_unstored_edits = plan.edits_records
     operation.progress.needs_preflight = preview.action != "ADOPT" and (not policy.shows_plan or bool(plan.waits_for))
     new_rows = [revision] if revision and not options.restore else []
-    return Draft(preview.stack, operation, Base(standing.id) if standing else None, revision, list(new_rows))
+    return Draft(
+        preview.stack, operation, Base(last_operation.id) if last_operation else None, revision, list(new_rows)
+    )
 
 
 def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
@@ -83,13 +90,13 @@ def _cancellation(installation: Installation, root: Stack, rollback: bool) -> Dr
     store, base = installation.store, Base(root.operation_id, is_running=True)
     if root.status != IN_PROGRESS or root.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
         raise Refused(f"Cancelling update when stack is {root.state} is not supported.", "not-supported")
-    standing = store.get(store.operations, root.operation_id)
-    assert standing
+    last_operation = store.get(store.operations, root.operation_id)
+    assert last_operation
     if rollback and root.good_revision_id:
         good = store.get(store.revisions, root.good_revision_id)
-        return Draft(root, rollback_of(installation.runtime, root, standing), base, good)
+        return Draft(root, rollback_of(installation.runtime, root, last_operation), base, good)
     operation = new_operation(
-        installation.runtime, root, root.action, Options(cancelled=True, unprotect=standing.options.unprotect)
+        installation.runtime, root, root.action, Options(cancelled=True, unprotect=last_operation.options.unprotect)
     )
-    operation.consent, operation.safeguards = replace(standing.consent), standing.safeguards
+    operation.consent, operation.safeguards = replace(last_operation.consent), last_operation.safeguards
     return Draft(root, operation, base)

@@ -26,7 +26,7 @@ class Conflict(Refused):
     code = "conflict"
 
 
-class TooSoon(Conflict):
+class ConcurrentChange(Conflict):
     """Another request changed the stack first. This one may succeed if it is planned again."""
 
 

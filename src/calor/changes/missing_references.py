@@ -7,10 +7,10 @@ from calor.plan.facts import Answer, Facts, Named
 from calor.template.diagnostics import Diagnostic
 from calor.types.catalog import Catalog
 
-_OUTLIVED = ("glance.image", "nova.flavor", "nova.keypair")
+_TOLERATED_KINDS = ("glance.image", "nova.flavor", "nova.keypair")
 
 
-def excuse(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
+def tolerate(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
     """Resolve each missing or ambiguous name to itself, and return one warning for each kind of object.
 
     Existing objects work without it; only a new object would need the name to resolve.
@@ -18,7 +18,7 @@ def excuse(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
     gone = [
         question
         for question, answer in facts.answers.items()
-        if isinstance(question, Named) and question.kind in _OUTLIVED
+        if isinstance(question, Named) and question.kind in _TOLERATED_KINDS
         if isinstance(answer.value, Lookup) and len(answer.value.ids) != 1 and question not in facts.local_names
     ]
     facts.answers.update({question: Answer(Lookup((question.name,))) for question in gone})

@@ -9,15 +9,15 @@ from typing import Protocol
 
 from calor.changes import drafting, rules, stack_ids
 from calor.changes.approval import Approval
-from calor.changes.errors import Conflict, NoSuchStack, Refused, TooSoon
+from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack, Refused
 from calor.changes.planning import Planning
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
 from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Restore
 from calor.cloud.client import Cloud
 from calor.engine import gate
-from calor.engine.converge import describe
-from calor.engine.drive import CachedPlan, Planned, opening_scope
+from calor.engine.converge import copy_template_to_stack
+from calor.engine.drive import CachedPlan, Planned, initial_scope
 from calor.engine.installation import Installation
 from calor.engine.observer import Observer
 from calor.engine.operations import store_operation
@@ -99,7 +99,7 @@ class Pipeline:
         for attempt in range(1, 1 if approval else policy.attempts):
             try:
                 return await self._attempt(request, policy, approval)
-            except TooSoon:
+            except ConcurrentChange:
                 await asyncio.sleep(_PAUSE_S * attempt * self.installation.runtime.chance.random())
         return await self._attempt(request, policy, approval)
 
@@ -131,19 +131,19 @@ class Pipeline:
                 await installation.runtime.blocking(partial(drafting.without_plan, installation, root, change))
             )
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
-        stack, plan, context, standing = preview.stack, preview.plan, preview.context, preview.standing
+        stack, plan, context, last_operation = preview.stack, preview.plan, preview.context, preview.last_operation
         # Heat's clients expect a change that a type forbids to be accepted, and then to fail the stack.
         if any(policy.shows_plan or error.code != "refused-change" for error in plan.errors):
             raise TemplateError(plan.diagnostics)
         if isinstance(approval, Approval):
             await installation.runtime.blocking(
-                partial(approval.require_covers, plan, stack.name, standing.id if standing else None)
+                partial(approval.require_covers, plan, stack.name, last_operation.id if last_operation else None)
             )
         if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
             rules.require_idle(stack)  # The export that Heat's abandon returns would miss objects still being created.
-        scope = await opening_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
+        scope = await initial_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
         if scope:
-            describe(stack, scope, plan)
+            copy_template_to_stack(stack, scope, plan)
         draft = await installation.runtime.blocking(partial(drafting.from_preview, installation, preview, policy))
         # Reserve Heat's stack ids before anything is stored under them.
         if context.options.adopt and context.options.is_takeover:
@@ -164,7 +164,7 @@ class Pipeline:
         try:
             await store_operation(self.installation, stack, draft.operation, draft.revision, draft.base, draft.new_rows)
         except Overtaken:
-            raise TooSoon(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
+            raise ConcurrentChange(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
         except (NameTaken, AlreadyOwned) as error:
             if self.access and draft.base is None:
                 await self.access.revoke(stack)

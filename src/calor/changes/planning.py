@@ -16,7 +16,7 @@ from calor.changes.errors import Conflict, NoSuchStack, Refused
 from calor.changes.policy import Policy
 from calor.changes.preview import Preview
 from calor.changes.request import CreateOrUpdate, Deletion, Restore
-from calor.changes.revisions import next_moment, revision_for
+from calor.changes.revisions import next_revision_time, revision_for
 from calor.changes.rules import is_half_adopted, require_restorable, require_updatable
 from calor.changes.saved_plans import SavedPlan
 from calor.cloud.client import Cloud
@@ -52,7 +52,7 @@ class Planning:
         if request.saved is not None:
             return await self._reopen(name, request.saved, stack)
         runtime, session = self.installation.runtime, await self.cloud.session()
-        state, standing = await self._to_update(name, request, stack, request.heat_id)
+        state, last_operation = await self._to_update(name, request, stack, request.heat_id)
         revision = await runtime.blocking(
             partial(revision_for, self.installation, request, state.root, session.user_name)
         )
@@ -60,9 +60,9 @@ class Planning:
             await runtime.blocking(
                 partial(stack_ids.require_free, self.installation.store, state.root, request.adopt, not stack)
             )
-        preview = await self._plan(state, standing, revision, request.options)
+        preview = await self._plan(state, last_operation, revision, request.options)
         if request.heat_id:
-            if warnings := missing_references.excuse(preview.context.facts, preview.context.catalog):
+            if warnings := missing_references.tolerate(preview.context.facts, preview.context.catalog):
                 preview.plan = await plan_update(Observer(preview.context, self.cloud, self.installation))
                 preview.plan.diagnostics += warnings
             revision.bundle["takeover"] = True
@@ -70,7 +70,7 @@ class Planning:
             preview.action = "ADOPT"
         if self.policy.shows_plan:
             _check_cleared(request, preview)
-        await self._look_ahead(preview)
+        await self._add_findings(preview)
         return preview
 
     async def _load(self, stack: Stack) -> tuple[State, Operation]:
@@ -78,12 +78,12 @@ class Planning:
 
         def load() -> tuple[State, Operation]:
             state = store.load(stack.id, fingerprinted=True)
-            standing = store.get(store.operations, state.root.operation_id)
-            if state.root.deleted_at or standing is None:
+            last_operation = store.get(store.operations, state.root.operation_id)
+            if state.root.deleted_at or last_operation is None:
                 raise NoSuchStack(f"The Stack ({stack.name}) could not be found.")
-            if not standing.is_done:  # The engine may not have stored the running operation's safeguards yet.
-                apply_safeguards(standing.safeguards, state)
-            return state, standing
+            if not last_operation.is_done:  # The engine may not have stored the running operation's safeguards yet.
+                apply_safeguards(last_operation.safeguards, state)
+            return state, last_operation
 
         return await self.installation.runtime.blocking(load)
 
@@ -92,11 +92,11 @@ class Planning:
     ) -> tuple[State, Operation | None]:
         runtime, session = self.installation.runtime, await self.cloud.session()
         if stack:
-            state, standing = await self._load(stack)
+            state, last_operation = await self._load(stack)
             await runtime.blocking(
-                partial(require_updatable, self.installation.store, state.root, standing, request, self.policy)
+                partial(require_updatable, self.installation.store, state.root, last_operation, request, self.policy)
             )
-            return state, standing
+            return state, last_operation
         if request.existing or request.revision is not None:
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         if not _STACK_NAME.fullmatch(name):
@@ -109,7 +109,12 @@ class Planning:
         return State(root), None
 
     async def _plan(
-        self, state: State, standing: Operation | None, revision: Revision, options: Options, may_repeat: bool = False
+        self,
+        state: State,
+        last_operation: Operation | None,
+        revision: Revision,
+        options: Options,
+        may_repeat: bool = False,
     ) -> Preview:
         installation, session, last_serial = self.installation, await self.cloud.session(), state.last_serial
         parse = partial(Program, Bundle.from_json(revision.bundle), installation.limits)
@@ -119,11 +124,11 @@ class Planning:
         )
         inputs = replace(installation.plan_inputs(program, state), options=options, tags=revision.tags)
         context = PlanContext(inputs, facts)
-        before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if standing else None
+        before = await installation.runtime.blocking(partial(saved_plans.condition, state)) if last_operation else None
         plan = await plan_update(Observer(context, self.cloud, installation), may_repeat=may_repeat)
         revision.bundle = revision.bundle | context.program.bundle.to_json()  # Include the files that planning fetched.
-        action: ActionName = "UPDATE" if standing else "CREATE"
-        return Preview(action, state.root, revision, plan, context, self.cloud, standing, last_serial, before)
+        action: ActionName = "UPDATE" if last_operation else "CREATE"
+        return Preview(action, state.root, revision, plan, context, self.cloud, last_operation, last_serial, before)
 
     async def _reopen(self, name: str, file: Json, stack: Stack | None) -> Preview:
         """Plan again from a saved plan's inputs, and refuse anything that the saved plan did not show."""
@@ -133,18 +138,18 @@ class Planning:
         saved.require_place(name, session.project_id, self._is_cloud_of(saved, file, planned_for, session.region))
         if planned_for and planned_for.deleted_at:
             raise Conflict(f"Stack {name} has been deleted since this plan was made. Plan again.")
-        state, standing = await self._to_update(name, CreateOrUpdate(), stack, saved.stack_id)
-        carries_on = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, standing))
-        moment = await runtime.blocking(partial(next_moment, self.installation, state.root.id))
+        state, last_operation = await self._to_update(name, CreateOrUpdate(), stack, saved.stack_id)
+        is_retry = await runtime.blocking(partial(saved.require_unchanged, state if stack else None, last_operation))
+        moment = await runtime.blocking(partial(next_revision_time, self.installation, state.root.id))
         revision = Revision(id=runtime.new_id(), root_id=state.root.id, created_at=moment, **saved.revision)
         revision.user_name = session.user_name
-        preview = await self._plan(state, standing, revision, saved.as_options(), may_repeat=carries_on)
+        preview = await self._plan(state, last_operation, revision, saved.as_options(), may_repeat=is_retry)
         if not preview.plan.errors:
-            await runtime.blocking(partial(saved.require_within, preview.plan, carries_on))
-            await self._look_ahead(preview)
+            await runtime.blocking(partial(saved.require_within, preview.plan, is_retry))
+            await self._add_findings(preview)
         if not preview.plan.errors:
             users = saved_plans.users_shown(file)
-            await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, carries_on))
+            await runtime.blocking(partial(require_seen, preview.plan, saved.seen, users, is_retry))
         return preview
 
     def _is_cloud_of(self, saved: SavedPlan, file: Json, planned_for: Stack | None, region: str) -> bool:
@@ -156,19 +161,19 @@ class Planning:
 
     async def restore(self, stack: Stack, request: Restore) -> Preview:
         runtime, store = self.installation.runtime, self.installation.store
-        state, standing = await self._load(stack)
+        state, last_operation = await self._load(stack)
         snapshot = await runtime.blocking(partial(require_restorable, store, state.root, request.snapshot_id))
         revision = await runtime.blocking(partial(store.get, store.revisions, snapshot.revision_id))
         assert revision
         restoration = Restoration(id=runtime.new_id(), taken_at=snapshot.created_at, resources=snapshot.resources)
-        preview = await self._plan(state, standing, revision, Options(restore=restoration))
+        preview = await self._plan(state, last_operation, revision, Options(restore=restoration))
         preview.action = "RESTORE"
         return preview
 
     async def deletion(self, stack: Stack, deletion: Deletion) -> Preview:
-        installation, (state, standing) = self.installation, await self._load(stack)
+        installation, (state, last_operation) = self.installation, await self._load(stack)
         is_half = await installation.runtime.blocking(partial(is_half_adopted, installation.store, state.root))
-        options = self._deletion_options(deletion, state.root, standing, is_half)
+        options = self._deletion_options(deletion, state.root, last_operation, is_half)
         inputs = replace(installation.plan_inputs(Program(EMPTY, installation.limits), state), options=options)
         plan, _, context = await installation.runtime.blocking(partial(plan_deletion, inputs, Facts()))
         for change in plan.deletions.values() if is_half else ():
@@ -180,24 +185,26 @@ class Planning:
         if plan.snapshots:
             message = f"The stack's snapshots are deleted with it: {', '.join(plan.snapshots)}"
             plan.diagnostics.append(Diagnostic("deletes-snapshots", message, severity="warning"))
-        preview = Preview("DELETE", state.root, None, plan, context, self.cloud, standing, state.last_serial)
-        await self._look_ahead(preview)
+        preview = Preview("DELETE", state.root, None, plan, context, self.cloud, last_operation, state.last_serial)
+        await self._add_findings(preview)
         return preview
 
-    def _deletion_options(self, deletion: Deletion, root: Stack, standing: Operation, is_half: bool) -> Options:
-        waivers, is_repeated = deletion.waivers, standing.action == "DELETE"
+    def _deletion_options(self, deletion: Deletion, root: Stack, last_operation: Operation, is_half: bool) -> Options:
+        waivers, is_repeated = deletion.waivers, last_operation.action == "DELETE"
         options = Options(ignore=list(waivers.ignore), unprotect=[WHOLE_STACK] if is_half else list(waivers.unprotect))
         # After even a partial abandon, the objects may belong to another stack, so never delete them.
-        options.abandon = deletion.abandon or is_half or standing.options.abandon
-        options.force = deletion.force or (standing.options.force and not (standing.is_done or self.policy.holds_lock))
+        options.abandon = deletion.abandon or is_half or last_operation.options.abandon
+        options.force = deletion.force or (
+            last_operation.options.force and not (last_operation.is_done or self.policy.holds_lock)
+        )
         if options.force:
             options.ignore.append(preflight.IN_USE)
         # Repeating a failed delete skips the preflight checks, since Heat's clients have no flag for that.
         if is_repeated and not self.policy.shows_plan:
-            options.ignore += preflight.CODES if root.status == FAILED else standing.options.ignore
+            options.ignore += preflight.CODES if root.status == FAILED else last_operation.options.ignore
         return options
 
-    async def _look_ahead(self, preview: Preview) -> None:
+    async def _add_findings(self, preview: Preview) -> None:
         """If the plan is shown to a user, add suggested moves, changed settings and the preflight findings."""
         plan, context, planning = preview.plan, preview.context, self.installation.runtime.planning
         if not self.policy.shows_plan or preview.action == "ADOPT" or plan.errors:
@@ -207,7 +214,7 @@ class Planning:
             plan.findings |= await planning(
                 preview.stack.project_id, partial(differences, self.installation, revision, plan, context)
             )
-        await preflight.look_ahead(plan, Observer(context, self.cloud, self.installation))
+        await preflight.run_checks(plan, Observer(context, self.cloud, self.installation))
 
 
 def _check_cleared(request: CreateOrUpdate, preview: Preview) -> None:

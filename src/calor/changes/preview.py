@@ -34,18 +34,18 @@ class Preview:
     plan: Plan
     context: PlanContext
     cloud: Cloud  # the client that was used for planning
-    standing: Operation | None  # the stack's last operation; None for a new stack
+    last_operation: Operation | None  # the stack's last operation; None for a new stack
     last_serial: int  # the highest record serial before planning added any records
     condition: str | None = None  # a digest of the stack before planning; see `saved_plans.condition`
 
     @property
     def is_new(self) -> bool:
-        return self.standing is None
+        return self.last_operation is None
 
     @property
     def approval(self) -> Approval:
         """What a user agrees to by approving this preview. This blocks."""
-        return Approval.of(self.plan, self.standing.id if self.standing else None)
+        return Approval.of(self.plan, self.last_operation.id if self.last_operation else None)
 
     def to_json(self) -> Json:
         unsaid = {"protection": {"added": [], "lifted": []}, "outputs": [], "settings": []}

@@ -33,7 +33,7 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
     return Revision(
         id=installation.runtime.new_id(),
         root_id=root.id,
-        created_at=next_moment(installation, root.id),
+        created_at=next_revision_time(installation, root.id),
         user_name=user_name,
         bundle=bundle.to_json(),
         tags=tags,
@@ -44,7 +44,7 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
     )
 
 
-def next_moment(installation: Installation, root_id: str) -> float:
+def next_revision_time(installation: Installation, root_id: str) -> float:
     """Return a time later than the newest revision's, even if the clock stepped back. Revisions sort by time."""
     last = newest_revision_time(installation.store, root_id)
     return max(installation.runtime.now(), float(last or 0) + _TICK)

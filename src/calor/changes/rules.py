@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from calor.changes.errors import Conflict, NoSuchThing, Refused, TooSoon
+from calor.changes.errors import ConcurrentChange, Conflict, NoSuchThing, Refused
 from calor.changes.policy import Policy
 from calor.changes.request import CreateOrUpdate
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, ActionName, Operation, Snapshot, Stack
@@ -35,7 +35,9 @@ def require_adopted(store: Store, root: Stack) -> None:
         raise Conflict(f"The adoption of stack {root.name} is not complete. Run `calor adopt` again to finish it.")
 
 
-def require_updatable(store: Store, root: Stack, standing: Operation, request: CreateOrUpdate, policy: Policy) -> None:
+def require_updatable(
+    store: Store, root: Stack, last_operation: Operation, request: CreateOrUpdate, policy: Policy
+) -> None:
     if root.action == "SUSPEND" or root.state == "DELETE_IN_PROGRESS":
         doing = "suspended" if root.action == "SUSPEND" else "deleting"
         raise Conflict(f"Updating a stack when it is {doing} is not supported.", "not-supported")
@@ -45,11 +47,11 @@ def require_updatable(store: Store, root: Stack, standing: Operation, request: C
     if is_half and not request.heat_id:
         ways = "Run `calor adopt` again to finish it, or `calor down` to forget it and leave the objects to Heat."
         raise Conflict(f"The adoption of stack {root.name} is not complete. {ways}")
-    if not (standing.is_done or policy.holds_lock):
-        if standing.action in _NOT_OVERTAKEN or (standing.options.converge and not request.converge):
+    if not (last_operation.is_done or policy.holds_lock):
+        if last_operation.action in _NOT_OVERTAKEN or (last_operation.options.converge and not request.converge):
             raise busy(root)
-        if standing.progress.has_unstored_edits:
-            raise busy(root, TooSoon)
+        if last_operation.progress.has_unstored_edits:
+            raise busy(root, ConcurrentChange)
 
 
 def require_state_for(root: Stack, action: ActionName) -> None:

@@ -9,14 +9,14 @@ from calor.engine.drive import CachedPlan, drive
 from calor.engine.installation import Installation
 from calor.engine.sweeper import sweep
 from calor.model import Stack
-from calor.preflight.waiting import until_clear
+from calor.preflight.waiting import check_before_first_step
 
 
 async def run_stack(
     installation: Installation, cloud: Cloud, root_id: str, control: Control, cached_plan: CachedPlan | None = None
 ) -> Stack:
     """Run the stack's stored operation and inbox messages, with the preflight checks."""
-    return await drive(installation, cloud, root_id, control, until_clear, cached_plan)
+    return await drive(installation, cloud, root_id, control, check_before_first_step, cached_plan)
 
 
 async def carry_out(installation: Installation, cloud: Cloud, accepted: Accepted, control: Control) -> Stack:

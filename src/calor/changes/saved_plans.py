@@ -118,12 +118,12 @@ class SavedPlan:
         if name != self.stack_name:
             raise Refused(f"This plan is for stack {self.stack_name}, not {name[:300]}.")
 
-    def require_unchanged(self, state: State | None, standing: Operation | None) -> bool:
+    def require_unchanged(self, state: State | None, last_operation: Operation | None) -> bool:
         """Raise `Conflict` if the stack has changed since the plan was saved.
 
         An unfinished attempt at this same plan is allowed. Return whether there was one.
         """
-        if state and standing and standing.options.saved_plan_id == self.id:
+        if state and last_operation and last_operation.options.saved_plan_id == self.id:
             if state.root.status == COMPLETE:
                 raise Conflict(f"This plan has been applied to stack {self.stack_name} already.")
             return True
@@ -131,13 +131,13 @@ class SavedPlan:
             raise Conflict(f"Stack {self.stack_name} has changed since this plan was made. Plan again.")
         return False
 
-    def require_within(self, plan: Plan, carries_on: bool) -> None:
+    def require_within(self, plan: Plan, is_retry: bool) -> None:
         """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id."""
         bound = Bound(**self.bound)
-        excess = beyond(plan, bound, retries=carries_on) or finished_since(plan, bound)
+        excess = beyond(plan, bound, retries=is_retry) or finished_since(plan, bound)
         for address, (target, changed, known) in () if excess else _targets(plan).items():
             saved_target, saved_changed, saved_known = self.targets[address]
-            if carries_on:  # More values are known after the first attempt, so compare only those that were saved.
+            if is_retry:  # More values are known after the first attempt, so compare only those that were saved.
                 differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())
             else:
                 differs = target != saved_target or not set(changed) <= set(saved_changed)

@@ -28,7 +28,7 @@ def is_failed_takeover(run: Run) -> bool:
     return operation.is_done and operation.options.is_takeover and not run.state.root.good_revision_id
 
 
-def adopted(run: Run, address: Address) -> Json:
+def adoption_entry(run: Run, address: Address) -> Json:
     """Return a resource's entry in the adoption data, or an empty one."""
     found: Json = run.operation.options.adopt or {}
     for name in address:
@@ -40,14 +40,14 @@ def adopted(run: Run, address: Address) -> Json:
 def notes_for_members(run: Run, desired: Desired) -> Json:
     """Return the notes that make a group taken over from Heat keep the members it had there."""
     assert isinstance(desired.type, NestingType)
-    given = adopted(run, desired.address)
+    given = adoption_entry(run, desired.address)
     names, facts = list(given.get("resources", ())), given.get("facts", {})
     return desired.type.notes_for_members(reveal(desired.props), names, facts, run.runtime.now())
 
 
 def require_same_resources(run: Run, address: Address, names: Collection[str]) -> None:
     """Fail unless Heat has exactly these resources under `address`. An extra one would end up in no stack."""
-    theirs = adopted(run, address).get("resources", {})
+    theirs = adoption_entry(run, address).get("resources", {})
     faults = [
         f"{where}: {', '.join(sorted(odd)[:10])}"
         for where, odd in (("only in Heat", set(theirs) - set(names)), ("not in Heat", set(names) - set(theirs)))
@@ -57,7 +57,7 @@ def require_same_resources(run: Run, address: Address, names: Collection[str]) -
         raise Failure(f"The template and its parameters give other resources than Heat has ({'; '.join(faults)})")
 
 
-def disown_the_rest(run: Run) -> None:
+def retain_leftovers(run: Run) -> None:
     """Retain the objects that an earlier attempt recorded and Heat no longer has. A takeover must delete nothing."""
     for record in run.state.records.values():
         if record.id not in run.settled:

@@ -11,7 +11,7 @@ from msgspec import structs
 from calor.engine.adopt_data import is_failed_takeover
 from calor.engine.control import Stopped, StopReason
 from calor.engine.converge import Convergence
-from calor.engine.deletion import abort_the_rest, clean_up
+from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.inbox import Inbox, refresh_metadata
 from calor.engine.outputs import store_outputs
 from calor.engine.run import Run, StepFailed
@@ -86,7 +86,7 @@ async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
             run.journal.save(snapshot)
         elif record and record.status != FAILED:
             run.mark(record, "UPDATE", FAILED, reason)
-        abort_the_rest(run)
+        abort_unfinished(run)
         if record and (lines := await restore_service(run)):
             run.mark(record, record.action, FAILED, record.status_reason.followed_by(lines))
 

@@ -33,7 +33,7 @@ def shown_server(record: Record) -> str | None:
     return MASK if is_digest or (stored and _hides_server(record)) else stored
 
 
-class Surroundings(Protocol):
+class StackContext(Protocol):
     @property
     def cloud(self) -> Cloud: ...
     @property
@@ -42,10 +42,10 @@ class Surroundings(Protocol):
     def installation(self) -> Installation | None: ...
 
 
-async def find_foreign(around: Surroundings, id: str) -> Peer | None:
-    record, installation = around.state.named_by(id), around.installation
+async def find_foreign(stack_context: StackContext, id: str) -> Peer | None:
+    record, installation = stack_context.state.named_by(id), stack_context.installation
     if record is None and installation and not installation.is_for_reader:
-        root = around.state.root
+        root = stack_context.state.root
         record = await installation.runtime.blocking(
             partial(installation.store.record_of, root.project_id, id, root.cloud_id)
         )
@@ -55,9 +55,9 @@ async def find_foreign(around: Surroundings, id: str) -> Peer | None:
 class ReadContext:
     """An `Instance` that can read but not create or write. `ApplyContext` adds the methods that write."""
 
-    def __init__(self, record: Record, around: Surroundings, spared: Collection[Key] = ()) -> None:
-        self._record, self._around = record, around
-        self.cloud, self.runtime, self.spared = around.cloud, around.cloud.runtime, spared
+    def __init__(self, record: Record, stack_context: StackContext, spared: Collection[Key] = ()) -> None:
+        self._record, self._stack_context = record, stack_context
+        self.cloud, self.runtime, self.spared = stack_context.cloud, stack_context.cloud.runtime, spared
         self.name, self.logical_name = record.physical_name, record.name
         self.data, self.scratch = record.notes.data, record.notes.scratch
         self.changed: Collection[str] = record.progress.touched
@@ -79,8 +79,8 @@ class ReadContext:
     @server_id.setter
     def server_id(self, value: str | None) -> None:
         if value and _hides_server(self._record):
-            assert self._around.installation, "Only a verb that acts deploys, and it has an installation"
-            value = self._around.installation.store.digests.of_server(value)
+            assert self._stack_context.installation, "Only a verb that acts deploys, and it has an installation"
+            value = self._stack_context.installation.store.digests.of_server(value)
         self._record.server_id = value
 
     @cached_property
@@ -113,7 +113,7 @@ class ReadContext:
 
     @property
     def guest_endpoint(self) -> GuestEndpoint:
-        state, installation = self._around.state, self._around.installation
+        state, installation = self._stack_context.state, self._stack_context.installation
         stack = state.stacks.get(self._record.stack_id, state.root)
         base_url = installation.guest_urls.base if installation and installation.guest_urls else None
         is_unattended = bool(installation and installation.is_unattended)
@@ -132,21 +132,21 @@ class ReadContext:
         return self.asked is None or any(name in self.asked for name in names)
 
     def peer(self, reference: str) -> Peer | None:
-        record = self._around.state.named_by(reference)
+        record = self._stack_context.state.named_by(reference)
         return as_peer(record) if record else None
 
     def resource(self, *path: str) -> Peer | None:
         stack_id, record = self._record.stack_id, None
         for name in path:
-            record = next(iter(self._around.state.copies(stack_id, name)), None)
+            record = next(iter(self._stack_context.state.copies(stack_id, name)), None)
             stack_id = (record and record.physical_id) or ""
         return as_peer(record) if record else None
 
     async def foreign(self, id: str) -> Peer | None:
-        return await find_foreign(self._around, id)
+        return await find_foreign(self._stack_context, id)
 
     async def is_held(self, id: str) -> bool:
-        installation, root = self._around.installation, self._around.state.root
+        installation, root = self._stack_context.installation, self._stack_context.state.root
         if await self.foreign(id):
             return True
         return bool(
@@ -155,7 +155,7 @@ class ReadContext:
         )
 
     def readers(self, peer: Peer) -> list[Peer]:
-        state = self._around.state
+        state = self._stack_context.state
         used, users = state.records[peer.record_id or ""], defaultdict(list)
         for record in state.within(used.stack_id):
             for id in record.spec.needs if record.is_current else ():
@@ -166,11 +166,11 @@ class ReadContext:
     async def software_config(self, id: str) -> Json | None:
         if len(id) != 36:
             return None
-        installation, found = self._around.installation, await self.foreign(id)
+        installation, found = self._stack_context.installation, await self.foreign(id)
         if found or not installation or installation.is_for_reader:
             return config_of(found.data) if found and is_config(found.data) else None
         alone = await self.runtime.blocking(partial(installation.store.get, installation.store.software, id))
-        is_ours = alone and (alone.kind, alone.project_id) == ("config", self._around.state.root.project_id)
+        is_ours = alone and (alone.kind, alone.project_id) == ("config", self._stack_context.state.root.project_id)
         return alone.document if alone and is_ours else None
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:

@@ -9,7 +9,13 @@ from functools import partial
 from msgspec import structs
 
 from calor.engine import gate
-from calor.engine.adopt_data import adopted, disown_the_rest, is_takeover, notes_for_members, require_same_resources
+from calor.engine.adopt_data import (
+    adoption_entry,
+    is_takeover,
+    notes_for_members,
+    require_same_resources,
+    retain_leftovers,
+)
 from calor.engine.control import StopReason
 from calor.engine.deletion import begin, clean_up, fail_nested
 from calor.engine.hooks import pause_at_hook
@@ -23,9 +29,9 @@ from calor.engine.steps import (
     first_action,
     make_current,
     new_record,
-    restate,
+    store_properties,
     store_safeguards,
-    take_properties,
+    store_settings,
 )
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack, reasons
 from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
@@ -46,7 +52,7 @@ from calor.types.contract import Failure
 from calor.types.nesting import Expansion, NestingType
 
 
-def describe(stack: Stack, scope: Scope, plan: Plan) -> bool:
+def copy_template_to_stack(stack: Stack, scope: Scope, plan: Plan) -> bool:
     """Copy the template's parameters, description and resource list to the stack. Return whether any changed."""
     template, before = scope.template, (stack.parameters, stack.declared, stack.description, stack.template)
     stack.parameters, stack.description = stored_parameters(scope), template.description
@@ -79,7 +85,7 @@ class Convergence:
         scope: Scope,
         stack: Stack,
         expansion: Expansion | None = None,
-        serve_without: Callable[[Collection[str]], Awaitable[None]] | None = None,
+        publish_without: Callable[[Collection[str]], Awaitable[None]] | None = None,
         done: Callable[[str], None] | None = None,
         group: Record | None = None,
     ) -> None:
@@ -87,7 +93,7 @@ class Convergence:
         run.scopes[stack.id] = scope
         if is_root_of_takeover := is_takeover(run) and not scope.path:
             require_same_resources(run, (), scope.nodes)
-        if describe(stack, scope, run.plan):
+        if copy_template_to_stack(stack, scope, run.plan):
             run.journal.save(stack)
         needs = {name: each["needs"] for name, each in stack.declared.items()}
 
@@ -105,28 +111,28 @@ class Convergence:
             if done:
                 done(name)
 
-        if not (expansion and expansion.batches and serve_without and group):
+        if not (expansion and expansion.batches and publish_without and group):
             await run_graph(needs, step, run.journal)
-            return disown_the_rest(run) if is_root_of_takeover else None
+            return retain_leftovers(run) if is_root_of_takeover else None
         batched = {name for batch in expansion.batches for name in batch}
         needs = {name: [] for name in needs}  # Members of a group never depend on each other.
         await run_graph({name: [] for name in needs if name not in batched}, step, run.journal)
         async for batch in paced(run, group, expansion.batches, expansion.pause_s):
-            await serve_without(batch)
+            await publish_without(batch)
             await run_graph({name: [] for name in batch}, step, run.journal)
-            await serve_without(())
+            await publish_without(())
             await clean_up(run, stack, batch)
-        return await self._delete_stand_ins(stack, [records[name] for name in expansion.transient])
+        return await self._delete_temporary_members(stack, [records[name] for name in expansion.transient])
 
-    async def _delete_stand_ins(self, stack: Stack, stand_ins: list[Record]) -> None:
+    async def _delete_temporary_members(self, stack: Stack, temporary: list[Record]) -> None:
         run = self.run
-        for record in stand_ins:
+        for record in temporary:
             for each in (record, *run.state.beneath(record)):
                 run.settled.discard(each.id)
                 run.plan.replaced[each.id] = True
             stack.declared = {name: each for name, each in stack.declared.items() if name != record.name}
             run.journal.save(stack)
-        await clean_up(run, stack, [record.name for record in stand_ins])
+        await clean_up(run, stack, [record.name for record in temporary])
 
     async def _step(self, scope: Scope, stack: Stack, node: Node, needs: list[str]) -> Record:
         run, name = self.run, node.definition.name
@@ -136,7 +142,7 @@ class Convergence:
         await pause_at_hook(run, stack, name, f"pre-{kind}", hooks)
         try:
             assessment = await self._assess(scope, node, planned)
-            self._admit(stack, assessment)
+            self._check_consent(stack, assessment)
         except (TemplateError, Failure) as error:
             raise self._refuse(stack, node, planned, error) from None
         desired, record, decision = assessment.desired, assessment.record, assessment.decision
@@ -147,13 +153,13 @@ class Convergence:
         run.settled.add(record.id)
         outcome: Outcome
         if isinstance(desired.type, NestingType):
-            restate(run, record, desired, needs)
+            store_settings(run, record, desired, needs)
             outcome = await self.nested(scope, stack, node, record, desired, planned)
         else:
             if decision.changes_metadata:
                 # Commit the status together with the new metadata, or after a crash the update would look finished.
                 record.action, record.status = "UPDATE", IN_PROGRESS
-            restate(run, record, desired, needs)
+            store_settings(run, record, desired, needs)
             await apply_object(run, self.holdings, record, desired, decision)
             outcome = ObjectOutcome(run.context, desired.address, desired.type, desired.props, record)
         scope.outcomes[name] = outcome
@@ -167,7 +173,7 @@ class Convergence:
         await pause_at_hook(run, stack, name, f"post-{kind}", hooks)
         return record
 
-    def _admit(self, stack: Stack, assessment: Assessment) -> None:
+    def _check_consent(self, stack: Stack, assessment: Assessment) -> None:
         """Raise `Failure` now if the gate would refuse this change halfway through."""
         run, desired, record, decision = self.run, assessment.desired, assessment.record, assessment.decision
         if record is None or is_takeover(run):
@@ -283,7 +289,7 @@ class Convergence:
             left_s = record.progress.started_at + 60 * expansion.timeout_mins - run.runtime.now()
             timer = asyncio.get_running_loop().call_later(left_s, run.control.stop, StopReason.TIMEOUT)
 
-        async def serve_without(names: Collection[str]) -> None:
+        async def publish_without(names: Collection[str]) -> None:
             with run.failing(record, action):
                 await publish(run, record, desired.props, lambda name: name not in names)
 
@@ -292,15 +298,15 @@ class Convergence:
                 run.journal.save(record)
 
         try:
-            await self.converge(outcome.scope, stack, expansion, serve_without, done, record)
+            await self.converge(outcome.scope, stack, expansion, publish_without, done, record)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise
         finally:
             if timer:
                 timer.cancel()
-        await serve_without({each.name for each in run.state.within(stack.id)} - outcome.scope.nodes.keys())
-        take_properties(run, record, desired)
+        await publish_without({each.name for each in run.state.within(stack.id)} - outcome.scope.nodes.keys())
+        store_properties(run, record, desired)
         record.origin.is_made = True
         if acts:
             run.mark_stack(stack, action, COMPLETE, reasons.stack_completed(action))
@@ -310,7 +316,7 @@ class Convergence:
     def _stack_for(self, parent: Stack, record: Record) -> Stack:
         run = self.run
         if record.physical_id is None:
-            given = adopted(run, (*parent.path, record.name))
+            given = adoption_entry(run, (*parent.path, record.name))
             if is_takeover(run) and "resources" in given:
                 record.physical_id, record.physical_name = given["resource_id"], given["stack_name"]
             record.physical_id = record.physical_id or run.runtime.new_id()

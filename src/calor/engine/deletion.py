@@ -10,7 +10,7 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.engine import gate
 from calor.engine.control import StopReason
 from calor.engine.hooks import pause_at_hook
-from calor.engine.intents import close_all, open_intents, settle_all
+from calor.engine.intents import close_intents, open_intents, resolve_intents
 from calor.engine.membership import publish
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
@@ -110,7 +110,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
         await pause_at_hook(run, stack, record.name, "post-delete", record.spec.hooks)
         run.state.remove(record)
         run.journal.remove(record)
-        close_all(run, record)
+        close_intents(run, record)
 
 
 def _require_consent(run: Run, record: Record, retain: bool) -> None:
@@ -132,7 +132,7 @@ async def _learn_id(run: Run, record: Record) -> None:
     """Find the id of a retained object whose create reply was lost, so that the user can be told about it."""
 
     async def settle(_: Instance) -> None:
-        await settle_all(run, record)
+        await resolve_intents(run, record)
 
     if open_intents(run, record):
         with suppress(Failure, CloudError, Unavailable) if run.operation.options.force else nullcontext():
@@ -154,7 +154,7 @@ def _retain(run: Run, record: Record) -> Reason:
     return reasons.forgotten("the object stays")
 
 
-async def unblocked(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
+async def run_deleting_blockers(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
     """Run `attempt`. If another record blocks it and is due for deletion anyway, delete that record and retry."""
     while True:
         try:
@@ -183,7 +183,9 @@ async def delete_object(run: Run, record: Record, spared: Collection[Key]) -> No
     if not (record.spec.properties or record.physical_id or record.notes.made or open_intents(run, record)):
         return  # The step failed before it had any properties, so no request was sent to the cloud.
     found = run.type_of(record)
-    await unblocked(run, record, partial(perform, run, record, bool(found.service), found.delete, spared, deletes=True))
+    await run_deleting_blockers(
+        run, record, partial(perform, run, record, bool(found.service), found.delete, spared, deletes=True)
+    )
 
 
 async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) -> None:
@@ -216,7 +218,7 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
     run.mark_stack(stack, "DELETE", COMPLETE, reasons.stack_completed("DELETE"))
 
 
-def abort_the_rest(run: Run) -> None:
+def abort_unfinished(run: Run) -> None:
     """Mark every record and nested stack that is still in progress as failed, since the operation is over."""
     timed_out = run.control.halt is StopReason.TIMEOUT
     for record in run.state.records.values():

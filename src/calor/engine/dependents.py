@@ -27,8 +27,8 @@ class AffectedObject:
         return f"{self.dependent.kind} {self.dependent.id}" + (f", which is {self.holder}" if self.holder else "")
 
 
-def _goes_along(casualty: AffectedObject) -> bool:
-    note, record = casualty.dependent.if_noted, casualty.holder.record if casualty.holder else None
+def _is_destroyed_too(affected: AffectedObject) -> bool:
+    note, record = affected.dependent.if_noted, affected.holder.record if affected.holder else None
     return note is None or (record is not None and reveal(record.notes.data.get(note[0])) == note[1])
 
 
@@ -50,7 +50,7 @@ class AffectedObjects:
 
     async def among(self, dependents: Sequence[Dependent], of: Record | None = None) -> list[AffectedObject]:
         found = await asyncio.gather(*(self._judge(each, of) for each in dependents))
-        return [each for each in found if each and _goes_along(each)]
+        return [each for each in found if each and _is_destroyed_too(each)]
 
     async def _judge(self, dependent: Dependent, of: Record | None) -> AffectedObject | None:
         # The owner of the object itself takes precedence over the owner of what it is part of.

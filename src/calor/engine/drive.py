@@ -13,7 +13,7 @@ from calor.engine import gate
 from calor.engine.background import work_between_operations
 from calor.engine.control import Control, Stopped, StopReason
 from calor.engine.converge import Convergence
-from calor.engine.deletion import abort_the_rest, clean_up
+from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
@@ -26,7 +26,7 @@ from calor.engine.service_restoration import restore_service
 from calor.engine.stack_actions import STACK_ACTIONS, delete_snapshot, end_snapshots, run_stack_action
 from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
-from calor.engine.verbs import doubt_unanswered
+from calor.engine.verbs import note_unanswered_requests
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Reason, Stack, format_address, reasons
 from calor.plan.bound import beyond
 from calor.plan.changes import Plan
@@ -100,7 +100,7 @@ async def drive(
         if not operation.is_done:
             context.inputs = replace(context.inputs, options=operation.options, consent=operation.consent)
         run = Run(installation, cloud, operation, context, journal, control, snapshots=owned.snapshots)
-        doubt_unanswered(run)
+        note_unanswered_requests(run)
         try:
             with cloud.gated(gate.closed):
                 if operation.is_done:
@@ -161,7 +161,7 @@ def _why_stopped(run: Run) -> Reason:
 
 async def _conclude(run: Run, reason: Reason | None) -> None:
     root, operation, is_cancelled = run.state.root, run.operation, run.control.halt is StopReason.CANCEL
-    abort_the_rest(run)
+    abort_unfinished(run)
     end_snapshots(run, reason)
     rolls_back = not is_cancelled and _can_roll_back(run)
     if reason and not rolls_back and operation.action not in ("DELETE", *STACK_ACTIONS):
@@ -253,10 +253,10 @@ async def _plan(run: Run) -> Planned:
     plan = await plan_update(
         run.observer, run.journal.save, partial(run.announce, action="UPDATE", status=COMPLETE), may_repeat=True
     )
-    return Planned(context, plan, await opening_scope(run.observer, plan))
+    return Planned(context, plan, await initial_scope(run.observer, plan))
 
 
-async def opening_scope(observer: Observer, plan: Plan) -> Scope | None:
+async def initial_scope(observer: Observer, plan: Plan) -> Scope | None:
     """Return the root scope in which the steps run, or None if the plan has errors.
 
     One pass is enough, since planning has already fetched every answer from the cloud.

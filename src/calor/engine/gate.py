@@ -30,7 +30,7 @@ _VERBS = {Permission.INTERRUPT: "interrupt", Permission.OVERWRITE: "overwrite", 
 _NAMED = 5
 
 
-class NotYet(Exception):
+class DeletionPending(Exception):
     """The request would also destroy an object that another stack is already deleting. The engine retries soon."""
 
 
@@ -143,11 +143,11 @@ class StepGate:
         dependents = [each for each in dependents if detached in (None, each.id)]
         if not dependents:
             return
-        casualties = await AffectedObjects(run.state, run.owners, self._is_given_up).among(dependents, record)
-        barred = [each for each in casualties if not self._may_go(each)]
+        affected_objects = await AffectedObjects(run.state, run.owners, self._is_given_up).among(dependents, record)
+        barred = [each for each in affected_objects if not self._may_go(each)]
         if stuck := [each for each in barred if not each.dependent.spare]:
-            if all(each.holder and each.holder.leaves_in for each in stuck):
-                raise NotYet
+            if all(each.holder and each.holder.deleting_operation for each in stuck):
+                raise DeletionPending
             if detached:
                 raise Failure(f"Nova would delete {stuck[0]}, once it is detached. Delete that first")
             raise WouldDestroy(_would_destroy(stuck))
@@ -163,13 +163,15 @@ class StepGate:
         is_allowed = permission_for(other, run.context) is Permission.DESTROY and not is_protected(other, run.context)
         return is_going and is_allowed and not is_due_a_snapshot and (run.plan.will_remove(other) or run.is_cleaning)
 
-    def _may_go(self, casualty: AffectedObject) -> bool:
-        dependent, holder, consent = casualty.dependent, casualty.holder, self.run.context.consent
+    def _may_go(self, affected: AffectedObject) -> bool:
+        dependent, holder, consent = affected.dependent, affected.holder, self.run.context.consent
         assert consent
         if holder:
             # Allow an object that its own stack is deleting right now. Otherwise two security groups whose rules refer
             # to each other could never be deleted.
-            return bool(holder.leaves_in and holder.record and holder.record.action == "DELETE" and not dependent.spare)
+            return bool(
+                holder.deleting_operation and holder.record and holder.record.action == "DELETE" and not dependent.spare
+            )
         if dependent.standing is Standing.PART or dependent.id in consent.dependents:
             return True
         return dependent.standing is Standing.ADDITION and consent.grantor is not Grantor.PLAN
@@ -185,7 +187,7 @@ class StepGate:
             raise HeldElsewhere(call.id, f"It would have to {call.act.value} {call.id}, which is {holder}")
 
 
-def _would_destroy(casualties: Sequence[AffectedObject]) -> str:
-    named = "; ".join(map(str, casualties[:_NAMED]))
-    more = f"; and {len(casualties) - _NAMED:,} more" if len(casualties) > _NAMED else ""
+def _would_destroy(affected_objects: Sequence[AffectedObject]) -> str:
+    named = "; ".join(map(str, affected_objects[:_NAMED]))
+    more = f"; and {len(affected_objects) - _NAMED:,} more" if len(affected_objects) > _NAMED else ""
     return f"Deleting it would also destroy {named}{more}. Move or delete that first"

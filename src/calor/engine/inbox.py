@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from calor.engine import hooks
-from calor.engine.mirroring import catch_up, fall_behind
+from calor.engine.mirroring import mark_mirrors_outdated, write_outdated_mirrors
 from calor.engine.run import Run
 from calor.engine.verbs import ApplyContext
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Record, reasons
@@ -117,7 +117,7 @@ class Inbox:
             elif message.kind == "remember":
                 record.notes.data.update(message.details)
             elif message.kind == "refresh":  # A software deployment was created or changed through the API.
-                fall_behind(run, record)
+                mark_mirrors_outdated(run, record)
             run.journal.save(record)
 
     def _signal(self, record: Record, message: Message) -> None:
@@ -152,9 +152,9 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
         is_usable = isinstance(metadata, dict) and is_known(metadata)
         if is_ready and record.id in allowed and is_usable and metadata != record.spec.metadata:
             record.spec.metadata = metadata
-            fall_behind(run, record)
+            mark_mirrors_outdated(run, record)
             run.journal.save(record)
-    await catch_up(run)
+    await write_outdated_mirrors(run)
 
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:

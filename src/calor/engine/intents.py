@@ -22,7 +22,7 @@ LANDING_S = 20
 FRESH_S = LANDING_S / 2
 
 
-class InDoubt(Exception):
+class OutcomeUnknown(Exception):
     """A request whose reply was lost may still take effect. The engine retries the verb shortly."""
 
 
@@ -33,7 +33,7 @@ def open_intents(run: Run, record: Record, key: str | None = None) -> list[Inten
 async def make(run: Run, record: Record, key: str, describe: Callable[[str], Creation]) -> str:
     earlier = next(iter(open_intents(run, record, key)), None)
     if earlier:
-        await _settle(run, record, earlier)
+        await _resolve(run, record, earlier)
     if key in record.notes.made:
         return record.notes.made[key]
     token = f"calor:{run.runtime.new_id()}"
@@ -61,7 +61,7 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
     # Commit before sending. If the process dies waiting for the reply, only the intent can find the new object.
     await run.journal.commit()
     try:
-        with run.cloud.guarded(partial(_keep_fresh, run, intent)):
+        with run.cloud.guarded(partial(_renew_if_old, run, intent)):
             id = await creation.send()
     except (CloudError, Unavailable) as error:
         if isinstance(error, CloudError) and error.in_doubt:
@@ -70,15 +70,15 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
             run.journal.save(intent)
             raise
         # The cloud may have refused because the earlier, lost request created the object after all.
-        if earlier and not _carries_token(earlier) and await _look(run, record, intent):
+        if earlier and not _carries_token(earlier) and await _find_result(run, record, intent):
             return record.notes.made[key]
         _close(run, intent)
         raise
-    _adopt(run, record, intent, id)
+    _record_result(run, record, intent, id)
     return id
 
 
-async def _keep_fresh(run: Run, intent: Intent) -> None:
+async def _renew_if_old(run: Run, intent: Intent) -> None:
     """Renew an intent whose request was delayed, by a queue or a frozen process.
 
     The commit fails if another process has taken the stack over, and the request is then never sent.
@@ -89,23 +89,23 @@ async def _keep_fresh(run: Run, intent: Intent) -> None:
         await run.journal.commit()
 
 
-async def settle_all(run: Run, record: Record) -> None:
+async def resolve_intents(run: Run, record: Record) -> None:
     """Find out whether a record's lost create requests took effect. Call this before changing or deleting it."""
     for intent in open_intents(run, record):
-        await _settle(run, record, intent)
+        await _resolve(run, record, intent)
 
 
-def close_all(run: Run, record: Record) -> None:
+def close_intents(run: Run, record: Record) -> None:
     for intent in open_intents(run, record):
         _close(run, intent)
 
 
-async def _settle(run: Run, record: Record, intent: Intent) -> None:
+async def _resolve(run: Run, record: Record, intent: Intent) -> None:
     asked_at = run.runtime.now()
-    if await _look(run, record, intent):
+    if await _find_result(run, record, intent):
         return
     if asked_at < intent.sent_at + LANDING_S:
-        raise InDoubt
+        raise OutcomeUnknown
     if _carries_token(intent):
         del run.state.intents[intent.id]
         intent.record_id = None
@@ -114,7 +114,7 @@ async def _settle(run: Run, record: Record, intent: Intent) -> None:
         _close(run, intent)  # Without a token, the sweeper could not tell a late result from someone else's object.
 
 
-async def _look(run: Run, record: Record, intent: Intent) -> bool:
+async def _find_result(run: Run, record: Record, intent: Intent) -> bool:
     found = [id for id in await Search.from_json(intent.search).run(run.cloud) if id not in intent.matched_before]
     if len(found) > 1:
         others = {id for each in run.state.records.values() if each is not record for id in each.notes.made.values()}
@@ -123,7 +123,7 @@ async def _look(run: Run, record: Record, intent: Intent) -> bool:
         _close(run, intent)
         raise Failure(f"A reply was lost, and several objects could be the one that was made: {', '.join(found)}")
     if found:
-        _adopt(run, record, intent, found[0])
+        _record_result(run, record, intent, found[0])
     return bool(found)
 
 
@@ -131,7 +131,7 @@ def _carries_token(intent: Intent) -> bool:
     return intent.id in json.dumps(intent.search)
 
 
-def _adopt(run: Run, record: Record, intent: Intent, id: str) -> None:
+def _record_result(run: Run, record: Record, intent: Intent, id: str) -> None:
     record.notes.made[intent.key] = id
     if intent.key == SELF:
         record.physical_id = id

@@ -40,21 +40,21 @@ async def mirror(run: Run, record_id: str) -> None:
         await mirrors.write(run.cloud, each, not age, partial(run.runtime.blocking, read))
 
 
-def fall_behind(run: Run, record: Record) -> None:
+def mark_mirrors_outdated(run: Run, record: Record) -> None:
     if (mirrors := _mirrors_of(run, record)) and mirrors.held(record.notes.data):
         mirrors.note_unwritten(record.notes.data, run.runtime.new_id())
 
 
-async def catch_up(run: Run) -> None:
+async def write_outdated_mirrors(run: Run) -> None:
     behind = (
-        _catch_up(run, each, mirrors)
+        _write_with_retries(run, each, mirrors)
         for each in run.state.records.values()
         if (mirrors := _mirrors_of(run, each)) and mirrors.unwritten_change(each.notes.data)
     )
     await asyncio.gather(*behind)
 
 
-async def _catch_up(run: Run, record: Record, mirrors: Mirrors) -> None:
+async def _write_with_retries(run: Run, record: Record, mirrors: Mirrors) -> None:
     """Write an outdated mirror, with retries. If Swift stays down, add an event and leave it to the next refresh."""
     mark = mirrors.unwritten_change(record.notes.data)
     for pause_s in (*_PAUSES_S, None):

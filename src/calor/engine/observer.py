@@ -152,7 +152,7 @@ class Observer:
             return await self._fetch(question.url)
         if isinstance(question, External):
             type = self.context.catalog[question.implementation]
-            record = Record.standing_for(type.name, question.id)
+            record = Record.placeholder(type.name, question.id)
             if await type.observe(instance := ReadContext(record, self)) is Health.GONE:
                 return None
             return await type.read(instance, stored_attributes(type))

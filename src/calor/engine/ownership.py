@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from calor.cloud.batches import Batches
-from calor.engine.contexts import ReadContext, Surroundings
+from calor.engine.contexts import ReadContext, StackContext
 from calor.engine.installation import Installation
 from calor.model import Operation, Permission, Record, Stack, State, format_address
 from calor.plan.current_scopes import as_peer
@@ -26,7 +26,7 @@ class Holder:
     address: str
     record: Record | None = None  # None if the object was retained
     # The other stack's running operation that is deleting the object, if there is one.
-    leaves_in: Operation | None = None
+    deleting_operation: Operation | None = None
 
     def __str__(self) -> str:
         return f"`{self.address}` of stack {self.stack_name}" + ("" if self.record else ", and was retained")
@@ -58,7 +58,7 @@ class Owners:
     """Looks up in the store which other stacks own an object."""
 
     def __init__(self, installation: Installation, state: State) -> None:
-        self._site, self._state, self._batches = installation, state, Batches()
+        self._installation, self._state, self._batches = installation, state, Batches()
         self._index: asyncio.Future[dict[tuple[str, str], Record]] | None = None
 
     async def holder_of(self, ids: Iterable[str], or_link: bool = False) -> Holder | None:
@@ -68,7 +68,7 @@ class Owners:
         """
 
         async def fetch(asked: list[str]) -> dict[str, Any]:
-            return await self._site.runtime.blocking(partial(self._read, asked))
+            return await self._installation.runtime.blocking(partial(self._read, asked))
 
         for id in ids:
             if found := (await self._batches.read("holders", id, fetch)).get(id):
@@ -77,12 +77,12 @@ class Owners:
                     return holder
         return None
 
-    async def holder_of_name(self, found: ResourceType, name: str, around: Surroundings) -> Holder | None:
+    async def holder_of_name(self, found: ResourceType, name: str, stack_context: StackContext) -> Holder | None:
         """Like `holder_of`, for objects that are identified by name.
 
         A name can be reused, so another stack's record counts only if its type still recognises the object.
         """
-        installation = self._site
+        installation = self._installation
         # A record whose name is a hidden value is indexed under MASK, so fetch those too.
         for other in await installation.runtime.blocking(
             partial(records_with_ids, installation.store, self._state.root, [name, MASK])
@@ -90,34 +90,34 @@ class Owners:
             type = installation.catalog.get(other.implementation)
             if not (type and type.service == found.service and other.physical_id == name and is_object(other)):
                 continue
-            if await self._is_another_users(other, type, around):
+            if await self._is_another_users(other, type, stack_context):
                 continue
-            if await type.observe(ReadContext(other, around)) is not Health.GONE:
+            if await type.observe(ReadContext(other, stack_context)) is not Health.GONE:
                 return await self.as_holder(other)
         return None
 
-    async def _is_another_users(self, record: Record, type: ResourceType, around: Surroundings) -> bool:
+    async def _is_another_users(self, record: Record, type: ResourceType, stack_context: StackContext) -> bool:
         """Whether another user created the record's object. Key pairs are per user, so equal names are no conflict."""
         if "user" not in type.properties or reveal(record.spec.properties.get("user")):
             return False
-        maker = (await self._site.runtime.blocking(partial(self._stack, record.root_id))).user_name
-        return bool(maker and maker != (await around.cloud.session()).user_name)
+        maker = (await self._installation.runtime.blocking(partial(self._stack, record.root_id))).user_name
+        return bool(maker and maker != (await stack_context.cloud.session()).user_name)
 
     async def records_of(self, implementations: Collection[str]) -> list[Record]:
-        installation = self._site
+        installation = self._installation
         return await installation.runtime.blocking(
             partial(records_of_types, installation.store, self._state.root, implementations)
         )
 
     async def as_holder(self, record: Record) -> Holder:
         def read() -> Holder:
-            running = self._site.store.running_beside(self._state.root)
+            running = self._installation.store.running_beside(self._state.root)
             return self._holder(record, next((each for each in running if each.root_id == record.root_id), None))
 
-        return await self._site.runtime.blocking(read)
+        return await self._installation.runtime.blocking(read)
 
     def _read(self, ids: Collection[str]) -> dict[str, Any]:
-        store, root = self._site.store, self._state.root
+        store, root = self._installation.store, self._state.root
         holders = {
             each.physical_id: Holder(self._stack(each.root_id).name, each.address)
             for each in retained_with_ids(store, root, ids)
@@ -131,7 +131,7 @@ class Owners:
         return {id: {"holder": holder} for id, holder in holders.items()}
 
     def _stack(self, id: str) -> Stack:
-        store = self._site.store
+        store = self._installation.store
         return store.get(store.stacks, id) or Stack(id=id, root_id=id, name=id, project_id="", created_at=0)
 
     def _holder(self, record: Record, running: Operation | None = None) -> Holder:
@@ -142,7 +142,7 @@ class Owners:
 
     async def require_unowned(self, record: Record) -> None:
         """Raise `Failure` if another record owns the object that `record` is about to import or adopt."""
-        installation = self._site
+        installation = self._installation
         self._index = self._index or asyncio.ensure_future(installation.runtime.blocking(self._everything))
         index = await self._index
         for identity in sorted(_identities(record, installation.catalog)):
@@ -158,7 +158,7 @@ class Owners:
 
     def _everything(self) -> dict[tuple[str, str], Record]:
         """Index all owned objects. This reads every record, since parts and hidden ids are stored encrypted."""
-        store, catalog, root = self._site.store, self._site.catalog, self._state.root
+        store, catalog, root = self._installation.store, self._installation.catalog, self._state.root
         # A stack that is being abandoned no longer counts as an owner.
         abandoned = {each.root_id for each in store.running_beside(root) if each.options.abandon}
         others = records_of_types(store, root, [name for name, found in catalog.items() if found.service])

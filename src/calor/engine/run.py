@@ -157,14 +157,14 @@ class Run:
         """Return an error's text for a status reason. Secrets are masked, since cloud errors may echo the request."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
             return self.safe(str(error))
-        text = self._struck("".join(traceback.format_exception(error)))
+        text = self._without_secrets("".join(traceback.format_exception(error)))
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
 
     def safe(self, text: str) -> str:
-        return self._struck(text)[:_REASON_LIMIT]
+        return self._without_secrets(text)[:_REASON_LIMIT]
 
-    def _struck(self, text: str) -> str:
+    def _without_secrets(self, text: str) -> str:
         return without_secrets(text, self.state, self.installation.catalog)
 
     @contextmanager

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from calor.engine.control import Stopped, StopReason
 from calor.engine.deletion import delete_object
 from calor.engine.run import Run
-from calor.engine.steps import borrow, give_up
+from calor.engine.steps import allow_deleting_unfinished, release_claim
 from calor.engine.verbs import perform
 from calor.model import Record, format_address
 from calor.plan.claims import HeldClaims, claims_of, described
@@ -43,13 +43,13 @@ async def restore_service(run: Run) -> list[str]:
                 f"`{address}` is down: the old one was deleted first, "
                 f"to free {record.progress.displaced_for}. {_ADVICE}"
             )
-        if names := ", ".join(_half_moved(run, record)):
+        if names := ", ".join(_possibly_detached(run, record)):
             address = format_address(run.state.address(record))
             lines.append(f"`{address}` may be down: the change of its {names} did not finish. {_ADVICE}")
     return lines
 
 
-def _half_moved(run: Run, record: Record) -> list[str]:
+def _possibly_detached(run: Run, record: Record) -> list[str]:
     """Return the properties of a link, such as an attachment, that an unfinished update may have left detached."""
     found = run.installation.catalog.get(record.implementation)
     if not (found and record.progress.pending and record.is_current and claims_of(found, record.spec.properties)):
@@ -89,7 +89,7 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
     try:
         if any(taker.origin.is_made for taker, _ in takers):
             return f"{who} is down: it has given up {what}, and part of that is in use elsewhere. {_ADVICE}"
-        if any([await _comes_up(run, taker) for taker, _ in takers]):
+        if any([await _becomes_ready(run, taker) for taker, _ in takers]):
             return ""
         for taker, claim in takers:
             await _take_from(run, holdings, taker, claim)
@@ -106,7 +106,7 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
     return f"{who} serves again: it got back {what}"
 
 
-async def _comes_up(run: Run, taker: Record) -> bool:
+async def _becomes_ready(run: Run, taker: Record) -> bool:
     """Whether a replacement that was only interrupted becomes ready. If so, it keeps the claim."""
     if not (taker.progress.was_interrupted and taker.physical_id):
         return False
@@ -128,9 +128,11 @@ async def _take_from(run: Run, holdings: HeldClaims, taker: Record, claim: Claim
     """
     if taker.spec.deletion_policy == "Retain":
         try:
-            return await borrow(run, holdings, taker, claim, claims_of(run.type_of(taker), taker.spec.properties))
+            return await release_claim(
+                run, holdings, taker, claim, claims_of(run.type_of(taker), taker.spec.properties)
+            )
         except BlockedBy as blocked:
-            if not (blocked.id == taker.physical_id and give_up(run, taker)):
+            if not (blocked.id == taker.physical_id and allow_deleting_unfinished(run, taker)):
                 raise
     async with run.locks[taker.id]:
         if holdings.held(taker, claim):

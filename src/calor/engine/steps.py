@@ -8,12 +8,12 @@ from functools import partial
 from msgspec import structs
 
 from calor.cloud.client import Documents
-from calor.engine.adopt_data import adopted, is_takeover
-from calor.engine.deletion import begin, remove_early, unblocked
-from calor.engine.drift.cloud_defaults import is_worth_noting, note_unstated
+from calor.engine.adopt_data import adoption_entry, is_takeover
+from calor.engine.deletion import begin, remove_early, run_deleting_blockers
+from calor.engine.drift.cloud_defaults import has_cloud_defaults, record_cloud_defaults
 from calor.engine.drift.recheck import require_nothing_unseen
 from calor.engine.existing_objects import take_over
-from calor.engine.intents import settle_all
+from calor.engine.intents import resolve_intents
 from calor.engine.new_records import fresh_record
 from calor.engine.observer import stored_attributes
 from calor.engine.run import Run, StepFailed
@@ -52,7 +52,7 @@ def make_current(run: Run, record: Record) -> None:
             run.journal.save(copy)
 
 
-def restate(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
+def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[str]) -> None:
     """Store the template's settings that need no cloud request, such as policies, hooks and dependencies."""
     policy, is_protected = str(desired.deletion_policy), bool(desired.marks.is_protected)
     copies = run.state.copies(record.stack_id, record.name)
@@ -85,7 +85,7 @@ def store_safeguards(run: Run, safeguards: Mapping[str, Safeguard]) -> None:
         run.journal.save(record)
 
 
-def take_properties(run: Run, record: Record, desired: Desired) -> None:
+def store_properties(run: Run, record: Record, desired: Desired) -> None:
     restoration_id = desired.restoration_id or (record.origin.restoration_id if desired.overrides else None)
     wanted = desired.props, desired.names, desired.overrides, restoration_id
     if (record.spec.properties, record.spec.names, record.spec.overrides, record.origin.restoration_id) != wanted:
@@ -96,7 +96,7 @@ def take_properties(run: Run, record: Record, desired: Desired) -> None:
 async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: Desired, decision: Decision) -> None:
     """Carry out `decision`. For a create or a replacement, `record` is the new record."""
     if decision.action is Action.KEEP:
-        take_properties(run, record, desired)
+        store_properties(run, record, desired)
         with run.failing(record, "UPDATE"):
             await _read(run, record, desired, record.observed.stale)
     elif record.origin.is_made and not is_takeover(run):
@@ -108,7 +108,7 @@ async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: 
 
 
 async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
-    take_properties(run, record, desired)
+    store_properties(run, record, desired)
     action = first_action(run)
     begin(run, record, action)
     with run.failing(record, action):
@@ -117,9 +117,9 @@ async def _create(run: Run, holdings: HeldClaims, record: Record, desired: Desir
         elif action == "ADOPT":
             await _adopt_if_unowned(run, record, desired)
         else:
-            await _free(run, holdings, record, desired)
+            await _free_claims(run, holdings, record, desired)
             async with run.locks[record.id]:
-                await unblocked(run, record, partial(perform, run, record, False, desired.type.create))
+                await run_deleting_blockers(run, record, partial(perform, run, record, False, desired.type.create))
         await _read(run, record, desired, stored_attributes(desired.type))
     record.origin.is_made, record.progress.displaced_for = True, ""
     _complete(run, record, desired)
@@ -143,7 +143,7 @@ async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
 
 
 async def _adopt(run: Run, record: Record, desired: Desired) -> None:
-    given = adopted(run, desired.address)
+    given = adoption_entry(run, desired.address)
     id, data = given.get("resource_id"), given.get("resource_data")
     if is_takeover(run):
         return await take_over(run, record, desired.type, id, given.get("facts", {}))
@@ -167,9 +167,9 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
             return await desired.type.update(obj)
 
     with run.failing(record, "UPDATE"):
-        await _free(run, holdings, record, desired)
+        await _free_claims(run, holdings, record, desired)
         async with run.locks[record.id]:
-            just_read = await _look_again(run, record, desired, decision)
+            just_read = await _recheck_drift(run, record, desired, decision)
             changed, same_target = (
                 sorted(decision.changed.union(record.progress.touched)),
                 record.progress.pending == desired.props,
@@ -177,17 +177,19 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
             # Clear `lent`: this update may take those claims back, so the next step that wants one must ask again.
             record.progress.pending, record.progress.touched, record.progress.lent = desired.props, changed, []
             record.observed.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.observed.stale))
-            _warn_followers(run, record, changed)
+            _mark_dependents_stale(run, record, changed)
             begin(run, record, "UPDATE", same_target)
             if changed or decision.changes_metadata or decision.why:
-                await unblocked(run, record, partial(perform, run, record, bool(desired.type.service), update))
+                await run_deleting_blockers(
+                    run, record, partial(perform, run, record, bool(desired.type.service), update)
+                )
             await _read(run, record, desired, record.observed.stale)
-            take_properties(run, record, desired)
+            store_properties(run, record, desired)
             record.progress.pending, record.progress.touched = None, []
     _complete(run, record, desired)
 
 
-async def _look_again(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
+async def _recheck_drift(run: Run, record: Record, desired: Desired, decision: Decision) -> Documents:
     was_sound = record.status != FAILED or record.progress.was_interrupted
     try:
         with run.failing(record, "UPDATE"):
@@ -210,7 +212,7 @@ def _complete(run: Run, record: Record, desired: Desired) -> None:
                     run.context.facts.answers.pop(AttributeOf(id, name), None)
 
 
-def _warn_followers(run: Run, record: Record, changed: Sequence[str]) -> None:
+def _mark_dependents_stale(run: Run, record: Record, changed: Sequence[str]) -> None:
     """Mark the attributes of dependent records as stale. This is stored now, so that a crash cannot lose it."""
     if run.installation.catalog[record.implementation].service is None:
         return
@@ -225,14 +227,14 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
     async def read(obj: Instance) -> Wait | None:
         values = await desired.type.read(obj, list(dict.fromkeys([*wanted, "show"])) if takes_note else wanted)
         if takes_note:
-            note_unstated(record, desired.type, desired.props, values.get("show"))
+            record_cloud_defaults(record, desired.type, desired.props, values.get("show"))
         record.observed.attributes = record.observed.attributes | {name: values.get(name) for name in wanted}
         return None
 
     wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
     # Note the cloud's defaults only just after calor's own write. An adopted object may have been edited since.
     has_written = record.progress.pending is not None or (record.action == "CREATE" and not record.origin.is_made)
-    takes_note = has_written and is_worth_noting(desired.type) and not record.origin.is_external
+    takes_note = has_written and has_cloud_defaults(desired.type) and not record.origin.is_external
     if wanted:
         await perform(run, record, False, read)
     if record.observed.stale:
@@ -240,17 +242,17 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
         run.journal.save(record)
 
 
-async def _free(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
+async def _free_claims(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
     wanted = claims_of(desired.type, desired.props)
     # Do the deletions first: a holder that is deleted need not release its other claims.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
         if claim.lendable:
-            await borrow(run, holdings, holder, claim, wanted)
+            await release_claim(run, holdings, holder, claim, wanted)
         elif holder.id in run.state.records:
             await _remove_early(run, holder, claim, wanted)
 
 
-async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+async def release_claim(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
     async with run.locks[holder.id]:
         if not holdings.held(holder, claim):
             return None
@@ -264,13 +266,17 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
         spared = [each.key for each in wanted] if is_leaving else []
 
         async def release(obj: Instance) -> Wait | None:
-            await settle_all(run, holder)  # If its create reply was lost, the holder may have the claim but no id yet.
+            await resolve_intents(
+                run, holder
+            )  # If its create reply was lost, the holder may have the claim but no id yet.
             return await found.release(obj, claim)
 
         try:
-            await unblocked(run, holder, partial(perform, run, holder, True, release, spared))
+            await run_deleting_blockers(run, holder, partial(perform, run, holder, True, release, spared))
         except BlockedBy as blocked:
-            if not (is_going and blocked.id == holder.physical_id and (is_leaving or give_up(run, holder))):
+            if not (
+                is_going and blocked.id == holder.physical_id and (is_leaving or allow_deleting_unfinished(run, holder))
+            ):
                 raise
             spared = [each.key for each in wanted]
         else:
@@ -282,7 +288,7 @@ async def borrow(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, w
     return await remove_early(run, holder, described(holder, claim), spared)
 
 
-def give_up(run: Run, holder: Record) -> bool:
+def allow_deleting_unfinished(run: Run, holder: Record) -> bool:
     """Allow the deletion of a retained object that was never completed, and return whether that applies.
 
     Such an object holds no data, and would otherwise keep its claims for ever.

@@ -36,7 +36,7 @@ async def sweep(installation: Installation, cloud: Cloud, root_id: str | None = 
         search, asked_at = Search.from_json(intent.search), runtime.now()
         with contextlib.suppress(CloudError, Unavailable, Failure):  # Keep the intent for the next sweep.
             found = await search.run(cloud)
-            strays = [id for id in found if await _Arrival(installation, cloud, intent, cloud_id).is_unused(id)]
+            strays = [id for id in found if await _Orphan(installation, cloud, intent, cloud_id).is_unused(id)]
             for id in strays:
                 with cloud.gated(gate.only({id.rpartition("/")[2], *search.undo_ids})):
                     await search.remove(cloud, id)
@@ -49,7 +49,7 @@ async def sweep(installation: Installation, cloud: Cloud, root_id: str | None = 
     return swept
 
 
-class _Arrival:
+class _Orphan:
     """Checks an object that a lost request created. Someone may have started using it since."""
 
     def __init__(self, installation: Installation, cloud: Cloud, intent: Intent, cloud_id: str) -> None:
@@ -71,11 +71,13 @@ class _Arrival:
             return False
         if found is None:
             return True
-        record = Record.standing_for(found.name, id)
-        casualties = await AffectedObjects(self.state, owners, lambda *_: False).among(
+        record = Record.placeholder(found.name, id)
+        affected_objects = await AffectedObjects(self.state, owners, lambda *_: False).among(
             await found.takes_along(ReadContext(record, self))
         )
-        barred = [each.dependent for each in casualties if each.holder or each.dependent.standing is Standing.OBJECT]
+        barred = [
+            each.dependent for each in affected_objects if each.holder or each.dependent.standing is Standing.OBJECT
+        ]
         if any(each.spare is None for each in barred):
             return False
         for each in barred:

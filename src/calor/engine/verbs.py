@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Collection
 
 from calor.cloud.errors import CloudError
 from calor.engine.contexts import ReadContext
-from calor.engine.gate import HeldElsewhere, NotYet, StepGate, WouldDestroy
-from calor.engine.intents import LANDING_S, InDoubt, make, settle_all
+from calor.engine.gate import DeletionPending, HeldElsewhere, StepGate, WouldDestroy
+from calor.engine.intents import LANDING_S, OutcomeUnknown, make, resolve_intents
 from calor.engine.mirroring import mirror
 from calor.engine.run import Run
 from calor.engine.sweeper import sweep
@@ -89,7 +89,7 @@ async def perform(
         run.journal.save(record)
 
 
-def doubt_unanswered(run: Run) -> None:
+def note_unanswered_requests(run: Run) -> None:
     """After taking a stack over, note that the previous process's unanswered requests may still take effect."""
     for record in run.state.records.values():
         if record.progress.is_changing:
@@ -103,12 +103,12 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
     while True:
         try:
             if run.runtime.now() < record.progress.quiet_until:
-                raise InDoubt
+                raise OutcomeUnknown
             if run.state.intents and (deletes or record.action not in ("CREATE", "SNAPSHOT")):
-                await settle_all(run, record)
+                await resolve_intents(run, record)
             with run.cloud.guarded(run.journal.prove_ownership), run.cloud.gated(gate):
                 wait = await verb(instance)
-        except InDoubt:
+        except OutcomeUnknown:
             wait = Wait("a request whose reply was lost", 1)
         except WouldDestroy:
             root = run.state.root
@@ -124,7 +124,7 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
             for key in parts:  # This record created the part, but another resource now owns or has retained it.
                 instance.forget(key)
             wait = Wait("its other parts", 0)
-        except NotYet:
+        except DeletionPending:
             wait = Wait("another stack to delete what it has in this object")
         except CloudError as error:
             if error.may_land:

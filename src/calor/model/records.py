@@ -133,7 +133,7 @@ class Record(Struct, kw_only=True):
     progress: StepProgress = field(default_factory=StepProgress)
 
     @classmethod
-    def standing_for(cls, implementation: str, physical_id: str) -> Record:
+    def placeholder(cls, implementation: str, physical_id: str) -> Record:
         """Return a temporary record, so that a resource type can read an object that belongs to no stack."""
         return cls(
             id="",
@@ -159,7 +159,7 @@ class Record(Struct, kw_only=True):
             progress=structs.replace(self.progress),
         )
 
-    def settled_at(self, properties: Json) -> Record:
+    def as_updated_to(self, properties: Json) -> Record:
         """Return a copy of the record as it would be after a completed update to these properties."""
         settled = self.copy()
         settled.spec.properties, settled.progress.pending = properties, None

@@ -10,12 +10,12 @@ from calor.preflight import dependents, drift, groups, quota, reassignments
 from calor.preflight.dependents import IN_USE
 from calor.preflight.quota import OVER_QUOTA
 
-__all__ = ["CODES", "IN_USE", "OVER_QUOTA", "find_obstacles", "look_ahead"]
+__all__ = ["CODES", "IN_USE", "OVER_QUOTA", "find_obstacles", "run_checks"]
 
 CODES = [OVER_QUOTA, IN_USE]  # the error codes that a user may choose to ignore
 
 
-async def look_ahead(plan: Plan, observer: Observer) -> None:
+async def run_checks(plan: Plan, observer: Observer) -> None:
     """Run every check on a plan that has no errors, and add the results to it for the user to read."""
     groups.review(plan, observer.context)
     await asyncio.gather(find_obstacles(plan, observer), drift.review(plan, observer))

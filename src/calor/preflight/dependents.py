@@ -13,7 +13,7 @@ from calor.cloud.collection import Document
 from calor.cloud.reading import UNREADABLE, read_many, reason_of
 from calor.engine.contexts import ReadContext
 from calor.engine.dependents import AffectedObjects
-from calor.engine.drift.comparison import Viewpoint
+from calor.engine.drift.comparison import ComparisonContext
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
 from calor.model import Address, Record, State, format_address
@@ -67,9 +67,9 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     uses = await _with_details(look, await asyncio.gather(*(_with_holder(use, own, owners, state) for use in distinct)))
     by_record: dict[str, list[_User]] = defaultdict(list)
     for use in sorted(uses, key=lambda each: (state.address(each.record), each.kind, each.name or "", each.id)):
-        leaves_in = use.holder and use.holder.leaves_in
-        if (leaves_in or use.is_going) and use.effect in _STOPPING:
-            plan.waits_for.add(leaves_in.root_id if leaves_in else "")
+        deleting_operation = use.holder and use.holder.deleting_operation
+        if (deleting_operation or use.is_going) and use.effect in _STOPPING:
+            plan.waits_for.add(deleting_operation.root_id if deleting_operation else "")
         elif use.holder or not use.is_presumed_own:
             by_record[use.record.id].append(use)
             plan.dependents += (
@@ -103,8 +103,8 @@ class _TakenAlong:
 
     def __init__(self, plan: Plan, observer: Observer, owners: Owners | None) -> None:
         self._plan, self._catalog = plan, observer.context.catalog
-        self._around = Viewpoint(observer.cloud, observer.state, observer.installation)
-        self._casualties = AffectedObjects(observer.state, owners, self._goes)
+        self._around = ComparisonContext(observer.cloud, observer.state, observer.installation)
+        self._affected = AffectedObjects(observer.state, owners, self._goes)
 
     def _goes(self, record: Record, in_part: bool) -> bool:
         if self._plan.may_remove(record):
@@ -121,8 +121,8 @@ class _TakenAlong:
         dependents = await self._catalog[record.implementation].takes_along(ReadContext(record, self._around))
         dependents = [each for each in dependents if (record.id, each.id) not in look.own.passed_on]
         uses: list[Use] = []
-        for casualty in await self._casualties.among(dependents, record) if dependents else ():
-            dependent, holder = casualty.dependent, casualty.holder
+        for affected in await self._affected.among(dependents, record) if dependents else ():
+            dependent, holder = affected.dependent, affected.holder
             is_own = bool(holder and holder.record and holder.record.root_id == record.root_id)
             if holder is None and (dependent.standing is Standing.PART or dependent.id in look.own.going):
                 continue

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from calor.engine.drift.comparison import Viewpoint, difference, is_settled
-from calor.engine.drift.overwrites import Overwriting, in_words
+from calor.engine.drift.comparison import ComparisonContext, difference, is_settled
+from calor.engine.drift.overwrites import OverwriteCheck, in_words
 from calor.engine.observer import Observer
 from calor.model import Record, format_address
 from calor.plan.changes import Change, Plan
@@ -16,7 +16,7 @@ from calor.types.contract import Health
 
 async def review(plan: Plan, observer: Observer) -> None:
     refreshes, problems, reviews = observer.context.options.converge, Problems(), []
-    around = Viewpoint(observer.cloud, observer.state, observer.installation)
+    around = ComparisonContext(observer.cloud, observer.state, observer.installation)
     for change in plan.changes.values():
         record, desired = change.record, change.desired
         if not (record and desired and record.origin.is_made) or record.is_nested or record.origin.is_external:
@@ -28,14 +28,16 @@ async def review(plan: Plan, observer: Observer) -> None:
         if type and type.service and (refreshes or change.decision.action is not Action.KEEP):
             reviews.append(
                 _review(
-                    change, Overwriting(record, desired, change.decision, type, around), problems if refreshes else None
+                    change,
+                    OverwriteCheck(record, desired, change.decision, type, around),
+                    problems if refreshes else None,
                 )
             )
     await asyncio.gather(*reviews)
     plan.diagnostics += sorted(problems, key=lambda each: each.message)
 
 
-async def _review(change: Change, overwriting: Overwriting, problems: Problems | None) -> None:
+async def _review(change: Change, overwriting: OverwriteCheck, problems: Problems | None) -> None:
     """Note the manual changes that one change overwrites. For a refresh, `problems` collects the warnings."""
     found, replaces = await overwriting.look(), change.decision.action is Action.REPLACE
     if problems is not None and not replaces:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from calor.cloud.reading import UNREADABLE
 from calor.engine.contexts import ReadContext
-from calor.engine.drift.comparison import Viewpoint
+from calor.engine.drift.comparison import ComparisonContext
 from calor.engine.observer import Observer
 from calor.engine.ownership import Holder, Owners
 from calor.model import Record, format_address
@@ -21,7 +21,7 @@ from calor.types.reassignable import Reassignable
 
 
 @dataclass(frozen=True, slots=True)
-class Taking:
+class Reassignment:
     change: Change
     what: Reassignable
     claim: Claim
@@ -38,15 +38,15 @@ async def refuse(plan: Plan, observer: Observer) -> None:
     """Add an error for each thing taken from another stack. For requests whose user saw no plan to agree to."""
     for taking in await find(plan, observer):
         assert taking.change.desired
-        if taking.holder.leaves_in:
-            plan.waits_for.add(taking.holder.leaves_in.root_id)
+        if taking.holder.deleting_operation:
+            plan.waits_for.add(taking.holder.deleting_operation.root_id)
         else:
             message = f"`{format_address(taking.change.address)}` would take {taking}"
             hint = "have that stack give it up first"
             plan.diagnostics.append(Diagnostic(IN_USE, message, taking.change.desired.at, hint))
 
 
-async def find(plan: Plan, observer: Observer) -> list[Taking]:
+async def find(plan: Plan, observer: Observer) -> list[Reassignment]:
     """Return what the plan would take. The cloud is asked only if a stored record may hold the same thing."""
     wanted = [(change, what, claim) for change in plan.changes.values() for what, claim in _wanted_by(change)]
     if not (wanted and observer.installation):
@@ -66,7 +66,7 @@ async def find(plan: Plan, observer: Observer) -> list[Taking]:
     for change, what, claim in wanted:
         suspects = [(each, held) for each, held in rivals if held.key[0] == what.kind and what.may_be_same(claim, held)]
         if suspects and (record := await _holding(what, claim, suspects, observer)):
-            takings.append(Taking(change, what, claim, await owners.as_holder(record)))
+            takings.append(Reassignment(change, what, claim, await owners.as_holder(record)))
     return takings
 
 
@@ -96,7 +96,7 @@ async def _holding(
     what: Reassignable, claim: Claim, suspects: list[tuple[Record, Claim]], observer: Observer
 ) -> Record | None:
     """Return the candidate that really holds the claim in the cloud. Records may be outdated by manual changes."""
-    around, catalog = Viewpoint(observer.cloud, observer.state, observer.installation), observer.context.catalog
+    around, catalog = ComparisonContext(observer.cloud, observer.state, observer.installation), observer.context.catalog
 
     async def is_ready(record: Record) -> bool:
         return await catalog[record.implementation].observe(ReadContext(record, around)) is Health.READY

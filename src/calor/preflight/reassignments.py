@@ -28,7 +28,7 @@ async def review(plan: Plan, observer: Observer) -> None:
             *(_look(change, claim, observer) for change, claim in wanted if not any(own.rivals([claim], None)))
         )
     for taking in await other_stacks.find(plan, observer):
-        if not taking.holder.leaves_in:
+        if not taking.holder.deleting_operation:
             taking.change.overwrites.append(f"takes {taking}")
 
 

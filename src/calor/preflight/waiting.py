@@ -16,7 +16,7 @@ from calor.template.diagnostics import TemplateError
 _GRACE_S = 5
 
 
-async def until_clear(run: Run) -> None:
+async def check_before_first_step(run: Run) -> None:
     """Raise `TemplateError` if the plan is sure to fail, after waiting for any deletions that may unblock it."""
     names = {each.record.implementation for each in run.plan if each.record}
     kinds = [*map(run.installation.catalog.get, names), *(each.desired.type for each in run.plan if each.desired)]

@@ -45,7 +45,7 @@ def _whole_deployment(item: Software | Record) -> Json:
 
 
 @dataclass(frozen=True)
-class Library:
+class ProjectSoftware:
     """A project's software configs and deployments. Every method blocks on the database."""
 
     installation: Installation
@@ -151,7 +151,7 @@ class Library:
         raise NoSuchThing(f"Deployment with id {id} not found")
 
     def create_deployment(self, given: Json) -> Sensitive:
-        Library(self.installation, self.project_id).config(given["config_id"])
+        ProjectSoftware(self.installation, self.project_id).config(given["config_id"])
         document = {key: given.get(key) for key in ("action", "status", "status_reason")}
         document["input_values"] = given.get("input_values") or {}
         row = self._add(DEPLOYMENT, {**document, "output_values": None}, given["server_id"], given["config_id"])
@@ -161,7 +161,7 @@ class Library:
         row = self._row(DEPLOYMENT, id)
         config_id = given.get("config_id") or row.config_id or ""
         if config_id != row.config_id:
-            Library(self.installation, row.project_id).config(config_id)
+            ProjectSoftware(self.installation, row.project_id).config(config_id)
         document = {key: old if given.get(key) is None else given[key] for key, old in row.document.items()}
         row = replace(row, config_id=config_id, document=document, updated_at=self.installation.runtime.now())
         self._write(row)

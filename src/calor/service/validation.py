@@ -46,7 +46,7 @@ def validate(
     plan, _, context = plan_stack(checking_inputs(program, installation.catalog), Facts(services))
     program = context.program  # This copy has the nested templates parsed.
     assert program.root
-    errors = (each for each in plan.diagnostics if each.severity == "error" or _spoils_a_path(each))
+    errors = (each for each in plan.diagnostics if each.severity == "error" or _is_bad_get_attr_argument(each))
     refused = [replace(each, severity="error") for each in errors if _refuses(each, program)]
     if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:
         raise TemplateError(refused)
@@ -60,7 +60,7 @@ def validate(
     return result | {"Environment": Sources(program).environment()}
 
 
-def _spoils_a_path(found: Diagnostic) -> bool:
+def _is_bad_get_attr_argument(found: Diagnostic) -> bool:
     """Whether `get_attr` has an unknown parameter in its arguments, which Heat rejects even in an output."""
     return found.code == "unknown-parameter" and "get_attr" in found.at.path[3:]
 
@@ -80,7 +80,7 @@ def _refuses(error: Diagnostic, program: Program) -> bool:
     is_of_a_member = is_resource and path[3:4] in (("resource_def",), ("resource",), ("resources",))
     if is_of_a_member and error.code in ("unknown-type", "missing-service"):
         return False
-    return error.code in _STRUCTURAL or _spoils_a_path(error)
+    return error.code in _STRUCTURAL or _is_bad_get_attr_argument(error)
 
 
 def _interface(program: Program, template: Template, given: Mapping[str, Value]) -> Json:

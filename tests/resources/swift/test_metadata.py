@@ -10,7 +10,7 @@ import pytest
 
 from calor.resources.swift import mirrors
 from calor.service.guests import LocalInboxes
-from calor.service.software import Library
+from calor.service.software import ProjectSoftware
 from tests.api.guests.fake_guests import config, deployment, metadata_of, record_at
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.internals import SERVERS, Control, GuestUrls, Pipeline, run_stack
@@ -90,7 +90,7 @@ def test_deployments_of_another_stack_and_of_the_api_reach_the_object(world, swi
     assert polled(home)["deployments"] == []
 
     woken = []
-    library = Library(world.installation, home.stored().project_id, wake=woken.append)
+    library = ProjectSoftware(world.installation, home.stored().project_id, wake=woken.append)
     config = library.create_config({"name": "loose"}).for_members()
     made = library.create_deployment({"config_id": config["id"], "server_id": id}).for_members()
     world.run(run_stack(world.installation, world.cloud, woken.pop(), Control()))

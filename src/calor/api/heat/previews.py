@@ -8,7 +8,7 @@ from dataclasses import replace
 from calor.api.call import ApiCall
 from calor.api.heat import wire
 from calor.changes.preview import Preview
-from calor.engine.converge import describe
+from calor.engine.converge import copy_template_to_stack
 from calor.model import Address, timestamp
 from calor.plan.changes import Change
 from calor.plan.decide import Action
@@ -97,7 +97,7 @@ def of_creation(call: ApiCall, proposal: Preview) -> Json:
     stack = replace(proposal.stack, id=NO_ID, tags=revision.tags, timeout_mins=revision.timeout_mins)
     stack.rollback = revision.rollback
     with proposal.context.capturing():
-        describe(stack, root_scope(proposal.context), proposal.plan)
+        copy_template_to_stack(stack, root_scope(proposal.context), proposal.plan)
     shown = {key: value for key, value in wire.stack_details(call, stack).items() if not key.startswith("stack_status")}
     outputs = proposal.context.program.root.outputs if proposal.context.program.root else {}
     unset = {"value": None, "error": None}

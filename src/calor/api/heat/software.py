@@ -6,17 +6,17 @@ from typing import TypeVar
 
 from calor.api.access import visible_project
 from calor.api.call import ApiCall
-from calor.service.software import Library
+from calor.service.software import ProjectSoftware
 from calor.template.values import Json
 
 T = TypeVar("T")
 
 
-def _library(call: ApiCall) -> Library:
-    return Library(call.installation, call.caller.project_id, sees_all=visible_project(call.caller) is None)
+def _library(call: ApiCall) -> ProjectSoftware:
+    return ProjectSoftware(call.installation, call.caller.project_id, sees_all=visible_project(call.caller) is None)
 
 
-async def _deploying(call: ApiCall, change: Callable[[Library], T]) -> T:
+async def _deploying(call: ApiCall, change: Callable[[ProjectSoftware], T]) -> T:
     """Change a deployment, and wake the stacks that must then rewrite the Swift objects which their servers poll."""
     roots: list[str] = []
     result = await call.blocking(lambda: change(replace(_library(call), wake=roots.append)))

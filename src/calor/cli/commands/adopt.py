@@ -26,8 +26,8 @@ from calor.runtime import Runtime
 from calor.service.backend import Backend
 from calor.service.takeover import report as reports
 from calor.service.takeover.facts import gather_facts
-from calor.service.takeover.request import Carried, require_settled
-from calor.service.takeover.source import AtUrl, Heat, Original
+from calor.service.takeover.request import HeatSources, require_complete
+from calor.service.takeover.source import AtUrl, Heat, HeatStack
 from calor.template.values import Json
 
 # The codes of the caveats about things that stop working when Heat is shut down. The user must confirm these.
@@ -56,13 +56,13 @@ def adopt(args: Namespace, terminal: Terminal) -> None:
             return _write_retaining(original, args.write_retaining, terminal)
         if held := backend.adopted(original.root.id):
             return _repeated(original, held, terminal)
-        require_settled(original)
+        require_complete(original)
         runner.run(gather_facts(heat, original.root, installed()))
         theirs = {} if args.dry_run else runner.run(heat.outputs(original.root))
-        return _take_over(Carried(original, inputs.layers), theirs, inputs, backend, args, terminal)
+        return _take_over(HeatSources(original, inputs.layers), theirs, inputs, backend, args, terminal)
 
 
-def _report(original: Original, action: str, secrets: Json) -> Json:
+def _report(original: HeatStack, action: str, secrets: Json) -> Json:
     return {
         "stack": original.root.name,
         "id": original.root.id,
@@ -72,13 +72,13 @@ def _report(original: Original, action: str, secrets: Json) -> Json:
         "hidden_parameters": {},
         "caveats": [],
         "disagreements": [],
-        "letting_go": reports.letting_go(original, installed()),
+        "letting_go": reports.heat_removal_steps(original, installed()),
         "diagnostics": [],
     }
 
 
 def _take_over(
-    carried: Carried, theirs: Json, inputs: Inputs, backend: Backend, args: Namespace, terminal: Terminal
+    carried: HeatSources, theirs: Json, inputs: Inputs, backend: Backend, args: Namespace, terminal: Terminal
 ) -> None:
     original, name = carried.original, carried.original.root.name
     report = _report(original, "adopt", carried.secrets)
@@ -121,7 +121,7 @@ def _approve(report: Json, args: Namespace, terminal: Terminal) -> None:
         raise CommandError(Exit.REFUSED, "not-approved", "Not approved; nothing was changed.", report=report)
 
 
-def _repeated(original: Original, held: Json, terminal: Terminal) -> None:
+def _repeated(original: HeatStack, held: Json, terminal: Terminal) -> None:
     report = _report(original, "none", {}) | {"disagreements": reports.disagreements(original, held, installed())}
     lines = [*report_lines(report), [], *letting_go_lines(report)]
     terminal.result({"report": report, "stack": held, "differing_outputs": []}, lines)
@@ -135,7 +135,7 @@ def _released(args: Namespace, backend: Backend, terminal: Terminal, url: str) -
     terminal.result({"report": None, "stack": held, "differing_outputs": []}, [[line]])
 
 
-def _write_retaining(original: Original, path: str, terminal: Terminal) -> None:
+def _write_retaining(original: HeatStack, path: str, terminal: Terminal) -> None:
     if original.details["stack_status"].endswith("IN_PROGRESS"):
         raise Conflict(f"Stack {original.root.name} is {original.details['stack_status']} in Heat.")
     text = json.dumps(reports.retaining_template(original, installed()), indent=2) + "\n"

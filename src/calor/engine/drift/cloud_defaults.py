@@ -11,7 +11,7 @@ _SPECS = "value_specs"
 _BOOKKEEPING = frozenset({"id", "project_id", "created_at", "updated_at", "revision_number", "status"})
 
 
-def single_values(props: Json) -> Iterator[tuple[str, str | None, Value]]:
+def scalar_values(props: Json) -> Iterator[tuple[str, str | None, Value]]:
     """Yield (property, None, value) for each scalar property, and (property, key, value) for each scalar in a map."""
     for name, value in props.items():
         entries = value.items() if isinstance(value, dict) else [(None, value)]
@@ -25,7 +25,7 @@ def path_of(name: str, key: str | None) -> str:
 
 
 def _paths(props: Json) -> set[str]:
-    return {path_of(name, key) for name, key, _ in single_values(reveal(props))}
+    return {path_of(name, key) for name, key, _ in scalar_values(reveal(props))}
 
 
 def shown_values(type: ResourceType, shown: Value) -> Json:
@@ -39,15 +39,15 @@ def shown_values(type: ResourceType, shown: Value) -> Json:
         values[_SPECS] = {field: value for field, value in shown.items() if field not in taken}
     props = type.properties
     settable = {name: each for name, each in values.items() if not (props[name].change.replaces or props[name].secret)}
-    return {path_of(name, key): value for name, key, value in single_values(settable) if value != ""}
+    return {path_of(name, key): value for name, key, value in scalar_values(settable) if value != ""}
 
 
-def is_worth_noting(type: ResourceType) -> bool:
+def has_cloud_defaults(type: ResourceType) -> bool:
     can_change = any(not (prop.change.replaces or prop.renamed_to) for prop in type.properties.values())
     return bool(type.service) and can_change and "show" in type.attributes
 
 
-def note_unstated(record: Record, type: ResourceType, props: Json, shown: Value) -> None:
+def record_cloud_defaults(record: Record, type: ResourceType, props: Json, shown: Value) -> None:
     """Record the cloud's values for the properties that the template omits, at the end of a step.
 
     An update records only those that it removed from the template. The others may have been changed manually since.

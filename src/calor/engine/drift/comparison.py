@@ -38,7 +38,7 @@ def is_settled(record: Record) -> bool:
     )
 
 
-class Viewpoint:
+class ComparisonContext:
     """The context shared by the comparisons of one report or plan. It caches reads from the cloud."""
 
     def __init__(
@@ -48,7 +48,7 @@ class Viewpoint:
         self.cloud, self.state, self.installation, self.asked = Survey(cloud), state, installation, asked
 
 
-async def compare(record: Record, type: ResourceType, around: Viewpoint) -> Comparison:
+async def compare(record: Record, type: ResourceType, around: ComparisonContext) -> Comparison:
     draft = record.copy()
     draft.notes.data, draft.notes.made, draft.notes.scratch = (
         copy.deepcopy(record.notes.data),

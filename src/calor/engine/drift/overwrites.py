@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.contexts import ReadContext
-from calor.engine.drift.cloud_defaults import path_of, shown_values, single_values
-from calor.engine.drift.comparison import Comparison, Viewpoint, compare
+from calor.engine.drift.cloud_defaults import path_of, scalar_values, shown_values
+from calor.engine.drift.comparison import Comparison, ComparisonContext, compare
 from calor.model import Record
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
@@ -22,7 +22,7 @@ from calor.types.differences import as_secret_as, differ
 
 
 @dataclass(frozen=True)
-class Undone:
+class LostChange:
     words: str
     is_sure: bool = True  # False if the value may be the cloud's default rather than a manual change
 
@@ -97,12 +97,12 @@ def _at(values: Json, name: str, key: str | None) -> Value:
 
 
 @dataclass
-class Overwriting:
+class OverwriteCheck:
     record: Record
     desired: Desired
     decision: Decision
     type: ResourceType
-    around: Viewpoint
+    around: ComparisonContext
 
     async def look(self) -> Comparison:
         """Compare the object with its record.
@@ -110,17 +110,17 @@ class Overwriting:
         After an unfinished update, only what differs from both the old and the pending properties is a manual change.
         """
         record = self.record
-        found = await compare(record.settled_at(record.spec.properties), self.type, self.around)
+        found = await compare(record.as_updated_to(record.spec.properties), self.type, self.around)
         drifted = found.drifted
         if record.progress.pending is not None:
-            further = await compare(record.settled_at(record.progress.pending), self.type, self.around)
+            further = await compare(record.as_updated_to(record.progress.pending), self.type, self.around)
             drifted = _in_both(drifted, further.drifted)
         # Ignore missing entries: an unfinished update may have removed them, or released them to another object.
         for key in (key for key in drifted if key.endswith(BY_HAND) and record.progress.touched):
             drifted[key] = _without_removed(drifted[key])
         return replace(found, drifted=drifted)
 
-    async def undone(self, found: Comparison) -> list[Undone]:
+    async def undone(self, found: Comparison) -> list[LostChange]:
         """Return the manual changes that would be lost. `found` is a successful result of `look`."""
         decision, replaces = self.decision, self.decision.action is Action.REPLACE
         props, changed = reveal(self.desired.props), decision.changed
@@ -139,11 +139,11 @@ class Overwriting:
             else:
                 lost += await self._entries(key, real, spares_added=not replaces and key not in changed)
         values = await self._new_values(found) if may_stay else []
-        return [*map(Undone, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
+        return [*map(LostChange, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
 
     async def _as_if_stated(self, stated: Json) -> Json:
         """Return the drift as if the record had these properties too. Types mostly compare only stated properties."""
-        record = self.record.settled_at(self.record.spec.properties | stated)
+        record = self.record.as_updated_to(self.record.spec.properties | stated)
         return (await compare(record, self.type, self.around)).drifted
 
     async def _new_lists(self, found: Comparison) -> list[str]:
@@ -171,7 +171,7 @@ class Overwriting:
             name: {key: _at(changed, name, key) for key in reveal(value)} if isinstance(reveal(value), dict) else value
             for name, value in changed.items()
         }
-        return [each for each in single_values(opened) if _is_empty(_at(self.record.spec.properties, *each[:2]))]
+        return [each for each in scalar_values(opened) if _is_empty(_at(self.record.spec.properties, *each[:2]))]
 
     async def _with(self, values: list[tuple[str, str | None, Value]]) -> Json:
         stated: Json = {}
@@ -199,7 +199,7 @@ class Overwriting:
             ]
         return lost
 
-    async def _new_values(self, found: Comparison) -> list[Undone]:
+    async def _new_values(self, found: Comparison) -> list[LostChange]:
         """Find the scalars that the template sets for the first time, and that no longer have the cloud's default."""
         record = self.record
         compared = {"name", *found.drifted}  # Ordinary drift already covers a generated name.
@@ -228,7 +228,7 @@ class Overwriting:
                 continue
             real = conceal(real) if has_secret(wanted) else as_secret_as(record.spec.properties, {path: real})[path]
             words = f"{path} removed" if _is_empty(real) else f"{path} set to {in_words(real)}"
-            lost.append(Undone(words, is_sure=record.observed.unstated is not None))
+            lost.append(LostChange(words, is_sure=record.observed.unstated is not None))
         return lost
 
     async def _shown(self) -> Json:
@@ -246,7 +246,7 @@ class Overwriting:
         record = self.record
         users = (each for each in self.around.state.records.values() if each is not record)
         for user in users if isinstance(real, str) and real else ():
-            given = [value for _, _, value in single_values(reveal(user.spec.properties))]
+            given = [value for _, _, value in scalar_values(reveal(user.spec.properties))]
             if record.physical_id in given and real in (user.physical_id, *given) and self._is_an_id(real):
                 return True
         return False
@@ -262,7 +262,7 @@ class Overwriting:
             entries.pop("added", None)
         if entries and is_known(self.desired.props) and self.desired.type is self.type:
             # Skip the entries that the new template now has too.
-            caught_up = self.record.settled_at(self.desired.props)
+            caught_up = self.record.as_updated_to(self.desired.props)
             ahead = await compare(caught_up, self.type, self.around)
             if ahead.health is not None and name not in ahead.drifted:
                 left = reveal(ahead.drifted.get(key, {}))

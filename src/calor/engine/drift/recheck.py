@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from calor.cloud.client import Documents
-from calor.engine.drift.comparison import Viewpoint, is_settled
-from calor.engine.drift.overwrites import Overwriting, without_removals
+from calor.engine.drift.comparison import ComparisonContext, is_settled
+from calor.engine.drift.overwrites import OverwriteCheck, without_removals
 from calor.engine.run import Run
 from calor.model import IN_PROGRESS, Record, format_address
 from calor.plan.decide import Decision
@@ -33,8 +33,8 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
     if shown is None or is_under_way or not (decision.changed or decision.why):
         return {}
     written = [*decision.changed, *desired.type.rewrites(decision.changed, reveal(desired.props))]
-    around = Viewpoint(run.cloud, run.state, run.installation, {key.removesuffix(BY_HAND) for key in written})
-    overwriting = Overwriting(record, desired, decision, desired.type, around)
+    around = ComparisonContext(run.cloud, run.state, run.installation, {key.removesuffix(BY_HAND) for key in written})
+    overwriting = OverwriteCheck(record, desired, decision, desired.type, around)
     found = await overwriting.look()
     if found.health is Health.GONE:
         return {}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from calor.engine.observer import Observer
 from calor.engine.refactoring.editor import Editor
-from calor.engine.refactoring.forgetting import forget, take_back
+from calor.engine.refactoring.forgetting import forget, reimport_forgotten
 from calor.engine.refactoring.importing import Importer
 from calor.engine.refactoring.moving import move, reorder
 from calor.model import Reason, Record, Stack
@@ -39,7 +39,7 @@ async def plan_update(
     problems = list(forget(editor, plan, may_repeat))
     if context.options.forgets:
         plan = await observer.plan()
-    take_back(context, plan)
+    reimport_forgotten(context, plan)
     importer = Importer(editor)
     while await importer.import_those_ready(plan):
         plan = await observer.plan()

@@ -44,7 +44,7 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
         editor.save(record)
 
 
-def take_back(context: PlanContext, plan: Plan) -> None:
+def reimport_forgotten(context: PlanContext, plan: Plan) -> None:
     """In a rollback, import again the forgotten objects that are now external but that the old template manages."""
     if not (context.rolls_back or context.options.returns):
         return

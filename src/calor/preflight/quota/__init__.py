@@ -74,7 +74,7 @@ async def _verdicts(demand: Demand, measures: CloudMeasures, plan: Plan, observe
         names[meter.service, meter.project].append(meter.name)
     read = await asyncio.gather(*(measures.limits(*key, wanted) for key, wanted in names.items()))
     limits = dict(zip(names, read, strict=True))
-    loose = await _loose_services(plan, observer) if any(read) else set()
+    loose = await _services_that_may_free_quota(plan, observer) if any(read) else set()
     verdicts = []
     for meter, course in needed.items():
         key, most = (meter.service, meter.project), course.most_peak
@@ -86,7 +86,7 @@ async def _verdicts(demand: Demand, measures: CloudMeasures, plan: Plan, observe
     return verdicts
 
 
-async def _loose_services(plan: Plan, observer: Observer) -> set[str | None]:
+async def _services_that_may_free_quota(plan: Plan, observer: Observer) -> set[str | None]:
     """Return the services whose free quota may change: the plan sets their limits, or the sweeper may free some."""
     loose: set[str | None] = set()
     for change in plan.changes.values():
@@ -150,7 +150,7 @@ def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, me
     whose = f" in project {redact(meter.project, measures.hidden)}" if meter.project else ""
     message = (
         f"The plan {needs} more of {measures.label(meter.service)}'s `{name}` quota{whose}, "
-        f"which has {free:,} of {quota.limit:,} free: {_behind(shares)}"
+        f"which has {free:,} of {quota.limit:,} free: {_largest_consumers(shares)}"
     )
     advice = "free some, or have the quota raised"
     if max(afterwards.most_end, 0) <= free and afterwards.most_end < peak.demand[meter].most_peak:
@@ -163,7 +163,7 @@ def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, me
     return Diagnostic(OVER_QUOTA, message, at, f"{advice}; `--ignore over-quota` goes ahead all the same")
 
 
-def _behind(shares: dict[Address, int]) -> str:
+def _largest_consumers(shares: dict[Address, int]) -> str:
     """List the resources with the largest demand. If there are many, group them by top-level resource."""
     amounts = Counter[str]()
     for address, amount in shares.items():

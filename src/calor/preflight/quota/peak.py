@@ -165,8 +165,8 @@ class Peak:
             turns.append(together(self._of(members[name]) for name in batch if name in members))
             old = (each for name in batch for each in self._obsolete_under.get((*change.address, name), ()))
             turns.append(self._delete(old))
-        stand_ins = [each for each in members.values() if each.is_stand_in] if batched else []
-        turns.append(together(_freed(self._planned(each)) for each in self._objects(stand_ins)))
+        temporary = [each for each in members.values() if each.is_stand_in] if batched else []
+        turns.append(together(_freed(self._planned(each)) for each in self._objects(temporary)))
         return in_turn(turns)
 
     def _objects(self, changes: Iterable[Change]) -> Iterator[Change]:

@@ -44,20 +44,20 @@ class CloudCopies:
     """Masks the cloud's copies of one root stack's secrets. Methods block on the database."""
 
     def __init__(self, installation: Installation, state: State) -> None:
-        self._site, self._state = installation, state
+        self._installation, self._state = installation, state
 
-    def struck(self, value: Value, of_object: frozenset[str] = frozenset()) -> Value:
+    def redacted(self, value: Value, of_object: frozenset[str] = frozenset()) -> Value:
         """Return `value` with secrets masked. `of_object` has the secrets of the cloud object that contains it."""
         if isinstance(value, dict):
             fields: set[str] = set()
             if isinstance(id := value.get("id"), str) and id in self._objects:
                 fields, of_object = self._objects[id]
             return {
-                self._key(key): MASK if key in fields and item else self.struck(item, of_object)
+                self._key(key): MASK if key in fields and item else self.redacted(item, of_object)
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            return [self.struck(item, of_object) for item in value]
+            return [self.redacted(item, of_object) for item in value]
         if value is None or isinstance(value, bool):
             return value
         whole, anywhere, words = self._texts
@@ -70,7 +70,7 @@ class CloudCopies:
         return MASK if key in whole and key in self._read_keys else redact(key, anywhere)
 
     def _is_in_cloud(self, record: Record) -> bool:
-        return bool(getattr(self._site.catalog.get(record.implementation), "service", None))
+        return bool(getattr(self._installation.catalog.get(record.implementation), "service", None))
 
     @cached_property
     def _own(self) -> list[Record]:
@@ -100,12 +100,12 @@ class CloudCopies:
         """
         mentioned = self._read | _scalars([each.spec.properties for each in self._own])
         ids = set(filter(_ID.fullmatch, mentioned)) - {each.physical_id for each in self._own}
-        others = records_with_ids(self._site.store, self._state.root, sorted(ids)) if ids else []
+        others = records_with_ids(self._installation.store, self._state.root, sorted(ids)) if ids else []
         records = filter(self._is_in_cloud, [*self._own, *others])
         return [(record, sent) for record in records if (sent := dict(self._sent_by(record)))]
 
     def _sent_by(self, record: Record) -> Iterator[tuple[str, Value]]:
-        schema = self._site.catalog[record.implementation].properties
+        schema = self._installation.catalog[record.implementation].properties
         for name, prop in schema.items():
             values = [record.spec.properties.get(name), (record.progress.pending or {}).get(name)]
             if not prop.secret and has_secret(values):
@@ -119,7 +119,7 @@ class CloudCopies:
         """
         found = {}
         for record, sent in self._senders:
-            schema = self._site.catalog[record.implementation].properties
+            schema = self._installation.catalog[record.implementation].properties
             fields = {schema[name].sent_as or name for name in sent}
             found[record.physical_id or ""] = fields, frozenset(secret_texts(sent))
         return found
@@ -147,7 +147,7 @@ class CloudCopies:
 
     def _public(self) -> list[Value]:
         root = self._state.root
-        sources = Sources.of(self._site, root)
+        sources = Sources.of(self._installation, root)
         nested = (sources.parsed(text) for text in sources.files.values() if any(key in text for key in VERSION_KEYS))
         return [
             [

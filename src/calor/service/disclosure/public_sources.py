@@ -55,12 +55,12 @@ class PublicSources(Sources):
 
     def properties(self, given: Json) -> Value:
         """Mask a resource's properties, including nested definitions such as a group's member definition."""
-        return self._secrets.struck(self._inside(given, "properties"))
+        return self._secrets.redacted(self._inside(given, "properties"))
 
     def template(self, stack: Stack) -> Json:
         data = self._template(self._whole.template(stack))
         is_generated = isinstance(stack.template, dict)
-        shown: Json = (self._secrets.struck if is_generated else self._secrets.struck_as_written)(data)
+        shown: Json = (self._secrets.redacted if is_generated else self._secrets.redacted_source)(data)
         return shown
 
     def _template(self, data: Json) -> Json:
@@ -100,8 +100,8 @@ class PublicSources(Sources):
         return text if (safe := self._template(data)) == data else json.dumps(safe, indent=2)
 
     def environment(self, stack: Stack | None = None) -> Json:
-        strike = self._secrets.struck if stack and stack.parent_id else self._secrets.struck_as_written
-        shown: Json = strike(self._environment(self._whole.environment(stack)))
+        mask = self._secrets.redacted if stack and stack.parent_id else self._secrets.redacted_source
+        shown: Json = mask(self._environment(self._whole.environment(stack)))
         return shown
 
     def _environment(self, data: Json) -> Json:
@@ -121,9 +121,9 @@ class PublicSources(Sources):
         return {name: self._file(text) for name, text in self._whole.files.items()}
 
     def _file(self, text: str) -> str:
-        strike = self._secrets.struck_as_written
+        mask = self._secrets.redacted_source
         data = self.parsed(text) if any(key in text for key in (*VERSION_KEYS, "parameter", "event_sinks")) else {}
         if not data:
-            return str(strike(self._template_text(text) if _is_template_text(text) else text))
-        safe = strike(self._template(data) if data.keys() & VERSION_KEYS else self._environment(data))
-        return str(strike(text)) if safe == data else json.dumps(safe, indent=2)
+            return str(mask(self._template_text(text) if _is_template_text(text) else text))
+        safe = mask(self._template(data) if data.keys() & VERSION_KEYS else self._environment(data))
+        return str(mask(text)) if safe == data else json.dumps(safe, indent=2)

@@ -25,7 +25,7 @@ def _concealed(values: Value) -> Value:
     return {name: value if name == STATUS_CODE else conceal(value) for name, value in values.items()}
 
 
-def _closed(config: Json) -> Json:
+def _all_secret(config: Json) -> Json:
     inputs = [
         each | {key: conceal(each[key]) for key in ("value", "default") if key in each}
         for each in config.get("inputs") or ()
@@ -34,12 +34,12 @@ def _closed(config: Json) -> Json:
     return config | content | ({"inputs": inputs} if inputs else {})
 
 
-def closed_config(row: Software) -> Json:
-    shown: Json = masked(_closed(shown_config(row)))
+def masked_config(row: Software) -> Json:
+    shown: Json = masked(_all_secret(shown_config(row)))
     return shown
 
 
-def closed_deployment(whole: Json) -> Json:
+def masked_deployment(whole: Json) -> Json:
     values = {key: _concealed(whole[key]) for key in ("input_values", "output_values")}
     # Agents put a failed script's error output in the reason, and that may contain secrets.
     reason = {"status_reason": conceal(whole["status_reason"])} if whole["status"] == "FAILED" else {}
@@ -83,7 +83,7 @@ class SoftwareMarks:
             return {}
         source = self._source(id) if id else None
         is_same = source is not None and all(_same(reveal(source.get(key)), ran[key], key) for key in ran)
-        return source if source is not None and is_same else _closed(ran)
+        return source if source is not None and is_same else _all_secret(ran)
 
     @staticmethod
     def _props(record: Record) -> Json:

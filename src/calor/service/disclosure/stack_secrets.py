@@ -45,18 +45,18 @@ class StackSecrets:
     """Masks one root stack's unmarked secrets. Methods block on the database."""
 
     def __init__(self, installation: Installation, state: State) -> None:
-        self.state, self._site, self._catalog = state, installation, installation.catalog
+        self.state, self._installation, self._catalog = state, installation, installation.catalog
         self.software = SoftwareMarks(installation.store, state)
         self._copies = CloudCopies(installation, state)
 
-    def struck(self, value: Value) -> Value:
+    def redacted(self, value: Value) -> Value:
         """Mask a computed value, such as an output or an attribute."""
-        whole, parts = self._written_out | self._reported[0], self._in_any_text | self._reported[1]
-        return self._copies.struck(_struck(value, whole, parts, self._keys))
+        whole, parts = self._literal_secrets | self._reported[0], self._in_any_text | self._reported[1]
+        return self._copies.redacted(_redacted(value, whole, parts, self._keys))
 
-    def struck_as_written(self, value: Value) -> Value:
+    def redacted_source(self, value: Value) -> Value:
         """Mask a part of a template, an environment or a file."""
-        return _struck(value, self._written_out, self._in_any_text, self._keys)
+        return _redacted(value, self._literal_secrets, self._in_any_text, self._keys)
 
     @cached_property
     def _keys(self) -> set[str]:
@@ -65,10 +65,10 @@ class StackSecrets:
     @cached_property
     def _in_any_text(self) -> set[str]:
         hidden = self.state.hidden
-        return {text for text in (*hidden.anywhere, *self._written_out) if is_distinctive(text)}
+        return {text for text in (*hidden.anywhere, *self._literal_secrets) if is_distinctive(text)}
 
     @cached_property
-    def _written_out(self) -> set[str]:
+    def _literal_secrets(self) -> set[str]:
         """Literal values that are passed to a secret property, or to a nested stack's hidden parameter."""
         parameters = [each for stack in self.state.stacks.values() for each in stack.parameters.values()]
         passed = [each["value"] for each in parameters if each["origin_kind"] == "parent"]
@@ -78,7 +78,7 @@ class StackSecrets:
                 passed += [value for name, value in props.items() if name in schema and schema[name].secret]
         # Some resources may have no record yet, so search the templates too.
         if (root := self.state.root).state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
-            sources = Sources.of(self._site, root)
+            sources = Sources.of(self._installation, root)
             names = sources.passed_to(sources.hidden | secret_keys(self._catalog)) & root.parameters.keys()
             passed += [conceal(root.parameters[name]["value"]) for name in names]
         hidden = secret_texts([each["value"] for each in parameters if each["origin_kind"] != "parent"])
@@ -89,7 +89,7 @@ class StackSecrets:
     def _reported(self) -> tuple[set[str], set[str]]:
         """Secret texts in servers' signals and in configs: those to match as a whole value, and as a substring."""
         records = self.state.records.values()
-        closed = {text for record in records for text in self._closed_texts(record)}
+        closed = {text for record in records for text in self._secret_texts(record)}
         said = {text for record in records for text in _said_by_guests(record)}
         secrets = {*with_lines(stored_secrets(self.state, self._catalog)), *self.state.hidden.texts} if said else ()
         everything = "\n".join(said)
@@ -101,7 +101,7 @@ class StackSecrets:
         parts = {text if len(text) >= LONG else json.dumps(text) for text in closed}
         return closed, parts.union(filter(is_distinctive, echoed))
 
-    def _closed_texts(self, record: Record) -> Iterator[str]:
+    def _secret_texts(self, record: Record) -> Iterator[str]:
         if is_deployed(record.notes.data):
             reported = dict(deployment_of(record.notes.data).get("output_values") or {})
             reported.pop(STATUS_CODE, None)
@@ -113,11 +113,11 @@ class StackSecrets:
                 yield from secret_texts(Secret(reveal(record.observed.attributes.get("config"))))
 
 
-def _struck(value: Value, whole: set[str], parts: set[str], keys: set[str]) -> Value:
+def _redacted(value: Value, whole: set[str], parts: set[str], keys: set[str]) -> Value:
     if isinstance(value, dict):
-        return {redact(key, parts): _struck(item, whole, parts, keys) for key, item in value.items()}
+        return {redact(key, parts): _redacted(item, whole, parts, keys) for key, item in value.items()}
     if isinstance(value, list):
-        return [_struck(item, whole, parts, keys) for item in value]
+        return [_redacted(item, whole, parts, keys) for item in value]
     if value is None or isinstance(value, bool):
         return value
     if (text := str(value)) in whole:

@@ -14,33 +14,33 @@ from calor.types.software import is_config
 
 class ReadersView:
     def __init__(self, installation: Installation) -> None:
-        self._site = installation
+        self._installation = installation
         self._secrets: dict[str, StackSecrets] = {}
 
     def _of(self, root_id: str) -> StackSecrets:
         if root_id not in self._secrets:
-            self._secrets[root_id] = StackSecrets(self._site, self._site.store.load(root_id))
+            self._secrets[root_id] = StackSecrets(self._installation, self._installation.store.load(root_id))
         return self._secrets[root_id]
 
     def value(self, root_id: str, value: Value) -> Value:
-        return self._of(root_id).struck(masked(value))
+        return self._of(root_id).redacted(masked(value))
 
     def sources(self, root_id: str, sources: Sources) -> PublicSources:
-        return PublicSources(sources, self._of(root_id), self._site.catalog)
+        return PublicSources(sources, self._of(root_id), self._installation.catalog)
 
     def properties(self, stack: Stack, given: Json) -> Value:
-        return self.sources(stack.root_id, Sources.of(self._site, stack)).properties(masked(given))
+        return self.sources(stack.root_id, Sources.of(self._installation, stack)).properties(masked(given))
 
     def config(self, item: Software | Record) -> Json:
         """Return a masked config. For a deployment's record, that is the config that its server receives."""
         if isinstance(item, Software):
-            return software.closed_config(item)
+            return software.masked_config(item)
         marks = self._of(item.root_id).software
         return self._inside(item, marks.config(item) if is_config(item.notes.data) else marks.derived_config(item))
 
     def deployment(self, item: Software | Record, whole: Json) -> Json:
         if isinstance(item, Software):
-            return software.closed_deployment(whole)
+            return software.masked_deployment(whole)
         return self._inside(item, self._of(item.root_id).software.deployment(item, whole))
 
     def _inside(self, record: Record, document: Json) -> Json:
@@ -56,6 +56,6 @@ class ReadersView:
         )
         if record.physical_id and takes_deployments(record):
             project_id = self._of(record.root_id).state.root.project_id
-            configs = deployed_configs(self._site.store, project_id, record.physical_id)
+            configs = deployed_configs(self._installation.store, project_id, record.physical_id)
             metadata["deployments"] = [self.config(item) for item, _ in configs]
         return metadata

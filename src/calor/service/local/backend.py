@@ -94,7 +94,7 @@ class LocalBackend:
                 raise Held(name, holder)
             raise Conflict(f"The deletion of stack {name} was interrupted. Run `calor down {name}` again to finish it.")
         if self._connection.current and isinstance(change, CreateOrUpdate) and (stack is None or change.imports):
-            run(self._connection.current.require_settled(name, self._connection.flags))
+            run(self._connection.current.require_unambiguous(name, self._connection.flags))
         preview = run(pipeline.preview(request, LOCAL))
         if stack is None and (others := self._finder.roots(name=name)):
             places = self._finder.places(others, pipeline.label)

@@ -86,7 +86,7 @@ class CurrentCloud:
             known = editor.clouds.setdefault(id, new)
             known.addresses = known.addresses.joined(addresses) if known.addresses else addresses
         current = cls(installation, cloud, login, id, *where, addresses)
-        await current._claim_labelled()
+        await current._merge_label_only_clouds()
         remember(installation.store, id, login.digests)
         return current
 
@@ -94,7 +94,7 @@ class CurrentCloud:
     def label(self) -> str:
         return label_for(self.login.label)
 
-    async def _claim_labelled(self) -> None:
+    async def _merge_label_only_clouds(self) -> None:
         """Move to this cloud the stacks that release 0.3.0 stored with only a label, if label and objects match."""
         clouds = known_clouds(self.installation.store)
         for known in clouds.values():
@@ -103,14 +103,14 @@ class CurrentCloud:
                 is_candidate
                 and not known.addresses
                 and not self._differs(known, clouds)
-                and await self._is_meant(known)
+                and await self._matches_label(known)
             ):
                 with editing(self.installation.store) as editor:
                     # Check again, since another command may have merged it first.
                     if known.id in editor.clouds and not self._namesakes(known.id, same_region=True):
                         editor.merge(known.id, editor.clouds[self.id])
 
-    async def _is_meant(self, known: KnownCloud) -> bool:
+    async def _matches_label(self, known: KnownCloud) -> bool:
         is_url = _is_url(known.label)
         auth = self.login.auth_address_of(SANDBOX if known.label == _SANDBOX_NAMESAKE else known.label)
         # The label may be Keystone's public address, while this login uses another of its interfaces.
@@ -125,7 +125,7 @@ class CurrentCloud:
         has_nothing_to_find = not (found.missing or found.unreadable)
         return found.has_newest or (has_nothing_to_find and (is_region_certain or not self.login.names_region))
 
-    async def require_settled(self, name: str, flags: str) -> None:
+    async def require_unambiguous(self, name: str, flags: str) -> None:
         """Refuse to create or import if another stored cloud might really be this one.
 
         `flags` are the command-line flags that select this cloud, for the suggested commands.

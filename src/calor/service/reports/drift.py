@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from calor.engine.drift.comparison import Comparison, Viewpoint, compare, difference, is_settled
+from calor.engine.drift.comparison import Comparison, ComparisonContext, compare, difference, is_settled
 from calor.model import IN_PROGRESS, Record, format_address
 from calor.service.reports.subject import Subject
 from calor.template.values import Json
@@ -56,7 +56,7 @@ async def report(subject: Subject) -> Json:
             compared[address] = record, type
         else:
             not_compared.append(address)
-    around = Viewpoint(cloud, state, installation)
+    around = ComparisonContext(cloud, state, installation)
     results = await asyncio.gather(*(compare(record, type, around) for record, type in compared.values()))
     return {
         "stack": state.root.name,

@@ -30,7 +30,7 @@ class _Outline:
 
 
 @dataclass(frozen=True)
-class Asked:
+class RevisionInputs:
     revision: Revision
     template: SourceDocument
     files: dict[str, str | Json]  # includes the environments
@@ -47,7 +47,7 @@ class Reader:
     secret_keys: set[str]  # the names of the properties that types keep secret
     _outlines: dict[str, _Outline] = field(default_factory=dict)
 
-    def read(self, revision: Revision) -> Asked:
+    def read(self, revision: Revision) -> RevisionInputs:
         bundle = Bundle.from_json(revision.bundle)
         root = self._outline(bundle.template.content)
         texts = (text for text in bundle.files.values() if any(key in text for key in VERSION_KEYS))
@@ -62,7 +62,7 @@ class Reader:
         hidden |= {name for (name, _), value in values.items() if may_declare_hidden(str(value))}
         files: dict[str, str | Json] = {name: text for name, text in bundle.files.items() if not INLINE.fullmatch(name)}
         files |= {layer.name: layer.content for layer in bundle.layers if layer.kind == "document" and layer.content}
-        return Asked(revision, bundle.template, files, values, hidden)
+        return RevisionInputs(revision, bundle.template, files, values, hidden)
 
     def _outline(self, content: str | Json) -> _Outline:
         if not isinstance(content, str):
@@ -100,7 +100,7 @@ def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
 class Masking:
     """Masks a value in all the given revisions if any of them hides it. A password may outlast its `hidden` flag."""
 
-    def __init__(self, asked: Collection[Asked], stored: Iterable[str], ever_hidden: HiddenValues) -> None:
+    def __init__(self, asked: Collection[RevisionInputs], stored: Iterable[str], ever_hidden: HiddenValues) -> None:
         self._ever_hidden = ever_hidden
         self._names = {name for each in asked for name in each.hidden}
         given = [Secret(value) for each in asked for (name, _), value in each.values.items() if name in self._names]
@@ -117,7 +117,7 @@ class Masking:
         return MASK if any(text in str(leaf) for leaf in leaves(value) for text in self._texts) else value
 
 
-def differences(old: Asked | None, new: Asked, masking: Masking) -> Json:
+def differences(old: RevisionInputs | None, new: RevisionInputs, masking: Masking) -> Json:
     before, tags = old.values if old else {}, old.revision.tags if old else []
     parameters = [
         {"name": name, "old": masking.shown(was, name), "new": masking.shown(now, name), "nested": is_nested}
@@ -139,7 +139,7 @@ def differences(old: Asked | None, new: Asked, masking: Masking) -> Json:
     }
 
 
-def _changed_files(old: Asked | None, new: Asked) -> list[str]:
+def _changed_files(old: RevisionInputs | None, new: RevisionInputs) -> list[str]:
     before, after = dict(old.files) if old else {}, dict(new.files)
     # Pair up files by base name, since a checkout in another folder has the same files under other paths.
     left: dict[str, list[str]] = {}

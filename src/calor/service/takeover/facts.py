@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from urllib.parse import quote
 
 from calor.resources.aodh.base import AlarmType
-from calor.service.takeover.source import Heat, Holder, Resource
+from calor.service.takeover.source import Heat, Resource, StackNode
 from calor.template.values import MASK, Json
 from calor.types.contract import ResourceType
 from calor.types.importer import ById
@@ -45,7 +45,7 @@ def importer_of(resource: Resource, catalog: Catalog) -> ById:
     return found.importer
 
 
-async def gather_facts(heat: Heat, root: Holder, catalog: Catalog) -> None:
+async def gather_facts(heat: Heat, root: StackNode, catalog: Catalog) -> None:
     async def gather(resource: Resource) -> None:
         if read := importer_of(resource, catalog).read_heat:
             resource.facts = await read(_InHeat(heat, resource))

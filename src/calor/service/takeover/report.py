@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from calor.model import format_address
 from calor.resources.heat.scaling import ScalingGroup
 from calor.service.takeover.facts import Catalog, importer_of
-from calor.service.takeover.source import Original, Resource
+from calor.service.takeover.source import HeatStack, Resource
 from calor.template.redaction import redact
 from calor.template.values import MASK, Json, Secret, secret_texts
 from calor.template.versions import HOT
@@ -19,7 +19,7 @@ from calor.types.importer import GUESTS, Caveat
 _FIRST = ("guests", "deployments", "swift", "alarms")
 
 
-def resource_rows(original: Original, secrets: Json, catalog: Catalog) -> list[Json]:
+def resource_rows(original: HeatStack, secrets: Json, catalog: Catalog) -> list[Json]:
     """List the resources. An id is masked if it contains a secret, as a key pair's name can."""
     facts = [each.facts.get(name) for each in original.root for name in importer_of(each, catalog).secret_facts]
     hidden = list(secret_texts(Secret([secrets, facts])))
@@ -46,7 +46,7 @@ def _caveats_of(resource: Resource, catalog: Catalog) -> Iterator[Caveat]:
     yield from (each for each in importer.caveats if each.if_fact is None or resource.facts.get(each.if_fact))
 
 
-def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
+def caveats(original: HeatStack, catalog: Catalog) -> Iterator[Json]:
     addresses: dict[tuple[str, str], set[str]] = {}
     for resource in original.root:
         for caveat in _caveats_of(resource, catalog):
@@ -61,7 +61,7 @@ def caveats(original: Original, catalog: Catalog) -> Iterator[Json]:
         yield {"code": "event-sinks", "message": "Event sinks other than webhooks are dropped.", "addresses": []}
 
 
-def disagreements(original: Original, held: Json, catalog: Catalog) -> list[str]:
+def disagreements(original: HeatStack, held: Json, catalog: Catalog) -> list[str]:
     """Return the addresses at which Heat's stack differs from calor's. `held` comes from `Backend.show`."""
     ours = {each["address"]: each["physical_id"] for each in held["resources"] if each["current"]}
     theirs = {
@@ -76,7 +76,7 @@ def _is_scaled(resource: Resource, catalog: Catalog) -> bool:
     return isinstance(catalog.get(resource.implementation), ScalingGroup)
 
 
-def letting_go(original: Original, catalog: Catalog) -> Json:
+def heat_removal_steps(original: HeatStack, catalog: Catalog) -> Json:
     name = original.root.name
     apart = [each.nested.name for each in original.root if each.nested and each.nested.is_apart]
     return {
@@ -93,7 +93,7 @@ def letting_go(original: Original, catalog: Catalog) -> Json:
     }
 
 
-def retaining_template(original: Original, catalog: Catalog) -> Json:
+def retaining_template(original: HeatStack, catalog: Catalog) -> Json:
     """Return Heat's template with every resource retained, so that deleting the stack in Heat keeps the objects."""
     template = copy.deepcopy(original.template)
     is_hot = HOT in template

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from calor.changes.errors import Conflict, Refused
 from calor.changes.request import CreateOrUpdate
 from calor.model import format_address
-from calor.service.takeover.source import INLINE_STACK, Holder, Original
+from calor.service.takeover.source import INLINE_STACK, HeatStack, StackNode
 from calor.template.bundle import Bundle, Program, SourceDocument
 from calor.template.diagnostics import Diagnostic
 from calor.template.limits import Limits
@@ -22,7 +22,7 @@ def _is_settled(state: str) -> bool:
     return state.endswith("_COMPLETE") and not state.startswith(_UNSETTLED)
 
 
-def require_settled(original: Original) -> None:
+def require_complete(original: HeatStack) -> None:
     """Refuse a stack that is not complete in Heat. calor would wrongly assume that its objects match the template."""
     name, state = original.root.name, original.details["stack_status"]
     if not _is_settled(state):
@@ -44,7 +44,7 @@ def require_settled(original: Original) -> None:
             )
 
 
-def _entries(holder: Holder) -> Json:
+def _entries(holder: StackNode) -> Json:
     return {
         each.address[-1]: {"resource_id": each.id, "facts": each.facts}
         | ({"stack_name": each.nested.name, "resources": _entries(each.nested)} if each.nested else {})
@@ -52,10 +52,10 @@ def _entries(holder: Holder) -> Json:
     }
 
 
-class Carried:
+class HeatSources:
     """A Heat stack's template and environment, plus the hidden values, which the user must supply again."""
 
-    def __init__(self, original: Original, layers: Sequence[SourceDocument]) -> None:
+    def __init__(self, original: HeatStack, layers: Sequence[SourceDocument]) -> None:
         """Only hidden values are taken from `layers`. Any other would be recorded without being applied."""
         self.original, self._template = original, SourceDocument("", original.template)
         program = Program(Bundle(self._template, original.files, tuple(layers)), Limits())

@@ -49,12 +49,12 @@ class Resource:
     status: str
     created: str
     path: str  # the resource's URL path in Heat's API
-    nested: Holder | None = None
+    nested: StackNode | None = None
     facts: Json = field(default_factory=dict)
 
 
 @dataclass
-class Holder:
+class StackNode:
     """A root or nested stack in Heat."""
 
     name: str
@@ -73,11 +73,11 @@ class Holder:
 
 
 @dataclass
-class Original:
+class HeatStack:
     """A root stack as Heat has it."""
 
     url: str
-    root: Holder
+    root: StackNode
     details: Json
     template: Json
     environment: Json
@@ -111,22 +111,22 @@ class Heat:
         own = (each for each in listed if each.get("project", project_id) == project_id)
         return next((each for each in own if each["stack_status"] != "DELETE_COMPLETE"), None)
 
-    async def read(self, name: str) -> Original | None:
+    async def read(self, name: str) -> HeatStack | None:
         """Read the stack with this name or id, and its nested stacks. `gather_facts` adds the resources' facts."""
         if (found := await self.find(name=name) or await self.find(id=name)) is None:
             return None
         if found.get("parent"):
             raise Refused(f"{found['stack_name']} is nested in the stack {found['parent']}. Adopt its root stack.")
-        root = Holder(found["stack_name"], found["id"])
+        root = StackNode(found["stack_name"], found["id"])
         details = await self.get(root.path, "stack", resolve_outputs=False)
         parts = (self.get(f"{root.path}/{part}") for part in ("template", "environment", "files"))
         template, environment, files = await asyncio.gather(*parts)
         await self._fill(root, (), Registry().merged(environment.get("resource_registry") or {}, NOWHERE, Problems()))
         texts = {key: each if isinstance(each, str) else json.dumps(each) for key, each in files.items()}
         snapshots = await self.get(f"{root.path}/snapshots", "snapshots")
-        return Original(await self.url(), root, details, template, environment, texts, len(snapshots))
+        return HeatStack(await self.url(), root, details, template, environment, texts, len(snapshots))
 
-    async def _fill(self, holder: Holder, address: Address, registry: Registry) -> None:
+    async def _fill(self, holder: StackNode, address: Address, registry: Registry) -> None:
         if len(address) > Limits().nesting_depth:
             raise Refused(
                 f"`{format_address(address)}` is nested deeper than calor's limit of {Limits().nesting_depth}."
@@ -143,9 +143,9 @@ class Heat:
             resource = Resource((*address, name), declared, target.name, id or None, status, created, path)
             if href := next((link["href"] for link in listed["links"] if link["rel"] == "nested"), None):
                 *_, stack_name, stack_id = href.split("/")
-                resource.nested = Holder(unquote(stack_name), stack_id)
+                resource.nested = StackNode(unquote(stack_name), stack_id)
             elif target.name == INLINE_STACK and id and (apart := await self.find(id=id)):
-                resource.nested = Holder(apart["stack_name"], id, is_apart=True)
+                resource.nested = StackNode(apart["stack_name"], id, is_apart=True)
             if resource.nested:
                 inside = registry.inside(name, declared, target if target.is_file else None)
                 await self._fill(resource.nested, resource.address, inside)
@@ -155,6 +155,6 @@ class Heat:
         # Sort as Heat orders the members of a scaling group.
         holder.resources = sorted(found, key=lambda each: (each.created, each.address))
 
-    async def outputs(self, root: Holder) -> Json:
+    async def outputs(self, root: StackNode) -> Json:
         listed = (await self.get(root.path, "stack")).get("outputs") or ()
         return {each["output_key"]: each["output_value"] for each in listed}
