@@ -39,9 +39,10 @@ def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
     for change in (each for each in plan if each.desired and (each.record or each.overwrites)):
         address = format_address(change.address)
         found = [(note, f"`{address}` {note}") for note in change.overwrites]
-        for each in change.to_json()["properties"] if with_values and change.record else ():
-            values = json.dumps([each["name"], each["old"], each["new"]], sort_keys=True, default=repr)
-            found.append((values, f"`{address}` has another change of {each['name']}"))
+        if with_values and change.record:
+            for each in change.to_json()["properties"]:
+                values = json.dumps([each["name"], each["old"], each["new"]], sort_keys=True, default=repr)
+                found.append((values, f"`{address}` has another change of {each['name']}"))
         yield from ((hashlib.sha256(f"{address}\n{text}".encode()).hexdigest()[:24], words) for text, words in found)
 
 

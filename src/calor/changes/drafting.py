@@ -57,15 +57,16 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
 def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
     """Yield the ids of the cloud objects that the adoption data lists."""
     resources = data.get("resources")
-    for name, entry in resources.items() if isinstance(resources, dict) else ():
-        if isinstance(entry, dict):
-            change, id = plan.changes.get((*path, name)), entry.get("resource_id")
-            is_held = not (change and change.desired) or (
-                change.desired.type.service and not change.desired.external_id
-            )
-            if id and isinstance(id, str) and is_held:
-                yield id
-            yield from _adopted(entry, (*path, name), plan)
+    if isinstance(resources, dict):
+        for name, entry in resources.items():
+            if isinstance(entry, dict):
+                change, id = plan.changes.get((*path, name)), entry.get("resource_id")
+                is_held = not (change and change.desired) or (
+                    change.desired.type.service and not change.desired.external_id
+                )
+                if id and isinstance(id, str) and is_held:
+                    yield id
+                yield from _adopted(entry, (*path, name), plan)
 
 
 def without_plan(installation: Installation, root: Stack, request: Action | TakeSnapshot | Cancel) -> Draft:

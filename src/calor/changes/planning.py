@@ -176,8 +176,10 @@ class Planning:
         options = self._deletion_options(deletion, state.root, last_operation, is_half)
         inputs = replace(installation.plan_inputs(Program(EMPTY, installation.limits), state), options=options)
         plan, _, context = await installation.runtime.blocking(partial(plan_deletion, inputs, Facts()))
-        for change in plan.deletions.values() if is_half else ():
-            change.decision, change.loses = structs.replace(change.decision, harm=Harm.NONE, why=Why.FORGOTTEN), None
+        if is_half:
+            for change in plan.deletions.values():
+                change.decision = structs.replace(change.decision, harm=Harm.NONE, why=Why.FORGOTTEN)
+                change.loses = None
         snapshots = await installation.runtime.blocking(
             partial(installation.store.where, installation.store.snapshots, root_id=stack.id)
         )

@@ -135,14 +135,15 @@ class SavedPlan:
         """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id."""
         bound = Bound(**self.bound)
         excess = beyond(plan, bound, retries=is_retry) or finished_since(plan, bound)
-        for address, (target, changed, known) in () if excess else _targets(plan).items():
-            saved_target, saved_changed, saved_known = self.targets[address]
-            if is_retry:  # More values are known after the first attempt, so compare only those that were saved.
-                differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())
-            else:
-                differs = target != saved_target or not set(changed) <= set(saved_changed)
-            if differs:
-                excess.append(f"give {address} other values")
+        if not excess:
+            for address, (target, changed, known) in _targets(plan).items():
+                saved_target, saved_changed, saved_known = self.targets[address]
+                if is_retry:  # More values are known after the first attempt, so compare only those that were saved.
+                    differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())
+                else:
+                    differs = target != saved_target or not set(changed) <= set(saved_changed)
+                if differs:
+                    excess.append(f"give {address} other values")
         if excess:
             raise Conflict(
                 f"Things have changed since this plan was made. It would now also {', '.join(excess[:10])}. Plan again."

@@ -158,8 +158,9 @@ class ReadContext:
         state = self._stack_context.state
         used, users = state.records[peer.record_id or ""], defaultdict(list)
         for record in state.within(used.stack_id):
-            for id in record.spec.needs if record.is_current else ():
-                users[id].append(record.id)
+            if record.is_current:
+                for id in record.spec.needs:
+                    users[id].append(record.id)
         found = (state.records[id] for id in sorted(reachable(users, used.id) - {used.id}))
         return [as_peer(each) for record in found for each in (record, *state.beneath(record))]
 

@@ -93,8 +93,9 @@ def _by_finder(going: Iterable[Record], context: PlanContext) -> dict[Finder, Re
     found: dict[Finder, Records] = defaultdict(dict)
     for record in going:
         dependents = context.catalog[record.implementation].dependents
-        for finder in dependents.finders if dependents else ():
-            found[finder][record.physical_id or ""] = record
+        if dependents:
+            for finder in dependents.finders:
+                found[finder][record.physical_id or ""] = record
     return found
 
 
@@ -121,21 +122,22 @@ class _TakenAlong:
         dependents = await self._catalog[record.implementation].takes_along(ReadContext(record, self._around))
         dependents = [each for each in dependents if (record.id, each.id) not in look.own.passed_on]
         uses: list[Use] = []
-        for affected in await self._affected.among(dependents, record) if dependents else ():
-            dependent, holder = affected.dependent, affected.holder
-            is_own = bool(holder and holder.record and holder.record.root_id == record.root_id)
-            if holder is None and (dependent.standing is Standing.PART or dependent.id in look.own.going):
-                continue
-            if holder and dependent.spare:
-                effect = Consequence.DETACHED
-            else:
-                effect = (
-                    Consequence.DROPPED
-                    if dependent.standing is Standing.ADDITION and not holder
-                    else Consequence.DESTROYED
-                )
-            if not (is_own and dependent.spare):
-                uses.append(_User(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
+        if dependents:
+            for affected in await self._affected.among(dependents, record):
+                dependent, holder = affected.dependent, affected.holder
+                is_own = bool(holder and holder.record and holder.record.root_id == record.root_id)
+                if holder is None and (dependent.standing is Standing.PART or dependent.id in look.own.going):
+                    continue
+                if holder and dependent.spare:
+                    effect = Consequence.DETACHED
+                else:
+                    effect = (
+                        Consequence.DROPPED
+                        if dependent.standing is Standing.ADDITION and not holder
+                        else Consequence.DESTROYED
+                    )
+                if not (is_own and dependent.spare):
+                    uses.append(_User(record, effect, dependent.kind, dependent.id, dependent.name, holder=holder))
         return uses
 
 

@@ -44,8 +44,9 @@ def _add(own: OwnedObjects, record: Record, type: ResourceType | None, plan: Pla
         own.going |= ids
     if type:
         own.services.add(type.service)
-        for add_ties in type.dependents.ties if type.dependents else ():
-            add_ties(own, record)
+        if type.dependents:
+            for add_ties in type.dependents.ties:
+                add_ties(own, record)
 
 
 async def add_unrecorded(own: OwnedObjects, observer: Observer) -> None:

@@ -191,10 +191,11 @@ class Orchestrator:
                     else None
                 )
             values = dict.fromkeys(names)
-            for name in names if outcome else ():
-                with contextlib.suppress(Invalid):
-                    value = outcome.attribute([name], NOWHERE) if outcome else None
-                    values[name] = (value if is_plain else masked(value)) if is_known(value) else None
+            if outcome:
+                for name in names:
+                    with contextlib.suppress(Invalid):
+                        value = outcome.attribute([name], NOWHERE)
+                        values[name] = (value if is_plain else masked(value)) if is_known(value) else None
             return values
 
         values, _ = await Observer(context, cloud, installation).evaluate(evaluate)

@@ -88,9 +88,10 @@ class Sources:
             passed = {name: each["value"] for name, each in stack.parameters.items() if each["origin_kind"] == "parent"}
             parameters = masked(passed)
         registry = environment.registry.to_json()
-        for definition in self.program.root.resources.values() if self.program.root else ():
-            if definition.type in self.program.bundle.files:
-                registry.setdefault(definition.type, definition.type)
+        if self.program.root:
+            for definition in self.program.root.resources.values():
+                if definition.type in self.program.bundle.files:
+                    registry.setdefault(definition.type, definition.type)
         return {
             "parameters": parameters,
             "parameter_defaults": shown("parameter_defaults", environment.parameter_defaults),

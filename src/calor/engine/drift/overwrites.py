@@ -245,10 +245,11 @@ class OverwriteCheck:
         """Whether another resource set this value, as an association sets the port of a floating IP."""
         record = self.record
         users = (each for each in self.around.state.records.values() if each is not record)
-        for user in users if isinstance(real, str) and real else ():
-            given = [value for _, _, value in scalar_values(reveal(user.spec.properties))]
-            if record.physical_id in given and real in (user.physical_id, *given) and self._is_an_id(real):
-                return True
+        if isinstance(real, str) and real:
+            for user in users:
+                given = [value for _, _, value in scalar_values(reveal(user.spec.properties))]
+                if record.physical_id in given and real in (user.physical_id, *given) and self._is_an_id(real):
+                    return True
         return False
 
     def _is_an_id(self, text: str) -> bool:

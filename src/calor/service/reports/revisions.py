@@ -81,11 +81,12 @@ def _outline(data: Json) -> _Outline:
 def _values(program: Program) -> Iterator[tuple[tuple[str, bool], Value]]:
     given = {name: each.value for name, each in program.environment.parameters.items()}
     defaults = {name: each.value for name, each in program.environment.parameter_defaults.items()}
-    for name, parameter in program.root.parameters.items() if program.root else ():
-        value = given.get(name)
-        value = defaults.pop(name, None) if value is None else value
-        value = parameter.default if value is None else value
-        yield (name, False), _typed(parameter, value, program.limits)
+    if program.root:
+        for name, parameter in program.root.parameters.items():
+            value = given.get(name)
+            value = defaults.pop(name, None) if value is None else value
+            value = parameter.default if value is None else value
+            yield (name, False), _typed(parameter, value, program.limits)
     yield from (((name, True), value) for name, value in defaults.items())
 
 

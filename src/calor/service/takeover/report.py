@@ -104,6 +104,7 @@ def retaining_template(original: HeatStack, catalog: Catalog) -> Json:
     for name, definition in (template.get(section) or {}).items():
         definition[policy] = "Retain"
         # Without a desired capacity, Heat's update leaves a group at its current size.
-        for key in ("desired_capacity", "DesiredCapacity") if name in scaled else ():
-            definition.get(properties, {}).pop(key, None)
+        if name in scaled:
+            for key in ("desired_capacity", "DesiredCapacity"):
+                definition.get(properties, {}).pop(key, None)
     return template
