@@ -31,6 +31,7 @@ def open_intents(run: Run, record: Record, key: str | None = None) -> list[Inten
 
 
 async def make(run: Run, record: Record, key: str, describe: Callable[[str], Creation]) -> str:
+    """Create the object that the record calls `key`, unless an earlier request already did. Return its id."""
     earlier = next(iter(open_intents(run, record, key)), None)
     if earlier:
         await _resolve(run, record, earlier)

@@ -243,6 +243,7 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
 
 
 async def _free_claims(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
+    """Free what the new properties need and other records hold, by releasing the claims or deleting the holders."""
     wanted = claims_of(desired.type, desired.props)
     # Do the deletions first: a holder that is deleted need not release its other claims.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
@@ -253,6 +254,7 @@ async def _free_claims(run: Run, holdings: HeldClaims, record: Record, desired: 
 
 
 async def release_claim(run: Run, holdings: HeldClaims, holder: Record, claim: Claim, wanted: Sequence[Claim]) -> None:
+    """Make `holder` release a claim, such as a fixed address. If it cannot and is obsolete, delete it instead."""
     async with run.locks[holder.id]:
         if not holdings.held(holder, claim):
             return None

@@ -74,6 +74,7 @@ def _poll_s(now: float, waited_s: float) -> float:
 async def perform(
     run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = (), *, deletes: bool = False
 ) -> None:
+    """Run `verb` until it stops returning `Wait`. With `type_has_cloud`, first commit that a change is under way."""
     if not type_has_cloud:
         return await _repeat(run, record, verb, spared, deletes)
     record.progress.is_changing = True
@@ -111,10 +112,9 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
         except OutcomeUnknown:
             wait = Wait("a request whose reply was lost", 1)
         except WouldDestroy:
+            # The object in the way may be the result of a lost request. If so, sweeping removes it.
             root = run.state.root
-            if not await sweep(
-                run.installation, run.cloud, root.id, root.cloud_id
-            ):  # The object in the way may be the result of a lost request, and sweeping removes it.
+            if not await sweep(run.installation, run.cloud, root.id, root.cloud_id):
                 raise
             wait = Wait("the deletion of a late arrival", 0)
         except HeldElsewhere as held:

@@ -96,7 +96,7 @@ class CloudCopies:
     def _senders(self) -> list[tuple[Record, Json]]:
         """The records that sent secrets to readable fields, with those properties.
 
-        Includes other stacks' that we use.
+        This includes records of other stacks whose objects this stack refers to.
         """
         mentioned = self._read | _scalars([each.spec.properties for each in self._own])
         ids = set(filter(_ID.fullmatch, mentioned)) - {each.physical_id for each in self._own}

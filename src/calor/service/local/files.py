@@ -107,7 +107,6 @@ class Gatherer:
             else:
                 self._unreadable |= {mentioned, name}
         elif "://" in name or os.path.exists(name) or at.path[:1] == ("resource_registry",):
-            # A missing `type` file is not an error yet (see `else`): an environment may map that name.
             self._followed.add(name)
             if (text := self._source(name, at)) is not None:
                 self.files[name] = text
@@ -115,6 +114,7 @@ class Gatherer:
             else:
                 self._unreadable |= {mentioned, name}
         else:
+            # Not an error yet: an environment may map this `type`, or it may not be a resource's type at all.
             self._absent[mentioned] = _similar_file(name)
 
     def _bytes(self, name: str, at: Place) -> bytes | None:
