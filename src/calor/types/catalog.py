@@ -33,8 +33,9 @@ class Catalog(Mapping[str, ResourceType]):
             self.lookups[type.lookup.kind] = type.lookup
         if type.quota and type.quota.limits:
             self.limits[type.quota.limits.service] = type.quota.limits
-        for taking in type.dependents.takings if type.dependents else ():
-            self.reassignables[taking.what.kind] = taking.what
+        if type.dependents:
+            for taking in type.dependents.takings:
+                self.reassignables[taking.what.kind] = taking.what
 
     def __getitem__(self, name: str) -> ResourceType:
         return self._types[name]

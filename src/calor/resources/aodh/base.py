@@ -90,10 +90,11 @@ class AlarmType(RestType):
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         for name in _ACTIONS:
-            for index, action in enumerate(props[name] if isinstance(props.get(name), list) else ()):
-                if isinstance(action, str) and action and ":" not in action:
-                    hint = "for a scaling policy, use {get_attr: [POLICY, alarm_url]}"
-                    yield Invalid("bad-value", "An action must be a URL", name, index, hint=hint)
+            if isinstance(props.get(name), list):
+                for index, action in enumerate(props[name]):
+                    if isinstance(action, str) and action and ":" not in action:
+                        hint = "for a scaling policy, use {get_attr: [POLICY, alarm_url]}"
+                        yield Invalid("bad-value", "An action must be a URL", name, index, hint=hint)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         is_respelt = name in _FLAGS and _is_on(old.get(name)) and _is_on(new.get(name))

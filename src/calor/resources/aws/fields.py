@@ -67,13 +67,14 @@ def whole_number(text: Value) -> int | None:
 
 def mapping_problems(props: Json) -> Iterable[Invalid]:
     name = "BlockDeviceMappings"
-    for index, mapping in enumerate(props[name]) if isinstance(props.get(name), list) else ():
-        ebs = mapping.get("Ebs") if isinstance(mapping, dict) else mapping
-        if isinstance(ebs, Unknown):
-            continue
-        size = (ebs or {}).get("VolumeSize")
-        if not ebs or "SnapshotId" not in ebs:
-            message = f"{'SnapshotId' if ebs else 'Ebs'} is missing, this is required when specifying {name}."
-            yield Invalid("missing-property", message, name, index)
-        elif size and isinstance(size, str) and (whole_number(size) or 0) < 1:
-            yield Invalid("bad-value", "VolumeSize must be a whole number of GiB", name, index, "Ebs", "VolumeSize")
+    if isinstance(props.get(name), list):
+        for index, mapping in enumerate(props[name]):
+            ebs = mapping.get("Ebs") if isinstance(mapping, dict) else mapping
+            if isinstance(ebs, Unknown):
+                continue
+            size = (ebs or {}).get("VolumeSize")
+            if not ebs or "SnapshotId" not in ebs:
+                message = f"{'SnapshotId' if ebs else 'Ebs'} is missing, this is required when specifying {name}."
+                yield Invalid("missing-property", message, name, index)
+            elif size and isinstance(size, str) and (whole_number(size) or 0) < 1:
+                yield Invalid("bad-value", "VolumeSize must be a whole number of GiB", name, index, "Ebs", "VolumeSize")

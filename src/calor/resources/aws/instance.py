@@ -137,10 +137,11 @@ class EC2Instance(AliasType):
         yield from fields.mapping_problems(props)
         if not surely_given(props, [_INTERFACES]):
             return
-        for index, entry in enumerate(props[_INTERFACES]) if isinstance(props[_INTERFACES], list) else ():
-            if not _is_interface(entry):
-                message = "An interface is a port's id, or a map of NetworkInterfaceId and a whole DeviceIndex"
-                yield Invalid("bad-value", message, _INTERFACES, index)
+        if isinstance(props[_INTERFACES], list):
+            for index, entry in enumerate(props[_INTERFACES]):
+                if not _is_interface(entry):
+                    message = "An interface is a port's id, or a map of NetworkInterfaceId and a whole DeviceIndex"
+                    yield Invalid("bad-value", message, _INTERFACES, index)
         for name in surely_given(props, _GROUPS):
             yield exclusive(["/".join(_GROUPS), _INTERFACES], name, hint="set GroupSet on the interface")
         if surely_given(props, [_SUBNET]):

@@ -159,9 +159,11 @@ class SecurityGroup(AliasType):
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         for name in _DIRECTIONS:
-            for index, rule in enumerate(props[name]) if isinstance(props.get(name), list) else ():
-                for error in _rule_problems(filled(rule)) if isinstance(rule, dict) else ():
-                    yield Invalid(error.code, error.message, name, index, *error.path)
+            if isinstance(props.get(name), list):
+                for index, rule in enumerate(props[name]):
+                    if isinstance(rule, dict):
+                        for error in _rule_problems(filled(rule)):
+                            yield Invalid(error.code, error.message, name, index, *error.path)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name in _DIRECTIONS:

@@ -28,10 +28,11 @@ async def of_volumes(look: Lookout, records: Records) -> AsyncIterator[Use]:
 async def of_volume_types(look: Lookout, records: Records) -> AsyncIterator[Use]:
     types = await read_many(look.cloud, VOLUME_TYPE.api, records)
     named = {each["name"]: records[id] for id, each in types.items()}
-    for volume in await VOLUMES.list(look.cloud, {"all_tenants": "true"}) if named else ():
-        holders = {volume["id"], *(each["server_id"] for each in volume["attachments"])}
-        if volume["volume_type"] in named and not holders & look.own.ids:
-            yield Use(named[volume["volume_type"]], Consequence.BLOCKS, "volume", volume["id"], volume["name"])
+    if named:
+        for volume in await VOLUMES.list(look.cloud, {"all_tenants": "true"}):
+            holders = {volume["id"], *(each["server_id"] for each in volume["attachments"])}
+            if volume["volume_type"] in named and not holders & look.own.ids:
+                yield Use(named[volume["volume_type"]], Consequence.BLOCKS, "volume", volume["id"], volume["name"])
 
 
 def attachment_ties(own: OwnedObjects, record: Record) -> None:

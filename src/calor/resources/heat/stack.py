@@ -84,9 +84,10 @@ class InlineStack(NestingType):
             )
             raise Invalid("remote-stack", message, "context", "region_name", hint=hint)
         is_remote = is_abroad or bool(region and asked != region)
-        for key in ("ca_cert", "insecure") if is_remote and not is_abroad else ():
-            if context.get(key):
-                raise Invalid("unsupported", f"{key} is only for another cloud, with a credential", "context", key)
+        if is_remote and not is_abroad:
+            for key in ("ca_cert", "insecure"):
+                if context.get(key):
+                    raise Invalid("unsupported", f"{key} is only for another cloud, with a credential", "context", key)
         # Heat's clients match on the whole of these two messages.
         if is_remote and not is_abroad and orchestration_in(asked) not in (request.services or ()):
             cause = f"public endpoint for orchestration service in {asked} region not found"

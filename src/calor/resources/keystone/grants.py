@@ -45,13 +45,16 @@ def _paths(kind: str, holder: Value, roles: Value) -> list[str]:
 
 
 def role_problems(props: Json) -> Iterable[Invalid]:
-    for index, each in enumerate(roles if isinstance(roles := props.get("roles"), list) else ()):
-        if not isinstance(each, dict):
-            continue
-        if "project" not in each and "domain" not in each:
-            yield Invalid("missing-property", "Either project or domain must be specified for a role", "roles", index)
-        elif "project" in each and "domain" in each and is_known([each["project"], each["domain"]]):
-            yield exclusive(["project", "domain"], "roles", index)
+    if isinstance(roles := props.get("roles"), list):
+        for index, each in enumerate(roles):
+            if not isinstance(each, dict):
+                continue
+            if "project" not in each and "domain" not in each:
+                yield Invalid(
+                    "missing-property", "Either project or domain must be specified for a role", "roles", index
+                )
+            elif "project" in each and "domain" in each and is_known([each["project"], each["domain"]]):
+                yield exclusive(["project", "domain"], "roles", index)
 
 
 def only_adds(name: str, old: Json, new: Json) -> bool:

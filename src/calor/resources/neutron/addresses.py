@@ -14,9 +14,10 @@ def address_claim(address: Value, network: Value, property: str, *, lendable: bo
 
 
 def address_claims(entries: Value, network: Value, property: str) -> Iterable[Claim]:
-    for entry in entries if isinstance(entries, list) else ():
-        if isinstance(entry, dict) and isinstance(entry.get("ip_address"), str):
-            yield address_claim(entry["ip_address"], network, property)
+    if isinstance(entries, list):
+        for entry in entries:
+            if isinstance(entry, dict) and isinstance(entry.get("ip_address"), str):
+                yield address_claim(entry["ip_address"], network, property)
 
 
 def address_requests(entries: Iterable[Json]) -> list[Json]:

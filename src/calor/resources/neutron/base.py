@@ -107,10 +107,11 @@ def needs_one_of(props: Json, one: str, other: str) -> Iterable[Invalid]:
 
 def spec_problems(props: Json, schema: Mapping[str, Prop]) -> Iterable[Invalid]:
     specs = props.get("value_specs")
-    for key in specs if isinstance(specs, dict) else ():
-        if key in schema or key in ("shared", "tenant_id"):
-            hint = f"set the property `{key}`" if key in schema else ""
-            yield Invalid("bad-value", f"{key} not allowed in value_specs", "value_specs", key, hint=hint)
+    if isinstance(specs, dict):
+        for key in specs:
+            if key in schema or key in ("shared", "tenant_id"):
+                hint = f"set the property `{key}`" if key in schema else ""
+                yield Invalid("bad-value", f"{key} not allowed in value_specs", "value_specs", key, hint=hint)
 
 
 class NeutronType(RestType):

@@ -29,14 +29,15 @@ _BORN_WITH = Probe(_FIRST_RULES.service, _read_first_rules, OPEN_EGRESS)
 def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set[str], int]:
     """Return (the normalised keys of the known rules, the number of rules with unknown values)."""
     known, unsure = [], 0
-    for rule in rules if isinstance(rules, list) else ():
-        remote = rule.get("remote_group_id") if isinstance(rule, dict) else None
-        if isinstance(remote, Unknown) and remote.is_new:
-            rule = rule | {"remote_group_id": remote.source}
-        if is_known(rule):
-            known.append(rule)
-        else:
-            unsure += 1
+    if isinstance(rules, list):
+        for rule in rules:
+            remote = rule.get("remote_group_id") if isinstance(rule, dict) else None
+            if isinstance(remote, Unknown) and remote.is_new:
+                rule = rule | {"remote_group_id": remote.source}
+            if is_known(rule):
+                known.append(rule)
+            else:
+                unsure += 1
     return set(wanted_rules(known, group, egress)), unsure
 
 

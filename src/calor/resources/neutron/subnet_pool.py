@@ -133,9 +133,10 @@ class SubnetPool(NeutronType):
         blocks = _blocks(props["prefixes"])
         if blocks and props["is_default"] is True:
             yield Claim(("default subnet pool", blocks[0].version), "is_default", "the place of the default pool")
-        for block in blocks if "address_scope" in props else ():
-            key, span = ("pooled blocks", block.version, props["address_scope"]), (int(block[0]), int(block[-1]))
-            yield Claim(key, "address_scope", f"block {block} of the address scope", span=span)
+        if "address_scope" in props:
+            for block in blocks:
+                key, span = ("pooled blocks", block.version, props["address_scope"]), (int(block[0]), int(block[-1]))
+                yield Claim(key, "address_scope", f"block {block} of the address scope", span=span)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         if found := await self.fetch(obj):

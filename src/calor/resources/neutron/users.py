@@ -158,10 +158,11 @@ async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
                 yield use
         elif owner.startswith("compute:") and device and device not in own.ids:
             yield server_use(record, Consequence.DETACHED, device)
-    for trunk in await look.listed(_TRUNKS) if has_trunks else ():
-        for id in records.keys() & {trunk["port_id"], *(each["port_id"] for each in trunk["sub_ports"])}:
-            if trunk["id"] not in own.ids:
-                yield Use(records[id], Consequence.BLOCKS, "trunk", trunk["id"], trunk["name"])
+    if has_trunks:
+        for trunk in await look.listed(_TRUNKS):
+            for id in records.keys() & {trunk["port_id"], *(each["port_id"] for each in trunk["sub_ports"])}:
+                if trunk["id"] not in own.ids:
+                    yield Use(records[id], Consequence.BLOCKS, "trunk", trunk["id"], trunk["name"])
     async for use in bound_to(look, records):
         yield use
 

@@ -99,7 +99,8 @@ class HostAggregate(RenamableType, LinkedType):
         return await super().update(obj)
 
     async def delete(self, obj: Instance) -> Wait | None:
-        for host in await _hosts(obj) if obj.id else ():  # Nova deletes only an empty aggregate.
-            with contextlib.suppress(NotFound):
-                await _HOSTS.remove(obj, host)
+        if obj.id:
+            for host in await _hosts(obj):  # Nova deletes only an empty aggregate.
+                with contextlib.suppress(NotFound):
+                    await _HOSTS.remove(obj, host)
         return await super().delete(obj)

@@ -60,11 +60,12 @@ class L7Policy(BalancerPart):
     }
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        for action, target in _TARGETS.items() if is_known(props["action"]) else ():
-            if props["action"] == action and target not in props:
-                yield Invalid("missing-property", f"The action {action} needs {target}", "action")
-            elif props["action"] != action and target in props and is_known(props[target]):
-                yield Invalid("bad-value", f"{target} is only for the action {action}", target)
+        if is_known(props["action"]):
+            for action, target in _TARGETS.items():
+                if props["action"] == action and target not in props:
+                    yield Invalid("missing-property", f"The action {action} needs {target}", "action")
+                elif props["action"] != action and target in props and is_known(props[target]):
+                    yield Invalid("bad-value", f"{target} is only for the action {action}", target)
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
         # Send the action and its target together: Octavia validates them against each other, not against stored values.

@@ -58,13 +58,16 @@ class SoftwareComponent(Config):
     def problems(self, props: Json) -> Iterable[Invalid]:
         seen: set[str] = set()
         configs = props.get("configs")
-        for index, each in enumerate(configs if isinstance(configs, list) else ()):
-            actions = each.get("actions") if isinstance(each, dict) else None
-            if isinstance(actions, list) and is_known(actions):
-                if again := seen.intersection(actions):
-                    message = f"Defining more than one configuration for the same action ({min(again)}) is not allowed."
-                    yield Invalid("conflict", message, "configs", index, "actions")
-                seen.update(actions)
+        if isinstance(configs, list):
+            for index, each in enumerate(configs):
+                actions = each.get("actions") if isinstance(each, dict) else None
+                if isinstance(actions, list) and is_known(actions):
+                    if again := seen.intersection(actions):
+                        message = (
+                            f"Defining more than one configuration for the same action ({min(again)}) is not allowed."
+                        )
+                        yield Invalid("conflict", message, "configs", index, "actions")
+                    seen.update(actions)
 
     async def content(self, obj: Instance) -> Json:
         rest = {key: value for key, value in obj.props.items() if key != "configs"}

@@ -178,8 +178,9 @@ class Container(_Base):
         for name in (_READ, _WRITE):
             yield from _unsendable(name, props.get(name), name)
         for name in (_META, _ACCOUNT_META):
-            for key, value in props[name].items() if isinstance(props.get(name), dict) else ():
-                yield from _unsendable(str(key), value, name)
+            if isinstance(props.get(name), dict):
+                for key, value in props[name].items():
+                    yield from _unsendable(str(key), value, name)
 
     def claims(self, props: Json) -> Iterable[Claim]:
         name = props.get("name")
@@ -234,11 +235,13 @@ class Bucket(_Base):
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         tags, installation = props.get("Tags"), props.get("WebsiteConfiguration")
-        for index, tag in enumerate(tags) if isinstance(tags, list) else ():
-            if isinstance(tag, dict):
-                yield from _unsendable(tag.get("Key"), tag.get("Value"), "Tags", index)
-        for key, page in installation.items() if isinstance(installation, dict) else ():
-            yield from _unsendable(key, page, "WebsiteConfiguration", key)
+        if isinstance(tags, list):
+            for index, tag in enumerate(tags):
+                if isinstance(tag, dict):
+                    yield from _unsendable(tag.get("Key"), tag.get("Value"), "Tags", index)
+        if isinstance(installation, dict):
+            for key, page in installation.items():
+                yield from _unsendable(key, page, "WebsiteConfiguration", key)
 
     async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:
         """Compare ACLs, accepting any user as the owner. ACLs that Heat wrote have project names, not ids."""

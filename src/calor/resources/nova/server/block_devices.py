@@ -21,9 +21,10 @@ _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_t
 
 def _entries(props: Json) -> Iterator[tuple[str, int, Json]]:
     for name in (OLD, NEW):
-        for index, entry in enumerate(props[name]) if isinstance(props.get(name), list) else ():
-            if isinstance(entry, dict):
-                yield name, index, filled(entry)
+        if isinstance(props.get(name), list):
+            for index, entry in enumerate(props[name]):
+                if isinstance(entry, dict):
+                    yield name, index, filled(entry)
 
 
 def _boot_index(name: str, entry: Json) -> int | Unknown:

@@ -35,19 +35,20 @@ def wanted(props: Json) -> list[Json]:
 
 def problems(props: Json) -> Iterator[Invalid]:
     entries = props.get("networks")
-    for index, entry in enumerate(entries) if isinstance(entries, list) else ():
-        if not isinstance(entry, dict):
-            continue
-        given = surely_given(entry, entry)
-        if not filled(entry).keys() & {"network", "port", "subnet", "allocate_network"}:
-            message = 'One of the properties "network", "port", "allocate_network" or "subnet" should be set'
-            yield Invalid("missing-property", message, "networks", index)
-        if "allocate_network" in given and (len(given) > 1 or len(listed(props)) > 1):
-            message = '"allocate_network" can not be specified with other keys or other networks'
-            yield Invalid("conflicting-properties", message, "networks", index, "allocate_network")
-        if "port" in given:
-            for name in surely_given(entry, ["fixed_ip", EXTRAS]) + surely_given(props, ["security_groups"]):
-                yield exclusive([name, "networks/port"], "networks", index, "port", hint="set it on the port")
+    if isinstance(entries, list):
+        for index, entry in enumerate(entries):
+            if not isinstance(entry, dict):
+                continue
+            given = surely_given(entry, entry)
+            if not filled(entry).keys() & {"network", "port", "subnet", "allocate_network"}:
+                message = 'One of the properties "network", "port", "allocate_network" or "subnet" should be set'
+                yield Invalid("missing-property", message, "networks", index)
+            if "allocate_network" in given and (len(given) > 1 or len(listed(props)) > 1):
+                message = '"allocate_network" can not be specified with other keys or other networks'
+                yield Invalid("conflicting-properties", message, "networks", index, "allocate_network")
+            if "port" in given:
+                for name in surely_given(entry, ["fixed_ip", EXTRAS]) + surely_given(props, ["security_groups"]):
+                    yield exclusive([name, "networks/port"], "networks", index, "port", hint="set it on the port")
 
 
 def effect(old: Json, new: Json) -> Effect:
@@ -115,7 +116,9 @@ def assign(requests: Sequence[Json], ports: Iterable[Document], served: Mapping[
     ]
     for has_turn in rounds:
         for index, request in enumerate(requests):
-            for port in () if index in chosen else free:
+            if index in chosen:
+                continue
+            for port in free:
                 before = served.get(port["id"])
                 if has_turn(request, before) and fits(request, port, request if before is None else before):
                     chosen[index] = port["id"]

@@ -37,10 +37,11 @@ def _own_ports(item: Item, props: Json) -> tuple[int, int]:
 def _disks(props: Json) -> Iterator[Json]:
     """The volumes that Nova creates for a server, each in the form of a volume's properties."""
     for name in (block_devices.OLD, block_devices.NEW):
-        for entry in props[name] if isinstance(props.get(name), list) else ():
-            disk = filled(entry) if isinstance(entry, dict) else {}
-            if disk.keys() & {"image", "snapshot_id"} and "volume_id" not in disk:
-                yield disk | {"size": disk.get("volume_size")}
+        if isinstance(props.get(name), list):
+            for entry in props[name]:
+                disk = filled(entry) if isinstance(entry, dict) else {}
+                if disk.keys() & {"image", "snapshot_id"} and "volume_id" not in disk:
+                    yield disk | {"size": disk.get("volume_size")}
 
 
 def _server(item: Item, *, going: bool = False) -> Demand:
