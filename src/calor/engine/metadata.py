@@ -76,7 +76,7 @@ def takes_deployments(record: Record) -> bool:
 
 def read_metadata(store: Store, project_id: str, record: Record) -> Json:
     """Merge the template's metadata, the metadata in the record's notes, and the server's deployments."""
-    metadata: Json = guests.merged(reveal(record.spec.metadata), guests.kept_metadata(record.notes.data))
+    metadata: Json = guests.merged(reveal(record.spec.metadata), guests.stored_metadata(record.notes.data))
     if record.physical_id and takes_deployments(record):
         metadata["deployments"] = deployments_metadata(store, project_id, record.physical_id, record.root_id)
     return metadata

@@ -71,7 +71,7 @@ async def find(plan: Plan, observer: Observer) -> list[Reassignment]:
 
 
 def _takings(type: ResourceType) -> Sequence[Reassigns]:
-    return type.dependents.takings if type.dependents else ()
+    return type.dependents.reassignments if type.dependents else ()
 
 
 def _claims(type: ResourceType, props: Json, record: Record | None) -> Iterator[tuple[Reassigns, Claim]]:

@@ -18,4 +18,6 @@ async def read_agent(resource: HeatResource) -> Json:
 
 
 async def equip_agent(existing: Existing[ResourceType]) -> None:
-    guests.equip(existing.obj, existing.obj.props["software_config_transport"], existing.facts.get("temp_url"))
+    guests.store_agent_settings(
+        existing.obj, existing.obj.props["software_config_transport"], existing.facts.get("temp_url")
+    )

@@ -36,7 +36,7 @@ def export_stack(installation: Installation, top: Stack) -> Json:
 
     def of_resource(record: Record) -> Json:
         secrets = set(secret_texts([stacks[record.stack_id].parameters, record.spec.properties, record.spec.metadata]))
-        if holds_software(record.notes.data) or guests.has_kept_metadata(record.notes.data):
+        if holds_software(record.notes.data) or guests.has_stored_metadata(record.notes.data):
             secrets |= shared
         notes = dict(record.notes.data)
         if has_secret(record.spec.properties):

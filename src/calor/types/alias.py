@@ -7,7 +7,7 @@ from typing import Any, ClassVar, cast
 from calor.template.values import Json, reveal
 from calor.types.contract import BY_HAND, Claim, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
-from calor.types.differences import discreet
+from calor.types.differences import hide_secrets
 from calor.types.importer import ById, Existing
 
 
@@ -117,7 +117,7 @@ class AliasType(ResourceType):
     async def drift(self, obj: Instance) -> Json:
         drifted = await self.native.drift(self.view(obj))
         own = {name: value for name, value in self._own(drifted).items() if not self.properties[name].change.replaces}
-        return discreet(obj, own | {name: value for name, value in drifted.items() if name.endswith(BY_HAND)})
+        return hide_secrets(obj, own | {name: value for name, value in drifted.items() if name.endswith(BY_HAND)})
 
     async def mismatches(self, obj: Instance) -> Json:
         view = self.view(obj)

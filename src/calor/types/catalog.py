@@ -34,8 +34,8 @@ class Catalog(Mapping[str, ResourceType]):
         if type.quota and type.quota.limits:
             self.limits[type.quota.limits.service] = type.quota.limits
         if type.dependents:
-            for taking in type.dependents.takings:
-                self.reassignables[taking.what.kind] = taking.what
+            for reassignment in type.dependents.reassignments:
+                self.reassignables[reassignment.what.kind] = reassignment.what
 
     def __getitem__(self, name: str) -> ResourceType:
         return self._types[name]

@@ -14,7 +14,7 @@ class Meter(NamedTuple):
     project: str = ""  # empty for the stack's own project
 
 
-class Course(NamedTuple):
+class UsageBounds(NamedTuple):
     """Bounds on one quota's usage during and after some work, relative to the usage at the start."""
 
     dip: int = 0  # the lowest that usage can fall
@@ -24,17 +24,17 @@ class Course(NamedTuple):
     most_peak: int = 0
 
 
-Demand: TypeAlias = dict[Meter, Course]
-_STILL = Course()
+Demand: TypeAlias = dict[Meter, UsageBounds]
+_NO_CHANGE = UsageBounds()
 
 
 def step(meter: Meter, least: int, most: int | None = None) -> Demand:
     """A change in usage of between `least` and `most`. A negative amount frees quota."""
     most = least if most is None else most
-    return {meter: Course(min(least, 0), least, most, max(least, 0), max(most, 0))}
+    return {meter: UsageBounds(min(least, 0), least, most, max(least, 0), max(most, 0))}
 
 
-def _combined(parts: Iterable[Demand], join: Callable[[Course, Course], Course]) -> Demand:
+def _combined(parts: Iterable[Demand], join: Callable[[UsageBounds, UsageBounds], UsageBounds]) -> Demand:
     whole: Demand = {}
     for part in parts:
         for meter, course in part.items():
@@ -42,8 +42,8 @@ def _combined(parts: Iterable[Demand], join: Callable[[Course, Course], Course])
     return whole
 
 
-def _after(a: Course, b: Course) -> Course:
-    return Course(
+def _after(a: UsageBounds, b: UsageBounds) -> UsageBounds:
+    return UsageBounds(
         min(a.dip, a.least_end + b.dip),
         a.least_end + b.least_end,
         a.most_end + b.most_end,
@@ -52,14 +52,14 @@ def _after(a: Course, b: Course) -> Course:
     )
 
 
-def _beside(a: Course, b: Course) -> Course:
+def _beside(a: UsageBounds, b: UsageBounds) -> UsageBounds:
     # In the best case one part peaks while the other is at its lowest. The peak is still at least the final usage.
     end = a.least_end + b.least_end
     peak = max(a.least_peak + b.dip, b.least_peak + a.dip, end, 0)
-    return Course(a.dip + b.dip, end, a.most_end + b.most_end, peak, a.most_peak + b.most_peak)
+    return UsageBounds(a.dip + b.dip, end, a.most_end + b.most_end, peak, a.most_peak + b.most_peak)
 
 
-def in_turn(parts: Iterable[Demand]) -> Demand:
+def in_sequence(parts: Iterable[Demand]) -> Demand:
     return _combined(parts, _after)
 
 
@@ -68,11 +68,11 @@ def together(parts: Iterable[Demand]) -> Demand:
 
 
 def either(one: Demand, other: Demand) -> Demand:
-    def join(a: Course, b: Course) -> Course:
+    def join(a: UsageBounds, b: UsageBounds) -> UsageBounds:
         ends = min(a.least_end, b.least_end), max(a.most_end, b.most_end)
-        return Course(min(a.dip, b.dip), *ends, min(a.least_peak, b.least_peak), max(a.most_peak, b.most_peak))
+        return UsageBounds(min(a.dip, b.dip), *ends, min(a.least_peak, b.least_peak), max(a.most_peak, b.most_peak))
 
-    return {meter: join(one.get(meter, _STILL), other.get(meter, _STILL)) for meter in one | other}
+    return {meter: join(one.get(meter, _NO_CHANGE), other.get(meter, _NO_CHANGE)) for meter in one | other}
 
 
 def perhaps(demand: Demand) -> Demand:

@@ -64,12 +64,12 @@ class Dependents:
     readers: tuple[Callable[[Instance], Awaitable[Sequence[Dependent]]], ...] = ()
     finders: tuple[Finder, ...] = ()
     ties: tuple[Callable[[OwnedObjects, Record], None], ...] = ()
-    takings: tuple[Reassigns, ...] = ()
+    reassignments: tuple[Reassigns, ...] = ()
 
     def __or__(self, other: Dependents) -> Dependents:
         both = Dependents()
         both.readers, both.finders = self.readers + other.readers, self.finders + other.finders
-        both.ties, both.takings = self.ties + other.ties, self.takings + other.takings
+        both.ties, both.reassignments = self.ties + other.ties, self.reassignments + other.reassignments
         return both
 
     async def taken_along(self, obj: Instance) -> Sequence[Dependent]:
@@ -133,4 +133,4 @@ class Reassigns(Dependents):
     def __init__(self, what: Reassignable, own_object_with: str | None = None, in_every_update: bool = False) -> None:
         self.what, self.own_object_with = what, own_object_with
         self.in_every_update = in_every_update  # True if every update reasserts the claim, whichever property changed
-        self.takings = (self,)
+        self.reassignments = (self,)

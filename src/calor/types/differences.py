@@ -21,7 +21,7 @@ def entries(name: str, added: Iterable[Value] = (), removed: Iterable[Value] = (
     return {by_hand(name): found} if found else {}
 
 
-def is_due(obj: Instance, name: str) -> bool:
+def needs_update(obj: Instance, name: str) -> bool:
     """In `update`: whether the property changed in the template, or has manual changes to revert."""
     return name in obj.changed or by_hand(name) in obj.changed
 
@@ -45,12 +45,12 @@ def differ(one: Value, other: Value) -> bool:
     return bool(one != other and canonical(one) != canonical(other))
 
 
-def departs(real: Value, stated: Value) -> bool:
+def differs_from_stated(real: Value, stated: Value) -> bool:
     """Like `differ`, but ignores map keys that the service added as defaults, and compares lists in order."""
     if isinstance(stated, dict) and isinstance(real, dict):
-        return any(departs(real.get(key), item) for key, item in stated.items() if item is not None)
+        return any(differs_from_stated(real.get(key), item) for key, item in stated.items() if item is not None)
     if isinstance(stated, list) and isinstance(real, list):
-        return len(real) != len(stated) or any(map(departs, real, stated))
+        return len(real) != len(stated) or any(map(differs_from_stated, real, stated))
     with suppress(TypeError, ValueError):
         if float(real) == float(stated):
             return False
@@ -70,7 +70,7 @@ def metadata_drift(stated: Json, real: dict[str, str]) -> Json:
     return {} if real == wanted else {"metadata": real | kept}
 
 
-def as_secret_as(recorded: Json, found: Json) -> Json:
+def hide_secrets_like(recorded: Json, found: Json) -> Json:
     """Mark values in `found` as secret where the recorded value is secret, or where they contain a recorded secret."""
     # Skip very short secrets, which would match ordinary words.
     secrets = {text for text in secret_texts(recorded) if len(text) > 3} if found else set()
@@ -92,7 +92,7 @@ def as_secret_as(recorded: Json, found: Json) -> Json:
     }
 
 
-def discreet(obj: Instance, found: Json) -> Json:
+def hide_secrets(obj: Instance, found: Json) -> Json:
     """Hide secrets in a `drift` result. Plans show it, and it may hold a secret that the template no longer has."""
     own = obj.resource(obj.logical_name) if found else None
-    return as_secret_as(own.props, found) if own else found
+    return hide_secrets_like(own.props, found) if own else found

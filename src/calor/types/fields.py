@@ -9,14 +9,14 @@ from calor.template.values import Json, Unknown, Value
 TOKEN_KEY = "calor_token"
 
 
-def filled(fields: Json) -> Json:
+def without_empty(fields: Json) -> Json:
     """Drop empty values, which templates pass to mean "not set"."""
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
 def surely_given(props: Json, names: Iterable[str]) -> list[str]:
     """The `names` that are certain to have a value, whatever the unknowns resolve to."""
-    given = filled(props)
+    given = without_empty(props)
     return [name for name in names if name in given and (not isinstance(given[name], Unknown) or given[name].is_new)]
 
 

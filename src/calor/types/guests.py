@@ -45,17 +45,17 @@ def has_credential(data: Json) -> bool:
     return "secret" in cast(GuestNotes, data)
 
 
-def has_kept_metadata(data: Json) -> bool:
+def has_stored_metadata(data: Json) -> bool:
     return "metadata" in cast(GuestNotes, data)
 
 
-def kept_metadata(data: Json) -> Json:
+def stored_metadata(data: Json) -> Json:
     return cast(GuestNotes, data).get("metadata", {})
 
 
 def takes_deployments(data: Json) -> bool:
     """Whether the resource's metadata has been set up to list software deployments."""
-    return bool(kept_metadata(data).get("deployments") == [])
+    return bool(stored_metadata(data).get("deployments") == [])
 
 
 def first_polled_at(data: Json) -> float | None:
@@ -67,7 +67,7 @@ def poll_note(now: float) -> Json:
     return dict(GuestNotes(polled_at=now))
 
 
-def mint(obj: Instance) -> bool:
+def ensure_credential(obj: Instance) -> bool:
     """Create the resource's credential if it has none, and return True if so. Not for read-only verbs."""
     if "secret" in guest_notes(obj):
         return False
@@ -191,9 +191,9 @@ def agent_settings(obj: Instance, transport: str) -> Json:
     return {"collectors": ["cfn", "local"], "cfn": settings}
 
 
-def equip(obj: Instance, transport: str, temp_url: str | None = None) -> None:
+def store_agent_settings(obj: Instance, transport: str, temp_url: str | None = None) -> None:
     """Add the agent's settings and an empty deployment list to the metadata that calor stores for a server."""
-    mint(obj)
+    ensure_credential(obj)
     polls_swift = {"collectors": ["request", "local"], "request": {"metadata_url": temp_url}}
     settings = polls_swift if temp_url else agent_settings(obj, transport)
     # The agent merges polled settings over its boot settings, so an old transport must be set to null, not omitted.

@@ -11,10 +11,10 @@ from calor.cloud.collection import Collection, Document
 from calor.cloud.errors import NotFound, UnknownUrl
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, ResourceType, Wait
-from calor.types.differences import discreet, entries, is_due
+from calor.types.differences import entries, hide_secrets, needs_update
 from calor.types.fields import as_strings
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.rest import COMMIT_FIRST, RestType
 from calor.types.schema import SHOW
 
 # For each property, `obj.data` stores the keys of the entries that calor added.
@@ -51,12 +51,12 @@ class Links:
         return _own_keys(obj).setdefault(self.property, list(self.wanted(obj, obj.old)))
 
     def is_changed(self, obj: Instance) -> bool:
-        return any(is_due(obj, name) for name in (self.property, *self.follows))
+        return any(needs_update(obj, name) for name in (self.property, *self.follows))
 
     async def drift(self, obj: Instance) -> Json:
         """Report drift in the template's entries only. Other entries may belong to anyone."""
 
-        def spelt(values: Json, keys: Iterable[str]) -> list[str]:
+        def formatted(values: Json, keys: Iterable[str]) -> list[str]:
             return [key if values[key] is None else f"{key}={values[key]}" for key in keys if key in values]
 
         wanted = self.wanted(obj, obj.props)
@@ -65,7 +65,7 @@ class Links:
         except NotFound:  # The linked object was deleted.
             present = {}
         keys = [key for key, value in wanted.items() if key not in present or present[key] != value]
-        return entries(self.property, spelt(present, keys), spelt(wanted, keys))
+        return entries(self.property, formatted(present, keys), formatted(wanted, keys))
 
     async def complete(self, obj: Instance, spare_existing: bool = False) -> Wait | None:
         """Add the missing entries. With `spare_existing`, do not take ownership of entries that already exist."""
@@ -73,7 +73,7 @@ class Links:
         present = await self.present(obj) if wanted else {}
         if new := [key for key in wanted if key not in own and not (spare_existing and key in present)]:
             own += new
-            return ONCE_NOTED
+            return COMMIT_FIRST
         if missing := {key: value for key, value in wanted.items() if key not in present or present[key] != value}:
             await self.add(obj, missing)
         return None
@@ -188,7 +188,7 @@ class LinksOnlyType(ResourceType):
         return [self.links.property]
 
     async def drift(self, obj: Instance) -> Json:
-        return discreet(obj, await self.links.drift(obj))
+        return hide_secrets(obj, await self.links.drift(obj))
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         if obj.id:

@@ -82,7 +82,7 @@ class Expansion:
 
 
 @dataclass(frozen=True, slots=True)
-class Alike:
+class UniformMembers:
     """`count` members of one type. `properties` returns a member's properties, given its index."""
 
     count: int
@@ -132,7 +132,7 @@ class NestingType(ResourceType):
         """The member names that the group will skip with these properties. `names` holds (id, name) for each member."""
         return []
 
-    def foresee(self, written: Json) -> Alike | None:
+    def foresee(self, written: Json) -> UniformMembers | None:
         """Predict the members from raw properties (not validated, no defaults). None if they are not certain."""
         return None
 

@@ -87,7 +87,7 @@ def _kept_checks(own: ResourceType, replaced: ResourceType, overrides: Mapping[s
     if dependents and replaced.dependents:
         # A plug-in cannot declare these two sorts, and other types' checks rely on them.
         kept = Dependents()
-        kept.ties, kept.takings = replaced.dependents.ties, replaced.dependents.takings
+        kept.ties, kept.reassignments = replaced.dependents.ties, replaced.dependents.reassignments
         dependents |= kept
     defaults = {name: prop.default for name, prop in replaced.properties.items() if prop.default is not None}
 

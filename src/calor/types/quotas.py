@@ -13,7 +13,7 @@ from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.rest import COMMIT_FIRST, RestType
 from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, Status, naming
 from calor.types.usage import NO_QUOTA
 
@@ -67,7 +67,7 @@ class QuotaType(RestType):
     async def create(self, obj: Instance) -> Wait | None:
         if obj.id is None:
             obj.id = obj.name
-            return ONCE_NOTED
+            return COMMIT_FIRST
         try:
             await self.set_limits(obj, self.request(obj))
         except CloudError as error:
@@ -120,7 +120,7 @@ class QuotaType(RestType):
                     raise
             # The service rejects a default that is below current usage. Reset all limits, then restore the others.
             _notes(obj)["other_limits"] = others
-            return ONCE_NOTED
+            return COMMIT_FIRST
         await self.api.delete(obj.cloud, obj.props["project"])
         if "other_limits" in _notes(obj):
             await self.set_limits(obj, _notes(obj)["other_limits"])

@@ -6,13 +6,13 @@ from typing import ClassVar, TypedDict
 from calor.cloud.collection import Collection, Document
 from calor.template.values import Json, Unknown, Value
 from calor.types.contract import SELF, Failure, Health, Instance, ResourceType, Wait
-from calor.types.differences import differ, discreet, is_renamed
+from calor.types.differences import differ, hide_secrets, is_renamed
 from calor.types.notes import scratch_as
 from calor.types.search import Creation, Search
 
 DESCRIPTION_LIMIT = 255
 # A verb returns this to have `id` and `data` committed before it sends its next request.
-ONCE_NOTED = Wait("noting the next step", 0)
+COMMIT_FIRST = Wait("noting the next step", 0)
 
 
 class RestScratch(TypedDict, total=False):
@@ -39,14 +39,16 @@ def _is_plain(value: Value) -> bool:
     return isinstance(value, str | int) and value != ""
 
 
-def described(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
+def creation_by_description(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
     """A create request with the recovery token in `description`. The service must support or ignore that filter."""
     wanted = str(fields.get("description") or "")
     marked = {"description": f"{wanted[: DESCRIPTION_LIMIT - len(token) - 1]} {token}".lstrip()}
     return _creation(obj, api, fields | marked, Search(api, marked, marked))
 
 
-def matched(obj: Instance, api: Collection, fields: Document, by: Names[str], filters: Names[str] = ()) -> Creation:
+def creation_by_match(
+    obj: Instance, api: Collection, fields: Document, by: Names[str], filters: Names[str] = ()
+) -> Creation:
     """A create request with no field for a token.
 
     If the reply is lost, look for one new object that matches on `by`.
@@ -92,8 +94,8 @@ class RestType(ResourceType):
 
     def creation(self, obj: Instance, token: str) -> Creation:
         if self.found_by:
-            return matched(obj, self.collection(obj), self.request(obj), self.found_by, self.filters)
-        return described(obj, self.collection(obj), self.request(obj), token)
+            return creation_by_match(obj, self.collection(obj), self.request(obj), self.found_by, self.filters)
+        return creation_by_description(obj, self.collection(obj), self.request(obj), token)
 
     async def fetch(self, obj: Instance) -> Document | None:
         return await self.collection(obj).get(obj.cloud, obj.id) if obj.id else None
@@ -127,7 +129,7 @@ class RestType(ResourceType):
             return await self.settled(obj)
         # Replace the token with the user's description, but only after the id is stored: until then recovery needs it.
         if not is_stored:
-            return ONCE_NOTED
+            return COMMIT_FIRST
         return await self.settled(obj) or await self.send_once(obj, {"description": obj.props.get("description", "")})
 
     async def update(self, obj: Instance) -> Wait | None:
@@ -181,7 +183,7 @@ class RestType(ResourceType):
 
     async def drift(self, obj: Instance) -> Json:
         found = await self.fetch(obj)
-        return discreet(obj, await self.compare(obj, found)) if found else {}
+        return hide_secrets(obj, await self.compare(obj, found)) if found else {}
 
     async def mismatches(self, obj: Instance) -> Json:
         def folded(value: Value) -> Value:

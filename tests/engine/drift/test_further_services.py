@@ -90,12 +90,12 @@ def test_a_container_that_was_made_public_is_closed_again_and_keeps_its_objects(
     stack = world.up(hot(resources))
     box, bucket = stack.physical_id("box"), stack.physical_id("bucket")
     world.run(storage.put(world.cloud, box, "page", headers={}))
-    world.run(storage.describe(world.cloud, box, headers={"X-Container-Meta-Theirs": "kept"}))
+    world.run(storage.set_metadata(world.cloud, box, headers={"X-Container-Meta-Theirs": "kept"}))
     assert found(stack) == {}
 
     for name in (box, bucket):
-        world.run(storage.describe(world.cloud, name, headers={"X-Container-Read": ".r:*"}))
-    world.run(storage.describe(world.cloud, box, headers={"X-Container-Meta-Temp-URL-Key": "hush-again"}))
+        world.run(storage.set_metadata(world.cloud, name, headers={"X-Container-Read": ".r:*"}))
+    world.run(storage.set_metadata(world.cloud, box, headers={"X-Container-Meta-Temp-URL-Key": "hush-again"}))
 
     drifted = found(stack)
     assert set(drifted) == {"box", "bucket"} and "hush" not in json.dumps(drifted)

@@ -38,7 +38,7 @@ def test_a_container_is_made_as_stated_replaced_under_its_name_and_purged(world,
     assert (found["x-container-meta-colour"], found["x-container-meta-size"]) == ("red", "3")
     assert (found["x-container-read"], found["x-container-write"]) == (".r:*", "a:b")
     assert swift.head()["x-account-meta-calor-test"] == name
-    world.run(storage.describe(world.cloud, headers={"X-Remove-Account-Meta-Calor-Test": "x"}))
+    world.run(storage.set_metadata(world.cloud, headers={"X-Remove-Account-Meta-Calor-Test": "x"}))
 
     for each in ("page", "a/b ü?#%2F", "a/../b", ".."):
         swift.put(name, each, body=b"hello")
@@ -53,7 +53,7 @@ def test_a_container_is_made_as_stated_replaced_under_its_name_and_purged(world,
     assert "deleted first" in str(stack.plan(template("blue"))["box"])
     stack.up(template("blue"))
     assert (swift.head(name)["x-container-meta-colour"], swift.objects(name)) == ("blue", [])
-    world.run(storage.describe(world.cloud, headers={"X-Remove-Account-Meta-Calor-Test": "x"}))
+    world.run(storage.set_metadata(world.cloud, headers={"X-Remove-Account-Meta-Calor-Test": "x"}))
 
     stack.down()
     assert swift.head(name) is None

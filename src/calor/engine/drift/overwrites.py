@@ -18,7 +18,7 @@ from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.template.values import MASK, Json, Value, conceal, has_secret, is_known, masked, reveal
 from calor.types.contract import BY_HAND, Failure, ResourceType
-from calor.types.differences import as_secret_as, differ
+from calor.types.differences import differ, hide_secrets_like
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,9 @@ class OverwriteCheck:
                 continue
             if self._is_set_by_a_user(reveal(real)):
                 continue
-            real = conceal(real) if has_secret(wanted) else as_secret_as(record.spec.properties, {path: real})[path]
+            real = (
+                conceal(real) if has_secret(wanted) else hide_secrets_like(record.spec.properties, {path: real})[path]
+            )
             words = f"{path} removed" if _is_empty(real) else f"{path} set to {in_words(real)}"
             lost.append(LostChange(words, is_sure=record.observed.unstated is not None))
         return lost

@@ -16,7 +16,7 @@ from calor.preflight.quota.peak import Peak
 from calor.template.diagnostics import NOWHERE, Diagnostic
 from calor.template.redaction import redact
 from calor.template.values import Unknown, reveal, secret_texts
-from calor.types.demand import Course, Demand, Meter, in_turn
+from calor.types.demand import Demand, Meter, UsageBounds, in_sequence
 from calor.types.quotas import QuotaType
 from calor.types.usage import UNLIMITED, Limit
 
@@ -62,7 +62,7 @@ async def review(plan: Plan, observer: Observer) -> set[Address]:
     plan.findings["quota_uncounted"] = uncounted
     plan.diagnostics += _unread(measures, plan)
     if short := [each for each in verdicts if each.is_short]:
-        afterwards = in_turn([peak.demand, await measures.settle(observer, peak.clean_up)])
+        afterwards = in_sequence([peak.demand, await measures.settle(observer, peak.clean_up)])
         plan.diagnostics += [_shortfall(each, afterwards[each.meter], peak, plan, measures) for each in short]
     return peak.unchecked
 
@@ -137,7 +137,9 @@ def _unread(measures: CloudMeasures, plan: Plan) -> list[Diagnostic]:
     return [Diagnostic("quota-unread", redact(each, secrets), NOWHERE, hint, "warning") for each in found]
 
 
-def _shortfall(verdict: _Verdict, afterwards: Course, peak: Peak, plan: Plan, measures: CloudMeasures) -> Diagnostic:
+def _shortfall(
+    verdict: _Verdict, afterwards: UsageBounds, peak: Peak, plan: Plan, measures: CloudMeasures
+) -> Diagnostic:
     meter, quota, free = verdict.meter, verdict.quota, verdict.free
     assert quota and free is not None
     shares = {address: each[meter].most_peak for address, each in peak.shares if meter in each}

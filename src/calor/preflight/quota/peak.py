@@ -12,7 +12,7 @@ from calor.plan.claims import HeldClaims, claims_of, users_of
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.types.contract import Claim, ResourceType
-from calor.types.demand import Demand, either, in_turn, perhaps, together, undone
+from calor.types.demand import Demand, either, in_sequence, perhaps, together, undone
 from calor.types.usage import NO_QUOTA, Item, Measures, Quota
 
 _UNINSTALLED = ResourceType()
@@ -52,7 +52,7 @@ class Peak:
             if change.decision.action is not Action.KEEP:
                 self._inside[change.address[:-1]].append(change)
         work = together(map(self._of, self._inside[()]))
-        self.demand = in_turn([work, together(map(self._saved, self._obsolete))])
+        self.demand = in_sequence([work, together(map(self._saved, self._obsolete))])
 
     def clean_up(self) -> Demand:
         return together(_freed(self._existing(each)) for each in self._obsolete if each.id not in self._gone)
@@ -108,12 +108,12 @@ class Peak:
         # Every handover adds a note to its change, so a change without notes has none.
         first = together(self._handovers(change)) if change.notes else {}
         if decision.action is Action.CREATE and record:  # A resumed create: the object may already count as used.
-            return {} if record.physical_id else perhaps(in_turn([first, quota.made(self._planned(change))]))
+            return {} if record.physical_id else perhaps(in_sequence([first, quota.made(self._planned(change))]))
         if decision.action is Action.UPDATE:
-            update = in_turn([first, quota.changed(self._planned(change, record))])
+            update = in_sequence([first, quota.changed(self._planned(change, record))])
             return update if decision.is_certain else perhaps(update)
         anew = quota.made(self._planned(change))
-        anew = in_turn([first, anew]) if first else anew
+        anew = in_sequence([first, anew]) if first else anew
         if decision.is_certain:
             return anew
         is_alike = record and record.origin.is_made and not record.origin.is_external
@@ -167,7 +167,7 @@ class Peak:
             turns.append(self._delete(old))
         temporary = [each for each in members.values() if each.is_stand_in] if batched else []
         turns.append(together(_freed(self._planned(each)) for each in self._objects(temporary)))
-        return in_turn(turns)
+        return in_sequence(turns)
 
     def _objects(self, changes: Iterable[Change]) -> Iterator[Change]:
         for change in changes:

@@ -9,7 +9,7 @@ from calor.template.constraints import AllowedValues, Length
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import Instance
-from calor.types.differences import departs
+from calor.types.differences import differs_from_stated
 from calor.types.schema import IN_PLACE, Kind, Prop
 
 
@@ -142,7 +142,7 @@ class CompositeAlarm(AlarmType):
 
     async def compare(self, obj: Instance, found: Document) -> Json:
         drifted, real = await super().compare(obj, found), found.get("composite_rule") or {}
-        if departs(real, _without_searches(self.rule(obj))):
+        if differs_from_stated(real, _without_searches(self.rule(obj))):
             drifted["composite_rule"] = next(({"operator": key, "rules": real[key]} for key in real), None)
         return drifted
 

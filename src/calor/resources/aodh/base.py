@@ -10,10 +10,10 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Failure, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.differences import departs
-from calor.types.fields import filled
+from calor.types.differences import differs_from_stated
+from calor.types.fields import without_empty
 from calor.types.importer import OUTDATED, ById, Caveat, HeatResource
-from calor.types.rest import ONCE_NOTED, RestType, described
+from calor.types.rest import COMMIT_FIRST, RestType, creation_by_description
 from calor.types.schema import IN_PLACE, SHOW, Effect, Prop
 from calor.types.search import Creation
 from calor.types.usage import NO_QUOTA
@@ -97,15 +97,15 @@ class AlarmType(RestType):
                         yield Invalid("bad-value", "An action must be a URL", name, index, hint=hint)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
-        is_respelt = name in _FLAGS and _is_on(old.get(name)) and _is_on(new.get(name))
-        return None if is_respelt else super().effect(name, old, new)
+        is_equivalent = name in _FLAGS and _is_on(old.get(name)) and _is_on(new.get(name))
+        return None if is_equivalent else super().effect(name, old, new)
 
     def rule(self, obj: Instance) -> Document:
-        return filled(self.fields(obj, [name for name in self.properties if name not in COMMON]))
+        return without_empty(self.fields(obj, [name for name in self.properties if name not in COMMON]))
 
     def request(self, obj: Instance) -> Document:
         return {
-            **filled(self.fields(obj, ["description", "severity", "time_constraints"])),
+            **without_empty(self.fields(obj, ["description", "severity", "time_constraints"])),
             **{name: _is_on(obj.props[name]) for name in _FLAGS},
             **{name: [action for action in obj.props.get(name, ()) if action] for name in _ACTIONS},
             "name": obj.name,
@@ -115,7 +115,7 @@ class AlarmType(RestType):
 
     def creation(self, obj: Instance, token: str) -> Creation:
         # Create the alarm disabled until its id is stored, so that a duplicate from a lost request can never fire.
-        creation = described(obj, ALARMS, self.request(obj) | {"enabled": False}, token)
+        creation = creation_by_description(obj, ALARMS, self.request(obj) | {"enabled": False}, token)
         by_name = {"q.field": "name", "q.op": "eq", "q.type": "string", "q.value": obj.name}
         return creation.listed_by(by_name)
 
@@ -147,7 +147,7 @@ class AlarmType(RestType):
     async def create(self, obj: Instance) -> Wait | None:
         if obj.id is None:
             await obj.make(SELF, lambda token: self.creation(obj, token))
-            return ONCE_NOTED
+            return COMMIT_FIRST
         await self._put(obj, is_new=True)
         return None
 
@@ -168,10 +168,10 @@ class AlarmType(RestType):
     async def compare(self, obj: Instance, found: Document) -> Json:
         real, wanted = found | (found.get(f"{self.kind}_rule") or {}), self.request(obj)
         drifted = {name: real[name] for name in _ACTIONS if set(real[name] or ()) != set(wanted[name])}
-        for name, value in (filled(obj.props) | {flag: wanted[flag] for flag in _FLAGS}).items():
+        for name, value in (without_empty(obj.props) | {flag: wanted[flag] for flag in _FLAGS}).items():
             prop = self.properties[name]
             field = prop.sent_as or name
             is_compared = not (prop.change.replaces or name in _ACTIONS or field in self.rewritten)
-            if is_compared and departs(real.get(field, value), value):
+            if is_compared and differs_from_stated(real.get(field, value), value):
                 drifted[name] = real[field]
         return drifted

@@ -18,10 +18,10 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import Reassigns, TakesAlong, Ties, UsedBy
-from calor.types.fields import filled, surely_given
+from calor.types.fields import surely_given, without_empty
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as, scratch_as
-from calor.types.rest import ONCE_NOTED, RestScratch
+from calor.types.rest import COMMIT_FIRST, RestScratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 from calor.types.users import OwnedObjects
 
@@ -97,7 +97,7 @@ class EIP(NeutronType):
         if _notes(obj).get("port") != port_id:
             await self._unbind(obj)
             _notes(obj)["port"] = port_id
-            return ONCE_NOTED
+            return COMMIT_FIRST
         await bind(obj.cloud, str(obj.id), port_id, address)
         return None
 
@@ -135,7 +135,7 @@ class EIPAssociation(Association):
     }
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        given, sources = filled(props), ("EIP", "AllocationId")
+        given, sources = without_empty(props), ("EIP", "AllocationId")
         if len(surely_given(props, sources)) > 1 or not given.keys() & set(sources):
             yield Invalid("conflicting-properties", "Either 'EIP' or 'AllocationId' must be provided.")
         if surely_given(props, ["EIP"]) and _INSTANCE not in given:
@@ -145,7 +145,7 @@ class EIPAssociation(Association):
             yield Invalid("missing-property", message)
 
     def claims(self, props: Json) -> Iterable[Claim]:
-        for name, value in filled(props).items():
+        for name, value in without_empty(props).items():
             if name in ("EIP", "AllocationId"):
                 yield Claim(("floating ip", value), name, "the elastic address")
             elif name == _INTERFACE or not props.get(_INTERFACE):

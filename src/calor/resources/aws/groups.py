@@ -17,7 +17,7 @@ from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.values import Json, Unknown, Value, conceal, first_unknown, has_secret, is_known, reveal
 from calor.types import guests
 from calor.types.contract import Failure, Instance, Key, ResourceType, Wait
-from calor.types.fields import filled, surely_given
+from calor.types.fields import surely_given, without_empty
 from calor.types.nesting import Nested, NestingInputs
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
@@ -51,7 +51,7 @@ async def _inherit(obj: Instance, props: Json) -> None:
         raise Failure(f"Server {server['id']} boots from a volume, so it has no image to pass on")
     groups = sorted({each["name"] for each in server.get("security_groups", ())})
     values = (server["image"] or {}).get("id"), server["flavor"]["id"], server.get("key_name"), groups
-    _notes(obj)["inherited"] = filled(dict(zip(_INHERITED, values, strict=True)))
+    _notes(obj)["inherited"] = without_empty(dict(zip(_INHERITED, values, strict=True)))
 
 
 def _inherited(props: Json, data: Json) -> Json:
@@ -228,7 +228,7 @@ class AutoScalingGroup(_Instances):
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)
         sources = (_MODEL, _CONFIGURATION)
-        if len(surely_given(props, sources)) > 1 or not filled(props).keys() & set(sources):
+        if len(surely_given(props, sources)) > 1 or not without_empty(props).keys() & set(sources):
             yield Invalid("conflicting-properties", f"Either '{_MODEL}' or '{_CONFIGURATION}' must be provided.")
         if isinstance(subnets := props.get("VPCZoneIdentifier"), list) and len(subnets) > 1:
             message = "Anything other than one VPCZoneIdentifier is not supported."

@@ -14,7 +14,7 @@ from calor.template.formats import has_format
 from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown
 from calor.types.alias import AliasType
 from calor.types.contract import Failure, Instance, Wait
-from calor.types.fields import filled, surely_given
+from calor.types.fields import surely_given, without_empty
 from calor.types.schema import INTERRUPTS, SHOW, Attr, Effect, Prop, naming
 
 _ADDRESS = "PrivateIpAddress"
@@ -51,8 +51,8 @@ class NetworkInterface(AliasType):
     def translate(self, props: Json) -> Json:
         address = BROKEN if _is_malformed("ip_addr", props.get(_ADDRESS)) else props.get(_ADDRESS)
         return super().translate(props) | {
-            "fixed_ips": [filled({"subnet": props["SubnetId"], "ip_address": address})],
-            "value_specs": filled({"description": props.get("Description")}),
+            "fixed_ips": [without_empty({"subnet": props["SubnetId"], "ip_address": address})],
+            "value_specs": without_empty({"description": props.get("Description")}),
         }
 
     def problems(self, props: Json) -> Iterable[Invalid]:
@@ -116,7 +116,7 @@ def _rule_problems(rule: Json) -> Iterable[Invalid]:
 def _native_rule(given: Value, direction: str) -> Value:
     if isinstance(given, Unknown):
         return given
-    rule = filled(given)
+    rule = without_empty(given)
     if unknown := first_unknown(rule) or (BROKEN if any(_rule_problems(rule)) else None):
         return {"direction": direction, "protocol": unknown}
     group, protocol = next((rule[name] for name in _GROUPS if name in rule), None), rule.get("IpProtocol", _ANY).lower()
@@ -129,7 +129,7 @@ def _native_rule(given: Value, direction: str) -> Value:
     }
     if protocol != _ANY:
         native |= {"protocol": protocol} | {field: _port(rule.get(name)) for name, field in _PORTS.items()}
-    return filled(native)
+    return without_empty(native)
 
 
 class SecurityGroup(AliasType):
@@ -162,7 +162,7 @@ class SecurityGroup(AliasType):
             if isinstance(props.get(name), list):
                 for index, rule in enumerate(props[name]):
                     if isinstance(rule, dict):
-                        for error in _rule_problems(filled(rule)):
+                        for error in _rule_problems(without_empty(rule)):
                             yield Invalid(error.code, error.message, name, index, *error.path)
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:

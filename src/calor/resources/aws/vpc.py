@@ -12,7 +12,7 @@ from calor.model import Record
 from calor.resources.aws.fields import REFUSED_TAGS, refused
 from calor.resources.neutron import subnet, users
 from calor.resources.neutron.base import ROUTING, NeutronType
-from calor.resources.neutron.bindings import unpark
+from calor.resources.neutron.bindings import rebind
 from calor.resources.neutron.marks import set_tags
 from calor.resources.neutron.net import INSIDE_NETWORK
 from calor.resources.neutron.router_interface import connection, disconnect, evict
@@ -27,7 +27,7 @@ from calor.types.dependents import NO_DEPENDENTS, Reassigns, Ties, UsedBy
 from calor.types.importer import ById, Caveat, Existing
 from calor.types.notes import data_as, scratch_as
 from calor.types.reassignable import Reassignable
-from calor.types.rest import ONCE_NOTED, described
+from calor.types.rest import COMMIT_FIRST, creation_by_description
 from calor.types.schema import SHOW, Attr, Harm, Prop, naming
 from calor.types.usage import NO_QUOTA, Item, Quota
 from calor.types.users import Lookout, OwnedObjects, Records, Use
@@ -98,7 +98,7 @@ async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> 
             obj.forget(_CONNECTION)
             _scratch(obj)["connection"] = True
         await obj.make(_CONNECTION, lambda _: connection(obj, target, "subnet_id", subnet_id))
-    return await unpark(obj, if_routed=True)
+    return await rebind(obj, if_routed=True)
 
 
 def _block(text: Value) -> IPv4Network | None:
@@ -141,7 +141,7 @@ class VPC(NeutronType):
         return {"name": obj.name}
 
     async def complete(self, obj: Instance, found: Document, names: Collection[str]) -> Wait | None:
-        await obj.make(ROUTER_KEY, lambda token: described(obj, ROUTERS, {"name": obj.name}, token))
+        await obj.make(ROUTER_KEY, lambda token: creation_by_description(obj, ROUTERS, {"name": obj.name}, token))
         return None
 
     async def delete(self, obj: Instance) -> Wait | None:
@@ -274,7 +274,7 @@ class _Link(ResourceType):
     async def create(self, obj: Instance) -> Wait | None:
         if obj.id is None or _notes(obj).pop("lent", False):
             obj.id = obj.name
-            return ONCE_NOTED
+            return COMMIT_FIRST
         return await self.link(obj)
 
     async def update(self, obj: Instance) -> Wait | None:

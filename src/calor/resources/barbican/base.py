@@ -8,8 +8,8 @@ from calor.cloud.collection import SECRETS, Document
 from calor.template.constraints import Custom
 from calor.types.contract import Instance
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.fields import filled
-from calor.types.rest import RestType, matched
+from calor.types.fields import without_empty
+from calor.types.rest import RestType, creation_by_match
 from calor.types.schema import Attr, Prop
 from calor.types.search import Creation
 from calor.types.usage import NO_QUOTA
@@ -47,12 +47,12 @@ class BarbicanType(RestType):
     dependents = NO_DEPENDENTS
 
     def request(self, obj: Instance) -> Document:
-        fields = filled(super().request(obj))
+        fields = without_empty(super().request(obj))
         return fields | {"name": fields["name"].strip()}  # as Barbican stores it
 
     def creation(self, obj: Instance, token: str) -> Creation:
         fields = self.request(obj)
         # Barbican treats the name filter as a pattern and URL-decodes it twice, so filter only on simple names.
         filters = ["name"] if re.fullmatch(r"[\w .-]+", fields["name"]) else []
-        creation = matched(obj, self.api, fields, self.found_by, filters)
+        creation = creation_by_match(obj, self.api, fields, self.found_by, filters)
         return creation.listed_by(creation.search.query | LONG_PAGES)

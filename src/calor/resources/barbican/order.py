@@ -12,7 +12,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import TOKEN_KEY
-from calor.types.rest import matched
+from calor.types.rest import creation_by_match
 from calor.types.schema import SHOW, Attr, Prop
 from calor.types.search import Creation, Search
 
@@ -80,7 +80,7 @@ class Order(BarbicanType):
     def creation(self, obj: Instance, token: str) -> Creation:
         fields = {"type": obj.props["type"], "meta": self.request(obj) | {TOKEN_KEY: token}}
         search = Search(ORDERS, LONG_PAGES, {"meta": {TOKEN_KEY: token}})
-        return replace(matched(obj, ORDERS, fields, by=()), search=search)
+        return replace(creation_by_match(obj, ORDERS, fields, by=()), search=search)
 
     async def settled(self, obj: Instance) -> Wait | None:
         try:

@@ -105,7 +105,7 @@ class Secret(BarbicanType):
 
         return replace(creation, send=send)
 
-    async def _disown_lookalike(self, obj: Instance) -> None:
+    async def _forget_if_not_ours(self, obj: Instance) -> None:
         """After a lost reply, drop the id if its payload differs: the search may have found another secret of that
         name.
         """
@@ -124,11 +124,11 @@ class Secret(BarbicanType):
 
     async def create(self, obj: Instance) -> Wait | None:
         await super().create(obj)
-        await self._disown_lookalike(obj)
+        await self._forget_if_not_ours(obj)
         return None if obj.id else Wait("asking again", 0)
 
     async def delete(self, obj: Instance) -> Wait | None:
-        await self._disown_lookalike(obj)
+        await self._forget_if_not_ours(obj)
         return await super().delete(obj)
 
     async def read(self, obj: Instance, names: Names[str]) -> Json:

@@ -12,7 +12,7 @@ from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
 from calor.resources import halted_servers
 from calor.template.values import Json, Value
 from calor.types.contract import BlockedBy, Claim, Failure, Instance, Wait
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 from calor.types.notes import scratch_as
 
 IN_TRANSITION = frozenset(
@@ -67,7 +67,7 @@ async def reserved_for(cloud: Cloud, volume: Document) -> Document | None:
     return next((server for server in holders if halted_servers.is_in(server, statuses)), None)
 
 
-async def until_at_rest(cloud: Cloud, volume: Document, server_id: str | None = None) -> Wait | None:
+async def wait_until_idle(cloud: Cloud, volume: Document, server_id: str | None = None) -> Wait | None:
     """Wait while the volume is busy.
 
     Raises BlockedBy if it is reserved indefinitely for a server other than this one.
@@ -87,7 +87,7 @@ def _held_by(server: Document, volume: Document) -> str:
 
 
 def is_attached(volume: Document, server_id: str) -> bool:
-    """Whether the volume is attached to the server. Valid only after `until_at_rest` returned None for that server."""
+    """Whether the volume is attached to the server. Valid only once `wait_until_idle` has returned None for it."""
     return volume["status"] == _RESERVED or server_id in servers_of(volume)
 
 
@@ -110,7 +110,7 @@ def refuse_if_taken(volume: Document, server_id: str) -> None:
 
 
 async def ask_to_attach(cloud: Cloud, server_id: str, volume: Document, details: Json) -> None:
-    fields = filled({name: value or None for name, value in details.items()})
+    fields = without_empty({name: value or None for name, value in details.items()})
     if "device" in fields and not fields["device"].startswith("/dev/"):
         fields["device"] = f"/dev/{fields['device']}"
     version = _MULTIATTACH if volume.get("multiattach") or "tag" in fields else _SHELVED
@@ -132,7 +132,7 @@ async def reattach(obj: Instance, server_id: str, volume_id: str, details: Json)
     """Restore an attachment that was removed temporarily. `obj` is the server or volume being changed."""
     cloud, asked = obj.cloud, _asked(obj)
     volume, key = await existing_volume(cloud, volume_id), f"attach {volume_id} to {server_id}"
-    if wait := await until_at_rest(cloud, volume, server_id):
+    if wait := await wait_until_idle(cloud, volume, server_id):
         return wait
     if is_attached(volume, server_id):
         return None

@@ -77,7 +77,7 @@ class VolumeAttachment(ResourceType):
         if (
             wait := attaching.transition(volume)
             if is_expected
-            else await attaching.until_at_rest(obj.cloud, volume, server_id)
+            else await attaching.wait_until_idle(obj.cloud, volume, server_id)
         ):
             return wait
         if key in obj.made:

@@ -8,8 +8,8 @@ from calor.resources.cinder.names import BACKUP, SNAPSHOT, VOLUME_TYPE
 from calor.resources.cinder.notes import volume_notes
 from calor.template.redaction import redact
 from calor.template.values import Json, Unknown, Value, secret_texts
-from calor.types.demand import Demand, Meter, in_turn, step, undone
-from calor.types.fields import filled
+from calor.types.demand import Demand, Meter, in_sequence, step, undone
+from calor.types.fields import without_empty
 from calor.types.usage import Item, Limits, Quota
 
 STORAGE = "block-storage"
@@ -78,7 +78,7 @@ class VolumeQuota(Quota):
     limits = LIMITS
 
     def made(self, item: Item) -> Demand:
-        return new_volume(item, filled(item.props))
+        return new_volume(item, without_empty(item.props))
 
     def held(self, item: Item) -> Demand:
         return existing_volume(item, item.real(VOLUMES)) if item.record else self.made(item)
@@ -96,8 +96,8 @@ class VolumeQuota(Quota):
         if retypes and _limits_types(item) and type_name() != volume["volume_type"]:
             parts = [_of_type(item, 1, size, type_name), undone(_of_type(item, 1, size, lambda: volume["volume_type"]))]
         if isinstance(asked, Unknown):
-            return in_turn(parts) | item.cannot_tell()
-        return in_turn([*parts, _storage(item, 0, max(asked - size, 0), type_name)])
+            return in_sequence(parts) | item.cannot_tell()
+        return in_sequence([*parts, _storage(item, 0, max(asked - size, 0), type_name)])
 
     def saved(self, item: Item) -> Demand:
         volume = item.real(VOLUMES) if item.record and volume_notes(item.record.notes).get("was_usable") else None

@@ -18,8 +18,8 @@ from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown, is_known, same
 from calor.types.contract import SELF, BlockedBy, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.dependents import UsedBy
-from calor.types.differences import discreet
-from calor.types.fields import TOKEN_KEY, as_strings, filled, surely_given
+from calor.types.differences import hide_secrets
+from calor.types.fields import TOKEN_KEY, as_strings, surely_given, without_empty
 from calor.types.importer import ById, Existing
 from calor.types.schema import IN_PLACE, REPLACE, SHOW, Attr, Effect, Harm, Prop
 from calor.types.search import Creation, Search
@@ -148,10 +148,10 @@ class Volume(ResourceType):
             fields["backup_id"], api = props["backup_id"], replace(VOLUMES, version=_CREATE_FROM_BACKUP)
         else:
             fields |= {"imageRef" if name == "image" else name: props.get(name) for name in _SOURCES}
-        hints = filled({"OS-SCH-HNT:scheduler_hints": props.get("scheduler_hints")})
+        hints = without_empty({"OS-SCH-HNT:scheduler_hints": props.get("scheduler_hints")})
 
         async def send() -> str:
-            return str((await api.create(obj.cloud, filled(fields), **hints))["id"])
+            return str((await api.create(obj.cloud, without_empty(fields), **hints))["id"])
 
         return Creation(send, Search(VOLUMES, {"name": fields["name"]}, {"metadata": {TOKEN_KEY: token}}))
 
@@ -169,7 +169,7 @@ class Volume(ResourceType):
     async def _converge(self, obj: Instance, names: Collection[str]) -> Wait | None:
         volume = await attaching.existing_volume(obj.cloud, obj.id)
         if volume["status"].startswith("error"):
-            raise Failure(f'Went to status {volume["status"]} due to "{await _last_complaint(obj)}"')
+            raise Failure(f'Went to status {volume["status"]} due to "{await _last_error_message(obj)}"')
         # Do not wait on a volume reserved for a shelved server: Cinder can still rename it. Other changes wait
         # themselves.
         is_held = await attaching.reserved_for(obj.cloud, volume)
@@ -190,8 +190,8 @@ class Volume(ResourceType):
         if volume is None:
             return None
         if volume["status"] == "error_deleting":
-            raise Failure(f'Went to status error_deleting due to "{await _last_complaint(obj)}"')
-        if wait := await attaching.until_at_rest(obj.cloud, volume):
+            raise Failure(f'Went to status error_deleting due to "{await _last_error_message(obj)}"')
+        if wait := await attaching.wait_until_idle(obj.cloud, volume):
             return wait
         if volume["attachments"]:
             servers = attaching.servers_of(volume)
@@ -233,7 +233,7 @@ class Volume(ResourceType):
 
     async def drift(self, obj: Instance) -> Json:
         volume = await self._fetch(obj)
-        return discreet(obj, await drift(obj, volume)) if volume else {}
+        return hide_secrets(obj, await drift(obj, volume)) if volume else {}
 
     async def mismatches(self, obj: Instance) -> Json:
         volume, props = await self._fetch(obj), obj.props
@@ -263,7 +263,7 @@ class Volume(ResourceType):
         return {name: special[name] if name in special else str(volume.get(name)) for name in names}
 
 
-async def _last_complaint(obj: Instance) -> str:
+async def _last_error_message(obj: Instance) -> str:
     """The latest Cinder user message about the volume. Volumes have no `fault` field to explain an error."""
     try:
         query = {"resource_uuid": obj.id}

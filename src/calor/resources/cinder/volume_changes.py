@@ -69,7 +69,7 @@ async def _extend(obj: Instance, volume: Document) -> Wait | None:
         return None
     if volume_scratch(obj).get("extended"):
         raise Failure(f"Cinder could not extend the volume to {size} GiB")
-    if wait := await attaching.until_at_rest(obj.cloud, volume):
+    if wait := await attaching.wait_until_idle(obj.cloud, volume):
         return wait
     await _act(obj, "os-extend", {"new_size": size}, _EXTEND_IN_USE if volume["attachments"] else None)
     volume_scratch(obj)["extended"] = True
@@ -86,7 +86,7 @@ async def _retype(obj: Instance, volume: Document) -> Wait | None:
         return None
     if volume_scratch(obj).get("retyped"):
         raise Failure(f"Cinder could not give the volume type {type_name} without moving it to another back end")
-    if wait := await attaching.until_at_rest(obj.cloud, volume):
+    if wait := await attaching.wait_until_idle(obj.cloud, volume):
         return wait
     await _act(obj, "os-retype", {"new_type": type_id, "migration_policy": "never"})
     volume_scratch(obj)["retyped"] = True
@@ -99,8 +99,8 @@ async def _change_while_detached(obj: Instance, volume: Document, names: Names[s
     restores = "backup_id" in names and backup_id and backup_id != volume_notes(obj).get("backup_id")
     flips = "read_only" in names and read_only != (volume["metadata"].get("readonly") == "True")
     if not (restores or flips):
-        return await _give_back(obj)
-    if wait := await attaching.until_at_rest(obj.cloud, volume) or await _borrow(obj, volume):
+        return await _restore_attachments(obj)
+    if wait := await attaching.wait_until_idle(obj.cloud, volume) or await _detach_temporarily(obj, volume):
         return wait
     if flips:
         await _act(obj, "os-update_readonly_flag", {"readonly": read_only})
@@ -110,7 +110,7 @@ async def _change_while_detached(obj: Instance, volume: Document, names: Names[s
     return Wait("restoring the backup")
 
 
-async def _borrow(obj: Instance, volume: Document) -> Wait | None:
+async def _detach_temporarily(obj: Instance, volume: Document) -> Wait | None:
     borrowed = volume_notes(obj).setdefault("borrowed_from", {})
     if unnoted := [server_id for server_id in attaching.servers_of(volume) if server_id not in borrowed]:
         for server_id in unnoted:
@@ -123,7 +123,7 @@ async def _borrow(obj: Instance, volume: Document) -> Wait | None:
     return None
 
 
-async def _give_back(obj: Instance) -> Wait | None:
+async def _restore_attachments(obj: Instance) -> Wait | None:
     assert obj.id
     borrowed = volume_notes(obj).get("borrowed_from", {})
     for server_id, details in list(borrowed.items()):

@@ -15,7 +15,7 @@ from calor.types.contract import Claim, Failure, Instance, Key, Wait
 from calor.types.dependents import NO_DEPENDENTS, UsedBy
 from calor.types.linked import ByAction, ExtraSpecs, LinkedType, call_on
 from calor.types.renamable import RenamableType
-from calor.types.rest import ONCE_NOTED, RestType
+from calor.types.rest import COMMIT_FIRST, RestType
 from calor.types.schema import IN_PLACE, SHOW, Harm, Prop, naming
 from calor.types.search import Creation
 from calor.types.usage import NO_QUOTA
@@ -142,7 +142,7 @@ class EncryptedVolumeType(RestType):
             if found:
                 raise Failure("The volume type is already encrypted")
             obj.id = obj.props["volume_type"]
-            return ONCE_NOTED
+            return COMMIT_FIRST
         if not found:
             try:
                 await call_on(obj, _TYPES, "POST", "encryption", {"encryption": self.request(obj)})

@@ -10,7 +10,7 @@ from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import differ
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 from calor.types.notes import scratch_as
 from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, SHOW, Prop
@@ -61,7 +61,7 @@ class RecordSet(DesignateType):
         return Collection("dns", f"{ZONES.url(obj.props['zone'])}/recordsets", None, "recordsets")
 
     def request(self, obj: Instance) -> Document:
-        return filled(super().request(obj)) | {"name": _scratch(obj)["name"], "records": obj.props["records"]}
+        return without_empty(super().request(obj)) | {"name": _scratch(obj)["name"], "records": obj.props["records"]}
 
     async def _whole_name(self, obj: Instance) -> str:
         name: str = obj.props.get("name") or obj.name[-_LABEL_LIMIT:].lstrip("-.")

@@ -13,7 +13,7 @@ from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong
 from calor.types.differences import differ
-from calor.types.fields import filled, surely_given
+from calor.types.fields import surely_given, without_empty
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop
 
 _NEEDED = {"PRIMARY": "email", "SECONDARY": "primaries"}
@@ -101,7 +101,7 @@ class Zone(DesignateType):
         return super().fields(obj, [name for name in names if name not in _UNUSED[obj.props["type"]]])
 
     def request(self, obj: Instance) -> Document:
-        return filled(super().request(obj))
+        return without_empty(super().request(obj))
 
     async def update(self, obj: Instance) -> Wait | None:
         waiting = await super().update(obj)

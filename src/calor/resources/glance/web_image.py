@@ -13,7 +13,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Failure, Health, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.fields import as_strings, filled
+from calor.types.fields import as_strings, without_empty
 from calor.types.linked import LinkedType, Links, call_on
 from calor.types.notes import data_as
 from calor.types.rest import rest_scratch
@@ -52,7 +52,7 @@ class _Properties(Links):
     follows = _OPTIONAL
 
     def wanted(self, obj: Instance, props: Json) -> Json:
-        entries: Json = filled({name: props.get(name) for name in _OPTIONAL}) | as_strings(props[self.property])
+        entries: Json = without_empty({name: props.get(name) for name in _OPTIONAL}) | as_strings(props[self.property])
         if "os_hidden" in entries:  # Glance needs a boolean here, but extra properties arrive as strings.
             entries["os_hidden"] = entries["os_hidden"].lower() == "true"
         return entries
@@ -185,7 +185,7 @@ class WebImage(LinkedType):
     def request(self, obj: Instance) -> Document:
         # Choose the id here, to find the image after a lost reply. Omit `protected`, so a failed image can be deleted.
         id = obj.props.get("id") or _notes(obj).setdefault("id", obj.runtime.new_id())
-        given = filled({name: obj.props.get(name) for name in (*_FIXED, "owner")})
+        given = without_empty({name: obj.props.get(name) for name in (*_FIXED, "owner")})
         return given | self.fields(obj, ("tags", "visibility")) | {"id": id.lower()}
 
     def creation(self, obj: Instance, token: str) -> Creation:

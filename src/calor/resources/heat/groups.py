@@ -24,11 +24,11 @@ from calor.template.values import (
 )
 from calor.types.importer import ById
 from calor.types.nesting import (
-    Alike,
     Expansion,
     Nested,
     NestingInputs,
     NestingType,
+    UniformMembers,
     generated,
     incomplete,
     member,
@@ -163,7 +163,7 @@ class ResourceGroup(Group):
         ids = sorted(each for each in named if not each.isdecimal())
         return dict(_Notes(removed=sorted(removed), by_id=dict(zip(ids, sorted(removed - named), strict=False))))
 
-    def foresee(self, written: Json) -> Alike | None:
+    def foresee(self, written: Json) -> UniformMembers | None:
         definition, count = written.get("resource_def"), str(written.get("count"))
         kind = definition.get("type") if isinstance(definition, dict) else None
         placeholder = written.get("index_var", self.properties["index_var"].default)
@@ -172,14 +172,14 @@ class ResourceGroup(Group):
         props = written["resource_def"].get("properties") or {}
         if written.get("removal_policies"):  # Removals leave gaps, so the members' indexes cannot be predicted.
             placeholder = BROKEN
-        return Alike(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
+        return UniformMembers(int(count), kind, lambda index: _indexed(props, placeholder, str(index)))
 
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = Policy.of(request.update_policy.get("batch_create" if request.is_new else "rolling_update"))
         if policy is None or not (changing or request.is_new):
             return expansion
-        stand_ins = itertools.islice(_members(request, expansion.data), len(expansion.template.resources), None)
-        return in_batches(request, expansion, changing, policy, lambda: next(stand_ins))
+        temporary_members = itertools.islice(_members(request, expansion.data), len(expansion.template.resources), None)
+        return in_batches(request, expansion, changing, policy, lambda: next(temporary_members))
 
     def removed_members(self, props: Json, data: Json, names: Iterable[tuple[str, str]]) -> list[str]:
         policies, mode = (reveal(props.get(key)) for key in ("removal_policies", "removal_policies_mode"))

@@ -11,7 +11,7 @@ from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
 from calor.types.contract import Failure, Instance, Peer, Reachability, ResourceType, Wait
-from calor.types.guests import heat_signal_url, mint, signed_url
+from calor.types.guests import ensure_credential, heat_signal_url, signed_url
 from calor.types.schema import IN_PLACE, ITS_ADDRESS, SHOW, Attr, Prop
 
 
@@ -53,7 +53,7 @@ class PolicyBase(ResourceType):
         return Reachability.ALWAYS
 
     async def create(self, obj: Instance) -> Wait | None:
-        mint(obj)
+        ensure_credential(obj)
         return await super().create(obj)
 
     def check_signal(self, props: Json, details: Value) -> None:

@@ -114,12 +114,12 @@ class ScalingGroup(NestingType):
         }
         data |= {"own_cooldown_s": bounds.cooldown_s or 0, "count": before.get("count", 0)}
 
-        sound = {each.name for each in request.members or () if not each.failed}
-        definitions, made_from = self._definitions(request, newest, sound)
-        leaving = sorted(made_from, key=lambda name: (name in sound, made_from[name]))
+        healthy = {each.name for each in request.members or () if not each.failed}
+        definitions, made_from = self._definitions(request, newest, healthy)
+        leaving = sorted(made_from, key=lambda name: (name in healthy, made_from[name]))
         leaving = leaving[: max(len(made_from) - size, 0)]
         # Before creating new members, take back those that an unfinished update removed but did not delete.
-        dropped = {name: index for name, index in before.get("dropped", {}).items() if name in sound}
+        dropped = {name: index for name, index in before.get("dropped", {}).items() if name in healthy}
         dropped |= {name: made_from.pop(name) for name in leaving}
         while dropped and len(made_from) < size:
             made_from = dict([dropped.popitem()]) | made_from
@@ -129,7 +129,7 @@ class ScalingGroup(NestingType):
         data["members"] = {name: used.index(index) for name, index in made_from.items()}
         data["dropped"] = {name: used.index(index) for name, index in dropped.items()}
         data["definitions"] = [definitions[index] for index in used] if self.keeps_definitions else []
-        data["swapped"] = {new: old for new, old in _swapped(request, sound).items() if new in made_from}
+        data["swapped"] = {new: old for new, old in _swapped(request, healthy).items() if new in made_from}
         data["retired"] = {}
         if self.policy(request) is None:
             members = [_member(name, definitions[index], at) for name, index in made_from.items()]
@@ -151,7 +151,9 @@ class ScalingGroup(NestingType):
         # New names are derived from the count. Start it high, to avoid names that another calor may have derived.
         return dict(ScalingNotes(size=len(names), desired=desired, members=members, count=int(now)))
 
-    def _definitions(self, request: NestingInputs, newest: Json, sound: set[str]) -> tuple[list[Json], dict[str, int]]:
+    def _definitions(
+        self, request: NestingInputs, newest: Json, healthy: set[str]
+    ) -> tuple[list[Json], dict[str, int]]:
         """The member definitions, oldest first, and each member's index among them."""
         made_from, stored = (
             dict(scaling_notes(request).get("members", {})),
@@ -159,11 +161,11 @@ class ScalingGroup(NestingType):
         )
         definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
         # Undo unfinished swaps: the old member stays in the group until it is deleted. Only `roll` resumes a swap.
-        for new, old in reversed(_swapped(request, sound).items()):
-            if (request.may_roll or new not in sound) and made_from.pop(new, None) is not None:
+        for new, old in reversed(_swapped(request, healthy).items()):
+            if (request.may_roll or new not in healthy) and made_from.pop(new, None) is not None:
                 made_from = {old: scaling_notes(request).get("retired", {}).get(old, len(definitions) - 1), **made_from}
         # A member that failed or was never created gets the newest definition.
-        return definitions, {name: i if name in sound else len(definitions) - 1 for name, i in made_from.items()}
+        return definitions, {name: i if name in healthy else len(definitions) - 1 for name, i in made_from.items()}
 
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
         policy = self.policy(request)
@@ -171,9 +173,9 @@ class ScalingGroup(NestingType):
             return expansion
         (newest, at), data = self.definition(request), scaling_notes(expansion).copy()
         assert isinstance(newest, dict)
-        sound = {each.name for each in request.members or () if not each.failed}
+        healthy = {each.name for each in request.members or () if not each.failed}
         # Resume the swaps that an earlier attempt began, for the members that are still outdated.
-        begun = {new: old for new, old in _swapped(request, sound).items() if old in changing}
+        begun = {new: old for new, old in _swapped(request, healthy).items() if old in changing}
         members = [each for name, each in expansion.template.resources.items() if name not in begun.values()]
         members += [_member(name, newest, at) for name in begun]
         resumed = replace(expansion, template=generated(members, at))
@@ -188,9 +190,9 @@ class ScalingGroup(NestingType):
         return replace(rolled, data=dict(data))
 
 
-def _swapped(request: NestingInputs, sound: set[str]) -> dict[str, str]:
+def _swapped(request: NestingInputs, healthy: set[str]) -> dict[str, str]:
     """The unfinished swaps of a rolling update, as {new member: old member that is not yet deleted}."""
-    return {new: old for new, old in scaling_notes(request).get("swapped", {}).items() if old in sound}
+    return {new: old for new, old in scaling_notes(request).get("swapped", {}).items() if old in healthy}
 
 
 def _newest(data: ScalingNotes) -> int:

@@ -75,21 +75,21 @@ class InlineStack(NestingType):
             given if isinstance(given, Unknown) else None
         ):
             return Expansion(generated([], request.at), waits_for=unknown)
-        asked, is_abroad = context.get("region_name") or region, bool(context.get("credential_secret_id"))
+        asked, is_other_cloud = context.get("region_name") or region, bool(context.get("credential_secret_id"))
         regions = [each for each in request.services or () if each.startswith(orchestration_in(""))]
-        if asked and not region and not is_abroad and len(regions) > 1:
+        if asked and not region and not is_other_cloud and len(regions) > 1:
             message, hint = (
                 f"The login names no region, so calor cannot tell whether it is {asked}",
                 "set OS_REGION_NAME",
             )
             raise Invalid("remote-stack", message, "context", "region_name", hint=hint)
-        is_remote = is_abroad or bool(region and asked != region)
-        if is_remote and not is_abroad:
+        is_remote = is_other_cloud or bool(region and asked != region)
+        if is_remote and not is_other_cloud:
             for key in ("ca_cert", "insecure"):
                 if context.get(key):
                     raise Invalid("unsupported", f"{key} is only for another cloud, with a credential", "context", key)
         # Heat's clients match on the whole of these two messages.
-        if is_remote and not is_abroad and orchestration_in(asked) not in (request.services or ()):
+        if is_remote and not is_other_cloud and orchestration_in(asked) not in (request.services or ()):
             cause = f"public endpoint for orchestration service in {asked} region not found"
             message = f'Cannot establish connection to Heat endpoint at region "{asked}" due to "{cause}"'
             raise Invalid("remote-stack", message, "context", "region_name")
@@ -110,7 +110,9 @@ class InlineStack(NestingType):
         if is_remote:
             where = opened(props["context"]) | {"region_name": asked}
             stated = {name: props[name] for name in ("template", "parameters", "timeout") if name in props}
-            remote = member(_REMOTE, RemoteStack.name, request.at, where | stated | _belongings(text, request.program))
+            remote = member(
+                _REMOTE, RemoteStack.name, request.at, where | stated | _referenced_inputs(text, request.program)
+            )
             return Expansion(generated([remote], request.at), data=dict(_Notes({"is remote": True})))
         parameters = {name: Given(value, request.at / "parameters" / name) for name, value in given.items()}
         return Expansion(template, parameters, data, timeout_mins=reveal(props.get("timeout")))
@@ -147,7 +149,7 @@ def _names(template: Template, is_hidden: bool, request: NestingInputs) -> tuple
     return {written: aliases.get(name, name) for written, name in names.items()}, {k: v for k, v in notes.items() if v}
 
 
-def _belongings(template: str, program: Program) -> Json:
+def _referenced_inputs(template: str, program: Program) -> Json:
     """The files and environment entries that a template mentions, directly or indirectly."""
     environment, files = program.environment, dict[str, str]()
     types, registry = {name: target.name for name, target in environment.registry.types.items()}, dict[str, str]()

@@ -134,8 +134,10 @@ class RandomString(ResourceType):
             yield Invalid("bad-value", "Length property cannot be smaller than combined character minimums", "length")
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
-        respelt = name in ("sequence", "character_classes") and is_known(new) and self._pools(old) == self._pools(new)
-        return None if respelt else super().effect(name, old, new)
+        is_equivalent = (
+            name in ("sequence", "character_classes") and is_known(new) and self._pools(old) == self._pools(new)
+        )
+        return None if is_equivalent else super().effect(name, old, new)
 
     async def create(self, obj: Instance) -> Wait | None:
         pools, chance = self._pools(obj.props), obj.runtime.chance

@@ -12,7 +12,7 @@ from calor.types.contract import Failure, Instance, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong
 from calor.types.notes import scratch_as
 from calor.types.renamable import RenamableType
-from calor.types.rest import ONCE_NOTED, RestScratch
+from calor.types.rest import COMMIT_FIRST, RestScratch
 from calor.types.schema import IN_PLACE, SHOW, Attr, Harm, Prop, naming
 
 
@@ -111,7 +111,7 @@ class Project(InDomain):
             if "groups" not in _scratch(obj):
                 groups = await SECURITY_GROUPS.list(obj.cloud, {"project_id": obj.id, "name": "default"})
                 _scratch(obj)["groups"] = [each["id"] for each in groups if each["project_id"] == obj.id]
-                return ONCE_NOTED
+                return COMMIT_FIRST
             for id in _scratch(obj)["groups"]:
                 await SECURITY_GROUPS.delete(obj.cloud, id)
         return await super().delete(obj)

@@ -9,8 +9,8 @@ from calor.types.contract import Claim
 
 
 def address_claim(address: Value, network: Value, property: str, *, lendable: bool = True) -> Claim:
-    spelt = str(ip_address(address)) if isinstance(address, str) else address
-    return Claim(("address", spelt, network), property, f"address {spelt}", lendable=lendable)
+    normalised = str(ip_address(address)) if isinstance(address, str) else address
+    return Claim(("address", normalised, network), property, f"address {normalised}", lendable=lendable)
 
 
 def address_claims(entries: Value, network: Value, property: str) -> Iterable[Claim]:
@@ -30,12 +30,12 @@ def address_requests(entries: Iterable[Json]) -> list[Json]:
     return [{field: value for field, value in request.items() if value} for request in requests]
 
 
-def as_stated(held: Iterable[Json]) -> list[Json]:
+def to_template_format(held: Iterable[Json]) -> list[Json]:
     """Convert Neutron's `fixed_ips` entries to the template's format."""
     return [{"subnet": each["subnet_id"], "ip_address": each["ip_address"]} for each in held]
 
 
-def keeping(requests: list[Json], held: list[Json]) -> list[Json]:
+def match_existing(requests: list[Json], held: list[Json]) -> list[Json]:
     """Replace each address request with a matching address that the port already has, so that the port keeps it."""
     spare, result = list(held), []
     # Match explicit addresses first, so that a request for any address cannot take one of them.
@@ -69,5 +69,5 @@ def pools_around(cidr: str, gateway: str | None) -> list[Json]:
     spans = [(first, last)]
     if gateway and first <= (middle := int(ip_address(gateway))) <= last:
         spans = [(first, middle - 1), (middle + 1, last)]
-    spell = type(network.network_address)
-    return [{"start": str(spell(start)), "end": str(spell(end))} for start, end in spans if start <= end]
+    address_type = type(network.network_address)
+    return [{"start": str(address_type(start)), "end": str(address_type(end))} for start, end in spans if start <= end]

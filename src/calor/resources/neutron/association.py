@@ -14,7 +14,7 @@ from calor.types.contract import Claim, Failure, Health, Instance, Key, Resource
 from calor.types.dependents import Reassigns, Ties
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED
+from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import INTERRUPTS, SHOW, Prop
 from calor.types.usage import NO_QUOTA
 from calor.types.users import OwnedObjects
@@ -87,7 +87,7 @@ class Association(ResourceType):
             await self.delete(obj)
             obj.id = obj.id or obj.runtime.new_id()
             association_notes(obj)["bound"] = [floating_ip, port]
-            return ONCE_NOTED
+            return COMMIT_FIRST
         await bind(obj.cloud, floating_ip, port, address)
         return None
 

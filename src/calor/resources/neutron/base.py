@@ -12,7 +12,7 @@ from calor.template.values import Json, Value, is_known, same
 from calor.types.contract import SELF, Instance, Key, Wait
 from calor.types.differences import differ
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED, RestType, rest_scratch
+from calor.types.rest import COMMIT_FIRST, RestType, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Prop
 
 # The ordering key offered by resources that connect a router. A floating IP cannot be bound before its route exists.
@@ -178,7 +178,7 @@ class NeutronType(RestType):
         await obj.make(SELF, lambda token: self.creation(obj, token))
         description = self.description(obj)
         if description is not None and not is_stored:
-            return ONCE_NOTED
+            return COMMIT_FIRST
         found = await self.existing(obj)
         if description is not None:
             found = await self.send(obj, found, {"description": description})

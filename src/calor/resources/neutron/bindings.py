@@ -11,7 +11,7 @@ from calor.template.values import Value
 from calor.types.contract import Claim, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED
+from calor.types.rest import COMMIT_FIRST
 
 _ROUTE_PATIENCE_S = 60
 
@@ -43,22 +43,22 @@ async def unbind(cloud: Cloud, floating_ip: str, port: str) -> None:
             await FLOATING_IPS.update(cloud, floating_ip, {"port_id": None})
 
 
-async def park(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
+async def unbind_temporarily(obj: Instance, floating_ips: Iterable[Document]) -> Wait | None:
     """Unbind floating IPs temporarily, since Neutron will not change an address or route that one of them uses."""
     bindings = {each["id"]: [each["port_id"], each["fixed_ip_address"]] for each in floating_ips}
     if (parked := _notes(obj).get("parked", {}) | bindings) != _notes(obj).get("parked", {}):
         _notes(obj)["parked"] = parked
-        return ONCE_NOTED
+        return COMMIT_FIRST
     for floating_ip, (port, _) in bindings.items():
         await unbind(obj.cloud, floating_ip, port)
     return None
 
 
-def has_parked(peer: Peer) -> bool:
+def has_pending_rebinds(peer: Peer) -> bool:
     return bool(_notes(peer).get("parked"))
 
 
-async def unpark(obj: Instance, *, if_routed: bool = False) -> Wait | None:
+async def rebind(obj: Instance, *, if_routed: bool = False) -> Wait | None:
     """Rebind temporarily unbound floating IPs, unless bound elsewhere since. `if_routed` skips those with no route."""
     for id, (port_id, address) in _notes(obj).get("parked", {}).items():
         floating_ip, port = await FLOATING_IPS.get(obj.cloud, id), await PORTS.get(obj.cloud, port_id)

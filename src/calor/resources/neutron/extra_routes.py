@@ -17,7 +17,7 @@ from calor.template.formats import has_format
 from calor.template.values import Json, Value
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.differences import discreet, entries
+from calor.types.differences import entries, hide_secrets
 from calor.types.notes import data_as
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation, Search
@@ -36,7 +36,7 @@ class _Notes(TypedDict, total=False):
 _notes = data_as(_Notes)
 
 
-def _spelt(route: Json) -> str:
+def _route_key(route: Json) -> str:
     """A route in normalised form, for comparison and as its `make` key."""
     return f"{ip_network(route['destination'], strict=False)} via {ip_address(route['nexthop'])}"
 
@@ -67,7 +67,7 @@ class _Routes(ResourceType):
     dependents = NO_DEPENDENTS
     attributes = {"show": SHOW}
     router_property: ClassVar[str]
-    lends: ClassVar[bool]
+    can_release: ClassVar[bool]
 
     def routes(self, props: Json) -> Value:
         raise NotImplementedError
@@ -78,13 +78,13 @@ class _Routes(ResourceType):
 
     def _keys(self, props: Json) -> list[str]:
         routes = self.routes(props)
-        return list(dict.fromkeys(map(_spelt, filter(_is_whole, routes)))) if isinstance(routes, list) else []
+        return list(dict.fromkeys(map(_route_key, filter(_is_whole, routes)))) if isinstance(routes, list) else []
 
     def claims(self, props: Json) -> Iterable[Claim]:
-        property = "routes" if self.lends else "destination"
+        property = "routes" if self.can_release else "destination"
         for key in self._keys(props):
-            what = f"the route to {key}" if self.lends else "the same route"
-            yield Claim(("route", key, props[self.router_property]), property, what, lendable=self.lends)
+            what = f"the route to {key}" if self.can_release else "the same route"
+            yield Claim(("route", key, props[self.router_property]), property, what, lendable=self.can_release)
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
@@ -98,7 +98,7 @@ class _Routes(ResourceType):
 
     async def _present(self, obj: Instance) -> dict[str, Document] | None:
         router = await ROUTERS.get(obj.cloud, obj.id.partition(":")[0]) if obj.id else None
-        return None if router is None else {_spelt(route): route for route in router.get("routes", ())}
+        return None if router is None else {_route_key(route): route for route in router.get("routes", ())}
 
     async def _drop(self, obj: Instance, keys: set[str], present: dict[str, Document] | None) -> None:
         own = self._own(obj)
@@ -142,7 +142,7 @@ class _Routes(ResourceType):
     async def drift(self, obj: Instance) -> Json:
         present = await self._present(obj)
         missing = [key for key in self._keys(obj.props) if present is not None and key not in present]
-        return discreet(obj, entries("routes", removed=missing))
+        return hide_secrets(obj, entries("routes", removed=missing))
 
 
 class ExtraRouteSet(_Routes):
@@ -153,7 +153,7 @@ class ExtraRouteSet(_Routes):
     """
 
     name = "OS::Neutron::ExtraRouteSet"
-    router_property, lends = "router", True
+    router_property, can_release = "router", True
     properties = {
         "router": _ROUTER,
         "routes": Prop(
@@ -191,7 +191,7 @@ class ExtraRoute(_Routes):
 
     name = "OS::Neutron::ExtraRoute"
     status = "UNSUPPORTED"
-    router_property, lends = "router_id", False
+    router_property, can_release = "router_id", False
     properties = {
         "router_id": _ROUTER,
         "destination": Prop("string", _DESTINATION, required=True),

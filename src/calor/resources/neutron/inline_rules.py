@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from calor.cloud.collection import Document
-from calor.resources.neutron.security_rule import meaning, rule_fields
+from calor.resources.neutron.security_rule import rule_fields, rule_key
 from calor.template.values import Json
 from calor.types.notes import data_as
 
@@ -30,4 +30,4 @@ def wanted_rules(rules: list[Json], group: str, default_egress: list[Document]) 
         for rule in rules
     ]
     implied = [] if any(rule["direction"] == "egress" for rule in stated) else default_egress
-    return {meaning(rule): rule for rule in [*implied, *stated]}
+    return {rule_key(rule): rule for rule in [*implied, *stated]}

@@ -69,7 +69,7 @@ class Mark:
         await self.take_off(obj.cloud, found)
         return None
 
-    def is_heeded(self, obj: Instance, found: Document) -> bool:
+    def is_taken_over(self, obj: Instance, found: Document) -> bool:
         return self.is_on(found) or bool(_notes(obj).get("succeeded"))
 
     def _url(self, found: Document) -> str:

@@ -8,9 +8,9 @@ from calor.cloud.errors import CloudError, NotFound
 from calor.cloud.names import NameLookup
 from calor.resources import halted_servers
 from calor.resources.neutron import port_drift, users
-from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, keeping, plain_mac
+from calor.resources.neutron.addresses import address_claims, address_requests, is_automatic, match_existing, plain_mac
 from calor.resources.neutron.base import NeutronType, conflicts, guarantees_of, only_adds, subnets_of
-from calor.resources.neutron.bindings import has_parked, park, unpark
+from calor.resources.neutron.bindings import has_pending_rebinds, rebind, unbind_temporarily
 from calor.resources.neutron.port_drift import port_notes
 from calor.resources.neutron.port_schema import ATTRIBUTES, EXTRA_PROPERTIES, PROPERTIES
 from calor.resources.neutron.usage import CountsForOwner
@@ -18,7 +18,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Failure, Instance, Key, Peer, Wait
 from calor.types.dependents import UsedBy
-from calor.types.differences import is_due
+from calor.types.differences import needs_update
 from calor.types.importer import ById, Existing
 from calor.types.notes import scratch_as
 from calor.types.rest import RestScratch
@@ -55,7 +55,7 @@ def extra_fields(props: Json) -> Json:
 
 
 def _readdresses(obj: Instance) -> bool:
-    return is_due(obj, "fixed_ips") or "no_fixed_ips" in obj.changed
+    return needs_update(obj, "fixed_ips") or "no_fixed_ips" in obj.changed
 
 
 async def _note_if_nameless(existing: "Existing[Port]") -> None:
@@ -110,7 +110,7 @@ class Port(NeutronType):
             yield Claim(("mac", mac, props["network"]), "mac_address", f"MAC address {mac}", lendable=False)
 
     def may_have_let_go(self, peer: Peer) -> bool:
-        return has_parked(peer)  # A port update is atomic, so only its floating IPs can be left unbound.
+        return has_pending_rebinds(peer)  # A port update is atomic, so only its floating IPs can be left unbound.
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [subnets_of(props["network"]), guarantees_of(props.get("qos_policy"))]
@@ -165,7 +165,7 @@ class Port(NeutronType):
         # If several addresses match, prefer the one that calor set over one that was added manually.
         own_first = sorted(found["fixed_ips"], key=lambda entry: entry not in port_notes(obj).get("addresses", ()))
         if requests := address_requests(obj.props.get("fixed_ips", ())):
-            return keeping(requests, own_first)
+            return match_existing(requests, own_first)
         # Like a new port, take one address of each IP version, but prefer subnets that the port is already on.
         subnets = await SUBNETS.list(obj.cloud, {"network_id": found["network_id"]})
         held = {entry["subnet_id"] for entry in found["fixed_ips"]}
@@ -173,7 +173,7 @@ class Port(NeutronType):
         for version in (4, 6):
             candidates = [each for each in subnets if each["ip_version"] == version and not is_automatic(each)]
             chosen += sorted(candidates, key=lambda subnet: subnet["id"] not in held)[:1]
-        return keeping([{"subnet_id": subnet["id"]} for subnet in chosen], own_first)
+        return match_existing([{"subnet_id": subnet["id"]} for subnet in chosen], own_first)
 
     async def _readdress(self, obj: Instance, found: Document, requests: list[Json]) -> Wait | None:
         if len(requests) == len(found["fixed_ips"]) and all(entry in requests for entry in found["fixed_ips"]):
@@ -183,7 +183,7 @@ class Port(NeutronType):
             raise Failure(f"Port {found['id']} is on a router, so Neutron will not take an address from it: {advice}")
         kept = {request.get("ip_address") for request in requests}
         bound = await FLOATING_IPS.list(obj.cloud, {"port_id": found["id"]})
-        if waiting := await park(obj, [each for each in bound if each["fixed_ip_address"] not in kept]):
+        if waiting := await unbind_temporarily(obj, [each for each in bound if each["fixed_ip_address"] not in kept]):
             return waiting
         await self.send(obj, found, {"fixed_ips": requests})
         return None
@@ -219,7 +219,7 @@ class Port(NeutronType):
             found = await self.existing(obj)
             if waiting := await self._readdress(obj, found, await self._wanted_addresses(obj, found)):
                 return waiting
-        return await super().update(obj) or await unpark(obj)
+        return await super().update(obj) or await rebind(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         found = await self.fetch(obj)

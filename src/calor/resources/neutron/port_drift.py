@@ -5,7 +5,13 @@ from typing import TypedDict
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import NETWORKS, SECURITY_GROUPS, SUBNETS, Document
-from calor.resources.neutron.addresses import address_requests, as_stated, is_automatic, keeping, plain_mac
+from calor.resources.neutron.addresses import (
+    address_requests,
+    is_automatic,
+    match_existing,
+    plain_mac,
+    to_template_format,
+)
 from calor.template.values import Json
 from calor.types.contract import Instance
 from calor.types.differences import differ, entries
@@ -33,14 +39,14 @@ async def differing_groups(cloud: Cloud, port: Document, wanted: Sequence[str] |
 
 
 def pairs(props: Json, port: Document) -> Json:
-    def spelt(listed: list[Json]) -> list[Json]:
+    def normalised(listed: list[Json]) -> list[Json]:
         return [each | {"mac_address": plain_mac(each.get("mac_address") or port["mac_address"])} for each in listed]
 
     name = "allowed_address_pairs"
     if name not in port or name in props.get("value_specs", {}):
         return {}
     real = [{key: each[key] for key in ("ip_address", "mac_address")} for each in port[name] or ()]
-    return {name: real} if differ(spelt(real), spelt(props.get(name, []))) else {}
+    return {name: real} if differ(normalised(real), normalised(props.get(name, []))) else {}
 
 
 async def security(obj: Instance, port: Document) -> Json:
@@ -75,9 +81,9 @@ async def addresses(obj: Instance, port: Document) -> Json:
     held, requests = port["fixed_ips"], address_requests(obj.props.get("fixed_ips", ()))
     if port["device_owner"].startswith("network:") or "fixed_ips" in obj.props["value_specs"]:
         return {}  # A router adds addresses to its own port as it joins more IPv6 subnets.
-    stated = keeping(requests, held)
+    stated = match_existing(requests, held)
     if not all(each in held for each in stated):
-        return {"fixed_ips": as_stated(held)}
+        return {"fixed_ips": to_template_format(held)}
     # The stored list may be empty: on a routed network, a port gets addresses only when it is attached to a server.
     former = port_notes(obj).get("addresses") or (stated if requests or obj.props["no_fixed_ips"] else held)
     added = await _chosen(obj.cloud, [each for each in held if each not in former])

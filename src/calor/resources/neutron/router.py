@@ -9,7 +9,7 @@ from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
-from calor.resources.neutron.addresses import address_claims, address_requests, as_stated, keeping
+from calor.resources.neutron.addresses import address_claims, address_requests, match_existing, to_template_format
 from calor.resources.neutron.agents import L3_AGENTS
 from calor.resources.neutron.base import ROUTING, NeutronType, conflicts, is_set, subnets_of
 from calor.resources.neutron.marks import Mark
@@ -21,7 +21,7 @@ from calor.template.values import Json, Value
 from calor.types.contract import Claim, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.dependents import Reassigns, Ties, UsedBy
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED
+from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, old_spelling
 from calor.types.usage import NO_QUOTA
 
@@ -170,7 +170,7 @@ class Router(NeutronType):
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         if _GATEWAY in names and _GATEWAY not in obj.props:
             if _notes(obj).pop("set_gateway", None):
-                return ONCE_NOTED
+                return COMMIT_FIRST
             await _KEEP.take_off(obj.cloud, found)
         # If the property was removed, leave the router on its current agents.
         if {"l3_agent_id", "l3_agent_ids"} & set(names) and (agents := _agents(obj.props)):
@@ -187,8 +187,10 @@ class Router(NeutronType):
             return drifted | ({} if is_set_by_other else {_GATEWAY: actual})
         actual = wanted | actual | {name: real[name] for name in ["enable_snat"] if name in wanted and name in real}
         held = real["external_fixed_ips"]
-        if not all(each in held for each in keeping(address_requests(wanted.get("external_fixed_ips", ())), held)):
-            actual["external_fixed_ips"] = as_stated(held)
+        if not all(
+            each in held for each in match_existing(address_requests(wanted.get("external_fixed_ips", ())), held)
+        ):
+            actual["external_fixed_ips"] = to_template_format(held)
         return drifted | ({} if actual == wanted else {_GATEWAY: actual})
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
@@ -232,7 +234,7 @@ class RouterGateway(ResourceType):
             raise Failure("Property network not assigned")
         if obj.id is None or _notes(obj).pop("lent", False):
             obj.id = f"{router}:{network}"
-            return ONCE_NOTED
+            return COMMIT_FIRST
         found = await ROUTERS.update(obj.cloud, router, {_GATEWAY: {"network_id": network}})
         await _OFFERED.take_off(obj.cloud, found)
         return None
@@ -251,7 +253,7 @@ class RouterGateway(ResourceType):
         router = await ROUTERS.get(obj.cloud, obj.props["router_id"]) if obj.id else None
         if router is None or (_notes(obj).get("lent") and not _OFFERED.is_on(router)):
             return None
-        if _KEEP.is_heeded(obj, router):
+        if _KEEP.is_taken_over(obj, router):
             return await _KEEP.leave_to_successor(obj, router)
         if _gateway_network(router) == obj.props["network"]:
             with suppress(NotFound):

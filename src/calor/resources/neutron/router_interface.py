@@ -9,7 +9,7 @@ from calor.cloud.collection import FLOATING_IPS, PORTS, ROUTERS, SUBNETS, Docume
 from calor.cloud.errors import NotFound
 from calor.resources.neutron import users
 from calor.resources.neutron.base import ROUTING, needs_one_of
-from calor.resources.neutron.bindings import park, unpark
+from calor.resources.neutron.bindings import rebind, unbind_temporarily
 from calor.resources.neutron.marks import Mark
 from calor.resources.neutron.router import gateway_of
 from calor.resources.neutron.usage import InterfaceQuota
@@ -20,7 +20,7 @@ from calor.types.contract import Claim, Failure, Health, Instance, Key, Peer, Re
 from calor.types.dependents import Dependent, Standing, TakesAlong, Ties, UsedBy
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED
+from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import SHOW, Effect, Prop, old_spelling
 from calor.types.search import Creation, Search
 
@@ -71,7 +71,7 @@ async def evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
         routed = await FLOATING_IPS.list(obj.cloud, {"router_id": router})
         block = ip_network(subnet["cidr"])
         inside = [each for each in routed if each["port_id"] and ip_address(each["fixed_ip_address"]) in block]
-        if waiting := await park(obj, inside):
+        if waiting := await unbind_temporarily(obj, inside):
             return waiting
         await disconnect(obj, router, "subnet_id", subnet_id)
     return None
@@ -166,7 +166,7 @@ class RouterInterface(ResourceType):
             for port in filter(offer.is_on, await PORTS.list(obj.cloud, {"tags": offer.tag})):
                 if port["device_id"] == obj.props["router"]:
                     _notes(obj)["inherited"] = port["id"]
-                    return ONCE_NOTED
+                    return COMMIT_FIRST
                 if "port" in obj.props:
                     raise Failure(_CANNOT_MOVE)
                 _notes(obj)["moves_subnet"] = True
@@ -178,7 +178,7 @@ class RouterInterface(ResourceType):
         if "inherited" in _notes(obj) and (inherited := await _port(obj)):
             await offer.take_off(obj.cloud, inherited)
         obj.id = "{}:{}={}".format(obj.props["router"], *target_of(obj.props))
-        if _notes(obj).get("moves_subnet") and (waiting := await unpark(obj)):
+        if _notes(obj).get("moves_subnet") and (waiting := await rebind(obj)):
             return waiting
         _notes(obj).pop("moves_subnet", None)
         return None
@@ -190,7 +190,7 @@ class RouterInterface(ResourceType):
                 obj.forget(PORT_KEY)
             elif PORT_KEY in obj.made:
                 _notes(obj)["inherited"] = obj.made[PORT_KEY]
-            return ONCE_NOTED
+            return COMMIT_FIRST
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
@@ -202,7 +202,7 @@ class RouterInterface(ResourceType):
 
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id is None or _notes(obj).get("lent"):
-            await unpark(obj, if_routed=True)  # After a rollback, rebind the floating IPs that this one unbound.
+            await rebind(obj, if_routed=True)  # After a rollback, rebind the floating IPs that this one unbound.
         if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else _port(obj)):
             # Disconnect by subnet if one is given, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))

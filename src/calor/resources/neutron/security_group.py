@@ -16,20 +16,20 @@ from calor.resources.neutron.security_rule import (
     REMOTE_GROUP,
     RULE_PROPERTIES,
     RULES,
-    in_words,
+    describe_rule,
     keep_mark,
-    meaning,
     rule_creation,
     rule_fields,
+    rule_key,
 )
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
-from calor.types.differences import by_hand, entries, is_due
+from calor.types.differences import by_hand, entries, needs_update
 from calor.types.importer import ById, Existing
-from calor.types.rest import ONCE_NOTED
+from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
 from calor.types.search import Creation
 
@@ -51,7 +51,7 @@ class _Rules:
 
     def __init__(self, obj: Instance, group: Document) -> None:
         self.obj, self.group = obj, group
-        self.present = {meaning(rule): rule for rule in group["security_group_rules"]}
+        self.present = {rule_key(rule): rule for rule in group["security_group_rules"]}
 
     def _is_own(self, rule: Document) -> bool:
         is_inherited = rule["id"] in group_notes(self.obj)["inherited"] and not keep_mark(rule["id"]).is_on(self.group)
@@ -65,23 +65,23 @@ class _Rules:
             group_notes(obj)["egress"] = [rule_fields(rule, rule["remote_group_id"]) for rule in egress]
             if not obj.changed and (born := [rule["id"] for rule in self.present.values() if rule not in egress]):
                 group_notes(obj)["born_with"] = born  # An operator can configure default ingress rules too.
-            return ONCE_NOTED
-        wanted, strays = self._wanted(), await self._strays() if by_hand("rules") in obj.changed else []
+            return COMMIT_FIRST
+        wanted, manual_rules = self._wanted(), await self._manual_rules() if by_hand("rules") in obj.changed else []
         # New rules come first, so that traffic which both the old and the new ones allow is never cut.
         for key, fields in wanted.items():
             await self._ensure(key, fields)
         for key, rule in self.present.items():
             if key not in wanted:
                 await self._drop(key, rule)
-        for rule in strays:
+        for rule in manual_rules:
             await RULES.delete(obj.cloud, rule["id"])
         return None
 
     def _wanted(self) -> dict[str, Document]:
-        egress = group_notes(self.obj).get("egress", [rule for rule in OPEN_EGRESS if meaning(rule) in self.present])
+        egress = group_notes(self.obj).get("egress", [rule for rule in OPEN_EGRESS if rule_key(rule) in self.present])
         return wanted_rules(self.obj.props["rules"], self.group["id"], egress)
 
-    async def _strays(self) -> list[Document]:
+    async def _manual_rules(self) -> list[Document]:
         """The manually added rules: those that belong neither to this group nor to a resource of any stack."""
         data, wanted = group_notes(self.obj), self._wanted()
         known = {*data.get("inherited", ()), *data.get("born_with", ()), *self.obj.made.values()}
@@ -92,7 +92,9 @@ class _Rules:
 
     async def drift(self) -> Json:
         missing = (rule for key, rule in self._wanted().items() if key not in self.present)
-        return entries("rules", sorted(map(in_words, await self._strays())), sorted(map(in_words, missing)))
+        return entries(
+            "rules", sorted(map(describe_rule, await self._manual_rules())), sorted(map(describe_rule, missing))
+        )
 
     async def _ensure(self, key: str, fields: Document) -> None:
         obj, rule = self.obj, self.present.get(key)
@@ -131,16 +133,16 @@ async def _note_own_rules(existing: "Existing[SecurityGroup]") -> None:
     obj = existing.obj
     if (group := await existing.type.fetch(obj)) is None:
         return
-    present = {meaning(rule): rule["id"] for rule in group["security_group_rules"]}
+    present = {rule_key(rule): rule["id"] for rule in group["security_group_rules"]}
     states_egress = any(rule["direction"] == "egress" for rule in obj.props["rules"])
-    egress = [rule for rule in OPEN_EGRESS if states_egress or meaning(rule) in present]
+    egress = [rule for rule in OPEN_EGRESS if states_egress or rule_key(rule) in present]
     wanted = wanted_rules(obj.props["rules"], group["id"], egress)
     group_notes(obj).update({"egress": egress, "inherited": [id for key, id in present.items() if key in wanted]})
     if existing.keeps("rules"):
         group_notes(obj)["found_with"] = [id for key, id in present.items() if key not in wanted]
 
 
-async def _doomed_rules(obj: Instance) -> Sequence[Dependent]:
+async def _rules_deleted_with_group(obj: Instance) -> Sequence[Dependent]:
     """The rules that Neutron deletes with a group: its own, and other groups' rules that refer to it."""
     id = str(obj.id)
     group, naming = await asyncio.gather(
@@ -151,8 +153,8 @@ async def _doomed_rules(obj: Instance) -> Sequence[Dependent]:
     own = {*obj.made.values(), *group_notes(obj).get("inherited", ()), *group_notes(obj).get("born_with", ())}
 
     def inside(rule: Document) -> Dependent:
-        is_own = rule["id"] in own or meaning(rule) in declared or not obj.props
-        return Dependent("security rule", rule["id"], meaning(rule), Standing.PART if is_own else Standing.ADDITION)
+        is_own = rule["id"] in own or rule_key(rule) in declared or not obj.props
+        return Dependent("security rule", rule["id"], rule_key(rule), Standing.PART if is_own else Standing.ADDITION)
 
     def outside(rule: Document) -> Dependent:
         other = rule["security_group_id"]
@@ -169,7 +171,7 @@ class SecurityGroup(NeutronType):
     api = SECURITY_GROUPS
     lookup = NameLookup("neutron.security_group", api)
     quota = GroupQuota()
-    dependents = TakesAlong(_doomed_rules) | SHARES | UsedBy(users.of_security_groups)
+    dependents = TakesAlong(_rules_deleted_with_group) | SHARES | UsedBy(users.of_security_groups)
     keeps_added = ("rules",)
     properties = {
         "name": base.NAME,
@@ -222,7 +224,7 @@ class SecurityGroup(NeutronType):
         return {field: value for field, value in super().request(obj).items() if (field, value) != ("stateful", True)}
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        return await _Rules(obj, found).apply() if "rules" in names or is_due(obj, "rules") else None
+        return await _Rules(obj, found).apply() if "rules" in names or needs_update(obj, "rules") else None
 
     async def compare(self, obj: Instance, found: Document) -> Json:
         return await super().compare(obj, found) | await _Rules(obj, found).drift()

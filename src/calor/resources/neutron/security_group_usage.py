@@ -4,18 +4,18 @@ from calor.cloud.client import Cloud
 from calor.cloud.collection import SECURITY_GROUPS, Document, neutron
 from calor.cloud.errors import CloudError, UnknownUrl
 from calor.resources.neutron.inline_rules import OPEN_EGRESS, group_notes, wanted_rules
-from calor.resources.neutron.security_rule import meaning, rule_fields
+from calor.resources.neutron.security_rule import rule_fields, rule_key
 from calor.resources.neutron.usage import GROUP, RULE
 from calor.template.values import Unknown, Value, is_known
-from calor.types.demand import Demand, in_turn, step
+from calor.types.demand import Demand, in_sequence, step
 from calor.types.usage import Item, Probe, Quota
 
-_FIRST_RULES = neutron("default_security_group_rules")
+_DEFAULT_RULES_API = neutron("default_security_group_rules")
 
 
-async def _read_first_rules(cloud: Cloud) -> list[Document]:
+async def _read_default_rules(cloud: Cloud) -> list[Document]:
     try:
-        return [each for each in await _FIRST_RULES.list(cloud) if each["used_in_non_default_sg"]]
+        return [each for each in await _DEFAULT_RULES_API.list(cloud) if each["used_in_non_default_sg"]]
     except CloudError as error:
         if not (isinstance(error, UnknownUrl) or error.status == 403):
             raise
@@ -23,7 +23,7 @@ async def _read_first_rules(cloud: Cloud) -> list[Document]:
 
 
 # The default rules that Neutron adds to a new security group.
-_BORN_WITH = Probe(_FIRST_RULES.service, _read_first_rules, OPEN_EGRESS)
+_DEFAULT_RULES = Probe(_DEFAULT_RULES_API.service, _read_default_rules, OPEN_EGRESS)
 
 
 def _wanted_rules(rules: Value, group: str, egress: list[Document]) -> tuple[set[str], int]:
@@ -52,25 +52,25 @@ def _rule_changes(item: Item, present: set[str], own: set[str], group: str, egre
     if unsure or isinstance(rules, Unknown):
         least = len(_wanted_rules(rules, group, [])[0] - present)
         may_drop = len(own - _wanted_rules(rules, group, [])[0])
-        return in_turn([step(RULE, least, added + unsure), step(RULE, -may_drop, 0)])
-    return in_turn([step(RULE, added), step(RULE, -dropped)])
+        return in_sequence([step(RULE, least, added + unsure), step(RULE, -may_drop, 0)])
+    return in_sequence([step(RULE, added), step(RULE, -dropped)])
 
 
 class GroupQuota(Quota):
     """A security group uses one `security_group`, and one `security_group_rule` for each rule."""
 
     def made(self, item: Item) -> Demand:
-        first = item.measures.answer(_BORN_WITH) or []
+        first = item.measures.answer(_DEFAULT_RULES) or []
         egress = [rule_fields(each, each.get("remote_group_id")) for each in first if each["direction"] == "egress"]
-        rules = _rule_changes(item, set(map(meaning, first)), set(map(meaning, egress)), "PARENT", egress)
-        return in_turn([step(GROUP, 1), step(RULE, len(first)), rules])
+        rules = _rule_changes(item, set(map(rule_key, first)), set(map(rule_key, egress)), "PARENT", egress)
+        return in_sequence([step(GROUP, 1), step(RULE, len(first)), rules])
 
     def changed(self, item: Item) -> Demand:
         if item.props.get("rules") == item.old.get("rules") or not (group := item.real(SECURITY_GROUPS)):
             return {}
         assert item.record
         egress = group_notes(item.record.notes).get("egress", OPEN_EGRESS)
-        present = set(map(meaning, group["security_group_rules"]))
+        present = set(map(rule_key, group["security_group_rules"]))
         own = present & _wanted_rules(item.old.get("rules"), group["id"], egress)[0]
         return _rule_changes(item, present, own, group["id"], egress)
 

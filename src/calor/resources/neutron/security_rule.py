@@ -64,7 +64,7 @@ def rule_fields(rule: Json, remote_group: str | None) -> Document:
     return fields | {"remote_ip_prefix": prefix and str(ip_interface(prefix))}
 
 
-def meaning(rule: Document) -> str:
+def rule_key(rule: Document) -> str:
     """A normalised key for a rule.
 
     Rules that Neutron treats as duplicates, such as `tcp` and `6`, have the same key.
@@ -79,7 +79,7 @@ def meaning(rule: Document) -> str:
     return " ".join("any" if part is None else str(part) for part in parts)
 
 
-def in_words(rule: Document) -> str:
+def describe_rule(rule: Document) -> str:
     """Describe a rule for messages, such as "ingress IPv4 tcp 22 from 10.0.0.0/8"."""
     low, high = rule.get("port_range_min"), rule.get("port_range_max")
     ports = "" if low is None else str(low) if high in (low, None) else f"{low}-{high}"
@@ -129,12 +129,14 @@ class SecurityGroupRule(RestType):
             yield Invalid("bad-value", "port_range_min must not be greater than port_range_max", "port_range_min")
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
-        is_respelt = is_known(new) and meaning(_fields(old)) == meaning(_fields(new))
-        return None if is_respelt and name not in ("security_group", "description") else super().effect(name, old, new)
+        is_equivalent = is_known(new) and rule_key(_fields(old)) == rule_key(_fields(new))
+        return (
+            None if is_equivalent and name not in ("security_group", "description") else super().effect(name, old, new)
+        )
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if is_known({name: value for name, value in props.items() if name != "description"}):
-            key = ("security rule", props["security_group"], meaning(_fields(props)))
+            key = ("security rule", props["security_group"], rule_key(_fields(props)))
             yield Claim(key, "security_group", "the same rule", lendable=False)
 
     def creation(self, obj: Instance, token: str) -> Creation:
@@ -147,7 +149,7 @@ class SecurityGroupRule(RestType):
         differing = {
             "remote_group" if field == "remote_group_id" else field: value
             for field, value in real.items()
-            if meaning(wanted | {field: value}) != meaning(wanted)
+            if rule_key(wanted | {field: value}) != rule_key(wanted)
         }
         if found["security_group_id"] != obj.props["security_group"]:
             differing["security_group"] = found["security_group_id"]
@@ -159,6 +161,6 @@ class SecurityGroupRule(RestType):
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id and (group := await SECURITY_GROUPS.get(obj.cloud, obj.props["security_group"])):
             mark = keep_mark(obj.id)
-            if mark.is_heeded(obj, group):
+            if mark.is_taken_over(obj, group):
                 return await mark.leave_to_successor(obj, group)
         return await super().delete(obj)

@@ -13,9 +13,9 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.differences import entries, is_due
+from calor.types.differences import entries, needs_update
 from calor.types.notes import data_as
-from calor.types.rest import ONCE_NOTED, rest_scratch
+from calor.types.rest import COMMIT_FIRST, rest_scratch
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop
 
 TRUNKS = neutron("trunks")
@@ -106,14 +106,14 @@ class Trunk(NeutronType):
         return super().request(obj) | {"sub_ports": _sub_ports(obj.props)}
 
     async def update(self, obj: Instance) -> Wait | None:
-        if is_due(obj, "sub_ports") and not rest_scratch(obj).get("sent"):
+        if needs_update(obj, "sub_ports") and not rest_scratch(obj).get("sent"):
             wanted = _sub_ports(obj.props)
             # Store the ports too, because `obj.old` lacks those that a half-failed update has added.
             own = {*_notes(obj).get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
             if _notes(obj).get("sub_ports") != sorted(own):
                 _notes(obj)["sub_ports"] = sorted(own)
-                return ONCE_NOTED
-            await self._carry(obj, await self.existing(obj), wanted, own)
+                return COMMIT_FIRST
+            await self._set_sub_ports(obj, await self.existing(obj), wanted, own)
             _notes(obj)["sub_ports"] = sorted(each["port_id"] for each in wanted)
         return await super().update(obj)
 
@@ -125,10 +125,10 @@ class Trunk(NeutronType):
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         if found := await self.fetch(obj):
-            await self._carry(obj, found, [], [claim.key[1]])
+            await self._set_sub_ports(obj, found, [], [claim.key[1]])
         return None
 
-    async def _carry(self, obj: Instance, found: Document, wanted: list[Document], own: Names[str]) -> None:
+    async def _set_sub_ports(self, obj: Instance, found: Document, wanted: list[Document], own: Names[str]) -> None:
         """Add the wanted sub-ports, and remove those in `own` that are not wanted."""
         held = [{key: each[key] for key in ("port_id", *_TAG)} for each in found["sub_ports"]]
         # Remove before adding, because a port that changes its VLAN tag cannot be on the trunk twice.

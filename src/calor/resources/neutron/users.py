@@ -21,7 +21,7 @@ _INTERFACES = (
 )
 # Owners of infrastructure ports, which never count as users. Neutron deletes them with their network, or with a router
 # or load balancer that is reported through another port.
-_SERVING = (
+_INFRASTRUCTURE_OWNERS = (
     "network:dhcp",
     "network:distributed",
     "network:floatingip_agent_gateway",
@@ -35,7 +35,7 @@ def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence
     """Report a port as an outside user, naming its device (server, router or load balancer) where it has one."""
     own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
     has_balancers = "load-balancer" in own.services
-    if id in own.ids or owner in _SERVING:
+    if id in own.ids or owner in _INFRASTRUCTURE_OWNERS:
         return
     if owner.startswith("network:router") or owner in _INTERFACES:
         yield from _router_use(look, record, port, effect)
@@ -79,8 +79,10 @@ async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for port in await look.listed(PORTS, "network_id", {each["network"] for each in props.values() if each}):
         for id in records.keys() & {each["subnet_id"] for each in port["fixed_ips"]}:
             # Neutron removes an autoconfigured IPv6 address by itself, unless it is on a router interface.
-            lets_go = is_automatic(props[id]) and port["device_owner"] not in _INTERFACES
-            for use in _port_use(look, records[id], port, Consequence.DETACHED if lets_go else Consequence.BLOCKS):
+            is_auto_removed = is_automatic(props[id]) and port["device_owner"] not in _INTERFACES
+            for use in _port_use(
+                look, records[id], port, Consequence.DETACHED if is_auto_removed else Consequence.BLOCKS
+            ):
                 yield use
 
 

@@ -11,7 +11,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 from calor.types.linked import ByAction, LinkedType, Links, call_on
 from calor.types.renamable import RenamableType
 from calor.types.schema import IN_PLACE, SHOW, Effect, Prop, naming
@@ -73,7 +73,7 @@ class HostAggregate(RenamableType, LinkedType):
     attributes = {"show": SHOW}
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
-        return filled(super().fields(obj, names))
+        return without_empty(super().fields(obj, names))
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "availability_zone" and old.get(name) and not new.get(name):

@@ -15,7 +15,7 @@ from calor.template.constraints import AllowedValues, Custom, Length
 from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 from calor.types.importer import ById, Existing
 from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Prop
@@ -55,7 +55,7 @@ def _generate(kind: str, now: float) -> tuple[str, str]:
 
 
 def _owner(obj: Instance) -> Json:
-    return filled({"user_id": obj.props.get("user")})
+    return without_empty({"user_id": obj.props.get("user")})
 
 
 def _url(obj: Instance, name: str) -> str:
@@ -115,7 +115,9 @@ class KeyPair(ResourceType):
             api = replace(api, version=_DOTS_IN_NAMES)
 
         async def send() -> str:
-            return str((await api.create(obj.cloud, mark | _owner(obj) | filled({"type": props.get("type")})))["name"])
+            return str(
+                (await api.create(obj.cloud, mark | _owner(obj) | without_empty({"type": props.get("type")})))["name"]
+            )
 
         # A user-supplied key may already be in Nova under this name, so finding it does not prove that we created it.
         is_unique = not props.get("public_key")

@@ -65,7 +65,7 @@ def inside(parents: Collection, id: str | None, api: Collection) -> Collection:
     return replace(api, path=f"{parents.url(id)}/{api.plural}")
 
 
-class Stuck(Failure):
+class ParentInError(Failure):
     """The object's load balancer, pool or policy is in ERROR, and accepts no change until it is repaired."""
 
     def __init__(self, kind: str, id: str) -> None:
@@ -79,7 +79,7 @@ def _queueing(obj: Instance) -> Wait:
     return Wait("its turn at the load balancer", seconds)
 
 
-async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | None]]) -> Wait | None:
+async def run_when_unlocked(obj: Instance, step: Callable[[Instance], Awaitable[Wait | None]]) -> Wait | None:
     """Run a step, or wait if the load balancer is busy with another change."""
     broken = None
     if behind := _scratch(obj).get("behind"):
@@ -97,7 +97,7 @@ async def in_turn(obj: Instance, step: Callable[[Instance], Awaitable[Wait | Non
             raise
         kind, id = (named[1] or "load balancer").lower(), named[2] or named[3]
         if id == broken:
-            raise Stuck(kind, id) from None
+            raise ParentInError(kind, id) from None
         _scratch(obj)["behind"] = [kind, id]
         return _queueing(obj)
 
@@ -141,15 +141,15 @@ class BalancerPart(RestType):
         return super().effect(name, old, new)
 
     async def create(self, obj: Instance) -> Wait | None:
-        return await in_turn(obj, super().create)
+        return await run_when_unlocked(obj, super().create)
 
     async def update(self, obj: Instance) -> Wait | None:
-        return await in_turn(obj, super().update)
+        return await run_when_unlocked(obj, super().update)
 
     async def delete(self, obj: Instance) -> Wait | None:
         try:
-            return await in_turn(obj, self._delete)
-        except Stuck as stuck:
+            return await run_when_unlocked(obj, self._delete)
+        except ParentInError as stuck:
             # Leave this part for the load balancer's cascading delete. Otherwise the stack could never be deleted.
             if stuck.id == obj.id or (holder := obj.peer(stuck.id)) is None:
                 raise

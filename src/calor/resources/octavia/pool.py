@@ -8,14 +8,14 @@ from ipaddress import ip_address
 from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.names import NameLookup
 from calor.resources.octavia import base
-from calor.resources.octavia.base import LISTENERS, POOLS, BalancerPart, in_turn, inside, reference
+from calor.resources.octavia.base import LISTENERS, POOLS, BalancerPart, inside, reference, run_when_unlocked
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import UsedBy
-from calor.types.differences import departs
-from calor.types.fields import filled
+from calor.types.differences import differs_from_stated
+from calor.types.fields import without_empty
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Harm, Prop
 from calor.types.users import Consequence, Lookout, Records, Use
 
@@ -105,8 +105,8 @@ class Pool(BalancerPart):
         return await super().update(obj)
 
     async def compare(self, obj: Instance, found: Document) -> Json:
-        drifted, real = await super().compare(obj, found), filled(found.get("session_persistence") or {}) or None
-        is_different = departs(real, obj.props.get("session_persistence") or None)
+        drifted, real = await super().compare(obj, found), without_empty(found.get("session_persistence") or {}) or None
+        is_different = differs_from_stated(real, obj.props.get("session_persistence") or None)
         return drifted | ({"session_persistence": real} if is_different else {})
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
@@ -119,7 +119,7 @@ class Pool(BalancerPart):
             if listener and listener["default_pool_id"] != pool_id and obj.id in (pool_id, listener["default_pool_id"]):
                 await LISTENERS.update(obj.cloud, listener["id"], {"default_pool_id": pool_id})
 
-        return await in_turn(obj, point) if obj.id else None
+        return await run_when_unlocked(obj, point) if obj.id else None
 
 
 class PoolMember(BalancerPart):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar, TypedDict
 
 from calor.resources.software.handles import FAILURE, HANDLES, SUCCESS, HandleNotes, SwiftSignalHandle, handle_notes
-from calor.resources.software.waiting import SERVERS, STAND_IN, named, wait_for
+from calor.resources.software.waiting import SERVERS, SIMULATED_SIGNAL_NOTE, named, wait_for
 from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
@@ -22,7 +22,7 @@ _COUNT = Prop("integer", "How many signals it needs.", default=1, change=IN_PLAC
 _DATA = Attr("string", "Each signal's data by its id, as JSON. Later signals are added.", live=True)
 _LIMITS = [Range(1, 43200)]
 _LOOK_EVERY_S = 10
-_MOST_STAND_INS = 10_000
+_MAX_SIMULATED_SIGNALS = 10_000
 
 
 class _Scratch(TypedDict, total=False):
@@ -39,7 +39,7 @@ class WaitCondition(ResourceType):
 
     name = "OS::Heat::WaitCondition"
     loss = Harm.NONE
-    spell: ClassVar[Callable[[str], str]] = str.lower
+    name_case: ClassVar[Callable[[str], str]] = str.lower
     handles: ClassVar[Collection[str]] = HANDLES.keys() - {SwiftSignalHandle.name}
     handle_kind: ClassVar[str] = "wait condition handle"
     label: ClassVar[str] = "WaitCondition"  # the prefix of failure messages
@@ -52,7 +52,7 @@ class WaitCondition(ResourceType):
     importer = ById(no_notes)
 
     def _key(self, name: str) -> str:
-        return type(self).spell(name)
+        return type(self).name_case(name)
 
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
         key = self._key("handle")
@@ -83,7 +83,7 @@ class WaitCondition(ResourceType):
             return None
         is_unsignalled = reveal(handle.props.get("signal_transport")) == "NO_SIGNAL"
         if is_unsignalled or obj.guest_endpoint.is_unattended:
-            _answer(obj, handle, missing, is_unsignalled)
+            _simulate_signals(obj, handle, missing, is_unsignalled)
             return None
         if (left_s := timeout - obj.elapsed_s) <= 0:
             reasons = ";".join(_reasons(handle, SUCCESS).values())
@@ -124,22 +124,22 @@ def _senders(obj: Instance, handle: Peer) -> str:
     return named(servers) if servers else "whoever has the handle's credential"
 
 
-def _answer(obj: Instance, handle: Peer, missing: int, is_unsignalled: bool) -> None:
-    if missing > _MOST_STAND_INS:
-        raise Failure(f"No guest will signal, and calor makes up at most {_MOST_STAND_INS} signals")
+def _simulate_signals(obj: Instance, handle: Peer, missing: int, is_unsignalled: bool) -> None:
+    if missing > _MAX_SIMULATED_SIGNALS:
+        raise Failure(f"No guest will signal, and calor makes up at most {_MAX_SIMULATED_SIGNALS} signals")
     data = handle_notes(handle).copy()
     for _ in range(missing):
         HANDLES[handle.implementation].receive(data, {})
     obj.tell(handle, dict(data))
     if not is_unsignalled:
-        obj.note(STAND_IN)
+        obj.note(SIMULATED_SIGNAL_NOTE)
 
 
 class AwsWaitCondition(WaitCondition):
     """Blocks the resources that depend on it until its handle has received enough signals."""
 
     name = "AWS::CloudFormation::WaitCondition"
-    spell = str.title
+    name_case = str.title
     properties = {
         "Handle": _HANDLE,
         "Timeout": Prop("integer", "How many seconds it waits.", required=True, constraints=_LIMITS),

@@ -50,7 +50,7 @@ class DeployedServer(ResourceType):
         return await self.update(obj)
 
     async def update(self, obj: Instance) -> Wait | None:
-        await mirrors.equip(obj)
+        await mirrors.configure_agent(obj)
         await mirrors.publish(obj)
         return None
 

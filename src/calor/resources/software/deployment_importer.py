@@ -33,7 +33,7 @@ async def _fill_in(existing: Existing[ResourceType]) -> None:
     if source is not None:
         deployment_notes(obj)["source"] = source
     if deployment:
-        guests.mint(obj)
+        guests.ensure_credential(obj)
         # Keep the derived config's id, so that an agent that switches to calor does not run it again.
         deployment_notes(obj)["deployment"] = cast(
             Deployment, {name: deployment.get(name) for name in _FIELDS} | {"config": derived}

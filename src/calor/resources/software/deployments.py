@@ -11,7 +11,7 @@ from calor.resources.software import targets
 from calor.resources.software.deployment_importer import IMPORTER
 from calor.resources.software.derived import actions_of, derive, given_inputs
 from calor.resources.software.handles import TRANSPORTS
-from calor.resources.software.waiting import STAND_IN, named, wait_for
+from calor.resources.software.waiting import SIMULATED_SIGNAL_NOTE, named, wait_for
 from calor.resources.swift import mirrors, signals, storage, temp_urls
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
@@ -55,7 +55,7 @@ _RESULTS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _CODE = "deploy_status_code"
 _LOOK_EVERY_S = 10
 _REPORT_BYTES = 1024 * 1024  # heat-agents trims what it reports to fit this
-_STAND_INS = {"Number": "0", "Json": "{}", "Boolean": "false"}
+_SIMULATED_OUTPUTS = {"Number": "0", "Json": "{}", "Boolean": "false"}
 
 
 class _Scratch(TypedDict, total=False):
@@ -99,7 +99,7 @@ class SoftwareDeployment(ResourceType):
         yield props.get("server"), targets.FORMAT, targets.SOFTWARE_CONFIG
 
     def review(self, props: Json, find: Find) -> Iterable[Invalid]:
-        return targets.objections(find(props["server"]), props["server"]) if "server" in props else ()
+        return targets.server_problems(find(props["server"]), props["server"]) if "server" in props else ()
 
     def reachability(self, props: Json) -> Reachability:
         if signals.is_wanted(props):
@@ -251,7 +251,7 @@ async def _never_ran(obj: Instance) -> bool:
 
 
 def _offer(obj: Instance, config: Json, action: str) -> None:
-    guests.mint(obj)
+    guests.ensure_credential(obj)
     derived, former = derive(obj, config, action), deployment_notes(obj).get("deployment", {})
     waits = obj.props["signal_transport"] != "NO_SIGNAL"
     deployment_notes(obj)["deployment"] = {
@@ -274,14 +274,14 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         outputs = [
             each for each in deployment_notes(obj)["deployment"]["config"]["outputs"] if not each.get("error_output")
         ]
-        values = {each["name"]: _STAND_INS.get(each.get("type", ""), "") for each in outputs}
+        values = {each["name"]: _SIMULATED_OUTPUTS.get(each.get("type", ""), "") for each in outputs}
         _record_report(obj, {"deploy_stdout": "", "deploy_stderr": "", _CODE: 0, **values})
-        obj.note(STAND_IN)
+        obj.note(SIMULATED_SIGNAL_NOTE)
         return None
     uses_swift = signals.is_wanted(obj.props)
-    is_deaf = obj.guest_endpoint.base_url is None and not uses_swift
+    cannot_receive_signal = obj.guest_endpoint.base_url is None and not uses_swift
     # Every signal to the stack wakes this step, so limit how often it calls the cloud.
-    if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or is_deaf:
+    if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or cannot_receive_signal:
         server = await obj.foreign(obj.props["server"])
         # A server id that calor does not know may not be a Nova server, so look it up only for DELETE.
         machine = await targets.machine(obj, server) if server or action == "DELETE" else {}
@@ -290,7 +290,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
                 raise Failure(f"The server {obj.props['server']} no longer exists")
             obj.note("Its server is gone, so its config was not run")
             return None
-        is_silent = targets.is_silent(machine, obj.elapsed_s)
+        is_silent = targets.is_agent_down(machine, obj.elapsed_s)
         if is_silent and action == "DELETE" and deployment_notes(obj)["deployment"]["status"] == IN_PROGRESS:
             raise halted_servers.blocked(machine, "run the deployment's DELETE action")
         if uses_swift and obj.guest_endpoint.base_url is None and targets.polled_url(server):
@@ -301,7 +301,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         # The signal arrived during the cloud calls above.
         if deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS:
             return Wait("its outputs", 0)
-    if is_deaf:
+    if cannot_receive_signal:
         raise Failure(f"It runs on {action}, and nothing listens for its signal; add --listen ADDRESS")
     seconds = signals.look_again_s(obj.elapsed_s) if uses_swift else _LOOK_EVERY_S
     return wait_for(obj, f"the outputs of its {action} from {_scratch(obj)['who']}", None, seconds)

@@ -48,7 +48,7 @@ async def _read_signals(resource: HeatResource) -> Json:
 async def _keep_signals(existing: "Existing[Handle]") -> None:
     """Copy a handle's signals from Heat. No Swift container is created, since a takeover creates nothing."""
     obj, fields = existing.obj, existing.type.fields
-    guests.mint(obj)
+    guests.ensure_credential(obj)
     if endpoint := existing.facts.get("endpoint"):
         handle_notes(obj)["endpoint"] = endpoint
     for id, entry in existing.facts.get("metadata", {}).items():
@@ -70,11 +70,11 @@ class Handle(ResourceType):
         return [storage.SERVICE] if self.uses_swift(props) else []
 
     def reachability(self, props: Json) -> Reachability:
-        is_apart = props.get("signal_transport") == "NO_SIGNAL" or self.uses_swift(props)
-        return Reachability.NEVER if is_apart else Reachability.DURING_OPERATIONS
+        bypasses_calor = props.get("signal_transport") == "NO_SIGNAL" or self.uses_swift(props)
+        return Reachability.NEVER if bypasses_calor else Reachability.DURING_OPERATIONS
 
     async def create(self, obj: Instance) -> Wait | None:
-        guests.mint(obj)
+        guests.ensure_credential(obj)
         obj.id = obj.id or obj.runtime.new_id()
         if self.uses_swift(obj.props):
             await temp_urls.open_own(obj, keeps_versions=True)
@@ -104,9 +104,9 @@ class Handle(ResourceType):
             entry = self.receive(data, details)
             data["seen"] = [*data.get("seen", ()), time]
             obj.tell(handle, dict(data))
-            obj.note(self._news(entry))
+            obj.note(self._event_text(entry))
 
-    def _news(self, entry: Json) -> str:
+    def _event_text(self, entry: Json) -> str:
         return f"Signal: status:{entry[self.fields.status]} reason:{entry[self.fields.reason]}"
 
     def check_signal(self, props: Json, details: Value) -> None:
@@ -131,7 +131,7 @@ class Handle(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         if details is None and self.needs_every_field:
             return None
-        return self._news(self.receive(handle_notes(obj), details or {}))
+        return self._event_text(self.receive(handle_notes(obj), details or {}))
 
     def receive(self, data: HandleNotes, details: Json) -> Json:
         """Add a signal to a handle's data, replacing any earlier signal with the same id."""

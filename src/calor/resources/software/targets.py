@@ -7,7 +7,7 @@ from calor.resources import halted_servers
 from calor.template.diagnostics import Invalid
 from calor.template.values import Unknown, Value, reveal
 from calor.types.contract import Instance, Peer
-from calor.types.guests import kept_metadata
+from calor.types.guests import stored_metadata
 
 FORMAT, SOFTWARE_CONFIG = "user_data_format", "SOFTWARE_CONFIG"
 DEPLOYED_SERVER = "OS::Heat::DeployedServer"
@@ -15,7 +15,7 @@ _NOT_RUNNING = ("SUSPENDED", "PAUSED", "SHUTOFF", "SHELVED", halted_servers.OFFL
 _ERROR_PATIENCE_S = 120
 
 
-def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]:
+def server_problems(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]:
     if isinstance(server, Unknown):
         return
     if server is None or (server.implementation == "OS::Nova::Server" and not server.props):  # No properties: external.
@@ -32,14 +32,14 @@ def objections(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]
         message = f"The {FORMAT} of `{server.name}` is {format}, and deployments need {SOFTWARE_CONFIG}"
         hint = f"set {FORMAT}: {SOFTWARE_CONFIG} on it" + (", which replaces it" if server.id else "")
         yield Invalid("cannot-deploy", message, "server", hint=hint)
-    elif kept_metadata(server.data) == {"deployments": []}:
+    elif stored_metadata(server.data) == {"deployments": []}:
         message = f"`{server.name}` was made while nothing listened for guests, so its agent has no address to poll"
         yield Invalid("cannot-deploy", message, "server", hint="replace it, with --listen or on a calor server")
 
 
 def polled_url(server: Peer | None) -> str | None:
     """The URL at which the server's agent polls calor for metadata, if it does."""
-    agent = kept_metadata(server.data).get("os-collect-config", {}) if server else {}
+    agent = stored_metadata(server.data).get("os-collect-config", {}) if server else {}
     return agent.get("cfn", {}).get("metadata_url") or agent.get("heat", {}).get("auth_url") or None
 
 
@@ -59,7 +59,7 @@ async def machine(obj: Instance, server: Peer | None) -> Document | None:
     return None if found is None or found["status"] in ("DELETED", "SOFT_DELETED") else found
 
 
-def is_silent(found: Document, waited_s: float) -> bool:
+def is_agent_down(found: Document, waited_s: float) -> bool:
     """Whether the server's status rules out a running agent. A guest may survive ERROR, so that gets a grace period."""
     return bool(found) and halted_servers.is_in(
         found, (*_NOT_RUNNING, "ERROR") if waited_s > _ERROR_PATIENCE_S else _NOT_RUNNING

@@ -91,7 +91,7 @@ class User(ResourceType):
     async def create(self, obj: Instance) -> Wait | None:
         obj.id, _notes(obj)["policies"] = obj.guest_endpoint.record_id, _names(obj.props.get("Policies"))
         if password := obj.props.get("LoginProfile", {}).get("Password"):
-            guests.mint(obj)
+            guests.ensure_credential(obj)
             _notes(obj)["password"] = password
         return None
 
@@ -130,7 +130,7 @@ class AccessKey(ResourceType):
         user = obj.peer(obj.props["UserName"])
         if user is None or user.implementation != User.name:
             raise Failure(f"could not find user {obj.props['UserName']}")
-        guests.mint(obj)
+        guests.ensure_credential(obj)
         obj.id, _notes(obj)["user"] = obj.guest_endpoint.record_id, user.record_id
         _notes(obj)["is_inactive"] = obj.props.get("Status") == "Inactive"
         return None

@@ -10,7 +10,7 @@ from calor.types.guests import first_polled_at
 from calor.types.notes import scratch_as
 
 SERVERS = ("OS::Nova::Server", "OS::Heat::DeployedServer", "AWS::EC2::Instance")
-STAND_IN = "No guest runs here, so calor answered in its place"
+SIMULATED_SIGNAL_NOTE = "No guest runs here, so calor answered in its place"
 _NAMED_AT_MOST = 3
 
 

@@ -11,8 +11,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import MASK, Json, Value
 from calor.types.contract import SELF, Claim, Failure, Health, Instance, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
-from calor.types.differences import discreet, entries, is_due
-from calor.types.fields import as_strings, filled
+from calor.types.differences import entries, hide_secrets, needs_update
+from calor.types.fields import as_strings, without_empty
 from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
 from calor.types.usage import NO_QUOTA
@@ -49,7 +49,7 @@ def name_problems(name: Value, *path: str) -> Iterator[Invalid]:
 
 
 def _prefixed(prefix: str, values: Json) -> dict[str, str]:
-    return {f"{prefix}-{key}": value for key, value in as_strings(filled(values)).items()}
+    return {f"{prefix}-{key}": value for key, value in as_strings(without_empty(values)).items()}
 
 
 def _name(obj: Instance) -> str:
@@ -128,12 +128,12 @@ class _Base(ResourceType):
         found = await self._fetch(obj)
         differing = (await self._differing(obj, found) if found else {}).items()
         sides = ([f"{name}: {_shown(name, pair[side])}" for name, pair in differing if pair[side]] for side in (0, 1))
-        return discreet(obj, entries("headers", *sides))
+        return hide_secrets(obj, entries("headers", *sides))
 
     async def update(self, obj: Instance) -> Wait | None:
-        if is_due(obj, "headers") and (found := await self._fetch(obj)):
+        if needs_update(obj, "headers") and (found := await self._fetch(obj)):
             wanted = {name: value for name, (_, value) in (await self._differing(obj, found)).items()}
-            await storage.describe(obj.cloud, _name(obj), headers=wanted)
+            await storage.set_metadata(obj.cloud, _name(obj), headers=wanted)
         return None
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
@@ -187,12 +187,14 @@ class Container(_Base):
         return [Claim(("container", name), "name", f"the name {name}", lendable=False)] if name else []
 
     async def headers(self, obj: Instance) -> dict[str, str]:
-        return _prefixed(_META, obj.props[_META]) | filled({name: obj.props.get(name) for name in (_READ, _WRITE)})
+        return _prefixed(_META, obj.props[_META]) | without_empty(
+            {name: obj.props.get(name) for name in (_READ, _WRITE)}
+        )
 
     async def create(self, obj: Instance) -> Wait | None:
         await super().create(obj)
         if headers := _prefixed(_ACCOUNT_META, obj.props[_ACCOUNT_META]):
-            await storage.describe(obj.cloud, headers=headers)
+            await storage.set_metadata(obj.cloud, headers=headers)
         return None
 
 
@@ -234,13 +236,13 @@ class Bucket(_Base):
     attributes = {**_SITE, "show": SHOW}
 
     def problems(self, props: Json) -> Iterable[Invalid]:
-        tags, installation = props.get("Tags"), props.get("WebsiteConfiguration")
+        tags, website = props.get("Tags"), props.get("WebsiteConfiguration")
         if isinstance(tags, list):
             for index, tag in enumerate(tags):
                 if isinstance(tag, dict):
                     yield from _unsendable(tag.get("Key"), tag.get("Value"), "Tags", index)
-        if isinstance(installation, dict):
-            for key, page in installation.items():
+        if isinstance(website, dict):
+            for key, page in website.items():
                 yield from _unsendable(key, page, "WebsiteConfiguration", key)
 
     async def grants_the_same(self, obj: Instance, real: str, wanted: str) -> bool:

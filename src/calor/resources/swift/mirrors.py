@@ -20,7 +20,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types import guests
 from calor.types.contract import Failure, Instance, Wait
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 from calor.types.notes import data_as
 
 TRANSPORT, PLACE, POLL_TEMP_URL = "software_config_transport", "deployment_swift_data", "POLL_TEMP_URL"
@@ -46,7 +46,7 @@ _notes = data_as(_Notes)
 def problems(props: Json, has_agent: bool = True) -> Iterable[Invalid]:
     if has_agent:
         yield from guests.transport_problems(props, TRANSPORT, "POLL_SERVER_CFN, POLL_SERVER_HEAT or POLL_TEMP_URL")
-    if isinstance(place := props.get(PLACE), dict) and filled(place):
+    if isinstance(place := props.get(PLACE), dict) and without_empty(place):
         yield from name_problems(place.get("container"), PLACE, "container")
         if not has_agent or (isinstance(props[TRANSPORT], str) and props[TRANSPORT] != POLL_TEMP_URL):
             yield Invalid("warn-no-effect", f"{PLACE} has an effect only for an agent with {POLL_TEMP_URL}", PLACE)
@@ -56,10 +56,10 @@ def is_wanted(props: Json) -> bool:
     return bool(props.get(TRANSPORT) == POLL_TEMP_URL)
 
 
-async def equip(obj: Instance) -> None:
+async def configure_agent(obj: Instance) -> None:
     """Store the agent's settings, and set up a mirror if it polls Swift. `publish` then writes the mirror."""
     _notes(obj).pop("mirrors_closing", None)
-    guests.equip(obj, obj.props[TRANSPORT], await _open(obj) if is_wanted(obj.props) else None)
+    guests.store_agent_settings(obj, obj.props[TRANSPORT], await _open(obj) if is_wanted(obj.props) else None)
 
 
 async def publish(obj: Instance) -> None:
@@ -92,7 +92,7 @@ async def _open(obj: Instance) -> str | None:
 async def _open_shared(obj: Instance, container: str) -> None:
     """Create a container that several servers may share. If calor creates it, deleting the last server deletes it."""
     key = f"container {container}"
-    async with temp_urls.turn(obj.guest_endpoint.project_id):
+    async with temp_urls.write_lock(obj.guest_endpoint.project_id):
         if not await storage.head(obj.cloud, container):
             obj.forget(key)
             await obj.make(key, lambda _: storage.creation(obj.cloud, container, {_SHARED: "true"}))
@@ -147,7 +147,7 @@ async def write(cloud: Cloud, mirror: Mirror, is_polled: bool, read: Callable[[]
     Other processes may be writing too. Each reads again after it has written, so the last write is never a stale one.
     """
     names, written = (mirror["container"], mirror["name"]), None
-    async with temp_urls.turn(*names):
+    async with temp_urls.write_lock(*names):
         while (metadata := await read()) is not None and (body := json.dumps(metadata).encode()) != written:
             found = await storage.head(cloud, *names)
             if found and found.get(_MARK) != mirror["mark"]:

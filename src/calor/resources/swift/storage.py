@@ -63,7 +63,7 @@ async def put(cloud: Cloud, *names: str, headers: Headers, body: bytes = b"") ->
     await cloud.exchange(SERVICE, "PUT", path(*names), body, headers=headers)
 
 
-async def describe(cloud: Cloud, *names: str, headers: Headers) -> None:
+async def set_metadata(cloud: Cloud, *names: str, headers: Headers) -> None:
     """Add to the metadata of the account or a container."""
     await cloud.exchange(SERVICE, "POST", path(*names), headers=headers)
 

@@ -40,7 +40,7 @@ class _Notes(TypedDict, total=False):
 _notes = data_as(_Notes)
 
 
-def turn(*subject: str) -> asyncio.Lock:
+def write_lock(*subject: str) -> asyncio.Lock:
     """A lock that serialises this process's writes to `subject`, since Swift has no compare-and-swap."""
     return _turns.setdefault((asyncio.get_running_loop(), *subject), asyncio.Lock())
 
@@ -55,17 +55,17 @@ def signed(account_url: str, key: str, method: str, container: str, name: str) -
 
 async def account_key(obj: Instance) -> str:
     """The account's temporary URL key. Set it if it is missing, but never change it: other URLs depend on it."""
-    async with turn(obj.guest_endpoint.project_id):
+    async with write_lock(obj.guest_endpoint.project_id):
         if key := (await storage.head(obj.cloud) or {}).get(_ACCOUNT_KEY):
             return key
         key = obj.runtime.chance.randbytes(32).hex()
-        await storage.describe(obj.cloud, headers={_ACCOUNT_KEY: key})
+        await storage.set_metadata(obj.cloud, headers={_ACCOUNT_KEY: key})
         return key
 
 
 async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
     """Create the resource's private container if necessary, and return its name."""
-    guests.mint(obj)
+    guests.ensure_credential(obj)
 
     def creation(token: str) -> Creation:
         headers = {
@@ -78,7 +78,7 @@ async def open_own(obj: Instance, keeps_versions: bool = False) -> str:
     name = await obj.make(_MADE, creation)
     if keeps_versions and storage.VERSIONED not in (await storage.head(obj.cloud, name) or {}):
         # Fall back to legacy versioning, which can lose concurrent writes.
-        await storage.describe(obj.cloud, name, headers={"X-Versions-Location": name})
+        await storage.set_metadata(obj.cloud, name, headers={"X-Versions-Location": name})
     _notes(obj)["own_container"] = {"name": name, "account_url": await storage.account_url(obj.cloud)}
     return name
 

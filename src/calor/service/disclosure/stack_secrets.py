@@ -37,7 +37,7 @@ def _texts(value: Value) -> Iterator[str]:
 def _said_by_guests(record: Record) -> Iterator[str]:
     reports = [deployment_of(record.notes.data).get("output_values") or {}]
     if record.implementation in HANDLES:
-        reports += guests.kept_metadata(record.notes.data).values()
+        reports += guests.stored_metadata(record.notes.data).values()
     return _texts([list(each.values()) for each in reports])
 
 

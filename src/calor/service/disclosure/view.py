@@ -52,7 +52,7 @@ class ReadersView:
     def metadata(self, record: Record) -> Json:
         """Return the masked equivalent of `engine.metadata.read_metadata`."""
         metadata: Json = self.value(
-            record.root_id, guests.merged(masked(record.spec.metadata), guests.kept_metadata(record.notes.data))
+            record.root_id, guests.merged(masked(record.spec.metadata), guests.stored_metadata(record.notes.data))
         )
         if record.physical_id and takes_deployments(record):
             project_id = self._of(record.root_id).state.root.project_id

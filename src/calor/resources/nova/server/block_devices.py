@@ -12,7 +12,7 @@ from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, Unknown
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import Dependent, Standing
-from calor.types.fields import filled, surely_given
+from calor.types.fields import surely_given, without_empty
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
@@ -24,7 +24,7 @@ def _entries(props: Json) -> Iterator[tuple[str, int, Json]]:
         if isinstance(props.get(name), list):
             for index, entry in enumerate(props[name]):
                 if isinstance(entry, dict):
-                    yield name, index, filled(entry)
+                    yield name, index, without_empty(entry)
 
 
 def _boot_index(name: str, entry: Json) -> int | Unknown:
@@ -95,7 +95,7 @@ def _mapping(name: str, entry: Json) -> Json:
             "volume_size": entry.get("swap_size") or entry.get("ephemeral_size"),
         }
     mapping |= {"boot_index": _boot_index(name, entry), "delete_on_termination": source is None}
-    return filled(mapping) | {key: entry[key] for key in _PASSED_ON if key in entry and entry[key] is not None}
+    return without_empty(mapping) | {key: entry[key] for key in _PASSED_ON if key in entry and entry[key] is not None}
 
 
 async def for_boot(obj: Instance) -> Json:
@@ -105,8 +105,8 @@ async def for_boot(obj: Instance) -> Json:
         if mapping.get("volume_size") == 0:
             del mapping["volume_size"]
         # Nova would delete an existing volume if the build failed, so `converge` sets this flag once the server is up.
-        doomed = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
-        if doomed and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
+        deleted_with_server = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
+        if deleted_with_server and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
             mapping["delete_on_termination"] = False
     if root(obj.props):
         return {"imageRef": "", NEW: mappings}
@@ -157,7 +157,7 @@ def note_booted(obj: Instance, server: Document) -> None:
         server_notes(obj)["booted_with"] = sorted(own)
 
 
-async def doomed(obj: Instance, server: Document) -> list[Dependent]:
+async def deleted_with_server(obj: Instance, server: Document) -> list[Dependent]:
     """The volumes that Nova would delete with a server."""
 
     has_made_some = not obj.props or any(each.keys() & {"image", "snapshot_id"} for _, _, each in _entries(obj.props))

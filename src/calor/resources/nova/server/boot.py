@@ -11,7 +11,7 @@ from calor.resources.nova.server.notes import server_notes
 from calor.template.values import Json
 from calor.types import guests
 from calor.types.contract import SELF, Failure, Instance
-from calor.types.fields import as_strings, filled
+from calor.types.fields import as_strings, without_empty
 from calor.types.search import Creation, Search
 
 TAGS_AT_BOOT, LAST_WITH_PERSONALITY, _VOLUME_TYPES = "2.52", "2.56", "2.67"
@@ -30,7 +30,7 @@ async def encoded_user_data(obj: Instance) -> str | None:
     text, format = obj.props["user_data"], obj.props["user_data_format"]
     if format != "HEAT_CFNTOOLS" and (config := await obj.software_config(text)):
         text = config["config"]
-    metadata, admin_user = guests.merged(obj.metadata, guests.kept_metadata(obj.data)), obj.props.get("admin_user")
+    metadata, admin_user = guests.merged(obj.metadata, guests.stored_metadata(obj.data)), obj.props.get("admin_user")
     try:
         composed = user_data.compose(
             text, format, metadata=metadata, admin_user=admin_user, metadata_url=guests.cfntools_url(obj)
@@ -75,9 +75,9 @@ async def boot(obj: Instance) -> None:
     if any(note["port"] is None for note in server_notes(obj)["interfaces"]):
         optional["security_groups"] = [{"name": group} for group in props["security_groups"]]
     fields = {"name": name, "flavorRef": props["flavor"], "networks": networks}
-    fields |= filled(optional) | await block_devices.for_boot(obj)
+    fields |= without_empty(optional) | await block_devices.for_boot(obj)
     api = replace(SERVERS, version=await _version(obj))
-    hints = filled({"os:scheduler_hints": filled(props.get("scheduler_hints", {}))})
+    hints = without_empty({"os:scheduler_hints": without_empty(props.get("scheduler_hints", {}))})
 
     def creation(token: str) -> Creation:
         async def send() -> str:

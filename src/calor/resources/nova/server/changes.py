@@ -11,12 +11,12 @@ from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.template.values import Json
 from calor.types.contract import Failure, Instance, Wait
-from calor.types.differences import is_due
-from calor.types.fields import as_strings, filled
+from calor.types.differences import needs_update
+from calor.types.fields import as_strings, without_empty
 
 _USER_DATA_AT_REBUILD = "2.57"
 # Nova does not return these properties, so `obj.data` stores a hash of the value last sent.
-_UNSEEN = ("user_data", "admin_pass")
+_WRITE_ONLY = ("user_data", "admin_pass")
 
 
 def _digest(obj: Instance, props: Json, name: str) -> str:
@@ -24,7 +24,9 @@ def _digest(obj: Instance, props: Json, name: str) -> str:
 
 
 def note_given(obj: Instance, *names: str) -> None:
-    server_notes(obj).setdefault("given", {}).update({name: _digest(obj, obj.props, name) for name in names or _UNSEEN})
+    server_notes(obj).setdefault("given", {}).update(
+        {name: _digest(obj, obj.props, name) for name in names or _WRITE_ONLY}
+    )
 
 
 def _differs(obj: Instance, name: str) -> bool:
@@ -40,15 +42,15 @@ async def converge(obj: Instance) -> Wait | None:
         what = f"confirming the resize to flavor {server['flavor']['id']}"
         return await states.ask(obj, what, partial(_confirm_resize, obj))
     await _relabel(obj, server)
-    if is_due(obj, "networks") and not server_scratch(obj).get("plugged"):
+    if needs_update(obj, "networks") and not server_scratch(obj).get("plugged"):
         if wait := await Interfaces(obj).converge():
             return wait
         server_scratch(obj)["plugged"] = True
-    if is_due(obj, "security_groups") and not server_scratch(obj).get("regrouped"):
-        await Interfaces(obj).regroup()
+    if needs_update(obj, "security_groups") and not server_scratch(obj).get("regrouped"):
+        await Interfaces(obj).apply_security_groups()
         server_scratch(obj)["regrouped"] = True
-    lent_volumes = is_due(obj, block_devices.OLD) or is_due(obj, block_devices.NEW)
-    if lent_volumes and (wait := await block_devices.converge(obj, server)):
+    volumes_changed = needs_update(obj, block_devices.OLD) or needs_update(obj, block_devices.NEW)
+    if volumes_changed and (wait := await block_devices.converge(obj, server)):
         return wait
     # Resize before rebuilding, because the new image may need the larger flavor.
     return await _resize(obj, server) or await _rebuild(obj, server) or await _set_password(obj)
@@ -102,7 +104,9 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
         return None
     if server_scratch(obj).get("rebuilt"):
         raise Failure(f"Nova could not rebuild the server{await _last_failure(obj)}")
-    details = filled({"adminPass": props.get("admin_pass"), "personality": [] if new_data else boot.personality(props)})
+    details = without_empty(
+        {"adminPass": props.get("admin_pass"), "personality": [] if new_data else boot.personality(props)}
+    )
     details["imageRef"] = props["image"] if new_image else image_id or await _image_of_root_volume(obj, server)
     if new_image and props["image_update_policy"] == "REBUILD_PRESERVE_EPHEMERAL":
         details["preserve_ephemeral"] = True
@@ -114,7 +118,7 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
             return Wait("rebuilding", 0)
     await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)
     server_scratch(obj)["rebuilt"] = True
-    note_given(obj, *(_UNSEEN if new_data else ["admin_pass"]))
+    note_given(obj, *(_WRITE_ONLY if new_data else ["admin_pass"]))
     return Wait("rebuilding")
 
 

@@ -15,21 +15,23 @@ from calor.types.dependents import Dependent, Reassigns, TakesAlong, Ties, UsedB
 from calor.types.users import Consequence, Lookout, OwnedObjects, Records, Use
 
 
-async def _doomed(obj: Instance) -> list[Dependent]:
+async def _deleted_with_server(obj: Instance) -> list[Dependent]:
     server = await states.fetch(obj)
-    return [*await block_devices.doomed(obj, server), *await ports.doomed(obj)] if server else []
+    return (
+        [*await block_devices.deleted_with_server(obj, server), *await ports.deleted_with_server(obj)] if server else []
+    )
 
 
 async def _users(look: Lookout, records: Records) -> AsyncIterator[Use]:
     own, servers = look.own, await read_many(look.cloud, SERVERS, records)
-    strange = [
+    outside_volumes = [
         (records[id], volume_id)
         for id, server in servers.items()
         for volume_id, deletes in block_devices.attached(server).items()
         if not deletes and volume_id not in own.ids and (id, volume_id) not in own.ties
     ]
-    volumes = await read_many(look.cloud, VOLUMES, {id for _, id in strange})
-    for record, id in strange:
+    volumes = await read_many(look.cloud, VOLUMES, {id for _, id in outside_volumes})
+    for record, id in outside_volumes:
         if volume := volumes.get(id):
             yield Use(
                 record,
@@ -41,8 +43,8 @@ async def _users(look: Lookout, records: Records) -> AsyncIterator[Use]:
             )
     attached = await look.referring(PORTS, "device_id", records)
     # An existing port that was given to the server survives it, and keeps its floating IP.
-    doomed = {port["id"]: record for record, port in attached if port["id"] not in own.marked[GIVEN_PORTS]}
-    async for use in bound_to(look, doomed):
+    deleted_with_server = {port["id"]: record for record, port in attached if port["id"] not in own.marked[GIVEN_PORTS]}
+    async for use in bound_to(look, deleted_with_server):
         yield use
 
 
@@ -55,4 +57,4 @@ def _ties(own: OwnedObjects, record: Record) -> None:
             own.ties.add((note["wish"]["floating_ip"], note["port"]))
 
 
-DEPENDENTS = TakesAlong(_doomed) | UsedBy(_users) | Ties(_ties) | Reassigns(FLOATING_IP)
+DEPENDENTS = TakesAlong(_deleted_with_server) | UsedBy(_users) | Ties(_ties) | Reassigns(FLOATING_IP)

@@ -3,7 +3,7 @@
 from calor.cloud.collection import FLOATING_IPS, PORTS, Document
 from calor.resources.neutron.port_drift import differing_groups
 from calor.resources.nova.server import block_devices, boot, network_requests, ports
-from calor.resources.nova.server.interfaces import strays
+from calor.resources.nova.server.interfaces import manually_attached
 from calor.resources.nova.server.notes import server_notes
 from calor.template.values import Json
 from calor.types.contract import Instance
@@ -39,15 +39,15 @@ async def _interfaces(obj: Instance) -> Json:
     if not obj.asks_about("networks", "security_groups"):
         return {}
     attached = {port["id"]: port for port in await PORTS.having(obj.cloud, "device_id", obj.id or "")}
-    wanted, served = (
+    wanted, fulfilled = (
         network_requests.wanted(obj.props),
         {note["port"]: note["wish"] for note in server_notes(obj)["interfaces"]},
     )
-    if wanted == [{}] and not served:  # The project had no default network at boot.
+    if wanted == [{}] and not fulfilled:  # The project had no default network at boot.
         wanted = []
     named = [request.get("port") for request in wanted]
     chosen = network_requests.assign(
-        wanted, (port for id, port in attached.items() if id in served or id in named), served
+        wanted, (port for id, port in attached.items() if id in fulfilled or id in named), fulfilled
     )
     lost, more_groups, lost_groups = [], set[str](), set[str]()
     for request, id in zip(wanted, chosen, strict=True):
@@ -63,7 +63,7 @@ async def _interfaces(obj: Instance) -> Json:
             added, removed = await differing_groups(obj.cloud, attached[id], ports.wanted_groups(obj, attached[id]))
             more_groups.update(added)
             lost_groups.update(removed)
-    more = [f"port {id}" for id in strays(obj, attached.values())]
+    more = [f"port {id}" for id in manually_attached(obj, attached.values())]
     return entries("networks", more, lost) | entries("security_groups", sorted(more_groups), sorted(lost_groups))
 
 

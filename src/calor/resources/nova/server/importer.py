@@ -33,10 +33,10 @@ def _note_interfaces(existing: Existing[ResourceType], attached: list[Document])
     # Heat names the ports that it makes for a server after the resource and their place in `networks`.
     own_name = re.compile(rf"{re.escape(obj.logical_name)}-port-(\d+)")
     places = {port["id"]: int(found[1]) for port in attached if (found := own_name.fullmatch(port["name"]))}
-    served = {id: requests[at] for id, at in places.items() if at < len(requests) and "port" not in requests[at]}
+    fulfilled = {id: requests[at] for id, at in places.items() if at < len(requests) and "port" not in requests[at]}
     names = {port["id"]: port["name"] for port in attached}
     server_notes(obj)["interfaces"] = []
-    for request, id in zip(requests, network_requests.assign(requests, attached, served), strict=True):
+    for request, id in zip(requests, network_requests.assign(requests, attached, fulfilled), strict=True):
         if id:
             server_notes(obj)["interfaces"].append({"port": id, "wish": request})
             # Heat leaves an AWS instance's port unnamed. It must still be Heat's: Nova never creates a port for a

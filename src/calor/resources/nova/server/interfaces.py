@@ -17,7 +17,7 @@ from calor.resources.nova.server.notes import InterfaceNote, server_notes
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
 from calor.types.differences import by_hand
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 
 _TAGS = "2.49"
 _DETACHING_S = 60  # after this long, a detach request is assumed to be lost
@@ -45,16 +45,18 @@ class Interfaces:
 
     async def converge(self) -> Wait | None:
         """Take the next step in making the interfaces match `networks`. The server must not be busy."""
-        await self._survey()
+        await self._load_ports()
         wanted = await self._wanted()
         if by_hand("networks") in self.obj.changed:
-            for port_id in strays(self.obj, filter(lambda port: self._is_attached(port["id"]), self._ports.values())):
+            for port_id in manually_attached(
+                self.obj, filter(lambda port: self._is_attached(port["id"]), self._ports.values())
+            ):
                 return await self._detach(port_id)
-        served = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
+        fulfilled = {note["port"]: note["wish"] for note in self.notes if note["port"] in self._ports}
         # Accept a port that the template names by id even if someone else attached it.
         named = [request.get("port") for request in wanted]
-        candidates = [port for id, port in self._ports.items() if id in served or id in named]
-        chosen = network_requests.assign(wanted, candidates, served)
+        candidates = [port for id, port in self._ports.items() if id in fulfilled or id in named]
+        chosen = network_requests.assign(wanted, candidates, fulfilled)
         if leaving := [id for id in server_notes(self.obj).get("detaching", ()) if id in chosen]:
             return Wait(f"an earlier request to detach port {leaving[0]}")
         waiting = [request["port"] for request in wanted if "port" in request and request["port"] not in self._ports]
@@ -74,19 +76,19 @@ class Interfaces:
             if note["wish"].get("floating_ip") != request.get("floating_ip"):
                 await self._free_floating_ip(note)
         for note, request in pairs:
-            await self._serve(note, request)
+            await self._apply_request(note, request)
         return None
 
-    async def regroup(self) -> None:
+    async def apply_security_groups(self) -> None:
         """Reapply the server's `security_groups` to the ports that were created for it."""
-        await self._survey()
+        await self._load_ports()
         for note in self.notes:
             if note["port"] in self._ports:
-                await ports.regroup(self.obj, note["wish"], self._ports[note["port"]])
+                await ports.apply_security_groups(self.obj, note["wish"], self._ports[note["port"]])
 
     async def holds(self, claim: Claim) -> bool:
         """Whether releasing the claim requires detaching a port."""
-        await self._survey()
+        await self._load_ports()
         return claim.key[0] != "floating ip" and any(self._is_attached(note["port"]) for note in self._holding(claim))
 
     async def release(self, claim: Claim) -> Wait | None:
@@ -112,7 +114,7 @@ class Interfaces:
 
     def _require_survival(self, notes: Iterable[InterfaceNote]) -> None:
         """Fail if Nova created any of these ports. They must be reattached, but Nova deletes its ports on detach."""
-        if any(ports.is_novas(self.obj, note) for note in notes):
+        if any(ports.is_created_by_nova(self.obj, note) for note in notes):
             advice = "name its network and its fixed_ip instead, in an update of its own first"
             raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
 
@@ -129,7 +131,7 @@ class Interfaces:
     def _is_attached(self, port_id: str) -> bool:
         return bool(self.obj.id) and self._ports.get(port_id, {}).get("device_id") == self.obj.id
 
-    async def _survey(self) -> None:
+    async def _load_ports(self) -> None:
         """Load the attached ports and calor's detached ones, and bring the interface notes up to date."""
         attached = await PORTS.list(self.cloud, {"device_id": self.obj.id}) if self.obj.id else []
         self._ports = {port["id"]: port for port in in_order(self.obj, attached)}
@@ -140,10 +142,12 @@ class Interfaces:
                 self.obj.forget(key)
         noted = {note["port"] for note in self.notes}
         self.notes += [{"port": id, "wish": {}} for id in ports.own(self.obj) if id not in noted]
-        novas = [note for note in self.notes if note["port"] is None]
+        created_by_nova = [note for note in self.notes if note["port"] is None]
         unnoted = [port for id, port in self._ports.items() if id not in noted and id not in ports.own(self.obj)]
         for note, found in zip(
-            novas, network_requests.assign([note["wish"] for note in novas], unnoted, {}), strict=True
+            created_by_nova,
+            network_requests.assign([note["wish"] for note in created_by_nova], unnoted, {}),
+            strict=True,
         ):
             note["port"] = found
         self.notes[:] = [note for note in self.notes if note["port"]]
@@ -177,17 +181,17 @@ class Interfaces:
             return Wait(f"detaching port {port_id}", 0)
         return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
 
-    async def _serve(self, note: InterfaceNote, request: Json) -> None:
+    async def _apply_request(self, note: InterfaceNote, request: Json) -> None:
         port_id, before = note["port"], note["wish"].get(EXTRAS, {})
         if "port" not in request and before != request.get(EXTRAS, {}):
-            await ports.retune(self.obj, self._ports[port_id], before, request.get(EXTRAS, {}))
-        if "port" in request and ports.is_novas(self.obj, note):
+            await ports.update_extra_properties(self.obj, self._ports[port_id], before, request.get(EXTRAS, {}))
+        if "port" in request and ports.is_created_by_nova(self.obj, note):
             note["made_by_nova"] = True
         note["wish"] = request
         if not self._is_attached(port_id):
             if halted_servers.is_in(server := await states.existing(self.obj), halted_servers.FOR_PORTS):
                 raise Failure(halted_servers.explained(server, f"take port {port_id}"))
-            await self._api.create(self.cloud, filled({"port_id": port_id, "tag": request.get("tag")}))
+            await self._api.create(self.cloud, without_empty({"port_id": port_id, "tag": request.get("tag")}))
         await self._point_floating_ip(port_id, request)
 
     async def _point_floating_ip(self, port_id: str, request: Json) -> None:
@@ -205,11 +209,11 @@ class Interfaces:
 def _boot_request(note: InterfaceNote) -> Json:
     request = note["wish"]
     if note["port"]:
-        return filled({"port": note["port"], "tag": request.get("tag")})
-    return filled({"uuid": request["network"], "fixed_ip": request.get("fixed_ip")})
+        return without_empty({"port": note["port"], "tag": request.get("tag")})
+    return without_empty({"uuid": request["network"], "fixed_ip": request.get("fixed_ip")})
 
 
-def strays(obj: Instance, attached: Iterable[Document]) -> list[str]:
+def manually_attached(obj: Instance, attached: Iterable[Document]) -> list[str]:
     """The manually attached ports, except those whose own resource sets `device_id`."""
     known = {note["port"] for note in server_notes(obj)["interfaces"]} | {
         request.get("port") for request in network_requests.wanted(obj.props)

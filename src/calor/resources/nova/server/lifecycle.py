@@ -22,7 +22,7 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, is_known
 from calor.types import guests
 from calor.types.contract import BlockedBy, Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
-from calor.types.differences import discreet
+from calor.types.differences import hide_secrets
 from calor.types.fields import surely_given
 from calor.types.schema import REPLACE, Effect, Harm
 
@@ -120,7 +120,7 @@ class Server(ResourceType):
         if not obj.id:
             changes.note_given(obj)
             if _has_agent(obj.props):
-                await mirrors.equip(obj)
+                await mirrors.configure_agent(obj)
                 await mirrors.publish(obj)
             await boot.boot(obj)
             return Wait("BUILD")
@@ -134,9 +134,9 @@ class Server(ResourceType):
 
     async def update(self, obj: Instance) -> Wait | None:
         # An agent that booted without settings polls nothing, so it cannot be given new ones.
-        if "os-collect-config" in guests.kept_metadata(obj.data):
+        if "os-collect-config" in guests.stored_metadata(obj.data):
             if mirrors.TRANSPORT in obj.changed or mirrors.PLACE in obj.changed or mirrors.has_had_any(obj.data):
-                await mirrors.equip(obj)
+                await mirrors.configure_agent(obj)
             await mirrors.publish(obj)
         return await changes.converge(obj)
 
@@ -215,7 +215,7 @@ class Server(ResourceType):
 
     async def drift(self, obj: Instance) -> Json:
         server = await states.fetch(obj)
-        return discreet(obj, await server_drift.drift(obj, server)) if server else {}
+        return hide_secrets(obj, await server_drift.drift(obj, server)) if server else {}
 
     async def mismatches(self, obj: Instance) -> Json:
         server = await states.fetch(obj)

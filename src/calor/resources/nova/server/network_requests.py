@@ -9,7 +9,7 @@ from calor.resources.neutron.base import ROUTING, subnets_of
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.values import Json, is_known
 from calor.types.contract import Claim, Key
-from calor.types.fields import filled, surely_given
+from calor.types.fields import surely_given, without_empty
 from calor.types.schema import IN_PLACE, Effect, Harm
 
 EXTRAS = "port_extra_properties"
@@ -19,7 +19,7 @@ _REPLUG = Effect(harm=Harm.INTERRUPTION, how="changes interfaces")
 def listed(props: Json) -> list[Json]:
     """The `networks` entries, skipping unknown ones."""
     entries = props.get("networks")
-    return [filled(each) for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
+    return [without_empty(each) for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
 
 
 def allocation(props: Json) -> str | None:
@@ -40,7 +40,7 @@ def problems(props: Json) -> Iterator[Invalid]:
             if not isinstance(entry, dict):
                 continue
             given = surely_given(entry, entry)
-            if not filled(entry).keys() & {"network", "port", "subnet", "allocate_network"}:
+            if not without_empty(entry).keys() & {"network", "port", "subnet", "allocate_network"}:
                 message = 'One of the properties "network", "port", "allocate_network" or "subnet" should be set'
                 yield Invalid("missing-property", message, "networks", index)
             if "allocate_network" in given and (len(given) > 1 or len(listed(props)) > 1):
@@ -85,13 +85,13 @@ def has_address(port: Document, address: str) -> bool:
     return any(ip_address(each["ip_address"]) == ip_address(address) for each in port["fixed_ips"])
 
 
-def fits(request: Json, port: Document, served: Json) -> bool:
+def fits(request: Json, port: Document, fulfilled: Json) -> bool:
     """Whether a port that fulfils an old request can fulfil `request` without being detached."""
-    if request.get("tag") != served.get("tag"):
+    if request.get("tag") != fulfilled.get("tag"):
         return False
-    if "port" in request or "port" in served:  # A port that is named by id matches only that id.
+    if "port" in request or "port" in fulfilled:  # A port that is named by id matches only that id.
         return bool(request.get("port") == port["id"])
-    extras, before = request.get(EXTRAS, {}), served.get(EXTRAS, {})
+    extras, before = request.get(EXTRAS, {}), fulfilled.get(EXTRAS, {})
     return (
         request.get("network") in (None, port["network_id"])
         and request.get("subnet") in (None, *(each["subnet_id"] for each in port["fixed_ips"]))
@@ -104,8 +104,8 @@ def fits(request: Json, port: Document, served: Json) -> bool:
     )
 
 
-def assign(requests: Sequence[Json], ports: Iterable[Document], served: Mapping[str, Json]) -> list[str | None]:
-    """Match each request to an existing port, or None. `served` maps port ids to the requests that they now fulfil."""
+def assign(requests: Sequence[Json], ports: Iterable[Document], fulfilled: Mapping[str, Json]) -> list[str | None]:
+    """Match each request to an existing port, or None. `fulfilled` maps port ids to their current requests."""
     free, chosen = list(ports), dict[int, str]()
     # Match the most specific requests first, then unchanged ones, so that they keep their addresses.
     rounds: list[Callable[[Json, Json | None], bool]] = [
@@ -119,7 +119,7 @@ def assign(requests: Sequence[Json], ports: Iterable[Document], served: Mapping[
             if index in chosen:
                 continue
             for port in free:
-                before = served.get(port["id"])
+                before = fulfilled.get(port["id"])
                 if has_turn(request, before) and fits(request, port, request if before is None else before):
                     chosen[index] = port["id"]
                     free.remove(port)

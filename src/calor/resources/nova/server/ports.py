@@ -13,8 +13,8 @@ from calor.resources.nova.server.notes import InterfaceNote, ServerNotes, server
 from calor.template.values import Json, reveal
 from calor.types.contract import Failure, Instance
 from calor.types.dependents import Dependent, Standing, referring
-from calor.types.fields import filled
-from calor.types.rest import described
+from calor.types.fields import without_empty
+from calor.types.rest import creation_by_description
 
 KEY_PREFIX = "port "
 _PLAIN: Json = {"admin_state_up": True, "allowed_address_pairs": [], "qos_policy_id": None}
@@ -32,7 +32,7 @@ async def make(obj: Instance, request: Json, position: int, key: str | None = No
         key = next(each for number in count() if KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
     if KEY_PREFIX + key in obj.made:
         return obj.made[KEY_PREFIX + key]
-    address = filled({"subnet_id": request.get("subnet"), "ip_address": request.get("fixed_ip")})
+    address = without_empty({"subnet_id": request.get("subnet"), "ip_address": request.get("fixed_ip")})
     extras = extra_fields(request.get(EXTRAS, {}))
     fields = {
         "name": f"{obj.logical_name}-port-{position}",
@@ -40,7 +40,9 @@ async def make(obj: Instance, request: Json, position: int, key: str | None = No
         "fixed_ips": [address] if address else None,
         "security_groups": obj.props["security_groups"] if extras.get("port_security_enabled", True) else None,
     }
-    return await obj.make(KEY_PREFIX + key, lambda token: described(obj, PORTS, filled(fields) | extras, token))
+    return await obj.make(
+        KEY_PREFIX + key, lambda token: creation_by_description(obj, PORTS, without_empty(fields) | extras, token)
+    )
 
 
 async def delete(obj: Instance, port_id: str) -> None:
@@ -49,21 +51,23 @@ async def delete(obj: Instance, port_id: str) -> None:
         obj.forget(key)
 
 
-def is_novas(obj: Instance, note: InterfaceNote) -> bool:
+def is_created_by_nova(obj: Instance, note: InterfaceNote) -> bool:
     """Whether Nova made an interface's port, and so deletes it once it is detached."""
     return bool(note.get("made_by_nova") or "port" not in note["wish"]) and note["port"] not in own(obj)
 
 
 def given(props: Json, data: Json) -> set[str]:
     """The existing ports named in `networks`, which survive the server. Excludes any that Nova created for it."""
-    novas = {note["port"] for note in reveal(cast(ServerNotes, data).get("interfaces", [])) if note.get("made_by_nova")}
-    return {request["port"] for request in listed(props) if "port" in request} - novas
+    created_by_nova = {
+        note["port"] for note in reveal(cast(ServerNotes, data).get("interfaces", [])) if note.get("made_by_nova")
+    }
+    return {request["port"] for request in listed(props) if "port" in request} - created_by_nova
 
 
-async def doomed(obj: Instance) -> list[Dependent]:
+async def deleted_with_server(obj: Instance) -> list[Dependent]:
     """The ports that Nova made for a server, and deletes with it."""
     notes = server_notes(obj).get("interfaces", ())
-    ids = {note["port"] for note in notes if is_novas(obj, note)}
+    ids = {note["port"] for note in notes if is_created_by_nova(obj, note)}
     staying = {*given(obj.props, obj.data), *own(obj), *(note["port"] for note in notes)}
     found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
     # For a port with no note, such as one attached manually, assume that Nova created it if it has no name. A named
@@ -98,7 +102,7 @@ async def default_network(obj: Instance) -> str | None:
     return str(reply["auto_allocated_topology"]["id"])
 
 
-async def retune(obj: Instance, port: Document, before: Json, after: Json) -> None:
+async def update_extra_properties(obj: Instance, port: Document, before: Json, after: Json) -> None:
     """Apply changed `port_extra_properties` to a port. Removed ones are reset to a new port's defaults."""
     fields = _PLAIN | extra_fields(after)
     fields.pop("mac_address", None)  # The MAC is unchanged, or the port would have been replaced.
@@ -136,7 +140,7 @@ def takes_groups(obj: Instance, request: Json, port: Document) -> bool:
     return bool(is_secured or (obj.props["security_groups"] and extras.get("port_security_enabled", True)))
 
 
-async def regroup(obj: Instance, request: Json, port: Document) -> None:
+async def apply_security_groups(obj: Instance, request: Json, port: Document) -> None:
     if takes_groups(obj, request, port) and set(groups := await _groups(obj, port)) != set(port["security_groups"]):
         secured = {} if port.get("port_security_enabled", True) else {"port_security_enabled": True}
         await PORTS.update(obj.cloud, port["id"], {"security_groups": groups, **secured})

@@ -12,7 +12,7 @@ from calor.resources.nova.usage import COMPUTE, LIMITS
 from calor.template.values import Json, Unknown, leaves
 from calor.types.contract import Claim
 from calor.types.demand import Demand, Meter, perhaps, step, together
-from calor.types.fields import filled
+from calor.types.fields import without_empty
 from calor.types.usage import Item, Quota
 
 _INSTANCES, _CORES, _RAM = (Meter(COMPUTE, name) for name in ("instances", "cores", "ram"))
@@ -39,7 +39,7 @@ def _disks(props: Json) -> Iterator[Json]:
     for name in (block_devices.OLD, block_devices.NEW):
         if isinstance(props.get(name), list):
             for entry in props[name]:
-                disk = filled(entry) if isinstance(entry, dict) else {}
+                disk = without_empty(entry) if isinstance(entry, dict) else {}
                 if disk.keys() & {"image", "snapshot_id"} and "volume_id" not in disk:
                     yield disk | {"size": disk.get("volume_size")}
 
@@ -86,8 +86,10 @@ class ServerQuota(Quota):
             return perhaps(ports)
         # A volume that the stack made is counted as its own resource.
         given = set(leaves(item.props)) & item.context.own_ids
-        doomed = [id for id, deletes in block_devices.attached(server).items() if deletes and id not in given]
-        volumes = together(existing_volume(item, item.measures.object(VOLUMES, id)) for id in doomed)
+        deleted_with_server = [
+            id for id, deletes in block_devices.attached(server).items() if deletes and id not in given
+        ]
+        volumes = together(existing_volume(item, item.measures.object(VOLUMES, id)) for id in deleted_with_server)
         return step(_INSTANCES, 1) | _sized(server["flavor"]) | ports | volumes
 
     def saved(self, item: Item) -> Demand:
