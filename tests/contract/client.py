@@ -54,7 +54,7 @@ class RealCloud:
         return OpenStackConfig().get_one(self.name + suffix).config["auth"]
 
     def send(self, method, url, headers, body):
-        request = urllib.request.CreateOrUpdate(url, body or None, headers, method=method)
+        request = urllib.request.Request(url, body or None, headers, method=method)
         try:
             response = self.opener.open(request, timeout=120)
         except urllib.error.HTTPError as error:
