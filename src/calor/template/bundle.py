@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal, NotRequired, TypedDict
 from urllib.parse import urljoin
 
-from calor.template.diagnostics import Invalid, Place, Problems, Source
+from calor.template.diagnostics import Invalid, MissingFile, Place, Problems, Source
 from calor.template.environment import Environment
 from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
@@ -200,13 +200,13 @@ class Program:
 
     def file(self, name: str, at: Place) -> str:
         if (key := self.find(name, at)) is None:
-            raise Invalid("missing-file", f'No content found in the "files" section for get_file path: {name}')
+            raise MissingFile(name, f'No content found in the "files" section for get_file path: {name}')
         return self.bundle.files[key]
 
     def nested(self, name: str, at: Place, is_hidden: bool = False) -> Template | None:
         """A template that is used as a type; None if its errors have been reported."""
         if (key := self.find(name, at)) is None:
-            raise Invalid("missing-file", f'Could not fetch remote template "{name}": it is not among the files')
+            raise MissingFile(name, f'Could not fetch remote template "{name}": it is not among the files')
         if key not in self.templates:
             self.templates[key] = template = self._template(SourceDocument(key, self.bundle.files[key]), is_hidden)
             if template:

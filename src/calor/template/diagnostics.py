@@ -152,6 +152,7 @@ class Diagnostic:
     at: Place = NOWHERE
     hint: str = ""
     severity: Literal["error", "warning"] = "error"
+    missing_file: str = ""  # the name of a file that the request should have included
 
     def as_warning(self) -> Diagnostic:
         return replace(self, severity="warning")
@@ -168,6 +169,7 @@ class Diagnostic:
             "path": self.at.dotted or None,
             "text": self.at.source.line(line) if line else None,
             "hint": self.hint or None,
+            **({"missing_file": self.missing_file} if self.missing_file else {}),
         }
 
     def __str__(self) -> str:
@@ -197,6 +199,14 @@ class Invalid(Exception):
         self.code, self.message, self.path, self.hint = code, message, path, hint
 
 
+class MissingFile(Invalid):
+    """A template names a file that the request does not include."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__("missing-file", message)
+        self.name = name
+
+
 def past_limit(limit: str, message: str, *path: str | int, hint: str = "") -> Invalid:
     """The error for an exceeded limit. `limit` is the name of the setting."""
     return Invalid("limit", message, *path, hint="; ".join(filter(None, (hint, f"the limit is `{limit}`"))))
@@ -224,7 +234,8 @@ class Problems:
         if words := diagnostic.at.source.hidden_words:
             path = tuple(without(words, step) if isinstance(step, str) else step for step in diagnostic.at.path)
             message, hint = without(words, diagnostic.message), without(words, diagnostic.hint)
-            diagnostic = replace(diagnostic, message=message, hint=hint, at=structs.replace(diagnostic.at, path=path))
+            at, missing = structs.replace(diagnostic.at, path=path), without(words, diagnostic.missing_file)
+            diagnostic = replace(diagnostic, message=message, hint=hint, at=at, missing_file=missing)
         self._found[diagnostic] = None
         self.error_count += diagnostic.severity == "error"
 
@@ -239,7 +250,8 @@ class Problems:
         self.add(Diagnostic(code, message, at, hint, "warning"))
 
     def invalid(self, error: Invalid, at: Place) -> None:
-        self.error(error.code, error.message, Place(at.source, (*at.path, *error.path)), error.hint)
+        place, missing = Place(at.source, (*at.path, *error.path)), error.name if isinstance(error, MissingFile) else ""
+        self.add(Diagnostic(error.code, error.message, place, error.hint, missing_file=missing))
 
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(self._found)

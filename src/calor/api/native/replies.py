@@ -1,6 +1,6 @@
 """The replies of calor's own routes, for the OpenAPI document. A test checks the real replies against them."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from calor.api.native.bodies import Approval
 from calor.model.reasons import ReasonKind
@@ -24,6 +24,7 @@ class Diagnostic(_Position):
     code: str
     message: str
     hint: str | None
+    missing_file: NotRequired[str]
 
 
 class CheckResult(TypedDict):

@@ -56,14 +56,11 @@ class Gatherer:
         """Merge the read errors into a plan's diagnostics. A missing file is reported only once, with its cause."""
         merged = [each.to_json() for each in self.problems]
         for each in diagnostics:
-            if each["code"] == "missing-file":
-                # One path may be a substring of another, so take the longest that the message contains.
-                quoted = (name for name in (*self._unreadable, *self._absent) if name in each["message"])
-                name = max(quoted, key=len, default=None)
-                if name in self._unreadable:
-                    continue
-                if name:
-                    each = {**each, "message": f"Cannot read {name}: No such file", "hint": self._absent[name] or None}
+            name = each.get("missing_file")
+            if name in self._unreadable:
+                continue
+            if name in self._absent:
+                each = {**each, "message": f"Cannot read {name}: No such file", "hint": self._absent[name] or None}
             merged.append(each)
         return list({json.dumps(each): each for each in merged}.values())
 
