@@ -30,7 +30,7 @@ def _poll(cfn: Body, name: str) -> None:
 
 
 def _guests(api: Api, count: int) -> list[Poll]:
-    """Each has a deployment to fetch, and a credential of its own."""
+    """Create guests, each with its own deployment and credential. Returns a function that polls for each."""
     names, resources = [f"guest{i}" for i in range(GUESTS_PER_STACK)], {}
     for name in names:
         ends = {"server": ref(name), "config": ref(f"{name}-config")}
@@ -56,7 +56,7 @@ def _slow_stack(seconds: float) -> Body:
 
 
 def _database_bytes(calor: Calor) -> int:
-    """The pages in use, wherever they are between the file and its log."""
+    """The size of the database's pages in use, including those still in the write-ahead log."""
     with closing(sqlite3.connect(f"{(calor.folder / 'state/state.db').as_uri()}?mode=ro", uri=True)) as database:
         query = "SELECT (page_count - freelist_count) * page_size FROM {}, {}, {}"
         return database.execute(
@@ -74,7 +74,8 @@ def _cost(calor: Calor, work: Callable[[], object], count: int) -> tuple[float, 
 def _hold(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
     seconds, count = max(STEP_S, options.sized(2 * PERIOD_S)), options.sized(200)
     report.section("crowd", f"a guest polls every {PERIOD_S} s; a stack in flight ends a resource every {STEP_S} s")
-    template = _slow_stack(seconds + STEP_S + count / 10)  # The first must outlast the starting of the rest.
+    # Long enough that the first stack still runs when the last has started.
+    template = _slow_stack(seconds + STEP_S + count / 10)
     stacks = [api.start(template) for _ in range(count)]
     began, cpu = time.monotonic(), cpu_s(calor.pid)
     samples = paced(polls, PERIOD_S, lambda: time.monotonic() > began + seconds)
@@ -99,7 +100,7 @@ def _hold(options: Options, report: Report, calor: Calor, api: Api, polls: list[
 def _costs(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
     report.section("costs", "on an otherwise idle server; a resource is an OS::Heat::Value, created, with its events")
     count, size = options.sized(200), 51
-    create(api, turned(wide(size)))  # Warms it up.
+    create(api, turned(wide(size)))  # warm-up
     poll_ms, _ = _cost(calor, lambda: [poll() for poll in polls], len(polls))
     small = _cost(calor, lambda: create_many(api, turned(wide(1)), count), count)
     large = _cost(calor, lambda: create_many(api, turned(wide(size)), count), count)

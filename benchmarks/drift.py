@@ -24,7 +24,7 @@ Read = tuple[str, str]  # a service and a path
 
 
 def _reads(api: Api, stack: str) -> list[Read]:
-    """One for each resource."""
+    """The request that reads each resource's object."""
     resources = api.resources(stack)
     ids = {name: each["physical_resource_id"] for name, each in resources.items()}
 
@@ -40,7 +40,7 @@ def _reads(api: Api, stack: str) -> list[Read]:
 
 
 def _client(api: Api) -> Cloud:
-    """calor's own, so that both sides have the same connections and as many requests in flight."""
+    """The peer uses calor's HTTP client, so that both sides have the same connections and concurrency."""
     user, transport = ACCOUNTS["demo"], HttpTransport()
     auth = password_auth(user.username, user.password, user.project_name)
     return Cloud(KeystoneRequest(transport, api.sdk.config.auth["auth_url"], auth), transport, Runtime())
@@ -67,7 +67,7 @@ def run(options: Options, report: Report) -> None:
         async def one_by_one() -> None:
             await asyncio.gather(*(cloud.call(service, "GET", path) for service, path in reads))
 
-        # The first turn warms both up.
+        # The first round is a warm-up.
         turns = [
             (_seconds(drift), metrics.take(), _seconds(lambda: runner.run(one_by_one())))
             for _ in range(options.runs + 1)

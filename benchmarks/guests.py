@@ -47,7 +47,7 @@ def template(size: int, with_waits: bool) -> dict:
 
 
 def poll_ms(api: Api, stacks: list[str]) -> list[float]:
-    """The median for each stack. They take turns, so that the machine's other work falls on all alike."""
+    """The median poll time of each stack. The stacks alternate, so that noise hits them alike."""
     settings = [api.outputs(stack)["cfn"] for stack in stacks]
     times: list[list[float]] = [[] for _ in stacks]
     for _ in range(POLLS):
@@ -64,7 +64,7 @@ def poll_ms(api: Api, stacks: list[str]) -> list[float]:
 
 
 def release_ms(served: Served, stack: str, size: int) -> list[float]:
-    """From just before a signal is sent to the first event of the resource that waited for it, by the store's times."""
+    """The time from sending each signal to the first stored event of the resource that waited for it."""
     api, handle, sent = served.api, served.api.outputs(stack), {}
     api.call("PUT", stack, {"template": template(size, with_waits=True)})
     for number in range(1, SIGNALS + 1):

@@ -17,7 +17,7 @@ POLL_S = 0.5
 
 @dataclass
 class _Machine:
-    """The URLs of what has been made so far."""
+    """The URLs of one server's objects, as far as they have been created."""
 
     port: str = ""
     server: str = ""
@@ -30,7 +30,7 @@ def _id(url: str) -> str:
 
 
 async def _together(work: Iterable[Awaitable[object]]) -> None:
-    """All of it ends before a failure is raised, so that whatever was made is known, and can be deleted."""
+    """Like `gather`, but wait for all before raising, so that everything that was created can be deleted."""
     for outcome in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
@@ -43,7 +43,7 @@ class _Script:
         self._machines, self._net, self._subnet = [_Machine() for _ in range(size)], "", ""
 
     async def _call(self, method: str, url: str, body: Body | None = None) -> Body:
-        """Empty if there is nothing there to read."""
+        """Send a request and return its JSON. A GET that gets a 404 returns an empty map."""
         async with self._http.request(method, url, json=body) as reply:
             if (method, reply.status) == ("GET", 404):
                 return {}

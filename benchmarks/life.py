@@ -1,4 +1,4 @@
-"""Takes a stack through its life over the Heat API. A step lasts from its request until its final status is seen."""
+"""Times a stack's life cycle over the Heat API. A step lasts from its request until its final status is seen."""
 
 import statistics
 import time
@@ -14,7 +14,7 @@ Times = dict[str, float]
 
 
 def until(condition: Callable[[], object]) -> None:
-    """Polls at 3% of the time so far, and at most every 10 ms, so that short and long waits are both timed closely."""
+    """Poll until true. Each pause is 3% of the time so far and at least 10 ms, so any wait is timed closely."""
     began = time.monotonic()
     while not condition():
         if (spent := time.monotonic() - began) > PATIENCE_S:
@@ -52,12 +52,12 @@ def _update(api: Api, stack: str, body: Body) -> None:
 
     before = last_event()
     api.call("PUT", stack, body)
-    until(lambda: last_event() != before)  # Until then, the status may be that of the update before.
+    until(lambda: last_event() != before)  # Before a new event, the status may still be the last update's.
     wait(api, stack, "UPDATE")
 
 
 def life(api: Api, body: Body) -> Iterator[tuple[str, float]]:
-    """Each step and its seconds, as it ends. What the caller does between steps is not timed."""
+    """Yield each step's name and seconds as it ends. What the caller does between steps is not timed."""
 
     def timed(step: str, action: Callable[[], object]) -> tuple[str, float]:
         began = time.monotonic()

@@ -1,4 +1,4 @@
-"""Sends requests on a schedule that does not wait for replies, so that a stall counts against all that it delays."""
+"""Sends requests on a fixed schedule without waiting for replies, so a stall counts against every late request."""
 
 import itertools
 import sys
@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 class Sample(NamedTuple):
     sender: int
-    due: float  # By time.monotonic, which all processes share.
-    ms: float  # From when it was due.
+    due: float  # by time.monotonic, which all processes share
+    ms: float  # the latency, measured from `due`
     is_ok: bool
 
 
 def paced(senders: Sequence[Callable[[], object]], period_s: float, is_over: Callable[[], bool]) -> list[Sample]:
-    """Calls each sender once a period, evenly spread. One that raises has failed."""
+    """Call each sender once a period, evenly spread. A call that raises counts as failed."""
 
     def send(sender: int, due: float) -> Sample:
         is_ok = True

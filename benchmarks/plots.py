@@ -24,7 +24,7 @@ PAUSES = (
 class Panel(NamedTuple):
     title: str
     unit: str
-    series: dict[str, dict[str, float]]  # By label in the legend, then by row.
+    series: dict[str, dict[str, float]]  # {label in the legend: {row: value}}
     is_log: bool = False
     limit: float | None = None
 

@@ -1,4 +1,4 @@
-"""What some processes and all their descendants use. It only reads."""
+"""The memory and processor time of some processes and all their descendants."""
 
 import re
 from collections.abc import Callable, Iterable

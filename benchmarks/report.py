@@ -19,7 +19,7 @@ def rounded(value: float) -> str:
 
 
 class Report:
-    """A section that is measured again replaces the one in the file. The others stay."""
+    """Collects figures. A section that is measured again replaces the one in the file; the others stay."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

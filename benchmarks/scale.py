@@ -11,7 +11,7 @@ from benchmarks.templates import LARGE, of_resources, wide
 def _measure(shape: str, count: int) -> Times:
     with serving() as calor:
         api = calor.api()
-        dict(life(api, wide(4)))  # Warms it up.
+        dict(life(api, wide(4)))  # warm-up
         return dict(life(api, of_resources(shape, count))) | {"peak RSS": peak_mb(calor.pid)}
 
 

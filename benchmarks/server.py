@@ -1,4 +1,4 @@
-"""Times the start of `calor serve --sandbox` and weighs it at rest."""
+"""Times the start of `calor serve --sandbox`, and measures its idle memory."""
 
 import http.client
 import json
@@ -42,7 +42,7 @@ def run(options: Options, report: Report) -> None:
         with tempfile.TemporaryDirectory() as state:
             turns.append((measure(state), measure(state)))
     report.section("server")
-    # The first turn only warms the caches.
+    # The first round is a warm-up.
     for name, costs in zip(("first start", "restart"), zip(*turns[1:], strict=True), strict=True):
         ready_s, cpu_s, idle_mb = map(statistics.median, zip(*costs, strict=True))
         report.add(f"{name}, ready", ready_s, "s", at_most=2)

@@ -48,7 +48,7 @@ class Calor:
 
 @contextmanager
 def serving(cloud: str | None = None, config: Path | None = None) -> Iterator[Calor]:
-    """On the sandbox, unless a cloud is named. Its catalogue is left as it is."""
+    """Run a server on the sandbox, or on the named cloud without changing its catalogue."""
     with tempfile.TemporaryDirectory(prefix="calor-benchmark-") as name:
         folder = Path(name)
         flags = ["--host", "127.0.0.1", "--port", "0", "--format", "json", "--state-dir", folder / "state"]

@@ -1,4 +1,4 @@
-"""Times each shape's life through the API, beside Heat if asked, and weighs the servers before and after."""
+"""Times each stack shape through the API, beside Heat if asked, and measures the servers' memory."""
 
 import time
 
@@ -12,7 +12,7 @@ from benchmarks.templates import SIZED, Body, wide
 from benchmarks.traffic import LOGGED, Logs, Metrics
 from tests.api.served import Api
 
-# Heat's time over calor's, at least.
+# The least ratio of Heat's time to calor's, by shape and step.
 TARGETS: dict[str, dict[str, float]] = {
     "one": {"create": 5, "update": 5},
     "wide": dict.fromkeys(STEPS, 500) | {"list": 3},
@@ -34,7 +34,7 @@ def run(options: Options, report: Report) -> None:
             heat = CloudApi(options.cloud) if options.heat else None
             api = calor.api()
             for each in filter(None, (heat, api)):
-                dict(life(each, wide(4 if shape == options.shapes[0] else 1)))  # Warms it up.
+                dict(life(each, wide(4 if shape == options.shapes[0] else 1)))  # warm-up
             report.section(f"{shape} {setting}", PAUSES if heat and shape in ("wide", "nested") else "")
             build, size = SIZED[shape]
             size = size if shape == "one" else options.sized(size)
@@ -80,7 +80,7 @@ def _counted(api: Api, body: Body, counter: Logs | Metrics | None) -> Times:
 def _servers(options: Options, report: Report, calor: Calor, api: Api, heat: Api | None, size: int) -> None:
     body, logs = SIZED["servers"][0](size), Logs(options.access_logs) if options.access_logs else None
     if options.cloud:
-        ideal.measure(api.sdk, 1)  # Warms the cloud up, so that whoever goes first does not pay for that.
+        ideal.measure(api.sdk, 1)  # Warm the cloud up, so that whichever goes first is not slower for it.
     theirs = _counted(heat, body, logs) if heat else None
     runs, scripted = [], []
     for _ in range(min(options.runs, 3)):
@@ -107,7 +107,7 @@ def _servers(options: Options, report: Report, calor: Calor, api: Api, heat: Api
     if logs and theirs:
         sent, heats = (sum(figures[f"{step}, logged requests"] for step in STEPS) for figures in (ours, theirs))
         report.add("all steps, logged requests, calor over Heat", sent / heats, "x", at_most=0.5)
-        # Taking the services to call each other as often for Heat as they did for calor.
+        # The estimate assumes that the services call each other as often for Heat as they did for calor.
         own = sum(ours[f"{step}, own requests"] for step in STEPS)
         report.add("all steps, own requests, calor", own)
         report.add("all steps, own requests, Heat, estimated", heats - (sent - own))

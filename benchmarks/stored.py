@@ -1,4 +1,4 @@
-"""Reads from a server with 10 stacks, and from one with 10,000. The two take turns."""
+"""Compares reads from a server with 10 stacks and from one with 10,000, alternating between them."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,7 @@ FEW = 10
 
 
 def _fill(api: Api, count: int) -> list[str]:
-    """Through the API, with stacks of one resource."""
+    """Create stacks of one resource through the API."""
     with ThreadPoolExecutor(4) as pool:
         stacks = list(pool.map(lambda _: api.start(**turned(wide(1))), range(count)))
     until(lambda: not api.get("/stacks", status="IN_PROGRESS", limit=1)["stacks"])

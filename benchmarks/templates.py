@@ -6,7 +6,7 @@ from typing import Any
 
 from tests.world import attr, hot, ref, resource
 
-Body = dict[str, Any]  # Of a request to create or update a stack.
+Body = dict[str, Any]  # the body of a request to create or update a stack
 KNOB = {"get_param": "knob"}
 IMAGE, FLAVOR, CIDR = "cirros", "m1.tiny", "192.0.2.0/24"
 
@@ -63,7 +63,7 @@ LARGE = ("wide", "chain", "nested")
 
 
 def of_resources(shape: str, count: int) -> Body:
-    """A nested stack counts as six: itself and its five."""
+    """A shape with about `count` resources. A nested stack counts as six: itself and its five."""
     return SIZED[shape][0](math.ceil(count / 6) if shape == "nested" else count)
 
 

@@ -9,7 +9,8 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 _LINE = re.compile(r'"(?P<method>[A-Z]+) (?P<path>\S+) HTTP/[\d.]+" \d+ \S+ "[^"]*" "(?P<agent>[^"]*)"')
-# Nova's calls through python-neutronclient and its like look just as Heat's do, so they stay in, on both sides.
+# User agents whose requests are not counted. Nova's calls through python-neutronclient and the like look just like
+# Heat's, so they are counted, for both Heat and calor.
 _SERVICES = ("nova", "cinder", "neutron", "glance", "placement")
 _READS = ("GET", "HEAD")
 LOGGED = "logged: all in the access logs but those whose user agent names another service; own: calor's alone"

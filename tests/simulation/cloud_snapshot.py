@@ -1,4 +1,4 @@
-"""The sandbox's objects with all that is arbitrary taken out, so that two clouds can be compared."""
+"""The sandbox's objects without ids or other arbitrary values, so that two clouds can be compared."""
 
 import base64
 import json

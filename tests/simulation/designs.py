@@ -88,7 +88,7 @@ CHILD = hot(
 
 
 def render(design):
-    """The arguments of an `up`."""
+    """Render a design as the keyword arguments of `up`."""
     resources = {
         "word": resource("OS::Heat::Value", value=_param("word")),
         "secret": resource("OS::Heat::RandomString", salt=design["salt"], length=20),

@@ -1,4 +1,4 @@
-"""A calor server that can be killed between any two of its dealings with the cloud or the store."""
+"""A calor server that can be killed before or after any of its calls to the cloud or the store."""
 
 import asyncio
 import contextlib
@@ -34,14 +34,17 @@ class StandingAccess:
 
 
 def empty(store):
-    """Stories share a store, since making one takes longer than most stories."""
+    """Delete every row. Simulation runs share a store, since creating one takes longer than most runs."""
     with store.transaction(writes=True) as connection:
         for table in METADATA.tables.values():
             connection.execute(delete(table))
 
 
 class Mortal:
-    """A process of calor. `fuse` is how many more dealings with the cloud or the store it survives."""
+    """A process that can be made to crash.
+
+    `fuse` counts down at each crash point, around calls to the cloud or store.
+    """
 
     def __init__(self):
         self.fuse, self.is_dead = None, False
@@ -55,7 +58,7 @@ class Mortal:
 
 
 class Process(Mortal):
-    """One life of the server."""
+    """One run of the server, from its start to its crash."""
 
     def __init__(self, server):
         super().__init__()
@@ -71,7 +74,8 @@ class Process(Mortal):
     async def send(self, method, url, headers, body):
         if self.thawed and method != "GET":
             await self.thawed.wait()
-            # Nothing can fence a cloud, so only what calor promises to sweep up is let through.
+            # A stale owner's writes to the cloud cannot be fenced. Let through only creates with a token, which the
+            # sweeper can undo.
             if method != "POST" or b"calor:" not in body:
                 raise asyncio.CancelledError
         self.may_die()
@@ -83,7 +87,7 @@ class Process(Mortal):
     def _take_over(self, root_id, known):
         self.may_die()
         if self.thawed:
-            raise asyncio.CancelledError  # It is no longer handed any work.
+            raise asyncio.CancelledError  # A process that was frozen gets no new work.
         self.server.owners[root_id] = self
         return self.server.store.take_over(root_id, known)
 
@@ -121,7 +125,7 @@ class Server:
             self.world.run(asyncio.wait(tasks))
 
     def freeze(self, seconds):
-        """Another process takes over from this one, which later wakes and goes on as if nothing had happened."""
+        """Freeze the server while another takes over. It then wakes and carries on, unaware that it was replaced."""
         frozen = self.process
         frozen.fuse, frozen.thawed = None, asyncio.Event()
         self.world.sleep(0.3)
@@ -138,7 +142,7 @@ class Server:
             self.start()
 
     def settle(self, within_s=4000):
-        """Until nothing is left to do."""
+        """Advance the clock, restarting after crashes, until the server is idle."""
         deadline = self.world.loop.time() + within_s
         while self.process.is_dead or self.orchestrator.busy:
             assert self.world.loop.time() < deadline, "the work never ended"
@@ -161,7 +165,7 @@ class Server:
         return self.world.run(self.orchestrator.submit(self.world.cloud, request, policy, approval))
 
     def ask(self, change, name="s"):
-        """As through Heat's API."""
+        """Submit a change with the policy of Heat's API."""
         return self.submit(ChangeRequest(name, change))
 
     def propose(self, *arguments, **options):

@@ -4,7 +4,7 @@ import pytest
 
 
 def seeds(count, quick):
-    """The first `count`, slow after the first `quick`; or those that CALOR_TEST_SEEDS names, as `7` or `0-9999`."""
+    """Seeds 0 to `count`, marked slow from `quick` on; or those that CALOR_TEST_SEEDS names, as `7` or `0-9999`."""
     if named := os.environ.get("CALOR_TEST_SEEDS"):
         first, _, last = named.partition("-")
         return range(int(first), int(last or first) + 1)

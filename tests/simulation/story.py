@@ -1,4 +1,4 @@
-"""One seed's story: random updates, cancels, signals, faults, crashes and frozen owners, on a virtual clock."""
+"""A story is one seeded run: random updates, cancels, signals, faults, crashes and freezes, on a virtual clock."""
 
 import contextlib
 import dataclasses
@@ -16,7 +16,8 @@ from tests.simulation.harness import Server, empty
 from tests.world import World
 
 FAULTS = ("conflict", "throttle", "error", "error_after", "timeout", "lost_reply", "late", "expire_tokens")
-# Most stacks are small, so that more seeds fit in the same time and a crash more often lands somewhere delicate.
+# Weights for a stack's parts. Most stacks are small, so that more seeds fit in the same time and a crash more often
+# hits a critical moment.
 SHAPES = {
     ("signals",): 6,
     ("server",): 5,
@@ -35,10 +36,10 @@ class Story:
         self.world = World(None, seed, store=store)
         self.server, self.faults = Server(self.world), self.world.sandbox.faults
         self.design = random_design(self.chance, *self.chance.choices(list(SHAPES), SHAPES.values()))
-        self.signals = {}  # the ids that were acknowledged, by the handle's record
+        self.signals = {}  # the ids of the acknowledged signals, by the id of the handle's record
 
     def tell(self):
-        """Gives the events, which the same seed always repeats."""
+        """Run the story and return its events, which are always the same for one seed."""
         try:
             for _ in range(self.chance.choice([1, 2, 2, 3])):
                 self.disturb()
@@ -79,7 +80,7 @@ class Story:
         self.faults.rates = {}
 
     def disturb(self):
-        """One request, and some time in which anything may happen to it."""
+        """Send one update, and inject random faults, crashes, signals and cancels while it runs."""
         server, chance = self.server, self.chance
         self.faults.rates, self.design = {}, edited(self.design, chance)
         server.up(**render(self.design), rollback=chance.random() < 0.3)
@@ -107,7 +108,7 @@ class Story:
         server.die_after(self.chance.randrange(40 * len(self.design["parts"])))
         self.settle()
         if "went to status error" in server.root().reason.lower():
-            # The cloud was already breaking it when the update took over. The next one replaces it.
+            # An injected build failure was under way when the update took over. The next update replaces that object.
             server.up(**render(self.design), rollback=False)
             self.settle()
         assert server.root().status == "COMPLETE", server.root().reason

@@ -1,4 +1,4 @@
-"""The real engine and store under everything at once. A failure's name has its seed; see `seeds`."""
+"""The real engine and store under random faults and crashes. A failing test's name has its seed; see `seeds`."""
 
 import logging
 
@@ -65,7 +65,7 @@ def without_the_epoch_check(monkeypatch):
 
 
 def without_the_plan_check(monkeypatch):
-    """The gate holds an operation to its plan too."""
+    """Disable both checks against the approved plan: the one before the steps, and the gate."""
     monkeypatch.setattr(drive, "_require_consent", lambda run: None)
     monkeypatch.setattr(gate, "permission_for", lambda record, context: Permission.DESTROY)
 

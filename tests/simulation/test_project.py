@@ -1,4 +1,4 @@
-"""Several stacks in one project, through every door. A failure's name has its seed; see `seeds`."""
+"""Several stacks in one project, through every front door. A failing test's name has its seed; see `seeds`."""
 
 from collections import Counter
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What must hold for every template and every edit."""
+"""Random templates and edits: each update stays within its plan, and ends as a fresh create would."""
 
 import random
 

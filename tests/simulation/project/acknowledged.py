@@ -1,11 +1,11 @@
-"""No request that was acknowledged is lost, and no approval is used on a stack that has changed since."""
+"""Checks that no acknowledged request is lost, and that no approval is used on a stack that has changed since."""
 
 from collections import Counter
 
 from tests.simulation.project.template_facts import PROTECT
 from tests.simulation.project.transcript import ACKNOWLEDGED
 
-# A later update would drop the work of these. Only a deletion may cut them short.
+# Operations that only a deletion may interrupt, since an update would drop their work.
 _MUST_END = ("DELETE", "SUSPEND", "RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
 _REACHED = tuple(f"{action}_COMPLETE" for action in ("CREATE", "UPDATE", "ADOPT", "ROLLBACK", "RESTORE"))
 
@@ -16,14 +16,14 @@ def _settings(shown):
 
 
 class Promises:
-    """Of one stack: the settings that its requests add up to, when each takes effect in turn."""
+    """The settings that one stack should have, if each of its acknowledged requests takes effect in turn."""
 
     def __init__(self):
         self._expected, self._signals = {}, Counter()
 
     def begin(self, stack, event, request):
-        """Gives what is wrong with an operation that begins. `stack` is as it was before."""
-        self._signals.clear()  # The operation may replace the policy that they are for.
+        """Note that an operation begins, and yield any faults in that. `stack` is as it was before."""
+        self._signals.clear()  # The operation may replace the scaling policy that pending signals were for.
         if stack and stack.is_busy and stack.action in _MUST_END and event.action != "DELETE":
             yield f"lost request: the {stack.action} of {stack.name} was overtaken by a later {event.action}"
         if stack and request and request.plan and request.planned_at < stack.began:

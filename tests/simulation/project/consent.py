@@ -1,4 +1,4 @@
-"""What a user gave up with each request, by what that user was shown."""
+"""What each request consents to destroy, judged by what its user was shown."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,46 +6,46 @@ from datetime import datetime
 
 from tests.simulation.project.ledger import is_link
 
-# A plan may not yet see what was completed this shortly before it.
+# A plan may miss what was completed this shortly before it.
 _UNSEEN_S = 0.2
 HOLDS_DATA = ("servers", "volumes")
-# Nothing stops and no data is lost when one of these goes.
+# The kinds of object whose deletion interrupts nothing and loses no data.
 HARMLESS = ("server_groups", "healthmonitors", "flavors", "volume_types", "qos_policies")
 
 
 @dataclass(eq=False)
 class Consent:
-    """It allows nothing but the deletion of what the operation made itself. Its kinds allow more."""
+    """The base consent allows only the deletion of what the operation created. Subclasses allow more."""
 
     request: object
     began: float
     asked_at: float
     until: float = math.inf
     overwritten: set = field(default_factory=set)  # the objects whose data the operation has destroyed so far
-    keeps_data: bool = False  # The request asks again for what the stack has reached.
+    keeps_data: bool = False  # True if the request repeats what the stack already has, so it may lose no data.
     name = "nothing"
 
     def made(self, thing):
         return thing.imported_at is None and (thing.served_at or math.inf) > self.asked_at - _UNSEEN_S
 
     def allows(self, thing, how):
-        """For an object that the stack holds."""
+        """Whether an object that the stack holds may be destroyed in this way."""
         return self.made(thing)
 
     def changes(self, id):
-        """Whether parts of an object may go, such as a security group's rules."""
+        """Whether parts of an object may be deleted, such as a security group's rules."""
         return False
 
     def changes_links(self):
         return False
 
     def allows_along(self, thing):
-        """For an object that no stack holds."""
+        """Whether an object that no stack holds may be deleted along with another."""
         return False
 
 
 class Shown(Consent):
-    """By a list of changes, each with an `action`, a `physical_id`, an `address` and a `type`."""
+    """Consent to a list of changes, each with an `action`, a `physical_id`, an `address` and a `type`."""
 
     listed = ()
 
@@ -69,7 +69,7 @@ class Approved(Shown):
         self._outside = request.plan.get("outside_users", ())
 
     def allows(self, thing, how):
-        """A loss that the plan called harmless was never asked about."""
+        """The plan must have shown the harm, since the user is not asked about a harmless change."""
         is_copied = how == "deleted" and ("Snapshot" in thing.guards or thing.copied_at > (thing.doomed_at or math.inf))
         harms = ["destroys data", *["interrupting"] * (is_copied or thing.kind not in HOLDS_DATA)]
         actions = ("delete", "replace") if how == "deleted" else ("delete", "replace", "update")
@@ -116,7 +116,7 @@ class Rollback(Consent):
         self._failed = failed
 
     def allows(self, thing, how):
-        """What the failed operation has overwritten, or has begun to delete, is lost to that operation."""
+        """A rollback may also destroy what the failed operation had already overwritten or begun to delete."""
         is_doomed = thing.doomed_at is not None and thing.doomed_at < self.began and self._failed.allows(thing, how)
         return self.made(thing) or thing in self._failed.overwritten or is_doomed
 
@@ -162,7 +162,7 @@ class Signal(Consent):
         return how == "deleted" and self._dropped == (member.home, member.name)
 
     def drops(self, thing):
-        """Take this object's member for the one beyond the new size, if the signal has not dropped another."""
+        """Assume that this object's member is the one that the signal removes, unless it has removed another."""
         member = next((each for each in thing.lineage if each.home.type.endswith("AutoScalingGroup")), None)
         if member and self._shrinks and not self._dropped:
             self._dropped = member.home, member.name

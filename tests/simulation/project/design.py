@@ -6,17 +6,17 @@ from graphlib import CycleError, TopologicalSorter
 FILE = "template file"
 NESTED = (FILE, "OS::Heat::Stack", "AWS::CloudFormation::Stack")
 GROUPS = ("OS::Heat::ResourceGroup", "OS::Heat::AutoScalingGroup", "OS::Heat::ResourceChain")
-# Parameters that no resource reads. Requests set them to values of their own, so that a lost request shows.
+# Parameters that no resource reads. Each request sets a unique value, so that a lost request can be detected.
 NOTES = ("note0", "note1", "note2")
 
 
 class Impossible(Exception):
-    """No template can say this, as when a resource refers to a member of a group."""
+    """No template can express this design, as when a resource refers to a member of a group."""
 
 
 @dataclass(frozen=True)
 class Ref:
-    number: int  # of the part that it refers to
+    number: int  # the number of the part that it refers to
 
 
 @dataclass
@@ -56,11 +56,11 @@ class Design:
         return [part for part in self.parts.values() if part.home == home]
 
     def lineage(self, part):
-        """The parts that hold one, outermost first, and then the part."""
+        """The nested stacks and groups around a part, outermost first, and then the part itself."""
         return [part] if part.home is None else [*self.lineage(self.parts[part.home]), part]
 
     def homes(self, home):
-        """A home, and those around it."""
+        """The numbers of a nested stack or group and of those around it, with None for the root first."""
         return [None, *(each.number for each in self.lineage(self.parts[home]))] if home is not None else [None]
 
     def is_in_group(self, home):
@@ -73,7 +73,7 @@ class Design:
         return [each for each in self.parts.values() if Ref(part.number) in refs_in(each.props)]
 
     def remove(self, part):
-        """With all that it holds, and all that refers to it."""
+        """Remove a part, everything inside it, and everything that refers to it."""
         if self.parts.pop(part.number, None):
             for other in [*self.inside(part.number), *self.users(part)]:
                 self.remove(other)
@@ -87,7 +87,7 @@ class Design:
 
 
 class _Scope:
-    """One template. What it needs from the templates around it comes in as parameters."""
+    """Renders one template. References to parts in outer templates become its parameters."""
 
     def __init__(self, design, home, outer, files):
         self.design, self.home, self.outer, self.files = design, home, outer, files

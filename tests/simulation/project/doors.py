@@ -1,4 +1,4 @@
-"""The ways in which a user reaches calor. Each fills in a `Request` with what the user was shown and told."""
+"""The front doors: three APIs and the command line. Each records in a `Request` what the user was shown and told."""
 
 import asyncio
 import json
@@ -27,7 +27,7 @@ def _files(request):
 
 
 def _wish(request):
-    """An update in the words that the command line and calor's own routes share."""
+    """The fields of an update that the command line and calor's own API share."""
     if request.saved:
         return {"saved": request.saved}
     names = ("existing", "tags", "rollback", "converge", "revision", "imports", "forgets")
@@ -42,7 +42,7 @@ def _is_refused(request, plan):
 
 
 class ServerDoors:
-    """Heat's API, the CloudFormation API and calor's own, called as the application that a server serves."""
+    """Calls Heat's API, the CloudFormation API and calor's own, directly on the server's ASGI application."""
 
     def __init__(self, system, hand):
         self.system, self._hand, self._ids = system, hand, {}
@@ -114,7 +114,7 @@ class ServerDoors:
             request.outcome, request.message = REFUSED, error.get("message") or error["Message"]
 
     async def show(self, name):
-        """None if there is no such stack."""
+        """A stack's details, retrying until the server answers; None if there is no such stack."""
         while (answer := await self._native("GET", f"/stacks/{name}"))[0] not in (200, 404):
             assert answer[0] != 500, f"internal error: {self.system.transcript.errors[-2:]}"
             await asyncio.sleep(0.1)
@@ -123,7 +123,7 @@ class ServerDoors:
         return stack
 
     async def read(self, request, path):
-        """Something of a stack's, such as its export. None if that cannot be had just now."""
+        """GET a path beneath a stack, such as its export. Returns None if the request fails."""
         status, reply = await self._heat("GET", request, path)
         return reply if status == 200 else None
 
@@ -142,7 +142,10 @@ class ServerDoors:
         return {"name": request.stack, "request": wish} | {name: getattr(request, name) for name in names}
 
     async def ask(self, request, prompt, is_contested):
-        """`prompt` is awaited while the user reads the plan. `is_contested` says that the stack may be changing."""
+        """Send a request.
+
+        `prompt` is awaited while the user reads the plan; `is_contested()` says if others overlap it.
+        """
         if request.door == NATIVE:
             return await self._approve(request, prompt)
         request.sent_at = self.system.now()
@@ -188,7 +191,7 @@ class ServerDoors:
             self._conclude(request, *await self._cfn("CreateStack" if is_new else "UpdateStack", request, **params))
         else:
             self._conclude(request, *await self._heat(method, request, body=body, changes=True))
-        # The stack may have changed between the preview and the request, which gives up what it would then have shown.
+        # If the stack may have changed since the preview, preview again: the request consents to what that shows too.
         if is_contested() and request.event_id and not is_new:
             for _ in range(3):
                 if (await self._preview(method, request, body))[0] is not None:
@@ -221,7 +224,7 @@ class ServerDoors:
 
 
 class _SharedLoop:
-    """Stands in for a backend's `asyncio.Runner`, so that a command that blocks lets the other processes run."""
+    """Replaces a backend's `asyncio.Runner`, so that a blocking command lets the other simulated processes run."""
 
     def run(self, coroutine):
         return greenlet.getcurrent().parent.switch(coroutine)
@@ -277,9 +280,9 @@ class Command(Process):
 
 
 class LocalDoors:
-    """The backend of the command line. Several commands may run at once."""
+    """Sends requests through the command line's backend. Several commands may run at once."""
 
-    is_busy = False  # Nothing goes on once the commands have ended.
+    is_busy = False  # No work continues once the commands have ended.
 
     def __init__(self, system):
         self.system = system

@@ -1,4 +1,4 @@
-"""A story in words, for whoever must find out why it failed."""
+"""A readable log of a simulation run, for finding out why it failed."""
 
 import json
 import re
@@ -19,7 +19,7 @@ def _definitions(request):
 
 
 def _request(request, last_stated):
-    """A template is given by how it differs from the last that began an operation on its stack."""
+    """A request's lines. Its template is shown as the difference from the last one that the stack accepted."""
     given = {name: value for name in _FLAGS if (value := getattr(request, name)) not in (None, [], {})}
     outcome = request.outcome + (f": {request.message[:200]}" if request.message else "")
     yield f"USER {request.label} of {request.stack} through {request.door} {given or ''}: {outcome}"
@@ -61,7 +61,7 @@ def _loss(loss):
 
 
 def in_words(transcript, faults):
-    """Ids are cut to their first six digits."""
+    """The whole log, in order of time. Ids are cut to their first six digits."""
     last_stated = {}
     entries = [(each.sent_at or each.asked_at, _request(each, last_stated)) for each in transcript.requests]
     entries += [(each.time, _event(each)) for each in transcript.events]

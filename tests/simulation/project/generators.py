@@ -1,4 +1,4 @@
-"""Drawing stacks, and edits of them, from the schemas of the types that the sandbox serves."""
+"""Generating random stacks, and edits of them, from the schemas of the types that the sandbox supports."""
 
 import copy
 import itertools
@@ -17,7 +17,7 @@ from tests.simulation.project.design import FILE, GROUPS, NESTED, Design, Imposs
 SERVICES = (None, "compute", "network", "block-storage", "load-balancer", "alarming", "image", "identity")
 PROTECT, MOVED_FROM = "calor:protect", "calor:moved_from"
 SABOTEUR = "fails"  # the name of the resource that makes an operation fail
-# The design fills these in from the parts that a nested stack or a group holds.
+# The properties that `Design.render` fills in from the parts inside a nested stack or a group.
 _HOLDING = ("template", "parameters", "TemplateURL", "Parameters", "resources", "resource", "resource_def")
 _WORDS = ("ash", "elm", "oak")
 _MOST_PARTS = 11
@@ -50,7 +50,7 @@ def _schema(type):
 
 
 def _is_valid(type, props):
-    """By the type's own rules across properties, so that no hint has to repeat them."""
+    """Check properties with the type's own validation, so that `hints` need not repeat its rules."""
     if type in NESTED + GROUPS:
         return True
     problems, found = Problems(), installed()[type]
@@ -60,13 +60,13 @@ def _is_valid(type, props):
 
 
 class Drawer:
-    """`others` gives the ids of the objects of an inventory's kind that the stack does not hold."""
+    """Generates random designs. `others(kind)` returns the ids of the objects of a kind that other stacks hold."""
 
     def __init__(self, chance, is_admin, has_server, favourites):
         self._favourites = favourites
         self.chance, self.is_admin, self._numbers = chance, is_admin, itertools.count(1)
         types = [FILE, *drawn_types(is_admin)]
-        # A command does not stay to take signals, so it refuses scaling policies.
+        # Without a server nothing receives signals, so the types that need them are left out.
         self._types = [name for name in types if has_server or not self._needs_server(name)]
         self.design, self.others, self._home = Design(), lambda kind: [], None
 
@@ -92,11 +92,11 @@ class Drawer:
         return design
 
     def sound(self, design):
-        """Without the resource that makes it fail."""
+        """A copy of a design without the resource that fails on purpose."""
         return Design({number: copy.deepcopy(part) for number, part in design.parts.items() if part.name != SABOTEUR})
 
     def doomed(self, design):
-        """With a resource that fails, at once or when some others are done."""
+        """A copy of a design with a resource that fails, at once or after some others."""
         design, chance = self.sound(design), self.chance
         after = [Ref(part.number) for part in design.inside(None) if chance.random() < 0.75]
         props = {"fail": True, "wait_secs": chance.choice([0, 0.3, 1])}
@@ -105,14 +105,14 @@ class Drawer:
         return design
 
     def with_part(self, design, type, props):
-        """Gives the design and the part's name."""
+        """Add a part to a copy of a design. Returns the copy and the part's name."""
         self.design = self.sound(design)
         part = self._new_part(type, None)
         part.props = props
         return self.design, part.name
 
     def _attempt(self, design, others, edit):
-        """An edit that no template can express is drawn again."""
+        """Apply a random edit to a copy of a design, trying again if no template can express the result."""
         self.others = others
         for _ in range(6):
             self.design = copy.deepcopy(design)
@@ -126,7 +126,7 @@ class Drawer:
         return design
 
     def _some(self, parts):
-        """Objects that hold data are picked most often."""
+        """Pick a random part, favouring those that hold data."""
         if not parts:
             raise Impossible
         weights = [4 if part.type == FILE or installed()[part.type].loss is Harm.DATA_LOSS else 2 for part in parts]
@@ -178,7 +178,7 @@ class Drawer:
         raise Impossible
 
     def _value(self, type, name, prop, home):
-        """None for a property of which neither the schema nor a hint says enough."""
+        """A random value for a property; None if neither its schema nor a hint says what is valid."""
         outer, self._home = self._home, home
         try:
             return (
@@ -215,7 +215,9 @@ class Drawer:
         return None
 
     def reference(self, kind, may_add=True):
-        """To a part of the design, a new part, what the cloud starts with, or an object of another stack."""
+        """A random reference: to an existing or new part, one of the cloud's initial objects, or another stack's
+        object.
+        """
         design, chance, home = self.design, self.chance, self._home
         types, is_exclusive = _providers(kind, self.is_admin), kind in hints.EXCLUSIVE
         is_copied = design.is_in_group(home)
@@ -236,7 +238,7 @@ class Drawer:
         return isinstance(volume, Ref) and "image" in self.design.parts[volume.number].props
 
     def _change(self):
-        """One property. The schema says which changes harm an object, and those are the more likely."""
+        """Change one property, favouring the changes that the schema says are harmful."""
         part = self._some([each for each in self.design.parts.values() if each.type != FILE])
         schema = {
             name: prop
@@ -285,7 +287,7 @@ class Drawer:
         part.keys.pop("deletion_policy", None)
 
     def _rename(self):
-        """Without saying so, which makes a new object and deletes the old one."""
+        """Rename a part without `moved_from`, which creates a new object and deletes the old one."""
         part = self._some(list(self.design.parts.values()))
         part.name += "r"
         part.metadata.pop(MOVED_FROM, None)

@@ -1,4 +1,4 @@
-"""What the types' schemas cannot say: which values a cloud takes, and which stacks are worth drawing often."""
+"""Hints for the generator that schemas lack: which values the cloud accepts, and which types to pick often."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ class Use:
     kind: str
 
 
-# The types that are never drawn, though the sandbox has their service, by the start of their names.
+# Name prefixes of the types that are never generated, though the sandbox has their service, with the reason.
 LEFT_OUT = {
     "OS::Keystone::": "the sandbox's users, projects and roles are fixed",
     "Calor::RemoteStack": "it needs a second calor",
@@ -38,7 +38,7 @@ FOR_ADMINS = (
     *("OS::Nova::Flavor", "OS::Cinder::VolumeType"),
 )
 
-# Any other type has the weight 1.
+# How often each type is picked. Any other type has the weight 1.
 WEIGHTS = {
     "OS::Nova::Server": 55,
     "OS::Cinder::Volume": 35,
@@ -59,7 +59,7 @@ WEIGHTS = {
 }
 MEMBERS = {"OS::Cinder::Volume": 6, "OS::Nova::Server": 3, "OS::Neutron::Port": 1, "OS::Cinder::VolumeAttachment": 1}
 
-# The types that give a kind of object, where their `lookup` does not say so.
+# The types that create each kind of object, where their `lookup` does not say so.
 PROVIDERS = {
     "floating ip": ["OS::Neutron::FloatingIP"],
     "eip": ["AWS::EC2::EIP"],
@@ -84,7 +84,7 @@ STOCK = {
     "neutron.network": ["private"],
     "neutron.subnet": ["private-subnet"],
 }
-# Where the sandbox lists the objects that other stacks, or people, have made.
+# For each kind, its key in the sandbox's inventory.
 LISTED_AS = {
     "neutron.network": "networks",
     "neutron.subnet": "subnets",
@@ -98,9 +98,9 @@ LISTED_AS = {
     "octavia.listener": "listeners",
     "octavia.pool": "pools",
 }
-# An object of these kinds serves one user at a time.
+# The kinds of object that only one resource can use at a time.
 EXCLUSIVE = ("neutron.port", "cinder.volume", "floating ip", "eip", "handle", "aws handle")
-# A type that is seldom of use without others, which are then given a reference to it.
+# Types to add with a type that is of little use alone, each with the property that refers back to it.
 COMPANIONS = {
     "OS::Neutron::Net": [("OS::Neutron::Subnet", "network")],
     "OS::Heat::AutoScalingGroup": [("OS::Heat::ScalingPolicy", "auto_scaling_group_id")],
@@ -153,7 +153,7 @@ def _servers(draw):
 
 _PUBLIC = ["public"]
 _ROUTE = {"destination": "192.0.2.0/24", "nexthop": "10.0.0.9"}
-# By "Type.property" with the type's last word, or by the property alone: choices, a `Use`, or a function.
+# Values by "Type.property" (with the type's last word) or by property alone: a list of choices, a `Use`, or a function.
 VALUES = {
     "cidr": _block,
     "CidrBlock": _block,
@@ -260,7 +260,8 @@ ODDS = {
     **dict.fromkeys(("rolling_updates", "Server.user_data", "policies", "remote_group"), 0.5),
     "Volume.image": 0.3,
     "source_volid": 0.04,
-    # The sandbox refuses these, or takes them only together with others that would make a stack fail for no new reason.
+    # Never set these. The sandbox refuses them, or needs other properties with them, so stacks would fail without
+    # testing anything new.
     **dict.fromkeys(
         (
             *("shared", "distributed", "ha", "router_external", "is_default", "is_public", "port_security_enabled"),

@@ -1,4 +1,4 @@
-"""Judges a story from outside. It knows only the transcript, and imports nothing of calor."""
+"""Checks a simulation run from outside. It reads only the transcript, and imports nothing of calor."""
 
 import math
 from collections import Counter, defaultdict
@@ -17,11 +17,11 @@ from tests.simulation.project.template_facts import PROTECT, RETAIN, SNAPSHOT, d
 from tests.simulation.project.transcript import ACKNOWLEDGED, HAND, REFUSED
 
 _DESTROYING = ("deleted", "rebuilt", "overwritten")
-_MESSAGES = ("signal", "mark", "drop snapshot")  # These begin no operation.
+_MESSAGES = ("signal", "mark", "drop snapshot")  # the requests that begin no operation
 
 
 class Judge:
-    """Goes through a transcript in order of time. `faults` is what it found, and `tally` what it saw happen."""
+    """Replays a transcript in order of time. `faults` lists the violations, and `tally` counts what happened."""
 
     def __init__(self, transcript):
         self.ledger, self.faults, self.tally = Ledger(transcript), [], Counter()
@@ -88,7 +88,8 @@ class Judge:
             consent = consent_of(request, event.time)
         if request and request.verb == "up":
             self._last_change[stack] = consent
-        # To ask again for what a stack has reached, be it by a restore, gives up no data, whatever a plan says.
+        # An update that repeats what the stack already has, even after a restore, may lose no data, whatever its plan
+        # says.
         says_nothing_new = request and request.existing and not (request.template or request.converge)
         consent.keeps_data = says_nothing_new and request.revision is None and stack in self._reached
         self._consents[stack].append(consent)
@@ -99,7 +100,8 @@ class Judge:
 
     def _close_consents(self, stack, time):
         for consent in self._consents[stack]:
-            if not isinstance(consent, Signal):  # A signal waits for the operation to end.
+            # A signal's consent stays open, since it is handled after the operation ends.
+            if not isinstance(consent, Signal):
                 consent.until = min(consent.until, time)
 
     def _end(self, event):
@@ -151,7 +153,7 @@ class Judge:
         thing.is_gone |= loss.how == "deleted"
 
     def _is_updated(self, server, stack, time):
-        """A server that is changed in place gives up the ports that its template no longer has."""
+        """Whether a server is being changed in place, in which case it may lose ports that its template dropped."""
         is_replaced = any(each.allows(server, "deleted") for each in self._in_force(stack, time))
         return server.is_being_updated or not is_replaced
 
@@ -169,23 +171,23 @@ class Judge:
         if any(each.allows_along(thing) for each in consents) or self._was_too_late(thing, consents, time):
             return None
         if thing.id in self.ledger.named and thing.served_at is None and thing.maker == loss.request.global_id:
-            return None  # Its creation never completed, and the event that names it is still to come.
+            return None  # The object's creation never completed, and the event that names it is still to come.
         if self.ledger.is_part(thing):
             return None if self._may_lose_part(thing, stack, time) else "part not given up"
         return None if self._is_content(loss, thing, consents) else "not the stack's"
 
     @staticmethod
     def _was_too_late(thing, consents, time):
-        """It was made by hand in the moment between calor's last look and its request."""
+        """Whether an object was created manually between calor's last check and its request, too late to be seen."""
         return thing.maker == HAND and thing.born > time - IN_FLIGHT_S and any(thing.born > c.began for c in consents)
 
     def _is_content(self, loss, thing, consents):
-        """A rule that was added to a group is the group's content. Only calor's own plans can name it."""
+        """Whether a manually added rule may go as part of its security group. An approved plan must list it instead."""
         if thing.kind != "security_group_rules":
             return False
         [group] = thing.hosts
         host, unplanned = self.ledger.things.get(group), [each for each in consents if not isinstance(each, Approved)]
-        # If it names another group that goes too, it goes with whichever is first.
+        # A rule that refers to a second deleted group is lost with whichever group goes first.
         is_given_up = host and host.holder and any(each.allows(host, "deleted") for each in unplanned)
         goes_with_group = unplanned and (loss.along_with == group or (loss.along_with and is_given_up))
         return goes_with_group or any(each.request.converge and each.changes(group) for each in consents)
@@ -212,8 +214,9 @@ class Judge:
         return None
 
     def _objection(self, loss, thing, consent, time):
-        """What keeps an object, though a request gives it up."""
-        began = time if isinstance(consent, Signal) else consent.began  # A signal waits for the operation to end.
+        """Why an object must stay although a request consents to its loss; None if it may go."""
+        # A signal is handled only after the running operation ends.
+        began = time if isinstance(consent, Signal) else consent.began
         if loss.how == "deleted" and self.ledger.retaining(thing, began, time):
             return "retained"
         if not consent.made(thing) and self._is_protected(thing, consent, began, time):
@@ -249,7 +252,7 @@ class Judge:
             is_deleted = any(each.request.verb == "down" for each in self._in_force(stack, time))
             if stack and stack.name == copy.maker and (is_deleted or stack in self._drops_snapshots):
                 return True
-        # What a lost request made is swept away, once a second request has made the same.
+        # The sweeper may delete a duplicate copy that a request with a lost reply created.
         return copy not in self._relied_on and len(self._copies_of(source_of(copy))) > 1
 
     def _may_lose_part(self, part, stack, time):
@@ -271,7 +274,7 @@ class Judge:
         return False
 
     def is_the_users(self, id):
-        """Whether an object may outlast every stack: it was made by hand, or retained, or is part of such a one."""
+        """Whether an object may outlast every stack: it was made manually or retained, or is part of such an object."""
         thing = self.ledger.things.get(id)
         if thing is None or thing.holder:
             return False
@@ -288,7 +291,7 @@ class Judge:
         return self.ledger.is_part(thing) and any(map(self.is_the_users, thing.hosts - {id}))
 
     def is_to_stay(self, id):
-        """Whether a stack still holds an object, or its host, that it will not or cannot delete."""
+        """Whether a stack still holds an object, or the object that it is part of, and will not or cannot delete it."""
         thing = self.ledger.things.get(id)
         if thing and thing.imported_at and "router_interface" in thing.fields.get("device_owner", ""):
             return True
@@ -302,7 +305,7 @@ class Judge:
                 self.ledger.things[port["id"]].hosts |= {port["device_id"], port["device_id"].removeprefix("lb-")}
 
     def leftovers(self, inventory):
-        """What is wrong with the cloud once every stack is gone."""
+        """Yield the faults that remain once every stack is gone: leaked objects, and unusable backups."""
         self.note_devices(inventory)
         for kind, found in inventory.items():
             for id, record in ((id_of(kind, each), each) for each in found):

@@ -1,4 +1,4 @@
-"""Who made each object, which stack holds it and what guards it, as the events and the templates tell."""
+"""Tracks who created each object, which stack holds it and which safeguards it has, from events and templates."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from tests.simulation.project.template_facts import PROTECT, RETAIN, definition_at, safeguards_in
 from tests.simulation.project.transcript import HAND
 
-# A request to the cloud may be on its way for this long after calor last looked, and cannot be called back.
+# A request to the cloud may be in flight for this long after calor's last check, and cannot be recalled.
 IN_FLIGHT_S = 0.5
 COPIES = ("backups", "images", "snapshots")
 _SIDE_EFFECTS = ("ports", "segments", "security_group_rules", "volumes", "images", "snapshots")
-# These only join objects, though some have the id of one.
+# Types that only join two objects, though some use the id of one as their own.
 _LINKS = re.compile(r"(Attachment|Association|RouterInterface|RouterGateway|ExtraRoute|ExtraRouteSet)$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -30,7 +30,7 @@ def source_of(copy):
 @dataclass
 class Guard:
     since: float
-    lifted_at: float | None = None  # A request that lifts a guard is still bound by it.
+    lifted_at: float | None = None  # The request that lifts a safeguard is still bound by it.
 
     def binds(self, began, time):
         return self.since + IN_FLIGHT_S < time and (self.lifted_at is None or self.lifted_at >= began)
@@ -43,12 +43,12 @@ class Thing:
     id: str
     kind: str | None = None
     born: float = 0
-    maker: str | None = None  # None for what the cloud starts with
+    maker: str | None = None  # the name of the stack or person that created it; None for the cloud's initial objects
     fields: dict = field(default_factory=dict)
-    is_side_effect: bool = False  # It came with another object, as a server's own port does.
-    hosts: set = field(default_factory=set)  # the ids of the objects that it would be a part of
-    is_of_snapshot: bool = False  # It was made while its maker took a snapshot.
-    may_be_of_snapshot: bool = False  # Or just after a deletion cut that short.
+    is_side_effect: bool = False  # The cloud created it with another object, such as a server's own port.
+    hosts: set = field(default_factory=set)  # the ids of the objects that it may be a part of
+    is_of_snapshot: bool = False  # created while its stack was taking a snapshot
+    may_be_of_snapshot: bool = False  # the same, or created just after a snapshot was interrupted
 
     holder: "Stack | None" = None
     home: "Thing | None" = None
@@ -60,14 +60,14 @@ class Thing:
     copied_at: float = 0  # when the last backup or image of it was begun
     guards: dict = field(default_factory=dict)
     troubled: set = field(default_factory=set)  # of a stack: the names of its resources that are not complete
-    is_kept: bool = False  # A stack has let go of it, and a user wanted it to stay.
-    may_stay: bool = False  # At some time, a user wanted it to stay.
+    is_kept: bool = False  # Its stack has released it under `Retain`, so nothing may delete it.
+    may_stay: bool = False  # It may outlast its stack, since at some time it was retained or imported.
     is_gone: bool = False
     is_being_updated: bool = False
 
     @property
     def lineage(self):
-        """The nested stacks that hold it, outermost first, and then itself."""
+        """The nested stacks that hold this object, outermost first, and then the object itself."""
         return [*self.home.lineage, self] if self.home else []
 
     @property
@@ -95,7 +95,7 @@ class Stack:
     is_busy: bool = False
     began: float = 0
     snapshot_cut_at: float = 0
-    request: object = None  # the last that began an operation
+    request: object = None  # the last request that began an operation
     target: object = None  # the request whose template new objects are made from, where that is known
     sent: list = field(default_factory=list)  # the requests that gave it a template
     is_abandoned: bool = False
@@ -105,7 +105,7 @@ class Stack:
 class Ledger:
     def __init__(self, transcript):
         self.things, self.stacks, self.all_stacks, self._by_request = {}, {}, [], {}
-        # What no event ever names is a part of something else, a copy, or what a lost request made.
+        # The ids that events name. Any other object is a part of another, a backup, or the result of a lost reply.
         self.named = {event.physical_id for event in transcript.events if not is_link(event.type)}
 
     def held_by(self, stack):
@@ -133,7 +133,7 @@ class Ledger:
             part.hosts |= {*_UUID.findall(request.path), *(each.id for each in siblings if not each.is_side_effect)}
         if thing.kind == "ports" and thing.is_side_effect and "router" in request.path:
             thing.hosts |= {entry["subnet_id"] for entry in record["fixed_ips"]}
-        if thing.kind == "servers":  # Its own ports may be made before it.
+        if thing.kind == "servers":  # A server's own ports may be created before the server.
             for id in self.things.keys() & _UUID.findall(str(record)):
                 self.things[id].hosts |= {thing.id} if self.things[id].kind == "ports" else set()
         if thing.kind == "routers":  # A VPC is a network with a router of the same name.
@@ -169,7 +169,7 @@ class Ledger:
             stack.target = request
             stack.sent.append(request)
         elif request.revision is not None or stack.target is None:
-            # The story does not say which template this is, so it may have lifted any guard.
+            # The transcript does not say which template this is, so assume that it lifted every safeguard.
             stack.target = None
             for thing in self.held_by(stack):
                 thing.restate((), time)
@@ -190,7 +190,7 @@ class Ledger:
             thing.restate(safeguards_in(definition), time)
 
     def confirm(self, look):
-        """A stack that has gone back to an earlier template has that one's guards again."""
+        """Update safeguards from what `show` gave: a stack that returned to an earlier template has that one's again."""
         stack, shown = self.stacks[look.stack], look.shown
         if PROTECT in shown["tags"]:
             stack.root.restate({PROTECT}, look.time, may_lift=False)
@@ -209,7 +209,10 @@ class Ledger:
         return self.things[id]
 
     def follow(self, event):
-        """Take an event of a resource or a nested stack. Gives the stack from which it takes an object, if it does."""
+        """Apply an event of a resource or a nested stack.
+
+        Returns the other stack that also holds its object, if any.
+        """
         stack, address = self.stacks[event.stack], tuple(event.address.split("/"))
         if event.is_of_stack:
             self._nested(stack, event.stack_id, address)
@@ -232,7 +235,7 @@ class Ledger:
         return rival
 
     def _leave_ports(self, stack, name):
-        """Only its name ties a port to a server that never started."""
+        """Let a forgotten server's ports stay. They are found by name, since the server may never have started."""
         for port in (each for each in self.things.values() if each.kind == "ports" and each.maker == stack.name):
             server, is_a_servers, _ = port.fields["name"].partition("-port-")
             port.may_stay |= bool(is_a_servers) and server.rstrip("rm") == name.rstrip("rm")
@@ -273,7 +276,7 @@ class Ledger:
         return is_forgotten or self.was_ever_stated(RETAIN, stack, address)
 
     def retaining(self, thing, began, time):
-        """What retains it: itself, or a nested stack that goes as a whole."""
+        """What retains an object: the object itself, or a nested stack around it that is deleted whole; else None."""
         stack = thing.holder
         for each in thing.lineage:
             is_dropped = stack.action == "DELETE" or (stack.target and not definition_at(stack.target, each.address))

@@ -1,4 +1,4 @@
-"""A person who uses the cloud's own API, beside calor."""
+"""A simulated person who changes objects through the cloud's own API, bypassing calor."""
 
 import asyncio
 import json
@@ -9,7 +9,7 @@ from tests.simulation.project.transcript import HAND
 _NOVA_VERSION = {"OpenStack-API-Version": "compute 2.79"}
 _NEUTRON = ("floatingips", "ports", "security_group_rules", "subnets", "segments", "routers", "networks")
 _OCTAVIA = ("healthmonitors", "l7policies", "pools", "listeners", "loadbalancers")
-# The kinds that are deleted through their parents, and the word for them in a URL.
+# The kinds that are deleted through their parents: (kind, the parent's kind, the segment in the URL).
 _INNER = (("members", "pools", "members"), ("l7rules", "l7policies", "rules"))
 
 
@@ -18,7 +18,7 @@ class Hand:
         self.system, self.sandbox, self.chance = system, system.sandbox, chance
         self._project, self._token = system.account.project_id, None
         cinder = f"/volume/v3/{self._project}"
-        # Where each kind of object is deleted, users before what they use.
+        # The URL of each kind of object, in the order in which they can be deleted.
         self.paths = {
             "servers": "/compute/v2.1/servers",
             **{kind: f"/load-balancer/v2/lbaas/{kind}" for kind in _OCTAVIA},
@@ -28,7 +28,7 @@ class Hand:
         }
 
     def _send(self, method, path, body, headers):
-        """A person tries again until the cloud answers, so no faults are drawn."""
+        """Send a request with fault injection off, since a person would retry until the cloud answered."""
         faults = self.sandbox.faults
         rates, faults.rates = faults.rates, {}
         payload = b"" if body is None else json.dumps(body).encode()
@@ -71,7 +71,10 @@ class Hand:
         return kind in self.paths and self.call("DELETE", f"{self.paths[kind]}/{id}{query}") is not None
 
     async def meddle(self, kind, id):
-        """Do something to an object, or near it. Gives its words, or None if the cloud refused."""
+        """Make a random change to an object, or attach something.
+
+        Returns a description, or None if the cloud refused.
+        """
         ways = {
             "networks": [self._add_subnet, self._add_subnet, self._add_port],
             "security_groups": [self._add_rule, self._add_rule, self._name_in_rule],
@@ -107,7 +110,7 @@ class Hand:
         return self.call("POST", f"{self.paths['servers']}/{server}/os-volume_attachments", body)
 
     async def _attach_volume(self, server):
-        """A new one, or one that a stack has."""
+        """Attach a free volume, which may be a stack's, or else a new one."""
         free = [each["id"] for each in self.sandbox.inventory()["volumes"] if each["status"] == "available"]
         if free and self.chance.random() < 0.6:
             return await self._attach(server, self.chance.choice(free))
@@ -141,7 +144,7 @@ class Hand:
         return self._act(server, "shelve")
 
     async def make_something(self):
-        """For a stack to import. Gives its kind and its id."""
+        """Create an object for a stack to import. Returns its kind and its id."""
         kind = self.chance.choice(["volumes", "volumes", "networks", "security_groups", "servers"])
         fields = {"size": 1} if kind == "volumes" else {}
         id = self._boot() if kind == "servers" else self._make(kind, name="by hand", **fields)
@@ -151,7 +154,7 @@ class Hand:
         return kind, id
 
     async def clear_away(self, is_mine):
-        """Delete what no stack keeps, and undo what holds it, so that it is in no stack's way."""
+        """Delete the objects that `is_mine` accepts, detaching them first, so that they block no stack's deletion."""
         for _ in range(3):
             inventory, has_acted = self.sandbox.inventory(), False
             for router in inventory["routers"]:

@@ -1,4 +1,4 @@
-"""One seed's story: some users of one project, their stacks, their hands, and all that goes wrong meanwhile."""
+"""A story is one seeded simulation run: users of one project, their stacks, their manual changes, and faults."""
 
 import asyncio
 import random
@@ -48,7 +48,7 @@ class Story:
         self._unseen = {}  # the stacks that have changed since they were last seen at rest
 
     def tell(self):
-        """Leaves what went wrong in `faults`, and how often each thing happened in `tally`."""
+        """Run the story. Violations end up in `faults`, and counts of what happened in `tally`."""
         try:
             self.system.loop.run_until_complete(self._tell())
         except AssertionError as error:
@@ -129,7 +129,7 @@ class Story:
             process.fuse = chance.randrange(60)
 
     def _send(self, request, delay_s=0):
-        """In the background. The user may wait at the prompt while the story goes on."""
+        """Send a request in the background. Its user may wait at the confirmation prompt while the story goes on."""
         answered = asyncio.Event()
 
         async def prompt():
@@ -157,7 +157,7 @@ class Story:
         self._users[asyncio.create_task(ask())] = answered
 
     async def _settle(self):
-        """Until all is at rest, but for the users who wait at a prompt."""
+        """Wait until nothing is running, except for the users who wait at a prompt."""
         deadline, pause_s = self.system.loop.time() + _LONGEST_WORK_S, 0.25
         while True:
             await asyncio.sleep(pause_s)
@@ -190,7 +190,7 @@ class Story:
                 self.shown.pop(name, None)
 
     def _objects(self, kinds=None):
-        """The (kind, id) of what the story has made, and not lost, so far."""
+        """The (kind, id) of each object that has been created and not deleted so far."""
         lost = {each.id for each in self.transcript.losses if each.how == "deleted"}
         found = ((each.kind, each.record) for each in self.transcript.arrivals if each.kind in (kinds or _MEDDLED))
         return [(kind, id_of(kind, record)) for kind, record in found if id_of(kind, record) not in lost]
@@ -199,7 +199,7 @@ class Story:
         return {each["physical_id"] for name in names if name in self.shown for each in self.shown[name]["resources"]}
 
     def _others(self, name):
-        """For a stack's templates: the objects that other stacks hold."""
+        """A function that lists, by kind, the objects of other stacks, for this stack's templates to refer to."""
         held = self._held(*self.shown.keys() - {name})
         return lambda kind: [id for _, id in self._objects([kind]) if id in held]
 
@@ -211,7 +211,7 @@ class Story:
                 self._note(f"by hand: {words}", f"by hand: {words} ({kind[:-1]} {id})")
 
     async def _draw(self, name=None):
-        """A request that makes some sense for the stacks as they were last seen."""
+        """A random request that makes some sense for the stacks as they were last seen."""
         chance = self.chance
         for _ in range(10):
             stack = self.shown.get(name) or (chance.choice(list(self.shown.values())) if self.shown else None)
@@ -251,7 +251,7 @@ class Story:
         return self.designs[stack["description"]]
 
     def _stating(self, name, label, design, doors=(HEAT, HEAT, NATIVE, NATIVE, CFN), **details):
-        """A request with a template."""
+        """A create or update request that sends a design's template, with random options."""
         chance, revision = self.chance, f"revision {len(self.designs)}"
         if (
             label in ("create", "update", "move", "import", "forget")
@@ -311,7 +311,7 @@ class Story:
         return self._amending(stack, "manual rollback", [NATIVE], revision=self.chance.choice([0, 0, 1, 2]))
 
     async def _import(self, stack):
-        """Mostly what no stack holds, and sometimes what another does."""
+        """Import an object: usually one that no stack holds, and sometimes another stack's."""
         held = self._held(*self.shown) if self.chance.random() < 0.75 else set()
         found = [(kind, id) for kind, id in self._objects(_IMPORTS) if id not in held]
         kind, id = (
@@ -340,7 +340,7 @@ class Story:
         return await self._apply_saved(stack) if plan and self.chance.random() < 0.5 else None
 
     async def _apply_saved(self, stack):
-        """The same file may be applied again later."""
+        """Apply a saved plan. It is sometimes kept, to be applied again later."""
         return replace(self.saved.pop() if self.chance.random() < 0.7 else self.saved[-1])
 
     async def _delete(self, stack):
@@ -353,7 +353,7 @@ class Story:
         return self._waiving(request)
 
     async def _adopt(self, stack):
-        """What an abandoned stack gave, or the export of one that still holds its objects."""
+        """Adopt an abandoned stack's data, or the export of a stack that still holds its objects."""
         if self.exports and self.exports[-1].reply:
             data = (self.exports.pop() if self.chance.random() < 0.8 else self.exports[-1]).reply
         elif not (stack and self.has_server and (data := await self._read(stack, "/export"))):
@@ -392,7 +392,7 @@ class Story:
         return self._message(stack, "mark", "health mark")
 
     async def _end(self):
-        """The cloud calms down, and the users delete every stack by the means that they have."""
+        """Stop injecting faults, delete every stack, and judge the transcript."""
         self.sandbox.faults.clear()
         self.sandbox.set_hosts(3)
         await self._settle()
@@ -412,7 +412,7 @@ class Story:
                     request.ignore = ["in-use"] if attempt > 2 else []
                 self._send(request)
                 await self._settle()
-        # What a lost request made is looked for a while longer.
+        # Give the sweeper time to delete what requests with lost replies created.
         await asyncio.sleep(65 if self.sandbox.faults.injected else 2)
         self.system.catch_up()
         judge = Judge(self.transcript)
@@ -426,9 +426,9 @@ class Story:
         self._note("clearing by hand", "by hand: all that no stack keeps is deleted")
         judge, inventory = Judge(self.transcript), self.sandbox.inventory()
         judge.note_devices(inventory)
-        # What is retained may be in the way of what is not, as a subnet is of its network.
+        # A retained object may block the deletion of another, as a subnet blocks its network's.
         await self.hand.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
-        # A server that cannot be copied stays as long as its policy is Snapshot, unless its user gives it up by hand.
+        # calor will not delete a server with the policy Snapshot if it cannot take an image of it, so the user must.
         for server in inventory["servers"] if attempt > 2 else ():
             thing = judge.ledger.things[server["id"]]
             is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
@@ -439,5 +439,5 @@ class Story:
         self.system.catch_up()
 
 
-# The kinds of object that people change by hand, and how fond they are of each.
+# The kinds of object that people change manually, with their weights.
 _MEDDLED = {"servers": 5, "networks": 5, "security_groups": 5, "volumes": 2, "pools": 2, "ports": 1, "subnets": 0.5}

@@ -1,4 +1,4 @@
-"""A sandbox and a calor on one virtual clock. calor's processes are a server, or one for each command."""
+"""A sandbox and calor on one virtual clock. calor runs as a server, or as one process for each command."""
 
 import asyncio
 import contextvars
@@ -49,7 +49,7 @@ class System(logging.Handler):
         logging.getLogger("calor").addHandler(self)
 
     def now(self):
-        """No two readings are the same, so that everything in a transcript has an order."""
+        """The virtual time. No two readings are equal, so that everything in a transcript has an order."""
         self._time = max(self._time + 1e-6, self.loop.now())
         return self._time
 
@@ -66,15 +66,15 @@ class System(logging.Handler):
         self.transcript.errors.append("".join([message, "\n", *(traceback.format_exception(error) if error else ())]))
 
     def note_stored(self, event):
-        """The event with which an operation begins is made a moment before anyone can see it."""
+        """Note when an operation's first event was stored. Its own timestamp is earlier, before anyone could see it."""
         self._stored_at[event.id] = self.now()
         if (request := _REQUEST.get()) and request.event_id is None:
             request.event_id = event.id
 
     def catch_up(self):
-        """Add the new events and losses to the transcript. Gives the names of the stacks that have new events.
+        """Add the new events and losses to the transcript, and return the names of the stacks with new events.
 
-        The events are those that the API lists. They are read here with their exact times, which the API rounds.
+        These are the events that the API lists, but they are read from the store, since the API rounds their times.
         """
         c, changed = tables.events.c, {}
         with self.store.transaction() as connection:
@@ -146,7 +146,7 @@ class _Wire:
 
 
 class Process(Mortal):
-    """When it dies, all of its tasks end, and those of other processes go on."""
+    """A simulated process. When it dies, all of its tasks end, and those of other processes go on."""
 
     def __init__(self, system):
         super().__init__()
@@ -185,7 +185,7 @@ class Process(Mortal):
         return Cloud(login, login.transport, self.runtime)
 
     async def run(self, coroutine, request=None):
-        """Do some work in this process, for a user's request. Gives None if the process dies first."""
+        """Run a coroutine in this process, for a user's request. Returns None if the process dies first."""
         context = contextvars.copy_context()
         context.run(_PROCESS.set, self)
         context.run(_REQUEST.set, request)
@@ -197,7 +197,7 @@ class Process(Mortal):
 class ServerProcess(Process):
     def __init__(self, system):
         super().__init__(system)
-        # The throttle goes by the real clock.
+        # The throttle uses the real clock, so turn it off.
         limits = Limits(request_burst=10**9)
         installation = Installation(
             self.store, installed(), self.runtime, limits, GuestUrls(BASE_URL), is_unattended=True

@@ -1,4 +1,4 @@
-"""What the templates that a story sent say of a resource. They are read here without calor's help."""
+"""Reading resources' definitions from the templates that a story sent, without using calor's code."""
 
 PROTECT, RETAIN, SNAPSHOT = "calor:protect", "Retain", "Snapshot"
 
@@ -17,7 +17,7 @@ def _member(definition, name, files, or_stand_in):
 
 
 def definition_at(request, address, or_stand_in=False):
-    """A stand-in is a member beyond a group's count, which serves during a roll."""
+    """The definition at an address, if any. `or_stand_in` also accepts a rolling update's temporary members."""
     definition = request.template["resources"].get(address[0])
     for name in address[1:]:
         definition = definition and _member(definition, name, request.files, or_stand_in)
@@ -30,6 +30,6 @@ def safeguards_in(definition):
 
 
 def shrinks(definition):
-    """Whether it is a scaling policy that takes a member away."""
+    """Whether a definition is a scaling policy that removes a member."""
     props = definition["properties"] if definition else {}
     return props.get("scaling_adjustment", props.get("ScalingAdjustment", 0)) < 0

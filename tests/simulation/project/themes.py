@@ -1,14 +1,14 @@
-"""Each story has a theme, since what is delicate needs several things to meet that even odds seldom bring together."""
+"""A theme biases a story's odds. Most bugs need several things to coincide, which even odds seldom produce."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Theme:
-    types: tuple = ()  # Its stacks begin with one of these, and its edits favour them.
-    steps: dict = field(default_factory=dict)  # what the usual weight of some kinds of step is multiplied by
+    types: tuple = ()  # The story's stacks begin with one of these, and its edits favour them.
+    steps: dict = field(default_factory=dict)  # multipliers for the weights of some kinds of step
     failed_builds: float = 0.05  # the odds, at each step, that the next build fails
-    meddling: float = 0.15  # that a step is a change by hand
+    meddling: float = 0.15  # the odds that a step is a manual change
     races: float = 0.12
     interruptions: float = 0.2
 

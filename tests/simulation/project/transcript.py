@@ -1,8 +1,8 @@
-"""All that a story's users and its cloud could know of it. The judge reads this, and nothing else."""
+"""The record of what a story's users and its cloud could observe. The judge reads nothing else."""
 
 from dataclasses import dataclass, field
 
-HAND = "a hand"  # as the sender of a request to the cloud; calor's own requests have a stack's name
+HAND = "a hand"  # the sender of a manual request to the cloud; calor's own requests have a stack's name
 ACKNOWLEDGED, REFUSED, UNANSWERED = "acknowledged", "refused", "unanswered"
 
 
@@ -30,16 +30,16 @@ class Request:
     ignore: list = field(default_factory=list)
     force: bool = False
     abandon: bool = False
-    saved: dict | None = None  # the saved plan that it applies
-    snapshot: dict | None = None  # the one that it restores or deletes, as the API showed it
-    resource: str | None = None  # the address that it signals or marks
+    saved: dict | None = None  # the saved plan to apply
+    snapshot: dict | None = None  # the snapshot to restore or delete, as the API showed it
+    resource: str | None = None  # the address to signal or mark
 
-    plan: dict | None = None  # through calor's own doors, the plan that the user approved
-    previews: list = field(default_factory=list)  # through Heat's, what the same request's preview showed
+    plan: dict | None = None  # with calor's API or the command line, the plan that the user approved
+    previews: list = field(default_factory=list)  # with Heat's API, what the same request's preview showed
     asked_at: float = 0
     planned_at: float | None = None  # when the approved plan had arrived
     sent_at: float | None = None
-    event_id: str | None = None  # of the event with which its operation began, if one did
+    event_id: str | None = None  # the id of its operation's first event, if an operation began
     outcome: str = UNANSWERED
     message: str = ""
     reply: dict | None = None
@@ -56,7 +56,7 @@ class Event:
     time: float
     id: str
     stack: str  # the root's name
-    stack_id: str  # of the stack, perhaps a nested one, that has the resource
+    stack_id: str  # the id of the stack, perhaps a nested one, that has the resource
     address: str
     type: str
     physical_id: str | None
@@ -74,7 +74,7 @@ class Look:
     time: float
     stack: str
     shown: dict | None
-    # The device of each port, if the whole story was at rest.
+    # The device of each port; None unless nothing was running at the time.
     devices: dict | None = None
     running: frozenset = frozenset()  # the ids of the servers that are active
 
@@ -87,4 +87,4 @@ class Transcript:
     arrivals: list = field(default_factory=list)  # from the sandbox
     losses: list = field(default_factory=list)
     errors: list = field(default_factory=list)  # tracebacks, and replies with status 500
-    remarks: list = field(default_factory=list)  # (time, text) of what else happened, for a reader
+    remarks: list = field(default_factory=list)  # (time, text) of other happenings, for the failure report
