@@ -10,7 +10,7 @@ from benchmarks.load import Sample, paced
 from benchmarks.options import Options
 from benchmarks.report import Report, percentile
 from benchmarks.serving import Calor, serving
-from benchmarks.templates import LARGE, Body, of_resources, turned, wide
+from benchmarks.templates import LARGE, Body, of_resources, wide, with_knob
 from tests.api.served import Api
 
 PROJECTS = {"same project": "calor", "other project": "calor-alt"}
@@ -19,12 +19,12 @@ NOTE = "each second, each project lists stacks, shows a small one and lists its 
 
 
 def _requests(api: Api) -> list[Callable[[], object]]:
-    stack = create(api, turned(wide(10)))
+    stack = create(api, with_knob(wide(10)))
     reads = [lambda: api.get("/stacks", limit=10), lambda: api.show(stack), lambda: api.resources(stack)]
-    return [*3 * reads, lambda: api.start(**turned(wide(1)))]
+    return [*3 * reads, lambda: api.start(**with_knob(wide(1)))]
 
 
-def _onlook(calor: Calor, pipe: Connection) -> None:
+def _send_small_requests(calor: Calor, pipe: Connection) -> None:
     """Send the small requests. This has its own process, so that encoding the large stack does not delay them."""
     rounds = zip(*(_requests(calor.api(entry)) for entry in PROJECTS.values()), strict=True)
     senders = [pair for sends in rounds for pair in zip(PROJECTS, sends, strict=True)]  # The projects take turns.
@@ -41,8 +41,8 @@ def _measure(body: Body) -> dict[str, list[Sample]]:
     context = multiprocessing.get_context("spawn")
     with serving() as calor:
         api, (pipe, theirs) = calor.api(), context.Pipe()
-        onlooker = context.Process(target=_onlook, args=(calor, theirs), daemon=True)
-        onlooker.start()
+        client = context.Process(target=_send_small_requests, args=(calor, theirs), daemon=True)
+        client.start()
         theirs.close()
         try:
             pipe.recv()
@@ -50,8 +50,8 @@ def _measure(body: Body) -> dict[str, list[Sample]]:
             pipe.send("stop")
             samples = pipe.recv()
         finally:
-            onlooker.terminate()
-            onlooker.join()
+            client.terminate()
+            client.join()
     return {
         project: [each for each in sent if any(end - seconds <= each.due <= end for end, seconds in spans)]
         for project, sent in samples.items()

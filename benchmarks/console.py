@@ -8,7 +8,7 @@ from playwright.sync_api import Page
 from benchmarks.options import Options
 from benchmarks.report import Report
 from benchmarks.serving import serving
-from benchmarks.templates import KNOB, Body, chain, of_resources, turned
+from benchmarks.templates import KNOB, Body, chain, of_resources, with_knob
 from tests.console.browsing import Console, chromium
 from tests.world import hot, resource
 
@@ -56,7 +56,7 @@ def run(options: Options, report: Report) -> None:
         cookies = (first := Console(browser, calor.url).log_in()).context.cookies()
         first.context.close()
         for label, body in shapes.items():
-            name, times = api.create(**turned(body)).split("/")[2], []
+            name, times = api.create(**with_knob(body)).split("/")[2], []
             for _ in range(options.runs):
                 console = Console(browser, calor.url)
                 console.context.add_cookies(cookies)

@@ -13,7 +13,7 @@ from benchmarks.options import Options
 from benchmarks.processes import cpu_s, memory_mb, peak_mb
 from benchmarks.report import Report, percentile
 from benchmarks.serving import Calor, serving
-from benchmarks.templates import Body, turned, wide
+from benchmarks.templates import Body, wide, with_knob
 from tests.api.guests.signing import Signer
 from tests.api.served import Api
 from tests.world import attr, hot, ref, resource
@@ -100,10 +100,10 @@ def _hold(options: Options, report: Report, calor: Calor, api: Api, polls: list[
 def _costs(options: Options, report: Report, calor: Calor, api: Api, polls: list[Poll]) -> None:
     report.section("costs", "on an otherwise idle server; a resource is an OS::Heat::Value, created, with its events")
     count, size = options.sized(200), 51
-    create(api, turned(wide(size)))  # warm-up
+    create(api, with_knob(wide(size)))  # warm-up
     poll_ms, _ = _cost(calor, lambda: [poll() for poll in polls], len(polls))
-    small = _cost(calor, lambda: create_many(api, turned(wide(1)), count), count)
-    large = _cost(calor, lambda: create_many(api, turned(wide(size)), count), count)
+    small = _cost(calor, lambda: create_many(api, with_knob(wide(1)), count), count)
+    large = _cost(calor, lambda: create_many(api, with_knob(wide(size)), count), count)
     report.add("CPU per poll", poll_ms, "ms")
     for name, unit, of_small, of_large in zip(("CPU", "database"), ("ms", "bytes"), small, large, strict=True):
         per_resource = (of_large - of_small) / (size - 1)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.templates import Body, turned
+from benchmarks.templates import Body, with_knob
 from tests.api.served import Api
 
 STEPS = ("create", "unchanged", "update", "list", "delete")
@@ -65,12 +65,12 @@ def life(api: Api, body: Body) -> Iterator[tuple[str, float]]:
         return step, time.monotonic() - began
 
     began = time.monotonic()
-    stack = api.start(**turned(body))
+    stack = api.start(**with_knob(body))
     try:
         wait(api, stack, "CREATE")
         yield "create", time.monotonic() - began
-        yield timed("unchanged", lambda: _update(api, stack, turned(body)))
-        yield timed("update", lambda: _update(api, stack, turned(body, "b")))
+        yield timed("unchanged", lambda: _update(api, stack, with_knob(body)))
+        yield timed("update", lambda: _update(api, stack, with_knob(body, "b")))
         yield timed("list", lambda: api.resources(stack, nested_depth=5))
     finally:
         began = time.monotonic()

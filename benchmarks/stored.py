@@ -8,7 +8,7 @@ from benchmarks.life import Times, medians, until
 from benchmarks.options import Options
 from benchmarks.report import Report
 from benchmarks.serving import serving
-from benchmarks.templates import turned, wide
+from benchmarks.templates import wide, with_knob
 from tests.api.served import Api
 
 FEW = 10
@@ -17,7 +17,7 @@ FEW = 10
 def _fill(api: Api, count: int) -> list[str]:
     """Create stacks of one resource through the API."""
     with ThreadPoolExecutor(4) as pool:
-        stacks = list(pool.map(lambda _: api.start(**turned(wide(1))), range(count)))
+        stacks = list(pool.map(lambda _: api.start(**with_knob(wide(1))), range(count)))
     until(lambda: not api.get("/stacks", status="IN_PROGRESS", limit=1)["stacks"])
     if failed := api.get("/stacks", status="FAILED", limit=1)["stacks"]:
         raise RuntimeError(failed[0]["stack_status_reason"])

@@ -67,5 +67,5 @@ def of_resources(shape: str, count: int) -> Body:
     return SIZED[shape][0](math.ceil(count / 6) if shape == "nested" else count)
 
 
-def turned(body: Body, knob: str = "a") -> Body:
+def with_knob(body: Body, knob: str = "a") -> Body:
     return body | {"parameters": {"knob": knob}}

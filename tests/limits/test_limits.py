@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from calor.runtime import Runtime, Shares
-from calor.template.jobs import Done, perform
+from calor.template.jobs import JobResult, perform
 from tests.internals import Limits, Pipeline
 from tests.limits.inputs import NOTHING, RUNAWAY, SIZED, chained, group, looping, patterned, value, yaql
 from tests.server.serving import Server
@@ -75,7 +75,7 @@ def test_expressions_share_one_budget_and_each_runs_once(world):
 
     def runner(job):
         jobs.append(job)
-        return Done(perform(job).value, seconds=0.9)
+        return JobResult(perform(job).value, seconds=0.9)
 
     limit(world, runner=runner, all_expressions_s=2)
 
@@ -90,7 +90,7 @@ def timed(world, seconds):
 
     def runner(job):
         ran.append(job)
-        return Done(int(job.source), seconds=seconds(int(job.source)))
+        return JobResult(int(job.source), seconds=seconds(int(job.source)))
 
     limit(world, runner=runner)
     return ran

@@ -40,7 +40,7 @@ def empty(store):
             connection.execute(delete(table))
 
 
-class Mortal:
+class Crashable:
     """A process that can be made to crash.
 
     `fuse` counts down at each crash point, around calls to the cloud or store.
@@ -57,7 +57,7 @@ class Mortal:
             raise asyncio.CancelledError
 
 
-class Process(Mortal):
+class Process(Crashable):
     """One run of the server, from its start to its crash."""
 
     def __init__(self, server):
@@ -114,8 +114,8 @@ class Server:
         self.pipeline = self.orchestrator.pipeline(self.world.cloud)
         self.world.run(self.orchestrator.start())
 
-    def die_after(self, dealings):
-        self.process.fuse = dealings
+    def die_after(self, crash_points):
+        self.process.fuse = crash_points
 
     def kill(self):
         self.process.is_dead = True

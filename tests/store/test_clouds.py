@@ -24,7 +24,7 @@ def test_only_the_stacks_of_one_cloud_see_each_others_objects(store):
             project_records(store, "p", beside=root.id),
             store.records_of("p", "object", root.cloud_id),
             store.abandoned_intents("p", root.cloud_id),
-            store.running_beside(root),
+            store.running_on_other_stacks(root),
         )
         assert [len(each) for each in found] == [count] * len(found)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from calor.changes.errors import Conflict
 from calor.model import Bound, format_address
-from calor.plan.bound import beyond, bound_of, finished_since
+from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.plan.findings import OutsideUser
 
@@ -29,7 +29,7 @@ class Approval:
         """Raise `Conflict` if `plan` does anything that the approved plan did not show. This blocks."""
         if after != self.after:
             raise Conflict(f"Stack {name} was changed by someone else after the plan was made. Plan again.")
-        if excess := beyond(plan, self.bound) or finished_since(plan, self.bound):
+        if excess := excess_over_bound(plan, self.bound) or finished_since(plan, self.bound):
             raise Conflict(f"Stack {name} now needs more than the plan showed: {', '.join(excess[:10])}. Plan again.")
         require_seen(plan, self.seen, self.users)
 

@@ -59,5 +59,5 @@ def _changed_outputs(old: Program, new: Program) -> list[str]:
 
 
 def _rewritten(old: Template | None, new: Template | None) -> Iterator[str]:
-    before, after = (each.data.get(each.version.spell("outputs")) or {} if each else {} for each in (old, new))
+    before, after = (each.data.get(each.version.keyword("outputs")) or {} if each else {} for each in (old, new))
     return (str(name) for name in {**before, **after} if before.get(name) != after.get(name))

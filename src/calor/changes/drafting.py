@@ -35,7 +35,7 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
     if last_operation and not last_operation.is_done:
         carry_over(last_operation.consent, operation.consent)
         operation.safeguards = safeguards.merged(last_operation.safeguards, plan.safeguards)
-        operation.safeguards = safeguards.merged(safeguards.as_shown(plan), operation.safeguards)
+        operation.safeguards = safeguards.merged(safeguards.shown_policies(plan), operation.safeguards)
     if last_operation and last_operation.action == operation.action == "DELETE":
         # Keep the list of objects that the last deletion left in the cloud, since their records are gone.
         operation.progress.left = list(last_operation.progress.left)

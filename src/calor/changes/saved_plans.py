@@ -11,7 +11,7 @@ from calor.changes.approval import seen_in, users_in
 from calor.changes.errors import Conflict, Refused
 from calor.changes.preview import Preview
 from calor.model import COMPLETE, Bound, Operation, Options, Revision, State, format_address
-from calor.plan.bound import beyond, bound_of, finished_since
+from calor.plan.bound import bound_of, excess_over_bound, finished_since
 from calor.plan.changes import Plan
 from calor.store.sealing import Sealer, StoreError
 from calor.template.values import Json, Value, is_known, reveal
@@ -134,7 +134,7 @@ class SavedPlan:
     def require_within(self, plan: Plan, is_retry: bool) -> None:
         """Raise `Conflict` if the new plan differs from the saved one, say because an image name has a new id."""
         bound = Bound(**self.bound)
-        excess = beyond(plan, bound, retries=is_retry) or finished_since(plan, bound)
+        excess = excess_over_bound(plan, bound, retries=is_retry) or finished_since(plan, bound)
         if not excess:
             for address, (target, changed, known) in _targets(plan).items():
                 saved_target, saved_changed, saved_known = self.targets[address]

@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-Document = dict[str, Any]
 # Reads objects by id. It may leave some out, and returns None for an object that is known not to exist.
-Fetch = Callable[[list[str]], Awaitable[dict[str, Document | None]]]
+Fetch = Callable[[list[str]], Awaitable[dict[str, dict[str, Any] | None]]]
 
 IDS_IN_A_URL = 100
 
@@ -19,7 +18,7 @@ IDS_IN_A_URL = 100
 class _Batch:
     ids: dict[str, None] = field(default_factory=dict)
     is_open: bool = True
-    task: asyncio.Task[dict[str, Document | None]] = field(init=False)
+    task: asyncio.Task[dict[str, dict[str, Any] | None]] = field(init=False)
 
 
 class Batches:
@@ -30,7 +29,7 @@ class Batches:
 
     async def read(
         self, collection: Hashable, id: str, fetch: Fetch, most: int | None = IDS_IN_A_URL
-    ) -> dict[str, Document | None]:
+    ) -> dict[str, dict[str, Any] | None]:
         """Read one id in a batch of at most `most`. The result is empty if `fetch` left the id out."""
         batch = earlier = self._newest.get(collection)
         if batch is None or not batch.is_open or (id not in batch.ids and len(batch.ids) == most):
@@ -43,7 +42,7 @@ class Batches:
         return {id: copy.deepcopy(found[id])} if id in found else {}
 
 
-async def _send(batch: _Batch, earlier: _Batch | None, fetch: Fetch) -> dict[str, Document | None]:
+async def _send(batch: _Batch, earlier: _Batch | None, fetch: Fetch) -> dict[str, dict[str, Any] | None]:
     try:
         await (asyncio.wait([earlier.task]) if earlier and not earlier.task.done() else asyncio.sleep(0))
     finally:

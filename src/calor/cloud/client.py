@@ -179,8 +179,8 @@ class Cloud:
                 get = partial(self.transport.send, "GET", headers=sent, body=b"")
                 raise await not_found.error_for(service, endpoint, path, reply, get)
             except CloudError as error:
-                error.may_land = not is_read and error.status in (0, 504)
-                harmless = error.status in (401, 429) or (is_read and error.in_doubt)
+                error.may_apply_later = not is_read and error.status in (0, 504)
+                harmless = error.status in (401, 429) or (is_read and error.outcome_is_unknown)
                 if attempt == _ATTEMPTS or not harmless:
                     raise
                 if error.status == 401:
@@ -193,7 +193,7 @@ class Cloud:
             try:
                 return (await self.exchange("key-manager", "GET", path, headers={"Accept": "*/*"})).body
             except CloudError as error:
-                if error.in_doubt:
+                if error.outcome_is_unknown:
                     raise
                 # A `NotFound` would look like the remote cloud's answer, and its stack would be taken for deleted.
                 raise Unavailable(f"The credential's secret could not be read: {error}") from None

@@ -109,7 +109,7 @@ class Collection:
         except CloudError as error:
             # The caller falls back on single reads: a policy may forbid the list, an id may be malformed, or a marker
             # may have been deleted.
-            if error.in_doubt:
+            if error.outcome_is_unknown:
                 raise
         return found
 

@@ -29,14 +29,16 @@ class CloudError(Exception):
     def __init__(self, status: int, message: str, kind: str = "", request_id: str = "") -> None:
         super().__init__(message)
         self.status, self.message, self.kind, self.request_id = status, message, kind, request_id
-        self.may_land = False  # Set for a write with no reply or a 504: the service may still carry it out later.
+        self.may_apply_later = (
+            False  # Set for a write with no reply or a 504: the service may still carry it out later.
+        )
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, (f"HTTP {self.status}" if self.status else "", self.request_id)))
         return f"{self.message} ({details})" if details else self.message
 
     @property
-    def in_doubt(self) -> bool:
+    def outcome_is_unknown(self) -> bool:
         """Whether the request may have taken effect despite the error."""
         return self.status == 0 or self.status >= 500
 
@@ -64,7 +66,7 @@ class Misrouted(CloudError):
     """Something else answered in the service's place, such as a gateway that has lost its route."""
 
     @property
-    def in_doubt(self) -> bool:
+    def outcome_is_unknown(self) -> bool:
         # Like a 503, this is often temporary, and a gateway may have forwarded the request and replaced the reply.
         return True
 

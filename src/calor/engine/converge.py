@@ -34,7 +34,7 @@ from calor.engine.steps import (
     store_settings,
 )
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, Record, Stack, reasons
-from calor.plan.assess import Assessment, assess, enter, expand, introduce, review
+from calor.plan.assess import Assessment, assess, enter, expand, register_peer, review
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import HeldClaims
 from calor.plan.consent import needed_for
@@ -167,7 +167,7 @@ class Convergence:
         if record.observed.reference != reference and is_known(reference):
             record.observed.reference = reference
             run.journal.save(record)
-        introduce(run.context, reference, desired, record)
+        register_peer(run.context, reference, desired, record)
         if named := name_given(desired):
             run.context.named[named] = reference
         await pause_at_hook(run, stack, name, f"post-{kind}", hooks)

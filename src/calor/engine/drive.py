@@ -28,7 +28,7 @@ from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
 from calor.engine.verbs import note_unanswered_requests
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Message, Reason, Stack, format_address, reasons
-from calor.plan.bound import beyond
+from calor.plan.bound import excess_over_bound
 from calor.plan.changes import Plan
 from calor.plan.consent import beyond_consent
 from calor.plan.context import PlanContext
@@ -240,7 +240,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
 def _require_consent(run: Run) -> None:
     """Fail before the first step if the plan exceeds what was approved, rather than at the gate halfway."""
     bound = run.operation.bound
-    if bound and (excess := beyond(run.plan, bound)):
+    if bound and (excess := excess_over_bound(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")
     if not run.operation.options.is_takeover and (excess := list(beyond_consent(run.plan, run.context))):
         raise Failure(f"It would have to {', '.join(excess[:10])}, {gate.why_not(run)}")

@@ -65,9 +65,9 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
         with run.cloud.guarded(partial(_renew_if_old, run, intent)):
             id = await creation.send()
     except (CloudError, Unavailable) as error:
-        if isinstance(error, CloudError) and error.in_doubt:
+        if isinstance(error, CloudError) and error.outcome_is_unknown:
             # The intent now tracks the lost request, so the caller need not wait for it too.
-            intent.sent_at, error.may_land = run.runtime.now(), False
+            intent.sent_at, error.may_apply_later = run.runtime.now(), False
             run.journal.save(intent)
             raise
         # The cloud may have refused because the earlier, lost request created the object after all.

@@ -23,9 +23,9 @@ from calor.plan.facts import (
     External,
     Facts,
     Fetched,
-    Foreign,
     HealthOf,
     Named,
+    PeerInOtherStack,
     Question,
     Questions,
     Unanswerable,
@@ -146,7 +146,7 @@ class Observer:
         if isinstance(question, DriftOf):
             record = self.state.records[question.record_id]
             return await self.type_of(record).drift(ReadContext(record, self))
-        if isinstance(question, Foreign):
+        if isinstance(question, PeerInOtherStack):
             return await find_foreign(self, question.id)
         if isinstance(question, Fetched):
             return await self._fetch(question.url)

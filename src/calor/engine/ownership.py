@@ -111,7 +111,7 @@ class Owners:
 
     async def as_holder(self, record: Record) -> Holder:
         def read() -> Holder:
-            running = self._installation.store.running_beside(self._state.root)
+            running = self._installation.store.running_on_other_stacks(self._state.root)
             return self._holder(record, next((each for each in running if each.root_id == record.root_id), None))
 
         return await self._installation.runtime.blocking(read)
@@ -126,7 +126,7 @@ class Owners:
         records = [
             each for each in sorted(records, key=is_object) if is_object(each) or each.physical_id not in holders
         ]
-        running = {each.root_id: each for each in store.running_beside(root)} if records else {}
+        running = {each.root_id: each for each in store.running_on_other_stacks(root)} if records else {}
         holders |= {each.physical_id or "": self._holder(each, running.get(each.root_id)) for each in records}
         return {id: {"holder": holder} for id, holder in holders.items()}
 
@@ -160,7 +160,7 @@ class Owners:
         """Index all owned objects. This reads every record, since parts and hidden ids are stored encrypted."""
         store, catalog, root = self._installation.store, self._installation.catalog, self._state.root
         # A stack that is being abandoned no longer counts as an owner.
-        abandoned = {each.root_id for each in store.running_beside(root) if each.options.abandon}
+        abandoned = {each.root_id for each in store.running_on_other_stacks(root) if each.options.abandon}
         others = records_of_types(store, root, [name for name, found in catalog.items() if found.service])
         records = [*(each for each in others if each.root_id not in abandoned), *list(self._state.records.values())]
         return {identity: record for record in records for identity in _identities(record, catalog)}

@@ -127,12 +127,15 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
         except DeletionPending:
             wait = Wait("another stack to delete what it has in this object")
         except CloudError as error:
-            if error.may_land:
+            if error.may_apply_later:
                 record.progress.quiet_until = run.runtime.now() + LANDING_S
             if error.status == 409 and "quota" not in f"{error.kind} {error.message}".lower():
                 tries, limit = (conflicts := conflicts + 1), _CONFLICTS.get(record.action, _OTHER_CONFLICTS)
             else:
-                tries, limit = (errors := errors + 1), _SERVER_ERRORS if error.in_doubt or error.status == 429 else 0
+                tries, limit = (
+                    (errors := errors + 1),
+                    _SERVER_ERRORS if error.outcome_is_unknown or error.status == 429 else 0,
+                )
             if tries > limit:
                 raise
             wait = Wait(f"another try after HTTP {error.status or 'silence'}", min(0.25 * 2**tries, 10))

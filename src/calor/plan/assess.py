@@ -29,7 +29,7 @@ class Assessment(Struct, frozen=True):
     decision: Decision
 
 
-def at_stake(record: Record, context: PlanContext) -> Harm:
+def worst_harm(record: Record, context: PlanContext) -> Harm:
     """The most harm that can come to a record's object, whatever its deletion policy."""
     if record.origin.is_external or record.is_nested or not record.has_served:
         return Harm.NONE
@@ -56,7 +56,7 @@ def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Har
         return max((loss_of(inner, context, retained) for inner in inside), default=Harm.NONE)
     if retained and not is_only_a_record(record, context):
         return Harm.NONE
-    loss = at_stake(record, context)
+    loss = worst_harm(record, context)
     return min(loss, Harm.INTERRUPTION) if record.spec.deletion_policy == "Snapshot" else loss
 
 
@@ -212,7 +212,7 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
         scope.problems.error("needs-server", f"`{format_address(desired.address)}` {what}{when}", desired.at, hint)
 
 
-def introduce(context: PlanContext, reference: Value, desired: Desired, record: Record | None) -> None:
+def register_peer(context: PlanContext, reference: Value, desired: Desired, record: Record | None) -> None:
     """Register a resource in `context.peers`, so that later resources can find it by its reference."""
     key = reveal(reference)
     if isinstance(key, str | Unknown) and not (isinstance(desired.type, NestingType) and key in context.peers):

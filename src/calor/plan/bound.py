@@ -33,7 +33,7 @@ def _refactorings(plan: Plan) -> list[str]:
     return [*moves, *(f"import {each.shown_id} as {format_address(each.address)}" for each in plan.imports)]
 
 
-def beyond(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
+def excess_over_bound(plan: Plan, bound: Bound, retries: bool = False) -> list[str]:
     """What a plan would do that a bound does not allow. With `retries`, creations that failed may be done again."""
     removals, approved = set(bound.removals), set(bound.refactorings)
     excess = [each for each in _refactorings(plan) if each not in approved]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from calor.model import COMPLETE, Record, format_address
-from calor.plan.assess import at_stake
+from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
@@ -18,7 +18,7 @@ from calor.types.contract import Claim, Key, ResourceType
 from calor.types.schema import Harm
 
 
-def spell_key(key: Key) -> str:
+def key_text(key: Key) -> str:
     return json.dumps(list(key), sort_keys=True, default=repr)
 
 
@@ -36,7 +36,7 @@ class HeldClaims:
         self._records: dict[str, dict[str, None]] = defaultdict(dict)
         for record in context.state.records.values():
             for claim in self._held_by(record):
-                self._records[spell_key(claim.key)][record.id] = None
+                self._records[key_text(claim.key)][record.id] = None
 
     def _held_by(self, record: Record) -> list[Claim]:
         type = self._context.catalog.get(record.implementation)
@@ -58,7 +58,7 @@ class HeldClaims:
 
     def rivals(self, wanted: Iterable[Claim], keeper: Record | None) -> Iterator[tuple[Record, Claim]]:
         for claim in wanted:
-            for record_id in self._records.get(spell_key(claim.key), ()):
+            for record_id in self._records.get(key_text(claim.key), ()):
                 holder = self._context.state.records.get(record_id)
                 if holder and holder is not keeper and (held := self.held(holder, claim)):
                     yield holder, held
@@ -177,7 +177,7 @@ def _note(plan: Plan, change: Change, holder: Record, claim: Claim, context: Pla
     assert change.desired
     who, what = _words(change, holder, claim, context)
     change.notes.append(f"takes {what} from {who}" + ("" if claim.lendable else ", which is deleted first"))
-    change.harm_to_others = max(change.harm_to_others, min(at_stake(holder, context), Harm.INTERRUPTION))
+    change.harm_to_others = max(change.harm_to_others, min(worst_harm(holder, context), Harm.INTERRUPTION))
     if claim.must_be_unused and change.decision.is_certain:
         staying = (user for user in users_of(holder, context) if not plan.will_remove(user) or plan.retains(user))
         stuck = [format_address(context.state.address(user)) for user in staying]

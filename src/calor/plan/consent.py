@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from calor.model import COMPLETE, Consent, Grantor, Permission, Record, format_address
-from calor.plan.assess import at_stake, is_only_a_record
+from calor.plan.assess import is_only_a_record, worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
@@ -56,19 +56,19 @@ def permission_for(record: Record, context: PlanContext) -> Permission:
 def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> Permission:
     """A rollback may undo what the failed operation did to an older object, but not finish deleting it instead."""
     is_harmless = record.is_nested or record.origin.is_external
-    if is_harmless or (is_only_a_record(record, context) and at_stake(record, context) is Harm.NONE):
+    if is_harmless or (is_only_a_record(record, context) and worst_harm(record, context) is Harm.NONE):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
     # A rollback may delete only an object that the failed operation damaged. A planned replacement left the old object
     # untouched.
     if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
-    if is_spoiled and granted >= Permission.INTERRUPT and at_stake(record, context) < Harm.DATA_LOSS:
+    if is_spoiled and granted >= Permission.INTERRUPT and worst_harm(record, context) < Harm.DATA_LOSS:
         return Permission.DESTROY
     return min(granted, Permission.OVERWRITE)
 
 
-def keep_the_rest(plan: Plan, context: PlanContext) -> None:
+def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
     """Move the deletions that lack consent to `plan.kept`, for a rollback or a signal, whose plans nobody reviews."""
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Final
 
 from calor.model import Address, Consent, Grantor, Options, Record, format_address
-from calor.plan.facts import Answer, Facts, Fetched, Foreign, Named, Question, Unanswerable
+from calor.plan.facts import Answer, Facts, Fetched, Named, PeerInOtherStack, Question, Unanswerable
 from calor.plan.inputs import PlanInputs
 from calor.template.budget import Budget
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
-from calor.template.jobs import Done, Job
+from calor.template.jobs import Job, JobResult
 from calor.template.redaction import DERIVED, unkeyed_name
 from calor.template.registry import Target
 from calor.template.template import Template
@@ -103,7 +103,7 @@ class PlanContext:
         finally:
             self.problems = outer
 
-    def compute(self, job: Job) -> Done | None:
+    def compute(self, job: Job) -> JobResult | None:
         if self.must_not_block and not self.inputs.jobs.has_run(job):
             self.questions[job] = None
             return None
@@ -137,7 +137,7 @@ class PlanContext:
             return None
         if reference in self.peers:
             return self.peers[reference]
-        answer = self.ask(Foreign(reference))
+        answer = self.ask(PeerInOtherStack(reference))
         return answer.value if answer else Unknown(f"what {MASK if has_secret(given) else reference} is")
 
     def fetch(self, url: str) -> Template | Unknown:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from calor.model import Record
-from calor.plan.assess import enter, expand, introduce
+from calor.plan.assess import enter, expand, register_peer
 from calor.plan.context import PlanContext
 from calor.plan.desired import declare
 from calor.plan.outcomes import ObjectOutcome
@@ -44,7 +44,7 @@ def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
             outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
             if not outcome.waits_for:
                 _visit(outcome.scope, scopes)
-            introduce(context, record.observed.reference, desired, record)
+            register_peer(context, record.observed.reference, desired, record)
 
 
 def as_peer(record: Record) -> Peer:

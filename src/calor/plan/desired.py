@@ -91,16 +91,16 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     Returns None if its type is invalid, after checking its expressions.
     """
     definition, found, problems = node.definition, node.type, scope.problems
-    spell = scope.template.version.spell
+    keyword = scope.template.version.keyword
 
     def a_map(expression: Expression, word: str) -> Value:
         if value := expression.value(scope):
-            value = scope.kept((word, definition.name), value, definition.at / spell(word))
+            value = scope.kept((word, definition.name), value, definition.at / keyword(word))
         value = opened(scope.as_given(value) if value else value) or {}
         if isinstance(value, dict | Unknown):
             return value
         problems.error(
-            "wrong-type", f'"{spell(word)}" must be a map, not {kind_of(value)}', definition.at / spell(word)
+            "wrong-type", f'"{keyword(word)}" must be a map, not {kind_of(value)}', definition.at / keyword(word)
         )
         return BROKEN
 
@@ -110,18 +110,18 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         scope.kept(("description", definition.name), definition.description, definition.at)
     if found is None:
         return None
-    at, external_id = definition.properties_at or definition.at / spell("properties"), _external_id(scope, node)
+    at, external_id = definition.properties_at or definition.at / keyword("properties"), _external_id(scope, node)
     described = found.properties.get("description")
     if definition.description and described and not described.change.replaces and isinstance(given, dict):
         # As in Heat, the resource's description is the default for this property.
         given = {"description": scope.as_given(definition.description), **given}
     props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
     if found.update_policy:
-        policy = conform(policy, found.update_policy, definition.at / spell("update_policy"), problems)
+        policy = conform(policy, found.update_policy, definition.at / keyword("update_policy"), problems)
     elif policy and found.name != "template" and not found.schemaless:
-        message = f"{definition.shown_type} has no {spell('update_policy')} that calor can honour"
+        message = f"{definition.shown_type} has no {keyword('update_policy')} that calor can honour"
         report = problems.error if isinstance(found, NestingType) else problems.warn
-        report("unused-policy", message, definition.at.key(spell("update_policy")))
+        report("unused-policy", message, definition.at.key(keyword("update_policy")))
     stated = given if isinstance(given, dict) else props
     name_as_id = props.get("name") if found.referenced_by == "name" else None
     desired = Desired(
@@ -139,7 +139,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         unstated=tuple(name for name, prop in found.properties.items() if prop.sticky and stated.get(name) is None),
         hooks=tuple(sorted(scope.registry.marks(definition.name, "hooks"))) if scope.registry.resources else (),
         hides_id=has_secret(scope.as_given(definition.external_id.value(scope)) if external_id else name_as_id),
-        marks=read_marks(metadata, scope, definition.at / spell("metadata")) if metadata else UNMARKED,
+        marks=read_marks(metadata, scope, definition.at / keyword("metadata")) if metadata else UNMARKED,
         stated=_stated(stated, found) if found.service else _NO_NAMES,
     )
     if not external_id and found.__class__.problems is not ResourceType.problems:
@@ -171,7 +171,7 @@ def _deletion_policy(scope: Scope, node: Node, found: ResourceType) -> str | Unk
     if policy is None or isinstance(policy, Unknown):
         return policy or "Delete"
     version = scope.template.version
-    at = node.definition.at / version.spell("deletion_policy")
+    at = node.definition.at / version.keyword("deletion_policy")
     if not isinstance(policy, str) or policy not in version.deletion_policies:
         scope.problems.error("bad-policy", "Invalid deletion policy", at, one_of(policy, version.deletion_policies))
         return BROKEN

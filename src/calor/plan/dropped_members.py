@@ -10,7 +10,7 @@ from typing import TypeAlias
 from msgspec import structs
 
 from calor.model import Address
-from calor.plan.assess import enter, expand, introduce
+from calor.plan.assess import enter, expand, register_peer
 from calor.plan.changes import Plan
 from calor.plan.context import PlanContext
 from calor.plan.desired import Desired, declare
@@ -56,7 +56,7 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
             continue
         if members and not is_nested:
             plain = desired
-        introduce(scope.context, inner.reference(name), desired, None)
+        register_peer(scope.context, inner.reference(name), desired, None)
         yield desired
         if is_nested and desired.address in going:
             yield from _inside(inner, each, desired, going)

@@ -46,7 +46,7 @@ class DriftOf:
 
 
 @dataclass(frozen=True, slots=True)
-class Foreign:
+class PeerInOtherStack:
     """Answered by the `Peer` with this id in another stack of the project, or None."""
 
     id: str
@@ -64,7 +64,7 @@ class Zones:
     pass
 
 
-Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | Foreign | Fetched | Zones | Job
+Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | PeerInOtherStack | Fetched | Zones | Job
 
 
 @dataclass(frozen=True, slots=True)

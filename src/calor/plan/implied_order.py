@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from calor.model import Address
 from calor.plan.changes import Change
-from calor.plan.claims import spell_key
+from calor.plan.claims import key_text
 from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.plan.facts import Named
@@ -51,9 +51,9 @@ def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change])
         if desired is None or desired.type.service is None or desired.external_id:
             continue
         props = reveal(desired.props)
-        for offered in [*map(spell_key, desired.type.offers(props)), *filter(None, [name_given(desired)])]:
+        for offered in [*map(key_text, desired.type.offers(props)), *filter(None, [name_given(desired)])]:
             offers[offered].append(change.address)
-        for awaited in [*map(spell_key, desired.type.awaits(props)), *desired.local_names]:
+        for awaited in [*map(key_text, desired.type.awaits(props)), *desired.local_names]:
             awaits[awaited].append(change.address)
     # What a deferred nested stack depends on is unknown, so it waits for every resource that offers a key.
     deferred = [change.address for change in fresh if change.waits_for]

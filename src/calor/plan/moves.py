@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import Address, Record, format_address
 from calor.plan.annotations import MOVED_FROM
-from calor.plan.assess import at_stake
+from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, decide
@@ -133,7 +133,7 @@ def _review_moves_not_undone(going: Iterable[Change], context: PlanContext) -> I
             and change.decision.is_certain
         ):
             older = (each for each in (record, *context.state.beneath(record)) if not context.is_new(each))
-            if any(at_stake(each, context) > Harm.NONE for each in older):
+            if any(worst_harm(each, context) > Harm.NONE for each in older):
                 origin = format_address(tuple(record.origin.former_places[-1]["address"]))
                 message = f"`{format_address(change.address)}` cannot move back to `{origin}`, and would be deleted"
                 yield Diagnostic("bad-move", message, hint="nothing was rolled back; update the stack instead")

@@ -22,7 +22,7 @@ def _applied(desired: Desired, overrides: Mapping[str, Override]) -> Desired:
     return structs.replace(desired, props=props, overrides={**desired.overrides, **overrides})
 
 
-def _spellings(desired: Desired, name: str, copies: Sequence[Record]) -> list[Value]:
+def _forms(desired: Desired, name: str, copies: Sequence[Record]) -> list[Value]:
     """The two forms of a property's value that count as unchanged: as written, and with ids in place of names."""
     if name not in desired.stated:
         return []
@@ -41,7 +41,7 @@ def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -
     plain = reveal(desired.props)
     after = desired.type.restore(reveal(desired.props), saved["saved"])
     differing = [name for name in {**plain, **after} if plain.get(name) != after.get(name)]
-    overrides = {name: Override(stated=_spellings(desired, name, copies), actual=after.get(name)) for name in differing}
+    overrides = {name: Override(stated=_forms(desired, name, copies), actual=after.get(name)) for name in differing}
     return structs.replace(_applied(desired, overrides), restoration_id=restoration.id) if overrides else desired
 
 
@@ -52,7 +52,7 @@ def overridden(desired: Desired, record: Record) -> Desired:
     holding = {}
     for name, override in record.spec.overrides.items():
         if override.stated is None:
-            override = replace(override, stated=_spellings(desired, name, [record]))
+            override = replace(override, stated=_forms(desired, name, [record]))
         if name in desired.stated:
             holds = any(same(each, reveal(desired.props.get(name))) is True for each in override.stated or ())
         else:

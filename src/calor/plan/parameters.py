@@ -89,7 +89,7 @@ def review_inputs(program: Program, problems: Problems) -> None:
             continue
         # Clients split a lone --parameter at each `;`, so this name may be the rest of a hidden value.
         is_cut = bool(follows_hidden and follows_hidden.source is given.at.source and not given.at.source.text)
-        shown, place = given.at.stray(given.value, root.parameters, is_suspect=is_cut)
+        shown, place = given.at.unknown_key(given.value, root.parameters, is_suspect=is_cut)
         hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")
         hint = hint if shown == name else _CUT_HINTS[bool(given.at.source.text)]
         problems.error("undeclared-parameter", f"The Parameter ({shown}) was not defined in template.", place, hint)
@@ -100,7 +100,7 @@ def review_inputs(program: Program, problems: Problems) -> None:
     unparsed = [text for key, text in program.bundle.files.items() if key not in program.templates]
     for name, given in environment.parameter_defaults.items():
         if name not in declared and not any(name in text for text in unparsed):
-            shown, place = given.at.stray(given.value, declared)
+            shown, place = given.at.unknown_key(given.value, declared)
             message = f'No template has a parameter "{shown}", so this default is never read'
             problems.warn("unused-default", message, place, did_you_mean(name, declared))
     if root.parameters:

@@ -8,10 +8,20 @@ from typing import NamedTuple
 from msgspec import structs
 
 from calor.model import Record, format_address
-from calor.plan.assess import Assessment, assess, at_stake, enter, expand, introduce, is_given_back, loss_of, review
+from calor.plan.assess import (
+    Assessment,
+    assess,
+    enter,
+    expand,
+    is_given_back,
+    loss_of,
+    register_peer,
+    review,
+    worst_harm,
+)
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import note_handovers, refuse_evictions
-from calor.plan.consent import keep_the_rest
+from calor.plan.consent import skip_unconsented_deletions
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision, Why
 from calor.plan.desired import Desired, declare
@@ -23,7 +33,7 @@ from calor.plan.losses import name_losses
 from calor.plan.outcomes import NestedOutcome, ObjectOutcome, reference_or_none, stale_attributes
 from calor.plan.parameters import review_inputs, review_parameters
 from calor.plan.protection import refuse_harm, refuse_stack_deletion
-from calor.plan.resource_count import least_beneath
+from calor.plan.resource_count import least_nested_resources
 from calor.plan.scope import Node, Opaque, Outcome, Scope
 from calor.template.budget import too_many_resources
 from calor.template.diagnostics import NOWHERE, Invalid
@@ -109,7 +119,9 @@ class Planner:
         self._size += len(scope.nodes)
         used, copies = set[str | None](), self._copies
         self._refuse_past(self._size + len(scope.nodes) * (copies - 1))
-        self._refuse_past(self._size + least_beneath(scope, self.context.program.limits.resources - self._size))
+        self._refuse_past(
+            self._size + least_nested_resources(scope, self.context.program.limits.resources - self._size)
+        )
         for index, (name, node) in enumerate(scope.nodes.items()):
             if self._must_stop():
                 return
@@ -163,7 +175,7 @@ class Planner:
             outcome = self._object(scope, change, desired, kept)
         review(scope, desired, change.decision)
         reference = reference_or_none(outcome)
-        introduce(self.context, reference, desired, kept)
+        register_peer(self.context, reference, desired, kept)
         if named := name_given(desired):
             self.context.named[named] = reference
         return outcome
@@ -262,7 +274,7 @@ class Planner:
             self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
             for record in self.state.beneath(kept):
                 # A deletion policy does not shield an object from a change in place, such as a rebuild.
-                deletion, harm = self.plan.deletions[record.id], at_stake(record, self.context)
+                deletion, harm = self.plan.deletions[record.id], worst_harm(record, self.context)
                 if harm > deletion.harm:
                     deletion.decision = structs.replace(deletion.decision, harm=harm, why=Why.MAY_CHANGE_IN_PLACE)
             if change.decision.action is Action.KEEP:
@@ -294,7 +306,7 @@ class Planner:
         if self._groups and not context.scales:  # A scaling signal brings no new safeguards.
             plan.dropped = dropped_definitions(self._groups, plan, context)
         if context.rolls_back or context.scales:
-            keep_the_rest(plan, context)
+            skip_unconsented_deletions(plan, context)
         whole = plan
         if self._known:
             whole = Plan()

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from calor.model import Address, Record, format_address
 from calor.plan.annotations import MOVED_FROM, PROTECT
-from calor.plan.assess import at_stake
+from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
@@ -41,7 +41,7 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> 
         # Protection inherited from an enclosing stack covers only objects whose loss does harm, and still lets a signal
         # shrink a group.
         shrinks = verb == "delete" and context.scales
-        inherits = at_stake(change.record, context) > Harm.NONE and not shrinks
+        inherits = worst_harm(change.record, context) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))
         guard = next((each for each in around if each in guarded), None)
         if guard is not None and not _is_waived(address, context):
@@ -60,7 +60,7 @@ def _protected_addresses(plan: Plan, context: PlanContext) -> set[Address]:
 def is_protected(record: Record, context: PlanContext) -> bool:
     """Whether the stored records forbid the running operation to destroy an object."""
     state = context.state
-    inherits = not context.scales and at_stake(record, context) > Harm.NONE
+    inherits = not context.scales and worst_harm(record, context) > Harm.NONE
     is_guarded = record.spec.is_protected or (
         inherits and (PROTECT in state.root.tags or any(each.spec.is_protected for each in state.lineage(record)))
     )

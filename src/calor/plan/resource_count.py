@@ -25,7 +25,7 @@ class _Kind:
     inner: dict[str, _Kind] = field(default_factory=dict)
 
 
-def least_beneath(scope: Scope, room: int) -> int:
+def least_nested_resources(scope: Scope, room: int) -> int:
     """A lower bound on the resources in a scope's nested stacks. Counting stops once it exceeds `room`."""
     if scope.registry.resources:  # Per-resource mappings can give one name a different type in each resource.
         return 0

@@ -84,7 +84,7 @@ def policies_of_removals(plan: Plan) -> dict[str, str]:
     return {id: policy for id, policy in policies.items() if policy != "Delete"}
 
 
-def as_shown(plan: Plan) -> dict[str, Safeguard]:
+def shown_policies(plan: Plan) -> dict[str, Safeguard]:
     """The deletion policies that a plan showed.
 
     They are stored again, in case the operation that this one supersedes removes them. They go on the records, so

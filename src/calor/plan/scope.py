@@ -16,7 +16,7 @@ from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, o
 from calor.template.environment import Given
 from calor.template.expressions import Expression
 from calor.template.functions.logic import truth
-from calor.template.jobs import Done, Job
+from calor.template.jobs import Job, JobResult
 from calor.template.parameters import Parameter
 from calor.template.redaction import without
 from calor.template.registry import Registry, Target
@@ -96,7 +96,7 @@ class Scope:
         self.bindings = {name: self._bind(parameter) for name, parameter in self.template.parameters.items()}
         self._settle_conditions()
         for name, definition in self.template.resources.items():
-            holds = self._holds(definition.condition, definition.at / self.template.version.spell("condition"))
+            holds = self._holds(definition.condition, definition.at / self.template.version.keyword("condition"))
             if isinstance(holds, Unknown):
                 self.waits_for = self.waits_for or holds
             if holds is not False:
@@ -112,7 +112,7 @@ class Scope:
         sources = {
             "given": self.given.get(name),
             "parameter_defaults": self.context.program.environment.parameter_defaults.get(name),
-            "default": Given(parameter.default, parameter.at / self.template.version.spell("default")),
+            "default": Given(parameter.default, parameter.at / self.template.version.keyword("default")),
         }
         for origin, given in sources.items():
             if given and given.value is not None:
@@ -153,16 +153,18 @@ class Scope:
         return holds
 
     def _node(self, definition: Definition) -> Node:
-        spell, at = self.template.version.spell, definition.at
+        keyword, at = self.template.version.keyword, definition.at
         needs: dict[str, Place] = {}
         for part in (definition.properties, definition.metadata, definition.update_policy):
             part.collect_needs(self, needs)
         for name in definition.depends_on:
             if not self.has_resource(name):
                 message = f'The specified reference "{name}" (in {definition.name}) is incorrect.'
-                self.problems.error("unknown-resource", message, at / spell("depends_on"), one_of(name, self._enabled))
+                self.problems.error(
+                    "unknown-resource", message, at / keyword("depends_on"), one_of(name, self._enabled)
+                )
             needs.setdefault(name, at)
-        target, found = Target(definition.type, at / spell("type")), None
+        target, found = Target(definition.type, at / keyword("type")), None
         try:
             if definition.type:
                 target = self.registry.resolve(target, definition.name, self.context.catalog.__contains__)
@@ -170,7 +172,7 @@ class Scope:
         except Invalid as error:
             if definition.hides_type and error.code != "limit":
                 error = Invalid(error.code, f"The Resource Type ({MASK}) could not be found.")
-            self.problems.invalid(error, target.at if target.at.source.name else at / spell("type"))
+            self.problems.invalid(error, target.at if target.at.source.name else at / keyword("type"))
         if renamed := self.template.renamed:
             needs = {renamed.get(name, name): place for name, place in needs.items()}
         return Node(definition, found, target, [name for name in needs if name in self._enabled])
@@ -208,7 +210,7 @@ class Scope:
 
     # The methods of `template.expressions.Context`
 
-    def compute(self, job: Job) -> Done | None:
+    def compute(self, job: Job) -> JobResult | None:
         return self.context.compute(job)
 
     def pseudo_parameters(self) -> Json:
@@ -245,7 +247,7 @@ class Scope:
             self._conditions[name] = None
             value = reveal(self.template.conditions[name].value(self))
             if not isinstance(value, bool | Unknown):
-                at = self.template.at / self.template.version.spell("conditions") / name
+                at = self.template.at / self.template.version.keyword("conditions") / name
                 self.problems.error("bad-condition", f'The definition of condition "{name}" is not true or false', at)
                 value = BROKEN
             self._conditions[name] = value

@@ -31,7 +31,7 @@ async def check_before_first_step(run: Run) -> None:
         codes, awaited = {error.code for error in plan.errors}, plan.waits_for
         if not (codes or awaited):
             return
-        others = await run.runtime.blocking(partial(run.store.running_beside, run.state.root))
+        others = await run.runtime.blocking(partial(run.store.running_on_other_stacks, run.state.root))
         if OVER_QUOTA in codes:
             awaited |= {each.root_id for each in others if _frees_something(each)}
         awaited -= _waiting_for(run.state.root.id, awaited, others)

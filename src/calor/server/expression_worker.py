@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 
-from calor.template.jobs import Done, Job, perform, yaql_engine
+from calor.template.jobs import Job, JobResult, perform, yaql_engine
 
 
 def main(seconds: float, memory_bytes: int) -> None:
@@ -24,7 +24,7 @@ def main(seconds: float, memory_bytes: int) -> None:
         try:
             done = perform(job)
         except MemoryError:
-            done = Done(problem="expression_memory_bytes")
+            done = JobResult(problem="expression_memory_bytes")
         signal.setitimer(signal.ITIMER_PROF, 0)
         print(json.dumps(done._replace(seconds=time.process_time() - began)), flush=True)
 

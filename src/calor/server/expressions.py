@@ -11,7 +11,7 @@ from functools import lru_cache
 from queue import Empty, LifoQueue
 
 from calor.cloud.errors import Unavailable
-from calor.template.jobs import Done, Job
+from calor.template.jobs import Job, JobResult
 from calor.template.limits import Limits
 
 _SMALL_JOB = 2000
@@ -29,13 +29,13 @@ class _Worker:
             start_new_session=True,  # Keep Ctrl-C from the worker: the server first finishes its requests.
         )
 
-    def ask(self, job: Job) -> Done | None:
+    def ask(self, job: Job) -> JobResult | None:
         """Run a job in the worker. Returns None if the process ended instead of answering."""
         assert self.process.stdin and self.process.stdout
         try:
             self.process.stdin.write(json.dumps(job).encode() + b"\n")
             self.process.stdin.flush()
-            return Done(*json.loads(self.process.stdout.readline()))
+            return JobResult(*json.loads(self.process.stdout.readline()))
         except (OSError, ValueError):
             return None
 
@@ -56,11 +56,11 @@ class Workers:
         # expression can read the clock.
         self._remembered = lru_cache(1024)(self._run)
 
-    def __call__(self, job: Job) -> Done:
+    def __call__(self, job: Job) -> JobResult:
         is_small = len(job.source) + len(job.data or "") < _SMALL_JOB
         return self._remembered(job) if job.language == "pattern" and is_small else self._run(job)
 
-    def _run(self, job: Job) -> Done:
+    def _run(self, job: Job) -> JobResult:
         with self._slots:
             for is_retry in (False, True):
                 worker = self._take(afresh=is_retry)
@@ -68,7 +68,7 @@ class Workers:
                     self._idle.put(worker)
                     return done
                 if worker.close() == -signal.SIGPROF:
-                    return Done(problem="expression_s", seconds=self._limits.expression_s)
+                    return JobResult(problem="expression_s", seconds=self._limits.expression_s)
         raise Unavailable("The process that runs yaql and patterns ended twice without an answer")
 
     def _take(self, afresh: bool) -> _Worker:

@@ -45,14 +45,14 @@ async def register(cloud: Cloud, base_url: str, region: str, *, replace: bool = 
     for entry, service, endpoints in found:
         service = service or await SERVICES.create(cloud, {"type": entry.type, "name": entry.name})
         for interface in INTERFACES:
-            standing = [each for each in endpoints if each["interface"] == interface]
-            wrong = [each for each in standing if each["url"] != entry.url or not each.get("enabled", True)]
+            existing = [each for each in endpoints if each["interface"] == interface]
+            wrong = [each for each in existing if each["url"] != entry.url or not each.get("enabled", True)]
             for each in wrong:
                 change = {"endpoint": {"url": entry.url, "enabled": True}}
                 await cloud.call("identity", "PATCH", ENDPOINTS.url(each["id"]), change)
-            if not standing:
+            if not existing:
                 place = {"service_id": service["id"], "interface": interface, "region_id": region or None}
                 await ENDPOINTS.create(cloud, {**place, "url": entry.url})
-            outcome = f"was {wrong[0]['url']}" if wrong else "unchanged" if standing else "added"
+            outcome = f"was {wrong[0]['url']}" if wrong else "unchanged" if existing else "added"
             report.append(f"{entry.type} {interface}: {entry.url} ({outcome})")
     return report

@@ -189,7 +189,7 @@ class Trusts:
         except (CloudError, Unavailable) as error:
             log.warning("trust not settled", extra={"stack_id": root_id, "cause": str(error)})
             await self._edit(root_id, partial(_note_problem, f"Keystone did not make a trust ({error})"))
-            if isinstance(error, CloudError) and error.in_doubt and failures < len(_RETRY_AFTER_S):
+            if isinstance(error, CloudError) and error.outcome_is_unknown and failures < len(_RETRY_AFTER_S):
                 again = partial(self._settle_soon, root_id, failures=failures + 1)
                 self._retries[root_id] = asyncio.get_running_loop().call_later(_RETRY_AFTER_S[failures], again)
 

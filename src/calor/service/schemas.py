@@ -144,18 +144,18 @@ def type_template(kind: ResourceType, is_hot: bool) -> Json:
     """Return a template that wraps a type, with a parameter per property and an output per attribute."""
     name, properties = kind.name.rpartition("::")[2], _visible(kind.properties)
     version = VERSIONS[(HOT, "2016-10-14") if is_hot else (HEAT_CFN, "2012-12-12")]
-    spell = version.spell
+    keyword = version.keyword
     get_param, get_attr, get_id = ("get_param", "get_attr", "get_resource") if is_hot else ("Ref", "Fn::GetAtt", "Ref")
     outputs = {
-        key: {spell("description"): each.description, spell("value"): {get_attr: [name, key]}}
+        key: {keyword("description"): each.description, keyword("value"): {get_attr: [name, key]}}
         for key, each in _attributes(kind).items()
     }
     return {
         version.key: version.date,
-        spell("description"): f"Initial template of {name}",
-        spell("parameters"): {key: _parameter(each, is_hot) for key, each in properties.items()},
-        spell("resources"): {
-            name: {spell("type"): kind.name, spell("properties"): {key: {get_param: key} for key in properties}}
+        keyword("description"): f"Initial template of {name}",
+        keyword("parameters"): {key: _parameter(each, is_hot) for key, each in properties.items()},
+        keyword("resources"): {
+            name: {keyword("type"): kind.name, keyword("properties"): {key: {get_param: key} for key in properties}}
         },
-        spell("outputs"): outputs | {"OS::stack_id": {spell("value"): {get_id: name}}},
+        keyword("outputs"): outputs | {"OS::stack_id": {keyword("value"): {get_id: name}}},
     }

@@ -15,7 +15,7 @@ from calor.resources.heat.configs import INPUTS, OUTPUTS, UNGROUPED, Config
 from calor.resources.swift import mirrors
 from calor.service.disclosure import Sensitive
 from calor.store.queries import project_records, software_rows
-from calor.store.together import change_software
+from calor.store.software import change_software
 from calor.template.diagnostics import NOWHERE, Problems
 from calor.template.values import Json, reveal
 from calor.types.properties import conform

@@ -9,7 +9,7 @@ from calor.store.tables import intents, messages, operations, records, snapshots
 _ROOT: BindParameter[str] = bindparam("root")
 _EPOCH: BindParameter[int] = bindparam("owner")
 
-STANDING = select(stacks.c.operation_id).where(stacks.c.id == _ROOT)
+CURRENT_OPERATION = select(stacks.c.operation_id).where(stacks.c.id == _ROOT)
 NONCES = union_all(
     *(
         select(func.substr(table.c.body, 1, HEAD_BYTES)).where(table.c.root_id == _ROOT)

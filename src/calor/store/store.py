@@ -166,7 +166,7 @@ class Store(BaseStore):
         with self.transaction() as connection:
             is_current = (
                 known is not None
-                and known.root.operation_id == connection.scalar(statements.STANDING, given)
+                and known.root.operation_id == connection.scalar(statements.CURRENT_OPERATION, given)
                 and (epoch == 1 or known.fingerprint == _fingerprint(connection, root_id))
             )
             state = known if known and is_current else self._load(connection, root_id)
@@ -226,7 +226,7 @@ class Store(BaseStore):
             if not set(other.takes_over).isdisjoint(operation.takes_over):
                 raise AlreadyOwned
 
-    def running_beside(self, root: Stack) -> list[Operation]:
+    def running_on_other_stacks(self, root: Stack) -> list[Operation]:
         """The operations in progress on the other stacks in the same project and cloud."""
         with self.transaction() as connection:
             return self._running(connection, root)
@@ -243,22 +243,24 @@ class Store(BaseStore):
         with self.transaction(writes=True) as connection:
             self.sealer.renew(itertools.chain([batch.root or {}], *batch.saved.values()))
             touched = {"body": batch.root["body"]} if batch.root else {"epoch": epoch}
-            standing = connection.execute(statements.AS_OWNER, own | touched).first()
-            if standing is None:
+            stored = connection.execute(statements.AS_OWNER, own | touched).first()
+            if stored is None:
                 raise Overtaken
-            stands = bool(standing[0] == batch.operation_id)
-            if batch.root and stands:
+            is_newest = bool(stored[0] == batch.operation_id)
+            if batch.root and is_newest:
                 connection.execute(statements.AS_OWNER, own | _only(batch.root, _TARGET_COLUMNS)).close()
             for table, rows in batch.saved.items():
-                if stands or table is not tables.operations:
+                if is_newest or table is not tables.operations:
                     write_rows(connection, table, rows, overwrite=True)
             for table, ids in batch.removed.items():
                 for chunk in _chunks(ids, 500):
                     connection.execute(delete(table).where(table.c.id.in_(chunk)))
-            events = [row for row in batch.events if stands or not (row["is_of_stack"] and row["stack_id"] == root_id)]
+            events = [
+                row for row in batch.events if is_newest or not (row["is_of_stack"] and row["stack_id"] == root_id)
+            ]
             if events:
                 write_rows(connection, tables.events, events, overwrite=False)
-            return stands
+            return is_newest
 
     def unfinished(self) -> list[str]:
         """The ids of the root stacks that have work waiting."""

@@ -140,7 +140,7 @@ class Program:
             dropped = [name for name, count in bundle.cleared.items() if count == index + 1]
             if index + 1 in bundle.amendments:
                 dropped += self.environment.parameters.keys() - declared.keys()
-                self.environment.begin_anew()
+                self.environment.reset_merging()
             for name in dropped:
                 self.environment.parameters.pop(name, None)
         if self.root:
@@ -189,7 +189,7 @@ class Program:
             # A default that an environment replaces is not checked, since some are placeholders.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:
-                check_default(parameter, parameter.at / template.version.spell("default"), self.problems, self._jobs)
+                check_default(parameter, parameter.at / template.version.keyword("default"), self.problems, self._jobs)
 
     def reported(self, at: Place) -> bool:
         return any(diagnostic.at == at and diagnostic.severity == "error" for diagnostic in self.problems)

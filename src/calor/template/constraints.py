@@ -86,8 +86,8 @@ class AllowedValues(Constraint):
         if isinstance(value, list):
             return all(map(self._allows, value))
         # Values are compared as the parameter's type, so `80` equals `"80"`.
-        spell = str if isinstance(value, str) else lambda item: str(item).lower().removesuffix(".0")
-        return value in self.allowed or spell(value) in map(spell, self.allowed)
+        as_text = str if isinstance(value, str) else lambda item: str(item).lower().removesuffix(".0")
+        return value in self.allowed or as_text(value) in map(as_text, self.allowed)
 
     def complaint(self, value: Value, shown: str) -> str | None:
         if self._allows(value):

@@ -118,7 +118,7 @@ class Place(Struct, frozen=True):
     def as_key(self) -> Place:
         return Place(self.source, self.path, is_key=True)
 
-    def stray(self, value: Value, choices: Iterable[str] = (), *, is_suspect: bool = False) -> tuple[str, Place]:
+    def unknown_key(self, value: Value, choices: Iterable[str] = (), *, is_suspect: bool = False) -> tuple[str, Place]:
         """The name and place to report for the unknown key at this place, masked if the key may be part of a secret."""
         name = str(self.path[-1])
         is_misspelt = quoting.is_name(name) and did_you_mean(name, choices, cutoff=0.8)

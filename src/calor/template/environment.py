@@ -43,7 +43,7 @@ class Environment:
         sections: Json = {}
         for name, section in data.items():
             if name not in _SECTIONS:
-                shown, place = (at / name).stray(section, _SECTIONS)
+                shown, place = (at / name).unknown_key(section, _SECTIONS)
                 message = f'environment has wrong section "{shown}"'
                 problems.error("bad-environment", message, place, one_of(name, _SECTIONS))
             elif isinstance(section, _SECTIONS[name]):
@@ -57,7 +57,7 @@ class Environment:
         for name, strategy in strategies.items():
             if strategy not in _STRATEGIES:
                 # The entry may be a hidden parameter's value, indented under the wrong section.
-                shown, place = (at / "parameter_merge_strategies" / name).stray(strategy)
+                shown, place = (at / "parameter_merge_strategies" / name).unknown_key(strategy)
                 message = f'The merge strategy of "{shown}" is unknown, and is ignored'
                 problems.warn("unknown-strategy", message, place, one_of(strategy, _STRATEGIES))
         strategies = {name: strategy for name, strategy in strategies.items() if strategy in _STRATEGIES}
@@ -104,7 +104,7 @@ class Environment:
         except (TypeError, ValueError):
             raise Invalid("merge-conflict", f"Invalid merge strategy '{strategy}' for parameter '{name}'.") from None
 
-    def begin_anew(self) -> None:
+    def reset_merging(self) -> None:
         """Let what is added from now on replace what is here, whatever its merge strategy."""
         self._strategies, self._mergeable = {}, set()
 

@@ -20,7 +20,7 @@ VALUE_SECTIONS = ("parameters", "parameter_defaults")
 LONG = 8
 
 
-def _spellings(value: Value) -> list[str]:
+def _forms(value: Value) -> list[str]:
     """The texts to match a value by: first the whole, in the same form from a flag or a file, then its long parts."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):
@@ -52,8 +52,8 @@ class HiddenValues:
         """Whether a value that is given for a parameter has been hidden."""
         if not self.by_name or value is None or not is_known(value):
             return False
-        spellings = _spellings(reveal(value))
-        return not self.by_name.get(name, frozenset()).isdisjoint(spellings) or self._is_repeated_in(spellings[0])
+        forms = _forms(reveal(value))
+        return not self.by_name.get(name, frozenset()).isdisjoint(forms) or self._is_repeated_in(forms[0])
 
     def _is_repeated_in(self, text: str) -> bool:
         return len(text) >= LONG and any(each in text for each in self.anywhere)
@@ -86,12 +86,12 @@ def hidden_in(bundle: Bundle) -> HiddenValues:
     for name, value, hides in _given(bundle, root, nested):
         if value is None:
             continue
-        spellings = _spellings(value)
+        forms = _forms(value)
         if hides:
-            by_name[name].update(spellings)
-            wholes.add(spellings[0])
+            by_name[name].update(forms)
+            wholes.add(forms[0])
         else:
-            in_the_open.append(spellings[0])
+            in_the_open.append(forms[0])
     anywhere = (text for text in wholes if len(text) >= LONG and not any(text in each for each in in_the_open))
     return HiddenValues({name: frozenset(texts) for name, texts in by_name.items()}, frozenset(anywhere))
 

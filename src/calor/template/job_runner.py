@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from calor.template.diagnostics import past_limit
-from calor.template.jobs import Done, Job
+from calor.template.jobs import Job, JobResult
 from calor.template.limits import Limits
 
 # Returns None if the job was queued to run later.
-Compute: TypeAlias = Callable[[Job], Done | None]
+Compute: TypeAlias = Callable[[Job], JobResult | None]
 
 
 class JobRunner:
@@ -20,15 +20,15 @@ class JobRunner:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self._results: dict[Job, Done] = {}
+        self._results: dict[Job, JobResult] = {}
         self._seconds = 0.0
-        self._overrun: Done | None = None
+        self._overrun: JobResult | None = None
         self._lock = threading.Lock()
 
     def has_run(self, job: Job) -> bool:
         return job in self._results
 
-    def run(self, job: Job) -> Done:
+    def run(self, job: Job) -> JobResult:
         """Run a job, or return its cached result. This may block."""
         if job in self._results:
             return self._results[job]
@@ -39,7 +39,7 @@ class JobRunner:
             if done.problem in ("expression_s", "expression_memory_bytes"):
                 self._overrun = done
             if self._seconds > self.limits.all_expressions_s:
-                self._overrun = Done(problem="all_expressions_s")
+                self._overrun = JobResult(problem="all_expressions_s")
             return self._results.setdefault(job, done)
 
 
@@ -52,6 +52,6 @@ _OVERRUNS = {
 }
 
 
-def refuse_overrun(done: Done, limits: Limits, what: str) -> None:
+def refuse_overrun(done: JobResult, limits: Limits, what: str) -> None:
     if done.problem in _OVERRUNS:
         raise past_limit(done.problem, f"{what} {_OVERRUNS[done.problem].format(getattr(limits, done.problem))}")

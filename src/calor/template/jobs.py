@@ -14,7 +14,7 @@ class Job(NamedTuple):
     most_bytes: int = 0
 
 
-class Done(NamedTuple):
+class JobResult(NamedTuple):
     value: Any = None
     # "syntax", "failed", or the name of the limit that the job exceeded.
     problem: str = ""
@@ -30,27 +30,27 @@ def yaql_engine(most_items: int, most_bytes: int) -> tuple[Any, Any]:
     return yaql.YaqlFactory().create(options), yaql.create_context()
 
 
-def _query(job: Job) -> Done:
+def _query(job: Job) -> JobResult:
     from yaql.language.exceptions import CollectionTooLargeException, MemoryQuotaExceededException
 
     parse, library = yaql_engine(job.most_items, job.most_bytes)
     try:
         statement = parse(job.source)
     except Exception as error:
-        return Done(problem="syntax", message=str(error))
+        return JobResult(problem="syntax", message=str(error))
     if job.data is None:
-        return Done()
+        return JobResult()
     try:
         text = json.dumps(statement.evaluate({"data": json.loads(job.data)}, library.create_child_context()))
     except CollectionTooLargeException:
-        return Done(problem="yaql_items")
+        return JobResult(problem="yaql_items")
     except MemoryQuotaExceededException:
-        return Done(problem="yaql_bytes")
+        return JobResult(problem="yaql_bytes")
     except MemoryError:
-        return Done(problem="expression_memory_bytes")
+        return JobResult(problem="expression_memory_bytes")
     except Exception as error:  # An expression can raise whatever Python can.
-        return Done(problem="failed", message=f"{type(error).__name__}: {error}"[:2000])
-    return Done(json.loads(text)) if len(text) <= job.most_bytes else Done(problem="yaql_bytes")
+        return JobResult(problem="failed", message=f"{type(error).__name__}: {error}"[:2000])
+    return JobResult(json.loads(text)) if len(text) <= job.most_bytes else JobResult(problem="yaql_bytes")
 
 
 def matches_whole(pattern: str, text: str) -> bool:
@@ -59,10 +59,10 @@ def matches_whole(pattern: str, text: str) -> bool:
     return bool(match and match.end() == len(text))
 
 
-def perform(job: Job) -> Done:
+def perform(job: Job) -> JobResult:
     if job.language == "yaql":
         return _query(job)
     try:
-        return Done(matches_whole(job.source, job.data or ""))
+        return JobResult(matches_whole(job.source, job.data or ""))
     except (re.error, ValueError, OverflowError, RecursionError) as error:
-        return Done(problem="syntax", message=str(error))
+        return JobResult(problem="syntax", message=str(error))

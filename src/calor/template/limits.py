@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from calor.template.jobs import Done, Job, perform
+from calor.template.jobs import Job, JobResult, perform
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,4 +34,4 @@ class Limits:
     project_cloud_calls: int = 48
 
     # Runs yaql and patterns. A server supplies a runner that can kill them.
-    runner: Callable[[Job], Done] = field(default=perform, compare=False, repr=False)
+    runner: Callable[[Job], JobResult] = field(default=perform, compare=False, repr=False)

@@ -132,18 +132,18 @@ def parse_parameter(
         problems.error("bad-parameter", f"Invalid parameter ({name}), expected a mapping", at)
         return Parameter(name, "string", at, default=BROKEN)
     keys = (*_HOT_KEYS, *(["tags"] if version.since("2018-03-02") else [])) if version.is_hot else _CFN_KEYS
-    spell = version.spell
+    keyword = version.keyword
     hidden = bool(data.get("hidden")) if version.is_hot else str(data.get("NoEcho")).lower() == "true"
     for key in data:
         if key not in keys:
-            shown, place = (at / key).stray(data[key], keys) if hidden else (key, at.key(key))
+            shown, place = (at / key).unknown_key(data[key], keys) if hidden else (key, at.key(key))
             problems.error("unknown-key", f"Invalid key '{shown}' for parameter ({name})", place, one_of(key, keys))
     if hidden:
-        (at / spell("default")).hide()
-    types, declared = {spell(each): each for each in TYPES}, data.get(spell("type"))
+        (at / keyword("default")).hide()
+    types, declared = {keyword(each): each for each in TYPES}, data.get(keyword("type"))
     if not isinstance(declared, str) or declared not in types:
         message = f"Invalid type ({declared})" if declared else f"Missing parameter type for parameter: {name}"
-        problems.error("bad-parameter", message, at / spell("type"), one_of(declared, types))
+        problems.error("bad-parameter", message, at / keyword("type"), one_of(declared, types))
         return Parameter(name, "string", at, default=BROKEN, hidden=hidden)
     if not isinstance(tags := data.get("tags", []), list):
         problems.error("bad-parameter", f"Tags property should be a list for parameter: {name}", at / "tags")
@@ -159,12 +159,12 @@ def parse_parameter(
         name,
         types[declared],
         at,
-        default=data.get(spell("default")),
+        default=data.get(keyword("default")),
         constraints=constraints,
         hidden=hidden,
         immutable=bool(data.get("immutable")),
-        description=str(data.get(spell("description")) or ""),
-        label=str(data.get(spell("label")) or name),
+        description=str(data.get(keyword("description")) or ""),
+        label=str(data.get(keyword("label")) or name),
         tags=tags,
         new_kinds=new_kinds,
     )

@@ -106,7 +106,7 @@ def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Te
 def parse_template(data: Json, at: Place, problems: Problems, jobs: JobRunner) -> Template | None:
     """The template, as far as it can be read; None when even its version is wrong."""
     version = _version(data, at, problems)
-    resources = data.get(version.spell("resources")) if version else None
+    resources = data.get(version.keyword("resources")) if version else None
     if isinstance(resources, dict) and len(resources) > jobs.limits.resources:
         problems.invalid(too_many_resources(jobs.limits.resources), at)
         return None
@@ -146,7 +146,7 @@ class _Parser:
             for name, data, at in self.section("parameters")
         }
         self.check_groups(parameters)
-        description = self.data.get(version.spell("description"))
+        description = self.data.get(version.keyword("description"))
         template = Template(
             self.at,
             self.data,
@@ -165,7 +165,7 @@ class _Parser:
         return template
 
     def section(self, word: str) -> Iterator[tuple[str, Value, Place]]:
-        key = self.version.spell(word)
+        key = self.version.keyword(word)
         entries = (self.data.get(key) or {}) if key in self.version.sections else {}
         if isinstance(entries, dict):
             yield from ((name, data, self.at / key / name) for name, data in entries.items())
@@ -185,14 +185,14 @@ class _Parser:
         return parse(data, at, self.version, self.problems, condition=condition)
 
     def field(self, data: Json, word: str, at: Place) -> Expression:
-        key, is_condition = self.version.spell(word), word == "condition"
+        key, is_condition = self.version.keyword(word), word == "condition"
         is_refused = word != "value" and key not in self.version.resource_keys
         if data.get(key) is None or is_refused:
             return ALWAYS if is_condition else NOTHING
         return self.expression(data[key], at / key, is_condition)
 
     def definition(self, name: str, data: Value, at: Place) -> Definition:
-        spell = self.version.spell
+        keyword = self.version.keyword
         if not isinstance(data, dict):
             self.problems.error("bad-resource", f"Resource {name} must be a map, not {kind_of(data)}", at)
             return Definition(name, "", at)
@@ -201,24 +201,24 @@ class _Parser:
         self.check_keys(
             data, self.version.resource_keys, at, '"{}" is not a valid keyword inside a resource definition'
         )
-        declared = data.get(spell("type"))
+        declared = data.get(keyword("type"))
         if not declared or not isinstance(declared, str):
             message = (
-                f"Resource {name} {spell('type')} must be a string"
+                f"Resource {name} {keyword('type')} must be a string"
                 if declared
-                else f'Resource {name} is missing "{spell("type")}"'
+                else f'Resource {name} is missing "{keyword("type")}"'
             )
-            self.problems.error("bad-resource", message, at / spell("type"))
+            self.problems.error("bad-resource", message, at / keyword("type"))
             declared = ""
-        depends_on = data.get(spell("depends_on")) or []
+        depends_on = data.get(keyword("depends_on")) or []
         depends_on = [depends_on] if isinstance(depends_on, str) else depends_on
         if not isinstance(depends_on, list) or not all(isinstance(each, str) for each in depends_on):
-            message = f"Resource {name} {spell('depends_on')} must be a list of strings"
-            self.problems.error("bad-resource", message, at / spell("depends_on"))
+            message = f"Resource {name} {keyword('depends_on')} must be a list of strings"
+            self.problems.error("bad-resource", message, at / keyword("depends_on"))
             depends_on = []
         words = ("properties", "metadata", "update_policy", "deletion_policy", "external_id", "condition")
         fields = {word: self.field(data, word, at) for word in words}
-        description = str(data.get(spell("description")) or "")
+        description = str(data.get(keyword("description")) or "")
         return Definition(
             name,
             declared,
@@ -231,15 +231,15 @@ class _Parser:
         )
 
     def output(self, name: str, data: Value, at: Place) -> Output:
-        spell = self.version.spell
-        if not isinstance(data, dict) or spell("value") not in data:
-            self.problems.error("bad-output", f'Each output definition must contain a "{spell("value")}" key.', at)
+        keyword = self.version.keyword
+        if not isinstance(data, dict) or keyword("value") not in data:
+            self.problems.error("bad-output", f'Each output definition must contain a "{keyword("value")}" key.', at)
             return Output(name, NOTHING, at)
         if self.version.is_hot:
             words = ["value", "description", *(["condition"] if self.version.condition_functions else [])]
             self.check_keys(data, frozenset(words), at, '"{}" is not a valid keyword inside an output definition')
         condition = self.field(data, "condition", at)
-        description = data.get(spell("description"))
+        description = data.get(keyword("description"))
         return Output(name, self.field(data, "value", at), at, condition, description and str(description))
 
     def check_groups(self, parameters: dict[str, Parameter]) -> None:

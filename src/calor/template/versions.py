@@ -43,7 +43,7 @@ class Version:
     def since(self, hot_date: str) -> bool:
         return self.is_hot and self.date >= hot_date
 
-    def spell(self, word: str) -> str:
+    def keyword(self, word: str) -> str:
         """A HOT keyword as this format writes it: `depends_on` or `DependsOn`."""
         return word if self.is_hot else word.title().replace("_", "")
 
@@ -52,14 +52,14 @@ class Version:
         words = ["description", "parameters", "resources", "outputs"]
         words += ["parameter_groups" if self.is_hot else "mappings"]
         words += ["conditions"] if self.condition_functions else []
-        return frozenset([*map(self.spell, words), *([HOT] if self.is_hot else [AWS, HEAT_CFN])])
+        return frozenset([*map(self.keyword, words), *([HOT] if self.is_hot else [AWS, HEAT_CFN])])
 
     @cached_property
     def resource_keys(self) -> frozenset[str]:
         words = ["type", "properties", "metadata", "depends_on", "deletion_policy", "update_policy", "description"]
         words += ["condition"] if self.condition_functions else []
         words += ["external_id"] if self.since("2016-10-14") else []
-        return frozenset(map(self.spell, words))
+        return frozenset(map(self.keyword, words))
 
     @cached_property
     def deletion_policies(self) -> frozenset[str]:

@@ -71,7 +71,7 @@ class QuotaType(RestType):
         try:
             await self.set_limits(obj, self.request(obj))
         except CloudError as error:
-            if not error.in_doubt:
+            if not error.outcome_is_unknown:
                 obj.id = None  # Nothing was set, so deleting it must not reset what the project had.
             raise
         return None

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.templates import chain, nested, turned
+from benchmarks.templates import chain, nested, with_knob
 from tests.server.serving import template
 from tests.world import attr, resource
 
@@ -76,7 +76,7 @@ def overlap(a, b):
 def test_a_thousand_resources_are_drawn_apart_and_any_can_be_found(
     console, user, name, body, at_first, unfolded, sought
 ):
-    user.outcome(user.create(name, {}, **turned(body)))
+    user.outcome(user.create(name, {}, **with_knob(body)))
     page = console.page
     console.visit("stacks", name)
     expect(page.get_by_role("treeitem")).to_have_count(at_first)

@@ -91,12 +91,12 @@ class _Scope:
 
     def __init__(self, design, home, outer, files):
         self.design, self.home, self.outer, self.files = design, home, outer, files
-        self.given, self.needs, self.in_hand = {}, {}, None
+        self.given, self.needs, self.current_part = {}, {}, None
 
     def template(self):
         resources, parts = {}, self.design.inside(self.home)
         for part in parts:
-            self.in_hand, self.needs[part.number] = part, set()
+            self.current_part, self.needs[part.number] = part, set()
             resources[part.name] = self._definition(part)
         try:
             TopologicalSorter(self.needs).prepare()
@@ -116,10 +116,10 @@ class _Scope:
         target = self.design.parts[ref.number]
         holder = self.design.parts.get(target.home)
         if target.home == self.home:
-            self.needs[self.in_hand.number].add(target.number)
+            self.needs[self.current_part.number].add(target.number)
             return {"get_resource": target.name}
         if holder and holder.home == self.home and holder.type == FILE:
-            self.needs[self.in_hand.number].add(holder.number)
+            self.needs[self.current_part.number].add(holder.number)
             return {"get_attr": [holder.name, target.name]}
         if self.outer is None:
             raise Impossible

@@ -26,13 +26,13 @@ def _files(request):
     return {name: json.dumps(template) for name, template in request.files.items()}
 
 
-def _wish(request):
+def _update_fields(request):
     """The fields of an update that the command line and calor's own API share."""
     if request.saved:
         return {"saved": request.saved}
     names = ("existing", "tags", "rollback", "converge", "revision", "imports", "forgets")
-    wish = {name: getattr(request, name) for name in names} | {"timeout_mins": _TIMEOUT_MINS}
-    return wish | ({"files": _files(request)} if request.template else {})
+    fields = {name: getattr(request, name) for name in names} | {"timeout_mins": _TIMEOUT_MINS}
+    return fields | ({"files": _files(request)} if request.template else {})
 
 
 def _is_refused(request, plan):
@@ -44,10 +44,10 @@ def _is_refused(request, plan):
 class ServerDoors:
     """Calls Heat's API, the CloudFormation API and calor's own, directly on the server's ASGI application."""
 
-    def __init__(self, system, hand):
-        self.system, self._hand, self._ids = system, hand, {}
+    def __init__(self, system, person):
+        self.system, self._person, self._ids = system, person, {}
         self._project = system.account.project_id
-        self._key = hand.ec2_credential()
+        self._key = person.ec2_credential()
         self.process = None
 
     async def keep_up(self):
@@ -86,7 +86,7 @@ class ServerDoors:
         """The status and the reply. The status is None if the server died first."""
         payload = b"" if body is None else json.dumps(body).encode()
         for is_renewed in (False, True):
-            headers = {"x-auth-token": self._hand.token(renew=is_renewed)}
+            headers = {"x-auth-token": self._person.token(renew=is_renewed)}
             status, reply = await self._exchange(method, path, payload, headers, request)
             if status != 401:
                 break
@@ -132,14 +132,14 @@ class ServerDoors:
         return None if "plan" not in reply or _is_refused(request, reply["plan"]) else reply["plan"]
 
     def _native_body(self, request):
-        wish = None
+        fields = None
         if request.verb == "up":
-            wish = _wish(request)
+            fields = _update_fields(request)
             if not request.saved:
-                wish["template"] = request.template and {"name": "main.yaml", "content": request.template}
-                wish["layers"] = [{"name": "notes", "content": request.notes, "kind": "values"}]
+                fields["template"] = request.template and {"name": "main.yaml", "content": request.template}
+                fields["layers"] = [{"name": "notes", "content": request.notes, "kind": "values"}]
         names = ("abandon", "force", "ignore", "unprotect")
-        return {"name": request.stack, "request": wish} | {name: getattr(request, name) for name in names}
+        return {"name": request.stack, "request": fields} | {name: getattr(request, name) for name in names}
 
     async def ask(self, request, prompt, is_contested):
         """Send a request.
@@ -308,7 +308,10 @@ class LocalDoors:
             return asked.CreateOrUpdate(saved=request.saved)
         template = request.template and SourceDocument("main.yaml", request.template)
         return asked.CreateOrUpdate(
-            template, layers=[SourceDocument("notes", request.notes, "values")], waivers=waivers, **_wish(request)
+            template,
+            layers=[SourceDocument("notes", request.notes, "values")],
+            waivers=waivers,
+            **_update_fields(request),
         )
 
     async def ask(self, request, prompt, is_contested):

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.simulation.project.transcript import HAND
+from tests.simulation.project.transcript import MANUAL
 
 _FLAGS = ("tags", "rollback", "revision", "imports", "forgets", "unprotect", "ignore", "resource")
 _UUID = re.compile(r"([0-9a-f]{6})[0-9a-f]{2}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -57,7 +57,7 @@ def _event(event):
 
 def _loss(loss):
     along, sender = f" along with {loss.along_with}" if loss.along_with else "", loss.request.global_id
-    yield f"    {'lost' if sender == HAND else 'LOST'} {loss.kind} {loss.id} {loss.how}{along}, by {sender}"
+    yield f"    {'lost' if sender == MANUAL else 'LOST'} {loss.kind} {loss.id} {loss.how}{along}, by {sender}"
 
 
 def in_words(transcript, faults):

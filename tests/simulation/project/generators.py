@@ -59,7 +59,7 @@ def _is_valid(type, props):
     return found.schemaless or not (problems.error_count or any(found.problems(values)) or any(found.problems(unknown)))
 
 
-class Drawer:
+class DesignGenerator:
     """Generates random designs. `others(kind)` returns the ids of the objects of a kind that other stacks hold."""
 
     def __init__(self, chance, is_admin, has_server, favourites):

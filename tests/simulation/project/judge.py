@@ -12,9 +12,9 @@ from tests.simulation.project.consent import (
     Signal,
     consent_of,
 )
-from tests.simulation.project.ledger import COPIES, IN_FLIGHT_S, Ledger, Thing, id_of, source_of
+from tests.simulation.project.ledger import COPIES, IN_FLIGHT_S, CloudObject, Ledger, id_of, source_of
 from tests.simulation.project.template_facts import PROTECT, RETAIN, SNAPSHOT, definition_at, shrinks
-from tests.simulation.project.transcript import ACKNOWLEDGED, HAND, REFUSED
+from tests.simulation.project.transcript import ACKNOWLEDGED, MANUAL, REFUSED
 
 _DESTROYING = ("deleted", "rebuilt", "overwritten")
 _MESSAGES = ("signal", "mark", "drop snapshot")  # the requests that begin no operation
@@ -133,16 +133,16 @@ class Judge:
                 continue
             if device is server:
                 self.tally["given back", "ports"] += 1
-            elif not (device and (device.served_at or device.maker == HAND or device.id in look.running)):
+            elif not (device and (device.served_at or device.maker == MANUAL or device.id in look.running)):
                 self.faults.append(f"down unsaid: {server} lacks port {port}, and the status reason does not say so")
 
     def _loss(self, loss):
         sender, time = loss.request.global_id, loss.request.time
-        thing = self.ledger.things.get(loss.id) or Thing(loss.id, loss.kind)
+        thing = self.ledger.things.get(loss.id) or CloudObject(loss.id, loss.kind)
         stack = self.ledger.stacks.get(sender)
         if loss.attached_to and loss.kind == "ports":
             thing.hosts |= {loss.attached_to, loss.attached_to.removeprefix("lb-")}
-        if loss.how in _DESTROYING and sender != HAND:
+        if loss.how in _DESTROYING and sender != MANUAL:
             self.tally["lost", f"{loss.kind} {loss.how}" + " along with another" * bool(loss.along_with)] += 1
             if wrong := self._wrong_with(loss, thing, stack, time):
                 self.faults.append(f"{wrong}: {thing} was {loss.how} by {sender} at {time % 1e5:.3f}")
@@ -165,7 +165,7 @@ class Judge:
             return self._wrong_with_held(loss, thing, stack, time)
         if thing.is_kept:
             return "retained"
-        if thing.kind in COPIES and thing.maker != HAND:
+        if thing.kind in COPIES and thing.maker != MANUAL:
             return None if self._may_lose_copy(thing, stack, time) else "saved data"
         consents = self._in_force(stack, time)
         if any(each.allows_along(thing) for each in consents) or self._was_too_late(thing, consents, time):
@@ -179,7 +179,7 @@ class Judge:
     @staticmethod
     def _was_too_late(thing, consents, time):
         """Whether an object was created manually between calor's last check and its request, too late to be seen."""
-        return thing.maker == HAND and thing.born > time - IN_FLIGHT_S and any(thing.born > c.began for c in consents)
+        return thing.maker == MANUAL and thing.born > time - IN_FLIGHT_S and any(thing.born > c.began for c in consents)
 
     def _is_content(self, loss, thing, consents):
         """Whether a manually added rule may go as part of its security group. An approved plan must list it instead."""
@@ -263,7 +263,7 @@ class Judge:
         if "router" in part.fields.get("device_owner", "") and any(each.changes_links() for each in consents):
             return True
         for host in hosts:
-            if host.served_at is None and host.maker not in (HAND, None) and not self.ledger.is_part(host):
+            if host.served_at is None and host.maker not in (MANUAL, None) and not self.ledger.is_part(host):
                 return True
             if self.ledger.is_part(host) and (host.is_gone or self._may_lose_part(host, stack, time)):
                 return True
@@ -278,7 +278,7 @@ class Judge:
         thing = self.ledger.things.get(id)
         if thing is None or thing.holder:
             return False
-        if thing.maker == HAND or thing.may_stay or id in self._left:
+        if thing.maker == MANUAL or thing.may_stay or id in self._left:
             return True
         makers = [each for each in self.ledger.all_stacks if each.name == thing.maker]
         if thing.kind in COPIES:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from tests.simulation.project.template_facts import PROTECT, RETAIN, definition_at, safeguards_in
-from tests.simulation.project.transcript import HAND
+from tests.simulation.project.transcript import MANUAL
 
 # A request to the cloud may be in flight for this long after calor's last check, and cannot be recalled.
 IN_FLIGHT_S = 0.5
@@ -37,7 +37,7 @@ class Guard:
 
 
 @dataclass(eq=False)
-class Thing:
+class CloudObject:
     """An object of the cloud, or a stack, which has no kind."""
 
     id: str
@@ -51,7 +51,7 @@ class Thing:
     may_be_of_snapshot: bool = False  # the same, or created just after a snapshot was interrupted
 
     holder: "Stack | None" = None
-    home: "Thing | None" = None
+    home: "CloudObject | None" = None
     name: str = ""
     type: str = ""
     served_at: float | None = None  # when a user was first told that it was complete
@@ -90,7 +90,7 @@ class Thing:
 @dataclass(eq=False)
 class Stack:
     name: str
-    root: Thing
+    root: CloudObject
     action: str = ""
     is_busy: bool = False
     began: float = 0
@@ -112,14 +112,14 @@ class Ledger:
         return [each for each in self.things.values() if each.holder is stack]
 
     def is_part(self, thing):
-        return thing.id not in self.named and (thing.is_side_effect or thing.maker not in (HAND, None))
+        return thing.id not in self.named and (thing.is_side_effect or thing.maker not in (MANUAL, None))
 
     def arrive(self, arrival):
         record, request = arrival.record, arrival.request
         if request is None or arrival.kind in ("tokens", "deleted_servers", "counters", "settings", "quotas"):
             return
         id = id_of(arrival.kind, record)
-        thing = self.things[id] = Thing(id, arrival.kind, arrival.time, request.global_id, record)
+        thing = self.things[id] = CloudObject(id, arrival.kind, arrival.time, request.global_id, record)
         thing.is_side_effect = thing.kind in _SIDE_EFFECTS and not request.path.endswith(thing.kind.replace("_", "-"))
         if maker := self.stacks.get(thing.maker):
             thing.is_of_snapshot = maker.is_busy and maker.action == "SNAPSHOT"
@@ -144,7 +144,7 @@ class Ledger:
         """An operation begins. `request` is None for an automatic rollback."""
         stack, time = self.stacks.get(event.stack), event.time
         if stack is None or stack.root.id != event.stack_id:
-            stack = self.stacks[event.stack] = Stack(event.stack, Thing(event.stack_id))
+            stack = self.stacks[event.stack] = Stack(event.stack, CloudObject(event.stack_id))
             self.things[event.stack_id] = stack.root
             self.all_stacks.append(stack)
         if stack.is_busy and stack.action == "SNAPSHOT":
@@ -190,7 +190,7 @@ class Ledger:
             thing.restate(safeguards_in(definition), time)
 
     def confirm(self, look):
-        """Update safeguards from what `show` gave: a stack that returned to an earlier template has that one's again."""
+        """Update safeguards from what `show` gave, since a return to an earlier template restores its safeguards."""
         stack, shown = self.stacks[look.stack], look.shown
         if PROTECT in shown["tags"]:
             stack.root.restate({PROTECT}, look.time, may_lift=False)
@@ -204,7 +204,7 @@ class Ledger:
     def _nested(self, stack, id, address):
         if id not in self.things:
             homes = (each for each in reversed(self.held_by(stack)) if not each.kind and each.address == address[:-1])
-            thing = self.things[id] = Thing(id, home=next(homes, stack.root), name=address[-1])
+            thing = self.things[id] = CloudObject(id, home=next(homes, stack.root), name=address[-1])
             thing.holder = stack
         return self.things[id]
 

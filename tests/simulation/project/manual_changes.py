@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from calor.cloud.login import password_auth
-from tests.simulation.project.transcript import HAND
+from tests.simulation.project.transcript import MANUAL
 
 _NOVA_VERSION = {"OpenStack-API-Version": "compute 2.79"}
 _NEUTRON = ("floatingips", "ports", "security_group_rules", "subnets", "segments", "routers", "networks")
@@ -13,7 +13,7 @@ _OCTAVIA = ("healthmonitors", "l7policies", "pools", "listeners", "loadbalancers
 _INNER = (("members", "pools", "members"), ("l7rules", "l7policies", "rules"))
 
 
-class Hand:
+class ManualUser:
     def __init__(self, system, chance):
         self.system, self.sandbox, self.chance = system, system.sandbox, chance
         self._project, self._token = system.account.project_id, None
@@ -34,7 +34,7 @@ class Hand:
         payload = b"" if body is None else json.dumps(body).encode()
         try:
             return self.sandbox.handle(
-                method, self.sandbox.base_url + path, {"X-OpenStack-Request-Id": HAND, **headers}, payload
+                method, self.sandbox.base_url + path, {"X-OpenStack-Request-Id": MANUAL, **headers}, payload
             )
         finally:
             faults.rates = rates

@@ -8,10 +8,10 @@ from dataclasses import replace
 from calor.sandbox import FAULT_KINDS
 from tests.simulation.project.design import NOTES, Impossible
 from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE, Command, LocalDoors, ServerDoors
-from tests.simulation.project.generators import PROTECT, Drawer
+from tests.simulation.project.generators import PROTECT, DesignGenerator
 from tests.simulation.project.judge import Judge
 from tests.simulation.project.ledger import id_of, is_link
-from tests.simulation.project.manual_changes import Hand
+from tests.simulation.project.manual_changes import ManualUser
 from tests.simulation.project.system import System
 from tests.simulation.project.template_facts import SNAPSHOT
 from tests.simulation.project.themes import THEMES
@@ -40,8 +40,11 @@ class Story:
         self.system = system = System(store, folder, seed, "admin" if is_admin else "demo")
         self.transcript, self.sandbox = system.transcript, system.sandbox
         self.theme = chance.choice(list(THEMES.values()))
-        self.hand, self.drawer = Hand(system, chance), Drawer(chance, is_admin, self.has_server, self.theme.types)
-        self.doors = ServerDoors(system, self.hand) if self.has_server else LocalDoors(system)
+        self.person, self.generator = (
+            ManualUser(system, chance),
+            DesignGenerator(chance, is_admin, self.has_server, self.theme.types),
+        )
+        self.doors = ServerDoors(system, self.person) if self.has_server else LocalDoors(system)
         self.shown, self.designs = {}, {}  # each stack as it was last seen, and each template's design, by name
         self.names, self.exports, self.saved, self.faults, self.tally = [], [], [], [], Counter()
         self._users, self._prompts = {}, []  # the requests under way, and the prompts at which some of them wait
@@ -68,7 +71,7 @@ class Story:
         self._send(self._create())
         await self._settle()
         for _ in range(chance.randrange(4, 11)):
-            self._weather()
+            self._inject_faults()
             await self._step()
             if chance.random() < 0.62:
                 await self._settle()
@@ -84,7 +87,7 @@ class Story:
         self.tally["happened", kind] += 1
         self.system.remark(text)
 
-    def _weather(self):
+    def _inject_faults(self):
         chance, faults = self.chance, self.sandbox.faults
         faults.rates = dict.fromkeys(chance.sample(FAULT_KINDS, 3), 0.03) if chance.random() < 0.15 else {}
         if faults.rates:
@@ -207,7 +210,7 @@ class Story:
         held = self._held(*self.shown)
         if found := [(kind, id) for kind, id in self._objects() if id in held]:
             [(kind, id)] = self.chance.choices(found, [_MEDDLED[kind] for kind, _ in found])
-            if words := await self.hand.meddle(kind, id):
+            if words := await self.person.meddle(kind, id):
                 self._note(f"by hand: {words}", f"by hand: {words} ({kind[:-1]} {id})")
 
     async def _draw(self, name=None):
@@ -257,7 +260,7 @@ class Story:
             label in ("create", "update", "move", "import", "forget")
             and chance.random() < (0.22, 0.1)[label == "create"]
         ):
-            design = self.drawer.doomed(design)
+            design = self.generator.doomed(design)
         self.designs[revision] = design
         template, files = design.render(revision)
         request = Request(name, "up", label, self._door(*doors), template, files, self._some_notes(), **details)
@@ -285,17 +288,17 @@ class Story:
 
     def _create(self):
         name = self._new_name()
-        return self._stating(name, "create", self.drawer.fresh(self._others(name)))
+        return self._stating(name, "create", self.generator.fresh(self._others(name)))
 
     async def _new(self, stack):
         return self._create()
 
     async def _update(self, stack, **details):
-        design = self.drawer.edited(self._design_of(stack), self._others(stack["name"]))
+        design = self.generator.edited(self._design_of(stack), self._others(stack["name"]))
         return self._stating(stack["name"], "update", design, **details)
 
     async def _move(self, stack):
-        return self._stating(stack["name"], "move", self.drawer.moved(self._design_of(stack), lambda kind: []))
+        return self._stating(stack["name"], "move", self.generator.moved(self._design_of(stack), lambda kind: []))
 
     def _amending(self, stack, label, doors=(HEAT, NATIVE), **details):
         return self._waiving(Request(stack["name"], "up", label, self._door(*doors), existing=True, **details))
@@ -315,15 +318,15 @@ class Story:
         held = self._held(*self.shown) if self.chance.random() < 0.75 else set()
         found = [(kind, id) for kind, id in self._objects(_IMPORTS) if id not in held]
         kind, id = (
-            self.chance.choice(found) if found and self.chance.random() < 0.6 else await self.hand.make_something()
+            self.chance.choice(found) if found and self.chance.random() < 0.6 else await self.person.make_something()
         )
         for record in (each for each in self.sandbox.inventory()[kind] if each["id"] == id):
-            design, name = self.drawer.with_part(self._design_of(stack), *_IMPORTS[kind](record))
+            design, name = self.generator.with_part(self._design_of(stack), *_IMPORTS[kind](record))
             return self._stating(stack["name"], "import", design, [NATIVE], imports={name: id})
         return None
 
     async def _forget(self, stack):
-        design = self.drawer.sound(self._design_of(stack))
+        design = self.generator.sound(self._design_of(stack))
         parts = [each for each in design.parts.values() if not (design.is_in_group(each.home) or is_link(each.type))]
         if not parts:
             return None
@@ -427,14 +430,14 @@ class Story:
         judge, inventory = Judge(self.transcript), self.sandbox.inventory()
         judge.note_devices(inventory)
         # A retained object may block the deletion of another, as a subnet blocks its network's.
-        await self.hand.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
+        await self.person.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
         # calor will not delete a server with the policy Snapshot if it cannot take an image of it, so the user must.
         for server in inventory["servers"] if attempt > 2 else ():
             thing = judge.ledger.things[server["id"]]
             is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
             is_due_a_copy = is_stated or SNAPSHOT in thing.guards
             if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
-                self.hand.delete("servers", server["id"])
+                self.person.delete("servers", server["id"])
         await asyncio.sleep(2)
         self.system.catch_up()
 

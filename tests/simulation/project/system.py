@@ -22,7 +22,7 @@ from calor.sandbox import ACCOUNTS, NoReply, Sandbox
 from calor.service.orchestrator import Orchestrator
 from calor.store import tables
 from calor.template.limits import Limits
-from tests.simulation.harness import Mortal, empty
+from tests.simulation.harness import Crashable, empty
 from tests.simulation.project.transcript import Event, Transcript
 from tests.virtual_time import VirtualLoop
 
@@ -53,7 +53,7 @@ class System(logging.Handler):
         self._time = max(self._time + 1e-6, self.loop.now())
         return self._time
 
-    async def dawdle(self, most_s):
+    async def random_delay(self, most_s):
         await asyncio.sleep(self.delays.uniform(0, most_s) if self.delays.random() < self.lag else 0)
 
     def remark(self, text):
@@ -116,7 +116,7 @@ class _Runtime(Runtime):
     process: "Process" = None
 
     async def blocking(self, work):
-        await self.process.system.dawdle(0.05)
+        await self.process.system.random_delay(0.05)
         self.process.may_die()
         try:
             return work()
@@ -133,7 +133,7 @@ class _Wire:
 
     async def send(self, method, url, headers, body):
         system = self.process.system
-        await system.dawdle(0.1)
+        await system.random_delay(0.1)
         self.process.may_die()
         transport = DirectTransport(system.sandbox.handle, NoReply)
         try:
@@ -145,7 +145,7 @@ class _Wire:
         pass
 
 
-class Process(Mortal):
+class Process(Crashable):
     """A simulated process. When it dies, all of its tasks end, and those of other processes go on."""
 
     def __init__(self, system):

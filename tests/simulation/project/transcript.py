@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-HAND = "a hand"  # the sender of a manual request to the cloud; calor's own requests have a stack's name
+MANUAL = "a hand"  # the sender of a manual request to the cloud; calor's own requests have a stack's name
 ACKNOWLEDGED, REFUSED, UNANSWERED = "acknowledged", "refused", "unanswered"
 
 

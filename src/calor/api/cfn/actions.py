@@ -91,7 +91,7 @@ class Actions:
         wanted = queries.StackFilter(self.call.caller.project_id, no_tag=self.call.service.hidden_tags)
         return queries.list_stacks(self.call.store, wanted, _NEWEST_FIRST, whole=whole)
 
-    async def _aimed(self, body: Value = None) -> ApiCall:
+    async def _call_for_stack(self, body: Value = None) -> ApiCall:
         stack = await self.call.blocking(self._stack)
         return replace(self.call, path={**self.call.path, "stack_name": stack.name, "stack_id": stack.id}, body=body)
 
@@ -122,20 +122,20 @@ class Actions:
         return {"StackId": stack_arn(self.call.caller.project_id, name, json.loads(bytes(created.body))["stack"]["id"])}
 
     async def update_stack(self) -> Json:
-        call = await self._aimed(self._request())
+        call = await self._call_for_stack(self._request())
         await changes.update(call)
         return {"StackId": (await call.blocking(call.stack)).arn}
 
     async def cancel_update_stack(self) -> Json:
-        await changes.act(await self._aimed({"cancel_update": None}))
+        await changes.act(await self._call_for_stack({"cancel_update": None}))
         return {}
 
     async def delete_stack(self) -> str:
-        await changes.delete(await self._aimed())
+        await changes.delete(await self._call_for_stack())
         return ""
 
     async def get_template(self) -> Json:
-        call = await self._aimed()
+        call = await self._call_for_stack()
         return {"TemplateBody": await call.blocking(lambda: stacks.template(call))}
 
     async def estimate_template_cost(self) -> Json:

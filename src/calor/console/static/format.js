@@ -5,7 +5,7 @@ export const UNKNOWN_MARK = "(known later: ";
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).toLowerCase().replaceAll("_", " ");
-export const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2));
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2));
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 export const isBusy = (status) => status.endsWith("_IN_PROGRESS");
 

@@ -1,7 +1,7 @@
 // The widgets that pages share.
 
 import { fill, h } from "./dom.js";
-import { MASK, UNKNOWN_MARK, counted, moment, sentence, spelled, toneOf } from "./format.js";
+import { MASK, UNKNOWN_MARK, counted, moment, sentence, asText, toneOf } from "./format.js";
 
 const PAGE = 200;
 
@@ -20,7 +20,7 @@ export const facts = (pairs) =>
 export function value(given) {
   if (given == null) return h("span.muted", "not set");
   if (given === MASK) return h("span.muted", { title: "A secret" }, "••••••");
-  const text = given === "" ? '""' : spelled(given);
+  const text = given === "" ? '""' : asText(given);
   return text.includes("\n") ? h("pre", text) : h(text.startsWith(UNKNOWN_MARK) ? "em.muted" : "code", text);
 }
 

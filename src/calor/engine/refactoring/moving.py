@@ -5,7 +5,7 @@ from __future__ import annotations
 from calor.engine.refactoring.editor import Editor
 from calor.model import Address, Record, State, format_address, reasons
 from calor.model.records import FormerPlace
-from calor.plan.assess import at_stake
+from calor.plan.assess import worst_harm
 from calor.plan.changes import Move, Plan
 from calor.plan.outcomes import stale_attributes
 from calor.types.schema import ITS_ADDRESS, Harm
@@ -29,7 +29,7 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
                 inner.parent_id, inner.path = each.stack_id, list(state.address(each))
                 editor.save(inner)
         # A resource that leaves a protected stack stays protected. Lifting protection takes a separate update.
-        needs_protection = copy.is_nested or at_stake(copy, editor.observer.context) > Harm.NONE
+        needs_protection = copy.is_nested or worst_harm(copy, editor.observer.context) > Harm.NONE
         copy.spec.is_protected |= needs_protection and was_protected and not _is_in_protected_stack(state, copy)
     for user, used in dependencies:
         _keep_order(editor, user, used)

@@ -147,7 +147,7 @@ class EncryptedVolumeType(RestType):
             try:
                 await call_on(obj, _TYPES, "POST", "encryption", {"encryption": self.request(obj)})
             except CloudError as error:
-                if not error.in_doubt:
+                if not error.outcome_is_unknown:
                     obj.id = None
                 raise
         return None

@@ -2,12 +2,12 @@
 
 import { session } from "../api.js";
 import { fill, h } from "../dom.js";
-import { MASK, spelled } from "../format.js";
+import { MASK, asText } from "../format.js";
 import { empty, notice, table, value } from "../widgets.js";
 
 function outputRow(name, output, report) {
   const cell = h("div", output.error ? notice("warned", output.error) : value(output.value));
-  const isSecret = spelled(output.value).includes(MASK);
+  const isSecret = asText(output.value).includes(MASK);
   const mayRead = !isSecret || session.may_change; // A reader would only be sent the mask again.
   const revealed = async () => (isSecret ? (await report("outputs")).outputs[name] : output).value;
   const button = (label, work) => {
@@ -20,7 +20,7 @@ function outputRow(name, output, report) {
     self.textContent = isShown ? "Reveal" : "Hide";
   });
   const copy = button("Copy", async (self) => {
-    await navigator.clipboard.writeText(spelled(await revealed()));
+    await navigator.clipboard.writeText(asText(await revealed()));
     self.textContent = "Copied";
     setTimeout(() => (self.textContent = "Copy"), 1500);
   });

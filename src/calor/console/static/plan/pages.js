@@ -26,7 +26,7 @@ function requestForm(stack, signal) {
   const button = h("button.primary", "Review the plan");
   let leftOut;
 
-  async function wished() {
+  async function readForm() {
     const [{ template, layers, files: texts, unused }, { values, cleared }] = [await files.gathered(), parameters.gathered()];
     const existing = Boolean(stack) && keep.checked;
     const idle = unused.length > 0 && `Nothing uses ${unused.slice(0, 5).join(", ")}${unused.length > 5 ? " and others" : ""}.`;
@@ -54,11 +54,11 @@ function requestForm(stack, signal) {
     if (said.querySelector(".working")) return;
     fill(said, working("Planning"));
     try {
-      const wish = await wished();
-      const planned = await post("plans", wish, signal);
-      if (!stack && planned.plan.action !== "create") throw new Error(`There is a stack ${wish.name} already. Choose another name, or change that stack.`);
+      const change = await readForm();
+      const planned = await post("plans", change, signal);
+      if (!stack && planned.plan.action !== "create") throw new Error(`There is a stack ${change.name} already. Choose another name, or change that stack.`);
       parameters.askFor(planned.plan.diagnostics);
-      fill(shown, leftOut, review(wish, planned, h("button", { type: "button", onclick: edit }, "Back")));
+      fill(shown, leftOut, review(change, planned, h("button", { type: "button", onclick: edit }, "Back")));
       fill(said);
       form.hidden = true;
       shown.focus({ preventScroll: true });
@@ -101,6 +101,6 @@ export function readyPlanPage(name, kind, detail, signal) {
   ]);
   if (!kinds.get(kind)) return null;
   const [title, request, from] = kinds.get(kind);
-  const [wish, back] = [{ name, request }, h("a.button", { href: link("stacks", name, from) }, "Cancel")];
-  return page(name, title, loading("Planning", post("plans", wish, signal).then((planned) => review(wish, planned, back))));
+  const [change, back] = [{ name, request }, h("a.button", { href: link("stacks", name, from) }, "Cancel")];
+  return page(name, title, loading("Planning", post("plans", change, signal).then((planned) => review(change, planned, back))));
 }

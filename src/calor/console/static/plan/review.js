@@ -53,7 +53,7 @@ function others({ protection, outputs, removed_members = [], quota_uncounted, no
   return pairs.some(([, shown]) => shown.length) && section("Also", h(".card.padded", facts(pairs)));
 }
 
-function decision(wish, { plan, approval, abandons }, back) {
+function decision(asked, { plan, approval, abandons }, back) {
   const said = h("div");
   const hasErrors = plan.diagnostics.some((each) => each.severity === "error");
   const consent = plan.harm === "destroys data" && !hasErrors && h("input", { type: "checkbox", required: true });
@@ -64,9 +64,9 @@ function decision(wish, { plan, approval, abandons }, back) {
     button.disabled = true;
     try {
       // The approval binds the server to this plan, and is refused if the stack has changed since.
-      await post("changes", { ...wish, abandon: abandons, approval });
-      if (plan.action === "delete") deletedHere.add(wish.name);
-      if (button.isConnected) location.hash = link("stacks", wish.name);
+      await post("changes", { ...asked, abandon: abandons, approval });
+      if (plan.action === "delete") deletedHere.add(asked.name);
+      if (button.isConnected) location.hash = link("stacks", asked.name);
     } catch (error) {
       fill(said, refusal(error));
       button.disabled = false;
@@ -80,15 +80,15 @@ function decision(wish, { plan, approval, abandons }, back) {
 }
 
 /**
- * The review of a plan. `planned` is the server's answer to `wish`; `back` is the control that leaves without applying.
+ * The review of a plan. `planned` is the server's answer to `asked`; `back` is the control that leaves without applying.
  */
-export function review(wish, planned, back) {
+export function review(asked, planned, back) {
   const { plan } = planned;
   const found = plan.diagnostics.toSorted((a, b) => (b.severity === "error") - (a.severity === "error"));
   const hasErrors = found[0]?.severity === "error";
   const isIdle = plan.has_changes === false && !hasErrors;
   const waive = (code) => async (event) => {
-    const next = { ...wish, ignore: [...(wish.ignore ?? []), code] };
+    const next = { ...asked, ignore: [...(asked.ignore ?? []), code] };
     event.target.disabled = true;
     const again = await post("plans", next).then((answer) => review(next, answer, back), (error) => h("div", refusal(error), back));
     element.replaceWith(again);
@@ -107,7 +107,7 @@ export function review(wish, planned, back) {
     plan.changes.length > 0 && section("Resources", changeList(plan.changes)),
     others(plan),
     tabled("Quota", ["Kind", "Needed at the peak", "Free", "Limit", ""], plan.quota?.map(quotaRow)),
-    decision(wish, planned, back),
+    decision(asked, planned, back),
   );
   return element;
 }

@@ -1,7 +1,7 @@
 // Old and new values, side by side.
 
 import { h } from "../dom.js";
-import { spelled } from "../format.js";
+import { asText } from "../format.js";
 import { value } from "../widgets.js";
 
 const SHORT = 48;
@@ -9,11 +9,11 @@ const SHORT = 48;
 function side(tag, own, other) {
   const flat = JSON.stringify(own ?? null);
   if (own && typeof own === "object" && flat.length <= SHORT) return h(tag, h("code", flat));
-  const lines = spelled(own).split("\n");
+  const lines = asText(own).split("\n");
   if (lines.length === 1) return h(tag, value(own));
   // Ignore trailing commas in JSON, which change when a line is added or removed after them.
   const bare = (line) => (typeof own === "string" ? line : line.replace(/,$/, ""));
-  const shared = new Set(spelled(other).split("\n").map(bare));
+  const shared = new Set(asText(other).split("\n").map(bare));
   const isShared = (index) => index >= lines.length || index < 0 || shared.has(bare(lines[index]));
   // Lines far from any change are left out, so that a change deep in a script is visible.
   const isNear = (index) => lines.length < 16 || [-2, -1, 0, 1, 2].some((by) => !isShared(index + by));
