@@ -34,11 +34,12 @@ def template(size: int, with_waits: bool) -> dict:
         resources[f"value{index}"] = resource("OS::Heat::Value", value=index) | {
             "metadata": {"stack": {"get_param": "OS::stack_id"}}
         }
-    for number in range(1, SIGNALS + 1) if with_waits else ():
-        after = [f"step{number - 1}"] if number > 1 else None
-        counted = {"handle": {"get_resource": "handle"}, "count": number, "timeout": 600}
-        resources[f"wait{number}"] = resource("OS::Heat::WaitCondition", after, **counted)
-        resources[f"step{number}"] = resource("OS::Heat::Value", value=attr(f"wait{number}", "data"))
+    if with_waits:
+        for number in range(1, SIGNALS + 1):
+            after = [f"step{number - 1}"] if number > 1 else None
+            counted = {"handle": {"get_resource": "handle"}, "count": number, "timeout": 600}
+            resources[f"wait{number}"] = resource("OS::Heat::WaitCondition", after, **counted)
+            resources[f"step{number}"] = resource("OS::Heat::Value", value=attr(f"wait{number}", "data"))
     outputs = {
         "cfn": attr("server", "os_collect_config", "cfn"),
         **{key: attr("handle", key) for key in ("token", "endpoint")},

@@ -89,9 +89,10 @@ def _servers(options: Options, report: Report, calor: Calor, api: Api, heat: Api
             scripted.append(ideal.measure(api.sdk, size))
     ours = medians(runs)
     _report_times(report, "servers", ours, theirs)
-    for step, seconds in medians(scripted).items() if scripted else ():
-        report.add(f"{step}, script", seconds, "s")
-        report.add(f"{step}, calor over script", ours[step] / seconds, "x", at_most=1.15)
+    if scripted:
+        for step, seconds in medians(scripted).items():
+            report.add(f"{step}, script", seconds, "s")
+            report.add(f"{step}, calor over script", ours[step] / seconds, "x", at_most=1.15)
     report.add("create, own writes, calor", ours["create, own writes"], at_least=1)
     if not ours["create, own writes"]:
         print("  (these logs or metrics do not show calor's requests, so no counts follow)")

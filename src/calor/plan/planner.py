@@ -68,10 +68,9 @@ def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
     if context.program.root:
         planner.walk(root_scope(context))
         review_inputs(context.program, context.problems)
-        for sink in (
-            context.program.environment.event_sinks if context.inputs.reachability < Reachability.ALWAYS else ()
-        ):
-            context.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
+        if context.inputs.reachability < Reachability.ALWAYS:
+            for sink in context.program.environment.event_sinks:
+                context.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
     plan = planner.finish()
     plan.diagnostics = [*context.program.problems, *plan.diagnostics]
     changes = plan.changes.values()

@@ -30,12 +30,13 @@ def _request(request, last_stated):
         last_stated[request.stack] = after
         yield from (f"  {name}: {text}" for name, text in after.items() if before.get(name) != text)
         yield f"  {request.revision_name}" + "".join(f", no {name}" for name in before if name not in after)
-    for each in request.plan["changes"] if request.plan else ():
-        action, id = "forget" if each["forgets"] else each["action"], each["physical_id"] or ""
-        if id or action != "create":
-            yield f"  plan: {action} {each['address']} {id} ({each['harm']}) {each['reason'] or ''}"
-    for each in request.plan.get("outside_users", ()) if request.plan else ():
-        yield f"  plan: {each['kind']} {each['id']} {each['effect']} ({each['address']})"
+    if request.plan:
+        for each in request.plan["changes"]:
+            action, id = "forget" if each["forgets"] else each["action"], each["physical_id"] or ""
+            if id or action != "create":
+                yield f"  plan: {action} {each['address']} {id} ({each['harm']}) {each['reason'] or ''}"
+        for each in request.plan.get("outside_users", ()):
+            yield f"  plan: {each['kind']} {each['id']} {each['effect']} ({each['address']})"
     listed = (
         f"{action} {each['resource_name']} {each['physical_resource_id']}"
         for preview in request.previews

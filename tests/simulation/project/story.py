@@ -432,12 +432,13 @@ class Story:
         # A retained object may block the deletion of another, as a subnet blocks its network's.
         await self.person.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
         # calor will not delete a server with the policy Snapshot if it cannot take an image of it, so the user must.
-        for server in inventory["servers"] if attempt > 2 else ():
-            thing = judge.ledger.things[server["id"]]
-            is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
-            is_due_a_copy = is_stated or SNAPSHOT in thing.guards
-            if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
-                self.person.delete("servers", server["id"])
+        if attempt > 2:
+            for server in inventory["servers"]:
+                thing = judge.ledger.things[server["id"]]
+                is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
+                is_due_a_copy = is_stated or SNAPSHOT in thing.guards
+                if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
+                    self.person.delete("servers", server["id"])
         await asyncio.sleep(2)
         self.system.catch_up()
 
