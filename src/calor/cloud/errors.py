@@ -29,9 +29,8 @@ class CloudError(Exception):
     def __init__(self, status: int, message: str, kind: str = "", request_id: str = "") -> None:
         super().__init__(message)
         self.status, self.message, self.kind, self.request_id = status, message, kind, request_id
-        self.may_apply_later = (
-            False  # Set for a write with no reply or a 504: the service may still carry it out later.
-        )
+        # Set for a write with no reply or a 504: the service may still carry it out later.
+        self.may_apply_later = False
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, (f"HTTP {self.status}" if self.status else "", self.request_id)))
