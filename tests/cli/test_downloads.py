@@ -30,8 +30,13 @@ def test_a_template_is_downloaded_through_a_redirect_with_its_url_as_written(cal
 
 @pytest.mark.parametrize(
     ("location", "asked"),
-    [("/t.yaml?sig=a%2Fb%3A%7E", "/t.yaml?sig=a%2Fb%3A%7E"), ("my t.yaml", "/my%20t.yaml")],
-    ids=["signed", "with a space"],
+    [
+        ("/t.yaml?sig=a%2Fb%3A%7E", "/t.yaml?sig=a%2Fb%3A%7E"),
+        ("my t.yaml", "/my%20t.yaml"),
+        ("my t.yaml?sig=a%2Fb%7E", "/my%20t.yaml?sig=a%2Fb%7E"),
+        ("caf\xe9.yaml", "/caf%E9.yaml"),
+    ],
+    ids=["signed", "with a space", "signed, with a space", "not UTF-8"],
 )
 def test_a_redirects_url_is_quoted_only_if_it_must_be(calor, web, location, asked):
     headers = {"Location": location, "Content-Security-Policy": "x" * 20_000}

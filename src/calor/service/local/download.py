@@ -1,6 +1,9 @@
 """Downloading a file that the user's own command or template names by its URL."""
 
 import asyncio
+import re
+import string
+from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
@@ -9,6 +12,7 @@ _TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=30)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 10
 _HEADER_BYTES = 64 * 1024
+_ORIGIN = re.compile(r"[^/?#]*//[^/?#]*")
 
 
 def download(url: str, most: int) -> bytes:
@@ -32,8 +36,11 @@ async def _anonymous(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
 
 
 def _as_written(url: str) -> URL:
-    """Quote a URL only if it cannot be sent as it is, because a signed URL stops working if it is quoted again."""
-    return URL(url, encoded=url.isascii() and url.isprintable() and " " not in url)
+    """Quote only the characters that cannot be sent, because a signed URL stops working if it is quoted again."""
+    origin = found[0] if (found := _ORIGIN.match(url)) else ""
+    # A redirect's bytes that are not UTF-8 arrive as surrogates.
+    rest = quote(url.removeprefix(origin), safe=string.punctuation, errors="surrogateescape")
+    return URL(f"{URL(origin)}{rest}", encoded=True)
 
 
 async def _download(url: str, most: int) -> bytes:
