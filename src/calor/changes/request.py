@@ -36,7 +36,7 @@ class CreateOrUpdate:
     converge: bool = False  # also repair drift between the cloud and the records
     adopt: Json | None = None  # adoption data, from an abandoned stack or read from Heat
     revision: int | None = None  # the number of an earlier revision to start from, instead of the current one
-    imports: Mapping[str, str] = field(default_factory=dict)  # the id or name of an object, by address
+    imports: Mapping[str, str] = field(default_factory=dict)  # the id or name of an object, keyed by address
     forgets: Sequence[str] = ()
     waivers: Waivers = Waivers()
     saved: Json | None = None  # a saved plan; if given, the other fields are ignored

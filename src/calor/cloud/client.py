@@ -42,7 +42,7 @@ _guard: ContextVar[tuple["Cloud", Callable[[], Awaitable[None]]] | None] = Conte
 
 Gate = Callable[[DestructiveCall], Awaitable[None]]
 _gate: ContextVar[tuple["Cloud", Gate] | None] = ContextVar("gate", default=None)
-# Objects as they were read, by collection and id.
+# Objects as they were read, keyed by collection and id.
 Documents = dict[Hashable, dict[str, Any]]
 _reusable: ContextVar[Documents | None] = ContextVar("reusable", default=None)
 
@@ -105,7 +105,7 @@ class Cloud:
 
     @contextmanager
     def reusing(self, documents: Documents) -> Iterator[None]:
-        """Inside this block, each cached object answers one read without a request, until the task's first write."""
+        """In this block, the first read of an object in `documents` sends no request. Any write clears `documents`."""
         entered = _reusable.set(documents)
         try:
             yield

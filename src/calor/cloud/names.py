@@ -37,7 +37,7 @@ class NameLookup:
     _: KW_ONLY
     # How the service's `name` filter matches. With "none", the whole collection is listed.
     name_filter: Literal["exact", "regex", "none"] = "exact"
-    # The field that is stored in place of the id, where the API that uses the object takes only names.
+    # The field that is stored in place of the id, if the API that uses the object takes only names.
     key: str = "id"
     query: Mapping[str, str] = field(default_factory=dict)
 

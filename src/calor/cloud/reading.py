@@ -17,7 +17,7 @@ def reason_of(error: Exception) -> str:
 
 
 async def read_many(cloud: Cloud, api: Collection, ids: Ids[str]) -> dict[str, Document]:
-    """The objects that exist among `ids`, by id."""
+    """The objects that exist among `ids`, keyed by id."""
     listed = await api.list(cloud) if len(ids) >= _LIST_FROM else []
     found = {each[api.id_key]: each for each in listed if each[api.id_key] in ids}
     # A list leaves out what is private, or another project's.

@@ -1,4 +1,4 @@
-"""What the console asks of Keystone for a user."""
+"""The requests that the console sends to Keystone on a user's behalf."""
 
 from __future__ import annotations
 

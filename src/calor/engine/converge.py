@@ -196,7 +196,7 @@ class Convergence:
         if planned.desired and planned.decision.is_certain and not planned.is_nested and planned.desired.is_known:
             return Assessment(planned.desired, record, planned.decision if record else Decision(Action.CREATE))
 
-        # Keep to a planned replacement: other steps expect a new object, and may have taken the old one's claims.
+        # Keep to a planned replacement: other steps expect a new object, and may have taken the old one's `Claim`s.
         must_replace = planned.decision.action is Action.REPLACE and planned.decision.is_certain
 
         def evaluate() -> Assessment:

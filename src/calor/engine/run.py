@@ -97,8 +97,8 @@ class Run:
     settled: set[str] = field(default_factory=set)
     known_gone: set[str] = field(default_factory=set)  # ids of records being replaced because their object is gone
     is_cleaning: bool = False  # True once all steps are done, so any record not in `settled` will be deleted.
-    scopes: dict[str, Scope] = field(default_factory=dict)  # by stack id
-    # A lock per record, held while its verbs run, since another step may release its claims or delete it.
+    scopes: dict[str, Scope] = field(default_factory=dict)  # keyed by stack id
+    # A lock per record, held while its verbs run, since another step may delete it or take, say, its address.
     locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def __post_init__(self) -> None:

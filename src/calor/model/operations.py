@@ -41,7 +41,7 @@ class Consent:
     """The objects that an operation may destroy or interrupt. `plan/consent.py` has the rules."""
 
     grantor: Grantor = Grantor.REQUEST
-    records: dict[str, Permission] = field(default_factory=dict)  # by record id
+    records: dict[str, Permission] = field(default_factory=dict)  # keyed by record id
     # The ids of objects in no stack that the user agreed to lose as a side effect of deleting the records.
     dependents: list[str] = field(default_factory=list)
     # Records with a higher `serial` were created after the request was planned, so by this operation.
@@ -52,10 +52,10 @@ class Consent:
 class Bound:
     """The limits of an approved plan. The engine refuses any step that exceeds them."""
 
-    changes: dict[str, tuple[int, int]]  # by address: the rank of the planned action, and its `Harm`
+    changes: dict[str, tuple[int, int]]  # keyed by address: the rank of the planned action, and its `Harm`
     removals: list[str]  # the ids of the records that may be deleted
     refactorings: list[str] = field(default_factory=list)
-    # The deletion policy, by record id, of each removal that the plan showed as retaining or copying its object.
+    # Maps a record's id to its deletion policy, if the plan showed that its object would be retained or copied.
     policies: dict[str, str] = field(default_factory=dict)
     # Removals shown as harmless because the object's creation had not completed.
     unfinished: list[str] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Options:
 
     converge: bool = False  # Also repair drift between the cloud and the records.
     adopt: Json | None = None  # adoption data, from an abandoned stack or read from Heat
-    imports: dict[str, str] = field(default_factory=dict)  # the id or name of an object, by address
+    imports: dict[str, str] = field(default_factory=dict)  # the id or name of an object, keyed by address
     forgets: list[str] = field(default_factory=list)
     unprotect: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)  # codes of preflight errors to treat as warnings
@@ -127,8 +127,8 @@ class Operation:
     options: Options = field(default_factory=Options)
     consent: Consent = field(default_factory=Consent)
     bound: Bound | None = None
-    # Digests of the manual changes that the approved plan showed it would overwrite, by address. None skips the check.
+    # Maps an address to a digest of the manual changes that the user agreed to overwrite. None skips the check.
     overwrites: dict[str, list[str] | None] | None = None
-    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by record id
     takes_over: list[str] = field(default_factory=list)  # the ids of the existing objects to import or adopt
     progress: Progress = field(default_factory=Progress)

@@ -48,7 +48,7 @@ class Spec(Struct, kw_only=True):
     """What the template declared for the object when its last step completed."""
 
     properties: Json = {}
-    overrides: dict[str, Override] = {}  # by property
+    overrides: dict[str, Override] = {}  # keyed by property
     # The id that each name first resolved to, by "kind name".
     names: dict[str, str] = {}
     metadata: Json = {}
@@ -68,7 +68,7 @@ class Observed(Struct, kw_only=True):
     attributes: Json = {}
     stale: list[str] = []  # attributes to read again
     reference: Value = None
-    # The defaults that the cloud chose for scalars that the template omits, by path. None if they were never read.
+    # The cloud's defaults for scalars that the template omits, keyed by path. None if they were never read.
     unstated: Json | None = None
     is_unhealthy: bool = False
 
@@ -87,9 +87,8 @@ class StepProgress(Struct, kw_only=True):
     # True if the action was stopped from outside, rather than failing itself, so it can resume.
     was_interrupted: bool = False
     started_at: float = 0
-    # The target properties of an unfinished update, and the properties that it or a released claim may have changed.
-    pending: Json | None = None
-    touched: list[str] = []
+    pending: Json | None = None  # the target properties of an unfinished update
+    touched: list[str] = []  # properties that an unfinished update or a released `Claim` may have changed
     lent: list[list[Value]] = []  # the keys of the claims, such as fixed addresses, released to other objects
     # If the old object had to be deleted before this replacement was created: what that freed, such as a boot volume.
     displaced_for: str = ""

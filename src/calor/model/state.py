@@ -75,9 +75,8 @@ class Stack:
     tags: list[str] = field(default_factory=list)
     timeout_mins: int | None = None
     rollback: bool = False
-    # Root only: the newest operation, and the newest requested revision.
-    operation_id: str | None = None
-    revision_id: str | None = None
+    operation_id: str | None = None  # root stack only: the newest operation
+    revision_id: str | None = None  # root stack only: the newest requested revision
 
     path: list[str] = field(default_factory=list)
     # Root only: the last revision that completed, which a rollback returns to.
@@ -221,14 +220,13 @@ class Snapshot:
     created_at: float
 
     revision_id: str | None = None
-    resources: dict[str, SavedResource] = field(default_factory=dict)  # by address
+    resources: dict[str, SavedResource] = field(default_factory=dict)  # keyed by address
 
 
 class DelegationDetails(TypedDict, total=False):
     since: float
-    # The latest login to the stack's own project: the fields of its `Session`, and its roles.
-    session: Json
-    roles: list[str]
+    session: Json  # the `Session` fields of the latest login to the stack's own project
+    roles: list[str]  # the roles of that login
     source: str  # the kind of login, if that kind cannot create a Keystone trust
     outsider: Json  # the `Session` of a later request from another project, such as an administrator's
     trust: str

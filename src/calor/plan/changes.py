@@ -27,9 +27,8 @@ class Change(Struct):
     needs: list[str] = []  # the names of the resources in the same stack that must be done first
     # For a nested stack that cannot be planned yet: the unknown value that decides what it holds.
     waits_for: Unknown | None = None
-    # For a group with a rolling update: its existing members that change, and the members of each batch.
-    changing: list[str] = []
-    batches: list[list[str]] = []
+    changing: list[str] = []  # in a group's rolling update, the existing members that change
+    batches: list[list[str]] = []  # in a group's rolling update, the members of each batch
     notes: list[str] = []
     # The harm to other objects that must first give something up to this one, such as an address.
     harm_to_others: Harm = Harm.NONE
@@ -133,17 +132,17 @@ class Import:
 @dataclass
 class Plan:
     changes: dict[Address, Change] = field(default_factory=dict)
-    deletions: dict[str, Change] = field(default_factory=dict)  # by record id
+    deletions: dict[str, Change] = field(default_factory=dict)  # keyed by record id
     # The ids of the records that a replacement may remove, each with whether that is certain.
     replaced: dict[str, bool] = field(default_factory=dict)
     given_back: set[str] = field(default_factory=set)  # the `replaced` records that were imported, whose objects stay
     # Records whose objects never started, but which hold a claim that another object needs. They are deleted despite
     # `Retain`.
     stuck: set[str] = field(default_factory=set)
-    lenders: set[str] = field(default_factory=set)  # the ids of the records that release a claim to another object
+    lenders: set[str] = field(default_factory=set)  # the ids of the records that give up a `Claim`, such as an IP
     # The deletions that a rollback or a signal has no consent for, and so leaves undone.
     kept: dict[str, Change] = field(default_factory=dict)
-    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by record id
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by record id
     parameters: list[ParameterChange] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     # Moves and imports are done first, and `changes` is what is left to do after them.

@@ -35,14 +35,14 @@ class PlanContext:
         self.budget = Budget(self.program.limits)
         # The ids of the stack's own objects, which need no looking up.
         self.own_ids = {each.physical_id for each in self.state.records.values() if each.physical_id}
-        # The reference of each object that has been planned or made so far, by the name that it has in the cloud.
+        # Maps the cloud name of each object planned or created so far to its `get_resource` value.
         self.named: dict[Named, Value] = {}
-        # What each resource declares, by the value that `get_resource` gives for it.
+        # Maps a `get_resource` value to a read-only view of that resource.
         self.peers: dict[Value, Peer] = {}
-        # The resource that each unknown id belongs to, by the unknown's `source`.
+        # Maps the `source` of an unknown id to the resource that will have that id.
         self.origins: dict[str, Address] = {}
-        # Group members' names, by the group's address and the member's key. They are kept so that a name does not
-        # change if its key turns out to be hidden while applying.
+        # Maps (group address, member key) to the member's name. A secret key gets a generated name, but a key may
+        # prove to be secret only while applying. This cache keeps the planned name in that case.
         self.member_names: dict[tuple[Address, str], str] = {}
         self._template_types: dict[int, TemplateType] = {}
         # False while applying. Scopes are then reused, so they must not cache an output that awaits an answer.

@@ -23,7 +23,7 @@ def existing(scope: Scope) -> Iterator[tuple[Node, Record]]:
 
 
 def current_scopes(context: PlanContext) -> dict[str, Scope]:
-    """The scope of each stack, by stack id. Resources that do not exist evaluate to unknowns."""
+    """The scope of each stack, keyed by stack id. Resources that do not exist evaluate to unknowns."""
     scopes: dict[str, Scope] = {}
     if context.program.root:
         _visit(root_scope(context), scopes)

@@ -51,9 +51,8 @@ class Desired(Struct, frozen=True):
     deletion_policy: str | Unknown = "Delete"
     external_id: str | Unknown | None = None
     description: str = ""
-    # The id that each name resolved to, by "kind name", and the names of objects that this stack makes.
-    names: dict[str, str] = {}
-    local_names: tuple[Named, ...] = ()
+    names: dict[str, str] = {}  # maps "kind name" to the id that the name resolved to
+    local_names: tuple[Named, ...] = ()  # the names that refer to objects which this stack creates
     unstated: tuple[str, ...] = ()  # the `sticky` properties that the template leaves out, which keep their values
     hooks: tuple[str, ...] = ()
     hides_id: bool = False

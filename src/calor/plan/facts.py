@@ -96,7 +96,7 @@ class Facts:
     # The cloud's services; None without a cloud, when no question is asked.
     services: frozenset[str] | None = None
     answers: dict[Question, Answer] = field(default_factory=dict)
-    # Names that the stack both gives to an object and uses to find one.
+    # Names of objects that this stack creates and also refers to by name, as in a port's `network: my-net`.
     local_names: frozenset[Named] = frozenset()
     # The property values that other resources imply for new objects at, or beneath, an address.
     implied: dict[Address, Json] = field(default_factory=dict)

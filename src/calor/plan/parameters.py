@@ -14,7 +14,7 @@ from calor.template.diagnostics import Problems, did_you_mean
 from calor.template.parameters import check_kinds
 from calor.template.values import Value, is_known, opened, reveal, same
 
-# Hints for an undeclared name that may be a piece of a hidden value, by whether it was given in a file.
+# Hints for an undeclared parameter whose name may be a piece of a secret. The key is True if it came from a file.
 _CUT_HINTS = {
     True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
     False: "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",

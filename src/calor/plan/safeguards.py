@@ -33,7 +33,7 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
 
 
 def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
-    """The safeguards that a plan's templates add, by record id. They cover old copies and replaced objects too.
+    """The safeguards that a plan's templates add, keyed by record id. They cover old copies and replaced objects too.
 
     A member that a group drops gets those of its own definition or, if that is unknown, those of another member.
     """
@@ -78,7 +78,7 @@ def _of_any_member(address: Address, groups: Collection[Address]) -> Address:
 
 
 def policies_of_removals(plan: Plan) -> dict[str, str]:
-    """The deletion policy of each record that a plan removes with `Retain` or `Snapshot`, by record id."""
+    """The deletion policy of each record that a plan removes with `Retain` or `Snapshot`, keyed by record id."""
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     policies = {each.id: "Retain" if plan.retains(each) else each.spec.deletion_policy for each in going}
     return {id: policy for id, policy in policies.items() if policy != "Delete"}

@@ -49,7 +49,7 @@ class _User(Use):
 
 
 async def review(plan: Plan, observer: Observer) -> set[Address]:
-    """Add outside users to the plan. Return the unchecked resources, whose types declare no dependents."""
+    """Add dependents to the plan. Return the unchecked resources, whose types do not declare `dependents`."""
     plan.findings["outside_users"] = []
     context, cloud, state = observer.context, observer.cloud, observer.state
     if not (going := _going(plan, context)):

@@ -95,7 +95,7 @@ def _wanted_by(change: Change) -> Iterator[tuple[Reassignable, Claim]]:
 async def _holding(
     what: Reassignable, claim: Claim, suspects: list[tuple[Record, Claim]], observer: Observer
 ) -> Record | None:
-    """Return the candidate that really holds the claim in the cloud. Records may be outdated by manual changes."""
+    """Return the candidate that really holds the `Claim` in the cloud. Records may be outdated by manual changes."""
     around, catalog = ComparisonContext(observer.cloud, observer.state, observer.installation), observer.context.catalog
 
     async def is_ready(record: Record) -> bool:

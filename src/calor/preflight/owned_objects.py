@@ -1,4 +1,4 @@
-"""Collecting a stack's own objects and links, so that they are not reported as outside users."""
+"""Collecting a stack's own objects and links, so that they are not reported as dependents outside the stack."""
 
 from __future__ import annotations
 

@@ -153,7 +153,7 @@ class Sandbox:
         self._store.on_insert = lambda kind, record: watcher(Arrival(world.time, kind, dict(record), world.cause))
 
     def set_hosts(self, count: int) -> None:
-        """How many compute hosts take new servers. A new sandbox has one. With none, no server can start."""
+        """Set how many compute hosts take new servers. A new sandbox has one. With none, no server can start."""
         if count < 0:
             raise ValueError("The number of hosts cannot be negative")
         with self._lock, self._present():

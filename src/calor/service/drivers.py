@@ -53,7 +53,7 @@ class Dispatch(ABC):
     def __init__(self, installation: Installation, access: Access, on_event: OnEvent | None = None) -> None:
         self.installation, self.access, self.on_event = installation, access, on_event
         self.receipts: dict[str, asyncio.Event] = {}
-        self.controls: dict[str, _Reporter] = {}  # by root id, for the stacks that this process is driving
+        self.controls: dict[str, _Reporter] = {}  # keyed by root id, for the stacks that this process is driving
         self.is_stopping = False
 
     @property

@@ -117,7 +117,7 @@ def count_stacks(store: Store, wanted: StackFilter) -> int:
 
 
 def family(store: Store, top: Stack, depth: int, *, whole: bool = False) -> dict[str, Stack]:
-    """A stack and those nested in it down to `depth`, by id. Unless `whole`, deleted stacks are included."""
+    """A stack and those nested in it down to `depth`, keyed by id. Unless `whole`, deleted stacks are included."""
     found, level = {top.id: top}, [top]
     if not depth:
         return found

@@ -108,7 +108,7 @@ def locate(name: str, relative_to: str) -> str:
 
 
 def mentioned_files(data: Value, at: Place) -> Iterator[tuple[str, Place, bool]]:
-    """Each file that a template names: the name, where, and whether it is used as a template."""
+    """Each file that a template names: the name, its place in the template, and whether it is used as a template."""
     steps = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
     for step, item in steps:
         if isinstance(item, dict | list):

@@ -107,7 +107,7 @@ class Place(Struct, frozen=True):
     source: Source
     path: tuple[str | int, ...] = ()
     is_key: bool = False
-    position: tuple[int, int] | None = None  # line and column from 1, where no path leads (syntax errors)
+    position: tuple[int, int] | None = None  # line and column from 1, for syntax errors, which have no path
 
     def __truediv__(self, step: str | int) -> Place:
         return Place(self.source, (*self.path, step))

@@ -36,7 +36,7 @@ def _forms(value: Value) -> list[str]:
 
 @dataclass(frozen=True)
 class HiddenValues:
-    # By parameter name, the text forms of the values that it has held while hidden.
+    # Maps a parameter's name to the text forms of the values that it has held while hidden.
     by_name: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # The long values that only hidden parameters have held. These stay hidden under any parameter's name.
     anywhere: frozenset[str] = frozenset()

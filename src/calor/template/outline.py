@@ -22,7 +22,7 @@ def parsed(content: str | Json) -> Json:
 
 
 def section(data: Value, word: str) -> Json:
-    """A section of a template, by its name in HOT or in CloudFormation."""
+    """Find a template's section under its HOT name or its CloudFormation name."""
     found = data.get(word) or data.get(word.title()) if isinstance(data, dict) else None
     return found if isinstance(found, dict) else {}
 

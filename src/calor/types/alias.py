@@ -37,7 +37,7 @@ async def _fill_in_as_native(existing: "Existing[AliasType]") -> None:
 
 class AliasType(ResourceType):
     native: ClassVar[ResourceType]
-    # For each native property, the AWS properties that it is built from. Plans report a claim under the first.
+    # For each native property, the AWS properties that it is built from. Plans report a `Claim` under the first.
     sources: ClassVar[Mapping[str, Sequence[str]]]
     # Native properties whose value in the cloud cannot be compared with the AWS property that they come from.
     uncompared: ClassVar[Collection[str]] = ()

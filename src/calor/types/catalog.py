@@ -18,9 +18,9 @@ class Catalog(Mapping[str, ResourceType]):
     def __init__(self, entries: Iterable[type[ResourceType] | NameLookup]) -> None:
         """A later entry replaces an earlier one of the same name. A bare `NameLookup` covers objects with no type."""
         self._types: dict[str, ResourceType] = {}
-        self.lookups: dict[str, NameLookup] = {}  # by kind
-        self.limits: dict[str, Limits] = {}  # by service
-        self.reassignables: dict[str, Reassignable] = {}  # by the first part of their claims' keys
+        self.lookups: dict[str, NameLookup] = {}  # keyed by kind
+        self.limits: dict[str, Limits] = {}  # keyed by service
+        self.reassignables: dict[str, Reassignable] = {}  # keyed by the first part of `Claim.key`
         for entry in entries:
             if isinstance(entry, NameLookup):
                 self.lookups[entry.kind] = entry

@@ -72,13 +72,16 @@ class Health(enum.Enum):
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """Something that two objects cannot have at once. The engine frees it before the next holder asks."""
+    """Something that two objects cannot have at once, such as a fixed IP address.
+
+    The object that has it is its *holder*. The engine frees it before another object asks the cloud for it.
+    """
 
     key: Key
     property: str
     what: str  # shown in the plan, such as "address 10.0.0.5"
     # True if the holder can give the claim up through `release`; if False, the holder is deleted first. Must be True
-    # for any claim that an in-place update can drop.
+    # if an in-place update can drop the claim: that holder stays in the stack, so it cannot be deleted first.
     lendable: bool = True
     # For a holder that is deleted first: True if it cannot be deleted while other objects use it.
     must_be_unused: bool = False
@@ -187,7 +190,7 @@ class Instance(Protocol):
 
     @property
     def made(self) -> Mapping[str, str]:
-        """The ids of the objects that `make` created, by key. Lost replies are resolved before `update` or `delete`."""
+        """Maps each key given to `make` to the id it created. Lost replies are resolved before `update` or `delete`."""
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
         """Create a cloud object exactly once and return its id. `creation` receives a token to put in the request.
@@ -264,7 +267,7 @@ class ResourceType:
     schemaless: ClassVar[bool] = False
     metadata_replaces: ClassVar[bool] = False
     takes_snapshot_policy: ClassVar[bool] = False
-    # The attribute that `get_resource` gives, where that is not the id.
+    # The attribute that `get_resource` gives, if that is not the id.
     referenced_by: ClassVar[str | None] = None
     secret_reference: ClassVar[bool] = False
     referenced_by_name: ClassVar[bool] = False  # If True, `get_resource` returns the resource's name in the template.

@@ -118,7 +118,7 @@ class ReferredBy(Dependents):
 
 
 class Ties(Dependents):
-    """`add` records objects that the resource links, such as a server and a volume, so neither is an outside user."""
+    """`add` records objects that the resource links, such as a server and a volume, so neither is a dependent."""
 
     def __init__(self, add: Callable[[OwnedObjects, Record], None]) -> None:
         self.ties = (add,)

@@ -167,7 +167,7 @@ class LinkedType(RestType):
 class LinksOnlyType(ResourceType):
     """A resource that only links objects which it does not own. Deleting it leaves links that existed before it.
 
-    The last part of each claim's key must be the link's key.
+    The last part of each `Claim.key` must be the link's key.
     """
 
     links: ClassVar[Links]

@@ -25,7 +25,7 @@ class HasScratch(Protocol):
 
 
 def data_as(shape: type[Shape]) -> Callable[[HasData], Shape]:
-    """An accessor for the `data` of an instance, a peer, or a nested stack's inputs."""
+    """Return a function that reads an object's `data` dict, typed as `shape` so that mypy checks its keys."""
     return attrgetter("data")
 
 

@@ -1,4 +1,8 @@
-"""Fitting a plug-in's type into a catalogue, where it may replace another type or use a name that calor reads."""
+"""Adapts a plug-in's resource type before it enters the catalogue.
+
+There are two reasons to adapt one. An older plug-in may use, for its own purpose, a member name that `ResourceType`
+has since gained. And a plug-in that replaces another type should keep that type's quota and dependents checks.
+"""
 
 import inspect
 from collections.abc import Mapping
@@ -12,7 +16,8 @@ from calor.types.importer import ById
 from calor.types.schema import Prop
 from calor.types.usage import Quota
 
-# Members that the contract gained after its first release, so a plug-in may have its own of the same name.
+# `ResourceType` gained the members in `_VALUES` and `_METHODS` after its first release, so an older plug-in may use
+# the same names for something else. `_VALUES` maps each attribute to the type that calor expects it to have.
 _VALUES: dict[str, Any] = {
     "lookup": NameLookup | None,
     "quota": Quota | None,
@@ -26,7 +31,11 @@ _METHODS = ("parts", "may_have_let_go", "native_props", "takes_along", "reachabi
 
 
 def fitted(own: ResourceType, replaced: ResourceType | None) -> ResourceType:
-    """The type as calor sees it. The plug-in's methods still run on `own`, and so see their members unchanged."""
+    """Return the plug-in's type `own`, or a proxy for it if any member must be overridden.
+
+    `replaced` is the type that had the same name before, if any. In the proxy, a member whose name clashes has
+    `ResourceType`'s default. The plug-in's methods still run on `own`, so they see their own members unchanged.
+    """
     cls = type(own)
     classes = [each for each in cls.__mro__[:-1] if not each.__module__.startswith("calor.")]
     if not classes:
@@ -44,6 +53,7 @@ def fitted(own: ResourceType, replaced: ResourceType | None) -> ResourceType:
 
 
 def _means_something_else(own: ResourceType, name: str) -> bool:
+    """Whether the plug-in's member only shares a name with calor's, judging by its type or its signature."""
     if name in _VALUES:
         return not isinstance(getattr(own, name), _VALUES[name])
     if name not in _METHODS:
@@ -57,7 +67,7 @@ def _means_something_else(own: ResourceType, name: str) -> bool:
 
 
 def _can_be_read_as(own: ResourceType, replaced: ResourceType) -> bool:
-    """Whether the replaced type's `quota` and `dependents` will find what they read in the plug-in's properties."""
+    """Whether the plug-in's properties are enough like the replaced type's to reuse its `quota` and `dependents`."""
     if own.service != replaced.service or type(replaced).native_props is not ResourceType.native_props:
         return False
     return all(
@@ -71,6 +81,7 @@ def _is_always_set(prop: Prop) -> bool:
 
 
 def _has_shape(own: Prop | None, expected: Prop, must_be_set: bool) -> bool:
+    """Whether code written for the property `expected` can read values of the plug-in's property `own`."""
     if own is None:
         return not must_be_set
     if own.kind != expected.kind or (must_be_set and not _is_always_set(own)):
@@ -82,16 +93,20 @@ def _has_shape(own: Prop | None, expected: Prop, must_be_set: bool) -> bool:
 
 
 def _kept_checks(own: ResourceType, replaced: ResourceType, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """The objects are of the same kind in the cloud, so they take the same quota and have the same dependents."""
+    """Return overrides that give the plug-in the replaced type's `quota` and `dependents`, if it declares none.
+
+    Both types create the same kind of cloud object, so the same checks apply.
+    """
     quota, dependents = (overrides.get(name, getattr(own, name)) for name in ("quota", "dependents"))
     if dependents and replaced.dependents:
-        # A plug-in cannot declare these two sorts, and other types' checks rely on them.
+        # Keep the replaced type's `ties` and `reassignments`: plug-ins cannot declare them, and other types need them.
         kept = Dependents()
         kept.ties, kept.reassignments = replaced.dependents.ties, replaced.dependents.reassignments
         dependents |= kept
     defaults = {name: prop.default for name, prop in replaced.properties.items() if prop.default is not None}
 
     def native_props(_: ResourceType, props: Json) -> Json:
+        # The reused checks expect the replaced type's defaults, which the plug-in's schema may lack.
         return defaults | props if props else props
 
     return {

@@ -146,7 +146,7 @@ class Quota:
         return {}
 
     def lent(self, item: Item, claim: Claim) -> Demand:
-        """The quota freed when the object releases a claim to another object."""
+        """The quota freed when the object gives up a `Claim`, such as an address, to another object."""
         return {}
 
     def freed(self, item: Item) -> Demand:

@@ -1,4 +1,4 @@
-"""What a type needs to find the users of its objects outside the stack."""
+"""Helpers for finding *dependents*: cloud objects outside the stack that use one of the stack's objects."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 # More ids than this would make the URL too long, so the whole collection is listed instead.
 _IDS_PER_QUERY = 50
 
-Records = dict[str, Record]  # of one type, by their objects' ids
+Records = dict[str, Record]  # records of one type, keyed by their objects' ids
 
 
 class Consequence(enum.StrEnum):
-    """What a deletion means for a user of the object."""
+    """What a deletion means for a dependent of the deleted object."""
 
     BLOCKS = "blocks"
     DESTROYED = "destroyed"
@@ -38,10 +38,10 @@ class Consequence(enum.StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Details:
-    """Where to read more about a user that was found only by its id."""
+    """Where to read more about a dependent that was found only by its id."""
 
     api: Collection
-    is_going: Callable[[Document], bool]  # whether the cloud is already deleting the user, so an operation can wait
+    is_going: Callable[[Document], bool]  # whether the dependent is being deleted, so an operation can wait
     gives_name: bool = False
 
 
@@ -54,15 +54,15 @@ class Use:
     kind: str
     id: str
     name: str | None = None
-    # The ids under which another stack may have recorded the user, if its own id is not the only one.
+    # The ids under which another stack may have recorded the dependent, if its own id is not the only one.
     known_as: tuple[str, ...] = ()
-    # If True, assume that the user belongs to one of this stack's servers, unless another stack owns it.
+    # If True, assume that the dependent belongs to one of this stack's servers, unless another stack owns it.
     is_presumed_own: bool = False
     details: Details | None = None
 
 
 class OwnedObjects:
-    """The cloud objects that a stack owns, which therefore do not count as outside users."""
+    """The cloud objects that a stack owns, which therefore do not count as dependents."""
 
     def __init__(self, catalog: Mapping[str, ResourceType]) -> None:
         self._catalog = catalog
@@ -73,10 +73,10 @@ class OwnedObjects:
         self.ties: set[tuple[str, str]] = set()
         # Named sets of ids that one type collects for another type's finders.
         self.marked: dict[str, set[str]] = defaultdict(set)
-        # The kinds of claim that each record releases to another object.
+        # Maps a record's id to the kinds of `Claim`, such as "address", that its object gives up to another object.
         self.handed_over: dict[str, set[str]] = defaultdict(set)
         self.passed_on: set[tuple[str, Value]] = set()  # (record id, id of the thing that it releases)
-        # By id, objects that leave the stack undeleted, and so count as outside users.
+        # Objects that leave the stack undeleted, and so count as dependents. Keyed by id.
         self.released: dict[str, Record] = {}
 
     def props(self, record: Record, given: Json | None = None) -> Json:
@@ -117,5 +117,5 @@ class Lookout:
         )
 
 
-# Finds the users of all the objects of a type at once, so that a large stack costs few requests.
+# Finds the dependents of all the objects of a type at once, so that a large stack costs few requests.
 Finder = Callable[[Lookout, Records], AsyncIterator[Use]]

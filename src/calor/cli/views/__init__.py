@@ -1,1 +1,1 @@
-"""Rendering what a backend answers, for a terminal, a pull request or a code scanner."""
+"""Rendering a backend's results, for a terminal, a pull request or a code scanner."""

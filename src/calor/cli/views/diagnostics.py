@@ -10,7 +10,7 @@ _QUOTED_COLUMNS = 140
 
 
 def nearby(text: str) -> str:
-    """A text with the paths in it made relative to the working folder, where they lie inside it."""
+    """Shorten each path in a text that is inside the working folder to a relative path."""
     try:
         folder = os.getcwd()
     except OSError:

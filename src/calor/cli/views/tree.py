@@ -37,9 +37,8 @@ class _Node:
     detail: str = ""  # what it waits for, or why it failed
     began: float = 0
     ended: float = 0
-    # Recomputed at each redraw: the count of leaves beneath this node by phase, and its phase including theirs.
-    leaves: Counter[Phase] = field(default_factory=Counter)
-    phase: Phase = Phase.WAITING
+    leaves: Counter[Phase] = field(default_factory=Counter)  # the leaves beneath, per phase; recounted at each redraw
+    phase: Phase = Phase.WAITING  # this node's phase combined with its leaves'; recomputed at each redraw
 
     def total_up(self) -> None:
         self.phase, self.leaves = self.own_phase, Counter() if self.children else Counter([self.own_phase])

@@ -29,7 +29,7 @@ def _paths(props: Json) -> set[str]:
 
 
 def shown_values(type: ResourceType, shown: Value) -> Json:
-    """Return the non-empty scalars in an object's `show` attribute that an update can set, by path."""
+    """Return the non-empty scalars in an object's `show` attribute that an update can set, keyed by path."""
     if not isinstance(shown := reveal(shown), dict):
         return {}
     fields = {name: prop.sent_as or name for name, prop in type.properties.items()}

@@ -55,7 +55,7 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
 
 
 def _not_by_other_steps(run: Run, record: Record, drifted: Json) -> Json:
-    """Drop the drift that other steps caused, by taking a claim or by deleting something that the object uses."""
+    """Drop the drift that other steps caused, by taking or deleting something that the object uses, such as an IP."""
     lent = record.progress.touched if record.progress.lent or record.progress.pending is None else ()
     drifted = {key: real for key, real in drifted.items() if key.removesuffix(BY_HAND) not in lent}
     planned = (id for id in (*record.spec.needs, *record.spec.former_needs) if id in run.operation.consent.records)

@@ -20,7 +20,7 @@ class Editor:
     _save: Callable[[Record | Stack], None]
     announce: Callable[[Record, Reason], None]
     has_edited: bool = False
-    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # by id, for the records to be forgotten
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by id, for the records to be forgotten
 
     @property
     def state(self) -> State:

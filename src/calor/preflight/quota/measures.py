@@ -26,8 +26,8 @@ T = TypeVar("T")
 class CloudMeasures:
     def __init__(self, cloud: Cloud, project_id: str, user_id: str, services: Mapping[str, Limits]) -> None:
         self.cloud, self.project_id, self.user_id, self.services = cloud, project_id, user_id, services
-        # Error messages: for a service's objects, and for the limits of a (service, project).
-        self.failures: dict[str, str] = {}
+        self.failures: dict[str, str] = {}  # maps a service to the error from reading its objects
+        # Maps (service, project) to the error from reading its limits.
         self.unread_limits: dict[tuple[str, str], str] = {}
         self.hidden: set[str] = set()  # names and ids that come from hidden values, and must be masked
         self._objects: dict[Collection, dict[str, Document | None]] = defaultdict(dict)

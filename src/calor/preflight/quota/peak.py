@@ -27,7 +27,7 @@ def _freed(item: Item) -> Demand:
 
 
 def handed_over(change: Change, plan: Plan, holdings: HeldClaims) -> list[tuple[Record, Claim]]:
-    """Return the claims that a change needs, each with the record that must release it or be deleted first."""
+    """Return each `Claim` (such as an IP) that a change needs, with the record that must release it or be deleted."""
     assert change.desired
     wanted, record = claims_of(change.desired.type, change.desired.props), change.record
     replaces = change.decision.action is Action.REPLACE

@@ -39,7 +39,7 @@ _ATTRIBUTES = (
 
 
 class _Notes(GuestNotes, total=False):
-    pools: dict[str, list[str]]  # on the balancer's instance: member addresses, by the record that registered them
+    pools: dict[str, list[str]]  # on the balancer's instance: maps a record to the member addresses it registered
 
 
 _notes = data_as(_Notes)

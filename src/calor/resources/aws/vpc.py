@@ -38,7 +38,7 @@ _VPC_ID = Prop("string", "The VPC.", required=True, refers="neutron.network")
 
 
 class _Notes(TypedDict, total=False):
-    lent: bool  # The association or attachment has released its claim to another resource.
+    lent: bool  # The association or attachment has been handed over to another resource.
     opens_main: bool  # An attachment has given the VPC's own router a gateway too.
 
 
@@ -254,9 +254,9 @@ async def open_gateway(obj: Instance, router: Document, network_id: str) -> None
 
 
 class _Link(ResourceType):
-    """A resource that configures other objects.
+    """A resource that only links two other objects, such as a subnet and a route table.
 
-    After `release` the setting stays, so its next owner causes no outage.
+    `release` leaves the link in place in the cloud, so another resource can take it over with no outage.
     """
 
     service = "network"

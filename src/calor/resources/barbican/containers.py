@@ -59,7 +59,7 @@ class _Container(BarbicanType):
 class GenericContainer(_Container):
     """Any secrets, under names of your choice.
 
-    Its id is its URL. Without a `name` it gets a physical name, where Heat leaves it with none.
+    Its id is its URL. Without a `name` it gets a physical name, whereas Heat leaves it with none.
     """
 
     name = "OS::Barbican::GenericContainer"
@@ -88,7 +88,7 @@ class GenericContainer(_Container):
 class CertificateContainer(_Container):
     """A certificate with its private key and its chain.
 
-    Its id is its URL. Without a `name` it gets a physical name, where Heat leaves it with none.
+    Its id is its URL. Without a `name` it gets a physical name, whereas Heat leaves it with none.
     """
 
     name = "OS::Barbican::CertificateContainer"
@@ -104,7 +104,7 @@ class CertificateContainer(_Container):
 class RSAContainer(_Container):
     """The two halves of an RSA key.
 
-    Its id is its URL. Without a `name` it gets a physical name, where Heat leaves it with none.
+    Its id is its URL. Without a `name` it gets a physical name, whereas Heat leaves it with none.
     """
 
     name = "OS::Barbican::RSAContainer"

@@ -28,7 +28,7 @@ class Order(BarbicanType):
     """A key, or a pair of keys, that Barbican generates.
 
     As in Heat, deleting an order leaves its keys in Barbican; an event gives their URL. `pass_phrase` encrypts the
-    private key, where Heat sends it under a name that Barbican ignores. Barbican no longer issues certificates, so
+    private key, whereas Heat sends it under a name that Barbican ignores. Barbican no longer issues certificates, so
     such orders are refused. The order's `meta` keeps a `calor_token`, and keys without a `name` get a physical name.
     """
 

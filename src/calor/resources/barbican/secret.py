@@ -38,7 +38,7 @@ def _stored_payload(props: Json) -> bytes | None:
 class Secret(BarbicanType):
     """A key, a certificate or another secret, kept in Barbican.
 
-    Its id is its URL. Without a `name` it gets a physical name, where Heat leaves it with none. A payload that is not
+    Its id is its URL. Without a `name` it gets a physical name, whereas Heat leaves it with none. A payload that is not
     UTF-8 comes back from `decrypted_payload` in base64.
     """
 

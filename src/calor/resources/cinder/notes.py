@@ -10,7 +10,7 @@ class VolumeNotes(TypedDict, total=False):
     was_usable: bool  # The volume was ready at some point, so it may hold data.
     backup_id: str | None  # the backup that was last restored to the volume
     rounded_to: int  # the actual size, if the back end rounded the requested size up
-    # by server id: the attachments to restore after a change that needed a detach
+    # keyed by server id: the attachments to restore after a change that needed a detach
     borrowed_from: dict[str, Json | None]
     metadata_keys: list[str]  # Keys that updates have written. After a failed update, `obj.old` lacks them.
 

@@ -5,7 +5,7 @@ from calor.types.quotas import PROJECT, QuotaType, limit
 
 
 class Quota(QuotaType):
-    """A project's limits in Cinder. Deleting it resets those that it states, where Heat resets all.
+    """A project's limits in Cinder. Deleting it resets those that it states, whereas Heat resets all.
 
     Cinder refuses a limit below what the project uses. Unlike in Heat, a limit that an update no longer states goes
     back to the default.

@@ -1,4 +1,4 @@
-"""What volumes take of a project's quotas. Cinder may also limit each volume type."""
+"""How much quota volumes use. Cinder may also limit each volume type."""
 
 from collections.abc import Callable
 from collections.abc import Collection as Names

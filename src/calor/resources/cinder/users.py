@@ -1,4 +1,4 @@
-"""Who uses a volume or a volume type, outside the stack."""
+"""Finding the objects outside the stack that use a volume or a volume type."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace

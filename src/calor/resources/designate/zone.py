@@ -45,9 +45,9 @@ async def _record_sets(obj: Instance) -> Sequence[Dependent]:
 class Zone(DesignateType):
     """A DNS zone.
 
-    A replacement of the same name deletes the old zone first, with all its records. Removing `ttl` sets it to 3600 and
-    removing `description` clears it, where Heat leaves both. An update of a secondary zone does not wait for the next
-    transfer. A zone is made after any zone of the stack that it lies in, and deleted before it.
+    A replacement that keeps the name deletes the old zone first, with all its records. Removing `ttl` sets it to 3600
+    and removing `description` clears it, whereas Heat leaves both. An update of a secondary zone does not wait for the
+    next transfer. A zone is made after any zone of the stack that it lies in, and deleted before it.
     """
 
     name = "OS::Designate::Zone"

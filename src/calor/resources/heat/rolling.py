@@ -24,7 +24,7 @@ class Policy:
 
     @classmethod
     def of(cls, given: Json | None) -> Policy | None:
-        """Build a policy from HOT's property names. While it is unknown, assume one member at a time."""
+        """Build a policy from HOT's property names. If `given` has unknown values, assume one member at a time."""
         if given is None or not is_known(given):
             return None if given is None else cls()
         values = reveal(given)

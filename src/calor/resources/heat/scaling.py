@@ -39,9 +39,8 @@ class ScalingNotes(TypedDict, total=False):
     least: int
     most: int
     own_cooldown_s: float
-    # When a policy last changed the size, and the cooldown that it asked for.
-    scaled_at: float
-    cooldown_s: float
+    scaled_at: float  # when a scaling policy last changed the size
+    cooldown_s: float  # the cooldown that the policy asked for
     count: int  # how many member names have been derived
     definitions: list[Json]  # the member definitions still in use, oldest first
     # The next three map a member's name to its index in `definitions`.

@@ -17,7 +17,7 @@ _ROUTE_PATIENCE_S = 60
 
 
 class _Notes(TypedDict, total=False):
-    parked: dict[str, list[str]]  # by floating IP id: the [port, address] to rebind it to after a temporary unbind
+    parked: dict[str, list[str]]  # keyed by floating IP id: the [port, address] to bind again after a temporary unbind
 
 
 _notes = data_as(_Notes)

@@ -20,7 +20,7 @@ from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Effect, Prop, o
 
 
 class _Scratch(RestScratch, total=False):
-    pool: str  # the external network that was chosen, where the template names none
+    pool: str  # the external network that was chosen, if the template names none
 
 
 _scratch = scratch_as(_Scratch)

@@ -21,7 +21,7 @@ group_notes = data_as(GroupNotes)
 
 
 def wanted_rules(rules: list[Json], group: str, default_egress: list[Document]) -> dict[str, Document]:
-    """The rules that a group should have, by normalised key.
+    """The rules that a group should have, keyed by their normalised form.
 
     Default egress stays unless the template has egress rules.
     """

@@ -20,7 +20,7 @@ _NUMBER = [Range(1, 65535)]
 
 
 class _Notes(TypedDict, total=False):
-    floating_ip_id: str  # looked up once, where the template gives an address
+    floating_ip_id: str  # looked up once, if the template gives an address
 
 
 _notes = data_as(_Notes)

@@ -20,7 +20,7 @@ _COUNTED = {
 class Quota(QuotaType):
     """A project's limits in Neutron; for administrators.
 
-    Deleting it resets the limits that it states, where Heat resets all. Unlike in Heat, a limit that an update no
+    Deleting it resets the limits that it states, whereas Heat resets all. Unlike in Heat, a limit that an update no
     longer states goes back to the default.
     """
 

@@ -27,7 +27,7 @@ _KINDS = ["network", "qos_policy", "security_group", "address_scope", "subnetpoo
 
 
 class _Notes(TypedDict, total=False):
-    object_id: str  # looked up once, where the template gives a name
+    object_id: str  # looked up once, if the template gives a name
 
 
 _notes = data_as(_Notes)

@@ -34,7 +34,7 @@ _KEEP = Mark(ROUTERS, "keep-gateway")
 
 class _Notes(TypedDict, total=False):
     set_gateway: bool  # calor has set the router's gateway, or is about to
-    lent: bool  # A RouterGateway has released its claim to another resource.
+    lent: bool  # A RouterGateway has given up the router's gateway to another resource.
 
 
 _notes = data_as(_Notes)

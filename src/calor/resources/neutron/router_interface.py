@@ -31,7 +31,7 @@ _CANNOT_MOVE = "A port cannot move to another router, because Neutron deletes it
 class _Notes(TypedDict, total=False):
     inherited: str  # the id of the router port, if another resource created it and handed it over
     moves_subnet: bool  # The subnet is moving from another router, so floating IPs may be temporarily unbound.
-    lent: bool  # The interface has released its claim to another resource.
+    lent: bool  # The interface has given up its place on the router to another resource.
 
 
 _notes = data_as(_Notes)

@@ -1,4 +1,4 @@
-"""What a security group and the rules written inside it take of a project's quotas."""
+"""How much quota a security group and its inline rules use."""
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECURITY_GROUPS, Document, neutron

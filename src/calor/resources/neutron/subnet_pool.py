@@ -73,7 +73,7 @@ def _number(description: str) -> Prop:
 class SubnetPool(NeutronType):
     """Blocks of addresses from which subnets are cut.
 
-    It can only grow: taking addresses out of `prefixes` is refused in the plan, where Heat fails in the update.
+    It can only grow: taking addresses out of `prefixes` is refused in the plan, whereas Heat fails in the update.
     A prefix length that is no longer stated goes back to Neutron's default.
 
     Neutron does not let a network have subnets from two pools unless they are in one address scope. So to replace a

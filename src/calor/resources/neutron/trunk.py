@@ -47,7 +47,7 @@ class Trunk(NeutronType):
 
     A new `port` replaces the trunk, and its sub-ports move over. Heat refuses that change. Sub-ports that something
     else added are left alone. Where the template locks the trunk, calor unlocks it to change its sub-ports or delete
-    it, where Heat fails.
+    it, whereas Heat fails.
     """
 
     name = "OS::Neutron::Trunk"

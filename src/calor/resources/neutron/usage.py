@@ -1,4 +1,4 @@
-"""What Neutron's objects take of a project's quotas."""
+"""How much quota Neutron's objects use."""
 
 from collections.abc import Mapping
 
@@ -57,5 +57,5 @@ class InterfaceQuota(Quota):
         return _owned(item, router.props if router else {}, PORT.name, least=0)
 
     def lent(self, item: Item, claim: Claim) -> Demand:
-        # The interface that takes the claim either reuses the port or deletes it first.
+        # The interface that takes this one's place either reuses the port or deletes it first.
         return self.freed(item) if claim.key[0] == "router interface" else {}

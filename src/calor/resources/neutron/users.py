@@ -1,4 +1,4 @@
-"""Who uses each kind of Neutron object, outside the stack."""
+"""Finding dependents: the objects outside the stack that use each kind of Neutron object."""
 
 from collections.abc import AsyncIterator, Iterator
 from ipaddress import ip_address, ip_network
@@ -19,8 +19,8 @@ _INTERFACES = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
-# Owners of infrastructure ports, which never count as users. Neutron deletes them with their network, or with a router
-# or load balancer that is reported through another port.
+# Owners of infrastructure ports, which are never dependents. Neutron deletes them with their network, or with a
+# router or load balancer that is reported through another port.
 _INFRASTRUCTURE_OWNERS = (
     "network:dhcp",
     "network:distributed",
@@ -32,7 +32,7 @@ _INFRASTRUCTURE_OWNERS = (
 
 
 def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence = Consequence.BLOCKS) -> Iterator[Use]:
-    """Report a port as an outside user, naming its device (server, router or load balancer) where it has one."""
+    """Report a port as a dependent, naming its device (server, router or load balancer) where it has one."""
     own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
     has_balancers = "load-balancer" in own.services
     if id in own.ids or owner in _INFRASTRUCTURE_OWNERS:

@@ -11,7 +11,7 @@ _NETWORKING = ("fixed_ips", "floating_ips", "security_groups", "security_group_r
 
 
 class Quota(QuotaType):
-    """A project's limits in Nova. Deleting it resets those that it states, where Heat resets all.
+    """A project's limits in Nova. Deleting it resets those that it states, whereas Heat resets all.
 
     Unlike in Heat, a limit that an update no longer states goes back to the default. The limits on addresses and
     security groups get a warning, since only Neutron's count.

@@ -45,7 +45,7 @@ class LoadBalancer(BalancerPart):
     """An address whose traffic Octavia spreads over pools of members.
 
     It takes one change at a time, so its listeners, pools and members wait their turn, for as long as the stack's
-    timeout allows. While it is in ERROR they fail at once, where Heat waits. Deleting one of them then leaves it in
+    timeout allows. While it is in ERROR they fail at once, whereas Heat waits. Deleting one of them then leaves it in
     place, with an event, and it goes when the load balancer does, as does whatever else is in that.
 
     A replacement that keeps `vip_address` deletes the old load balancer and its parts first.
@@ -97,7 +97,7 @@ class LoadBalancer(BalancerPart):
 class Listener(BalancerPart):
     """A port on which a load balancer takes connections.
 
-    A replacement on the same port deletes the old listener first, where Heat waits until the stack times out.
+    A replacement on the same port deletes the old listener first, whereas Heat waits until the stack times out.
     """
 
     name = "OS::Octavia::Listener"

@@ -38,7 +38,7 @@ class _Profile(_Offering):
         try:
             return await super().update(obj)
         except CloudError as error:
-            # Fail now: the profile's users are deleted only after this step, so retrying cannot help.
+            # Fail now: the objects that use the profile are deleted only after this step, so retrying cannot help.
             if error.status == 409 and "in use" in error.message:
                 raise Failure(f"{error}. Rename the resource to have a new profile made") from None
             raise
@@ -100,8 +100,8 @@ class Flavor(_Offering):
 class AvailabilityZone(_Offering):
     """A place where users can ask for a load balancer to run; for administrators.
 
-    Its name is its id, so a new name replaces it, where Heat's update fails. A replacement that keeps the name deletes
-    the old zone first, which Octavia refuses while a load balancer is in it.
+    Its name is its id, so a new name replaces it, whereas Heat's update fails. A replacement that keeps the name
+    deletes the old zone first, which Octavia refuses while a load balancer is in it.
     """
 
     name = "OS::Octavia::AvailabilityZone"

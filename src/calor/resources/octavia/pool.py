@@ -35,7 +35,7 @@ class Pool(BalancerPart):
     """The members among which a load balancer shares requests.
 
     A listener has one default pool, so a replacement takes the old pool's place there before it has members. Heat
-    waits until the stack times out. Removing `session_persistence` turns it off, where Heat leaves it on.
+    waits until the stack times out. Removing `session_persistence` turns it off, whereas Heat leaves it on.
     """
 
     name = "OS::Octavia::Pool"

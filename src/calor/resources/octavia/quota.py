@@ -9,7 +9,7 @@ class Quota(QuotaType):
     """How many load balancers, and parts of them, a project may have; for administrators.
 
     Deleting it resets the limits that it states. A limit that an update no longer states goes back to the
-    default, where Heat leaves it.
+    default, whereas Heat leaves it.
     """
 
     name = "OS::Octavia::Quota"

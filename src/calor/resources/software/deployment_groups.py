@@ -33,7 +33,7 @@ _BATCHES = {"max_batch_size": MAX_BATCH_SIZE, "pause_time": PAUSE_TIME}
 
 
 class _Notes(TypedDict, total=False):
-    keys: Secret  # the secret keys of `servers`, by the generated member name that replaces each
+    keys: Secret  # maps a generated member name to the secret key of `servers` that it stands for
 
 
 class SoftwareDeploymentGroup(NestingType):

@@ -27,7 +27,7 @@ _HANDLE_BYTES = 4 * 1024 * 1024
 class HandleNotes(guests.GuestNotes, total=False):
     bytes: int  # the size of the signals in `metadata`
     seen: list[str]  # the timestamps of the signals that have been collected from Swift
-    reported: dict[str, float]  # by signal id: when each FAILURE signal failed a wait condition
+    reported: dict[str, float]  # keyed by signal id: when each FAILURE signal failed a wait condition
     endpoint: str  # Heat's URL in Swift, after a takeover
 
 
@@ -217,7 +217,7 @@ class UpdateHandle(AwsHandle):
 class SwiftSignalHandle(Handle):
     """A temporary URL in Swift that guests report to, so that they need not reach calor.
 
-    It has a container and a key of its own, where Heat shares the stack's container and the account's key. It uses
+    It has a container and a key of its own, whereas Heat shares the stack's container and the account's key. It uses
     Swift's object versioning. Without that it uses the older versioned writes, as Heat does, and these lose signals
     that arrive at the same instant.
     """

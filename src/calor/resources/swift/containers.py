@@ -150,7 +150,7 @@ class _Base(ResourceType):
 class Container(_Base):
     """A Swift container.
 
-    One that already has the name is refused, where Heat takes it over. calor knows its own by the metadata key
+    One that already has the name is refused, whereas Heat takes it over. calor knows its own by the metadata key
     `Calor-Owner`. Every change replaces it, so a container that keeps its name is deleted first. Its attributes mask
     temporary URL keys. What `X-Account-Meta` sets stays on the account afterwards, as in Heat.
     """
@@ -206,7 +206,7 @@ class Bucket(_Base):
     """A Swift container, in Amazon's terms.
 
     It must be empty to be deleted or replaced. `AuthenticatedRead` lets the project's users read. Swift has no
-    anonymous writes, so `PublicReadWrite` lets any user of the cloud write. ACLs hold ids, where Heat's hold names.
+    anonymous writes, so `PublicReadWrite` lets any user of the cloud write. ACLs hold ids, whereas Heat's hold names.
     A website needs Swift's staticweb. A public one also gets `.rlistings`, without which its front page is refused.
     """
 

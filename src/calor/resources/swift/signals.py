@@ -35,7 +35,7 @@ def _time(text: str) -> str:
 
 
 async def unseen(cloud: Cloud, container: str, seen: Collection[str], most: int) -> dict[str, Received]:
-    """The new versions of a handle's object, oldest first, by the time at which each was written."""
+    """Read the new signals, oldest first, keyed by write time. Each is a version of the handle's Swift object."""
     try:
         has_ids = storage.VERSIONED in (await storage.head(cloud, container) or {})
         found = await (_by_id if has_ids else _by_copy)(cloud, container, seen, most)

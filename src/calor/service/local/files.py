@@ -26,9 +26,8 @@ class Gatherer:
         self.limits, self.problems = limits, Problems()
         self.files: dict[str, str] = {}
         self._followed: set[str] = set()
-        # Names as written: files already reported as unreadable, and `type` values that match no file, with a hint.
-        self._unreadable: set[str] = set()
-        self._absent: dict[str, str] = {}
+        self._unreadable: set[str] = set()  # names of the files already reported as unreadable
+        self._absent: dict[str, str] = {}  # maps a `type` value that matches no file to a hint
 
     def template(self, path: str) -> SourceDocument | None:
         document = self._document(path)

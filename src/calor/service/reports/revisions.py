@@ -99,7 +99,10 @@ def _typed(parameter: Parameter, value: Value, limits: Limits) -> Value:
 
 
 class Masking:
-    """Masks a value in all the given revisions if any of them hides it. A password may outlast its `hidden` flag."""
+    """Masks a value in all the given revisions if any of them hides it.
+
+    A later template may drop a parameter's `hidden` flag while the same password is still in use.
+    """
 
     def __init__(self, asked: Collection[RevisionInputs], stored: Iterable[str], ever_hidden: HiddenValues) -> None:
         self._ever_hidden = ever_hidden

@@ -39,7 +39,7 @@ def _reads_branches(call: FunctionCall, context: Context, needs: dict[str, Place
 
 @special("if", "Fn::If", reads=_reads_branches)
 def if_(call: FunctionCall, context: Context) -> Value:
-    """One of two values, by a condition."""
+    """Choose one of two values, depending on a condition."""
     holds, branches = _branches(call, context)
     values = [branch.evaluate(context) for branch in branches]
     return Unknown(holds.source) if isinstance(holds, Unknown) else values[0]

@@ -16,10 +16,10 @@ class ServerNotes(TypedDict, total=False):
     was_usable: bool  # The server was running at some point, so it may hold data.
     interfaces: list[InterfaceNote]  # oldest first
     detaching: dict[str, float]  # when Nova was asked to detach each port, since nothing in the cloud shows that
-    given: dict[str, str]  # by property: a hash of the last value sent, for values that Nova does not return
+    given: dict[str, str]  # keyed by property: a hash of the last value sent, for values that Nova does not return
     booted_with: list[str]  # the volumes that Nova created at boot
     # An imported server's existing security groups and ports, kept while the template sets none.
-    found_groups: dict[str, list[str]]  # by port
+    found_groups: dict[str, list[str]]  # keyed by port
     found_ports: list[str]
 
 

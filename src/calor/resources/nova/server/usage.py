@@ -1,4 +1,4 @@
-"""What a server takes of a project's quotas: in Nova, and for the ports and volumes that are made with it."""
+"""How much quota a server uses: in Nova, and for the ports and volumes that are made with it."""
 
 from collections.abc import Iterator
 
@@ -105,6 +105,6 @@ class ServerQuota(Quota):
 
     def lent(self, item: Item, claim: Claim) -> Demand:
         server = item.real(SERVERS)
-        if server and server["status"] == "ERROR":  # A server in ERROR releases a claim only by being deleted.
+        if server and server["status"] == "ERROR":  # A server in ERROR frees a port or volume only when deleted.
             return perhaps(self.freed(item))
         return step(PORT, -1) if claim.key[0] == "address" else {}
