@@ -42,12 +42,12 @@ class Runtime:
     chance: random.Random = field(default_factory=random.SystemRandom)
     threads: bool = True
     shares: Shares = field(default_factory=Shares)
-    # Whether a connection may be made to a numeric address that a user named.
+    # Whether calor may connect to an IP address, when the URL came from a user.
     may_reach: Callable[[str], bool] = lambda address: True
     count_call: Callable[[str, str], None] = lambda service, method: None
 
     def new_id(self) -> str:
-        """A version 4 UUID. Every event has one, and `uuid.UUID` would take twice as long."""
+        """A version 4 UUID. It is formatted directly, since every event needs one and `uuid.UUID` is twice as slow."""
         text = f"{self.chance.getrandbits(128):032x}"
         return f"{text[:8]}-{text[8:12]}-4{text[13:16]}-{'89ab'[int(text[16], 16) & 3]}{text[17:20]}-{text[20:]}"
 

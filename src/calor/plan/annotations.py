@@ -61,5 +61,6 @@ def _address(given: Value, scope: Scope, at: Place) -> Address | None:
         elif steps:
             steps.pop()
         else:
-            return None  # A template that is usually nested is being used as a root.
+            # `..` leads above the root. That happens if a template that is usually nested is used as the root.
+            return None
     return tuple(steps) or None

@@ -61,9 +61,9 @@ def loss_of(record: Record, context: PlanContext, retained: bool = False) -> Har
 
 
 def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) -> Assessment:
-    """Decide against each of a resource's records, and pick the least change.
+    """Compare a resource's definition with each of its records, and pick the record that needs the least change.
 
-    So a rollback returns to the old object.
+    After a failed replacement a resource has two records. This is how a rollback picks the old object again.
     """
     declared = restored(declared, copies, context)
     best = Assessment(declared, None, Decision(Action.CREATE))
@@ -78,7 +78,8 @@ def assess(context: PlanContext, declared: Desired, copies: Sequence[Record]) ->
             best, found = Assessment(desired, record, decision), problems
     context.problems.extend(each for each in found or () if each.code != "moved-name" or not _makes_anew(best))
     if _makes_anew(best):
-        # A new object looks its names up afresh: the pinned image may be long gone.
+        # An existing object keeps the ids that its names first resolved to. For a new object, look the names up again:
+        # the image that a name once meant, for example, may have been deleted.
         return Assessment(resolved(with_sticky(declared, None, context), {}, context), best.record, best.decision)
     return best
 
@@ -93,7 +94,8 @@ def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) ->
     except Invalid as error:
         name = str(error.path[0]) if error.path else ""
         if context.rolls_back and desired.props.get(name) != record.spec.properties.get(name):
-            # What cannot be undone, such as a volume's growth, must not keep the rest from being undone.
+            # This property cannot be rolled back (a volume cannot shrink, for example). Keep its current value, and
+            # roll back the other properties.
             kept = {
                 key: value
                 for key, value in (desired.props | {name: record.spec.properties.get(name)}).items()
@@ -105,8 +107,9 @@ def _decide_or_refuse(desired: Desired, record: Record, context: PlanContext) ->
 
 
 def _ignores_unhealthy_mark(desired: Desired, record: Record, context: PlanContext) -> bool:
-    """Whether to ignore a resource's unhealthy mark, which asks the next update for a new object, not a rollback or
-    restore.
+    """Whether to ignore that a resource is marked unhealthy.
+
+    The mark asks the next ordinary update to replace the object. A rollback or a restore should not usually do so.
     """
     if context.inputs.options.restore:
         return desired.restoration_id is None
@@ -129,7 +132,8 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
         return decision
     if record.origin.was_imported and record.created_at >= restoration.taken_at and decision.harm is Harm.DATA_LOSS:
         return Decision(Action.REPLACE, why=Why.IMPORTED_SINCE_SNAPSHOT)
-    # An object that was restored before has the snapshot in its properties, but its data has changed since.
+    # If the object was restored from a snapshot before, its properties already name a snapshot and may show no change.
+    # Its data has changed since, though, so a new restore must replace it.
     is_stale = (
         desired.restoration_id not in (None, record.origin.restoration_id) and record.origin.restoration_id is not None
     )
@@ -139,7 +143,8 @@ def _for_restore(decision: Decision, desired: Desired, record: Record, context: 
 
 
 def _cost(decision: Decision) -> tuple[int, bool]:
-    # If every record needs replacing, they tie, so the plan shows the first (the current one) as replaced.
+    # All certain replacements cost the same, whatever their harm. So if every record of a resource needs replacing,
+    # `assess` keeps the first, which is the current one.
     return decision.severity[0], decision.action is Action.REPLACE and decision.is_certain
 
 
@@ -166,7 +171,8 @@ def _drift(desired: Desired, record: Record, context: PlanContext) -> Json:
     drifted: Json = answer.value if answer else {}
     if context.inputs.options.converge:
         return drifted
-    # An import leaves alone the entries, such as rules, of a property that the template does not state.
+    # The object is being imported. Ignore its manually added entries, such as security group rules, unless the template
+    # sets the property that lists them.
     return {
         k: real for k, real in drifted.items() if not k.endswith(BY_HAND) or k.removesuffix(BY_HAND) in desired.stated
     }
@@ -182,9 +188,10 @@ def _health(record: Record, context: PlanContext) -> Health | None:
 
 
 def review(scope: Scope, desired: Desired, decision: Decision) -> None:
-    """The checks that need a decision, or other resources."""
+    """Run the checks on a resource that must wait until its action is decided, or that look at other resources."""
     context = scope.context
-    # A restricted action that is only possible is refused when it turns out to be needed.
+    # Check the environment's `restricted_actions` only if the action is certain. An uncertain action is checked while
+    # the plan is applied, if it proves necessary.
     if scope.registry.resources and decision is not KEEP and decision.is_certain:
         restricted = scope.registry.marks(desired.address[-1], "restricted_actions")
         if decision.action.value in restricted:

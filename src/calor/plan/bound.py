@@ -23,7 +23,10 @@ def bound_of(plan: Plan) -> Bound:
 
 
 def finished_since(plan: Plan, bound: Bound) -> list[str]:
-    """The deletions that have become harmful while the plan waited for its approval."""
+    """The deletions that were approved as harmless because the object was not fully created, but now do harm.
+
+    This happens if the creation finishes while the plan waits for approval.
+    """
     deletions = filter(None, map(plan.deletions.get, bound.unfinished))
     return [f"delete {format_address(each.address)}" for each in deletions if each.harm > Harm.NONE]
 

@@ -44,7 +44,10 @@ class Change(Struct):
         return max(self.decision.harm, self.harm_to_others)
 
     def _with_names(self, cause: Cause) -> Cause:
-        """The cause with names in place of ids, since the user wrote `m1.small`. Ids stay if the names are equal."""
+        """The cause with names, such as `m1.small`, in place of ids, since the user wrote names.
+
+        If the old and new ids have the same name, the ids stay, or no difference would show.
+        """
         if not (self.record and self.desired and cause.property in self.desired.type.properties):
             return cause
         schema = {cause.property: self.desired.type.properties[cause.property]}
@@ -135,9 +138,11 @@ class Plan:
     deletions: dict[str, Change] = field(default_factory=dict)  # keyed by record id
     # The ids of the records that a replacement may remove, each with whether that is certain.
     replaced: dict[str, bool] = field(default_factory=dict)
-    given_back: set[str] = field(default_factory=set)  # the `replaced` records that were imported, whose objects stay
-    # Records whose objects never started, but which hold a claim that another object needs. They are deleted despite
-    # `Retain`.
+    # The `replaced` records whose objects were imported. A rollback or a restore forgets those objects instead of
+    # deleting them.
+    given_back: set[str] = field(default_factory=set)
+    # The ids of records that are deleted despite `Retain`: their objects never started, but hold something that another
+    # object needs, such as a fixed IP.
     stuck: set[str] = field(default_factory=set)
     lenders: set[str] = field(default_factory=set)  # the ids of the records that give up a `Claim`, such as an IP
     # The deletions that a rollback or a signal has no consent for, and so leaves undone.
@@ -148,16 +153,17 @@ class Plan:
     # Moves and imports are done first, and `changes` is what is left to do after them.
     moves: list[Move] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
-    edits_records: bool = False  # The plan was made from records that were edited in memory, and not stored.
-    # sample definitions from the nested stacks that are planned later
+    # True if the plan assumes edits to the records, such as moves or imports, that are not stored yet.
+    edits_records: bool = False
+    # For nested stacks that cannot be planned yet: the resource definitions from a sample of their contents.
     guessed: list[Desired] = field(default_factory=list)
     dropped: list[Desired] = field(default_factory=list)  # the definitions of the members that groups drop
     findings: Findings = field(default_factory=lambda: Findings())
     snapshots: list[str] = field(default_factory=list)  # the names of the snapshots that are deleted with the stack
-    # the ids of objects in no stack that the cloud would delete too
+    # The ids of objects that belong to no stack, and that the cloud would delete along with this plan's deletions.
     dependents: list[str] = field(default_factory=list)
-    # The root stacks that are still deleting something which uses one of this stack's objects. "" means that the cloud
-    # itself is.
+    # The ids of other root stacks to wait for, since they are still deleting an object that uses one of ours. "" stands
+    # for an object that the cloud is already deleting.
     waits_for: set[str] = field(default_factory=set)
 
     def __iter__(self) -> Iterator[Change]:
@@ -174,7 +180,10 @@ class Plan:
         return Harm.DATA_LOSS if self.snapshots else max((change.harm for change in self), default=Harm.NONE)
 
     def absorb(self, other: Plan) -> None:
-        """Merge in the plan of a nested stack, replacing the possible deletions that were listed for it."""
+        """Merge in the plan of a nested stack.
+
+        Until that stack could be planned, all its records were listed as possible deletions. Its plan replaces those.
+        """
         for change in other.changes.values():
             if change.record:
                 self.deletions.pop(change.record.id, None)

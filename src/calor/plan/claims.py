@@ -40,7 +40,8 @@ class HeldClaims:
 
     def _held_by(self, record: Record) -> list[Claim]:
         type = self._context.catalog.get(record.implementation)
-        # After an unfinished update, an object may hold the claims of both its old and its new properties.
+        # An unfinished update may have left the object with its old values or its new ones (such as either of two fixed
+        # IPs), so count both.
         claims = claims_of(type, record.spec.properties) + claims_of(type, record.progress.pending or {})
         return [claim for claim in claims if list(claim.key) not in record.progress.lent]
 
@@ -50,9 +51,9 @@ class HeldClaims:
         return next((claim for claim in self._held_by(record) if claim.clashes(wanted)), None)
 
     def to_free(self, wanted: Iterable[Claim], keeper: Record | None, plan: Plan) -> Iterator[tuple[Record, Claim]]:
-        """The records that hold the wanted claims and can give them up.
+        """The records that hold one of the `wanted` claims, such as a fixed IP, and can give it up.
 
-        Other conflicts are left for the cloud to refuse.
+        If a holder cannot give it up, it is omitted, and the cloud will refuse the conflicting request.
         """
         return (pair for pair in self.rivals(wanted, keeper) if self._lets_go(*pair, keeper, plan))
 
@@ -87,7 +88,10 @@ def users_of(holder: Record, context: PlanContext) -> list[Record]:
 
 
 def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) -> set[str]:
-    """Note on each change the claims that it takes over, or refuse it. Returns the ids of the records that lose one."""
+    """Add a note to each change that takes a claim, such as a fixed IP, from another object.
+
+    Reports an error if the handover is impossible. Returns the ids of the records that give up a claim.
+    """
     holdings, lenders = HeldClaims(context), set()
     for change in changes:
         desired, action = change.desired, change.decision.action
@@ -127,7 +131,8 @@ def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext
             record
         ):
             continue
-        # An object that is placed through another resource, such as a port, is skipped: that resource is checked.
+        # A server may be in a subnet only through a port resource. Skip such an object, since this loop checks the port
+        # itself.
         given = (
             context.state.named_by(each) for each in leaves(reveal(record.spec.properties)) if isinstance(each, str)
         )
@@ -165,7 +170,8 @@ def described(holder: Record, claim: Claim) -> str:
 
 def _refuse_retained(change: Change, holder: Record, claim: Claim, context: PlanContext) -> None:
     assert change.desired
-    # Do not refuse if the holder may be gone (it failed, or is checked for drift). A rollback also tries anyway.
+    # Refuse only if the retained holder surely still exists. It may be gone if its last action failed, or if this
+    # update is repairing drift. A rollback is never refused here: it tries, and lets the cloud decide.
     if holder.status == COMPLETE and not (context.options.converge or context.rolls_back):
         who, what = _words(change, holder, claim, context)
         message = f"`{format_address(change.address)}` needs {what}, but {who} is retained and keeps it"

@@ -34,7 +34,10 @@ def carry_over(earlier: Consent, consent: Consent) -> None:
 
 
 def for_rollback(failed: Consent) -> Consent:
-    """A rollback's consent. It may always interrupt: adding a rule is harmless, but removing it again is not."""
+    """The consent for rolling back a failed operation, which may interrupt any object that the operation covered.
+
+    Undoing a harmless change can do harm: adding a firewall rule interrupts nothing, but removing it may.
+    """
     records = {id: max(permission, Permission.INTERRUPT) for id, permission in failed.records.items()}
     return Consent(grantor=Grantor.ROLLBACK, records=records, last_serial=failed.last_serial)
 
@@ -47,20 +50,24 @@ def permission_for(record: Record, context: PlanContext) -> Permission:
     granted = consent.records.get(record.id, Permission.NONE)
     if consent.grantor is Grantor.ROLLBACK:
         return _in_rollback(record, granted, context)
-    # To mark a resource unhealthy is to ask for a new one, even if the mark arrives just after the update.
+    # Marking a resource unhealthy asks for its replacement. So an update may destroy it, even if the mark arrived just
+    # after the update was approved.
     if consent.grantor is Grantor.REQUEST and record.observed.is_unhealthy:
         return Permission.DESTROY
     return Permission.DESTROY if consent.grantor is Grantor.SIGNAL and record.action == "DELETE" else granted
 
 
 def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> Permission:
-    """A rollback may undo what the failed operation did to an older object, but not finish deleting it instead."""
+    """What a rollback may do to an object that existed before the failed operation.
+
+    It may undo changes to the object. It may not delete the object merely because the failed operation planned to.
+    """
     is_harmless = record.is_nested or record.origin.is_external
     if is_harmless or (is_only_a_record(record, context) and worst_harm(record, context) is Harm.NONE):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
-    # A rollback may delete only an object that the failed operation damaged. A planned replacement left the old object
-    # untouched.
+    # An object that was left half deleted or half updated may have to be replaced. Permission to destroy a half-updated
+    # object is not enough here: it was given for a replacement, which leaves the old object untouched.
     if is_spoiled and granted is (Permission.DESTROY if record.action == "DELETE" else Permission.OVERWRITE):
         return Permission.DESTROY
     if is_spoiled and granted >= Permission.INTERRUPT and worst_harm(record, context) < Harm.DATA_LOSS:
@@ -69,7 +76,10 @@ def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> P
 
 
 def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
-    """Move the deletions that lack consent to `plan.kept`, for a rollback or a signal, whose plans nobody reviews."""
+    """Move the deletions that the operation has no consent for from `plan.deletions` to `plan.kept`.
+
+    This is for rollbacks and scaling signals, where no user sees the plan and could approve more.
+    """
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
     staying = [each for each in staying if not context.is_new(each)]

@@ -23,7 +23,10 @@ from calor.types.template_type import TemplateType
 
 
 class PlanContext:
-    """The planner makes one for each pass, and the engine keeps one while it applies. Only one thread uses each."""
+    """The state that is shared while the templates of one root stack are evaluated.
+
+    The planner makes one for each pass, and the engine keeps one while it applies a plan. It is not thread-safe.
+    """
 
     def __init__(self, inputs: PlanInputs, facts: Facts) -> None:
         self.inputs, self.facts = inputs, facts
@@ -39,17 +42,19 @@ class PlanContext:
         self.named: dict[Named, Value] = {}
         # Maps a `get_resource` value to a read-only view of that resource.
         self.peers: dict[Value, Peer] = {}
-        # Maps the `source` of an unknown id to the resource that will have that id.
+        # Maps the description of an id that is not known yet (`Unknown.source`) to the resource that will have the id.
         self.origins: dict[str, Address] = {}
-        # Maps (group address, member key) to the member's name. A secret key gets a generated name, but a key may
-        # prove to be secret only while applying. This cache keeps the planned name in that case.
+        # Maps (group address, member key) to the member's name. A member is normally named after its key, but gets a
+        # generated name if the key is secret. If a key turns out to be secret only while the plan is applied, this
+        # cache makes the member keep its planned name.
         self.member_names: dict[tuple[Address, str], str] = {}
         self._template_types: dict[int, TemplateType] = {}
-        # False while applying. Scopes are then reused, so they must not cache an output that awaits an answer.
+        # False while the engine applies a plan. See `Scope.output`, which then caches fewer outputs.
         self.is_planning = True
         # Whether attributes are read from the cloud again, as outputs need, rather than from the records.
         self.reads_afresh = False
-        # Set on a server's event loop. yaql and patterns are then returned as questions, and not run here.
+        # True when evaluation runs on a server's event loop. yaql and regular expressions may be slow, so they are then
+        # added to `questions` for the caller to run.
         self.must_not_block = False
 
     def continue_from(self, other: PlanContext) -> None:
@@ -83,7 +88,7 @@ class PlanContext:
         return consent is not None and consent.grantor is Grantor.SIGNAL
 
     def is_new(self, record: Record) -> bool:
-        """Whether the running operation made a record; for a rollback, whether the failed one did."""
+        """Whether the running operation created a record. In a rollback, the failed operation's records count too."""
         last = self.inputs.consent.last_serial if self.inputs.consent else None
         return last is not None and record.serial > last
 

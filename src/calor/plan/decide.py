@@ -1,4 +1,7 @@
-"""The one function that decides a resource's change. Planning calls it with unknowns, applying with values."""
+"""Deciding whether a resource is created, kept, updated or replaced.
+
+The planner calls `decide` while some values are unknown. The engine calls it again once they are known.
+"""
 
 from __future__ import annotations
 
@@ -96,10 +99,11 @@ def needs_health(record: Record) -> bool:
 def decide(
     desired: Desired, record: Record | None, health: Health | None, loss: Harm, drifted: Json, renews: bool = True
 ) -> Decision:
-    """Compare a resource's declared values with its record.
+    """Decide a resource's change by comparing its declared values with its record.
 
-    `loss` is the harm of losing the record's object, and `drifted` has the real values of drifted properties. With
-    `renews`, a policy of replacing on every update applies. Raises Invalid for a change that is sure to fail.
+    `loss` is the harm of losing the record's object, and `drifted` has the real values of drifted properties. If
+    `renews` is False, a policy of replacing the object on every update is ignored. Raises Invalid for a change that is
+    sure to fail.
     """
     if record is None:
         return Decision(Action.CREATE)
@@ -116,7 +120,8 @@ def decide(
         return replacement(Why.MARKED_UNHEALTHY if record.origin.is_made else Why.ACTION_FAILED, "create")
     if health is Health.GONE and record.origin.is_made:
         return replacement(Why.GONE)
-    # An object that is only stopped, or being backed up, still has its data.
+    # An object whose deletion was begun can be kept if it is intact. One that holds data counts as intact even while it
+    # is busy, such as stopped or being backed up.
     is_intact = health is Health.READY or (health is Health.BUSY and desired.type.loss is Harm.DATA_LOSS)
     if record.action == "DELETE" and not record.is_nested and not (is_intact and record.origin.is_made):
         return replacement(Why.DELETION_BEGUN)
@@ -193,7 +198,10 @@ def _is_empty(value: Value) -> bool:
 
 
 def _effect_of_undoing(desired: Desired, name: str, pending: Json, new: Json) -> Effect:
-    """After an unfinished update a property's real value is unknown, so the type reads it and fixes it in place."""
+    """The effect of setting a property that an unfinished update may or may not have changed.
+
+    This is never a replacement: the resource type reads the real value and corrects it in place.
+    """
     try:
         effect = desired.type.effect(name, pending, new)
     except Invalid:

@@ -53,7 +53,9 @@ class Desired(Struct, frozen=True):
     description: str = ""
     names: dict[str, str] = {}  # maps "kind name" to the id that the name resolved to
     local_names: tuple[Named, ...] = ()  # the names that refer to objects which this stack creates
-    unstated: tuple[str, ...] = ()  # the `sticky` properties that the template leaves out, which keep their values
+    # The `sticky` properties that the template leaves out. Such a property keeps the object's existing value, instead
+    # of returning to a default.
+    unstated: tuple[str, ...] = ()
     hooks: tuple[str, ...] = ()
     hides_id: bool = False
     marks: Marks = UNMARKED
@@ -112,7 +114,7 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     at, external_id = definition.properties_at or definition.at / keyword("properties"), _external_id(scope, node)
     described = found.properties.get("description")
     if definition.description and described and not described.change.replaces and isinstance(given, dict):
-        # As in Heat, the resource's description is the default for this property.
+        # As in Heat, a resource's own `description` key is the default for its `description` property.
         given = {"description": scope.as_given(definition.description), **given}
     props = {} if found.schemaless or external_id else conform(given, found.properties, at, problems)
     if found.update_policy:

@@ -1,4 +1,7 @@
-"""The definitions of the members that groups drop. They are read for their safeguards, and are not planned."""
+"""The definitions of the members that a shrinking group removes.
+
+They are evaluated only to learn each member's deletion policy and protection.
+"""
 
 from __future__ import annotations
 
@@ -63,7 +66,10 @@ def _inside(scope: Scope, node: Node, holder: Desired, going: _Going) -> Iterato
 
 
 def _scratch_context(context: PlanContext) -> PlanContext:
-    """A copy of the context whose errors and sizes are discarded: an empty group's member definition may be invalid."""
+    """A copy of the context, so that errors and sizes found while evaluating removed members do not reach the plan.
+
+    For example, a group that shrinks to zero may have an invalid member definition, which must not fail the update.
+    """
     scratch, program = copy(context), context.program.copy()
     program.problems = Problems()
     scratch.program, scratch.problems, scratch.budget = program, Problems(), Budget(program.limits)

@@ -78,10 +78,11 @@ class Answer:
 
 
 class Questions(Struct, frozen=True):
-    """Why an evaluation must be repeated. It is final if all three are empty."""
+    """What an evaluation lacked, and so why it must be repeated. If all three fields are empty, its result is final."""
 
     asked: Sequence[Question] = ()
-    # What the evaluation discovered by itself, too late for the resources before it; see `Facts`.
+    # New entries for the `Facts` fields of the same names. They are found partway through a pass, so the resources that
+    # were evaluated earlier need another pass.
     local_names: frozenset[Named] = frozenset()
     implied: dict[Address, Json] = {}
 
@@ -98,14 +99,15 @@ class Facts:
     answers: dict[Question, Answer] = field(default_factory=dict)
     # Names of objects that this stack creates and also refers to by name, as in a port's `network: my-net`.
     local_names: frozenset[Named] = frozenset()
-    # The property values that other resources imply for new objects at, or beneath, an address.
+    # Default property values that other resources set for the new object at an address, or for those nested in it. For
+    # example, a software deployment sets the `user_data_format` of its server.
     implied: dict[Address, Json] = field(default_factory=dict)
 
     def add_findings(self, questions: Questions) -> None:
-        """Add what an evaluation found out by itself."""
+        """Add the `local_names` and `implied` values that a pass found, for the next pass to use."""
         self.local_names |= questions.local_names
         self.implied = self.implied | questions.implied
 
     def lasting_answers(self) -> dict[Question, Answer]:
-        """The ids that names resolved to. They are part of an approved plan, so they are not asked again."""
+        """The answers to name lookups. The engine reuses them, so that it applies the ids that the user approved."""
         return {question: answer for question, answer in self.answers.items() if isinstance(question, Named)}

@@ -1,4 +1,4 @@
-"""What the checks after planning find, in the cloud and the last revision. Each key is a part of the plan's JSON."""
+"""The results of the checks that run after planning, such as quota. These types appear as they are in a plan's JSON."""
 
 from typing import Literal, TypedDict
 

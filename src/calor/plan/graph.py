@@ -40,7 +40,7 @@ def acyclic(needs: Mapping[Node, Iterable[Node]]) -> dict[Node, list[Node]]:
 
 
 def acyclic_with(firm: Mapping[Node, Iterable[Node]], soft: Mapping[Node, Iterable[Node]]) -> dict[Node, list[Node]]:
-    """Both graphs in one, where cycles are cut at an edge that only `soft` has."""
+    """Merge two dependency graphs. Where that makes a cycle, drop an edge of `soft` rather than one of `firm`."""
     is_soft = {node: dict.fromkeys(firm[node], False) for node in firm}
     for node, edges in is_soft.items():
         edges.update({needed: True for needed in soft[node] if needed not in edges})

@@ -22,7 +22,10 @@ def name_given(desired: Desired | None) -> Named | None:
 
 
 def implications(changes: Iterable[Change], context: PlanContext) -> dict[Address, Json]:
-    """The values that resources imply for objects that are yet to be made, other than those the facts have already."""
+    """The default property values that resources set for other, new resources. Those already in the facts are omitted.
+
+    For example, a software deployment sets the `user_data_format` of its server.
+    """
     found: dict[Address, Json] = defaultdict(dict)
     for desired in (change.desired for change in changes if change.desired):
         if type(desired.type).implies is not ResourceType.implies:
@@ -33,7 +36,10 @@ def implications(changes: Iterable[Change], context: PlanContext) -> dict[Addres
 
 
 def new_local_names(changes: Collection[Change], context: PlanContext) -> frozenset[Named]:
-    """The names that the stack both gives to an object and looks up, other than those the facts have already."""
+    """The names by which one resource refers to an object of the same stack, as in a port's `network: my-net`.
+
+    Names that are already in `context.facts` are omitted.
+    """
     if not context.named:
         return frozenset()
     given = {name for change in changes if (name := name_given(change.desired))}
@@ -43,7 +49,10 @@ def new_local_names(changes: Collection[Change], context: PlanContext) -> frozen
 
 
 def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change]) -> None:
-    """Add implied dependencies to the `fresh` changes. Across nested stacks, one whole stack waits for the other."""
+    """Add the dependencies that templates do not state to `fresh`, the changes that have just been planned.
+
+    If two such resources are in different nested stacks, the dependency is added between those stacks instead.
+    """
     offers: dict[object, list[Address]] = defaultdict(list)
     awaits: dict[object, list[Address]] = defaultdict(list)
     for change in fresh:
@@ -55,7 +64,8 @@ def add_implied_needs(changes: dict[Address, Change], fresh: Collection[Change])
             offers[offered].append(change.address)
         for awaited in [*map(key_text, desired.type.awaits(props)), *desired.local_names]:
             awaits[awaited].append(change.address)
-    # What a deferred nested stack depends on is unknown, so it waits for every resource that offers a key.
+    # If a nested stack cannot be planned yet, we cannot tell what its resources will need. So it waits for every
+    # resource that others might implicitly need, such as a subnet.
     deferred = [change.address for change in fresh if change.waits_for]
 
     later: dict[Address, dict[Address, None]] = defaultdict(dict)

@@ -17,11 +17,12 @@ class PlanInputs:
     state: State
     # Runs the template's yaql expressions and patterns, within a time limit.
     jobs: JobRunner
-    # A check has no stack and may lack parameter values, which are then unknown.
+    # True for `calor check`, which has no stack. A parameter without a value is then unknown, and not an error.
     is_check: bool = False
     reachability: Reachability = Reachability.ALWAYS
     options: Options = field(default_factory=Options)
     consent: Consent | None = None  # of the operation that is running
     tags: Sequence[str] = ()  # the tags that the request would give the stack
-    # Returns the keyed digest of a hidden text. `calor check` has no key, and numbers such texts instead.
+    # Returns a digest of a secret text, made with a secret key, for use in generated names. None for `calor check`,
+    # which has no key and numbers such texts instead.
     digest: Callable[[str], str] | None = None

@@ -39,7 +39,8 @@ def _removed(plan: Plan) -> dict[Address, Record]:
 def find_moves(plan: Plan, context: PlanContext, moved: Collection[str]) -> list[tuple[Record, Address]]:
     """Each record that moves and its new address, outermost first. `moved` has the ids of records already moved."""
     removed = {address: each for address, each in _removed(plan).items() if each.id not in moved}
-    # A resource that returns to a former address, as in a rollback, keeps its object.
+    # Index the removed records by the addresses that they were once moved from. If such an address comes back, as in a
+    # rollback, the record moves back without needing `moved_from`.
     returning: dict[object, Record] = {}
     for record in removed.values():
         for place in record.origin.former_places:
@@ -62,7 +63,7 @@ def _is_within(address: Address, record: Record, context: PlanContext) -> bool:
 
 
 def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
-    """Report each move that the template asks for and that was not made, since its object might be lost instead."""
+    """Report each `moved_from` that could not be carried out, since the object might be deleted instead of moved."""
     going = {each.address: each for each in plan.deletions.values() if each.record and each.record.is_current}
     claimed = {move.old: move for move in plan.moves}
     for desired in (*_without_objects(plan), *plan.guessed):
@@ -95,7 +96,7 @@ def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
 
 
 def _review_occupied_destinations(plan: Plan, going: Mapping[Address, Change]) -> Iterator[Diagnostic]:
-    """Report moves to a resource that already has an object, from another that has one too."""
+    """Report a `moved_from` whose source and destination both already have an object."""
     marked = [
         (change, change.desired, change.desired.marks.moved_from)
         for change in plan.changes.values()
@@ -122,7 +123,10 @@ def _review_occupied_destinations(plan: Plan, going: Mapping[Address, Change]) -
 
 
 def _review_moves_not_undone(going: Iterable[Change], context: PlanContext) -> Iterator[Diagnostic]:
-    """Nobody reviews an automatic rollback, so it stops rather than lose what it cannot move back."""
+    """Report each moved resource that a rollback cannot move back, and would delete instead.
+
+    No user approves an automatic rollback, so it must stop rather than lose the object.
+    """
     for change in going:
         record = change.record
         if (
@@ -200,7 +204,8 @@ def _difference(desired: Desired, record: Record) -> int | None:
         decision = decide(desired, record, None, Harm.NONE, {})
     except Invalid:
         return None
-    # An unknown value does not count, since it may come from a resource that is moving too.
+    # Ignore properties whose new value is unknown. Such a value may be the id of another renamed resource, and would
+    # not change if that resource were moved too.
     sure = [cause for cause in decision.causes if cause.is_certain and is_known(cause.new)]
     is_unfit = any(cause.effect.replaces or cause.effect.harm for cause in sure) or decision.why is not None
     return None if is_unfit and decision.action is not Action.KEEP else len(sure)

@@ -49,7 +49,8 @@ class ObjectOutcome:
     record: Record | None  # None if a new object may take its place
     is_certain: bool = True
     stale: Collection[str] = ()
-    # Whether a related resource changes first, which makes this one's live attributes unknown.
+    # Whether this resource, or one that it uses or is used by, is about to change. Attributes that are read from the
+    # cloud are then unknown.
     is_disturbed: bool = False
     # For an external object that has no record yet: its id, and its attributes if they are known.
     external: tuple[Value, Json | None] | None = None
@@ -77,7 +78,8 @@ class ObjectOutcome:
             if isinstance(more, Unknown):
                 return Unknown(f"the {name} of `{format_address(self.address)}`")
             if name not in more:
-                # These attributes are known only once the object exists, so a wrong name fails only the output.
+                # This type's extra attribute names are known only at run time. So a wrong name in an output fails only
+                # that output, instead of making the template invalid.
                 error = _no_attribute(self.address, name, one_of(name, sorted({*more, *self.type.attributes})))
                 raise Invalid("output-error", error.message, hint=error.hint)
             return select(more[name], rest, self.context.problems, at)
@@ -140,7 +142,7 @@ class NestedOutcome:
     type: NestingType
     scope: Scope
     data: Json
-    # Set if an unknown value decides what the stack holds. `scope` is then only a sample.
+    # Set if an unknown value decides which resources the stack has. `scope` then holds only sample resources.
     waits_for: Unknown | None = None
     transient: Collection[str] = ()
 

@@ -23,7 +23,10 @@ def _applied(desired: Desired, overrides: Mapping[str, Override]) -> Desired:
 
 
 def _forms(desired: Desired, name: str, copies: Sequence[Record]) -> list[Value]:
-    """The two forms of a property's value that count as unchanged: as written, and with ids in place of names."""
+    """The template's value for a property, both as written and with ids in place of names.
+
+    If a later template gives either form, it has not changed the property, so the override stays.
+    """
     if name not in desired.stated:
         return []
     ids = {key: id for record in reversed(copies) for key, id in record.spec.names.items()}

@@ -14,7 +14,8 @@ from calor.template.diagnostics import Problems, did_you_mean
 from calor.template.parameters import check_kinds
 from calor.template.values import Value, is_known, opened, reveal, same
 
-# Hints for an undeclared parameter whose name may be a piece of a secret. The key is True if it came from a file.
+# A typo can split a secret, so that part of it looks like an undeclared parameter. These are the hints for that error:
+# under True if the parameter came from a file, and under False if it came from a flag.
 _CUT_HINTS = {
     True: "it may be part of a secret; a space must follow each colon, and a value with a comma needs quotes",
     False: "it may be part of a secret; a lone --parameter is split at each `;`, and --parameter-file is not",
@@ -87,7 +88,8 @@ def review_inputs(program: Program, problems: Problems) -> None:
         if name in root.parameters:
             follows_hidden = given.at if root.parameters[name].hidden else None
             continue
-        # Clients split a lone --parameter at each `;`, so this name may be the rest of a hidden value.
+        # Clients split a single `--parameter pw=ab;cd=e` at each `;`. So an undeclared name that directly follows a
+        # hidden parameter may be the rest of its value, and must be masked.
         is_cut = bool(follows_hidden and follows_hidden.source is given.at.source and not given.at.source.text)
         shown, place = given.at.unknown_key(given.value, root.parameters, is_suspect=is_cut)
         hint = did_you_mean(name, root.parameters, "to reach nested templates, use parameter_defaults")

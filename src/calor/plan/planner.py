@@ -97,11 +97,13 @@ def _count_like_first(scope: Scope) -> int:
 
 class Planner:
     def __init__(self, context: PlanContext, known: Plan | None = None) -> None:
-        """`known` is the rest of the plan, when the engine plans a deferred nested stack."""
+        """`known` is the plan so far, when the engine plans a nested stack whose contents were unknown before."""
         self.context, self.state = context, context.state
         self.plan = Plan()
         self._known = known
-        self._copies = 1  # how many copies of the current scope the stack has, for the resource limit
+        # How many identical stacks the current scope stands for, as when it is the first member of a new group. Its
+        # resources count that many times towards the limit on resources.
+        self._copies = 1
         self._size = len(known.changes) if known else 0
         self._groups: list[tuple[Scope, Node, Desired]] = []
 
@@ -129,7 +131,8 @@ class Planner:
                 scope.outcomes[name] = Opaque()
                 continue
             assessment = assess(self.context, declared, self.state.copies(stack_id, name))
-            # Identical new members have the same size, so a group of huge groups is refused at its first member.
+            # In a new group, count the first member once for each member that is like it. A group of huge groups then
+            # exceeds the limit on resources at once, before the other members are planned.
             self._copies = copies * (1 if index or stack_id else _count_like_first(scope))
             scope.outcomes[name] = self._step(scope, node, assessment)
             self._copies = copies
@@ -193,7 +196,8 @@ class Planner:
             outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.observed.stale)
             outcome.is_disturbed = decision.action is not Action.KEEP or bool(changing)
         elif kept:
-            outcome.is_certain = False  # An interrupted creation resumes, so the id may not be new.
+            # An interrupted creation is resumed, and may keep the id that it already has.
+            outcome.is_certain = False
         if decision.action is not Action.KEEP and desired.type.service:
             for name in change.needs:
                 if isinstance(needed := scope.outcomes.get(name), ObjectOutcome):
@@ -248,7 +252,10 @@ class Planner:
         return outcome
 
     def _delete_stand_ins(self, stand_ins: Iterable[Record]) -> None:
-        """Plan the deletion of a rolling update's temporary members that existed before, since they may hold data."""
+        """Plan the deletion of the extra members that a rolling update uses temporarily to keep up capacity.
+
+        Only those that existed before this operation are listed, since only they may hold data.
+        """
         for record in stand_ins:
             if not self.context.is_new(record):
                 self.delete([record])
@@ -263,7 +270,8 @@ class Planner:
 
     def _defer(self, change: Change, outcome: NestedOutcome, kept: Record | None) -> Outcome:
         change.waits_for = outcome.waits_for
-        # The nested stack's contents are unknown, so this scope is only a sample. Walk it as new, to find errors.
+        # The nested stack's contents depend on an unknown value, so `outcome.scope` is only a sample of them. Plan the
+        # sample as if it were a new stack, to find errors in it early.
         sample, named = outcome.scope, dict(self.context.named)
         real_id, sample.stack_id = sample.stack_id, Unknown(f"the id of `{format_address(change.address)}`")
         guess = self._plan_scope(sample)
@@ -272,7 +280,8 @@ class Planner:
         if kept:
             self.delete(self.state.within(kept.physical_id or ""), is_certain=False)
             for record in self.state.beneath(kept):
-                # A deletion policy does not shield an object from a change in place, such as a rebuild.
+                # The object might also be changed in place, such as by a rebuild, and `Retain` or `Snapshot` would not
+                # prevent that. So show the worst harm, whatever its deletion policy.
                 deletion, harm = self.plan.deletions[record.id], worst_harm(record, self.context)
                 if harm > deletion.harm:
                     deletion.decision = structs.replace(deletion.decision, harm=harm, why=Why.MAY_CHANGE_IN_PLACE)
@@ -302,7 +311,9 @@ class Planner:
         plan, context = self.plan, self.context
         fresh = list(plan.changes.values())
         add_implied_needs(plan.changes, fresh)
-        if self._groups and not context.scales:  # A scaling signal brings no new safeguards.
+        # A scaling signal does not change the template, so the members that it removes have no new deletion policy or
+        # protection to look for.
+        if self._groups and not context.scales:
             plan.dropped = dropped_definitions(self._groups, plan, context)
         if context.rolls_back or context.scales:
             skip_unconsented_deletions(plan, context)
@@ -323,7 +334,7 @@ class Planner:
         return plan
 
     def _check_externals(self, plan: Plan) -> None:
-        """An object that the template names as external must not be deleted under another name."""
+        """Refuse a plan in which one resource's `external_id` names the object of another resource that is deleted."""
         records = self.state.records.values()
         going = {each.physical_id: each for each in records if plan.will_remove(each) and not plan.retains(each)}
         if not going:
@@ -338,7 +349,7 @@ class Planner:
                 self.context.problems.error("refused-change", message, desired.at / "external_id", hint)
 
     def _check_pins(self, changes: list[Change]) -> None:
-        """Refuse to remove an object that another resource found by name, and whose id that resource keeps."""
+        """Refuse to remove an object that another resource refers to by name, since that resource still uses its id."""
         going = {each.physical_id: each for each in self.state.records.values() if self.plan.will_remove(each)}
         if not going:
             return

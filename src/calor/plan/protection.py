@@ -38,8 +38,8 @@ def refuse_harm(plan: Plan, changes: Iterable[Change], context: PlanContext) -> 
         if not (change.record and (verb := _harmful_verb(change, change.record, context))):
             continue
         address = state.address(change.record)
-        # Protection inherited from an enclosing stack covers only objects whose loss does harm, and still lets a signal
-        # shrink a group.
+        # A resource inherits an enclosing stack's protection, with two exceptions: if losing its object is harmless, or
+        # if a scaling signal is deleting it to shrink a group.
         shrinks = verb == "delete" and context.scales
         inherits = worst_harm(change.record, context) > Harm.NONE and not shrinks
         around = (address[:depth] for depth in range(0 if inherits else len(address), len(address) + 1))

@@ -1,4 +1,7 @@
-"""Safeguards: `Retain`, `Snapshot` and protection. They apply as soon as a request states them, even if it fails."""
+"""Safeguards: the deletion policies `Retain` and `Snapshot`, and protection.
+
+A safeguard that an update adds takes effect at once, and stays even if the update then fails.
+"""
 
 from __future__ import annotations
 
@@ -33,9 +36,10 @@ def safeguard_for(record: Record, desired: Desired, catalog: Mapping[str, Resour
 
 
 def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
-    """The safeguards that a plan's templates add, keyed by record id. They cover old copies and replaced objects too.
+    """The safeguards that a plan's templates add, keyed by record id.
 
-    A member that a group drops gets those of its own definition or, if that is unknown, those of another member.
+    They cover all of a resource's records, including those of replaced objects. A member that a group removes gets the
+    safeguards of its own definition or, if those are unknown, of another member's.
     """
     staying = [*(each.desired for each in plan.changes.values() if each.desired), *plan.guessed]
     definitions = [*plan.dropped, *staying]
@@ -59,7 +63,10 @@ def stated_safeguards(plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
 
 
 def decisive(safeguards: Mapping[str, Safeguard], plan: Plan, context: PlanContext) -> dict[str, Safeguard]:
-    """The safeguards that would change the plan. It already counts the protection of the resources that it keeps."""
+    """The new safeguards that affect what the plan removes, so that it must be made again with them applied.
+
+    Protection of a resource that stays in the template is omitted, since the planner has already allowed for it.
+    """
     state, found = context.state, {}
     for id, each in safeguards.items():
         if plan.may_remove(record := state.records[id]):
@@ -85,10 +92,10 @@ def policies_of_removals(plan: Plan) -> dict[str, str]:
 
 
 def shown_policies(plan: Plan) -> dict[str, Safeguard]:
-    """The deletion policies that a plan showed.
+    """The `Retain` and `Snapshot` policies of the records that a plan removes, as safeguards to store again.
 
-    They are stored again, in case the operation that this one supersedes removes them. They go on the records, so
-    objects that only an enclosing stack's policy retains are left out.
+    An operation that is still running might clear a policy after the user has seen it in this plan. Storing it again
+    keeps the plan's promise. Only a record's own policy is included, not one inherited from an enclosing stack.
     """
     going = (each.record for each in plan if each.record and plan.may_remove(each.record))
     return {

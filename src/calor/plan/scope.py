@@ -80,7 +80,8 @@ class Scope:
     stack_id: str | Unknown
     stack_name: str | Unknown
     given: Mapping[str, Given]
-    holder: Json | None = None  # the metadata and policies of the resource that this scope implements
+    # For a nested stack: the metadata and policies of its resource in the parent stack.
+    holder: Json | None = None
 
     bindings: dict[str, Binding] = field(init=False)
     nodes: dict[str, Node] = field(init=False)  # the resources whose conditions are not false, in dependency order
@@ -122,7 +123,7 @@ class Scope:
                 try:
                     return Binding(parameter.accept(given.value, self.compute, self.limits), given.at, origin)
                 except Invalid as error:
-                    # A default that breaks a plain constraint was reported when the template was read.
+                    # Do not report an invalid default again if it was already reported when the template was parsed.
                     if not (origin == "default" and self.context.program.reported(given.at)):
                         hidden = self.template.at.source.hidden_words
                         message = without(hidden, f"Parameter '{name}' is invalid: {error.message}")
@@ -178,11 +179,14 @@ class Scope:
         return Node(definition, found, target, [name for name in needs if name in self._enabled])
 
     def _order(self, nodes: dict[str, Node]) -> dict[str, Node]:
-        # Resources that can be looked up by name go first, so that resources which use the name see their changes.
+        # Put the resources that others can refer to by name, such as networks, first. Their changes are then already
+        # planned when a resource that uses the name is planned.
         first = sorted(nodes.values(), key=lambda node: not (node.type and node.type.lookup))
         order, cycles = ordered({node.definition.name: node.needs for node in first})
         if cycles and (unknown := first_unknown(list(self._conditions.values()))):
-            self.waits_for = unknown  # The cycle may run through both branches of one `if`.
+            # While a condition is unknown, both branches of an `if` count as dependencies. The cycle may not be real,
+            # so wait until the condition is known.
+            self.waits_for = unknown
         else:
             for cycle in cycles:
                 message = f"Circular Dependency Found: {' -> '.join([*cycle, cycle[0]])}"
@@ -312,7 +316,8 @@ class Scope:
                     BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
                 )
             self.problems.add(diagnostic)
-        # While applying, scopes are reused, so an output that awaits an answer must not be cached.
+        # With questions unanswered, the result may be incomplete. Each planning pass makes new scopes, so caching it is
+        # harmless there. The engine reuses scopes, and would keep reading the incomplete result.
         if not self.context.questions or self.context.is_planning:
             self.outputs[name] = result
         return result

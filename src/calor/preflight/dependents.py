@@ -100,7 +100,10 @@ def _by_finder(going: Iterable[Record], context: PlanContext) -> dict[Finder, Re
 
 
 class _TakenAlong:
-    """Finds what the cloud would delete along with the plan's objects, by the same rules as the gate."""
+    """Finds the objects that the cloud would delete along with those that the plan deletes.
+
+    `engine/gate.py` applies the same rules just before each deletion.
+    """
 
     def __init__(self, plan: Plan, observer: Observer, owners: Owners | None) -> None:
         self._plan, self._catalog = plan, observer.context.catalog

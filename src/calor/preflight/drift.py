@@ -21,7 +21,7 @@ async def review(plan: Plan, observer: Observer) -> None:
         record, desired = change.record, change.desired
         if not (record and desired and record.origin.is_made) or record.is_nested or record.origin.is_external:
             continue
-        # Check a half-changed object only if the plan updates it in place again.
+        # If an object's last action did not finish, check it for manual changes only if this plan updates it in place.
         if not is_settled(record) and (record.action == "DELETE" or change.decision.action is not Action.UPDATE):
             continue
         type = observer.context.catalog.get(record.implementation)
@@ -38,7 +38,10 @@ async def review(plan: Plan, observer: Observer) -> None:
 
 
 async def _review(change: Change, overwriting: OverwriteCheck, problems: Problems | None) -> None:
-    """Note the manual changes that one change overwrites. For a refresh, `problems` collects the warnings."""
+    """Note the manual changes that `change` would overwrite.
+
+    `problems` is given when the update repairs drift. It collects warnings about drift that cannot be repaired.
+    """
     found, replaces = await overwriting.look(), change.decision.action is Action.REPLACE
     if problems is not None and not replaces:
         _warn(overwriting.record, overwriting.desired, found.beyond_repair, problems)

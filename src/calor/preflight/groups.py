@@ -58,7 +58,8 @@ def _downtime(group: Change, serving: set[str], harmed: dict[Address, bool], pla
         down = len(hit.intersection(batch))
         largest, fewest = max(largest, down), min(fewest, len(in_service) - down)
         in_service.update(batch)
-    # A scaling group replaces the members that it cannot take out of service with new ones.
+    # Count the members that a scaling group swaps for new ones instead of updating. They are being deleted, so they are
+    # not in `plan.changes`.
     swapped = sum((*group.address, name) not in plan.changes for name in hit)
     parts = [go_down(largest)] if largest else []
     if swapped:

@@ -12,7 +12,8 @@ from calor.plan.graph import reachable
 from calor.preflight import IN_USE, OVER_QUOTA, find_obstacles, other_stacks
 from calor.template.diagnostics import TemplateError
 
-# How long to retry an in-use error. A client may delete a stack just before it deletes the stack that uses it.
+# How long to keep checking while an object is in use. If a client deletes two stacks in quick succession, the deletion
+# of the stack that uses the object may be just about to start.
 _GRACE_S = 5
 
 

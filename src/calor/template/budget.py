@@ -17,7 +17,7 @@ class Budget:
         self._sizes: dict[Hashable, int] = {}
 
     def begin_pass(self) -> None:
-        """Start counting functions' results anew, since those of the last evaluation have been freed."""
+        """Reset the count of bytes built by functions, since the previous evaluation's results have been freed."""
         self._built, self._refusal = 0, None
 
     def check(self) -> None:

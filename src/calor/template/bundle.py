@@ -56,14 +56,16 @@ class Bundle:
     layers: tuple[SourceDocument, ...] = ()
     # The index in `layers` at which each later `--existing` update begins.
     amendments: tuple[int, ...] = ()
-    # Parameters that go back to their defaults, each with the number of layers whose value for it is dropped.
+    # The parameters that an update has reset to their defaults. Each maps to the number of layers that existed at the
+    # time: its values in those layers are ignored.
     cleared: dict[str, int] = field(default_factory=dict)
 
     def amended(self, update: Bundle, cleared: Iterable[str]) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
         layers, amendments = self.layers, self.amendments
-        # Merge the last two layers of plain values, or an autoscaler's updates would add layers without end. This
-        # update's values stay separate: an undeclared name is an error there, but is dropped from earlier layers.
+        # Each `--existing` update adds a layer, so an autoscaler's updates would add layers without end. To prevent
+        # that, merge the last two stored layers if both hold only parameter values. The new update's layer is not
+        # merged yet, since an undeclared parameter is an error in it, but is ignored in older layers.
         last = len(layers) - 1
         if last > 0 and _are_like_values(layers[-2:]) and all(count < last for count in self.cleared.values()):
             values = {
@@ -122,7 +124,10 @@ def mentioned_files(data: Value, at: Place) -> Iterator[tuple[str, Place, bool]]
 
 
 class Program:
-    """A bundle, parsed. A nested template is parsed when first used, so whoever evaluates one works on a `copy`."""
+    """The parsed form of a `Bundle`.
+
+    Evaluating changes it, since nested templates are parsed on first use. So call `copy` before evaluating.
+    """
 
     def __init__(self, bundle: Bundle, limits: Limits) -> None:
         self.bundle, self.limits = bundle, limits
@@ -156,7 +161,7 @@ class Program:
 
     @cached_property
     def authored(self) -> set[str]:
-        """The words in the templates that the user sent. They need no masking, even if a secret has them too."""
+        """The words written in the user's templates, except hidden defaults. Messages need not mask these words."""
         files = (text for name, text in self.bundle.files.items() if not INLINE.fullmatch(name))
         templates = [text for text in files if any(key in text for key in VERSION_KEYS)]
         defaults = [each.default for each in self.root.parameters.values() if each.hidden] if self.root else []
@@ -168,7 +173,8 @@ class Program:
             if is_hidden:
                 source.hidden_words.update(words_in(document.content) - self.authored)
             data = load(source, self.problems, self.limits, what)
-            if is_hidden:  # Escape sequences make the parsed words differ from the text's.
+            # Mask the parsed words too: escape sequences can make them differ from the words of the raw text.
+            if is_hidden:
                 source.hidden_words.update(words_in(data) - self.authored)
             return data, Place(source)
         at = Place(Source(document.name))
@@ -186,7 +192,7 @@ class Program:
     def _review(self, template: Template) -> None:
         """Check the defaults of a template's parameters, now that the environments are known."""
         for name, parameter in template.parameters.items():
-            # A default that an environment replaces is not checked, since some are placeholders.
+            # Skip a default that `parameter_defaults` replaces, since it may be a deliberately invalid placeholder.
             replacement = self.environment.parameter_defaults.get(name)
             if replacement is None or replacement.value is None:
                 check_default(parameter, parameter.at / template.version.keyword("default"), self.problems, self._jobs)

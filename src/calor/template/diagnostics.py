@@ -39,13 +39,14 @@ class Source:
     text: str | None = field(default=None, repr=False)
     # The paths of the hidden values in the text, which a quoted line must not show.
     hidden: set[tuple[str, ...]] = field(default_factory=set, repr=False)
-    # If the text was made from a hidden value: its words that are in no template, which diagnostics must mask.
+    # If this text was made from a hidden value: the words that diagnostics must mask. Words that the user's templates
+    # also contain are not secret, and are left out.
     hidden_words: set[str] = field(default_factory=set, repr=False)
     is_environment: bool = False
 
     @cached_property
     def tree(self) -> yaml.Node | None:
-        # Only a diagnostic needs positions, so a clean template never pays for them.
+        # The YAML tree gives line and column numbers. Only diagnostics need those, so it is built on first use.
         try:
             if nests_deeper(self.text or "", Limits().value_depth):
                 return None

@@ -105,7 +105,7 @@ class Environment:
             raise Invalid("merge-conflict", f"Invalid merge strategy '{strategy}' for parameter '{name}'.") from None
 
     def reset_merging(self) -> None:
-        """Let what is added from now on replace what is here, whatever its merge strategy."""
+        """Forget the merge strategies so far, so that later values replace the present ones instead of merging."""
         self._strategies, self._mergeable = {}, set()
 
     def override(self, values: Json, at: Place) -> None:

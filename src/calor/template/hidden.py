@@ -1,4 +1,4 @@
-"""The values that a stack's templates have ever hidden. They stay hidden, whatever later templates say."""
+"""The values that a stack's hidden parameters have ever held. They stay masked even if `hidden` is removed later."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ LONG = 8
 
 
 def _forms(value: Value) -> list[str]:
-    """The texts to match a value by: first the whole, in the same form from a flag or a file, then its long parts."""
+    """The texts by which to recognise a value: first the whole value, then each of its long items.
+
+    The whole value is normalised, so that `a,b` from a flag and `[a, b]` from a file give the same text.
+    """
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):
             value = json.loads(value)
@@ -38,7 +41,8 @@ def _forms(value: Value) -> list[str]:
 class HiddenValues:
     # Maps a parameter's name to the text forms of the values that it has held while hidden.
     by_name: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    # The long values that only hidden parameters have held. These stay hidden under any parameter's name.
+    # Values of at least `LONG` characters that only hidden parameters have held. They stay hidden even if they are
+    # later given to a parameter with another name.
     anywhere: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
@@ -77,7 +81,7 @@ NONE_HIDDEN = HiddenValues()
 
 
 def hidden_in(bundle: Bundle) -> HiddenValues:
-    """What a bundle gives for hidden parameters, whether or not their templates are used or a later value wins."""
+    """Every value that a bundle gives for a hidden parameter, even in an unused template or if it is overridden."""
     nested = [parsed(text) for text in bundle.files.values() if may_declare_hidden(text)]
     if not (nested or may_declare_hidden(str(bundle.template.content))):
         return NONE_HIDDEN

@@ -13,9 +13,10 @@ Compute: TypeAlias = Callable[[Job], JobResult | None]
 
 
 class JobRunner:
-    """Runs each job once, so that every planning pass gets the same result for it. Any thread may call it.
+    """Runs yaql expressions and regular expressions, and caches the results so that all planning passes agree.
 
-    The deadline is `all_expressions_s` of processor time. The process that runs a job measures that, not this class.
+    Any thread may call it. All jobs together may use `all_expressions_s` of processor time, going by the time that each
+    result reports.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -32,7 +33,7 @@ class JobRunner:
         """Run a job, or return its cached result. This may block."""
         if job in self._results:
             return self._results[job]
-        # One exceeded limit refuses the template, so later jobs are not run.
+        # Once a job has exceeded a time or memory limit, the template will be refused, so skip the remaining jobs.
         done = self._overrun or self.limits.runner(job)
         with self._lock:
             self._seconds += done.seconds

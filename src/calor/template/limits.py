@@ -18,20 +18,23 @@ class Limits:
     text_bytes: int = 16 * 1024 * 1024  # of any one value that a function builds
     yaql_items: int = 10_000
     yaql_bytes: int = 10_000_000
-    value_items: int = 250_000  # in any one value that a function builds, or that a resource is given
-    built_bytes: int = 256 * 1024 * 1024  # by all functions, in one evaluation of a root stack
+    # The most items in any one value that a function builds, or that a resource is given.
+    value_items: int = 250_000
+    # The total size of all functions' results, in one evaluation of a root stack.
+    built_bytes: int = 256 * 1024 * 1024
     stack_bytes: int = 128 * 1024 * 1024  # of all properties, parameters and outputs of a root stack
 
-    # Only a server applies the rest.
+    # The limits below apply only in `calor serve`.
     expression_s: float = 1.0
     all_expressions_s: float = 10.0
     expression_memory_bytes: int = 256 * 1024 * 1024
     expression_workers: int = 3
-    signal_bytes: int = 1024 * 1024  # heat-agents trims what it reports to fit this
+    # The largest body of a signal. heat-agents, which runs in guests, trims its reports to this size.
+    signal_bytes: int = 1024 * 1024
     requests_per_s: float = 500.0
     request_burst: int = 10_000
     project_threads: int = 2
     project_cloud_calls: int = 48
 
-    # Runs yaql and patterns. A server supplies a runner that can kill them.
+    # Runs yaql and regular expressions. A server supplies a runner that can kill one that takes too long.
     runner: Callable[[Job], JobResult] = field(default=perform, compare=False, repr=False)

@@ -38,7 +38,7 @@ class _Loader(yaml.CSafeLoader):
 
     def construct_map(self, node: yaml.MappingNode) -> Json:
         _warn_of_duplicates(node, self.source, self.problems)
-        # Heat's clients send JSON, where every key is text.
+        # Turn keys such as `80` or `true` into text. Heat sees them that way, since its clients send templates as JSON.
         return {
             key if isinstance(key, str) else json.dumps(key): value
             for key, value in self.construct_mapping(node, deep=True).items()

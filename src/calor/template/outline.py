@@ -36,7 +36,10 @@ def is_hidden(declaration: Json) -> bool:
 
 
 def bare(template: Json) -> Json:
-    """A template with only the parameters' types and defaults. It is quick to parse, and runs no pattern."""
+    """A copy of a template with only its version and its parameters' types and defaults.
+
+    It is quick to parse, and has no constraints, so parsing it runs none of the user's regular expressions.
+    """
     found = {key: template[key] for key in VERSION_KEYS if key in template} or {HOT: NEWEST.date}
     found["parameters" if HOT in found else "Parameters"] = {
         name: {key: value for key, value in each.items() if key.lower() in ("type", "default")}
@@ -46,7 +49,10 @@ def bare(template: Json) -> Json:
 
 
 def sources_by_key(data: Json) -> dict[str, set[str]]:
-    """For each key that is written anywhere among the resources, the parameters that its values are made from."""
+    """Map each key in the `resources` section, at any depth, to the parameters that are read beneath that key.
+
+    For example, `password: {get_param: pw}` maps "password" to {"pw"}.
+    """
     resources, sources = section(data, "resources"), dict[str, set[str]]()
     held = {
         name for name, each in resources.items() if isinstance(each, dict) and each.get("type") == "OS::Heat::Value"
@@ -57,7 +63,9 @@ def sources_by_key(data: Json) -> dict[str, set[str]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             first = item[0] if isinstance(item, list) and item else item
             if isinstance(first, str) and (key in ("get_param", "Ref") or (key == "get_attr" and first in held)):
-                found.add(first)  # An OS::Heat::Value's name is also a key in `sources`, so it is followed too.
+                # For `get_attr` this is the name of an OS::Heat::Value. The loop below maps that name to the parameters
+                # that the Value reads.
+                found.add(first)
             if isinstance(item, dict | list) and (inner := read(item)):
                 found |= inner
                 sources.setdefault(str(key), set()).update(inner)
@@ -70,7 +78,10 @@ def sources_by_key(data: Json) -> dict[str, set[str]]:
 
 
 def passed_on(templates: Collection[dict[str, set[str]]], keys: Iterable[str]) -> set[str]:
-    """The parameters whose values reach any of `keys`, however indirectly. Each template is a `sources_by_key` map."""
+    """The parameters whose values end up under any of `keys`, even by way of nested templates.
+
+    `templates` holds the result of `sources_by_key` for each template.
+    """
     found, pending = set[str](), list(keys)
     while pending:
         key = pending.pop()

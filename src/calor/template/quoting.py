@@ -30,7 +30,8 @@ def is_name(text: str) -> bool:
 def shown_name(name: str, value: Value) -> str:
     """An undeclared name as a message may show it: masked, if it may be a piece of a secret.
 
-    A typo turns a secret into a name: `{pw:abc}` has no space, `{pw: ab,c}` has a comma, and `Zm9v==` has no key.
+    A typo can make a secret parse as a name. Examples are `{pw:abc}` (no space after the colon), `{pw: ab,c}` (an
+    unquoted comma) and `--parameter Zm9v==` (no name before the value).
     """
     has_value = value is not None and bool(str(value).strip("="))
     return name if has_value and is_name(name) else MASK
@@ -44,7 +45,10 @@ def only_key(line: str) -> str:
 
 
 def unparsed_template_line(lines: list[str]) -> str:
-    """The last of `lines`, masked. `lines` are the start of a template with a syntax error and a hidden parameter."""
+    """Mask a line of a template that cannot be parsed, and that has a hidden parameter.
+
+    `lines` runs from the top of the template to that line, which shows what section the line is in.
+    """
     sections = (found[1].lower() for line in reversed(lines) for found in reversed(list(_SECTION.finditer(line))))
     if next(sections, "parameters") == "parameters":
         return only_key(lines[-1])
@@ -103,7 +107,7 @@ def _span(node: yaml.Node, line: str, index: int) -> tuple[int, int] | None:
     if not start.line <= index <= end.line:
         return None
     first, last = start.column if start.line == index else 0, end.column if end.line == index else len(line)
-    # A block's end mark is at the start of the next key, so the block has no text in that line.
+    # A multi-line node ends where the next key starts, so it covers only that line's indentation. Ignore such a span.
     return (first, last) if line[first:last].strip() else None
 
 
@@ -131,7 +135,8 @@ def environment_line(line: str, index: int, tree: yaml.Node) -> str:
     closed = _columns((node for node, is_shown in parts if not is_shown), line, index)
     known = closed | _columns((node for node, is_shown in parts if is_shown), line, index)
     between = "".join("\0" if column in known else character for column, character in enumerate(line))
-    for gap in re.finditer("[^\0]+", between):  # punctuation, or else a comment or an alias
+    # Text between YAML nodes is punctuation, which is shown, or a comment or an alias, which is masked.
+    for gap in re.finditer("[^\0]+", between):
         punctuation = _PUNCTUATION.match(gap[0])
         assert punctuation
         closed.update(range(gap.start() + punctuation.end(), gap.end()))

@@ -76,7 +76,8 @@ class Registry:
             if following is None:
                 return target
             if following.name in seen and exists(target.name):
-                return target  # `OS::*: OS::Heat::None` matches its own target.
+                # A wildcard such as `OS::*: OS::Heat::None` also matches its own target. That is not a real cycle.
+                return target
             target = following
         raise Invalid("circular-registry", f'The resource_registry maps "{declared.name}" in a circle')
 
@@ -101,8 +102,11 @@ class Registry:
         return {mark for entry in self._entries(resource) for mark in entry.get(kind, ())}
 
     def inside(self, resource: str, declared: str, used: Target | None) -> Registry:
-        """The registry of a nested stack. Its own mapping is dropped, so a template may wrap the type it replaces."""
-        # `declared` may be an alias of the mapped name, so the entry is found by its target.
+        """The registry for a nested stack, without the mapping `used`, which led to that stack's template.
+
+        A template that replaces OS::Nova::Server can therefore contain a real OS::Nova::Server.
+        """
+        # Find the mapping by its target, not by the name `declared`, which may have reached it through other mappings.
         types = self.types if used is None else {name: each for name, each in self.types.items() if each != used}
         below = {key: value for entry in self._entries(resource) for key, value in entry.items() if key not in MARKS}
         return Registry(types, below)

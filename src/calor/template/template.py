@@ -33,7 +33,8 @@ class Definition(Struct, frozen=True):
     condition: Expression = ALWAYS
     depends_on: Sequence[str] = ()
     description: str = ""
-    properties_at: Place | None = None  # for a generated resource whose properties are written apart from it
+    # Where the properties are written, if not in the definition. For a group's member, that is in the group.
+    properties_at: Place | None = None
     hides_type: bool = False
 
     @property
@@ -63,7 +64,7 @@ class Template:
     outputs: dict[str, Output] = field(default_factory=dict)
     # The template's text was made from a hidden value, so the values that it gives are hidden too.
     is_hidden: bool = False
-    # The name in `resources` of each resource whose written name is hidden.
+    # For each resource whose name is secret, maps that name to the generated name under which `resources` has it.
     renamed: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -74,7 +75,7 @@ class Template:
 
 
 def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Template:
-    """A template that was given as a property, with hidden values masked in its names, descriptions and defaults."""
+    """Mask the secrets in the names, descriptions and defaults of a template that was passed as a property's value."""
     words = template.at.source.hidden_words if is_hidden else ()
 
     def hides(text: str) -> bool:

@@ -10,13 +10,13 @@ Value: TypeAlias = Any
 Json: TypeAlias = dict[str, Any]
 
 MASK: Final = "******"
-# What an unknown value begins with in JSON. Like the mask, it is part of the wire format.
+# An unknown value is shown in JSON as a text with this prefix. Like `MASK`, it is part of the public format.
 UNKNOWN_MARK = "(known later: "
 
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """A value that will exist later. `source` completes "known once we have ..."."""
+    """A value that is not known yet. `source` says what it waits for, such as "the id of `port`"."""
 
     source: str
     # True for the id of an object that is certain to be created, which therefore equals no existing value.
@@ -142,7 +142,8 @@ def same(old: Value, new: Value) -> bool | None:
     if isinstance(new, Unknown):
         return False if new.is_new else None
     if isinstance(old, dict) and isinstance(new, dict):
-        # A map's unknown entry may turn out null, which is how an entry is left out.
+        # A key that only `new` has is no certain difference if its value is unknown: the value may turn out null, which
+        # counts as leaving the key out.
         if any(key not in new for key in old) or any(is_known(new[key]) for key in new if key not in old):
             return False
         verdicts = [same(old.get(key), item) for key, item in new.items()]

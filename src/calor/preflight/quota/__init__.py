@@ -87,7 +87,10 @@ async def _verdicts(demand: Demand, measures: CloudMeasures, plan: Plan, observe
 
 
 async def _services_that_may_free_quota(plan: Plan, observer: Observer) -> set[str | None]:
-    """Return the services whose free quota may change: the plan sets their limits, or the sweeper may free some."""
+    """Return the services whose free quota may change while the plan runs.
+
+    Either the plan sets the service's limits, or calor may first delete objects that abandoned requests left there.
+    """
     loose: set[str | None] = set()
     for change in plan.changes.values():
         if change.desired and isinstance(change.desired.type, QuotaType) and change.decision.severity[0]:

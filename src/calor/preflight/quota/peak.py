@@ -38,7 +38,11 @@ def handed_over(change: Change, plan: Plan, holdings: HeldClaims) -> list[tuple[
 
 
 class Peak:
-    """A plan's quota demand. `demand` excludes what the final clean-up frees, but includes its snapshots."""
+    """The quota that a plan needs while it runs.
+
+    Old objects are deleted last, so `demand` does not subtract the quota that they free. It does add the snapshots that
+    are taken before they are deleted.
+    """
 
     def __init__(self, plan: Plan, context: PlanContext, measures: Measures) -> None:
         self._plan, self._context, self._measures = plan, context, measures
@@ -105,7 +109,7 @@ class Peak:
 
     def _object(self, change: Change, quota: Quota) -> Demand:
         decision, record = change.decision, change.record
-        # Every handover adds a note to its change, so a change without notes has none.
+        # A shortcut: a change that takes something, such as an IP, from another object always has a note about it.
         first = together(self._handovers(change)) if change.notes else {}
         if decision.action is Action.CREATE and record:  # A resumed create: the object may already count as used.
             return {} if record.physical_id else perhaps(in_sequence([first, quota.made(self._planned(change))]))
@@ -150,7 +154,10 @@ class Peak:
         return demand if self._plan.will_remove(record) and record.action != "DELETE" else perhaps(demand)
 
     def _deferred(self, change: Change) -> Demand:
-        """Estimate a nested stack that is planned later: all of it may be replaced or freed. Additions are unknown."""
+        """Estimate the demand of a nested stack that cannot be planned yet.
+
+        Each of its existing objects might be replaced or deleted. Objects that it may add are not counted.
+        """
         self.uncounted.add(change.address)
         records = self._context.state.beneath(change.record) if change.record else ()
         items = (self._existing(each) for each in records if not each.is_nested)

@@ -9,7 +9,8 @@ from calor.template.versions import Version, first_with
 
 __all__ = ["FUNCTIONS", "collections", "logic", "parse", "query", "references", "text"]
 
-# A lone key that begins like this may be a misspelt function. Comparing every lone key would be slow and noisy.
+# A map with a single key that begins like this may be a call to a misspelt function. Checking the spelling of every
+# single-key map would be slow, and would give false warnings.
 _FUNCTION_STEMS = ("get", "str_", "list_", "map_", "Fn:")
 
 

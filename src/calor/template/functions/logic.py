@@ -9,7 +9,7 @@ from calor.template.values import Unknown, Value, first_unknown, is_known, quote
 
 
 def truth(given: Value, context: Context) -> bool | Unknown:
-    """A boolean, or the condition that a name stands for. Null is no condition at all, and so holds."""
+    """The truth of a condition, given as a boolean or as a condition's name. Null means "no condition", so is true."""
     value = True if given is None else reveal(given)
     if isinstance(value, str) and value is given:
         value = reveal(context.condition(value))

@@ -114,7 +114,8 @@ def pure(
                 raise withheld(error, call) if secret and error.code != "limit" else error from None
             if unknown and result is None:
                 return Unknown(unknown.source)
-            # A map with an unknown in it cannot be hidden as a whole, so keys that came from a secret would show.
+            # `conceal` can hide a map's keys only if the map holds no unknown. If this result holds one, and has keys
+            # that may have come from a secret, make the whole result unknown so that those keys are not shown.
             if secret and unknown and not is_known(result) and not _keys(result) <= _keys(given):
                 return Unknown(unknown.source)
             return conceal(result) if secret else result

@@ -129,14 +129,14 @@ def digest(arguments: list[str], call: FunctionCall, context: Context) -> Value:
     algorithms = {name for name in hashlib.algorithms_available if not name.startswith("shake")}
     if algorithm not in algorithms:
         raise Invalid("bad-value", f"There is no algorithm {quoted(algorithm)}", 0, hint=one_of(algorithm, algorithms))
-    # Heat hashes Latin-1 and fails on anything wider, so existing digests keep their values.
+    # Use Latin-1 where possible, so that digests match Heat's. Heat fails on other text, so UTF-8 is safe for that.
     encoding = "latin-1" if max(text, default="") <= "\xff" else "utf-8"
     return hashlib.new(algorithm, text.encode(encoding, "replace")).hexdigest()
 
 
 @pure("Fn::Base64", takes=Single(TEXT), usage="TEXT")
 def base64(text: str, call: FunctionCall, context: Context) -> Value:
-    """The text as it is: user data is encoded when it is sent."""
+    """Return the text unchanged. `Fn::Base64` is meant for user data, which calor encodes when it sends it to Nova."""
     return text
 
 
