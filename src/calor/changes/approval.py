@@ -35,7 +35,10 @@ class Approval:
 
 
 def _details(plan: Plan, with_values: bool) -> Iterator[tuple[str, str]]:
-    """Yield a digest and a description of each detail. They come from masked values, so they reveal no secret."""
+    """Yield a digest and a description of each property change, and of each manual change that the plan overwrites.
+
+    The digests are computed after secrets are masked, so they reveal none.
+    """
     for change in (each for each in plan if each.desired and (each.record or each.overwrites)):
         address = format_address(change.address)
         found = [(note, f"`{address}` {note}") for note in change.overwrites]
@@ -55,9 +58,10 @@ def users_in(outside_users: Iterable[OutsideUser]) -> list[str]:
 
 
 def require_seen(plan: Plan, seen: Collection[str], users: Collection[str], retries: bool = False) -> None:
-    """Raise `Conflict` if the plan has details or affects outside objects that the user was not shown.
+    """Raise `Conflict` if the plan has a change, or harms an object outside the stack, that the user was not shown.
 
-    With `retries`, property values are not compared, since the earlier attempt has changed some of them.
+    `retries` means that an earlier attempt applied part of the plan. Property values are then not compared, since that
+    attempt has changed some of them.
     """
     known, known_users = set(seen), set(users)
     unseen = [words for digest, words in _details(plan, with_values=not retries) if digest not in known]

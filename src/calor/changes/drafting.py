@@ -39,7 +39,8 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
     if last_operation and last_operation.action == operation.action == "DELETE":
         # Keep the list of objects that the last deletion left in the cloud, since their records are gone.
         operation.progress.left = list(last_operation.progress.left)
-    # A takeover from Heat gets no bound: it only reads, and its first plan does not know the members of groups.
+    # Limit the operation to what the user saw in the plan. A takeover from Heat is exempt: it changes nothing in the
+    # cloud, and its plan cannot list the members of groups yet.
     if policy.shows_plan and not options.is_takeover:
         operation.bound, operation.consent.dependents = bound_of(plan), plan.dependents
         operation.overwrites = {

@@ -11,9 +11,10 @@ _TOLERATED_KINDS = ("glance.image", "nova.flavor", "nova.keypair")
 
 
 def tolerate(facts: Facts, catalog: Catalog) -> list[Diagnostic]:
-    """Resolve each missing or ambiguous name to itself, and return one warning for each kind of object.
+    """Accept the names of images, flavors and key pairs that match no object, or several, and return warnings.
 
-    Existing objects work without it; only a new object would need the name to resolve.
+    Each such name is used as if it were an id. That is safe in an adoption: an existing server runs on without its
+    image, and only creating a new one would fail.
     """
     gone = [
         question

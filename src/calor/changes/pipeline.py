@@ -64,7 +64,8 @@ class Pipeline:
     async def find(self, name: str) -> Stack | None:
         session = await self.cloud.session()
         roots = partial(self.installation.store.roots, project_id=session.project_id, cloud_id=self.cloud_id, name=name)
-        # Two stacks may match: one created with an explicit region, and one without. Prefer the login's kind.
+        # Two stacks may have this name: one created by a login that named a region, and one by a login that did not.
+        # Prefer the one that matches this login.
         region = session.region if session.names_region else ""
         return min(
             await self.installation.runtime.blocking(roots), key=lambda each: each.region != region, default=None
@@ -132,7 +133,8 @@ class Pipeline:
             )
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
         stack, plan, context, last_operation = preview.stack, preview.plan, preview.context, preview.last_operation
-        # Heat's clients expect a change that a type forbids to be accepted, and then to fail the stack.
+        # A "refused-change" error means that a resource type forbids the change. Heat accepts such a request and then
+        # fails the stack, so do the same for Heat's clients. Any other error refuses the request now.
         if any(policy.shows_plan or error.code != "refused-change" for error in plan.errors):
             raise TemplateError(plan.diagnostics)
         if isinstance(approval, Approval):
@@ -140,12 +142,15 @@ class Pipeline:
                 partial(approval.require_covers, plan, stack.name, last_operation.id if last_operation else None)
             )
         if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
-            rules.require_idle(stack)  # The export that Heat's abandon returns would miss objects still being created.
+            # Heat's abandon call returns a list of the stack's objects. During an operation, the list would miss those
+            # that are still being created.
+            rules.require_idle(stack)
         scope = await initial_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
         if scope:
             copy_template_to_stack(stack, scope, plan)
         draft = await installation.runtime.blocking(partial(drafting.from_preview, installation, preview, policy))
-        # Reserve Heat's stack ids before anything is stored under them.
+        # A stack that is taken over from Heat keeps its Heat ids. Reserve them first, so that nothing is stored under
+        # an id that another stack uses.
         if context.options.adopt and context.options.is_takeover:
             await installation.runtime.blocking(
                 partial(stack_ids.claim, installation.store, stack, context.options.adopt, preview.is_new)
@@ -153,7 +158,8 @@ class Pipeline:
         accepted = await self._store(draft)
         if preview.revision:
             installation.remember(preview.revision.id, context.program)
-        # If the engine must plan again, it reads the objects again but resolves names to the same ids.
+        # Of the cloud's answers, keep only the ids that names resolved to. If the engine must plan again, it then sees
+        # the objects as they are by then, but an image name, say, still means the image that was approved.
         facts = replace(context.facts, answers=context.facts.lasting_answers())
         planned = None if plan.edits_records else Planned(context, plan, scope)
         return replace(accepted, preview=preview, cached_plan=CachedPlan(draft.operation.id, facts, planned))

@@ -81,7 +81,9 @@ class Planning:
             last_operation = store.get(store.operations, state.root.operation_id)
             if state.root.deleted_at or last_operation is None:
                 raise NoSuchStack(f"The Stack ({stack.name}) could not be found.")
-            if not last_operation.is_done:  # The engine may not have stored the running operation's safeguards yet.
+            # A running operation may set deletion policies or protection that the engine has not written to the records
+            # yet. Apply them here, so that this plan respects them.
+            if not last_operation.is_done:
                 apply_safeguards(last_operation.safeguards, state)
             return state, last_operation
 
@@ -194,14 +196,16 @@ class Planning:
     def _deletion_options(self, deletion: Deletion, root: Stack, last_operation: Operation, is_half: bool) -> Options:
         waivers, is_repeated = deletion.waivers, last_operation.action == "DELETE"
         options = Options(ignore=list(waivers.ignore), unprotect=[WHOLE_STACK] if is_half else list(waivers.unprotect))
-        # After even a partial abandon, the objects may belong to another stack, so never delete them.
+        # If an earlier abandon did not finish, another stack may have adopted the objects already. After an unfinished
+        # takeover (`is_half`), they still belong to Heat. In both cases, leave the objects in the cloud.
         options.abandon = deletion.abandon or is_half or last_operation.options.abandon
         options.force = deletion.force or (
             last_operation.options.force and not (last_operation.is_done or self.policy.holds_lock)
         )
         if options.force:
             options.ignore.append(preflight.IN_USE)
-        # Repeating a failed delete skips the preflight checks, since Heat's clients have no flag for that.
+        # Heat's clients have no flag to skip the preflight checks. So for them, deleting a stack again after a failed
+        # deletion skips the checks.
         if is_repeated and not self.policy.shows_plan:
             options.ignore += preflight.CODES if root.status == FAILED else last_operation.options.ignore
         return options

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Policy:
-    # True if a user sees the plan. The preflight checks then run before the request is accepted, and can refuse it.
-    # Otherwise they run afterwards and fail the stack, as does a change that a resource type forbids.
+    # True if a user sees the plan first. The preflight checks then run before the request is accepted, and can refuse
+    # it. If False, as for Heat's API, the request is accepted first. A failed check, or a change that a resource type
+    # forbids, then fails the stack.
     shows_plan: bool = True
     # How many times to plan a request, if other requests keep changing the stack first.
     attempts: int = 1

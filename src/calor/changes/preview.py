@@ -35,7 +35,8 @@ class Preview:
     context: PlanContext
     cloud: Cloud  # the client that was used for planning
     last_operation: Operation | None  # the stack's last operation; None for a new stack
-    last_serial: int  # the highest record serial before planning added any records
+    # The highest `Record.serial` before planning, which tells existing records from those that are added later.
+    last_serial: int
     condition: str | None = None  # a digest of the stack before planning; see `saved_plans.condition`
 
     @property

@@ -8,7 +8,8 @@ from calor.changes.request import CreateOrUpdate
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, ActionName, Operation, Snapshot, Stack
 from calor.store.store import Store
 
-# An update may interrupt a create or an update, since it finishes their work. It would not finish these.
+# An update must wait for these actions to end. It may interrupt a create or another update, since it finishes their
+# work, but it would leave these half done.
 _NOT_OVERTAKEN = ("RESUME", "RESTORE", "SNAPSHOT", "ADOPT")
 
 

@@ -48,7 +48,11 @@ def condition(state: State) -> str:
 
 
 def _targets(plan: Plan) -> Json:
-    """For each changing resource: a digest of its target, the changed properties, and a digest per known value."""
+    """Return three things for each resource's address, so that a later plan can be compared with this one.
+
+    They are a digest of the wanted properties and metadata, the names of the properties that change, and a digest of
+    each property whose value is already known.
+    """
     return {
         format_address(each.address): [
             _digest(repr(reveal([each.desired.props, each.desired.metadata]))),
@@ -138,7 +142,9 @@ class SavedPlan:
         if not excess:
             for address, (target, changed, known) in _targets(plan).items():
                 saved_target, saved_changed, saved_known = self.targets[address]
-                if is_retry:  # More values are known after the first attempt, so compare only those that were saved.
+                if is_retry:
+                    # The first attempt created objects, so values that were unknown in the saved plan, such as their
+                    # ids, are known now. Compare only the values that the saved plan knew.
                     differs = any(known.get(name, digest) != digest for name, digest in saved_known.items())
                 else:
                     differs = target != saved_target or not set(changed) <= set(saved_changed)
@@ -160,5 +166,8 @@ def save(preview: Preview, sealer: Sealer) -> Json:
 
 
 def users_shown(document: Json) -> list[str]:
-    """Return the affected outside objects that a saved plan lists. Verify it with `SavedPlan.from_file` first."""
+    """Return the objects outside the stack that a saved plan says it affects.
+
+    This trusts `document`, so first check it for tampering with `SavedPlan.from_file`.
+    """
     return users_in(document.get("outside_users", ()))

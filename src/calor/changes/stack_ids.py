@@ -21,10 +21,10 @@ def _nested_ids(given: Json) -> Iterator[str]:
 
 
 def _claims(data: Json) -> list[str]:
-    """Return the ids to reserve.
+    """Return the ids to reserve: a stand-in for the root stack's id, and then the id of each nested stack.
 
-    The first is a placeholder derived from the root's id, since the root's own row is stored only after its
-    credentials.
+    The root's credentials are stored before the root's own row. Until that row exists, the stand-in, which is derived
+    from the root's id, keeps another request from using that id.
     """
     ids = [str(uuid.uuid5(uuid.NAMESPACE_OID, data["stack_id"])), *_nested_ids(data)]
     if len({data["stack_id"], *ids}) <= len(ids):

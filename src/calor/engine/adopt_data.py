@@ -58,7 +58,10 @@ def require_same_resources(run: Run, address: Address, names: Collection[str]) -
 
 
 def retain_leftovers(run: Run) -> None:
-    """Retain the objects that an earlier attempt recorded and Heat no longer has. A takeover must delete nothing."""
+    """Give the Retain policy to the records that a takeover from Heat did not use, so that it deletes no object.
+
+    Such records come from an earlier attempt at the takeover, if Heat's stack has lost resources since.
+    """
     for record in run.state.records.values():
         if record.id not in run.settled:
             record.spec.deletion_policy, record.spec.hooks, run.plan.replaced[record.id] = "Retain", [], True

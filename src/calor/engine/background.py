@@ -97,7 +97,8 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
     context.inputs = replace(context.inputs, consent=consent)
     context.facts.services = frozenset((await run.cloud.session()).endpoints)
-    # Plan the whole stack first, to learn what its other resources imply for the new members.
+    # Plan the whole stack first, since other resources can supply values for properties that the new members leave
+    # unset. Only those values are needed; the plan itself is dropped.
     await run.observer.plan()
     context.named, context.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
     scopes, _ = await run.observer.evaluate(lambda: current_scopes(context))
@@ -126,7 +127,8 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     broken = {each.name for each in members if each.is_current and _is_broken(each)}
     broken &= {*expansion.template.resources}
     given_up = [each for each in members if (each.name in broken and each.is_current) or each.name in expansion.leaving]
-    # Store which members may be deleted. After a crash, the group's notes would no longer show that.
+    # Store the ids of the members that may be deleted with the task. The resize rewrites the group's list of members,
+    # so after a crash they could not be worked out again.
     earlier = (id for each in tasks if each.record_id == record.id for id in each.details or ())
     task.details = sorted({*earlier, *(each.id for top in given_up for each in (top, *run.state.beneath(top)))})
     run.journal.save(task)
@@ -138,9 +140,9 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
 
 
 def _is_broken(member: Record) -> bool:
-    """Whether a scaling signal may repair this member.
+    """Whether a group's member is failed or unfinished, so that resizing the group should also repair it.
 
-    A nested stack whose update was stopped does not count, since repairing it would finish that update.
+    A nested stack that is half updated does not count: repairing it would resume an update that was stopped.
     """
     is_half_updated = (
         member.is_nested and member.origin.is_made and member.action == "UPDATE" and not member.observed.is_unhealthy

@@ -28,7 +28,8 @@ def _hides_server(record: Record) -> bool:
 
 def shown_server(record: Record) -> str | None:
     stored = record.server_id
-    # If the stored id is a digest and the property is not, the server's id was a hidden value at deployment.
+    # If a deployment's server id was a secret, a digest was stored in its place, and is shown as MASK. A value that
+    # equals the `server` property is no digest, even if it looks like one.
     is_digest = stored and stored.startswith(DERIVED) and stored != record.spec.properties.get("server")
     return MASK if is_digest or (stored and _hides_server(record)) else stored
 
@@ -53,7 +54,7 @@ async def find_foreign(stack_context: StackContext, id: str) -> Peer | None:
 
 
 class ReadContext:
-    """An `Instance` that can read but not create or write. `ApplyContext` adds the methods that write."""
+    """What a resource type's methods get as `obj` when they may only read. `ApplyContext` adds the writing methods."""
 
     def __init__(self, record: Record, stack_context: StackContext, spared: Collection[Key] = ()) -> None:
         self._record, self._stack_context = record, stack_context

@@ -29,7 +29,9 @@ class Control:
         self.halt: StopReason | None = None
         self.mail = asyncio.Event()  # Set this after adding a message to the stack's inbox.
         self.sinks: list[Json] = []  # the `event_sinks` of the current revision
-        self.standing: tuple[int, str] | None = None  # the epoch and the id of the running operation
+        # The stack's epoch (a counter that rises with each new owner) and the id of the running operation. A cluster
+        # node compares them with the database, to notice that another node or operation has taken over.
+        self.standing: tuple[int, str] | None = None
         self._sleepers: dict[asyncio.Future[None], bool] = {}
 
     def event(self, event: Event) -> None:
@@ -42,7 +44,8 @@ class Control:
         """Called once the effects of these inbox messages have been committed."""
 
     def stop(self, halt: StopReason) -> None:
-        # Later members of `StopReason` win. So a cancel overrides a failure, and no rollback follows Ctrl-C.
+        # If there are several reasons to stop, the one listed last in `StopReason` wins. So Ctrl-C after a failure
+        # counts as a cancel, and no rollback follows.
         if self.halt is None or halt.value > self.halt.value:
             self.halt = halt
         self.wake()

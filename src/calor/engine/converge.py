@@ -178,7 +178,8 @@ class Convergence:
         run, desired, record, decision = self.run, assessment.desired, assessment.record, assessment.decision
         if record is None or is_takeover(run):
             return
-        # A deletion policy or protection mark may have been unknown at planning time. Store it before the check.
+        # A deletion policy or protection may come from a value that was unknown during planning, such as another
+        # resource's attribute. Store both now, so that the check below respects them.
         for copy in run.state.copies(stack.id, record.name):
             if safeguard := safeguard_for(copy, desired, run.installation.catalog):
                 store_safeguards(run, {copy.id: safeguard})
@@ -196,7 +197,8 @@ class Convergence:
         if planned.desired and planned.decision.is_certain and not planned.is_nested and planned.desired.is_known:
             return Assessment(planned.desired, record, planned.decision if record else Decision(Action.CREATE))
 
-        # Keep to a planned replacement: other steps expect a new object, and may have taken the old one's `Claim`s.
+        # If the plan was certain of a replacement, don't reconsider it. Other steps expect a new object, and may
+        # already have taken something from the old one, such as its fixed address.
         must_replace = planned.decision.action is Action.REPLACE and planned.decision.is_certain
 
         def evaluate() -> Assessment:
@@ -243,7 +245,8 @@ class Convergence:
         if record is None or record.id not in run.state.records:
             record = new_record(run, stack, node.definition.name, node.definition.shown_type, node.type)
             record.is_nested = planned.is_nested
-            # This record only reports the failure. Marking it unhealthy makes the next attempt start a new one.
+            # The new record has no object, and exists only to show the failure. Mark it unhealthy, so that the next
+            # attempt replaces the record instead of resuming it.
             record.observed.is_unhealthy = True
         failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, run.failure(error))
         was_sound = record.status == COMPLETE or record.progress.was_interrupted
@@ -267,7 +270,8 @@ class Convergence:
                 stack.updated_at = run.runtime.now() if record.origin.is_made else None
                 run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
             await prepare(run, record, desired.props)
-            # An adopted group's members are listed in its notes, which the first plan did not have.
+            # Plan the nested stack now if its contents were unknown during planning. That includes an adopted group,
+            # whose list of members has only just been copied into the record's notes.
             if planned.waits_for or (action == "ADOPT" and record.notes.data):
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
@@ -337,7 +341,8 @@ class Convergence:
 
         evaluate = partial(run.observer.evaluate, plan, lambda result: result[1].changes.values())
         (change, late), problems = await evaluate()
-        # Members that a group drops may have a deletion policy or protection that is known only now.
+        # When a group shrinks, the deletion policy or protection of the members that it drops may be known only now. If
+        # that affects their deletion, store it and plan again.
         if needed := decisive(stated_safeguards(late, run.context), late, run.context):
             store_safeguards(run, needed)
             (change, late), problems = await evaluate()

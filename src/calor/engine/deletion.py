@@ -168,9 +168,10 @@ async def run_deleting_blockers(run: Run, record: Record, attempt: Callable[[], 
 
 
 async def remove_early(run: Run, record: Record, freeing: str, spared: Collection[Key] = ()) -> None:
-    """Delete an object before the clean-up phase, to free something that it holds.
+    """Delete an object before the clean-up phase, because another object needs something that it holds.
 
-    Its replacement is marked, so that the user is told of the outage if the replacement then fails.
+    `freeing` names that thing, such as a boot volume. It is stored on the object's unfinished replacement, if any, so
+    that the user can be told why the resource is down if the replacement fails.
     """
     for successor in run.state.copies(record.stack_id, record.name):
         if successor is not record and not successor.origin.is_made and record.has_served:
@@ -227,7 +228,8 @@ def abort_unfinished(run: Run) -> None:
             run.mark(
                 record, action, FAILED, reasons.timed_out(action, waited) if timed_out else reasons.aborted(action)
             )
-            # An interrupted step can simply resume. An object that timed out has its health checked first.
+            # The next operation simply resumes a step that was interrupted. A timeout may mean that the object is
+            # broken, so it does not count as an interruption, and the object's health is checked first.
             record.progress.was_interrupted = not timed_out
     for stack in run.state.stacks.values():
         if stack.status == IN_PROGRESS and stack.parent_id:

@@ -53,11 +53,12 @@ class AffectedObjects:
         return [each for each in found if each and _is_destroyed_too(each)]
 
     async def _judge(self, dependent: Dependent, of: Record | None) -> AffectedObject | None:
-        # The owner of the object itself takes precedence over the owner of what it is part of.
+        # Look for an owner of the dependent itself first, and then of the objects that it is part of (`known_as`).
         for id in (dependent.id, *dependent.known_as):
             for record in self._own.get(id, ()):
-                # A reference by `external_id` is not ownership. It counts only if the object was forgotten, or can be
-                # saved from the deletion.
+                # A resource with `external_id` only refers to the object, so it does not normally count as an owner. It
+                # does if the user had calor forget the object in order to keep it, or if detaching the object can save
+                # it.
                 if record.origin.is_external and not (record.origin.was_released or dependent.spare):
                     continue
                 if record is of or self._goes(record, id != dependent.id):

@@ -89,13 +89,16 @@ async def drive(
         if cached_plan:
             cached_plan.planned = None
         if planned and planned.context.state is state:
-            journal.save(state.root)  # The pipeline updated the root in memory, but stored only part of it.
+            # While planning, the pipeline changed the root stack in memory, such as its parameters. Storing the
+            # operation saved only some of the root's fields, so save the rest.
+            journal.save(state.root)
         # Plan again if the stored state changed, or if a message such as a health mark is waiting.
         if planned and (planned.context.state is not state or owned.messages):
             planned = None
         context = planned.context if planned else PlanContext(installation.plan_inputs(program, state), facts)
         if operation.revision_id is None:
-            # A deletion is planned without the template, but a signal still needs it to evaluate metadata.
+            # A deletion is planned without the template. Supply it anyway: a signal that arrives during the deletion
+            # makes calor evaluate the resources' metadata again.
             context.program = program.copy()
         if not operation.is_done:
             context.inputs = replace(context.inputs, options=operation.options, consent=operation.consent)
@@ -192,7 +195,10 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
 
 
 def _kept(run: Run) -> Iterator[str]:
-    """Yield status lines for the objects that a rollback or a signal kept, as it had no consent to delete them."""
+    """Yield status lines that name the objects which the template no longer has, but which were not deleted.
+
+    This happens in automatic work, such as a rollback, which may not delete what an earlier update created.
+    """
     kept = [each for each in run.plan.kept.values() if not each.is_nested]
     for is_old_copy, why in (
         (False, "since an earlier update made them"),
@@ -214,7 +220,8 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
     await sweep(run.installation, run.cloud, root.id, root.cloud_id)
     planned = planned or await _plan(run)
     run.plan = planned.plan
-    # Store these again: the previous operation may have created more objects since this one was accepted.
+    # Store the request's deletion policies and protection on the records. The previous operation may have gone on
+    # creating objects after this one was accepted, and those need them too.
     store_safeguards(run, run.plan.safeguards)
     if operation.progress.has_unstored_edits:
         operation.progress.has_unstored_edits = False
@@ -238,7 +245,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
 
 
 def _require_consent(run: Run) -> None:
-    """Fail before the first step if the plan exceeds what was approved, rather than at the gate halfway."""
+    """Fail before the first step if the plan exceeds what was approved, rather than halfway through the steps."""
     bound = run.operation.bound
     if bound and (excess := excess_over_bound(run.plan, bound)):
         raise Failure(f"Things changed since the plan was made, and it would now also {', '.join(excess[:10])}")

@@ -38,7 +38,7 @@ async def fill_in(
     stated: Collection[str] | None = None,
 ) -> None:
     """Set a record's id and notes from an existing object. Raises `Failure(if_gone)` if the object is missing."""
-    # Heat stores no id for a resource that only changes a setting, and uses the resource's name instead.
+    # Some resources only change a setting, and have no object with an id. Use the resource's name, as Heat does.
     record.physical_id, record.notes.data = id or record.name, {}
     record.notes.made = {SELF: id} if id and found.service else {}
     if id and _GENERATED_NAME.fullmatch(id) and f"-{record.name}-" in id:
@@ -57,7 +57,8 @@ async def _run_importer(existing: Existing[ResourceType], record: Record) -> Non
         await write_notes(existing)
     for name, id in existing.resolved.items():
         _pin(record, name, id)
-    # Store the real values of outdated properties, so that the next plan shows them as changes.
+    # Some real values must change after a takeover, such as an alarm's URLs that still point to Heat. Store those in
+    # place of the template's values, so that the next plan sees a difference and updates them.
     record.spec.properties = record.spec.properties | {
         name: conceal(value)
         for name, value in (existing.facts.get(OUTDATED) or {}).items()
@@ -66,14 +67,14 @@ async def _run_importer(existing: Existing[ResourceType], record: Record) -> Non
 
 
 def _pin(record: Record, name: str, id: str) -> None:
-    """Resolve the name in a property to this id, whatever a lookup of the name would find now."""
+    """Make the property `name` refer to `id`, the object really in use, even if a lookup by name now finds another."""
     stated = record.spec.properties[name]
     record.spec.names = {key: id if known == reveal(stated) else known for key, known in record.spec.names.items()}
     record.spec.properties = record.spec.properties | {name: conceal(id) if has_secret(stated) else id}
 
 
 def _keep_name(record: Record, shown: object) -> None:
-    """Store a name that Heat generated. Otherwise the next update would rename the object."""
+    """If Heat generated the object's name, store it. Otherwise the next update would rename the object."""
     name = shown.get("name") if isinstance(shown, dict) else None
     if isinstance(name, str) and _GENERATED_NAME.fullmatch(name) and name not in leaves(reveal(record.spec.properties)):
         record.physical_name = name

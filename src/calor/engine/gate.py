@@ -52,7 +52,10 @@ async def closed(call: DestructiveCall) -> None:
 
 
 def only(ids: Collection[object]) -> Gate:
-    """Return a gate that allows only these ids. Used to delete snapshots and the results of lost requests."""
+    """Return a gate that allows destructive requests only on these ids.
+
+    Used outside a step, to delete a snapshot, or a stray object from a create request whose reply was lost.
+    """
 
     async def judge(call: DestructiveCall) -> None:
         if call.id not in ids:
@@ -131,13 +134,18 @@ class StepGate:
                 "Its deletion policy is Snapshot, but no copy of it can be made in its present state. "
                 "Repair it, or delete it by hand to give up its data"
             )
-        # Check on the first request too: a type may delete parts first, and must not start what it cannot finish.
+        # A type may delete an object's parts, such as a server's ports, before the object itself. Check the dependents
+        # before the first of those requests too, so that a refusal does not leave the object half deleted.
         if is_own or not self._has_looked:
             await self._clear_dependents()
             self._has_looked = True
 
     async def _clear_dependents(self, detached: str | None = None) -> None:
-        """Detach the dependents that must survive, or raise if that is impossible. `detached` limits this to one id."""
+        """Protect the objects that the cloud would delete along with this one, unless the operation may destroy them.
+
+        Each is detached if possible; otherwise this raises. `detached` is the id of a port that is about to be
+        detached, and limits the check to that port.
+        """
         run, record = self.run, self.record
         dependents = await run.type_of(record).takes_along(ReadContext(record, run)) if record.physical_id else []
         dependents = [each for each in dependents if detached in (None, each.id)]

@@ -13,7 +13,8 @@ def is_waiting(operation: Operation, stack_id: str, name: str, hook: str) -> boo
 
 
 async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Collection[str]) -> None:
-    # Without a server nobody can clear a hook. Planning refuses that case, but a deletion must always work, so skip it.
+    # A hook can be cleared only through a calor server. Without one, planning refuses a create or update that has
+    # hooks. A deletion must always be possible, so it skips them instead.
     if hook not in hooks or run.context.inputs.reachability is not Reachability.ALWAYS:
         return
     cleared, key = run.operation.progress.hooks, hook_key(stack.id, name, hook)

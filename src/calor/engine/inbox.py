@@ -61,7 +61,7 @@ class Inbox:
                     await refresh_metadata(self.run, only_settled=True)
 
     def refreshed(self) -> None:
-        """Remove the stored reminder, now that metadata reflects all the signals applied so far."""
+        """Remove the `refresh` message that `_remind` stored. Call this once metadata reflects every applied signal."""
         if self._reminder:
             self.run.journal.remove(self._reminder)
 
@@ -75,9 +75,9 @@ class Inbox:
             run.journal.save(self._reminder)
 
     async def take(self, messages: Sequence[Message], is_idle: bool) -> bool:
-        """Apply the messages that are due, and return whether any was a signal.
+        """Apply the messages that can be applied now, and return whether any was a signal.
 
-        Some signals are due only when `is_idle`, which means that no operation is running.
+        `is_idle` means that no operation is running. Until then, signals to types that set `signals_wait` stay queued.
         """
         run = self.run
         async with run.observer.taking_messages:
@@ -141,9 +141,10 @@ class Inbox:
 
 
 async def refresh_metadata(run: Run, only_settled: bool) -> None:
-    """Evaluate the metadata of existing resources again, since a signal may have changed its inputs.
+    """Evaluate the resources' metadata again, since it may use an attribute that a signal has just changed.
 
-    Resources that a running or failed update has not reached are skipped: they must not see the new template.
+    Metadata is evaluated from the newest template. So resources that a running or failed update has not reached are
+    skipped, or they would get part of that update early.
     """
     current = run.operation.progress.refreshable
     allowed = run.state.records.keys() if current is None else set(current)
@@ -158,10 +159,10 @@ async def refresh_metadata(run: Run, only_settled: bool) -> None:
 
 
 async def hold_back_metadata(run: Run, may_look: bool) -> None:
-    """After a failed update, store which records' metadata later signals may still refresh.
+    """After a failed update, keep later signals from giving the new template's metadata to resources it missed.
 
-    Records that the update did not reach are excluded. With `may_look`, their metadata is evaluated first, which may
-    call the cloud, and they are excluded only if the new template changes it.
+    By default, every resource that the update did not reach is barred from refreshes. With `may_look`, only those whose
+    metadata would change are barred; finding that out may call the cloud.
     """
     unreached = {each.id for each in run.state.records.values() if each.origin.is_made and each.id not in run.settled}
     if unreached and may_look:

@@ -31,7 +31,8 @@ class Installation:
     runtime: Runtime = field(default_factory=Runtime)
     limits: Limits = field(default_factory=Limits)
     guest_urls: GuestUrls | None = None
-    # No real servers boot, so calor itself completes the resources that would wait for their signals.
+    # True if no real servers boot, as in the sandbox. calor then completes by itself the resources that would wait for
+    # a signal from a server.
     is_unattended: bool = False
     # Returns the text at a URL, or raises an exception whose message explains the failure.
     fetch: Callable[[str], Awaitable[str]] | None = None

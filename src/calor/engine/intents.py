@@ -18,7 +18,8 @@ from calor.types.search import Creation, Search
 
 # How long a lost request may still take effect. Until then, a search that finds nothing proves nothing.
 LANDING_S = 20
-# An older intent is renewed before its request is sent, or a process that takes the stack over might abandon it.
+# An intent older than this gets a new `sent_at` before its request is sent. Otherwise a process that takes the stack
+# over could conclude that the request can no longer take effect, and stop looking for its result.
 FRESH_S = LANDING_S / 2
 
 
@@ -40,7 +41,9 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
     token = f"calor:{run.runtime.new_id()}"
     creation = describe(token)
     if earlier and not _carries_token(earlier):
-        before = earlier.matched_before  # Reuse the old list, so that either request's result is accepted.
+        # `matched_before` lists the objects that matched the search before the earlier request was sent. Reuse it, so
+        # that an object which that request creates late is still recognised as this record's.
+        before = earlier.matched_before
     else:
         before = [] if creation.search.is_unique else await creation.search.run(run.cloud)
     root = run.state.root
@@ -66,7 +69,8 @@ async def make(run: Run, record: Record, key: str, describe: Callable[[str], Cre
             id = await creation.send()
     except (CloudError, Unavailable) as error:
         if isinstance(error, CloudError) and error.outcome_is_unknown:
-            # The intent now tracks the lost request, so the caller need not wait for it too.
+            # The request may still take effect. The stored intent takes care of that, so clear `may_apply_later`, which
+            # would make the caller wait for the same request.
             intent.sent_at, error.may_apply_later = run.runtime.now(), False
             run.journal.save(intent)
             raise
@@ -112,7 +116,9 @@ async def _resolve(run: Run, record: Record, intent: Intent) -> None:
         intent.record_id = None
         run.journal.save(intent)
     else:
-        _close(run, intent)  # Without a token, the sweeper could not tell a late result from someone else's object.
+        # The object carries no token that marks it as calor's. If it appeared later, the sweeper could not tell it from
+        # someone else's, so drop the intent instead of leaving it for the sweeper.
+        _close(run, intent)
 
 
 async def _find_result(run: Run, record: Record, intent: Intent) -> bool:

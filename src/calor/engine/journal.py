@@ -14,7 +14,8 @@ from calor.store.store import Batch, Store
 
 # How long to collect changes before a background commit.
 _GATHER_S = 0.05
-# How long a commit proves that this process still owns the stack. A silent cluster node is replaced only later.
+# After a successful commit, this process may assume for this long that it still owns the stack. In a cluster, another
+# node waits longer than this before it takes over the stacks of a node that has gone silent.
 _PROOF_S = 5
 # Steps pause above this many pending rows, since a long commit keeps other stacks waiting for the database.
 _ROWS_AT_ONCE = 400
@@ -93,7 +94,8 @@ class Journal:
             if self._error:
                 raise self._error
             if self._is_closed:
-                # Raise a new error. A stored one would form a reference cycle that keeps every record in memory.
+                # Raise a new error each time. An error stored on `self` would, through its traceback, form a reference
+                # cycle that keeps every record in memory.
                 raise RuntimeError("The journal is closed")
             if not (self._saved or self._removed or self._events or (as_proof and self._is_unproven())):
                 return
@@ -126,5 +128,7 @@ class Journal:
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-            self._timer = None  # The task's traceback would form a reference cycle that keeps every record in memory.
+            # Drop the cancelled task. Its traceback refers back to this journal, and that cycle would keep every record
+            # in memory.
+            self._timer = None
         self._is_closed = True

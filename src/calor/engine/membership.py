@@ -1,4 +1,8 @@
-"""Calling `prepare` and `publish`, the two verbs of a resource type that is a nested stack."""
+"""Calling two methods of the resource types that are nested stacks, such as groups.
+
+`prepare` reads from the cloud what the type needs to list its members. `publish` announces which members are in
+service, such as to a load balancer.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -39,7 +39,10 @@ def deployed(store: Store, project_id: str | None, beside: str | None = None, **
 
 
 def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software | Record, Json] | None:
-    """Return the row or record that has a config, and the config. A deployment's record has its derived config."""
+    """Find a software config by id. Return the API-created row or the stack's record that holds it, and the config.
+
+    The id may also be that of a derived config: the copy that a deployment makes, with its input values filled in.
+    """
     for row in software_rows(store, project_id, CONFIG, id=id):
         return row, shown_config(row)
     for record in project_records(store, project_id, physical_id=id):
@@ -52,9 +55,10 @@ def find_config(store: Store, project_id: str | None, id: str) -> tuple[Software
 def deployed_configs(
     store: Store, project_id: str, server_id: str, root_id: str | None = None
 ) -> list[tuple[Software | Record, Json]]:
-    """Return a server's deployed configs, each with its row or record, sorted by name as its agent runs them.
+    """Return the software configs deployed to a server, each with the row or record that holds it.
 
-    `root_id` is the server's root stack. It selects the cloud, since a cloned cloud may have a server with the same id.
+    They are sorted by name, which is the order in which the server's agent runs them. `root_id` is the server's root
+    stack. It limits the search to that stack's cloud, since a clone of the cloud may have a server with the same id.
     """
     records = deployed(store, project_id, root_id, server_id=server_id)
     found: list[tuple[Software | Record, Json]] = [

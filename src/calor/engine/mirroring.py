@@ -1,7 +1,8 @@
 """Copying servers' metadata to the Swift objects (*mirrors*) that their agents poll.
 
-A metadata change is committed before it is copied, along with an unfinished step or a mark on the server's record.
-After a crash, either one causes the copy to be made again.
+A metadata change is committed first and copied afterwards, so a crash can come between the two. The same commit
+therefore stores either an unfinished step or an "outdated" mark on the server's record. Resuming the step, or finding
+the mark, makes the copy.
 """
 
 import asyncio
@@ -35,7 +36,8 @@ async def mirror(run: Run, record_id: str) -> None:
         now = store.get(store.records, record_id)
         return read_metadata(store, run.state.root.project_id, now) if now and mirrors.held(now.notes.data) else None
 
-    # Write the newest object first, so that it exists before an older one redirects the agent to it.
+    # A server can have several mirrors, of which the older ones redirect its agent to the newest. Write the newest
+    # first, so that a redirect never points at nothing.
     for age, each in enumerate(reversed(mirrors.held(record.notes.data))):
         await mirrors.write(run.cloud, each, not age, partial(run.runtime.blocking, read))
 

@@ -75,8 +75,8 @@ class Observer:
     ) -> tuple[T, Problems]:
         """Run `work` on the event loop, answer its questions from the cloud, and repeat until it has none.
 
-        If `work` makes a plan, `changes` extracts the changes from its result, so that their implied values are
-        resolved too.
+        If `work` makes a plan, pass `changes`, a function that returns the planned changes from `work`'s result.
+        Properties that those resources leave unset can then get the values that other resources imply for them.
         """
         context = self.context
 

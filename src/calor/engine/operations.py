@@ -16,7 +16,10 @@ DEFAULT_TIMEOUT_MINS = 60
 
 
 def opening_event(root: Stack, runtime: Runtime) -> Event:
-    """Return the first event of the stack's newest operation. It has the operation's id, so all copies match."""
+    """Return the event that announces the start of the stack's newest operation.
+
+    It is built once for the database and again for event sinks. Using the operation's id gives both the same id.
+    """
     event = stack_event(root, runtime, reasons.stack_started(root.action))
     event.id = root.operation_id or event.id
     return event

@@ -38,9 +38,10 @@ def is_object(record: Record) -> bool:
 
 
 def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tuple[str, str]]:
-    """Return a (namespace, id) pair for everything that a record owns.
+    """Return a (namespace, id) pair for everything that a record owns. Records that share a pair are in conflict.
 
-    A link, such as an attachment, uses its type as the namespace, so it clashes only with links of the same type.
+    A link, such as a volume attachment, reuses another object's id. Its namespace is its type's name, so that it
+    conflicts with another attachment of that volume, but not with the volume.
     """
     found = catalog.get(record.implementation)
     if record.origin.is_external or not (found and found.service):
@@ -48,7 +49,9 @@ def _identities(record: Record, catalog: Mapping[str, ResourceType]) -> set[tupl
     parts = {("", id) for id in found.parts(as_peer(record), record.notes.made)}
     if not record.physical_id:  # A server's ports are created before the server has an id.
         return parts
-    if found.referenced_by == "name":  # Names are per service: a key pair and a container may share one.
+    # Some objects have a name for an id. Their namespace is the service, since a Nova key pair and a Swift container
+    # can have the same name.
+    if found.referenced_by == "name":
         return parts | {(found.service, record.physical_id)}
     links = (f"{found.name} {key}" for key in record.notes.made or [""])
     return parts | {(kind, record.physical_id) for kind in ([""] if is_object(record) else links)}
@@ -78,12 +81,13 @@ class Owners:
         return None
 
     async def holder_of_name(self, found: ResourceType, name: str, stack_context: StackContext) -> Holder | None:
-        """Like `holder_of`, for objects that are identified by name.
+        """Like `holder_of`, for objects that are identified by name, such as key pairs.
 
-        A name can be reused, so another stack's record counts only if its type still recognises the object.
+        Another stack's object may have been deleted, and its name reused. So a record with this name counts only if the
+        record's resource type does not report its object as gone.
         """
         installation = self._installation
-        # A record whose name is a hidden value is indexed under MASK, so fetch those too.
+        # If an object's name is a secret, the database indexes its record under MASK instead, so fetch those too.
         for other in await installation.runtime.blocking(
             partial(records_with_ids, installation.store, self._state.root, [name, MASK])
         ):
@@ -157,7 +161,11 @@ class Owners:
                 raise Failure(f"stack {holder.stack_name} manages {what}, as `{holder.address}`; forget it there first")
 
     def _everything(self) -> dict[tuple[str, str], Record]:
-        """Index all owned objects. This reads every record, since parts and hidden ids are stored encrypted."""
+        """Map each pair from `_identities` to the record that owns it.
+
+        This loads the records, since SQL cannot search what is encrypted: secret ids, and the ids of parts such as a
+        server's ports.
+        """
         store, catalog, root = self._installation.store, self._installation.catalog, self._state.root
         # A stack that is being abandoned no longer counts as an owner.
         abandoned = {each.root_id for each in store.running_on_other_stacks(root) if each.options.abandon}

@@ -17,7 +17,8 @@ async def paced(
     """Yield each batch once the pause before it is over."""
     notes, begun = group.notes.scratch, set(group.notes.scratch.get(_BATCH, ()))
     if pause_s and begun and _PAUSE_ENDS not in notes:
-        # A resumed update is planned again, which may merge the rest of a batch with the next one. Split them.
+        # The update was interrupted in the middle of a batch. The new plan may have put that batch's remaining members
+        # together with later ones. Split them again, so that the pause between them still happens.
         parts = [[name for name in batches[0] if (name in begun) is was_begun] for was_begun in (True, False)]
         batches = [*filter(None, parts), *batches[1:]]
     for number, batch in enumerate(batches, 1):

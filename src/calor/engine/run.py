@@ -98,7 +98,8 @@ class Run:
     known_gone: set[str] = field(default_factory=set)  # ids of records being replaced because their object is gone
     is_cleaning: bool = False  # True once all steps are done, so any record not in `settled` will be deleted.
     scopes: dict[str, Scope] = field(default_factory=dict)  # keyed by stack id
-    # A lock per record, held while its verbs run, since another step may delete it or take, say, its address.
+    # A lock per record, held while the type's methods run on its object. Another resource's step may act on the same
+    # object, to delete it or to take its fixed address.
     locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def __post_init__(self) -> None:
@@ -120,7 +121,8 @@ class Run:
     def announce(
         self, record: Record, reason: Reason, action: ActionName | None = None, status: Status | None = None
     ) -> None:
-        # Heat's client uses the nested stack's name in this event to match later events to the resource.
+        # The event that starts a nested stack's creation has that stack's name in place of its id. Heat's client uses
+        # the name to work out which resource the nested stack's later events belong to.
         opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
         self.emit(
             Event(
@@ -171,7 +173,7 @@ class Run:
     def failing(self, record: Record, action: ActionName) -> Iterator[None]:
         """If the block raises, mark the record as failed and raise `StepFailed`.
 
-        Stops and store errors pass through.
+        Errors that are not this resource's fault pass through, such as a stopped operation or a database error.
         """
         try:
             yield

@@ -73,11 +73,13 @@ def without_signatures(text: str) -> str:
 def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType]) -> str:
     """Mask the secrets in a message, whether it repeats them whole, in part or in base64."""
     secrets = set(stored_secrets(state, catalog))
-    # Mask only long, unusual keys of hidden maps. Most keys are ordinary words, such as `password`.
+    # In a hidden parameter that is a map, the keys may be secret too. Mask only long keys that are not plain words,
+    # since most keys are ordinary, such as `password`.
     keys = (each for each in hidden_keys(state.root.parameters) if len(each) >= LONG and not each.isalpha())
     text = without_signatures(redact(text, [*secrets, *keys]))
     text = without_keys(text, guest_keys(state)) if _KEY.search(text) else text
-    # Match fragments only against parameters. A property built from a secret also contains ids and ordinary words.
+    # A message may quote just part of a secret. Look for such parts only in hidden parameters: a property built from a
+    # secret, such as a script, also contains ids and ordinary words that should stay readable.
     given = [each for each in secret_texts(state.root.parameters) if len(each) > LONG]
 
     def shown(found: re.Match[str]) -> str:

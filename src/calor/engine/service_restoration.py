@@ -30,7 +30,10 @@ _ADVICE = "Fix the cause and update the stack again, or go back with `calor roll
 
 
 async def restore_service(run: Run) -> list[str]:
-    """Give released claims back, and return a status line for each object that works again or is still down."""
+    """After a failure, give old objects back what they gave up for their replacements, such as fixed addresses.
+
+    Return a status line for each object that works again or is still down.
+    """
     records = sorted(run.state.records.values(), key=lambda each: -each.serial)
     lenders = [
         each for each in records if each.progress.touched and each.progress.pending is None and each.origin.is_made
@@ -50,7 +53,10 @@ async def restore_service(run: Run) -> list[str]:
 
 
 def _possibly_detached(run: Run, record: Record) -> list[str]:
-    """Return the properties of a link, such as an attachment, that an unfinished update may have left detached."""
+    """Return the properties of a link, such as a volume attachment, whose change was started but not finished.
+
+    Changing a link can mean detaching and then attaching again, so the link may have been left detached.
+    """
     found = run.installation.catalog.get(record.implementation)
     if not (found and record.progress.pending and record.is_current and claims_of(found, record.spec.properties)):
         return []
@@ -62,7 +68,10 @@ def _possibly_detached(run: Run, record: Record) -> list[str]:
 
 
 async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
-    """Give each lender its claims back. `lenders` is newest first, and a claim lent twice goes to the newest."""
+    """Give each old object in `lenders` back what it released, such as a fixed address. Return status lines.
+
+    `lenders` is newest first. If two of them released the same thing, the newer one gets it.
+    """
     control, holdings, wanted, work = run.control, HeldClaims(run.context), set[str](), []
     for lender in lenders:
         claims = claims_of(run.installation.catalog.get(lender.implementation), lender.spec.properties)
@@ -71,7 +80,8 @@ async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
         if lent and not (takers and all(taker.origin.is_made for taker, _ in takers)):
             wanted.update(repr(each.key) for each in lent)
             work.append((lender, takers))
-    # Clear the stop reason for now, or every wait below would raise `Stopped`.
+    # The failed operation has been told to stop, so every wait below would raise `Stopped`. Lift the stop for now,
+    # unless it is LEAVE, which means that another operation or process has the stack.
     stopped_by, control.halt = control.halt, None if control.halt is not StopReason.LEAVE else StopReason.LEAVE
     timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
@@ -107,7 +117,10 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
 
 
 async def _becomes_ready(run: Run, taker: Record) -> bool:
-    """Whether a replacement that was only interrupted becomes ready. If so, it keeps the claim."""
+    """Wait for a replacement whose creation was interrupted, and return whether it becomes ready.
+
+    If it does, it keeps what it took from the old object, such as a fixed address.
+    """
     if not (taker.progress.was_interrupted and taker.physical_id):
         return False
     health, began = Health.BUSY, run.runtime.now()
@@ -122,9 +135,10 @@ async def _becomes_ready(run: Run, taker: Record) -> bool:
 
 
 async def _take_from(run: Run, holdings: HeldClaims, taker: Record, claim: Claim) -> None:
-    """Free a claim by deleting the failed replacement, which works even if its build is stuck.
+    """Take a claim, such as a fixed address, back from `taker`, a replacement that failed.
 
-    A replacement with the Retain policy is first asked to release the claim.
+    The replacement is deleted, since that works even if it is stuck being built. If it has the Retain policy, it is
+    first asked to release the claim instead.
     """
     if taker.spec.deletion_policy == "Retain":
         try:

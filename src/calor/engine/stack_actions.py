@@ -102,7 +102,8 @@ async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
             if snapshot and "snapshot" in (saved := snapshot_scratch(record.notes)):
                 snapshot.resources[address] = {"implementation": found.name, "saved": saved["snapshot"]}
                 run.journal.save(snapshot)
-    if found.more_attributes and action in ("SUSPEND", "RESUME"):  # The server may have signalled new values.
+    # A software deployment's script may have run on suspend or resume, and reported new outputs. Read them again.
+    if found.more_attributes and action in ("SUSPEND", "RESUME"):
         values = await found.read(ApplyContext(record, run), list(record.observed.attributes))
         record.observed.attributes = {name: values.get(name) for name in record.observed.attributes}
     # Objects created for a snapshot belong to the snapshot, so drop them from the record.

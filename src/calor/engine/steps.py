@@ -130,9 +130,10 @@ def first_action(run: Run) -> ActionName:
 
 
 async def _adopt_if_unowned(run: Run, record: Record, desired: Desired) -> None:
-    """Adopt into a copy of the record, and keep the result only if no other resource owns the object.
+    """Adopt an existing object, unless another resource owns it.
 
-    Otherwise deleting this stack after a failed adoption could delete another stack's object.
+    The work is done on a copy of the record. If the real record kept the id after a refusal, deleting this stack would
+    delete the other resource's object.
     """
     draft = record.copy()
     draft.notes = TypeNotes()
@@ -154,7 +155,8 @@ async def _adopt(run: Run, record: Record, desired: Desired) -> None:
     if not isinstance(id, str):
         raise Failure("Resource ID was not provided.")
     if not desired.type.service and not record.notes.data:
-        await perform(run, record, False, desired.type.create)  # No cloud object exists, so just create the notes.
+        # This type has no cloud object, and the adoption data has no notes for it. Run `create` to generate them.
+        await perform(run, record, False, desired.type.create)
     record.physical_id, record.notes.made = id, made if isinstance(made, dict) else {SELF: id}
     if await desired.type.observe(ApplyContext(record, run)) is Health.GONE:
         raise Failure(f"{id} does not exist")
@@ -174,7 +176,8 @@ async def _update(run: Run, holdings: HeldClaims, record: Record, desired: Desir
                 sorted(decision.changed.union(record.progress.touched)),
                 record.progress.pending == desired.props,
             )
-            # Clear `lent`: this update may take those claims back, so the next step that wants one must ask again.
+            # `lent` lists what this object gave up for others, such as a fixed address. This update may take those
+            # things back, so clear the list: a step that wants one must have it released again.
             record.progress.pending, record.progress.touched, record.progress.lent = desired.props, changed, []
             record.observed.stale = sorted(stale_attributes(desired.type, changed, ()).union(record.observed.stale))
             _mark_dependents_stale(run, record, changed)
@@ -232,7 +235,8 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
         return None
 
     wanted = [name for name in stored_attributes(desired.type) if name in names] if names else []
-    # Note the cloud's defaults only just after calor's own write. An adopted object may have been edited since.
+    # Record the cloud's defaults only right after calor has created or updated the object. At other times, such as an
+    # adoption, the values may be manual changes rather than defaults.
     has_written = record.progress.pending is not None or (record.action == "CREATE" and not record.origin.is_made)
     takes_note = has_written and has_cloud_defaults(desired.type) and not record.origin.is_external
     if wanted:
@@ -243,7 +247,10 @@ async def _read(run: Run, record: Record, desired: Desired, names: Sequence[str]
 
 
 async def _free_claims(run: Run, holdings: HeldClaims, record: Record, desired: Desired) -> None:
-    """Free what the new properties need and other records hold, by releasing the claims or deleting the holders."""
+    """Free the things that this object needs but another one holds, such as a fixed address.
+
+    Each holder releases the thing if its type can do that, and is deleted otherwise.
+    """
     wanted = claims_of(desired.type, desired.props)
     # Do the deletions first: a holder that is deleted need not release its other claims.
     for holder, claim in sorted(holdings.to_free(wanted, record, run.plan), key=lambda pair: pair[1].lendable):
@@ -259,7 +266,8 @@ async def release_claim(run: Run, holdings: HeldClaims, holder: Record, claim: C
         if not holdings.held(holder, claim):
             return None
         found = run.type_of(holder)
-        # Mark the property as touched first, so that a later update of the holder restores it if necessary.
+        # Releasing changes one of the holder's properties, such as its addresses. Mark that property first, so that a
+        # later update of the holder, as in a rollback, sets it again.
         holder.progress.touched = sorted({*holder.progress.touched, claim.property})
         notes, holder.notes.scratch = holder.notes.scratch, {}
         run.journal.save(holder)
@@ -268,9 +276,9 @@ async def release_claim(run: Run, holdings: HeldClaims, holder: Record, claim: C
         spared = [each.key for each in wanted] if is_leaving else []
 
         async def release(obj: Instance) -> Wait | None:
-            await resolve_intents(
-                run, holder
-            )  # If its create reply was lost, the holder may have the claim but no id yet.
+            # If the reply to its create request was lost, the holder's object may exist and have the claim, although
+            # the record has no id. Find the id first.
+            await resolve_intents(run, holder)
             return await found.release(obj, claim)
 
         try:
@@ -291,9 +299,9 @@ async def release_claim(run: Run, holdings: HeldClaims, holder: Record, claim: C
 
 
 def allow_deleting_unfinished(run: Run, holder: Record) -> bool:
-    """Allow the deletion of a retained object that was never completed, and return whether that applies.
+    """If `holder`'s creation never completed, override its Retain policy so that it can be deleted, and return True.
 
-    Such an object holds no data, and would otherwise keep its claims for ever.
+    Such an object has no data to lose. If retained, it would hold things such as its fixed address for ever.
     """
     if holder.has_served or holder.origin.is_external:
         return False

@@ -25,9 +25,10 @@ _GOING_S = 30
 
 
 async def sweep(installation: Installation, cloud: Cloud, root_id: str | None = None, cloud_id: str = "") -> list[str]:
-    """Sweep the abandoned intents of a project, or of one stack, and return the ids of the deleted objects.
+    """Delete the objects that appeared after the engine gave up on their create requests, and return their ids.
 
-    `cloud_id` identifies `cloud`, since searching a clone of the right cloud would find the wrong objects.
+    This covers the login's project, or only the stack `root_id`. `cloud_id` is the stored id of `cloud`. It keeps out
+    the requests sent to other clouds, since a clone of a cloud has the same project id.
     """
     session, runtime, swept = await cloud.session(), installation.runtime, []
     for intent in await runtime.blocking(lambda: installation.store.abandoned_intents(session.project_id, cloud_id)):
@@ -43,7 +44,8 @@ async def sweep(installation: Installation, cloud: Cloud, root_id: str | None = 
             # Wait until the object is gone, since it may hold a volume or an address that its replacement needs.
             while strays and runtime.now() < asked_at + _GOING_S and set(strays) & set(await search.run(cloud)):
                 await asyncio.sleep(1)
-            swept += [MASK if id in search.match.values() else id for id in strays]  # The id may be a hidden name.
+            # For some objects, such as key pairs, the id is the name, which may be a secret. Mask those.
+            swept += [MASK if id in search.match.values() else id for id in strays]
             if found or asked_at > intent.sent_at + SWEEP_S:
                 await runtime.blocking(partial(installation.store.drop, installation.store.intents, intent.id))
     return swept
@@ -54,7 +56,8 @@ class _Orphan:
 
     def __init__(self, installation: Installation, cloud: Cloud, intent: Intent, cloud_id: str) -> None:
         self.installation, self.cloud, self._intent = installation, cloud, intent
-        # Use an empty stack, so that the stack that sent the request counts as a possible owner too.
+        # `Owners` looks for an owner only in stacks other than the one that it is given. Give it a dummy stack, so that
+        # it also looks in the stack that sent the request.
         nobody = Stack(id="", root_id="", name="", project_id=intent.project_id, region=intent.region, created_at=0)
         nobody.cloud_id = cloud_id
         self.state = State(nobody)

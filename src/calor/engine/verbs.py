@@ -63,9 +63,9 @@ class ApplyContext(ReadContext):
 
 
 def _poll_s(now: float, waited_s: float) -> float:
-    """Return the time until the next poll: about a tenth of the wait so far, which adds about 5% to a wait.
+    """Return the time until the next poll: about a tenth of the wait so far, so a wait overruns by 5% on average.
 
-    Polls are aligned to shared ticks, so that the reads of several steps can go in one request.
+    The time is rounded so that different steps poll at the same instants, and their reads can share one request.
     """
     tick = 2.0 ** round(math.log2(min(max(0.25, waited_s / 10), 8)))
     return tick / 2 + -(now + tick / 2) % tick
@@ -74,7 +74,11 @@ def _poll_s(now: float, waited_s: float) -> float:
 async def perform(
     run: Run, record: Record, type_has_cloud: bool, verb: Verb, spared: Collection[Key] = (), *, deletes: bool = False
 ) -> None:
-    """Run `verb` until it stops returning `Wait`. With `type_has_cloud`, first commit that a change is under way."""
+    """Call `verb`, such as a type's `update`, until it stops returning `Wait`.
+
+    Pass `type_has_cloud` if the verb may change the cloud. The record is then first committed as being changed, so that
+    after a crash the next process knows that a request may be in flight.
+    """
     if not type_has_cloud:
         return await _repeat(run, record, verb, spared, deletes)
     record.progress.is_changing = True
@@ -112,7 +116,8 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
         except OutcomeUnknown:
             wait = Wait("a request whose reply was lost", 1)
         except WouldDestroy:
-            # The object in the way may be the result of a lost request. If so, sweeping removes it.
+            # The gate refused a deletion that would destroy another object too. That object may be a stray from a
+            # create request whose reply was lost. If the sweeper deletes any strays, try again.
             root = run.state.root
             if not await sweep(run.installation, run.cloud, root.id, root.cloud_id):
                 raise
@@ -121,7 +126,9 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
             parts = [key for key, id in record.notes.made.items() if id == held.id]
             if not (deletes and parts):
                 raise
-            for key in parts:  # This record created the part, but another resource now owns or has retained it.
+            # This record created a part, such as a server's port, that another resource now owns or has retained. Drop
+            # the part from the record, and go on deleting the rest.
+            for key in parts:
                 instance.forget(key)
             wait = Wait("its other parts", 0)
         except DeletionPending:

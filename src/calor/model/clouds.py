@@ -9,13 +9,17 @@ from calor.cloud.addresses import Addresses
 
 @dataclass(slots=True, kw_only=True)
 class KnownCloud:
-    """One project in one region of one cloud. A server has just one, which covers all its projects."""
+    """A cloud that stacks are stored for, meaning one project in one region.
+
+    A calor server has only one `KnownCloud`, which covers all the projects that it serves.
+    """
 
     id: str
     project_id: str = ""
     region: str = ""
     label: str = ""  # the name that the user first gave the cloud
-    # None if the cloud's stacks were stored with only a label, until a login is matched to them.
+    # The URLs that identify the cloud. None if its stacks were stored with only the cloud's label; the URLs are filled
+    # in once a login is matched to those stacks.
     addresses: Addresses | None = None
     # The ids of other clouds with the same project id and region, such as clones of this one.
     differs_from: list[str] = field(default_factory=list)

@@ -44,7 +44,8 @@ class Consent:
     records: dict[str, Permission] = field(default_factory=dict)  # keyed by record id
     # The ids of objects in no stack that the user agreed to lose as a side effect of deleting the records.
     dependents: list[str] = field(default_factory=list)
-    # Records with a higher `serial` were created after the request was planned, so by this operation.
+    # The highest `Record.serial` when the request was planned. A record with a higher one was created by this
+    # operation.
     last_serial: int | None = None
 
 
@@ -52,18 +53,24 @@ class Consent:
 class Bound:
     """The limits of an approved plan. The engine refuses any step that exceeds them."""
 
-    changes: dict[str, tuple[int, int]]  # keyed by address: the rank of the planned action, and its `Harm`
+    # For each address, how drastic the planned change is: the rank of its action (a replacement ranks above an update),
+    # and its `Harm`.
+    changes: dict[str, tuple[int, int]]
     removals: list[str]  # the ids of the records that may be deleted
     refactorings: list[str] = field(default_factory=list)
-    # Maps a record's id to its deletion policy, if the plan showed that its object would be retained or copied.
+    # Maps a record's id to Retain or Snapshot, if the plan showed that the record is removed under that policy.
     policies: dict[str, str] = field(default_factory=dict)
-    # Removals shown as harmless because the object's creation had not completed.
+    # The ids of the records whose deletion was shown as harmless, because their objects were not fully created. If such
+    # an object is completed before the plan is approved, the plan is refused.
     unfinished: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
 class Safeguard:
-    """The deletion policy and protection that a request gives an existing object. They apply even if it fails."""
+    """The deletion policy and protection that a request gives an existing object.
+
+    They take effect even if the operation fails before it reaches that object.
+    """
 
     deletion_policy: str = "Delete"
     is_protected: bool = False
@@ -86,7 +93,7 @@ class Options:
     forgets: list[str] = field(default_factory=list)
     unprotect: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)  # codes of preflight errors to treat as warnings
-    returns: bool = False  # The revision repeats an earlier one.
+    returns: bool = False  # True if the user asked to go back to an earlier revision, as with `calor rollback`.
     restore: Restoration | None = None
     abandon: bool = False
     force: bool = False  # A deletion skips the objects that the cloud refuses to delete.
@@ -127,7 +134,8 @@ class Operation:
     options: Options = field(default_factory=Options)
     consent: Consent = field(default_factory=Consent)
     bound: Bound | None = None
-    # Maps an address to a digest of the manual changes that the user agreed to overwrite. None skips the check.
+    # For each address, the digests of the manual changes that the user agreed to overwrite. A step fails if it would
+    # overwrite any other. None, for the whole map or for one address, turns that check off.
     overwrites: dict[str, list[str] | None] | None = None
     safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by record id
     takes_over: list[str] = field(default_factory=list)  # the ids of the existing objects to import or adopt

@@ -157,7 +157,10 @@ def still_failed(name: str, state: str, earlier: Reason) -> Reason:
 
 
 def as_own_failure(reason: Reason) -> FailureDetails:
-    """Return a stack's failure with the failed resource named in the message, for when its record is gone."""
+    """Return a stack's failure, with the path of the resource that failed moved into the message.
+
+    Use this when that resource's record is gone, so that a report cannot show the failure on the resource itself.
+    """
     failure = reason.failure
     within = failure.get("within")
     return _reworded(failure, _blame(failure["action"], within), "") if within else failure

@@ -20,8 +20,9 @@ class Override:
     The object keeps the real value until the template changes that property.
     """
 
-    # The template's value at the time, with names and with ids, or empty if the template omitted the property.
-    # None if that was not recorded; the next template's value is then used.
+    # The template's value when the override began, in two forms: as written, and with ids in place of names. The
+    # override lasts while the template matches either. Empty if the template omitted the property. None if the value
+    # was not recorded, in which case it is taken from the next template.
     stated: list[Value] | None
     actual: Value  # the real value; None if the property is unset
 
@@ -37,8 +38,11 @@ class Origin(Struct, kw_only=True):
 
     is_made: bool = False  # True once the object's creation has completed.
     is_external: bool = False
-    was_imported: bool = False  # A rollback never deletes an imported object.
-    was_released: bool = False  # True if the object became external by being forgotten. A rollback manages it again.
+    # True if the object existed before and was imported. A rollback never deletes such an object.
+    was_imported: bool = False
+    # True if the user had calor forget the object, and the template now refers to it by `external_id`. Rolling back to
+    # a template that manages the object imports it again.
+    was_released: bool = False
     # The resource's addresses before it was moved. Running servers still use them to poll and to signal.
     former_places: list[FormerPlace] = []
     restoration_id: str | None = None  # the last restore that set the object's data
@@ -49,7 +53,8 @@ class Spec(Struct, kw_only=True):
 
     properties: Json = {}
     overrides: dict[str, Override] = {}  # keyed by property
-    # The id that each name first resolved to, by "kind name".
+    # The id that each name in the properties, such as an image's, first resolved to. A key is the kind of object and
+    # the name, such as "glance.image cirros".
     names: dict[str, str] = {}
     metadata: Json = {}
     update_policy: Json = {}
@@ -68,13 +73,18 @@ class Observed(Struct, kw_only=True):
     attributes: Json = {}
     stale: list[str] = []  # attributes to read again
     reference: Value = None
-    # The cloud's defaults for scalars that the template omits, keyed by path. None if they were never read.
+    # The values that the cloud chose for scalar properties that the template omits. A key is a property's name, or
+    # "property.key" for an entry of a map. None if the values were never read.
     unstated: Json | None = None
     is_unhealthy: bool = False
 
 
 class TypeNotes(Struct, kw_only=True):
-    """What the resource type stores about the object. `scratch` lasts for one action; `made` has created ids."""
+    """What the resource type stores about the object.
+
+    `data` is kept between actions. `scratch` is cleared after each action, such as an update. `made` has the ids of the
+    objects that the type created for this record, such as a server and its ports.
+    """
 
     data: Json = {}
     scratch: Json = {}
@@ -88,13 +98,21 @@ class StepProgress(Struct, kw_only=True):
     was_interrupted: bool = False
     started_at: float = 0
     pending: Json | None = None  # the target properties of an unfinished update
-    touched: list[str] = []  # properties that an unfinished update or a released `Claim` may have changed
-    lent: list[list[Value]] = []  # the keys of the claims, such as fixed addresses, released to other objects
-    # If the old object had to be deleted before this replacement was created: what that freed, such as a boot volume.
+    # The properties that may no longer match the record, because an update did not finish, or because the object gave
+    # up something, such as a fixed address, for another object to use.
+    touched: list[str] = []
+    # The `Claim.key` of each thing, such as a fixed address, that this object gave up for another object to use.
+    lent: list[list[Value]] = []
+    # Set on a replacement if the old object was deleted early, to free something that the new one needs, such as a boot
+    # volume. It names that thing, to explain the outage if the replacement fails.
     displaced_for: str = ""
-    is_changing: bool = False  # True while a request may be in flight. If set on loading, the process crashed.
-    quiet_until: float = 0  # No request is sent before this time, since an unanswered one could still undo it.
-    # A crashed process's request may take effect until this time. The same change may resume at once; others wait.
+    # True while a cloud request may be in flight. If a record is loaded with this set, the process that stored it
+    # stopped mid-request.
+    is_changing: bool = False
+    # A request that got no reply may still take effect, and undo a later one. So none is sent before this time.
+    quiet_until: float = 0
+    # After a crash, a request that was in flight may still take effect until this time. Resuming the same change is
+    # safe at once, but a different change must wait.
     in_doubt_until: float = 0
 
 

@@ -138,7 +138,8 @@ class Intent:
     root_id: str
     project_id: str
     region: str
-    # None once the engine has stopped waiting for the request. The sweeper deletes anything that it creates later.
+    # None once the engine has stopped waiting for the request. If the object appears after that, `engine/sweeper.py`
+    # deletes it.
     record_id: str | None
     sent_at: float
 
@@ -152,7 +153,8 @@ class Event(Struct, kw_only=True):
     id: str
     root_id: str
     stack_id: str
-    address: str  # the resource's address; for a nested stack's event, that of its parent resource
+    # The resource's address. For an event of a nested stack, the address of the resource that stands for that stack.
+    address: str
     name: str
     type: str
     physical_id: str | None
@@ -179,7 +181,8 @@ MessageKind: TypeAlias = Literal[
     "health",  # `details` is a `HealthMark`.
     "remember",  # `details` is added to the record's notes.
     "refresh",  # Metadata must be evaluated again.
-    "converge",  # A group has a new size. `details` lists the ids of the records that it may drop, once known.
+    # A group must be resized. Once the engine has chosen the members to delete, `details` lists their record ids.
+    "converge",
     "delete-snapshot",  # `details` is the snapshot's id.
 ]
 
@@ -227,7 +230,8 @@ class DelegationDetails(TypedDict, total=False):
     since: float
     session: Json  # the `Session` fields of the latest login to the stack's own project
     roles: list[str]  # the roles of that login
-    source: str  # the kind of login, if that kind cannot create a Keystone trust
+    # The kind of login, if Keystone does not let that kind create a trust (a lasting delegation). Otherwise empty.
+    source: str
     outsider: Json  # the `Session` of a later request from another project, such as an administrator's
     trust: str
     retired: list[str]  # old trusts that still have to be deleted
@@ -282,7 +286,9 @@ class State:
         self.stacks = {stack.id: stack for stack in (*stacks, root)}
         self.records: dict[str, Record] = {}
         self.last_serial = 0
-        self.fingerprint: bytes | None = None  # identifies the stored rows that this was loaded from
+        # A digest of the database rows that this state was loaded from. While they are unchanged, the engine can reuse
+        # the state instead of loading it again.
+        self.fingerprint: bytes | None = None
         self.intents = {intent.id: intent for intent in intents}
         self.hidden = NONE_HIDDEN  # the hidden values of all the stack's revisions
         self._by_stack: dict[str, dict[str, list[Record]]] = defaultdict(dict)
@@ -296,7 +302,10 @@ class State:
         self._by_stack[record.stack_id].setdefault(record.name, []).append(record)
 
     def begin_epoch(self, epoch: int) -> None:
-        """Start serials above those of all earlier epochs, so that a deleted record's serial is never reused."""
+        """Move `last_serial` to a fresh range, so that a new record never gets the serial number of a deleted one.
+
+        `epoch` is a counter that rises each time a process takes ownership of the stack.
+        """
         self.last_serial = max(self.last_serial, epoch << 32)
 
     def add_new(self, record: Record) -> None:

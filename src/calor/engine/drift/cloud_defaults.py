@@ -48,9 +48,10 @@ def has_cloud_defaults(type: ResourceType) -> bool:
 
 
 def record_cloud_defaults(record: Record, type: ResourceType, props: Json, shown: Value) -> None:
-    """Record the cloud's values for the properties that the template omits, at the end of a step.
+    """At the end of a step, record the values that the cloud chose for the properties that the template omits.
 
-    An update records only those that it removed from the template. The others may have been changed manually since.
+    After an update, only the properties that the update removed from the template are recorded. Those that were already
+    omitted may have been changed manually, so their present values may not be defaults.
     """
     stated, found = _paths(props), shown_values(type, shown)
     if not record.origin.is_made:

@@ -23,7 +23,8 @@ from calor.types.differences import hide_secrets_like
 class Comparison:
     health: Health | None = None  # None if the object could not be read
     reason: str = ""
-    # The results of the type's `drift` and `mismatches`, with secrets marked.
+    # The real values of the properties that differ from the record, with secrets marked. An update can repair those in
+    # `drifted`; only a replacement can repair those in `beyond_repair`.
     drifted: Json = field(default_factory=dict)
     beyond_repair: Json = field(default_factory=dict)
 
@@ -44,7 +45,7 @@ class ComparisonContext:
     def __init__(
         self, cloud: Cloud, state: State, installation: Installation | None, asked: Collection[str] | None = None
     ) -> None:
-        """If `asked` is given, comparisons may skip all other properties."""
+        """`asked` names the properties that the caller cares about, so that types may skip the rest. None means all."""
         self.cloud, self.state, self.installation, self.asked = Survey(cloud), state, installation, asked
 
 

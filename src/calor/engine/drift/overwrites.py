@@ -115,7 +115,8 @@ class OverwriteCheck:
         if record.progress.pending is not None:
             further = await compare(record.as_updated_to(record.progress.pending), self.type, self.around)
             drifted = _in_both(drifted, further.drifted)
-        # Ignore missing entries: an unfinished update may have removed them, or released them to another object.
+        # In a list such as a security group's rules, a missing entry may be calor's own doing: an unfinished update
+        # removed it, or gave it up to another object. So don't count missing entries as manual changes.
         for key in (key for key in drifted if key.endswith(BY_HAND) and record.progress.touched):
             drifted[key] = _without_removed(drifted[key])
         return replace(found, drifted=drifted)
@@ -142,14 +143,17 @@ class OverwriteCheck:
         return [*map(LostChange, dict.fromkeys(lost)), *(each for each in values if each.words not in lost)]
 
     async def _as_if_stated(self, stated: Json) -> Json:
-        """Return the drift as if the record had these properties too. Types mostly compare only stated properties."""
+        """Return the drift that the object would have if its record also had the properties in `stated`.
+
+        Most types ignore a property that the record lacks, so this is how to learn such a property's real value.
+        """
         record = self.record.as_updated_to(self.record.spec.properties | stated)
         return (await compare(record, self.type, self.around)).drifted
 
     async def _new_lists(self, found: Comparison) -> list[str]:
-        """Describe the existing entries of lists that the template sets for the first time.
+        """Describe the manually added entries that are lost when the template sets a list property for the first time.
 
-        Those were added manually. Lists that the cloud fills are also attributes, and are skipped.
+        A list that is also an attribute of the type is skipped, since the cloud itself may have filled it.
         """
         record, props = self.record, self.desired.props
         known = {
@@ -202,8 +206,11 @@ class OverwriteCheck:
     async def _new_values(self, found: Comparison) -> list[LostChange]:
         """Find the scalars that the template sets for the first time, and that no longer have the cloud's default."""
         record = self.record
-        compared = {"name", *found.drifted}  # Ordinary drift already covers a generated name.
-        # Skip properties that the cloud derives from a changed one. A manual change shows up in that one instead.
+        # Skip what the normal drift check covers. That includes `name`, since calor generates a name if the template
+        # has none.
+        compared = {"name", *found.drifted}
+        # The cloud derives some properties from another, as a floating IP's `fixed_ip_address` follows its `port_id`.
+        # If the update changes `port_id`, skip the address: a manual change would show in `port_id`.
         compared.update(name for name, leader in self.type.chosen_with.items() if leader in self.decision.changed)
         values = [each for each in self._first_stated() if each[1] is not None or each[0] not in compared]
         if not values:
@@ -214,11 +221,13 @@ class OverwriteCheck:
             if is_known(wanted) and name not in ahead:
                 continue
             real = _at(ahead, name, key) if is_known(wanted) else now.get(path)
-            # A stored attribute may have been read after a manual change, so it shows only that there was some value.
+            # Did the cloud give this property a default? If its defaults were never recorded, use the stored attribute.
+            # That may have been read after a manual change, so trust only that a value existed.
             had_one = path in noted or (
                 record.observed.unstated is None and not _is_empty(record.observed.attributes.get(path))
             )
-            # A flag with no field of its own, such as a volume's `read_only`, reads as False until it is set.
+            # Some flags, such as a volume's `read_only`, are absent from the cloud's reply until they are set. The type
+            # reports them as False, which here means unset.
             is_unset = _is_empty(real) or (real is False and path not in now)
             is_as_chosen = not had_one if is_unset else path in noted and noted[path] == now.get(path)
             own = (each for each in (wanted, _at(record.progress.pending or {}, name, key)) if each is not None)
@@ -238,7 +247,7 @@ class OverwriteCheck:
             return {}
         try:
             values = await self.type.read(ReadContext(self.record, self.around), ["show"])
-        # Without the object, no value can be confirmed as the cloud's default.
+        # If the object cannot be read, return no values, so that none is mistaken for the cloud's default.
         except (CloudError, Unavailable, Failure):
             return {}
         return shown_values(self.type, values.get("show"))
@@ -264,7 +273,8 @@ class OverwriteCheck:
         if spares_added and name in self.type.keeps_added:
             entries.pop("added", None)
         if entries and is_known(self.desired.props) and self.desired.type is self.type:
-            # Skip the entries that the new template now has too.
+            # If the new template makes the same change as the user did, such as adding the same rule, nothing is lost.
+            # Keep only the entries that differ from the new template too.
             caught_up = self.record.as_updated_to(self.desired.props)
             ahead = await compare(caught_up, self.type, self.around)
             if ahead.health is not None and name not in ahead.drifted:

@@ -24,7 +24,8 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
     if operation.overwrites is None or operation.is_done or not desired.type.service or record.origin.is_external:
         return {}
     shown = operation.overwrites.get(address, [])
-    # Scratch notes mean that this same update is half done, so the object cannot be compared.
+    # If this same update was interrupted midway (the type left scratch notes), the object is partly changed. calor's
+    # own changes could not be told from manual ones, so the check is skipped.
     is_under_way = (
         record.progress.pending == desired.props
         and record.notes.scratch
@@ -47,8 +48,9 @@ async def require_nothing_unseen(run: Run, record: Record, desired: Desired, dec
     if is_settled(record):
         return around.cloud.documents
     if record.progress.pending != desired.props:
-        # This update overwrites the record's `pending` and `lent`. After a crash their effects would look like manual
-        # changes, so don't check this resource again.
+        # Earlier unfinished work changed the object, as the record's `pending` and `lent` fields show. This update is
+        # about to overwrite those fields. If it then crashed, the earlier changes would look manual, so turn off the
+        # check for this resource.
         operation.overwrites[address] = None
         run.journal.save(operation)
     return {}

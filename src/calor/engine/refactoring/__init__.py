@@ -44,7 +44,8 @@ async def plan_update(
     while await importer.import_those_ready(plan):
         plan = await observer.plan()
     safeguards = stated_safeguards(plan, context)
-    # A new deletion policy can change whether a removed object is deleted, so apply it and plan again.
+    # The request may protect, or set a policy such as Retain on, an object that this plan removes. That changes what
+    # happens to the object, so apply the setting and plan again.
     if needed := decisive(safeguards, plan, context):
         for record in apply_safeguards(needed, context.state):
             save(record)

@@ -20,7 +20,8 @@ class Editor:
     _save: Callable[[Record | Stack], None]
     announce: Callable[[Record, Reason], None]
     has_edited: bool = False
-    safeguards: dict[str, Safeguard] = field(default_factory=dict)  # keyed by id, for the records to be forgotten
+    # The Retain policy that each forgotten record gets, keyed by record id.
+    safeguards: dict[str, Safeguard] = field(default_factory=dict)
 
     @property
     def state(self) -> State:
@@ -35,7 +36,10 @@ class Editor:
         return replace(self.observer.cloud.runtime, chance=random.Random(seed))
 
     def stack_at(self, path: Address, plan: Plan, runtime: Runtime) -> Stack:
-        """Return the stack at `path`. Missing nested stacks are added as if their creation had been interrupted."""
+        """Return the stack at `path`, adding records for any nested stacks on the way that do not exist yet.
+
+        Those look like interrupted creations, so the update that follows completes them.
+        """
         state, stack = self.state, self.state.root
         for depth, name in enumerate(path, 1):
             record = next((each for each in state.copies(stack.id, name) if each.is_nested and each.physical_id), None)

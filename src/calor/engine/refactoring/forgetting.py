@@ -28,7 +28,8 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
             record.origin.was_released |= not record.origin.is_external
             record.origin.is_external = True
         elif change is None and deletion and deletion.decision.is_certain:
-            # Retain old copies too: after a failed replacement, the user may mean the old object.
+            # After a failed replacement, a resource has both an old and a new object. Retain both, since the user may
+            # mean the old one.
             for copy in state.copies(record.stack_id, record.name):
                 if copy is record or copy.origin.is_made:
                     copy.spec.deletion_policy = "Retain"
@@ -45,7 +46,10 @@ def forget(editor: Editor, plan: Plan, may_repeat: bool) -> Iterator[Diagnostic]
 
 
 def reimport_forgotten(context: PlanContext, plan: Plan) -> None:
-    """In a rollback, import again the forgotten objects that are now external but that the old template manages."""
+    """In a rollback, import the forgotten objects that the earlier template manages.
+
+    This covers an object that was forgotten but stayed in the template as an `external_id` reference.
+    """
     if not (context.rolls_back or context.options.returns):
         return
     released = {

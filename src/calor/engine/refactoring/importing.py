@@ -108,10 +108,12 @@ class Importer:
 
     def _add(self, record: Record, desired: Desired, plan: Plan) -> None:
         editor, state, address = self._editor, self._editor.state, desired.address
-        # The revision is in the seed so that importing the same object again, after forgetting it, gives new ids.
+        # Ids are derived from this seed. It includes the revision, so that an object that is imported, forgotten and
+        # imported again gets a new record id the second time.
         seed = f"{state.root.id} {state.root.good_revision_id} {format_address(address)} {record.physical_id}"
         record.stack_id = editor.stack_at(address[:-1], plan, editor.seeded(seed)).id
-        # An approval lists records by id, so the preview and the operation must derive the same id.
+        # The id cannot be random: the user approves a preview that lists records by id, and the operation then repeats
+        # this import and must get the same id.
         record.id = editor.seeded(f"{seed} {len(state.copies(record.stack_id, record.name))} record").new_id()
         editor.add(record)
         editor.announce(record, reasons.imported(record.shown_id))

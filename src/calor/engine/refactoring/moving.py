@@ -19,7 +19,9 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
     dependencies = _dependencies(state, record) if stack is not former else []
     place: FormerPlace = {"address": list(old), "stack_id": former.id, "stack_name": former.name}
     was_protected, copies = _is_in_protected_stack(state, record), list(state.copies(former.id, record.name))
-    for copy in reversed(copies):  # Move old copies too, for a rollback. The last one added becomes current.
+    # An unfinished replacement leaves a resource with older records. Move those too, since a rollback needs them. The
+    # current record goes last, because `editor.add` makes each record current.
+    for copy in reversed(copies):
         state.remove(copy)
         copy.stack_id, copy.name, copy.origin.former_places = stack.id, new[-1], [*copy.origin.former_places, place]
         copy.observed.stale = sorted(stale_attributes(desired.type, [ITS_ADDRESS], ()).union(copy.observed.stale))
@@ -38,7 +40,10 @@ def move(editor: Editor, plan: Plan, record: Record, old: Address, new: Address)
 
 
 def reorder(editor: Editor, plan: Plan) -> None:
-    """Replace the stored dependencies with the plan's. A move between nested stacks may have reversed their order."""
+    """Replace each record's stored dependencies with those in the plan.
+
+    Moving a resource from one nested stack to another can reverse which of the two stacks depends on the other.
+    """
     for address, change in plan.changes.items():
         siblings = (plan.changes.get((*address[:-1], name)) for name in change.needs)
         needs, record = [each.record.id for each in siblings if each and each.record], change.record
