@@ -52,12 +52,18 @@ def sees_secrets(caller: Caller) -> bool:
 
 
 def planning_installation(caller: Caller, installation: Installation) -> Installation:
-    """A preview can reveal any value that its template reads, so a reader's template may read no stored secret."""
+    """The installation to plan with. For a caller with only the reader role, it withholds stored secrets.
+
+    Otherwise a reader could see a secret by previewing a template that reads it.
+    """
     return installation if sees_secrets(caller) else replace(installation, is_for_reader=True)
 
 
 def visible_json(caller: Caller, installation: Installation, body: Value) -> str:
-    """The body of a reply, as this caller may see it. Unless the caller `sees_secrets`, this blocks."""
+    """A reply's body as JSON, with the secrets that this caller may not see masked.
+
+    For a caller who may not see secrets this reads the database, so call it in a thread.
+    """
     view = None if sees_secrets(caller) else ReadersView(installation)
 
     def chosen(part: object) -> Value:
@@ -66,5 +72,6 @@ def visible_json(caller: Caller, installation: Installation, body: Value) -> str
         return part.for_readers(view) if view else part.for_members()
 
     text = json.dumps(body, default=chosen)
-    # A member may have passed another stack's signed URL in as an ordinary value.
+    # Also mask credentials by their format. A value that is not marked as secret may still hold one, such as another
+    # stack's signed URL that was passed in as a parameter.
     return without_signatures(text) if view else text

@@ -107,7 +107,10 @@ class _Dispatcher:
             return self.failure(fault)
 
     async def serve_native(self, route: Route, request: Request) -> Response:
-        """Serve one of calor's own routes, after the version check. A user's own program need not name a version."""
+        """Serve one of calor's own routes, unless the client's version of calor does not suit the server's.
+
+        A client that is not calor, such as a user's script, is checked only if it sends a version.
+        """
         client, is_console = request.headers.get(versions.HEADER, ""), "X-Calor-Console" in request.headers
         is_checked = client or request.headers.get("User-Agent") == "calor"
         if is_checked and (problem := versions.mismatch(client, __version__, is_console=is_console)):

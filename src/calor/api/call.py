@@ -104,11 +104,11 @@ class ApiCall:
             return await self.installation.runtime.blocking(work)
 
     def reply(self, body: Value, status: int = 200) -> Response:
-        """A response with as much of the body as the caller may see. This blocks."""
+        """A JSON response, with secrets masked as the caller's role requires. This blocks on the database."""
         return Response(visible_json(self.caller, self.installation, body), status, media_type="application/json")
 
     async def visible(self, body: Value) -> str:
-        """As much of a body as the caller may see, as JSON."""
+        """A body as JSON, with the secrets that the caller may not see masked."""
         work = partial(visible_json, self.caller, self.installation, body)
         return work() if sees_secrets(self.caller) else await self.blocking(work)
 

@@ -81,7 +81,8 @@ def fault_for(error: Exception) -> Fault | None:
         case TemplateError():
             kind = _TYPES.get(error.errors[0].code, "StackValidationFailed")
             shown = sorted(error.diagnostics, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]
-            # Clients compare a remote stack's error messages exactly, so the position appears only in the diagnostics.
+            # Messages normally include the error's position in the template. An error about a remote stack is sent
+            # without it, because clients compare that message exactly.
             whole = next((each.message for each in error.errors if each.code == "remote-stack"), None)
             return Fault(400, whole or "\n".join(_lines(error.errors)), kind, [each.to_json() for each in shown])
         case Invalid():

@@ -45,8 +45,8 @@ def _path(place: str, message: str, data: Any, shape: Any) -> Path:
         if index:
             path.append(int(index))
         else:
-            # msgspec does not name a map's key, so try each entry alone until the same error recurs. The other entries
-            # are not restored, which keeps the search linear.
+            # msgspec's error does not say which key of a map is wrong. To find it, reduce the map to one entry at a
+            # time until the same error recurs. Removed entries are not put back, which keeps the search linear.
             for key, value in [(field, inner[field])] if field else list(inner.items()):
                 inner.clear()
                 inner[key] = value

@@ -11,7 +11,8 @@ from calor.template.limits import Limits
 @dataclass
 class Throttle:
     limits: Limits
-    # When each project will have its whole burst again.
+    # Each project may send a burst of requests, and that allowance refills at a steady rate. This maps a project's id
+    # to the time at which its allowance will be full again.
     _refilled_at: dict[str, float] = field(default_factory=dict)
 
     def admit(self, project_id: str) -> None:

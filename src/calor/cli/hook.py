@@ -52,7 +52,7 @@ def _is_template(path: str) -> bool:
     if not any(key in text for key in VERSION_KEYS):
         return False
     found = load(Source(path, text), Problems(), limits)
-    # A template with a syntax error is the one that most needs checking.
+    # If the file is not valid YAML, look for the version key in its text, so that a broken template is still checked.
     return bool(_TOP_LEVEL_VERSION.search(text) if found is None else found.keys() & VERSION_KEYS)
 
 
@@ -64,15 +64,21 @@ def _check(path: str, environments: Sequence[str]) -> list[Json]:
     program = Program(Bundle(template, gatherer.files, tuple(layers)), gatherer.limits)
     _fit_environment(program)
     found = gatherer.with_own_errors(each.to_json() for each in check_offline(program, installed()).diagnostics)
-    return [each for each in found if each["code"] != "unused-default"]  # Another template may use the default.
+    # A `parameter_defaults` entry that is unused here may be meant for another template with the same environment.
+    return [each for each in found if each["code"] != "unused-default"]
 
 
 def _fit_environment(program: Program) -> None:
-    """Drop what does not apply: environments are written for a root template, and this one may be nested."""
+    """Drop the parts of the environment that do not apply to the template being checked.
+
+    The hook checks every template with the same environments. Those are written for the root template, so their
+    parameters may not fit a nested one.
+    """
     environment, name = program.environment, program.bundle.template.name
     if program.root and environment.parameters.keys() - program.root.parameters.keys():
         environment.parameters.clear()
-    # Drop the mappings to this template itself, since it may wrap the type that it replaces.
+    # The registry may map a type to this very template, which may in turn use the original type. Drop such mappings, or
+    # the template would seem to include itself.
     registry = environment.registry
     others = {key: each for key, each in registry.types.items() if locate(each.name, each.at.source.name) != name}
     environment.registry = Registry(others, registry.resources)

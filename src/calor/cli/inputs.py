@@ -23,7 +23,7 @@ _AMBIGUOUS = (
 
 
 class Inputs:
-    """The files that the flags name, and all that those mention."""
+    """A command's input files: those that its flags name, and the files that those refer to in turn."""
 
     def __init__(self, args: Namespace) -> None:
         self._args, self.gatherer = args, Gatherer(Limits())
@@ -32,7 +32,8 @@ class Inputs:
         values, paths = _pairs(given, "--parameter", "VALUE"), _pairs(args.parameter_file, "--parameter-file", "FILE")
         self.layers = self.gatherer.environments(args.environment)
         read = [(key, self.gatherer.text(self._beside_template(path))) for key, path in paths]
-        # Whether every file that a flag names could be read. If not, further errors would be guesses.
+        # Whether every file that a flag names could be read. If one is missing, further checks could report false
+        # errors, such as a missing parameter that the file would have set.
         self.is_whole = (
             bool(self.template) == bool(args.template)
             and len(self.layers) == len(args.environment)
@@ -71,7 +72,10 @@ class Inputs:
 
 
 def _split(item: str, template: SourceDocument | None) -> list[str]:
-    """Split a lone `--parameter`. As in Heat's client it may be a list, `a=1;b=2`, but a value may also hold a `;`."""
+    """Split the value of `--parameter` into KEY=VALUE items, when the flag is given only once.
+
+    As in Heat's client, `a=1;b=2` sets two parameters. But a `;` can also be part of one value, as in `a=cd /;ls`.
+    """
     first, *others = item.split(";")
     if not others:
         return [item]
@@ -81,8 +85,8 @@ def _split(item: str, template: SourceDocument | None) -> list[str]:
         key, equals, value = piece.partition("=")
         if not (equals and is_name(key.strip())):
             return bool(equals) and key.strip() in declared
-        # With no template to look names up in, `x==` is taken for the end of a base64 value, and anything else for a
-        # pair. The plan then refuses a name that is not declared.
+        # If the template's parameter names are not known, guess: a piece such as `x==` is the end of a base64 value,
+        # and any other is a KEY=VALUE pair. If that key turns out not to be a parameter, planning reports it.
         return key.strip() in declared if declared else not value.startswith("=")
 
     listed = others if others[-1].strip() else others[:-1]  # A list may end with a `;`.

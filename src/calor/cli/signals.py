@@ -23,7 +23,10 @@ def say_at_once(text: str, descriptor: int = 2) -> None:
 
 @contextlib.contextmanager
 def on_signal(terminal: Terminal, farewell: str, first: Callable[[], None] | None = None) -> Iterator[None]:
-    """Handle signals within the block. The first calls `first`, if given; any other ends the process at once."""
+    """Handle Ctrl-C and similar signals within the block, by printing `farewell` and exiting at once.
+
+    If `first` is given, the first signal calls it instead, and only a second signal exits.
+    """
 
     def handle(number: int, frame: FrameType | None) -> None:
         nonlocal first
@@ -36,7 +39,7 @@ def on_signal(terminal: Terminal, farewell: str, first: Callable[[], None] | Non
         else:
             say_at_once(_SHOW_CURSOR * terminal.out.can_redraw, 1)
             say_at_once(f"\n{farewell}\n")
-        # Raising would wait for threads, and one may be in a login that never answers.
+        # Exit directly. A normal exit waits for all threads, and one may be stuck in a login that gets no reply.
         os._exit(Exit.STOPPED)
 
     is_main = threading.current_thread() is threading.main_thread()

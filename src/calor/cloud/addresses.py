@@ -1,4 +1,7 @@
-"""Identifying a cloud by its service addresses, since a clone has the same project ids and region names."""
+"""Identifying a cloud by the addresses of its services.
+
+Project ids and region names are not enough: a clone of a cloud, such as a staging copy, has the same ones.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,10 @@ def address_of(url: str) -> str:
 
 @dataclass(frozen=True)
 class Addresses:
-    """The service addresses of one login, or all that were seen of one cloud. Keys are official service types."""
+    """The addresses of a cloud's services, as seen by one login or collected from several.
+
+    The dictionaries are keyed by official service type, such as "compute".
+    """
 
     auth: list[str]  # where Keystone was asked for a token
     # What identifies each service: its public address, and any that the login uses in place of the catalogue's.
@@ -33,11 +39,11 @@ class Addresses:
     listed: dict[str, list[str]]  # `primary`, plus the addresses of every other interface
 
     def lead_to(self, known: Addresses, services: Iterable[str] | None = None) -> bool:
-        """Whether this login reaches a cloud that was seen before. A service that only one of them has is left out."""
+        """Whether these addresses belong to the cloud `known`. Only services that both have are compared."""
         if set(self.auth) <= set(known.auth):
             return not self.moved_since(known, services)
-        # A clone may differ only in its public or only in its internal addresses. So a login through a new Keystone
-        # address matches only if the addresses of every interface do.
+        # This login used a Keystone address that no earlier login did. It might reach a clone of the known cloud, which
+        # may share its public addresses or its internal ones. So compare the addresses of every interface.
         return set(self.auth) <= set(known.listed.get("identity", ())) and not _new(self.listed, known, services)
 
     def moved_since(self, known: Addresses, services: Iterable[str] | None = None) -> dict[str, list[str]]:

@@ -22,7 +22,11 @@ class _Batch:
 
 
 class Batches:
-    """Merges the reads that arrive during one request into the next request, so that no read gets a stale answer."""
+    """Merges concurrent reads of one collection into a single request.
+
+    A read that arrives while a request is in flight waits for the next one. The reply in flight could be older than a
+    change that the reader has just made.
+    """
 
     def __init__(self) -> None:
         self._newest: dict[Hashable, _Batch] = {}

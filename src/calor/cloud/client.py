@@ -48,9 +48,9 @@ _reusable: ContextVar[Documents | None] = ContextVar("reusable", default=None)
 
 
 class _Assigned:
-    """Sets a context variable within a block.
+    """Sets a context variable within a `with` block.
 
-    A class, since every step enters two and `contextmanager` is far slower.
+    This is a class because `contextlib.contextmanager` is far slower, and the engine uses it twice for each resource.
     """
 
     def __init__(self, variable: ContextVar[Any], value: object) -> None:
@@ -68,7 +68,8 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 class Cloud:
-    prefers_lists = False  # If set, batched reads also use lists that cannot be filtered by id.
+    # If set, concurrent reads may be answered by listing a whole collection, where the service cannot filter by id.
+    prefers_lists = False
 
     def __init__(self, login: Login, transport: Transport, runtime: Runtime) -> None:
         self.login, self.transport, self.runtime = login, transport, runtime
@@ -78,7 +79,9 @@ class Cloud:
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_PER_SERVICE))
         self._newest: dict[str, str] = {}
         self._others: dict[OtherCloud, Cloud] = {}
-        self._home = self  # For a remote cloud, the local one, whose guard and gate apply to it too.
+        # The client that this one was opened from, if it is for a remote stack's cloud; otherwise itself. The checks
+        # that `guarded` and `gated` set on that client also apply to this one's requests.
+        self._home = self
 
     async def session(self, rejected: Session | None = None) -> Session:
         async with self._logging_in:
@@ -159,14 +162,15 @@ class Cloud:
         destructive = classify(service, method, path, payload) if gate and not is_read else None
         while True:
             if destructive and gate and gate[0] is self._home:
-                await gate[1](destructive)  # The gate makes calls of its own, so it runs before this takes a slot.
+                # Ask the gate before taking one of the limited request slots below, since it makes requests too.
+                await gate[1](destructive)
             attempt += 1
             delay_s = 0.2 * 2**attempt
             try:
                 session = await self.session(rejected)
                 endpoint, sent = self._endpoint(session, service), {**headers, "X-Auth-Token": session.token}
-                # The per-client limit comes first and the server-wide one last, so that one stack cannot fill its
-                # project's queue, nor one project the service's.
+                # Three limits on concurrent requests apply: this client's, the project's, and the whole server's.
+                # Taking the narrowest first keeps a busy stack or project from filling a shared queue.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
                     if not is_read and (guard := _guard.get()) and guard[0] is self._home:
                         await guard[1]()
@@ -195,7 +199,8 @@ class Cloud:
             except CloudError as error:
                 if error.outcome_is_unknown:
                     raise
-                # A `NotFound` would look like the remote cloud's answer, and its stack would be taken for deleted.
+                # Do not let a missing secret raise `NotFound`. The caller would take that as the remote cloud's answer,
+                # and conclude that the remote stack was deleted.
                 raise Unavailable(f"The credential's secret could not be read: {error}") from None
 
         transport = RestrictedTransport(self.runtime.may_reach, other.ca_cert, other.insecure)

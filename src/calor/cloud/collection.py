@@ -23,7 +23,8 @@ def _lately_changed(ids: Sequence[str], **order: str) -> Document:
     return {"limit": 2 * len(ids) + 10, **order}
 
 
-# Collections whose lists have every field of an object, each with a query that probably finds the wanted ids.
+# Collections where one list request can replace many single reads, because the list has each object in full. Each maps
+# to a function that builds a list query likely to include the wanted ids.
 _PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
     ("compute", "/servers"): partial(_lately_changed, sort_key="updated_at", sort_dir="desc"),
     ("block-storage", "/volumes"): partial(_lately_changed, sort="updated_at:desc"),
@@ -40,7 +41,8 @@ _PAGE_WITH: dict[tuple[str, str], Callable[[Sequence[str]], Document]] = {
         )
     },
 }
-# Collections whose lists have every field but cannot be filtered. Listing them pays only for many objects at once.
+# Collections whose lists have each object in full, but cannot be filtered by id. Fetching such a list is worthwhile
+# only when many of its objects are wanted at once.
 _LISTED_WHOLE = re.compile(
     r"compute /os-server-groups|alarming /alarms|dns /zones(/[^/]+/recordsets)?"
     r"|load-balancer /lbaas/(loadbalancers|listeners|healthmonitors|pools(/[^/]+/members)?|l7policies(/[^/]+/rules)?)"
@@ -75,9 +77,10 @@ class Collection:
         return self._unwrap(await cloud.call(self.service, "POST", self.path, body, version=self.version))
 
     async def get(self, cloud: Cloud, id: str) -> Document | None:
-        """Read an object, or None.
+        """Read an object, or return None if it does not exist.
 
-        Concurrent reads share a list request, but only a single read proves that it is gone.
+        Concurrent reads may share one list request. An object that is missing from the list is then read by its id,
+        since only that proves that it is gone.
         """
         return await cloud.document((self, id), partial(self._get, cloud, id))
 
@@ -107,14 +110,17 @@ class Collection:
                     if sum(id not in found for id in ids) < count * _READS_PER_PAGE:
                         break
         except CloudError as error:
-            # The caller falls back on single reads: a policy may forbid the list, an id may be malformed, or a marker
-            # may have been deleted.
+            # If the list is refused, return what was found, and the caller reads the rest one by one. It can be refused
+            # because of a policy, a malformed id, or the deletion of the object that marks the next page.
             if error.outcome_is_unknown:
                 raise
         return found
 
     async def having(self, cloud: Cloud, field: str, value: str, *, is_filter: bool = True) -> Sequence[Document]:
-        """The objects whose field has a value. Reads that overlap share a list, filtered if the service can."""
+        """The objects whose `field` equals `value`. Concurrent calls share one list request.
+
+        Pass `is_filter=False` if the service cannot filter by that field.
+        """
 
         async def fetch(values: Sequence[str]) -> dict[str, Document | None]:
             groups: dict[str, Any] = {each: {"items": []} for each in values}
@@ -132,7 +138,8 @@ class Collection:
         except NotFound:
             return None
         except UnknownUrl:
-            # Neutron and Glance give the same 404 for an object that their policy hides. A list tells the two apart.
+            # When their policy hides an object, Neutron and Glance give the same 404 as for an unknown URL. Listing the
+            # collection tells the cases apart: it fails only if the URL is really unknown.
             if self.service not in ("network", "image"):
                 raise
             return next((each for each in await self.list(cloud, {"id": id}) if each[self.id_key] == id), None)

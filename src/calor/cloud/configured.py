@@ -86,12 +86,15 @@ class ConfiguredLogin:
     regions: list[str]
 
     def __init__(self, name: str | None, runtime: Runtime) -> None:
-        quick = quick_digest(name)  # Taken first, so that a digest never describes newer settings than were read.
+        # Take the digest before reading the settings. If a file is edited in between, the digest is then out of date,
+        # rather than linking the new settings to the old settings' cloud.
+        quick = quick_digest(name)
         self._name, self._runtime = name or None, runtime
         self._first: Session | None = None
         self._loader: Any = None
         self._config = stated = self._read(self._name, validate=False)
-        # The second digest is of this cloud's settings alone, so it outlasts changes to other entries and variables.
+        # These digests let a later command recognise the cloud from its settings. `quick` covers all settings. The
+        # second covers only this cloud's, so it still matches after another entry of clouds.yaml is edited.
         self.digests = quick, _digest(_without_credentials(stated.config))
         self.names_region = bool(stated.get_region_name())
         is_named = stated.name not in (None, "", "defaults", "envvars")
@@ -149,7 +152,8 @@ class ConfiguredLogin:
             if not access.project_id:
                 raise Unavailable("The login names no project; set project_name or OS_PROJECT_NAME.")
             expires_at = access.expires.timestamp() if access.expires else math.inf
-            # A renewed login keeps the first one's endpoints, since the cloud was identified by those.
+            # When the token is renewed, keep the endpoints of the first login. calor used those to check which cloud
+            # this is, and the catalogue may have changed since.
             self._first = self._first or self._session(access)
         except exceptions.SSLError as error:
             raise Unavailable(f"Could not log in: {error}") from None

@@ -17,7 +17,8 @@ class Act(enum.Enum):
 class DestructiveCall:
     act: Act
     id: str  # the last id in the path
-    # Whether the path names only that object. If not, it may be a link between two, such as a user's role.
+    # True for a path such as `/servers/ID`. A longer path may name only a link between two objects, such as a role that
+    # a user has on a project.
     is_top_level: bool = True
     detaches_port: bool = False  # Nova deletes a detached port if Nova created it.
 

@@ -51,7 +51,7 @@ def _region_of(endpoint: Mapping[str, Any]) -> str:
 
 
 def regions_in(catalog: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The catalogue's regions. The first is that of the first Nova, which a login without a region uses."""
+    """The catalogue's regions, starting with that of its first Nova endpoint: the default if a login names none."""
     found = (_region_of(endpoint) for service in SERVICE_ALIASES for endpoint in _endpoints_of(catalog, service))
     return list(dict.fromkeys(filter(None, found)))
 
@@ -85,7 +85,8 @@ class Session:
     user_name: str
     region: str
     endpoints: Mapping[str, str]
-    names_region: bool = True  # False if the user's settings left the region to the catalogue
+    # False if the user's settings name no region, so that `region` was picked from the catalogue.
+    names_region: bool = True
 
     @classmethod
     def from_token(cls, token: str, details: Mapping[str, Any], region: str = "", interface: str = "public") -> Session:

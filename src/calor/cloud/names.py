@@ -59,7 +59,8 @@ class NameLookup:
             return Lookup(())
         matches = [item for item in listed if str(item.get(self.key)) == name]
         matches = matches or [item for item in listed if item.get("name") == name]
-        # An administrator sees every project's `default` security group, and means their own.
+        # If several objects match, prefer those of the user's own project. For example, an administrator sees every
+        # project's `default` security group.
         project_id = (await cloud.session()).project_id
         matches = [item for item in matches if item.get("project_id") == project_id] or matches
         if matches:
@@ -70,7 +71,8 @@ class NameLookup:
                 listed = page[self.api.plural]
             except CloudError:
                 listed = []
-        # Hosts and regions have no `name`, so their keys are suggested.
+        # Nothing matched, so return the names that exist as suggestions. Hosts and regions have no `name` field, so
+        # their `key` field is used.
         return Lookup((), tuple(filter(None, (item.get("name", item.get(self.key)) for item in listed))))
 
     async def by_id(self, cloud: Cloud, text: str) -> Document | None:

@@ -53,7 +53,7 @@ def _barbican(body: Body, reply: Received) -> Verdict:
 
 
 def _octavia(body: Body, reply: Received) -> Verdict:
-    # A missing parent, such as a member's pool, is reported in the shape that Barbican uses.
+    # If the object's parent is missing, such as a member's pool, Octavia's error body looks like Barbican's instead.
     return NotFound if body.get("faultstring") else _barbican(body, reply)
 
 
@@ -155,7 +155,11 @@ async def error_for(
 
 
 async def _is_confirmed(endpoint: str, path: str, get: Callable[[str], Awaitable[Received]]) -> bool:
-    """Confirm a 404 from a plug-in's service, whose wording is unknown: a parent URL must answer without the object."""
+    """Whether a 404 really means that the object is gone, for a service whose error format calor does not know.
+
+    This reads ever shorter parent URLs, such as `/widgets` for `/widgets/1`. The first reply that is not a 404 must
+    look like the service's, and must not list the object.
+    """
     parent = path.rstrip("/")
     while parent:
         parent, _, name = parent.rpartition("/")

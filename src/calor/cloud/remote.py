@@ -1,6 +1,7 @@
-"""The orchestration service of another region or another cloud.
+"""Reaching the orchestration service of another region or another cloud, which holds a remote stack.
 
-How to reach it is encoded in its service name, so that code which stores a service name works for it unchanged.
+The way to reach it is encoded in a string that is used like any service name, such as "compute". So code that stores or
+passes on a service name needs no special case.
 """
 
 from __future__ import annotations

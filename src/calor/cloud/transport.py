@@ -157,7 +157,7 @@ class RestrictedTransport:
                 raise Unavailable(
                     "The other cloud's address is not public, and the operator has not allowed it"
                 ) from None
-            # The URL came from a secret, and the error's message quotes it.
+            # Give only the error's type. Its message quotes the URL, which came from a Barbican secret.
             raise NoReply(f"No reply from the other cloud ({type(error).__name__})") from None
 
     async def close(self) -> None:

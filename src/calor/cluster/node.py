@@ -76,7 +76,10 @@ class Node(Dispatch):
             task.cancel()
 
     def wake(self, root_id: str, *, overtakes: bool = False, cached_plan: CachedPlan | None = None) -> None:
-        """Ask Temporal to have a stack driven. Any node may get it, so the cached plan is of no use."""
+        """Ask Temporal to have some node drive a stack.
+
+        `cached_plan` is ignored: it is in this node's memory, and another node may get the stack.
+        """
         if root_id not in self._unsent:
             self._unsent.add(root_id)
             task = asyncio.create_task(self._signal(root_id))
@@ -84,7 +87,8 @@ class Node(Dispatch):
             task.add_done_callback(self._sending.discard)
 
     async def effect_of(self, message_id: str) -> None:
-        # The node that drives the stack deletes the message in the commit that applies it, so poll for that.
+        # Wait until a message to a stack has been applied, possibly by another node. That node deletes the message in
+        # the same commit, so poll until it is gone.
         store = self.installation.store
         while not self.receipts[message_id].is_set():
             await asyncio.sleep(_WATCH_EVERY_S / 2)
@@ -101,9 +105,10 @@ class Node(Dispatch):
                 log.warning("not handed to Temporal yet", extra={"stack_id": root_id, "cause": str(error)})
 
     async def _hand_over_unfinished(self) -> None:
-        """Start workflows for requests whose node died or could not reach Temporal.
+        """Make sure that every unfinished stack has a workflow.
 
-        No signal is sent, so the history of a running workflow does not grow.
+        A stack lacks one if the node that accepted its request died or could not reach Temporal. No signal is sent,
+        since that would lengthen the history of a workflow that is already running.
         """
         for root_id in await self.installation.runtime.blocking(self.installation.store.unfinished):
             if root_id not in self._attempts:
@@ -128,8 +133,8 @@ class Node(Dispatch):
             workflows=[StackWorkflow],
             activities=[self._drive],
             max_concurrent_activities=_MOST_STACKS,
-            # As few pollers as possible: each open poll of a frozen node takes one task, which is stuck until it times
-            # out.
+            # Keep as few polls open as possible. If this node freezes, Temporal still gives a task to each of its open
+            # polls, and those tasks are stuck until they time out.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
@@ -142,7 +147,8 @@ class Node(Dispatch):
     async def _drive(self, root_id: str) -> bool:
         """Drive a stack, and return whether there is more to do.
 
-        Only Temporal retries, so a node that lost a stack does not take it back.
+        Retrying after a failure is left to Temporal. If this node retried by itself, it could take back a stack that
+        Temporal has since given to another node.
         """
         try:
             # After an outage Temporal may hand this node a stack that it is still driving.

@@ -9,7 +9,10 @@ from calor.store.queries import owners_and_inboxes
 
 
 class Watcher:
-    """Polls the database while this node drives a stack. Unlike notifications, polling loses nothing in an outage."""
+    """Polls the database for new messages to this node's stacks, and for stacks that another node has taken over.
+
+    Database notifications are not used, since those sent during an outage would be lost.
+    """
 
     def __init__(self, installation: Installation, controls: Mapping[str, Control]) -> None:
         self._installation, self._controls = installation, controls
@@ -23,7 +26,8 @@ class Watcher:
             partial(owners_and_inboxes, self._installation.store, held)
         )
         for root_id, (control, standing) in held.items():
-            # Skip a stack whose operation here changed during the read, since the row may be older than that.
+            # `standing` identifies the operation that this node is running. If the database disagrees, the stack was
+            # taken over, so stop. But if `standing` changed during the read, the row may just be out of date.
             if control.standing == standing != standings.get(root_id):
                 control.stop(StopReason.LEAVE)
         for root_id, _ in messages - self._seen:

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError
 
 DRIVE = "drive"
 WAKE = "wake"
-# A node that has been silent for this long loses its stacks.
+# If a node sends no heartbeat for this long, Temporal hands out its stacks again.
 SILENCE = timedelta(seconds=10)
 _LONGEST_HISTORY = 2000
 _RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=5))
@@ -18,7 +18,11 @@ _RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval
 
 @workflow.defn(name="stack", sandboxed=False)
 class StackWorkflow:
-    """Drives one stack until it is idle. Temporal ends no run with an unhandled signal, so no wake-up is lost."""
+    """Has a node drive one stack until it has no work left.
+
+    A `wake` signal that arrives just as the workflow ends is not lost: Temporal does not let a workflow finish while a
+    signal is unhandled.
+    """
 
     def __init__(self) -> None:
         self._is_due = True
@@ -45,7 +49,8 @@ class StackWorkflow:
             retry_policy=_RETRIES,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
-        # Signals lengthen the history even while one operation runs.
+        # Temporal limits a workflow's history, and every signal adds to it, even during one long operation. If it gets
+        # too long, interrupt the work so that `run` can continue with a fresh history.
         await workflow.wait_condition(lambda: driving.done() or _is_long())
         if driving.done():
             self._is_due |= driving.result()

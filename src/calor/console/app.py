@@ -83,7 +83,8 @@ class _Relay:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         session, asked = self._session_of(Request(scope)), scope["path_params"]
-        # The API accepts an administrator's token under any project's URL, so a stale tab could change the wrong stack.
+        # A tab may still show one project after another tab has switched the session to a second. For an administrator
+        # the API would accept that mismatch, so the stale tab could change the wrong stack.
         if asked["project_id"] != session.project_id:
             raise Fault(409, f"Another tab has moved this session to the project {session.project}. Reload the page.")
         headers = [(name, value) for name, value in scope["headers"] if name not in (b"cookie", b"x-auth-token")]

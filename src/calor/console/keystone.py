@@ -45,7 +45,11 @@ class Keystone:
             raise
 
     async def enter(self, session: Session, project_id: str) -> Session:
-        """Get a token for a project from the unscoped one, since a cloud may forbid exchanging a scoped token."""
+        """Switch the session to a project, by getting a token for that project.
+
+        The request uses the session's unscoped token, since a cloud may forbid exchanging one project's token for
+        another's.
+        """
         identity = {"methods": ["token"], "token": {"id": session.unscoped_token}}
         reply = await self._issue(identity, {"project": {"id": project_id}})
         if reply.status in (400, 401, 403, 404):

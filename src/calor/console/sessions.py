@@ -12,8 +12,8 @@ from starlette.responses import Response
 from calor.store.sealing import Sealer, StoreError
 
 COOKIE = "calor_session"
-# The top-level key of a sealed session. Users hold other sealed data, such as saved plans, which must not pass for a
-# session.
+# A session is encrypted under this dictionary key, which marks it as a session. Users hold other data that the server
+# has encrypted, such as saved plans, and must not be able to use that as a session cookie.
 _PURPOSE = "console session"
 
 
@@ -31,8 +31,8 @@ class Sessions:
     def __init__(self, sealer: Sealer, now: Callable[[], float], is_https: bool) -> None:
         """`is_https` says that users connect by HTTPS, even if a proxy forwards their requests without it."""
         self._sealer, self._now, self._is_https = sealer, now, is_https
-        # The tokens of ended sessions. They are refused here at once, since the API accepts a revoked token while it is
-        # cached.
+        # The tokens of sessions that have ended. The API caches token checks, and so accepts a revoked token for a
+        # while. Remembering the tokens here makes a logout take effect at once.
         self._ended: dict[str, float] = {}
 
     def of(self, request: Request) -> Session | None:

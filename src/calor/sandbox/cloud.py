@@ -50,7 +50,10 @@ class Reply:
 
 
 class RequestLog(deque[tuple[str, str, int]]):
-    """The latest requests as (method, path, status), with status 0 for no reply. The counters cover them all."""
+    """The latest requests as (method, path, status), with status 0 for no reply.
+
+    The counters also include older requests that have been dropped from the log.
+    """
 
     reads = 0
     writes = 0
@@ -172,7 +175,10 @@ class Sandbox:
             compute.fail(self._world, server, message)
 
     def set_quota(self, project_name: str, kind: str, limit: int) -> None:
-        """Limit a kind of `inventory`, or another of Nova's or Cinder's quotas, such as "ram". -1 lifts it."""
+        """Set one of a project's quotas, or make it unlimited with -1.
+
+        `kind` is a kind of object, such as "servers", or another quota of Nova or Cinder, such as "ram".
+        """
         kind = "servers" if kind == "instances" else kind
         with self._lock, self._present():
             if kind not in (kinds := (*compute.QUOTAS, *network.QUOTAS, *volume.quota_kinds(self._world))):
@@ -216,7 +222,8 @@ class _Request:
     path: str
     query: str
     headers: dict[str, str]
-    body: str  # A character for each byte, so that a late request can be stored as JSON.
+    # Latin-1 text rather than bytes, because the "late" fault stores a request as JSON in order to run it later.
+    body: str
 
     def serve(self, world: World) -> Answer:
         name, *segments = [unquote(segment) for segment in self.path.split("/") if segment] or [""]
@@ -240,7 +247,7 @@ class _Request:
             return self.refusal(ApiError(500, f"Unexpected API Error: {error!r}"))
 
     def refusal(self, error: ApiError) -> Answer:
-        # Every service leaves the checking of tokens to Keystone's middleware, which has Keystone's shape.
+        # A 401 has Keystone's error format in every service, since real ones check tokens with Keystone's middleware.
         name = "identity" if error.status == 401 else self.path.strip("/").partition("/")[0]
         return Answer(error.status, SERVICES.get(name, identity).error_body(error))
 

@@ -27,9 +27,10 @@ class Faults:
         self._rules.append((method.upper(), re.compile(path_regex), _known(kind, FAULT_KINDS)))
 
     def break_next(self, kind: str) -> None:
-        """Make the next one of "servers", "volumes" or "snapshots" that is created end in its error state.
+        """Make the next object of a kind ("servers", "volumes" or "snapshots") that is created end in its error state.
 
-        With "loadbalancers", it is the next change to any load balancer or part of one, and both end in error.
+        With "loadbalancers", the next change to a load balancer or to one of its parts, such as a pool, fails. Both the
+        part and its load balancer then end in error.
         """
         self._to_break[_known(kind, _BREAKABLE)] += 1
 

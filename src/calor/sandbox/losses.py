@@ -46,7 +46,9 @@ class Loss(NamedTuple):
     project_id: str
     how: How
     attached_to: str | None  # The server, router or port that the object was attached to.
-    along_with: str | None  # The object whose deletion caused this loss. Its entry may name another.
+    # The id of the object whose deletion caused this loss, such as a volume's server. That object's own entry may in
+    # turn name a cause.
+    along_with: str | None
     request: Cause | None
 
 
@@ -80,7 +82,7 @@ def _floating_ip_change(old: Json, new: Json) -> Iterator[Harm]:
 def _server_change(old: Json, new: Json) -> Iterator[Harm]:
     if new["task_state"] != old["task_state"] and new["task_state"] in _HOW_BY_TASK:
         yield Harm("servers", old["id"], old["project_id"], _HOW_BY_TASK[new["task_state"]])
-    # Nova's record is the one to watch, because Cinder shows no attachment to a shelved server.
+    # Detect detached volumes from the server's record, because Cinder shows no attachment for a shelved server.
     kept = {disk["volume_id"] for disk in new["disks"]}
     for disk in old["disks"]:
         if disk["volume_id"] not in kept and old["launched"] is not None:

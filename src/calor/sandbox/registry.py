@@ -1,4 +1,7 @@
-"""Keystone's regions, services and endpoints. They are only stored: the catalogue in tokens comes from `advertise`."""
+"""Keystone's API for regions, services and endpoints.
+
+These records do not affect the catalogue in tokens. To add a service to that, use `Sandbox.advertise`.
+"""
 
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, Routes, SandboxCall, matching

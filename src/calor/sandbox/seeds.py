@@ -14,7 +14,7 @@ FLAVORS = (  # name, MiB of memory, GiB of disk, CPUs
     ("m1.large", 8192, 80, 4),
     ("m1.xlarge", 16384, 160, 8),
 )
-# Nobody holds the private half.
+# The public key of the key pair that a new sandbox has. Nobody holds the matching private key.
 PUBLIC_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBge46VJIeDMaF5HsSVt54UAK1hwjzV0C3H3lmmG0ZW+"
 
 

@@ -65,7 +65,8 @@ class Store:
         self.on_insert: Callable[[str, Json], None] = lambda kind, record: None
         if path is not None:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Opening an existing file would drop this process's SQLite locks on it at close.
+            # Create the file with private permissions, but never open an existing one here. Closing any descriptor of a
+            # file releases all of this process's locks on it, including SQLite's.
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         self._db = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
@@ -78,7 +79,7 @@ class Store:
                 self._db.execute("ALTER TABLE timers ADD COLUMN origin TEXT DEFAULT '[null, null]'")
 
     def _use_write_ahead_log(self) -> None:
-        # Commits reach the kernel, which is enough to outlive the process, without waiting for the disk.
+        # Do not wait for the disk at each commit. Commits still survive a crash of the process, if not of the machine.
         self._db.execute("PRAGMA synchronous = NORMAL")
         for attempts_left in reversed(range(100)):
             try:
@@ -87,7 +88,8 @@ class Store:
             except sqlite3.OperationalError:
                 if not attempts_left:
                     raise
-                # Switching to WAL does not wait for another process's lock, so wait in a transaction.
+                # Another process holds the lock, and this PRAGMA fails instead of waiting for it. An empty transaction
+                # does wait, so run one before trying again.
                 with self.transaction():
                     pass
 

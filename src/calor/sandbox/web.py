@@ -146,7 +146,10 @@ class Routes:
 def page(
     call: SandboxCall, records: list[Json], *, bad_marker: int = 400, key: str = "id"
 ) -> tuple[list[Json], str | None]:
-    """One page, and the query for the next. A full page has a next one, even if that is empty."""
+    """One page of `records`, and the query string for the next page.
+
+    A full page always gets a next page, even if no records remain.
+    """
     limit = min(whole(call.param("limit") or 0, "limit") or MAX_PAGE, MAX_PAGE)
     if marker := call.param("marker"):
         keys = [record[key] for record in records]

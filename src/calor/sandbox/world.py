@@ -59,7 +59,8 @@ class World:
         self.random = random.Random(0)
         self.advertised: dict[str, tuple[str, str]] = {}
         self.notifications: deque[Notification] = deque(maxlen=100)
-        # The request and the deletion that caused the current work. Timers keep both for the log of losses.
+        # What caused the current work: the request, and the object whose deletion led to it, if any. Timers save both,
+        # so that an object which is destroyed later is logged with the right cause.
         self.cause: Cause | None = None
         self._going_with: str | None = None
         store.on_delete = lambda kind, record: self._log(losses.deletion(kind, record))
@@ -103,7 +104,8 @@ class World:
         self.store.add_timer(self.time + delay, function.__name__, arguments, (self.cause, self._going_with))
 
     def advance(self, now: float) -> None:
-        # Each step runs at its own time, so a chain of steps ends the same however rarely anyone looks.
+        # Run each due timer with the clock set to its due time, rather than to `now`. A timer that starts another then
+        # gives the same result however rarely requests arrive.
         while timer := self.store.pop_timer(now):
             self.time, name, arguments, (cause, going_with) = timer
             self.cause = cause and Cause(*cause)

@@ -149,7 +149,8 @@ async def _cancel(task: asyncio.Task[None]) -> None:
 
 def _fair_shares(config: Config) -> Shares:
     threads = config.limits.project_threads
-    # Threads start as they are needed. The default pool is so small that one project's share would fill it.
+    # asyncio's default thread pool is so small that one project could occupy all of it. A large pool costs little,
+    # since threads start only when they are needed.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * threads * _PROJECTS_AT_FULL_SHARE))
     sizes = {"planning": threads, "requests": threads, "cloud": config.limits.project_cloud_calls}
     return Shares(sizes, config.calls.by_service())

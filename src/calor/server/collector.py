@@ -7,8 +7,8 @@ import time
 _LOOK_EVERY_S = 1
 _QUIET_SHARE = 0.25  # of one processor
 _YOUNG, _MIDDLE, _NEVER = 20_000, 2, 2**30
-# A full collection runs after `_DUE` collections of the middle generation if the server is quiet, and after `_OVERDUE`
-# in any case. Each of those follows about 60,000 new objects.
+# When to run a full collection, counted in collections of the middle generation (one per 60,000 or so new objects):
+# after `_DUE` of them if the server is quiet, and after `_OVERDUE` even if it is busy.
 _DUE, _OVERDUE = 5, 100
 
 

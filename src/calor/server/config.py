@@ -21,7 +21,7 @@ from calor.template.limits import Limits
 
 DEFAULT_FILE = Path("/etc/calor/calor.toml")
 
-# A description completes the message "... must be".
+# Each `description` ends the error message for a bad value, as in "... must be from 0 to 65535".
 Port = Annotated[int, Meta(ge=0, le=65535, description="from 0 to 65535")]
 ZeroOrMore = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="0 or more")]
 # Any setting that is declared as a plain number must be positive.

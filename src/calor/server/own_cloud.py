@@ -1,4 +1,7 @@
-"""Checking that each login leads to the server's own cloud, since a clone accepts the same account and trusts."""
+"""Checking that the server's settings still lead to the cloud that holds its stacks.
+
+A successful login does not prove that: a clone of the cloud accepts the same account and trusts.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,11 @@ _IDENTIFYING = ("identity",)
 
 
 class WrongCloud(CloudError):
-    """A login reached another cloud. It is a 503, so no trust is dropped over it. Only `explanation` has addresses."""
+    """The server logged in to a different cloud from the one that holds its stacks.
+
+    The status is 503, so that callers treat it as an outage and do not discard a trust as invalid. The clouds'
+    addresses are only in `explanation`, which is for the operator.
+    """
 
     def __init__(self, explanation: str) -> None:
         super().__init__(503, "The server's settings lead to another cloud than the one that holds its stacks")
@@ -34,7 +41,10 @@ class WrongCloud(CloudError):
 
 
 def require_own_stacks(store: Store) -> None:
-    """Refuse a state with the command line's stacks: they may be in any cloud, and a server assumes its own."""
+    """Refuse to serve a state that holds stacks made by the command line.
+
+    Such stacks may be in any cloud, but a server assumes that all its stacks are in its own.
+    """
     if any(cloud_id for cloud_id, _ in places_in_use(store)):
         raise Conflict(
             "This state holds stacks that the command line made. Give the server its own --state-dir, or hand them "
@@ -46,12 +56,15 @@ def require_own_stacks(store: Store) -> None:
 class OwnCloud:
     store: Store
     runtime: Runtime
-    # True in a cluster. Another node may be about to create a stack, so the cloud cannot change even while the state
-    # has none.
+    # True in a cluster. A single server with no stacks may switch to another cloud. A cluster's node may not, since
+    # another node may be about to create a stack.
     is_shared: bool
 
     async def guard(self, account: KeystoneRequest) -> KeystoneRequest:
-        """The account, set to check the cloud at each login. If Keystone is down now, the server still starts."""
+        """Return a copy of the account that checks, at each login, that it has reached the right cloud.
+
+        One login is tried now, so that wrong settings stop the server from starting. A Keystone outage does not.
+        """
         guarded = replace(account, verify=self._verify)
         with contextlib.suppress(CloudError, Unavailable, TimeoutError):
             try:
@@ -83,7 +96,11 @@ class OwnCloud:
             self.store.put(self.store.clouds, current)
 
     def _moves_since_last_request(self, region: str, addresses: Addresses) -> list[str]:
-        """For a state with no stored cloud: compare with the endpoints that its newest delegation recorded."""
+        """How this login's region and addresses differ from those that the stacks last used.
+
+        This is for a state that has not recorded its cloud. It compares with the endpoints of the newest stored user
+        login.
+        """
         regions = {each for _, each in places_in_use(self.store)} - {"", region}
         moves = [f"region: {each} in the state, {region} now" for each in sorted(regions)]
         delegations = all_delegations(self.store)

@@ -80,8 +80,8 @@ async def _run(
         )
 
         def ready() -> None:
-            # A request needs the GIL dozens of times, and waits this long each time while a planning thread holds it.
-            # So shorten the interval.
+            # Shorten Python's thread switch interval. While another thread is planning, a request waits that long each
+            # time that it needs the GIL, which is dozens of times.
             sys.setswitchinterval(0.0002)
             log.info("ready", extra={"url": url})
             on_ready(url, assembly)

@@ -60,7 +60,10 @@ class ServedSandbox:
         return await Response(reply.body, reply.status, reply.headers)(scope, receive, send)
 
     async def _notify(self, notification: Notification, scope: Scope) -> None:
-        """Send an alarm's action to this server, at the address that `scope` came to. No other host is ever called."""
+        """Send the POST that a sandbox alarm asks for, but only if its URL is this server's.
+
+        It goes to the local address on which the current request (`scope`) arrived, so no other host is ever called.
+        """
         import aiohttp
         from yarl import URL
 

@@ -15,7 +15,8 @@ from calor.store.sealing import StoreError
 def state_dir(config: Config, sandbox: bool) -> Path:
     """The server's state folder.
 
-    The default differs from the command line's, whose stacks a server has no login for.
+    By default it is separate from the command line's, since a server has no login for stacks that the command line
+    made.
     """
     chosen = config.server.state_dir
     return Path(chosen).expanduser() if chosen else state_folder() / ("sandbox-server" if sandbox else "server")

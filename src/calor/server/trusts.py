@@ -56,8 +56,8 @@ class Trusts:
             if is_outsider:
                 details["outsider"] = asdict(session)
                 return
-            # Drop a trust of another user, or with other roles: it would give this request rights that it does not
-            # have.
+            # The stored trust may be from another user, or for other roles. Drop it in that case, or this request's
+            # work would run with rights that its sender does not have.
             if details.get("trust") and _grantor(details) != (session.user_id, roles):
                 _retire(details, details.pop("trust"))
             is_first = not details
@@ -89,7 +89,8 @@ class Trusts:
         """Delete the trusts of stacks that are gone, which a crash or a Keystone outage left behind."""
         for id in await self._runtime.blocking(partial(stray_delegations, self._store)):
             details = await self._details(id)
-            # A delegation is stored just before its stack, so a recent one without a stack is left alone.
+            # A new stack's delegation (its stored login) is written just before the stack itself. So if there is no
+            # stack, wait ten minutes before revoking: the stack may be about to appear.
             is_stored = await self._runtime.blocking(partial(self._store.get, self._store.stacks, id))
             if is_stored or details.get("since", 0) < self._runtime.now() - 600:
                 await self._revoke(id)
@@ -108,9 +109,9 @@ class Trusts:
             retry.cancel()
 
     async def open_session(self, root_id: str, spent: set[str]) -> Session:
-        """A session for a stack's work.
+        """A Keystone session with which to work on a stack for its user.
 
-        It avoids the `spent` tokens, which were already tried, if there is any other.
+        `spent` holds the tokens that the caller has already used. One of those is returned only as a last resort.
         """
         details, now = await self._details(root_id), self._runtime.now()
         own, outsider = (
@@ -130,7 +131,8 @@ class Trusts:
                 await self._edit(root_id, partial(_note_dishonoured, trust, cause))
         if outsider and outsider.expires_at > now:
             return outsider
-        # Near its expiry a token is renewed early, so being in `spent` does not mean that it was rejected.
+        # As a last resort, reuse the user's token if it is about to expire. It may be in `spent` only because the
+        # client asks for a new token ahead of expiry, and not because the cloud rejected it.
         if own and now < own.expires_at < now + _NEAR_END_S:
             return own
         raise Unavailable(f"The stack's token has expired or was revoked, and {cause}. Send the request again.")
@@ -212,7 +214,11 @@ class Trusts:
         return next((id for id in marked if id not in details.get("retired", ())), None)
 
     async def _delete(self, trust_id: str, details: DelegationDetails) -> None:
-        """Delete a trust, trying several logins: only its trustor or an admin may, and clouds differ on who that is."""
+        """Delete a trust, trying several logins in turn.
+
+        Keystone allows this only for the user who granted the trust or an administrator, and clouds differ on which of
+        these logins count as one.
+        """
         logins: list[Login] = [self._through(trust_id), self._identity.account]
         if "session" in details and not details["source"] and details["session"]["expires_at"] > self._runtime.now():
             logins.insert(0, TokenLogin(Session(**details["session"]), ()))
@@ -251,7 +257,8 @@ def _retire(details: DelegationDetails, trust: str) -> None:
 def _note_made(trust: str, grantor: tuple[str, list[str]], details: DelegationDetails) -> None:
     if _wants_trust(details) and _grantor(details) == grantor:
         details.update({"trust": trust, "problem": ""})
-    # Retire the new trust, unless another node has found it too and stored it as the current one.
+    # The new trust is no longer wanted, as when the stack's user changed while it was being made. Mark it for deletion,
+    # unless another node has already stored this same trust as the one in use.
     elif details.get("trust") != trust:
         _retire(details, trust)
 
@@ -295,7 +302,8 @@ class _DelegatedLogin:
     given: set[str] = field(default_factory=set, repr=False)
 
     async def open(self) -> Session:
-        # A further call means that the last token was rejected, or is about to expire.
+        # The client calls this again only if its last token was rejected or is about to expire, so avoid the tokens
+        # that it was already given.
         session = await self.trusts.open_session(self.root_id, self.given)
         self.given.add(session.token)
         return session

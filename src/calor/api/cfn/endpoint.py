@@ -71,7 +71,10 @@ class CfnEndpoint:
             return render(known.document(), _as_json(params), known.status)
 
     async def _receive(self, request: Request, takes_forms: bool) -> Received:
-        """Read a request. A signal's body is never read as a form, since curl labels any body as one by default."""
+        """Read a request, whose body may be a form only if `takes_forms`.
+
+        Signals do not take forms: curl labels every body as a form by default, even a signal's JSON.
+        """
         most = self.max_body_bytes if takes_forms else self.guests.installation.limits.signal_bytes
         body = await read_limited(request, most, "max_request_bytes" if takes_forms else "signal_bytes")
         is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")

@@ -77,7 +77,8 @@ class Signed:
 
     def for_keystone(self) -> Json:
         request = self.request
-        if self.scope and request.verb == "POST" and request.raw_query:  # Keystone would leave the query unchecked.
+        # For a version 4 POST, Keystone checks the signature without the query string, so a query could be forged.
+        if self.scope and request.verb == "POST" and request.raw_query:
             raise CfnError("IncompleteSignature", "a POST must have its parameters in its body")
         shown = {"authorization", "x-amz-date", "user-agent", *self.signed_headers.split(";")}
         return {
@@ -139,8 +140,8 @@ def read_signed(request: Received, params: dict[str, str], now: float) -> Signed
         raise CfnError("MissingAuthenticationToken")
     if not params.get("Signature") or params.get("SignatureVersion") != "2":
         raise CfnError("IncompleteSignature", "it needs a Signature, of SignatureVersion 2 or 4")
-    # The time is optional: os-collect-config sends none, and pre-signed URLs must work for as long as their resources
-    # exist.
+    # `Timestamp` and `Expires` are optional. The guest agent os-collect-config sends neither, and a pre-signed URL must
+    # work for as long as its resource exists.
     if "Timestamp" in params:
         _check_age(_time(params["Timestamp"]), now)
     if "Expires" in params and _time(params["Expires"]) < now:

@@ -40,6 +40,7 @@ class Users:
             error = CloudError.from_reply(reply.status, reply.body, "")
             raise Unavailable(f"Keystone did not check the EC2 credential: {error}")
         if reply.status == 401:
-            # Keystone may have rejected calor's own token. Validating renews it, so the client's next try can work.
+            # The 401 may be about calor's own token rather than the user's signature. Validating calor's token renews
+            # it if necessary, so that the client's next try can work.
             await self.identity.caller(own.token)
         return reply.headers.get("x-subject-token") if reply.status < 300 else None

@@ -32,7 +32,8 @@ def show(call: ApiCall) -> Json:
     stack, name, id = call.stack(deleted=True, whole=False), call.path["resource_name"], call.path["event_id"]
     for event in list_events(call.store, stack, [stack.id], {"name": [name], "id": [id]}, Page(limit=1)):
         record = None if event.is_of_stack else find_record(call.store, stack, name)
-        # Events store no properties. Show the record's current ones, unless the object has been replaced since.
+        # Heat shows a resource's properties with each event, but calor does not store them there. Show the resource's
+        # current properties instead, or none if it has been replaced since the event.
         is_same = (
             record
             and record.created_at <= event.time

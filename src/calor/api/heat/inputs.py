@@ -63,7 +63,10 @@ def _flag(body: Json, name: str) -> bool | None:
 
 
 async def read_sources(call: ApiCall, stack: Stack | None = None) -> CreateOrUpdate:
-    """Read the template, files, environments and parameters. Pass `stack` if it keeps whatever is not given."""
+    """Read the request's template, files, environments and parameters.
+
+    Pass `stack` for an update that keeps the stack's existing value of anything that the request omits.
+    """
     body, template = call.body, None
     if body.get("template") is not None:
         template = _document(body["template"], "template")
@@ -143,7 +146,7 @@ async def _fetch(call: ApiCall, url: str, failure: str) -> str:
 
 
 def _types_used(documents: Sequence[SourceDocument], limits: Limits) -> Iterator[tuple[str, str]]:
-    """Each template file that is used as a type: as it is written, and its full name."""
+    """For each template file that is used as a resource type, yield its name as written and its resolved name."""
     for document in documents:
         source, data = Source(document.name), document.content
         if isinstance(data, str):

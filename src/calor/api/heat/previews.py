@@ -111,7 +111,8 @@ def of_creation(call: ApiCall, proposal: Preview) -> Json:
 def of_update(proposal: Preview, nested: bool) -> Json:
     preview, plan = _PreviewFormatter(proposal), proposal.plan
     changes: Json = {heading: [] for heading in _HEADINGS.values()}
-    # The old object of an earlier replacement is listed only if it was ever in use, and so may hold data.
+    # The plan may also delete objects left over from an earlier replacement. List such an object only if it was ever in
+    # use, since only then may it hold data.
     deletions = plan.deletions.values()
     removed = [each for each in deletions if each.record and (each.record.is_current or each.record.has_served)]
     for change in (*plan.changes.values(), *removed):

@@ -67,7 +67,7 @@ async def _attributes(call: ApiCall, resource: Resource, record: Record, also: l
 async def _detailed(call: ApiCall, found: list[Resource], also: list[str]) -> list[Json]:
     if not found:
         return []
-    # An attribute may be computed from other resources, so this is the one read that needs the whole stack.
+    # Load the whole stack, because one resource's attribute may be computed from other resources.
     state = await call.blocking(lambda: call.store.load(found[0].stack.root_id))
 
     async def details(resource: Resource) -> Json:

@@ -17,7 +17,10 @@ def _library(call: ApiCall) -> ProjectSoftware:
 
 
 async def _deploying(call: ApiCall, change: Callable[[ProjectSoftware], T]) -> T:
-    """Change a deployment, and wake the stacks that must then rewrite the Swift objects which their servers poll."""
+    """Change a software deployment, and wake the stacks that are affected.
+
+    A server may poll a Swift object for its deployments. Waking its stack makes the engine rewrite that object.
+    """
     roots: list[str] = []
     result = await call.blocking(lambda: change(replace(_library(call), wake=roots.append)))
     for root_id in roots:

@@ -56,7 +56,10 @@ def native_details(state: State) -> Json:
 
 
 def _parameter(stack: Stack, stored: StoredParameter) -> Value:
-    """A parameter's text, marked as sensitive unless it is a pseudo parameter, which has no origin."""
+    """A parameter's text, marked as sensitive so that secrets in it can be masked.
+
+    Pseudo parameters, such as `OS::stack_id`, are not marked. They are the ones with no `origin`.
+    """
     return of_stack(stack.root_id, stored["text"]) if stored["origin"] else stored["text"]
 
 

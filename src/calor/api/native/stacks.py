@@ -108,12 +108,15 @@ async def change(call: ApiCall) -> Json:
     """Plan again, and start the change only if the new plan is within the one that the user approved."""
     approval = msgspec.convert(call.body["approval"], Approval)
     accepted = await call.orchestrator.submit(call.caller.cloud, await _change_request(call), NATIVE, approval)
-    # The event that an operation begins with has the operation's id.
+    # The client polls for events after the event id `marker`. An operation's first event has the operation's id.
     return {"stack_id": accepted.stack.id, "operation_id": accepted.operation.id, "marker": accepted.operation.id}
 
 
 def progress(call: ApiCall) -> Json:
-    """The events after a marker, and the stack once it is idle. The stack is read first, so no event is missed."""
+    """The events after the client's marker, plus the stack's details if its operation has ended.
+
+    The stack is read before the events, so a reply that reports the end also has the operation's last events.
+    """
     store, root = call.store, call.stack(deleted=True, whole=False)
     operation = store.get(store.operations, root.operation_id)
     if root.parent_id or operation is None:

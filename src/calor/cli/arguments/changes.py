@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _CHECKS = ("over-quota", "in-use")
-# The defaults of all commands that change a stack, including those that do not offer the flag.
+# Every command that changes a stack gets all these defaults, so shared code can read a flag that a command lacks.
 _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
     **{name: [] for name in ("environment", "parameter", "parameter_file", "clear_parameter", "imports", "forgets")},

@@ -87,7 +87,11 @@ def register(args: Namespace, terminal: Terminal) -> None:
 
 
 def _state_of(args: Namespace) -> tuple[Path, Cluster | None]:
-    """The state folder, and the cluster if any. With only `--state-dir`, no settings are read, so local state works."""
+    """The state folder, and the cluster's settings if the state is in a cluster.
+
+    If only `--state-dir` is given, no server settings are read. That lets `calor admin` work on the command line's own
+    state too.
+    """
     is_configured = args.config or any(name in os.environ for name in ("CALOR_CONFIG", "CALOR_CLUSTER_DATABASE"))
     config = read_config(args) if is_configured or not args.state_dir else None
     folder = state_dir(config, args.sandbox) if config else Path(args.state_dir)

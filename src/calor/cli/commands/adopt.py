@@ -83,7 +83,8 @@ def _take_over(
     original, name = carried.original, carried.original.root.name
     report = _report(original, "adopt", carried.secrets)
     report |= {"hidden_parameters": carried.hidden, "caveats": list(reports.caveats(original, installed()))}
-    # Omit the ids: one may be made from a hidden value that was not given, and so cannot be masked.
+    # A resource's id may contain the value of a hidden parameter. If the user did not supply every hidden value, calor
+    # cannot know what to mask, so it leaves the ids out.
     if not all(carried.hidden.values()):
         report["resources"] = [{**each, "physical_id": None} for each in report["resources"]]
     if not terminal.as_json:

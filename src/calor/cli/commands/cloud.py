@@ -1,4 +1,4 @@
-"""`calor cloud`: the user says whether a stack's cloud is the one that the login leads to."""
+"""`calor cloud`: lets the user say whether the current login reaches the cloud that holds a stack."""
 
 from __future__ import annotations
 

@@ -17,7 +17,8 @@ _BY_METAVAR: dict[object, Mapping[str, object]] = {
     "KEY=FILE": {"zsh": "_calor_keyed_file"},
 }
 
-# With --server or --remote no stack names are offered: the local ones are wrong, and asking would take a login.
+# Shell functions that complete stack names. They offer none with --server or --remote: those stacks are on a server,
+# and listing them would need a login.
 _PREAMBLES = {
     "bash": """
 _calor_stacks() {
@@ -33,7 +34,8 @@ _calor_keyed_file() {
 }
 """,
 }
-# Bash splits `KEY=FILE` and `--template=FILE` into three words, and only its own completion finds the file there.
+# Bash splits `KEY=FILE` and `--template=FILE` at the `=`, so the generated script cannot complete the file name. `-o
+# default` falls back on Bash's own file completion, which can.
 _ENDINGS = {"bash": "compopt -o default calor 2>/dev/null\n", "zsh": ""}
 
 

@@ -18,7 +18,7 @@ _QUOTED_COLUMNS = 140
 def run(args: Namespace, terminal: Terminal) -> None:
     with open_backend(args) as backend:
         found = backend.report(args.name, "why")
-        # Without a server, only the stack's lock tells whether its command is still alive.
+        # A stack stays IN_PROGRESS if the command that was changing it died. `show` detects that from the stack's lock.
         is_busy = found["status"].endswith("_IN_PROGRESS")
         found["interrupted"] = is_busy and backend.show(args.name)["interrupted"]
     terminal.result(found, _lines(found))
@@ -39,7 +39,7 @@ def _lines(found: Json) -> Iterator[Line]:
         label = label or ("Also failed" if index else "First cause")
         subject = f"{cause['address']} ({cause['type']})" if cause["address"] else "the stack itself"
         title: Line = [Styled(f"{label}: {subject}", "bold"), " ", status(cause["status"])]
-        # Members of a group often fail alike.
+        # Print identical details only once, since many members of a group often fail for the same reason.
         if (key := tuple(cause[part] for part in ("message", "file", "path", "stderr"))) in told:
             yield [*title, ", in the same way"]
         else:

@@ -107,7 +107,8 @@ def _folded(items: Sequence[Json], field: str) -> list[tuple[str, Json]]:
         found = next(filter(None, (pattern.fullmatch(item[field]) for pattern in _NUMBERED)), None)
         before, number, after = found.groups() if found else (item[field], "-1", "")
         rest = {key: value for key, value in item.items() if key not in (field, "physical_id", "after")}
-        # Ignore the member's own number in references to its siblings, or no two members would be alike.
+        # A change may mention another resource of the same group member, such as `web/3/port`. Replace the number with
+        # `*`, or no two members' changes would compare equal.
         described = json.dumps(rest).replace(f"`{before}{number}/", f"`{before}*/")
         alike.setdefault((before, after, described), []).append((int(number), item))
     rows: dict[int, tuple[str, Json]] = {}
@@ -133,7 +134,8 @@ def _parameter_lines(stack: str, parameter: Json) -> Iterator[Line]:
     elif old_origin is None:
         yield ["  ", label, f": {shortened(parameter['new'])}  ", Styled(nearby(f"from {origin}"), "dim")]
     else:
-        # Highlight a value whose source has changed, since the user may have forgotten to repeat an override.
+        # Highlight a value that now comes from somewhere else, such as the default instead of --parameter. The user may
+        # have forgotten to repeat the flag.
         moved = Styled(nearby(f"from {origin}; it was from {old_origin}"), "yellow")
         remark = Styled(nearby(f"from {origin}"), "dim") if origin == old_origin else moved
         yield from difference_lines("  ", label, parameter["old"], parameter["new"], remark)
@@ -170,7 +172,7 @@ def summary_lines(plan: Json) -> Iterator[Line]:
             f"{', '.join(edits)}. No object changes." if edits else "No changes." if is_same else "No resource changes."
         ]
         return
-    # Count a nested stack only if no change is listed inside it.
+    # If the changes inside a nested stack are listed, count those, and do not count the nested stack as well.
     holders = {change["address"].rpartition("/")[0] for change in changes}
     leaves = [change for change in changes if not (change["nested"] and change["address"] in holders)]
     actions = Counter((shown_action(change), change["certain"]) for change in leaves)

@@ -61,7 +61,10 @@ def _source_root() -> Path:
 
 
 def _artifact(name: str, root: Path) -> Json | None:
-    """A file's location. None for a flag, an inline template or a URL, for which GitHub refuses the whole log."""
+    """The SARIF location of a file.
+
+    None if `name` is a flag, an inline template or a URL: GitHub refuses a whole log that has such a location.
+    """
     name = unquote(urlsplit(name).path) if name.startswith("file:///") else name
     if not os.path.isabs(name):
         return None

@@ -110,7 +110,8 @@ def outcome_lines(stack: Json) -> Iterator[Line]:
 def failure_text(stack: Json, first_failure: str, command: str, why: str) -> str:
     lines = [f"Stack {stack['name']}: {stack['status']}"]
     if stack["status"].startswith("ROLLBACK"):
-        lines.append(first_failure)  # The rollback has replaced the stack's own reason.
+        # The stack's status reason now describes the rollback, so show the failure that caused the rollback.
+        lines.append(first_failure)
     if stack["status"] == "ROLLBACK_COMPLETE":
         lines.append("The changes were undone.")
     else:
@@ -120,7 +121,10 @@ def failure_text(stack: Json, first_failure: str, command: str, why: str) -> str
 
 
 def is_shown(event: Json) -> bool:
-    """Whether to show an event. A nested stack's own events are left out, as they repeat its resource's."""
+    """Whether to show an event.
+
+    A nested stack's status events are left out, since its resource in the parent stack reports the same changes.
+    """
     return not (event["of_stack"] and event["address"])
 
 

@@ -45,7 +45,8 @@ class _Node:
         for child in self.children.values():
             child.total_up()
             self.leaves.update(child.leaves)
-            # Old objects are deleted after the nested stack that held them has reported its end.
+            # A child can be active after its nested stack has reported completion, because old objects are deleted
+            # last. The parent then shows the child's phase.
             if child.phase < Phase.WAITING:
                 self.phase = min(self.phase, child.phase)
         if self.children and not self.action and self.leaves[Phase.DONE] == self.leaves.total():
@@ -76,7 +77,8 @@ class Tree:
         node = self._node(event["address"])
         phase = {"in_progress": Phase.RUNNING, "failed": Phase.FAILED}.get(status, Phase.DONE)
         if phase is Phase.FAILED and event["reason_kind"] == "aborted":
-            phase = Phase.STOPPED  # An aborted resource must not take the row of the one that failed.
+            # This resource was only aborted. Rank it lower, so that a full screen shows the one that really failed.
+            phase = Phase.STOPPED
         if node.change and node.change["action"] == "replace" and action != "update" and not self._is_rolling_back:
             action = "replace"
         if node.change and node.change["forgets"] and action == "delete":
@@ -89,7 +91,8 @@ class Tree:
     def waiting(self, address: str, why: str) -> None:
         node = self._node(address)
         node.detail = why
-        if node.own_phase is Phase.DONE:  # A hook's event repeats the resource's last status.
+        # When a resource pauses at a hook, its event repeats its previous status, which can make it look done.
+        if node.own_phase is Phase.DONE:
             node.own_phase = Phase.WAITING
 
     def lines(self, height: int, columns: int) -> list[Line]:
@@ -108,7 +111,10 @@ class Tree:
         return [*lines, [Styled("Rolling back: " * self._is_rolling_back + summary, "bold")]]
 
     def _rows(self, parent: _Node, lead: str, most: int) -> Iterator[tuple[str, _Node | None, str]]:
-        """Each parent shows its `most` most active children in their own order, and one row for the others."""
+        """Yield the rows beneath `parent`: at most `most` children, and one row that sums up the rest.
+
+        The most urgent children, such as failed ones, are chosen, but they are shown in their original order.
+        """
         children = list(parent.children.values())
         ranked = sorted(children, key=lambda child: child.phase)
         others = set(ranked[most:]) if len(children) > most + 1 else set()

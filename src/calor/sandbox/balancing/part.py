@@ -36,7 +36,7 @@ class Part:
     fields: dict[str, Field]
     parent: "Part | None" = None
     parent_field = ""  # The request field that names the parent; empty where the path does.
-    # Whether it is PENDING_UPDATE, and so refuses changes, while a child changes.
+    # Whether this object is PENDING_UPDATE while one of its children changes, and so refuses other changes.
     guards_children = False
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Part:
         """Check and complete a record that is new or has changed."""
 
     def on_create(self, call: SandboxCall, record: Json) -> None:
-        """Runs once the load balancer has taken the change."""
+        """Do any extra work for a new object. This runs after the checks, once the object is PENDING_CREATE."""
 
     def before_delete(self, call: SandboxCall, record: Json) -> None:
         """Raise an ApiError if the object cannot be deleted."""

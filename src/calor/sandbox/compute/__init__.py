@@ -31,7 +31,7 @@ def serve(call: SandboxCall, segments: list[str]) -> Answer:
         return Answer(200, {"version": version})
     call.version = microversion(call, "compute", 2, 1, LATEST)
     segments = segments[2:] if segments[1] in PROJECT_IDS.values() else segments[1:]
-    # Key pairs belong to a user, so a role on the project has no say in them.
+    # A user without write access to the project may still change key pairs, since those belong to the user.
     if call.method not in ("GET", "HEAD") and not call.may_write and segments[:1] != ["os-keypairs"]:
         raise forbidden("os_compute_api:write")
     answer = routes.dispatch(call, segments)

@@ -109,11 +109,12 @@ def _bad_mapping(reason: str) -> ApiError:
 
 
 def _plan_disks(call: SandboxCall, server: Json, mappings: list[Json]) -> list[Json]:
-    """Reserve the volumes that exist, and return those that the build must make."""
+    """Check a new server's disk mappings, reserve the existing volumes, and return the volumes to create for it."""
     indexes = sorted(index for index in map(_boot_index, mappings) if index >= 0)
     if not server["image_id"] and not mappings:
         raise ApiError(400, "Missing imageRef attribute")
-    # The image counts as boot index 0, unless there are v2 mappings: those must list it.
+    # The server's image implicitly has boot index 0. With `block_device_mapping_v2` it does not: the request must then
+    # include a mapping with that index.
     if server["image_id"] and 0 not in indexes and not call.envelope("server").get("block_device_mapping_v2"):
         indexes.insert(0, 0)
     if indexes != list(range(len(indexes) or 1)):
@@ -254,7 +255,8 @@ def build_server(world: World, id_: str, token: Json, order: Json) -> None:
         return
     host = None if order["fails"] else choose_host(world, server)
     if host is None:
-        # No host ever saw the server, so none cleans up. Its volumes stay reserved until it is deleted.
+        # In Nova, the compute host cleans up after a failed build. Here no host was chosen, so the server's volumes
+        # stay reserved until the server is deleted.
         fail(world, server, NO_VALID_HOST)
         return
     try:

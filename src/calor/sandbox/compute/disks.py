@@ -85,7 +85,7 @@ def _release(world: World, server: Json, disk: Json) -> bool:
 
 def release_all(world: World, server: Json) -> None:
     """Detach a deleted server's volumes, and delete those with delete_on_termination."""
-    # Deleted volumes stay in the server's record, so that `losses` does not also list them as detached.
+    # Volumes that are being deleted stay in the server's record, or they would be logged as detached as well.
     save(world, server, disks=[disk for disk in server["disks"] if _release(world, server, disk)])
 
 
@@ -143,7 +143,8 @@ def attach_volume(call: SandboxCall, id_: str) -> Answer:
     reserve(call, server, volume)
     disk = add_disk(call.world, server, body["volumeId"], body)
     if is_offloaded:
-        # With no host to ask, Nova's API does the work itself, and the device is named when the server comes back.
+        # An offloaded server is on no host, so Nova attaches the volume at once. The volume gets its device name only
+        # when the server is unshelved.
         disk["device"] = None
         connect(call.world, server, disk)
     else:
@@ -182,7 +183,8 @@ def detach_volume(call: SandboxCall, id_: str, volume_id: str) -> Answer:
         raise ApiError(400, "Cannot detach a root device volume")
     _require_changeable(call, server, "detach_volume")
     if server["vm_state"] == "shelved_offloaded":
-        # Nova uses its clean-up for deleted servers here, so a mere detach honours delete_on_termination.
+        # For an offloaded server, Nova detaches with the code that cleans up after a deleted server. So a volume with
+        # delete_on_termination is deleted, though the request was only to detach it.
         server["disks"].remove(disk)
         save(call.world, server)
         _release(call.world, server, disk)

@@ -9,7 +9,7 @@ NO_VALID_HOST = "No valid host was found. There are not enough hosts available."
 
 
 def host_of(server: Json) -> str | None:
-    """None until the server is placed, and while it is offloaded."""
+    """The server's compute host. None before it is scheduled, and while it is shelved and offloaded."""
     host: str | None = server.get("host", None if server["launched"] is None else HOST)
     return host
 

@@ -174,7 +174,7 @@ def attach_interface(call: SandboxCall, id_: str) -> Json:
     if not request["port"] and not request["uuid"]:
         request |= next(iter(default_networks(call)), {})
     check_request(call, request)
-    # The security groups that the server was made with do not reach a port added later.
+    # As in Nova, a port that is added later does not get the security groups that the server was created with.
     port = plug(call, server, request, [])
     return {"interfaceAttachment": _view(call, save(call.world, server), port)}
 

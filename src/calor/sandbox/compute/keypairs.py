@@ -41,7 +41,10 @@ def _fingerprint(kind: str, public_key: str) -> str:
 
 
 def _generate(world: World, kind: str) -> tuple[str, str]:
-    """A public and a private half. Ed25519, because an RSA key is slow to make and cannot follow a seed."""
+    """Generate a public and a private key.
+
+    They are Ed25519, because RSA keys are slow to make and cannot be derived from the sandbox's random seed.
+    """
     from datetime import UTC, datetime, timedelta
 
     from cryptography import x509

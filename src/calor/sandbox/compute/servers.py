@@ -143,7 +143,10 @@ def view(call: SandboxCall, server: Json) -> Json:
 
 
 def _passes(call: SandboxCall, server: Json, name: str, value: str) -> bool:
-    """A filter that is unknown, or is for administrators, is ignored."""
+    """Whether a server matches one filter of a list request.
+
+    Unknown filters are ignored, and so are admin-only filters from an ordinary user.
+    """
     match name:
         case "name":
             return re.search(value, server["name"], re.IGNORECASE) is not None

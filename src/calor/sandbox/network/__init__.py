@@ -87,7 +87,7 @@ def show_quotas(call: SandboxCall, project_id: str) -> Json:
     return {"quota": quotas}
 
 
-# There are no agents, so nothing can be scheduled on one.
+# The sandbox has no Neutron agents, such as DHCP or L3 agents, so this list is always empty.
 
 
 @routes.on("GET", "/agents")

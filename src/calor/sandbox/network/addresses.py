@@ -18,7 +18,7 @@ def assign(call: SandboxCall, port: Json, requests: list[Json] | None) -> None:
         for version in (4, 6):
             if candidates := [each for each in subnets if each["ip_version"] == version and not is_automatic(each)]:
                 chosen.append(_any_address(call, port, candidates, chosen))
-    # Named addresses go first, so that a free choice cannot take one of them.
+    # Serve requests for a specific IP address first, so that a request for any free address cannot take it.
     for request in sorted(requests or [], key=lambda request: "ip_address" not in request):
         subnet = _subnet_for(call, port, subnets, request)
         if "ip_address" in request:

@@ -132,7 +132,7 @@ class Collection:
                 checked[name] = field.check(value)
             except ValueError as error:
                 raise ApiError(400, f"Invalid input for {name}. Reason: {error}.") from None
-            # Anyone may restate a default on create, but not on update.
+            # An ordinary user may send an admin-only field only in a create, and only with its default value.
             if field.admin and not call.is_admin and (verb == "update" or checked[name] != field.default):
                 raise denied(f"{verb}_{self.singular}:{name}")
         if policy_id := checked.get("qos_policy_id"):

@@ -27,7 +27,7 @@ class FloatingIps(Collection):
 
     def derived(self, call: SandboxCall, record: Json) -> Json:
         port = call.store.get("ports", record["port_id"])
-        # Only an L3 agent would report it ACTIVE, so association does not change the status.
+        # The status stays DOWN even with a port. In Neutron an L3 agent sets it to ACTIVE, but the sandbox has none.
         return {"status": "DOWN", "port_details": pick(PORTS.view(call, port), *_PORT_DETAILS) if port else None}
 
     def on_create(self, call: SandboxCall, record: Json) -> None:

@@ -112,7 +112,8 @@ class Segments(Collection):
     }
 
     def on_create(self, call: SandboxCall, record: Json) -> None:
-        record["project_id"] = ""  # No project owns one, so only an administrator sees it.
+        # A segment belongs to no project, so only an administrator sees it.
+        record["project_id"] = ""
 
 
 class QosPolicies(Collection):

@@ -79,7 +79,7 @@ class Ports(Collection):
         addresses.assign(call, record, requests)
 
     def _check_guest_rights(self, call: SandboxCall, network: Json, given: Json, verb: str) -> None:
-        """On another project's network, a port cannot choose its identity or drop its protection."""
+        """Refuse what only a network's owner may set on a port, such as its IP address, MAC or port security."""
         if call.owns(network):
             return
         if not network["shared"]:
@@ -158,7 +158,10 @@ class Ports(Collection):
             call.store.put("floatingips", floating_ip | UNASSOCIATED)
 
     def create_for_device(self, call: SandboxCall, project_id: str, owner: str, device_id: str, **body: object) -> Json:
-        """A port that Neutron makes for a router or a floating IP. It uses quota, but is never refused."""
+        """Create Neutron's own port for a router or a floating IP.
+
+        The port counts towards the project's quota, but is created even if the quota is full.
+        """
         details = {"device_owner": owner, "device_id": device_id, **body}
         return self.create(
             SandboxCall.by_service(call.world, project_id), details, asks_quota=not owner.startswith("network:")

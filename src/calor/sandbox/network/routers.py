@@ -148,7 +148,7 @@ class Routers(Collection):
                 raise ApiError(409, f"{start} one or more floating IPs.", "RouterInterfaceInUseByFloatingIP")
             if any(ip_address(route["nexthop"]) in cidr for route in router["routes"]):
                 raise ApiError(409, f"{start} one or more routes.", "RouterInterfaceInUseByRoute")
-        # The port goes too, even one that its owner made and handed over.
+        # As in Neutron, removing an interface deletes its port, even if the user created the port and then attached it.
         PORTS.delete(call, port | {"device_owner": ""})
         return _interface_view(router, port)
 

@@ -64,7 +64,7 @@ def list_zones(call: SandboxCall) -> Json:
 
 
 def quota_kinds(world: World) -> list[str]:
-    """Three of the limits can also be set for each volume type."""
+    """The names of Cinder's quotas, including those for one volume type, such as `gigabytes___DEFAULT__`."""
     names = [each["name"] for each in world.store.all("volume_types")]
     return [*QUOTAS, *(f"{kind}_{name}" for name in names for kind in _BY_TYPE)]
 

@@ -63,7 +63,7 @@ def require_status(volume: Json, *allowed: str) -> None:
 
 
 def labels(body: Json) -> Json:
-    """The name and description that a request gives, under either spelling."""
+    """The name and description in a request, which may also call them `display_name` and `display_description`."""
     given = {key: body[name] for key in ("name", "description") for name in (f"display_{key}", key) if name in body}
     return {key: None if value is None else text(value, key) for key, value in given.items()}
 
@@ -101,7 +101,11 @@ def _is_multiattach(volume_type: Json) -> bool:
 
 
 def add_volume(call: SandboxCall, body: Json, *, at_once: bool = False) -> Json:
-    """`at_once` skips the delay, for a volume that a server's build makes: the build has its own."""
+    """Create a volume. It normally becomes available after a delay.
+
+    `at_once` skips the delay. It is for a volume that is made while a server is built, since the build has its own
+    delay.
+    """
     world, source = call.world, _source(call, body)
     if body.get("multiattach") is not None and truth(body["multiattach"], "multiattach"):
         raise ApiError(400, "multiattach parameter has been removed. Use a volume type that allows it.")

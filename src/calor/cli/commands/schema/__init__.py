@@ -135,7 +135,7 @@ def _resource() -> Json:
         "condition": described("It exists only if this holds.", ref("condition")),
         "external_id": property_schema(Prop("string", "The id of an existing object to use, and never to change.")),
     }
-    # The properties of an external resource are never read.
+    # calor ignores the properties of a resource that has an `external_id`, so those are not checked against its type.
     return {"type": "object", **closed(keys, "type"), **unless({"required": ["external_id"]}, ref("typed"))}
 
 

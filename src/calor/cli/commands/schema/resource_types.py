@@ -29,7 +29,11 @@ def type_definitions(catalog: Mapping[str, ResourceType]) -> Json:
 
 
 def _name(kinds: list[ResourceType]) -> Json:
-    """The schema of a type's name. Any name may be a registry alias, so only one-character typos are refused."""
+    """The schema of a resource's `type`.
+
+    An unknown name must be accepted, since a resource_registry may define it. Only a name that is one typo away from a
+    known type is refused.
+    """
     slips = [{"if": {"pattern": _near(kind.name)}, "then": {"const": kind.name}} for kind in kinds]
     known = sorted({*LEFT_OUT, *(kind.name for kind in kinds)})
     offered = [{"const": kind.name, "description": type_description(kind)} for kind in kinds if kind.status != "HIDDEN"]
@@ -58,7 +62,8 @@ def _resource(kind: ResourceType) -> Json:
     if kind.update_policy:
         sections["update_policy"] = _section(kind.update_policy)
     if (member := _MEMBERS.get(kind.name)) in kind.properties:
-        # Members are not checked if `index_var` is set, since a custom placeholder may replace any value.
+        # A group's `index_var` renames the `%index%` placeholder. Any text in the member's definition might then stand
+        # for a number, so the definition is checked only if `index_var` is not set.
         of_members = unless({"required": ["index_var"]}, {"properties": {member: ref("member")}})
         sections["properties"] = {"allOf": [sections["properties"], of_members]}
     return {"properties": sections, **({"required": ["properties"]} if required_in(kind.properties) else {})}

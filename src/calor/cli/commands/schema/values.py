@@ -20,7 +20,8 @@ from calor.types.schema import Prop
 
 HOT_VERSIONS = [version for (key, name), version in VERSIONS.items() if key == HOT and name == version.date]
 
-# Editors read YAML 1.2, where `yes` and `1_000` are strings, but calor reads 1.1. Groups substitute `%index%`.
+# Patterns for strings that are valid as numbers or booleans. Editors read YAML 1.2, where `1_000` and `yes` are
+# strings, but calor reads YAML 1.1, where they are not. A ResourceGroup replaces `%index%` with a number.
 _NUMBER = r"^\s*[-+]?\.?[0-9]|%index%"
 _BOOLEAN = "^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"
 _SCALAR = ["string", "number", "boolean", "null"]
@@ -50,7 +51,7 @@ def closed(keys: Json, *required: str) -> Json:
 
 
 def offering(values: list[Value], schema: Json) -> Json:
-    """A schema, and the values to suggest for it. Editors look for those in `anyOf`, and not behind an `if`."""
+    """Wrap a schema so that editors suggest `values`. They find suggestions in an `anyOf`, but not inside an `if`."""
     return {"anyOf": [{"enum": values}, schema]}
 
 
@@ -64,7 +65,10 @@ def escaped(text: str) -> str:
 
 
 def any_of(texts: Iterable[str]) -> str:
-    """A pattern to use in place of an `enum`, which editors would list on hover, or match with a half-typed word."""
+    """A pattern that matches exactly these texts.
+
+    Unlike with an `enum`, editors do not list the texts on hover, or match them against a half-typed word.
+    """
     return f"^({'|'.join(map(escaped, texts))})$"
 
 
@@ -181,7 +185,8 @@ def _spelt_out(prop: Prop) -> Json:
         literal = {"allOf": [literal, bounds]}
     if _takes_empty_text(prop) and literal != _KINDS["string"]:
         literal = unless({"const": ""}, literal)
-    # If the property is not a map, check any map as a function call, so that a misspelt function is reported.
+    # Where a property does not take a map, any map must be a function call. Checking it as one reports a misspelt
+    # function name, such as `get_parm`.
     schema = {"if": ref("is_call") if prop.kind == "map" else {"type": "object"}, "then": ref("call"), "else": literal}
     return offering(offered, schema) if offered else schema
 
