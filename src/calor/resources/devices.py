@@ -1,4 +1,7 @@
-"""Reporting servers and load balancers as users of other objects. Both are slow to delete, so operations may wait."""
+"""Reporting that a server or load balancer uses an object that is to be deleted.
+
+Both are slow to delete, so the report can tell whether one is already being deleted and is worth waiting for.
+"""
 
 from calor.cloud.collection import SERVERS, octavia
 from calor.model import Record

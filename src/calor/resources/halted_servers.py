@@ -30,5 +30,8 @@ def explained(server: Document, cannot: str) -> str:
 
 
 def blocked(server: Document, cannot: str) -> BlockedBy:
-    """The error for a step that could continue if the server were deleted."""
+    """The error for a step that the server's status prevents.
+
+    If the operation deletes that server anyway, the engine does so now and retries the step.
+    """
     return BlockedBy(server["id"], explained(server, cannot))

@@ -120,8 +120,9 @@ class AlarmType(RestType):
         return creation.listed_by(by_name)
 
     def _with_unstated(self, obj: Instance, found: Document) -> Document:
-        """Build the request, keeping the current value of each field that the template neither sets nor has just
-        removed.
+        """Build an update request. A field that the template leaves unset keeps its value in Aodh.
+
+        The exception is a field that this update removed from the template, which is reset.
         """
         rule, sent = f"{self.kind}_rule", self.request(obj)
         real = found | (found.get(rule) or {})
@@ -136,7 +137,8 @@ class AlarmType(RestType):
     async def _put(self, obj: Instance, is_new: bool = False, **instead: bool) -> None:
         """Replace the whole alarm, as Aodh has no partial update.
 
-        Without `evaluate_timestamp` it is never evaluated again.
+        The alarm's current `evaluate_timestamp` is sent back, because Aodh never again evaluates an alarm that lacks
+        it.
         """
         if (found := await self.fetch(obj)) is None:
             raise Failure(f"{obj.id} no longer exists")

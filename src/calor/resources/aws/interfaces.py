@@ -32,7 +32,8 @@ class NetworkInterface(AliasType):
     native = Port()
     uncompared = ("network", "fixed_ips", "value_specs")
     sources = {
-        # The subnet's id is a placeholder for its network's id, which `create` reads from the cloud.
+        # AWS names only a subnet, but a port needs a network. `create` asks Neutron for the subnet's network, and until
+        # then the subnet's id stands in for it.
         "network": ["SubnetId"],
         "fixed_ips": [_ADDRESS, "SubnetId"],
         "security_groups": ["GroupSet"],

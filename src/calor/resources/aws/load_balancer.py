@@ -173,7 +173,9 @@ class LoadBalancer(NestingType):
         return Expansion(template, {name: Given(value, request.at) for name, value in values.items()})
 
     async def publish(self, obj: Instance, props: Json, serving: Sequence[str]) -> Wait | None:
-        if serving:  # Empty while the balancer is being deleted, when its name may already refer to its replacement.
+        # `serving` is empty while this balancer is being deleted. Do nothing then: its resource name may already refer
+        # to its replacement, whose members would be overwritten.
+        if serving:
             await enrol(obj, obj.logical_name, props, props.get("Instances", []))
         return None
 

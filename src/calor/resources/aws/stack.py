@@ -49,6 +49,6 @@ class NestedStack(NestingType):
         if name == "show":
             return None
         if name.startswith(_OUTPUTS) and not (offered or nested.names):
-            # This error code is ignored while the template has not been fetched yet.
+            # The nested template may not have been fetched yet. The planner ignores "unknown-member" until it has.
             raise Invalid("unknown-member", f"The nested stack has no {name}")
         raise Invalid("unknown-attribute", name, hint=one_of(name, offered))

@@ -85,14 +85,15 @@ async def _route(obj: Instance, subnet_id: str, table_id: str | None = None) -> 
     ports = await PORTS.list(obj.cloud, {"network_id": found["network_id"], "fixed_ips": f"subnet_id={subnet_id}"})
     joined = {port["device_id"] for port in ports}
     known = {obj.props.get("RouteTableId"), *(each["id"] for each in await _routers(obj, found["network_id"]))}
-    # Also look for route tables of other VPCs, which remain after a VPC is replaced.
+    # After a VPC is replaced, the subnet may still be connected to a route table of the old VPC. Find those too.
     for id in {port["device_id"] for port in ports if "router" in port["device_owner"]} - known:
         tags = (await ROUTERS.get(obj.cloud, id) or {}).get("tags", ())
         known |= {id} if any(tag.startswith(_table_tag("")) for tag in tags) else set()
     for router_id in sorted(joined & known - {target}):
         if wait := await evict(obj, router_id, subnet_id):
             return wait
-    # Once requested, call `make` even if the connection exists: our request may have made it and lost its reply.
+    # If we have already asked for the connection, call `make` even though it exists. Our request's reply may have been
+    # lost, and `make` then records the connection as ours.
     if target and (target not in joined or _scratch(obj).get("connection")):
         if not _scratch(obj).get("connection"):
             obj.forget(_CONNECTION)
@@ -336,7 +337,8 @@ class VPCGatewayAttachment(_Link):
         "InternetGatewayId": Prop("string", "The internet gateway."),
         "VpnGatewayId": refused("string"),
     }
-    # Heat attaches no gateway to the VPC's own router, so `observe` would report Heat's attachment as gone.
+    # Heat gives a gateway only to the VPC's route tables, and not to its own router as calor does. `observe` would
+    # therefore report Heat's attachment as gone, so do not require it to exist.
     importer = ById(must_exist=False)
 
     def claims(self, props: Json) -> Iterable[Claim]:
@@ -359,6 +361,7 @@ class VPCGatewayAttachment(_Link):
 
     async def observe(self, obj: Instance) -> Health:
         routers = await _routers(obj, obj.props["VpcId"])
-        if not _notes(obj).get("opens_main"):  # An attachment adopted from Heat skipped the VPC's own router.
+        # An attachment taken over from Heat gave gateways only to the route tables, so check only those.
+        if not _notes(obj).get("opens_main"):
             routers = [router for router in routers if _table_tag(obj.props["VpcId"]) in router["tags"]]
         return Health.READY if all(router[GATEWAY] for router in routers) else Health.GONE

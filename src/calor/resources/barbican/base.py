@@ -40,7 +40,10 @@ async def payload_text(cloud: Cloud, ref: str | None) -> str | None:
 
 
 class BarbicanType(RestType):
-    """The base of Barbican's types. Objects are immutable, so a recovery token in a name could never be removed."""
+    """The base of Barbican's types.
+
+    Their objects cannot be changed, so a token put in the name, to find one after a lost reply, would stay for good.
+    """
 
     service = "key-manager"
     quota = NO_QUOTA

@@ -106,8 +106,9 @@ class Secret(BarbicanType):
         return replace(creation, send=send)
 
     async def _forget_if_not_ours(self, obj: Instance) -> None:
-        """After a lost reply, drop the id if its payload differs: the search may have found another secret of that
-        name.
+        """Forget the secret that was found by name after a lost create reply, if its payload is not the one we sent.
+
+        Names are not unique, so the search may have found someone else's secret.
         """
         if not (obj.id and _notes(obj).get("unanswered")):
             return

@@ -58,7 +58,7 @@ def _volumes_of(server: Document) -> dict[str, bool]:
 
 
 async def reserved_for(cloud: Cloud, volume: Document) -> Document | None:
-    """The server that will keep a volume reserved until someone acts, if there is one."""
+    """The server, if any, that keeps this volume `reserved` indefinitely because it is offloaded or in ERROR."""
     if volume["status"] != _RESERVED:
         return None
     statuses = (halted_servers.OFFLOADED, "ERROR")
@@ -162,7 +162,8 @@ async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
     is_reserved, is_known_to_cinder = volume["status"] == _RESERVED, server_id in servers_of(volume)
     if not is_reserved and (wait := transition(volume)):
         return wait
-    # Nova forgets an attachment after Cinder does, and refuses to attach the volume again until then.
+    # Cinder shows a detach as finished before Nova does. Wait for Nova too, since until then it refuses to attach the
+    # volume again.
     if not is_known_to_cinder and await api.get(cloud, volume_id) is None:
         return None
     server = await SERVERS.get(cloud, server_id)
@@ -175,7 +176,8 @@ async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
             return None  # Nova still lists the volumes of a server that failed to start, but has detached them.
         raise halted_servers.blocked(server, f"give up volume {volume_id}")
     if server["status"] == halted_servers.OFFLOADED:
-        # Detaching from an offloaded server honours delete_on_termination, so Nova would delete the volume.
+        # When Nova detaches a volume from a shelved, offloaded server, it deletes the volume if `delete_on_termination`
+        # is set. So clear that flag first.
         if _volumes_of(server).get(volume_id):
             await set_termination(cloud, server_id, volume_id, False)
     elif is_reserved or not is_known_to_cinder:

@@ -32,9 +32,9 @@ _scratch = scratch_as(_Scratch)
 
 
 def place_key(props: Json) -> str:
-    """The `make` key of an attachment.
+    """The key under which `obj.make` records an attachment.
 
-    It names the server and volume, so an interrupted move can detach the old one.
+    It holds the server and volume ids, so that an update resumed after a crash can still detach the old attachment.
     """
     return json.dumps([props["instance_uuid"], props["volume_id"], props.get("mountpoint") or None])
 
@@ -132,7 +132,8 @@ class VolumeAttachment(ResourceType):
         return await attaching.attachments_of(server_id).get(obj.cloud, volume_id) if server_id and volume_id else None
 
     async def observe(self, obj: Instance) -> Health:
-        # Check the volume first: volume reads are batched, and reads of Nova's attachments are not.
+        # Try the volume first, which is cheaper: reads of volumes are combined into one request, while each of Nova's
+        # attachments needs its own.
         volume = await VOLUMES.get(obj.cloud, obj.props["volume_id"]) if "volume_id" in obj.props else None
         if volume and volume["status"] == "in-use" and obj.props["instance_uuid"] in attaching.servers_of(volume):
             return Health.READY

@@ -22,7 +22,10 @@ def drift(obj: Instance, volume: Document) -> Json:
 
 
 async def converge(obj: Instance, volume: Document) -> Wait | None:
-    """Set the stated keys, and remove the creation's token and the keys that are no longer stated."""
+    """Set the template's keys and remove those that it has dropped.
+
+    Also remove the token that `create` put in the metadata to find the volume after a lost reply.
+    """
     real, wanted = volume["metadata"], as_strings(obj.props["metadata"])
     ours = {TOKEN_KEY, *as_strings(obj.old.get("metadata") or {}), *volume_notes(obj).get("metadata_keys", ())}
     stale = {key: value for key, value in wanted.items() if real.get(key) != value}

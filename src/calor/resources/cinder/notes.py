@@ -12,7 +12,8 @@ class VolumeNotes(TypedDict, total=False):
     rounded_to: int  # the actual size, if the back end rounded the requested size up
     # keyed by server id: the attachments to restore after a change that needed a detach
     borrowed_from: dict[str, Json | None]
-    metadata_keys: list[str]  # Keys that updates have written. After a failed update, `obj.old` lacks them.
+    # The metadata keys that updates have written. `obj.old` lacks those that an update wrote before failing.
+    metadata_keys: list[str]
 
 
 class VolumeScratch(SnapshotScratch, total=False):

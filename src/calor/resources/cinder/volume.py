@@ -124,7 +124,8 @@ class Volume(ResourceType):
         if before is None or after is None or (is_known(after) and after >= before):
             return self.properties["size"].change
         if "backup_id" in new and may_change("backup_id"):
-            return REPLACE  # The contents are overwritten anyway, so a smaller volume can take them.
+            # Cinder cannot shrink a volume. But restoring another backup discards its data anyway, so replace it.
+            return REPLACE
         is_replaced = any(may_change(name) for name, prop in self.properties.items() if prop.change.replaces)
         if is_replaced or isinstance(after, Unknown):
             return self.properties["size"].change
@@ -170,8 +171,8 @@ class Volume(ResourceType):
         volume = await attaching.existing_volume(obj.cloud, obj.id)
         if volume["status"].startswith("error"):
             raise Failure(f'Went to status {volume["status"]} due to "{await _last_error_message(obj)}"')
-        # Do not wait on a volume reserved for a shelved server: Cinder can still rename it. Other changes wait
-        # themselves.
+        # A volume stays `reserved` for as long as its server is shelved, so do not wait for that to end. Cinder can
+        # still rename it, and the changes that need an idle volume do their own waiting.
         is_held = await attaching.reserved_for(obj.cloud, volume)
         if wait := (None if is_held else attaching.transition(volume)) or await converge(obj, volume, names):
             return wait

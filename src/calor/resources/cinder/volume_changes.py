@@ -49,7 +49,8 @@ async def drift(obj: Instance, volume: Document) -> Json:
     if is_read_only != props.get("read_only", False) and "readonly" not in props["metadata"]:
         drifted["read_only"] = is_read_only
     if props.get("volume_type") not in (None, volume["volume_type"]):
-        # A volume shows its type by name, so look up the id. A type that the project may no longer use is not listed.
+        # Cinder gives a volume's type by name, while the property holds an id. If the name cannot be looked up, as when
+        # the project has lost access to the type, report no drift.
         ids = [each["id"] for each in await _TYPES.having(obj.cloud, "name", volume["volume_type"], is_filter=False)]
         if ids and props["volume_type"] not in ids:
             drifted["volume_type"] = ids[0]

@@ -135,8 +135,8 @@ class EncryptedVolumeType(RestType):
         return await self._of(obj, obj.id) if obj.id else None
 
     async def create(self, obj: Instance) -> Wait | None:
-        # Encryption cannot be listed, so `make` has nothing to search. Setting the id records that the type had none
-        # before.
+        # `obj.make` recovers from a lost reply by listing objects, and encryption cannot be listed. Instead, commit the
+        # id once the volume type is seen to be unencrypted. Any encryption found after that is ours.
         found = await self._of(obj, obj.props["volume_type"])
         if obj.id is None:
             if found:

@@ -18,7 +18,8 @@ class DesignateType(RestType):
     quota = NO_QUOTA
     busy_statuses = ("PENDING",)
     deletes_at_once = False
-    # Use no recovery token: names are unique, and removing a token would cost another update of the name servers.
+    # After a lost reply, find the object by its name, which is unique. Putting a token in it, as other types do, would
+    # cost another update of the name servers to remove the token.
     found_by = ("name", "type", "description")
     filters = ("name", "type")
 

@@ -52,7 +52,8 @@ class RecordSet(DesignateType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if isinstance(name := props.get("name"), str) and name and props["type"] in _TYPES:
-            # Different record types can share a name, but a CNAME conflicts with them all, so it claims the whole span.
+            # Record sets of different types can share a name, except that a CNAME can share with none. Claims conflict
+            # when their spans overlap, so each type gets its own position and a CNAME spans them all.
             index = _TYPES.index(props["type"])
             span = (0, len(_TYPES)) if props["type"] == "CNAME" else (index, index)
             yield Claim(("records", props["zone"], name.lower()), "name", f"the name {name}", lendable=False, span=span)

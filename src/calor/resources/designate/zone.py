@@ -86,7 +86,8 @@ class Zone(DesignateType):
 
     def claims(self, props: Json) -> Iterable[Claim]:
         if name := ".".join(_labels(props)):
-            # Require the zone to be unused: deleting it would silently delete record sets that stay in the stack.
+            # A replacement with the same name needs the old zone deleted first. `must_be_unused` forbids that while
+            # record sets that stay in the stack use the zone, since Designate would silently delete them with it.
             yield Claim(("zone", name), "name", f"the name {props['name']}", lendable=False, must_be_unused=True)
 
     def offers(self, props: Json) -> Iterable[Key]:

@@ -106,7 +106,8 @@ class WebImage(LinkedType):
     """
 
     name = "OS::Glance::WebImage"
-    # An import may convert the image, and `_Properties` compares the optional fields.
+    # Glance may convert an image as it imports it, so the first three fields can differ without being drift.
+    # `_Properties` checks the optional fields for drift.
     uncompared = ("disk_format", "container_format", "min_disk", *_OPTIONAL)
     service = "image"
     api = IMAGES

@@ -88,7 +88,7 @@ class Config(ResourceType):
     importer = ById(_keep_heats_text, _read_config)
 
     async def content(self, obj: Instance) -> Json:
-        """The fields that differ from an empty config's."""
+        """The fields of this config, such as `config` and `group`. `create` gives defaults to any that are left out."""
         raise NotImplementedError
 
     async def create(self, obj: Instance) -> Wait | None:
@@ -100,7 +100,8 @@ class Config(ResourceType):
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         document = config_notes(obj).get("config") or await obj.software_config(obj.id or "") or {}
         values = {"config": document.get("config"), "show": {**document, "id": obj.id}}
-        # MIME parts and external configs take their text from other resources, so check those for secrets.
+        # A multipart config, or one given by `external_id`, takes its text from other configs. If any of those holds a
+        # secret, this one's attributes are secret too.
         others = _part_ids(obj.props) if "config" in config_notes(obj) else [obj.id or ""]
         is_secret = await _any_holds_a_secret(obj, others)
         return {name: conceal(value) for name, value in values.items()} if is_secret else values

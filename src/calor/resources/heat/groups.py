@@ -155,11 +155,13 @@ class ResourceGroup(Group):
         return [_member(request, name) for name in types]
 
     def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
-        # Heat does not list names that were skipped from the start, so treat gaps in the numbering as removed.
+        # For a group taken over from Heat: Heat's list of removed members omits any that were never created. So also
+        # treat gaps in the numbering as removed, such as 1 in a group with the members 0 and 2.
         last = max((int(name) for name in names if name.isdecimal() and len(name) < 7), default=0)
         removed = {*map(str, range(last)), *map(str, facts.get("removed_rsrc_list") or [])} - set(names)
         named = {str(each) for policy in props["removal_policies"] for each in policy["resource_list"]}
-        # Heat does not record which member an id meant. Any pairing works, as long as the same number stay removed.
+        # A removal policy may name a member by id, and Heat does not record which member that was. Pair such ids with
+        # the removed names arbitrarily: all that matters is that those names stay removed.
         ids = sorted(each for each in named if not each.isdecimal())
         return dict(_Notes(removed=sorted(removed), by_id=dict(zip(ids, sorted(removed - named), strict=False))))
 

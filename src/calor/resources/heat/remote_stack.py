@@ -130,7 +130,8 @@ def _name(obj: Instance) -> str:
 
 
 def _stacks(obj: Instance) -> Collection:
-    # Outside an update, use the last credential that worked. One that cannot see the stack would make it look deleted.
+    # A failed update may have brought a credential that cannot see the remote stack, which would then look deleted. So
+    # outside an update, use the last properties that worked.
     props = obj.props if _scratch(obj).get("is updating") else obj.old
     region, secret = props["region_name"], props["credential_secret_id"]
     other = OtherCloud(secret, region, props["ca_cert"], props["insecure"])

@@ -71,7 +71,10 @@ def in_batches(
     new_member: Callable[[], Definition] | None = None,
     swaps: bool = False,
 ) -> Expansion:
-    """Return the expansion with its new and changing members in batches. `min_in_service` needs `new_member`."""
+    """Return the expansion with its new and changing members in batches.
+
+    Keeping `min_in_service` members running can take extra members, so without `new_member` that minimum is ignored.
+    """
     members = dict(expansion.template.resources)
     healthy = {each.name for each in request.members or () if not each.failed}
     down = [name for name in members if name not in healthy]

@@ -41,7 +41,7 @@ class ScalingNotes(TypedDict, total=False):
     own_cooldown_s: float
     scaled_at: float  # when a scaling policy last changed the size
     cooldown_s: float  # the cooldown that the policy asked for
-    count: int  # how many member names have been derived
+    count: int  # how many member names `_next_name` has generated so far
     definitions: list[Json]  # the member definitions still in use, oldest first
     # The next three map a member's name to its index in `definitions`.
     members: dict[str, int]  # oldest first
@@ -117,7 +117,7 @@ class ScalingGroup(NestingType):
         definitions, made_from = self._definitions(request, newest, healthy)
         leaving = sorted(made_from, key=lambda name: (name in healthy, made_from[name]))
         leaving = leaving[: max(len(made_from) - size, 0)]
-        # Before creating new members, take back those that an unfinished update removed but did not delete.
+        # An earlier scale-down may have stopped before deleting its members. Reuse those before creating new ones.
         dropped = {name: index for name, index in before.get("dropped", {}).items() if name in healthy}
         dropped |= {name: made_from.pop(name) for name in leaving}
         while dropped and len(made_from) < size:
@@ -133,8 +133,8 @@ class ScalingGroup(NestingType):
         if self.policy(request) is None:
             members = [_member(name, definitions[index], at) for name, index in made_from.items()]
             return Expansion(generated(members, at), data=dict(data), leaving=leaving)
-        # A member's stored definition stays the old one until `_note_rolled` runs, since the update may stop before
-        # then.
+        # The update may stop before it reaches a member. So the member's stored definition stays the old one until the
+        # member has been updated, when `_note_rolled` records the new one.
         members = [_member(name, newest, at) for name in made_from]
         return Expansion(generated(members, at), data=dict(data), leaving=leaving, note_done=_note_rolled)
 
@@ -145,9 +145,11 @@ class ScalingGroup(NestingType):
         return [_member(name, newest, at) for name in types]
 
     def notes_for_members(self, props: Json, names: Sequence[str], facts: Json, now: float) -> Json:
-        # Store the template's desired size as already applied, so that `expand` keeps the group's current size.
+        # For a group taken over from Heat: record the template's desired size as already applied. Otherwise `expand`
+        # would treat that size as new, and resize the group to it.
         desired, members = self.bounds(props).desired, dict.fromkeys(names, 0)
-        # New names are derived from the count. Start it high, to avoid names that another calor may have derived.
+        # New members' names are hashed from `count`. Start it at the current time, so that they differ from any names
+        # that another calor installation once gave this group's members.
         return dict(ScalingNotes(size=len(names), desired=desired, members=members, count=int(now)))
 
     def _definitions(
@@ -159,7 +161,8 @@ class ScalingGroup(NestingType):
             scaling_notes(request).get("definitions", []),
         )
         definitions = stored if stored and same(reveal(stored[-1]), reveal(newest)) else [*stored, newest]
-        # Undo unfinished swaps: the old member stays in the group until it is deleted. Only `roll` resumes a swap.
+        # An interrupted rolling update may have added a new member without yet deleting the old one that it replaces.
+        # Count the old one as the member again. `roll` then decides whether to resume the swap.
         for new, old in reversed(_swapped(request, healthy).items()):
             if (request.may_roll or new not in healthy) and made_from.pop(new, None) is not None:
                 made_from = {old: scaling_notes(request).get("retired", {}).get(old, len(definitions) - 1), **made_from}
@@ -173,7 +176,8 @@ class ScalingGroup(NestingType):
         (newest, at), data = self.definition(request), scaling_notes(expansion).copy()
         assert isinstance(newest, dict)
         healthy = {each.name for each in request.members or () if not each.failed}
-        # Resume the swaps that an earlier attempt began, for the members that are still outdated.
+        # An interrupted rolling update may have begun to swap old members for new ones. Resume each such swap if its
+        # old member is still outdated.
         begun = {new: old for new, old in _swapped(request, healthy).items() if old in changing}
         members = [each for name, each in expansion.template.resources.items() if name not in begun.values()]
         members += [_member(name, newest, at) for name in begun]
@@ -226,7 +230,10 @@ _MEMBER_KEYS = ("type", "properties", "metadata", "deletion_policy", "update_pol
 
 
 async def _order_members(resource: HeatResource) -> Json:
-    """Sort members as Heat does, since templates read them by position. Heat's timestamps are too coarse to sort by."""
+    """Put members taken over from Heat in the order of Heat's `refs`, since templates read members by position.
+
+    Heat's creation times are too coarse to give that order.
+    """
     shown = await resource.attributes("refs", "refs_map")
     places, ids = {str(id): place for place, id in enumerate(shown.get("refs", ()))}, shown.get("refs_map", {})
     resource.sort_members(lambda name: places.get(str(ids.get(name)), len(places)))

@@ -23,7 +23,8 @@ _Notes = TypedDict(
     {
         "is remote": bool,  # The stack is in another region or cloud.
         "derived": list[str],  # the generated names that replace secret resource names, sorted by the secret names
-        "aliases": dict[str, str],  # after an adoption: maps the name that would be generated here to the exported one
+        # For an adopted stack: maps each name that this installation would generate to the name in the export.
+        "aliases": dict[str, str],
     },
     total=False,
 )
@@ -88,7 +89,7 @@ class InlineStack(NestingType):
             for key in ("ca_cert", "insecure"):
                 if context.get(key):
                     raise Invalid("unsupported", f"{key} is only for another cloud, with a credential", "context", key)
-        # Heat's clients match on the whole of these two messages.
+        # Do not reword the "Cannot establish" and "Failed validating" errors below: Heat's clients match their text.
         if is_remote and not is_other_cloud and orchestration_in(asked) not in (request.services or ()):
             cause = f"public endpoint for orchestration service in {asked} region not found"
             message = f'Cannot establish connection to Heat endpoint at region "{asked}" due to "{cause}"'
@@ -134,10 +135,10 @@ class InlineStack(NestingType):
 
 
 def _names(template: Template, is_hidden: bool, request: NestingInputs) -> tuple[dict[str, str], Json]:
-    """Map resource names in the template to stored names, which differ if they are secret. Also return the new `data`.
+    """Return (each resource's stored name keyed by its name in the template, the new `data`).
 
-    Another installation or project generates different names, so an adopted stack pairs its names with the exported
-    ones by position, and keeps the exported ones.
+    A secret name is stored as a generated one, which differs between installations and projects. So a stack adopted
+    from an export keeps the export's generated names, matched to its resources by position.
     """
     words = template.at.source.hidden_words if is_hidden else ()
     names = {name: request.name_for(name, without(words, name) != name) for name in template.resources}

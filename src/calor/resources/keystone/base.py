@@ -40,7 +40,9 @@ class KeystoneType(RestType):
         return IN_PLACE if name == "enabled" and new.get(name) is True else super().effect(name, old, new)
 
     def predict(self, props: Json) -> Json:
-        return {}  # Leave the name unknown: a template may build `name{domain}` from it, which cannot be looked up yet.
+        # Do not tell the planner the name in advance. A template may use it in a reference such as `user{domain}`, and
+        # the planner would try to look that up before the object exists.
+        return {}
 
 
 class InDomain(KeystoneType, RenamableType):

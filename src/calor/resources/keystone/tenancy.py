@@ -26,8 +26,8 @@ _scratch = scratch_as(_Scratch)
 async def _contents(obj: Instance) -> Sequence[Dependent]:
     kinds = ("project", "user", "group", "role")
     listed = await asyncio.gather(*(keystone(kind).list(obj.cloud, {"domain_id": obj.id}) for kind in kinds))
-    # ADDITION is enough: `Domain.delete` refuses a non-empty domain until the user disables it, which counts as
-    # consent.
+    # ADDITION makes the plan warn about these without asking for consent. That is enough, because `Domain.delete`
+    # refuses a non-empty domain until the user has disabled it.
     return [
         Dependent(kind, each["id"], each["name"], Standing.ADDITION)
         for kind, found in zip(kinds, listed, strict=True)
@@ -53,7 +53,8 @@ class Domain(KeystoneType, RenamableType):
     properties = {"name": NAME, "description": DESCRIPTION, "enabled": ENABLED}
 
     def request(self, obj: Instance) -> Document:
-        # Create the domain disabled, or the sweeper could not delete a duplicate from a lost request.
+        # Create the domain disabled, and enable it once its id is stored. A lost request can leave a duplicate that
+        # calor must clean up, and Keystone deletes only disabled domains.
         return super().request(obj) | {"enabled": False}
 
     async def create(self, obj: Instance) -> Wait | None:

@@ -42,7 +42,8 @@ async def _note_binding(existing: "Existing[Association]") -> None:
     obj = existing.obj
     floating_ip, (port_id, _) = await existing.type.floating_ip(obj), await existing.type.target(obj)
     bound_to = (await FLOATING_IPS.get(obj.cloud, floating_ip) or {}).get("port_id")
-    if bound_to and bound_to != port_id:  # Heat may have chosen another of the server's ports.
+    # For a server with several ports, Heat may have bound a different port than calor would. Keep Heat's choice.
+    if bound_to and bound_to != port_id:
         theirs, ours = [(await PORTS.get(obj.cloud, id) or {}).get("device_id") for id in (bound_to, port_id)]
         port_id = bound_to if theirs and theirs == ours else port_id
     association_notes(obj)["bound"] = [floating_ip, port_id]

@@ -79,7 +79,10 @@ def subnets_of(network: Value) -> Key:
 
 
 def guarantees_of(qos_policy: Value) -> Key:
-    """The ordering key that makes ports wait for a QoS policy's minimum rules, which Neutron refuses once in use."""
+    """The ordering key that makes ports wait for a QoS policy's minimum bandwidth and packet rate rules.
+
+    Neutron refuses to add those rules once a server uses a port that has the policy.
+    """
     return ("guarantees of", qos_policy)
 
 
@@ -89,7 +92,7 @@ def only_adds(before: Value, after: Value) -> bool:
 
 
 def is_set(props: Json, name: str) -> bool:
-    """Whether a property is certain to have a value that is not empty. An unknown may yet turn out null."""
+    """Whether a property is certain to be non-empty. A value that is not yet known may turn out to be null."""
     return is_known(props.get(name)) and bool(props.get(name))
 
 
@@ -147,12 +150,14 @@ class NeutronType(RestType):
         wanted = self.fields(obj, [name for name in obj.changed if name not in self.frozen])
         if "value_specs" in obj.changed:
             before, specs = obj.old.get("value_specs", {}), obj.props["value_specs"]
-            # Store the keys too, because `obj.old` lacks those that a half-failed update has set.
+            # Remember every key that is sent, so that it can be reset once the template drops it. `obj.old` is not
+            # enough: it lacks the keys that an update set before failing.
             _notes(obj)["specs"] = sorted({*_notes(obj).get("specs", ()), *before, *specs})
             wanted = dict.fromkeys(_notes(obj)["specs"]) | wanted
             for key, value in specs.items():
                 wanted[key] = value
-                if key not in found and before.get(key) == value:  # Unchanged, and Neutron does not show it: skip it.
+                # Skip an unchanged key that Neutron does not return, since `send` would take it for a change.
+                if key not in found and before.get(key) == value:
                     del wanted[key]
         stated = {field: value for field, value in wanted.items() if value is not None}
         return {field: self.cleared[field] for field in wanted if field in self.cleared and field in found} | stated
@@ -169,7 +174,10 @@ class NeutronType(RestType):
         return await self.api.update(obj.cloud, found["id"], differing) if differing else found
 
     def description(self, obj: Instance) -> str | None:
-        """The description that replaces the recovery token after creation. None if the token can stay."""
+        """The description to set after creation, in place of the token that finds the object if the reply is lost.
+
+        None if the type has no description, in which case the token can stay.
+        """
         wanted: str | None = self.request(obj).get("description", "" if "description" in self.properties else None)
         return wanted
 

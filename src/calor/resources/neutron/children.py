@@ -26,7 +26,7 @@ class ChildType(RestType):
         return replace(self.api, path=self.parent_api.url(self.parent_id(obj)) + self.api.path)
 
     async def fetch(self, obj: Instance) -> Document | None:
-        # An external resource has no properties, so its parent is unknown.
+        # A resource given by `external_id` has no properties, so its parent's id, which the URL needs, is unknown.
         return await super().fetch(obj) if self.parent_property in obj.props else None
 
     def rewrites(self, changed: Names[str], props: Json) -> Names[str]:

@@ -53,7 +53,8 @@ async def _change(obj: Instance, router: str, action: str, routes: list[Document
 
 
 def _creation(obj: Instance, router: str, key: str, present: Names[str], token: str) -> Creation:
-    # `make` calls this only after ruling out a lost reply, so an existing route belongs to someone else.
+    # `make` calls this only once it knows that no earlier request of ours added the route. So if the route exists, it
+    # belongs to someone else.
     if key in present:
         raise Failure(f"The route to {key} duplicates an existing route")
     routes = [dict(zip(_FORMATS, key.split(" via "), strict=True))]

@@ -59,9 +59,9 @@ class Mark:
                 await cloud.call("network", "DELETE", self._url(found))
 
     async def leave_to_successor(self, obj: Instance, found: Document) -> Wait | None:
-        """In `delete`: leave the object to its new owner.
+        """Called by `delete` when another resource has taken the object over: remove only this mark.
 
-        Commit that fact before removing the mark, in case of a crash.
+        The takeover is committed first. Otherwise a `delete` resumed after a crash would see no mark, and delete it.
         """
         if not _notes(obj).get("succeeded"):
             _notes(obj)["succeeded"] = True

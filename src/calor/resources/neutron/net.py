@@ -105,7 +105,7 @@ class Net(_Network):
         return [guarantees_of(props.get("qos_policy"))]
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
-        # If the property was removed, leave the network on its current agents.
+        # If the template no longer has `dhcp_agent_ids`, leave the network on its current agents.
         agents = obj.props.get("dhcp_agent_ids")
         if "dhcp_agent_ids" in names and (agents or (agents == [] and obj.old.get("dhcp_agent_ids"))):
             await DHCP_AGENTS.place(obj.cloud, found["id"], agents)

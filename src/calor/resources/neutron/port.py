@@ -110,7 +110,8 @@ class Port(NeutronType):
             yield Claim(("mac", mac, props["network"]), "mac_address", f"MAC address {mac}", lendable=False)
 
     def may_have_let_go(self, peer: Peer) -> bool:
-        return has_pending_rebinds(peer)  # A port update is atomic, so only its floating IPs can be left unbound.
+        # An interrupted update cannot leave the port itself half changed, but it can leave floating IPs unbound.
+        return has_pending_rebinds(peer)
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [subnets_of(props["network"]), guarantees_of(props.get("qos_policy"))]
@@ -128,7 +129,7 @@ class Port(NeutronType):
         wanted = await super().changes(obj, found)
         if found["device_owner"].startswith(("compute:", "network:")):
             for name in ("device_id", "device_owner"):
-                # Set by Nova or a router: do not clear it.
+                # If Nova or a router set this field, rather than the template, do not clear it.
                 if wanted.get(name) == "" and found[name] != obj.old.get(name):
                     del wanted[name]
         if "extra_dhcp_opts" in wanted:  # Neutron merges these, and drops one only when its value is null.
@@ -136,7 +137,8 @@ class Port(NeutronType):
             held = found.get("extra_dhcp_opts", ())
             dropped = [each for each in held if (each["opt_name"], each.get("ip_version", 4)) not in stated]
             wanted["extra_dhcp_opts"] = [*wanted["extra_dhcp_opts"], *(each | {"opt_value": None} for each in dropped)]
-        if isinstance(wanted.get("binding:profile"), dict):  # Nova keeps entries of its own there.
+        # Nova adds its own entries to `binding:profile`, so keep those that the template did not set.
+        if isinstance(wanted.get("binding:profile"), dict):
             ours = obj.old.get("value_specs", {}).get("binding:profile") or {}
             theirs = {key: value for key, value in (found.get("binding:profile") or {}).items() if key not in ours}
             merged = theirs | wanted["binding:profile"]
@@ -239,9 +241,9 @@ class Port(NeutronType):
         return await super().delete(obj)
 
     async def _is_detaching(self, obj: Instance, found: Document) -> bool:
-        """Ask Nova to detach the port, and return whether to keep waiting.
+        """Ask Nova to detach the port, since only an administrator may delete an attached one.
 
-        A non-admin may not delete an attached port.
+        Returns whether to keep waiting for the detach.
         """
         if _scratch(obj).get("detaching"):
             return obj.elapsed_s < _DETACH_PATIENCE_S

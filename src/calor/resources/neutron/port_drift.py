@@ -84,7 +84,8 @@ async def addresses(obj: Instance, port: Document) -> Json:
     stated = match_existing(requests, held)
     if not all(each in held for each in stated):
         return {"fixed_ips": to_template_format(held)}
-    # The stored list may be empty: on a routed network, a port gets addresses only when it is attached to a server.
+    # Compare with the addresses that calor stored. There may be none, as on a routed network, where a port gets
+    # addresses only once it is attached to a server.
     former = port_notes(obj).get("addresses") or (stated if requests or obj.props["no_fixed_ips"] else held)
     added = await _chosen(obj.cloud, [each for each in held if each not in former])
     removed = await _chosen(obj.cloud, [each for each in former if each not in held])

@@ -71,7 +71,8 @@ class RBACPolicy(RestType):
         return [Claim(key, "target_tenant", "the same grant", lendable=False)]
 
     def offers(self, props: Json) -> Iterable[Key]:
-        # Gateways and floating IPs await this key, and they need the network to be external first.
+        # This policy makes the network external, which router gateways and floating IPs on it need. They already wait
+        # for the network's `subnets_of` key, so offering that key makes them wait for the policy too.
         return [subnets_of(props["object_id"])] if props["action"] == _EXTERNAL else []
 
     def request(self, obj: Instance) -> Document:

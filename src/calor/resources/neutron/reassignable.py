@@ -1,4 +1,4 @@
-"""What Neutron reassigns without complaint even if it is in use: a floating IP, and a router's gateway."""
+"""Floating IPs and router gateways, which Neutron lets a request take from their current user without an error."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -11,10 +11,13 @@ from calor.types.reassignable import Reassignable
 
 
 class _Bound(Reassignable):
-    """A thing that is bound to another object. Its holder is the record whose stored values mention that object."""
+    """Something that Neutron binds to another object, such as a floating IP to a port.
+
+    The resource that holds it is the one whose record mentions the id of that other object.
+    """
 
     async def binding(self, cloud: Cloud, id: str) -> tuple[list[Value], list[Value]]:
-        """Return (the values that identify the thing, the ids of the objects that it is bound to)."""
+        """Return (the id and any other name of the floating IP or router, the ids of what it is now bound to)."""
         raise NotImplementedError
 
     async def holder(

@@ -163,7 +163,8 @@ class Router(NeutronType):
             if found[_GATEWAY] and _GATEWAY not in obj.old and not _notes(obj).get("set_gateway"):
                 await _KEEP.put_on(obj.cloud, found)
             _notes(obj)["set_gateway"] = True
-        elif not _KEEP.is_on(found):  # If the mark is still on, a RouterGateway still owns the gateway: leave it.
+        # With the `_KEEP` tag still on the router, a RouterGateway resource still owns the gateway, so leave it.
+        elif not _KEEP.is_on(found):
             wanted[_GATEWAY] = None
         return wanted
 
@@ -172,7 +173,7 @@ class Router(NeutronType):
             if _notes(obj).pop("set_gateway", None):
                 return COMMIT_FIRST
             await _KEEP.take_off(obj.cloud, found)
-        # If the property was removed, leave the router on its current agents.
+        # If the template no longer names any L3 agents, leave the router on its current ones.
         if {"l3_agent_id", "l3_agent_ids"} & set(names) and (agents := _agents(obj.props)):
             await L3_AGENTS.place(obj.cloud, found["id"], agents)
         return await super().complete(obj, found, names)
@@ -182,7 +183,9 @@ class Router(NeutronType):
         if not real:
             return drifted | ({_GATEWAY: None} if wanted else {})
         actual = {"network": real["network_id"]}
-        if not wanted:  # Not drift if a RouterGateway of any stack set it. Its id is "router:network".
+        # A gateway is not drift if a RouterGateway resource of any stack set it. Such a resource's id is
+        # "router:network".
+        if not wanted:
             is_set_by_other = await obj.foreign(f"{obj.id}:{real['network_id']}")
             return drifted | ({} if is_set_by_other else {_GATEWAY: actual})
         actual = wanted | actual | {name: real[name] for name in ["enable_snat"] if name in wanted and name in real}
@@ -243,7 +246,8 @@ class RouterGateway(ResourceType):
         return await self.create(obj)
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
-        # Only mark the gateway, and leave it up: Neutron refuses to remove one that floating IPs use.
+        # Only tag the router to say that its gateway is free to take over. Neutron would refuse to remove the gateway
+        # while floating IPs use it.
         if router := await self._holding(obj):
             await _OFFERED.put_on(obj.cloud, router)
         _notes(obj)["lent"] = True

@@ -78,7 +78,10 @@ async def evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
 
 
 async def _evict_overlapping(obj: Instance) -> Wait | None:
-    """Disconnect released subnets that overlap this one, as when a network is replaced. A router cannot have both."""
+    """Disconnect from the router any subnet that overlaps this one and that its own resource has given up.
+
+    A router cannot have overlapping subnets, such as the old and new subnet of a network that is being replaced.
+    """
     router = obj.props["router"]
     for port in await PORTS.list(obj.cloud, {"device_id": router}):
         for id in (entry["subnet_id"] for entry in port["fixed_ips"] if _offered(entry["subnet_id"]).is_on(port)):
@@ -142,15 +145,16 @@ class RouterInterface(ResourceType):
             if name in props:
                 yield Claim(("router interface", props[name]), name, f"the {name}'s connection to a router")
         if "subnet" in props:
-            # The real conflict is overlapping CIDRs, which are unknown here, so claim the router. Releasing cuts no
-            # traffic.
+            # A router cannot have two subnets that overlap, but their CIDRs are unknown here. So treat any two subnets
+            # on one router as conflicting. A false conflict is harmless, since `release` only tags a port.
             yield Claim(("place on", props["router"]), "subnet", "a place on the router")
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
 
     def awaits(self, props: Json) -> Iterable[Key]:
-        # Floating IPs that move from another router need this router's gateway immediately.
+        # Wait for the router's gateway. If the subnet is moving from another router, its floating IPs are bound again
+        # as soon as it is connected, and that needs a gateway.
         return [gateway_of(props["router"])]
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:
@@ -202,7 +206,8 @@ class RouterInterface(ResourceType):
 
     async def delete(self, obj: Instance) -> Wait | None:
         if obj.id is None or _notes(obj).get("lent"):
-            await rebind(obj, if_routed=True)  # After a rollback, rebind the floating IPs that this one unbound.
+            # If a move between routers is being rolled back, bind again the floating IPs that it unbound.
+            await rebind(obj, if_routed=True)
         if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else _port(obj)):
             # Disconnect by subnet if one is given, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))
@@ -213,7 +218,7 @@ class RouterInterface(ResourceType):
         return bool(port and _offered(target_of(obj.props)[1]).is_on(port))
 
     async def observe(self, obj: Instance) -> Health:
-        # Check the port first: port reads are batched, and searches are not.
+        # Try the known port first, which is cheaper: reads by id are combined into one request, and searches are not.
         port = await _port(obj)
         if port and target_of(obj.props)[1] in (port["id"], *(each["subnet_id"] for each in port["fixed_ips"])):
             return Health.READY

@@ -102,7 +102,8 @@ class _Rules:
             if (rule.get("description") or "") == fields["description"]:
                 return
             await RULES.delete(obj.cloud, rule["id"])  # Rules are immutable, and Neutron rejects duplicates.
-        # Take over a duplicate. In a create it is ours, from a lost reply, and `make` finds it.
+        # The wanted rule exists but is not ours, so an update takes it over. During a create, such a rule can only come
+        # from our own request whose reply was lost, and `make` below finds it.
         elif rule and obj.changed:
             if rule["id"] not in group_notes(obj)["inherited"]:
                 await keep_mark(rule["id"]).put_on(obj.cloud, self.group)

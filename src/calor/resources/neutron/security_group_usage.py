@@ -48,7 +48,8 @@ def _rule_changes(item: Item, present: set[str], own: set[str], group: str, egre
     if isinstance(rules, Unknown):
         item.cannot_tell()
     added, dropped = len(wanted - present), len(own - wanted)
-    # An unknown rule may duplicate an existing one, or replace the default egress.
+    # A rule whose values are not yet known makes the result a range: it may duplicate an existing rule, or be an egress
+    # rule, which displaces the default ones.
     if unsure or isinstance(rules, Unknown):
         least = len(_wanted_rules(rules, group, [])[0] - present)
         may_drop = len(own - _wanted_rules(rules, group, [])[0])

@@ -49,7 +49,8 @@ def _gateway(obj: Instance, found: Document) -> str | None:
 
 async def _note_neutrons_choices(existing: "Existing[Subnet]") -> None:
     if found := await existing.type.fetch(existing.obj):
-        # With no property names, `complete` only stores Neutron's choices.
+        # Given no property names, `complete` changes nothing. It only records the gateway and allocation pools that
+        # Neutron chose.
         await existing.type.complete(existing.obj, found, ())
 
 

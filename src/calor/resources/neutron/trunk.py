@@ -108,7 +108,8 @@ class Trunk(NeutronType):
     async def update(self, obj: Instance) -> Wait | None:
         if needs_update(obj, "sub_ports") and not rest_scratch(obj).get("sent"):
             wanted = _sub_ports(obj.props)
-            # Store the ports too, because `obj.old` lacks those that a half-failed update has added.
+            # Remember every sub-port that is added, so that it can be removed once the template drops it. `obj.old` is
+            # not enough: it lacks the sub-ports that an update added before failing.
             own = {*_notes(obj).get("sub_ports", ()), *(each["port_id"] for each in [*_sub_ports(obj.old), *wanted])}
             if _notes(obj).get("sub_ports") != sorted(own):
                 _notes(obj)["sub_ports"] = sorted(own)

@@ -48,7 +48,10 @@ class CountsForOwner(Quota):
 
 
 class InterfaceQuota(Quota):
-    """A router interface's port counts for the router's project, but Neutron makes it without asking the quota."""
+    """A router interface's port counts against the quota of the router's project.
+
+    Neutron creates the port even if that quota is full.
+    """
 
     def made(self, item: Item) -> Demand:
         if "subnet" not in item.props:
@@ -57,5 +60,6 @@ class InterfaceQuota(Quota):
         return _owned(item, router.props if router else {}, PORT.name, least=0)
 
     def lent(self, item: Item, claim: Claim) -> Demand:
-        # The interface that takes this one's place either reuses the port or deletes it first.
+        # When another interface takes over the subnet or port, it reuses this interface's router port or deletes it
+        # first. Either way, the two never need quota at the same time.
         return self.freed(item) if claim.key[0] == "router interface" else {}

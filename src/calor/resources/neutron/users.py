@@ -95,7 +95,10 @@ def _is_foreign(look: Lookout, floating_ip: Document) -> bool:
 
 
 async def _routed(look: Lookout, routers: set[str]) -> list[tuple[Document, Consequence]]:
-    """Outside floating IPs that use these routers. One whose port is also being deleted may be unbound in time."""
+    """The floating IPs outside the stack that use these routers, each with whether it blocks a deletion.
+
+    If its port or server is being deleted too, a floating IP may be unbound by then, so it only may block.
+    """
     found = []
     for each in await look.listed(FLOATING_IPS, "router_id", routers):
         if each["router_id"] in routers and each["port_id"] and _is_foreign(look, each):
@@ -137,7 +140,8 @@ async def of_interfaces(look: Lookout, records: Records) -> AsyncIterator[Use]:
 async def of_gateways(look: Lookout, records: Records) -> AsyncIterator[Use]:
     cut = [each for each in records.values() if each.spec.properties and not look.own.handed_over[each.id]]
     routers = {look.own.props(each)["router_id"]: each for each in cut}
-    # Only MAY_BLOCK: the router may be about to declare the gateway itself, which keeps it.
+    # MAY_BLOCK rather than BLOCKS: the same update may move the gateway into the router's `external_gateway_info`, and
+    # then the gateway is never removed.
     for floating_ip, _ in await _routed(look, set(routers)):
         yield _floating(routers[floating_ip["router_id"]], Consequence.MAY_BLOCK, floating_ip)
 

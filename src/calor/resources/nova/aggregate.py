@@ -95,7 +95,8 @@ class HostAggregate(RenamableType, LinkedType):
         return None
 
     async def update(self, obj: Instance) -> Wait | None:
-        await _HOSTS.prune(obj)  # Remove hosts first, so that they are not moved to a new zone.
+        # Remove departing hosts first. Otherwise a change of `availability_zone` would move them to the new zone too.
+        await _HOSTS.prune(obj)
         return await super().update(obj)
 
     async def delete(self, obj: Instance) -> Wait | None:

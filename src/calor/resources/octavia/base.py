@@ -60,7 +60,7 @@ def reference(kind: str, description: str, sent_as: str, *, required: bool = Fal
 
 
 def inside(parents: Collection, id: str | None, api: Collection) -> Collection:
-    if id is None:  # An external resource has no properties.
+    if id is None:  # A resource given by `external_id` has no properties, so its parent's id is unknown.
         raise Failure(f"Octavia finds a {api.singular} only through its {parents.singular}, so it cannot be external")
     return replace(api, path=f"{parents.url(id)}/{api.plural}")
 
@@ -88,7 +88,8 @@ async def run_when_unlocked(obj: Instance, step: Callable[[Instance], Awaitable[
         if status in _PENDING:
             return _queueing(obj)
         del _scratch(obj)["behind"]
-        # A load balancer in ERROR can still be deleted, so try once more and fail only if that is refused.
+        # The locked object may now be in ERROR, where Octavia still accepts some requests, such as deleting a load
+        # balancer. So try once more, and fail only if that same object causes another refusal.
         broken = id if status == "ERROR" else None
     try:
         return await step(obj)
@@ -150,7 +151,9 @@ class BalancerPart(RestType):
         try:
             return await run_when_unlocked(obj, self._delete)
         except ParentInError as stuck:
-            # Leave this part for the load balancer's cascading delete. Otherwise the stack could never be deleted.
+            # Octavia will not delete a part of a load balancer that is in ERROR, which would make the stack
+            # undeletable. So leave the part, and have the load balancer deleted with `cascade`, which takes the part
+            # too.
             if stuck.id == obj.id or (holder := obj.peer(stuck.id)) is None:
                 raise
             obj.tell(holder, dict(PartNotes({"cascades": True})))

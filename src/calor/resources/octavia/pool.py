@@ -96,7 +96,8 @@ class Pool(BalancerPart):
             yield Claim(("default pool of", props["listener"]), "listener", "the listener")
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:
-        # Omit `listener` from updates: after a `release`, `update` restores the link by changing the listener instead.
+        # Send `listener` only on creation. If the pool gave its listener up to another and must take it back, `update`
+        # sets the default pool of the listener instead.
         return super().fields(obj, [name for name in names if name != "listener" or not obj.id])
 
     async def update(self, obj: Instance) -> Wait | None:

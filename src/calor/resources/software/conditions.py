@@ -98,7 +98,10 @@ class WaitCondition(ResourceType):
         return wait_for(obj, what, deadline, min(left_s, seconds))
 
     def _report_failures(self, obj: Instance, handle: Peer) -> None:
-        """Fail on new FAILURE signals only. If old ones counted too, a fixed stack could never complete."""
+        """Fail on any FAILURE signal that has not already failed an earlier attempt.
+
+        Signals stay on the handle, so if the old ones counted, the stack would fail again even after it was fixed.
+        """
         now, reported = obj.runtime.now(), handle_notes(handle).get("reported", {})
         began = now - obj.elapsed_s
         fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}

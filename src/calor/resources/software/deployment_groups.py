@@ -53,7 +53,8 @@ class SoftwareDeploymentGroup(NestingType):
     }
 
     def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
-        # Each member implies this too, but members are not planned while `servers` is unknown.
+        # Make the servers default to the SOFTWARE_CONFIG user data format. Each member deployment does so too, but that
+        # is too late when `servers` is not yet known, since the members cannot be planned until it is.
         return ((server, targets.FORMAT, targets.SOFTWARE_CONFIG) for server in leaves(props.get("servers")))
 
     def expand(self, request: NestingInputs) -> Expansion:
@@ -66,7 +67,8 @@ class SoftwareDeploymentGroup(NestingType):
             raise Invalid("bad-name", 'Resource name may not contain "/"', "servers")
         shared = {key: value for key, value in request.props.items() if key != "servers"}
         is_hidden = isinstance(request.props.get("servers"), Secret)
-        # A map is marked secret as a whole only once it is fully known, so until then its keys may be secret.
+        # Keys of `servers` become member names, so secret keys must be hidden. A map is marked secret only once all of
+        # it is known, so the keys of a partly known map that holds a secret may be secret too.
         may_be_hidden = has_secret(servers) and not is_known(servers)
         members, keys = [], {}
         for key, server in ((str(key), server) for key, server in servers.items()):

@@ -154,7 +154,7 @@ class SoftwareDeployment(ResourceType):
     def signal(self, obj: Instance, details: Value) -> str | None:
         if deployment_notes(obj).get("deployment", {}).get("status") != IN_PROGRESS:
             return None
-        # A signal from a user names no config, so it applies to the current one.
+        # An agent's signal says which config it reports on. One that a user sends does not, so assume the current one.
         awaited = deployment_notes(obj).get("awaited_config", "")
         if (details or {}).get(guests.REPORTS_ON, awaited) != awaited:
             return f"Signal: deployment {obj.id} ignored a report on an earlier config"
@@ -242,7 +242,10 @@ async def _collect(obj: Instance) -> None:
 
 
 async def _never_ran(obj: Instance) -> bool:
-    """Whether the server never polled or reported. If so, DELETE has nothing to undo and no agent to run it."""
+    """Whether the server's agent has never polled or reported.
+
+    If so, the deployment's DELETE action has nothing to undo, and there is no agent to run it.
+    """
     deployment = deployment_notes(obj).get("deployment", {})
     if deployment.get("status") != IN_PROGRESS or deployment["output_values"] is not None:
         return False
@@ -283,7 +286,8 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
     # Every signal to the stack wakes this step, so limit how often it calls the cloud.
     if obj.elapsed_s >= _scratch(obj).get("look_at", 0) or cannot_receive_signal:
         server = await obj.foreign(obj.props["server"])
-        # A server id that calor does not know may not be a Nova server, so look it up only for DELETE.
+        # A server that no stack owns may not be Nova's, so its absence from Nova must not fail the deployment. Ask Nova
+        # about it only on DELETE, where a missing server just ends the wait.
         machine = await targets.machine(obj, server) if server or action == "DELETE" else {}
         if machine is None:
             if action != "DELETE":
@@ -298,7 +302,7 @@ async def _wait(obj: Instance, action: str) -> Wait | None:
         who = named([server]) if server else f"the server {obj.props['server']} (which calor did not make)"
         who += f", which is {machine['status']}" if is_silent else targets.polls_elsewhere(obj, server)
         _scratch(obj).update({"who": who, "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
-        # The signal arrived during the cloud calls above.
+        # The signal may have arrived during the cloud calls above.
         if deployment_notes(obj)["deployment"]["status"] != IN_PROGRESS:
             return Wait("its outputs", 0)
     if cannot_receive_signal:

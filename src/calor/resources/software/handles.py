@@ -46,7 +46,10 @@ async def _read_signals(resource: HeatResource) -> Json:
 
 
 async def _keep_signals(existing: "Existing[Handle]") -> None:
-    """Copy a handle's signals from Heat. No Swift container is created, since a takeover creates nothing."""
+    """Copy a handle's signals when taking it over from Heat.
+
+    A takeover must not create anything in the cloud, so the handle gets no Swift container here.
+    """
     obj, fields = existing.obj, existing.type.fields
     guests.ensure_credential(obj)
     if endpoint := existing.facts.get("endpoint"):
@@ -88,7 +91,7 @@ class Handle(ResourceType):
         return Health.GONE if container and not await storage.head(obj.cloud, container) else Health.READY
 
     async def collect(self, obj: Instance, handle: Peer) -> None:
-        """For the wait condition `obj`: copy new signals from the handle's Swift container to the handle, once each."""
+        """Copy new signals from the handle's Swift container to its record. `obj` is the wait condition."""
         if not (container := temp_urls.own_container(handle.data)):
             return
         found = await signals.unseen(obj.cloud, container, set(handle_notes(handle).get("seen", ())), _SIGNAL_BYTES)

@@ -18,7 +18,8 @@ _ERROR_PATIENCE_S = 120
 def server_problems(server: Peer | Unknown | None, given: Value) -> Iterable[Invalid]:
     if isinstance(server, Unknown):
         return
-    if server is None or (server.implementation == "OS::Nova::Server" and not server.props):  # No properties: external.
+    # Warn if no stack created the server. A server resource with no properties was given by `external_id`.
+    if server is None or (server.implementation == "OS::Nova::Server" and not server.props):
         message = f"calor did not make the server {server.id or server.name if server else given}"
         hint = "unless an agent there asks for its deployments with a user's login, this is never run"
         yield Invalid("warn-unknown-server", message, "server", hint=hint)
@@ -60,7 +61,10 @@ async def machine(obj: Instance, server: Peer | None) -> Document | None:
 
 
 def is_agent_down(found: Document, waited_s: float) -> bool:
-    """Whether the server's status rules out a running agent. A guest may survive ERROR, so that gets a grace period."""
+    """Whether the server's status means that its agent cannot be running.
+
+    The guest of a server in ERROR may still be running, so ERROR counts only after `_ERROR_PATIENCE_S` of waiting.
+    """
     return bool(found) and halted_servers.is_in(
         found, (*_NOT_RUNNING, "ERROR") if waited_s > _ERROR_PATIENCE_S else _NOT_RUNNING
     )

@@ -80,7 +80,10 @@ class _Base(ResourceType):
         return {"name": props["name"]} if props.get("name") and isinstance(props["name"], str) else {}
 
     async def _fetch(self, obj: Instance) -> storage.Headers | None:
-        """Fetch the container's headers. One without our marker is someone else's, unless this resource was adopted."""
+        """The container's headers, or None if it is missing or lacks this resource's ownership marker.
+
+        An adopted container never got a marker, so it needs none.
+        """
         found, mark = await storage.head(obj.cloud, _name(obj)), _notes(obj).get("mark")
         is_ours = found and (found.get(_MARK) == mark if mark else obj.id)
         return found if is_ours else None

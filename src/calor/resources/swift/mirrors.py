@@ -37,7 +37,8 @@ class Mirror(TypedDict):
 class _Notes(TypedDict, total=False):
     mirrors: list[Mirror]  # oldest first
     mirrors_closing: bool  # The mirrors are being deleted, so nothing may write to them.
-    mirrors_behind: str  # the id of a metadata change that the mirrors lack, and that no step will write
+    # The id of a metadata change that was made outside any step, and has not yet been copied to the mirrors.
+    mirrors_behind: str
 
 
 _notes = data_as(_Notes)
@@ -101,14 +102,16 @@ async def _open_shared(obj: Instance, container: str) -> None:
 async def close(obj: Instance) -> Wait | None:
     """Delete a server's mirrors."""
     if "mirrors" in _notes(obj) and not _notes(obj).get("mirrors_closing"):
-        # Commit this first, so that another stack's deployment cannot rewrite them.
+        # Commit this flag before deleting, or a deployment in another stack could write the mirrors again afterwards.
         _notes(obj)["mirrors_closing"] = True
         return Wait("deleting its metadata", 0)
     for mirror in _notes(obj).get("mirrors", ()):
         found = await storage.head(obj.cloud, mirror["container"], mirror["name"])
         if found and found.get(_MARK) == mirror["mark"]:
             await storage.delete(obj.cloud, mirror["container"], mirror["name"])
-        if "taken_from" in mirror:  # After a rollback the previous server still exists, so restore its mirror.
+        # This server took the mirror from the one that it was to replace. If that replacement is being rolled back, the
+        # old server still exists and needs its mirror written again.
+        if "taken_from" in mirror:
             await obj.mirror(mirror["taken_from"])
     named = [each["container"] for each in _notes(obj).get("mirrors", ())]
     made = [name for key, name in obj.made.items() if key.startswith("container ")]

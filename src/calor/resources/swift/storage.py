@@ -45,7 +45,10 @@ async def head(cloud: Cloud, *names: str, version: str | None = None) -> Headers
 
 
 async def get(cloud: Cloud, container: str, name: str, most: int, version: str | None = None) -> Received | None:
-    """Read at most `most` + 1 bytes of an object. A listing's size is no guard: it is 0 for a symlink or a manifest."""
+    """Read an object, but at most `most` + 1 bytes, so that the caller can tell if it is too large.
+
+    Checking the size in a listing would not do: a symlink or a large object's manifest is listed with size 0.
+    """
     try:
         headers = {**_NEWEST, "Range": f"bytes=0-{most}"}
         return await cloud.exchange(SERVICE, "GET", path(container, name), query=_of(version), headers=headers)
@@ -54,7 +57,8 @@ async def get(cloud: Cloud, container: str, name: str, most: int, version: str |
     except CloudError as error:
         if error.status != 416:
             raise
-    # 416 means that the object was empty. If it has been rewritten since, leave it for the next poll.
+    # Swift answers a range request for an empty object with 416. If the object is no longer empty, return None, and the
+    # next poll will read it.
     found = await head(cloud, container, name, version=version)
     return Received(200, found, b"") if found and found.get("content-length") == "0" else None
 

@@ -104,7 +104,8 @@ async def for_boot(obj: Instance) -> Json:
     for mapping in mappings:
         if mapping.get("volume_size") == 0:
             del mapping["volume_size"]
-        # Nova would delete an existing volume if the build failed, so `converge` sets this flag once the server is up.
+        # With `delete_on_termination`, a failed boot would make Nova delete the user's existing volume. So boot without
+        # the flag, and let `converge` set it once the server is up.
         deleted_with_server = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
         if deleted_with_server and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
             mapping["delete_on_termination"] = False
@@ -145,14 +146,20 @@ async def converge(obj: Instance, server: Document) -> Wait | None:
 
 
 async def spare(obj: Instance, server: Document) -> None:
-    """Stop Nova from deleting the template's existing volumes with a replaced server. A rollback needs them too."""
+    """Before a replaced server is deleted, stop Nova from deleting the existing volumes that the template gave it.
+
+    The replacement may use them, and so may a rollback.
+    """
     for volume_id, deletes in attached(server).items():
         if deletes and volume_id in given_volumes(obj.props):
             await _set_termination(obj, volume_id, False)
 
 
 def note_booted(obj: Instance, server: Document) -> None:
-    """Record the volumes that Nova created at boot. They look just like another server's, attached here later."""
+    """Record the volumes that Nova created at boot.
+
+    Later they could not be told from volumes that Nova created for another server and someone attached to this one.
+    """
     if own := attached(server).keys() - given_volumes(obj.props).keys():
         server_notes(obj)["booted_with"] = sorted(own)
 
@@ -165,7 +172,7 @@ async def deleted_with_server(obj: Instance, server: Document) -> list[Dependent
     async def describe(id: str) -> Dependent | None:
         if (volume := await VOLUMES.get(obj.cloud, id)) is None:
             return None
-        # An imported or still booting server has no `booted_with` list, so assume that it includes the volume.
+        # A server that was imported or is still booting has no `booted_with` list. Then the first two tests decide.
         was_made_for_it = has_made_some and is_made_by_nova(volume) and id in server_notes(obj).get("booted_with", [id])
         is_its_own = id in given_volumes(obj.props) or was_made_for_it
         standing = Standing.PART if is_its_own else Standing.OBJECT

@@ -51,8 +51,8 @@ def personality(props: Json) -> list[Json]:
 async def _version(obj: Instance) -> str:
     if obj.props["personality"]:
         return LAST_WITH_PERSONALITY
-    # Multi-attach volumes need a newer microversion. Only Cinder knows which they are, so use it for any existing
-    # volume.
+    # Booting with a multi-attach volume needs a newer microversion. To avoid asking Cinder which volumes are
+    # multi-attach, use that microversion whenever the server is given an existing volume.
     may_share = block_devices.given_volumes(obj.props) and await obj.cloud.supports("compute", _VOLUME_TYPES)
     return _VOLUME_TYPES if may_share or block_devices.needs_volume_types(obj.props) else TAGS_AT_BOOT
 
@@ -71,7 +71,7 @@ async def boot(obj: Instance) -> None:
         "tags": props.get("tags"),
     }
     networks = await Interfaces(obj).for_boot()
-    # Nova applies these only to the ports that it creates.
+    # Nova applies `security_groups` only to ports that it creates itself, which are those with no id yet.
     if any(note["port"] is None for note in server_notes(obj)["interfaces"]):
         optional["security_groups"] = [{"name": group} for group in props["security_groups"]]
     fields = {"name": name, "flavorRef": props["flavor"], "networks": networks}

@@ -113,7 +113,8 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
     if new_data:
         details["user_data"] = await boot.encoded_user_data(obj)
         if server_notes(obj).setdefault("given", {}).get("user_data") != "":
-            # Commit "unknown" first: after a lost reply the server may have the old or the new user data.
+            # If the rebuild's reply is lost, the server may have the old or the new user data. So first commit an empty
+            # hash, which matches neither.
             server_notes(obj)["given"]["user_data"] = ""
             return Wait("rebuilding", 0)
     await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)

@@ -39,8 +39,8 @@ def _note_interfaces(existing: Existing[ResourceType], attached: list[Document])
     for request, id in zip(requests, network_requests.assign(requests, attached, fulfilled), strict=True):
         if id:
             server_notes(obj)["interfaces"].append({"port": id, "wish": request})
-            # Heat leaves an AWS instance's port unnamed. It must still be Heat's: Nova never creates a port for a
-            # subnet.
+            # Own the ports that Heat created. Most are recognised by name, but an AWS instance's port has none. An
+            # unnamed port for a `subnet` entry must be Heat's too, since Nova cannot create a port on a given subnet.
             if "port" not in request and (id in places or ("subnet" in request and not names[id])):
                 existing.made[f"{ports.KEY_PREFIX}adopted {id}"] = id
     if existing.keeps("security_groups"):

@@ -101,7 +101,9 @@ class Interfaces:
         if claim.key[0] == "port":
             self._require_survival(notes)
         if claim.key[0] == "port" and (key := ports.own(self.obj).get(claim.key[1])):
-            self.obj.forget(key)  # The next holder names the port by id, so do not delete it with this server.
+            # Another resource now names this port by id, so stop owning it. Otherwise it would be deleted with this
+            # server.
+            self.obj.forget(key)
         return await self._drop(notes)
 
     async def clean_up(self) -> None:
@@ -113,7 +115,7 @@ class Interfaces:
         self.notes.clear()
 
     def _require_survival(self, notes: Iterable[InterfaceNote]) -> None:
-        """Fail if Nova created any of these ports. They must be reattached, but Nova deletes its ports on detach."""
+        """Fail if Nova created any of these ports: they are needed after the detach, but Nova would delete them."""
         if any(ports.is_created_by_nova(self.obj, note) for note in notes):
             advice = "name its network and its fixed_ip instead, in an update of its own first"
             raise Failure(f"Nova made that port for server {self.obj.id}, and would delete it once detached: {advice}")
@@ -214,7 +216,7 @@ def _boot_request(note: InterfaceNote) -> Json:
 
 
 def manually_attached(obj: Instance, attached: Iterable[Document]) -> list[str]:
-    """The manually attached ports, except those whose own resource sets `device_id`."""
+    """The ids of the ports that someone attached manually. A port resource that sets `device_id` does not count."""
     known = {note["port"] for note in server_notes(obj)["interfaces"]} | {
         request.get("port") for request in network_requests.wanted(obj.props)
     }

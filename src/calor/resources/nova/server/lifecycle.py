@@ -67,7 +67,7 @@ class Server(ResourceType):
                 yield Invalid("unsupported", message.format("new user data in a rebuild"), "personality", hint=hint)
 
     def review(self, props: Json, find: Callable[[Value], Peer | Unknown | None]) -> Iterable[Invalid]:
-        # Checked here and not in `problems`, because a deployment may imply `user_data_format`.
+        # A software deployment can set the default of `user_data_format`, and `problems` runs too early to see that.
         if props.get("admin_user") and props.get("user_data_format") == "RAW":
             yield Invalid(
                 "warn-no-effect", "admin_user has no effect, since RAW user data is passed as it is", "admin_user"
@@ -127,13 +127,15 @@ class Server(ResourceType):
         server = await states.existing(obj)
         wait = states.unready(server) or await block_devices.converge(obj, server) or await Interfaces(obj).converge()
         if not wait:
-            await mirrors.publish(obj)  # A resumed create may have newer metadata.
+            # If this create was resumed, the metadata may have changed since it was copied to Swift before the boot.
+            await mirrors.publish(obj)
             server_notes(obj)["was_usable"] = True
             block_devices.note_booted(obj, server)
         return wait
 
     async def update(self, obj: Instance) -> Wait | None:
-        # An agent that booted without settings polls nothing, so it cannot be given new ones.
+        # Update the agent's settings only if the server booted with some. An agent gets new settings by polling, and
+        # without its first ones it never polls.
         if "os-collect-config" in guests.stored_metadata(obj.data):
             if mirrors.TRANSPORT in obj.changed or mirrors.PLACE in obj.changed or mirrors.has_had_any(obj.data):
                 await mirrors.configure_agent(obj)

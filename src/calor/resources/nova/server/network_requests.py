@@ -107,7 +107,8 @@ def fits(request: Json, port: Document, fulfilled: Json) -> bool:
 def assign(requests: Sequence[Json], ports: Iterable[Document], fulfilled: Mapping[str, Json]) -> list[str | None]:
     """Match each request to an existing port, or None. `fulfilled` maps port ids to their current requests."""
     free, chosen = list(ports), dict[int, str]()
-    # Match the most specific requests first, then unchanged ones, so that they keep their addresses.
+    # Requests choose ports in rounds: those that name a port or address, then unchanged ones, then those that name a
+    # subnet, then the rest. This stops a vague request from taking the port that a stricter one needs.
     rounds: list[Callable[[Json, Json | None], bool]] = [
         lambda request, _: "port" in request or "fixed_ip" in request,
         lambda request, before: request == before,

@@ -9,7 +9,8 @@ from calor.types.notes import SnapshotScratch, data_as, scratch_as
 class InterfaceNote(TypedDict):
     port: Any  # the port's id; None until calor has seen the port that Nova creates at boot
     wish: Json  # the `networks` entry that the port fulfils; see `network_requests`
-    made_by_nova: NotRequired[bool]  # Nova created the port, although the entry now names it by id.
+    # Nova created the port at boot, although a later template names it by id in `networks`.
+    made_by_nova: NotRequired[bool]
 
 
 class ServerNotes(TypedDict, total=False):
@@ -24,7 +25,7 @@ class ServerNotes(TypedDict, total=False):
 
 
 class ServerScratch(SnapshotScratch, total=False):
-    asked: dict[str, float]  # when each request of `states.ask` was last sent
+    asked: dict[str, float]  # when each request sent through `states.ask` was last sent
     idle_since: float  # when the server was first seen idle after a snapshot was requested
     volumes: list[str]  # the volumes that were attached when the server was deleted
     returning: list[str]  # the volumes that are being attached again

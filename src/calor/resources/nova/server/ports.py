@@ -27,7 +27,8 @@ def own(obj: Instance) -> dict[str, str]:
 
 async def make(obj: Instance, request: Json, position: int, key: str | None = None) -> str:
     if key is None:
-        # The same request must give the same key until it is made, or a lost reply would leave a second port.
+        # Derive the key from the request, so that a retry after a lost reply finds the first port and does not create a
+        # second. The number tells identical `networks` entries apart.
         digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:12]
         key = next(each for number in count() if KEY_PREFIX + (each := f"{digest} {number}") not in obj.made)
     if KEY_PREFIX + key in obj.made:
@@ -70,8 +71,8 @@ async def deleted_with_server(obj: Instance) -> list[Dependent]:
     ids = {note["port"] for note in notes if is_created_by_nova(obj, note)}
     staying = {*given(obj.props, obj.data), *own(obj), *(note["port"] for note in notes)}
     found = await referring(obj.cloud, PORTS, "device_id", str(obj.id), "port", Standing.PART)
-    # For a port with no note, such as one attached manually, assume that Nova created it if it has no name. A named
-    # port counts only if a stack imported it while it was unnamed.
+    # Some ports are not in the server's notes, such as those attached manually. Nova's own ports have no name, so
+    # assume that it created the unnamed ones, and any that were unnamed when a stack imported them.
     return [
         each if each.id in ids or not each.name else replace(each, if_noted=nameless_on(str(obj.id)))
         for each in found

@@ -129,7 +129,8 @@ PROPERTIES = {
 _ADDRESS = dict.fromkeys(
     ("addr", "version", "port", "subnets", "network", "OS-EXT-IPS:type", "OS-EXT-IPS-MAC:mac_addr")
 )
-# Properties of other resources that change the address attributes: a port's addresses, and a network's name.
+# A server's address attributes also change when these properties of other resources do: a port's `fixed_ips` and
+# `no_fixed_ips`, and a network's `name`.
 _FOLLOWED = ("fixed_ips", "no_fixed_ips", "name")
 
 ATTRIBUTES = {

@@ -72,7 +72,7 @@ class ServerQuota(Quota):
                 parts += [step(_CORES, flavor["vcpus"] - server["flavor"]["vcpus"])]
                 parts += [step(_RAM, flavor["ram"] - server["flavor"]["ram"])]
         if props.get("networks") != old.get("networks"):
-            # Interfaces are dropped before others are added.
+            # An update removes old interfaces before it adds new ones, so it needs quota only for the difference.
             (least, most), (had_least, had_most) = _own_ports(item, props), _own_ports(item, old)
             ports = step(PORT, least - had_most, most - had_least)
             parts.append(ports if item.record and item.record.status == COMPLETE else perhaps(ports))
@@ -84,7 +84,7 @@ class ServerQuota(Quota):
         ports, server = step(PORT, *_own_ports(item, item.props)), item.real(SERVERS)
         if not server:
             return perhaps(ports)
-        # A volume that the stack made is counted as its own resource.
+        # Leave out volumes that are resources of the stack, since those resources count them.
         given = set(leaves(item.props)) & item.context.own_ids
         deleted_with_server = [
             id for id, deletes in block_devices.attached(server).items() if deletes and id not in given
@@ -99,7 +99,8 @@ class ServerQuota(Quota):
         if not server or server["status"] == "ERROR":
             return {}
         volumes = [found for id in block_devices.attached(server) if (found := item.measures.object(VOLUMES, id))]
-        # These are ranges: the stack's own attachments are removed first, and a cloud may not count snapshot gigabytes.
+        # The exact usage is unknown. Volumes that the stack attached are detached before the snapshot is taken, and
+        # some clouds do not count snapshots against the gigabytes quota.
         size = step(Meter(STORAGE, "gigabytes"), 0, sum(each["size"] for each in volumes))
         return step(Meter(STORAGE, "snapshots"), min(len(volumes), 1), len(volumes)) | size
 

@@ -10,7 +10,8 @@ from calor.resources.heat.configs import mime_part, mime_parts
 from calor.template.values import Json, Value
 
 FORMATS = ("HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG")
-# heat-cfntools and os-collect-config look in the first; older versions look in the second.
+# Where a guest's agents look for their files. Current heat-cfntools and os-collect-config use the first folder, and
+# older versions use the second.
 _FOLDERS = ("/var/lib/heat-cfntools", "/var/lib/cloud/data")
 _FILE_TYPE = "x-cfninitdata"
 
