@@ -31,7 +31,8 @@ class PendingChange(Protocol):
     def apply(self, progress: Progress, at_once: bool = False) -> Json:
         """Apply the plan and no more. Return `views.stack_details` when the operation ends, even if it failed.
 
-        The request is planned and checked again first, unless `at_once` says that no time was spent waiting for a user.
+        Things may change while a user reads the plan, so the request is first planned and checked again. Pass `at_once`
+        to skip that if there was no such wait.
         """
 
     def cancel(self) -> None:
@@ -45,7 +46,10 @@ class Backend(Protocol):
         """Check templates, including the names of cloud objects in them, and return the diagnostics."""
 
     def plan(self, name: str, request: CreateOrUpdate, save: bool = False) -> Json:
-        """Return `Preview.to_json()` or `saved_plans.save`, plus a `cloud` label. Errors are in its diagnostics."""
+        """Return the plan as JSON, with any errors in its diagnostics, and the cloud's label under `cloud`.
+
+        The format is that of `Preview.to_json`, or with `save`, that of `saved_plans.save`.
+        """
 
     def change(self, name: str, request: CreateOrUpdate | Deletion) -> AbstractContextManager[PendingChange]:
         """Plan a change. With local state, the stack stays locked until the context exits."""
@@ -54,10 +58,14 @@ class Backend(Protocol):
         """Like `show`, but return None unless the project has a fully adopted stack with this name or id."""
 
     def stacks(self) -> list[Json]:
-        """Return a `views.stack_summary` for each stack, plus `interrupted` and `holder` where they are known."""
+        """Return a `views.stack_summary` for each stack, with `interrupted` and `holder` as in `show`."""
 
     def show(self, name: str) -> Json:
-        """Return `views.stack_details`, plus `interrupted` and `holder` where they are known."""
+        """Return `views.stack_details`, with two more keys where they are known.
+
+        `holder` describes the command that has the stack locked. `interrupted` is True if the stack is in progress but
+        no command is working on it.
+        """
 
     def outputs(self, name: str) -> Json:
         """Return `views.outputs`, which includes secrets."""

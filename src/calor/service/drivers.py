@@ -1,4 +1,4 @@
-"""Running `drive` in the background, with one task per root stack."""
+"""Running stacks' operations in a server's background, with one task per root stack. This is called *driving*."""
 
 from __future__ import annotations
 
@@ -100,7 +100,8 @@ class Dispatch(ABC):
             root = await run_stack(installation, cloud, root_id, control, cached_plan)
         finally:
             del self.controls[root_id]
-        # Keep a deleted stack's credentials while the sweeper still searches for the results of lost requests.
+        # Revoke a deleted stack's credentials, unless they are still needed to find and delete stray objects from
+        # create requests whose replies were lost.
         if root.deleted_at and not await installation.runtime.blocking(
             partial(installation.store.roots_to_sweep, root_id)
         ):

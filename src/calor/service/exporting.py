@@ -28,8 +28,8 @@ def export_stack(installation: Installation, top: Stack) -> Json:
     records, current = defaultdict(list), current_records(installation.store, stacks)
     for record in current:
         records[record.stack_id].append(record)
-    # Look for the secrets of all nested stacks and past revisions: configs cross stacks, and servers may echo old
-    # values.
+    # Collect secrets from every nested stack, since one stack may deploy another's config. Include those of past
+    # revisions, since a server's stored output may contain an old value.
     configs = [each.spec.properties for each in current if is_config(each.notes.data)]
     of_any_stack = secret_texts([configs, [each.parameters for each in stacks.values()]])
     shared = {text for text in (*of_any_stack, *sources.ever_hidden.texts) if len(text) > 3}
@@ -53,7 +53,8 @@ def export_stack(installation: Installation, top: Stack) -> Json:
         ids: Json = {MADE: record.notes.made} if record.notes.made else {}
         if record.hides_id and record.physical_id:
             ids[ID] = record.physical_id
-        # Encrypt the ids too, since the keys of `made` may be digests of the notes, or repeat secret properties.
+        # Encrypt the ids if they could reveal a secret. The id itself may be hidden, and a key of `made` may contain a
+        # secret property or a hash of the data that was encrypted above.
         if ID in ids or data != notes or _repeats(list(record.notes.made), secrets):
             ids = {key: _sealed(installation, top.project_id, value) for key, value in ids.items()}
         own = {

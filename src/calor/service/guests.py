@@ -97,7 +97,10 @@ class Guest:
 
     @property
     def _stacks(self) -> list[tuple[str, str]]:
-        """The names and ids of the current and former stacks. A guest keeps using the address that it booted with."""
+        """The (name, id) of the resource's stack, and of any stack that it was moved from.
+
+        A guest keeps using the URL that it booted with, which names the stack of that time.
+        """
         former = ((place["stack_name"], place["stack_id"]) for place in self.record.origin.former_places)
         return [(self.stack.name, self.stack.id), *former]
 

@@ -134,7 +134,7 @@ class Orchestrator:
         await self._post(stack, "signal", record, details=details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:
-        """Post a message that adds `data` to the record's notes."""
+        """Queue a message that merges `data` into the state that the resource's type stores for it (`obj.data`)."""
         await self._post(stack, "remember", record, details=data)
 
     async def _clear_hook(self, stack: Stack, name: str, hook: Value) -> None:

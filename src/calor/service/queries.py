@@ -87,7 +87,7 @@ def resource_name(store: Store, stack: Stack, given: str) -> str:
 
 def outputs_of(store: Store, stack: Stack) -> Json:
     outputs = dict(stack.outputs)
-    # Cluster managers list a group's members through the `refs_map` output of its nested stack.
+    # Some clients list a group's members by reading a `refs_map` output from its nested stack, so add that output.
     if isinstance(stack.template, dict) and "refs_map" not in outputs:
         members = [each for each in current_records(store, [stack.id]) if each.name in stack.declared]
         references = {each.name: each.observed.reference for each in members}

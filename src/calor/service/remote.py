@@ -83,7 +83,7 @@ class RemoteBackend:
         found = decoded(reply)
         if not isinstance(found, dict) or "versions" in found:  # Heat lists its API's versions for any unknown path.
             raise self._not_calor("a gateway has lost it")
-        # The server checks versions too, but an old server does not know the header.
+        # The server normally refuses an incompatible client, but an old server has no such check, so check here too.
         if problem := versions.mismatch(__version__, reply.headers.get(versions.HEADER.lower(), "")):
             raise Refused(problem)
         return found
@@ -145,8 +145,8 @@ class _RemoteChange:
         abandon, force, waivers = given.pop("abandon", False), given.pop("force", False), given.pop("waivers")
         self._body = {"name": name, "request": given or None, "abandon": abandon, "force": force, **waivers}
         planned = backend.ask("/plans", self._body | {"save": save})
-        # Deleting a half-adopted stack only abandons it, so make that explicit. If the adoption completed before the
-        # plan was approved, the original request would delete the objects.
+        # If a stack's adoption is unfinished, deleting it only forgets its objects. Ask for that explicitly, or else an
+        # adoption that finishes before the user approves would turn this request into a real deletion.
         self._body["abandon"] = planned["abandons"]
         self.plan, self._approval = {**planned["plan"], "cloud": backend.label}, planned["approval"]
 
@@ -160,7 +160,8 @@ class _RemoteChange:
                 raise Conflict(f"A newer request has taken stack {self._name} over.")
             for event in news["events"]:
                 progress.event(event)
-            # Report waits on every poll, since a wait can arrive before the event that precedes it is committed.
+            # Report every wait again at each poll. A step's event clears its wait from the display, and an earlier
+            # event may arrive after the wait does.
             for address, why in news["waiting"].items():
                 progress.waiting(address, why)
             if news["stack"]:

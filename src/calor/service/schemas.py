@@ -24,7 +24,7 @@ _FUNCTIONS = {
     "digest": "The hash of a string.",
     "filter": "A list without some values.",
     "get_attr Fn::GetAtt": "An attribute of a resource.",
-    # Clients' tests match this text.
+    # Keep Heat's wording here: the tests of Heat's clients check for this text.
     "get_file": "A function for including a file inline.",
     "get_param": "The value of a parameter.",
     "get_resource": "The id of a resource.",
@@ -128,7 +128,8 @@ def type_schema(kind: ResourceType) -> Json:
 
 def _parameter(prop: Prop, is_hot: bool) -> Json:
     kind = _PARAMETER_TYPES.get(prop.kind, prop.kind)
-    # Parameters support fewer kinds of constraint. The property still enforces the omitted ones.
+    # A template parameter cannot have every kind of constraint that a property can, so drop some. The resource's
+    # property still enforces them.
     plain = [each for each in prop.constraints if not isinstance(each, Custom | Modulo)]
     if is_hot:
         given = {"default": prop.default, "constraints": [each.definition() for each in plain] or None}

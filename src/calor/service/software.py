@@ -94,7 +94,8 @@ class ProjectSoftware:
     def create_config(self, given: Json) -> Sensitive:
         problems = Problems()
         lists = {"inputs": INPUTS, "outputs": OUTPUTS}
-        # To deploy a config, a client creates a copy whose inputs have values. Validate the inputs without those.
+        # To deploy a config, a client posts a copy in which each input has a `value`. The schema of inputs has no such
+        # key, so remove the values for validation and put them back afterwards.
         inputs = given.get("inputs") or []
         declared = [{key: item for key, item in each.items() if key != "value"} for each in inputs]
         checked = conform({"inputs": declared, "outputs": given.get("outputs") or []}, lists, NOWHERE, problems)
@@ -116,7 +117,11 @@ class ProjectSoftware:
         return row
 
     def _write(self, row: Software, drops: bool = False) -> None:
-        """Save or delete a row. If its server polls Swift, the same commit tells the server's stack to update Swift."""
+        """Save a config or a deployment, or delete it if `drops`.
+
+        If a deployment's server reads its metadata from Swift, that copy must be rewritten. So the same transaction
+        queues a message that asks the server's stack to do so.
+        """
         store, runtime = self.installation.store, self.installation.runtime
         server = store.record_of(row.project_id, row.server_id) if row.server_id else None
         if not (server and mirrors.held(server.notes.data)):

@@ -136,7 +136,8 @@ class Sources:
             for section in VALUE_SECTIONS
             if isinstance(data.get(section), dict)
         }
-        # A YAML comment may contain an old password. Writing the file as JSON drops the comments.
+        # If a secret appears anywhere in an environment's text, even in a YAML comment, the text cannot be shown as
+        # written. It is then rewritten as JSON, which drops the comments.
         is_clean = data | safe == data and not (is_layer and redact(text, self.ever_hidden.anywhere) != text)
         return text if is_clean else json.dumps(data | safe, indent=2)
 

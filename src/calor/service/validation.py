@@ -69,7 +69,7 @@ def _refuses(error: Diagnostic, program: Program) -> bool:
     assert program.root
     source, path = error.at.source, error.at.path
     if any(template and template.at.source is source for template in program.templates.values()):
-        # In a nested template, only errors in its interface count, not those in its body.
+        # In a nested template, ignore errors in resources, outputs and conditions, and bad parameter defaults.
         is_inside = bool(path) and str(path[0]).lower() in ("resources", "outputs", "conditions")
         return not is_inside and error.code != "bad-default"
     if source.name in program.templates:

@@ -86,7 +86,10 @@ def openings(
 
 
 def attempt(store: Store, opening: Opening) -> Attempt:
-    """How an operation ended: at the root stack's next change of status. Later events belong to signals and scaling."""
+    """Find how and when an operation ended, which is at the root stack's next change of status.
+
+    Events after that, such as those of signals and scaling, are not part of the operation.
+    """
     of_root = _events.root_id == opening.root_id
     is_opening = _events.kind == "transition"
     following = (
@@ -96,7 +99,8 @@ def attempt(store: Store, opening: Opening) -> Attempt:
         .order_by(_events.sequence)
     )
     with store.transaction() as connection:
-        # Read first, so that an operation which is reported as running has no event from after its end.
+        # Read the newest event before looking for the end. In the other order, an operation that ended in between would
+        # be reported as running, with events from after its end.
         newest = connection.scalar(select(func.max(_events.sequence)).where(of_root)) or opening.sequence
         end = connection.execute(following.limit(1)).first()
         if end is None:

@@ -99,7 +99,9 @@ class BaseStore:
             turn, engine = (self._write_turn, self._writer) if writes else (nullcontext(), self.engine)
             with turn, engine.begin() as connection:
                 if writes:
-                    self.sealer.renew()  # With the lock held, so that a key rotation cannot miss this write.
+                    # Load the newest key only once the write lock is held. Otherwise a key rotation could finish in
+                    # between, and this write would use the retired key.
+                    self.sealer.renew()
                 yield connection
         except IntegrityError:
             raise
@@ -114,7 +116,7 @@ class BaseStore:
         return next(iter(self.find(mapper, mapper.by_id, {"id": id})), None)
 
     def put(self, mapper: Mapper[Model], item: Model) -> None:
-        """Store an object without checking a stack's epoch. What a stack's owner writes goes through `Store.write`."""
+        """Store an object without checking which process owns its stack. Operations must use `Store.write`."""
         with self.transaction(writes=True) as connection:
             write_rows(connection, mapper.table, [mapper.row(item)], overwrite=True)
 

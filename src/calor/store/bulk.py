@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, Executable, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
-# Rows per statement. With few sizes, SQLite reuses its prepared statements. The largest is well within its limit on
-# parameters.
+# The numbers of rows that one INSERT may have. Using only a few sizes lets SQLite reuse its prepared statements. The
+# largest stays well within SQLite's limit on parameters.
 _SIZES = (256, 64, 16, 4, 1)
 _NOT_UPDATED = ("id", "epoch", "sequence")
 
@@ -18,7 +18,8 @@ def write_rows(connection: Connection, table: Table, rows: Sequence[dict[str, An
     if connection.dialect.name != "sqlite":
         connection.execute(_for_postgres(table, overwrite), rows)
         return
-    # `executemany` releases the GIL at each row, so on a busy server it would hold the write lock for seconds.
+    # Use multi-row INSERTs. `executemany` releases the GIL after each row, and on a busy server the waits to get it
+    # back would keep SQLite's write lock held for seconds.
     names, start = tuple(rows[0]), 0
     encoders = [
         table.c[name].type.dialect_impl(connection.dialect).bind_processor(connection.dialect) for name in names
@@ -39,7 +40,7 @@ def _for_postgres(table: Table, overwrite: bool) -> Executable:
     if not overwrite:
         return statement
     columns = {name: statement.excluded[name] for name in table.c.keys() if name not in _NOT_UPDATED}  # noqa: SIM118
-    # Only with RETURNING does SQLAlchemy put an upsert's rows in one statement; see `postgres.connect`.
+    # Without RETURNING, SQLAlchemy would send an upsert's rows one by one. `postgres.connect` says why that is unsafe.
     return statement.on_conflict_do_update(index_elements=["id"], set_=columns).returning(table.c.id)
 
 

@@ -63,7 +63,7 @@ def editing(store: Store) -> Iterator[Editor]:
 
 
 def places_in_use(store: Store) -> set[tuple[str, str]]:
-    """The cloud ids and regions of the stacks that are live, or that still have an intent for the sweeper."""
+    """The (cloud id, region) of each live root stack, and of deleted ones with a create request of unknown outcome."""
     is_in_use = _stacks.deleted_at.is_(None) | _stacks.id.in_(select(tables.intents.c.root_id))
     query = select(_stacks.cloud_id, _stacks.region).where(_stacks.parent_id.is_(None), is_in_use).distinct()
     with store.transaction() as connection:

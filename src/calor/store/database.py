@@ -24,7 +24,9 @@ def open_sqlite(path: Path, sealer: Sealer) -> Engine:
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         # `begin` below starts transactions, so that they cover reads and schema changes too.
         connection.isolation_level = None
-        connection.execute("PRAGMA synchronous=FULL")  # An intent must outlive a power cut.
+        # calor commits a note of each create request before sending it. Losing that to a power cut could leak the
+        # object.
+        connection.execute("PRAGMA synchronous=FULL")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
@@ -56,7 +58,8 @@ def open_postgres(url: str, sealer: Sealer) -> Engine:
 def for_writing(engine: Engine) -> Engine:
     if engine.name == "sqlite":
         return engine.execution_options(writes=True)
-    # A write that waited for a stack's row must see the new epoch. REPEATABLE READ would fail it instead.
+    # A write may wait for a stack's row while another process takes the stack over. It must then read the updated row,
+    # but under REPEATABLE READ it would fail with a serialization error.
     return engine.execution_options(isolation_level="READ COMMITTED")
 
 

@@ -41,7 +41,11 @@ class Digests:
         self._key: bytes | None = None
 
     def of_name(self, scope: str, text: str) -> str:
-        """The digest of a name. It differs in each `scope`, so nobody can test a guess with a stack of their own."""
+        """The digest that stands in for a secret name.
+
+        It depends on `scope`, such as the project, so outsiders cannot test a guess by using that name in their own
+        stack and comparing digests.
+        """
         return keyed(self._stored_key() or self._new_key(), f"name in {scope}", _sha256(text))
 
     def of_server(self, server_id: str) -> str:

@@ -1,4 +1,4 @@
-"""The values that a root stack's revisions have hidden. One row has them all, so no request reads old revisions."""
+"""The hidden values of all a root stack's revisions. One row lists them, so requests need not read old revisions."""
 
 from sqlalchemy import Connection, bindparam, select
 

@@ -61,7 +61,8 @@ class Mapper(Generic[Model]):
         self.by_id = select(table).where(table.c.id == bindparam("id"))
         defaults = _defaults(model)
         self._columns = [name for name in defaults if name in table.c]
-        # The fields of a group, such as a record's `spec`, are stored as if they were the model's own.
+        # A "group" is a field that is itself a struct, such as a record's `spec`. Its fields are stored flat, as if
+        # they were the model's own.
         self._groups = {name: type(each) for name, each in defaults.items() if isinstance(each, msgspec.Struct)}
         self._grouped = [(name, defaults[name], _defaults(group).items()) for name, group in self._groups.items()]
         self._group_of = {field: name for name, group in self._groups.items() for field in group.__struct_fields__}

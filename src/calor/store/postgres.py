@@ -27,7 +27,7 @@ _DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 
-# PostgreSQL's text holds no NUL and no lone surrogate. Each is stored as U+FFFF, a non-character, and its number.
+# PostgreSQL cannot store NUL or a lone surrogate in text. So each is escaped as U+FFFF plus four hex digits.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff\uffff]")
 _ESCAPED = re.compile("\uffff([0-9a-f]{4})")
 
@@ -74,8 +74,8 @@ def connect(url: str) -> Engine:
         json_serializer=lambda value: json.dumps(_with_texts(value, _escape)),
         json_deserializer=lambda stored: _with_texts(json.loads(stored), _unescape),
     )
-    # Send many rows in one statement. Otherwise psycopg uses pipeline mode, in which the idle time-out would never end
-    # a frozen node's session.
+    # Send many rows in one statement. Otherwise psycopg uses pipeline mode, where PostgreSQL's idle time-out does not
+    # apply, so a calor node that froze mid-transaction would keep its locks.
     engine.dialect.use_insertmanyvalues_wo_returning = True
 
     @event.listens_for(engine, "connect")
@@ -83,7 +83,8 @@ def connect(url: str) -> Engine:
         connection.adapters.register_dumper(str, _TextDumper)
         connection.adapters.register_loader("text", _TextLoader)
         connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_S}s'")
-        # An intent must survive a crash of the database, which every value of this setting but `off` ensures.
+        # calor commits a note of each create request before sending it, and that note must survive a database crash.
+        # Every value of `synchronous_commit` except `off` ensures this.
         connection.execute(
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         )

@@ -38,8 +38,8 @@ def _draft_of(path: Path) -> Path:
 def write_private(path: Path, content: bytes, *, overwrite: bool) -> None:
     """Write a file that only its owner can read, atomically and durably.
 
-    The file has no name while it is written. Replacing a file takes a second name for an instant, and some file systems
-    need one throughout; `remove_drafts` removes that after a kill.
+    The content goes into an unnamed file (O_TMPFILE), so a killed process leaves no copy. A named draft is needed
+    briefly to replace a file, or throughout if O_TMPFILE is unsupported. `remove_drafts` removes any leftover draft.
     """
     draft = _draft_of(path)
     with locked(path.parent) as folder:
@@ -70,7 +70,7 @@ def write_private(path: Path, content: bytes, *, overwrite: bool) -> None:
 
 
 def _open_draft(draft: Path) -> tuple[int, bool]:
-    """A descriptor, and whether its file has the draft's name."""
+    """Open a file to write. Return its descriptor, and True if it is `draft` rather than an unnamed temporary file."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
         with contextlib.suppress(OSError):
             return os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), False
@@ -78,7 +78,7 @@ def _open_draft(draft: Path) -> tuple[int, bool]:
 
 
 def remove_drafts(path: Path) -> None:
-    """Remove what killed writers of a file have left. Release 0.3.0 drafted it as `key`, in a temporary folder."""
+    """Remove the drafts of `path` that killed processes left, including release 0.3.0's `tmpXXXXXXXX/key` files."""
     with contextlib.suppress(OSError):  # A writer holds the lock, or we may not change the folder.
         old = [each for each in path.parent.glob(f"tmp{'?' * 8}/key") if os.listdir(each.parent) == ["key"]]
         if _draft_of(path).exists() or old:

@@ -7,7 +7,8 @@ from calor.store.store import Store
 
 DAY_S = 86400
 _OWNED = [table for table in tables.METADATA.sorted_tables if "root_id" in table.c]
-# Stacks that have intents are kept: the sweeper needs the stack and its delegation to clean up after a lost reply.
+# Stacks with a create request of unknown outcome are not purged. Their rows and stored credentials are still needed to
+# find and delete any object that the request created.
 _SWEPT = select(tables.intents.c.root_id)
 
 
@@ -17,7 +18,7 @@ def purge(store: Store, before: float) -> int:
     with store.transaction() as connection:
         old = connection.execute(select(c.id, c.root_id).where(c.deleted_at < before, c.id.not_in(_SWEPT))).all()
     roots = {id for id, root_id in old if id == root_id}
-    # A transaction each, so that a running server's writes never wait long.
+    # Use one transaction per stack, so that a running server's writes never wait long.
     for id in roots:
         with store.transaction(writes=True) as connection:
             for table in _OWNED:
@@ -30,7 +31,7 @@ def purge(store: Store, before: float) -> int:
 
 
 def stray_delegations(store: Store) -> list[str]:
-    """The ids of the delegations that nothing needs any more."""
+    """The ids of the stored credentials (delegations) whose stacks are deleted and need no more clean-up."""
     c, id = tables.stacks.c, tables.delegations.c.id
     is_live = select(c.id).where(c.id == id, c.deleted_at.is_(None)).exists()
     with store.transaction() as connection:

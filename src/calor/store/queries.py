@@ -17,7 +17,7 @@ _stacks, _records, _events = tables.stacks.c, tables.records.c, tables.events.c
 # A "header" is a row without its encrypted body, whose size grows with the template's.
 _HEADER = select(*(column for column in _stacks if column.name != "body"))
 _RECORD_HEADER = select(*(column for column in _records if column.name != "body"))
-# Built once, since nearly every request begins with one.
+# Queries for a stack by id, without and with its body. Built once, since nearly every API request runs one.
 _BY_ID = {
     whole: query.where(_stacks.id == bindparam("id")) for whole, query in enumerate((_HEADER, select(tables.stacks)))
 }
@@ -44,7 +44,7 @@ class StackFilter:
 
 
 def _among(column: ColumnElement[Any], ids: Collection[str]) -> ColumnElement[bool]:
-    # Written into the statement, since a tree may have more stacks than a statement may have parameters.
+    # Inline the ids instead of binding them: there may be more nested stacks than the database allows parameters.
     return column.in_(bindparam(None, list(ids), type_=column.type, expanding=True, literal_execute=True))
 
 
@@ -58,7 +58,7 @@ def _paged(
     """Limit a query to one page. `keys` give a total order, and `marked` finds the marker's row."""
     if page.marker:
         with store.transaction() as connection:
-            # Events have no index by id, but a client that polls gives one of the newest.
+            # Search from the newest row. Event ids have no index, but a polling client's marker is usually recent.
             last = connection.execute(select(*keys).where(*marked).order_by(keys[-1].desc()).limit(1)).first()
         if last:
             position, bound = tuple_(*keys), tuple_(*map(literal, last))
@@ -73,7 +73,7 @@ def stack_by_id(store: Store, project_id: str | None, id: str, *, whole: bool = 
 
 
 def stack_by_name(store: Store, project_id: str, name: str) -> Stack | None:
-    """The header of a live stack; a root before a nested one."""
+    """The live stack with this name, without its body. If a root stack and a nested one match, the root wins."""
     query = _HEADER.where(_stacks.name == name, _stacks.deleted_at.is_(None))
     # Appending "" stops the database from using the index on project_id; the index on names is more selective.
     found = store.find(store.stacks, query.where(_stacks.project_id.concat("") == project_id))
@@ -117,7 +117,11 @@ def count_stacks(store: Store, wanted: StackFilter) -> int:
 
 
 def family(store: Store, top: Stack, depth: int, *, whole: bool = False) -> dict[str, Stack]:
-    """A stack and those nested in it down to `depth`, keyed by id. Unless `whole`, deleted stacks are included."""
+    """A stack and those nested in it down to `depth`, keyed by id.
+
+    With `whole`, nested stacks are loaded in full, and deleted ones are left out. Otherwise they have no bodies, and
+    deleted ones are included.
+    """
     found, level = {top.id: top}, [top]
     if not depth:
         return found
@@ -222,7 +226,7 @@ def events_after(store: Store, root_id: str, marker: str) -> list[Event]:
 def owners_and_inboxes(
     store: Store, root_ids: Collection[str]
 ) -> tuple[dict[str, tuple[int, str]], set[tuple[str, str]]]:
-    """The epoch and operation id of each root stack, and the (root id, id) of each message that waits for one."""
+    """Return {root id: (epoch, operation id)} for these stacks, and (root id, message id) for their queued messages."""
     messages, ids = tables.messages.c, list(root_ids)
     with store.transaction() as connection:
         roots = connection.execute(select(_stacks.id, _stacks.epoch, _stacks.operation_id).where(_stacks.id.in_(ids)))

@@ -1,7 +1,7 @@
-"""Reserving stack ids that come from a caller. Everything here blocks.
+"""Reserving stack ids that a caller supplies, as when adopting a stack. Everything here blocks.
 
-An owner's write replaces any row with the same id. So each such id is first reserved with a row of its own, which
-counts as deleted until the real stack takes its place.
+Saving a stack overwrites any row with the same id, so a supplied id could overwrite someone else's stack. To prevent
+that, each id is first reserved with a placeholder row, which is marked deleted until the real stack replaces it.
 """
 
 from sqlalchemy import Connection, delete, insert, select
@@ -15,11 +15,11 @@ _AT_ONCE = 500
 
 
 class IdTaken(Exception):
-    """Another stack has one of the ids."""
+    """One of the ids to be reserved already belongs to another stack."""
 
 
 class IdInOtherCloud(IdTaken):
-    """A stack of another cloud has the root's id."""
+    """The root stack's id already belongs to a stack in another cloud."""
 
 
 def _own_rows(connection: Connection, root: Stack, ids: list[str], is_new: bool) -> set[str]:

@@ -24,7 +24,7 @@ def revision_ids(store: Store, root: Stack) -> list[str]:
 
 
 def reached_revisions(store: Store, root: Stack) -> set[str | None]:
-    """The ids of the revisions that an operation has completed."""
+    """The ids of the revisions that were successfully applied to the stack at some time."""
     events, operations = tables.events.c, tables.operations.c
     own = select(events.id, events.action, events.status).filter_by(stack_id=root.id, is_of_stack=True)
     reached, target = {root.good_revision_id}, None

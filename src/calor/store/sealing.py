@@ -26,7 +26,7 @@ class StoreError(Exception):
 
 
 def _to_text(document: Value) -> bytes:
-    # A secret is a map with one key. That key is random, so no user's map can pass for one.
+    # A `Secret` is written as {mark: value}. The mark is random, so a user's own map cannot be mistaken for a secret.
     mark = f"secret {os.urandom(8).hex()}"
 
     def encode(value: object) -> Json:

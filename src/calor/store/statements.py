@@ -5,7 +5,7 @@ from sqlalchemy import BindParameter, bindparam, func, select, union_all, update
 from calor.store.sealing import HEAD_BYTES
 from calor.store.tables import intents, messages, operations, records, snapshots, stacks
 
-# An UPDATE sets each column whose name is among its parameters, so these must not be named after columns.
+# SQLAlchemy's UPDATE sets any column that shares a parameter's name, so these avoid the names `root_id` and `epoch`.
 _ROOT: BindParameter[str] = bindparam("root")
 _EPOCH: BindParameter[int] = bindparam("owner")
 

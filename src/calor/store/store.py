@@ -41,7 +41,8 @@ from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
 
-# The columns of a root stack that a request sets. The owner writes them only while its operation is the newest.
+# The columns of a root stack that each new request sets. The process that runs an operation also writes them, but stops
+# once a newer operation is stored, so as not to overwrite that request.
 _TARGET_COLUMNS = (
     *("action", "status", "reason", "reason_kind", "updated_at", "deleted_at"),
     *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
@@ -77,7 +78,7 @@ class Base:
     """The stack as a request found it."""
 
     operation_id: str | None
-    is_running: bool = False  # If set, the request is refused once that operation has ended.
+    is_running: bool = False  # If True, the request is refused unless the operation `operation_id` is still running.
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ class Store(BaseStore):
         return self.find(self.intents, statements.ABANDONED_INTENTS, {"project_id": project_id, "cloud_id": cloud_id})
 
     def roots_to_sweep(self, root_id: str | None = None) -> list[Stack]:
-        """The stacks, deleted ones too, that have abandoned intents."""
+        """The stacks, even deleted ones, that gave up on a create request which may yet produce a stray object."""
         abandoned = select(tables.intents.c.root_id).filter_by(
             record_id=None, **({"root_id": root_id} if root_id else {})
         )
@@ -158,11 +159,15 @@ class Store(BaseStore):
             return read_hidden(connection, self.sealer, root_id)
 
     def take_over(self, root_id: str, known: State | None = None) -> Ownership:
-        """Become a stack's owner by raising its epoch. `known` is used as its state if no row has changed since."""
+        """Become the only process that may write a stack, by incrementing its `epoch`, which every write checks.
+
+        `known` is a state that the caller loaded earlier. It is reused if the stack's rows have not changed since.
+        """
         given = {"root": root_id}
         with self.transaction(writes=True) as connection:
             epoch = connection.execute(statements.RAISE_EPOCH, given).scalar_one()
-        # A separate transaction, so that other stacks' writers need not wait. The new epoch shuts the old owner out.
+        # Load outside the write transaction, so as not to hold up other stacks' writers. The previous owner cannot
+        # change this stack in between, because its epoch is now out of date.
         with self.transaction() as connection:
             is_current = (
                 known is not None
@@ -191,7 +196,10 @@ class Store(BaseStore):
         base: Base | None,
         beside: Sequence[Revision | Snapshot] = (),
     ) -> None:
-        """Store a request, unless the stack is no longer as `base` says. A new stack has no base."""
+        """Store a new operation, or raise `Overtaken` if the stack has changed since the request read it.
+
+        `base` is what the request read, or None for a new stack.
+        """
         row, c = self.stacks.row(root), tables.stacks.c
         revision = next((each for each in beside if isinstance(each, Revision)), None)
         hidden = hidden_in(Bundle.from_json(revision.bundle)) if revision else NONE_HIDDEN
@@ -219,7 +227,10 @@ class Store(BaseStore):
             raise NameTaken from None
 
     def _require_no_rival(self, connection: Connection, root: Stack, operation: Operation) -> None:
-        """Refuse if another running operation takes over the same object. Such an object has no record yet to check."""
+        """Refuse if another running operation is importing or adopting one of the same objects.
+
+        That operation may not have stored a record for the object yet, so checking records alone would miss it.
+        """
         if self.engine.name != "sqlite":
             connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"owners of {root.project_id}"))))
         for other in self._running(connection, root):
@@ -238,7 +249,7 @@ class Store(BaseStore):
         return self.operations.read(connection, select(tables.operations).where(tables.operations.c.id.in_(busy)))
 
     def write(self, root_id: str, epoch: int, batch: Batch) -> bool:
-        """Commit an owner's changes. False if a newer operation has been asked for meanwhile."""
+        """Commit changes from the process that owns the stack. Return False if a newer operation has been stored."""
         own = {"root": root_id, "owner": epoch}
         with self.transaction(writes=True) as connection:
             self.sealer.renew(itertools.chain([batch.root or {}], *batch.saved.values()))

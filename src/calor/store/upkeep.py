@@ -18,7 +18,7 @@ from calor.store.tables import METADATA
 
 _ROWS_AT_ONCE = 100
 _DRAFT = ".backup-"
-# The sandbox comes second, so that its copy holds every object that the state names.
+# A backup copies these in order. Copying the sandbox last ensures that it has every object that the state refers to.
 _DATABASES = ("state.db", "sandbox.db")
 
 
@@ -50,7 +50,8 @@ def reseal(store: Store) -> int:
 def _reseal(store: Store, table: Table) -> int:
     """Re-encrypt one table.
 
-    Writers take the newest key inside their transactions, so no finished row gets an old one.
+    One pass is enough: concurrent writers load the newest key inside their transactions, so they cannot write a row
+    with the old key after this has passed it.
     """
     after, count = "", 0
     while True:

@@ -18,7 +18,8 @@ class _View:
         vars(self).update(_obj=obj, props=props, old=old, changed=changed)
 
     def asks_about(self, *names: str) -> bool:
-        return True  # The caller uses the AWS names, so assume that every native property matters.
+        # The caller lists the properties that it needs by their AWS names, which would not match these native `names`.
+        return True
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._obj, name)
@@ -37,7 +38,8 @@ async def _fill_in_as_native(existing: "Existing[AliasType]") -> None:
 
 class AliasType(ResourceType):
     native: ClassVar[ResourceType]
-    # For each native property, the AWS properties that it is built from. Plans report a `Claim` under the first.
+    # For each property of the native (OpenStack) type, the AWS properties that it is built from. If the native type has
+    # a `Claim` on a property, plans show it under the first of those AWS names.
     sources: ClassVar[Mapping[str, Sequence[str]]]
     # Native properties whose value in the cloud cannot be compared with the AWS property that they come from.
     uncompared: ClassVar[Collection[str]] = ()
@@ -104,7 +106,10 @@ class AliasType(ResourceType):
         return await self.native.observe(self.view(obj))
 
     def rewrites(self, changed: Collection[str], props: Json) -> Collection[str]:
-        """Add the native names too, since `drift` reports added and removed entries under those."""
+        """Return the changed AWS properties, plus the native properties built from them.
+
+        The native names are needed because `drift` reports manually added and removed entries under those names.
+        """
         return [*changed, *(name for name, sources in self.sources.items() if any(each in changed for each in sources))]
 
     def _own(self, native: Json) -> Json:

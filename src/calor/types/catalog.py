@@ -16,7 +16,10 @@ AVAILABILITY_ZONES = "availability zone"
 
 class Catalog(Mapping[str, ResourceType]):
     def __init__(self, entries: Iterable[type[ResourceType] | NameLookup]) -> None:
-        """A later entry replaces an earlier one of the same name. A bare `NameLookup` covers objects with no type."""
+        """Register the entries. A later one, such as a plug-in's, replaces an earlier one of the same name.
+
+        An entry may be just a `NameLookup`, for objects that templates can name but that have no resource type.
+        """
         self._types: dict[str, ResourceType] = {}
         self.lookups: dict[str, NameLookup] = {}  # keyed by kind
         self.limits: dict[str, Limits] = {}  # keyed by service

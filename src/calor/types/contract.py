@@ -80,8 +80,8 @@ class Claim:
     key: Key
     property: str
     what: str  # shown in the plan, such as "address 10.0.0.5"
-    # True if the holder can give the claim up through `release`; if False, the holder is deleted first. Must be True
-    # if an in-place update can drop the claim: that holder stays in the stack, so it cannot be deleted first.
+    # How to free the claim for another object. If True, the engine calls the holder's `release`. If False, it deletes
+    # the holder first. If an in-place update can drop the claim, use True, because that holder must stay in the stack.
     lendable: bool = True
     # For a holder that is deleted first: True if it cannot be deleted while other objects use it.
     must_be_unused: bool = False
@@ -158,7 +158,10 @@ class Instance(Protocol):
 
     @property
     def changed(self) -> Collection[str]:
-        """In `update`: the properties to apply, including any that an interrupted update or `release` has touched."""
+        """In `update`: the names of the properties to apply.
+
+        Besides those changed in the template, it has any that an interrupted update or a `release` may have altered.
+        """
 
     @property
     def metadata(self) -> Json:
@@ -166,9 +169,10 @@ class Instance(Protocol):
 
     @property
     def spared(self) -> Collection[Key]:
-        """In `delete`: the keys of claims that another object is about to take, so what they name must not be deleted.
+        """In `delete`: the keys of this object's claims that another object is about to take.
 
-        In `release`: the same if the plan deletes this object anyway, and otherwise empty.
+        What they name must survive, such as a volume that passes from a server to its replacement. In `release`, this
+        is empty unless the plan also deletes this object.
         """
 
     @property
@@ -190,7 +194,10 @@ class Instance(Protocol):
 
     @property
     def made(self) -> Mapping[str, str]:
-        """Maps each key given to `make` to the id it created. Lost replies are resolved before `update` or `delete`."""
+        """Maps each key given to `make` to the id of the object that it created.
+
+        If a create reply was lost, the engine looks for that object before it calls `update` or `delete`.
+        """
 
     async def make(self, key: str, creation: Callable[[str], Creation]) -> str:
         """Create a cloud object exactly once and return its id. `creation` receives a token to put in the request.
@@ -278,9 +285,11 @@ class ResourceType:
     takes_signals: ClassVar[bool] = False
     # If True, signals are held until no operation is running, because they change other resources.
     signals_wait: ClassVar[bool] = False
-    # Properties whose manually added entries survive an ordinary update. Only a refresh removes them.
+    # Properties, such as a security group's `rules`, in which an update keeps entries that someone added manually. Only
+    # an update with `--refresh` removes those.
     keeps_added: ClassVar[Collection[str]] = ()
-    # Maps a property to another: if the first is unset, the cloud picks a new value for it when the second changes.
+    # Maps a property that the cloud fills in when unset to the property whose change makes it choose again. For
+    # example, a floating IP gets a new `fixed_ip_address` when its `port_id` changes.
     chosen_with: ClassVar[Mapping[str, str]] = {}
     # How to resolve a name in a template to the id of an object of this type.
     lookup: ClassVar[NameLookup | None] = None
@@ -308,7 +317,10 @@ class ResourceType:
         return ()
 
     def implies(self, props: Json) -> Iterable[tuple[Value, str, Value]]:
-        """Defaults for other resources' `sticky` properties, each as (resource reference, property, value)."""
+        """Defaults that this resource gives to others, as a deployment sets its server's user data format.
+
+        Each is (resource reference, property, value). The property must be declared `sticky`.
+        """
         return ()
 
     def siblings(self, props: Json) -> Iterable[tuple[str, str, str | None]]:
@@ -316,7 +328,10 @@ class ResourceType:
         return ()
 
     def outgrown(self, props: Json, data: Json, find: Callable[[Value], Peer | Unknown | None]) -> bool | None:
-        """Whether other resources force this update to be a replacement. None if that depends on an unknown."""
+        """Whether an update must be a replacement for a reason that the schema cannot state. None if not yet known.
+
+        For example, a deployment is replaced when an input changes that its config marks `replace_on_change`.
+        """
         return False
 
     def also_needs(self, props: Json) -> Iterable[str]:
@@ -350,7 +365,10 @@ class ResourceType:
         return ()
 
     def may_have_let_go(self, peer: Peer) -> bool:
-        """Whether an interrupted update may have detached the old target without attaching the new one."""
+        """For a link, such as a volume attachment: whether its unfinished update may have left it detached.
+
+        If so, calor warns the user that the resource may be down.
+        """
         return True
 
     def places(self, placement: Value) -> Iterable[str]:
@@ -387,9 +405,9 @@ class ResourceType:
         return await self.dependents.taken_along(obj) if self.dependents else ()
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
-        """Give up a claim so that another object can take it.
+        """Give up a claim, such as a fixed IP address, so that another object can take it.
 
-        To restore it, the engine reruns `update` for its property.
+        If this object needs the claim back, the engine calls `update` with `claim.property` in `obj.changed`.
         """
         raise NotImplementedError
 

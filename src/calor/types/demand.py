@@ -53,7 +53,8 @@ def _after(a: UsageBounds, b: UsageBounds) -> UsageBounds:
 
 
 def _beside(a: UsageBounds, b: UsageBounds) -> UsageBounds:
-    # In the best case one part peaks while the other is at its lowest. The peak is still at least the final usage.
+    # `a` and `b` run concurrently. At best, one reaches its peak usage while the other is at its lowest. Even then,
+    # their combined peak cannot be below their combined final usage.
     end = a.least_end + b.least_end
     peak = max(a.least_peak + b.dip, b.least_peak + a.dip, end, 0)
     return UsageBounds(a.dip + b.dip, end, a.most_end + b.most_end, peak, a.most_peak + b.most_peak)

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 class Standing(enum.Enum):
-    """How to treat a dependent that no stack owns or retains. One that a stack does is never deleted implicitly."""
+    """How to treat a dependent that the cloud would delete along with an object, such as a network's subnet.
+
+    This applies only if no stack owns or has retained the dependent. Otherwise it is never deleted implicitly.
+    """
 
     PART = "part"  # Created with the object, and deleted with it silently.
     ADDITION = "addition"  # Added to the object later and useless without it. Plans warn of its deletion.
@@ -33,11 +36,12 @@ class Dependent:
     id: str
     name: str | None = None
     standing: Standing = Standing.OBJECT
-    # The ids under which a stack may have recorded the dependent, if its own id is not the only one.
+    # Other ids that may stand for the dependent in a stack's records, such as a rule's security group's id.
     known_as: tuple[str, ...] = ()
     # A function that makes the dependent survive the deletion, if the cloud allows that.
     spare: Callable[[], Awaitable[None]] | None = None
-    # If set, the dependent is deleted only when its owning resource has this key and value in its `data`.
+    # A (key, value) pair. If set, the dependent counts as deleted with the object only if the resource that owns the
+    # dependent has this entry in its `data`.
     if_noted: tuple[str, str] | None = None
 
 
@@ -48,7 +52,7 @@ async def referring(
     try:
         found = await api.having(cloud, field, id, is_filter=api.service == "network")
     except CloudError as error:
-        # The extension is missing or is for administrators only, so this user's stacks have no such objects.
+        # If the cloud lacks this API, or only administrators may use it, the user's stacks cannot have such objects.
         if isinstance(error, NotFound | UnknownUrl) or (error.status == 403 and standing is Standing.PART):
             return []
         raise
@@ -56,9 +60,9 @@ async def referring(
 
 
 class Dependents:
-    """Declares a type's dependents. The base class has none; each subclass adds one sort, and `|` combines them.
+    """Declares how a type's objects relate to others. Each subclass declares one relation, and `|` combines them.
 
-    The preflight checks use every sort. The gate calls `taken_along` again just before a deletion.
+    The preflight checks use them all. Just before a deletion, `engine/gate.py` calls `taken_along` again.
     """
 
     readers: tuple[Callable[[Instance], Awaitable[Sequence[Dependent]]], ...] = ()
@@ -89,7 +93,10 @@ class TakesAlong(Dependents):
 
 
 class UsedBy(Dependents):
-    """`find` lists objects outside the stack that block a deletion or suffer from it. A shared finder runs once."""
+    """`find` lists objects outside the stack that would block a deletion or be harmed by it.
+
+    If several types give the same `find` function, it runs only once.
+    """
 
     def __init__(self, find: Finder) -> None:
         self.finders = (find,)
@@ -118,19 +125,24 @@ class ReferredBy(Dependents):
 
 
 class Ties(Dependents):
-    """`add` records objects that the resource links, such as a server and a volume, so neither is a dependent."""
+    """For a resource that links two objects, as an attachment links a server and a volume.
+
+    `add` records the link, so that neither object is reported as an outside user of the other.
+    """
 
     def __init__(self, add: Callable[[OwnedObjects, Record], None]) -> None:
         self.ties = (add,)
 
 
 class Reassigns(Dependents):
-    """Declares that claiming `what` would take it away from a resource of another stack.
+    """For a type that can take something, such as a floating IP, away from a resource of another stack.
 
-    With `own_object_with`, the claimed thing is the resource's own object, claimed whenever that property is set.
+    Set `own_object_with` if the thing taken is the resource's own object. It names the property that does the taking,
+    such as a floating IP's `port_id`.
     """
 
     def __init__(self, what: Reassignable, own_object_with: str | None = None, in_every_update: bool = False) -> None:
         self.what, self.own_object_with = what, own_object_with
-        self.in_every_update = in_every_update  # True if every update reasserts the claim, whichever property changed
+        # True if every update takes the thing again, even an update of an unrelated property.
+        self.in_every_update = in_every_update
         self.reassignments = (self,)

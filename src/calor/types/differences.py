@@ -11,7 +11,10 @@ from calor.types.fields import as_strings
 
 
 def by_hand(name: str) -> str:
-    """The `drift` key for a property's added and removed entries. It is in `obj.changed` when they must be reverted."""
+    """The key under which `drift` reports entries that someone manually added to or removed from property `name`.
+
+    When an update must undo those changes, the key is in `obj.changed`.
+    """
     return name + BY_HAND
 
 
@@ -83,7 +86,8 @@ def hide_secrets_like(recorded: Json, found: Json) -> Json:
             return {key: hidden(like.get(key), item) for key, item in value.items()}
         return conceal(value) if has_secret(like) else map_leaves(value, unless_copied)
 
-    # Added or removed entries may belong to a property with another name; then check all recorded properties.
+    # A BY_HAND key may not match any recorded property, as when an AWS type reports under an OpenStack name. Its
+    # entries are then treated as secret if any recorded property is.
     return {
         name: hidden([recorded.get(name.removesuffix(BY_HAND), recorded)], value)
         if name.endswith(BY_HAND)

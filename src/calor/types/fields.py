@@ -15,7 +15,10 @@ def without_empty(fields: Json) -> Json:
 
 
 def surely_given(props: Json, names: Iterable[str]) -> list[str]:
-    """The `names` that are certain to have a value, whatever the unknowns resolve to."""
+    """The `names` whose properties are certain to be set.
+
+    While planning, a value that is not known yet may turn out empty, so it counts only if it is a new object's id.
+    """
     given = without_empty(props)
     return [name for name in names if name in given and (not isinstance(given[name], Unknown) or given[name].is_new)]
 

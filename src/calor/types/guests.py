@@ -25,7 +25,7 @@ TOKEN_PREFIX = "calor-guest."
 DOMAIN = "calor-guests"
 VERBS = {"signal": "POST", "waitcondition": "PUT"}
 CONFIG_PARAMETER = "ConfigId"  # the query parameter of a signed URL that names the config
-REPORTS_ON = "calor:config_id"  # added to a deployment's signal: the id of the config in the guest's credential
+REPORTS_ON = "calor:config_id"  # The key that calor adds to a deployment's signal to say which config it reports on.
 # A placeholder for when signals are simulated and no guest will call the URL.
 _NOWHERE = "http://calor.invalid:8004"
 _LACKING = {"ZAQAR_SIGNAL": "Zaqar", "ZAQAR_MESSAGE": "Zaqar"}

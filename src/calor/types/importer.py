@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from calor.types.contract import Instance, ResourceType
 
 T = TypeVar("T", bound="ResourceType", covariant=True)
-# A key in `Existing.facts`: current property values that the next update must change, such as URLs pointing to Heat.
+# A key in `Existing.facts`. It holds the properties whose values in the cloud the next update must replace, such as an
+# alarm's URLs that still point to Heat.
 OUTDATED = "stale"
 
 
@@ -25,8 +26,8 @@ class Existing(Generic[T]):
     made: dict[str, str]  # becomes `obj.made`
     facts: Json  # the result of `ById.read_heat`; empty in an import
     stated: Collection[str] | None = None  # in an import, the properties that the template states
-    # Set by `fill_in`: the id that the object uses for each property given by name. The name may now resolve to
-    # another.
+    # Set by `fill_in`. For each property that gives a name, such as an image's, the id that the object really uses.
+    # Looking the name up now might find a different object.
     resolved: dict[str, str] = field(default_factory=dict)
 
     def keeps(self, name: str) -> bool:
@@ -81,14 +82,16 @@ class ById:
     secret_facts: Collection[str] = ()  # keys of `facts` whose values reports must hide
     caveats: Sequence[Caveat] = ()
     warns_of_guests: bool = True  # whether to add the GUESTS caveat if the type takes signals or guest requests
-    keeps_id: bool = True  # False if `fill_in` assigns a new id, because the id is part of a credential
-    must_exist: bool = True  # False if `observe` would wrongly report an object created by Heat as gone
+    keeps_id: bool = True  # False if the object's id is part of a credential, so that `fill_in` gives it a new id.
+    # False skips the check that the object exists. Use it if Heat builds the object so differently that `observe` would
+    # report it as gone.
+    must_exist: bool = True
     # Keys of `data` that hold hashes of properties. Exports omit them if they could confirm a guess at a secret.
     digests: Collection[str] = ()
 
 
 async def no_notes(existing: Existing[ResourceType]) -> None:
-    """A `fill_in` for a type without a `service` whose `create` must not run again."""
+    """A `fill_in` that does nothing. It stops the import of a type without a `service` from running `create` again."""
 
 
 async def create_notes(existing: Existing[ResourceType]) -> None:

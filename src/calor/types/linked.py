@@ -165,9 +165,10 @@ class LinkedType(RestType):
 
 
 class LinksOnlyType(ResourceType):
-    """A resource that only links objects which it does not own. Deleting it leaves links that existed before it.
+    """A resource that only links existing objects, as a role assignment links a user and a role.
 
-    The last part of each `Claim.key` must be the link's key.
+    Deleting it removes only the links that it added. In a subclass's claims, the last part of `Claim.key` must be the
+    link's key in `links`, which `release` uses to remove it.
     """
 
     links: ClassVar[Links]

@@ -56,7 +56,7 @@ class NestingInputs:
     foresee: Callable[[Value, int], None]
     # Returns the member name for (key, whether the key is secret). An existing member keeps its name.
     name_for: Callable[[str, bool], str]
-    # Whether every word of a text appears in the submitted templates.
+    # Whether every word of a text appears in the submitted templates, which shows that the text is not a secret.
     is_authored: Callable[[str], bool]
     program: Program
     services: frozenset[str] | None  # the cloud's services; None when planning without a cloud
@@ -68,7 +68,8 @@ class Expansion:
     template: Template
     parameters: dict[str, Given] = field(default_factory=dict)
     data: Json = field(default_factory=dict)
-    # Set if the members depend on an unknown. `template` is then only a sample, which is validated but not applied.
+    # Set if the members depend on a value that is not known until another resource exists. `template` is then only a
+    # sample, which is validated but not applied.
     waits_for: Unknown | None = None
     # The batches of a rolling update. Each starts after the previous one, its cleanup of old objects, and a pause.
     batches: Sequence[Sequence[str]] = ()
@@ -129,11 +130,17 @@ class NestingType(ResourceType):
         raise NotImplementedError
 
     def removed_members(self, props: Json, data: Json, names: Iterable[tuple[str, str]]) -> list[str]:
-        """The member names that the group will skip with these properties. `names` holds (id, name) for each member."""
+        """The names of the members that the group's `removal_policies` exclude, now or since an earlier update.
+
+        `names` holds (id, name) for each existing member, since a policy may give either.
+        """
         return []
 
     def foresee(self, written: Json) -> UniformMembers | None:
-        """Predict the members from raw properties (not validated, no defaults). None if they are not certain."""
+        """Predict a group's members, so that a stack's size can be checked before planning. None if they are uncertain.
+
+        `written` has the properties as the template gives them: not validated, and without defaults.
+        """
         return None
 
     def roll(self, request: NestingInputs, expansion: Expansion, changing: Sequence[str]) -> Expansion:
@@ -149,9 +156,9 @@ class NestingType(ResourceType):
         return None
 
     async def publish(self, obj: Instance, props: Json, serving: Sequence[str]) -> Wait | None:
-        """Announce the members in service, as to a load balancer.
+        """Announce which of a group's members are in service, for example to its load balancer.
 
-        Runs after members join, and before any change or leave.
+        Runs after members are added, and before any member is changed or removed.
         """
         return None
 

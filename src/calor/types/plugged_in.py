@@ -99,7 +99,8 @@ def _kept_checks(own: ResourceType, replaced: ResourceType, overrides: Mapping[s
     """
     quota, dependents = (overrides.get(name, getattr(own, name)) for name in ("quota", "dependents"))
     if dependents and replaced.dependents:
-        # Keep the replaced type's `ties` and `reassignments`: plug-ins cannot declare them, and other types need them.
+        # The plug-in has its own `dependents`, but plug-ins cannot declare `Ties` or `Reassigns`. Keep the replaced
+        # type's, because other types' dependency checks rely on them.
         kept = Dependents()
         kept.ties, kept.reassignments = replaced.dependents.ties, replaced.dependents.reassignments
         dependents |= kept

@@ -67,7 +67,8 @@ def conform(given: Value, schema: Mapping[str, Prop], at: Place, problems: Probl
             and prop.kind in _EMPTY
             and not (prop.constraints or prop.refers or prop.keys)
         ):
-            result[name] = _EMPTY[prop.kind]()  # As in Heat, null counts as given.
+            # As in Heat, an explicit null satisfies a required property, and becomes an empty value.
+            result[name] = _EMPTY[prop.kind]()
         elif prop.required:
             if name not in misspelt:
                 problems.error("missing-property", f"Property {name} not assigned", at, prop.description)

@@ -72,7 +72,8 @@ class QuotaType(RestType):
             await self.set_limits(obj, self.request(obj))
         except CloudError as error:
             if not error.outcome_is_unknown:
-                obj.id = None  # Nothing was set, so deleting it must not reset what the project had.
+                # The request set no limits. Clear the id, or `delete` would reset the project's existing limits.
+                obj.id = None
             raise
         return None
 
@@ -118,7 +119,8 @@ class QuotaType(RestType):
             except CloudError as error:
                 if error.status != 400:
                     raise
-            # The service rejects a default that is below current usage. Reset all limits, then restore the others.
+            # The service refuses to set a limit to a default that is below current usage. Instead, reset all of the
+            # project's limits with DELETE below, and then restore those that this resource did not set.
             _notes(obj)["other_limits"] = others
             return COMMIT_FIRST
         await self.api.delete(obj.cloud, obj.props["project"])

@@ -17,10 +17,13 @@ class Reassignable:
 
     def __init__(self, kind: str, words: str) -> None:
         self.kind = kind
-        self.words = words  # what a message puts before the id
+        self.words = words  # Messages put this before the thing's id, as in "floating IP <id>".
 
     async def present_use(self, cloud: Cloud, id: str, stated: set[str]) -> str | None:
-        """A note for the plan if the thing is now used by an object whose id is not in `stated`."""
+        """A note for the plan if the thing would be taken from an object whose id is not in `stated`.
+
+        For example: "takes floating IP 203.0.113.5 from port ...".
+        """
         return None
 
     def may_be_same(self, one: Claim, other: Claim) -> bool:

@@ -11,7 +11,7 @@ from calor.types.notes import scratch_as
 from calor.types.search import Creation, Search
 
 DESCRIPTION_LIMIT = 255
-# A verb returns this to have `id` and `data` committed before it sends its next request.
+# A verb, such as `create`, returns this to have the engine store `obj.id` and `obj.data` and then call it again.
 COMMIT_FIRST = Wait("noting the next step", 0)
 
 
@@ -30,9 +30,9 @@ def _creation(obj: Instance, api: Collection, fields: Document, search: Search) 
 
 
 def _is_plain(value: Value) -> bool:
-    """Whether a value can be compared directly.
+    """Whether a value is simple enough to compare with the cloud's: a string, an integer, or a list of those.
 
-    "" cannot: it lets the cloud set the field, like a port's `device_id`.
+    "" is excluded: a template passes it to let the cloud fill in a field, such as a port's `device_id`.
     """
     if isinstance(value, list):
         return all(isinstance(item, str | int) for item in value)
@@ -40,7 +40,10 @@ def _is_plain(value: Value) -> bool:
 
 
 def creation_by_description(obj: Instance, api: Collection, fields: Document, token: str) -> Creation:
-    """A create request with the recovery token in `description`. The service must support or ignore that filter."""
+    """A create request with `token` added to `description`, so that the object can be found if the reply is lost.
+
+    The search lists objects by description, so the service must either support that filter or ignore it.
+    """
     wanted = str(fields.get("description") or "")
     marked = {"description": f"{wanted[: DESCRIPTION_LIMIT - len(token) - 1]} {token}".lstrip()}
     return _creation(obj, api, fields | marked, Search(api, marked, marked))
@@ -49,9 +52,9 @@ def creation_by_description(obj: Instance, api: Collection, fields: Document, to
 def creation_by_match(
     obj: Instance, api: Collection, fields: Document, by: Names[str], filters: Names[str] = ()
 ) -> Creation:
-    """A create request with no field for a token.
+    """A create request for an object that has no field in which to put a unique token.
 
-    If the reply is lost, look for one new object that matches on `by`.
+    If the reply is lost, the engine looks for one new object that has the requested values in the fields `by`.
     """
     match = {name: fields[name] for name in by if name in fields}
     query = {name: fields[name] for name in filters if name in fields}
@@ -66,8 +69,8 @@ class RestType(ResourceType):
     busy_statuses: ClassVar[Names[str]] = ()
     broken_statuses: ClassVar[Names[str]] = ("ERROR",)
     deletes_at_once: ClassVar[bool] = True
-    # For objects with no `description` for a token: the fields that identify a new object after a lost reply, and those
-    # of them that the list request can filter on.
+    # If a create reply is lost, the object is normally found by a token in its `description`. A type without that field
+    # sets `found_by` to the fields that identify the object, and `filters` to those that the service can filter on.
     found_by: ClassVar[Names[str]] = ()
     filters: ClassVar[Names[str]] = ()
     # The value to send for a field that was removed from the template. The default is null.
@@ -127,7 +130,8 @@ class RestType(ResourceType):
         await obj.make(SELF, lambda token: self.creation(obj, token))
         if self.found_by or "description" not in self.properties:
             return await self.settled(obj)
-        # Replace the token with the user's description, but only after the id is stored: until then recovery needs it.
+        # The object was created with a token in its description, to find it by after a crash or a lost reply. So store
+        # the id first, and only then overwrite the token with the user's description.
         if not is_stored:
             return COMMIT_FIRST
         return await self.settled(obj) or await self.send_once(obj, {"description": obj.props.get("description", "")})

@@ -52,8 +52,8 @@ class Prop:
     status: Status = "SUPPORTED"
     # Marks an old property name. Its value moves to the named property, so the type only sees the new name.
     renamed_to: str | None = None
-    # The lookup kind, such as "neutron.network", of the object that the value or each item names. Needed only if no
-    # custom constraint gives the kind.
+    # If the value names a cloud object, the kind of object, such as "neutron.network", so that calor can look up its
+    # id. Not needed if a custom constraint already gives the kind.
     refers: str | None = None
     unordered: bool = False
     # If True, null and "" both reach the type as "", meaning "none". Otherwise null means "not set".
@@ -61,7 +61,8 @@ class Prop:
     if_null: Value = None  # the value to use for an explicit null
     secret: bool = False
     implemented: bool = True  # If False, setting the property is an "unsupported" error.
-    # If True and the property is unset, an existing object keeps its value. A new one gets it from `implies`.
+    # If True and the template leaves the property unset, an existing object keeps its value. A new object takes any
+    # default that another resource gives it through `ResourceType.implies`.
     sticky: bool = False
     # For the generic REST type: the request field, if it has another name; "" if it is not sent.
     sent_as: str | None = None
@@ -94,7 +95,8 @@ class Attr:
     _: KW_ONLY
     # Properties whose update may change the attribute, besides the property of the same name.
     changes_with: Sequence[str] = ()
-    # Properties of the resource's dependencies whose update may change the attribute.
+    # Properties of other resources that this one depends on. Updating one of them may change this attribute, as
+    # updating a port may change its server's `addresses`.
     follows: Sequence[str] = ()
     # If True, always read from the cloud and never stored, because other resources change it or it is costly.
     live: bool = False
@@ -109,5 +111,6 @@ class Attr:
     field: str | None = None
 
 
-ITS_ADDRESS: Final = "calor:address"  # in `changes_with`: the resource is renamed, or moved to another stack
+# Put this in `changes_with` if the attribute changes when its resource is renamed or moved to another stack.
+ITS_ADDRESS: Final = "calor:address"
 SHOW: Final = Attr("map", "The whole object, as its service shows it.", live=True)

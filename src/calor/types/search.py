@@ -22,9 +22,11 @@ class Search:
     query: Json = field(default_factory=dict)
     # Fields that the object must have. A nested map matches any map that contains its entries.
     match: Json = field(default_factory=dict)
-    # Whether `query` or `match` is unique to this request. If not, the engine first records the existing matches.
+    # False if older objects may match too. The engine then records the matches before it sends the create request, so
+    # that it can tell which object is new.
     is_unique: bool = True
-    # How to remove an object that a lost request created late, if not by DELETE: (method, path, body field for the id).
+    # If a create request takes effect after calor gave up on it, the stray object is removed, normally with DELETE. Set
+    # this if that takes another request, as for a router interface: (method, path, body field for the object's id).
     undo: tuple[str, str, str] | None = None
 
     async def run(self, cloud: Cloud) -> list[str]:
@@ -36,7 +38,7 @@ class Search:
 
     @property
     def undo_ids(self) -> list[str]:
-        """The segments of the `undo` path, which include ids such as a router's."""
+        """The `undo` path's segments, which include the ids of objects that the request changes, such as a router."""
         return [unquote(step) for step in self.undo[1].partition("?")[0].split("/")] if self.undo else []
 
     async def remove(self, cloud: Cloud, id: str) -> None:

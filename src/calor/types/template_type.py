@@ -71,8 +71,8 @@ def _passed(given: Value, parameter: Parameter) -> Value:
         raise Invalid("wrong-type", f"Value must be a string; got {kind_of(value)}")
     if parameter.type != "comma_delimited_list" or not isinstance(value, list):
         return given
-    # Heat passes a list as one string, so an item with commas becomes several. That makes the length unknown if an item
-    # is unknown, unless that item is a new object's id, which has no commas.
+    # Heat joins a list with commas and splits it again, so an item that contains commas becomes several items. So if an
+    # item is not known yet, neither is the list's length. The exception is a new object's id, which has no commas.
     late = (leaf for leaf in leaves(value) if isinstance(leaf, Unknown) and not (leaf.is_new and leaf in value))
     if unknown := next(late, None):
         return Unknown(unknown.source)

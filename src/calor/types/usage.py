@@ -45,9 +45,9 @@ class Limits:
     also_frees: tuple[str, ...] = ()
 
     async def read(self, cloud: Cloud, project_id: str, wanted: Names[str] = ()) -> dict[str, Limit]:
-        """Read the quotas that have a limit.
+        """Read the project's quotas, leaving out the unlimited ones.
 
-        Usage that costs an extra request need be right only for those `wanted`.
+        If a quota's usage takes an extra request to read, a subclass may skip that unless the quota is in `wanted`.
         """
         reply = await cloud.call(self.service, "GET", self.path.format(quote(project_id, safe="")), query=self.query)
         return {
@@ -57,7 +57,7 @@ class Limits:
         }
 
     def overhead(self, name: str, limits: Mapping[str, Limit]) -> int:
-        """How much of a limit the service itself may take, beyond what the plan asks for."""
+        """How much of a quota the service may use unasked, as when Neutron creates a default security group."""
         return 0
 
     def shown(self, name: str, hidden: Names[str]) -> str:
@@ -75,7 +75,10 @@ class Probe(Generic[T]):
 
 
 class Measures(Protocol):
-    """Cloud data for quota counting. A first call returns nothing; counting reruns once the data has been read."""
+    """Data from the cloud that quota counting needs, such as a flavor's size.
+
+    The first request for an item returns nothing. calor then reads the item from the cloud, and counts again.
+    """
 
     project_id: str
     user_id: str
@@ -156,7 +159,8 @@ class Quota:
         """Like `held`, but empty for an external object or one without stored properties."""
         if item.record and (item.record.origin.is_external or not item.given):
             return {}
-        # Pass a throwaway `uncounted` set: not knowing what a deletion frees cannot hide a need for quota.
+        # Don't report this resource as uncounted if its usage is unknown. A deletion only frees quota, so the plan
+        # cannot need more than was counted.
         return self.held(Item(item.address, item.type, item.given, item.record, item.context, item.measures, set()))
 
 

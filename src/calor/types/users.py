@@ -41,7 +41,8 @@ class Details:
     """Where to read more about a dependent that was found only by its id."""
 
     api: Collection
-    is_going: Callable[[Document], bool]  # whether the dependent is being deleted, so an operation can wait
+    # Says whether the dependent is already being deleted. If so, the operation can wait for it to go.
+    is_going: Callable[[Document], bool]
     gives_name: bool = False
 
 
@@ -56,7 +57,8 @@ class Use:
     name: str | None = None
     # The ids under which another stack may have recorded the dependent, if its own id is not the only one.
     known_as: tuple[str, ...] = ()
-    # If True, assume that the dependent belongs to one of this stack's servers, unless another stack owns it.
+    # True for a port or volume that Nova probably created for one of this stack's servers. It is then reported as a
+    # dependent only if another stack owns it.
     is_presumed_own: bool = False
     details: Details | None = None
 
@@ -71,11 +73,13 @@ class OwnedObjects:
         self.services: set[str | None] = set()  # the services in which the stack has objects
         # Pairs of ids that a resource of the stack links, and unlinks when it is deleted.
         self.ties: set[tuple[str, str]] = set()
-        # Named sets of ids that one type collects for another type's finders.
+        # Sets of ids, by label, that one type records for another type's dependency check. For example, servers record
+        # the ports that the template gave them, and Neutron's checks read that set.
         self.marked: dict[str, set[str]] = defaultdict(set)
         # Maps a record's id to the kinds of `Claim`, such as "address", that its object gives up to another object.
         self.handed_over: dict[str, set[str]] = defaultdict(set)
-        self.passed_on: set[tuple[str, Value]] = set()  # (record id, id of the thing that it releases)
+        # The same handovers, as (record id, id of the thing that its object gives up).
+        self.passed_on: set[tuple[str, Value]] = set()
         # Objects that leave the stack undeleted, and so count as dependents. Keyed by id.
         self.released: dict[str, Record] = {}
 

@@ -83,7 +83,10 @@ class CloudCopies:
 
     @cached_property
     def _read_keys(self) -> set[str]:
-        """The top-level keys of map attributes, which may be objects' names. Deeper keys are only field names."""
+        """The top-level keys of attributes that are maps.
+
+        These may be secret names, as a server's `addresses` is keyed by network name. Deeper keys are just field names.
+        """
         return {
             key
             for each in self._own
@@ -94,7 +97,7 @@ class CloudCopies:
 
     @cached_property
     def _senders(self) -> list[tuple[Record, Json]]:
-        """The records that sent secrets to readable fields, with those properties.
+        """The records that put a secret in a field that the cloud shows, such as a name, each with those properties.
 
         This includes records of other stacks whose objects this stack refers to.
         """
@@ -113,9 +116,9 @@ class CloudCopies:
 
     @cached_property
     def _objects(self) -> dict[str, tuple[set[str], frozenset[str]]]:
-        """By object id: its secret fields and texts.
+        """Maps a cloud object's id to the names of the fields that were given secrets, and the texts of those secrets.
 
-        A field is masked whole, since the cloud may reformat its value.
+        Such a field is masked entirely: the cloud may reformat the value, so searching for the text could miss it.
         """
         found = {}
         for record, sent in self._senders:
@@ -138,7 +141,8 @@ class CloudCopies:
         texts = {each for each in texts | kept if len(each) >= SHORTEST or (each in kept and each[:1].isalpha())}
         if not texts:
             return set(), set(), set()
-        # Don't mask a text that also appears in public: comparing the two would reveal the secret.
+        # Don't mask a text that readers can see anyway, as in the template. Seeing it masked in one place and plain in
+        # another would tell them what the secret is.
         public = self._public()
         texts -= _scalars(public)
         spelt = "\n".join(_scalars(public))

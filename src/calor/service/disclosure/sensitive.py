@@ -18,7 +18,10 @@ class Sensitive:
 
 
 def of_stack(root_id: str, value: Value) -> Sensitive:
-    """Wrap a value from a stack. Members see its secrets, so the caller must first mask any that they may not."""
+    """Wrap a value from a stack, so that its secrets are masked for read-only users.
+
+    The project's members see it unmasked, so the caller must first mask anything that is hidden even from them.
+    """
     return Sensitive(lambda: reveal(value), lambda view: view.value(root_id, value))
 
 

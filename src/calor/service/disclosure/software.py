@@ -76,7 +76,11 @@ class SoftwareMarks:
         return self._sources[id]
 
     def _deployed_source(self, record: Record) -> Json:
-        """Return the config that a deployment last ran. If its properties now name another, mark it all secret."""
+        """Return the config that a deployment last ran, with its secrets marked.
+
+        If the deployment's `config` property now refers to different content, there is no telling which parts of the
+        old config were secret, so all of it is marked.
+        """
         ran: Json = source_of(record.notes.data) or deployment_of(record.notes.data)["config"]
         id = reveal(self._props(record).get("config"))
         if not id and not source_of(record.notes.data):
@@ -135,7 +139,7 @@ def _input(entry: Json, declared: Value, given: Value, record: Record) -> Value:
         return entry | {"value": shown_server(record)}
     declaration = next((each for each in reveal(declared) or () if each["name"] == name), None)
     if declaration and has_secret(declared):
-        # Either the whole list of inputs is one hidden value, or only a part of an input is.
+        # Find this input's declaration with its secret marks. If the whole list of inputs is secret, so is this input.
         own = declared if isinstance(declared, Secret) else declared[reveal(declared).index(declaration)]
         if isinstance(own, Secret):
             return Secret(entry)
@@ -143,6 +147,7 @@ def _input(entry: Json, declared: Value, given: Value, record: Record) -> Value:
         entry["value"] = conceal(entry["value"]) if has_secret(own) else entry["value"]
     if name not in (reveal(given) or {}):
         return entry
-    if isinstance(given, Secret):  # The map's keys are secret too, except those that the config declares.
+    # If the whole `input_values` map is secret, so are the inputs' names, except names that the config declares.
+    if isinstance(given, Secret):
         return entry | {"value": conceal(entry["value"])} if declaration else Secret(entry)
     return entry | {"value": given[name]}

@@ -94,10 +94,12 @@ class StackSecrets:
         secrets = {*with_lines(stored_secrets(self.state, self._catalog)), *self.state.hidden.texts} if said else ()
         everything = "\n".join(said)
         echoed = {each for each in secrets if len(each) >= SHORTEST and redact(everything, [each]) != everything}
-        # Mask all of a text that contains a secret, since it may be escaped again on its way into an attribute.
+        # If a guest's message contains a secret, mask the whole message. An attribute may hold it in escaped form,
+        # where a search for the secret alone would fail.
         closed.update(text for text in said if redact(text, echoed) != text)
         closed = {each for text in closed for each in (text, text.strip()) if len(each) >= SHORTEST}
-        # A wait condition's data is one JSON string, so match a short signal together with its quotes.
+        # A short text is too common to mask wherever it appears. Match it only in JSON quotes, which is how a signal
+        # appears in a wait condition's `data` attribute.
         parts = {text if len(text) >= LONG else json.dumps(text) for text in closed}
         return closed, parts.union(filter(is_distinctive, echoed))
 

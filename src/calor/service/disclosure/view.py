@@ -44,7 +44,10 @@ class ReadersView:
         return self._inside(item, self._of(item.root_id).software.deployment(item, whole))
 
     def _inside(self, record: Record, document: Json) -> Json:
-        """Mask a document, except its ids and status, which stay visible even if a server has printed one."""
+        """Mask a config or a deployment, but keep its ids and status.
+
+        Those would otherwise be masked if they also appeared in a script's secret output.
+        """
         kept = {key: document[key] for key in ("id", "config_id", "server_id", "action", "status") if key in document}
         shown: Json = self.value(record.root_id, document)
         return shown | kept

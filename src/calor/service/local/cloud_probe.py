@@ -27,7 +27,8 @@ class Probe:
     missing: int
     unreadable: int
     in_doubt: int  # create requests whose outcome was never stored
-    # A clone lacks anything created after it was made, so the newest object is the best evidence.
+    # Whether the newest recorded object was found. That is the best evidence that this is the original cloud, since a
+    # clone of a cloud lacks everything created after the cloning.
     has_newest: bool
 
     @property
@@ -80,7 +81,7 @@ def _is_evidence(record: Record, installation: Installation, regional_only: bool
     found = installation.catalog.get(record.implementation)
     if not (found and found.service and record.physical_id and is_object(record)):
         return False
-    # Names prove nothing: any cloud may have a key pair or a container with the same name.
+    # Finding an object that is identified by name, such as a key pair, proves nothing: any cloud may have that name.
     has_unique_id = found.referenced_by != "name"
     is_observed = type(found).observe is not ResourceType.observe
     return has_unique_id and is_observed and not (regional_only and found.service == "identity")

@@ -22,7 +22,7 @@ from calor.store.store import NameTaken, Store
 
 SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
 _SANDBOX_NAMESAKE = f"{SANDBOX} (clouds.yaml)"
-# Always treated as in use, since types also create objects in other services, as a server creates ports.
+# Services that every stack is assumed to use. A stack's types may not reveal them, as a server also creates ports.
 _BASIC = ("identity", "compute", "network", "block-storage", "image", "object-store")
 _SETTINGS_KEPT = 100
 _DIFFERENCES_SHOWN = 3
@@ -95,7 +95,11 @@ class CurrentCloud:
         return label_for(self.login.label)
 
     async def _merge_label_only_clouds(self) -> None:
-        """Move to this cloud the stacks that release 0.3.0 stored with only a label, if label and objects match."""
+        """Assign to this cloud the stacks from release 0.3.0 that belong to it.
+
+        That release stored only a label for a stack's cloud: a clouds.yaml name or a Keystone URL. The label must lead
+        to this cloud. If that leaves doubt, the stacks' objects are looked for too.
+        """
         clouds = known_clouds(self.installation.store)
         for known in clouds.values():
             is_candidate = known.project_id == self.project_id and known.region in ("", self.region)
@@ -135,8 +139,8 @@ class CurrentCloud:
             found, labels = await self._probe(other), {each.cloud for each in other.stacks}
             if found.rules_out:
                 self._set_apart(other)
-            # If there are no objects to duplicate, assume that differently named clouds.yaml entries are different
-            # clouds.
+            # Ask the user which cloud this is, unless the other cloud's stacks have no objects and its clouds.yaml name
+            # differs. In that case a wrong guess duplicates nothing, so assume that the clouds are different.
             elif not found.is_empty or self.label in labels or any(map(_is_url, [self.label, *labels])):
                 example = next((each for each in other.stacks if each.name == name), other.stacks[0])
                 reference = _reference(self.installation.store, example)
@@ -219,7 +223,10 @@ class CurrentCloud:
         return self.id in known.differs_from or known.id in clouds[self.id].differs_from
 
     def _require_region(self, name: str) -> None:
-        """Refuse a login without a region if stack `name` is in another region than the catalogue's first."""
+        """Refuse a login that names no region if stack `name` exists only in another of this cloud's regions.
+
+        Such a login uses the catalogue's first region, and would create a second stack there.
+        """
         if self.login.names_region or self.installation.store.roots(cloud_id=self.id, name=name):
             return
         for other in self._others(known_clouds(self.installation.store)):
@@ -266,7 +273,8 @@ def _only_unused_services_moved(installation: Installation, known: KnownCloud, a
     if not (old and set(addresses.auth) <= set(old.auth)):
         return False
     moved = addresses.moved_since(old)
-    # If the old address is still listed, the new one is a local override, and may be another instance of the service.
+    # If Keystone still lists the old address, the service has not moved. The user's settings override its address, and
+    # may point to a different installation of the service.
     if not moved or any(each in _BASIC or set(addresses.primary[each]) & set(old.listed[each]) for each in moved):
         return False
     states = (installation.store.load(each.id) for each in installation.store.roots(cloud_id=known.id))

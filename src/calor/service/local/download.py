@@ -38,7 +38,7 @@ async def _anonymous(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
 def _as_written(url: str) -> URL:
     """Quote only the characters that cannot be sent, because a signed URL stops working if it is quoted again."""
     origin = found[0] if (found := _ORIGIN.match(url)) else ""
-    # A redirect's bytes that are not UTF-8 arrive as surrogates.
+    # aiohttp decodes invalid UTF-8 in a redirect's URL as surrogates. `surrogateescape` restores the original bytes.
     rest = quote(url.removeprefix(origin), safe=string.punctuation, errors="surrogateescape")
     return URL(f"{URL(origin)}{rest}", encoded=True)
 
@@ -54,7 +54,8 @@ async def _download(url: str, most: int) -> bytes:
         middlewares=[_anonymous],
     ) as session:
         for _ in range(_MOST_REDIRECTS + 1):
-            # aiohttp would quote either every redirect's URL or none.
+            # Follow redirects here to quote each URL with `_as_written`. aiohttp would either requote it fully or not
+            # at all.
             async with session.get(target, allow_redirects=False) as reply:
                 if reply.status in _REDIRECTS and (location := reply.headers.get("Location")):
                     target = target.join(_as_written(location))

@@ -110,7 +110,8 @@ class Gatherer:
             else:
                 self._unreadable |= {mentioned, name}
         else:
-            # Not an error yet: an environment may map this `type`, or it may not be a resource's type at all.
+            # A missing file is not an error yet. An environment may map this `type` to something else, or the `type`
+            # key may be part of some data rather than of a resource.
             self._absent[mentioned] = _similar_file(name)
 
     def _bytes(self, name: str, at: Place) -> bytes | None:

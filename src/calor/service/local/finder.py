@@ -102,7 +102,10 @@ class StackFinder:
         return ""
 
     def places(self, stacks: list[Stack], label: str | None) -> str:
-        """Name the clouds that stacks are in. A cloud that has this login's `label` is described in full."""
+        """Name the clouds that the stacks are in, for a message.
+
+        If a cloud has the same `label` as the current login, that would confuse, so give its project, region and URL.
+        """
         clouds = known_clouds(self._connection.store)
 
         def place(stack: Stack) -> str:

@@ -20,7 +20,8 @@ def changes_of(store: Store, found: Attempt, follows_failure: bool) -> list[Json
     def having(action: str) -> list[str]:
         return [address for address, events in done.items() if any(each.action == action for each in events)]
 
-    # If a replacement was interrupted, its create is in one operation and its delete in a later one.
+    # An interrupted replacement creates the new object in one operation, and deletes the old one in a later one. To
+    # report each half correctly, find which addresses had an object before this operation, and after it.
     root_id, first = found.opening.root_id, found.opening.sequence
     had_one = set() if found.is_complete else with_objects(store, root_id, having("CREATE"), first)
     keeps_one = with_objects(store, root_id, having("DELETE"), found.last) if follows_failure else set()

@@ -11,7 +11,8 @@ from calor.service.reports.steps import Step
 
 # Returns the dependency graph that applies to a step. Deletions run in a different order from other steps.
 Order = Callable[[Step], Mapping[Address, Sequence[Address]]]
-# Ignore shorter gaps. Instant steps end one after another, and would look like batches.
+# A step counts as having waited for an earlier batch only if it began at least this long after that batch's last step.
+# Without a minimum, instant steps that run one after another would look like batches.
 _NOTICEABLE_S = 0.1
 
 
@@ -48,10 +49,14 @@ def _final(peers: Sequence[Step]) -> Step | None:
 def _awaited(
     step: Step, beneath: Mapping[Address, Sequence[Step]], after: Mapping[Address, Sequence[Address]]
 ) -> Step | None:
-    """Return the dependency of `step` that ended last. Timing alone is not enough, since steps poll together."""
+    """Return the dependency of `step` that ended last.
+
+    The step that ended just before it began may be unrelated, because steps poll the cloud at the same moments.
+    """
     # Earlier steps at the same address, such as a hook.
     found = [each for each in beneath[step.address] if _end(each) < step.first]
-    # Include its parents' dependencies: the clean-up enters nested stacks in the order of their parent resources.
+    # A deletion inside a nested stack also waits for whatever the nested stack's own resource waits for. So include the
+    # dependencies of the enclosing resources.
     outermost = len(step.holder.address) if step.holder else 0
     pending = [step.address[: depth + 1] for depth in range(outermost, len(step.address))]
     seen = set(pending)
@@ -68,7 +73,10 @@ def _awaited(
 
 
 def _before_barrier(step: Step, peers: Sequence[Step]) -> Step | None:
-    """For the first step of the clean-up or of a group's batch, return the last step of the phase before it."""
+    """For a step that waited for a whole phase rather than for a dependency, return that phase's last step.
+
+    Deletions wait for all other steps, and each batch of a rolling update waits for the batch before it.
+    """
     earlier = [each for each in peers if _end(each) < step.first]
     if step.action == "DELETE":
         return max((each for each in earlier if each.action != "DELETE"), key=_end, default=None)

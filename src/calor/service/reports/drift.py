@@ -51,7 +51,7 @@ async def report(subject: Subject) -> Json:
     for record in sorted(state.records.values(), key=state.address):
         type, address = installation.catalog.get(record.implementation), format_address(state.address(record))
         if not record.is_current or record.is_nested or (type and not type.service):
-            continue  # The record is an old copy, or has no cloud object of its own.
+            continue  # Skip records of replaced objects, and resources that have no cloud object of their own.
         if type and _is_compared(record, type):
             compared[address] = record, type
         else:

@@ -90,7 +90,10 @@ def _timed_out(step: Step, found: Attempt) -> Step:
 
 
 def _of_records(state: State) -> list[Step]:
-    """Return steps for failed or busy records. Work between operations does not show in the stack's status."""
+    """Return a step for each resource that is failed or in progress, according to its record.
+
+    This finds work done outside any operation, such as scaling, which the stack's status does not show.
+    """
     unsound = [each for each in state.records.values() if each.is_current and each.status != COMPLETE]
     return [
         Step(

@@ -71,7 +71,10 @@ def _state_of(record: Record) -> Json:
 
 
 def of_plan(plan: Plan) -> Json:
-    """Return the graph of a checked template. `deferred` names the unknown value that keeps a nested stack empty."""
+    """Return the graph of a checked template.
+
+    If a nested stack's contents depend on a value that is not known yet, its node's `deferred` names that value.
+    """
     nodes = [
         {
             "address": format_address(address),

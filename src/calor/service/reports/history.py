@@ -39,7 +39,8 @@ def _history(installation: Installation, root: Stack, limit: int, before: int | 
     store, ids = installation.store, revision_ids(installation.store, root)
     stop = len(ids) if before is None else min(before - 1, len(ids))
     start = max(stop - limit, 0)
-    # Also load the revision before the page, to compare with, and the current one, whose secrets are masked in all.
+    # Load two extra revisions. The one before this page is needed to show what changed. The current one is needed
+    # because any value that it hides is masked in older revisions too.
     compared, reader = ids[max(start - 1, 0) : stop], Reader(installation.limits, secret_keys(installation.catalog))
     revisions = (store.get(store.revisions, id) for id in dict.fromkeys([*compared, root.revision_id]))
     asked = {revision.id: reader.read(revision) for revision in revisions if revision}

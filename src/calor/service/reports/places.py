@@ -28,7 +28,10 @@ _ONLY_A_KEY = re.compile(r"\s*[^\s{\[]+:\s*")
 
 @dataclass(frozen=True)
 class Found:
-    """The resources along an address, outermost first. `is_whole` is False if the templates lack the rest."""
+    """The resources along an address such as `group/0/server`, outermost first.
+
+    If the templates define only the first part of the address, `chain` stops there and `is_whole` is False.
+    """
 
     chain: list[Desired]
     is_whole: bool
@@ -36,7 +39,10 @@ class Found:
 
 @dataclass
 class Templates:
-    """A revision's templates, evaluated without records or a cloud, since a rollback may have deleted everything."""
+    """A revision's templates, evaluated to find where its resources are defined.
+
+    This uses neither records nor the cloud, because a rollback may have deleted the resources in question.
+    """
 
     program: Program
     installation: Installation
@@ -58,7 +64,8 @@ class Templates:
             if (scope := self._scopes.get(address[:depth])) is None:
                 break
             self.secrets.update(secret_texts([each.value for each in scope.bindings.values()]))
-            # A group's member names may be known only from its record. All members share one definition, so use any.
+            # Without records, a group's generated template may lack the member with this name. All members share one
+            # definition, so any other will do.
             is_generated = bool(scope.template.at.path)
             node = scope.nodes.get(name) or next(iter(scope.nodes.values() if is_generated else ()), None)
             if not (node and (desired := declare(scope, node))):
@@ -74,7 +81,7 @@ class Templates:
     @cached_property
     def _plan(self) -> Plan:
         plan, _, planned = plan_stack(self._context.next_inputs(), Facts())
-        # Keep the parsed templates: places are compared by the identity of their source.
+        # Reuse the templates that planning parsed. Places match only if they come from the same `Source` object.
         self._context.program = planned.program
         return plan
 

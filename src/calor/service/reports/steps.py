@@ -74,7 +74,8 @@ class _Reader:
     def _progress(self, place: int, event: Event, address: Address) -> None:
         step = self._running(event, address, event.action)
         if event.kind == "transition":
-            # A repeated start is the same step resuming after a crash, unless it deletes another copy of the resource.
+            # If a running step starts again, it is resuming after a crash. But a DELETE with another physical id is a
+            # new step, which deletes another of the resource's objects.
             if step is None or (event.action == "DELETE" and step.physical_id not in (None, event.physical_id)):
                 self._begin(place, event, address, event.action)
         elif step and event.kind == "waiting":

@@ -74,7 +74,10 @@ def _step(step: Step, found: Attempt) -> Json:
 
 
 def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
-    """Return a function that gives the dependency order. It is lazy, since an old revision must be planned again."""
+    """Return a function that gives the dependency graph for a step.
+
+    Each graph is built on first use, because for an old revision that means planning it again.
+    """
     known: dict[str, Needs] = {}
 
     def revision_before(sequence: int) -> str | None:
@@ -84,7 +87,7 @@ def _order(installation: Installation, root: Stack, opening: Opening) -> Order:
     def order(step: Step) -> Needs:
         kind = step.action if step.action in ("DELETE", "SUSPEND") else ""
         if kind not in known:
-            # Use the previous revision's order, since that revision created the objects.
+            # Deletions and suspensions act on objects that an earlier revision created, so use that revision's graph.
             own = None if kind else opening.revision_id
             needs = _needs(installation, root, own or revision_before(opening.sequence))
             known[kind] = reversed_graph(needs) if kind else needs

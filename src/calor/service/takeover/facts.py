@@ -40,7 +40,8 @@ class _InHeat:
 def importer_of(resource: Resource, catalog: Catalog) -> ById:
     found = catalog.get(resource.implementation)
     if found is None or found.importer is ResourceType.importer:
-        # A plug-in's alarm type without an importer gets the built-in one, since it also calls Heat's URLs.
+        # Alarms hold URLs that point to Heat and must be replaced. So a plug-in's alarm type that has no importer gets
+        # the built-in alarm's, which finds those URLs.
         return (AlarmType if found and found.service == AlarmType.service else ResourceType).importer
     return found.importer
 

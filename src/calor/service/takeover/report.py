@@ -86,7 +86,8 @@ def heat_removal_steps(original: HeatStack, catalog: Catalog) -> Json:
             f"openstack stack update --wait --existing -t retaining.json {name}",
             f"openstack stack delete --wait {name}",
         ],
-        # Heat's update resets nested scaling groups to their desired capacity, and the root template cannot prevent it.
+        # The "retain" commands update the stack in Heat, which resets each scaling group to its desired capacity. The
+        # template that calor writes prevents that only in the root stack, so list the nested groups.
         "resized_by_retain": [
             format_address(each.address) for each in original.root if each.address[1:] and _is_scaled(each, catalog)
         ],

@@ -56,7 +56,10 @@ class HeatSources:
     """A Heat stack's template and environment, plus the hidden values, which the user must supply again."""
 
     def __init__(self, original: HeatStack, layers: Sequence[SourceDocument]) -> None:
-        """Only hidden values are taken from `layers`. Any other would be recorded without being applied."""
+        """`layers` has the user's environments and parameters, from which only hidden values are taken.
+
+        Adoption changes no objects, so any other new value would be recorded without being applied.
+        """
         self.original, self._template = original, SourceDocument("", original.template)
         program = Program(Bundle(self._template, original.files, tuple(layers)), Limits())
         names = {layer.name for layer in layers}

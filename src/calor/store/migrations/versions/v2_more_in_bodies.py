@@ -1,4 +1,4 @@
-"""No table changes. Bodies may now hold fields and types that an earlier release must refuse to read."""
+"""No table changes. Rows' encrypted bodies gained fields, so the version is raised to keep older releases out."""
 
 revision = "2"
 down_revision = "1"

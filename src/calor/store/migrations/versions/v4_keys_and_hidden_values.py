@@ -1,4 +1,4 @@
-"""A key for digests, and a row for each stack with the values that its revisions have hidden."""
+"""Add a secret key for hashing hidden values, and a row per stack that lists every value it has ever hidden."""
 
 import os
 import re
@@ -70,9 +70,9 @@ def _ever_hidden(connection: sa.Connection, sealer: Sealer, root_id: str) -> Hid
 
 
 def _hide_again(connection: sa.Connection, sealer: Sealer, root_id: str, hidden: HiddenValues) -> None:
-    """Mark values as secret again.
+    """Mark as secret the stored values that were once hidden.
 
-    Earlier releases stored a value, and its copies, unmarked if an update dropped `hidden`.
+    If an update removed a parameter's `hidden` flag, earlier releases stored its value, and any copies, as non-secret.
     """
 
     def bodies(table: sa.TableClause) -> dict[str, Json]:
@@ -102,7 +102,8 @@ def _mark_stack(body: Json, texts: Collection[str]) -> None:
             each["text"] = MASK if has_secret(each["value"]) else each["text"]
     for each in body.get("outputs", {}).values():
         each["value"] = _marked(each["value"], texts)
-    if isinstance(body.get("template"), dict):  # A group's generated template is stored as it is shown.
+    # The template that a group generates is stored ready to display, so mask its secrets instead of marking them.
+    if isinstance(body.get("template"), dict):
         body["template"] = map_leaves(body["template"], lambda leaf: MASK if _repeats(leaf, texts) else leaf)
 
 

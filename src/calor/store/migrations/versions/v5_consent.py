@@ -1,4 +1,7 @@
-"""Retained objects are remembered, and an operation has declared fields and a consent in place of its `options` map."""
+"""Add a table of the objects that stacks have retained, and split each operation's `options` map into fields.
+
+An unfinished operation also gains a *consent*: the list of what it may interrupt or destroy.
+"""
 
 from typing import Any
 
@@ -70,10 +73,10 @@ def _declared(old: Json, operation: sa.Row[Any]) -> Json:
 
 
 def _consent(old: Json, operation: sa.Row[Any]) -> Json:
-    """The consent for an unfinished operation from an earlier release.
+    """Build the consent (what may be interrupted or destroyed) for an operation that an earlier release began.
 
-    Only its bound limited it, so it may destroy any record. A rollback still spares what the failed operation did not
-    create.
+    That release limited an operation only by its approved plan, so the consent covers every record. Records created
+    since the operation began are marked, so that a rollback can spare the older ones.
     """
     records, since = _records_of(operation), old.get("undoes since", operation.created_at)
     for record in records:
@@ -84,7 +87,10 @@ def _consent(old: Json, operation: sa.Row[Any]) -> Json:
 
 
 def _note_restored(resources: Json, operation: sa.Row[Any]) -> None:
-    """Add overrides to the objects that were restored from a snapshot, so that the next update keeps their data."""
+    """Record which properties a snapshot restore overrode, such as a server's `image`.
+
+    Otherwise the next update would see that they differ from the template, and discard the restored data.
+    """
     for record in _records_of(operation):
         body = _opened(record)
         props, names = body.get("properties", {}), list[str]()

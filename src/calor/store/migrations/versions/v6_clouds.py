@@ -21,7 +21,8 @@ def upgrade() -> None:
     key = ["project_id", "name", "cloud_id", "region"]
     op.create_index("live_names", "stacks", key, unique=True, sqlite_where=_LIVE_ROOT, postgresql_where=_LIVE_ROOT)
 
-    # Only the command line stored a cloud label. Each label becomes a cloud, whose addresses a later login fills in.
+    # Until now, the command line stored only a label for a stack's cloud, such as its name in clouds.yaml. Create a
+    # cloud row for each label. A later login fills in the cloud's addresses.
     connection, c = op.get_bind(), _stacks.c
     places = sa.select(c.cloud, c.project_id, c.region).where(c.parent_id.is_(None), c.cloud.not_in(["", "sandbox"]))
     for label, project_id, region in connection.execute(places.distinct()).all():

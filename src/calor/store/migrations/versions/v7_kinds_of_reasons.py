@@ -1,6 +1,7 @@
-"""Reasons get a kind and details, and parameters the kind of their origin.
+"""Add a machine-readable kind to each status reason, and to each parameter's origin.
 
-Earlier releases stored only the text. Their wording is frozen here, the one place where calor reads its own sentences.
+Earlier releases stored only English text, so this migration parses the sentences that they wrote. No other part of
+calor parses its own messages.
 """
 
 import re
@@ -26,7 +27,8 @@ _FROM_CLOUD = re.compile(r" \(HTTP (?P<status>\d{3})(?:, (?P<request>[^\s()]+))?
 _PLACED = re.compile(
     r" \((?P<file>[^()\n]+?)(?::(?P<line>\d{1,9}):(?P<column>\d{1,9}))?, in (?P<path>[^\n]+?)\)(?=; |$)", re.M
 )
-# calor cut its own messages at this length. A health mark's text can be far longer, and `_PLACED` is quadratic.
+# calor's own messages were never longer than this. A user's reason for marking a resource unhealthy can be, and
+# matching `_PLACED` against it would take quadratic time.
 _LONGEST_MESSAGE = 4000
 _EXITED = re.compile(r"Deployment exited with non-zero status code: (-?\d{1,9})\b")
 _ORIGINS = {"the default in ": "default", "parameter_defaults in ": "parameter_defaults"}
@@ -48,11 +50,11 @@ def upgrade() -> None:
     op.add_column("events", sa.Column("details", sa.JSON(none_as_null=True)))
     op.add_column("stacks", sa.Column("reason_kind", sa.Text(), nullable=False, server_default="transition"))
     connection, sealer = op.get_bind(), context.config.attributes["sealer"]
-    # A colon ends the path in a failure's text, unless it is part of a resource's name.
+    # A failure reads `resources.NAME: cause`. To split that correctly, find the names that themselves contain ": ".
     with_colon = sa.select(_records.c.name).where(_records.c.name.contains(": ")).distinct()
     reader = _Reader(connection.scalars(with_colon).all())
 
-    # Nearly all events are transitions, which the column's default covers.
+    # Skip the routine status changes, which are nearly all events: the new column's default is right for them.
     text, action = _events.c.reason, sa.cast(_events.c.action, sa.Text)
     usual = ["state changed", "Stack " + action + " started", "Stack " + action + " completed successfully"]
     for rows in _pages(_events, "sequence", sa.or_(text.not_in(usual), _events.c.status == "FAILED")):
@@ -108,7 +110,7 @@ class _Reader:
             return found
         if is_of_stack:
             return "transition" if not text or _STACK_TRANSITION.fullmatch(text) else "note", None
-        # An event of a hook repeats the resource's last status, which may be FAILED.
+        # Test for a hook before a failure: a hook's event repeats the resource's last status, which may be FAILED.
         if hook := _HOOK.fullmatch(text):
             return "hook-reached" if hook[1] else "hook-cleared", {"hook": hook[2]}
         if row.status == "FAILED":
