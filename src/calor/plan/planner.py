@@ -322,11 +322,12 @@ class Planner:
             whole = Plan()
             whole.absorb(self._known)
             whole.absorb(plan)
-        if self.state.records:
+        if self.state.records and whole.changes:
             plan.lenders |= note_handovers(whole, fresh, context)
             refuse_evictions(whole, fresh, context)
             self._check_pins(fresh)
             self._check_externals(whole)
+        if self.state.records:
             if not any(each.code == "protected" for each in context.problems):
                 refuse_harm(whole, plan, context)
             name_losses(plan, context)

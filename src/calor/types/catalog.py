@@ -21,6 +21,8 @@ class Catalog(Mapping[str, ResourceType]):
         An entry may be just a `NameLookup`, for objects that templates can name but that have no resource type.
         """
         self._types: dict[str, ResourceType] = {}
+        # The inherited `get` takes two Python calls, and is used several times for each resource.
+        self.get = self._types.get  # type: ignore[method-assign]
         self.lookups: dict[str, NameLookup] = {}  # keyed by kind
         self.limits: dict[str, Limits] = {}  # keyed by service
         self.reassignables: dict[str, Reassignable] = {}  # keyed by the first part of `Claim.key`
