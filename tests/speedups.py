@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import get_type_hints
 from unittest import mock
 
-from sqlalchemy import create_engine, event, inspect
+from sqlalchemy import create_engine, event
 
 from calor.store import database
 from calor.store.store import Store
 
-_migrate = database.migrate
+_create_schema = database.create_schema
 
 
 @functools.cache
-def _migrated_schema():
-    """The SQL of a new database, as the real migrations leave it."""
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(database, "migrate", _migrate):
+def _schema():
+    """The SQL of a new database."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(database, "create_schema", _create_schema):
         Store.in_folder(Path(folder)).close()
         with contextlib.closing(sqlite3.connect(Path(folder, "state.db"))) as connection:
             statements = [each for each in connection.iterdump() if each not in ("BEGIN TRANSACTION;", "COMMIT;")]
@@ -29,12 +29,9 @@ def _migrated_schema():
     return statements
 
 
-def _copy_or_migrate(engine, sealer):
-    if engine.name != "sqlite" or inspect(engine).get_table_names():
-        _migrate(engine, sealer)
-        return
+def _copy_schema(engine):
     with database.for_writing(engine).begin() as connection:
-        for statement in _migrated_schema():
+        for statement in _schema():
             connection.connection.execute(statement)
 
 
@@ -64,7 +61,7 @@ def _create_sqlite_engine(url, **options):
 
 
 def install(monkeypatch):
-    monkeypatch.setattr(database, "migrate", _copy_or_migrate)
+    monkeypatch.setattr(database, "create_schema", _copy_schema)
     monkeypatch.setattr(database, "create_engine", _create_sqlite_engine)
     monkeypatch.setattr("calor.store.mapper.get_type_hints", functools.cache(get_type_hints), raising=False)
     gc.freeze()  # The modules and the collected tests live to the end, so the collector need not walk them.

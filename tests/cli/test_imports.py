@@ -24,9 +24,8 @@ def loaded_by(*lines):
 
 
 @pytest.mark.slow
-def test_no_command_but_serve_loads_a_servers_packages_and_only_a_migration_loads_alembic(calor):
+def test_no_command_but_serve_loads_a_servers_packages_and_a_new_state_needs_no_alembic(calor):
     calor.write("t.yaml", hot({"a": resource("OS::Neutron::Net")}))
-    assert "alembic" in loaded_by("up s -t t.yaml --sandbox")
 
     reads = [f"{name} s" for name in ("show", "outputs", "events", "history", "drift", "why", "graph")]
     lines = ["check -t t.yaml", "plan s -t t.yaml", "up s -t t.yaml", "list", *reads, "down s --yes", "admin check"]

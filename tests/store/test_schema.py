@@ -6,8 +6,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from msgspec import structs
-from sqlalchemy import inspect, text
+from sqlalchemy import create_engine, inspect, text
 
+from calor.store.database import migrate
+from calor.store.store import Store
 from tests.internals import StoreError, tables
 from tests.store.databases import WITHOUT_CLOUDS, WITHOUT_KINDS, event, new_stack, record
 
@@ -18,6 +20,30 @@ def test_the_migrations_make_the_tables_that_the_code_declares(store):
     with store.transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.METADATA) == []
         assert connection.scalar(VERSION) == tables.SCHEMA_REVISION
+
+
+def test_a_new_database_has_the_schema_that_the_migrations_would_give_it(tmp_path):
+    def described(engine):
+        found = inspect(engine)
+        with engine.connect() as connection:
+            indexes = connection.scalars(text("SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOT NULL"))
+            counted = connection.scalars(text("SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'"))
+            whole = sorted(indexes), sorted(counted), connection.scalar(VERSION)
+        return whole, {
+            name: (
+                {each["name"]: each | {"type": str(each["type"])} for each in found.get_columns(name)},
+                [each["column_names"] for each in found.get_unique_constraints(name)],
+                found.get_foreign_keys(name),
+            )
+            for name in found.get_table_names()
+        }
+
+    migrated = create_engine(f"sqlite:///{tmp_path}/migrated.db")
+    with closing(Store.in_folder(tmp_path / "new")) as new:
+        migrate(migrated, new.sealer)
+
+        assert described(new.engine) == described(migrated)
+    migrated.dispose()
 
 
 def test_a_newer_schema_is_refused_and_left_as_it_is(store, opener):

@@ -1,10 +1,9 @@
 """The settings in which the command line and the APIs differ when they call the pipeline."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     # True if a user sees the plan first. The preflight checks then run before the request is accepted, and can refuse
     # it. If False, as for Heat's API, the request is accepted first. A failed check, or a change that a resource type
     # forbids, then fails the stack.

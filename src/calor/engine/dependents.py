@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from calor.engine.ownership import Holder, Owners, is_object
 from calor.model import Record, State, format_address
@@ -16,8 +17,7 @@ from calor.template.values import reveal
 from calor.types.dependents import Dependent
 
 
-@dataclass(frozen=True, slots=True)
-class AffectedObject:
+class AffectedObject(Struct, frozen=True):
     """An object that a deletion would also destroy, and that the operation does not delete anyway."""
 
     dependent: Dependent

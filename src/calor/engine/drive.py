@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import Struct
+
 from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.background import work_between_operations
@@ -42,8 +44,7 @@ from calor.template.diagnostics import TemplateError
 from calor.types.contract import Failure
 
 
-@dataclass(frozen=True)
-class Planned:
+class Planned(Struct, frozen=True):
     context: PlanContext
     plan: Plan
     scope: Scope | None  # the root scope, before any step has run; None if all resources are to be deleted

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.cloud.errors import CloudError
 from calor.model.reasons import FailureDetails
@@ -27,7 +28,7 @@ def failure_details(error: BaseException, text: str, earlier: Iterable[CloudErro
             break
     mistakes = (each for found in chain if isinstance(found, TemplateError) for each in found.errors)
     if placed := next((each for each in mistakes if each.at.source.name and each.at.path), None):
-        at, where = placed.at, str(replace(placed, message="", hint=""))
+        at, where = placed.at, str(structs.replace(placed, message="", hint=""))
         if where in details["message"]:
             details["place"] = {"file": at.source.name, "path": at.dotted, "position": list(at.locate() or ()) or None}
             details["message_without_place"] = details["message"].replace(where, "", 1)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from calor.cloud.batches import Batches
 from calor.engine.contexts import ReadContext, StackContext
@@ -18,8 +19,7 @@ from calor.template.values import MASK, reveal
 from calor.types.contract import SELF, Failure, Health, ResourceType
 
 
-@dataclass(frozen=True, slots=True)
-class Holder:
+class Holder(Struct, frozen=True):
     """The resource that owns an object, or that retained it (left it in the cloud on purpose)."""
 
     stack_name: str

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from calor.model import Address
 from calor.plan.scope import Scope
@@ -13,8 +13,7 @@ PROTECT, MOVED_FROM = "calor:protect", "calor:moved_from"
 _FLAGS = {"true": True, "false": False}
 
 
-@dataclass(frozen=True, slots=True)
-class Marks:
+class Marks(Struct, frozen=True):
     is_protected: bool | None = False  # None if the whole metadata is still unknown
     moved_from: Address | None = None
 

@@ -101,8 +101,7 @@ def _cause_json(cause: Cause) -> Json:
     return {"name": cause.property, **_pair(cause.old, cause.new), **details}
 
 
-@dataclass(frozen=True, slots=True)
-class ParameterChange:
+class ParameterChange(Struct, frozen=True):
     stack: Address
     name: str
     old: Value
@@ -115,8 +114,7 @@ class ParameterChange:
         return {"stack": format_address(self.stack), "name": self.name, **_pair(self.old, self.new), **origins}
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     record_ids: tuple[str, ...]  # all the records of the resource
     old: Address
     new: Address
@@ -124,8 +122,7 @@ class Move:
     at: Place
 
 
-@dataclass(frozen=True, slots=True)
-class Import:
+class Import(Struct, frozen=True):
     address: Address
     type: str
     shown_id: str

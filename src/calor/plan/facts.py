@@ -13,67 +13,57 @@ from calor.template.jobs import Job
 from calor.template.values import Json, Value
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+class Named(Struct, frozen=True):
     """Which objects have this name? Answered by a `Lookup`."""
 
     kind: str
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class HealthOf:
+class HealthOf(Struct, frozen=True):
     record_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class AttributeOf:
+class AttributeOf(Struct, frozen=True):
     record_id: str
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class External:
+class External(Struct, frozen=True):
     """Answered by the attributes of an object that a template names with `external_id`; None if there is none."""
 
     implementation: str
     id: str
 
 
-@dataclass(frozen=True, slots=True)
-class DriftOf:
+class DriftOf(Struct, frozen=True):
     record_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class PeerInOtherStack:
+class PeerInOtherStack(Struct, frozen=True):
     """Answered by the `Peer` with this id in another stack of the project, or None."""
 
     id: str
 
 
-@dataclass(frozen=True, slots=True)
-class Fetched:
+class Fetched(Struct, frozen=True):
     """Answered by the text at a URL."""
 
     url: str
 
 
-@dataclass(frozen=True, slots=True)
-class Zones:
+class Zones(Struct, frozen=True):
     pass
 
 
 Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | PeerInOtherStack | Fetched | Zones | Job
 
 
-@dataclass(frozen=True, slots=True)
-class Unanswerable:
+class Unanswerable(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     value: Value
 
 

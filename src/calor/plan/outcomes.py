@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from calor.model import Address, Record, format_address
 from calor.plan.context import PlanContext
 from calor.plan.facts import AttributeOf, Unanswerable
@@ -170,8 +172,7 @@ class NestedOutcome:
         return self._later() if self.waits_for else value
 
 
-@dataclass(frozen=True, slots=True)
-class _View:
+class _View(Struct, frozen=True):
     outcome: NestedOutcome
 
     @property

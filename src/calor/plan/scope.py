@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from calor.model import Address, format_address, stack_arn
 from calor.plan.context import PlanContext
@@ -38,8 +38,7 @@ class Outcome(Protocol):
     def attribute(self, path: Sequence[Value], at: Place) -> Value: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Opaque:
+class Opaque(Struct, frozen=True):
     """A resource whose reference and attributes are all unknown, such as one with a wrong type."""
 
     unknown: Unknown = BROKEN
@@ -64,8 +63,7 @@ class Node(Struct, frozen=True):
     needs: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class OutputValue:
+class OutputValue(Struct, frozen=True):
     value: Value
     error: str | None = None
 
@@ -119,7 +117,7 @@ class Scope:
             if given and given.value is not None:
                 if not parameter.hidden and self.context.state.hidden.covers(name, given.value):
                     given.at.hide()
-                    parameter = replace(parameter, hidden=True)
+                    parameter = structs.replace(parameter, hidden=True)
                 try:
                     return Binding(parameter.accept(given.value, self.compute, self.limits), given.at, origin)
                 except Invalid as error:

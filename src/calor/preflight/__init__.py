@@ -1,7 +1,8 @@
 """Checks of a plan that need the cloud: quota, use by objects outside the stack, and manual changes."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.engine.observer import Observer
 from calor.model import format_address
@@ -30,5 +31,5 @@ async def find_obstacles(plan: Plan, observer: Observer) -> None:
         plan.findings["not_checked"] = {"quota": uncounted, "dependents": unsearched}
     ignored = observer.context.options.ignore
     plan.diagnostics = [
-        replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics
+        structs.replace(each, severity="warning") if each.code in ignored else each for each in plan.diagnostics
     ]

@@ -1,7 +1,8 @@
 """Finding what a plan would take from another stack's resource, such as a floating IP or a router's gateway."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from calor.cloud.reading import UNREADABLE
 from calor.engine.contexts import ReadContext
@@ -20,8 +21,7 @@ from calor.types.dependents import Reassigns
 from calor.types.reassignable import Reassignable
 
 
-@dataclass(frozen=True, slots=True)
-class Reassignment:
+class Reassignment(Struct, frozen=True):
     change: Change
     what: Reassignable
     claim: Claim

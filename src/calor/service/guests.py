@@ -5,9 +5,11 @@ from __future__ import annotations
 import hmac
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
+
+from msgspec import Struct, structs
 
 from calor.changes.errors import Refused
 from calor.engine.installation import Installation
@@ -54,8 +56,7 @@ def review_signal(installation: Installation, record: Record, details: Value) ->
         raise Refused(error.message) from None
 
 
-@dataclass(frozen=True)
-class LocalInboxes:
+class LocalInboxes(Struct, frozen=True):
     """Inboxes for a command that drives a stack itself. Messages to other stacks wait for their next command."""
 
     installation: Installation
@@ -76,8 +77,7 @@ class LocalInboxes:
         self.wake()
 
 
-@dataclass(frozen=True)
-class Guest:
+class Guest(Struct, frozen=True):
     """A caller that uses the credential of one record."""
 
     stack: Stack  # only partly loaded
@@ -140,7 +140,7 @@ class Guests:
         if (parts := _TOKEN.fullmatch(token)) is None:
             raise Denied
         guest, expires_at = await self.claiming(parts[1]), int(parts[2])
-        guest = replace(guest, config_id=parts[3] or "")
+        guest = structs.replace(guest, config_id=parts[3] or "")
         is_genuine = same_secret(
             token, guests.token(guest.record.id, guest.record.notes.data, expires_at, guest.config_id)
         )
@@ -152,7 +152,7 @@ class Guests:
         """Check a guest's password, and return the guest, a token and the token's expiry time."""
         guest = await self.claiming(user_id)
         if is_deployed(guest.record.notes.data) and (parts := _PASSWORD.fullmatch(password)):
-            guest = replace(guest, config_id=parts[1])
+            guest = structs.replace(guest, config_id=parts[1])
         if not same_secret(password, guests.password(guest.record.notes.data, guest.config_id)):
             raise Denied
         expires_at = int(self.installation.runtime.now()) + _LOGIN_LASTS_S

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from calor.changes.errors import NoSuchResource
 from calor.model import Record, Stack
@@ -14,8 +15,7 @@ from calor.store.store import Store
 from calor.template.values import Json, reveal
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
+class Resource(Struct, frozen=True):
     stack: Stack
     name: str
     type: str

@@ -8,8 +8,10 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from calor import __version__
 from calor.changes.errors import Conflict, NoSuchStack, Refused
@@ -28,8 +30,7 @@ _POLL_S = (0.05, 0.5)  # the first pause, and the longest
 _HEADERS = {"Accept": "application/json", "Content-Type": "application/json", versions.HEADER: __version__}
 
 
-@dataclass(frozen=True)
-class _WithServer:
+class _WithServer(Struct, frozen=True):
     """Wraps a login, and replaces its endpoints with the server's two APIs: `calor` and `heat`."""
 
     login: Login

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from calor.changes.errors import NoSuchThing, Refused
 from calor.engine.contexts import shown_server
@@ -44,8 +46,7 @@ def _whole_deployment(item: Software | Record) -> Json:
     return {**item.document, **ids, "creation_time": timestamp(item.created_at), **updated}
 
 
-@dataclass(frozen=True)
-class ProjectSoftware:
+class ProjectSoftware(Struct, frozen=True):
     """A project's software configs and deployments. Every method blocks on the database."""
 
     installation: Installation

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec import structs
 
 from calor.engine.installation import Installation
 from calor.model import Address
@@ -47,7 +48,7 @@ def validate(
     program = context.program  # This copy has the nested templates parsed.
     assert program.root
     errors = (each for each in plan.diagnostics if each.severity == "error" or _is_bad_get_attr_argument(each))
-    refused = [replace(each, severity="error") for each in errors if _refuses(each, program)]
+    refused = [structs.replace(each, severity="error") for each in errors if _refuses(each, program)]
     if refused := [each for each in refused if not (any_service and each.code == "missing-service")]:
         raise TemplateError(refused)
     given = {name: each.value for name, each in program.environment.parameters.items()}

@@ -9,7 +9,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
 
 from calor.store.sealing import Sealer, StoreError
-from calor.store.tables import SCHEMA_REVISION
+from calor.store.tables import METADATA, SCHEMA_REVISION
 
 
 def open_sqlite(path: Path, sealer: Sealer) -> Engine:
@@ -35,7 +35,10 @@ def open_sqlite(path: Path, sealer: Sealer) -> Engine:
 
     if not _is_current(engine):
         with FileLock(f"{path}.lock", mode=0o600):
-            migrate(engine, sealer)
+            if inspect(engine).get_table_names():
+                migrate(engine, sealer)
+            else:
+                create_schema(engine)
             raw = engine.raw_connection()
             raw.cursor().execute("PRAGMA journal_mode=WAL")
             raw.close()
@@ -73,6 +76,14 @@ def _revision(connection: Connection) -> str | None:
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
     return revision
+
+
+def create_schema(engine: Engine) -> None:
+    """Give an empty database the newest schema. Loading Alembic to run every migration would take far longer."""
+    with for_writing(engine).begin() as connection:
+        METADATA.create_all(connection, checkfirst=False)
+        connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+        connection.execute(text("INSERT INTO alembic_version VALUES (:revision)"), {"revision": SCHEMA_REVISION})
 
 
 def migrate(engine: Engine, sealer: Sealer) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -146,8 +146,7 @@ class Place(Struct, frozen=True):
 NOWHERE = Place(Source(""))
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True):
     code: str
     message: str
     at: Place = NOWHERE
@@ -156,7 +155,7 @@ class Diagnostic:
     missing_file: str = ""  # the name of a file that the request should have included
 
     def as_warning(self) -> Diagnostic:
-        return replace(self, severity="warning")
+        return structs.replace(self, severity="warning")
 
     def to_json(self) -> Json:
         line, column = self.at.locate() or (None, None)
@@ -236,7 +235,7 @@ class Problems:
             path = tuple(without(words, step) if isinstance(step, str) else step for step in diagnostic.at.path)
             message, hint = without(words, diagnostic.message), without(words, diagnostic.hint)
             at, missing = structs.replace(diagnostic.at, path=path), without(words, diagnostic.missing_file)
-            diagnostic = replace(diagnostic, message=message, hint=hint, at=at, missing_file=missing)
+            diagnostic = structs.replace(diagnostic, message=message, hint=hint, at=at, missing_file=missing)
         self._found[diagnostic] = None
         self.error_count += diagnostic.severity == "error"
 

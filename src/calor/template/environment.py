@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.loading import parse_json
 from calor.template.parameters import Parameter, to_number
@@ -23,8 +25,7 @@ _STRATEGIES = ("overwrite", "merge", "deep_merge")
 _SINK_HINT = "write {type: webhook, target: URL}"
 
 
-@dataclass(frozen=True, slots=True)
-class Given:
+class Given(Struct, frozen=True):
     value: Value
     at: Place
 

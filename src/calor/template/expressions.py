@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final, Protocol
 
+from msgspec import Struct
+
 from calor.template.budget import Budget
 from calor.template.diagnostics import Invalid, Place, Problems
 from calor.template.jobs import Job, JobResult
@@ -85,8 +87,7 @@ class MapOf(Expression):
             item.collect_needs(context, needs)
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(Struct, frozen=True):
     """An intrinsic function.
 
     `apply` gets the call with its arguments unevaluated; `reads` collects its dependencies.

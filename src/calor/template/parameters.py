@@ -3,7 +3,9 @@
 import json
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct, structs
 
 from calor.template.constraints import AllowedPattern, AllowedValues, Constraint, Custom, Length, Modulo, Range
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
@@ -44,8 +46,7 @@ def to_number(value: Value) -> int | float:
         return number
 
 
-@dataclass(frozen=True, slots=True)
-class Parameter:
+class Parameter(Struct, frozen=True):
     name: str
     type: str
     at: Place
@@ -175,7 +176,7 @@ def check_default(parameter: Parameter, at: Place, problems: Problems, jobs: Job
     plain = [constraint for constraint in parameter.constraints if not isinstance(constraint, Custom)]
     if parameter.default is not None and (plain or parameter.type == "comma_delimited_list"):
         try:
-            replace(parameter, constraints=plain).accept(parameter.default, jobs.run, jobs.limits)
+            structs.replace(parameter, constraints=plain).accept(parameter.default, jobs.run, jobs.limits)
         except Invalid as error:
             message = f"Parameter '{parameter.name}' is invalid: Invalid default ({error.message})"
             problems.error("limit" if error.code == "limit" else "bad-default", message, at, error.hint)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from msgspec import Struct
+
 from calor.template.diagnostics import NOWHERE, Invalid, Place, Problems, one_of
 from calor.template.values import Json, Value
 
@@ -16,8 +18,7 @@ MARKS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """A type name or a template file, and where it was written, since a file is found from there."""
 
     name: str

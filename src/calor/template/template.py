@@ -42,8 +42,7 @@ class Definition(Struct, frozen=True):
         return MASK if self.hides_type else self.type
 
 
-@dataclass(frozen=True, slots=True)
-class Output:
+class Output(Struct, frozen=True):
     name: str
     value: Expression
     at: Place
@@ -88,7 +87,7 @@ def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Te
         template,
         description=template.description and (MASK if is_hidden else template.description),
         parameters={
-            name: replace(each, default=conceal(each.default)) if is_hidden else each
+            name: structs.replace(each, default=conceal(each.default)) if is_hidden else each
             for name, each in template.parameters.items()
         },
         resources={
@@ -96,7 +95,7 @@ def guarded(template: Template, is_hidden: bool, names: Mapping[str, str]) -> Te
             for name, each in template.resources.items()
         },
         outputs={
-            name: replace(each, description=MASK) if is_hidden and each.description else each
+            name: structs.replace(each, description=MASK) if is_hidden and each.description else each
             for name, each in template.outputs.items()
         },
         is_hidden=is_hidden,

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
+from msgspec import Struct
+
 from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.environment import Given
@@ -19,8 +21,7 @@ from calor.types.schema import Harm
 from calor.types.usage import NO_QUOTA
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """A resource that the nested stack has now."""
 
     name: str
@@ -29,8 +30,7 @@ class Member:
     created_at: float = 0
 
 
-@dataclass(frozen=True)
-class NestingInputs:
+class NestingInputs(Struct, frozen=True):
     """The arguments of `NestingType.expand`. Properties keep their `Secret` and `Unknown` values."""
 
     props: Json
@@ -82,8 +82,7 @@ class Expansion:
     note_done: Callable[[Json, str], bool] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class UniformMembers:
+class UniformMembers(Struct, frozen=True):
     """`count` members of one type. `properties` returns a member's properties, given its index."""
 
     count: int

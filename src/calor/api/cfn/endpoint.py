@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
+from msgspec import structs
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -112,7 +113,7 @@ class CfnEndpoint:
             authorize(call.caller, Role.MEMBER, call.path)
             await call.orchestrator.signal(await call.blocking(call.stack), name, details())
         elif signer.is_in(project_id, stack_name, stack_id):
-            guest = replace(signer, config_id=signed.params.get(CONFIG_PARAMETER, ""))
+            guest = structs.replace(signer, config_id=signed.params.get(CONFIG_PARAMETER, ""))
             await self.guests.signal(guest, name, details)
         else:
             raise Denied

@@ -1,8 +1,9 @@
 """Software configs and deployments."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
+
+from msgspec import structs
 
 from calor.api.access import visible_project
 from calor.api.call import ApiCall
@@ -22,7 +23,7 @@ async def _deploying(call: ApiCall, change: Callable[[ProjectSoftware], T]) -> T
     A server may poll a Swift object for its deployments. Waking its stack makes the engine rewrite that object.
     """
     roots: list[str] = []
-    result = await call.blocking(lambda: change(replace(_library(call), wake=roots.append)))
+    result = await call.blocking(lambda: change(structs.replace(_library(call), wake=roots.append)))
     for root_id in roots:
         call.orchestrator.drivers.wake(root_id)
     return result

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from msgspec import Struct
+
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.contexts import ReadContext
 from calor.engine.drift.cloud_defaults import path_of, scalar_values, shown_values
@@ -21,8 +23,7 @@ from calor.types.contract import BY_HAND, Failure, ResourceType
 from calor.types.differences import differ, hide_secrets_like
 
 
-@dataclass(frozen=True)
-class LostChange:
+class LostChange(Struct, frozen=True):
     words: str
     is_sure: bool = True  # False if the value may be the cloud's default rather than a manual change
 

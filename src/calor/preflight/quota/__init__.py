@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from calor.engine.observer import Observer
 from calor.model import Address, format_address
@@ -24,8 +25,7 @@ OVER_QUOTA = "over-quota"
 _NAMED = 5
 
 
-@dataclass(frozen=True)
-class _Verdict:
+class _Verdict(Struct, frozen=True):
     meter: Meter
     least: int
     most: int

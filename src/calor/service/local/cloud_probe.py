@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
@@ -19,8 +20,7 @@ from calor.types.contract import Failure, Health, ResourceType
 _SAMPLE = 10
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(Struct, frozen=True):
     """The result of a search. A cloud with none of the objects is a different one; otherwise it may be a clone."""
 
     found: int
@@ -46,8 +46,7 @@ class Probe:
         return f"This login finds {self.found} of {total} recorded object{'' if total == 1 else 's'}{unread}."
 
 
-@dataclass(frozen=True)
-class _ProbeContext:
+class _ProbeContext(Struct, frozen=True):
     cloud: Cloud
     state: State
     installation: Installation

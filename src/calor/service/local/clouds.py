@@ -8,7 +8,8 @@ which.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from calor.changes.errors import Conflict, Refused
 from calor.cloud.addresses import Addresses
@@ -47,16 +48,14 @@ def remember(store: Store, cloud_id: str, digests: Sequence[str]) -> None:
                 each.settings = list(dict.fromkeys([*each.settings, *digests]))[-_SETTINGS_KEPT:]
 
 
-@dataclass(frozen=True)
-class _Other:
+class _Other(Struct, frozen=True):
     """Another stored cloud that has stacks with the same project id as this login."""
 
     known: KnownCloud
     stacks: list[Stack]
 
 
-@dataclass(frozen=True)
-class CurrentCloud:
+class CurrentCloud(Struct, frozen=True):
     """The cloud that a command has logged in to."""
 
     installation: Installation

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from calor.model import COMPLETE, FAILED, IN_PROGRESS, Address, State, reasons
 from calor.service.reports.steps import Step, steps_of
@@ -11,8 +13,7 @@ from calor.store.attempts import INTERRUPTED, Attempt, attempt, events_of, openi
 from calor.store.store import Store
 
 
-@dataclass(frozen=True)
-class FailedStep:
+class FailedStep(Struct, frozen=True):
     step: Step  # a step with an empty address represents the stack itself
     during: Attempt | None  # None between operations, as when a group is scaled
 

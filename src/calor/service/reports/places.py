@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import Struct
+
 from calor.engine.installation import Installation
 from calor.model import Address, State, format_address
 from calor.model.reasons import TemplatePlace
@@ -26,8 +28,7 @@ NO_PLACE: Json = dict.fromkeys(("file", "line", "column", "path", "text"))
 _ONLY_A_KEY = re.compile(r"\s*[^\s{\[]+:\s*")
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     """The resources along an address such as `group/0/server`, outermost first.
 
     If the templates define only the first part of the address, `chain` stops there and `is_whole` is False.

@@ -6,6 +6,8 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from calor.model import Revision
 from calor.template.bundle import INLINE, Bundle, Program, SourceDocument
 from calor.template.diagnostics import Invalid, Problems, Source
@@ -19,8 +21,7 @@ from calor.template.values import MASK, Json, Secret, Value, leaves, same, secre
 from calor.template.versions import VERSION_KEYS
 
 
-@dataclass(frozen=True)
-class _Outline:
+class _Outline(Struct, frozen=True):
     """What a template says about parameters."""
 
     bare: Json
@@ -29,8 +30,7 @@ class _Outline:
     sources: dict[str, set[str]]
 
 
-@dataclass(frozen=True)
-class RevisionInputs:
+class RevisionInputs(Struct, frozen=True):
     revision: Revision
     template: SourceDocument
     files: dict[str, str | Json]  # includes the environments

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
+from msgspec import Struct
+
 from calor.changes.errors import Refused
 from calor.cloud.client import Cloud
 from calor.cloud.errors import Misrouted, NotFound, Unavailable, UnknownUrl
@@ -27,8 +29,7 @@ INLINE_STACK = "OS::Heat::Stack"
 _SERVICE = "orchestration"
 
 
-@dataclass(frozen=True)
-class AtUrl:
+class AtUrl(Struct, frozen=True):
     """Wraps a login so that the orchestration service is at `url`, whatever the catalogue says."""
 
     login: Login

@@ -1,8 +1,9 @@
 """Declaring functions: the shape of their arguments, and what unknowns and secrets do to them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Context, Function, FunctionCall
@@ -34,8 +35,7 @@ def expect(call: FunctionCall, value: Value, kind: Kind, *path: str | int) -> No
         raise Invalid("wrong-type", f'"{call.name}" needs {wanted} here, not {kind_of(value)}', *path)
 
 
-@dataclass(frozen=True)
-class Positional:
+class Positional(Struct, frozen=True):
     required: Sequence[Kind]
     optional: Sequence[Kind] = ()
     rest: Kind | None = None
@@ -50,8 +50,7 @@ class Positional:
             expect(call, argument, kinds[index] if index < len(kinds) else self.rest or ANY, index)
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(Struct, frozen=True):
     required: dict[str, Kind]
     optional: dict[str, Kind]
     others_allowed: bool = False
@@ -67,8 +66,7 @@ class Named:
                 raise Invalid("bad-arguments", f'"{call.name}" has no argument "{key}"', key, hint=one_of(key, kinds))
 
 
-@dataclass(frozen=True)
-class Single:
+class Single(Struct, frozen=True):
     kind: Kind
 
     def check(self, call: FunctionCall, arguments: Value, usage: str) -> None:
