@@ -19,7 +19,7 @@ class Draft:
 
     stack: Stack
     operation: Operation
-    base: Base | None  # None for a stack that does not exist yet
+    base: Base | None  # the stack as the request found it; None for a new stack
     revision: Revision | None = None
     new_rows: list[Revision | Snapshot] = field(default_factory=list)
 

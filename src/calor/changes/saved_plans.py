@@ -71,7 +71,7 @@ class SavedPlan:
     stack_name: str
     project_id: str
     region: str
-    condition: str | None  # None for a stack that does not exist yet
+    condition: str | None  # a digest of the stack when it was planned, to detect later changes; None for a new stack
     revision: Json
     options: Json
     ignore: list[str]

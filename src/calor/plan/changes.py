@@ -106,7 +106,7 @@ class ParameterChange(Struct, frozen=True):
     name: str
     old: Value
     new: Value
-    origin: str | None  # None if the parameter is gone
+    origin: str | None  # where the new value comes from, such as a default; None if the parameter is gone
     old_origin: str | None
 
     def to_json(self) -> Json:

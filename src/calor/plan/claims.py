@@ -29,7 +29,7 @@ def claims_of(type: ResourceType | None, props: Json) -> list[Claim]:
 
 
 class HeldClaims:
-    """The claims that records hold."""
+    """The claims that records hold. A claim is something that only one object can have, such as a fixed IP."""
 
     def __init__(self, context: PlanContext) -> None:
         self._context = context

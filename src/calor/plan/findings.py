@@ -19,14 +19,14 @@ class SettingChange(TypedDict):
 
 
 class RemovedMembers(TypedDict):
-    address: str  # of a group
+    address: str  # the group's address
     indexes: list[str]
 
 
 class OutsideUser(TypedDict):
     """An object outside the stack that uses one which the plan removes."""
 
-    address: str  # of the stack's resource that this object uses
+    address: str  # the address of the stack's resource that this object uses
     kind: str
     id: str
     name: str | None

@@ -21,7 +21,7 @@ class PlanInputs:
     is_check: bool = False
     reachability: Reachability = Reachability.ALWAYS
     options: Options = field(default_factory=Options)
-    consent: Consent | None = None  # of the operation that is running
+    consent: Consent | None = None  # what the running operation may destroy or interrupt; None outside an operation
     tags: Sequence[str] = ()  # the tags that the request would give the stack
     # Returns a digest of a secret text, made with a secret key, for use in generated names. None for `calor check`,
     # which has no key and numbers such texts instead.

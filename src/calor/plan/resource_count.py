@@ -21,7 +21,7 @@ class _Kind:
     """The type that a name resolves to at one place in the nesting."""
 
     type: ResourceType | None
-    registry: Registry  # for the resources nested in this type
+    registry: Registry  # resolves the type names of the resources nested in this type
     inner: dict[str, _Kind] = field(default_factory=dict)
 
 

@@ -5,7 +5,7 @@ import gc
 import time
 
 _LOOK_EVERY_S = 1
-_QUIET_SHARE = 0.25  # of one processor
+_QUIET_SHARE = 0.25  # The server counts as quiet while it uses less than this share of one processor.
 _YOUNG, _MIDDLE, _NEVER = 20_000, 2, 2**30
 # When to run a full collection, counted in collections of the middle generation (one per 60,000 or so new objects):
 # after `_DUE` of them if the server is quiet, and after `_OVERDUE` even if it is busy.

@@ -19,7 +19,7 @@ class JobResult(NamedTuple):
     # "syntax", "failed", or the name of the limit that the job exceeded.
     problem: str = ""
     message: str = ""
-    seconds: float = 0  # of processor time, if that is measured
+    seconds: float = 0  # the processor time that the job used, if that is measured
 
 
 @cache

@@ -9,20 +9,20 @@ from calor.template.jobs import Job, JobResult, perform
 @dataclass(frozen=True, slots=True)
 class Limits:
     template_bytes: int = 8 * 1024 * 1024
-    template_values: int = 1_000_000  # in one file, once YAML aliases are expanded
+    template_values: int = 1_000_000  # the most values in one file, once YAML aliases are expanded
     value_depth: int = 100
     nesting_depth: int = 10
-    resources: int = 50_000  # in a root stack and everything nested in it
+    resources: int = 50_000  # the most resources in a root stack and everything nested in it
     group_size: int = 10_000
     repeat_items: int = 100_000
-    text_bytes: int = 16 * 1024 * 1024  # of any one value that a function builds
+    text_bytes: int = 16 * 1024 * 1024  # the largest text that a function may build
     yaql_items: int = 10_000
     yaql_bytes: int = 10_000_000
     # The most items in any one value that a function builds, or that a resource is given.
     value_items: int = 250_000
     # The total size of all functions' results, in one evaluation of a root stack.
     built_bytes: int = 256 * 1024 * 1024
-    stack_bytes: int = 128 * 1024 * 1024  # of all properties, parameters and outputs of a root stack
+    stack_bytes: int = 128 * 1024 * 1024  # the total size of a root stack's properties, parameters and outputs
 
     # The limits below apply only in `calor serve`.
     expression_s: float = 1.0

@@ -167,8 +167,10 @@ class LinkedType(RestType):
 class LinksOnlyType(ResourceType):
     """A resource that only links existing objects, as a role assignment links a user and a role.
 
-    Deleting it removes only the links that it added. In a subclass's claims, the last part of `Claim.key` must be the
-    link's key in `links`, which `release` uses to remove it.
+    Deleting it removes only the links that it added.
+
+    If only one resource at a time can have a link, a subclass returns a `Claim` for it from `claims`. End `Claim.key`
+    with the link's key in `links`, so that `release` can remove the link when another resource needs it.
     """
 
     links: ClassVar[Links]

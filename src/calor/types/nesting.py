@@ -36,7 +36,7 @@ class NestingInputs(Struct, frozen=True):
     props: Json
     at: Place
     data: Json  # the `Expansion.data` that was stored last time
-    members: Sequence[Member] | None  # None before the stack exists
+    members: Sequence[Member] | None  # the nested stack's current resources; None before it exists
     is_new: bool  # True until the nested stack's creation has completed
     problems: Problems
     size_limit: int
@@ -50,7 +50,7 @@ class NestingInputs(Struct, frozen=True):
     # Parses a template from (text, whether the text is secret). Raises Invalid with the first error.
     parse: Callable[[str, bool], Template]
     region: str  # empty when planning without a cloud
-    stack_id: str | Unknown  # of the nested stack
+    stack_id: str | Unknown  # the nested stack's id
     outer_parameters: Json  # the parent stack's parameters
     # Takes (value, count), and raises Invalid if that many copies of the value would exceed the size limits.
     foresee: Callable[[Value, int], None]

@@ -24,7 +24,7 @@ UNLIMITED = -1
 class Limit(NamedTuple):
     limit: int = UNLIMITED
     used: int = 0
-    reserved: int = 0  # by requests that are under way
+    reserved: int = 0  # the amount set aside for requests that are under way
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Limits:
     """
 
     service: str
-    label: str  # for messages, such as "Nova"
-    path: str  # with {} for the project's id
+    label: str  # the name of the service in messages, such as "Nova"
+    path: str  # the URL path to read, with {} for the project's id
     envelope: str  # the key that wraps the reply
     _: KW_ONLY
     used: str = "in_use"  # the reply's field for current usage

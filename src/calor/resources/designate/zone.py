@@ -94,7 +94,7 @@ class Zone(DesignateType):
         yield "zone", *_labels(props)
 
     def awaits(self, props: Json) -> Iterable[Key]:
-        """Order a zone after its parent zones, since Designate refuses to delete a zone that has subzones."""
+        """Depend on the parent zones, so as to be deleted first: Designate cannot delete a zone with subzones."""
         labels = _labels(props)
         return [("zone", *labels[start:]) for start in range(1, len(labels))]
 

@@ -79,7 +79,8 @@ class Segment(NeutronType):
         return segment_claims(props, "segmentation_id")
 
     def offers(self, props: Json) -> Iterable[Key]:
-        # Order the network's ports after the segment: Neutron refuses to delete a segment while ports are bound to it.
+        # Neutron refuses to delete a segment while ports are bound to it. Offering this key makes the network's ports
+        # depend on the segment, so they are deleted first.
         return [subnets_of(props["network"])]
 
     def fields(self, obj: Instance, names: Names[str]) -> Document:

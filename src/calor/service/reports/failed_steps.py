@@ -15,7 +15,7 @@ from calor.store.store import Store
 
 class FailedStep(Struct, frozen=True):
     step: Step  # a step with an empty address represents the stack itself
-    during: Attempt | None  # None between operations, as when a group is scaled
+    during: Attempt | None  # the attempt that ran the step; None between operations, as when a group is scaled
 
 
 def failed_steps(store: Store, state: State, waits: Mapping[Address, str]) -> list[FailedStep]:
