@@ -21,7 +21,7 @@ from calor.cloud.transport import Received, RestrictedTransport, Transport
 from calor.runtime import Runtime
 
 CALLS_PER_SERVICE = 12
-_ATTEMPTS = 6
+_ATTEMPTS = 6  # The most tries of one request. If they all fail, `engine/verbs.py` may retry the whole step.
 _LOGIN_ATTEMPTS = 3
 _RENEW_EARLY_S = 30
 # Catalogues may list these services with or without their version.

@@ -20,6 +20,7 @@ from calor.types.search import Creation
 
 Verb = Callable[[Instance], Awaitable[Wait | None]]
 
+# Retries of a verb after HTTP 5xx, HTTP 429 or no reply. `cloud/client.py` first retries the request, if that is safe.
 _SERVER_ERRORS = 8
 # Retries after HTTP 409. A conflict on create is rarely temporary; on update or delete it usually is.
 _CONFLICTS = {"CREATE": 3}

@@ -1,4 +1,4 @@
-"""Logs as lines of JSON on standard error."""
+"""Formatting logs as lines of JSON on standard error. `server/front.py` writes the line for each request."""
 
 import json
 import logging
