@@ -11,6 +11,7 @@ from functools import partial
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.metadata import read_metadata
 from calor.engine.run import Run
+from calor.engine.schedule import finish_all
 from calor.model import Record, reasons
 from calor.template.values import Json
 from calor.types.contract import Failure
@@ -53,7 +54,7 @@ async def write_outdated_mirrors(run: Run) -> None:
         for each in run.state.records.values()
         if (mirrors := _mirrors_of(run, each)) and mirrors.unwritten_change(each.notes.data)
     )
-    await asyncio.gather(*behind)
+    await finish_all(behind)
 
 
 async def _write_with_retries(run: Run, record: Record, mirrors: Mirrors) -> None:

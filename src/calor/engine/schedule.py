@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 
 from calor.engine.control import Stopped
@@ -69,3 +69,13 @@ async def run_graph(
             task.cancel()
     if errors:
         raise next((error for error in errors if not isinstance(error, Stopped)), errors[0])
+
+
+async def finish_all(work: Iterable[Awaitable[object]]) -> None:
+    """Run all of it at once, and raise the first error only when everything has ended.
+
+    Plain `asyncio.gather` raises at once, and the rest would go on changing the cloud after the operation has ended.
+    """
+    for outcome in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
-
 from calor.engine import gate
 from calor.engine.control import StopReason
 from calor.engine.deletion import begin, fail_nested
 from calor.engine.run import Run, StepFailed
-from calor.engine.schedule import run_graph
+from calor.engine.schedule import finish_all, run_graph
 from calor.engine.verbs import ApplyContext, perform
 from calor.model import (
     COMPLETE,
@@ -127,6 +125,6 @@ async def delete_snapshot(run: Run, snapshot: Snapshot) -> None:
             while wait := await run.installation.catalog[implementation].delete_snapshot(run.cloud, saved):
                 await run.control.pause(wait.seconds or 1)
 
-    await asyncio.gather(*(delete(**each) for each in snapshot.resources.values()))
+    await finish_all(delete(**each) for each in snapshot.resources.values())
     run.snapshots.remove(snapshot)
     run.journal.remove(snapshot)

@@ -280,6 +280,7 @@ def expand(
             context.program,
             context.facts.services,
             may_roll and not context.scales,
+            context.options.restore is not None,
         )
         if named:
             return Expansion(generated(desired.type.members_named(request, named), desired.properties_at))

@@ -61,6 +61,7 @@ class NestingInputs(Struct, frozen=True):
     program: Program
     services: frozenset[str] | None  # the cloud's services; None when planning without a cloud
     may_roll: bool = True  # False if no rolling update may start, as when members are only inspected or scaled
+    is_restore: bool = False  # True while the stack is being restored from a snapshot
 
 
 @dataclass(frozen=True)

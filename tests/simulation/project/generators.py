@@ -4,6 +4,7 @@ import copy
 import itertools
 import operator
 from functools import cache
+from pathlib import Path
 
 from calor.resources.catalog import installed
 from calor.template.constraints import AllowedValues, Length, Range
@@ -25,12 +26,15 @@ _MOST_PARTS = 11
 
 @cache
 def drawn_types(is_admin):
-    return [
+    drawn = [
         name
         for name, found in installed().items()
         if found.service in SERVICES and not name.startswith(tuple(hints.LEFT_OUT))
         if is_admin or name not in hints.FOR_ADMINS
     ]
+    # A seed's story depends on this order, which must not change when a type moves to another file. New types go last.
+    known = Path(__file__).with_name("type_order.txt").read_text().split()
+    return sorted(drawn, key=lambda name: (known.index(name) if name in known else len(known), name))
 
 
 @cache

@@ -173,6 +173,9 @@ class ScalingGroup(NestingType):
         policy = self.policy(request)
         if policy is None or not changing or request.is_new:
             return expansion
+        if request.is_restore:
+            # A snapshot holds each member's data under that member's name, so a new member would start without it.
+            return in_batches(request, expansion, changing, policy)
         (newest, at), data = self.definition(request), scaling_notes(expansion).copy()
         assert isinstance(newest, dict)
         healthy = {each.name for each in request.members or () if not each.failed}
