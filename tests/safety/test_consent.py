@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from calor.cloud.transport import DirectTransport, Received
 from tests.internals import SERVERS, VOLUMES
 from tests.safety.doors import NativeDoor
 from tests.safety.templates import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
@@ -139,6 +140,44 @@ def test_the_update_after_a_restore_keeps_the_restored_data(calor, door, sandbox
         assert door.up(hot(resources | more)).is_done
 
     assert sandbox.losses() == before
+
+
+@pytest.mark.parametrize("min_in_service", [0, 1, 2])
+def test_a_restore_gives_a_scaling_groups_members_their_data_and_swaps_none(calor, heat, min_in_service):
+    policy = {"min_in_service": min_in_service, "max_batch_size": 2}
+    group = resource("OS::Heat::AutoScalingGroup", min_size=2, max_size=4, resource=server(), rolling_updates=policy)
+    heat.up(hot({"group": group}))
+    members = {address: id for address, id in calor.ids().items() if address != "group"}
+
+    def images():
+        return {calor.world.get(SERVERS, id)["image"]["id"] for id in members.values()}
+
+    before = images()
+
+    assert restored(calor)().is_done
+
+    assert {address: id for address, id in calor.ids().items() if address != "group"} == members
+    assert len(images() - before) == 2
+
+
+def test_a_deletion_that_fails_on_one_of_a_snapshots_copies_deletes_nothing_once_it_has_ended(calor, heat, monkeypatch):
+    heat.up(hot({"a": DISK, "b": DISK}))
+    restored(calor)
+    send, statuses = DirectTransport.send, iter([403, 429])
+
+    async def refusing(transport, method, url, headers, body):
+        status = next(statuses, None) if method == "DELETE" and "/backups/" in url else None
+        if status:
+            return Received(status, {"retry-after": "5"}, b"{}")
+        return await send(transport, method, url, headers, body)
+
+    monkeypatch.setattr(DirectTransport, "send", refusing)
+
+    assert heat.down().state == "DELETE_FAILED"
+    ended = calor.world.call("block-storage", "GET", "/backups")["backups"]
+    calor.world.sleep(60)
+
+    assert calor.world.call("block-storage", "GET", "/backups")["backups"] == ended
 
 
 def test_a_snapshot_saves_what_is_marked_unhealthy(calor, heat):
