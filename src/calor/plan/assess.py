@@ -12,7 +12,7 @@ from calor.plan.decide import KEEP, Action, Decision, Why, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
 from calor.plan.facts import DriftOf, HealthOf, Unanswerable
 from calor.plan.outcomes import NestedOutcome
-from calor.plan.overrides import overridden, restored
+from calor.plan.overrides import members_in_snapshot, overridden, restored
 from calor.plan.scope import Node, Scope
 from calor.template.diagnostics import Invalid, one_of, past_limit
 from calor.template.redaction import words_in
@@ -281,6 +281,7 @@ def expand(
             context.facts.services,
             may_roll and not context.scales,
             context.options.restore is not None,
+            members_in_snapshot(desired.address, context),
         )
         if named:
             return Expansion(generated(desired.type.members_named(request, named), desired.properties_at))

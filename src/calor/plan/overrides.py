@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from msgspec import structs
 
-from calor.model import Override, Record, format_address
+from calor.model import Address, Override, Record, format_address
 from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.template.values import Json, Value, reveal, same
@@ -46,6 +46,16 @@ def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -
     differing = [name for name in {**plain, **after} if plain.get(name) != after.get(name)]
     overrides = {name: Override(stated=_forms(desired, name, copies), actual=after.get(name)) for name in differing}
     return structs.replace(_applied(desired, overrides), restoration_id=restoration.id) if overrides else desired
+
+
+def members_in_snapshot(address: Address, context: PlanContext) -> Collection[str]:
+    """During a restore, the names of the resources in a nested stack that have data in the snapshot, at any depth."""
+    restoration = context.inputs.options.restore
+    if restoration is None:
+        return ()
+    prefix = f"{format_address(address)}/"
+    inside = (each.removeprefix(prefix) for each in restoration.resources if each.startswith(prefix))
+    return dict.fromkeys(sorted(each.partition("/")[0] for each in inside))
 
 
 def overridden(desired: Desired, record: Record) -> Desired:

@@ -213,7 +213,8 @@ def _removals(props: Json, request: NestingInputs) -> Json:
     by_id = {id: name for id, name in ids.items() if id in named and not id.isdecimal()}
     removed = {name for name in named if name.isdecimal()}.union(by_id.values())
     if props["removal_policies_mode"] == "append":
-        removed.update(_notes(request).get("removed", ()))
+        # A restore brings back the members that were removed after the snapshot.
+        removed.update(name for name in _notes(request).get("removed", ()) if name not in request.in_snapshot)
     return dict(_Notes(removed=sorted(removed), by_id=by_id))
 
 

@@ -115,10 +115,14 @@ class ScalingGroup(NestingType):
 
         healthy = {each.name for each in request.members or () if not each.failed}
         definitions, made_from = self._definitions(request, newest, healthy)
-        leaving = sorted(made_from, key=lambda name: (name in healthy, made_from[name]))
+        # A restore brings back the snapshot's members, in place of any that have been added since.
+        saved = request.in_snapshot
+        made_from = {name: len(definitions) - 1 for name in saved if name not in made_from} | made_from
+        leaving = sorted(made_from, key=lambda name: (name in saved, name in healthy, made_from[name]))
         leaving = leaving[: max(len(made_from) - size, 0)]
         # An earlier scale-down may have stopped before deleting its members. Reuse those before creating new ones.
         dropped = {name: index for name, index in before.get("dropped", {}).items() if name in healthy}
+        dropped = {name: index for name, index in dropped.items() if name not in made_from}
         dropped |= {name: made_from.pop(name) for name in leaving}
         while dropped and len(made_from) < size:
             made_from = dict([dropped.popitem()]) | made_from
@@ -128,7 +132,9 @@ class ScalingGroup(NestingType):
         data["members"] = {name: used.index(index) for name, index in made_from.items()}
         data["dropped"] = {name: used.index(index) for name, index in dropped.items()}
         data["definitions"] = [definitions[index] for index in used] if self.keeps_definitions else []
-        data["swapped"] = {new: old for new, old in _swapped(request, healthy).items() if new in made_from}
+        data["swapped"] = {
+            new: old for new, old in _swapped(request, healthy).items() if new in made_from and old not in made_from
+        }
         data["retired"] = {}
         if self.policy(request) is None:
             members = [_member(name, definitions[index], at) for name, index in made_from.items()]
