@@ -7,6 +7,8 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 # uvicorn loads the first when it is told to, and zoneinfo the second where the system has no time zones.
 LOADED_BY_OTHERS = {"httptools", "tzdata"}
@@ -25,6 +27,7 @@ def normalized(requirement):
     return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
 
 
+@pytest.mark.slow
 def test_the_declared_packages_are_the_imported_ones():
     project, providers = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"], packages_distributions()
     declared = set(map(normalized, project["dependencies"] + project["optional-dependencies"]["cluster"]))
@@ -36,5 +39,6 @@ def test_the_declared_packages_are_the_imported_ones():
     assert declared == {normalized(providers.get(top, [top])[0]) for top in tops} | xstatic | LOADED_BY_OTHERS
 
 
+@pytest.mark.slow
 def test_the_standard_librarys_http_clients_are_not_used():
     assert [each for each in imported_modules() if each.startswith(("urllib.request", "http.client"))] == []

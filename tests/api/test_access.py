@@ -37,6 +37,7 @@ def body_of(route, names):
     return route.body and {**fields, "config_id": names["config_id"], "server_id": "server"}
 
 
+@pytest.mark.quick_cases(10)
 @every_route
 @pytest.mark.parametrize("headers", [{}, {"X-Auth-Token": "made-up"}], ids=["no token", "bad token"])
 def test_no_one_gets_a_401_with_a_challenge_and_a_request_id(api, names, route, headers):
@@ -72,6 +73,7 @@ def test_a_member_of_another_project_is_refused_under_this_projects_url(api, oth
     assert reply.status_code == 403
 
 
+@pytest.mark.quick_cases(10)
 @every_heat_route
 def test_a_member_of_another_project_cannot_tell_that_anything_exists(others, names, route):
     def attempt(names):

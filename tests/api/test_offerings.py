@@ -57,6 +57,7 @@ def test_validation_describes_parameters_at_every_depth(api, sample):
     assert list(reply["NestedParameters"]["child"]["Parameters"]) == ["word"]
 
 
+@pytest.mark.slow
 def test_every_type_has_a_schema_and_generated_templates_that_validate(api):
     for name in api.get("/resource_types")["resource_types"]:
         schema = api.get(f"/resource_types/{name}")

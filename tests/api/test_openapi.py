@@ -52,6 +52,7 @@ def body_for(api, route, names, sample):
     return {**sample, **ids, "stack_name": f"declared{ALL_ROUTES.index(route)}", "mark_unhealthy": False}
 
 
+@pytest.mark.quick_cases(10)
 @pytest.mark.parametrize("route", ALL_ROUTES, ids=lambda each: f"{each.method} {each.prefix}{each.path}")
 def test_each_routes_reply_is_as_declared(api, others, document, names, furnish, sample, route):
     if route.method == "DELETE" and route.status != 302:

@@ -39,6 +39,7 @@ def stack(api):
     return api.wait(path, "SNAPSHOT_COMPLETE")
 
 
+@pytest.mark.slow
 def test_no_reply_about_a_stack_shows_them_but_outputs_and_metadata(api, stack):
     prefix = "/stacks/{stack_name}/{stack_id}"
     parts = [each.path.removeprefix(prefix) for each in ROUTES if each.method == "GET" and each.path.startswith(prefix)]

@@ -8,6 +8,7 @@ DISK = resource("OS::Cinder::Volume", size=1)
 SSH = {"protocol": "tcp", "port_range_min": 22, "port_range_max": 22}
 
 
+@pytest.mark.slow
 def test_an_object_passes_from_one_stack_to_another(calor):
     calor.write("t.yaml", hot({"data": DISK}, outputs={"size": {"value": attr("data", "size")}}))
     calor.write("empty.yaml", hot())

@@ -140,6 +140,7 @@ def test_a_stack_whose_update_failed_just_after_its_moves_is_deleted_in_order(wo
     assert world.added_objects() == []
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("dealings", range(1, 7))
 def test_a_move_survives_a_crash_at_any_point(world, sandbox, dealings):
     server = Server(world)

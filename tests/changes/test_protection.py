@@ -19,6 +19,7 @@ def server_with(**more):
     return resource("OS::Nova::Server", **given | more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "deed"),
     [

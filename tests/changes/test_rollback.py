@@ -1,3 +1,5 @@
+import pytest
+
 from tests.world import hot, resource
 
 
@@ -7,6 +9,7 @@ def saying(word, fail=False):
     return hot(resources, parameters={"n": {"type": "string", "default": "0", "hidden": True}}, outputs=outputs)
 
 
+@pytest.mark.slow
 def test_a_rollback_returns_to_the_last_revision_that_was_completed_or_to_the_one_named(calor):
     for number, (word, code) in enumerate([("one", 0), ("two", 0), ("bad", 1), ("worse", 1)], 1):
         calor.write("t.yaml", saying(word, fail=bool(code)))
@@ -22,6 +25,7 @@ def test_a_rollback_returns_to_the_last_revision_that_was_completed_or_to_the_on
     assert [each["number"] for each in calor("history NAME -f json").json["revisions"]] == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.slow
 def test_a_rollback_goes_through_a_plan_like_any_update(calor):
     calor.write("t.yaml", hot())
     calor("up NAME -t t.yaml")

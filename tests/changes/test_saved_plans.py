@@ -25,6 +25,7 @@ def calor(calor):
     return calor
 
 
+@pytest.mark.slow
 def test_a_saved_plan_is_carried_out_as_it_was_made_whatever_the_files_say_by_then(calor):
     calor("plan NAME -t t.yaml --parameter key=hunter22 --out p.json")
     calor.write("t.yaml", hot())
@@ -37,6 +38,7 @@ def test_a_saved_plan_is_carried_out_as_it_was_made_whatever_the_files_say_by_th
     assert "has been deleted since" in calor("up NAME --plan p.json", expect=4).err
 
 
+@pytest.mark.slow
 def test_the_file_shows_the_changes_and_no_secret(calor):
     calor("up NAME -t t.yaml")
 
@@ -50,6 +52,7 @@ def test_the_file_shows_the_changes_and_no_secret(calor):
     assert (size["name"], size["old"], size["new"]) == ("size", 1, 2)
 
 
+@pytest.mark.slow
 def test_a_plan_is_refused_once_the_stack_has_changed(calor):
     calor("plan NAME -t t.yaml --out new.json")
     calor("up NAME -t t.yaml")
@@ -108,6 +111,7 @@ def test_a_plan_names_what_forces_a_replacement_and_the_data_that_goes_and_needs
     assert calor.ids()["disk"] != before["disk"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
@@ -118,7 +122,6 @@ def test_a_plan_names_what_forces_a_replacement_and_the_data_that_goes_and_needs
         (lambda t: t["resources"]["disk"]["properties"].update(name="data"), "1 to update"),
     ],
 )
-@pytest.mark.quick_cases(2)
 def test_the_exit_code_tells_whether_anything_would_change(calor, edit, said):
     calor("plan NAME -t t.yaml --exit-code", expect=6)
     calor("up NAME -t t.yaml")
@@ -146,6 +149,7 @@ def test_markdown_keeps_users_text_inside_code_and_leads_with_the_losses(calor):
     assert "error[" in calor("plan NAME -t t.yaml --parameter size=big -f markdown", expect=3).out
 
 
+@pytest.mark.slow
 def test_markdown_of_a_huge_plan_fits_in_a_comment(shell):
     shell.write("t.yaml", hot({f"{'x' * 30}{n}y{n}": resource("OS::Heat::None") for n in range(1500)}))
 

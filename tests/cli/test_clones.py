@@ -97,6 +97,7 @@ def use_variables(monkeypatch, url):
         monkeypatch.setenv(f"OS_{name.upper()}", value)
 
 
+@pytest.mark.slow
 def test_no_command_in_a_clone_reaches_the_originals_stack(calor, clouds, prod, monkeypatch):
     calor("plan s -t none.yaml --out old.json --os-cloud prod")
     calor("plan new -t t.yaml --out new.json --os-cloud prod")
@@ -168,6 +169,7 @@ def test_a_clone_whose_catalogue_still_names_the_original_deletes_nothing_there(
     calor("down s -y --os-cloud prod")
 
 
+@pytest.mark.slow
 def test_an_entry_that_is_pointed_at_a_clone_no_longer_answers_from_the_original(calor, clouds, prod):
     calor("outputs s --os-cloud prod")
     clouds.serve("prod", clone_of=prod)
@@ -284,6 +286,7 @@ def test_a_cloud_that_has_moved_gets_no_second_copy_and_keeps_its_stacks_when_to
     assert made(moved) == 0
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("service", ["alarming", "load-balancer", "network"])
 def test_a_service_that_moves_is_asked_about_only_if_it_may_hold_an_object(calor, clouds, prod, service):
     calor.write("alarm.yaml", hot({"it": resource("OS::Aodh::EventAlarm")}))
@@ -296,6 +299,7 @@ def test_a_service_that_moves_is_asked_about_only_if_it_may_hold_an_object(calor
     assert made(prod) == 1
 
 
+@pytest.mark.slow
 def test_a_second_name_for_keystone_is_asked_about_once_and_both_then_work(calor, clouds, prod):
     clouds.name("alias", by_name(prod.url))
     calor(f"{UP} --os-cloud alias", expect=4)
@@ -351,6 +355,7 @@ def test_looking_logs_in_only_for_settings_that_were_never_used(calor, clouds, p
     assert "logs in once" in calor("outputs s --os-cloud refused", expect=5).err
 
 
+@pytest.mark.slow
 def test_every_file_that_the_sdk_reads_counts_among_the_settings():
     code = "from openstack.config.loader import *; print(*CONFIG_FILES, *SECURE_FILES, *VENDOR_FILES, sep='\\n')"
     theirs = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split("\n")

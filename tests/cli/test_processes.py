@@ -52,6 +52,7 @@ def test_a_stack_is_held_while_its_command_lives_and_interrupted_once_that_is_ki
     assert statuses(calor) == ["CREATE_IN_PROGRESS", "CREATE_COMPLETE"]
 
 
+@pytest.mark.slow
 def test_a_killed_down_must_be_run_again(calor):
     calor.write("t.yaml", hot({"slow": resource("OS::Heat::TestResource", action_wait_secs={"delete": -1})}))
     calor("up s --sandbox -t t.yaml")
@@ -90,6 +91,7 @@ def test_the_live_tree_shows_what_each_resource_waits_for(calor):
     assert process.seen.rindex("\x1b[?25h") > process.seen.rindex("\x1b[?25l")
 
 
+@pytest.mark.slow
 def test_an_up_finishes_though_nobody_reads_its_output(calor):
     reader, writer = os.pipe()
     os.close(reader)

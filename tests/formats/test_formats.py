@@ -112,8 +112,8 @@ def test_a_stacks_cloud_is_still_known_by_its_addresses(thawed):
     assert known.addresses.auth == [f"{world.sandbox.base_url}/identity"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["serve --sandbox --port 0", "admin purge", "admin rotate-key"])
-@pytest.mark.quick_cases(1)
 def test_the_state_of_a_newer_release_is_refused_and_untouched(calor, tmp_path, command):
     folder = tmp_path / "newer"
     thaw(HERE / __version__, folder)

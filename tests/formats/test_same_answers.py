@@ -56,6 +56,7 @@ def by_the_clock(question):
     return ["elapsed_s"] if question.split()[-1] in STILL_RUNNING else []
 
 
+@pytest.mark.slow
 def test_every_command_answers_as_before(ask):
     found = [
         difference
@@ -71,6 +72,7 @@ def test_timelines_are_as_before(ask, tmp_path):
         assert list(differences(TIMELINES[name], new, by_the_clock(name))) == [], name
 
 
+@pytest.mark.slow
 def test_a_saved_plan_ends_as_before(ask):
     drawn_afresh = ("id", "physical_id", "operation", "time", "updated", "user")
 
@@ -83,6 +85,7 @@ def test_a_saved_plan_ends_as_before(ask):
         assert list(differences(in_one_order(old["json"]), in_one_order(ask(line)), drawn_afresh)) == [], line
 
 
+@pytest.mark.slow
 def test_reports_do_not_depend_on_the_wording_of_events(ask, tmp_path):
     def reports():
         return {line: ask(line) for line in ANSWERS if line.startswith(("why", "history"))} | timelines(tmp_path)

@@ -70,6 +70,7 @@ def test_a_hidden_argument_does_not_hide_which_limit_was_passed(world):
     assert "`text_bytes`" in world.stack().errors(template, {"word": "sesame"})[0]
 
 
+@pytest.mark.slow
 def test_expressions_share_one_budget_and_each_runs_once(world):
     jobs = []
 
@@ -99,6 +100,7 @@ def timed(world, seconds):
 MANY = [yaql(f"{n}") for n in range(2000)]
 
 
+@pytest.mark.slow
 def test_no_expression_is_started_once_the_deadline_has_passed(world):
     ran = timed(world, lambda n: 0.75)
 
@@ -174,6 +176,7 @@ def test_a_server_runs_expressions_on_values_that_only_exist_while_applying(serv
     assert user.call("GET", f"{path}/outputs/both").json()["output"]["output_value"] == [500, 501]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "late", "cause"),
     [

@@ -29,6 +29,7 @@ def cloud(where, tmp_path):
         yield sandbox
 
 
+@pytest.mark.slow
 def test_up_stops_before_a_plan_that_cannot_fit_and_carries_out_one_that_just_does(calor, where, cloud):
     cloud.set_quota("demo", "volumes", 2)
     calor.write("three.yaml", hot({"disks": group(3, VOLUME)}))

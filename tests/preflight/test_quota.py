@@ -161,8 +161,8 @@ def case(story, *more, on_the_lab):
     return pytest.param(story, *more, marks=[pytest.mark.real_service] if story == on_the_lab else [])
 
 
+@pytest.mark.quick_cases(2)
 @pytest.mark.parametrize("story", [case(each, on_the_lab="a new stack") for each in STORIES])
-@pytest.mark.quick_cases(6)
 def test_a_plan_that_fits_exactly_completes(limited, story):
     stack, template, needs = begin(limited, story)
     limited.leave(**dict.fromkeys(ALL_NEEDS, 0) | needs)
@@ -172,11 +172,11 @@ def test_a_plan_that_fits_exactly_completes(limited, story):
     assert look.apply().status == "COMPLETE", stack.reason
 
 
+@pytest.mark.quick_cases(5)
 @pytest.mark.parametrize(
     ("story", "name"),
     [case(story, name, on_the_lab="growing needs the difference") for story in STORIES for name in STORIES[story][2]],
 )
-@pytest.mark.quick_cases(15)
 def test_a_plan_that_is_over_by_one_is_refused_and_does_fail_if_that_is_ignored(limited, story, name):
     stack, template, needs = begin(limited, story)
     limited.leave(**{name: needs[name] - 1})

@@ -82,11 +82,11 @@ def gateway(world, sandbox):
     return Gateway(world)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("stranger", STRANGERS)
 @pytest.mark.parametrize(
     ("path", "service"), [("network", "network"), ("compute", "compute"), ("volume", "block-storage")]
 )
-@pytest.mark.quick_cases(4)
 def test_down_forgets_nothing_while_a_gateway_answers_for_a_service(world, gateway, path, service, stranger):
     stack = world.up(SITE)
     gateway.lose(f"/{path}/", STRANGERS[stranger])

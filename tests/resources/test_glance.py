@@ -105,6 +105,7 @@ def test_a_failed_download_fails_the_resource_and_the_next_attempt_replaces_it(w
     assert shown(stack, "status", "size") == ["active", 4096]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("properties", "complaint"),
     [({"container_format": "ami"}, "Invalid mix of disk and container"), ({"members": ["x"]}, "visibility is shared")],

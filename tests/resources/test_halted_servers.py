@@ -64,6 +64,7 @@ def furnished(user_data="one"):
     return attached(web=web, mapped=volume(), port=PORT, address=address)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("status", STATUSES)
 def test_a_halted_server_is_replaced_and_deleted_and_its_volumes_and_port_pass_on(world, halt, status):
     stack = world.up(furnished())
@@ -82,6 +83,7 @@ def test_a_halted_server_is_replaced_and_deleted_and_its_volumes_and_port_pass_o
     assert (world.get(VOLUMES, kept["disk"]), world.added_objects()) == (None, [])
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("status", STATUSES)
 def test_a_halted_instance_with_a_volume_an_interface_and_an_address_is_replaced_and_deleted(world, halt, status):
     def template(user_data):

@@ -52,6 +52,7 @@ def misuses(trees: dict[str, ast.AST]) -> list[str]:
     return found
 
 
+@pytest.mark.slow
 def test_no_code_uses_a_key_of_a_types_notes_that_is_not_declared() -> None:
     paths = [each.relative_to(SOURCE) for each in SOURCE.rglob("*.py")]
     texts = {str(each): (SOURCE / each).read_text() for each in paths if each.parts[0] != "sandbox"}

@@ -244,6 +244,7 @@ def test_a_subnet_leaves_a_route_table_of_another_vpc_for_its_successor(calor, h
     assert heat.down().is_done and not calor.world.added_objects()
 
 
+@pytest.mark.slow
 @with_a_plan
 def test_each_port_that_nova_made_for_an_imported_server_counts_as_going_along(calor, door):
     two = server(networks=[{"network": "private"}] * 2)
@@ -265,6 +266,7 @@ def attach_by_hand(calor, **what):
     return calor.world.call("compute", "POST", path, {"interfaceAttachment": what})["interfaceAttachment"]["port_id"]
 
 
+@pytest.mark.slow
 @with_a_plan
 @pytest.mark.parametrize("stated", [{}, {"name": "renamed"}])
 def test_a_port_that_nova_made_for_an_interface_attached_by_hand_counts_as_going_along(calor, door, heat, stated):

@@ -73,6 +73,7 @@ def test_a_deletion_waits_for_a_server_that_is_being_deleted_by_hand(calor, door
     assert door.down().is_done
 
 
+@pytest.mark.slow
 @without_a_plan
 def test_stacks_may_be_deleted_in_any_order_in_quick_succession(calor, door):
     door.up(BASE)

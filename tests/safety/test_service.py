@@ -140,6 +140,7 @@ def test_a_server_keeps_a_port_that_would_not_survive_the_move_to_its_successor(
     assert successor["fixed_ips"] == port["fixed_ips"] and successor["device_id"] != port["device_id"]
 
 
+@pytest.mark.slow
 def test_a_volume_that_is_left_between_two_servers_is_reported(calor, door):
     def template(holder):
         plug = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref(holder), volume_id=ref("data"))

@@ -56,6 +56,7 @@ def test_the_examples_alarms_add_a_server_to_the_pool_and_take_one_out(server):
     assert pool_follows(2)
 
 
+@pytest.mark.slow
 def test_the_served_sandbox_calls_no_address_but_its_own(server):
     user, alarms = server.user(), f"{server.url}/sandbox/alarming/v2/alarms"
     with contextlib.closing(Web()) as web:

@@ -79,6 +79,7 @@ def passwords():
         yield "".join(chance.choice(signs) + f"{PLANTED}c" for _ in range(3))
 
 
+@pytest.mark.quick_cases(10)
 @pytest.mark.parametrize("layout", ENVIRONMENTS)
 @pytest.mark.parametrize("template", [TEMPLATE, hot()], ids=["hidden here", "hidden elsewhere"])
 def test_no_slip_in_an_environment_gets_a_secret_quoted(layout, template):
@@ -140,6 +141,7 @@ def test_no_command_quotes_it_in_any_format(calor, server, monkeypatch, environm
     assert PLANTED not in str(told)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("environment", SLIPS)
 def test_no_api_quotes_it(server, environment):
     api, visitor = Api("calor", server.clouds_file), Visitor(server)

@@ -108,6 +108,7 @@ def test_after_a_killed_rotation_the_next_command_finds_the_keys_in_one_file(wor
         assert holders(world.folder, read_keys(key_file)) == [key_file]
 
 
+@pytest.mark.slow
 def test_a_command_that_is_killed_while_it_makes_the_first_key_leaves_no_other_file(kills, tmp_path):
     first = f"from calor.store.sealing import Sealer; os.mkdir('{tmp_path}/{{steps}}'); "
 

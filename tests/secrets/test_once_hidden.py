@@ -121,6 +121,7 @@ def test_a_restore_or_a_rollback_to_a_time_before_it_was_hidden_keeps_it_masked(
     require_masked(server, api, api.wait(path, "RESTORE_COMPLETE"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["--sandbox", "--remote --os-cloud calor"])
 def test_no_command_shows_it(calor, server, monkeypatch, place):
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(server.clouds_file))

@@ -24,6 +24,7 @@ def test_the_written_clouds_reach_the_api_as_four_accounts(server):
     assert urls["cloudformation"] == f"{server.url}/cfn/v1"
 
 
+@pytest.mark.slow
 def test_a_stack_has_a_trust_until_it_is_deleted(server):
     user = server.user()
     path = user.create("trusted", NET)

@@ -116,6 +116,7 @@ def test_paging_skips_no_event_that_is_committed_late(store):
     assert [each.reason for each in seen] == ["CREATE", "slow", "quick"]
 
 
+@pytest.mark.slow
 def test_a_large_batch_keeps_the_order_of_its_events_and_updates_its_records(store):
     root = new_stack(store)
     epoch, records = store.take_over(root.id).epoch, [record(root, str(number)) for number in range(2500)]

@@ -136,8 +136,8 @@ def mutated(subject, chance):
     return texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SUBJECTS)
-@pytest.mark.quick_cases(1)
 def test_checking_and_planning_only_ever_report(world, sandbox, name):
     outcomes = set()
     for seed in range(ROUNDS):

@@ -57,6 +57,7 @@ def create(user, **more):
     return name, arn
 
 
+@pytest.mark.slow
 def test_a_stack_lives_its_whole_life_through_the_api(user):
     name, arn = create(user, TimeoutInMinutes="5", OnFailure="ROLLBACK", **given(Word="elm"))
     described = settled(user, arn, "CREATE_COMPLETE")

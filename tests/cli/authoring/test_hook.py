@@ -54,6 +54,7 @@ def repository(calor, monkeypatch, tmp_path_factory):
     return calor
 
 
+@pytest.mark.slow
 def test_files_that_are_not_templates_are_skipped(calor):
     files = {
         "net.yaml": NET,

@@ -53,6 +53,7 @@ def test_the_schema_is_valid_draft_7(editor):
     assert editor.schema["$schema"] == Draft7Validator.META_SCHEMA["$id"]
 
 
+@pytest.mark.slow
 def test_every_example_is_accepted(editor):
     texts = {path: path.read_text() for path in EXAMPLES.rglob("*.yaml")}
     found = {path: flagged(editor, text) for path, text in texts.items() if "heat_template_version" in text}

@@ -33,6 +33,7 @@ def by_hand(calor, request):
     return lambda *call: asyncio.run(send(*call))
 
 
+@pytest.mark.slow
 def test_drift_is_reported_and_a_refresh_repairs_it(calor, by_hand):
     calor.write("t.yaml", installation("net", "group", "router"))
     calor("up NAME -t t.yaml")

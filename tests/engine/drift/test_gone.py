@@ -30,6 +30,7 @@ def test_objects_that_were_deleted_are_made_again_and_joined_to_the_one_that_is_
     assert_is_whole(stack)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("deleted", "taken_along"),
     [
@@ -46,7 +47,6 @@ def test_objects_that_were_deleted_are_made_again_and_joined_to_the_one_that_is_
         ("mount disk port group", "binding rule"),
     ],
 )
-@pytest.mark.quick_cases(4)
 def test_only_what_is_gone_is_made_again_and_nothing_is_left_behind(world, deleted, taken_along):
     stack = world.up(installation())
     Hand(stack).delete(*deleted.split())

@@ -119,12 +119,14 @@ def test_a_null_gateway_means_none(world):
     assert shown(up(world.stack(), lan(gateway_ip=None)), SUBNETS, "subnet")["gateway_ip"] is None
 
 
+@pytest.mark.slow
 def test_the_new_spelling_of_a_property_changes_nothing(world):
     old_spelling = {**lan(), "subnet": neutron("Subnet", network_id=ref("net"), cidr="10.71.0.0/24")}
 
     assert up(world.stack(), old_spelling).actions(hot(lan())) == {}
 
 
+@pytest.mark.slow
 def test_a_subnet_can_be_renamed_with_its_block_or_replaced_by_another_block(world):
     stack = up(world.stack(), lan())
 

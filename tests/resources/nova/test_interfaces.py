@@ -93,6 +93,7 @@ def test_extra_properties_change_on_the_same_port_and_go_back_when_removed(world
     assert with_extras() == (id, True, 1, [])
 
 
+@pytest.mark.slow
 def test_a_successor_gets_the_ports_and_addresses_and_a_rollback_gives_them_back(world):
     networks = [GIVEN, NET | {"fixed_ip": "10.64.0.41"}, SUBNET | {"fixed_ip": "10.64.0.42"}]
     wanted = {"10.64.0.40", "10.64.0.41", "10.64.0.42"}

@@ -203,6 +203,7 @@ def test_a_server_that_someone_deleted_does_not_stop_the_stack_from_going(world,
     assert world.added_objects() == []
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("fault", ["lost_reply", "error_after", "timeout", "late"])
 def test_a_lost_reply_never_leaves_a_second_server_or_port(world, sandbox, fault):
     sandbox.faults.once("POST", "/ports$", fault)

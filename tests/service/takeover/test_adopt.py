@@ -139,6 +139,7 @@ def test_a_wrong_hidden_value_shows_in_the_outputs_and_the_adoption_can_be_undon
     assert inventory(heat) == objects
 
 
+@pytest.mark.slow
 def test_a_half_adopted_stack_is_neither_updated_nor_emptied_and_is_finished_later(heat, calor):
     path = heat.create(hot({"first": NET, "second": NET | {"depends_on": "first"}}))
     name = name_of(path)
