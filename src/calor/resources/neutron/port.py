@@ -24,7 +24,7 @@ from calor.types.notes import scratch_as
 from calor.types.rest import RestScratch
 from calor.types.schema import IN_PLACE, Effect
 
-__all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields"]
+__all__ = ["EXTRA_PROPERTIES", "Port", "extra_fields", "merged_fields"]
 
 # How long to wait while Nova refuses or ignores a detach, before unbinding the port directly in Neutron.
 _REFUSAL_PATIENCE_S = 45
@@ -52,6 +52,23 @@ def extra_fields(props: Json) -> Json:
         fields["fixed_ips"] = []
     fields |= props.get("value_specs") or {}
     return {field: value for field, value in fields.items() if value is not None}
+
+
+def merged_fields(wanted: Document, found: Document, old: Json) -> Document:
+    """The fields of an update that must take the port's present values into account. `old` has the old properties."""
+    fields: Document = {}
+    if "extra_dhcp_opts" in wanted:  # Neutron merges these, and drops one only when its value is null.
+        stated = {(each.get("opt_name"), int(each.get("ip_version", 4))) for each in wanted["extra_dhcp_opts"]}
+        held = found.get("extra_dhcp_opts", ())
+        dropped = [each for each in held if (each["opt_name"], each.get("ip_version", 4)) not in stated]
+        fields["extra_dhcp_opts"] = [*wanted["extra_dhcp_opts"], *(each | {"opt_value": None} for each in dropped)]
+    # Nova adds its own entries to `binding:profile`, so keep those that the template did not set.
+    if isinstance(wanted.get("binding:profile"), dict):
+        ours = old.get("value_specs", {}).get("binding:profile") or {}
+        theirs = {key: value for key, value in (found.get("binding:profile") or {}).items() if key not in ours}
+        merged = theirs | wanted["binding:profile"]
+        fields["binding:profile"] = {key: value for key, value in merged.items() if value is not None}
+    return fields
 
 
 def _readdresses(obj: Instance) -> bool:
@@ -132,18 +149,7 @@ class Port(NeutronType):
                 # If Nova or a router set this field, rather than the template, do not clear it.
                 if wanted.get(name) == "" and found[name] != obj.old.get(name):
                     del wanted[name]
-        if "extra_dhcp_opts" in wanted:  # Neutron merges these, and drops one only when its value is null.
-            stated = {(each.get("opt_name"), int(each.get("ip_version", 4))) for each in wanted["extra_dhcp_opts"]}
-            held = found.get("extra_dhcp_opts", ())
-            dropped = [each for each in held if (each["opt_name"], each.get("ip_version", 4)) not in stated]
-            wanted["extra_dhcp_opts"] = [*wanted["extra_dhcp_opts"], *(each | {"opt_value": None} for each in dropped)]
-        # Nova adds its own entries to `binding:profile`, so keep those that the template did not set.
-        if isinstance(wanted.get("binding:profile"), dict):
-            ours = obj.old.get("value_specs", {}).get("binding:profile") or {}
-            theirs = {key: value for key, value in (found.get("binding:profile") or {}).items() if key not in ours}
-            merged = theirs | wanted["binding:profile"]
-            wanted["binding:profile"] = {key: value for key, value in merged.items() if value is not None}
-        return wanted | await self._security(obj, found)
+        return wanted | merged_fields(wanted, found, obj.old) | await self._security(obj, found)
 
     async def _security(self, obj: Instance, found: Document) -> Document:
         """The fields that reset unset security properties to what a new port would get."""

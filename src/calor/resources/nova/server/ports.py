@@ -7,7 +7,7 @@ from itertools import count
 from typing import cast
 
 from calor.cloud.collection import NETWORKS, PORTS, SECURITY_GROUPS, SUBNETS, Document
-from calor.resources.neutron.port import extra_fields, nameless_on
+from calor.resources.neutron.port import extra_fields, merged_fields, nameless_on
 from calor.resources.nova.server.network_requests import EXTRAS, allocation, listed
 from calor.resources.nova.server.notes import InterfaceNote, ServerNotes, server_notes
 from calor.template.values import Json, reveal
@@ -112,6 +112,7 @@ async def update_extra_properties(obj: Instance, port: Document, before: Json, a
     if "port_security_enabled" in before and "port_security_enabled" not in fields:
         network = await NETWORKS.get(obj.cloud, port["network_id"]) or {}
         fields["port_security_enabled"] = network.get("port_security_enabled", True)
+    fields |= merged_fields(fields, port, before)
     changes = {name: value for name, value in fields.items() if value != port.get(name) and (value or name in port)}
     if "port_security_enabled" in changes:
         changes.setdefault("security_groups", await _groups(obj, port) if changes["port_security_enabled"] else [])
