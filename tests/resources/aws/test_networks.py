@@ -96,3 +96,15 @@ def test_a_security_groups_rules_change_in_place(world):
     assert rules("ingress") == {("icmp", None, "10.0.0.0/8", None), ("tcp", 22, None, stack.physical_id("other"))}
     stack.up(template(egress=[{"IpProtocol": "-1", "CidrIp": "10.0.0.0/8"}]))
     assert (rules("ingress"), rules("egress")) == (set(), {(None, None, "10.0.0.0/8", None)})
+
+
+def test_a_range_of_ports_may_start_at_zero(world):
+    ranges = [("tcp", 0, 65535), ("17", 0, 1023), ("icmp", 0, 1)]
+    rules = [{"IpProtocol": protocol, "FromPort": low, "ToPort": high} for protocol, low, high in ranges]
+
+    stack = world.up(cfn({"web": aws("EC2::SecurityGroup", GroupDescription="web", SecurityGroupIngress=rules)}))
+
+    found = world.get(SECURITY_GROUPS, stack.physical_id("web"))["security_group_rules"]
+    made = {(each["protocol"], each["port_range_min"], each["port_range_max"]) for each in found if each["protocol"]}
+    assert made == {("tcp", None, None), ("17", 1, 1023), ("icmp", 0, 1)}
+    assert stack.drift()["resources"] == []

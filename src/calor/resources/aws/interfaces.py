@@ -8,7 +8,7 @@ from calor.resources.aws import fields
 from calor.resources.aws.fields import refused, whole_number
 from calor.resources.neutron import security_group
 from calor.resources.neutron.port import Port
-from calor.resources.neutron.security_rule import RULE_PROPERTIES
+from calor.resources.neutron.security_rule import RULE_PROPERTIES, has_ports
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.formats import has_format
 from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown
@@ -97,6 +97,14 @@ def _port(text: Value) -> int | None:
     return None if (number := whole_number(text)) is None or number < 0 else number
 
 
+def _port_range(rule: Json, protocol: str) -> Json:
+    ports = {field: _port(rule.get(name)) for name, field in _PORTS.items()}
+    # AWS writes "every port" as 0 to 65535, but Neutron refuses port 0. In ICMP, 0 is a type or a code.
+    if has_ports(protocol) and ports["port_range_min"] == 0 and ports["port_range_max"]:
+        ports["port_range_min"] = 1
+    return ports
+
+
 def _rule_problems(rule: Json) -> Iterable[Invalid]:
     for name in _PORTS:
         number = whole_number(rule.get(name))
@@ -129,7 +137,7 @@ def _native_rule(given: Value, direction: str) -> Value:
         "remote_ip_prefix": rule.get("CidrIp"),
     }
     if protocol != _ANY:
-        native |= {"protocol": protocol} | {field: _port(rule.get(name)) for name, field in _PORTS.items()}
+        native |= {"protocol": protocol} | _port_range(rule, protocol)
     return without_empty(native)
 
 

@@ -52,6 +52,10 @@ def _number(protocol: str | None) -> str | None:
     return protocol and str(_PROTOCOL_NUMBERS.get(protocol, protocol))
 
 
+def has_ports(protocol: str) -> bool:
+    return _number(protocol) in map(_number, ("tcp", "udp", "dccp", "sctp", "udplite"))
+
+
 def rule_fields(rule: Json, remote_group: str | None) -> Document:
     """A rule in the form that Neutron stores, so that a search can match it exactly."""
     fields = {name: rule.get(name) for name in RULE_PROPERTIES}
