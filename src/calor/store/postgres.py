@@ -3,20 +3,31 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Engine, create_engine, event
+from sqlalchemy import Connection, Engine, create_engine, event
 
 from calor.store.sealing import StoreError
 from calor.template.values import Value, map_leaves
 
+if TYPE_CHECKING:
+    from calor.store.store import Store
+
 # A node that freezes inside a transaction holds its stack's row until PostgreSQL ends its session.
 IDLE_TRANSACTION_S = 8
 CONNECTIONS = 20
+# Set in each transaction, since a pooler such as PgBouncer may give each one another session.
+# calor commits a note of each create request before sending it, and that note must survive a crash or a fail-over.
+# With `synchronous_commit` at `off` a commit waits for no disk, and at `local` for no synchronous replica.
+_TRANSACTION_SETTINGS = (
+    f"SELECT set_config('idle_in_transaction_session_timeout', '{IDLE_TRANSACTION_S}s', true), "
+    "CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') "
+    "THEN set_config('synchronous_commit', 'on', true) END"
+)
 # Time-outs, so that a database which has vanished gives an error, which is retried, and does not block a thread.
 _DEFAULTS = {
     "application_name": "calor",
@@ -63,7 +74,8 @@ def connect(url: str) -> Engine:
         raise StoreError("The database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
     engine = create_engine(
         "postgresql+psycopg://",
-        connect_args={**_DEFAULTS, **given, "client_encoding": "utf8"},
+        # No prepared statements: they belong to a session, which a pooler shares among its clients.
+        connect_args={**_DEFAULTS, **given, "client_encoding": "utf8", "prepare_threshold": None},
         isolation_level="REPEATABLE READ",  # All the statements of a read see one snapshot.
         hide_parameters=True,
         pool_size=CONNECTIONS,
@@ -82,12 +94,16 @@ def connect(url: str) -> Engine:
     def configure(connection: psycopg.Connection[Any], _: Any) -> None:
         connection.adapters.register_dumper(str, _TextDumper)
         connection.adapters.register_loader("text", _TextLoader)
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_S}s'")
-        # calor commits a note of each create request before sending it, and that note must survive a database crash.
-        # Every value of `synchronous_commit` except `off` ensures this.
-        connection.execute(
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-        )
-        connection.commit()
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql(_TRANSACTION_SETTINGS)
 
     return engine
+
+
+def may_lose_commits(store: "Store") -> bool:
+    """Whether the database has replicas, and acknowledges a commit before any of them has it."""
+    query = "SELECT current_setting('synchronous_standby_names') = '' AND EXISTS (SELECT FROM pg_stat_replication)"
+    with store.transaction() as connection:
+        return bool(connection.exec_driver_sql(query).scalar())
