@@ -2,27 +2,29 @@
 
 import asyncio
 import contextlib
+import re
 import ssl
 from dataclasses import replace
 
 import pytest
 
+from calor.changes.errors import Refused
 from calor.cloud.errors import Unavailable
 from calor.cluster.settings import Cluster
 from calor.cluster.temporal import connect
 from tests.cli.served import write_certificate
 
 
-async def pipe(reader, writer):
+async def pipe(reader, writer, edit):
     with contextlib.suppress(OSError), contextlib.closing(writer):
         while data := await reader.read(65536):
-            writer.write(data)
+            writer.write(edit(data))
 
 
-async def through_front(port, own, trusted, settings):
+async def through_front(port, own, trusted, settings, on_request=bytes, on_reply=bytes):
     async def forward(reader, writer):
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+        await asyncio.gather(pipe(reader, far_writer, on_request), pipe(far_reader, writer, on_reply))
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(own)
@@ -49,3 +51,41 @@ def test_each_side_checks_the_others_certificate(cluster, tmp_path):
     ):
         with pytest.raises(Unavailable, match="Cannot use the namespace"):
             attempt(**wrong)
+
+
+@pytest.fixture
+def connect_through(cluster, tmp_path):
+    both = str(write_certificate(tmp_path / "both.pem"))
+    settings = Cluster(temporal_tls=True, temporal_ca_file=both, temporal_cert_file=both, temporal_key_file=both)
+
+    def connect_through(on_request=bytes, on_reply=bytes, **changes):
+        port = cluster.ports["temporal"]
+        return asyncio.run(through_front(port, both, both, replace(settings, **changes), on_request, on_reply))
+
+    return connect_through
+
+
+def test_an_api_key_is_sent_from_a_setting_or_a_file(connect_through, tmp_path):
+    def sends_key(**settings):
+        sent = bytearray()
+        connect_through(on_request=lambda data: sent.extend(data) or data, **settings)
+        # HTTP/2 compresses headers with a fixed code, in which "X" is these eight bits.
+        return "11111100" * 40 in "".join(f"{byte:08b}" for byte in sent) or b"X" * 40 in sent
+
+    (tmp_path / "key").write_text("X" * 40 + "\n")
+    assert not sends_key()
+    assert sends_key(temporal_api_key="X" * 40)
+    assert sends_key(temporal_api_key_file=str(tmp_path / "key"))
+    (tmp_path / "key").write_text("two secrets\n")
+    with pytest.raises(Refused, match="must hold Temporal's API key"):
+        sends_key(temporal_api_key_file=str(tmp_path / "key"))
+    assert "cluster.temporal_api_key needs cluster.temporal_tls = true" in Cluster(temporal_api_key="X").problems()
+
+
+def test_a_temporal_that_is_too_old_is_refused_in_words(connect_through):
+    def claiming(version):
+        return lambda data: re.sub(rb"\n\x061\.\d\d\.\d", b"\n\x06" + version, data)
+
+    assert connect_through(on_reply=claiming(b"1.24.0")) == "default"
+    with pytest.raises(Unavailable, match=r"needs Temporal 1\.24 or later, and .* runs 1\.23\.1"):
+        connect_through(on_reply=claiming(b"1.23.1"))

@@ -4,6 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
+_NEED_TLS = (
+    *("temporal_ca_file", "temporal_server_name", "temporal_cert_file", "temporal_key_file"),
+    *("temporal_api_key", "temporal_api_key_file"),
+)
+
 
 @dataclass(frozen=True)
 class Cluster:
@@ -17,6 +22,8 @@ class Cluster:
     temporal_server_name: str = ""
     temporal_cert_file: str = ""
     temporal_key_file: str = ""
+    temporal_api_key: str = field(default="", repr=False)
+    temporal_api_key_file: str = ""
 
     def problems(self) -> Iterator[str]:
         if self == Cluster():
@@ -29,10 +36,12 @@ class Cluster:
         host, _, port = self.temporal_address.rpartition(":")
         if self.temporal_address and not (host and port.isdecimal() and not {"/", "@"} & set(host)):
             yield "cluster.temporal_address must look like HOST:PORT"
-        for key in ("temporal_ca_file", "temporal_server_name", "temporal_cert_file", "temporal_key_file"):
+        for key in _NEED_TLS:
             if getattr(self, key) and not self.temporal_tls:
                 yield f"cluster.{key} needs cluster.temporal_tls = true"
         if bool(self.temporal_cert_file) != bool(self.temporal_key_file):
             yield "Set both cluster.temporal_cert_file and cluster.temporal_key_file, or neither"
+        if self.temporal_api_key and self.temporal_api_key_file:
+            yield "Set cluster.temporal_api_key or cluster.temporal_api_key_file, not both"
         if not (find_spec("psycopg") and find_spec("temporalio")):
             yield "A cluster needs packages that are not installed; install calor with its extra, as calor[cluster]"
