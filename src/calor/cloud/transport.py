@@ -6,16 +6,19 @@ import asyncio
 import os
 import socket
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from calor.cloud.errors import NoReply, Unavailable
+from calor.cloud.errors import Misrouted, NoReply, Unavailable
 
 if TYPE_CHECKING:
     import aiohttp
+    from yarl import URL
 
 _LARGEST_REPLY = 32 * 1024 * 1024
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 5
 
 
 class Reply(Protocol):
@@ -49,18 +52,44 @@ def _host_of(url: str) -> str:
         return "the cloud"
 
 
-def _same_host_only(url: str) -> aiohttp.ClientMiddlewareType:
-    """Middleware that refuses a redirect to another host, which would be sent the token and the body."""
+async def _following(method: str, url: str, send: Callable[[str | URL], Awaitable[Received]]) -> Received:
+    """Send a request, and send the same again wherever it is redirected within its host.
+
+    aiohttp would turn a POST into a GET, so that a create became a list. No other host gets the token and the body.
+    """
     from yarl import URL
 
-    async def check(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        asked, led_to = URL(url), request.url
+    reply, hops = await send(url), 0
+    while reply.status in _REDIRECTS:
+        asked = URL(url)
+        try:
+            led_to = asked.join(URL(reply.headers["location"]))
+        except (KeyError, ValueError):
+            raise Unavailable("The cloud redirects, and does not say where to") from None
         is_upgrade = (asked.scheme, led_to.scheme) == ("http", "https")
         if led_to.host != asked.host or not (is_upgrade or (led_to.scheme, led_to.port) == (asked.scheme, asked.port)):
             raise Unavailable("The cloud redirects to another address, to which calor sends no credentials")
-        return await send(request)
+        # "See Other" to another path means that the request was carried out, so repeating it could do it twice.
+        if reply.status == 303 and method not in ("GET", "HEAD") and led_to.path != asked.path:
+            raise Misrouted(303, "Something other than the service answered; check any gateway in front of it")
+        if (hops := hops + 1) > _MOST_REDIRECTS:
+            raise Unavailable("The cloud redirects in a loop")
+        reply, url = await send(led_to), str(led_to)
+    return reply
 
-    return check
+
+def _proxy_for(origin: str) -> str | None:
+    """The proxy that the environment names for an address. requests chooses it, as it does for the login."""
+    from requests import RequestException, utils
+
+    try:
+        chosen = utils.select_proxy(origin, utils.get_environ_proxies(origin))
+        proxy = chosen and utils.prepend_scheme_if_needed(chosen, "http")
+    except (RequestException, ValueError):  # The error would quote the proxy's password.
+        raise Unavailable(f"The proxy that the environment names for {_host_of(origin)} is not a URL") from None
+    if proxy and not proxy.lower().startswith(("http://", "https://")):
+        raise Unavailable(f"calor can use only an HTTP(S) proxy. Set another for {_host_of(origin)}, or use no_proxy.")
+    return proxy or None
 
 
 class HttpTransport:
@@ -69,6 +98,7 @@ class HttpTransport:
     ) -> None:
         self._verify, self._cert, self._timeout_s = verify, cert, timeout_s
         self._session: aiohttp.ClientSession | None = None
+        self._proxies: dict[str, str | None] = {}
 
     def _tls(self) -> ssl.SSLContext:
         import requests.certs
@@ -85,6 +115,12 @@ class HttpTransport:
             context.load_cert_chain(*([self._cert] if isinstance(self._cert, str) else self._cert))
         return context
 
+    def _proxy(self, url: str | URL) -> str | None:
+        origin = "/".join(str(url).split("/", 3)[:3])
+        if origin not in self._proxies:
+            self._proxies[origin] = _proxy_for(origin)
+        return self._proxies[origin]
+
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
         import aiohttp
 
@@ -94,13 +130,21 @@ class HttpTransport:
             connector = aiohttp.TCPConnector(ssl=self._tls(), limit=0, keepalive_timeout=1)
             timeout = aiohttp.ClientTimeout(total=self._timeout_s, sock_connect=15)
             self._session = aiohttp.ClientSession(
-                connector=connector, timeout=timeout, trust_env=True, cookie_jar=aiohttp.DummyCookieJar()
+                connector=connector, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()
             )
-        try:
-            async with self._session.request(
-                method, url, headers=headers, data=body or None, middlewares=[_same_host_only(url)]
+        session = self._session
+
+        async def send_to(target: str | URL) -> Received:
+            async with session.request(
+                method, target, headers=headers, data=body or None, allow_redirects=False, proxy=self._proxy(target)
             ) as reply:
                 return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, await reply.read())
+
+        try:
+            return await _following(method, url, send_to)
+        except aiohttp.ClientHttpProxyError as error:  # Its own text has the proxy's URL, with any password.
+            message = f"The proxy did not connect to {_host_of(url)} (HTTP {error.status})"
+            raise (NoReply if error.status >= 500 else Unavailable)(message) from None
         except aiohttp.ClientConnectorCertificateError as error:
             raise Unavailable(f"The certificate of {_host_of(url)} is not trusted: {error.certificate_error}") from None
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -135,19 +179,21 @@ class RestrictedTransport:
         except (ssl.SSLError, TypeError):
             raise Unavailable("ca_cert is not a PEM certificate") from None
         connector, timeout = aiohttp.TCPConnector(ssl=tls, socket_factory=open_socket), aiohttp.ClientTimeout(120)
-        try:
-            async with (
-                aiohttp.ClientSession(connector=connector, timeout=timeout) as session,
-                session.request(
-                    method, url, headers=headers, data=body or None, middlewares=[_same_host_only(url)]
-                ) as reply,
-            ):
+
+        async def send_to(target: str | URL) -> Received:
+            async with session.request(
+                method, target, headers=headers, data=body or None, allow_redirects=False
+            ) as reply:
                 content = bytearray()
                 async for chunk in reply.content.iter_any():
                     content += chunk
                     if len(content) > _LARGEST_REPLY:
                         raise Unavailable(f"The other cloud's reply is larger than {_LARGEST_REPLY} bytes")
                 return Received(reply.status, {k.lower(): v for k, v in reply.headers.items()}, bytes(content))
+
+        try:
+            async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session:
+                return await _following(method, url, send_to)
         except aiohttp.ClientConnectorCertificateError:
             raise Unavailable("The other cloud's certificate is not trusted; see ca_cert") from None
         except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
