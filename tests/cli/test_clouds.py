@@ -184,3 +184,36 @@ def test_a_second_signal_does_not_wait_for_a_cloud_that_hangs(calor, serve):
     released.set()
     calor(f"{UP} --os-cloud work")
     assert server.networks().count("made") == 1
+
+
+@pytest.mark.slow
+def test_a_missing_password_is_asked_for_on_a_terminal_and_not_shown(calor, serve):
+    server = serve()
+    login = auth(server.url)
+    password = login.pop("password")
+    configure(calor, horizon={"auth": login})
+
+    process = calor.start(f"{UP} --os-cloud horizon", terminal=True).until("Password: ")
+    process.type(f"{password}\n")
+
+    assert (process.finish(), process.seen.count("Password: ")) == (0, 1)
+    assert password not in process.seen
+    assert "made" in server.networks()
+    assert "Password: " not in calor.start("show s --os-cloud horizon", terminal=True).until("CREATE_COMPLETE").seen
+
+
+@pytest.mark.parametrize(
+    ("settings", "missing"),
+    [
+        ({"auth_type": "v3password"}, "OS_PASSWORD"),
+        ({"auth_type": "v3totp"}, "OS_PASSCODE"),
+        ({"auth_type": "v3multifactor", "auth_methods": ["v3password", "v3totp"]}, "OS_PASSWORD"),
+    ],
+)
+def test_a_missing_secret_is_named_where_nobody_can_be_asked(calor, serve, settings, missing):
+    server = serve()
+    login = {key: value for key, value in auth(server.url).items() if key != "password"}
+    configure(calor, bare={"auth": login | {"auth_url": f"{server.url}/identity/v3"}, **settings})
+
+    assert missing in calor(f"{UP} --os-cloud bare", expect=5).err
+    assert server.sandbox.requests.logins == 0

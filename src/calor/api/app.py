@@ -125,6 +125,8 @@ class _Dispatcher:
         caller = await self.identity.caller(token) if token else None
         if caller is None:
             raise Fault(401, "The request you have made requires authentication.")
+        if not caller.may_send("orchestration", request.method, request.scope["path"], self.base_url(request)):
+            raise Fault(401, "No access rule of this application credential allows the request.")
         self.service.throttle.admit(caller.project_id)
         authorize(caller, route.role, request.path_params)
         query = request.query_params

@@ -7,11 +7,13 @@ import json
 import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
+from calor.api.access_rules import AccessRule
 from calor.cloud import not_found
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
-from calor.cloud.login import KeystoneRequest, Session
+from calor.cloud.login import KeystoneRequest, Session, bar_to_trusts
 from calor.runtime import Runtime
 
 _TOKEN = re.compile(r"[!-~]{1,8192}")
@@ -26,6 +28,14 @@ class Caller:
     roles: frozenset[str]  # in lower case
     token: str = field(repr=False)
     cloud: Cloud = field(repr=False)
+    access_rules: tuple[AccessRule, ...] | None = None  # None unless an application credential limits the token
+
+    def may_send(self, service: str, method: str, path: str, base_url: str) -> bool:
+        """Whether the token's access rules allow a request. A rule may include the prefix that a proxy strips."""
+        if self.access_rules is None:
+            return True
+        paths = {path, urlsplit(base_url).path + path}
+        return any(rule.allows(service, method, each) for rule in self.access_rules for each in paths)
 
 
 @dataclass(frozen=True)
@@ -34,8 +44,11 @@ class TokenLogin:
 
     session: Session
     roles: tuple[str, ...]  # in Keystone's original case
-    # "application credential" or "trust", if the token came from one. Such a token cannot make a trust.
+    # "application credential" or "trust", if the token came from one and so cannot make a trust.
     source: str = ""
+    role_ids: tuple[str, ...] = ()
+    access_rules: tuple[AccessRule, ...] | None = None
+    by_credential: bool = False  # whether it came from an application credential of any kind
 
     async def open(self) -> Session:
         return self.session
@@ -70,7 +83,7 @@ class Identity:
             return None
         session, roles = login.session, frozenset(role.lower() for role in login.roles)
         cloud = Cloud(login, self.account.transport, self.runtime)
-        caller = Caller(session.user_id, session.user_name, session.project_id, roles, token, cloud)
+        caller = Caller(session.user_id, session.user_name, session.project_id, roles, token, cloud, login.access_rules)
         while self._known and (len(self._known) >= _MOST_CACHED or next(iter(self._known.values()))[0] <= now):
             self._known.popitem(last=False)
         self._known[token] = min(session.expires_at, now + self._cache_s), caller
@@ -81,6 +94,8 @@ class Identity:
         for _ in range(2):
             own = await self.service.session(rejected=own)
             headers = {"X-Auth-Token": own.token, "X-Subject-Token": token, "Accept": "application/json"}
+            # Keystone calls a token with access rules invalid, unless its asker promises to enforce them.
+            headers["OpenStack-Identity-Access-Rules"] = "1"
             reply = await account.transport.send("GET", f"{account.auth_url}/auth/tokens", headers, b"")
             if reply.status != 401:
                 break
@@ -90,9 +105,13 @@ class Identity:
             return None
         if reply.status >= 400:
             error = CloudError.from_reply(reply.status, reply.body, "")
-            raise Unavailable(f"Keystone does not let calor's account validate tokens: {error}")
+            if reply.status in (401, 403):
+                raise Unavailable(f"Keystone does not let calor's account validate tokens: {error}")
+            raise Unavailable(f"Keystone cannot validate tokens at the moment: {error}")
         details = json.loads(reply.body)["token"]
-        session = Session.from_token(token, details, account.region, account.interface)
-        sources = {"application_credential": "application credential", "OS-TRUST:trust": "trust"}
-        source = next((name for key, name in sources.items() if key in details), "")
-        return TokenLogin(session, tuple(role["name"] for role in details.get("roles", ())), source)
+        # Use the region of calor's own login. A user's catalogue may list the regions in another order.
+        session = Session.from_token(token, details, own.region if own else account.region, account.interface)
+        roles, listed = details.get("roles", ()), details.get("application_credential", {}).get("access_rules")
+        rules = None if listed is None else tuple(AccessRule(r["service"], r["method"], r["path"]) for r in listed)
+        names, ids = tuple(role["name"] for role in roles), tuple(role["id"] for role in roles)
+        return TokenLogin(session, names, bar_to_trusts(details), ids, rules, "application_credential" in details)

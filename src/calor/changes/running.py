@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from calor.changes.pipeline import Accepted
 from calor.cloud.client import Cloud
+from calor.cloud.errors import CloudError, Unavailable
 from calor.engine.control import Control
 from calor.engine.drive import CachedPlan, drive
 from calor.engine.installation import Installation
@@ -23,5 +26,6 @@ async def carry_out(installation: Installation, cloud: Cloud, accepted: Accepted
     """Run an accepted request and then the sweeper. For a process without background workers, such as a command."""
     stack = await run_stack(installation, cloud, accepted.stack.id, control, accepted.cached_plan)
     if control.halt is None and not accepted.operation.options.is_takeover:
-        await sweep(installation, cloud, cloud_id=stack.cloud_id)
+        with contextlib.suppress(CloudError, Unavailable):  # A failed login must not hide how the operation ended.
+            await sweep(installation, cloud, cloud_id=stack.cloud_id)
     return stack

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import getpass
 import hashlib
 import json
 import math
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,7 @@ import platformdirs
 
 from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.client import Cloud
-from calor.cloud.errors import NoReply, Unavailable
+from calor.cloud.errors import LoginRefused, NoReply, Unavailable
 from calor.cloud.login import SERVICE_ALIASES, Session, addresses_in, every_orchestration, regions_in
 from calor.cloud.transport import HttpTransport
 from calor.runtime import Runtime
@@ -27,6 +30,8 @@ NO_CLOUD = (
 )
 # Settings that hold credentials. They do not affect where a login leads, so digests leave them out.
 _CREDENTIALS = ("password", "passcode", "secret")
+# The setting that a login method cannot do without, by the end of the method's name.
+_SECRETS = {"password": "password", "totp": "passcode"}
 
 
 def chosen_label(name: str | None) -> str:
@@ -108,7 +113,7 @@ class ConfiguredLogin:
         from openstack.exceptions import SDKException
 
         try:
-            self._loader = self._loader or OpenStackConfig()
+            self._loader = self._loader or OpenStackConfig(pw_func=_ask)
             if not is_configured(name) and set(self._loader.get_cloud_names()) <= {"defaults", "envvars"}:
                 raise Unavailable(NO_CLOUD)
             return self._loader.get_one(cloud=name, validate=validate)
@@ -119,9 +124,10 @@ class ConfiguredLogin:
 
     def cloud(self) -> Cloud:
         self._config = config = self._read(self._name, validate=True)
-        if str(config.config.get("auth_type")).endswith("password") and not config.config["auth"].get("password"):
+        if secret := _missing_secret(config):
             raise Unavailable(
-                "The login has no password. Add it to clouds.yaml or secure.yaml; with OS_* variables, set OS_PASSWORD."
+                f"The login has no {secret}. Add it to clouds.yaml or secure.yaml; with OS_* variables, set "
+                f"OS_{secret.upper()}. On a terminal, calor asks for it."
             )
         verify, cert = config.get_requests_verify_args()
         timeout_s = float(config.config.get("api_timeout") or 120)
@@ -159,6 +165,8 @@ class ConfiguredLogin:
             raise Unavailable(f"Could not log in: {error}") from None
         except (exceptions.ConnectionError, exceptions.HttpServerError, exceptions.DiscoveryFailure) as error:
             raise NoReply(f"Could not log in: {error}") from None
+        except (exceptions.Unauthorized, exceptions.MissingAuthMethods) as error:
+            raise LoginRefused(f"Could not log in: {error}") from None
         except (exceptions.ClientException, SDKException, OSError) as error:
             raise Unavailable(f"Could not log in: {error}") from None
         return replace(self._first, token=access.auth_token, expires_at=expires_at)
@@ -180,6 +188,26 @@ class ConfiguredLogin:
         # A login that names no region may use a service that only another region has.
         url = url or config.get_endpoint_from_catalog(service)
         return str(url).replace("%(project_id)s", access.project_id) if url else None
+
+
+@cache  # One command may open the same cloud twice, as `calor adopt --server` does.
+def _typed(prompt: str) -> str:
+    try:
+        return getpass.getpass(prompt, sys.stderr)
+    except EOFError:
+        return ""
+
+
+def _ask(prompt: str | None = None) -> str:
+    """Ask for a password or a passcode that the settings leave out, if someone is there to type it."""
+    is_attended = all(each is not None and each.isatty() for each in (sys.stdin, sys.stderr))
+    return _typed(prompt or "Password: ") if is_attended else ""
+
+
+def _missing_secret(config: Any) -> str | None:
+    methods = [str(config.config.get("auth_type")), *(config.config["auth"].get("auth_methods") or ())]
+    needed = (name for end, name in _SECRETS.items() if any(str(method).endswith(end) for method in methods))
+    return next((name for name in needed if not config.config["auth"].get(name)), None)
 
 
 def _auth_url(config: Any) -> str:

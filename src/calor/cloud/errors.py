@@ -79,3 +79,7 @@ class NoReply(CloudError):
 
 class Unavailable(Exception):
     """There is no cloud, no valid login, or no such service in it. Trying again will not help."""
+
+
+class LoginRefused(Unavailable):
+    """Keystone itself has refused a login. It may lock the account if that happens several times in a row."""

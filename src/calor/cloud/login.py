@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
+from calor.cloud import not_found
 from calor.cloud.addresses import Addresses, address_of
-from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.errors import CloudError, LoginRefused, Misrouted, Unavailable
 from calor.cloud.transport import Transport
 
 # Each service by its official type, with the other types that catalogues list it under.
@@ -105,6 +106,23 @@ class Session:
         return cls(token, expires_at, project, user["id"], user["name"], region, urls)
 
 
+def bar_to_trusts(details: Mapping[str, Any]) -> str:
+    """From Keystone's description of a token: the kind of login, if that kind cannot make a trust.
+
+    An unrestricted application credential can, except on the newest releases. One with access rules must not, since the
+    trust would not have them.
+    """
+    credential = details.get("application_credential")
+    if credential and (credential.get("restricted", True) or credential.get("access_rules") is not None):
+        return "application credential"
+    return "trust" if "OS-TRUST:trust" in details else ""
+
+
+class SeveralRegions(Unavailable):
+    def __init__(self, regions: Sequence[str]) -> None:
+        super().__init__(f"The cloud has several regions ({', '.join(regions)}). Set keystone.region to one of them.")
+
+
 class Login(Protocol):
     async def open(self) -> Session:
         """Log in afresh."""
@@ -121,19 +139,25 @@ class KeystoneRequest:
     interface: str = "public"
     # Called before each login is used. It raises if the login reaches the wrong cloud.
     verify: Callable[[Session, Addresses], Awaitable[None]] | None = None
+    # If True, `region` may be left out only where the cloud has just one.
+    needs_region: bool = False
 
     async def open(self) -> Session:
         body = json.dumps({"auth": self.auth}).encode()
         reply = await self.transport.send(
             "POST", f"{self.auth_url}/auth/tokens", {"Content-Type": "application/json"}, body
         )
+        if not_found.is_misrouted("identity", reply):
+            raise Misrouted(reply.status, "Could not log in: something other than Keystone answered; check auth_url")
         if reply.status >= 400:
             error = CloudError.from_reply(reply.status, reply.body, "")
-            raise Unavailable(f"Could not log in: {error}") if reply.status in (401, 403, 404) else error
+            raise LoginRefused(f"Could not log in: {error}") if reply.status in (401, 403, 404) else error
         details = json.loads(reply.body)["token"]
         session = Session.from_token(reply.headers["x-subject-token"], details, self.region, self.interface)
+        catalog = details.get("catalog", ())
+        if self.needs_region and not self.region and len(regions := regions_in(catalog)) > 1:
+            raise SeveralRegions(regions)
         if self.verify:
-            catalog = details.get("catalog", ())
             await self.verify(session, addresses_in(catalog, session.region, self.auth_url, session.endpoints))
         return session
 

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from calor.cloud.errors import Unavailable
+from calor.cloud.errors import Misrouted, Unavailable
 from calor.cloud.login import KeystoneRequest, Session
 from calor.cloud.transport import Transport
 
@@ -49,7 +49,10 @@ class SecretLogin:
             url, auth = options["auth_url"].rstrip("/").removesuffix("/v3") + "/v3", _auth(kind, options)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise Unavailable("The credential must be JSON with `auth_type`, and a whole login under `auth`") from None
-        return await KeystoneRequest(self.transport, url, auth, self.region).open()
+        try:
+            return await KeystoneRequest(self.transport, url, auth, self.region).open()
+        except Misrouted as error:  # Most likely the secret has the wrong URL, which waiting will not mend.
+            raise Unavailable(str(error)) from None
 
 
 def _auth(kind: str, options: dict[str, Any]) -> dict[str, Any]:

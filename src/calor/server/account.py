@@ -21,4 +21,5 @@ def service_account(keystone: Keystone) -> KeystoneRequest:
     auth = password_auth(keystone.username, password, keystone.project_name, keystone.user_domain_name)
     auth["scope"]["project"]["domain"] = {"name": keystone.project_domain_name}
     url = keystone.auth_url if keystone.auth_url.endswith("/v3") else f"{keystone.auth_url}/v3"
-    return KeystoneRequest(HttpTransport(keystone.ca_file or True), url, auth, keystone.region, keystone.interface)
+    transport = HttpTransport(keystone.ca_file or True)
+    return KeystoneRequest(transport, url, auth, keystone.region, keystone.interface, needs_region=True)

@@ -11,10 +11,10 @@ import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
-from calor.changes.errors import Conflict
+from calor.changes.errors import Conflict, Refused
 from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.errors import CloudError, Unavailable
-from calor.cloud.login import KeystoneRequest, Session
+from calor.cloud.login import KeystoneRequest, Session, SeveralRegions
 from calor.model import KnownCloud
 from calor.runtime import Runtime
 from calor.store.clouds import editing, places_in_use
@@ -65,13 +65,22 @@ class OwnCloud:
 
         One login is tried now, so that wrong settings stop the server from starting. A Keystone outage does not.
         """
-        guarded = replace(account, verify=self._verify)
+        guarded = replace(self._in_own_region(account), verify=self._verify)
         with contextlib.suppress(CloudError, Unavailable, TimeoutError):
             try:
-                await asyncio.wait_for(guarded.open(), _FIRST_LOGIN_S)
+                session = await asyncio.wait_for(guarded.open(), _FIRST_LOGIN_S)
+                # Stay in this region, should the cloud gain another while the server runs.
+                return replace(guarded, region=session.region)
+            except SeveralRegions as error:
+                raise Refused(str(error)) from None
             except WrongCloud as error:
                 raise Conflict(error.explanation) from None
         return guarded
+
+    def _in_own_region(self, account: KeystoneRequest) -> KeystoneRequest:
+        """If the settings name no region, use the one that the stacks are in."""
+        regions = {region for _, region in places_in_use(self.store)} - {""}
+        return replace(account, region=regions.pop()) if not account.region and len(regions) == 1 else account
 
     async def _verify(self, session: Session, addresses: Addresses) -> None:
         await self.runtime.blocking(partial(self._compare, session.region, addresses))

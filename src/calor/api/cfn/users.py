@@ -26,7 +26,8 @@ class Users:
     async def call(self, signed: Signed, base_url: str) -> ApiCall:
         token = await self._token(signed)
         caller = await self.identity.caller(token) if token else None
-        if caller is None:
+        request = signed.request
+        if caller is None or not caller.may_send("cloudformation", request.verb, request.raw_path, base_url):
             raise CfnError("AccessDenied")
         self.service.throttle.admit(caller.project_id)
         return ApiCall(self.service, caller, base_url, {"tenant_id": caller.project_id}, QueryParams())

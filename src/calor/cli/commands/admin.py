@@ -15,8 +15,9 @@ from calor.cli.exits import CommandError, Exit
 from calor.cli.server_settings import read_config
 from calor.cli.terminal import Terminal
 from calor.cloud.client import Cloud
-from calor.cloud.configured import configured_cloud
+from calor.cloud.configured import ConfiguredLogin, configured_cloud
 from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.login import SeveralRegions
 from calor.cluster import joining
 from calor.cluster.settings import Cluster
 from calor.runtime import Runtime
@@ -39,9 +40,14 @@ def check(args: Namespace, terminal: Terminal) -> None:
         raise StoreError(f"Cannot keep the state in {folder}: {nearest} is not a folder that this user can write to")
     found = [f"The settings are valid. State is kept in {'PostgreSQL' if config.cluster.database else folder}."]
     if config.cluster.database and not args.offline:
-        joining.shared_store(config.cluster, folder).close()
+        from calor.store.postgres import may_lose_commits
+
+        with closing(joining.shared_store(config.cluster, folder)) as store:
+            is_at_risk = may_lose_commits(store)
         asyncio.run(joining.through_temporal(config.cluster))
         found += ["PostgreSQL and Temporal answer."]
+        if is_at_risk:
+            found += ["PostgreSQL's replicas are asynchronous. A fail-over to one can make calor lose cloud objects."]
     if not args.sandbox:
         identity = Identity(service_account(config.keystone), Runtime())
         found += [] if args.offline else asyncio.run(_try_keystone(identity))
@@ -73,7 +79,11 @@ def register(args: Namespace, terminal: Terminal) -> None:
 
     async def work() -> list[str]:
         try:
-            region = config.keystone.region or (await cloud.session()).region
+            session, login = await cloud.session(), cloud.login
+            is_guess = not (config.keystone.region or session.names_region)
+            if is_guess and isinstance(login, ConfiguredLogin) and len(login.regions) > 1:
+                raise SeveralRegions(login.regions)
+            region = config.keystone.region or session.region
             return await registration.register(cloud, config.server.public_url, region, replace=args.replace)
         except CloudError as error:
             if error.status == 403:
