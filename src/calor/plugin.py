@@ -2,6 +2,7 @@
 
 from calor.cloud.collection import Collection
 from calor.cloud.errors import CloudError, NotFound
+from calor.cloud.features import Extension, Microversion
 from calor.cloud.names import NameLookup
 from calor.template.constraints import AllowedPattern, AllowedValues, Custom, Length, Range
 from calor.template.diagnostics import Invalid
@@ -43,6 +44,7 @@ __all__ = [
     "Custom",
     "Dependent",
     "Existing",
+    "Extension",
     "Failure",
     "Harm",
     "Health",
@@ -55,6 +57,7 @@ __all__ = [
     "Limits",
     "Lookout",
     "Meter",
+    "Microversion",
     "NameLookup",
     "NotFound",
     "Peer",

@@ -45,6 +45,8 @@ class Runtime:
     # Whether calor may connect to an IP address, when the URL came from a user.
     may_reach: Callable[[str], bool] = lambda address: True
     count_call: Callable[[str, str], None] = lambda service, method: None
+    # What each cloud service offers, by the URL that said so, with the time until which all clients may reuse it.
+    offers: dict[str, tuple[float, object]] = field(default_factory=dict, compare=False)
 
     def new_id(self) -> str:
         """A version 4 UUID. It is formatted directly, since every event needs one and `uuid.UUID` is twice as slow."""

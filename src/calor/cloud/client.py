@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -14,28 +13,19 @@ from urllib.parse import quote, urlencode
 from calor.cloud import not_found
 from calor.cloud.batches import Batches
 from calor.cloud.destructive import DestructiveCall, classify
-from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.endpoints import discovery_url, endpoint_of
+from calor.cloud.errors import CloudError, Misrouted, Unavailable
+from calor.cloud.features import Feature, Microversion, Offer, read_offer
 from calor.cloud.login import Login, Session
 from calor.cloud.remote import OtherCloud, SecretLogin
+from calor.cloud.tokens import Tokens
 from calor.cloud.transport import Received, RestrictedTransport, Transport
 from calor.runtime import Runtime
 
 CALLS_PER_SERVICE = 12
 _ATTEMPTS = 6  # The most tries of one request. If they all fail, `engine/verbs.py` may retry the whole step.
-_LOGIN_ATTEMPTS = 3
-_RENEW_EARLY_S = 30
-# Catalogues may list these services with or without their version.
-_VERSION_PATHS = {
-    "network": "v2.0",
-    "image": "v2",
-    "identity": "v3",
-    "compute": "v2.1",
-    "block-storage": "v3",
-    "load-balancer": "v2",
-    "dns": "v2",
-    "key-manager": "v1",
-    "alarming": "v2",
-}
+# How long a server reuses what a service offers, for all users, before it asks again and so notices an upgrade.
+_OFFER_LASTS_S = 600
 _MICROVERSION_NAMES = {"compute": "compute", "block-storage": "volume"}
 _guard: ContextVar[tuple["Cloud", Callable[[], Awaitable[None]]] | None] = ContextVar("guard", default=None)
 
@@ -63,10 +53,6 @@ class _Assigned:
         self._variable.reset(self._token)
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
-
-
 class Cloud:
     # If set, concurrent reads may be answered by listing a whole collection, where the service cannot filter by id.
     prefers_lists = False
@@ -74,29 +60,17 @@ class Cloud:
     def __init__(self, login: Login, transport: Transport, runtime: Runtime) -> None:
         self.login, self.transport, self.runtime = login, transport, runtime
         self.batches = Batches()
-        self._session: Session | None = None
-        self._logging_in = asyncio.Lock()
+        self._tokens = Tokens(login, runtime.now)
         self._slots: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(CALLS_PER_SERVICE))
-        self._newest: dict[str, str] = {}
+        self._offers: dict[str, Offer] = {}
+        self._discovering: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._others: dict[OtherCloud, Cloud] = {}
         # The client that this one was opened from, if it is for a remote stack's cloud; otherwise itself. The checks
         # that `guarded` and `gated` set on that client also apply to this one's requests.
         self._home = self
 
     async def session(self, rejected: Session | None = None) -> Session:
-        async with self._logging_in:
-            current = self._session
-            if current is None or current is rejected or current.expires_at < self.runtime.now() + _RENEW_EARLY_S:
-                current = self._session = await self._log_in()
-            return current
-
-    async def _log_in(self) -> Session:
-        for attempt in range(1, _LOGIN_ATTEMPTS):
-            try:
-                return await self.login.open()
-            except CloudError:
-                await asyncio.sleep(0.2 * 2**attempt)
-        return await self.login.open()
+        return await self._tokens.session(rejected)
 
     def guarded(self, check: Callable[[], Awaitable[None]]) -> AbstractContextManager[None]:
         """Inside this block, the task awaits `check` just before it sends each request that changes something."""
@@ -153,9 +127,24 @@ class Cloud:
         if other := OtherCloud.named_by(service):
             remote = self._others.get(other) or self._others.setdefault(other, self._log_in_to(other))
             return await remote.exchange("orchestration", method, path, payload, query=query, headers=headers)
-        headers, is_read = {"User-Agent": "calor", **(headers or {})}, method in ("GET", "HEAD")
-        target = path + (f"?{urlencode(query, doseq=True)}" if query else "")
-        rejected, attempt, shares = None, 0, self.runtime.shares
+        search = f"?{urlencode(query, doseq=True)}" if query else ""
+        return await self._send(service, method, path, payload, search, headers or {})
+
+    async def _send(
+        self,
+        service: str,
+        method: str,
+        path: str,
+        payload: bytes,
+        search: str,
+        headers: Mapping[str, str],
+        base_url: str | None = None,
+    ) -> Received:
+        """`base_url` takes the place of the service's endpoint."""
+        headers, is_read = {"User-Agent": "calor", **headers}, method in ("GET", "HEAD")
+        attempt, shares = 0, self.runtime.shares
+        session: Session | None = None
+        rejected: Session | None = None
         if not is_read and (reusable := _reusable.get()):
             reusable.clear()
         gate = _gate.get()
@@ -168,14 +157,14 @@ class Cloud:
             delay_s = 0.2 * 2**attempt
             try:
                 session = await self.session(rejected)
-                endpoint, sent = self._endpoint(session, service), {**headers, "X-Auth-Token": session.token}
+                endpoint, sent = base_url or endpoint_of(session, service), {**headers, "X-Auth-Token": session.token}
                 # Three limits on concurrent requests apply: this client's, the project's, and the whole server's.
                 # Taking the narrowest first keeps a busy stack or project from filling a shared queue.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
                     if not is_read and (guard := _guard.get()) and guard[0] is self._home:
                         await guard[1]()
                     self.runtime.count_call(service, method)
-                    reply = await self.transport.send(method, endpoint + target, sent, payload)
+                    reply = await self.transport.send(method, endpoint + path + search, sent, payload)
                 if not not_found.is_failure(service, reply):
                     return reply
                 if (asked := reply.headers.get("retry-after", "")).isdecimal():
@@ -188,7 +177,8 @@ class Cloud:
                 if attempt == _ATTEMPTS or not harmless:
                     raise
                 if error.status == 401:
-                    rejected, delay_s = self._session, 0
+                    # Name the token that this request used. Another request may have renewed it already.
+                    rejected, delay_s = session, 0
             await asyncio.sleep(delay_s)
 
     def _log_in_to(self, other: OtherCloud) -> "Cloud":
@@ -208,27 +198,35 @@ class Cloud:
         cloud._home = self
         return cloud
 
-    @staticmethod
-    def _endpoint(session: Session, service: str) -> str:
-        if service not in session.endpoints:
-            raise Unavailable(f"The cloud has no {service} service")
-        url = session.endpoints[service].rstrip("/")
-        if service in _VERSION_PATHS and not re.search(r"/v\d+(\.\d+)?(/|$)", url):
-            url += "/" + _VERSION_PATHS[service]
-        return url
+    async def offer(self, service: str) -> Offer:
+        """A service's newest API version, or Neutron's extensions. A client asks each service at most once."""
+        async with self._discovering[service]:
+            if service not in self._offers:
+                self._offers[service] = await self._discover(service)
+        return self._offers[service]
+
+    async def _discover(self, service: str) -> Offer:
+        url, shared = discovery_url(service, endpoint_of(await self.session(), service)), self.runtime.offers
+        if (known := shared.get(url)) and self.runtime.now() < known[0] and isinstance(known[1], Offer):
+            return known[1]
+        try:
+            document = decoded(await self._send(service, "GET", "", b"", "", {"Accept": "application/json"}, url))
+        except Misrouted:
+            return Offer()  # Some gateways forward only the paths of objects.
+        except CloudError as error:
+            if error.outcome_is_unknown or error.status == 429:
+                raise
+            return Offer()
+        offer = read_offer(service, document)
+        shared[url] = self.runtime.now() + _OFFER_LASTS_S, offer
+        return offer
+
+    async def has(self, feature: Feature) -> bool:
+        return feature.is_in(await self.offer(feature.service))
 
     async def supports(self, service: str, version: str) -> bool:
-        """Whether Nova or Cinder is new enough for a microversion."""
-        if service not in self._newest:
-            session = await self.session()
-            root = re.sub(r"(/v\d+(\.\d+)?)/.*", r"\1", self._endpoint(session, service))
-            reply = await self.transport.send("GET", f"{root}/", {"X-Auth-Token": session.token}, b"")
-            if reply.status >= 400:
-                raise CloudError.from_reply(reply.status, reply.body, "")
-            document = decoded(reply)
-            described = document.get("versions") or [document["version"]]
-            self._newest[service] = max((each.get("version") or "0.0" for each in described), key=_numbers)
-        return _numbers(self._newest[service]) >= _numbers(version)
+        """Whether a service is new enough for a microversion."""
+        return await self.has(Microversion(service, version))
 
     async def close(self) -> None:
         await self.transport.close()

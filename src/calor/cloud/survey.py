@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from calor.cloud.client import Cloud, Documents
 from calor.cloud.errors import Unavailable
+from calor.cloud.features import Offer
 from calor.cloud.login import Session
 from calor.cloud.transport import Received
 
@@ -40,8 +41,8 @@ class Survey(Cloud):
     async def session(self, rejected: Session | None = None) -> Session:
         return await self._cloud.session(rejected)
 
-    async def supports(self, service: str, version: str) -> bool:
-        return await self._once((service, version), partial(self._cloud.supports, service, version))
+    async def offer(self, service: str) -> Offer:
+        return await self._cloud.offer(service)
 
     async def exchange(
         self,

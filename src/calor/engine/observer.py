@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from calor.cloud.client import Cloud
 from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.features import Offer, too_old
 from calor.engine.contexts import ReadContext, find_foreign
 from calor.engine.installation import Installation
 from calor.model import Record, State
@@ -25,16 +26,18 @@ from calor.plan.facts import (
     Fetched,
     HealthOf,
     Named,
+    OfferOf,
     PeerInOtherStack,
     Question,
     Questions,
     Unanswerable,
 )
+from calor.plan.features import versioned_services
 from calor.plan.fixed_point import fixed_point
 from calor.plan.implied_order import implications
 from calor.plan.inputs import PlanInputs
 from calor.plan.planner import Pass, plan_stack
-from calor.template.diagnostics import Problems
+from calor.template.diagnostics import Diagnostic, Problems
 from calor.template.jobs import Job, perform
 from calor.template.redaction import redact
 from calor.template.values import Value, secret_texts
@@ -104,7 +107,17 @@ class Observer:
             context.continue_from(done.context)
             return done.plan, done.questions
 
-        return await fixed_point(attempt, self._learn)
+        plan = await fixed_point(attempt, self._learn)
+        await self._refuse_old_services(plan)
+        return plan
+
+    async def _refuse_old_services(self, plan: Plan) -> None:
+        # The planner could ask this itself, but the answer would cost most plans another pass.
+        used = versioned_services(plan, self.context)
+        offers = await asyncio.gather(*(self._or_reason(self.cloud.offer(service), None) for service in used))
+        for (service, at), offer in zip(used.items(), offers, strict=True):
+            if isinstance(offer, Offer) and (message := too_old(service, offer)):
+                plan.diagnostics.append(Diagnostic("old-cloud", message, at))
 
     async def _learn(self, wanted: Questions) -> None:
         facts, questions = self.context.facts, wanted.asked
@@ -148,6 +161,8 @@ class Observer:
             return await self.type_of(record).drift(ReadContext(record, self))
         if isinstance(question, PeerInOtherStack):
             return await find_foreign(self, question.id)
+        if isinstance(question, OfferOf):
+            return await self.cloud.offer(question.service)
         if isinstance(question, Fetched):
             return await self._fetch(question.url)
         if isinstance(question, External):

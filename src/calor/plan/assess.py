@@ -11,6 +11,7 @@ from calor.plan.context import PlanContext
 from calor.plan.decide import KEEP, Action, Decision, Why, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
 from calor.plan.facts import DriftOf, HealthOf, Unanswerable
+from calor.plan.features import refuse_missing_features
 from calor.plan.outcomes import NestedOutcome
 from calor.plan.overrides import members_in_snapshot, overridden, restored
 from calor.plan.scope import Node, Scope
@@ -206,6 +207,8 @@ def review(scope: Scope, desired: Desired, decision: Decision) -> None:
         if context.facts.services is not None and service not in context.facts.services:
             lack = missing_service(f"`{format_address(desired.address)}`", service)
             scope.problems.error(lack.code, lack.message, desired.at)
+    if desired.type.service:
+        refuse_missing_features(context, desired, props, decision)
     for key, name, kind in desired.type.siblings(props):
         found = scope.nodes[name].type if name in scope.nodes else None
         if not scope.has_resource(name) or (kind and found and found.name != kind):

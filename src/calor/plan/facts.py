@@ -52,11 +52,19 @@ class Fetched(Struct, frozen=True):
     url: str
 
 
+class OfferOf(Struct, frozen=True):
+    """Answered by the `Offer` of a service: its version, or its extensions."""
+
+    service: str
+
+
 class Zones(Struct, frozen=True):
     pass
 
 
-Question: TypeAlias = Named | HealthOf | DriftOf | AttributeOf | External | PeerInOtherStack | Fetched | Zones | Job
+Question: TypeAlias = (
+    Named | HealthOf | DriftOf | AttributeOf | External | PeerInOtherStack | Fetched | OfferOf | Zones | Job
+)
 
 
 class Unanswerable(Struct, frozen=True):

@@ -8,6 +8,7 @@ from calor.template.values import Json, reveal
 from calor.types.contract import BY_HAND, Claim, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.dependents import Dependent
 from calor.types.differences import hide_secrets
+from calor.types.features import FeatureUse
 from calor.types.importer import ById, Existing
 
 
@@ -71,6 +72,12 @@ class AliasType(ResourceType):
     def claims(self, props: Json) -> Iterable[Claim]:
         claims = self.native.claims(self.native_props(props))
         return [replace(claim, property=self.sources[claim.property][0]) for claim in claims]
+
+    def features_used(self, props: Json) -> Iterable[FeatureUse]:
+        yield from super().features_used(props)
+        for feature, path in self.native.features_used(self.native_props(props)):
+            sources = self.sources.get(str(path[0]), ()) if path else ()
+            yield feature, tuple(name for name in sources if name in props)[:1]
 
     def offers(self, props: Json) -> Iterable[Key]:
         return self.native.offers(self.native_props(props))

@@ -10,14 +10,17 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Protocol, TypeAlias
 
 from calor.cloud.client import Cloud
+from calor.cloud.features import Feature
 from calor.cloud.names import NameLookup
 from calor.runtime import Runtime
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value
 from calor.types.dependents import Dependent, Dependents
+from calor.types.features import FeatureUse, gated, uses_in
 from calor.types.importer import ById
 from calor.types.mirrors import Mirrors
 from calor.types.schema import IN_PLACE, INTERRUPTS, Attr, Effect, Harm, Prop, Status
@@ -262,6 +265,8 @@ class ResourceType:
     name: ClassVar[str]
     # its service type in Keystone's catalogue; None if its objects exist only in calor
     service: ClassVar[str | None] = None
+    # The microversion or Neutron extension without which a cloud has no such objects. See also `Prop.needs`.
+    needs_feature: ClassVar[Feature | None] = None
     status: ClassVar[Status] = "SUPPORTED"
     properties: Mapping[str, Prop] = {}
     attributes: Mapping[str, Attr] = {}
@@ -337,6 +342,16 @@ class ResourceType:
     def also_needs(self, props: Json) -> Iterable[str]:
         """The services, besides `service`, that an object with these properties uses."""
         return ()
+
+    def features_used(self, props: Json) -> Iterable[FeatureUse]:
+        """The microversions and extensions that these properties need. Extend this for what a schema cannot state."""
+        if self.needs_feature:
+            yield self.needs_feature, ()
+        yield from uses_in(props, self._gated_properties)
+
+    @cached_property
+    def _gated_properties(self) -> Mapping[str, Prop]:
+        return gated(self.properties)
 
     def reachability(self, props: Json) -> Reachability:
         return Reachability.NEVER

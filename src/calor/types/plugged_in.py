@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from calor.cloud.features import Feature
 from calor.cloud.names import NameLookup
 from calor.template.values import Json
 from calor.types.contract import ResourceType
@@ -26,8 +27,9 @@ _VALUES: dict[str, Any] = {
     "metadata_mirrors": type(None),
     "chosen_with": Mapping,
     "generated_name_limit": int,
+    "needs_feature": Feature | None,
 }
-_METHODS = ("parts", "may_have_let_go", "native_props", "takes_along", "reachability")
+_METHODS = ("parts", "may_have_let_go", "native_props", "takes_along", "reachability", "features_used")
 
 
 def fitted(own: ResourceType, replaced: ResourceType | None) -> ResourceType:

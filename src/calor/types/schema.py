@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Final, Literal, TypeAlias
 
+from calor.cloud.features import Feature
 from calor.template.constraints import Constraint, Custom
 from calor.template.values import Value
 
@@ -66,6 +67,8 @@ class Prop:
     sticky: bool = False
     # For the generic REST type: the request field, if it has another name; "" if it is not sent.
     sent_as: str | None = None
+    # The microversion or Neutron extension that any value but the default needs. A cloud without it refuses the plan.
+    needs: Feature | None = None
 
     @property
     def names_kind(self) -> str | None:

@@ -5,6 +5,8 @@ from calor.sandbox.balancing.part import routes
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, SandboxCall
 
+LATEST = 30
+
 for _part in PARTS:
     _part.add_routes()
 
@@ -12,7 +14,9 @@ for _part in PARTS:
 def serve(call: SandboxCall, segments: list[str]) -> Answer:
     if not segments:
         links = [{"rel": "self", "href": f"{call.world.base_url}/load-balancer/v2"}]
-        return Answer(200, {"versions": [{"id": "v2.0", "status": "CURRENT", "links": links}]})
+        # Octavia has no microversions. It lists each minor version that it has, and always answers as the newest.
+        versions = [{"id": f"v2.{minor}", "status": "SUPPORTED", "links": links} for minor in range(LATEST + 1)]
+        return Answer(200, {"versions": [*versions[:-1], versions[-1] | {"status": "CURRENT"}]})
     if segments[0] not in ("v2", "v2.0"):
         raise ApiError(404, "The resource could not be found.")
     return routes.dispatch(call, segments[1:])
