@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from tests import recording, speedups
-from tests.world import REAL_CLOUD, World
+from tests.world import PROFILE, REAL_CLOUD, World
 
 # A run that was started with `&` ignores Ctrl-C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -23,8 +23,12 @@ def cheap_databases():
 
 
 @pytest.fixture
-def world(tmp_path):
-    world = World(tmp_path / "state")
+def world(tmp_path, request):
+    """`tests.world.under` chooses its sandbox's profile."""
+    profile = getattr(request, "param", PROFILE)
+    if REAL_CLOUD and hasattr(request, "param") and profile != "default":
+        pytest.skip("needs the sandbox")
+    world = World(tmp_path / "state", profile=profile)
     yield world
     world.close()
 

@@ -27,8 +27,17 @@ from calor.template.bundle import SourceDocument
 from tests.virtual_time import VirtualLoop
 
 REAL_CLOUD = os.environ.get("CALOR_TEST_CLOUD")
+# The sandbox's profile, for tests that choose none themselves.
+PROFILE = os.environ.get("CALOR_TEST_PROFILE") or None
 # Asks that a stack which `up` has just made shows no drift. With "updates", any `up` must leave none.
 CHECKS_DRIFT = os.environ.get("CALOR_TEST_DRIFT")
+
+
+def under(*profiles):
+    """Run a test once for each profile of the sandbox. On a real cloud, only "default" runs."""
+    return pytest.mark.parametrize(
+        "world", profiles, indirect=True, ids=lambda each: each if isinstance(each, str) else ""
+    )
 
 
 def hot(resources=None, **sections):
@@ -50,7 +59,7 @@ def attr(*path):
 class World:
     """`sandbox` is None on a real cloud."""
 
-    def __init__(self, folder, seed=0, account="demo", store=None):
+    def __init__(self, folder, seed=0, account="demo", store=None, profile=PROFILE):
         self.folder, self._owns_store = folder, store is None
         if REAL_CLOUD:
             self.loop, self.sandbox, self.runtime = asyncio.new_event_loop(), None, Runtime()
@@ -58,7 +67,7 @@ class World:
         else:
             self.loop = VirtualLoop()
             self.runtime = Runtime(self.loop.now, random.Random(seed), threads=False)
-            self.sandbox = Sandbox(now=self.loop.now, seed=seed)
+            self.sandbox = Sandbox(now=self.loop.now, seed=seed, profile=profile)
             self.cloud = sandbox_cloud(self.sandbox, self.runtime, account)
             self._at_first = self._objects()
         self.installation = Installation(store or Store.in_folder(folder), installed(), self.runtime, fetch=self._fetch)

@@ -10,10 +10,10 @@ import pytest
 from tests.agents.machine import LOOPBACK, Machine
 from tests.agents.test_agents import greeter
 from tests.resources.swift.guests import meanwhile, polled_urls, swift  # noqa: F401
-from tests.world import resource
+from tests.world import REAL_CLOUD, resource
 
 # ruff: noqa: F811
-pytestmark = pytest.mark.real_service
+pytestmark = [pytest.mark.real_service, pytest.mark.skipif(not REAL_CLOUD, reason="needs Swift over HTTP")]
 
 
 class OwnMachine(Machine):

@@ -33,7 +33,6 @@ def request(**fields):
         (request(disable_rollback="perhaps"), "disable_rollback"),
         (request(tags="x" * 81), "longer than 80"),
         (request(converge=True), "converge flag only supported in stack update"),
-        (request(files_container="box"), '"files_container" needs the object-store service'),
         (request(files_container="box/inner"), '"files_container" is not valid'),
         (request(files_container=["box"]), '"files_container" must be'),
         (request(environment_files=["gone.yaml"]), "gone.yaml"),

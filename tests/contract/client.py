@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from calor.sandbox import ACCOUNTS, Sandbox
+from calor.sandbox import ACCOUNTS, Profile, Sandbox
 
+# The sandbox's profile, which the tests of this folder run under.
+PROFILE = os.environ.get("CALOR_TEST_PROFILE") or None
 PREFIXES = {"identity": "", "compute": "", "network": "/v2.0", "block-storage": "", "image": "/v2"}
 NOWHERE = "00000000-0000-4000-8000-000000000000"
 
@@ -21,12 +23,13 @@ class Imitation:
     def __init__(self, path=None, **options):
         self.time = 1_800_000_000.0
         self.sandbox = Sandbox(path, now=self.now, **options)
+        self.profile = self.sandbox.profile
 
     def now(self):
         return self.time
 
     def pause(self, seconds=0.3):
-        self.time += seconds
+        self.time += seconds * self.sandbox.profile.slowness
 
     def credentials(self, name):
         return {"auth_url": f"{self.sandbox.base_url}/identity/v3", **vars(ACCOUNTS[name])}
@@ -37,6 +40,8 @@ class Imitation:
 
 
 class RealCloud:
+    profile = Profile()
+
     def __init__(self, name):
         self.name = name
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -87,8 +92,22 @@ class Response:
 
 def send(cloud, method, url, body=None, headers=()):
     headers = {"Content-Type": "application/json", "Accept": "application/json", **dict(headers)}
-    status, headers, content = cloud.send(method, url, headers, b"" if body is None else json.dumps(body).encode())
-    return Response(status, headers, json.loads(content) if content[:1] in (b"{", b"[", b'"') else content)
+    payload = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
+    for _ in range(200):
+        status, answered, content = cloud.send(method, url, headers, payload)
+        # These tests are about the services, so they get past a gateway, and wait for an operator's live migration.
+        if status == 301:
+            url = answered["location"]
+        elif (
+            answered.get("server") == "nginx" and status in (404, 502, 503) and "x-openstack-request-id" not in answered
+        ):
+            cloud.pause()
+        elif status == 409 and b"task_state migrating" in content:
+            cloud.pause(2)
+        else:
+            break
+    is_json = content[:1] in (b"{", b"[", b'"') and not isinstance(body, bytes)
+    return Response(status, answered, json.loads(content) if is_json else content)
 
 
 class Api:
@@ -180,7 +199,7 @@ class User:
         return send(self.cloud, "POST", f"{self.credentials['auth_url']}/auth/tokens", {"auth": auth})
 
     def until(self, condition, timeout_s=90):
-        deadline = self.cloud.now() + timeout_s
+        deadline = self.cloud.now() + timeout_s * self.cloud.profile.slowness
         while not (result := condition()):
             assert self.cloud.now() < deadline, "timed out"
             self.cloud.pause()

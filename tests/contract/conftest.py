@@ -5,14 +5,14 @@ import uuid
 
 import pytest
 
-from tests.contract.client import Imitation, RealCloud, User
+from tests.contract.client import PROFILE, Imitation, RealCloud, User
 
 
 @pytest.fixture
 def users():
     """Logs users in. What they make is deleted afterwards, newest first."""
     name = os.environ.get("CALOR_TEST_CLOUD")
-    cloud = RealCloud(name) if name else Imitation(seed=1)
+    cloud = RealCloud(name) if name else Imitation(seed=1, profile=PROFILE)
     before = None if name else _ids(cloud)
     cleanups = []
 

@@ -129,7 +129,7 @@ GENERATED = {
 SIGNED = {
     "alarm": attr("policy", "alarm_url"),
     "aws_handle": ref("aws_handle"),
-    "temporary": param("temp_url"),  # The sandbox has no Swift.
+    "temporary": param("temp_url"),
     "console": attr("server", "console_urls", "novnc"),
 }
 OTHERS = {

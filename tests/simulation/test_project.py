@@ -11,13 +11,14 @@ from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE
 from tests.simulation.project.failure_report import in_words
 from tests.simulation.project.story import Story
 from tests.simulation.seeds import seeds
+from tests.world import PROFILE
 
 
 @pytest.fixture(scope="module")
 def tell(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     store = Store.in_folder(folder)
-    yield lambda seed: Story(store, folder, seed).tell()
+    yield lambda seed: Story(store, folder, seed, PROFILE).tell()
     store.close()
 
 

@@ -21,7 +21,10 @@ def open_backend(args: Namespace) -> closing[Backend]:
     from calor.service.local.backend import LocalBackend
     from calor.service.local.connection import Connection
 
-    return closing(LocalBackend(Connection(state_folder(), args.os_cloud, args.sandbox, _listener_for(args), _fetch)))
+    connection = Connection(state_folder(), args.os_cloud, args.sandbox, _listener_for(args), _fetch)
+    if args.sandbox_profile:
+        connection.set_sandbox_profile(args.sandbox_profile)
+    return closing(LocalBackend(connection))
 
 
 def _listener_for(args: Namespace) -> Listener | None:

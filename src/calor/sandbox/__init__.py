@@ -1,15 +1,17 @@
-"""An in-process imitation of Keystone, Nova, Neutron, Cinder, Glance, Octavia and Aodh. See docs/sandbox.md."""
+"""An in-process imitation of Keystone, Nova, Neutron, Cinder, Glance, Swift, Octavia and Aodh. See docs/sandbox.md."""
 
 from calor.sandbox.accounts import ACCOUNTS, Account
 from calor.sandbox.cloud import Reply, Sandbox
 from calor.sandbox.faults import FAULT_KINDS, Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
+from calor.sandbox.profiles import PROFILES, Profile, profile_named
 from calor.sandbox.store import DatabaseError
 from calor.sandbox.world import Notification
 
 __all__ = [
     "ACCOUNTS",
     "FAULT_KINDS",
+    "PROFILES",
     "Account",
     "Arrival",
     "Cause",
@@ -18,6 +20,8 @@ __all__ = [
     "Loss",
     "NoReply",
     "Notification",
+    "Profile",
     "Reply",
     "Sandbox",
+    "profile_named",
 ]

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from calor.sandbox import alarming, balancing, compute, identity, image, network, volume
+from calor.sandbox import alarming, balancing, compute, gateway, identity, image, network, storage, volume
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
+from calor.sandbox.profiles import DEFAULT, Profile, profile_named
 from calor.sandbox.seeds import plant
 from calor.sandbox.store import Json, Store
 from calor.sandbox.web import Answer, ApiError, SandboxCall
@@ -39,7 +40,10 @@ SERVICES: dict[str, Service] = {
     "image": image,
     "load-balancer": balancing,
     "alarming": alarming,
+    "object-store": storage,
 }
+# Where a service's type in the catalogue is not the start of its URLs.
+_TYPES = {"volume": "block-storage"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,10 @@ class RequestLog(deque[tuple[str, str, int]]):
 
 
 class Sandbox:
-    """An imitation cloud, in memory or in the file at `path`. Its time passes only as `now` says."""
+    """An imitation cloud, in memory or in the file at `path`. Its time passes only as `now` says.
+
+    A file keeps the last `profile` that was given by name.
+    """
 
     def __init__(
         self,
@@ -84,7 +91,9 @@ class Sandbox:
         seed: int | None = None,
         base_url: str = "http://sandbox.invalid",
         pace: float = 1.0,
+        profile: str | Profile | None = None,
     ) -> None:
+        chosen = profile_named(profile) if isinstance(profile, str) else profile
         self.base_url = base_url.rstrip("/")
         self.faults = Faults(seed)
         self.requests = RequestLog(maxlen=LOG_LENGTH)
@@ -99,11 +108,22 @@ class Sandbox:
                 self._world.time = now()
                 plant(self._world)
             store.put("counters", {**openings, "count": openings["count"] + 1})
+            if isinstance(profile, str):
+                self._world.configure("profile", profile)
+            # The first objects are made without the profile, so that their ids are the same under all.
+            self._world.profile = chosen or profile_named(self._world.setting("profile", DEFAULT))
         # The seed includes how often the file was opened, or a reopened file would repeat its ids.
         stream = f"{seed}/{openings['count']}"
         self._world.random = random.SystemRandom() if seed is None else random.Random(stream)
         # Request ids and faults' details use a second generator, so an extra poll changes no object's id.
         self._incidental = random.Random(None if seed is None else f"incidental/{stream}")
+        if chosen and chosen.network_backend != "none":
+            with self._present():
+                network.add_service_ports(self._world)
+
+    @property
+    def profile(self) -> Profile:
+        return self._world.profile
 
     def handle(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         """Answer one HTTP request, or raise `NoReply` if a fault says so."""
@@ -111,22 +131,24 @@ class Sandbox:
         path = parts.path.removeprefix(self._prefix)
         request = _Request(method, path, parts.query, {k.lower(): v for k, v in headers.items()}, body.decode("latin1"))
         with self._lock:
+            if has_gateway := self.profile.has_gateway:
+                if own := gateway.own_answer(self.base_url, path, parts.query, body, self._incidental):
+                    return _reply(method, own, {})
+                request.path = path = path.removeprefix(gateway.NEW_PLACE)
+                request.headers = gateway.passed_headers(request.headers)
             request_id = "req-{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}".format(
                 *map(self._incidental.getrandbits, (32, 16, 12, 12, 48))
             )
             with self._present():
                 global_id = request.headers.get("x-openstack-request-id", "")
                 self._world.cause = Cause(request_id, self._world.time, method, path, "", global_id)
-                answer = self._suffer(self.faults.draw(method, path), request)
+                answer = self._suffer(fault := self.faults.draw(method, path), request)
             self.requests.record(method, path, answer.status if answer else 0)
+        if has_gateway and (answer is None or fault in ("error", "error_after")):
+            return _reply(method, gateway.page(504 if answer is None else max(answer.status, 502)), {})
         if answer is None:
             raise NoReply(f"no reply to {method} {path}")
-        reply_headers = {"x-openstack-request-id": request_id, **answer.headers}
-        if answer.body is None or method == "HEAD":
-            return Reply(answer.status, reply_headers, b"")
-        return Reply(
-            answer.status, {"content-type": "application/json", **reply_headers}, json.dumps(answer.body).encode()
-        )
+        return _reply(method, answer, {"x-openstack-request-id": request_id})
 
     def advertise(self, service_type: str, name: str, url: str) -> None:
         """Add a service to the catalogue that this object hands out. `url` may hold `%(project_id)s`."""
@@ -174,6 +196,13 @@ class Sandbox:
                 raise LookupError(f"There is no server {id_}")
             compute.fail(self._world, server, message)
 
+    def migrate_server(self, id_: str, seconds: float = 120) -> None:
+        """Start a live migration, as an operator does."""
+        with self._lock, self._present():
+            if (server := self._store.get("servers", id_)) is None or not compute.migrations.can_migrate(server):
+                raise LookupError(f"There is no running, idle server {id_}")
+            compute.migrations.migrate(self._world, server, seconds)
+
     def set_quota(self, project_name: str, kind: str, limit: int) -> None:
         """Set one of a project's quotas, or make it unlimited with -1.
 
@@ -216,6 +245,15 @@ class Sandbox:
         return None if fault == "lost_reply" else answer
 
 
+def _reply(method: str, answer: Answer, usual_headers: dict[str, str]) -> Reply:
+    headers = {**usual_headers, **answer.headers}
+    if answer.body is None or method == "HEAD":
+        return Reply(answer.status, headers, b"")
+    if isinstance(answer.body, bytes):
+        return Reply(answer.status, headers, answer.body)
+    return Reply(answer.status, {"content-type": "application/json", **headers}, json.dumps(answer.body).encode())
+
+
 @dataclass
 class _Request:
     method: str
@@ -228,16 +266,20 @@ class _Request:
     def serve(self, world: World) -> Answer:
         name, *segments = [unquote(segment) for segment in self.path.split("/") if segment] or [""]
         try:
-            if name not in SERVICES:
+            if name not in SERVICES or _TYPES.get(name, name) in world.profile.missing_services:
                 raise ApiError(404, "The resource could not be found.")
             token = identity.valid_token(world, self.headers.get("x-auth-token"))
-            is_open = len(segments) <= 1 or (self.method, name, *segments) == identity.LOGIN
+            # The object store has its own rules for a request without a token.
+            is_open = len(segments) <= 1 or name == "object-store" or (self.method, name, *segments) == identity.LOGIN
             if not is_open and (token is None or (name != "identity" and not token["project_id"])):
                 raise identity.unauthorized()
             query = parse_qs(self.query, keep_blank_values=True)
             call = SandboxCall(world, token or identity.NOBODY, self.method, self.path, query, self.headers)
             world.cause = world.cause and world.cause._replace(user_id=call.user_id)
-            self._read_body(call, takes_text=name == "alarming")
+            if name == "object-store":
+                call.raw = self.body.encode("latin1")
+            else:
+                self._read_body(call, takes_text=name == "alarming")
             with world.store.transaction():
                 return SERVICES[name].serve(call, segments)
         except ApiError as error:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 FAULT_KINDS = ("conflict", "throttle", "error", "error_after", "timeout", "lost_reply", "late", "expire_tokens")
-_BREAKABLE = ("servers", "volumes", "snapshots", "loadbalancers")
+_BREAKABLE = ("servers", "volumes", "snapshots", "loadbalancers", "detachments")
 
 
 class NoReply(Exception):
@@ -30,7 +30,8 @@ class Faults:
         """Make the next object of a kind ("servers", "volumes" or "snapshots") that is created end in its error state.
 
         With "loadbalancers", the next change to a load balancer or to one of its parts, such as a pool, fails. Both the
-        part and its load balancer then end in error.
+        part and its load balancer then end in error. With "detachments", a guest ignores the next request to give up a
+        volume or a port.
         """
         self._to_break[_known(kind, _BREAKABLE)] += 1
 

@@ -4,6 +4,7 @@ from http import HTTPStatus
 
 from calor.sandbox import ec2, registry
 from calor.sandbox.accounts import ACCOUNTS, PROJECT_IDS, ROLE_IDS, USERS, with_implied
+from calor.sandbox.storage import root_path
 from calor.sandbox.store import Json
 from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, matching, pick, public, text
 from calor.sandbox.world import DAY_S, World, forget, parse_time, timestamp
@@ -20,6 +21,7 @@ CATALOGUE = {  # For each service type, its name and path.
     "compute": ("nova", "/compute/v2.1"),
     "load-balancer": ("octavia", "/load-balancer"),
     "alarming": ("aodh", "/alarming"),
+    "object-store": ("swift", "%(account)s%(project_id)s"),
 }
 _PROJECT_NAMES = {id_: name for name, id_ in PROJECT_IDS.items()}
 _MICROSECONDS = ".000000Z"
@@ -56,7 +58,8 @@ def _missing(noun: str, id_: object) -> ApiError:
 def _version(call: SandboxCall) -> Json:
     links = [{"rel": "self", "href": f"{call.world.base_url}/identity/v3/"}]
     media = [{"base": "application/json", "type": "application/vnd.openstack.identity-v3+json"}]
-    return {"id": "v3.14", "status": "stable", "updated": "2020-04-07T00:00:00Z", "links": links, "media-types": media}
+    id_ = f"v3.{call.world.profile.identity_version}"
+    return {"id": id_, "status": "stable", "updated": "2020-04-07T00:00:00Z", "links": links, "media-types": media}
 
 
 @routes.on("GET", "/")
@@ -183,7 +186,11 @@ ec2.add_routes(routes, issue)
 
 
 def _catalogue(world: World, project_id: str) -> list[Json]:
-    services = {kind: (name, world.base_url + path) for kind, (name, path) in CATALOGUE.items()} | world.advertised
+    services = {
+        kind: (name, world.base_url + path.replace("%(account)s", root_path(world.profile)))
+        for kind, (name, path) in CATALOGUE.items()
+        if kind not in world.profile.missing_services
+    } | world.advertised
     return [
         {
             "id": f"{number:032x}",

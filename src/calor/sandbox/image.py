@@ -72,7 +72,10 @@ def visible_images(call: SandboxCall) -> list[Json]:
 @routes.on("GET", "/", "/versions")
 def list_versions(call: SandboxCall) -> Answer:
     links = [{"rel": "self", "href": f"{call.world.base_url}/image/v2/"}]
-    versions = [{"id": "v2.17", "status": "CURRENT"}, {"id": "v2.0", "status": "SUPPORTED"}]
+    versions = [
+        {"id": f"v2.{call.world.profile.image_version}", "status": "CURRENT"},
+        {"id": "v2.0", "status": "SUPPORTED"},
+    ]
     return Answer(200 if "versions" in call.path else 300, {"versions": [each | {"links": links} for each in versions]})
 
 

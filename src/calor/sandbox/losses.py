@@ -64,6 +64,8 @@ def deletion(kind: str, record: Json) -> Iterator[Harm]:
     if kind == "keypairs":
         # A key pair is known by its name, and belongs to a user.
         yield Harm(kind, record["name"], USERS[record["user_id"]].project_id, "deleted")
+    elif kind == "containers":
+        yield Harm(kind, record["name"], record["project_id"], "deleted")
     elif kind not in _BOOKKEEPING:
         project_id = record.get("project_id") or record.get("owner") or record.get("tenant_id") or ""
         yield Harm(kind, record["id"], project_id, "deleted", record.get("device_id") or record.get("port_id"))

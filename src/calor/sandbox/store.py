@@ -41,6 +41,9 @@ INDEXES: dict[str, tuple[str, ...]] = {
     "l7policies": (*_PART, "redirect_pool_id"),
     "l7rules": _PART,
     "alarms": _OWNED,
+    "containers": _OWNED,
+    "objects": ("container_id",),
+    "object_versions": ("container_id",),
 }
 
 _SCHEMA = (

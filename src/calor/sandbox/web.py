@@ -22,7 +22,7 @@ class ApiError(Exception):
 
 class Answer(NamedTuple):
     status: int
-    body: Json | list[Json] | str | None = None
+    body: Json | list[Json] | str | bytes | None = None  # Bytes are sent as they are, and the rest as JSON.
     headers: Mapping[str, str] = {}
 
 
@@ -43,6 +43,7 @@ class SandboxCall:
     body: Json = field(default_factory=dict)
     version: int = 0  # The microversion's minor number.
     bare_text: str | None = None  # A body that is only a JSON string.
+    raw: bytes = b""  # The body of a request to the object store.
 
     @classmethod
     def by_service(cls, world: World, project_id: str, user_id: str = "", version: int = 0) -> "SandboxCall":

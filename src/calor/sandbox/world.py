@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 from calor.sandbox import losses
 from calor.sandbox.faults import Faults
 from calor.sandbox.losses import Cause, Harm, Loss
+from calor.sandbox.profiles import Profile
 from calor.sandbox.store import Json, Store
 
 Step = TypeVar("Step", bound=Callable[..., None])
-Setting = TypeVar("Setting", int, bool)
+Setting = TypeVar("Setting", int, bool, str)
 _STEPS: dict[str, Callable[..., None]] = {}
 
 ZONE = "nova"
@@ -55,6 +56,7 @@ class World:
         self.faults = faults
         self.base_url = base_url
         self.pace = pace
+        self.profile = Profile()
         self.time = 0.0
         self.random = random.Random(0)
         self.advertised: dict[str, tuple[str, str]] = {}
@@ -100,7 +102,7 @@ class World:
 
     def later(self, function: Callable[..., None], *arguments: Any, after_s: float | None = None) -> None:
         """Call `function(world, *arguments)` once the time has come; by default, after a moment's work."""
-        delay = self.random.uniform(0.2, 0.6) * self.pace if after_s is None else after_s
+        delay = self.random.uniform(0.2, 0.6) * self.pace * self.profile.slowness if after_s is None else after_s
         self.store.add_timer(self.time + delay, function.__name__, arguments, (self.cause, self._going_with))
 
     def advance(self, now: float) -> None:
@@ -118,7 +120,7 @@ class World:
         value: Setting = record["value"] if record else default
         return value
 
-    def configure(self, name: str, value: int | bool) -> None:
+    def configure(self, name: str, value: int | bool | str) -> None:
         self.store.put("settings", {"id": name, "value": value})
 
     def quota(self, project_id: str, kind: str) -> int:

@@ -53,7 +53,9 @@ class Assembly:
 
 
 @asynccontextmanager
-async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterator[Assembly]:
+async def assembled(
+    config: Config, base_url: str, sandbox: bool, profile: str | None = None
+) -> AsyncIterator[Assembly]:
     """Start the engine and build the application. On exit, operations stop where the next start can resume them."""
     folder, served = state_dir(config, sandbox), None
     async with AsyncExitStack() as opened:
@@ -63,7 +65,7 @@ async def assembled(config: Config, base_url: str, sandbox: bool) -> AsyncIterat
             opened.callback(claim(folder, sandbox).release)
         if account is None:
             try:
-                served = ServedSandbox.open(folder, base_url)
+                served = ServedSandbox.open(folder, base_url, profile)
             except DatabaseError as error:
                 raise StoreError(f"Cannot open the sandbox in {folder}: {error}") from None
             opened.callback(served.sandbox.close)

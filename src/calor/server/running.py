@@ -29,14 +29,14 @@ def own_url(server: Server, port: int) -> str:
     return server.public_url or f"{'https' if server.tls_cert else 'http'}://{host}:{port}"
 
 
-def serve(config: Config, sandbox: bool, on_ready: Callable[[str, Assembly], None]) -> None:
+def serve(config: Config, sandbox: bool, on_ready: Callable[[str, Assembly], None], profile: str | None = None) -> None:
     """Returns after SIGTERM or SIGINT, with every operation stopped where the next start resumes it."""
     server = config.server
     check_tls(server)
     listener = listen_on(server.host, server.port)
     logs.configure(server.log_level)
     with listener:
-        uvloop.run(_run(config, sandbox, listener, on_ready))
+        uvloop.run(_run(config, sandbox, profile, listener, on_ready))
     log.info("stopped")
 
 
@@ -57,10 +57,14 @@ class _Uvicorn(uvicorn.Server):
 
 
 async def _run(
-    config: Config, sandbox: bool, listener: socket.socket, on_ready: Callable[[str, Assembly], None]
+    config: Config,
+    sandbox: bool,
+    profile: str | None,
+    listener: socket.socket,
+    on_ready: Callable[[str, Assembly], None],
 ) -> None:
     server, url = config.server, own_url(config.server, listener.getsockname()[1])
-    async with assembled(config, url, sandbox) as assembly:
+    async with assembled(config, url, sandbox, profile) as assembly:
         settings = uvicorn.Config(
             assembly.app,
             http="httptools",

@@ -29,8 +29,8 @@ class ServedSandbox:
     sandbox: Sandbox
 
     @classmethod
-    def open(cls, folder: Path, base_url: str) -> "ServedSandbox":
-        sandbox = Sandbox(folder / "sandbox.db", base_url=base_url + SANDBOX_PREFIX)
+    def open(cls, folder: Path, base_url: str, profile: str | None = None) -> "ServedSandbox":
+        sandbox = Sandbox(folder / "sandbox.db", base_url=base_url + SANDBOX_PREFIX, profile=profile)
         for entry in catalogue_entries(base_url):
             sandbox.advertise(*entry)
         return cls(sandbox)

@@ -14,10 +14,10 @@ from calor.api.errors import Fault
 from calor.api.heat.files_container import read_files
 from tests.api.served import Api, until
 from tests.resources.swift.guests import at, swift  # noqa: F401
-from tests.world import attr, hot, resource
+from tests.world import REAL_CLOUD, attr, hot, resource
 
 # ruff: noqa: F811
-pytestmark = pytest.mark.real_service
+pytestmark = [pytest.mark.real_service, pytest.mark.skipif(not REAL_CLOUD, reason="needs the lab, and large objects")]
 
 
 class Direct(Api):

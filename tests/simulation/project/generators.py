@@ -66,10 +66,11 @@ def _is_valid(type, props):
 class DesignGenerator:
     """Generates random designs. `others(kind)` returns the ids of the objects of a kind that other stacks hold."""
 
-    def __init__(self, chance, is_admin, has_server, favourites):
+    def __init__(self, chance, is_admin, has_server, favourites, leaning):
+        self._values, self._odds = hints.VALUES | leaning.values, hints.ODDS | leaning.odds
         self._favourites = favourites
         self.chance, self.is_admin, self._numbers = chance, is_admin, itertools.count(1)
-        types = [FILE, *drawn_types(is_admin)]
+        types = list(dict.fromkeys([FILE, *drawn_types(is_admin), *leaning.types]))
         # Without a server nothing receives signals, so the types that need them are left out.
         self._types = [name for name in types if has_server or not self._needs_server(name)]
         self.design, self.others, self._home = Design(), lambda kind: [], None
@@ -172,7 +173,7 @@ class DesignGenerator:
         for _ in range(8):
             before, props = dict(self.design.parts), dict(given)
             for name, prop in _schema(type).items():
-                odds = 1 if prop.required else _hint(hints.ODDS, type, name)
+                odds = 1 if prop.required else _hint(self._odds, type, name)
                 if name not in (*given, *_HOLDING) and self.chance.random() < (1 / 6 if odds is None else odds):
                     props[name] = self._value(type, name, prop, home)
             props = {name: value for name, value in props.items() if value is not None}
@@ -186,7 +187,7 @@ class DesignGenerator:
         outer, self._home = self._home, home
         try:
             return (
-                self._hinted(hint) if (hint := _hint(hints.VALUES, type, name)) else self._by_schema(type, name, prop)
+                self._hinted(hint) if (hint := _hint(self._values, type, name)) else self._by_schema(type, name, prop)
             )
         finally:
             self._home = outer
@@ -247,14 +248,14 @@ class DesignGenerator:
         schema = {
             name: prop
             for name, prop in _schema(part.type).items()
-            if name not in _HOLDING and _hint(hints.ODDS, part.type, name) != 0
+            if name not in _HOLDING and _hint(self._odds, part.type, name) != 0
         }
         for _ in range(8 if schema else 0):
             harmful = [1 + 2 * bool(prop.change.replaces or prop.change.harm) for prop in schema.values()]
             weights = [weight * (3 if name in part.props else 1) for name, weight in zip(schema, harmful, strict=True)]
             [name], before = self.chance.choices(list(schema), weights), dict(self.design.parts)
             props = part.props | {name: self._value(part.type, name, schema[name], part.home)}
-            if name in part.props and _hint(hints.ODDS, part.type, name) != 1 and self.chance.random() < 0.25:
+            if name in part.props and _hint(self._odds, part.type, name) != 1 and self.chance.random() < 0.25:
                 props[name] = None
             props = {name: value for name, value in props.items() if value is not None}
             if props != part.props and not self._lacks_what_it_needs(part.type, props) and _is_valid(part.type, props):

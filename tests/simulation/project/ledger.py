@@ -13,6 +13,7 @@ _SIDE_EFFECTS = ("ports", "segments", "security_group_rules", "volumes", "images
 # Types that only join two objects, though some use the id of one as their own.
 _LINKS = re.compile(r"(Attachment|Association|RouterInterface|RouterGateway|ExtraRoute|ExtraRouteSet)$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BOOKKEEPING = ("tokens", "deleted_servers", "counters", "settings", "quotas", "accounts")
 
 
 def is_link(type):
@@ -20,7 +21,7 @@ def is_link(type):
 
 
 def id_of(kind, record):
-    return record["name" if kind == "keypairs" else "id"]
+    return record["name" if kind in ("keypairs", "containers") else "id"]
 
 
 def source_of(copy):
@@ -116,7 +117,7 @@ class Ledger:
 
     def arrive(self, arrival):
         record, request = arrival.record, arrival.request
-        if request is None or arrival.kind in ("tokens", "deleted_servers", "counters", "settings", "quotas"):
+        if request is None or arrival.kind in _BOOKKEEPING:
             return
         id = id_of(arrival.kind, record)
         thing = self.things[id] = CloudObject(id, arrival.kind, arrival.time, request.global_id, record)

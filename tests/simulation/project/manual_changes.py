@@ -31,11 +31,13 @@ class ManualUser:
         """Send a request with fault injection off, since a person would retry until the cloud answered."""
         faults = self.sandbox.faults
         rates, faults.rates = faults.rates, {}
-        payload = b"" if body is None else json.dumps(body).encode()
+        payload, url = b"" if body is None else json.dumps(body).encode(), self.sandbox.base_url + path
         try:
-            return self.sandbox.handle(
-                method, self.sandbox.base_url + path, {"X-OpenStack-Request-Id": MANUAL, **headers}, payload
-            )
+            while True:
+                reply = self.sandbox.handle(method, url, {"X-OpenStack-Request-Id": MANUAL, **headers}, payload)
+                if reply.headers.get("server") != "nginx":
+                    return reply
+                url = reply.headers.get("location", url)
         finally:
             faults.rates = rates
 

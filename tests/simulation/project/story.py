@@ -10,6 +10,7 @@ from tests.simulation.project.design import NOTES, Impossible
 from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE, Command, LocalDoors, ServerDoors
 from tests.simulation.project.generators import PROTECT, DesignGenerator
 from tests.simulation.project.judge import Judge
+from tests.simulation.project.leanings import leaning_for
 from tests.simulation.project.ledger import id_of, is_link
 from tests.simulation.project.manual_changes import ManualUser
 from tests.simulation.project.system import System
@@ -34,15 +35,17 @@ _IMPORTS = {
 
 
 class Story:
-    def __init__(self, store, folder, seed):
+    def __init__(self, store, folder, seed, profile=None):
         chance = self.chance = random.Random(seed)
         self.has_server, is_admin = chance.random() < 0.78, chance.random() < 0.08
-        self.system = system = System(store, folder, seed, "admin" if is_admin else "demo")
+        self.system = system = System(store, folder, seed, "admin" if is_admin else "demo", profile)
         self.transcript, self.sandbox = system.transcript, system.sandbox
         self.theme = chance.choice(list(THEMES.values()))
+        leaning = leaning_for(profile)
+        favourites = leaning.types if leaning.types and chance.random() < 0.4 else self.theme.types
         self.person, self.generator = (
             ManualUser(system, chance),
-            DesignGenerator(chance, is_admin, self.has_server, self.theme.types),
+            DesignGenerator(chance, is_admin, self.has_server, favourites, leaning),
         )
         self.doors = ServerDoors(system, self.person) if self.has_server else LocalDoors(system)
         self.shown, self.designs = {}, {}  # each stack as it was last seen, and each template's design, by name

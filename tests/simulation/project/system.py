@@ -32,7 +32,7 @@ _REQUEST = contextvars.ContextVar("request", default=None)
 
 
 class System(logging.Handler):
-    def __init__(self, store, folder, seed, account):
+    def __init__(self, store, folder, seed, account, profile=None):
         super().__init__(logging.ERROR)
         empty(store)
         self.store, self.folder, self.account, self.transcript = store, folder, ACCOUNTS[account], Transcript()
@@ -42,7 +42,7 @@ class System(logging.Handler):
             lambda _, context: self.note_error(context["message"], context.get("exception"))
         )
         self.ids, self.delays = random.Random(f"ids {seed}"), random.Random(f"delays {seed}")
-        self.sandbox = Sandbox(now=self.now, seed=seed)
+        self.sandbox = Sandbox(now=self.now, seed=seed, profile=profile)
         self.sandbox.watch_arrivals(self.transcript.arrivals.append)
         self.lag = self.delays.choice([0, 0.02, 0.08])  # how often the cloud or the store is slow
         self.processes, self._stored_at, self._last_event, self._names = [], {}, 0, {}

@@ -109,16 +109,22 @@ def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) 
     add, unset = parser.add_argument, argparse.SUPPRESS
     add("--os-cloud", metavar="CLOUD", default=unset, help="a cloud in clouds.yaml (or set OS_CLOUD)")
     add("--sandbox", action="store_true", default=unset, help="use the built-in imitation cloud")
+    add("--sandbox-profile", metavar="NAMES", default=unset, help="as --sandbox, and make it like a production cloud")
     add("--remote", action="store_true", default=unset, help="use the calor server in the cloud's catalogue")
     add("--server", metavar="URL", default=unset, help="use the calor server at this URL")
     add("-f", "--format", choices=("text", "json", *formats), default=unset, help="how to print the result")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    defaults = argparse.Namespace(os_cloud=None, sandbox=False, remote=False, server=None, format="text")
+    defaults = argparse.Namespace(
+        os_cloud=None, sandbox=False, sandbox_profile=None, remote=False, server=None, format="text"
+    )
     args, unknown = build_parser().parse_known_args(argv, defaults)
     if unknown:
         raise UsageError(f"unrecognized arguments: {_without_values(unknown, argv)}\nSee `calor --help`.")
+    if args.sandbox_profile is not None:
+        _check_profile(args)
+        args.sandbox = True
     if args.server is not None and not args.server.startswith(("http://", "https://")):
         raise UsageError("--server takes a URL that begins with http:// or https://")
     if (args.server or args.remote) and args.command in ("serve", "admin"):
@@ -150,6 +156,17 @@ def _without_values(unknown: list[str], argv: list[str]) -> str:
         return " ".join(unknown)
     flags = (each.partition("=")[0] for each in unknown)
     return " ".join(each if each.startswith("--") and each.replace("-", "").isalpha() else "******" for each in flags)
+
+
+def _check_profile(args: argparse.Namespace) -> None:
+    from calor.sandbox import profile_named
+
+    if args.command == "admin":
+        raise UsageError("`calor admin` does not use the sandbox's cloud, so it takes no --sandbox-profile")
+    try:
+        profile_named(args.sandbox_profile)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _check_source(args: argparse.Namespace) -> None:

@@ -43,4 +43,4 @@ def run(args: Namespace, terminal: Terminal) -> None:
             lines += [*console, f"Log in as {demo.username}, with the password {demo.password}", ""]
         terminal.result({**found, "clouds": str(clouds)}, [[line] for line in lines])
 
-    running.serve(config, args.sandbox, announce)
+    running.serve(config, args.sandbox, announce, args.sandbox_profile)

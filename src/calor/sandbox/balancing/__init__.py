@@ -5,8 +5,6 @@ from calor.sandbox.balancing.part import routes
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, SandboxCall
 
-LATEST = 30
-
 for _part in PARTS:
     _part.add_routes()
 
@@ -15,7 +13,8 @@ def serve(call: SandboxCall, segments: list[str]) -> Answer:
     if not segments:
         links = [{"rel": "self", "href": f"{call.world.base_url}/load-balancer/v2"}]
         # Octavia has no microversions. It lists each minor version that it has, and always answers as the newest.
-        versions = [{"id": f"v2.{minor}", "status": "SUPPORTED", "links": links} for minor in range(LATEST + 1)]
+        minors = range(call.world.profile.balancer_version + 1)
+        versions = [{"id": f"v2.{minor}", "status": "SUPPORTED", "links": links} for minor in minors]
         return Answer(200, {"versions": [*versions[:-1], versions[-1] | {"status": "CURRENT"}]})
     if segments[0] not in ("v2", "v2.0"):
         raise ApiError(404, "The resource could not be found.")

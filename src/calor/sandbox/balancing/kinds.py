@@ -1,5 +1,6 @@
 """Load balancers, listeners, pools, members, health monitors, and L7 policies with their rules."""
 
+from calor.sandbox.balancing import ovn
 from calor.sandbox.balancing.part import Part, ids, invalid
 from calor.sandbox.network import NETWORKS, PORTS, SUBNETS
 from calor.sandbox.network import fields as f
@@ -42,7 +43,7 @@ class LoadBalancers(Part):
         **_NAMED,
         "vip_subnet_id": Field(f.uuid, REQUIRED, fixed=True),
         "vip_address": Field(f.address, None, fixed=True),
-        "provider": Field(f.choice("amphora", "octavia"), "amphora", fixed=True),
+        "provider": Field(f.choice("amphora", "octavia", ovn.PROVIDER), "amphora", fixed=True),
         # The sandbox has no Octavia flavors or zones, so any value is refused.
         "flavor_id": Field(f.choice(), None, fixed=True),
         "availability_zone": Field(f.choice(), None, fixed=True),
@@ -50,12 +51,16 @@ class LoadBalancers(Part):
 
     def on_create(self, call: SandboxCall, record: Json) -> None:
         network = NETWORKS.get(call, _subnet(call, record["vip_subnet_id"])["network_id"])
-        if not network["port_security_enabled"]:
+        is_ovn = record["provider"] == ovn.PROVIDER
+        if not (network["port_security_enabled"] or is_ovn):
             raise ApiError(500, "Provider 'amphora' reports error: Port security must be enabled on the VIP network.")
         wanted = {"subnet_id": record["vip_subnet_id"], "ip_address": record["vip_address"]}
         details = {"name": f"octavia-lb-{record['id']}", "network_id": network["id"], "admin_state_up": False}
         details["fixed_ips"] = [{name: value for name, value in wanted.items() if value}]
-        port = PORTS.create_for_device(call, record["project_id"], "Octavia", f"lb-{record['id']}", **details)
+        # Until its releases of 2026, the OVN provider's port says whose it is only by its name.
+        device = ("", "") if is_ovn else ("Octavia", f"lb-{record['id']}")
+        details |= {"name": f"ovn-lb-vip-{record['id']}", "admin_state_up": True} if is_ovn else {}
+        port = PORTS.create_for_device(call, record["project_id"], *device, **details)
         record["vip_address"] = port["fixed_ips"][0]["ip_address"]
         record |= {"vip_port_id": port["id"], "vip_network_id": network["id"]}
 
@@ -123,7 +128,7 @@ class Pools(Part):
         "loadbalancer_id": Field(f.uuid, None, fixed=True),
         "listener_id": Field(f.uuid, None, fixed=True),
         "protocol": Field(f.choice(*_POOL_PROTOCOLS["TCP"], "UDP"), REQUIRED, fixed=True),
-        "lb_algorithm": Field(f.choice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP"), REQUIRED),
+        "lb_algorithm": Field(f.choice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"), REQUIRED),
         "session_persistence": Field(
             f.shaped("type", type=f.choice("SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"), cookie_name=f.optional(f.string)),
             None,

@@ -2,6 +2,7 @@
 
 from copy import copy
 
+from calor.sandbox.balancing import ovn
 from calor.sandbox.network import fields as f
 from calor.sandbox.network.fields import REQUIRED, Field
 from calor.sandbox.store import Json
@@ -16,6 +17,7 @@ _COMMON = {
     "tags": Field(f.list_of(f.string), []),
     "project_id": Field(f.string, None, fixed=True),
 }
+ZONES_SINCE = 14
 _NOT_FILTERS = ("fields", "limit", "marker", "sort", "sort_key", "sort_dir", "page_reverse")
 
 
@@ -112,6 +114,8 @@ class Part:
 
     def _checked(self, call: SandboxCall, is_new: bool) -> Json:
         known, checked = _COMMON | self.fields, {}
+        if call.world.profile.balancer_version < ZONES_SINCE:
+            known.pop("availability_zone", None)
         for name, value in call.envelope(self.singular).items():
             name = "project_id" if name == "tenant_id" else name
             if name not in known or (known[name].fixed and not is_new):
@@ -154,6 +158,7 @@ class Part:
             record |= {"project_id": record["project_id"] or call.project_id, "_balancer": record["id"]}
             _allow(call, record, True)
         self.check(call, record)
+        ovn.check(call, self.kind, record)
         self._begin(call, record, "PENDING_CREATE")
         self.on_create(call, record)
         return Answer(201, {self.singular: self.view(call, call.store.put(self.kind, record))})
@@ -164,6 +169,7 @@ class Part:
     def _put(self, call: SandboxCall, *path: str) -> Json:
         record = self._at(call, path) | self._checked(call, False) | {"updated_at": call.world.stamp("")}
         self.check(call, record)
+        ovn.check(call, self.kind, record)
         self._begin(call, record, "PENDING_UPDATE")
         return {self.singular: self.view(call, call.store.put(self.kind, record))}
 
@@ -209,3 +215,4 @@ def finish_balancer_change(world: World, changing: list[list[str]], breaks: bool
             BY_KIND[kind].remove(world, record)
         else:
             world.store.put(kind, record | {"provisioning_status": "ACTIVE"})
+    ovn.sync_checkers(world, record["project_id"])

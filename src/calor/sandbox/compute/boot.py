@@ -2,7 +2,7 @@
 
 import re
 
-from calor.sandbox.compute import disks, interfaces
+from calor.sandbox.compute import disks, interfaces, migrations
 from calor.sandbox.compute.common import fail, links, routes, save
 from calor.sandbox.compute.flavors import get_flavor
 from calor.sandbox.compute.groups import get_group
@@ -281,3 +281,4 @@ def _build(call: SandboxCall, server: Json, order: Json) -> None:
         disks.add_disk(world, server, volume["id"], mapping, is_root=mapping["is_root"])
     disks.connect_all(world, server)
     save(world, server, vm_state="active", task_state=None, launched=world.time)
+    migrations.schedule(world, server["id"], world.profile.migrations)

@@ -11,6 +11,7 @@ _STATUS_BY_TASK = {
     "resize_migrating": "RESIZE",
     "resize_reverting": "REVERT_RESIZE",
     "rebuilding": "REBUILD",
+    "migrating": "MIGRATING",
     "rebooting": "REBOOT",
     "rebooting_hard": "HARD_REBOOT",
 }

@@ -4,6 +4,7 @@ from itertools import product
 from string import ascii_lowercase
 
 from calor.sandbox.compute.common import get_server, require_state, require_unlocked, routes, save
+from calor.sandbox.compute.history import record_failure
 from calor.sandbox.store import Json
 from calor.sandbox.volume import volumes
 from calor.sandbox.web import (
@@ -191,8 +192,15 @@ def detach_volume(call: SandboxCall, id_: str, volume_id: str) -> Answer:
         return ACCEPTED
     volumes.require_status(volume, "in-use")
     volumes.save(call.world, volume, status="detaching")
-    call.world.later(finish_detaching, id_, volume_id)
+    call.world.later(give_up_detaching if call.world.faults.breaks("detachments") else finish_detaching, id_, volume_id)
     return ACCEPTED
+
+
+@step
+def give_up_detaching(world: World, server_id: str, volume_id: str) -> None:
+    if (server := world.store.get("servers", server_id)) and (disk := _find(server, volume_id)):
+        record_failure(world, server, "detach_volume", f"Device detach failed for {disk['device']}: the guest kept it")
+        volumes.settle_volume(world, volume_id, "detaching", {})
 
 
 @step

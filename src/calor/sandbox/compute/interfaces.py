@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from calor.sandbox.compute.common import get_server, require_state, require_unlocked, routes, save
+from calor.sandbox.compute.history import record_failure
 from calor.sandbox.compute.hosts import host_of
 from calor.sandbox.network import NETWORKS, PORTS, SECURITY_GROUPS
 from calor.sandbox.store import Json
@@ -185,8 +186,14 @@ def detach_interface(call: SandboxCall, id_: str, port_id: str) -> Answer:
     require_unlocked(call, server)
     require_state(server, "detach_interface", *_CHANGEABLE)
     # Nova accepts the request without looking at the port, so 202 does not mean that it was attached.
-    call.world.later(finish_unplugging, id_, port_id)
+    call.world.later(give_up_unplugging if call.world.faults.breaks("detachments") else finish_unplugging, id_, port_id)
     return ACCEPTED
+
+
+@step
+def give_up_unplugging(world: World, server_id: str, port_id: str) -> None:
+    if server := world.store.get("servers", server_id):
+        record_failure(world, server, "detach_interface", f"Device detach failed for {port_id}: the guest kept it")
 
 
 @step

@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+from calor.sandbox.network import extensions, service_ports
 from calor.sandbox.network.collection import Collection, bad_request, denied, routes
 from calor.sandbox.network.floating_ips import FLOATING_IPS
 from calor.sandbox.network.networks import NETWORKS, QOS_POLICIES, SEGMENTS
@@ -11,8 +12,20 @@ from calor.sandbox.network.security_groups import RULES, SECURITY_GROUPS
 from calor.sandbox.network.subnets import SUBNET_POOLS, SUBNETS
 from calor.sandbox.store import Json
 from calor.sandbox.web import Answer, ApiError, SandboxCall
+from calor.sandbox.world import World
 
-__all__ = ["NETWORKS", "PORTS", "QUOTAS", "ROUTERS", "SECURITY_GROUPS", "SUBNETS", "error_body", "inventory", "serve"]
+__all__ = [
+    "NETWORKS",
+    "PORTS",
+    "QUOTAS",
+    "ROUTERS",
+    "SECURITY_GROUPS",
+    "SUBNETS",
+    "add_service_ports",
+    "error_body",
+    "inventory",
+    "serve",
+]
 
 _LIMITED: tuple[Collection, ...] = (
     NETWORKS,
@@ -26,14 +39,7 @@ _LIMITED: tuple[Collection, ...] = (
 )
 _ALL = (*_LIMITED, SEGMENTS, QOS_POLICIES)
 QUOTAS = tuple(collection.kind for collection in _LIMITED)
-EXTENSIONS = (
-    "agent allowed-address-pairs availability_zone binding default-subnetpools dhcp_agent_scheduler dns-domain-ports "
-    "dns-integration dvr empty-string-filtering ext-gw-mode external-net extra_dhcp_opt extraroute extraroute-atomic "
-    "filter-validation fip-port-details ip_allocation l2_adjacency l3-ha l3_agent_scheduler net-mtu net-mtu-writable "
-    "network_availability_zone pagination port-security project-id provider qos qos-fip quota_details quotas "
-    "revision-if-match router router_availability_zone security-group segment sorting standard-attr-description "
-    "standard-attr-revisions standard-attr-tag standard-attr-timestamp stateful-security-group subnet_allocation"
-)
+NETWORKS.after_change = service_ports.sync
 
 for _collection in _ALL:
     _collection.add_routes()
@@ -43,9 +49,15 @@ def serve(call: SandboxCall, segments: list[str]) -> Answer:
     if not segments:
         links = [{"rel": "self", "href": f"{call.world.base_url}/network/v2.0/"}]
         return Answer(200, {"versions": [{"id": "v2.0", "status": "CURRENT", "links": links}]})
-    if segments[0] != "v2.0":
+    if segments[0] != "v2.0" or extensions.lacks_url(call, segments[1:]):
         raise ApiError(404, "The resource could not be found.")
     return routes.dispatch(call, [segment.removesuffix(".json") for segment in segments[1:]])
+
+
+def add_service_ports(world: World) -> None:
+    """Give the existing networks the ports that the profile's back end has on each."""
+    for network in world.store.all("networks"):
+        service_ports.sync(SandboxCall.by_service(world, network["project_id"]), network)
 
 
 def error_body(error: ApiError) -> Json:
@@ -64,12 +76,12 @@ def list_resources(call: SandboxCall) -> Json:
 
 @routes.on("GET", "/extensions")
 def list_extensions(call: SandboxCall) -> Json:
-    return {"extensions": [show_extension(call, alias)["extension"] for alias in EXTENSIONS.split()]}
+    return {"extensions": [show_extension(call, alias)["extension"] for alias in extensions.offered(call)]}
 
 
 @routes.on("GET", "/extensions/*")
 def show_extension(call: SandboxCall, alias: str) -> Json:
-    if alias not in EXTENSIONS.split():
+    if alias not in extensions.offered(call):
         raise ApiError(404, f"Extension with alias {alias} does not exist")
     return {"extension": {"alias": alias, "name": alias, "description": "", "links": []}}
 

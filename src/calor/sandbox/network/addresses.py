@@ -4,6 +4,7 @@ from ipaddress import ip_address, ip_network
 from itertools import chain
 
 from calor.sandbox.network.collection import invalid_input
+from calor.sandbox.network.networks import SERVICE_OWNERS
 from calor.sandbox.network.subnets import SUBNETS, host_range, is_automatic, pool_ranges, set_addresses, spell
 from calor.sandbox.store import Json
 from calor.sandbox.web import ApiError, SandboxCall
@@ -76,6 +77,8 @@ def _any_address(call: SandboxCall, port: Json, subnets: list[Json], chosen: lis
         for pool in pool_ranges(subnet):
             # At random, as in a real cloud, so that nothing comes to rely on the order.
             start = call.world.random.randrange(min(pool.stop - pool.start, 2**16))
+            if port["device_owner"] in SERVICE_OWNERS.values():
+                start = 0  # Except for these, which take the first free address.
             for number in chain(pool[start:], pool[:start]):
                 entry = {"subnet_id": subnet["id"], "ip_address": spell(cidr, number)}
                 if _is_free(call, port, entry, chosen):

@@ -4,6 +4,7 @@ from copy import copy
 from typing import Any
 
 from calor.sandbox.network import fields
+from calor.sandbox.network.extensions import missing_fields
 from calor.sandbox.network.fields import REQUIRED, UNSET, Field
 from calor.sandbox.store import INDEXES, Json
 from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, listing, pick, public
@@ -81,7 +82,9 @@ class Collection:
 
     def view(self, call: SandboxCall, record: Json) -> Json:
         shown = public(record) | self.derived(call, record) | {"tenant_id": record["project_id"]}
-        return shown if call.is_admin else {name: shown[name] for name in shown if name not in self.admin_eyes}
+        for name in (*missing_fields(call, self.kind), *(() if call.is_admin else self.admin_eyes)):
+            shown.pop(name, None)
+        return shown
 
     def create(self, call: SandboxCall, body: Json, *, asks_quota: bool = True) -> Json:
         body = dict(body)
@@ -119,7 +122,7 @@ class Collection:
 
     def _checked(self, call: SandboxCall, body: Json, verb: str) -> Json:
         known = {"description": fields.NAME, **self.fields}
-        if unknown := sorted(body.keys() - {*known, *self.computed, *_STANDARD}):
+        if unknown := sorted(body.keys() - ({*known, *self.computed, *_STANDARD} - missing_fields(call, self.kind))):
             raise ApiError(400, f"Unrecognized attribute(s) '{', '.join(unknown)}'")
         checked = {}
         for name, value in body.items():
@@ -181,7 +184,8 @@ class Collection:
 
     def _list(self, call: SandboxCall) -> Json:
         filters = {name: values for name, values in call.query.items() if name not in _NOT_FILTERS}
-        if unknown := sorted(filters.keys() - {"description", *self.fields, *self.computed, *_STANDARD, *_TAG_FILTERS}):
+        known = {"description", *self.fields, *self.computed, *_STANDARD, *_TAG_FILTERS}
+        if unknown := sorted(filters.keys() - (known - missing_fields(call, self.kind))):
             raise ApiError(400, f"{unknown} is invalid attribute for filtering")
         visible = (each for each in self._candidates(call) if call.owns(each) or self.is_shared(call, each))
         views = (self.view(call, record) for record in visible)

@@ -1,5 +1,7 @@
 """Networks, their segments, and QoS policies."""
 
+from collections.abc import Callable
+
 from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection, invalid_input
 from calor.sandbox.network.fields import Field
@@ -8,6 +10,8 @@ from calor.sandbox.web import ApiError, SandboxCall
 
 _PROVIDER = ("provider:network_type", "provider:physical_network", "provider:segmentation_id")
 _VLAN_NETWORK = "public"
+# The owner of the port that each back end keeps on a network. Neutron deletes it with the network.
+SERVICE_OWNERS = {"ovn": "network:distributed", "agents": "network:dhcp"}
 
 
 class Networks(Collection):
@@ -31,6 +35,12 @@ class Networks(Collection):
     }
     computed = ("status", "subnets", "availability_zones", "l2_adjacency", "ipv4_address_scope", "ipv6_address_scope")
     admin_eyes = _PROVIDER
+    # Called once a network or one of its subnets is stored. The package sets it, because ports import this module.
+    after_change: Callable[[SandboxCall, Json], None]
+
+    def save(self, call: SandboxCall, record: Json) -> Json:
+        self.after_change(call, super().save(call, record))
+        return record
 
     def is_shared(self, call: SandboxCall, record: Json) -> bool:
         return bool(record["shared"] or record["router:external"])
@@ -92,10 +102,11 @@ class Networks(Collection):
         self._check_mtu(record)
 
     def on_delete(self, call: SandboxCall, record: Json) -> None:
-        if call.store.first("ports", "network_id", record["id"]):
+        ports = call.store.find("ports", "network_id", record["id"], limit=len(SERVICE_OWNERS) + 1)
+        if any(port["device_owner"] not in SERVICE_OWNERS.values() for port in ports):
             reason = "There are one or more ports still in use on the network."
             raise ApiError(409, f"Unable to complete operation on network {record['id']}. {reason}", "NetworkInUse")
-        for kind in ("subnets", "segments"):
+        for kind in ("ports", "subnets", "segments"):
             for part in call.store.find(kind, "network_id", record["id"]):
                 call.store.delete(kind, part["id"])
 

@@ -11,6 +11,8 @@ from calor.sandbox.web import ApiError, SandboxCall
 
 DNS_DOMAIN = "sandbox.test."
 INTERFACE, GATEWAY, FLOATING = "network:router_interface", "network:router_gateway", "network:floatingip"
+DISTRIBUTED_INTERFACE, SNAT = "network:router_interface_distributed", "network:router_centralized_snat"
+INTERFACES = (INTERFACE, DISTRIBUTED_INTERFACE)
 FIXED_IPS = f.list_of(f.shaped(subnet_id=f.uuid, ip_address=f.address))
 UNASSOCIATED = {"port_id": None, "router_id": None, "fixed_ip_address": None}
 _VNIC_TYPES = "normal direct macvtap baremetal direct-physical virtio-forwarder smart-nic vdpa remote-managed"
@@ -59,7 +61,7 @@ class Ports(Collection):
 
     def save(self, call: SandboxCall, record: Json) -> Json:
         # A separate index of the routers' ports finds a subnet's routers without reading all its ports.
-        record["_routes"] = record["_subnets"] if record["device_owner"] == INTERFACE else []
+        record["_routes"] = record["_subnets"] if record["device_owner"] in INTERFACES else []
         return super().save(call, record)
 
     def on_create(self, call: SandboxCall, record: Json) -> None:
@@ -138,7 +140,7 @@ class Ports(Collection):
             held = {entry["ip_address"] for entry in record["fixed_ips"]}
             addresses.assign(call, record, requests)
             moved = held ^ {entry["ip_address"] for entry in record["fixed_ips"]}
-            is_routers = record["device_owner"] == INTERFACE and call.store.get("routers", record["device_id"])
+            is_routers = record["device_owner"] in INTERFACES and call.store.get("routers", record["device_id"])
             if is_routers and any("." in address for address in moved):
                 raise bad_request("ports", f"IP updates for port {record['id']} are not allowed.")
             if any(
@@ -150,7 +152,7 @@ class Ports(Collection):
         owner = record["device_owner"]
         if owner.startswith("compute:") and not call.is_admin:
             raise denied("delete_port")
-        holders = {INTERFACE: "routers", GATEWAY: "routers", FLOATING: "floatingips"}
+        holders = dict.fromkeys((*INTERFACES, SNAT, GATEWAY), "routers") | {FLOATING: "floatingips"}
         if owner in holders and call.store.get(holders[owner], record["device_id"]):
             message = f"Port {record['id']} cannot be deleted directly via the port API: has device owner {owner}."
             raise ApiError(409, message, "ServicePortInUse")

@@ -6,7 +6,7 @@ from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection, bad_request, denied, routes
 from calor.sandbox.network.fields import Field
 from calor.sandbox.network.networks import NETWORKS
-from calor.sandbox.network.ports import FIXED_IPS, GATEWAY, INTERFACE, PORTS
+from calor.sandbox.network.ports import DISTRIBUTED_INTERFACE, FIXED_IPS, GATEWAY, INTERFACE, INTERFACES, PORTS, SNAT
 from calor.sandbox.network.subnets import SUBNETS
 from calor.sandbox.store import Json
 from calor.sandbox.web import ApiError, SandboxCall, pick
@@ -40,13 +40,16 @@ class Routers(Collection):
             raise ApiError(400, "Attribute 'routes' not allowed in POST")
         wanted = record["external_gateway_info"]
         record |= {"status": "ACTIVE", "availability_zones": [], "external_gateway_info": None, "_gateway_port": None}
-        record.setdefault("distributed", False)
+        record.setdefault("distributed", call.world.profile.distributes_routers)
+        if record["distributed"] and call.world.profile.distributes_routers:
+            record["_interface_owner"] = DISTRIBUTED_INTERFACE
         record.setdefault("ha", False)
         self._set_gateway(call, record, wanted, "create")
 
     def on_update(self, call: SandboxCall, record: Json, changes: Json) -> None:
         if "external_gateway_info" in changes:
             self._set_gateway(call, record, changes.pop("external_gateway_info"), "update")
+            self._sync_snat_ports(call, record)
         for route in changes.get("routes", []):
             if not any(ip_address(route["nexthop"]) in ip_network(s["cidr"]) for s in self._subnets(call, record)):
                 raise ApiError(
@@ -61,8 +64,20 @@ class Routers(Collection):
 
     def _interfaces(self, call: SandboxCall, router: Json) -> list[Json]:
         return [
-            port for port in call.store.find("ports", "device_id", router["id"]) if port["device_owner"] == INTERFACE
+            port for port in call.store.find("ports", "device_id", router["id"]) if port["device_owner"] in INTERFACES
         ]
+
+    def _sync_snat_ports(self, call: SandboxCall, router: Json) -> None:
+        """A distributed router with a gateway has a second port on each of its subnets, for outgoing traffic."""
+        if "_interface_owner" not in router:
+            return
+        interfaces = self._interfaces(call, router) if router["_gateway_port"] else []
+        wanted = {id_: port["network_id"] for port in interfaces for id_ in port["_subnets"]}
+        for port in call.store.find("ports", "device_id", router["id"]):
+            if port["device_owner"] == SNAT and not any(wanted.pop(id_, None) for id_ in port["_subnets"]):
+                call.store.delete("ports", port["id"])
+        for id_, network_id in wanted.items():
+            PORTS.create_for_device(call, "", SNAT, router["id"], network_id=network_id, fixed_ips=[{"subnet_id": id_}])
 
     def _subnets(self, call: SandboxCall, router: Json) -> list[Json]:
         ports = call.store.find("ports", "device_id", router["id"])
@@ -112,7 +127,7 @@ class Routers(Collection):
     def add_interface(self, call: SandboxCall, router: Json, body: Json) -> Json:
         if ("port_id" in body) == ("subnet_id" in body):
             raise bad_request("router", "Exactly one of subnet_id and port_id must be specified")
-        attached = self._subnets(call, router)
+        attached, owner = self._subnets(call, router), router.get("_interface_owner", INTERFACE)
         if "port_id" in body:
             port = PORTS.get(call, body["port_id"])
             if port["device_id"]:
@@ -122,7 +137,8 @@ class Routers(Collection):
                 raise bad_request("router", "Router port must have at least one fixed IP")
             for id_ in port["_subnets"]:
                 self._check_overlap(call.store.load("subnets", id_), attached)
-            PORTS.save(call, port | {"device_id": router["id"], "device_owner": INTERFACE})
+            PORTS.save(call, port | {"device_id": router["id"], "device_owner": owner})
+            self._sync_snat_ports(call, router)
             return _interface_view(router, port)
         subnet = SUBNETS.get(call, body["subnet_id"])
         if not call.owns(subnet):
@@ -132,8 +148,9 @@ class Routers(Collection):
         self._check_overlap(subnet, attached)
         fixed_ips = [{"subnet_id": subnet["id"], "ip_address": subnet["gateway_ip"]}]
         port = PORTS.create_for_device(
-            call, router["project_id"], INTERFACE, router["id"], network_id=subnet["network_id"], fixed_ips=fixed_ips
+            call, router["project_id"], owner, router["id"], network_id=subnet["network_id"], fixed_ips=fixed_ips
         )
+        self._sync_snat_ports(call, router)
         return _interface_view(router, port)
 
     def remove_interface(self, call: SandboxCall, router: Json, body: Json) -> Json:
@@ -150,6 +167,7 @@ class Routers(Collection):
                 raise ApiError(409, f"{start} one or more routes.", "RouterInterfaceInUseByRoute")
         # As in Neutron, removing an interface deletes its port, even if the user created the port and then attached it.
         PORTS.delete(call, port | {"device_owner": ""})
+        self._sync_snat_ports(call, router)
         return _interface_view(router, port)
 
     def _interface_named(self, call: SandboxCall, router: Json, body: Json) -> Json:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection, bad_request, denied, invalid_input
 from calor.sandbox.network.fields import Field
-from calor.sandbox.network.networks import NETWORKS, SEGMENTS
+from calor.sandbox.network.networks import NETWORKS, SEGMENTS, SERVICE_OWNERS
 from calor.sandbox.store import Json
 from calor.sandbox.web import ApiError, SandboxCall
 
@@ -107,6 +107,15 @@ class Subnets(Collection):
     def derived(self, call: SandboxCall, record: Json) -> Json:
         return {"router:external": call.store.load("networks", record["network_id"])["router:external"]}
 
+    def save(self, call: SandboxCall, record: Json) -> Json:
+        super().save(call, record)
+        NETWORKS.after_change(call, call.store.load("networks", record["network_id"]))
+        return record
+
+    def delete(self, call: SandboxCall, record: Json) -> None:
+        super().delete(call, record)
+        NETWORKS.after_change(call, call.store.load("networks", record["network_id"]))
+
     def on_create(self, call: SandboxCall, record: Json) -> None:
         network = NETWORKS.get(call, record["network_id"])
         if not call.owns(network):
@@ -189,8 +198,11 @@ class Subnets(Collection):
 
     def on_delete(self, call: SandboxCall, record: Json) -> None:
         id_ = record["id"]
-        for port in call.store.find("ports", "_subnets", id_, limit=-1 if is_automatic(record) else 1):
-            if not is_automatic(record) or port["device_owner"].startswith("network:router"):
+        for port in call.store.find(
+            "ports", "_subnets", id_, limit=-1 if is_automatic(record) else len(SERVICE_OWNERS) + 1
+        ):
+            owner = port["device_owner"]
+            if owner.startswith("network:router") or not (is_automatic(record) or owner in SERVICE_OWNERS.values()):
                 reason = "One or more ports have an IP allocation from this subnet."
                 raise ApiError(409, f"Unable to complete operation on subnet {id_}: {reason}", "SubnetInUse")
             set_addresses(port, [entry for entry in port["fixed_ips"] if entry["subnet_id"] != id_])

@@ -8,15 +8,15 @@ from calor.sandbox.web import Answer, ApiError, SandboxCall, fault_body, forbidd
 
 __all__ = ["add_type", "error_body", "inventory", "quota_kinds", "serve"]
 
-LATEST = 71
 error_body = fault_body
 
 
 def serve(call: SandboxCall, segments: list[str]) -> Answer:
+    latest = call.world.profile.volume_version
     version = {
         "id": "v3.0",
         "status": "CURRENT",
-        "version": f"3.{LATEST}",
+        "version": f"3.{latest}",
         "min_version": "3.0",
         "links": [{"rel": "self", "href": f"{call.world.base_url}/volume/v3/"}],
     }
@@ -27,7 +27,7 @@ def serve(call: SandboxCall, segments: list[str]) -> Answer:
     names_project = segments[1] in PROJECT_IDS.values()
     if names_project and segments[1] != call.project_id:
         raise ApiError(400, "Malformed request url")
-    call.version = microversion(call, "volume", 3, 0, LATEST)
+    call.version = microversion(call, "volume", 3, 0, latest)
     if call.method not in ("GET", "HEAD") and not call.may_write:
         raise forbidden("volume:write")
     answer = routes.dispatch(call, segments[1 + names_project :])

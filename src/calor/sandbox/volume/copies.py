@@ -109,6 +109,8 @@ def delete_snapshot(call: SandboxCall, id_: str) -> Answer:
 def create_backup(call: SandboxCall) -> Answer:
     allowed = (*_LABELS, "volume_id", "force", "metadata", "container", "incremental", "snapshot_id")
     body = check_fields("backup", call.envelope("backup"), allowed, ["volume_id"])
+    if not call.world.profile.has_backups:
+        raise ApiError(503, "Service cinder-backup could not be found.")
     return Answer(202, {"backup": pick(_start_copy(call, "backups", body, in_use_is_fine=False), "id", "name")})
 
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from calor.changes.pipeline import Pipeline
 from calor.cloud.client import Cloud
@@ -22,6 +22,9 @@ from calor.service.local.clouds import SANDBOX, CurrentCloud, label_for
 from calor.service.local.locks import StackLock
 from calor.store.sealing import StoreError
 from calor.store.store import Store
+
+if TYPE_CHECKING:
+    from calor.sandbox import Sandbox
 
 
 class Listener(Protocol):
@@ -73,15 +76,23 @@ class Connection:
         self._opened.callback(lambda: self.runner.run(cloud.close()))
         return cloud
 
-    def _sandbox(self) -> Cloud:
+    def set_sandbox_profile(self, profile: str) -> None:
+        """The sandbox keeps the profile, for this command and later ones."""
+        self._open_sandbox(profile).close()
+
+    def _open_sandbox(self, profile: str | None = None) -> Sandbox:
         from calor.sandbox import DatabaseError, Sandbox
-        from calor.service.sandboxed import sandbox_cloud
 
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            sandbox = Sandbox(self.folder / "sandbox.db")
+            return Sandbox(self.folder / "sandbox.db", profile=profile)
         except (OSError, DatabaseError) as error:
             raise StoreError(f"Cannot open the state in {self.folder}: {error}") from None
+
+    def _sandbox(self) -> Cloud:
+        from calor.service.sandboxed import sandbox_cloud
+
+        sandbox = self._open_sandbox()
         self._opened.callback(sandbox.close)
         return sandbox_cloud(sandbox, self.runtime)
 
