@@ -1,5 +1,6 @@
-"""Swift as a test sees it, and guests that use its temporary URLs from a thread of their own."""
+"""Swift as a test sees it, and guests that use its temporary URLs while calor works."""
 
+import io
 import json
 import threading
 import uuid
@@ -13,9 +14,18 @@ from calor.resources.swift import storage
 from calor.template.values import reveal
 from tests.api.guests.fake_guests import inputs_of
 
+_in_sandbox = []  # The world of the test that is running, if its cloud is the sandbox.
+
 
 def at(method, url, **more):
     """A request without a token, as a guest makes it."""
+    if _in_sandbox:
+        request, response = requests.Request(method, url, **more).prepare(), requests.Response()
+        body = request.body.encode() if isinstance(request.body, str) else request.body or b""
+        reply = _in_sandbox[0].sandbox.handle(method, request.url, request.headers, body)
+        response.status_code, response.raw = reply.status, io.BytesIO(reply.body)
+        response.headers.update(reply.headers)
+        return response
     assert urlsplit(url).hostname == "127.0.0.1"
     return requests.request(method, url, timeout=30, **more)
 
@@ -58,7 +68,9 @@ class Swift:
 def swift(world):
     world.needs(storage.SERVICE)
     swift = Swift(world)
+    _in_sandbox[:] = [world] if world.sandbox else []
     yield swift
+    _in_sandbox.clear()
     swift.close()
 
 
@@ -86,8 +98,18 @@ def meanwhile(act):
         except Exception as error:
             errors.append(error)
 
-    thread = threading.Thread(target=repeat)
+    def repeat_in_virtual_time():
+        try:
+            if not stop.is_set():
+                act()
+                _in_sandbox[0].loop.call_later(0.3, repeat_in_virtual_time)
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=None if _in_sandbox else repeat)
     thread.start()
+    if _in_sandbox:
+        repeat_in_virtual_time()
     try:
         yield
     finally:

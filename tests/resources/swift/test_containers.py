@@ -1,14 +1,15 @@
-"""OS::Swift::Container and AWS::S3::Bucket, against real Swift."""
+"""OS::Swift::Container and AWS::S3::Bucket."""
 
 import pytest
 
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.internals import installed, storage
 from tests.resources.swift.guests import at, swift  # noqa: F401
-from tests.world import attr, hot, ref, resource
+from tests.world import REAL_CLOUD, attr, hot, ref, resource, under
 
 # ruff: noqa: F811
 real = pytest.mark.real_service
+HOST = "127.0.0.1" if REAL_CLOUD else "sandbox.invalid"
 
 
 def container(**properties):
@@ -24,6 +25,7 @@ def shown(*names):
 
 
 @real
+@under("default", "rgw")
 def test_a_container_is_made_as_stated_replaced_under_its_name_and_purged(world, swift):
     name, stack = swift.name(), world.stack()
 
@@ -46,7 +48,7 @@ def test_a_container_is_made_as_stated_replaced_under_its_name_and_purged(world,
     outputs = stack.up(template("red")).outputs()
     assert at("GET", f"{outputs['WebsiteURL']}/page").text == "hello"
     assert (outputs["ref"], outputs["WebsiteURL"]) == (name, f"{outputs['RootURL']}/{name}")
-    assert (outputs["DomainName"], outputs["ObjectCount"], outputs["BytesUsed"]) == ("127.0.0.1", 4, 20)
+    assert (outputs["DomainName"], outputs["ObjectCount"], outputs["BytesUsed"]) == (HOST, 4, 20)
     assert outputs["HeadContainer"]["x-container-meta-colour"] == "red"
     assert "hush" not in str(outputs)
 
@@ -93,6 +95,7 @@ def test_somebody_elses_container_is_neither_taken_over_nor_purged(world, swift)
 
 
 @real
+@pytest.mark.skipif(not REAL_CLOUD, reason="the sandbox serves no websites")
 def test_a_public_bucket_is_a_website_until_it_is_replaced_by_a_private_one(world, swift):
     def template(access):
         installation = {"IndexDocument": "index.html", "ErrorDocument": "error.html"}
@@ -115,6 +118,8 @@ def test_a_public_bucket_is_a_website_until_it_is_replaced_by_a_private_one(worl
 
 
 @real
+@under("default", "rgw")
+@pytest.mark.slow
 def test_containers_are_neither_doubled_nor_left_behind_by_crashes(world, swift):
     stack, name = world.stack(), swift.name()
 
@@ -152,10 +157,12 @@ def test_what_cannot_be_sent_to_swift_is_a_problem_of_the_template(box, complain
     assert complaint in problem.message
 
 
+@under("minimal")
 def test_a_cloud_without_swift_says_so(world, sandbox):
     assert "needs the object-store service" in world.stack().errors(hot({"box": container()}))[0]
 
 
+@under("minimal")
 def test_a_transport_that_needs_swift_is_refused_in_the_plan_on_a_cloud_without_it(world, sandbox):
     handle = resource("OS::Heat::WaitConditionHandle", signal_transport="TEMP_URL_SIGNAL")
     server = resource("OS::Heat::DeployedServer", software_config_transport="POLL_TEMP_URL")

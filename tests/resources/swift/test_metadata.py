@@ -1,4 +1,4 @@
-"""POLL_TEMP_URL, and deployments with TEMP_URL_SIGNAL, against real Swift."""
+"""POLL_TEMP_URL, and deployments with TEMP_URL_SIGNAL."""
 
 import base64
 import email
@@ -15,10 +15,10 @@ from tests.api.guests.fake_guests import config, deployment, metadata_of, record
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.internals import SERVERS, Control, GuestUrls, Pipeline, run_stack
 from tests.resources.swift.guests import Agent, at, meanwhile, polled_urls, swift  # noqa: F401
-from tests.world import attr, hot, resource
+from tests.world import attr, hot, resource, under
 
 # ruff: noqa: F811
-pytestmark = pytest.mark.real_service
+pytestmark = [pytest.mark.real_service, pytest.mark.slow]
 
 
 def machine(transport="POLL_TEMP_URL", metadata=None, type="OS::Heat::DeployedServer", **properties):
@@ -44,6 +44,7 @@ def listening(world):
     world.pipeline = Pipeline(world.installation, world.cloud, "test")
 
 
+@under("default", "rgw")
 def test_the_object_follows_metadata_and_deployments_through_crashes_with_nothing_listening(world, swift):
     stack = world.stack()
 
@@ -61,7 +62,7 @@ def test_the_object_follows_metadata_and_deployments_through_crashes_with_nothin
     assert [each["deploy_action"] for each in agent.ran.values()] == ["CREATE", "UPDATE", "DELETE"]
     assert (polled(stack)["deployments"], len(swift.containers(stack))) == ([], 1)
     assert polled(stack)["os-collect-config"]["collectors"] == ["request", "local"]
-    assert at("PUT", *polled_urls(stack)).status_code == 401
+    assert at("PUT", *polled_urls(stack)).status_code in (401, 403)
     assert "temp_url_sig" not in str([world.installation.store.events_of(stack.id), stack.show()])
     down_through_crashes(stack)
     assert swift.containers(stack) == []
@@ -71,6 +72,7 @@ def test_the_object_follows_metadata_and_deployments_through_crashes_with_nothin
         assert swift.containers(stack) == []
 
 
+@under("default", "rgw")
 def test_a_quick_second_change_has_a_later_last_modified(world, swift):
     stack, times = world.stack(), []
     for number in range(3):
@@ -143,6 +145,7 @@ def test_metadata_that_a_signal_changes_is_written_by_the_next_owner_after_a_cra
     assert not world.installation.store.has_work(stack.id)
 
 
+@under("default", "rgw")
 def test_an_agent_learns_of_a_move_where_it_polled_before(world, swift):
     listening(world)
     name, stack = swift.name(), world.up(hot({"server": machine("POLL_SERVER_CFN")}))
@@ -187,6 +190,10 @@ def test_a_named_object_passes_to_a_successor_and_back_and_is_never_taken_from_o
 
 
 def test_a_server_boots_with_the_url_of_its_metadata(world, admin_world, swift):
+    def as_admin_sees(id):
+        listed = world.sandbox.inventory()["servers"] if world.sandbox else [admin_world.get(SERVERS, id)]
+        return next(each for each in listed if each["id"] == id)
+
     def template(colour):
         boot = {"image": "cirros", "flavor": "m1.tiny", "networks": [{"allocate_network": "none"}]}
         server = machine(metadata={"colour": colour}, type="OS::Nova::Server", **boot)
@@ -195,7 +202,7 @@ def test_a_server_boots_with_the_url_of_its_metadata(world, admin_world, swift):
     stack = world.stack()
     with meanwhile(Agent(stack)):
         stack.up(template("red"))
-        assert polled_urls(stack)[0] in booted_with(admin_world.get(SERVERS, stack.physical_id("server")))
+        assert polled_urls(stack)[0] in booted_with(as_admin_sees(stack.physical_id("server")))
         assert polled(stack.up(template("blue")))["colour"] == "blue"
         stack.down()
 

@@ -1,4 +1,4 @@
-"""Handles whose signals go to real Swift. Nothing listens for guests here."""
+"""Handles whose signals go to Swift. Nothing listens for guests here."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from calor.template.diagnostics import Invalid
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.internals import storage
 from tests.resources.swift.guests import Signaller, at, meanwhile, swift  # noqa: F401
-from tests.world import attr, hot, ref, resource
+from tests.world import attr, hot, ref, resource, under
 
 # ruff: noqa: F811
 real = pytest.mark.real_service
@@ -26,7 +26,9 @@ def waiting(kind="SwiftSignal", count=1, timeout=60, handle=None):
 
 
 @real
+@under("default", "rgw")
 @pytest.mark.parametrize(("kind", "is_old"), [("SwiftSignal", False), ("WaitCondition", False), ("SwiftSignal", True)])
+@pytest.mark.slow
 def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handle(
     world, swift, monkeypatch, kind, is_old
 ):
@@ -39,8 +41,9 @@ def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handl
         up_through_crashes(stack, waiting(kind, count=3))
     assert json.loads(stack.outputs()["data"]) == {"a": "new", "2": None, "3": [3]}
     [url], [container] = guest.urls, swift.containers(stack)
-    assert at("GET", url).status_code == 401
-    assert ("x-versions-location" in swift.head(container)) == is_old
+    is_rgw = "/swift/v1/" in url
+    assert at("GET", url).status_code == (403 if is_rgw else 401)
+    assert ("x-versions-location" in swift.head(container)) == (is_old or is_rgw)
 
     at("PUT", url, json={"id": "late"})
     assert stack.actions(waiting(kind, count=4)) == {"wait": "replace" if kind == "SwiftSignal" else "update"}
@@ -51,13 +54,14 @@ def test_each_signal_counts_once_through_crashes_and_its_url_ends_with_the_handl
     )
 
     down_through_crashes(stack)
-    assert (swift.head(container), at("PUT", url).status_code) == (None, 401)
+    assert (swift.head(container), at("PUT", url).status_code) == (None, 404 if is_rgw else 401)
 
     crash_then_down(stack := world.stack(), waiting(kind), "PUT ")
     assert swift.containers(stack) == []
 
 
 @real
+@under("default", "rgw")
 def test_signals_that_arrive_together_are_all_kept(world, swift):
     stack = world.up(hot({"handle": KINDS["SwiftSignal"]}, outputs={"url": {"value": ref("handle")}}))
     url = stack.outputs()["url"]

@@ -73,8 +73,7 @@ async def _open(obj: Instance) -> str | None:
     if container := given.get("container"):
         name = given.get("object") or obj.name
         await _open_shared(obj, container)
-        key = await temp_urls.account_key(obj)
-        url: str | None = temp_urls.signed(await storage.account_url(obj.cloud), key, "GET", container, name)
+        url: str | None = await temp_urls.account_url(obj, "GET", container, name)
     else:
         container, name = await temp_urls.open_own(obj), given.get("object") or "metadata"
         url = temp_urls.own_url(obj.data, "GET", name)
@@ -179,5 +178,8 @@ def _until_next_second(found: storage.Headers) -> float:
     """
     if "last-modified" not in found or "date" not in found:
         return 0
-    ahead = parsedate_to_datetime(found["last-modified"]) - parsedate_to_datetime(found["date"])
-    return min(max(ahead.total_seconds(), 0), 2)
+    modified, now = (parsedate_to_datetime(found[name]).timestamp() for name in ("last-modified", "date"))
+    # Swift rounds Last-Modified up, and Ceph's RGW rounds it down. X-Timestamp is exact in both.
+    if (second := found.get("x-timestamp", "").partition(".")[0]).isdecimal():
+        modified = int(second) + 1
+    return min(max(modified - now, 0), 2)
