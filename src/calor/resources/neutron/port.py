@@ -186,7 +186,7 @@ class Port(NeutronType):
     async def _readdress(self, obj: Instance, found: Document, requests: list[Json]) -> Wait | None:
         if len(requests) == len(found["fixed_ips"]) and all(entry in requests for entry in found["fixed_ips"]):
             return None
-        if found["device_owner"] == "network:router_interface":
+        if found["device_owner"] in users.INTERFACE_OWNERS:
             advice = "remove the port and its RouterInterface in one update, and add them again in the next"
             raise Failure(f"Port {found['id']} is on a router, so Neutron will not take an address from it: {advice}")
         kept = {request.get("ip_address") for request in requests}

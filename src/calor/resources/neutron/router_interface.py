@@ -58,7 +58,9 @@ def connection(obj: Instance, router: str, field: str, value: str) -> Creation:
 
     match = {"id": value} if field == "port_id" else {"fixed_ips": [{"subnet_id": value}]}
     undo = ("PUT", _removal_path(router), "port_id")
-    return Creation(send, Search(PORTS, {"device_id": router}, match, is_unique=False, undo=undo))
+    # A distributed router has a second port on each subnet, for outgoing traffic.
+    query = {"device_id": router, "device_owner": list(users.INTERFACE_OWNERS)}
+    return Creation(send, Search(PORTS, query, match, is_unique=False, undo=undo))
 
 
 async def disconnect(obj: Instance, router: str, field: str, value: str) -> None:

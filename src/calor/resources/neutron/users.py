@@ -1,5 +1,6 @@
 """Finding dependents: the objects outside the stack that use each kind of Neutron object."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from ipaddress import ip_address, ip_network
 
@@ -13,8 +14,9 @@ from calor.types.users import Consequence, Lookout, OwnedObjects, Records, Use
 # Keys of `OwnedObjects.marked`: existing ports given to the stack's servers, and subnets that disconnect from their
 # routers when deleted.
 GIVEN_PORTS, ROUTED_SUBNETS = "given ports", "routed subnets"
+_OVN_VIP = re.compile(r"ovn-lb-vip-(?:additional-\d+-)?([0-9a-f-]{36})")
 _TRUNKS = neutron("trunks")
-_INTERFACES = (
+INTERFACE_OWNERS = (
     "network:router_interface",
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
@@ -31,17 +33,24 @@ _INFRASTRUCTURE_OWNERS = (
 )
 
 
+def _balancer_of(port: Document) -> str | None:
+    """The load balancer whose address a port holds. Older OVN providers give it only in the port's name."""
+    if port["device_id"]:
+        return port["device_id"][3:] if port["device_id"].startswith("lb-") else None
+    return found[1] if (found := _OVN_VIP.fullmatch(port["name"])) else None
+
+
 def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence = Consequence.BLOCKS) -> Iterator[Use]:
     """Report a port as a dependent, naming its device (server, router or load balancer) where it has one."""
     own, id, owner, device = look.own, port["id"], port["device_owner"], port["device_id"]
     has_balancers = "load-balancer" in own.services
     if id in own.ids or owner in _INFRASTRUCTURE_OWNERS:
         return
-    if owner.startswith("network:router") or owner in _INTERFACES:
+    if owner.startswith("network:router") or owner in INTERFACE_OWNERS:
         yield from _router_use(look, record, port, effect)
-    elif device.startswith("lb-"):
-        if device[3:] not in own.ids:
-            yield balancer_use(record, effect, device[3:])
+    elif balancer := _balancer_of(port):
+        if balancer not in own.ids:
+            yield balancer_use(record, effect, balancer)
     elif device in own.ids:
         if owner.startswith("compute:"):
             yield Use(record, effect, "port", id, port["name"], is_presumed_own=id not in own.marked[GIVEN_PORTS])
@@ -60,7 +69,7 @@ def _port_use(look: Lookout, record: Record, port: Document, effect: Consequence
 def _router_use(look: Lookout, record: Record, port: Document, effect: Consequence) -> Iterator[Use]:
     own, router = look.own, port["device_id"]
     subnets = [each["subnet_id"] for each in port["fixed_ips"]]
-    if port["device_owner"] not in _INTERFACES:
+    if port["device_owner"] not in INTERFACE_OWNERS:
         if router not in own.ids and (router, port["network_id"]) not in own.ties:
             yield Use(record, effect, "gateway of router", router)
     elif not any((router, id) in own.ties or id in own.marked[ROUTED_SUBNETS] for id in (port["id"], *subnets)):
@@ -79,7 +88,7 @@ async def of_subnets(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for port in await look.listed(PORTS, "network_id", {each["network"] for each in props.values() if each}):
         for id in records.keys() & {each["subnet_id"] for each in port["fixed_ips"]}:
             # Neutron removes an autoconfigured IPv6 address by itself, unless it is on a router interface.
-            is_auto_removed = is_automatic(props[id]) and port["device_owner"] not in _INTERFACES
+            is_auto_removed = is_automatic(props[id]) and port["device_owner"] not in INTERFACE_OWNERS
             for use in _port_use(
                 look, records[id], port, Consequence.DETACHED if is_auto_removed else Consequence.BLOCKS
             ):
@@ -110,7 +119,7 @@ async def _routed(look: Lookout, routers: set[str]) -> list[tuple[Document, Cons
 
 async def of_routers(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, port in await look.referring(PORTS, "device_id", records):
-        if port["device_owner"] in _INTERFACES:
+        if port["device_owner"] in INTERFACE_OWNERS:
             for use in _port_use(look, record, port):
                 yield use
 
@@ -159,7 +168,7 @@ async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
         has_trunks = has_trunks or bool(port.get("trunk_details")) or owner == "trunk:subport"
         if device == own.props(record).get("device_id"):
             continue
-        if owner in _INTERFACES:
+        if owner in INTERFACE_OWNERS:
             for use in _router_use(look, record, port, Consequence.BLOCKS):
                 yield use
         elif owner.startswith("compute:") and device and device not in own.ids:
@@ -175,8 +184,10 @@ async def of_ports(look: Lookout, records: Records) -> AsyncIterator[Use]:
 
 async def of_floating_ips(look: Lookout, records: Records) -> AsyncIterator[Use]:
     for record, each in await look.referring(FLOATING_IPS, "id", records):
-        port_id, device = each["port_id"], (each.get("port_details") or {}).get("device_id") or ""
-        is_own = {port_id, device.removeprefix("lb-")} & look.own.ids or (each["id"], port_id) in look.own.ties
+        port_id, port = each["port_id"], each.get("port_details")
+        device = (port and port["device_id"]) or ""
+        holder = (port and _balancer_of(port)) or device
+        is_own = {port_id, holder} & look.own.ids or (each["id"], port_id) in look.own.ties
         if port_id and not is_own:
             yield Use(record, Consequence.DETACHED, "port", port_id, known_as=(device,))
 
