@@ -448,3 +448,11 @@ def test_a_member_cannot_be_external_because_its_pool_is_not_known(world):
         hot({"member": {"type": "OS::Octavia::PoolMember", "external_id": str(uuid.uuid4())}})
     )
     assert "only through its pool" in error
+
+
+def test_a_new_part_locks_its_load_balancer_only_once(world, sandbox):
+    stack = world.up(balanced("lb", "listener", "pool", lb={"description": "front"}))
+
+    assert [path for method, path, _ in sandbox.requests if method == "PUT" and "/lbaas/" in path] == []
+    assert [each["description"] for each in sandbox.inventory()["loadbalancers"]] == ["front"]
+    assert stack.drift()["resources"] == []

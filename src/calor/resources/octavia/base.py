@@ -9,11 +9,12 @@ from calor.cloud.collection import Collection, Document, octavia
 from calor.cloud.errors import CloudError
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.values import Json
-from calor.types.contract import Failure, Instance, Wait
+from calor.types.contract import SELF, Failure, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS, Dependent, Standing, TakesAlong
 from calor.types.notes import data_as, scratch_as
 from calor.types.rest import RestScratch, RestType
 from calor.types.schema import IN_PLACE, INTERRUPTS, Effect, Prop
+from calor.types.search import Creation, Search
 from calor.types.usage import NO_QUOTA
 
 SERVICE = "load-balancer"
@@ -141,8 +142,29 @@ class BalancerPart(RestType):
             return IN_PLACE
         return super().effect(name, old, new)
 
+    def creation(self, obj: Instance, token: str) -> Creation:
+        if self.found_by:
+            return super().creation(obj, token)
+        # The token is a tag, and stays. Removing it would lock the whole load balancer for a second change.
+        api, fields = self.collection(obj), self.request(obj) | {"tags": [token]}
+
+        async def send() -> str:
+            return str((await api.create(obj.cloud, fields))["id"])
+
+        return Creation(send, Search(api, {"tags": token}, {"tags": [token]}))
+
     async def create(self, obj: Instance) -> Wait | None:
-        return await run_when_unlocked(obj, super().create)
+        return await run_when_unlocked(obj, self._create)
+
+    async def _create(self, obj: Instance) -> Wait | None:
+        if self.found_by:
+            return await super().create(obj)
+        await obj.make(SELF, lambda token: self.creation(obj, token))
+        found, description = await self.existing(obj), obj.props.get("description", "")
+        if (wait := self.readiness(found)) or (found.get("description") or "") == description:
+            return wait
+        # A resumed create may have made the object with another description.
+        return await self.send_once(obj, {"description": description})
 
     async def update(self, obj: Instance) -> Wait | None:
         return await run_when_unlocked(obj, super().update)
