@@ -16,7 +16,12 @@ def refuse_missing_features(context: PlanContext, desired: Desired, props: Json,
     services = context.facts.services
     if services is None or context.rolls_back or decision.action is Action.KEEP:
         return
-    for feature, path in desired.type.features_used(props):
+    uses = list(desired.type.features_used(props))
+    if decision.action is Action.UPDATE:
+        uses += [
+            (each.effect.needs, (each.property,)) for each in decision.causes if each.effect.needs and each.is_certain
+        ]
+    for feature, path in uses:
         # An update sends only what changes, so the object's other properties cannot make it fail.
         is_sent = decision.action is not Action.UPDATE or (path and path[0] in decision.changed)
         answer = context.ask(OfferOf(feature.service)) if is_sent and feature.service in services else None

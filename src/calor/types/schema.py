@@ -32,6 +32,7 @@ class Effect:
     replaces: bool = False
     harm: Harm = Harm.NONE
     how: str = ""  # a word or two for the plan, such as "resize"
+    needs: Feature | None = None  # what the cloud must have to make this change in place
 
 
 REPLACE: Final = Effect(replaces=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SERVERS, VOLUMES, Collection, Document
-from calor.resources import halted_servers
+from calor.resources import halted_servers, server_history
 from calor.template.values import Json, Value
 from calor.types.contract import BlockedBy, Claim, Failure, Instance, Wait
 from calor.types.fields import without_empty
@@ -99,8 +99,7 @@ async def existing_volume(cloud: Cloud, volume_id: str | None) -> Document:
 
 async def describe_attachment(cloud: Cloud, server_id: str, volume_id: str) -> Json | None:
     """What `ask_to_attach` needs to put an attachment back as it is now."""
-    version = _DELETE_ON_TERMINATION if await cloud.supports("compute", _DELETE_ON_TERMINATION) else None
-    found = await replace(attachments_of(server_id), version=version).get(cloud, volume_id)
+    found = await replace(attachments_of(server_id), version=_DELETE_ON_TERMINATION).get(cloud, volume_id)
     return found and {name: found.get(name) for name in ("device", "tag", "delete_on_termination")}
 
 
@@ -149,13 +148,15 @@ async def reattach(obj: Instance, server_id: str, volume_id: str, details: Json)
 async def set_termination(cloud: Cloud, server_id: str, volume_id: str, deletes: bool) -> None:
     """Set whether Nova deletes a volume with its server."""
     if not await cloud.supports("compute", SET_TERMINATION):
-        raise Failure(f"Volume {volume_id} has delete_on_termination, and this cloud's Nova cannot change that")
+        cannot = f"Nova can change that only from version {SET_TERMINATION} of its API (Ussuri)"
+        raise Failure(f"Volume {volume_id} has delete_on_termination on server {server_id}, and {cannot}")
     body = {"volumeAttachment": {"volumeId": volume_id, "delete_on_termination": deletes}}
     await cloud.call("compute", "PUT", attachments_of(server_id).url(volume_id), body, version=SET_TERMINATION)
 
 
-async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
+async def detach(obj: Instance, server_id: str, volume_id: str) -> Wait | None:
     """Detach a volume. Returns None once the server, the volume or the attachment is gone."""
+    cloud = obj.cloud
     volume, api = await VOLUMES.get(cloud, volume_id), replace(attachments_of(server_id), version=_SHELVED)
     if volume is None:
         return None
@@ -182,4 +183,8 @@ async def detach(cloud: Cloud, server_id: str, volume_id: str) -> Wait | None:
             await set_termination(cloud, server_id, volume_id, False)
     elif is_reserved or not is_known_to_cinder:
         return Wait(f"Nova is still attaching or detaching volume {volume_id}")
-    return Wait(f"detaching volume {volume_id}") if await api.delete(cloud, volume_id) else None
+    await server_history.require_willing(obj, server_id, "detach_volume", what := f"volume {volume_id}")
+    if not await api.delete(cloud, volume_id):
+        return None
+    server_history.note_asked(obj, server_id, what)
+    return Wait(f"detaching {what}")

@@ -113,7 +113,7 @@ class VolumeAttachment(ResourceType):
     async def _detach(self, obj: Instance, keys: Iterable[str]) -> Wait | None:
         for key in list(keys):
             server_id, volume_id, _ = json.loads(key)
-            if wait := await attaching.detach(obj.cloud, server_id, volume_id):
+            if wait := await attaching.detach(obj, server_id, volume_id):
                 return wait
             obj.forget(key)
         return None

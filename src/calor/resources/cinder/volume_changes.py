@@ -119,7 +119,7 @@ async def _detach_temporarily(obj: Instance, volume: Document) -> Wait | None:
         # Commit the attachments before detaching, or a crash would lose track of where to reattach the volume.
         return Wait("detaching", 0)
     for server_id in borrowed:
-        if wait := await attaching.detach(obj.cloud, server_id, volume["id"]):
+        if wait := await attaching.detach(obj, server_id, volume["id"]):
             return wait
     return None
 

@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from calor.cloud.collection import VOLUMES, Document
+from calor.cloud.errors import CloudError
+from calor.cloud.features import Microversion
 from calor.resources.cinder import attaching
 from calor.resources.nova.server.notes import server_notes, server_scratch
 from calor.template.diagnostics import Invalid, exclusive
-from calor.template.values import Json, Unknown
-from calor.types.contract import Claim, Instance, Wait
+from calor.template.values import Json, Unknown, Value
+from calor.types.contract import Claim, Failure, Instance, Wait
 from calor.types.dependents import Dependent, Standing
 from calor.types.fields import surely_given, without_empty
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
+REIMAGE = Microversion("compute", "2.93")  # From this on, a rebuild writes the image to a boot volume.
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
 _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
 
@@ -38,6 +41,11 @@ def _boot_index(name: str, entry: Json) -> int | Unknown:
 def root(props: Json) -> tuple[str, int] | None:
     """The (property, index) of the boot volume's entry, or None if the server does not boot from a volume."""
     return next(((name, index) for name, index, entry in _entries(props) if _boot_index(name, entry) == 0), None)
+
+
+def root_image(props: Json) -> Value:
+    """The image from which Nova made the boot volume, or None if that is an existing volume or a snapshot's copy."""
+    return next((entry.get("image") for name, _, entry in _entries(props) if _boot_index(name, entry) == 0), None)
 
 
 def problems(props: Json) -> Iterator[Invalid]:
@@ -106,8 +114,7 @@ async def for_boot(obj: Instance) -> Json:
             del mapping["volume_size"]
         # With `delete_on_termination`, a failed boot would make Nova delete the user's existing volume. So boot without
         # the flag, and let `converge` set it once the server is up.
-        deleted_with_server = mapping["source_type"] == "volume" and mapping["delete_on_termination"]
-        if deleted_with_server and await obj.cloud.supports("compute", attaching.SET_TERMINATION):
+        if mapping["source_type"] == "volume":
             mapping["delete_on_termination"] = False
     if root(obj.props):
         return {"imageRef": "", NEW: mappings}
@@ -140,7 +147,12 @@ async def converge(obj: Instance, server: Document) -> Wait | None:
             details = {"device": entry.get("device_name")}
             if wait := await attaching.reattach(obj, server["id"], volume_id, details):
                 return wait
-        if (deletes := entry.get("delete_on_termination", False)) != present.get(volume_id, False):
+        if (deletes := entry.get("delete_on_termination", False)) == present.get(volume_id, False):
+            continue
+        if deletes and not await obj.cloud.supports("compute", attaching.SET_TERMINATION):
+            # This Nova could never clear the flag again, so no replacement could keep the volume.
+            server_notes(obj)["deletes_volumes"] = True
+        else:
             await _set_termination(obj, volume_id, deletes)
     return None
 
@@ -185,6 +197,32 @@ async def deleted_with_server(obj: Instance, server: Document) -> list[Dependent
 def is_made_by_nova(volume: Document) -> bool:
     """Whether Nova seems to have created the volume at boot: it has no name, and came from an image or snapshot."""
     return not volume["name"] and bool(volume["snapshot_id"] or volume.get("volume_image_metadata"))
+
+
+def left_to_delete(obj: Instance, server: Document) -> list[str]:
+    """The volumes with `delete_on_termination` that calor must delete after the server, because Nova will not."""
+    if obj.spared or not server_notes(obj).get("deletes_volumes"):
+        return []
+    given = given_volumes(obj.props)
+    return [id for id in attached(server) if given.get(id, {}).get("delete_on_termination")]
+
+
+async def delete_left(obj: Instance) -> Wait | None:
+    """Delete the volumes that `left_to_delete` gave. Like Nova, leave one that is in use or has snapshots."""
+    left = server_scratch(obj).get("deleting_volumes", [])
+    for id in list(left):
+        status = (await VOLUMES.get(obj.cloud, id) or {}).get("status")
+        try:
+            if status == "deleting" or (status == "available" and await VOLUMES.delete(obj.cloud, id)):
+                return Wait(f"volume {id} is deleting")
+        except Failure:
+            pass  # The gate refuses if a resource owns the volume, and then that decides what becomes of it.
+        except CloudError as error:
+            if error.status != 400:
+                raise
+            obj.note(f"Volume {id} stays, since Cinder will not delete it: {error.message}")
+        left.remove(id)
+    return None
 
 
 async def until_free(obj: Instance, volume_ids: list[str]) -> Wait | None:

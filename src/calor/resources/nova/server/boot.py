@@ -4,7 +4,7 @@ import base64
 import re
 from dataclasses import replace
 
-from calor.cloud.collection import SERVERS
+from calor.cloud.collection import SERVERS, VOLUMES
 from calor.resources.nova.server import block_devices, user_data
 from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.notes import server_notes
@@ -49,12 +49,12 @@ def personality(props: Json) -> list[Json]:
 
 
 async def _version(obj: Instance) -> str:
-    if obj.props["personality"]:
-        return LAST_WITH_PERSONALITY
-    # Booting with a multi-attach volume needs a newer microversion. To avoid asking Cinder which volumes are
-    # multi-attach, use that microversion whenever the server is given an existing volume.
-    may_share = block_devices.given_volumes(obj.props) and await obj.cloud.supports("compute", _VOLUME_TYPES)
-    return _VOLUME_TYPES if may_share or block_devices.needs_volume_types(obj.props) else TAGS_AT_BOOT
+    if not obj.props["personality"]:
+        return _VOLUME_TYPES  # It also takes multi-attach volumes.
+    for id in block_devices.given_volumes(obj.props):
+        if (await VOLUMES.get(obj.cloud, id) or {}).get("multiattach"):
+            raise Failure(f"No microversion of Nova takes both personality and the multi-attach volume {id}")
+    return LAST_WITH_PERSONALITY
 
 
 async def boot(obj: Instance) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 from calor.cloud.collection import SERVERS, Document
 from calor.cloud.errors import CloudError
+from calor.resources import server_history
 from calor.resources.cinder import attaching
 from calor.resources.nova.server import block_devices, boot, states
 from calor.resources.nova.server.interfaces import Interfaces
@@ -86,14 +87,7 @@ async def _confirm_resize(obj: Instance) -> None:
 
 
 async def _last_failure(obj: Instance) -> str:
-    """Read the last action's error from the server's history. A resize that finds no host sets no `fault`."""
-    url = f"/servers/{obj.id}/os-instance-actions"
-    try:
-        latest = (await obj.cloud.call("compute", "GET", url))["instanceActions"][0]
-        action = await obj.cloud.call("compute", "GET", f"{url}/{latest['request_id']}", version="2.84")
-    except (CloudError, IndexError):
-        return ""
-    return next((f": {each['details']}" for each in action["instanceAction"]["events"] if each.get("details")), "")
+    return await server_history.last_failure(obj.cloud, str(obj.id)) or ""
 
 
 async def _rebuild(obj: Instance, server: Document) -> Wait | None:
@@ -104,10 +98,12 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
         return None
     if server_scratch(obj).get("rebuilt"):
         raise Failure(f"Nova could not rebuild the server{await _last_failure(obj)}")
+    if not image_id:
+        await _require_own_boot_volume(obj, server)
     details = without_empty(
         {"adminPass": props.get("admin_pass"), "personality": [] if new_data else boot.personality(props)}
     )
-    details["imageRef"] = props["image"] if new_image else image_id or await _image_of_root_volume(obj, server)
+    details["imageRef"] = props["image"] if new_image else image_id or block_devices.root_image(props)
     if new_image and props["image_update_policy"] == "REBUILD_PRESERVE_EPHEMERAL":
         details["preserve_ephemeral"] = True
     if new_data:
@@ -117,19 +113,24 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
             # hash, which matches neither.
             server_notes(obj)["given"]["user_data"] = ""
             return Wait("rebuilding", 0)
-    await states.act(obj, "rebuild", details, _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT)
+    # At an older microversion, Nova would accept the request and leave a boot volume as it is.
+    version = _USER_DATA_AT_REBUILD if new_data else boot.TAGS_AT_BOOT
+    await states.act(obj, "rebuild", details, version if image_id else block_devices.REIMAGE.version)
     server_scratch(obj)["rebuilt"] = True
     note_given(obj, *(_WRITE_ONLY if new_data else ["admin_pass"]))
     return Wait("rebuilding")
 
 
-async def _image_of_root_volume(obj: Instance, server: Document) -> str:
-    """The image that the boot volume came from, which Nova requires to rebuild a volume-backed server."""
+async def _require_own_boot_volume(obj: Instance, server: Document) -> None:
+    """The gate takes a rebuild to overwrite only the server. Its boot volume may have been imported as a resource."""
+    if not block_devices.root_image(obj.props):
+        raise Failure("A rebuild would erase the boot volume, which was not made for this server from an image")
+    if lack := block_devices.REIMAGE.lack(await obj.cloud.offer("compute")):
+        raise Failure(f"Rebuilding a server that boots from a volume needs {lack}")
     volumes = [await attaching.existing_volume(obj.cloud, id) for id in block_devices.attached(server)]
-    first = min(volumes, key=lambda volume: [each["device"] for each in volume["attachments"]])
-    if not (image_id := first.get("volume_image_metadata", {}).get("image_id")):
-        raise Failure("The server cannot be rebuilt, because the volume that it boots from came from no image")
-    return str(image_id)
+    first = min(volumes, key=lambda volume: [each["device"] or "~" for each in volume["attachments"]] or ["~"])
+    if await obj.is_held(first["id"]):
+        raise Failure(f"A rebuild would erase the boot volume {first['id']}, which a stack holds as a resource")
 
 
 async def _set_password(obj: Instance) -> Wait | None:

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable
 from functools import partial
 
 from calor.cloud.collection import FLOATING_IPS, PORTS, Collection, Document
-from calor.resources import halted_servers
+from calor.resources import halted_servers, server_history
 from calor.resources.neutron.bindings import bind, unbind
 from calor.resources.nova.server import network_requests, ports, states
 from calor.resources.nova.server.network_requests import EXTRAS
@@ -181,7 +181,13 @@ class Interfaces:
         if port_id not in (asked := server_notes(self.obj).setdefault("detaching", {})):
             asked[port_id] = self.obj.runtime.now()
             return Wait(f"detaching port {port_id}", 0)
-        return await states.ask(self.obj, f"detaching port {port_id}", partial(self._api.delete, self.cloud, port_id))
+        return await states.ask(self.obj, f"detaching port {port_id}", partial(self._ask_to_detach, port_id))
+
+    async def _ask_to_detach(self, port_id: str) -> None:
+        server_id, what = str(self.obj.id), f"port {port_id}"
+        await server_history.require_willing(self.obj, server_id, "detach_interface", what)
+        await self._api.delete(self.cloud, port_id)
+        server_history.note_asked(self.obj, server_id, what)
 
     async def _apply_request(self, note: InterfaceNote, request: Json) -> None:
         port_id, before = note["port"], note["wish"].get(EXTRAS, {})

@@ -19,7 +19,7 @@ from calor.resources.nova.server.schema import ATTRIBUTES, PROPERTIES
 from calor.resources.nova.server.usage import ServerQuota
 from calor.resources.swift import mirrors, storage
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, Unknown, Value, is_known
+from calor.template.values import Json, Unknown, Value, is_known, same
 from calor.types import guests
 from calor.types.contract import BlockedBy, Claim, Failure, Health, Instance, Key, Peer, ResourceType, Wait
 from calor.types.differences import hide_secrets
@@ -87,9 +87,22 @@ class Server(ResourceType):
                 return REPLACE
             if policy == "IGNORE" or (name == "image" and block_devices.root(old)):  # A boot volume ignores `image`.
                 return None
+            if name == "user_data" and block_devices.root(old):
+                return self._effect_on_boot_volume(old, new)
         if name == "config_drive" and old.get(name, False) == new.get(name, False):
             return None
         return super().effect(name, old, new)
+
+    def _effect_on_boot_volume(self, old: Json, new: Json) -> Effect:
+        """A guest runs new user data only from a new disk, so the rebuild must write the image to the boot volume."""
+        changed = (name for name in old.keys() | new.keys() if same(old.get(name), new.get(name)) is not True)
+        effects = (self.effect(name, old, new) for name in changed if name != "user_data")
+        may_pass = isinstance(new["user_data"], Unknown) or any(each and each.replaces for each in effects)
+        if not (block_devices.root_image(old) or may_pass):
+            message = "A rebuild would erase the boot volume, which was not made for this server from an image"
+            hint = "set user_data_update_policy to REPLACE or IGNORE"
+            raise Invalid("refused-change", message, "user_data", hint=hint)
+        return replace(self.properties["user_data"].change, needs=block_devices.REIMAGE)
 
     def claims(self, props: Json) -> Iterable[Claim]:
         yield from block_devices.claims(props)
@@ -153,15 +166,15 @@ class Server(ResourceType):
             raise BlockedBy(server["id"], f"Server {obj.id} cannot give up {claim.what} while it is in status ERROR")
         if not is_volume:
             return await interfaces.release(claim)
-        return await attaching.detach(obj.cloud, obj.id, claim.key[1]) if obj.id else None
+        return await attaching.detach(obj, obj.id, claim.key[1]) if obj.id else None
 
     async def delete(self, obj: Instance) -> Wait | None:
         server = await states.fetch(obj)
         if server is None:
             await Interfaces(obj).clean_up()
-            return await mirrors.close(obj) or await block_devices.until_free(
-                obj, server_scratch(obj).get("volumes", [])
-            )
+            volumes = server_scratch(obj).get("volumes", [])
+            wait = await mirrors.close(obj) or await block_devices.until_free(obj, volumes)
+            return wait or await block_devices.delete_left(obj)
         if states.task_of(server) in ("deleting", "soft-deleting"):
             return Wait("deleting")
         if server["status"] == "SOFT_DELETED":  # A soft-deleted server holds its ports and volumes until reclaimed.
@@ -177,6 +190,9 @@ class Server(ResourceType):
         if obj.spared:
             await block_devices.spare(obj, server)
         server_scratch(obj)["volumes"] = list(block_devices.attached(server))
+        if (left := block_devices.left_to_delete(obj, server)) != server_scratch(obj).get("deleting_volumes", []):
+            server_scratch(obj)["deleting_volumes"] = left
+            return Wait("deleting", 0)  # Commit them first: once the server is gone, nothing shows what it had.
         await SERVERS.delete(obj.cloud, server["id"])
         server_scratch(obj)["deletes"] = server_scratch(obj).get("deletes", 0) + 1
         return Wait("deleting")

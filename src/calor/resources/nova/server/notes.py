@@ -18,6 +18,7 @@ class ServerNotes(TypedDict, total=False):
     interfaces: list[InterfaceNote]  # oldest first
     detaching: dict[str, float]  # when Nova was asked to detach each port, since nothing in the cloud shows that
     given: dict[str, str]  # keyed by property: a hash of the last value sent, for values that Nova does not return
+    deletes_volumes: bool  # Nova was not given `delete_on_termination` for existing volumes, so calor deletes them.
     booted_with: list[str]  # the volumes that Nova created at boot
     # An imported server's existing security groups and ports, kept while the template sets none.
     found_groups: dict[str, list[str]]  # keyed by port
@@ -28,6 +29,7 @@ class ServerScratch(SnapshotScratch, total=False):
     asked: dict[str, float]  # when each request sent through `states.ask` was last sent
     idle_since: float  # when the server was first seen idle after a snapshot was requested
     volumes: list[str]  # the volumes that were attached when the server was deleted
+    deleting_volumes: list[str]  # those of them that calor is to delete
     returning: list[str]  # the volumes that are being attached again
     deletes: int  # how many delete requests have been sent
     # The parts of this action that are done, or have been asked for.
