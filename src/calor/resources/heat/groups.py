@@ -203,7 +203,15 @@ def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:
 def _member(request: NestingInputs, name: str) -> Definition:
     definition = request.props["resource_def"]
     kind, placeholder, at = definition["type"], reveal(request.props["index_var"]), request.at / "resource_def"
-    return member(name, kind, at, _indexed(definition.get("properties"), placeholder, name), definition.get("metadata"))
+    props = _indexed(_without_nulls(definition.get("properties")), placeholder, name)
+    return member(name, kind, at, props, definition.get("metadata"))
+
+
+def _without_nulls(props: Value) -> Value:
+    """As in Heat, only a ResourceGroup leaves out null properties, so that a nested template's defaults apply."""
+    if isinstance(props, Secret):
+        return Secret(_without_nulls(props.value))
+    return {key: value for key, value in props.items() if value is not None} if isinstance(props, dict) else props
 
 
 def _removals(props: Json, request: NestingInputs) -> Json:
