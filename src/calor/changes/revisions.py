@@ -25,7 +25,7 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
         raise Refused("No template specified")
     bundle = Bundle(template, dict(request.files or {}), tuple(request.layers))
     if before:
-        bundle = before.amended(bundle, request.cleared)
+        bundle = before.amended(bundle, request.cleared, installation.limits)
     tags = list(request.tags if request.tags is not None else base.tags if base else ())
     if request.tags is None:  # Without explicit tags, keep the stack's current protection, even in a rollback.
         tags = [tag for tag in tags if tag != PROTECT or tag in root.tags]

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NotRequired, TypedDict
 from urllib.parse import urljoin
 
@@ -15,6 +15,7 @@ from calor.template.environment import Environment
 from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
 from calor.template.loading import check_size, load
+from calor.template.outline import declared_types
 from calor.template.parameters import check_default
 from calor.template.redaction import words_in
 from calor.template.registry import TEMPLATE_SUFFIXES
@@ -44,6 +45,7 @@ class StoredBundle(TypedDict):
     layers: list[Json]
     amendments: list[int]
     cleared: dict[str, int]
+    merged_as: NotRequired[dict[str, dict[str, str]]]
     takeover: NotRequired[bool]  # The bundle was read from a running Heat.
 
 
@@ -56,13 +58,21 @@ class Bundle:
     layers: tuple[SourceDocument, ...] = ()
     # The index in `layers` at which each later `--existing` update begins.
     amendments: tuple[int, ...] = ()
-    # The parameters that an update has reset to their defaults. Each maps to the number of layers that existed at the
-    # time: its values in those layers are ignored.
+    # The parameters that an update has reset to their defaults, or dropped from the template. Each maps to the number
+    # of layers that existed at the time: its values in those layers are ignored.
     cleared: dict[str, int] = field(default_factory=dict)
+    # For the layers of earlier requests, by index: the types that their merged parameters had at the time. A merge
+    # depends on the type, which a later template may change.
+    merged_as: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def amended(self, update: Bundle, cleared: Iterable[str]) -> Bundle:
+    def amended(self, update: Bundle, cleared: Iterable[str], limits: Limits) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
-        layers, amendments = self.layers, self.amendments
+        layers, amendments, merged_as = self.layers, self.amendments, self.merged_as
+        files = self.files | update.files
+        if layers and (update.template != self.template or files != self.files):
+            # The layers will be read with other templates from now on, so record what the present ones made of them.
+            present = Program(self, limits)
+            cleared, merged_as = [*cleared, *sorted(present.dropped)], present.merged_as
         # Each `--existing` update adds a layer, so an autoscaler's updates would add layers without end. To prevent
         # that, merge the last two stored layers if both hold only parameter values. The new update's layer is not
         # merged yet, since an undeclared parameter is an error in it, but is ignored in older layers.
@@ -76,7 +86,7 @@ class Bundle:
         added = (layer for layer in update.layers if layer.content or layer.kind != "values")
         dropped = self.cleared | dict.fromkeys(cleared, len(layers))
         amendments = tuple(sorted({*amendments, len(layers)}))
-        return Bundle(update.template, self.files | update.files, (*layers, *added), amendments, dropped)
+        return Bundle(update.template, files, (*layers, *added), amendments, dropped, merged_as)
 
     def to_json(self) -> StoredBundle:
         return {
@@ -85,14 +95,14 @@ class Bundle:
             "layers": [asdict(layer) for layer in self.layers],
             "amendments": list(self.amendments),
             "cleared": self.cleared,
+            "merged_as": self.merged_as,
         }
 
     @classmethod
     def from_json(cls, data: StoredBundle) -> Bundle:
         layers = tuple(SourceDocument(**layer) for layer in data["layers"])
-        return cls(
-            SourceDocument(**data["template"]), data["files"], layers, tuple(data["amendments"]), data["cleared"]
-        )
+        history = tuple(data["amendments"]), data["cleared"], data.get("merged_as", {})
+        return cls(SourceDocument(**data["template"]), data["files"], layers, *history)
 
 
 def _are_like_values(layers: tuple[SourceDocument, ...]) -> bool:
@@ -135,21 +145,40 @@ class Program:
         self.templates: dict[str, Template | None] = {}
         self.root = self._template(bundle.template)
         self.environment = Environment()
+        self.dropped: set[str] = set()  # the parameters that earlier requests gave, and the template no longer has
+        self.merged_as: dict[str, dict[str, str]] = {}  # as in `Bundle`, but for every layer
         declared = self.root.parameters if self.root else {}
         for index, layer in enumerate(bundle.layers):
             data, at = self._read(layer, "environment")
             if layer.kind == "values":
                 self.environment.override(data or {}, at)
             else:
-                self.environment.add(data or {}, at, declared, self.problems)
+                self.environment.add(data or {}, at, partial(self._merge_type, str(index)), self.problems)
             dropped = [name for name, count in bundle.cleared.items() if count == index + 1]
             if index + 1 in bundle.amendments:
-                dropped += self.environment.parameters.keys() - declared.keys()
+                undeclared = self.environment.parameters.keys() - declared.keys()
+                self.dropped |= undeclared
+                dropped += undeclared
                 self.environment.reset_merging()
             for name in dropped:
                 self.environment.parameters.pop(name, None)
         if self.root:
             self._review(self.root)
+
+    def _merge_type(self, layer: str, name: str) -> str | None:
+        """The type by which a layer's value is merged. As in Heat, the root template's beats a nested template's."""
+        own = self.root.parameters.get(name) if self.root else None
+        type = self.bundle.merged_as.get(layer, {}).get(name) or (own.type if own else self._nested_types.get(name))
+        if type:
+            self.merged_as.setdefault(layer, {})[name] = type
+        return type
+
+    @cached_property
+    def _nested_types(self) -> dict[str, str]:
+        """The types of the parameters of all the templates among the files, whether or not they are used."""
+        texts = (text for text in self.bundle.files.values() if any(key in text for key in VERSION_KEYS))
+        templates = (load(Source("", text), Problems(), self.limits) or {} for text in texts)
+        return {name: type for each in templates for name, type in declared_types(each).items()}
 
     def copy(self) -> Program:
         """A copy to which files, nested templates and their diagnostics can be added without changing this one."""

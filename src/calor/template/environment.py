@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from calor.template.diagnostics import Invalid, Place, Problems, one_of
 from calor.template.loading import parse_json
-from calor.template.parameters import Parameter, to_number
+from calor.template.parameters import to_number
 from calor.template.registry import Registry
 from calor.template.values import Json, Value
 
@@ -23,6 +23,8 @@ _SECTIONS = {
 }
 _STRATEGIES = ("overwrite", "merge", "deep_merge")
 _SINK_HINT = "write {type: webhook, target: URL}"
+# Returns the type that a parameter is declared with, or None. It is called only for values that are merged.
+TypeOf = Callable[[str], str | None]
 
 
 class Given(Struct, frozen=True):
@@ -39,7 +41,7 @@ class Environment:
     _strategies: dict[str, str] = field(default_factory=dict)
     _mergeable: set[tuple[str, str]] = field(default_factory=set)
 
-    def add(self, data: Json, at: Place, declared: Mapping[str, Parameter], problems: Problems) -> None:
+    def add(self, data: Json, at: Place, type_of: TypeOf, problems: Problems) -> None:
         """Merge in one more environment, which takes precedence."""
         sections: Json = {}
         for name, section in data.items():
@@ -64,12 +66,12 @@ class Environment:
         strategies = {name: strategy for name, strategy in strategies.items() if strategy in _STRATEGIES}
         for section, values in (("parameters", self.parameters), ("parameter_defaults", self.parameter_defaults)):
             for name, value in sections.get(section, {}).items():
-                if value is None and name in values:
+                old = values.get(name) if (section, name) in self._mergeable else None
+                if value is None and old:
                     continue
                 try:
-                    old = values.get(name) if (section, name) in self._mergeable else None
                     self._mergeable.add((section, name))
-                    merged = self._merge(name, old.value if old else None, value, strategies, declared.get(name))
+                    merged = self._merge(name, old.value if old else None, value, strategies, type_of)
                     values[name] = Given(merged, at / section / name)
                 except Invalid as error:
                     problems.invalid(error, at / section / name)
@@ -77,10 +79,10 @@ class Environment:
         for index, sink in enumerate(sections.get("event_sinks", ())):
             if complaint := _sink_complaint(sink):
                 problems.error("bad-environment", complaint, at / "event_sinks" / index, _SINK_HINT)
-            else:
+            elif all(sink != each.value for each in self.event_sinks):
                 self.event_sinks.append(Given(sink, at / "event_sinks" / index))
 
-    def _merge(self, name: str, old: Value, new: Value, strategies: Json, parameter: Parameter | None) -> Value:
+    def _merge(self, name: str, old: Value, new: Value, strategies: Json, type_of: TypeOf) -> Value:
         if at_call := strategies.get(name):
             if self._strategies.setdefault(name, at_call) != at_call:
                 raise Invalid("merge-conflict", f"Conflicting merge strategy '{at_call}' for parameter '{name}'")
@@ -90,7 +92,7 @@ class Environment:
         if strategy == "overwrite" or old is None:
             return new
         try:
-            match parameter.type if parameter else None:
+            match type_of(name):
                 case "json":
                     old, new = (parse_json(v) if v and isinstance(v, str) else v for v in (old, new))
                 case "comma_delimited_list":

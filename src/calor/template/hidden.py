@@ -121,6 +121,6 @@ def _environments(bundle: Bundle, root: Json, names: set[str]) -> Iterator[Json]
     for text in bundle.files.values():
         if "parameter" in text and any(name in text for name in names) and not any(key in text for key in VERSION_KEYS):
             yield parsed(text)
-    outlined = replace(bundle, template=SourceDocument("", bare(root)), files={}, layers=layers)
-    merged = Program(outlined, limits_for(*(each.content for each in layers))).environment
+    outlined = replace(bundle, template=SourceDocument("", bare(root)), layers=layers)
+    merged = Program(outlined, limits_for(*(each.content for each in layers), *bundle.files.values())).environment
     yield {key: {name: each.value for name, each in getattr(merged, key).items()} for key in VALUE_SECTIONS}

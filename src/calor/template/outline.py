@@ -6,8 +6,11 @@ from dataclasses import replace
 from calor.template.diagnostics import Problems, Source
 from calor.template.limits import Limits
 from calor.template.loading import load
+from calor.template.parameters import TYPES
 from calor.template.values import Json, Value
 from calor.template.versions import HOT, NEWEST, VERSION_KEYS
+
+_TYPES = {spelling: type for type in TYPES for spelling in (type, type.title().replace("_", ""))}
 
 
 def limits_for(*contents: str | Json) -> Limits:
@@ -29,6 +32,12 @@ def section(data: Value, word: str) -> Json:
 
 def declarations(template: Json) -> dict[str, Json]:
     return {name: each for name, each in section(template, "parameters").items() if isinstance(each, dict)}
+
+
+def declared_types(template: Json) -> dict[str, str]:
+    """Each parameter's type, under its HOT name. A parameter whose type is wrong is left out."""
+    written = {name: str(each.get("type", each.get("Type"))) for name, each in declarations(template).items()}
+    return {name: _TYPES[type] for name, type in written.items() if type in _TYPES}
 
 
 def is_hidden(declaration: Json) -> bool:

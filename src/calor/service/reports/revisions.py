@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from msgspec import Struct
 
@@ -52,7 +52,7 @@ class Reader:
         root = self._outline(bundle.template.content)
         texts = (text for text in bundle.files.values() if any(key in text for key in VERSION_KEYS))
         outlines = [root, *map(self._outline, texts)]
-        outlined = Bundle(SourceDocument("", root.bare), {}, bundle.layers, bundle.amendments, bundle.cleared)
+        outlined = replace(bundle, template=SourceDocument("", root.bare))
         values = dict(_values(Program(outlined, self.limits)))
         hidden = {name for each in outlines for name in each.hidden}
         hidden |= passed_on([each.sources for each in outlines], hidden | self.secret_keys)
