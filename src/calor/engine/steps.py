@@ -63,6 +63,9 @@ def store_settings(run: Run, record: Record, desired: Desired, needs: Sequence[s
             [policy, *(each.spec.deletion_policy for each in served if each.implementation == record.implementation)]
         )
         is_protected = is_protected or any(each.spec.is_protected for each in served)
+    if record.implementation != desired.type.name:  # The template now uses another name of the same type.
+        record.implementation = desired.type.name
+        run.journal.save(record)
     spec = structs.replace(
         record.spec,
         metadata=desired.metadata,

@@ -15,6 +15,7 @@ from calor.plan.desired import Desired
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal, same
 from calor.types.contract import Health
+from calor.types.former_names import is_same_type
 from calor.types.properties import comparable
 from calor.types.schema import IN_PLACE, REPLACE, Effect, Harm
 
@@ -114,7 +115,7 @@ def decide(
 
     if desired.external_id or record.origin.is_external:
         return _decide_external(desired, record)
-    if record.implementation != desired.type.name:
+    if not is_same_type(desired.type, record.implementation):
         return replacement(Why.TYPE_CHANGED, record.type)
     if record.observed.is_unhealthy:
         return replacement(Why.MARKED_UNHEALTHY if record.origin.is_made else Why.ACTION_FAILED, "create")

@@ -15,6 +15,7 @@ from calor.plan.decide import Action, decide
 from calor.plan.desired import Desired
 from calor.template.diagnostics import Diagnostic, Invalid
 from calor.template.values import is_known
+from calor.types.former_names import is_same_type
 from calor.types.schema import Harm
 
 _MOST_COMPARISONS = 20_000
@@ -52,7 +53,7 @@ def find_moves(plan: Plan, context: PlanContext, moved: Collection[str]) -> list
         stack_id = (holder.record and holder.record.physical_id) if holder else context.state.root.id
         named = removed.get(desired.marks.moved_from or ())
         source = named or returning.get(address) or returning.get((stack_id, address[-1]))
-        if source and source.implementation == desired.type.name and not _is_within(address, source, context):
+        if source and is_same_type(desired.type, source.implementation) and not _is_within(address, source, context):
             found.setdefault(source.id, (source, address))
     return sorted(found.values(), key=lambda move: len(move[1]))
 
@@ -72,7 +73,7 @@ def review_moves(plan: Plan, context: PlanContext) -> Iterator[Diagnostic]:
             continue
         there, staying = f"`{format_address(source)}`", plan.changes.get(source)
         if (deletion := going.get(source)) and deletion.record:
-            if deletion.record.implementation != desired.type.name:
+            if not is_same_type(desired.type, deletion.record.implementation):
                 why = f"it has another type, {deletion.type}"
             else:
                 why = "one of them is in a stack whose contents are known only later; move it in an update of its own"

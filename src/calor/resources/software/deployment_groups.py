@@ -21,6 +21,7 @@ from calor.template.values import (
     opened,
     reveal,
 )
+from calor.types.former_names import Renamed
 from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, generated, member
 from calor.types.schema import IN_PLACE, SHOW, Attr, Prop
 
@@ -36,10 +37,11 @@ class _Notes(TypedDict, total=False):
     keys: Secret  # maps a generated member name to the secret key of `servers` that it stands for
 
 
-class SoftwareDeploymentGroup(NestingType):
+class SoftwareDeploymentGroup(Renamed, NestingType):
     """A deployment for each of some servers. An output of the config is a map, by the servers' names."""
 
     name = "OS::Heat::SoftwareDeploymentGroup"
+    all_names = (name, "OS::Heat::SoftwareDeployments")
     member_type: ClassVar[str] = SoftwareDeployment.name
     rolls = has_members = True
     properties = {"servers": Prop("map", "The servers' ids, by any names.", required=True, change=IN_PLACE), **COMMON}
@@ -99,6 +101,7 @@ class StructuredDeploymentGroup(SoftwareDeploymentGroup):
     """A structured deployment for each of some servers."""
 
     name = "OS::Heat::StructuredDeploymentGroup"
+    all_names = (name, "OS::Heat::StructuredDeployments")
     member_type = StructuredDeployment.name
     properties = {**SoftwareDeploymentGroup.properties, **STRUCTURED}
 
