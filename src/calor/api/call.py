@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
@@ -17,8 +17,10 @@ from calor.api.errors import Fault
 from calor.api.throttle import Throttle
 from calor.changes.errors import NoSuchStack
 from calor.changes.pipeline import Pipeline
+from calor.cloud.client import Cloud
 from calor.engine.installation import Installation
 from calor.model import Stack
+from calor.service.live_outputs import LiveOutputs
 from calor.store.queries import Page, stack_by_id
 from calor.store.store import Store
 from calor.template.values import Value
@@ -69,6 +71,7 @@ class Service:
     started_at: float
     throttle: Throttle
     max_body_bytes: int
+    live_outputs: LiveOutputs = field(default_factory=LiveOutputs)
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,14 @@ class ApiCall:
         if found is None or found.name != name or (found.deleted_at and not deleted):
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         return found
+
+    async def with_live_outputs(self, stack: Stack) -> Stack:
+        """The stack with its outputs up to date, as far as the caller's own login can read them."""
+
+        async def login() -> Cloud:
+            return self.caller.cloud
+
+        return await self.service.live_outputs.refreshed(self.installation, stack, login)
 
     def url(self, stack: Stack, *steps: str) -> str:
         url = f"{self.base_url}/v1/{_stack_path(stack.project_id, stack.name, stack.id)}"

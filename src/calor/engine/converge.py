@@ -18,6 +18,7 @@ from calor.engine.adopt_data import (
 )
 from calor.engine.control import StopReason
 from calor.engine.deletion import begin, clean_up, fail_nested
+from calor.engine.early_outputs import EarlyOutputs
 from calor.engine.hooks import pause_at_hook
 from calor.engine.membership import prepare, publish
 from calor.engine.new_records import fresh_stack
@@ -79,8 +80,13 @@ class Convergence:
     def __init__(self, run: Run, held: Collection[Address] = ()) -> None:
         """`held` has the addresses of group members that must not be touched."""
         self.run, self.holdings, self._held = run, HeldClaims(run.context), held
+        self._outputs = EarlyOutputs(run)
 
-    async def converge(
+    async def converge(self, scope: Scope, root: Stack) -> None:
+        async with self._outputs.storing():
+            await self._converge(scope, root)
+
+    async def _converge(
         self,
         scope: Scope,
         stack: Stack,
@@ -95,6 +101,7 @@ class Convergence:
             require_same_resources(run, (), scope.nodes)
         if copy_template_to_stack(stack, scope, run.plan):
             run.journal.save(stack)
+        self._outputs.advance(stack.id)
         needs = {name: each["needs"] for name, each in stack.declared.items()}
 
         async def step(name: str) -> None:
@@ -163,6 +170,7 @@ class Convergence:
             await apply_object(run, self.holdings, record, desired, decision)
             outcome = ObjectOutcome(run.context, desired.address, desired.type, desired.props, record)
         scope.outcomes[name] = outcome
+        self._outputs.advance(stack.id)
         reference, _ = await run.observer.evaluate(lambda: reference_or_none(outcome))
         if record.observed.reference != reference and is_known(reference):
             record.observed.reference = reference
@@ -301,8 +309,9 @@ class Convergence:
             if expansion.note_done and expansion.note_done(record.notes.data, name):
                 run.journal.save(record)
 
+        scope.begun[node.definition.name] = outcome
         try:
-            await self.converge(outcome.scope, stack, expansion, publish_without, done, record)
+            await self._converge(outcome.scope, stack, expansion, publish_without, done, record)
         except StepFailed as failure:
             fail_nested(run, record, action, failure)
             raise

@@ -2,7 +2,12 @@
 
 from calor.engine.run import Run
 from calor.model.state import StoredOutput
+from calor.plan.scope import OutputValue, Scope
 from calor.template.values import Json, is_known
+
+
+def stored_output(scope: Scope, name: str, result: OutputValue) -> StoredOutput:
+    return {"value": result.value, "description": scope.template.outputs[name].description, "error": result.error}
 
 
 async def store_outputs(run: Run, afresh: bool = True) -> None:
@@ -26,13 +31,10 @@ async def store_outputs(run: Run, afresh: bool = True) -> None:
         for name, result in results[id].items():
             # After a failure, an output that cannot be evaluated keeps its last value.
             shown = scope.stored_name(name)
-            last = stack.outputs[shown]["value"] if shown in stack.outputs else None
-            value = result.value if is_known(result.value) else last
-            outputs[shown] = {
-                "value": value,
-                "description": scope.template.outputs[name].description,
-                "error": result.error,
-            }
-        if outputs != stack.outputs:
-            stack.outputs = outputs
+            outputs[shown] = stored_output(scope, name, result)
+            if not is_known(result.value):
+                outputs[shown]["value"] = stack.outputs[shown]["value"] if shown in stack.outputs else None
+        live = [scope.stored_name(name) for name, result in results[id].items() if result.is_live]
+        if (outputs, live) != (stack.outputs, stack.live_outputs):
+            stack.outputs, stack.live_outputs = outputs, live
             run.journal.save(stack)

@@ -83,6 +83,8 @@ class Stack:
     good_revision_id: str | None = None
     parameters: dict[str, StoredParameter] = field(default_factory=dict)
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
+    # The names of the outputs that can change between operations, and so are read from the cloud when they are shown.
+    live_outputs: list[str] = field(default_factory=list)
     # The resources in the stack's template, whether or not they exist yet.
     declared: dict[str, DeclaredResource] = field(default_factory=dict)
     # Nested only: the name of the stack's template among the revision's files, or a generated template.

@@ -16,7 +16,7 @@ from calor.template.jobs import Job, JobResult
 from calor.template.redaction import DERIVED, unkeyed_name
 from calor.template.registry import Target
 from calor.template.template import Template
-from calor.template.values import BROKEN, MASK, Unknown, Value, has_secret, reveal
+from calor.template.values import BROKEN, MASK, Json, Unknown, Value, has_secret, reveal
 from calor.types.contract import Peer, ResourceType
 from calor.types.refused import missing_service, no_such_type
 from calor.types.template_type import TemplateType
@@ -53,6 +53,12 @@ class PlanContext:
         self.is_planning = True
         # Whether attributes are read from the cloud again, as outputs need, rather than from the records.
         self.reads_afresh = False
+        # Set whenever an attribute is read that can change between operations. `Scope.output` resets and reads it.
+        self.has_read_live = False
+        # True when outputs are evaluated only to be shown. What cannot be read safely, or at all, is then unknown.
+        self.is_showing = False
+        # Within `looking_ahead`: the outputs evaluated so far, by stack. They stay out of the scopes' own caches.
+        self.early_outputs: dict[Address, Json] | None = None
         # True when evaluation runs on a server's event loop. yaql and regular expressions may be slow, so they are then
         # added to `questions` for the caller to run.
         self.must_not_block = False
@@ -95,7 +101,7 @@ class PlanContext:
     def ask(self, question: Question) -> Answer | None:
         """The answer if the facts have it. Otherwise the question is noted, and the caller goes on with an unknown."""
         answer = self.facts.answers.get(question)
-        if answer is None and self.facts.services is not None:
+        if answer is None and self.facts.services is not None and self.early_outputs is None:
             self.questions[question] = None
         return answer
 
@@ -107,6 +113,15 @@ class PlanContext:
             yield self.problems
         finally:
             self.problems = outer
+
+    @contextmanager
+    def looking_ahead(self) -> Iterator[None]:
+        """Within the block, evaluate the outputs of unfinished stacks, without the cloud. Do not await in it."""
+        self.early_outputs = {}
+        try:
+            yield
+        finally:
+            self.early_outputs = None
 
     def compute(self, job: Job) -> JobResult | None:
         if self.must_not_block and not self.inputs.jobs.has_run(job):

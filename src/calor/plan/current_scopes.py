@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from calor.model import Record
+from msgspec import structs
+
+from calor.model import COMPLETE, Record
 from calor.plan.assess import enter, expand, register_peer
 from calor.plan.context import PlanContext
 from calor.plan.desired import declare
@@ -11,6 +13,7 @@ from calor.plan.planner import root_scope
 from calor.plan.scope import Node, Scope
 from calor.template.values import reveal
 from calor.types.contract import Peer
+from calor.types.former_names import is_same_type
 
 
 def existing(scope: Scope) -> Iterator[tuple[Node, Record]]:
@@ -18,7 +21,7 @@ def existing(scope: Scope) -> Iterator[tuple[Node, Record]]:
     for name, node in scope.nodes.items():
         for record in scope.context.state.copies(str(scope.stack_id), name)[:1]:
             has_object = record.physical_id if record.is_nested else record.origin.is_made
-            if node.type and record.implementation == node.type.name and has_object:
+            if node.type and is_same_type(node.type, record.implementation) and has_object:
                 yield node, record
 
 
@@ -40,6 +43,9 @@ def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
             if isinstance(reference := reveal(record.observed.reference), str):
                 context.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
+            if context.is_showing and record.status == COMPLETE:
+                # The nested stack keeps the values that it was given, even if what they were read from has changed.
+                desired = structs.replace(desired, props=record.spec.properties)
             expansion = expand(scope, desired, record, may_roll=False)
             outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
             if not outcome.waits_for:

@@ -105,13 +105,23 @@ def declare(scope: Scope, node: Node) -> Desired | None:
         )
         return BROKEN
 
-    given, metadata = a_map(definition.properties, "properties"), a_map(definition.metadata, "metadata")
+    external_id = _external_id(scope, node) if found else None
+    given: Value = {}
+    # As in Heat, the properties of a stub or an external resource are never evaluated. A check still looks at them,
+    # since a mistake there matters once the resource is a real one.
+    if not (external_id or (found and found.schemaless)):
+        given = a_map(definition.properties, "properties")
+    elif scope.context.inputs.is_check:
+        with scope.context.capturing() as unread:
+            definition.properties.value(scope)
+        problems.extend(each if each.code == "limit" else each.as_warning() for each in unread if each not in problems)
+    metadata = a_map(definition.metadata, "metadata")
     policy = a_map(definition.update_policy, "update_policy")
     if definition.description:
         scope.kept(("description", definition.name), definition.description, definition.at)
     if found is None:
         return None
-    at, external_id = definition.properties_at or definition.at / keyword("properties"), _external_id(scope, node)
+    at = definition.properties_at or definition.at / keyword("properties")
     described = found.properties.get("description")
     if definition.description and described and not described.change.replaces and isinstance(given, dict):
         # As in Heat, a resource's own `description` key is the default for its `description` property.

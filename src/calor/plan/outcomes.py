@@ -111,11 +111,19 @@ class ObjectOutcome:
             return later
         if not attr.live and not (self.context.reads_afresh and self.type.service and name in self.type.attributes):
             return record.observed.attributes.get(name)
+        if attr.live and self.type.service:
+            # Showing an output must not fetch a secret each time, or have the cloud issue one, such as a console's URL.
+            if not attr.secret:
+                self.context.has_read_live = True
+            elif self.context.is_showing:
+                return later
         answer = self.context.ask(AttributeOf(record.id, name))
         if answer is None:
             return later
         if not isinstance(answer.value, Unanswerable):
             return answer.value
+        if self.context.is_showing:
+            return later
         if not attr.live:
             return record.observed.attributes.get(name)
         raise Invalid("cloud", f"Could not read {later.source}: {answer.value.reason}")

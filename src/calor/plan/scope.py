@@ -14,7 +14,7 @@ from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.environment import Given
-from calor.template.expressions import Expression
+from calor.template.expressions import NOTHING, Expression
 from calor.template.functions.logic import truth
 from calor.template.jobs import Job, JobResult
 from calor.template.parameters import Parameter
@@ -23,12 +23,14 @@ from calor.template.registry import Registry, Target
 from calor.template.template import Definition, Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, reveal
 from calor.types.contract import ResourceType
+from calor.types.nesting import NestingType
 
 # These errors in an output refuse the template. Any other error fails only that output, as in Heat.
 _STRUCTURAL = {
-    *("unknown-resource", "unknown-attribute", "unknown-condition", "circular-condition"),
-    *("removed-function", "bad-arguments", "bad-expression", "missing-file", "limit"),
+    *("unknown-condition", "circular-condition", "removed-function"),
+    *("bad-arguments", "bad-expression", "missing-file", "limit"),
 }
+_MISNAMED = ("unknown-resource", "unknown-attribute")
 
 
 class Outcome(Protocol):
@@ -66,6 +68,7 @@ class Node(Struct, frozen=True):
 class OutputValue(Struct, frozen=True):
     value: Value
     error: str | None = None
+    is_live: bool = False  # whether it reads an attribute that can change between operations
 
 
 @dataclass
@@ -84,11 +87,15 @@ class Scope:
     bindings: dict[str, Binding] = field(init=False)
     nodes: dict[str, Node] = field(init=False)  # the resources whose conditions are not false, in dependency order
     outcomes: dict[str, Outcome] = field(init=False, default_factory=dict)
+    # The nested stacks whose steps have begun. Only `PlanContext.looking_ahead` may read into them.
+    begun: dict[str, Outcome] = field(init=False, default_factory=dict)
     # Set if an unknown value decides which resources exist.
     waits_for: Unknown | None = field(init=False, default=None)
     outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
     _conditions: dict[str, Value] = field(init=False, default_factory=dict)
     _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
+    # The `get_attr` calls that Heat's validation refuses, even in an output. So does `calor check`.
+    _misnamed: set[Place] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         self.limits, self.budget = self.context.program.limits, self.context.budget
@@ -154,7 +161,9 @@ class Scope:
     def _node(self, definition: Definition) -> Node:
         keyword, at = self.template.version.keyword, definition.at
         needs: dict[str, Place] = {}
-        for part in (definition.properties, definition.metadata, definition.update_policy):
+        # An external resource's properties are never evaluated, so it need not wait for what they read.
+        properties = NOTHING if self._is_external(definition) else definition.properties
+        for part in (properties, definition.metadata, definition.update_policy):
             part.collect_needs(self, needs)
         for name in definition.depends_on:
             if not self.has_resource(name):
@@ -174,7 +183,19 @@ class Scope:
             self.problems.invalid(error, target.at if target.at.source.name else at / keyword("type"))
         if renamed := self.template.renamed:
             needs = {renamed.get(name, name): place for name, place in needs.items()}
+        if found and found.schemaless and needs.keys() - self._enabled.keys():
+            # A stub's properties are not evaluated either, but they order it. So what they name must exist.
+            with self.context.capturing() as errors:
+                properties.value(self)
+            self.problems.extend(each for each in errors if each.code == "unknown-resource")
         return Node(definition, found, target, [name for name in needs if name in self._enabled])
+
+    def _is_external(self, definition: Definition) -> bool:
+        if definition.external_id is NOTHING:
+            return False
+        with self.context.capturing():  # Errors are reported when the resource is declared.
+            id = reveal(definition.external_id.value(self))
+        return isinstance(id, str) and id != ""
 
     def _order(self, nodes: dict[str, Node]) -> dict[str, Node]:
         # Put the resources that others can refer to by name, such as networks, first. Their changes are then already
@@ -286,19 +307,39 @@ class Scope:
         if name not in self._enabled:
             hint = "its condition is false" if name in self.template.resources else one_of(name, self._enabled)
             raise Invalid("unknown-resource", f'The specified reference "{name}" is incorrect.', hint=hint)
-        return self.outcomes.get(name) or Opaque(Unknown(f"`{format_address((*self.path, name))}`"))
+        outcome = self.outcomes.get(name) or (None if self.context.early_outputs is None else self.begun.get(name))
+        return outcome or Opaque(Unknown(f"`{format_address((*self.path, name))}`"))
 
     def reference(self, name: str) -> Value:
         return self._outcome(name).reference()
 
     def attribute(self, name: str, path: Sequence[Value], at: Place) -> Value:
-        return self._outcome(name).attribute(path, at)
+        try:
+            return self._outcome(name).attribute(path, at)
+        except Invalid as error:
+            is_nested = name in self.outcomes and isinstance(self.nodes[name].type, NestingType)
+            if self.context.inputs.is_check and error.code in _MISNAMED and not is_nested:
+                self._misnamed.add(at)
+            raise
 
     # Outputs
 
     def output(self, name: str) -> OutputValue:
-        if name in self.outputs:
-            return self.outputs[name]
+        context, early = self.context, self.context.early_outputs
+        cache: dict[str, OutputValue] = self.outputs if early is None else early.setdefault(self.path, {})
+        has_read_live = context.has_read_live
+        if (result := cache.get(name)) is None:
+            context.has_read_live = False
+            result = self._evaluate_output(name)
+            result = structs.replace(result, is_live=True) if context.has_read_live else result
+            # With questions unanswered, the result may be incomplete. Each planning pass makes new scopes, so caching
+            # it is harmless there. The engine reuses scopes, and would keep reading the incomplete result.
+            if not context.questions or context.is_planning or early is not None:
+                cache[name] = result
+        context.has_read_live = has_read_live or result.is_live
+        return result
+
+    def _evaluate_output(self, name: str) -> OutputValue:
         output = self.template.outputs[name]
         with self.context.capturing() as found:
             holds = self._holds(output.condition, output.at)
@@ -307,15 +348,13 @@ class Scope:
                 value = BROKEN
         result = OutputValue(Unknown(holds.source) if isinstance(holds, Unknown) else value)
         for diagnostic in found:
-            if diagnostic.severity == "error" and diagnostic.code not in _STRUCTURAL:
+            if diagnostic.severity == "error" and not (
+                diagnostic.code in _STRUCTURAL or diagnostic.at in self._misnamed
+            ):
                 result, diagnostic = OutputValue(None, result.error or diagnostic.message), diagnostic.as_warning()
             elif diagnostic.severity == "error" and not result.error:
                 result = OutputValue(
                     BROKEN, f"{diagnostic.message}; {diagnostic.hint}" if diagnostic.code == "limit" else None
                 )
             self.problems.add(diagnostic)
-        # With questions unanswered, the result may be incomplete. Each planning pass makes new scopes, so caching it is
-        # harmless there. The engine reuses scopes, and would keep reading the incomplete result.
-        if not self.context.questions or self.context.is_planning:
-            self.outputs[name] = result
         return result

@@ -171,11 +171,11 @@ class Actions:
                 **({"TimeoutInMinutes": stack.timeout_mins} if stack.timeout_mins else {}),
             }
 
-        def read() -> Json:
-            found = [self._stack()] if "StackName" in self.params else self._all_stacks(whole=True)
-            return {"Stacks": list(map(described, found))}
-
-        return await self.call.blocking(read)
+        if "StackName" in self.params:
+            found = [await self.call.with_live_outputs(await self.call.blocking(self._stack))]
+        else:
+            found = await self.call.blocking(lambda: self._all_stacks(whole=True))
+        return await self.call.blocking(lambda: {"Stacks": list(map(described, found))})
 
     async def describe_stack_events(self) -> Json:
         def read() -> Json:

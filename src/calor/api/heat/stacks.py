@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -15,6 +16,7 @@ from calor.changes.errors import NoSuchStack, NoSuchThing
 from calor.model import Stack
 from calor.service.disclosure import Sensitive, of_sources
 from calor.service.exporting import export_stack
+from calor.service.live_outputs import has_live_outputs
 from calor.service.queries import outputs_of
 from calor.service.sources import Sources
 from calor.store import queries
@@ -110,23 +112,47 @@ def find_by_arn(call: ApiCall) -> Response:
     return _redirect(call, stack if stack and stack.arn == "/".join(steps[:3]) else None, given, steps[3:])
 
 
-def show(call: ApiCall) -> Json:
-    stack = call.stack(deleted=True)
-    shown = wire.stack_details(call, stack)
-    if call.flag("resolve_outputs", default=True) and stack.state != "DELETE_COMPLETE":
-        shown["outputs"] = [wire.output_details(*output) for output in outputs_of(call.store, stack).items()]
-    return {"stack": shown}
+async def _with_outputs(
+    call: ApiCall, find: Callable[[], Stack], view: Callable[[Stack], Json], is_live: Callable[[Stack], bool]
+) -> Response:
+    """Reply with a view of a stack. Unless its outputs must be read from the cloud, that takes one turn in a thread."""
+
+    def at_once() -> Stack | Response:
+        stack = find()
+        return stack if is_live(stack) else call.reply(view(stack))
+
+    if isinstance(found := await call.blocking(at_once), Response):
+        return found
+    stack = await call.with_live_outputs(found)
+    return await call.blocking(lambda: call.reply(view(stack)))
+
+
+async def show(call: ApiCall) -> Response:
+    resolves = call.flag("resolve_outputs", default=True)
+
+    def view(stack: Stack) -> Json:
+        shown = wire.stack_details(call, stack)
+        if resolves and stack.state != "DELETE_COMPLETE":
+            shown["outputs"] = [wire.output_details(*output) for output in outputs_of(call.store, stack).items()]
+        return {"stack": shown}
+
+    find = partial(call.stack, deleted=True)
+    return await _with_outputs(call, find, view, lambda stack: resolves and has_live_outputs(stack))
 
 
 def list_outputs(call: ApiCall) -> Json:
     return {"outputs": [wire.output_summary(*output) for output in outputs_of(call.store, call.stack()).items()]}
 
 
-def show_output(call: ApiCall) -> Json:
-    name, outputs = call.path["output_key"], outputs_of(call.store, call.stack())
-    if name not in outputs:
-        raise NoSuchThing(f"Specified output key {name} not found.")
-    return {"output": wire.output_details(name, outputs[name])}
+async def show_output(call: ApiCall) -> Response:
+    name = call.path["output_key"]
+
+    def view(stack: Stack) -> Json:
+        if name not in (outputs := outputs_of(call.store, stack)):
+            raise NoSuchThing(f"Specified output key {name} not found.")
+        return {"output": wire.output_details(name, outputs[name])}
+
+    return await _with_outputs(call, call.stack, view, lambda stack: name in stack.live_outputs)
 
 
 def _from_sources(call: ApiCall, stack: Stack, part: Callable[[Sources], Json]) -> Sensitive:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 import msgspec
+from starlette.responses import Response
 
 from calor.api.call import ApiCall
 from calor.api.heat import wire
@@ -137,12 +138,15 @@ def index(call: ApiCall) -> Json:
     return {"stacks": [views.stack_summary(stack) for stack in _roots(call)]}
 
 
-def show(call: ApiCall) -> Json:
-    return {"stack": wire.native_details(call.store.load(named(call).id))}
+async def show(call: ApiCall) -> Response:
+    state = await call.blocking(lambda: call.store.load(named(call).id))
+    state.root = await call.with_live_outputs(state.root)
+    return await call.blocking(lambda: call.reply({"stack": wire.native_details(state)}))
 
 
-def outputs(call: ApiCall) -> Json:
-    return {"outputs": outputs_of(call.store, named(call))}
+async def outputs(call: ApiCall) -> Json:
+    stack = await call.with_live_outputs(await call.blocking(lambda: named(call)))
+    return {"outputs": await call.blocking(lambda: outputs_of(call.store, stack))}
 
 
 def events(call: ApiCall) -> Json:

@@ -17,6 +17,7 @@ from calor.resources.catalog import installed
 from calor.service import views
 from calor.service.backend import was_adopted
 from calor.service.checking import check_online
+from calor.service.live_outputs import LiveOutputs
 from calor.service.local.connection import Connection
 from calor.service.local.finder import StackFinder
 from calor.service.local.locks import Held, StackLock
@@ -110,10 +111,23 @@ class LocalBackend:
 
     def show(self, name: str) -> Json:
         state = self._connection.store.load(self._finder.named(name).id)
+        state.root = self._with_live_outputs(state.root)
         return {**views.stack_details(state), **self._activity(state.root)}
 
     def outputs(self, name: str) -> Json:
-        return views.outputs(self._finder.named(name))
+        return views.outputs(self._with_live_outputs(self._finder.named(name)))
+
+    def _with_live_outputs(self, root: Stack) -> Stack:
+        """The stack with its outputs up to date, if the command names a cloud. Reading a stack needs no login."""
+        connection = self._connection
+        if not (root.live_outputs and connection.chosen_label):
+            return root
+
+        async def login() -> Cloud | None:
+            cloud_id = "" if connection.is_sandbox else (await connection.identify()).id
+            return connection.cloud if cloud_id == root.cloud_id else None
+
+        return connection.runner.run(LiveOutputs().refreshed(connection.installation, root, login))
 
     def events(self, name: str) -> list[Json]:
         stack = self._finder.named(name)

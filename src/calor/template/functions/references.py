@@ -69,7 +69,7 @@ def _reads_resource(call: FunctionCall, context: Context, needs: dict[str, Place
     indirect: dict[str, Place] = {}
     target.collect_needs(context, indirect)
     name = None if indirect else reveal(target.value(context))
-    if isinstance(name, str) and context.has_resource(name):
+    if isinstance(name, str) and (call.name != "Ref" or context.has_resource(name)):
         needs.setdefault(name, call.at)
 
 

@@ -1,0 +1,63 @@
+"""An error in an output spoils only that output."""
+
+import pytest
+
+from tests.template.support import check, giving, holding
+from tests.world import attr, ref, resource
+
+FILES = {"child.yaml": giving(good=1, bad=ref("missing"))}
+RESOURCES = {
+    "it": holding(1),
+    "off": holding(2) | {"condition": False},
+    "child": resource("child.yaml"),
+    "all": resource("OS::Heat::ResourceGroup", resource_def=holding(3)),
+}
+# Each has a word of its error, and what a check makes of it. That is an error where Heat's validation refuses it.
+DEAD_ENDS = {
+    "a missing resource": (ref("missing"), "missing", "warning"),
+    "a resource that is switched off": (ref("off"), "off", "warning"),
+    "one inside a function": ({"list_join": [",", [ref("missing")]]}, "missing", "warning"),
+    "an attribute of a missing resource": (attr("missing", "value"), "missing", "error"),
+    "a missing attribute": (attr("it", "missing"), "it missing", "error"),
+    "a missing output": (attr("child", "missing"), "child missing", "warning"),
+    "a spoilt output": (attr("child", "bad"), "child output bad", "warning"),
+    "a missing attribute of the members": (attr("all", "missing"), "all missing", "warning"),
+}
+
+
+def test_the_stack_and_its_other_outputs_are_made(world):
+    values = {name: value for name, (value, _, _) in DEAD_ENDS.items()}
+
+    stack = world.up(giving(RESOURCES, good=attr("child", "good"), **values), files=FILES)
+
+    outputs = stack.show()["outputs"]
+    assert outputs["good"] == {"value": 1, "description": None, "error": None}
+    for name, (_, word, _) in DEAD_ENDS.items():
+        assert outputs[name]["value"] is None
+        assert word in outputs[name]["error"]
+    assert len([each for each in stack.last_plan.diagnostics if each.severity == "warning"]) > len(DEAD_ENDS)
+
+
+@pytest.mark.parametrize("name", DEAD_ENDS)
+def test_a_check_reports_it(name):
+    value, _, severity = DEAD_ENDS[name]
+
+    [found] = [each for each in check(giving(RESOURCES, o=value), files=FILES) if each["file"] == "main.yaml"]
+
+    assert (found["severity"], found["path"].split(".")[:2]) == (severity, ["outputs", "o"])
+
+
+def test_an_output_loses_its_value_with_its_resource_and_gets_it_back(world):
+    whole = giving({"it": holding(1)}, o=attr("it", "value"))
+    stack = world.up(whole)
+
+    assert stack.up(whole | {"resources": {}}).outputs() == {"o": None}
+    assert stack.up(whole).show()["outputs"]["o"] == {"value": 1, "description": None, "error": None}
+
+
+def test_a_resource_that_reads_a_spoilt_output_is_refused(world):
+    template = giving({"child": resource("child.yaml"), "user": holding(attr("child", "bad"))})
+
+    [error] = world.stack().errors(template, files=FILES)
+
+    assert "child output bad" in error
