@@ -287,7 +287,9 @@ def test_a_roll_that_stopped_deletes_nothing_more(calor, door, sandbox, stop, th
     else:
         assert door.up(scaling(DISK, min_in_service=3)).is_done
 
-    assert not calor.lost(*old) and len(members(calor)) == 3 + (then == "a signal")
+    # The cancel lets the roll's first new member finish, and a signal deletes neither it nor the one that it replaces.
+    added = 0 if then != "a signal" else 2 if stop == "is cancelled" else 1
+    assert not calor.lost(*old) and len(members(calor)) == 3 + added
 
 
 def test_a_signal_deletes_only_the_members_beyond_its_own_size(calor, heat):

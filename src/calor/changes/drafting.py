@@ -76,10 +76,10 @@ def without_plan(installation: Installation, root: Stack, request: Action | Take
     rules.require_adopted(installation.store, root)
     if isinstance(request, Cancel):
         return _cancellation(installation, root, request.rollback)
+    rules.require_idle(installation.store, root)
     if isinstance(request, Action):
         rules.require_state_for(root, request.name)
         return Draft(root, new_operation(runtime, root, request.name, Options()), base)
-    rules.require_idle(root)
     if root.action == "SUSPEND":
         raise Refused("Taking a snapshot of a stack when it is suspended is not supported.", "not-supported")
     snapshot = Snapshot(id=runtime.new_id(), root_id=root.id, name=request.name, created_at=runtime.now())
@@ -101,4 +101,6 @@ def _cancellation(installation: Installation, root: Stack, rollback: bool) -> Dr
         installation.runtime, root, root.action, Options(cancelled=True, unprotect=last_operation.options.unprotect)
     )
     operation.consent, operation.safeguards = replace(last_operation.consent), last_operation.safeguards
+    # The steps in flight go on, within the cancelled operation's limits.
+    operation.deadline, operation.overwrites = last_operation.deadline, last_operation.overwrites
     return Draft(root, operation, base)

@@ -144,7 +144,7 @@ class Pipeline:
         if isinstance(change, Deletion) and change.abandon and not policy.shows_plan:
             # Heat's abandon call returns a list of the stack's objects. During an operation, the list would miss those
             # that are still being created.
-            rules.require_idle(stack)
+            await installation.runtime.blocking(partial(rules.require_idle, installation.store, stack))
         scope = await initial_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
         if scope:
             copy_template_to_stack(stack, scope, plan)

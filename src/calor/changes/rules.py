@@ -26,9 +26,12 @@ def busy(stack: Stack, kind: type[Conflict] = Conflict) -> Conflict:
     return kind(f"Stack {stack.name} already has an action ({stack.action}) in progress.")
 
 
-def require_idle(root: Stack) -> None:
+def require_idle(store: Store, root: Stack) -> None:
     if root.status == IN_PROGRESS:
         raise busy(root)
+    operation = store.get(store.operations, root.operation_id)
+    if operation and not operation.is_done:
+        raise Conflict(f"Stack {root.name} was cancelled, and the steps that had begun are still in progress.")
 
 
 def require_adopted(store: Store, root: Stack) -> None:
@@ -57,7 +60,6 @@ def require_updatable(
 
 def require_state_for(root: Stack, action: ActionName) -> None:
     """Refuse a suspend, resume or check that the stack's state does not allow."""
-    require_idle(root)
     is_halfway = root.action in ("SUSPEND", "RESUME") and root.status == FAILED
     allowed = {
         "SUSPEND": root.status == COMPLETE or is_halfway,
@@ -71,7 +73,7 @@ def require_state_for(root: Stack, action: ActionName) -> None:
 
 def require_restorable(store: Store, root: Stack, snapshot_id: str) -> Snapshot:
     require_adopted(store, root)
-    require_idle(root)
+    require_idle(store, root)
     snapshot = next(iter(store.where(store.snapshots, root_id=root.id, id=snapshot_id)), None)
     deleting = [each.details for each in store.where(store.messages, root_id=root.id, kind="delete-snapshot")]
     if snapshot is None or snapshot.id in deleting:

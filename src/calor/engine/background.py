@@ -147,4 +147,4 @@ def _is_broken(member: Record) -> bool:
     is_half_updated = (
         member.is_nested and member.origin.is_made and member.action == "UPDATE" and not member.observed.is_unhealthy
     )
-    return member.status != COMPLETE and not is_half_updated
+    return not (member.status == COMPLETE and member.origin.is_made) and not is_half_updated

@@ -35,6 +35,8 @@ from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
 def begin(run: Run, record: Record, action: ActionName, same_target: bool = True) -> None:
     """Mark an action as in progress. An interrupted action resumes with its scratch notes and its start time."""
     cut_short = record.action == action and (record.status == IN_PROGRESS or record.progress.was_interrupted)
+    if cut_short and same_target and record.status == IN_PROGRESS and run.context.options.cancelled:
+        return  # To the user, this step has never stopped.
     if not (cut_short and same_target):
         record.notes.scratch, record.progress.started_at = {}, run.runtime.now()
         if action not in ("DELETE", "CHECK"):
@@ -89,7 +91,7 @@ async def remove(run: Run, record: Record, *, retain: bool = False, spared: Coll
     async with run.locks[record.id]:
         if record.id not in run.state.records:
             return
-        retain = retain or run.plan.retains(record) or run.operation.options.abandon
+        retain = retain or run.plan.retains(record) or run.context.options.abandon
         _require_consent(run, record, retain)
         stack = run.state.stacks[record.stack_id]
         await pause_at_hook(run, stack, record.name, "pre-delete", record.spec.hooks)
@@ -219,11 +221,11 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
     run.mark_stack(stack, "DELETE", COMPLETE, reasons.stack_completed("DELETE"))
 
 
-def abort_unfinished(run: Run) -> None:
+def abort_unfinished(run: Run, only_nested: bool = False) -> None:
     """Mark every record and nested stack that is still in progress as failed, since the operation is over."""
     timed_out = run.control.halt is StopReason.TIMEOUT
     for record in run.state.records.values():
-        if record.status == IN_PROGRESS:
+        if record.status == IN_PROGRESS and (record.is_nested or not only_nested):
             action, waited = record.action, run.waits.get(record.id)
             run.mark(
                 record, action, FAILED, reasons.timed_out(action, waited) if timed_out else reasons.aborted(action)

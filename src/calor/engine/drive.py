@@ -13,6 +13,7 @@ from msgspec import Struct
 from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.background import work_between_operations
+from calor.engine.cancelling import wind_down
 from calor.engine.control import Control, Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_unfinished, clean_up
@@ -192,7 +193,8 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
     run.journal.save(operation)
     left = [f"Left in the cloud: {each}" for each in operation.progress.left]
     done = reasons.stack_completed(operation.action).followed_by([*left, *_kept(run)])
-    run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
+    if not (reason and root.status == FAILED and root.reason == reason.text):  # A cancel may have said so already.
+        run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
 
 
 def _kept(run: Run) -> Iterator[str]:
@@ -213,7 +215,7 @@ def _kept(run: Run) -> Iterator[str]:
 async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight) -> None:
     context, operation, root = run.context, run.operation, run.state.root
     if operation.options.cancelled:
-        run.control.stop(StopReason.CANCEL)
+        await wind_down(run, root)
     run.control.check()
     context.facts.services = frozenset((await run.cloud.session()).endpoints)
     if operation.action in STACK_ACTIONS:
@@ -228,6 +230,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         operation.progress.has_unstored_edits = False
         run.journal.save(operation)
     if run.plan.errors:
+        _announce_refusals(run)
         raise TemplateError(run.plan.errors)
     _require_consent(run)
     if operation.progress.needs_preflight:
@@ -243,6 +246,13 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
             await delete_snapshot(run, snapshot)
     run.is_cleaning = True
     return await clean_up(run, root)
+
+
+def _announce_refusals(run: Run) -> None:
+    """Give an event to each resource that refuses its change. Its status stays, since nothing was done to it."""
+    for change in run.plan.changes.values():
+        if change.refusal and change.record:
+            run.announce(change.record, reasons.failed(run.safe(change.refusal)), "UPDATE", FAILED)
 
 
 def _require_consent(run: Run) -> None:

@@ -17,6 +17,8 @@ async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Col
     # hooks. A deletion must always be possible, so it skips them instead.
     if hook not in hooks or run.context.inputs.reachability is not Reachability.ALWAYS:
         return
+    if run.context.options.cancelled:  # Hooks hold back later steps, and after a cancel there are none.
+        return
     cleared, key = run.operation.progress.hooks, hook_key(stack.id, name, hook)
     if key not in cleared:
         cleared[key] = False

@@ -16,8 +16,18 @@ from calor.plan.current_scopes import current_scopes, existing
 from calor.store.sealing import StoreError
 from calor.template.expressions import Constant
 from calor.template.values import Json, is_known, opened
+from calor.types.contract import ResourceType
 
 _REFRESH_AFTER_S = 0.1
+
+
+def refuses_signals_now(found: ResourceType | None, record: Record) -> bool:
+    """Whether a resource is suspended or being deleted, and has no use for signals in that state."""
+    if record.action not in ("SUSPEND", "DELETE"):
+        return False
+    # The step may be waiting for this very signal, and a deployment's agent may report twice.
+    is_expected = record.status == IN_PROGRESS or record.server_id is not None
+    return not (is_expected and found and found.takes_signals and not found.signals_wait)
 
 
 class Inbox:
@@ -122,6 +132,10 @@ class Inbox:
 
     def _signal(self, record: Record, message: Message) -> None:
         run = self.run
+        # The signal was accepted while the resource still ran, and has waited in the inbox.
+        if refuses_signals_now(run.installation.catalog.get(record.implementation), record):
+            run.announce(record, reasons.signal_refused(record.action))
+            return
         try:
             reason = run.type_of(record).signal(ApplyContext(record, run), message.details)
         except Exception as error:  # Don't retry: a bad signal must not block the messages behind it.

@@ -25,6 +25,7 @@ async def publish(run: Run, record: Record, props: Json, stays: Callable[[str], 
     found = run.installation.catalog.get(record.implementation)
     if isinstance(found, NestingType) and type(found).publish is not NestingType.publish:
         members = sorted(run.state.within(record.physical_id or ""), key=lambda each: (each.created_at, each.name))
-        sound = (each for each in members if each.is_current and each.status == COMPLETE and stays(each.name))
+        made = (each for each in members if each.is_current and each.origin.is_made)
+        sound = (each for each in made if each.status == COMPLETE and stays(each.name))
         serving = [reveal(each.observed.reference) for each in sound if each.observed.reference]
         await perform(run, record, False, partial(found.publish, props=reveal(props), serving=serving))

@@ -54,7 +54,8 @@ async def store_operation(
         root.tags = [*revision.tags, PROTECT] if stays_protected else revision.tags
         root.timeout_mins, root.rollback = revision.timeout_mins, revision.rollback
         root.revision_id = operation.revision_id = revision.id
-    operation.created_at, operation.deadline = now, now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+    operation.created_at = now
+    operation.deadline = operation.deadline or now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
     if action not in ("CREATE", "ADOPT", "DELETE"):
         # Clients detect a new update by this time, in whole seconds, so it must advance by at least one.
         root.updated_at = max(now, int(root.updated_at or 0) + 1)

@@ -82,6 +82,34 @@ def stack_event(stack: Stack, runtime: Runtime, reason: Reason) -> Event:
     )
 
 
+def record_event(
+    record: Record,
+    address: Address,
+    runtime: Runtime,
+    reason: Reason,
+    action: ActionName | None = None,
+    status: Status | None = None,
+) -> Event:
+    # The event that starts a nested stack's creation has that stack's name in place of its id. Heat's client uses the
+    # name to work out which resource the nested stack's later events belong to.
+    opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
+    return Event(
+        id=runtime.new_id(),
+        root_id=record.root_id,
+        stack_id=record.stack_id,
+        address=format_address(address),
+        name=record.name,
+        type=record.type,
+        physical_id=record.physical_name if opens_stack else record.shown_id,
+        action=action or record.action,
+        status=status or record.status,
+        reason=reason.text,
+        kind=reason.kind,
+        details=reason.details,
+        time=runtime.now(),
+    )
+
+
 @dataclass
 class Run:
     installation: Installation
@@ -121,26 +149,7 @@ class Run:
     def announce(
         self, record: Record, reason: Reason, action: ActionName | None = None, status: Status | None = None
     ) -> None:
-        # The event that starts a nested stack's creation has that stack's name in place of its id. Heat's client uses
-        # the name to work out which resource the nested stack's later events belong to.
-        opens_stack = record.is_nested and (action or record.action, status or record.status) == ("CREATE", IN_PROGRESS)
-        self.emit(
-            Event(
-                id=self.runtime.new_id(),
-                root_id=record.root_id,
-                stack_id=record.stack_id,
-                address=format_address(self.state.address(record)),
-                name=record.name,
-                type=record.type,
-                physical_id=record.physical_name if opens_stack else record.shown_id,
-                action=action or record.action,
-                status=status or record.status,
-                reason=reason.text,
-                kind=reason.kind,
-                details=reason.details,
-                time=self.runtime.now(),
-            )
-        )
+        self.emit(record_event(record, self.state.address(record), self.runtime, reason, action, status))
 
     def mark_stack(self, stack: Stack, action: ActionName, status: Status, reason: Reason) -> None:
         stack.set_status(action, status, reason)

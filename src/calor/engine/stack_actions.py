@@ -26,6 +26,13 @@ from calor.types.contract import Failure, Health, Instance, Wait
 from calor.types.notes import snapshot_scratch
 
 STACK_ACTIONS = ("SUSPEND", "RESUME", "CHECK", "SNAPSHOT")
+_STILL_MARKED = "It is still marked unhealthy"
+_NEVER_CREATED = "It was never created"
+_FINDINGS = {
+    Health.GONE: "It no longer exists",
+    Health.BROKEN: "The cloud reports it as broken",
+    Health.BUSY: "It is not ready",
+}
 
 
 async def run_stack_action(run: Run, stack: Stack) -> None:
@@ -41,7 +48,9 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
         try:
             if record.is_nested and record.physical_id:
                 await _visit_nested(run, record, action)
-            elif not record.origin.is_made or (record.observed.is_unhealthy and action == "CHECK"):
+            elif not record.origin.is_made and action == "CHECK" and record.action != "ADOPT":
+                await _check_unfinished(run, record)
+            elif not record.origin.is_made:
                 cause = reasons.still_failed(record.name, record.state, record.status_reason)
                 raise StepFailed(action, run.state.address(record), cause)
             elif not record.origin.is_external or action == "CHECK":
@@ -52,6 +61,11 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
             raise
 
     await run_graph(reversed_graph(needs) if action == "SUSPEND" else needs, step, run.journal)
+    if action == "CHECK":
+        # Otherwise a check would give a half-built stack a status that says that all is well.
+        for name in stack.declared:
+            if not run.state.copies(stack.id, name):
+                raise StepFailed(action, (*stack.path, name), reasons.failed("It does not exist"))
 
 
 async def _visit_nested(run: Run, record: Record, action: ActionName) -> None:
@@ -70,7 +84,29 @@ async def _visit_nested(run: Run, record: Record, action: ActionName) -> None:
 def _complete(run: Run, record: Record, action: ActionName) -> None:
     run.mark(record, action, COMPLETE)
     if record.observed.is_unhealthy:
-        run.mark(record, "CHECK", FAILED, reasons.failed("It is still marked unhealthy"))
+        run.mark(record, "CHECK", FAILED, reasons.failed(_STILL_MARKED))
+
+
+async def _check_unfinished(run: Run, record: Record) -> None:
+    """Check a resource whose creation failed or was stopped. Whatever is found, the next update must still make it."""
+    was_interrupted, health = record.progress.was_interrupted, Health.GONE
+
+    async def observe(obj: Instance) -> None:
+        nonlocal health
+        if obj.id and not record.observed.is_unhealthy:
+            health = await run.type_of(record).observe(obj)
+
+    begin(run, record, "CHECK")
+    try:
+        with run.failing(record, "CHECK"):
+            await perform(run, record, False, observe)
+            if health is not Health.READY:
+                raise Failure(_FINDINGS[health] if record.physical_id else _NEVER_CREATED)
+    except StepFailed:
+        # An object that is merely still being built is no reason for the next update to replace it.
+        record.progress.was_interrupted = was_interrupted and health is Health.BUSY
+        raise
+    run.mark(record, "CHECK", COMPLETE, reasons.note("It exists, and the next update will finish its creation"))
 
 
 async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
@@ -78,7 +114,7 @@ async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
     address = format_address(run.state.address(record))
     if snapshot and address in snapshot.resources and record.state in ("SNAPSHOT_COMPLETE", "CHECK_FAILED"):
         return
-    if record.observed.is_unhealthy and action != "SNAPSHOT":
+    if record.observed.is_unhealthy and action in ("SUSPEND", "RESUME"):
         with run.failing(record, action):
             if await run.type_of(record).observe(ApplyContext(record, run)) in (Health.GONE, Health.BROKEN):
                 return  # The object is already marked unhealthy, and there is nothing to suspend or resume.
@@ -86,7 +122,9 @@ async def _visit_object(run: Run, record: Record, action: ActionName) -> None:
     async def check(obj: Instance) -> Wait | None:
         health = await found.observe(obj)
         if health in (Health.GONE, Health.BROKEN):
-            raise Failure("It no longer exists" if health is Health.GONE else "The cloud reports it as broken")
+            raise Failure(_FINDINGS[health])
+        if record.observed.is_unhealthy:
+            raise Failure(_STILL_MARKED)
         return None
 
     begin(run, record, action)

@@ -122,6 +122,10 @@ def hook_cleared(hook: str) -> Reason:
     return Reason("hook-cleared", f"Hook {hook} is cleared", {"hook": hook})
 
 
+def signal_refused(action: str) -> Reason:
+    return Reason("note", f"Cannot signal resource during {action}")
+
+
 def moved(old_address: str) -> Reason:
     return Reason("moved", f"Moved from {old_address}", {"moved_from": old_address})
 

@@ -38,6 +38,7 @@ class Change(Struct):
     overwrites: list[str] = []  # descriptions of the manual changes that this change undoes
     undone: list[str] | None = None  # the digests of `overwrites`; None if the object was not compared
     is_stand_in: bool = False  # A temporary group member, which keeps up capacity during a rolling update.
+    refusal: str = ""  # why the resource refuses this change, which is also one of the plan's errors
 
     @property
     def harm(self) -> Harm:

@@ -130,16 +130,27 @@ class Planner:
             if declared is None:
                 scope.outcomes[name] = Opaque()
                 continue
+            errors = self.context.problems.error_count
             assessment = assess(self.context, declared, self.state.copies(stack_id, name))
+            refusal = self._refusal_of(declared) if self.context.problems.error_count > errors else ""
             # In a new group, count the first member once for each member that is like it. A group of huge groups then
             # exceeds the limit on resources at once, before the other members are planned.
             self._copies = copies * (1 if index or stack_id else _count_like_first(scope))
             scope.outcomes[name] = self._step(scope, node, assessment)
             self._copies = copies
+            if refusal:
+                self.plan.changes[declared.address].refusal = refusal
             used.add(assessment.record.id if assessment.record else None)
         for name in scope.template.outputs:
             scope.output(name)
         self.delete(record for record in self.state.within(stack_id) if record.id not in used)
+
+    def _refusal_of(self, desired: Desired) -> str:
+        """The message with which a resource's type has just refused a change, if it has."""
+        source, path = desired.properties_at.source, desired.properties_at.path
+        refused = (each for each in self.context.problems if each.code == "refused-change")
+        own = [each for each in refused if each.at.source is source and each.at.path[: len(path)] == path]
+        return own[-1].message if own else ""
 
     def _refuse_past(self, size: int) -> None:
         if size > (most := self.context.program.limits.resources):
@@ -176,6 +187,10 @@ class Planner:
         else:
             outcome = self._object(scope, change, desired, kept)
         review(scope, desired, change.decision)
+        if scope.registry.resources and change.decision.is_certain:
+            action = change.decision.action.value
+            if action in scope.registry.marks(desired.address[-1], "restricted_actions"):
+                change.refusal = f"{action} is restricted for resource."  # Heat's words, which clients look for
         reference = reference_or_none(outcome)
         register_peer(self.context, reference, desired, kept)
         if named := name_given(desired):
@@ -348,6 +363,7 @@ class Planner:
                 message = f"`{format_address(desired.address)}` is the object of `{other}`, which this update deletes"
                 hint = f"give `{other}` `deletion_policy: Retain` in an update of its own first"
                 self.context.problems.error("refused-change", message, desired.at / "external_id", hint)
+                change.refusal = message
 
     def _check_pins(self, changes: list[Change]) -> None:
         """Refuse to remove an object that another resource refers to by name, since that resource still uses its id."""
@@ -366,3 +382,4 @@ class Planner:
                     )
                     hint = "refer to it with get_resource, or name it in depends_on"
                     self.context.problems.error("refused-change", message, change.desired.at, hint)
+                    change.refusal = message

@@ -12,9 +12,11 @@ from typing import Protocol
 from msgspec import Struct, structs
 
 from calor.changes.errors import Refused
+from calor.engine.inbox import refuses_signals_now
 from calor.engine.installation import Installation
 from calor.engine.metadata import read_metadata
-from calor.model import Message, Record, Stack, stack_arn
+from calor.engine.run import record_event
+from calor.model import Event, Message, Record, Stack, reasons, stack_arn
 from calor.model.state import MessageKind
 from calor.resources.software import users
 from calor.service.queries import find_record
@@ -43,13 +45,30 @@ class Inboxes(Protocol):
     async def remember(self, stack: Stack, record: Record, data: Json) -> None: ...
 
 
+class UntimelySignal(Refused):
+    """The resource is suspended or being deleted."""
+
+
+async def store_refusal(installation: Installation, stack: Stack, record: Record) -> Event:
+    """Add the event for an `UntimelySignal`. An alarm or a guest shows the refusal to no one, but the event does."""
+    runtime, store = installation.runtime, installation.store
+
+    def add() -> Event:
+        whole = store.get(store.stacks, stack.id) or stack  # The caller's may lack its path.
+        event = record_event(record, (*whole.path, record.name), runtime, reasons.signal_refused(record.action))
+        store.add_event(event)
+        return event
+
+    return await runtime.blocking(add)
+
+
 def review_signal(installation: Installation, record: Record, details: Value) -> None:
     """Raise `Refused` if the resource does not accept this signal."""
     found = installation.catalog.get(record.implementation)
+    if refuses_signals_now(found, record):
+        raise UntimelySignal(f"Signal resource during {record.action} is not supported.", "not-supported")
     if found is None or not found.takes_signals:
         raise Refused("signal is not supported for resource.", "not-supported")
-    if record.action == "SUSPEND" and found.signals_wait:
-        raise Refused("Signal resource during SUSPEND is not supported.", "not-supported")
     try:
         found.check_signal(reveal(record.spec.properties), details)
     except Invalid as error:
@@ -63,7 +82,11 @@ class LocalInboxes(Struct, frozen=True):
     wake: Callable[[], None]
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
-        review_signal(self.installation, record, details)
+        try:
+            review_signal(self.installation, record, details)
+        except UntimelySignal:
+            await store_refusal(self.installation, stack, record)
+            raise
         await self._post("signal", record, details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:

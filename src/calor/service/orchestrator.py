@@ -28,7 +28,7 @@ from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
 from calor.plan.outcomes import ObjectOutcome
 from calor.service.drivers import Dispatch, Drivers, OnEvent
-from calor.service.guests import review_signal
+from calor.service.guests import UntimelySignal, review_signal, store_refusal
 from calor.service.queries import find_record
 from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.registry import MARKS
@@ -130,7 +130,16 @@ class Orchestrator:
 
     async def signal_record(self, stack: Stack, record: Record, details: Value) -> None:
         """Validate a signal and store it in the inbox, without waiting for its effect."""
-        review_signal(self.installation, record, details)
+        try:
+            review_signal(self.installation, record, details)
+        except UntimelySignal:
+            event = await store_refusal(self.installation, stack, record)
+            if self.drivers.on_event:
+                runtime, store = self.installation.runtime, self.installation.store
+                root = await runtime.blocking(partial(store.get, store.stacks, stack.root_id))
+                program = await self.installation.program(root.revision_id if root else None)
+                self.drivers.on_event(event, [each.value for each in program.environment.event_sinks], stack.project_id)
+            raise
         await self._post(stack, "signal", record, details=details)
 
     async def remember(self, stack: Stack, record: Record, data: Json) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import (
     Connection,
+    Select,
     Table,
     delete,
     func,
@@ -244,9 +245,9 @@ class Store(BaseStore):
 
     def _running(self, connection: Connection, root: Stack) -> list[Operation]:
         c = tables.stacks.c
-        busy = select(c.operation_id).filter_by(project_id=root.project_id, cloud_id=root.cloud_id, status=IN_PROGRESS)
-        busy = busy.where(c.parent_id.is_(None), c.deleted_at.is_(None), c.id != root.id)
-        return self.operations.read(connection, select(tables.operations).where(tables.operations.c.id.in_(busy)))
+        busy = _with_operations(tables.operations)
+        busy = busy.where(c.project_id == root.project_id, c.cloud_id == root.cloud_id, c.id != root.id)
+        return self.operations.read(connection, busy)
 
     def write(self, root_id: str, epoch: int, batch: Batch) -> bool:
         """Commit changes from the process that owns the stack. Return False if a newer operation has been stored."""
@@ -275,10 +276,19 @@ class Store(BaseStore):
 
     def unfinished(self) -> list[str]:
         """The ids of the root stacks that have work waiting."""
-        c = tables.stacks.c
-        busy = select(c.id).where(c.parent_id.is_(None), c.deleted_at.is_(None), c.status == IN_PROGRESS)
+        busy = _with_operations(tables.stacks.c.id)
         with self.transaction() as connection:
             return list(connection.scalars(busy.union(select(tables.messages.c.root_id))))
+
+
+def _with_operations(selected: Any) -> Select[Any]:
+    """Select from the root stacks whose newest operations are not done, and from those operations.
+
+    A root's status does not tell: steps go on after a cancel, and an operation may be on a nested stack.
+    """
+    c, operations = tables.stacks.c, tables.operations
+    joined = select(selected).select_from(tables.stacks.join(operations, operations.c.id == c.operation_id))
+    return joined.where(c.parent_id.is_(None), c.deleted_at.is_(None), ~operations.c.is_done)
 
 
 def _fingerprint(connection: Connection, root_id: str) -> bytes:
