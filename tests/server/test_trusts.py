@@ -4,17 +4,20 @@ import asyncio
 import functools
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
 from calor.api.identity import Identity
-from calor.cloud.errors import Unavailable
+from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.login import KeystoneRequest
+from calor.cloud.transport import Received
 from calor.engine.installation import Installation
 from calor.model import Stack
 from calor.runtime import Runtime
 from calor.sandbox import ACCOUNTS, Sandbox
 from calor.server.trusts import Trusts
+from tests.cloud.front import Front, answer, edited
 from tests.internals import NETWORKS, Store, sandbox_cloud
 
 DAY_S = 86400
@@ -29,16 +32,18 @@ class Keeper:
         self.restart()
 
     def restart(self):
-        self.identity = Identity(sandbox_cloud(self.sandbox, self.runtime, "service").login, self.runtime)
+        account = sandbox_cloud(self.sandbox, self.runtime, "service").login
+        self.front = Front(account.transport)
+        self.identity = Identity(replace(account, transport=self.front), self.runtime)
         self.trusts = Trusts(self.installation, self.identity)
 
     async def token(self, account="demo"):
         return (await sandbox_cloud(self.sandbox, self.runtime, account).session()).token
 
-    async def credential_token(self):
+    async def credential_token(self, **fields):
         cloud, path = sandbox_cloud(self.sandbox, self.runtime), f"/users/{ACCOUNTS['demo'].user_id}"
         made = await cloud.call(
-            "identity", "POST", f"{path}/application_credentials", {"application_credential": {"name": "a"}}
+            "identity", "POST", f"{path}/application_credentials", {"application_credential": {"name": "a", **fields}}
         )
         auth = {"identity": {"methods": ["application_credential"], **made}}
         return (await KeystoneRequest(cloud.transport, cloud.login.auth_url, auth).open()).token
@@ -195,3 +200,95 @@ async def test_an_administrator_works_as_the_owner_unless_the_trust_is_gone(keep
     await keeper.grant(await keeper.token())
     assert len(keeper.trustors()) == 1
     assert admin not in json.dumps(keeper.delegation().details)
+
+
+TRUSTS, TOKENS = "/identity/v3/OS-TRUST/trusts", "/identity/v3/auth/tokens"
+
+
+def refusal(status, message):
+    return answer(status, {"error": {"code": status, "message": message, "title": "Refused"}})
+
+
+@in_loop
+async def test_a_trust_names_its_roles_by_id_since_a_domain_may_have_a_role_of_the_same_name(keeper):
+    ambiguous = refusal(400, "There are multiple role entities named 'member'.")
+    keeper.front.before = lambda *sent: (
+        ambiguous if sent == ("POST", TRUSTS) and b"member" in keeper.front.body else None
+    )
+
+    assert await keeper.grant(await keeper.token()) is None
+    assert len(keeper.trustors()) == 1
+
+
+@in_loop
+async def test_each_request_is_told_that_keystone_refuses_its_trust(keeper):
+    keeper.front.before = lambda *sent: refusal(404, "Could not find role: 1.") if sent == ("POST", TRUSTS) else None
+
+    for _ in range(2):
+        note = await keeper.grant(await keeper.token())
+        assert "Could not find role" in note and "only until its token expires at 20" in note
+    keeper.front.before = lambda *sent: None
+    assert await keeper.grant(await keeper.token()) is None
+
+
+@in_loop
+async def test_a_request_waits_for_its_trust_only_until_such_a_login_has_had_one(keeper):
+    cloud = (await keeper.identity.caller(await keeper.token())).cloud
+
+    await keeper.trusts.grant(ROOT, cloud)
+    assert len(keeper.trustors()) == 1
+    await keeper.trusts.grant(replace(ROOT, id="second"), cloud)
+    assert len(keeper.trustors()) == 1
+    await keeper.trusts.close()
+    assert len(keeper.trustors()) == 2
+
+
+@in_loop
+async def test_an_unrestricted_credential_gets_a_trust_where_keystone_allows_that(keeper):
+    token = await keeper.credential_token(unrestricted=True)
+    assert "not allowed for managing trusts" in await keeper.grant(token)
+
+    older = {"POST": answer(201, {"trust": {"id": "made"}}), "GET": answer(200, {"trusts": []})}
+    keeper.front.before = lambda method, path: older[method] if path == TRUSTS else None
+    assert await keeper.grant(token) is None
+    assert keeper.delegation().details["trust"] == "made"
+
+
+@in_loop
+async def test_a_credential_with_access_rules_asks_for_no_trust(keeper):
+    def limit(body):
+        body["token"]["application_credential"]["access_rules"] = []
+
+    keeper.front.after = lambda *sent: edited(sent[2], limit) if sent[:2] == ("GET", TOKENS) else sent[2]
+
+    assert "(application credential)" in await keeper.grant(await keeper.credential_token(unrestricted=True))
+    assert all(path != TRUSTS for _, path in keeper.front.seen)
+
+
+@pytest.mark.parametrize("reply", [refusal(401, "Wrong password"), Received(404, {}, b"no route")])
+@in_loop
+async def test_a_trust_is_kept_when_the_fault_is_in_the_servers_own_login(keeper, reply, monkeypatch):
+    monkeypatch.setattr("calor.cloud.tokens._ATTEMPTS", 1)
+    await keeper.grant(token := await keeper.token())
+    keeper.revoke_token(token)
+    keeper.now += DAY_S - 200
+    await keeper.identity.service.session()
+    keeper.front.before = lambda *sent: reply if sent == ("POST", TOKENS) else None
+
+    with pytest.raises((Unavailable, CloudError)):
+        await (await keeper.trusts.cloud_for(ROOT)).session()
+
+    keeper.front.before = lambda *sent: None
+    keeper.now += 3600
+    assert await keeper.worker() == "demo"
+
+
+@pytest.mark.parametrize(("status", "blames_account"), [(403, True), (429, False), (500, False), (503, False)])
+@in_loop
+async def test_only_a_refusal_by_keystone_blames_the_servers_account(keeper, status, blames_account):
+    keeper.front.before = lambda *sent: refusal(status, "Why") if sent == ("GET", TOKENS) else None
+
+    with pytest.raises(Unavailable, match=f"Why .HTTP {status}") as caught:
+        await keeper.identity.caller(await keeper.token())
+
+    assert ("calor's account" in str(caught.value)) is blames_account

@@ -232,6 +232,8 @@ class DelegationDetails(TypedDict, total=False):
     since: float
     session: Json  # the `Session` fields of the latest login to the stack's own project
     roles: list[str]  # the roles of that login
+    role_ids: list[str]  # the same roles, by id
+    by_credential: bool  # whether that login used an application credential
     # The kind of login, if Keystone does not let that kind create a trust (a lasting delegation). Otherwise empty.
     source: str
     outsider: Json  # the `Session` of a later request from another project, such as an administrator's

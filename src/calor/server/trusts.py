@@ -12,7 +12,7 @@ from functools import partial
 from calor.api.identity import Identity, TokenLogin
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
-from calor.cloud.errors import CloudError, Unavailable
+from calor.cloud.errors import CloudError, LoginRefused, Unavailable
 from calor.cloud.login import Login, Session
 from calor.engine.installation import Installation
 from calor.model import Stack, timestamp
@@ -27,13 +27,16 @@ TRUSTS = Collection("identity", "/OS-TRUST/trusts", "trust", "trusts")
 _MARK = "calor_stack_id"
 _NEAR_END_S = 300
 _RETRY_AFTER_S = (1, 5, 30, 120)
+_VERDICT_S = 5  # how long a request waits to learn whether Keystone makes its trust
+_MOST_PROVEN = 10_000
 
 
 class Trusts:
     """Keeps each root stack's delegation: the stored means of acting for its user. A delegation's details hold:
 
     session   the newest token of a member of the stack's project
-    roles     that token's roles
+    roles     that token's roles, by name
+    role_ids  the same roles, by id
     source    what kept that token from making a trust, if anything
     trust     the id of the trust for that user and those roles
     retired   trusts that are yet to be deleted
@@ -45,6 +48,8 @@ class Trusts:
         self._store, self._runtime, self._identity = installation.store, installation.runtime, identity
         self._settling: dict[str, asyncio.Task[None]] = {}
         self._retries: dict[str, asyncio.TimerHandle] = {}
+        # The logins for which Keystone made the last trust that this process asked for; see `_kind_of_login`.
+        self._proven: set[tuple[object, ...]] = set()
 
     async def grant(self, root: Stack, cloud: Cloud) -> str | None:
         login = await self._token_login(cloud)
@@ -62,7 +67,9 @@ class Trusts:
                 _retire(details, details.pop("trust"))
             is_first = not details
             details.pop("outsider", None)
+            details.pop("problem", None)
             details.update({"session": asdict(session), "roles": roles, "source": login.source})
+            details.update({"role_ids": sorted(login.role_ids), "by_credential": login.by_credential})
 
         details = await self._edit(root.id, note_login)
         if is_outsider:
@@ -71,13 +78,18 @@ class Trusts:
             settling = self._settle_soon(root.id, is_first)
             if session.expires_at < self._runtime.now() + _NEAR_END_S:
                 await asyncio.shield(settling)
-        if login.source and not details.get("trust"):
-            return (
-                f"Keystone does not let this login ({login.source}) make a trust. Work on this stack, scaling by "
-                f"signal included, can go on only until its token expires at {timestamp(session.expires_at)}. "
-                "Each later update brings a new token."
-            )
-        return None
+            # Wait for the answer, so that the user hears of a refusal, unless such a login is known to get its trusts.
+            elif _wants_trust(details) and _kind_of_login(details) not in self._proven:
+                await asyncio.wait([settling], timeout=_VERDICT_S)
+            details = await self._details(root.id) if settling.done() else details
+        cause = f"Keystone does not let this login ({login.source}) make a trust" if login.source else ""
+        cause = cause or details.get("problem", "")
+        if not cause or details.get("trust") or root.id in self._retries:
+            return None
+        return (
+            f"{cause}. Work on this stack, scaling by signal included, can go on only until its token expires at "
+            f"{timestamp(session.expires_at)}. Each later update brings a new token."
+        )
 
     async def cloud_for(self, root: Stack) -> Cloud:
         return self._cloud(_DelegatedLogin(self, root.id))
@@ -124,9 +136,13 @@ class Trusts:
             details = await self._details(root_id)
         cause = details.get("problem") or f"a login by {details.get('source') or 'this user'} cannot make a trust"
         if trust := details.get("trust"):
+            # A login through a trust has the service account's password too. If Keystone refuses that, the trust is not
+            # at fault, and every further try brings the account closer to being locked.
+            service = await self._identity.service.session()
             try:
                 return await self._through(trust).open()
-            except Unavailable as error:
+            except LoginRefused as error:
+                await self._identity.service.session(rejected=service)
                 cause = f"Keystone no longer honours its trust ({error})"
                 await self._edit(root_id, partial(_note_dishonoured, trust, cause))
         if outsider and outsider.expires_at > now:
@@ -185,11 +201,16 @@ class Trusts:
                     root_id, details
                 )
                 await self._edit(root_id, partial(_note_made, trust, _grantor(details)))
+                if len(self._proven) >= _MOST_PROVEN:
+                    self._proven.clear()
+                self._proven.add(_kind_of_login(details))
             for trust in details.get("retired", ()):
                 await self._delete(trust, details)
                 await self._edit(root_id, partial(_note_deleted, trust))
         except (CloudError, Unavailable) as error:
             log.warning("trust not settled", extra={"stack_id": root_id, "cause": str(error)})
+            if _wants_trust(details):
+                self._proven.discard(_kind_of_login(details))
             await self._edit(root_id, partial(_note_problem, f"Keystone did not make a trust ({error})"))
             if isinstance(error, CloudError) and error.outcome_is_unknown and failures < len(_RETRY_AFTER_S):
                 again = partial(self._settle_soon, root_id, failures=failures + 1)
@@ -197,12 +218,14 @@ class Trusts:
 
     async def _make(self, root_id: str, details: DelegationDetails) -> str:
         session, service = Session(**details["session"]), await self._identity.service.session()
+        # Keystone refuses a role's name if any domain has a role of its own with that name.
+        by_id = [{"id": id} for id in details.get("role_ids", ())]
         trust = {
             "trustor_user_id": session.user_id,
             "trustee_user_id": service.user_id,
             "project_id": session.project_id,
             "impersonation": True,
-            "roles": [{"name": role} for role in details["roles"]],
+            "roles": by_id or [{"name": role} for role in details["roles"]],
             _MARK: root_id,
         }
         return str((await TRUSTS.create(self._keystone_as(session), trust))["id"])
@@ -281,6 +304,12 @@ def _note_problem(problem: str, details: DelegationDetails) -> None:
 
 def _grantor(details: DelegationDetails) -> tuple[str, list[str]]:
     return details["session"]["user_id"], details["roles"]
+
+
+def _kind_of_login(details: DelegationDetails) -> tuple[object, ...]:
+    """What decides whether Keystone makes a trust."""
+    session = details["session"]
+    return session["user_id"], session["project_id"], details.get("by_credential"), *details["roles"]
 
 
 def _wants_trust(details: DelegationDetails) -> bool:
