@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -14,6 +14,7 @@ from calor.cloud.errors import CloudError, Unavailable
 from calor.cloud.features import Offer, too_old
 from calor.engine.contexts import ReadContext, find_foreign
 from calor.engine.installation import Installation
+from calor.engine.retries import PatientReads
 from calor.model import Record, State
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
@@ -58,6 +59,7 @@ class Observer:
     context: PlanContext
     cloud: Cloud
     installation: Installation | None
+    patiently: PatientReads | None = None  # Without it a read gives up soon, since a user waits for the answer.
 
     def __post_init__(self) -> None:
         self.cloud_errors: list[CloudError] = []  # the errors that left questions unanswered
@@ -114,7 +116,7 @@ class Observer:
     async def _refuse_old_services(self, plan: Plan) -> None:
         # The planner could ask this itself, but the answer would cost most plans another pass.
         used = versioned_services(plan, self.context)
-        offers = await asyncio.gather(*(self._or_reason(self.cloud.offer(service), None) for service in used))
+        offers = await asyncio.gather(*(self._or_reason(partial(self.cloud.offer, each), None) for each in used))
         for (service, at), offer in zip(used.items(), offers, strict=True):
             if isinstance(offer, Offer) and (message := too_old(service, offer)):
                 plan.diagnostics.append(Diagnostic("old-cloud", message, at))
@@ -133,11 +135,11 @@ class Observer:
                 await self.cloud.runtime.planning(self.state.root.project_id, run)
             else:
                 about = self.state.records.get(question.record_id) if isinstance(question, HealthOf | DriftOf) else None
-                facts.answers[question] = Answer(await self._or_reason(self._observe(question), about))
+                facts.answers[question] = Answer(await self._or_reason(partial(self._observe, question), about))
 
         async def read(record_id: str, names: Collection[str]) -> None:
             record = self.state.records[record_id]
-            values = await self._or_reason(self.type_of(record).read(ReadContext(record, self), names), record)
+            values = await self._or_reason(partial(self.type_of(record).read, ReadContext(record, self), names), record)
             for name in names:
                 value = values if isinstance(values, Unanswerable) else values.get(name)
                 facts.answers[AttributeOf(record_id, name)] = Answer(value)
@@ -186,9 +188,9 @@ class Observer:
         for question in [each for each in answers if isinstance(each, AttributeOf)]:
             del answers[question]
 
-    async def _or_reason(self, observation: Value, about: Record | None) -> Value:
+    async def _or_reason(self, read: Callable[[], Awaitable[Value]], about: Record | None) -> Value:
         try:
-            return await observation
+            return await (self.patiently(read) if self.patiently else read())
         except (CloudError, Unavailable, Failure) as error:
             if isinstance(error, CloudError):
                 self.cloud_errors.append(error.with_traceback(None))

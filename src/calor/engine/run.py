@@ -18,6 +18,7 @@ from calor.engine.installation import Installation
 from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
+from calor.engine.retries import PatientReads
 from calor.engine.secrets import without_secrets
 from calor.model import (
     FAILED,
@@ -134,7 +135,8 @@ class Run:
         self.runtime: Runtime = self.installation.runtime
         self.store: Store = self.installation.store
         self.state: State = self.context.state
-        self.observer = Observer(self.context, self.cloud, self.installation)
+        patiently = PatientReads(self.operation, self.control, self.runtime.now)
+        self.observer = Observer(self.context, self.cloud, self.installation, patiently)
         self.owners = Owners(self.installation, self.state)
 
     def type_of(self, record: Record) -> ResourceType:

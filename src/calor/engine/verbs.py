@@ -11,6 +11,7 @@ from calor.engine.contexts import ReadContext
 from calor.engine.gate import DeletionPending, HeldElsewhere, StepGate, WouldDestroy
 from calor.engine.intents import LANDING_S, OutcomeUnknown, make, resolve_intents
 from calor.engine.mirroring import mirror
+from calor.engine.retries import Retries
 from calor.engine.run import Run
 from calor.engine.sweeper import sweep
 from calor.model import Message, Record, reasons
@@ -20,11 +21,8 @@ from calor.types.search import Creation
 
 Verb = Callable[[Instance], Awaitable[Wait | None]]
 
-# Retries of a verb after HTTP 5xx, HTTP 429 or no reply. `cloud/client.py` first retries the request, if that is safe.
-_SERVER_ERRORS = 8
-# Retries after HTTP 409. A conflict on create is rarely temporary; on update or delete it usually is.
-_CONFLICTS = {"CREATE": 3}
-_OTHER_CONFLICTS = 9
+# The retry at which an event first says what a step waits for. Most errors have passed before it.
+_TELLING_RETRY = 3
 
 
 class ApplyContext(ReadContext):
@@ -105,7 +103,8 @@ def note_unanswered_requests(run: Run) -> None:
 
 async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key], deletes: bool) -> None:
     instance, gate = ApplyContext(record, run, spared), StepGate(run, record, deletes)
-    began, errors, conflicts = run.runtime.now(), 0, 0
+    began = run.runtime.now()
+    retries: Retries | None = None
     while True:
         try:
             if run.runtime.now() < record.progress.quiet_until:
@@ -114,6 +113,8 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
                 await resolve_intents(run, record)
             with run.cloud.guarded(run.journal.prove_ownership), run.cloud.gated(gate):
                 wait = await verb(instance)
+            if retries:
+                retries.worked(run.runtime.now())
         except OutcomeUnknown:
             wait = Wait("a request whose reply was lost", 1)
         except WouldDestroy:
@@ -137,16 +138,12 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
         except CloudError as error:
             if error.may_apply_later:
                 record.progress.quiet_until = run.runtime.now() + LANDING_S
-            if error.status == 409 and "quota" not in f"{error.kind} {error.message}".lower():
-                tries, limit = (conflicts := conflicts + 1), _CONFLICTS.get(record.action, _OTHER_CONFLICTS)
-            else:
-                tries, limit = (
-                    (errors := errors + 1),
-                    _SERVER_ERRORS if error.outcome_is_unknown or error.status == 429 else 0,
-                )
-            if tries > limit:
+            retries = retries or Retries(record.action, has_deadline=not run.operation.is_done)
+            if (wait := retries.after(error, run.runtime.now())) is None:
                 raise
-            wait = Wait(f"another try after HTTP {error.status or 'silence'}", min(0.25 * 2**tries, 10))
+            wait = Wait(run.safe(wait.why), wait.seconds)
+            if retries.in_a_row == _TELLING_RETRY:
+                instance.note_wait(wait.why)
         finally:
             run.journal.save(record)
         if wait is None:
