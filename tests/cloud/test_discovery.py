@@ -206,3 +206,42 @@ def test_an_update_is_refused_only_for_what_it_changes(world, fancy):
     stack.up(fancy(name="b", mtu=1400))
 
     assert "net-mtu-writable" in stack.errors(fancy(name="b", mtu=1300))[0]
+
+
+@pytest.mark.parametrize(
+    ("user", "alias"),
+    [
+        (resource("OS::Neutron::Trunk", port="p"), "trunk"),
+        (resource("OS::Neutron::QoSPolicy"), "qos"),
+        (resource("OS::Neutron::Net", port_security_enabled=False), "port-security"),
+        (resource("OS::Neutron::Port", network=ref("net"), dns_name="a"), "dns-integration"),
+        (resource("OS::Neutron::Router", distributed=False), "dvr"),
+        (resource("OS::Neutron::SecurityGroup", stateful=False), "stateful-security-group"),
+        (resource("OS::Neutron::SecurityGroup", stateful=True), None),
+        (
+            resource(
+                "OS::Nova::Server",
+                image="cirros",
+                flavor="m1.tiny",
+                networks=[{"network": ref("net"), "port_extra_properties": {"port_security_enabled": False}}],
+            ),
+            "port-security",
+        ),
+    ],
+)
+@pytest.mark.quick_cases(3)
+def test_built_in_types_name_the_extension_that_they_lack(world, front, user, alias):
+    bare = answer(200, {"extensions": [{"alias": "router"}]})
+    front.before = lambda method, path: bare if path.endswith("/extensions") else None
+
+    errors = world.stack().propose(hot({"net": NET, "it": user})).plan.errors
+
+    lacks = [each.message for each in errors if each.code == "missing-feature"]
+    assert [f"Neutron's {alias} extension" in each for each in lacks] == ([True] if alias else [])
+
+
+def test_octavias_zones_are_refused_on_train(world, front):
+    claim_version(front, "load-balancer", "2.13")
+    profile = resource("OS::Octavia::AvailabilityZoneProfile", provider_name="amphora", availability_zone_data="{}")
+
+    assert "needs version 2.14 of Octavia's API" in "".join(world.stack().errors(hot({"profile": profile})))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 from calor.cloud.collection import Document
+from calor.cloud.features import Extension
 from calor.resources.neutron.marks import set_tags, users_tags
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid, exclusive
@@ -31,6 +32,7 @@ QOS_POLICY = Prop(
     constraints=[Custom("neutron.qos_policy")],
     change=IN_PLACE,
     sent_as="qos_policy_id",
+    needs=Extension("qos"),
 )
 
 NAME_ATTR = Attr("string", "Its name.")

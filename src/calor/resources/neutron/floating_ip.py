@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from calor.cloud.collection import FLOATING_IPS, NETWORKS, Document
+from calor.cloud.features import Extension
 from calor.resources.neutron import base, users
 from calor.resources.neutron.addresses import address_claim
 from calor.resources.neutron.base import ROUTING, NeutronType, is_set, subnets_of
@@ -33,6 +34,7 @@ class FloatingIP(NeutronType):
     """
 
     name = "OS::Neutron::FloatingIP"
+    needs_feature = Extension("router")
     api = FLOATING_IPS
     quota = CountsForOwner("floatingip")
     dependents = (
@@ -60,8 +62,20 @@ class FloatingIP(NeutronType):
         "fixed_ip_address": Prop(
             "string", "Which of the port's addresses it leads to.", constraints=[Custom("ip_addr")], change=INTERRUPTS
         ),
-        "dns_name": Prop("string", "Its host name in DNS.", constraints=[Custom("rel_dns_name")], change=IN_PLACE),
-        "dns_domain": Prop("string", "The domain of that name.", constraints=[Custom("dns_domain")], change=IN_PLACE),
+        "dns_name": Prop(
+            "string",
+            "Its host name in DNS.",
+            constraints=[Custom("rel_dns_name")],
+            change=IN_PLACE,
+            needs=Extension("dns-integration"),
+        ),
+        "dns_domain": Prop(
+            "string",
+            "The domain of that name.",
+            constraints=[Custom("dns_domain")],
+            change=IN_PLACE,
+            needs=Extension("dns-integration"),
+        ),
         "value_specs": Prop("map", base.VALUE_SPECS.description, default={}, sent_as=""),
     }
     attributes = {

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ipaddress import ip_interface, ip_network
 
 from calor.cloud.collection import Document, neutron
+from calor.cloud.features import Extension
 from calor.resources.neutron import base
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
@@ -26,6 +27,7 @@ class MeteringLabel(RestType):
     """A counter of the traffic through a project's routers; for administrators."""
 
     name = "OS::Neutron::MeteringLabel"
+    needs_feature = Extension("metering")
     service = "network"
     api = METERING_LABELS
     quota = NO_QUOTA
@@ -56,6 +58,7 @@ class MeteringRule(RestType):
     """Says which traffic a metering label counts; for administrators."""
 
     name = "OS::Neutron::MeteringRule"
+    needs_feature = Extension("metering")
     service = "network"
     api = METERING_RULES
     quota = NO_QUOTA

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from calor.cloud.collection import NETWORKS, SUBNETS, Document
 from calor.cloud.errors import CloudError, UnknownUrl
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.agents import DHCP_AGENTS
@@ -26,9 +27,15 @@ _PROPERTIES = {
     "name": base.NAME,
     "admin_state_up": base.ADMIN_STATE_UP,
     "tenant_id": base.TENANT_ID,
-    "port_security_enabled": Prop("boolean", "Whether its new ports have port security.", change=IN_PLACE),
+    "port_security_enabled": Prop(
+        "boolean", "Whether its new ports have port security.", change=IN_PLACE, needs=Extension("port-security")
+    ),
     "dns_domain": Prop(
-        "string", "The domain of its ports' names.", constraints=[Custom("dns_domain")], change=IN_PLACE
+        "string",
+        "The domain of its ports' names.",
+        constraints=[Custom("dns_domain")],
+        change=IN_PLACE,
+        needs=Extension("dns-integration"),
     ),
     "tags": base.TAGS,
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypedDict
 
 from calor.cloud.collection import FLOATING_IPS, Document, neutron
+from calor.cloud.features import Extension
 from calor.resources.neutron.base import ROUTING
 from calor.resources.neutron.children import ChildType
 from calor.template.constraints import AllowedValues, Custom, Range
@@ -40,6 +41,7 @@ class FloatingIPPortForward(ChildType):
     """
 
     name = "OS::Neutron::FloatingIPPortForward"
+    needs_feature = Extension("floating-ip-port-forwarding")
     api = neutron("port_forwardings", "/port_forwardings")
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS

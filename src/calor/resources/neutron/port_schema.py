@@ -1,5 +1,6 @@
 """The properties and attributes of a port."""
 
+from calor.cloud.features import Extension
 from calor.resources.neutron import base
 from calor.template.constraints import AllowedValues, Custom
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop, old_spelling
@@ -34,10 +35,18 @@ EXTRA_PROPERTIES = {
         change=INTERRUPTS,
     ),
     "port_security_enabled": Prop(
-        "boolean", "Whether security groups and anti-spoofing apply; as on its network by default.", change=INTERRUPTS
+        "boolean",
+        "Whether security groups and anti-spoofing apply; as on its network by default.",
+        change=INTERRUPTS,
+        needs=Extension("port-security"),
     ),
     "qos_policy": base.QOS_POLICY,
-    "propagate_uplink_status": Prop("boolean", "Whether an SR-IOV link follows its physical one.", change=IN_PLACE),
+    "propagate_uplink_status": Prop(
+        "boolean",
+        "Whether an SR-IOV link follows its physical one.",
+        change=IN_PLACE,
+        needs=Extension("uplink-status-propagation"),
+    ),
     "no_fixed_ips": Prop("boolean", "Whether it has no address at all.", default=False, change=INTERRUPTS, sent_as=""),
 }
 
@@ -80,7 +89,13 @@ PROPERTIES = {
         status="HIDDEN",
         sent_as="",
     ),
-    "dns_name": Prop("string", "Its host name in DNS.", constraints=[Custom("dns_name")], change=IN_PLACE),
+    "dns_name": Prop(
+        "string",
+        "Its host name in DNS.",
+        constraints=[Custom("dns_name")],
+        change=IN_PLACE,
+        needs=Extension("dns-integration"),
+    ),
     "tags": base.TAGS,
     **EXTRA_PROPERTIES,
 }

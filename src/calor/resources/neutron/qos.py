@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from calor.cloud.collection import neutron
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.base import NeutronType, guarantees_of, is_set
@@ -49,6 +50,7 @@ class QoSPolicy(NeutronType):
     """
 
     name = "OS::Neutron::QoSPolicy"
+    needs_feature = Extension("qos")
     api = QOS_POLICIES
     lookup = NameLookup("neutron.qos_policy", api, "QoS policy")
     quota = NO_QUOTA
@@ -92,6 +94,7 @@ class QoSBandwidthLimitRule(_Rule):
     """Caps the bandwidth of each port that has the policy."""
 
     name = "OS::Neutron::QoSBandwidthLimitRule"
+    needs_feature = Extension("qos")
     api = neutron("bandwidth_limit_rules", "/bandwidth_limit_rules")
     properties = {
         **_OF_ANY_RULE,
@@ -105,6 +108,7 @@ class QoSDscpMarkingRule(_Rule):
     """Marks the packets that leave each port that has the policy."""
 
     name = "OS::Neutron::QoSDscpMarkingRule"
+    needs_feature = Extension("qos")
     api = neutron("dscp_marking_rules", "/dscp_marking_rules")
     properties = {
         **_OF_ANY_RULE,
@@ -122,6 +126,7 @@ class QoSMinimumBandwidthRule(_Guarantee):
     """Guarantees some bandwidth to each port that has the policy."""
 
     name = "OS::Neutron::QoSMinimumBandwidthRule"
+    needs_feature = Extension("qos")
     api = neutron("minimum_bandwidth_rules", "/minimum_bandwidth_rules")
     properties = {
         **_OF_ANY_RULE,
@@ -134,6 +139,7 @@ class QoSMinimumPacketRateRule(_Guarantee):
     """Guarantees a packet rate to each port that has the policy."""
 
     name = "OS::Neutron::QoSMinimumPacketRateRule"
+    needs_feature = Extension("qos-pps-minimum")
     api = neutron("minimum_packet_rate_rules", "/minimum_packet_rate_rules")
     properties = {
         **_OF_ANY_RULE,

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from calor.cloud.collection import ROUTERS, Document
 from calor.cloud.errors import NotFound
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.addresses import address_claims, address_requests, match_existing, to_template_format
@@ -60,6 +61,7 @@ class Router(NeutronType):
     """
 
     name = "OS::Neutron::Router"
+    needs_feature = Extension("router")
     api = ROUTERS
     lookup = NameLookup("neutron.router", api)
     quota = CountsForOwner("router")
@@ -104,8 +106,8 @@ class Router(NeutronType):
             change=INTERRUPTS,
             sent_as="",
         ),
-        "distributed": Prop("boolean", "Whether every compute node does its own routing."),
-        "ha": Prop("boolean", "Whether it has standby copies."),
+        "distributed": Prop("boolean", "Whether every compute node does its own routing.", needs=Extension("dvr")),
+        "ha": Prop("boolean", "Whether it has standby copies.", needs=Extension("l3-ha")),
         "availability_zone_hints": Prop("list", "The availability zones to prefer.", unordered=True, change=IN_PLACE),
         "tenant_id": base.TENANT_ID,
         "tags": base.TAGS,

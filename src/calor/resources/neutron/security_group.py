@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from calor.cloud.collection import SECURITY_GROUPS, Document
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.base import NeutronType
@@ -28,6 +29,7 @@ from calor.template.values import Json, is_known
 from calor.types.contract import SELF, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
 from calor.types.differences import by_hand, entries, needs_update
+from calor.types.features import FeatureUse
 from calor.types.importer import ById, Existing
 from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Effect, Prop
@@ -198,7 +200,12 @@ class SecurityGroup(NeutronType):
                 },
             ),
         ),
-        "stateful": Prop("boolean", "Whether replies pass without a rule of their own.", change=INTERRUPTS),
+        "stateful": Prop(
+            "boolean",
+            "Whether replies pass without a rule of their own.",
+            change=INTERRUPTS,
+            needs=Extension("stateful-security-group"),
+        ),
     }
     attributes = {"show": SHOW}
     importer = ById(_note_own_rules)
@@ -206,6 +213,9 @@ class SecurityGroup(NeutronType):
     def problems(self, props: Json) -> Iterable[Invalid]:
         if props.get("name") == "default":
             yield Invalid("bad-value", 'A security group cannot be named "default"', "name")
+
+    def features_used(self, props: Json) -> Iterable[FeatureUse]:
+        return () if props.get("stateful") is True else super().features_used(props)  # True is never sent.
 
     def effect(self, name: str, old: Json, new: Json) -> Effect | None:
         if name == "stateful" and old.get(name, True) is new.get(name, True):

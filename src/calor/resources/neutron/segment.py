@@ -4,6 +4,7 @@ from collections.abc import Collection as Names
 from collections.abc import Iterable
 
 from calor.cloud.collection import Document, neutron
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, is_set, subnets_of
@@ -50,6 +51,7 @@ class Segment(NeutronType):
     """
 
     name = "OS::Neutron::Segment"
+    needs_feature = Extension("segment")
     api = SEGMENTS
     lookup = NameLookup("neutron.segment", api)
     quota = NO_QUOTA

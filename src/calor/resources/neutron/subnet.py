@@ -7,6 +7,7 @@ from ipaddress import ip_network
 from typing import TypedDict
 
 from calor.cloud.collection import SUBNETS, Document
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.addresses import first_host, pools_around
@@ -128,6 +129,7 @@ class Subnet(NeutronType):
             constraints=[Custom("neutron.segment")],
             change=IN_PLACE,
             sent_as="segment_id",
+            needs=Extension("segment"),
         ),
         "tenant_id": base.TENANT_ID,
         "tags": base.TAGS,

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from calor.cloud.collection import SUBNETS, Document, neutron
+from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, is_set
@@ -35,6 +36,7 @@ class AddressScope(NeutronType):
     """
 
     name = "OS::Neutron::AddressScope"
+    needs_feature = Extension("address-scope")
     api = ADDRESS_SCOPES
     lookup = NameLookup("neutron.address_scope", api)
     quota = NO_QUOTA

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from calor.cloud.collection import Document, neutron
+from calor.cloud.features import Extension
 from calor.resources.neutron import base
 from calor.resources.neutron.base import NeutronType, only_adds
 from calor.resources.neutron.usage import CountsForOwner
@@ -51,6 +52,7 @@ class Trunk(NeutronType):
     """
 
     name = "OS::Neutron::Trunk"
+    needs_feature = Extension("trunk")
     api = TRUNKS
     quota = CountsForOwner("trunk")
     dependents = NO_DEPENDENTS

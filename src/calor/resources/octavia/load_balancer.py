@@ -10,6 +10,7 @@ from calor.cloud.reading import read_many
 from calor.resources.neutron.usage import CountsForOwner
 from calor.resources.octavia import base
 from calor.resources.octavia.base import BalancerPart, reference
+from calor.resources.octavia.offerings import ZONES
 from calor.template.constraints import Custom, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
@@ -63,7 +64,9 @@ class LoadBalancer(BalancerPart):
         "vip_address": Prop("string", "Its address; any free one by default.", constraints=[Custom("ip_addr")]),
         "provider": Prop("string", "The Octavia driver that runs it."),
         "flavor": reference("octavia.flavor", "The Octavia flavor that sizes it.", "flavor_id"),
-        "availability_zone": reference("octavia.availabilityzone", "The Octavia zone to run in.", "availability_zone"),
+        "availability_zone": replace(
+            reference("octavia.availabilityzone", "The Octavia zone to run in.", "availability_zone"), needs=ZONES
+        ),
         "admin_state_up": base.ADMIN_STATE_UP,
         "tenant_id": reference("keystone.project", "The project that owns it; for administrators.", "project_id"),
     }

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from calor.cloud.collection import octavia
 from calor.cloud.errors import CloudError
+from calor.cloud.features import Microversion
 from calor.cloud.names import NameLookup
 from calor.resources.octavia import base
 from calor.resources.octavia.base import reference
@@ -21,6 +22,8 @@ _PROVIDER = Prop("string", "The Octavia driver that it is for. Octavia requires 
 _SETTINGS = Prop(
     "string", "The driver's settings, as JSON.", required=True, constraints=[Custom("json_string")], change=IN_PLACE
 )
+
+ZONES = Microversion("load-balancer", "2.14")
 
 
 class _Offering(RestType):
@@ -64,6 +67,7 @@ class AvailabilityZoneProfile(_Profile):
     """
 
     name = "OS::Octavia::AvailabilityZoneProfile"
+    needs_feature = ZONES
     api = octavia("availability_zone_profile")
     lookup = NameLookup("octavia.availabilityzoneprofile", api, "Availability zone profile")
     found_by = ("name", "provider_name", "availability_zone_data")
@@ -105,6 +109,7 @@ class AvailabilityZone(_Offering):
     """
 
     name = "OS::Octavia::AvailabilityZone"
+    needs_feature = ZONES
     api = replace(octavia("availability_zone"), id_key="name")
     lookup = NameLookup("octavia.availabilityzone", api, "Availability zone", key="name")
     properties = {
