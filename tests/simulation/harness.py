@@ -17,6 +17,7 @@ from calor.service.sandboxed import sandbox_cloud
 from calor.store.sealing import StoreError
 from calor.store.tables import METADATA
 from calor.template.bundle import SourceDocument
+from tests.simulation.offers import offers_under
 
 
 class StandingAccess:
@@ -105,6 +106,7 @@ class Server:
     def __init__(self, world):
         self.world, self.store, self.disk_is_full = world, world.installation.store, False
         self.owners, self.stale_writes = {}, 0
+        world.runtime.offers.update(offers_under(world.sandbox.profile))
         self.start()
 
     def start(self):

@@ -23,6 +23,7 @@ from calor.service.orchestrator import Orchestrator
 from calor.store import tables
 from calor.template.limits import Limits
 from tests.simulation.harness import Crashable, empty
+from tests.simulation.offers import offers_under
 from tests.simulation.project.transcript import Event, Transcript
 from tests.virtual_time import VirtualLoop
 
@@ -43,6 +44,7 @@ class System(logging.Handler):
         )
         self.ids, self.delays = random.Random(f"ids {seed}"), random.Random(f"delays {seed}")
         self.sandbox = Sandbox(now=self.now, seed=seed, profile=profile)
+        self.offers = offers_under(self.sandbox.profile)
         self.sandbox.watch_arrivals(self.transcript.arrivals.append)
         self.lag = self.delays.choice([0, 0.02, 0.08])  # how often the cloud or the store is slow
         self.processes, self._stored_at, self._last_event, self._names = [], {}, 0, {}
@@ -151,7 +153,7 @@ class Process(Crashable):
     def __init__(self, system):
         super().__init__()
         self.system, self.tasks = system, {}
-        self.runtime = _Runtime(system.now, system.ids, threads=False, process=self)
+        self.runtime = _Runtime(system.now, system.ids, threads=False, offers=dict(system.offers), process=self)
         self.store = copy.copy(system.store)
         self.store.submit = self._submit
         system.processes.append(self)
