@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import ssl
 from dataclasses import replace
 
@@ -15,16 +14,16 @@ from calor.cluster.temporal import connect
 from tests.cli.served import write_certificate
 
 
-async def pipe(reader, writer, edit):
+async def pipe(reader, writer, edit=bytes):
     with contextlib.suppress(OSError), contextlib.closing(writer):
         while data := await reader.read(65536):
             writer.write(edit(data))
 
 
-async def through_front(port, own, trusted, settings, on_request=bytes, on_reply=bytes):
+async def through_front(port, own, trusted, settings, on_request=bytes):
     async def forward(reader, writer):
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pipe(reader, far_writer, on_request), pipe(far_reader, writer, on_reply))
+        await asyncio.gather(pipe(reader, far_writer, on_request), pipe(far_reader, writer))
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(own)
@@ -58,9 +57,9 @@ def connect_through(cluster, tmp_path):
     both = str(write_certificate(tmp_path / "both.pem"))
     settings = Cluster(temporal_tls=True, temporal_ca_file=both, temporal_cert_file=both, temporal_key_file=both)
 
-    def connect_through(on_request=bytes, on_reply=bytes, **changes):
+    def connect_through(on_request=bytes, **changes):
         port = cluster.ports["temporal"]
-        return asyncio.run(through_front(port, both, both, replace(settings, **changes), on_request, on_reply))
+        return asyncio.run(through_front(port, both, both, replace(settings, **changes), on_request))
 
     return connect_through
 
@@ -82,10 +81,8 @@ def test_an_api_key_is_sent_from_a_setting_or_a_file(connect_through, tmp_path):
     assert "cluster.temporal_api_key needs cluster.temporal_tls = true" in Cluster(temporal_api_key="X").problems()
 
 
-def test_a_temporal_that_is_too_old_is_refused_in_words(connect_through):
-    def claiming(version):
-        return lambda data: re.sub(rb"\n\x061\.\d\d\.\d", b"\n\x06" + version, data)
-
-    assert connect_through(on_reply=claiming(b"1.24.0")) == "default"
-    with pytest.raises(Unavailable, match=r"needs Temporal 1\.24 or later, and .* runs 1\.23\.1"):
-        connect_through(on_reply=claiming(b"1.23.1"))
+def test_a_temporal_that_is_too_old_is_refused_in_words(connect_through, monkeypatch):
+    assert connect_through() == "default"
+    monkeypatch.setattr("calor.cluster.temporal.OLDEST", (1, 999))
+    with pytest.raises(Unavailable, match=r"needs Temporal 1\.999 or later, and .* runs 1\.\d+"):
+        connect_through()
