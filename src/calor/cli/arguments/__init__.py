@@ -82,6 +82,15 @@ def build_parser() -> argparse.ArgumentParser:
     add_change_commands(command)
     _add_adoption(command("adopt", "take a live stack over from Heat, changing nothing in the cloud"))
     _add_verdict(command("cloud", "say whether a stack's cloud is the one that this login leads to"))
+    doctor = command("doctor", "say what a cloud offers, and what will not work on it", of_stack=False)
+    doctor.add_argument(
+        "--json",
+        dest="format",
+        action="store_const",
+        const="json",
+        default=argparse.SUPPRESS,
+        help="the same as --format json",
+    )
     command("list", "list the stacks", of_stack=False)
     command("show", "show a stack's status, parameters and resources")
     outputs = command("outputs", "show a stack's outputs, secret ones too")
@@ -129,6 +138,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise UsageError("--server takes a URL that begins with http:// or https://")
     if (args.server or args.remote) and args.command in ("serve", "admin"):
         raise UsageError(f"`calor {args.command}` works on this machine; it takes neither --server nor --remote")
+    if (args.server or args.remote) and args.command == "doctor":
+        raise UsageError(
+            "`calor doctor` examines the cloud with your own login; it takes neither --server nor --remote"
+        )
     if (args.server or args.remote) and args.sandbox:
         raise UsageError("--sandbox is local; reach a server's sandbox through the clouds.yaml that it wrote")
     if mistake := listening_mistake(args):
@@ -181,4 +194,5 @@ def _check_source(args: argparse.Namespace) -> None:
 def asks_for_json(argv: list[str]) -> bool:
     """Whether a command line that could not be parsed asks for JSON output."""
     line = " ".join(["", *argv, ""])
-    return any(f" {spelling} " in line for spelling in ("--format json", "--format=json", "-f json", "-fjson"))
+    spellings = ("--format json", "--format=json", "-f json", "-fjson", *["--json"] * ("doctor" in argv))
+    return any(f" {spelling} " in line for spelling in spellings)

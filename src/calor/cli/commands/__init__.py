@@ -21,6 +21,6 @@ COMMANDS: dict[str, Command] = {
     "adopt": _lazy("adopt", "adopt"),
     "list": _lazy("stacks", "list_stacks"),
     **{name: _lazy("stacks", name) for name in ("show", "outputs", "events")},
-    **{name: _lazy(name) for name in ("check", "cloud", "history", "drift", "why", "graph")},
+    **{name: _lazy(name) for name in ("check", "cloud", "doctor", "history", "drift", "why", "graph")},
     **{name: _lazy(name) for name in ("schema", "completion", "serve", "admin")},
 }
