@@ -10,7 +10,7 @@ from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.plan.facts import Named
 from calor.plan.graph import reachable
-from calor.template.values import Json, Unknown, reveal
+from calor.template.values import Json, reveal, sources_of
 from calor.types.contract import ResourceType
 
 
@@ -21,17 +21,21 @@ def name_given(desired: Desired | None) -> Named | None:
     return None
 
 
-def implications(changes: Iterable[Change], context: PlanContext) -> dict[Address, Json]:
+def implications(
+    changes: Iterable[Change], context: PlanContext, guessed: Iterable[Desired] = ()
+) -> dict[Address, Json]:
     """The default property values that resources set for other, new resources. Those already in the facts are omitted.
 
-    For example, a software deployment sets the `user_data_format` of its server.
+    For example, a software deployment sets the `user_data_format` of its server. `guessed` has the samples of the
+    nested stacks that are planned later, when it would be too late.
     """
     found: dict[Address, Json] = defaultdict(dict)
-    for desired in (change.desired for change in changes if change.desired):
+    for desired in (*(each.desired for each in changes if each.desired), *guessed):
         if type(desired.type).implies is not ResourceType.implies:
             for target, name, value in desired.type.implies(reveal(desired.props)):
-                if isinstance(target, Unknown) and target.source in context.origins:
-                    found[context.origins[target.source]][name] = value
+                # If an expression chooses among several new objects, any of them may be the one.
+                for source in sources_of(target) & context.origins.keys():
+                    found[context.origins[source]][name] = value
     return {address: values for address, values in found.items() if context.facts.implied.get(address) != values}
 
 

@@ -102,6 +102,8 @@ class ObjectOutcome:
     def _plain_value(self, name: str, attr: Attr) -> Value:
         record = self.record
         later = Unknown(f"the {name} of `{format_address(self.address)}`")
+        if name == "show":  # It holds the id.
+            self.context.origins[later.source] = self.address
         if self.external and not (record and attr.live):
             return later if self.external[1] is None or attr.live else self.external[1].get(name)
         if record is None or name in self.stale:

@@ -74,7 +74,9 @@ def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
     plan = planner.finish()
     plan.diagnostics = [*context.program.problems, *plan.diagnostics]
     changes = plan.changes.values()
-    questions = Questions(list(context.questions), new_local_names(changes, context), implications(changes, context))
+    questions = Questions(
+        list(context.questions), new_local_names(changes, context), implications(changes, context, plan.guessed)
+    )
     return Pass(plan, questions, context)
 
 

@@ -14,7 +14,19 @@ from calor.template.job_runner import Compute, JobRunner, refuse_overrun
 from calor.template.jobs import Job
 from calor.template.limits import Limits
 from calor.template.loading import parse_json
-from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, has_secret, quoted, reveal
+from calor.template.values import (
+    BROKEN,
+    MASK,
+    Json,
+    Unknown,
+    Value,
+    computed_from,
+    conceal,
+    first_unknown,
+    has_secret,
+    quoted,
+    reveal,
+)
 from calor.template.versions import Version
 
 TYPES = ("string", "number", "comma_delimited_list", "json", "boolean")
@@ -87,8 +99,8 @@ class Parameter(Struct, frozen=True):
             return given
         if self.type == "comma_delimited_list" and isinstance(given, list):
             return [item if isinstance(item, Unknown) else self._keep_secret(item, _text(item)) for item in given]
-        if unknown := first_unknown(given):
-            return Unknown(unknown.source)
+        if first_unknown(given):
+            return computed_from(given)
         value = reveal(given)
         try:
             match self.type:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias
 
 Value: TypeAlias = Any
@@ -21,6 +21,8 @@ class Unknown:
     source: str
     # True for the id of an object that is certain to be created, which therefore equals no existing value.
     is_new: bool = False
+    # The unknowns that it is computed from. They tell, for example, which new servers a deployment may be meant for.
+    inputs: tuple[Unknown, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -61,6 +63,23 @@ def first_unknown(value: Value) -> Unknown | None:
     if isinstance(value, dict | list):
         return next((leaf for leaf in leaves(value) if isinstance(leaf, Unknown)), None)
     return value if isinstance(value, Unknown) else None
+
+
+def computed_from(value: Value) -> Unknown:
+    """The result of a function of `value`, which holds at least one unknown."""
+    inputs = tuple(leaf for leaf in leaves(value) if isinstance(leaf, Unknown))
+    return Unknown(inputs[0].source, inputs=inputs)
+
+
+def sources_of(value: Value) -> set[str]:
+    """The `source` of each unknown in a value, and of each that those are computed from."""
+    found: dict[int, Unknown] = {}
+    pending = [leaf for leaf in leaves(value) if isinstance(leaf, Unknown)]
+    while pending:
+        if id(unknown := pending.pop()) not in found:
+            found[id(unknown)] = unknown
+            pending += unknown.inputs
+    return {each.source for each in found.values()}
 
 
 def is_known(value: Value) -> bool:

@@ -6,7 +6,19 @@ from calor.template.diagnostics import Invalid, Place, one_of
 from calor.template.environment import Given
 from calor.template.parameters import Parameter
 from calor.template.template import Template
-from calor.template.values import BROKEN, Json, Unknown, Value, conceal, has_secret, kind_of, leaves, opened, reveal
+from calor.template.values import (
+    BROKEN,
+    Json,
+    Unknown,
+    Value,
+    computed_from,
+    conceal,
+    has_secret,
+    kind_of,
+    leaves,
+    opened,
+    reveal,
+)
 from calor.types.nesting import Expansion, Nested, NestingInputs, NestingType, resource_path
 from calor.types.schema import SHOW, Attr, Prop
 
@@ -75,7 +87,7 @@ def _passed(given: Value, parameter: Parameter) -> Value:
     # item is not known yet, neither is the list's length. The exception is a new object's id, which has no commas.
     late = (leaf for leaf in leaves(value) if isinstance(leaf, Unknown) and not (leaf.is_new and leaf in value))
     if unknown := next(late, None):
-        return Unknown(unknown.source)
+        return computed_from([unknown, value])
     if value and isinstance(value[0], dict):
         # The form that Fn::MemberListToMap reads.
         maps = [item for item in value if isinstance(item, dict)]

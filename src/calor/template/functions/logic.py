@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from calor.template.diagnostics import Invalid, Place
 from calor.template.expressions import OMITTED, Constant, Context, Expression, FunctionCall
 from calor.template.functions.signature import ANY, LIST, TEXT, Positional, misuse, pure, special
-from calor.template.values import Unknown, Value, first_unknown, is_known, quoted, reveal, same
+from calor.template.values import Unknown, Value, computed_from, first_unknown, is_known, quoted, reveal, same
 
 
 def truth(given: Value, context: Context) -> bool | Unknown:
@@ -42,7 +42,7 @@ def if_(call: FunctionCall, context: Context) -> Value:
     """Choose one of two values, depending on a condition."""
     holds, branches = _branches(call, context)
     values = [branch.evaluate(context) for branch in branches]
-    return Unknown(holds.source) if isinstance(holds, Unknown) else values[0]
+    return computed_from([holds, values]) if isinstance(holds, Unknown) else values[0]
 
 
 @special("not", "Fn::Not")

@@ -6,14 +6,25 @@ from functools import wraps
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.expressions import Context, FunctionCall
 from calor.template.functions.signature import ANY, TEXT, Apply, Positional, Single, misuse, pure, special, withheld
-from calor.template.values import Secret, Unknown, Value, conceal, first_unknown, has_secret, opened, quoted, reveal
+from calor.template.values import (
+    Secret,
+    Unknown,
+    Value,
+    computed_from,
+    conceal,
+    first_unknown,
+    has_secret,
+    opened,
+    quoted,
+    reveal,
+)
 
 
 def select(value: Value, path: Sequence[Value], problems: Problems, at: Place, missing: Value = None) -> Value:
     """Follow keys and indexes into a value. As in Heat, a path that leads nowhere is no error."""
     for given in path:
-        if unknown := first_unknown(given) or (value if isinstance(value, Unknown) else None):
-            return Unknown(unknown.source)
+        if first_unknown(given) or isinstance(value, Unknown):
+            return computed_from([given, value])
         step, secret = reveal(given), isinstance(value, Secret) or has_secret(given)
         value = opened(value)
         try:

@@ -7,7 +7,17 @@ from msgspec import Struct
 
 from calor.template.diagnostics import Invalid, Place, one_of, past_limit
 from calor.template.expressions import Context, Function, FunctionCall
-from calor.template.values import Unknown, Value, conceal, first_unknown, has_secret, is_known, kind_of, reveal
+from calor.template.values import (
+    Unknown,
+    Value,
+    computed_from,
+    conceal,
+    first_unknown,
+    has_secret,
+    is_known,
+    kind_of,
+    reveal,
+)
 
 FUNCTIONS: dict[str, Function] = {}
 
@@ -101,7 +111,7 @@ def pure(
         def apply(call: FunctionCall, context: Context) -> Value:
             given = call.arguments.value(context)
             if isinstance(given, Unknown):
-                return Unknown(given.source)
+                return computed_from(given)
             secret = has_secret(given)
             arguments = reveal(given) if secret else given
             takes.check(call, arguments, usage)
@@ -111,11 +121,11 @@ def pure(
             except Invalid as error:
                 raise withheld(error, call) if secret and error.code != "limit" else error from None
             if unknown and result is None:
-                return Unknown(unknown.source)
+                return computed_from(given)
             # `conceal` can hide a map's keys only if the map holds no unknown. If this result holds one, and has keys
             # that may have come from a secret, make the whole result unknown so that those keys are not shown.
             if secret and unknown and not is_known(result) and not _keys(result) <= _keys(given):
-                return Unknown(unknown.source)
+                return computed_from(given)
             return conceal(result) if secret else result
 
         FUNCTIONS.update(dict.fromkeys(names, Function(apply)))
