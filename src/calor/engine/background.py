@@ -12,6 +12,7 @@ from calor.engine.adopt_data import is_failed_takeover
 from calor.engine.control import Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_unfinished, clean_up
+from calor.engine.following import follow
 from calor.engine.inbox import Inbox, refresh_metadata
 from calor.engine.outputs import store_outputs
 from calor.engine.run import Run, StepFailed
@@ -92,7 +93,7 @@ async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
 
 
 async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequence[Message]) -> None:
-    """Bring one group to its new size, without changing anything outside the group."""
+    """Bring one group to its new size. Outside it, only the groups that follow its members change."""
     context = run.context
     consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
     context.inputs = replace(context.inputs, consent=consent)
@@ -136,6 +137,8 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     # Leave the healthy members alone. Updating them would resume a rolling update that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
+    # Before the clean-up, since a deployment may have to run on a server that is about to be deleted.
+    await follow(run, record)
     await clean_up(run, run.state.stacks[record.physical_id or ""])
 
 

@@ -117,6 +117,9 @@ class NestingType(ResourceType):
     dependents = NO_DEPENDENTS
     rolls: ClassVar[bool] = False
     has_members: ClassVar[bool] = False  # whether the type implements `members_named`
+    # For a group with one member for each id in a map: that map's property, and the members' property that has the id.
+    # When a signal resizes a scaling group whose members are in the map, this group follows at once.
+    follows: ClassVar[tuple[str, str] | None] = None
     # Attributes that `get_attr` omits when asked for all of the resource's attributes.
     need_a_path: ClassVar[Collection[str]] = ("show", "attributes")
 

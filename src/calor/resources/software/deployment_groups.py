@@ -44,6 +44,7 @@ class SoftwareDeploymentGroup(Renamed, NestingType):
     all_names = (name, "OS::Heat::SoftwareDeployments")
     member_type: ClassVar[str] = SoftwareDeployment.name
     rolls = has_members = True
+    follows = ("servers", "server")
     properties = {"servers": Prop("map", "The servers' ids, by any names.", required=True, change=IN_PLACE), **COMMON}
     attributes = {
         **{name: Attr("map", f"Each server's {each}.") for name, each in _OF_EACH.items()},

@@ -1,0 +1,133 @@
+"""After a scaling signal: updating the groups that list the scaling group's members, such as deployment groups."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct, structs
+
+from calor.engine.control import StopReason
+from calor.engine.converge import Convergence
+from calor.engine.deletion import abort_unfinished, clean_up, fail_nested
+from calor.engine.run import Run, StepFailed
+from calor.model import FAILED, IN_PROGRESS, Address, Permission, Record
+from calor.plan.assess import expand
+from calor.plan.changes import Change
+from calor.plan.current_scopes import current_scopes, existing
+from calor.plan.decide import Action, Decision
+from calor.plan.desired import Desired, declare
+from calor.plan.outcomes import NestedOutcome
+from calor.plan.scope import Node, Scope
+from calor.template.values import Json, Secret, Unknown, Value, conceal, is_known, opened, reveal
+from calor.types.nesting import NestingType
+
+
+class _Follower(Struct, frozen=True):
+    scope: Scope
+    node: Node
+    record: Record
+    desired: Desired
+    going: list[Record]  # the members whose targets have left the scaling group
+    held: list[Record]  # the members that must not be touched
+    after: set[Address]  # the resources that it depends on, directly or not
+
+
+async def follow(run: Run, group: Record) -> None:
+    """Add members for the group's new members, and delete those of the members that it is about to delete.
+
+    The work is found from the records alone, so it resumes after a crash. A follower that fails says so in its own
+    status, and does not stop the scaling.
+    """
+    types = (run.installation.catalog.get(each.implementation) for each in run.state.records.values() if each.is_nested)
+    if not any(isinstance(found, NestingType) and found.follows for found in types):
+        return
+    inside = {each.physical_id for each in run.state.beneath(group) if each.physical_id}
+
+    def find() -> list[_Follower]:
+        return list(_followers(current_scopes(run.context)[run.state.root.id], group, inside, set()))
+
+    followers, _ = await run.observer.evaluate(find)
+    done: list[_Follower] = []
+    failed: list[Address] = []
+    assert run.context.consent
+    for each in followers:
+        if any(address[:depth] in each.after for address in failed for depth in range(1, len(address) + 1)):
+            continue
+        run.context.consent.records |= {record.id: Permission.DESTROY for record in each.going}
+        run.settled.update(record.id for record in (each.record, *each.held))
+        planned = Change(each.desired.address, each.record.type, Decision(Action.UPDATE), each.record, each.desired)
+        planned.is_nested, planned.waits_for = True, Unknown("the scaling group's members")
+        convergence = Convergence(run, {run.state.address(record) for record in each.held})
+        done.append(each)
+        with _contained(run, each, failed):
+            parent = run.state.stacks[each.record.stack_id]
+            await convergence.nested(each.scope, parent, each.node, each.record, each.desired, planned)
+    for each in reversed(done):
+        with _contained(run, each, failed):
+            await clean_up(run, run.state.stacks[each.record.physical_id or ""], {record.name for record in each.going})
+
+
+@contextmanager
+def _contained(run: Run, follower: _Follower, failed: list[Address]) -> Iterator[None]:
+    try:
+        yield
+    except StepFailed as failure:
+        if run.control.halt not in (None, StopReason.FAILURE):
+            raise
+        abort_unfinished(run)
+        run.control.halt = None
+        failed.append(follower.desired.address)
+        if follower.record.status != FAILED:
+            fail_nested(run, follower.record, "UPDATE", failure)
+
+
+def _followers(scope: Scope, group: Record, inside: Collection[str], after: set[Address]) -> Iterator[_Follower]:
+    """The followers that have work to do, in dependency order."""
+    needs: dict[str, set[Address]] = {}
+    for name, node in scope.nodes.items():
+        needs[name] = after.union(*({(*scope.path, each), *needs.get(each, ())} for each in node.needs))
+    for node, record in existing(scope):
+        outcome = scope.outcomes.get(record.name)
+        if not isinstance(outcome, NestedOutcome) or record is group or record.action in ("SUSPEND", "DELETE"):
+            continue
+        if not outcome.type.follows:
+            yield from () if outcome.waits_for else _followers(outcome.scope, group, inside, needs[record.name])
+        elif record.origin.is_made and (found := _work_of(scope, node, record, inside, needs[record.name])):
+            yield found
+
+
+def _work_of(
+    scope: Scope, node: Node, record: Record, inside: Collection[str], after: set[Address]
+) -> _Follower | None:
+    assert isinstance(node.type, NestingType)
+    assert node.type.follows
+    state, declared, (listing, target) = scope.context.state, declare(scope, node), node.type.follows
+    listed = declared.props.get(listing) if declared else None
+    if not (declared and is_known(listed) and isinstance(reveal(listed), dict)):
+        return None
+    still_listed = {str(id) for id in reveal(listed).values()}
+
+    def is_of_group(given: Value) -> bool:
+        id = str(reveal(given))
+        return id in inside or (id not in still_listed and state.named_by(id) is None)
+
+    # Change only the entries for the group's members. The template may be that of an update which has not completed.
+    stored: Json = opened(record.spec.properties.get(listing, {}))
+    entries = {key: id for key, id in opened(listed).items() if is_of_group(id)}
+    entries |= {key: id for key, id in stored.items() if not is_of_group(id)}
+    props = record.spec.properties | {listing: conceal(entries) if isinstance(listed, Secret) else entries}
+    desired = structs.replace(declared, props=props)
+    definitions = expand(scope, desired, record).template.resources
+    targets = {name: reveal(each.properties.value(scope))[target] for name, each in definitions.items()}
+    going, held = list[Record](), list[Record]()
+    for member in state.within(record.physical_id or ""):
+        id = reveal(member.spec.properties.get(target))
+        if not is_of_group(id):
+            held.append(member)
+        elif id != targets.get(member.name) or member.action == "DELETE" or not member.is_current:
+            going.append(member)
+        elif member.origin.is_made:
+            held.append(member)
+    is_done = targets.keys() <= {each.name for each in held} and not going and record.status != IN_PROGRESS
+    return None if is_done else _Follower(scope, node, record, desired, going, held, after)
