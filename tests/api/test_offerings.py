@@ -111,7 +111,7 @@ def test_a_templates_config_is_read_like_any_other_but_belongs_to_its_stack(api,
     assert "belongs to a stack" in api.refusal("DELETE", f"/software_configs/{id}")[1]
 
 
-def test_a_templates_deployment_is_listed_with_its_config_and_fails_with_its_stack(api):
+def test_a_templates_deployment_is_listed_with_its_config_and_outlasts_a_cancel(api):
     deployment = resource("OS::Heat::SoftwareDeployment", config=ref("config"), server="quiet")
     path = api.start(hot({"config": resource("OS::Heat::SoftwareConfig", config="true"), "deployment": deployment}))
     (listed,) = until(lambda: api.get("/software_deployments", server_id="quiet")["software_deployments"])
@@ -121,4 +121,6 @@ def test_a_templates_deployment_is_listed_with_its_config_and_fails_with_its_sta
     api.call("POST", f"{path}/actions", {"cancel_without_rollback": None})
 
     api.wait(path, "CREATE_FAILED")
-    assert api.get(f"/software_deployments/{listed['id']}")["software_deployment"]["status"] == "FAILED"
+    assert api.get(f"/software_deployments/{listed['id']}")["software_deployment"]["status"] == "IN_PROGRESS"
+    api.call("POST", f"{path}/resources/deployment/signal", {"deploy_status_code": 1})
+    until(lambda: api.get(f"/software_deployments/{listed['id']}")["software_deployment"]["status"] == "FAILED")

@@ -62,6 +62,9 @@ def test_members_of_a_group_finish_too(calor):
 
     assert group.state == "CREATE_FAILED"
     assert set(group.ends("CREATE_FAILED").states().values()) == {"CREATE_COMPLETE"}
+    ids = group.ids()
+    stack.patch().ends("UPDATE_COMPLETE")
+    assert group.ids() == ids
 
 
 @pytest.mark.quick_cases(3)

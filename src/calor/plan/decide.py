@@ -179,9 +179,9 @@ def _causes(desired: Desired, record: Record) -> tuple[Cause, ...]:
         verdict = same(comparable(old.get(name), prop), comparable(new.get(name), prop))
         if verdict is True:
             continue
-        effect = (
-            IN_PLACE if record.is_nested and (prop is None or type.name == "template") else type.effect(name, old, new)
-        )
+        # A nested stack has no stored properties until its creation completes. Don't replace its finished resources.
+        is_free = record.is_nested and (prop is None or type.name == "template" or not record.origin.is_made)
+        effect = IN_PLACE if is_free else type.effect(name, old, new)
         # A change between empty values, such as from null to "", must not replace the object.
         if not (effect and effect.replaces and _is_empty(old.get(name)) and _is_empty(new.get(name))):
             add(name, effect, verdict is False)
