@@ -12,6 +12,7 @@ from calor.engine.installation import Installation
 from calor.engine.secrets import without_signatures
 from calor.service.disclosure import ReadersView, Sensitive
 from calor.template.values import Value
+from calor.types.restricted import needs_admin
 
 if TYPE_CHECKING:
     from calor.api.identity import Caller
@@ -45,6 +46,10 @@ def authorize(caller: Caller, role: Role, path: dict[str, str]) -> None:
 def visible_project(caller: Caller) -> str | None:
     """The project whose things a caller can find; None for all of them."""
     return None if holds(caller, Role.ADMIN) else caller.project_id
+
+
+def may_use_type(caller: Caller, installation: Installation, name: str) -> bool:
+    return holds(caller, Role.ADMIN) or not needs_admin(name, installation.admin_types)
 
 
 def sees_secrets(caller: Caller) -> bool:

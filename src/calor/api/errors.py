@@ -12,6 +12,7 @@ from calor.store.sealing import StoreError
 from calor.template.diagnostics import Diagnostic, Invalid, TemplateError
 from calor.template.values import Json
 from calor.template.versions import VERSIONS
+from calor.types.restricted import NEEDS_ADMIN
 
 _FUNCTIONS = frozenset(name for version in VERSIONS.values() for name in version.functions)
 _MOST_DIAGNOSTICS = 200
@@ -78,6 +79,8 @@ def fault_for(error: Exception) -> Fault | None:
     match error:
         case Fault():
             return error
+        case TemplateError() if all(each.code == NEEDS_ADMIN for each in error.errors):
+            return Fault(403, error.errors[0].message, "Forbidden", [each.to_json() for each in error.errors])
         case TemplateError():
             kind = _TYPES.get(error.errors[0].code, "StackValidationFailed")
             shown = sorted(error.diagnostics, key=lambda each: each.severity != "error")[:_MOST_DIAGNOSTICS]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from calor.changes import drafting, rules, stack_ids
+from calor.changes import admin_types, drafting, rules, stack_ids
 from calor.changes.approval import Approval
 from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack, Refused
 from calor.changes.planning import Planning
@@ -73,6 +73,14 @@ class Pipeline:
 
     async def preview(self, request: ChangeRequest, policy: Policy) -> Preview:
         """Validate and plan a request, and run the preflight checks. Nothing is stored or changed."""
+        preview = await self._plan(request, policy)
+        if not (preview.plan.errors or (await self.cloud.session()).may_be_admin):
+            preview.plan.diagnostics += admin_types.refusals(
+                preview.plan, preview.context, self.installation.admin_types
+            )
+        return preview
+
+    async def _plan(self, request: ChangeRequest, policy: Policy) -> Preview:
         stack, change = await self._stack(request), request.change
         cloud = self.cloud
         if stack and self.access and not isinstance(change, Deletion):

@@ -88,6 +88,7 @@ class Session:
     endpoints: Mapping[str, str]
     # False if the user's settings name no region, so that `region` was picked from the catalogue.
     names_region: bool = True
+    may_be_admin: bool = True  # False if the token lists its roles, and `admin` is not among them.
 
     @classmethod
     def from_token(cls, token: str, details: Mapping[str, Any], region: str = "", interface: str = "public") -> Session:
@@ -103,7 +104,9 @@ class Session:
                 urls[official] = found
         expires_at = datetime.fromisoformat(details["expires_at"]).timestamp()
         project, user = details.get("project", {}).get("id", ""), details["user"]
-        return cls(token, expires_at, project, user["id"], user["name"], region, urls)
+        roles = {role["name"].lower() for role in details.get("roles", ())}
+        may_be_admin = not roles or "admin" in roles
+        return cls(token, expires_at, project, user["id"], user["name"], region, urls, may_be_admin=may_be_admin)
 
 
 def bar_to_trusts(details: Mapping[str, Any]) -> str:

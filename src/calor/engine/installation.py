@@ -1,6 +1,6 @@
 """What all stacks in a process share: the store, the resource types, the limits and a cache of templates."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,6 +13,7 @@ from calor.template.job_runner import JobRunner
 from calor.template.limits import Limits
 from calor.types.catalog import Catalog
 from calor.types.contract import Reachability
+from calor.types.restricted import ADMIN_TYPES
 
 _PROGRAMS_KEPT = 16
 _RESOURCES_KEPT = 15_000  # the total over all cached programs; the newest is kept whatever its size
@@ -38,6 +39,7 @@ class Installation:
     fetch: Callable[[str], Awaitable[str]] | None = None
     # Set for previews by read-only users, who must not see other stacks' records or names derived from secrets.
     is_for_reader: bool = False
+    admin_types: Collection[str] = ADMIN_TYPES  # patterns for the names of the types that need the admin role
     _programs: dict[str, Program] = field(default_factory=dict)
 
     @property

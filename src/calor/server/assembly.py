@@ -91,6 +91,7 @@ async def assembled(
             limits=replace(config.limits, runner=workers),
             guest_urls=GuestUrls(base_url),
             is_unattended=config.server.answer_for_guests,
+            admin_types=config.server.admin_types,
             fetch=fetcher.text,
         )
         identity = Identity(

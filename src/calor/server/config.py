@@ -18,6 +18,7 @@ from calor.changes.errors import Refused
 from calor.cluster.settings import Cluster
 from calor.service.decoding import to_text
 from calor.template.limits import Limits
+from calor.types.restricted import ADMIN_TYPES
 
 DEFAULT_FILE = Path("/etc/calor/calor.toml")
 
@@ -44,6 +45,7 @@ class Server:
     trusted_proxies: tuple[str, ...] = ()
     max_request_bytes: int = 16 * 1024 * 1024
     hidden_tags: tuple[str, ...] = ("hidden", "data-processing-cluster")
+    admin_types: tuple[str, ...] = ADMIN_TYPES
     purge_after_days: ZeroOrMore = 0.0
     metrics: bool = True
     console: bool = True

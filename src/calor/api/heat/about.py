@@ -6,6 +6,7 @@ import re
 import socket
 
 from calor import __version__
+from calor.api.access import may_use_type
 from calor.api.call import ApiCall
 from calor.api.errors import Fault
 from calor.api.heat.inputs import read_sources
@@ -13,6 +14,8 @@ from calor.model import timestamp
 from calor.service import schemas, validation
 from calor.template.bundle import Bundle
 from calor.template.values import Json, Value
+from calor.types.contract import ResourceType
+from calor.types.restricted import not_authorized
 
 # The only error that Heat lets a caller ignore: a type's service is not in the catalogue.
 _SERVICE_ABSENT = "99001"
@@ -62,6 +65,7 @@ async def list_types(call: ApiCall) -> Json:
         kind
         for name, kind in sorted(call.installation.catalog.items())
         if schemas.is_offered(kind, services) and status in (None, "", kind.status) and _matches(pattern, name)
+        if may_use_type(call.caller, call.installation, name)
     ]
     listed: list[Value] = [kind.name for kind in found]
     if call.flag("with_description"):
@@ -69,8 +73,15 @@ async def list_types(call: ApiCall) -> Json:
     return {"resource_types": listed}
 
 
+async def _named_type(call: ApiCall) -> ResourceType:
+    name = call.path["type_name"]
+    if name in call.installation.catalog and not may_use_type(call.caller, call.installation, name):
+        raise Fault(403, not_authorized(name), "Forbidden")
+    return schemas.find_type(call.installation.catalog, name, await _services(call))
+
+
 async def show_type(call: ApiCall) -> Json:
-    kind = schemas.find_type(call.installation.catalog, call.path["type_name"], await _services(call))
+    kind = await _named_type(call)
     description = {"description": schemas.type_description(kind)} if call.flag("with_description") else {}
     return schemas.type_schema(kind) | description
 
@@ -79,7 +90,7 @@ async def type_template(call: ApiCall) -> Json:
     wanted = call.query.get("template_type", "cfn").lower()
     if wanted not in ("cfn", "hot"):
         raise Fault(400, 'Template type is not supported: "template_type" must be one of: cfn, hot')
-    kind = schemas.find_type(call.installation.catalog, call.path["type_name"], await _services(call))
+    kind = await _named_type(call)
     return schemas.type_template(kind, is_hot=wanted == "hot")
 
 

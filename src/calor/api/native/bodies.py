@@ -59,7 +59,7 @@ class _Change(TypedDict, total=False):
     request: Required[StackRequest | None]  # null deletes the stack
     abandon: bool
     force: bool
-    ignore: list[Literal["over-quota", "in-use"]]
+    ignore: list[Literal["over-quota", "in-use", "needs-admin"]]
     unprotect: list[str]
 
 

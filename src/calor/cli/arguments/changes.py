@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_CHECKS = ("over-quota", "in-use")
+_CHECKS = ("over-quota", "in-use", "needs-admin")
 # Every command that changes a stack gets all these defaults, so shared code can read a flag that a command lacks.
 _DEFAULTS: dict[str, object] = {
     **dict.fromkeys(("template", "tags", "timeout", "rollback", "revision", "plan")),
