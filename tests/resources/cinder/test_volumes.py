@@ -7,7 +7,7 @@ import pytest
 
 from calor.resources.cinder.backups import BACKUPS
 from tests.internals import SERVERS, VOLUMES
-from tests.world import attr, hot, ref, resource
+from tests.world import attr, hot, ref, resource, under
 
 FAILING = resource("OS::Heat::TestResource", depends_on="attachment", fail=True)
 
@@ -259,4 +259,17 @@ def test_a_lost_reply_never_leaves_a_second_volume_or_a_stray_attachment(world, 
     assert [kind for kind, _ in world.added_objects()] == ["servers", "volumes"]
     assert (holders(world, stack), shown(world, stack)["metadata"]) == ([stack.physical_id("web")], {})
     stack.down()
+    assert world.added_objects() == []
+
+
+@under("minimal")
+def test_a_volume_that_the_cloud_cannot_back_up_stays_and_says_why(world):
+    stack = world.up(hot({"disk": volume() | {"deletion_policy": "Snapshot"}}))
+
+    stack.down(expect="DELETE_FAILED")
+
+    assert "runs no cinder-backup" in stack.reason
+    assert [status for _, path, status in world.sandbox.requests if path.endswith("/backups")] == [503]
+    assert [each["status"] for each in world.list(VOLUMES)] == ["available"]
+    stack.up(hot({"disk": volume()})).down()
     assert world.added_objects() == []

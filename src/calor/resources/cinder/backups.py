@@ -2,6 +2,7 @@
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import Collection
+from calor.cloud.errors import CloudError, Unavailable
 from calor.resources.cinder.notes import volume_scratch
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.search import Creation, Search
@@ -14,7 +15,15 @@ async def back_up(obj: Instance) -> Wait | None:
     def creation(token: str) -> Creation:
         async def send() -> str:
             fields = {"volume_id": obj.id, "name": obj.name, "description": token, "force": True}
-            return str((await BACKUPS.create(obj.cloud, fields))["id"])
+            try:
+                return str((await BACKUPS.create(obj.cloud, fields))["id"])
+            except CloudError as error:
+                # Any other 503 is tried again. With this one Cinder has made nothing, and many clouds always answer so.
+                if error.status == 503 and "cinder-backup" in error.message:
+                    raise Unavailable(
+                        "The volume cannot be backed up, because the cloud runs no cinder-backup"
+                    ) from None
+                raise
 
         return Creation(send, Search(BACKUPS, {"volume_id": obj.id}, {"description": token}))
 
