@@ -57,10 +57,10 @@ async def _following(method: str, url: str, send: Callable[[str | URL], Awaitabl
 
     aiohttp would turn a POST into a GET, so that a create became a list. No other host gets the token and the body.
     """
-    from yarl import URL
-
     reply, hops = await send(url), 0
     while reply.status in _REDIRECTS:
+        from yarl import URL
+
         asked = URL(url)
         try:
             led_to = asked.join(URL(reply.headers["location"]))
@@ -218,13 +218,16 @@ class DirectTransport:
     silence: type[Exception]
 
     async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Received:
-        await asyncio.sleep(0)
-        try:
-            reply = self.handle(method, url, headers, body)
-        except self.silence:
-            raise NoReply("No reply from the sandbox: timed out") from None
-        await asyncio.sleep(0)
-        return Received(reply.status, {name.lower(): value for name, value in reply.headers.items()}, reply.body)
+        async def send_to(target: str | URL) -> Received:
+            await asyncio.sleep(0)
+            try:
+                reply = self.handle(method, str(target), headers, body)
+            except self.silence:
+                raise NoReply("No reply from the sandbox: timed out") from None
+            await asyncio.sleep(0)
+            return Received(reply.status, {name.lower(): value for name, value in reply.headers.items()}, reply.body)
+
+        return await _following(method, url, send_to)
 
     async def close(self) -> None:
         pass
