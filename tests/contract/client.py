@@ -190,6 +190,19 @@ class User:
             pytest.skip(f"needs a cloud with the {kind} service")
         return Api(self, kind, self.endpoints[kind] + prefix)
 
+    def has(self, extension):
+        return extension not in self.cloud.profile.missing_extensions
+
+    def needs(self, extension=None, nova=1):
+        """Skip the rest of the test under a profile that lacks an extension of Neutron, or a microversion."""
+        if not self.has(extension) or self.cloud.profile.compute_version < nova:
+            pytest.skip(f"needs {extension or f'Nova 2.{nova}'}")
+
+    def ports_on(self, network_id):
+        """A network's ports, apart from the one with which the cloud serves DHCP or metadata."""
+        ports = self.neutron.get(f"/ports?network_id={network_id}")["ports"]
+        return [each for each in ports if each["device_owner"] not in ("network:dhcp", "network:distributed")]
+
     def password(self, **changes):
         user = {"name": self.credentials["username"], "password": self.credentials["password"]}
         return {"password": {"user": {**user, "domain": {"name": "Default"}, **changes}}}

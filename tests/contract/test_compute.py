@@ -19,9 +19,10 @@ def test_key_pairs_have_unique_names_and_newer_versions_only_import_them(demo, s
     assert stranger.nova.get(f"/os-keypairs/{unique}").status == 404
     dotted = {"name": f"{unique}.2", "public_key": made["public_key"]}
     assert demo.nova.attempt("keypair", **dotted).error == BAD
+    assert demo.nova.attempt("keypair", name=f"{unique}-3", public_key="ssh-rsa AAAA").error == BAD
+    demo.needs(nova=92)
     assert demo.nova.make("keypair", **dotted, version="2.92")["fingerprint"] == made["fingerprint"]
     assert demo.nova.attempt("keypair", name=f"{unique}-3", version="2.92").error == BAD
-    assert demo.nova.attempt("keypair", name=f"{unique}-3", public_key="ssh-rsa AAAA").error == BAD
 
 
 def test_a_server_group_has_one_policy_from_version_64(demo):
@@ -91,14 +92,15 @@ def test_a_deleted_server_takes_the_ports_that_it_made_and_frees_the_others(demo
     assert [each["addr"] for each in server["addresses"]["contract"]] == ["10.77.0.8", "10.77.0.9"]
     ports = {port["id"]: port for port in demo.neutron.get(f"/ports?device_id={server['id']}")["ports"]}
     bound, [made] = ports.pop(given["id"]), ports.values()
-    assert (bound["device_owner"], bound["dns_name"], bound["status"]) == ("compute:nova", "contract", "ACTIVE")
+    assert (bound["device_owner"], bound["status"]) == ("compute:nova", "ACTIVE")
+    assert bound.get("dns_name") == ("contract" if demo.has("dns-integration") else None)
     assert (bound["security_groups"], made["security_groups"]) == (given["security_groups"], [group["id"]])
     assert demo.neutron.delete(f"/ports/{given['id']}").error == (403, "PolicyNotAuthorized")
     assert demo.attempt_server(networks=networks[:1]).error == CONFLICT
     assert demo.attempt_server(networks=networks[1:]).error == BAD
     demo.nova.discard(f"/servers/{server['id']}")
-    [left] = demo.neutron.get(f"/ports?network_id={network_id}")["ports"]
-    assert (left["id"], left["device_id"], left["dns_name"]) == (given["id"], "", "")
+    [left] = demo.ports_on(network_id)
+    assert (left["id"], left["device_id"], left.get("dns_name", "")) == (given["id"], "", "")
 
 
 def test_interfaces_attach_at_once_and_detach_later(demo):
@@ -113,7 +115,7 @@ def test_interfaces_attach_at_once_and_detach_later(demo):
     for port_id in (given["id"], made["port_id"]):
         assert demo.nova.delete(f"{path}/{port_id}").status == 202
     demo.until(lambda: not demo.nova.get(path)["interfaceAttachments"])
-    assert [port["id"] for port in demo.neutron.get(f"/ports?network_id={network_id}")["ports"]] == [given["id"]]
+    assert [port["id"] for port in demo.ports_on(network_id)] == [given["id"]]
     assert demo.nova.get(f"{path}/{given['id']}").status == 404
     assert demo.nova.delete(f"{path}/{given['id']}").status == 202
 
@@ -189,6 +191,7 @@ def test_a_boot_volume_cannot_be_detached_but_can_be_spared_when_its_server_goes
     assert demo.nova.delete(path).error == BAD
     spare = {"volumeAttachment": {"volumeId": root["id"], "delete_on_termination": False}}
     assert demo.nova.put(path, spare).status == 400
+    demo.needs(nova=85)
     assert demo.nova.put(path, spare, version="2.85").status == 202
     demo.nova.discard(f"/servers/{server['id']}")
     demo.until(lambda: demo.cinder.get(f"/volumes/{scratch}").status == 404)

@@ -9,8 +9,10 @@ MALFORMED = (400, "HTTPBadRequest")
 
 
 def test_a_new_network_is_active_and_private(demo, stranger):
-    network = demo.neutron.make("network", shared=False, dns_domain="example.test.")
-    assert (network["status"], network["mtu"], network["port_security_enabled"]) == ("ACTIVE", 1450, True)
+    named = {"dns_domain": "example.test."} if demo.has("dns-integration") else {}
+    network = demo.neutron.make("network", shared=False, **named)
+    assert (network["status"], network["mtu"]) == ("ACTIVE", 1450)
+    assert network.get("port_security_enabled") is (True if demo.has("port-security") else None)
     assert "provider:network_type" not in network
     assert stranger.neutron.get(f"/networks/{network['id']}").error == (404, "NetworkNotFound")
     assert stranger.neutron.delete(f"/networks/{network['id']}").status == 404
@@ -42,7 +44,9 @@ def test_a_new_network_is_active_and_private(demo, stranger):
     ],
 )
 def test_a_member_is_refused_what_is_malformed_or_for_administrators(demo, kind, fields, error):
-    assert demo.neutron.attempt(kind, **fields).error == error
+    extensions = {"qos_policy_id": "qos", "distributed": "dvr"}
+    is_known = all(demo.has(extensions.get(name)) for name in fields)
+    assert demo.neutron.attempt(kind, **fields).error == (error if is_known else MALFORMED)
 
 
 def test_an_administrator_makes_a_shared_provider_network_that_members_use_but_do_not_control(admin, stranger):
@@ -53,8 +57,9 @@ def test_an_administrator_makes_a_shared_provider_network_that_members_use_but_d
     }
     network = admin.neutron.make("network", **provider)
     assert admin.neutron.attempt("network", **provider).error == (409, "VlanIdInUse")
-    [segment] = admin.neutron.get(f"/segments?network_id={network['id']}")["segments"]
-    assert segment["segmentation_id"] == 3907
+    if admin.has("segment"):
+        [segment] = admin.neutron.get(f"/segments?network_id={network['id']}")["segments"]
+        assert segment["segmentation_id"] == 3907
     admin.neutron.make("subnet", network_id=network["id"], cidr="10.77.0.0/24", ip_version=4)
     admin.neutron.change("network", network, shared=True)
     assert stranger.neutron.attempt("port", network_id=network["id"]).status == 201
@@ -128,7 +133,7 @@ def test_an_ipv6_port_derives_its_address_from_its_mac(demo):
 
 
 def test_addresses_are_unique_and_run_out(demo):
-    subnet = demo.subnet(allocation_pools=[{"start": "10.77.0.5", "end": "10.77.0.5"}])
+    subnet = demo.subnet(allocation_pools=[{"start": "10.77.0.5", "end": "10.77.0.5"}], enable_dhcp=False)
 
     def port(**fields):
         return demo.neutron.attempt("port", network_id=subnet["network_id"], **fields)
@@ -161,6 +166,7 @@ def test_a_port_holds_its_network_subnet_and_security_group(demo):
 
 
 def test_security_groups_and_address_pairs_need_port_security(demo):
+    demo.needs("port-security")
     network_id = demo.subnet()["network_id"]
     port = demo.neutron.make("port", network_id=network_id, allowed_address_pairs=[{"ip_address": "10.1.0.0/24"}])
     assert port["allowed_address_pairs"] == [{"ip_address": "10.1.0.0/24", "mac_address": port["mac_address"]}]
@@ -191,7 +197,8 @@ def test_a_new_security_group_lets_everything_out_and_refuses_duplicate_rules(de
     assert rule(protocol="udp", port_range_min=1, port_range_max=65535)["security_group_rule"]["port_range_min"] is None
     assert rule(protocol="icmp", ethertype="IPv6")["security_group_rule"]["protocol"] == "ipv6-icmp"
     assert rule(remote_ip_prefix="10.1.2.3")["security_group_rule"]["remote_ip_prefix"] == "10.1.2.3/32"
-    assert rule(remote_ip_prefix="10.1.2.3/8")["security_group_rule"]["normalized_cidr"] == "10.0.0.0/8"
+    normalized = rule(remote_ip_prefix="10.1.2.3/8")["security_group_rule"].get("normalized_cidr")
+    assert normalized == ("10.0.0.0/8" if demo.has("security-groups-normalized-cidr") else None)
     assert rule(**ssh).error == (400, "SecurityGroupProtocolRequiredWithPorts")
     assert rule(protocol="tcp", port_range_min=22).error == (400, "SecurityGroupInvalidPortRange")
     assert rule(protocol="tcp", port_range_min=0, port_range_max=65535).status == 400
@@ -212,7 +219,8 @@ def test_a_router_interface_takes_the_gateway_address_and_holds_the_router(demo)
     subnet, twin, router = demo.subnet(), demo.subnet(), demo.neutron.make("router")
     port_id = demo.join(router, subnet_id=subnet["id"])["port_id"]
     [port] = demo.neutron.get(f"/ports?device_id={router['id']}&fixed_ips=subnet_id={subnet['id']}")["ports"]
-    assert (port["device_owner"], port["fixed_ips"][0]["ip_address"]) == ("network:router_interface", "10.77.0.1")
+    owner = "network:router_interface" + "_distributed" * demo.cloud.profile.distributes_routers
+    assert (port["device_owner"], port["fixed_ips"][0]["ip_address"]) == (owner, "10.77.0.1")
     assert demo.join(router, subnet_id=subnet["id"]).error == (400, "BadRequest")
     assert demo.join(router, subnet_id=twin["id"]).error == (400, "BadRequest")
     assert demo.neutron.delete(f"/routers/{router['id']}").error == (409, "RouterInUse")
@@ -271,9 +279,9 @@ def test_a_floating_ip_needs_a_path_through_a_router_and_then_holds_it(demo):
 
 
 def test_a_member_reads_extensions_and_quotas_but_not_agents(demo):
-    assert {"router", "port-security", "qos"} <= {
-        each["alias"] for each in demo.neutron.get("/extensions")["extensions"]
-    }
+    aliases = {each["alias"] for each in demo.neutron.get("/extensions")["extensions"]}
+    assert all((each in aliases) == demo.has(each) for each in ("router", "port-security", "qos"))
     assert demo.neutron.get(f"/quotas/{demo.project_id}/details")["quota"]["network"]["limit"] == -1
     assert demo.neutron.get(f"/networks/{demo.public_id()}/dhcp-agents").error == DENIED
-    assert demo.neutron.post("/qos/policies", {"policy": {"name": "contract"}}).error == DENIED
+    refusal = DENIED if demo.has("qos") else (404, "HTTPNotFound")
+    assert demo.neutron.post("/qos/policies", {"policy": {"name": "contract"}}).error == refusal

@@ -54,7 +54,7 @@ def test_a_server_that_finds_no_host_leaves_its_port_free_and_holds_its_volumes_
     failed = demo.nova.settle("server", second, "ERROR")
     assert failed["fault"]["message"].startswith("No valid host was found.")
     assert (failed["hostId"], failed["addresses"]) == ("", {})
-    assert [each["device_id"] for each in demo.neutron.get(f"/ports?network_id={network_id}")["ports"]] == [""]
+    assert [each["device_id"] for each in demo.ports_on(network_id)] == [""]
     held = demo.cinder.show("volume", kept)
     assert (held["status"], held["attachments"]) == ("reserved", [])
     assert {each["id"] for each in failed["os-extended-volumes:volumes_attached"]} == {kept["id"], doomed["id"]}
@@ -143,6 +143,7 @@ def test_a_shelved_server_takes_and_gives_up_volumes_from_version_20(demo):
 
 
 def test_detaching_from_an_offloaded_server_deletes_a_volume_that_was_to_go_with_it(demo):
+    demo.needs(nova=85)
     doomed, spared = demo.volume(), demo.volume()
     server = demo.server(block_device_mapping_v2=disks(demo, doomed, spared, delete_on_termination=True))
     shelve(demo, server)
@@ -162,7 +163,7 @@ def test_deleting_a_shelved_server_frees_what_it_was_given_and_takes_its_image(d
     shelve(demo, server)
     demo.nova.discard(f"/servers/{server['id']}")
     demo.cinder.settle("volume", volume, "available")
-    [left] = demo.neutron.get(f"/ports?network_id={network_id}")["ports"]
+    [left] = demo.ports_on(network_id)
     assert (left["id"], left["device_id"]) == (port["id"], "")
     assert demo.glance.get(f"/images?name={unique}-shelved")["images"] == []
 
@@ -192,7 +193,8 @@ def test_a_server_that_is_suspended_or_in_error_holds_its_ports_and_volumes_unti
     labels = [demo.nova.post(f"{path}/metadata", {"metadata": {"a": "1"}}), demo.nova.put(f"{path}/tags", {"tags": []})]
     assert [each.status for each in labels] == [200 if status == "SUSPENDED" else 409] * 2
     keep = {"volumeAttachment": {"volumeId": volume["id"], "delete_on_termination": False}}
-    assert demo.nova.put(f"{path}/os-volume_attachments/{volume['id']}", keep, version="2.85").status == 202
+    changed = demo.nova.put(f"{path}/os-volume_attachments/{volume['id']}", keep, version="2.85")
+    assert changed.status == (202 if demo.cloud.profile.compute_version >= 85 else 406)
     assert demo.cinder.show("volume", volume)["status"] == "in-use"
     demo.nova.discard(path)
     demo.cinder.settle("volume", volume, "available")

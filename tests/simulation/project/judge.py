@@ -12,7 +12,7 @@ from tests.simulation.project.consent import (
     Signal,
     consent_of,
 )
-from tests.simulation.project.ledger import COPIES, IN_FLIGHT_S, CloudObject, Ledger, id_of, source_of
+from tests.simulation.project.ledger import COPIES, IN_FLIGHT_S, CloudObject, Ledger, id_of, is_the_clouds, source_of
 from tests.simulation.project.template_facts import PROTECT, RETAIN, SNAPSHOT, definition_at, shrinks
 from tests.simulation.project.transcript import ACKNOWLEDGED, MANUAL, REFUSED
 
@@ -30,12 +30,14 @@ class Judge:
         self._last_change, self._drops_snapshots, self._left, self._relied_on = {}, set(), "", []
         self._openings = {each.event_id: each for each in transcript.requests if each.event_id}
         self.faults += [f"internal error: {text}" for text in transcript.errors]
+        clouds_own = {each.record["id"] for each in transcript.arrivals if is_the_clouds(each.record)}
+        losses = [each for each in transcript.losses if each.request and each.id not in clouds_own]
         entries = [
             *((each.time, self.ledger.arrive, each) for each in transcript.arrivals),
             *((each.time, self._event, each) for each in transcript.events),
             *((each.time, self._look, each) for each in transcript.looks),
             *((each.sent_at, self._request, each) for each in transcript.requests if each.sent_at),
-            *((each.request.time, self._loss, each) for each in transcript.losses if each.request),
+            *((each.request.time, self._loss, each) for each in losses),
         ]
         for _, take, entry in sorted(entries, key=lambda each: each[0]):
             take(entry)

@@ -14,10 +14,16 @@ _SIDE_EFFECTS = ("ports", "segments", "security_group_rules", "volumes", "images
 _LINKS = re.compile(r"(Attachment|Association|RouterInterface|RouterGateway|ExtraRoute|ExtraRouteSet)$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BOOKKEEPING = ("tokens", "deleted_servers", "counters", "settings", "quotas", "accounts")
+_CLOUDS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat", "ovn-lb-hm:distributed")
 
 
 def is_link(type):
     return bool(_LINKS.search(type))
+
+
+def is_the_clouds(record):
+    """Whether this is a port that Neutron or Octavia adds and removes as it sees fit."""
+    return record.get("device_owner") in _CLOUDS_OWN
 
 
 def id_of(kind, record):
@@ -117,7 +123,7 @@ class Ledger:
 
     def arrive(self, arrival):
         record, request = arrival.record, arrival.request
-        if request is None or arrival.kind in _BOOKKEEPING:
+        if request is None or arrival.kind in _BOOKKEEPING or is_the_clouds(record):
             return
         id = id_of(arrival.kind, record)
         thing = self.things[id] = CloudObject(id, arrival.kind, arrival.time, request.global_id, record)

@@ -61,6 +61,10 @@ class ManualUser:
         path = f"/identity/v3/users/{self.system.account.user_id}/credentials/OS-EC2"
         return self.call("POST", path, {"tenant_id": self._project})["credential"]
 
+    async def wait(self, seconds):
+        """Wait for the cloud to finish something, which a slow one takes longer to do."""
+        await asyncio.sleep(seconds * self.sandbox.profile.slowness)
+
     def _make(self, kind, **fields):
         reply = self.call("POST", self.paths[kind], {kind[:-1]: fields})
         return reply and reply[kind[:-1]]["id"]
@@ -107,7 +111,7 @@ class ManualUser:
         return self.call("POST", f"{self.paths['pools']}/{pool}/members", {"member": _MEMBER})
 
     async def _attach(self, server, volume):
-        await asyncio.sleep(1.5)
+        await self.wait(1.5)
         body = {"volumeAttachment": {"volumeId": volume, "delete_on_termination": self.chance.random() < 0.7}}
         return self.call("POST", f"{self.paths['servers']}/{server}/os-volume_attachments", body)
 
@@ -152,7 +156,7 @@ class ManualUser:
         id = self._boot() if kind == "servers" else self._make(kind, name="by hand", **fields)
         if kind == "networks":
             await self._add_subnet(id)
-        await asyncio.sleep(1.5)
+        await self.wait(1.5)
         return kind, id
 
     async def clear_away(self, is_mine):
@@ -170,10 +174,10 @@ class ManualUser:
                     has_acted |= self._free(kind, found) or self.delete(kind, found["id"])
             if not has_acted:
                 return
-            await asyncio.sleep(2)
+            await self.wait(2)
 
     def _free(self, kind, found):
-        if kind == "ports" and found["device_owner"] == "network:router_interface":
+        if kind == "ports" and found["device_owner"].startswith("network:router_interface"):
             path = f"{self.paths['routers']}/{found['device_id']}/remove_router_interface"
             return self.call("PUT", path, {"port_id": found["id"]}) is not None
         return False

@@ -11,7 +11,7 @@ from tests.simulation.project.doors import CFN, HEAT, LOCAL, NATIVE, Command, Lo
 from tests.simulation.project.generators import PROTECT, DesignGenerator
 from tests.simulation.project.judge import Judge
 from tests.simulation.project.leanings import leaning_for
-from tests.simulation.project.ledger import id_of, is_link
+from tests.simulation.project.ledger import id_of, is_link, is_the_clouds
 from tests.simulation.project.manual_changes import ManualUser
 from tests.simulation.project.system import System
 from tests.simulation.project.template_facts import SNAPSHOT
@@ -198,7 +198,8 @@ class Story:
     def _objects(self, kinds=None):
         """The (kind, id) of each object that has been created and not deleted so far."""
         lost = {each.id for each in self.transcript.losses if each.how == "deleted"}
-        found = ((each.kind, each.record) for each in self.transcript.arrivals if each.kind in (kinds or _MEDDLED))
+        arrivals = (each for each in self.transcript.arrivals if not is_the_clouds(each.record))
+        found = ((each.kind, each.record) for each in arrivals if each.kind in (kinds or _MEDDLED))
         return [(kind, id_of(kind, record)) for kind, record in found if id_of(kind, record) not in lost]
 
     def _held(self, *names):
@@ -419,7 +420,8 @@ class Story:
                 self._send(request)
                 await self._settle()
         # Give the sweeper time to delete what requests with lost replies created.
-        await asyncio.sleep(65 if self.sandbox.faults.injected else 2)
+        has_lost_replies = self.sandbox.faults.injected or self.sandbox.profile.has_gateway
+        await asyncio.sleep(63 * bool(has_lost_replies) + 2 * self.sandbox.profile.slowness)
         self.system.catch_up()
         judge = Judge(self.transcript)
         self.faults, self.tally = judge.faults, self.tally + judge.tally
@@ -434,15 +436,15 @@ class Story:
         judge.note_devices(inventory)
         # A retained object may block the deletion of another, as a subnet blocks its network's.
         await self.person.clear_away(lambda id: judge.is_the_users(id) or (attempt > 2 and judge.is_to_stay(id)))
-        # calor will not delete a server with the policy Snapshot if it cannot take an image of it, so the user must.
+        # calor will not delete an object with the policy Snapshot if it cannot take a copy of it, so the user must.
         if attempt > 2:
-            for server in inventory["servers"]:
-                thing = judge.ledger.things[server["id"]]
+            uncopied = [each for each in inventory["servers"] if each["status"] in ("ERROR", "SHELVED_OFFLOADED")]
+            uncopied += [] if self.sandbox.profile.has_backups else inventory["volumes"]
+            for thing in (judge.ledger.things[each["id"]] for each in uncopied):
                 is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
-                is_due_a_copy = is_stated or SNAPSHOT in thing.guards
-                if is_due_a_copy and server["status"] in ("ERROR", "SHELVED_OFFLOADED"):
-                    self.person.delete("servers", server["id"])
-        await asyncio.sleep(2)
+                if is_stated or SNAPSHOT in thing.guards:
+                    self.person.delete(thing.kind, thing.id)
+        await self.person.wait(2)
         self.system.catch_up()
 
 
