@@ -19,6 +19,7 @@ from calor.engine.adopt_data import (
 from calor.engine.control import StopReason
 from calor.engine.deletion import begin, clean_up, fail_nested
 from calor.engine.early_outputs import EarlyOutputs
+from calor.engine.early_references import note_reference, trial_reference
 from calor.engine.hooks import pause_at_hook
 from calor.engine.membership import prepare, publish
 from calor.engine.new_records import fresh_stack
@@ -48,7 +49,7 @@ from calor.plan.planner import Planner
 from calor.plan.safeguards import decisive, safeguard_for, stated_safeguards
 from calor.plan.scope import Node, Outcome, Scope
 from calor.template.diagnostics import TemplateError
-from calor.template.values import first_unknown, is_known
+from calor.template.values import Value, first_unknown, is_known
 from calor.types.contract import Failure
 from calor.types.nesting import Expansion, NestingType
 
@@ -283,15 +284,18 @@ class Convergence:
             if planned.waits_for or (action == "ADOPT" and record.notes.data):
                 planned = await self._plan_late(scope, node, record, desired, planned)
 
-            def open_scope() -> tuple[Expansion, NestedOutcome]:
+            def open_scope() -> tuple[Expansion, NestedOutcome, Value]:
                 at_once = takes_over or (self._held and record.origin.is_made)
                 expansion = expand(scope, desired, record, None if at_once else planned.changing)
-                return expansion, enter(scope, node, desired, expansion, record)
+                outcome = enter(scope, node, desired, expansion, record)
+                return expansion, outcome, trial_reference(outcome) if acts else None
 
-            (expansion, outcome), problems = await run.observer.evaluate(open_scope)
+            (expansion, outcome, trial), problems = await run.observer.evaluate(open_scope)
             problems.raise_errors()
             if takes_over:
                 require_same_resources(run, desired.address, outcome.scope.nodes)
+        if acts:
+            note_reference(run, record, outcome, trial)
         if record.notes.data != expansion.data:
             record.notes.data = expansion.data
             run.journal.save(record)

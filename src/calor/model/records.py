@@ -73,6 +73,7 @@ class Observed(Struct, kw_only=True):
     attributes: Json = {}
     stale: list[str] = []  # attributes to read again
     reference: Value = None
+    stands_for: str | None = None  # for a nested stack: the resource in it whose id its `OS::stack_id` output gives
     # The values that the cloud chose for scalar properties that the template omits. A key is a property's name, or
     # "property.key" for an entry of a map. None if the values were never read.
     unstated: Json | None = None

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, structs
 
 from calor.model import COMPLETE, Record, format_address
+from calor.model.references import reference_so_far
 from calor.plan.context import PlanContext
 from calor.plan.decide import KEEP, Action, Decision, Why, decide, needs_health
 from calor.plan.desired import Desired, resolved, with_sticky
@@ -253,7 +254,8 @@ def expand(
     if record and record.physical_id:
         inside = (each for each in context.state.within(record.physical_id) if each.is_current)
         members = [
-            Member(each.name, each.observed.reference, each.status != COMPLETE, each.created_at) for each in inside
+            Member(each.name, reference_so_far(each, context.state.copies), each.status != COMPLETE, each.created_at)
+            for each in inside
         ]
     data, existing = record.notes.data if record else {}, {each.name for each in members or ()}
     try:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from calor.model import COMPLETE, Address, Record, format_address
+from calor.model import COMPLETE, Address, Record, State, format_address
+from calor.model.references import reference_so_far
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
@@ -23,7 +24,7 @@ def review(plan: Plan, context: PlanContext) -> None:
             harmed = _harmed(plan) if harmed is None else harmed
             serving = {each.name for each in members if each.is_current and each.status == COMPLETE}
             change.notes += filter(None, [_downtime(change, serving, harmed, plan)])
-        if removed := _removed(type, change, members):
+        if removed := _removed(type, change, members, context.state):
             plan.findings["removed_members"].append({"address": format_address(change.address), "indexes": removed})
 
 
@@ -69,9 +70,9 @@ def _downtime(group: Change, serving: set[str], harmed: dict[Address, bool], pla
     return f"{', and '.join(parts)}; at least {fewest:,} {'stays' if fewest == 1 else 'stay'} in service"
 
 
-def _removed(type: NestingType, group: Change, members: list[Record]) -> list[str]:
+def _removed(type: NestingType, group: Change, members: list[Record], state: State) -> list[str]:
     assert group.desired
     if group.record is None or group.decision.action is Action.REPLACE:
         return type.removed_members(group.desired.props, {}, ())
-    names = ((str(reveal(each.observed.reference)), each.name) for each in members)
+    names = ((str(reveal(reference_so_far(each, state.copies))), each.name) for each in members)
     return type.removed_members(group.desired.props, group.record.notes.data, names)

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from calor.changes.errors import NoSuchResource
-from calor.model import Record, Stack
+from calor.model import COMPLETE, Record, Stack
+from calor.model.references import reference_so_far
 from calor.service.disclosure import of_stack
 from calor.store.queries import current_records, family
 from calor.store.store import Store
-from calor.template.values import Json, reveal
+from calor.template.values import Json, Value, reveal
 
 
 class Resource(Struct, frozen=True):
@@ -76,11 +77,23 @@ def find_resource(store: Store, stack: Stack, name: str) -> Resource:
     raise NoSuchResource(f"The Resource ({name}) could not be found in Stack {stack.name}.")
 
 
+def _references(store: Store, stack: Stack) -> list[tuple[Record, Value]]:
+    records = current_records(store, [stack.id])
+    inner: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    level = records
+    # One query for each level of nesting, however many members are unfinished.
+    while ids := [each.physical_id or "" for each in level if each.observed.stands_for and each.status != COMPLETE]:
+        level = current_records(store, ids)
+        for each in level:
+            inner[each.stack_id, each.name].append(each)
+    return [(each, reference_so_far(each, lambda id, name: inner[id, name])) for each in records]
+
+
 def resource_name(store: Store, stack: Stack, given: str) -> str:
     """Return the name of the resource whose name, physical id or reference is `given`."""
     if given not in stack.declared:
-        for record in current_records(store, [stack.id]):
-            if given in (record.name, record.physical_id, reveal(record.observed.reference)):
+        for record, reference in _references(store, stack):
+            if given in (record.name, record.physical_id, reveal(reference)):
                 return record.name
     return find_resource(store, stack, given).name
 
@@ -89,7 +102,10 @@ def outputs_of(store: Store, stack: Stack) -> Json:
     outputs = dict(stack.outputs)
     # Some clients list a group's members by reading a `refs_map` output from its nested stack, so add that output.
     if isinstance(stack.template, dict) and "refs_map" not in outputs:
-        members = [each for each in current_records(store, [stack.id]) if each.name in stack.declared]
-        references = {each.name: each.observed.reference for each in members}
+        known = {record.name: reference for record, reference in _references(store, stack)}
+        # As in Heat, a member that has no id yet is given by its name.
+        references = {
+            name: known.get(name) or name for name in stack.declared if name in known or _is_awaited(stack, name)
+        }
         outputs["refs_map"] = {"value": references, "description": None, "error": None}
     return {name: {**output, "value": of_stack(stack.root_id, output["value"])} for name, output in outputs.items()}
