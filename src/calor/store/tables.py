@@ -5,6 +5,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Double,
     Index,
     Integer,
@@ -12,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TypeDecorator,
     text,
 )
 
@@ -20,6 +22,18 @@ METADATA = MetaData()
 SCHEMA_REVISION = "7"
 
 _LIVE_ROOT = text("parent_id IS NULL AND deleted_at IS NULL")
+
+
+class _Reason(TypeDecorator[str]):
+    """Text that may quote a cloud or a plug-in, and so may hold a lone surrogate, which SQLite refuses."""
+
+    impl, cache_ok = Text, True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        if value is None or value.isascii() or dialect.name != "sqlite":  # `postgres.py` escapes all text.
+            return value
+        return value.encode(errors="backslashreplace").decode()
+
 
 stacks = Table(
     "stacks",
@@ -34,7 +48,7 @@ stacks = Table(
     Column("cloud_id", Text, nullable=False, server_default=""),
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("reason", Text, nullable=False),
+    Column("reason", _Reason, nullable=False),
     Column("reason_kind", Text, nullable=False, server_default="transition"),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double),
@@ -78,7 +92,7 @@ records = Table(
     Column("physical_id", Text, index=True),
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("reason", Text, nullable=False),
+    Column("reason", _Reason, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Column("is_current", Boolean, nullable=False),
@@ -135,7 +149,7 @@ events = Table(
     Column("physical_id", Text),
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("reason", Text, nullable=False),
+    Column("reason", _Reason, nullable=False),
     Column("kind", Text, nullable=False, server_default="transition"),
     Column("details", JSON(none_as_null=True)),
     Column("time", Double, nullable=False),
@@ -163,7 +177,7 @@ snapshots = Table(
     Column("name", Text),
     Column("action", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("reason", Text, nullable=False),
+    Column("reason", _Reason, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )
