@@ -8,6 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from calor.cloud.errors import NoReply
+from calor.cloud.transport import Received
 from calor.engine import intents
 from calor.resources.barbican.base import payload_of
 from calor.resources.barbican.containers import secrets_in
@@ -167,6 +168,67 @@ def test_a_reference_is_looked_up_in_the_clouds_own_barbican_whatever_host_it_na
         assert (web.seen, vault.everything()) == ([], [secret])
 
 
+@pytest.mark.real_service
+def test_a_secret_that_an_image_needs_is_neither_deleted_nor_replaced(world, vault):
+    def template(payload):
+        return hot({"key": resource(SECRET, name=vault.name, payload=payload)})
+
+    stack = world.up(template("first"))
+    key, image = stack.physical_id("key"), str(uuid.uuid4())
+    consumer = {"service": "image", "resource_type": "image", "resource_id": image}
+    world.call("key-manager", "POST", f"{SECRETS.url(key)}/consumers", consumer)
+
+    for errors in (stack.errors(template("second")), stack.propose_deletion().plan.errors):
+        [error] = errors
+        assert f"used by image {image}" in str(error)
+    stack.down(ignore=["in-use"], expect="DELETE_FAILED")
+
+    assert (image in stack.reason, vault.payload(key)) == (True, b"first")
+    world.call("key-manager", "DELETE", f"{SECRETS.url(key)}/consumers", consumer)
+    stack.down()
+    assert vault.everything() == []
+
+
+@pytest.mark.real_service
+def test_a_plan_warns_of_the_containers_and_consumers_that_are_not_the_stacks(world, vault):
+    def holding(secret):
+        return resource("OS::Barbican::GenericContainer", name=vault.name, secrets=[{"name": "a", "ref": secret}])
+
+    def users():
+        found = stack.propose_deletion().plan.findings["outside_users"]
+        return {(each["address"], each["kind"], each["stack"], each["effect"]) for each in found}
+
+    stack = world.up(hot({"key": resource(SECRET, name=vault.name, payload="a"), "box": holding(ref("key"))}))
+    assert users() == set()
+
+    other = world.up(hot({"box": holding(stack.physical_id("key"))}))
+    consumers = f"{SECRET_CONTAINERS.url(stack.physical_id('box'))}/consumers"
+    world.call("key-manager", "POST", consumers, {"name": "vpn", "URL": "urn:vpn:1"})
+
+    assert users() == {("key", "container", other.name, "detached"), ("box", "consumer", None, "detached")}
+    stack.down()
+
+
+@pytest.mark.real_service
+def test_a_plan_warns_of_a_listener_that_serves_the_certificate(world, vault, monkeypatch):
+    world.needs("load-balancer")
+    stack = world.up(hot({name: resource(SECRET, name=vault.name, payload="a") for name in ("main", "sni", "idle")}))
+    main, sni = stack.physical_id("main"), stack.physical_id("sni")
+    listener = {"id": "a", "name": "https", "default_tls_container_ref": main, "sni_container_refs": [f"{sni}/"]}
+    send = world.cloud.transport.send
+
+    async def with_listener(method, url, headers, body):
+        if url.endswith("/lbaas/listeners"):
+            return Received(200, {}, json.dumps({"listeners": [listener]}).encode())
+        return await send(method, url, headers, body)
+
+    monkeypatch.setattr(world.cloud.transport, "send", with_listener)
+
+    found = stack.propose_deletion().plan.findings["outside_users"]
+
+    assert {(each["address"], each["name"]) for each in found} == {("main", "https"), ("sni", "https")}
+
+
 def orders(bit_length=256):
     resources = {
         "key": resource(ORDER, **AES | {"bit_length": bit_length}, mode="cbc"),
@@ -218,6 +280,13 @@ def test_an_order_that_cannot_be_filled_fails_with_barbicans_reason(world, vault
         (resource(ORDER, **AES, subject_dn="CN=a"), "subject_dn"),
         (resource(ORDER, **AES, pass_phrase="s3cr3t"), "Only an asymmetric order"),
         (resource(ORDER, type="key", algorithm="aes"), "bit_length"),
+        (resource(SECRET, payload=" \n"), "only white space"),
+        (resource(SECRET, bit_length=0), "from 1 to 32767"),
+        (resource(SECRET, name="s3cr3t" * 50), "at most 255 characters in name"),
+        (resource(ORDER, **AES | {"bit_length": 65536}), "from 1 to 32767"),
+        (resource(ORDER, **AES | {"bit_length": 250}), "multiple of 8"),
+        (resource("OS::Barbican::RSAContainer", private_key_ref="a"), "needs public_key_ref"),
+        (resource("OS::Barbican::CertificateContainer", private_key_ref="a"), "needs certificate_ref"),
         (resource("OS::Barbican::RSAContainer", public_key_ref="a", private_key_ref="a"), "same secret twice"),
     ],
 )

@@ -2,10 +2,13 @@
 
 import base64
 import re
+from collections.abc import Iterable
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRETS, Document
 from calor.template.constraints import Custom
+from calor.template.diagnostics import Invalid
+from calor.template.values import Json
 from calor.types.contract import Instance
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.fields import without_empty
@@ -18,6 +21,7 @@ NAME = Prop("string", "Its name, which need not be unique.")
 EXPIRATION = Prop("string", "When the secret stops being available, in ISO 8601.", constraints=[Custom("expiration")])
 STATUS = Attr("string", "Its status in Barbican.")
 LONG_PAGES = {"limit": 100}  # Barbican's default page size is ten.
+_LONGEST_TEXT, _MOST_BITS = 255, 32767
 
 
 async def payload_of(cloud: Cloud, ref: str) -> bytes | None:
@@ -48,6 +52,13 @@ class BarbicanType(RestType):
     service = "key-manager"
     quota = NO_QUOTA
     dependents = NO_DEPENDENTS
+
+    def problems(self, props: Json) -> Iterable[Invalid]:
+        for name in ("name", "algorithm", "mode"):
+            if isinstance(props.get(name), str) and len(props[name].strip()) > _LONGEST_TEXT:
+                yield Invalid("bad-value", f"Barbican takes at most {_LONGEST_TEXT} characters in {name}", name)
+        if isinstance(bits := props.get("bit_length"), int) and not 1 <= bits <= _MOST_BITS:
+            yield Invalid("bad-value", f"Barbican takes a bit_length from 1 to {_MOST_BITS}", "bit_length")
 
     def request(self, obj: Instance) -> Document:
         fields = without_empty(super().request(obj))

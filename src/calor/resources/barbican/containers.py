@@ -6,11 +6,14 @@ from typing import ClassVar
 
 from calor.cloud.collection import SECRET_CONTAINERS, Document
 from calor.cloud.names import NameLookup
+from calor.resources.barbican import users
 from calor.resources.barbican.base import NAME, STATUS, BarbicanType
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Value, is_known
 from calor.types.contract import Instance
+from calor.types.dependents import UsedBy
+from calor.types.fields import surely_given
 from calor.types.schema import SHOW, Attr, Prop, naming
 
 _PRIVATE_KEY = {
@@ -26,7 +29,9 @@ def secrets_in(container: Document) -> dict[str, str]:
 class _Container(BarbicanType):
     api = SECRET_CONTAINERS
     lookup = NameLookup("barbican.container", SECRET_CONTAINERS, key="container_ref")
+    dependents = UsedBy(users.of_containers) | UsedBy(users.of_certificates)
     kind: ClassVar[str]
+    needed: ClassVar[tuple[str, ...]] = ()  # the secrets that Barbican requires, unless the container is empty
     found_by = ("name", "type", "secret_refs")
     busy_statuses = ("PENDING",)
     attributes = {
@@ -42,6 +47,10 @@ class _Container(BarbicanType):
         return [(name.removesuffix("_ref"), ref) for name, ref in props.items() if name != "name"]
 
     def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from super().problems(props)
+        for name in self.needed if surely_given(props, self.properties.keys() - {"name"}) else ():
+            if name not in props:
+                yield Invalid("missing-property", f"Barbican needs {name} beside the container's other secrets")
         for what, values in zip(("name", "secret"), zip(*self.members(props), strict=True), strict=False):
             known = [each for each in values if is_known(each)]
             if len(set(known)) < len(known):
@@ -93,6 +102,7 @@ class CertificateContainer(_Container):
 
     name = "OS::Barbican::CertificateContainer"
     kind = "certificate"
+    needed = ("certificate_ref",)
     properties = {
         "name": NAME,
         "certificate_ref": naming("barbican.secret", "The secret that holds the certificate."),
@@ -109,6 +119,7 @@ class RSAContainer(_Container):
 
     name = "OS::Barbican::RSAContainer"
     kind = "rsa"
+    needed = ("public_key_ref", "private_key_ref")
     properties = {
         "name": NAME,
         "public_key_ref": naming("barbican.secret", "The secret that holds the public key."),

@@ -71,9 +71,12 @@ class Order(BarbicanType):
             hint = "store a certificate in an OS::Barbican::Secret"
             yield Invalid("unsupported", "Barbican no longer takes certificate orders", "type", hint=hint)
             return
+        yield from super().problems(props)
         for name in ("algorithm", "bit_length"):
-            if not props.get(name):
+            if props.get(name) in (None, ""):
                 yield Invalid("missing-property", f"An order needs the property {name}")
+        if isinstance(props.get("bit_length"), int) and props["bit_length"] % 8:
+            yield Invalid("bad-value", "An order's bit_length must be a multiple of 8", "bit_length")
         if props["type"] == "key" and props.get("pass_phrase"):
             yield Invalid("bad-value", "Only an asymmetric order takes a pass_phrase", "pass_phrase")
 

@@ -9,11 +9,13 @@ from typing import TypedDict
 from calor.cloud.collection import SECRETS, Document
 from calor.cloud.errors import CloudError
 from calor.cloud.names import NameLookup
+from calor.resources.barbican import users
 from calor.resources.barbican.base import EXPIRATION, NAME, STATUS, BarbicanType, payload_of, payload_text
 from calor.template.constraints import AllowedValues, Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, is_known
-from calor.types.contract import SELF, Instance, Wait
+from calor.types.contract import SELF, BlockedBy, Instance, Wait
+from calor.types.dependents import UsedBy
 from calor.types.notes import data_as
 from calor.types.schema import SHOW, Attr, Harm, Prop
 from calor.types.search import Creation
@@ -39,13 +41,15 @@ class Secret(BarbicanType):
     """A key, a certificate or another secret, kept in Barbican.
 
     Its id is its URL. Without a `name` it gets a physical name, whereas Heat leaves it with none. A payload that is not
-    UTF-8 comes back from `decrypted_payload` in base64.
+    UTF-8 comes back from `decrypted_payload` in base64. It is not deleted while Barbican lists a consumer of it, such
+    as an encrypted image.
     """
 
     name = "OS::Barbican::Secret"
     uncompared = ("expiration",)  # Barbican shows it in UTC.
     api = SECRETS
     lookup = NameLookup("barbican.secret", SECRETS, key="secret_ref")
+    dependents = UsedBy(users.of_secrets) | UsedBy(users.of_certificates)
     found_by = ("name", "secret_type", "algorithm", "bit_length", "mode")
     loss = Harm.DATA_LOSS
     holds = "the secret's payload"
@@ -76,6 +80,9 @@ class Secret(BarbicanType):
     }
 
     def problems(self, props: Json) -> Iterable[Invalid]:
+        yield from super().problems(props)
+        if isinstance(props.get("payload"), str) and props["payload"].isspace():
+            yield Invalid("bad-value", "The payload has only white space, which Barbican drops", "payload")
         content_type, encoding = props.get("payload_content_type"), props.get("payload_content_encoding")
         if not is_known([content_type, encoding]):
             return
@@ -130,6 +137,11 @@ class Secret(BarbicanType):
 
     async def delete(self, obj: Instance) -> Wait | None:
         await self._forget_if_not_ours(obj)
+        # Before microversion 1.2, Barbican leaves this check to its clients. What the secret encrypts would be lost.
+        if obj.id and (consumers := await users.consumers_of(obj.cloud, obj.id)):
+            kind, id = consumers[0]["resource_type"], consumers[0]["resource_id"]
+            advice = "delete that first, or remove it with `openstack secret consumer delete`"
+            raise BlockedBy(id, f"The secret is in use by {kind} {id}: {advice}")
         return await super().delete(obj)
 
     async def read(self, obj: Instance, names: Names[str]) -> Json:
