@@ -13,7 +13,7 @@ from calor.resources import halted_servers, server_history
 from calor.resources.neutron.bindings import bind, unbind
 from calor.resources.nova.server import network_requests, ports, states
 from calor.resources.nova.server.network_requests import EXTRAS
-from calor.resources.nova.server.notes import InterfaceNote, server_notes
+from calor.resources.nova.server.notes import InterfaceNote, server_notes, server_scratch
 from calor.template.values import Json
 from calor.types.contract import Claim, Failure, Instance, Wait
 from calor.types.differences import by_hand
@@ -21,6 +21,7 @@ from calor.types.fields import without_empty
 
 _TAGS = "2.49"
 _DETACHING_S = 60  # after this long, a detach request is assumed to be lost
+_FORGETTING_S = 30  # Nova's list of addresses is a cache, which can stay out of date
 
 
 class Interfaces:
@@ -170,10 +171,28 @@ class Interfaces:
             await self._free_floating_ip(note)
             if self._is_attached(port_id := note["port"]):
                 return await self._detach(port_id)
+            if await self._is_still_listed(port_id):
+                return Wait(f"Nova to finish detaching port {port_id}")
             if port_id not in returning:
                 await ports.delete(self.obj, port_id)
             self.notes.remove(note)
         return None
+
+    async def _is_still_listed(self, port_id: str) -> bool:
+        """Whether Nova still has the MAC address of a port that it has just unbound in Neutron.
+
+        Until Nova drops the address, a new server that is given it goes to ERROR.
+        """
+        scratch, now = server_scratch(self.obj), self.obj.runtime.now()
+        if not scratch.get("asked"):  # This step has asked Nova for nothing, so it has detached nothing.
+            return False
+        if now > scratch.setdefault("unbound", {}).setdefault(port_id, now) + _FORGETTING_S:
+            return False
+        port = self._ports.get(port_id) or await PORTS.get(self.cloud, port_id)
+        if not (port and (server := await states.fetch(self.obj))):
+            return False
+        listed = (each for network in server.get("addresses", {}).values() for each in network)
+        return any(each.get("OS-EXT-IPS-MAC:mac_addr") == port["mac_address"] for each in listed)
 
     async def _detach(self, port_id: str) -> Wait:
         if halted_servers.is_in(server := await states.existing(self.obj), halted_servers.FOR_PORTS):

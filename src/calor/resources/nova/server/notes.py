@@ -27,6 +27,7 @@ class ServerNotes(TypedDict, total=False):
 
 class ServerScratch(SnapshotScratch, total=False):
     asked: dict[str, float]  # when each request sent through `states.ask` was last sent
+    unbound: dict[str, float]  # when each detached port was first seen to be free in Neutron
     idle_since: float  # when the server was first seen idle after a snapshot was requested
     volumes: list[str]  # the volumes that were attached when the server was deleted
     deleting_volumes: list[str]  # those of them that calor is to delete
