@@ -104,6 +104,13 @@ async def close(obj: Instance) -> Wait | None:
         # Commit this flag before deleting, or a deployment in another stack could write the mirrors again afterwards.
         _notes(obj)["mirrors_closing"] = True
         return Wait("deleting its metadata", 0)
+    named = [each["container"] for each in _notes(obj).get("mirrors", ())]
+    made = [name for key, name in obj.made.items() if key.startswith("container ")]
+    containers = dict.fromkeys([*named, *made])
+    if containers and not await storage.is_offered(obj.cloud):
+        for container in sorted(containers.keys() - {temp_urls.own_container(obj.data) or ""}):
+            temp_urls.note_unreachable(obj, container)
+        return await temp_urls.close_own(obj)
     for mirror in _notes(obj).get("mirrors", ()):
         found = await storage.head(obj.cloud, mirror["container"], mirror["name"])
         if found and found.get(_MARK) == mirror["mark"]:
@@ -112,9 +119,7 @@ async def close(obj: Instance) -> Wait | None:
         # old server still exists and needs its mirror written again.
         if "taken_from" in mirror:
             await obj.mirror(mirror["taken_from"])
-    named = [each["container"] for each in _notes(obj).get("mirrors", ())]
-    made = [name for key, name in obj.made.items() if key.startswith("container ")]
-    for container in dict.fromkeys([*named, *made]):
+    for container in containers:
         if _SHARED in (await storage.head(obj.cloud, container) or {}):
             await storage.delete(obj.cloud, container)  # Swift refuses unless the container is empty.
     return await temp_urls.close_own(obj)
@@ -148,6 +153,8 @@ async def write(cloud: Cloud, mirror: Mirror, is_polled: bool, read: Callable[[]
 
     Other processes may be writing too. Each reads again after it has written, so the last write is never a stale one.
     """
+    if not await storage.is_offered(cloud):  # Swift was withdrawn. That must not stop a move to another transport.
+        return
     names, written = (mirror["container"], mirror["name"]), None
     async with temp_urls.write_lock(*names):
         while (metadata := await read()) is not None and (body := json.dumps(metadata).encode()) != written:

@@ -29,6 +29,10 @@ def path(*names: str) -> str:
     return f"/{quote(joined, safe=safe)}" if names else ""
 
 
+async def is_offered(cloud: Cloud) -> bool:
+    return SERVICE in (await cloud.session()).endpoints
+
+
 async def account_url(cloud: Cloud) -> str:
     return (await cloud.session()).endpoints.get(SERVICE, "").rstrip("/")
 

@@ -152,10 +152,17 @@ def own_url(data: Json, method: str, name: str) -> str | None:
     return signed(own["account_url"], key, method, own["name"], name, own.get("digest", _DIGESTS[0]))
 
 
+def note_unreachable(obj: Instance, container: str) -> None:
+    """Say what a deletion leaves behind. Failing instead would keep the stack for good once Swift is withdrawn."""
+    obj.note(f"The cloud has no {storage.SERVICE} service any more, so the container {container} was not cleaned up")
+
+
 async def close_own(obj: Instance) -> Wait | None:
     if _MADE not in obj.made:
         return None
-    if wait := await storage.purge(obj.cloud, obj.made[_MADE]):
+    if not await storage.is_offered(obj.cloud):
+        note_unreachable(obj, obj.made[_MADE])
+    elif wait := await storage.purge(obj.cloud, obj.made[_MADE]):
         return wait
     obj.forget(_MADE)
     _notes(obj).pop("own_container", None)
