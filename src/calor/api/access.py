@@ -38,6 +38,8 @@ def require(caller: Caller, role: Role) -> None:
 
 def authorize(caller: Caller, role: Role, path: dict[str, str]) -> None:
     """Raise unless the caller may use a route. `visible_project` then limits what the route finds."""
+    if not caller.project_id:  # Otherwise the administrator of one domain could reach every domain's stacks.
+        raise Fault(403, "Access was denied to this resource. The token must be scoped to a project.", "Forbidden")
     if path["tenant_id"] != caller.project_id and not holds(caller, Role.ADMIN):
         raise Fault(403, "Access was denied to this resource. The token is not for the project in the URL.")
     require(caller, role)
