@@ -8,6 +8,7 @@ from functools import partial
 
 from calor.cloud.errors import CloudError, Unavailable
 from calor.engine import gate
+from calor.engine.borrowing import clear_the_way
 from calor.engine.control import StopReason
 from calor.engine.hooks import pause_at_hook
 from calor.engine.intents import close_intents, open_intents, resolve_intents
@@ -29,7 +30,7 @@ from calor.model import (
     reasons,
 )
 from calor.plan.graph import acyclic_with, reversed_graph
-from calor.types.contract import SELF, BlockedBy, Failure, Instance, Key
+from calor.types.contract import SELF, BlockedBy, ClaimsInTheWay, Failure, Instance, Key
 
 
 def begin(run: Run, record: Record, action: ActionName, same_target: bool = True) -> None:
@@ -157,10 +158,15 @@ def _retain(run: Run, record: Record) -> Reason:
 
 
 async def run_deleting_blockers(run: Run, record: Record, attempt: Callable[[], Awaitable[None]]) -> None:
-    """Run `attempt`. If another record blocks it and is due for deletion anyway, delete that record and retry."""
+    """Run `attempt`. If another record blocks it and is due for deletion anyway, delete that record and retry.
+
+    Likewise, if claims are in its way, have them released and retry.
+    """
     while True:
         try:
             return await attempt()
+        except ClaimsInTheWay as obstacle:
+            await clear_the_way(run, record, obstacle)
         except BlockedBy as blocked:
             other, plan = run.state.named_by(blocked.id), run.plan
             is_going = other and (plan.will_remove(other) or (plan.may_remove(other) and not other.is_current))

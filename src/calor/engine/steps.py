@@ -21,7 +21,7 @@ from calor.engine.schedule import run_graph
 from calor.engine.verbs import ApplyContext, perform
 from calor.model import COMPLETE, FAILED, ActionName, Record, Safeguard, Stack
 from calor.model.records import TypeNotes
-from calor.plan.claims import HeldClaims, claims_of, described, users_of
+from calor.plan.claims import HeldClaims, claims_of, described, goes_with_holder, users_of
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired
 from calor.plan.facts import AttributeOf
@@ -320,7 +320,9 @@ async def _remove_early(run: Run, holder: Record, claim: Claim, wanted: Sequence
     while pending:
         used = pending.pop()
         found = (
-            [each for each in users_of(used, run.context) if run.plan.will_remove(each)] if claim.must_be_unused else []
+            [each for each in users_of(used, run.context) if goes_with_holder(each, run.plan)]
+            if claim.must_be_unused
+            else []
         )
         users[used.id] = [each.id for each in found]
         pending += [each for each in found if each.id not in going]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import structs
 
 from calor.model import COMPLETE, Record, format_address
 from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
-from calor.plan.decide import Action
+from calor.plan.decide import Action, Decision
 from calor.plan.facts import AttributeOf, Unanswerable
 from calor.plan.outcomes import stale_attributes
 from calor.template.values import Json, has_secret, is_known, leaves, reveal
@@ -87,12 +89,20 @@ def users_of(holder: Record, context: PlanContext) -> list[Record]:
     ]
 
 
+def goes_with_holder(user: Record, plan: Plan) -> bool:
+    """Whether the user of a holder that is deleted first goes too.
+
+    A resumed operation may be unsure of a replacement that it was sure of, and whose deletion it has begun.
+    """
+    return plan.will_remove(user) or (plan.may_remove(user) and user.action == "DELETE")
+
+
 def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) -> set[str]:
     """Add a note to each change that takes a claim, such as a fixed IP, from another object.
 
     Reports an error if the handover is impossible. Returns the ids of the records that give up a claim.
     """
-    holdings, lenders = HeldClaims(context), set()
+    holdings, lenders, handed_over = HeldClaims(context), set(), dict[str, Change]()
     for change in changes:
         desired, action = change.desired, change.decision.action
         if desired is None or action is Action.KEEP:
@@ -106,11 +116,34 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
         for holder, claim in freed:
             _note(plan, change, holder, claim, context)
             lenders.add(holder.id)
+            if holder.spec.properties != desired.props:  # A resource that is only renamed disturbs nothing.
+                handed_over[key_text(claim.key)] = change
         if change.decision.is_certain:
             for holder, claim in holdings.rivals(wanted, keeper):
                 if not claim.lendable and plan.retains(holder) and plan.will_remove(holder):
                     _refuse_retained(change, holder, claim, context)
-    return lenders
+    return lenders | _note_interruptions(plan, handed_over) if handed_over else lenders
+
+
+def _note_interruptions(plan: Plan, handed_over: Mapping[str, Change]) -> set[str]:
+    """Show a possible interruption of each object that rests on a claim which changes hands. Returns their ids."""
+    ids = set()
+    for change in plan.changes.values():
+        desired, record = change.desired, change.record
+        if not (desired and record and record.origin.is_made) or desired.external_id or plan.will_remove(record):
+            continue
+        keys = map(key_text, desired.type.rests_on(reveal(record.spec.properties)))
+        if (taker := next((handed_over[key] for key in keys if key in handed_over), None)) is None:
+            continue
+        ids.add(record.id)
+        note = f"may be removed and added again, to make way for `{format_address(taker.address)}`"
+        if note not in change.notes:
+            change.notes.append(note)
+        for depth in range(1, len(change.address) + 1):
+            if (outer := plan.changes.get(change.address[:depth])) and outer.decision.action is Action.KEEP:
+                outer.decision = Decision(Action.UPDATE, is_certain=False)
+        change.decision = structs.replace(change.decision, harm=max(change.decision.harm, Harm.INTERRUPTION))
+    return ids
 
 
 def refuse_evictions(plan: Plan, changes: Iterable[Change], context: PlanContext) -> None:
@@ -185,7 +218,7 @@ def _note(plan: Plan, change: Change, holder: Record, claim: Claim, context: Pla
     change.notes.append(f"takes {what} from {who}" + ("" if claim.lendable else ", which is deleted first"))
     change.harm_to_others = max(change.harm_to_others, min(worst_harm(holder, context), Harm.INTERRUPTION))
     if claim.must_be_unused and change.decision.is_certain:
-        staying = (user for user in users_of(holder, context) if not plan.will_remove(user) or plan.retains(user))
+        staying = (user for user in users_of(holder, context) if not goes_with_holder(user, plan) or plan.retains(user))
         stuck = [format_address(context.state.address(user)) for user in staying]
         if stuck:
             message = (

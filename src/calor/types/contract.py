@@ -66,6 +66,19 @@ class BlockedBy(Failure):
         self.id = id
 
 
+class ClaimsInTheWay(Failure):
+    """The step cannot go on while others hold these claims, as a subnet cannot leave a router that has routes via it.
+
+    If every holder gives its claim up in this operation, the engine has them release the claims now and runs the verb
+    again. The claims whose keys are in `briefly` are in the way only for a while, so a holder that keeps one may also
+    release it, and take it back in its own step; see `rests_on`. Otherwise the step fails.
+    """
+
+    def __init__(self, message: str, claims: Sequence[Claim], briefly: Collection[Key] = ()) -> None:
+        super().__init__(message)
+        self.claims, self.briefly = claims, briefly
+
+
 class Health(enum.Enum):
     READY = "ready"
     BUSY = "busy"
@@ -373,6 +386,10 @@ class ResourceType:
         return False
 
     def claims(self, props: Json) -> Iterable[Claim]:
+        return ()
+
+    def rests_on(self, props: Json) -> Iterable[Key]:
+        """The keys of other objects' claims whose handover may need this object to release its own for a while."""
         return ()
 
     def parts(self, peer: Peer, made: Mapping[str, str]) -> Iterable[str]:

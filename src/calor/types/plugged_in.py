@@ -29,7 +29,7 @@ _VALUES: dict[str, Any] = {
     "generated_name_limit": int,
     "needs_feature": Feature | None,
 }
-_METHODS = ("parts", "may_have_let_go", "native_props", "takes_along", "reachability", "features_used")
+_METHODS = ("parts", "may_have_let_go", "rests_on", "native_props", "takes_along", "reachability", "features_used")
 
 
 def fitted(own: ResourceType, replaced: ResourceType | None) -> ResourceType:

@@ -8,14 +8,14 @@ from ipaddress import ip_address, ip_network
 from typing import ClassVar, TypedDict
 
 from calor.cloud.collection import ROUTERS, Document
-from calor.cloud.errors import NotFound
+from calor.cloud.errors import CloudError, NotFound
 from calor.resources.neutron import base
 from calor.resources.neutron.base import ROUTING, only_adds
 from calor.template.constraints import Custom
 from calor.template.diagnostics import Invalid
 from calor.template.formats import has_format
 from calor.template.values import Json, Value
-from calor.types.contract import SELF, Claim, Failure, Health, Instance, Key, ResourceType, Wait
+from calor.types.contract import SELF, Claim, ClaimsInTheWay, Failure, Health, Instance, Key, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.differences import entries, hide_secrets
 from calor.types.notes import data_as
@@ -26,6 +26,7 @@ from calor.types.usage import NO_QUOTA
 _ROUTER = base.required_name("neutron.router", "The router.")
 _DESTINATION = "The block of addresses that it leads to."
 _NEXTHOP = "The address to send their traffic to, in a subnet that the router is on."
+_INTERFACE_PATIENCE_S = 20
 _FORMATS = {"destination": "net_cidr", "nexthop": "ip_addr"}
 
 
@@ -45,6 +46,31 @@ def _is_whole(route: Value) -> bool:
     return isinstance(route, dict) and all(
         isinstance(route[name], str) and has_format(format, route[name]) for name, format in _FORMATS.items()
     )
+
+
+def place_on(router: Value) -> Key:
+    """The key of an interface's claim to a place on a router, which the router's routes rest on."""
+    return "place on", router
+
+
+def _claim_key(router: Value, route_key: str) -> Key:
+    return "route", route_key, router
+
+
+async def require_no_routes_via(obj: Instance, router: str, subnet: Document, back: str | None) -> None:
+    """Neutron keeps a subnet on its router while it has the next hop of a route, so have such routes released.
+
+    `back` is the block of addresses that will be on the router again afterwards, if any.
+    """
+    routes = (await ROUTERS.get(obj.cloud, router) or {}).get("routes", ())
+    hops = {_route_key(route): ip_address(route["nexthop"]) for route in routes}
+    if keys := sorted(key for key, hop in hops.items() if hop in ip_network(subnet["cidr"])):
+        raise ClaimsInTheWay(
+            f"Subnet {subnet['id']} cannot leave router {router} while these routes go through it: {', '.join(keys)}. "
+            "Remove them first",
+            [Claim(_claim_key(router, key), "", f"the route to {key}") for key in keys],
+            [_claim_key(router, key) for key in keys if back and hops[key] in ip_network(back)],
+        )
 
 
 async def _change(obj: Instance, router: str, action: str, routes: list[Document]) -> str:
@@ -85,7 +111,10 @@ class _Routes(ResourceType):
         property = "routes" if self.can_release else "destination"
         for key in self._keys(props):
             what = f"the route to {key}" if self.can_release else "the same route"
-            yield Claim(("route", key, props[self.router_property]), property, what, lendable=self.can_release)
+            yield Claim(_claim_key(props[self.router_property], key), property, what, lendable=self.can_release)
+
+    def rests_on(self, props: Json) -> Iterable[Key]:
+        return [place_on(props[self.router_property])] if self._keys(props) else []
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
@@ -124,7 +153,13 @@ class _Routes(ResourceType):
         return None
 
     async def update(self, obj: Instance) -> Wait | None:
-        return await self.create(obj)
+        try:
+            return await self.create(obj)
+        except CloudError as error:
+            # After a failure, routes and the interface that they made way for are put back at the same time.
+            if error.kind == "InvalidRoutes" and obj.props == obj.old and obj.elapsed_s < _INTERFACE_PATIENCE_S:
+                return Wait("the subnet of its next hop to be on the router")
+            raise
 
     async def release(self, obj: Instance, claim: Claim) -> Wait | None:
         await self._drop(obj, {claim.key[1]}, await self._present(obj))
@@ -150,7 +185,8 @@ class ExtraRouteSet(_Routes):
     """Static routes on a router.
 
     A route that the router already has is refused. Neutron will not take a subnet off a router while a route goes
-    through it, so remove such routes in an update of their own before moving the subnet to another router.
+    through it. So when an update replaces the subnet's interface, calor removes the stack's routes first, and
+    afterwards adds those that the template still has. Anyone else's route makes the update fail.
     """
 
     name = "OS::Neutron::ExtraRouteSet"

@@ -10,6 +10,7 @@ from calor.cloud.errors import NotFound
 from calor.resources.neutron import users
 from calor.resources.neutron.base import ROUTING, needs_one_of
 from calor.resources.neutron.bindings import rebind, unbind_temporarily
+from calor.resources.neutron.extra_routes import place_on, require_no_routes_via
 from calor.resources.neutron.marks import Mark
 from calor.resources.neutron.router import gateway_of
 from calor.resources.neutron.usage import InterfaceQuota
@@ -68,8 +69,10 @@ async def disconnect(obj: Instance, router: str, field: str, value: str) -> None
         await obj.cloud.call("network", "PUT", _removal_path(router), {field: value})
 
 
-async def evict(obj: Instance, router: str, subnet_id: str) -> Wait | None:
+async def evict(obj: Instance, router: str, subnet_id: str, back: str | None = None) -> Wait | None:
+    """Take a subnet off a router. `back` is the CIDR of the subnet that takes its place there, if any."""
     if subnet := await SUBNETS.get(obj.cloud, subnet_id):
+        await require_no_routes_via(obj, router, subnet, back)
         routed = await FLOATING_IPS.list(obj.cloud, {"router_id": router})
         block = ip_network(subnet["cidr"])
         inside = [each for each in routed if each["port_id"] and ip_address(each["fixed_ip_address"]) in block]
@@ -89,7 +92,7 @@ async def _evict_overlapping(obj: Instance) -> Wait | None:
         for id in (entry["subnet_id"] for entry in port["fixed_ips"] if _offered(entry["subnet_id"]).is_on(port)):
             theirs, ours = await SUBNETS.get(obj.cloud, id), await SUBNETS.get(obj.cloud, obj.props["subnet"])
             overlaps = theirs and ours and ip_network(theirs["cidr"]).overlaps(ip_network(ours["cidr"]))
-            if overlaps and (waiting := await evict(obj, router, id)):
+            if ours and overlaps and (waiting := await evict(obj, router, id, ours["cidr"])):
                 return waiting
     return None
 
@@ -149,7 +152,7 @@ class RouterInterface(ResourceType):
         if "subnet" in props:
             # A router cannot have two subnets that overlap, but their CIDRs are unknown here. So treat any two subnets
             # on one router as conflicting. A false conflict is harmless, since `release` only tags a port.
-            yield Claim(("place on", props["router"]), "subnet", "a place on the router")
+            yield Claim(place_on(props["router"]), "subnet", "a place on the router")
 
     def offers(self, props: Json) -> Iterable[Key]:
         return [ROUTING]
@@ -211,6 +214,9 @@ class RouterInterface(ResourceType):
             # If a move between routers is being rolled back, bind again the floating IPs that it unbound.
             await rebind(obj, if_routed=True)
         if await (self._is_unclaimed(obj) if _notes(obj).get("lent") else _port(obj)):
+            if obj.spared and "subnet" in obj.props and (subnet := await SUBNETS.get(obj.cloud, obj.props["subnet"])):
+                # The subnet is being deleted early, to make way for one that overlaps it.
+                await require_no_routes_via(obj, obj.props["router"], subnet, subnet["cidr"])
             # Disconnect by subnet if one is given, because the IPv6 subnets of a network share a port.
             await disconnect(obj, obj.props["router"], *target_of(obj.props))
         return None
