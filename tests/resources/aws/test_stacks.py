@@ -69,5 +69,6 @@ def test_a_missing_template_parameter_or_output_is_named(world):
 
     assert f"Could not fetch remote template: Nothing is at {URL}" in errors()
     world.published[URL] = json.dumps(cfn({}, Other="x"))
-    assert "The Referenced Attribute (inner Outputs.Identity) is incorrect" in errors()
+    [warning] = (each for each in world.stack().plan(holding(URL)).diagnostics if each.code == "unknown-attribute")
+    assert "The Referenced Attribute (inner Outputs.Identity) is incorrect" in warning.message
     assert "The Parameter (Size) was not defined in template" in errors(Parameters={"Size": 1})
