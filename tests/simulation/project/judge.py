@@ -286,6 +286,10 @@ class Judge:
         if thing.kind in COPIES:
             is_left = any(each.is_abandoned or each.request.force for each in makers)
             return not thing.is_of_snapshot or is_left
+        if thing.kind == "objects":
+            return self.is_the_users(thing.fields["container_id"].partition("/")[2])
+        if thing.kind == "containers" and self.ledger.is_part(thing):
+            return any(each.is_abandoned for each in makers)
         if thing.kind == "volumes" and thing.is_side_effect:
             return True  # Nova keeps a volume that it made, unless it has delete_on_termination.
         if "router_interface" in thing.fields.get("device_owner", "") and any(each.left_links for each in makers):

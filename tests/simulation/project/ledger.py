@@ -233,6 +233,7 @@ class Ledger:
             stack.left_links |= self._was_ever_retained(stack, address)
         if event.reason.startswith("Forgotten"):
             self._leave_ports(stack, address[-1])
+            self._leave_containers(stack, address[-1])
         if thing is None or is_link(event.type) or (thing.is_gone and event.action != "DELETE"):
             return None
         if event.action == "DELETE" and thing.holder not in (stack, None):
@@ -246,6 +247,12 @@ class Ledger:
         for port in (each for each in self.things.values() if each.kind == "ports" and each.maker == stack.name):
             server, is_a_servers, _ = port.fields["name"].partition("-port-")
             port.may_stay |= bool(is_a_servers) and server.rstrip("rm") == name.rstrip("rm")
+
+    def _leave_containers(self, stack, name):
+        """Let the containers stay that a forgotten resource, or one inside it, made for its temporary URLs."""
+        for each in (each for each in self.things.values() if each.kind == "containers" and each.maker == stack.name):
+            made_for = each.fields["headers"].get("x-container-meta-calor-resource", "")
+            each.may_stay |= name.rstrip("rm") in (step.rstrip("rm") for step in made_for.split("-"))
 
     def _hold(self, stack, thing, home, event):
         name, time = event.address.rpartition("/")[2], event.time
