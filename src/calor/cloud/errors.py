@@ -39,7 +39,8 @@ class CloudError(Exception):
     @property
     def outcome_is_unknown(self) -> bool:
         """Whether the request may have taken effect despite the error."""
-        return self.status == 0 or self.status >= 500
+        # 501 is a refusal, such as Octavia's of an option that the load balancer's provider lacks.
+        return self.status == 0 or (self.status >= 500 and self.status != 501)
 
     @classmethod
     def from_reply(cls, status: int, body: bytes, request_id: str) -> "CloudError":

@@ -114,3 +114,11 @@ def test_another_stacks_ovn_load_balancer_is_named_as_what_it_is(world):
     errors = str([str(each) for each in home.propose_deletion().plan.errors])
 
     assert "load balancer" in errors and visitor.outputs()["port"] not in errors
+
+
+@under("ovn")
+def test_what_the_ovn_provider_cannot_do_fails_at_once_with_its_reason(world):
+    stack = world.up(balanced("lb", "listener", lb=OVN["lb"]), expect="CREATE_FAILED")
+
+    assert "does not support a requested option" in stack.reason
+    assert [status for _, _, status in world.sandbox.requests].count(501) == 1
