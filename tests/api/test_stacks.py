@@ -69,7 +69,7 @@ def test_stacks_are_filtered_sorted_counted_and_paged(api):
     assert "links" not in rest
 
 
-def test_nested_stacks_are_listed_on_request_and_can_be_read_but_not_changed(api, stack):
+def test_nested_stacks_are_listed_on_request_and_can_be_read_but_not_abandoned(api, stack):
     id, child = stack.rpartition("/")[2], api.nested(stack, "child")
 
     assert api.get("/stacks", owner_id=id)["stacks"] == []
@@ -77,7 +77,11 @@ def test_nested_stacks_are_listed_on_request_and_can_be_read_but_not_changed(api
     assert api.outputs(child) == {"word": "ash"}
     assert list(api.get(f"{child}/template")["resources"]) == ["inner"]
     assert api.get(f"{child}/environment")["parameters"] == {"word": "ash"}
-    for method, suffix, body in (("PATCH", "", {}), ("DELETE", "", None), ("POST", "/actions", {"check": None})):
+    for method, suffix, body in (
+        ("DELETE", "/abandon", None),
+        ("POST", "/snapshots", {}),
+        ("POST", "/snapshots/x/restore", None),
+    ):
         status, message = api.refusal(method, child + suffix, body)
         assert status == 400
         assert "a nested stack is not supported" in message

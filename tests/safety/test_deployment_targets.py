@@ -3,7 +3,7 @@
 import pytest
 
 from tests.safety.remote import Remote
-from tests.safety.templates import server
+from tests.safety.templates import server, subnet
 from tests.world import attr, hot, ref, resource
 
 CONFIG = resource("OS::Heat::SoftwareConfig", config="true")
@@ -163,3 +163,13 @@ def test_it_follows_though_the_server_is_killed(calor, fuse):
         setup = stack.nested("setup").states()
         assert setup == stack.nested("group").states() and list(setup.values()) == ["CREATE_COMPLETE"] * size
         assert stack.states()["setup"] == "UPDATE_COMPLETE"
+
+
+def test_a_new_member_can_name_a_network_of_its_stack(calor):
+    member = server(networks=[{"network": "mine"}])
+    group = resource("OS::Heat::AutoScalingGroup", depends_on="subnet", min_size=1, max_size=4, resource=member)
+    stack = Remote.create(calor, scaling(group=group, net=resource("OS::Neutron::Net", name="mine"), subnet=subnet()))
+
+    signal(stack, "up").ends("CREATE_COMPLETE")
+
+    assert list(stack.nested("group").states().values()) == ["CREATE_COMPLETE"] * 2

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from calor.changes import rules
 from calor.changes.errors import Refused
@@ -11,8 +10,8 @@ from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
 from calor.changes.request import Action, Cancel, TakeSnapshot
 from calor.engine.installation import Installation
-from calor.engine.operations import new_operation, rollback_of
-from calor.model import IN_PROGRESS, Address, Grantor, Options, Snapshot, Stack, format_address
+from calor.engine.operations import cancellation_of, new_operation, rollback_of
+from calor.model import Address, Grantor, Options, Snapshot, Stack, format_address
 from calor.plan import safeguards
 from calor.plan.bound import bound_of
 from calor.plan.changes import Plan
@@ -50,9 +49,10 @@ def from_preview(installation: Installation, preview: Preview, policy: Policy) -
     operation.progress.has_unstored_edits = plan.edits_records
     operation.progress.needs_preflight = preview.action != "ADOPT" and (not policy.shows_plan or bool(plan.waits_for))
     new_rows = [revision] if revision and not options.restore else []
-    return Draft(
-        preview.stack, operation, Base(last_operation.id) if last_operation else None, revision, list(new_rows)
-    )
+    if last_operation and preview.nested:  # What an earlier update did not reach is still not reached.
+        operation.progress.refreshable = last_operation.progress.refreshable
+    base = Base(last_operation.id) if last_operation else None
+    return Draft(preview.stack, operation, base, revision, list(new_rows), preview.nested)
 
 
 def _adopted(data: Json, path: Address, plan: Plan) -> Iterator[str]:
@@ -90,17 +90,10 @@ def without_plan(installation: Installation, root: Stack, request: Action | Take
 
 def _cancellation(installation: Installation, root: Stack, rollback: bool) -> Draft:
     store, base = installation.store, Base(root.operation_id, is_running=True)
-    if root.status != IN_PROGRESS or root.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
-        raise Refused(f"Cancelling update when stack is {root.state} is not supported.", "not-supported")
+    rules.require_cancellable(root, rollback)
     last_operation = store.get(store.operations, root.operation_id)
     assert last_operation
     if rollback and root.good_revision_id:
         good = store.get(store.revisions, root.good_revision_id)
         return Draft(root, rollback_of(installation.runtime, root, last_operation), base, good)
-    operation = new_operation(
-        installation.runtime, root, root.action, Options(cancelled=True, unprotect=last_operation.options.unprotect)
-    )
-    operation.consent, operation.safeguards = replace(last_operation.consent), last_operation.safeguards
-    # The steps in flight go on, within the cancelled operation's limits.
-    operation.deadline, operation.overwrites = last_operation.deadline, last_operation.overwrites
-    return Draft(root, operation, base)
+    return Draft(root, cancellation_of(installation.runtime, root, last_operation), base)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from calor.changes import admin_types, drafting, rules, stack_ids
+from calor.changes import admin_types, drafting, nested_stacks, rules, stack_ids
 from calor.changes.approval import Approval
-from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack, Refused
+from calor.changes.errors import ConcurrentChange, Conflict, NoSuchStack
 from calor.changes.planning import Planning
 from calor.changes.policy import Policy
 from calor.changes.preview import Draft, Preview
-from calor.changes.request import ChangeRequest, CreateOrUpdate, Deletion, Restore
+from calor.changes.request import Action, Cancel, ChangeRequest, CreateOrUpdate, Deletion, Restore
 from calor.cloud.client import Cloud
 from calor.engine import gate
 from calor.engine.converge import copy_template_to_stack
@@ -49,6 +49,7 @@ class Accepted:
     cached_plan: CachedPlan | None = None
     snapshot: Snapshot | None = None  # the snapshot that the operation takes
     note: str | None = None  # the note that `Access.grant` returned
+    nested: Stack | None = None  # the stack that the operation is on, if that is not the root
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,15 @@ class Pipeline:
             # Use the stack's own credentials for an admin from another project, whose login would resolve names to
             # other projects' networks and images.
             is_foreign = stack.project_id != (await cloud.session()).project_id
-            cloud = await self.access.cloud_for(stack) if is_foreign else cloud
+            cloud = await self.access.cloud_for(await self._root_of(stack)) if is_foreign else cloud
+        if stack and stack.parent_id:
+            nested = nested_stacks.NestedPlanning(self.installation, cloud, self.label, policy, self.cloud_id)
+            if policy.shows_plan or not isinstance(change, CreateOrUpdate | Deletion):
+                raise nested_stacks.unsupported(stack, "Restoring" if isinstance(change, Restore) else "Planning")
+            with cloud.gated(gate.closed):
+                if isinstance(change, Deletion):
+                    return await nested.nested_deletion(stack, change)
+                return await nested.nested_update(stack, change)
         planning = Planning(self.installation, cloud, self.label, policy, self.cloud_id)
         with cloud.gated(gate.closed):
             if isinstance(change, CreateOrUpdate):
@@ -122,23 +131,26 @@ class Pipeline:
         stack = await (
             blocking(partial(store.get, store.stacks, request.stack_id)) if request.stack_id else self.find(name)
         )
-        if stack and stack.parent_id:
-            raise Refused(
-                f"To change a nested stack is not supported; do it through its root stack, {stack.root_id}.",
-                "not-supported",
-            )
         if stack.deleted_at if stack else request.stack_id or not isinstance(request.change, CreateOrUpdate):
             raise NoSuchStack(f"The Stack ({name}) could not be found.")
         return stack
 
+    async def _root_of(self, stack: Stack) -> Stack:
+        store, blocking = self.installation.store, self.installation.runtime.blocking
+        return (await blocking(partial(store.get, store.stacks, stack.root_id)) if stack.parent_id else None) or stack
+
     async def _attempt(self, request: ChangeRequest, policy: Policy, approval: Approval | Preview | None) -> Accepted:
         installation, change = self.installation, request.change
         if not isinstance(change, CreateOrUpdate | Deletion | Restore):
-            root = await self._stack(request)
-            assert root
-            return await self._store(
-                await installation.runtime.blocking(partial(drafting.without_plan, installation, root, change))
-            )
+            found = await self._stack(request)
+            assert found
+            if not found.parent_id:
+                drafted = partial(drafting.without_plan, installation, found, change)
+            elif isinstance(change, Action | Cancel):
+                drafted = partial(nested_stacks.without_plan, installation, found, change)
+            else:
+                raise nested_stacks.unsupported(found, "A snapshot of")
+            return await self._store(await installation.runtime.blocking(drafted))
         preview = approval if isinstance(approval, Preview) else await self.preview(request, policy)
         stack, plan, context, last_operation = preview.stack, preview.plan, preview.context, preview.last_operation
         # A "refused-change" error means that a resource type forbids the change. Heat accepts such a request and then
@@ -153,7 +165,8 @@ class Pipeline:
             # Heat's abandon call returns a list of the stack's objects. During an operation, the list would miss those
             # that are still being created.
             await installation.runtime.blocking(partial(rules.require_idle, installation.store, stack))
-        scope = await initial_scope(Observer(context, self.cloud, installation), plan) if preview.revision else None
+        has_root_scope = preview.revision and not preview.nested
+        scope = await initial_scope(Observer(context, self.cloud, installation), plan) if has_root_scope else None
         if scope:
             copy_template_to_stack(stack, scope, plan)
         draft = await installation.runtime.blocking(partial(drafting.from_preview, installation, preview, policy))
@@ -169,14 +182,16 @@ class Pipeline:
         # Of the cloud's answers, keep only the ids that names resolved to. If the engine must plan again, it then sees
         # the objects as they are by then, but an image name, say, still means the image that was approved.
         facts = replace(context.facts, answers=context.facts.lasting_answers())
-        planned = None if plan.edits_records else Planned(context, plan, scope)
+        planned = None if plan.edits_records or preview.nested else Planned(context, plan, scope)
         return replace(accepted, preview=preview, cached_plan=CachedPlan(draft.operation.id, facts, planned))
 
     async def _store(self, draft: Draft) -> Accepted:
         stack = draft.stack
         note = await self.access.grant(stack, self.cloud) if self.access else None
         try:
-            await store_operation(self.installation, stack, draft.operation, draft.revision, draft.base, draft.new_rows)
+            await store_operation(
+                self.installation, stack, draft.operation, draft.revision, draft.base, draft.new_rows, draft.nested
+            )
         except Overtaken:
             raise ConcurrentChange(f"The Stack ({stack.name}) was changed by someone else meanwhile.") from None
         except (NameTaken, AlreadyOwned) as error:
@@ -186,4 +201,4 @@ class Pipeline:
                 raise Conflict(f"The Stack ({stack.name}) already exists.", "name-taken") from None
             raise Conflict("Another stack is importing or adopting one of the same objects at this moment.") from None
         snapshot = next((each for each in draft.new_rows if isinstance(each, Snapshot)), None)
-        return Accepted(stack, draft.operation, snapshot=snapshot, note=note)
+        return Accepted(stack, draft.operation, snapshot=snapshot, note=note, nested=draft.nested)

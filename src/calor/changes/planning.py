@@ -194,7 +194,8 @@ class Planning:
         return preview
 
     def _deletion_options(self, deletion: Deletion, root: Stack, last_operation: Operation, is_half: bool) -> Options:
-        waivers, is_repeated = deletion.waivers, last_operation.action == "DELETE"
+        waivers, target = deletion.waivers, last_operation.options.target
+        is_repeated = last_operation.action == "DELETE" and (target.stack_id if target else root.root_id) == root.id
         options = Options(ignore=list(waivers.ignore), unprotect=[WHOLE_STACK] if is_half else list(waivers.unprotect))
         # If an earlier abandon did not finish, another stack may have adopted the objects already. After an unfinished
         # takeover (`is_half`), they still belong to Heat. In both cases, leave the objects in the cloud.

@@ -22,6 +22,7 @@ class Draft:
     base: Base | None  # the stack as the request found it; None for a new stack
     revision: Revision | None = None
     new_rows: list[Revision | Snapshot] = field(default_factory=list)
+    nested: Stack | None = None  # the stack that the operation is on, if that is not the root
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Preview:
     # The highest `Record.serial` before planning, which tells existing records from those that are added later.
     last_serial: int
     condition: str | None = None  # a digest of the stack before planning; see `saved_plans.condition`
+    nested: Stack | None = None  # the stack that the request is made of, if that is not the root
 
     @property
     def is_new(self) -> bool:

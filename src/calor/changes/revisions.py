@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from calor.changes.errors import Refused
 from calor.changes.request import PREVIOUS, CreateOrUpdate
 from calor.engine.installation import Installation
@@ -26,6 +28,8 @@ def revision_for(installation: Installation, request: CreateOrUpdate, root: Stac
     bundle = Bundle(template, dict(request.files or {}), tuple(request.layers))
     if before:
         bundle = before.amended(bundle, request.cleared, installation.limits)
+        if number:  # Return the nested stacks that were updated by themselves to that revision too.
+            bundle = replace(bundle, overrides=before.overrides)
     tags = list(request.tags if request.tags is not None else base.tags if base else ())
     if request.tags is None:  # Without explicit tags, keep the stack's current protection, even in a rollback.
         tags = [tag for tag in tags if tag != PROTECT or tag in root.tags]

@@ -26,11 +26,22 @@ def busy(stack: Stack, kind: type[Conflict] = Conflict) -> Conflict:
     return kind(f"Stack {stack.name} already has an action ({stack.action}) in progress.")
 
 
+def _busy_inside(root: Stack, operation: Operation) -> Conflict:
+    return Conflict(f"A stack that is nested in {root.name} already has an action ({operation.action}) in progress.")
+
+
+def require_cancellable(stack: Stack, rollback: bool) -> None:
+    if stack.status != IN_PROGRESS or stack.action not in (("UPDATE",) if rollback else ("UPDATE", "CREATE")):
+        raise Refused(f"Cancelling update when stack is {stack.state} is not supported.", "not-supported")
+
+
 def require_idle(store: Store, root: Stack) -> None:
     if root.status == IN_PROGRESS:
         raise busy(root)
     operation = store.get(store.operations, root.operation_id)
     if operation and not operation.is_done:
+        if not operation.options.cancelled:
+            raise _busy_inside(root, operation)
         raise Conflict(f"Stack {root.name} was cancelled, and the steps that had begun are still in progress.")
 
 
@@ -52,6 +63,8 @@ def require_updatable(
         ways = "Run `calor adopt` again to finish it, or `calor down` to forget it and leave the objects to Heat."
         raise Conflict(f"The adoption of stack {root.name} is not complete. {ways}")
     if not (last_operation.is_done or policy.holds_lock):
+        if not root.parent_id and last_operation.options.target and last_operation.action not in ("UPDATE", "ROLLBACK"):
+            raise _busy_inside(root, last_operation)
         if last_operation.action in _NOT_OVERTAKEN or (last_operation.options.converge and not request.converge):
             raise busy(root)
         if last_operation.progress.has_unstored_edits:

@@ -276,7 +276,8 @@ class Convergence:
                 record.notes.data = notes_for_members(run, desired)
             if acts:
                 begin(run, record, action)
-                stack.updated_at = run.runtime.now() if record.origin.is_made else None
+                if record.origin.is_made:
+                    stack.updated_at = max(run.runtime.now(), stack.updated_at or 0)
                 run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))
             await prepare(run, record, desired.props)
             # Plan the nested stack now if its contents were unknown during planning. That includes an adopted group,

@@ -20,13 +20,14 @@ from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
+from calor.engine.nested_operations import NestedRun
 from calor.engine.observer import Observer
 from calor.engine.operations import rollback_of, store_operation
 from calor.engine.outputs import store_outputs
 from calor.engine.refactoring import plan_update
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.service_restoration import restore_service
-from calor.engine.stack_actions import STACK_ACTIONS, delete_snapshot, end_snapshots, run_stack_action
+from calor.engine.stack_actions import STACK_ACTIONS, delete_snapshot, end_snapshots, run_stack_action, visit_nested
 from calor.engine.steps import store_safeguards
 from calor.engine.sweeper import sweep
 from calor.engine.verbs import note_unanswered_requests
@@ -37,6 +38,7 @@ from calor.plan.consent import beyond_consent
 from calor.plan.context import PlanContext
 from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
+from calor.plan.nested_stacks import plan_nested_deletion
 from calor.plan.planner import plan_deletion, root_scope
 from calor.plan.scope import Scope
 from calor.store.sealing import StoreError
@@ -102,9 +104,14 @@ async def drive(
             # A deletion is planned without the template. Supply it anyway: a signal that arrives during the deletion
             # makes calor evaluate the resources' metadata again.
             context.program = program.copy()
+        if (target := operation.options.target) and target.stack_id not in state.stacks and not operation.is_done:
+            # A scaling signal deleted the nested stack just as the request for it was accepted.
+            operation.is_done = True
+            journal.save(operation)
         if not operation.is_done:
             context.inputs = replace(context.inputs, options=operation.options, consent=operation.consent)
-        run = Run(installation, cloud, operation, context, journal, control, snapshots=owned.snapshots)
+        kind = NestedRun if context.options.target else Run
+        run = kind(installation, cloud, operation, context, journal, control, snapshots=owned.snapshots)
         note_unanswered_requests(run)
         try:
             with cloud.gated(gate.closed):
@@ -139,7 +146,7 @@ async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | Non
     except (StoreError, Overtaken):
         raise
     except StepFailed as failure:
-        reason = failure.stack_reason(0)
+        reason = failure.stack_reason(len(_subject(run).path))
     except Stopped:
         reason = _why_stopped(run)
     except Exception as error:
@@ -153,6 +160,11 @@ async def _attempt(run: Run, messages: Sequence[Message], planned: Planned | Non
             inbox.refreshed()
         await _conclude(run, reason)
     await run.journal.commit()
+
+
+def _subject(run: Run) -> Stack:
+    """The stack that shows the operation's status."""
+    return run.subject if isinstance(run, NestedRun) else run.state.root
 
 
 def _why_stopped(run: Run) -> Reason:
@@ -174,16 +186,23 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
         reason = reason.followed_by(operation.progress.service)
         if run.control.halt is StopReason.LEAVE:
             return
-    if run.scopes and not is_cancelled:
-        if reason:
+    # The parent's outputs may read the nested stack, so they are stored too.
+    is_nested_change = isinstance(run, NestedRun) and operation.action not in STACK_ACTIONS
+    if (run.scopes or is_nested_change) and not is_cancelled:
+        if reason or is_nested_change:
             run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context))
-        await store_outputs(run)
+        await store_outputs(run, keeps_last=operation.action != "DELETE")
     if reason and rolls_back:
         await _start_rollback(run, reason)
         return
     if reason and operation.action in ("UPDATE", "ROLLBACK"):
         await hold_back_metadata(run, may_look=bool(run.scopes) and not is_cancelled)
-    if not reason and operation.action not in STACK_ACTIONS:
+    if isinstance(run, NestedRun):
+        run.end_holder(reason)
+        if not reason and operation.revision_id and root.good_revision_id == _rolls_back_to(run):
+            root.good_revision_id = operation.revision_id
+            run.journal.save(root)
+    elif not reason and operation.action not in STACK_ACTIONS:
         root.good_revision_id = operation.revision_id
         if operation.revision_id is None:
             root.outputs, root.declared = {}, {}
@@ -193,8 +212,9 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
     run.journal.save(operation)
     left = [f"Left in the cloud: {each}" for each in operation.progress.left]
     done = reasons.stack_completed(operation.action).followed_by([*left, *_kept(run)])
-    if not (reason and root.status == FAILED and root.reason == reason.text):  # A cancel may have said so already.
-        run.mark_stack(root, operation.action, FAILED if reason else COMPLETE, reason or done)
+    subject = _subject(run)
+    if not (reason and subject.status == FAILED and subject.reason == reason.text):  # A cancel may have said so.
+        run.mark_stack(subject, operation.action, FAILED if reason else COMPLETE, reason or done)
 
 
 def _kept(run: Run) -> Iterator[str]:
@@ -215,10 +235,12 @@ def _kept(run: Run) -> Iterator[str]:
 async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight) -> None:
     context, operation, root = run.context, run.operation, run.state.root
     if operation.options.cancelled:
-        await wind_down(run, root)
+        await wind_down(run, _subject(run))
     run.control.check()
     context.facts.services = frozenset((await run.cloud.session()).endpoints)
     if operation.action in STACK_ACTIONS:
+        if isinstance(run, NestedRun):
+            return await visit_nested(run, run.holder, operation.action)
         return await run_stack_action(run, root)
     await sweep(run.installation, run.cloud, root.id, root.cloud_id)
     planned = planned or await _plan(run)
@@ -238,6 +260,8 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
         operation.progress.needs_preflight, operation.progress.waits_for = False, []
         run.journal.save(operation)
     context.is_planning = False
+    if isinstance(run, NestedRun):
+        return await run.change_subject()
     if planned.scope:
         await Convergence(run).converge(planned.scope, root)
     elif operation.action == "DELETE" and not operation.options.abandon:
@@ -267,11 +291,12 @@ def _require_consent(run: Run) -> None:
 async def _plan(run: Run) -> Planned:
     context = run.context
     if run.operation.revision_id is None:
-        return Planned(context, await run.observer.plan(plan_deletion), None)
+        planner = plan_nested_deletion if context.options.target else plan_deletion
+        return Planned(context, await run.observer.plan(planner), None)
     plan = await plan_update(
         run.observer, run.journal.save, partial(run.announce, action="UPDATE", status=COMPLETE), may_repeat=True
     )
-    return Planned(context, plan, await initial_scope(run.observer, plan))
+    return Planned(context, plan, None if context.options.target else await initial_scope(run.observer, plan))
 
 
 async def initial_scope(observer: Observer, plan: Plan) -> Scope | None:
@@ -284,20 +309,25 @@ async def initial_scope(observer: Observer, plan: Plan) -> Scope | None:
     return await observer.in_thread(partial(root_scope, observer.context))
 
 
+def _rolls_back_to(run: Run) -> str | None:
+    target = run.operation.options.target
+    return target.rolls_back_to if target else run.state.root.good_revision_id
+
+
 def _can_roll_back(run: Run) -> bool:
-    root, action = run.state.root, run.operation.action
+    action = run.operation.action
     # If the stack never completed, there is no revision to return to, and a rollback would delete everything.
-    can_return = bool(root.good_revision_id) or run.operation.progress.from_nothing
-    return root.rollback and (action == "CREATE" or (action == "UPDATE" and can_return))
+    can_return = bool(_rolls_back_to(run)) or run.operation.progress.from_nothing
+    return _subject(run).rollback and (action == "CREATE" or (action == "UPDATE" and can_return))
 
 
 async def _start_rollback(run: Run, reason: Reason) -> None:
-    root, store = run.state.root, run.store
+    root, subject, store = run.state.root, _subject(run), run.store
     # Only the event says FAILED. The stack goes straight to ROLLBACK, or polling clients would stop early.
-    run.emit(stack_event(replace(root, status=FAILED), run.runtime, reason))
+    run.emit(stack_event(replace(subject, status=FAILED), run.runtime, reason))
     await run.journal.commit()
-    good = await run.runtime.blocking(partial(store.get, store.revisions, root.good_revision_id))
-    rollback = rollback_of(run.runtime, root, run.operation)
+    good = await run.runtime.blocking(partial(store.get, store.revisions, _rolls_back_to(run)))
+    rollback, nested = rollback_of(run.runtime, root, run.operation), None if subject is root else subject
     with contextlib.suppress(Overtaken):
-        await store_operation(run.installation, root, rollback, good, Base(run.operation.id))
-        run.control.event(stack_event(root, run.runtime, reasons.stack_started(root.action)))
+        await store_operation(run.installation, root, rollback, good, Base(run.operation.id), nested=nested)
+        run.control.event(stack_event(subject, run.runtime, reasons.stack_started(subject.action)))

@@ -184,7 +184,8 @@ async def hold_back_metadata(run: Run, may_look: bool) -> None:
             record.id for record, metadata in await _evaluate_metadata(run) if metadata != record.spec.metadata
         }
     if unreached:
-        run.operation.progress.refreshable = [id for id in run.state.records if id not in unreached]
+        allowed = run.operation.progress.refreshable or run.state.records
+        run.operation.progress.refreshable = [id for id in allowed if id not in unreached]
 
 
 async def _evaluate_metadata(run: Run) -> list[tuple[Record, Json]]:

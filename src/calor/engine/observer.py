@@ -37,6 +37,7 @@ from calor.plan.features import versioned_services
 from calor.plan.fixed_point import fixed_point
 from calor.plan.implied_order import implications
 from calor.plan.inputs import PlanInputs
+from calor.plan.nested_stacks import plan_nested_update
 from calor.plan.planner import Pass, plan_stack
 from calor.template.diagnostics import Diagnostic, Problems
 from calor.template.jobs import Job, perform
@@ -100,12 +101,13 @@ class Observer:
 
         return await fixed_point(attempt, self._learn)
 
-    async def plan(self, planner: Callable[[PlanInputs, Facts], Pass] = plan_stack) -> Plan:
+    async def plan(self, planner: Callable[[PlanInputs, Facts], Pass] | None = None) -> Plan:
         """Run the planner in a worker thread until it has no more questions, and keep its final context."""
         context = self.context
+        chosen = planner or (plan_nested_update if context.options.target else plan_stack)
 
         async def attempt() -> tuple[Plan, Questions]:
-            done = await self.in_thread(lambda: planner(context.next_inputs(), context.facts))
+            done = await self.in_thread(lambda: chosen(context.next_inputs(), context.facts))
             context.continue_from(done.context)
             return done.plan, done.questions
 

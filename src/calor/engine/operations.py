@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from calor.engine.installation import Installation
 from calor.engine.run import stack_event
@@ -32,8 +33,18 @@ def new_operation(runtime: Runtime, root: Stack, action: ActionName, options: Op
 
 
 def rollback_of(runtime: Runtime, root: Stack, failed: Operation) -> Operation:
-    operation = new_operation(runtime, root, "ROLLBACK", Options(unprotect=failed.options.unprotect))
+    options = Options(unprotect=failed.options.unprotect, target=failed.options.target)
+    operation = new_operation(runtime, root, "ROLLBACK", options)
     operation.consent, operation.safeguards = for_rollback(failed.consent), failed.safeguards
+    return operation
+
+
+def cancellation_of(runtime: Runtime, root: Stack, running: Operation) -> Operation:
+    options = Options(cancelled=True, unprotect=running.options.unprotect, target=running.options.target)
+    operation = new_operation(runtime, root, running.action, options)
+    operation.consent, operation.safeguards = replace(running.consent), running.safeguards
+    # The steps in flight go on, within the cancelled operation's limits.
+    operation.deadline, operation.overwrites = running.deadline, running.overwrites
     return operation
 
 
@@ -44,8 +55,13 @@ async def store_operation(
     revision: Revision | None,
     base: Base | None,
     new_rows: Sequence[Revision | Snapshot] = (),
+    nested: Stack | None = None,
 ) -> None:
-    """Store an operation for `drive` to run. With a `revision`, that becomes the stack's current revision."""
+    """Store an operation for `drive` to run. With a `revision`, that becomes the stack's current revision.
+
+    If the operation is on a `nested` stack, that one shows its status, and the root keeps its own.
+    """
+    subject = nested or root
     runtime, now, action = installation.runtime, installation.runtime.now(), operation.action
     if revision:
         # Returning to an old revision must not remove the stack's protection tag.
@@ -55,11 +71,13 @@ async def store_operation(
         root.timeout_mins, root.rollback = revision.timeout_mins, revision.rollback
         root.revision_id = operation.revision_id = revision.id
     operation.created_at = now
-    operation.deadline = operation.deadline or now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+    operation.deadline = operation.deadline or now + 60 * (
+        subject.timeout_mins or root.timeout_mins or DEFAULT_TIMEOUT_MINS
+    )
     if action not in ("CREATE", "ADOPT", "DELETE"):
         # Clients detect a new update by this time, in whole seconds, so it must advance by at least one.
-        root.updated_at = max(now, int(root.updated_at or 0) + 1)
-    root.set_status(action, IN_PROGRESS, reasons.stack_started(action))
-    root.operation_id = operation.id
-    event = opening_event(root, runtime)
-    await runtime.blocking(lambda: installation.store.submit(root, operation, event, base, new_rows))
+        subject.updated_at = max(now, int(subject.updated_at or 0) + 1)
+    subject.set_status(action, IN_PROGRESS, reasons.stack_started(action))
+    root.operation_id = subject.operation_id = operation.id
+    event = opening_event(subject, runtime)
+    await runtime.blocking(lambda: installation.store.submit(root, operation, event, base, new_rows, nested))

@@ -10,7 +10,7 @@ def stored_output(scope: Scope, name: str, result: OutputValue) -> StoredOutput:
     return {"value": result.value, "description": scope.template.outputs[name].description, "error": result.error}
 
 
-async def store_outputs(run: Run, afresh: bool = True) -> None:
+async def store_outputs(run: Run, afresh: bool = True, keeps_last: bool = True) -> None:
     """Evaluate and store the outputs.
 
     With `afresh`, attributes are read from the cloud again, since later steps can change them: a floating IP changes a
@@ -33,7 +33,8 @@ async def store_outputs(run: Run, afresh: bool = True) -> None:
             shown = scope.stored_name(name)
             outputs[shown] = stored_output(scope, name, result)
             if not is_known(result.value):
-                outputs[shown]["value"] = stack.outputs[shown]["value"] if shown in stack.outputs else None
+                has_last = keeps_last and shown in stack.outputs
+                outputs[shown]["value"] = stack.outputs[shown]["value"] if has_last else None
         live = [scope.stored_name(name) for name, result in results[id].items() if result.is_live]
         if (outputs, live) != (stack.outputs, stack.live_outputs):
             stack.outputs, stack.live_outputs = outputs, live

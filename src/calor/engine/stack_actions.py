@@ -47,7 +47,7 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
         record = records[id]
         try:
             if record.is_nested and record.physical_id:
-                await _visit_nested(run, record, action)
+                await _visit_inner(run, record, action)
             elif not record.origin.is_made and action == "CHECK" and record.action != "ADOPT":
                 await _check_unfinished(run, record)
             elif not record.origin.is_made:
@@ -68,7 +68,17 @@ async def run_stack_action(run: Run, stack: Stack) -> None:
                 raise StepFailed(action, (*stack.path, name), reasons.failed("It does not exist"))
 
 
-async def _visit_nested(run: Run, record: Record, action: ActionName) -> None:
+async def _visit_inner(run: Run, record: Record, action: ActionName) -> None:
+    stack = run.state.stacks[record.physical_id or ""]
+    # Both would change the nested stack's status, and it could then not be resumed.
+    if stack.is_suspended_alone and action == "SNAPSHOT":
+        raise StepFailed(action, run.state.address(record), reasons.failed("It is suspended"))
+    if not (stack.is_suspended_alone and action == "CHECK"):
+        stack.operation_id = None
+        await visit_nested(run, record, action)
+
+
+async def visit_nested(run: Run, record: Record, action: ActionName) -> None:
     stack = run.state.stacks[record.physical_id or ""]
     begin(run, record, action)
     run.mark_stack(stack, action, IN_PROGRESS, reasons.stack_started(action))

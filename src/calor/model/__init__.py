@@ -11,6 +11,7 @@ from calor.model.operations import (
     Progress,
     Restoration,
     Safeguard,
+    Target,
 )
 from calor.model.reasons import Reason
 from calor.model.records import Override, Record
@@ -62,6 +63,7 @@ __all__ = [
     "Stack",
     "State",
     "Status",
+    "Target",
     "format_address",
     "stack_arn",
     "timestamp",

@@ -84,6 +84,14 @@ class Restoration:
 
 
 @dataclass(slots=True, kw_only=True)
+class Target:
+    """The nested stack that a request was made of."""
+
+    stack_id: str
+    rolls_back_to: str | None = None  # for an update: the root's revision before it
+
+
+@dataclass(slots=True, kw_only=True)
 class Options:
     """What a request asks for besides its revision."""
 
@@ -100,6 +108,7 @@ class Options:
     cancelled: bool = False  # This operation only cancels the previous one.
     snapshot_id: str | None = None  # the snapshot that the operation takes
     saved_plan_id: str | None = None
+    target: Target | None = None  # If set, the operation changes nothing outside this nested stack.
 
     @property
     def is_takeover(self) -> bool:

@@ -75,7 +75,8 @@ class Stack:
     tags: list[str] = field(default_factory=list)
     timeout_mins: int | None = None
     rollback: bool = False
-    operation_id: str | None = None  # root stack only: the newest operation
+    # The newest operation. A nested stack has one only if a request was made of that stack itself.
+    operation_id: str | None = None
     revision_id: str | None = None  # root stack only: the newest requested revision
 
     path: list[str] = field(default_factory=list)
@@ -93,6 +94,11 @@ class Stack:
     @property
     def state(self) -> str:
         return f"{self.action}_{self.status}"
+
+    @property
+    def is_suspended_alone(self) -> bool:
+        """Whether this is a nested stack that was suspended without its parent."""
+        return self.action == "SUSPEND" and bool(self.parent_id and self.operation_id)
 
     def set_status(self, action: ActionName, status: Status, reason: Reason) -> None:
         self.action, self.status, self.reason, self.reason_kind = action, status, reason.text, reason.kind

@@ -282,7 +282,7 @@ def expand(
             context.budget.check_copies,
             lambda key, is_hidden: context.member_name(desired.address, key, is_hidden, existing),
             lambda text: words_in(text) <= context.program.authored,
-            context.program,
+            scope.program,
             context.facts.services,
             may_roll and not context.scales,
             context.options.restore is not None,

@@ -11,6 +11,7 @@ from calor.model import Address, Consent, Grantor, Options, Record, format_addre
 from calor.plan.facts import Answer, Facts, Fetched, Named, PeerInOtherStack, Question, Unanswerable
 from calor.plan.inputs import PlanInputs
 from calor.template.budget import Budget
+from calor.template.bundle import Program
 from calor.template.diagnostics import NOWHERE, Invalid, Problems
 from calor.template.jobs import Job, JobResult
 from calor.template.redaction import DERIVED, unkeyed_name
@@ -183,15 +184,15 @@ class PlanContext:
             raise Invalid("bad-template", errors[0].message if errors else "It is not a template")
         return template
 
-    def type_for(self, target: Target) -> ResourceType | None:
+    def type_for(self, target: Target, program: Program) -> ResourceType | None:
         """The resource type that a name or a template file means; None if the template has errors, already reported."""
         if not target.is_file:
             return self._built(target.name)
-        template = self.program.nested(target.name, target.at)
+        template = program.nested(target.name, target.at)
         if template is None:
             return None
         if id(template) not in self._template_types:
-            defaults = {name: given.value for name, given in self.program.environment.parameter_defaults.items()}
+            defaults = {name: given.value for name, given in program.environment.parameter_defaults.items()}
             self._template_types[id(template)] = TemplateType(template, defaults)
         return self._template_types[id(template)]
 

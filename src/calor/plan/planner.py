@@ -71,8 +71,15 @@ def plan_stack(inputs: PlanInputs, facts: Facts) -> Pass:
         if context.inputs.reachability < Reachability.ALWAYS:
             for sink in context.program.environment.event_sinks:
                 context.problems.warn("no-effect", "Only a calor server sends events to sinks", sink.at)
-    plan = planner.finish()
-    plan.diagnostics = [*context.program.problems, *plan.diagnostics]
+    return finished_pass(planner)
+
+
+def finished_pass(planner: Planner) -> Pass:
+    plan, context = planner.finish(), planner.context
+    programs = [context.program, *context.program.overrides.values()]
+    if target := context.options.target:  # Another nested stack's mistakes are not this request's.
+        programs = [context.program.at(context.state.stacks[target.stack_id].path)]
+    plan.diagnostics = [*(each for program in programs for each in program.problems), *plan.diagnostics]
     changes = plan.changes.values()
     questions = Questions(
         list(context.questions), new_local_names(changes, context), implications(changes, context, plan.guessed)
@@ -186,6 +193,7 @@ class Planner:
         outcome: Outcome
         if isinstance(desired.type, NestingType):
             outcome = self.plan_nested(scope, node, change, desired, kept)
+            self._refuse_if_suspended(change, desired, kept)
         else:
             outcome = self._object(scope, change, desired, kept)
         review(scope, desired, change.decision)
@@ -198,6 +206,12 @@ class Planner:
         if named := name_given(desired):
             self.context.named[named] = reference
         return outcome
+
+    def _refuse_if_suspended(self, change: Change, desired: Desired, kept: Record | None) -> None:
+        stack = self.state.stacks.get(kept.physical_id or "") if kept else None
+        if stack and stack.is_suspended_alone and change.decision.action is not Action.KEEP and not self.context.scales:
+            change.refusal = f"`{format_address(change.address)}` is suspended, so it cannot be updated"
+            self.context.problems.error("refused-change", change.refusal, desired.at, f"resume the stack {stack.name}")
 
     def _object(self, scope: Scope, change: Change, desired: Desired, kept: Record | None) -> Outcome:
         decision = change.decision

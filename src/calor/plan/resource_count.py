@@ -27,7 +27,8 @@ class _Kind:
 
 def least_nested_resources(scope: Scope, room: int) -> int:
     """A lower bound on the resources in a scope's nested stacks. Counting stops once it exceeds `room`."""
-    if scope.registry.resources:  # Per-resource mappings can give one name a different type in each resource.
+    # Per-resource mappings and overrides can give one name a different type in each resource.
+    if scope.registry.resources or scope.context.program.overrides:
         return 0
     counter, top = _Counter(scope.context, room), _Kind(None, scope.registry)
     for node in scope.nodes.values():
@@ -50,7 +51,7 @@ class _Counter:
             try:
                 target = outer.registry.resolve(Target(name, at), "", self.context.catalog.__contains__)
                 inside = outer.registry.inside("", name, target if target.is_file else None)
-                outer.inner[name] = _Kind(self.context.type_for(target), inside)
+                outer.inner[name] = _Kind(self.context.type_for(target, self.context.program), inside)
             except Invalid:  # Planning reports it.
                 outer.inner[name] = _Kind(None, outer.registry)
         return outer.inner[name]

@@ -12,6 +12,7 @@ from calor.model import Address, format_address, stack_arn
 from calor.plan.context import PlanContext
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
+from calor.template.bundle import Program
 from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.environment import Given
 from calor.template.expressions import NOTHING, Expression
@@ -99,6 +100,8 @@ class Scope:
 
     def __post_init__(self) -> None:
         self.limits, self.budget = self.context.program.limits, self.context.budget
+        if own := self.context.program.overrides.get(self.path):
+            self._take_override(own)
         self.bindings = {name: self._bind(parameter) for name, parameter in self.template.parameters.items()}
         self._settle_conditions()
         for name, definition in self.template.resources.items():
@@ -113,11 +116,27 @@ class Scope:
     def problems(self) -> Problems:
         return self.context.problems
 
+    @property
+    def program(self) -> Program:
+        return self.context.program.at(self.path)
+
+    def _take_override(self, own: Program) -> None:
+        """Use what an update of this nested stack itself gave it."""
+        override, environment = self.context.program.bundle.overrides[format_address(self.path)], own.environment
+        if override.has_template and own.root:
+            self.template = own.root
+        outer, given = (self.registry, self.given) if override.inherits else (Registry(), {})
+        kept = {name: each for name, each in given.items() if name not in own.bundle.cleared}
+        self.given = kept | environment.parameters
+        self.registry = Registry(
+            outer.types | environment.registry.types, outer.resources | environment.registry.resources
+        )
+
     def _bind(self, parameter: Parameter) -> Binding:
         name = parameter.name
         sources = {
             "given": self.given.get(name),
-            "parameter_defaults": self.context.program.environment.parameter_defaults.get(name),
+            "parameter_defaults": self.program.environment.parameter_defaults.get(name),
             "default": Given(parameter.default, parameter.at / self.template.version.keyword("default")),
         }
         for origin, given in sources.items():
@@ -129,7 +148,7 @@ class Scope:
                     return Binding(parameter.accept(given.value, self.compute, self.limits), given.at, origin)
                 except Invalid as error:
                     # Do not report an invalid default again if it was already reported when the template was parsed.
-                    if not (origin == "default" and self.context.program.reported(given.at)):
+                    if not (origin == "default" and self.program.reported(given.at)):
                         hidden = self.template.at.source.hidden_words
                         message = without(hidden, f"Parameter '{name}' is invalid: {error.message}")
                         self.problems.error(error.code, message, given.at, without(hidden, error.hint))
@@ -176,7 +195,7 @@ class Scope:
         try:
             if definition.type:
                 target = self.registry.resolve(target, definition.name, self.context.catalog.__contains__)
-                found = self.context.type_for(target)
+                found = self.context.type_for(target, self.program)
         except Invalid as error:
             if definition.hides_type and error.code != "limit":
                 error = Invalid(error.code, f"The Resource Type ({MASK}) could not be found.")
@@ -284,7 +303,7 @@ class Scope:
         return self.template.mappings[name]
 
     def file(self, name: str, at: Place) -> str:
-        return self.context.program.file(name, at)
+        return self.program.file(name, at)
 
     def facade(self, key: str) -> Value:
         if self.holder is not None:

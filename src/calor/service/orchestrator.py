@@ -72,13 +72,13 @@ class Orchestrator:
             if self.drivers.on_event:
                 program = (
                     accepted.preview.context.program
-                    if accepted.preview
+                    if accepted.preview and not accepted.nested
                     else await self.installation.program(root.revision_id)
                 )
                 sinks = [each.value for each in program.environment.event_sinks]
-                self.drivers.on_event(opening_event(root, runtime), sinks, root.project_id)
-            if accepted.note and accepted.preview and root.action != "DELETE":
-                event = stack_event(root, runtime, reasons.note(accepted.note))
+                self.drivers.on_event(opening_event(accepted.nested or root, runtime), sinks, root.project_id)
+            if accepted.note and accepted.preview and accepted.operation.action != "DELETE":
+                event = stack_event(accepted.nested or root, runtime, reasons.note(accepted.note))
                 await runtime.blocking(partial(self.installation.store.add_event, event))
         finally:
             self.drivers.wake(root.id, overtakes=True, cached_plan=accepted.cached_plan)

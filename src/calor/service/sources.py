@@ -6,7 +6,7 @@ import json
 from functools import cached_property
 
 from calor.engine.installation import Installation
-from calor.model import Stack
+from calor.model import Stack, format_address
 from calor.store.store import Store
 from calor.template.bundle import EMPTY, INLINE, Bundle, Program
 from calor.template.diagnostics import Problems, Source
@@ -25,6 +25,7 @@ class Sources:
 
     def __init__(self, program: Program, store: Store | None = None, ever_hidden: HiddenValues = NONE_HIDDEN) -> None:
         self.program, self.store, self.ever_hidden = program, store, ever_hidden
+        self._of_root = program
 
     @classmethod
     def of(cls, installation: Installation, stack: Stack, revision_id: str | None = None) -> Sources:
@@ -32,7 +33,10 @@ class Sources:
         root = store.get(store.stacks, stack.root_id) if stack.parent_id else stack
         revision = store.get(store.revisions, revision_id or (root.revision_id if root else None))
         program = Program(Bundle.from_json(revision.bundle) if revision else EMPTY, installation.limits)
-        return cls(program, store, store.hidden_values(stack.root_id))
+        sources = cls(program, store, store.hidden_values(stack.root_id))
+        if program.overrides and (whole := store.get(store.stacks, stack.id)):  # The caller's may lack its path.
+            sources.program = program.at(whole.path)
+        return sources
 
     def parsed(self, text: str) -> Json:
         return load(Source("", text), Problems(), self.program.limits) or {}
@@ -63,7 +67,11 @@ class Sources:
         if isinstance(stack.template, dict):
             return stack.template
         if stack.parent_id:
-            text = self.program.bundle.files.get(stack.template or "", "")
+            program = self._of_root.at(stack.path)
+            override = self._of_root.bundle.overrides.get(format_address(tuple(stack.path)))
+            if override and override.has_template and program.root:
+                return program.root.data
+            text = program.bundle.files.get(stack.template or "", "")
             is_shown = not INLINE.fullmatch(stack.template or "") or self._was_given_openly(stack, text)
             return self.parsed(text) if is_shown else {"description": MASK}
         return self.program.root.data if self.program.root else {}

@@ -33,6 +33,7 @@ class Opening:
     action: str
     revision_id: str | None
     began: float
+    stack_id: str  # the root, or the nested stack that the operation is on
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +65,15 @@ def openings(
     limit: int | None = None,
     newest_first: bool = True,
 ) -> list[Opening]:
-    """The operations that match every filter given. `after` and `before` are events' sequence numbers, not included."""
+    """The operations that match every filter given. `after` and `before` are events' sequence numbers, not included.
+
+    Operations on nested stacks are found only by their revisions.
+    """
     query = (
         select(_events.sequence, _events.id, _events.root_id, _operations.action, _operations.revision_id, _events.time)
+        .add_columns(_events.stack_id)
         .join_from(tables.events, tables.operations, _operations.id == _events.id)
-        .where(_events.stack_id == root_id, _events.is_of_stack)
+        .where((_events.stack_id if revision_ids is None else _events.root_id) == root_id, _events.is_of_stack)
         .order_by(_events.sequence.desc() if newest_first else _events.sequence)
     )
     if id is not None:
@@ -86,7 +91,7 @@ def openings(
 
 
 def attempt(store: Store, opening: Opening) -> Attempt:
-    """Find how and when an operation ended, which is at the root stack's next change of status.
+    """Find how and when an operation ended, which is at its stack's next change of status.
 
     Events after that, such as those of signals and scaling, are not part of the operation.
     """
@@ -94,7 +99,7 @@ def attempt(store: Store, opening: Opening) -> Attempt:
     is_opening = _events.kind == "transition"
     following = (
         select(_events.sequence, _events.status, _events.kind, _events.reason, _events.details, _events.time)
-        .where(_events.stack_id == opening.root_id, _events.is_of_stack, _events.sequence > opening.sequence)
+        .where(_events.stack_id == opening.stack_id, _events.is_of_stack, _events.sequence > opening.sequence)
         .where((_events.status != IN_PROGRESS) | is_opening)
         .order_by(_events.sequence)
     )

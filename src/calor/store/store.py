@@ -16,6 +16,7 @@ from sqlalchemy import (
     func,
     insert,
     select,
+    update,
 )
 from sqlalchemy.exc import IntegrityError
 
@@ -47,6 +48,11 @@ from calor.template.values import Json
 _TARGET_COLUMNS = (
     *("action", "status", "reason", "reason_kind", "updated_at", "deleted_at"),
     *("description", "tags", "timeout_mins", "rollback", "operation_id", "revision_id"),
+)
+# Likewise for the nested stack that a request is made of.
+_NESTED_COLUMNS = (
+    *("action", "status", "reason", "reason_kind", "updated_at"),
+    *("tags", "timeout_mins", "rollback", "operation_id"),
 )
 
 
@@ -196,10 +202,12 @@ class Store(BaseStore):
         event: Event,
         base: Base | None,
         beside: Sequence[Revision | Snapshot] = (),
+        nested: Stack | None = None,
     ) -> None:
         """Store a new operation, or raise `Overtaken` if the stack has changed since the request read it.
 
-        `base` is what the request read, or None for a new stack.
+        `base` is what the request read, or None for a new stack. `nested` is the stack that the operation is on, if
+        that is not the root.
         """
         row, c = self.stacks.row(root), tables.stacks.c
         revision = next((each for each in beside if isinstance(each, Revision)), None)
@@ -213,10 +221,15 @@ class Store(BaseStore):
                     connection.execute(insert(tables.stacks), row)
                 else:
                     retarget = statements.RETARGET
-                    retarget = retarget.where(c.status == IN_PROGRESS) if base.is_running else retarget
+                    running = [c.status == IN_PROGRESS] if base.is_running else []
+                    retarget = retarget.where(*running) if running and not nested else retarget
                     given = {"root": root.id, "base": base.operation_id, **_only(row, _TARGET_COLUMNS)}
                     if not connection.execute(retarget, given).rowcount:
                         raise Overtaken
+                    if nested:
+                        shown = update(tables.stacks).where(c.id == nested.id, c.deleted_at.is_(None), *running)
+                        if not connection.execute(shown, _only(self.stacks.row(nested), _NESTED_COLUMNS)).rowcount:
+                            raise Overtaken
                     connection.execute(statements.END_OPERATIONS, {"root": root.id})
                 for item in beside:
                     mapper: Mapper[Any] = self.revisions if isinstance(item, Revision) else self.snapshots
@@ -261,18 +274,27 @@ class Store(BaseStore):
             is_newest = bool(stored[0] == batch.operation_id)
             if batch.root and is_newest:
                 connection.execute(statements.AS_OWNER, own | _only(batch.root, _TARGET_COLUMNS)).close()
+            subjects = set() if is_newest else self._keep_statuses(connection, root_id, stored[0], batch)
             for table, rows in batch.saved.items():
                 if is_newest or table is not tables.operations:
                     write_rows(connection, table, rows, overwrite=True)
             for table, ids in batch.removed.items():
                 for chunk in _chunks(ids, 500):
                     connection.execute(delete(table).where(table.c.id.in_(chunk)))
-            events = [
-                row for row in batch.events if is_newest or not (row["is_of_stack"] and row["stack_id"] == root_id)
-            ]
+            events = [row for row in batch.events if not (row["is_of_stack"] and row["stack_id"] in subjects)]
             if events:
                 write_rows(connection, tables.events, events, overwrite=False)
             return is_newest
+
+    def _keep_statuses(self, connection: Connection, root_id: str, newest_id: str, batch: Batch) -> set[str]:
+        """Keep an overtaken operation's batch from changing the stacks that show the newest one. Return their ids."""
+        query = select(tables.stacks.c.id, *(tables.stacks.c[name] for name in _NESTED_COLUMNS))
+        found = connection.execute(query.filter_by(root_id=root_id, operation_id=newest_id))
+        stored = {each.id: each._asdict() for each in found}
+        for row in batch.saved.get(tables.stacks, ()):
+            if row["deleted_at"] is None:
+                row.update(stored.get(row["id"], {}))
+        return {root_id, *stored}
 
     def unfinished(self) -> list[str]:
         """The ids of the root stacks that have work waiting."""

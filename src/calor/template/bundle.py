@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal, NotRequired, TypedDict
@@ -46,7 +46,18 @@ class StoredBundle(TypedDict):
     amendments: list[int]
     cleared: dict[str, int]
     merged_as: NotRequired[dict[str, dict[str, str]]]
+    overrides: NotRequired[dict[str, Json]]
     takeover: NotRequired[bool]  # The bundle was read from a running Heat.
+
+
+@dataclass(frozen=True)
+class Override:
+    """What an update of a nested stack itself gave it, in place of what its parent's template gives."""
+
+    bundle: Bundle
+    # True after `--existing`: the parent's parameters, files and environment apply beneath the bundle's.
+    inherits: bool
+    has_template: bool  # False if the template is still the one that the parent generates, as for a group.
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,8 @@ class Bundle:
     # For the layers of earlier requests, by index: the types that their merged parameters had at the time. A merge
     # depends on the type, which a later template may change.
     merged_as: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By the nested stack's address. `amended` drops them, as an update of the parent does in Heat.
+    overrides: dict[str, Override] = field(default_factory=dict)
 
     def amended(self, update: Bundle, cleared: Iterable[str], limits: Limits) -> Bundle:
         """This bundle with an update laid over it, as `--existing` asks."""
@@ -89,7 +102,7 @@ class Bundle:
         return Bundle(update.template, files, (*layers, *added), amendments, dropped, merged_as)
 
     def to_json(self) -> StoredBundle:
-        return {
+        stored: StoredBundle = {
             "template": vars(self.template),
             "files": self.files,
             "layers": [asdict(layer) for layer in self.layers],
@@ -97,12 +110,21 @@ class Bundle:
             "cleared": self.cleared,
             "merged_as": self.merged_as,
         }
+        if self.overrides:
+            stored["overrides"] = {
+                address: {**vars(each), "bundle": each.bundle.to_json()} for address, each in self.overrides.items()
+            }
+        return stored
 
     @classmethod
     def from_json(cls, data: StoredBundle) -> Bundle:
         layers = tuple(SourceDocument(**layer) for layer in data["layers"])
         history = tuple(data["amendments"]), data["cleared"], data.get("merged_as", {})
-        return cls(SourceDocument(**data["template"]), data["files"], layers, *history)
+        overrides = {
+            address: Override(cls.from_json(each["bundle"]), each["inherits"], each["has_template"])
+            for address, each in data.get("overrides", {}).items()
+        }
+        return cls(SourceDocument(**data["template"]), data["files"], layers, *history, overrides)
 
 
 def _are_like_values(layers: tuple[SourceDocument, ...]) -> bool:
@@ -139,8 +161,10 @@ class Program:
     Evaluating changes it, since nested templates are parsed on first use. So call `copy` before evaluating.
     """
 
-    def __init__(self, bundle: Bundle, limits: Limits) -> None:
-        self.bundle, self.limits = bundle, limits
+    def __init__(self, bundle: Bundle, limits: Limits, outer: Program | None = None) -> None:
+        """`outer` is for an override that inherits: the program of the nested stack's parent."""
+        self.bundle: Bundle = replace(bundle, files=outer.bundle.files | bundle.files) if outer else bundle
+        self.limits: Limits = limits
         self.problems, self._jobs = Problems(), JobRunner(limits)
         self.templates: dict[str, Template | None] = {}
         self.root = self._template(bundle.template)
@@ -162,8 +186,22 @@ class Program:
                 self.environment.reset_merging()
             for name in dropped:
                 self.environment.parameters.pop(name, None)
+        if outer:
+            defaults = outer.environment.parameter_defaults | self.environment.parameter_defaults
+            self.environment.parameter_defaults = defaults
         if self.root:
             self._review(self.root)
+        self.overrides: dict[tuple[str, ...], Program] = {}
+        for address, each in sorted(bundle.overrides.items()):
+            path = tuple(address.split("/"))
+            self.overrides[path] = Program(each.bundle, limits, self.at(path) if each.inherits else None)
+
+    def at(self, path: Sequence[str]) -> Program:
+        """The program that has the files and the environment of the stack at this address."""
+        for depth in range(len(path) if self.overrides else 0, 0, -1):
+            if own := self.overrides.get(tuple(path[:depth])):
+                return own
+        return self
 
     def _merge_type(self, layer: str, name: str) -> str | None:
         """The type by which a layer's value is merged. As in Heat, the root template's beats a nested template's."""
@@ -186,6 +224,7 @@ class Program:
         other.__dict__ |= self.__dict__
         other.bundle = replace(self.bundle, files=dict(self.bundle.files))
         other.templates, other.problems = dict(self.templates), self.problems.copy()
+        other.overrides = {path: each.copy() for path, each in self.overrides.items()}
         return other
 
     @cached_property

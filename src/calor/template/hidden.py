@@ -82,6 +82,16 @@ NONE_HIDDEN = HiddenValues()
 
 def hidden_in(bundle: Bundle) -> HiddenValues:
     """Every value that a bundle gives for a hidden parameter, even in an unused template or if it is overridden."""
+    found = _hidden_in(bundle)
+    # An override may give values for the parameters of the templates that it inherits.
+    files = dict(bundle.files)
+    for _, each in sorted(bundle.overrides.items()):
+        files |= {f"{len(files)} {name}": text for name, text in each.bundle.files.items()}
+        found |= _hidden_in(replace(each.bundle, files=files))
+    return found
+
+
+def _hidden_in(bundle: Bundle) -> HiddenValues:
     nested = [parsed(text) for text in bundle.files.values() if may_declare_hidden(text)]
     if not (nested or may_declare_hidden(str(bundle.template.content))):
         return NONE_HIDDEN

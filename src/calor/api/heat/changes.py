@@ -20,20 +20,12 @@ from calor.template.diagnostics import TemplateError
 from calor.template.values import Json
 
 
-async def _root(call: ApiCall, doing: str) -> Stack:
-    stack = await call.blocking(call.stack)
-    if stack.parent_id:
-        message = f"{doing} a nested stack is not supported. {stack.name} belongs to the stack {stack.root_id}."
-        raise Fault(400, message, "NotSupported")
-    return stack
-
-
 async def _creation(call: ApiCall) -> ChangeRequest:
     return ChangeRequest(*await read_creation(call), must_be_new=True)
 
 
 async def _update(call: ApiCall, existing: bool) -> ChangeRequest:
-    stack = await _root(call, "Updating")
+    stack = await call.blocking(call.stack)
     return ChangeRequest(stack.name, await read_update(call, stack, existing), stack.id)
 
 
@@ -41,8 +33,8 @@ async def _submit(call: ApiCall, request: ChangeRequest, preview: Preview | None
     return await call.orchestrator.submit(call.caller.cloud, request, HEAT, preview)
 
 
-async def _ask(call: ApiCall, doing: str, change: Deletion | Restore | Action | TakeSnapshot | Cancel) -> Accepted:
-    stack = await _root(call, doing)
+async def _ask(call: ApiCall, change: Deletion | Restore | Action | TakeSnapshot | Cancel) -> Accepted:
+    stack = await call.blocking(call.stack)
     return await _submit(call, ChangeRequest(stack.name, change, stack.id))
 
 
@@ -73,11 +65,11 @@ async def preview_update(call: ApiCall, existing: bool = False) -> Json:
 
 
 async def delete(call: ApiCall) -> None:
-    await _ask(call, "Deleting", Deletion())
+    await _ask(call, Deletion())
 
 
 async def abandon(call: ApiCall) -> Json:
-    stack = await _root(call, "Abandoning")
+    stack = await call.blocking(call.stack)
     request = ChangeRequest(stack.name, Deletion(abandon=True), stack.id)
     # Export between the preview and the submit. The submit is refused if the stack changed meanwhile, so the export is
     # never stale.
@@ -94,7 +86,7 @@ async def act(call: ApiCall) -> None:
     if (action := asked[0]) not in ACTIONS:
         raise Fault(400, f"Invalid action {action[:100]} specified; choose from: {', '.join(ACTIONS)}")
     change = Cancel(rollback=action == "cancel_update") if action.startswith("cancel") else Action(action.upper())
-    await _ask(call, f"The action {action} on", change)
+    await _ask(call, change)
 
 
 def _snapshot_view(snapshot: Snapshot, data: Json | None = None) -> Json:
@@ -117,7 +109,7 @@ def _snapshot(call: ApiCall, stack: Stack) -> Snapshot:
 
 
 async def take_snapshot(call: ApiCall) -> Json:
-    accepted = await _ask(call, "A snapshot of", TakeSnapshot((call.body or {}).get("name")))
+    accepted = await _ask(call, TakeSnapshot((call.body or {}).get("name")))
     assert accepted.snapshot
     return _snapshot_view(accepted.snapshot)
 
@@ -142,4 +134,4 @@ async def delete_snapshot(call: ApiCall) -> None:
 
 
 async def restore(call: ApiCall) -> None:
-    await _ask(call, "Restoring", Restore(call.path["snapshot_id"]))
+    await _ask(call, Restore(call.path["snapshot_id"]))

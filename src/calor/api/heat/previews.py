@@ -115,8 +115,9 @@ def of_update(proposal: Preview, nested: bool) -> Json:
     # use, since only then may it hold data.
     deletions = plan.deletions.values()
     removed = [each for each in deletions if each.record and (each.record.is_current or each.record.has_served)]
+    depth = len(proposal.nested.path if proposal.nested else ()) + 1
     for change in (*plan.changes.values(), *removed):
-        if nested or len(change.address) == 1:
+        if len(change.address) == depth or (nested and len(change.address) > depth):
             entry = preview.resource(change) | {"certain": change.decision.is_certain}
             changes[_HEADINGS[change.decision.action]].append(entry)
     return changes

@@ -15,6 +15,7 @@ from calor.engine.refactoring.moving import move, reorder
 from calor.model import Reason, Record, Stack
 from calor.plan.changes import Move, Plan
 from calor.plan.moves import find_moves, review_moves
+from calor.plan.planner import plan_stack
 from calor.plan.safeguards import apply_safeguards, decisive, merged, stated_safeguards
 
 
@@ -29,6 +30,10 @@ async def plan_update(
     With `may_repeat`, it is no error if an earlier attempt has already removed a resource to be forgotten.
     """
     context, editor = observer.context, Editor(observer, save, announce)
+    if context.options.target:
+        # Resources outside the nested stack may imply values for its new objects, as a deployment does for a server.
+        await observer.plan(plan_stack)
+        context.facts.local_names = frozenset()  # Those outside it exist already, so the cloud knows their names.
     plan, moves = await observer.plan(), list[Move]()
     while found := find_moves(plan, context, {id for each in moves for id in each.record_ids}):
         origins = [context.state.address(record) for record, _ in found]
