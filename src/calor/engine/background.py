@@ -24,6 +24,7 @@ from calor.plan.changes import Change, Plan
 from calor.plan.current_scopes import current_scopes
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import declare
+from calor.plan.implied_order import names_outside
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken
 from calor.template.values import Unknown
@@ -101,7 +102,7 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     # Plan the whole stack first, since other resources can supply values for properties that the new members leave
     # unset. Only those values are needed; the plan itself is dropped.
     await run.observer.plan()
-    context.named, context.peers, run.plan, run.settled = {}, {}, Plan(), {record.id}
+    context.named, context.peers, run.plan, run.settled = names_outside(record, context), {}, Plan(), {record.id}
     scopes, _ = await run.observer.evaluate(lambda: current_scopes(context))
     scope = scopes.get(record.stack_id)
     if scope is None or record.name not in scope.nodes:

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from calor.model import Address
+from calor.model import Address, Record
 from calor.plan.changes import Change
 from calor.plan.claims import key_text
 from calor.plan.context import PlanContext
 from calor.plan.desired import Desired
 from calor.plan.facts import Named
 from calor.plan.graph import reachable
-from calor.template.values import Json, reveal, sources_of
+from calor.template.values import Json, Value, reveal, sources_of
 from calor.types.contract import ResourceType
 
 
@@ -19,6 +19,17 @@ def name_given(desired: Desired | None) -> Named | None:
     if desired and desired.type.lookup and isinstance(name := reveal(desired.props.get("name")), str):
         return Named(desired.type.lookup.kind, name)
     return None
+
+
+def names_outside(holder: Record, context: PlanContext) -> dict[Named, Value]:
+    """The `context.named` to start from when only one nested stack is planned: the objects that exist around it."""
+    inside, named = {each.id for each in context.state.beneath(holder)}, {}
+    for record in context.state.records.values():
+        found, name = context.catalog.get(record.implementation), reveal(record.spec.properties.get("name"))
+        is_there = record.is_current and record.origin.is_made and record.id not in inside
+        if is_there and found and found.lookup and isinstance(name, str):
+            named[Named(found.lookup.kind, name)] = record.observed.reference
+    return named
 
 
 def implications(

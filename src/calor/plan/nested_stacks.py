@@ -12,6 +12,7 @@ from calor.plan.current_scopes import current_scopes
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
 from calor.plan.facts import Facts, Questions
+from calor.plan.implied_order import names_outside
 from calor.plan.inputs import PlanInputs
 from calor.plan.parameters import review_inputs
 from calor.plan.planner import Pass, Planner, finished_pass
@@ -53,6 +54,7 @@ def in_parent(context: PlanContext) -> tuple[Scope, Node, Desired] | None:
 def plan_nested_update(inputs: PlanInputs, facts: Facts) -> Pass:
     context = PlanContext(inputs, facts)
     planner, record = Planner(context), _holder(context)
+    context.named = names_outside(record, context)
     own = context.program.overrides.get(address := context.state.address(record))
     if not (own and own.root is None) and (found := in_parent(context)):
         scope, node, desired = found

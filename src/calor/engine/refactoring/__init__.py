@@ -33,7 +33,6 @@ async def plan_update(
     if context.options.target:
         # Resources outside the nested stack may imply values for its new objects, as a deployment does for a server.
         await observer.plan(plan_stack)
-        context.facts.local_names = frozenset()  # Those outside it exist already, so the cloud knows their names.
     plan, moves = await observer.plan(), list[Move]()
     while found := find_moves(plan, context, {id for each in moves for id in each.record_ids}):
         origins = [context.state.address(record) for record, _ in found]
