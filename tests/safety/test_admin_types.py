@@ -29,6 +29,7 @@ def test_every_door_refuses_them_before_anything_is_made(calor, door, world):
     assert REFUSAL in outcome.why and calor.root() is None and not world.added_objects()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, attr("random", "value")], ids=["known", "planned later"])
 def test_an_update_cannot_add_one_in_a_group_or_under_another_name(calor, count):
     stack = Remote.create(calor, {"value": VALUE})
@@ -41,12 +42,14 @@ def test_an_update_cannot_add_one_in_a_group_or_under_another_name(calor, count)
     assert stack.state == "CREATE_COMPLETE"
 
 
+@pytest.mark.slow
 def test_a_member_may_refer_to_such_an_object(calor, world):
     id = world.call("compute", "GET", "/flavors")["flavors"][0]["id"]
 
     Remote.create(calor, {"flavor": {"type": "OS::Nova::Flavor", "external_id": id}}).delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_a_user_whom_the_cloud_may_allow_can_leave_the_decision_to_it(world):
     plan = world.stack().propose(hot({"flavor": FLAVOR}), ignore=["needs-admin"]).plan
 

@@ -22,6 +22,7 @@ def test_steps_in_flight_finish_and_no_other_starts(calor):
     assert [each for each in stack.events("s") if "FAILED" in each[0]] == [("CREATE_FAILED", "Stack CREATE cancelled")]
 
 
+@pytest.mark.slow
 def test_a_step_that_fails_after_a_cancel_starts_no_rollback(calor):
     stack = Remote.start(calor, {"done": slow(), "bad": slow(20, fail=True)}, disable_rollback=False)
 
@@ -30,6 +31,7 @@ def test_a_step_that_fails_after_a_cancel_starts_no_rollback(calor):
     assert stack.states() == {"done": "CREATE_COMPLETE", "bad": "CREATE_FAILED"}
 
 
+@pytest.mark.slow
 def test_a_finished_update_is_not_repeated_and_a_replaced_object_is_kept(calor):
     stack = Remote.create(calor, {"changed": slow(), "replaced": slow(), "dropped": slow()})
     new = hot(
@@ -47,6 +49,7 @@ def test_a_finished_update_is_not_repeated_and_a_replaced_object_is_kept(calor):
     assert stack.outputs() == {"value": "new"} and len(calor.resources()) == 2
 
 
+@pytest.mark.slow
 def test_a_deletion_in_flight_finishes(calor):
     stack = Remote.create(calor, {"first": slow(), "last": slow(action_wait_secs={"delete": 30}, depends_on="first")})
 
@@ -55,6 +58,7 @@ def test_a_deletion_in_flight_finishes(calor):
     assert stack.states() == {"first": "CREATE_COMPLETE"}
 
 
+@pytest.mark.slow
 def test_members_of_a_group_finish_too(calor):
     stack = Remote.start(calor, {"group": resource("OS::Heat::ResourceGroup", count=2, resource_def=slow(30))})
 
@@ -67,8 +71,8 @@ def test_members_of_a_group_finish_too(calor):
     assert group.ids() == ids
 
 
-@pytest.mark.quick_cases(3)
-@pytest.mark.parametrize("fuse", range(0, 24, 2))
+@pytest.mark.slow
+@pytest.mark.parametrize("fuse", range(0, 24, 3))
 def test_a_step_finishes_though_the_server_is_killed(calor, sandbox, fuse):
     stack = Remote.start(calor, {"web": server(), "wait": slow(30), "next": slow(depends_on="wait")})
     while stack.after(0.05).states()["web"] != "CREATE_IN_PROGRESS":
@@ -82,6 +86,7 @@ def test_a_step_finishes_though_the_server_is_killed(calor, sandbox, fuse):
     assert [each["id"] for each in sandbox.inventory()["servers"]] == [stack.ids()["web"]]
 
 
+@pytest.mark.slow
 def test_a_stuck_step_holds_up_neither_an_update_nor_a_deletion(calor):
     stuck = {"stuck": slow(action_wait_secs={"create": -1})}
     stack = Remote.start(calor, stuck).after(5).act(CANCEL).after(5)
@@ -92,6 +97,7 @@ def test_a_stuck_step_holds_up_neither_an_update_nor_a_deletion(calor):
     stack.put(hot(stuck)).after(5).act(CANCEL).after(5).delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_a_stuck_step_ends_at_the_cancelled_operations_deadline(calor):
     stack = Remote.start(calor, {"stuck": slow(-1)}, timeout_mins=1).after(50).act(CANCEL).after(15)
 

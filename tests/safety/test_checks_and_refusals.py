@@ -19,6 +19,7 @@ def test_a_check_of_a_failed_stack_checks_every_resource(calor):
     stack.put(hot({"good": slow()})).ends("UPDATE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_a_check_finds_that_a_stopped_creation_left_an_object_and_an_update_finishes_it(calor):
     resources = {"stopped": slow(30), "bad": slow(5, fail=True)}
     stack = Remote.create(calor, resources, expect="CREATE_FAILED")
@@ -31,6 +32,7 @@ def test_a_check_finds_that_a_stopped_creation_left_an_object_and_an_update_fini
     assert stack.states() == {"stopped": "CREATE_COMPLETE", "bad": "CREATE_COMPLETE"} and stack.ids()["stopped"] == id
 
 
+@pytest.mark.slow
 def test_a_check_fails_while_a_resource_is_missing(calor):
     stack = Remote.start(calor, {"first": slow(10), "next": slow(depends_on="first")}).after(5)
     stack.act("cancel_without_rollback").ends("CREATE_FAILED")
@@ -41,6 +43,7 @@ def test_a_check_fails_while_a_resource_is_missing(calor):
     assert stack.states() == {"first": "CHECK_COMPLETE", "next": "INIT_COMPLETE"}
 
 
+@pytest.mark.slow
 def test_a_check_reports_that_a_marked_resource_is_gone(calor, world):
     stack = Remote.create(calor, {"disk": DISK})
     stack.call("PATCH", "/resources/disk", {"mark_unhealthy": True})
@@ -67,6 +70,7 @@ def test_a_restricted_action_is_an_event_of_each_resource(calor, action, change)
     assert event not in stack.events("free") and set(stack.states().values()) == {"CREATE_COMPLETE"}
 
 
+@pytest.mark.slow
 def test_a_change_that_a_type_refuses_is_an_event_of_the_resource(calor):
     stack = Remote.create(calor, {"disk": resource("OS::Cinder::Volume", size=2)})
 
@@ -89,6 +93,7 @@ SIGNALLED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["policy", "handle", "plain"])
 def test_a_signal_to_a_suspended_resource_is_an_event(calor, name):
     stack = Remote.create(calor, SIGNALLED).act("suspend").ends("SUSPEND_COMPLETE")
@@ -99,6 +104,7 @@ def test_a_signal_to_a_suspended_resource_is_an_event(calor, name):
     assert stack.events(name)[-1] == ("SUSPEND_COMPLETE", "Cannot signal resource during SUSPEND")
 
 
+@pytest.mark.slow
 def test_a_signal_that_waited_for_a_suspension_to_end_is_refused_then(calor):
     pause = resource("OS::Heat::Delay", depends_on="policy", min_wait=30, actions=["SUSPEND"])
     stack = Remote.create(calor, SIGNALLED | {"pause": pause}).act("suspend").after(5)

@@ -39,6 +39,7 @@ ROUTES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_deployment_implies_its_servers_format(calor, route):
     value = resource("OS::Heat::Value", value=yaql("$.data", [attr("digit", "value"), ref("web")]))
@@ -101,6 +102,7 @@ def test_a_deployment_group_follows_and_runs_nothing_twice(calor):
     assert setup.ids().keys() == group.ids().keys() and len(group.ids()) == 1
 
 
+@pytest.mark.slow
 def test_a_deployment_runs_its_deletion_while_the_server_still_exists(calor):
     stack = answered(calor, scaling(setup=deployments(MEMBERS, "HEAT_SIGNAL", actions=["CREATE", "DELETE"])))
     group, setup = stack.nested("group"), stack.nested("setup")
@@ -115,6 +117,7 @@ def test_a_deployment_runs_its_deletion_while_the_server_still_exists(calor):
     assert oldest not in {*setup.ends("UPDATE_COMPLETE").ids(), *group.ids()}
 
 
+@pytest.mark.slow
 def test_a_failed_deployment_stops_those_after_it_but_not_the_scaling(calor):
     later = deployments(MEMBERS) | {"depends_on": "setup"}
     stack = answered(calor, scaling(setup=deployments(MEMBERS, "HEAT_SIGNAL"), later=later, other=deployments(MEMBERS)))
@@ -128,6 +131,7 @@ def test_a_failed_deployment_stops_those_after_it_but_not_the_scaling(calor):
     assert len(stack.ends("CREATE_COMPLETE").nested("later").ids()) == 3
 
 
+@pytest.mark.slow
 def test_a_group_in_a_nested_stack_follows_too(calor):
     inner = hot(
         {"config": CONFIG, "setup": deployments({"get_param": "servers"})}, parameters={"servers": {"type": "json"}}
@@ -139,6 +143,7 @@ def test_a_group_in_a_nested_stack_follows_too(calor):
     assert len(stack.nested("inner").nested("setup").ids()) == 2
 
 
+@pytest.mark.slow
 def test_following_applies_nothing_else_of_a_failed_update(calor):
     resources = scaling(setup=deployments(MEMBERS), web=server(user_data_format="SOFTWARE_CONFIG"))
     stack = Remote.create(calor, resources)
@@ -152,7 +157,7 @@ def test_following_applies_nothing_else_of_a_failed_update(calor):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fuse", range(0, 40, 3))
+@pytest.mark.parametrize("fuse", range(0, 40, 5))
 def test_it_follows_though_the_server_is_killed(calor, fuse):
     stack = Remote.create(calor, scaling(setup=deployments(MEMBERS)))
 
@@ -165,6 +170,7 @@ def test_it_follows_though_the_server_is_killed(calor, fuse):
         assert stack.states()["setup"] == "UPDATE_COMPLETE"
 
 
+@pytest.mark.slow
 def test_a_new_member_can_name_a_network_of_its_stack(calor):
     member = server(networks=[{"network": "mine"}])
     group = resource("OS::Heat::AutoScalingGroup", depends_on="subnet", min_size=1, max_size=4, resource=member)

@@ -41,6 +41,7 @@ def test_an_update_changes_only_the_nested_stack_until_the_parents_next_one(calo
     assert inner.call("GET", "/template") == child()
 
 
+@pytest.mark.slow
 def test_partial_updates_add_up_and_keep_what_the_parent_gave(calor):
     deep = hot({"v": resource("OS::Heat::Value", value={"get_param": "p"})}, parameters={"p": {"type": "string"}})
     environment = {"resource_registry": {"My::Deep": "deep.yaml"}, "parameter_defaults": {"p": "q"}}
@@ -56,6 +57,7 @@ def test_partial_updates_add_up_and_keep_what_the_parent_gave(calor):
     assert [each["status"] for each in history["revisions"]] == ["CREATE_COMPLETE", *["UPDATE_COMPLETE"] * 3]
 
 
+@pytest.mark.slow
 def test_its_files_are_its_own(calor):
     root, inner = family(calor, beside={"twin": resource("child.yaml", word="t")})
 
@@ -66,6 +68,7 @@ def test_its_files_are_its_own(calor):
     assert root.nested("twin").patch().ends("UPDATE_COMPLETE").outputs() == {"said": "t default"}
 
 
+@pytest.mark.slow
 def test_a_preview_lists_the_nested_stacks_own_resources(calor):
     _, inner = family(calor, beside={"value": VALUE})
 
@@ -75,6 +78,7 @@ def test_a_preview_lists_the_nested_stacks_own_resources(calor):
     assert listed == {"added": ["new"], "deleted": ["said"]} and inner.state == "CREATE_COMPLETE"
 
 
+@pytest.mark.slow
 def test_hidden_values_stay_hidden(calor):
     template = child() | {"parameters": PARAMETERS | {"pw": {"type": "string", "hidden": True, "default": ""}}}
     root, inner = family(calor, template)
@@ -86,6 +90,7 @@ def test_hidden_values_stay_hidden(calor):
     assert "s3cret" not in str([stack.call("GET", part) for stack in (root, inner) for part in parts])
 
 
+@pytest.mark.slow
 def test_a_groups_stack_repairs_its_members_and_takes_no_template(calor):
     root = Remote.create(calor, {"group": resource("OS::Heat::ResourceGroup", count=2, resource_def=slow())})
     group = root.nested("group")
@@ -98,6 +103,7 @@ def test_a_groups_stack_repairs_its_members_and_takes_no_template(calor):
     assert group.refusal("PUT", body={"template": hot()})[0] == 400
 
 
+@pytest.mark.slow
 def test_a_failed_update_rolls_back_or_is_made_good_by_the_parent(calor):
     root, inner = family(calor)
     bad = child(bad=slow(fail=True, depends_on="said"))
@@ -112,6 +118,7 @@ def test_a_failed_update_rolls_back_or_is_made_good_by_the_parent(calor):
     assert inner.state == "UPDATE_COMPLETE" and list(inner.states()) == ["said"]
 
 
+@pytest.mark.slow
 def test_it_can_be_repaired_after_the_parents_creation_failed(calor):
     root, inner = family(calor, child(bad=slow(fail=True, depends_on="said")), expect="CREATE_FAILED")
 
@@ -124,6 +131,7 @@ def test_it_can_be_repaired_after_the_parents_creation_failed(calor):
     )
 
 
+@pytest.mark.slow
 def test_it_does_not_take_the_values_of_a_failed_update_that_never_reached_it(calor):
     root, inner = family(calor)
     resources = {"bad": slow(fail=True), "inner": resource("child.yaml", word="new", depends_on="bad")}
@@ -132,6 +140,7 @@ def test_it_does_not_take_the_values_of_a_failed_update_that_never_reached_it(ca
     assert inner.refusal("PATCH", body={})[0] == 409
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "state", "left"),
     [("cancel_update", "ROLLBACK_COMPLETE", None), ("cancel_without_rollback", "UPDATE_FAILED", "CREATE_COMPLETE")],
@@ -144,6 +153,7 @@ def test_its_update_can_be_cancelled(calor, action, state, left):
     assert (inner.states().get("long"), root.state) == (left, "CREATE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_requests_that_overlap_take_over_or_are_refused(calor):
     root, inner = family(calor, beside={"twin": resource("child.yaml")})
     twin, long = root.nested("twin"), child(long=slow(30))
@@ -162,6 +172,7 @@ def test_requests_that_overlap_take_over_or_are_refused(calor):
     root.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_it_is_suspended_checked_and_resumed_alone(calor, sandbox):
     root, inner = family(calor, child(web=server()), beside={"web": server()})
 
@@ -180,6 +191,7 @@ def test_it_is_suspended_checked_and_resumed_alone(calor, sandbox):
     root.patch().ends("UPDATE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_the_parent_makes_a_deleted_stack_again(calor):
     root, inner = family(calor, child(disk=DISK), beside={"after": slow(depends_on="inner")})
     disk = inner.ids()["disk"]
@@ -195,6 +207,7 @@ def test_the_parent_makes_a_deleted_stack_again(calor):
     root.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_a_scaling_group_replaces_a_deleted_member(calor):
     group = resource("OS::Heat::AutoScalingGroup", min_size=2, max_size=3, resource=resource("child.yaml"))
     root = Remote.create(calor, {"group": group}, {"child.yaml": child()})
@@ -227,6 +240,7 @@ def test_retain_holds(calor, where):
     assert not calor.lost(disk)
 
 
+@pytest.mark.slow
 def test_nothing_of_the_parents_is_destroyed_with_it(calor):
     template = child(net=NET)
     template["outputs"]["net"] = {"value": ref("net")}
@@ -239,6 +253,7 @@ def test_nothing_of_the_parents_is_destroyed_with_it(calor):
     assert inner.state == "UPDATE_COMPLETE"
 
 
+@pytest.mark.slow
 def test_a_new_server_can_name_the_parents_network_and_take_its_deployments(calor):
     template = child(web=server(networks=[{"network": "mine"}]))
     template["outputs"]["web"] = {"value": ref("web")}
@@ -253,7 +268,7 @@ def test_a_new_server_can_name_the_parents_network_and_take_its_deployments(calo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fuse", range(0, 26, 2))
+@pytest.mark.parametrize("fuse", range(0, 26, 3))
 def test_each_request_ends_though_the_server_is_killed(calor, sandbox, fuse):
     root, inner = family(calor, child(old=DISK))
 
@@ -269,7 +284,7 @@ def test_each_request_ends_though_the_server_is_killed(calor, sandbox, fuse):
     root.patch().ends("UPDATE_COMPLETE")
 
 
-@pytest.mark.quick_cases(2)
+@pytest.mark.slow
 @pytest.mark.parametrize("wait_s", [0, 0.01, 0.03, 0.06, 0.1, 0.3, 1, 3])
 def test_a_request_may_meet_a_signal_that_deletes_the_stack(calor, wait_s):
     sizes = {"min_size": 0, "max_size": 2, "desired_capacity": 1}

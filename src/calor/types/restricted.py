@@ -18,4 +18,4 @@ def needs_admin(name: str, patterns: Iterable[str]) -> bool:
 
 
 def not_authorized(name: str) -> str:
-    return f"You are not authorized to use {name}."  # Heat's words, which clients look for
+    return f"You are not authorized to use {name}."
