@@ -22,6 +22,8 @@ VALUES = [
     ("str_split: [',', 'a,b']", ["a", "b"]),
     ("str_split: [',', 'a,b', '1']", "b"),
     ("str_split: [',', null]", None),
+    ("str_split: [null, ' a  b']", ["a", "b"]),
+    ("map_replace: [{a: x, b: w}, {keys: {a: true, b: 1.5}}]", {"true": "x", "1.5": "w"}),
     ("map_merge: [{a: 1, b: 1}, null, {a: 2}]", {"a": 2, "b": 1}),
     ("map_replace: [{a: x, b: [1]}, {keys: {a: z}, values: {x: w}}]", {"z": "w", "b": [1]}),
     ("list_concat: [[1], null, [1, [2]]]", [1, 1, [2]]),

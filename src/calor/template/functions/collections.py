@@ -49,8 +49,8 @@ def map_replace(arguments: list[Value], call: FunctionCall, context: Context) ->
     result = {}
     for key, value in original.items():
         renamed = key if keys.get(key) is None else keys[key]
-        expect(call, renamed, (*TEXT, int), 1, "keys", key)
-        renamed = str(renamed)
+        expect(call, renamed, (*TEXT, int, float), 1, "keys", key)
+        renamed = renamed if isinstance(renamed, str) else json.dumps(renamed)
         if renamed != key and (renamed in original or renamed in result):
             raise Invalid("key-collision", f"key replacement {renamed} collides with another key", 1, "keys", key)
         result[renamed] = values.get(value, value) if isinstance(value, str) else value

@@ -101,7 +101,7 @@ def replace(arguments: list[Value], call: FunctionCall, context: Context) -> Val
 @pure(
     "str_split",
     "Fn::Split",
-    takes=Positional([TEXT, TEXT + NULL], [(*TEXT, int)]),
+    takes=Positional([TEXT + NULL, TEXT + NULL], [(*TEXT, int)]),
     usage="[DELIMITER, TEXT]",
     sees_unknowns=True,
 )
@@ -114,7 +114,7 @@ def str_split(arguments: list[Value], call: FunctionCall, context: Context) -> V
         raise misuse(call, "[DELIMITER, TEXT]")
     if text is None or first_unknown(arguments):
         return None
-    parts = text.split(delimiter)
+    parts = text.split(delimiter)  # As in Heat, a null delimiter stands for any run of white space.
     try:
         return parts[int(index[0])] if index else parts
     except (IndexError, ValueError):
