@@ -204,3 +204,36 @@ def test_a_subnet_is_widened_if_nothing_uses_it_and_otherwise_refused_before_any
     (error,) = stack.errors(template("10.80.0.0/22", port=port))
 
     assert "must go first, but port use it" in error
+
+
+def test_a_pre_create_hook_pauses_only_while_its_own_stack_is_created(server):
+    hooks = {"resource_registry": {"resources": {"*": {"hooks": "pre-create"}}}}
+    server.up(hot({"a": resource(TEST, update_replace_value="1")}))
+    server.settle()
+
+    server.up(hot({"a": resource(TEST, update_replace_value="2"), "b": resource(TEST)}), environment=hooks)
+    server.pass_time(60)
+    assert server.root().state == "UPDATE_COMPLETE"
+
+    hooks = {"resource_registry": {"resources": {"group": {"0": {"hooks": "pre-create"}}}}}
+    server.up(hot({"group": resource("OS::Heat::ResourceGroup", resource_def=resource(TEST))}), environment=hooks)
+    server.pass_time(60)
+    assert server.root().state == "UPDATE_IN_PROGRESS"
+
+
+def test_a_post_update_hook_pauses_only_after_a_change_and_holds_across_a_restart(server):
+    hooks = {"resource_registry": {"resources": {"a": {"hooks": "post-update"}}}}
+    for _ in range(2):
+        server.up(hot({"a": resource(TEST, value="old")}), environment=hooks)
+        server.pass_time(60)
+    assert server.root().state == "UPDATE_COMPLETE"
+
+    server.up(hot({"a": resource(TEST, value="new")}), environment=hooks)
+    server.pass_time(60)
+    server.kill()
+    server.start()
+    server.pass_time(60)
+    assert server.root().state == "UPDATE_IN_PROGRESS"
+
+    server.signal("a", {"unset_hook": "post-update"})
+    assert settled(server) == "UPDATE_COMPLETE"

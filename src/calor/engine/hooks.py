@@ -21,12 +21,24 @@ async def pause_at_hook(run: Run, stack: Stack, name: str, hook: str, hooks: Col
         return
     cleared, key = run.operation.progress.hooks, hook_key(stack.id, name, hook)
     if key not in cleared:
+        if not _applies(run, stack, name, hook):
+            return
         cleared[key] = False
         run.journal.save(run.operation)
         _announce(run, stack, name, reasons.hook_reached(hook))
     while not cleared[key]:
         run.control.waiting((*stack.path, name), f"its {hook} hook to be cleared")
         await run.control.pause(3600, listens=True)
+
+
+def _applies(run: Run, stack: Stack, name: str, hook: str) -> bool:
+    """Whether Heat would pause here. Environments keep their hooks, and nobody clears one that they do not expect."""
+    if hook == "pre-create":
+        return stack.action == "CREATE"
+    if hook == "post-update":
+        record = run.state.copies(stack.id, name)[0]
+        return record.is_nested or record.updated_at >= run.operation.created_at
+    return True
 
 
 def clear(run: Run, stack: Stack, name: str, hook: str) -> None:
