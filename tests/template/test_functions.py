@@ -30,6 +30,7 @@ VALUES = [
     ("list_concat_unique: [[1, 2, 1, 3], [2]]", [1, 2, 3]),
     ("filter: [[1, null], [1, 2, null, '']]", [2, ""]),
     ("filter: [[1], null]", None),
+    ("filter: [{a: b}, []]", []),
     ("repeat: {for_each: {A: [a, b], B: [p, q]}, template: AB}", ["ap", "aq", "bp", "bq"]),
     ("repeat: {for_each: {A: [a, b], B: [p, q]}, template: AB, permutations: false}", ["ap", "bq"]),
     ("repeat: {for_each: {A: {x: 1}}, template: {kA: [A, 1]}}", [{"kx": ["x", 1]}]),

@@ -77,9 +77,11 @@ def list_concat_unique(lists: list[Value], call: FunctionCall, context: Context)
 def filter_(arguments: list[Value], call: FunctionCall, context: Context) -> Value:
     """A list without certain values."""
     unwanted, items = arguments
+    if not items:
+        return items
     for index, argument in enumerate(arguments):
         expect(call, argument or [], LIST, index)
-    return [item for item in items if item not in unwanted] if items and unwanted else items
+    return [item for item in items if item not in unwanted] if unwanted else items
 
 
 @pure(
