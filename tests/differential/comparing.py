@@ -1,0 +1,193 @@
+"""Finding where two traces of one story differ."""
+
+import json
+import re
+from dataclasses import dataclass, field
+
+from tests.differential.deliberate import DELIBERATE
+from tests.differential.facts import facts_of
+
+_ABOUT_RESOURCES = ("status", "type", "object", "events", "events in empty stacks", "cloud")
+_AGE = re.compile(r"<id of (\S+) from step \d+>")
+
+
+@dataclass
+class Side:
+    """What one service did."""
+
+    steps: list  # its trace's
+    facts: list
+
+
+@dataclass
+class Difference:
+    story: list
+    sides: dict  # "heat" and "calor"
+    number: int  # of the step
+    aspect: str
+    subject: str
+
+    @property
+    def step(self):
+        return self.story[self.number]
+
+    def fact(self, side, aspect=None, subject=None, back=0):
+        """The fact that differs, or another one. `back` counts the steps that the service accepted."""
+        facts = self.sides[side].facts
+        earlier = [each for each in facts[: self.number] if ("status", "") in each]
+        found = facts[self.number] if not back else earlier[-back] if back <= len(earlier) else {}
+        return found.get((aspect or self.aspect, self.subject if subject is None else subject))
+
+    def at(self, number=None, aspect=None, subject=None):
+        """The same comparison in another step, or of another fact."""
+        number, subject = self.number if number is None else number, self.subject if subject is None else subject
+        return Difference(self.story, self.sides, number, aspect or self.aspect, subject)
+
+    def paths(self, side):
+        """The resources that the service lists after the step."""
+        return [path for aspect, path in self.sides[side].facts[self.number] if aspect == "type"]
+
+    def is_of(self, type):
+        # A story names each resource after its type, which an alias hides from the listing.
+        return re.fullmatch(rf"{type.split('::')[-1].lower()}\d+", self.subject.split("/")[-1])
+
+    def message(self, side):
+        """Why the service refused the step, or else the reason for the stack's status."""
+        seen = self.sides[side].steps[self.number]
+        return seen.get("message") or seen.get("stack", {}).get("stack_status_reason", "")
+
+    def attribute(self):
+        """The resource and the attribute that an output reads, if it does nothing else."""
+        templates = (step.get("body", {}).get("template", {}) for step in self.story[self.number :: -1])
+        value = next(
+            (x["outputs"][self.subject]["value"] for x in templates if self.subject in x.get("outputs", ())), None
+        )
+        path = value.get("get_attr") if isinstance(value, dict) else None
+        return tuple(path[:2]) if isinstance(path, list) and len(path) > 1 else (None, None)
+
+    def definitions(self):
+        """The resource's definition in the last two templates that had one, the newer first."""
+        found = [{}, {}]
+        for step, seen in zip(self.story[: self.number + 1], self.sides["heat"].steps, strict=False):
+            body = step.get("body", {}) if seen["reply"] == 200 else {}
+            parent, _, name = self.subject.rpartition("/")
+            templates = body.get("files", {}).values() if parent else [body.get("template")]
+            found += [x["resources"][name] for x in templates if isinstance(x, dict) and name in x.get("resources", ())]
+        return found[-1], found[-2]
+
+    @property
+    def heat(self):
+        return self.fact("heat")
+
+    @property
+    def calor(self):
+        return self.fact("calor")
+
+    def __str__(self):
+        values = (f"{side} {json.dumps(self.fact(side), ensure_ascii=False)}" for side in self.sides)
+        return f"step {self.number} ({self.step['do']}), {self.aspect} of {self.subject or 'the stack'}: " + ", ".join(
+            values
+        )
+
+
+@dataclass
+class Verdict:
+    unlisted: list = field(default_factory=list)  # the differences in the first step that has any
+    deliberate: set = field(default_factory=set)  # the names of the listed differences that were met
+    steps: int = 0  # how many steps were compared
+
+
+def compare(story, heat_trace, calor_trace):
+    traces = {"heat": heat_trace, "calor": calor_trace}
+    sides = {name: Side(trace["steps"], facts_of(story, trace)) for name, trace in traces.items()}
+    verdict, races = Verdict(), _Races()
+    for number, step in enumerate(story):
+        heat, calor = (side.facts[number] for side in sides.values())
+        keys = [("reply", "")] if heat["reply", ""] != calor["reply", ""] else list(heat | calor)
+        races.begin(step, [side.facts[number] for side in sides.values()], [s.steps[number] for s in sides.values()])
+        has_parted = False
+        for key in keys:
+            if races.steady(key, heat.get(key)) == races.steady(key, calor.get(key)):
+                continue
+            difference = Difference(story, sides, number, *key)
+            if listed := next((each for each in DELIBERATE if each.explains(difference)), None):
+                verdict.deliberate.add(listed.name)
+                has_parted |= listed.parts_ways
+            else:
+                verdict.unlisted.append(difference)
+        verdict.steps += 1
+        if has_parted:
+            verdict.unlisted.clear()
+        if has_parted or verdict.unlisted:
+            break
+        races.end(step, heat)
+    return verdict
+
+
+def _is_within(path, others):
+    return any(f"{path}/".startswith(f"{other}/") for other in others)
+
+
+def _reachable(start, edges):
+    found, pending = {start}, [start]
+    while pending:
+        here = pending.pop()
+        new = {there for first, there in edges if first == here} - found
+        found |= new
+        pending += new
+    return found
+
+
+class _Races:
+    """When a resource fails, chance decides how far the resources that run beside it get, in either service."""
+
+    def __init__(self):
+        self.open, self.past, self.is_failing = set(), set(), False
+
+    def begin(self, step, both_facts, both_steps):
+        paths = {path for facts in both_facts for aspect, path in facts if aspect in ("status", "events") and path}
+        failed = {
+            path
+            for facts in both_facts
+            for path in paths
+            if step["do"] != "mark" and any("FAILED" in each for each in facts.get(("events", path), ()))
+        }
+        edges = {
+            (resource["resource_name"], user)
+            for seen in both_steps
+            for resource in seen.get("resources", ())
+            for user in resource["required_by"]
+        }
+        # After a rollback, only the request still says what the failed resource waited for.
+        for name, definition in step.get("body", {}).get("template", {}).get("resources", {}).items():
+            edges |= {(needed, name) for needed in paths if f'"{needed}"' in json.dumps(definition)}
+        self.is_failing = bool(failed)
+        if step.get("name") == "check":
+            return  # A check visits every resource, whatever fails.
+        for path in failed:
+            parent, _, name = path.rpartition("/")
+            in_line = _reachable(name, edges) | _reachable(name, {(b, a) for a, b in edges})
+            self.open |= {x for x in paths if x.rpartition("/")[0] == parent and x.rpartition("/")[2] not in in_line}
+        self.past |= self.open
+
+    def end(self, step, facts):
+        if facts.get(("status", "")) == ["UPDATE_COMPLETE"] and step["do"] in ("apply", "patch"):
+            self.open = set()
+
+    def steady(self, key, value):
+        """The part of a fact that no race can have changed."""
+        aspect, subject = key
+        if aspect == "output" and self.open:
+            return None
+        if aspect in ("output", "cloud") and self.past:
+            value = json.loads(_AGE.sub(self._without_age, json.dumps(value)))
+        if aspect not in _ABOUT_RESOURCES or not subject:
+            return value
+        if _is_within(subject, self.open):
+            return None
+        if _is_within(subject, self.past) and aspect in ("status", "object"):
+            return [each.split("_")[-1] if aspect == "status" else bool(each) for each in value or ()]
+        return value
+
+    def _without_age(self, found):
+        return f"<id of {found[1]}>" if _is_within(found[1], self.past) else found[0]
