@@ -39,6 +39,7 @@ def test_the_oldest_release_is_usable(calor):
     )
 
 
+@pytest.mark.slow
 def test_what_it_calls_unavailable_is_what_a_plan_refuses(calor):
     report = calor("doctor --sandbox-profile minimal --json").json
     named = {(each["type"], each["property"]) for each in report["unavailable_properties"]}
@@ -80,6 +81,7 @@ def test_a_server_is_no_cloud_to_examine(calor):
         ("/alarming", 502, "alarming", "unreachable", True),
     ],
 )
+@pytest.mark.slow
 def test_a_listed_service_that_does_not_work_is_named(world, prefix, status, service, state, is_usable):
     put_in_front(world).before = lambda method, path: answer(status, {}) if path.startswith(prefix) else None
 

@@ -61,6 +61,7 @@ def test_an_old_service_is_refused_inside_a_group_whose_size_is_not_known_yet(wo
     assert "Train" in "".join(world.stack().errors(hot({"net": NET, "group": group})))
 
 
+@pytest.mark.slow
 def test_a_stack_on_an_old_cloud_can_still_be_deleted(world):
     stack = world.up(hot({"key": KEY, "net": NET}))
     world.sleep(601)
@@ -98,6 +99,7 @@ def test_only_the_services_that_a_plan_changes_are_asked_and_only_once(world, fr
         answer(200, []),
     ],
 )
+@pytest.mark.slow
 def test_a_service_that_hides_its_version_is_taken_for_the_oldest_supported(world, front, reply):
     front.before = lambda method, path: reply if path == DOCUMENTS["compute"] else None
 
@@ -108,6 +110,7 @@ def test_a_service_that_hides_its_version_is_taken_for_the_oldest_supported(worl
     assert discoveries(front) == []
 
 
+@pytest.mark.slow
 def test_a_catalogue_with_novas_legacy_endpoint_works(world, front):
     def with_legacy_nova(body):
         (nova,) = (each for each in body["token"]["catalog"] if each["type"] == "compute")
@@ -197,6 +200,7 @@ def test_a_value_that_is_known_only_later_is_refused_before_it_is_sent(world, fa
     assert [id for kind, id in world.added_objects() if kind == "networks"] == [stack.physical_id("first")]
 
 
+@pytest.mark.slow
 def test_an_update_is_refused_only_for_what_it_changes(world, fancy):
     stack = world.up(fancy(name="a", mtu=1400))
     world.sleep(601)

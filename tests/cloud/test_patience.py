@@ -34,7 +34,7 @@ def waits(world, stack):
     return [each.reason for each in world.installation.store.events_of(stack.id) if each.kind == "waiting"]
 
 
-@pytest.mark.quick_cases(3)
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("first", range(0, 24, 2))
 def test_five_minutes_of_503s_fail_no_operation_wherever_they_begin(world, front, first):
     port = resource("OS::Neutron::Port", network=ref("net"), name=attr("sub", "show", "cidr"))
@@ -52,6 +52,7 @@ def test_five_minutes_of_503s_fail_no_operation_wherever_they_begin(world, front
     assert world.added_objects() == []
 
 
+@pytest.mark.slow
 def test_an_outage_is_named_while_it_lasts_and_fails_the_step_after_ten_minutes(world, front):
     began = refuse(
         world, front, UNAVAILABLE, 10**6, starts=lambda *request: request == ("POST", "/network/v2.0/networks")
@@ -95,6 +96,7 @@ def test_a_task_that_never_ends_is_named_when_the_operation_times_out(world, fro
     assert "task_state migrating" in stack.reason
 
 
+@pytest.mark.slow
 def test_a_locked_server_fails_the_step_at_once(world, front, attached):
     stack, without = attached
     refuse(world, front, conflict("Instance 1 is locked"), 10**6, is_detach, is_detach)
@@ -117,6 +119,7 @@ def test_an_address_in_use_fails_the_step_at_once(world, front):
     assert front.seen.count(("POST", "/network/v2.0/ports")) == 1
 
 
+@pytest.mark.slow
 def test_an_internal_error_that_repeats_is_not_taken_for_an_outage(world, front):
     stack = world.up(hot({"net": NET}))
     began = refuse(world, front, answer(500, {}), 10**6, covers=lambda method, path: method == "PUT")

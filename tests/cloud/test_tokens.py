@@ -35,6 +35,7 @@ def test_one_revocation_makes_one_login(world, front):
     assert front.seen.count(LOGIN) == 2
 
 
+@pytest.mark.slow
 def test_a_credential_that_ends_during_an_operation_is_tried_once(world, front):
     stack = world.stack()
     proposal = stack.propose(hot({f"net{n}": resource("OS::Neutron::Net") for n in range(30)}), rollback=True)

@@ -38,7 +38,7 @@ def send(transport, method, url, body=b""):
 
 
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
-@pytest.mark.quick_cases(2)
+@pytest.mark.quick_cases(1)
 def test_a_create_that_is_redirected_to_https_is_still_a_create(webs, tmp_path, status):
     certificate = write_certificate(tmp_path / "ca.pem")
     with closing(ServedSandbox(certificate)) as secure:
@@ -51,6 +51,7 @@ def test_a_create_that_is_redirected_to_https_is_still_a_create(webs, tmp_path, 
 
 
 @pytest.mark.parametrize("made", TRANSPORTS)
+@pytest.mark.slow
 def test_a_write_is_not_repeated_after_see_other_and_a_loop_ends(webs, made):
     service = webs[0]
     service.pages = {"/make": (303, {"Location": "/made"}, b""), "/loop": (302, {"Location": "/loop"}, b"")}
@@ -76,6 +77,7 @@ def test_a_write_is_not_repeated_after_see_other_and_a_loop_ends(webs, made):
         ({"http_proxy": "http://{}", "no_proxy": "10.0.0.0/8"}, True),
     ],
 )
+@pytest.mark.quick_cases(2)
 def test_the_proxy_is_chosen_as_it_is_for_the_login(webs, monkeypatch, variables, is_proxied):
     service, proxy = webs
     for name, value in variables.items():
@@ -87,6 +89,7 @@ def test_the_proxy_is_chosen_as_it_is_for_the_login(webs, monkeypatch, variables
     assert (len(proxy.seen), len(service.seen)) == ((2, 0) if is_proxied else (0, 2))
 
 
+@pytest.mark.slow
 def test_a_proxys_password_is_sent_to_it_and_is_in_no_error(webs, monkeypatch):
     service, proxy = webs
     monkeypatch.setenv("ALL_PROXY", proxy.url.replace("//", "//me:hunter2@"))
