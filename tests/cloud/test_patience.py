@@ -2,8 +2,11 @@
 
 import pytest
 
+from calor.changes.policy import LOCAL
+from calor.changes.running import carry_out
 from calor.cloud.transport import Received
-from tests.cloud.front import answer
+from calor.engine.control import Control
+from tests.cloud.front import answer, put_in_front
 from tests.world import attr, hot, ref, resource
 
 NET = resource("OS::Neutron::Net")
@@ -127,3 +130,12 @@ def test_an_internal_error_that_repeats_is_not_taken_for_an_outage(world, front)
     stack.up(hot({"net": resource("OS::Neutron::Net", name="new")}), expect="UPDATE_FAILED")
 
     assert world.runtime.now() - began[0] < 120
+
+
+def test_an_operation_that_starts_while_keystone_is_away_waits_for_it(world):
+    accepted = world.run(world.pipeline.submit(world.stack().propose(hot({"net": NET})).request, LOCAL))
+    refuse(world, put_in_front(world), UNAVAILABLE, 300)
+
+    ended = world.run(carry_out(world.installation, world.cloud, accepted, Control()))
+
+    assert ended.state == "CREATE_COMPLETE", ended.reason

@@ -237,7 +237,7 @@ async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight)
     if operation.options.cancelled:
         await wind_down(run, _subject(run))
     run.control.check()
-    context.facts.services = frozenset((await run.cloud.session()).endpoints)
+    context.facts.services = frozenset((await run.patiently(run.cloud.session)).endpoints)
     if operation.action in STACK_ACTIONS:
         if isinstance(run, NestedRun):
             return await visit_nested(run, run.holder, operation.action)

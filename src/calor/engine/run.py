@@ -135,8 +135,8 @@ class Run:
         self.runtime: Runtime = self.installation.runtime
         self.store: Store = self.installation.store
         self.state: State = self.context.state
-        patiently = PatientReads(self.operation, self.control, self.runtime.now)
-        self.observer = Observer(self.context, self.cloud, self.installation, patiently)
+        self.patiently = PatientReads(self.operation, self.control, self.runtime.now)
+        self.observer = Observer(self.context, self.cloud, self.installation, self.patiently)
         self.owners = Owners(self.installation, self.state)
 
     def type_of(self, record: Record) -> ResourceType:
