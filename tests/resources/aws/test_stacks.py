@@ -69,6 +69,8 @@ def test_a_missing_template_parameter_or_output_is_named(world):
 
     assert f"Could not fetch remote template: Nothing is at {URL}" in errors()
     world.published[URL] = json.dumps(cfn({}, Other="x"))
-    [warning] = (each for each in world.stack().plan(holding(URL)).diagnostics if each.code == "unknown-attribute")
+    [warning] = (
+        each for each in world.stack().propose(holding(URL)).plan.diagnostics if each.code == "unknown-attribute"
+    )
     assert "The Referenced Attribute (inner Outputs.Identity) is incorrect" in warning.message
     assert "The Parameter (Size) was not defined in template" in errors(Parameters={"Size": 1})
