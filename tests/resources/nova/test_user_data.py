@@ -62,7 +62,7 @@ def test_user_data_that_is_no_script_is_not_run(tmp_path):
 def test_the_admin_user_and_the_metadata_server_are_passed_on():
     found = parts(compose("", "HEAT_CFNTOOLS", metadata={}, admin_user="ops", metadata_url="http://127.0.0.1:8000/v1/"))
 
-    assert json.loads(found["cloud-config"][1].removeprefix("#cloud-config"))["user"] == "ops"
+    assert json.loads(found["cloud-config"][1].removeprefix("#cloud-config"))["user"] == {"name": "ops"}
     assert found["cfn-metadata-server"][1] == "http://127.0.0.1:8000/v1/"
     assert "cfn_region_endpoint = 127.0.0.1" in found["cfn-boto-cfg"][1]
 
@@ -78,6 +78,18 @@ def test_a_software_config_server_gets_its_own_parts_beside_the_metadata():
     assert found["mine"] == ("text/x-shellscript", "#!/bin/sh")
     assert json.loads(found["cfn-init-data"][1]) == METADATA
     assert parts(compose("#!/bin/sh", "SOFTWARE_CONFIG", metadata={}))[None] == ("text/plain", "#!/bin/sh")
+
+
+@pytest.mark.parametrize("header", ["", "Content-Transfer-Encoding: 8bit\n", "Content-Transfer-Encoding: 7bit\n"])
+@pytest.mark.parametrize("charset", ["", '; charset="us-ascii"', "; charset=utf-8"])
+def test_a_handwritten_part_keeps_its_characters_outside_ascii(header, charset):
+    script = "#!/bin/sh\necho naïve ✓"
+    multipart = (
+        f'Content-Type: multipart/mixed; boundary="b"\n\n--b\nContent-Type: text/x-shellscript{charset}\n{header}'
+        f'Content-Disposition: attachment; filename="mine"\n\n{script}\n--b--\n'
+    )
+
+    assert parts(compose(multipart, "SOFTWARE_CONFIG", metadata={}))["mine"] == ("text/x-shellscript", script)
 
 
 def test_an_ignition_config_gets_the_metadata_as_files():

@@ -164,7 +164,13 @@ def mime_part(text: str, subtype: str, filename: str | None) -> MIMEText:
 def mime_parts(text: str) -> list[Message]:
     """The parts of a multipart message; none if it is not one."""
     message = email.message_from_string(text)
-    return [part for part in message.walk() if not part.is_multipart()] if message.is_multipart() else []
+    parts = [part for part in message.walk() if not part.is_multipart()] if message.is_multipart() else []
+    for part in parts:
+        # cloud-init garbles any character outside ASCII that a part has not encoded.
+        if not (body := str(part.get_payload())).isascii():
+            del part["Content-Transfer-Encoding"]
+            part.set_payload(body, "utf-8")
+    return parts
 
 
 class MultipartMime(Config):

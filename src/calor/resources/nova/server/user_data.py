@@ -81,7 +81,7 @@ def compose(
     if format == "SOFTWARE_CONFIG" and (ignition := _as_ignition(text)):
         return _ignition_with_metadata(ignition, metadata) if metadata else text
     settings = {"output": {"all": "| tee -a /var/log/cloud-init-output.log"}}
-    cloud_config = json.dumps(settings | {"user": admin_user} if admin_user else settings)
+    cloud_config = json.dumps(settings | {"user": {"name": admin_user}} if admin_user else settings)
     parts: list[Message] = [
         mime_part(f"#cloud-config\n{cloud_config}\n", "cloud-config", "cloud-config"),
         mime_part(_BOOT_HOOK, "cloud-boothook", "boothook.sh"),
