@@ -216,6 +216,6 @@ class Guests:
             listed = (reveal(each.spec.properties).get("AllowedResources", ()) for each in policies if each)
             if any(name in names for names in listed) and (record := find_record(store, guest.stack, name)):
                 return record
-        elif user is own and guest.is_called(name) and not self._takes_signals(own):
+        elif user is own and (guest.is_called(name) or name == own.id) and not self._takes_signals(own):
             return own
         raise Denied

@@ -177,16 +177,18 @@ def agent_settings(obj: Instance, transport: str) -> Json:
     where, base = obj.guest_endpoint, base_url(obj)
     if base is None:
         return {}
+    # To os-collect-config, a dot ends the name and a dollar starts a variable. A server may ask by its record's id.
+    name = where.record_id if {".", "$"} & set(obj.logical_name) else obj.logical_name
     if transport == "POLL_SERVER_HEAT":
         user = {key: value for key, value in login(obj).items() if key not in ("username", "domain_id")}
-        polled = {"stack_id": stack_path(obj), "resource_name": obj.logical_name}
+        polled = {"stack_id": stack_path(obj), "resource_name": name}
         return {"collectors": ["heat", "local"], "heat": user | polled}
     settings = {
         "metadata_url": f"{base}{CFN_PATH}/",
         "access_key_id": where.record_id,
         "secret_access_key": secret_key(obj.data),
         "stack_name": where.stack_name,
-        "path": f"{obj.logical_name}.Metadata",
+        "path": f"{name}.Metadata",
     }
     return {"collectors": ["cfn", "local"], "cfn": settings}
 

@@ -79,9 +79,24 @@ def test_a_server_reads_its_own_metadata_with_either_signature(it):
         assert json.loads(found.text)["mine"] == "<é&>"
 
 
+@pytest.mark.parametrize("name", ["web.1", "web$1"])
+def test_a_server_whose_name_its_agent_would_misread_is_given_another_to_ask_by(served, name):
+    server = resource("OS::Heat::DeployedServer") | {"metadata": {"mine": name}}
+    path = served.api.create(hot({name: server}, outputs={"cfn": {"value": attr(name, "os_collect_config", "cfn")}}))
+    cfn = served.api.outputs(path)["cfn"]
+    asked, field = cfn["path"].split(".", 1)
+
+    agent = Signer(cfn["metadata_url"], cfn["access_key_id"], cfn["secret_access_key"])
+    reply = agent.v2(Action="DescribeStackResource", StackName=cfn["stack_name"], LogicalResourceId=asked)
+
+    assert "$" not in asked
+    assert json.loads(ElementTree.fromstring(reply.content).find(f".//{field}").text)["mine"] == name
+
+
 def test_a_key_opens_nothing_else(it, other):
     signal = it.url.partition("?")[0]
     replies = [
+        it.server.v2(**it.describe | {"LogicalResourceId": it.heat["user_id"]}),
         it.server.v2(**it.describe | {"LogicalResourceId": "polled"}),
         it.server.v2(**it.describe | {"LogicalResourceId": "nothing"}),
         it.server.v2(**other.describe),
