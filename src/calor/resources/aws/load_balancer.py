@@ -47,6 +47,8 @@ _notes = data_as(_Notes)
 
 def _lines(props: Json, addresses: Sequence[str]) -> Iterator[str]:
     yield from ("global", "  daemon", "defaults", "  timeout connect 5s", "  timeout client 1m", "  timeout server 1m")
+    # A member can refuse connections before its health check fails. Those connections then go to another member.
+    yield "  option redispatch 1"
     settings, check = [], ""
     if health := props.get("HealthCheck"):
         settings = [f"  timeout check {health['Timeout']}s"]
