@@ -59,6 +59,17 @@ def test_user_data_that_is_no_script_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_cfntools_are_linked_from_wherever_they_are_installed(tmp_path):
+    linker = tmp_path / "cfn-create-aws-symlinks"
+    linker.write_text('#!/bin/sh\necho "$@"\n')
+    linker.chmod(0o700)
+    _, hook = parts(compose("", "HEAT_CFNTOOLS", metadata={}))["boothook.sh"]
+
+    result = subprocess.run(["/bin/sh", "-c", hook], env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+
+    assert result.stdout == f"--source {tmp_path}\n"
+
+
 def test_the_admin_user_and_the_metadata_server_are_passed_on():
     found = parts(compose("", "HEAT_CFNTOOLS", metadata={}, admin_user="ops", metadata_url="http://127.0.0.1:8000/v1/"))
 

@@ -64,7 +64,8 @@ exit "$status"
 _BOOT_HOOK = """\
 #!/bin/sh
 # Templates call heat-cfntools in /opt/aws/bin, where its packages do not put it.
-if command -v cfn-create-aws-symlinks > /dev/null; then cfn-create-aws-symlinks || true; fi
+# Without --source, this would link only tools in /usr/bin, and pip installs them elsewhere.
+if linker=$(command -v cfn-create-aws-symlinks); then "$linker" --source "${linker%/*}" || true; fi
 """
 
 
