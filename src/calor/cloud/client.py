@@ -181,6 +181,12 @@ class Cloud:
                     rejected, delay_s = session, 0
             await asyncio.sleep(delay_s)
 
+    async def probe(self, service: str, url: str) -> Received:
+        """Send a HEAD without a token, as a guest would. Any status is returned."""
+        async with self._slots[service]:
+            self.runtime.count_call(service, "HEAD")
+            return await self.transport.send("HEAD", url, {"User-Agent": "calor"}, b"")
+
     def _log_in_to(self, other: OtherCloud) -> "Cloud":
         async def read_secret() -> bytes:
             path = f"/secrets/{quote(other.secret.rpartition('/')[2], safe='')}/payload"

@@ -63,7 +63,7 @@ async def _working_digest(obj: Instance, key: str, container: str) -> str | None
     """Try URLs as a guest would, without a token. A guest's failure would show only as a time-out."""
     for digest in _DIGESTS:
         url = signed(await storage.account_url(obj.cloud), key, "GET", container, "probe", digest)
-        reply = await obj.cloud.transport.send("HEAD", url, {"User-Agent": "calor"}, b"")
+        reply = await obj.cloud.probe(storage.SERVICE, url)
         if not_found.is_misrouted(storage.SERVICE, reply):
             raise Misrouted(reply.status, "Something other than the object store answered for a temporary URL")
         if reply.status >= 500 or reply.status == 429:
