@@ -22,6 +22,7 @@ ReasonKind: TypeAlias = Literal[
     "failed",
     "aborted",  # The action was stopped by a cancel or by another resource's failure.
     "timed-out",  # The operation ran out of time.
+    "refused",  # The resource refused a change or a signal. No step ran, and its status is as it was.
 ]
 
 
@@ -122,8 +123,12 @@ def hook_cleared(hook: str) -> Reason:
     return Reason("hook-cleared", f"Hook {hook} is cleared", {"hook": hook})
 
 
+def refused(text: str) -> Reason:
+    return Reason("refused", text)
+
+
 def signal_refused(action: str) -> Reason:
-    return Reason("note", f"Cannot signal resource during {action}")
+    return refused(f"Cannot signal resource during {action}")
 
 
 def moved(old_address: str) -> Reason:

@@ -54,6 +54,8 @@ class _Reader:
         self._open: dict[Address, list[Step]] = defaultdict(list)
 
     def take(self, place: int, event: Event, address: Address) -> None:
+        if event.kind == "refused":
+            return
         if event.is_of_stack:
             for step in self._open[address]:
                 step.is_nested |= step.action == event.action
