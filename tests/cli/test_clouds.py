@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -11,6 +12,7 @@ from calor.cloud.login import password_auth
 from calor.sandbox import ACCOUNTS
 from tests.cli.served import ServedSandbox, write_certificate
 from tests.cli.shell import PATIENCE_S
+from tests.server.serving import Web
 from tests.world import hot, resource
 
 UP = "up s -t t.yaml"
@@ -217,3 +219,29 @@ def test_a_missing_secret_is_named_where_nobody_can_be_asked(calor, serve, setti
 
     assert missing in calor(f"{UP} --os-cloud bare", expect=5).err
     assert server.sandbox.requests.logins == 0
+
+
+@pytest.mark.slow
+def test_a_login_that_is_redirected_elsewhere_does_not_take_the_password_there(calor):
+    with closing(Web()) as keystone, closing(Web()) as other:
+        keystone.pages["/v3/auth/tokens"] = 307, {"Location": f"{other.url}/tokens"}, b""
+        login = auth(keystone.url) | {"auth_url": f"{keystone.url}/v3"}
+        configure(calor, moved={"auth": login, "auth_type": "v3password"})
+
+        refusal = calor("doctor --os-cloud moved", expect=5).err
+
+        assert other.seen == []
+        assert "redirects to another address" in refusal
+
+
+@pytest.mark.slow
+def test_a_login_follows_a_redirect_to_https(calor, serve, tmp_path):
+    server, path = serve(certificate := write_certificate(tmp_path / "ca.pem")), "/identity/v3/auth/tokens"
+    with closing(Web()) as plain:
+        plain.pages[path] = 301, {"Location": server.url + path}, b""
+        login = auth(plain.url) | {"auth_url": f"{plain.url}/identity/v3"}
+        configure(calor, work={"auth": login, "auth_type": "v3password", "cacert": str(certificate)})
+
+        calor(f"{UP} --os-cloud work")
+
+    assert "made" in server.networks()

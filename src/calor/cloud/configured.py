@@ -21,7 +21,7 @@ from calor.cloud.addresses import Addresses, address_of
 from calor.cloud.client import Cloud
 from calor.cloud.errors import LoginRefused, NoReply, Unavailable
 from calor.cloud.login import SERVICE_ALIASES, Session, addresses_in, every_orchestration, regions_in
-from calor.cloud.transport import HttpTransport
+from calor.cloud.transport import HttpTransport, redirect_target
 from calor.runtime import Runtime
 
 NO_CLOUD = (
@@ -153,6 +153,7 @@ class ConfiguredLogin:
             session = self._config.get_session()
             if not hasattr(session.auth, "get_access"):
                 raise Unavailable("calor needs a login to Keystone, which this auth_type does not make.")
+            session.session.hooks["response"] = [_check_redirect]
             session.invalidate()
             access = session.auth.get_access(session)
             if not access.project_id:
@@ -188,6 +189,14 @@ class ConfiguredLogin:
         # A login that names no region may use a service that only another region has.
         url = url or config.get_endpoint_from_catalog(service)
         return str(url).replace("%(project_id)s", access.project_id) if url else None
+
+
+def _check_redirect(reply: Any, **_: object) -> None:
+    """keystoneauth repeats a request wherever it is redirected, with the password in its body."""
+    sent = reply.request
+    has_credentials = sent.body or "authorization" in sent.headers or "x-auth-token" in sent.headers
+    if has_credentials and 300 < reply.status_code < 400 and "location" in reply.headers:
+        redirect_target(sent.url, reply.headers)
 
 
 @cache  # One command may open the same cloud twice, as `calor adopt --server` does.

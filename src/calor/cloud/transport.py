@@ -52,6 +52,21 @@ def _host_of(url: str) -> str:
         return "the cloud"
 
 
+def redirect_target(url: str, headers: Mapping[str, str]) -> URL:
+    """Where a redirect of `url` leads. Raises `Unavailable` if credentials may not be sent there."""
+    from yarl import URL
+
+    asked = URL(url)
+    try:
+        led_to = asked.join(URL(headers["location"]))
+    except (KeyError, ValueError):
+        raise Unavailable("The cloud redirects, and does not say where to") from None
+    is_upgrade = (asked.scheme, led_to.scheme) == ("http", "https")
+    if led_to.host != asked.host or not (is_upgrade or (led_to.scheme, led_to.port) == (asked.scheme, asked.port)):
+        raise Unavailable("The cloud redirects to another address, to which calor sends no credentials")
+    return led_to
+
+
 async def _following(method: str, url: str, send: Callable[[str | URL], Awaitable[Received]]) -> Received:
     """Send a request, and send the same again wherever it is redirected within its host.
 
@@ -61,16 +76,9 @@ async def _following(method: str, url: str, send: Callable[[str | URL], Awaitabl
     while reply.status in _REDIRECTS:
         from yarl import URL
 
-        asked = URL(url)
-        try:
-            led_to = asked.join(URL(reply.headers["location"]))
-        except (KeyError, ValueError):
-            raise Unavailable("The cloud redirects, and does not say where to") from None
-        is_upgrade = (asked.scheme, led_to.scheme) == ("http", "https")
-        if led_to.host != asked.host or not (is_upgrade or (led_to.scheme, led_to.port) == (asked.scheme, asked.port)):
-            raise Unavailable("The cloud redirects to another address, to which calor sends no credentials")
+        led_to = redirect_target(url, reply.headers)
         # "See Other" to another path means that the request was carried out, so repeating it could do it twice.
-        if reply.status == 303 and method not in ("GET", "HEAD") and led_to.path != asked.path:
+        if reply.status == 303 and method not in ("GET", "HEAD") and led_to.path != URL(url).path:
             raise Misrouted(303, "Something other than the service answered; check any gateway in front of it")
         if (hops := hops + 1) > _MOST_REDIRECTS:
             raise Unavailable("The cloud redirects in a loop")
