@@ -1,5 +1,6 @@
 """Finding out what a cloud offers, and refusing what it does not."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from calor.cloud.client import Cloud
 from calor.cloud.collection import NETWORKS
 from calor.cloud.endpoints import endpoint_of
+from calor.cloud.errors import Misrouted
 from calor.cloud.features import Extension, Microversion
 from calor.cloud.login import Session
 from calor.cloud.transport import Received
@@ -249,3 +251,28 @@ def test_octavias_zones_are_refused_on_train(world, front):
     profile = resource("OS::Octavia::AvailabilityZoneProfile", provider_name="amphora", availability_zone_data="{}")
 
     assert "needs version 2.14 of Octavia's API" in "".join(world.stack().errors(hot({"profile": profile})))
+
+
+NO_ROUTE = Received(404, {"content-type": "text/html"}, b"<h1>Not Found</h1>")
+
+
+@pytest.mark.parametrize("reply", [NO_ROUTE, answer(401, {"error": {"message": "No access rule allows it"}})])
+def test_a_hidden_version_costs_neither_a_wait_nor_a_login(world, front, reply):
+    front.before = lambda method, path: reply if path == DOCUMENTS["compute"] else None
+    began = world.runtime.now()
+
+    assert not world.run(world.cloud.supports("compute", "2.85"))
+
+    assert (world.runtime.now() - began, [method for method, _ in front.seen].count("POST")) == (0, 1)
+
+
+@pytest.mark.parametrize("seconds", [0.1, 60])
+def test_a_gateway_that_loses_its_route_for_a_while_does_not_make_the_cloud_look_old(world, front, seconds):
+    ends = world.runtime.now() + seconds
+    front.before = lambda method, path: NO_ROUTE if "/compute/" in path and world.runtime.now() < ends else None
+
+    with suppress(Misrouted):
+        assert world.run(world.cloud.supports("compute", "2.85"))
+    world.sleep(seconds)
+
+    assert world.run(world.cloud.supports("compute", "2.85"))

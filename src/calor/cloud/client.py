@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 from calor.cloud import not_found
 from calor.cloud.batches import Batches
 from calor.cloud.destructive import DestructiveCall, classify
-from calor.cloud.endpoints import discovery_url, endpoint_of
+from calor.cloud.endpoints import OPEN_LISTS, discovery_url, endpoint_of
 from calor.cloud.errors import CloudError, Misrouted, Unavailable
 from calor.cloud.features import Feature, Microversion, Offer, read_offer
 from calor.cloud.login import Login, Session
@@ -138,9 +138,9 @@ class Cloud:
         payload: bytes,
         search: str,
         headers: Mapping[str, str],
-        base_url: str | None = None,
+        document_url: str | None = None,
     ) -> Received:
-        """`base_url` takes the place of the service's endpoint."""
+        """`document_url` is that of a discovery document, and takes the place of the service's endpoint."""
         headers, is_read = {"User-Agent": "calor", **headers}, method in ("GET", "HEAD")
         attempt, shares = 0, self.runtime.shares
         session: Session | None = None
@@ -157,7 +157,8 @@ class Cloud:
             delay_s = 0.2 * 2**attempt
             try:
                 session = await self.session(rejected)
-                endpoint, sent = base_url or endpoint_of(session, service), {**headers, "X-Auth-Token": session.token}
+                endpoint = document_url or endpoint_of(session, service)
+                sent = {**headers, "X-Auth-Token": session.token}
                 # Three limits on concurrent requests apply: this client's, the project's, and the whole server's.
                 # Taking the narrowest first keeps a busy stack or project from filling a shared queue.
                 async with self._slots[service], shares.turn("cloud", session.project_id), shares.of_service(service):
@@ -174,7 +175,7 @@ class Cloud:
             except CloudError as error:
                 error.may_apply_later = not is_read and error.status in (0, 504)
                 harmless = error.status in (401, 429) or (is_read and error.outcome_is_unknown)
-                if attempt == _ATTEMPTS or not harmless:
+                if attempt == _ATTEMPTS or not harmless or (document_url and _may_be_hidden(error)):
                     raise
                 if error.status == 401:
                     # Name the token that this request used. Another request may have renewed it already.
@@ -215,17 +216,28 @@ class Cloud:
         url, shared = discovery_url(service, endpoint_of(await self.session(), service)), self.runtime.offers
         if (known := shared.get(url)) and self.runtime.now() < known[0] and isinstance(known[1], Offer):
             return known[1]
+        for is_first in (True, False):
+            try:
+                document = decoded(await self._send(service, "GET", "", b"", "", {"Accept": "application/json"}, url))
+            except CloudError as error:
+                if not _may_be_hidden(error):
+                    _raise_if_passing(error)
+                    break
+                if is_first:
+                    await self._require_answer(service)
+            else:
+                offer = read_offer(service, document)
+                shared[url] = self.runtime.now() + _OFFER_LASTS_S, offer
+                return offer
+        return Offer()
+
+    async def _require_answer(self, service: str) -> None:
+        """Make an ordinary request, which renews a rejected token, and raises if the whole service is away."""
         try:
-            document = decoded(await self._send(service, "GET", "", b"", "", {"Accept": "application/json"}, url))
-        except Misrouted:
-            return Offer()  # Some gateways forward only the paths of objects.
+            if service in OPEN_LISTS:
+                await self.call(service, "GET", OPEN_LISTS[service], query={"limit": 1})
         except CloudError as error:
-            if error.outcome_is_unknown or error.status == 429:
-                raise
-            return Offer()
-        offer = read_offer(service, document)
-        shared[url] = self.runtime.now() + _OFFER_LASTS_S, offer
-        return offer
+            _raise_if_passing(error)
 
     async def has(self, feature: Feature) -> bool:
         return feature.is_in(await self.offer(feature.service))
@@ -236,6 +248,16 @@ class Cloud:
 
     async def close(self) -> None:
         await self.transport.close()
+
+
+def _may_be_hidden(error: CloudError) -> bool:
+    """Some gateways forward only the paths of objects, and a credential's access rules may allow only those."""
+    return isinstance(error, Misrouted) or error.status == 401
+
+
+def _raise_if_passing(error: CloudError) -> None:
+    if error.outcome_is_unknown or error.status == 429:
+        raise error
 
 
 def decoded(reply: Received) -> Any:

@@ -24,6 +24,18 @@ _SUPERSEDED = {"compute": ("v2", "v2.0"), "block-storage": ("v1", "v2"), "identi
 _VERSIONED = re.compile(r"(.*://[^/]*(?:/.*)?)/(v\d+(?:\.\d+)?)(/.*)?")
 # These describe their versions below the version's path. The others do so only at their root.
 _DESCRIBED_WITHIN = ("compute", "block-storage", "identity")
+# A list that any user of the service may read.
+OPEN_LISTS = {
+    "compute": "/servers",
+    "network": "/networks",
+    "block-storage": "/volumes",
+    "image": "/images",
+    "load-balancer": "/lbaas/loadbalancers",
+    "dns": "/zones",
+    "key-manager": "/secrets",
+    "alarming": "/alarms",
+    "object-store": "",
+}
 
 
 def endpoint_of(session: Session, service: str) -> str:

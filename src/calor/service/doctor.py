@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 from calor.cloud.addresses import address_of
 from calor.cloud.client import Cloud
+from calor.cloud.endpoints import OPEN_LISTS
 from calor.cloud.errors import CloudError, NoReply, Unavailable
 from calor.cloud.features import OLDEST, OLDEST_RELEASE, PROJECTS, Feature, Offer, too_old
 from calor.cloud.login import Session, bar_to_trusts
@@ -19,18 +20,6 @@ from calor.types.features import declared
 
 T = TypeVar("T")
 _PATIENCE_S = 30
-# A list that any user of the service may read.
-_LISTS = {
-    "compute": "/servers",
-    "network": "/networks",
-    "block-storage": "/volumes",
-    "image": "/images",
-    "load-balancer": "/lbaas/loadbalancers",
-    "dns": "/zones",
-    "key-manager": "/secrets",
-    "alarming": "/alarms",
-    "object-store": "",
-}
 # If one of these is listed and does not work, few templates can.
 _CORE = ("compute", "network", "block-storage", "image")
 
@@ -106,8 +95,8 @@ async def _service(cloud: Cloud, session: Session, name: str) -> _Service:
         offer = await _soon(cloud.offer(name))
         if refusal := too_old(name, offer):
             return _Service(name, "too-old", refusal, offer)
-        if name in _LISTS:
-            await _soon(cloud.call(name, "GET", _LISTS[name], query={"limit": 1}))
+        if name in OPEN_LISTS:
+            await _soon(cloud.call(name, "GET", OPEN_LISTS[name], query={"limit": 1}))
     except (CloudError, Unavailable) as error:
         if isinstance(error, CloudError) and error.status in (401, 403):
             return _Service(name, "forbidden", f"{project} refuses this login: {error}", offer)
