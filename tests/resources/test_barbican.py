@@ -13,6 +13,8 @@ from calor.engine import intents
 from calor.resources.barbican.base import payload_of
 from calor.resources.barbican.containers import secrets_in
 from calor.resources.barbican.order import ORDERS
+from calor.resources.barbican.users import consumers_of
+from tests.cloud.front import answer, edited, put_in_front
 from tests.crashing import crash_then_down, down_through_crashes, up_through_crashes
 from tests.internals import SECRET_CONTAINERS, SECRETS
 from tests.resources.offline import complaints
@@ -295,3 +297,16 @@ def test_what_barbican_would_refuse_is_refused_beforehand_without_showing_a_payl
 
     assert expected in complaint
     assert "s3cr3t" not in complaint
+
+
+@pytest.mark.parametrize("status", [404, 405])
+def test_a_barbican_from_before_consumers_lists_none(world, status):
+    def with_barbican(body):
+        endpoint = body["token"]["catalog"][0]["endpoints"][0] | {"url": "http://127.0.0.1:1/v1", "interface": "public"}
+        body["token"]["catalog"].append({"type": "key-manager", "name": "barbican", "endpoints": [endpoint]})
+
+    front, refusal = put_in_front(world), answer(status, {"code": status, "title": "No", "description": "Not here"})
+    front.before = lambda method, path: refusal if path.endswith("/consumers") else None
+    front.after = lambda method, path, reply: edited(reply, with_barbican)
+
+    assert world.run(consumers_of(world.cloud, f"http://127.0.0.1:1/v1/secrets/{uuid.uuid4()}")) == []

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from calor.cloud.client import Cloud
 from calor.cloud.collection import SECRET_CONTAINERS, SECRETS, Collection, Document
-from calor.cloud.errors import NotFound, UnknownUrl
+from calor.cloud.errors import CloudError, NotFound, UnknownUrl
 from calor.cloud.reading import read_many
 from calor.model import Record
 from calor.resources.barbican.base import LONG_PAGES
@@ -29,8 +29,11 @@ async def consumers_of(cloud: Cloud, secret: str) -> list[Document]:
     api = Collection(SECRETS.service, f"{SECRETS.url(secret)}/consumers", None, "consumers")
     try:
         return await api.list(cloud, LONG_PAGES)
-    except (NotFound, UnknownUrl):  # The secret is gone, or Barbican is too old to keep a secret's consumers.
-        return []
+    except CloudError as error:
+        # The secret is gone, or Barbican is too old to keep a secret's consumers, and may then answer 405.
+        if isinstance(error, NotFound | UnknownUrl) or error.status == 405:
+            return []
+        raise
 
 
 def _uuid(ref: str) -> str:
