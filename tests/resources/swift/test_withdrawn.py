@@ -67,3 +67,19 @@ def test_a_container_of_the_template_is_not_given_up(world, sandbox, monkeypatch
     stack.down(expect="DELETE_FAILED")
 
     assert "no object-store service" in stack.reason
+
+
+def test_a_deployment_fails_at_once_while_its_server_still_polls_swift(world, sandbox, monkeypatch):
+    def template(transport, **more):
+        server = resource("OS::Heat::DeployedServer", software_config_transport=transport)
+        return hot({"server": server, "config": config(), **more})
+
+    world.installation = replace(world.installation, guest_urls=GuestUrls("http://127.0.0.1:1"))
+    world.pipeline = Pipeline(world.installation, world.cloud, "test")
+    stack, run = world.up(template("POLL_TEMP_URL")), deployment(signal_transport="NO_SIGNAL")
+    withdraw_swift(monkeypatch)
+
+    stack.up(template("POLL_TEMP_URL", run=run), expect="UPDATE_FAILED")
+
+    assert "no object-store service" in stack.reason
+    stack.up(template("POLL_SERVER_HEAT", run=run)).down()

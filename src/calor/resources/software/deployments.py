@@ -138,7 +138,8 @@ class SoftwareDeployment(ResourceType):
             return wait
         if "deployment" in deployment_notes(obj) and (server := await _mirrored_server(obj)):
             obj.server_id, _scratch(obj)["withdrawn"] = None, True
-            await obj.mirror(server)
+            if await storage.is_offered(obj.cloud):
+                await obj.mirror(server)
         return await temp_urls.close_own(obj)
 
     async def suspend(self, obj: Instance) -> Wait | None:

@@ -36,7 +36,7 @@ class Mirror(TypedDict):
 
 class _Notes(TypedDict, total=False):
     mirrors: list[Mirror]  # oldest first
-    mirrors_closing: bool  # The mirrors are being deleted, so nothing may write to them.
+    mirrors_closing: bool  # The mirrors are being deleted or are out of reach, so nothing may write to them.
     # The id of a metadata change that was made outside any step, and has not yet been copied to the mirrors.
     mirrors_behind: str
 
@@ -60,6 +60,8 @@ def is_wanted(props: Json) -> bool:
 async def configure_agent(obj: Instance) -> None:
     """Store the agent's settings, and set up a mirror if it polls Swift. `publish` then writes the mirror."""
     _notes(obj).pop("mirrors_closing", None)
+    if has_had_any(obj.data) and not is_wanted(obj.props) and not await storage.is_offered(obj.cloud):
+        _notes(obj)["mirrors_closing"] = True  # Swift was withdrawn. That must not stop a move to another transport.
     guests.store_agent_settings(obj, obj.props[TRANSPORT], await _open(obj) if is_wanted(obj.props) else None)
 
 
@@ -153,8 +155,6 @@ async def write(cloud: Cloud, mirror: Mirror, is_polled: bool, read: Callable[[]
 
     Other processes may be writing too. Each reads again after it has written, so the last write is never a stale one.
     """
-    if not await storage.is_offered(cloud):  # Swift was withdrawn. That must not stop a move to another transport.
-        return
     names, written = (mirror["container"], mirror["name"]), None
     async with temp_urls.write_lock(*names):
         while (metadata := await read()) is not None and (body := json.dumps(metadata).encode()) != written:
