@@ -1,8 +1,12 @@
 """Servers with volumes of their own or of the user's, on new and old versions of Nova."""
 
+from dataclasses import replace
+
 import pytest
 
+from calor.engine.control import Control, StopReason
 from calor.service.sandboxed import sandbox_cloud
+from tests.cloud.front import put_in_front
 from tests.crashing import down_through_crashes
 from tests.internals import VOLUMES
 from tests.world import hot, ref, resource, under
@@ -112,3 +116,42 @@ def test_a_shared_volume_is_taken_at_boot_but_not_together_with_personality(worl
     failed = world.up(hot({"web": booting(mapping, policy="REPLACE", **files)}), expect="CREATE_FAILED")
 
     assert "both personality and the multi-attach volume" in failed.reason
+
+
+@pytest.mark.parametrize("held", ["boot", "data"])
+@pytest.mark.slow
+def test_a_disk_whose_name_sorts_first_is_not_taken_for_the_boot_volume(world, sandbox, held):
+    def on_virtio(method, path, reply):
+        return replace(reply, body=reply.body.replace(b"/dev/sda", b"/dev/vda"))
+
+    put_in_front(world).after = on_virtio
+    data = outside_volume(world)
+
+    def template(user_data):
+        mappings = [FROM_IMAGE, {"volume_id": data, "boot_index": -1, "disk_bus": "scsi"}]
+        return hot({"web": booting(None, user_data, block_device_mapping_v2=mappings)})
+
+    stack = world.up(template("one"))
+    [boot] = [each["id"] for each in world.list(VOLUMES) if each["id"] != data]
+    world.up(hot({"disk": resource("OS::Cinder::Volume", size=1)}), imports={"disk": boot if held == "boot" else data})
+
+    stack.up(template("two"), expect="UPDATE_FAILED" if held == "boot" else "UPDATE_COMPLETE")
+
+    assert ("volumes" in rebuilt(sandbox)) == (held == "data")
+
+
+@under("train")
+@pytest.mark.parametrize("boot_index", [0, -1])
+@pytest.mark.slow
+def test_an_update_after_a_stopped_deletion_keeps_the_volume_that_it_needs(world, sandbox, boot_index):
+    id, control = outside_volume(world), Control()
+    mapping = {"volume_id": id, "delete_on_termination": True, "boot_index": boot_index}
+    template = hot({"web": booting(mapping, policy="REPLACE", **({"image": "cirros"} if boot_index else {}))})
+    stack = world.up(template)
+    put_in_front(world).before = lambda method, path: control.stop(StopReason.CANCEL) if method == "DELETE" else None
+    stack.down(control=control, expect="DELETE_FAILED")
+    world.sleep(30)
+
+    stack.up(template)
+
+    assert world.get(VOLUMES, id)["attachments"][0]["server_id"] == stack.physical_id("web")

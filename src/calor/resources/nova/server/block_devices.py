@@ -18,6 +18,7 @@ from calor.types.fields import surely_given, without_empty
 
 OLD, NEW = "block_device_mapping", "block_device_mapping_v2"
 REIMAGE = Microversion("compute", "2.93")  # From this on, a rebuild writes the image to a boot volume.
+_FIRST_DEVICE = "(/dev/)?(v|s|xv|h)da1?"
 _VOLUME_SOURCES = {"volume_id": "volume", "snapshot_id": "snapshot", "image": "image"}
 _PASSED_ON = ("device_name", "device_type", "disk_bus", "volume_size", "volume_type", "delete_on_termination")
 
@@ -35,7 +36,7 @@ def _boot_index(name: str, entry: Json) -> int | Unknown:
         index: int | Unknown = entry.get("boot_index", 0 if entry.keys() & _VOLUME_SOURCES.keys() else -1)
         return index
     device = entry.get("device_name", "")
-    return device if isinstance(device, Unknown) else 0 if re.fullmatch("(/dev/)?(v|s|xv|h)da1?", device) else -1
+    return device if isinstance(device, Unknown) else 0 if re.fullmatch(_FIRST_DEVICE, device) else -1
 
 
 def root(props: Json) -> tuple[str, int] | None:
@@ -176,6 +177,21 @@ def note_booted(obj: Instance, server: Document) -> None:
         server_notes(obj)["booted_with"] = sorted(own)
 
 
+async def possible_roots(obj: Instance, server: Document) -> list[str]:
+    """The volumes of which one is the boot volume, if Nova made that from an image.
+
+    Only administrators see a server's root device. It is the first on its bus, but so is `sda` beside a root on `vda`.
+    """
+    found = []
+    for id in sorted(attached(server).keys() - given_volumes(obj.props).keys()):
+        volume = await attaching.existing_volume(obj.cloud, id)
+        devices = [each["device"] for each in volume["attachments"] if each["server_id"] == obj.id and each["device"]]
+        is_later = any(not re.fullmatch(_FIRST_DEVICE, each) for each in devices)
+        if volume.get("volume_image_metadata") and id in server_notes(obj).get("booted_with", [id]) and not is_later:
+            found.append(id)
+    return found
+
+
 async def deleted_with_server(obj: Instance, server: Document) -> list[Dependent]:
     """The volumes that Nova would delete with a server."""
 
@@ -209,7 +225,8 @@ def left_to_delete(obj: Instance, server: Document) -> list[str]:
 
 async def delete_left(obj: Instance) -> Wait | None:
     """Delete the volumes that `left_to_delete` gave. Like Nova, leave one that is in use or has snapshots."""
-    left = server_scratch(obj).get("deleting_volumes", [])
+    # An update that resumes a stopped deletion may need the volumes for the server's replacement.
+    left = [] if obj.spared else server_scratch(obj).get("deleting_volumes", [])
     for id in list(left):
         status = (await VOLUMES.get(obj.cloud, id) or {}).get("status")
         try:

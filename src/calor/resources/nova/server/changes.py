@@ -6,7 +6,6 @@ from functools import partial
 from calor.cloud.collection import SERVERS, Document
 from calor.cloud.errors import CloudError
 from calor.resources import server_history
-from calor.resources.cinder import attaching
 from calor.resources.nova.server import block_devices, boot, states
 from calor.resources.nova.server.interfaces import Interfaces
 from calor.resources.nova.server.notes import server_notes, server_scratch
@@ -123,14 +122,14 @@ async def _rebuild(obj: Instance, server: Document) -> Wait | None:
 
 async def _require_own_boot_volume(obj: Instance, server: Document) -> None:
     """The gate takes a rebuild to overwrite only the server. Its boot volume may have been imported as a resource."""
-    if not block_devices.root_image(obj.props):
+    volumes = await block_devices.possible_roots(obj, server) if block_devices.root_image(obj.props) else []
+    if not volumes:
         raise Failure("A rebuild would erase the boot volume, which was not made for this server from an image")
     if lack := block_devices.REIMAGE.lack(await obj.cloud.offer("compute")):
         raise Failure(f"Rebuilding a server that boots from a volume needs {lack}")
-    volumes = [await attaching.existing_volume(obj.cloud, id) for id in block_devices.attached(server)]
-    first = min(volumes, key=lambda volume: [each["device"] or "~" for each in volume["attachments"]] or ["~"])
-    if await obj.is_held(first["id"]):
-        raise Failure(f"A rebuild would erase the boot volume {first['id']}, which a stack holds as a resource")
+    for id in volumes:
+        if await obj.is_held(id):
+            raise Failure(f"A rebuild would erase the boot volume {id}, which a stack holds as a resource")
 
 
 async def _set_password(obj: Instance) -> Wait | None:
