@@ -122,3 +122,14 @@ def test_what_the_ovn_provider_cannot_do_fails_at_once_with_its_reason(world):
 
     assert "does not support a requested option" in stack.reason
     assert [status for _, _, status in world.sandbox.requests].count(501) == 1
+
+
+@under("ovn")
+def test_a_port_that_neutron_adds_and_removes_itself_is_not_imported(world):
+    network = world.up(routed()).physical_id("net")
+    [port] = world.list(PORTS, network_id=network, device_owner="network:distributed")
+
+    template = hot({"port": resource("OS::Neutron::Port", network=network)})
+    [error] = world.stack().errors(template, imports={"port": port["id"]})
+
+    assert "Neutron itself adds and removes" in error

@@ -75,10 +75,14 @@ def _readdresses(obj: Instance) -> bool:
     return needs_update(obj, "fixed_ips") or "no_fixed_ips" in obj.changed
 
 
-async def _note_if_nameless(existing: "Existing[Port]") -> None:
+async def _take_over(existing: "Existing[Port]") -> None:
     """Record the server of an unnamed port. Nova's own ports have no name, and it deletes them with their server."""
     obj = existing.obj
     found = await PORTS.get(obj.cloud, obj.id or "")
+    # Such a port would go with its router or floating IP, and no safeguard of this resource could prevent that.
+    is_imported = existing.stated is not None and "device_owner" not in existing.stated
+    if found and is_imported and (owner := found["device_owner"]) in users.NEUTRONS_OWN:
+        raise Failure(f"Neutron itself adds and removes that port, whose device_owner is {owner}")
     if found and found["device_id"] and not found["name"]:
         port_notes(obj)["nameless_on"] = found["device_id"]
 
@@ -95,7 +99,7 @@ class Port(NeutronType):
     uncompared = ("allowed_address_pairs",)  # `port_drift` compares these instead.
     properties = PROPERTIES
     attributes = ATTRIBUTES
-    importer = ById(_note_if_nameless)
+    importer = ById(_take_over)
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         yield from super().problems(props)

@@ -31,6 +31,7 @@ _INFRASTRUCTURE_OWNERS = (
     "network:router_ha_interface",
     "ovn-lb-hm:distributed",
 )
+NEUTRONS_OWN = (*_INFRASTRUCTURE_OWNERS, "network:router_gateway", "network:floatingip")
 
 
 def _balancer_of(port: Document) -> str | None:
