@@ -126,7 +126,7 @@ def test_after_a_failed_update_a_plan_tells_a_hands_work_from_its_own(world, san
         return installation("net", "subnet", subnet={"dns_nameservers": list(servers), "tags": list(servers)})
 
     stack = world.up(lan("10.0.0.1"))
-    for _ in range(20):
+    for _ in range(200):
         sandbox.faults.once("PUT", "/tags$" if gets_there else "/subnets/", "error")
     stack.up(lan("10.0.0.2"), expect="UPDATE_FAILED")
     sandbox.faults.clear()
