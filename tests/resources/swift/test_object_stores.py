@@ -14,8 +14,10 @@ ACCOUNT_KEY = "x-account-meta-temp-url-key"
 
 @under("default", Profile(temp_url_digests=("sha1",)))
 def test_the_account_gets_no_key_where_a_containers_key_works(world, swift):
+    before = swift.head().get(ACCOUNT_KEY)  # A real account may have one already.
+
     assert at("PUT", world.up(HANDLE).outputs()["url"]).status_code == 201
-    assert ACCOUNT_KEY not in swift.head()
+    assert swift.head().get(ACCOUNT_KEY) == before
 
 
 @under("rgw", Profile(object_store="rgw", object_versioning="by copy"))

@@ -57,7 +57,7 @@ class LoadBalancers(Part):
         wanted = {"subnet_id": record["vip_subnet_id"], "ip_address": record["vip_address"]}
         details = {"name": f"octavia-lb-{record['id']}", "network_id": network["id"], "admin_state_up": False}
         details["fixed_ips"] = [{name: value for name, value in wanted.items() if value}]
-        # Until its releases of 2026, the OVN provider's port says whose it is only by its name.
+        # An older OVN provider's port says whose it is only by its name.
         device = ("", "") if is_ovn else ("Octavia", f"lb-{record['id']}")
         details |= {"name": f"ovn-lb-vip-{record['id']}", "admin_state_up": True} if is_ovn else {}
         port = PORTS.create_for_device(call, record["project_id"], *device, **details)

@@ -17,12 +17,18 @@ def serve(call: SandboxCall, segments: list[str]) -> Answer:
     """Errors are answered here, since they are not JSON and every reply has a transaction id."""
     try:
         with call.store.transaction():
-            answer = _dispatch(call, _place(call))
+            answer = _capabilities(call) if segments in (["info"], ["swift", "info"]) else _dispatch(call, _place(call))
     except ApiError as error:
         answer = _refusal(call, error)
     transaction = "tx" + (call.world.cause.id if call.world.cause else "")[4:].replace("-", "")
     added = {"x-trans-id": transaction, "x-openstack-request-id": transaction}
     return answer._replace(headers={**answer.headers, **added, "date": formatdate(call.world.time, usegmt=True)})
+
+
+def _capabilities(call: SandboxCall) -> Answer:
+    has_temp_urls = call.world.profile.temp_url_digests
+    temp_urls = {"tempurl": {"methods": ["GET", "HEAD", "PUT", "POST", "DELETE"]}} if has_temp_urls else {}
+    return Answer(200, {"swift": {"container_listing_limit": 10000}, **temp_urls})
 
 
 def _place(call: SandboxCall) -> Place:
