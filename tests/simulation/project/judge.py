@@ -267,6 +267,8 @@ class Judge:
         for host in hosts:
             if host.served_at is None and host.maker not in (MANUAL, None) and not self.ledger.is_part(host):
                 return True
+            if is_own and host.is_gone and host.doomed_at and host.holder is stack:
+                return True  # A deletion that is under way goes on to its end after a cancel.
             if self.ledger.is_part(host) and (host.is_gone or self._may_lose_part(host, stack, time)):
                 return True
             for consent in self._in_force(host.holder, time):
