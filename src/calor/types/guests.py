@@ -199,8 +199,9 @@ def store_agent_settings(obj: Instance, transport: str, temp_url: str | None = N
     polls_swift = {"collectors": ["request", "local"], "request": {"metadata_url": temp_url}}
     settings = polls_swift if temp_url else agent_settings(obj, transport)
     # The agent merges polled settings over its boot settings, so an old transport must be set to null, not omitted.
+    # Its whole section must be null. Otherwise the agent writes an empty URL into its own settings, and cannot start.
     former = guest_notes(obj).get("metadata", {}).get("os-collect-config", {})
-    blanked = {name: dict.fromkeys(former[name]) for name in ("cfn", "heat", "request") if name in former}
+    blanked = {name: None for name in ("cfn", "heat", "request") if name in former}
     agent = blanked | settings if settings else former
     guest_notes(obj)["metadata"] = {"deployments": [], **({"os-collect-config": agent} if agent else {})}
 

@@ -305,7 +305,7 @@ def test_a_new_transport_reaches_the_agent_in_place_and_keeps_all_else(home):
 
     agent = metadata_of(stack, "server")["os-collect-config"]
     assert (agent["collectors"], agent["colour"]) == (["heat", "local"], "blue")
-    assert set(agent["cfn"].values()) == {None}
+    assert agent["cfn"] is None
     assert offered(stack) == before
     assert stack.outputs() == {"agent": agent}
     assert "ZAQAR_MESSAGE" in stack.errors(template("ZAQAR_MESSAGE", "blue"))[0]

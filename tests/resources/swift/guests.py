@@ -83,7 +83,7 @@ def attributes(stack, name):
 
 def polled_urls(stack, name="server"):
     sections = (each["os_collect_config"] for each in attributes(stack, name))
-    return [url for each in sections if (url := each.get("request", {}).get("metadata_url"))]
+    return [url for each in sections if (url := (each.get("request") or {}).get("metadata_url"))]
 
 
 @contextmanager

@@ -150,7 +150,7 @@ def test_an_agent_learns_of_a_move_where_it_polled_before(world, swift):
     listening(world)
     name, stack = swift.name(), world.up(hot({"server": machine("POLL_SERVER_CFN")}))
     [first] = polled_urls(stack.up(hot({"server": machine()})))
-    assert polled(stack)["os-collect-config"]["cfn"]["metadata_url"] is None
+    assert polled(stack)["os-collect-config"]["cfn"] is None
 
     up_through_crashes(stack, hot({"server": machine(deployment_swift_data={"container": name, "object": "a b/c"})}))
     [second] = polled_urls(stack)
@@ -158,7 +158,7 @@ def test_an_agent_learns_of_a_move_where_it_polled_before(world, swift):
 
     stack.up(hot({"server": machine("POLL_SERVER_CFN")}))
     agent = at("GET", second).json()["os-collect-config"]
-    assert (agent["collectors"], agent["request"]) == (["cfn", "local"], {"metadata_url": None})
+    assert (agent["collectors"], agent["request"]) == (["cfn", "local"], None)
 
     down_through_crashes(stack)
     assert (swift.containers(stack), swift.head(name)) == ([], None)

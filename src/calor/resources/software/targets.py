@@ -41,7 +41,7 @@ def server_problems(server: Peer | Unknown | None, given: Value) -> Iterable[Inv
 def polled_url(server: Peer | None) -> str | None:
     """The URL at which the server's agent polls calor for metadata, if it does."""
     agent = stored_metadata(server.data).get("os-collect-config", {}) if server else {}
-    return agent.get("cfn", {}).get("metadata_url") or agent.get("heat", {}).get("auth_url") or None
+    return (agent.get("cfn") or {}).get("metadata_url") or (agent.get("heat") or {}).get("auth_url") or None
 
 
 def polls_elsewhere(obj: Instance, server: Peer | None) -> str:
