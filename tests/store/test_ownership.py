@@ -15,7 +15,9 @@ from tests.store.databases import event, message, new_stack, record, request
 
 def finishing(store, root, *records):
     done = replace(root, status=COMPLETE)
+    operation = replace(store.get(store.operations, root.operation_id), is_done=True)
     saved = {tables.records: [store.records.row(each) for each in records]} if records else {}
+    saved[tables.operations] = [store.operations.row(operation)]
     return Batch(store.stacks.row(done), root.operation_id, saved, events=[store.events.row(event(root, "done"))])
 
 

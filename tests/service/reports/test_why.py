@@ -298,7 +298,7 @@ def test_a_resource_that_went_bad_between_operations_is_a_cause(served):
 @pytest.mark.skipif(bool(REAL_CLOUD), reason="it needs the sandbox's faults")
 def test_a_name_that_the_cloud_fails_to_look_up_gives_the_clouds_status(world):
     port = resource("OS::Neutron::Port", network=attr("name", "value"))
-    for _ in range(20):
+    for _ in range(1000):  # More than the retries of an outage use up.
         world.sandbox.faults.once("GET", "/networks", "throttle")
 
     stack = world.up(hot({"name": resource("OS::Heat::RandomString"), "port": port}), expect="CREATE_FAILED")
