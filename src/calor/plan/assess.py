@@ -254,7 +254,13 @@ def expand(
     if record and record.physical_id:
         inside = (each for each in context.state.within(record.physical_id) if each.is_current)
         members = [
-            Member(each.name, reference_so_far(each, context.state.copies), each.status != COMPLETE, each.created_at)
+            Member(
+                each.name,
+                reference_so_far(each, context.state.copies),
+                each.status != COMPLETE,
+                each.created_at,
+                each.spec.properties,
+            )
             for each in inside
         ]
     data, existing = record.notes.data if record else {}, {each.name for each in members or ()}
@@ -287,6 +293,7 @@ def expand(
             may_roll and not context.scales,
             context.options.restore is not None,
             members_in_snapshot(desired.address, context),
+            record.spec.properties if record else {},
         )
         if named:
             return Expansion(generated(desired.type.members_named(request, named), desired.properties_at))

@@ -28,6 +28,7 @@ class Member(Struct, frozen=True):
     reference: Value
     failed: bool  # also True if its last action did not finish
     created_at: float = 0
+    props: Json = {}  # as stored by its last step that completed
 
 
 class NestingInputs(Struct, frozen=True):
@@ -63,6 +64,7 @@ class NestingInputs(Struct, frozen=True):
     may_roll: bool = True  # False if no rolling update may start, as when members are only inspected or scaled
     is_restore: bool = False  # True while the stack is being restored from a snapshot
     in_snapshot: Collection[str] = ()  # during a restore, the members whose data the snapshot holds
+    old_props: Json = {}  # the `props` of the last step that completed
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Groups of resources that are made from one definition."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TypedDict, cast
 
 from msgspec import structs
@@ -45,6 +45,7 @@ _ATTRIBUTES = Attr("map", "An attribute of every member, by the member's name.")
 class _Notes(TypedDict, total=False):
     removed: list[str]  # the member names that a ResourceGroup must not reuse
     by_id: dict[str, str]  # member names by id, for members that a removal policy named by id
+    omits_nulls: bool  # True if the definition got its nulls in a release that leaves them out; see `_kept_nulls`
 
 
 _notes = data_as(_Notes)
@@ -137,7 +138,7 @@ class ResourceGroup(Group):
         if isinstance(kind, Unknown):
             return Expansion(generated([], at), data=request.data, waits_for=kind)
         unknown = first_unknown(shape)
-        data = request.data if unknown else _removals(shape, request)
+        data = request.data if unknown else _removals(shape, request) | _note_on_nulls(request)
         count = 1 if unknown else shape["count"]
         if count > request.size_limit:
             raise past_limit("group_size", f"A group may have at most {request.size_limit} members", "count")
@@ -197,21 +198,45 @@ class ResourceGroup(Group):
 def _members(request: NestingInputs, data: Json) -> Iterator[Definition]:
     """Generate member definitions endlessly, in index order, skipping removed names."""
     skipped = set(cast(_Notes, data).get("removed", ()))
-    return (_member(request, name) for name in map(str, itertools.count()) if name not in skipped)
+    kept = _kept_nulls(request)
+    return (_member(request, name, kept.get(name, ())) for name in map(str, itertools.count()) if name not in skipped)
 
 
-def _member(request: NestingInputs, name: str) -> Definition:
+def _member(request: NestingInputs, name: str, kept_nulls: Collection[str] = ()) -> Definition:
     definition = request.props["resource_def"]
     kind, placeholder, at = definition["type"], reveal(request.props["index_var"]), request.at / "resource_def"
-    props = _indexed(_without_nulls(definition.get("properties")), placeholder, name)
+    props = _indexed(_without_nulls(definition.get("properties"), kept_nulls), placeholder, name)
     return member(name, kind, at, props, definition.get("metadata"))
 
 
-def _without_nulls(props: Value) -> Value:
+def _without_nulls(props: Value, kept: Collection[str]) -> Value:
     """As in Heat, only a ResourceGroup leaves out null properties, so that a nested template's defaults apply."""
     if isinstance(props, Secret):
-        return Secret(_without_nulls(props.value))
-    return {key: value for key, value in props.items() if value is not None} if isinstance(props, dict) else props
+        return Secret(_without_nulls(props.value, kept))
+    if not isinstance(props, dict):
+        return props
+    return {key: value for key, value in props.items() if value is not None or key in kept}
+
+
+def _nulls(group_props: Json) -> set[str]:
+    definition = opened(group_props.get("resource_def"))
+    props = opened(definition.get("properties")) if isinstance(definition, dict) else None
+    return {key for key, value in props.items() if reveal(value) is None} if isinstance(props, dict) else set()
+
+
+def _kept_nulls(request: NestingInputs) -> dict[str, set[str]]:
+    """For each member that release 0.3.0 made, the null properties that it got as empty values.
+
+    It keeps those, or an update that changes nothing could replace its servers.
+    """
+    if _notes(request).get("omits_nulls") or not (nulls := _nulls(request.old_props)):
+        return {}
+    return {each.name: nulls & each.props.keys() for each in request.members or ()}
+
+
+def _note_on_nulls(request: NestingInputs) -> Json:
+    omits = _notes(request).get("omits_nulls") or (not _nulls(request.old_props) and _nulls(request.props))
+    return dict(_Notes(omits_nulls=True)) if omits else {}
 
 
 def _removals(props: Json, request: NestingInputs) -> Json:
