@@ -179,3 +179,18 @@ def test_a_new_member_can_name_a_network_of_its_stack(calor):
     signal(stack, "up").ends("CREATE_COMPLETE")
 
     assert list(stack.nested("group").states().values()) == ["CREATE_COMPLETE"] * 2
+
+
+@pytest.mark.slow
+def test_a_server_that_never_answers_does_not_stop_the_scaling(calor):
+    stack = answered(calor, scaling(setup=deployments(MEMBERS, "HEAT_SIGNAL", actions=["CREATE", "DELETE"])))
+    group, setup = stack.nested("group"), stack.nested("setup")
+    assert signal(stack, "up").after(3700).states()["setup"] == "UPDATE_FAILED"
+    assert stack.states()["group"] == "UPDATE_COMPLETE"
+
+    answer(signal(stack, "down").nested("setup"))
+    states = stack.after(3700).states()
+
+    assert (states["group"], states["setup"], len(group.ids())) == ("UPDATE_COMPLETE", "UPDATE_FAILED", 1)
+    answer(signal(stack, "up").nested("setup"))
+    assert setup.ends("UPDATE_COMPLETE").ids().keys() == group.ids().keys()

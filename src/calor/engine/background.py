@@ -41,7 +41,6 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
         await inbox.take(messages, is_idle=True)
     # Keep reading the inbox, since a new group member may wait for a signal before it completes.
     listener = asyncio.create_task(inbox.listen(messages))
-    timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
     try:
         for index, task in enumerate(tasks):
             # If several signals resized the same group, run only the last task. It goes straight to the final size.
@@ -52,7 +51,6 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
             control.halt = None
             run.journal.remove(task)
     finally:
-        timer.cancel()
         listener.cancel()
     if (inbox.saw_signal or tasks) and run.state.root.deleted_at is None and run.state.records:
         run.observer.forget_attributes()
@@ -68,7 +66,8 @@ async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
     snapshot = next((each for each in run.snapshots if each.id == task.details), None)
     try:
         if snapshot:
-            await delete_snapshot(run, snapshot)
+            with run.control.time_limit(_TIMEOUT_S):
+                await delete_snapshot(run, snapshot)
         elif record and is_failed_takeover(run):
             text = "It was not resized: until the adoption is complete, its members are Heat's"
             run.announce(record, reasons.note(text))
@@ -95,6 +94,15 @@ async def _run_task(run: Run, task: Message, tasks: Sequence[Message]) -> None:
 
 async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequence[Message]) -> None:
     """Bring one group to its new size. Outside it, only the groups that follow its members change."""
+    with run.control.time_limit(_TIMEOUT_S):
+        await _resize(run, record, task, tasks)
+    # Before the clean-up, since a deployment may have to run on a server that is about to be deleted.
+    await follow(run, record, _TIMEOUT_S)
+    with run.control.time_limit(_TIMEOUT_S):
+        await clean_up(run, run.state.stacks[record.physical_id or ""])
+
+
+async def _resize(run: Run, record: Record, task: Message, tasks: Sequence[Message]) -> None:
     context = run.context
     consent = Consent(grantor=Grantor.SIGNAL, last_serial=run.state.last_serial)
     context.inputs = replace(context.inputs, consent=consent)
@@ -138,9 +146,6 @@ async def _converge_group(run: Run, record: Record, task: Message, tasks: Sequen
     # Leave the healthy members alone. Updating them would resume a rolling update that was stopped.
     held = {run.state.address(each) for each in members if each.is_current and each.name not in broken}
     await Convergence(run, held).nested(scope, run.state.stacks[record.stack_id], node, record, desired, planned)
-    # Before the clean-up, since a deployment may have to run on a server that is about to be deleted.
-    await follow(run, record)
-    await clean_up(run, run.state.stacks[record.physical_id or ""])
 
 
 def _is_broken(member: Record) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import enum
+from collections.abc import Iterator
 
 from calor.model import Address, Event
 from calor.template.values import Json
@@ -49,6 +50,14 @@ class Control:
         if self.halt is None or halt.value > self.halt.value:
             self.halt = halt
         self.wake()
+
+    @contextlib.contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        timer = asyncio.get_running_loop().call_later(seconds, self.stop, StopReason.TIMEOUT)
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def wake(self, only_listeners: bool = False) -> None:
         for sleeper, listens in self._sleepers.items():

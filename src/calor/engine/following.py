@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from msgspec import Struct, structs
 
-from calor.engine.control import StopReason
+from calor.engine.control import Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_unfinished, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
-from calor.model import FAILED, IN_PROGRESS, Address, Permission, Record
+from calor.model import FAILED, IN_PROGRESS, Address, Permission, Record, reasons
 from calor.plan.assess import expand
 from calor.plan.changes import Change
 from calor.plan.current_scopes import current_scopes, existing
@@ -33,11 +33,11 @@ class _Follower(Struct, frozen=True):
     after: set[Address]  # the resources that it depends on, directly or not
 
 
-async def follow(run: Run, group: Record) -> None:
+async def follow(run: Run, group: Record, timeout_s: float) -> None:
     """Add members for the group's new members, and delete those of the members that it is about to delete.
 
-    The work is found from the records alone, so it resumes after a crash. A follower that fails says so in its own
-    status, and does not stop the scaling.
+    The work is found from the records alone, so it resumes after a crash. A follower that fails, or waits for longer
+    than `timeout_s`, says so in its own status, and does not stop the scaling.
     """
     types = (run.installation.catalog.get(each.implementation) for each in run.state.records.values() if each.is_nested)
     if not any(isinstance(found, NestingType) and found.follows for found in types):
@@ -60,11 +60,11 @@ async def follow(run: Run, group: Record) -> None:
         planned.is_nested, planned.waits_for = True, Unknown("the scaling group's members")
         convergence = Convergence(run, {run.state.address(record) for record in each.held})
         done.append(each)
-        with _contained(run, each, failed):
+        with _contained(run, each, failed), run.control.time_limit(timeout_s):
             parent = run.state.stacks[each.record.stack_id]
             await convergence.nested(each.scope, parent, each.node, each.record, each.desired, planned)
     for each in reversed(done):
-        with _contained(run, each, failed):
+        with _contained(run, each, failed), run.control.time_limit(timeout_s):
             await clean_up(run, run.state.stacks[each.record.physical_id or ""], {record.name for record in each.going})
 
 
@@ -72,13 +72,15 @@ async def follow(run: Run, group: Record) -> None:
 def _contained(run: Run, follower: _Follower, failed: list[Address]) -> Iterator[None]:
     try:
         yield
-    except StepFailed as failure:
-        if run.control.halt not in (None, StopReason.FAILURE):
+    except (StepFailed, Stopped) as error:
+        if run.control.halt in (StopReason.CANCEL, StopReason.LEAVE):
             raise
         abort_unfinished(run)
-        run.control.halt = None
-        failed.append(follower.desired.address)
+        run.control.halt, address = None, follower.desired.address
+        failed.append(address)
         if follower.record.status != FAILED:
+            timed_out = StepFailed("UPDATE", address, reasons.failed("It timed out"))
+            failure = error if isinstance(error, StepFailed) else timed_out
             fail_nested(run, follower.record, "UPDATE", failure)
 
 
