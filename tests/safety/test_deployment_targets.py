@@ -157,6 +157,25 @@ def test_following_applies_nothing_else_of_a_failed_update(calor):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("before", "after"), [("a", "b"), ("members", "a"), ("a", "members")])
+def test_following_ignores_the_servers_that_a_failed_update_lists(calor, before, after):
+    guest = server(user_data_format="SOFTWARE_CONFIG")
+    outside = Remote.create(calor, {"a": guest, "b": guest}, name="other").ids()
+    servers = {"members": MEMBERS} | {name: {"one": id} for name, id in outside.items()}
+    group = resource("OS::Heat::AutoScalingGroup", min_size=1, max_size=4, resource=guest)
+    resources = scaling(group=group, setup=deployments(servers[before]))
+    stack = Remote.create(calor, resources)
+    ids, changed = stack.nested("setup").ids(), deployments(servers[after]) | {"depends_on": "bad"}
+    stack.put(hot(resources | {"setup": changed, "bad": resource("OS::Heat::TestResource", fail=True)}))
+
+    signal(stack.ends("UPDATE_FAILED"), "up").ends("UPDATE_FAILED")
+
+    assert stack.nested("setup").ids() == ids
+    signal(stack, "down").ends("UPDATE_FAILED")
+    assert stack.nested("setup").ids() == ({} if before == "members" else ids)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("fuse", range(0, 40, 5))
 def test_it_follows_though_the_server_is_killed(calor, fuse):
     stack = Remote.create(calor, scaling(setup=deployments(MEMBERS)))

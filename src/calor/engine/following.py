@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct, structs
@@ -21,6 +21,13 @@ from calor.plan.outcomes import NestedOutcome
 from calor.plan.scope import Node, Scope
 from calor.template.values import Json, Secret, Unknown, Value, conceal, is_known, opened, reveal
 from calor.types.nesting import NestingType
+
+
+class _Members(Struct, frozen=True):
+    """The ids of the objects in a scaling group, at any depth."""
+
+    all: set[str]
+    leaving: set[str]
 
 
 class _Follower(Struct, frozen=True):
@@ -42,10 +49,11 @@ async def follow(run: Run, group: Record, timeout_s: float) -> None:
     types = (run.installation.catalog.get(each.implementation) for each in run.state.records.values() if each.is_nested)
     if not any(isinstance(found, NestingType) and found.follows for found in types):
         return
-    inside = {each.physical_id for each in run.state.beneath(group) if each.physical_id}
+    ids = {each.physical_id: each.id for each in run.state.beneath(group) if each.physical_id}
+    members = _Members(set(ids), {id for id, record_id in ids.items() if record_id not in run.settled})
 
     def find() -> list[_Follower]:
-        return list(_followers(current_scopes(run.context)[run.state.root.id], group, inside, set()))
+        return list(_followers(current_scopes(run.context)[run.state.root.id], group, members, set()))
 
     followers, _ = await run.observer.evaluate(find)
     done: list[_Follower] = []
@@ -84,7 +92,7 @@ def _contained(run: Run, follower: _Follower, failed: list[Address]) -> Iterator
             fail_nested(run, follower.record, "UPDATE", failure)
 
 
-def _followers(scope: Scope, group: Record, inside: Collection[str], after: set[Address]) -> Iterator[_Follower]:
+def _followers(scope: Scope, group: Record, members: _Members, after: set[Address]) -> Iterator[_Follower]:
     """The followers that have work to do, in dependency order."""
     needs: dict[str, set[Address]] = {}
     for name, node in scope.nodes.items():
@@ -94,14 +102,12 @@ def _followers(scope: Scope, group: Record, inside: Collection[str], after: set[
         if not isinstance(outcome, NestedOutcome) or record is group or record.action in ("SUSPEND", "DELETE"):
             continue
         if not outcome.type.follows:
-            yield from () if outcome.waits_for else _followers(outcome.scope, group, inside, needs[record.name])
-        elif record.origin.is_made and (found := _work_of(scope, node, record, inside, needs[record.name])):
+            yield from () if outcome.waits_for else _followers(outcome.scope, group, members, needs[record.name])
+        elif record.origin.is_made and (found := _work_of(scope, node, record, members, needs[record.name])):
             yield found
 
 
-def _work_of(
-    scope: Scope, node: Node, record: Record, inside: Collection[str], after: set[Address]
-) -> _Follower | None:
+def _work_of(scope: Scope, node: Node, record: Record, members: _Members, after: set[Address]) -> _Follower | None:
     assert isinstance(node.type, NestingType)
     assert node.type.follows
     state, declared, (listing, target) = scope.context.state, declare(scope, node), node.type.follows
@@ -109,15 +115,19 @@ def _work_of(
     if not (declared and is_known(listed) and isinstance(reveal(listed), dict)):
         return None
     still_listed = {str(id) for id in reveal(listed).values()}
+    # After a failed update, the template may list other servers than the follower was ever given.
+    is_applied = state.root.revision_id == state.root.good_revision_id
 
     def is_of_group(given: Value) -> bool:
         id = str(reveal(given))
-        return id in inside or (id not in still_listed and state.named_by(id) is None)
+        return id in members.all or (is_applied and id not in still_listed and state.named_by(id) is None)
 
-    # Change only the entries for the group's members. The template may be that of an update which has not completed.
     stored: Json = opened(record.spec.properties.get(listing, {}))
     entries = {key: id for key, id in opened(listed).items() if is_of_group(id)}
-    entries |= {key: id for key, id in stored.items() if not is_of_group(id)}
+    if is_applied:
+        entries |= {key: id for key, id in stored.items() if not is_of_group(id)}
+    else:
+        entries = _without_the_update(entries, stored, members)
     props = record.spec.properties | {listing: conceal(entries) if isinstance(listed, Secret) else entries}
     desired = structs.replace(declared, props=props)
     definitions = expand(scope, desired, record).template.resources
@@ -125,11 +135,21 @@ def _work_of(
     going, held = list[Record](), list[Record]()
     for member in state.within(record.physical_id or ""):
         id = reveal(member.spec.properties.get(target))
-        if not is_of_group(id):
+        is_wanted = id == targets.get(member.name) and member.action != "DELETE" and member.is_current
+        if not is_of_group(id) or not (is_wanted or is_applied or id in members.leaving):
             held.append(member)
-        elif id != targets.get(member.name) or member.action == "DELETE" or not member.is_current:
+        elif not is_wanted:
             going.append(member)
         elif member.origin.is_made:
             held.append(member)
     is_done = targets.keys() <= {each.name for each in held} and not going and record.status != IN_PROGRESS
     return None if is_done else _Follower(scope, node, record, desired, going, held, after)
+
+
+def _without_the_update(listed: Json, stored: Json, members: _Members) -> Json:
+    """The stored entries, less the members that leave. New members are added only if the group's were there before."""
+    known = {str(reveal(id)) for id in stored.values()}
+    if known and not known & members.all:
+        return stored
+    added = {key: id for key, id in listed.items() if str(reveal(id)) not in known}
+    return added | {key: id for key, id in stored.items() if str(reveal(id)) not in members.leaving}
