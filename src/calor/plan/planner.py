@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import structs
@@ -39,7 +40,7 @@ from calor.template.budget import too_many_resources
 from calor.template.diagnostics import NOWHERE, Invalid
 from calor.template.expressions import Constant
 from calor.template.redaction import redact
-from calor.template.values import BROKEN, Json, Unknown, conceal
+from calor.template.values import BROKEN, Json, Unknown, conceal, leaves, reveal
 from calor.types.contract import Reachability
 from calor.types.nesting import NestingType
 from calor.types.schema import Harm
@@ -226,14 +227,20 @@ class Planner:
             outcome.record = kept
             outcome.stale = stale_attributes(desired.type, decision.changed, upstream).union(kept.observed.stale)
             outcome.is_disturbed = decision.action is not Action.KEEP or bool(changing)
-        elif kept:
-            # An interrupted creation is resumed, and may keep the id that it already has.
+        elif kept and kept.physical_id and kept.physical_id in self._stored_texts:
+            # An interrupted creation is resumed, and may keep its id. That is new to all but those that were given it.
             outcome.is_certain = False
         if decision.action is not Action.KEEP and desired.type.service:
             for name in change.needs:
                 if isinstance(needed := scope.outcomes.get(name), ObjectOutcome):
                     needed.is_disturbed = True
         return outcome
+
+    @cached_property
+    def _stored_texts(self) -> set[str]:
+        """The texts in the records' properties, such as the ids of the objects that they use."""
+        stored = [[each.spec.properties, each.progress.pending] for each in self.state.records.values()]
+        return {leaf for leaf in leaves(reveal(stored)) if isinstance(leaf, str)}
 
     def _external(self, desired: Desired) -> Json | None:
         id = desired.external_id
