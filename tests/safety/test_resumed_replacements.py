@@ -1,4 +1,4 @@
-"""A replacement that was interrupted is as certain when it resumes as when it was first planned."""
+"""A replacement that was interrupted can be finished, or undone."""
 
 import pytest
 
@@ -39,3 +39,26 @@ def test_a_resource_that_was_given_the_unfinished_objects_id_is_not_replaced(cal
     stack.put(hot({"first": slow(30), "user": slow(update_replace_value=ref("first"))})).ends("UPDATE_COMPLETE")
 
     assert stack.ids() == {"first": given, "user": user}
+
+
+def routed(net):
+    hop = {"destination": "10.80.0.0/24", "nexthop": "10.61.0.9"}
+    resources = site("10.61.0.0/24") | {"route": resource("OS::Neutron::ExtraRoute", router_id=ref("router"), **hop)}
+    del resources["net"]
+    return resources | {net: NET, "subnet": subnet(ref(net))}
+
+
+def routes(calor):
+    return calor.world.call("network", "GET", f"/routers/{calor.ids()['router']}")["router"]["routes"]
+
+
+@pytest.mark.slow
+def test_an_update_goes_back_to_the_subnet_that_a_failed_one_took_off_the_router(calor, door):
+    assert door.up(hot(routed("net"))).is_done
+    before = calor.ids()
+    assert door.up(hot(routed("other") | {"bad": slow(5, fail=True)})).state == "UPDATE_FAILED"
+
+    outcome = door.up(hot(routed("net")))
+
+    assert outcome.is_done, outcome.why
+    assert calor.ids() == before and len(routes(calor)) == 1

@@ -23,7 +23,9 @@ def consent_to(plan: Plan, grantor: Grantor, last_serial: int) -> Consent:
     records = dict.fromkeys(plan.lenders, Permission.INTERRUPT)
     for change in plan:
         if change.record:
-            records[change.record.id] = max(needed_for(change.decision), records.get(change.record.id, Permission.NONE))
+            # An object that takes a claim may itself send the request that interrupts the holder.
+            needed = max(needed_for(change.decision), _FOR_HARM[change.harm_to_others])
+            records[change.record.id] = max(needed, records.get(change.record.id, Permission.NONE))
     return Consent(grantor=grantor, records=records, last_serial=last_serial)
 
 
