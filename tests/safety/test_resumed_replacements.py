@@ -62,3 +62,14 @@ def test_an_update_goes_back_to_the_subnet_that_a_failed_one_took_off_the_router
 
     assert outcome.is_done, outcome.why
     assert calor.ids() == before and len(routes(calor)) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fuse", range(42, 56, 2))
+def test_routes_make_way_though_the_server_is_killed(calor, fuse):
+    stack = Remote.create(calor, routed("net")).put(hot(routed("other")))
+
+    calor.die_after(fuse)
+
+    stack.ends("UPDATE_COMPLETE")
+    assert len(routes(calor)) == 1

@@ -103,6 +103,10 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
     Reports an error if the handover is impossible. Returns the ids of the records that give up a claim.
     """
     holdings, lenders, handed_over = HeldClaims(context), set(), dict[str, Change]()
+    lent: dict[str, list[Record]] = defaultdict(list)
+    for record in context.state.records.values():
+        for key in record.progress.lent:
+            lent[key_text(tuple(key))].append(record)
     for change in changes:
         desired, action = change.desired, change.decision.action
         if desired is None or action is Action.KEEP:
@@ -116,7 +120,11 @@ def note_handovers(plan: Plan, changes: Iterable[Change], context: PlanContext) 
         for holder, claim in freed:
             _note(plan, change, holder, claim, context)
             lenders.add(holder.id)
-            if holder.spec.properties != desired.props:  # A resource that is only renamed disturbs nothing.
+        # An earlier attempt may have had a claim released, and stopped before the new holder took it.
+        released = [(each, claim) for claim in wanted for each in lent.get(key_text(claim.key), ())] if lent else []
+        for holder, claim in freed + released:
+            # A resource that is only renamed disturbs nothing.
+            if holder is not keeper and holder.spec.properties != desired.props:
                 handed_over[key_text(claim.key)] = change
         if change.decision.is_certain:
             for holder, claim in holdings.rivals(wanted, keeper):
