@@ -148,7 +148,7 @@ async def reattach(obj: Instance, server_id: str, volume_id: str, details: Json)
 async def set_termination(cloud: Cloud, server_id: str, volume_id: str, deletes: bool) -> None:
     """Set whether Nova deletes a volume with its server."""
     if not await cloud.supports("compute", SET_TERMINATION):
-        cannot = f"Nova can change that only from version {SET_TERMINATION} of its API (Ussuri)"
+        cannot = f"Nova can change that only from version {SET_TERMINATION} of its API. Detach the volume yourself"
         raise Failure(f"Volume {volume_id} has delete_on_termination on server {server_id}, and {cannot}")
     body = {"volumeAttachment": {"volumeId": volume_id, "delete_on_termination": deletes}}
     await cloud.call("compute", "PUT", attachments_of(server_id).url(volume_id), body, version=SET_TERMINATION)
