@@ -64,6 +64,8 @@ class Judge:
         stack = self.ledger.stacks[event.stack]
         if rival := self.ledger.follow(event):
             self.faults.append(f"two owners: {self.ledger.things[event.physical_id]} is also held by {rival.name}")
+        if event.reason.startswith("Left in the cloud"):
+            self._left += event.reason  # A forced deletion may be interrupted before its last event repeats this.
         if event.action == "SIGNAL":
             self._promises[stack].heard(event)
         if event.status == "FAILED":

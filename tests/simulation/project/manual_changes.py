@@ -171,12 +171,19 @@ class ManualUser:
                         self.call("DELETE", f"{self.paths[parents]}/{parent['id']}/{segment}/{found['id']}")
             for kind in self.paths:
                 for found in (each for each in inventory[kind] if is_mine(each["id"])):
-                    has_acted |= self._free(kind, found) or self.delete(kind, found["id"])
+                    has_acted |= self.free(kind, found) or self.delete(kind, found["id"])
             if not has_acted:
                 return
             await self.wait(2)
 
-    def _free(self, kind, found):
+    def rescue_volumes(self, server, or_delete):
+        """Detach the volumes that would go with a server. If Nova refuses, perhaps give them up with it."""
+        for each in server["os-extended-volumes:volumes_attached"]:
+            path = f"{self.paths['servers']}/{server['id']}/os-volume_attachments/{each['id']}"
+            if each["delete_on_termination"] and self.call("DELETE", path) is None and or_delete:
+                self.delete("servers", server["id"])
+
+    def free(self, kind, found):
         if kind == "ports" and found["device_owner"].startswith("network:router_interface"):
             path = f"{self.paths['routers']}/{found['device_id']}/remove_router_interface"
             return self.call("PUT", path, {"port_id": found["id"]}) is not None

@@ -444,6 +444,14 @@ class Story:
                 is_stated = thing.holder and judge.ledger.was_ever_stated(SNAPSHOT, thing.holder, thing.address)
                 if is_stated or SNAPSHOT in thing.guards:
                     self.person.delete(thing.kind, thing.id)
+            # A retained router interface holds its port, which may be a resource that is to be deleted.
+            for port in inventory["ports"]:
+                if (thing := judge.ledger.things.get(port["id"])) and thing.holder and thing.holder.left_links:
+                    self.person.free("ports", port)
+            # An older Nova cannot spare a volume that would go with its server, so calor leaves that server.
+            if self.sandbox.profile.compute_version < 85:
+                for server in inventory["servers"]:
+                    self.person.rescue_volumes(server, or_delete=attempt > 3)
         await self.person.wait(2)
         self.system.catch_up()
 
