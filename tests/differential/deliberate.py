@@ -58,9 +58,17 @@ def _has_failed(d, side):
     return any(re.search("FAILED|ROLLBACK", each) for each in d.fact(side, "status", "") or ())
 
 
+def _has_completed(d, side):
+    return d.fact(side, "status", "") in (["CREATE_COMPLETE"], ["UPDATE_COMPLETE"])
+
+
 @_listed("status", "events")
 def an_update_that_changes_nothing(d):
     cause = _cause(d)
+    if d.aspect == "events" and any(
+        cue.get("paused") and cue["when"] == d.subject for cue in d.step.get("meanwhile", ())
+    ):
+        return _without(d.heat, f"{_UPDATE}$") == d.calor  # What is left are the hook's events.
     return _is_lone_update(d, "heat", "calor") and cause.fact("heat", "cloud") == cause.fact("heat", "cloud", back=1)
 
 
@@ -126,7 +134,7 @@ def waiting_for_a_signal(d):
 @_listed("object", "output")
 def the_id_of_a_wait_condition_or_delay(d):
     if d.aspect == "object":
-        return (d.is_of(types.WAIT) or d.is_of("OS::Heat::Delay")) and not any(d.heat or ())
+        return (d.is_of(types.WAIT) or d.is_of(types.DELAY)) and not any(d.heat or ())
     return (
         json.loads(re.sub(r"<id of (?:\w+/)*((?:waitcondition|delay)\d+) from step \d+>", r"\1", json.dumps(d.calor)))
         == d.heat
@@ -172,8 +180,14 @@ def a_cancel_with_rollback(d):
     return is_cancelled and _without(d.heat, f"CREATE_COMPLETE(?= {_DELETE})") == d.calor
 
 
-@_listed("object")
+@_listed("object", "output")
 def the_id_of_a_deployment_that_has_not_run(d):
+    if d.aspect == "output":
+        found = re.search(r"<id of (softwaredeployment\d+) ", json.dumps(d.calor))
+        if not (found and the_id_of_a_deployment_that_has_not_run(d.at(aspect="object", subject=found[1]))):
+            return False
+        heat, calor = (re.sub(f"<id of {found[1]} [^>]*>", found[1], json.dumps(x)) for x in (d.heat, d.calor))
+        return heat == calor
     actions = (d.at(number).definitions()[0].get("properties", {}).get("actions") for number in range(d.number + 1))
     return d.is_of(types.DEPLOYMENT) and any(d.calor or ()) and any(x and "CREATE" not in x for x in actions)
 
@@ -184,17 +198,19 @@ def an_output_that_reads_what_does_not_exist(d):
     return found and d.fact("calor", "output", found[1]) == {"error": True}
 
 
-@_listed("events", parts_ways=True)
+@_listed("events", "parameter", "output", parts_ways=True)
 def a_change_that_is_certain_to_fail(d):
     both_failed = all(d.fact(side, "status", "") == ["UPDATE_FAILED"] for side in d.sides)
-    return both_failed and "FAILED" in str(d.heat) and not any(d.fact("calor", "events", x) for x in d.paths("calor"))
+    heat, calor = ([d.fact(side, "events", path) for path in d.paths(side)] for side in d.sides)
+    return both_failed and "FAILED" in str(heat) and all(each in (None, ["UPDATE_FAILED"]) for each in calor)
 
 
 @_listed("reply", "status", parts_ways=True)
-def a_digest_of_an_attribute(d):
-    is_refused = re.search(r'"digest\\?" must be a list of strings', d.message("heat"))
-    is_of_attribute = re.search(r'"digest": \["\w+", \{"', json.dumps(d.story[: d.number + 1]))
-    return is_refused and is_of_attribute and d.fact("calor", "reply", "") == 200
+def a_strict_function_of_an_attribute(d):
+    refusal = re.search(r'"digest\\?" must be a list of strings|vstrict has an undefined or empty', d.message("heat"))
+    call = r'("digest": \["\w+", |"\$b": )\{[^}]*"(get_attr|get_resource)"'
+    is_of_attribute = re.search(call, json.dumps(d.story[: d.number + 1]))
+    return refusal and is_of_attribute and _has_completed(d, "calor")
 
 
 @_listed("output")
@@ -204,3 +220,49 @@ def an_attribute_that_neutron_leaves_out(d):
     return (
         type and attribute in installed()[type].attributes and (d.heat, d.calor) == ({"error": True}, {"value": None})
     )
+
+
+@_listed("events", parts_ways=True)
+def a_check_that_fails(d):
+    both_failed = all(d.fact(side, "status", "") == ["CHECK_FAILED"] for side in d.sides)
+    return d.step.get("name") == "check" and both_failed and d.calor and not d.heat
+
+
+@_listed("output")
+def the_multiattach_attribute(d):
+    return d.attribute()[1] == "multiattach" and d.calor and d.heat == {"value": str(d.calor.get("value"))}
+
+
+@_listed("events", parts_ways=True)
+def a_changed_delay(d):
+    return d.is_of(types.DELAY) and d.calor == [_UPDATE] and "CREATE_COMPLETE" in str(d.heat)
+
+
+@_listed("reply", parts_ways=True)
+def an_internal_error(d):
+    return d.heat == 500 and _has_completed(d, "calor")
+
+
+@_listed("status", parts_ways=True)
+def a_security_group_that_neutron_refuses(d):
+    causes = "Invalid input for description. Reason: 'None'|Duplicate Security Group Rule"
+    return re.search(causes, d.message("heat")) and _has_completed(d, "calor")
+
+
+@_listed("reply", "status", parts_ways=True)
+def a_fractional_number_for_a_string(d):
+    return re.search(r"Value must be a string; got -?\d+\.\d", d.message("heat")) and _has_completed(d, "calor")
+
+
+@_listed("object", parts_ways=True)
+def a_change_between_empty_values(d):
+    now, before = (each.get("properties", {}) for each in d.definitions())
+    filled = [{key: value for key, value in each.items() if value not in (None, "", [], {})} for each in (now, before)]
+    is_kept = d.calor == d.fact("calor", back=1)
+    return now != before and filled[0] == filled[1] and is_kept and d.heat == [f"from step {d.number}"]
+
+
+@_listed("output")
+def the_id_of_a_resource_that_was_never_created(d):
+    name = (d.heat or {}).get("value")
+    return d.calor == {"value": None} and isinstance(name, str) and d.fact("heat", "object", name) == [None]

@@ -50,8 +50,8 @@ class _Reader:
         events, live = {}, {stack["id"], *(each["stack"] for each in step["resources"])}
         for event in step["events"]:
             if event["physical_resource_id"] == event["stack"]:
-                is_root = event["stack"] == stack["id"]
-                events.setdefault(("events", "", ""), []).extend([event["resource_status"]] * is_root)
+                if event["stack"] == stack["id"]:
+                    events.setdefault(("events", "", ""), []).append(event["resource_status"])
             elif event["stack"] in self.places:
                 aspect = "events" if event["stack"] in live else "events in empty stacks"
                 key = aspect, self._path(event), event["resource_name"]

@@ -12,6 +12,7 @@ POLICY, HANDLE, WAIT = (f"OS::Heat::{name}" for name in ("ScalingPolicy", "WaitC
 CONFIG, DEPLOYMENT, DEPLOYED = (f"OS::Heat::{n}" for n in ("SoftwareConfig", "SoftwareDeployment", "DeployedServer"))
 NET, SUBNET, PORT, ROUTER = (f"OS::Neutron::{name}" for name in ("Net", "Subnet", "Port", "Router"))
 FIREWALL, RULE, INTERFACE = (f"OS::Neutron::{n}" for n in ("SecurityGroup", "SecurityGroupRule", "RouterInterface"))
+DELAY = "OS::Heat::Delay"
 VOLUME, SERVER, SERVER_GROUP = "OS::Cinder::Volume", "OS::Nova::Server", "OS::Nova::ServerGroup"
 # The comparison recognises a random text by its length. No word and no id has one of these.
 RANDOM_LENGTHS = (17, 19, 23)
@@ -78,7 +79,7 @@ PROPERTIES = {
         "update_replace_value": _BY_SCHEMA,
     },
     RANDOM: {"length!": _one_of(*RANDOM_LENGTHS, "17"), "salt": _BY_SCHEMA, "character_classes": _BY_SCHEMA},
-    "OS::Heat::Delay": {"min_wait": _one_of(0, 0.1), "actions": _BY_SCHEMA},
+    DELAY: {"min_wait": _one_of(0, 0.1), "actions": _BY_SCHEMA},
     CONFIG: {"config!": _BY_SCHEMA, "group": _one_of("script", "puppet"), "inputs": _PORTS, "options": _BY_SCHEMA},
     "OS::Heat::StructuredConfig": {"config!": _BY_SCHEMA, "group": _one_of("hiera"), "inputs": _PORTS},
     "OS::Heat::CloudConfig": {"cloud_config": _BY_SCHEMA},

@@ -9,7 +9,7 @@ from tests.differential.resources import PARAMETER_KINDS, Part, attribute_paths,
 
 NESTED = "a nested template"
 PLAIN = {types.VALUE: 10, types.TEST: 10, types.RANDOM: 5, types.NONE: 2}
-CHEAP = PLAIN | {types.CONFIG: 2, "OS::Heat::StructuredConfig": 1, "OS::Heat::CloudConfig": 1, "OS::Heat::Delay": 1}
+CHEAP = PLAIN | {types.CONFIG: 2, "OS::Heat::StructuredConfig": 1, "OS::Heat::CloudConfig": 1, types.DELAY: 1}
 NESTING = {NESTED: 7, types.GROUP: 6, types.CHAIN: 2, types.SCALING: 1, types.POLICY: 2}
 GUESTS = {types.WAIT: 1.5, types.DEPLOYMENT: 0.7}
 NEUTRON = {types.NET: 1.5, types.SUBNET: 1, types.PORT: 1, types.FIREWALL: 1, types.RULE: 0.7, types.ROUTER: 0.5}
