@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.safety.remote import Remote, slow
+from tests.safety.remote import Remote, slow, texts
 from tests.safety.templates import DISK, NET, PROTECT, RETAIN, VALUE, server, subnet
 from tests.world import attr, hot, ref, resource
 
@@ -90,7 +90,6 @@ def test_hidden_values_stay_hidden(calor):
     assert "s3cret" not in str([stack.call("GET", part) for stack in (root, inner) for part in parts])
 
 
-@pytest.mark.slow
 def test_a_groups_stack_repairs_its_members_and_takes_no_template(calor):
     root = Remote.create(calor, {"group": resource("OS::Heat::ResourceGroup", count=2, resource_def=slow())})
     group = root.nested("group")
@@ -141,6 +140,45 @@ def test_it_does_not_take_the_values_of_a_failed_update_that_never_reached_it(ca
 
 
 @pytest.mark.slow
+@pytest.mark.quick_cases(2)
+@pytest.mark.parametrize("update_of", ["the root", "its parent"])
+@pytest.mark.parametrize("check", [False, True])
+def test_it_does_not_take_the_template_of_a_failed_update_that_never_reached_it(calor, update_of, check):
+    root, inner = family(calor, child(deep=resource("deep.yaml")), files={"deep.yaml": hot({"disk": DISK})})
+    deep, files = inner.nested("deep"), texts({"deep.yaml": hot()})
+    disk, bad = deep.ids()["disk"], child(bad=slow(fail=True), deep=resource("deep.yaml", depends_on="bad"))
+    if update_of == "the root":
+        root.patch(files=files | texts({"child.yaml": bad})).ends("UPDATE_FAILED")
+    else:
+        inner.patch(template=bad, files=files).ends("UPDATE_FAILED")
+    if check:
+        deep.act("check").ends("CHECK_COMPLETE")
+
+    assert deep.refusal("PATCH", body={"tags": "t"})[0] == 409 and not calor.lost(disk)
+
+
+def test_it_can_be_updated_after_a_failed_update_that_had_nothing_for_it(calor):
+    root, inner = family(calor)
+    resources = {"bad": slow(fail=True), "inner": resource("child.yaml", word="a", other="b", depends_on="bad")}
+    root.put(hot(resources), {"child.yaml": child()}).ends("UPDATE_FAILED")
+
+    assert inner.patch(parameters={"word": "x"}).ends("UPDATE_COMPLETE").outputs() == {"said": "x b"}
+
+
+def test_it_keeps_its_values_when_a_siblings_update_changes_their_source(calor):
+    key = hot({"key": resource("OS::Heat::RandomString", salt={"get_param": "word"})}, parameters=PARAMETERS)
+    root, inner = family(
+        calor, beside={"user": resource("key.yaml", word=attr("inner", "said"))}, files={"key.yaml": key}
+    )
+    user = root.nested("user")
+    ids = user.ids()
+    inner.patch(parameters={"word": "x"}).ends("UPDATE_COMPLETE")
+
+    user.patch(tags="t").ends("UPDATE_COMPLETE")
+
+    assert (user.ids(), user.show()["parameters"]["word"]) == (ids, "a b")
+
+
 @pytest.mark.parametrize(
     ("action", "state", "left"),
     [("cancel_update", "ROLLBACK_COMPLETE", None), ("cancel_without_rollback", "UPDATE_FAILED", "CREATE_COMPLETE")],
@@ -153,7 +191,6 @@ def test_its_update_can_be_cancelled(calor, action, state, left):
     assert (inner.states().get("long"), root.state) == (left, "CREATE_COMPLETE")
 
 
-@pytest.mark.slow
 def test_requests_that_overlap_take_over_or_are_refused(calor):
     root, inner = family(calor, beside={"twin": resource("child.yaml")})
     twin, long = root.nested("twin"), child(long=slow(30))

@@ -20,8 +20,9 @@ from calor.engine.operations import cancellation_of, new_operation, rollback_of
 from calor.engine.refactoring import plan_update
 from calor.model import COMPLETE, IN_PROGRESS, Operation, Options, Revision, Stack, State, Target, format_address
 from calor.plan.annotations import PROTECT
-from calor.plan.changes import Plan
+from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
+from calor.plan.decide import Why
 from calor.plan.facts import Facts
 from calor.plan.nested_stacks import holder_of, plan_nested_deletion
 from calor.store.store import Base, Store
@@ -59,6 +60,10 @@ class NestedPlanning(Planning):
         if PROTECT in (request.tags or ()):
             raise Refused(f"To protect a nested stack, put {PROTECT} in the metadata of its resource in the parent.")
         current = await installation.program(root.revision_id)
+        is_behind = await self._is_behind(state, stack, current)
+        is_half_done = holder.status != COMPLETE and holder.action in ("CREATE", "UPDATE")
+        if is_behind and not is_half_done:
+            await self._require_reached(state, stack, current, frozenset(session.endpoints))
         bundle = await runtime.blocking(partial(_with_override, current, stack, request))
         moment = await runtime.blocking(partial(next_revision_time, installation, root.id))
         revision = Revision(id=runtime.new_id(), root_id=root.id, created_at=moment, bundle=bundle.to_json())
@@ -67,6 +72,7 @@ class NestedPlanning(Planning):
         earlier = last_operation.options.target
         is_retry = earlier and earlier.stack_id == stack.id and stack.action == "UPDATE" and stack.status != COMPLETE
         target = earlier if earlier and is_retry else Target(stack_id=stack.id, rolls_back_to=root.revision_id)
+        target = replace(target, keeps_values=holder.origin.is_made and not (is_behind and is_half_done))
         program = await runtime.planning(session.project_id, partial(Program, bundle, installation.limits))
         options = Options(converge=request.converge, target=target)
         inputs = replace(installation.plan_inputs(program, state), options=options, tags=root.tags)
@@ -74,22 +80,27 @@ class NestedPlanning(Planning):
         preview = Preview("UPDATE", root, revision, Plan(), context, self.cloud, last_operation, state.last_serial)
         preview.plan, preview.nested = await plan_update(Observer(context, self.cloud, installation)), stack
         revision.bundle = context.program.bundle.to_json()  # Include the files that planning fetched.
-        await self._require_reached(preview, stack)
         stack.timeout_mins = request.timeout_mins or stack.timeout_mins
         stack.rollback = stack.rollback if request.rollback is None else request.rollback
         stack.tags = list(request.tags if request.tags is not None else stack.tags if request.existing else ())
         return preview
 
-    async def _require_reached(self, preview: Preview, stack: Stack) -> None:
-        """Refuse to apply, unasked, the values of a parent's update that failed before it reached this stack."""
-        root, change = preview.stack, preview.plan.changes.get(tuple(stack.path))
-        if not (change and change.record and change.desired and change.record.status == COMPLETE):
-            return
-        if root.good_revision_id and not same(reveal(change.desired.props), reveal(change.record.spec.properties)):
-            good, current = [await self.installation.program(id) for id in (root.good_revision_id, root.revision_id)]
-            if replace(good.bundle, overrides={}) != replace(current.bundle, overrides={}):
-                why = f"A failed update of stack {root.name} has new values for {stack.name}"
-                raise Conflict(f"{why}. Update {root.name} first.")
+    async def _is_behind(self, state: State, stack: Stack, current: Program) -> bool:
+        """Whether the newest update of a stack that encloses this one has not completed."""
+        if not (good_id := state.root.good_revision_id):
+            return True
+        return _from_outside((await self.installation.program(good_id)).bundle, stack) != _from_outside(
+            current.bundle, stack
+        )
+
+    async def _require_reached(self, state: State, stack: Stack, current: Program, services: frozenset[str]) -> None:
+        """Refuse to apply, unasked, the templates or values of a failed update that did not reach this stack."""
+        options = Options(target=Target(stack_id=stack.id))
+        context = PlanContext(replace(self.installation.plan_inputs(current, state), options=options), Facts(services))
+        plan = await Observer(context, self.cloud, self.installation).plan()
+        if any(_is_redefined(change, stack) for change in plan):
+            name = state.root.name
+            raise Conflict(f"A failed update in stack {name} has changes for {stack.name}. Update {name} first.")
 
     async def nested_deletion(self, stack: Stack, deletion: Deletion) -> Preview:
         if deletion.abandon:
@@ -102,6 +113,23 @@ class NestedPlanning(Planning):
         preview = Preview("DELETE", state.root, None, plan, context, self.cloud, last_operation, state.last_serial)
         preview.nested = stack
         return preview
+
+
+def _from_outside(bundle: Bundle, stack: Stack) -> Bundle:
+    """The root's bundle with only the overrides of the stacks that enclose this one."""
+    address = format_address(tuple(stack.path))
+    return replace(bundle, overrides={k: each for k, each in bundle.overrides.items() if address.startswith(f"{k}/")})
+
+
+def _is_redefined(change: Change, stack: Stack) -> bool:
+    """Whether a change comes from a new definition, as opposed to a repair."""
+    record, desired, decision = change.record, change.desired, change.decision
+    if not (record and desired):
+        return decision.is_certain
+    if change.address == tuple(stack.path):
+        return not same(reveal(desired.props), reveal(record.spec.properties))
+    is_other = decision.why in (Why.TYPE_CHANGED, Why.EXTERNAL_ID_CHANGED)
+    return is_other or decision.changes_metadata or any(each.is_certain for each in decision.causes)
 
 
 def _with_override(current: Program, stack: Stack, request: CreateOrUpdate) -> Bundle:

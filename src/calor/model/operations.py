@@ -89,6 +89,7 @@ class Target:
 
     stack_id: str
     rolls_back_to: str | None = None  # for an update: the root's revision before it
+    keeps_values: bool = False  # for an update: use the values that the parent last gave, and don't evaluate them again
 
 
 @dataclass(slots=True, kw_only=True)

@@ -43,7 +43,10 @@ def in_parent(context: PlanContext) -> tuple[Scope, Node, Desired] | None:
     declared = declare(scope, node := scope.nodes[record.name])
     assert declared, "It has an outcome, so its type is valid"
     desired = assess(context, declared, [record]).desired
-    if unknown := first_unknown(desired.props):
+    if context.options.target and context.options.target.keeps_values:
+        # They may read a sibling that was updated by itself since. That must not replace anything here.
+        desired = structs.replace(desired, props=record.spec.properties)
+    elif unknown := first_unknown(desired.props):
         if not record.origin.is_made:
             context.problems.error("not-in-parent", f"It needs {unknown.source}", desired.at, "update the parent")
             return None
