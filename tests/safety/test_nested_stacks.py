@@ -90,6 +90,20 @@ def test_hidden_values_stay_hidden(calor):
     assert "s3cret" not in str([stack.call("GET", part) for stack in (root, inner) for part in parts])
 
 
+@pytest.mark.slow
+def test_the_parents_environment_files_stay_masked(calor):
+    files = texts({"child.yaml": child()}) | {"env.yaml": "# pw is s3cret-one\nresource_registry: {}\n"}
+    root, inner = family(calor)
+    template = hot({"inner": resource("child.yaml")}, parameters={"pw": {"type": "string", "hidden": True}})
+    root.patch(template=template, files=files, environment_files=["env.yaml"], parameters={"pw": "s3cret-one"})
+    root.ends("UPDATE_COMPLETE")
+
+    inner.patch().ends("UPDATE_COMPLETE")
+
+    assert "env.yaml" in inner.call("GET", "/files")
+    assert "s3cret" not in str([inner.call("GET", part) for part in ("/files", "/export")])
+
+
 def test_a_groups_stack_repairs_its_members_and_takes_no_template(calor):
     root = Remote.create(calor, {"group": resource("OS::Heat::ResourceGroup", count=2, resource_def=slow())})
     group = root.nested("group")

@@ -120,7 +120,9 @@ class Sources:
 
     @cached_property
     def files(self) -> Json:
-        layers = {layer.name for layer in self.program.bundle.layers}
+        # A nested stack that was updated by itself may inherit the environment files of the stacks around it.
+        programs = (self._of_root, *self._of_root.overrides.values())
+        layers = {layer.name for program in programs for layer in program.bundle.layers}
         given = {name: text for name, text in self.program.bundle.files.items() if not INLINE.fullmatch(name)}
         return {name: self._safe(text, name in layers) for name, text in given.items()}
 
