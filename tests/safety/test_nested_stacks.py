@@ -2,6 +2,8 @@
 
 import pytest
 
+from calor.changes.policy import NATIVE
+from calor.changes.request import ChangeRequest, CreateOrUpdate
 from tests.safety.remote import Remote, slow, texts
 from tests.safety.templates import DISK, NET, PROTECT, RETAIN, VALUE, server, subnet
 from tests.world import attr, hot, ref, resource
@@ -102,6 +104,18 @@ def test_the_parents_environment_files_stay_masked(calor):
 
     assert "env.yaml" in inner.call("GET", "/files")
     assert "s3cret" not in str([inner.call("GET", part) for part in ("/files", "/export")])
+
+
+def test_the_parents_plan_says_that_it_undoes_the_update(calor):
+    root, inner = family(calor)
+    inner.patch(template=child() | {"outputs": {"said": {"value": "other"}}}).ends("UPDATE_COMPLETE")
+    request = ChangeRequest("s", CreateOrUpdate(existing=True))
+
+    plan = calor.world.run(calor.pipeline.preview(request, NATIVE)).to_json()
+
+    assert plan["has_changes"] and [each["name"] for each in plan["settings"]] == ["template and values of inner"]
+    root.patch().ends("UPDATE_COMPLETE")
+    assert not calor.world.run(calor.pipeline.preview(request, NATIVE)).to_json()["has_changes"]
 
 
 def test_a_groups_stack_repairs_its_members_and_takes_no_template(calor):

@@ -28,7 +28,20 @@ def differences(installation: Installation, revision: Revision, plan: Plan, cont
     outputs = (
         [] if is_same else _changed_outputs(Program(Bundle.from_json(previous.bundle), installation.limits), program)
     )
-    return found | {"outputs": outputs, "settings": _changed_settings(root, revision, plan, program.root.description)}
+    settings = [*_changed_settings(root, revision, plan, program.root.description), *_overrides(previous, revision)]
+    return found | {"outputs": outputs, "settings": settings}
+
+
+def _overrides(previous: Revision, revision: Revision) -> Iterator[SettingChange]:
+    """The nested stacks' own updates that a revision undoes or returns to. They may change nothing but outputs."""
+    old, new = previous.bundle.get("overrides", {}), revision.bundle.get("overrides", {})
+    for address in sorted(old.keys() | new.keys()):
+        if old.get(address) != new.get(address):
+            yield {
+                "name": f"template and values of {address}",
+                "old": "its own" if address in old else "its parent's",
+                "new": "its own earlier ones" if address in new else "its parent's",
+            }
 
 
 def _changed_settings(root: Stack, revision: Revision, plan: Plan, description: str | None) -> list[SettingChange]:
