@@ -219,6 +219,21 @@ def test_its_update_can_be_cancelled(calor, action, state, left):
     assert (inner.states().get("long"), root.state) == (left, "CREATE_COMPLETE")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("of_root", [False, True])
+def test_a_signal_that_waited_for_a_cancelled_update_takes_effect(calor, of_root):
+    policy = {"auto_scaling_group_id": ref("group"), "adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+    group = resource("OS::Heat::AutoScalingGroup", min_size=1, max_size=2, resource=VALUE)
+    root, inner = family(calor, beside={"group": group, "up": resource("OS::Heat::ScalingPolicy", **policy)})
+    long = child(long=slow(30))
+    updated = root.patch(files=texts({"child.yaml": long})) if of_root else inner.put(long)
+    root.after(5).call("POST", "/resources/up/signal", {})
+
+    updated.after(1).act("cancel_without_rollback").ends("UPDATE_FAILED")
+
+    assert list(root.nested("group").states().values()) == ["CREATE_COMPLETE"] * 2
+
+
 def test_requests_that_overlap_take_over_or_are_refused(calor):
     root, inner = family(calor, beside={"twin": resource("child.yaml")})
     twin, long = root.nested("twin"), child(long=slow(30))

@@ -106,6 +106,8 @@ class Dispatch(ABC):
             partial(installation.store.roots_to_sweep, root_id)
         ):
             await self.access.revoke(root)
+        if control.halt is StopReason.CANCEL:  # Scaling signals may have waited for the operation that was cancelled.
+            return await installation.runtime.blocking(partial(installation.store.has_work, root_id))
         return control.halt is StopReason.LEAVE
 
     async def sweep_for_ever(self) -> None:
