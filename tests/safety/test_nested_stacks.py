@@ -234,6 +234,34 @@ def test_a_signal_that_waited_for_a_cancelled_update_takes_effect(calor, of_root
     assert list(root.nested("group").states().values()) == ["CREATE_COMPLETE"] * 2
 
 
+def watching(label, **resources):
+    """A template with a resource whose metadata follows the signals to a handle."""
+    watcher = slow(depends_on=list(resources)) | {"metadata": {label: attr("wait", "data")}}
+    wait = resource("OS::Heat::WaitCondition", handle=ref("handle"), count=1, timeout=60)
+    return child(handle=resource("OS::Heat::WaitConditionHandle"), wait=wait, watcher=watcher, **resources)
+
+
+def metadata_after_signal(stack, id):
+    stack.call("POST", "/resources/handle/signal", {"status": "SUCCESS", "id": id, "data": "x"})
+    stack.calor.settle()
+    return stack.call("GET", "/resources/watcher/metadata")["metadata"]
+
+
+@pytest.mark.quick_cases(1)
+@pytest.mark.parametrize("then", ["check", "check the root", "repair"])
+def test_signals_refresh_only_the_metadata_that_an_update_has_reached(calor, then):
+    root, inner = family(calor)
+    metadata_after_signal(inner.put(watching("old")).after(5), "first")
+    inner.put(watching("new", bad=slow(fail=True))).ends("UPDATE_FAILED")
+
+    if then == "repair":
+        inner.put(watching("new")).ends("UPDATE_COMPLETE")
+        assert "second" in metadata_after_signal(inner, "second")["new"]
+    else:
+        (inner if then == "check" else root).act("check").ends("CHECK_FAILED")
+        assert list(metadata_after_signal(inner, "second")) == ["old"]
+
+
 def test_requests_that_overlap_take_over_or_are_refused(calor):
     root, inner = family(calor, beside={"twin": resource("child.yaml")})
     twin, long = root.nested("twin"), child(long=slow(30))

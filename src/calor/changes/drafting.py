@@ -77,14 +77,20 @@ def without_plan(installation: Installation, root: Stack, request: Action | Take
     if isinstance(request, Cancel):
         return _cancellation(installation, root, request.rollback)
     rules.require_idle(installation.store, root)
+    # What a failed update did not reach is still not reached.
+    last_operation = installation.store.get(installation.store.operations, root.operation_id)
+    refreshable = last_operation.progress.refreshable if last_operation else None
     if isinstance(request, Action):
         rules.require_state_for(root, request.name)
-        return Draft(root, new_operation(runtime, root, request.name, Options()), base)
+        operation = new_operation(runtime, root, request.name, Options())
+        operation.progress.refreshable = refreshable
+        return Draft(root, operation, base)
     if root.action == "SUSPEND":
         raise Refused("Taking a snapshot of a stack when it is suspended is not supported.", "not-supported")
     snapshot = Snapshot(id=runtime.new_id(), root_id=root.id, name=request.name, created_at=runtime.now())
     snapshot.revision_id = root.revision_id
     operation = new_operation(runtime, root, "SNAPSHOT", Options(snapshot_id=snapshot.id))
+    operation.progress.refreshable = refreshable
     return Draft(root, operation, base, new_rows=[snapshot])
 
 

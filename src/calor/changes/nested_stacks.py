@@ -183,6 +183,7 @@ def without_plan(installation: Installation, stack: Stack, request: Action | Can
         _require_free(store, root, fresh, last_operation, may_overtake=False)
         rules.require_state_for(fresh, request.name)
         operation = new_operation(runtime, root, request.name, Options(target=Target(stack_id=stack.id)))
+        operation.progress.refreshable = last_operation.progress.refreshable
         return Draft(root, operation, Base(root.operation_id), nested=fresh)
     rules.require_cancellable(fresh, request.rollback)
     target = last_operation.options.target

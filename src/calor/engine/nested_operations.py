@@ -61,6 +61,9 @@ class NestedRun(Run):
         Call this in the commit that ends the operation, since `NestedRun` cannot resume without the holder.
         """
         holder, action = self.holder, self.operation.action
+        progress = self.operation.progress
+        if not reason and action in ("UPDATE", "ROLLBACK") and progress.refreshable is not None:
+            progress.refreshable = sorted({*progress.refreshable, *(each.id for each in self.state.beneath(holder))})
         if reason and holder.status != FAILED:
             self.mark(holder, "UPDATE" if action == "ROLLBACK" else action, FAILED, reason)
         elif not reason and action == "DELETE":

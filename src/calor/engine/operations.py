@@ -36,6 +36,8 @@ def rollback_of(runtime: Runtime, root: Stack, failed: Operation) -> Operation:
     options = Options(unprotect=failed.options.unprotect, target=failed.options.target)
     operation = new_operation(runtime, root, "ROLLBACK", options)
     operation.consent, operation.safeguards = for_rollback(failed.consent), failed.safeguards
+    if options.target:  # It reaches nothing outside the nested stack.
+        operation.progress.refreshable = failed.progress.refreshable
     return operation
 
 
@@ -45,6 +47,7 @@ def cancellation_of(runtime: Runtime, root: Stack, running: Operation) -> Operat
     operation.consent, operation.safeguards = replace(running.consent), running.safeguards
     # The steps in flight go on, within the cancelled operation's limits.
     operation.deadline, operation.overwrites = running.deadline, running.overwrites
+    operation.progress.refreshable = running.progress.refreshable
     return operation
 
 
