@@ -266,3 +266,14 @@ def a_change_between_empty_values(d):
 def the_id_of_a_resource_that_was_never_created(d):
     name = (d.heat or {}).get("value")
     return d.calor == {"value": None} and isinstance(name, str) and d.fact("heat", "object", name) == [None]
+
+
+@_listed("events")
+def a_scaling_signal_that_changes_nothing(d):
+    return d.is_of(types.POLICY) and (d.heat, d.calor) == (None, ["SIGNAL_COMPLETE"])
+
+
+@_listed("events", parts_ways=True)
+def a_placeholder_that_is_marked_unhealthy(d):
+    is_marked = d.fact("heat", "status", back=1) == ["CHECK_FAILED"]
+    return d.is_of(types.NONE) and is_marked and d.heat == ["CHECK_COMPLETE"] and "CREATE_COMPLETE" in str(d.calor)
