@@ -349,6 +349,17 @@ def test_retain_holds(calor, where):
 
 
 @pytest.mark.slow
+def test_retain_on_a_stack_further_out_holds(calor):
+    _, inner = family(calor, child(deep=resource("deep.yaml")), RETAIN, files={"deep.yaml": hot({"disk": DISK})})
+    deep = inner.nested("deep")
+    disk = deep.ids()["disk"]
+
+    deep.delete().ends("DELETE_COMPLETE")
+
+    assert not calor.lost(disk)
+
+
+@pytest.mark.slow
 def test_nothing_of_the_parents_is_destroyed_with_it(calor):
     template = child(net=NET)
     template["outputs"]["net"] = {"value": ref("net")}

@@ -72,6 +72,7 @@ def plan_nested_update(inputs: PlanInputs, facts: Facts) -> Pass:
 
 def plan_nested_deletion(inputs: PlanInputs, facts: Facts) -> Pass:
     context = PlanContext(inputs, facts)
-    planner = Planner(context)
-    planner.delete([_holder(context)])
+    planner, holder = Planner(context), _holder(context)
+    is_retained = any(each.spec.deletion_policy == "Retain" for each in context.state.lineage(holder))
+    planner.delete([holder], retained=is_retained)
     return Pass(planner.finish(), Questions(list(context.questions)), context)
