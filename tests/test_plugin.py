@@ -66,6 +66,7 @@ def test_a_plugins_types_work_once_it_is_installed(tmp_path, plugin):
     run(tmp_path, "calor", "down", "s", "--sandbox", "--yes")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["import missing_module", "TYPES = [str]"])
 def test_a_plugin_that_cannot_be_loaded_is_named(tmp_path, source):
     (tmp_path / "site/broken-1.dist-info").mkdir(parents=True)

@@ -61,6 +61,7 @@ def their_props(props, path):
         yield from their_props(prop.get("keys") or ({"*": prop["items"]} if "items" in prop else {}), at)
 
 
+@pytest.mark.quick_cases(10)
 @pytest.mark.parametrize("name", sorted(name for name in installed() if not name.startswith("Calor::")))
 def test_a_type_has_the_schema_that_heat_gives_it(name):
     built, expected = installed()[name], reference("resource-types.json")[name]

@@ -37,7 +37,7 @@ def body_of(route, names):
     return route.body and {**fields, "config_id": names["config_id"], "server_id": "server"}
 
 
-@pytest.mark.quick_cases(10)
+@pytest.mark.quick_cases(3)
 @every_route
 @pytest.mark.parametrize("headers", [{}, {"X-Auth-Token": "made-up"}], ids=["no token", "bad token"])
 def test_no_one_gets_a_401_with_a_challenge_and_a_request_id(api, names, route, headers):

@@ -267,6 +267,7 @@ PARTS = {
 }
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     "layouts", [("..abbc", "abcd.."), ("abcd..", "..abbc"), ("aabbcc", "ccbbaa"), ("a.b.c.", "cccaab")]
 )

@@ -286,7 +286,7 @@ def test_a_cloud_that_has_moved_gets_no_second_copy_and_keeps_its_stacks_when_to
     assert made(moved) == 0
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["alarming", "load-balancer", "network"])
 def test_a_service_that_moves_is_asked_about_only_if_it_may_hold_an_object(calor, clouds, prod, service):
     calor.write("alarm.yaml", hot({"it": resource("OS::Aodh::EventAlarm")}))

@@ -161,6 +161,7 @@ def test_names_and_values_cannot_drive_the_terminal(calor):
     assert not set(said) & set("\x1b\x9b\r\u202e")
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize(
     ("line", "code", "name", "words"),
     [

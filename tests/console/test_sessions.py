@@ -48,7 +48,7 @@ def message(reply):
     return reply.status_code, reply.json()["error"]["message"]
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("project", ["", "demo", DEMO.project_id])
 def test_a_login_enters_the_project_that_it_names_or_else_the_users_first(visitor, project):
     entered = visitor.log_in(project=project).json()

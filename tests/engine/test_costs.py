@@ -32,6 +32,7 @@ def test_ten_objects_are_waited_for_with_as_many_reads_as_one(world, sandbox, ki
     assert reads(sandbox, path) - for_one <= for_one
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("kind", "api"), [(SERVER, SERVERS), (VOLUME, VOLUMES), (resource("OS::Neutron::Net"), NETWORKS)]
 )

@@ -14,6 +14,7 @@ def machines(flavor="m1.tiny", name="lan"):
     return hot({"net": resource("OS::Neutron::Net", name=name), "vm": vm, "disk": disk, "plug": plug})
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("kind", ["networks", "servers", "volumes"])
 def test_a_quota_that_runs_out_is_named_and_the_next_update_carries_on(world, sandbox, kind):
     sandbox.set_quota("demo", kind, 0)

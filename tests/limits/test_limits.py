@@ -195,6 +195,7 @@ def test_an_expression_that_goes_wrong_while_applying_fails_its_resource(server,
     assert cause in user.call("GET", path).json()["stack"]["stack_status_reason"]
 
 
+@pytest.mark.slow
 def test_a_members_signal_is_bounded_as_a_guests_is(server):
     user = server.user()
     path = user.create("signalled", {"it": resource("OS::Heat::WaitConditionHandle")})

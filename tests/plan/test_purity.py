@@ -6,6 +6,8 @@ import threading
 from copy import deepcopy
 from dataclasses import replace
 
+import pytest
+
 from calor.engine.observer import Observer
 from calor.plan.context import PlanContext
 from calor.plan.facts import Facts, Named
@@ -47,6 +49,7 @@ def picture(inputs, facts):
     return deepcopy((parsed, state.stacks, state.records, state.last_serial, inputs.options, inputs.tags, facts))
 
 
+@pytest.mark.slow
 def test_planning_twice_gives_the_same_plan_and_changes_neither_the_inputs_nor_the_facts(world):
     inputs, facts = planned_update(world)
     before = picture(inputs, facts)

@@ -139,10 +139,10 @@ STORIES = {
 ON_THE_LAB = ("a server on a network", "rules in and about a security group")
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     "story", [pytest.param(each, marks=[pytest.mark.real_service] * (each in ON_THE_LAB)) for each in STORIES]
 )
-@pytest.mark.quick_cases(5)
 def test_an_outside_user_is_named_with_its_stack_and_the_deletion_goes_as_foretold(world, story):
     resources, using, users = STORIES[story]
     world.needs(*["load-balancer"] * ("balancer" in resources))

@@ -8,6 +8,7 @@ from tests.world import hot, resource
 RESIZED = server(flavor="m1.small")
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("member", "rolling", "notes"),
     [

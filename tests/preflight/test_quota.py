@@ -172,7 +172,7 @@ def test_a_plan_that_fits_exactly_completes(limited, story):
     assert look.apply().status == "COMPLETE", stack.reason
 
 
-@pytest.mark.quick_cases(5)
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("story", "name"),
     [case(story, name, on_the_lab="growing needs the difference") for story in STORIES for name in STORIES[story][2]],

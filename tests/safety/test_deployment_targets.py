@@ -85,6 +85,7 @@ def answered(calor, resources):
     return stack.ends("CREATE_COMPLETE")
 
 
+@pytest.mark.slow
 def test_a_deployment_group_follows_and_runs_nothing_twice(calor):
     outputs = {"codes": {"value": attr("setup", "deploy_status_codes")}}
     stack = Remote.create(calor, scaling(setup=deployments(MEMBERS)), outputs=outputs)

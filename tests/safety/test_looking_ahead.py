@@ -54,6 +54,7 @@ def test_a_deletion_that_is_insisted_on_removes_what_it_can(calor, door):
     assert calor.lost(*ids.values()) == [ids["data"]]
 
 
+@pytest.mark.slow
 def test_a_deletion_waits_for_a_user_that_is_being_deleted(calor, door, heat):
     door.up(BASE)
     door.up(user_of(calor, slow=SLOW), "user")
@@ -98,6 +99,7 @@ def test_two_stacks_that_use_each_other_do_not_wait_for_ever(calor, door):
     assert calor.outcome("a").is_done and calor.outcome("b").is_done
 
 
+@pytest.mark.slow
 @through("heat", "cloudformation")
 def test_a_create_waits_for_the_quota_that_a_deletion_is_freeing(calor, door, sandbox):
     sandbox.set_quota("demo", "servers", 1)

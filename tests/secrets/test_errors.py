@@ -79,7 +79,7 @@ def passwords():
         yield "".join(chance.choice(signs) + f"{PLANTED}c" for _ in range(3))
 
 
-@pytest.mark.quick_cases(10)
+@pytest.mark.quick_cases(3)
 @pytest.mark.parametrize("layout", ENVIRONMENTS)
 @pytest.mark.parametrize("template", [TEMPLATE, hot()], ids=["hidden here", "hidden elsewhere"])
 def test_no_slip_in_an_environment_gets_a_secret_quoted(layout, template):
@@ -141,7 +141,7 @@ def test_no_command_quotes_it_in_any_format(calor, server, monkeypatch, environm
     assert PLANTED not in str(told)
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("environment", SLIPS)
 def test_no_api_quotes_it(server, environment):
     api, visitor = Api("calor", server.clouds_file), Visitor(server)
@@ -194,9 +194,9 @@ def test_a_lone_parameter_is_split_only_where_that_is_plainly_meant(calor, flags
     assert [calor(f"outputs s {name}").out for name in ("pw", "user")] == [f"{pw}\n", f"{user}\n"]
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("rest", ["Zm9v==", "Zm9v=", "Zm9v=x", "", "Zm9v;user=bob", "user=bob;Zm9v", "user"])
 @pytest.mark.parametrize("source", ["-t t.yaml", "--existing"])
-@pytest.mark.quick_cases(5)
 def test_an_ambiguous_semicolon_is_refused_and_nothing_is_quoted(calor, rest, source):
     calor.write("t.yaml", TEMPLATE)
     calor("up s --sandbox -t t.yaml --parameter pw=old")

@@ -38,6 +38,7 @@ def test_a_stack_has_a_trust_until_it_is_deleted(server):
     assert until(lambda: not trusts())
 
 
+@pytest.mark.slow
 def test_webhooks_get_each_event_in_order(server, web):
     user, web.pages["/hook"] = server.user(), (204, {}, b"")
     path = user.create("hooked", NET, environment={"event_sinks": [{"type": "webhook", "target": f"{web.url}/hook"}]})

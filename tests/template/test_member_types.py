@@ -41,7 +41,7 @@ def test_check_refuses_it_as_a_target_of_the_registry(path, kind):
     assert ("is empty" if isinstance(kind, str) else "must be a") in found[0]["message"]
 
 
-@pytest.mark.quick_cases(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("place", HOLDERS)
 def test_every_door_refuses_an_empty_one_from_a_parameter(calor, server, place):
     template = hot(

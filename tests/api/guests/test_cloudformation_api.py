@@ -75,6 +75,7 @@ def test_a_stack_lives_its_whole_life_through_the_api(user):
     assert name not in [each["StackName"] for each in user.call("ListStacks")["StackSummaries"]]
 
 
+@pytest.mark.slow
 def test_a_stacks_parts_can_be_read(user):
     name, arn = create(user)
 

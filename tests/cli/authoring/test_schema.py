@@ -62,6 +62,7 @@ def test_every_example_is_accepted(editor):
     assert {path: places for path, places in found.items() if places} == {}
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize(
     "text",
     [

@@ -143,6 +143,7 @@ def close_egress(hand):
     hand.remove_rule("group", direction="egress", ethertype="IPv6")
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("change", "address", "names"),
     [
@@ -155,7 +156,6 @@ def close_egress(hand):
         (close_egress, "group", {"rules"}),
     ],
 )
-@pytest.mark.quick_cases(3)
 def test_what_a_template_leaves_to_the_cloud_or_to_another_call_is_put_back_too(world, change, address, names):
     stack = world.up(installation())
     hand = Hand(stack)

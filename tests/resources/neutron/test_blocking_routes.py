@@ -42,6 +42,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_routes_make_way_and_come_back(world, change):
     after, expected = CHANGES[change]

@@ -153,6 +153,7 @@ def test_a_port_that_someone_else_attached_is_left_alone(world):
     assert list(ports(world, stack)) == [port]
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("default", [None, [], [{"allocate_network": "auto"}]])
 def test_a_server_that_names_no_network_joins_the_only_one(world, sandbox, default):
     stack = world.up(alone(default))

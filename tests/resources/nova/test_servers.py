@@ -72,6 +72,7 @@ def test_labels_change_in_place_and_removing_them_restores_the_defaults(world):
     assert (found["id"], found["name"], found["metadata"], found["tags"]) == (before["id"], before["name"], {}, [])
 
 
+@pytest.mark.slow
 def test_a_new_flavor_resizes_and_a_new_image_rebuilds_the_same_server(world):
     stack = world.up(alone(metadata={"a": "1"}))
     id, changed = stack.physical_id("web"), alone(flavor="m1.small", image="a", metadata={"a": "1"})
@@ -85,6 +86,7 @@ def test_a_new_flavor_resizes_and_a_new_image_rebuilds_the_same_server(world):
     assert stack.actions(changed) == {}
 
 
+@pytest.mark.slow
 def test_each_update_policy_decides_what_its_property_does(world):
     stack = world.up(alone())
     unknown = {"web": server(flavor="m1.small", flavor_update_policy=ref("dice"))}

@@ -36,6 +36,7 @@ def lag(world, monkeypatch, server_id, seconds):
     return boots
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(("seconds", "earliest", "latest"), [(0, 0, 10), (15, 15, 25), (10_000, 30, 50)])
 def test_a_port_goes_to_a_new_server_once_nova_has_forgotten_it(world, sandbox, monkeypatch, seconds, earliest, latest):
     stack = world.up(template())

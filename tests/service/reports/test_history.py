@@ -33,6 +33,7 @@ def write_shop(calor, **more):
     calor.write("t.yaml", hot(resources | {"inner": resource("inner.yaml")}, parameters=parameters))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["--sandbox", pytest.param("--remote", marks=pytest.mark.slow)])
 def test_each_revision_tells_who_asked_for_it_and_what_it_changed(calor, request, place):
     if place == "--remote":

@@ -200,6 +200,7 @@ def test_an_adoption_that_is_killed_is_finished_without_losing_or_making_anythin
     assert inventory(heat) == at_first
 
 
+@pytest.mark.slow
 def test_a_repeat_says_where_heat_has_moved_on(heat, calor):
     path = heat.create(hot({"net": NET}))
     calor(f"adopt {name_of(path)}")
