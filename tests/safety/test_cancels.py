@@ -3,7 +3,7 @@
 import pytest
 
 from tests.safety.remote import Remote, slow
-from tests.safety.templates import server
+from tests.safety.templates import DISK, SNAPSHOT, server
 from tests.world import attr, hot, resource
 
 CANCEL = "cancel_without_rollback"
@@ -58,6 +58,47 @@ def test_a_deletion_in_flight_finishes(calor):
     assert stack.states() == {"first": "CREATE_COMPLETE"}
 
 
+def until(stack, name, state):
+    while stack.after(0.05).states()[name] != state:
+        pass
+    return stack
+
+
+@pytest.mark.slow
+def test_a_volume_that_is_still_being_backed_up_is_not_deleted(calor):
+    stack = Remote.create(calor, {"disk": DISK | SNAPSHOT})
+    disk = stack.ids()["disk"]
+
+    until(stack.put(hot()), "disk", "DELETE_IN_PROGRESS").act(CANCEL).ends("UPDATE_FAILED")
+
+    assert not calor.lost(disk) and "was cancelled" in stack.events("disk")[-1][1]
+    stack.patch().ends("UPDATE_COMPLETE")
+    assert calor.lost(disk)
+
+
+@pytest.mark.slow
+def test_a_server_that_is_still_being_resized_is_not_rebuilt(calor, sandbox):
+    stack = Remote.create(calor, {"web": server()})
+    before = dict(sandbox.inventory()["servers"][0])
+
+    stack.put(hot({"web": server(flavor="m1.small", image="a")}))
+    until(stack, "web", "UPDATE_IN_PROGRESS").act(CANCEL).ends("UPDATE_FAILED")
+
+    assert sandbox.inventory()["servers"][0]["image"] == before["image"]
+    stack.patch().ends("UPDATE_COMPLETE")
+    [after] = sandbox.inventory()["servers"]
+    assert after["id"] == before["id"] and after["image"] != before["image"]
+
+
+@pytest.mark.slow
+def test_a_server_that_nova_is_already_deleting_goes_with_its_port(calor):
+    stack = Remote.create(calor, {"web": server(networks=[{"subnet": "private-subnet"}])})
+
+    until(stack.put(hot()), "web", "DELETE_IN_PROGRESS").after(0.1).act(CANCEL).ends("UPDATE_FAILED")
+
+    assert stack.states() == {}
+
+
 @pytest.mark.slow
 def test_members_of_a_group_finish_too(calor):
     stack = Remote.start(calor, {"group": resource("OS::Heat::ResourceGroup", count=2, resource_def=slow(30))})
@@ -75,10 +116,8 @@ def test_members_of_a_group_finish_too(calor):
 @pytest.mark.parametrize("fuse", range(0, 24, 3))
 def test_a_step_finishes_though_the_server_is_killed(calor, sandbox, fuse):
     stack = Remote.start(calor, {"web": server(), "wait": slow(30), "next": slow(depends_on="wait")})
-    while stack.after(0.05).states()["web"] != "CREATE_IN_PROGRESS":
-        pass
 
-    stack.act(CANCEL)
+    until(stack, "web", "CREATE_IN_PROGRESS").act(CANCEL)
     calor.die_after(fuse)
 
     stack.ends("CREATE_FAILED")

@@ -19,7 +19,7 @@ from calor.engine.ownership import Holder, is_object
 from calor.model import Grantor, Permission, Record
 from calor.plan.consent import permission_for
 from calor.plan.protection import is_protected
-from calor.types.contract import Failure
+from calor.types.contract import Failure, Health
 from calor.types.dependents import Standing
 from calor.types.notes import snapshot_scratch
 
@@ -107,7 +107,10 @@ class StepGate:
     async def __call__(self, call: DestructiveCall) -> None:
         run, record = self.run, self.record
         is_own = call.id == (record.physical_id or "").rpartition("/")[2]
-        if self.is_deleting or (call.act is Act.DELETE and is_own and call.is_top_level):
+        destroys = self.is_deleting or (call.act is Act.DELETE and is_own and call.is_top_level)
+        if run.operation.options.cancelled and (destroys or call.act is Act.OVERWRITE):
+            await self._require_gone()
+        if destroys:
             await self._destroying(is_own and call.act is Act.DELETE)
         elif call.act is not Act.DELETE:
             require(run, record, Permission.OVERWRITE if call.act is Act.OVERWRITE else Permission.INTERRUPT)
@@ -118,6 +121,12 @@ class StepGate:
         # Stop if a newer request has arrived, since it may have protected or retained the object.
         if run.control.halt is StopReason.LEAVE:
             raise Stopped
+
+    async def _require_gone(self) -> None:
+        """A user often cancels to save an object. So a step in flight may only clean up after one that is gone."""
+        run, record = self.run, self.record
+        if record.physical_id and await run.type_of(record).observe(ReadContext(record, run)) is not Health.GONE:
+            raise Failure("The operation was cancelled, so nothing more was deleted or overwritten")
 
     async def _destroying(self, is_own: bool) -> None:
         run, record = self.run, self.record
