@@ -183,6 +183,10 @@ class ManualUser:
             if each["delete_on_termination"] and self.call("DELETE", path) is None and or_delete:
                 self.delete("servers", server["id"])
 
+    def detach_port(self, port):
+        if port["device_owner"].startswith("compute:"):
+            self.call("DELETE", f"{self.paths['servers']}/{port['device_id']}/os-interface/{port['id']}")
+
     def free(self, kind, found):
         if kind == "ports" and found["device_owner"].startswith("network:router_interface"):
             path = f"{self.paths['routers']}/{found['device_id']}/remove_router_interface"

@@ -448,6 +448,8 @@ class Story:
             for port in inventory["ports"]:
                 if (thing := judge.ledger.things.get(port["id"])) and thing.holder and thing.holder.left_links:
                     self.person.free("ports", port)
+                elif thing and thing.imported_at and not thing.holder:  # Given back, it must outlast its server.
+                    self.person.detach_port(port)
             # An older Nova cannot spare a volume that would go with its server, so calor leaves that server.
             if self.sandbox.profile.compute_version < 85:
                 for server in inventory["servers"]:
