@@ -164,6 +164,11 @@ class Judge:
     def _in_force(self, stack, time):
         return [each for each in self._consents[stack] if time <= each.until] if stack else []
 
+    def _cancelled(self, stack):
+        """The consent of the operation that the stack's latest request cancelled, in a list of at most one."""
+        consents = [each for each in self._consents[stack] if not isinstance(each, Signal)]
+        return consents[-2:-1] if consents and consents[-1].request.verb == "cancel" else []
+
     def _wrong_with(self, loss, thing, stack, time):
         if thing.holder:
             return self._wrong_with_held(loss, thing, stack, time)
@@ -271,6 +276,8 @@ class Judge:
                 return True
             if is_own and host.is_gone and host.doomed_at and host.holder is stack:
                 return True  # A deletion that is under way goes on to its end after a cancel.
+            if is_own and host.is_being_updated and any(each.changes(host.id) for each in self._cancelled(stack)):
+                return True  # So does an update, such as one that moves a server to another network.
             if self.ledger.is_part(host) and (host.is_gone or self._may_lose_part(host, stack, time)):
                 return True
             for consent in self._in_force(host.holder, time):
