@@ -126,7 +126,7 @@ class StepGate:
         """A user often cancels to save an object. So a step in flight may only clean up after one that is gone."""
         run, record = self.run, self.record
         if record.physical_id and await run.type_of(record).observe(ReadContext(record, run)) is not Health.GONE:
-            raise Failure("The operation was cancelled, so nothing more was deleted or overwritten")
+            raise Failure("The operation was cancelled, so the object was not deleted or overwritten")
 
     async def _destroying(self, is_own: bool) -> None:
         run, record = self.run, self.record
