@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, literal, select, tuple_
@@ -166,14 +167,27 @@ def project_records(
     With `deployed`, only those of software deployments. With `beside`, a root stack's id, only those in the same cloud
     as that stack.
     """
-    query = select(tables.records).filter_by(**equal).join(tables.stacks, _stacks.id == _records.root_id)
-    query = query.where(*_owned(project_id), _records.physical_id.is_not(None))
-    if beside:
+    types = None if implementations is None else list(implementations)
+    optional = {"project_id": project_id, "beside": beside, "implementations": types}
+    given = {name: value for name, value in optional.items() if value is not None}
+    query = _project_records(tuple(equal), frozenset(given), deployed)
+    return store.find(store.records, query, equal | given)
+
+
+@cache  # Every poll by a guest runs one of these, and building it takes longer than running it.
+def _project_records(equal: tuple[str, ...], given: frozenset[str], deployed: bool) -> Select[Any]:
+    query = select(tables.records).join(tables.stacks, _stacks.id == _records.root_id)
+    query = query.where(*(_records[name] == bindparam(name) for name in equal), _records.physical_id.is_not(None))
+    if "project_id" in given:
+        query = query.where(_stacks.project_id == bindparam("project_id"))
+    if "beside" in given:
         other = tables.stacks.alias()
-        query = query.where(_stacks.cloud_id == select(other.c.cloud_id).where(other.c.id == beside).scalar_subquery())
+        its_cloud = select(other.c.cloud_id).where(other.c.id == bindparam("beside"))
+        query = query.where(_stacks.cloud_id == its_cloud.scalar_subquery())
+    if "implementations" in given:
+        query = query.where(_records.implementation.in_(bindparam("implementations", expanding=True)))
     query = query.where(_records.server_id.is_not(None)) if deployed else query
-    query = query if implementations is None else query.where(_records.implementation.in_(implementations))
-    return store.find(store.records, query.order_by(_records.created_at))
+    return query.order_by(_records.created_at)
 
 
 def software_rows(store: Store, project_id: str | None, kind: str, **equal: str) -> list[Software]:
