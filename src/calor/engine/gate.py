@@ -108,7 +108,7 @@ class StepGate:
         run, record = self.run, self.record
         is_own = call.id == (record.physical_id or "").rpartition("/")[2]
         destroys = self.is_deleting or (call.act is Act.DELETE and is_own and call.is_top_level)
-        if run.operation.options.cancelled and (destroys or call.act is Act.OVERWRITE):
+        if run.operation.options.cancelled and record.has_served and (destroys or call.act is Act.OVERWRITE):
             await self._require_gone()
         if destroys:
             await self._destroying(is_own and call.act is Act.DELETE)
@@ -123,7 +123,10 @@ class StepGate:
             raise Stopped
 
     async def _require_gone(self) -> None:
-        """A user often cancels to save an object. So a step in flight may only clean up after one that is gone."""
+        """A user often cancels to save an object. So a step in flight may only clean up after one that is gone.
+
+        An object that never served is exempt: it holds no data, and may hold what an old object needs back.
+        """
         run, record = self.run, self.record
         if record.physical_id and await run.type_of(record).observe(ReadContext(record, run)) is not Health.GONE:
             raise Failure("The operation was cancelled, so the object was not deleted or overwritten")
