@@ -26,7 +26,14 @@ from scripts.openstack_lab.databases import create_data_directory, create_schema
 from scripts.openstack_lab.layout import APIS, CLOUD, COMPONENT_OF, COMPONENTS, LAB, LOGS, PORT_OFFSETS, STATE, port
 from scripts.openstack_lab.packages import install_python_packages, install_system_packages
 from scripts.openstack_lab.processes import members, memory_mib, recorded_pid, running, start, stop, stop_all
-from scripts.openstack_lab.seeding import seed_glance, seed_keystone, seed_neutron, seed_nova, update_catalog
+from scripts.openstack_lab.seeding import (
+    seed_glance,
+    seed_keystone,
+    seed_neutron,
+    seed_nova,
+    update_catalog,
+    wait_for_cinder,
+)
 from scripts.openstack_lab.steps import LabError, in_parallel, locked, once, say
 
 
@@ -60,6 +67,8 @@ def cmd_up(*modes):
         for name, seed in (("glance", seed_glance), ("neutron", seed_neutron), ("nova", seed_nova)):
             if name in wanted:
                 once(f"seed-{name}", seed)
+        if "cinder" in wanted:
+            wait_for_cinder()
     say('ready; next: eval "$(scripts/lab env)"')
 
 

@@ -1,4 +1,4 @@
-"""Giving a new lab its accounts, catalogue, images, networks and flavors."""
+"""Giving a new lab its accounts, catalogue, images, networks and flavors, and waiting until it can use them."""
 
 import json
 import urllib.error
@@ -121,3 +121,21 @@ def seed_nova():
         return admin.call("GET", f"{api}/os-hypervisors")["hypervisors"]
 
     wait_for("the compute node", registered)
+
+
+def wait_for_cinder():
+    """Wait until Cinder can make a volume.
+
+    If the scheduler and the volume service start together, each can miss the other's first message. Every new volume
+    then ends in error until the next periodic report, up to a minute later.
+    """
+    admin, api = Client("lab-admin"), url("cinder-api") + "/v3/volumes"
+
+    def makes_a_volume():
+        address = f"{api}/{admin.call('POST', api, {'volume': {'size': 1}})['volume']['id']}"
+        wait_for("a trial volume", lambda: admin.call("GET", address)["volume"]["status"] != "creating")
+        status = admin.call("GET", address)["volume"]["status"]
+        admin.call("DELETE", address)
+        return status == "available"
+
+    wait_for("Cinder's scheduler to know its storage", makes_a_volume)
