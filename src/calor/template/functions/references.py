@@ -27,6 +27,7 @@ def select(value: Value, path: Sequence[Value], problems: Problems, at: Place, m
             return computed_from([given, value])
         step, secret = reveal(given), isinstance(value, Secret) or has_secret(given)
         value = opened(value)
+        value = value.value if isinstance(value, Secret) else value  # A text can be indexed too.
         try:
             if isinstance(value, dict):
                 value = value[step]
