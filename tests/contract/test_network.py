@@ -21,6 +21,15 @@ def test_a_new_network_is_active_and_private(demo, stranger):
     assert demo.neutron.change("network", network, status="DOWN").error == MALFORMED
 
 
+def test_an_mtu_of_0_means_the_default_until_the_network_has_a_subnet(demo):
+    network, too_small = demo.neutron.make("network", mtu=1000), (409, "NetworkMTUSubnetConflict")
+    six = {"network_id": network["id"], "cidr": "fd77::/64", "ip_version": 6}
+    assert demo.neutron.attempt("subnet", **six).error == too_small
+    assert demo.neutron.change("network", network, mtu=0)["network"]["mtu"] == 1450
+    demo.neutron.make("subnet", **six)
+    assert [demo.neutron.change("network", network, mtu=each).error for each in (0, 1000)] == [too_small] * 2
+
+
 @pytest.mark.parametrize(
     ("kind", "fields", "error"),
     [

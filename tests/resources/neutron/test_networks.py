@@ -46,6 +46,23 @@ def test_a_rollback_undoes_tags_and_value_specs(world):
     assert before[2] == "ours"
 
 
+@pytest.mark.parametrize("mtus", [[None, 1300, 1350, None], [1300, None, 1350, None]])
+def test_the_mtu_of_a_network_with_a_subnet_can_be_removed_and_rolled_back(world, mtus):
+    def template(mtu):
+        net = neutron("Net", value_specs={"mtu": mtu} if mtu else {})
+        return {"net": net, "subnet": neutron("Subnet", network=ref("net"), cidr="10.61.0.0/24")}
+
+    stack = up(world.stack(), template(mtus[0]))
+    first = shown(stack, NETWORKS, "net")["mtu"]
+
+    for mtu in mtus[1:]:
+        up(stack, template(mtu))
+        assert shown(stack, NETWORKS, "net")["mtu"] == (mtu or first)
+    roll_back(stack, template(1400))
+    assert shown(stack, NETWORKS, "net")["mtu"] == first
+    down(stack)
+
+
 def test_a_networks_subnets_are_read_after_they_exist(world):
     outputs = {name: {"value": attr("net", name)} for name in ("subnets", "segments")}
     stack = up(world.stack(), lan(), outputs=outputs)

@@ -3,6 +3,7 @@
 from collections.abc import Collection as Names
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypedDict
 
 from calor.cloud.collection import NETWORKS, SUBNETS, Document
 from calor.cloud.errors import CloudError, UnknownUrl
@@ -19,6 +20,8 @@ from calor.template.diagnostics import Invalid
 from calor.template.values import Json
 from calor.types.contract import Claim, Instance, Key, Wait
 from calor.types.dependents import ReferredBy, Standing, UsedBy
+from calor.types.notes import data_as
+from calor.types.rest import COMMIT_FIRST
 from calor.types.schema import IN_PLACE, INTERRUPTS, SHOW, Attr, Prop
 from calor.types.users import Consequence
 
@@ -54,6 +57,13 @@ INSIDE_NETWORK = (
 )
 
 
+class _Notes(TypedDict, total=False):
+    former_mtu: int | None  # what the network had before an update set `mtu` in `value_specs`
+
+
+_notes = data_as(_Notes)
+
+
 class _Network(NeutronType):
     api = NETWORKS
     lookup = NameLookup("neutron.network", api)
@@ -78,7 +88,8 @@ class _Network(NeutronType):
 class Net(_Network):
     """An isolated layer-2 network.
 
-    Removing `dhcp_agent_ids` leaves it on the agents that it is on.
+    Removing `dhcp_agent_ids` leaves it on the agents that it is on. Removing `mtu` from `value_specs` keeps that MTU if
+    the network was created with it and has subnets, since Neutron cannot then be asked for its default.
     """
 
     name = "OS::Neutron::Net"
@@ -110,6 +121,20 @@ class Net(_Network):
 
     def awaits(self, props: Json) -> Iterable[Key]:
         return [guarantees_of(props.get("qos_policy"))]
+
+    async def update(self, obj: Instance) -> Wait | None:
+        had_mtu, has_mtu = ("mtu" in props.get("value_specs", {}) for props in (obj.old, obj.props))
+        if has_mtu and not had_mtu and "former_mtu" not in _notes(obj):
+            _notes(obj)["former_mtu"] = (await self.existing(obj)).get("mtu")
+            return COMMIT_FIRST
+        return await super().update(obj)
+
+    async def changes(self, obj: Instance, found: Document) -> Document:
+        wanted = await super().changes(obj, found)
+        # An MTU of 0 asks for the default, but Neutron refuses it as too small for any subnet.
+        if wanted.get("mtu") == 0 and found.get("subnets"):
+            wanted["mtu"] = _notes(obj).get("former_mtu") or found["mtu"]
+        return wanted
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
         # If the template no longer has `dhcp_agent_ids`, leave the network on its current agents.

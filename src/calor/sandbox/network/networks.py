@@ -14,6 +14,12 @@ _VLAN_NETWORK = "public"
 SERVICE_OWNERS = {"ovn": "network:distributed", "agents": "network:dhcp"}
 
 
+def require_mtu(network_id: str, mtu: int, ip_version: int) -> None:
+    if mtu < (least := 1280 if ip_version == 6 else 68):
+        message = f"MTU of {network_id} is not valid, subnet requires a minimum of {least}"
+        raise ApiError(409, message, "NetworkMTUSubnetConflict")
+
+
 class Networks(Collection):
     kind, singular, title = "networks", "network", "Network"
     fields = {
@@ -98,6 +104,9 @@ class Networks(Collection):
             users = {port["project_id"] for port in call.store.find("ports", "network_id", record["id"])}
             if users - {record["project_id"], ""}:
                 raise ApiError(409, f"Multiple tenants are using network {record['id']}.", "InvalidSharedSetting")
+        if "mtu" in changes:
+            for subnet in call.store.find("subnets", "network_id", record["id"]):
+                require_mtu(record["id"], changes["mtu"], subnet["ip_version"])
         record.update(changes)
         self._check_mtu(record)
 

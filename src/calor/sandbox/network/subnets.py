@@ -6,7 +6,7 @@ from itertools import pairwise
 from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection, bad_request, denied, invalid_input
 from calor.sandbox.network.fields import Field
-from calor.sandbox.network.networks import NETWORKS, SEGMENTS, SERVICE_OWNERS
+from calor.sandbox.network.networks import NETWORKS, SEGMENTS, SERVICE_OWNERS, require_mtu
 from calor.sandbox.store import Json
 from calor.sandbox.web import ApiError, SandboxCall
 
@@ -124,6 +124,7 @@ class Subnets(Collection):
             SEGMENTS.get(call, record["segment_id"])
         cidr = self._choose_cidr(call, record)
         self._check_ipv6_modes(record, cidr)
+        require_mtu(network["id"], network["mtu"], cidr.version)
         for sibling in call.store.find(self.kind, "network_id", network["id"]):
             if sibling["ip_version"] == cidr.version and cidr.overlaps(ip_network(sibling["cidr"])):
                 raise invalid_input(
