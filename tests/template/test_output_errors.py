@@ -21,6 +21,8 @@ DEAD_ENDS = {
     "a missing attribute": (attr("it", "missing"), "it missing", "error"),
     "a missing output": (attr("child", "missing"), "child missing", "warning"),
     "a spoilt output": (attr("child", "bad"), "child output bad", "warning"),
+    "a call that Heat does not validate": ({"map_merge": "text"}, "map_merge", "warning"),
+    "a path in place of a name": ({"get_param": [["a"]]}, "get_param", "warning"),
     "a missing attribute of the members": (attr("all", "missing"), "all missing", "warning"),
 }
 
@@ -45,6 +47,12 @@ def test_a_check_reports_it(name):
     [found] = [each for each in check(giving(RESOURCES, o=value), files=FILES) if each["file"] == "main.yaml"]
 
     assert (found["severity"], found["path"].split(".")[:2]) == (severity, ["outputs", "o"])
+
+
+def test_a_malformed_call_that_heat_validates_refuses_the_template(world):
+    [error] = world.stack().errors(giving(o={"list_join": "text"}))
+
+    assert 'Incorrect arguments to "list_join"' in error
 
 
 def test_an_output_loses_its_value_with_its_resource_and_gets_it_back(world):

@@ -13,7 +13,7 @@ from calor.plan.context import PlanContext
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
 from calor.template.bundle import Program
-from calor.template.diagnostics import Invalid, Place, Problems, did_you_mean, one_of
+from calor.template.diagnostics import Diagnostic, Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.environment import Given
 from calor.template.expressions import NOTHING, Expression
 from calor.template.functions.logic import truth
@@ -31,7 +31,17 @@ _STRUCTURAL = {
     *("unknown-condition", "circular-condition", "removed-function"),
     *("bad-arguments", "bad-expression", "missing-file", "limit"),
 }
+# Heat looks at the arguments of these functions only when it computes the output, so it accepts a malformed call.
+_CHECKED_LATE = {
+    *("get_param", "get_resource", "digest", "str_split"),
+    *("list_concat", "list_concat_unique", "map_merge", "map_replace"),
+}
 _MISNAMED = ("unknown-resource", "unknown-attribute")
+
+
+def _is_structural(error: Diagnostic) -> bool:
+    is_checked_late = error.code == "bad-arguments" and not _CHECKED_LATE.isdisjoint(error.at.path[-1:])
+    return error.code in _STRUCTURAL and not is_checked_late
 
 
 class Outcome(Protocol):
@@ -367,9 +377,7 @@ class Scope:
                 value = BROKEN
         result = OutputValue(Unknown(holds.source) if isinstance(holds, Unknown) else value)
         for diagnostic in found:
-            if diagnostic.severity == "error" and not (
-                diagnostic.code in _STRUCTURAL or diagnostic.at in self._misnamed
-            ):
+            if diagnostic.severity == "error" and not (_is_structural(diagnostic) or diagnostic.at in self._misnamed):
                 result, diagnostic = OutputValue(None, result.error or diagnostic.message), diagnostic.as_warning()
             elif diagnostic.severity == "error" and not result.error:
                 result = OutputValue(
