@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from tests.differential.deliberate import DELIBERATE
-from tests.differential.facts import facts_of
+from tests.differential.facts import REPLACED, facts_of
 
 _ABOUT_RESOURCES = ("status", "type", "object", "events", "events in empty stacks", "cloud")
 _AGE = re.compile(r"<id of (\S+) from step \d+>")
@@ -56,13 +56,32 @@ class Difference:
         seen = self.sides[side].steps[self.number]
         return seen.get("message") or seen.get("stack", {}).get("stack_status_reason", "")
 
+    def reasons(self, side):
+        """All that the service said of the step: its refusal, or the reasons of its events."""
+        events = self.sides[side].steps[self.number].get("events", ())
+        return "\n".join([self.message(side), *(each.get("resource_status_reason") or "" for each in events)])
+
+    def is_nested(self):
+        return any(path.startswith(f"{self.subject}/") for side in self.sides for path in self.paths(side))
+
+    def replaced_properties(self):
+        """The values that Heat gave the resource's properties, before and after it replaced it in this step."""
+        return self.sides["heat"].facts[self.number].get((REPLACED, self.subject), [{}, {}])
+
+    def _templates(self):
+        return [x["body"]["template"] for x in self.story[self.number :: -1] if "template" in x.get("body", ())]
+
+    def template(self):
+        return next(iter(self._templates()), {})
+
+    def output(self):
+        """The expression of the output."""
+        found = (x["outputs"][self.subject]["value"] for x in self._templates() if self.subject in x.get("outputs", ()))
+        return next(found, None)
+
     def attribute(self):
         """The resource and the attribute that an output reads, if it does nothing else."""
-        templates = (step.get("body", {}).get("template", {}) for step in self.story[self.number :: -1])
-        value = next(
-            (x["outputs"][self.subject]["value"] for x in templates if self.subject in x.get("outputs", ())), None
-        )
-        path = value.get("get_attr") if isinstance(value, dict) else None
+        path = value.get("get_attr") if isinstance(value := self.output(), dict) else None
         return tuple(path[:2]) if isinstance(path, list) and len(path) > 1 else (None, None)
 
     def definitions(self):
@@ -107,10 +126,12 @@ def compare(story, heat_trace, calor_trace):
         races.begin(step, [side.facts[number] for side in sides.values()], [s.steps[number] for s in sides.values()])
         has_parted = False
         for key in keys:
-            if races.steady(key, heat.get(key)) == races.steady(key, calor.get(key)):
+            if key[0] == REPLACED or races.steady(key, heat.get(key)) == races.steady(key, calor.get(key)):
                 continue
             difference = Difference(story, sides, number, *key)
-            if listed := next((each for each in DELIBERATE if each.explains(difference)), None):
+            # A rule that lets the comparison go on is preferred.
+            explaining = (each for each in DELIBERATE if each.explains(difference))
+            if listed := min(explaining, key=lambda each: each.parts_ways, default=None):
                 verdict.deliberate.add(listed.name)
                 has_parted |= listed.parts_ways
             else:

@@ -17,6 +17,9 @@ _ADDRESS = re.compile(r"\b\d+\.\d+\.\d+\.\d+\b")
 _SETTINGS = ("tags", "disable_rollback", "timeout_mins")
 _RULE_FIELDS = ("direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix")
 
+# An aspect that is not compared, since only Heat reports it: a replaced resource's old and new properties.
+REPLACED = "replaced"
+
 
 def facts_of(story, trace):
     """For each step, a map from (aspect, subject) to what was seen. A resource's subject is its path, such as `a/0`."""
@@ -47,7 +50,7 @@ class _Reader:
             facts.setdefault(("type", path), []).append(resource["resource_type"])
             made = f"from step {self.born[resource['id']]}" if resource["id"] else None
             facts.setdefault(("object", path), []).append(made)
-        events, live = {}, {stack["id"], *(each["stack"] for each in step["resources"])}
+        events, replaced, live = {}, {}, {stack["id"], *(each["stack"] for each in step["resources"])}
         for event in step["events"]:
             if event["physical_resource_id"] == event["stack"]:
                 if event["stack"] == stack["id"]:
@@ -56,6 +59,8 @@ class _Reader:
                 aspect = "events" if event["stack"] in live else "events in empty stacks"
                 key = aspect, self._path(event), event["resource_name"]
                 events.setdefault(key, []).append(event["resource_status"])
+                if "properties" in event:
+                    replaced.setdefault(key[1], []).append(event["properties"] or {})
         for (aspect, path, _), states in events.items():
             facts.setdefault((aspect, path), []).append(" ".join(states))
         for id, fields in step["objects"].items():
@@ -66,6 +71,7 @@ class _Reader:
             fields = fields | {"tags": sorted(fields.get("tags") or ())}
             facts.setdefault(("cloud", self.ids[id]), []).append(self._plain(fields))
         facts = {key: _in_order(value) if isinstance(value, list) else value for key, value in facts.items()}
+        facts |= {(REPLACED, path): both[:2] for path, both in replaced.items() if len(both) > 1}
         if stack["stack_status"] != "DELETE_COMPLETE":
             facts |= {("setting", name): stack.get(name) or None for name in _SETTINGS}
             facts |= {("parameter", name): self._plain(value) for name, value in stack["parameters"].items()}
@@ -74,6 +80,9 @@ class _Reader:
                     {"error": True} if output.get("output_error") else {"value": self._plain(output["output_value"])}
                 )
                 facts["output", output["output_key"]] = value
+        if "FAILED" in stack["stack_status"]:
+            # Chance decides whether a group beside the failure has named its new members yet.
+            self.members = {name: label for name, label in self.members.items() if label != f"member{number}"}
         return facts
 
     def _path(self, entry):

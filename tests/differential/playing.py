@@ -8,7 +8,7 @@ from tests.acceptance.orchestration import Refused
 from tests.differential import resources as types
 
 # Raise this when a trace gets other contents, so that cached traces are not used.
-TRACE_FORMAT = 1
+TRACE_FORMAT = 2
 _PATIENCE_S = 600
 _EVENT_FIELDS = ("id", "resource_name", "resource_status", "resource_status_reason", "physical_resource_id")
 _RESOURCE_FIELDS = ("resource_name", "resource_type", "resource_status", "resource_status_reason", "required_by")
@@ -41,6 +41,18 @@ def play(cloud, story, poll_s=1.0):
 
 def _link(entry, relation):
     return next((link["href"].split("/")[-1] for link in entry["links"] if link["rel"] == relation), None)
+
+
+def _replacing(events):
+    """The ids of the events that hold a replaced resource's old and new properties."""
+    updates, found = {}, set()
+    for event in events:
+        key = _link(event, "stack"), event["resource_name"]
+        if event["resource_status"] == "UPDATE_IN_PROGRESS":
+            updates[key] = event["id"]
+        elif event["resource_status"] == "CREATE_COMPLETE" and key in updates:
+            found |= {updates.pop(key), event["id"]}
+    return found
 
 
 class _Player:
@@ -172,6 +184,7 @@ class _Player:
         events = call("GET", f"{self.path}/events", sort_dir="asc", **depth)["events"]
         events = [each for each in events if each["id"] not in self.seen_events]
         self.seen_events.update(each["id"] for each in events)
+        replacing = _replacing(events)
         for each in listed:
             if each["resource_type"] in OBJECTS and each["physical_resource_id"]:
                 self.objects[each["physical_resource_id"]] = each["resource_type"]
@@ -183,10 +196,20 @@ class _Player:
                 for each in listed
             ],
             "events": [
-                {key: each.get(key) for key in _EVENT_FIELDS} | {"stack": _link(each, "stack")} for each in events
+                {key: each.get(key) for key in _EVENT_FIELDS}
+                | {"stack": _link(each, "stack")}
+                | ({"properties": self._properties(each)} if each["id"] in replacing else {})
+                for each in events
             ],
             "objects": self._read_objects(),
         }
+
+    def _properties(self, event):
+        url = next(link["href"] for link in event["links"] if link["rel"] == "self")
+        try:
+            return self.cloud.call("GET", url[url.index("/stacks/") :])["event"]["resource_properties"]
+        except Refused:  # The event's stack was nested, and has been deleted since.
+            return None
 
     def _polls_from_now(self):
         yield 0

@@ -1,0 +1,70 @@
+"""The list of deliberate differences, and what its rules have in common."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.differential import resources as types
+
+UPDATE, DELETE = (f"{action}_IN_PROGRESS {action}_COMPLETE" for action in ("UPDATE", "DELETE"))
+EMPTY = (None, "", [], {})
+UPDATES = ([UPDATE], [f"{UPDATE} {UPDATE}"])  # The second is an update and its rollback.
+
+
+@dataclass(frozen=True)
+class Deliberate:
+    name: str
+    explains: Callable
+    # The two stacks are in different states from here on, so the rest of the story cannot be compared.
+    parts_ways: bool
+
+
+DELIBERATE = []
+
+
+def listed(*aspects, parts_ways=False):
+    def register(rule):
+        def explains(d):
+            return d.aspect in aspects and bool(rule(d))
+
+        DELIBERATE.append(Deliberate(rule.__name__.replace("_", " ").capitalize(), explains, parts_ways))
+        return rule
+
+    return register
+
+
+def cause_of(d):
+    """The events that left a resource in its status: those of the last step in which either service had any."""
+    steps = (d.at(number, "events") for number in range(d.number, -1, -1))
+    return next((each for each in steps if each.heat or each.calor), d.at(aspect="events"))
+
+
+def is_lone_update(d, side, other):
+    """Whether the events or the status come from an update that only one service reported."""
+    cause = cause_of(d)
+    is_its_status = d.aspect == "events" or d.fact(side) == ["UPDATE_COMPLETE"]
+    return d.subject and is_its_status and cause.fact(side) in UPDATES and not cause.fact(other)
+
+
+def without(events, pattern):
+    return sorted(filter(None, (" ".join(re.sub(pattern, "", each).split()) for each in events or ())))
+
+
+def has_failed(d, side):
+    return any(re.search("FAILED|ROLLBACK", each) for each in d.fact(side, "status", "") or ())
+
+
+def has_completed(d, side):
+    return d.fact(side, "status", "") in (["CREATE_COMPLETE"], ["UPDATE_COMPLETE"])
+
+
+def is_test(d, path):
+    return d.at(subject=path).is_of(types.TEST) or types.TEST in (d.fact("heat", "type", path) or ())
+
+
+def values_of(key, value):
+    """What the key holds, in every map at any depth of a JSON value."""
+    if isinstance(value, dict) and key in value:
+        yield value[key]
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from values_of(key, item)

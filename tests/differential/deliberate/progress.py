@@ -1,0 +1,165 @@
+"""Statuses and events that differ, and objects that only one service keeps."""
+
+import json
+import re
+
+from tests.differential import resources as types
+from tests.differential.deliberate.listing import (
+    DELETE,
+    EMPTY,
+    UPDATE,
+    cause_of,
+    has_failed,
+    is_lone_update,
+    is_test,
+    listed,
+    without,
+)
+
+_SECOND_START = r"(\w+_IN_PROGRESS) (?=\1)"
+
+
+@listed("status", "events")
+def an_update_that_changes_nothing(d):
+    cause = cause_of(d)
+    if d.aspect == "events" and any(
+        cue.get("paused") and cue["when"] == d.subject for cue in d.step.get("meanwhile", ())
+    ):
+        return without(d.heat, f"{UPDATE}$") == (d.calor or [])  # What is left are the hook's events.
+    if d.aspect == "events" and d.is_nested() and d.heat and d.calor:
+        # A group updates each member once for each of its batches.
+        return without(d.heat, f"{UPDATE} (?={UPDATE})") == without(d.calor, f"{UPDATE} (?={UPDATE})") and (
+            len(str(d.heat)) > len(str(d.calor))
+        )
+    return is_lone_update(d, "heat", "calor") and cause.fact("heat", "cloud") == cause.fact("heat", "cloud", back=1)
+
+
+@listed("events")
+def a_replacement(d):
+    if "CREATE_IN_PROGRESS" not in str(d.heat):
+        return False
+    heat = without(d.heat, f"{UPDATE}(?= CREATE_IN_PROGRESS)")
+    calor = without(d.calor, _SECOND_START) if d.is_of(types.WAIT) else d.calor
+    # Heat deletes the object that a failed replacement left first, and calor last.
+    return d.subject and calor in (heat, [re.sub(f"^({DELETE}) (CREATE.*)", r"\2 \1", each) for each in heat])
+
+
+@listed("events", "object", parts_ways=True)
+def old_objects_in_a_failed_update(d):
+    if [d.fact(side, "status", "") for side in d.sides] == [["ROLLBACK_FAILED"], ["ROLLBACK_COMPLETE"]]:
+        return "could not be found" in d.message("heat")
+    if d.aspect == "object":
+        is_lost = not d.heat and d.calor == d.fact("calor", back=1) == d.fact("heat", back=1)
+    else:
+        is_lost = str(d.heat).count("DELETE_IN_PROGRESS") > str(d.calor).count("DELETE_IN_PROGRESS")
+    return is_lost and has_failed(d, "heat") and d.fact("heat", "status", "") == d.fact("calor", "status", "")
+
+
+@listed("events")
+def a_check(d):
+    return d.step.get("name") == "check" and without(d.calor, "CHECK_IN_PROGRESS") == d.heat
+
+
+@listed("events in empty stacks")
+def events_of_an_empty_or_deleted_nested_stack(d):
+    return not d.heat
+
+
+@listed("status", "events")
+def a_scaling_signal(d):
+    return d.is_of(types.SCALING) and cause_of(d).step["do"] == "signal" and is_lone_update(d, "calor", "heat")
+
+
+@listed("status", "events")
+def metadata_of_a_placeholder(d):
+    now, before = cause_of(d).definitions()
+    return (
+        d.is_of(types.NONE) and is_lone_update(d, "calor", "heat") and (now.get("metadata") or before.get("metadata"))
+    )
+
+
+@listed("events")
+def waiting_for_a_signal(d):
+    return d.is_of(types.WAIT) and without(d.calor, _SECOND_START) == d.heat
+
+
+@listed("events")
+def a_cancel_with_rollback(d):
+    is_cancelled = any(cue.get("action") == "cancel_update" for cue in d.step.get("meanwhile", ()))
+    return is_cancelled and without(d.heat, f"CREATE_COMPLETE(?= {DELETE})") == d.calor
+
+
+@listed("events", "parameter", "output", parts_ways=True)
+def a_change_that_is_certain_to_fail(d):
+    both_failed = all(d.fact(side, "status", "") == ["UPDATE_FAILED"] for side in d.sides)
+    heat, calor = ([d.fact(side, "events", path) for path in d.paths(side)] for side in d.sides)
+    return both_failed and "FAILED" in str(heat) and all(each in (None, ["UPDATE_FAILED"]) for each in calor)
+
+
+@listed("events", parts_ways=True)
+def a_check_that_fails(d):
+    both_failed = all(d.fact(side, "status", "") == ["CHECK_FAILED"] for side in d.sides)
+    return d.step.get("name") == "check" and both_failed and d.calor and not d.heat
+
+
+@listed("events", parts_ways=True)
+def a_changed_delay(d):
+    return d.is_of(types.DELAY) and d.calor == [UPDATE] and "CREATE_COMPLETE" in str(d.heat)
+
+
+@listed("object", parts_ways=True)
+def a_change_between_empty_values(d):
+    old, new = d.replaced_properties()
+    values = [(old.get(key), new.get(key)) for key in old | new]
+    is_emptied = any(a != b and a in EMPTY and b in EMPTY for a, b in values)
+    return is_emptied and d.calor == d.fact("calor", back=1)
+
+
+@listed("events")
+def a_scaling_signal_that_changes_nothing(d):
+    return d.is_of(types.POLICY) and (d.heat, d.calor) == (None, ["SIGNAL_COMPLETE"])
+
+
+@listed("events", parts_ways=True)
+def a_placeholder_that_is_marked_unhealthy(d):
+    is_marked = d.fact("heat", "status", back=1) == ["CHECK_FAILED"]
+    return d.is_of(types.NONE) and is_marked and d.heat == ["CHECK_COMPLETE"] and "CREATE_COMPLETE" in str(d.calor)
+
+
+@listed("status", parts_ways=True)
+def a_rollback_of_a_new_reference(d):
+    is_stuck = (d.heat, d.calor) == (["ROLLBACK_FAILED"], ["ROLLBACK_COMPLETE"])
+    return is_stuck and re.search("Referenced Attribute|specified reference", d.message("heat"))
+
+
+@listed("status", parts_ways=True)
+def a_check_of_a_failed_test_resource(d):
+    has_failed = d.fact("heat", back=1) == ["UPDATE_FAILED"]
+    return is_test(d, d.subject) and has_failed and (d.heat, d.calor) == (["CHECK_COMPLETE"], ["CHECK_FAILED"])
+
+
+@listed("status", "events")
+def a_snapshot_of_a_nested_stack(d):
+    cause = cause_of(d)
+    is_its_status = d.aspect == "events" or set(d.calor or ()) == {"SNAPSHOT_COMPLETE"}
+    return "/" in d.subject and cause.step["do"] == "snapshot" and not cause.heat and is_its_status
+
+
+@listed("status", "events")
+def metadata_that_reads_another_resource(d):
+    metadata = json.dumps(cause_of(d).definitions()[0].get("metadata"))
+    return re.search('"(get_attr|get_resource|Ref)"', metadata) and is_lone_update(d, "calor", "heat")
+
+
+@listed("events", parts_ways=True)
+def a_change_of_metadata_in_the_parent(d):
+    now, before = (each.get("metadata") for each in d.at(subject=d.subject.split("/")[0]).definitions())
+    return "/" in d.subject and now != before and "facade" in json.dumps(d.definitions()[0]).lower() and not d.heat
+
+
+@listed("status", parts_ways=True)
+def a_removal_policy_that_names_no_member(d):
+    group, _, name = d.subject.rpartition("/")
+    policies = d.at(subject=group).definitions()[0].get("properties", {}).get("removal_policies", ())
+    is_named = any(name in map(str, each["resource_list"]) for each in policies)
+    return is_named and d.heat and not d.calor

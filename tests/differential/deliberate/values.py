@@ -1,0 +1,148 @@
+"""Outputs, parameters and objects in the cloud that differ."""
+
+import json
+import re
+
+from calor.resources.catalog import installed
+from tests.differential import resources as types
+from tests.differential.deliberate.listing import (
+    is_test,
+    listed,
+)
+
+
+@listed("parameter")
+def a_create_that_was_rolled_back(d):
+    return d.heat is None and d.fact("heat", "status", "") == ["ROLLBACK_COMPLETE"] and not d.paths("heat")
+
+
+@listed("parameter", parts_ways=True)
+def a_parameter_that_an_environment_file_sets_too(d):
+    body = d.step.get("body", {})
+    layers = (body["files"][name] for name in body.get("environment_files", ()))
+    return d.subject in body.get("parameters", ()) and any(d.subject in x.get("parameters", ()) for x in layers)
+
+
+@listed("object", "output")
+def the_id_of_a_wait_condition_or_delay(d):
+    if d.aspect == "object":
+        return (d.is_of(types.WAIT) or d.is_of(types.DELAY)) and not any(d.heat or ())
+    return (
+        json.loads(re.sub(r"<id of (?:\w+/)*((?:waitcondition|delay)\d+) from step \d+>", r"\1", json.dumps(d.calor)))
+        == d.heat
+    )
+
+
+@listed("output")
+def the_token_in_a_description(d):
+    return json.loads(json.dumps(d.calor).replace('"calor:<id>"', '""')) == d.heat
+
+
+@listed("output")
+def an_empty_cloud_config(d):
+    return (d.heat, d.calor) == ({"value": "#cloud-config\nnull\n"}, {"value": "#cloud-config\n{}\n"})
+
+
+@listed("object", "output")
+def the_id_of_a_deployment_that_has_not_run(d):
+    if d.aspect == "output":
+        found = re.search(r"<id of (softwaredeployment\d+) ", json.dumps(d.calor))
+        if not (found and the_id_of_a_deployment_that_has_not_run(d.at(aspect="object", subject=found[1]))):
+            return False
+        heat, calor = (re.sub(f"<id of {found[1]} [^>]*>", found[1], json.dumps(x)) for x in (d.heat, d.calor))
+        return heat == calor
+    actions = (d.at(number).definitions()[0].get("properties", {}).get("actions") for number in range(d.number + 1))
+    return d.is_of(types.DEPLOYMENT) and any(d.calor or ()) and any(x and "CREATE" not in x for x in actions)
+
+
+@listed("output")
+def an_attribute_that_neutron_leaves_out(d):
+    resource, attribute = d.attribute()
+    type = next((x for x in types.PROPERTIES if "Neutron" in x and d.at(subject=str(resource)).is_of(x)), None)
+    return (
+        type and attribute in installed()[type].attributes and (d.heat, d.calor) == ({"error": True}, {"value": None})
+    )
+
+
+@listed("output")
+def the_multiattach_attribute(d):
+    return d.attribute()[1] == "multiattach" and d.calor and d.heat == {"value": str(d.calor.get("value"))}
+
+
+@listed("output")
+def the_id_of_a_resource_that_was_never_created(d):
+    name = (d.heat or {}).get("value")
+    return d.calor == {"value": None} and isinstance(name, str) and d.fact("heat", "object", name) == [None]
+
+
+@listed("cloud", "output")
+def a_name_or_description_that_is_removed(d):
+    if d.aspect == "output":
+        resource, attribute = d.attribute()
+        return attribute in ("name", "description", "display_name", "display_description") and (
+            (in_cloud := d.at(aspect="cloud", subject=resource)).heat != in_cloud.calor
+            and a_name_or_description_that_is_removed(in_cloud)
+        )
+    if not (d.heat and d.calor and (before := d.fact("heat", back=1))):
+        return False
+    given, defaults = d.definitions()[0].get("properties", {}), (None, "", f"<stack>-{d.subject}-<suffix>")
+    removed = [key for key in ("name", "description") if key not in given and d.calor[0].get(key, 0) in defaults]
+    return d.heat == [d.calor[0] | {key: before[0][key] for key in removed}]
+
+
+@listed("output")
+def an_attribute_of_members_in_the_first_version_of_hot(d):
+    is_first = d.template().get("heat_template_version") == "2013-05-23"
+    is_of_members = d.attribute()[1] in ("attributes", "outputs", "outputs_list")
+    return is_first and is_of_members and d.heat == {"error": True} and "value" in d.calor
+
+
+@listed("output", parts_ways=True)
+def an_empty_value_of_a_test_resource(d):
+    def is_emptied(heat, calor):
+        if isinstance(heat, dict) and isinstance(calor, dict) and heat.keys() == calor.keys():
+            return all(is_emptied(heat[key], calor[key]) for key in heat)
+        if isinstance(heat, list) and isinstance(calor, list) and len(heat) == len(calor):
+            return all(map(is_emptied, heat, calor))
+        return heat == calor or (isinstance(heat, str) and calor == "")
+
+    updated = [x for x in d.paths("heat") if d.at(subject=x).fact("heat", "events") and is_test(d, x)]
+    is_stale = d.heat == d.fact("heat", back=1) or "ROLLBACK" in str(d.fact("heat", "status", ""))
+    return updated and is_stale and is_emptied(d.heat, d.calor)
+
+
+@listed("setting")
+def tags_after_a_restore(d):
+    is_restored = any(step["do"] == "restore" for step in d.story[: d.number + 1])
+    return d.subject == "tags" and is_restored and d.heat is None and d.calor == d.fact("calor", back=1)
+
+
+@listed("output")
+def the_data_of_a_wait_condition_whose_handle_is_idle(d):
+    resource, attribute = d.attribute()
+    handles = [d.fact("heat", "status", x) for x in d.paths("heat") if d.at(subject=x).is_of(types.HANDLE)]
+    is_idle = re.search("SUSPEND|SNAPSHOT|FAILED", str(handles))
+    return attribute == "data" and d.at(subject=resource).is_of(types.WAIT) and is_idle and d.heat == {"value": ""}
+
+
+@listed("output")
+def an_output_that_reads_a_failed_or_missing_resource(d):
+    read = (x for x in d.paths("heat") if f'"{x}"' in json.dumps(d.output()))
+    statuses = [str(d.fact("heat", "status", x)) for x in read]
+    if any("INIT" in each for each in statuses):
+        return d.calor == {"value": None}
+    return any("CREATE_FAILED" in each for each in statuses) and d.calor == d.fact("calor", back=1)
+
+
+@listed("cloud", parts_ways=True)
+def a_value_spec_that_is_removed(d):
+    now, before = (each.get("properties", {}).get("value_specs", {}) for each in d.definitions())
+    if not (d.heat and d.calor and (removed := before.keys() - now.keys())):
+        return False
+    return d.heat == [d.calor[0] | {key: before[key] for key in removed}]
+
+
+@listed("cloud", parts_ways=True)
+def a_separate_rule_of_a_changed_security_group(d):
+    is_lost = d.is_of(types.RULE) and d.calor and not d.heat
+    return is_lost and d.fact("heat", "object") == d.fact("calor", "object") == d.fact("calor", "object", back=1)
