@@ -6,7 +6,8 @@ import re
 from tests.differential.resources import RANDOM_LENGTHS, SCALING
 
 _RANDOM = re.compile("|".join(f"[A-Za-z0-9]{{{length}}}" for length in RANDOM_LENGTHS))
-_WORD = re.compile("birch|cedar|true|ash.*(ash|elm|Oak)")  # Joined words can be as long as a random text.
+# Joined words, and a resource's name, can be as long as a random text.
+_WORD = re.compile("birch|cedar|true|ash.*(ash|elm|Oak)|^[a-z]{12,}[0-9]{1,2}$")
 _CHOSEN = {
     "id": re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
     "suffix": re.compile(r"(?<=-)[a-z2-7]{12}\b"),

@@ -77,6 +77,8 @@ class _Player:
         except Refused as refusal:
             return {"reply": refusal.status, "message": refusal.text[:1000]}
         cue_replies = self._wait(step)
+        if cue_replies:
+            time.sleep(1)  # The last of them may have come after the operation ended, and takes effect a moment later.
         return {"reply": 200, "cue_replies": cue_replies, **self._look()}
 
     def _send(self, step):

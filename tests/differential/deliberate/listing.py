@@ -8,7 +8,6 @@ from tests.differential import resources as types
 
 UPDATE, DELETE = (f"{action}_IN_PROGRESS {action}_COMPLETE" for action in ("UPDATE", "DELETE"))
 EMPTY = (None, "", [], {})
-UPDATES = ([UPDATE], [f"{UPDATE} {UPDATE}"])  # The second is an update and its rollback.
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,9 @@ def cause_of(d):
 def is_lone_update(d, side, other):
     """Whether the events or the status come from an update that only one service reported."""
     cause = cause_of(d)
-    is_its_status = d.aspect == "events" or d.fact(side) == ["UPDATE_COMPLETE"]
-    return d.subject and is_its_status and cause.fact(side) in UPDATES and not cause.fact(other)
+    is_its_status = d.aspect == "events" or set(d.fact(side) or ()) == {"UPDATE_COMPLETE"}
+    is_update = cause.fact(side) and all(re.fullmatch(f"{UPDATE}( {UPDATE})*", each) for each in cause.fact(side))
+    return d.subject and is_its_status and is_update and not cause.fact(other)
 
 
 def without(events, pattern):

@@ -34,8 +34,12 @@ def an_update_that_changes_nothing(d):
     return is_lone_update(d, "heat", "calor") and cause.fact("heat", "cloud") == cause.fact("heat", "cloud", back=1)
 
 
-@listed("events")
+@listed("events", "status")
 def a_replacement(d):
+    if d.aspect == "status":  # A rollback returns to the old object, with the status that it was left in.
+        cause = cause_of(d)
+        is_undone = "ROLLBACK" in str(cause.fact("heat", "status", "")) and "CREATE" in str(cause.heat)
+        return is_undone and d.heat == ["UPDATE_COMPLETE"] and d.calor == cause.fact("calor", "status", back=1)
     if "CREATE_IN_PROGRESS" not in str(d.heat):
         return False
     heat = without(d.heat, f"{UPDATE}(?= CREATE_IN_PROGRESS)")
@@ -163,3 +167,9 @@ def a_removal_policy_that_names_no_member(d):
     policies = d.at(subject=group).definitions()[0].get("properties", {}).get("removal_policies", ())
     is_named = any(name in map(str, each["resource_list"]) for each in policies)
     return is_named and d.heat and not d.calor
+
+
+@listed("status", parts_ways=True)
+def a_snapshot_of_a_failed_resource(d):
+    has_failed = "FAILED" in str(d.fact("calor", back=1)) and d.fact("calor", "status", "") == ["SNAPSHOT_FAILED"]
+    return d.step["do"] == "snapshot" and has_failed and d.heat == ["SNAPSHOT_COMPLETE"]

@@ -100,3 +100,9 @@ def an_argument_of_the_wrong_type_in_an_output(d):
 def a_restore_after_the_environment_has_changed(d):
     is_invalid = d.heat == 400 and re.search("could not be found|not provided|No content found", d.message("heat"))
     return d.step["do"] == "restore" and is_invalid and d.fact("calor", "status", "") == ["RESTORE_COMPLETE"]
+
+
+@listed("reply", "status", parts_ways=True)
+def a_number_in_repeat_or_an_empty_value_in_a_join(d):
+    refusal = r"replace\(\) argument 2 must be str, not (int|float)|(list_join|Fn::Join)\\?\" must operate on a list"
+    return re.search(refusal, d.reasons("heat")) and d.fact("calor", "reply", "") == 200

@@ -40,7 +40,7 @@ def the_token_in_a_description(d):
 
 @listed("output")
 def an_empty_cloud_config(d):
-    return (d.heat, d.calor) == ({"value": "#cloud-config\nnull\n"}, {"value": "#cloud-config\n{}\n"})
+    return json.dumps(d.heat).replace(r"#cloud-config\nnull", r"#cloud-config\n{}") == json.dumps(d.calor)
 
 
 @listed("object", "output")
