@@ -3,8 +3,8 @@
 import pytest
 
 from tests.safety.remote import Remote, slow
-from tests.safety.templates import DISK, SNAPSHOT, server
-from tests.world import attr, hot, resource
+from tests.safety.templates import BOOT_DISK, DISK, SNAPSHOT, booting_from, server
+from tests.world import attr, hot, ref, resource
 
 CANCEL = "cancel_without_rollback"
 
@@ -74,6 +74,27 @@ def test_a_volume_that_is_still_being_backed_up_is_not_deleted(calor):
     assert not calor.lost(disk) and "was cancelled" in stack.events("disk")[-1][1]
     stack.patch().ends("UPDATE_COMPLETE")
     assert calor.lost(disk)
+
+
+@pytest.mark.slow
+def test_a_server_whose_creation_failed_does_not_take_its_boot_volume_along(calor, sandbox):
+    def resources(text):
+        return {"disk": BOOT_DISK, "web": booting_from(ref("disk"), user_data=text)}
+
+    stack = Remote.create(calor, resources("one"))
+    before = stack.ids()
+    stack.put(hot(resources("two")))
+    while stack.after(0.02).ids()["web"] in (before["web"], "", None):
+        pass
+    for _ in range(200):  # An outage, just as the new server's creation is finishing.
+        sandbox.faults.once("GET", "os-interface|/ports", "error")
+    stack.ends("UPDATE_FAILED")
+    sandbox.faults.clear()
+    sandbox.faults.once("DELETE", "/servers/", "throttle")
+
+    until(stack.put(hot()), "web", "DELETE_IN_PROGRESS").act(CANCEL).ends("UPDATE_FAILED")
+
+    assert not calor.lost(before["disk"]) and "was cancelled" in stack.events("web")[-1][1]
 
 
 @pytest.mark.slow

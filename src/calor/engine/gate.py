@@ -108,7 +108,9 @@ class StepGate:
         run, record = self.run, self.record
         is_own = call.id == (record.physical_id or "").rpartition("/")[2]
         destroys = self.is_deleting or (call.act is Act.DELETE and is_own and call.is_top_level)
-        if run.operation.options.cancelled and record.has_served and (destroys or call.act is Act.OVERWRITE):
+        # A replacement that never started must go even after a cancel, if it holds what the old object needs back.
+        is_in_the_way = run.is_restoring_service and not record.has_served
+        if run.operation.options.cancelled and not is_in_the_way and (destroys or call.act is Act.OVERWRITE):
             await self._require_gone()
         if destroys:
             await self._destroying(is_own and call.act is Act.DELETE)
@@ -123,10 +125,7 @@ class StepGate:
             raise Stopped
 
     async def _require_gone(self) -> None:
-        """A user often cancels to save an object. So a step in flight may only clean up after one that is gone.
-
-        An object that never served is exempt: it holds no data, and may hold what an old object needs back.
-        """
+        """A user often cancels to save an object. So a step in flight may only clean up after one that is gone."""
         run, record = self.run, self.record
         if record.physical_id and await run.type_of(record).observe(ReadContext(record, run)) is not Health.GONE:
             raise Failure("The operation was cancelled, so the object was not deleted or overwritten")
@@ -177,6 +176,8 @@ class StepGate:
 
     def _is_given_up(self, other: Record, in_part: bool = False) -> bool:
         run = self.run
+        if run.operation.options.cancelled and other.has_served:
+            return False
         is_going = run.plan.may_remove(other) and other.id not in run.settled and not run.plan.retains(other)
         # An object with the Snapshot policy must survive until its own step has taken the snapshot.
         is_due_a_snapshot = other.spec.deletion_policy == "Snapshot" and other.has_served

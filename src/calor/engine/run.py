@@ -126,6 +126,7 @@ class Run:
     settled: set[str] = field(default_factory=set)
     known_gone: set[str] = field(default_factory=set)  # ids of records being replaced because their object is gone
     is_cleaning: bool = False  # True once all steps are done, so any record not in `settled` will be deleted.
+    is_restoring_service: bool = False  # True while old objects get back what they lent, after a failure.
     scopes: dict[str, Scope] = field(default_factory=dict)  # keyed by stack id
     # A lock per record, held while the type's methods run on its object. Another resource's step may act on the same
     # object, to delete it or to take its fixed address.

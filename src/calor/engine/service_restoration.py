@@ -84,9 +84,11 @@ async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
     # unless it is LEAVE, which means that another operation or process has the stack.
     stopped_by, control.halt = control.halt, None if control.halt is not StopReason.LEAVE else StopReason.LEAVE
     timer = asyncio.get_running_loop().call_later(_TIMEOUT_S, control.stop, StopReason.TIMEOUT)
+    run.is_restoring_service = True
     try:
         lines = await asyncio.gather(*(_give_back(run, holdings, *each) for each in work))
     finally:
+        run.is_restoring_service = False
         timer.cancel()
         control.halt = control.halt if control.halt in (StopReason.CANCEL, StopReason.LEAVE) else stopped_by
     return [line for line in lines if line]
