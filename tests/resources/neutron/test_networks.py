@@ -46,10 +46,10 @@ def test_a_rollback_undoes_tags_and_value_specs(world):
     assert before[2] == "ours"
 
 
-@pytest.mark.parametrize("mtus", [[None, 1300, 1350, None], [1300, None, 1350, None]])
+@pytest.mark.parametrize("mtus", [[None, 1300, 1350, None], [1300, None, 1350, None], [0, 1300, 0], [0, 1300, "0"]])
 def test_the_mtu_of_a_network_with_a_subnet_can_be_removed_and_rolled_back(world, mtus):
     def template(mtu):
-        net = neutron("Net", value_specs={"mtu": mtu} if mtu else {})
+        net = neutron("Net", value_specs={} if mtu is None else {"mtu": mtu})
         return {"net": net, "subnet": neutron("Subnet", network=ref("net"), cidr="10.61.0.0/24")}
 
     stack = up(world.stack(), template(mtus[0]))
@@ -57,9 +57,24 @@ def test_the_mtu_of_a_network_with_a_subnet_can_be_removed_and_rolled_back(world
 
     for mtu in mtus[1:]:
         up(stack, template(mtu))
-        assert shown(stack, NETWORKS, "net")["mtu"] == (mtu or first)
+        assert shown(stack, NETWORKS, "net")["mtu"] == (int(mtu or 0) or first)
+    world.run(NETWORKS.update(world.cloud, shown(stack, NETWORKS, "net")["id"], {"mtu": 1390}))
+    world.is_meddled_with = True
     roll_back(stack, template(1400))
-    assert shown(stack, NETWORKS, "net")["mtu"] == first
+    assert shown(stack, NETWORKS, "net")["mtu"] == 1390
+    down(stack)
+
+
+def test_a_network_does_not_return_to_an_mtu_that_is_too_small_for_its_new_subnet(world):
+    def template(mtu, cidr="10.61.0.0/24"):
+        subnet = neutron("Subnet", network=ref("net"), cidr=cidr, ip_version=6 if ":" in cidr else 4)
+        return {"net": neutron("Net", value_specs={"mtu": mtu} if mtu else {}), "subnet": subnet}
+
+    stack = world.stack()
+    for each in (template(1200), template(None), template(1400), template(1400, "fd61::/64")):
+        up(stack, each)
+
+    assert shown(up(stack, template(None, "fd61::/64")), NETWORKS, "net")["mtu"] == 1400
     down(stack)
 
 

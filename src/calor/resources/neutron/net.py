@@ -62,6 +62,11 @@ class _Notes(TypedDict, total=False):
 
 
 _notes = data_as(_Notes)
+_IPV6_MTU = 1280  # Neutron refuses a smaller one on a network with an IPv6 subnet.
+
+
+def _is_chosen(mtu: object) -> bool:
+    return mtu not in (None, 0, "0")
 
 
 class _Network(NeutronType):
@@ -88,8 +93,10 @@ class _Network(NeutronType):
 class Net(_Network):
     """An isolated layer-2 network.
 
-    Removing `dhcp_agent_ids` leaves it on the agents that it is on. Removing `mtu` from `value_specs` keeps that MTU if
-    the network was created with it and has subnets, since Neutron cannot then be asked for its default.
+    Removing `dhcp_agent_ids` leaves it on the agents that it is on.
+
+    Removing `mtu` from `value_specs` resets the MTU. Neutron cannot reset it once the network has subnets. calor then
+    sets the MTU that it saw before an update added `mtu`, or else leaves it as it is.
     """
 
     name = "OS::Neutron::Net"
@@ -123,17 +130,23 @@ class Net(_Network):
         return [guarantees_of(props.get("qos_policy"))]
 
     async def update(self, obj: Instance) -> Wait | None:
-        had_mtu, has_mtu = ("mtu" in props.get("value_specs", {}) for props in (obj.old, obj.props))
+        had_mtu, has_mtu = (_is_chosen(each.get("value_specs", {}).get("mtu")) for each in (obj.old, obj.props))
         if has_mtu and not had_mtu and "former_mtu" not in _notes(obj):
             _notes(obj)["former_mtu"] = (await self.existing(obj)).get("mtu")
             return COMMIT_FIRST
-        return await super().update(obj)
+        wait = await super().update(obj)
+        if not (wait or has_mtu):
+            _notes(obj).pop("former_mtu", None)
+        return wait
 
     async def changes(self, obj: Instance, found: Document) -> Document:
         wanted = await super().changes(obj, found)
         # An MTU of 0 asks for the default, but Neutron refuses it as too small for any subnet.
-        if wanted.get("mtu") == 0 and found.get("subnets"):
-            wanted["mtu"] = _notes(obj).get("former_mtu") or found["mtu"]
+        if "mtu" in wanted and not _is_chosen(wanted["mtu"]) and found.get("subnets"):
+            former = _notes(obj).get("former_mtu") or found["mtu"]
+            six = {"network_id": found["id"], "ip_version": 6}
+            is_too_small = former < _IPV6_MTU and await SUBNETS.list(obj.cloud, six)
+            wanted["mtu"] = found["mtu"] if is_too_small else former
         return wanted
 
     async def complete(self, obj: Instance, found: Document, names: Names[str]) -> Wait | None:
