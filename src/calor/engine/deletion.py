@@ -146,7 +146,9 @@ def _retain(run: Run, record: Record) -> Reason:
     """Store that the object is left in the cloud on purpose, and return the reason for its event."""
     found, root = run.installation.catalog.get(record.implementation), run.state.root
     if not (found and found.service):
-        return reasons.STATE_CHANGED
+        # Such a resource may still have made something, such as a container for a guest's signals.
+        left = run.safe(", ".join(record.notes.made.values()))
+        return reasons.forgotten(f"what it made stays in the cloud: {left}") if left else reasons.STATE_CHANGED
     if SELF in record.notes.made and record.physical_id and not record.hides_id:
         where = {
             "root_id": root.id,

@@ -213,3 +213,14 @@ def booted_with(server):
     message = email.message_from_bytes(base64.b64decode(server["OS-EXT-SRV-ATTR:user_data"]))
     [part] = (each for each in message.walk() if each.get_filename() == "cfn-init-data")
     return part.get_payload(decode=True).decode()
+
+
+def test_a_retained_resource_names_the_container_that_it_leaves(world, swift):
+    stack = world.up(hot({"server": machine() | {"deletion_policy": "Retain"}}))
+    [container] = swift.containers(stack)
+
+    stack.down()
+
+    reasons = [each.reason for each in world.installation.store.events_of(stack.id) if each.name == "server"]
+    assert reasons[-1] == f"Forgotten: what it made stays in the cloud: {container}"
+    swift.purge(container)
