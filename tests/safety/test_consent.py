@@ -142,6 +142,25 @@ def test_the_update_after_a_restore_keeps_the_restored_data(calor, door, sandbox
     assert sandbox.losses() == before
 
 
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_restore_keeps_what_a_rollback_had_kept_before_the_snapshot(calor, heat, is_nested):
+    def failing(**resources):
+        breaks = resource("OS::Heat::TestResource", fail=True, depends_on=list(resources))
+        return hot({"v": VALUE, **resources, "breaks": breaks})
+
+    extra = resource("OS::Heat::ResourceGroup", count=2, resource_def=DISK) if is_nested else DISK
+    heat.up(hot({"v": VALUE}))
+    heat.up(failing(extra=extra))
+    assert heat.up(failing(extra=extra), rollback=True).state == "ROLLBACK_COMPLETE"
+    kept, restore = calor.ids(), restored(calor)
+    assert heat.up(hot({"v": VALUE, "extra": extra, "newer": DISK})).is_done
+
+    outcome = restore()
+
+    assert outcome.is_done and "Kept" in outcome.why and calor.ids() == kept
+    assert heat.up(hot({"v": VALUE})).is_done and list(calor.ids()) == ["v"]
+
+
 @pytest.mark.parametrize("min_in_service", [0, 1, 2])
 def test_a_restore_gives_a_scaling_groups_members_their_data_and_swaps_none(calor, heat, min_in_service):
     policy = {"min_in_service": min_in_service, "max_batch_size": 2}

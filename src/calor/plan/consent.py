@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from calor.model import COMPLETE, Consent, Grantor, Permission, Record, format_address
+from calor.model import COMPLETE, Address, Consent, Grantor, Permission, Record, format_address
 from calor.plan.assess import is_only_a_record, worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
@@ -84,7 +84,29 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
     """
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
-    staying = [each for each in staying if not context.is_new(each)]
+    _keep([each for each in staying if not context.is_new(each)], plan, context)
+
+
+def skip_deletions_from_before_snapshot(plan: Plan, context: PlanContext, groups: Collection[Address]) -> None:
+    """In a restore, keep the objects that the stack had at the time of the snapshot, though its template lacks them.
+
+    A rollback leaves such objects. The members of `groups` are not among them: the group's size decides about those.
+    """
+    assert context.options.restore
+    taken_at = context.options.restore.taken_at
+    going = [
+        each.record
+        for each in plan.deletions.values()
+        if each.record and each.record.is_current and each.decision.is_certain and not each.only_forgets
+        if each.address not in plan.changes and not any(each.address[: len(group)] == group for group in groups)
+        if not any(outer.id in plan.replaced for outer in context.state.lineage(each.record))
+    ]
+    older = (each for each in going if each.has_served and each.created_at < taken_at)
+    _keep([each for each in older if not each.origin.former_places], plan, context)
+
+
+def _keep(staying: list[Record], plan: Plan, context: PlanContext) -> None:
+    """Move these records' deletions to `plan.kept`, with those of the stacks around them and of what they use."""
     while staying:
         record = staying.pop()
         deletion = plan.deletions.pop(record.id, None)

@@ -34,7 +34,7 @@ def write_shop(calor, **more):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("place", ["--sandbox", pytest.param("--remote", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("place", ["--sandbox", "--remote"])
 def test_each_revision_tells_who_asked_for_it_and_what_it_changed(calor, request, place):
     if place == "--remote":
         request.getfixturevalue("remote")
@@ -170,7 +170,7 @@ def test_a_long_history_comes_in_pages(world):
     assert revisions(stack, before="1") == []
 
 
-@pytest.mark.parametrize("place", ["--sandbox", pytest.param("--remote", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("place", ["--sandbox", "--remote"])
 @pytest.mark.slow
 def test_the_command_reaches_back_to_any_revision(calor, request, place):
     calor = request.getfixturevalue("remote") if place == "--remote" else calor
