@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tests.differential.deliberate import DELIBERATE
 from tests.differential.facts import REPLACED, facts_of
+from tests.differential.resources import PROPERTIES
 
 _ABOUT_RESOURCES = ("status", "type", "object", "events", "events in empty stacks", "cloud")
 _AGE = re.compile(r"<id of (\S+) from step \d+>")
@@ -46,6 +47,14 @@ class Difference:
     def paths(self, side):
         """The resources that the service lists after the step."""
         return [path for aspect, path in self.sides[side].facts[self.number] if aspect == "type"]
+
+    def earlier_paths(self, side):
+        """The resources that the service listed before the step."""
+        return next((found for n in range(self.number - 1, -1, -1) if (found := self.at(n).paths(side))), [])
+
+    def type(self):
+        """The resource's built-in type."""
+        return next((each for each in PROPERTIES if self.is_of(each)), None) or self.fact("heat", "type")[0]
 
     def is_of(self, type):
         # A story names each resource after its type, which an alias hides from the listing.

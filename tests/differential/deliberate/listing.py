@@ -54,8 +54,12 @@ def has_failed(d, side):
     return any(re.search("FAILED|ROLLBACK", each) for each in d.fact(side, "status", "") or ())
 
 
-def has_completed(d, side):
-    return d.fact(side, "status", "") in (["CREATE_COMPLETE"], ["UPDATE_COMPLETE"])
+def is_carried_out(d):
+    """Whether calor accepted the step, and failed nothing but the test resources that the story told to fail."""
+    events = d.sides["calor"].steps[d.number].get("events", ())
+    failures = [each["resource_status_reason"] for each in events if "FAILED" in each["resource_status"]]
+    is_planned = all(re.search("Test Resource failed|aborted|cancelled", each) for each in failures)
+    return d.fact("calor", "reply", "") == 200 and is_planned
 
 
 def is_test(d, path):

@@ -3,6 +3,7 @@
 import json
 import re
 
+from calor.resources.catalog import installed
 from tests.differential import resources as types
 from tests.differential.deliberate.listing import (
     DELETE,
@@ -10,6 +11,7 @@ from tests.differential.deliberate.listing import (
     UPDATE,
     cause_of,
     has_failed,
+    is_carried_out,
     is_lone_update,
     is_test,
     listed,
@@ -114,8 +116,12 @@ def a_changed_delay(d):
 @listed("object", parts_ways=True)
 def a_change_between_empty_values(d):
     old, new = d.replaced_properties()
-    values = [(old.get(key), new.get(key)) for key in old | new]
-    is_emptied = any(a != b and a in EMPTY and b in EMPTY for a, b in values)
+    if (old, new) == ({}, {}) or not (found := installed().get(d.type())):
+        return False
+    replaces = {key for key, each in found.properties.items() if each.change.replaces}
+    replaces |= {"value"} if new.get("update_replace") else set()
+    changed = [(old.get(key), new.get(key)) for key in replaces if old.get(key) != new.get(key)]
+    is_emptied = changed and all(before in EMPTY and after in EMPTY for before, after in changed)
     return is_emptied and d.calor == d.fact("calor", back=1)
 
 
@@ -151,14 +157,18 @@ def a_snapshot_of_a_nested_stack(d):
 
 @listed("status", "events")
 def metadata_that_reads_another_resource(d):
-    metadata = json.dumps(cause_of(d).definitions()[0].get("metadata"))
-    return re.search('"(get_attr|get_resource|Ref)"', metadata) and is_lone_update(d, "calor", "heat")
+    cause = cause_of(d)
+    metadata = json.dumps(cause.definitions()[0].get("metadata"))
+    parent = d.subject[: d.subject.rfind("/") + 1]
+    read = re.findall(r'"(?:get_attr|get_resource|Ref)": \[?"(\w+)"', metadata)
+    return any(cause.fact("calor", "events", parent + name) for name in read) and is_lone_update(d, "calor", "heat")
 
 
 @listed("events", parts_ways=True)
 def a_change_of_metadata_in_the_parent(d):
     now, before = (each.get("metadata") for each in d.at(subject=d.subject.split("/")[0]).definitions())
-    return "/" in d.subject and now != before and "facade" in json.dumps(d.definitions()[0]).lower() and not d.heat
+    reads_it = "/" in d.subject and "facade" in json.dumps(d.definitions()[0]).lower()
+    return reads_it and now != before and not d.heat and is_carried_out(d)
 
 
 @listed("status", parts_ways=True)

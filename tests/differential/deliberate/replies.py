@@ -6,6 +6,7 @@ import re
 from tests.differential import resources as types
 from tests.differential.deliberate.listing import (
     has_failed,
+    is_carried_out,
     listed,
     values_of,
 )
@@ -44,8 +45,7 @@ def a_strict_function_of_an_attribute(d):
     reasons, requests = d.reasons("heat"), d.story[: d.number + 1]
     return any(
         re.search(refusal, reasons)
-        and not re.search(refusal, d.reasons("calor"))
-        and d.fact("calor", "reply", "") == 200
+        and is_carried_out(d)
         and any(re.search('"(get_attr|get_resource|Ref)"', json.dumps(each)) for each in values_of(name, requests))
         for name, refusal in refusals.items()
     )
@@ -54,7 +54,10 @@ def a_strict_function_of_an_attribute(d):
 @listed("reply", parts_ways=True)
 def a_mistake_that_heat_finds_late(d):
     named = re.search(r"resources\.(\w+)", d.message("calor"))
-    return d.calor == 400 and named and "FAILED" in str(d.fact("heat", "events", named[1]))
+    events = d.sides["heat"].steps[d.number].get("events", ())
+    failed = (x for x in events if named and x["resource_name"] == named[1] and "FAILED" in x["resource_status"])
+    causes = (each["resource_status_reason"] for each in failed)
+    return d.calor == 400 and any(not re.search("Test Resource failed|aborted", each) for each in causes)
 
 
 @listed("reply", parts_ways=True)
@@ -72,7 +75,7 @@ def a_map_for_a_number(d):
 @listed("reply", "status", parts_ways=True)
 def a_fractional_number_for_a_string(d):
     refusal = r"Value must be a string; got -?\d+\.\d"
-    return re.search(refusal, d.reasons("heat")) and d.fact("calor", "reply", "") == 200
+    return re.search(refusal, d.reasons("heat")) and is_carried_out(d)
 
 
 @listed("status", "events", parts_ways=True)
@@ -85,24 +88,31 @@ def a_security_group_that_neutron_refuses(d):
 def an_internal_error(d):
     signs = r'"type": "(Attribute|Key|Index)Error"|AssertionError|not subscriptable|indices must be integers'
     has_crashed = d.fact("heat", "reply", "") == 500 or re.search(signs, d.reasons("heat"))
-    return has_crashed and d.fact("calor", "reply", "") != 500 and "Internal error" not in d.reasons("calor")
+    is_absent = d.step["do"] == "mark" and d.step["resource"] not in d.earlier_paths("heat")
+    return has_crashed and (is_carried_out(d) or (is_absent and d.calor == 404))
 
 
 @listed("reply", parts_ways=True)
 def an_argument_of_the_wrong_type_in_an_output(d):
-    found = re.search(r"outputs\.(\w+)\.value.*: : .*(must be|must contain|should be|argument)", d.message("heat"))
-    is_unnamed = '"type": "TypeError"' in d.message("heat")  # Heat then does not say which output it was.
-    names = [found[1]] if found else d.template().get("outputs", ()) if is_unnamed else ()
-    return any(d.fact("calor", "output", name) == {"error": True} for name in names)
+    if found := re.search(r"outputs\.(\w+)\.value.*: : .*(must be|must contain|should be|argument)", d.message("heat")):
+        return d.fact("calor", "output", found[1]) == {"error": True}
+    # Heat does not name an output whose `get_resource` has a list or a map.
+    return '"type": "TypeError"' in d.message("heat") and any(
+        d.fact("calor", "output", name) == {"error": True}
+        for name, output in d.template().get("outputs", {}).items()
+        if any(isinstance(each, list | dict) for each in values_of("get_resource", output))
+    )
 
 
 @listed("reply", parts_ways=True)
 def a_restore_after_the_environment_has_changed(d):
-    is_invalid = d.heat == 400 and re.search("could not be found|not provided|No content found", d.message("heat"))
+    is_invalid = d.heat == 400 and re.search(r"Resource Type \(.*\) could not be found", d.message("heat"))
     return d.step["do"] == "restore" and is_invalid and d.fact("calor", "status", "") == ["RESTORE_COMPLETE"]
 
 
 @listed("reply", "status", parts_ways=True)
 def a_number_in_repeat_or_an_empty_value_in_a_join(d):
-    refusal = r"replace\(\) argument 2 must be str, not (int|float)|(list_join|Fn::Join)\\?\" must operate on a list"
-    return re.search(refusal, d.reasons("heat")) and d.fact("calor", "reply", "") == 200
+    joins = (each for name in ("list_join", "Fn::Join") for each in values_of(name, d.step))
+    is_empty = any(isinstance(each, list) and any(x in ("", 0, {}) for x in each[1:]) for each in joins)
+    refusal = "must operate on a list" if is_empty else r"replace\(\) argument 2 must be str, not (int|float)"
+    return re.search(refusal, d.reasons("heat")) and is_carried_out(d)

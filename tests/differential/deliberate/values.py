@@ -6,9 +6,12 @@ import re
 from calor.resources.catalog import installed
 from tests.differential import resources as types
 from tests.differential.deliberate.listing import (
+    UPDATE,
     is_test,
     listed,
 )
+
+_DEFAULT_MTU = 1450  # of the lab's networks
 
 
 @listed("parameter")
@@ -92,9 +95,10 @@ def a_name_or_description_that_is_removed(d):
 
 @listed("output")
 def an_attribute_of_members_in_the_first_version_of_hot(d):
-    is_first = d.template().get("heat_template_version") == "2013-05-23"
-    is_of_members = d.attribute()[1] in ("attributes", "outputs", "outputs_list")
-    return is_first and is_of_members and d.heat == {"error": True} and "value" in d.calor
+    (resource, attribute), is_first = d.attribute(), d.template().get("heat_template_version") == "2013-05-23"
+    is_group = any(map(d.at(subject=str(resource)).is_of, (types.GROUP, types.CHAIN, types.SCALING)))
+    is_computed = d.heat == {"error": True} and (d.calor or {}).get("value") is not None
+    return is_first and is_group and attribute in ("attributes", "outputs", "outputs_list") and is_computed
 
 
 @listed("output", parts_ways=True)
@@ -106,9 +110,10 @@ def an_empty_value_of_a_test_resource(d):
             return all(map(is_emptied, heat, calor))
         return heat == calor or (isinstance(heat, str) and calor == "")
 
-    updated = [x for x in d.paths("heat") if d.at(subject=x).fact("heat", "events") and is_test(d, x)]
+    updated = [x for x in d.paths("heat") if UPDATE in str(d.fact("heat", "events", x)) and is_test(d, x)]
+    is_read = any(f'"{path.partition("/")[0]}"' in json.dumps(d.output()) for path in updated)
     is_stale = d.heat == d.fact("heat", back=1) or "ROLLBACK" in str(d.fact("heat", "status", ""))
-    return updated and is_stale and is_emptied(d.heat, d.calor)
+    return is_read and is_stale and is_emptied(d.heat, d.calor)
 
 
 @listed("setting")
@@ -120,29 +125,30 @@ def tags_after_a_restore(d):
 @listed("output")
 def the_data_of_a_wait_condition_whose_handle_is_idle(d):
     resource, attribute = d.attribute()
-    handles = [d.fact("heat", "status", x) for x in d.paths("heat") if d.at(subject=x).is_of(types.HANDLE)]
-    is_idle = re.search("SUSPEND|SNAPSHOT|FAILED", str(handles))
-    return attribute == "data" and d.at(subject=resource).is_of(types.WAIT) and is_idle and d.heat == {"value": ""}
+    if attribute != "data" or not (condition := d.at(subject=resource)).is_of(types.WAIT):
+        return False
+    handle = condition.definitions()[0]["properties"]["handle"]["get_resource"]
+    is_idle = re.search("SUSPEND|SNAPSHOT|FAILED", str(d.fact("heat", "status", handle)))
+    return is_idle and d.heat == {"value": ""} and d.calor == d.fact("calor", back=1)
 
 
 @listed("output")
 def an_output_that_reads_a_failed_or_missing_resource(d):
-    read = (x for x in d.paths("heat") if f'"{x}"' in json.dumps(d.output()))
-    statuses = [str(d.fact("heat", "status", x)) for x in read]
-    if any("INIT" in each for each in statuses):
-        return d.calor == {"value": None}
-    return any("CREATE_FAILED" in each for each in statuses) and d.calor == d.fact("calor", back=1)
-
-
-@listed("cloud", parts_ways=True)
-def a_value_spec_that_is_removed(d):
-    now, before = (each.get("properties", {}).get("value_specs", {}) for each in d.definitions())
-    if not (d.heat and d.calor and (removed := before.keys() - now.keys())):
-        return False
-    return d.heat == [d.calor[0] | {key: before[key] for key in removed}]
+    for path in (x for x in d.paths("heat") if f'"{x}"' in json.dumps(d.output())):
+        status, had_object = str(d.fact("heat", "status", path)), any(d.fact("calor", "object", path, back=1) or ())
+        if "INIT" in status or "CREATE_FAILED" in status:
+            return d.calor == {"value": None} or (had_object and d.calor == d.fact("calor", back=1))
+    return False
 
 
 @listed("cloud", parts_ways=True)
 def a_separate_rule_of_a_changed_security_group(d):
     is_lost = d.is_of(types.RULE) and d.calor and not d.heat
     return is_lost and d.fact("heat", "object") == d.fact("calor", "object") == d.fact("calor", "object", back=1)
+
+
+@listed("cloud", parts_ways=True)
+def an_mtu_that_is_removed(d):
+    now, before = (each.get("properties", {}).get("value_specs", {}).get("mtu") for each in d.definitions())
+    is_reset = before and not now and d.calor and d.calor[0].get("mtu") == _DEFAULT_MTU
+    return is_reset and d.heat == [d.calor[0] | {"mtu": before}]
