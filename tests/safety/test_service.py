@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.internals import FLOATING_IPS, PORTS, SERVERS, VOLUMES
+from tests.safety.remote import slow
 from tests.safety.templates import BOOT_DISK, DISK, RETAIN, booting_from, server, through
 from tests.service.reports.support import ask_server
 from tests.world import hot, ref, resource
@@ -88,6 +89,24 @@ def test_it_gets_them_back_wherever_the_update_is_killed_or_cancelled(calor, hea
         calor.settle()
 
         assert is_serving(calor, ids), (dealings, calor.root().reason)
+
+
+@through("heat", "native")
+def test_a_rollback_that_fails_between_two_servers_says_that_they_are_down(calor, door):
+    def template(text, **more):
+        port = resource("OS::Neutron::Port", network="private")
+        return hot({"port": port, "db": server(networks=[{"port": ref("port")}], user_data=text), **more})
+
+    door.up(template("one"))
+    ids = calor.ids()
+    door.run(door.send_up(template("two", x=slow(60, fail=True, depends_on="db")), rollback=True))
+    calor.pass_time(30)
+    calor.world.call("compute", "POST", f"{SERVERS.url(ids['db'])}/action", {"lock": None})
+
+    outcome = calor.outcome()
+
+    assert outcome.state == "ROLLBACK_FAILED" and not calor.world.get(PORTS, ids["port"])["device_id"]
+    assert "`db` is down" in outcome.why
 
 
 def test_a_server_that_had_to_go_first_is_reported_as_down(calor, door, sandbox):
