@@ -88,6 +88,10 @@ class Difference:
         found = (x["outputs"][self.subject]["value"] for x in self._templates() if self.subject in x.get("outputs", ()))
         return next(found, None)
 
+    def output_error(self, side):
+        outputs = self.sides[side].steps[self.number].get("stack", {}).get("outputs", ())
+        return next((each.get("output_error") or "" for each in outputs if each["output_key"] == self.subject), "")
+
     def attribute(self):
         """The resource and the attribute that an output reads, if it does nothing else."""
         path = value.get("get_attr") if isinstance(value := self.output(), dict) else None

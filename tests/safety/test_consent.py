@@ -7,6 +7,7 @@ import pytest
 from calor.cloud.transport import DirectTransport, Received
 from tests.internals import SERVERS, VOLUMES
 from tests.safety.doors import NativeDoor
+from tests.safety.remote import Remote, slow
 from tests.safety.templates import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
 from tests.world import hot, ref, resource
 
@@ -142,23 +143,31 @@ def test_the_update_after_a_restore_keeps_the_restored_data(calor, door, sandbox
     assert sandbox.losses() == before
 
 
-@pytest.mark.parametrize("is_nested", [False, True])
-def test_a_restore_keeps_what_a_rollback_had_kept_before_the_snapshot(calor, heat, is_nested):
-    def failing(**resources):
-        breaks = resource("OS::Heat::TestResource", fail=True, depends_on=list(resources))
-        return hot({"v": VALUE, **resources, "breaks": breaks})
+@pytest.mark.parametrize("place", ["top", "group", "member"])
+def test_a_restore_is_refused_while_it_would_delete_what_a_rollback_had_kept_before_the_snapshot(calor, place):
+    def request(has_extra, fails=False):
+        extra = {"extra": resource("OS::Heat::ResourceGroup", count=2, resource_def=DISK) if place == "group" else DISK}
+        inner = hot({"v": VALUE, **(extra if has_extra and place == "member" else {})})
+        resources = {"g": resource("OS::Heat::ResourceGroup", resource_def=resource("inner.yaml"))}
+        resources |= extra if has_extra and place != "member" else {}
+        resources |= {"breaks": slow(fail=True, depends_on=list(resources))} if fails else {}
+        return resources, {"inner.yaml": inner}
 
-    extra = resource("OS::Heat::ResourceGroup", count=2, resource_def=DISK) if is_nested else DISK
-    heat.up(hot({"v": VALUE}))
-    heat.up(failing(extra=extra))
-    assert heat.up(failing(extra=extra), rollback=True).state == "ROLLBACK_COMPLETE"
-    kept, restore = calor.ids(), restored(calor)
-    assert heat.up(hot({"v": VALUE, "extra": extra, "newer": DISK})).is_done
+    def update(*arguments, **body):
+        resources, files = request(*arguments)
+        return stack.put(hot(resources), files, **body)
 
-    outcome = restore()
+    stack = Remote.create(calor, *request(False))
+    update(True, True).ends("UPDATE_FAILED")
+    update(True, True, disable_rollback=False).ends("ROLLBACK_COMPLETE")
+    kept, restore = calor.ids(), f"/snapshots/{stack.call('POST', '/snapshots', {})['id']}/restore"
+    stack.ends("SNAPSHOT_COMPLETE")
 
-    assert outcome.is_done and "Kept" in outcome.why and calor.ids() == kept
-    assert heat.up(hot({"v": VALUE})).is_done and list(calor.ids()) == ["v"]
+    status, why = stack.refusal("POST", restore)
+
+    assert status == 400 and "extra" in why and "not in the snapshot's template" in why and calor.ids() == kept
+    update(False).ends("UPDATE_COMPLETE").call("POST", restore)
+    stack.ends("RESTORE_COMPLETE")
 
 
 @pytest.mark.parametrize("min_in_service", [0, 1, 2])

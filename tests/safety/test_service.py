@@ -109,6 +109,20 @@ def test_a_rollback_that_fails_between_two_servers_says_that_they_are_down(calor
     assert "`db` is down" in outcome.why
 
 
+def test_a_finished_handover_is_not_reported_when_a_later_change_of_the_successor_fails(calor, door):
+    def template(text, label, **more):
+        vm = server(networks=[{"port": ref("port")}], user_data=text, metadata={"label": label})
+        return hot({"port": resource("OS::Neutron::Port", network="private"), "db": vm, **more})
+
+    door.up(template("one", "a"))
+    door.up(template("two", "a", x=slow(fail=True, depends_on="db")))
+    calor.world.call("compute", "POST", f"{SERVERS.url(calor.ids()['db'])}/action", {"lock": None})
+
+    outcome = door.up(template("two", "b"))
+
+    assert outcome.state == "UPDATE_FAILED" and "is down" not in outcome.why
+
+
 def test_a_server_that_had_to_go_first_is_reported_as_down(calor, door, sandbox):
     def template(text):
         return hot({"disk": BOOT_DISK, "db": booting_from(ref("disk"), user_data=text)})

@@ -77,7 +77,9 @@ async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
         claims = claims_of(run.installation.catalog.get(lender.implementation), lender.spec.properties)
         lent = [each for each in claims if each.property in lender.progress.touched and repr(each.key) not in wanted]
         takers = list(holdings.rivals((each for each in lent if list(each.key) in lender.progress.lent), lender))
-        if lent and not (takers and all(taker.origin.is_made and not _is_half_updated(taker) for taker, _ in takers)):
+        if lent and not (
+            takers and all(taker.origin.is_made and not _is_still_taking(taker, claim) for taker, claim in takers)
+        ):
             wanted.update(repr(each.key) for each in lent)
             work.append((lender, takers))
     # The failed operation has been told to stop, so every wait below would raise `Stopped`. Lift the stop for now,
@@ -94,9 +96,9 @@ async def _give_back_all(run: Run, lenders: Sequence[Record]) -> list[str]:
     return [line for line in lines if line]
 
 
-def _is_half_updated(taker: Record) -> bool:
+def _is_still_taking(taker: Record, claim: Claim) -> bool:
     """Whether an existing object may not have what it was taking, as when a rollback times out."""
-    return taker.origin.is_made and taker.state == "UPDATE_FAILED"
+    return taker.origin.is_made and taker.state == "UPDATE_FAILED" and claim.property in taker.progress.touched
 
 
 async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: list[tuple[Record, Claim]]) -> str:
@@ -104,7 +106,7 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
     who = address if lender.is_current else f"The old {address}"
     what = ", ".join(dict.fromkeys(described(taker, claim) for taker, claim in takers)) or "what it lent"
     try:
-        if any(_is_half_updated(taker) for taker, _ in takers):
+        if any(_is_still_taking(*each) for each in takers):
             return (
                 f"{who} is down: it has given up {what}, and the update that takes that over did not finish. {_ADVICE}"
             )

@@ -9,6 +9,7 @@ from calor.plan.assess import is_only_a_record, worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
+from calor.template.diagnostics import NOWHERE
 from calor.types.schema import Harm
 
 _FOR_HARM = {Harm.NONE: Permission.NONE, Harm.INTERRUPTION: Permission.INTERRUPT, Harm.DATA_LOSS: Permission.OVERWRITE}
@@ -64,8 +65,7 @@ def _in_rollback(record: Record, granted: Permission, context: PlanContext) -> P
 
     It may undo changes to the object. It may not delete the object merely because the failed operation planned to.
     """
-    is_harmless = record.is_nested or record.origin.is_external
-    if is_harmless or (is_only_a_record(record, context) and worst_harm(record, context) is Harm.NONE):
+    if _is_harmless_to_lose(record, context):
         return Permission.DESTROY
     is_spoiled = record.status != COMPLETE and (record.action == "DELETE" or record.progress.pending is not None)
     # An object that was left half deleted or half updated may have to be replaced. Permission to destroy a half-updated
@@ -84,29 +84,7 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
     """
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
-    _keep([each for each in staying if not context.is_new(each)], plan, context)
-
-
-def skip_deletions_from_before_snapshot(plan: Plan, context: PlanContext, groups: Collection[Address]) -> None:
-    """In a restore, keep the objects that the stack had at the time of the snapshot, though its template lacks them.
-
-    A rollback leaves such objects. The members of `groups` are not among them: the group's size decides about those.
-    """
-    assert context.options.restore
-    taken_at = context.options.restore.taken_at
-    going = [
-        each.record
-        for each in plan.deletions.values()
-        if each.record and each.record.is_current and each.decision.is_certain and not each.only_forgets
-        if each.address not in plan.changes and not any(each.address[: len(group)] == group for group in groups)
-        if not any(outer.id in plan.replaced for outer in context.state.lineage(each.record))
-    ]
-    older = (each for each in going if each.has_served and each.created_at < taken_at)
-    _keep([each for each in older if not each.origin.former_places], plan, context)
-
-
-def _keep(staying: list[Record], plan: Plan, context: PlanContext) -> None:
-    """Move these records' deletions to `plan.kept`, with those of the stacks around them and of what they use."""
+    staying = [each for each in staying if not context.is_new(each)]
     while staying:
         record = staying.pop()
         deletion = plan.deletions.pop(record.id, None)
@@ -118,6 +96,36 @@ def _keep(staying: list[Record], plan: Plan, context: PlanContext) -> None:
             plan.kept[record.id] = deletion
             used = (context.state.records.get(id) for id in record.spec.needs)
             staying += [*context.state.lineage(record)[:-1], *(e for e in used if e and not context.is_new(e))]
+
+
+def refuse_deletions_from_before_snapshot(plan: Plan, context: PlanContext, groups: Collection[Address]) -> None:
+    """Refuse a restore that would delete an object which the stack already had when the snapshot was taken.
+
+    A rollback can leave such an object outside the template. Keeping it is no way out, since it may use or block what
+    the restore replaces. The size of each of `groups` still decides which of its members go.
+    """
+    assert context.options.restore
+    for change in plan.deletions.values():
+        record, address = change.record, change.address
+        if not (record and record.has_served and record.created_at < context.options.restore.taken_at):
+            continue
+        members = (address[: len(group) + 1] for group in groups if address[: len(group)] == group)
+        is_succeeded = address in plan.changes or not record.is_current or record.origin.former_places
+        goes_with_parent = any(each not in plan.changes for each in members) or any(
+            each.id in plan.replaced for each in context.state.lineage(record)
+        )
+        is_lost = change.decision.is_certain and not (change.only_forgets or _is_harmless_to_lose(record, context))
+        if is_lost and not (is_succeeded or goes_with_parent):
+            message = (
+                f"The restore would delete `{format_address(address)}`, which the stack had when the snapshot was "
+                "taken, but which is not in the snapshot's template"
+            )
+            context.problems.error("not-in-snapshot", message, NOWHERE, "first remove it with an update, or forget it")
+
+
+def _is_harmless_to_lose(record: Record, context: PlanContext) -> bool:
+    is_harmless = record.is_nested or record.origin.is_external
+    return is_harmless or (is_only_a_record(record, context) and worst_harm(record, context) is Harm.NONE)
 
 
 def beyond_consent(plan: Plan, context: PlanContext) -> Iterator[str]:

@@ -22,7 +22,7 @@ from calor.plan.assess import (
 )
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import note_handovers, refuse_evictions
-from calor.plan.consent import skip_deletions_from_before_snapshot, skip_unconsented_deletions
+from calor.plan.consent import refuse_deletions_from_before_snapshot, skip_unconsented_deletions
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision, Why
 from calor.plan.desired import Desired, declare
@@ -356,7 +356,7 @@ class Planner:
         if context.rolls_back or context.scales:
             skip_unconsented_deletions(plan, context)
         elif context.options.restore:
-            skip_deletions_from_before_snapshot(plan, context, [desired.address for _, _, desired in self._groups])
+            refuse_deletions_from_before_snapshot(plan, context, [desired.address for _, _, desired in self._groups])
         whole = plan
         if self._known:
             whole = Plan()

@@ -110,9 +110,16 @@ def a_restore_after_the_environment_has_changed(d):
     return d.step["do"] == "restore" and is_invalid and d.fact("calor", "status", "") == ["RESTORE_COMPLETE"]
 
 
-@listed("reply", "status", parts_ways=True)
+@listed("reply", "status", "output", parts_ways=True)
 def a_number_in_repeat_or_an_empty_value_in_a_join(d):
     joins = (each for name in ("list_join", "Fn::Join") for each in values_of(name, d.step))
     is_empty = any(isinstance(each, list) and any(x in ("", 0, {}) for x in each[1:]) for each in joins)
-    refusal = "must operate on a list" if is_empty else r"replace\(\) argument 2 must be str, not (int|float)"
-    return re.search(refusal, d.reasons("heat")) and is_carried_out(d)
+    refusal = "must operate on a list" if is_empty else r"replace\(\) argument 2 must be str, not (int|float|bool)"
+    said = d.output_error("heat") if d.aspect == "output" else d.reasons("heat")
+    return re.search(refusal, said) and is_carried_out(d)
+
+
+@listed("reply", parts_ways=True)
+def a_missing_file_in_an_output(d):
+    found = re.search(r"No content found .*\(in outputs\.(\w+)", d.message("calor"))
+    return found and "No content found" in d.at(subject=found[1]).output_error("heat")
