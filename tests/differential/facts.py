@@ -58,7 +58,7 @@ class _Reader:
                     events.setdefault(("events", "", ""), []).append(event["resource_status"])
             elif event["stack"] in self.places:
                 aspect = "events" if event["stack"] in live else "events in empty stacks"
-                key = aspect, self._path(event), event["resource_name"]
+                key = aspect, self._path(event), (event["stack"], event["resource_name"])
                 events.setdefault(key, []).append(event["resource_status"])
                 if "properties" in event:
                     replaced.setdefault(key[1], []).append(event["properties"] or {})

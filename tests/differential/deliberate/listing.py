@@ -1,6 +1,7 @@
 """The list of deliberate differences, and what its rules have in common."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -40,10 +41,15 @@ def cause_of(d):
 
 def is_lone_update(d, side, other):
     """Whether the events or the status come from an update that only one service reported."""
+
+    def extra(difference, side, other):  # Members of a group that are alike share a subject.
+        return Counter(difference.fact(side) or ()) - Counter(difference.fact(other) or ())
+
     cause = cause_of(d)
-    is_its_status = d.aspect == "events" or set(d.fact(side) or ()) == {"UPDATE_COMPLETE"}
-    is_update = cause.fact(side) and all(re.fullmatch(f"{UPDATE}( {UPDATE})*", each) for each in cause.fact(side))
-    return d.subject and is_its_status and is_update and not cause.fact(other)
+    is_its_status = d.aspect == "events" or set(extra(d, side, other)) == {"UPDATE_COMPLETE"}
+    events = extra(cause, side, other)
+    is_update = events and all(re.fullmatch(f"{UPDATE}( {UPDATE})*", each) for each in events)
+    return d.subject and is_its_status and is_update and not extra(cause, other, side)
 
 
 def without(events, pattern):

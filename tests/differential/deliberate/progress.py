@@ -28,11 +28,11 @@ def an_update_that_changes_nothing(d):
         cue.get("paused") and cue["when"] == d.subject for cue in d.step.get("meanwhile", ())
     ):
         return without(d.heat, f"{UPDATE}$") == (d.calor or [])  # What is left are the hook's events.
-    if d.aspect == "events" and d.is_nested() and d.heat and d.calor:
+    if d.aspect == "events" and d.is_nested() and len(str(d.heat)) > len(str(d.calor)):
         # A group updates each member once for each of its batches.
-        return without(d.heat, f"{UPDATE} (?={UPDATE})") == without(d.calor, f"{UPDATE} (?={UPDATE})") and (
-            len(str(d.heat)) > len(str(d.calor))
-        )
+        heat, calor = (without(each, f"{UPDATE} (?={UPDATE})") for each in (d.heat, d.calor))
+        if heat == calor:
+            return True
     return is_lone_update(d, "heat", "calor") and cause.fact("heat", "cloud") == cause.fact("heat", "cloud", back=1)
 
 

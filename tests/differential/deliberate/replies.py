@@ -86,7 +86,7 @@ def a_security_group_that_neutron_refuses(d):
 
 @listed("reply", "status", "events", parts_ways=True)
 def an_internal_error(d):
-    signs = r'"type": "(Attribute|Key|Index)Error"|AssertionError|not subscriptable|indices must be integers'
+    signs = "AttributeError|KeyError|IndexError|AssertionError|not subscriptable|indices must be integers"
     has_crashed = d.fact("heat", "reply", "") == 500 or re.search(signs, d.reasons("heat"))
     is_absent = d.step["do"] == "mark" and d.step["resource"] not in d.earlier_paths("heat")
     return has_crashed and (is_carried_out(d) or (is_absent and d.calor == 404))

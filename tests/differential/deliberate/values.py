@@ -152,3 +152,10 @@ def an_mtu_that_is_removed(d):
     now, before = (each.get("properties", {}).get("value_specs", {}).get("mtu") for each in d.definitions())
     is_reset = before and not now and d.calor and d.calor[0].get("mtu") == _DEFAULT_MTU
     return is_reset and d.heat == [d.calor[0] | {"mtu": before}]
+
+
+@listed("cloud", parts_ways=True)
+def retain_in_an_update_that_failed(d):
+    is_retained = d.definitions()[0].get("deletion_policy") == "Retain"
+    has_failed = any("FAILED" in str(d.at(number).fact("heat", "events", "")) for number in range(d.number + 1))
+    return is_retained and has_failed and d.calor and not d.heat
