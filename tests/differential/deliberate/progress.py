@@ -50,12 +50,15 @@ def a_replacement(d):
     return d.subject and calor in (heat, [re.sub(f"^({DELETE}) (CREATE.*)", r"\2 \1", each) for each in heat])
 
 
-@listed("events", "object", parts_ways=True)
+@listed("events", "object", "cloud", parts_ways=True)
 def old_objects_in_a_failed_update(d):
     if [d.fact(side, "status", "") for side in d.sides] == [["ROLLBACK_FAILED"], ["ROLLBACK_COMPLETE"]]:
         return "could not be found" in d.message("heat")
     if d.aspect == "object":
         is_lost = not d.heat and d.calor == d.fact("calor", back=1) == d.fact("heat", back=1)
+    elif d.aspect == "cloud":  # A security group shows its rules.
+        rules = [path for path in d.paths("calor") if d.at(subject=path).is_of(types.RULE)]
+        is_lost = d.is_of(types.FIREWALL) and any(DELETE in str(d.fact("heat", "events", path)) for path in rules)
     else:
         is_lost = str(d.heat).count("DELETE_IN_PROGRESS") > str(d.calor).count("DELETE_IN_PROGRESS")
     return is_lost and has_failed(d, "heat") and d.fact("heat", "status", "") == d.fact("calor", "status", "")
@@ -171,12 +174,20 @@ def a_change_of_metadata_in_the_parent(d):
     return reads_it and now != before and not d.heat and is_carried_out(d)
 
 
-@listed("status", parts_ways=True)
+@listed("status", "output", parts_ways=True)
 def a_removal_policy_that_names_no_member(d):
+    def named_in(group):
+        policies = d.at(subject=group).definitions()[0].get("properties", {}).get("removal_policies", ())
+        return {str(name) for each in policies for name in each["resource_list"]}
+
+    if d.aspect == "output":
+        group, attribute = d.attribute()
+        if attribute != "removed_rsrc_list":
+            return False
+        heat, calor = (set((each or {}).get("value") or ()) for each in (d.heat, d.calor))
+        return heat < calor and calor - heat <= named_in(group)
     group, _, name = d.subject.rpartition("/")
-    policies = d.at(subject=group).definitions()[0].get("properties", {}).get("removal_policies", ())
-    is_named = any(name in map(str, each["resource_list"]) for each in policies)
-    return is_named and d.heat and not d.calor
+    return name in named_in(group) and d.heat and not d.calor
 
 
 @listed("status", parts_ways=True)

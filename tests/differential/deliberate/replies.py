@@ -123,3 +123,19 @@ def a_number_in_repeat_or_an_empty_value_in_a_join(d):
 def a_missing_file_in_an_output(d):
     found = re.search(r"No content found .*\(in outputs\.(\w+)", d.message("calor"))
     return found and "No content found" in d.at(subject=found[1]).output_error("heat")
+
+
+@listed("reply", parts_ways=True)
+def a_deep_merge_of_a_list_and_a_text(d):
+    body = d.step.get("body", {})
+    layers = [body["files"][name] for name in body.get("environment_files", ())]
+    strategies = layers[0].get("parameter_merge_strategies", {}) if layers else {}
+    merged = (name for name, strategy in strategies.items() if strategy == "deep_merge")
+
+    def clashes(name):
+        given = (x["parameters"][name] for x in layers if name in x.get("parameters", ()))
+        maps = [json.loads(each) if isinstance(each, str) and each.startswith("{") else each for each in given]
+        maps = [each for each in maps if isinstance(each, dict)]
+        return any({list, str} <= {type(each.get(key)) for each in maps} for first in maps for key in first)
+
+    return d.heat == 400 and "HTTPBadRequest" in d.message("heat") and is_carried_out(d) and any(map(clashes, merged))
