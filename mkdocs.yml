@@ -58,6 +58,7 @@ nav:
       - How resource types behave: types.md
       - Resource types: reference/README.md
       - API: api.md
+      - What calor needs from a cloud: clouds.md
       - Compatibility: compatibility.md
       - Limits: limits.md
       - The sandbox: sandbox.md
