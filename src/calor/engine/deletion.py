@@ -147,8 +147,9 @@ def _retain(run: Run, record: Record) -> Reason:
     found, root = run.installation.catalog.get(record.implementation), run.state.root
     if not (found and found.service):
         # Such a resource may still have made something, such as a container for a guest's signals.
-        left = run.safe(", ".join(id for key, id in record.notes.made.items() if key != SELF))
-        return reasons.forgotten(f"what it made stays in the cloud: {left}") if left else reasons.STATE_CHANGED
+        if left := ", ".join(id for key, id in record.notes.made.items() if key != SELF):
+            return reasons.forgotten(f"what it made stays in the cloud: {run.safe(left)}")
+        return reasons.STATE_CHANGED
     if SELF in record.notes.made and record.physical_id and not record.hides_id:
         where = {
             "root_id": root.id,
