@@ -255,3 +255,20 @@ def test_a_cloud_error_that_repeats_part_of_a_secret_or_encodes_it_is_struck(wor
     template = hot({"it": resource("OS::Neutron::Net", name={"get_param": "pw"})}, parameters={"pw": HIDDEN})
 
     assert "Invalid description '******" in world.up(template, {"pw": SECRET}, expect="CREATE_FAILED").reason
+
+
+@pytest.mark.parametrize(("given", "shown"), [({"get_param": "pw"}, "******"), ("another", "7")])
+def test_a_short_secret_is_masked_only_in_the_errors_of_a_resource_that_holds_it(world, given, shown):
+    send = world.cloud.transport.send
+
+    async def refusing(method, url, headers, body):
+        if method == "POST" and url.endswith("/networks"):
+            return Received(400, {}, json.dumps({"badRequest": {"message": "Segment 7 is in use."}}).encode())
+        return await send(method, url, headers, body)
+
+    world.cloud.transport = SimpleNamespace(send=refusing, close=world.cloud.transport.close)
+    holder = resource("OS::Heat::Value", value={"get_param": "pw"})
+    network = resource("OS::Neutron::Net", name=given) | {"depends_on": "holder"}
+    template = hot({"holder": holder, "it": network}, parameters={"pw": HIDDEN})
+
+    assert f"Segment {shown} is in use" in world.up(template, {"pw": "7"}, expect="CREATE_FAILED").reason

@@ -1,6 +1,7 @@
 """Hiding a parameter changes what is shown, and never what a template computes."""
 
 import copy
+import json
 import os
 from random import Random
 
@@ -87,3 +88,15 @@ def test_a_path_leads_into_a_hidden_text(world):
     template = hot({"v": initial}, parameters=parameters, outputs={"o": {"value": {"get_attr": ["v", "value"]}}})
 
     assert world.up(template).outputs() == {"o": "c"}
+
+
+@pytest.mark.parametrize("index", [4, 5, "key"])
+def test_a_plan_does_not_show_where_a_hidden_text_ends(world, index):
+    parameters = {"word": {"type": "string", "hidden": True, "default": "cedar"}}
+    stack = world.up(hot({"v": resource("OS::Heat::Value", value="plain")}, parameters=parameters))
+
+    plan = stack.plan(
+        hot({"v": resource("OS::Heat::Value", value={"get_param": ["word", index]})}, parameters=parameters)
+    )
+
+    assert "******" in json.dumps(plan)

@@ -257,7 +257,8 @@ class Convergence:
             # The new record has no object, and exists only to show the failure. Mark it unhealthy, so that the next
             # attempt replaces the record instead of resuming it.
             record.observed.is_unhealthy = True
-        failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, run.failure(error))
+        reason = run.failure(error, record)
+        failure = StepFailed("UPDATE" if record.origin.is_made else "CREATE", planned.address, reason)
         was_sound = record.status == COMPLETE or record.progress.was_interrupted
         run.mark(record, failure.action, FAILED, failure.resource_reason(len(planned.address) - 1))
         record.progress.was_interrupted = was_sound

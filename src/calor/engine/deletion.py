@@ -148,7 +148,7 @@ def _retain(run: Run, record: Record) -> Reason:
     if not (found and found.service):
         # Such a resource may still have made something, such as a container for a guest's signals.
         if left := ", ".join(id for key, id in record.notes.made.items() if key != SELF):
-            return reasons.forgotten(f"what it made stays in the cloud: {run.safe(left)}")
+            return reasons.forgotten(f"what it made stays in the cloud: {run.safe(left, record)}")
         return reasons.STATE_CHANGED
     if SELF in record.notes.made and record.physical_id and not record.hides_id:
         where = {
@@ -208,7 +208,7 @@ async def _delete_or_leave(run: Run, record: Record, spared: Collection[Key]) ->
             raise
         ids = ", ".join(dict.fromkeys(filter(None, (record.physical_id, *record.notes.made.values())))) or "no id"
         shown = record.shown_id if record.hides_id else ids
-        left = f"{format_address(run.state.address(record))} ({record.type} {shown}): {run.explain(error)}"
+        left = f"{format_address(run.state.address(record))} ({record.type} {shown}): {run.explain(error, record)}"
         run.operation.progress.left.append(left)
         run.journal.save(run.operation)
         run.announce(record, reasons.note(f"Left in the cloud: {left}"))

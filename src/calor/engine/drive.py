@@ -276,7 +276,7 @@ def _announce_refusals(run: Run) -> None:
     """Give an event to each resource that refuses its change. Its status stays, since nothing was done to it."""
     for change in run.plan.changes.values():
         if change.refusal and change.record:
-            run.announce(change.record, reasons.refused(run.safe(change.refusal)), "UPDATE", FAILED)
+            run.announce(change.record, reasons.refused(run.safe(change.refusal, change.record)), "UPDATE", FAILED)
 
 
 def _require_consent(run: Run) -> None:

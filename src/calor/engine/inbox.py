@@ -139,9 +139,9 @@ class Inbox:
         try:
             reason = run.type_of(record).signal(ApplyContext(record, run), message.details)
         except Exception as error:  # Don't retry: a bad signal must not block the messages behind it.
-            reason = f"A signal could not be used: {run.explain(error)}"
+            reason = f"A signal could not be used: {run.explain(error, record)}"
         if reason:
-            run.announce(record, reasons.note(run.safe(reason)), "SIGNAL", COMPLETE)
+            run.announce(record, reasons.note(run.safe(reason, record)), "SIGNAL", COMPLETE)
 
     def _mark_health(self, record: Record, unhealthy: bool, reason: str) -> None:
         if record.status == IN_PROGRESS:

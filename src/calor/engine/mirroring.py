@@ -67,7 +67,8 @@ async def _write_with_retries(run: Run, record: Record, mirrors: Mirrors) -> Non
             break
         except (CloudError, Unavailable, Failure) as error:
             if pause_s is None or not (isinstance(error, CloudError) and error.outcome_is_unknown):
-                return run.announce(record, reasons.note(f"Its metadata in Swift is out of date: {run.explain(error)}"))
+                cause = run.explain(error, record)
+                return run.announce(record, reasons.note(f"Its metadata in Swift is out of date: {cause}"))
             await asyncio.sleep(pause_s)
     if record.id in run.state.records and mark and mirrors.unwritten_change(record.notes.data) == mark:
         mirrors.note_written(record.notes.data)

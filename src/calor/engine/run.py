@@ -163,23 +163,23 @@ class Run:
         self.journal.add_event(event)
         self.control.event(event)
 
-    def failure(self, error: Exception) -> Reason:
-        text = self.explain(error)
+    def failure(self, error: Exception, about: Record | None = None) -> Reason:
+        text = self.explain(error, about)
         return reasons.failed(text, failure_details(error, text, self.observer.cloud_errors))
 
-    def explain(self, error: Exception) -> str:
+    def explain(self, error: Exception, about: Record | None) -> str:
         """Return an error's text for a status reason. Secrets are masked, since cloud errors may echo the request."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
-            return self.safe(str(error))
-        text = self._without_secrets("".join(traceback.format_exception(error)))
+            return self.safe(str(error), about)
+        text = self._without_secrets("".join(traceback.format_exception(error)), about)
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
 
-    def safe(self, text: str) -> str:
-        return self._without_secrets(text)[:_REASON_LIMIT]
+    def safe(self, text: str, about: Record | None) -> str:
+        return self._without_secrets(text, about)[:_REASON_LIMIT]
 
-    def _without_secrets(self, text: str) -> str:
-        return without_secrets(text, self.state, self.installation.catalog)
+    def _without_secrets(self, text: str, about: Record | None) -> str:
+        return without_secrets(text, self.state, self.installation.catalog, about)
 
     @contextmanager
     def failing(self, record: Record, action: ActionName) -> Iterator[None]:
@@ -192,6 +192,6 @@ class Run:
         except (Stopped, StepFailed, StoreError, Overtaken):
             raise
         except Exception as error:
-            failure = StepFailed(action, self.state.address(record), self.failure(error))
+            failure = StepFailed(action, self.state.address(record), self.failure(error, record))
             self.mark(record, action, FAILED, failure.resource_reason(len(failure.address) - 1))
             raise failure from None

@@ -5,9 +5,9 @@ import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from calor.model import State
+from calor.model import Record, State
 from calor.template.hidden import LONG
-from calor.template.redaction import redact
+from calor.template.redaction import SHORT, redact
 from calor.template.values import MASK, Secret, hidden_keys, secret_texts
 from calor.types import guests
 from calor.types.contract import ResourceType
@@ -24,18 +24,24 @@ _BY_SHAPE = re.compile(
 )
 
 
-def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> Iterator[str]:
-    yield from state.hidden.anywhere
-    for stack in state.stacks.values():
-        yield from secret_texts(stack.parameters)
-    for record in state.records.values():
-        yield from secret_texts(
-            [record.spec.properties, record.progress.pending, record.spec.metadata, record.observed.reference]
-        )
-        if found := catalog.get(record.implementation):
-            # Skip maps: they also hold ordinary words, such as the stack's name, which must not be masked.
-            names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
-            yield from secret_texts(Secret([record.observed.attributes.get(name) for name in names]))
+def stored_secrets(state: State, catalog: Mapping[str, ResourceType], about: Record | None = None) -> set[str]:
+    """The texts to mask in a message, which may be about a record.
+
+    Only that record's short secrets count. Another would match by chance, and a mask in a known sentence gives it away.
+    """
+    found = {*state.hidden.anywhere, *secret_texts([stack.parameters for stack in state.stacks.values()])}
+    found.update(text for record in state.records.values() for text in _secrets_of(record, catalog))
+    return {text for text in found if len(text) > SHORT}.union(_secrets_of(about, catalog) if about else ())
+
+
+def _secrets_of(record: Record, catalog: Mapping[str, ResourceType]) -> Iterator[str]:
+    yield from secret_texts(
+        [record.spec.properties, record.progress.pending, record.spec.metadata, record.observed.reference]
+    )
+    if found := catalog.get(record.implementation):
+        # Skip maps: they also hold ordinary words, such as the stack's name, which must not be masked.
+        names = (name for name, attr in found.attributes.items() if attr.secret and attr.kind != "map")
+        yield from secret_texts(Secret([record.observed.attributes.get(name) for name in names]))
 
 
 def secret_keys(catalog: Mapping[str, ResourceType]) -> set[str]:
@@ -70,9 +76,9 @@ def without_signatures(text: str) -> str:
     return _BY_SHAPE.sub(lambda found: (found["kept"] or found["user"] or "") + MASK, text)
 
 
-def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType]) -> str:
+def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType], about: Record | None) -> str:
     """Mask the secrets in a message, whether it repeats them whole, in part or in base64."""
-    secrets = set(stored_secrets(state, catalog))
+    secrets = stored_secrets(state, catalog, about)
     # In a hidden parameter that is a map, the keys may be secret too. Mask only long keys that are not plain words,
     # since most keys are ordinary, such as `password`.
     keys = (each for each in hidden_keys(state.root.parameters) if len(each) >= LONG and not each.isalpha())

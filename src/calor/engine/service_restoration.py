@@ -124,7 +124,7 @@ async def _give_back(run: Run, holdings: HeldClaims, lender: Record, takers: lis
     except (StoreError, Overtaken):
         raise
     except Exception as error:
-        cause = "that was stopped" if isinstance(error, Stopped) else run.explain(error)
+        cause = "that was stopped" if isinstance(error, Stopped) else run.explain(error, lender)
         return f"{who} is down: it could not get back {what} ({cause}). {_ADVICE}"
     return f"{who} serves again: it got back {what}"
 

@@ -38,10 +38,10 @@ class ApplyContext(ReadContext):
         await mirror(self._run, record_id)
 
     def note(self, text: str) -> None:
-        self._run.announce(self._record, reasons.note(self._run.safe(text)))
+        self._run.announce(self._record, reasons.note(self._run.safe(text, self._record)))
 
     def note_wait(self, what: str) -> None:
-        self._run.announce(self._record, reasons.waiting(self._run.safe(what)))
+        self._run.announce(self._record, reasons.waiting(self._run.safe(what, self._record)))
 
     @property
     def deadline(self) -> float | None:
@@ -141,7 +141,7 @@ async def _repeat(run: Run, record: Record, verb: Verb, spared: Collection[Key],
             retries = retries or Retries(record.action, has_deadline=not run.operation.is_done)
             if (wait := retries.after(error, run.runtime.now())) is None:
                 raise
-            wait = Wait(run.safe(wait.why), wait.seconds)
+            wait = Wait(run.safe(wait.why, record), wait.seconds)
             if retries.in_a_row == _TELLING_RETRY:
                 instance.note_wait(wait.why)
         finally:

@@ -9,6 +9,7 @@ from urllib.parse import quote, quote_plus
 from calor.template.values import MASK, Value
 
 DERIVED = "hidden-"  # the prefix of a name or digest that replaces a hidden value
+SHORT = 3  # A secret of up to this many characters is masked only as a whole word.
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 
 
@@ -32,11 +33,11 @@ def without(words: Collection[str], text: str) -> str:
 
 def redact(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted({each for each in secrets if len(each) <= len(text)}, key=len, reverse=True):
-        if len(secret) > 3:
+        if len(secret) > SHORT:
             # A cloud's message may repeat the value with Python, JSON or URL escaping.
             for spelling in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], *_in_urls(secret)):
                 text = text.replace(spelling, MASK)
-        elif secret.strip():  # A short secret is masked only as a whole word.
+        elif secret.strip():
             text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", MASK, text)
     return text
 

@@ -16,7 +16,7 @@ from calor.service.reports.steps import Step
 from calor.service.reports.subject import Subject
 from calor.store.attempts import openings
 from calor.template.bundle import Bundle, Program
-from calor.template.redaction import redact
+from calor.template.redaction import SHORT, redact
 from calor.template.values import Json, Secret, Value, reveal, secret_texts
 from calor.types.software import deployment_of
 
@@ -130,7 +130,7 @@ class _Inquiry:
         # A script run with tracing prints its inputs. Mask the credentials, which would let anyone signal as the
         # server.
         own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in CREDENTIALS]
-        text = redact(str(text), with_lines([*self._secrets(), *secret_texts(Secret(own))]))
+        text = redact(str(text), with_lines([*self._secrets(record), *secret_texts(Secret(own))]))
         text = text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]
         return (
             self.for_members(text)
@@ -138,7 +138,9 @@ class _Inquiry:
             else text
         )
 
-    def _secrets(self) -> Iterator[str]:
+    def _secrets(self, about: Record | None = None) -> Iterator[str]:
+        # A parameter's short value matches a template's line only by chance, and masking it there would give it away.
+        given = {text for text in secret_texts(self.state.root.parameters) if len(text) <= SHORT}
         for templates in self._templates.values():
-            yield from templates.secrets
-        yield from stored_secrets(self.state, self.installation.catalog)
+            yield from templates.secrets - given
+        yield from stored_secrets(self.state, self.installation.catalog, about)

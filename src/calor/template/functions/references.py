@@ -26,6 +26,7 @@ def select(value: Value, path: Sequence[Value], problems: Problems, at: Place, m
         if first_unknown(given) or isinstance(value, Unknown):
             return computed_from([given, value])
         step, secret = reveal(given), isinstance(value, Secret) or has_secret(given)
+        nothing = conceal(missing) if secret else missing  # Where a hidden value ends is secret too.
         value = opened(value)
         value = value.value if isinstance(value, Secret) else value  # A text can be indexed too.
         try:
@@ -34,11 +35,11 @@ def select(value: Value, path: Sequence[Value], problems: Problems, at: Place, m
             elif isinstance(value, list | str) and not isinstance(step, float):
                 value = value[int(step)]
             else:
-                return missing
+                return nothing
         except (KeyError, IndexError, ValueError, TypeError):
             if isinstance(value, dict) and not secret and (hint := did_you_mean(step, value)):
                 problems.warn("unknown-path", f"There is no key {quoted(step)} here, so the value is empty", at, hint)
-            return missing
+            return nothing
         value = conceal(value) if secret else value
     return value
 
