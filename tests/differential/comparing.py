@@ -70,7 +70,7 @@ class Difference:
         events = self.sides[side].steps[self.number].get("events", ())
         return "\n".join([self.message(side), *(each.get("resource_status_reason") or "" for each in events)])
 
-    def is_nested(self):
+    def has_resources_inside(self):
         return any(path.startswith(f"{self.subject}/") for side in self.sides for path in self.paths(side))
 
     def replaced_properties(self):

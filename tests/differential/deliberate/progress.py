@@ -28,7 +28,7 @@ def an_update_that_changes_nothing(d):
         cue.get("paused") and cue["when"] == d.subject for cue in d.step.get("meanwhile", ())
     ):
         return without(d.heat, f"{UPDATE}$") == (d.calor or [])  # What is left are the hook's events.
-    if d.aspect == "events" and d.is_nested() and len(str(d.heat)) > len(str(d.calor)):
+    if d.aspect == "events" and d.has_resources_inside() and len(str(d.heat)) > len(str(d.calor)):
         # A group updates each member once for each of its batches.
         heat, calor = (without(each, f"{UPDATE} (?={UPDATE})") for each in (d.heat, d.calor))
         if heat == calor:
@@ -194,3 +194,17 @@ def a_removal_policy_that_names_no_member(d):
 def a_snapshot_of_a_failed_resource(d):
     has_failed = "FAILED" in str(d.fact("calor", back=1)) and d.fact("calor", "status", "") == ["SNAPSHOT_FAILED"]
     return d.step["do"] == "snapshot" and has_failed and d.heat == ["SNAPSHOT_COMPLETE"]
+
+
+@listed("status", parts_ways=True)
+def an_update_of_a_group_that_has_scaled(d):
+    group = d.subject.partition("/")[0]
+    now, before = (each.get("properties", {}).get("desired_capacity") for each in d.at(subject=group).definitions())
+
+    def size(side, back=0):
+        members = (d.fact(side, "status", f"{group}/member{number}", back) for number in range(d.number + 1))
+        return sum(len(each or ()) for each in members)
+
+    is_unchanged = now == before or "template" not in d.step.get("body", ())
+    has_scaled = any(step["do"] == "signal" for step in d.story[: d.number])
+    return has_scaled and is_unchanged and size("heat") == now != size("calor") == size("calor", back=1)

@@ -39,7 +39,7 @@ def a_strict_function_of_an_attribute(d):
     refusals = {
         "digest": r'"digest\\?" must be a list of strings',
         "str_replace_vstrict": "vstrict has an undefined or empty",
-        "make_url": r'argument to \\?"make_url\\?" must be a string',
+        "make_url": r'argument to \\?"make_url\\?" must be a string|quote_from_bytes',
         "yaql": "matches supplied arguments",
     }
     reasons, requests = d.reasons("heat"), d.story[: d.number + 1]
@@ -61,9 +61,16 @@ def a_mistake_that_heat_finds_late(d):
 
 
 @listed("reply", parts_ways=True)
-def a_null_setting_of_a_resource(d):
+def an_empty_setting_of_a_resource(d):
     found = re.search(r"Resource (\w+) (\w+) type must be", d.message("heat"))
-    return found and d.calor == 200 and d.step["body"]["template"]["resources"][found[1]][found[2]] is None
+    if d.calor != 200 or not (resources := d.step.get("body", {}).get("template", {}).get("resources")):
+        return False
+    if found:
+        return resources[found[1]][found[2]] in (None, *[0, "", [], {}] * (found[2] in ("depends_on", "metadata")))
+    if found := re.search(r'reference \\"\\" \(in (\w+)\)', d.message("heat")):
+        return resources[found[1]].get("depends_on") == ""
+    found = re.search(r"resources\.(\w+)\.properties\.sequence: ", d.message("heat"))
+    return found and resources[found[1]]["properties"]["sequence"] is None
 
 
 @listed("reply", parts_ways=True)

@@ -9,9 +9,15 @@ from tests.differential.deliberate.listing import (
     UPDATE,
     is_test,
     listed,
+    values_of,
 )
 
 _DEFAULT_MTU = 1450  # of the lab's networks
+
+
+def _as_shown(value):
+    """A parameter's value as text, without the punctuation in which its spellings differ."""
+    return re.sub(r"[\W_]", "", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).lower()
 
 
 @listed("parameter")
@@ -159,3 +165,12 @@ def retain_in_an_update_that_failed(d):
     is_retained = d.definitions()[0].get("deletion_policy") == "Retain"
     has_failed = any("FAILED" in str(d.at(number).fact("heat", "events", "")) for number in range(d.number + 1))
     return is_retained and has_failed and d.calor and not d.heat
+
+
+@listed("parameter")
+def a_value_that_a_nested_template_hides(d):
+    bodies = [step["body"] for step in d.story[: d.number + 1] if "body" in step]
+    declared = [each for each in values_of(d.subject, bodies) if isinstance(each, dict) and each.get("hidden")]
+    values = [each.get("default") for each in declared]
+    values += [each.get(d.subject) for each in values_of("parameter_defaults", bodies) if declared]
+    return d.calor == "******" and any(_as_shown(each) == _as_shown(d.heat) for each in values)
