@@ -100,3 +100,11 @@ def test_a_plan_does_not_show_where_a_hidden_text_ends(world, index):
     )
 
     assert "******" in json.dumps(plan)
+
+
+@pytest.mark.parametrize("key", ["metadata", "update_policy", "properties"])
+def test_a_path_that_leads_nowhere_in_a_hidden_map_is_an_empty_setting(world, key):
+    parameters = {"given": {"type": "json", "hidden": True, "default": {"a": 1}}}
+    definition = {"type": "OS::Heat::TestResource", key: {"get_param": ["given", "absent"]}}
+
+    assert world.stack().errors(hot({"it": definition}, parameters=parameters)) == []

@@ -24,14 +24,18 @@ _BY_SHAPE = re.compile(
 )
 
 
-def stored_secrets(state: State, catalog: Mapping[str, ResourceType], about: Record | None = None) -> set[str]:
-    """The texts to mask in a message, which may be about a record.
+def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> set[str]:
+    found = {*state.hidden.anywhere, *secret_texts([stack.parameters for stack in state.stacks.values()])}
+    return found.union(*(_secrets_of(record, catalog) for record in state.records.values()))
+
+
+def secrets_about(record: Record | None, state: State, catalog: Mapping[str, ResourceType]) -> set[str]:
+    """The texts to mask in a message from the cloud or from calor, which may be about a record.
 
     Only that record's short secrets count. Another would match by chance, and a mask in a known sentence gives it away.
     """
-    found = {*state.hidden.anywhere, *secret_texts([stack.parameters for stack in state.stacks.values()])}
-    found.update(text for record in state.records.values() for text in _secrets_of(record, catalog))
-    return {text for text in found if len(text) > SHORT}.union(_secrets_of(about, catalog) if about else ())
+    found = {text for text in stored_secrets(state, catalog) if len(text) > SHORT}
+    return found.union(_secrets_of(record, catalog) if record else ())
 
 
 def _secrets_of(record: Record, catalog: Mapping[str, ResourceType]) -> Iterator[str]:
@@ -76,9 +80,8 @@ def without_signatures(text: str) -> str:
     return _BY_SHAPE.sub(lambda found: (found["kept"] or found["user"] or "") + MASK, text)
 
 
-def without_secrets(text: str, state: State, catalog: Mapping[str, ResourceType], about: Record | None) -> str:
+def without_secrets(text: str, secrets: Collection[str], state: State) -> str:
     """Mask the secrets in a message, whether it repeats them whole, in part or in base64."""
-    secrets = stored_secrets(state, catalog, about)
     # In a hidden parameter that is a map, the keys may be secret too. Mask only long keys that are not plain words,
     # since most keys are ordinary, such as `password`.
     keys = (each for each in hidden_keys(state.root.parameters) if len(each) >= LONG and not each.isalpha())

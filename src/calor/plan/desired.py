@@ -95,9 +95,9 @@ def declare(scope: Scope, node: Node) -> Desired | None:
     keyword = scope.template.version.keyword
 
     def a_map(expression: Expression, word: str) -> Value:
-        if value := expression.value(scope):
+        if reveal(value := expression.value(scope)):
             value = scope.kept((word, definition.name), value, definition.at / keyword(word))
-        value = opened(scope.as_given(value) if value else value) or {}
+        value = opened(scope.as_given(value)) if reveal(value) else {}
         if isinstance(value, dict | Unknown):
             return value
         problems.error(

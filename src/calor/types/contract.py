@@ -47,7 +47,11 @@ class Failure(Exception):
     """The step cannot succeed. The message becomes the resource's status reason."""
 
 
-class ScriptFailed(Failure):
+class GuestFailure(Failure):
+    """The message quotes a guest, which may repeat any secret of the stack."""
+
+
+class ScriptFailed(GuestFailure):
     """A script in a guest reported a failure. `calor why` shows its exit code, if it gave one."""
 
     def __init__(self, message: str, exit_code: int | None) -> None:

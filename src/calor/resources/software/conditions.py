@@ -10,7 +10,7 @@ from calor.resources.swift import signals, storage, temp_urls
 from calor.template.constraints import Range
 from calor.template.diagnostics import Invalid
 from calor.template.values import Json, Unknown, Value, reveal
-from calor.types.contract import Failure, Instance, Peer, ResourceType, Wait
+from calor.types.contract import Failure, GuestFailure, Instance, Peer, ResourceType, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.importer import ById, no_notes
 from calor.types.notes import scratch_as
@@ -39,6 +39,7 @@ class WaitCondition(ResourceType):
 
     name = "OS::Heat::WaitCondition"
     loss = Harm.NONE
+    referenced_by_name = True
     name_case: ClassVar[Callable[[str], str]] = str.lower
     handles: ClassVar[Collection[str]] = HANDLES.keys() - {SwiftSignalHandle.name}
     handle_kind: ClassVar[str] = "wait condition handle"
@@ -88,7 +89,8 @@ class WaitCondition(ResourceType):
         if (left_s := timeout - obj.elapsed_s) <= 0:
             reasons = ";".join(_reasons(handle, SUCCESS).values())
             tally = f"{count - missing} of {count} received" + (f" - {reasons}" if reasons else "")
-            raise Failure(f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}")
+            message = f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}"
+            raise GuestFailure(message) if reasons else Failure(message)
         # Finding the senders walks the stack, which is too much to do for every signal.
         if obj.elapsed_s >= _scratch(obj).get("look_at", 0):
             _scratch(obj).update({"senders": _senders(obj, handle), "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
@@ -107,7 +109,7 @@ class WaitCondition(ResourceType):
         fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}
         if fresh:
             obj.tell(handle, dict(HandleNotes(reported=reported | dict.fromkeys(fresh, now))))
-            raise Failure(f"{self.label}Failure: {';'.join(fresh.values())}")
+            raise GuestFailure(f"{self.label}Failure: {';'.join(fresh.values())}")
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         if (handle := self._handle(obj)) is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from calor.engine.installation import Installation
-from calor.engine.secrets import stored_secrets, with_lines
+from calor.engine.secrets import secrets_about, stored_secrets, with_lines
 from calor.model import FAILED, IN_PROGRESS, Record, State, format_address, timestamp
 from calor.resources.software.deployments import SoftwareDeployment
 from calor.service.disclosure.software import CREDENTIALS, SoftwareMarks
@@ -130,7 +130,8 @@ class _Inquiry:
         # A script run with tracing prints its inputs. Mask the credentials, which would let anyone signal as the
         # server.
         own = [each["value"] for each in deployment["config"]["inputs"] if each["name"] in CREDENTIALS]
-        text = redact(str(text), with_lines([*self._secrets(record), *secret_texts(Secret(own))]))
+        known = stored_secrets(self.state, self.installation.catalog)
+        text = redact(str(text), with_lines([*self._secrets(), *known, *secret_texts(Secret(own))]))
         text = text if len(text) <= _STDERR_CHARACTERS else "..." + text[-_STDERR_CHARACTERS:]
         return (
             self.for_members(text)
@@ -138,9 +139,9 @@ class _Inquiry:
             else text
         )
 
-    def _secrets(self, about: Record | None = None) -> Iterator[str]:
+    def _secrets(self) -> Iterator[str]:
         # A parameter's short value matches a template's line only by chance, and masking it there would give it away.
         given = {text for text in secret_texts(self.state.root.parameters) if len(text) <= SHORT}
         for templates in self._templates.values():
             yield from templates.secrets - given
-        yield from stored_secrets(self.state, self.installation.catalog, about)
+        yield from secrets_about(None, self.state, self.installation.catalog)

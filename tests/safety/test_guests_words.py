@@ -1,0 +1,40 @@
+"""A guest may repeat any secret that it was given, however short."""
+
+from tests.safety.remote import Remote
+from tests.safety.templates import server
+from tests.world import ref, resource
+
+PARAMETERS = {"pw": {"type": "string", "hidden": True, "default": "Zq7"}}
+SCRIPT = {"list_join": [" ", ["login", {"get_param": "pw"}]]}
+
+
+def test_a_failure_signal_is_masked(calor):
+    resources = {
+        "vm": server(user_data=SCRIPT),
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "wait": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=600),
+    }
+    stack = Remote.start(calor, resources, parameters=PARAMETERS).after(30)
+
+    stack.call("POST", "/resources/handle/signal", {"status": "FAILURE", "reason": "password Zq7 refused"})
+
+    assert "password ****** refused" in stack.ends("CREATE_FAILED").show()["stack_status_reason"]
+    assert "Zq7" not in str(stack.call("GET", "/events"))
+
+
+def test_what_a_script_printed_is_masked(calor):
+    resources = {
+        "vm": server(),
+        "config": resource("OS::Heat::SoftwareConfig", group="script", config=SCRIPT),
+        "run": resource(
+            "OS::Heat::SoftwareDeployment", config=ref("config"), server=ref("vm"), signal_transport="HEAT_SIGNAL"
+        ),
+    }
+    stack = Remote.start(calor, resources, parameters=PARAMETERS).after(60)
+
+    stack.call("POST", "/resources/run/signal", {"deploy_status_code": 1, "deploy_stderr": "password Zq7 refused"})
+    stack.ends("CREATE_FAILED")
+
+    why = str(calor.world.run(calor.http("GET", f"/calor/v1/{calor.project_id}/stacks/s/why")))
+    assert "password ****** refused" in why
+    assert "Zq7" not in why
