@@ -137,7 +137,7 @@ def compare(story, heat_trace, calor_trace):
         heat, calor = (side.facts[number] for side in sides.values())
         keys = [("reply", "")] if heat["reply", ""] != calor["reply", ""] else list(heat | calor)
         races.begin(step, [side.facts[number] for side in sides.values()], [s.steps[number] for s in sides.values()])
-        has_parted = False
+        partings = []
         for key in keys:
             if key[0] == REPLACED or races.steady(key, heat.get(key)) == races.steady(key, calor.get(key)):
                 continue
@@ -146,16 +146,29 @@ def compare(story, heat_trace, calor_trace):
             explaining = (each for each in DELIBERATE if each.explains(difference))
             if listed := min(explaining, key=lambda each: each.parts_ways, default=None):
                 verdict.deliberate.add(listed.name)
-                has_parted |= listed.parts_ways
+                partings += [difference] * listed.parts_ways
             else:
                 verdict.unlisted.append(difference)
         verdict.steps += 1
-        if has_parted:
-            verdict.unlisted.clear()
-        if has_parted or verdict.unlisted:
+        verdict.unlisted = [x for x in verdict.unlisted if not any(_may_follow(x, y, races.edges) for y in partings)]
+        if partings or verdict.unlisted:
             break
         races.end(step, heat)
     return verdict
+
+
+def _may_follow(difference, parting, edges):
+    """Whether a difference may be a consequence of the deliberate one, in the same step, at which the stacks part."""
+    heat, calor = (str(difference.fact(side, "status", "")) for side in difference.sides)
+    if (difference.aspect, difference.subject) == ("status", "") and "FAILED" in calor and "FAILED" not in heat:
+        return False
+    if re.search("FAILED|ROLLBACK", heat + calor):
+        return True
+    if not all(each.subject and each.aspect in _ABOUT_RESOURCES for each in (difference, parting)):
+        return True
+    origin = parting.subject.partition("/")[0]
+    in_line = _reachable(origin, edges) | _reachable(origin, {(b, a) for a, b in edges})
+    return difference.subject.partition("/")[0] in in_line
 
 
 def _is_within(path, others):
@@ -176,7 +189,7 @@ class _Races:
     """When a resource fails, chance decides how far the resources that run beside it get, in either service."""
 
     def __init__(self):
-        self.open, self.past, self.is_failing = set(), set(), False
+        self.open, self.past, self.edges = set(), set(), set()
 
     def begin(self, step, both_facts, both_steps):
         paths = {path for facts in both_facts for aspect, path in facts if aspect in ("status", "events") and path}
@@ -195,7 +208,7 @@ class _Races:
         # After a rollback, only the request still says what the failed resource waited for.
         for name, definition in step.get("body", {}).get("template", {}).get("resources", {}).items():
             edges |= {(needed, name) for needed in paths if f'"{needed}"' in json.dumps(definition)}
-        self.is_failing = bool(failed)
+        self.edges = edges
         if step.get("name") == "check":
             return  # A check visits every resource, whatever fails.
         for path in failed:

@@ -36,7 +36,7 @@ class _Reader:
     def __init__(self, story, name):
         self.name, self.written, self.number = name, json.dumps(story), 0
         self.places, self.scaling_groups = {}, set()  # by the ids of stacks
-        self.members, self.ids, self.born = {}, {}, {}
+        self.members, self.labels, self.ids, self.born = {}, {}, {}, {}
 
     def read(self, number, step):
         facts = {("reply", ""): step["reply"]}
@@ -90,7 +90,10 @@ class _Reader:
         name = entry["resource_name"]
         if entry["stack"] in self.scaling_groups:
             # The members have random names and are alike, so only their age tells them apart.
-            name = self.members.setdefault(name, f"member{self.number}")
+            if (entry["stack"], name) not in self.labels or name not in self.members:
+                # A group that replaces another may use the same names.
+                self.members[name] = self.labels[entry["stack"], name] = f"member{self.number}"
+            name = self.labels[entry["stack"], name]
         return f"{self.places[entry['stack']]}/{name}".lstrip("/")
 
     def _place(self, resources):

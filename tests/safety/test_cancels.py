@@ -20,6 +20,7 @@ def test_steps_in_flight_finish_and_no_other_starts(calor):
     assert [state for state, _ in stack.events("good")] == ["CREATE_IN_PROGRESS", "CREATE_COMPLETE"]
     assert "Test Resource failed" in stack.events("bad")[-1][1]
     assert [each for each in stack.events("s") if "FAILED" in each[0]] == [("CREATE_FAILED", "Stack CREATE cancelled")]
+    assert [why for _, why in stack.events("s")].count("Stack CREATE started") == 1
 
 
 @pytest.mark.slow

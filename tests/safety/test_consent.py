@@ -5,7 +5,7 @@ import json
 import pytest
 
 from calor.cloud.transport import DirectTransport, Received
-from tests.internals import SERVERS, VOLUMES
+from tests.internals import PORTS, SERVERS, VOLUMES
 from tests.safety.doors import NativeDoor
 from tests.safety.remote import Remote, slow
 from tests.safety.templates import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
@@ -24,6 +24,40 @@ def test_a_rollback_keeps_what_an_earlier_update_made(calor, door):
     assert outcome.state == "ROLLBACK_COMPLETE" and "`data`" in outcome.why
     assert calor.ids().keys() == {"v", "data"} and not calor.lost(id)
     assert door.up(hot({"data": DISK})).is_done and calor.ids() == {"data": id}
+
+
+@pytest.mark.parametrize("address", [None, "10.0.0.77"])
+@pytest.mark.parametrize("replaced", ["port", "vm", "link"])
+def test_a_server_that_a_rollback_keeps_has_its_port_and_its_volume(calor, heat, replaced, address):
+    def template(is_second):
+        def named(name):
+            return name + "2" * (is_second and name == replaced)
+
+        port = resource("OS::Neutron::Port", network="private", fixed_ips=[{"ip_address": address}] * bool(address))
+        resources = {
+            named("port"): port,
+            named("vm"): server(networks=[{"port": ref(named("port"))}]),
+            "data": DISK,
+            named("link"): resource(
+                "OS::Cinder::VolumeAttachment", instance_uuid=ref(named("vm")), volume_id=ref("data")
+            ),
+        }
+        return hot({"v": VALUE, **resources, "x": failing(*resources)})
+
+    heat.up(hot({"v": VALUE}))
+    heat.up(template(False))
+    ids = calor.ids()
+
+    outcome = heat.up(template(True), rollback=True)
+
+    assert outcome.state == "ROLLBACK_COMPLETE", outcome.why
+    assert not calor.lost(ids["vm"])
+    # The attachment is kept as the update left it, so a new server that it leads to is kept too.
+    serving = calor.ids()["vm2" if replaced == "vm" else "vm"]
+    (port,) = calor.world.list(PORTS, device_id=serving)
+    assert [each["ip_address"] for each in port["fixed_ips"] if address] == [address] * bool(address)
+    assert [each["server_id"] for each in calor.world.get(VOLUMES, ids["data"])["attachments"]] == [serving]
+    assert heat.up(hot({"v": VALUE})).is_done and calor.ids().keys() == {"v"}
 
 
 def test_a_rollback_names_the_old_copies_that_it_leaves_to_the_next_update(calor, heat):

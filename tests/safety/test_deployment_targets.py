@@ -214,3 +214,17 @@ def test_a_server_that_never_answers_does_not_stop_the_scaling(calor):
     assert (states["group"], states["setup"], len(group.ids())) == ("UPDATE_COMPLETE", "UPDATE_FAILED", 1)
     answer(signal(stack, "up").nested("setup"))
     assert setup.ends("UPDATE_COMPLETE").ids().keys() == group.ids().keys()
+
+
+@pytest.mark.slow
+def test_a_deployment_that_never_answers_holds_up_no_other(calor):
+    stack = Remote.start(calor, scaling(**{name: deployments(MEMBERS, "HEAT_SIGNAL") for name in "abc"})).after(60)
+    groups = {name: stack.nested(name) for name in "abc"}
+    for group in groups.values():
+        answer(group)
+    signal(stack.ends("CREATE_COMPLETE"), "up")
+
+    assert len(answer(groups["c"])) == 1
+
+    assert [stack.after(60).states()[name] for name in "abc"] == ["UPDATE_IN_PROGRESS"] * 2 + ["UPDATE_COMPLETE"]
+    assert [stack.after(3600).states()[name] for name in "abc"] == ["UPDATE_FAILED"] * 2 + ["UPDATE_COMPLETE"]

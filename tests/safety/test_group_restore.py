@@ -4,7 +4,7 @@ import pytest
 
 from calor.cloud.transport import DirectTransport
 from tests.internals import SERVERS
-from tests.safety.templates import BOOT_DISK, DISK, server
+from tests.safety.templates import BOOT_DISK, DISK, NET, failing, server
 from tests.safety.test_consent import restored
 from tests.safety.test_consent import scaling as with_policies
 from tests.world import hot, resource
@@ -105,4 +105,50 @@ def test_a_restore_gives_each_volume_of_a_group_its_data(calor, heat, monkeypatc
 
     assert restore().is_done
 
-    assert len(filled) == len([each for each in calor.resources() if each["type"] == DISK["type"]]) == 3
+    assert len(filled) == len([each for each in calor.resources() if each["type"] == DISK["type"]])
+    assert len(filled) == (4 if story == "stopped before" else 3)  # The snapshot holds the stand-in too.
+
+
+@pytest.mark.parametrize("member", [DISK, NET], ids=["with data", "without"])
+def test_a_restore_keeps_the_members_that_signals_had_added_before_the_snapshot(calor, heat, member):
+    template = with_policies(member)
+    heat.up(template)
+    calor.signal("up")
+    calor.settle()
+    names, restore = calor.ids().keys(), restored(calor)
+    template["resources"]["g"]["properties"]["desired_capacity"] = 5
+    assert heat.up(template).is_done
+
+    assert restore().is_done
+
+    assert calor.ids().keys() == names
+
+
+def test_a_restore_grows_a_group_that_signals_have_shrunk(calor, heat):
+    heat.up(with_policies(DISK))
+    names, restore = calor.ids().keys(), restored(calor)
+    calor.signal("down")
+    calor.settle()
+
+    assert restore().is_done
+
+    assert calor.ids().keys() == names
+
+
+@pytest.mark.parametrize("kind", ["scaling", "resource"])
+def test_a_restore_loses_no_member_that_a_rollback_had_kept(calor, heat, kind):
+    def template(size, **more):
+        if kind == "resource":
+            return hot({"g": resource("OS::Heat::ResourceGroup", count=size, resource_def=DISK), **more})
+        sizes = {"min_size": 1, "max_size": 4, "desired_capacity": size}
+        return hot({"g": resource("OS::Heat::AutoScalingGroup", **sizes, resource=DISK), **more})
+
+    heat.up(template(1))
+    heat.up(template(2, x=failing("g")))
+    assert heat.up(template(2, x=failing("g")), rollback=True).state == "ROLLBACK_COMPLETE"
+    names = calor.ids().keys()
+
+    outcome = restored(calor)()
+
+    assert len(names) == 3 and calor.ids().keys() == names
+    assert outcome.state == {"scaling": "RESTORE_COMPLETE", "resource": "SNAPSHOT_COMPLETE"}[kind]

@@ -7,6 +7,7 @@ import pytest
 
 from tests.internals import NETWORKS, PORTS, VOLUMES
 from tests.safety.doors import NativeDoor, Outcome
+from tests.safety.remote import Remote
 from tests.safety.templates import DISK, NET, server, subnet, with_a_plan
 from tests.world import hot, ref, resource
 
@@ -69,6 +70,15 @@ def test_of_two_stacks_that_import_one_object_at_once_only_one_gets_it(calor):
     calor.settle()
 
     assert [name for name in "ab" if calor.root(name) and calor.ids(name).get("net") == id] in (["a"], ["b"])
+
+
+def test_an_adoption_names_the_objects_that_its_template_lacks(calor, heat):
+    stack = Remote.create(calor, {"part": resource("part.yaml")}, {"part.yaml": hot({"data": DISK})})
+    stack.nested("part").put(hot({"data": DISK, "extra": DISK})).ends("UPDATE_COMPLETE")
+
+    assert heat.run(adopt(calor, "a", calor.heat("DELETE", "s", "/abandon")[1])) == 201
+
+    assert calor.outcome("a").why.splitlines()[1:] == ["Not adopted, since the template lacks them: `part/extra`"]
 
 
 def test_an_abandoned_stack_can_be_adopted_at_once_and_only_once(calor, heat):

@@ -69,3 +69,20 @@ def test_a_resource_that_reads_a_spoilt_output_is_refused(world):
     [error] = world.stack().errors(template, files=FILES)
 
     assert "child output bad" in error
+
+
+@pytest.mark.parametrize("renamed", [resource("OS::Cinder::Volume", size=1), resource("child.yaml")])
+def test_an_update_is_refused_if_it_deletes_an_object_that_an_output_still_reads(world, renamed):
+    stack = world.up(giving({"db": renamed}, o=attr("db", "show")), files=FILES)
+
+    (error,) = stack.errors(giving({"data": renamed}, o=attr("db", "show")), files=FILES)
+
+    assert 'The specified reference "db" is incorrect' in error
+
+
+def test_a_rollback_deletes_what_only_a_spoilt_output_of_the_old_template_names(world):
+    stack = world.up(giving({"it": holding(1)}, o=attr("db", "size")))
+    failing = resource("OS::Heat::TestResource", fail=True) | {"depends_on": "db"}
+    grown = giving({"db": resource("OS::Cinder::Volume", size=1), "x": failing}, o=attr("db", "size"))
+
+    assert stack.up(grown, rollback=True, expect="ROLLBACK_COMPLETE").outputs() == {"o": None}

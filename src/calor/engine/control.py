@@ -1,5 +1,7 @@
 """Watching and stopping a running operation from outside the engine."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import enum
@@ -34,6 +36,7 @@ class Control:
         # node compares them with the database, to notice that another node or operation has taken over.
         self.standing: tuple[int, str] | None = None
         self._sleepers: dict[asyncio.Future[None], bool] = {}
+        self._branches: list[Control] = []
 
     def event(self, event: Event) -> None:
         pass
@@ -49,7 +52,18 @@ class Control:
         # counts as a cancel, and no rollback follows.
         if self.halt is None or halt.value > self.halt.value:
             self.halt = halt
+        for branch in self._branches:
+            branch.stop(halt)
         self.wake()
+
+    @contextlib.contextmanager
+    def branch(self) -> Iterator[Control]:
+        """A control for a part of the work. It stops when this one does, but stopping it stops nothing else."""
+        self._branches.append(branch := _Branch(self))
+        try:
+            yield branch
+        finally:
+            self._branches.remove(branch)
 
     @contextlib.contextmanager
     def time_limit(self, seconds: float) -> Iterator[None]:
@@ -63,6 +77,8 @@ class Control:
         for sleeper, listens in self._sleepers.items():
             if (listens or not only_listeners) and not sleeper.done():
                 sleeper.set_result(None)
+        for branch in self._branches:
+            branch.wake(only_listeners)
 
     def check(self) -> None:
         if self.halt:
@@ -79,3 +95,15 @@ class Control:
         finally:
             del self._sleepers[sleeper]
         self.check()
+
+
+class _Branch(Control):
+    def __init__(self, whole: Control) -> None:
+        super().__init__()
+        self.halt, self._whole = whole.halt, whole
+
+    def event(self, event: Event) -> None:
+        self._whole.event(event)
+
+    def waiting(self, address: Address, why: str) -> None:
+        self._whole.waiting(address, why)

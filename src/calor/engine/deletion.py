@@ -230,10 +230,12 @@ async def _remove_nested(run: Run, record: Record, retain: bool) -> None:
     run.mark_stack(stack, "DELETE", COMPLETE, reasons.stack_completed("DELETE"))
 
 
-def abort_unfinished(run: Run, only_nested: bool = False) -> None:
-    """Mark every record and nested stack that is still in progress as failed, since the operation is over."""
+def abort_unfinished(run: Run, only_nested: bool = False, within: Record | None = None) -> None:
+    """Mark every record and nested stack that is still in progress as failed, since the work on it is over."""
     timed_out = run.control.halt is StopReason.TIMEOUT
-    for record in run.state.records.values():
+    records = [within, *run.state.beneath(within)] if within else list(run.state.records.values())
+    held = {each.physical_id for each in records if each.is_nested}
+    for record in records:
         if record.status == IN_PROGRESS and (record.is_nested or not only_nested):
             action, waited = record.action, run.waits.get(record.id)
             run.mark(
@@ -243,7 +245,7 @@ def abort_unfinished(run: Run, only_nested: bool = False) -> None:
             # broken, so it does not count as an interruption, and the object's health is checked first.
             record.progress.was_interrupted = not timed_out
     for stack in run.state.stacks.values():
-        if stack.status == IN_PROGRESS and stack.parent_id:
+        if stack.status == IN_PROGRESS and stack.parent_id and (not within or stack.id in held):
             run.mark_stack(stack, stack.action, FAILED, reasons.stack_cancelled(stack.action))
 
 

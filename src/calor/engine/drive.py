@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +20,7 @@ from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.inbox import Inbox, hold_back_metadata, refresh_metadata
 from calor.engine.installation import Installation
 from calor.engine.journal import Journal
+from calor.engine.leftovers import leftover_lines
 from calor.engine.nested_operations import NestedRun
 from calor.engine.observer import Observer
 from calor.engine.operations import rollback_of, store_operation
@@ -181,9 +182,11 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
     abort_unfinished(run)
     end_snapshots(run, reason)
     rolls_back = not is_cancelled and _can_roll_back(run)
-    if reason and not rolls_back and operation.action not in ("DELETE", *STACK_ACTIONS):
+    has_failed_for_good = reason and not rolls_back and operation.action not in ("DELETE", *STACK_ACTIONS)
+    # An object that a rollback keeps has no step, in which it would get back what it gave to its replacement.
+    if has_failed_for_good or (not reason and run.plan.kept):
         operation.progress.service = await restore_service(run)
-        reason = reason.followed_by(operation.progress.service)
+        reason = reason and reason.followed_by(operation.progress.service)
         if run.control.halt is StopReason.LEAVE:
             return
     # The parent's outputs may read the nested stack, so they are stored too.
@@ -208,28 +211,13 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
             root.outputs, root.declared = {}, {}
         if operation.action == "DELETE":
             root.deleted_at = run.runtime.now()
+    leftovers = [] if reason else leftover_lines(run)
     operation.is_done = True
     run.journal.save(operation)
-    left = [f"Left in the cloud: {each}" for each in operation.progress.left]
-    done = reasons.stack_completed(operation.action).followed_by([*left, *_kept(run)])
+    done = reasons.stack_completed(operation.action).followed_by(leftovers)
     subject = _subject(run)
     if not (reason and subject.status == FAILED and subject.reason == reason.text):  # A cancel may have said so.
         run.mark_stack(subject, operation.action, FAILED if reason else COMPLETE, reason or done)
-
-
-def _kept(run: Run) -> Iterator[str]:
-    """Yield status lines that name the objects which the template no longer has, but which were not deleted.
-
-    This happens in automatic work, such as a rollback, which may not delete what an earlier update created.
-    """
-    kept = [each for each in run.plan.kept.values() if not each.is_nested]
-    for is_old_copy, why in (
-        (False, "since an earlier update made them"),
-        (True, "as old copies until the next update"),
-    ):
-        found = (each for each in kept if (each.address in run.plan.changes) == is_old_copy)
-        if names := sorted({f"`{format_address(each.address)}`" for each in found}):
-            yield f"Kept, {why}: {', '.join(names[:20])}" + ", and more" * (len(names) > 20)
 
 
 async def _reach_target(run: Run, planned: Planned | None, preflight: Preflight) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 
 from msgspec import Struct, structs
 
@@ -11,12 +12,14 @@ from calor.engine.control import Stopped, StopReason
 from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_unfinished, clean_up, fail_nested
 from calor.engine.run import Run, StepFailed
+from calor.engine.schedule import run_graph
 from calor.model import FAILED, IN_PROGRESS, Address, Permission, Record, reasons
 from calor.plan.assess import expand
 from calor.plan.changes import Change
 from calor.plan.current_scopes import current_scopes, existing
 from calor.plan.decide import Action, Decision
 from calor.plan.desired import Desired, declare
+from calor.plan.graph import reversed_graph
 from calor.plan.outcomes import NestedOutcome
 from calor.plan.scope import Node, Scope
 from calor.template.values import Json, Secret, Unknown, Value, conceal, is_known, opened, reveal
@@ -55,41 +58,53 @@ async def follow(run: Run, group: Record, timeout_s: float) -> None:
     def find() -> list[_Follower]:
         return list(_followers(current_scopes(run.context)[run.state.root.id], group, members, set()))
 
-    followers, _ = await run.observer.evaluate(find)
-    done: list[_Follower] = []
-    failed: list[Address] = []
-    assert run.context.consent
-    for each in followers:
-        if any(address[:depth] in each.after for address in failed for depth in range(1, len(address) + 1)):
-            continue
+    followers = {each.desired.address: each for each in (await run.observer.evaluate(find))[0]}
+    needs = {key: [other for other in followers if _enclosing(other) & each.after] for key, each in followers.items()}
+    begun = set[Address]()
+
+    async def add(address: Address) -> None:
+        each = followers[address]
+        if any(other not in begun or followers[other].record.status == FAILED for other in needs[address]):
+            return
+        assert run.context.consent
         run.context.consent.records |= {record.id: Permission.DESTROY for record in each.going}
         run.settled.update(record.id for record in (each.record, *each.held))
-        planned = Change(each.desired.address, each.record.type, Decision(Action.UPDATE), each.record, each.desired)
+        planned = Change(address, each.record.type, Decision(Action.UPDATE), each.record, each.desired)
         planned.is_nested, planned.waits_for = True, Unknown("the scaling group's members")
-        convergence = Convergence(run, {run.state.address(record) for record in each.held})
-        done.append(each)
-        with _contained(run, each, failed), run.control.time_limit(timeout_s):
+        begun.add(address)
+        with _apart(run, each, timeout_s) as own:
+            convergence = Convergence(own, {run.state.address(record) for record in each.held})
             parent = run.state.stacks[each.record.stack_id]
             await convergence.nested(each.scope, parent, each.node, each.record, each.desired, planned)
-    for each in reversed(done):
-        with _contained(run, each, failed), run.control.time_limit(timeout_s):
-            await clean_up(run, run.state.stacks[each.record.physical_id or ""], {record.name for record in each.going})
+
+    async def remove(address: Address) -> None:
+        if address in begun:
+            each = followers[address]
+            with _apart(run, each, timeout_s) as own:
+                await clean_up(own, run.state.stacks[each.record.physical_id or ""], {one.name for one in each.going})
+
+    await run_graph(needs, add, run.journal)
+    await run_graph(reversed_graph(needs), remove, run.journal)
+
+
+def _enclosing(address: Address) -> set[Address]:
+    return {address[:depth] for depth in range(1, len(address) + 1)}
 
 
 @contextmanager
-def _contained(run: Run, follower: _Follower, failed: list[Address]) -> Iterator[None]:
-    try:
-        yield
-    except (StepFailed, Stopped) as error:
-        if run.control.halt in (StopReason.CANCEL, StopReason.LEAVE):
-            raise
-        abort_unfinished(run)
-        run.control.halt, address = None, follower.desired.address
-        failed.append(address)
-        if follower.record.status != FAILED:
-            timed_out = StepFailed("UPDATE", address, reasons.failed("It timed out"))
-            failure = error if isinstance(error, StepFailed) else timed_out
-            fail_nested(run, follower.record, "UPDATE", failure)
+def _apart(run: Run, follower: _Follower, timeout_s: float) -> Iterator[Run]:
+    """A run for one follower, whose failure or timeout stops no other."""
+    own = copy(run)
+    with run.control.branch() as own.control, own.control.time_limit(timeout_s):
+        try:
+            yield own
+        except (StepFailed, Stopped) as error:
+            if run.control.halt in (StopReason.CANCEL, StopReason.LEAVE):
+                raise
+            abort_unfinished(own, within=follower.record)
+            if follower.record.status != FAILED:
+                timed_out = StepFailed("UPDATE", follower.desired.address, reasons.failed("It timed out"))
+                fail_nested(run, follower.record, "UPDATE", error if isinstance(error, StepFailed) else timed_out)
 
 
 def _followers(scope: Scope, group: Record, members: _Members, after: set[Address]) -> Iterator[_Follower]:

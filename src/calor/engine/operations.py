@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from calor.engine.installation import Installation
 from calor.engine.run import stack_event
-from calor.model import IN_PROGRESS, ActionName, Event, Operation, Options, Revision, Snapshot, Stack, reasons
+from calor.model import IN_PROGRESS, ActionName, Event, Operation, Options, Reason, Revision, Snapshot, Stack, reasons
 from calor.plan.annotations import PROTECT
 from calor.plan.consent import for_rollback
 from calor.runtime import Runtime
@@ -21,7 +21,7 @@ def opening_event(root: Stack, runtime: Runtime) -> Event:
 
     It is built once for the database and again for event sinks. Using the operation's id gives both the same id.
     """
-    event = stack_event(root, runtime, reasons.stack_started(root.action))
+    event = stack_event(root, runtime, Reason("transition", root.reason))
     event.id = root.operation_id or event.id
     return event
 
@@ -80,7 +80,8 @@ async def store_operation(
     if action not in ("CREATE", "ADOPT", "DELETE"):
         # Clients detect a new update by this time, in whole seconds, so it must advance by at least one.
         subject.updated_at = max(now, int(subject.updated_at or 0) + 1)
-    subject.set_status(action, IN_PROGRESS, reasons.stack_started(action))
+    opening = reasons.stack_cancelling if operation.options.cancelled else reasons.stack_started
+    subject.set_status(action, IN_PROGRESS, opening(action))
     root.operation_id = subject.operation_id = operation.id
     event = opening_event(subject, runtime)
     await runtime.blocking(lambda: installation.store.submit(root, operation, event, base, new_rows, nested))

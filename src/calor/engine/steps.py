@@ -19,7 +19,7 @@ from calor.engine.observer import stored_attributes
 from calor.engine.run import Run, StepFailed
 from calor.engine.schedule import run_graph
 from calor.engine.verbs import ApplyContext, perform
-from calor.model import COMPLETE, FAILED, ActionName, Record, Safeguard, Stack
+from calor.model import COMPLETE, FAILED, ActionName, Record, Safeguard, Stack, reasons
 from calor.model.records import TypeNotes
 from calor.plan.claims import HeldClaims, claims_of, described, goes_with_holder, users_of
 from calor.plan.decide import Action, Decision
@@ -102,6 +102,9 @@ async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: 
         store_properties(run, record, desired)
         with run.failing(record, "UPDATE"):
             await _read(run, record, desired, record.observed.stale)
+        if record.observed.is_unhealthy and desired.type.schemaless:
+            record.observed.is_unhealthy = False
+            run.mark(record, "CHECK", COMPLETE, reasons.note("A placeholder has nothing to replace"))
     elif record.origin.is_made and not is_takeover(run):
         await _update(run, holdings, record, desired, decision)
     else:

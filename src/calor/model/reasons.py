@@ -87,6 +87,10 @@ def stack_started(action: str) -> Reason:
     return Reason("transition", f"Stack {action} started")
 
 
+def stack_cancelling(action: str) -> Reason:
+    return Reason("transition", f"Stack {action} is being cancelled")
+
+
 def stack_completed(action: str) -> Reason:
     return Reason("transition", f"Stack {action} completed successfully")
 

@@ -113,6 +113,8 @@ def _ignores_unhealthy_mark(desired: Desired, record: Record, context: PlanConte
 
     The mark asks the next ordinary update to replace the object. A rollback or a restore should not usually do so.
     """
+    if desired.type.schemaless:  # A placeholder cannot be broken, and a new id would change the resources that read it.
+        return True
     if context.inputs.options.restore:
         return desired.restoration_id is None
     return context.rolls_back and not context.is_new(record)
@@ -250,9 +252,9 @@ def expand(
     """
     assert isinstance(desired.type, NestingType)
     context, limits = scope.context, scope.limits
-    members = None
+    members, inside = None, []
     if record and record.physical_id:
-        inside = (each for each in context.state.within(record.physical_id) if each.is_current)
+        inside = [each for each in context.state.within(record.physical_id) if each.is_current]
         members = [
             Member(
                 each.name,
@@ -292,7 +294,7 @@ def expand(
             context.facts.services,
             may_roll and not context.scales,
             context.options.restore is not None,
-            members_in_snapshot(desired.address, context),
+            members_in_snapshot(desired.address, inside, context),
             record.spec.properties if record else {},
         )
         if named:

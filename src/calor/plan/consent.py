@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from calor.model import COMPLETE, Address, Consent, Grantor, Permission, Record, format_address
+from calor.model import COMPLETE, Consent, Grantor, Permission, Record, format_address
 from calor.plan.assess import is_only_a_record, worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
 from calor.template.diagnostics import NOWHERE
+from calor.template.values import leaves, reveal
 from calor.types.schema import Harm
 
 _FOR_HARM = {Harm.NONE: Permission.NONE, Harm.INTERRUPTION: Permission.INTERRUPT, Harm.DATA_LOSS: Permission.OVERWRITE}
@@ -85,6 +86,7 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
     staying = [each for each in staying if not context.is_new(each)]
+    made = {each.physical_id: each for each in going if each.origin.is_made and context.is_new(each)}
     while staying:
         record = staying.pop()
         deletion = plan.deletions.pop(record.id, None)
@@ -96,24 +98,24 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
             plan.kept[record.id] = deletion
             used = (context.state.records.get(id) for id in record.spec.needs)
             staying += [*context.state.lineage(record)[:-1], *(e for e in used if e and not context.is_new(e))]
+            # The failed operation may have given it a new object, such as a port, that it cannot do without.
+            given = () if record.is_nested else leaves(reveal([record.spec.properties, record.progress.pending]))
+            staying += [made[each] for each in given if isinstance(each, str) and each in made]
 
 
-def refuse_deletions_from_before_snapshot(plan: Plan, context: PlanContext, groups: Collection[Address]) -> None:
+def refuse_deletions_from_before_snapshot(plan: Plan, context: PlanContext) -> None:
     """Refuse a restore that would delete an object which the stack already had when the snapshot was taken.
 
     A rollback can leave such an object outside the template. Keeping it is no way out, since it may use or block what
-    the restore replaces. The size of each of `groups` still decides which of its members go.
+    the restore replaces.
     """
     assert context.options.restore
     for change in plan.deletions.values():
         record, address = change.record, change.address
         if not (record and record.has_served and record.created_at < context.options.restore.taken_at):
             continue
-        members = (address[: len(group) + 1] for group in groups if address[: len(group)] == group)
         is_succeeded = address in plan.changes or not record.is_current or record.origin.former_places
-        goes_with_parent = any(each not in plan.changes for each in members) or any(
-            each.id in plan.replaced for each in context.state.lineage(record)
-        )
+        goes_with_parent = any(each.id in plan.replaced for each in context.state.lineage(record))
         is_lost = change.decision.is_certain and not (change.only_forgets or _is_harmless_to_lose(record, context))
         if is_lost and not (is_succeeded or goes_with_parent):
             message = (

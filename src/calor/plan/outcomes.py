@@ -60,7 +60,9 @@ class ObjectOutcome:
     def reference(self) -> Value:
         if self.external:
             return self.external[0]
-        if self.type.referenced_by_name:
+        # A record that an earlier release referred to by its id keeps that, or the resources that hold it would change.
+        had_id = self.record and self.record.physical_id and self.record.observed.reference == self.record.physical_id
+        if self.type.referenced_by_name and not had_id:
             return self.address[-1]
         if self.type.referenced_by and not (self.record and self.record.origin.is_external):
             value = self._value(self.type.referenced_by)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -48,14 +48,15 @@ def restored(desired: Desired, copies: Sequence[Record], context: PlanContext) -
     return structs.replace(_applied(desired, overrides), restoration_id=restoration.id) if overrides else desired
 
 
-def members_in_snapshot(address: Address, context: PlanContext) -> Collection[str]:
-    """During a restore, the names of the resources in a nested stack that have data in the snapshot, at any depth."""
+def members_in_snapshot(address: Address, present: Iterable[Record], context: PlanContext) -> Collection[str]:
+    """During a restore, the resources that a nested stack had at the snapshot: those with data in it, or still here."""
     restoration = context.inputs.options.restore
     if restoration is None:
         return ()
     prefix = f"{format_address(address)}/"
     inside = (each.removeprefix(prefix) for each in restoration.resources if each.startswith(prefix))
-    return dict.fromkeys(sorted(each.partition("/")[0] for each in inside))
+    old = (each.name for each in present if each.has_served and each.created_at < restoration.taken_at)
+    return dict.fromkeys(sorted({*old, *(each.partition("/")[0] for each in inside)}))
 
 
 def overridden(desired: Desired, record: Record) -> Desired:

@@ -356,7 +356,7 @@ class Planner:
         if context.rolls_back or context.scales:
             skip_unconsented_deletions(plan, context)
         elif context.options.restore:
-            refuse_deletions_from_before_snapshot(plan, context, [desired.address for _, _, desired in self._groups])
+            refuse_deletions_from_before_snapshot(plan, context)
         whole = plan
         if self._known:
             whole = Plan()

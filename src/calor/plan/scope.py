@@ -25,6 +25,7 @@ from calor.template.template import Definition, Template
 from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, first_unknown, reveal
 from calor.types.contract import ResourceType
 from calor.types.nesting import NestingType
+from calor.types.schema import Harm
 
 # These errors in an output refuse the template. Any other error fails only that output, as in Heat.
 _STRUCTURAL = {
@@ -105,7 +106,7 @@ class Scope:
     outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
     _conditions: dict[str, Value] = field(init=False, default_factory=dict)
     _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
-    # The `get_attr` calls that Heat's validation refuses, even in an output. So does `calor check`.
+    # The `get_attr` calls that Heat's validation refuses, even in an output, where calor refuses them too.
     _misnamed: set[Place] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
@@ -347,9 +348,18 @@ class Scope:
             return self._outcome(name).attribute(path, at)
         except Invalid as error:
             is_nested = name in self.outcomes and isinstance(self.nodes[name].type, NestingType)
-            if self.context.inputs.is_check and error.code in _MISNAMED and not is_nested:
+            if error.code in _MISNAMED and not is_nested and (self.context.inputs.is_check or self._drops(name)):
                 self._misnamed.add(at)
             raise
+
+    def _drops(self, name: str) -> bool:
+        """Whether a new template drops a resource that is harmful to delete. If it still reads it, that is a slip."""
+        context, options = self.context, self.context.inputs.options
+        if self.has_resource(name) or options.returns or options.restore or context.rolls_back or context.scales:
+            return False
+        made = (each for each in context.state.copies(str(self.stack_id), name) if each.origin.is_made)
+        types = (context.catalog.get(each.implementation) for each in made)
+        return any(not each or isinstance(each, NestingType) or each.loss is not Harm.NONE for each in types)
 
     # Outputs
 

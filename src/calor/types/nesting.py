@@ -63,7 +63,7 @@ class NestingInputs(Struct, frozen=True):
     services: frozenset[str] | None  # the cloud's services; None when planning without a cloud
     may_roll: bool = True  # False if no rolling update may start, as when members are only inspected or scaled
     is_restore: bool = False  # True while the stack is being restored from a snapshot
-    in_snapshot: Collection[str] = ()  # during a restore, the members whose data the snapshot holds
+    in_snapshot: Collection[str] = ()  # during a restore, the members that it had when the snapshot was taken
     old_props: Json = {}  # the `props` of the last step that completed
 
 

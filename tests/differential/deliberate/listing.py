@@ -65,7 +65,8 @@ def is_carried_out(d):
     events = d.sides["calor"].steps[d.number].get("events", ())
     failures = [each["resource_status_reason"] for each in events if "FAILED" in each["resource_status"]]
     is_planned = all(re.search("Test Resource failed|aborted|cancelled", each) for each in failures)
-    return d.fact("calor", "reply", "") == 200 and is_planned
+    has_a_cause = failures or not has_failed(d, "calor") or d.step["do"] in ("mark", "signal")
+    return d.fact("calor", "reply", "") == 200 and is_planned and has_a_cause
 
 
 def is_test(d, path):

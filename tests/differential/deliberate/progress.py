@@ -33,6 +33,8 @@ def an_update_that_changes_nothing(d):
         heat, calor = (without(each, f"{UPDATE} (?={UPDATE})") for each in (d.heat, d.calor))
         if heat == calor:
             return True
+    if d.aspect == "status" and not {*(d.calor or ())} <= {*(d.fact("calor", back=1) or ()), *(d.heat or ())}:
+        return False
     return is_lone_update(d, "heat", "calor") and cause.fact("heat", "cloud") == cause.fact("heat", "cloud", back=1)
 
 
@@ -61,6 +63,10 @@ def old_objects_in_a_failed_update(d):
         is_lost = d.is_of(types.FIREWALL) and any(DELETE in str(d.fact("heat", "events", path)) for path in rules)
     else:
         is_lost = str(d.heat).count("DELETE_IN_PROGRESS") > str(d.calor).count("DELETE_IN_PROGRESS")
+        # A rollback must still delete each object that it made.
+        made, deleted = (str(d.calor).count(each) for each in ("CREATE_IN_PROGRESS", "DELETE_IN_PROGRESS"))
+        is_left = d.fact("calor", "status", "") == ["ROLLBACK_COMPLETE"] and made > deleted
+        is_lost = is_lost and d.fact("calor", "object", back=1) and not is_left
     return is_lost and has_failed(d, "heat") and d.fact("heat", "status", "") == d.fact("calor", "status", "")
 
 
@@ -102,7 +108,11 @@ def a_cancel_with_rollback(d):
 def a_change_that_is_certain_to_fail(d):
     both_failed = all(d.fact(side, "status", "") == ["UPDATE_FAILED"] for side in d.sides)
     heat, calor = ([d.fact(side, "events", path) for path in d.paths(side)] for side in d.sides)
-    return both_failed and "FAILED" in str(heat) and all(each in (None, ["UPDATE_FAILED"]) for each in calor)
+    is_foreseen = both_failed and "FAILED" in str(heat) and "Test Resource failed" not in d.message("heat")
+    is_untouched = all(
+        d.fact("calor", "object", x) == d.fact("calor", "object", x, 1) for x in d.earlier_paths("calor")
+    )
+    return is_foreseen and is_untouched and all(each in (None, ["UPDATE_FAILED"]) for each in calor)
 
 
 @listed("events", parts_ways=True)
@@ -131,12 +141,6 @@ def a_change_between_empty_values(d):
 @listed("events")
 def a_scaling_signal_that_changes_nothing(d):
     return d.is_of(types.POLICY) and (d.heat, d.calor) == (None, ["SIGNAL_COMPLETE"])
-
-
-@listed("events", parts_ways=True)
-def a_placeholder_that_is_marked_unhealthy(d):
-    is_marked = d.fact("heat", "status", back=1) == ["CHECK_FAILED"]
-    return d.is_of(types.NONE) and is_marked and d.heat == ["CHECK_COMPLETE"] and "CREATE_COMPLETE" in str(d.calor)
 
 
 @listed("status", parts_ways=True)

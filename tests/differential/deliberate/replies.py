@@ -11,13 +11,17 @@ from tests.differential.deliberate.listing import (
     values_of,
 )
 
+_RUNNING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "RESUME_COMPLETE", "CHECK_COMPLETE", "RESTORE_COMPLETE")
+
 
 @listed("reply", parts_ways=True)
 def an_action_in_the_wrong_state(d):
     if d.step["do"] == "snapshot":
         return d.calor == 400 and d.fact("calor", "status", "", back=1) == ["SUSPEND_COMPLETE"]
     is_in_vain = has_failed(d, "heat") or not d.paths("heat")
-    return d.step.get("name") in ("suspend", "resume") and d.calor == 400 and is_in_vain
+    was = (d.fact("calor", "status", "", back=1) or [""])[0]
+    is_valid = was == "SUSPEND_COMPLETE" if d.step.get("name") == "resume" else was in _RUNNING
+    return d.step.get("name") in ("suspend", "resume") and d.calor == 400 and is_in_vain and not is_valid
 
 
 @listed("reply", parts_ways=True)

@@ -32,14 +32,9 @@ def a_parameter_that_an_environment_file_sets_too(d):
     return d.subject in body.get("parameters", ()) and any(d.subject in x.get("parameters", ()) for x in layers)
 
 
-@listed("object", "output")
+@listed("object")
 def the_id_of_a_wait_condition_or_delay(d):
-    if d.aspect == "object":
-        return (d.is_of(types.WAIT) or d.is_of(types.DELAY)) and not any(d.heat or ())
-    return (
-        json.loads(re.sub(r"<id of (?:\w+/)*((?:waitcondition|delay)\d+) from step \d+>", r"\1", json.dumps(d.calor)))
-        == d.heat
-    )
+    return (d.is_of(types.WAIT) or d.is_of(types.DELAY)) and not any(d.heat or ())
 
 
 @listed("output")

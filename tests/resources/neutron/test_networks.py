@@ -65,6 +65,23 @@ def test_the_mtu_of_a_network_with_a_subnet_can_be_removed_and_rolled_back(world
     down(stack)
 
 
+@pytest.mark.parametrize("then", [[None], [1300, None]])
+def test_an_mtu_that_was_set_by_hand_after_neutron_refused_the_templates_stays(world, then):
+    def template(mtu):
+        net = neutron("Net", value_specs={"mtu": mtu} if mtu else {})
+        return {"net": net, "subnet": neutron("Subnet", network=ref("net"), cidr="10.61.0.0/24")}
+
+    stack = up(world.stack(), template(None))
+    stack.up(hot(template(20)), expect="UPDATE_FAILED")
+    world.run(NETWORKS.update(world.cloud, shown(stack, NETWORKS, "net")["id"], {"mtu": 1390}))
+    world.is_meddled_with = True
+
+    for mtu in then:
+        up(stack, template(mtu))
+
+    assert shown(stack, NETWORKS, "net")["mtu"] == 1390
+
+
 def test_a_network_does_not_return_to_an_mtu_that_is_too_small_for_its_new_subnet(world):
     def template(mtu, cidr="10.61.0.0/24"):
         subnet = neutron("Subnet", network=ref("net"), cidr=cidr, ip_version=6 if ":" in cidr else 4)

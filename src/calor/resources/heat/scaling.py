@@ -101,7 +101,9 @@ class ScalingGroup(NestingType):
             return Expansion(generated([_member("sample", newest, at)], at), data=request.data, waits_for=unknown)
         # Keep the size that scaling policies have set, unless the template's desired size has changed.
         asked = bounds.desired if bounds.desired != before.get("desired") else None
-        size = max(bounds.least, min(bounds.most, before.get("size", 0) if asked is None else asked))
+        size = before.get("size", 0) if asked is None else asked
+        # Signals may have grown the group before a snapshot, so its template does not say how many members to restore.
+        size = max(bounds.least, min(bounds.most, max(size, len(request.in_snapshot))))
         if size > request.size_limit:
             raise past_limit("group_size", f"A group may have at most {request.size_limit} members")
         data: ScalingNotes = {

@@ -38,6 +38,7 @@ class Delay(ResourceType):
 
     name = "OS::Heat::Delay"
     loss = Harm.NONE
+    referenced_by_name = True
     properties = {
         "min_wait": _amount("The shortest pause, in seconds.", 0),
         "max_jitter": _amount("Up to this many seconds are added at random.", 0),

@@ -59,6 +59,7 @@ INSIDE_NETWORK = (
 
 class _Notes(TypedDict, total=False):
     former_mtu: int | None  # what the network had before an update set `mtu` in `value_specs`
+    asked_mtus: list[str]  # what updates have asked for since, whether or not Neutron took it
 
 
 _notes = data_as(_Notes)
@@ -131,18 +132,29 @@ class Net(_Network):
 
     async def update(self, obj: Instance) -> Wait | None:
         had_mtu, has_mtu = (_is_chosen(each.get("value_specs", {}).get("mtu")) for each in (obj.old, obj.props))
-        if has_mtu and not had_mtu and "former_mtu" not in _notes(obj):
-            _notes(obj)["former_mtu"] = (await self.existing(obj)).get("mtu")
-            return COMMIT_FIRST
+        notes = _notes(obj)
+        if has_mtu and not had_mtu:
+            before, asked, present = dict(notes), notes.get("asked_mtus", []), (await self.existing(obj)).get("mtu")
+            if str(present) not in asked:
+                notes["former_mtu"] = present
+            notes["asked_mtus"] = sorted({*asked, str(obj.props["value_specs"]["mtu"])})
+            if notes != before:
+                return COMMIT_FIRST
         wait = await super().update(obj)
         if not (wait or has_mtu):
-            _notes(obj).pop("former_mtu", None)
+            notes.pop("former_mtu", None)
+            notes.pop("asked_mtus", None)
         return wait
 
     async def changes(self, obj: Instance, found: Document) -> Document:
         wanted = await super().changes(obj, found)
-        # An MTU of 0 asks for the default, but Neutron refuses it as too small for any subnet.
-        if "mtu" in wanted and not _is_chosen(wanted["mtu"]) and found.get("subnets"):
+        if "mtu" not in wanted or _is_chosen(wanted["mtu"]):
+            return wanted
+        asked, had_mtu = _notes(obj).get("asked_mtus"), _is_chosen(obj.old.get("value_specs", {}).get("mtu"))
+        if asked and not had_mtu and str(found["mtu"]) not in asked:
+            del wanted["mtu"]  # The update that asked for one failed, so this MTU is not calor's to reset.
+        elif found.get("subnets"):
+            # An MTU of 0 asks for the default, but Neutron refuses it as too small for any subnet.
             former = _notes(obj).get("former_mtu") or found["mtu"]
             six = {"network_id": found["id"], "ip_version": 6}
             is_too_small = former < _IPV6_MTU and await SUBNETS.list(obj.cloud, six)

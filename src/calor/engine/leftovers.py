@@ -1,0 +1,47 @@
+"""The lines of a completed operation's status reason that name objects which its template does not describe."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from calor.engine.run import Run
+from calor.model import Address, format_address
+from calor.template.values import Json
+
+_MOST_NAMES = 20
+
+
+def leftover_lines(run: Run) -> list[str]:
+    progress, groups = run.operation.progress, defaultdict[str, list[Address]](list)
+    # Automatic work, such as a rollback, may not delete what an earlier update created.
+    for change in run.plan.kept.values():
+        if change.is_nested:
+            continue
+        if change.record and run.context.is_new(change.record):
+            groups["Kept, since other kept objects use them"].append(change.address)
+        elif change.address in run.plan.changes:
+            groups["Kept, as old copies until the next update"].append(change.address)
+        else:
+            groups["Kept, since an earlier update made them"].append(change.address)
+    if data := run.operation.options.adopt:
+        adopted = {run.state.address(each) for each in run.state.records.values()}
+        if others := [each for each in _objects_in(data, ()) if each not in adopted]:
+            groups["Not adopted, since the template lacks them"] = others
+    left = [f"Left in the cloud: {each}" for each in progress.left]
+    return [*left, *(f"{why}: {_listed(groups[why])}" for why in sorted(groups, reverse=True)), *progress.service]
+
+
+def _objects_in(data: Json, address: Address) -> Iterator[Address]:
+    """The resources that have an id in adoption data, other than nested stacks."""
+    if isinstance(inside := data.get("resources"), dict):
+        for name, entry in inside.items():
+            if isinstance(entry, dict):
+                yield from _objects_in(entry, (*address, name))
+    elif address and data.get("resource_id"):
+        yield address
+
+
+def _listed(addresses: Iterable[Address]) -> str:
+    names = sorted({f"`{format_address(each)}`" for each in addresses})
+    return ", ".join(names[:_MOST_NAMES]) + ", and more" * (len(names) > _MOST_NAMES)
