@@ -212,3 +212,9 @@ def an_update_of_a_group_that_has_scaled(d):
     is_unchanged = now == before or "template" not in d.step.get("body", ())
     has_scaled = any(step["do"] == "signal" for step in d.story[: d.number])
     return has_scaled and is_unchanged and size("heat") == now != size("calor") == size("calor", back=1)
+
+
+@listed("status", parts_ways=True)
+def a_rollback_of_a_nested_stack(d):
+    is_stuck = (d.heat, d.calor) == (["ROLLBACK_FAILED"], ["ROLLBACK_COMPLETE"])
+    return is_stuck and re.search(r"resources\.\w+: Stack \w+ cancelled", d.message("heat"))

@@ -169,3 +169,13 @@ def a_value_that_a_nested_template_hides(d):
     values = [each.get("default") for each in declared]
     values += [each.get(d.subject) for each in values_of("parameter_defaults", bodies) if declared]
     return d.calor == "******" and any(_as_shown(each) == _as_shown(d.heat) for each in values)
+
+
+@listed("setting")
+def tags_after_a_rollback(d):
+    tagging = [d.at(n) for n in range(d.number + 1) if "tags" in d.story[n].get("body", ()) and d.at(n).heat]
+    if d.subject != "tags" or not tagging:
+        return False
+    last = tagging[-1]
+    is_undone = last.fact("calor", "status", "") == ["ROLLBACK_COMPLETE"] and d.calor == last.fact("calor", back=1)
+    return is_undone and d.heat == last.step["body"]["tags"].split(",")
