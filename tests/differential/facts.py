@@ -5,7 +5,7 @@ import re
 
 from tests.differential.resources import RANDOM_LENGTHS, SCALING
 
-_RANDOM = re.compile("|".join(f"[A-Za-z0-9]{{{length}}}" for length in RANDOM_LENGTHS))
+_RANDOM = re.compile("|".join(f"(?<![^\\W_])[A-Za-z0-9]{{{length}}}(?![^\\W_])" for length in RANDOM_LENGTHS))
 # Joined words, and a resource's name, can be as long as a random text.
 _WORD = re.compile("birch|cedar|true|ash.*(ash|elm|Oak)|^[a-z]{12,}[0-9]{1,2}$")
 _CHOSEN = {
@@ -122,8 +122,7 @@ class _Reader:
             return value
         if value in self.members:
             return self.members[value]
-        if _RANDOM.fullmatch(value) and not _WORD.search(value):
-            return f"<{len(value)} random characters>"
+        value = _RANDOM.sub(lambda x: x[0] if _WORD.search(x[0]) else f"<{len(x[0])} random characters>", value)
         for id in sorted(self.ids, key=len, reverse=True):
             value = value.replace(id, f"<id of {self.ids[id]} from step {self.born.get(id, 0)}>")
         value = value.replace(self.name, "<stack>")

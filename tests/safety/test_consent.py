@@ -8,7 +8,7 @@ from calor.cloud.transport import DirectTransport, Received
 from tests.internals import PORTS, SERVERS, VOLUMES
 from tests.safety.doors import NativeDoor
 from tests.safety.remote import Remote, slow
-from tests.safety.templates import BOOT_DISK, DISK, VALUE, booting_from, failing, server, through
+from tests.safety.templates import BOOT_DISK, DISK, NET, VALUE, booting_from, failing, server, subnet, through
 from tests.world import hot, ref, resource
 
 served = through("heat", "cloudformation", "native")
@@ -58,6 +58,24 @@ def test_a_server_that_a_rollback_keeps_has_its_port_and_its_volume(calor, heat,
     assert [each["ip_address"] for each in port["fixed_ips"] if address] == [address] * bool(address)
     assert [each["server_id"] for each in calor.world.get(VOLUMES, ids["data"])["attachments"]] == [serving]
     assert heat.up(hot({"v": VALUE})).is_done and calor.ids().keys() == {"v"}
+
+
+def test_a_rollback_keeps_the_parts_of_what_a_kept_object_was_given(calor, heat):
+    first = {"vm": server(), "port": resource("OS::Neutron::Port", network="private")}
+    second = {
+        "net": NET,
+        "subnet": subnet(),
+        "vm": server(networks=[{"network": ref("net")}]),
+        "group": resource("OS::Neutron::SecurityGroup"),
+        "rule": resource("OS::Neutron::SecurityGroupRule", security_group=ref("group"), protocol="tcp"),
+        "port": resource("OS::Neutron::Port", network="private", security_groups=[ref("group")]),
+    }
+    heat.up(hot({"v": VALUE}))
+    heat.up(hot(first | {"x": failing(*first)}))
+
+    outcome = heat.up(hot(second | {"more": DISK, "x": failing(*second, "more")}), rollback=True)
+
+    assert outcome.state == "ROLLBACK_COMPLETE" and calor.ids().keys() == {"v", *second}
 
 
 def test_a_rollback_names_the_old_copies_that_it_leaves_to_the_next_update(calor, heat):

@@ -152,3 +152,16 @@ def test_a_restore_loses_no_member_that_a_rollback_had_kept(calor, heat, kind):
 
     assert len(names) == 3 and calor.ids().keys() == names
     assert outcome.state == {"scaling": "RESTORE_COMPLETE", "resource": "SNAPSHOT_COMPLETE"}[kind]
+
+
+def test_a_restore_brings_back_a_member_beyond_a_gap_that_has_been_filled(calor, heat):
+    def template(**more):
+        return hot({"g": resource("OS::Heat::ResourceGroup", count=2, resource_def=DISK, **more)})
+
+    heat.up(template(removal_policies=[{"resource_list": ["0"]}]))
+    heat.up(template())
+    restore = restored(calor)
+    heat.up(template(removal_policies=[], removal_policies_mode="update"))
+    assert calor.ids().keys() == {"g", "g/0", "g/1"}
+
+    assert restore().is_done and calor.ids().keys() == {"g", "g/1", "g/2"}

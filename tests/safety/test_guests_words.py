@@ -1,5 +1,7 @@
 """A guest may repeat any secret that it was given, however short."""
 
+import pytest
+
 from tests.safety.remote import Remote
 from tests.safety.templates import server
 from tests.world import ref, resource
@@ -38,3 +40,17 @@ def test_what_a_script_printed_is_masked(calor):
     why = str(calor.world.run(calor.http("GET", f"/calor/v1/{calor.project_id}/stacks/s/why")))
     assert "password ****** refused" in why
     assert "Zq7" not in why
+
+
+@pytest.mark.parametrize("secret", ["1", "600"])
+def test_a_short_secret_that_no_guest_said_is_not_given_away_by_a_mask(calor, secret):
+    resources = {
+        "handle": resource("OS::Heat::WaitConditionHandle"),
+        "wait": resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=600, count=2),
+    }
+    stack = Remote.start(calor, resources, parameters={"pw": PARAMETERS["pw"] | {"default": secret}}).after(10)
+
+    stack.call("POST", "/resources/handle/signal", {})
+
+    assert "1 of 2 received - Signal 1 received, after 600 s" in stack.ends("CREATE_FAILED").events("wait")[-1][1]
+    assert "******" not in str(stack.events("handle"))

@@ -2,8 +2,10 @@
 
 import pytest
 
+from calor.resources.software.conditions import WaitCondition
 from tests.safety.remote import Remote
-from tests.world import ref, resource
+from tests.safety.templates import server
+from tests.world import hot, ref, resource
 
 HANDLE = resource("OS::Heat::WaitConditionHandle", signal_transport="NO_SIGNAL")
 
@@ -29,3 +31,28 @@ def test_a_password_that_is_salted_with_its_id_stays(calor, marked):
     assert stack.outputs() == before
     assert stack.states()["marked"].endswith("_COMPLETE")
     stack.act("check").ends("CHECK_COMPLETE")
+
+
+def test_an_update_of_a_placeholder_clears_its_mark_too(calor):
+    stack = Remote.create(calor, {"marked": resource("OS::Heat::None")})
+    stack.call("PATCH", "/resources/marked", {"mark_unhealthy": True})
+    calor.settle()
+
+    stack.put(hot({"marked": resource("OS::Heat::None") | {"metadata": {"a": 1}}})).ends("UPDATE_COMPLETE")
+
+    stack.act("check").ends("CHECK_COMPLETE")
+
+
+def test_a_wait_condition_from_an_earlier_release_keeps_its_id_through_a_possible_replacement(calor, heat, monkeypatch):
+    def template(length):
+        timeout = {"yaql": {"expression": "60", "data": ref("text")}}
+        wait = resource("OS::Heat::WaitCondition", handle=ref("handle"), timeout=timeout)
+        text = resource("OS::Heat::RandomString", length=length)
+        return hot({"handle": HANDLE, "text": text, "wait": wait, "vm": server(user_data=ref("wait"))})
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(WaitCondition, "referenced_by_name", False)
+        heat.up(template(8))
+    id = calor.ids()["vm"]
+
+    assert heat.up(template(9)).is_done and calor.ids()["vm"] == id

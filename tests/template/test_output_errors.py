@@ -3,8 +3,9 @@
 import pytest
 
 from tests.template.support import check, giving, holding
-from tests.world import attr, ref, resource
+from tests.world import attr, hot, ref, resource
 
+DISK = resource("OS::Cinder::Volume", size=1)
 FILES = {"child.yaml": giving(good=1, bad=ref("missing"))}
 RESOURCES = {
     "it": holding(1),
@@ -71,7 +72,7 @@ def test_a_resource_that_reads_a_spoilt_output_is_refused(world):
     assert "child output bad" in error
 
 
-@pytest.mark.parametrize("renamed", [resource("OS::Cinder::Volume", size=1), resource("child.yaml")])
+@pytest.mark.parametrize("renamed", [DISK, resource("OS::Heat::ResourceGroup", resource_def=DISK)])
 def test_an_update_is_refused_if_it_deletes_an_object_that_an_output_still_reads(world, renamed):
     stack = world.up(giving({"db": renamed}, o=attr("db", "show")), files=FILES)
 
@@ -86,3 +87,18 @@ def test_a_rollback_deletes_what_only_a_spoilt_output_of_the_old_template_names(
     grown = giving({"db": resource("OS::Cinder::Volume", size=1), "x": failing}, o=attr("db", "size"))
 
     assert stack.up(grown, rollback=True, expect="ROLLBACK_COMPLETE").outputs() == {"o": None}
+
+
+def test_an_update_is_refused_if_a_nested_template_drops_what_an_output_reads(world):
+    template = giving({"part": resource("part.yaml")}, o=attr("part", "resource.db.size"))
+    stack = world.up(template, files={"part.yaml": hot({"db": DISK})})
+
+    (error,) = stack.errors(template, files={"part.yaml": hot({"data": DISK})})
+
+    assert "'db' not found" in error
+
+
+def test_an_output_may_go_on_naming_a_resource_that_is_retained(world):
+    stack = world.up(giving({"db": DISK | {"deletion_policy": "Retain"}}, o=attr("db", "size")))
+
+    assert stack.errors(giving({"it": holding(1)}, o=attr("db", "size"))) == []

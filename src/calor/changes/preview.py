@@ -54,5 +54,6 @@ class Preview:
         unsaid = {"protection": {"added": [], "lifted": []}, "outputs": [], "settings": []}
         shown: Json = {"stack": self.stack.name, "action": self.action.lower(), **unsaid, **self.plan.to_json()}
         parts = [shown[key] for key in ("changes", "parameters", "moves", "imports", "outputs", "settings")]
+        is_marked = any(each.record and each.record.observed.is_unhealthy for each in self.plan.changes.values())
         is_settled = self.action == "UPDATE" and self.stack.status == COMPLETE and not self.plan.edits_records
-        return shown | {"has_changes": not is_settled or any([*parts, *shown["protection"].values()])}
+        return shown | {"has_changes": is_marked or not is_settled or any([*parts, *shown["protection"].values()])}

@@ -141,7 +141,7 @@ class Inbox:
         except Exception as error:  # Don't retry: a bad signal must not block the messages behind it.
             reason = f"A signal could not be used: {run.explain(error, record)}"
         if reason:
-            run.announce(record, reasons.note(run.safe(reason, record, quotes_guest=True)), "SIGNAL", COMPLETE)
+            run.announce(record, reasons.note(run.safe(reason, record, said=message.details)), "SIGNAL", COMPLETE)
 
     def _mark_health(self, record: Record, unhealthy: bool, reason: str) -> None:
         if record.status == IN_PROGRESS:

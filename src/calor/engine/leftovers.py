@@ -19,17 +19,21 @@ def leftover_lines(run: Run) -> list[str]:
         if change.is_nested:
             continue
         if change.record and run.context.is_new(change.record):
-            groups["Kept, since other kept objects use them"].append(change.address)
+            groups["Kept, since they belong with other kept objects"].append(change.address)
         elif change.address in run.plan.changes:
             groups["Kept, as old copies until the next update"].append(change.address)
         else:
             groups["Kept, since an earlier update made them"].append(change.address)
     if data := run.operation.options.adopt:
         adopted = {run.state.address(each) for each in run.state.records.values()}
-        if others := [each for each in _objects_in(data, ()) if each not in adopted]:
+        if others := [_outermost_missing(each, adopted) for each in _objects_in(data, ()) if each not in adopted]:
             groups["Not adopted, since the template lacks them"] = others
     left = [f"Left in the cloud: {each}" for each in progress.left]
-    return [*left, *(f"{why}: {_listed(groups[why])}" for why in sorted(groups, reverse=True)), *progress.service]
+    return [
+        *left,
+        *(f"{why}: {run.safe(_listed(groups[why]), None)}" for why in sorted(groups, reverse=True)),
+        *progress.service,
+    ]
 
 
 def _objects_in(data: Json, address: Address) -> Iterator[Address]:
@@ -40,6 +44,11 @@ def _objects_in(data: Json, address: Address) -> Iterator[Address]:
                 yield from _objects_in(entry, (*address, name))
     elif address and data.get("resource_id"):
         yield address
+
+
+def _outermost_missing(address: Address, adopted: set[Address]) -> Address:
+    """Stop at a group that was not adopted, since its members' names may come from a hidden value."""
+    return next(address[:depth] for depth in range(1, len(address) + 1) if address[:depth] not in adopted)
 
 
 def _listed(addresses: Iterable[Address]) -> str:

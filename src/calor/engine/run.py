@@ -19,7 +19,7 @@ from calor.engine.journal import Journal
 from calor.engine.observer import Observer
 from calor.engine.ownership import Owners
 from calor.engine.retries import PatientReads
-from calor.engine.secrets import secrets_about, stored_secrets, without_secrets
+from calor.engine.secrets import secrets_about, without_secrets
 from calor.model import (
     FAILED,
     IN_PROGRESS,
@@ -43,6 +43,7 @@ from calor.runtime import Runtime
 from calor.store.sealing import StoreError
 from calor.store.store import Overtaken, Store
 from calor.template.diagnostics import Invalid, TemplateError
+from calor.template.values import Value
 from calor.types.contract import Failure, GuestFailure, ResourceType
 
 log = logging.getLogger("calor.engine")
@@ -170,18 +171,17 @@ class Run:
     def explain(self, error: Exception, about: Record | None) -> str:
         """Return an error's text for a status reason. Secrets are masked, since cloud errors may echo the request."""
         if isinstance(error, Failure | CloudError | Unavailable | TemplateError | Invalid):
-            return self.safe(str(error), about, quotes_guest=isinstance(error, GuestFailure))
+            return self.safe(str(error), about, error.said if isinstance(error, GuestFailure) else None)
         text = self._without_secrets("".join(traceback.format_exception(error)), about)
         log.error("A step of stack %s met an internal error:\n%s", self.state.root.id, text)
         return f"Internal error: {text.strip().splitlines()[-1]}"[:_REASON_LIMIT]
 
-    def safe(self, text: str, about: Record | None, quotes_guest: bool = False) -> str:
-        return self._without_secrets(text, about, quotes_guest)[:_REASON_LIMIT]
+    def safe(self, text: str, about: Record | None, said: Value = None) -> str:
+        return self._without_secrets(text, about, said)[:_REASON_LIMIT]
 
-    def _without_secrets(self, text: str, about: Record | None, quotes_guest: bool = False) -> str:
+    def _without_secrets(self, text: str, about: Record | None, said: Value = None) -> str:
         state, catalog = self.state, self.installation.catalog
-        secrets = stored_secrets(state, catalog) if quotes_guest else secrets_about(about, state, catalog)
-        return without_secrets(text, secrets, state)
+        return without_secrets(text, secrets_about(about, state, catalog, said), state)
 
     @contextmanager
     def failing(self, record: Record, action: ActionName) -> Iterator[None]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from calor.model import Record, State
 from calor.template.hidden import LONG
 from calor.template.redaction import SHORT, redact
-from calor.template.values import MASK, Secret, hidden_keys, secret_texts
+from calor.template.values import MASK, Secret, Value, hidden_keys, leaves, reveal, secret_texts
 from calor.types import guests
 from calor.types.contract import ResourceType
 from calor.types.schema import Prop
@@ -29,12 +29,16 @@ def stored_secrets(state: State, catalog: Mapping[str, ResourceType]) -> set[str
     return found.union(*(_secrets_of(record, catalog) for record in state.records.values()))
 
 
-def secrets_about(record: Record | None, state: State, catalog: Mapping[str, ResourceType]) -> set[str]:
-    """The texts to mask in a message from the cloud or from calor, which may be about a record.
+def secrets_about(
+    record: Record | None, state: State, catalog: Mapping[str, ResourceType], said: Value = None
+) -> set[str]:
+    """The texts to mask in a message, which may be about a record, and may quote what a guest `said`.
 
-    Only that record's short secrets count. Another would match by chance, and a mask in a known sentence gives it away.
+    A short secret counts only if the record holds it or the guest said it. Another would match by chance, and a mask in
+    a known sentence gives it away.
     """
-    found = {text for text in stored_secrets(state, catalog) if len(text) > SHORT}
+    words = " ".join(str(leaf) for leaf in leaves(reveal(said)) if leaf is not None)
+    found = {text for text in stored_secrets(state, catalog) if len(text) > SHORT or redact(words, [text]) != words}
     return found.union(_secrets_of(record, catalog) if record else ())
 
 

@@ -98,13 +98,13 @@ def store_properties(run: Run, record: Record, desired: Desired) -> None:
 
 async def apply_object(run: Run, holdings: HeldClaims, record: Record, desired: Desired, decision: Decision) -> None:
     """Carry out `decision`. For a create or a replacement, `record` is the new record."""
+    if record.observed.is_unhealthy and desired.type.schemaless:
+        record.observed.is_unhealthy = False
+        run.mark(record, "CHECK", COMPLETE, reasons.note("A placeholder has nothing to replace"))
     if decision.action is Action.KEEP:
         store_properties(run, record, desired)
         with run.failing(record, "UPDATE"):
             await _read(run, record, desired, record.observed.stale)
-        if record.observed.is_unhealthy and desired.type.schemaless:
-            record.observed.is_unhealthy = False
-            run.mark(record, "CHECK", COMPLETE, reasons.note("A placeholder has nothing to replace"))
     elif record.origin.is_made and not is_takeover(run):
         await _update(run, holdings, record, desired, decision)
     else:

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import structs
 
 from calor.model import COMPLETE, Record, format_address
-from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
 from calor.plan.facts import AttributeOf, Unanswerable
+from calor.plan.harm import worst_harm
 from calor.plan.outcomes import stale_attributes
 from calor.template.values import Json, has_secret, is_known, leaves, reveal
 from calor.types.contract import Claim, Key, ResourceType

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from calor.model import COMPLETE, Consent, Grantor, Permission, Record, format_address
-from calor.plan.assess import is_only_a_record, worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, Decision
+from calor.plan.harm import is_only_a_record, worst_harm
 from calor.template.diagnostics import NOWHERE
 from calor.template.values import leaves, reveal
 from calor.types.schema import Harm
@@ -87,6 +88,10 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
     staying = [each for each in staying if not context.is_new(each)]
     made = {each.physical_id: each for each in going if each.origin.is_made and context.is_new(each)}
+    users = defaultdict[str | None, list[Record]](list)
+    for record in made.values():
+        for id in _ids_given_to(record):
+            users[id].append(record)
     while staying:
         record = staying.pop()
         deletion = plan.deletions.pop(record.id, None)
@@ -99,8 +104,14 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
             used = (context.state.records.get(id) for id in record.spec.needs)
             staying += [*context.state.lineage(record)[:-1], *(e for e in used if e and not context.is_new(e))]
             # The failed operation may have given it a new object, such as a port, that it cannot do without.
-            given = () if record.is_nested else leaves(reveal([record.spec.properties, record.progress.pending]))
-            staying += [made[each] for each in given if isinstance(each, str) and each in made]
+            staying += [made[id] for id in _ids_given_to(record) if id in made]
+            # Such an object is kept whole, as a network with its subnets or a security group with its rules.
+            staying += users[record.physical_id] if context.is_new(record) else ()
+
+
+def _ids_given_to(record: Record) -> set[str]:
+    given = () if record.is_nested else leaves(reveal([record.spec.properties, record.progress.pending]))
+    return {each for each in given if isinstance(each, str)}
 
 
 def refuse_deletions_from_before_snapshot(plan: Plan, context: PlanContext) -> None:
@@ -122,7 +133,7 @@ def refuse_deletions_from_before_snapshot(plan: Plan, context: PlanContext) -> N
                 f"The restore would delete `{format_address(address)}`, which the stack had when the snapshot was "
                 "taken, but which is not in the snapshot's template"
             )
-            context.problems.error("not-in-snapshot", message, NOWHERE, "first remove it with an update, or forget it")
+            context.problems.error("not-in-snapshot", message, NOWHERE, "first forget it, or delete it with an update")
 
 
 def _is_harmless_to_lose(record: Record, context: PlanContext) -> bool:

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from calor.model import Address, Record, format_address
 from calor.plan.annotations import MOVED_FROM
-from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action, decide
 from calor.plan.desired import Desired
+from calor.plan.harm import worst_harm
 from calor.template.diagnostics import Diagnostic, Invalid
 from calor.template.values import is_known
 from calor.types.former_names import is_same_type

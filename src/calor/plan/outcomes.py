@@ -56,13 +56,12 @@ class ObjectOutcome:
     is_disturbed: bool = False
     # For an external object that has no record yet: its id, and its attributes if they are known.
     external: tuple[Value, Json | None] | None = None
+    may_stay: Record | None = None  # the record whose replacement is only possible
 
     def reference(self) -> Value:
         if self.external:
             return self.external[0]
-        # A record that an earlier release referred to by its id keeps that, or the resources that hold it would change.
-        had_id = self.record and self.record.physical_id and self.record.observed.reference == self.record.physical_id
-        if self.type.referenced_by_name and not had_id:
+        if self.type.referenced_by_name and not self._may_keep_id():
             return self.address[-1]
         if self.type.referenced_by and not (self.record and self.record.origin.is_external):
             value = self._value(self.type.referenced_by)
@@ -70,6 +69,11 @@ class ObjectOutcome:
         if self.record:
             return conceal(self.record.physical_id) if self.record.hides_id else self.record.physical_id
         return self.context.unknown("id", self.address, self.is_certain)
+
+    def _may_keep_id(self) -> bool:
+        """A record that an earlier release referred to by id keeps that, or the resources that hold it would change."""
+        record = self.record or self.may_stay
+        return bool(record and record.physical_id and record.observed.reference == record.physical_id)
 
     def attribute(self, path: Sequence[Value], at: Place) -> Value:
         if self.type.schemaless:

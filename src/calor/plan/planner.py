@@ -9,17 +9,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from calor.model import Record, format_address
-from calor.plan.assess import (
-    Assessment,
-    assess,
-    enter,
-    expand,
-    is_given_back,
-    loss_of,
-    register_peer,
-    review,
-    worst_harm,
-)
+from calor.plan.assess import Assessment, assess, enter, expand, register_peer, review
 from calor.plan.changes import Change, Plan
 from calor.plan.claims import note_handovers, refuse_evictions
 from calor.plan.consent import refuse_deletions_from_before_snapshot, skip_unconsented_deletions
@@ -28,6 +18,7 @@ from calor.plan.decide import Action, Decision, Why
 from calor.plan.desired import Desired, declare
 from calor.plan.dropped_members import dropped_definitions
 from calor.plan.facts import External, Facts, Questions, Unanswerable
+from calor.plan.harm import is_given_back, loss_of, worst_harm
 from calor.plan.implied_order import add_implied_needs, implications, name_given, new_local_names
 from calor.plan.inputs import PlanInputs
 from calor.plan.losses import name_losses
@@ -217,6 +208,7 @@ class Planner:
     def _object(self, scope: Scope, change: Change, desired: Desired, kept: Record | None) -> Outcome:
         decision = change.decision
         outcome = ObjectOutcome(self.context, desired.address, desired.type, desired.props, None, decision.is_certain)
+        outcome.may_stay = None if decision.is_certain else change.record
         if desired.external_id:
             id = conceal(desired.external_id) if desired.hides_id else desired.external_id
             outcome.external = id, kept.observed.attributes if kept else self._external(desired)

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 
 from calor.model import Address, Record, format_address
 from calor.plan.annotations import MOVED_FROM, PROTECT
-from calor.plan.assess import worst_harm
 from calor.plan.changes import Change, Plan
 from calor.plan.context import PlanContext
 from calor.plan.decide import Action
 from calor.plan.findings import ProtectionChanges
+from calor.plan.harm import worst_harm
 from calor.template.diagnostics import NOWHERE
 from calor.types.schema import Harm
 

@@ -12,6 +12,7 @@ from calor.model import Address, format_address, stack_arn
 from calor.plan.context import PlanContext
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
+from calor.plan.harm import loss_of
 from calor.template.bundle import Program
 from calor.template.diagnostics import Diagnostic, Invalid, Place, Problems, did_you_mean, one_of
 from calor.template.environment import Given
@@ -347,19 +348,26 @@ class Scope:
         try:
             return self._outcome(name).attribute(path, at)
         except Invalid as error:
-            is_nested = name in self.outcomes and isinstance(self.nodes[name].type, NestingType)
-            if error.code in _MISNAMED and not is_nested and (self.context.inputs.is_check or self._drops(name)):
+            found = self.nodes[name].type if name in self.outcomes else None
+            if not isinstance(found, NestingType):
+                is_dropped = not self.has_resource(name) and self._is_lost(str(self.stack_id), name)
+                is_slip = error.code in _MISNAMED and (self.context.inputs.is_check or is_dropped)
+            elif error.code == "unknown-member" and not found.has_members:  # A group that shrinks is no slip.
+                inner = str(reveal(path[0])).split(".")[1]
+                holders = self.context.state.copies(str(self.stack_id), name)
+                is_slip = any(self._is_lost(each.physical_id or "", inner) for each in holders)
+            else:
+                is_slip = False
+            if is_slip:
                 self._misnamed.add(at)
             raise
 
-    def _drops(self, name: str) -> bool:
-        """Whether a new template drops a resource that is harmful to delete. If it still reads it, that is a slip."""
+    def _is_lost(self, stack_id: str, name: str) -> bool:
+        """Whether it is a new template that drops this resource, and deleting it does harm."""
         context, options = self.context, self.context.inputs.options
-        if self.has_resource(name) or options.returns or options.restore or context.rolls_back or context.scales:
+        if options.returns or options.restore or context.rolls_back or context.scales:
             return False
-        made = (each for each in context.state.copies(str(self.stack_id), name) if each.origin.is_made)
-        types = (context.catalog.get(each.implementation) for each in made)
-        return any(not each or isinstance(each, NestingType) or each.loss is not Harm.NONE for each in types)
+        return any(loss_of(each, context) is not Harm.NONE for each in context.state.copies(stack_id, name))
 
     # Outputs
 

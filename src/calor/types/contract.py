@@ -48,14 +48,18 @@ class Failure(Exception):
 
 
 class GuestFailure(Failure):
-    """The message quotes a guest, which may repeat any secret of the stack."""
+    """The message quotes what a guest `said`, which may repeat any secret of the stack."""
+
+    def __init__(self, message: str, said: Value) -> None:
+        super().__init__(message)
+        self.said = said
 
 
 class ScriptFailed(GuestFailure):
     """A script in a guest reported a failure. `calor why` shows its exit code, if it gave one."""
 
-    def __init__(self, message: str, exit_code: int | None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, said: Value, exit_code: int | None) -> None:
+        super().__init__(message, said)
         self.exit_code = exit_code
 
 

@@ -36,7 +36,9 @@ def listed(*aspects, parts_ways=False):
 def cause_of(d):
     """The events that left a resource in its status: those of the last step in which either service had any."""
     steps = (d.at(number, "events") for number in range(d.number, -1, -1))
-    return next((each for each in steps if each.heat or each.calor), d.at(aspect="events"))
+    is_status = d.aspect == "status"  # A signal adds an event, but leaves the status as it is.
+    found = (x for x in steps if without([*(x.heat or ()), *(x.calor or ())], r"SIGNAL_\w+" if is_status else "$^"))
+    return next(found, d.at(aspect="events"))
 
 
 def is_lone_update(d, side, other):

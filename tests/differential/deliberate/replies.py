@@ -150,3 +150,10 @@ def a_deep_merge_of_a_list_and_a_text(d):
         return any({list, str} <= {type(each.get(key)) for each in maps} for first in maps for key in first)
 
     return d.heat == 400 and "HTTPBadRequest" in d.message("heat") and is_carried_out(d) and any(map(clashes, merged))
+
+
+@listed("reply", parts_ways=True)
+def a_setting_of_a_resource_whose_condition_is_false(d):
+    found = re.search(r"Resource (\w+) \w+ type must be", d.message("heat"))
+    definition = d.template().get("resources", {}).get(found[1], {}) if found else {}
+    return "condition" in definition and is_carried_out(d) and found[1] not in d.paths("calor")

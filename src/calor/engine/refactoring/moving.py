@@ -5,8 +5,8 @@ from __future__ import annotations
 from calor.engine.refactoring.editor import Editor
 from calor.model import Address, Record, State, format_address, reasons
 from calor.model.records import FormerPlace
-from calor.plan.assess import worst_harm
 from calor.plan.changes import Move, Plan
+from calor.plan.harm import worst_harm
 from calor.plan.outcomes import stale_attributes
 from calor.types.schema import ITS_ADDRESS, Harm
 

@@ -248,6 +248,10 @@ def _removals(props: Json, request: NestingInputs) -> Json:
     if props["removal_policies_mode"] == "append":
         # A restore brings back the members that were removed after the snapshot.
         removed.update(name for name in _notes(request).get("removed", ()) if name not in request.in_snapshot)
+    saved = [int(name) for name in request.in_snapshot if name.isdecimal()]
+    if len(saved) == reveal(props.get("count")):
+        # The gaps between the snapshot's members may have been filled since.
+        removed.update(str(index) for index in range(max(saved, default=0)) if str(index) not in request.in_snapshot)
     return dict(_Notes(removed=sorted(removed), by_id=by_id))
 
 

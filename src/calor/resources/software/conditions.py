@@ -1,6 +1,7 @@
 """Wait conditions: steps that end when a handle has had enough signals."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar, TypedDict
 
@@ -90,7 +91,7 @@ class WaitCondition(ResourceType):
             reasons = ";".join(_reasons(handle, SUCCESS).values())
             tally = f"{count - missing} of {count} received" + (f" - {reasons}" if reasons else "")
             message = f"{self.label}Timeout: {tally}, after {timeout:g} s of waiting for {_senders(obj, handle)}"
-            raise GuestFailure(message) if reasons else Failure(message)
+            raise GuestFailure(message, _own_words(_reasons(handle, SUCCESS).values()))
         # Finding the senders walks the stack, which is too much to do for every signal.
         if obj.elapsed_s >= _scratch(obj).get("look_at", 0):
             _scratch(obj).update({"senders": _senders(obj, handle), "look_at": obj.elapsed_s + _LOOK_EVERY_S - 1})
@@ -109,7 +110,7 @@ class WaitCondition(ResourceType):
         fresh = {id: why for id, why in _reasons(handle, FAILURE).items() if id not in reported or reported[id] > began}
         if fresh:
             obj.tell(handle, dict(HandleNotes(reported=reported | dict.fromkeys(fresh, now))))
-            raise GuestFailure(f"{self.label}Failure: {';'.join(fresh.values())}")
+            raise GuestFailure(f"{self.label}Failure: {';'.join(fresh.values())}", _own_words(fresh.values()))
 
     async def read(self, obj: Instance, names: Collection[str]) -> Json:
         if (handle := self._handle(obj)) is None:
@@ -171,3 +172,8 @@ class SwiftSignal(WaitCondition):
         "count": Prop("integer", "How many signals it needs.", default=1, constraints=[Range(1, 1000)]),
     }
     attributes = {"data": Attr("string", "Each signal's data by its id, as JSON."), "show": SHOW}
+
+
+def _own_words(reasons: Iterable[str]) -> list[str]:
+    """The reasons that guests gave, without the default one."""
+    return [each for each in reasons if not re.fullmatch(r"Signal \d+ received", each)]
