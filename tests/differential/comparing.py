@@ -130,7 +130,7 @@ class Verdict:
 
 
 def compare(story, heat_trace, calor_trace):
-    traces = {"heat": heat_trace, "calor": calor_trace}
+    traces = {"heat": _without_deleted(heat_trace), "calor": calor_trace}
     sides = {name: Side(trace["steps"], facts_of(story, trace)) for name, trace in traces.items()}
     verdict, races = Verdict(), _Races()
     for number, step in enumerate(story):
@@ -155,6 +155,15 @@ def compare(story, heat_trace, calor_trace):
             break
         races.end(step, heat)
     return verdict
+
+
+def _without_deleted(trace):
+    """Heat goes on listing a deleted resource for a moment after the operation has ended."""
+
+    def tidied(seen):
+        return seen | {"resources": [x for x in seen.get("resources", ()) if x["resource_status"] != "DELETE_COMPLETE"]}
+
+    return trace | {"steps": [tidied(each) for each in trace["steps"]]}
 
 
 def _may_follow(difference, parting, edges):

@@ -1,4 +1,4 @@
-"""Turning a trace into facts that do not depend on ids, random texts or times."""
+"""Turning a trace into facts that do not depend on ids, random texts, counters or times."""
 
 import json
 import re
@@ -117,7 +117,7 @@ class _Reader:
         if isinstance(value, dict):
             if value and value.keys() <= self.members.keys():
                 return _in_order([self.members[key], self._plain(each)] for key, each in value.items())
-            return {self._plain(key): self._plain(each) for key, each in value.items()}
+            return {self._plain(key): self._plain(each) for key, each in value.items() if key != "revision_number"}
         if not isinstance(value, str):
             return value
         if value in self.members:

@@ -173,13 +173,13 @@ class _Player:
     def _look(self):
         call = self.cloud.call
         # When one resource fails, Heat fails the stack at once, and the other resources go on.
-        for spent in self._polls_from_now():
+        for _ in self._polls_from_now():
             stack = call("GET", self.path)["stack"]
             self.is_deleted = stack["stack_status"] == "DELETE_COMPLETE"
             listed = [] if self.is_deleted else call("GET", f"{self.path}/resources", nested_depth=5)["resources"]
-            states = [each["resource_status"] for each in listed]
-            is_tidying = "DELETE_COMPLETE" in states and spent < 5  # Heat lists a deleted resource for a moment.
-            if not (is_tidying or any("PROGRESS" in state for state in [stack["stack_status"], *states])):
+            if not any(
+                "PROGRESS" in state for state in [stack["stack_status"], *(x["resource_status"] for x in listed)]
+            ):
                 break
         self._new_events()
         depth = {"nested_depth": 5} if any(_link(each, "nested") for each in listed) else {}

@@ -156,3 +156,12 @@ def test_a_resources_description_stands_in_for_the_property(world):
 )
 def test_properties_are_held_to_their_schema_as_in_heat(type, properties, expected):
     assert codes(hot({"it": resource(type, **properties)})) == expected
+
+
+def test_a_member_list_refuses_an_item_without_a_value():
+    members = {"Fn::MemberListToMap": ["K", "V", [".member.0.K=a", ".member.0.V"]]}
+    resources = {"it": {"type": "OS::Heat::Value", "properties": {"value": members}}}
+
+    (error,) = check({"heat_template_version": "2013-05-23", "resources": resources})
+
+    assert "KEY=VALUE" in error["message"]

@@ -21,13 +21,17 @@ from tests.differential.deliberate.listing import (
 _SECOND_START = r"(\w+_IN_PROGRESS) (?=\1)"
 
 
-@listed("status", "events")
+@listed("status", "events", "replies meanwhile")
 def an_update_that_changes_nothing(d):
+    if d.aspect == "replies meanwhile":  # A hook that is never reached is not cleared.
+        hooked = [d.at(aspect="events", subject=cue["when"]) for cue in d.step["meanwhile"] if cue.get("paused")]
+        return d.heat == [*d.calor, 200] and any(not x.calor and an_update_that_changes_nothing(x) for x in hooked)
     cause = cause_of(d)
-    if d.aspect == "events" and any(
-        cue.get("paused") and cue["when"] == d.subject for cue in d.step.get("meanwhile", ())
-    ):
-        return without(d.heat, f"{UPDATE}$") == (d.calor or [])  # What is left are the hook's events.
+    cues = (cue for cue in cause.step.get("meanwhile", ()) if cue["when"] == d.subject)
+    if hook := next((cue["data"]["unset_hook"] for cue in cues if cue.get("paused")), None):
+        update = f"^{UPDATE} UPDATE_COMPLETE UPDATE_COMPLETE$" if hook == "post-update" else f"{UPDATE}$"
+        is_its_status = d.aspect == "events" or (d.heat, d.calor) == (["UPDATE_COMPLETE"], d.fact("calor", back=1))
+        return is_its_status and without(cause.heat, update) == (cause.calor or [])  # The hook's events are left.
     if d.aspect == "events" and d.has_resources_inside() and len(str(d.heat)) > len(str(d.calor)):
         # A group updates each member once for each of its batches.
         heat, calor = (without(each, f"{UPDATE} (?={UPDATE})") for each in (d.heat, d.calor))

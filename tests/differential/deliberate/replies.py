@@ -157,3 +157,16 @@ def a_setting_of_a_resource_whose_condition_is_false(d):
     found = re.search(r"Resource (\w+) \w+ type must be", d.message("heat"))
     definition = d.template().get("resources", {}).get(found[1], {}) if found else {}
     return "condition" in definition and is_carried_out(d) and found[1] not in d.paths("calor")
+
+
+@listed("reply", parts_ways=True)
+def a_cycle_of_implied_dependencies(d):
+    cycle = r"Circular Dependency Found.*(Port|Server|Interface) \S+: \{[^}]*Subnet"
+    return re.search(cycle, d.message("heat")) and is_carried_out(d)
+
+
+@listed("reply", parts_ways=True)
+def a_text_for_the_maps_to_merge_or_a_fractional_port(d):
+    is_text = '\\"map_merge\\"' in d.message("calor") and "" in values_of("map_merge", d.step)
+    is_fraction = "make_url.port" in d.message("calor") and any(isinstance(x, float) for x in values_of("port", d.step))
+    return d.heat == 200 and (is_text or is_fraction)

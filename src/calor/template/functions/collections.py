@@ -154,6 +154,8 @@ def member_list_to_map(arguments: list[Value], call: FunctionCall, context: Cont
     members: dict[str, Json] = {}
     for index, item in enumerate(items):
         expect(call, item, TEXT, 2, index)
+        if "=" not in item:
+            raise Invalid("bad-arguments", 'Each item of "Fn::MemberListToMap" must have the form KEY=VALUE', 2, index)
         if match := re.fullmatch(r"\.member\.(\d+)\.([^=]*)=(.*)", item, re.DOTALL):
             members.setdefault(match[1], {})[match[2]] = match[3]
     return {each[key_name]: each[value_name] for each in members.values() if key_name in each and value_name in each}
