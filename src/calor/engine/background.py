@@ -14,7 +14,7 @@ from calor.engine.converge import Convergence
 from calor.engine.deletion import abort_unfinished, clean_up
 from calor.engine.following import follow
 from calor.engine.inbox import Inbox, refresh_metadata
-from calor.engine.outputs import store_outputs
+from calor.engine.outputs import reopen_scopes, store_outputs
 from calor.engine.run import Run, StepFailed
 from calor.engine.service_restoration import restore_service
 from calor.engine.stack_actions import delete_snapshot
@@ -55,7 +55,7 @@ async def work_between_operations(run: Run, messages: Sequence[Message]) -> None
     if (inbox.saw_signal or tasks) and run.state.root.deleted_at is None and run.state.records:
         run.observer.forget_attributes()
         await refresh_metadata(run, only_settled=False)
-        run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context))
+        await reopen_scopes(run)
         await store_outputs(run, afresh=bool(tasks))
     inbox.refreshed()
     return await run.journal.commit()

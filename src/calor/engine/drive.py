@@ -24,7 +24,7 @@ from calor.engine.leftovers import leftover_lines
 from calor.engine.nested_operations import NestedRun
 from calor.engine.observer import Observer
 from calor.engine.operations import rollback_of, store_operation
-from calor.engine.outputs import store_outputs
+from calor.engine.outputs import reopen_scopes, store_outputs
 from calor.engine.refactoring import plan_update
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.service_restoration import restore_service
@@ -37,7 +37,6 @@ from calor.plan.bound import excess_over_bound
 from calor.plan.changes import Plan
 from calor.plan.consent import beyond_consent
 from calor.plan.context import PlanContext
-from calor.plan.current_scopes import current_scopes
 from calor.plan.facts import Facts
 from calor.plan.nested_stacks import plan_nested_deletion
 from calor.plan.planner import plan_deletion, root_scope
@@ -193,7 +192,7 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
     is_nested_change = isinstance(run, NestedRun) and operation.action not in STACK_ACTIONS
     if (run.scopes or is_nested_change) and not is_cancelled:
         if reason or is_nested_change:
-            run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context))
+            await reopen_scopes(run)
         await store_outputs(run, keeps_last=operation.action != "DELETE")
     if reason and rolls_back:
         await _start_rollback(run, reason)

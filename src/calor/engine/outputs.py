@@ -1,13 +1,27 @@
 """Storing each stack's outputs when an operation ends."""
 
 from calor.engine.run import Run
+from calor.model import COMPLETE
 from calor.model.state import StoredOutput
+from calor.plan.current_scopes import current_scopes
 from calor.plan.scope import OutputValue, Scope
 from calor.template.values import Json, is_known
 
 
 def stored_output(scope: Scope, name: str, result: OutputValue) -> StoredOutput:
     return {"value": result.value, "description": scope.template.outputs[name].description, "error": result.error}
+
+
+async def reopen_scopes(run: Run) -> None:
+    """Give the run the scopes for its outputs, when its steps have not been through the whole stack."""
+    run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context, as_given=True))
+    # A nested stack that the operation never reached still has its former template, and so its former outputs.
+    for change in run.plan.changes.values():
+        record = change.record
+        if record and record.is_nested and record.id not in run.settled and not run.operation.is_done:
+            id = record.physical_id or ""
+            if record.status == COMPLETE and (scope := run.scopes.pop(id, None)):
+                scope.former_outputs = run.state.stacks[id].outputs
 
 
 async def store_outputs(run: Run, afresh: bool = True, keeps_last: bool = True) -> None:

@@ -25,15 +25,18 @@ def existing(scope: Scope) -> Iterator[tuple[Node, Record]]:
                 yield node, record
 
 
-def current_scopes(context: PlanContext) -> dict[str, Scope]:
-    """The scope of each stack, keyed by stack id. Resources that do not exist evaluate to unknowns."""
+def current_scopes(context: PlanContext, as_given: bool = False) -> dict[str, Scope]:
+    """The scope of each stack, keyed by stack id. Resources that do not exist evaluate to unknowns.
+
+    With `as_given`, a nested stack has the values that it was last given, even if its definition now says otherwise.
+    """
     scopes: dict[str, Scope] = {}
     if context.program.root:
-        _visit(root_scope(context), scopes)
+        _visit(root_scope(context), scopes, as_given)
     return scopes
 
 
-def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
+def _visit(scope: Scope, scopes: dict[str, Scope], as_given: bool) -> None:
     scopes[str(scope.stack_id)], context = scope, scope.context
     for node, record in existing(scope):
         assert node.type
@@ -43,13 +46,12 @@ def _visit(scope: Scope, scopes: dict[str, Scope]) -> None:
             if isinstance(reference := reveal(record.observed.reference), str):
                 context.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
-            if context.is_showing and record.status == COMPLETE:
-                # The nested stack keeps the values that it was given, even if what they were read from has changed.
+            if as_given and record.status == COMPLETE:
                 desired = structs.replace(desired, props=record.spec.properties)
             expansion = expand(scope, desired, record, may_roll=False)
             outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
             if not outcome.waits_for:
-                _visit(outcome.scope, scopes)
+                _visit(outcome.scope, scopes, as_given)
             register_peer(context, record.observed.reference, desired, record)
 
 

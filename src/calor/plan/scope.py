@@ -9,6 +9,7 @@ from typing import Protocol
 from msgspec import Struct, structs
 
 from calor.model import Address, format_address, stack_arn
+from calor.model.state import StoredOutput
 from calor.plan.context import PlanContext
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
@@ -105,6 +106,7 @@ class Scope:
     # Set if an unknown value decides which resources exist.
     waits_for: Unknown | None = field(init=False, default=None)
     outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
+    former_outputs: Mapping[str, StoredOutput] | None = field(init=False, default=None)  # if set, used instead
     _conditions: dict[str, Value] = field(init=False, default_factory=dict)
     _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
     # The `get_attr` calls that Heat's validation refuses, even in an output, where calor refuses them too.
@@ -387,6 +389,9 @@ class Scope:
         return result
 
     def _evaluate_output(self, name: str) -> OutputValue:
+        if self.former_outputs is not None:
+            former = self.former_outputs.get(self.stored_name(name))
+            return OutputValue(former["value"], former["error"]) if former else OutputValue(None)
         output = self.template.outputs[name]
         with self.context.capturing() as found:
             holds = self._holds(output.condition, output.at)

@@ -74,7 +74,7 @@ async def _read(installation: Installation, stack: Stack, login: Login) -> _Outp
     # With no services among the facts, finding the scopes asks the cloud nothing.
     context = PlanContext(installation.plan_inputs(program, state), Facts())
     context.is_showing = True
-    scopes = await runtime.planning(stack.project_id, partial(current_scopes, context))
+    scopes = await runtime.planning(stack.project_id, partial(current_scopes, context, as_given=True))
     installation.remember(state.root.revision_id, context.program)
     if (scope := scopes.get(stack.id)) is None:
         return {}

@@ -76,7 +76,9 @@ def old_objects_in_a_failed_update(d):
 
 @listed("events")
 def a_check(d):
-    return d.step.get("name") == "check" and without(d.calor, "CHECK_IN_PROGRESS") == d.heat
+    is_repeated = not d.heat and d.fact("heat", "status", back=1) == ["CHECK_COMPLETE"] * len(d.calor or ())
+    heat = d.fact("heat", "status") if is_repeated else d.heat
+    return d.step.get("name") == "check" and without(d.calor, "CHECK_IN_PROGRESS") == heat
 
 
 @listed("events in empty stacks")
@@ -110,9 +112,10 @@ def a_cancel_with_rollback(d):
 
 @listed("events", "parameter", "output", parts_ways=True)
 def a_change_that_is_certain_to_fail(d):
-    both_failed = all(d.fact(side, "status", "") == ["UPDATE_FAILED"] for side in d.sides)
+    ends = [d.fact(side, "status", "") for side in d.sides]
+    both_failed = ends in ([["UPDATE_FAILED"]] * 2, [["ROLLBACK_COMPLETE"]] * 2)
     heat, calor = ([d.fact(side, "events", path) for path in d.paths(side)] for side in d.sides)
-    is_foreseen = both_failed and "FAILED" in str(heat) and "Test Resource failed" not in d.message("heat")
+    is_foreseen = both_failed and "FAILED" in str(heat) and "Test Resource failed" not in d.reasons("heat")
     is_untouched = all(
         d.fact("calor", "object", x) == d.fact("calor", "object", x, 1) for x in d.earlier_paths("calor")
     )

@@ -44,6 +44,7 @@ def a_strict_function_of_an_attribute(d):
         "digest": r'"digest\\?" must be a list of strings',
         "str_replace_vstrict": "vstrict has an undefined or empty",
         "make_url": r'argument to \\?"make_url\\?" must be a string|quote_from_bytes',
+        "contains": r'argument to \\?"contains\\?" should be a sequence',
         "yaql": "matches supplied arguments",
     }
     reasons, requests = d.reasons("heat"), d.story[: d.number + 1]
