@@ -3,6 +3,8 @@
 import json
 import re
 
+import yaml
+
 from calor.resources.catalog import installed
 from tests.differential import resources as types
 from tests.differential.deliberate.listing import (
@@ -119,8 +121,10 @@ def an_empty_value_of_a_test_resource(d):
 
 @listed("setting")
 def tags_after_a_restore(d):
-    is_restored = any(step["do"] == "restore" for step in d.story[: d.number + 1])
-    return d.subject == "tags" and is_restored and d.heat is None and d.calor == d.fact("calor", back=1)
+    done = [step["do"] for step in d.story[: d.number + 1]]
+    if d.subject != "tags" or "restore" not in done:
+        return False
+    return d.heat is None and d.calor in (d.fact("calor", back=1), d.at(done.index("snapshot")).calor)
 
 
 @listed("output")
@@ -179,3 +183,10 @@ def tags_after_a_rollback(d):
     last = tagging[-1]
     is_undone = last.fact("calor", "status", "") == ["ROLLBACK_COMPLETE"] and d.calor == last.fact("calor", back=1)
     return is_undone and d.heat == last.step["body"]["tags"].split(",")
+
+
+@listed("output")
+def a_value_that_a_cloud_config_repeats(d):
+    heat, calor = (str((each or {}).get("value")) for each in (d.heat, d.calor))
+    is_config = heat.startswith("#cloud-config") and calor.startswith("#cloud-config")
+    return is_config and "&id0" in heat and yaml.safe_load(heat) == yaml.safe_load(calor)
