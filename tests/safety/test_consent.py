@@ -73,7 +73,10 @@ def test_a_rollback_keeps_the_parts_of_what_a_kept_object_was_given(calor, heat)
     heat.up(hot({"v": VALUE}))
     heat.up(hot(first | {"x": failing(*first)}))
 
-    outcome = heat.up(hot(second | {"more": DISK, "x": failing(*second, "more")}), rollback=True)
+    link = resource("OS::Cinder::VolumeAttachment", instance_uuid=ref("other"), volume_id=ref("disk"))
+    more = {"other": server(networks=[{"network": ref("net")}]), "disk": DISK, "link": link}
+
+    outcome = heat.up(hot(second | more | {"x": failing(*second, *more)}), rollback=True)
 
     assert outcome.state == "ROLLBACK_COMPLETE" and calor.ids().keys() == {"v", *second}
 

@@ -158,10 +158,15 @@ def test_a_restore_brings_back_a_member_beyond_a_gap_that_has_been_filled(calor,
     def template(**more):
         return hot({"g": resource("OS::Heat::ResourceGroup", count=2, resource_def=DISK, **more)})
 
-    heat.up(template(removal_policies=[{"resource_list": ["0"]}]))
     heat.up(template())
+    with_a_gap = template(removal_policies=[{"resource_list": [calor.ids()["g/0"]]}], removal_policies_mode="update")
+    heat.up(with_a_gap)
     restore = restored(calor)
-    heat.up(template(removal_policies=[], removal_policies_mode="update"))
+    heat.up(template(removal_policies_mode="update"))
     assert calor.ids().keys() == {"g", "g/0", "g/1"}
 
-    assert restore().is_done and calor.ids().keys() == {"g", "g/1", "g/2"}
+    assert restore().is_done
+
+    ids = calor.ids()
+    assert ids.keys() == {"g", "g/1", "g/2"}
+    assert heat.up(with_a_gap).is_done and calor.ids() == ids

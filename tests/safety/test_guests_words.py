@@ -1,5 +1,7 @@
 """A guest may repeat any secret that it was given, however short."""
 
+import base64
+
 import pytest
 
 from tests.safety.remote import Remote
@@ -54,3 +56,26 @@ def test_a_short_secret_that_no_guest_said_is_not_given_away_by_a_mask(calor, se
 
     assert "1 of 2 received - Signal 1 received, after 600 s" in stack.ends("CREATE_FAILED").events("wait")[-1][1]
     assert "******" not in str(stack.events("handle"))
+
+
+@pytest.mark.parametrize(
+    ("secret", "signal", "shown"),
+    [
+        ("1", {"deploy_status_code": 1}, "failed (1)"),
+        ("Zq7", {"deploy_status_code": "Zq7 refused"}, "****** refused"),
+        ("Zq7", {"deploy_status_code": 1, "err": {"Zq7": "refused"}}, "******"),
+        ("Zq7", {"deploy_status_code": 1, "err": base64.b64encode(b"administrator:Zq7").decode()}, "******"),
+    ],
+)
+def test_any_part_of_a_scripts_report_is_masked_but_its_exit_code(calor, secret, signal, shown):
+    config = resource("OS::Heat::SoftwareConfig", config=SCRIPT, outputs=[{"name": "err", "error_output": True}])
+    run = resource(
+        "OS::Heat::SoftwareDeployment", config=ref("config"), server=ref("vm"), signal_transport="HEAT_SIGNAL"
+    )
+    parameters = {"pw": PARAMETERS["pw"] | {"default": secret}}
+    stack = Remote.start(calor, {"vm": server(), "config": config, "run": run}, parameters=parameters).after(60)
+
+    stack.call("POST", "/resources/run/signal", signal)
+
+    events = str(stack.ends("CREATE_FAILED").events("run"))
+    assert shown in events and "Zq7" not in events

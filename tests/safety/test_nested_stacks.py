@@ -420,24 +420,3 @@ def test_a_request_may_meet_a_signal_that_deletes_the_stack(calor, wait_s):
     member.after(wait_s).send("PATCH", body={})
 
     assert member.ends("DELETE_COMPLETE") and group.ends("UPDATE_COMPLETE").ids() == {}
-
-
-@pytest.mark.parametrize("changed", ["value", "template"])
-def test_outputs_show_nothing_of_a_nested_stack_that_a_failed_update_did_not_reach(calor, changed):
-    def request(is_second):
-        word = {name: "new" if is_second and name == changed else "old" for name in ("value", "template")}
-        outputs = {"o": {"value": [{"get_param": "p"}, word["template"]]}}
-        inner = hot({}, parameters={"p": {"type": "string"}}, outputs=outputs)
-        resources = {
-            "part": resource("part.yaml", p=word["value"]) | {"depends_on": "x"},
-            "x": slow(fail=is_second, value=str(is_second)),
-        }
-        return resources, {"part.yaml": inner}
-
-    outputs = {"o": {"value": attr("part", "o")}}
-    stack = Remote.create(calor, *request(False), outputs=outputs)
-    resources, files = request(True)
-
-    stack.put(hot(resources, outputs=outputs), files).ends("UPDATE_FAILED")
-
-    assert stack.outputs() == stack.nested("part").outputs() == {"o": ["old", "old"]}

@@ -102,3 +102,21 @@ def test_an_output_may_go_on_naming_a_resource_that_is_retained(world):
     stack = world.up(giving({"db": DISK | {"deletion_policy": "Retain"}}, o=attr("db", "size")))
 
     assert stack.errors(giving({"it": holding(1)}, o=attr("db", "size"))) == []
+
+
+def test_an_update_is_refused_if_a_members_template_drops_what_an_output_reads(world):
+    group = resource("OS::Heat::ResourceGroup", resource_def=resource("part.yaml"))
+    template = giving({"all": group}, o=attr("all", "resource.0.resource.db.size"))
+    stack = world.up(template, files={"part.yaml": hot({"db": DISK})})
+
+    assert len(stack.errors(template, files={"part.yaml": hot({"data": DISK})})) == 1
+    assert stack.errors(template, files={"part.yaml": hot({"db": DISK | {"condition": False}})}) == []
+
+
+def test_a_group_may_shrink_though_an_output_reads_a_member(world):
+    def files(count):
+        return {"part.yaml": hot({"all": resource("OS::Heat::ResourceGroup", count=count, resource_def=DISK)})}
+
+    template = giving({"part": resource("part.yaml")}, o=attr("part", "resource.all.resource.1.size"))
+
+    assert world.up(template, files=files(2)).errors(template, files=files(1)) == []

@@ -100,7 +100,8 @@ class Convergence:
         run.scopes[stack.id] = scope
         if is_root_of_takeover := is_takeover(run) and not scope.path:
             require_same_resources(run, (), scope.nodes)
-        if copy_template_to_stack(stack, scope, run.plan):
+        was_behind, stack.is_behind = stack.is_behind, False
+        if copy_template_to_stack(stack, scope, run.plan) or was_behind:
             run.journal.save(stack)
         self._outputs.advance(stack.id)
         needs = {name: each["needs"] for name, each in stack.declared.items()}

@@ -24,7 +24,7 @@ from calor.engine.leftovers import leftover_lines
 from calor.engine.nested_operations import NestedRun
 from calor.engine.observer import Observer
 from calor.engine.operations import rollback_of, store_operation
-from calor.engine.outputs import reopen_scopes, store_outputs
+from calor.engine.outputs import mark_unreached, reopen_scopes, store_outputs
 from calor.engine.refactoring import plan_update
 from calor.engine.run import Run, StepFailed, stack_event
 from calor.engine.service_restoration import restore_service
@@ -188,6 +188,8 @@ async def _conclude(run: Run, reason: Reason | None) -> None:
         reason = reason and reason.followed_by(operation.progress.service)
         if run.control.halt is StopReason.LEAVE:
             return
+    if reason and not rolls_back and operation.action in ("UPDATE", "ROLLBACK", "RESTORE"):
+        await mark_unreached(run, _subject(run), _rolls_back_to(run))
     # The parent's outputs may read the nested stack, so they are stored too.
     is_nested_change = isinstance(run, NestedRun) and operation.action not in STACK_ACTIONS
     if (run.scopes or is_nested_change) and not is_cancelled:

@@ -1,7 +1,7 @@
 """Storing each stack's outputs when an operation ends."""
 
 from calor.engine.run import Run
-from calor.model import COMPLETE
+from calor.model import Stack
 from calor.model.state import StoredOutput
 from calor.plan.current_scopes import current_scopes
 from calor.plan.scope import OutputValue, Scope
@@ -14,14 +14,29 @@ def stored_output(scope: Scope, name: str, result: OutputValue) -> StoredOutput:
 
 async def reopen_scopes(run: Run) -> None:
     """Give the run the scopes for its outputs, when its steps have not been through the whole stack."""
-    run.scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context, as_given=True))
-    # A nested stack that the operation never reached still has its former template, and so its former outputs.
-    for change in run.plan.changes.values():
-        record = change.record
-        if record and record.is_nested and record.id not in run.settled and not run.operation.is_done:
-            id = record.physical_id or ""
-            if record.status == COMPLETE and (scope := run.scopes.pop(id, None)):
-                scope.former_outputs = run.state.stacks[id].outputs
+    scopes, _ = await run.observer.evaluate(lambda: current_scopes(run.context, as_given=True))
+    run.scopes = {id: scope for id, scope in scopes.items() if not scope.left_behind}
+
+
+async def mark_unreached(run: Run, subject: Stack, former_revision_id: str | None) -> None:
+    """After a failed update, mark the nested stacks that it did not reach, if their templates may have changed."""
+    holders = [
+        each
+        for top in run.state.within(subject.id)
+        for each in (top, *run.state.beneath(top))
+        if each.is_nested and each.origin.is_made and each.id not in run.settled
+    ]
+    if not holders:
+        return
+    new = run.context.program.bundle
+    old = (await run.installation.program(former_revision_id)).bundle if former_revision_id else None
+    is_same = old and (new.files, new.overrides) == (old.files, old.overrides)
+    for record in holders:
+        change = run.plan.changes.get(run.state.address(record))
+        stack = run.state.stacks.get(record.physical_id or "")
+        if stack and not (stack.is_behind or (is_same and change and change.type == record.type)):
+            stack.is_behind = True
+            run.journal.save(stack)
 
 
 async def store_outputs(run: Run, afresh: bool = True, keeps_last: bool = True) -> None:

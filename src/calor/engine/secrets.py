@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from calor.model import Record, State
 from calor.template.hidden import LONG
 from calor.template.redaction import SHORT, redact
-from calor.template.values import MASK, Secret, Value, hidden_keys, leaves, reveal, secret_texts
+from calor.template.values import MASK, Secret, Value, hidden_keys, reveal, secret_texts
 from calor.types import guests
 from calor.types.contract import ResourceType
 from calor.types.schema import Prop
@@ -37,9 +37,22 @@ def secrets_about(
     A short secret counts only if the record holds it or the guest said it. Another would match by chance, and a mask in
     a known sentence gives it away.
     """
-    words = " ".join(str(leaf) for leaf in leaves(reveal(said)) if leaf is not None)
-    found = {text for text in stored_secrets(state, catalog) if len(text) > SHORT or redact(words, [text]) != words}
+    words, known = " ".join(_words(reveal(said))), stored_secrets(state, catalog)
+    words += " ".join(["", *(text for word in _LONG_WORD.findall(words) for text in _decoded(word))])
+    found = {text for text in known if len(text) > SHORT or redact(words, [text]) != words}
     return found.union(_secrets_of(record, catalog) if record else ())
+
+
+def _words(said: Value) -> Iterator[str]:
+    """The keys and values that a guest sent, but for exit codes, which match a short secret only by chance."""
+    if isinstance(said, dict):
+        for key, value in said.items():
+            if not (str(key).endswith("status_code") and str(value).lstrip("-").isdecimal()):
+                yield from (str(key), *_words(value))
+    elif isinstance(said, list):
+        yield from (word for each in said for word in _words(each))
+    elif said is not None:
+        yield str(said)
 
 
 def _secrets_of(record: Record, catalog: Mapping[str, ResourceType]) -> Iterator[str]:

@@ -86,6 +86,9 @@ class Stack:
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
     # The names of the outputs that can change between operations, and so are read from the cloud when they are shown.
     live_outputs: list[str] = field(default_factory=list)
+    # True for a nested stack that a failed update did not reach. Its template may be an older one, so its outputs
+    # cannot be computed again.
+    is_behind: bool = False
     # The resources in the stack's template, whether or not they exist yet.
     declared: dict[str, DeclaredResource] = field(default_factory=dict)
     # Nested only: the name of the stack's template among the revision's files, or a generated template.

@@ -87,11 +87,12 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
     going = [each.record for each in plan.deletions.values() if each.record]
     staying = [each for each in going if permission_for(each, context) < Permission.DESTROY]
     staying = [each for each in staying if not context.is_new(each)]
-    made = {each.physical_id: each for each in going if each.origin.is_made and context.is_new(each)}
-    users = defaultdict[str | None, list[Record]](list)
-    for record in made.values():
-        for id in _ids_given_to(record):
-            users[id].append(record)
+    made, parts = defaultdict[str | None, list[Record]](list), defaultdict[str | None, list[Record]](list)
+    for record in (each for each in going if each.origin.is_made and context.is_new(each)):
+        made[record.physical_id].append(record)
+        found = context.catalog.get(record.implementation)
+        for id in _ids_given_to(record) if found and found.is_part else ():
+            parts[id].append(record)
     while staying:
         record = staying.pop()
         deletion = plan.deletions.pop(record.id, None)
@@ -104,9 +105,9 @@ def skip_unconsented_deletions(plan: Plan, context: PlanContext) -> None:
             used = (context.state.records.get(id) for id in record.spec.needs)
             staying += [*context.state.lineage(record)[:-1], *(e for e in used if e and not context.is_new(e))]
             # The failed operation may have given it a new object, such as a port, that it cannot do without.
-            staying += [made[id] for id in _ids_given_to(record) if id in made]
+            staying += [each for id in _ids_given_to(record) for each in made[id]]
             # Such an object is kept whole, as a network with its subnets or a security group with its rules.
-            staying += users[record.physical_id] if context.is_new(record) else ()
+            staying += parts[record.physical_id] if context.is_new(record) else ()
 
 
 def _ids_given_to(record: Record) -> set[str]:

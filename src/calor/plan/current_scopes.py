@@ -46,10 +46,14 @@ def _visit(scope: Scope, scopes: dict[str, Scope], as_given: bool) -> None:
             if isinstance(reference := reveal(record.observed.reference), str):
                 context.peers[reference] = as_peer(record)
         elif desired := declare(scope, node):
-            if as_given and record.status == COMPLETE:
+            is_changing = record.status != COMPLETE and record.action in ("CREATE", "UPDATE")
+            if as_given and record.origin.is_made and not is_changing:
                 desired = structs.replace(desired, props=record.spec.properties)
             expansion = expand(scope, desired, record, may_roll=False)
             outcome = scope.outcomes[record.name] = enter(scope, node, desired, expansion, record)
+            stack = context.state.stacks.get(record.physical_id or "")
+            if as_given and stack and stack.is_behind:
+                outcome.scope.left_behind = stack
             if not outcome.waits_for:
                 _visit(outcome.scope, scopes, as_given)
             register_peer(context, record.observed.reference, desired, record)

@@ -182,6 +182,10 @@ class NestedOutcome:
         except Invalid as error:
             if error.code == "unknown-attribute":
                 raise _no_attribute(self.address, path[0], error.hint) from None
+            if error.code == "unknown-member" and not (self.waits_for or self.type.has_members):
+                kind, name, *_ = f"{path[0]}.".split(".")
+                if kind == "resource" and self.scope.drops(name):
+                    raise Invalid("dropped-resource", error.message, hint=error.hint) from None
             if not (self.waits_for and error.code == "unknown-member"):
                 raise
             value = None

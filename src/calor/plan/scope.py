@@ -8,8 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct, structs
 
-from calor.model import Address, format_address, stack_arn
-from calor.model.state import StoredOutput
+from calor.model import Address, Stack, format_address, stack_arn
 from calor.plan.context import PlanContext
 from calor.plan.facts import Unanswerable, Zones
 from calor.plan.graph import ordered
@@ -28,11 +27,12 @@ from calor.template.values import BROKEN, MASK, Json, Unknown, Value, conceal, f
 from calor.types.contract import ResourceType
 from calor.types.nesting import NestingType
 from calor.types.schema import Harm
+from calor.types.template_type import STACK_ID_OUTPUT
 
 # These errors in an output refuse the template. Any other error fails only that output, as in Heat.
 _STRUCTURAL = {
     *("unknown-condition", "circular-condition", "removed-function"),
-    *("bad-arguments", "bad-expression", "missing-file", "limit"),
+    *("bad-arguments", "bad-expression", "missing-file", "limit", "dropped-resource"),
 }
 # Heat looks at the arguments of these functions only when it computes the output, so it accepts a malformed call.
 _CHECKED_LATE = {
@@ -106,7 +106,7 @@ class Scope:
     # Set if an unknown value decides which resources exist.
     waits_for: Unknown | None = field(init=False, default=None)
     outputs: dict[str, OutputValue] = field(init=False, default_factory=dict)
-    former_outputs: Mapping[str, StoredOutput] | None = field(init=False, default=None)  # if set, used instead
+    left_behind: Stack | None = field(init=False, default=None)  # If set, its stored outputs are used.
     _conditions: dict[str, Value] = field(init=False, default_factory=dict)
     _enabled: dict[str, Definition] = field(init=False, default_factory=dict)
     # The `get_attr` calls that Heat's validation refuses, even in an output, where calor refuses them too.
@@ -350,26 +350,17 @@ class Scope:
         try:
             return self._outcome(name).attribute(path, at)
         except Invalid as error:
-            found = self.nodes[name].type if name in self.outcomes else None
-            if not isinstance(found, NestingType):
-                is_dropped = not self.has_resource(name) and self._is_lost(str(self.stack_id), name)
-                is_slip = error.code in _MISNAMED and (self.context.inputs.is_check or is_dropped)
-            elif error.code == "unknown-member" and not found.has_members:  # A group that shrinks is no slip.
-                inner = str(reveal(path[0])).split(".")[1]
-                holders = self.context.state.copies(str(self.stack_id), name)
-                is_slip = any(self._is_lost(each.physical_id or "", inner) for each in holders)
-            else:
-                is_slip = False
-            if is_slip:
+            is_nested = name in self.outcomes and isinstance(self.nodes[name].type, NestingType)
+            if error.code in _MISNAMED and not is_nested and (self.context.inputs.is_check or self.drops(name)):
                 self._misnamed.add(at)
             raise
 
-    def _is_lost(self, stack_id: str, name: str) -> bool:
-        """Whether it is a new template that drops this resource, and deleting it does harm."""
+    def drops(self, name: str) -> bool:
+        """Whether a new template drops a resource that is harmful to delete. If it still reads it, that is a slip."""
         context, options = self.context, self.context.inputs.options
-        if options.returns or options.restore or context.rolls_back or context.scales:
+        if self.has_resource(name) or options.returns or options.restore or context.rolls_back or context.scales:
             return False
-        return any(loss_of(each, context) is not Harm.NONE for each in context.state.copies(stack_id, name))
+        return any(loss_of(each, context) is not Harm.NONE for each in context.state.copies(str(self.stack_id), name))
 
     # Outputs
 
@@ -389,9 +380,11 @@ class Scope:
         return result
 
     def _evaluate_output(self, name: str) -> OutputValue:
-        if self.former_outputs is not None:
-            former = self.former_outputs.get(self.stored_name(name))
-            return OutputValue(former["value"], former["error"]) if former else OutputValue(None)
+        if stack := self.left_behind:
+            former = stack.outputs.get(self.stored_name(name))
+            if former is None:
+                return OutputValue(self.arn if name == STACK_ID_OUTPUT else None)
+            return OutputValue(former["value"], former["error"])
         output = self.template.outputs[name]
         with self.context.capturing() as found:
             holds = self._holds(output.condition, output.at)

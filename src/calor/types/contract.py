@@ -304,6 +304,7 @@ class ResourceType:
     referenced_by: ClassVar[str | None] = None
     secret_reference: ClassVar[bool] = False
     referenced_by_name: ClassVar[bool] = False  # If True, `get_resource` returns the resource's name in the template.
+    is_part: ClassVar[bool] = False  # It completes the object that it names, as a subnet does a network.
     # The schema of attributes whose names are known only at run time. `read` returns them as a map under "*".
     more_attributes: ClassVar[Attr | None] = None
     # The attribute that shows where the cloud placed the object, such as a port's addresses and their subnets.

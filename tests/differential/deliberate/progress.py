@@ -113,7 +113,7 @@ def a_cancel_with_rollback(d):
 @listed("events", "parameter", "output", parts_ways=True)
 def a_change_that_is_certain_to_fail(d):
     ends = [d.fact(side, "status", "") for side in d.sides]
-    both_failed = ends in ([["UPDATE_FAILED"]] * 2, [["ROLLBACK_COMPLETE"]] * 2)
+    both_failed = ends == [["UPDATE_FAILED"]] * 2 or (ends == [["ROLLBACK_COMPLETE"]] * 2 and d.aspect == "events")
     heat, calor = ([d.fact(side, "events", path) for path in d.paths(side)] for side in d.sides)
     is_foreseen = both_failed and "FAILED" in str(heat) and "Test Resource failed" not in d.reasons("heat")
     is_untouched = all(
@@ -225,3 +225,10 @@ def an_update_of_a_group_that_has_scaled(d):
 def a_rollback_of_a_nested_stack(d):
     is_stuck = (d.heat, d.calor) == (["ROLLBACK_FAILED"], ["ROLLBACK_COMPLETE"])
     return is_stuck and re.search(r"resources\.\w+: Stack \w+ cancelled", d.message("heat"))
+
+
+@listed("events", parts_ways=True)
+def a_restricted_update_that_changes_nothing(d):
+    now, before = (each.get("properties") or {} for each in d.definitions())
+    is_refused = "UPDATE_FAILED" in str(d.heat) and f"{d.subject}: update is restricted" in d.reasons("heat")
+    return is_refused and now == before and not d.calor and is_carried_out(d)

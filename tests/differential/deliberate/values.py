@@ -124,7 +124,8 @@ def tags_after_a_restore(d):
     done = [step["do"] for step in d.story[: d.number + 1]]
     if d.subject != "tags" or "restore" not in done:
         return False
-    return d.heat is None and d.calor in (d.fact("calor", back=1), d.at(done.index("snapshot")).calor)
+    saved = max(number for number, each in enumerate(done) if each == "snapshot")
+    return d.heat is None and d.calor == (d.at(saved).calor if d.step["do"] == "restore" else d.fact("calor", back=1))
 
 
 @listed("output")

@@ -251,7 +251,11 @@ def _removals(props: Json, request: NestingInputs) -> Json:
     saved = [int(name) for name in request.in_snapshot if name.isdecimal()]
     if len(saved) == reveal(props.get("count")):
         # The gaps between the snapshot's members may have been filled since.
-        removed.update(str(index) for index in range(max(saved, default=0)) if str(index) not in request.in_snapshot)
+        gaps = [str(index) for index in range(max(saved, default=0)) if str(index) not in request.in_snapshot]
+        removed.update(gaps)
+        # Pair the policies' ids with them, or the next update would fill the gaps again.
+        ids_left = sorted(each for each in named - by_id.keys() if not each.isdecimal())
+        by_id.update(zip(ids_left, sorted({*gaps} - named - {*by_id.values()}), strict=False))
     return dict(_Notes(removed=sorted(removed), by_id=by_id))
 
 

@@ -124,6 +124,7 @@ class RouterInterface(ResourceType):
     name = "OS::Neutron::RouterInterface"
     service = "network"
     quota = InterfaceQuota()
+    is_part = True
     dependents = TakesAlong(_given_port) | UsedBy(users.of_interfaces) | Ties(users.interface_ties)
     properties = {
         "router": Prop("string", "The router.", required=True, constraints=[Custom("neutron.router")]),

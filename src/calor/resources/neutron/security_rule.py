@@ -115,6 +115,7 @@ class SecurityGroupRule(RestType):
     service = "network"
     api = RULES
     quota = CountsForOwner("security_group_rule")
+    is_part = True
     dependents = NO_DEPENDENTS
     found_by = ("security_group_id",)  # The search matches the other fields too; see `rule_creation`.
     properties = {

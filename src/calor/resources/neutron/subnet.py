@@ -66,6 +66,7 @@ class Subnet(NeutronType):
     api = SUBNETS
     lookup = NameLookup("neutron.subnet", api)
     quota = CountsForOwner("subnet")
+    is_part = True
     dependents = UsedBy(users.of_subnets)
     properties = {
         "name": base.NAME,

@@ -219,10 +219,9 @@ async def _run(obj: Instance, action: str) -> Wait | None:
     if deployment["status"] == FAILED:
         code = str((deployment["output_values"] or {}).get(_CODE))
         exit_code = int(code) if re.fullmatch("-?[0-9]{1,9}", code) and code != "0" else None
-        outputs = [value for name, value in (deployment["output_values"] or {}).items() if name != _CODE]
         reason = deployment["status_reason"]
         # Through the API, an agent words the reason itself.
-        said = outputs if _CODE in str(reason) else reason
+        said = deployment["output_values"] if _CODE in str(reason) else reason
         raise ScriptFailed(f"Deployment to server failed: {reason}", said, exit_code)
     return await _wait(obj, action) if deployment["status"] == IN_PROGRESS else None
 
