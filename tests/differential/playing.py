@@ -9,7 +9,7 @@ from tests.differential import resources as types
 
 # Raise this when a trace gets other contents, so that cached traces are not used.
 TRACE_FORMAT = 2
-_PATIENCE_S = 600
+_PATIENCE_S, _QUIET_S = 600, 60
 _EVENT_FIELDS = ("id", "resource_name", "resource_status", "resource_status_reason", "physical_resource_id")
 _RESOURCE_FIELDS = ("resource_name", "resource_type", "resource_status", "resource_status_reason", "required_by")
 # By type: the service, the collection, and the fields to compare. Objects can be deleted in this order.
@@ -138,6 +138,8 @@ class _Player:
                     break
             else:
                 states = [event["resource_status"] for event in events if event["resource_name"] == self.name]
+                if not events and spent > _QUIET_S:  # An event that Heat commits late may fall before the marker.
+                    states = [self.cloud.call("GET", self.path, resolve_outputs="False")["stack"]["stack_status"]]
                 if states and "PROGRESS" not in states[-1] and not self._will_roll_back(states[-1]):
                     break
         return replies

@@ -178,11 +178,19 @@ def metadata_that_reads_another_resource(d):
     return any(cause.fact("calor", "events", parent + name) for name in read) and is_lone_update(d, "calor", "heat")
 
 
-@listed("events", parts_ways=True)
+@listed("events", "output", parts_ways=True)
 def a_change_of_metadata_in_the_parent(d):
-    now, before = (each.get("metadata") for each in d.at(subject=d.subject.split("/")[0]).definitions())
-    reads_it = "/" in d.subject and "facade" in json.dumps(d.definitions()[0]).lower()
-    return reads_it and now != before and not d.heat and is_carried_out(d)
+    reader = json.dumps(d.output() if d.aspect == "output" else d.definitions()[0]).lower()
+
+    def is_read(parent):
+        now, before = d.at(subject=parent).definitions()
+        inner = json.dumps(d.step.get("body", {}).get("files", {}).get(d.fact("calor", "type", parent)[0], {}))
+        is_direct = d.subject.startswith(f"{parent}/") and "facade" in reader
+        is_through_output = f'"{parent}"' in reader and "facade" in inner.lower()
+        return now.get("metadata") != before.get("metadata") and (is_direct or is_through_output)
+
+    is_missed = d.heat == d.fact("heat", back=1) if d.aspect == "output" else not d.heat
+    return is_missed and any(is_read(path) for path in d.paths("calor") if "/" not in path) and is_carried_out(d)
 
 
 @listed("status", "output", parts_ways=True)
@@ -232,3 +240,8 @@ def a_restricted_update_that_changes_nothing(d):
     now, before = (each.get("properties") or {} for each in d.definitions())
     is_refused = "UPDATE_FAILED" in str(d.heat) and f"{d.subject}: update is restricted" in d.reasons("heat")
     return is_refused and now == before and not d.calor and is_carried_out(d)
+
+
+@listed("events")
+def a_failure_that_is_reported_late(d):
+    return not d.subject and d.calor and without(d.heat, r"(?:(?<=_COMPLETE)|(?<=_FAILED)) \w+_FAILED$") == d.calor
