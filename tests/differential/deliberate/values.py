@@ -191,3 +191,13 @@ def a_value_that_a_cloud_config_repeats(d):
     heat, calor = (str((each or {}).get("value")) for each in (d.heat, d.calor))
     is_config = heat.startswith("#cloud-config") and calor.startswith("#cloud-config")
     return is_config and "&id0" in heat and yaml.safe_load(heat) == yaml.safe_load(calor)
+
+
+@listed("output")
+def the_data_of_a_wait_condition_that_a_failed_update_did_not_reach(d):
+    resource, attribute = d.attribute()
+    if attribute != "data" or not (condition := d.at(subject=resource)).is_of(types.WAIT):
+        return False
+    handle = condition.definitions()[0]["properties"]["handle"]["get_resource"]
+    is_of_old_handle = str(d.fact("calor", "object", resource)) < str(d.fact("calor", "object", handle))
+    return is_of_old_handle and d.heat == {"value": "{}"} and d.calor == d.fact("calor", back=1)
