@@ -119,13 +119,24 @@ def an_empty_value_of_a_test_resource(d):
     return is_read and is_stale and is_emptied(d.heat, d.calor)
 
 
+def _has_the_tags_it_returned_to(d, status):
+    """Whether calor's tags are those that a rollback or a restore led back to, and no later request has set any."""
+    tags = good = saved = cause = None
+    for number, step in enumerate(d.story[: d.number + 1]):
+        (end,), given = d.at(number).fact("calor", "status", "") or [None], step.get("body", {}).get("tags")
+        if end and step["do"] == "snapshot":
+            saved = tags
+        elif end and (step["do"] == "restore" or ("body" in step and end == "ROLLBACK_COMPLETE")):
+            tags, cause = saved if step["do"] == "restore" else good, end
+        elif end and (step["do"] == "apply" or given):
+            tags, cause = given and given.split(","), None
+        good = tags if end in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "RESTORE_COMPLETE") else good
+    return d.subject == "tags" and cause == status and d.calor == tags
+
+
 @listed("setting")
 def tags_after_a_restore(d):
-    done = [step["do"] for step in d.story[: d.number + 1]]
-    if d.subject != "tags" or "restore" not in done:
-        return False
-    saved = max(number for number, each in enumerate(done) if each == "snapshot")
-    return d.heat is None and d.calor == (d.at(saved).calor if d.step["do"] == "restore" else d.fact("calor", back=1))
+    return d.heat is None and _has_the_tags_it_returned_to(d, "RESTORE_COMPLETE")
 
 
 @listed("output")
@@ -178,12 +189,7 @@ def a_value_that_a_nested_template_hides(d):
 
 @listed("setting")
 def tags_after_a_rollback(d):
-    tagging = [d.at(n) for n in range(d.number + 1) if "tags" in d.story[n].get("body", ()) and d.at(n).heat]
-    if d.subject != "tags" or not tagging:
-        return False
-    last = tagging[-1]
-    is_undone = last.fact("calor", "status", "") == ["ROLLBACK_COMPLETE"] and d.calor == last.fact("calor", back=1)
-    return is_undone and d.heat == last.step["body"]["tags"].split(",")
+    return _has_the_tags_it_returned_to(d, "ROLLBACK_COMPLETE")
 
 
 @listed("output")
