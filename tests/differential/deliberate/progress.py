@@ -245,3 +245,19 @@ def a_restricted_update_that_changes_nothing(d):
 @listed("events")
 def a_failure_that_is_reported_late(d):
     return not d.subject and d.calor and without(d.heat, r"(?:(?<=_COMPLETE)|(?<=_FAILED)) \w+_FAILED$") == d.calor
+
+
+@listed("status", parts_ways=True)
+def a_rolling_update_that_also_resizes(d):
+    group = d.subject.partition("/")[0]
+    if not d.at(subject=group).is_of(types.SCALING) or "/" not in d.subject:
+        return False
+    now, before = (each.get("properties", {}) for each in d.at(subject=group).definitions())
+
+    def size(side, back=0):
+        members = (d.fact(side, "status", f"{group}/member{number}", back) for number in range(d.number + 1))
+        return sum(len(each or ()) for each in members)
+
+    keeps_some = now.get("rolling_updates", {}).get("min_in_service")
+    is_resized = size("heat") == size("calor") != size("calor", back=1)
+    return keeps_some and is_resized and now.get("resource") != before.get("resource") and is_carried_out(d)

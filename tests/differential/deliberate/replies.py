@@ -45,6 +45,7 @@ def a_strict_function_of_an_attribute(d):
         "str_replace_vstrict": "vstrict has an undefined or empty",
         "make_url": r'argument to \\?"make_url\\?" must be a string|quote_from_bytes',
         "contains": r'argument to \\?"contains\\?" should be a sequence',
+        "repeat": r"replace\(\) argument 2 must be str, not None",
         "yaql": "matches supplied arguments",
     }
     reasons, requests = d.reasons("heat"), d.story[: d.number + 1]
