@@ -16,7 +16,7 @@ _RUNNING = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "RESUME_COMPLETE", "CHECK_COMP
 
 @listed("reply", parts_ways=True)
 def an_action_in_the_wrong_state(d):
-    if d.step["do"] == "snapshot":
+    if d.step["do"] == "snapshot" or d.step.get("name") == "check":
         return d.calor == 400 and d.fact("calor", "status", "", back=1) == ["SUSPEND_COMPLETE"]
     is_in_vain = has_failed(d, "heat") or not d.paths("heat")
     was = (d.fact("calor", "status", "", back=1) or [""])[0]
