@@ -62,7 +62,12 @@ def a_mistake_that_heat_finds_late(d):
     named = re.search(r"resources\.(\w+)", d.message("calor"))
     events = d.sides["heat"].steps[d.number].get("events", ())
     failed = (x for x in events if named and x["resource_name"] == named[1] and "FAILED" in x["resource_status"])
-    causes = (each["resource_status_reason"] for each in failed)
+    causes = [each["resource_status_reason"] for each in failed]
+    # A function that fails outside a resource's step fails the stack, with no event of that resource.
+    function = re.search(r'\\"([\w:]+)\\"', d.message("calor"))
+    causes += [
+        x for x in d.reasons("heat").splitlines() if function and f'"{function[1]}"' in x and has_failed(d, "heat")
+    ]
     return d.calor == 400 and any(not re.search("Test Resource failed|aborted", each) for each in causes)
 
 
