@@ -44,10 +44,14 @@ def an_update_that_changes_nothing(d):
 
 @listed("events", "status")
 def a_replacement(d):
-    if d.aspect == "status":  # A rollback returns to the old object, with the status that it was left in.
+    if d.aspect == "status":  # A rollback or an update returns to the old object, with the status that it was left in.
         cause = cause_of(d)
         is_undone = "ROLLBACK" in str(cause.fact("heat", "status", "")) and "CREATE" in str(cause.heat)
-        return is_undone and d.heat == ["UPDATE_COMPLETE"] and d.calor == cause.fact("calor", "status", back=1)
+        failed = (d.at(n, "events") for n in range(d.number) if "CREATE_FAILED" in str(d.at(n, "events").heat))
+        causes = [cause] * is_undone + [
+            x for x in failed if x.fact("calor", "object", back=1) == d.fact("calor", "object")
+        ]
+        return d.heat == ["UPDATE_COMPLETE"] and any(d.calor == x.fact("calor", "status", back=1) for x in causes)
     if "CREATE_IN_PROGRESS" not in str(d.heat):
         return False
     heat = without(d.heat, f"{UPDATE}(?= CREATE_IN_PROGRESS)")
