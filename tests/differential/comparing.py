@@ -198,7 +198,7 @@ class _Races:
     """When a resource fails, chance decides how far the resources that run beside it get, in either service."""
 
     def __init__(self):
-        self.open, self.past, self.edges = set(), set(), set()
+        self.open, self.past, self.edges, self.cued = set(), set(), set(), []
 
     def begin(self, step, both_facts, both_steps):
         paths = {path for facts in both_facts for aspect, path in facts if aspect in ("status", "events") and path}
@@ -217,7 +217,7 @@ class _Races:
         # After a rollback, only the request still says what the failed resource waited for.
         for name, definition in step.get("body", {}).get("template", {}).get("resources", {}).items():
             edges |= {(needed, name) for needed in paths if f'"{needed}"' in json.dumps(definition)}
-        self.edges = edges
+        self.edges, self.cued = edges, [cue["when"] for cue in step.get("meanwhile", ())]
         if step.get("name") == "check":
             return  # A check visits every resource, whatever fails.
         for path in failed:
@@ -233,6 +233,8 @@ class _Races:
     def steady(self, key, value):
         """The part of a fact that no race can have changed."""
         aspect, subject = key
+        if aspect == "replies meanwhile" and any(_is_within(each, self.open) for each in self.cued):
+            return [status for status in value or () if status != 200]
         if aspect == "output" and self.open:
             return None
         if aspect in ("output", "cloud") and self.past:
