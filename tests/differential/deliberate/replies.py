@@ -177,3 +177,13 @@ def a_text_for_the_maps_to_merge_or_a_fractional_port(d):
     is_text = '\\"map_merge\\"' in d.message("calor") and "" in values_of("map_merge", d.step)
     is_fraction = "make_url.port" in d.message("calor") and any(isinstance(x, float) for x in values_of("port", d.step))
     return d.heat == 200 and (is_text or is_fraction)
+
+
+@listed("reply", parts_ways=True)
+def a_merge_of_a_list_and_an_empty_text(d):
+    body = d.step.get("body", {})
+    layers = [body["files"][name] for name in body.get("environment_files", ())]
+    merged = layers[0].get("parameter_merge_strategies", {}) if layers else {}
+    given = ([each.get("parameters", {}).get(name) for each in layers] for name in merged)
+    clashes = any("" in values and any(isinstance(each, list) for each in values) for values in given)
+    return d.heat == 400 and "HTTPBadRequest" in d.message("heat") and is_carried_out(d) and clashes
