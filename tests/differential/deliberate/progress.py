@@ -85,8 +85,11 @@ def a_check(d):
     return d.step.get("name") == "check" and without(d.calor, "CHECK_IN_PROGRESS") == heat
 
 
-@listed("events in empty stacks")
+@listed("events in empty stacks", "events")
 def events_of_an_empty_or_deleted_nested_stack(d):
+    if d.aspect == "events":  # Heat lists them once the stack has resources again.
+        missed = d.fact("calor", "events in empty stacks", back=1)
+        return missed and d.calor and d.heat == [f"{missed[0]} {each}" for each in d.calor]
     return not d.heat
 
 
