@@ -423,6 +423,13 @@ class ResourceType:
     def awaits(self, props: Json) -> Iterable[Key]:
         return ()
 
+    def security_rules(self, props: Json) -> Iterable[tuple[tuple[str | int, ...], Value]]:
+        """The firewall rules that these properties state, for plans and policies.
+
+        Each comes with its path in the properties, and is a map with the fields of a Neutron rule, or an `Unknown`.
+        """
+        return ()
+
     def predict(self, props: Json) -> Json:
         """The attributes that are certain to have these values once the object has these properties."""
         return {}

@@ -6,8 +6,10 @@ import argparse
 
 from calor import __version__
 from calor.cli.arguments.changes import add_change_commands, add_exit_code, add_inputs, add_values, change_mistake
+from calor.cli.arguments.generate import add_generate_command
 from calor.cli.arguments.listening import add_listening, listening_mistake
 from calor.cli.arguments.server import add_server_commands
+from calor.cli.arguments.trials import add_trial_commands
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to the time of `--help`.
 if TYPE_CHECKING:
@@ -76,10 +78,9 @@ def build_parser() -> argparse.ArgumentParser:
         _add_common(added, formats)
         return added
 
-    check = command("check", "find a template's mistakes; needs no cloud", of_stack=False, formats=("sarif",))
-    add_inputs(check, needs_template=True)
-    check.add_argument("--offline", action="store_true", help="do not check names, even if a cloud is configured")
+    add_trial_commands(command)
     add_change_commands(command)
+    add_generate_command(command)
     _add_adoption(command("adopt", "take a live stack over from Heat, changing nothing in the cloud"))
     _add_verdict(command("cloud", "say whether a stack's cloud is the one that this login leads to"))
     doctor = command("doctor", "say what a cloud offers, and what will not work on it", of_stack=False)

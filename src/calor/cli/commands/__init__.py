@@ -23,4 +23,5 @@ COMMANDS: dict[str, Command] = {
     **{name: _lazy("stacks", name) for name in ("show", "outputs", "events")},
     **{name: _lazy(name) for name in ("check", "cloud", "doctor", "history", "drift", "why", "graph")},
     **{name: _lazy(name) for name in ("schema", "completion", "serve", "admin")},
+    **{name: _lazy(name) for name in ("template", "generate", "seed", "state")},
 }

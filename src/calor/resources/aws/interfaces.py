@@ -7,11 +7,12 @@ from calor.cloud.collection import SUBNETS
 from calor.resources.aws import fields
 from calor.resources.aws.fields import refused, whole_number
 from calor.resources.neutron import security_group
+from calor.resources.neutron.inline_rules import stated_inline
 from calor.resources.neutron.port import Port
 from calor.resources.neutron.security_rule import RULE_PROPERTIES, has_ports
 from calor.template.diagnostics import Invalid, exclusive
 from calor.template.formats import has_format
-from calor.template.values import BROKEN, Json, Unknown, Value, first_unknown
+from calor.template.values import BROKEN, Json, Secret, Unknown, Value, first_unknown, has_secret, reveal
 from calor.types.alias import AliasType
 from calor.types.contract import Failure, Instance, Wait
 from calor.types.fields import surely_given, without_empty
@@ -165,6 +166,18 @@ class SecurityGroup(AliasType):
             given = props.get(name, [])
             rules += [_native_rule(each, direction) for each in (given if isinstance(given, list) else [given])]
         return super().translate(props) | {"rules": rules}
+
+    def security_rules(self, props: Json) -> Iterable[tuple[tuple[str | int, ...], Value]]:
+        for name, direction in _DIRECTIONS.items():
+            given = props.get(name, [])
+            if not isinstance(given, list):
+                yield (name,), given
+                continue
+            for index, rule in enumerate(given):
+                if has_secret(rule):  # The translation mixes the fields, so the whole rule is secret.
+                    yield (name, index), Secret(stated_inline(_native_rule(reveal(rule), direction)))
+                else:
+                    yield (name, index), stated_inline(_native_rule(rule, direction))
 
     def problems(self, props: Json) -> Iterable[Invalid]:
         for name in _DIRECTIONS:

@@ -10,7 +10,7 @@ from calor.cloud.features import Extension
 from calor.cloud.names import NameLookup
 from calor.resources.neutron import base, users
 from calor.resources.neutron.base import NeutronType
-from calor.resources.neutron.inline_rules import OPEN_EGRESS, group_notes, wanted_rules
+from calor.resources.neutron.inline_rules import OPEN_EGRESS, group_notes, stated_inline, wanted_rules
 from calor.resources.neutron.rbac import SHARES
 from calor.resources.neutron.security_group_usage import GroupQuota
 from calor.resources.neutron.security_rule import (
@@ -25,7 +25,7 @@ from calor.resources.neutron.security_rule import (
 )
 from calor.template.constraints import AllowedValues
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, is_known
+from calor.template.values import Json, Value, is_known
 from calor.types.contract import SELF, Instance, Peer, Wait
 from calor.types.dependents import Dependent, Standing, TakesAlong, UsedBy
 from calor.types.differences import by_hand, entries, needs_update
@@ -229,6 +229,12 @@ class SecurityGroup(NeutronType):
         if before == after and not unsure:
             return None
         return IN_PLACE if before <= after else INTERRUPTS
+
+    def security_rules(self, props: Json) -> Iterable[tuple[tuple[str | int, ...], Value]]:
+        rules = props.get("rules", [])
+        if not isinstance(rules, list):
+            return [(("rules",), rules)]
+        return [(("rules", index), stated_inline(rule)) for index, rule in enumerate(rules)]
 
     def request(self, obj: Instance) -> Document:
         # True is the default, and a cloud without stateless groups refuses the field.

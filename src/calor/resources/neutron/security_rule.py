@@ -10,7 +10,7 @@ from calor.resources.neutron.marks import Mark
 from calor.resources.neutron.usage import CountsForOwner
 from calor.template.constraints import AllowedValues, Custom, Range
 from calor.template.diagnostics import Invalid
-from calor.template.values import Json, is_known
+from calor.template.values import Json, Value, is_known
 from calor.types.contract import Claim, Instance, Wait
 from calor.types.dependents import NO_DEPENDENTS
 from calor.types.rest import RestType
@@ -94,6 +94,12 @@ def describe_rule(rule: Document) -> str:
     return " ".join(filter(None, map(str, parts)))
 
 
+def stated_rule(rule: Json, remote_group: Value) -> Json:
+    """A rule for `security_rules`. Unlike `rule_fields`, it reads no value, so any may be unknown or secret."""
+    fields = {name: rule.get(name) for name in RULE_PROPERTIES} | {"remote_group_id": remote_group}
+    return fields if remote_group is None else fields | {"remote_ip_prefix": None}
+
+
 def rule_creation(obj: Instance, group: str, fields: Document) -> Creation:
     async def send() -> str:
         given = {field: value for field, value in fields.items() if value not in (None, "")}
@@ -143,6 +149,9 @@ class SecurityGroupRule(RestType):
         if is_known({name: value for name, value in props.items() if name != "description"}):
             key = ("security rule", props["security_group"], rule_key(_fields(props)))
             yield Claim(key, "security_group", "the same rule", lendable=False)
+
+    def security_rules(self, props: Json) -> Iterable[tuple[tuple[str | int, ...], Value]]:
+        yield (), stated_rule(props, props.get("remote_group"))
 
     def creation(self, obj: Instance, token: str) -> Creation:
         return rule_creation(obj, obj.props["security_group"], _fields(obj.props))
