@@ -114,3 +114,99 @@ def test_help_and_an_offline_check_load_nothing_heavy_and_leave_no_state(calor):
     assert "calor.plan" in checked
     assert not checked & heavy
     assert not (calor.folder / "state").exists()
+
+
+REQUIRING = """\
+heat_template_version: 2021-04-16
+parameters:
+  size: {type: number, default: 0}
+  word: {type: string}
+outputs:
+  both: {value: [{get_param: size}, {get_param: word}]}
+"""
+
+
+@pytest.mark.parametrize("where", ["--offline", "--sandbox"])
+@pytest.mark.parametrize(
+    "environment", ["", "parameters: {size: 1}", "parameters: {word: }", "parameter_defaults: {word: }"]
+)
+def test_a_required_parameter_that_the_environments_leave_out_is_a_warning_at_its_line(calor, environment, where):
+    calor.write("t.yaml", REQUIRING)
+    calor.write("env.yaml", environment)
+
+    [found] = calor(f"check -t t.yaml -e env.yaml -f json {where}").json["diagnostics"]
+    [refusal] = calor("plan s --sandbox -t t.yaml -e env.yaml -f json", expect=3).json["diagnostics"]
+
+    assert (found["severity"], found["code"], found["line"]) == ("warning", "missing-parameter", 4)
+    assert (refusal["code"], refusal["line"]) == ("missing-parameter", 4)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--parameter size=1",
+        "-e empty.yaml --parameter word=",
+        "-e empty.yaml --parameter-file word=empty.yaml",
+        "-e values.yaml -e empty.yaml",
+        "-e defaults.yaml",
+    ],
+)
+def test_a_value_from_anywhere_or_no_environment_at_all_passes_a_strict_check(calor, flags):
+    calor.write("t.yaml", REQUIRING)
+    calor.write("empty.yaml", "")
+    calor.write("values.yaml", {"parameters": {"word": ""}})
+    calor.write("defaults.yaml", {"parameter_defaults": {"word": "a"}})
+
+    assert calor(f"check -t t.yaml --strict -f json {flags}").json["diagnostics"] == []
+
+
+def test_a_broken_environment_is_not_also_blamed_for_what_it_seems_to_leave_out(calor):
+    calor.write("t.yaml", REQUIRING)
+    calor.write("env.yaml", "parameters: {word: [a}")
+
+    found = calor("check -t t.yaml -e env.yaml -f json", expect=3).json["diagnostics"]
+
+    assert [each["code"] for each in found] == ["syntax"]
+
+
+def test_a_cloudformation_parameter_is_warned_of_too(calor):
+    parameters = {"Word": {"Type": "String", "NoEcho": True}, "Other": {"Type": "String", "Default": ""}}
+    outputs = {name: {"Value": {"Ref": name}} for name in parameters}
+    calor.write("t.yaml", {"AWSTemplateFormatVersion": "2010-09-09", "Parameters": parameters, "Outputs": outputs})
+    calor.write("env.yaml", "")
+
+    [found] = calor("check -t t.yaml -e env.yaml -f json").json["diagnostics"]
+
+    assert (found["code"], found["path"]) == ("missing-parameter", "Parameters.Word")
+
+
+def test_a_nested_templates_parameter_comes_from_its_parent_or_from_parameter_defaults(calor):
+    calor.write("inner.yaml", REQUIRING)
+    calor.write("passes.yaml", hot({"inner": resource("inner.yaml", word="a")}))
+    calor.write("omits.yaml", hot({"inner": resource("inner.yaml")}))
+    calor.write("empty.yaml", "")
+    calor.write("defaults.yaml", {"parameter_defaults": {"word": "a"}})
+
+    calor("check --strict -t passes.yaml -e empty.yaml")
+    calor("check --strict -t omits.yaml -e defaults.yaml")
+    [found] = calor("check -t omits.yaml -e empty.yaml -f json", expect=3).json["diagnostics"]
+    assert found["code"] == "missing-property"
+
+
+def test_strict_fails_on_a_warning_in_every_format(calor):
+    calor.write("t.yaml", REQUIRING)
+    calor.write("env.yaml", "")
+    line = "check -t t.yaml -e env.yaml"
+
+    text = calor(line, "--strict", expect=3)
+    document = calor(line, "--strict", "-f", "json", expect=3).json
+    log = calor(line, "--strict", "-f", "sarif", expect=3).json
+
+    assert (text.out, text.err.splitlines()[-1]) == ("", "error: Found 1 warning, and --strict allows none.")
+    assert "t.yaml:4:3, in parameters.word" in text.err
+    assert (document["error"]["code"], document["diagnostics"][0]["severity"]) == ("invalid", "warning")
+    [result] = log["runs"][0]["results"]
+    assert (result["ruleId"], result["level"]) == ("missing-parameter", "warning")
+    assert result["locations"][0]["physicalLocation"]["region"]["startLine"] == 4
+    assert calor(line, "-f", "sarif").json == log

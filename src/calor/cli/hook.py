@@ -1,4 +1,4 @@
-"""The pre-commit hook: `python -m calor.cli.hook [-e ENVIRONMENT]... FILE...` checks the files that are templates."""
+"""The pre-commit hook: `python -m calor.cli.hook [OPTION]... FILE...` checks the files that are templates."""
 
 import argparse
 import json
@@ -11,10 +11,10 @@ from calor.cli.exits import CommandError, Exit
 from calor.cli.run import report
 from calor.cli.signals import on_signal
 from calor.cli.terminal import Terminal, counted
-from calor.cli.views.diagnostics import diagnostic_lines, in_order, tally
+from calor.cli.views.diagnostics import diagnostic_lines, fails, in_order, tally
 from calor.cloud.errors import Unavailable
 from calor.resources.catalog import installed
-from calor.service.checking import check_offline
+from calor.service.checking import diagnose_offline
 from calor.service.decoding import to_text
 from calor.service.local.files import Gatherer
 from calor.template.bundle import Bundle, Program, locate
@@ -56,16 +56,18 @@ def _is_template(path: str) -> bool:
     return bool(_TOP_LEVEL_VERSION.search(text) if found is None else found.keys() & VERSION_KEYS)
 
 
-def _check(path: str, environments: Sequence[str]) -> list[Json]:
+def _check(path: str, environments: Sequence[str], is_root: bool) -> list[Json]:
     gatherer = _LocalGatherer(Limits())
     template, layers = gatherer.template(path), gatherer.environments(environments)
     if template is None or len(layers) < len(environments):
         return gatherer.with_own_errors([])
     program = Program(Bundle(template, gatherer.files, tuple(layers)), gatherer.limits)
-    _fit_environment(program)
-    found = gatherer.with_own_errors(each.to_json() for each in check_offline(program, installed()).diagnostics)
-    # A `parameter_defaults` entry that is unused here may be meant for another template with the same environment.
-    return [each for each in found if each["code"] != "unused-default"]
+    if not is_root:
+        _fit_environment(program)
+    found = gatherer.with_own_errors(each.to_json() for each in diagnose_offline(program, installed()))
+    # Any other template may be a nested one. Its parent then gives it its parameters, and a `parameter_defaults` entry
+    # that it does not use may be meant for another template.
+    return [each for each in found if is_root or each["code"] not in ("missing-parameter", "unused-default")]
 
 
 def _fit_environment(program: Program) -> None:
@@ -90,21 +92,25 @@ def main() -> int:
     )
     add = parser.add_argument
     add("-e", "--environment", metavar="FILE", action="append", default=[], help="an environment; later ones win")
+    add("-t", "--template", metavar="FILE", help="the root template that the environments are for; always checked")
+    add("--strict", action="store_true", help="fail on warnings too")
     add("files", metavar="FILE", nargs="*", help="those that are not templates are skipped")
     args, terminal = parser.parse_intermixed_args(), Terminal(as_json=False)
-    if any("://" in each for each in args.environment):
-        parser.error("an environment must be a path, since the hook fetches nothing")
+    if any("://" in each for each in (*args.environment, args.template or "")):
+        parser.error("a template or an environment must be a path, since the hook fetches nothing")
     with on_signal(terminal, "Stopped."):
         paths = [path for path in dict.fromkeys(map(os.path.abspath, args.files)) if _is_template(path)]
+        root = args.template and os.path.abspath(args.template)
+        paths += [root] if root and root not in paths else []
         try:
             # Remove duplicates: a nested template's mistakes are also found through each of its parents.
-            found = {json.dumps(each): each for path in paths for each in _check(path, args.environment)}
+            found = {json.dumps(each): each for path in paths for each in _check(path, args.environment, path == root)}
         except Unavailable as error:
             return report(CommandError(Exit.UNAVAILABLE, "cloud", str(error)), terminal)
     diagnostics = in_order(found.values())
     terminal.err.lines(diagnostic_lines(diagnostics))
     terminal.err.line(f"Checked {counted(len(paths), 'template')}, and found {tally(diagnostics) or 'no mistakes'}.")
-    return Exit.INVALID if any(each["severity"] == "error" for each in diagnostics) else Exit.DONE
+    return Exit.INVALID if fails(diagnostics, args.strict) else Exit.DONE
 
 
 if __name__ == "__main__":

@@ -108,6 +108,19 @@ def test_an_environment_serves_the_root_template_and_does_not_trouble_a_nested_o
 
 
 @pytest.mark.slow
+def test_strict_fails_on_a_warning_and_only_the_root_template_must_get_its_parameters_from_environments(calor):
+    calor.write("net.yaml", NET)
+    calor.write("root.yaml", using("net.yaml").replace("lan", "{get_param: n}") + "parameters: {n: {type: string}}")
+    calor.write("empty.yaml", "")
+    calor.write("env.yaml", {"parameters": {"n": "lan"}})
+
+    assert "warning[missing-parameter]" in hook("-t", "root.yaml", "-e", "empty.yaml", "empty.yaml")
+    said = hook("--strict", "-t", "root.yaml", "-e", "empty.yaml", "net.yaml", "./root.yaml", expect=3)
+    assert said.endswith("Checked 2 templates, and found 1 warning.\n")
+    assert hook("--strict", "-t", "root.yaml", "-e", "env.yaml", "net.yaml").endswith("no mistakes.\n")
+
+
+@pytest.mark.slow
 def test_no_url_is_fetched_and_the_rest_is_still_checked(calor):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         base = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -15,3 +15,4 @@ def add_trial_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     check = command("check", "find a template's mistakes; needs no cloud", of_stack=False, formats=("sarif",))
     add_inputs(check, needs_template=True)
     check.add_argument("--offline", action="store_true", help="do not check names, even if a cloud is configured")
+    check.add_argument("--strict", action="store_true", help="fail on warnings too")

@@ -7,14 +7,14 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from calor.cli.backends import open_backend
-from calor.cli.exits import Exit
+from calor.cli.exits import CommandError, Exit
 from calor.cli.inputs import Inputs
 from calor.cli.review import read_inputs, review
 from calor.cli.terminal import Styled, Terminal
-from calor.cli.views.diagnostics import in_order, tally
+from calor.cli.views.diagnostics import fails, in_order, tally
 from calor.cloud.configured import is_configured
 from calor.resources.catalog import installed
-from calor.service.checking import check_offline
+from calor.service.checking import diagnose_offline
 from calor.template.bundle import Program
 from calor.template.values import Json
 
@@ -24,7 +24,7 @@ def _report_sarif(args: Namespace, inputs: Inputs, found: Sequence[Json], termin
 
     diagnostics = in_order(inputs.gatherer.with_own_errors(found))
     terminal.out.write(json.dumps(sarif(diagnostics, args.template), indent=2) + "\n")
-    terminal.exit_code = Exit.INVALID if any(each["severity"] == "error" for each in diagnostics) else Exit.DONE
+    terminal.exit_code = Exit.INVALID if fails(diagnostics, args.strict) else Exit.DONE
 
 
 def run(args: Namespace, terminal: Terminal) -> None:
@@ -36,11 +36,14 @@ def run(args: Namespace, terminal: Terminal) -> None:
         with open_backend(args) as backend:
             found = backend.check(inputs.bundle())
     else:
-        plan = check_offline(Program(inputs.bundle(), inputs.gatherer.limits), installed())
-        found = [each.to_json() for each in plan.diagnostics]
+        program = Program(inputs.bundle(), inputs.gatherer.limits)
+        found = [each.to_json() for each in diagnose_offline(program, installed())]
     if args.format == "sarif":
         return _report_sarif(args, inputs, found, terminal)
     diagnostics = review(inputs, found, terminal)
+    if fails(diagnostics, args.strict):
+        message = f"Found {tally(diagnostics)}, and --strict allows none."
+        raise CommandError(Exit.INVALID, "invalid", message, diagnostics=diagnostics)
     verdict = f"{args.template} is valid" + (f", with {tally(diagnostics)}." if diagnostics else ".")
     caveat = [] if is_online else [Styled(" Names of images, flavors and networks were not checked.", "dim")]
     terminal.result({"names_checked": is_online, "diagnostics": diagnostics}, [[verdict, *caveat]])

@@ -34,6 +34,10 @@ def tally(diagnostics: Sequence[Json]) -> str:
     return " and ".join(counted(severities.count(kind), kind) for kind in ("error", "warning") if kind in severities)
 
 
+def fails(diagnostics: Iterable[Json], is_strict: bool) -> bool:
+    return any(is_strict or each["severity"] == "error" for each in diagnostics)
+
+
 def diagnostic_lines(diagnostics: Iterable[Json]) -> Iterator[Line]:
     for each in diagnostics:
         colour = "red" if each["severity"] == "error" else "yellow"

@@ -29,6 +29,7 @@ _MEANINGS = {
     "limit": "A limit is exceeded",
     "missing-feature": "The cloud lacks an API version or an extension that a property needs",
     "missing-file": "A file cannot be read",
+    "missing-parameter": "A required parameter has no value",
     "missing-property": "A required property is missing",
     "missing-service": "The cloud lacks a service that a type needs",
     "newer-function": "A function belongs to a later version",
