@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from calor.sandbox import alarming, balancing, compute, gateway, identity, image, network, storage, volume
+from calor.sandbox import alarming, balancing, compute, gateway, identity, image, network, seeding, storage, volume
 from calor.sandbox.accounts import PROJECT_IDS
 from calor.sandbox.faults import Faults, NoReply
 from calor.sandbox.losses import Arrival, Cause, Loss
@@ -176,6 +176,11 @@ class Sandbox:
         """Call `watcher` for each new record that this instance stores, even if its request then fails."""
         world = self._world
         self._store.on_insert = lambda kind, record: watcher(Arrival(world.time, kind, dict(record), world.cause))
+
+    def seed(self, sections: Json) -> seeding.Seeded:
+        """Add all the objects of a seed file whose form has been checked, or raise `SeedError` and add none."""
+        with self._lock, self._present():
+            return seeding.apply(self._world, sections)
 
     def set_hosts(self, count: int) -> None:
         """Set how many compute hosts take new servers. A new sandbox has one. With none, no server can start."""

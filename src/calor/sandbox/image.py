@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from calor.sandbox.store import Json
-from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, page
+from calor.sandbox.web import NO_CONTENT, Answer, ApiError, Routes, SandboxCall, current, page, public
 from calor.sandbox.world import World, step
 
 routes = Routes()
@@ -19,11 +19,11 @@ def error_body(error: ApiError) -> Json:
 
 
 def inventory(call: SandboxCall) -> dict[str, list[Json]]:
-    return {"images": call.store.all("images")}
+    return {"images": list(map(public, call.store.all("images")))}
 
 
-def add_image(world: World, name: str, owner: str, details: Json) -> Json:
-    id_ = world.uuid()
+def add_image(world: World, name: str, owner: str, details: Json, id_: str = "") -> Json:
+    id_ = id_ or world.uuid()
     image = {
         "name": name,
         "status": "active",
@@ -62,11 +62,12 @@ def _is_visible(call: SandboxCall, image: Json) -> bool:
 
 def find_image(call: SandboxCall, id_: str) -> Json | None:
     image = call.store.get("images", id_)
-    return image if image and _is_visible(call, image) else None
+    return public(image) if image and _is_visible(call, image) else None
 
 
 def visible_images(call: SandboxCall) -> list[Json]:
-    return [image for image in reversed(call.store.all("images")) if _is_visible(call, image)]
+    images = reversed(current(call.store.all("images")))
+    return [public(image) for image in images if _is_visible(call, image)]
 
 
 @routes.on("GET", "/", "/versions")
@@ -81,12 +82,12 @@ def list_versions(call: SandboxCall) -> Answer:
 
 @routes.on("GET", "/v2/images")
 def list_images(call: SandboxCall) -> Json:
-    images = visible_images(call)
-    for name in call.query.keys() - {"limit", "marker", "sort", "sort_key", "sort_dir", "member_status"}:
+    images = [image for image in visible_images(call) if image["os_hidden"] == call.flag("os_hidden")]
+    for name in call.query.keys() - {"limit", "marker", "sort", "sort_key", "sort_dir", "member_status", "os_hidden"}:
         value = call.query[name][-1]
         if name == "tag":
             images = [image for image in images if set(call.query[name]) <= set(image["tags"])]
-        elif name in ("os_hidden", "protected"):
+        elif name == "protected":
             images = [image for image in images if image[name] == call.flag(name)]
         elif (name, value) != ("visibility", "all"):
             wanted = [each.strip('"') for each in value[3:].split(",")] if value.startswith("in:") else [value]

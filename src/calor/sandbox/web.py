@@ -189,6 +189,11 @@ def public(record: Json) -> Json:
     return {name: value for name, value in record.items() if name[0] != "_"}
 
 
+def current(records: list[Json]) -> list[Json]:
+    """The records without those whose names a seed has given to other objects. Those are found only by id."""
+    return [record for record in records if "_superseded" not in record]
+
+
 def pick(record: Json, *names: str) -> Json:
     return {name: record[name] for name in names if name in record}
 

@@ -123,6 +123,11 @@ class World:
     def configure(self, name: str, value: int | bool | str) -> None:
         self.store.put("settings", {"id": name, "value": value})
 
+    def zones(self, service: str) -> list[str]:
+        """The availability zones of "compute", "volume" or "network"."""
+        record = self.store.get("zones", service)
+        return list(record["names"]) if record else [] if service == "network" else [ZONE]
+
     def quota(self, project_id: str, kind: str) -> int:
         record = self.store.get("quotas", f"{project_id}/{kind}")
         return int(record["limit"]) if record else UNLIMITED

@@ -16,3 +16,8 @@ def add_trial_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     add_inputs(check, needs_template=True)
     check.add_argument("--offline", action="store_true", help="do not check names, even if a cloud is configured")
     check.add_argument("--strict", action="store_true", help="fail on warnings too")
+
+    add = command("seed", "give the sandbox your own images, flavors and networks", of_stack=False).add_argument
+    add("file", metavar="FILE", nargs="?", help="a seed file; without one, the login's project is copied")
+    add("--out", metavar="FILE", help="only write the project's copy as a seed file")
+    add("--state-dir", metavar="FOLDER", help="seed the sandbox of the `calor serve --sandbox` that has this folder")

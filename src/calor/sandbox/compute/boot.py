@@ -53,6 +53,8 @@ def get_image(call: SandboxCall, reference: object, flavor: Json | None = None) 
         raise ApiError(400, f"Image {reference} is not active.")
     if flavor and 0 < flavor["disk"] < image["min_disk"]:
         raise ApiError(400, "Flavor's disk is smaller than the minimum size specified in image metadata.")
+    if flavor and flavor["ram"] < image["min_ram"]:
+        raise ApiError(400, "Flavor's memory is too small for requested image.")
     return image
 
 
@@ -136,17 +138,24 @@ def _plan_disks(call: SandboxCall, server: Json, mappings: list[Json]) -> list[J
             disks.add_disk(call.world, server, volume["id"], mapping, is_root=is_root)
         else:
             to_make.append(mapping | {"is_root": is_root, "volume": _volume_request(call, mapping)})
+    _check_scratch_disks(server["flavor"], mappings)
     return to_make
 
 
 def _check_local_disk(server: Json, mapping: Json, is_root: bool) -> None:
-    if mapping["source_type"] != "blank":
-        if not (is_root and mapping["uuid"] == server["image_id"]):
-            raise _bad_mapping("Mapping image to local is not supported.")
-    elif mapping.get("volume_size"):
-        # No flavor here has swap or ephemeral space.
-        what = "Swap drive requested is" if mapping.get("guest_format") == "swap" else "Ephemeral disks requested are"
-        raise ApiError(400, f"{what} larger than the instance type allows.")
+    if mapping["source_type"] != "blank" and not (is_root and mapping["uuid"] == server["image_id"]):
+        raise _bad_mapping("Mapping image to local is not supported.")
+
+
+def _check_scratch_disks(flavor: Json, mappings: list[Json]) -> None:
+    sizes = {"swap": 0, "ephemeral": 0}
+    for mapping in mappings:
+        if mapping["source_type"] == "blank" and mapping.get("destination_type", "local") == "local":
+            kind = "swap" if mapping.get("guest_format") == "swap" else "ephemeral"
+            sizes[kind] += whole(mapping.get("volume_size") or flavor.get(kind, 0), "volume_size")
+    for kind, what in (("swap", "Swap drive requested is"), ("ephemeral", "Ephemeral disks requested are")):
+        if sizes[kind] > flavor.get(kind, 0):
+            raise ApiError(400, f"{what} larger than the instance type allows.")
 
 
 def _volume_request(call: SandboxCall, mapping: Json) -> Json:
@@ -188,7 +197,7 @@ def create_server(call: SandboxCall) -> Answer:
         text(body.get(name, ""), name, longest=65535)
     if any(whole(body.get(name, 1), name, least=1) > 1 for name in ("min_count", "max_count")):
         raise ApiError(400, "The sandbox makes one server for each request.")
-    if body.get("availability_zone", ZONE) != ZONE:
+    if body.get("availability_zone", ZONE) not in world.zones("compute"):
         raise ApiError(400, "The requested availability zone is not available")
     for file in array(body.get("personality", []), "personality"):
         check_fields("personality", file, ["path", "contents"])

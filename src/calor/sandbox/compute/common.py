@@ -2,7 +2,7 @@
 
 from calor.sandbox.store import Json
 from calor.sandbox.web import ApiError, Routes, SandboxCall
-from calor.sandbox.world import ZONE, World, step
+from calor.sandbox.world import World, step
 
 routes = Routes()
 
@@ -90,4 +90,5 @@ def finish_task(world: World, id_: str, task: str | None, outcome: Json) -> None
 def list_zones(call: SandboxCall) -> Json:
     if call.path.endswith("detail"):
         call.require_admin("os_compute_api:os-availability-zone:detail")
-    return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}, "hosts": None}]}
+    state = {"zoneState": {"available": True}, "hosts": None}
+    return {"availabilityZoneInfo": [{"zoneName": name, **state} for name in call.world.zones("compute")]}

@@ -2,12 +2,15 @@
 
 from calor.sandbox.compute.common import links, routes
 from calor.sandbox.store import Json
-from calor.sandbox.web import ACCEPTED, Answer, ApiError, SandboxCall, listing, pick, text, whole
+from calor.sandbox.web import ACCEPTED, Answer, ApiError, SandboxCall, current, listing, pick, text, whole
 from calor.sandbox.world import World
 
 
-def add_flavor(world: World, id_: str, name: str, ram: int, disk: int, vcpus: int) -> Json:
-    return world.store.put("flavors", {"id": id_, "name": name, "ram": ram, "disk": disk, "vcpus": vcpus})
+def add_flavor(
+    world: World, id_: str, name: str, ram: int, disk: int, vcpus: int, swap: int = 0, ephemeral: int = 0
+) -> Json:
+    extra = {key: size for key, size in (("swap", swap), ("ephemeral", ephemeral)) if size}
+    return world.store.put("flavors", {"id": id_, "name": name, "ram": ram, "disk": disk, "vcpus": vcpus, **extra})
 
 
 def get_flavor(call: SandboxCall, reference: object, status: int = 400) -> Json:
@@ -19,9 +22,9 @@ def get_flavor(call: SandboxCall, reference: object, status: int = 400) -> Json:
 
 def view(call: SandboxCall, flavor: Json) -> Json:
     return {
-        **flavor,
-        "swap": 0 if call.version >= 75 else "",
-        "OS-FLV-EXT-DATA:ephemeral": 0,
+        **pick(flavor, "id", "name", "ram", "disk", "vcpus"),
+        "swap": flavor.get("swap", 0 if call.version >= 75 else ""),
+        "OS-FLV-EXT-DATA:ephemeral": flavor.get("ephemeral", 0),
         "os-flavor-access:is_public": True,
         "links": links(call, f"flavors/{flavor['id']}"),
         **({"OS-FLV-DISABLED:disabled": False, "rxtx_factor": 1.0} if call.version < 102 else {}),
@@ -36,7 +39,7 @@ def list_flavors(call: SandboxCall) -> Json:
         full = view(call, flavor)
         return full if call.path.endswith("detail") else pick(full, "id", "name", "links", "description")
 
-    return listing(call, "flavors", call.store.all("flavors"), shown)
+    return listing(call, "flavors", current(call.store.all("flavors")), shown)
 
 
 @routes.on("GET", "/flavors/*")

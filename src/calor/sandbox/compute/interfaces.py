@@ -7,6 +7,7 @@ from calor.sandbox.compute.common import get_server, require_state, require_unlo
 from calor.sandbox.compute.history import record_failure
 from calor.sandbox.compute.hosts import host_of
 from calor.sandbox.network import NETWORKS, PORTS, SECURITY_GROUPS
+from calor.sandbox.network.collection import is_listed
 from calor.sandbox.store import Json
 from calor.sandbox.web import ACCEPTED, Answer, ApiError, SandboxCall, array, check_fields, fields_at, invalid, is_uuid
 from calor.sandbox.world import ZONE, World, step
@@ -42,7 +43,8 @@ def find_group(call: SandboxCall, project_id: str, name_or_id: str, status: int 
 
 def default_networks(call: SandboxCall) -> list[Json]:
     """The network to use when a request names none."""
-    usable = [each for each in call.store.all("networks") if each["shared"] or each["project_id"] == call.project_id]
+    listed = filter(is_listed, call.store.all("networks"))
+    usable = [each for each in listed if each["shared"] or each["project_id"] == call.project_id]
     if len(usable) > 1:
         raise ApiError(409, "Multiple possible networks found, use a Network ID to be more specific.")
     return [{"uuid": network["id"]} for network in usable]
@@ -93,7 +95,8 @@ def plug(call: SandboxCall, server: Json, request: Json, group_ids: list[str]) -
         "tag": request.get("tag"),
         "keeps_dns_name": bool(port["dns_name"]),
     }
-    binding = {"device_id": server["id"], "device_owner": f"compute:{ZONE}", "binding:host_id": host_of(server)}
+    owner = f"compute:{server['availability_zone'] or ZONE}"
+    binding = {"device_id": server["id"], "device_owner": owner, "binding:host_id": host_of(server)}
     return PORTS.save(call, port | binding | {"dns_name": port["dns_name"] or server["hostname"]})
 
 

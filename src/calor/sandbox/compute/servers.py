@@ -86,7 +86,7 @@ def _flavor_view(call: SandboxCall, flavor: Json) -> Json:
     if call.version < 47:
         return {"id": flavor["id"], "links": links(call, f"flavors/{flavor['id']}")[1:]}
     extras = {"original_name": flavor["name"], "ephemeral": 0, "swap": 0, "extra_specs": {}}
-    return pick(flavor, "vcpus", "ram", "disk") | extras
+    return extras | pick(flavor, "vcpus", "ram", "disk", "swap", "ephemeral")
 
 
 def view(call: SandboxCall, server: Json) -> Json:
@@ -105,7 +105,7 @@ def view(call: SandboxCall, server: Json) -> Json:
         "updated": timestamp(server["updated"]),
         "links": links(call, f"servers/{server['id']}"),
         "progress": 0,
-        "OS-EXT-AZ:availability_zone": ZONE,
+        "OS-EXT-AZ:availability_zone": server["availability_zone"] or ZONE,
         "OS-EXT-STS:vm_state": server["vm_state"],
         "OS-EXT-STS:task_state": server["task_state"],
         "OS-EXT-STS:power_state": _POWER_STATES.get(server["vm_state"], 0),

@@ -109,7 +109,8 @@ def list_agents(call: SandboxCall) -> Json:
 
 @routes.on("GET", "/availability_zones")
 def list_zones(call: SandboxCall) -> Json:
-    return {"availability_zones": []}
+    zones = ((name, resource) for name in call.world.zones("network") for resource in ("network", "router"))
+    return {"availability_zones": [{"name": name, "resource": kind, "state": "available"} for name, kind in zones]}
 
 
 @routes.on("GET", "/networks/*/dhcp-agents", "/routers/*/l3-agents")

@@ -86,7 +86,7 @@ class Collection:
             shown.pop(name, None)
         return shown
 
-    def create(self, call: SandboxCall, body: Json, *, asks_quota: bool = True) -> Json:
+    def create(self, call: SandboxCall, body: Json, *, asks_quota: bool = True, id_: str = "") -> Json:
         body = dict(body)
         owners = [body.pop(name) for name in ("project_id", "tenant_id") if name in body]
         if not call.is_admin and any(owner != call.project_id for owner in owners):
@@ -98,7 +98,7 @@ class Collection:
         if not call.may_write or (self.admin_only and not call.is_admin):
             raise denied(f"create_{self.singular}")
         defaults = {name: copy(field.default) for name, field in self.fields.items() if field.default is not UNSET}
-        record = {"id": call.world.uuid(), "description": "", **defaults, **given}
+        record = {"id": id_ or call.world.uuid(), "description": "", **defaults, **given}
         record |= {"project_id": owners[0] if owners else call.project_id, "tags": []}
         record |= {"created_at": call.world.stamp(), "revision_number": 0}
         limit = call.world.quota(record["project_id"], self.kind) if asks_quota else UNLIMITED
@@ -142,8 +142,9 @@ class Collection:
             policy = call.store.get("qos_policies", policy_id)
             if policy is None or not (call.owns(policy) or policy["shared"]):
                 raise ApiError(404, f"QoS policy {policy_id} could not be found.", "QosPolicyNotFound")
-        if hints := checked.get("availability_zone_hints"):
-            raise ApiError(404, f"AvailabilityZone {hints[0]} could not be found.", "AvailabilityZoneNotFound")
+        for hint in checked.get("availability_zone_hints", ()):
+            if hint not in call.world.zones("network"):
+                raise ApiError(404, f"AvailabilityZone {hint} could not be found.", "AvailabilityZoneNotFound")
         return checked
 
     # HTTP
@@ -188,7 +189,7 @@ class Collection:
         if unknown := sorted(filters.keys() - (known - missing_fields(call, self.kind))):
             raise ApiError(400, f"{unknown} is invalid attribute for filtering")
         visible = (each for each in self._candidates(call) if call.owns(each) or self.is_shared(call, each))
-        views = (self.view(call, record) for record in visible)
+        views = (self.view(call, record) for record in visible if _is_found(call, record))
         found = [view for view in views if all(_passes(view, name, values) for name, values in filters.items())]
         found.sort(key=lambda view: view["id"])
         if key := call.param("sort_key"):
@@ -233,6 +234,17 @@ class Collection:
             return self.save(call, record | {"tags": sorted(fields.list_of(fields.string)(tags))})
         except ValueError as error:
             raise invalid_input(str(error)) from None
+
+
+def is_listed(record: Json) -> bool:
+    """False if a seed has put another object in this one's place. An `_unlisted` one keeps its name."""
+    return "_superseded" not in record and "_unlisted" not in record
+
+
+def _is_found(call: SandboxCall, record: Json) -> bool:
+    if is_listed(record) or "id" in call.query or "network_id" in call.query:
+        return True
+    return "name" in call.query and "_superseded" not in record
 
 
 def _selected(call: SandboxCall, view: Json) -> Json:

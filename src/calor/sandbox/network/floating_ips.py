@@ -83,7 +83,8 @@ class FloatingIps(Collection):
     def _router_between(self, call: SandboxCall, subnet_id: str, network_id: str, port_id: str) -> str:
         for interface in call.store.find("ports", "_routes", subnet_id):
             router = call.store.get("routers", interface["device_id"])
-            if router and (router["external_gateway_info"] or {}).get("network_id") == network_id:
+            gateway = router and router["external_gateway_info"]
+            if router and gateway and _is_same_network(call, gateway["network_id"], network_id):
                 return str(router["id"])
         raise ApiError(
             404,
@@ -91,6 +92,14 @@ class FloatingIps(Collection):
             f"Therefore, cannot associate Port {port_id} with a Floating IP.",
             "ExternalGatewayForFloatingIPNotFound",
         )
+
+
+def _is_same_network(call: SandboxCall, first_id: str, second_id: str) -> bool:
+    """A seeded network counts as the one whose name it took, so that routers from before the seed still reach it."""
+    if first_id == second_id:
+        return True
+    first, second = (call.store.load("networks", id_) for id_ in (first_id, second_id))
+    return first["name"] == second["name"] and ("_superseded" in first or "_superseded" in second)
 
 
 FLOATING_IPS = FloatingIps()

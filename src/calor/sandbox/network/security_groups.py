@@ -7,7 +7,7 @@ from calor.sandbox.network import fields as f
 from calor.sandbox.network.collection import Collection
 from calor.sandbox.network.fields import Field
 from calor.sandbox.store import Json
-from calor.sandbox.web import ApiError, SandboxCall
+from calor.sandbox.web import ApiError, SandboxCall, current
 
 _PROTOCOLS = {
     "hopopt": 0, "icmp": 1, "igmp": 2, "ipip": 4, "tcp": 6, "egp": 8, "udp": 17, "dccp": 33, "ipv6-encap": 41,
@@ -29,7 +29,7 @@ class SecurityGroups(Collection):
     computed = ("security_group_rules", "shared")
 
     def named(self, call: SandboxCall, project_id: str, name: str) -> list[Json]:
-        return call.store.find(self.kind, "_name", f"{project_id}/{name}", limit=2)
+        return current(call.store.find(self.kind, "_name", f"{project_id}/{name}"))
 
     def default_of(self, call: SandboxCall, project_id: str) -> Json | None:
         return next(iter(self.named(call, project_id, "default")), None)

@@ -39,5 +39,5 @@ def inventory(call: SandboxCall) -> dict[str, list[Json]]:
         "volumes": [volumes.view(call, volume) for volume in call.store.all("volumes")],
         "snapshots": [copies.snapshot_view(snapshot) for snapshot in call.store.all("snapshots")],
         "backups": [public(backup) for backup in call.store.all("backups")],
-        "volume_types": call.store.all("volume_types"),
+        "volume_types": list(map(public, call.store.all("volume_types"))),
     }

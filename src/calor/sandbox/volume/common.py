@@ -1,8 +1,19 @@
 """Cinder's routes, volume types, zones and quotas."""
 
 from calor.sandbox.store import Json
-from calor.sandbox.web import ACCEPTED, Answer, ApiError, Routes, SandboxCall, forbidden, string_map, text
-from calor.sandbox.world import UNLIMITED, ZONE, World
+from calor.sandbox.web import (
+    ACCEPTED,
+    Answer,
+    ApiError,
+    Routes,
+    SandboxCall,
+    current,
+    forbidden,
+    public,
+    string_map,
+    text,
+)
+from calor.sandbox.world import UNLIMITED, World
 
 QUOTAS = ("volumes", "snapshots", "gigabytes", "backups", "backup_gigabytes")
 _BY_TYPE = QUOTAS[:3]
@@ -11,22 +22,24 @@ MICROSECONDS = ".000000"
 routes = Routes()
 
 
-def add_type(world: World, name: str, description: str | None, extra_specs: dict[str, str]) -> Json:
+def add_type(world: World, name: str, description: str | None, extra_specs: dict[str, str], id_: str = "") -> Json:
     access = {"is_public": True, "os-volume-type-access:is_public": True}
-    record = {"id": world.uuid(), "name": name, "description": description, "extra_specs": extra_specs, **access}
-    return world.store.put("volume_types", record)
+    record = {"id": id_ or world.uuid(), "name": name, "description": description, "extra_specs": extra_specs}
+    return world.store.put("volume_types", record | access)
 
 
 def find_type(call: SandboxCall, name_or_id: str) -> Json:
-    for record in call.store.all("volume_types"):
-        if name_or_id in (record["id"], record["name"]):
+    if record := call.store.get("volume_types", name_or_id):
+        return record
+    for record in current(call.store.all("volume_types")):
+        if name_or_id == record["name"]:
             return record
     raise ApiError(404, f"Volume type with name {name_or_id} could not be found.")
 
 
 @routes.on("GET", "/types")
 def list_types(call: SandboxCall) -> Json:
-    return {"volume_types": call.store.all("volume_types")}
+    return {"volume_types": list(map(public, current(call.store.all("volume_types"))))}
 
 
 @routes.on("GET", "/types/*")
@@ -34,7 +47,7 @@ def show_type(call: SandboxCall, id_: str) -> Json:
     record = find_type(call, "__DEFAULT__") if id_ == "default" else call.store.get("volume_types", id_)
     if record is None:
         raise ApiError(404, f"Volume type {id_} could not be found.")
-    return {"volume_type": record}
+    return {"volume_type": public(record)}
 
 
 @routes.on("POST", "/types")
@@ -60,12 +73,13 @@ def delete_type(call: SandboxCall, id_: str) -> Answer:
 
 @routes.on("GET", "/os-availability-zone")
 def list_zones(call: SandboxCall) -> Json:
-    return {"availabilityZoneInfo": [{"zoneName": ZONE, "zoneState": {"available": True}}]}
+    zones = call.world.zones("volume")
+    return {"availabilityZoneInfo": [{"zoneName": name, "zoneState": {"available": True}} for name in zones]}
 
 
 def quota_kinds(world: World) -> list[str]:
     """The names of Cinder's quotas, including those for one volume type, such as `gigabytes___DEFAULT__`."""
-    names = [each["name"] for each in world.store.all("volume_types")]
+    names = [each["name"] for each in current(world.store.all("volume_types"))]
     return [*QUOTAS, *(f"{kind}_{name}" for name in names for kind in _BY_TYPE)]
 
 

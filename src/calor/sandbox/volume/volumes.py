@@ -93,7 +93,8 @@ def _source(call: SandboxCall, body: Json) -> Json:
     image = find_image(call, image_ref) or next((i for i in visible_images(call) if i["name"] == image_ref), None)
     if image is None:
         raise ApiError(400, "Invalid image identifier or unable to access requested image.")
-    return {"bootable": "true", "volume_image_metadata": {"image_id": image["id"], "image_name": image["name"]}}
+    metadata = {"image_id": image["id"], "image_name": image["name"]}
+    return {"bootable": "true", "volume_image_metadata": metadata, "min_disk": image["min_disk"]}
 
 
 def _is_multiattach(volume_type: Json) -> bool:
@@ -112,7 +113,10 @@ def add_volume(call: SandboxCall, body: Json, *, at_once: bool = False) -> Json:
     size = whole(source.get("size") if body.get("size") is None else body["size"], "size", least=1)
     if size < source.get("size", 0):
         raise ApiError(400, f"Invalid input received: Volume size '{size}'GB cannot be smaller than its source.")
-    if body.get("availability_zone") not in (None, "", ZONE):
+    if size < (least := source.get("min_disk", 0)):
+        reason = f"Volume size {size}GB cannot be smaller than the image minDisk size {least}GB."
+        raise ApiError(400, f"Invalid input received: {reason}")
+    if body.get("availability_zone") not in (None, "", *world.zones("volume")):
         raise ApiError(400, f"Availability zone '{body['availability_zone']}' is invalid.")
     volume_type = find_type(call, body.get("volume_type") or source.get("volume_type") or "__DEFAULT__")
     check_quota(world, call.project_id, volume_type["name"], {"volumes": 1, "gigabytes": size})
@@ -123,7 +127,7 @@ def add_volume(call: SandboxCall, body: Json, *, at_once: bool = False) -> Json:
         **labels(body),
         "status": "creating",
         "size": size,
-        "availability_zone": ZONE,
+        "availability_zone": body.get("availability_zone") or ZONE,
         "volume_type": volume_type["name"],
         "snapshot_id": body.get("snapshot_id"),
         "source_volid": body.get("source_volid"),
