@@ -365,5 +365,5 @@ def test_a_list_that_is_forbidden_is_a_warning_unless_the_copy_needs_it(calor, p
 
     result = calor("seed --os-cloud prod --out seed.yaml", expect=code)
 
-    assert ("may not list key pairs" if code == 0 else "HTTP 403") in result.err
+    assert ("may not list key pairs" if code == 0 else "Cannot list the project's flavors: Policy") in result.err
     assert (calor.folder / "seed.yaml").exists() == (code == 0)

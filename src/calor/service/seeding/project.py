@@ -95,7 +95,11 @@ class _Reader:
         self.unread: list[str] = []
 
     async def _list(self, api: Collection, query: Mapping[str, Value] | None = None) -> list[Document]:
-        return await api.list(self._cloud, query) if api.service in self._services else []
+        try:
+            return await api.list(self._cloud, query) if api.service in self._services else []
+        except CloudError as error:
+            error.message = f"Cannot list the project's {api.plural.replace('_', ' ')}: {error.message}"
+            raise
 
     async def _try(self, what: str, api: Collection, query: Mapping[str, Value] | None = None) -> list[Document]:
         """List something that a policy or an application credential's rules may withhold."""
