@@ -28,7 +28,7 @@ NODES = ("node1", "node2", "node3")
 # Each stage needs those before it.
 STAGES = (("postgres", "temporal"), NODES, ("balancer",))
 PARTS = [part for stage in STAGES for part in stage]
-PACKAGES = {"initdb": "postgresql", "temporal": "temporalio-cli"}
+PACKAGES = {"initdb": "postgresql", "temporal": "temporalio-cli", "weed": "seaweedfs"}
 PATIENCE_S = 120
 # Not under the home folder, since PostgreSQL refuses to run as root, and must be able to reach its files.
 HOME = Path(tempfile.gettempdir(), f"calor-cluster-{os.getuid()}")

@@ -20,7 +20,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         reply = self.server.sandbox.handle(self.command, self.path, dict(self.headers), body)
         content = self.server.rewrite(self.path, reply.body)
-        self.send_response(reply.status)
+        self.send_response_only(reply.status)
         for name, value in {**reply.headers, "content-length": len(content)}.items():
             self.send_header(name, value)
         self.end_headers()
@@ -35,14 +35,16 @@ class _Handler(BaseHTTPRequestHandler):
 class ServedSandbox(ThreadingHTTPServer):
     """`certificate` is a file with a key and its certificate, for HTTPS. `path` keeps the sandbox in a file."""
 
-    def __init__(self, certificate=None, path=None):
+    request_queue_size = 128
+
+    def __init__(self, certificate=None, path=None, profile=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
-        self.sandbox = Sandbox(path, base_url=self.url, pace=0)
+        self.sandbox = Sandbox(path, base_url=self.url, pace=0, profile=profile)
         self.path = path
         self.rewrite = lambda path, body: body
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

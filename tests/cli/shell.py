@@ -37,7 +37,7 @@ class Shell:
     def __call__(self, line, *more, expect=0):
         code = main([*shlex.split(line), *map(str, more)])
         result = Result(code, *self._capsys.readouterr())
-        assert code == expect, result
+        assert expect in (code, None), result
         return result
 
     def write(self, name, content):

@@ -83,12 +83,12 @@ def test_a_copy_holds_everything_and_new_rows_follow_the_old(world, shared):
 
 
 def test_a_copy_and_each_of_its_nodes_derive_the_same_digests(world, shared, postgres_url, tmp_path):
-    before = world.installation.store.digests.of_name("p", "sesame")
+    before = world.installation.store.digests.of_name("root", "p", "sesame")
 
     copy_state(world.installation.store, shared)
 
     with closing(Store.in_postgres(postgres_url, tmp_path / "key")) as other:
-        assert [each.digests.of_name("p", "sesame") for each in (shared, other)] == [before] * 2
+        assert [each.digests.of_name("root", "p", "sesame") for each in (shared, other)] == [before] * 2
 
 
 def test_nothing_is_copied_into_a_database_that_is_in_use(world, shared):

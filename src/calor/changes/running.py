@@ -25,7 +25,11 @@ async def run_stack(
 async def carry_out(installation: Installation, cloud: Cloud, accepted: Accepted, control: Control) -> Stack:
     """Run an accepted request and then the sweeper. For a process without background workers, such as a command."""
     stack = await run_stack(installation, cloud, accepted.stack.id, control, accepted.cached_plan)
-    if control.halt is None and not accepted.operation.options.is_takeover:
+    if ends_with_sweep(accepted, control):
         with contextlib.suppress(CloudError, Unavailable):  # A failed login must not hide how the operation ended.
             await sweep(installation, cloud, cloud_id=stack.cloud_id)
     return stack
+
+
+def ends_with_sweep(accepted: Accepted, control: Control) -> bool:
+    return control.halt is None and not accepted.operation.options.is_takeover

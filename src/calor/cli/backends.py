@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from calor.cli.arguments import UsageError
+from calor.cli.signals import before_exit
+from calor.cli.terminal import Terminal
 from calor.service.backend import Backend
 
 if TYPE_CHECKING:
-    from calor.service.local.connection import Listener
+    from calor.service.local.connection import Connection, Listener
 
 
 def open_backend(args: Namespace) -> closing[Backend]:
@@ -17,14 +21,28 @@ def open_backend(args: Namespace) -> closing[Backend]:
         from calor.service.remote import RemoteBackend
 
         return closing(RemoteBackend(args.os_cloud, args.server))
-    from calor.service.home import state_folder
     from calor.service.local.backend import LocalBackend
-    from calor.service.local.connection import Connection
 
-    connection = Connection(state_folder(), args.os_cloud, args.sandbox, _listener_for(args), _fetch)
+    return closing(LocalBackend(open_connection(args)))
+
+
+def open_connection(args: Namespace, state: str | None = None, key_from: str | None = None) -> Connection:
+    """`state` and `key_from` take the place of the flags."""
+    from calor.service.home import state_folder
+    from calor.service.local.connection import Connection
+    from calor.service.local.state_choice import BadChoice, StateChoice
+
+    try:
+        key_from = args.state_key_from if key_from is None else key_from
+        choice = StateChoice.of(args.state if state is None else state, key_from, args.wait)
+    except BadChoice as error:
+        raise UsageError(str(error)) from None
+    choice = replace(choice, on_wait=Terminal(as_json=False).err.line)
+    connection = Connection(state_folder(), args.os_cloud, args.sandbox, _listener_for(args), _fetch, choice)
+    before_exit(connection.abandon)
     if args.sandbox_profile:
         connection.set_sandbox_profile(args.sandbox_profile)
-    return closing(LocalBackend(connection))
+    return connection
 
 
 def _listener_for(args: Namespace) -> Listener | None:

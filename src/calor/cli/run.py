@@ -51,9 +51,12 @@ def _explained(error: Exception) -> CommandError | None:
     from calor.cloud.errors import CloudError, Unavailable
     from calor.service.local.locks import Held
     from calor.store.sealing import StoreError
+    from calor.store.store import Overtaken
 
     if isinstance(error, Held):
         return CommandError(Exit.REFUSED, "held", str(error), holder=error.holder)
+    if isinstance(error, Overtaken):
+        return CommandError(Exit.REFUSED, "conflict", "Another process has taken the stack over.")
     for kind, exit, code in (
         (UsageError, Exit.USAGE, "usage"),
         (NoSuchStack, Exit.REFUSED, "no-such-stack"),

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from types import FrameType
 
@@ -13,6 +14,12 @@ from calor.cli.terminal import Terminal
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _SHOW_CURSOR = "\x1b[?25h"
+_last_calls: list[weakref.WeakMethod[Callable[[], None]]] = []
+
+
+def before_exit(method: Callable[[], None]) -> None:
+    """Call a bound method if a signal ends the process while its object is still in use."""
+    _last_calls[:] = [*(each for each in _last_calls if each()), weakref.WeakMethod(method)]
 
 
 def say_at_once(text: str, descriptor: int = 2) -> None:
@@ -39,6 +46,10 @@ def on_signal(terminal: Terminal, farewell: str, first: Callable[[], None] | Non
         else:
             say_at_once(_SHOW_CURSOR * terminal.out.can_redraw, 1)
             say_at_once(f"\n{farewell}\n")
+        while _last_calls:
+            if call := _last_calls.pop()():
+                with contextlib.suppress(Exception):
+                    call()
         # Exit directly. A normal exit waits for all threads, and one may be stuck in a login that gets no reply.
         os._exit(Exit.STOPPED)
 

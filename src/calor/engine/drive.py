@@ -80,6 +80,7 @@ async def drive(
         control.mail.clear()
         control.standing = None
         planned = cached_plan.planned if cached_plan else None
+        owned_at = runtime.now()
         owned = await runtime.blocking(partial(store.take_over, root_id, planned.context.state if planned else None))
         state, operation = owned.state, owned.operation
         if operation.is_done and not owned.messages:
@@ -89,7 +90,7 @@ async def drive(
         control.sinks = [sink.value for sink in program.environment.event_sinks]
         is_fresh = cached_plan and cached_plan.operation_id == operation.id and not operation.is_done
         facts = cached_plan.facts if cached_plan and is_fresh else Facts(frozenset())
-        journal = Journal(store, runtime, state, owned.epoch, operation.id, lost=lambda: control.stop(StopReason.LEAVE))
+        journal = Journal(store, runtime, owned, owned_at, lost=lambda: control.stop(StopReason.LEAVE))
         if cached_plan:
             cached_plan.planned = None
         if planned and planned.context.state is state:

@@ -50,7 +50,8 @@ class Installation:
 
     def plan_inputs(self, program: Program, state: State) -> PlanInputs:
         project_id = state.root.project_id
-        digest = partial(self.store.digests.of_name, f"previews of {project_id}" if self.is_for_reader else project_id)
+        scope = f"previews of {project_id}" if self.is_for_reader else project_id
+        digest = partial(self.store.digests.of_name, state.root.id, scope)
         jobs = JobRunner(program.limits)
         return PlanInputs(program, self.catalog, state, jobs, reachability=self.reachability, digest=digest)
 

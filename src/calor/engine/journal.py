@@ -7,16 +7,13 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from calor.model import Event, Intent, Message, Operation, Record, Retained, Snapshot, Stack, State
+from calor.model import Event, Intent, Message, Operation, Record, Retained, Snapshot, Stack
 from calor.runtime import Runtime
 from calor.store.mapper import Mapper
-from calor.store.store import Batch, Store
+from calor.store.store import PROOF_S, Batch, Ownership, Store
 
 # How long to collect changes before a background commit.
 _GATHER_S = 0.05
-# After a successful commit, this process may assume for this long that it still owns the stack. In a cluster, another
-# node waits longer than this before it takes over the stacks of a node that has gone silent.
-_PROOF_S = 5
 # Steps pause above this many pending rows, since a long commit keeps other stacks waiting for the database.
 _ROWS_AT_ONCE = 400
 
@@ -25,11 +22,11 @@ class Journal:
     """Collects changes. Each commit includes all earlier changes, so the stored state is always consistent."""
 
     def __init__(
-        self, store: Store, runtime: Runtime, state: State, epoch: int, operation_id: str, lost: Callable[[], None]
+        self, store: Store, runtime: Runtime, owned: Ownership, owned_at: float, lost: Callable[[], None]
     ) -> None:
         """`lost` is called when a newer operation has replaced this one, or when a commit fails."""
-        self._store, self._runtime, self._state = store, runtime, state
-        self._epoch, self._operation_id, self._lost = epoch, operation_id, lost
+        self._store, self._runtime, self._state = store, runtime, owned.state
+        self._epoch, self._operation_id, self._lost = owned.epoch, owned.operation.id, lost
         self._mappers: dict[type, Mapper[Any]] = {
             Stack: store.stacks,
             Record: store.records,
@@ -46,7 +43,7 @@ class Journal:
         self._timer: asyncio.Task[None] | None = None
         self._error: Exception | None = None
         self._is_closed = False
-        self._owned_at = runtime.now()
+        self._owned_at = owned_at
 
     def save(self, item: Stack | Record | Intent | Operation | Message | Snapshot | Retained) -> None:
         self._saved[type(item), item.id] = item
@@ -86,7 +83,7 @@ class Journal:
             await self.commit(as_proof=True)
 
     def _is_unproven(self) -> bool:
-        return self._runtime.now() > self._owned_at + _PROOF_S
+        return self._runtime.now() > self._owned_at + PROOF_S
 
     async def commit(self, as_proof: bool = False) -> None:
         """Return once all changes so far are durable."""

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Connection,
     Engine,
     Select,
+    Table,
     delete,
     select,
 )
@@ -40,6 +41,8 @@ from calor.store.sealing import Sealer, StoreError
 
 
 class BaseStore:
+    is_shared = False
+
     def __init__(self, engine: Engine, sealer: Sealer) -> None:
         self.engine, self._writer = engine, for_writing(engine)
         self.sealer, self.digests = sealer, Digests(self)
@@ -111,6 +114,9 @@ class BaseStore:
     def find(self, mapper: Mapper[Model], query: Select[Any], given: Row | None = None) -> list[Model]:
         with self.transaction() as connection:
             return mapper.read(connection, query, given)
+
+    def fetch_bodies(self, table: Table, query: Select[Any], given: Row | None = None) -> None:
+        """Call this before reading old revisions or operations, whose bodies a shared state stores apart."""
 
     def get(self, mapper: Mapper[Model], id: str | None) -> Model | None:
         return next(iter(self.find(mapper, mapper.by_id, {"id": id})), None)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from copy import deepcopy
+from typing import TypeVar
 
 from sqlalchemy import Connection, delete, func, select, update
 from sqlalchemy.exc import IntegrityError
@@ -14,7 +15,12 @@ from calor.store import tables
 from calor.store.bulk import write_rows
 from calor.store.store import NameTaken, Store
 
+T = TypeVar("T")
 _stacks = tables.stacks.c
+
+
+class Outdated(Exception):
+    """In a shared state, another command changed the known clouds first. They have been read again."""
 
 
 def known_clouds(store: Store) -> dict[str, KnownCloud]:
@@ -60,6 +66,13 @@ def editing(store: Store) -> Iterator[Editor]:
             connection.execute(delete(tables.clouds).where(tables.clouds.c.id.in_(gone)))
         if changed := [store.clouds.row(each) for id, each in editor.clouds.items() if each != before.get(id)]:
             write_rows(connection, tables.clouds, changed, overwrite=True)
+
+
+def edit(store: Store, change: Callable[[Editor], T]) -> T:
+    """Like `editing`, but `change` is called again if its edit was of outdated clouds."""
+    while True:
+        with suppress(Outdated), editing(store) as editor:
+            return change(editor)
 
 
 def places_in_use(store: Store) -> set[tuple[str, str]]:

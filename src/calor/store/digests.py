@@ -7,17 +7,16 @@ import hmac
 import os
 from typing import TYPE_CHECKING
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
-from calor.store import tables
+from calor.store import statements, tables
 from calor.template.redaction import DERIVED
 
 if TYPE_CHECKING:
     from calor.store.base import BaseStore
 
 KEY_ID = "digests"
-_STORED = select(tables.keys.c.body).filter_by(id=KEY_ID)
 
 
 def keyed(key: bytes, purpose: str, sha256: str) -> str:
@@ -39,14 +38,24 @@ class Digests:
     def __init__(self, store: BaseStore) -> None:
         self._store = store
         self._key: bytes | None = None
+        self._last: tuple[str, bytes] | None = None  # a root's id, and its key
 
-    def of_name(self, scope: str, text: str) -> str:
+    def of_name(self, root_id: str, scope: str, text: str) -> str:
         """The digest that stands in for a secret name.
 
         It depends on `scope`, such as the project, so outsiders cannot test a guess by using that name in their own
         stack and comparing digests.
         """
-        return keyed(self._stored_key() or self._new_key(), f"name in {scope}", _sha256(text))
+        return keyed(self.key_of(root_id), f"name in {scope}", _sha256(text))
+
+    def key_of(self, root_id: str) -> bytes:
+        """A stack that was moved here keeps its key. With another, its groups' members would get new names."""
+        if (last := self._last) is None or last[0] != root_id:
+            with self._store.transaction() as connection:
+                body = connection.scalar(statements.KEY, {"id": tables.digest_key_id(root_id)})
+            own = bytes.fromhex(self._store.sealer.open(body)["key"]) if body else None
+            last = self._last = root_id, own or self._stored_key() or self._new_key()
+        return last[1]
 
     def of_server(self, server_id: str) -> str:
         """The value of a deployment's `server_id` column, if its server's id is hidden."""
@@ -58,7 +67,7 @@ class Digests:
     def _stored_key(self) -> bytes | None:
         if self._key is None:
             with self._store.transaction() as connection:
-                if body := connection.scalar(_STORED):
+                if body := connection.scalar(statements.KEY, {"id": KEY_ID}):
                     self._key = bytes.fromhex(self._store.sealer.open(body)["key"])
         return self._key
 

@@ -168,6 +168,7 @@ def project_records(
     as that stack.
     """
     types = None if implementations is None else list(implementations)
+    store.include(None, [equal[name] for name in ("physical_id", "server_id") if name in equal] or types)
     optional = {"project_id": project_id, "beside": beside, "implementations": types}
     given = {name: value for name, value in optional.items() if value is not None}
     query = _project_records(tuple(equal), frozenset(given), deployed)
@@ -197,12 +198,14 @@ def software_rows(store: Store, project_id: str | None, kind: str, **equal: str)
 
 def records_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -> list[Record]:
     """The records of some objects, in the other stacks of a stack's project and cloud."""
+    store.include(root.cloud_id, physical_ids)
     query = _beside(root).where(_among(_records.physical_id, physical_ids))
     return store.find(store.records, query)
 
 
 def records_of_types(store: Store, root: Stack, implementations: Collection[str]) -> list[Record]:
     """The records of some types, in the other stacks of a stack's project and cloud."""
+    store.include(root.cloud_id, implementations)
     return store.find(store.records, _beside(root).where(_records.implementation.in_(implementations)))
 
 
@@ -215,6 +218,7 @@ def _beside(root: Stack) -> Select[Any]:
 
 def retained_with_ids(store: Store, root: Stack, physical_ids: Collection[str]) -> list[Retained]:
     """Which of these objects any stack in the same project and cloud has retained."""
+    store.include(root.cloud_id, physical_ids)
     query = select(tables.retained).filter_by(project_id=root.project_id)
     query = query.join(tables.stacks, _stacks.id == tables.retained.c.root_id).filter_by(cloud_id=root.cloud_id)
     return store.find(store.retained, query.where(_among(tables.retained.c.physical_id, physical_ids)))

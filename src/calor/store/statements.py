@@ -3,13 +3,14 @@
 from sqlalchemy import BindParameter, bindparam, func, select, union_all, update
 
 from calor.store.sealing import HEAD_BYTES
-from calor.store.tables import intents, messages, operations, records, snapshots, stacks
+from calor.store.tables import intents, keys, messages, operations, records, snapshots, stacks
 
 # SQLAlchemy's UPDATE sets any column that shares a parameter's name, so these avoid the names `root_id` and `epoch`.
 _ROOT: BindParameter[str] = bindparam("root")
 _EPOCH: BindParameter[int] = bindparam("owner")
 
 CURRENT_OPERATION = select(stacks.c.operation_id).where(stacks.c.id == _ROOT)
+KEY = select(keys.c.body).where(keys.c.id == bindparam("id"))
 NONCES = union_all(
     *(
         select(func.substr(table.c.body, 1, HEAD_BYTES)).where(table.c.root_id == _ROOT)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,10 +39,14 @@ from calor.store.base import BaseStore
 from calor.store.bulk import write_rows
 from calor.store.hidden import add_hidden, read_hidden
 from calor.store.mapper import Mapper, Row
+from calor.store.sealing import StoreError
 from calor.template.bundle import Bundle
 from calor.template.hidden import NONE_HIDDEN, HiddenValues, hidden_in
 from calor.template.values import Json
 
+# After a commit, a process may assume for this long that it still owns the stack. Another that takes the stack over
+# from a silent owner waits at least as long.
+PROOF_S = 5
 # The columns of a root stack that each new request sets. The process that runs an operation also writes them, but stops
 # once a newer operation is stored, so as not to overwrite that request.
 _TARGET_COLUMNS = (
@@ -122,6 +126,18 @@ class Store(BaseStore):
         query = select(tables.stacks).where(c.parent_id.is_(None), c.deleted_at.is_(None)).filter_by(**equal)
         return self.find(self.stacks, query.order_by(c.created_at))
 
+    def roots_outside(self, cloud_ids: Collection[str], project_id: str) -> list[Stack]:
+        return [each for each in self.roots(project_id=project_id) if each.cloud_id not in cloud_ids]
+
+    def root_names(self) -> list[str]:
+        return [each.name for each in self.roots()]
+
+    def include(self, cloud_id: str | None, values: Collection[str] | None) -> None:
+        """Call this before searching all stacks for some ids of objects or servers, or names of types.
+
+        None stands for any. A shared state loads the stacks that may match, and this store has them all already.
+        """
+
     def events_of(self, root_id: str) -> list[Event]:
         query = select(tables.events).filter_by(root_id=root_id).order_by(tables.events.c.sequence)
         return self.find(self.events, query)
@@ -141,6 +157,7 @@ class Store(BaseStore):
 
     def records_of(self, project_id: str, physical_id: str, cloud_id: str | None = None) -> list[Record]:
         """The records of an object, in any of a project's stacks."""
+        self.include(cloud_id, [physical_id])
         owned = tables.records.join(tables.stacks, tables.stacks.c.id == tables.records.c.root_id)
         query = select(tables.records).select_from(owned).where(tables.stacks.c.project_id == project_id)
         query = query if cloud_id is None else query.where(tables.stacks.c.cloud_id == cloud_id)
@@ -173,6 +190,7 @@ class Store(BaseStore):
         given = {"root": root_id}
         with self.transaction(writes=True) as connection:
             epoch = connection.execute(statements.RAISE_EPOCH, given).scalar_one()
+            self._require_not_moving(connection, root_id)
         # Load outside the write transaction, so as not to hold up other stacks' writers. The previous owner cannot
         # change this stack in between, because its epoch is now out of date.
         with self.transaction() as connection:
@@ -226,6 +244,7 @@ class Store(BaseStore):
                     given = {"root": root.id, "base": base.operation_id, **_only(row, _TARGET_COLUMNS)}
                     if not connection.execute(retarget, given).rowcount:
                         raise Overtaken
+                    self._require_not_moving(connection, root.id)
                     if nested:
                         shown = update(tables.stacks).where(c.id == nested.id, c.deleted_at.is_(None), *running)
                         if not connection.execute(shown, _only(self.stacks.row(nested), _NESTED_COLUMNS)).rowcount:
@@ -239,6 +258,13 @@ class Store(BaseStore):
                 add_hidden(connection, self.sealer, root.id, hidden)
         except IntegrityError:
             raise NameTaken from None
+
+    def _require_not_moving(self, connection: Connection, root_id: str) -> None:
+        if body := connection.scalar(statements.KEY, {"id": tables.moving_id(root_id)}):
+            raise StoreError(
+                f"The stack is being moved to {self.sealer.open(body)['to']}. "
+                "If that was interrupted, run the same `calor state move` again."
+            )
 
     def _require_no_rival(self, connection: Connection, root: Stack, operation: Operation) -> None:
         """Refuse if another running operation is importing or adopting one of the same objects.

@@ -219,6 +219,17 @@ keys = Table(
     Column("body", LargeBinary, nullable=False),
 )
 
+
+def digest_key_id(root_id: str) -> str:
+    """The row of `keys` that has the key of a stack's digests, if the stack came from another state."""
+    return f"digests of {root_id}"
+
+
+def moving_id(root_id: str) -> str:
+    """The row of `keys` that says where a stack is being moved to."""
+    return f"moving {root_id}"
+
+
 hidden_values = Table(
     "hidden_values",
     METADATA,

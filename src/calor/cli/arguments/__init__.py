@@ -9,6 +9,7 @@ from calor.cli.arguments.changes import add_change_commands, add_exit_code, add_
 from calor.cli.arguments.generate import add_generate_command
 from calor.cli.arguments.listening import add_listening, listening_mistake
 from calor.cli.arguments.server import add_server_commands
+from calor.cli.arguments.state import STATE_DEFAULTS, add_state_commands, add_state_flags, state_mistake
 from calor.cli.arguments.trials import add_trial_commands
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to the time of `--help`.
@@ -21,11 +22,11 @@ _EXIT_CODES = """exit codes:
   2    the command line is wrong
   3    the template, an environment or a parameter is wrong; nothing was changed
   4    refused: no such stack, another command holds it, or the plan was not approved
-  5    the cloud, the login or the state folder cannot be used
+  5    the cloud, the login or the state cannot be used
   6    with --exit-code: something would change, or has drifted
   130  stopped by Ctrl-C or a signal
 
-State is kept in the user's data folder, or in CALOR_HOME."""
+State is kept in the user's data folder, or in CALOR_HOME. A team shares one with --state."""
 
 
 class UsageError(Exception):
@@ -110,6 +111,7 @@ def build_parser() -> argparse.ArgumentParser:
     command("schema", "print a JSON Schema of templates, for editors", of_stack=False)
     completion = command("completion", "print a shell's completion script", of_stack=False)
     completion.add_argument("shell", choices=("bash", "zsh"))
+    add_state_commands(commands, _add_common)
     add_server_commands(commands, _add_common)
     return parser
 
@@ -122,12 +124,13 @@ def _add_common(parser: argparse.ArgumentParser, formats: tuple[str, ...] = ()) 
     add("--sandbox-profile", metavar="NAMES", default=unset, help="as --sandbox, and make it like a production cloud")
     add("--remote", action="store_true", default=unset, help="use the calor server in the cloud's catalogue")
     add("--server", metavar="URL", default=unset, help="use the calor server at this URL")
+    add_state_flags(parser)
     add("-f", "--format", choices=("text", "json", *formats), default=unset, help="how to print the result")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
     defaults = argparse.Namespace(
-        os_cloud=None, sandbox=False, sandbox_profile=None, remote=False, server=None, format="text"
+        os_cloud=None, sandbox=False, sandbox_profile=None, remote=False, server=None, format="text", **STATE_DEFAULTS
     )
     args, unknown = build_parser().parse_known_args(argv, defaults)
     if unknown:
@@ -145,9 +148,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         )
     if (args.server or args.remote) and args.sandbox:
         raise UsageError("--sandbox is local; reach a server's sandbox through the clouds.yaml that it wrote")
-    if mistake := listening_mistake(args):
+    if mistake := listening_mistake(args) or state_mistake(args):
         raise UsageError(mistake)
-    if args.sandbox and args.os_cloud:
+    if args.sandbox and args.os_cloud and args.command != "seed":  # `seed` copies from the one into the other.
         raise UsageError("--sandbox and --os-cloud name different clouds; give one of them")
     if args.os_cloud == "":
         raise UsageError("--os-cloud is empty; give the name of a cloud in clouds.yaml")
@@ -166,7 +169,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def _without_values(unknown: list[str], argv: list[str]) -> str:
     """The unrecognised arguments, masked: a misspelt flag or an unquoted space leaves values that may be secret."""
-    if not any("=" in each for each in argv):
+    if not any("=" in each or "@" in each or each.startswith("--state-key") for each in argv):
         return " ".join(unknown)
     flags = (each.partition("=")[0] for each in unknown)
     return " ".join(each if each.startswith("--") and each.replace("-", "").isalpha() else "******" for each in flags)

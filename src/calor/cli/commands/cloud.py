@@ -5,15 +5,13 @@ from __future__ import annotations
 from argparse import Namespace
 from contextlib import closing
 
+from calor.cli.backends import open_connection
 from calor.cli.terminal import Terminal
-from calor.service.home import state_folder
 from calor.service.local.backend import LocalBackend
-from calor.service.local.connection import Connection
 
 
 def run(args: Namespace, terminal: Terminal) -> None:
-
-    with closing(LocalBackend(Connection(state_folder(), args.os_cloud))) as backend:
+    with closing(LocalBackend(open_connection(args))) as backend:
         found = backend.same_cloud(args.name, args.force) if args.same else backend.different_cloud(args.name)
     stacks = f"stack{'s' if found['stacks'][1:] else ''} {', '.join(found['stacks'])}"
     verdict = "is the cloud of" if args.same else "is kept apart from the cloud of"

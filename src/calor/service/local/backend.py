@@ -1,4 +1,4 @@
-"""calor without a server: the state is in a folder of the user's, and the command itself does the work."""
+"""calor without a server: the state is in a folder of the user's or is shared, and the command does the work."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from calor.service.checking import check_online
 from calor.service.live_outputs import LiveOutputs
 from calor.service.local.connection import Connection
 from calor.service.local.finder import StackFinder
-from calor.service.local.locks import Held, StackLock
+from calor.service.local.locks import Held
 from calor.service.local.pending import LocalChange
 from calor.template.bundle import Bundle, Program
 from calor.template.diagnostics import Diagnostic
@@ -51,10 +51,12 @@ class LocalBackend:
         connection, asked = self._connection, ChangeRequest(name, request)
         pipeline = connection.pipeline
         session = connection.runner.run(pipeline.cloud.session())
-        lock = StackLock(connection.folder / "locks", pipeline.cloud_id, session.project_id, name)
+        lock = connection.lock(pipeline.cloud_id, session.project_id, name)
         with lock.holding("down" if isinstance(request, Deletion) else "adopt" if request.heat_id else "up"):
             preview = self._preview(asked, is_locked=True)
-            yield LocalChange(pipeline, connection.runner, asked, preview, connection.listener)
+            yield (change := LocalChange(pipeline, connection.runner, asked, preview, connection.listener))
+        if change.has_swept:
+            connection.sweep_other_stacks(name)
 
     def adopted(self, name: str) -> Json | None:
         if not self._finder.matching(name):
@@ -71,7 +73,8 @@ class LocalBackend:
         beside = current.stacks_beside(stack)
         if stack.cloud_id != current.id:
             with ExitStack() as held:
-                for each in {each.name: each for each in beside}.values():
+                # In a shared state, the stacks' own rows do not change.
+                for each in () if self._connection.store.is_shared else {each.name: each for each in beside}.values():
                     held.enter_context(self._connection.lock_of(each).holding("cloud"))
                 self._connection.runner.run(current.declare_same(stack, force))
         return {"cloud": current.label, "stacks": [each.name for each in beside]}

@@ -1,4 +1,4 @@
-"""Working out which of the clouds in a state folder a login belongs to.
+"""Working out which of the clouds in a state a login belongs to.
 
 A cloud is identified by its endpoint addresses. A login with the same project id and region but other addresses is
 either for a clone, or for the same cloud after a move. If the recorded objects exist there, only the user can say
@@ -7,7 +7,7 @@ which.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ from calor.cloud.configured import ConfiguredLogin
 from calor.engine.installation import Installation
 from calor.model import KnownCloud, Stack
 from calor.service.local.cloud_probe import Probe, probe
-from calor.store.clouds import editing, known_clouds
+from calor.store.clouds import Editor, edit, editing, known_clouds
 from calor.store.store import NameTaken, Store
 
 SANDBOX = "sandbox"  # The label of the built-in sandbox's stacks.
@@ -40,6 +40,8 @@ def remembered(store: Store, digest: str) -> KnownCloud | None:
 
 
 def remember(store: Store, cloud_id: str, digests: Sequence[str]) -> None:
+    if store.is_shared:  # Each runner has other settings, and one that only reads may have no right to write.
+        return
     with editing(store) as editor:
         for each in editor.clouds.values():
             if each.id != cloud_id:
@@ -73,7 +75,8 @@ class CurrentCloud(Struct, frozen=True):
         addresses, where = login.addresses, (session.project_id, session.region)
         alike = (each for each in known_clouds(installation.store).values() if (each.project_id, each.region) == where)
         same_in_effect = {each.id for each in alike if _only_unused_services_moved(installation, each, addresses)}
-        with editing(installation.store) as editor:
+
+        def note(editor: Editor) -> str:
             matches = [
                 (not is_exact, addresses.auth[0] not in each.addresses.auth, each.id)
                 for each in editor.clouds.values()
@@ -84,6 +87,9 @@ class CurrentCloud(Struct, frozen=True):
             new = KnownCloud(id=id, project_id=session.project_id, region=session.region, label=label_for(login.label))
             known = editor.clouds.setdefault(id, new)
             known.addresses = known.addresses.joined(addresses) if known.addresses else addresses
+            return id
+
+        id = edit(installation.store, note)
         current = cls(installation, cloud, login, id, *where, addresses)
         await current._merge_label_only_clouds()
         remember(installation.store, id, login.digests)
@@ -173,6 +179,8 @@ class CurrentCloud(Struct, frozen=True):
                 f"{found} So it seems to lead to another cloud, where `down` would forget {_listed(other.stacks)} and "
                 "delete nothing. If the objects were deleted by hand, add --force."
             )
+        if self.installation.store.is_shared:
+            return self._join_in_shared_state(other.known.id)
         try:
             with editing(self.installation.store) as editor:
                 here, old = editor.clouds[self.id], other.known.addresses
@@ -182,34 +190,57 @@ class CurrentCloud(Struct, frozen=True):
         except NameTaken:
             raise Conflict("Both clouds have a stack of one name.") from None
 
+    def _join_in_shared_state(self, cloud_id: str) -> None:
+        """A shared state stores each stack under its cloud's id, so it is this login's id that is given up."""
+        if own := self.installation.store.roots(cloud_id=self.id):
+            raise Conflict(f"This login's cloud has {_listed(own)}. Move that to another state first, and back after.")
+
+        def join(editor: Editor) -> None:
+            known = editor.clouds[cloud_id]
+            editor.merge(self.id, known)
+            known.region = self.region
+            known.addresses = self.addresses.replacing(known.addresses) if known.addresses else self.addresses
+
+        edit(self.installation.store, join)
+
     def declare_different(self, stack: Stack) -> None:
         self._set_apart(self._other(stack))
 
     def _set_apart(self, other: _Other) -> None:
-        with editing(self.installation.store) as editor:
+        def set_apart(editor: Editor) -> None:
             here = editor.clouds[self.id]
             here.differs_from = sorted({*here.differs_from, other.known.id})
+
+        edit(self.installation.store, set_apart)
 
     def _other(self, stack: Stack) -> _Other:
         return next(
             each for each in self._others(known_clouds(self.installation.store)) if each.known.id == stack.cloud_id
         )
 
-    def _others(self, clouds: dict[str, KnownCloud]) -> Iterator[_Other]:
-        roots = [each for each in self.installation.store.roots(project_id=self.project_id) if each.cloud != SANDBOX]
-        for id in dict.fromkeys(each.cloud_id for each in roots if each.cloud_id != self.id):
+    def _others(
+        self, clouds: dict[str, KnownCloud], is_wanted: Callable[[KnownCloud], bool] = lambda known: True
+    ) -> Iterator[_Other]:
+        # Rule clouds out before reading their stacks, which a shared state must fetch one by one.
+        ruled_out = {
+            id for id, each in clouds.items() if each.project_id not in ("", self.project_id) or not is_wanted(each)
+        }
+        roots = self.installation.store.roots_outside({self.id, *ruled_out}, self.project_id)
+        roots = [each for each in roots if each.cloud != SANDBOX]
+        for id in dict.fromkeys(each.cloud_id for each in roots):
             stacks = [each for each in roots if each.cloud_id == id]
-            yield _Other(clouds.get(id) or KnownCloud(id=id, region=stacks[0].region, label="a server's"), stacks)
+            known = clouds.get(id) or KnownCloud(id=id, region=stacks[0].region, label="a server's")
+            if is_wanted(known):
+                yield _Other(known, stacks)
 
     def _lookalikes(self) -> list[_Other]:
         """The other clouds that might be this one."""
         clouds = known_clouds(self.installation.store)
-        return [
-            other
-            for other in self._others(clouds)
-            if (other.known.region in ("", self.region) or self._is_renamed(other.known))
-            and not self._differs(other.known, clouds)
-        ]
+
+        def is_alike(known: KnownCloud) -> bool:
+            return (known.region in ("", self.region) or self._is_renamed(known)) and not self._differs(known, clouds)
+
+        return list(self._others(clouds, is_alike))
 
     def _is_renamed(self, known: KnownCloud) -> bool:
         """Whether a stored cloud has the same Nova or Neutron address, as after a region is renamed."""

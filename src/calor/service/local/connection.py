@@ -1,4 +1,4 @@
-"""One command's state folder and its login to a cloud."""
+"""One command's state and its login to a cloud."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 import shlex
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -13,18 +14,21 @@ from typing import TYPE_CHECKING, Protocol
 from calor.changes.pipeline import Pipeline
 from calor.cloud.client import Cloud
 from calor.cloud.configured import ConfiguredLogin, chosen_label
+from calor.cloud.login import Login, Session
 from calor.engine.installation import GuestUrls, Installation
 from calor.model import Stack
 from calor.resources.catalog import installed
 from calor.runtime import Runtime
 from calor.service.guests import Guests
 from calor.service.local.clouds import SANDBOX, CurrentCloud, label_for
-from calor.service.local.locks import StackLock
+from calor.service.local.locks import Lock, StackLock
+from calor.service.local.state_choice import StateChoice
 from calor.store.sealing import StoreError
 from calor.store.store import Store
 
 if TYPE_CHECKING:
     from calor.sandbox import Sandbox
+    from calor.store.shared.store import SharedStore
 
 
 class Listener(Protocol):
@@ -34,6 +38,17 @@ class Listener(Protocol):
 
     def serving(self, guests: Guests) -> AbstractAsyncContextManager[None]: ...
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Continued:
+    """A login that first hands out a session that is already open."""
+
+    login: Login
+    open_sessions: list[Session]
+
+    async def open(self) -> Session:
+        return self.open_sessions.pop() if self.open_sessions else await self.login.open()
 
 
 class Connection:
@@ -46,8 +61,12 @@ class Connection:
         sandbox: bool = False,
         listener: Listener | None = None,
         fetch: Callable[[str], Awaitable[str]] | None = None,
+        choice: StateChoice | None = None,
     ) -> None:
         self.folder, self.cloud_name, self.is_sandbox = folder, cloud_name, sandbox
+        self.choice = choice or StateChoice()
+        self._shared: SharedStore | None = None
+        self._session: Session | None = None
         # The cloud that a flag or an environment variable selects, or "" if none does.
         self.chosen_label = SANDBOX if sandbox else label_for(chosen_label(cloud_name))
         self.current: CurrentCloud | None = None  # set by `identify`
@@ -60,11 +79,39 @@ class Connection:
         with self.runner:
             self._opened.close()
 
+    def abandon(self) -> None:
+        """Let go of any lease, since the process is about to exit. A signal handler calls this."""
+        if self._shared:
+            self._shared.abandon()
+
+    @property
+    def has_state(self) -> bool:
+        """A command that only reads asks this first, since `store` creates the state."""
+        return (
+            self._open_shared(may_create=False) is not None if self.choice.url else (self.folder / "state.db").exists()
+        )
+
     @cached_property
     def store(self) -> Store:
+        if shared := self.choice.url and self._open_shared(may_create=True):
+            return shared
         store = Store.in_folder(self.folder)
         self._opened.callback(store.close)
         return store
+
+    def _open_shared(self, may_create: bool) -> SharedStore | None:
+        from calor.service.local.shared_state import open_shared
+
+        if self._shared is None:
+            self._shared = open_shared(self.choice, self._second_client, self.runtime, self._opened, may_create)
+        return self._shared
+
+    def _second_client(self) -> Cloud:
+        """A client for the shared state's thread, which needs no login of its own."""
+        if self.is_sandbox:
+            return self._sandbox_client()
+        session = self._session or self.runner.run(self.cloud.session())
+        return Cloud(_Continued(self.login, [session]), self.login.cloud().transport, self.runtime)
 
     @cached_property
     def login(self) -> ConfiguredLogin:
@@ -72,7 +119,7 @@ class Connection:
 
     @cached_property
     def cloud(self) -> Cloud:
-        cloud = self._sandbox() if self.is_sandbox else self.login.cloud()
+        cloud = self._sandbox_client() if self.is_sandbox else self.login.cloud()
         self._opened.callback(lambda: self.runner.run(cloud.close()))
         return cloud
 
@@ -89,12 +136,16 @@ class Connection:
         except (OSError, DatabaseError) as error:
             raise StoreError(f"Cannot open the state in {self.folder}: {error}") from None
 
-    def _sandbox(self) -> Cloud:
-        from calor.service.sandboxed import sandbox_cloud
-
+    @cached_property
+    def _sandbox(self) -> Sandbox:
         sandbox = self._open_sandbox()
         self._opened.callback(sandbox.close)
-        return sandbox_cloud(sandbox, self.runtime)
+        return sandbox
+
+    def _sandbox_client(self) -> Cloud:
+        from calor.service.sandboxed import sandbox_cloud
+
+        return sandbox_cloud(self._sandbox, self.runtime)
 
     @cached_property
     def installation(self) -> Installation:
@@ -109,7 +160,7 @@ class Connection:
         """Log in to a real cloud, and find which of the state's clouds it is."""
         if self.current is None:
             cloud = self.cloud
-            await cloud.session()  # Log in first, so that a failed login creates no state folder.
+            self._session = await cloud.session()  # Log in first, so that a failed login creates no state.
             self.current = await CurrentCloud.identify(self.installation, cloud, self.login)
         return self.current
 
@@ -125,5 +176,20 @@ class Connection:
         """The flags that choose this cloud, for a command that a message suggests."""
         return f" --os-cloud {shlex.quote(self.cloud_name)}" if self.cloud_name else ""
 
-    def lock_of(self, stack: Stack) -> StackLock:
-        return StackLock(self.folder / "locks", stack.cloud_id, stack.project_id, stack.name)
+    def lock(self, cloud_id: str, project_id: str, name: str) -> Lock:
+        if not (self.store.is_shared and self._shared):
+            return StackLock(self.folder / "locks", cloud_id, project_id, name, self.choice)
+        from calor.service.local.leases import StackLease
+        from calor.store.shared.index import Place
+
+        return StackLease(self._shared, Place(cloud_id, name), self.choice)
+
+    def lock_of(self, stack: Stack) -> Lock:
+        return self.lock(stack.cloud_id, stack.project_id, stack.name)
+
+    def sweep_other_stacks(self, name: str) -> None:
+        """In a shared state, an operation's own sweep covers only the stack that it holds."""
+        if self._shared:
+            from calor.service.local.leases import sweep_free_stacks
+
+            sweep_free_stacks(self._shared, self.pipeline, self.runner, but=name)

@@ -25,8 +25,7 @@ class StackFinder:
         self._connection = connection
 
     def roots(self, **equal: str) -> list[Stack]:
-        # A command that only reads must not create the state folder.
-        return self._connection.store.roots(**equal) if (self._connection.folder / "state.db").exists() else []
+        return self._connection.store.roots(**equal) if self._connection.has_state else []
 
     def matching(self, name: str) -> list[Stack]:
         """The root stacks with this name or id, in any cloud."""
@@ -84,9 +83,10 @@ class StackFinder:
         if others := self.matching(name):
             found = f"{message}, but there is one in {self.places(others, label)}."
             return NoSuchStack(f"{found}\n{self._advice(others)}".strip())
-        return NoSuchStack(
-            f"{message}; " + did_you_mean(name, [each.name for each in self.roots()], "see `calor list`.")
-        )
+        connection = self._connection
+        names = connection.store.root_names() if connection.has_state else []
+        where = f", in the state {connection.choice.label}" if connection.choice.url else ""
+        return NoSuchStack(f"{message}{where}; " + did_you_mean(name, names, "see `calor list`."))
 
     def _advice(self, elsewhere: list[Stack]) -> str:
         if all(each.cloud == SANDBOX for each in elsewhere):

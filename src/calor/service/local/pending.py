@@ -11,7 +11,7 @@ from calor.changes.pipeline import Pipeline
 from calor.changes.policy import LOCAL
 from calor.changes.preview import Preview
 from calor.changes.request import ChangeRequest
-from calor.changes.running import carry_out
+from calor.changes.running import carry_out, ends_with_sweep
 from calor.engine.control import Control, StopReason
 from calor.model import Address, Event, Stack, format_address
 from calor.service import views
@@ -45,6 +45,7 @@ class LocalChange:
     ) -> None:
         self._pipeline, self._runner, self._listener, self._control = pipeline, runner, listener, _ProgressRelay()
         self._request, self._preview = request, preview
+        self.has_swept = False
         self.plan = {**preview.to_json(), "cloud": pipeline.label}
 
     def apply(self, progress: Progress, at_once: bool = False) -> Json:
@@ -60,7 +61,9 @@ class LocalChange:
         guests = Guests(installation, LocalInboxes(installation, self._control.mail.set))
         async with self._listener.serving(guests) if self._listener else nullcontext():
             accepted = await self._pipeline.submit(self._request, LOCAL, approval)
-            return await carry_out(installation, self._pipeline.cloud, accepted, self._control)
+            stack = await carry_out(installation, self._pipeline.cloud, accepted, self._control)
+        self.has_swept = ends_with_sweep(accepted, self._control)
+        return stack
 
     def cancel(self) -> None:
         self._runner.get_loop().call_soon_threadsafe(self._control.stop, StopReason.CANCEL)

@@ -1,0 +1,66 @@
+"""Which stacks a shared state has, and which objects each has, so that a search need not open them all.
+
+Listings cannot serve, since they may be out of date. A stack is marked *open* before it stores anything that its entry
+lacks, and every search includes the open stacks.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from calor.store.shared.rows import Changes, Rows, live_root, of_table
+
+_TERM_BYTES = 6  # A false match costs only the reading of one more stack.
+
+
+class Place(Struct, frozen=True, order=True, array_like=True):
+    """What has one log: a stack's name, in one of the state's clouds."""
+
+    cloud_id: str
+    name: str
+
+    @property
+    def prefix(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.cloud_id, self.name]).encode()).hexdigest()[:16]
+        return f"stacks/{re.sub(r'[^A-Za-z0-9_.-]', '_', self.name[:80])}-{digest}/"
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    place: Place
+    epoch: int  # of its writer, so that one that was frozen cannot undo a later one's entry
+    is_open: bool
+    is_live: bool
+    terms: bytes
+
+    def may_have(self, terms: Collection[bytes]) -> bool:
+        return self.is_open or any(each in self.terms for each in terms)
+
+
+Index = dict[str, Entry]
+
+
+def terms_for(values: Iterable[str | None]) -> set[bytes]:
+    return {hashlib.sha256(each.encode(errors="replace")).digest()[:_TERM_BYTES] for each in values if each}
+
+
+def terms_in(rows: Rows | Changes) -> set[bytes]:
+    """What other stacks may search these rows for."""
+    root, columns = live_root(rows), ("physical_id", "server_id", "implementation")
+    found = {record[column] for record in of_table(rows, "records") for column in columns}
+    return terms_for(
+        [*found, *(each["physical_id"] for each in of_table(rows, "retained")), root["id"] if root else None]
+    )
+
+
+def with_entry(index: Index, entry: Entry) -> Index:
+    prefix = entry.place.prefix
+    if prefix in index and index[prefix].epoch > entry.epoch:
+        return index
+    if entry.is_open or entry.terms:
+        return {**index, prefix: entry}
+    return {key: each for key, each in index.items() if key != prefix}

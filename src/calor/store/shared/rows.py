@@ -1,0 +1,83 @@
+"""A stack's rows as a log holds them: by table and id, with the values that SQLite has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from calor.store.mapper import Row
+from calor.store.shared.keys import newer_calor
+from calor.store.tables import SCHEMA_REVISION
+
+Rows = dict[str, dict[str, Row]]
+# For each row that changed: the columns that did, or None if it was deleted.
+Changes = dict[str, dict[str, Row | None]]
+
+
+def as_whole(rows: Rows) -> dict[str, Any]:
+    return {"schema": SCHEMA_REVISION, "rows": rows}
+
+
+def from_parts(parts: list[Any], label: str) -> Rows:
+    if not parts:
+        return {}
+    whole, *later = parts
+    if whole["schema"] != SCHEMA_REVISION:
+        raise newer_calor(label)
+    rows: Rows = whole["rows"]
+    for changes in later:
+        apply(rows, changes)
+    return rows
+
+
+def apply(rows: Rows, changes: Changes) -> None:
+    for table, changed in changes.items():
+        stored = rows.setdefault(table, {})
+        for id, columns in changed.items():
+            if columns is None:
+                stored.pop(id, None)
+            else:
+                stored[id] = stored.get(id, {}) | columns
+
+
+def narrowed(changes: Changes, rows: Rows) -> Changes:
+    """The changes without the columns that already have their values in `rows`."""
+    found: Changes = {}
+    for table, changed in changes.items():
+        for id, row in changed.items():
+            old = rows.get(table, {}).get(id)
+            news = {name: value for name, value in row.items() if value != old[name]} if row and old else row
+            if news or (news is None and old):
+                found.setdefault(table, {})[id] = news
+    return found
+
+
+def of_table(rows: Rows | Changes, table: str) -> Iterator[Row]:
+    return filter(None, rows.get(table, {}).values())
+
+
+def root_id_of(row: Row) -> str:
+    """The id of the root stack that a row belongs to. That of a row in `keys` ends its own id."""
+    return str(row.get("root_id") or row["id"].rpartition(" ")[2])
+
+
+def roots(rows: Rows | Changes) -> list[Row]:
+    return [each for each in of_table(rows, "stacks") if each["parent_id"] is None]
+
+
+def live_root(rows: Rows | Changes) -> Row | None:
+    return next((each for each in roots(rows) if each["deleted_at"] is None), None)
+
+
+def has_strays(rows: Rows) -> bool:
+    """Whether a create request was given up on, and so the sweeper must look for its result."""
+    return any(each["record_id"] is None for each in of_table(rows, "intents"))
+
+
+def without_deleted_stacks(rows: Rows) -> Rows:
+    """Leave out the earlier stacks of this name, unless they retained objects or may yet produce strays."""
+    needed = {each["root_id"] for table in ("retained", "intents") for each in of_table(rows, table)}
+    gone = {each["id"] for each in roots(rows) if each["deleted_at"] is not None} - needed
+    return {
+        table: {id: row for id, row in stored.items() if root_id_of(row) not in gone} for table, stored in rows.items()
+    }
