@@ -4,7 +4,7 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
-PARTS = ("commands", "server", "guests", "shapes", "scale", "stored", "busy", "crowd", "drift", "console")
+PARTS = ("commands", "server", "guests", "shapes", "scale", "stored", "busy", "crowd", "drift", "console", "state")
 SHAPES = ("one", "wide", "chain", "nested", "servers")
 ABOUT = """Measures calor, prints each figure beside its target, and draws plots.
 Exits with 1 if a target is missed, and with 2 if a part fails. Needs Linux.
@@ -13,14 +13,15 @@ parts (all by default):
   commands  --help, check and up
   server    the server's start
   guests    one guest's poll and signal
-  shapes    five shapes of stack through the API; the only part that uses --cloud and --heat
+  shapes    five shapes of stack through the API; it uses --cloud and --heat
   memory    the same as shapes, before and after which it is measured
   scale     1,000 and 10,000 resources
   stored    reads with 10 and with 10,000 stacks stored
   busy      other requests during work on 10,000 resources
   crowd     1,000 guests and 200 stacks in flight, and the costs of one of each
   drift     comparing 1,000 resources with the cloud, beside one read of each
-  console   drawing 1,000 resources in Chromium"""
+  console   drawing 1,000 resources in Chromium
+  state     commands with their state in Swift; it uses --cloud"""
 
 
 @dataclass(frozen=True)
